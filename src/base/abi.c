@@ -1,0 +1,58 @@
+// Frees compiled programs and spells their messages.
+#include "base/abi.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void abi_program_free(abi_program *program) {
+  if (!program) return;
+  for (int i = 0; i < program->arg_count; i++) free(program->args[i].name);
+  for (int i = 0; i < program->site_count; i++) {
+    free(program->sites[i].file);
+    free(program->sites[i].text);
+  }
+  for (int i = 0; i < program->array_count; i++) {
+    free(program->arrays[i].symbol);
+    free(program->arrays[i].name);
+  }
+  free(program->name);
+  free(program->entry);
+  free(program->source);
+  free(program->warning);
+  free(program->args);
+  free(program->params);
+  free(program->sites);
+  free(program->arrays);
+  free(program);
+}
+
+static void add_float(base_text *out, int64_t bits) {
+  double value = base_load_float(BASE_F64, &bits);
+  char digits[40];
+  // Devices disagree on the sign of a NaN, so it is left out.
+  snprintf(digits, sizeof digits, "%.14g", isnan(value) ? fabs(value) : value);
+  base_text_add(out, digits);
+  if (!digits[strspn(digits, "-0123456789")]) base_text_add(out, ".0");
+}
+
+size_t abi_site_format(const abi_site *site, const int64_t *values, size_t count, base_text *out) {
+  size_t taken = 0;
+  for (const char *at = site->text; *at; at++) {
+    if (*at != '%' || *++at == '%') {
+      base_text_add_bytes(out, at, 1);
+      continue;
+    }
+    if (taken == count) break;
+    int64_t value = values[taken++];
+    if (*at == 'i')
+      base_text_printf(out, "%" PRId64, value);
+    else if (*at == 'f')
+      add_float(out, value);
+    else
+      base_text_add(out, value ? "true" : "false");
+  }
+  return taken;
+}

@@ -1,0 +1,97 @@
+// What the compiler hands to the runtime, and what a running kernel hands back.
+#ifndef BASE_ABI_H
+#define BASE_ABI_H
+
+#include "base/dtype.h"
+#include "base/text.h"
+
+// A launch's arguments are the script's, then the hidden ones (captured buffers and params).
+enum { ABI_MAX_ARGS = 64, ABI_SCRATCH_BYTES = 64 };
+
+// One parameter of the generated function. An argument yields as many as the code uses.
+typedef enum {
+  ABI_PARAM_POINTER,      // the address of buffer `arg`
+  ABI_PARAM_DIM,          // the length of its axis `axis`, as `type` (i32 or i64)
+  ABI_PARAM_SCALAR,       // number or boolean `arg`, converted to `type` (i32, i64, f32 or f64)
+  ABI_PARAM_REPORT,       // the address of the device's abi_report
+  ABI_PARAM_SCRATCH,      // the address of ABI_SCRATCH_BYTES, zeroed for this launch alone
+  ABI_PARAM_SHARED_BYTES, // the config's `shared`, as an i32
+} abi_param_kind;
+
+typedef struct {
+  abi_param_kind kind;
+  base_dtype type;
+  uint8_t arg, axis;
+} abi_param;
+
+enum { ABI_READS = 1, ABI_WRITES = 2 };
+
+typedef struct {
+  char *name;
+  unsigned access; // for a buffer: what the kernel may do to it
+} abi_arg;
+
+// A place in the Lua source that can fault or print. In `text`, each of %i, %f and %b takes the
+// next value as an integer, the bits of a double, or a boolean, and %% is a percent sign.
+typedef struct {
+  char *file, *text;
+  int line;
+} abi_site;
+
+// A shared or per-thread array, so that a tool can name it from its symbol in the PTX.
+typedef struct {
+  char *symbol, *name;
+  base_dtype type;
+} abi_array;
+
+enum {
+  ABI_USES_SHARED = 1 << 0,  // mw.shared or mw.dynamic_shared: the launch must give a block
+  ABI_USES_GRID = 1 << 1,    // sync_grid: the launch is cooperative
+  ABI_USES_CLUSTER = 1 << 2, // sync_cluster or cluster_rank
+  ABI_USES_FOREIGN = 1 << 3, // calls CUDA C++
+  ABI_FAST_MATH = 1 << 4,    // build with approximate maths
+  ABI_EXACT = 1 << 5,        // build without fused multiply-add
+};
+
+// One specialisation of a Lua kernel. Every pointer is from malloc and belongs to the program.
+typedef struct {
+  char *name;    // for messages
+  char *entry;   // the extern "C" function in `source`
+  char *source;  // NULL when the kernel was only analysed
+  char *warning; // NULL, or advice that starts with a file and line, to be shown once
+  uint64_t id;   // a hash of `sites`: programs with equal ids have equal sites
+  unsigned flags;
+  uint32_t static_shared; // bytes
+  int arg_count, param_count, site_count, array_count;
+  abi_arg *args;
+  abi_param *params;
+  abi_site *sites;
+  abi_array *arrays;
+} abi_program;
+
+void abi_program_free(abi_program *program);
+
+// Appends a site's text with `values` spelled as Lua spells them, and returns how many it took.
+// It takes no more than `count`.
+size_t abi_site_format(const abi_site *site, const int64_t *values, size_t count, base_text *out);
+
+enum { ABI_LOG_WORDS = 1 << 17 };
+
+// Memory that both a device's kernels and the host can reach, zeroed to begin with. The host reads
+// and clears it while no kernel runs.
+typedef struct {
+  // The first thread to fault swaps `stop` from 0 to 1 and fills in the fault. Loops that might
+  // wait for another thread leave once it is not 0; the host sets it to 2 to interrupt them.
+  uint32_t stop;
+  uint32_t site;
+  uint64_t program;
+  uint32_t block[3], thread[3];
+  int64_t values[2];
+  // A `print` reserves words by adding to `log_used`, then writes the program's id, its site and
+  // its values. One that would run past the end writes none of them, but the first such marks the
+  // end with an id of 0 if there is room for that. No program has the id 0.
+  uint64_t log_used;
+  int64_t log[ABI_LOG_WORDS];
+} abi_report;
+
+#endif

@@ -1,0 +1,101 @@
+// Element types and their conversions. The host is little-endian, as every CUDA host is.
+#include "base/dtype.h"
+
+#include <math.h>
+#include <string.h>
+
+const base_dtype_info base_dtypes[BASE_DTYPE_COUNT] = {
+    {"i8", "signed char", 1, false, true},    {"u8", "unsigned char", 1, false, false},
+    {"i16", "short", 2, false, true},         {"u16", "unsigned short", 2, false, false},
+    {"i32", "int", 4, false, true},           {"u32", "unsigned", 4, false, false},
+    {"i64", "long long", 8, false, true},     {"u64", "unsigned long long", 8, false, false},
+    {"f16", "unsigned short", 2, true, true}, {"bf16", "unsigned short", 2, true, true},
+    {"f32", "float", 4, true, true},          {"f64", "double", 8, true, true},
+};
+
+bool base_dtype_find(const char *name, base_dtype *out) {
+  for (int type = 0; type < BASE_DTYPE_COUNT; type++) {
+    if (strcmp(name, base_dtypes[type].name) != 0) continue;
+    *out = (base_dtype)type;
+    return true;
+  }
+  return false;
+}
+
+// f16 and bf16 differ only in how they split 15 bits between exponent and fraction.
+static int fraction_bits(base_dtype type) { return type == BASE_F16 ? 10 : 7; }
+
+static double widen_half(uint16_t bits, int fraction) {
+  int top = (1 << (15 - fraction)) - 1, bias = top / 2;
+  int exponent = (bits >> fraction) & top, low = bits & ((1 << fraction) - 1);
+  double size = exponent == top ? (low ? NAN : INFINITY)
+                : exponent      ? ldexp(low + (1 << fraction), exponent - bias - fraction)
+                                : ldexp(low, 1 - bias - fraction);
+  return bits >> 15 ? -size : size;
+}
+
+static uint16_t narrow_half(double value, int fraction) {
+  if (isnan(value)) return 0x7fff;
+  int top = (1 << (15 - fraction)) - 1, bias = top / 2;
+  int sign = signbit(value) ? 0x8000 : 0;
+  double size = fabs(value);
+  if (size >= ldexp(1, bias + 1)) return (uint16_t)(sign | top << fraction);
+  int exponent = size < ldexp(1, 1 - bias) ? 1 - bias : ilogb(size);
+  // The leading bit, and any carry out of the rounding, add themselves to the exponent.
+  int steps = (int)nearbyint(ldexp(size, fraction - exponent));
+  return (uint16_t)(sign | (((exponent + bias - 1) << fraction) + steps));
+}
+
+int64_t base_wrap(base_dtype type, int64_t value) {
+  int spare = 64 - 8 * base_dtypes[type].size;
+  uint64_t raised = (uint64_t)value << spare;
+  return base_dtypes[type].is_signed ? (int64_t)raised >> spare : (int64_t)(raised >> spare);
+}
+
+int64_t base_truncate(base_dtype type, double value) {
+  bool is_signed = base_dtypes[type].is_signed;
+  int bits = 8 * base_dtypes[type].size - is_signed;
+  int64_t most = (int64_t)(UINT64_MAX >> (64 - bits));
+  if (isnan(value)) return 0;
+  if (value >= ldexp(1, bits)) return most;
+  if (!is_signed) return value <= 0 ? 0 : (int64_t)(uint64_t)value;
+  return value <= -ldexp(1, bits) ? -most - 1 : (int64_t)value;
+}
+
+double base_round(base_dtype type, double value) {
+  char element[8];
+  base_store_float(type, element, value);
+  return base_load_float(type, element);
+}
+
+int64_t base_load_integer(base_dtype type, const void *element) {
+  int64_t value = 0;
+  memcpy(&value, element, base_dtypes[type].size);
+  return base_wrap(type, value);
+}
+
+void base_store_integer(base_dtype type, void *element, int64_t value) {
+  memcpy(element, &value, base_dtypes[type].size);
+}
+
+typedef union {
+  uint16_t half;
+  float f32;
+  double f64;
+} float_element;
+
+double base_load_float(base_dtype type, const void *element) {
+  float_element cell = {.f64 = 0};
+  memcpy(&cell, element, base_dtypes[type].size);
+  if (type == BASE_F64) return cell.f64;
+  return type == BASE_F32 ? cell.f32 : widen_half(cell.half, fraction_bits(type));
+}
+
+void base_store_float(base_dtype type, void *element, double value) {
+  float_element cell = {.f64 = value};
+  if (type == BASE_F32)
+    cell.f32 = (float)value;
+  else if (type != BASE_F64)
+    cell.half = narrow_half(value, fraction_bits(type));
+  memcpy(element, &cell, base_dtypes[type].size);
+}
