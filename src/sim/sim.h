@@ -1,0 +1,199 @@
+// The PTX simulator: memory, modules, launches, and what the checker and the counters saw.
+#ifndef SIM_SIM_H
+#define SIM_SIM_H
+
+#include "base/dtype.h"
+#include "base/error.h"
+
+#include <stddef.h>
+
+// The architecture to compile for, and the one that the simulated hardware claims.
+enum { SIM_ARCH = 90, SIM_MULTIPROCESSORS = 132 };
+
+// One address space and the modules loaded into it. One thread uses it at a time.
+typedef struct sim_machine sim_machine;
+typedef struct sim_module sim_module;
+typedef struct sim_kernel sim_kernel;
+
+// A `checked` machine keeps shadow state, findings and counters. An unchecked one still stops an
+// access outside its memory, a misaligned one and a deadlock, as faults. NULL if out of memory.
+sim_machine *sim_machine_new(bool checked);
+
+// Frees the machine, with the memory that it allocated. Free its modules first. Accepts NULL.
+void sim_machine_free(sim_machine *machine);
+
+// --- Memory ---
+
+// Allocates `size` bytes, which start uninitialized. The address is a multiple of 256, is far from
+// every other allocation, is not reused soon, and is never a valid host pointer.
+bool sim_allocate(sim_machine *machine, size_t size, uint64_t *address, base_error *error);
+
+// Lets kernels reach the caller's memory at its host address. It counts as initialized.
+bool sim_share(sim_machine *machine, void *host, size_t size, base_error *error);
+
+// Undoes sim_allocate or sim_share, given the first address. False if there is no such memory.
+bool sim_release(sim_machine *machine, uint64_t address);
+
+// The bytes behind an address, or NULL unless all `size` lie in one allocation, variable or shared
+// range.
+void *sim_bytes(sim_machine *machine, uint64_t address, size_t size);
+
+// Tell a checked machine that the host has written a range, or has copied one within the machine,
+// uninitialized parts included.
+void sim_note_write(sim_machine *machine, uint64_t address, size_t size);
+void sim_note_copy(sim_machine *machine, uint64_t to, uint64_t from, size_t size);
+
+// --- Modules ---
+
+// Parses and decodes `length` bytes of PTX and allocates its variables. Malformed text is
+// BASE_COMPILE. An instruction that the simulator lacks is an error only for a launch that reaches
+// it. NULL on failure.
+sim_module *sim_module_load(sim_machine *machine, const char *ptx, size_t length,
+                            base_error *error);
+void sim_module_free(sim_module *module);
+
+// Finds a .global or .const variable by its PTX name. sim_bytes reaches its contents.
+bool sim_module_global(sim_module *module, const char *name, uint64_t *address, size_t *size);
+
+// An .entry by its PTX name, or NULL. It lives as long as its module.
+sim_kernel *sim_module_kernel(sim_module *module, const char *name);
+
+typedef struct {
+  uint32_t offset, size;
+} sim_param;
+
+typedef struct {
+  const char *name;
+  int param_count;
+  const sim_param *params;
+  uint32_t param_bytes;
+  uint32_t static_shared, local_bytes; // with those of the functions that it calls
+  uint32_t max_threads;                // from .maxntid or .reqntid, or 0
+  uint32_t cluster[3];                 // from .reqnctapercluster, or zeros
+} sim_kernel_info;
+
+const sim_kernel_info *sim_kernel_describe(const sim_kernel *kernel);
+
+// --- Launches ---
+
+// A buffer that a launch was given, so that findings can name it and count in its elements. An
+// access to an allocation that has views must fall in one of them. An address that the machine does
+// not know is taken as host memory, which this launch alone may reach.
+typedef struct {
+  uint64_t address;
+  size_t size;
+  base_dtype type;
+  const char *name; // NULL to call it by its position
+  int position;     // among the arguments, from 1
+} sim_view;
+
+// A better name and an element type for a .shared variable.
+typedef struct {
+  const char *symbol, *name;
+  base_dtype type;
+} sim_label;
+
+// Fields after `params` may be zero. The caller has checked the sizes against a device's limits.
+typedef struct {
+  uint32_t grid[3], block[3];
+  void *const *params; // a pointer to each parameter's value, as cuLaunchKernel takes
+  uint32_t cluster[3];
+  uint32_t shared; // dynamic bytes
+  bool cooperative;
+  const char *name; // for findings and counters, in place of the PTX name
+  const sim_view *views;
+  const sim_label *labels;
+  int view_count, label_count;
+  // A word that the kernel sets when it faults by its own checks. What follows is not a finding.
+  const volatile uint32_t *stop;
+  void *user;
+  void (*print)(void *user, const char *text, size_t length); // printf; NULL drops the text
+  bool (*interrupted)(void *user); // asked often; true ends the launch with BASE_INTERRUPTED
+} sim_config;
+
+// Why a launch failed with BASE_FAULT.
+typedef enum {
+  SIM_FAULT_NONE,
+  SIM_FAULT_ADDRESS,
+  SIM_FAULT_MISALIGNED,
+  SIM_FAULT_TRAP,
+  SIM_FAULT_ASSERT,
+  SIM_FAULT_STACK,
+  SIM_FAULT_DEADLOCK,
+} sim_fault;
+
+// Runs a kernel to its end. A faulting thread stops, and the first fault is BASE_FAULT; a missing
+// instruction is BASE_UNAVAILABLE. Other findings do not fail the launch. The machine stays usable.
+bool sim_launch(sim_kernel *kernel, const sim_config *config, base_error *error);
+
+// The fault of the machine's last launch.
+sim_fault sim_last_fault(const sim_machine *machine);
+
+// --- Findings and counters, of a checked machine. They outlive modules. ---
+
+typedef enum {
+  SIM_OUT_OF_BOUNDS,
+  SIM_MISALIGNED,
+  SIM_DATA_RACE,
+  SIM_UNINITIALIZED_READ,
+  SIM_BARRIER_DIVERGENCE,
+  SIM_INACTIVE_LANE,
+  SIM_DEADLOCK,
+  SIM_KIND_COUNT
+} sim_kind;
+
+extern const char *const sim_kind_names[SIM_KIND_COUNT]; // "out of bounds"
+
+// A thread at a source line. Without line information it is a line of the PTX, in the file "ptx".
+typedef struct {
+  const char *file;
+  int line;
+  uint32_t block[3], thread[3];
+} sim_place;
+
+// The first occurrence of a mistake. Later ones of the same kind, kernel and lines add to `count`.
+typedef struct {
+  sim_kind kind;
+  const char *kernel;
+  sim_place at;
+  sim_place other;    // the other access, the use of a bad value, or another barrier; or no `file`
+  const char *buffer; // NULL if it is not about memory
+  int64_t index;      // in elements where their type is known, else in units of the access
+  const char *message; // all of the above: "file:line: kind: ..."
+  uint64_t count;
+} sim_finding;
+
+// Valid until the next launch or sim_clear_findings.
+const sim_finding *sim_findings(const sim_machine *machine, size_t *count);
+void sim_clear_findings(sim_machine *machine);
+
+// Records a mistake that a kernel's own checks caught. It copies the strings.
+bool sim_add_finding(sim_machine *machine, const sim_finding *finding, base_error *error);
+
+typedef enum {
+  SIM_INSTRUCTIONS,        // one for each warp
+  SIM_THREAD_INSTRUCTIONS, // one for each active lane
+  SIM_GLOBAL_REQUESTS,     // loads, stores and atomics, one for each warp
+  SIM_GLOBAL_SECTORS,      // the 32-byte sectors that they touched
+  SIM_IDEAL_SECTORS,       // the fewest that could have held the same bytes
+  SIM_SHARED_REQUESTS,
+  SIM_BANK_CONFLICTS, // the extra passes that those needed
+  SIM_BRANCHES,       // conditional ones
+  SIM_DIVERGENT_BRANCHES,
+  SIM_COUNTER_COUNT
+} sim_counter;
+
+extern const char *const sim_counter_names[SIM_COUNTER_COUNT]; // "global_sectors"
+
+// The totals of one source line in every launch of the kernels of one name.
+typedef struct {
+  const char *kernel, *file;
+  int line;
+  uint64_t counts[SIM_COUNTER_COUNT];
+} sim_line;
+
+// In no particular order. Valid until the next launch or sim_clear_counters.
+const sim_line *sim_counters(const sim_machine *machine, size_t *count);
+void sim_clear_counters(sim_machine *machine);
+
+#endif
