@@ -1,0 +1,30 @@
+// The parameters of a CUDA C++ kernel, as far as its source or its binary tells them.
+#ifndef RUNTIME_SIGNATURE_H
+#define RUNTIME_SIGNATURE_H
+
+#include "base/dtype.h"
+
+typedef enum {
+  RT_FORMAL_NUMBER,  // of `type`; an enum is its underlying integer
+  RT_FORMAL_BOOLEAN, // one byte
+  RT_FORMAL_POINTER, // to elements of `type` if `typed` (float4 has f32), else to anything
+  RT_FORMAL_BYTES,   // a struct by value: a string of `size` bytes
+  RT_FORMAL_UNKNOWN, // an extern "C" kernel with no source: only `size` is known
+} rt_formal_kind;
+
+typedef struct {
+  rt_formal_kind kind;
+  base_dtype type;
+  bool typed;
+  uint32_t size;     // of the parameter itself
+  uint32_t align;    // what a pointer's value must be a multiple of
+  char spelling[64]; // for messages: "float const*"
+} rt_formal;
+
+// One block from malloc.
+typedef struct {
+  int count;
+  rt_formal formals[];
+} rt_signature;
+
+#endif
