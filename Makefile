@@ -1,0 +1,107 @@
+# Builds the command, the Lua module and the library into $(BUILD). docs/development.md lists the
+# targets and the hooks that src/*/rules.mk and tests/*/rules.mk may use.
+
+VERSION := $(shell sed -n 's/^.define MW_VERSION "\(.*\)"/\1/p' include/moonwarp.h)
+SONAME := libmoonwarp.so.$(firstword $(subst ., ,$(VERSION)))
+
+# SANITIZE=address (with UBSan) or SANITIZE=thread builds into a folder of its own.
+ifdef SANITIZE
+BUILD ?= build/$(SANITIZE)
+CFLAGS ?= -O1 -g1
+SANITIZE_FLAGS := -fsanitize=$(SANITIZE:address=address,undefined) -fno-sanitize-recover=all \
+  -fno-omit-frame-pointer
+endif
+BUILD ?= build
+CFLAGS ?= -O2 -g
+
+CUDA_HOME ?= /usr/local/cuda
+HAVE_CUDA_HEADERS := $(wildcard $(CUDA_HOME)/include/cuda.h)
+LUA_CFLAGS ?= -isystem /usr/include/lua5.4
+LUA_LIBS ?= -llua5.4
+# The command carries its own Lua, which starts and runs faster than the shared library.
+LUA_STATIC_LIBS ?= -Wl,--whole-archive -l:liblua5.4.a -Wl,--no-whole-archive
+
+WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
+MW_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Isrc -I$(BUILD)/gen $(LUA_CFLAGS) $(CPPFLAGS)
+MW_CFLAGS = -std=c11 $(WARNINGS) -fPIC -pthread $(SANITIZE_FLAGS) $(CFLAGS)
+MW_LIBS = -lxxhash -ldl -lm
+COMPILE = $(CC) $(MW_CPPFLAGS) $(MW_CFLAGS) -MMD -MP
+LINK = $(CC) $(MW_CFLAGS) $(LDFLAGS)
+
+# V=1 shows whole commands.
+Q := $(if $(V),,@)
+SAY = @mkdir -p $(@D)$(if $(V),,; echo "  $@")
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SUFFIXES:
+
+OPTIONAL_SOURCES := # under src/, but not part of the library
+TEST_PROGRAMS := # built before the suite runs
+BUNDLE_PROGRAMS := # built for the bundle, beside TEST_PROGRAMS
+C_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/*_test.c))
+LIBRARY := $(BUILD)/libmoonwarp.a
+
+include $(wildcard src/*/rules.mk tests/*/rules.mk tools/*.mk)
+
+CLI_SOURCES := $(wildcard src/cli/*.c)
+LIB_SOURCES := $(filter-out $(CLI_SOURCES) $(OPTIONAL_SOURCES),$(wildcard src/*/*.c))
+CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/obj/%.o)
+LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
+LUA_MODULES := $(sort $(wildcard lua/moonwarp/*.lua lua/moonwarp/*/*.lua kernels/*.lua))
+GENERATED := $(patsubst src/%,$(BUILD)/gen/%.h,$(wildcard src/*/*.inc)) \
+  $(BUILD)/gen/bind/builtin_modules.h
+
+.PHONY: all clean generated test-programs FORCE
+all: $(BUILD)/moonwarp $(BUILD)/moonwarp.so $(BUILD)/libmoonwarp.so $(LIBRARY)
+generated: $(GENERATED)
+test-programs: all $(TEST_PROGRAMS) $(C_TESTS)
+
+clean:
+	rm -rf $(BUILD)
+
+# Each list is rewritten only when it changes, so that a removed file causes a rebuild too.
+$(BUILD)/gen/%.list: FORCE
+	@mkdir -p $(@D); echo $($*) | cmp -s - $@ || echo $($*) > $@
+
+$(BUILD)/gen/%.inc.h: src/%.inc tools/embed.sh
+	$(SAY)
+	$(Q)sh tools/embed.sh text $< > $@
+
+$(BUILD)/gen/bind/builtin_modules.h: $(LUA_MODULES) $(BUILD)/gen/LUA_MODULES.list tools/embed.sh
+	$(SAY)
+	$(Q)sh tools/embed.sh modules $(LUA_MODULES) > $@
+
+$(BUILD)/obj/%.o: %.c | $(GENERATED)
+	$(SAY)
+	$(Q)$(COMPILE) -fvisibility=hidden -c $< -o $@
+
+$(LIBRARY): $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list
+	$(SAY)
+	$(Q)rm -f $@ && $(AR) rcs $@ $(LIB_OBJECTS)
+
+$(BUILD)/$(SONAME): $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list
+	$(SAY)
+	$(Q)$(LINK) -shared -Wl,-soname,$(SONAME) $(LIB_OBJECTS) $(LUA_LIBS) $(MW_LIBS) -o $@
+
+$(BUILD)/libmoonwarp.so: $(BUILD)/$(SONAME)
+	$(Q)ln -sf $(SONAME) $@
+
+# A module takes Lua's functions from the program that loads it.
+$(BUILD)/moonwarp.so: $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list
+	$(SAY)
+	$(Q)$(LINK) -shared $(LIB_OBJECTS) $(MW_LIBS) -o $@
+
+# The command exports Lua's functions and ours to the C modules that scripts load.
+$(BUILD)/moonwarp: $(CLI_OBJECTS) $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list
+	$(SAY)
+	$(Q)$(LINK) -Wl,-E $(CLI_OBJECTS) $(LIB_OBJECTS) $(LUA_STATIC_LIBS) $(MW_LIBS) -o $@
+
+$(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(LIBRARY)
+	$(SAY)
+	$(Q)$(LINK) $(filter %.o,$^) $(LIBRARY) $(LUA_LIBS) $(MW_LIBS) $(LDLIBS) -o $@
+
+$(BUILD)/obj/tests/%.o: MW_CPPFLAGS += -Itests
+.PRECIOUS: $(BUILD)/obj/%.o $(BUILD)/gen/%.list
+
+-include $(wildcard $(BUILD)/obj/*/*/*.d $(BUILD)/tests/*/*.d)

@@ -1,0 +1,134 @@
+-- What specs share: devices, skips, subprocesses and temporary files. tests/run.lua sets it up.
+local busted = require "busted"
+local shell = require "support.shell"
+
+local assert = busted.assert
+local support = {}
+
+for name, fn in pairs(shell) do support[name] = fn end
+
+support.root = os.getenv("MOONWARP_TEST_ROOT")
+support.build = os.getenv("MOONWARP_TEST_BUILD")
+support.moonwarp = support.build .. "/moonwarp"
+support.standin = support.build .. "/tests/standin/libcuda.so"
+support.has_gpu = os.getenv("MOONWARP_TEST_GPU") == "1"
+support.has_nvrtc = os.getenv("MOONWARP_TEST_NVRTC") == "1"
+support.sanitized = os.getenv("MOONWARP_TEST_SANITIZED") == "1"
+
+local running, skipping -- the test in progress, and why its device is missing
+
+-- Ends the running test as skipped.
+function support.skip(reason)
+  assert(running, "skip inside a test, so that it is counted")
+  running.env.pending(reason)
+end
+
+busted.subscribe({"test", "start"}, function(test)
+  running = test
+  if skipping then test.run = function() support.skip(skipping) end end
+  return nil, true
+end)
+
+busted.subscribe({"test", "end"}, function()
+  running = nil
+  return nil, true
+end)
+
+function support.skip_unless(condition, reason)
+  if not condition then support.skip(reason) end
+end
+
+function support.need_nvrtc()
+  support.skip_unless(support.has_nvrtc, "NVRTC is not installed")
+end
+
+function support.need_standin()
+  support.need_nvrtc()
+  support.skip_unless(shell.exists(support.standin), "the stand-in driver needs cuda.h")
+end
+
+function support.need_program(name)
+  local found = shell.lines("command -v " .. shell.quote(name))[1]
+  support.skip_unless(found, name .. " is not installed")
+end
+
+local function why_missing(kind)
+  if kind == "cpu" or kind == "lua" then return nil end
+  if not support.has_nvrtc then return "NVRTC is not installed" end
+  if kind == "cuda" and not support.has_gpu and not shell.exists(support.standin) then
+    return "there is no GPU, and the stand-in driver needs cuda.h"
+  end
+end
+
+-- Declares the tests in `body(kind)` once for each of `kinds` (default: all four) that this run
+-- chose. That device is current in each test; where it is missing, each test is skipped.
+function support.each_device(kinds, body)
+  if not body then kinds, body = {"cpu", "sim", "lua", "cuda"}, kinds end
+  local chosen = os.getenv("MOONWARP_TEST_DEVICES")
+  for _, kind in ipairs(kinds) do
+    if not chosen or chosen:find(kind, 1, true) then
+      busted.describe("on " .. kind, function()
+        local missing = why_missing(kind)
+        if missing then
+          busted.before_each(function() skipping = missing end)
+          busted.after_each(function() skipping = nil end)
+        else
+          local mw, previous = require "moonwarp", nil
+          busted.before_each(function()
+            previous = mw.device()
+            mw.use(kind)
+          end)
+          busted.after_each(function() mw.use(previous) end)
+        end
+        body(kind)
+      end)
+    end
+  end
+end
+
+-- A new empty folder, removed when the run ends.
+function support.temp_dir()
+  return shell.lines("mktemp -d")[1]
+end
+
+-- Writes a file called `name` in a new folder, and returns its path.
+function support.temp_file(name, bytes)
+  return shell.write(support.temp_dir() .. "/" .. name, bytes)
+end
+
+-- Runs the moonwarp command; see shell.exec for the options and the result.
+function support.run(args, options)
+  return shell.exec({support.moonwarp, table.unpack(args)}, options)
+end
+
+-- Runs `source` as script.lua in a new process. Beside shell.exec's options it takes `device`,
+-- `flags` (before the script) and `args` (after it).
+function support.run_script(source, options)
+  options = options or {}
+  local args = {table.unpack(options.flags or {})}
+  if options.device then table.insert(args, 1, "--device=" .. options.device) end
+  args[#args + 1] = support.temp_file("script.lua", source)
+  for _, word in ipairs(options.args or {}) do args[#args + 1] = word end
+  return support.run(args, options)
+end
+
+-- Asserts that a process succeeded, and returns what it printed.
+function support.succeeds(result)
+  assert.are.equal(0, result.status, result.output)
+  return result.stdout
+end
+
+-- Asserts that `text` holds each of the plain strings that follow.
+function support.contains(text, ...)
+  for _, part in ipairs {...} do assert.matches(part, text, 1, true) end
+end
+
+-- Asserts that `fn` raises an error holding each of the plain strings, and returns the message.
+function support.raises(fn, ...)
+  local ok, message = pcall(fn)
+  assert.is_false(ok, "expected an error")
+  support.contains(tostring(message), ...)
+  return message
+end
+
+return support

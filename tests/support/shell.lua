@@ -1,0 +1,69 @@
+-- Files and processes, for the runner and the specs.
+local shell = {}
+
+function shell.quote(text)
+  return "'" .. tostring(text):gsub("'", [['\'']]) .. "'"
+end
+
+-- The file's bytes, or nil if it cannot be opened.
+function shell.read(path)
+  local file <close> = io.open(path, "rb")
+  return file and file:read("a")
+end
+
+function shell.write(path, bytes)
+  local file = assert(io.open(path, "wb"))
+  assert(file:write(bytes))
+  assert(file:close())
+  return path
+end
+
+function shell.exists(path)
+  local file <close> = io.open(path, "rb")
+  return file ~= nil
+end
+
+-- The lines that a shell command prints.
+function shell.lines(command)
+  local pipe <close> = assert(io.popen(command))
+  local lines = {}
+  for line in pipe:lines() do lines[#lines + 1] = line end
+  return lines
+end
+
+-- A shell command that runs `argv` with `env` added to the environment; false unsets a variable.
+function shell.command(argv, env)
+  local words = {"env"}
+  for name, value in pairs(env or {}) do
+    if value then
+      words[#words + 1] = shell.quote(name .. "=" .. value)
+    else
+      table.insert(words, 2, "-u " .. name)
+    end
+  end
+  for _, word in ipairs(argv) do words[#words + 1] = shell.quote(word) end
+  return table.concat(words, " ")
+end
+
+-- Runs `argv` with the options env, stdin (text), cwd and timeout (seconds; status 124 after it).
+-- Returns {status, stdout, stderr, output}; `output` is both, and a signal n is status 128 + n.
+function shell.exec(argv, options)
+  options = options or {}
+  local input, errors = shell.write(os.tmpname(), options.stdin or ""), os.tmpname()
+  local pipe = assert(io.popen(("cd %s && exec timeout -k 5 %d %s <%s 2>%s"):format(
+    shell.quote(options.cwd or "."), options.timeout or 120, shell.command(argv, options.env),
+    input, errors)))
+  local stdout = pipe:read("a")
+  local _, how, code = pipe:close()
+  local stderr = shell.read(errors)
+  os.remove(input)
+  os.remove(errors)
+  return {
+    status = how == "signal" and 128 + code or code,
+    stdout = stdout,
+    stderr = stderr,
+    output = stdout .. stderr,
+  }
+end
+
+return shell
