@@ -1,0 +1,106 @@
+// What the files of the Lua binding share: the state, userdata types, errors and argument checks.
+#ifndef BIND_BIND_H
+#define BIND_BIND_H
+
+#include "compiler/compiler.h"
+#include "runtime/runtime.h"
+
+#include <lauxlib.h>
+
+// One for each Lua state, made by luaopen_moonwarp. It lasts until the state closes.
+typedef struct {
+  rt_context *context; // NULL once the state has begun to close
+  rt_device *device;   // the current one; NULL until the first use
+  char choice[32];     // the device that the host asked for before the first use, or ""
+  bool restricted;     // refuse CUDA C++, files and `checks = false`
+  uint64_t uncharged;  // bytes of new buffers that the collector has yet to be told of
+  uint64_t collect_at; // the bytes of buffers at which to collect in full
+  const void *buffer_metatable, *config_metatable, *kernel_metatable;
+} bind_state;
+
+// The state of `L`, or NULL before luaopen_moonwarp. It does not raise.
+bind_state *bind_find_state(lua_State *L);
+// The state, in a function registered by bind_define or bind_functions, where it is upvalue 1.
+// Raises if the state is closing.
+bind_state *bind_get_state(lua_State *L);
+
+// A type of userdata. Define one as a constant; its address is its identity.
+typedef struct {
+  const char *name;            // "buffer"; the metatable's __name is "moonwarp.buffer"
+  const luaL_Reg *methods;     // or NULL
+  const luaL_Reg *metamethods; // or NULL; without __index
+  // Optional. Given the object at 1 and, at 2, a key that names no method, pushes the value and
+  // returns 1, or returns 0 for nil. It may raise.
+  lua_CFunction index;
+  const char *const *fields; // the names that `index` knows, ending in NULL; or NULL
+  // Optional. What the object is to a kernel; opaque without it.
+  compiler_object (*inspect)(void *object);
+} bind_type;
+
+// Makes the type's metatable, with `__methods` (a table) and `__fields` (a list) for completion.
+// Returns the metatable's address.
+const void *bind_define(lua_State *L, const bind_type *type);
+// Sets functions in the table on top of the stack, with the state as their upvalue.
+void bind_functions(lua_State *L, const luaL_Reg *functions);
+// Sets `name`, in the table on top, to a function that loads a built-in Lua module at its first
+// call and tail-calls the module's `field`, so that error level 2 is the script there.
+void bind_forward(lua_State *L, const char *name, const char *module, const char *field);
+// Pushes a built-in Lua module, whatever has become of the global `require`.
+void bind_require(lua_State *L, const char *module);
+
+// Pushes a zeroed object.
+void *bind_new(lua_State *L, const bind_type *type, size_t size, int user_values);
+// The type of the value at `index`, or NULL if it is none of ours.
+const bind_type *bind_type_of(lua_State *L, int index);
+void *bind_test(lua_State *L, int index, const bind_type *type);
+void *bind_check(lua_State *L, int index, const bind_type *type);
+// The compiler_inspector.
+compiler_object bind_inspect(lua_State *L, int index);
+
+// Raises a message that starts with the nearest line of the script, passing over built-in modules
+// (chunks named "@moonwarp/..."). The format is lua_pushfstring's.
+int bind_error(lua_State *L, const char *format, ...);
+// Raises a failure as bind_error does, but a compile error or a fault keeps its own line alone.
+int bind_raise(lua_State *L, const base_error *error);
+// After a failure: if it was for want of memory, collects garbage and returns, once.
+// Otherwise raises. Use as `for (int tries = 0; !attempt(&error);) bind_retry(L, &error, &tries);`
+void bind_retry(lua_State *L, const base_error *error, int *tries);
+void bind_warn(bind_state *state, const char *message);
+
+// Raises on any key of the table at `index` that is not in `keys` (which ends in NULL), naming the
+// nearest. `what` is the table's role, such as "kernel option".
+void bind_check_keys(lua_State *L, int index, const char *what, const char *const *keys);
+base_dtype bind_check_dtype(lua_State *L, int index);
+
+// The current device, chosen at the first call.
+rt_device *bind_current_device(lua_State *L, bind_state *state);
+// A device, or the name of one.
+rt_device *bind_check_device(lua_State *L, bind_state *state, int index);
+void bind_push_device(lua_State *L, rt_device *device);
+
+// A buffer's view, which lasts as long as the value does. The check also raises if it is freed.
+const rt_view *bind_test_buffer(lua_State *L, int index);
+const rt_view *bind_check_buffer(lua_State *L, int index);
+// Pushes a new buffer, with the flags of rt_view_allocate.
+const rt_view *bind_new_buffer(lua_State *L, bind_state *state, rt_device *device, base_dtype dtype,
+                               int rank, const int64_t *shape, unsigned flags);
+// Pushes a buffer with no memory, for rt_view_describe and then rt_view_borrow to fill in. It owns
+// one reference to whatever `memory` it is given.
+rt_view *bind_blank_buffer(lua_State *L);
+// Pushes the element that `bytes` holds, or stores the number at `index` as one, raising if it is
+// not a number or if an integer type is given a fraction.
+void bind_push_element(lua_State *L, base_dtype dtype, const void *bytes);
+void bind_check_element(lua_State *L, int index, base_dtype dtype, void *bytes);
+
+// Each area adds its part to the module's table, which is on top of the stack. open.c lists them.
+void bind_open_device(lua_State *L);
+void bind_open_config(lua_State *L);
+void bind_open_buffer(lua_State *L);
+void bind_open_kernel(lua_State *L);
+void bind_open_module(lua_State *L);
+void bind_open_stream(lua_State *L);
+void bind_open_plan(lua_State *L);
+
+int luaopen_moonwarp(lua_State *L);
+
+#endif

@@ -1,0 +1,168 @@
+// The interface behind which each kind of device sits. The runtime validates, orders work between
+// streams, keeps things alive while work needs them, and decodes the report; a backend only acts.
+#ifndef RUNTIME_DEVICE_H
+#define RUNTIME_DEVICE_H
+
+#include "runtime/launch.h"
+
+// Where output goes. Call these only on the thread that called the backend. None is NULL.
+typedef struct {
+  void (*print)(void *user, const char *text, size_t length); // the text has its own newlines
+  void (*warn)(void *user, const char *message);
+  void *user;
+} rt_output;
+
+typedef struct {
+  int ordinal;
+  const rt_output *output; // outlives the device
+  void *context, *stream;  // a host application's CUcontext and CUstream to work in, or NULL
+} rt_open_request;
+
+typedef struct {
+  uint32_t max_threads, max_block[3], max_grid[3];
+  uint32_t max_shared;  // static plus dynamic bytes for a block, after opting in
+  uint32_t max_cluster; // blocks
+  uint32_t multiprocessors;
+  uint64_t max_window; // bytes in an access_window
+  uint64_t memory;     // bytes, or 0 if it is the host's
+} rt_limits;
+
+// On entry to `open` it is zero, but for `limits`, which are an H100's.
+typedef struct {
+  char model[128];   // "NVIDIA H100 80GB HBM3"; it also keys remembered tuning results
+  char details[256]; // versions and the like, for --info
+  char arch[24];     // what to compile CUDA C++ for: "sm_90" for a cubin, "compute_90" for PTX
+  rt_limits limits;
+  uint32_t attributes; // bit n is set if launches take rt_attribute_id n
+  // The device's zeroed report. Left NULL, the runtime puts one in host memory.
+  abi_report *report;
+  rt_address report_address;
+  void *stream; // the default stream
+} rt_device_info;
+
+// Figures that a device does not know are -1, as they all are on entry.
+typedef struct {
+  int registers, static_shared, local_bytes, constant_bytes, max_threads;
+} rt_function_info;
+
+typedef enum { RT_HOST_TO_DEVICE, RT_DEVICE_TO_HOST, RT_DEVICE_TO_DEVICE } rt_direction;
+
+// The two ranges do not overlap, and `bytes` is not 0. Pinned memory counts as the device's.
+typedef struct {
+  rt_direction direction;
+  rt_address to, from;
+  uint64_t bytes;
+} rt_copy;
+
+// Writes `count` (not 0) elements of `size` 1, 2, 4 or 8, each the low bytes of `pattern`.
+typedef struct {
+  rt_address to;
+  uint64_t count, pattern;
+  int size;
+} rt_fill;
+
+// Exactly one is set.
+typedef struct {
+  const rt_launch *launch;
+  const rt_copy *copy; // RT_DEVICE_TO_DEVICE
+  const rt_fill *fill;
+} rt_node;
+
+// `self` is what `open` made. One thread at a time calls a device, but not always the same thread.
+// After a fork the child calls nothing here on a device of the parent's, not even `close`.
+// Everything is released before `close` or `reset`, and nothing while work still needs it, except
+// as `free` says. A group marked optional is left NULL as a whole.
+typedef struct rt_backend {
+  const char *kind;                                      // "cuda"
+  enum { RT_RUNS_LUA, RT_RUNS_CUDA, RT_RUNS_C } dialect; // of the programs that it loads
+  bool numbered;                                         // its devices are named "kind:N"
+
+  // How many devices to list. At 0, `error` says why: BASE_UNAVAILABLE if there is no such
+  // hardware, any other status if there is some that cannot be used. Optional: one.
+  int (*count)(base_error *error);
+  // Refuses an ordinal that it does not have; it may accept more than `count` lists.
+  bool (*open)(const rt_open_request *request, rt_device_info *info, void **self,
+               base_error *error);
+  void (*close)(void *self);
+
+  // Optional. `is_lost` is asked after a failure: has it killed the context? `reset` makes a new
+  // context, and sets the report and the default stream in `info` again.
+  bool (*is_lost)(void *self);
+  bool (*reset)(void *self, rt_device_info *info, base_error *error);
+
+  // Optional: without them the device's memory is the host's, which the runtime manages.
+  // All are in the order of `stream`. `bytes` is not 0; a failed `alloc` is BASE_NO_MEMORY.
+  // After a copy to or from the host, the runtime waits for the stream before going on.
+  bool (*alloc)(void *self, void *stream, uint64_t bytes, rt_address *address, base_error *error);
+  void (*free)(void *self, void *stream, rt_address address, uint64_t bytes);
+  bool (*copy)(void *self, void *stream, const rt_copy *copy, base_error *error);
+  // Optional with host memory.
+  bool (*fill)(void *self, void *stream, const rt_fill *fill, base_error *error);
+  // Optional. From the memory of `source`, another device of this backend, to this one's.
+  bool (*copy_peer)(void *self, void *stream, void *source, const rt_copy *copy, base_error *error);
+  // Optional. Page-locked memory that the host reaches at `*host` and kernels at `*address`.
+  bool (*pinned_alloc)(void *self, uint64_t bytes, void **host, rt_address *address,
+                       base_error *error);
+  void (*pinned_free)(void *self, void *host);
+  // Optional. Told of memory that a host application lends, which is initialised, and of its end.
+  bool (*borrow)(void *self, rt_address address, uint64_t bytes, base_error *error);
+  void (*give_back)(void *self, rt_address address);
+
+  // Optional: without them the device is synchronous, its work is done when a call returns, and
+  // every `stream` is NULL. `stream_wait` may be given an event of another device of this backend.
+  bool (*stream_create)(void *self, int priority, void **stream, base_error *error);
+  void (*stream_destroy)(void *self, void *stream);
+  bool (*stream_sync)(void *self, void *stream, base_error *error);
+  bool (*stream_wait)(void *self, void *stream, void *event, base_error *error);
+  bool (*event_create)(void *self, bool timing, void **event, base_error *error);
+  void (*event_destroy)(void *self, void *event);
+  bool (*event_record)(void *self, void *event, void *stream, base_error *error);
+  bool (*event_sync)(void *self, void *event, base_error *error);
+  bool (*event_elapsed)(void *self, void *start, void *end, double *seconds, base_error *error);
+
+  // Builds and loads a Lua kernel. `program` outlives the function, but its `source` is freed
+  // once this returns.
+  bool (*program_load)(void *self, const abi_program *program, void **function, base_error *error);
+  void (*program_unload)(void *self, void *function);
+
+  // Optional. `image` is PTX text, a cubin or a fatbin, with a NUL after its `size` bytes, and
+  // holds only during the call. Symbols are lowered names; one that is absent is BASE_INVALID.
+  // A function lives as long as its module. The signature is what the image itself tells.
+  bool (*module_load)(void *self, const char *name, const void *image, size_t size, void **module,
+                      base_error *error);
+  void (*module_unload)(void *self, void *module);
+  bool (*module_function)(void *self, void *module, const char *symbol, void **function,
+                          rt_signature *signature, base_error *error);
+  bool (*module_global)(void *self, void *module, const char *symbol, rt_address *address,
+                        uint64_t *bytes, base_error *error);
+
+  // A Lua kernel's fault goes into the report and is no failure of this call. A synchronous device
+  // watches `report->stop`, and returns true soon after it becomes 2. A device with an opt-in for
+  // shared memory past 48 KiB makes it here.
+  bool (*launch)(void *self, void *stream, const rt_launch *launch, base_error *error);
+  // Optional, each. With `occupancy`, the runtime refuses a cooperative grid that cannot fit.
+  bool (*function_info)(void *self, void *function, rt_function_info *info, base_error *error);
+  bool (*occupancy)(void *self, void *function, uint32_t threads, uint32_t shared,
+                    int *blocks_per_multiprocessor, base_error *error);
+
+  // Optional: without them the runtime replays a plan's steps in order. Nodes are added after
+  // those that they depend on, and then the graph is finished, once. `graph_update` gives a launch
+  // node new parameter values for later runs. Nodes have no attributes of RT_FORM_EVENT and no
+  // programmatic_serialization.
+  bool (*graph_create)(void *self, void **graph, base_error *error);
+  bool (*graph_add)(void *self, void *graph, const rt_node *node, void *const *after,
+                    size_t after_count, void **handle, base_error *error);
+  bool (*graph_finish)(void *self, void *graph, base_error *error);
+  bool (*graph_update)(void *self, void *graph, void *handle, const rt_launch *launch,
+                       base_error *error);
+  bool (*graph_launch)(void *self, void *graph, void *stream, base_error *error);
+  void (*graph_destroy)(void *self, void *graph);
+} rt_backend;
+
+// Does a fill in host memory, on the calling thread.
+void rt_fill_host(const rt_fill *fill);
+
+// Seconds on a monotonic clock.
+double rt_clock(void);
+
+#endif

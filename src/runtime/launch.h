@@ -1,0 +1,122 @@
+// A launch as a device receives it: sizes, attributes, parameters and the arguments behind them.
+#ifndef RUNTIME_LAUNCH_H
+#define RUNTIME_LAUNCH_H
+
+#include "base/abi.h"
+
+// An address in a device's memory. On a device with host memory it is a host pointer.
+typedef uint64_t rt_address;
+
+static inline void *rt_pointer(rt_address address) {
+  return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
+}
+
+// An array in a device's memory. An empty one may have the address 0.
+typedef struct {
+  struct rt_memory *memory;
+  uint64_t offset, bytes;
+  int64_t shape[BASE_MAX_RANK];
+  base_dtype dtype;
+  int rank;
+} rt_view;
+
+rt_address rt_view_address(const rt_view *view);
+
+typedef struct {
+  enum { RT_ARG_INTEGER, RT_ARG_FLOAT, RT_ARG_BOOLEAN, RT_ARG_BUFFER, RT_ARG_BYTES } kind;
+  union {
+    int64_t integer; // a boolean is 0 or 1
+    double number;
+    const rt_view *view;
+    struct {
+      const void *data;
+      size_t size;
+    } bytes;
+  };
+} rt_arg;
+
+typedef enum {
+#define ATTRIBUTE(key, ...) RT_ATTRIBUTE_##key,
+#include "runtime/attributes.def"
+  RT_ATTRIBUTE_COUNT
+} rt_attribute_id;
+
+typedef struct {
+  const char *key;
+  int cuda_id;
+  enum {
+    RT_FORM_FLAG,   // `number` is 1; a flag that is off is left out
+    RT_FORM_NUMBER, // `number`
+    RT_FORM_CHOICE, // `number` is the word's place, from 0, which is CUDA's value too
+    RT_FORM_SIZE,   // `size`
+    RT_FORM_PAIR,   // `size[0]` and `size[1]`
+    RT_FORM_WINDOW, // `window`
+    RT_FORM_EVENT,  // `event`
+  } form;
+  enum { RT_LACKING_IGNORE, RT_LACKING_REFUSE, RT_LACKING_RECORD } lacking;
+  int low, high;
+  const char *words, *doc;
+} rt_attribute_info;
+
+extern const rt_attribute_info rt_attributes[RT_ATTRIBUTE_COUNT];
+
+typedef struct {
+  rt_attribute_id id;
+  union {
+    int number;
+    uint32_t size[3];
+    struct {
+      rt_address address;
+      uint64_t bytes; // at most the device's max_window, and not 0
+      float ratio;
+      int hit, miss; // CUaccessProperty
+    } window;
+    struct {
+      void *handle; // the device's own event, made without timing
+      bool at_block_start;
+    } event;
+  };
+} rt_attribute;
+
+// Everything here has been checked against the device's limits, and no size is 0. The pointers
+// hold only during the call that receives them.
+typedef struct {
+  void *function;
+  uint32_t grid[3], block[3];
+  uint32_t shared; // dynamic bytes
+  int attribute_count;
+  const rt_attribute *attributes; // only those that the device lists, each at most once
+  int param_count;
+  void **params; // a pointer to each parameter's value, as cuLaunchKernel takes them
+  int arg_count;
+  const rt_arg *args; // what the script passed, in the order of a program's `args`
+} rt_launch;
+
+// The launch's attribute `id`, or NULL.
+static inline const rt_attribute *rt_launch_attribute(const rt_launch *launch, rt_attribute_id id) {
+  for (int i = 0; i < launch->attribute_count; i++)
+    if (launch->attributes[i].id == id) return &launch->attributes[i];
+  return NULL;
+}
+
+// One parameter of a CUDA C++ kernel.
+typedef struct {
+  enum {
+    RT_PARAM_SCALAR,  // a number of `type`; an enum is its underlying integer
+    RT_PARAM_BOOL,    // one byte
+    RT_PARAM_POINTER, // to elements of `type`, or to anything if that is BASE_DTYPE_COUNT
+    RT_PARAM_STRUCT,  // `size` bytes, by value
+    RT_PARAM_UNTYPED, // `size` bytes of an unknown type, as in a cubin, or PTX's .b32 and .u64
+  } kind;
+  base_dtype type;
+  uint32_t size;
+  char spelling[52]; // the type for messages, such as "const float *"; cut to fit
+} rt_param;
+
+// `params` is from malloc, and NULL if there are none.
+typedef struct {
+  int count;
+  rt_param *params;
+} rt_signature;
+
+#endif

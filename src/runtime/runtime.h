@@ -1,0 +1,118 @@
+// The runtime as the binding sees it: a context, its devices, their memory, streams and events.
+// Objects are reference counted. One thread at a time uses a context and all that it made.
+#ifndef RUNTIME_RUNTIME_H
+#define RUNTIME_RUNTIME_H
+
+#include "runtime/device.h"
+
+typedef struct rt_context rt_context;
+typedef struct rt_device rt_device;
+typedef struct rt_memory rt_memory;
+typedef struct rt_stream rt_stream;
+typedef struct rt_event rt_event;
+typedef struct rt_plan rt_plan;
+
+// Something that took time. Times are in seconds on rt_clock; a GPU's come from its events.
+typedef struct {
+  enum { RT_TRACE_LAUNCH, RT_TRACE_COMPILE, RT_TRACE_COPY, RT_TRACE_FILL } kind;
+  const char *name;   // the kernel's or module's; for a copy "to device", "to host" or "on device"
+  const char *device; // its name
+  int stream;         // 0 is the default stream
+  double start, duration;
+  uint64_t bytes;               // of a copy or a fill
+  const uint32_t *grid, *block; // of a launch, three each; otherwise NULL
+} rt_trace;
+
+// What a host may change at any time between calls.
+typedef struct {
+  rt_output output;
+  // While it is set, each launch, copy and fill is waited for, and plans run step by step.
+  void (*trace)(void *user, const rt_trace *event);
+  void *trace_user;
+  uint64_t memory_limit; // bytes of buffers on all devices together; 0 is none
+} rt_settings;
+
+// `backends` ends in NULL and outlives the context. Output goes to stdout and stderr at first.
+rt_context *rt_context_new(const rt_backend *const *backends);
+// Waits for and closes every device. Objects that are still held can then only be released.
+void rt_context_close(rt_context *context);
+rt_settings *rt_context_settings(rt_context *context);
+// The bytes that live buffers hold.
+uint64_t rt_context_memory(const rt_context *context);
+
+// Makes running and later kernels stop with BASE_INTERRUPTED, until rt_resume. It is
+// async-signal-safe, and any thread may call it.
+void rt_interrupt(rt_context *context);
+void rt_resume(rt_context *context);
+
+// Opens "cuda", "cuda:1", "cpu" and so on, or finds it open. It lives as long as the context.
+bool rt_device_open(rt_context *context, const char *name, rt_device **device, base_error *error);
+// Opens a device in a host application's context and stream. It must not be open yet.
+bool rt_device_adopt(rt_context *context, const char *name, void *host_context, void *host_stream,
+                     rt_device **device, base_error *error);
+// The open devices: the first, given NULL, and then each next one.
+rt_device *rt_device_next(rt_context *context, const rt_device *device);
+const char *rt_device_name(const rt_device *device);
+const rt_backend *rt_device_backend(const rt_device *device);
+const rt_device_info *rt_device_details(const rt_device *device);
+// What the backend's `open` made.
+void *rt_device_self(const rt_device *device);
+// Waits for all of its work, prints what kernels printed, and fails with the first fault.
+bool rt_device_sync(rt_device *device, base_error *error);
+bool rt_device_is_lost(const rt_device *device);
+// Gives a lost device a new context. Its buffers, streams, events and plans become unusable.
+bool rt_device_reset(rt_device *device, base_error *error);
+
+enum { RT_ZEROED = 1, RT_PINNED = 2 };
+
+// Fills in a view's type, shape and size, with no memory. Fails on a shape that is too large.
+bool rt_view_describe(rt_view *view, base_dtype dtype, int rank, const int64_t *shape,
+                      base_error *error);
+// Each gives a described view new memory, and the caller a reference to it. `release` may be NULL.
+// It is called once no work needs the memory, and not if rt_view_borrow fails.
+bool rt_view_allocate(rt_view *view, rt_device *device, unsigned flags, base_error *error);
+bool rt_view_borrow(rt_view *view, rt_device *device, rt_address address,
+                    void (*release)(void *user), void *user, base_error *error);
+void rt_memory_retain(rt_memory *memory);
+void rt_memory_release(rt_memory *memory);
+// Makes every view of the memory unusable. The bytes go once no plan or pin holds them.
+void rt_memory_free(rt_memory *memory);
+// A reference that also keeps the bytes past rt_memory_free.
+void rt_memory_pin(rt_memory *memory);
+void rt_memory_unpin(rt_memory *memory);
+bool rt_memory_is_freed(const rt_memory *memory);
+rt_device *rt_memory_device(const rt_memory *memory);
+
+// Waits for the work that conflicts with an `access` (ABI_READS, ABI_WRITES) from outside.
+bool rt_view_wait(const rt_view *view, unsigned access, base_error *error);
+// Where the host can reach the view's bytes, after rt_view_wait; NULL if it cannot.
+void *rt_view_host(const rt_view *view);
+// Each waits for what it must, and is done on return. The range lies within the view.
+bool rt_view_read(const rt_view *view, uint64_t offset, void *to, uint64_t bytes,
+                  base_error *error);
+bool rt_view_write(const rt_view *view, uint64_t offset, const void *from, uint64_t bytes,
+                   base_error *error);
+// Gives a new view its first contents; a plan that is being recorded does so at each run.
+bool rt_view_initialise(const rt_view *view, const void *from, base_error *error);
+// Asynchronous, or recorded. `stream` may be NULL. Views have equal sizes, and may overlap.
+bool rt_view_copy(const rt_view *to, const rt_view *from, rt_stream *stream, base_error *error);
+bool rt_view_fill(const rt_view *view, const void *element, rt_stream *stream, base_error *error);
+
+bool rt_stream_new(rt_device *device, int priority, rt_stream **stream, base_error *error);
+// Wraps a host application's CUstream, which is never destroyed here.
+bool rt_stream_borrow(rt_device *device, void *handle, rt_stream **stream, base_error *error);
+void rt_stream_release(rt_stream *stream);
+rt_device *rt_stream_device(const rt_stream *stream);
+bool rt_stream_sync(rt_stream *stream, base_error *error);
+bool rt_stream_wait(rt_stream *stream, rt_event *event, base_error *error);
+
+bool rt_event_new(rt_device *device, bool timing, rt_event **event, base_error *error);
+void rt_event_release(rt_event *event);
+rt_device *rt_event_device(const rt_event *event);
+// `stream` may be NULL, for the default stream of the event's device.
+bool rt_event_record(rt_event *event, rt_stream *stream, base_error *error);
+bool rt_event_sync(rt_event *event, base_error *error);
+// Waits for both.
+bool rt_event_elapsed(rt_event *start, rt_event *end, double *seconds, base_error *error);
+
+#endif
