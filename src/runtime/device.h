@@ -127,14 +127,19 @@ typedef struct rt_backend {
 
   // Optional. `image` is PTX text, a cubin or a fatbin, with a NUL after its `size` bytes, and
   // holds only during the call. Symbols are lowered names; one that is absent is BASE_INVALID.
-  // A function lives as long as its module. The signature is what the image itself tells.
+  // A function lives as long as its module.
   bool (*module_load)(void *self, const char *name, const void *image, size_t size, void **module,
                       base_error *error);
   void (*module_unload)(void *self, void *module);
   bool (*module_function)(void *self, void *module, const char *symbol, void **function,
-                          rt_signature *signature, base_error *error);
+                          base_error *error);
   bool (*module_global)(void *self, void *module, const char *symbol, rt_address *address,
                         uint64_t *bytes, base_error *error);
+  // Optional, for cubins and fatbins. The first appends each kernel's symbol and a newline. The
+  // second gives the size of a kernel's nth parameter, or 0 past the last.
+  bool (*module_list)(void *self, void *module, base_text *symbols, base_error *error);
+  bool (*module_measure)(void *self, void *module, const char *symbol, int n, uint32_t *size,
+                         base_error *error);
 
   // A Lua kernel's fault goes into the report and is no failure of this call. A synchronous device
   // watches `report->stop`, and returns true soon after it becomes 2. A device with an opt-in for

@@ -99,24 +99,4 @@ static inline const rt_attribute *rt_launch_attribute(const rt_launch *launch, r
   return NULL;
 }
 
-// One parameter of a CUDA C++ kernel.
-typedef struct {
-  enum {
-    RT_PARAM_SCALAR,  // a number of `type`; an enum is its underlying integer
-    RT_PARAM_BOOL,    // one byte
-    RT_PARAM_POINTER, // to elements of `type`, or to anything if that is BASE_DTYPE_COUNT
-    RT_PARAM_STRUCT,  // `size` bytes, by value
-    RT_PARAM_UNTYPED, // `size` bytes of an unknown type, as in a cubin, or PTX's .b32 and .u64
-  } kind;
-  base_dtype type;
-  uint32_t size;
-  char spelling[52]; // the type for messages, such as "const float *"; cut to fit
-} rt_param;
-
-// `params` is from malloc, and NULL if there are none.
-typedef struct {
-  int count;
-  rt_param *params;
-} rt_signature;
-
 #endif
