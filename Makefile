@@ -95,7 +95,7 @@ $(BUILD)/moonwarp.so: $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list
 # The command exports Lua's functions and ours to the C modules that scripts load.
 $(BUILD)/moonwarp: $(CLI_OBJECTS) $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list
 	$(SAY)
-	$(Q)$(LINK) -Wl,-E $(CLI_OBJECTS) $(LIB_OBJECTS) $(LUA_STATIC_LIBS) $(MW_LIBS) -o $@
+	$(Q)$(LINK) -Wl,-E $(CLI_OBJECTS) $(LIB_OBJECTS) $(LUA_STATIC_LIBS) $(EDIT_LIBS) $(MW_LIBS) -o $@
 
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(LIBRARY)
 	$(SAY)

@@ -1,0 +1,21 @@
+// Ctrl-C: turns SIGINT into a Lua error in whatever the command is running.
+#ifndef CLI_INTERRUPT_H
+#define CLI_INTERRUPT_H
+
+#include <lua.h>
+#include <stdbool.h>
+
+// Starts catching SIGINT for `L`, which belongs to the calling thread.
+void cli_interrupt_install(lua_State *L);
+
+// Puts the default action back, before the state is closed.
+void cli_interrupt_remove(void);
+
+// Calls as lua_pcall does, with a traceback added to an error. Ctrl-C stops the call; at any
+// other time it only makes a read fail with EINTR.
+int cli_call(lua_State *L, int arg_count, int result_count);
+
+// Whether Ctrl-C was pressed since the last cli_call began.
+bool cli_interrupted(void);
+
+#endif

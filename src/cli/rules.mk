@@ -1,0 +1,3 @@
+# libedit is linked in, so that a script which never shows a prompt does not pay to load it.
+EDIT_LIBS ?= -l:libedit.a -l:libtinfo.a -l:libbsd.a \
+  -Wl,--exclude-libs,libedit.a:libtinfo.a:libbsd.a

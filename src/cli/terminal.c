@@ -1,0 +1,156 @@
+// Line editing through libedit, and interruptible calls, as Lua functions.
+#include "cli/terminal.h"
+
+#include "cli/interrupt.h"
+
+#include <errno.h>
+#include <histedit.h>
+#include <langinfo.h>
+#include <lauxlib.h>
+#include <locale.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define EDITOR "moonwarp.editor"
+
+enum { HISTORY_LINES = 1000 };
+
+typedef struct {
+  EditLine *line;
+  History *history;
+  // Set while editor_read runs: its prompt, and its state, with the completer at index 3.
+  const char *prompt;
+  lua_State *L;
+} editor;
+
+static editor *editor_of(EditLine *line) {
+  void *self = NULL;
+  el_get(line, EL_CLIENTDATA, &self);
+  return self;
+}
+
+static const char *give_prompt(EditLine *line) { return editor_of(line)->prompt; }
+
+static int call_completer(lua_State *L) {
+  const LineInfo *info = lua_touserdata(L, 2);
+  lua_pop(L, 1);
+  lua_pushlstring(L, info->buffer, (size_t)(info->cursor - info->buffer));
+  lua_call(L, 1, 2);
+  return 2;
+}
+
+// The completer is given the text before the cursor. It returns text to insert, and a listing to
+// show, either of which may be nil. It runs protected, since no error may pass through libedit.
+static unsigned char complete(EditLine *line, int key) {
+  (void)key;
+  lua_State *L = editor_of(line)->L;
+  int top = lua_gettop(L);
+  unsigned char action = CC_REFRESH_BEEP;
+  lua_pushcfunction(L, call_completer);
+  lua_pushvalue(L, 3);
+  lua_pushlightuserdata(L, (void *)el_line(line));
+  if (lua_pcall(L, 2, 2, 0) == LUA_OK) {
+    if (lua_type(L, -2) == LUA_TSTRING && el_insertstr(line, lua_tostring(L, -2)) == 0)
+      action = CC_REFRESH;
+    if (lua_type(L, -1) == LUA_TSTRING) {
+      printf("\n%s\n", lua_tostring(L, -1));
+      action = CC_REDISPLAY;
+    }
+  }
+  lua_settop(L, top);
+  return action;
+}
+
+// editor:read(prompt, completer) gives a line, false after Ctrl-C, or nil at the end of input.
+static int editor_read(lua_State *L) {
+  editor *self = luaL_checkudata(L, 1, EDITOR);
+  self->prompt = luaL_checkstring(L, 2);
+  self->L = L;
+  lua_settop(L, 3);
+  int count = 0;
+  errno = 0;
+  el_resize(self->line);
+  const char *text = el_gets(self->line, &count);
+  if (text)
+    lua_pushlstring(L, text, strcspn(text, "\n"));
+  else if (count < 0 && errno == EINTR)
+    lua_pushboolean(L, false);
+  else
+    lua_pushnil(L);
+  return 1;
+}
+
+static int editor_remember(lua_State *L) {
+  editor *self = luaL_checkudata(L, 1, EDITOR);
+  HistEvent event;
+  history(self->history, &event, H_ENTER, luaL_checkstring(L, 2));
+  return 0;
+}
+
+static int editor_close(lua_State *L) {
+  editor *self = luaL_checkudata(L, 1, EDITOR);
+  if (self->line) el_end(self->line);
+  if (self->history) history_end(self->history);
+  *self = (editor){0};
+  return 0;
+}
+
+static int new_editor(lua_State *L) {
+  static const luaL_Reg methods[] = {
+      {"read", editor_read}, {"remember", editor_remember}, {"__gc", editor_close}, {0}};
+  editor *self = lua_newuserdatauv(L, sizeof *self, 0);
+  *self = (editor){0};
+  luaL_newmetatable(L, EDITOR);
+  luaL_setfuncs(L, methods, 0);
+  lua_pushvalue(L, -1);
+  lua_setfield(L, -2, "__index");
+  lua_setmetatable(L, -2);
+
+  // In the C locale libedit drops every character past ASCII.
+  setlocale(LC_CTYPE, "");
+  if (strcmp(nl_langinfo(CODESET), "ANSI_X3.4-1968") == 0) setlocale(LC_CTYPE, "C.UTF-8");
+
+  self->line = el_init("moonwarp", stdin, stdout, stderr);
+  self->history = history_init();
+  if (!self->line || !self->history) return luaL_error(L, "not enough memory");
+  HistEvent event;
+  history(self->history, &event, H_SETSIZE, HISTORY_LINES);
+  history(self->history, &event, H_SETUNIQUE, 1);
+  el_set(self->line, EL_CLIENTDATA, self);
+  el_set(self->line, EL_EDITOR, "emacs");
+  el_set(self->line, EL_SIGNAL, 1);
+  el_set(self->line, EL_PROMPT, give_prompt);
+  el_set(self->line, EL_HIST, history, self->history);
+  el_set(self->line, EL_ADDFN, "complete", "Complete a name", complete);
+  el_set(self->line, EL_BIND, "^I", "complete", NULL);
+  el_set(self->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
+  el_set(self->line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
+  el_set(self->line, EL_BIND, "\033[3~", "ed-delete-next-char", NULL);
+  el_source(self->line, NULL);
+  return 1;
+}
+
+static int call(lua_State *L) {
+  luaL_checkany(L, 1);
+  int status = cli_call(L, lua_gettop(L) - 1, LUA_MULTRET);
+  luaL_checkstack(L, 1, "too many results");
+  lua_pushboolean(L, status == LUA_OK);
+  lua_insert(L, 1);
+  return lua_gettop(L);
+}
+
+static int columns(lua_State *L) {
+  struct winsize size = {0};
+  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+  lua_pushinteger(L, size.ws_col ? size.ws_col : 80);
+  return 1;
+}
+
+void cli_terminal_push(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"editor", new_editor}, {"call", call}, {"columns", columns}, {0}};
+  luaL_newlib(L, functions);
+  lua_pushboolean(L, isatty(STDIN_FILENO));
+  lua_setfield(L, -2, "is_terminal");
+}
