@@ -1,0 +1,102 @@
+-- The arrays, atomics and 16-byte accesses of a thread context.
+local mw = require "moonwarp"
+local native = require "moonwarp.native"
+
+---@class moonwarp.Thread
+local methods = {}
+
+---A thread's nth call names its block's nth array.
+---@param dtype string
+---@param ... integer
+function methods:shared(dtype, ...)
+  local n, arrays = self.shared_calls + 1, self.block.arrays
+  arrays[n] = arrays[n] or native.array(dtype, ...)
+  self.shared_calls = n
+  return arrays[n]
+end
+
+---@param dtype string
+function methods:dynamic_shared(dtype)
+  local block = self.block
+  block.dynamic = block.dynamic or native.array("u8", self.launch.shared)
+  return native.reinterpret(block.dynamic, dtype)
+end
+
+---@param dtype string
+---@param ... integer
+function methods.array(_, dtype, ...) return native.array(dtype, ...) end
+
+---@param a number
+---@param b number
+---@return boolean
+local function same_bits(a, b)
+  if math.type(a) == "integer" then return a == b end
+  return mw.float_bits64(a) == mw.float_bits64(b)
+end
+
+---@param choose fun(a: number, b: number): number
+---@return fun(old: number, v: number, dtype: string): number
+local function ordered(choose)
+  return function(old, v, dtype)
+    if dtype ~= "u64" then return choose(old, v) end
+    return choose(old ~ math.mininteger, v ~ math.mininteger) ~ math.mininteger
+  end
+end
+
+-- Each gives the element's new value, from the old one, the operand and the element's type.
+local updates = {
+  atomic_add = function(old, v) return old + v end,
+  atomic_sub = function(old, v) return old - v end,
+  atomic_min = ordered(mw.min),
+  atomic_max = ordered(mw.max),
+  atomic_exch = function(_, v) return v end,
+  atomic_and = function(old, v) return old & v end,
+  atomic_or = function(old, v) return old | v end,
+  atomic_xor = function(old, v) return old ~ v end,
+}
+
+for name, update in pairs(updates) do
+  methods[name] = function(self, array, i, v)
+    native.check_element(array, i)
+    local old, dtype = array[i], array.dtype
+    array[i] = update(old, mw[dtype](v), dtype)
+    self:poll(same_bits(old, array[i]))
+    return old
+  end
+end
+
+function methods:atomic_cas(array, i, expected, v)
+  native.check_element(array, i)
+  local old = array[i]
+  if same_bits(old, mw[array.dtype](expected)) then array[i] = v end
+  self:poll(same_bits(old, array[i]))
+  return old
+end
+
+function methods:atomic_load(array, i)
+  native.check_element(array, i)
+  local value = array[i]
+  self:poll(true)
+  return value
+end
+
+function methods.atomic_store(_, array, i, v)
+  native.check_element(array, i)
+  array[i] = v
+end
+
+function methods.load_vector(_, array, i)
+  local values = {}
+  for n = 1, native.check_vector(array, i) do values[n] = array[i + n - 1] end
+  return table.unpack(values)
+end
+
+function methods.store_vector(_, array, i, ...)
+  local count, given = native.check_vector(array, i), select("#", ...)
+  if given ~= count then
+    native.raise(("store_vector takes %d values of %s, not %d"):format(count, array.dtype, given))
+  end
+  for n = 1, count do array[i + n - 1] = select(n, ...) end
+end
+
+return methods

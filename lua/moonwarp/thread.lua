@@ -1,0 +1,206 @@
+-- Thread contexts: what the intrinsics mean when plain Lua runs as one thread of a launch.
+-- The methods for intrinsics have the intrinsics' names.
+local mw = require "moonwarp"
+local native = require "moonwarp.native"
+local Team = require "moonwarp.team"
+
+---@alias moonwarp.Triple {x: integer, y: integer, z: integer}
+
+---@class moonwarp.Launch
+---@field grid moonwarp.Triple
+---@field block moonwarp.Triple
+---@field cluster moonwarp.Triple
+---@field block_size integer
+---@field shared integer  Dynamic shared bytes.
+---@field team moonwarp.Team  The whole grid.
+---@field ready moonwarp.Thread[]?  The threads of the next turn; a mock launch has no turns.
+
+---@class moonwarp.Block
+---@field index moonwarp.Triple
+---@field team moonwarp.Team
+---@field cluster moonwarp.Team
+---@field arrays table  Its shared arrays.
+---@field dynamic any  Its dynamic shared memory, as bytes.
+
+---@class moonwarp.Warp: moonwarp.Team
+---@field gathering table<string, {mask: integer}>  The lanes at each `warp_active_mask`.
+
+---@class moonwarp.Thread
+---@field launch moonwarp.Launch
+---@field block moonwarp.Block
+---@field warp moonwarp.Warp
+---@field index moonwarp.Triple
+---@field rank integer  Its number in its block.
+---@field shared_calls integer
+---@field atomics integer  How many it has done.
+---@field coroutine thread?
+---@field waits_in string?  The intrinsic that it is asleep in.
+local Thread = {__name = "moonwarp.thread"}
+Thread.__index = Thread
+
+for _, part in ipairs {"moonwarp.collectives", "moonwarp.memory"} do
+  for name, method in pairs((require(part))) do Thread[name] = method end
+end
+
+-- A loop that waits for another thread may change the cell that it watches, so even atomics that
+-- look like progress give up the turn now and then.
+local ATOMICS_PER_TURN = 16
+
+---@param index moonwarp.Triple
+---@param size moonwarp.Triple
+---@return integer
+local function flatten(index, size) return index.x + size.x * (index.y + size.y * index.z) end
+
+for _, axis in ipairs {"x", "y", "z"} do
+  Thread["thread_idx_" .. axis] = function(self) return self.index[axis] end
+  Thread["block_idx_" .. axis] = function(self) return self.block.index[axis] end
+  Thread["block_dim_" .. axis] = function(self) return self.launch.block[axis] end
+  Thread["grid_dim_" .. axis] = function(self) return self.launch.grid[axis] end
+  Thread["global_" .. axis] = function(self)
+    return self.block.index[axis] * self.launch.block[axis] + self.index[axis]
+  end
+end
+
+function Thread:global_id()
+  return flatten(self.block.index, self.launch.grid) * self.launch.block_size + self.rank
+end
+
+function Thread:warp_id() return self.rank // 32 end
+function Thread:lane_id() return self.rank % 32 end
+function Thread.warp_size() return 32 end
+function Thread:is_block_leader() return self.rank == 0 end
+function Thread:is_warp_leader() return self.rank % 32 == 0 end
+function Thread:context() return self end
+
+function Thread:cluster_rank()
+  local at, size = self.block.index, self.launch.cluster
+  return flatten({x = at.x % size.x, y = at.y % size.y, z = at.z % size.z}, size)
+end
+
+---Calls a plain Lua function as this thread.
+---@param fn function
+---@param ... any
+---@return any ...
+function Thread:run(fn, ...)
+  local outer = native.enter(self)
+  local _ <close> = setmetatable({}, {__close = function() native.enter(outer) end})
+  self.shared_calls = 0
+  return fn(...)
+end
+
+---@return string
+function Thread:__tostring()
+  local b, t = self.block.index, self.index
+  return ("block %d,%d,%d thread %d,%d,%d"):format(b.x, b.y, b.z, t.x, t.y, t.z)
+end
+
+---Gives the thread a place in the next turn.
+function Thread:wake()
+  if self.launch.ready then table.insert(self.launch.ready, self) end
+end
+
+---Ends the thread's turn. It has no other until it is woken.
+---@param intrinsic string
+function Thread:sleep(intrinsic)
+  self.waits_in = intrinsic
+  if self.launch.ready then coroutine.yield("asleep") end
+end
+
+---Lets other threads run after an atomic that may be part of a wait for one of them.
+---@param idle boolean  Whether the atomic left memory as it was.
+function Thread:poll(idle)
+  self.atomics = self.atomics + 1
+  if self.launch.ready and (idle or self.atomics % ATOMICS_PER_TURN == 0) then
+    self:wake()
+    coroutine.yield("polling")
+  end
+end
+
+local M = {}
+
+---@param size any  A grid or a block.
+---@return moonwarp.Triple
+local function triple(size) return {x = size.x, y = size.y, z = size.z} end
+
+---@param config any  With its grid and block.
+---@param threads integer  How many are live.
+---@return moonwarp.Launch
+function M.launch(config, threads)
+  return {
+    grid = triple(config.grid),
+    block = triple(config.block),
+    cluster = triple(config.cluster or mw.grid(1)),
+    block_size = config.block:count(),
+    shared = config.shared or 0,
+    team = Team.new(threads),
+  }
+end
+
+---@param index moonwarp.Triple
+---@param threads integer  How many are live.
+---@param cluster moonwarp.Team
+---@return moonwarp.Block
+function M.block(index, threads, cluster)
+  return {index = index, team = Team.new(threads), cluster = cluster, arrays = {}}
+end
+
+---@param lanes integer  A mask of those that are live.
+---@return moonwarp.Warp
+function M.warp(lanes)
+  local warp = Team.new(lanes) --[[@as moonwarp.Warp]]
+  warp.gathering = {}
+  return warp
+end
+
+---@param launch moonwarp.Launch
+---@param block moonwarp.Block
+---@param warp moonwarp.Warp
+---@param index moonwarp.Triple
+---@return moonwarp.Thread
+function M.new(launch, block, warp, index)
+  return setmetatable({
+    launch = launch,
+    block = block,
+    warp = warp,
+    index = index,
+    rank = flatten(index, launch.block),
+    shared_calls = 0,
+    atomics = 0,
+  }, Thread)
+end
+
+---@param given any  A number, `{x, y, z}` or a table with those fields.
+---@param size moonwarp.Triple
+---@param what string
+---@param whole string
+---@return moonwarp.Triple
+local function read_index(given, size, what, whole)
+  if type(given) == "number" then given = {given} end
+  if type(given) ~= "table" or #given > 3 then
+    native.raise(("the %s index must be a number or {x, y, z}"):format(what))
+  end
+  local index = {}
+  for n, axis in ipairs {"x", "y", "z"} do
+    local part = given[n] or given[axis] or 0
+    index[axis] = type(part) == "number" and math.tointeger(part)
+    if not index[axis] or part < 0 or part >= size[axis] then
+      native.raise(("%s index %s is %s, but the %s has whole numbers from 0 to %d there")
+        :format(what, axis, tostring(part), whole, size[axis] - 1))
+    end
+  end
+  return index
+end
+
+---Makes the thread of `mw.thread`. It is the only live one of its launch, so it never waits.
+---@param thread_idx any
+---@param block_idx any
+---@param config any  With its grid and block.
+---@return moonwarp.Thread
+function M.mock(thread_idx, block_idx, config)
+  local launch = M.launch(config, 1)
+  local index = read_index(thread_idx, launch.block, "thread", "block")
+  local block = M.block(read_index(block_idx, launch.grid, "block", "grid"), 1, Team.new(1))
+  return M.new(launch, block, M.warp(1 << flatten(index, launch.block) % 32), index)
+end
+
+return M

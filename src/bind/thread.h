@@ -1,0 +1,17 @@
+// Thread contexts, as the intrinsics and the `lua` device's Lua half reach them.
+#ifndef BIND_THREAD_H
+#define BIND_THREAD_H
+
+#include "bind/bind.h"
+
+// Pushes the context of the running coroutine, or raises that `intrinsic` needs one.
+void bind_push_context(lua_State *L, const char *intrinsic);
+
+// Takes the stopped coroutine at 1 and its error at 2, and returns the fault as a compiled kernel
+// would word it, with its file and line.
+int bind_describe_fault(lua_State *L);
+
+// Raises the fault for the index `at` of the buffer at `index`.
+int bind_raise_bounds(lua_State *L, int index, lua_Integer at);
+
+#endif

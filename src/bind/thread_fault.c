@@ -1,0 +1,78 @@
+// Words the error that stopped a thread of the `lua` device as a compiled kernel's fault is worded.
+// The thread's stack is still whole, so it can tell the line and the array's name.
+#include "bind/thread.h"
+
+#include <string.h>
+
+static const char unnamed[] = " out of bounds for buffer of length ";
+
+int bind_raise_bounds(lua_State *L, int index, lua_Integer at) {
+  return bind_error(L, "index %I%s%I", at, unnamed,
+                    (lua_Integer)bind_test_buffer(L, index)->shape[0]);
+}
+
+static bool is_script(const lua_Debug *frame) {
+  return frame->what[0] != 'C' && strncmp(frame->source, "@moonwarp/", 10) != 0;
+}
+
+// Pops a value, and says whether it is a buffer that `part` lies within.
+static bool pop_holder(lua_State *L, const rt_view *part) {
+  const rt_view *view = bind_test_buffer(L, -1);
+  lua_pop(L, 1);
+  return view && view->memory == part->memory && view->offset <= part->offset &&
+         part->offset + part->bytes <= view->offset + view->bytes;
+}
+
+static const char *name_in_frame(lua_State *L, lua_State *thread, lua_Debug *frame,
+                                 const rt_view *part) {
+  const char *name;
+  for (int n = 1; (name = lua_getlocal(thread, frame, n)); n++) {
+    lua_xmove(thread, L, 1);
+    if (pop_holder(L, part) && name[0] != '(') return name;
+  }
+  lua_getinfo(thread, "f", frame);
+  lua_xmove(thread, L, 1);
+  for (int n = 1; (name = lua_getupvalue(L, -1, n)); n++)
+    if (pop_holder(L, part) && name[0] != '(') break;
+  lua_pop(L, 1);
+  return name;
+}
+
+// The outermost variable that holds the array which the thread's innermost call was given.
+static const char *name_array(lua_State *L, lua_State *thread) {
+  lua_Debug frame;
+  if (!lua_getstack(thread, 0, &frame) || !lua_getlocal(thread, &frame, 1)) return NULL;
+  lua_xmove(thread, L, 1);
+  const rt_view *part = bind_test_buffer(L, -1);
+  const char *name = NULL;
+  for (int level = 1; part && lua_getstack(thread, level, &frame); level++) {
+    lua_getinfo(thread, "S", &frame);
+    const char *outer = is_script(&frame) ? name_in_frame(L, thread, &frame, part) : NULL;
+    if (outer) name = outer;
+  }
+  lua_pop(L, 1);
+  return name;
+}
+
+// Pushes "file:line: " for the innermost line of the script.
+static const char *push_place(lua_State *L, lua_State *thread) {
+  lua_Debug frame;
+  for (int level = 0; lua_getstack(thread, level, &frame); level++) {
+    lua_getinfo(thread, "Sl", &frame);
+    if (is_script(&frame)) return lua_pushfstring(L, "%s:%d: ", frame.short_src, frame.currentline);
+  }
+  return lua_pushliteral(L, "");
+}
+
+int bind_describe_fault(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTHREAD);
+  lua_State *thread = lua_tothread(L, 1);
+  const char *text = luaL_tolstring(L, 2, NULL);
+  if (!lua_checkstack(thread, 1)) return 1;
+  const char *place = push_place(L, thread);
+  if (!strncmp(text, place, strlen(place))) text += strlen(place);
+  const char *name = strstr(text, unnamed) ? name_array(L, thread) : NULL;
+  if (name) text = luaL_gsub(L, text, "for buffer", lua_pushfstring(L, "for '%s'", name));
+  lua_pushfstring(L, "%s%s", place, text);
+  return 1;
+}
