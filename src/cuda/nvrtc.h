@@ -15,6 +15,9 @@ typedef struct {
 // BASE_UNAVAILABLE, with advice on getting NVRTC, if there is none.
 bool cuda_nvrtc_describe(cuda_nvrtc_info *info, base_error *error);
 
+// The kernel template that is appended to a source to learn its kernels' types.
+#define CUDA_TYPE_PROBE "moonwarp_type_of"
+
 // What a name in a module's source stands for: "scale<float>", "ns::counter".
 typedef struct {
   const char *expression;
@@ -31,7 +34,7 @@ typedef struct {
 
 typedef struct {
   const char *lowered;      // its name in the PTX and the cubin
-  const char *lowered_type; // a kernel's type, for cuda_signature_of; else ""
+  const char *lowered_type; // a kernel's type, as CUDA_TYPE_PROBE's argument; else ""
 } cuda_symbol;
 
 // One block from malloc: free() releases all of it.

@@ -1,0 +1,116 @@
+// The search for the CUDA Toolkit's libraries and headers.
+#include "cuda/library.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+// In order of preference. The place with neither field is the dynamic linker's own search.
+static const struct {
+  const char *variable, *folder;
+} places[] = {
+    {"CUDA_HOME", NULL}, {"CUDA_PATH", NULL},       {"CONDA_PREFIX", NULL},
+    {NULL, NULL},        {NULL, "/usr/local/cuda"}, {NULL, "/opt/cuda"},
+};
+static const char *const subfolders[] = {"lib64", "lib"};
+static const int majors[] = {13, 12};
+
+enum { PER_PLACE = COUNT(subfolders) * COUNT(majors), CANDIDATES = COUNT(places) * PER_PLACE };
+
+static const char *setting(const char *variable) {
+  const char *value = getenv(variable);
+  return value && *value ? value : NULL;
+}
+
+static bool candidate(const cuda_library *library, int n, char path[CUDA_PATH_SIZE]) {
+  const char *variable = places[n / PER_PLACE].variable, *root = places[n / PER_PLACE].folder;
+  int major = majors[n % PER_PLACE / COUNT(subfolders)], subfolder = n % COUNT(subfolders);
+  if (!variable && !root)
+    return subfolder == 0 && snprintf(path, CUDA_PATH_SIZE, "%s.so.%d", library->stem, major) > 0;
+  if (variable) root = setting(variable);
+  return root && snprintf(path, CUDA_PATH_SIZE, "%s/%s/%s.so.%d", root, subfolders[subfolder],
+                          library->stem, major) < CUDA_PATH_SIZE;
+}
+
+// Leaves the file's real name in `path`.
+static void *open_file(const char *name, char path[CUDA_PATH_SIZE]) {
+  void *handle = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  struct link_map *map = NULL;
+  if (!handle) return NULL;
+  char real[RT_CACHE_PATH_SIZE];
+  if (dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0) name = map->l_name;
+  if (realpath(name, real)) name = real;
+  snprintf(path, CUDA_PATH_SIZE, "%.*s", CUDA_PATH_SIZE - 1, name);
+  return handle;
+}
+
+void *cuda_library_open(const cuda_library *library, char path[CUDA_PATH_SIZE], base_error *error) {
+  const char *chosen = setting(library->variable);
+  if (chosen) {
+    void *handle = open_file(chosen, path);
+    if (!handle) base_fail(error, BASE_UNAVAILABLE, "%s: %s", library->variable, dlerror());
+    return handle;
+  }
+  base_fail(error, BASE_UNAVAILABLE, "%s.so.13 and %s.so.12 were not found", library->stem,
+            library->stem);
+  for (int n = 0; n < CANDIDATES; n++) {
+    char name[CUDA_PATH_SIZE];
+    if (!candidate(library, n, name)) continue;
+    void *handle = open_file(name, path);
+    if (handle) return handle;
+    if (strchr(name, '/') && access(name, F_OK) == 0)
+      base_fail(error, BASE_UNAVAILABLE, "%s", dlerror());
+  }
+  return NULL;
+}
+
+void cuda_library_add_search(const cuda_library *library, rt_cache_key *key) {
+  const char *chosen = setting(library->variable);
+  rt_cache_key_add_string(key, library->stem);
+  rt_cache_key_add_string(key, getenv("LD_LIBRARY_PATH"));
+  rt_cache_key_add_file(key, "/etc/ld.so.cache");
+  if (chosen) rt_cache_key_add_file(key, chosen);
+  for (int n = 0; !chosen && n < CANDIDATES; n++) {
+    char name[CUDA_PATH_SIZE];
+    if (candidate(library, n, name)) rt_cache_key_add_file(key, name);
+  }
+}
+
+static bool has_headers(const char *root, int length, const char *rest,
+                        char folder[CUDA_PATH_SIZE]) {
+  char probe[CUDA_PATH_SIZE + 16];
+  if (snprintf(folder, CUDA_PATH_SIZE, "%.*s/%s", length, root, rest) >= CUDA_PATH_SIZE)
+    return false;
+  snprintf(probe, sizeof probe, "%s/cuda_fp16.h", folder);
+  return access(probe, R_OK) == 0;
+}
+
+bool cuda_library_headers(const char *path, char folder[CUDA_PATH_SIZE]) {
+  // The layouts of the Toolkit, of conda, of Debian and of CUDA 12's Python wheels.
+  static const char *const beside[] = {"../include", "../targets/x86_64-linux/include",
+                                       "../../include", "../../cuda_runtime/include"};
+  const char *slash = strrchr(path, '/');
+  for (int i = 0; slash && i < COUNT(beside); i++)
+    if (has_headers(path, (int)(slash - path), beside[i], folder)) return true;
+  for (int i = 0; i < COUNT(places); i++) {
+    const char *root = places[i].variable ? setting(places[i].variable) : places[i].folder;
+    if (root && has_headers(root, (int)strlen(root), "include", folder)) return true;
+  }
+  return false;
+}
+
+const char *cuda_library_import(void *handle, const cuda_import *imports, size_t count,
+                                void *table) {
+  const char *missing = NULL;
+  for (size_t i = 0; i < count; i++) {
+    void *function = dlsym(handle, imports[i].symbol);
+    memcpy((char *)table + imports[i].offset, &function, sizeof function);
+    if (!function && !imports[i].optional && !missing) missing = imports[i].symbol;
+  }
+  return missing;
+}
