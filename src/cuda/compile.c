@@ -53,6 +53,7 @@ static void choose_options(job *j, const char *arch) {
   *next++ = "-lineinfo";
   // NVRTC's own cache would load and initialise the driver, which breaks a later fork.
   if (at_least(j, 12, 9)) *next++ = "--no-cache";
+  if (at_least(j, 13, 0) && j->source->names_only) *next++ = "-fdevice-syntax-only";
   if (at_least(j, 12, 4)) *next++ = "-modify-stack-limit=false";
   if (at_least(j, 12, 4) && j->minimal) *next++ = "--minimal";
   for (int i = 0; i < j->source->option_count; i++) *next++ = j->source->options[i];

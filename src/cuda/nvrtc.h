@@ -30,6 +30,7 @@ typedef struct {
   const char *const *options; // NVRTC's own: "-DN=4", "-I/some/folder"
   const cuda_name *names;     // to instantiate and look up
   int option_count, name_count;
+  bool names_only; // the result may hold no code
 } cuda_source;
 
 typedef struct {

@@ -5,7 +5,7 @@
 #include "base/dtype.h"
 
 typedef enum {
-  RT_FORMAL_NUMBER,  // of `type`; an enum is its underlying integer
+  RT_FORMAL_NUMBER,  // of `type`; unless `typed`, an integer of that size and either sign
   RT_FORMAL_BOOLEAN, // one byte
   RT_FORMAL_POINTER, // to elements of `type` if `typed` (float4 has f32), else to anything
   RT_FORMAL_BYTES,   // a struct by value: a string of `size` bytes
