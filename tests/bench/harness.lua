@@ -40,17 +40,20 @@ local formats = {
 }
 
 -- Raises unless buffer `got` equals `want` (a buffer, or its bytes). Elements may differ by
--- `tolerance` (default 0) times the larger of 1 and the wanted magnitude.
-function bench.verify(name, got, want, tolerance)
+-- `tolerance` (default 0) times the larger of 1 and the wanted magnitude, and the share `outliers`
+-- (default 0) of them by more.
+function bench.verify(name, got, want, tolerance, outliers)
   local format, ours = formats[got.dtype], got:bytes()
   local theirs = type(want) == "string" and want or want:bytes()
   assert(#ours > 0 and #ours == #theirs, name .. ": the results differ in size")
   if ours == theirs then return end
   local size = string.packsize(format)
+  local spare = (outliers or 0) * (#ours // size)
   for at = 1, #ours, size do
     local a, b = format:unpack(ours, at), (format:unpack(theirs, at))
     local close = math.abs(a - b) <= (tolerance or 0) * math.max(1, math.abs(b))
-    if not close then
+    if not close then spare = spare - 1 end
+    if spare < 0 then
       error(("%s: element %d is %s, not %s"):format(name, (at - 1) // size, a, b), 2)
     end
   end
