@@ -1,0 +1,149 @@
+-- The prompt: reads entries from a terminal or a pipe, runs them and prints their results.
+local mw = require "moonwarp"
+local Scope = require "moonwarp.cli.scope"
+local display = require "moonwarp.display"
+
+---@class moonwarp.Editor
+---@field read fun(self, prompt: string, completer: function): string|false|nil false after Ctrl-C
+---@field remember fun(self, line: string)
+
+---What the command supplies from C.
+---@class moonwarp.Terminal
+---@field is_terminal boolean whether standard input is one
+---@field editor fun(): moonwarp.Editor
+---@field call fun(fn: function, ...): boolean, ... pcall that Ctrl-C stops; kernels are waited for
+---@field columns fun(): integer
+---@field create_private fun(path: string) makes a missing file, for the user alone to read
+
+local repl = {}
+
+---@alias moonwarp.Reader fun(prompt: string): string|false|nil
+
+---@param terminal moonwarp.Terminal
+---@param scope moonwarp.Scope
+---@return moonwarp.Reader
+local function editing_reader(terminal, scope)
+  local editor, complete = terminal.editor(), require "moonwarp.cli.complete"
+  local remember = require("moonwarp.cli.history").attach(terminal, editor)
+  local function completer(text)
+    return complete.word(text, scope:locals(), terminal.columns())
+  end
+  return function(prompt)
+    local line = editor:read(prompt, completer)
+    if line then remember(line) else print() end
+    return line
+  end
+end
+
+---@param prompts boolean
+---@return moonwarp.Reader
+local function plain_reader(prompts)
+  local is_first = true
+  return function(prompt)
+    io.stdout:write(prompts and prompt or ""):flush()
+    local line = io.stdin:read("l")
+    if line and is_first then line = line:gsub("^\u{FEFF}", ""):gsub("^#!.*", "") end
+    if not line and prompts then print() end
+    is_first = false
+    return line and (line:gsub("\r$", ""))
+  end
+end
+
+---Prints an error. A traceback is kept only as far as it tells of the user's own functions.
+---@param problem any
+local function complain(problem)
+  local text = tostring(problem)
+  local message, traceback = text:match("^(.*)\nstack traceback:(.-\n[^\n]*)\n[^\n]*'call'")
+  if message then
+    local frames = {}
+    for frame in traceback:gmatch("\n\t[^\n]*") do
+      if not (frame:find("^\n\t[[(]") or frame:find("^\n\tmoonwarp/")) then
+        frames[#frames + 1] = frame
+      end
+    end
+    text = #frames > 1 and message .. "\nstack traceback:" .. table.concat(frames) or message
+  end
+  io.stdout:flush()
+  io.stderr:write(text, "\n")
+end
+
+local function print_results(...)
+  local texts = table.pack(...)
+  for i = 1, texts.n do texts[i] = display.value(texts[i]) end
+  if texts.n > 0 then print(table.unpack(texts, 1, texts.n)) end
+end
+
+---@param entry function
+local function evaluate(entry)
+  print_results(entry())
+end
+
+---@class moonwarp.Session
+---@field terminal moonwarp.Terminal
+---@field scope moonwarp.Scope
+---@field read moonwarp.Reader
+---@field prompts boolean
+---@field lines integer how many have been read
+---@field told table<moonwarp.Device, true> the lost devices that the user knows of
+local Session = {}
+Session.__index = Session
+
+---Reads lines until they make an entry. Ctrl-C starts afresh.
+---@return function? entry nil with no problem at the end of input
+---@return string? problem
+function Session:read_entry()
+  -- With no prompts the input is a script, whose messages should give its own line numbers.
+  local first_line, text, problem = self.prompts and 1 or self.lines + 1, nil, nil
+  while true do
+    local prompt = rawget(_G, text and "_PROMPT2" or "_PROMPT") or text and ">> " or "> "
+    local line = self.read(tostring(prompt))
+    if line == nil then return nil, problem end
+    if line then
+      self.lines = self.lines + 1
+      text = text and text .. "\n" .. line or line:gsub("^=", "")
+      local entry, unfinished
+      entry, problem, unfinished = self.scope:compile(text, "=stdin", first_line)
+      if not unfinished then return entry, problem end
+    else
+      text, problem = nil, nil
+    end
+  end
+end
+
+---Says, once for each loss, that a device's context is gone and how to get a new one.
+---@param problem any the last entry's error, or nil
+function Session:offer_reset(problem)
+  -- Listing the devices opens them, which is too slow to do after every entry.
+  if not next(self.told) and not tostring(problem):find(" lost") then return end
+  for _, device in ipairs(mw.devices()) do
+    if device.lost and not self.told[device] then
+      complain(("Run mw.device(%q):reset() to go on with %s; its buffers are gone.")
+        :format(device.name, device.name))
+    end
+    self.told[device] = device.lost or nil
+  end
+end
+
+---Runs until the input ends.
+---@param terminal moonwarp.Terminal
+---@param prompts boolean whether someone is typing, so that errors do not count as failure
+---@return boolean ok
+function repl.run(terminal, prompts)
+  local scope, all_ok = Scope.new(), true
+  local session = setmetatable({
+    terminal = terminal, scope = scope, prompts = prompts, lines = 0, told = {},
+    read = terminal.is_terminal and editing_reader(terminal, scope) or plain_reader(prompts),
+  }, Session)
+  if rawget(_G, "help") == nil then rawset(_G, "help", mw.help) end
+  while true do
+    local entry, problem = session:read_entry()
+    if not entry and not problem then return all_ok or prompts end
+    local ok = false
+    if entry then ok, problem = terminal.call(evaluate, entry) end
+    if not ok then complain(problem) end
+    all_ok = all_ok and ok
+    session:offer_reset(problem)
+  end
+end
+
+return repl

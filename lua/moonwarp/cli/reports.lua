@@ -1,0 +1,70 @@
+-- What --check, --profile and --trace do before and after the script.
+local mw = require "moonwarp"
+
+local reports = {}
+
+---@param text string
+local function say(text)
+  io.stdout:flush()
+  io.stderr:write(text, "\n")
+end
+
+---@return boolean clean
+local function report_findings()
+  local findings = mw.findings()
+  for _, finding in ipairs(findings) do
+    say(finding.message .. (finding.count > 1 and (" (%d times)"):format(finding.count) or ""))
+  end
+  say(("moonwarp --check: %s finding%s"):format(
+    #findings == 0 and "no" or #findings, #findings == 1 and "" or "s"))
+  return #findings == 0
+end
+
+local function report_profile()
+  local profile, counters = require "moonwarp.cli.profile", mw.counters()
+  say(profile.kernels(mw.timeline()))
+  if #counters > 0 then
+    say("\nTimes on sim are the simulator's own; its counts describe the GPU's code.")
+    say(profile.lines(counters))
+  end
+end
+
+---Opens the trace file now, so that a bad path is refused before the script spends any time.
+---@param path string
+---@return fun(): boolean write
+local function open_trace(path)
+  if path:find("%.lua$") then
+    error(("--trace takes the file to write, and '%s' looks like a script"):format(path), 0)
+  end
+  local file, problem = io.open(path, "w")
+  if not file then error("cannot write the trace to " .. problem, 0) end
+  local origin = mw.clock()
+  return function()
+    local ok, cause = require("moonwarp.cli.trace").write(file, mw.timeline(), origin)
+    if not ok then say(("moonwarp: cannot write the trace to %s: %s"):format(path, cause)) end
+    return ok or false
+  end
+end
+
+---@param check boolean
+---@param profile boolean
+---@param trace_path? string
+---@return fun(): boolean finish makes the reports, and says whether all was well
+function reports.begin(check, profile, trace_path)
+  local write_trace = trace_path and open_trace(trace_path)
+  if profile or trace_path then mw.trace(true) end
+
+  local exit = os.exit
+  local function finish()
+    rawset(os, "exit", exit)
+    if profile then report_profile() end
+    local written = not write_trace or write_trace()
+    return (not check or report_findings()) and written
+  end
+  rawset(os, "exit", function(status, close)
+    exit(finish() and (status == nil or status), close)
+  end)
+  return finish
+end
+
+return reports

@@ -1,0 +1,188 @@
+-- How values look at the prompt and in `print`.
+local display = {}
+
+local EDGE = 3 -- elements shown at each end of a long axis
+local WHOLE = 10 -- an axis up to this long is shown whole, if the buffer is small
+local SMALL = 200 -- elements
+local GAP = "..."
+local FLOAT_FORMATS = {f16 = "%.5g", bf16 = "%.5g", f32 = "%.7g", f64 = "%.14g"}
+
+---@param value number
+---@param dtype string
+---@return string
+local function element_text(value, dtype)
+  local format = FLOAT_FORMATS[dtype]
+  if format then
+    return value ~= value and "nan" or (format:format(value):gsub("^%-?%d+$", "%0.0"))
+  elseif dtype == "u64" and value < 0 then
+    local tens = (value >> 1) // 5
+    return ("%d%d"):format(tens, value - tens * 10)
+  end
+  return ("%d"):format(value)
+end
+
+---Reads the shown elements into nested lists of strings, with GAP for what is left out.
+---@param view moonwarp.Buffer
+---@param whole integer the longest axis to show whole
+---@param edge integer
+---@return table
+local function corners(view, whole, edge)
+  local length, rank, parts = #view, #view.shape, {}
+  local function add(first, count)
+    if rank == 1 then
+      for _, value in ipairs(view:slice(first, count):totable()) do
+        parts[#parts + 1] = element_text(value, view.dtype)
+      end
+    else
+      for i = first, first + count - 1 do parts[#parts + 1] = corners(view[i], whole, edge) end
+    end
+  end
+  if length <= whole then
+    add(0, length)
+  else
+    add(0, edge)
+    parts[#parts + 1] = GAP
+    add(length - edge, edge)
+  end
+  return parts
+end
+
+---@param parts table|string
+---@return integer
+local function widest(parts)
+  if type(parts) == "string" then return parts == GAP and 0 or #parts end
+  local width = 0
+  for _, part in ipairs(parts) do width = math.max(width, widest(part)) end
+  return width
+end
+
+---@param parts table
+---@param width integer
+---@param indent string
+---@return string
+local function layout(parts, width, indent)
+  local texts = {}
+  for i, part in ipairs(parts) do
+    if type(part) == "table" then
+      texts[i] = layout(part, width, indent .. " ")
+    else
+      texts[i] = part == GAP and GAP or (" "):rep(width - #part) .. part
+    end
+  end
+  return "{" .. table.concat(texts, type(parts[1]) == "table" and ",\n " .. indent or ", ") .. "}"
+end
+
+---A buffer's type, shape and device, and its corner elements. No others are read.
+---@param buffer moonwarp.Buffer
+---@return string
+function display.buffer(buffer)
+  local shape, count = buffer.shape, 1
+  for _, length in ipairs(shape) do count = count * length end
+  local title = ("%s[%s] on %s"):format(buffer.dtype, table.concat(shape, ", "), buffer.device.name)
+  if count == 0 then return title .. ": {}" end
+  local edge = #shape > 2 and EDGE - 1 or EDGE
+  local parts = corners(buffer, count <= SMALL and WHOLE or 2 * edge, edge)
+  if #shape == 1 then return title .. ": " .. layout(parts, 0, "") end
+  return title .. ":\n" .. layout(parts, widest(parts), "")
+end
+
+local MAX_ITEMS, MAX_DEPTH, LINE = 40, 3, 78
+
+---@param a any
+---@param b any
+---@return boolean
+local function key_before(a, b)
+  if type(a) ~= type(b) then return type(a) < type(b) end
+  if type(a) == "number" then return a < b end
+  return tostring(a) < tostring(b)
+end
+
+---@param value any
+---@param depth integer
+---@return string
+local function item_text(value, depth)
+  if type(value) == "string" then return (("%q"):format(value):gsub("\\\n", "\\n")) end
+  local metatable = debug.getmetatable(value)
+  if type(value) ~= "table" or (metatable and rawget(metatable, "__tostring")) then
+    return tostring(value)
+  end
+  if next(value) == nil then return "{}" end
+  if depth == MAX_DEPTH then return "{...}" end
+
+  local length, keys, items = 0, {}, {}
+  while rawget(value, length + 1) ~= nil do length = length + 1 end
+  for key in next, value do
+    if math.type(key) ~= "integer" or key < 1 or key > length then keys[#keys + 1] = key end
+  end
+  table.sort(keys, key_before)
+  for i = 1, math.min(length + #keys, MAX_ITEMS) do
+    local key, label = i, ""
+    if i > length then
+      key = keys[i - length]
+      label = type(key) == "string" and key:match("^[%a_][%w_]*$")
+        or "[" .. item_text(key, MAX_DEPTH) .. "]"
+      label = label .. " = "
+    end
+    items[i] = label .. item_text(rawget(value, key), depth + 1)
+  end
+  if length + #keys > MAX_ITEMS then
+    items[#items + 1] = ("... %d more"):format(length + #keys - MAX_ITEMS)
+  end
+  local line = table.concat(items, ", ")
+  if not line:find("\n") and (#line <= LINE or #keys == 0 and not line:find("{")) then
+    return "{" .. line .. "}"
+  end
+  return "{\n  " .. table.concat(items, ",\n"):gsub("\n", "\n  ") .. "\n}"
+end
+
+---A result at the prompt: as `print` shows it, but with the contents of a table.
+---@param value any
+---@return string
+function display.value(value)
+  return type(value) == "string" and value or item_text(value, 0)
+end
+
+---@param amount number
+---@param units string[] each `step` times the one before
+---@param step number
+---@return string
+local function scaled(amount, units, step)
+  local unit = 1
+  while amount >= 999.5 and unit < #units do amount, unit = amount / step, unit + 1 end
+  return (amount >= 999.5 and "%.0f %s" or "%.3g %s"):format(amount, units[unit])
+end
+
+---@param seconds number
+---@return string # such as "1.25 ms"
+function display.seconds(seconds)
+  return scaled(seconds * 1e9, {"ns", "us", "ms", "s"}, 1000)
+end
+
+---@param bytes number
+---@return string # such as "64 MiB"
+function display.bytes(bytes)
+  return scaled(bytes, {"B", "KiB", "MiB", "GiB", "TiB"}, 1024)
+end
+
+---Lines up rows of cells: the first `left` columns to the left, the others to the right.
+---@param rows any[][]
+---@param left integer
+---@return string
+function display.table(rows, left)
+  local widths, lines = {}, {}
+  local function width(cell) return utf8.len(tostring(cell)) or #tostring(cell) end
+  for _, row in ipairs(rows) do
+    for i, cell in ipairs(row) do widths[i] = math.max(widths[i] or 0, width(cell)) end
+  end
+  for n, row in ipairs(rows) do
+    local cells = {}
+    for i, cell in ipairs(row) do
+      local padding = (" "):rep(widths[i] - width(cell))
+      cells[i] = i <= left and cell .. padding or padding .. cell
+    end
+    lines[n] = table.concat(cells, "  "):match("^.*%S") or ""
+  end
+  return table.concat(lines, "\n")
+end
+
+return display

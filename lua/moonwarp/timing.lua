@@ -1,0 +1,71 @@
+-- kernel:time: how long a launch takes, once it is compiled and warm.
+local mw = require "moonwarp"
+local display = require "moonwarp.display"
+
+local timing = {}
+
+local WARM_UP, BUDGET = 0.02, 0.25 -- seconds
+local MIN_RUNS, MAX_RUNS = 5, 1000
+
+local Timing = {__name = "moonwarp.timing"}
+
+---@return string
+function Timing:__tostring()
+  return ("median %s, spread %s (min %s, max %s, %d runs on %s)"):format(
+    display.seconds(self.median), display.seconds(self.spread), display.seconds(self.min),
+    display.seconds(self.max), self.runs, self.device)
+end
+
+---Times `launch` by events on its stream.
+---@param launch fun()
+---@param stream? moonwarp.Stream
+---@return number[] seconds sorted
+local function sample(launch, stream)
+  local start, stop, samples = mw.event(), mw.event(), {}
+  local function once()
+    start:record(stream)
+    launch()
+    stop:record(stream)
+    return start:elapsed(stop)
+  end
+  local deadline = mw.clock() + WARM_UP
+  repeat once() until mw.clock() > deadline
+  deadline = mw.clock() + BUDGET
+  repeat
+    samples[#samples + 1] = once()
+  until #samples == MAX_RUNS or #samples >= MIN_RUNS and mw.clock() > deadline
+  table.sort(samples)
+  return samples
+end
+
+---@param samples number[] sorted
+---@param fraction number
+---@return number
+local function quantile(samples, fraction)
+  local place = 1 + fraction * (#samples - 1)
+  local below = samples[math.floor(place)]
+  return below + (samples[math.ceil(place)] - below) * (place % 1)
+end
+
+---@param kernel moonwarp.Kernel
+---@param config moonwarp.ConfigLike
+---@param ... any
+---@return moonwarp.Timing
+function timing.time(kernel, config, ...)
+  if type(kernel) ~= "userdata" then error("time is a method: write kernel:time(config, ...)", 2) end
+  local args = table.pack(...)
+  kernel:launch(config, ...) -- compiles it
+  local samples = sample(function()
+    kernel:launch(config, table.unpack(args, 1, args.n))
+  end, config.stream)
+  return setmetatable({
+    median = quantile(samples, 0.5),
+    spread = quantile(samples, 0.75) - quantile(samples, 0.25),
+    min = samples[1],
+    max = samples[#samples],
+    runs = #samples,
+    device = mw.device().name,
+  }, Timing)
+end
+
+return timing

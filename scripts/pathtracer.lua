@@ -1,0 +1,115 @@
+-- A small path tracer: matte, metal and glass spheres under a sky with a sun.
+--   moonwarp scripts/pathtracer.lua [file.png [width [samples]]]
+local mw = require "moonwarp"
+local vec3 = mw.vec3
+
+local MATTE, METAL, GLASS = 1, 2, 3
+local MAX_BOUNCES, NEAR, FAR, GLASS_INDEX = 8, 1e-3, 1e9, 1.5
+local EYE, SUN = vec3(0, 1.3, 6), vec3(-0.6, 0.7, 0.4):normalize()
+
+local scene = mw.buffer("f32", {
+  -- x, y, z, radius, red, green, blue, material
+  {0, -200, 0, 200, 0.6, 0.6, 0.6, MATTE},
+  {-2.1, 1, -0.4, 1, 0.8, 0.2, 0.15, MATTE},
+  {0, 1, 0.3, 1, 1, 1, 1, GLASS},
+  {2.1, 1, -0.4, 1, 0.9, 0.75, 0.4, METAL},
+  {-0.9, 0.35, 2, 0.35, 0.15, 0.35, 0.8, MATTE},
+  {1.2, 0.3, 1.9, 0.3, 0.2, 0.7, 0.3, MATTE},
+})
+
+local function vector_at(row, first)
+  return vec3(row[first], row[first + 1], row[first + 2])
+end
+
+-- The index of the nearest sphere along a ray, or -1, and the distance to it.
+local function nearest(origin, direction)
+  local found, distance = -1, FAR
+  for i = 0, #scene - 1 do
+    local offset, radius = origin - vector_at(scene[i], 0), scene[i][3]
+    local along = offset:dot(direction)
+    local gap = along * along - offset:dot(offset) + radius * radius
+    if gap > 0 then
+      local t = -along - mw.sqrt(gap)
+      if t < NEAR then t = -along + mw.sqrt(gap) end
+      if t >= NEAR and t < distance then found, distance = i, t end
+    end
+  end
+  return found, distance
+end
+
+local function sky(direction)
+  local up = mw.max(direction.y, 0)
+  local glow = direction:dot(SUN) > 0.96 and 14 or 0
+  return vec3(0.7, 0.75, 0.8) * (1 - up) + vec3(0.15, 0.3, 0.7) * up + vec3(1, 0.9, 0.75) * glow
+end
+
+local function reflect(direction, normal)
+  return direction - normal * (2 * direction:dot(normal))
+end
+
+local function through_glass(direction, normal, random)
+  local cosine, ratio = -direction:dot(normal), 1 / GLASS_INDEX
+  if cosine < 0 then normal, cosine, ratio = -normal, -cosine, GLASS_INDEX end
+  local inner = 1 - ratio * ratio * (1 - cosine * cosine)
+  if inner < 0 or random() < 0.04 + 0.96 * (1 - cosine) ^ 5 then
+    return reflect(direction, normal)
+  end
+  return direction * ratio + normal * (ratio * cosine - mw.sqrt(inner))
+end
+
+local function on_unit_sphere(random)
+  local z, angle = 2 * random() - 1, 2 * math.pi * random()
+  local ring = mw.sqrt(1 - z * z)
+  return vec3(ring * mw.cos(angle), ring * mw.sin(angle), z)
+end
+
+local function light_along(direction, random)
+  local origin, tint = EYE, vec3(1, 1, 1)
+  for _ = 1, MAX_BOUNCES do
+    local i, distance = nearest(origin, direction)
+    if i < 0 then return tint * sky(direction) end
+    local sphere = scene[i]
+    origin = origin + direction * distance
+    tint = tint * vector_at(sphere, 4)
+    local normal = (origin - vector_at(sphere, 0)):normalize()
+    if sphere[7] == MATTE then
+      direction = (normal + on_unit_sphere(random) * 0.999):normalize()
+    elseif sphere[7] == METAL then
+      direction = reflect(direction, normal)
+    else
+      direction = through_glass(direction, normal, random)
+    end
+  end
+  return vec3(0, 0, 0)
+end
+
+local render = mw.kernel(function(image, samples)
+  local x, y = mw.global_x(), mw.global_y()
+  local height, width = image:dim(0), image:dim(1)
+  if x >= width or y >= height then return end
+
+  local seed = y * width + x
+  local function random() -- a PCG generator of 32 bits
+    seed = mw.u32(seed * 747796405 + 2891336453)
+    local word = mw.u32((seed >> (seed >> 28) + 4 ~ seed) * 277803737)
+    return ((word >> 22 ~ word) >> 8) / (1 << 24)
+  end
+
+  local sum = vec3(0, 0, 0)
+  for _ = 1, samples do
+    local right, up = x + random() - width / 2, height / 2 - y - random()
+    sum = sum + light_along(vec3(right / width, up / width - 0.06, -0.85):normalize(), random)
+  end
+  local pixel, color = image[y][x], sum / samples
+  pixel[0], pixel[1], pixel[2] = mw.sqrt(color.x), mw.sqrt(color.y), mw.sqrt(color.z) -- gamma 2
+end, {name = "pathtracer", float = "f32"})
+
+local path, width = arg[1] or "pathtracer.png", math.tointeger(arg[2] or 640)
+local height, samples = width * 9 // 16, math.tointeger(arg[3] or 200)
+local image = mw.empty("f32", height, width, 3)
+render:launch({cover = {width, height}}, image, samples)
+
+image:show()
+image:save(path)
+print(("wrote %s, %d x %d with %d samples a pixel, on %s"):format(
+  path, width, height, samples, mw.device().name))

@@ -1,0 +1,45 @@
+#!/bin/sh
+# bundle.sh BUILD PROGRAM...: fills BUILD/bundle with all that the suite and benchmarks need on a
+# machine with no Lua. It is laid out as the repository is, so the specs find the same paths.
+set -eu
+
+build=$1
+shift
+bundle=$build/bundle
+rm -rf "$bundle"
+mkdir -p "$bundle/bin" "$bundle/lib" "$bundle/lua" "$bundle/build"
+
+cp -R README.md docs include scripts tests "$bundle"
+cp tools/bundle-run.sh "$bundle/run"
+chmod +x "$bundle/run"
+cp "$(command -v lua5.4)" "$bundle/bin"
+for program; do
+  copy=$bundle/build/${program#"$build"/}
+  mkdir -p "$(dirname "$copy")"
+  cp -P "$program" "$copy"
+  [ -L "$copy" ] || strip --strip-debug "$copy" 2>/dev/null || true # not all are programs
+done
+
+# busted and the modules it requires, wherever this Lua finds them.
+for module in busted cliargs dkjson lfs luassert mediator pl say system term; do
+  lua5.4 - "$module" <<'LUA' | xargs -I{} cp -RL {} "$bundle/lua"
+for template in (package.path .. ";" .. package.cpath):gmatch("(/[^;?]*)%?") do
+  for _, ending in ipairs {"", ".lua", ".so"} do
+    if io.open(template .. arg[1] .. ending) then print(template .. arg[1] .. ending) end
+  end
+end
+LUA
+done
+
+# Every shared library that those need, but for the C library and what comes with a C compiler,
+# with CUDA or with the optional MPI and OpenCL. libpng is loaded at run time, so ldd misses it.
+png=$(${CC:-cc} -print-file-name=libpng16.so.16)
+cp -L "$png" "$bundle/lib"
+find "$bundle/bin" "$bundle/build" "$bundle/lib" "$bundle/lua" -type f \
+  '(' -perm -u+x -o -name '*.so*' ')' -exec ldd {} + 2>/dev/null |
+  awk '$2 == "=>" && $1 ~ /^lib(lua|xxhash|z\.|readline|tinfo)/ { print $3 }' | sort -u |
+  xargs -I{} cp -L {} "$bundle/lib"
+
+size=$(du -sm "$bundle" | cut -f1)
+echo "$bundle: $size MiB"
+[ "$size" -lt 40 ] || { echo "The bundle must stay under 40 MiB." >&2; exit 1; }
