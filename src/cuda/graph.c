@@ -1,0 +1,130 @@
+// A plan on a GPU: one CUDA graph, built node by node.
+#include "cuda/gpu.h"
+
+#include <stdlib.h>
+
+typedef struct cuda_graph {
+  CUgraph source; // kept, because updates name its nodes
+  CUgraphExec executable;
+  unsigned long long flags;
+} cuda_graph;
+
+// Where a new node goes.
+typedef struct {
+  cuda_gpu *gpu;
+  cuda_graph *graph;
+  const CUgraphNode *after;
+  size_t after_count;
+  CUgraphNode made;
+} placement;
+
+bool cuda_graph_create(void *self, void **result, base_error *error) {
+  cuda_gpu *gpu = self;
+  cuda_graph *graph = calloc(1, sizeof *graph);
+  if (!graph) return base_fail_memory(error);
+  if (!CUDA_CALL(gpu, error, cuGraphCreate, &graph->source, 0)) {
+    free(graph);
+    return false;
+  }
+  *result = graph;
+  return true;
+}
+
+static CUDA_KERNEL_NODE_PARAMS kernel_params(const rt_launch *launch) {
+  return (CUDA_KERNEL_NODE_PARAMS){.func = ((const cuda_function *)launch->function)->handle,
+                                   .gridDimX = launch->grid[0],
+                                   .gridDimY = launch->grid[1],
+                                   .gridDimZ = launch->grid[2],
+                                   .blockDimX = launch->block[0],
+                                   .blockDimY = launch->block[1],
+                                   .blockDimZ = launch->block[2],
+                                   .sharedMemBytes = launch->shared,
+                                   .kernelParams = launch->params};
+}
+
+static bool add_launch(placement *p, const rt_launch *launch, base_error *error) {
+  CUlaunchAttribute attributes[RT_ATTRIBUTE_COUNT];
+  CUDA_KERNEL_NODE_PARAMS params = kernel_params(launch);
+  if (!cuda_prepare_launch(p->gpu, launch, attributes, error) ||
+      !CUDA_CALL(p->gpu, error, cuGraphAddKernelNode, &p->made, p->graph->source, p->after,
+                 p->after_count, &params))
+    return false;
+  // In the order of the table, which has the cluster before the preferred one.
+  for (rt_attribute_id id = 0; id < RT_ATTRIBUTE_COUNT; id++) {
+    const rt_attribute *given = rt_launch_attribute(launch, id);
+    if (!given) continue;
+    const CUlaunchAttribute *attribute = &attributes[given - launch->attributes];
+    if (!CUDA_CALL(p->gpu, error, cuGraphKernelNodeSetAttribute, p->made, attribute->id,
+                   &attribute->value))
+      return false;
+    if (id == RT_ATTRIBUTE_priority)
+      p->graph->flags |= CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
+  }
+  return true;
+}
+
+static bool add_copy(placement *p, const rt_copy *copy, base_error *error) {
+  CUDA_MEMCPY3D params = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                          .srcDevice = copy->from,
+                          .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                          .dstDevice = copy->to,
+                          .WidthInBytes = copy->bytes,
+                          .Height = 1,
+                          .Depth = 1};
+  return CUDA_CALL(p->gpu, error, cuGraphAddMemcpyNode, &p->made, p->graph->source, p->after,
+                   p->after_count, &params, p->gpu->context);
+}
+
+static bool add_fill(placement *p, const rt_fill *fill, base_error *error) {
+  cuda_fill_step step;
+  if (!cuda_plan_fill(p->gpu, fill, &step, error)) return false;
+  if (step.launch.function) return add_launch(p, &step.launch, error);
+  CUDA_MEMSET_NODE_PARAMS params = {.dst = step.fill.to,
+                                    .value = (unsigned)step.fill.pattern,
+                                    .elementSize = (unsigned)step.fill.size,
+                                    .width = step.fill.count,
+                                    .height = 1};
+  return CUDA_CALL(p->gpu, error, cuGraphAddMemsetNode, &p->made, p->graph->source, p->after,
+                   p->after_count, &params, p->gpu->context);
+}
+
+bool cuda_graph_add(void *self, void *graph, const rt_node *node, void *const *after,
+                    size_t after_count, void **handle, base_error *error) {
+  placement p = {self, graph, after_count ? (const CUgraphNode *)after : NULL, after_count, NULL};
+  bool ok = node->launch ? add_launch(&p, node->launch, error)
+            : node->copy ? add_copy(&p, node->copy, error)
+                         : add_fill(&p, node->fill, error);
+  *handle = p.made;
+  return ok;
+}
+
+bool cuda_graph_finish(void *self, void *handle, base_error *error) {
+  cuda_gpu *gpu = self;
+  cuda_graph *graph = handle;
+  CUgraphExec made = NULL;
+  if (!CUDA_CALL(gpu, error, cuGraphInstantiateWithFlags, &made, graph->source, graph->flags))
+    return false;
+  graph->executable = made;
+  return true;
+}
+
+bool cuda_graph_update(void *self, void *graph, void *handle, const rt_launch *launch,
+                       base_error *error) {
+  cuda_gpu *gpu = self;
+  CUDA_KERNEL_NODE_PARAMS params = kernel_params(launch);
+  return CUDA_CALL(gpu, error, cuGraphExecKernelNodeSetParams, ((cuda_graph *)graph)->executable,
+                   handle, &params);
+}
+
+bool cuda_graph_launch(void *self, void *graph, void *stream, base_error *error) {
+  cuda_gpu *gpu = self;
+  return CUDA_CALL(gpu, error, cuGraphLaunch, ((cuda_graph *)graph)->executable, stream);
+}
+
+void cuda_graph_destroy(void *self, void *handle) {
+  cuda_gpu *gpu = self;
+  cuda_graph *graph = handle;
+  if (graph->executable) CUDA_RELEASE(gpu, cuGraphExecDestroy, graph->executable);
+  CUDA_RELEASE(gpu, cuGraphDestroy, graph->source);
+  free(graph);
+}
