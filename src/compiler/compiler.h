@@ -48,13 +48,16 @@ typedef struct {
 // Describes the full userdata at `index`. It neither raises nor leaves anything on the stack.
 typedef compiler_object (*compiler_inspector)(lua_State *L, int index);
 
+// Small numbers are below this, which leaves room to add two of them in 32 signed bits.
+enum { COMPILER_SMALL = 1 << 30 };
+
 // Facts about one launch, which let the code be cheaper. All zero claims nothing. Bit n of a mask
 // is about argument n, hidden ones included. There is no padding, so facts compare by memcmp.
 typedef struct {
-  uint64_t small;    // an integer from 0 to 2^31-1; a buffer whose size and axes are below 2^31
+  uint64_t small;    // a small integer that is not negative; a buffer whose size and axes are small
   uint64_t aligned;  // a buffer whose address is a multiple of 16
   uint16_t block[3]; // the block, or zeros. COMPILER_C needs it
-  bool small_grid;   // the launch has fewer than 2^31 threads
+  bool small_grid;   // the launch has a small number of threads
   bool distinct;     // no two buffers overlap
 } compiler_facts;
 
