@@ -105,6 +105,15 @@ ir_value *ir_new(ir_kernel *kernel, ir_op op, ir_type type, int count, ir_value 
   return value;
 }
 
+ir_value *ir_copy(ir_kernel *kernel, const ir_value *value) {
+  ir_value *copy = ir_new(kernel, value->op, value->type, value->count, value->args), own = *copy;
+  *copy = *value;
+  copy->id = own.id;
+  copy->args = own.args;
+  copy->block = NULL;
+  return copy;
+}
+
 ir_value *ir_integer(ir_kernel *kernel, ir_type type, int64_t integer) {
   ir_value *value = ir_new(kernel, IR_CONSTANT, type, 0, NULL);
   value->integer = type == IR_BOOL ? integer != 0 : base_wrap(ir_type_dtype(type), integer);

@@ -116,6 +116,7 @@ struct ir_block {
   ir_block **predecessors;
   int predecessor_count, predecessor_capacity;
   bool counted; // it heads a numeric `for`
+  bool cold;    // it heads a loop that runs only when a fault is likely
 
   // Set by ir_analyse_flow.
   ir_block *dominator; // the immediate one; NULL for the entry
@@ -183,6 +184,9 @@ bool ir_same(const ir_value *a, const ir_value *b);
 // A value that is in no block yet. `args` is copied; NULL leaves the operands to be filled in.
 ir_value *ir_new(ir_kernel *kernel, ir_op op, ir_type type, int count, ir_value *const *args);
 
+// Another value like this one, with the same operands, in no block yet.
+ir_value *ir_copy(ir_kernel *kernel, const ir_value *value);
+
 // Puts a value into a block, ahead of `before`, or last if that is NULL.
 void ir_insert(ir_block *block, ir_value *before, ir_value *value);
 void ir_remove(ir_value *value);
@@ -206,6 +210,10 @@ int ir_edge_index(const ir_block *from, const ir_block *to);
 // Takes `from` out of the predecessors of `to`, and its operand out of each phi there.
 void ir_remove_edge(ir_block *from, ir_block *to);
 
+// Joins to a block the one that it jumps to, which has no other predecessor. That one is left with
+// no way in or out, for ir_analyse_flow to drop.
+void ir_absorb_successor(ir_block *block);
+
 // Drops unreachable blocks, puts the rest in reverse postorder, and finds dominators and loops.
 void ir_analyse_flow(ir_kernel *kernel);
 bool ir_dominates(const ir_block *a, const ir_block *b);
@@ -214,6 +222,12 @@ bool ir_in_loop(const ir_block *block, const ir_block *header);
 // Applies replacements, folds constants, branches on them and trivial phis, drops checks that pass
 // and unused values, joins straight lines of blocks, and ends with ir_analyse_flow.
 void ir_clean(ir_kernel *kernel);
+
+// Fails the compilation, naming `stage`, if a clean kernel breaks a rule of this file or ops.def.
+void ir_verify(ir_kernel *kernel, const char *stage);
+
+// Writes a kernel to standard error.
+void ir_dump(const ir_kernel *kernel, const char *stage);
 
 // The optimiser. It takes a clean kernel and leaves one.
 void ir_optimise(ir_kernel *kernel);

@@ -65,9 +65,9 @@ static void remove_unused(ir_kernel *kernel) {
       if (!used[value->id]) ir_remove(value);
 }
 
-// The absorbed block is left with no way in or out, for ir_analyse_flow to drop.
-static void absorb_successor(ir_block *block) {
+void ir_absorb_successor(ir_block *block) {
   ir_block *next = block->successors[0];
+  while (next->first && next->first->op == IR_PHI) ir_replace(next->first, next->first->args[0]);
   while (next->first) {
     ir_value *value = next->first;
     ir_remove(value);
@@ -93,7 +93,7 @@ void ir_clean(ir_kernel *kernel) {
   for (int i = 0; i < kernel->block_count; i++) {
     ir_block *block = kernel->blocks[i];
     while (block->exit == IR_JUMP && block->successors[0]->predecessor_count == 1)
-      absorb_successor(block);
+      ir_absorb_successor(block);
   }
   ir_analyse_flow(kernel);
 }

@@ -1,0 +1,61 @@
+// The optimiser's passes. Each keeps every result and every fault of the kernel. It takes a clean
+// kernel, and returns whether it changed anything, in which case ir_clean must follow.
+#ifndef COMPILER_PASS_H
+#define COMPILER_PASS_H
+
+#include "compiler/ir.h"
+
+// Applies algebraic identities, and reuses values and checks that were computed on every path.
+bool pass_simplify(ir_kernel *kernel);
+
+// Turns branches round a few pure values into selects, and chains of tests into one test.
+bool pass_select(ir_kernel *kernel);
+
+// Computes in f32 the choices among doubles that only end up rounded to f32.
+bool pass_floats(ir_kernel *kernel);
+
+// Drops the checks and tests that ranges decide, and picks the cheapest division, shift and
+// comparison that the operands' ranges allow.
+bool pass_prove(ir_kernel *kernel);
+
+// Gives a loop a copy without index checks, taken when one test before it shows that all pass.
+bool pass_version(ir_kernel *kernel);
+
+// Gives 32-bit types to the integers that fit them, or of which only the low bits matter.
+bool pass_narrow(ir_kernel *kernel);
+
+// Makes a value of one or two operands (`b` may be NULL) just before `at`, on its line.
+ir_value *pass_insert(ir_kernel *kernel, ir_value *at, ir_op op, ir_type type, ir_value *a,
+                      ir_value *b);
+
+// Makes a value into another operation, which has no more operands than it had.
+void pass_rewrite(ir_value *value, ir_op op, ir_value *a, ir_value *b);
+
+// Converts operand `index` of a value, where that operand is read.
+void pass_convert_operand(ir_kernel *kernel, ir_value *value, int index, ir_type type);
+
+// The blocks in preorder of the dominator tree, so that block->enter indexes them. In this order a
+// block follows all its predecessors but those that loop back to it.
+ir_block **pass_preorder(ir_kernel *kernel);
+
+// The loop's next block in that order, or NULL after its last.
+ir_block *pass_next_in_loop(ir_block *const *order, const ir_block *header, const ir_block *block);
+
+// The index of a block's one predecessor that does not loop back to it; -1 if it has several.
+int pass_sole_entry(const ir_block *block);
+
+// Whether a value is cheap, and safe to compute where the kernel would not have.
+bool pass_can_speculate(const ir_value *value);
+
+static inline bool pass_is_integer(const ir_value *value, int64_t integer) {
+  return ir_is_constant(value) && !ir_is_float(value->type) && value->integer == integer;
+}
+
+// The n for a constant that is 2^n, else -1.
+static inline int pass_log2(const ir_value *value) {
+  if (!ir_is_constant(value) || !ir_is_integer(value->type) || value->integer <= 0) return -1;
+  uint64_t bits = (uint64_t)value->integer;
+  return bits & (bits - 1) ? -1 : __builtin_ctzll(bits);
+}
+
+#endif
