@@ -1,0 +1,76 @@
+// What C code generated for a kernel shares with the device that runs it. The device includes this
+// file, and the compiler copies it to the head of each program, so it needs no other header.
+#ifndef MW_BLOCK_INC
+#define MW_BLOCK_INC
+
+enum { MW_WARP = 32, MW_MAX_WARPS = 32, MW_RETURNED = -1 };
+
+// What a paused thread waits for. Those from MW_SYNC_WARP on involve only its warp.
+typedef enum {
+  MW_POLL,
+  MW_SYNC_GRID,
+  MW_SYNC_CLUSTER,
+  MW_SYNC_BLOCK,
+  MW_BLOCK_SUM,
+  MW_BLOCK_MAX,
+  MW_SYNC_WARP,
+  MW_SHUFFLE, // gives the value of lane `source`, or keeps its own if that lane is absent
+  MW_VOTE,    // gives the ballot, and leaves the lanes that voted in `mask`
+  MW_ACTIVE_MASK,
+  MW_WARP_SUM,
+  MW_WARP_MAX,
+  MW_WAIT_COUNT
+} mw_wait;
+
+typedef enum { MW_I32, MW_U32, MW_I64, MW_F32, MW_F64 } mw_type;
+
+typedef union {
+  int i32;
+  unsigned u32;
+  long long i64;
+  float f32;
+  double f64;
+} mw_value;
+
+// A place in the code where a thread hands control back to the device.
+typedef struct {
+  mw_wait wait;
+  mw_type type; // of the value that a reduction takes
+  const char *name, *file;
+  int line;
+} mw_pause;
+
+typedef struct {
+  mw_value value; // what it brings to a meeting, and then what it takes away
+  int at;         // 0 before it starts, then 1 + the number of its pause, or MW_RETURNED
+  unsigned mask;
+  int source;
+} mw_thread;
+
+// Some blocks for the code to run: `count` of them from `index` on, along x. Code that pauses is
+// given one at a time, and runs each `ready` thread until it pauses or returns.
+typedef struct mw_task mw_task;
+struct mw_task {
+  void *const *params;
+  const volatile unsigned *stop; // once it is not 0, the code returns soon
+  void *frame, *dynamic_shared;  // each is aligned to 64 bytes
+  unsigned grid[3], index[3], count, cluster_rank;
+  mw_thread *threads;
+  unsigned ready[MW_MAX_WARPS];
+  void (*fault)(const mw_task *task, int thread, int site, long long first, long long second);
+  void (*print)(const mw_task *task, int site, int count, const long long *values);
+  // The sum or maximum of those elements of `values` whose bits are set in `lanes`.
+  mw_value (*reduce)(int maximum, mw_type type, const void *values, const unsigned *lanes,
+                     int warps);
+  void *launch; // the device's own
+};
+
+// The one symbol that a program exports, as `mw_program`.
+typedef struct {
+  void (*run)(mw_task *task);
+  unsigned long long frame_bytes;
+  const mw_pause *pauses; // null if the code neither pauses nor needs its cluster
+  int loops; // whether it has any, which makes its running time unknown
+} mw_code;
+
+#endif

@@ -1,0 +1,129 @@
+// The `cpu` backend. Its memory is the host's, and a launch is over when it returns.
+#include "cpu/device.h"
+
+#include "cpu/build.h"
+#include "cpu/launch.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { FILL_PIECE_BYTES = 2 << 20 };
+
+typedef struct {
+  cpu_workers workers;
+  rt_cache_key processor;
+} cpu_device;
+
+static void close_device(void *self) {
+  cpu_device *device = self;
+  cpu_workers *workers = &device->workers;
+  cpu_pool_close(&workers->pool);
+  for (int i = 0; workers->scratch && i < workers->pool.size; i++) free(workers->scratch[i].memory);
+  free(workers->scratch);
+  free(workers->report);
+  free(device);
+}
+
+static void describe(rt_device_info *info, int threads) {
+  char compiler[RT_CACHE_PATH_SIZE];
+  base_error absent;
+  cpu_describe_processor(info->model, sizeof info->model);
+  snprintf(info->details, sizeof info->details, "%d thread%s, C compiler %.200s", threads,
+           threads == 1 ? "" : "s", cpu_find_compiler(compiler, &absent) ? compiler : "not found");
+  snprintf(info->arch, sizeof info->arch, "compute_90");
+  info->limits.multiprocessors = (uint32_t)threads;
+  info->attributes = 1U << RT_ATTRIBUTE_cooperative | 1U << RT_ATTRIBUTE_cluster;
+}
+
+static bool open_device(const rt_open_request *request, rt_device_info *info, void **self,
+                        base_error *error) {
+  int threads = 0;
+  if (request->ordinal != 0) return base_fail(error, BASE_INVALID, "there is only one cpu device");
+  if (!cpu_count_threads(&threads, error)) return false;
+  cpu_device *device = calloc(1, sizeof *device);
+  if (!device) return base_fail_memory(error);
+  cpu_workers *workers = &device->workers;
+  cpu_pool_init(&workers->pool, threads);
+  workers->scratch = calloc((size_t)threads, sizeof *workers->scratch);
+  workers->report = calloc(1, sizeof *workers->report);
+  if (!workers->scratch || !workers->report) {
+    close_device(device);
+    return base_fail_memory(error);
+  }
+  device->processor = cpu_processor_key();
+  describe(info, threads);
+  info->report = workers->report;
+  info->report_address = (uintptr_t)workers->report;
+  *self = device;
+  return true;
+}
+
+typedef struct {
+  const rt_fill *whole;
+  atomic_ullong next;
+} fill_job;
+
+static void fill_pieces(void *data, int worker) {
+  (void)worker;
+  fill_job *job = data;
+  rt_fill piece = *job->whole;
+  uint64_t size = (uint64_t)piece.size, most = FILL_PIECE_BYTES / size, first = 0;
+  while ((first = atomic_fetch_add(&job->next, most)) < job->whole->count) {
+    piece.to = job->whole->to + first * size;
+    piece.count = job->whole->count - first < most ? job->whole->count - first : most;
+    rt_fill_host(&piece);
+  }
+}
+
+static bool fill(void *self, void *stream, const rt_fill *whole, base_error *error) {
+  (void)stream, (void)error;
+  cpu_device *device = self;
+  fill_job job = {.whole = whole};
+  uint64_t pieces = whole->count * (uint64_t)whole->size / FILL_PIECE_BYTES;
+  cpu_pool_run(&device->workers.pool, pieces, fill_pieces, &job);
+  return true;
+}
+
+static void unload_program(void *self, void *function) {
+  (void)self;
+  cpu_kernel *kernel = function;
+  if (kernel->library) dlclose(kernel->library);
+  free(kernel);
+}
+
+static bool load_program(void *self, const abi_program *program, void **function,
+                         base_error *error) {
+  const cpu_device *device = self;
+  cpu_kernel *kernel = calloc(1, sizeof *kernel);
+  if (!kernel) return base_fail_memory(error);
+  kernel->program = program;
+  kernel->library = cpu_build(program, device->processor, error);
+  if (kernel->library) {
+    kernel->code = dlsym(kernel->library, "mw_program");
+    if (!kernel->code) base_fail(error, BASE_DEVICE, "the C compiler's output holds no kernel");
+  }
+  if (!kernel->code) {
+    unload_program(self, kernel);
+    return false;
+  }
+  *function = kernel;
+  return true;
+}
+
+static bool launch(void *self, void *stream, const rt_launch *request, base_error *error) {
+  (void)stream;
+  cpu_device *device = self;
+  return cpu_run(&device->workers, request->function, request, error);
+}
+
+const rt_backend cpu_backend = {
+    .kind = "cpu",
+    .dialect = RT_RUNS_C,
+    .open = open_device,
+    .close = close_device,
+    .fill = fill,
+    .program_load = load_program,
+    .program_unload = unload_program,
+    .launch = launch,
+};
