@@ -37,16 +37,16 @@ typedef struct {
   compiler_object (*inspect)(void *object);
 } bind_type;
 
-// Makes the type's metatable, with `__methods` (a table) and `__fields` (a list) for completion.
-// Returns the metatable's address.
+// Makes the type's metatable, and returns its address. Scripts see only a stand-in for it, with
+// `__name`, `__methods` (a table) and `__fields` (a list), for completion.
 const void *bind_define(lua_State *L, const bind_type *type);
+// Pushes the table of the type's methods, to add to.
+void bind_push_methods(lua_State *L, const bind_type *type);
 // Sets functions in the table on top of the stack, with the state as their upvalue.
 void bind_functions(lua_State *L, const luaL_Reg *functions);
 // Sets `name`, in the table on top, to a function that loads a built-in Lua module at its first
 // call and tail-calls the module's `field`, so that error level 2 is the script there.
 void bind_forward(lua_State *L, const char *name, const char *module, const char *field);
-// Pushes a built-in Lua module, whatever has become of the global `require`.
-void bind_require(lua_State *L, const char *module);
 
 // Pushes a zeroed object.
 void *bind_new(lua_State *L, const bind_type *type, size_t size, int user_values);
@@ -54,6 +54,10 @@ void *bind_new(lua_State *L, const bind_type *type, size_t size, int user_values
 const bind_type *bind_type_of(lua_State *L, int index);
 void *bind_test(lua_State *L, int index, const bind_type *type);
 void *bind_check(lua_State *L, int index, const bind_type *type);
+// Pushes an object that calls `release` on what is stored in it, if anything, when it is
+// collected, so that an error cannot leak a resource. bind_unguard does so at once.
+void **bind_guard(lua_State *L, void (*release)(void *resource));
+void bind_unguard(void **guard);
 // The compiler_inspector.
 compiler_object bind_inspect(lua_State *L, int index);
 
@@ -91,6 +95,9 @@ rt_view *bind_blank_buffer(lua_State *L);
 // not a number or if an integer type is given a fraction.
 void bind_push_element(lua_State *L, base_dtype dtype, const void *bytes);
 void bind_check_element(lua_State *L, int index, base_dtype dtype, void *bytes);
+
+// Pushes the config at `index`, or a table's, with the grid and block that it has on `device`.
+void bind_push_resolved_config(lua_State *L, int index, const rt_device *device);
 
 // Each area adds its part to the module's table, which is on top of the stack. open.c lists them.
 void bind_open_device(lua_State *L);

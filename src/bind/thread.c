@@ -134,7 +134,7 @@ static int reinterpret(lua_State *L) {
   if (!rt_view_describe(view, dtype, 1, &count, &error)) return bind_raise(L, &error);
   view->offset = bytes->offset;
   view->memory = bytes->memory;
-  rt_memory_retain(view->memory);
+  rt_retain(view->memory);
   return 1;
 }
 

@@ -22,9 +22,9 @@ typedef struct {
   uint32_t max_threads, max_block[3], max_grid[3];
   uint32_t max_shared;  // static plus dynamic bytes for a block, after opting in
   uint32_t max_cluster; // blocks
-  uint32_t multiprocessors;
-  uint64_t max_window; // bytes in an access_window
-  uint64_t memory;     // bytes, or 0 if it is the host's
+  uint32_t multiprocessors, max_resident_threads; // the second is for one multiprocessor
+  uint64_t max_window;                            // bytes in an access_window
+  uint64_t memory;                                // bytes, or 0 if it is the host's
 } rt_limits;
 
 // On entry to `open` it is zero, but for `limits`, which are an H100's.

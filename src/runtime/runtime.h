@@ -23,6 +23,15 @@ typedef struct {
   const uint32_t *grid, *block; // of a launch, three each; otherwise NULL
 } rt_trace;
 
+// Each takes any object: memory, a stream, an event, a function, a module or a plan; or NULL.
+void rt_retain(void *object);
+void rt_release(void *object);
+rt_device *rt_device_of(const void *object);
+// Whether the object's device has been reset since it was made, or it is memory that has gone.
+bool rt_is_dead(const void *object);
+// Fails if it is dead, its device is lost or the process has forked. `what` is such as "stream".
+bool rt_object_ready(const void *object, const char *what, base_error *error);
+
 // What a host may change at any time between calls.
 typedef struct {
   rt_output output;
@@ -34,8 +43,12 @@ typedef struct {
 
 // `backends` ends in NULL and outlives the context. Output goes to stdout and stderr at first.
 rt_context *rt_context_new(const rt_backend *const *backends);
-// Waits for and closes every device. Objects that are still held can then only be released.
-void rt_context_close(rt_context *context);
+// The last release waits for and closes every device, and frees every object, held or not. So
+// whoever may hold an object for longer than the context's maker does must retain the context.
+void rt_context_retain(rt_context *context);
+void rt_context_release(rt_context *context);
+// Tells the trace hook, if there is one, of a compilation that began at `start` and has ended.
+void rt_context_trace_compile(rt_device *device, const char *name, double start);
 rt_settings *rt_context_settings(rt_context *context);
 // The bytes that live buffers hold.
 uint64_t rt_context_memory(const rt_context *context);
@@ -44,6 +57,7 @@ uint64_t rt_context_memory(const rt_context *context);
 // async-signal-safe, and any thread may call it.
 void rt_interrupt(rt_context *context);
 void rt_resume(rt_context *context);
+bool rt_interrupted(const rt_context *context);
 
 // Opens "cuda", "cuda:1", "cpu" and so on, or finds it open. It lives as long as the context.
 bool rt_device_open(rt_context *context, const char *name, rt_device **device, base_error *error);
@@ -64,6 +78,7 @@ bool rt_device_is_lost(const rt_device *device);
 bool rt_device_reset(rt_device *device, base_error *error);
 
 enum { RT_ZEROED = 1, RT_PINNED = 2 };
+enum { RT_VIEW_SPELLING = 96 };
 
 // Fills in a view's type, shape and size, with no memory. Fails on a shape that is too large.
 bool rt_view_describe(rt_view *view, base_dtype dtype, int rank, const int64_t *shape,
@@ -73,15 +88,17 @@ bool rt_view_describe(rt_view *view, base_dtype dtype, int rank, const int64_t *
 bool rt_view_allocate(rt_view *view, rt_device *device, unsigned flags, base_error *error);
 bool rt_view_borrow(rt_view *view, rt_device *device, rt_address address,
                     void (*release)(void *user), void *user, base_error *error);
-void rt_memory_retain(rt_memory *memory);
-void rt_memory_release(rt_memory *memory);
-// Makes every view of the memory unusable. The bytes go once no plan or pin holds them.
+// Makes every view of the memory unusable. The bytes go once nothing holds them.
 void rt_memory_free(rt_memory *memory);
 // A reference that also keeps the bytes past rt_memory_free.
-void rt_memory_pin(rt_memory *memory);
-void rt_memory_unpin(rt_memory *memory);
-bool rt_memory_is_freed(const rt_memory *memory);
-rt_device *rt_memory_device(const rt_memory *memory);
+void rt_memory_hold(rt_memory *memory);
+void rt_memory_let_go(rt_memory *memory);
+// Why the memory cannot be used, to follow "the buffer"; or NULL if it can.
+const char *rt_memory_problem(const rt_memory *memory);
+bool rt_memory_is_pinned(const rt_memory *memory);
+
+// Writes "f32[3][4]".
+void rt_view_spell(const rt_view *view, char text[RT_VIEW_SPELLING]);
 
 // Waits for the work that conflicts with an `access` (ABI_READS, ABI_WRITES) from outside.
 bool rt_view_wait(const rt_view *view, unsigned access, base_error *error);
@@ -92,6 +109,8 @@ bool rt_view_read(const rt_view *view, uint64_t offset, void *to, uint64_t bytes
                   base_error *error);
 bool rt_view_write(const rt_view *view, uint64_t offset, const void *from, uint64_t bytes,
                    base_error *error);
+// The host's pointer if it is always safe to use with no wait, as on `cpu`; otherwise NULL.
+void *rt_view_direct(const rt_view *view);
 // Gives a new view its first contents; a plan that is being recorded does so at each run.
 bool rt_view_initialise(const rt_view *view, const void *from, base_error *error);
 // Asynchronous, or recorded. `stream` may be NULL. Views have equal sizes, and may overlap.
@@ -101,14 +120,10 @@ bool rt_view_fill(const rt_view *view, const void *element, rt_stream *stream, b
 bool rt_stream_new(rt_device *device, int priority, rt_stream **stream, base_error *error);
 // Wraps a host application's CUstream, which is never destroyed here.
 bool rt_stream_borrow(rt_device *device, void *handle, rt_stream **stream, base_error *error);
-void rt_stream_release(rt_stream *stream);
-rt_device *rt_stream_device(const rt_stream *stream);
 bool rt_stream_sync(rt_stream *stream, base_error *error);
 bool rt_stream_wait(rt_stream *stream, rt_event *event, base_error *error);
 
 bool rt_event_new(rt_device *device, bool timing, rt_event **event, base_error *error);
-void rt_event_release(rt_event *event);
-rt_device *rt_event_device(const rt_event *event);
 // `stream` may be NULL, for the default stream of the event's device.
 bool rt_event_record(rt_event *event, rt_stream *stream, base_error *error);
 bool rt_event_sync(rt_event *event, base_error *error);

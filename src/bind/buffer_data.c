@@ -1,0 +1,239 @@
+// Makes buffers, and moves data between them and Lua's tables and strings.
+// Any allocation may run a finalizer that frees a buffer, so each is checked again after the last.
+#include "bind/core.h"
+
+#include <string.h>
+
+const rt_view *bind_new_buffer(lua_State *L, bind_state *state, rt_device *device, base_dtype dtype,
+                               int rank, const int64_t *shape, unsigned flags) {
+  rt_view described;
+  base_error error;
+  if (!rt_view_describe(&described, dtype, rank, shape, &error)) bind_raise(L, &error);
+  bind_charge(L, state, described.bytes + 256);
+  rt_view *view = bind_blank_buffer(L);
+  *view = described;
+  for (int tries = 0; !rt_view_allocate(view, device, flags, &error);)
+    bind_retry(L, &error, &tries);
+  return view;
+}
+
+static int make_shaped(lua_State *L, unsigned flags) {
+  bind_state *state = bind_get_state(L);
+  base_dtype dtype = bind_check_dtype(L, 1);
+  int64_t shape[BASE_MAX_RANK];
+  int rank = bind_check_shape(L, 2, shape);
+  bind_new_buffer(L, state, bind_current_device(L, state), dtype, rank, shape, flags);
+  return 1;
+}
+
+static int make_empty(lua_State *L) { return make_shaped(L, 0); }
+
+static int make_zeros(lua_State *L) { return make_shaped(L, RT_ZEROED); }
+
+static int make_pinned(lua_State *L) { return make_shaped(L, RT_ZEROED | RT_PINNED); }
+
+// A walk over nested tables, in the order of a view's elements.
+typedef struct {
+  const rt_view *view;
+  char *at;
+  lua_Integer path[BASE_MAX_RANK];
+} table_walk;
+
+static const char *push_path(lua_State *L, const table_walk *walk, int depth) {
+  lua_pushliteral(L, "table");
+  for (int axis = 0; axis < depth; axis++) lua_pushfstring(L, "[%I]", walk->path[axis]);
+  lua_concat(L, depth + 1);
+  return lua_tostring(L, -1);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than the rank
+static void read_rows(lua_State *L, table_walk *walk, int axis) {
+  const rt_view *view = walk->view;
+  int top = lua_gettop(L);
+  if (axis == view->rank) {
+    if (!bind_store_element(L, top, view->dtype, walk->at))
+      bind_refuse_element(L, top, view->dtype,
+                          lua_pushfstring(L, " (%s)", push_path(L, walk, axis)));
+    walk->at += base_dtypes[view->dtype].size;
+    return;
+  }
+  lua_Integer length = view->shape[axis];
+  if (!lua_istable(L, top))
+    bind_error(L, "%s is %s, where a row of length %I is needed", push_path(L, walk, axis),
+               bind_push_found(L, top), length);
+  if ((lua_Integer)lua_rawlen(L, top) != length)
+    bind_error(L, "%s has length %I, where %I is needed; the rows of a buffer are all alike",
+               push_path(L, walk, axis), (lua_Integer)lua_rawlen(L, top), length);
+  for (walk->path[axis] = 1; walk->path[axis] <= length; walk->path[axis]++) {
+    lua_rawgeti(L, top, walk->path[axis]);
+    read_rows(L, walk, axis + 1);
+    lua_pop(L, 1);
+  }
+}
+
+// Pushes the bytes of the table at 2, which must have the shape of `view`.
+static const void *push_table_bytes(lua_State *L, const rt_view *view) {
+  luaL_checkstack(L, 4 * BASE_MAX_RANK, NULL);
+  // Inside a table, a buffer that counts from 0 is an easy thing to imitate by mistake.
+  if (lua_rawgeti(L, 2, 0) != LUA_TNIL)
+    bind_error(L, "the table has an element [0], but a table's elements count from 1");
+  lua_pop(L, 1);
+  char *bytes = lua_newuserdatauv(L, view->bytes, 0);
+  table_walk walk = {.view = view, .at = bytes};
+  lua_pushvalue(L, 2);
+  read_rows(L, &walk, 0);
+  lua_pop(L, 1);
+  return bytes;
+}
+
+static int initialise(lua_State *L, int index, const void *bytes) {
+  base_error error;
+  if (!rt_view_initialise(bind_check_buffer(L, index), bytes, &error)) bind_raise(L, &error);
+  lua_settop(L, index);
+  return 1;
+}
+
+static int make_from_table(lua_State *L) {
+  bind_state *state = bind_get_state(L);
+  base_dtype dtype = bind_check_dtype(L, 1);
+  if (!lua_istable(L, 2))
+    bind_error(L, "mw.buffer takes a table of numbers, got %s; for a size, use mw.zeros",
+               bind_push_found(L, 2));
+  lua_settop(L, 2);
+  int64_t shape[BASE_MAX_RANK];
+  int rank = 0;
+  for (; lua_istable(L, -1); lua_rawgeti(L, -1, 1)) {
+    if (rank == BASE_MAX_RANK)
+      bind_error(L, "a buffer has from 1 to %d axes, but the tables nest deeper", BASE_MAX_RANK);
+    shape[rank++] = (int64_t)lua_rawlen(L, -1);
+  }
+  lua_settop(L, 2);
+  const rt_view *view =
+      bind_new_buffer(L, state, bind_current_device(L, state), dtype, rank, shape, 0);
+  return initialise(L, 3, push_table_bytes(L, view));
+}
+
+static int make_from_bytes(lua_State *L) {
+  bind_state *state = bind_get_state(L);
+  base_dtype dtype = bind_check_dtype(L, 1);
+  if (lua_type(L, 2) != LUA_TSTRING)
+    bind_error(L, "mw.from_bytes takes a string, got %s", bind_push_found(L, 2));
+  lua_settop(L, 2);
+  size_t size, each = base_dtypes[dtype].size;
+  const char *bytes = lua_tolstring(L, 2, &size);
+  if (size % each)
+    bind_error(L, "the string has %I bytes, which is not a multiple of %d, the size of %s",
+               (lua_Integer)size, (int)each, base_dtypes[dtype].name);
+  int64_t length = (int64_t)(size / each);
+  bind_new_buffer(L, state, bind_current_device(L, state), dtype, 1, &length, 0);
+  return initialise(L, 3, bytes);
+}
+
+static void read_whole(lua_State *L, void *to) {
+  const rt_view *view = bind_check_buffer(L, 1);
+  base_error error;
+  if (!rt_view_read(view, 0, to, view->bytes, &error)) bind_raise(L, &error);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than the rank
+static void push_rows(lua_State *L, table_walk *walk, int axis) {
+  const rt_view *view = walk->view;
+  if (axis == view->rank) {
+    bind_push_element(L, view->dtype, walk->at);
+    walk->at += base_dtypes[view->dtype].size;
+    return;
+  }
+  lua_createtable(L, (int)view->shape[axis], 0);
+  for (lua_Integer i = 1; i <= view->shape[axis]; i++) {
+    push_rows(L, walk, axis + 1);
+    lua_rawseti(L, -2, i);
+  }
+}
+
+int bind_buffer_totable(lua_State *L) {
+  const rt_view *view = bind_check_buffer(L, 1);
+  int64_t count = 1;
+  for (int axis = 0; axis < view->rank && view->shape[axis]; axis++) count *= view->shape[axis];
+  if (count > INT_MAX) bind_error(L, "the buffer is too large for a table; take a slice of it");
+  table_walk walk = {.view = view, .at = lua_newuserdatauv(L, view->bytes, 0)};
+  read_whole(L, walk.at);
+  push_rows(L, &walk, 0);
+  return 1;
+}
+
+int bind_buffer_bytes(lua_State *L) {
+  const rt_view *view = bind_check_buffer(L, 1);
+  // Lua copies a string before it lets the collector run, so host memory needs no stop on the way.
+  if (rt_view_direct(view)) {
+    lua_pushlstring(L, rt_view_direct(view), view->bytes);
+    return 1;
+  }
+  luaL_Buffer text;
+  read_whole(L, luaL_buffinitsize(L, &text, view->bytes));
+  luaL_pushresultsize(&text, view->bytes);
+  return 1;
+}
+
+int bind_buffer_fill(lua_State *L) {
+  const rt_view *view = bind_check_buffer(L, 1);
+  uint64_t element;
+  if (bind_test(L, 2, &bind_param_type) && rt_plan_is_recording(bind_get_state(L)->context))
+    bind_error(L, "a fill in a plan cannot follow a param; use a kernel, or param:get()");
+  bind_check_element(L, 2, view->dtype, &element);
+  base_error error;
+  if (!rt_view_fill(view, &element, bind_optional_stream(L, 3), &error)) bind_raise(L, &error);
+  lua_settop(L, 1);
+  return 1;
+}
+
+// A buffer with one axis fits any shape with as many elements.
+static void check_fit(lua_State *L, const rt_view *to, const rt_view *from) {
+  if (to->dtype == from->dtype && to->bytes == from->bytes &&
+      (to->rank == 1 || from->rank == 1 ||
+       (to->rank == from->rank && memcmp(to->shape, from->shape, sizeof to->shape) == 0)))
+    return;
+  char target[RT_VIEW_SPELLING], source[RT_VIEW_SPELLING];
+  rt_view_spell(to, target);
+  rt_view_spell(from, source);
+  bind_error(L, "cannot copy %s into %s: the %s differ", source, target,
+             to->dtype == from->dtype ? "shapes" : "types");
+}
+
+static void copy_buffer(lua_State *L, int to, int from, int stream) {
+  base_error error;
+  for (int tries = 0; !rt_view_copy(bind_check_buffer(L, to), bind_check_buffer(L, from),
+                                    stream ? bind_optional_stream(L, stream) : NULL, &error);)
+    bind_retry(L, &error, &tries);
+}
+
+int bind_buffer_copy(lua_State *L) {
+  const rt_view *view = bind_check_buffer(L, 1);
+  if (lua_istable(L, 2)) {
+    const void *bytes = push_table_bytes(L, view);
+    base_error error;
+    if (!rt_view_write(bind_check_buffer(L, 1), 0, bytes, view->bytes, &error))
+      bind_raise(L, &error);
+  } else {
+    check_fit(L, view, bind_check_buffer(L, 2));
+    copy_buffer(L, 1, 2, 3);
+  }
+  lua_settop(L, 1);
+  return 1;
+}
+
+int bind_buffer_to(lua_State *L) {
+  bind_state *state = bind_get_state(L);
+  const rt_view *view = bind_check_buffer(L, 1);
+  rt_device *device = bind_check_device(L, state, 2);
+  bind_new_buffer(L, state, device, view->dtype, view->rank, view->shape, 0);
+  copy_buffer(L, lua_gettop(L), 1, 0);
+  return 1;
+}
+
+void bind_open_buffer_makers(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"buffer", make_from_table}, {"zeros", make_zeros},           {"empty", make_empty},
+      {"pinned", make_pinned},     {"from_bytes", make_from_bytes}, {NULL, NULL},
+  };
+  bind_functions(L, functions);
+}

@@ -1,0 +1,150 @@
+// Raises errors at the script's line, and checks the arguments that many functions take.
+#include "bind/core.h"
+
+#include <string.h>
+
+enum { LONGEST_KEY = 48 };
+
+static void push_script_line(lua_State *L) {
+  lua_Debug frame;
+  for (int level = 1; lua_getstack(L, level, &frame); level++) {
+    lua_getinfo(L, "Sl", &frame);
+    if (frame.currentline <= 0 || strncmp(frame.source, "@moonwarp/", 10) == 0) continue;
+    lua_pushfstring(L, "%s:%d: ", frame.short_src, frame.currentline);
+    return;
+  }
+  lua_pushliteral(L, "");
+}
+
+int bind_error(lua_State *L, const char *format, ...) {
+  luaL_checkstack(L, 4, NULL);
+  push_script_line(L);
+  va_list args;
+  va_start(args, format);
+  lua_pushvfstring(L, format, args);
+  va_end(args);
+  lua_concat(L, 2);
+  return lua_error(L);
+}
+
+int bind_raise(lua_State *L, const base_error *error) {
+  if (error->status != BASE_COMPILE && error->status != BASE_FAULT)
+    return bind_error(L, "%s", error->message);
+  lua_pushstring(L, error->message);
+  return lua_error(L);
+}
+
+void bind_retry(lua_State *L, const base_error *error, int *tries) {
+  if (error->status != BASE_NO_MEMORY || ++*tries > 1) bind_raise(L, error);
+  lua_gc(L, LUA_GCCOLLECT);
+}
+
+void bind_warn(bind_state *state, const char *message) {
+  const rt_output *output = &rt_context_settings(state->context)->output;
+  output->warn(output->user, message);
+}
+
+const char *bind_push_found(lua_State *L, int index) {
+  switch (lua_type(L, index)) {
+  case LUA_TNONE: return lua_pushstring(L, "no value");
+  case LUA_TNIL:
+  case LUA_TBOOLEAN:
+  case LUA_TNUMBER: return luaL_tolstring(L, lua_absindex(L, index), NULL);
+  default: {
+    const char *name = bind_type_name(L, index);
+    return lua_pushfstring(L, "%s %s", strchr("aeio", *name) ? "an" : "a", name);
+  }
+  }
+}
+
+// Edits between two words, of which only the start of the first counts if it is long.
+static size_t distance(const char *key, const char *known) {
+  size_t length = strnlen(key, LONGEST_KEY), row[LONGEST_KEY + 1];
+  for (size_t i = 0; i <= length; i++) row[i] = i;
+  for (; *known; known++) {
+    size_t corner = row[0]++;
+    for (size_t i = 1; i <= length; i++) {
+      size_t best = corner + ((key[i - 1] | 32) != (*known | 32));
+      corner = row[i];
+      if (row[i] + 1 < best) best = row[i] + 1;
+      row[i] = row[i - 1] + 1 < best ? row[i - 1] + 1 : best;
+    }
+  }
+  return row[length];
+}
+
+int bind_unknown_key(lua_State *L, const char *what, const char *key, const char *const *keys) {
+  const char *nearest = keys[0];
+  size_t least = SIZE_MAX;
+  for (; *keys; keys++) {
+    // One that holds the other, as in "shared_bytes" or "carveout", is nearer than any other.
+    bool related = strstr(key, *keys) || (strlen(key) > 2 && strstr(*keys, key));
+    size_t edits = distance(key, *keys);
+    size_t score = edits <= 2 ? edits : edits + (related ? 0 : 100);
+    if (score >= least) continue;
+    least = score;
+    nearest = *keys;
+  }
+  return bind_error(L, "unknown %s '%s' (did you mean '%s'?)", what, key, nearest);
+}
+
+int bind_find_name(lua_State *L, int index, const char *const *names) {
+  if (lua_type(L, index) != LUA_TSTRING) return -1;
+  size_t length;
+  const char *name = lua_tolstring(L, index, &length);
+  for (int i = 0; names[i]; i++)
+    if (*name == *names[i] && strcmp(name, names[i]) == 0) return length == strlen(name) ? i : -1;
+  return -1;
+}
+
+void bind_check_keys(lua_State *L, int index, const char *what, const char *const *keys) {
+  index = lua_absindex(L, index);
+  if (!lua_istable(L, index))
+    bind_error(L, "expected a table of %ss, got %s", what, bind_push_found(L, index));
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    if (lua_type(L, -2) != LUA_TSTRING)
+      bind_error(L, "a %s needs a name, such as '%s', not %s", what, keys[0],
+                 bind_push_found(L, -2));
+    if (bind_find_name(L, -2, keys) < 0) bind_unknown_key(L, what, lua_tostring(L, -2), keys);
+  }
+}
+
+lua_Integer bind_check_whole(lua_State *L, int index, const char *what, lua_Integer low,
+                             lua_Integer high) {
+  int whole = 0;
+  lua_Integer value = lua_type(L, index) == LUA_TNUMBER ? lua_tointegerx(L, index, &whole) : 0;
+  if (whole && value >= low && value <= high) return value;
+  const char *found = bind_push_found(L, index);
+  if (high < LUA_MAXINTEGER)
+    bind_error(L, "%s must be a whole number from %I to %I, got %s", what, low, high, found);
+  if (low > LUA_MININTEGER)
+    bind_error(L, "%s must be a whole number from %I up, got %s", what, low, found);
+  return bind_error(L, "%s must be a whole number, got %s", what, found);
+}
+
+bool bind_flag_field(lua_State *L, int index, const char *key, bool absent) {
+  int type = lua_getfield(L, index, key);
+  if (type != LUA_TNIL && type != LUA_TBOOLEAN)
+    bind_error(L, "'%s' must be true or false, got %s", key, bind_push_found(L, -1));
+  bool value = type == LUA_TNIL ? absent : lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return value;
+}
+
+const char *bind_check_text(lua_State *L, int index, const char *what) {
+  if (lua_type(L, index) != LUA_TSTRING)
+    bind_error(L, "%s must be a string, got %s", what, bind_push_found(L, index));
+  size_t length;
+  const char *text = lua_tolstring(L, index, &length);
+  if (strlen(text) != length) bind_error(L, "%s must not hold a zero byte", what);
+  return text;
+}
+
+base_dtype bind_check_dtype(lua_State *L, int index) {
+  base_dtype dtype = BASE_F32;
+  const char *name = bind_check_text(L, index, "the element type (such as \"f32\")");
+  if (!base_dtype_find(name, &dtype))
+    bind_error(L, "unknown element type '%s' (there are %s)", name,
+               "i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f32 f64");
+  return dtype;
+}

@@ -1,0 +1,184 @@
+// Reads a table of launch config keys. It allocates nothing, as a launch may be given a table.
+#include "bind/core.h"
+
+#include <string.h>
+
+const char *const bind_config_keys[] = {"cover", "grid", "block", "shared", "stream",
+#define ATTRIBUTE(key, ...) #key,
+#include "runtime/attributes.def"
+                                        NULL};
+
+// In each function here, the value to read is on top of the stack.
+
+static void read_cover(lua_State *L, rt_config *config) {
+  config->cover[1] = config->cover[2] = 1;
+  config->cover_rank = 1;
+  if (!lua_istable(L, -1)) {
+    config->cover[0] = (uint64_t)bind_check_whole(L, -1, "cover", 0, LUA_MAXINTEGER);
+    return;
+  }
+  lua_Unsigned rank = lua_rawlen(L, -1), keys = 0;
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) keys++;
+  if (rank < 1 || rank > 3 || keys != rank)
+    bind_error(L, "cover takes a number, or up to three lengths as {w, h, d}");
+  config->cover_rank = (int)rank;
+  for (int axis = 0; axis < config->cover_rank; axis++) {
+    lua_rawgeti(L, -1, axis + 1);
+    config->cover[axis] = (uint64_t)bind_check_whole(L, -1, "cover", 0, LUA_MAXINTEGER);
+    lua_pop(L, 1);
+  }
+}
+
+static int read_word(lua_State *L, const char *what, const char *words) {
+  const char *word = bind_check_text(L, -1, what);
+  int place = 0;
+  for (const char *at = words; *at; place++) {
+    size_t length = strcspn(at, " ");
+    if (strlen(word) == length && strncmp(word, at, length) == 0) return place;
+    at += length + (at[length] == ' ');
+  }
+  return bind_error(L, "%s must be one of: %s; got '%s'", what, words, word);
+}
+
+static void read_pair(lua_State *L, const rt_attribute_info *info, rt_attribute *attribute) {
+  if (!lua_istable(L, -1) || lua_rawlen(L, -1) != 2)
+    bind_error(L, "%s takes two numbers, as {default, remote}", info->key);
+  for (int i = 0; i < 2; i++) {
+    lua_rawgeti(L, -1, i + 1);
+    attribute->size[i] = (uint32_t)bind_check_whole(L, -1, info->key, info->low, info->high);
+    lua_pop(L, 1);
+  }
+}
+
+static void read_window_field(lua_State *L, const rt_attribute_info *info, rt_attribute *attribute,
+                              rt_config *config) {
+  static const char *const keys[] = {"buffer", "ratio", "hit", "miss", NULL};
+  switch (bind_find_name(L, -2, keys)) {
+  case 0: config->window = *bind_check_buffer(L, lua_gettop(L)); break;
+  case 1:
+    attribute->window.ratio = lua_type(L, -1) == LUA_TNUMBER ? (float)lua_tonumber(L, -1) : -1;
+    if (!(attribute->window.ratio >= 0 && attribute->window.ratio <= 1))
+      bind_error(L, "the access_window's ratio must be from 0 to 1, got %s",
+                 bind_push_found(L, -1));
+    break;
+  case 2: attribute->window.hit = read_word(L, "the access_window's hit", info->words); break;
+  case 3:
+    attribute->window.miss = read_word(L, "the access_window's miss", "normal streaming");
+    break;
+  default: bind_check_keys(L, -3, "access_window key", keys);
+  }
+}
+
+static void read_window(lua_State *L, const rt_attribute_info *info, rt_attribute *attribute,
+                        rt_config *config) {
+  attribute->window.ratio = 1;
+  attribute->window.hit = 2;  // persisting
+  attribute->window.miss = 1; // streaming
+  config->window.memory = NULL;
+  if (bind_test_buffer(L, -1))
+    config->window = *bind_check_buffer(L, -1);
+  else if (lua_istable(L, -1))
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
+      read_window_field(L, info, attribute, config);
+  if (!config->window.memory)
+    bind_error(L, "access_window takes a buffer, or {buffer =, ratio =, hit =, miss =}");
+}
+
+static void read_event(lua_State *L, const rt_attribute_info *info, rt_attribute *attribute) {
+  static const char *const keys[] = {"event", "at_block_start", NULL};
+  int top = lua_gettop(L);
+  if (lua_istable(L, top) && attribute->id == RT_ATTRIBUTE_programmatic_event) {
+    bind_check_keys(L, top, "programmatic_event key", keys);
+    lua_pushnil(L);
+    for (lua_pushnil(L); lua_next(L, top); lua_pop(L, 1)) {
+      if (bind_find_name(L, -2, keys) == 0)
+        lua_copy(L, -1, top + 1);
+      else
+        attribute->event.at_block_start = lua_toboolean(L, -1);
+    }
+  }
+  if (!bind_test(L, -1, &bind_event_type))
+    bind_error(L, "%s must be an event, got %s", info->key, bind_push_found(L, -1));
+  attribute->event.handle = bind_check_box(L, -1, &bind_event_type);
+  lua_settop(L, top);
+}
+
+// Attributes stay in the order of their ids, with unused bytes zero, so configs compare as bytes.
+static rt_attribute *place_attribute(rt_config *config, rt_attribute_id id, bool wanted) {
+  rt_attribute *at = config->attributes, *end = at + config->attribute_count;
+  while (at < end && at->id < id) at++;
+  const rt_attribute *rest = at + (at < end && at->id == id);
+  memmove(at + wanted, rest, (size_t)(end - rest) * sizeof *at);
+  config->attribute_count += wanted - (int)(rest - at);
+  if (!wanted) return NULL;
+  memset(at, 0, sizeof *at);
+  at->id = id;
+  return at;
+}
+
+static void read_attribute(lua_State *L, rt_attribute_id id, rt_config *config) {
+  const rt_attribute_info *info = &rt_attributes[id];
+  rt_attribute *attribute = place_attribute(config, id, lua_toboolean(L, -1));
+  if (info->form == RT_FORM_WINDOW) memset(&config->window, 0, sizeof config->window);
+  if (!attribute) return;
+  switch (info->form) {
+  case RT_FORM_FLAG:
+    if (!lua_isboolean(L, -1))
+      bind_error(L, "%s must be true or false, got %s", info->key, bind_push_found(L, -1));
+    attribute->number = 1;
+    break;
+  case RT_FORM_NUMBER:
+    attribute->number = (int)bind_check_whole(L, -1, info->key, info->low, info->high);
+    break;
+  case RT_FORM_CHOICE: attribute->number = read_word(L, info->key, info->words); break;
+  case RT_FORM_SIZE: bind_check_size(L, -1, &bind_grid_type, info->key, attribute->size); break;
+  case RT_FORM_PAIR: read_pair(L, info, attribute); break;
+  case RT_FORM_WINDOW: read_window(L, info, attribute, config); break;
+  case RT_FORM_EVENT: read_event(L, info, attribute); break;
+  }
+}
+
+// `false` takes a key away. A grid and a cover each replace the other.
+static void read_key(lua_State *L, int key, rt_config *config) {
+  bool wanted = lua_toboolean(L, -1);
+  switch (key) {
+  case BIND_KEY_COVER:
+  case BIND_KEY_GRID:
+    if (wanted || key == BIND_KEY_GRID) memset(config->grid, 0, sizeof config->grid);
+    if (wanted || key == BIND_KEY_COVER) {
+      memset(config->cover, 0, sizeof config->cover);
+      config->cover_rank = 0;
+    }
+    if (wanted && key == BIND_KEY_COVER) read_cover(L, config);
+    if (wanted && key == BIND_KEY_GRID)
+      bind_check_size(L, -1, &bind_grid_type, "grid", config->grid);
+    break;
+  case BIND_KEY_BLOCK:
+    memset(config->block, 0, sizeof config->block);
+    if (wanted) bind_check_size(L, -1, &bind_block_type, "block", config->block);
+    break;
+  case BIND_KEY_SHARED:
+    config->shared = wanted ? (uint32_t)bind_check_whole(L, -1, "shared", 0, UINT32_MAX) : 0;
+    break;
+  case BIND_KEY_STREAM:
+    if (wanted && !bind_test(L, -1, &bind_stream_type))
+      bind_error(L, "stream must come from mw.stream(), got %s", bind_push_found(L, -1));
+    config->stream = wanted ? bind_check_box(L, -1, &bind_stream_type) : NULL;
+    break;
+  default: read_attribute(L, (rt_attribute_id)(key - BIND_KEY_ATTRIBUTES), config);
+  }
+}
+
+void bind_read_config(lua_State *L, int index, rt_config *config) {
+  if (!lua_istable(L, index))
+    bind_error(L, "expected a launch config, such as {cover = n}, got %s",
+               bind_push_found(L, index));
+  int extents = 0;
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    int key = bind_find_name(L, -2, bind_config_keys);
+    if (key < 0) bind_check_keys(L, index, "config key", bind_config_keys);
+    if (key <= BIND_KEY_GRID) extents += lua_toboolean(L, -1);
+    read_key(L, key, config);
+  }
+  if (extents > 1) bind_error(L, "a config has a grid or a cover, not both");
+}

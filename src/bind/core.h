@@ -1,0 +1,118 @@
+// What the core userdata (sizes, configs, buffers, streams, kernels, modules, plans) share.
+#ifndef BIND_CORE_H
+#define BIND_CORE_H
+
+#include "bind/bind.h"
+#include "runtime/kernel.h"
+
+// Whether a finalizer may still release runtime objects. Once the state closes, they are all gone.
+bool bind_is_open(lua_State *L);
+// Tells the collector of memory that it cannot see. It may run finalizers.
+void bind_charge(lua_State *L, bind_state *state, uint64_t bytes);
+// For an error message: the type of the value at `index`, such as "string" or "buffer".
+const char *bind_type_name(lua_State *L, int index);
+// Pushes a description of a wrong value, such as "2.5" or "a table", and returns it.
+const char *bind_push_found(lua_State *L, int index);
+// Raises on `key`, which is none of `keys`, naming the nearest. `keys` ends in NULL.
+int bind_unknown_key(lua_State *L, const char *what, const char *key, const char *const *keys);
+// The whole number at `index`, from `low` to `high`. `what` names it in an error.
+lua_Integer bind_check_whole(lua_State *L, int index, const char *what, lua_Integer low,
+                             lua_Integer high);
+// A boolean field of the table at `index`, or `absent` if it is nil.
+bool bind_flag_field(lua_State *L, int index, const char *key, bool absent);
+// The string at `index`, which must hold no zero byte.
+const char *bind_check_text(lua_State *L, int index, const char *what);
+// The place in `names` (which ends in NULL) of the string at `index`, or -1.
+int bind_find_name(lua_State *L, int index, const char *const *names);
+
+// A userdata that holds a reference to one runtime object, released by its __gc, bind_box_release.
+typedef struct {
+  void *object;
+} bind_box;
+
+int bind_box_release(lua_State *L);
+// The object in the box at `index`. Raises if the box is of another type, or has been finalized.
+void *bind_check_box(lua_State *L, int index, const bind_type *type);
+
+// Whether the value at `index` is a userdata with this metatable: the quickest test of a type.
+static inline void *bind_match(lua_State *L, int index, const void *metatable) {
+  void *object = lua_touserdata(L, index);
+  if (!object || !lua_getmetatable(L, index)) return NULL;
+  const void *found = lua_topointer(L, -1);
+  lua_pop(L, 1);
+  return found == metatable ? object : NULL;
+}
+
+extern const rt_backend *const bind_backends[];
+extern const rt_backend bind_lua_backend;
+extern const bind_type bind_grid_type, bind_block_type, bind_buffer_type, bind_stream_type,
+    bind_event_type, bind_param_type, bind_kernel_type;
+
+// The `inspect` of an immutable type.
+compiler_object bind_inspect_frozen(void *object);
+
+void bind_open_size(lua_State *L);
+// Reads a grid, a block, a number or a table as a size of `type`. `what` names it in an error.
+void bind_check_size(lua_State *L, int index, const bind_type *type, const char *what,
+                     uint32_t size[3]);
+void bind_push_size(lua_State *L, const bind_type *type, const uint32_t size[3]);
+
+// The config at `index`. A table is read into `scratch`, which then holds no references, and so
+// lasts only until the collector next runs.
+const rt_config *bind_check_config(lua_State *L, const bind_state *state, int index,
+                                   rt_config *scratch);
+// Reads a plain table of config keys over what `config` has.
+void bind_read_config(lua_State *L, int index, rt_config *config);
+// The config's keys, ending in NULL; the attributes follow BIND_KEY_ATTRIBUTES in their order.
+extern const char *const bind_config_keys[];
+enum {
+  BIND_KEY_COVER,
+  BIND_KEY_GRID,
+  BIND_KEY_BLOCK,
+  BIND_KEY_SHARED,
+  BIND_KEY_STREAM,
+  BIND_KEY_ATTRIBUTES
+};
+// Calls rt_retain or rt_release on each object in a config.
+void bind_config_visit(const rt_config *config, void (*visit)(void *object));
+// Pushes a config with these sizes, the launch's cluster and nothing else.
+void bind_push_launch_config(lua_State *L, const rt_launch *launch);
+
+// Why a buffer cannot be used, to follow "the buffer"; or NULL if it can.
+static inline const char *bind_buffer_problem(const rt_view *view) {
+  return view->memory ? rt_memory_problem(view->memory) : "has been freed";
+}
+// Pushes a buffer for `view`, whose memory the caller keeps alive meanwhile.
+void bind_push_view(lua_State *L, const rt_view *view);
+// Reads the arguments from `first` on as the lengths of axes, or one table of them. Returns the
+// rank.
+int bind_check_shape(lua_State *L, int first, int64_t shape[BASE_MAX_RANK]);
+// As bind_check_element, in two halves. `where` follows the value in the message.
+bool bind_store_element(lua_State *L, int index, base_dtype dtype, void *bytes);
+int bind_refuse_element(lua_State *L, int index, base_dtype dtype, const char *where);
+// Adds the constructors to the module's table.
+void bind_open_buffer_makers(lua_State *L);
+int bind_buffer_totable(lua_State *L);
+int bind_buffer_bytes(lua_State *L);
+int bind_buffer_fill(lua_State *L);
+int bind_buffer_copy(lua_State *L);
+int bind_buffer_to(lua_State *L);
+
+// The stream at `index`, or NULL if there is nothing there.
+rt_stream *bind_optional_stream(lua_State *L, int index);
+
+void bind_open_param(lua_State *L);
+// A param is an rt_arg.
+compiler_arg bind_scalar_type(const rt_arg *arg);
+void bind_push_scalar(lua_State *L, const rt_arg *arg);
+
+// While a plan is recorded: keeps the value at `index` alive as long as the plan.
+void bind_plan_keep(lua_State *L, int index);
+// The same for a kernel, whose captures are at `captures` with their hidden arguments above them,
+// up to the top. The plan checks them before each run.
+void bind_plan_watch(lua_State *L, int kernel, int captures);
+
+// Has the `lua` device, if `device` is that, run its kernels on `L`. Returns the thread it had.
+lua_State *bind_lua_device_enter(const rt_device *device, lua_State *L);
+
+#endif

@@ -1,0 +1,241 @@
+// Kernels: making them, keeping their forms and variants, and showing their code and resources.
+#include "bind/kernel.h"
+
+#include "cuda/nvrtc.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void bind_form_clear(bind_form *form) {
+  while (form->variant_count) rt_release(form->variants[--form->variant_count].function);
+}
+
+static int collect_form(lua_State *L) {
+  if (bind_is_open(L)) bind_form_clear(lua_touserdata(L, 1));
+  return 0;
+}
+
+bind_form *bind_form_new(lua_State *L, int index, bind_kernel *kernel) {
+  static const luaL_Reg metamethods[] = {{"__gc", collect_form}, {NULL, NULL}};
+  static const bind_type type = {.name = "form", .metamethods = metamethods};
+  lua_getiuservalue(L, index, BIND_KERNEL_STORE);
+  bind_form *form = bind_new(L, &type, sizeof *form, 1);
+  lua_pushvalue(L, index);
+  lua_setiuservalue(L, -2, 1);
+  form->slot = ++kernel->form_count;
+  form->arg_count = -1;
+  lua_rawseti(L, -2, -form->slot);
+  lua_pop(L, 1);
+  form->next = kernel->forms;
+  return kernel->forms = form;
+}
+
+void bind_form_add(bind_form *form, const rt_device *device, const compiler_facts *facts,
+                   rt_function *function) {
+  if (form->variant_count == BIND_MAX_VARIANTS)
+    rt_release(form->variants[--form->variant_count].function);
+  memmove(form->variants + 1, form->variants, form->variant_count++ * sizeof *form->variants);
+  form->variants[0] = (bind_variant){device, *facts, function};
+}
+
+bind_kernel *bind_kernel_new(lua_State *L) {
+  bind_kernel *kernel = bind_new(L, &bind_kernel_type, sizeof *kernel, BIND_KERNEL_VALUES);
+  lua_rotate(L, -3, 1);
+  kernel->name = lua_tostring(L, -1);
+  lua_setiuservalue(L, -3, BIND_KERNEL_NAME);
+  lua_setiuservalue(L, -2, BIND_KERNEL_CODE);
+  lua_newtable(L);
+  lua_setiuservalue(L, -2, BIND_KERNEL_STORE);
+  return kernel;
+}
+
+static void push_name(lua_State *L) {
+  if (lua_getfield(L, 2, "name") != LUA_TNIL) {
+    bind_check_text(L, -1, "a kernel's name");
+    return;
+  }
+  lua_Debug function;
+  lua_copy(L, 1, -1);
+  lua_getinfo(L, ">S", &function);
+  const char *slash = *function.source == '@' ? strrchr(function.short_src, '/') : NULL;
+  lua_pushfstring(L, "%s:%d", slash ? slash + 1 : function.short_src, function.linedefined);
+}
+
+static bool read_float_option(lua_State *L) {
+  static const char *const types[] = {"f64", "f32", NULL};
+  int type = lua_getfield(L, 2, "float") == LUA_TNIL ? 0 : bind_find_name(L, -1, types);
+  if (type < 0) bind_error(L, "the kernel option 'float' must be \"f32\" or \"f64\"");
+  lua_pop(L, 1);
+  return type == 1;
+}
+
+static int make_kernel(lua_State *L) {
+  static const char *const keys[] = {"name", "checks", "fast_math", "exact", "float", NULL};
+  const bind_state *state = bind_get_state(L);
+  if (!lua_isfunction(L, 1) || lua_iscfunction(L, 1))
+    bind_error(L, "mw.kernel takes a Lua function, got %s%s",
+               lua_iscfunction(L, 1) ? "a C function" : bind_push_found(L, 1),
+               lua_type(L, 1) == LUA_TSTRING ? "; for CUDA C++, use mw.module" : "");
+  lua_settop(L, 2);
+  if (lua_isnil(L, 2)) {
+    lua_newtable(L);
+    lua_replace(L, 2);
+  }
+  bind_check_keys(L, 2, "kernel option", keys);
+  lua_pushvalue(L, 1);
+  push_name(L);
+  bind_kernel *kernel = bind_kernel_new(L);
+  kernel->checks = bind_flag_field(L, 2, "checks", true);
+  kernel->fast_math = bind_flag_field(L, 2, "fast_math", false);
+  kernel->exact = bind_flag_field(L, 2, "exact", false);
+  kernel->float32 = read_float_option(L);
+  if (state->restricted && !kernel->checks)
+    bind_error(L, "checks = false is not allowed in restricted mode");
+  return 1;
+}
+
+static void begin_call(lua_State *L, bind_call *call, int first) {
+  call->state = bind_get_state(L);
+  call->kernel = bind_check(L, 1, &bind_kernel_type);
+  call->first = first;
+  call->top = lua_gettop(L);
+}
+
+void bind_free_program(void *program) { abi_program_free(program); }
+
+// Compiles for example arguments. The guard that it returns owns the program.
+static void **compile_example(lua_State *L, bind_call *call, int target, const rt_launch *launch) {
+  bind_call_read(L, call);
+  compiler_facts facts = bind_call_facts(call, target, launch);
+  void **guard = bind_guard(L, bind_free_program);
+  *guard = bind_call_compile(L, call, target, facts);
+  return guard;
+}
+
+static int push_source(lua_State *L, void **guard) {
+  lua_pushstring(L, ((const abi_program *)*guard)->source);
+  bind_unguard(guard);
+  return 1;
+}
+
+static int show_source(lua_State *L) {
+  bind_call call;
+  begin_call(L, &call, 2);
+  if (!call.kernel->from_module)
+    return push_source(L, compile_example(L, &call, COMPILER_CUDA, NULL));
+  bind_module_push_code(L, 1, NULL, false);
+  return 1;
+}
+
+static int show_c_source(lua_State *L) {
+  bind_call call;
+  begin_call(L, &call, 3);
+  if (call.kernel->from_module)
+    bind_error(L, "kernel '%s' is CUDA C++, so it has no C", call.kernel->name);
+  const rt_device *device = bind_current_device(L, call.state);
+  rt_config scratch;
+  rt_launch launch;
+  base_error error;
+  if (!rt_config_resolve(bind_check_config(L, call.state, 2, &scratch), device, 0, &launch, &error))
+    bind_raise(L, &error);
+  return push_source(L, compile_example(L, &call, COMPILER_C, &launch));
+}
+
+int bind_push_compiled(lua_State *L, void **guard, bool binary, const base_error *error) {
+  const cuda_code *code = *guard;
+  if (!code) return bind_raise(L, error);
+  lua_pushlstring(L, binary ? code->cubin : code->ptx, binary ? code->cubin_size : code->ptx_size);
+  bind_unguard(guard);
+  return 1;
+}
+
+static int show_compiled(lua_State *L, bool binary) {
+  bind_call call;
+  begin_call(L, &call, 3);
+  const char *arch = bind_check_text(L, 2, "the architecture (such as \"sm_90\")");
+  if (binary && strncmp(arch, "sm_", 3) != 0)
+    bind_error(L, "a cubin needs a real architecture, such as \"sm_90\", got '%s'", arch);
+  if (call.kernel->from_module) {
+    bind_module_push_code(L, 1, arch, binary);
+    return 1;
+  }
+  void **program = compile_example(L, &call, COMPILER_CUDA, NULL), **code = bind_guard(L, free);
+  base_error error;
+  *code = cuda_compile_program(*program, arch, &error);
+  bind_unguard(program);
+  return bind_push_compiled(L, code, binary, &error);
+}
+
+static int show_ptx(lua_State *L) { return show_compiled(L, false); }
+
+static int show_cubin(lua_State *L) { return show_compiled(L, true); }
+
+static void set_figure(lua_State *L, const char *name, int value) {
+  if (value < 0) return;
+  lua_pushinteger(L, value);
+  lua_setfield(L, -2, name);
+}
+
+static int show_info(lua_State *L) {
+  bind_call call;
+  begin_call(L, &call, 3);
+  const rt_config *config;
+  rt_config scratch;
+  rt_launch launch;
+  rt_function *function = bind_call_prepare(L, &call, &config, &scratch, &launch);
+  const rt_device *device = rt_device_of(function);
+  rt_function_info info = *rt_function_details(function);
+  int blocks = -1;
+  base_error error;
+  if (rt_device_backend(device)->occupancy &&
+      !rt_function_occupancy(function, &launch, &blocks, &error))
+    bind_raise(L, &error);
+  lua_createtable(L, 0, 8);
+  set_figure(L, "registers", info.registers);
+  set_figure(L, "shared_bytes", info.static_shared);
+  set_figure(L, "local_bytes", info.local_bytes);
+  set_figure(L, "constant_bytes", info.constant_bytes);
+  set_figure(L, "max_threads", info.max_threads);
+  set_figure(L, "blocks_per_multiprocessor", blocks);
+  if (blocks < 0) return 1;
+  uint32_t warps = (launch.block[0] * launch.block[1] * launch.block[2] + 31) / 32;
+  lua_pushnumber(L, 32.0 * warps * blocks / rt_device_details(device)->limits.max_resident_threads);
+  lua_setfield(L, -2, "occupancy");
+  return 1;
+}
+
+static const char *const fields[] = {"name", NULL};
+
+static int index_kernel(lua_State *L) {
+  bind_check(L, 1, &bind_kernel_type);
+  return bind_find_name(L, 2, fields) == 0 && lua_getiuservalue(L, 1, BIND_KERNEL_NAME);
+}
+
+static int spell_kernel(lua_State *L) {
+  const bind_kernel *kernel = bind_check(L, 1, &bind_kernel_type);
+  lua_pushfstring(L, "kernel %s%s", kernel->name, kernel->from_module ? " (CUDA C++)" : "");
+  return 1;
+}
+
+static int refuse_call(lua_State *L) {
+  return bind_error(L, "a kernel is not called but launched: k:launch({cover = n}, ...)");
+}
+
+static const luaL_Reg methods[] = {
+    {"launch", bind_kernel_launch},
+    {"source", show_source},
+    {"c_source", show_c_source},
+    {"ptx", show_ptx},
+    {"cubin", show_cubin},
+    {"info", show_info},
+    {NULL, NULL},
+};
+static const luaL_Reg metamethods[] = {
+    {"__tostring", spell_kernel}, {"__call", refuse_call}, {NULL, NULL}};
+const bind_type bind_kernel_type = {"kernel", methods, metamethods, index_kernel, fields, NULL};
+
+void bind_open_kernel(lua_State *L) {
+  static const luaL_Reg functions[] = {{"kernel", make_kernel}, {NULL, NULL}};
+  bind_find_state(L)->kernel_metatable = bind_define(L, &bind_kernel_type);
+  bind_functions(L, functions);
+}

@@ -1,0 +1,90 @@
+// A kernel's insides, shared by its userdata, its launches, modules and the `lua` device.
+#ifndef BIND_KERNEL_H
+#define BIND_KERNEL_H
+
+#include "bind/core.h"
+
+enum { BIND_MAX_VARIANTS = 16 };
+
+// Code for one device, and for launches of which these facts hold.
+typedef struct {
+  const rt_device *device;
+  compiler_facts facts;
+  rt_function *function;
+} bind_variant;
+
+// A kernel for one list of argument types. It is a userdata, whose user value is its kernel.
+typedef struct bind_form {
+  struct bind_form *next;
+  int slot; // its captures are at this key of the kernel's store, and itself at the negative
+  int arg_count, hidden_count, variant_count;
+  unsigned flags;
+  compiler_arg args[ABI_MAX_ARGS];
+  bind_variant variants[BIND_MAX_VARIANTS]; // the newest first
+} bind_form;
+
+// A kernel's user values.
+enum {
+  BIND_KERNEL_CODE = 1, // the Lua function, or the module
+  BIND_KERNEL_STORE,
+  BIND_KERNEL_NAME,
+  BIND_KERNEL_VALUES = BIND_KERNEL_NAME
+};
+
+typedef struct {
+  bind_form *forms; // one in all for CUDA C++
+  const char *name;
+  int form_count, changes;
+  bool from_module, checks, fast_math, exact, float32, has_warned;
+} bind_kernel;
+
+// One call of a kernel, which is at stack index 1.
+typedef struct {
+  bind_state *state;
+  bind_kernel *kernel;
+  int first, top; // the stack indices of the script's arguments
+  bind_form *form;
+  int count; // hidden arguments included
+  bool has_live;
+  rt_arg args[ABI_MAX_ARGS];
+  const rt_arg *live[ABI_MAX_ARGS];
+  compiler_arg types[ABI_MAX_ARGS];
+} bind_call;
+
+// Pushes a kernel for the code and the name on top of the stack, in their place.
+bind_kernel *bind_kernel_new(lua_State *L);
+// Adds an empty form to the kernel at `index`.
+bind_form *bind_form_new(lua_State *L, int index, bind_kernel *kernel);
+void bind_form_clear(bind_form *form);
+// Takes over the caller's reference to the function.
+void bind_form_add(bind_form *form, const rt_device *device, const compiler_facts *facts,
+                   rt_function *function);
+
+// Reads the arguments and finds their form, analysing the kernel if it must. A Lua kernel's
+// captures and hidden arguments are left on the stack. `call` holds until the collector next runs.
+void bind_call_read(lua_State *L, bind_call *call);
+// What is known of the call for a target. `launch` may be NULL.
+compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launch *launch);
+// Compiles the call's Lua kernel, and pushes its captures. The caller owns the program.
+abi_program *bind_call_compile(lua_State *L, const bind_call *call, int target,
+                               compiler_facts facts);
+// abi_program_free, for bind_guard.
+void bind_free_program(void *program);
+// Reads a call whose config is at 2, resolves it into `launch`, and finds or builds its function on
+// the current device.
+rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **config,
+                               rt_config *scratch, rt_launch *launch);
+int bind_kernel_launch(lua_State *L);
+
+// Pushes the PTX or cubin of the cuda_code in a guard, and frees it. Raises `error` if it is empty.
+int bind_push_compiled(lua_State *L, void **guard, bool binary, const base_error *error);
+
+// Loads the function of the CUDA C++ kernel at `index` on `device`, and adds it to its form.
+void bind_module_load_kernel(lua_State *L, int index, bind_kernel *kernel, rt_device *device);
+// Pushes the source of the module of the kernel at `index`, or its PTX or cubin for `arch`.
+void bind_module_push_code(lua_State *L, int index, const char *arch, bool binary);
+
+// Tells the `lua` device which form, on top of the stack and popped, a program belongs to.
+void bind_lua_device_register(lua_State *L, const abi_program *program);
+
+#endif

@@ -1,0 +1,319 @@
+// The path of a launch: arguments, their form, the variant for the device, and the runtime.
+//
+// Nothing on the usual path allocates. Whatever does (analysing, compiling, noting for a plan) may
+// run finalizers, which may free a buffer or launch this kernel, so the path then starts again.
+#include "bind/kernel.h"
+
+#include <string.h>
+
+enum {
+  MOST_ATTEMPTS = 8,
+  CHANGES_BEFORE_WARNING = 4,
+  FUNCTION_WEIGHT = 64 << 10, // what the collector is told that loaded code costs
+};
+
+static int refuse_argument(lua_State *L, const bind_call *call, int index, const char *problem) {
+  const char *name = call->kernel->name;
+  if (index > call->top)
+    return bind_error(L, "a buffer that kernel '%s' captures %s", name, problem);
+  int position = index - call->first + 1;
+  if (problem) return bind_error(L, "argument %d of kernel '%s' %s", position, name, problem);
+  return bind_error(
+      L, "argument %d of kernel '%s' is %s, but must be a buffer, a number or a boolean%s",
+      position, name, bind_push_found(L, index),
+      lua_istable(L, index) ? "; make a buffer with mw.buffer" : "");
+}
+
+static void read_object(lua_State *L, bind_call *call, int index, int n) {
+  const rt_view *view = bind_match(L, index, call->state->buffer_metatable);
+  if (view) {
+    const char *problem = bind_buffer_problem(view);
+    if (problem) refuse_argument(L, call, index, problem);
+    call->args[n].kind = RT_ARG_BUFFER;
+    call->args[n].view = view;
+    call->types[n] = (compiler_arg){COMPILER_BUFFER, (uint8_t)view->dtype, (uint8_t)view->rank};
+    return;
+  }
+  const rt_arg *param = bind_test(L, index, &bind_param_type);
+  if (!param) refuse_argument(L, call, index, NULL);
+  call->has_live = true;
+  call->live[n] = param;
+  call->args[n] = *param;
+  call->types[n] = bind_scalar_type(param);
+}
+
+static void read_arguments(lua_State *L, bind_call *call, int first, int last) {
+  int n = call->count;
+  for (int index = first; index <= last; index++, n++) {
+    rt_arg *arg = &call->args[n];
+    int type = lua_type(L, index);
+    call->live[n] = NULL;
+    if (type == LUA_TUSERDATA) {
+      read_object(L, call, index, n);
+    } else if (lua_isinteger(L, index)) {
+      arg->kind = RT_ARG_INTEGER;
+      arg->integer = lua_tointeger(L, index);
+      call->types[n] = (compiler_arg){.kind = COMPILER_INTEGER};
+    } else if (type == LUA_TNUMBER) {
+      arg->kind = RT_ARG_FLOAT;
+      arg->number = lua_tonumber(L, index);
+      call->types[n] = (compiler_arg){.kind = COMPILER_FLOAT};
+    } else if (type == LUA_TBOOLEAN) {
+      arg->kind = RT_ARG_BOOLEAN;
+      arg->integer = lua_toboolean(L, index);
+      call->types[n] = (compiler_arg){.kind = COMPILER_BOOLEAN};
+    } else if (type == LUA_TSTRING && call->kernel->from_module) {
+      arg->kind = RT_ARG_BYTES;
+      arg->bytes.data = lua_tolstring(L, index, &arg->bytes.size);
+    } else {
+      refuse_argument(L, call, index, NULL);
+    }
+  }
+  call->count = n;
+}
+
+abi_program *bind_call_compile(lua_State *L, const bind_call *call, int target,
+                               compiler_facts facts) {
+  bind_kernel *kernel = call->kernel;
+  compiler_request request = {.target = target,
+                              .name = kernel->name,
+                              .checks = kernel->checks,
+                              .fast_math = kernel->fast_math,
+                              .exact = kernel->exact,
+                              .float32 = kernel->float32,
+                              .arg_count = call->top - call->first + 1,
+                              .args = call->types,
+                              .facts = facts,
+                              .inspect = bind_inspect};
+  luaL_checkstack(L, 8, NULL);
+  lua_getiuservalue(L, 1, BIND_KERNEL_CODE);
+  abi_program *program = NULL;
+  base_error error;
+  if (!compiler_compile(L, lua_gettop(L), &request, &program, &error)) bind_raise(L, &error);
+  lua_remove(L, -2);
+  if (program->warning && !kernel->has_warned) bind_warn(call->state, program->warning);
+  kernel->has_warned |= program->warning != NULL;
+  return program;
+}
+
+static void check_count(lua_State *L, const bind_call *call) {
+  lua_Debug function;
+  lua_getiuservalue(L, 1, BIND_KERNEL_CODE);
+  lua_getinfo(L, ">u", &function);
+  if (!function.isvararg && function.nparams != call->count)
+    bind_error(L, "kernel '%s' takes %d argument%s, got %d", call->kernel->name, function.nparams,
+               function.nparams == 1 ? "" : "s", call->count);
+}
+
+// Makes a form for the call's types, or renews `form`, whose captures have changed.
+static void analyse(lua_State *L, const bind_call *call, bind_form *form) {
+  check_count(L, call);
+  abi_program *program = bind_call_compile(L, call, COMPILER_ANALYSE, (compiler_facts){0});
+  int all = program->arg_count;
+  unsigned flags = program->flags;
+  abi_program_free(program);
+  if (!form) form = bind_form_new(L, 1, call->kernel);
+  lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
+  lua_insert(L, -2);
+  lua_rawseti(L, -2, form->slot);
+  bind_form_clear(form);
+  memcpy(form->args, call->types, call->count * sizeof *form->args);
+  form->arg_count = call->count;
+  form->hidden_count = all - call->count;
+  form->flags = flags;
+}
+
+static void note_change(lua_State *L, const bind_call *call, const char *capture) {
+  if (++call->kernel->changes != CHANGES_BEFORE_WARNING) return;
+  lua_Debug function;
+  lua_getiuservalue(L, 1, BIND_KERNEL_CODE);
+  lua_getinfo(L, ">S", &function);
+  bind_warn(call->state,
+            lua_pushfstring(L,
+                            "%s:%d: kernel '%s' keeps being compiled again because its capture "
+                            "'%s' changes; pass it as an argument, or make it an mw.param",
+                            function.short_src, function.linedefined, call->kernel->name, capture));
+}
+
+static bool find_form(lua_State *L, bind_call *call) {
+  bind_form *form = call->kernel->forms;
+  size_t size = call->count * sizeof *call->types;
+  while (form && (form->arg_count != call->count || memcmp(form->args, call->types, size) != 0))
+    form = form->next;
+  if (form) {
+    if (form->hidden_count > LUA_MINSTACK - 12) luaL_checkstack(L, form->hidden_count + 12, NULL);
+    int captures = call->top + 2;
+    lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
+    lua_rawgeti(L, -1, form->slot);
+    const char *changed = compiler_captures_fetch(L, captures, bind_inspect);
+    if (!changed) {
+      if (form->hidden_count) read_arguments(L, call, captures + 1, captures + form->hidden_count);
+      call->form = form;
+      return true;
+    }
+    note_change(L, call, changed);
+  }
+  analyse(L, call, form);
+  return false;
+}
+
+static void start_again(lua_State *L, const bind_call *call, int attempt) {
+  if (attempt == MOST_ATTEMPTS)
+    bind_error(L, "the captures of kernel '%s' change each time that they are read",
+               call->kernel->name);
+  lua_settop(L, call->top);
+}
+
+static bool try_read(lua_State *L, bind_call *call) {
+  if (call->top - call->first >= ABI_MAX_ARGS)
+    bind_error(L, "a launch has at most %d arguments, got %d", ABI_MAX_ARGS,
+               call->top - call->first + 1);
+  call->count = 0;
+  call->has_live = false;
+  call->form = call->kernel->forms;
+  read_arguments(L, call, call->first, call->top);
+  return call->kernel->from_module || find_form(L, call);
+}
+
+void bind_call_read(lua_State *L, bind_call *call) {
+  for (int attempt = 0; !try_read(L, call); attempt++) start_again(L, call, attempt);
+}
+
+static bool is_small(const rt_view *view) {
+  if (view->bytes) return view->bytes < (uint64_t)base_dtypes[view->dtype].size << 31;
+  return (view->shape[0] | view->shape[1] | view->shape[2] | view->shape[3]) <= INT32_MAX;
+}
+
+// Alignment is claimed for all buffers or for none, so that slices make one more variant at most.
+compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launch *launch) {
+  compiler_facts facts = {.small_grid = true, .distinct = true};
+  rt_address lows[ABI_MAX_ARGS], highs[ABI_MAX_ARGS], low_bits = 0;
+  int buffers = 0;
+  for (int i = 0; i < call->count; i++) {
+    const rt_arg *arg = &call->args[i];
+    if (arg->kind == RT_ARG_INTEGER && (uint64_t)arg->integer <= INT32_MAX && !call->live[i])
+      facts.small |= UINT64_C(1) << i;
+    if (arg->kind != RT_ARG_BUFFER) continue;
+    rt_address low = rt_view_address(arg->view), high = low + arg->view->bytes;
+    facts.small |= (uint64_t)is_small(arg->view) << i;
+    facts.aligned |= UINT64_C(1) << i;
+    low_bits |= low;
+    for (int other = 0; other < buffers; other++)
+      if (low < highs[other] && lows[other] < high) facts.distinct = false;
+    lows[buffers] = low;
+    highs[buffers++] = high;
+  }
+  if (low_bits % 16 || target != COMPILER_CUDA) facts.aligned = 0;
+  if (!launch) return facts;
+  const uint32_t *grid = launch->grid, *block = launch->block;
+  uint64_t blocks = (uint64_t)grid[0] * grid[1] * grid[2];
+  facts.small_grid = blocks <= INT32_MAX && blocks * block[0] * block[1] * block[2] <= INT32_MAX;
+  for (int axis = 0; target == COMPILER_C && axis < 3; axis++)
+    facts.block[axis] = (uint16_t)block[axis];
+  return facts;
+}
+
+static void build_variant(lua_State *L, const bind_call *call, rt_device *device, int target,
+                          compiler_facts facts) {
+  bind_form *form = call->form;
+  int changes = call->kernel->changes;
+  double start = rt_clock();
+  void **guard = bind_guard(L, bind_free_program);
+  abi_program *program = *guard = bind_call_compile(L, call, target, facts);
+  if (target == COMPILER_ANALYSE) {
+    lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
+    lua_rawgeti(L, -1, -form->slot);
+    bind_lua_device_register(L, program);
+  }
+  // A finalizer may have changed a capture since the form was checked.
+  if (changes != call->kernel->changes || program->arg_count != call->count) return;
+  *guard = NULL;
+  rt_function *function;
+  base_error error;
+  if (!rt_function_load(device, program, &function, &error)) bind_raise(L, &error);
+  bind_form_add(form, device, &facts, function);
+  rt_context_trace_compile(device, call->kernel->name, start);
+  bind_charge(L, call->state, FUNCTION_WEIGHT);
+}
+
+static rt_function *find_variant(lua_State *L, const bind_call *call, rt_device *device,
+                                 const rt_launch *launch) {
+  static const int targets[] = {
+      [RT_RUNS_LUA] = COMPILER_ANALYSE, [RT_RUNS_CUDA] = COMPILER_CUDA, [RT_RUNS_C] = COMPILER_C};
+  bool from_module = call->kernel->from_module;
+  int target = from_module ? COMPILER_ANALYSE : targets[rt_device_backend(device)->dialect];
+  compiler_facts facts = {0};
+  if (target != COMPILER_ANALYSE) facts = bind_call_facts(call, target, launch);
+  const bind_variant *variant = call->form->variants, *end = variant + call->form->variant_count;
+  for (; variant < end; variant++)
+    if (variant->device == device && memcmp(&variant->facts, &facts, sizeof facts) == 0 &&
+        !rt_is_dead(variant->function))
+      return variant->function;
+  if (from_module)
+    bind_module_load_kernel(L, 1, call->kernel, device);
+  else
+    build_variant(L, call, device, target, facts);
+  return NULL;
+}
+
+rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **config,
+                               rt_config *scratch, rt_launch *launch) {
+  bind_state *state = call->state;
+  rt_device *device = state->device ? state->device : bind_current_device(L, state);
+  for (int attempt = 0;; start_again(L, call, attempt++)) {
+    *config = bind_check_config(L, state, 2, scratch);
+    if (!try_read(L, call)) continue;
+    base_error error;
+    if (!rt_config_resolve(*config, device, call->form->flags, launch, &error))
+      bind_raise(L, &error);
+    rt_function *function = find_variant(L, call, device, launch);
+    if (function) return function;
+  }
+}
+
+static void note_for_plan(lua_State *L, const bind_call *call) {
+  for (int index = call->first; index <= call->top; index++)
+    if (call->live[index - call->first]) bind_plan_keep(L, index);
+  if (!call->kernel->from_module) bind_plan_watch(L, 1, call->top + 2);
+  lua_settop(L, call->top);
+}
+
+// On the `lua` device the kernel is Lua code, during which anything may be collected.
+static bool launch_in_lua(lua_State *L, rt_function *function, const rt_config *config,
+                          rt_launch *launch, const rt_arg *const *live, base_error *error) {
+  const rt_device *device = rt_device_of(function);
+  rt_config held = *config;
+  bind_config_visit(&held, rt_retain);
+  rt_retain(function);
+  lua_State *outer = bind_lua_device_enter(device, L);
+  bool done = rt_function_launch(function, &held, launch, live, error);
+  bind_lua_device_enter(device, outer);
+  rt_release(function);
+  bind_config_visit(&held, rt_release);
+  return done;
+}
+
+int bind_kernel_launch(lua_State *L) {
+  bind_call call;
+  call.state = bind_get_state(L);
+  call.kernel = bind_match(L, 1, call.state->kernel_metatable);
+  if (!call.kernel) call.kernel = bind_check(L, 1, &bind_kernel_type);
+  call.first = 3;
+  call.top = lua_gettop(L);
+  const rt_config *config;
+  rt_config scratch;
+  rt_launch launch;
+  rt_function *function = bind_call_prepare(L, &call, &config, &scratch, &launch);
+  if (rt_plan_is_recording(call.state->context)) {
+    note_for_plan(L, &call);
+    function = bind_call_prepare(L, &call, &config, &scratch, &launch);
+  }
+  launch.args = call.args;
+  launch.arg_count = call.count;
+  const rt_arg *const *live = call.has_live ? call.live : NULL;
+  base_error error;
+  bool done = rt_device_backend(rt_device_of(function)) == &bind_lua_backend
+                  ? launch_in_lua(L, function, config, &launch, live, &error)
+                  : rt_function_launch(function, config, &launch, live, &error);
+  return done ? 0 : bind_raise(L, &error);
+}

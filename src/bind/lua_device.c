@@ -1,0 +1,114 @@
+// The `lua` device's backend: host memory, and launches that moonwarp.luadevice runs in the VM.
+#include "bind/builtin.h"
+#include "bind/kernel.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct {
+  lua_State *L; // the thread that is launching
+} lua_device;
+
+// A registry key: a table from programs to their forms, which it does not keep alive.
+static const char forms_key = 0;
+
+lua_State *bind_lua_device_enter(const rt_device *device, lua_State *L) {
+  if (rt_device_backend(device) != &bind_lua_backend) return NULL;
+  lua_device *self = rt_device_self(device);
+  lua_State *outer = self->L;
+  self->L = L;
+  return outer;
+}
+
+void bind_lua_device_register(lua_State *L, const abi_program *program) {
+  luaL_checkstack(L, 4, NULL);
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &forms_key) == LUA_TNIL) {
+    lua_pop(L, 1);
+    lua_newtable(L);
+    lua_createtable(L, 0, 1);
+    lua_pushliteral(L, "v");
+    lua_setfield(L, -2, "__mode");
+    lua_setmetatable(L, -2);
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &forms_key);
+  }
+  lua_insert(L, -2);
+  lua_rawsetp(L, -2, program);
+  lua_pop(L, 1);
+}
+
+static bool open_device(const rt_open_request *request, rt_device_info *info, void **self,
+                        base_error *error) {
+  (void)request;
+  snprintf(info->model, sizeof info->model, "%s", LUA_RELEASE);
+  snprintf(info->details, sizeof info->details, "a coroutine for each thread");
+  info->attributes = 1u << RT_ATTRIBUTE_cooperative | 1u << RT_ATTRIBUTE_cluster;
+  *self = calloc(1, sizeof(lua_device));
+  return *self || base_fail_memory(error);
+}
+
+static bool load_program(void *self, const abi_program *program, void **function,
+                         base_error *error) {
+  (void)self, (void)error;
+  *function = (void *)program;
+  return true;
+}
+
+static void unload_program(void *self, void *function) { (void)self, (void)function; }
+
+static void push_options(lua_State *L, const bind_kernel *kernel) {
+  lua_createtable(L, 0, 3);
+  lua_pushstring(L, kernel->name);
+  lua_setfield(L, -2, "name");
+  lua_pushboolean(L, kernel->checks);
+  lua_setfield(L, -2, "checks");
+  lua_pushstring(L, kernel->float32 ? "f32" : "f64");
+  lua_setfield(L, -2, "float");
+}
+
+static int run_launch(lua_State *L) {
+  const rt_launch *launch = lua_touserdata(L, 1);
+  luaL_checkstack(L, ABI_MAX_ARGS + LUA_MINSTACK, NULL);
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &forms_key);
+  if (lua_rawgetp(L, -1, launch->function) == LUA_TNIL)
+    return bind_error(L, "the kernel has been finalized");
+  int count = ((const bind_form *)lua_touserdata(L, -1))->arg_count;
+  lua_getiuservalue(L, -1, 1);
+  int kernel = lua_gettop(L);
+  bind_builtin_require(L, "moonwarp.luadevice");
+  lua_getfield(L, -1, "launch");
+  lua_getiuservalue(L, kernel, BIND_KERNEL_CODE);
+  bind_push_launch_config(L, launch);
+  push_options(L, lua_touserdata(L, kernel));
+  for (const rt_arg *arg = launch->args; arg < launch->args + count; arg++) {
+    if (arg->kind == RT_ARG_BUFFER)
+      bind_push_view(L, arg->view);
+    else
+      bind_push_scalar(L, arg);
+  }
+  lua_call(L, 3 + count, 0);
+  return 0;
+}
+
+static bool launch_kernel(void *self, void *stream, const rt_launch *launch, base_error *error) {
+  (void)stream;
+  lua_State *L = ((lua_device *)self)->L;
+  if (!lua_checkstack(L, 2)) return base_fail_memory(error);
+  lua_pushcfunction(L, run_launch);
+  lua_pushlightuserdata(L, (void *)launch);
+  if (lua_pcall(L, 1, 0, 0) == LUA_OK) return true;
+  base_fail(error, BASE_FAULT, "%s",
+            lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "a kernel raised an error");
+  lua_pop(L, 1);
+  return false;
+}
+
+const rt_backend bind_lua_backend = {
+    .kind = "lua",
+    .dialect = RT_RUNS_LUA,
+    .open = open_device,
+    .close = free,
+    .program_load = load_program,
+    .program_unload = unload_program,
+    .launch = launch_kernel,
+};

@@ -1,0 +1,124 @@
+// Opens the module: makes the state and has each area add its part.
+#include "bind/builtin.h"
+#include "bind/core.h"
+#include "moonwarp.h"
+
+// Registry keys.
+static const char state_key = 0, module_key = 0;
+
+enum { CHARGE_BATCH = 64 << 10, FIRST_COLLECTION = 256 << 20 };
+
+// clang-format off
+static void (*const areas[])(lua_State *L) = {
+    bind_builtin_open,
+    bind_open_device,
+    bind_open_size,
+    bind_open_config,
+    bind_open_buffer,
+    bind_open_param,
+    bind_open_kernel,
+    bind_open_module,
+    bind_open_stream,
+    bind_open_plan,
+    bind_open_intrinsics,
+    bind_open_thread,
+};
+// clang-format on
+
+bind_state *bind_find_state(lua_State *L) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &state_key);
+  bind_state *state = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  return state;
+}
+
+bind_state *bind_get_state(lua_State *L) {
+  bind_state *state = lua_touserdata(L, lua_upvalueindex(1));
+  if (!state->context) bind_error(L, "Moonwarp has shut down, as the Lua state is closing");
+  return state;
+}
+
+bool bind_is_open(lua_State *L) {
+  const bind_state *state = bind_find_state(L);
+  return state && state->context;
+}
+
+void bind_functions(lua_State *L, const luaL_Reg *functions) {
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &state_key);
+  luaL_setfuncs(L, functions, 1);
+}
+
+// Steps keep pace with allocation, as they would for strings of that size. They never reach the old
+// objects of a generational collector, so there is also a full collection each time memory doubles.
+void bind_charge(lua_State *L, bind_state *state, uint64_t bytes) {
+  state->uncharged += bytes;
+  if (state->uncharged < CHARGE_BATCH || lua_gc(L, LUA_GCISRUNNING) != 1) return;
+  uint64_t kilobytes = state->uncharged >> 10;
+  state->uncharged = 0;
+  lua_gc(L, LUA_GCSTEP, (int)(kilobytes < INT_MAX ? kilobytes : INT_MAX));
+  if (rt_context_memory(state->context) < state->collect_at) return;
+  lua_gc(L, LUA_GCCOLLECT);
+  state->collect_at = 2 * rt_context_memory(state->context) + FIRST_COLLECTION;
+}
+
+static int require_builtin(lua_State *L) {
+  bind_builtin_require(L, luaL_checkstring(L, 1));
+  return 1;
+}
+
+void bind_forward(lua_State *L, const char *name, const char *module, const char *field) {
+  static const char source[] = "local load, module, field = ... "
+                               "return function(...) return load(module)[field](...) end";
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, source) == LUA_TNIL) {
+    lua_pop(L, 1);
+    if (luaL_loadbufferx(L, source, sizeof source - 1, "@moonwarp/forward", "t") != LUA_OK)
+      lua_error(L);
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, source);
+  }
+  lua_pushcfunction(L, require_builtin);
+  lua_pushstring(L, module);
+  lua_pushstring(L, field);
+  lua_call(L, 3, 1);
+  lua_setfield(L, -2, name);
+}
+
+// Finalizers run newest first, so this follows those of every object that the state made.
+static int close_state(lua_State *L) {
+  bind_state *state = lua_touserdata(L, 1);
+  rt_context *context = state->context;
+  state->context = NULL;
+  state->device = NULL;
+  if (context) rt_context_release(context);
+  return 0;
+}
+
+static void make_state(lua_State *L) {
+  bind_state *state = lua_newuserdatauv(L, sizeof *state, 0);
+  *state = (bind_state){.collect_at = FIRST_COLLECTION};
+  lua_createtable(L, 0, 1);
+  lua_pushcfunction(L, close_state);
+  lua_setfield(L, -2, "__gc");
+  lua_setmetatable(L, -2);
+  state->context = rt_context_new(bind_backends);
+  if (!state->context) luaL_error(L, "not enough memory");
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &state_key);
+}
+
+int luaopen_moonwarp(lua_State *L) {
+  luaL_checkversion(L);
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &module_key) == LUA_TTABLE) return 1;
+  if (!bind_find_state(L)) make_state(L);
+  lua_newtable(L);
+  for (size_t i = 0; i < sizeof areas / sizeof *areas; i++) areas[i](L);
+  lua_pushliteral(L, MW_VERSION);
+  lua_setfield(L, -2, "version");
+  // The built-in modules require it by this name, whatever a host calls it.
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+  lua_pushvalue(L, -2);
+  lua_setfield(L, -2, "moonwarp");
+  lua_pop(L, 1);
+  lua_pushvalue(L, -1);
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &module_key);
+  return 1;
+}

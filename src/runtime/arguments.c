@@ -1,0 +1,164 @@
+// Converts a launch's arguments to the parameters of a Lua kernel's code or of a C++ signature.
+#include "runtime/internal.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static uint64_t pack_scalar(const rt_arg *arg, base_dtype type) {
+  bool is_float = arg->kind == RT_ARG_FLOAT;
+  uint64_t bits = 0;
+  if (type == BASE_F32) {
+    float value = is_float ? (float)arg->number : (float)arg->integer;
+    memcpy(&bits, &value, sizeof value);
+  } else if (base_dtypes[type].is_float) {
+    base_store_float(type, &bits, is_float ? arg->number : (double)arg->integer);
+  } else {
+    bits = (uint64_t)arg->integer;
+  }
+  return bits;
+}
+
+// The host is little-endian, so a narrow parameter is the start of its 64-bit value.
+static void pack_program(const rt_function *function, const rt_launch *launch, rt_address scratch,
+                         rt_packed *packed) {
+  const abi_param *params = function->program->params;
+  for (int i = 0, count = function->program->param_count; i < count; i++) {
+    const rt_arg *arg = &launch->args[params[i].arg];
+    uint64_t value = 0;
+    switch (params[i].kind) {
+    case ABI_PARAM_POINTER: value = arg->view->memory->address + arg->view->offset; break;
+    case ABI_PARAM_DIM: value = (uint64_t)arg->view->shape[params[i].axis]; break;
+    case ABI_PARAM_SCALAR: value = pack_scalar(arg, params[i].type); break;
+    case ABI_PARAM_REPORT: value = function->object.device->info.report_address; break;
+    case ABI_PARAM_SCRATCH: value = scratch; break;
+    case ABI_PARAM_SHARED_BYTES: value = launch->shared; break;
+    }
+    packed->values[i] = value;
+    packed->pointers[i] = &packed->values[i];
+  }
+}
+
+static bool refuse(const rt_arg *arg, const char *advice, base_error *error) {
+  char got[RT_VIEW_SPELLING + 16], shape[RT_VIEW_SPELLING];
+  switch (arg->kind) {
+  case RT_ARG_INTEGER: snprintf(got, sizeof got, "%" PRId64, arg->integer); break;
+  case RT_ARG_FLOAT: snprintf(got, sizeof got, "%.14g", arg->number); break;
+  case RT_ARG_BOOLEAN: snprintf(got, sizeof got, "a boolean"); break;
+  case RT_ARG_BYTES: snprintf(got, sizeof got, "a string of %zu bytes", arg->bytes.size); break;
+  case RT_ARG_BUFFER:
+    rt_view_spell(arg->view, shape);
+    snprintf(got, sizeof got, "a buffer of %s", shape);
+    break;
+  }
+  return base_fail(error, BASE_INVALID, "got %s%s", got, advice);
+}
+
+static bool convert_number(const rt_arg *arg, base_dtype type, uint64_t *value, base_error *error) {
+  if (arg->kind != RT_ARG_INTEGER && arg->kind != RT_ARG_FLOAT) return refuse(arg, "", error);
+  if (base_dtypes[type].is_float) {
+    *value = pack_scalar(arg, type);
+    return true;
+  }
+  // A negative integer is how Lua spells the top half of u64; a negative float is just negative.
+  int64_t integer = arg->integer;
+  if (arg->kind == RT_ARG_FLOAT) {
+    if (arg->number != floor(arg->number)) return refuse(arg, ", which is not whole", error);
+    if (arg->number < (type == BASE_U64 ? 0 : -0x1p63) ||
+        arg->number >= (type == BASE_U64 ? 0x1p64 : 0x1p63))
+      return refuse(arg, ", which is out of its range", error);
+    integer = base_truncate(type == BASE_U64 ? type : BASE_I64, arg->number);
+  }
+  *value = (uint64_t)integer;
+  return base_wrap(type, integer) == integer || refuse(arg, ", which is out of its range", error);
+}
+
+static bool convert_pointer(const rt_arg *arg, const rt_formal *formal, uint64_t *value,
+                            base_error *error) {
+  if (arg->kind != RT_ARG_BUFFER) return refuse(arg, "", error);
+  base_dtype given = arg->view->dtype;
+  char advice[64];
+  // A plain `char` is text or bytes, so it has no sign to disagree with.
+  bool bytes = given == BASE_U8 && strncmp(formal->spelling, "char", 4) == 0;
+  if (formal->typed && given != formal->type && !bytes) {
+    snprintf(advice, sizeof advice, "; it needs %s", base_dtypes[formal->type].name);
+    return refuse(arg, advice, error);
+  }
+  *value = rt_view_address(arg->view);
+  if (!formal->align || *value % formal->align == 0) return true;
+  snprintf(advice, sizeof advice, ", which is not aligned to %u bytes", formal->align);
+  return refuse(arg, advice, error);
+}
+
+// With only a size to go by, each kind of value stands for itself.
+static bool convert_unknown(const rt_arg *arg, uint32_t size, uint64_t *value, base_error *error) {
+  if (size > 8 || size & (size - 1)) return refuse(arg, "; pass a string.pack string", error);
+  if (arg->kind == RT_ARG_BUFFER) {
+    *value = rt_view_address(arg->view);
+    return size == 8 || refuse(arg, "", error);
+  }
+  if (arg->kind == RT_ARG_FLOAT)
+    return size >= 4 ? convert_number(arg, size == 4 ? BASE_F32 : BASE_F64, value, error)
+                     : refuse(arg, "", error);
+  *value = (uint64_t)arg->integer;
+  base_dtype type = (base_dtype)(BASE_I8 + 2 * __builtin_ctz(size) + (arg->integer >= 0));
+  return arg->kind == RT_ARG_BOOLEAN || convert_number(arg, type, value, error);
+}
+
+static bool convert(const rt_arg *arg, const rt_formal *formal, uint64_t *value, void **pointer,
+                    base_error *error) {
+  *pointer = value;
+  bool is_raw = formal->kind == RT_FORMAL_BYTES ||
+                (formal->kind == RT_FORMAL_UNKNOWN && arg->kind == RT_ARG_BYTES);
+  if (is_raw) {
+    if (arg->kind == RT_ARG_BYTES && arg->bytes.size == formal->size) {
+      *pointer = (void *)arg->bytes.data;
+      return true;
+    }
+    char advice[64];
+    snprintf(advice, sizeof advice, "; it needs a string.pack string of %u bytes", formal->size);
+    return refuse(arg, advice, error);
+  }
+  switch (formal->kind) {
+  case RT_FORMAL_NUMBER: return convert_number(arg, formal->type, value, error);
+  case RT_FORMAL_POINTER: return convert_pointer(arg, formal, value, error);
+  case RT_FORMAL_UNKNOWN: return convert_unknown(arg, formal->size, value, error);
+  default:
+    *value = (uint64_t)arg->integer;
+    return arg->kind == RT_ARG_BOOLEAN || refuse(arg, "", error);
+  }
+}
+
+static bool pack_signature(const rt_function *function, const rt_launch *launch, rt_packed *packed,
+                           base_error *error) {
+  const rt_signature *signature = function->signature;
+  int given = launch->arg_count, wanted = signature->count;
+  if (given < wanted)
+    return base_fail(error, BASE_INVALID,
+                     "argument %d (%s) of kernel '%s' is missing: it takes %d, got %d", given + 1,
+                     signature->formals[given].spelling, function->name, wanted, given);
+  if (given > wanted)
+    return base_fail(error, BASE_INVALID,
+                     "argument %d of kernel '%s' is one too many: it takes %d, got %d", wanted + 1,
+                     function->name, wanted, given);
+  for (int i = 0; i < wanted; i++) {
+    const rt_formal *formal = &signature->formals[i];
+    if (!convert(&launch->args[i], formal, &packed->values[i], &packed->pointers[i], error))
+      return base_fail(error, BASE_INVALID, "argument %d of kernel '%s' is %s, but %s", i + 1,
+                       function->name, formal->spelling, error->message);
+  }
+  return true;
+}
+
+bool rt_arguments_pack(const rt_function *function, rt_launch *launch, rt_address scratch,
+                       rt_packed *packed, base_error *error) {
+  launch->params = packed->pointers;
+  if (function->program) {
+    launch->param_count = function->program->param_count;
+    pack_program(function, launch, scratch, packed);
+    return true;
+  }
+  launch->param_count = function->signature ? function->signature->count : 0;
+  return !function->signature || pack_signature(function, launch, packed, error);
+}

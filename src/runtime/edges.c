@@ -1,0 +1,195 @@
+// Finds which steps of a plan must follow which, from the bytes that each reads and writes.
+//
+// The address space is cut into pieces, each with its last writer and the readers since. The
+// result may have an edge too many but never lacks one: to keep the time linear, a read across
+// more than CROWD pieces counts as a write, a write into a piece with more than CROWD readers
+// counts for the whole piece, and the search for edges that others imply is bounded.
+#include "runtime/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { CROWD = 64, SEARCH_BUDGET = 1024 };
+
+// Steps and links are numbered from 1 here, so that 0 is none.
+typedef struct {
+  uint32_t writer, readers, reader_count;
+} piece;
+
+// Lists of readers share their tails, so cutting a piece copies nothing.
+typedef struct {
+  uint32_t step, next;
+} reader;
+
+typedef struct {
+  uint64_t *points; // every end of a span, ascending
+  uint64_t *cuts;   // a bit for each point at which a piece starts
+  piece *pieces;    // by the point at which they start
+  reader *readers;
+  uint32_t *found,
+      *reached; // by step: the last step that has it as a candidate, and that implies it
+  uint32_t *queue;
+  rt_edges all; // with the edges that others imply
+  size_t point_count, reader_count, reader_capacity, all_count, all_capacity;
+} finder;
+
+static int compare_points(const void *a, const void *b) {
+  uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+  return (left > right) - (left < right);
+}
+
+static int compare_steps(const void *a, const void *b) {
+  uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+  return (left > right) - (left < right);
+}
+
+static size_t find_point(const finder *f, uint64_t address) {
+  const uint64_t *point =
+      bsearch(&address, f->points, f->point_count, sizeof address, compare_points);
+  return (size_t)(point - f->points);
+}
+
+// The first and last points are always cuts, so both searches end.
+static size_t piece_start(const finder *f, size_t point) {
+  size_t word = point / 64;
+  uint64_t bits = f->cuts[word] & UINT64_MAX >> (63 - point % 64);
+  while (!bits) bits = f->cuts[--word];
+  return word * 64 + 63 - (size_t)__builtin_clzll(bits);
+}
+
+static size_t piece_end(const finder *f, size_t point) {
+  size_t word = ++point / 64;
+  uint64_t bits = f->cuts[word] & UINT64_MAX << point % 64;
+  while (!bits) bits = f->cuts[++word];
+  return word * 64 + (size_t)__builtin_ctzll(bits);
+}
+
+static void cut(finder *f, size_t point) {
+  f->pieces[point] = f->pieces[piece_start(f, point)];
+  f->cuts[point / 64] |= UINT64_C(1) << point % 64;
+}
+
+static bool need(finder *f, uint32_t step, uint32_t earlier) {
+  if (!earlier || earlier == step || f->found[earlier] == step) return true;
+  if (!rt_grow(&f->all.needs, &f->all_capacity, f->all_count, sizeof earlier)) return false;
+  f->found[earlier] = step;
+  f->all.needs[f->all_count++] = earlier;
+  return true;
+}
+
+static bool read_range(finder *f, uint32_t step, size_t low, size_t high) {
+  for (size_t at = low; at < high; at = piece_end(f, at)) {
+    piece *part = &f->pieces[at];
+    if (!need(f, step, part->writer) ||
+        !rt_grow(&f->readers, &f->reader_capacity, f->reader_count, sizeof *f->readers))
+      return false;
+    f->readers[f->reader_count++] = (reader){step, part->readers};
+    part->readers = (uint32_t)f->reader_count;
+    part->reader_count++;
+  }
+  return true;
+}
+
+static bool write_range(finder *f, uint32_t step, size_t low, size_t high) {
+  for (size_t at = low; at < high; at = piece_end(f, at)) {
+    if (!need(f, step, f->pieces[at].writer)) return false;
+    for (uint32_t link = f->pieces[at].readers; link; link = f->readers[link - 1].next)
+      if (!need(f, step, f->readers[link - 1].step)) return false;
+    if (at != low) f->cuts[at / 64] &= ~(UINT64_C(1) << at % 64);
+  }
+  f->pieces[low] = (piece){.writer = step};
+  return true;
+}
+
+static bool add_span(finder *f, const rt_span *span) {
+  size_t low = find_point(f, span->low), high = find_point(f, span->high), count = 0;
+  for (size_t at = low; at < high && count <= CROWD; at = piece_end(f, at)) count++;
+  bool writes = span->writes || count > CROWD;
+  if (writes && f->pieces[piece_start(f, low)].reader_count > CROWD) low = piece_start(f, low);
+  if (writes && f->pieces[piece_start(f, high - 1)].reader_count > CROWD)
+    high = piece_end(f, high - 1);
+  cut(f, low);
+  cut(f, high);
+  return (writes ? write_range : read_range)(f, span->step + 1, low, high);
+}
+
+// Marks as reached those of the step's candidates that it follows anyway, through another.
+static void mark_implied(finder *f, uint32_t step, const uint32_t *candidates, size_t count) {
+  size_t head = 0, tail = 0, left = count - 1, budget = SEARCH_BUDGET + 4 * count;
+  for (size_t i = count; i-- > 1;) f->queue[tail++] = candidates[i];
+  while (head < tail && left) {
+    uint32_t from = f->queue[head++];
+    for (size_t i = f->all.starts[from]; i-- > f->all.starts[from - 1];) {
+      uint32_t earlier = f->all.needs[i];
+      if (!budget--) return;
+      if (earlier < candidates[0]) break;
+      if (f->reached[earlier] == step) continue;
+      f->reached[earlier] = step;
+      if (f->found[earlier] == step)
+        left--;
+      else
+        f->queue[tail++] = earlier;
+    }
+  }
+}
+
+static bool prepare(finder *f, const rt_span *spans, size_t span_count, size_t step_count) {
+  size_t most = 2 * span_count + 1;
+  f->points = malloc(most * sizeof *f->points);
+  f->cuts = calloc(most / 64 + 1, sizeof *f->cuts);
+  f->pieces = calloc(most, sizeof *f->pieces);
+  f->found = calloc(step_count + 1, sizeof *f->found);
+  f->reached = calloc(step_count + 1, sizeof *f->reached);
+  f->queue = calloc(step_count + 1, sizeof *f->queue);
+  f->all.starts = calloc(step_count + 1, sizeof *f->all.starts);
+  if (!f->points || !f->cuts || !f->pieces || !f->found || !f->reached || !f->queue ||
+      !f->all.starts)
+    return false;
+  f->points[most - 1] = 0;
+  for (size_t i = 0; i < span_count; i++) {
+    f->points[2 * i] = spans[i].low;
+    f->points[2 * i + 1] = spans[i].high;
+  }
+  qsort(f->points, most, sizeof *f->points, compare_points);
+  size_t last = 0;
+  for (size_t i = 1; i < most; i++)
+    if (f->points[i] != f->points[last]) f->points[++last] = f->points[i];
+  f->point_count = last + 1;
+  f->cuts[0] = 1;
+  cut(f, last);
+  return true;
+}
+
+static bool find(finder *f, const rt_span *span, const rt_span *end, size_t step_count,
+                 rt_edges *edges) {
+  size_t kept = 0, capacity = 0;
+  for (uint32_t step = 1; step <= step_count; step++) {
+    for (; span < end && span->step + 1 == step; span++)
+      if (!add_span(f, span)) return false;
+    size_t first = f->all.starts[step - 1], count = f->all_count - first;
+    f->all.starts[step] = f->all_count;
+    if (count > 1) {
+      qsort(f->all.needs + first, count, sizeof step, compare_steps);
+      mark_implied(f, step, f->all.needs + first, count);
+    }
+    for (size_t i = first; i < f->all_count; i++) {
+      if (f->reached[f->all.needs[i]] == step) continue;
+      if (!rt_grow(&edges->needs, &capacity, kept, sizeof step)) return false;
+      edges->needs[kept++] = f->all.needs[i] - 1;
+    }
+    edges->starts[step] = kept;
+  }
+  return true;
+}
+
+bool rt_edges_find(const rt_span *spans, size_t span_count, size_t step_count, rt_edges *edges) {
+  finder f = {0};
+  edges->starts = calloc(step_count + 1, sizeof *edges->starts);
+  edges->needs = NULL;
+  bool done = edges->starts && prepare(&f, spans, span_count, step_count) &&
+              find(&f, spans, spans + span_count, step_count, edges);
+  void *blocks[] = {f.points,  f.cuts,  f.pieces,     f.readers,  f.found,
+                    f.reached, f.queue, f.all.starts, f.all.needs};
+  for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++) free(blocks[i]);
+  return done;
+}

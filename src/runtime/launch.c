@@ -1,0 +1,271 @@
+// Checks a launch against its device's and its function's limits, and starts it.
+#include "runtime/internal.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const rt_attribute_info rt_attributes[RT_ATTRIBUTE_COUNT] = {
+#define ATTRIBUTE(key, cuda_id, form, lacking, low, high, words, doc)                              \
+  {#key, cuda_id, RT_FORM_##form, RT_LACKING_##lacking, low, high, words, doc},
+#include "runtime/attributes.def"
+};
+
+static const uint32_t default_blocks[3][3] = {{256, 1, 1}, {16, 16, 1}, {8, 8, 4}};
+
+static uint64_t volume(const uint32_t size[3]) { return (uint64_t)size[0] * size[1] * size[2]; }
+
+static const uint32_t *find_size(const rt_config *config, rt_attribute_id id) {
+  for (int i = 0; i < config->attribute_count; i++)
+    if (config->attributes[i].id == id) return config->attributes[i].size;
+  return NULL;
+}
+
+static bool fail_axis(const char *what, int axis, uint64_t value, uint32_t limit,
+                      const rt_device *device, base_error *error) {
+  return base_fail(error, BASE_INVALID, "%s %c is %" PRIu64 ", over the limit of %u on %s", what,
+                   "xyz"[axis], value, limit, device -> name);
+}
+
+static bool check_clusters(const rt_config *config, const rt_device *device, const uint32_t grid[3],
+                           base_error *error) {
+  const uint32_t *cluster = find_size(config, RT_ATTRIBUTE_cluster);
+  const uint32_t *preferred = find_size(config, RT_ATTRIBUTE_preferred_cluster);
+  if (!cluster)
+    return !preferred || base_fail(error, BASE_INVALID, "preferred_cluster needs a cluster");
+  if (!(device->info.attributes >> RT_ATTRIBUTE_cluster & 1)) return true; // refused by name later
+  uint32_t limit = device->info.limits.max_cluster;
+  for (int axis = 0; axis < 3; axis++) {
+    char name = "xyz"[axis];
+    if (cluster[axis] > limit)
+      return fail_axis("cluster", axis, cluster[axis], limit, device, error);
+    if (grid[axis] % cluster[axis])
+      return base_fail(error, BASE_INVALID, "cluster %c is %u, which does not divide the grid's %u",
+                       name, cluster[axis], grid[axis]);
+    if (preferred && (preferred[axis] % cluster[axis] || grid[axis] % preferred[axis]))
+      return base_fail(error, BASE_INVALID,
+                       "preferred_cluster %c is %u, but must be a multiple of the cluster's %u "
+                       "and divide the grid's %u",
+                       name, preferred[axis], cluster[axis], grid[axis]);
+  }
+  if (preferred && preferred[2] != cluster[2])
+    return base_fail(error, BASE_INVALID, "preferred_cluster z is %u, but must be the cluster's %u",
+                     preferred[2], cluster[2]);
+  return volume(cluster) <= limit ||
+         base_fail(error, BASE_INVALID,
+                   "the cluster has %" PRIu64 " blocks, over the limit of %u on %s",
+                   volume(cluster), limit, device->name);
+}
+
+static const uint32_t *choose_block(const rt_config *config, unsigned flags, base_error *error) {
+  const char *problem = NULL;
+  if (!config->cover_rank && !config->grid[0])
+    problem = "the launch config needs a grid or a cover";
+  else if (config->block[0])
+    return config->block;
+  else if (!config->cover_rank)
+    problem = "the launch config has a grid, so it needs a block";
+  else if (flags & ABI_USES_SHARED)
+    problem = "a kernel with shared memory must be given a block";
+  else
+    return default_blocks[config->cover_rank - 1];
+  base_fail(error, BASE_INVALID, "%s", problem);
+  return NULL;
+}
+
+// Enough blocks for the threads along one axis, in whole clusters.
+static uint64_t cover_axis(const rt_config *config, int axis, uint32_t block) {
+  uint64_t threads = config->cover[axis];
+  uint64_t blocks = threads <= 1 ? threads : (threads + block - 1) / block;
+  if (!config->attribute_count) return blocks;
+  const uint32_t *unit = find_size(config, RT_ATTRIBUTE_preferred_cluster);
+  if (!unit) unit = find_size(config, RT_ATTRIBUTE_cluster);
+  return unit ? (blocks + unit[axis] - 1) / unit[axis] * unit[axis] : blocks;
+}
+
+bool rt_config_resolve(const rt_config *config, const rt_device *device, unsigned flags,
+                       rt_launch *launch, base_error *error) {
+  const rt_limits *limits = &device->info.limits;
+  const uint32_t *block = choose_block(config, flags, error);
+  if (!block) return false;
+  for (int axis = 0; axis < 3; axis++) {
+    uint64_t blocks =
+        config->cover_rank ? cover_axis(config, axis, block[axis]) : config->grid[axis];
+    if (block[axis] > limits->max_block[axis])
+      return fail_axis("block", axis, block[axis], limits->max_block[axis], device, error);
+    if (blocks > limits->max_grid[axis])
+      return fail_axis("grid", axis, blocks, limits->max_grid[axis], device, error);
+    launch->block[axis] = block[axis];
+    launch->grid[axis] = (uint32_t)blocks;
+  }
+  if (volume(block) > limits->max_threads)
+    return base_fail(error, BASE_INVALID,
+                     "the block has %" PRIu64 " threads (%u x %u x %u), over the limit of %u on %s",
+                     volume(block), block[0], block[1], block[2], limits->max_threads,
+                     device->name);
+  launch->shared = config->shared;
+  return !config->attribute_count || check_clusters(config, device, launch->grid, error);
+}
+
+static bool check_function(const rt_function *function, const rt_launch *launch,
+                           base_error *error) {
+  const rt_device *device = function->object.device;
+  const rt_function_info *info = &function->info;
+  uint64_t fixed = info->static_shared > 0 ? (uint64_t)info->static_shared : 0;
+  if (fixed + launch->shared > device->info.limits.max_shared)
+    return base_fail(error, BASE_INVALID,
+                     "kernel '%s' needs %" PRIu64 " bytes of shared memory (%" PRIu64
+                     " static and %u dynamic), over the limit of %u on %s",
+                     function->name, fixed + launch->shared, fixed, launch->shared,
+                     device->info.limits.max_shared, device->name);
+  if (info->max_threads > 0 && volume(launch->block) > (uint64_t)info->max_threads)
+    return base_fail(error, BASE_INVALID,
+                     "the block has %" PRIu64 " threads, over the limit of %d that the registers "
+                     "or launch bounds of kernel '%s' allow on %s",
+                     volume(launch->block), info->max_threads, function->name, device->name);
+  for (int i = 0; i < launch->arg_count; i++) {
+    const rt_arg *arg = &launch->args[i];
+    if (arg->kind != RT_ARG_BUFFER || arg->view->memory->object.device == device) continue;
+    const char *name = function->program ? function->program->args[i].name : NULL;
+    return base_fail(error, BASE_INVALID,
+                     "argument %d%s%s%s of kernel '%s' is a buffer on %s, but the current device "
+                     "is %s; move it with :to(device), or switch with mw.use",
+                     i + 1, name ? " ('" : "", name ? name : "", name ? "')" : "", function->name,
+                     arg->view->memory->object.device->name, device->name);
+  }
+  return true;
+}
+
+static bool check_cooperative(rt_function *function, const rt_launch *launch, base_error *error) {
+  const rt_device *device = function->object.device;
+  int each = 0;
+  if (!device->backend->occupancy || device->synchronous) return true;
+  if (!rt_function_occupancy(function, launch, &each, error)) return false;
+  uint64_t limit = (uint64_t)each * device->info.limits.multiprocessors;
+  return volume(launch->grid) <= limit ||
+         base_fail(error, BASE_INVALID,
+                   "the cooperative grid has %" PRIu64 " blocks, over the limit of %" PRIu64
+                   " that kernel '%s' can run at once on %s; use fewer, and loop in the kernel",
+                   volume(launch->grid), limit, function->name, device->name);
+}
+
+static bool check_event(const rt_device *device, const rt_attribute *attribute, base_error *error) {
+  const rt_event *event = attribute->event.handle;
+  const char *key = rt_attributes[attribute->id].key;
+  if (!rt_context_immediate(device->context, "record an event", error) ||
+      !rt_object_ready(event, "event", error))
+    return false;
+  if (event->object.device != device)
+    return base_fail(error, BASE_INVALID, "the %s is on %s, but the launch is on %s", key,
+                     event->object.device->name, device->name);
+  return !event->timing ||
+         base_fail(error, BASE_INVALID, "the %s must come from mw.event{timing = false}", key);
+}
+
+static bool place_window(const rt_device *device, const rt_view *view, rt_attribute *attribute,
+                         base_error *error) {
+  const char *problem = rt_memory_problem(view->memory);
+  if (problem) return base_fail(error, BASE_INVALID, "the access_window's buffer %s", problem);
+  if (view->memory->object.device != device)
+    return base_fail(error, BASE_INVALID, "the access_window is on %s, but the launch is on %s",
+                     view->memory->object.device->name, device->name);
+  uint64_t most = device->info.limits.max_window;
+  attribute->window.address = rt_view_address(view);
+  attribute->window.bytes = view->bytes < most ? view->bytes : most;
+  return true;
+}
+
+// Appends an attribute to `list` if the device takes it and it has any effect here.
+static bool admit(const rt_device *device, const rt_config *config, rt_attribute attribute,
+                  rt_attribute *list, int *count, base_error *error) {
+  const rt_attribute_info *info = &rt_attributes[attribute.id];
+  bool taken = device->info.attributes >> attribute.id & 1;
+  bool recording = device->context->recording;
+  if (!taken && info->lacking == RT_LACKING_REFUSE)
+    return base_fail(error, BASE_UNAVAILABLE, "%s does not support the launch attribute '%s'",
+                     device->name, info->key);
+  if (attribute.id == RT_ATTRIBUTE_device_updatable && !recording)
+    return base_fail(error, BASE_INVALID, "'device_updatable' is only for a launch in a plan");
+  if (attribute.id == RT_ATTRIBUTE_programmatic_serialization && recording) taken = false;
+  if (info->form == RT_FORM_WINDOW) {
+    if (!place_window(device, &config->window, &attribute, error)) return false;
+    taken = taken && attribute.window.bytes;
+  }
+  if (info->form == RT_FORM_EVENT) {
+    if (!check_event(device, &attribute, error)) return false;
+    attribute.event.handle = ((rt_event *)attribute.event.handle)->handle;
+    taken = taken && !device->synchronous;
+  }
+  if (taken) list[(*count)++] = attribute;
+  return true;
+}
+
+// An event that the launch itself did not carry fires when the kernel ends, which is late enough.
+static bool record_events(const rt_config *config, const rt_work *work, base_error *error) {
+  for (int i = 0; i < config->attribute_count; i++) {
+    const rt_attribute *attribute = &config->attributes[i];
+    if (rt_attributes[attribute->id].form != RT_FORM_EVENT) continue;
+    rt_event *event = attribute->event.handle;
+    if (rt_launch_attribute(work->launch, attribute->id) && !rt_work_is_empty(work)) {
+      event->recorded = true;
+      event->lane = NULL;
+    } else if (!rt_event_record(event, config->stream, error)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+static bool gather_attributes(rt_function *function, const rt_config *config, unsigned flags,
+                              rt_launch *launch, rt_attribute *list, base_error *error) {
+  const rt_device *device = function->object.device;
+  int *count = &launch->attribute_count;
+  for (int i = 0; i < config->attribute_count; i++)
+    if (!admit(device, config, config->attributes[i], list, count, error)) return false;
+  rt_attribute cooperative = {.id = RT_ATTRIBUTE_cooperative, .number = 1};
+  if (flags & ABI_USES_GRID && !rt_launch_attribute(launch, cooperative.id) &&
+      !admit(device, config, cooperative, list, count, error))
+    return false;
+  return !rt_launch_attribute(launch, cooperative.id) || check_cooperative(function, launch, error);
+}
+
+// Each stream keeps one scratch area, which is cleared in its order before each use.
+static const rt_view *find_scratch(rt_device *device, rt_lane *lane, base_error *error) {
+  return lane->scratch.memory || rt_view_spare(&lane->scratch, device, ABI_SCRATCH_BYTES, error)
+             ? &lane->scratch
+             : NULL;
+}
+
+bool rt_function_launch(rt_function *function, const rt_config *config, rt_launch *launch,
+                        const rt_arg *const *live, base_error *error) {
+  rt_device *device = function->object.device;
+  rt_context *context = device->context;
+  if (!rt_device_ready(device, error) || !check_function(function, launch, error)) return false;
+  if (atomic_load_explicit(&context->interrupted, memory_order_relaxed))
+    return base_fail(error, BASE_INTERRUPTED, "interrupted");
+  rt_lane *lane = config->stream ? rt_lane_of(device, config->stream, error) : device->lanes[0];
+  if (!lane) return false;
+
+  rt_attribute attributes[RT_ATTRIBUTE_COUNT];
+  unsigned flags = function->program ? function->program->flags : 0;
+  launch->function = function->handle;
+  launch->attributes = attributes;
+  launch->attribute_count = 0;
+  if ((config->attribute_count || flags & ABI_USES_GRID) &&
+      !gather_attributes(function, config, flags, launch, attributes, error))
+    return false;
+
+  rt_work work = {.kind = RT_LAUNCH, .function = function, .launch = launch, .live = live};
+  if (function->needs_scratch && !context->recording &&
+      !(work.spare = find_scratch(device, lane, error)))
+    return false;
+  rt_packed packed;
+  if (!rt_arguments_pack(function, launch, work.spare ? rt_view_address(work.spare) : 0, &packed,
+                         error))
+    return false;
+  if (context->recording) {
+    if (rt_launch_attribute(launch, RT_ATTRIBUTE_access_window)) work.window = &config->window;
+    return rt_plan_add(context->recording, device, &work, error);
+  }
+  return rt_work_run(device, config->stream, &work, error) &&
+         (!config->attribute_count || record_events(config, &work, error));
+}

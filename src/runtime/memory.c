@@ -1,0 +1,240 @@
+// Allocates, borrows and frees the memory behind buffers.
+#include "runtime/internal.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+// Host memory from this size up is mapped: it comes zeroed, and goes straight back to the system.
+enum { MAPPED_BYTES = 4 << 20, HOST_ALIGNMENT = 256 };
+
+rt_address rt_view_address(const rt_view *view) { return view->memory->address + view->offset; }
+
+void *rt_view_host(const rt_view *view) {
+  return view->memory->host ? (char *)view->memory->host + view->offset : NULL;
+}
+
+rt_touch rt_view_touch(const rt_view *view, bool writes) {
+  rt_memory *memory = view->memory;
+  if (memory->module) return (rt_touch){memory->module->variables, 0, 1, writes};
+  return (rt_touch){memory, view->offset, view->offset + view->bytes, writes};
+}
+
+void rt_view_spell(const rt_view *view, char text[RT_VIEW_SPELLING]) {
+  int used = snprintf(text, RT_VIEW_SPELLING, "%s", base_dtypes[view->dtype].name);
+  for (int axis = 0; axis < view->rank; axis++)
+    used += snprintf(text + used, RT_VIEW_SPELLING - used, "[%" PRId64 "]", view->shape[axis]);
+}
+
+bool rt_view_describe(rt_view *view, base_dtype dtype, int rank, const int64_t *shape,
+                      base_error *error) {
+  if (rank < 1 || rank > BASE_MAX_RANK)
+    return base_fail(error, BASE_INVALID, "a buffer has from 1 to %d axes, not %d", BASE_MAX_RANK,
+                     rank);
+  rt_view described = {.dtype = dtype, .rank = rank};
+  // Empty axes are left out of the product, so that no stride overflows in an empty buffer either.
+  int64_t bytes = base_dtypes[dtype].size;
+  bool empty = false, overflows = false;
+  for (int axis = 0; axis < rank; axis++) {
+    if (shape[axis] < 0)
+      return base_fail(error, BASE_INVALID, "the length of axis %d is negative (%" PRId64 ")", axis,
+                       shape[axis]);
+    described.shape[axis] = shape[axis];
+    empty |= shape[axis] == 0;
+    if (shape[axis]) overflows |= __builtin_mul_overflow(bytes, shape[axis], &bytes);
+  }
+  if (overflows) {
+    char spelling[RT_VIEW_SPELLING];
+    rt_view_spell(&described, spelling);
+    return base_fail(error, BASE_INVALID, "a buffer of %s is too large for any memory", spelling);
+  }
+  described.bytes = empty ? 0 : (uint64_t)bytes;
+  *view = described;
+  return true;
+}
+
+// Memory goes back in the order of the default stream, or else once the host has seen its work end.
+static void give_up(rt_device *device, rt_memory *memory) {
+  const rt_backend *backend = device->backend;
+  rt_touch whole = {memory, 0, memory->bytes, true};
+  base_error ignored;
+  if (!device->synchronous && !device->lost &&
+      !(memory->origin == RT_DEVICE
+            ? rt_lane_order(device, device->lanes[0], &whole, 1, false, &ignored)
+            : rt_touch_wait(whole, &ignored)))
+    rt_device_settle(device);
+  switch (memory->origin) {
+  case RT_HEAP: free(memory->host); break;
+  case RT_MAPPED: munmap(memory->host, memory->bytes); break;
+  case RT_LOCKED: backend->pinned_free(device->self, memory->host); break;
+  case RT_DEVICE:
+    backend->free(device->self, device->lanes[0]->handle, memory->address, memory->bytes);
+    break;
+  case RT_BORROWED:
+    if (backend->give_back) backend->give_back(device->self, memory->address);
+    break;
+  case RT_VARIABLE: break;
+  }
+}
+
+static void dispose_memory(void *object) {
+  rt_memory *memory = object;
+  rt_device *device = memory->object.device;
+  bool ours = !rt_context_forked(device->context);
+  if (memory->bytes && (ours || memory->origin == RT_HEAP)) give_up(device, memory);
+  if (memory->origin != RT_BORROWED) device->context->memory -= memory->bytes;
+  if (ours && memory->release) memory->release(memory->user);
+  rt_release(memory->module);
+  memory->module = NULL;
+  memory->host = NULL;
+}
+
+// A system that overcommits would grant more than it has, and kill the process when it is used.
+static bool fits_host(uint64_t bytes) {
+  struct sysinfo system;
+  return sysinfo(&system) != 0 || bytes / system.mem_unit <= system.totalram + system.totalswap;
+}
+
+static bool take_host(rt_memory *memory, uint64_t bytes, bool zeroed, base_error *error) {
+  void *host = NULL;
+  if (bytes < MAPPED_BYTES) {
+    if (posix_memalign(&host, HOST_ALIGNMENT, bytes) != 0) return base_fail_memory(error);
+    if (zeroed) memset(host, 0, bytes);
+  } else {
+    host = fits_host(bytes)
+               ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+               : MAP_FAILED;
+    if (host == MAP_FAILED) return base_fail_memory(error);
+    madvise(host, bytes, MADV_HUGEPAGE);
+    memory->origin = RT_MAPPED;
+  }
+  memory->host = host;
+  memory->address = (uintptr_t)host;
+  return true;
+}
+
+static bool take_bytes(rt_memory *memory, uint64_t bytes, unsigned flags, base_error *error) {
+  rt_device *device = memory->object.device;
+  const rt_backend *backend = device->backend;
+  if (!backend->alloc) return take_host(memory, bytes, flags & RT_ZEROED, error);
+  if (flags & RT_PINNED && backend->pinned_alloc) {
+    memory->origin = RT_LOCKED;
+    return backend->pinned_alloc(device->self, bytes, &memory->host, &memory->address, error);
+  }
+  rt_lane *lane = device->lanes[0];
+  memory->origin = RT_DEVICE;
+  if (!backend->alloc(device->self, lane->handle, bytes, &memory->address, error)) return false;
+  if (!device->synchronous)
+    memory->uses[memory->use_count++] = (rt_use){lane, ++lane->submitted, 0, bytes, true};
+  return true;
+}
+
+static bool take(rt_memory *memory, uint64_t bytes, unsigned flags, base_error *error) {
+  rt_device *device = memory->object.device;
+  rt_context *context = device->context;
+  uint64_t limit = context->settings.memory_limit;
+  if (limit && context->memory + bytes > limit)
+    return base_fail(error, BASE_NO_MEMORY,
+                     "not enough memory: %" PRIu64 " more bytes would pass the limit of %" PRIu64
+                     " for buffers",
+                     bytes, limit);
+  if (!take_bytes(memory, bytes, flags, error)) {
+    if (error->status == BASE_NO_MEMORY)
+      base_fail(error, BASE_NO_MEMORY,
+                "not enough memory on %s for %" PRIu64 " bytes (buffers hold %" PRIu64 ")",
+                device->name, bytes, context->memory);
+    return rt_device_failed(device);
+  }
+  memory->bytes = bytes;
+  context->memory += bytes;
+  return true;
+}
+
+static bool clear(const rt_view *view, base_error *error) {
+  const rt_memory *memory = view->memory;
+  rt_device *device = memory->object.device;
+  rt_work work = {.kind = RT_FILL, .to = view};
+  if (memory->origin == RT_LOCKED) memset(memory->host, 0, view->bytes);
+  if (memory->origin == RT_DEVICE && !rt_work_run(device, NULL, &work, error)) return false;
+  return !device->context->recording || rt_work_submit(device, NULL, &work, error);
+}
+
+bool rt_view_allocate(rt_view *view, rt_device *device, unsigned flags, base_error *error) {
+  rt_memory *memory = rt_object_new(device, sizeof *memory, dispose_memory, error);
+  if (!memory) return false;
+  view->memory = memory;
+  memory->pinned = flags & RT_PINNED;
+  if ((!view->bytes || take(memory, view->bytes, flags, error)) &&
+      (!(flags & RT_ZEROED) || clear(view, error)))
+    return true;
+  view->memory = NULL;
+  rt_release(memory);
+  return false;
+}
+
+bool rt_view_spare(rt_view *view, rt_device *device, uint64_t bytes, base_error *error) {
+  int64_t length = (int64_t)bytes;
+  return rt_view_describe(view, BASE_U8, 1, &length, error) &&
+         rt_view_allocate(view, device, 0, error);
+}
+
+rt_memory *rt_memory_variable(rt_device *device, rt_address address, base_error *error) {
+  rt_memory *memory = rt_object_new(device, sizeof *memory, dispose_memory, error);
+  if (!memory) return NULL;
+  memory->origin = RT_VARIABLE;
+  memory->address = address;
+  if (!device->backend->alloc) memory->host = rt_pointer(address);
+  return memory;
+}
+
+bool rt_view_borrow(rt_view *view, rt_device *device, rt_address address,
+                    void (*release)(void *user), void *user, base_error *error) {
+  unsigned size = base_dtypes[view->dtype].size;
+  if (view->bytes && (!address || address % size))
+    return base_fail(error, BASE_INVALID, "lent %s memory must be at a multiple of %u, and not 0",
+                     base_dtypes[view->dtype].name, size);
+  rt_memory *memory = rt_memory_variable(device, address, error);
+  if (!memory) return false;
+  if (view->bytes && device->backend->borrow &&
+      !device->backend->borrow(device->self, address, view->bytes, error)) {
+    rt_release(memory);
+    return rt_device_failed(device);
+  }
+  memory->origin = RT_BORROWED;
+  memory->bytes = view->bytes;
+  memory->release = release;
+  memory->user = user;
+  // The lender may have work on the default stream that is still writing it.
+  rt_lane *lane = device->lanes[0];
+  if (!device->synchronous)
+    memory->uses[memory->use_count++] = (rt_use){lane, ++lane->submitted, 0, view->bytes, true};
+  view->memory = memory;
+  return true;
+}
+
+void rt_memory_free(rt_memory *memory) {
+  memory->freed = true;
+  if (!memory->holds) rt_object_kill(&memory->object);
+}
+
+void rt_memory_hold(rt_memory *memory) {
+  memory->holds++;
+  rt_retain(memory);
+}
+
+void rt_memory_let_go(rt_memory *memory) {
+  if (!--memory->holds && memory->freed) rt_object_kill(&memory->object);
+  rt_release(memory);
+}
+
+// A plan's steps go on using a buffer that was freed after they were recorded.
+const char *rt_memory_problem(const rt_memory *memory) {
+  if (memory->freed && (memory->object.dead || !memory->object.device->context->replaying))
+    return "has been freed";
+  return memory->object.dead ? "was lost when its device was reset" : NULL;
+}
+
+bool rt_memory_is_pinned(const rt_memory *memory) { return memory->pinned; }

@@ -1,0 +1,316 @@
+// Plans: recorded work that runs as one graph where the device has graphs, and else in order.
+#include "runtime/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// One block from malloc, with what `work` points to following it.
+typedef struct {
+  rt_work work;
+  rt_launch launch;
+  void *node, *last_node; // in the graph: its launch, and the end of its chain
+  size_t view_count;
+  rt_view *views; // each holds its memory
+} plan_step;
+
+struct rt_plan {
+  rt_object object;
+  rt_plan *outer;                // the recording that this one interrupted
+  plan_step **steps, **changing; // `changing` are those with live arguments
+  size_t step_count, step_capacity, changing_count, changing_capacity;
+  rt_touch *touches; // one for each memory, over all that any step does to it
+  size_t touch_count;
+  rt_edges edges;
+  void *graph;
+  uint64_t epoch; // the device's, at the last launch of the graph
+  bool fences, has_external;
+};
+
+static void free_step(plan_step *step) {
+  for (size_t i = 0; i < step->view_count; i++) rt_memory_let_go(step->views[i].memory);
+  rt_release(step->work.function);
+  free(step);
+}
+
+static void dispose_plan(void *object) {
+  rt_plan *plan = object;
+  rt_device *device = plan->object.device;
+  if (plan->epoch == device->epoch) rt_device_settle(device);
+  if (plan->graph && !rt_context_forked(device->context))
+    device->backend->graph_destroy(device->self, plan->graph);
+  while (plan->step_count) free_step(plan->steps[--plan->step_count]);
+  free((void *)plan->steps);
+  free((void *)plan->changing);
+  free(plan->touches);
+  free(plan->edges.starts);
+  free(plan->edges.needs);
+}
+
+bool rt_plan_begin(rt_device *device, rt_plan **result, base_error *error) {
+  rt_plan *plan = rt_object_new(device, sizeof *plan, dispose_plan, error);
+  if (!plan) return false;
+  plan->outer = device->context->recording;
+  *result = device->context->recording = plan;
+  return true;
+}
+
+void rt_plan_end(rt_plan *plan) { plan->object.device->context->recording = plan->outer; }
+
+bool rt_plan_is_recording(const rt_context *context) { return context->recording; }
+
+static const rt_view *keep_view(plan_step *step, const rt_view *view) {
+  if (!view) return NULL;
+  rt_memory_hold(view->memory);
+  step->views[step->view_count] = *view;
+  return &step->views[step->view_count++];
+}
+
+// Takes the next `size` bytes of a step's block, as a copy of `from`.
+static void *keep_bytes(char **room, const void *from, size_t size) {
+  void *kept = *room;
+  if (size) memcpy(kept, from, size);
+  *room += (size + 7) & ~(size_t)7;
+  return kept;
+}
+
+static void keep_launch(plan_step *step, const rt_work *work, char *room) {
+  const rt_launch *launch = work->launch;
+  size_t count = (size_t)launch->arg_count;
+  rt_arg *args = keep_bytes(&room, launch->args, count * sizeof *args);
+  step->launch = *launch;
+  step->launch.args = args;
+  step->launch.attributes =
+      keep_bytes(&room, launch->attributes, launch->attribute_count * sizeof(rt_attribute));
+  step->work.launch = &step->launch;
+  if (work->live)
+    step->work.live =
+        (const rt_arg *const *)keep_bytes(&room, (const void *)work->live, count * sizeof(void *));
+  for (rt_arg *arg = args; arg < args + count; arg++) {
+    if (arg->kind == RT_ARG_BUFFER) arg->view = keep_view(step, arg->view);
+    if (arg->kind == RT_ARG_BYTES)
+      arg->bytes.data = keep_bytes(&room, arg->bytes.data, arg->bytes.size);
+  }
+}
+
+static plan_step *copy_work(const rt_work *work, const rt_view *spare) {
+  size_t views = 3, size = sizeof(plan_step);
+  const rt_launch *launch = work->launch;
+  if (launch) size += launch->attribute_count * sizeof(rt_attribute);
+  for (int i = 0; launch && i < launch->arg_count; i++) {
+    const rt_arg *arg = &launch->args[i];
+    views += arg->kind == RT_ARG_BUFFER;
+    size += sizeof *arg + sizeof(void *) + (arg->kind == RT_ARG_BYTES ? arg->bytes.size + 7 : 0);
+  }
+  plan_step *step = malloc(size + views * sizeof(rt_view));
+  if (!step) return NULL;
+  *step = (plan_step){.work = *work, .views = (rt_view *)(step + 1)};
+  rt_retain(work->function);
+  step->work.to = keep_view(step, work->to);
+  step->work.from = keep_view(step, work->from);
+  step->work.window = keep_view(step, work->window);
+  step->work.spare = keep_view(step, spare);
+  if (launch) keep_launch(step, work, (char *)(step->views + views));
+  return step;
+}
+
+bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_error *error) {
+  if (!plan->step_count) rt_object_move(&plan->object, device);
+  if (plan->object.device != device)
+    return base_fail(error, BASE_INVALID,
+                     "a plan runs on one device: this step is on %s, and the first is on %s",
+                     device->name, plan->object.device->name);
+  if (plan->step_count == RT_MAX_STEPS)
+    return base_fail(error, BASE_INVALID,
+                     "a plan has at most %d steps; repeat a shorter one with plan:run(times)",
+                     RT_MAX_STEPS);
+  if (!rt_grow((void *)&plan->steps, &plan->step_capacity, plan->step_count, sizeof(void *)) ||
+      !rt_grow((void *)&plan->changing, &plan->changing_capacity, plan->changing_count,
+               sizeof(void *)))
+    return base_fail_memory(error);
+  rt_view spare = {0};
+  uint64_t bytes = rt_work_spare_bytes(device, work);
+  if (bytes && !rt_view_spare(&spare, device, bytes, error)) return false;
+  plan_step *step = copy_work(work, bytes ? &spare : NULL);
+  rt_release(spare.memory);
+  if (!step) return base_fail_memory(error);
+  plan->steps[plan->step_count++] = step;
+  if (work->live) plan->changing[plan->changing_count++] = step;
+  plan->fences |= work->function && work->function->fences;
+  plan->has_external |= work->function && work->function->external;
+  return true;
+}
+
+static int compare_touches(const void *a, const void *b) {
+  uintptr_t left = (uintptr_t)((const rt_touch *)a)->memory;
+  uintptr_t right = (uintptr_t)((const rt_touch *)b)->memory;
+  return (left > right) - (left < right);
+}
+
+static void fold_touches(rt_plan *plan) {
+  rt_touch *touches = plan->touches;
+  size_t count = plan->touch_count, last = 0;
+  if (!count) return;
+  qsort(touches, count, sizeof *touches, compare_touches);
+  for (size_t i = 1; i < count; i++) {
+    if (touches[i].memory != touches[last].memory) touches[++last] = touches[i];
+    if (touches[i].low < touches[last].low) touches[last].low = touches[i].low;
+    if (touches[i].high > touches[last].high) touches[last].high = touches[i].high;
+    touches[last].writes |= touches[i].writes;
+  }
+  plan->touch_count = last + 1;
+}
+
+// Every step reads the byte at address 0, and one that could touch any memory writes it.
+static bool find_edges(rt_plan *plan) {
+  size_t most = 1, count = 0;
+  for (size_t i = 0; i < plan->step_count; i++) most += plan->steps[i]->view_count + 2;
+  rt_span *spans = malloc(most * sizeof *spans);
+  plan->touches = malloc(most * sizeof *plan->touches);
+  bool done = spans && plan->touches;
+  for (uint32_t i = 0; done && i < plan->step_count; i++) {
+    const rt_work *work = &plan->steps[i]->work;
+    if (rt_work_is_empty(work)) continue;
+    if (plan->fences) spans[count++] = (rt_span){0, 1, i, work->function && work->function->fences};
+    rt_touch touches[RT_MAX_TOUCHES];
+    for (size_t t = 0, end = rt_work_touches(work, touches); t < end; t++) {
+      rt_address base = touches[t].memory->address;
+      spans[count++] =
+          (rt_span){base + touches[t].low, base + touches[t].high, i, touches[t].writes};
+      plan->touches[plan->touch_count++] = touches[t];
+    }
+  }
+  done = done && rt_edges_find(spans, count, plan->step_count, &plan->edges);
+  free(spans);
+  fold_touches(plan);
+  return done;
+}
+
+// Brings the step's live arguments up to date, and packs its parameters.
+static bool pack_step(plan_step *step, rt_packed *packed, base_error *error) {
+  const rt_work *work = &step->work;
+  if (work->kind != RT_LAUNCH) return true;
+  for (int i = 0; work->live && i < step->launch.arg_count; i++)
+    if (work->live[i]) ((rt_arg *)step->launch.args)[i] = *work->live[i];
+  return rt_arguments_pack(work->function, &step->launch,
+                           work->spare ? rt_view_address(work->spare) : 0, packed, error);
+}
+
+static bool add_nodes(rt_plan *plan, void **after, base_error *error) {
+  rt_packed packed;
+  for (size_t i = 0; i < plan->step_count; i++) {
+    plan_step *step = plan->steps[i];
+    if (rt_work_is_empty(&step->work)) continue;
+    rt_sink sink = {.device = plan->object.device, .graph = plan->graph, .after = after};
+    const uint32_t *needs = rt_plan_step_needs(plan, i, &sink.after_count);
+    for (size_t n = 0; n < sink.after_count; n++) after[n] = plan->steps[needs[n]]->last_node;
+    if (!pack_step(step, &packed, error) || !rt_work_emit(&sink, &step->work, error)) return false;
+    step->node = sink.launched;
+    step->last_node = sink.last;
+  }
+  return true;
+}
+
+bool rt_plan_finish(rt_plan *plan, base_error *error) {
+  rt_device *device = plan->object.device;
+  const rt_backend *backend = device->backend;
+  if (!rt_object_ready(plan, "plan", error)) return false;
+  rt_object_move(&plan->object, device);
+  if (!find_edges(plan)) return base_fail_memory(error);
+  if (!backend->graph_create || plan->has_external || !plan->step_count) return true;
+  void *graph, **after = (void **)malloc(plan->step_count * sizeof *after);
+  if (!after) return base_fail_memory(error);
+  bool done = backend->graph_create(device->self, &graph, error);
+  if (done) plan->graph = graph;
+  done = done && add_nodes(plan, after, error) && backend->graph_finish(device->self, graph, error);
+  free((void *)after);
+  return done || rt_device_failed(device);
+}
+
+static bool is_stale(const plan_step *step) {
+  for (int i = 0; i < step->launch.arg_count; i++)
+    if (step->work.live[i] && step->work.live[i]->integer != step->launch.args[i].integer)
+      return true;
+  return false;
+}
+
+// A step whose update fails keeps its old values, so that the next run tries again.
+static bool update_node(rt_plan *plan, plan_step *step, base_error *error) {
+  rt_device *device = plan->object.device;
+  rt_arg old[ABI_MAX_ARGS];
+  rt_packed packed;
+  size_t size = step->launch.arg_count * sizeof *old;
+  memcpy(old, step->launch.args, size);
+  if (pack_step(step, &packed, error) &&
+      device->backend->graph_update(device->self, plan->graph, step->node, &step->launch, error))
+    return true;
+  memcpy((rt_arg *)step->launch.args, old, size);
+  return rt_device_failed(device);
+}
+
+static bool check_interrupt(const rt_context *context, base_error *error) {
+  return !context->interrupted || base_fail(error, BASE_INTERRUPTED, "interrupted");
+}
+
+static bool update_graph(rt_plan *plan, base_error *error) {
+  for (size_t i = 0; i < plan->changing_count; i++) {
+    plan_step *step = plan->changing[i];
+    if (step->node && is_stale(step) && !update_node(plan, step, error)) return false;
+  }
+  return true;
+}
+
+static bool run_graph(rt_plan *plan, uint64_t times, rt_lane *lane, base_error *error) {
+  rt_device *device = plan->object.device;
+  if (!rt_lane_order(device, lane, plan->touches, plan->touch_count, plan->fences, error))
+    return false;
+  plan->epoch = device->epoch;
+  for (; times; times--) {
+    if (!check_interrupt(device->context, error)) return false;
+    if (!device->backend->graph_launch(device->self, plan->graph, lane->handle, error))
+      return rt_device_failed(device);
+  }
+  return true;
+}
+
+static bool run_steps(rt_plan *plan, const rt_stream *stream, base_error *error) {
+  rt_device *device = plan->object.device;
+  rt_plan *outer = device->context->recording;
+  rt_packed packed;
+  for (size_t i = 0; i < plan->step_count; i++) {
+    plan_step *step = plan->steps[i];
+    if (!check_interrupt(device->context, error) || !pack_step(step, &packed, error)) return false;
+    if (outer ? !rt_plan_add(outer, device, &step->work, error)
+              : !rt_work_run(device, stream, &step->work, error))
+      return false;
+  }
+  return true;
+}
+
+bool rt_plan_run(rt_plan *plan, uint64_t times, rt_stream *stream, base_error *error) {
+  rt_device *device = plan->object.device;
+  rt_context *context = device->context;
+  if (!rt_object_ready(plan, "plan", error)) return false;
+  if (!plan->step_count) return true;
+  rt_lane *lane = rt_lane_of(device, stream, error);
+  // Running step by step also takes up new values, so the graph must never be left behind.
+  if (!lane || (plan->graph && !update_graph(plan, error))) return false;
+  if (plan->graph && !context->recording && !context->settings.trace)
+    return run_graph(plan, times, lane, error);
+  bool done = true;
+  context->replaying++;
+  for (; done && times; times--) done = run_steps(plan, stream, error);
+  context->replaying--;
+  return done;
+}
+
+size_t rt_plan_length(const rt_plan *plan) { return plan->step_count; }
+
+const char *rt_plan_step_name(const rt_plan *plan, size_t step) {
+  const rt_work *work = &plan->steps[step]->work;
+  return work->function ? work->function->name : work->kind == RT_COPY ? "copy" : "fill";
+}
+
+const uint32_t *rt_plan_step_needs(const rt_plan *plan, size_t step, size_t *count) {
+  *count = plan->edges.starts[step + 1] - plan->edges.starts[step];
+  return *count ? plan->edges.needs + plan->edges.starts[step] : NULL;
+}

@@ -1,0 +1,178 @@
+// Launches, copies and fills: what each touches, and the backend calls that it becomes.
+#include "runtime/internal.h"
+
+#include <string.h>
+
+bool rt_work_is_empty(const rt_work *work) {
+  if (work->kind != RT_LAUNCH) return !work->to->bytes;
+  return !work->launch->grid[0] || !work->launch->grid[1] || !work->launch->grid[2];
+}
+
+uint64_t rt_work_spare_bytes(const rt_device *device, const rt_work *work) {
+  if (work->kind == RT_LAUNCH) return work->function->needs_scratch ? ABI_SCRATCH_BYTES : 0;
+  if (work->kind == RT_FILL || !device->backend->copy) return 0;
+  rt_address to = rt_view_address(work->to), from = rt_view_address(work->from);
+  return to < from + work->to->bytes && from < to + work->to->bytes ? work->to->bytes : 0;
+}
+
+size_t rt_work_touches(const rt_work *work, rt_touch touches[RT_MAX_TOUCHES]) {
+  size_t count = 0;
+  if (work->spare) touches[count++] = rt_view_touch(work->spare, true);
+  if (work->kind != RT_LAUNCH) {
+    if (work->from) touches[count++] = rt_view_touch(work->from, false);
+    touches[count++] = rt_view_touch(work->to, true);
+    return count;
+  }
+  const rt_function *function = work->function;
+  const rt_arg *args = work->launch->args;
+  for (int i = 0, end = work->launch->arg_count; i < end; i++)
+    if (args[i].kind == RT_ARG_BUFFER && function->touched >> i & 1 && args[i].view->bytes)
+      touches[count++] = rt_view_touch(args[i].view, function->written >> i & 1);
+  if (function->module && function->module->has_variables)
+    touches[count++] = (rt_touch){function->module->variables, 0, 1, true};
+  return count;
+}
+
+static bool add_node(rt_sink *sink, rt_node node, base_error *error) {
+  const rt_device *device = sink->device;
+  void *previous = sink->last;
+  return device->backend->graph_add(device->self, sink->graph, &node,
+                                    previous ? &previous : sink->after,
+                                    previous ? 1 : sink->after_count, &sink->last, error);
+}
+
+static bool emit_copy(rt_sink *sink, rt_address to, rt_address from, uint64_t bytes,
+                      base_error *error) {
+  const rt_device *device = sink->device;
+  rt_copy copy = {RT_DEVICE_TO_DEVICE, to, from, bytes};
+  if (sink->graph) return add_node(sink, (rt_node){.copy = &copy}, error);
+  if (device->backend->copy) return device->backend->copy(device->self, sink->stream, &copy, error);
+  memmove(rt_pointer(to), rt_pointer(from), bytes);
+  return true;
+}
+
+static bool emit_fill(rt_sink *sink, const rt_view *view, uint64_t pattern, base_error *error) {
+  const rt_device *device = sink->device;
+  int size = base_dtypes[view->dtype].size;
+  rt_fill fill = {rt_view_address(view), view->bytes / size, pattern, size};
+  if (sink->graph) return add_node(sink, (rt_node){.fill = &fill}, error);
+  if (device->backend->fill) return device->backend->fill(device->self, sink->stream, &fill, error);
+  rt_fill_host(&fill);
+  return true;
+}
+
+static bool emit_mirrors(rt_sink *sink, const rt_function *function, bool in, base_error *error) {
+  for (int i = 0; i < function->mirror_count; i++) {
+    const rt_mirror *mirror = &function->mirrors[i];
+    if (!emit_copy(sink, in ? mirror->copy : mirror->home, in ? mirror->home : mirror->copy,
+                   mirror->bytes, error))
+      return false;
+  }
+  return true;
+}
+
+static bool emit_launch(rt_sink *sink, const rt_work *work, base_error *error) {
+  const rt_device *device = sink->device;
+  const rt_function *function = work->function;
+  rt_external launch = function->external ? function->external : device->backend->launch;
+  if (work->spare && !emit_fill(sink, work->spare, 0, error)) return false;
+  if (function->mirror_count && !emit_mirrors(sink, function, true, error)) return false;
+  if (sink->graph ? !add_node(sink, (rt_node){.launch = work->launch}, error)
+                  : !launch(device->self, sink->stream, work->launch, error))
+    return false;
+  sink->launched = sink->last;
+  return !function->mirror_count || emit_mirrors(sink, function, false, error);
+}
+
+bool rt_work_emit(rt_sink *sink, const rt_work *work, base_error *error) {
+  if (work->kind == RT_LAUNCH) return emit_launch(sink, work, error);
+  if (work->kind == RT_FILL) return emit_fill(sink, work->to, work->pattern, error);
+  rt_address to = rt_view_address(work->to), from = rt_view_address(work->from);
+  if (!work->spare) return emit_copy(sink, to, from, work->to->bytes, error);
+  rt_address stop = rt_view_address(work->spare);
+  return emit_copy(sink, stop, from, work->to->bytes, error) &&
+         emit_copy(sink, to, stop, work->to->bytes, error);
+}
+
+static bool emit_between_events(rt_sink *sink, const rt_work *work, rt_trace *trace,
+                                base_error *error) {
+  const rt_backend *backend = sink->device->backend;
+  void *self = sink->device->self, *start, *end;
+  if (!backend->event_create(self, true, &start, error)) return false;
+  bool done = backend->event_create(self, true, &end, error);
+  if (done) {
+    done = backend->event_record(self, start, sink->stream, error) &&
+           rt_work_emit(sink, work, error) &&
+           backend->event_record(self, end, sink->stream, error) &&
+           backend->event_sync(self, end, error) &&
+           backend->event_elapsed(self, start, end, &trace->duration, error);
+    backend->event_destroy(self, end);
+  }
+  backend->event_destroy(self, start);
+  return done;
+}
+
+static const char *name_copy(const rt_work *work) {
+  bool to_host = work->to->memory->pinned, from_host = work->from->memory->pinned;
+  return to_host == from_host ? "on device" : to_host ? "to host" : "to device";
+}
+
+static bool emit_traced(rt_sink *sink, const rt_stream *stream, const rt_work *work,
+                        base_error *error) {
+  const rt_device *device = sink->device;
+  rt_trace trace = {.device = device->name, .stream = stream ? stream->number : 0};
+  if (work->kind == RT_LAUNCH) {
+    trace.name = work->function->name;
+    trace.grid = work->launch->grid;
+    trace.block = work->launch->block;
+  } else {
+    trace.kind = work->kind == RT_COPY ? RT_TRACE_COPY : RT_TRACE_FILL;
+    trace.name = work->kind == RT_COPY ? name_copy(work) : "fill";
+    trace.bytes = work->to->bytes;
+  }
+  trace.start = rt_clock();
+  if (device->synchronous ? !rt_work_emit(sink, work, error)
+                          : !emit_between_events(sink, work, &trace, error))
+    return false;
+  if (device->synchronous) trace.duration = rt_clock() - trace.start;
+  const rt_settings *settings = &device->context->settings;
+  if (settings->trace) settings->trace(settings->trace_user, &trace);
+  return true;
+}
+
+bool rt_work_run(rt_device *device, const rt_stream *stream, const rt_work *work,
+                 base_error *error) {
+  if (rt_work_is_empty(work)) return true;
+  rt_lane *lane = stream ? stream->lane : device->lanes[0];
+  rt_function *function = work->function;
+  if (!device->synchronous) {
+    rt_touch touches[RT_MAX_TOUCHES];
+    size_t count = rt_work_touches(work, touches);
+    if (!rt_lane_order(device, lane, touches, count, function && function->fences, error))
+      return false;
+    if (function) function->epoch = device->epoch;
+  }
+  rt_sink sink = {.device = device, .stream = lane->handle};
+  bool done = device->context->settings.trace ? emit_traced(&sink, stream, work, error)
+                                              : rt_work_emit(&sink, work, error);
+  if (!device->synchronous) return done || rt_device_failed(device);
+  if (!function) return done;
+  // What the kernel left in the report must not be blamed on the next one.
+  base_error second;
+  return rt_device_check(device, done ? error : &second) && done;
+}
+
+bool rt_work_submit(rt_device *device, const rt_stream *stream, rt_work *work, base_error *error) {
+  if (!rt_device_ready(device, error) || !rt_lane_of(device, stream, error)) return false;
+  if (device->context->recording)
+    return rt_plan_add(device->context->recording, device, work, error);
+  uint64_t bytes = rt_work_spare_bytes(device, work);
+  if (!bytes) return rt_work_run(device, stream, work, error);
+  rt_view spare;
+  if (!rt_view_spare(&spare, device, bytes, error)) return false;
+  rt_work with_spare = *work;
+  with_spare.spare = &spare;
+  bool done = rt_work_run(device, stream, &with_spare, error);
+  rt_release(spare.memory);
+  return done;
+}
