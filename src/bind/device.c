@@ -1,12 +1,15 @@
 // Devices: the list of backends, the choice of the current one, and their userdata.
 #include "bind/core.h"
 
+#include "cuda/device.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 // In the order that mw.devices lists them: cuda, cpu, sim, lua.
 const rt_backend *const bind_backends[] = {
+    &cuda_backend,
     &bind_lua_backend,
     NULL,
 };
@@ -56,11 +59,9 @@ rt_device *bind_check_device(lua_State *L, bind_state *state, int index) {
 
 // No GPU at all is normal. One that is there and cannot be used is worth a warning.
 static rt_device *try_gpu(bind_state *state) {
-  const rt_backend *backend = bind_backends[0];
   rt_device *device;
   base_error error;
-  if (strcmp(backend->kind, "cuda") != 0) return NULL;
-  int count = backend->count(&error);
+  int count = cuda_backend.count(&error);
   if (count && rt_device_open(state->context, "cuda:0", &device, &error)) return device;
   if (count || error.status != BASE_UNAVAILABLE) {
     base_fail(&error, error.status, "using the cpu device: %s", error.message);

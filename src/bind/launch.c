@@ -180,8 +180,8 @@ void bind_call_read(lua_State *L, bind_call *call) {
 }
 
 static bool is_small(const rt_view *view) {
-  if (view->bytes) return view->bytes < (uint64_t)base_dtypes[view->dtype].size << 31;
-  return (view->shape[0] | view->shape[1] | view->shape[2] | view->shape[3]) <= INT32_MAX;
+  if (view->bytes) return view->bytes < (uint64_t)base_dtypes[view->dtype].size * COMPILER_SMALL;
+  return (view->shape[0] | view->shape[1] | view->shape[2] | view->shape[3]) < COMPILER_SMALL;
 }
 
 // Alignment is claimed for all buffers or for none, so that slices make one more variant at most.
@@ -191,7 +191,7 @@ compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launc
   int buffers = 0;
   for (int i = 0; i < call->count; i++) {
     const rt_arg *arg = &call->args[i];
-    if (arg->kind == RT_ARG_INTEGER && (uint64_t)arg->integer <= INT32_MAX && !call->live[i])
+    if (arg->kind == RT_ARG_INTEGER && (uint64_t)arg->integer < COMPILER_SMALL && !call->live[i])
       facts.small |= UINT64_C(1) << i;
     if (arg->kind != RT_ARG_BUFFER) continue;
     rt_address low = rt_view_address(arg->view), high = low + arg->view->bytes;
@@ -207,9 +207,11 @@ compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launc
   if (!launch) return facts;
   const uint32_t *grid = launch->grid, *block = launch->block;
   uint64_t blocks = (uint64_t)grid[0] * grid[1] * grid[2];
-  facts.small_grid = blocks <= INT32_MAX && blocks * block[0] * block[1] * block[2] <= INT32_MAX;
-  for (int axis = 0; target == COMPILER_C && axis < 3; axis++)
-    facts.block[axis] = (uint16_t)block[axis];
+  facts.small_grid =
+      blocks < COMPILER_SMALL && blocks * block[0] * block[1] * block[2] < COMPILER_SMALL;
+  // Elsewhere the block proves little, and would cost a compilation for each.
+  bool by_block = target == COMPILER_C || call->form->flags & ABI_USES_SHARED;
+  for (int axis = 0; by_block && axis < 3; axis++) facts.block[axis] = (uint16_t)block[axis];
   return facts;
 }
 
