@@ -1,0 +1,83 @@
+//@ bool true false
+typedef _Bool bool;
+#define true 1
+#define false 0
+//@ mw_fault_if
+#define mw_fault_if(fails, site, first, second)                                                    \
+  if (__builtin_expect(fails, 0)) return mw_self->fault(mw_self, mw_t, site, first, second)
+//@ mw_multiply_add mw_multiply_addf
+#if defined(__FP_FAST_FMA) || defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define mw_multiply_add __builtin_fma
+#define mw_multiply_addf __builtin_fmaf
+#else
+#define mw_multiply_add(x, y, z) ((x) * (y) + (z))
+#define mw_multiply_addf mw_multiply_add
+#endif
+//@ mw_warp_shfl mw_warp_shfl_up mw_warp_shfl_down mw_warp_shfl_xor
+// The lane that each reads. `last` is the width of a group of lanes, less one.
+static inline int mw_warp_shfl(int lane, int from, int last) {
+  return (lane & ~last) | (from & last);
+}
+static inline int mw_warp_shfl_up(int lane, int by, int last) {
+  return by <= (lane & last) ? lane - by : lane;
+}
+static inline int mw_warp_shfl_down(int lane, int by, int last) {
+  return lane + by <= (lane | last) ? lane + by : lane;
+}
+static inline int mw_warp_shfl_xor(int lane, int flip, int last) {
+  return (lane ^ flip) <= (lane | last) ? lane ^ flip : lane;
+}
+//@ mw_update mw_update_alone
+// What an atomic makes of an element, given its operands.
+#define mw_same_bits(a, b) (__builtin_memcmp(&(a), &(b), sizeof(a)) == 0)
+#define mw_wrapping(a, op, b)                                                                      \
+  _Generic(a, float: a op b, double: a op b, default: (unsigned long long)a op b)
+#define mw_after_add(old, v, w) mw_wrapping(old, +, v)
+#define mw_after_sub(old, v, w) mw_wrapping(old, -, v)
+#define mw_after_min(old, v, w) (v < old || (old != old && v == v) ? v : old)
+#define mw_after_max(old, v, w) (v > old || (old != old && v == v) ? v : old)
+#define mw_after_and(old, v, w) (old & v)
+#define mw_after_or(old, v, w) (old | v)
+#define mw_after_xor(old, v, w) (old ^ v)
+#define mw_after_exch(old, v, w) v
+#define mw_after_store(old, v, w) v
+#define mw_after_load(old, v, w) old
+#define mw_after_cas(old, v, w) (mw_same_bits(old, v) ? w : old)
+#define mw_update_alone(after, cell, v, w)                                                         \
+  ({                                                                                               \
+    __typeof__(*(cell)) *mw_cell = cell, mw_v = v, mw_w = w, mw_old = *mw_cell;                    \
+    *mw_cell = after(mw_old, mw_v, mw_w);                                                          \
+    mw_old;                                                                                        \
+  })
+#define mw_update(after, cell, v, w)                                                               \
+  ({                                                                                               \
+    __typeof__(*(cell)) *mw_cell = cell, mw_v = v, mw_w = w, mw_old, mw_new;                       \
+    __atomic_load(mw_cell, &mw_old, __ATOMIC_SEQ_CST);                                             \
+    do mw_new = after(mw_old, mw_v, mw_w);                                                         \
+    while (!mw_same_bits(mw_old, mw_new) &&                                                        \
+           !__atomic_compare_exchange(mw_cell, &mw_old, &mw_new, 1, __ATOMIC_SEQ_CST,              \
+                                      __ATOMIC_SEQ_CST));                                          \
+    mw_old;                                                                                        \
+  })
+//@ mw_atomic_add mw_atomic_sub mw_atomic_and mw_atomic_or mw_atomic_xor mw_atomic_exch
+#define mw_atomic_add(cell, v, w) __atomic_fetch_add(cell, v, __ATOMIC_SEQ_CST)
+#define mw_atomic_sub(cell, v, w) __atomic_fetch_sub(cell, v, __ATOMIC_SEQ_CST)
+#define mw_atomic_and(cell, v, w) __atomic_fetch_and(cell, v, __ATOMIC_SEQ_CST)
+#define mw_atomic_or(cell, v, w) __atomic_fetch_or(cell, v, __ATOMIC_SEQ_CST)
+#define mw_atomic_xor(cell, v, w) __atomic_fetch_xor(cell, v, __ATOMIC_SEQ_CST)
+#define mw_atomic_exch(cell, v, w) __atomic_exchange_n(cell, v, __ATOMIC_SEQ_CST)
+//@ mw_atomic_load mw_atomic_store mw_atomic_cas
+#define mw_atomic_load(cell, v, w)                                                                 \
+  ({                                                                                               \
+    __typeof__(*(cell)) mw_old;                                                                    \
+    __atomic_load(cell, &mw_old, __ATOMIC_ACQUIRE);                                                \
+    mw_old;                                                                                        \
+  })
+#define mw_atomic_store(cell, v, w)                                                                \
+  __atomic_store(cell, &(__typeof__(*(cell))){v}, __ATOMIC_RELEASE)
+#define mw_atomic_cas(cell, v, w)                                                                  \
+  ({                                                                                               \
+    __typeof__(*(cell)) mw_old = v, mw_new = w;                                                    \
+    __atomic_compare_exchange(cell, &mw_old, &mw_new, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);      \
+    mw_old;                                                                                        \
+  })
