@@ -1,0 +1,202 @@
+-- A batch is several random programs in one kernel, which runs the one that its first argument
+-- names. Each device must do to the buffers just what the Lua VM does, or report one of its faults.
+local mw = require "moonwarp"
+local expressions = require "fuzz.expressions"
+local generate = require "fuzz.programs"
+local luadevice = require "moonwarp.luadevice"
+
+local random, pick = math.random, expressions.pick
+
+local BLOCKS, SLOTS = 2, 4
+
+local PROLOGUE = [[
+local mw = require "moonwarp"
+local primes = {2, 3, 5, 7, 11, 13, 17, 4294967311}
+local function both(n, x) if n & 1 == 0 then return n // 2, x end return n * 3 + 1, -x end
+local function twice(f, n) return f(f(n)) end
+return function(which, out, same, reals, totals, ints, floats, words, bytes, naturals, grid,
+    count, wide, real, flag)
+  local t = mw.thread_idx_x() + mw.block_dim_x() * mw.thread_idx_y()
+  local g, size, scratch = %s, %d, mw.array("i64", 4)]]
+
+local Batch = {}
+Batch.__index = Batch
+
+-- The programs `first` to `first + count - 1`, in a kernel whose shape depends on `first`.
+function Batch.new(first, count)
+  math.randomseed(first, 1)
+  local block = mw.block(pick {{32}, {32}, {7}, {33}, {64}, {8, 4}, {5, 3}})
+  local self = setmetatable({
+    first = first,
+    config = mw.config {grid = BLOCKS, block = block},
+    together = random(3) == 1,
+    aliased = random(3) == 1,
+    wide = pick {5, 0x7fffffff, -3, 1 << 40},
+    programs = {},
+  }, Batch)
+  for n = 1, count do self.programs[n] = generate(first + n - 1, block:count(), self.together) end
+  return self
+end
+
+-- The same kernel and data, with other programs.
+function Batch:with(programs) return setmetatable({programs = programs}, {__index = self}) end
+
+function Batch:source()
+  local block = self.config.block
+  local lines = {PROLOGUE:format(block.y == 1 and "mw.global_x()" or "mw.global_id()", block:count())}
+  if self.together then
+    lines[2] = ('  local tile = mw.shared("i64", %d) tile[t] = t mw.sync_threads()')
+      :format(block:count())
+  end
+  for n, program in ipairs(self.programs) do
+    lines[#lines + 1] = #self.programs == 1 and "  do"
+      or ("  %s which == %d then"):format(n == 1 and "if" or "elseif", n)
+    for _, line in ipairs(program) do lines[#lines + 1] = "    " .. line end
+  end
+  return table.concat(lines, "\n") .. "\n  end\nend\n"
+end
+
+local function list(count, make)
+  local values = {}
+  for n = 1, count do values[n] = make() end
+  return values
+end
+
+local function any_integer()
+  return pick {pick(expressions.edge_integers), random(-4, 40), random(0), random(0) >> random(63)}
+end
+
+local function any_float()
+  return pick {pick(expressions.edge_floats), random(-8, 8) / 2, (random() - 0.5) * 10 ^ random(20)}
+end
+
+-- The arguments after `which`, on the current device. The arrays of set 1 are longer than the
+-- grid, and those of set 2 are shorter.
+function Batch:arguments(set)
+  math.randomseed(self.first, set + 1)
+  local threads = BLOCKS * self.config.block:count()
+  local function length() return set == 1 and threads + random(0, 9) or random(4, threads - 1) end
+  local function rows(count, width, make)
+    return list(count, function() return list(width, make) end)
+  end
+  local out = mw.zeros("i64", threads, SLOTS)
+  return {
+    out, self.aliased and out or mw.zeros("i64", threads, SLOTS), mw.zeros("f64", threads, SLOTS),
+    mw.zeros("i64", 5), mw.buffer("i64", rows(threads, 2, any_integer)),
+    mw.buffer("f64", rows(threads, 2, any_float)), mw.buffer("i32", list(length(), any_integer)),
+    mw.buffer("u8", list(length(), any_integer)), mw.buffer("u32", list(length(), any_integer)),
+    mw.buffer("i16", rows(random(3, 12), random(4, 12), any_integer)),
+    random(threads), self.wide, any_float(), set == 1,
+  }
+end
+
+local OUTPUTS = {out = 1, reals = 3, totals = 4}
+
+local function clear(arguments)
+  for _, position in pairs(OUTPUTS) do arguments[position]:fill(0) end
+end
+
+local function read(arguments)
+  local bytes = {}
+  for name, position in pairs(OUTPUTS) do bytes[name] = arguments[position]:bytes() end
+  return bytes
+end
+
+-- What identifies a fault, however it is worded: its line and, for a plain index, the index.
+local function fault_key(message, thread)
+  local index = message:match("index (%-?%d+) out of bounds") or ""
+  return ("%s %s"):format(thread, message:match("^fuzz:(%d+):") or "?"), index
+end
+
+local function line_of_error(message)
+  for level = 2, math.huge do
+    local frame = debug.getinfo(level, "Sl")
+    if frame.short_src == "fuzz" then return ("fuzz:%d: %s"):format(frame.currentline, message) end
+  end
+end
+
+-- Runs a program in the Lua VM. Every thread goes as far as it can, to learn all of the faults.
+local function expect(fn, config, which, arguments)
+  local faults = {}
+  clear(arguments)
+  luadevice.launch(function(...)
+    local ok, message = xpcall(fn, line_of_error, ...)
+    if ok then return end
+    local key, index = fault_key(message, mw.context())
+    faults[key] = {index = index, message = ("%s (%s)"):format(message, mw.context())}
+  end, config, {}, which, table.unpack(arguments))
+  return {faults = faults, bytes = read(arguments)}
+end
+
+-- All NaNs count as one: IEEE 754 does not fix their signs and payloads.
+local function find_difference(name, expected, got)
+  if expected == got then return nil end
+  local format = name == "reals" and "d" or "i8"
+  for at = 1, #expected, 8 do
+    local want, have = format:unpack(expected, at), format:unpack(got, at)
+    if expected:sub(at, at + 7) ~= got:sub(at, at + 7) and (want == want or have == have) then
+      return ("%s[%d][%d] is %q, not %q"):format(name, at // 8 // SLOTS, at // 8 % SLOTS, have, want)
+    end
+  end
+end
+
+-- Returns nothing if the launch went as expected, or else a kind of failure and its details.
+local function compare(kernel, config, which, arguments, expected)
+  clear(arguments)
+  local ok, message = pcall(function()
+    kernel:launch(config, which, table.unpack(arguments))
+    mw.sync()
+  end)
+  local _, example = next(expected.faults)
+  if not ok then
+    local thread = message:match("%((block [%d,]+ thread [%d,]+)%)")
+    if not thread then return "refused", message end
+    local key, index = fault_key(message, thread)
+    local fault = expected.faults[key]
+    if fault and (fault.index == index or fault.index == "" or index == "") then return nil end
+    return "wrong fault", ("%s; Lua has %s"):format(message, (fault or example or {}).message)
+  end
+  if example then return "lost fault", example.message end
+  for name, bytes in pairs(read(arguments)) do
+    local difference = find_difference(name, expected.bytes[name], bytes)
+    if difference then return "wrong result", difference end
+  end
+end
+
+local function on_device(device, fn)
+  local previous = mw.device()
+  mw.use(device)
+  local _ <close> = setmetatable({}, {__close = function() mw.use(previous) end})
+  return fn()
+end
+
+-- Returns a list of {device, which, kind, detail}, and how many launches were to fault.
+function Batch:check(devices)
+  local fn = assert(load(self:source(), "=fuzz"))()
+  local kernel, failures, faulting = mw.kernel(fn, {exact = true}), {}, 0
+  for set = 1, 2 do
+    local expected = on_device("lua", function()
+      local arguments, results = self:arguments(set), {}
+      for which in ipairs(self.programs) do
+        results[which] = expect(fn, self.config, which, arguments)
+        if next(results[which].faults) then faulting = faulting + 1 end
+      end
+      return results
+    end)
+    for _, device in ipairs(devices) do
+      on_device(device, function()
+        local arguments = self:arguments(set)
+        for which in ipairs(self.programs) do
+          local kind, detail = compare(kernel, self.config, which, arguments, expected[which])
+          if kind then
+            table.insert(failures, {device = device, which = which, kind = kind, detail = detail})
+          end
+          if kind == "refused" then break end
+        end
+      end)
+    end
+  end
+  return failures, faulting
+end
+
+return Batch

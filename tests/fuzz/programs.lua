@@ -1,0 +1,177 @@
+-- Random programs: bodies for the kernel in batch.lua. Every loop ends, and no two threads race.
+local expressions = require "fuzz.expressions"
+
+local random, pick = math.random, expressions.pick
+
+-- A statement is a template, a line for each line of the program. Beside what expressions.lua
+-- fills in, $(u), $(v) and $(w) are fresh names, and $(int), $(int2), $(float) and $(bool) are
+-- variables that may be assigned. A line "..." is a nested block; the words after it say what the
+-- block may see or do. `declares` puts $(v) in sight of the statements that follow.
+local statements = {
+  {"local $(v) = $I", declares = "int", weight = 3},
+  {"local $(v) = $F", declares = "float", weight = 2},
+  {"local $(v) = $B", declares = "bool"},
+  {"$(int) = $I", weight = 4},
+  {"$(float) = $F", weight = 3},
+  {"$(bool) = $B"},
+  {"$(int), $(float), $(int2) = $(int2), $F, $(int)"},
+  {"hash = hash * 31 + $I", weight = 3},
+  {"local $(u) = $I"},
+  {"if $B then", "...", "end", weight = 2},
+  {"if $B then", "...", "else", "...", "end", weight = 2},
+  {"if $B then", "...", "elseif $B then", "...", "else", "...", "end"},
+  {"if $(int) >= $n and $(int) < $p then", "...", "end"},
+  {"for $(v) = $n, $n do", "... int loop", "end"},
+  {"for $(v) = 0, $I & 3 do", "... int loop", "end"},
+  {"for $(v) = $I % 5, $I % 3, -1 do", "... int loop", "end"},
+  {"for $(v) = $n, $n, $I % 5 - 2 | 1 do", "... int loop", "end"},
+  {"for $(v) = $c, $1 < 0 and $1 + 4 or $1 - 4, $1 < 0 and 2 or -2 do", "... int loop", "end"},
+  {"for $(v) = math.maxinteger - ($I & 3), math.maxinteger do", "... int loop", "end"},
+  {"for $(v) = $I, $I, $B and 1 << 62 or math.mininteger do", "... int loop", "end"},
+  {"for $(v) = 0x7ffffffd + ($I & 1), 0x80000001, 2 do", "... int loop", "end"},
+  {"for $(v) = 1, mw.min($F, 3.5) do", "... int loop", "end"},
+  {"for $(v) = 0.25, $I % 3, 0.7 do", "... float loop", "end"},
+  {"for $(v) = mw.unroll(1), 2 do", "... int loop", "end"},
+  {"for $(v) = t, #$a - 1, 29 do hash = hash ~ $1[$(v)]", "... int loop", "end"},
+  {"local $(u) = 0", "while $(u) < 3 and $B do $(u) = $(u) + 1", "... loop", "end"},
+  {"local $(u) = 0", "repeat $(u) = $(u) + 1", "... loop", "until $(u) > 2 or $B"},
+  {"for $(v) = 1, 3 do", "... int exit", "  ::$(w)::", "end"},
+  {"do", "... exit", "end ::$(w)::"},
+  {"local $(u) = 0", "::$(w):: do", "...", "end",
+    "$(u) = $(u) + 1 if $(u) < 3 and $B then goto $(w) end"},
+  -- A loop with two ways in.
+  {"local $(u) = 0", "if $B then goto $(v) end", "::$(w):: do", "...", "end", "::$(v):: do", "...",
+    "end", "$(u) = $(u) + 1 if $(u) < 3 and $B then goto $(w) end"},
+  {"if $B then break end", needs = "loop", weight = 4},
+  {"if $B then goto $(exit) end", needs = "exit", weight = 6},
+  {"if $B then out[g][0] = hash return end", needs = "returns"},
+  {"if $B then return $I end", needs = "inner", weight = 2},
+  {"local function $(v)($(u), $(w))", "... inner", "end", declares = "calls"},
+  {"local $(v), $(u) = both($I, $F)", "$(float) = $(u)", declares = "int"},
+  {"$(int) = twice(function($(u)) return $(u) ~ $I end, $I)"},
+  {"local $(u) = {x = $I, y = $F}", "if $B then $(u).x = $I end",
+    "$(int), $(float) = $(u).x, $(u).y"},
+  {"own[$I & 3] = $I", needs = "own", weight = 2},
+  {"$(int) = own[$I % 4]", needs = "own", weight = 2},
+  {"out[g][$I & 1] = $I"},
+  {"$(int) = same[g][$I & 1]"},
+  {"reals[g][0] = $F"},
+  {"mw.atomic_add(totals, $I & 3, $I)"},
+  {"if $B then mw.atomic_max(totals, 4, $I) end"},
+  {"local $(u), $(w) = words, words:slice(1, 3)", "if $B then $(u), $(w) = $(w), $(u) end",
+    "$(int) = $(u)[#$(u) - 1] - $(w)[0]"},
+
+  {"if $x < #$a then hash = hash + $2[$1] end", needs = "risky"},
+  {"if $x >= 0 then hash = hash + $a[$1] end", needs = "risky"},
+  {"for $(v) = $n, #$a - $n, 7 do hash = hash + $a[$(v)] end", needs = "risky"},
+  {"for $(v) = 0, $I & 7 do hash = hash + $a[g + $(v)] end", needs = "risky"},
+  {"for $(v) = 1, $n do hash = hash + $a[$x] end", needs = "risky"},
+  {"for $(v) = $n, -1, -1 do if $B then hash = hash + $a[$(v)] end end", needs = "risky"},
+  {"for $(v) = 0, 200 do if $(v) >= #$a - $n then break end hash = hash + $1[$(v)] end",
+    needs = "risky"},
+  {"for $(v) = 0, $n do hash = hash + grid[t % 3][$(v)] * grid[$(v)][t % 4] end", needs = "risky"},
+  {"for $(v) = 1, 2, $I & 7 do hash = hash + $(v) end", needs = "risky"},
+  {"local $(u) = $a[$x]", needs = "risky"},
+  {"out[g][$x] = $I", needs = "risky"},
+  {"assert($B or $B)", needs = "risky"},
+
+  {"tile[t] = $I mw.sync_threads() $(int) = tile[$I % size] mw.sync_threads()",
+    needs = "together", weight = 6},
+  {"tile[t] = $I mw.sync_threads() if t + $n < size then $(int) = tile[(t + $2) % size] end " ..
+    "mw.sync_threads()", needs = "together", weight = 3},
+  {"mw.sync_threads()", needs = "together"},
+  {"$(int) = mw.block_sum($I)", needs = "together"},
+  {"$(int) = mw.block_max($I)", needs = "together"},
+  {"$(int) = mw.warp_sum($I)", needs = "together"},
+  {"$(int) = mw.warp_ballot($B)", needs = "together"},
+  {"$(bool) = mw.warp_any($B)", needs = "together"},
+  {"$(int) = mw.warp_shfl_xor($I, $I & 31)", needs = "full", weight = 2},
+  {"$(float) = mw.warp_shfl_down($F, $n & 31)", needs = "full", weight = 2},
+  {"for $(v) = 0, count % 3 do", "... int together", "end", needs = "together", weight = 4},
+  {"if flag ~= (mw.block_idx_x() == 0) then", "... together", "else", "... together", "end",
+    needs = "together", weight = 2},
+}
+
+local deck = {}
+for _, statement in ipairs(statements) do
+  statement.nests = table.concat(statement):find("...", 1, true)
+  for _ = 1, statement.weight or 1 do deck[#deck + 1] = statement end
+end
+
+local function copy(list) return {table.unpack(list)} end
+
+-- The scope of a nested block. `words` are those of its "..." line.
+local function nest(scope, words, names)
+  local inner = setmetatable({depth = scope.depth + 1}, {__index = scope})
+  for _, kind in ipairs {"int", "float", "bool", "calls"} do inner[kind] = copy(scope[kind]) end
+  if not words:find("together") then inner.together, inner.full = false, false end
+  for word in words:gmatch("%a+") do
+    if word == "int" or word == "float" then table.insert(inner[word], names.v) end
+    if word == "loop" then inner.loop = true end
+    if word == "exit" then inner.exit = names.w end
+    if word == "inner" then
+      inner.inner, inner.loop, inner.exit, inner.returns = true, false, false, false
+      table.insert(inner.int, names.u)
+      table.insert(inner.float, names.w)
+    end
+  end
+  return inner
+end
+
+local function add_line(scope, template, names)
+  local text = expressions.expand(scope, template, random(2), names)
+  table.insert(scope.lines, ("  "):rep(scope.depth) .. text)
+end
+
+local function choose_names(scope)
+  local id, names = #scope.lines, {exit = scope.exit or nil}
+  for _, name in ipairs {"u", "v", "w"} do names[name] = name .. id end
+  for _, kind in ipairs {"int", "float", "bool"} do names[kind] = pick(scope[kind]) end
+  names.int2 = pick(scope.int)
+  return names
+end
+
+local function add_block(scope, count)
+  for _ = 1, count do
+    local statement
+    repeat
+      statement = pick(deck)
+    until (not statement.needs or scope[statement.needs])
+      and not (statement.nests and (scope.depth > 2 or #scope.lines > 20))
+    local names = choose_names(scope)
+    for _, line in ipairs(statement) do
+      local words = line:match("^%.%.%.(.*)")
+      if words then
+        local inner = nest(scope, words, names)
+        add_block(inner, random(2))
+        add_line(inner, words:find("inner") and "return $I" or "hash = hash * 3 + $i")
+      else
+        add_line(scope, line, names)
+      end
+    end
+    if statement.declares then table.insert(scope[statement.declares], names.v) end
+  end
+end
+
+-- Returns the lines of program `seed`, for blocks of `size` threads. It uses shared memory and
+-- waits for other threads only if `together`.
+return function(seed, size, together)
+  math.randomseed(seed)
+  local scope = {
+    int = {"i", "j"}, float = {"x", "y"}, bool = {"p"}, calls = {}, lines = {}, depth = 0,
+    risky = random(3) == 1, returns = random(3) == 1, own = random(6) == 1, together = together,
+  }
+  scope.full = together and size % 32 == 0 and not scope.returns
+  local sources = {"ints[g][0]", "ints[g][1]", "words[g % #words]", "bytes[t % #bytes]", "g", "wide"}
+  add_line(scope, ("local i, j = %s, %s"):format(sources[random(2) == 1 and 1 or 3], pick(sources)))
+  add_line(scope, "local x, y, p, hash = floats[g][0], floats[g][1], g % 3 == 0, 0")
+  if scope.own then
+    add_line(scope, "local own = scratch for k = 0, 3 do own[k] = k end")
+  end
+  if scope.returns and random(2) == 1 then add_line(scope, "if g >= #$a then return end") end
+  add_block(scope, random(2, 5))
+  for _, name in ipairs(scope.int) do add_line(scope, "hash = hash * 1000003 + " .. name) end
+  add_line(scope, "out[g][2], out[g][3] = hash, $b and 1 or 0")
+  add_line(scope, "reals[g][1], reals[g][2], reals[g][3] = x, y, $f")
+  return scope.lines
+end

@@ -1,0 +1,18 @@
+-- A short run of the random-program test. `make fuzz` is the long one.
+local Batch = require "fuzz.batch"
+local support = require "support"
+
+describe("random programs", function()
+  support.each_device({"cpu", "sim", "cuda"}, function(kind)
+    for first, count in pairs {[1] = 30, [101] = 30, [201] = 30, [301] = 1, [401] = 1} do
+      it(("give Lua's results and faults, %d from seed %d"):format(count, first), function()
+        assert.are.same({}, (Batch.new(first, count):check {kind}))
+      end)
+    end
+  end)
+
+  it("include some that fault and more that do not", function()
+    local _, faulting = Batch.new(1, 60):check {}
+    assert.is_true(faulting > 0 and faulting < 60, faulting)
+  end)
+end)
