@@ -77,14 +77,14 @@ function Thread:cluster_rank()
   return flatten({x = at.x % size.x, y = at.y % size.y, z = at.z % size.z}, size)
 end
 
----Calls a plain Lua function as this thread.
+---Calls a plain Lua function as this thread, with shared memory that starts afresh.
 ---@param fn function
 ---@param ... any
 ---@return any ...
 function Thread:run(fn, ...)
   local outer = native.enter(self)
   local _ <close> = setmetatable({}, {__close = function() native.enter(outer) end})
-  self.shared_calls = 0
+  self.shared_calls, self.block.arrays, self.block.dynamic = 0, {}, nil
   return fn(...)
 end
 
@@ -194,10 +194,13 @@ end
 ---Makes the thread of `mw.thread`. It is the only live one of its launch, so it never waits.
 ---@param thread_idx any
 ---@param block_idx any
----@param config any  With its grid and block.
+---@param config any
 ---@return moonwarp.Thread
 function M.mock(thread_idx, block_idx, config)
-  local launch = M.launch(config, 1)
+  if type(config) ~= "table" and type(config) ~= "userdata" then
+    native.raise("mw.thread takes a thread index, a block index and a config")
+  end
+  local launch = M.launch(native.resolve(config), 1)
   local index = read_index(thread_idx, launch.block, "thread", "block")
   local block = M.block(read_index(block_idx, launch.grid, "block", "grid"), 1, Team.new(1))
   return M.new(launch, block, M.warp(1 << flatten(index, launch.block) % 32), index)

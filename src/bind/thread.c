@@ -2,6 +2,8 @@
 // only with the debug library, which a host may leave out.
 #include "bind/thread.h"
 
+#include "bind/core.h"
+
 #include <lualib.h>
 
 // Registry keys. `contexts` holds a weak table from coroutines to their contexts; `rounders` holds
@@ -54,10 +56,13 @@ static void check_rounding(lua_State *L, lua_Debug *call) {
 }
 
 static void watch_thread(lua_State *L, lua_Debug *event) {
-  if (event->event != LUA_HOOKCOUNT)
+  if (event->event != LUA_HOOKCOUNT) {
     check_rounding(L, event);
-  else if (lua_isyieldable(L))
-    lua_yield(L, 0);
+    return;
+  }
+  const rt_context *context = bind_find_state(L)->context;
+  if (context && rt_interrupted(context)) bind_error(L, "interrupted");
+  if (lua_isyieldable(L)) lua_yield(L, 0);
 }
 
 // debug.sethook keeps its functions in a registry table, by coroutine. Returns whether the running
@@ -105,22 +110,24 @@ static int call_chain(lua_State *L) {
   return 1;
 }
 
+static rt_device *lua_device(lua_State *L) {
+  lua_pushliteral(L, "lua");
+  return bind_check_device(L, bind_get_state(L), lua_gettop(L));
+}
+
+// resolve(config) -> the config, checked, with the grid and block that a launch would have
+static int resolve(lua_State *L) {
+  lua_settop(L, 1);
+  bind_push_resolved_config(L, 1, lua_device(L));
+  return 1;
+}
+
 // array(type, d0, ...) -> a buffer on the `lua` device, whichever device is current
 static int new_array(lua_State *L) {
-  bind_state *state = bind_get_state(L);
   base_dtype dtype = bind_check_dtype(L, 1);
-  int rank = lua_gettop(L) - 1;
-  if (rank < 1 || rank > BASE_MAX_RANK)
-    bind_error(L, "an array has 1 to %d axes, not %d", BASE_MAX_RANK, rank);
   int64_t shape[BASE_MAX_RANK];
-  for (int axis = 0; axis < rank; axis++) {
-    int whole;
-    shape[axis] = lua_tointegerx(L, axis + 2, &whole);
-    if (!whole) bind_error(L, "the sizes of an array must be whole numbers");
-  }
-  lua_pushliteral(L, "lua");
-  bind_new_buffer(L, state, bind_check_device(L, state, lua_gettop(L)), dtype, rank, shape,
-                  RT_ZEROED);
+  int rank = bind_check_shape(L, 2, shape);
+  bind_new_buffer(L, bind_get_state(L), lua_device(L), dtype, rank, shape, RT_ZEROED);
   return 1;
 }
 
@@ -129,31 +136,42 @@ static int reinterpret(lua_State *L) {
   const rt_view *bytes = bind_check_buffer(L, 1);
   base_dtype dtype = bind_check_dtype(L, 2);
   int64_t count = (int64_t)(bytes->bytes / base_dtypes[dtype].size);
-  rt_view *view = bind_blank_buffer(L);
+  rt_view view;
   base_error error;
-  if (!rt_view_describe(view, dtype, 1, &count, &error)) return bind_raise(L, &error);
-  view->offset = bytes->offset;
-  view->memory = bytes->memory;
-  rt_retain(view->memory);
+  if (!rt_view_describe(&view, dtype, 1, &count, &error)) return bind_raise(L, &error);
+  view.memory = bytes->memory;
+  view.offset = bytes->offset;
+  bind_push_view(L, &view);
   return 1;
+}
+
+static const rt_view *check_operands(lua_State *L) {
+  const rt_view *view = bind_test_buffer(L, 1);
+  if (!view || view->rank != 1) bind_error(L, "expected an array with one axis, such as a row");
+  if (!lua_isinteger(L, 2)) bind_error(L, "an index must be an integer");
+  return view;
+}
+
+static void check_index(lua_State *L, const rt_view *view, lua_Integer at) {
+  if (at < 0 || at >= view->shape[0])
+    bind_error(L, "index %I out of bounds for buffer of length %I", at,
+               (lua_Integer)view->shape[0]);
 }
 
 // check_element(array, i)
 static int check_element(lua_State *L) {
-  const rt_view *view = bind_test_buffer(L, 1);
-  if (!view || view->rank != 1) bind_error(L, "expected an array with one axis, such as a row");
-  if (!lua_isinteger(L, 2)) bind_error(L, "an index must be an integer");
-  lua_Integer at = lua_tointeger(L, 2);
-  return at < 0 || at >= view->shape[0] ? bind_raise_bounds(L, 1, at) : 0;
+  check_index(L, check_operands(L), lua_tointeger(L, 2));
+  return 0;
 }
 
 // check_vector(array, i) -> how many elements make a vector
 static int check_vector(lua_State *L) {
-  check_element(L);
-  const rt_view *view = bind_test_buffer(L, 1);
+  const rt_view *view = check_operands(L);
   lua_Integer at = lua_tointeger(L, 2), count = VECTOR_BYTES / base_dtypes[view->dtype].size;
-  if (at + count > view->shape[0]) bind_raise_bounds(L, 1, at + count - 1);
-  if (at % count) bind_error(L, "index %I is not a multiple of %I", at, count);
+  if (at % count)
+    bind_error(L, "index %I of a vector in buffer is not a multiple of %I", at, count);
+  check_index(L, view, at);
+  check_index(L, view, at + count - 1);
   lua_pushinteger(L, count);
   return 1;
 }
@@ -165,6 +183,7 @@ static int open_native(lua_State *L) {
       {"raise", raise_message},
       {"describe", bind_describe_fault},
       {"call_chain", call_chain},
+      {"resolve", resolve},
       {"array", new_array},
       {"reinterpret", reinterpret},
       {"check_element", check_element},

@@ -11,7 +11,4 @@ void bind_push_context(lua_State *L, const char *intrinsic);
 // would word it, with its file and line.
 int bind_describe_fault(lua_State *L);
 
-// Raises the fault for the index `at` of the buffer at `index`.
-int bind_raise_bounds(lua_State *L, int index, lua_Integer at);
-
 #endif

@@ -4,13 +4,6 @@
 
 #include <string.h>
 
-static const char unnamed[] = " out of bounds for buffer of length ";
-
-int bind_raise_bounds(lua_State *L, int index, lua_Integer at) {
-  return bind_error(L, "index %I%s%I", at, unnamed,
-                    (lua_Integer)bind_test_buffer(L, index)->shape[0]);
-}
-
 static bool is_script(const lua_Debug *frame) {
   return frame->what[0] != 'C' && strncmp(frame->source, "@moonwarp/", 10) != 0;
 }
@@ -71,8 +64,9 @@ int bind_describe_fault(lua_State *L) {
   if (!lua_checkstack(thread, 1)) return 1;
   const char *place = push_place(L, thread);
   if (!strncmp(text, place, strlen(place))) text += strlen(place);
-  const char *name = strstr(text, unnamed) ? name_array(L, thread) : NULL;
-  if (name) text = luaL_gsub(L, text, "for buffer", lua_pushfstring(L, "for '%s'", name));
+  bool unnamed = strstr(text, "out of bounds for buffer ") || strstr(text, "vector in buffer ");
+  const char *name = unnamed ? name_array(L, thread) : NULL;
+  if (name) text = luaL_gsub(L, text, " buffer ", lua_pushfstring(L, " '%s' ", name));
   lua_pushfstring(L, "%s%s", place, text);
   return 1;
 }

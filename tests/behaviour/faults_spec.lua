@@ -5,7 +5,8 @@ local support = require "support"
 local primes = {2, 3, 5}
 local lua_assert = _G.assert -- a spec's own is busted's
 
--- Each function is one line. It runs in thread 5 of block 1, with n = 100 and z = 0.
+-- Each function is one line. It runs in thread 5 of block 1, with n = 100 and z = 0. In the Lua
+-- VM a table's missing element is nil, and the fault is in using that.
 local faults = {
   {function(y, _, n) y[n] = 1 end, "index 100 out of bounds for 'y' of length 100"},
   {function(y, _, _, z) y[0] = y[z - 1] end, "index -1 out of bounds for 'y' of length 100"},
@@ -17,11 +18,12 @@ local faults = {
   {function(y, _, n) y[0] = #y:reshape(n, 2) end, "reshape"},
   {function(y, _, n) mw.atomic_add(y, n, 1) end, "index 100 out of bounds for 'y' of length 100"},
   {function(y, _, n) y[0] = mw.load_vector(y, n) end, "out of bounds for 'y' of length 100"},
-  {function(y, _, n) y[0] = mw.load_vector(y, n - 6) end, "index 94 is not a multiple of 4"},
+  {function(y, _, n) y[0] = mw.load_vector(y, n - 6) end, "index 94 of a vector in 'y' is not a multiple of 4"},
   {function(_, _, n, _, tile) tile[n] = 1 end, "index 100 out of bounds for 'tile' of length 8"},
-  {function(y, _, _, z) y[0] = primes[z] end, "index 0 out of bounds for 'primes' of length 3"},
-  {function(y, _, n, z) y[0] = n // z end, "attempt to perform 'n//0'"},
-  {function(y, _, n, z) y[0] = n % z end, "attempt to perform 'n%%0'"},
+  {function(y, _, _, z) y[0] = primes[z] end, "index 0 out of bounds for 'primes' of length 3",
+    lua = "nil"},
+  {function(y, _, n, z) y[0] = n // z end, "attempt to divide by zero"},
+  {function(y, _, n, z) y[0] = n % z end, "attempt to perform 'n%0'"},
   {function(y, _, n, z) for i = 1, n, z do y[0] = i end end, "'for' step is zero"},
   {function(y, _, n, z) for _ = 1.5, n, z / 2 do y[0] = 1 end end, "'for' step is zero"},
   {function(y, _, n) y[0] = math.floor(n * 1e17) end, "number has no integer representation"},
@@ -47,14 +49,14 @@ local function finish(kernel, ...)
 end
 
 describe("a fault", function()
-  support.each_device(function()
+  support.each_device(function(kind)
     for which, fault in ipairs(faults) do
       local line = debug.getinfo(fault[1], "S").linedefined
       it(("at line %d says: %s"):format(line, fault[2]), function()
         local y, m, config = mw.zeros("i32", 101), mw.zeros("i32", 4, 5), {grid = 2, block = 8}
         local message = support.raises(function()
           finish(faulty, config, which, y:slice(0, 100), m, 100, 0)
-        end, fault[2])
+        end, fault[kind] or fault[2])
         assert.matches("^[%w/_]*faults_spec.lua:" .. line .. ": [^\n]* %(block 1,0,0 thread 5,0,0%)$",
           message)
         assert.are.same({0, 0}, y:slice(99, 2):totable())
