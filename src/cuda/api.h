@@ -1,5 +1,5 @@
-// The driver API's types under NVIDIA's names, declared here so that building needs no CUDA. A test
-// compares every size, offset, constant and prototype with cuda.h.
+// CUDA's types and constants under NVIDIA's names, declared here so that building needs no CUDA. A
+// test compares every size, offset, constant and prototype with the Toolkit's headers.
 #ifndef CUDA_API_H
 #define CUDA_API_H
 
@@ -23,6 +23,11 @@ typedef struct CUgraph_st *CUgraph;
 typedef struct CUgraphNode_st *CUgraphNode;
 typedef struct CUgraphExec_st *CUgraphExec;
 typedef struct CUmemPoolHandle_st *CUmemoryPool;
+
+typedef struct _nvrtcProgram *nvrtcProgram;
+
+typedef int cublasMath_t, cublasOperation_t, cublasComputeType_t, cublasGemmAlgo_t, cudaDataType;
+typedef struct cublasContext *cublasHandle_t;
 
 typedef struct {
   int type, id;

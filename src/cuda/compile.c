@@ -125,7 +125,7 @@ typedef struct {
 
 static bool check(const session *s, int result) {
   if (result == 0) return true;
-  if (result == CUDA_NVRTC_OUT_OF_MEMORY) return base_fail_memory(s->error);
+  if (result == NVRTC_ERROR_OUT_OF_MEMORY) return base_fail_memory(s->error);
   return base_fail(s->error, BASE_DEVICE, "NVRTC failed with code %d%s%s", result,
                    s->log.length ? ": " : "", s->log.length ? s->log.data : "");
 }
@@ -173,8 +173,8 @@ static bool run(session *s) {
       return false;
   int result = s->nvrtc.nvrtcCompileProgram(s->program, j->option_count, j->options);
   if (!read_log(s)) return false;
-  if (result == CUDA_NVRTC_COMPILATION) return refuse_source(s);
-  if (result == CUDA_NVRTC_INVALID_OPTION)
+  if (result == NVRTC_ERROR_COMPILATION) return refuse_source(s);
+  if (result == NVRTC_ERROR_INVALID_OPTION)
     return base_fail(s->error, BASE_INVALID, "%s", s->log.data);
   return check(s, result);
 }

@@ -22,10 +22,10 @@ bool cuda_check_compiler(const cuda_driver *driver, base_error *error) {
 
 // A cubin runs on GPUs of its major architecture, under any driver of NVRTC's major version. PTX
 // runs on every later GPU, but only under a driver as new as NVRTC.
-static bool choose_arch(cuda_gpu *gpu, int capability, rt_device_info *info, base_error *error) {
+static bool choose_arch(cuda_gpu *gpu, rt_device_info *info, base_error *error) {
   cuda_nvrtc_info nvrtc;
   if (!find_compiler(&gpu->driver, &nvrtc, error)) return false;
-  int best = 0, version = gpu->driver.version;
+  int best = 0, capability = gpu->capability, version = gpu->driver.version;
   for (int i = 0; i < nvrtc.arch_count; i++)
     if (nvrtc.archs[i] <= capability && nvrtc.archs[i] > best) best = nvrtc.archs[i];
   if (best == 0)
@@ -122,5 +122,6 @@ bool cuda_describe(cuda_gpu *gpu, rt_device_info *info, bool *has_pools, base_er
   gpu->sync_domains = (int)has.domains;
   gpu->persisting_bytes = gpu->adopted ? 0 : (int)has.persisting;
   *has_pools = has.pools;
-  return choose_arch(gpu, (int)(has.major * 10 + has.minor), info, error);
+  gpu->capability = (int)(has.major * 10 + has.minor);
+  return choose_arch(gpu, info, error);
 }

@@ -63,6 +63,7 @@ static bool furnish(cuda_gpu *gpu, rt_device_info *info, base_error *error) {
 
 static void unfurnish(cuda_gpu *gpu) {
   if (gpu->own_stream) CUDA_RELEASE(gpu, cuStreamSynchronize, gpu->own_stream);
+  cuda_blas_close(gpu);
   if (gpu->fill_function) cuda_program_unload(gpu, gpu->fill_function);
   if (gpu->report) cuda_pinned_free(gpu, gpu->report);
   if (gpu->own_stream) cuda_stream_destroy(gpu, gpu->own_stream);

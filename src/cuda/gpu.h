@@ -5,7 +5,7 @@
 #include "cuda/driver.h"
 #include "runtime/device.h"
 
-enum { CUDA_PORTABLE_CLUSTER = 8 };
+enum { CUDA_PORTABLE_CLUSTER = 8, CUDA_WORKSPACE_BYTES = 32 << 20 };
 
 typedef struct cuda_function {
   CUfunction handle;
@@ -27,9 +27,10 @@ typedef struct {
   uint64_t peers;    // bit n is set once GPU n has been offered access to this one's memory
   abi_report *report;
   void *fill_function;
-  struct cuda_graph *capturing; // the graph that a library's calls are being captured for
+  CUdeviceptr captured_workspace; // the graph's, while a library's calls are captured for it
   struct cuda_blas *blas;
   int sync_domains, persisting_bytes; // the latter is 0 once it has been set aside
+  int capability;                     // 90 for sm_90
   char arch[24];
   cuda_driver driver;
 } cuda_gpu;
@@ -75,6 +76,9 @@ static inline bool cuda_finish(cuda_gpu *gpu, CUresult result, const char *call,
 bool cuda_describe(cuda_gpu *gpu, rt_device_info *info, bool *has_pools, base_error *error);
 // Whether NVRTC is there and makes code that this driver can load at all.
 bool cuda_check_compiler(const cuda_driver *driver, base_error *error);
+
+// Destroys the GPU's cuBLAS handle, if it has one.
+void cuda_blas_close(cuda_gpu *gpu);
 
 // The rest, where they have no comment, are the functions of rt_backend.
 
