@@ -1,0 +1,7 @@
+// The facts as our own declarations have them, for declarations_test.c.
+#include "cuda/api.h"
+
+const long our_facts[] = {
+#define FACT(expression) (long)(expression),
+#include "cuda/facts.def"
+};
