@@ -94,7 +94,7 @@ static int make_kernel(lua_State *L) {
   return 1;
 }
 
-static void begin_call(lua_State *L, bind_call *call, int first) {
+void bind_call_begin(lua_State *L, bind_call *call, int first) {
   call->state = bind_get_state(L);
   call->kernel = bind_check(L, 1, &bind_kernel_type);
   call->first = first;
@@ -118,9 +118,9 @@ static int push_source(lua_State *L, void **guard) {
   return 1;
 }
 
-static int show_source(lua_State *L) {
+int bind_kernel_source(lua_State *L) {
   bind_call call;
-  begin_call(L, &call, 2);
+  bind_call_begin(L, &call, 2);
   if (!call.kernel->from_module)
     return push_source(L, compile_example(L, &call, COMPILER_CUDA, NULL));
   bind_module_push_code(L, 1, NULL, false);
@@ -129,7 +129,7 @@ static int show_source(lua_State *L) {
 
 static int show_c_source(lua_State *L) {
   bind_call call;
-  begin_call(L, &call, 3);
+  bind_call_begin(L, &call, 3);
   if (call.kernel->from_module)
     bind_error(L, "kernel '%s' is CUDA C++, so it has no C", call.kernel->name);
   const rt_device *device = bind_current_device(L, call.state);
@@ -151,7 +151,7 @@ int bind_push_compiled(lua_State *L, void **guard, bool binary, const base_error
 
 static int show_compiled(lua_State *L, bool binary) {
   bind_call call;
-  begin_call(L, &call, 3);
+  bind_call_begin(L, &call, 3);
   const char *arch = bind_check_text(L, 2, "the architecture (such as \"sm_90\")");
   if (binary && strncmp(arch, "sm_", 3) != 0)
     bind_error(L, "a cubin needs a real architecture, such as \"sm_90\", got '%s'", arch);
@@ -178,7 +178,7 @@ static void set_figure(lua_State *L, const char *name, int value) {
 
 static int show_info(lua_State *L) {
   bind_call call;
-  begin_call(L, &call, 3);
+  bind_call_begin(L, &call, 3);
   const rt_config *config;
   rt_config scratch;
   rt_launch launch;
@@ -223,7 +223,7 @@ static int refuse_call(lua_State *L) {
 
 static const luaL_Reg methods[] = {
     {"launch", bind_kernel_launch},
-    {"source", show_source},
+    {"source", bind_kernel_source},
     {"c_source", show_c_source},
     {"ptx", show_ptx},
     {"cubin", show_cubin},

@@ -19,6 +19,7 @@ typedef struct bind_form {
   int slot; // its captures are at this key of the kernel's store, and itself at the negative
   int arg_count, hidden_count, variant_count;
   unsigned flags;
+  uint64_t written; // a bit for each argument that it may write
   compiler_arg args[ABI_MAX_ARGS];
   bind_variant variants[BIND_MAX_VARIANTS]; // the newest first
 } bind_form;
@@ -60,6 +61,8 @@ void bind_form_clear(bind_form *form);
 void bind_form_add(bind_form *form, const rt_device *device, const compiler_facts *facts,
                    rt_function *function);
 
+// Starts a call whose arguments run from `first` to the top of the stack.
+void bind_call_begin(lua_State *L, bind_call *call, int first);
 // Reads the arguments and finds their form, analysing the kernel if it must. A Lua kernel's
 // captures and hidden arguments are left on the stack. `call` holds until the collector next runs.
 void bind_call_read(lua_State *L, bind_call *call);
@@ -75,6 +78,7 @@ void bind_free_program(void *program);
 rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **config,
                                rt_config *scratch, rt_launch *launch);
 int bind_kernel_launch(lua_State *L);
+int bind_kernel_source(lua_State *L);
 
 // Pushes the PTX or cubin of the cuda_code in a guard, and frees it. Raises `error` if it is empty.
 int bind_push_compiled(lua_State *L, void **guard, bool binary, const base_error *error);
@@ -83,6 +87,8 @@ int bind_push_compiled(lua_State *L, void **guard, bool binary, const base_error
 void bind_module_load_kernel(lua_State *L, int index, bind_kernel *kernel, rt_device *device);
 // Pushes the source of the module of the kernel at `index`, or its PTX or cubin for `arch`.
 void bind_module_push_code(lua_State *L, int index, const char *arch, bool binary);
+// Pushes the image that it came in, or else its PTX.
+void bind_module_push_identity(lua_State *L, int index, const char *arch);
 
 // Tells the `lua` device which form, on top of the stack and popped, a program belongs to.
 void bind_lua_device_register(lua_State *L, const abi_program *program);

@@ -111,6 +111,8 @@ static void analyse(lua_State *L, const bind_call *call, bind_form *form) {
   abi_program *program = bind_call_compile(L, call, COMPILER_ANALYSE, (compiler_facts){0});
   int all = program->arg_count;
   unsigned flags = program->flags;
+  uint64_t written = 0;
+  for (int i = 0; i < all; i++) written |= (uint64_t) !!(program->args[i].access & ABI_WRITES) << i;
   abi_program_free(program);
   if (!form) form = bind_form_new(L, 1, call->kernel);
   lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
@@ -121,6 +123,7 @@ static void analyse(lua_State *L, const bind_call *call, bind_form *form) {
   form->arg_count = call->count;
   form->hidden_count = all - call->count;
   form->flags = flags;
+  form->written = written;
 }
 
 static void note_change(lua_State *L, const bind_call *call, const char *capture) {

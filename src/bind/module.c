@@ -150,6 +150,14 @@ void bind_module_push_code(lua_State *L, int index, const char *arch, bool binar
   bind_push_compiled(L, guard, binary, &error);
 }
 
+void bind_module_push_identity(lua_State *L, int index, const char *arch) {
+  lua_getiuservalue(L, index, BIND_KERNEL_CODE);
+  if (((const module_object *)lua_touserdata(L, -1))->is_image)
+    lua_getiuservalue(L, -1, TEXT);
+  else
+    bind_module_push_code(L, index, arch, false);
+}
+
 static int get_kernel(lua_State *L) {
   bind_check(L, 1, &module_type);
   bind_check_text(L, 2, "a kernel's name");

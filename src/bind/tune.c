@@ -1,0 +1,110 @@
+// `moonwarp.tuning`: what mw.tune needs and cannot say in Lua.
+#include "bind/kernel.h"
+
+#include "runtime/cache.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// written(kernel, ...) -> the buffers that a launch may write, captured ones included
+static int list_written(lua_State *L) {
+  bind_call call;
+  bind_call_begin(L, &call, 2);
+  bind_call_read(L, &call);
+  int given = call.top - call.first + 1, hidden = lua_gettop(L) - (call.count - given) + 1;
+  uint64_t written = call.kernel->from_module ? UINT64_MAX : call.form->written;
+  lua_newtable(L);
+  for (int n = 0, listed = 0; n < call.count; n++) {
+    if (call.args[n].kind != RT_ARG_BUFFER || !(written >> n & 1)) continue;
+    lua_pushvalue(L, n < given ? call.first + n : hidden + n - given);
+    lua_rawseti(L, -2, ++listed);
+  }
+  return 1;
+}
+
+// code(kernel, ...) -> a string that changes whenever the kernel's code does
+static int push_code(lua_State *L) {
+  const bind_kernel *kernel = bind_check(L, 1, &bind_kernel_type);
+  const rt_device *device = bind_current_device(L, bind_get_state(L));
+  if (kernel->from_module)
+    bind_module_push_identity(L, 1, rt_device_details(device)->arch);
+  else
+    bind_kernel_source(L);
+  lua_pushfstring(L, "%s %d %d", kernel->from_module ? kernel->name : "", kernel->fast_math,
+                  kernel->exact);
+  lua_concat(L, 2);
+  return 1;
+}
+
+static rt_cache_key check_key(lua_State *L) {
+  rt_cache_key key = {0};
+  size_t size;
+  const char *text = luaL_checklstring(L, 1, &size);
+  rt_cache_key_add_string(&key, "tuning");
+  rt_cache_key_add(&key, text, size);
+  return key;
+}
+
+// recall(key) -> the string that was remembered, or nil
+static int recall(lua_State *L) {
+  rt_cache_key key = check_key(L);
+  void **guard = bind_guard(L, free);
+  size_t size;
+  *guard = rt_cache_get(key, &size);
+  lua_pushstring(L, *guard);
+  bind_unguard(guard);
+  return 1;
+}
+
+// remember(key, text)
+static int remember(lua_State *L) {
+  size_t size;
+  const char *text = luaL_checklstring(L, 2, &size);
+  rt_cache_put(check_key(L), text, size);
+  return 0;
+}
+
+// progress(text): replaces the line that a terminal shows. Anywhere else it says nothing.
+static int show_progress(lua_State *L) {
+  size_t size;
+  const char *text = luaL_checklstring(L, 1, &size);
+  if (bind_get_state(L)->restricted || !isatty(STDERR_FILENO)) return 0;
+  char line[80] = "";
+  for (size_t i = 0; i < size && i + 1 < sizeof line; i++)
+    line[i] = (char)(text[i] >= ' ' && text[i] <= '~' ? text[i] : '?');
+  fprintf(stderr, "\r\033[K%s", line);
+  return 0;
+}
+
+// raise(message), at the script's line
+static int raise_message(lua_State *L) { return bind_error(L, "%s", luaL_checkstring(L, 1)); }
+
+// check(search)
+static int check_search(lua_State *L) {
+  static const char *const keys[] = {"config", "space", "runs", "restore", "remember", NULL};
+  bind_check_keys(L, 1, "tuning option", keys);
+  bind_flag_field(L, 1, "remember", true);
+  if (lua_getfield(L, 1, "runs") != LUA_TNIL) bind_check_whole(L, -1, "runs", 1, 10000);
+  return 0;
+}
+
+static int open_tuning(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"written", list_written},   {"code", push_code},
+      {"recall", recall},          {"remember", remember},
+      {"progress", show_progress}, {"raise", raise_message},
+      {"check", check_search},     {NULL, NULL},
+  };
+  lua_newtable(L);
+  bind_functions(L, functions);
+  return 1;
+}
+
+void bind_open_tune(lua_State *L) {
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+  lua_pushcfunction(L, open_tuning);
+  lua_setfield(L, -2, "moonwarp.tuning");
+  lua_pop(L, 1);
+  bind_forward(L, "tune", "moonwarp.tune", "tune");
+}
