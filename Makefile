@@ -42,7 +42,7 @@ BUNDLE_PROGRAMS := # built for the bundle, beside TEST_PROGRAMS
 C_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/*_test.c))
 LIBRARY := $(BUILD)/libmoonwarp.a
 
-include $(wildcard src/*/rules.mk tests/*/rules.mk tools/*.mk)
+include $(wildcard src/*/rules.mk tests/*/rules.mk)
 
 CLI_SOURCES := $(wildcard src/cli/*.c)
 LIB_SOURCES := $(filter-out $(CLI_SOURCES) $(OPTIONAL_SOURCES),$(wildcard src/*/*.c))
@@ -95,7 +95,8 @@ $(BUILD)/moonwarp.so: $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list
 # The command exports Lua's functions and ours to the C modules that scripts load.
 $(BUILD)/moonwarp: $(CLI_OBJECTS) $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list
 	$(SAY)
-	$(Q)$(LINK) -Wl,-E $(CLI_OBJECTS) $(LIB_OBJECTS) $(LUA_STATIC_LIBS) $(EDIT_LIBS) $(MW_LIBS) -o $@
+	$(Q)$(LINK) -Wl,-E $(CLI_LDFLAGS) $(CLI_OBJECTS) $(LIB_OBJECTS) $(LUA_STATIC_LIBS) \
+	  $(EDIT_LIBS) $(MW_LIBS) -o $@
 
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(LIBRARY)
 	$(SAY)
@@ -104,4 +105,5 @@ $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(LIBRARY)
 $(BUILD)/obj/tests/%.o: MW_CPPFLAGS += -Itests
 .PRECIOUS: $(BUILD)/obj/%.o $(BUILD)/gen/%.list
 
+include $(wildcard tools/*.mk)
 -include $(wildcard $(BUILD)/obj/*/*/*.d $(BUILD)/tests/*/*.d)

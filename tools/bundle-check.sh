@@ -7,7 +7,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cp -R "$1" "$work/moved"
 shift
-[ $# -gt 0 ] || set -- tests/cli/command_spec.lua tests/cli/picture_spec.lua
+[ $# -gt 0 ] || set -- tests/cli/command_spec.lua tests/files/picture_spec.lua
 
 traced() {
   env -i PATH=/usr/bin:/bin ${CUDA_HOME:+CUDA_HOME="$CUDA_HOME"} \

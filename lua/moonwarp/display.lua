@@ -72,18 +72,17 @@ local function layout(parts, width, indent)
   return "{" .. table.concat(texts, type(parts[1]) == "table" and ",\n " .. indent or ", ") .. "}"
 end
 
----A buffer's type, shape and device, and its corner elements. No others are read.
+---What follows a buffer's type, shape and device: its corner elements. No others are read.
 ---@param buffer moonwarp.Buffer
 ---@return string
-function display.buffer(buffer)
+function display.elements(buffer)
   local shape, count = buffer.shape, 1
   for _, length in ipairs(shape) do count = count * length end
-  local title = ("%s[%s] on %s"):format(buffer.dtype, table.concat(shape, ", "), buffer.device.name)
-  if count == 0 then return title .. ": {}" end
+  if count == 0 then return ": {}" end
   local edge = #shape > 2 and EDGE - 1 or EDGE
   local parts = corners(buffer, count <= SMALL and WHOLE or 2 * edge, edge)
-  if #shape == 1 then return title .. ": " .. layout(parts, 0, "") end
-  return title .. ":\n" .. layout(parts, widest(parts), "")
+  if #shape == 1 then return ": " .. layout(parts, 0, "") end
+  return ":\n" .. layout(parts, widest(parts), "")
 end
 
 local MAX_ITEMS, MAX_DEPTH, LINE = 40, 3, 78
@@ -102,8 +101,8 @@ end
 ---@return string
 local function item_text(value, depth)
   if type(value) == "string" then return (("%q"):format(value):gsub("\\\n", "\\n")) end
-  local metatable = debug.getmetatable(value)
-  if type(value) ~= "table" or (metatable and rawget(metatable, "__tostring")) then
+  local metatable = getmetatable(value)
+  if type(value) ~= "table" or metatable and (type(metatable) ~= "table" or metatable.__tostring) then
     return tostring(value)
   end
   if next(value) == nil then return "{}" end

@@ -108,6 +108,9 @@ void bind_open_module(lua_State *L);
 void bind_open_stream(lua_State *L);
 void bind_open_plan(lua_State *L);
 void bind_open_tune(lua_State *L);
+void bind_open_files(lua_State *L);
+void bind_open_timeline(lua_State *L);
+void bind_open_prompt(lua_State *L);
 void bind_open_intrinsics(lua_State *L);
 void bind_open_thread(lua_State *L);
 

@@ -1,4 +1,5 @@
 // Buffers: indexing, views and freeing. The userdata is an rt_view with a reference to its memory.
+#include "bind/builtin.h"
 #include "bind/core.h"
 
 #include <string.h>
@@ -245,10 +246,19 @@ static int spell_buffer(lua_State *L) {
   const rt_view *view = bind_check(L, 1, &bind_buffer_type);
   char spelling[RT_VIEW_SPELLING];
   rt_view_spell(view, spelling);
-  if (!bind_is_open(L) || bind_buffer_problem(view))
-    lua_pushfstring(L, "buffer %s (freed)", spelling);
-  else
-    lua_pushfstring(L, "buffer %s on %s", spelling, rt_device_name(rt_device_of(view->memory)));
+  if (!bind_is_open(L) || bind_buffer_problem(view)) {
+    lua_pushfstring(L, "%s (freed)", spelling);
+    return 1;
+  }
+  const rt_device *device = rt_device_of(view->memory);
+  lua_pushfstring(L, "%s on %s", spelling, rt_device_name(device));
+  if (rt_device_is_lost(device) || rt_plan_is_recording(bind_get_state(L)->context)) return 1;
+  bind_builtin_require(L, "moonwarp.display");
+  lua_getfield(L, -1, "elements");
+  lua_remove(L, -2);
+  lua_pushvalue(L, 1);
+  lua_call(L, 1, 1);
+  lua_concat(L, 2);
   return 1;
 }
 

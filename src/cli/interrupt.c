@@ -6,21 +6,34 @@
 #include <lauxlib.h>
 #include <pthread.h>
 #include <signal.h>
-#include <string.h>
-#include <unistd.h>
 
 // Code that never looks up, such as a GPU kernel or a loop round pcall, is left this way.
 enum { PRESSES_TO_QUIT = 3 };
 
 // A signal handler can reach nothing but globals.
-static lua_State *state;
+static lua_State *volatile running; // the main thread, or the coroutine that it is waiting for
+static mw_runtime *runtime;
 static pthread_t owner;
 static volatile sig_atomic_t armed, presses;
 
 static void raise_interrupt(lua_State *L, lua_Debug *unused) {
   (void)unused;
   lua_sethook(L, NULL, 0, 0);
-  luaL_error(L, "interrupted");
+  mw_resume(runtime);
+  luaL_where(L, 0);
+  lua_pushliteral(L, "interrupted");
+  lua_concat(L, 2);
+  lua_error(L);
+}
+
+// lua_sethook is the one call that Lua allows in a signal handler.
+static void request_stop(lua_State *L) { lua_sethook(L, raise_interrupt, LUA_MASKCOUNT, 1); }
+
+// Returns whether a stop was still to come.
+static bool cancel_stop(lua_State *L) {
+  if (lua_gethook(L) != raise_interrupt) return false;
+  lua_sethook(L, NULL, 0, 0);
+  return true;
 }
 
 static void on_signal(int number) {
@@ -33,21 +46,36 @@ static void on_signal(int number) {
     signal(number, SIG_DFL);
     raise(number);
   }
-  // Lua allows this one call from a signal handler.
-  lua_sethook(state, raise_interrupt, LUA_MASKCOUNT | LUA_MASKRET, 1);
+  mw_interrupt(runtime);
+  request_stop(running);
+}
+
+// A hook belongs to one coroutine, and Lua does not say which is running. So the linker sends
+// every lua_resume through here (see rules.mk).
+int __real_lua_resume(lua_State *L, lua_State *from, int arg_count, int *result_count);
+int __wrap_lua_resume(lua_State *L, lua_State *from, int arg_count, int *result_count) {
+  if (!pthread_equal(pthread_self(), owner))
+    return __real_lua_resume(L, from, arg_count, result_count);
+  lua_State *resumer = running;
+  running = L;
+  int status = __real_lua_resume(L, from, arg_count, result_count);
+  running = resumer;
+  if (cancel_stop(L)) request_stop(resumer);
+  return status;
 }
 
 void cli_interrupt_install(lua_State *L) {
-  state = L;
+  running = L;
+  runtime = mw_runtime_of(L);
   owner = pthread_self();
-  struct sigaction action = {.sa_handler = on_signal};
-  sigaction(SIGINT, &action, NULL);
+  // A shell starts a background job with SIGINT ignored, and means it to stay so.
+  struct sigaction action = {.sa_handler = on_signal}, old;
+  if (sigaction(SIGINT, NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+    sigaction(SIGINT, &action, NULL);
 }
 
-void cli_interrupt_remove(void) { signal(SIGINT, SIG_DFL); }
-
 static int add_traceback(lua_State *L) {
-  if (lua_gethook(L) == raise_interrupt) lua_sethook(L, NULL, 0, 0);
+  cancel_stop(L);
   if (!lua_isstring(L, 1)) {
     if (luaL_callmeta(L, 1, "__tostring") && lua_isstring(L, -1)) return 1;
     lua_pushfstring(L, "(error object is a %s value)", luaL_typename(L, 1));
@@ -57,15 +85,28 @@ static int add_traceback(lua_State *L) {
   return 1;
 }
 
+// Launches are asynchronous, so a call is not over until its kernels are. If it has failed
+// already, its own error is the one to keep.
+static int wait_for_kernels(lua_State *L, int base, int status) {
+  if (!lua_checkstack(L, 2)) return status;
+  lua_pushcfunction(L, mw_wait);
+  int waited = lua_pcall(L, 0, 0, 0);
+  if (waited == LUA_OK) return status;
+  if (status == LUA_OK) lua_copy(L, -1, base + 1);
+  lua_settop(L, base + 1);
+  return waited;
+}
+
 int cli_call(lua_State *L, int arg_count, int result_count) {
   int handler = lua_gettop(L) - arg_count;
   lua_pushcfunction(L, add_traceback);
   lua_insert(L, handler);
   presses = 0;
   armed = true;
-  int status = lua_pcall(L, arg_count, result_count, handler);
+  int status = wait_for_kernels(L, handler, lua_pcall(L, arg_count, result_count, handler));
   armed = false;
-  if (lua_gethook(L) == raise_interrupt) lua_sethook(L, NULL, 0, 0);
+  cancel_stop(L);
+  if (presses) mw_resume(runtime);
   lua_remove(L, handler);
   return status;
 }

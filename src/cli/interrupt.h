@@ -8,11 +8,8 @@
 // Starts catching SIGINT for `L`, which belongs to the calling thread.
 void cli_interrupt_install(lua_State *L);
 
-// Puts the default action back, before the state is closed.
-void cli_interrupt_remove(void);
-
-// Calls as lua_pcall does, with a traceback added to an error. Ctrl-C stops the call; at any
-// other time it only makes a read fail with EINTR.
+// Calls as lua_pcall does, with a traceback added to an error, and waits for the kernels that the
+// call launched. Ctrl-C stops both; at any other time it only makes a read fail with EINTR.
 int cli_call(lua_State *L, int arg_count, int result_count);
 
 // Whether Ctrl-C was pressed since the last cli_call began.

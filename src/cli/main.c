@@ -7,11 +7,10 @@
 
 #include <lauxlib.h>
 #include <lualib.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#pragma weak luaopen_moonwarp
 
 #define BANNER "Moonwarp " MW_VERSION " (" LUA_RELEASE ")"
 
@@ -52,7 +51,9 @@ static void open_libraries(lua_State *L, const cli_options *options) {
   lua_pushboolean(L, options->ignore_environment);
   lua_setfield(L, LUA_REGISTRYINDEX, "LUA_NOENV");
   luaL_openlibs(L);
-  if (luaopen_moonwarp) push_library(L);
+  // Opening the library loads no driver and no compiler. It must come before Ctrl-C is caught.
+  luaL_requiref(L, "moonwarp", luaopen_moonwarp, 0);
+  cli_interrupt_install(L);
 
   int zero = options->script < options->argc ? options->script : 0;
   lua_newtable(L);
@@ -182,11 +183,10 @@ int main(int argc, char **argv) {
     fputs("moonwarp: not enough memory\n", stderr);
     return EXIT_FAILURE;
   }
-  cli_interrupt_install(L);
   lua_pushcfunction(L, run);
   lua_pushlightuserdata(L, &options);
   bool ok = succeeded(L, lua_pcall(L, 1, 1, 0)) && lua_toboolean(L, -1);
-  cli_interrupt_remove();
+  signal(SIGINT, SIG_DFL);
   lua_close(L);
   if (ok) return EXIT_SUCCESS;
   return cli_interrupted() ? STATUS_INTERRUPTED : EXIT_FAILURE;

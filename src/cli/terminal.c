@@ -4,6 +4,7 @@
 #include "cli/interrupt.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <histedit.h>
 #include <langinfo.h>
 #include <lauxlib.h>
@@ -147,9 +148,18 @@ static int columns(lua_State *L) {
   return 1;
 }
 
+static int create_private(lua_State *L) {
+  int file = open(luaL_checkstring(L, 1), O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
+  if (file >= 0) close(file);
+  return 0;
+}
+
 void cli_terminal_push(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"editor", new_editor}, {"call", call}, {"columns", columns}, {0}};
+  static const luaL_Reg functions[] = {{"editor", new_editor},
+                                       {"call", call},
+                                       {"columns", columns},
+                                       {"create_private", create_private},
+                                       {0}};
   luaL_newlib(L, functions);
   lua_pushboolean(L, isatty(STDIN_FILENO));
   lua_setfield(L, -2, "is_terminal");

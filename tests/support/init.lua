@@ -52,6 +52,19 @@ function support.need_program(name)
   support.skip_unless(found, name .. " is not installed")
 end
 
+-- The Python that has NumPy. A distribution's packages are often not for the first on the PATH.
+function support.need_numpy()
+  for _, python in ipairs {"python3", "/usr/bin/python3"} do
+    if shell.exec({python, "-c", "import numpy"}).status == 0 then return python end
+  end
+  support.skip("NumPy is not installed")
+end
+
+-- For tests of what is in the repository but not in the bundle.
+function support.need_source()
+  support.skip_unless(shell.exists(support.root .. "/Makefile"), "it needs the source tree")
+end
+
 local function why_missing(kind)
   if kind == "cpu" or kind == "lua" then return nil end
   if not support.has_nvrtc then return "NVRTC is not installed" end
@@ -60,11 +73,28 @@ local function why_missing(kind)
   end
 end
 
+-- Declares the tests in `body(kind)`, and one more: that NVRTC builds every kernel they launched.
+local function with_cubins(body, kind)
+  local cubins, tally = require "support.cubins", {kernels = 0, failures = {}}
+  if support.has_nvrtc then
+    busted.before_each(function() cubins.start(tally) end)
+    busted.after_each(cubins.stop)
+  end
+  body(kind)
+  busted.it("builds those kernels for sm_75, sm_90 and sm_120", function()
+    support.need_nvrtc()
+    support.skip_unless(tally.kernels > 0, "no kernel to build a cubin of")
+    assert.are.same({}, tally.failures)
+  end)
+end
+
 -- Declares the tests in `body(kind)` once for each of `kinds` (default: all four) that this run
 -- chose. That device is current in each test; where it is missing, each test is skipped.
 function support.each_device(kinds, body)
   if not body then kinds, body = {"cpu", "sim", "lua", "cuda"}, kinds end
   local chosen = os.getenv("MOONWARP_TEST_DEVICES")
+  -- The behaviour suite's cubins are built once, on the first compiled device.
+  local wants_cubins = table.concat(arg, " "):find("tests/behaviour/", 1, true)
   for _, kind in ipairs(kinds) do
     if not chosen or chosen:find(kind, 1, true) then
       busted.describe("on " .. kind, function()
@@ -80,7 +110,9 @@ function support.each_device(kinds, body)
           end)
           busted.after_each(function() mw.use(previous) end)
         end
-        body(kind)
+        if not wants_cubins or kind == "lua" then return body(kind) end
+        wants_cubins = nil
+        with_cubins(body, kind)
       end)
     end
   end

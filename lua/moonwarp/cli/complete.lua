@@ -11,8 +11,8 @@ local MAX_INHERITANCE = 8
 local function each_table(value, visit)
   for _ = 1, MAX_INHERITANCE do
     if type(value) == "table" then visit(value) end
-    local metatable = debug.getmetatable(value)
-    if not metatable then return end
+    local metatable = getmetatable(value)
+    if type(metatable) ~= "table" then return end
     value = rawget(metatable, "__methods") or rawget(metatable, "__index")
   end
 end
@@ -21,8 +21,8 @@ end
 ---@param value any
 ---@return string[]
 local function declared_fields(value)
-  local metatable = type(value) == "userdata" and debug.getmetatable(value)
-  return metatable and rawget(metatable, "__fields") or {}
+  local metatable = type(value) == "userdata" and getmetatable(value)
+  return type(metatable) == "table" and rawget(metatable, "__fields") or {}
 end
 
 ---@param value any

@@ -1,0 +1,989 @@
+---@meta moonwarp
+-- Made by `make docs` from lua/moonwarp/manual and src/compiler/intrinsics.def.
+
+---Something that runs kernels and holds buffers.
+---@class moonwarp.Device
+---@field name string # Such as "cuda:0" or "cpu".
+---@field kind string # "cuda", "cpu", "sim" or "lua".
+---@field model string # What the hardware calls itself.
+---@field details string # The versions of its driver and compiler, as `moonwarp --info` shows them.
+---@field arch? string # What CUDA C++ is compiled for on it, such as "sm_90".
+---@field lost boolean # Whether a fault has destroyed its context.
+---@field memory? integer # Its bytes of memory; nil if it uses the host's.
+---@field multiprocessors integer # How many it has.
+---@field warp_size integer # The lanes in a warp: 32.
+---@field max_threads integer # The most threads in a block.
+---@field max_block moonwarp.Block # The largest block along each axis.
+---@field max_grid moonwarp.Grid # The largest grid along each axis.
+---@field max_shared integer # The most bytes of shared memory for a block, static and dynamic together.
+---@field max_cluster integer # The most blocks in a cluster.
+local Device = {}
+
+---Waits for all its work, and raises a kernel's fault if there was one.
+function Device:sync() end
+
+---Gives a lost device a new context. Its old buffers, streams, events and plans stay unusable.
+function Device:reset() end
+
+---The type of a buffer's elements.
+---@alias moonwarp.Type "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"|"f16"|"bf16"|"f32"|"f64"
+
+---A typed array in a device's memory, or a view of part of one.
+---@class moonwarp.Buffer
+---@field [integer] any # An element, or with more axes a view of a row. On the host it waits for the work on the buffer.
+---@field dtype moonwarp.Type # The type of its elements.
+---@field shape integer[] # The length of each axis, as a list from 1.
+---@field device moonwarp.Device # Where it lives.
+---@field address integer # Its first element's address on that device.
+---@field pinned boolean # Whether it is in memory from `mw.pinned`.
+local Buffer = {}
+
+---The length of an axis, counted from 0. It works in kernels too.
+---@param axis integer
+---@return integer
+function Buffer:dim(axis) end
+
+---A view of `count` elements or rows, by default all the rest. It works in kernels too.
+---@param first integer
+---@param count? integer
+---@return moonwarp.Buffer
+function Buffer:slice(first, count) end
+
+---A view of the same elements in another shape. It works in kernels too.
+---@param d0 integer|integer[]
+---@param ... integer
+---@return moonwarp.Buffer
+function Buffer:reshape(d0, ...) end
+
+---Its elements as nested lists, from 1.
+---@return table
+function Buffer:totable() end
+
+---Its elements as raw bytes.
+---@return string
+function Buffer:bytes() end
+
+---Sets every element, and returns the buffer.
+---@param value number
+---@param stream? moonwarp.Stream
+---@return moonwarp.Buffer
+function Buffer:fill(value, stream) end
+
+---Overwrites it with a buffer of the same type and size from any device, or with nested lists.
+---@param from moonwarp.Buffer|table
+---@param stream? moonwarp.Stream
+---@return moonwarp.Buffer
+function Buffer:copy(from, stream) end
+
+---A copy on another device.
+---@param device string|moonwarp.Device
+---@return moonwarp.Buffer
+function Buffer:to(device) end
+
+---Writes a .npy, .png or raw .bin file. A failure leaves the old file whole.
+---@param path string
+---@param options? moonwarp.PictureOptions
+function Buffer:save(path, options) end
+
+---Draws a 2-D or RGB buffer in the terminal.
+---@param options? moonwarp.PictureOptions
+function Buffer:show(options) end
+
+---Frees its memory, for every view of it. `<close>` does the same, and so does the collector.
+function Buffer:free() end
+
+---How a buffer becomes a picture.
+---@class moonwarp.PictureOptions
+---@field min? number # The value at the low end of the scale.
+---@field max? number # The value at the high end.
+---@field colormap? string # "gray", "viridis" or "heat".
+---@field columns? integer # For `show`: the most characters across.
+---@field rows? integer # For `show`: the most lines.
+---@field color? boolean # For `show`: 24-bit colour, or plain ASCII.
+
+---How a kernel is compiled.
+---@class moonwarp.KernelOptions
+---@field name? string # Its name in messages and profiles. The default is its file and line.
+---@field checks? boolean # False removes the checks of indices and of the other faults.
+---@field fast_math? boolean # True allows faster, less exact maths.
+---@field exact? boolean # True turns off fused multiply-add.
+---@field float? string # "f32" computes in f32 where no typed float takes part. The default is "f64", as in Lua.
+
+---A Lua function or a CUDA C++ function, ready to launch.
+---@class moonwarp.Kernel
+---@field name string # Its name.
+local Kernel = {}
+
+---Starts it with buffers, numbers, booleans and params as arguments. It may return before the
+---kernel ends; a fault is raised here or at the next wait.
+---@param config moonwarp.ConfigLike
+---@param ... any
+function Kernel:launch(config, ...) end
+
+---Warms it up and then launches it for a quarter of a second, from 5 to 1000 times, timing each
+---by events. The launches are real, so they change the buffers.
+---@param config moonwarp.ConfigLike
+---@param ... any
+---@return moonwarp.Timing
+function Kernel:time(config, ...) end
+
+---What the device knows of that launch: `registers`, `shared_bytes`, `local_bytes`,
+---`constant_bytes`, `max_threads`, `blocks_per_multiprocessor` and `occupancy`.
+---@param config moonwarp.ConfigLike
+---@param ... any
+---@return table<string, number>
+function Kernel:info(config, ...) end
+
+---Its CUDA C++, for example arguments.
+---@param ... any
+---@return string
+function Kernel:source(...) end
+
+---The C that the `cpu` device runs for that launch.
+---@param config moonwarp.ConfigLike
+---@param ... any
+---@return string
+function Kernel:c_source(config, ...) end
+
+---Its PTX for an architecture such as "sm_90". It needs NVRTC, but no GPU.
+---@param arch string
+---@param ... any
+---@return string
+function Kernel:ptx(arch, ...) end
+
+---Its cubin, likewise.
+---@param arch string
+---@param ... any
+---@return string
+function Kernel:cubin(arch, ...) end
+
+---What `Kernel:time` found. Times are in seconds.
+---@class moonwarp.Timing
+---@field median number # The median time of a launch.
+---@field spread number # The interquartile range.
+---@field min number # The shortest.
+---@field max number # The longest.
+---@field runs integer # How many launches were timed.
+---@field device string # The device's name.
+
+---An operation of the GPU that kernels call, such as `mw.sync_threads`.
+---@class moonwarp.Intrinsic
+---@field name string # Its name in `mw`.
+---@field cuda string # Its spelling in CUDA C++.
+---@field group string # Its family, such as "atomic".
+---@field params string # Its parameters, as the manual shows them.
+---@field doc string # What it does.
+
+---How a module is compiled.
+---@class moonwarp.ModuleOptions
+---@field name? string # Its file name in messages.
+---@field options? string|string[] # More flags for NVRTC.
+---@field defines? table # Macros: values by name, or a list of "NAME=value".
+---@field include? string|string[] # Folders to search for headers.
+
+---Compiled CUDA C++.
+---@class moonwarp.Module
+---@field name string # Its name.
+local Module = {}
+
+---A `__global__` function, such as "scale<float>". Its C++ signature checks and converts the
+---arguments of each launch; a struct is passed as a `string.pack` string.
+---@param name string
+---@return moonwarp.Kernel
+function Module:kernel(name) end
+
+---A `__device__` or `__constant__` variable, as a buffer.
+---@param name string
+---@param type moonwarp.Type
+---@return moonwarp.Buffer
+function Module:global(name, type) end
+
+---A thread as plain Lua sees it.
+---@class moonwarp.Thread
+---@field [string] fun(self: moonwarp.Thread, ...): any # Each index and derived intrinsic is a method, as in `t:lane_id()`.
+local Thread = {}
+
+---Calls a function as this thread, and returns its results.
+---@param fn function
+---@param ... any
+---@return any ...
+function Thread:run(fn, ...) end
+
+---How many blocks there are along each axis. A number or `{x, y, z}` works in its place.
+---@class moonwarp.Grid
+---@field x integer # Along x.
+---@field y integer # Along y.
+---@field z integer # Along z.
+local Grid = {}
+
+---The blocks in all.
+---@return integer
+function Grid:count() end
+
+---How many threads there are along each axis. A number or `{x, y, z}` works in its place.
+---@class moonwarp.Block
+---@field x integer # Along x.
+---@field y integer # Along y.
+---@field z integer # Along z.
+local Block = {}
+
+---The threads in all.
+---@return integer
+function Block:count() end
+
+---A config, or a table with its keys.
+---@alias moonwarp.ConfigLike moonwarp.Config|table
+
+---How a kernel is launched. Its keys read back as fields.
+---@class moonwarp.Config
+---@field grid? moonwarp.Grid # The blocks to launch.
+---@field block? moonwarp.Block # The threads in each. With `cover` the default is 256, 16 x 16 or 8 x 8 x 4, but a kernel with shared memory must be given one.
+---@field cover? integer|integer[] # Instead of `grid`: enough blocks for this many threads, rounded up. 0 launches nothing.
+---@field shared integer # The bytes of dynamic shared memory for each block.
+---@field stream? moonwarp.Stream # The stream to launch on.
+---@field access_window? moonwarp.Buffer|table # How the L2 cache treats one buffer.
+---@field cooperative boolean # All blocks run at once, so they can meet.
+---@field cluster? moonwarp.Grid # The blocks in a cluster.
+---@field cluster_scheduling? string # How a cluster's blocks are placed. One of "default", "spread", "balance".
+---@field programmatic_serialization boolean # The launch may overlap the kernel before it, until it calls dependency_wait.
+---@field programmatic_event? moonwarp.Event|table # An event that fires once every block has called dependency_trigger.
+---@field priority? integer # Lower numbers run first.
+---@field sync_domain_map? integer[] # The physical domains of the default and the remote domain.
+---@field sync_domain? string # The memory synchronization domain. One of "default", "remote".
+---@field preferred_cluster? moonwarp.Grid # A larger cluster, to be used where it fits.
+---@field completion_event? moonwarp.Event|table # An event that fires once every block has started.
+---@field device_updatable boolean # In a plan, makes the step's graph node updatable from the device.
+---@field shared_carveout? integer # The percentage of the L1 cache to use as shared memory.
+---@field nvlink_scheduling boolean # Places blocks so as to make the most of NVLink.
+local Config = {}
+
+---A copy with some keys changed. `false` takes a key away.
+---@param changes table
+---@return moonwarp.Config
+function Config:with(changes) end
+
+---A queue of work that runs in order, and may overlap other streams'.
+---@class moonwarp.Stream
+---@field device moonwarp.Device # Its device.
+local Stream = {}
+
+---Waits for its work.
+---@return moonwarp.Stream
+function Stream:sync() end
+
+---Makes its later work wait for an event, which may be another device's.
+---@param event moonwarp.Event
+---@return moonwarp.Stream
+function Stream:wait(event) end
+
+---A point in a stream.
+---@class moonwarp.Event
+---@field device moonwarp.Device # Its device.
+local Event = {}
+
+---Marks the end of the work that is queued so far.
+---@param stream? moonwarp.Stream
+---@return moonwarp.Event
+function Event:record(stream) end
+
+---Waits for that work.
+---@return moonwarp.Event
+function Event:sync() end
+
+---Waits for both events, and gives the seconds between them.
+---@param later moonwarp.Event
+---@return number
+function Event:elapsed(later) end
+
+---Steps that give the result of running in order, but overlap where their memory allows. On a GPU
+---it is one graph. `#plan` counts the steps.
+---@class moonwarp.Plan
+local Plan = {}
+
+---Runs it, by default once. It raises if a kernel's capture has changed since it was recorded.
+---@param times? integer
+---@param stream? moonwarp.Stream
+function Plan:run(times, stream) end
+
+---The direct dependencies, as `{from, to}` with steps from 1.
+---@return integer[][]
+function Plan:edges() end
+
+---Its graph, for Graphviz.
+---@return string
+function Plan:dot() end
+
+---A scalar that a kernel takes as an argument or captures. It keeps its first type.
+---@class moonwarp.Param
+local Param = {}
+
+---Its value.
+---@return number|boolean
+function Param:get() end
+
+---Changes it for later runs and launches. It raises if the value would be lost.
+---@param value number|boolean
+function Param:set(value) end
+
+---Something that took time.
+---@class moonwarp.TimelineEvent
+---@field kind string # "launch", "compile", "copy" or "fill".
+---@field name string # The kernel's or module's name; for a copy, "to device", "to host" or "on device".
+---@field device string # The device's name.
+---@field stream integer # The stream's number; 0 is the default one.
+---@field start number # When it began, on `mw.clock`.
+---@field duration number # Its seconds.
+---@field bytes integer # The size of a copy or a fill.
+---@field grid? integer[] # A launch's blocks, as `{x, y, z}`.
+---@field block? integer[] # A launch's threads in a block.
+
+---@class moonwarp
+---@field version string # The library's version, as "major.minor.patch".
+---@field intrinsics table<string, moonwarp.Intrinsic> # Every intrinsic, by name.
+local mw = {}
+
+---The current device, or the one named "cuda", "cuda:N", "cpu", "sim", "sim:N" or "lua".
+---@param name? string|moonwarp.Device
+---@return moonwarp.Device
+function mw.device(name) end
+
+---Makes a device current for this Lua state. New buffers, launches, streams and plans go there.
+---@param device string|moonwarp.Device
+---@return moonwarp.Device
+function mw.use(device) end
+
+---The devices that are present, and for each kind that is absent, the reason.
+---@return moonwarp.Device[], table<string, string>
+function mw.devices() end
+
+---Waits for all the work on the current device, and raises a kernel's fault if there was one.
+function mw.sync() end
+
+---Where compiled kernels are kept between runs.
+---@return string?
+function mw.cache_folder() end
+
+---A buffer of the numbers in a list, or in lists of lists.
+---@param type moonwarp.Type
+---@param values table
+---@return moonwarp.Buffer
+function mw.buffer(type, values) end
+
+---A buffer of zeros, given the length of each axis or a list of them.
+---@param type moonwarp.Type
+---@param d0 integer|integer[]
+---@param ... integer
+---@return moonwarp.Buffer
+function mw.zeros(type, d0, ...) end
+
+---As `mw.zeros`, but not cleared.
+---@param type moonwarp.Type
+---@param d0 integer|integer[]
+---@param ... integer
+---@return moonwarp.Buffer
+function mw.empty(type, d0, ...) end
+
+---As `mw.zeros`, in page-locked host memory, which a GPU can copy while the script goes on.
+---@param type moonwarp.Type
+---@param d0 integer|integer[]
+---@param ... integer
+---@return moonwarp.Buffer
+function mw.pinned(type, d0, ...) end
+
+---A buffer with one axis, from raw elements in the machine's byte order.
+---@param type moonwarp.Type
+---@param bytes string
+---@return moonwarp.Buffer
+function mw.from_bytes(type, bytes) end
+
+---Reads a .npy file; or, given a type, any file as raw elements.
+---@param path string
+---@param type? moonwarp.Type
+---@return moonwarp.Buffer
+function mw.load(path, type) end
+
+---A kernel from a Lua function. It compiles at its first launch, once for each set of argument
+---types, and again when a value that it captures changes.
+---@param fn function
+---@param options? moonwarp.KernelOptions
+---@return moonwarp.Kernel
+function mw.kernel(fn, options) end
+
+---Compiles CUDA C++ with NVRTC. The toolkit's headers need no flags.
+---@param source string
+---@param options? moonwarp.ModuleOptions
+---@return moonwarp.Module
+function mw.module(source, options) end
+
+---The same from a .cu file; or loads a .ptx, .cubin or .fatbin.
+---@param path string
+---@param options? moonwarp.ModuleOptions
+---@return moonwarp.Module
+function mw.module_file(path, options) end
+
+---One thread of a launch, with indices from 0, for unit tests of a kernel's helpers.
+---@param thread_idx integer|integer[]
+---@param block_idx integer|integer[]
+---@param config moonwarp.ConfigLike
+---@return moonwarp.Thread
+function mw.thread(thread_idx, block_idx, config) end
+
+---The running thread, on the `lua` device or inside `Thread:run`.
+---@return moonwarp.Thread
+function mw.context() end
+
+---A number of blocks. Missing parts are 1.
+---@param x integer
+---@param y? integer
+---@param z? integer
+---@return moonwarp.Grid
+function mw.grid(x, y, z) end
+
+---A number of threads. Missing parts are 1.
+---@param x integer
+---@param y? integer
+---@param z? integer
+---@return moonwarp.Block
+function mw.block(x, y, z) end
+
+---A launch config, checked once. A plain table works wherever a config does.
+---@param keys moonwarp.ConfigLike
+---@return moonwarp.Config
+function mw.config(keys) end
+
+---A new stream on the current device. Lower priorities run first.
+---@param options? {priority: integer?}
+---@return moonwarp.Stream
+function mw.stream(options) end
+
+---A new event. One for a launch attribute needs `timing = false`.
+---@param options? {timing: boolean?}
+---@return moonwarp.Event
+function mw.event(options) end
+
+---Records the launches, copies and fills that a function makes, without running them.
+---@param body function
+---@return moonwarp.Plan
+function mw.plan(body) end
+
+---A scalar that may change between runs of a plan, or launches, with no new compile.
+---@param value number|boolean
+---@return moonwarp.Param
+function mw.param(value) end
+
+---Monotonic wall time, in seconds.
+---@return number
+function mw.clock() end
+
+---Starts or stops recording the timeline. Meanwhile each operation is waited for.
+---@param on boolean
+function mw.trace(on) end
+
+---An iterator over what has been recorded. With `clear`, the record then starts afresh.
+---@param clear? boolean
+---@return fun(): moonwarp.TimelineEvent?
+function mw.timeline(clear) end
+
+---Describes a function or an object, or searches for a word. At the prompt it is `help`.
+---@param topic? any
+function mw.help(topic) end
+
+---The threads in a block along x.
+---@return integer
+function mw.block_dim_x() end
+
+---The threads in a block along y.
+---@return integer
+function mw.block_dim_y() end
+
+---The threads in a block along z.
+---@return integer
+function mw.block_dim_z() end
+
+---The block's place in the grid along x, from 0.
+---@return integer
+function mw.block_idx_x() end
+
+---The block's place in the grid along y, from 0.
+---@return integer
+function mw.block_idx_y() end
+
+---The block's place in the grid along z, from 0.
+---@return integer
+function mw.block_idx_z() end
+
+---The blocks in the grid along x.
+---@return integer
+function mw.grid_dim_x() end
+
+---The blocks in the grid along y.
+---@return integer
+function mw.grid_dim_y() end
+
+---The blocks in the grid along z.
+---@return integer
+function mw.grid_dim_z() end
+
+---The thread's place in its block along x, from 0.
+---@return integer
+function mw.thread_idx_x() end
+
+---The thread's place in its block along y, from 0.
+---@return integer
+function mw.thread_idx_y() end
+
+---The thread's place in its block along z, from 0.
+---@return integer
+function mw.thread_idx_z() end
+
+---The block's number in its cluster.
+---@return integer
+function mw.cluster_rank() end
+
+---The thread's number in the whole grid, block by block.
+---@return integer
+function mw.global_id() end
+
+---The thread's place in the whole grid along x.
+---@return integer
+function mw.global_x() end
+
+---The thread's place in the whole grid along y.
+---@return integer
+function mw.global_y() end
+
+---The thread's place in the whole grid along z.
+---@return integer
+function mw.global_z() end
+
+---Whether this is the first thread of its block.
+---@return boolean
+function mw.is_block_leader() end
+
+---Whether this is lane 0 of its warp.
+---@return boolean
+function mw.is_warp_leader() end
+
+---The thread's number in its warp.
+---@return integer
+function mw.lane_id() end
+
+---The warp's number in its block.
+---@return integer
+function mw.warp_id() end
+
+---The lanes in a warp: 32.
+---@return integer
+function mw.warp_size() end
+
+---Lets the next launch start, if it asked to overlap this one.
+function mw.dependency_trigger() end
+
+---Waits for the kernel that this launch was allowed to overlap.
+function mw.dependency_wait() end
+
+---Waits for every thread of the cluster that has not returned.
+function mw.sync_cluster() end
+
+---Waits for every thread of the grid that has not returned.
+function mw.sync_grid() end
+
+---Waits for every thread of the block that has not returned.
+function mw.sync_threads() end
+
+---Waits for the lanes of the warp and orders their memory accesses.
+---@param mask? integer
+function mw.sync_warp(mask) end
+
+---Orders this thread's memory accesses, as the device sees them.
+function mw.thread_fence() end
+
+---Orders this thread's memory accesses, as its block sees them.
+function mw.thread_fence_block() end
+
+---Orders this thread's memory accesses, as the host and other devices see them.
+function mw.thread_fence_system() end
+
+---An array for each thread, of constant size, not cleared.
+---@param type moonwarp.Type
+---@param d0 integer
+---@param ... number
+---@return moonwarp.Buffer
+function mw.array(type, d0, ...) end
+
+---An array for each block that spans the config's shared bytes.
+---@param type moonwarp.Type
+---@return moonwarp.Buffer
+function mw.dynamic_shared(type) end
+
+---The 16 bytes of elements from array[i] on, as that many results; i is a multiple of their
+---number.
+---@param array moonwarp.Buffer
+---@param i integer
+---@return number ...
+function mw.load_vector(array, i) end
+
+---An array for each block, of constant size, not cleared.
+---@param type moonwarp.Type
+---@param d0 integer
+---@param ... number
+---@return moonwarp.Buffer
+function mw.shared(type, d0, ...) end
+
+---Stores 16 bytes of elements from array[i] on; i is a multiple of their number.
+---@param array moonwarp.Buffer
+---@param i integer
+---@param ... number
+function mw.store_vector(array, i, ...) end
+
+---Adds v to array[i] and returns the old value.
+---@param array moonwarp.Buffer
+---@param i integer
+---@param v any
+---@return any
+function mw.atomic_add(array, i, v) end
+
+---Sets the integer array[i] to its bitwise and with v and returns the old value.
+---@param array moonwarp.Buffer
+---@param i integer
+---@param v any
+---@return any
+function mw.atomic_and(array, i, v) end
+
+---Sets array[i] to v if it has the bits of expected, and returns the old value.
+---@param array moonwarp.Buffer
+---@param i integer
+---@param expected number
+---@param v any
+---@return any
+function mw.atomic_cas(array, i, expected, v) end
+
+---Sets array[i] to v and returns the old value.
+---@param array moonwarp.Buffer
+---@param i integer
+---@param v any
+---@return any
+function mw.atomic_exch(array, i, v) end
+
+---Reads array[i]; later accesses see what came before the store that wrote it.
+---@param array moonwarp.Buffer
+---@param i integer
+---@return any
+function mw.atomic_load(array, i) end
+
+---Raises array[i] to v, ignoring a NaN on either side, and returns the old value.
+---@param array moonwarp.Buffer
+---@param i integer
+---@param v any
+---@return any
+function mw.atomic_max(array, i, v) end
+
+---Lowers array[i] to v, ignoring a NaN on either side, and returns the old value.
+---@param array moonwarp.Buffer
+---@param i integer
+---@param v any
+---@return any
+function mw.atomic_min(array, i, v) end
+
+---Sets the integer array[i] to its bitwise or with v and returns the old value.
+---@param array moonwarp.Buffer
+---@param i integer
+---@param v any
+---@return any
+function mw.atomic_or(array, i, v) end
+
+---Sets array[i] to v, after this thread's earlier accesses.
+---@param array moonwarp.Buffer
+---@param i integer
+---@param v any
+function mw.atomic_store(array, i, v) end
+
+---Subtracts v from array[i] and returns the old value.
+---@param array moonwarp.Buffer
+---@param i integer
+---@param v any
+---@return any
+function mw.atomic_sub(array, i, v) end
+
+---Sets the integer array[i] to its bitwise xor with v and returns the old value.
+---@param array moonwarp.Buffer
+---@param i integer
+---@param v any
+---@return any
+function mw.atomic_xor(array, i, v) end
+
+---A bit for each lane that is running this call now.
+---@return any
+function mw.warp_active_mask() end
+
+---Whether p is true in every lane.
+---@param p boolean
+---@param mask? integer
+---@return boolean
+function mw.warp_all(p, mask) end
+
+---Whether p is true in some lane.
+---@param p boolean
+---@param mask? integer
+---@return boolean
+function mw.warp_any(p, mask) end
+
+---A bit for each lane whose p is true, from 0 to 2^32-1.
+---@param p boolean
+---@param mask? integer
+---@return any
+function mw.warp_ballot(p, mask) end
+
+---The v of the given lane.
+---@param v any
+---@param lane integer
+---@param width? integer
+---@param mask? integer
+---@return any
+function mw.warp_shfl(v, lane, width, mask) end
+
+---The v of the lane d above, or the caller's own past the edge.
+---@param v any
+---@param d integer
+---@param width? integer
+---@param mask? integer
+---@return any
+function mw.warp_shfl_down(v, d, width, mask) end
+
+---The v of the lane d below, or the caller's own past the edge.
+---@param v any
+---@param d integer
+---@param width? integer
+---@param mask? integer
+---@return any
+function mw.warp_shfl_up(v, d, width, mask) end
+
+---The v of the lane whose number is the caller's xor m.
+---@param v any
+---@param m integer
+---@param width? integer
+---@param mask? integer
+---@return any
+function mw.warp_shfl_xor(v, m, width, mask) end
+
+---The largest v among the block's threads that have not returned, ignoring NaN.
+---@param v any
+---@return any
+function mw.block_max(v) end
+
+---The sum of v over the block's threads that have not returned, in each of them.
+---@param v any
+---@return any
+function mw.block_sum(v) end
+
+---The largest v among the warp's threads that have not returned, ignoring NaN.
+---@param v any
+---@return any
+function mw.warp_max(v) end
+
+---The sum of v over the warp's threads that have not returned, in each of them.
+---@param v any
+---@return any
+function mw.warp_sum(v) end
+
+---The magnitude; an integer stays an integer.
+---@param x number
+---@return any
+function mw.abs(x) end
+
+---The f32 whose bits are the low 32 of n.
+---@param n integer
+---@return any
+function mw.bits_float(n) end
+
+---The f64 whose bits are n.
+---@param n integer
+---@return any
+function mw.bits_float64(n) end
+
+---Rounds up, to a float.
+---@param x number
+---@return any
+function mw.ceil(x) end
+
+---The leading zeros of the low 32 bits.
+---@param n integer
+---@return any
+function mw.clz(n) end
+
+---The leading zeros of all 64 bits.
+---@param n integer
+---@return any
+function mw.clz64(n) end
+
+---The cosine, of radians.
+---@param x number
+---@return any
+function mw.cos(x) end
+
+---The error function.
+---@param x number
+---@return any
+function mw.erf(x) end
+
+---e to the power x.
+---@param x number
+---@return any
+function mw.exp(x) end
+
+---The magnitude, as a float.
+---@param x number
+---@return any
+function mw.fabs(x) end
+
+---The bits of x rounded to f32, from 0 to 2^32-1.
+---@param x number
+---@return any
+function mw.float_bits(x) end
+
+---The bits of x as an f64.
+---@param x number
+---@return any
+function mw.float_bits64(x) end
+
+---Rounds down, to a float.
+---@param x number
+---@return any
+function mw.floor(x) end
+
+---x * y + z, rounded once.
+---@param x number
+---@param y number
+---@param z number
+---@return any
+function mw.fma(x, y, z) end
+
+---The natural logarithm.
+---@param x number
+---@return any
+function mw.log(x) end
+
+---The larger, ignoring a NaN; two integers give an integer.
+---@param x number
+---@param y number
+---@return any
+function mw.max(x, y) end
+
+---The smaller, ignoring a NaN; two integers give an integer.
+---@param x number
+---@param y number
+---@return any
+function mw.min(x, y) end
+
+---The ones among the low 32 bits.
+---@param n integer
+---@return any
+function mw.popcount(n) end
+
+---The ones among all 64 bits.
+---@param n integer
+---@return any
+function mw.popcount64(n) end
+
+---x to the power y.
+---@param x number
+---@param y number
+---@return any
+function mw.pow(x, y) end
+
+---Rounds to the nearest whole float, ties away from zero.
+---@param x number
+---@return any
+function mw.round(x) end
+
+---One over the square root.
+---@param x number
+---@return any
+function mw.rsqrt(x) end
+
+---The sine, of radians.
+---@param x number
+---@return any
+function mw.sin(x) end
+
+---The square root.
+---@param x number
+---@return any
+function mw.sqrt(x) end
+
+---The tangent, of radians.
+---@param x number
+---@return any
+function mw.tan(x) end
+
+---The hyperbolic tangent.
+---@param x number
+---@return any
+function mw.tanh(x) end
+
+---Rounds to bf16; the result computes as f32.
+---@param x number
+---@return any
+function mw.bf16(x) end
+
+---Rounds to f16; the result computes as f32.
+---@param x number
+---@return any
+function mw.f16(x) end
+
+---Rounds to f32.
+---@param x number
+---@return any
+function mw.f32(x) end
+
+---Makes an f64, which stays one when it meets an f32.
+---@param x number
+---@return any
+function mw.f64(x) end
+
+---Wraps an integer to i16, or truncates a float, saturating; NaN gives 0.
+---@param x number
+---@return any
+function mw.i16(x) end
+
+---Wraps an integer to i32, or truncates a float, saturating; NaN gives 0.
+---@param x number
+---@return any
+function mw.i32(x) end
+
+---Wraps an integer to i64, or truncates a float, saturating; NaN gives 0.
+---@param x number
+---@return any
+function mw.i64(x) end
+
+---Wraps an integer to i8, or truncates a float, saturating; NaN gives 0.
+---@param x number
+---@return any
+function mw.i8(x) end
+
+---Wraps an integer to u16, or truncates a float, saturating; NaN gives 0.
+---@param x number
+---@return any
+function mw.u16(x) end
+
+---Wraps an integer to u32, or truncates a float, saturating; NaN gives 0.
+---@param x number
+---@return any
+function mw.u32(x) end
+
+---Wraps an integer to u64, or truncates a float, saturating; NaN gives 0.
+---@param x number
+---@return any
+function mw.u64(x) end
+
+---Wraps an integer to u8, or truncates a float, saturating; NaN gives 0.
+---@param x number
+---@return any
+function mw.u8(x) end
+
+---As the start of a numeric for with constant bounds, repeats the body with a constant counter.
+---@param first integer
+---@return integer
+function mw.unroll(first) end
+
+return mw

@@ -1,0 +1,115 @@
+-- help(): the manual, at the prompt.
+local manual = require "moonwarp.manual"
+
+local help = {}
+
+local WIDTH = 79
+
+local INTRODUCTION = [[
+Moonwarp runs Lua functions as GPU kernels. Try:
+
+  x = mw.buffer("f32", {1, 2, 3})
+  double = mw.kernel(function(v) v[mw.global_x()] = 2 * v[mw.global_x()] end)
+  double:launch({grid = 1, block = #x}, x)
+  x
+
+double:source(x) shows its CUDA C++, and double:time(config, x) times it.
+help(mw.zeros) and help(x) describe a value; help("atomic") searches.
+Tab completes a name, Ctrl-C stops what is running, and Ctrl-D leaves.
+]]
+
+---@param text string
+---@return string # indented and wrapped
+local function paragraph(text)
+  local lines = {}
+  for word in text:gmatch("%S+") do
+    if #lines == 0 or #lines[#lines] + #word >= WIDTH then lines[#lines + 1] = "   " end
+    lines[#lines] = lines[#lines] .. " " .. word
+  end
+  return table.concat(lines, "\n")
+end
+
+---@param entry moonwarp.ManualEntry
+---@return string
+local function describe(entry)
+  return manual.signature(entry) .. "\n" .. paragraph(entry.doc) ..
+    (entry.intrinsic and "\n" .. paragraph("In CUDA: " .. entry.intrinsic.cuda) or "")
+end
+
+---@param accept fun(entry: moonwarp.ManualEntry): any
+---@return string? # nil if it accepts none
+local function describe_all(accept)
+  local texts = {}
+  for _, entry in ipairs(manual.entries) do
+    if accept(entry) then texts[#texts + 1] = describe(entry) end
+  end
+  return texts[1] and table.concat(texts, "\n")
+end
+
+---@return string
+local function overview()
+  local lines = {INTRODUCTION}
+  for _, section in ipairs(manual.sections) do
+    local names = {}
+    for _, entry in ipairs(section) do
+      if manual.modules[entry.owner] then names[#names + 1] = entry.name end
+    end
+    lines[#lines + 1] = section.title .. "\n" .. paragraph(table.concat(names, " "))
+  end
+  local titles = {}
+  for i, section in ipairs(manual.intrinsic_sections) do titles[i] = section.title:lower() end
+  lines[#lines + 1] = 'Intrinsics, as in help("indices")\n' .. paragraph(table.concat(titles, ", "))
+  return table.concat(lines, "\n")
+end
+
+---A class or a module, with its members.
+---@param owner string
+---@return string?
+local function describe_owner(owner)
+  return describe_all(function(entry) return entry.name == owner or entry.owner == owner end)
+end
+
+---Tries a full name, a section's title, a short name, part of a name, and then the descriptions.
+---@param text string
+---@return string?
+local function search(text)
+  if manual.entries[text] then return describe_owner(text) end
+  local word, titled = text:lower(), {}
+  for _, sections in ipairs {manual.sections, manual.intrinsic_sections} do
+    for _, section in ipairs(sections) do
+      for _, entry in ipairs(section) do titled[entry] = section.title:lower() == word end
+    end
+  end
+  return describe_all(function(entry) return titled[entry] end)
+    or describe_all(function(entry) return entry.name:match("[^.:]*$") == text end)
+    or describe_all(function(entry) return entry.name:lower():find(word, 1, true) end)
+    or describe_all(function(entry)
+      return describe(entry):gsub("%s+", " "):lower():find(word, 1, true)
+    end)
+end
+
+---@param value any
+---@return string?
+local function identify(value)
+  local members = {}
+  for owner, module in pairs(manual.modules) do
+    if rawequal(package.loaded[module], value) then return describe_owner(owner) end
+    members[owner] = package.loaded[module]
+  end
+  for class, metatable in pairs(manual.metatables()) do members[class] = metatable.__methods end
+  local class = manual.class_of(getmetatable(value))
+  return describe_all(function(entry)
+    local holder = entry.kind == "function" and members[entry.owner]
+    return holder and rawequal(holder[entry.name:match("[^.:]*$")], value)
+  end) or class and describe_owner(class)
+end
+
+---@param topic? any
+function help.help(topic)
+  if topic == nil or rawequal(topic, require "moonwarp") then return print(overview()) end
+  local is_text = type(topic) == "string"
+  print((is_text and search or identify)(topic) or ("No help for %s. help() lists the topics.")
+    :format(is_text and "'" .. topic .. "'" or "this " .. type(topic)))
+end
+
+return help

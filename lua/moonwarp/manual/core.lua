@@ -1,0 +1,117 @@
+-- The manual's text for devices, buffers and files. init.lua gives the form.
+return [[
+= Devices
+mw.device(name?: string|Device): Device
+  The current device, or the one named "cuda", "cuda:N", "cpu", "sim", "sim:N" or "lua".
+mw.use(device: string|Device): Device
+  Makes a device current for this Lua state. New buffers, launches, streams and plans go there.
+mw.devices(): Device[], table<string, string>
+  The devices that are present, and for each kind that is absent, the reason.
+mw.sync()
+  Waits for all the work on the current device, and raises a kernel's fault if there was one.
+mw.cache_folder(): string?
+  Where compiled kernels are kept between runs.
+mw.version: string
+  The library's version, as "major.minor.patch".
+class Device
+  Something that runs kernels and holds buffers.
+Device.name: string
+  Such as "cuda:0" or "cpu".
+Device.kind: string
+  "cuda", "cpu", "sim" or "lua".
+Device.model: string
+  What the hardware calls itself.
+Device.details: string
+  The versions of its driver and compiler, as `moonwarp --info` shows them.
+Device.arch: string?
+  What CUDA C++ is compiled for on it, such as "sm_90".
+Device.lost: boolean
+  Whether a fault has destroyed its context.
+Device.memory: integer?
+  Its bytes of memory; nil if it uses the host's.
+Device.multiprocessors: integer
+  How many it has.
+Device.warp_size: integer
+  The lanes in a warp: 32.
+Device.max_threads: integer
+  The most threads in a block.
+Device.max_block: Block
+  The largest block along each axis.
+Device.max_grid: Grid
+  The largest grid along each axis.
+Device.max_shared: integer
+  The most bytes of shared memory for a block, static and dynamic together.
+Device.max_cluster: integer
+  The most blocks in a cluster.
+Device:sync()
+  Waits for all its work, and raises a kernel's fault if there was one.
+Device:reset()
+  Gives a lost device a new context. Its old buffers, streams, events and plans stay unusable.
+
+= Buffers
+  Buffers are row-major, have up to 4 axes and count from 0. `#b` is the length of the first.
+alias Type = "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"|"f16"|"bf16"|"f32"|"f64"
+  The type of a buffer's elements.
+mw.buffer(type: Type, values: table): Buffer
+  A buffer of the numbers in a list, or in lists of lists.
+mw.zeros(type: Type, d0: integer|integer[], ...: integer): Buffer
+  A buffer of zeros, given the length of each axis or a list of them.
+mw.empty(type: Type, d0: integer|integer[], ...: integer): Buffer
+  As `mw.zeros`, but not cleared.
+mw.pinned(type: Type, d0: integer|integer[], ...: integer): Buffer
+  As `mw.zeros`, in page-locked host memory, which a GPU can copy while the script goes on.
+mw.from_bytes(type: Type, bytes: string): Buffer
+  A buffer with one axis, from raw elements in the machine's byte order.
+mw.load(path: string, type?: Type): Buffer
+  Reads a .npy file; or, given a type, any file as raw elements.
+class Buffer
+  A typed array in a device's memory, or a view of part of one.
+Buffer.[integer]: any
+  An element, or with more axes a view of a row. On the host it waits for the work on the buffer.
+Buffer.dtype: Type
+  The type of its elements.
+Buffer.shape: integer[]
+  The length of each axis, as a list from 1.
+Buffer.device: Device
+  Where it lives.
+Buffer.address: integer
+  Its first element's address on that device.
+Buffer.pinned: boolean
+  Whether it is in memory from `mw.pinned`.
+Buffer:dim(axis: integer): integer
+  The length of an axis, counted from 0. It works in kernels too.
+Buffer:slice(first: integer, count?: integer): Buffer
+  A view of `count` elements or rows, by default all the rest. It works in kernels too.
+Buffer:reshape(d0: integer|integer[], ...: integer): Buffer
+  A view of the same elements in another shape. It works in kernels too.
+Buffer:totable(): table
+  Its elements as nested lists, from 1.
+Buffer:bytes(): string
+  Its elements as raw bytes.
+Buffer:fill(value: number, stream?: Stream): Buffer
+  Sets every element, and returns the buffer.
+Buffer:copy(from: Buffer|table, stream?: Stream): Buffer
+  Overwrites it with a buffer of the same type and size from any device, or with nested lists.
+Buffer:to(device: string|Device): Buffer
+  A copy on another device.
+Buffer:save(path: string, options?: PictureOptions)
+  Writes a .npy, .png or raw .bin file. A failure leaves the old file whole.
+Buffer:show(options?: PictureOptions)
+  Draws a 2-D or RGB buffer in the terminal.
+Buffer:free()
+  Frees its memory, for every view of it. `<close>` does the same, and so does the collector.
+class PictureOptions
+  How a buffer becomes a picture.
+PictureOptions.min: number?
+  The value at the low end of the scale.
+PictureOptions.max: number?
+  The value at the high end.
+PictureOptions.colormap: string?
+  "gray", "viridis" or "heat".
+PictureOptions.columns: integer?
+  For `show`: the most characters across.
+PictureOptions.rows: integer?
+  For `show`: the most lines.
+PictureOptions.color: boolean?
+  For `show`: 24-bit colour, or plain ASCII.
+]]

@@ -1,0 +1,77 @@
+-- The manual's text for streams, plans and measuring. init.lua gives the form.
+return [[
+= Streams and events
+mw.stream(options?: {priority: integer?}): Stream
+  A new stream on the current device. Lower priorities run first.
+mw.event(options?: {timing: boolean?}): Event
+  A new event. One for a launch attribute needs `timing = false`.
+class Stream
+  A queue of work that runs in order, and may overlap other streams'.
+Stream.device: Device
+  Its device.
+Stream:sync(): Stream
+  Waits for its work.
+Stream:wait(event: Event): Stream
+  Makes its later work wait for an event, which may be another device's.
+class Event
+  A point in a stream.
+Event.device: Device
+  Its device.
+Event:record(stream?: Stream): Event
+  Marks the end of the work that is queued so far.
+Event:sync(): Event
+  Waits for that work.
+Event:elapsed(later: Event): number
+  Waits for both events, and gives the seconds between them.
+
+= Plans
+mw.plan(body: function): Plan
+  Records the launches, copies and fills that a function makes, without running them.
+mw.param(value: number|boolean): Param
+  A scalar that may change between runs of a plan, or launches, with no new compile.
+class Plan
+  Steps that give the result of running in order, but overlap where their memory allows. On a GPU
+  it is one graph. `#plan` counts the steps.
+Plan:run(times?: integer, stream?: Stream)
+  Runs it, by default once. It raises if a kernel's capture has changed since it was recorded.
+Plan:edges(): integer[][]
+  The direct dependencies, as `{from, to}` with steps from 1.
+Plan:dot(): string
+  Its graph, for Graphviz.
+class Param
+  A scalar that a kernel takes as an argument or captures. It keeps its first type.
+Param:get(): number|boolean
+  Its value.
+Param:set(value: number|boolean)
+  Changes it for later runs and launches. It raises if the value would be lost.
+
+= Measuring and checking
+mw.clock(): number
+  Monotonic wall time, in seconds.
+mw.trace(on: boolean)
+  Starts or stops recording the timeline. Meanwhile each operation is waited for.
+mw.timeline(clear?: boolean): fun(): TimelineEvent?
+  An iterator over what has been recorded. With `clear`, the record then starts afresh.
+mw.help(topic?: any)
+  Describes a function or an object, or searches for a word. At the prompt it is `help`.
+class TimelineEvent
+  Something that took time.
+TimelineEvent.kind: string
+  "launch", "compile", "copy" or "fill".
+TimelineEvent.name: string
+  The kernel's or module's name; for a copy, "to device", "to host" or "on device".
+TimelineEvent.device: string
+  The device's name.
+TimelineEvent.stream: integer
+  The stream's number; 0 is the default one.
+TimelineEvent.start: number
+  When it began, on `mw.clock`.
+TimelineEvent.duration: number
+  Its seconds.
+TimelineEvent.bytes: integer
+  The size of a copy or a fill.
+TimelineEvent.grid: integer[]?
+  A launch's blocks, as `{x, y, z}`.
+TimelineEvent.block: integer[]?
+  A launch's threads in a block.
+]]

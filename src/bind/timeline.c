@@ -1,0 +1,124 @@
+// mw.trace and mw.timeline: a record of each launch, compile, copy and fill.
+#include "bind/bind.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define RECORDER "moonwarp.recorder"
+
+// Records lie end to end in `log`: an entry, then the name and the device, each with its NUL.
+typedef struct {
+  double start, duration;
+  uint64_t bytes;
+  uint32_t sizes[2][3]; // grid and block, or zeros
+  int kind, stream;
+} entry;
+
+typedef struct {
+  base_text log;
+  bind_state *state;
+} recorder;
+
+static void record(void *user, const rt_trace *event) {
+  base_text *log = &((recorder *)user)->log;
+  entry e = {event->start, event->duration, event->bytes, {{0}}, event->kind, event->stream};
+  if (event->grid) memcpy(e.sizes[0], event->grid, sizeof e.sizes[0]);
+  if (event->block) memcpy(e.sizes[1], event->block, sizeof e.sizes[1]);
+  const char *name = event->name ? event->name : "", *device = event->device ? event->device : "";
+  base_text_add_bytes(log, &e, sizeof e);
+  base_text_add_bytes(log, name, strlen(name) + 1);
+  base_text_add_bytes(log, device, strlen(device) + 1);
+}
+
+static void set_recording(recorder *self, bool on) {
+  if (!self->state->context) return;
+  rt_settings *settings = rt_context_settings(self->state->context);
+  settings->trace = on ? record : NULL;
+  settings->trace_user = self;
+}
+
+static int recorder_free(lua_State *L) {
+  recorder *self = lua_touserdata(L, 1);
+  set_recording(self, false);
+  base_text_free(&self->log);
+  return 0;
+}
+
+// The state's recorder, which the registry keeps.
+static recorder *get_recorder(lua_State *L) {
+  bind_state *state = bind_get_state(L);
+  if (lua_getfield(L, LUA_REGISTRYINDEX, RECORDER) == LUA_TUSERDATA) return lua_touserdata(L, -1);
+  recorder *self = lua_newuserdatauv(L, sizeof *self, 0);
+  *self = (recorder){.state = state};
+  lua_createtable(L, 0, 1);
+  lua_pushcfunction(L, recorder_free);
+  lua_setfield(L, -2, "__gc");
+  lua_setmetatable(L, -2);
+  lua_setfield(L, LUA_REGISTRYINDEX, RECORDER);
+  return self;
+}
+
+// mw.trace(on)
+static int trace(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TBOOLEAN);
+  set_recording(get_recorder(L), lua_toboolean(L, 1));
+  return 0;
+}
+
+static void set_integer(lua_State *L, const char *key, lua_Integer value) {
+  lua_pushinteger(L, value);
+  lua_setfield(L, -2, key);
+}
+
+// Upvalues: the records, as a string, and the offset of the next.
+static int next_event(lua_State *L) {
+  static const char *const kinds[] = {[RT_TRACE_LAUNCH] = "launch",
+                                      [RT_TRACE_COMPILE] = "compile",
+                                      [RT_TRACE_COPY] = "copy",
+                                      [RT_TRACE_FILL] = "fill"};
+  size_t size = 0, at = (size_t)lua_tointeger(L, lua_upvalueindex(2));
+  const char *log = lua_tolstring(L, lua_upvalueindex(1), &size);
+  if (at >= size) return 0;
+  entry e;
+  memcpy(&e, log + at, sizeof e);
+  at += sizeof e;
+  lua_createtable(L, 0, 9);
+  for (int i = 0; i < 2; i++) {
+    at += strlen(lua_pushstring(L, log + at)) + 1;
+    lua_setfield(L, -2, i ? "device" : "name");
+    lua_pushnumber(L, i ? e.duration : e.start);
+    lua_setfield(L, -2, i ? "duration" : "start");
+    if (!e.sizes[i][0]) continue;
+    lua_createtable(L, 3, 0);
+    for (int axis = 0; axis < 3; axis++) {
+      lua_pushinteger(L, e.sizes[i][axis]);
+      lua_rawseti(L, -2, axis + 1);
+    }
+    lua_setfield(L, -2, i ? "block" : "grid");
+  }
+  lua_pushstring(L, kinds[e.kind]);
+  lua_setfield(L, -2, "kind");
+  set_integer(L, "stream", e.stream);
+  set_integer(L, "bytes", (lua_Integer)e.bytes);
+  lua_pushinteger(L, (lua_Integer)at);
+  lua_replace(L, lua_upvalueindex(2));
+  return 1;
+}
+
+// mw.timeline([clear])
+static int timeline(lua_State *L) {
+  bool clear = lua_toboolean(L, 1);
+  base_text *log = &get_recorder(L)->log;
+  bool failed = log->failed;
+  if (!failed) lua_pushlstring(L, log->data, log->length);
+  if (clear || failed) base_text_free(log);
+  if (failed) return bind_error(L, "not enough memory for the timeline, which is now empty");
+  lua_pushinteger(L, 0);
+  lua_pushcclosure(L, next_event, 2);
+  return 1;
+}
+
+void bind_open_timeline(lua_State *L) {
+  static const luaL_Reg functions[] = {{"trace", trace}, {"timeline", timeline}, {0}};
+  bind_functions(L, functions);
+}

@@ -1,0 +1,93 @@
+-- Runs the examples in the README and the docs. docs/development.md says how they are marked.
+local support = require "support"
+local markdown = require "docs.markdown"
+
+local function why_not(block)
+  local words = block.words
+  if words.gpu and not support.has_gpu then return "it needs a real GPU" end
+  if (words.sim or words.nvrtc or words.cuda) and not support.has_nvrtc then
+    return "NVRTC is not installed"
+  end
+  if words.cuda and not support.has_gpu and not support.exists(support.standin) then
+    return "the stand-in driver needs cuda.h"
+  end
+end
+
+-- A folder that looks like the top of the repository, with the page's own files in it.
+local function workspace(blocks)
+  local folder = support.temp_dir()
+  support.succeeds(support.exec {"ln", "-s", support.build, folder .. "/build"})
+  support.succeeds(support.exec {"ln", "-s", support.root .. "/scripts", folder})
+  for _, block in ipairs(blocks) do
+    if block.words.file then support.write(folder .. "/" .. block.words.file, block.text) end
+  end
+  return folder
+end
+
+-- Each "$ " line is a command, "> " and ">> " lines are its input, and the rest is its output.
+local function run_console(block, folder)
+  for command, rest in block.text:gsub("\n%$ ", "\n\0$ "):gmatch("%$ ([^\n]*)\n([^\0]*)") do
+    local input, shown = {}, {}
+    for line in rest:gmatch("[^\n]+") do
+      local typed = line:match("^>>? (.*)")
+      table.insert(typed and input or shown, typed or line)
+    end
+    local result = support.exec({"sh", "-c", "exec 2>&1; " .. command}, {
+      cwd = folder, stdin = table.concat(input, "\n"),
+      env = {PATH = support.build .. ":" .. os.getenv("PATH")},
+    })
+    assert.is_true(markdown.matches(table.concat(shown, "\n"), result.stdout), result.stdout)
+    assert.is_true(result.status == 0 or block.words.fails == true, result.stdout)
+  end
+end
+
+local function describe_page(path)
+  local page = support.read(path)
+  local blocks, session = markdown.blocks(page), {}
+  for _, block in ipairs(blocks) do
+    local title, reason = "the example at line " .. block.line, why_not(block)
+    if reason then
+      it(title, function() support.skip(reason) end)
+    elseif block.language == "console" then
+      it(title, function() run_console(block, workspace(blocks)) end)
+    elseif block.language == "lua" and (block.words.file or block.words.mpi) then
+      it(title .. " parses", function() assert(load(block.text)) end)
+    elseif block.language == "lua" then
+      session[#session + 1] = block.line
+    end
+  end
+  if #session > 0 then
+    it("its Lua examples run and print what they show", function()
+      support.succeeds(support.run(
+        {support.root .. "/tests/docs/session.lua", path, table.unpack(session)},
+        {stdin = page, cwd = workspace(blocks)}))
+    end)
+  end
+
+  it("its links lead somewhere", function()
+    support.need_source()
+    for target in page:gsub("```.-```", ""):gsub("`.-`", ""):gmatch("%]%(([^):#]+)[#)]") do
+      assert.is_true(support.exists((path:match(".*/") or "") .. target), target)
+    end
+  end)
+end
+
+for _, path in ipairs(support.lines("ls README.md docs/*.md")) do
+  describe(path, function() describe_page(path) end)
+end
+
+describe("a wrong example is caught", function()
+  for code, complaint in pairs {
+    ["print(1 + 1) --> 3"] = 'the page shows "3", but it is "2"',
+    ["if false then print(1) end --> 1"] = "the line printed nothing",
+    ["print(1) --> error: boom"] = "no error",
+    ["nonsense()"] = "page:2: attempt to call",
+  } do
+    it(code, function()
+      local result = support.run({"tests/docs/session.lua", "page", "2"},
+        {stdin = "```lua\n" .. code .. "\n```\n"})
+      assert.equal(1, result.status)
+      support.contains(result.stderr, complaint)
+    end)
+  end
+end)
