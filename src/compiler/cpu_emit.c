@@ -11,7 +11,7 @@ static const char HELPERS[] = {
 #include "compiler/helpers_c.inc.h"
 };
 
-static const char *const AXES[] = {"x", "y", "z"};
+static const char *const AXES[] = {"x", "y", "z", [CGEN_RANK] = "t"};
 
 static const char *element_type(base_dtype dtype) { return base_dtypes[dtype].c_name; }
 
@@ -19,6 +19,8 @@ static void write_expression(cgen *c, const ir_value *value) {
   if (value->op == IR_MATH && value->variant == CGEN_MULTIPLY_ADD)
     cgen_write(c, "mw_multiply_add%s(%v, %v, %v)", value->type == IR_F32 ? "f" : "", value->args[0],
                value->args[1], value->args[2]);
+  else if (value->op == IR_CONVERT && value->variant == CGEN_HELD)
+    emit_operand(c->e, value->args[0], EMIT_ANY);
   else
     emit_operation(c->e, value, EMIT_ANY);
 }
@@ -258,9 +260,8 @@ void emit_c(emitter *e) {
   e->operand = write_operand;
   e->dialect = c;
   cgen_lower(c);
-  cgen_fuse(c);
   for (int i = 0; i < c->kernel->block_count; i++) c->loops |= c->kernel->blocks[i]->loop != NULL;
-  cgen_threads(c);
+  if (!cgen_lockstep(c)) cgen_threads(c);
   write_run(c);
   write_export(c);
   emit_finish(e, BLOCK_ABI, HELPERS);

@@ -8,8 +8,14 @@
 
 #include "compiler/emit.h"
 
-// The variant of an IR_MATH that is x * y + z, fused if the processor can. Nothing may fold it.
-enum { CGEN_MULTIPLY_ADD = -1, CGEN_WARP = 32 };
+enum { CGEN_WARP = 32 };
+
+// Variants of this dialect's own. Nothing may fold a value that has one.
+enum {
+  CGEN_MULTIPLY_ADD = -1, // IR_MATH: x * y + z, fused if the processor can
+  CGEN_HELD = -1,         // IR_CONVERT: a plain copy
+  CGEN_RANK = 3,          // IR_THREAD_IDX: the thread's number in its block
+};
 
 typedef struct cgen cgen;
 
@@ -68,7 +74,7 @@ void cgen_source_lane(cgen *c, const ir_value *shuffle);
 const char *cgen_type_tag(ir_type type);
 const char *cgen_member(ir_type type);
 
-// The forms. Each calls emit_begin. The second returns false, having written nothing, for a kernel
+// The forms. Each calls cgen_fuse and emit_begin. The second returns false, having written nothing, for a kernel
 // that it cannot run or would run more slowly.
 void cgen_threads(cgen *c);
 bool cgen_lockstep(cgen *c);

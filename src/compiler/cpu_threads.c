@@ -184,6 +184,7 @@ static void open_plain_loop(cgen *c, bool on_stack) {
 
 void cgen_threads(cgen *c) {
   ir_kernel *kernel = c->kernel;
+  cgen_fuse(c);
   emit_begin(c->e, false);
   thread_form *form = IR_NEW(kernel, thread_form, 1);
   *form = (thread_form){.pauses_before = IR_NEW(kernel, int, kernel->value_count),

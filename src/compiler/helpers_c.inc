@@ -81,3 +81,92 @@ static inline int mw_warp_shfl_xor(int lane, int flip, int last) {
     __atomic_compare_exchange(cell, &mw_old, &mw_new, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);      \
     mw_old;                                                                                        \
   })
+//@ mw_independent
+#ifdef __clang__
+#define mw_independent _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define mw_independent _Pragma("GCC ivdep")
+#endif
+//@ mw_choose
+// Both are read whatever the condition, which lets the choice be one vector instruction.
+#define mw_choose(condition, yes, no)                                                              \
+  ({                                                                                               \
+    __typeof__(no) mw_yes = yes, mw_no = no;                                                       \
+    (condition) ? mw_yes : mw_no;                                                                  \
+  })
+//@ mw_leader
+// A group's first thread. It is needed only for a fault, and then there is one.
+#define mw_leader(group)                                                                           \
+  ({                                                                                               \
+    int mw_w = 0;                                                                                  \
+    while (!group.warps[mw_w]) mw_w++;                                                             \
+    32 * mw_w + __builtin_ctz(group.warps[mw_w]);                                                  \
+  })
+//@ mw_peer
+// The thread that a shuffle reads: the one in `lane` of its warp if that is present, else itself.
+static inline int mw_peer(unsigned present, int thread, int lane, bool all_present) {
+  return all_present || (present >> (lane & 31) & 1) ? (thread & ~31) | (lane & 31) : thread;
+}
+//@ mw_ballot
+static inline unsigned mw_ballot(const int *votes) {
+  unsigned ballot = 0;
+  for (int lane = 0; lane < 32; lane++) ballot |= (unsigned)votes[lane] << lane;
+  return ballot;
+}
+//@ mw_span
+// The least and greatest of some integers. An operation sets `*wraps` if it cannot tell them.
+typedef struct {
+  long long low, high;
+} mw_span;
+#define MW_SPAN(name)                                                                              \
+  static inline __attribute__((always_inline)) mw_span name(bool *wraps, mw_span a, mw_span b)
+#define mw_point(number) ((mw_span){number, number})
+#define mw_span_leaves(span, type) (span.low != (type)span.low | span.high != (type)span.high)
+#define mw_lesser(a, b) (a < b ? a : b)
+#define mw_greater(a, b) (a > b ? a : b)
+//@ mw_span_same
+MW_SPAN(mw_span_same) { return a; }
+//@ mw_span_add
+MW_SPAN(mw_span_add) {
+  *wraps |= __builtin_add_overflow(a.low, b.low, &a.low);
+  *wraps |= __builtin_add_overflow(a.high, b.high, &a.high);
+  return a;
+}
+//@ mw_span_sub
+MW_SPAN(mw_span_sub) {
+  *wraps |= __builtin_sub_overflow(a.low, b.high, &a.low);
+  *wraps |= __builtin_sub_overflow(a.high, b.low, &a.high);
+  return a;
+}
+//@ mw_span_mul
+MW_SPAN(mw_span_mul) {
+  long long p, q, r, s;
+  *wraps |= __builtin_mul_overflow(a.low, b.low, &p) | __builtin_mul_overflow(a.low, b.high, &q) |
+            __builtin_mul_overflow(a.high, b.low, &r) | __builtin_mul_overflow(a.high, b.high, &s);
+  return (mw_span){mw_lesser(mw_lesser(p, q), mw_lesser(r, s)),
+                   mw_greater(mw_greater(p, q), mw_greater(r, s))};
+}
+//@ mw_span_shl
+MW_SPAN(mw_span_shl) { return mw_span_mul(wraps, a, mw_point(1ll << b.low)); }
+//@ mw_span_sar
+MW_SPAN(mw_span_sar) { return (mw_span){a.low >> b.low, a.high >> b.low}; }
+//@ mw_span_min
+MW_SPAN(mw_span_min) { return (mw_span){mw_lesser(a.low, b.low), mw_lesser(a.high, b.high)}; }
+//@ mw_span_max
+MW_SPAN(mw_span_max) { return (mw_span){mw_greater(a.low, b.low), mw_greater(a.high, b.high)}; }
+//@ mw_span_not
+MW_SPAN(mw_span_not) { return (mw_span){!a.high, !a.low}; }
+//@ mw_span_lt
+MW_SPAN(mw_span_lt) { return (mw_span){a.high < b.low, a.low < b.high}; }
+//@ mw_span_le
+MW_SPAN(mw_span_le) { return (mw_span){a.high <= b.low, a.low <= b.high}; }
+//@ mw_span_eq
+MW_SPAN(mw_span_eq) {
+  return (mw_span){a.high <= b.low & b.high <= a.low, a.low <= b.high & b.low <= a.high};
+}
+//@ mw_span_ne
+MW_SPAN(mw_span_ne) { return mw_span_not(wraps, mw_span_eq(wraps, a, b), b); }
+//@ mw_span_below
+MW_SPAN(mw_span_below) {
+  return (mw_span){a.low >= 0 & a.high < b.low, a.low < b.high | b.low < 0};
+}

@@ -67,6 +67,7 @@ static void reduce(const cpu_block *block, mw_thread *threads, const unsigned *p
     unsigned narrow[MW_MAX_WARPS * MW_WARP];
     long long wide[MW_MAX_WARPS * MW_WARP];
   } values;
+  values.wide[0] = 0; // the compiler cannot see that some element is written
   int first = 0;
   while (!present[first]) first++;
   mw_type type = pause_of(block, &threads[first * MW_WARP + __builtin_ctz(present[first])])->type;
