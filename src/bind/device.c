@@ -1,6 +1,7 @@
 // Devices: the list of backends, the choice of the current one, and their userdata.
 #include "bind/core.h"
 
+#include "cpu/device.h"
 #include "cuda/device.h"
 
 #include <stdio.h>
@@ -10,6 +11,7 @@
 // In the order that mw.devices lists them: cuda, cpu, sim, lua.
 const rt_backend *const bind_backends[] = {
     &cuda_backend,
+    &cpu_backend,
     &bind_lua_backend,
     NULL,
 };

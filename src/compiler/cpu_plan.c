@@ -14,6 +14,7 @@ typedef struct {
   cgen_segment *segment;
   const ir_value *stores[MAX_STORES]; // the segment's
   int store_count;
+  bool checks; // its threads make some
 } planner;
 
 static cgen_spread operand_spread(const lockstep *l, const ir_value *value, int which) {
@@ -122,6 +123,7 @@ static void open_segment(planner *p, const ir_value *first) {
   *(p->segment ? &p->segment->next : &cgen_block_of(p->l, p->block)->segments) = segment;
   p->segment = segment;
   p->store_count = 0;
+  p->checks = false;
 }
 
 static bool must_cut(const planner *p, const ir_value *value) {
@@ -130,7 +132,9 @@ static bool must_cut(const planner *p, const ir_value *value) {
   if (segment->kind == CGEN_MEETING || is_meeting(value) || value->op == IR_SHUFFLE) return true;
   if (cgen_is_access(value) && (p->store_count == MAX_STORES || follows_store(p, value)))
     return true;
-  if (cgen_is_uniform(l, value)) return value->op == IR_STORE && segment->weight > 0;
+  // A scalar access may be safe only because of a check that the threads make before it.
+  if (cgen_is_uniform(l, value))
+    return value->op == IR_STORE ? segment->weight > 0 : p->checks && is_guarded(value);
   if (!cgen_is_threads_work(l, value)) return false;
   if (is_scalar_only(l, value))
     return segment->kind != CGEN_SCALAR && segment->weight >= WORTH_A_LOOP;
@@ -155,6 +159,7 @@ static void add_value(planner *p, const ir_value *value) {
       segment->kind = CGEN_SCALAR;
     else if (segment->kind == CGEN_PURE && (ir_has(value, IR_WRITES | IR_STOPS) || is_guarded(value)))
       segment->kind = CGEN_VECTOR;
+    p->checks |= ir_has(value, IR_STOPS);
     if (ir_has(value, IR_WRITES)) p->stores[p->store_count++] = value;
   }
 }
