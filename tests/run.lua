@@ -120,15 +120,16 @@ end
 
 local options = parse_options()
 local scratch = shell.lines("mktemp -d")[1]
-local _ <close> = setmetatable({}, {__close = function() os.execute("rm -rf " .. quote(scratch)) end})
+local function clean_up() os.execute("rm -rf " .. quote(scratch)) end
+local _ <close> = setmetatable({}, {__close = clean_up})
 local env, tests, jobs = environment(scratch, options), find_tests(options), {}
 assert(#tests > 0, "no tests found")
-for i, path in ipairs(tests) do jobs[i] = job(i, path, scratch .. "/" .. i, options, env) .. "\0" end
+for i, path in ipairs(tests) do jobs[i] = job(i, path, scratch .. "/" .. i, options, env) end
 
 io.stdout:setvbuf("line")
 local pool = assert(io.popen(("xargs -0 -n 1 -P %s -a %s sh -c"):format(
   options.jobs and quote(options.jobs) or "$(nproc)",
-  quote(shell.write(scratch .. "/jobs", table.concat(jobs))))))
+  quote(shell.write(scratch .. "/jobs", table.concat(jobs, "\0"))))))
 for line in pool:lines() do
   local index, status, milliseconds = line:match("^(%d+) (%d+) (%d+)$")
   report(tests[tonumber(index)], scratch .. "/" .. index, tonumber(status), milliseconds / 1000)

@@ -69,7 +69,7 @@ lint-tidy/%: $(GENERATED)
 	  { echo "$$out"; exit 1; }
 
 lint-lua:
-	@luacheck --quiet $(filter %.lua,$(FILES)) .luacheckrc
+	@luacheck --quiet --no-color $(filter %.lua,$(FILES)) .luacheckrc
 
 lint-types: $(filter build/tools/%,$(LUA_LANGUAGE_SERVER))
 	@sh tools/check-types.sh $(LUA_LANGUAGE_SERVER) $(BUILD)/lint

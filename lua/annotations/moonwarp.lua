@@ -199,15 +199,15 @@ function Module:kernel(name) end
 function Module:global(name, type) end
 
 ---A thread as plain Lua sees it.
----@class moonwarp.Thread
----@field [string] fun(self: moonwarp.Thread, ...): any # Each index and derived intrinsic is a method, as in `t:lane_id()`.
-local Thread = {}
+---@class moonwarp.Context
+---@field [string] fun(self: moonwarp.Context, ...): any # Each index and derived intrinsic is a method, as in `t:lane_id()`.
+local Context = {}
 
 ---Calls a function as this thread, and returns its results.
 ---@param fn function
 ---@param ... any
 ---@return any ...
-function Thread:run(fn, ...) end
+function Context:run(fn, ...) end
 
 ---How many blocks there are along each axis. A number or `{x, y, z}` works in its place.
 ---@class moonwarp.Grid
@@ -337,6 +337,35 @@ function Param:set(value) end
 ---@field grid? integer[] # A launch's blocks, as `{x, y, z}`.
 ---@field block? integer[] # A launch's threads in a block.
 
+---A mistake that the simulator saw.
+---@class moonwarp.Finding
+---@field kind string # "out of bounds", "misaligned", "data race", "uninitialized read", "barrier divergence", "inactive lane" or "deadlock".
+---@field message string # The whole of it, as text.
+---@field count integer # How many times it happened.
+---@field kernel string # The kernel's name.
+---@field file string # The source file.
+---@field line integer # The line there.
+---@field block integer[] # The first block to do it, as `{x, y, z}`.
+---@field thread integer[] # The thread in that block.
+---@field other? table # The `file`, `line`, `block` and `thread` of the other side, as in a race.
+---@field buffer? string # The name of the buffer or array.
+---@field index? integer # The element in it.
+
+---What one source line did on the simulator.
+---@class moonwarp.Counters
+---@field kernel string # The kernel's name.
+---@field file string # The source file.
+---@field line integer # The line there.
+---@field instructions integer # The PTX instructions that warps ran.
+---@field thread_instructions integer # The same, counted for each thread.
+---@field global_requests integer # Warps' accesses to global memory.
+---@field global_sectors integer # The 32-byte sectors that those touched.
+---@field ideal_sectors integer # The sectors that they would touch if fully coalesced.
+---@field shared_requests integer # Warps' accesses to shared memory.
+---@field bank_conflicts integer # The extra passes that those took.
+---@field branches integer # The branches that warps reached.
+---@field divergent_branches integer # Those at which a warp split.
+
 ---@class moonwarp
 ---@field version string # The library's version, as "major.minor.patch".
 ---@field intrinsics table<string, moonwarp.Intrinsic> # Every intrinsic, by name.
@@ -425,11 +454,11 @@ function mw.module_file(path, options) end
 ---@param thread_idx integer|integer[]
 ---@param block_idx integer|integer[]
 ---@param config moonwarp.ConfigLike
----@return moonwarp.Thread
+---@return moonwarp.Context
 function mw.thread(thread_idx, block_idx, config) end
 
----The running thread, on the `lua` device or inside `Thread:run`.
----@return moonwarp.Thread
+---The running thread, on the `lua` device or inside `Context:run`.
+---@return moonwarp.Context
 function mw.context() end
 
 ---A number of blocks. Missing parts are 1.
@@ -483,6 +512,16 @@ function mw.trace(on) end
 ---@param clear? boolean
 ---@return fun(): moonwarp.TimelineEvent?
 function mw.timeline(clear) end
+
+---Waits for the `sim` devices and gives what their checks have found, as `--check` prints it.
+---@param clear? boolean
+---@return moonwarp.Finding[]
+function mw.findings(clear) end
+
+---Likewise their counts, for each kernel and source line.
+---@param clear? boolean
+---@return moonwarp.Counters[]
+function mw.counters(clear) end
 
 ---Describes a function or an object, or searches for a word. At the prompt it is `help`.
 ---@param topic? any

@@ -52,7 +52,9 @@ end
 ---@param ... any
 ---@return moonwarp.Timing
 function timing.time(kernel, config, ...)
-  if type(kernel) ~= "userdata" then error("time is a method: write kernel:time(config, ...)", 2) end
+  if not (getmetatable(kernel) and kernel.launch) then
+    error("time is a method: write kernel:time(config, ...)", 2)
+  end
   local args = table.pack(...)
   kernel:launch(config, ...) -- compiles it
   local samples = sample(function()

@@ -9,7 +9,9 @@ local function exports()
   for owner, module in pairs(manual.modules) do
     -- MPI is left to its own specs, which start it properly.
     owners[owner] = owner ~= "mpi"
-    for name in pairs(owners[owner] and require(module) or {}) do names[owner .. "." .. name] = true end
+    for name in pairs(owners[owner] and require(module) or {}) do
+      names[owner .. "." .. name] = true
+    end
   end
   for class, metatable in pairs(manual.metatables()) do
     owners[class] = true
@@ -52,7 +54,8 @@ describe("the manual", function()
   it("is what the reference pages and annotations say (run `make docs`)", function()
     support.need_source()
     local folder = support.temp_dir()
-    support.succeeds(support.exec({"mkdir", "-p", "docs", "lua/annotations/moonwarp"}, {cwd = folder}))
+    support.succeeds(support.exec({"mkdir", "-p", "docs", "lua/annotations/moonwarp"},
+      {cwd = folder}))
     support.succeeds(support.run {"tools/docs.lua", folder})
     local made = support.lines("cd " .. support.quote(folder) .. " && find . -type f")
     assert.equal(5, #made)

@@ -1,7 +1,8 @@
 -- Reads back the 8-bit RGB and RGBA files that b:save writes, with Python's zlib to inflate them.
 local support = require "support"
 
-local INFLATE = "import sys, zlib; sys.stdout.buffer.write(zlib.decompress(sys.stdin.buffer.read()))"
+local INFLATE =
+  "import sys, zlib; sys.stdout.buffer.write(zlib.decompress(sys.stdin.buffer.read()))"
 
 local function predict(filter, left, up, corner)
   if filter < 4 then return ({[0] = 0, left, up, (left + up) // 2})[filter] end

@@ -58,7 +58,7 @@ local function complain(problem)
     local frames = {}
     for frame in traceback:gmatch("\n\t[^\n]*") do
       if not (frame:find("^\n\t[[(]") or frame:find("^\n\tmoonwarp/")) then
-        frames[#frames + 1] = frame
+        frames[#frames + 1] = frame:gsub("local 'entry'$", "main chunk")
       end
     end
     text = #frames > 1 and message .. "\nstack traceback:" .. table.concat(frames) or message

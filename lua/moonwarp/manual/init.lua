@@ -109,6 +109,7 @@ end
 manual.intrinsic_sections = {}
 
 for i, group in ipairs(GROUPS) do
+  ---@type moonwarp.ManualSection
   local section = {title = group[2], doc = ""}
   for _, intrinsic in pairs(mw.intrinsics) do
     if intrinsic.group == group[1] then section[#section + 1] = intrinsic_entry(intrinsic) end
@@ -136,6 +137,7 @@ end
 function manual.class_of(metatable)
   local name = type(metatable) == "table" and rawget(metatable, "__name")
   name = type(name) == "string" and name:match("^moonwarp%.(.*)")
+  if name == "thread" then return "Context" end
   return name and (("_" .. name):gsub("[_ ](%l)", string.upper)) or nil
 end
 

@@ -92,15 +92,15 @@ Module:global(name: string, type: Type): Buffer
   A `__device__` or `__constant__` variable, as a buffer.
 
 = Thread contexts
-mw.thread(thread_idx: integer|integer[], block_idx: integer|integer[], config: ConfigLike): Thread
+mw.thread(thread_idx: integer|integer[], block_idx: integer|integer[], config: ConfigLike): Context
   One thread of a launch, with indices from 0, for unit tests of a kernel's helpers.
-mw.context(): Thread
-  The running thread, on the `lua` device or inside `Thread:run`.
-class Thread
+mw.context(): Context
+  The running thread, on the `lua` device or inside `Context:run`.
+class Context
   A thread as plain Lua sees it.
-Thread.[string]: fun(self: Thread, ...): any
+Context.[string]: fun(self: Context, ...): any
   Each index and derived intrinsic is a method, as in `t:lane_id()`.
-Thread:run(fn: function, ...: any): any ...
+Context:run(fn: function, ...: any): any ...
   Calls a function as this thread, and returns its results.
 
 = Sizes and launch configs

@@ -52,6 +52,10 @@ mw.trace(on: boolean)
   Starts or stops recording the timeline. Meanwhile each operation is waited for.
 mw.timeline(clear?: boolean): fun(): TimelineEvent?
   An iterator over what has been recorded. With `clear`, the record then starts afresh.
+mw.findings(clear?: boolean): Finding[]
+  Waits for the `sim` devices and gives what their checks have found, as `--check` prints it.
+mw.counters(clear?: boolean): Counters[]
+  Likewise their counts, for each kernel and source line.
 mw.help(topic?: any)
   Describes a function or an object, or searches for a word. At the prompt it is `help`.
 class TimelineEvent
@@ -74,4 +78,55 @@ TimelineEvent.grid: integer[]?
   A launch's blocks, as `{x, y, z}`.
 TimelineEvent.block: integer[]?
   A launch's threads in a block.
+class Finding
+  A mistake that the simulator saw.
+Finding.kind: string
+  "out of bounds", "misaligned", "data race", "uninitialized read", "barrier divergence",
+  "inactive lane" or "deadlock".
+Finding.message: string
+  The whole of it, as text.
+Finding.count: integer
+  How many times it happened.
+Finding.kernel: string
+  The kernel's name.
+Finding.file: string
+  The source file.
+Finding.line: integer
+  The line there.
+Finding.block: integer[]
+  The first block to do it, as `{x, y, z}`.
+Finding.thread: integer[]
+  The thread in that block.
+Finding.other: table?
+  The `file`, `line`, `block` and `thread` of the other side, as in a race.
+Finding.buffer: string?
+  The name of the buffer or array.
+Finding.index: integer?
+  The element in it.
+class Counters
+  What one source line did on the simulator.
+Counters.kernel: string
+  The kernel's name.
+Counters.file: string
+  The source file.
+Counters.line: integer
+  The line there.
+Counters.instructions: integer
+  The PTX instructions that warps ran.
+Counters.thread_instructions: integer
+  The same, counted for each thread.
+Counters.global_requests: integer
+  Warps' accesses to global memory.
+Counters.global_sectors: integer
+  The 32-byte sectors that those touched.
+Counters.ideal_sectors: integer
+  The sectors that they would touch if fully coalesced.
+Counters.shared_requests: integer
+  Warps' accesses to shared memory.
+Counters.bank_conflicts: integer
+  The extra passes that those took.
+Counters.branches: integer
+  The branches that warps reached.
+Counters.divergent_branches: integer
+  Those at which a warp split.
 ]]
