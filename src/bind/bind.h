@@ -114,6 +114,4 @@ void bind_open_prompt(lua_State *L);
 void bind_open_intrinsics(lua_State *L);
 void bind_open_thread(lua_State *L);
 
-int luaopen_moonwarp(lua_State *L);
-
 #endif

@@ -117,7 +117,7 @@ bool bind_image_render(const rt_view *view, const bind_image_style *style, bind_
                        MAX_SIDE);
   *image = (bind_image){(int)view->shape[1], (int)view->shape[0], depth == 4 ? 4 : 3, NULL};
   row_reader row = {.view = view, .count = (size_t)(image->width * depth)};
-  row.values = malloc(row.count * sizeof *row.values);
+  row.values = calloc(row.count, sizeof *row.values);
   row.bytes = malloc(row.count * base_dtypes[view->dtype].size);
   image->pixels = malloc((size_t)image->width * image->height * image->channels);
   bool ok = row.values && row.bytes && image->pixels ? paint(&row, depth > 1, *style, image, error)
