@@ -45,7 +45,9 @@ local function environment(scratch, options)
   env.MOONWARP_TEST_NVRTC = can_use("sim", env) and "1"
   env.MOONWARP_TEST_GPU = not os.getenv("MOONWARP_DRIVER") and can_use("cuda", env) and "1"
   local standin = build .. "/tests/standin/libcuda.so"
-  if not env.MOONWARP_TEST_GPU and shell.exists(standin) then env.MOONWARP_DRIVER = standin end
+  if not env.MOONWARP_TEST_GPU and shell.exists(standin) then
+    env.MOONWARP_DRIVER, env.MOONWARP_CUBLAS = standin, standin
+  end
   return env
 end
 

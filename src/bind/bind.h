@@ -107,6 +107,7 @@ void bind_open_kernel(lua_State *L);
 void bind_open_module(lua_State *L);
 void bind_open_stream(lua_State *L);
 void bind_open_plan(lua_State *L);
+void bind_open_cublas(lua_State *L);
 void bind_open_tune(lua_State *L);
 void bind_open_files(lua_State *L);
 void bind_open_timeline(lua_State *L);

@@ -70,7 +70,8 @@ static bool load_instance(const module_object *object, rt_module *module, base_e
       object->is_image
           ? cuda_module_open_image(source->name, source->text, object->size, loader, self, error)
           : cuda_module_open(source, rt_device_details(self->device)->arch, loader, self, error);
-  rt_module_own(module, self, close_instance, true);
+  rt_module_own(module, self, close_instance,
+                self->module && cuda_module_has_variables(self->module));
   return self->module;
 }
 
@@ -109,6 +110,7 @@ static bool load_function(rt_module *module, const char *name, rt_function **fun
       !rt_module_function(module, member.image, member.symbol, name, member.signature, function,
                           error))
     return false;
+  rt_module_own(module, rt_module_owner(module), close_instance, cuda_module_has_variables(code));
   const char *symbol;
   for (int n = 0; (symbol = cuda_module_mirrored(code, &member, n)); n++)
     if (!rt_function_mirror(*function, member.image, cuda_module_first_image(code), symbol, error))

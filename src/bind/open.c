@@ -20,6 +20,7 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_module,
     bind_open_stream,
     bind_open_plan,
+    bind_open_cublas,
     bind_open_tune,
     bind_open_intrinsics,
     bind_open_thread,

@@ -7,6 +7,8 @@ typedef struct cuda_graph {
   CUgraph source; // kept, because updates name its nodes
   CUgraphExec executable;
   unsigned long long flags;
+  CUdeviceptr workspace; // for a library's calls, which are chained so that they can share it
+  CUgraphNode last_captured;
 } cuda_graph;
 
 // Where a new node goes.
@@ -88,12 +90,51 @@ static bool add_fill(placement *p, const rt_fill *fill, base_error *error) {
                    p->after_count, &params, p->gpu->context);
 }
 
+// Relaxed, so that neither the library nor a host's other threads are barred from allocating.
+static bool capture(placement *p, const rt_node *node, CUgraph *child, base_error *error) {
+  cuda_gpu *gpu = p->gpu;
+  void *stream;
+  if (!cuda_stream_create(gpu, 0, &stream, error)) return false;
+  bool ok = CUDA_CALL(gpu, error, cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+  if (ok) {
+    gpu->captured_workspace = p->graph->workspace;
+    ok = node->external(gpu, stream, node->launch, error);
+    gpu->captured_workspace = 0;
+    base_error *unless_failed = ok ? error : NULL;
+    ok &= CUDA_CALL(gpu, unless_failed, cuStreamEndCapture, stream, child);
+  }
+  cuda_stream_destroy(gpu, stream);
+  return ok;
+}
+
+static bool add_external(placement *p, const rt_node *node, base_error *error) {
+  cuda_graph *graph = p->graph;
+  CUgraph child = NULL;
+  if (!graph->workspace &&
+      !CUDA_CALL(p->gpu, error, cuMemAlloc, &graph->workspace, CUDA_WORKSPACE_BYTES))
+    return false;
+  CUgraphNode *after = malloc((p->after_count + 1) * sizeof(CUgraphNode));
+  if (!after) return base_fail_memory(error);
+  size_t count = 0;
+  if (graph->last_captured) after[count++] = graph->last_captured;
+  for (size_t i = 0; i < p->after_count; i++)
+    if (p->after[i] != graph->last_captured) after[count++] = p->after[i];
+  bool ok = capture(p, node, &child, error) &&
+            CUDA_CALL(p->gpu, error, cuGraphAddChildGraphNode, &p->made, graph->source,
+                      count ? after : NULL, count, child);
+  if (ok) graph->last_captured = p->made;
+  if (child) CUDA_RELEASE(p->gpu, cuGraphDestroy, child);
+  free(after);
+  return ok;
+}
+
 bool cuda_graph_add(void *self, void *graph, const rt_node *node, void *const *after,
                     size_t after_count, void **handle, base_error *error) {
   placement p = {self, graph, after_count ? (const CUgraphNode *)after : NULL, after_count, NULL};
-  bool ok = node->launch ? add_launch(&p, node->launch, error)
-            : node->copy ? add_copy(&p, node->copy, error)
-                         : add_fill(&p, node->fill, error);
+  bool ok = node->external ? add_external(&p, node, error)
+            : node->launch ? add_launch(&p, node->launch, error)
+            : node->copy   ? add_copy(&p, node->copy, error)
+                           : add_fill(&p, node->fill, error);
   *handle = p.made;
   return ok;
 }
@@ -126,5 +167,6 @@ void cuda_graph_destroy(void *self, void *handle) {
   cuda_graph *graph = handle;
   if (graph->executable) CUDA_RELEASE(gpu, cuGraphExecDestroy, graph->executable);
   CUDA_RELEASE(gpu, cuGraphDestroy, graph->source);
+  if (graph->workspace) CUDA_RELEASE(gpu, cuMemFree, graph->workspace);
   free(graph);
 }

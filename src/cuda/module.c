@@ -37,6 +37,7 @@ struct cuda_module {
   const char *arch;
   image *images; // the first, then those of template instances
   entry *entries;
+  bool has_variables;
 };
 
 static bool holds(const strings *list, const char *wanted) {
@@ -73,7 +74,11 @@ static bool index_image(cuda_module *module, image *im, const char *ptx, base_er
   }
   split_lines(&im->kernels);
   split_lines(&im->variables);
+  module->has_variables |= !ptx;
   EACH_STRING(variable, &im->variables) {
+    // The Toolkit's headers define hundreds of static variables that nothing uses.
+    module->has_variables =
+        module->has_variables || !strstr(variable, "_INTERNAL_") || cuda_ptx_uses(ptx, variable);
     if (module->images && cuda_ptx_uses(ptx, variable) &&
         holds(&module->images->variables, variable))
       add_string(&im->mirrored, variable);
@@ -350,5 +355,7 @@ const char *cuda_module_mirrored(const cuda_module *module, const cuda_member *m
   }
   return NULL;
 }
+
+bool cuda_module_has_variables(const cuda_module *module) { return module->has_variables; }
 
 void *cuda_module_first_image(const cuda_module *module) { return module->images->handle; }

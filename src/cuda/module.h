@@ -46,6 +46,9 @@ bool cuda_module_find(cuda_module *module, cuda_name name, cuda_member *member, 
 // device copies each from the first image before the kernel runs, and back afterwards.
 const char *cuda_module_mirrored(const cuda_module *module, const cuda_member *member, int n);
 
+// Whether the images loaded so far have variables, through which their kernels may share data.
+bool cuda_module_has_variables(const cuda_module *module);
+
 void *cuda_module_first_image(const cuda_module *module);
 
 #endif

@@ -121,7 +121,11 @@ static bool convert(const rt_arg *arg, const rt_formal *formal, uint64_t *value,
     return refuse(arg, advice, error);
   }
   switch (formal->kind) {
-  case RT_FORMAL_NUMBER: return convert_number(arg, formal->type, value, error);
+  case RT_FORMAL_NUMBER: {
+    // Each signed type is followed by its unsigned one.
+    bool positive = arg->kind == RT_ARG_FLOAT ? arg->number > 0 : arg->integer > 0;
+    return convert_number(arg, formal->type + (!formal->typed && positive), value, error);
+  }
   case RT_FORMAL_POINTER: return convert_pointer(arg, formal, value, error);
   case RT_FORMAL_UNKNOWN: return convert_unknown(arg, formal->size, value, error);
   default:

@@ -61,9 +61,14 @@ typedef struct {
   int size;
 } rt_fill;
 
-// Exactly one is set.
+// Puts work on a stream of the backend's `self`, as a library such as cuBLAS does.
+typedef bool (*rt_external)(void *self, void *stream, const rt_launch *launch, base_error *error);
+
+// Exactly one of the launch, the copy and the fill is set.
 typedef struct {
   const rt_launch *launch;
+  rt_external
+      external;        // NULL, or what to give the launch to; the node is the work that it enqueues
   const rt_copy *copy; // RT_DEVICE_TO_DEVICE
   const rt_fill *fill;
 } rt_node;

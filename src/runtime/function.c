@@ -9,7 +9,7 @@ static void dispose_function(void *object) {
   rt_function *function = object;
   rt_device *device = function->object.device;
   // Its code may be running, and the report may hold faults that only its program can spell.
-  if (function->epoch == device->epoch) rt_device_settle(device);
+  if (!function->external && function->epoch == device->epoch) rt_device_settle(device);
   if (function->program && function->handle && !rt_context_forked(device->context))
     device->backend->program_unload(device->self, function->handle);
   abi_program_free(function->program);

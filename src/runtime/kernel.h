@@ -30,10 +30,7 @@ bool rt_config_resolve(const rt_config *config, const rt_device *device, unsigne
 bool rt_function_load(rt_device *device, abi_program *program, rt_function **function,
                       base_error *error);
 
-// Puts work on a stream of the backend's `self`, as a library such as cuBLAS does.
-typedef bool (*rt_external)(void *self, void *stream, const rt_launch *launch, base_error *error);
-// A function that calls `run`. Bit n of `written` is set if it writes its argument n. A plan that
-// holds one is replayed step by step.
+// A function that calls `run`. Bit n of `written` is set if it writes its argument n.
 bool rt_function_external(rt_device *device, const char *name, rt_external run, uint64_t written,
                           rt_function **function, base_error *error);
 

@@ -23,7 +23,7 @@ struct rt_plan {
   rt_edges edges;
   void *graph;
   uint64_t epoch; // the device's, at the last launch of the graph
-  bool fences, has_external;
+  bool fences;
 };
 
 static void free_step(plan_step *step) {
@@ -136,7 +136,6 @@ bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_err
   plan->steps[plan->step_count++] = step;
   if (work->live) plan->changing[plan->changing_count++] = step;
   plan->fences |= work->function && work->function->fences;
-  plan->has_external |= work->function && work->function->external;
   return true;
 }
 
@@ -216,7 +215,7 @@ bool rt_plan_finish(rt_plan *plan, base_error *error) {
   if (!rt_object_ready(plan, "plan", error)) return false;
   rt_object_move(&plan->object, device);
   if (!find_edges(plan)) return base_fail_memory(error);
-  if (!backend->graph_create || plan->has_external || !plan->step_count) return true;
+  if (!backend->graph_create || !plan->step_count) return true;
   void *graph, **after = (void **)malloc(plan->step_count * sizeof *after);
   if (!after) return base_fail_memory(error);
   bool done = backend->graph_create(device->self, &graph, error);

@@ -77,8 +77,10 @@ static bool emit_launch(rt_sink *sink, const rt_work *work, base_error *error) {
   rt_external launch = function->external ? function->external : device->backend->launch;
   if (work->spare && !emit_fill(sink, work->spare, 0, error)) return false;
   if (function->mirror_count && !emit_mirrors(sink, function, true, error)) return false;
-  if (sink->graph ? !add_node(sink, (rt_node){.launch = work->launch}, error)
-                  : !launch(device->self, sink->stream, work->launch, error))
+  if (sink->graph
+          ? !add_node(sink, (rt_node){.launch = work->launch, .external = function->external},
+                      error)
+          : !launch(device->self, sink->stream, work->launch, error))
     return false;
   sink->launched = sink->last;
   return !function->mirror_count || emit_mirrors(sink, function, false, error);

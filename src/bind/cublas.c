@@ -1,0 +1,71 @@
+// mw.cublas_matmul, the matrix product that the kernel library hands to cuBLAS where it can.
+#include "bind/core.h"
+
+#include "cuda/blas.h"
+#include "cuda/device.h"
+
+enum { OUT, LEFT, RIGHT, MATRICES };
+
+static bool overlap(const rt_view *a, const rt_view *b) {
+  rt_address first = rt_view_address(a), second = rt_view_address(b);
+  return first < second + b->bytes && second < first + a->bytes;
+}
+
+static void check_matrices(lua_State *L, const rt_view *const m[MATRICES]) {
+  char spelled[MATRICES][RT_VIEW_SPELLING];
+  bool fit = true;
+  for (int i = 0; i < MATRICES; i++) {
+    fit &= m[i]->rank == 2 && m[i]->dtype == m[OUT]->dtype;
+    if (rt_device_of(m[i]->memory) != rt_device_of(m[OUT]->memory))
+      bind_error(L, "the matrices of a product must be on one device");
+  }
+  if (fit && m[LEFT]->shape[1] == m[RIGHT]->shape[0] && m[OUT]->shape[0] == m[LEFT]->shape[0] &&
+      m[OUT]->shape[1] == m[RIGHT]->shape[1]) {
+    if (m[OUT]->bytes && (overlap(m[OUT], m[LEFT]) || overlap(m[OUT], m[RIGHT])))
+      bind_error(L, "the result of a product must not overlap its factors");
+    return;
+  }
+  for (int i = 0; i < MATRICES; i++) rt_view_spell(m[i], spelled[i]);
+  bind_error(L, "cannot multiply %s by %s into %s", spelled[LEFT], spelled[RIGHT], spelled[OUT]);
+}
+
+// BASE_UNAVAILABLE means that nothing was done, and the caller should multiply by other means.
+static bool multiply(const rt_view *const m[MATRICES], rt_stream *stream, base_error *error) {
+  rt_device *device = rt_device_of(m[OUT]->memory);
+  if (rt_device_backend(device) != &cuda_backend)
+    return base_fail(error, BASE_UNAVAILABLE, "cuBLAS runs only on the cuda device");
+  rt_arg args[MATRICES];
+  for (int i = 0; i < MATRICES; i++) {
+    if (m[i]->bytes == 0 || m[i]->shape[0] > INT32_MAX || m[i]->shape[1] > INT32_MAX)
+      return base_fail(error, BASE_UNAVAILABLE, "cuBLAS takes axes of 1 to 2^31-1 elements");
+    args[i] = (rt_arg){.kind = RT_ARG_BUFFER, .view = m[i]};
+  }
+  rt_function *function = NULL;
+  rt_launch launch = {.grid = {1, 1, 1}, .block = {1, 1, 1}, .arg_count = MATRICES, .args = args};
+  bool done =
+      rt_function_external(device, "cublas_matmul", cuda_blas_matmul, 1 << OUT, &function, error) &&
+      cuda_blas_prepare(rt_device_self(device), m[OUT]->dtype, error) &&
+      rt_function_launch(function, &(rt_config){.stream = stream}, &launch, NULL, error);
+  rt_release(function);
+  return done;
+}
+
+static int cublas_matmul(lua_State *L) {
+  bind_get_state(L);
+  base_error error;
+  for (int tries = 0;; bind_retry(L, &error, &tries)) {
+    const rt_view *matrices[MATRICES];
+    for (int i = 0; i < MATRICES; i++) matrices[i] = bind_check_buffer(L, i + 1);
+    check_matrices(L, matrices);
+    bool done = multiply(matrices, bind_optional_stream(L, MATRICES + 1), &error);
+    if (!done && error.status != BASE_UNAVAILABLE) continue;
+    lua_pushboolean(L, done);
+    if (!done) lua_pushstring(L, error.message);
+    return done ? 1 : 2;
+  }
+}
+
+void bind_open_cublas(lua_State *L) {
+  static const luaL_Reg functions[] = {{"cublas_matmul", cublas_matmul}, {NULL, NULL}};
+  bind_functions(L, functions);
+}
