@@ -114,4 +114,21 @@ function bench.gpu()
   return nil, "no GPU"
 end
 
+function bench.has_nvrtc()
+  return (pcall(mw.device, "sim"))
+end
+
+-- Runs the current benchmark again on the stand-in driver, with `env` added, unless this is that
+-- run. Returns true in that run; otherwise false, and a reason if there is no stand-in.
+function bench.on_standin(env)
+  if arg[1] == "standin" then return true end
+  if not shell.exists(bench.standin) or not bench.has_nvrtc() then
+    return false, "the stand-in driver needs cuda.h and NVRTC"
+  end
+  env.MOONWARP_DRIVER = bench.standin
+  io.stdout:flush()
+  assert(os.execute(shell.command({bench.moonwarp, arg[0], "standin"}, env)))
+  return false
+end
+
 return bench

@@ -204,14 +204,14 @@ define("mandelbrot", {
 define("nbody", {
   fn = function(bodies, pull)
     local i = mw.global_x()
-    if i >= #bodies then return end
-    local x, y, z = bodies[i][0], bodies[i][1], bodies[i][2]
+    if i >= #pull then return end
+    local x, y, z = mw.load_vector(bodies, 4 * i)
     local ax, ay, az = 0, 0, 0
-    for j = 0, #bodies - 1 do
-      local other = bodies[j]
-      local dx, dy, dz = other[0] - x, other[1] - y, other[2] - z
+    for j = 0, #bodies // 4 - 1 do
+      local other_x, other_y, other_z, mass = mw.load_vector(bodies, 4 * j)
+      local dx, dy, dz = other_x - x, other_y - y, other_z - z
       local inverse = mw.rsqrt(dx * dx + dy * dy + dz * dz + 0.01)
-      local weight = other[3] * inverse * inverse * inverse
+      local weight = mass * inverse * inverse * inverse
       ax, ay, az = ax + dx * weight, ay + dy * weight, az + dz * weight
     end
     pull[i][0], pull[i][1], pull[i][2] = ax, ay, az
@@ -219,7 +219,7 @@ define("nbody", {
   sizes = {quick = 50, sim = 256, cpu = 4096, gpu = 65536},
   setup = function(n)
     local pull = mw.zeros("f32", n, 3)
-    return {cover = n}, {sample("f32", 1, n, 4), pull}, pull
+    return {cover = n}, {sample("f32", 1, 4 * n), pull}, pull
   end,
   extra = once,
   tolerance = 2e-3,

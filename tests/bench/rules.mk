@@ -9,3 +9,11 @@ bench: test-programs bench-programs
 .PHONY: bench-programs
 .SECONDEXPANSION:
 bench-programs: $$(BUNDLE_PROGRAMS)
+
+# Lua modules in C, which take Lua's functions from the command.
+BENCH_MODULES := $(BUILD)/tests/bench/native.so $(BUILD)/tests/bench/bare.so
+TEST_PROGRAMS += $(BENCH_MODULES)
+
+$(BENCH_MODULES): $(BUILD)/%.so: $(BUILD)/obj/%.o $(LIBRARY)
+	$(SAY)
+	$(Q)$(LINK) -shared $^ $(MW_LIBS) -o $@

@@ -6,6 +6,7 @@ local shell = require "support.shell"
 local first = 0
 while arg[first - 1] do first = first - 1 end
 local moonwarp = shell.lines("realpath \"$(command -v " .. shell.quote(arg[first]) .. ")\"")[1]
+local build = moonwarp:match("(.*)/")
 
 local quick, files = false, {}
 for _, word in ipairs(arg) do
@@ -30,9 +31,11 @@ for _, path in ipairs(files) do
   io.stdout:flush()
   local ok = os.execute(shell.command({moonwarp, path}, {
     LUA_PATH = "tests/?.lua;;",
+    LUA_CPATH = build .. "/tests/?.so;;",
     LUA_PATH_5_4 = false,
+    LUA_CPATH_5_4 = false,
     MOONWARP_CACHE = scratch .. "/cache",
-    MOONWARP_BENCH_BUILD = moonwarp:match("(.*)/"),
+    MOONWARP_BENCH_BUILD = build,
     MOONWARP_BENCH_SCRATCH = scratch,
     MOONWARP_BENCH_QUICK = quick and "1",
   }))

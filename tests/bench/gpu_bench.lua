@@ -1,0 +1,121 @@
+-- Times on a GPU. Without one, the same code runs on the stand-in driver at small sizes, to show
+-- that it works, and its times are thrown away.
+local mw = require "moonwarp"
+local bench = require "bench.harness"
+local cases = require "bench.cases"
+local kernels = require "bench.kernels"
+local peers = require "bench.peers"
+
+local gpu, absent = bench.gpu()
+if not gpu then
+  local here, why = bench.on_standin {}
+  if why then
+    bench.section("On a GPU")
+    bench.not_measured({name = "every row"}, absent)
+  end
+  if not here then return end
+  bench.quick = true
+end
+mw.use("cuda")
+print("\nGPU: " .. (gpu and gpu.model or "none"))
+
+local function report(row)
+  if gpu then return bench.row(row) end
+  bench.not_measured(row, "no GPU")
+end
+
+local function size_of(kernel) return kernel.sizes[bench.quick and "quick" or "gpu"] end
+
+-- A function that gives the GPU's seconds for one call of `enqueue`. An untimed call goes first,
+-- so that the GPU is not waiting for the host when the timed ones start.
+local function timed(enqueue)
+  local start, stop, repeats = mw.event(), mw.event(), bench.quick and 1 or 5
+  return function()
+    enqueue()
+    start:record()
+    for _ = 1, repeats do enqueue() end
+    stop:record()
+    stop:sync()
+    return start:elapsed(stop) / repeats
+  end
+end
+
+local times = {}
+
+local function kernel_row(kernel)
+  local case, twin = cases.lua(kernel, size_of(kernel)), cases.twin(kernel, size_of(kernel))
+  case.launch()
+  twin.launch()
+  bench.verify(kernel.name, case.result, twin.result, kernel.tolerance, kernel.outliers)
+  local ours, theirs = bench.time {timed(case.launch), timed(twin.launch)}
+  times[kernel.name] = ours
+  report {name = kernel.name, ours = ours, theirs = theirs, unit = "s", at_most = 1.05}
+end
+
+-- saxpy reads two elements and writes one; a copy reads one and writes one.
+local function bandwidth_row()
+  local n = size_of(kernels.saxpy)
+  local case, to = cases.lua(kernels.saxpy, n), mw.empty("f32", n)
+  local ours, theirs = bench.time {timed(case.launch), timed(function() to:copy(case.result) end)}
+  report {name = "saxpy against a device-to-device copy", ours = 12e-9 * n / ours,
+    theirs = 8e-9 * n / theirs, unit = "GB/s", at_least = 0.9}
+end
+
+-- Both sides add 1 to y at each launch, and launch equally often.
+local function driver_rows()
+  local N, STEPS = 256, 100
+  local count = bench.quick and 2 or 500 -- too few to fill the driver's queue
+  local bare <close> = require "bench.bare"(cases.twin(kernels.saxpy, N).kernel:ptx(
+    "compute_75"), N)
+  local saxpy, config = mw.kernel(kernels.saxpy.fn), mw.config {cover = N}
+  local x, y = mw.zeros("f32", N), mw.zeros("f32", N)
+  x:fill(1)
+  local function launch(how_many)
+    for _ = 1, how_many do saxpy:launch(config, 1.0, x, y) end
+  end
+  local function host_time(enqueue, wait)
+    return function()
+      local start = mw.clock()
+      enqueue()
+      local seconds = mw.clock() - start
+      wait()
+      return seconds / count
+    end
+  end
+  local ours, theirs = bench.time({
+    host_time(function() launch(count) end, mw.sync),
+    host_time(function() bare:launch(count) end, function() bare:sync() end),
+  }, 41)
+  bench.verify("launches", y, bare:result())
+  report {name = "host time for a launch, against cuLaunchKernelEx in C", ours = ours,
+    theirs = theirs, unit = "s", at_most = 1.25}
+
+  local plan, runs = mw.plan(function() launch(STEPS) end), bench.quick and 1 or 20
+  bare:record(STEPS)
+  ours, theirs = bench.time({
+    function() plan:run(runs) mw.sync() end,
+    function() bare:replay(runs) bare:sync() end,
+  }, 41)
+  bench.verify("replays", y, bare:result())
+  report {name = "replay of a 100-step plan, against a hand-built graph", ours = ours / runs,
+    theirs = theirs / runs, unit = "s", at_most = 1.05}
+end
+
+bench.section("Kernel time on the GPU", "Lua", "CUDA twin")
+for _, kernel in ipairs(kernels) do
+  kernel_row(kernel)
+  collectgarbage()
+end
+
+bench.section("Bandwidth, launches and plans on the GPU")
+bandwidth_row()
+driver_rows()
+
+for _, peer in ipairs {{"CuPy", "cupy"}, {"Numba-CUDA", "numba_cuda"}, {"Triton", "triton"}} do
+  bench.section("Kernel time on the GPU, beside " .. peer[1], "Lua", peer[1])
+  if gpu then
+    peers.compare(peer[2], size_of, times)
+  else
+    bench.not_measured({name = "every kernel"}, "no GPU")
+  end
+end

@@ -1,0 +1,60 @@
+-- The host's share of a launch, with a driver that does nothing.
+local mw = require "moonwarp"
+local bench = require "bench.harness"
+
+local TITLE = "A launch of 4 arguments, the driver doing nothing"
+
+local here, why = bench.on_standin {
+  STANDIN_IDLE = "1",
+  LD_PRELOAD = not os.getenv("MOONWARP_TEST_SANITIZED") and bench.build .. "/tests/bench/native.so",
+}
+if why then
+  bench.section(TITLE)
+  bench.not_measured({name = "host time", at_most = 3}, why)
+end
+if not here then return end
+
+local native = require "bench.native"
+mw.use("cuda")
+
+local COUNT = bench.quick and 100 or 200000
+local a, b, c, d = mw.zeros("f32", 256), mw.zeros("f32", 256), mw.zeros("f32", 256),
+  mw.zeros("f32", 256)
+local add = mw.kernel(function(w, x, y, z)
+  local i = mw.global_x()
+  if i < #z then z[i] = w[i] + x[i] + y[i] end
+end)
+
+local function launches(config)
+  return function()
+    for _ = 1, COUNT do add:launch(config, a, b, c, d) end
+  end
+end
+
+local function calls()
+  local check = native.check_four_buffers
+  for _ = 1, COUNT do check(a, b, c, d) end
+end
+
+-- Lua's allocator calls realloc, so this counts Lua's objects as well.
+local function allocations(fn)
+  local before = native.allocations()
+  fn()
+  return native.allocations() - before
+end
+
+local made, plain = launches(mw.config {cover = 256}), launches {cover = 256}
+local with_config, with_table, reference = bench.time({made, plain, calls}, 21)
+bench.section(TITLE, "Launch", "C function that checks 4 userdata")
+bench.row {name = "host time", ours = with_config / COUNT, theirs = reference / COUNT, unit = "s",
+  at_most = 3}
+bench.row {name = "host time, a table as config", ours = with_table / COUNT,
+  theirs = reference / COUNT, unit = "s"}
+
+local row = {name = ("allocations in %d launches"):format(2 * COUNT), theirs = 0, at_most = 1}
+if allocations(function() return {} end) == 0 then
+  bench.not_measured(row, "malloc cannot be watched in this build")
+else
+  row.ours = allocations(made) + allocations(plain)
+  bench.row(row)
+end

@@ -1,0 +1,86 @@
+// The Lua module bench.native: what the host's benchmarks compare with, and what Lua cannot see.
+#include "cuda/nvrtc_api.h"
+
+#include <lauxlib.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+static atomic_long allocations;
+
+// These take effect when the module is also named in LD_PRELOAD. A sanitizer has its own.
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+// NOLINTBEGIN(bugprone-reserved-identifier): the C library's names for its allocator
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
+void *__libc_realloc(void *block, size_t size);
+// NOLINTEND(bugprone-reserved-identifier)
+
+static void *counted(void *block) {
+  allocations++;
+  return block;
+}
+
+EXPORT void *malloc(size_t size) { return counted(__libc_malloc(size)); }
+EXPORT void *calloc(size_t count, size_t size) { return counted(__libc_calloc(count, size)); }
+EXPORT void *realloc(void *block, size_t size) { return counted(__libc_realloc(block, size)); }
+#endif
+
+static int count_allocations(lua_State *L) {
+  lua_pushinteger(L, allocations);
+  return 1;
+}
+
+static int check_four_buffers(lua_State *L) {
+  for (int i = 1; i <= 4; i++) luaL_checkudata(L, i, "moonwarp.buffer");
+  return 0;
+}
+
+// nvrtc(source, option...) compiles with nothing of ours round it, and returns the cubin's size.
+static int compile(lua_State *L) {
+  const char *source = luaL_checkstring(L, 1), *options[8];
+  int count = lua_gettop(L) - 1;
+  luaL_argcheck(L, count <= 8, 10, "too many options");
+  for (int i = 0; i < count; i++) options[i] = luaL_checkstring(L, i + 2);
+  static cuda_nvrtc nvrtc;
+  cuda_nvrtc_info info;
+  base_error error;
+  if (!nvrtc.nvrtcCreateProgram &&
+      !(cuda_nvrtc_describe(&info, &error) && cuda_nvrtc_load(&info, &nvrtc, &error)))
+    return luaL_error(L, "%s", error.message);
+  nvrtcProgram program = NULL;
+  size_t size = 0;
+  bool failed = nvrtc.nvrtcCreateProgram(&program, source, "twin.cu", 0, NULL, NULL) ||
+                nvrtc.nvrtcCompileProgram(program, count, options) ||
+                nvrtc.nvrtcGetCUBINSize(program, &size);
+  nvrtc.nvrtcDestroyProgram(&program);
+  if (failed) return luaL_error(L, "NVRTC refused the source");
+  lua_pushinteger(L, (lua_Integer)size);
+  return 1;
+}
+
+// spawn(program, argument...) runs it with no shell in between, and raises unless it succeeds.
+static int spawn(lua_State *L) {
+  char *argv[9] = {0};
+  luaL_argcheck(L, lua_gettop(L) <= 8, 9, "too many arguments");
+  for (int i = 0; i == 0 || i < lua_gettop(L); i++) argv[i] = (char *)luaL_checkstring(L, i + 1);
+  pid_t child = 0;
+  int status = 0;
+  if (posix_spawnp(&child, argv[0], NULL, NULL, argv, environ) || waitpid(child, &status, 0) < 0 ||
+      status)
+    return luaL_error(L, "%s failed", argv[0]);
+  return 0;
+}
+
+EXPORT int luaopen_bench_native(lua_State *L) {
+  static const luaL_Reg functions[] = {{"allocations", count_allocations},
+                                       {"check_four_buffers", check_four_buffers},
+                                       {"nvrtc", compile},
+                                       {"spawn", spawn},
+                                       {NULL, NULL}};
+  luaL_newlib(L, functions);
+  return 1;
+}
