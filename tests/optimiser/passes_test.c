@@ -1,0 +1,150 @@
+// Checks that the optimiser loses no fault and changes no store. The IR of each random program is
+// run before and after it, as threads of random launches over buffers of up to 2^40 elements.
+//   passes_test [FIRST_SEED [COUNT]]
+#include "moonwarp.h"
+#include "optimiser/interpret.h"
+
+#include <inttypes.h>
+#include <lauxlib.h>
+#include <lualib.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { THREADS = 24, FUEL = 400 };
+
+static uint64_t state;
+static long ends[UNDEFINED + 1], cold_loops;
+
+static int64_t below(int64_t count) {
+  state = mix(state, 0);
+  return (int64_t)(state % (uint64_t)count);
+}
+
+static int64_t near(int64_t landmark) {
+  return (int64_t)((uint64_t)landmark + (uint64_t)below(9) - 4);
+}
+
+// From `low` to `high`, and mostly near one of them or the landmark.
+static int64_t pick(const inputs *given, int64_t low, int64_t high) {
+  int64_t kind = below(10), x = kind < 7   ? low + below(14)
+                                : kind < 9 ? near(given->landmark)
+                                           : high - below(3);
+  return x < low ? low : x > high ? high : x;
+}
+
+static void pick_launch(const compiler_facts *facts, inputs *given) {
+  int64_t threads = 1, room = facts->small_grid ? COMPILER_SMALL - 1 : INT64_MAX;
+  for (int axis = 0; axis < 3; axis++) {
+    int64_t most = axis == 2 && threads < 16 ? 64 : 1024 / threads;
+    threads *= given->queries[2][axis] = facts->block[0] ? facts->block[axis] : pick(given, 1, most);
+  }
+  room /= threads;
+  for (int axis = 0; axis < 3; axis++) {
+    int64_t most = axis ? 65535 : INT32_MAX;
+    room /= given->queries[3][axis] = pick(given, 1, most < room ? most : room);
+    for (int q = 0; q < 2; q++)
+      given->queries[q][axis] = q && below(3) ? 0 : pick(given, 0, given->queries[q + 2][axis] - 1);
+  }
+}
+
+static inputs pick_inputs(const ir_kernel *kernel) {
+  static const int powers[] = {3, 3, 15, 29, 30, 30, 31, 31, 32, 32, 53, 62, 63};
+  uint64_t landmark = UINT64_C(1) << powers[below(sizeof powers / sizeof *powers)];
+  inputs given = {.landmark = (int64_t)(below(6) ? landmark : -landmark)};
+  pick_launch(&kernel->request->facts, &given);
+  for (int i = 0; i < kernel->arg_count; i++) {
+    bool small = kernel->request->facts.small >> i & 1;
+    int64_t room = small ? COMPILER_SMALL - 1 : INT64_C(1) << 40, *arg = given.args[i];
+    arg[0] = small ? pick(&given, 0, room) : near(below(2) ? given.landmark : 3);
+    for (int axis = 0; axis < kernel->args[i].rank; axis++) {
+      arg[axis] = pick(&given, below(8) && room > 6 ? 6 : 0, room);
+      room /= arg[axis] ? arg[axis] : 1;
+    }
+  }
+  return given;
+}
+
+static const char *compare(const trace *before, const trace *after) {
+  if (before->end == UNDEFINED) return NULL;
+  bool whole = before->end != CUT_SHORT;
+  if (whole && after->end == UNDEFINED) return "it became undefined";
+  if (whole ? after->end != before->end || after->count != before->count
+            : after->count < before->count)
+    return "it ends differently";
+  size_t size = (size_t)before->count * sizeof *before->events;
+  return memcmp(before->events, after->events, size) ? "it stores or faults differently" : NULL;
+}
+
+static void print_inputs(const ir_kernel *kernel, const inputs *given) {
+  for (int q = 0; q < 4; q++)
+    for (int axis = 0; axis < 3; axis++)
+      printf("%s.%d=%" PRId64 " ", ir_ops[IR_THREAD_IDX + q].name, axis, given->queries[q][axis]);
+  for (int i = 0; i < kernel->arg_count; i++)
+    for (int axis = 0; axis == 0 || axis < kernel->args[i].rank; axis++)
+      printf("%s.%d=%" PRId64 " ", kernel->arg_names[i], axis, given->args[i][axis]);
+  printf("small=%" PRIx64 "\n", kernel->request->facts.small);
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker's names
+void __real_ir_optimise(ir_kernel *kernel);
+
+void __wrap_ir_optimise(ir_kernel *kernel) {
+  // NOLINTEND(bugprone-reserved-identifier)
+  compiler_request *request = IR_NEW(kernel, compiler_request, 1);
+  *request = *kernel->request;
+  request->facts = (compiler_facts){.small = below(3) ? UINT64_MAX : state, .small_grid = below(4)};
+  static const uint16_t blocks[][3] = {{0}, {0}, {0}, {1, 1, 1}, {8, 1, 1}, {4, 4, 2}, {1024, 1, 1}};
+  memcpy(request->facts.block, blocks[below(sizeof blocks / sizeof *blocks)], sizeof *blocks);
+  kernel->request = request;
+
+  inputs *given = IR_NEW(kernel, inputs, THREADS);
+  trace *before = IR_NEW(kernel, trace, THREADS);
+  for (int i = 0; i < THREADS; i++) {
+    given[i] = pick_inputs(kernel);
+    before[i] = interpret(kernel, &given[i], FUEL);
+    ends[before[i].end]++;
+  }
+  __real_ir_optimise(kernel);
+  for (int i = 0; i < kernel->block_count; i++) cold_loops += kernel->blocks[i]->cold;
+  for (int i = 0; i < THREADS; i++) {
+    trace after = interpret(kernel, &given[i], 3 * FUEL);
+    const char *problem = request->checks && before[i].end == UNDEFINED
+                              ? "it is undefined though it has checks"
+                              : compare(&before[i], &after);
+    if (!problem) continue;
+    print_inputs(kernel, &given[i]);
+    ir_fail(kernel, BASE_INVALID,
+            ir_format(kernel, "%s: at line %d before, %d after", problem, before[i].line, after.line));
+  }
+}
+
+static int run(lua_State *L) {
+  lua_Integer first = lua_tointeger(L, 1), count = lua_tointeger(L, 2);
+  luaL_openlibs(L);
+  luaL_requiref(L, "moonwarp", luaopen_moonwarp, 0);
+  if (luaL_dofile(L, "tests/optimiser/programs.lua")) return lua_error(L);
+  for (lua_Integer seed = first; seed < first + count; seed++) {
+    state = (uint64_t)seed;
+    lua_pushvalue(L, -1);
+    lua_pushinteger(L, seed);
+    lua_call(L, 1, 0);
+  }
+  return 0;
+}
+
+int main(int argc, char **argv) {
+  setenv("MOONWARP_IR", "verify", 0);
+  lua_Integer count = argc > 2 ? strtoll(argv[2], NULL, 10) : 1500;
+  lua_State *L = luaL_newstate();
+  lua_pushcfunction(L, run);
+  lua_pushinteger(L, argc > 1 ? strtoll(argv[1], NULL, 10) : 1);
+  lua_pushinteger(L, count);
+  bool failed = lua_pcall(L, 2, 0, 0) != LUA_OK;
+  if (failed) puts(lua_tostring(L, -1));
+  lua_close(L);
+  printf("threads: %ld returned, %ld faulted, %ld cut short, %ld undefined; %ld loops copied\n",
+         ends[RETURNED], ends[FAULTED], ends[CUT_SHORT], ends[UNDEFINED], cold_loops);
+  // Programs that all faulted at once would show nothing.
+  bool varied = ends[RETURNED] > 4 * count && ends[FAULTED] > 2 * count && cold_loops > count / 20;
+  return failed || (count >= 100 && !varied);
+}
