@@ -1,0 +1,62 @@
+// Checks the edges found for random spans against the definition: steps that conflict are joined
+// by a path, and in a small plan there is no edge besides those that the paths need.
+#include "cuda/check.h"
+#include "runtime/internal.h"
+
+enum { MOST_STEPS = 400, SPANS_EACH = 3 };
+
+static uint64_t next_below(uint64_t *state, uint64_t bound) {
+  *state = *state * 6364136223846793005u + 1442695040888963407u;
+  return (*state >> 33) % bound;
+}
+
+// Element [later][earlier] of each is about that pair of steps.
+static bool conflict[MOST_STEPS][MOST_STEPS], follows[MOST_STEPS][MOST_STEPS];
+
+static void find_conflicts(const rt_span *spans, size_t count) {
+  memset(conflict, 0, sizeof conflict);
+  for (const rt_span *b = spans; b < spans + count; b++)
+    for (const rt_span *a = spans; a->step < b->step; a++)
+      if ((a->writes || b->writes) && a->low < b->high && b->low < a->high)
+        conflict[b->step][a->step] = true;
+}
+
+static void check_edges(const rt_edges *edges, uint32_t steps, bool exact) {
+  memset(follows, 0, sizeof follows);
+  for (uint32_t step = 0; step < steps; step++) {
+    for (size_t i = edges->starts[step + 1]; i-- > edges->starts[step];) {
+      uint32_t earlier = edges->needs[i];
+      NEED(earlier < step);
+      NEED(!exact || (conflict[step][earlier] && !follows[step][earlier]));
+      follows[step][earlier] = true;
+      for (uint32_t n = 0; n < earlier; n++) follows[step][n] |= follows[earlier][n];
+    }
+    for (uint32_t n = 0; n < step; n++) NEED(follows[step][n] || !conflict[step][n]);
+  }
+}
+
+// Rare writes gather crowds of readers, and narrow spans make many pieces for a wide one to cross.
+static void try_plan(uint64_t seed, uint32_t steps, uint64_t space, uint64_t write_odds) {
+  rt_span spans[MOST_STEPS * SPANS_EACH];
+  size_t count = 0;
+  for (uint32_t step = 0; step < steps; step++) {
+    for (uint64_t n = next_below(&seed, SPANS_EACH + 1); n; n--) {
+      uint64_t low = next_below(&seed, space);
+      uint64_t length = 1 + next_below(&seed, next_below(&seed, 6) ? 3 : space);
+      spans[count++] = (rt_span){low, low + length, step, !next_below(&seed, write_odds)};
+    }
+  }
+  rt_edges edges;
+  NEED(rt_edges_find(spans, count, steps, &edges));
+  find_conflicts(spans, count);
+  check_edges(&edges, steps, steps <= 20);
+  free(edges.starts);
+  free(edges.needs);
+}
+
+int main(void) {
+  for (uint64_t seed = 0; seed < 1000; seed++) try_plan(seed, seed % 21, 24, 2 + seed % 3);
+  for (uint64_t seed = 0; seed < 60; seed++)
+    try_plan(seed, MOST_STEPS, seed % 2 ? 2000 : 6, seed % 3 ? 150 : 2);
+  return 0;
+}

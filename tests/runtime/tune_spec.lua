@@ -1,0 +1,89 @@
+-- mw.tune.
+local mw = require "moonwarp"
+local support = require "support"
+local raises = support.raises
+
+describe("mw.tune", function()
+  support.each_device(function()
+    it("leaves the caller's data as it was, passed or captured", function()
+      local launches, x = mw.zeros("i32", 1), mw.buffer("i32", {1, 2, 3})
+      local double = mw.kernel(function(v)
+        local i = mw.global_x()
+        assert(launches[0] < 2)
+        if i < #v then v[i] = 2 * v[i] end
+      end)
+      local count = mw.kernel(function() launches[0] = launches[0] + 1 end)
+      local search = {config = {cover = 3}, space = {block = {2, 2000, 4}}, remember = false, runs = 2}
+      local best = mw.tune(double, search, x)
+      mw.tune(count, {config = {grid = 1}, space = {block = {1}}, remember = false})
+      assert.are.same({{1, 2, 3}, 0}, {x:totable(), launches[0]})
+      best:launch(x)
+      assert.are.same({2, 4, 6}, x:totable())
+      assert.is_true(best.config.block == best.choice.block)
+      assert.are.equal(math.min(best.trials[1].seconds, best.trials[3].seconds), best.seconds)
+      support.contains(best.trials[2].error, "over the limit of 1024")
+    end)
+  end)
+
+  it("tries every combination that a factory accepts", function()
+    local out, built = mw.zeros("i32", 1), {}
+    local best = mw.tune(function(choice)
+      if choice.a == choice.b then return nil end
+      built[#built + 1] = choice.a .. choice.b
+      local value = 10 * choice.a + choice.b
+      return mw.kernel(function(x) x[0] = value end), {grid = 1, block = 1}
+    end, {space = {a = {1, 2}, b = {1, 2}}, remember = false}, out)
+    assert.are.same({"12", "21"}, built)
+    best:launch(out)
+    assert.are.equal(10 * best.choice.a + best.choice.b, out[0])
+  end)
+
+  local script = [[
+    local mw = require "moonwarp"
+    local step = tonumber(arg[1])
+    local k = mw.kernel(function(x) if mw.global_x() < #x then x[mw.global_x()] = step end end)
+    local best = mw.tune(k, {config = {cover = 8}, runs = 1}, mw.zeros("i32", tonumber(arg[2])))
+    print(best.remembered, #best.trials, best.config.block)
+  ]]
+
+  it("remembers the winner, for that code and those sizes", function()
+    local path, cache = support.temp_file("tune.lua", script), support.temp_dir()
+    local function tune(...)
+      local result = support.run({"--device", "lua", path, ...}, {env = {MOONWARP_CACHE = cache}})
+      assert.are.equal("", result.stderr)
+      return support.succeeds(result):match("^(%a+\t%d+)\t(.*)")
+    end
+    local first, block = tune("1", "8")
+    assert.are.equal("false\t6", first)
+    assert.are.same({"true\t0", block}, {tune("1", "8")})
+    assert.are.equal("false\t6", (tune("2", "8")))
+    assert.are.equal("false\t6", (tune("1", "9")))
+  end)
+
+  it("shows its progress on a terminal", function()
+    support.need_program("script")
+    local command = table.concat({support.quote(support.moonwarp), "--device lua",
+      support.quote(support.temp_file("tune.lua", script)), "3 8"}, " ")
+    local shown = support.succeeds(support.exec {"script", "-qec", command, "/dev/null"})
+    support.contains(shown, "tuning 6/6: block = 1024x1x1 (best so far", "\r\27[Kfalse")
+  end)
+
+  it("says why nothing could be tuned, with the data intact", function()
+    local x = mw.buffer("i32", {1})
+    local faulty = mw.kernel(function(v) v[0] = 2; v[v[0]] = 1 end)
+    for message, search in pairs {
+      ["with block = 1x1x1: .*out of bounds"] = {config = {grid = 1}, space = {block = {1}}},
+      ["nothing to tune"] = {},
+      ["needs a 'config'"] = {space = {block = {1}}},
+      ["did you mean 'space'"] = {spaces = {}},
+      ["'n' in 'space' must be a list"] = {space = {n = 4}},
+      ["runs must be a whole number"] = {runs = 0},
+      ["'restore' is a list of buffers"] = {restore = {1}},
+    } do
+      assert.matches("tune_spec.lua:%d+: .*" .. message,
+        raises(function() mw.tune(faulty, search, x) end))
+    end
+    raises(function() mw.tune(function() end, {space = {}}) end, "declined every choice")
+    assert.are.equal(1, x[0])
+  end)
+end)
