@@ -114,5 +114,6 @@ void bind_open_timeline(lua_State *L);
 void bind_open_prompt(lua_State *L);
 void bind_open_intrinsics(lua_State *L);
 void bind_open_thread(lua_State *L);
+void bind_open_findings(lua_State *L);
 
 #endif

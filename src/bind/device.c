@@ -3,6 +3,7 @@
 
 #include "cpu/device.h"
 #include "cuda/device.h"
+#include "sim/device.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,10 +11,7 @@
 
 // In the order that mw.devices lists them: cuda, cpu, sim, lua.
 const rt_backend *const bind_backends[] = {
-    &cuda_backend,
-    &cpu_backend,
-    &bind_lua_backend,
-    NULL,
+    &cuda_backend, &cpu_backend, &sim_backend, &bind_lua_backend, NULL,
 };
 
 // Opened only when it is needed, so that listing GPUs makes no context on them.

@@ -24,6 +24,7 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_tune,
     bind_open_intrinsics,
     bind_open_thread,
+    bind_open_findings,
     bind_open_files,
     bind_open_timeline,
     bind_open_prompt,

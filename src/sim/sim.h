@@ -50,6 +50,9 @@ void sim_note_copy(sim_machine *machine, uint64_t to, uint64_t from, size_t size
 // it. NULL on failure.
 sim_module *sim_module_load(sim_machine *machine, const char *ptx, size_t length,
                             base_error *error);
+// The same, with a name for the text in messages, in place of "ptx".
+sim_module *sim_module_load_named(sim_machine *machine, const char *name, const char *ptx,
+                                  size_t length, base_error *error);
 void sim_module_free(sim_module *module);
 
 // Finds a .global or .const variable by its PTX name. sim_bytes reaches its contents.
@@ -85,6 +88,7 @@ typedef struct {
   base_dtype type;
   const char *name; // NULL to call it by its position
   int position;     // among the arguments, from 1
+  bool read_only;   // the kernel is known not to write through it, which saves shadow memory
 } sim_view;
 
 // A better name and an element type for a .shared variable.
@@ -156,9 +160,9 @@ typedef struct {
   sim_kind kind;
   const char *kernel;
   sim_place at;
-  sim_place other;    // the other access, the use of a bad value, or another barrier; or no `file`
-  const char *buffer; // NULL if it is not about memory
-  int64_t index;      // in elements where their type is known, else in units of the access
+  sim_place other;     // the other access, the use of a bad value, or another barrier; or no `file`
+  const char *buffer;  // NULL if it is not about memory
+  int64_t index;       // in elements where their type is known, else in units of the access
   const char *message; // all of the above: "file:line: kind: ..."
   uint64_t count;
 } sim_finding;

@@ -1,0 +1,164 @@
+// A machine's life and its address space.
+#include "sim/machine.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+// A freed slot waits behind this many others, so that a stale pointer stays invalid.
+enum { QUARANTINE = 4096 };
+
+sim_machine *sim_machine_new(bool checked) {
+  sim_machine *machine = calloc(1, sizeof *machine);
+  if (machine) machine->checked = checked;
+  return machine;
+}
+
+static void free_allocation(sim_region *region) {
+  if (!region) return;
+  free(region->bytes);
+  free(region->defined);
+  free(region);
+}
+
+void sim_machine_free(sim_machine *machine) {
+  if (!machine) return;
+  for (uint32_t i = 0; i < machine->slots.count; i++)
+    free_allocation(machine->slots.items[i].region);
+  for (uint32_t i = 0; i < machine->shared_ranges.count; i++) free(machine->shared_ranges.items[i]);
+  sim_clear_findings(machine);
+  sim_clear_counters(machine);
+  sim_arena_free(&machine->strings);
+  sim_map_free(&machine->string_index);
+  free(machine->string_list.items);
+  free(machine->slots.items);
+  free(machine->shared_ranges.items);
+  free(machine);
+}
+
+sim_fault sim_last_fault(const sim_machine *machine) { return machine->fault; }
+
+static struct sim_slot *take_slot(sim_machine *machine) {
+  if (machine->free_count <= QUARANTINE)
+    return machine->slots.count < SIM_SLOT_END - SIM_SLOT_GLOBAL ? SIM_PUSH(machine->slots) : NULL;
+  struct sim_slot *slot = &machine->slots.items[machine->first_free];
+  machine->first_free = slot->next_free;
+  machine->free_count--;
+  return slot;
+}
+
+bool sim_allocate(sim_machine *machine, size_t size, uint64_t *address, base_error *error) {
+  sim_region *region = size >> (SIM_SLOT_SHIFT - 2) ? NULL : calloc(1, sizeof *region);
+  struct sim_slot *slot = NULL;
+  if (region) region->bytes = calloc(size ? size : 1, 1);
+  if (region && region->bytes && machine->checked) region->defined = calloc(size ? size : 1, 1);
+  if (region && region->bytes && (region->defined || !machine->checked)) slot = take_slot(machine);
+  if (!slot) {
+    free_allocation(region);
+    return base_fail(error, BASE_NO_MEMORY, "out of memory allocating %zu bytes", size);
+  }
+  slot->region = region;
+  region->size = size;
+  region->address = sim_slot_address(SIM_SLOT_GLOBAL + (uint64_t)(slot - machine->slots.items));
+  *address = region->address;
+  return true;
+}
+
+// How many shared ranges start at or below an address.
+static uint32_t ranges_up_to(const sim_machine *machine, uint64_t address) {
+  uint32_t low = 0, high = machine->shared_ranges.count;
+  while (low < high) {
+    uint32_t middle = low + (high - low) / 2;
+    if (machine->shared_ranges.items[middle]->address <= address)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+bool sim_share(sim_machine *machine, void *host, size_t size, base_error *error) {
+  uint32_t place = ranges_up_to(machine, (uintptr_t)host);
+  sim_region *region = malloc(sizeof *region);
+  if (!region || !SIM_PUSH(machine->shared_ranges)) {
+    free(region);
+    return base_fail_memory(error);
+  }
+  *region = (sim_region){.address = (uintptr_t)host, .size = size, .bytes = host};
+  sim_region **ranges = machine->shared_ranges.items;
+  for (uint32_t i = machine->shared_ranges.count - 1; i > place; i--) ranges[i] = ranges[i - 1];
+  ranges[place] = region;
+  return true;
+}
+
+sim_region *sim_region_at(const sim_machine *machine, uint64_t address) {
+  uint64_t slot = (address >> SIM_SLOT_SHIFT) - SIM_SLOT_GLOBAL;
+  if (slot < machine->slots.count) return machine->slots.items[slot].region;
+  uint32_t place = ranges_up_to(machine, address);
+  sim_region *range = place ? machine->shared_ranges.items[place - 1] : NULL;
+  return range && address - range->address < range->size ? range : NULL;
+}
+
+static bool release_range(sim_machine *machine, uint64_t address) {
+  uint32_t place = ranges_up_to(machine, address);
+  sim_region **ranges = machine->shared_ranges.items;
+  if (!place || ranges[place - 1]->address != address) return false;
+  free(ranges[place - 1]);
+  for (uint32_t i = place; i < machine->shared_ranges.count; i++) ranges[i - 1] = ranges[i];
+  machine->shared_ranges.count--;
+  return true;
+}
+
+bool sim_release(sim_machine *machine, uint64_t address) {
+  if (address >> SIM_SLOT_SHIFT < SIM_SLOT_GLOBAL) return release_range(machine, address);
+  sim_region *region = sim_region_at(machine, address);
+  if (!region || region->address != address) return false;
+  uint32_t slot = (uint32_t)(address >> SIM_SLOT_SHIFT) - SIM_SLOT_GLOBAL;
+  free_allocation(region);
+  machine->slots.items[slot].region = NULL;
+  if (machine->free_count++)
+    machine->slots.items[machine->last_free].next_free = slot;
+  else
+    machine->first_free = slot;
+  machine->last_free = slot;
+  return true;
+}
+
+static sim_region *region_holding(const sim_machine *machine, uint64_t address, size_t size) {
+  sim_region *region = sim_region_at(machine, address);
+  if (!region || size > region->size) return NULL;
+  return address - region->address <= region->size - size ? region : NULL;
+}
+
+void *sim_bytes(sim_machine *machine, uint64_t address, size_t size) {
+  sim_region *region = region_holding(machine, address, size);
+  return region ? region->bytes + (address - region->address) : NULL;
+}
+
+void sim_note_write(sim_machine *machine, uint64_t address, size_t size) {
+  sim_region *region = region_holding(machine, address, size);
+  if (!region || !region->defined) return;
+  if (size < region->size) {
+    memset(region->defined + (address - region->address), 0xFF, size);
+    return;
+  }
+  free(region->defined);
+  region->defined = NULL;
+}
+
+void sim_note_copy(sim_machine *machine, uint64_t to, uint64_t from, size_t size) {
+  sim_region *target = region_holding(machine, to, size);
+  const sim_region *source = region_holding(machine, from, size);
+  if (!target || !source || !source->defined) {
+    sim_note_write(machine, to, size);
+    return;
+  }
+  if (!target->defined) {
+    // Without the memory to record it, or in the caller's own memory, the copy counts as good.
+    bool owned = to >> SIM_SLOT_SHIFT >= SIM_SLOT_GLOBAL;
+    target->defined = owned && size ? malloc(target->size) : NULL;
+    if (!target->defined) return;
+    memset(target->defined, 0xFF, target->size);
+  }
+  memmove(target->defined + (to - target->address), source->defined + (from - source->address),
+          size);
+}

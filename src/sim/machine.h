@@ -1,0 +1,87 @@
+// Inside a machine: the layout of its addresses, its regions of memory, and its records.
+#ifndef SIM_MACHINE_H
+#define SIM_MACHINE_H
+
+#include "base/text.h"
+#include "sim/sim.h"
+#include "sim/support.h"
+
+// An address's top 24 bits name a slot, and what the slot holds starts in its middle. So finding
+// memory takes one look-up, and an index that is far out of range still names the right buffer.
+// Low slots are the host's own addresses.
+enum {
+  SIM_SLOT_SHIFT = 40,
+  SIM_SLOT_SHARED = 1 << 22,
+  SIM_SLOT_LOCAL,
+  SIM_SLOT_PARAM,
+  SIM_SLOT_CODE,
+  SIM_SLOT_GLOBAL, // the first allocation's
+  SIM_SLOT_END = 1 << 23,
+};
+
+static inline uint64_t sim_slot_address(uint64_t slot) {
+  return slot << SIM_SLOT_SHIFT | UINT64_C(1) << (SIM_SLOT_SHIFT - 1);
+}
+
+// A 32-bit shared address is laid out the same way: a block of the cluster (its rank plus 1, or 0
+// for the thread's own), a variable, and an offset.
+enum {
+  SIM_SHARED_RANK_SHIFT = 27,
+  SIM_SHARED_SHIFT = 19,
+  SIM_SHARED_START = 1 << 17,
+  SIM_SHARED_DYNAMIC = 1,
+  SIM_SHARED_RESERVED, // cooperative groups' scratch space
+  SIM_SHARED_FIRST,
+  SIM_SHARED_END = 256,
+};
+
+static inline uint32_t sim_shared_address(uint32_t variable) {
+  return variable << SIM_SHARED_SHIFT | SIM_SHARED_START;
+}
+
+// Memory of any space, with its shadow.
+typedef struct sim_region {
+  uint64_t address;
+  size_t size;
+  char *bytes;
+  uint8_t *defined;  // a bit for each bit that holds a good value; NULL if all do
+  uint32_t *origins; // shared and local memory: for each word, why it is bad; 0 if never written
+  const char *name;  // of a module's variable
+  // These last for one run.
+  struct sim_chunk **chunks;
+  struct sim_region *next_touched;
+} sim_region;
+
+struct sim_machine {
+  bool checked;
+  sim_fault fault;
+  SIM_ARRAY(struct sim_slot {
+    sim_region *region;
+    uint32_t next_free;
+  })
+  slots;
+  uint32_t first_free, last_free, free_count; // a queue of slots
+  SIM_ARRAY(sim_region *) shared_ranges;      // by address
+
+  sim_arena strings;
+  sim_map string_index;
+  SIM_ARRAY(const char *) string_list;
+  SIM_ARRAY(sim_finding) findings;
+  SIM_ARRAY(sim_line) lines;
+  sim_map finding_index, line_index;
+};
+
+// The allocation whose slot holds an address, even out of its bounds; the shared range that holds
+// it; or NULL.
+sim_region *sim_region_at(const sim_machine *machine, uint64_t address);
+
+// The machine's one lasting copy of a string, or NULL if out of memory.
+const char *sim_intern(sim_machine *machine, const char *text);
+
+// Appends " (block 0,0,0 thread 1,0,0)".
+void sim_spell_thread(base_text *text, const sim_place *place);
+
+// Adds to the counters of a line. Its strings are interned.
+bool sim_add_counts(sim_machine *machine, const sim_line *line);
+
+#endif

@@ -1,0 +1,97 @@
+// What a machine remembers from one launch to the next: findings and counters.
+#include "sim/machine.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+const char *const sim_kind_names[SIM_KIND_COUNT] = {
+    "out of bounds",      "misaligned",    "data race", "uninitialized read",
+    "barrier divergence", "inactive lane", "deadlock",
+};
+
+const char *const sim_counter_names[SIM_COUNTER_COUNT] = {
+    "instructions",       "thread_instructions", "global_requests", "global_sectors",
+    "ideal_sectors",      "shared_requests",     "bank_conflicts",  "branches",
+    "divergent_branches",
+};
+
+const char *sim_intern(sim_machine *machine, const char *text) {
+  size_t length = strlen(text);
+  uint64_t key = sim_hash(text, length, 0);
+  for (uint32_t found; (found = sim_map_get(&machine->string_index, key)); key++)
+    if (!strcmp(machine->string_list.items[found - 1], text))
+      return machine->string_list.items[found - 1];
+  const char *copy = sim_arena_string(&machine->strings, text, length);
+  const char **item = copy ? SIM_PUSH(machine->string_list) : NULL;
+  if (!item) return NULL;
+  *item = copy;
+  return sim_map_set(&machine->string_index, key, machine->string_list.count) ? copy : NULL;
+}
+
+static bool intern_in_place(sim_machine *machine, const char **text) {
+  return !*text || (*text = sim_intern(machine, *text));
+}
+
+static uint64_t line_key(const char *file, int line, uint64_t seed) {
+  uint64_t parts[] = {(uintptr_t)file, (uint64_t)line};
+  return sim_hash(parts, sizeof parts, seed);
+}
+
+bool sim_add_finding(sim_machine *machine, const sim_finding *finding, base_error *error) {
+  sim_finding copy = *finding;
+  if (!intern_in_place(machine, &copy.kernel) || !intern_in_place(machine, &copy.at.file) ||
+      !intern_in_place(machine, &copy.other.file) || !intern_in_place(machine, &copy.buffer))
+    return base_fail_memory(error);
+  uint64_t seed = line_key(copy.kernel, (int)copy.kind, 0);
+  uint64_t key = line_key(copy.at.file, copy.at.line, seed); // a sum, as either line may come first
+  if (copy.kind == SIM_DATA_RACE || copy.kind == SIM_BARRIER_DIVERGENCE)
+    key += line_key(copy.other.file, copy.other.line, seed);
+  uint32_t *index = sim_map_slot(&machine->finding_index, key);
+  if (!index) return base_fail_memory(error);
+  if (*index) {
+    machine->findings.items[*index - 1].count += copy.count;
+    return true;
+  }
+  sim_finding *item = intern_in_place(machine, &copy.message) ? SIM_PUSH(machine->findings) : NULL;
+  if (!item) return base_fail_memory(error);
+  *item = copy;
+  *index = machine->findings.count;
+  return true;
+}
+
+const sim_finding *sim_findings(const sim_machine *machine, size_t *count) {
+  *count = machine->findings.count;
+  return machine->findings.items;
+}
+
+void sim_clear_findings(sim_machine *machine) {
+  free(machine->findings.items);
+  memset(&machine->findings, 0, sizeof machine->findings);
+  sim_map_free(&machine->finding_index);
+}
+
+bool sim_add_counts(sim_machine *machine, const sim_line *line) {
+  uint64_t key = line_key(line->file, line->line, (uintptr_t)line->kernel);
+  uint32_t *index = sim_map_slot(&machine->line_index, key);
+  if (!index) return false;
+  if (!*index) {
+    sim_line *item = SIM_PUSH(machine->lines);
+    if (!item) return false;
+    *item = (sim_line){.kernel = line->kernel, .file = line->file, .line = line->line};
+    *index = machine->lines.count;
+  }
+  for (int i = 0; i < SIM_COUNTER_COUNT; i++)
+    machine->lines.items[*index - 1].counts[i] += line->counts[i];
+  return true;
+}
+
+const sim_line *sim_counters(const sim_machine *machine, size_t *count) {
+  *count = machine->lines.count;
+  return machine->lines.items;
+}
+
+void sim_clear_counters(sim_machine *machine) {
+  free(machine->lines.items);
+  memset(&machine->lines, 0, sizeof machine->lines);
+  sim_map_free(&machine->line_index);
+}
