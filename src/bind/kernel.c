@@ -103,10 +103,24 @@ void bind_call_begin(lua_State *L, bind_call *call, int first) {
 
 void bind_free_program(void *program) { abi_program_free(program); }
 
-// Compiles for example arguments. The guard that it returns owns the program.
-static void **compile_example(lua_State *L, bind_call *call, int target, const rt_launch *launch) {
+// Compiles for example arguments, and for a config if one comes before them, as COMPILER_C needs.
+// The guard that it returns owns the program.
+static void **compile_example(lua_State *L, bind_call *call, int target) {
+  int at = call->first;
+  bool has_config = target == COMPILER_C || lua_istable(L, at) ||
+                    bind_match(L, at, call->state->config_metatable);
+  rt_launch launch;
+  if (has_config) {
+    const rt_device *device = bind_current_device(L, call->state);
+    rt_config scratch;
+    base_error error;
+    if (!rt_config_resolve(bind_check_config(L, call->state, at, &scratch), device, 0, &launch,
+                           &error))
+      bind_raise(L, &error);
+    call->first++;
+  }
   bind_call_read(L, call);
-  compiler_facts facts = bind_call_facts(call, target, launch);
+  compiler_facts facts = bind_call_facts(call, target, has_config ? &launch : NULL);
   void **guard = bind_guard(L, bind_free_program);
   *guard = bind_call_compile(L, call, target, facts);
   return guard;
@@ -121,15 +135,24 @@ static int push_source(lua_State *L, void **guard) {
 int bind_kernel_source(lua_State *L) {
   bind_call call;
   bind_call_begin(L, &call, 2);
-  if (!call.kernel->from_module)
-    return push_source(L, compile_example(L, &call, COMPILER_CUDA, NULL));
+  if (!call.kernel->from_module) return push_source(L, compile_example(L, &call, COMPILER_CUDA));
   bind_module_push_code(L, 1, NULL, false);
   return 1;
 }
 
 static int show_c_source(lua_State *L) {
   bind_call call;
-  bind_call_begin(L, &call, 3);
+  bind_call_begin(L, &call, 2);
+  if (call.kernel->from_module)
+    bind_error(L, "kernel '%s' is CUDA C++, so it has no C", call.kernel->name);
+  return push_source(L, compile_example(L, &call, COMPILER_CUDA));
+  bind_module_push_code(L, 1, NULL, false);
+  return 1;
+}
+
+static int show_c_source(lua_State *L) {
+  bind_call call;
+  bind_call_begin(L, &call, 2);
   if (call.kernel->from_module)
     bind_error(L, "kernel '%s' is CUDA C++, so it has no C", call.kernel->name);
   const rt_device *device = bind_current_device(L, call.state);
@@ -138,7 +161,7 @@ static int show_c_source(lua_State *L) {
   base_error error;
   if (!rt_config_resolve(bind_check_config(L, call.state, 2, &scratch), device, 0, &launch, &error))
     bind_raise(L, &error);
-  return push_source(L, compile_example(L, &call, COMPILER_C, &launch));
+  return push_source(L, compile_example(L, &call, COMPILER_C));
 }
 
 int bind_push_compiled(lua_State *L, void **guard, bool binary, const base_error *error) {
@@ -159,7 +182,7 @@ static int show_compiled(lua_State *L, bool binary) {
     bind_module_push_code(L, 1, arch, binary);
     return 1;
   }
-  void **program = compile_example(L, &call, COMPILER_CUDA, NULL), **code = bind_guard(L, free);
+  void **program = compile_example(L, &call, COMPILER_CUDA), **code = bind_guard(L, free);
   base_error error;
   *code = cuda_compile_program(*program, arch, &error);
   bind_unguard(program);
