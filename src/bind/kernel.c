@@ -145,22 +145,6 @@ static int show_c_source(lua_State *L) {
   bind_call_begin(L, &call, 2);
   if (call.kernel->from_module)
     bind_error(L, "kernel '%s' is CUDA C++, so it has no C", call.kernel->name);
-  return push_source(L, compile_example(L, &call, COMPILER_CUDA));
-  bind_module_push_code(L, 1, NULL, false);
-  return 1;
-}
-
-static int show_c_source(lua_State *L) {
-  bind_call call;
-  bind_call_begin(L, &call, 2);
-  if (call.kernel->from_module)
-    bind_error(L, "kernel '%s' is CUDA C++, so it has no C", call.kernel->name);
-  const rt_device *device = bind_current_device(L, call.state);
-  rt_config scratch;
-  rt_launch launch;
-  base_error error;
-  if (!rt_config_resolve(bind_check_config(L, call.state, 2, &scratch), device, 0, &launch, &error))
-    bind_raise(L, &error);
   return push_source(L, compile_example(L, &call, COMPILER_C));
 }
 
