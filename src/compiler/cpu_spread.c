@@ -111,7 +111,7 @@ static cgen_spread collective_spread(const lockstep *l, const ir_value *value) {
     return steady(CGEN_UNIFORM, 0);
   if (value->op != IR_SHUFFLE) return steady(CGEN_BY_ROW, 0);
   bool broadcast = value->variant == INTRINSIC_warp_shfl && ir_is_constant(value->args[2]) &&
-                   value->args[2]->integer == CGEN_WARP;
+                   value->args[2]->integer == CGEN_WARP && l->width == CGEN_WARP;
   return broadcast && cgen_spread_at(l, value->args[1], value->block).level != CGEN_VARYING
              ? steady(CGEN_BY_ROW, 0)
              : VARYING;
