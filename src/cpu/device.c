@@ -3,6 +3,7 @@
 
 #include "cpu/build.h"
 #include "cpu/launch.h"
+#include "sim/module.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 enum { FILL_PIECE_BYTES = 2 << 20 };
 
 typedef struct {
+  sim_host sim; // first, so that the simulator's calls can take the device
   cpu_workers workers;
   rt_cache_key processor;
 } cpu_device;
@@ -19,6 +21,7 @@ static void close_device(void *self) {
   cpu_device *device = self;
   cpu_workers *workers = &device->workers;
   cpu_pool_close(&workers->pool);
+  sim_machine_free(device->sim.machine);
   for (int i = 0; workers->scratch && i < workers->pool.size; i++) free(workers->scratch[i].memory);
   free(workers->scratch);
   free(workers->report);
@@ -51,6 +54,7 @@ static bool open_device(const rt_open_request *request, rt_device_info *info, vo
     close_device(device);
     return base_fail_memory(error);
   }
+  device->sim = (sim_host){.output = request->output, .report = workers->report};
   device->processor = cpu_processor_key();
   describe(info, threads);
   info->report = workers->report;
@@ -112,8 +116,9 @@ static bool load_program(void *self, const abi_program *program, void **function
 }
 
 static bool launch(void *self, void *stream, const rt_launch *request, base_error *error) {
-  (void)stream;
   cpu_device *device = self;
+  const abi_program *const *program = request->function; // both kinds of handle start with one
+  if (!*program) return sim_host_launch(self, stream, request, error);
   return cpu_run(&device->workers, request->function, request, error);
 }
 
@@ -125,5 +130,9 @@ const rt_backend cpu_backend = {
     .fill = fill,
     .program_load = load_program,
     .program_unload = unload_program,
+    .module_load = sim_host_load,
+    .module_unload = sim_host_unload,
+    .module_function = sim_host_function,
+    .module_global = sim_host_global,
     .launch = launch,
 };

@@ -9,9 +9,9 @@
 #include <stddef.h>
 
 typedef struct {
+  const abi_program *program; // first, as in a sim_handle
   void *library;
   const mw_code *code;
-  const abi_program *program;
   double block_seconds; // what a block took in the last launch that was timed, or 0
 } cpu_kernel;
 

@@ -167,7 +167,7 @@ function programs.check(seed)
   local ok, form = pcall(function()
     assert(outcome("lua", kernel, block) == outcome("cpu", kernel, block), "the results differ")
     local cells = mw.zeros("i64", 1)
-    local text = kernel:c_source(block, mw.zeros("i32", 1), cells, mw.zeros("i64", 1), 3, 3)
+    local text = kernel:c_source({grid = 2, block = block}, mw.zeros("i32", 1), cells, mw.zeros("i64", 1), 3, 3)
     return text:find("mw_each_row", 1, true) and "lockstep" or "threads"
   end)
   mw.use(previous)
