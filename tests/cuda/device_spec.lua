@@ -1,0 +1,191 @@
+-- What the `cuda` device asks of the driver: memory, launches, graphs, peers and lost contexts.
+local standin = require "cuda.standin"
+local support = require "support"
+
+local count, trace = standin.count, standin.trace
+
+describe("memory on a GPU", function()
+  local CHURN = [[
+    local add = basics()
+    for i = 1, 1000 do add:launch(one, mw.empty("i32", 25 * 1000 * 1000), i) end
+    local huge = refusal(mw.empty, "u8", 2000 * 1000 * 1000)
+    print(huge, mw.zeros("i32", 1)[0])
+  ]]
+
+  for _, pools in ipairs {1, 0} do
+    it("makes and drops 100 MB a thousand times in 1 GB, with pools = " .. pools, function()
+      local out, calls = trace(CHURN, {memory_mb = 1000, pools = pools})
+      support.contains(out, "out of memory on cuda:0 for 2000000000 bytes", "\t0\n")
+      assert.are.equal(pools == 1, count(calls, "cuMemAlloc") == 0)
+    end)
+  end
+
+  it("fills every size of element, at once and in a plan", function()
+    trace([[
+      for _, case in ipairs {{"i8", -2}, {"u16", 513}, {"bf16", 1.5}, {"f32", 0.5}, {"i64", -1},
+                             {"i64", 1 << 40 | 3}, {"f64", 0.1}} do
+        for _, make in ipairs {mw.zeros, mw.pinned} do
+          local b = make(case[1], 700):fill(0)
+          b:slice(1, 300):fill(case[2])
+          mw.plan(function() b:slice(400, 299):fill(case[2]) end):run()
+          for i, value in ipairs(b:totable()) do
+            assert(value == ((i > 1 and i <= 301 or i > 400 and i < 700) and case[2] or 0))
+          end
+        end
+      end
+    ]])
+  end)
+
+  for _, case in ipairs {
+    {"through a pool's access list", {gpus = 2}, "cuMemPoolSetAccess", 1},
+    {"through peer access", {gpus = 2, pools = 0}, "cuCtxEnablePeerAccess", 1},
+    {"with no direct path", {gpus = 2, peers = 0}, "cuMemPoolSetAccess", 0},
+  } do
+    it("is copied to another GPU " .. case[1], function()
+      local out, calls = trace([[
+        local add, x = basics(), mw.buffer("i32", {1})
+        add:launch(one, x, 1)
+        local y, z = x:to("cuda:1"), x:to("cuda:1")
+        add:launch(one, x, 100)
+        mw.use("cuda:1")
+        add:launch(one, y, 10)
+        print(x[0], y[0], z[0], mw.pinned("i32", 1):copy(x)[0])
+      ]], case[2])
+      assert.are.equal("102\t12\t2\t102\n", out)
+      assert.are.equal(2, count(calls, "cuMemcpyPeerAsync"))
+      assert.are.equal(case[4], count(calls, case[3]))
+    end)
+  end
+end)
+
+describe("a launch on a GPU", function()
+  local HINTS = [[
+    local add, x = basics(), mw.zeros("i32", 64)
+    local config = mw.config {
+      grid = 4, block = 1, priority = -2, shared_carveout = 25, nvlink_scheduling = true,
+      sync_domain = "remote", sync_domain_map = {2, 3}, cluster_scheduling = "balance",
+      access_window = {buffer = x, ratio = 0.5}, programmatic_serialization = true,
+    }
+  ]]
+  local LINES = {"  priority -2", "  carveout 25", "  nvlink 1", "  domain 1", "  default domain 2",
+    "  remote domain 3", "  cluster scheduling 2", "  window 256 0.5 2 1", "  cluster 2 1 1",
+    "  preferred cluster 4 1 1", "  cooperative 1"}
+
+  it("hands every attribute to the driver, at once and in a graph", function()
+    local out, calls = trace(HINTS .. [[
+      config = config:with {cluster = 2, preferred_cluster = 4, cooperative = true}
+      local early, started = mw.event {timing = false}, mw.event {timing = false}
+      add:launch(config:with {
+        programmatic_event = {event = early, at_block_start = true}, completion_event = started,
+      }, x, 1)
+      early:sync()
+      started:sync()
+      mw.plan(function() add:launch(config:with {device_updatable = true}, x, 1) end):run()
+      print(x[3])
+    ]], {arch = 100})
+    assert.are.equal("2\n", out)
+    for _, line in ipairs(LINES) do assert.are.equal(2, count(calls, line), line) end
+    for _, line in ipairs {"  serialization 1", "  programmatic event 1", "  completion event",
+      "  updatable 1", "  flags 8", "cuCtxSetLimit"} do
+      assert.are.equal(1, count(calls, line), line)
+    end
+  end)
+
+  it("drops the hints that an older GPU lacks, and refuses the rest by name", function()
+    local out = trace(HINTS .. [[
+      add:launch(config, x, 5)
+      print(x[3], refusal(add.launch, add, config:with {cluster = 2}, x, 1))
+    ]], {arch = 75})
+    assert.matches("^5\t.*cluster", out)
+  end)
+
+  it("opts in to large shared memory and large clusters, once each", function()
+    local out, calls = trace([[
+      local add, x = basics(), mw.zeros("i32", 16)
+      for _, shared in ipairs {48 * 1024, 100 * 1024, 60 * 1024, 100 * 1024} do
+        add:launch({grid = 16, block = 1, shared = shared, cluster = 16}, x, 1)
+      end
+      print(x[15], refusal(add.launch, add, {grid = 1, block = 1, shared = 300000}, x, 1))
+    ]])
+    support.contains(out, "4\t", "300000", "232448")
+    assert.are.equal(2, count(calls, "cuFuncSetAttribute"))
+  end)
+
+  it("is checked against the kernel's and the GPU's limits before the driver sees it", function()
+    local out, calls = trace([[
+      local add, x = basics(), mw.zeros("i32", 1)
+      for _, config in ipairs {
+        {grid = 1, block = 1024}, {grid = 5000, block = 32, cooperative = true},
+        {grid = 1, block = 1, sync_domain_map = {0, 4}},
+      } do print(refusal(add.launch, add, config, x, 1)) end
+    ]], {registers = 128})
+    support.contains(out, "1024 threads, over the limit of 512", "over the limit of 2112",
+      "domains are 0 to 3")
+    assert.are.equal(0, count(calls, "cuLaunchKernelEx"))
+  end)
+
+  it("is one driver call", function()
+    local _, calls = trace([[
+      local add, x = basics(), mw.zeros("i32", 1)
+      io.stderr:write("<")
+      for i = 1, 3 do add:launch(one, x, i) end
+      io.stderr:write(">")
+    ]])
+    assert.are.equal(("cuLaunchKernelEx\n"):rep(3), calls:match("<(.*)>"))
+  end)
+end)
+
+describe("a plan on a GPU", function()
+  it("is one graph, whose parameters change in place and only for later runs", function()
+    local out, calls = trace([[
+      local add, x, y, n = basics(), mw.zeros("i32", 1), mw.zeros("i32", 1), mw.param(1)
+      local plan = mw.plan(function()
+        add:launch(one, x, n)
+        y:copy(x)
+        add:launch(one, y, 1000)
+      end)
+      plan:run(3)
+      n:set(10)
+      plan:run(2)
+      print(x[0], y[0])
+    ]])
+    assert.are.equal("23\t1023\n", out)
+    for line, times in pairs {cuGraphInstantiateWithFlags = 1, cuGraphAddKernelNode = 2,
+      cuGraphAddMemcpyNode = 1, cuGraphExecKernelNodeSetParams = 1, cuGraphLaunch = 5,
+      cuLaunchKernelEx = 0} do
+      assert.are.equal(times, count(calls, line), line)
+    end
+  end)
+end)
+
+describe("a fault in CUDA C++", function()
+  local FAULT = [[
+    local add, poke = basics()
+    local x, stream, event = mw.zeros("i32", 1), mw.stream(), mw.event()
+    local pinned, plan = mw.pinned("f64", 4):fill(0.1), mw.plan(function() x:fill(1) end)
+    poke:launch(one, 8)
+    print(refusal(mw.sync))
+  ]]
+
+  it("loses the context, says so, and leaves nothing behind", function()
+    local out = trace(FAULT .. "print(mw.device().lost, refusal(add.launch, add, one, x, 1))")
+    assert.matches("^[^\n]*illegal memory access[^\n]*\ntrue\t[^\n]*is lost[^\n]*\n$", out)
+  end)
+
+  for _, pools in ipairs {1, 0} do
+    it("is mended by a reset, with pools = " .. pools, function()
+      local out = trace(FAULT .. [[
+        mw.device():reset()
+        local y = mw.zeros("i32", 1)
+        add:launch(one, y, 7)
+        print(mw.device().lost, y[0], mw.zeros("f64", 1):fill(0.1)[0], (pcall(x.totable, x)))
+      ]], {pools = pools})
+      assert.matches("\nfalse\t7\t0.1\tfalse\n$", out)
+    end)
+  end
+
+  it("spares another GPU", function()
+    local out = trace(FAULT .. "mw.use('cuda:1') print(mw.zeros('i32', 1):fill(3)[0])", {gpus = 2})
+    assert.matches("\n3\n$", out)
+  end)
+end)
