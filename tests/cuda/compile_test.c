@@ -118,9 +118,8 @@ static void signatures(void) {
   CHECK(takes(m, "none", ""));
   CHECK(takes(m, "ints", "i8 i8 u8 i16 u16 i32 u32 i64 u64 i64 u64 bool1 int2"));
   CHECK(takes(m, "floats", "f16 f32 f64 bytes12 bytes16"));
-  CHECK(
-      takes(m, "ns::pointers",
-            "f32*4 i32*4 any*1 any*1 any*1 any*1 f32*16 f32*4 u8*2 f16*4 f64*8 u8*1 int8 any*1"));
+  CHECK(takes(m, "ns::pointers",
+              "f32*4 i32*4 any*1 any*1 any*1 any*1 f32*16 f32*4 u8*2 f16*4 f64*8 u8*1 int8 any*1"));
   CHECK(takes(m, "hidden", "i32"));
   CHECK(takes(m, "twice", "'twice' is overloaded in m.cu"));
   CHECK(takes(m, "twice( float )", "f32"));
