@@ -450,6 +450,15 @@ function mw.module(source, options) end
 ---@return moonwarp.Module
 function mw.module_file(path, options) end
 
+---Multiplies f32, f16 or bf16 matrices into `out` with cuBLAS. Where that cannot be used, it does
+---nothing and returns false and the reason.
+---@param out moonwarp.Buffer
+---@param a moonwarp.Buffer
+---@param b moonwarp.Buffer
+---@param stream? moonwarp.Stream
+---@return boolean, string?
+function mw.cublas_matmul(out, a, b, stream) end
+
 ---One thread of a launch, with indices from 0, for unit tests of a kernel's helpers.
 ---@param thread_idx integer|integer[]
 ---@param block_idx integer|integer[]

@@ -31,9 +31,7 @@ bool cuda_alloc(void *self, void *stream, uint64_t bytes, rt_address *address, b
          CUDA_CALL(gpu, error, cuMemPoolTrimTo, gpu->pool, 0) &&
          try_alloc(gpu, stream, bytes, &pointer, error);
   *address = pointer;
-  if (ok || error->status != BASE_NO_MEMORY) return ok;
-  return base_fail(error, BASE_NO_MEMORY, "out of memory on cuda:%d for %" PRIu64 " bytes",
-                   gpu->device, bytes);
+  return ok;
 }
 
 void cuda_free(void *self, void *stream, rt_address address, uint64_t bytes) {

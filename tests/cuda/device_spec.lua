@@ -15,7 +15,7 @@ describe("memory on a GPU", function()
   for _, pools in ipairs {1, 0} do
     it("makes and drops 100 MB a thousand times in 1 GB, with pools = " .. pools, function()
       local out, calls = trace(CHURN, {memory_mb = 1000, pools = pools})
-      support.contains(out, "out of memory on cuda:0 for 2000000000 bytes", "\t0\n")
+      support.contains(out, "not enough memory on cuda:0 for 2000000000 bytes", "\t0\n")
       assert.are.equal(pools == 1, count(calls, "cuMemAlloc") == 0)
     end)
   end

@@ -4,6 +4,7 @@
 #include "cuda/check.h"
 #include "cuda/driver.h"
 #include "cuda/nvrtc.h"
+#include "moonwarp.h"
 
 #include <dlfcn.h>
 #include <lualib.h>
@@ -161,7 +162,8 @@ static const char everything[] =
           "assert(m:global('sum', 'i32')[0] == 16 * 40 + 41 + 43, 'wrong result')\n";
 
 static void failing_calls(void) {
-  for (long n = 1, calls = 1; n <= calls && !failures; n++) {
+  long calls = 1;
+  for (long n = 1; n <= calls && !failures; n++) {
     lua_State *L = new_state();
     fail_at(n);
     bool ok = run(L, everything);
@@ -175,6 +177,7 @@ static void failing_calls(void) {
     calls = made + fail_at(0) + (made >= n);
     if (!CHECK(live_objects() == 0)) printf("call %ld leaks\n", n);
   }
+  CHECK(calls > 100);
 }
 
 int main(void) {

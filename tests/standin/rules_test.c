@@ -3,6 +3,7 @@
 #include "cuda/check.h"
 #include "cuda/driver.h"
 
+#include <stdint.h>
 #include <sys/syscall.h>
 
 enum { COMPLAINED = 86, INVALID_CONTEXT = 201, INVALID_HANDLE = 400, NOT_READY = 600 };

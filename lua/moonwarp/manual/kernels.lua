@@ -71,6 +71,9 @@ mw.module(source: string, options?: ModuleOptions): Module
   Compiles CUDA C++ with NVRTC. The toolkit's headers need no flags.
 mw.module_file(path: string, options?: ModuleOptions): Module
   The same from a .cu file; or loads a .ptx, .cubin or .fatbin.
+mw.cublas_matmul(out: Buffer, a: Buffer, b: Buffer, stream?: Stream): boolean, string?
+  Multiplies f32, f16 or bf16 matrices into `out` with cuBLAS. Where that cannot be used, it does
+  nothing and returns false and the reason.
 class ModuleOptions
   How a module is compiled.
 ModuleOptions.name: string?
