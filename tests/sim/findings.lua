@@ -1,0 +1,83 @@
+-- Asserts on the checker's findings, for sources whose lines say "here" and "other" in comments.
+local assert = require "busted".assert
+local mw = require "moonwarp"
+
+local findings = {}
+
+-- The lines marked "here" and "other" in the kernel that starts at the line holding `header`, and
+-- ends at the next blank line.
+function findings.marked_lines(source, header)
+  local number, inside, marked = 0, false, {}
+  for line in source:gmatch "([^\n]*)\n" do
+    number = number + 1
+    inside = inside and line ~= "" or line:find(header, 1, true)
+    local comment = inside and line:match "[-/][-/] (.*)" or ""
+    for word in comment:gmatch "%a+" do marked[word] = number end
+  end
+  return marked
+end
+
+local function messages(list)
+  local lines = {}
+  for i, finding in ipairs(list) do lines[i] = finding.message end
+  return lines
+end
+
+function findings.assert_none()
+  assert.are.same({}, messages(mw.findings(true)))
+end
+
+local fatal = {["out of bounds"] = true, misaligned = true, deadlock = true}
+
+-- Runs `launch`, and asserts that it has the finding that `case` describes and no other kind.
+function findings.assert_found(launch, case, file, lines)
+  local ok, failure = pcall(launch)
+  local list = mw.findings(true)
+  local shown, found = table.concat(messages(list), "\n") .. "\n" .. tostring(failure), nil
+  for _, finding in ipairs(list) do
+    assert.are.equal(case.kind, finding.kind, shown)
+    if finding.line == lines.here and (finding.other or {}).line == lines.other then
+      found = finding
+    end
+  end
+  assert(found, ("nothing at lines %s and %s:\n%s"):format(lines.here, lines.other, shown))
+  assert.are.equal(case.count or 1, #list, shown)
+  assert.are.equal(not fatal[case.kind] or case.survives or false, ok, shown)
+  assert.are.equal(file, found.file)
+  assert.matches(("%s:%d: %s: "):format(file, lines.here, case.kind), found.message, 1, true)
+  assert.are.same({case.buffer, case.index}, {found.buffer, case.index and found.index}, shown)
+  if case.thread then assert.are.same({case.thread, 0, 0}, found.thread, shown) end
+end
+
+-- What every planted kernel takes: 0 to 255, zeros, and memory that was never written.
+function findings.buffers()
+  local counting = {}
+  for i = 1, 256 do counting[i] = i - 1 end
+  return mw.buffer("i32", counting), mw.zeros("i32", 256), mw.empty("i32", 256)
+end
+
+-- Declares a test of each case's mistake and of its corrected twin. `load(name, bug)` gives the
+-- kernel, and `header` is the format of its first line in `file`.
+function findings.declare(cases, file, header, load)
+  local busted = require "busted"
+  local source = require "support".read(file)
+  for _, case in ipairs(cases) do
+    local name = case[1]
+    local function launch(bug)
+      local config = {grid = case.grid or 1, block = case.block or 64, cluster = case.cluster,
+        shared = case.shared}
+      load(name, bug):launch(config, findings.buffers())
+      mw.sync()
+    end
+    busted.it(("finds %s in %s"):format(case.kind, name), function()
+      local lines = findings.marked_lines(source, header:format(name))
+      findings.assert_found(function() launch(true) end, case, file, lines)
+    end)
+    busted.it(("finds nothing once %s is corrected"):format(name), function()
+      launch(false)
+      findings.assert_none()
+    end)
+  end
+end
+
+return findings
