@@ -12,6 +12,7 @@ static const char *file_of(const sim_parser *p, const sim_location *location) {
 static bool is_own_header(const char *file) {
   const char *extension = strrchr(file, '.');
   if (!extension || (strncmp(extension, ".h", 2) && strcmp(extension, ".cuh"))) return false;
+  if (strstr(file, "__nv_")) return false; // NVRTC's built-in one
   return !strstr(file, "/include/") || !(strstr(file, "cuda") || strstr(file, "/targets/"));
 }
 

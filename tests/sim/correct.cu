@@ -162,7 +162,7 @@ KERNEL(prints) {
   if (T == 1) printf("%d|%5u|%-3s|%c|%lld|%.2f|%e|%#x|%*d|%%\n", -T, T, "a", 'z', 1LL << 40, 2.5, 1e9, 255, 3, 7);
 }
 
-KERNEL(asserts) { assert(T < 40); }
+KERNEL(asserts) { assert(threadIdx.x < 40); }
 
 __device__ __noinline__ int depth(const int *in, int n) {
   return in[1] ? depth(in, n + 1) * in[n & 7] + n : 0;

@@ -62,7 +62,8 @@ describe("correct CUDA C++", function()
 
     it("raises a failed assert and a stack overflow, and carries on", function()
       support.need_nvrtc()
-      support.raises(function() run("asserts", 1, 64) end, "correct.cu:", "assertion 'T < 40' failed",
+      support.raises(function() run("asserts", 1, 64) end, "correct.cu:",
+        "assertion 'threadIdx.x < 40' failed",
         "(block 0,0,0 thread 40,0,0)")
       support.raises(function() run("recurses_for_ever", 1, 1) end, "stack overflow")
       assert.are.equal(32, run("lanes_take_turns", 1, 32)[0])
