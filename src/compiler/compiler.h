@@ -65,7 +65,9 @@ typedef struct {
   enum { COMPILER_ANALYSE, COMPILER_CUDA, COMPILER_C } target;
   const char *name; // any text, or NULL to name it after its file and line
   bool checks, fast_math, exact;
-  bool float32; // `float = "f32"`
+  bool float32;  // `float = "f32"`
+  bool listing;  // for people: COMPILER_CUDA gives Lua's lines as comments, not as #line
+  bool no_files; // errors do not open source files to quote them
   int arg_count;
   const compiler_arg *args; // the script's arguments; hidden ones follow in the program's list
   compiler_facts facts;
@@ -85,5 +87,9 @@ bool compiler_compile(lua_State *L, int index, const compiler_request *request,
 // and returns the name of one that changed, valid while the captures live. It neither allocates
 // nor raises, given a free stack slot for each hidden argument and six more.
 const char *compiler_captures_fetch(lua_State *L, int index, compiler_inspector inspect);
+
+// Pushes a list with a table for each hidden argument: where it was found, as `holder[key]`, or as
+// upvalue number `key` if `holder` is a function. It may raise for want of memory.
+void compiler_captures_places(lua_State *L, int index);
 
 #endif

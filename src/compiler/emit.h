@@ -14,6 +14,8 @@ struct emitter {
   // Writes an operand that is not a constant. If it writes more than a name, a call or a
   // subscript, it brackets what binds less tightly than `precedence` (see emit_operation).
   void (*operand)(emitter *e, const ir_value *value, int precedence);
+  // NULL, or says which values need no name. emit_begin calls it once `uses` is complete.
+  bool (*inlined)(emitter *e, const ir_value *value);
   void *dialect;
 
   // Set by emit_begin, by value id, for the values that exist then.
@@ -28,6 +30,12 @@ struct emitter {
 // a parameter if the kernel needs one or `always_report` is set; the scratch, if it has sync_grid.
 // No name is a word of C, C++ or CUDA, `report` or `scratch`, or starts with `mw_` or `MW_`.
 void emit_begin(emitter *e, bool always_report);
+
+// Memory from malloc for the program, which must own it at once. Neither returns NULL.
+void *emit_calloc(ir_kernel *kernel, int count, size_t size);
+char *emit_copy(ir_kernel *kernel, const char *text);
+
+enum { EMIT_REDUCE_BYTES = 256 }; // the shared memory that block reductions take
 
 const char *emit_type(ir_type type); // of a scalar
 
@@ -44,6 +52,12 @@ void emit_operation(emitter *e, const ir_value *value, int precedence);
 void emit_element(emitter *e, const ir_value *access);
 void emit_stored(emitter *e, base_dtype dtype, const ir_value *value);
 
+// Writes an element, given as text, converted to the type that it is loaded as.
+void emit_loaded(emitter *e, base_dtype dtype, ir_type type, const char *element);
+
+// Writes the opposite of a boolean.
+void emit_negation(emitter *e, const ir_value *condition);
+
 // Writes the condition under which a CHECK or CHECK_INDEX fails, and an operand as the long long
 // that a report holds for it.
 void emit_failure(emitter *e, const ir_value *check);
@@ -54,8 +68,8 @@ void emit_table(emitter *e, const ir_array *array);
 
 // Sets program->source to `head`, then the helpers that e->out uses, then e->out.
 // A library of helpers is text in sections, each led by a line `//@ word...`; a section is used if
-// the code or a later section that is used holds one of its words as an identifier. `library` goes
-// first and supplies what helpers_common.inc, which follows it, says that it needs.
+// the code or a later section that is used holds one of its words as an identifier. `library`
+// follows the helpers that expressions use, and may use them too.
 void emit_finish(emitter *e, const char *head, const char *library);
 
 // The dialects. Each is given an emitter with its first three fields set.

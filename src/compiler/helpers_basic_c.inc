@@ -1,0 +1,176 @@
+// What expressions need of C, with no headers and in forms that vectorise.
+//@ MW_INLINE
+#define MW_INLINE static inline __attribute__((always_inline))
+//@ sqrt sqrtf
+#define sqrt __builtin_sqrt
+#define sqrtf __builtin_sqrtf
+//@ floor floorf
+#define floor __builtin_floor
+#define floorf __builtin_floorf
+//@ ceil ceilf
+#define ceil __builtin_ceil
+#define ceilf __builtin_ceilf
+//@ round roundf
+#define round __builtin_round
+#define roundf __builtin_roundf
+//@ trunc truncf
+#define trunc __builtin_trunc
+#define truncf __builtin_truncf
+//@ sin sinf
+#define sin __builtin_sin
+#define sinf __builtin_sinf
+//@ cos cosf
+#define cos __builtin_cos
+#define cosf __builtin_cosf
+//@ tan tanf
+#define tan __builtin_tan
+#define tanf __builtin_tanf
+//@ asin asinf
+#define asin __builtin_asin
+#define asinf __builtin_asinf
+//@ acos acosf
+#define acos __builtin_acos
+#define acosf __builtin_acosf
+//@ sinh sinhf
+#define sinh __builtin_sinh
+#define sinhf __builtin_sinhf
+//@ cosh coshf
+#define cosh __builtin_cosh
+#define coshf __builtin_coshf
+//@ tanh tanhf
+#define tanh __builtin_tanh
+#define tanhf __builtin_tanhf
+//@ exp expf
+#define exp __builtin_exp
+#define expf __builtin_expf
+//@ log logf
+#define log __builtin_log
+#define logf __builtin_logf
+//@ log2 log2f
+#define log2 __builtin_log2
+#define log2f __builtin_log2f
+//@ log10 log10f
+#define log10 __builtin_log10
+#define log10f __builtin_log10f
+//@ erf erff
+#define erf __builtin_erf
+#define erff __builtin_erff
+//@ atan2 atan2f
+#define atan2 __builtin_atan2
+#define atan2f __builtin_atan2f
+//@ pow powf
+#define pow __builtin_pow
+#define powf __builtin_powf
+//@ fmod fmodf
+#define fmod __builtin_fmod
+#define fmodf __builtin_fmodf
+//@ fma fmaf
+#define fma __builtin_fma
+#define fmaf __builtin_fmaf
+//@ fabs fabsf
+#define fabs __builtin_fabs
+#define fabsf __builtin_fabsf
+//@ rsqrt rsqrtf
+#define rsqrt(x) (1.0 / sqrt(x))
+#define rsqrtf(x) (1.0f / sqrtf(x))
+//@ min max
+#define MW_PICK(T, name, op) MW_INLINE T name(T a, T b) { return a op b ? a : b; }
+MW_PICK(int, mw_min_i32, <) MW_PICK(unsigned, mw_min_u32, <) MW_PICK(long long, mw_min_i64, <)
+MW_PICK(int, mw_max_i32, >) MW_PICK(unsigned, mw_max_u32, >) MW_PICK(long long, mw_max_i64, >)
+#define MW_TYPED(name, a, b)                                                                       \
+  ({                                                                                               \
+    __auto_type mw_first = (a);                                                                    \
+    _Generic(mw_first, int: name##_i32, unsigned: name##_u32, default: name##_i64)(mw_first, b);   \
+  })
+#define min(a, b) MW_TYPED(mw_min, a, b)
+#define max(a, b) MW_TYPED(mw_max, a, b)
+//@ mw_bits_of_f32 mw_f32_of_bits
+typedef union { float x; unsigned bits; } mw_f32_cell;
+MW_INLINE unsigned mw_bits_of_f32(float x) { return (mw_f32_cell){.x = x}.bits; }
+MW_INLINE float mw_f32_of_bits(unsigned bits) { return (mw_f32_cell){.bits = bits}.x; }
+//@ fminf
+// Equal operands differ at most in the sign of zero.
+MW_INLINE float mw_fminf(float a, float b) {
+  float tie = mw_f32_of_bits(mw_bits_of_f32(a) | mw_bits_of_f32(b));
+  return a == b ? tie : (a < b) | (b != b) ? a : b;
+}
+#define fminf mw_fminf
+//@ fmaxf
+// Equal operands differ at most in the sign of zero.
+MW_INLINE float mw_fmaxf(float a, float b) {
+  float tie = mw_f32_of_bits(mw_bits_of_f32(a) & mw_bits_of_f32(b));
+  return a == b ? tie : (a > b) | (b != b) ? a : b;
+}
+#define fmaxf mw_fmaxf
+//@ mw_i32_from_f32
+MW_INLINE int mw_i32_from_f32(float x) {
+  return x >= 0x1p31f ? 0x7fffffff : x > -0x1p31f ? (int)x : x == x ? -0x7fffffff - 1 : 0;
+}
+//@ mw_u32_from_f32
+MW_INLINE unsigned mw_u32_from_f32(float x) { return x >= 0x1p32f ? ~0u : x > 0 ? (unsigned)x : 0; }
+//@ mw_i64_from_f32
+MW_INLINE long long mw_i64_from_f32(float x) {
+  return x >= 0x1p63f ? ~0ULL >> 1 : x > -0x1p63f ? (long long)x : x == x ? 1ULL << 63 : 0;
+}
+//@ mw_u64_from_f32
+MW_INLINE unsigned long long mw_u64_from_f32(float x) {
+  return x >= 0x1p64f ? ~0ULL : x > 0 ? (unsigned long long)x : 0;
+}
+//@ mw_bits_of_f64 mw_f64_of_bits
+typedef union { double x; long long bits; } mw_f64_cell;
+MW_INLINE long long mw_bits_of_f64(double x) { return (mw_f64_cell){.x = x}.bits; }
+MW_INLINE double mw_f64_of_bits(long long bits) { return (mw_f64_cell){.bits = bits}.x; }
+//@ fmin
+// Equal operands differ at most in the sign of zero.
+MW_INLINE double mw_fmin(double a, double b) {
+  double tie = mw_f64_of_bits(mw_bits_of_f64(a) | mw_bits_of_f64(b));
+  return a == b ? tie : (a < b) | (b != b) ? a : b;
+}
+#define fmin mw_fmin
+//@ fmax
+// Equal operands differ at most in the sign of zero.
+MW_INLINE double mw_fmax(double a, double b) {
+  double tie = mw_f64_of_bits(mw_bits_of_f64(a) & mw_bits_of_f64(b));
+  return a == b ? tie : (a > b) | (b != b) ? a : b;
+}
+#define fmax mw_fmax
+//@ mw_i32_from_f64
+MW_INLINE int mw_i32_from_f64(double x) {
+  return x >= 0x1p31 ? 0x7fffffff : x > -0x1p31 ? (int)x : x == x ? -0x7fffffff - 1 : 0;
+}
+//@ mw_u32_from_f64
+MW_INLINE unsigned mw_u32_from_f64(double x) { return x >= 0x1p32 ? ~0u : x > 0 ? (unsigned)x : 0; }
+//@ mw_i64_from_f64
+MW_INLINE long long mw_i64_from_f64(double x) {
+  return x >= 0x1p63 ? ~0ULL >> 1 : x > -0x1p63 ? (long long)x : x == x ? 1ULL << 63 : 0;
+}
+//@ mw_u64_from_f64
+MW_INLINE unsigned long long mw_u64_from_f64(double x) {
+  return x >= 0x1p64 ? ~0ULL : x > 0 ? (unsigned long long)x : 0;
+}
+//@ mw_popcount32
+#define mw_popcount32 __builtin_popcount
+//@ mw_popcount64
+#define mw_popcount64 __builtin_popcountll
+//@ mw_clz32
+MW_INLINE int mw_clz32(unsigned n) { return n ? __builtin_clz(n) : 32; }
+//@ mw_clz64
+MW_INLINE int mw_clz64(unsigned long long n) { return n ? __builtin_clzll(n) : 64; }
+//@ mw_f16_to_f32
+// Moved into an f32's fields, the magnitude is right but for the exponent's bias.
+MW_INLINE float mw_f16_to_f32(unsigned short bits) {
+  unsigned moved = (bits & 0x7fffu) << 13;
+  unsigned size = moved >= 0x0f800000u  ? moved | 0x7f800000u
+                  : moved >= 0x00800000u ? moved + (112u << 23)
+                                         : mw_bits_of_f32((float)(bits & 0x3ff) * 0x1p-24f);
+  return mw_f32_of_bits(size | (bits & 0x8000u) << 16);
+}
+//@ mw_f16_from_f32
+MW_INLINE unsigned short mw_f16_from_f32(float x) {
+  unsigned size = mw_bits_of_f32(x) & 0x7fffffffu, sign = mw_bits_of_f32(x) >> 16 & 0x8000u;
+  unsigned normal = (size - (112u << 23) + 0xfffu + (size >> 13 & 1)) >> 13;
+  // Next to 0.5, an f32 steps by the smallest f16, so the addition does the rounding.
+  unsigned tiny = mw_bits_of_f32(mw_f32_of_bits(size) + 0.5f) - mw_bits_of_f32(0.5f);
+  if (size > 0x7f800000u) return 0x7fff;
+  return sign | (size >= 0x47800000u ? 0x7c00u : size >= 113u << 23 ? normal : tiny);
+}

@@ -1,0 +1,113 @@
+// Lua's operations that C has no operator for, in text that is both C and CUDA C++.
+//@ mw_add_i32
+MW_INLINE int mw_add_i32(int a, int b) { return (unsigned)a + b; }
+//@ mw_sub_i32
+MW_INLINE int mw_sub_i32(int a, int b) { return (unsigned)a - b; }
+//@ mw_mul_i32
+MW_INLINE int mw_mul_i32(int a, int b) { return (unsigned)a * b; }
+//@ mw_neg_i32
+MW_INLINE int mw_neg_i32(int a) { return -(unsigned)a; }
+//@ mw_abs_i32
+MW_INLINE int mw_abs_i32(int a) { return a < 0 ? -(unsigned)a : a; }
+//@ mw_shl_i32
+MW_INLINE int mw_shl_i32(int a, int n) { return (unsigned)a << n; }
+//@ mw_shr_i32
+MW_INLINE int mw_shr_i32(int a, int n) { return (unsigned)a >> n; }
+//@ mw_div_i32
+MW_INLINE int mw_div_i32(int a, int b) {
+  return b == -1 ? mw_neg_i32(a) : a / b - ((a ^ b) < 0 && a % b != 0);
+}
+//@ mw_mod_i32
+MW_INLINE int mw_mod_i32(int a, int b) {
+  int rest = b == -1 ? 0 : a % b;
+  return rest != 0 && (rest ^ b) < 0 ? rest + b : rest;
+}
+//@ mw_add_i64
+MW_INLINE long long mw_add_i64(long long a, long long b) { return (unsigned long long)a + b; }
+//@ mw_sub_i64
+MW_INLINE long long mw_sub_i64(long long a, long long b) { return (unsigned long long)a - b; }
+//@ mw_mul_i64
+MW_INLINE long long mw_mul_i64(long long a, long long b) { return (unsigned long long)a * b; }
+//@ mw_neg_i64
+MW_INLINE long long mw_neg_i64(long long a) { return -(unsigned long long)a; }
+//@ mw_abs_i64
+MW_INLINE long long mw_abs_i64(long long a) { return a < 0 ? -(unsigned long long)a : a; }
+//@ mw_shl_i64
+MW_INLINE long long mw_shl_i64(long long a, int n) { return (unsigned long long)a << n; }
+//@ mw_shr_i64
+MW_INLINE long long mw_shr_i64(long long a, int n) { return (unsigned long long)a >> n; }
+//@ mw_div_i64
+MW_INLINE long long mw_div_i64(long long a, long long b) {
+  return b == -1 ? mw_neg_i64(a) : a / b - ((a ^ b) < 0 && a % b != 0);
+}
+//@ mw_mod_i64
+MW_INLINE long long mw_mod_i64(long long a, long long b) {
+  long long rest = b == -1 ? 0 : a % b;
+  return rest != 0 && (rest ^ b) < 0 ? rest + b : rest;
+}
+//@ mw_shift_i64
+MW_INLINE long long mw_shift_i64(unsigned long long a, long long n) {
+  return n <= -64 || n >= 64 ? 0 : n < 0 ? a >> -n : a << n;
+}
+//@ mw_overflows_i64
+MW_INLINE int mw_overflows_i64(long long a, long long b) {
+  return ((mw_add_i64(a, b) ^ a) & (mw_add_i64(a, b) ^ b)) < 0;
+}
+//@ mw_mod_f32
+MW_INLINE float mw_mod_f32(float a, float b) {
+  float rest = fmodf(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+//@ mw_i8_from_f32
+MW_INLINE int mw_i8_from_f32(float x) { return min(max(mw_i32_from_f32(x), -128), 127); }
+//@ mw_u8_from_f32
+MW_INLINE int mw_u8_from_f32(float x) { return min(max(mw_i32_from_f32(x), 0), 255); }
+//@ mw_i16_from_f32
+MW_INLINE int mw_i16_from_f32(float x) { return min(max(mw_i32_from_f32(x), -32768), 32767); }
+//@ mw_u16_from_f32
+MW_INLINE int mw_u16_from_f32(float x) { return min(max(mw_i32_from_f32(x), 0), 65535); }
+//@ mw_mod_f64
+MW_INLINE double mw_mod_f64(double a, double b) {
+  double rest = fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+//@ mw_i8_from_f64
+MW_INLINE int mw_i8_from_f64(double x) { return min(max(mw_i32_from_f64(x), -128), 127); }
+//@ mw_u8_from_f64
+MW_INLINE int mw_u8_from_f64(double x) { return min(max(mw_i32_from_f64(x), 0), 255); }
+//@ mw_i16_from_f64
+MW_INLINE int mw_i16_from_f64(double x) { return min(max(mw_i32_from_f64(x), -32768), 32767); }
+//@ mw_u16_from_f64
+MW_INLINE int mw_u16_from_f64(double x) { return min(max(mw_i32_from_f64(x), 0), 65535); }
+//@ mw_eq_i64 mw_ne_i64 mw_lt_i64 mw_le_i64 mw_eq_f64 mw_ne_f64 mw_lt_f64 mw_le_f64
+// Has the sign of i - x, exactly; NaN if x is.
+MW_INLINE double mw_order(long long i, double x) {
+  if ((double)i != x) return (double)i - x;
+  return x >= 9223372036854775808.0 ? -1.0 : (double)(i - (long long)x);
+}
+#define mw_eq_i64(i, x) (mw_order(i, x) == 0)
+#define mw_eq_f64(x, i) (mw_order(i, x) == 0)
+#define mw_ne_i64(i, x) (mw_order(i, x) != 0)
+#define mw_ne_f64(x, i) (mw_order(i, x) != 0)
+#define mw_lt_i64(i, x) (mw_order(i, x) < 0)
+#define mw_lt_f64(x, i) (mw_order(i, x) > 0)
+#define mw_le_i64(i, x) (mw_order(i, x) <= 0)
+#define mw_le_f64(x, i) (mw_order(i, x) >= 0)
+//@ mw_bf16_to_f32
+MW_INLINE float mw_bf16_to_f32(unsigned short bits) { return mw_f32_of_bits((unsigned)bits << 16); }
+//@ mw_bf16_from_f32
+MW_INLINE unsigned short mw_bf16_from_f32(float x) {
+  unsigned bits = mw_bits_of_f32(x);
+  return x != x ? 0x7fff : (bits + 0x7fffu + (bits >> 16 & 1)) >> 16;
+}
+//@ mw_round_to_odd
+// An inexact result gets an odd last bit, so that rounding it again gives what one rounding would.
+MW_INLINE float mw_round_to_odd(double x) {
+  float near = (float)x;
+  if ((double)near == x || x != x) return near;
+  return mw_f32_of_bits((mw_bits_of_f32(near) - (fabs((double)near) > fabs(x))) | 1);
+}
+//@ mw_f16_from_f64
+#define mw_f16_from_f64(x) mw_f16_from_f32(mw_round_to_odd(x))
+//@ mw_bf16_from_f64
+#define mw_bf16_from_f64(x) mw_bf16_from_f32(mw_round_to_odd(x))
