@@ -1,0 +1,169 @@
+local mw = require "moonwarp"
+local programs = require "cpu.programs"
+local support = require "support"
+
+local function form_of(kernel, config, ...)
+  return kernel:c_source(config, ...):find("mw_each_row", 1, true) and "lockstep" or "threads"
+end
+
+-- Runs `fn(out)` in the given form, with an element of `out` for each thread, and compares each with
+-- `expected(global_id)`.
+local function check(form, config, fn, expected)
+  config = mw.config(config)
+  local kernel, out = mw.kernel(fn), mw.zeros("i64", config.grid:count() * config.block:count())
+  assert.are.equal(form, form_of(kernel, config, out))
+  kernel:launch(config, out)
+  local wanted = {}
+  for i = 1, #out do wanted[i] = expected(i - 1) end
+  assert.are.same(wanted, out:totable())
+end
+
+local function fault(form, config, fn, ...)
+  local kernel, out = mw.kernel(fn), mw.zeros("i64", 100)
+  assert.are.equal(form, form_of(kernel, config, out))
+  support.raises(function() kernel:launch(config, out) end, "forms_spec.lua:", ...)
+end
+
+local function collatz(n)
+  local steps = 0
+  while n > 1 do n, steps = n % 2 == 0 and n // 2 or 3 * n + 1, steps + 1 end
+  return steps
+end
+
+describe("the lockstep form", function()
+  it("runs blocks inside, across and outside a guard", function()
+    check("lockstep", {grid = 4, block = 64}, function(out)
+      local i = mw.global_x()
+      if i >= 3 and i < #out - 100 then out[i] = i * i end
+    end, function(i) return i >= 3 and i < 156 and i * i or 0 end)
+  end)
+
+  it("keeps each thread's results when threads leave a loop on different turns", function()
+    check("lockstep", {grid = 2, block = {16, 3}}, function(out)
+      out[mw.global_id()] = collatz(mw.global_id())
+    end, collatz)
+  end)
+
+  it("meets at barriers after some threads have returned", function()
+    check("lockstep", {grid = 2, block = 50}, function(out)
+      local t, tile = mw.thread_idx_x(), mw.shared("i64", 50)
+      if t >= 40 then return end
+      tile[t] = t
+      mw.sync_threads()
+      out[mw.global_x()] = tile[39 - t] + mw.block_sum(1)
+    end, function(i) return i % 50 < 40 and 79 - i % 50 or 0 end)
+  end)
+
+  it("lets one warp work together while the others wait", function()
+    check("lockstep", {grid = 1, block = 96}, function(out)
+      local t, total = mw.thread_idx_x(), mw.shared("i64", 1)
+      if mw.warp_id() == 1 then total[0] = mw.warp_sum(mw.warp_shfl_xor(t, 1)) end
+      mw.sync_threads()
+      out[t] = total[0]
+    end, function() return (32 + 63) * 16 end)
+  end)
+
+  it("rounds a thread's floats the same way in a full row and in a short one", function()
+    local kernel = mw.kernel(function(x, y)
+      local i = mw.global_x()
+      if i < #y then y[i] = x[i] * x[i] - 1 end
+    end)
+    local x, y = mw.zeros("f32", 37), mw.zeros("f32", 37)
+    x:fill(1 + 2 ^ -13)
+    assert.are.equal("lockstep", form_of(kernel, {cover = 37}, x, y))
+    kernel:launch({cover = 37}, x, y)
+    assert.is_true(y[0] > 0)
+    assert.are.equal(y[0], y[36])
+  end)
+
+  it("names the first thread that is out of bounds", function()
+    fault("lockstep", {grid = 1, block = 128}, function(out) out[mw.global_x()] = 1 end,
+      "index 100 out of bounds", "(block 0,0,0 thread 100,0,0)")
+    fault("lockstep", {grid = 1, block = 64}, function(out) out[40 - mw.global_x()] = 1 end,
+      "index -1 out of bounds", "thread 41,0,0")
+  end)
+
+  it("reports a thread's own fault ahead of a later one that all threads share", function()
+    fault("lockstep", {grid = 1, block = 32}, function(out)
+      local own = out[mw.thread_idx_x() - 1]
+      assert(#out > 1000, "too short")
+      out[mw.thread_idx_x()] = own * own + 1
+    end, "index -1 out of bounds")
+  end)
+end)
+
+describe("the form that runs threads in turn", function()
+  it("meets at two barriers as one", function()
+    check("threads", {grid = 2, block = 40}, function(out)
+      local t, tile = mw.thread_idx_x(), mw.shared("i64", 40)
+      if t % 2 == 0 then
+        tile[t] = 1
+        mw.sync_threads()
+        out[mw.global_x()] = tile[t + 1]
+      else
+        tile[t] = 2
+        mw.sync_threads()
+        out[mw.global_x()] = -tile[t - 1]
+      end
+    end, function(i) return i % 2 == 0 and 2 or -1 end)
+  end)
+
+  it("passes a turn from the last thread of a block to the first", function()
+    check("threads", {grid = 2, block = 40}, function(out)
+      local t, turn = mw.thread_idx_x(), mw.shared("i32", 1)
+      turn[0] = 39
+      mw.sync_threads()
+      repeat until mw.atomic_load(turn, 0) == t
+      out[mw.global_x()] = mw.atomic_sub(turn, 0, 1)
+    end, function(i) return i % 40 end)
+  end)
+
+  it("keeps the blocks of a cluster together", function()
+    check("threads", {grid = {4, 2}, block = 1, cluster = {2, 2}}, function(out)
+      local own, rank = mw.global_id(), mw.cluster_rank()
+      out[own] = rank
+      mw.sync_cluster()
+      local below = out[own ~ 4]
+      mw.sync_cluster()
+      out[own] = below
+    end, function(i) return i % 2 + (i < 4 and 2 or 0) end)
+  end)
+
+  it("holds arrays too large for a stack", function()
+    check("threads", {grid = 2, block = 64}, function(out)
+      local own, i = mw.array("i64", 60000), mw.global_x()
+      for k = 0, #own - 1 do own[k] = k + i end
+      mw.sync_threads()
+      out[i] = own[#own - 1 - i]
+    end, function() return 59999 end)
+  end)
+
+  it("reports threads that wait for each other in vain", function()
+    fault("threads", {grid = 1, block = 64}, function(out)
+      if mw.thread_idx_x() < 5 then mw.sync_threads() else out[0] = mw.warp_sum(1) end
+    end, "deadlock: sync_threads waits for threads", "(block 0,0,0 thread 0,0,0)")
+    fault("threads", {grid = 2, block = 2, cluster = 2}, function()
+      if mw.cluster_rank() == 0 then mw.sync_cluster() else mw.sync_grid() end
+    end, "deadlock: sync_cluster")
+  end)
+
+  it("reports a mask that leaves out its caller", function()
+    fault("threads", {grid = 1, block = 32}, function(out) mw.sync_warp(out[0] + 1) end,
+      "the mask 0x00000001 of sync_warp leaves out the calling lane", "thread 1,0,0")
+  end)
+
+  it("does not hang when the thread that others wait for faults", function()
+    fault("threads", {grid = 50, block = 2}, function(out)
+      if mw.global_id() == 99 then mw.atomic_store(out, #out, 1) end
+      repeat until mw.atomic_load(out, 0) == 1
+    end, "index 100 out of bounds", "(block 49,0,0 thread 1,0,0)")
+  end)
+end)
+
+describe("random kernels with divergent threads", function()
+  it("agree with the lua device in both forms", function()
+    local forms = {}
+    for seed = 1, 16 do forms[programs.check(seed)] = true end
+    assert.are.same({lockstep = true, threads = true}, forms)
+  end)
+end)
