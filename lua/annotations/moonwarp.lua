@@ -134,7 +134,7 @@ function Kernel:time(config, ...) end
 ---@return table<string, number>
 function Kernel:info(config, ...) end
 
----Its CUDA C++, for example arguments.
+---Its CUDA C++, for example arguments. After a config, it is the variant that such a launch runs.
 ---@param ... any
 ---@return string
 function Kernel:source(...) end
@@ -325,6 +325,28 @@ function Param:get() end
 ---@param value number|boolean
 function Param:set(value) end
 
+---What `mw.tune` tries.
+---@class moonwarp.Search
+---@field config? moonwarp.ConfigLike # The launch config, unless the factory returns one after its kernel.
+---@field space? table<string, any[]> # Lists of values by name, for the factory. `block` replaces the config's; the default is a list of blocks that suits its `cover`.
+---@field runs? integer # The timed launches for each choice, by default 7.
+---@field restore? moonwarp.Buffer[] # More buffers to put back after each launch, such as a module's variables.
+---@field remember? boolean # False neither reads nor stores a result.
+
+---The winner of a search.
+---@class moonwarp.Tuned
+---@field kernel moonwarp.Kernel # Its kernel.
+---@field config moonwarp.Config # Its config.
+---@field choice table<string, any> # Its values from the space.
+---@field seconds number # Its median time.
+---@field remembered boolean # Whether it came from the cache.
+---@field trials table[] # Each `choice` with its `seconds` or its `error`; empty if the winner was remembered.
+local Tuned = {}
+
+---Launches the kernel with the config.
+---@param ... any
+function Tuned:launch(...) end
+
 ---Something that took time.
 ---@class moonwarp.TimelineEvent
 ---@field kind string # "launch", "compile", "copy" or "fill".
@@ -508,6 +530,14 @@ function mw.plan(body) end
 ---@param value number|boolean
 ---@return moonwarp.Param
 function mw.param(value) end
+
+---Times a kernel, or those that a factory makes, with every choice in a space, and gives the
+---fastest. The arguments are left as they were, and the winner is remembered in the cache.
+---@param kernel moonwarp.Kernel|function
+---@param search moonwarp.Search
+---@param ... any
+---@return moonwarp.Tuned
+function mw.tune(kernel, search, ...) end
 
 ---Monotonic wall time, in seconds.
 ---@return number

@@ -113,7 +113,7 @@ static int push_field(lua_State *L) {
   switch (field) {
   case DTYPE: lua_pushstring(L, base_dtypes[view->dtype].name); break;
   case DEVICE: bind_push_device(L, rt_device_of(view->memory)); break;
-  case ADDRESS: lua_pushinteger(L, (lua_Integer)rt_view_address(view)); break;
+  case ADDRESS: lua_pushinteger(L, (lua_Integer)rt_view_expose(view)); break;
   case PINNED: lua_pushboolean(L, rt_memory_is_pinned(view->memory)); break;
   default:
     lua_createtable(L, view->rank, 0);

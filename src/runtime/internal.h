@@ -52,6 +52,9 @@ typedef struct {
   bool open, borrowed;
   uint64_t submitted, completed;
   rt_view scratch;
+  // The last kernel of another lane whose programmatic event this one has waited for.
+  int primary_index;
+  uint64_t primary_ticket;
   uint64_t seen[]; // by index: the last ticket of each lane that this one's next work follows
 } rt_lane;
 
@@ -76,6 +79,7 @@ struct rt_device {
   rt_use fence;   // the last launch that could touch any memory
   rt_lane *transfer;
   int lane_count, streams_made;
+  int exposed_count;            // live memories whose address a script has read
   base_error deferred;          // a failure met where none could be raised, for the next wait
   rt_lane *lanes[RT_MAX_LANES]; // the default stream is the first
 };
@@ -98,7 +102,7 @@ struct rt_memory {
   uint64_t bytes;
   void *host;
   enum { RT_HEAP, RT_MAPPED, RT_DEVICE, RT_LOCKED, RT_BORROWED, RT_VARIABLE } origin;
-  bool freed, pinned;
+  bool freed, pinned, exposed;
   size_t holds;
   rt_module *module; // of a variable; the module's `variables` stands for it when ordering work
   void (*release)(void *user);
@@ -107,6 +111,8 @@ struct rt_memory {
   rt_use uses[RT_MAX_USES];
 };
 
+// Fills in a view of each of the device's exposed memories.
+void rt_memory_list_exposed(const rt_device *device, rt_view *views);
 // A memory that owns no bytes.
 rt_memory *rt_memory_variable(rt_device *device, rt_address address, base_error *error);
 // As rt_view_allocate for plain bytes, which are neither cleared nor recorded in a plan.
@@ -122,7 +128,8 @@ struct rt_event {
   rt_object object;
   void *handle;
   bool timing, recorded;
-  rt_lane *lane; // with `ticket`, work that is done once the event fires; or NULL
+  bool early;    // a launch carried it, so it may fire before that launch, `ticket`, is done
+  rt_lane *lane; // with `ticket`, the work that it follows
   uint64_t ticket;
   double time; // on a synchronous device
 };

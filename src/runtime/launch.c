@@ -200,14 +200,16 @@ static bool admit(const rt_device *device, const rt_config *config, rt_attribute
 }
 
 // An event that the launch itself did not carry fires when the kernel ends, which is late enough.
-static bool record_events(const rt_config *config, const rt_work *work, base_error *error) {
+static bool record_events(const rt_config *config, const rt_work *work, rt_lane *lane,
+                          base_error *error) {
   for (int i = 0; i < config->attribute_count; i++) {
     const rt_attribute *attribute = &config->attributes[i];
     if (rt_attributes[attribute->id].form != RT_FORM_EVENT) continue;
     rt_event *event = attribute->event.handle;
     if (rt_launch_attribute(work->launch, attribute->id) && !rt_work_is_empty(work)) {
-      event->recorded = true;
-      event->lane = NULL;
+      event->recorded = event->early = true;
+      event->lane = attribute->id == RT_ATTRIBUTE_programmatic_event ? lane : NULL;
+      event->ticket = lane->submitted;
     } else if (!rt_event_record(event, config->stream, error)) {
       return false;
     }
@@ -267,5 +269,5 @@ bool rt_function_launch(rt_function *function, const rt_config *config, rt_launc
     return rt_plan_add(context->recording, device, &work, error);
   }
   return rt_work_run(device, config->stream, &work, error) &&
-         (!config->attribute_count || record_events(config, &work, error));
+         (!config->attribute_count || record_events(config, &work, lane, error));
 }

@@ -89,7 +89,9 @@ typedef struct {
   int param_count;
   void **params; // a pointer to each parameter's value, as cuLaunchKernel takes them
   int arg_count;
-  const rt_arg *args; // what the script passed, in the order of a program's `args`
+  // What the script passed, in the order of a program's `args`. For CUDA C++ on a device with host
+  // memory, every buffer whose address a script has read follows.
+  const rt_arg *args;
 } rt_launch;
 
 // The launch's attribute `id`, or NULL.

@@ -87,9 +87,25 @@ static void dispose_memory(void *object) {
   if (memory->bytes && (ours || memory->origin == RT_HEAP)) give_up(device, memory);
   if (memory->origin != RT_BORROWED) device->context->memory -= memory->bytes;
   if (ours && memory->release) memory->release(memory->user);
+  device->exposed_count -= memory->exposed;
   rt_release(memory->module);
   memory->module = NULL;
   memory->host = NULL;
+}
+
+rt_address rt_view_expose(const rt_view *view) {
+  rt_memory *memory = view->memory;
+  memory->object.device->exposed_count += !memory->exposed;
+  memory->exposed = true;
+  return rt_view_address(view);
+}
+
+void rt_memory_list_exposed(const rt_device *device, rt_view *views) {
+  for (rt_object *at = device->live.next; at != &device->live; at = at->next) {
+    rt_memory *memory = (rt_memory *)at;
+    if (at->dispose == dispose_memory && memory->exposed)
+      *views++ = (rt_view){memory, 0, memory->bytes, {(int64_t)memory->bytes}, BASE_U8, 1};
+  }
 }
 
 // A system that overcommits would grant more than it has, and kill the process when it is used.

@@ -97,6 +97,8 @@ void rt_memory_let_go(rt_memory *memory);
 const char *rt_memory_problem(const rt_memory *memory);
 bool rt_memory_is_pinned(const rt_memory *memory);
 
+// The view's address, for a script to hand to a kernel inside a struct or another buffer.
+rt_address rt_view_expose(const rt_view *view);
 // Writes "f32[3][4]".
 void rt_view_spell(const rt_view *view, char text[RT_VIEW_SPELLING]);
 

@@ -50,8 +50,13 @@ bool rt_stream_wait(rt_stream *stream, rt_event *event, base_error *error) {
   rt_lane *lane = stream->lane;
   if (!device->backend->stream_wait(device->self, lane->handle, event->handle, error))
     return rt_device_failed(device);
-  if (source == device && event->lane && lane->seen[event->lane->index] < event->ticket)
+  if (source != device || !event->lane) return true;
+  if (event->early) {
+    lane->primary_index = event->lane->index;
+    lane->primary_ticket = event->ticket;
+  } else if (lane->seen[event->lane->index] < event->ticket) {
     lane->seen[event->lane->index] = event->ticket;
+  }
   return true;
 }
 
@@ -90,6 +95,7 @@ bool rt_event_record(rt_event *event, rt_stream *stream, base_error *error) {
   else if (!device->backend->event_record(device->self, event->handle, lane->handle, error))
     return rt_device_failed(device);
   event->recorded = true;
+  event->early = false;
   event->lane = lane;
   event->ticket = lane->submitted;
   return true;
@@ -101,7 +107,7 @@ bool rt_event_sync(rt_event *event, base_error *error) {
   if (event->recorded && !device->synchronous) {
     if (!device->backend->event_sync(device->self, event->handle, error))
       return rt_device_failed(device);
-    if (event->lane && event->lane->completed < event->ticket)
+    if (!event->early && event->lane->completed < event->ticket)
       event->lane->completed = event->ticket;
   }
   return rt_device_check(device, error);

@@ -1,6 +1,7 @@
 // Launches, copies and fills: what each touches, and the backend calls that it becomes.
 #include "runtime/internal.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 bool rt_work_is_empty(const rt_work *work) {
@@ -71,16 +72,41 @@ static bool emit_mirrors(rt_sink *sink, const rt_function *function, bool in, ba
   return true;
 }
 
-static bool emit_launch(rt_sink *sink, const rt_work *work, base_error *error) {
+// CUDA C++ is interpreted where memory is the host's, and may reach only what a launch lists.
+static bool launch_with_exposed(const rt_device *device, const rt_launch *launch,
+                                base_error *error) {
+  rt_launch longer = *launch;
+  longer.arg_count += device->exposed_count;
+  rt_arg *args = malloc(longer.arg_count * sizeof *args + device->exposed_count * sizeof(rt_view));
+  if (!args) return base_fail_memory(error);
+  rt_view *views = (rt_view *)(args + longer.arg_count);
+  rt_memory_list_exposed(device, views);
+  for (int i = 0; i < longer.arg_count; i++)
+    args[i] = i < launch->arg_count ? launch->args[i] : (rt_arg){RT_ARG_BUFFER, .view = views++};
+  longer.args = args;
+  bool done = device->backend->launch(device->self, NULL, &longer, error);
+  free(args);
+  return done;
+}
+
+static bool start_launch(const rt_sink *sink, const rt_work *work, base_error *error) {
   const rt_device *device = sink->device;
   const rt_function *function = work->function;
-  rt_external launch = function->external ? function->external : device->backend->launch;
+  if (function->external)
+    return function->external(device->self, sink->stream, work->launch, error);
+  if (function->module && device->exposed_count && !device->backend->alloc)
+    return launch_with_exposed(device, work->launch, error);
+  return device->backend->launch(device->self, sink->stream, work->launch, error);
+}
+
+static bool emit_launch(rt_sink *sink, const rt_work *work, base_error *error) {
+  const rt_function *function = work->function;
   if (work->spare && !emit_fill(sink, work->spare, 0, error)) return false;
   if (function->mirror_count && !emit_mirrors(sink, function, true, error)) return false;
   if (sink->graph
           ? !add_node(sink, (rt_node){.launch = work->launch, .external = function->external},
                       error)
-          : !launch(device->self, sink->stream, work->launch, error))
+          : !start_launch(sink, work, error))
     return false;
   sink->launched = sink->last;
   return !function->mirror_count || emit_mirrors(sink, function, false, error);
@@ -142,16 +168,28 @@ static bool emit_traced(rt_sink *sink, const rt_stream *stream, const rt_work *w
   return true;
 }
 
+// A dependent launch waits for its primary by itself, so it is not made to follow it. Later work
+// still is, as the launch may have had no need to wait.
+static bool order_work(rt_device *device, rt_lane *lane, const rt_work *work, base_error *error) {
+  rt_touch touches[RT_MAX_TOUCHES];
+  size_t count = rt_work_touches(work, touches);
+  uint64_t *seen = &lane->seen[lane->primary_index], before = *seen;
+  bool depends = lane->primary_ticket > before && work->launch &&
+                 rt_launch_attribute(work->launch, RT_ATTRIBUTE_programmatic_serialization);
+  if (depends) *seen = lane->primary_ticket;
+  bool done =
+      rt_lane_order(device, lane, touches, count, work->function && work->function->fences, error);
+  if (depends) *seen = before;
+  return done;
+}
+
 bool rt_work_run(rt_device *device, const rt_stream *stream, const rt_work *work,
                  base_error *error) {
   if (rt_work_is_empty(work)) return true;
   rt_lane *lane = stream ? stream->lane : device->lanes[0];
   rt_function *function = work->function;
   if (!device->synchronous) {
-    rt_touch touches[RT_MAX_TOUCHES];
-    size_t count = rt_work_touches(work, touches);
-    if (!rt_lane_order(device, lane, touches, count, function && function->fences, error))
-      return false;
+    if (!order_work(device, lane, work, error)) return false;
     if (function) function->epoch = device->epoch;
   }
   rt_sink sink = {.device = device, .stream = lane->handle};

@@ -165,7 +165,7 @@ describe("buffers", function()
         local recent = {} -- each lasts a few rounds, and so grows old
         for round = 1, 1000 do
           recent[round %% 4] = mw.empty("u8", 100e6)
-          alive[recent[round %% 4]] = true
+          alive[recent[round %% 4] ] = true
           local count = 0
           for _ in pairs(alive) do count = count + 1 end
           most = math.max(most, count)

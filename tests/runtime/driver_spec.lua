@@ -53,6 +53,21 @@ describe("on the stand-in driver", function()
     assert.are.equal(0, count(trace, "cuStreamWaitEvent"))
   end)
 
+  it("a dependent launch waits for its primary's event alone", function()
+    local printed, trace = run([[
+      local a, b, ready = mw.buffer("i32", {1}), mw.buffer("i32", {0}), mw.event {timing = false}
+      local dependent = mw.kernel(function(to, from)
+        mw.dependency_wait()
+        to[0] = from[0]
+      end)
+      add:launch(four:with {stream = mw.stream(), programmatic_event = ready}, a, a, 1)
+      dependent:launch({grid = 1, block = 1, stream = mw.stream():wait(ready),
+        programmatic_serialization = true}, b, a)
+      print(b[0])
+    ]], {STANDIN_TRACE = "1"})
+    assert.are.same({"2\n", 1}, {printed, count(trace, "cuStreamWaitEvent")})
+  end)
+
   it("attributes reach the driver, and a GPU that lacks one refuses it by name", function()
     local _, trace = run([[
       local a = mw.zeros("i32", 4)

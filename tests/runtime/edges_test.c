@@ -37,7 +37,7 @@ static void check_edges(const rt_edges *edges, uint32_t steps, bool exact) {
 
 // Rare writes gather crowds of readers, and narrow spans make many pieces for a wide one to cross.
 static void try_plan(uint64_t seed, uint32_t steps, uint64_t space, uint64_t write_odds) {
-  rt_span spans[MOST_STEPS * SPANS_EACH];
+  rt_span spans[MOST_STEPS * SPANS_EACH] = {0};
   size_t count = 0;
   for (uint32_t step = 0; step < steps; step++) {
     for (uint64_t n = next_below(&seed, SPANS_EACH + 1); n; n--) {

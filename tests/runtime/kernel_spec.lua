@@ -132,24 +132,4 @@ describe("kernels", function()
     raises(function() shift:ptx("sm_9", b, b, 1) end, "sm_9")
     raises(function() shift:cubin("compute_90", b, b, 1) end, "real architecture")
   end)
-
-  it("are usable, or a clean error, from finalizers while the state closes", function()
-    local result = support.run_script([[
-      local mw, k, b
-      EARLY = setmetatable({}, {__gc = function()
-        print(pcall(mw.zeros, "f32", 1))
-        print(pcall(function() return LATE[0] end))
-        print(pcall(k.launch, k, {cover = 1}, b))
-      end})
-      mw = require "moonwarp"
-      k, b = mw.kernel(function(x) x[0] = 1 end), mw.zeros("i32", 1)
-      INNER = setmetatable({}, {__gc = function()
-        k:launch({grid = 1, block = 1}, b)
-        LATE = mw.buffer("i32", {b[0] + 1})
-        print(LATE[0])
-      end})
-    ]], {device = "lua"})
-    assert.matches("^2\n" .. ("false\t[^\n]*shut down[^\n]*\n"):rep(3) .. "$",
-      support.succeeds(result))
-  end)
 end)

@@ -32,7 +32,7 @@ Kernel:info(config: ConfigLike, ...: any): table<string, number>
   What the device knows of that launch: `registers`, `shared_bytes`, `local_bytes`,
   `constant_bytes`, `max_threads`, `blocks_per_multiprocessor` and `occupancy`.
 Kernel:source(...: any): string
-  Its CUDA C++, for example arguments.
+  Its CUDA C++, for example arguments. After a config, it is the variant that such a launch runs.
 Kernel:c_source(config: ConfigLike, ...: any): string
   The C that the `cpu` device runs for that launch.
 Kernel:ptx(arch: string, ...: any): string

@@ -45,6 +45,40 @@ Param:get(): number|boolean
 Param:set(value: number|boolean)
   Changes it for later runs and launches. It raises if the value would be lost.
 
+= Tuning
+mw.tune(kernel: Kernel|function, search: Search, ...: any): Tuned
+  Times a kernel, or those that a factory makes, with every choice in a space, and gives the
+  fastest. The arguments are left as they were, and the winner is remembered in the cache.
+class Search
+  What `mw.tune` tries.
+Search.config: ConfigLike?
+  The launch config, unless the factory returns one after its kernel.
+Search.space: table<string, any[]>?
+  Lists of values by name, for the factory. `block` replaces the config's; the default is a list of
+  blocks that suits its `cover`.
+Search.runs: integer?
+  The timed launches for each choice, by default 7.
+Search.restore: Buffer[]?
+  More buffers to put back after each launch, such as a module's variables.
+Search.remember: boolean?
+  False neither reads nor stores a result.
+class Tuned
+  The winner of a search.
+Tuned.kernel: Kernel
+  Its kernel.
+Tuned.config: Config
+  Its config.
+Tuned.choice: table<string, any>
+  Its values from the space.
+Tuned.seconds: number
+  Its median time.
+Tuned.remembered: boolean
+  Whether it came from the cache.
+Tuned.trials: table[]
+  Each `choice` with its `seconds` or its `error`; empty if the winner was remembered.
+Tuned:launch(...: any)
+  Launches the kernel with the config.
+
 = Measuring and checking
 mw.clock(): number
   Monotonic wall time, in seconds.

@@ -1,4 +1,5 @@
 // A child of a fork gets an error from everything that its parent made, and leaves it unharmed.
+// So does a finalizer that runs after the closing state has shut Moonwarp down.
 #include "cuda/check.h"
 #include "moonwarp.h"
 
@@ -11,9 +12,18 @@ static void run(const char *source) {
   if (!CHECK(luaL_dostring(L, source) == LUA_OK)) puts(lua_tostring(L, -1));
 }
 
+static int confirmed;
+
+static int confirm(lua_State *state) {
+  confirmed += CHECK(lua_toboolean(state, 1));
+  return 0;
+}
+
 static void start(const char *device) {
   L = luaL_newstate();
   luaL_openlibs(L);
+  lua_register(L, "confirm", confirm);
+  run("oldest = setmetatable({}, {__gc = function() if last_words then last_words() end end})");
   luaL_requiref(L, "mw", luaopen_moonwarp, true);
   lua_pushstring(L, device);
   lua_setglobal(L, "device");
@@ -46,8 +56,19 @@ static void try_device(const char *device) {
   start(device);
   run(first_use);
   CHECK(await(spawn(use_parents, 0)) == 0);
-  run("plan:run() assert(b[0] == 2)");
+  run("plan:run() assert(b[0] == 2)"
+      "newest = setmetatable({}, {__gc = function()"
+      "  plan:run() late = mw.buffer('i32', {b[0]}) confirm(late[0] == 3)"
+      "end})"
+      "function last_words()"
+      "  for _, use in ipairs {function() return late[0] end, function() k:launch(one, b) end,"
+      "      function() mw.zeros('u8', 1) end, function() late:free() late:fill(0) end} do"
+      "    confirm(not pcall(use))"
+      "  end "
+      "end");
+  confirmed = 0;
   lua_close(L);
+  CHECK(confirmed == 5);
 }
 
 int main(void) {
