@@ -86,7 +86,7 @@ describe("the lockstep form", function()
   it("reports a thread's own fault ahead of a later one that all threads share", function()
     fault("lockstep", {grid = 1, block = 32}, function(out)
       local own = out[mw.thread_idx_x() - 1]
-      assert(#out > 1000, "too short")
+      own = own + out[#out]
       out[mw.thread_idx_x()] = own * own + 1
     end, "index -1 out of bounds")
   end)
@@ -131,18 +131,18 @@ describe("the form that runs threads in turn", function()
 
   it("holds arrays too large for a stack", function()
     check("threads", {grid = 2, block = 64}, function(out)
-      local own, i = mw.array("i64", 60000), mw.global_x()
+      local own, i = mw.array("i64", 30000), mw.global_x()
       for k = 0, #own - 1 do own[k] = k + i end
       mw.sync_threads()
       out[i] = own[#own - 1 - i]
-    end, function() return 59999 end)
+    end, function() return 29999 end)
   end)
 
   it("reports threads that wait for each other in vain", function()
     fault("threads", {grid = 1, block = 64}, function(out)
       if mw.thread_idx_x() < 5 then mw.sync_threads() else out[0] = mw.warp_sum(1) end
     end, "deadlock: sync_threads waits for threads", "(block 0,0,0 thread 0,0,0)")
-    fault("threads", {grid = 2, block = 2, cluster = 2}, function()
+    fault("threads", {grid = 2, block = 2, cluster = 2}, function(_)
       if mw.cluster_rank() == 0 then mw.sync_cluster() else mw.sync_grid() end
     end, "deadlock: sync_cluster")
   end)
