@@ -94,8 +94,23 @@ static bool join_tests(ir_kernel *kernel, ir_block *head, int side) {
   return true;
 }
 
+// Lets a branch go straight past an empty block, so that tests with one target are seen to have it.
+static bool skip_empty_arm(ir_block *head, int side) {
+  ir_block *arm = head->successors[side], *target = arm->successors[0];
+  if (arm->first || arm->exit != IR_JUMP || arm->predecessor_count != 1 ||
+      target == head->successors[!side] || target->loop == target)
+    return false;
+  target->predecessors[ir_edge_index(arm, target)] = head;
+  head->successors[side] = target;
+  arm->exit = IR_OPEN;
+  return true;
+}
+
 bool pass_select(ir_kernel *kernel) {
   bool changed = false;
+  for (int i = 0; i < kernel->block_count; i++)
+    for (int side = 0; kernel->blocks[i]->exit == IR_BRANCH && side < 2; side++)
+      changed |= skip_empty_arm(kernel->blocks[i], side);
   for (int i = 0; i < kernel->block_count; i++) {
     // A block that has been made simpler may now be an arm of the one before it.
     for (ir_block *head = kernel->blocks[i];;) {

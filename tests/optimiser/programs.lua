@@ -129,7 +129,7 @@ end
 
 local HEAD = [[local mw, steps = ..., {-1, 0, 2, 9}
 return function(a, b, bytes, words, out, floats, m, cube, n, k, r)
-local own, p, q, real, flag = mw.shared("i64", 8), a, b, 0.7, n < k
+local own, p, q, real, flag = mw.shared("i64", 8), a, b, mw.f64(0.7), n < k
 local g, t, u, v = mw.global_x(), mw.thread_idx_x(), k, 1]]
 
 mw.use("lua")
