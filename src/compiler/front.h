@@ -132,6 +132,7 @@ typedef struct {
   jmp_buf *recover;      // see front_refuse
   const char *refusal;   // likewise
   ir_array *loop_arrays; // the arrays that were declared before the innermost loop
+  bool wants_constant;   // the refusal is of a table key that unrolling might make constant
   int64_t shared_bytes;
   unsigned flags; // ABI_USES_*
   bool asks_f64;  // it has a cast to f64

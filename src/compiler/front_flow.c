@@ -59,20 +59,28 @@ static void run_turn(front *f, int head, int end) {
   gather(f, head);
 }
 
-static void forget_jumps(front_frame *frame, int serial) {
-  while (frame->jump_count > serial) {
+// How things stood before a try at a loop.
+typedef struct {
+  int blocks, jumps;
+  const char *refusal;
+} checkpoint;
+
+static void roll_back(front *f, checkpoint to) {
+  front_frame *frame = f->frame;
+  f->kernel->block_count = to.blocks;
+  f->refusal = to.refusal;
+  while (frame->jump_count > to.jumps) {
     front_edge **edges = &frame->waiting[frame->jumps[--frame->jump_count]];
-    while (*edges && (*edges)->serial >= serial) *edges = (*edges)->next;
+    while (*edges && (*edges)->serial >= to.jumps) *edges = (*edges)->next;
   }
 }
 
-static void find_fixed_point(front *f, int head, int end) {
+static void find_fixed_point(front *f, int head, int end, checkpoint start) {
   front_frame *frame = f->frame;
   bool counted = frame->code->code[head].op == BYTECODE_FOR_TEST;
   bytecode_registers written = bytecode_written(frame->code, head, end);
   front_state *states[MAX_TRIES] = {f->state};
-  int blocks = f->kernel->block_count, jumps = frame->jump_count, atomics = f->atomics;
-  const char *refusal = f->refusal;
+  int atomics = f->atomics;
   for (int tries = 1; tries < MAX_TRIES; tries++) {
     ir_array *arrays = f->kernel->arrays;
     front_state *header = front_join_loop(f, states, tries, &written);
@@ -84,16 +92,38 @@ static void find_fixed_point(front *f, int head, int end) {
     f->loop_arrays = arrays;
     if (!f->state || front_close_loop(f, header)) return;
     states[tries] = f->state;
-    f->kernel->block_count = blocks;
-    f->refusal = refusal;
-    forget_jumps(frame, jumps);
+    roll_back(f, start);
   }
   front_give_up(f, "the tables in this loop keep changing shape; use mw.array for data that grows");
 }
 
-static bool is_unrolled(front *f, const bytecode_instruction *head) {
-  return f->state && head->op == BYTECODE_FOR_TEST &&
-         f->state->slots[f->frame->base + head->a + 2].value.unroll;
+// A numeric for's counter, limit and step; NULL for any other loop.
+static const front_slot *counting_slots(front *f, const bytecode_instruction *head) {
+  return head->op == BYTECODE_FOR_TEST ? &f->state->slots[f->frame->base + head->a] : NULL;
+}
+
+static bool has_few_turns(const front_slot *parts) {
+  for (int i = 0; i < 3; i++)
+    if (!parts || !front_is_constant(parts[i].value) || parts[i].value.ir->type != IR_I64)
+      return false;
+  double span = (double)parts[1].value.ir->integer - (double)parts[0].value.ir->integer;
+  return parts[2].value.ir->integer && span / (double)parts[2].value.ir->integer < FRONT_MAX_FIELDS;
+}
+
+// Returns false, with nothing done, if the loop needs a constant counter to index a table.
+static bool run_rolled(front *f, int head, int end, bool may_unroll) {
+  front_state *entry = f->state;
+  checkpoint start = {f->kernel->block_count, f->frame->jump_count, f->refusal};
+  if (++f->loop_depth > MAX_LOOP_DEPTH)
+    front_give_up(f, "loops nest more than %d deep", MAX_LOOP_DEPTH);
+  if (!f->refusal) f->wants_constant = false;
+  find_fixed_point(f, head, end, start);
+  f->loop_depth--;
+  bool unrolls = may_unroll && f->wants_constant && f->refusal && !start.refusal;
+  f->state = unrolls ? entry : NULL;
+  if (unrolls) roll_back(f, start);
+  if (f->loop_depth == 0 && f->refusal) ir_fail(f->kernel, BASE_COMPILE, f->refusal);
+  return !unrolls;
 }
 
 static void run_loop(front *f, int head) {
@@ -103,13 +133,11 @@ static void run_loop(front *f, int head) {
   bool side_entry = false;
   for (int at = head + 1; at <= in->loop_end; at++) side_entry |= f->frame->waiting[at] != NULL;
   if (side_entry) run_turn(f, head, in->loop_end);
-  while (is_unrolled(f, in)) run_turn(f, head, in->loop_end);
   if (!f->state) return;
-  if (++f->loop_depth > MAX_LOOP_DEPTH)
-    front_give_up(f, "loops nest more than %d deep", MAX_LOOP_DEPTH);
-  find_fixed_point(f, head, in->loop_end);
-  f->state = NULL;
-  if (--f->loop_depth == 0 && f->refusal) ir_fail(f->kernel, BASE_COMPILE, f->refusal);
+  const front_slot *parts = counting_slots(f, in);
+  bool asked = parts && parts[2].value.unroll;
+  if (!asked && run_rolled(f, head, in->loop_end, has_few_turns(parts))) return;
+  while (f->state) run_turn(f, head, in->loop_end);
 }
 
 static void step_in_loop(front *f, const bytecode_instruction *in) {

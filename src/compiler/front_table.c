@@ -27,9 +27,10 @@ static bool is_variable(front_value key) {
 }
 
 static front_value constant_key(front *f, front_value key) {
+  if (!f->refusal) f->wants_constant = is_variable(key);
   if (is_variable(key))
     front_refuse(f, "a table in a kernel needs constant keys; use mw.array for a run-time index, "
-                    "or unroll the loop with 'for i = mw.unroll(first), last'");
+                    "or the counter of a loop with constant bounds");
   if (key.kind != FRONT_SCALAR && key.kind != FRONT_STRING && key.kind != FRONT_NIL)
     front_refuse(f, "a table's key in a kernel must be a string, number or boolean, not %s",
                  front_describe(f, key));
