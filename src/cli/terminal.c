@@ -70,8 +70,10 @@ static int editor_read(lua_State *L) {
   self->L = L;
   lua_settop(L, 3);
   int count = 0;
-  errno = 0;
   el_resize(self->line);
+  // Before the prompt shows, or the terminal itself would echo and edit the first keys.
+  el_set(self->line, EL_PREP_TERM, 1);
+  errno = 0;
   const char *text = el_gets(self->line, &count);
   if (text)
     lua_pushlstring(L, text, strcspn(text, "\n"));

@@ -59,6 +59,22 @@ describe("piped input", function()
   end)
 end)
 
+describe("a fault that destroys a CUDA context", function()
+  support.each_device({"cuda"}, function()
+    it("is followed by one offer of a reset, which works", function()
+      local crash = [[
+        mw.module("__global__ void crash() { __trap(); }"):kernel("crash"):launch {cover = 1}
+        mw.zeros("i32", 1)
+        mw.device("cuda:0"):reset()
+      ]]
+      local result = piped(crash .. crash .. "mw.buffer('i32', {4})", "--device=cuda")
+      assert.equal("i32[1] on cuda:0: {4}\n", result.stdout)
+      assert.equal(2, select(2, result.stderr:gsub('Run mw.device%("cuda:0"%):reset%(%)', "")),
+        result.stderr)
+    end)
+  end)
+end)
+
 describe("a top-level local", function()
   it("lasts, without becoming a global", function()
     prints("local a, b = 1, 2\na + b\n_G.a", "3\nnil\n")

@@ -2,7 +2,7 @@
 local support = require "support"
 local pty = assert(package.loadlib(support.build .. "/tests/cli/pty.so", "luaopen_pty"))()
 
-local PATIENCE = 90 -- seconds
+local PATIENCE = 40 -- seconds
 
 local Terminal = {}
 Terminal.__index = Terminal

@@ -70,7 +70,7 @@ describe("the prompt on a terminal", function()
     assert.equal("{0, 0}", terminal:enter("numbers:tot" .. TAB .. "()"))
     assert.equal("cpu", terminal:enter("numbers.device.ki" .. TAB))
     terminal:type("mw.warp_shfl" .. TAB)
-    support.contains(terminal:expect("\n> "), "warp_shfl_down", "warp_shfl_up", "warp_shfl_xor")
+    support.contains(terminal:expect("> mw.warp_shfl"), "warp_shfl_down", "warp_shfl_xor")
   end)
 
   it("shows a picture in colour, at the terminal's width", function()

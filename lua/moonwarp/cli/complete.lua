@@ -83,7 +83,7 @@ end
 ---@param columns integer the terminal's width
 ---@return string? insert, string? choices
 function complete.word(text, locals, columns)
-  if not text:find("%S") then return "  " end
+  if not text:find("[%w_.:]$") then return "  " end -- spacing, as in pasted code
   local path, prefix = text:match("[%w_.:]*$"):gsub("^.*%.%.", ""):match("^(.-)([%w_]*)$")
   if path:find("^[.:%d]") then return end -- after a call, an index or a number
 
