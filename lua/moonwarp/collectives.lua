@@ -48,7 +48,7 @@ for name, pick in pairs(shuffles) do
   methods[name] = function(self, value, operand, width, mask)
     width = width or 32
     if width < 1 or width > 32 or width & width - 1 ~= 0 then
-      native.raise(("the width of %s must be 1, 2, 4, 8, 16 or 32, not %s"):format(name, width))
+      native.raise("a shuffle's width must be 1, 2, 4, 8, 16 or 32, not " .. width)
     end
     local lane = self:lane_id()
     local first = lane & -width

@@ -83,9 +83,8 @@ local M = {}
 ---Runs `fn(...)` as every thread of a launch. The first fault ends it, and is raised.
 ---@param fn function
 ---@param config any  With its grid and block.
----@param _ table  The kernel's options. None matters here: accesses are always checked.
 ---@param ... any
-function M.launch(fn, config, _, ...)
+function M.launch(fn, config, ...)
   local blocks = config.grid:count()
   local launch = threads.launch(config, blocks * config.block:count())
   local clusters = blocks // (launch.cluster.x * launch.cluster.y * launch.cluster.z)

@@ -56,14 +56,53 @@ static bool load_program(void *self, const abi_program *program, void **function
 
 static void unload_program(void *self, void *function) { (void)self, (void)function; }
 
-static void push_options(lua_State *L, const bind_kernel *kernel) {
-  lua_createtable(L, 0, 3);
-  lua_pushstring(L, kernel->name);
-  lua_setfield(L, -2, "name");
-  lua_pushboolean(L, kernel->checks);
-  lua_setfield(L, -2, "checks");
-  lua_pushstring(L, kernel->float32 ? "f32" : "f64");
-  lua_setfield(L, -2, "float");
+// Pushes the holder and key of the place on top of the stack. Returns whether it is an upvalue.
+static bool open_place(lua_State *L) {
+  bool is_upvalue = lua_getfield(L, -1, "holder") == LUA_TFUNCTION;
+  lua_getfield(L, -2, "key");
+  return is_upvalue;
+}
+
+// Puts each place's param, or its value, there. It allocates nothing, so it cannot stop halfway.
+static void fill_places(lua_State *L, int places, bool with_values) {
+  for (int n = 1; lua_rawgeti(L, places, n) == LUA_TTABLE; n++) {
+    bool is_upvalue = open_place(L);
+    lua_rawgeti(L, -3, 1);
+    const rt_arg *param = bind_test(L, -1, &bind_param_type);
+    if (param && with_values) {
+      lua_pop(L, 1);
+      bind_push_scalar(L, param);
+    }
+    if (is_upvalue)
+      lua_setupvalue(L, -3, (int)lua_tointeger(L, -2));
+    else
+      lua_rawset(L, -3);
+    lua_pop(L, 2 + is_upvalue);
+  }
+  lua_pop(L, 1);
+}
+
+// Calls the function under the `count` arguments on top, for no results. Meanwhile each param among
+// the captures at `captures` is replaced, where the kernel finds it, by its value.
+static void call_with_params(lua_State *L, int captures, int count) {
+  int places = lua_gettop(L) - count;
+  compiler_captures_places(L, captures);
+  lua_insert(L, places);
+  for (int n = 1; lua_rawgeti(L, places, n) == LUA_TTABLE; n++) {
+    bool is_upvalue = open_place(L);
+    if (is_upvalue)
+      lua_getupvalue(L, -2, (int)lua_tointeger(L, -1));
+    else
+      lua_rawget(L, -2);
+    lua_rawseti(L, -3 - is_upvalue, 1);
+    lua_pop(L, 2 + is_upvalue);
+  }
+  lua_pop(L, 1);
+  fill_places(L, places, true);
+  int status = lua_pcall(L, count, 0, 0);
+  fill_places(L, places, false);
+  if (status != LUA_OK) lua_error(L);
+  lua_pop(L, 1);
 }
 
 static int run_launch(lua_State *L) {
@@ -72,21 +111,24 @@ static int run_launch(lua_State *L) {
   lua_rawgetp(L, LUA_REGISTRYINDEX, &forms_key);
   if (lua_rawgetp(L, -1, launch->function) == LUA_TNIL)
     return bind_error(L, "the kernel has been finalized");
-  int count = ((const bind_form *)lua_touserdata(L, -1))->arg_count;
+  const bind_form *form = lua_touserdata(L, -1);
+  int count = form->arg_count;
   lua_getiuservalue(L, -1, 1);
   int kernel = lua_gettop(L);
+  lua_getiuservalue(L, kernel, BIND_KERNEL_STORE);
+  lua_rawgeti(L, -1, form->slot);
+  int captures = lua_gettop(L);
   bind_builtin_require(L, "moonwarp.luadevice");
   lua_getfield(L, -1, "launch");
   lua_getiuservalue(L, kernel, BIND_KERNEL_CODE);
   bind_push_launch_config(L, launch);
-  push_options(L, lua_touserdata(L, kernel));
   for (const rt_arg *arg = launch->args; arg < launch->args + count; arg++) {
     if (arg->kind == RT_ARG_BUFFER)
       bind_push_view(L, arg->view);
     else
       bind_push_scalar(L, arg);
   }
-  lua_call(L, 3 + count, 0);
+  call_with_params(L, captures, 2 + count);
   return 0;
 }
 

@@ -16,6 +16,14 @@ static bool pop_holder(lua_State *L, const rt_view *part) {
          part->offset + part->bytes <= view->offset + view->bytes;
 }
 
+// The key, in the table on top of the stack, of a buffer that `part` lies within.
+static const char *name_in_table(lua_State *L, const rt_view *part) {
+  const char *name = NULL;
+  for (lua_pushnil(L); lua_next(L, -2);)
+    if (pop_holder(L, part) && lua_type(L, -1) == LUA_TSTRING) name = lua_tostring(L, -1);
+  return name;
+}
+
 static const char *name_in_frame(lua_State *L, lua_State *thread, lua_Debug *frame,
                                  const rt_view *part) {
   const char *name;
@@ -25,10 +33,13 @@ static const char *name_in_frame(lua_State *L, lua_State *thread, lua_Debug *fra
   }
   lua_getinfo(thread, "f", frame);
   lua_xmove(thread, L, 1);
-  for (int n = 1; (name = lua_getupvalue(L, -1, n)); n++)
+  const char *field = NULL;
+  for (int n = 1; (name = lua_getupvalue(L, -1, n)); n++) {
+    if (!field && lua_istable(L, -1)) field = name_in_table(L, part);
     if (pop_holder(L, part) && name[0] != '(') break;
+  }
   lua_pop(L, 1);
-  return name;
+  return name ? name : field;
 }
 
 // The outermost variable that holds the array which the thread's innermost call was given.

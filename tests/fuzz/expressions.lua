@@ -64,7 +64,7 @@ local templates = {
 
 local risky_integers = {
   "$a[$x]", "$a[$x]", "($i < #$a and $2[$1] or 0)", "(g <= #$a and $1[g] or 0)",
-  "(g < #$a and $1[g + $n] or 0)", "(g < #$a and $a[g] or 0)", "grid[$x][$x]", "primes[$x]",
+  "(g < #$a and $1[g + $n] or 0)", "(g < #$a and $a[g] or 0)", "grid[$x][$x]", "(primes[$x] + 0)",
   "$a[$I % (#$1 + 1)]", "$a[$I & 63]", "$a[mw.u8($I)]", "($B and $a[$x] or 0)", "($I // $I)",
   "($I % $i)", "math.floor($F)", "$a:slice($x, 2)[1]",
 }

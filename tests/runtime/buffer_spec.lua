@@ -161,11 +161,11 @@ describe("buffers", function()
       local script = ([[
         local mw = require "moonwarp"
         collectgarbage("%s")
-        local alive, most = setmetatable({}, {__mode = "k"}), 0
+        local alive, most = setmetatable({}, {__mode = "v"}), 0
         local recent = {} -- each lasts a few rounds, and so grows old
         for round = 1, 1000 do
           recent[round %% 4] = mw.empty("u8", 100e6)
-          alive[recent[round %% 4] ] = true
+          alive[round] = recent[round %% 4]
           local count = 0
           for _ in pairs(alive) do count = count + 1 end
           most = math.max(most, count)
