@@ -17,15 +17,11 @@ local scene = mw.buffer("f32", {
   {1.2, 0.3, 1.9, 0.3, 0.2, 0.7, 0.3, MATTE},
 })
 
-local function vector_at(row, first)
-  return vec3(row[first], row[first + 1], row[first + 2])
-end
-
 -- The index of the nearest sphere along a ray, or -1, and the distance to it.
 local function nearest(origin, direction)
   local found, distance = -1, FAR
   for i = 0, #scene - 1 do
-    local offset, radius = origin - vector_at(scene[i], 0), scene[i][3]
+    local offset, radius = origin - vec3(scene[i]), scene[i][3]
     local along = offset:dot(direction)
     local gap = along * along - offset:dot(offset) + radius * radius
     if gap > 0 then
@@ -64,14 +60,14 @@ local function on_unit_sphere(random)
 end
 
 local function light_along(direction, random)
-  local origin, tint = EYE, vec3(1, 1, 1)
+  local origin, tint = EYE, vec3(1)
   for _ = 1, MAX_BOUNCES do
     local i, distance = nearest(origin, direction)
     if i < 0 then return tint * sky(direction) end
     local sphere = scene[i]
     origin = origin + direction * distance
-    tint = tint * vector_at(sphere, 4)
-    local normal = (origin - vector_at(sphere, 0)):normalize()
+    tint = tint * vec3(sphere, 4)
+    local normal = (origin - vec3(sphere)):normalize()
     if sphere[7] == MATTE then
       direction = (normal + on_unit_sphere(random) * 0.999):normalize()
     elseif sphere[7] == METAL then
@@ -80,7 +76,7 @@ local function light_along(direction, random)
       direction = through_glass(direction, normal, random)
     end
   end
-  return vec3(0, 0, 0)
+  return vec3(0)
 end
 
 local render = mw.kernel(function(image, samples)
@@ -95,13 +91,13 @@ local render = mw.kernel(function(image, samples)
     return ((word >> 22 ~ word) >> 8) / (1 << 24)
   end
 
-  local sum = vec3(0, 0, 0)
+  local sum = vec3(0)
   for _ = 1, samples do
     local right, up = x + random() - width / 2, height / 2 - y - random()
     sum = sum + light_along(vec3(right / width, up / width - 0.06, -0.85):normalize(), random)
   end
-  local pixel, color = image[y][x], sum / samples
-  pixel[0], pixel[1], pixel[2] = mw.sqrt(color.x), mw.sqrt(color.y), mw.sqrt(color.z) -- gamma 2
+  local color = (sum / samples):map(mw.sqrt) -- gamma 2
+  color:store(image[y][x])
 end, {name = "pathtracer", float = "f32"})
 
 local path, width = arg[1] or "pathtracer.png", math.tointeger(arg[2] or 640)

@@ -10,14 +10,14 @@ DEMO_SCRIPTS := scripts/saxpy.lua scripts/matmul.lua scripts/histogram.lua
 
 demo:
 	@sh tools/packages.sh build
-	@$(AGAIN) $(BUILD)/moonwarp
+	+@$(AGAIN) $(BUILD)/moonwarp
 	@for script in $(DEMO_SCRIPTS); do $(BUILD)/moonwarp $$script || exit; done
 
 # SPEC names files or folders, DEVICES is a list with commas, and FILTER is a Lua pattern for the
 # names of tests.
 test:
 	@sh tools/packages.sh build test
-	@$(AGAIN) test-programs
+	+@$(AGAIN) test-programs
 	@$(BUILD)/moonwarp tests/run.lua --jobs $(JOBS) $(if $(DEVICES),--devices '$(DEVICES)') \
 	  $(if $(FILTER),--filter '$(FILTER)') $(SPEC)
 
@@ -27,7 +27,7 @@ docs: $(BUILD)/moonwarp
 
 bundle:
 	@sh tools/packages.sh build test
-	@$(AGAIN) bundle-programs
+	+@$(AGAIN) bundle-programs
 	@sh tools/bundle.sh $(BUILD) $(BUILD)/moonwarp $(BUILD)/moonwarp.so $(BUILD)/$(SONAME) \
 	  $(BUILD)/libmoonwarp.so $(sort $(TEST_PROGRAMS) $(C_TESTS) $(BUNDLE_PROGRAMS))
 
@@ -48,7 +48,7 @@ LUA_LANGUAGE_SERVER ?= $(or $(shell command -v lua-language-server), \
 
 lint:
 	@sh tools/packages.sh build test lint
-	@$(AGAIN) -k -O lint-types lint-format lint-lua lint-warnings lint-tidy
+	+@$(AGAIN) -k -O lint-types lint-format lint-lua lint-warnings lint-tidy
 
 format:
 	@clang-format -i $(filter %.c %.h,$(FILES))

@@ -95,6 +95,8 @@ rt_view *bind_blank_buffer(lua_State *L);
 // not a number or if an integer type is given a fraction.
 void bind_push_element(lua_State *L, base_dtype dtype, const void *bytes);
 void bind_check_element(lua_State *L, int index, base_dtype dtype, void *bytes);
+// Pushes the number at `index` as the cast to `type` gives it.
+void bind_push_cast(lua_State *L, int index, base_dtype type);
 
 // Pushes the config at `index`, or a table's, with the grid and block that it has on `device`.
 void bind_push_resolved_config(lua_State *L, int index, const rt_device *device);
@@ -113,6 +115,8 @@ void bind_open_files(lua_State *L);
 void bind_open_timeline(lua_State *L);
 void bind_open_prompt(lua_State *L);
 void bind_open_intrinsics(lua_State *L);
+void bind_open_foreign(lua_State *L);
+void bind_open_vectors(lua_State *L);
 void bind_open_thread(lua_State *L);
 void bind_open_findings(lua_State *L);
 

@@ -47,20 +47,20 @@ static void push_extreme(lua_State *L, bool smaller) {
     lua_pushnumber(L, isnan(y) || (!isnan(x) && (x < y) == smaller) ? x : y);
 }
 
-static void push_cast(lua_State *L, base_dtype type) {
-  bool is_integer = lua_isinteger(L, 1);
+void bind_push_cast(lua_State *L, int index, base_dtype type) {
+  bool is_integer = lua_isinteger(L, index);
   if (!base_dtypes[type].is_float)
-    lua_pushinteger(L, is_integer ? base_wrap(type, lua_tointeger(L, 1))
-                                  : base_truncate(type, lua_tonumber(L, 1)));
+    lua_pushinteger(L, is_integer ? base_wrap(type, lua_tointeger(L, index))
+                                  : base_truncate(type, lua_tonumber(L, index)));
   else if (is_integer && type == BASE_F32)
-    lua_pushnumber(L, (float)lua_tointeger(L, 1)); // by way of a double it would round twice
+    lua_pushnumber(L, (float)lua_tointeger(L, index)); // by way of a double it would round twice
   else
-    lua_pushnumber(L, base_round(type, lua_tonumber(L, 1)));
+    lua_pushnumber(L, base_round(type, lua_tonumber(L, index)));
 }
 
 static void push_float_bits(lua_State *L, base_dtype type, base_dtype bits_type) {
   char element[8];
-  push_cast(L, type);
+  bind_push_cast(L, 1, type);
   base_store_float(type, element, lua_tonumber(L, -1));
   lua_pushinteger(L, base_load_integer(bits_type, element));
 }
@@ -87,7 +87,7 @@ static void push_value(lua_State *L, compiler_intrinsic id) {
   } else if (unary[id]) {
     lua_pushnumber(L, unary[id](x[0]));
   } else if (id >= INTRINSIC_i8 && id <= INTRINSIC_f64) {
-    push_cast(L, (base_dtype)(id - INTRINSIC_i8));
+    bind_push_cast(L, 1, (base_dtype)(id - INTRINSIC_i8));
   } else {
     switch (id) {
     case INTRINSIC_pow: lua_pushnumber(L, pow(x[0], x[1])); break;

@@ -23,6 +23,8 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_cublas,
     bind_open_tune,
     bind_open_intrinsics,
+    bind_open_foreign,
+    bind_open_vectors,
     bind_open_thread,
     bind_open_findings,
     bind_open_files,

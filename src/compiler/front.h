@@ -110,6 +110,8 @@ typedef struct front_edge {
 
 typedef struct front_frame {
   struct front_frame *caller;
+  // Whose line is reported: this frame, or for a built-in module's function the script that called.
+  const struct front_frame *blamed;
   const bytecode_function *code;
   front_value function;
   uintptr_t callbacks;

@@ -41,10 +41,11 @@ static const char *compose(front *f, const char *format, va_list args) {
   const char *message = ir_format(kernel, "%s: %s", front_place(f, f->location), cause);
   if (!f->frame) return message;
   char quote[QUOTE_BYTES];
-  quote_line(f, f->frame->code->source, f->location.line, quote);
+  quote_line(f, f->frame->blamed->code->source, f->location.line, quote);
   if (quote[0]) message = ir_format(kernel, "%s\n    %s", message, quote);
   int shown = 0;
-  for (const front_frame *frame = f->frame->caller; frame; frame = frame->caller, shown++) {
+  for (const front_frame *frame = f->frame->blamed->caller; frame; frame = frame->caller, shown++) {
+    frame = frame->blamed;
     ir_location call = {frame->code->file, frame->code->code[frame->at].line};
     if (shown < MAX_CALLS_SHOWN || !frame->caller)
       message = ir_format(kernel, "%s\n  called from %s", message, front_place(f, call));

@@ -3,6 +3,8 @@
 // inlined.
 #include "compiler/front.h"
 
+#include <string.h>
+
 enum { MAX_TRIES = 24, MAX_LOOP_DEPTH = 200 };
 
 static void run_range(front *f, int from, int to, bool entered);
@@ -41,7 +43,8 @@ static front_paths take_waiting(front *f, int at) {
 
 static void move_to(front *f, int at) {
   f->frame->at = at;
-  f->location = (ir_location){f->frame->code->file, f->frame->code->code[at].line};
+  const front_frame *blamed = f->frame->blamed;
+  f->location = (ir_location){blamed->code->file, blamed->code->code[blamed->at].line};
 }
 
 // Joins the current path with those that jumped to an instruction.
@@ -214,8 +217,14 @@ static uintptr_t callbacks_of(front *f, front_list args) {
   return sum;
 }
 
+static bool is_built_in(const front_frame *frame) {
+  return strncmp(frame->code->source, "@moonwarp/", strlen("@moonwarp/")) == 0;
+}
+
 static void enter(front *f, front_frame *frame, front_list args) {
   front_frame *caller = frame->caller = f->frame;
+  bool hidden = caller && is_built_in(frame) && !is_built_in(caller->blamed);
+  frame->blamed = hidden ? caller->blamed : frame;
   for (const front_frame *outer = caller; outer; outer = outer->caller)
     if (front_identical(outer->function, frame->function) && outer->callbacks == frame->callbacks)
       front_refuse(f, "a kernel cannot use recursion; write it as a loop");

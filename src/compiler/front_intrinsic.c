@@ -294,7 +294,12 @@ front_list front_call_foreign(front *f, front_value callee, front_list args) {
   front_value result = front_scalar(front_add(f, native));
   front_end_path(f, &paths, (front_list){&result, foreign->has_result});
   f->state = other;
-  front_list results = other ? front_call(f, twin, args) : (front_list){0};
+  front_list converted = front_new_list(f, args.count);
+  for (int i = 0; other && i < args.count; i++)
+    converted.values[i] = foreign->params[i].is_pointer
+                              ? args.values[i]
+                              : cast(f, foreign->params[i].type, args.values[i]);
+  front_list results = other ? front_call(f, twin, converted) : (front_list){0};
   if (f->state && foreign->has_result) {
     if (!front_is_number(front_item(results, 0)))
       front_refuse(f, "the 'lua' function of '%s' must return a number", foreign->name);
