@@ -64,13 +64,13 @@ clean:
 $(BUILD)/gen/%.list: FORCE
 	@mkdir -p $(@D); echo $($*) | cmp -s - $@ || echo $($*) > $@
 
-$(BUILD)/gen/%.inc.h: src/%.inc tools/embed.sh
+$(BUILD)/gen/%.inc.h: src/%.inc src/tools/embed.sh
 	$(SAY)
-	$(Q)sh tools/embed.sh text $< > $@
+	$(Q)sh src/tools/embed.sh text $< > $@
 
-$(BUILD)/gen/bind/builtin_modules.h: $(LUA_MODULES) $(BUILD)/gen/LUA_MODULES.list tools/embed.sh
+$(BUILD)/gen/bind/builtin_modules.h: $(LUA_MODULES) $(BUILD)/gen/LUA_MODULES.list src/tools/embed.sh
 	$(SAY)
-	$(Q)sh tools/embed.sh modules $(LUA_MODULES) > $@
+	$(Q)sh src/tools/embed.sh modules $(LUA_MODULES) > $@
 
 $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	$(SAY)
@@ -105,5 +105,5 @@ $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(LIBRARY)
 $(BUILD)/obj/tests/%.o: MW_CPPFLAGS += -Itests
 .PRECIOUS: $(BUILD)/obj/%.o $(BUILD)/gen/%.list
 
-include $(wildcard tools/*.mk)
+include $(wildcard src/tools/*.mk)
 -include $(wildcard $(BUILD)/obj/*/*/*.d $(BUILD)/tests/*/*.d)

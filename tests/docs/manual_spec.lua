@@ -56,7 +56,7 @@ describe("the manual", function()
     local folder = support.temp_dir()
     support.succeeds(support.exec({"mkdir", "-p", "docs", "lua/annotations/moonwarp"},
       {cwd = folder}))
-    support.succeeds(support.run {"tools/docs.lua", folder})
+    support.succeeds(support.run {"src/tools/docs.lua", folder})
     local made = support.lines("cd " .. support.quote(folder) .. " && find . -type f")
     assert.equal(5, #made)
     for _, path in ipairs(made) do

@@ -1,5 +1,5 @@
 #!/bin/sh
-# bundle-check.sh BUNDLE [SPEC...]: proves that the bundle uses nothing of the installed Lua. It
+# check.sh BUNDLE [SPEC...]: proves that the bundle uses nothing of the installed Lua. It
 # runs specs from a moved copy, with an empty environment, and reads every path that was opened.
 set -eu
 

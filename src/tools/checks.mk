@@ -9,35 +9,35 @@ JOBS ?= $(shell nproc)
 DEMO_SCRIPTS := scripts/saxpy.lua scripts/matmul.lua scripts/histogram.lua
 
 demo:
-	@sh tools/packages.sh build
+	@sh src/tools/packages.sh build
 	+@$(AGAIN) $(BUILD)/moonwarp
 	@for script in $(DEMO_SCRIPTS); do $(BUILD)/moonwarp $$script || exit; done
 
 # SPEC names files or folders, DEVICES is a list with commas, and FILTER is a Lua pattern for the
 # names of tests.
 test:
-	@sh tools/packages.sh build test
+	@sh src/tools/packages.sh build test
 	+@$(AGAIN) test-programs
 	@$(BUILD)/moonwarp tests/run.lua --jobs $(JOBS) $(if $(DEVICES),--devices '$(DEVICES)') \
 	  $(if $(FILTER),--filter '$(FILTER)') $(SPEC)
 
 # Rewrites the reference pages and editor annotations from lua/moonwarp/manual.
 docs: $(BUILD)/moonwarp
-	$(BUILD)/moonwarp tools/docs.lua
+	$(BUILD)/moonwarp src/tools/docs.lua
 
 bundle:
-	@sh tools/packages.sh build test
+	@sh src/tools/packages.sh build test
 	+@$(AGAIN) bundle-programs
-	@sh tools/bundle.sh $(BUILD) $(BUILD)/moonwarp $(BUILD)/moonwarp.so $(BUILD)/$(SONAME) \
+	@sh tests/bundle/make.sh $(BUILD) $(BUILD)/moonwarp $(BUILD)/moonwarp.so $(BUILD)/$(SONAME) \
 	  $(BUILD)/libmoonwarp.so $(sort $(TEST_PROGRAMS) $(C_TESTS) $(BUNDLE_PROGRAMS))
 
 bundle-programs: test-programs $(BUNDLE_PROGRAMS)
 
 bundle-check: bundle
-	@sh tools/bundle-check.sh $(BUILD)/bundle $(SPEC)
+	@sh tests/bundle/check.sh $(BUILD)/bundle $(SPEC)
 
 # FILES narrows the linters to some files.
-FILES ?= $(shell find $(wildcard include src lua kernels scripts tests tools) \
+FILES ?= $(shell find $(wildcard include src lua kernels scripts tests) \
   -name '*.[ch]' -o -name '*.lua')
 LINT_C = $(filter %.c,$(FILES))
 LINT_CPPFLAGS += $(MW_CPPFLAGS) -Itests -isystem $(CUDA_HOME)/include
@@ -47,7 +47,7 @@ LUA_LANGUAGE_SERVER ?= $(or $(shell command -v lua-language-server), \
 .PHONY: lint lint-format lint-tidy lint-warnings lint-lua lint-types format
 
 lint:
-	@sh tools/packages.sh build test lint
+	@sh src/tools/packages.sh build test lint
 	+@$(AGAIN) -k -O lint-types lint-format lint-lua lint-warnings lint-tidy
 
 format:
@@ -72,7 +72,7 @@ lint-lua:
 	@luacheck --quiet --no-color $(filter %.lua,$(FILES)) .luacheckrc
 
 lint-types: $(filter build/tools/%,$(LUA_LANGUAGE_SERVER))
-	@sh tools/check-types.sh $(LUA_LANGUAGE_SERVER) $(BUILD)/lint
+	@sh src/tools/check-types.sh $(LUA_LANGUAGE_SERVER) $(BUILD)/lint
 
 # Debian does not package it.
 build/tools/bin/lua-language-server:

@@ -1,5 +1,5 @@
 #!/bin/sh
-# bundle.sh BUILD PROGRAM...: fills BUILD/bundle with all that the suite and benchmarks need on a
+# make.sh BUILD PROGRAM...: fills BUILD/bundle with all that the suite and benchmarks need on a
 # machine with no Lua. It is laid out as the repository is, so the specs find the same paths.
 set -eu
 
@@ -10,7 +10,7 @@ rm -rf "$bundle"
 mkdir -p "$bundle/bin" "$bundle/lib" "$bundle/lua" "$bundle/build"
 
 cp -R README.md docs include scripts tests "$bundle"
-cp tools/bundle-run.sh "$bundle/run"
+cp tests/bundle/run.sh "$bundle/run"
 chmod +x "$bundle/run"
 cp "$(command -v lua5.4)" "$bundle/bin"
 for program; do

@@ -1,5 +1,5 @@
 -- Writes the reference pages and the editor annotations from lua/moonwarp/manual.
---   moonwarp tools/docs.lua [folder]
+--   moonwarp src/tools/docs.lua [folder]
 local manual = require "moonwarp.manual"
 
 local NOTICE = "Made by `make docs` from lua/moonwarp/manual and src/compiler/intrinsics.def."
