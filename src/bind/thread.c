@@ -7,7 +7,7 @@
 #include <lualib.h>
 
 // Registry keys. `contexts` holds a weak table from coroutines to their contexts; `rounders` holds
-// math.floor and math.ceil, as keys.
+// math.floor, math.ceil and math.modf, as keys.
 static const char contexts = 0, rounders = 0;
 
 enum { INSTRUCTIONS_BETWEEN_YIELDS = 10000, VECTOR_BYTES = 16 };
@@ -192,8 +192,8 @@ static int open_native(lua_State *L) {
   };
   lua_newtable(L);
   luaL_requiref(L, LUA_MATHLIBNAME, luaopen_math, false);
-  for (int i = 0; i < 2; i++) {
-    lua_getfield(L, -1, i ? "ceil" : "floor");
+  for (const char *const *name = (const char *const[]){"floor", "ceil", "modf", NULL}; *name; name++) {
+    lua_getfield(L, -1, *name);
     lua_pushboolean(L, true);
     lua_rawset(L, -4);
   }

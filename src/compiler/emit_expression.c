@@ -47,8 +47,8 @@ static void write_integer(emitter *e, ir_type type, int64_t value) {
 static void write_number(emitter *e, ir_type type, double value) {
   const char *suffix = type == IR_F32 ? "f" : "";
   if (!isfinite(value)) {
-    base_text_printf(e->out, isnan(value) ? "%s__builtin_nan%s(\"\")" : "%s__builtin_huge_val%s()",
-                     value < 0 ? "-" : "", suffix);
+    base_text_printf(e->out, "%smw_%s_%s", value < 0 ? "-" : "", isnan(value) ? "nan" : "inf",
+                     base_dtypes[ir_type_dtype(type)].name);
     return;
   }
   char digits[48];

@@ -205,13 +205,13 @@ bool front_is_unconditional(const front *f) {
   return f->loop_depth == 0;
 }
 
-// Sums up the functions among a call's arguments. A helper that is entered again with other
-// callbacks, as in each(n, function() each(m, ...) end), is not recursion.
+// Sums up the functions and captured tables among a call's arguments. A helper may be entered
+// again with others, as in each(n, function() each(m, ...) end) or in a walk down captured tables.
 static uintptr_t callbacks_of(front *f, front_list args) {
   uintptr_t sum = 0;
   for (int i = 0; i < args.count; i++) {
     front_value arg = args.values[i];
-    if (arg.kind == FRONT_FUNCTION) sum = sum * 31 + (uintptr_t)arg.index;
+    if (arg.kind == FRONT_FUNCTION || arg.kind == FRONT_TABLE) sum = sum * 31 + (uintptr_t)arg.index;
     if (arg.kind == FRONT_OBJECT) sum = sum * 31 + (uintptr_t)front_find(f->state, arg.index)->code;
   }
   return sum;

@@ -169,10 +169,9 @@ front_value front_host_upvalue(front *f, int function, int number, const char *n
 front_value front_host_field(front *f, front_value table, front_value key) {
   bool is_float = key.kind == FRONT_SCALAR && ir_is_float(key.ir->type);
   if (is_float && key.ir->number != key.ir->number) return front_of(FRONT_NIL, 0);
-  const char *name = key.kind == FRONT_STRING ? key.string
-                     : key.ir->type == IR_I64 ? ir_format(f->kernel, "%s[%lld]", table.string,
-                                                          (long long)key.ir->integer)
-                                              : table.string;
+  const char *name = key.kind == FRONT_STRING ? key.string : table.string;
+  if (key.kind == FRONT_SCALAR && key.ir->type == IR_I64)
+    name = ir_format(f->kernel, "%s[%lld]", table.string, (long long)key.ir->integer);
   front_host_push(f, key);
   return read_table(f, CAPTURES_FIELD, table, anchor(f), name);
 }

@@ -76,11 +76,10 @@ front_list front_math_fmod(front *f, int variant, const char *name, front_list a
 front_list front_math_modf(front *f, int variant, const char *name, front_list args) {
   front_value x = front_number_arg(f, args, 0, name);
   if (x.ir->type == IR_I64) return two(f, x, front_weak(f, 0));
-  front_value whole = front_math(f, (ir_math)variant, &x, 1);
-  front_value part = front_arithmetic(f, LUA_OPSUB, x, whole);
-  part.ir = front_select(f, front_compare(f, LUA_OPEQ, x, whole),
-                         ir_number(f->kernel, part.ir->type, 0), part.ir);
-  return two(f, whole, part);
+  front_value typed = as_typed(x), whole = front_math(f, (ir_math)variant, &typed, 1);
+  front_value part = front_arithmetic(f, LUA_OPSUB, typed, whole);
+  part.weak = x.weak;
+  return two(f, front_item(front_math_round(f, variant, name, args), 0), part);
 }
 
 front_list front_math_log(front *f, int variant, const char *name, front_list args) {

@@ -31,8 +31,9 @@ static front_value constant_key(front *f, front_value key) {
   if (is_variable(key))
     front_refuse(f, "a table in a kernel needs constant keys; use mw.array for a run-time index, "
                     "or the counter of a loop with constant bounds");
+  if (key.kind == FRONT_TABLE || key.kind == FRONT_FUNCTION) return key;
   if (key.kind != FRONT_SCALAR && key.kind != FRONT_STRING && key.kind != FRONT_NIL)
-    front_refuse(f, "a table's key in a kernel must be a string, number or boolean, not %s",
+    front_refuse(f, "a kernel cannot use %s as a table's key; use a string or a number",
                  front_describe(f, key));
   if (key.kind != FRONT_SCALAR || !ir_is_float(key.ir->type)) return key;
   int64_t whole = base_truncate(BASE_I64, key.ir->number);

@@ -1,6 +1,11 @@
 // What expressions need of C, with no headers and in forms that vectorise.
 //@ MW_INLINE
 #define MW_INLINE static inline __attribute__((always_inline))
+//@ mw_inf_f32 mw_inf_f64 mw_nan_f32 mw_nan_f64
+#define mw_inf_f32 __builtin_inff()
+#define mw_inf_f64 __builtin_inf()
+#define mw_nan_f32 __builtin_nanf("")
+#define mw_nan_f64 __builtin_nan("")
 //@ sqrt sqrtf
 #define sqrt __builtin_sqrt
 #define sqrtf __builtin_sqrtf

@@ -1,6 +1,11 @@
 // What expressions need of CUDA. Its conversions from floats saturate, but some give NaN a value.
 //@ MW_INLINE
 #define MW_INLINE static __device__ __forceinline__
+//@ mw_inf_f32 mw_inf_f64 mw_nan_f32 mw_nan_f64
+#define mw_inf_f32 (1.0f / 0.0f)
+#define mw_inf_f64 (1.0 / 0.0)
+#define mw_nan_f32 (0.0f / 0.0f)
+#define mw_nan_f64 (0.0 / 0.0)
 //@ mw_bits_of_f32
 #define mw_bits_of_f32 __float_as_uint
 //@ mw_f32_of_bits

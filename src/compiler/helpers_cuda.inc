@@ -70,8 +70,9 @@ template <class T> MW_INLINE T mw_atomic_cas(T *cell, T expected, T v) {
 // CUDA has these for integers alone. The loop compares bits, so that a NaN cannot keep it going.
 template <bool lower, class T> MW_INLINE T mw_atomic_bound(T *cell, T v) {
   for (T old = *(volatile T *)cell;;) {
-    if (!((lower ? v < old : v > old) || (old != old && v == v))) return old;
-    T seen = mw_atomic_cas(cell, old, v);
+    const T bound = lower ? fmin(old, v) : fmax(old, v);
+    if (v != v || mw_recast<mw_word<T>>(bound) == mw_recast<mw_word<T>>(old)) return old;
+    const T seen = mw_atomic_cas(cell, old, bound);
     if (mw_recast<mw_word<T>>(seen) == mw_recast<mw_word<T>>(old)) return old;
     old = seen;
   }
@@ -131,7 +132,7 @@ struct mw_sum {
 struct mw_largest {
   template <class T> MW_INLINE T of(T a, T b) { return max(a, b); }
 };
-//@ mw_warp_reduce
+//@ mw_lanes_reduce mw_warp_reduce
 // `live` is the lanes that exist and have not returned.
 template <class Op, class T> MW_INLINE T mw_lanes_reduce(T v, unsigned live) {
   if (live == ~0u) {

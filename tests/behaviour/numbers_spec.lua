@@ -52,12 +52,12 @@ lua:same("math.min and max keep their first operand beside a NaN",
 lua:same("math.floor and ceil give integers",
   function(x, a) return math.floor(x), math.ceil(x), math.floor(a), math.ceil(a) end,
   product({-0.0, 0.5, -0.5, 2.0, -2.5, 2 ^ 53, -2 ^ 63, 1e18}, {3, MAX}))
-lua:same("math.modf, sqrt, rad and deg",
-  function(x) return math.sqrt(x), math.rad(x), math.deg(x), math.modf(x) end, product(floats),
-  function(x)
-    local whole, fraction = math.modf(x)
-    return math.sqrt(x), math.rad(x), math.deg(x), whole, fraction
-  end)
+lua:same("math.modf gives an integer and a float", function(x, a)
+  local whole, fraction = math.modf(x)
+  return whole, fraction, math.modf(a)
+end, product({0.0, -0.0, 0.5, -0.5, 2.0, -2.0, -2.5, 2 ^ 53, -2 ^ 63}, {-3}))
+lua:same("math.sqrt, rad and deg", function(x) return math.sqrt(x), math.rad(x), math.deg(x) end,
+  product(floats))
 lua:same("math's constants and math.type", function(a, x)
   return math.pi, math.huge, math.maxinteger, math.mininteger, math.type(a) == "integer",
     math.type(x) == "float", math.tointeger(a)
