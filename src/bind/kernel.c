@@ -105,7 +105,7 @@ void bind_free_program(void *program) { abi_program_free(program); }
 
 // Compiles for example arguments, and for a config if one comes before them, as COMPILER_C needs.
 // The guard that it returns owns the program.
-static void **compile_example(lua_State *L, bind_call *call, int target) {
+static void **compile_example(lua_State *L, bind_call *call, int target, bool listing) {
   int at = call->first;
   bool has_config = target == COMPILER_C || lua_istable(L, at) ||
                     bind_match(L, at, call->state->config_metatable);
@@ -122,7 +122,7 @@ static void **compile_example(lua_State *L, bind_call *call, int target) {
   bind_call_read(L, call);
   compiler_facts facts = bind_call_facts(call, target, has_config ? &launch : NULL);
   void **guard = bind_guard(L, bind_free_program);
-  *guard = bind_call_compile(L, call, target, facts);
+  *guard = bind_call_compile(L, call, target, facts, listing);
   return guard;
 }
 
@@ -135,7 +135,8 @@ static int push_source(lua_State *L, void **guard) {
 int bind_kernel_source(lua_State *L) {
   bind_call call;
   bind_call_begin(L, &call, 2);
-  if (!call.kernel->from_module) return push_source(L, compile_example(L, &call, COMPILER_CUDA));
+  if (!call.kernel->from_module)
+    return push_source(L, compile_example(L, &call, COMPILER_CUDA, true));
   bind_module_push_code(L, 1, NULL, false);
   return 1;
 }
@@ -145,7 +146,7 @@ static int show_c_source(lua_State *L) {
   bind_call_begin(L, &call, 2);
   if (call.kernel->from_module)
     bind_error(L, "kernel '%s' is CUDA C++, so it has no C", call.kernel->name);
-  return push_source(L, compile_example(L, &call, COMPILER_C));
+  return push_source(L, compile_example(L, &call, COMPILER_C, true));
 }
 
 int bind_push_compiled(lua_State *L, void **guard, bool binary, const base_error *error) {
@@ -166,7 +167,7 @@ static int show_compiled(lua_State *L, bool binary) {
     bind_module_push_code(L, 1, arch, binary);
     return 1;
   }
-  void **program = compile_example(L, &call, COMPILER_CUDA), **code = bind_guard(L, free);
+  void **program = compile_example(L, &call, COMPILER_CUDA, false), **code = bind_guard(L, free);
   base_error error;
   *code = cuda_compile_program(*program, arch, &error);
   bind_unguard(program);

@@ -70,7 +70,7 @@ void bind_call_read(lua_State *L, bind_call *call);
 compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launch *launch);
 // Compiles the call's Lua kernel, and pushes its captures. The caller owns the program.
 abi_program *bind_call_compile(lua_State *L, const bind_call *call, int target,
-                               compiler_facts facts);
+                               compiler_facts facts, bool listing);
 // abi_program_free, for bind_guard.
 void bind_free_program(void *program);
 // Reads a call whose config is at 2, resolves it into `launch`, and finds or builds its function on

@@ -73,7 +73,7 @@ static void read_arguments(lua_State *L, bind_call *call, int first, int last) {
 }
 
 abi_program *bind_call_compile(lua_State *L, const bind_call *call, int target,
-                               compiler_facts facts) {
+                               compiler_facts facts, bool listing) {
   bind_kernel *kernel = call->kernel;
   compiler_request request = {.target = target,
                               .name = kernel->name,
@@ -81,6 +81,8 @@ abi_program *bind_call_compile(lua_State *L, const bind_call *call, int target,
                               .fast_math = kernel->fast_math,
                               .exact = kernel->exact,
                               .float32 = kernel->float32,
+                              .listing = listing,
+                              .no_files = call->state->restricted,
                               .arg_count = call->top - call->first + 1,
                               .args = call->types,
                               .facts = facts,
@@ -108,7 +110,7 @@ static void check_count(lua_State *L, const bind_call *call) {
 // Makes a form for the call's types, or renews `form`, whose captures have changed.
 static void analyse(lua_State *L, const bind_call *call, bind_form *form) {
   check_count(L, call);
-  abi_program *program = bind_call_compile(L, call, COMPILER_ANALYSE, (compiler_facts){0});
+  abi_program *program = bind_call_compile(L, call, COMPILER_ANALYSE, (compiler_facts){0}, false);
   int all = program->arg_count;
   unsigned flags = program->flags;
   uint64_t written = 0;
@@ -224,7 +226,7 @@ static void build_variant(lua_State *L, const bind_call *call, rt_device *device
   int changes = call->kernel->changes;
   double start = rt_clock();
   void **guard = bind_guard(L, bind_free_program);
-  abi_program *program = *guard = bind_call_compile(L, call, target, facts);
+  abi_program *program = *guard = bind_call_compile(L, call, target, facts, false);
   if (target == COMPILER_ANALYSE) {
     lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
     lua_rawgeti(L, -1, -form->slot);

@@ -192,7 +192,8 @@ static int open_native(lua_State *L) {
   };
   lua_newtable(L);
   luaL_requiref(L, LUA_MATHLIBNAME, luaopen_math, false);
-  for (const char *const *name = (const char *const[]){"floor", "ceil", "modf", NULL}; *name; name++) {
+  for (const char *const *name = (const char *const[]){"floor", "ceil", "modf", NULL}; *name;
+       name++) {
     lua_getfield(L, -1, *name);
     lua_pushboolean(L, true);
     lua_rawset(L, -4);

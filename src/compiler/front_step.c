@@ -147,6 +147,16 @@ static void test(front *f, const bytecode_instruction *in) {
   front_jump(f, jumper, in->target);
 }
 
+// On the path where `x ~= nil`, x is known to be there.
+static void compare(front *f, const bytecode_instruction *in, front_value x, front_value y) {
+  front_state *jumper = branch(f, in, front_relate(f, in->variant, x, y));
+  front_state *unequal = in->flag ? f->state : jumper;
+  if (unequal && in->x.kind == BYTECODE_REGISTER && y.kind == FRONT_NIL && x.kind == FRONT_MAYBE &&
+      x.maybe->otherwise == FRONT_OR_NIL)
+    unequal->slots[f->frame->base + in->x.index].value = x.maybe->value;
+  front_jump(f, jumper, in->target);
+}
+
 static void call(front *f, const bytecode_instruction *in) {
   front_value callee = front_register(f, in->a);
   front_list results = front_call(f, callee, operand_list(f, in, in->a + 1));
@@ -204,9 +214,7 @@ void front_step(front *f, const bytecode_instruction *in) {
   case BYTECODE_CLOSE: front_close_upvalues(f, f->frame->base + in->a); return;
   case BYTECODE_CLOSURE: make_closure(f, in); return;
   case BYTECODE_JUMP: front_jump(f, f->state, in->target); return;
-  case BYTECODE_COMPARE:
-    front_jump(f, branch(f, in, front_relate(f, in->variant, x, y)), in->target);
-    return;
+  case BYTECODE_COMPARE: compare(f, in, x, y); return;
   case BYTECODE_TEST:
   case BYTECODE_TEST_SET: test(f, in); return;
   case BYTECODE_CALL: call(f, in); return;

@@ -34,8 +34,9 @@ static inline int mw_warp_shfl_xor(int lane, int flip, int last) {
   _Generic(a, float: a op b, double: a op b, default: (unsigned long long)a op b)
 #define mw_after_add(old, v, w) mw_wrapping(old, +, v)
 #define mw_after_sub(old, v, w) mw_wrapping(old, -, v)
-#define mw_after_min(old, v, w) (v < old || (old != old && v == v) ? v : old)
-#define mw_after_max(old, v, w) (v > old || (old != old && v == v) ? v : old)
+#define mw_below(a, b) (a < b || (a == b && __builtin_signbit((double)a))) // -0.0 is below 0.0
+#define mw_after_min(old, v, w) (mw_below(v, old) || (old != old && v == v) ? v : old)
+#define mw_after_max(old, v, w) (mw_below(old, v) || (old != old && v == v) ? v : old)
 #define mw_after_and(old, v, w) (old & v)
 #define mw_after_or(old, v, w) (old | v)
 #define mw_after_xor(old, v, w) (old ^ v)
