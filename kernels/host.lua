@@ -1,0 +1,128 @@
+-- What the library's functions share on the host: element types, argument checks, kernel caches.
+local mw = require "moonwarp"
+
+local host = {}
+
+---@class moonwarp.kernels.TypeFacts
+---@field size integer in bytes
+---@field float boolean
+---@field unsigned boolean
+---@field work moonwarp.Type the type of 4 or 8 bytes that its arithmetic is done in
+
+---@type table<string, moonwarp.kernels.TypeFacts>
+host.types = {}
+
+for name in ("i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f32 f64"):gmatch("%S+") do
+  local size, float = tonumber(name:match("%d+")) // 8, name:find("f") ~= nil
+  host.types[name] = {
+    size = size, float = float, unsigned = name:find("u") ~= nil,
+    work = (float and "f" or "i") .. (size == 8 and 64 or 32),
+  }
+end
+
+---Raises an error at the line that called the library.
+---@param format string
+---@param ... any
+function host.fail(format, ...)
+  local level = 2
+  -- `error` puts the place of a level before its message. Under pcall, levels count one more.
+  while select(2, pcall(error, "", level + 1)):find("^moonwarp/") do level = level + 1 end
+  error(format:format(...), level)
+end
+
+---"buffer", "param" and so on for Moonwarp's objects, and otherwise the Lua type.
+---@param value any
+---@return string
+function host.kind(value)
+  local metatable = type(value) == "userdata" and getmetatable(value)
+  local name = type(metatable) == "table" and metatable.__name
+  return type(name) == "string" and name:match("^moonwarp%.(.*)") or type(value)
+end
+
+---@param name string the library's function
+---@param position integer
+---@param wanted string
+---@param value any
+function host.refuse(name, position, wanted, value)
+  local found = host.kind(value)
+  if found == "buffer" then found = host.spell(value) end
+  if found == "number" then found = tostring(value) end
+  host.fail("bad argument #%d to '%s' (%s expected, got %s)", position, name, wanted, found)
+end
+
+---A buffer's type and shape, as in "f32[2][3]".
+---@param b moonwarp.Buffer
+---@return string
+function host.spell(b)
+  return ("%s[%s]"):format(b.dtype, table.concat(b.shape, "]["))
+end
+
+---Checks that an argument is a buffer of the current device, and gives its elements on one axis.
+---@param name string the library's function
+---@param position integer
+---@param b any
+---@return moonwarp.Buffer
+function host.elements(name, position, b)
+  if host.kind(b) ~= "buffer" then host.refuse(name, position, "buffer", b) end
+  if b.device ~= mw.device() then
+    host.fail("bad argument #%d to '%s' (the buffer is on %s, but the current device is %s)",
+      position, name, b.device.name, mw.device().name)
+  end
+  local count = 1
+  for _, length in ipairs(b.shape) do count = count * length end
+  return b:reshape(count)
+end
+
+---Whether two buffers with one axis share a byte.
+---@param a moonwarp.Buffer
+---@param b moonwarp.Buffer
+---@return boolean
+function host.overlap(a, b)
+  local gap = b.address - a.address
+  return gap < #a * host.types[a.dtype].size and -gap < #b * host.types[b.dtype].size
+end
+
+---Checks that an argument is a Lua function or an intrinsic.
+---@param name string the library's function
+---@param fn any its first argument
+function host.callable(name, fn)
+  local kind = host.kind(fn)
+  if kind ~= "function" and kind ~= "intrinsic" then host.refuse(name, 1, "function", fn) end
+end
+
+---Whether the current device runs kernels on the host's processor.
+---@return boolean
+function host.on_processor()
+  local kind = mw.device().kind
+  return kind == "cpu" or kind == "lua"
+end
+
+---The quotient, rounded up.
+---@param count integer
+---@param each integer
+---@return integer
+function host.pieces(count, each)
+  return (count + each - 1) // each
+end
+
+---Makes `build` run once for each list of arguments. What it made for a function lasts only as
+---long as that function.
+---@generic T: function
+---@param build T
+---@return T
+function host.memoize(build)
+  local weak, results = {__mode = "k"}, {}
+  local root = setmetatable({}, weak)
+  return function(...)
+    local node = root
+    for i = 1, select("#", ...) do
+      local key = select(i, ...)
+      node[key] = node[key] or setmetatable({}, weak)
+      node = node[key]
+    end
+    node[results] = node[results] or table.pack(build(...))
+    return table.unpack(node[results])
+  end
+end
+
+return host

@@ -1,0 +1,17 @@
+-- The kernel library. Each algorithm is in the file of its name, and docs/library.md is the manual.
+local random = require "moonwarp.kernels.random"
+
+return {
+  map = require "moonwarp.kernels.map",
+  reduce = require "moonwarp.kernels.reduce",
+  sum = require "moonwarp.kernels.sum",
+  scan = require("moonwarp.kernels.scan").scan,
+  sort = require("moonwarp.kernels.sort").sort,
+  histogram = require "moonwarp.kernels.histogram",
+  transpose = require "moonwarp.kernels.transpose",
+  matmul = require("moonwarp.kernels.matmul").matmul,
+  softmax = require "moonwarp.kernels.softmax",
+  random = random.random,
+  generator = random.generator,
+  philox = random.philox,
+}

@@ -1,0 +1,94 @@
+-- K.map: one kernel for a whole element-wise expression, so its data crosses memory once.
+local mw = require "moonwarp"
+local host = require "moonwarp.kernels.host"
+local Tiling = require "moonwarp.kernels.tiling"
+
+local SCALARS = {number = true, boolean = true, param = true}
+
+-- A GPU needs many bytes in flight, so a thread takes eight elements or more. On a processor it
+-- takes one, and the compiler makes vectors across threads.
+local function tiling_for(on_processor, width)
+  if on_processor then return Tiling.new {threads = 1024, rounds = 1} end
+  return Tiling.new {threads = 128, width = width, rounds = host.pieces(8, width)}
+end
+
+-- A kernel cannot take `...`, so this writes one that passes its inputs to `body` as a list.
+local function gathering(count, body)
+  local names = {"out"}
+  for i = 1, count do names[i + 1] = "input" .. i end
+  local source = ("local body = ... return function(%s) body(out, {%s}) end"):format(
+    table.concat(names, ", "), table.concat(names, ", ", 2))
+  return assert(load(source, "@moonwarp/kernels/map.lua", "t"))(body)
+end
+
+local kernel_for = host.memoize(function(fn, count, on_processor, width)
+  local tiling = tiling_for(on_processor, width)
+
+  -- Calls fn with the inputs, after `pick` has had each one that is not a scalar.
+  local function apply(inputs, pick, at)
+    local args = {}
+    for a = mw.unroll(1), #inputs do
+      local input = inputs[a]
+      if type(input) == "number" or type(input) == "boolean" then
+        args[a] = input
+      else
+        args[a] = pick(input, at)
+      end
+    end
+    return (fn(table.unpack(args)))
+  end
+
+  local function element(input, i) return input[i] end
+
+  return mw.kernel(gathering(count, function(out, inputs)
+    local tile = mw.block_idx_x()
+    if tiling.slots > 1 and tiling:is_whole(out, tile) then
+      -- Every load comes before the first store, since `out` may be an input too.
+      local results = {}
+      for round = mw.unroll(1), tiling.rounds do
+        local function loaded(input, e) return tiling:load(input, tile, round - 1)[e] end
+        results[round] = {}
+        for e = mw.unroll(1), tiling.width do results[round][e] = apply(inputs, loaded, e) end
+      end
+      for round = mw.unroll(1), tiling.rounds do
+        tiling:store(out, tile, round - 1, results[round])
+      end
+    else
+      for slot = 0, tiling.slots - 1 do
+        local i = tile * tiling.size + slot * tiling.threads + tiling:thread()
+        if i < #out then out[i] = apply(inputs, element, i) end
+      end
+    end
+  end), {name = "K.map"}), tiling
+end)
+
+---@param fn function
+---@param out moonwarp.Buffer
+---@param ... moonwarp.Buffer|moonwarp.Param|number|boolean
+---@return moonwarp.Buffer out
+return function(fn, out, ...)
+  host.callable("map", fn)
+  local to, inputs = host.elements("map", 2, out), table.pack(...)
+  local size = host.types[to.dtype].size
+  local width = 16 // size
+  for i = 1, inputs.n do
+    local input = inputs[i]
+    if not SCALARS[host.kind(input)] then
+      if host.kind(input) ~= "buffer" then host.refuse("map", i + 2, "buffer or number", input) end
+      local from = host.elements("map", i + 2, input)
+      if table.concat(input.shape, " ") ~= table.concat(out.shape, " ") then
+        host.fail("cannot map %s into %s: their shapes differ", host.spell(input), host.spell(out))
+      end
+      local alike = host.types[from.dtype].size == size
+      if host.overlap(from, to) and not (alike and from.address == to.address) then
+        host.fail("cannot map %s into %s: they overlap, but are not the same elements",
+          host.spell(input), host.spell(out))
+      end
+      inputs[i], width = from, alike and width or 1
+    end
+  end
+  if #to == 0 then return out end
+  local kernel, tiling = kernel_for(fn, inputs.n, host.on_processor(), width)
+  kernel:launch(tiling:cover(#to), to, table.unpack(inputs, 1, inputs.n))
+  return out
+end

@@ -1,0 +1,124 @@
+-- K.scan: running sums in a single pass, by Merrill and Garland's "decoupled look-back".
+--
+-- A block scans its tile in registers and posts the tile's sum. To learn the sum of all that came
+-- before, it reads earlier tiles' posts, nearest first, until one says that it includes everything
+-- before it. Then the block posts such a sum of its own.
+local mw = require "moonwarp"
+local host = require "moonwarp.kernels.host"
+local Tiling = require "moonwarp.kernels.tiling"
+
+local scan = {}
+
+-- What a post holds: nothing yet, the sum of its tile, or the sum of all up to its tile's end.
+local EMPTY, OWN, INCLUSIVE = 0, 1, 2
+
+---The kernel's helpers for posts. A post is a row of 64-bit words, each with its state in the low
+---two bits, so a word is complete in itself and no fence is needed. Floats are carried from tile to
+---tile as f64; the sums of narrower types can spare those two bits, and need only one word.
+---@param dtype moonwarp.Type
+---@param lanes integer the threads that look back together: 1 or 32
+---@return {words: integer, post: function, look_back: function, OWN: integer, INCLUSIVE: integer}
+function scan.protocol(dtype, lanes)
+  local float, wide = host.types[dtype].float, host.types[dtype].size == 8
+  local zero = float and -0.0 or 0
+  local cast = float and mw.f64 or wide and mw.i64 or mw.i32
+  local shift = (float or wide) and 0 or 32
+
+  local function post(posts, tile, state, sum)
+    local bits = float and mw.float_bits64(sum) or sum << shift
+    mw.atomic_exch(posts[tile], 0, bits & ~3 | state)
+    if wide then mw.atomic_exch(posts[tile], 1, bits << 2 | state) end
+  end
+
+  local function await(posts, tile)
+    local first, second
+    repeat
+      first = mw.atomic_load(posts[tile], 0)
+      second = wide and mw.atomic_load(posts[tile], 1) or first & 3
+    until first & 3 ~= EMPTY and first & 3 == second & 3
+    local bits = first & ~3 | second >> 2 & 3
+    return first & 3, cast(float and mw.bits_float64(bits) or bits >> shift)
+  end
+
+  local function look_back(posts, tile, lane)
+    local before = cast(zero)
+    repeat
+      local state, sum = INCLUSIVE, cast(zero)
+      if tile - lane > 0 then state, sum = await(posts, tile - lane - 1) end
+      local done = state == INCLUSIVE
+      if lanes > 1 then
+        local inclusive = mw.warp_ballot(done)
+        local needed = inclusive & (1 << lane) - 1 == 0
+        sum, done = mw.warp_sum(needed and sum or zero), inclusive ~= 0
+      end
+      before, tile = cast(sum + before), tile - lanes
+    until done
+    return before
+  end
+
+  return {words = wide and 2 or 1, post = post, look_back = look_back, OWN = OWN,
+    INCLUSIVE = INCLUSIVE}
+end
+
+local kernel_for = host.memoize(function(dtype, on_processor)
+  local facts = host.types[dtype]
+  -- Unlike 0.0, adding -0.0 changes no float.
+  local work, cast, zero = facts.work, mw[facts.work], facts.float and -0.0 or 0
+  -- Tiles are large, as the look-back limits how many can finish in a given time.
+  local tiling = Tiling.new(on_processor and {threads = 1, rounds = 4000}
+    or {threads = 256, team = 32, width = 16 // facts.size, rounds = math.min(2 * facts.size, 8)})
+  local protocol = scan.protocol(dtype, tiling.team)
+
+  -- Turns a thread's slots into running sums over its team's part, and returns that part's sum.
+  local function scan_slots(slots)
+    local running = cast(zero)
+    for round = tiling.unroll(0), tiling.rounds - 1 do
+      local first, last = round * tiling.width, (round + 1) * tiling.width - 1
+      for e = mw.unroll(1), tiling.width - 1 do
+        slots[first + e] = slots[first + e - 1] + slots[first + e]
+      end
+      local before, total = tiling:scan_team(slots[last], zero, cast)
+      for e = mw.unroll(0), tiling.width - 1 do
+        slots[first + e] = running + before + slots[first + e]
+      end
+      running = cast(running + total)
+    end
+    return running
+  end
+
+  return mw.kernel(function(b, out, counter, posts)
+    local slots = mw.array(work, tiling.slots)
+    local totals, carry = mw.shared(work, tiling.teams), mw.shared(work, 1)
+    local tile, team, lane = tiling:claim(counter), tiling:place()
+    tiling:read(b, tile, slots, zero)
+    local before, total = tiling:scan_teams(scan_slots(slots), zero, cast, totals)
+    if team == 0 then
+      local posting = lane == 0 and tile < #posts
+      if posting then protocol.post(posts, tile, OWN, total) end
+      local earlier = protocol.look_back(posts, tile, lane)
+      if posting then protocol.post(posts, tile, INCLUSIVE, earlier + total) end
+      if lane == 0 then carry[0] = earlier end
+    end
+    tiling:sync()
+    before = carry[0] + before
+    tiling:write(out, tile, function(slot) return before + slots[slot] end)
+  end, {name = "K.scan"}), tiling, protocol.words
+end)
+
+---@param b moonwarp.Buffer
+---@return moonwarp.Buffer
+function scan.scan(b)
+  local from = host.elements("scan", 1, b)
+  local out = mw.empty(b.dtype, b.shape)
+  if #from == 0 then return out end
+  local kernel, tiling, words = kernel_for(b.dtype, host.on_processor())
+  local config = tiling:cover(#from)
+  -- The last tile posts nothing. The counter follows the posts, so that one fill clears both.
+  local posted = (config.grid - 1) * words
+  local scratch <close> = mw.zeros("i64", posted > 0 and posted + 1 or 0)
+  kernel:launch(config, from, out:reshape(#from), scratch:slice(posted),
+    scratch:slice(0, posted):reshape(config.grid - 1, words))
+  return out
+end
+
+return scan

@@ -1,0 +1,81 @@
+-- K.softmax: a team of threads for each row finds its largest element, adds up the exponentials
+-- of the differences from that, which cannot overflow, and divides by their sum.
+local mw = require "moonwarp"
+local host = require "moonwarp.kernels.host"
+
+local BLOCK, LARGEST_BLOCK = 128, 1024
+local SLOTS = 8 -- the elements of a row that a thread keeps in registers
+
+local function add(a, b) return a + b end
+
+-- A row that fits the team's registers is read once. A longer one is read three times.
+local kernel_for = host.memoize(function(dtype, team, slots)
+  local work = host.types[dtype].work
+  local cast, block = mw[work], team == 1 and slots == 0 and 1 or math.max(team, BLOCK)
+
+  local function combine(value, op, over_block)
+    if team > 32 then return over_block(value) end
+    for step = mw.unroll(0), 4 do
+      if 1 << step < team then value = op(value, mw.warp_shfl_xor(value, 1 << step)) end
+    end
+    return value
+  end
+
+  local function in_registers(row, out, lane)
+    local values, largest, sum = {}, cast(-math.huge), cast(0)
+    for slot = mw.unroll(1), slots do
+      local i = (slot - 1) * team + lane
+      values[slot] = i < #row and row[i] or -math.huge
+      largest = mw.max(largest, values[slot])
+    end
+    largest = combine(largest, mw.max, mw.block_max)
+    for slot = mw.unroll(1), slots do
+      values[slot] = mw.exp(values[slot] - largest)
+      sum = sum + values[slot]
+    end
+    local scale = 1 / combine(sum, add, mw.block_sum)
+    for slot = mw.unroll(1), slots do
+      local i = (slot - 1) * team + lane
+      if i < #out then out[i] = values[slot] * scale end
+    end
+  end
+
+  local function in_memory(row, out, lane)
+    local largest, sum = cast(-math.huge), mw.f64(0)
+    for i = lane, #row - 1, team do largest = mw.max(largest, row[i]) end
+    largest = combine(largest, mw.max, mw.block_max)
+    for i = lane, #row - 1, team do sum = sum + mw.exp(row[i] - largest) end
+    local scale = cast(1 / combine(sum, add, mw.block_sum))
+    for i = lane, #row - 1, team do out[i] = mw.exp(row[i] - largest) * scale end
+  end
+
+  local soften = slots > 0 and in_registers or in_memory
+  return mw.kernel(function(m, out)
+    local y = mw.block_idx_x() * (block // team) + mw.thread_idx_x() // team
+    if y < #m then soften(m[y], out[y], mw.thread_idx_x() % team) end
+  end, {name = "K.softmax"}), block
+end)
+
+-- The threads for a row, and the elements that each keeps, or 0. Eight threads fill a sector.
+local function team_for(columns)
+  if host.on_processor() then return 1, 0 end
+  if columns > LARGEST_BLOCK * SLOTS then return LARGEST_BLOCK, 0 end
+  if columns <= 32 * SLOTS then return columns <= 8 * SLOTS and 8 or 32, SLOTS end
+  local team = BLOCK
+  while team * SLOTS < columns do team = team * 2 end
+  return team, SLOTS
+end
+
+---@param m moonwarp.Buffer
+---@return moonwarp.Buffer
+return function(m)
+  local count = #host.elements("softmax", 1, m)
+  if not host.types[m.dtype].float then host.refuse("softmax", 1, "buffer of floats", m) end
+  local out, columns = mw.empty(m.dtype, m.shape), m:dim(#m.shape - 1)
+  if count == 0 then return out end
+  local rows, team, slots = count // columns, team_for(columns)
+  local kernel, block = kernel_for(m.dtype, team, slots)
+  kernel:launch({grid = host.pieces(rows, block // team), block = block}, m:reshape(rows, columns),
+    out:reshape(rows, columns))
+  return out
+end

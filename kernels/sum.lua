@@ -1,0 +1,35 @@
+-- K.sum: each block adds up its share of a buffer, and then one block adds up those sums.
+-- Memory sets the pace, so it costs nothing to add in 64 bits, as Lua does.
+local mw = require "moonwarp"
+local host = require "moonwarp.kernels.host"
+local Tiling = require "moonwarp.kernels.tiling"
+
+local kernel_for = host.memoize(function(dtype, on_processor)
+  local facts = host.types[dtype]
+  local widen = facts.float and mw.f64 or mw.i64
+  local tiling = Tiling.new(on_processor and {threads = 256, rounds = 4}
+    or {threads = 256, width = 16 // facts.size, rounds = math.min(facts.size, 4)})
+
+  return mw.kernel(function(b, sums)
+    local sum = widen(0)
+    tiling:each(b, function(x) sum = sum + x end)
+    sum = mw.block_sum(sum)
+    if tiling:thread() == 0 then sums[mw.block_idx_x()] = sum end
+  end, {name = "K.sum"}), tiling
+end)
+
+---@param b moonwarp.Buffer
+---@return number
+return function(b)
+  b = host.elements("sum", 1, b)
+  local float, on_processor = host.types[b.dtype].float, host.on_processor()
+  if #b == 0 then return float and 0.0 or 0 end
+  local kernel, tiling = kernel_for(b.dtype, on_processor)
+  local config = tiling:fill_device(#b)
+  local sums <close> = mw.empty(float and "f64" or "i64", config.grid)
+  kernel:launch(config, b, sums)
+  if #sums == 1 then return sums[0] end
+  local total <close> = mw.empty(sums.dtype, 1)
+  kernel_for(sums.dtype, on_processor):launch({grid = 1, block = config.block}, sums, total)
+  return total[0]
+end
