@@ -8,7 +8,11 @@
 
 bool cuda_fail(cuda_gpu *gpu, CUresult result, const char *call, base_error *error) {
   gpu->lost |= cuda_is_fatal(result);
-  return error && cuda_driver_fail(&gpu->driver, result, call, error);
+  if (!error) return false;
+  cuda_driver_fail(&gpu->driver, result, call, error);
+  return cuda_is_fatal(result) &&
+         base_fail(error, BASE_DEVICE, "%s; the context of cuda:%d is lost, with all of its buffers",
+                   error->message, gpu->device);
 }
 
 static int count(base_error *error) {

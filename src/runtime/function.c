@@ -46,8 +46,10 @@ static bool hand_over(rt_function *function, bool found, rt_function **result, b
     rt_release(function);
     return false;
   }
-  if (function->program && function->info.static_shared < 0)
-    function->info.static_shared = (int)function->program->static_shared;
+  int declared = function->program ? (int)function->program->static_shared : 0;
+  int found_shared = function->info.static_shared;
+  if (function->program && found_shared < 0) function->info.static_shared = declared;
+  function->static_shared = (uint32_t)(found_shared > declared ? found_shared : declared);
   *result = function;
   return true;
 }
@@ -90,7 +92,8 @@ const rt_function_info *rt_function_details(const rt_function *function) { retur
 bool rt_function_occupancy(rt_function *function, const rt_launch *launch, int *blocks,
                            base_error *error) {
   rt_device *device = function->object.device;
-  if (!rt_device_ready(device, error)) return false;
+  if (!rt_device_ready(device, error) || !rt_function_check_shared(function, launch->shared, error))
+    return false;
   if (!device->backend->occupancy)
     return base_fail(error, BASE_UNAVAILABLE, "%s has no occupancy to report; only a GPU does",
                      device->name);

@@ -186,6 +186,7 @@ struct rt_function {
   uint64_t epoch;   // the device's, at the last launch
   bool fences, needs_scratch;
   rt_function_info info;
+  uint32_t static_shared; // what limits count: no less than the kernel declares, on any device
   uint64_t fitting_key; // the block and shared bytes that `fitting` was found for
   int fitting;
   int mirror_count;
@@ -193,6 +194,8 @@ struct rt_function {
   char name[];
 };
 
+// Fails if the function and `shared` dynamic bytes are past the device's limit.
+bool rt_function_check_shared(const rt_function *function, uint32_t shared, base_error *error);
 // The program with this id among the device's functions, or NULL.
 const abi_program *rt_function_find(const rt_device *device, uint64_t id);
 

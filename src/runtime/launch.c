@@ -106,17 +106,22 @@ bool rt_config_resolve(const rt_config *config, const rt_device *device, unsigne
   return !config->attribute_count || check_clusters(config, device, launch->grid, error);
 }
 
+bool rt_function_check_shared(const rt_function *function, uint32_t shared, base_error *error) {
+  const rt_device *device = function->object.device;
+  uint64_t fixed = function->static_shared;
+  return fixed + shared <= device->info.limits.max_shared ||
+         base_fail(error, BASE_INVALID,
+                   "kernel '%s' needs %" PRIu64 " bytes of shared memory (%" PRIu64
+                   " static and %u dynamic), over the limit of %u on %s",
+                   function->name, fixed + shared, fixed, shared, device->info.limits.max_shared,
+                   device->name);
+}
+
 static bool check_function(const rt_function *function, const rt_launch *launch,
                            base_error *error) {
   const rt_device *device = function->object.device;
   const rt_function_info *info = &function->info;
-  uint64_t fixed = info->static_shared > 0 ? (uint64_t)info->static_shared : 0;
-  if (fixed + launch->shared > device->info.limits.max_shared)
-    return base_fail(error, BASE_INVALID,
-                     "kernel '%s' needs %" PRIu64 " bytes of shared memory (%" PRIu64
-                     " static and %u dynamic), over the limit of %u on %s",
-                     function->name, fixed + launch->shared, fixed, launch->shared,
-                     device->info.limits.max_shared, device->name);
+  if (!rt_function_check_shared(function, launch->shared, error)) return false;
   if (info->max_threads > 0 && volume(launch->block) > (uint64_t)info->max_threads)
     return base_fail(error, BASE_INVALID,
                      "the block has %" PRIu64 " threads, over the limit of %d that the registers "

@@ -25,6 +25,9 @@ local add = mw.kernel(function(w, x, y, z)
   if i < #z then z[i] = w[i] + x[i] + y[i] end
 end)
 
+-- luaL_checkudata finds a type's metatable in the registry, under its name.
+debug.getregistry()["moonwarp.buffer"] = debug.getmetatable(a)
+
 local function launches(config)
   return function()
     for _ = 1, COUNT do add:launch(config, a, b, c, d) end

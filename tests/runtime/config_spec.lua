@@ -113,7 +113,7 @@ describe("a launch", function()
 
   local both_ends = mw.kernel(function(out)
     local fixed, rest = mw.shared("i32", 4), mw.dynamic_shared("i32")
-    fixed[3], rest[#rest - 1] = 7, 8
+    fixed[#out], rest[#rest - 1] = 7, 8
     mw.sync_threads()
     out[0], out[1], out[2] = fixed[3], rest[#rest - 1], #rest
   end, {name = "both_ends"})

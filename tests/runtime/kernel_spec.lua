@@ -87,7 +87,7 @@ describe("kernels", function()
     local before = mw.device()
     finally(function() mw.use(before) end)
     for round = 0, 35 do
-      mw.use("sim:" .. round % 18)
+      mw.use(({[16] = "cpu", [17] = "lua"})[round % 18] or "sim:" .. round % 18)
       local out = mw.zeros("i32", round + 1)
       count:launch(one, out)
       assert.are.equal(round + 1, out[0])
@@ -105,7 +105,8 @@ describe("kernels", function()
     launch()
     local before = collectgarbage("count")
     for _ = 1, 100 do launch() end
-    assert.are.equal(before, collectgarbage("count"))
+    local after = collectgarbage("count")
+    assert.are.equal(before, after)
   end)
 
   it("check their options", function()

@@ -2,6 +2,7 @@
 local mw = require "moonwarp"
 local support = require "support"
 local raises = support.raises
+local error = error -- busted's globals come from a function, which a kernel cannot follow
 
 describe("mw.tune", function()
   support.each_device(function()
@@ -9,7 +10,7 @@ describe("mw.tune", function()
       local launches, x = mw.zeros("i32", 1), mw.buffer("i32", {1, 2, 3})
       local double = mw.kernel(function(v)
         local i = mw.global_x()
-        assert(launches[0] < 2)
+        if launches[0] > 1 then error("a count was not put back") end
         if i < #v then v[i] = 2 * v[i] end
       end)
       local count = mw.kernel(function() launches[0] = launches[0] + 1 end)
