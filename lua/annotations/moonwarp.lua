@@ -121,7 +121,7 @@ local Kernel = {}
 function Kernel:launch(config, ...) end
 
 ---Warms it up and then launches it for a quarter of a second, from 5 to 1000 times, timing each
----by events. The launches are real, so they change the buffers.
+---by events. The buffers that it writes are put back after each launch, as in `mw.tune`.
 ---@param config moonwarp.ConfigLike
 ---@param ... any
 ---@return moonwarp.Timing
@@ -261,6 +261,68 @@ local Config = {}
 ---@param changes table
 ---@return moonwarp.Config
 function Config:with(changes) end
+
+---A table of numbers, for kernels and the host. `+ - * / // % ^` work part by part, with a vector
+---of the same size or a number; `==` compares the parts, and `#` counts them.
+---@class moonwarp.Vector
+---@field x number # The first part.
+---@field y number # The second.
+---@field z number # The third, of a vec3 or a vec4.
+---@field w number # The fourth, of a vec4.
+local Vector = {}
+
+---The dot product.
+---@param other moonwarp.Vector
+---@return number
+function Vector:dot(other) end
+
+---The cross product of two vec3.
+---@param other moonwarp.Vector
+---@return moonwarp.Vector
+function Vector:cross(other) end
+
+---The Euclidean length.
+---@return number
+function Vector:length() end
+
+---The same direction with length 1. A zero vector gives NaN.
+---@return moonwarp.Vector
+function Vector:normalize() end
+
+---The smaller of each pair of parts, as `mw.min` gives it.
+---@param other moonwarp.Vector|number
+---@return moonwarp.Vector
+function Vector:min(other) end
+
+---The larger of each pair.
+---@param other moonwarp.Vector|number
+---@return moonwarp.Vector
+function Vector:max(other) end
+
+---A function or an intrinsic applied to each part, as in `v:map(mw.abs)`.
+---@param fn any
+---@return moonwarp.Vector
+function Vector:map(fn) end
+
+---The parts, as several results.
+---@return number ...
+function Vector:unpack() end
+
+---Writes the parts to the array's elements from `first` (default 0) on.
+---@param array moonwarp.Buffer
+---@param first? integer
+function Vector:store(array, first) end
+
+---What the function is.
+---@class moonwarp.CudaFunctionOptions
+---@field name string # Its C++ name, such as "scale" or "mine::scale".
+---@field source? string # CUDA C++ that defines it. CUDA's built-in functions need none.
+---@field params? string[] # Up to 16 types. "f32" takes a number, and "f32*" an array, as a pointer to its first element.
+---@field result? moonwarp.Type # The type that it returns, if any.
+---@field lua? function # What `cpu`, `lua` and the host call instead. Without it they raise an error.
+
+---Called like a function.
+---@class moonwarp.CudaFunction
 
 ---A queue of work that runs in order, and may overlap other streams'.
 ---@class moonwarp.Stream
@@ -488,10 +550,6 @@ function mw.cublas_matmul(out, a, b, stream) end
 ---@return moonwarp.Context
 function mw.thread(thread_idx, block_idx, config) end
 
----The running thread, on the `lua` device or inside `Context:run`.
----@return moonwarp.Context
-function mw.context() end
-
 ---A number of blocks. Missing parts are 1.
 ---@param x integer
 ---@param y? integer
@@ -510,6 +568,33 @@ function mw.block(x, y, z) end
 ---@param keys moonwarp.ConfigLike
 ---@return moonwarp.Config
 function mw.config(keys) end
+
+---A vector from two numbers, from one for both parts, or from an array's elements at index `y`
+---(default 0) and on.
+---@param x number|moonwarp.Buffer
+---@param y? number
+---@return moonwarp.Vector
+function mw.vec2(x, y) end
+
+---The same with three parts.
+---@param x number|moonwarp.Buffer
+---@param y? number
+---@param z? number
+---@return moonwarp.Vector
+function mw.vec3(x, y, z) end
+
+---The same with four parts.
+---@param x number|moonwarp.Buffer
+---@param y? number
+---@param z? number
+---@param w? number
+---@return moonwarp.Vector
+function mw.vec4(x, y, z, w) end
+
+---A CUDA C++ device function that Lua kernels can call.
+---@param description moonwarp.CudaFunctionOptions
+---@return moonwarp.CudaFunction
+function mw.cuda_function(description) end
 
 ---A new stream on the current device. Lower priorities run first.
 ---@param options? {priority: integer?}
@@ -617,6 +702,10 @@ function mw.thread_idx_z() end
 ---The block's number in its cluster.
 ---@return integer
 function mw.cluster_rank() end
+
+---The running thread, with the intrinsics as its methods.
+---@return moonwarp.Context
+function mw.context() end
 
 ---The thread's number in the whole grid, block by block.
 ---@return integer

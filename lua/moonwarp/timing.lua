@@ -1,6 +1,9 @@
 -- kernel:time: how long a launch takes, once it is compiled and warm.
 local mw = require "moonwarp"
 local display = require "moonwarp.display"
+local Backup = require("moonwarp.tune").Backup
+---@type any
+local native = require "moonwarp.tuning"
 
 local timing = {}
 
@@ -19,15 +22,19 @@ end
 ---Times `launch` by events on its stream.
 ---@param launch fun()
 ---@param stream? moonwarp.Stream
+---@param backup moonwarp.tune.Backup put back after each launch, off the clock
 ---@return number[] seconds sorted
-local function sample(launch, stream)
+local function sample(launch, stream, backup)
   local start, stop, samples = mw.event(), mw.event(), {}
   local function once()
     start:record(stream)
     launch()
     stop:record(stream)
-    return start:elapsed(stop)
+    local seconds = start:elapsed(stop)
+    backup:restore(stream)
+    return seconds
   end
+  once() -- compiles it
   local deadline = mw.clock() + WARM_UP
   repeat once() until mw.clock() > deadline
   deadline = mw.clock() + BUDGET
@@ -53,13 +60,15 @@ end
 ---@return moonwarp.Timing
 function timing.time(kernel, config, ...)
   if not (getmetatable(kernel) and kernel.launch) then
-    error("time is a method: write kernel:time(config, ...)", 2)
+    native.raise("time is a method: write kernel:time(config, ...)")
   end
+  config = mw.config(config)
   local args = table.pack(...)
-  kernel:launch(config, ...) -- compiles it
+  local backup <close> = setmetatable({}, Backup)
+  backup:add(native.written(kernel, ...))
   local samples = sample(function()
     kernel:launch(config, table.unpack(args, 1, args.n))
-  end, config.stream)
+  end, config.stream, backup)
   return setmetatable({
     median = quantile(samples, 0.5),
     spread = quantile(samples, 0.75) - quantile(samples, 0.25),

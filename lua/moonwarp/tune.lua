@@ -129,6 +129,7 @@ end
 ---@field [integer] {buffer: any, copy: any}
 local Backup = {}
 Backup.__index = Backup
+M.Backup = Backup -- kernel:time uses it too
 
 ---Call it only while every buffer holds the caller's data.
 ---@param buffers any[]

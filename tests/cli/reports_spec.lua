@@ -51,7 +51,8 @@ describe("--check", function()
   end)
 
   it("says so when there is no NVRTC", function()
-    local result = support.run({"--check", "-e", ""}, {env = {MOONWARP_NVRTC = "/no/nvrtc.so"}})
+    local result = support.run({"--check", "-e", "mw.kernel(function() end):launch {cover = 1}"},
+      {env = {MOONWARP_NVRTC = "/no/nvrtc.so"}})
     assert.equal(1, result.status)
     contains(result.stderr, "NVRTC")
   end)
@@ -156,10 +157,20 @@ end)
 
 describe("kernel:time", function()
   support.each_device(function()
-    it("warms up, and then summarises the runs that it made", function()
-      local count = mw.zeros("i32", 1)
-      local timing = mw.kernel(function(x) x[0] = x[0] + 1 end):time({grid = 1, block = 1}, count)
-      assert.is_true(timing.runs >= 5 and count[0] >= timing.runs + 2)
+    it("warms up, and then summarises runs that each saw the caller's data", function()
+      local count, launches = mw.buffer("i32", {7}), 0
+      local kernel = mw.kernel(function(x)
+        if x[0] ~= 7 then error("not put back") end
+        x[0] = x[0] + 1
+      end)
+      mw.trace(true)
+      local timing = kernel:time({grid = 1, block = 1}, count)
+      mw.trace(false)
+      for event in mw.timeline(true) do
+        if event.kind == "launch" then launches = launches + 1 end
+      end
+      assert.equal(7, count[0])
+      assert.is_true(timing.runs >= 5 and launches >= timing.runs + 2)
       assert.is_true(timing.min <= timing.median and timing.median <= timing.max)
       assert.is_true(timing.spread >= 0 and timing.spread <= timing.max - timing.min)
       assert.matches("^median [%d.]+ %a?s, spread .* runs on " .. mw.device().name,

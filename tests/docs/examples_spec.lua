@@ -58,9 +58,10 @@ local function describe_page(path)
   end
   if #session > 0 then
     it("its Lua examples run and print what they show", function()
+      local folder = workspace(blocks) -- with a cache of its own, so that no tuning is remembered
       support.succeeds(support.run(
         {support.root .. "/tests/docs/session.lua", path, table.unpack(session)},
-        {stdin = page, cwd = workspace(blocks)}))
+        {stdin = page, cwd = folder, env = {MOONWARP_CACHE = folder .. "/cache"}}))
     end)
   end
 

@@ -17,12 +17,14 @@ end
 
 rawset(_G, "mw", mw)
 
--- The first thing that a line prints is what its `-->` comment shows.
-local function checked_print(...)
-  local words = table.pack(...)
-  for i = 1, words.n do words[i] = tostring(words[i]) end
-  check(debug.getinfo(2, "l").currentline, table.concat(words, " "))
-end
+-- The `print` of one line. The first thing that it prints is what its `-->` comment shows.
+rawset(_G, "print_at", function(line)
+  return function(...)
+    local words = table.pack(...)
+    for i = 1, words.n do words[i] = tostring(words[i]) end
+    check(line, table.concat(words, " "))
+  end
+end)
 
 rawset(_G, "expect_error", function(line, statement)
   local ok, message = pcall(function()
@@ -40,11 +42,9 @@ local function instrument(block)
     local failure = shown and shown:match("^error: (.*)")
     expected[number] = failure and "..." .. failure .. "..." or shown
     if failure then return ("expect_error(%d, function() %s end)\n"):format(number, code) end
-    return shown and code:gsub("%f[%w_]print%(", "checked_print(") .. "\n"
+    return shown and code:gsub("%f[%w_]print%(", "print_at(" .. number .. ")(") .. "\n"
   end))
 end
-
-rawset(_G, "checked_print", checked_print)
 
 for _, block in ipairs(markdown.blocks(io.read("a"))) do
   if wanted[block.line] then

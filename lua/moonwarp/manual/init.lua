@@ -83,7 +83,7 @@ local PARAM_TYPES = {array = "Buffer", type = "Type", p = "boolean", x = "number
 local RESULTS = {index = "integer", derived = "integer", loop = "integer", memory = "Buffer",
   is_block_leader = "boolean", is_warp_leader = "boolean", warp_all = "boolean",
   warp_any = "boolean", load_vector = "number ...", barrier = false, atomic_store = false,
-  store_vector = false}
+  store_vector = false, context = "Context"}
 
 ---@param intrinsic moonwarp.Intrinsic
 ---@return moonwarp.ManualEntry

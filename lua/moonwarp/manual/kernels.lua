@@ -27,7 +27,7 @@ Kernel:launch(config: ConfigLike, ...: any)
   kernel ends; a fault is raised here or at the next wait.
 Kernel:time(config: ConfigLike, ...: any): Timing
   Warms it up and then launches it for a quarter of a second, from 5 to 1000 times, timing each by
-  events. The launches are real, so they change the buffers.
+  events. The buffers that it writes are put back after each launch, as in `mw.tune`.
 Kernel:info(config: ConfigLike, ...: any): table<string, number>
   What the device knows of that launch: `registers`, `shared_bytes`, `local_bytes`,
   `constant_bytes`, `max_threads`, `blocks_per_multiprocessor` and `occupancy`.
@@ -97,8 +97,6 @@ Module:global(name: string, type: Type): Buffer
 = Thread contexts
 mw.thread(thread_idx: integer|integer[], block_idx: integer|integer[], config: ConfigLike): Context
   One thread of a launch, with indices from 0, for unit tests of a kernel's helpers.
-mw.context(): Context
-  The running thread, on the `lua` device or inside `Context:run`.
 class Context
   A thread as plain Lua sees it.
 Context.[string]: fun(self: Context, ...): any
