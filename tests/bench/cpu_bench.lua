@@ -26,7 +26,7 @@ local function rival(program, kernel, n)
   config = mw.config(config)
   local block, grid = config.block or mw.block(256), config.grid
   if not grid then
-    local cover = type(config.cover) == "number" and mw.grid(config.cover) or config.cover
+    local cover = mw.grid(config.cover)
     grid = mw.grid((cover.x - 1) // block.x + 1, (cover.y - 1) // block.y + 1)
   end
   local output = bench.scratch .. "/result"
