@@ -1,5 +1,6 @@
-// The C dialect's parts. A kernel becomes a function, `mw_block`, in one of two forms: cpu_threads.c
-// runs each thread in turn and can do anything; cpu_lockstep.c moves all threads along together.
+// The C dialect's parts. A kernel becomes a function, `mw_block`, in one of two forms:
+// cpu_threads.c runs each thread in turn and can do anything; cpu_lockstep.c moves all threads
+// along together.
 //
 // In the generated code `mw_self` is the mw_task, `mw_frame` the block's memory, `mw_t` the
 // thread's number in its block, and `mw_x`, `mw_y` and `mw_z` its indices.
@@ -74,8 +75,8 @@ void cgen_source_lane(cgen *c, const ir_value *shuffle);
 const char *cgen_type_tag(ir_type type);
 const char *cgen_member(ir_type type);
 
-// The forms. Each calls cgen_fuse and emit_begin. The second returns false, having written nothing, for a kernel
-// that it cannot run or would run more slowly.
+// The forms. Each calls cgen_fuse and emit_begin. The second returns false, having written nothing,
+// for a kernel that it cannot run or would run more slowly.
 void cgen_threads(cgen *c);
 bool cgen_lockstep(cgen *c);
 

@@ -84,7 +84,8 @@ static bool leaves_divergent_loop(const lockstep *l, const ir_block *from, const
 static void write_scalar_moves(lockstep *l, const ir_block *from, const ir_block *to) {
   int edge = ir_edge_index(from, to);
   CGEN_EACH_PHI(to, phi) {
-    if (cgen_is_uniform(l, phi)) cgen_write(l->c, "%t mw_next%d = %v;\n", phi, phi->id, phi->args[edge]);
+    if (cgen_is_uniform(l, phi))
+      cgen_write(l->c, "%t mw_next%d = %v;\n", phi, phi->id, phi->args[edge]);
   }
   CGEN_EACH_PHI(to, phi) {
     if (cgen_is_uniform(l, phi)) cgen_write(l->c, "%n = mw_next%d;\n", phi, phi->id);
@@ -167,10 +168,16 @@ static void write_group_type(const lockstep *l) {
   while (words * 2 < warps) words *= 2;
   cgen_write(c, "enum { MW_WARPS = %d };\n#define MW_FULL_ROW (~0u >> %d)\n", warps,
              CGEN_WARP - l->width);
-  cgen_write(c, "typedef unsigned long long mw_bits __attribute__((vector_size(%d)));\n", words * 8);
-  cgen_write(c, "typedef union {\nunsigned warps[%d];\nunsigned %s rows[%d];\nmw_bits bits;\n"
-                "} mw_group;\n", 2 * words,
-             l->width == 32 ? "int" : l->width == 16 ? "short" : "char", l->rows);
+  cgen_write(c, "typedef unsigned long long mw_bits __attribute__((vector_size(%d)));\n",
+             words * 8);
+  cgen_write(c,
+             "typedef union {\nunsigned warps[%d];\nunsigned %s rows[%d];\nmw_bits bits;\n"
+             "} mw_group;\n",
+             2 * words,
+             l->width == 32   ? "int"
+             : l->width == 16 ? "short"
+                              : "char",
+             l->rows);
   cgen_write(c, "static const mw_bits mw_nobody;\nstatic const mw_group mw_everyone = {{");
   for (int left = c->threads; left > 0; left -= CGEN_WARP)
     cgen_write(c, "~0u >> %d, ", left < CGEN_WARP ? CGEN_WARP - left : 0);

@@ -26,8 +26,8 @@ typedef struct cgen_segment cgen_segment;
 
 typedef struct {
   cgen_spread spread;
-  int cost;     // if not 0, it is made again where it is needed, from this many values
-  bool spilled; // it has an array in the frame, with an element for each thread
+  int cost;      // if not 0, it is made again where it is needed, from this many values
+  bool spilled;  // it has an array in the frame, with an element for each thread
   bool deferred; // a scalar check that a thread makes, after its own that come first
   const cgen_segment *segment;
   int stamp; // the last stretch of code that defined it
@@ -63,9 +63,9 @@ struct cgen_segment {
 
 typedef struct {
   cgen *c;
-  int width, rows; // lanes in a row, and rows in a block
-  bool regular;    // no row spans two values of y or z
-  int pitch;      // elements in an array that has one for each thread
+  int width, rows;  // lanes in a row, and rows in a block
+  bool regular;     // no row spans two values of y or z
+  int pitch;        // elements in an array that has one for each thread
   bool interleaved; // the indices of per-thread arrays count in the block's array
   cgen_value *values;
   cgen_block *blocks;
@@ -75,7 +75,7 @@ typedef struct {
   // While code is written.
   const cgen_segment *segment;
   int stamp, labels;
-  bool along_row; // operands are in a lane loop that follows code for the first lane
+  bool along_row;        // operands are in a lane loop that follows code for the first lane
   const ir_value *index; // that of the access being written
 } lockstep;
 

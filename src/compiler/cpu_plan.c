@@ -2,7 +2,7 @@
 #include "compiler/cpu_lockstep.h"
 
 enum {
-  MAX_REMADE = 32, // values, for one that is made again wherever it is needed
+  MAX_REMADE = 32,  // values, for one that is made again wherever it is needed
   WORTH_A_LOOP = 8, // operations that repay a segment of their own
   MAX_STORES = 16,
   TURNS = 8, // a guess at those of any loop
@@ -23,7 +23,8 @@ static cgen_spread operand_spread(const lockstep *l, const ir_value *value, int 
 
 // Whether it could crash in a lane that is not in the group.
 static bool is_guarded(const ir_value *value) {
-  if (!ir_has(value, IR_GUARDED) || (ir_is_float(value->type) && value->op != IR_LOAD)) return false;
+  if (!ir_has(value, IR_GUARDED) || (ir_is_float(value->type) && value->op != IR_LOAD))
+    return false;
   return value->op == IR_LOAD || !ir_is_constant(value->args[1]) || value->args[1]->integer <= 0;
 }
 
@@ -157,7 +158,8 @@ static void add_value(planner *p, const ir_value *value) {
     segment->weight++;
     if (is_scalar_only(l, value))
       segment->kind = CGEN_SCALAR;
-    else if (segment->kind == CGEN_PURE && (ir_has(value, IR_WRITES | IR_STOPS) || is_guarded(value)))
+    else if (segment->kind == CGEN_PURE &&
+             (ir_has(value, IR_WRITES | IR_STOPS) || is_guarded(value)))
       segment->kind = CGEN_VECTOR;
     p->checks |= ir_has(value, IR_STOPS);
     if (ir_has(value, IR_WRITES)) p->stores[p->store_count++] = value;

@@ -1,12 +1,12 @@
 // Writes a segment of the lockstep form: its scalars, then its loops over rows and lanes.
 //
-// In a row's code `mw_first` is the number of its first thread and `mw_mask` has a bit for each lane
-// in the group. A value is a local variable in each stretch of code that uses it: computed there,
-// made again from the thread's indices, or read from its array.
+// In a row's code `mw_first` is the number of its first thread and `mw_mask` has a bit for each
+// lane in the group. A value is a local variable in each stretch of code that uses it: computed
+// there, made again from the thread's indices, or read from its array.
 #include "compiler/cpu_lockstep.h"
 
 typedef enum {
-  FIRST_LANE, // of a full row: the values that are linear along it, and its checks
+  FIRST_LANE,  // of a full row: the values that are linear along it, and its checks
   OTHER_LANES, // the rest of that row's values
   ALL_LANES,   // of any row, whether or not they are in the group
   EACH_THREAD, // of the group, with its checks
@@ -92,8 +92,10 @@ static void check_row(lockstep *l, const ir_value *check) {
 
 static void write_spill(lockstep *l, const ir_value *array, const ir_value *value, bool masked) {
   if (masked)
-    cgen_write(l->c, "mw_frame->%n[mw_t] = mw_choose(mw_mask >> mw_lane & 1, %v, "
-                     "mw_frame->%n[mw_t]);\n", array, value, array);
+    cgen_write(l->c,
+               "mw_frame->%n[mw_t] = mw_choose(mw_mask >> mw_lane & 1, %v, "
+               "mw_frame->%n[mw_t]);\n",
+               array, value, array);
   else
     cgen_write(l->c, "mw_frame->%n[mw_t] = %v;\n", array, value);
 }
@@ -230,9 +232,11 @@ static void write_meeting(lockstep *l, const ir_value *value) {
                value, maximum, type, value->args[0], group, cgen_member(value->type));
     return;
   }
-  cgen_write(c, "for (int mw_w = 0; mw_w < MW_WARPS; mw_w++) {\n"
-                "const unsigned mw_mask = %s.warps[mw_w];\nif (!mw_mask) continue;\n"
-                "%t mw_result = ", group, value);
+  cgen_write(c,
+             "for (int mw_w = 0; mw_w < MW_WARPS; mw_w++) {\n"
+             "const unsigned mw_mask = %s.warps[mw_w];\nif (!mw_mask) continue;\n"
+             "%t mw_result = ",
+             group, value);
   if (value->op == IR_REDUCE)
     cgen_write(c, "mw_self->reduce(%d, %s, mw_frame->%n + 32 * mw_w, &mw_mask, 1).%s;\n", maximum,
                type, value->args[0], cgen_member(value->type));
@@ -241,11 +245,14 @@ static void write_meeting(lockstep *l, const ir_value *value) {
   else
     cgen_write(c, "(mw_ballot(mw_frame->%n + 32 * mw_w) & mw_mask)%s;\n", value->args[0],
                which == INTRINSIC_warp_all ? " == mw_mask" : "");
-  cgen_write(c, "for (int mw_lane = 0; mw_lane < 32; mw_lane++) "
-                "mw_frame->%n[32 * mw_w + mw_lane] = mw_result;\n}\n", value);
+  cgen_write(c,
+             "for (int mw_lane = 0; mw_lane < 32; mw_lane++) "
+             "mw_frame->%n[32 * mw_w + mw_lane] = mw_result;\n}\n",
+             value);
 }
 
-// Sets `mw_verdict` for the checks that bounds can settle, and returns whether there are any checks.
+// Sets `mw_verdict` for the checks that bounds can settle, and returns whether there are any
+// checks.
 static bool judge_checks(lockstep *l) {
   const cgen_segment *segment = l->segment;
   const ir_value **checks = IR_NEW(l->c->kernel, const ir_value *, segment->weight);

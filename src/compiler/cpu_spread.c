@@ -100,7 +100,8 @@ static cgen_spread linear_spread(const lockstep *l, const ir_value *value, cgen_
     if (value->type != IR_I64) return stepping(l, a.stride, zeros, exact);
     return a.exact || left->type == IR_I64 ? a : VARYING;
   case IR_LT:
-  case IR_BELOW: return is_aligned(l, a, 1) && is_aligned(l, b, 0) ? steady(CGEN_BY_ROW, 0) : VARYING;
+  case IR_BELOW:
+    return is_aligned(l, a, 1) && is_aligned(l, b, 0) ? steady(CGEN_BY_ROW, 0) : VARYING;
   case IR_LE: return is_aligned(l, a, 0) && is_aligned(l, b, 1) ? steady(CGEN_BY_ROW, 0) : VARYING;
   default: return is_aligned(l, a, 1) && ir_is_constant(right) ? divided(l, value) : VARYING;
   }

@@ -109,9 +109,10 @@ static inline int mw_peer(unsigned present, int thread, int lane, bool all_prese
   return all_present || (present >> (lane & 31) & 1) ? (thread & ~31) | (lane & 31) : thread;
 }
 //@ mw_ballot
+// A lane outside the group may hold anything.
 static inline unsigned mw_ballot(const int *votes) {
   unsigned ballot = 0;
-  for (int lane = 0; lane < 32; lane++) ballot |= (unsigned)votes[lane] << lane;
+  for (int lane = 0; lane < 32; lane++) ballot |= (votes[lane] & 1u) << lane;
   return ballot;
 }
 //@ mw_span

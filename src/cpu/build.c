@@ -52,7 +52,8 @@ static bool is_program(const char *path) {
 }
 
 static bool search_path(const char *name, char path[PATH_SIZE]) {
-  if (strchr(name, '/')) return snprintf(path, PATH_SIZE, "%s", name) < PATH_SIZE && is_program(path);
+  if (strchr(name, '/'))
+    return snprintf(path, PATH_SIZE, "%s", name) < PATH_SIZE && is_program(path);
   const char *folders = getenv("PATH");
   if (!folders) folders = "/usr/bin:/bin";
   while (*folders) {
@@ -84,7 +85,8 @@ static bool start_command(command *line, base_error *error) {
   line->words[line->count++] = line->compiler;
   for (size_t i = 0; i < sizeof FLAGS / sizeof *FLAGS; i++) line->words[line->count++] = FLAGS[i];
   const char *extra = getenv("MOONWARP_CFLAGS");
-  bool fits = !extra || snprintf(line->extra, sizeof line->extra, "%s", extra) < (int)sizeof line->extra;
+  bool fits =
+      !extra || snprintf(line->extra, sizeof line->extra, "%s", extra) < (int)sizeof line->extra;
   char *rest = extra ? line->extra : "", *word = NULL;
   for (int room = MAX_EXTRA_WORDS; fits && (word = strtok_r(rest, " \t", &rest)); fits = room-- > 0)
     line->words[line->count++] = word;

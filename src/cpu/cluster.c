@@ -65,7 +65,8 @@ static void start_cluster(const cpu_launch *launch, cluster *team, uint64_t numb
 static bool admit(worker *self) {
   cpu_launch *launch = self->launch;
   uint64_t blocks = self->count * (uint64_t)launch->cluster_size;
-  bool full = blocks >= RESIDENT_BLOCKS || blocks * (uint64_t)launch->block_size >= RESIDENT_THREADS;
+  bool full =
+      blocks >= RESIDENT_BLOCKS || blocks * (uint64_t)launch->block_size >= RESIDENT_THREADS;
   if ((full && !self->cooperative) || launch->next >= launch->units) return false;
   if (!self->spare) self->spare = make_cluster(launch);
   if (!self->spare) {

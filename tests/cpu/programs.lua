@@ -148,8 +148,15 @@ function programs.write(seed)
   return table.concat(self.lines, "\n"), block
 end
 
+-- Leaves nonsense in the memory that the calling thread's next block will be given.
+local litter = mw.kernel(function()
+  local words = mw.dynamic_shared("i32")
+  for i = 0, #words - 1 do words[i] = i * 0x9e3779b1 end
+end)
+
 local function outcome(device, kernel, block)
   mw.use(device)
+  if device == "cpu" then litter:launch {grid = 1, block = 1, shared = 200 << 10} end
   local numbers = {}
   for i = 1, 2 * block:count() + 80 do numbers[i] = i * i * 7 % 101 end
   local cells, total = mw.zeros("i64", 2 * block:count()), mw.zeros("i64", 2)
