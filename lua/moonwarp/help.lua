@@ -88,20 +88,35 @@ local function search(text)
     end)
 end
 
+---The entry of one of the library's functions, methods or intrinsics.
+---@param value any
+---@return moonwarp.ManualEntry?
+local function find_function(value)
+  local members = {}
+  for owner, module in pairs(manual.modules) do members[owner] = package.loaded[module] end
+  for class, metatable in pairs(manual.metatables()) do members[class] = metatable.__methods end
+  for _, entry in ipairs(manual.entries) do
+    local holder = entry.kind == "function" and members[entry.owner]
+    if holder and rawequal(holder[entry.name:match("[^.:]*$")], value) then return entry end
+  end
+end
+
 ---@param value any
 ---@return string?
 local function identify(value)
-  local members = {}
   for owner, module in pairs(manual.modules) do
     if rawequal(package.loaded[module], value) then return describe_owner(owner) end
-    members[owner] = package.loaded[module]
   end
-  for class, metatable in pairs(manual.metatables()) do members[class] = metatable.__methods end
-  local class = manual.class_of(getmetatable(value))
-  return describe_all(function(entry)
-    local holder = entry.kind == "function" and members[entry.owner]
-    return holder and rawequal(holder[entry.name:match("[^.:]*$")], value)
-  end) or class and describe_owner(class)
+  local entry, class = find_function(value), manual.class_of(getmetatable(value))
+  return entry and describe(entry) or class and describe_owner(class)
+end
+
+---How one of the library's functions is called; nil for any other.
+---@param fn function
+---@return string?
+function help.signature(fn)
+  local entry = find_function(fn)
+  return entry and "function " .. manual.signature(entry)
 end
 
 ---@param topic? any

@@ -6,6 +6,7 @@
 #include <lauxlib.h>
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
 
 // Code that never looks up, such as a GPU kernel or a loop round pcall, is left this way.
 enum { PRESSES_TO_QUIT = 3 };
@@ -16,11 +17,25 @@ static mw_runtime *runtime;
 static pthread_t owner;
 static volatile sig_atomic_t armed, presses;
 
+// Pushes the nearest line of the user's own code, as luaL_where would, or "".
+static void push_place(lua_State *L) {
+  static const char built_in[] = "@moonwarp/";
+  lua_Debug frame;
+  for (int level = 0; lua_getstack(L, level, &frame); level++) {
+    lua_getinfo(L, "Sl", &frame);
+    if (frame.currentline > 0 && strncmp(frame.source, built_in, sizeof built_in - 1) != 0) {
+      luaL_where(L, level);
+      return;
+    }
+  }
+  lua_pushliteral(L, "");
+}
+
 static void raise_interrupt(lua_State *L, lua_Debug *unused) {
   (void)unused;
   lua_sethook(L, NULL, 0, 0);
   mw_resume(runtime);
-  luaL_where(L, 0);
+  push_place(L);
   lua_pushliteral(L, "interrupted");
   lua_concat(L, 2);
   lua_error(L);
@@ -41,7 +56,10 @@ static void on_signal(int number) {
     pthread_kill(owner, number);
     return;
   }
-  if (!armed) return;
+  if (!armed) {
+    presses = 1;
+    return;
+  }
   if (++presses == PRESSES_TO_QUIT) {
     signal(number, SIG_DFL);
     raise(number);

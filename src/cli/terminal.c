@@ -9,6 +9,8 @@
 #include <langinfo.h>
 #include <lauxlib.h>
 #include <locale.h>
+#include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -23,6 +25,8 @@ typedef struct {
   // Set while editor_read runs: its prompt, and its state, with the completer at index 3.
   const char *prompt;
   lua_State *L;
+  bool marks_pastes; // the terminal is asked to bracket pasted text
+  bool pasting;
 } editor;
 
 static editor *editor_of(EditLine *line) {
@@ -32,6 +36,23 @@ static editor *editor_of(EditLine *line) {
 }
 
 static const char *give_prompt(EditLine *line) { return editor_of(line)->prompt; }
+
+static unsigned char begin_paste(EditLine *line, int key) {
+  (void)key;
+  editor_of(line)->pasting = true;
+  return CC_NORM;
+}
+
+static unsigned char end_paste(EditLine *line, int key) {
+  (void)key;
+  editor_of(line)->pasting = false;
+  return CC_NORM;
+}
+
+static void ask_for_paste_marks(const editor *self, bool on) {
+  if (self->marks_pastes) fputs(on ? "\033[?2004h" : "\033[?2004l", stdout);
+  fflush(stdout);
+}
 
 static int call_completer(lua_State *L) {
   const LineInfo *info = lua_touserdata(L, 2);
@@ -45,6 +66,7 @@ static int call_completer(lua_State *L) {
 // show, either of which may be nil. It runs protected, since no error may pass through libedit.
 static unsigned char complete(EditLine *line, int key) {
   (void)key;
+  if (editor_of(line)->pasting) return el_insertstr(line, "\t") == 0 ? CC_REFRESH : CC_ERROR;
   lua_State *L = editor_of(line)->L;
   int top = lua_gettop(L);
   unsigned char action = CC_REFRESH_BEEP;
@@ -73,11 +95,17 @@ static int editor_read(lua_State *L) {
   el_resize(self->line);
   // Before the prompt shows, or the terminal itself would echo and edit the first keys.
   el_set(self->line, EL_PREP_TERM, 1);
+  // Ctrl-C throws away the rest of a paste, and the mark at its end.
+  struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+  if (cli_interrupted() && poll(&input, 1, 0) < 1) self->pasting = false;
+  ask_for_paste_marks(self, true);
   errno = 0;
   const char *text = el_gets(self->line, &count);
+  bool dropped = !text && count < 0 && errno == EINTR;
+  ask_for_paste_marks(self, false);
   if (text)
     lua_pushlstring(L, text, strcspn(text, "\n"));
-  else if (count < 0 && errno == EINTR)
+  else if (dropped)
     lua_pushboolean(L, false);
   else
     lua_pushnil(L);
@@ -97,6 +125,26 @@ static int editor_close(lua_State *L) {
   if (self->history) history_end(self->history);
   *self = (editor){0};
   return 0;
+}
+
+static void bind_keys(EditLine *line) {
+  static const char *const keys[][2] = {
+      {"^I", "complete"},
+      {"^R", "em-inc-search-prev"},
+      {"^W", "ed-delete-prev-word"},
+      {"\033[3~", "ed-delete-next-char"},
+      {"\033[1;5D", "ed-prev-word"}, // Ctrl and an arrow
+      {"\033[1;5C", "em-next-word"},
+      {"\033[1;3D", "ed-prev-word"}, // Alt and an arrow
+      {"\033[1;3C", "em-next-word"},
+      {"\033[200~", "begin-paste"},
+      {"\033[201~", "end-paste"},
+  };
+  el_set(line, EL_ADDFN, "complete", "Complete a name", complete);
+  el_set(line, EL_ADDFN, "begin-paste", "Take tabs as text", begin_paste);
+  el_set(line, EL_ADDFN, "end-paste", "Take tabs as keys", end_paste);
+  for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+    el_set(line, EL_BIND, keys[i][0], keys[i][1], NULL);
 }
 
 static int new_editor(lua_State *L) {
@@ -125,12 +173,10 @@ static int new_editor(lua_State *L) {
   el_set(self->line, EL_SIGNAL, 1);
   el_set(self->line, EL_PROMPT, give_prompt);
   el_set(self->line, EL_HIST, history, self->history);
-  el_set(self->line, EL_ADDFN, "complete", "Complete a name", complete);
-  el_set(self->line, EL_BIND, "^I", "complete", NULL);
-  el_set(self->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
-  el_set(self->line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
-  el_set(self->line, EL_BIND, "\033[3~", "ed-delete-next-char", NULL);
+  bind_keys(self->line);
   el_source(self->line, NULL);
+  const char *kind = getenv("TERM");
+  self->marks_pastes = isatty(STDOUT_FILENO) && kind && strcmp(kind, "dumb") != 0;
   return 1;
 }
 
@@ -141,6 +187,11 @@ static int call(lua_State *L) {
   lua_pushboolean(L, status == LUA_OK);
   lua_insert(L, 1);
   return lua_gettop(L);
+}
+
+static int interrupted(lua_State *L) {
+  lua_pushboolean(L, cli_interrupted());
+  return 1;
 }
 
 static int columns(lua_State *L) {
@@ -159,6 +210,7 @@ static int create_private(lua_State *L) {
 void cli_terminal_push(lua_State *L) {
   static const luaL_Reg functions[] = {{"editor", new_editor},
                                        {"call", call},
+                                       {"interrupted", interrupted},
                                        {"columns", columns},
                                        {"create_private", create_private},
                                        {0}};

@@ -39,6 +39,17 @@ describe("piped input", function()
     support.contains(result.stderr, "stdin:1: no")
   end)
 
+  it("shows how the library's functions are called", function()
+    prints("help\nmw.zeros('u8', 1).dim",
+      "function mw.help([topic])\nfunction Buffer:dim(axis) -> integer\n")
+    assert.matches("^function: ", piped("print").stdout)
+  end)
+
+  it("ends at Ctrl-C", function()
+    local result = piped("io.popen('kill -INT $PPID') while true do end\nprint(1)")
+    assert.same({130, ""}, {result.status, result.stdout})
+  end)
+
   it("uses _PROMPT with -i", function()
     support.contains(support.succeeds(piped("_PROMPT = 'mw: '\n1", "-i")), "> mw: 1\n")
   end)
@@ -95,6 +106,16 @@ describe("a top-level local", function()
   it("may be constant, recursive, or followed by a comment", function()
     prints("local a <const> = 4 -- four\n" ..
       "local function f(n) return n < 2 and 1 or n * f(n - 1) end\nf(a)", "24\n")
+  end)
+
+  it("is closed at the end of the input, if it is <close>", function()
+    prints([[
+      local function noisy(n) return setmetatable({n}, {__close = function() print(n) end}) end
+      local a <close> = noisy "a" -- local z <close>
+      local b, c < close > = "local b <close>", noisy "c" do local d <close> = noisy "d" end
+      local none <close> = nil
+      a[1] .. c[1], b]], "d\nac\tlocal b <close>\nc\na\n")
+    support.contains(piped("local n <close> = 1").stderr, "variable 'n' got a non-closable value")
   end)
 
   it("does not leak out of a block or a string", function()

@@ -44,7 +44,16 @@ function Terminal:expect(text)
       error(("waited for %q and saw %q"):format(text or "the end", self.unread), 2)
     end
     self.unread = self.unread .. more:gsub("\r", "")
+    self.unread = self.unread:gsub("\27%[%?2004([hl])", function(state)
+      self.marks_pastes = state == "h"
+      return ""
+    end)
   end
+end
+
+-- Pastes as a terminal does, between marks if the program has asked for them.
+function Terminal:paste(text)
+  self:type(self.marks_pastes and "\27[200~" .. text .. "\27[201~" or text)
 end
 
 -- Lets the program get on for a moment, as a user would before giving up on it.

@@ -2,7 +2,7 @@ local support = require "support"
 local Terminal = require "cli.terminal"
 
 local UP, LEFT, TAB, DELETE = "\27[A", "\27[D", "\t", "\27[3~"
-local CTRL_A, CTRL_C, CTRL_D = "\1", "\3", "\4"
+local CTRL_A, CTRL_C, CTRL_D, CTRL_LEFT = "\1", "\3", "\4", "\27[1;5D"
 
 describe("the prompt on a terminal", function()
   it("prints expressions, and leaves on Ctrl-D with status 0 whatever went wrong", function()
@@ -17,6 +17,7 @@ describe("the prompt on a terminal", function()
     local terminal <close> = Terminal.prompt()
     assert.equal("1123", terminal:enter("13" .. LEFT .. "2" .. CTRL_A .. "1"))
     assert.equal("13", terminal:enter("123" .. LEFT .. LEFT .. DELETE))
+    assert.equal("133", terminal:enter("11 + 22" .. CTRL_LEFT .. "1"))
   end)
 
   it("takes text past ASCII in the C locale", function()
@@ -39,12 +40,22 @@ describe("the prompt on a terminal", function()
 
   it("runs a pasted script", function()
     local terminal <close> = Terminal.prompt()
-    terminal:type(table.concat({
-      'local mw = require "moonwarp"', "", "local k = mw.kernel(function(x)",
-      "\tx[mw.global_x()] = 21", "end)", 'local x = mw.zeros("i32", 2)',
+    terminal:paste(table.concat({
+      "#!/usr/bin/env moonwarp", 'local mw = require "moonwarp"', "",
+      "local\tk = mw.kernel(function(x)", "\tx[mw.global_x()] = 21", "end)",
+      'local x <close> = mw.zeros("i32", 2)',
       "k:launch({grid = 1, block = 2}, x)", "print('sum', x[0] + x[1])", "",
     }, "\r"))
-    terminal:expect("sum\t42")
+    assert.is_nil(terminal:expect("sum\t42\n> "):find("stdin:"))
+    assert.equal("i32", terminal:enter("x.dt" .. TAB))
+  end)
+
+  it("says how to leave", function()
+    local terminal <close> = Terminal.prompt()
+    support.contains(terminal:enter("exit"), "Ctrl-D")
+    support.contains(terminal:enter("quit()"), "Ctrl-D")
+    terminal:enter("local exit = 3")
+    assert.equal("3", terminal:enter("exit"))
   end)
 
   it("keeps history between sessions, for the user alone", function()
@@ -96,6 +107,23 @@ describe("Ctrl-C", function()
       support.contains(run_and_stop(terminal, "coroutine.wrap(function() while true do end end)()"),
         "interrupted")
     end
+  end)
+
+  it("stops a read, naming no line of the command's own", function()
+    local terminal <close> = Terminal.prompt()
+    assert.is_nil(run_and_stop(terminal, "return io.read()"):find("moonwarp/"))
+  end)
+
+  it("stops the recording of a plan, and a C compiler", function()
+    local slow = support.temp_file("cc", "#!/bin/sh\nsleep 30\n")
+    support.succeeds(support.exec {"chmod", "+x", slow})
+    local terminal <close> = Terminal.prompt({}, {MOONWARP_CC = slow})
+    terminal:enter("x = mw.buffer('i32', {7})")
+    support.contains(run_and_stop(terminal, "mw.plan(function() x:fill(1) while x do end end)"),
+      "interrupted")
+    support.contains(run_and_stop(terminal, "mw.kernel(function() end):launch {cover = 1}"),
+      "interrupted")
+    assert.equal("7", terminal:enter("x[0]"))
   end)
 
   it("ends a script with status 130", function()

@@ -12,6 +12,7 @@ local display = require "moonwarp.display"
 ---@field is_terminal boolean whether standard input is one
 ---@field editor fun(): moonwarp.Editor
 ---@field call fun(fn: function, ...): boolean, ... pcall that Ctrl-C stops; kernels are waited for
+---@field interrupted fun(): boolean whether Ctrl-C was pressed since the last `call` began
 ---@field columns fun(): integer
 ---@field create_private fun(path: string) makes a missing file, for the user alone to read
 
@@ -38,13 +39,10 @@ end
 ---@param prompts boolean
 ---@return moonwarp.Reader
 local function plain_reader(prompts)
-  local is_first = true
   return function(prompt)
     io.stdout:write(prompts and prompt or ""):flush()
     local line = io.stdin:read("l")
-    if line and is_first then line = line:gsub("^\u{FEFF}", ""):gsub("^#!.*", "") end
     if not line and prompts then print() end
-    is_first = false
     return line and (line:gsub("\r$", ""))
   end
 end
@@ -69,7 +67,11 @@ end
 
 local function print_results(...)
   local texts = table.pack(...)
-  for i = 1, texts.n do texts[i] = display.value(texts[i]) end
+  for i = 1, texts.n do
+    local value = texts[i]
+    texts[i] = type(value) == "function" and require("moonwarp.help").signature(value)
+      or display.value(value)
+  end
   if texts.n > 0 then print(table.unpack(texts, 1, texts.n)) end
 end
 
@@ -88,6 +90,15 @@ end
 local Session = {}
 Session.__index = Session
 
+---Whether `text` is another shell's way out, and means nothing here.
+---@param text string
+---@return boolean
+function Session:wants_to_leave(text)
+  local name = text:match("^%s*(%l+)[ ()]*$")
+  return (name == "exit" or name == "quit") and self.prompts
+    and rawget(_G, name) == nil and self.scope:locals()[name] == nil
+end
+
 ---Reads lines until they make an entry. Ctrl-C starts afresh.
 ---@return function? entry nil with no problem at the end of input
 ---@return string? problem
@@ -100,7 +111,9 @@ function Session:read_entry()
     if line == nil then return nil, problem end
     if line then
       self.lines = self.lines + 1
-      text = text and text .. "\n" .. line or line:gsub("^=", "")
+      text = text and text .. "\n" .. line
+        or line:gsub("^\u{FEFF}", ""):gsub("^#!.*", ""):gsub("^=", "")
+      if self:wants_to_leave(text) then return nil, "To leave, press Ctrl-D or call os.exit()." end
       local entry, unfinished
       entry, problem, unfinished = self.scope:compile(text, "=stdin", first_line)
       if not unfinished then return entry, problem end
@@ -137,13 +150,19 @@ function repl.run(terminal, prompts)
   if rawget(_G, "help") == nil then rawset(_G, "help", mw.help) end
   while true do
     local entry, problem = session:read_entry()
-    if not entry and not problem then return all_ok or prompts end
+    if not prompts and terminal.interrupted() then return false end
+    if not entry and not problem then break end
     local ok = false
     if entry then ok, problem = terminal.call(evaluate, entry) end
+    if entry and terminal.is_terminal and terminal.interrupted() then print() end -- past the ^C
     if not ok then complain(problem) end
+    if not prompts and terminal.interrupted() then return false end
     all_ok = all_ok and ok
     session:offer_reset(problem)
   end
+  local closed, problem = terminal.call(scope.close, scope)
+  if not closed then complain(problem) end
+  return all_ok and closed or prompts
 end
 
 return repl

@@ -5,6 +5,7 @@
 
 ---@class moonwarp.Scope
 ---@field private cells table<string, function> for each local, a closure that returns it
+---@field private open any[] the values of `<close>` locals, oldest first
 local Scope = {}
 Scope.__index = Scope
 
@@ -12,7 +13,7 @@ local KEEP = "_moonwarp_keep"
 
 ---@return moonwarp.Scope
 function Scope.new()
-  return setmetatable({cells = {}}, Scope)
+  return setmetatable({cells = {}, open = {}}, Scope)
 end
 
 ---Every word of `text` that could be a variable. Words in strings and comments do no harm.
@@ -27,6 +28,20 @@ local function names_in(text)
   return names
 end
 
+---Makes each top-level `<close>` a `<const>`, since it is to last past its entry.
+---@param body string
+---@return string body, string[] names
+local function defer_closing(body)
+  local names = {}
+  return body:gsub("([%w_]+)(%s*)()<%s*close%s*>", function(name, space, at)
+    -- Only at the top level is the text so far a whole chunk; only in a comment may "!" follow.
+    local before = body:sub(1, at - 1)
+    if not load(before, nil, "t") or load(before .. "!", nil, "t") then return nil end
+    names[#names + 1] = name
+    return name .. space .. "<const>"
+  end), names
+end
+
 ---@param value any
 ---@return function
 local function new_cell(value)
@@ -35,7 +50,16 @@ end
 
 ---@private
 ---@param closures table<string, function>
-function Scope:keep(closures)
+---@param closing string[] the names among them that were declared `<close>`
+function Scope:keep(closures, closing)
+  for _, name in ipairs(closing) do
+    local value = closures[name]()
+    local metatable = debug.getmetatable(value)
+    if value and not (metatable and rawget(metatable, "__close")) then
+      error(("variable '%s' got a non-closable value"):format(name), 0)
+    end
+    self.open[#self.open + 1] = value
+  end
   for name, closure in pairs(closures) do
     local upvalue = debug.getupvalue(closure, 1)
     if upvalue == name then
@@ -56,14 +80,15 @@ function Scope:link(body, chunk_name)
     if self.cells[name] then known[#known + 1] = name end
     closures[#closures + 1] = ("%s = function() return %s end"):format(name, name)
   end
-  local head = ("local %s = ... return function(...) %s\n"):format(table.concat(known, ", "), body)
-  local keep = (";%s{%s}"):format(KEEP, table.concat(closures, ", "))
+  local head = ("local %s = ... return function(...) "):format(table.concat(known, ", "))
+  local keep = ("\n;%s{%s} end"):format(KEEP, table.concat(closures, ", "))
   -- Nothing may follow a `return`, and then no local is left to keep.
-  local outer, problem = body:find("local") and load(head .. keep .. " end", chunk_name, "t"), nil
-  if not outer then outer, problem = load(head .. "end", chunk_name, "t") end
+  local lasting, closing = defer_closing(body)
+  local outer, problem = body:find("local") and load(head .. lasting .. keep, chunk_name, "t"), nil
+  if not outer then outer, problem = load(head .. body .. "\nend", chunk_name, "t") end
   if not outer then return nil, problem end
 
-  local entry = outer(function(found) self:keep(found) end)
+  local entry = outer(function(found) self:keep(found, closing) end)
   for i = 1, debug.getinfo(entry, "u").nups do
     local cell = self.cells[debug.getupvalue(entry, i)]
     if cell then debug.upvaluejoin(entry, i, cell, 1) end
@@ -86,6 +111,13 @@ function Scope:compile(text, chunk_name, first_line)
     unfinished = unfinished or tostring(problem):sub(-5) == "<eof>"
   end
   return nil, problem, unfinished
+end
+
+---Closes the `<close>` locals, newest first, as the end of a script would.
+function Scope:close()
+  if #self.open == 0 then return end
+  local _ <close> = table.remove(self.open, 1)
+  self:close()
 end
 
 ---The locals that are in scope, with their values (false for nil).
