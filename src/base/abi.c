@@ -23,6 +23,7 @@ void abi_program_free(abi_program *program) {
   free(program->source);
   free(program->warning);
   free(program->args);
+  free(program->premises);
   free(program->params);
   free(program->sites);
   free(program->arrays);

@@ -44,6 +44,43 @@ typedef struct {
   base_dtype type;
 } abi_array;
 
+// A measure is a number of a launch that is not negative. Axis n of buffer argument i is measure
+// BASE_MAX_RANK * i + n, and an integer argument is its axis 0. These follow, by axis.
+enum {
+  ABI_MEASURE_BLOCK = BASE_MAX_RANK * ABI_MAX_ARGS,
+  ABI_MEASURE_GRID = ABI_MEASURE_BLOCK + 3,
+  ABI_MEASURE_SHARED = ABI_MEASURE_GRID + 3,
+  ABI_MEASURE_COUNT
+};
+
+enum { ABI_MAX_DEGREE = 6, ABI_MAX_TERMS = 10 };
+
+// A factor times `degree` measures, which are in ascending order.
+typedef struct {
+  int64_t factor;
+  int degree;
+  uint16_t measures[ABI_MAX_DEGREE];
+} abi_term;
+
+// The claim that a constant and some terms add up to 0 or more, as in `#x - #y >= 0`.
+typedef struct {
+  int64_t constant;
+  int count;
+  abi_term terms[ABI_MAX_TERMS];
+} abi_premise;
+
+// A sum that overflows does not hold. Only the measures that the premise names are read.
+static inline bool abi_premise_holds(const abi_premise *premise, const int64_t *measures) {
+  int64_t sum = premise->constant;
+  for (const abi_term *term = premise->terms; term < premise->terms + premise->count; term++) {
+    int64_t product = term->factor;
+    for (int i = 0; i < term->degree; i++)
+      if (__builtin_mul_overflow(product, measures[term->measures[i]], &product)) return false;
+    if (__builtin_add_overflow(sum, product, &sum)) return false;
+  }
+  return sum >= 0;
+}
+
 enum {
   ABI_USES_SHARED = 1 << 0,  // mw.shared or mw.dynamic_shared: the launch must give a block
   ABI_USES_GRID = 1 << 1,    // sync_grid: the launch is cooperative
@@ -67,6 +104,8 @@ typedef struct {
   abi_param *params;
   abi_site *sites;
   abi_array *arrays;
+  int premise_count;
+  abi_premise *premises; // the code is right only for launches of which all of these hold
 } abi_program;
 
 void abi_program_free(abi_program *program);

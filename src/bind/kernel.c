@@ -30,12 +30,11 @@ bind_form *bind_form_new(lua_State *L, int index, bind_kernel *kernel) {
   return kernel->forms = form;
 }
 
-void bind_form_add(bind_form *form, const rt_device *device, const compiler_facts *facts,
-                   rt_function *function) {
+void bind_form_add(bind_form *form, bind_variant variant) {
   if (form->variant_count == BIND_MAX_VARIANTS)
     rt_release(form->variants[--form->variant_count].function);
   memmove(form->variants + 1, form->variants, form->variant_count++ * sizeof *form->variants);
-  form->variants[0] = (bind_variant){device, *facts, function};
+  form->variants[0] = variant;
 }
 
 bind_kernel *bind_kernel_new(lua_State *L) {
@@ -122,7 +121,7 @@ static void **compile_example(lua_State *L, bind_call *call, int target, bool li
   bind_call_read(L, call);
   compiler_facts facts = bind_call_facts(call, target, has_config ? &launch : NULL);
   void **guard = bind_guard(L, bind_free_program);
-  *guard = bind_call_compile(L, call, target, facts, listing);
+  *guard = bind_call_compile(L, call, target, facts, has_config ? &launch : NULL, listing);
   return guard;
 }
 

@@ -6,11 +6,15 @@
 
 enum { BIND_MAX_VARIANTS = 16 };
 
+// Once a launch breaks the premises of this many variants, it gets one that has none.
+enum { BIND_MAX_MISSES = 2 };
+
 // Code for one device, and for launches of which these facts hold.
 typedef struct {
   const rt_device *device;
   compiler_facts facts;
   rt_function *function;
+  const abi_program *program; // the function's; NULL for CUDA C++
 } bind_variant;
 
 // A kernel for one list of argument types. It is a userdata, whose user value is its kernel.
@@ -58,8 +62,7 @@ bind_kernel *bind_kernel_new(lua_State *L);
 bind_form *bind_form_new(lua_State *L, int index, bind_kernel *kernel);
 void bind_form_clear(bind_form *form);
 // Takes over the caller's reference to the function.
-void bind_form_add(bind_form *form, const rt_device *device, const compiler_facts *facts,
-                   rt_function *function);
+void bind_form_add(bind_form *form, bind_variant variant);
 
 // Starts a call whose arguments run from `first` to the top of the stack.
 void bind_call_begin(lua_State *L, bind_call *call, int first);
@@ -68,9 +71,14 @@ void bind_call_begin(lua_State *L, bind_call *call, int first);
 void bind_call_read(lua_State *L, bind_call *call);
 // What is known of the call for a target. `launch` may be NULL.
 compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launch *launch);
-// Compiles the call's Lua kernel, and pushes its captures. The caller owns the program.
+// Fills in the measures that a call has, of ABI_MEASURE_COUNT.
+void bind_call_measure(const bind_call *call, const rt_launch *launch, int64_t *measures);
+// Whether the premises of a program, which may be NULL, hold of a call.
+bool bind_premises_hold(const abi_program *program, const bind_call *call, const rt_launch *launch);
+// Compiles the call's Lua kernel, and pushes its captures. The caller owns the program, which may
+// have premises if `launch` is not NULL.
 abi_program *bind_call_compile(lua_State *L, const bind_call *call, int target,
-                               compiler_facts facts, bool listing);
+                               compiler_facts facts, const rt_launch *launch, bool listing);
 // abi_program_free, for bind_guard.
 void bind_free_program(void *program);
 // Reads a call whose config is at 2, resolves it into `launch`, and finds or builds its function on

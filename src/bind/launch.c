@@ -73,8 +73,10 @@ static void read_arguments(lua_State *L, bind_call *call, int first, int last) {
 }
 
 abi_program *bind_call_compile(lua_State *L, const bind_call *call, int target,
-                               compiler_facts facts, bool listing) {
+                               compiler_facts facts, const rt_launch *launch, bool listing) {
   bind_kernel *kernel = call->kernel;
+  int64_t measures[ABI_MEASURE_COUNT] = {0};
+  if (launch) bind_call_measure(call, launch, measures);
   compiler_request request = {.target = target,
                               .name = kernel->name,
                               .checks = kernel->checks,
@@ -86,6 +88,7 @@ abi_program *bind_call_compile(lua_State *L, const bind_call *call, int target,
                               .arg_count = call->top - call->first + 1,
                               .args = call->types,
                               .facts = facts,
+                              .measures = launch ? measures : NULL,
                               .inspect = bind_inspect};
   luaL_checkstack(L, 8, NULL);
   lua_getiuservalue(L, 1, BIND_KERNEL_CODE);
@@ -110,7 +113,8 @@ static void check_count(lua_State *L, const bind_call *call) {
 // Makes a form for the call's types, or renews `form`, whose captures have changed.
 static void analyse(lua_State *L, const bind_call *call, bind_form *form) {
   check_count(L, call);
-  abi_program *program = bind_call_compile(L, call, COMPILER_ANALYSE, (compiler_facts){0}, false);
+  abi_program *program =
+      bind_call_compile(L, call, COMPILER_ANALYSE, (compiler_facts){0}, NULL, false);
   int all = program->arg_count;
   unsigned flags = program->flags;
   uint64_t written = 0;
@@ -221,12 +225,12 @@ compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launc
 }
 
 static void build_variant(lua_State *L, const bind_call *call, rt_device *device, int target,
-                          compiler_facts facts) {
+                          compiler_facts facts, const rt_launch *launch) {
   bind_form *form = call->form;
   int changes = call->kernel->changes;
   double start = rt_clock();
   void **guard = bind_guard(L, bind_free_program);
-  abi_program *program = *guard = bind_call_compile(L, call, target, facts, false);
+  abi_program *program = *guard = bind_call_compile(L, call, target, facts, launch, false);
   if (target == COMPILER_ANALYSE) {
     lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
     lua_rawgeti(L, -1, -form->slot);
@@ -238,7 +242,7 @@ static void build_variant(lua_State *L, const bind_call *call, rt_device *device
   rt_function *function;
   base_error error;
   if (!rt_function_load(device, program, &function, &error)) bind_raise(L, &error);
-  bind_form_add(form, device, &facts, function);
+  bind_form_add(form, (bind_variant){device, facts, function, program});
   rt_context_trace_compile(device, call->kernel->name, start);
   bind_charge(L, call->state, FUNCTION_WEIGHT);
 }
@@ -251,15 +255,20 @@ static rt_function *find_variant(lua_State *L, const bind_call *call, rt_device 
   int target = from_module ? COMPILER_ANALYSE : targets[rt_device_backend(device)->dialect];
   compiler_facts facts = {0};
   if (target != COMPILER_ANALYSE) facts = bind_call_facts(call, target, launch);
-  const bind_variant *variant = call->form->variants, *end = variant + call->form->variant_count;
-  for (; variant < end; variant++)
-    if (variant->device == device && memcmp(&variant->facts, &facts, sizeof facts) == 0 &&
-        !rt_is_dead(variant->function))
-      return variant->function;
+  // The oldest goes first, since later ones may have kept checks that it does without.
+  int misses = 0;
+  for (int i = call->form->variant_count - 1; i >= 0; i--) {
+    const bind_variant *variant = &call->form->variants[i];
+    if (variant->device != device || memcmp(&variant->facts, &facts, sizeof facts) != 0 ||
+        rt_is_dead(variant->function))
+      continue;
+    if (bind_premises_hold(variant->program, call, launch)) return variant->function;
+    misses++;
+  }
   if (from_module)
     bind_module_load_kernel(L, 1, call->kernel, device);
   else
-    build_variant(L, call, device, target, facts);
+    build_variant(L, call, device, target, facts, misses < BIND_MAX_MISSES ? launch : NULL);
   return NULL;
 }
 

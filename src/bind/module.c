@@ -129,7 +129,7 @@ void bind_module_load_kernel(lua_State *L, int index, bind_kernel *kernel, rt_de
     rt_release(function);
     bind_raise(L, &error);
   }
-  bind_form_add(kernel->forms, device, &(compiler_facts){0}, function);
+  bind_form_add(kernel->forms, (bind_variant){.device = device, .function = function});
   rt_context_trace_compile(device, kernel->name, start);
 }
 

@@ -155,6 +155,9 @@ static int compile(lua_State *L) {
   describe(&f, c->program);
   if (kernel->request->target != COMPILER_ANALYSE) {
     ir_optimise(kernel);
+    c->program->premises = emit_calloc(kernel, kernel->premise_count, sizeof(abi_premise));
+    for (int i = 0; i < kernel->premise_count; i++)
+      c->program->premises[c->program->premise_count++] = kernel->premises[i];
     emitter e = {.kernel = kernel, .program = c->program, .out = &c->text};
     (kernel->request->target == COMPILER_C ? emit_c : emit_cuda)(&e);
   }

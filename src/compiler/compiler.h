@@ -72,6 +72,7 @@ typedef struct {
   const compiler_arg *args; // the script's arguments; hidden ones follow in the program's list
   compiler_facts facts;
   compiler_inspector inspect;
+  const int64_t *measures; // NULL, or those of a launch: the program may have premises true of it
 } compiler_request;
 
 // Compiles the Lua function at `index`. On success it pushes one value, the captures that the code

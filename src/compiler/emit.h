@@ -35,6 +35,12 @@ void emit_begin(emitter *e, bool always_report);
 void *emit_calloc(ir_kernel *kernel, int count, size_t size);
 char *emit_copy(ir_kernel *kernel, const char *text);
 
+// Letters and digits, with one underscore for each run of anything else.
+char *emit_identifier(ir_kernel *kernel, const char *text);
+
+// Writes a comment that lists the kernel's premises, if it has any. Each line starts with a newline.
+void emit_premises(emitter *e);
+
 enum { EMIT_REDUCE_BYTES = 256 }; // the shared memory that block reductions take
 
 const char *emit_type(ir_type type); // of a scalar

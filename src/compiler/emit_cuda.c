@@ -329,6 +329,7 @@ void emit_cuda(emitter *e) {
   e->inlined = is_inlined;
   emit_begin(e, false);
   bool polls = write_foreign_sources(e);
+  emit_premises(e);
   emit_line(&w, kernel->location, "extern \"C\" __global__ void ");
   base_text_printf(e->out, "%s(", e->program->entry);
   w.indent = 2;

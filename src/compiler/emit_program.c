@@ -54,8 +54,7 @@ static size_t slot_of(const struct emit_name_set *set, const char *name) {
 static bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-// Letters and digits, with one underscore for each run of anything else.
-static char *identifier(ir_kernel *kernel, const char *text) {
+char *emit_identifier(ir_kernel *kernel, const char *text) {
   char *name = IR_NEW(kernel, char, MAX_NAME + 4);
   int length = 0;
   for (; *text && length < MAX_NAME; text++) {
@@ -79,7 +78,7 @@ static bool is_reserved(ir_kernel *kernel, const char *name) {
 
 static const char *claim_name(emitter *e, const char *wanted) {
   struct emit_name_set *set = e->taken;
-  const char *stem = wanted ? identifier(e->kernel, wanted) : "t";
+  const char *stem = wanted ? emit_identifier(e->kernel, wanted) : "t";
   if (wanted && !set->slots[slot_of(set, stem)].name && is_reserved(e->kernel, stem))
     stem = ir_format(e->kernel, "lua_%s", stem);
   size_t first = slot_of(set, stem), slot = first;
@@ -189,7 +188,7 @@ void emit_begin(emitter *e, bool always_report) {
   e->taken->mask = room - 1;
   const char *given = kernel->request->name;
   e->program->entry = emit_copy(
-      kernel, given ? ir_format(kernel, "%s_kernel", identifier(kernel, given)) : "lua_kernel");
+      kernel, given ? ir_format(kernel, "%s_kernel", emit_identifier(kernel, given)) : "lua_kernel");
   list_params(e, report || scratch, scratch);
   list_arrays(e);
   e->program->sites = emit_calloc(kernel, sites, sizeof *e->program->sites);

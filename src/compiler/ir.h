@@ -140,6 +140,8 @@ typedef struct ir_kernel {
   unsigned access[ABI_MAX_ARGS]; // ABI_READS and ABI_WRITES, set before the passes run
   const char *name;
   ir_location location;
+  abi_premise *premises; // what the passes have taken for granted
+  int premise_count;
   ir_chunk *chunks;
   // Abandons the compilation and does not return. All that ir_alloc gave is freed.
   void (*abandon)(struct ir_kernel *kernel, base_status status, const char *message);

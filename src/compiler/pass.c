@@ -68,3 +68,11 @@ ir_block *pass_next_in_loop(ir_block *const *order, const ir_block *header, cons
     if (ir_in_loop(order[i], header)) return order[i];
   return NULL;
 }
+
+int64_t pass_constant_step(const ir_value *phi, int entry) {
+  const ir_value *next = phi->count == 2 ? phi->args[!entry] : phi;
+  if ((next->op != IR_ADD && next->op != IR_SUB) || next->args[0] != phi ||
+      !ir_is_constant(next->args[1]) || next->args[1]->integer == INT64_MIN)
+    return 0;
+  return next->op == IR_ADD ? next->args[1]->integer : -next->args[1]->integer;
+}

@@ -18,6 +18,12 @@ bool pass_floats(ir_kernel *kernel);
 // comparison that the operands' ranges allow.
 bool pass_prove(ir_kernel *kernel);
 
+// Drops the checks that follow from premises about the launch's sizes, which the host then tests.
+bool pass_premise(ir_kernel *kernel);
+
+// Gives one row length to buffers that are indexed alike, on the premise that they have one.
+bool pass_shapes(ir_kernel *kernel);
+
 // Gives a loop a copy without index checks, taken when one test before it shows that all pass.
 bool pass_version(ir_kernel *kernel);
 
@@ -44,8 +50,21 @@ ir_block *pass_next_in_loop(ir_block *const *order, const ir_block *header, cons
 // The index of a block's one predecessor that does not loop back to it; -1 if it has several.
 int pass_sole_entry(const ir_block *block);
 
+// What each turn adds to a loop's phi, if that is a constant; else 0. `entry` is its sole entry.
+int64_t pass_constant_step(const ir_value *phi, int entry);
+
 // Whether a value is cheap, and safe to compute where the kernel would not have.
 bool pass_can_speculate(const ir_value *value);
+
+static inline bool pass_is_check(const ir_value *value) {
+  return value->op == IR_CHECK || value->op == IR_CHECK_INDEX;
+}
+
+// Whether its first two operands are a pointer and an index.
+static inline bool pass_is_access(const ir_value *value) {
+  return value->op == IR_LOAD || value->op == IR_STORE || value->op == IR_LOAD_VECTOR ||
+         value->op == IR_STORE_VECTOR || value->op == IR_ATOMIC;
+}
 
 static inline bool pass_is_integer(const ir_value *value, int64_t integer) {
   return ir_is_constant(value) && !ir_is_float(value->type) && value->integer == integer;

@@ -40,11 +40,6 @@ static ir_type fitting(range all) {
 
 static bool is_narrow(ir_type type) { return type == IR_I32 || type == IR_U32; }
 
-static bool is_access(const ir_value *value) {
-  return value->op == IR_LOAD || value->op == IR_STORE || value->op == IR_LOAD_VECTOR ||
-         value->op == IR_STORE_VECTOR || value->op == IR_ATOMIC;
-}
-
 static bool is_shift(const ir_value *value) {
   return value->op == IR_SHL || value->op == IR_SHR || value->op == IR_SAR;
 }
@@ -113,7 +108,7 @@ static ir_type common_type(range_state *state, const ir_value *value) {
 
 static void visit(range_state *state, ir_value *value, void *context) {
   narrower *n = context;
-  if (is_access(value) && range_is_small(n->kernel, value->args[0]))
+  if (pass_is_access(value) && range_is_small(n->kernel, value->args[0]))
     value->args[1] =
         rebuild_index(n, state, value, value->args[1], (range){0, COMPILER_SMALL - 1}, 8);
   plan made = {.common = value->op == IR_PHI ? IR_I64 : common_type(state, value)};
@@ -180,7 +175,7 @@ typedef enum { READ_TYPED, READ_LOW, READ_WHOLE } reading;
 
 // How an operation reads an integer operand: converted to the operation's type, or in any type.
 static reading reading_of(const narrower *n, const ir_value *value, int index) {
-  if (is_access(value)) {
+  if (pass_is_access(value)) {
     if (index == 1) return range_is_small(n->kernel, value->args[0]) ? READ_LOW : READ_WHOLE;
     if (value->op == IR_ATOMIC) return READ_TYPED;
     return base_dtypes[value->args[0]->dtype].size < 8 ? READ_LOW : READ_WHOLE;

@@ -30,6 +30,8 @@ void ir_optimise(ir_kernel *kernel) {
   RUN(prove);
   RUN(select);
   RUN(simplify);
+  if (RUN(shapes)) RUN(simplify);
+  RUN(premise);
   // On a CPU a loop's turns are shared by a block's threads, which a test in each would part.
   if (kernel->request->target == COMPILER_CUDA && RUN(version)) {
     RUN(simplify);

@@ -73,14 +73,6 @@ static bound invariant(versioner *v, ir_value *value) {
 
 static bound extreme(versioner *v, ir_value *value, bool greatest);
 
-static int64_t constant_step(const ir_value *phi, int entry) {
-  const ir_value *next = phi->count == 2 ? phi->args[!entry] : phi;
-  if ((next->op != IR_ADD && next->op != IR_SUB) || next->args[0] != phi ||
-      !ir_is_constant(next->args[1]) || next->args[1]->integer == INT64_MIN)
-    return 0;
-  return next->op == IR_ADD ? next->args[1]->integer : -next->args[1]->integer;
-}
-
 // The last value that a counter takes when its steps may not land on its limit.
 static bound last_turn(versioner *v, bound first, int64_t step, bound limit) {
   bound span = arithmetic(v, IR_SUB, limit, first);
@@ -109,7 +101,7 @@ static bound counter_extreme(versioner *v, ir_value *phi, bool greatest) {
   bound limit = extreme(v, test->args[!side], greatest);
   if ((test->op == IR_LT) == truth)
     limit = arithmetic(v, greatest ? IR_SUB : IR_ADD, limit, constant(v, 1));
-  int64_t step = constant_step(phi, entry);
+  int64_t step = pass_constant_step(phi, entry);
   if ((step >= -1 && step <= 1) || (info.rose && info.fell)) return limit;
   return last_turn(v, invariant(v, phi->args[entry]), step, limit);
 }
@@ -168,10 +160,6 @@ static ir_value *cover(versioner *v, ir_block *loop, ir_value *check) {
   return append(v, IR_AND, IR_BOOL, above, append(v, IR_LT, IR_BOOL, greatest, length));
 }
 
-static bool is_check(const ir_value *value) {
-  return value->op == IR_CHECK || value->op == IR_CHECK_INDEX;
-}
-
 #define EACH_IN_LOOP(block, v, header)                                                             \
   for (ir_block *block = (header); block; (block) = pass_next_in_loop((v)->order, header, block))
 
@@ -186,7 +174,7 @@ static int count_checks(const versioner *v, ir_block *header) {
       if (++size > MAX_LOOP_VALUES || ir_has(value, IR_COLLECTIVE) ||
           (block == header && value->type == IR_VECTOR))
         return 0;
-      checks += is_check(value);
+      checks += pass_is_check(value);
     }
   }
   return checks;
@@ -197,7 +185,7 @@ static bool plan(versioner *v, version *planned, int check_count) {
   ir_block *header = planned->header;
   EACH_IN_LOOP(block, v, header) {
     for (ir_value *check = block->first; check; check = check->next) {
-      if (!is_check(check)) continue;
+      if (!pass_is_check(check)) continue;
       ir_value *test = cover(v, header, check);
       if (!test && block->loop != header && cover(v, block->loop, check)) return false;
       if (!test) continue;

@@ -10,18 +10,36 @@ typedef struct {
   int64_t low, high;
 } range;
 
-typedef struct range_fact range_fact;
+enum { RANGE_MAX_TERMS = 6 };
+
+// Multiples of values, and a constant.
+typedef struct {
+  int64_t constant;
+  int count;
+  struct {
+    int id, factor;
+  } terms[RANGE_MAX_TERMS]; // the latest value first
+} range_sum;
+
+typedef struct range_fact {
+  const range_sum *relation; // it is not negative
+  int factor;                // of the value whose list this is in
+  const struct range_fact *next;
+} range_fact;
+
 typedef struct range_undo range_undo;
 
 typedef struct {
-  range now;                   // at the place that the walk has reached
-  const range_fact *facts[2];  // relations that bound it from above, and from below
-  range incoming;              // of a phi: over the edges seen so far
-  range assumed;               // of a loop's phi: over all its edges
-  bool known, reached, looped; // whether `now`, `incoming` and `assumed` are set
-  bool exact;                  // arithmetic that did not wrap
-  bool rose, fell;             // of a loop's phi: it may have done so in a turn
-  uint8_t sizes, slack;        // see range_interval.c
+  const ir_value *value;
+  range now;                  // at the place that the walk has reached
+  const range_fact *facts[2]; // relations that bound it from above, and from below
+  range incoming;             // of a phi: over the edges seen so far
+  range assumed;              // of a loop's phi: over all its edges
+  bool reached, looped;       // whether `incoming` and `assumed` are set
+  bool exact;                 // arithmetic that did not wrap
+  bool rose, fell;            // of a loop's phi: it may have done so in a turn
+  int64_t start, stride; // of a loop's phi, unless the stride is 0: they differ by a multiple of it
+  uint8_t sizes, slack;  // see range_interval.c
 } range_info;
 
 typedef struct range_state range_state;
@@ -55,6 +73,22 @@ void range_define(range_state *state, ir_value *value);
 bool range_proves(range_state *state, const ir_value *a, int64_t offset, const ir_value *b);
 bool range_proves_nonnegative(range_state *state, const ir_value *value);
 
+// Sets `out` to b_scale * b - scale * a - offset, looking through arithmetic that does not wrap. A
+// missing `a` is 0. Returns false if that is too long a sum.
+bool range_difference(range_state *state, range_sum *out, int64_t scale, const ir_value *a,
+                      int64_t offset, int64_t b_scale, const ir_value *b);
+
+// Finds a premise that holds of the request's launch, and from which a + offset <= b follows here.
+// A missing `a` is 0.
+bool range_find_premise(range_state *state, const ir_value *a, int64_t offset, const ir_value *b,
+                        abi_premise *premise);
+
+// The measure that a value is, or -1.
+int range_measure(const ir_kernel *kernel, const ir_value *value);
+
+// Learns that a check has passed.
+void range_assume_check(range_state *state, const ir_value *check);
+
 // These learn that a condition has a truth, that a + offset <= b, that scale * a + offset <=
 // b_scale * b, and that a value is within bounds. range_forget goes back to a `log_count`.
 void range_assume(range_state *state, const ir_value *condition, bool truth);
@@ -81,6 +115,13 @@ static inline bool range_within(range inner, range outer) {
 }
 static inline range range_join(range a, range b) {
   return (range){range_min(a.low, b.low), range_max(a.high, b.high)};
+}
+
+// Whether two terms differ in their factors at most.
+static inline bool range_alike(const abi_term *a, const abi_term *b) {
+  for (int i = 0; i < a->degree && i < b->degree; i++)
+    if (a->measures[i] != b->measures[i]) return false;
+  return a->degree == b->degree;
 }
 
 // What both allow. If that is nothing, the code cannot be reached, and it is `a`.

@@ -7,22 +7,10 @@
 
 #include <string.h>
 
-enum { MAX_TERMS = 6, MAX_EXPANSIONS = 12, MAX_FACTS_TRIED = 6, MAX_STEPS = 40, MAX_DEPTH = 3 };
+enum { MAX_EXPANSIONS = 12, MAX_FACTS_TRIED = 6, MAX_STEPS = 40, MAX_DEPTH = 3 };
 enum { MAX_FACTOR = 1 << 30, MAX_CONDITION_DEPTH = 16 };
 
-typedef struct {
-  int64_t constant;
-  int count;
-  struct {
-    int id, factor;
-  } terms[MAX_TERMS]; // the latest value first
-} sum;
-
-struct range_fact {
-  const sum *relation;
-  int factor; // of the value whose list this is in
-  const range_fact *next;
-};
+typedef range_sum sum;
 
 struct range_undo {
   int id;
@@ -39,8 +27,8 @@ range_info *range_info_of(range_state *state, const ir_value *value) {
     state->capacity = capacity;
   }
   range_info *info = &state->infos[value->id];
-  if (!info->known) {
-    info->known = true;
+  if (!info->value) {
+    info->value = value;
     info->now = range_of_leaf(state->kernel, value);
   }
   return info;
@@ -68,9 +56,20 @@ void range_forget(range_state *state, int log_count) {
   }
 }
 
+// The part of a range from the first to the last number in it that a counter can land on.
+static range snap(const range_info *counter, range all) {
+  __int128 stride = counter->stride;
+  __int128 up = (((__int128)counter->start - all.low) % stride + stride) % stride;
+  __int128 down = (((__int128)all.high - counter->start) % stride + stride) % stride;
+  if (all.low + up > all.high) return all;
+  return (range){(int64_t)(all.low + up), (int64_t)(all.high - down)};
+}
+
 static void refine(range_state *state, int id, range bounds) {
-  range now = state->infos[id].now;
-  if (!range_within(now, bounds)) remember(state, id)->now = range_meet(now, bounds);
+  if (range_within(state->infos[id].now, bounds)) return;
+  range_info *info = remember(state, id);
+  info->now = range_meet(info->now, bounds);
+  if (info->stride) info->now = snap(info, info->now);
 }
 
 void range_refine(range_state *state, const ir_value *value, range bounds) {
@@ -97,7 +96,7 @@ static bool add_term(sum *to, int64_t factor, int id) {
     return true;
   }
   if (!present) {
-    if (to->count == MAX_TERMS) return false;
+    if (to->count == RANGE_MAX_TERMS) return false;
     for (int i = to->count++; i > at; i--) to->terms[i] = to->terms[i - 1];
   }
   to->terms[at].id = id;
@@ -135,9 +134,8 @@ static bool add_value(range_state *state, sum *to, int64_t factor, const ir_valu
   return add_term(to, factor, value->id);
 }
 
-// b_scale * b - scale * a - offset. A missing `a` is 0.
-static bool difference(range_state *state, sum *out, int64_t scale, const ir_value *a,
-                       int64_t offset, int64_t b_scale, const ir_value *b) {
+bool range_difference(range_state *state, sum *out, int64_t scale, const ir_value *a,
+                      int64_t offset, int64_t b_scale, const ir_value *b) {
   int budgets[2] = {MAX_EXPANSIONS, MAX_EXPANSIONS};
   *out = (sum){0};
   return add_value(state, out, b_scale, b, &budgets[0]) &&
@@ -190,14 +188,14 @@ bool range_proves(range_state *state, const ir_value *a, int64_t offset, const i
   if ((__int128)x.high + offset <= y.low) return true;
   if ((__int128)x.low + offset > y.high) return false;
   sum goal;
-  return difference(state, &goal, 1, a, offset, 1, b) && holds(state, &goal);
+  return range_difference(state, &goal, 1, a, offset, 1, b) && holds(state, &goal);
 }
 
 bool range_proves_nonnegative(range_state *state, const ir_value *value) {
   range x = range_of(state, value);
   if (x.low >= 0 || x.high < 0) return x.low >= 0;
   sum goal;
-  return difference(state, &goal, 0, NULL, 0, 1, value) && holds(state, &goal);
+  return range_difference(state, &goal, 0, NULL, 0, 1, value) && holds(state, &goal);
 }
 
 // A relation of one term is a bound on it.
@@ -212,7 +210,7 @@ static void bound_term(range_state *state, const sum *relation) {
 void range_relate(range_state *state, int64_t scale, const ir_value *a, int64_t offset,
                   int64_t b_scale, const ir_value *b) {
   sum relation;
-  if (!difference(state, &relation, scale, a, offset, b_scale, b) ||
+  if (!range_difference(state, &relation, scale, a, offset, b_scale, b) ||
       holds_by_intervals(state, &relation) || !relation.count)
     return;
   if (relation.count == 1) {
@@ -296,4 +294,13 @@ static void assume(range_state *state, const ir_value *condition, bool truth, in
 
 void range_assume(range_state *state, const ir_value *condition, bool truth) {
   assume(state, condition, truth, 0);
+}
+
+void range_assume_check(range_state *state, const ir_value *check) {
+  if (check->op == IR_CHECK) {
+    range_assume(state, check->args[0], true);
+  } else {
+    range_refine(state, check->args[0], (range){0, INT64_MAX});
+    range_assume_order(state, check->args[0], 1, check->args[1]);
+  }
 }

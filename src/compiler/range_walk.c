@@ -43,6 +43,12 @@ static void define_phi(walker *w, ir_value *phi, int entry) {
   } else if (entry >= 0 && phi->type != IR_BOOL) {
     const ir_value *first = ir_resolve(phi->args[entry]);
     bool rose = info->rose, fell = info->fell;
+    // A counter that never moves against its step does not wrap.
+    int64_t step = pass_constant_step(phi, entry);
+    if (ir_is_constant(first) && (step > 1 ? !fell : step < -1 && !rose)) {
+      info->start = first->integer;
+      info->stride = step < 0 ? -step : step;
+    }
     if (!fell) range_assume_order(state, first, 0, phi);
     if (!rose) range_assume_order(state, phi, 0, first);
   }
@@ -92,13 +98,7 @@ static void walk_value(walker *w, ir_value *value) {
   for (int i = 0; i < value->count; i++) value->args[i] = ir_resolve(value->args[i]);
   if (value->op != IR_PHI) range_define(state, value);
   if (!w->loop && w->visit) w->visit(state, value, w->context);
-  if (!value->block) return;
-  if (value->op == IR_CHECK) {
-    range_assume(state, value->args[0], true);
-  } else if (value->op == IR_CHECK_INDEX) {
-    range_refine(state, value->args[0], (range){0, INT64_MAX});
-    range_assume_order(state, value->args[0], 1, value->args[1]);
-  }
+  if (value->block && pass_is_check(value)) range_assume_check(state, value);
 }
 
 static void walk_block(walker *w, ir_block *block) {

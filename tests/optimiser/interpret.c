@@ -70,13 +70,14 @@ static uint64_t address(const ir_value *pointer, const ir_value *index) {
 
 static ir_value *load(thread *t, ir_type type, const ir_value *pointer, const ir_value *index) {
   if (pointer->space == IR_TABLE)
-    return number(t, type,
-                  base_load_integer(pointer->dtype,
-                                    (const char *)pointer->array->elements +
-                                        index->integer * base_dtypes[pointer->dtype].size));
+    return number(
+        t, type,
+        base_load_integer(pointer->dtype, (const char *)pointer->array->elements +
+                                              index->integer * base_dtypes[pointer->dtype].size));
   uint64_t hash = address(pointer, index), near = (hash >> 8) % 12 - 2;
   uint64_t bits = hash % 8 < 5 ? near : hash % 8 < 7 ? (uint64_t)t->given->landmark + near : hash;
-  return number(t, type, ir_is_float(type) ? (int64_t)near : base_wrap(pointer->dtype, (int64_t)bits));
+  return number(t, type,
+                ir_is_float(type) ? (int64_t)near : base_wrap(pointer->dtype, (int64_t)bits));
 }
 
 static uint64_t stored(base_dtype dtype, const ir_value *value) {
@@ -170,4 +171,39 @@ trace interpret(const ir_kernel *kernel, const inputs *given, int fuel) {
   }
   ir_free(&t.scratch);
   return t.trace;
+}
+
+static ir_value *copy_value(ir_kernel *kernel, ir_value **copies, ir_value *value) {
+  if (!value || ir_has(value, IR_LEAF)) return value;
+  if (!copies[value->id]) copies[value->id] = IR_NEW(kernel, ir_value, 1);
+  return copies[value->id];
+}
+
+const ir_kernel *snapshot(ir_kernel *kernel) {
+  ir_kernel *copy = IR_NEW(kernel, ir_kernel, 1);
+  ir_block *blocks = IR_NEW(kernel, ir_block, kernel->block_count);
+  ir_value **values = IR_NEW(kernel, ir_value *, kernel->value_count);
+  *copy = *kernel;
+  copy->blocks = IR_NEW(kernel, ir_block *, kernel->block_count);
+  for (int b = 0; b < kernel->block_count; b++) {
+    const ir_block *from = kernel->blocks[b];
+    ir_block *to = copy->blocks[b] = &blocks[b];
+    *to = *from;
+    to->first = copy_value(kernel, values, from->first);
+    to->condition = copy_value(kernel, values, from->condition);
+    to->predecessors = IR_NEW(kernel, ir_block *, from->predecessor_count);
+    for (int p = 0; p < from->predecessor_count; p++)
+      to->predecessors[p] = &blocks[from->predecessors[p]->id];
+    for (int s = 0; s < ir_successor_count(from); s++)
+      to->successors[s] = &blocks[from->successors[s]->id];
+    for (ir_value *value = from->first; value; value = value->next) {
+      ir_value *twin = copy_value(kernel, values, value);
+      *twin = *value;
+      twin->next = copy_value(kernel, values, value->next);
+      twin->args = IR_NEW(kernel, ir_value *, value->count);
+      for (int i = 0; i < value->count; i++)
+        twin->args[i] = copy_value(kernel, values, value->args[i]);
+    }
+  }
+  return copy;
 }

@@ -24,6 +24,9 @@ typedef struct {
 // outside a buffer, or breaks a promise that ops.def asks of an operation.
 trace interpret(const ir_kernel *kernel, const inputs *given, int fuel);
 
+// A copy of a kernel that the passes do not change, and that lasts as long as it does.
+const ir_kernel *snapshot(ir_kernel *kernel);
+
 uint64_t mix(uint64_t a, uint64_t b);
 
 #endif

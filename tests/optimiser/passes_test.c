@@ -13,7 +13,7 @@
 enum { THREADS = 24, FUEL = 400 };
 
 static uint64_t state;
-static long ends[UNDEFINED + 1], cold_loops;
+static long ends[UNDEFINED + 1], cold_loops, premises;
 
 static int64_t below(int64_t count) {
   state = mix(state, 0);
@@ -36,15 +36,20 @@ static void pick_launch(const compiler_facts *facts, inputs *given) {
   int64_t threads = 1, room = facts->small_grid ? COMPILER_SMALL - 1 : INT64_MAX;
   for (int axis = 0; axis < 3; axis++) {
     int64_t most = axis == 2 && threads < 16 ? 64 : 1024 / threads;
-    threads *= given->queries[2][axis] = facts->block[0] ? facts->block[axis] : pick(given, 1, most);
+    threads *= given->queries[2][axis] =
+        facts->block[0] ? facts->block[axis] : pick(given, 1, most);
   }
   room /= threads;
   for (int axis = 0; axis < 3; axis++) {
     int64_t most = axis ? 65535 : INT32_MAX;
     room /= given->queries[3][axis] = pick(given, 1, most < room ? most : room);
+  }
+}
+
+static void pick_thread(inputs *given) {
+  for (int axis = 0; axis < 3; axis++)
     for (int q = 0; q < 2; q++)
       given->queries[q][axis] = q && below(3) ? 0 : pick(given, 0, given->queries[q + 2][axis] - 1);
-  }
 }
 
 static inputs pick_inputs(const ir_kernel *kernel) {
@@ -61,6 +66,44 @@ static inputs pick_inputs(const ir_kernel *kernel) {
       room /= arg[axis] ? arg[axis] : 1;
     }
   }
+  return given;
+}
+
+static void measure(const ir_kernel *kernel, const inputs *given, int64_t *measures) {
+  memcpy(measures, given->args, (size_t)kernel->arg_count * sizeof *given->args);
+  memcpy(measures + ABI_MEASURE_BLOCK, given->queries[2], sizeof given->queries[2]);
+  memcpy(measures + ABI_MEASURE_GRID, given->queries[3], sizeof given->queries[3]);
+}
+
+static bool meets_premises(const ir_kernel *kernel, const inputs *given) {
+  int64_t measures[ABI_MEASURE_COUNT] = {0};
+  measure(kernel, given, measures);
+  for (int i = 0; i < kernel->premise_count; i++)
+    if (!abi_premise_holds(&kernel->premises[i], measures)) return false;
+  return true;
+}
+
+// Takes a size down as far as the premises allow, so that one which is too weak shows as a fault.
+static void tighten(const ir_kernel *kernel, inputs *given) {
+  const abi_premise *premise = &kernel->premises[below(kernel->premise_count)];
+  const abi_term *term = &premise->terms[below(premise->count)];
+  int which = term->measures[below(term->degree)];
+  if (term->factor < 0 || which >= ABI_MEASURE_BLOCK) return;
+  int64_t *size = &given->args[which / BASE_MAX_RANK][which % BASE_MAX_RANK];
+  for (int64_t step = INT64_C(1) << 40; step > 0; step /= 2) {
+    if (step > *size) continue;
+    *size -= step;
+    if (!meets_premises(kernel, given)) *size += step;
+  }
+}
+
+// A thread of any launch that meets the premises, which those of `first` are known to do.
+static inputs pick_allowed(const ir_kernel *kernel, const inputs *first) {
+  inputs given = pick_inputs(kernel);
+  for (int tries = 0; !meets_premises(kernel, &given); tries++)
+    given = tries < 3 ? pick_inputs(kernel) : *first;
+  for (int64_t n = below(6); n > 0 && kernel->premise_count; n--) tighten(kernel, &given);
+  pick_thread(&given);
   return given;
 }
 
@@ -93,28 +136,33 @@ void __wrap_ir_optimise(ir_kernel *kernel) {
   compiler_request *request = IR_NEW(kernel, compiler_request, 1);
   *request = *kernel->request;
   request->facts = (compiler_facts){.small = below(3) ? UINT64_MAX : state, .small_grid = below(4)};
-  static const uint16_t blocks[][3] = {{0}, {0}, {0}, {1, 1, 1}, {8, 1, 1}, {4, 4, 2}, {1024, 1, 1}};
+  static const uint16_t blocks[][3] = {{0},       {0},       {0},         {1, 1, 1},
+                                       {8, 1, 1}, {4, 4, 2}, {1024, 1, 1}};
   memcpy(request->facts.block, blocks[below(sizeof blocks / sizeof *blocks)], sizeof *blocks);
   kernel->request = request;
 
-  inputs *given = IR_NEW(kernel, inputs, THREADS);
-  trace *before = IR_NEW(kernel, trace, THREADS);
-  for (int i = 0; i < THREADS; i++) {
-    given[i] = pick_inputs(kernel);
-    before[i] = interpret(kernel, &given[i], FUEL);
-    ends[before[i].end]++;
+  inputs first = pick_inputs(kernel);
+  if (below(3)) {
+    int64_t *measures = IR_NEW(kernel, int64_t, ABI_MEASURE_COUNT);
+    measure(kernel, &first, measures);
+    request->measures = measures;
   }
+  const ir_kernel *original = snapshot(kernel);
   __real_ir_optimise(kernel);
+  if (!meets_premises(kernel, &first)) ir_fail(kernel, BASE_INVALID, "it breaks its own premises");
+  premises += kernel->premise_count;
   for (int i = 0; i < kernel->block_count; i++) cold_loops += kernel->blocks[i]->cold;
   for (int i = 0; i < THREADS; i++) {
-    trace after = interpret(kernel, &given[i], 3 * FUEL);
-    const char *problem = request->checks && before[i].end == UNDEFINED
+    inputs given = pick_allowed(kernel, &first);
+    trace before = interpret(original, &given, FUEL), after = interpret(kernel, &given, 3 * FUEL);
+    ends[before.end]++;
+    const char *problem = request->checks && before.end == UNDEFINED
                               ? "it is undefined though it has checks"
-                              : compare(&before[i], &after);
+                              : compare(&before, &after);
     if (!problem) continue;
-    print_inputs(kernel, &given[i]);
+    print_inputs(kernel, &given);
     ir_fail(kernel, BASE_INVALID,
-            ir_format(kernel, "%s: at line %d before, %d after", problem, before[i].line, after.line));
+            ir_format(kernel, "%s: at line %d before, %d after", problem, before.line, after.line));
   }
 }
 
@@ -142,9 +190,11 @@ int main(int argc, char **argv) {
   bool failed = lua_pcall(L, 2, 0, 0) != LUA_OK;
   if (failed) puts(lua_tostring(L, -1));
   lua_close(L);
-  printf("threads: %ld returned, %ld faulted, %ld cut short, %ld undefined; %ld loops copied\n",
-         ends[RETURNED], ends[FAULTED], ends[CUT_SHORT], ends[UNDEFINED], cold_loops);
+  printf("threads: %ld returned, %ld faulted, %ld cut short, %ld undefined; "
+         "%ld loops copied, %ld premises\n",
+         ends[RETURNED], ends[FAULTED], ends[CUT_SHORT], ends[UNDEFINED], cold_loops, premises);
   // Programs that all faulted at once would show nothing.
-  bool varied = ends[RETURNED] > 4 * count && ends[FAULTED] > 2 * count && cold_loops > count / 20;
+  bool varied = ends[RETURNED] > 4 * count && ends[FAULTED] > 2 * count &&
+                cold_loops > count / 20 && premises > count / 4;
   return failed || (count >= 100 && !varied);
 }

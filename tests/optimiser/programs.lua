@@ -45,16 +45,23 @@ local STATEMENTS = {
   "if %w < 0 then %w = 0 elseif %w >= %L then %w = %L - 1 end", "if %c then return end",
   "floats[%k] = %c and 0.1 or -r", "floats[%k] = %e", "real = %c and -real or 0.3",
   "floats[%k] = real", "%w = %b:slice(%v, %k)[%v]", "mw.sync_threads()", "p, q = q, p", "p[%v] = %v",
+  "if %x >= 0 and %x < %L then %b[%k * %x + %k] = %v end", "%b[g] = %v", "%b[t + %k] = %v",
+  "if g < n and t < k then %b[g * k + t] = %v end", "%b[mw.block_idx_x()] = %v", "%b[%L - %k] = %v",
+  "if t < n then %b[(%L + %k) * t + %k] = %v end", "%b[mw.global_id() // (%k + 1)] = %v",
+  "like[%x][t] = m[%x][t]", "like[g][%x] = m[g - %k][%x + %k] + m[g][%x] + m[g + %k][%x - %k]",
+  "assert(%L <= %v + %k)", "assert(#a == #b)",
 }
 local IN_LOOPS = {
   "%b[%i] = %v", "%w = %w + %b[%i + %k]", "%w = %w ~ %b[%v * %v + %i]", "%w = m[%v][%i]",
   "%w = m[%i][%v]", "%w = %b[%v - %i]", "%w = %b[%k * %i + %v]", "%w = %b[#%b - 1 - %i]",
-  "cube[%v][%i][%v] = %i", "out[%k] = %i", "%w = %i // %v",
+  "cube[%v][%i][%v] = %i", "out[%k] = %i", "%w = %i // %v", "own[%i + %k] = %v",
+  "%b[%i * %L + %i] = %v", "%b[%i // 2] = %v",
 }
 local LOOPS = {
   "for %n = 0, %L - 1 do", "for %n = 0, %L - 1 do", "for %n = 0, %k do", "for %n = %v, %v do",
   "for %n = %e, %e do", "for %n = %v, %L - %k, %k + 1 do", "for %n = %L - 1, 0, -1 do",
   "for %n = %v, %k, -1 - %k do", "for %n = %v, %L - 1, %v do", "for %n = %v, %K, %K do",
+  "for %n = %k, 5 + %k, 2 + %k do", "for %n = 5 + %k, -%k, -2 - %k do",
 }
 local WHILES = {
   {"%n < %L", "%n + %k + 1"}, {"%n > 0", "%n // 2"}, {"%n < %v", "%n * 2 + 1"}, {"%c", "%e"},
@@ -128,7 +135,7 @@ local function block(depth)
 end
 
 local HEAD = [[local mw, steps = ..., {-1, 0, 2, 9}
-return function(a, b, bytes, words, out, floats, m, cube, n, k, r)
+return function(a, b, bytes, words, out, floats, m, like, cube, n, k, r)
 local own, p, q, real, flag = mw.shared("i64", 8), a, b, mw.f64(0.7), n < k
 local g, t, u, v = mw.global_x(), mw.thread_idx_x(), k, 1]]
 
@@ -136,7 +143,7 @@ mw.use("lua")
 local function vector(dtype) return mw.zeros(dtype, 1) end
 local arguments = {
   vector "i32", vector "i32", vector "u8", vector "u32", vector "i64", vector "f32",
-  mw.zeros("i64", 1, 1), mw.zeros("i16", 1, 1, 1), 1, 1, 0.5,
+  mw.zeros("i64", 1, 1), mw.zeros("i64", 1, 1), mw.zeros("i16", 1, 1, 1), 1, 1, 0.5,
 }
 
 return function(seed)
