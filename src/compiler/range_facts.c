@@ -124,6 +124,8 @@ static bool add_value(range_state *state, sum *to, int64_t factor, const ir_valu
                       int *budget) {
   if (factor > MAX_FACTOR || factor < -MAX_FACTOR) return false;
   if (ir_is_constant(value)) return add_constant(to, factor, value->integer);
+  if (value->op == IR_CONVERT && value->type == IR_I64 && value->args[0]->op == IR_PARAM)
+    value = value->args[0];
   if (range_info_of(state, value)->exact && --*budget >= 0) {
     if (value->op == IR_ADD || value->op == IR_SUB)
       return add_value(state, to, factor, value->args[0], budget) &&

@@ -24,7 +24,7 @@ typedef struct {
 int range_measure(const ir_kernel *kernel, const ir_value *value) {
   if (value->op == IR_BLOCK_DIM) return ABI_MEASURE_BLOCK + value->variant;
   if (value->op == IR_GRID_DIM) return ABI_MEASURE_GRID + value->variant;
-  if (value->op != IR_PARAM || value->type != IR_I64 || range_of_leaf(kernel, value).low < 0)
+  if (value->op != IR_PARAM || !ir_is_integer(value->type) || range_of_leaf(kernel, value).low < 0)
     return -1;
   if (value->param.kind == ABI_PARAM_SHARED_BYTES) return ABI_MEASURE_SHARED;
   return BASE_MAX_RANK * value->param.arg + value->param.axis;
