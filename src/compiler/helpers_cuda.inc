@@ -106,17 +106,12 @@ template <class T> MW_INLINE void mw_atomic_store(T *cell, T v) {
   mw_release(cell, mw_recast<mw_word<T>>(v));
 }
 //@ mw_vector mw_load_vector mw_store_vector
-template <class T> union mw_vector {
-  T at[16 / sizeof(T)];
-  uint4 bits;
-};
+template <class T> struct __align__(16) mw_vector { T at[16 / sizeof(T)]; };
 template <class T> MW_INLINE mw_vector<T> mw_load_vector(const T *first) {
-  mw_vector<T> vector;
-  vector.bits = *(const uint4 *)first;
-  return vector;
+  return *(const mw_vector<T> *)first;
 }
 template <class T> MW_INLINE void mw_store_vector(T *first, mw_vector<T> vector) {
-  *(uint4 *)first = vector.bits;
+  *(mw_vector<T> *)first = vector;
 }
 //@ mw_thread_rank mw_block_size
 MW_INLINE unsigned mw_thread_rank() {
