@@ -18,6 +18,9 @@ typedef struct {
   const void *buffer_metatable, *config_metatable, *kernel_metatable;
 } bind_state;
 
+// Pushes the module, which the first call makes.
+void bind_open(lua_State *L);
+
 // The state of `L`, or NULL before luaopen_moonwarp. It does not raise.
 bind_state *bind_find_state(lua_State *L);
 // The state, in a function registered by bind_define or bind_functions, where it is upvalue 1.

@@ -10,6 +10,7 @@ const rt_view *bind_new_buffer(lua_State *L, bind_state *state, rt_device *devic
   base_error error;
   if (!rt_view_describe(&described, dtype, rank, shape, &error)) bind_raise(L, &error);
   bind_charge(L, state, described.bytes + 256);
+  if (state->restricted) flags |= RT_ZEROED; // or it could hold what the host has freed
   rt_view *view = bind_blank_buffer(L);
   *view = described;
   for (int tries = 0; !rt_view_allocate(view, device, flags, &error);)

@@ -11,6 +11,11 @@ typedef struct {
 
 #include "bind/builtin_modules.h"
 
+// A registry key.
+static const char globals_key = 0;
+
+void bind_builtin_set_globals(lua_State *L) { lua_rawsetp(L, LUA_REGISTRYINDEX, &globals_key); }
+
 // A loader for `require`: its first argument is the module's name.
 static int load_module(lua_State *L) {
   const char *name = luaL_checkstring(L, 1);
@@ -19,6 +24,10 @@ static int load_module(lua_State *L) {
   if (!module->name) return luaL_error(L, "no built-in module '%s'", name);
   if (luaL_loadbufferx(L, module->source, module->size, module->chunk_name, "t") != LUA_OK)
     return lua_error(L);
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &globals_key) == LUA_TNIL)
+    lua_pop(L, 1);
+  else
+    lua_setupvalue(L, -2, 1);
   lua_pushvalue(L, 1);
   lua_call(L, 1, 1);
   return 1;

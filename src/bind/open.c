@@ -113,9 +113,8 @@ static void make_state(lua_State *L) {
   lua_rawsetp(L, LUA_REGISTRYINDEX, &state_key);
 }
 
-int luaopen_moonwarp(lua_State *L) {
-  luaL_checkversion(L);
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &module_key) == LUA_TTABLE) return 1;
+void bind_open(lua_State *L) {
+  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &module_key) == LUA_TTABLE) return;
   if (!bind_find_state(L)) make_state(L);
   lua_newtable(L);
   for (size_t i = 0; i < sizeof areas / sizeof *areas; i++) areas[i](L);
@@ -128,5 +127,4 @@ int luaopen_moonwarp(lua_State *L) {
   lua_pop(L, 1);
   lua_pushvalue(L, -1);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &module_key);
-  return 1;
 }

@@ -61,6 +61,7 @@ static recorder *get_recorder(lua_State *L) {
 // mw.trace(on)
 static int trace(lua_State *L) {
   luaL_checktype(L, 1, LUA_TBOOLEAN);
+  if (bind_get_state(L)->restricted) bind_error(L, "tracing is not allowed in restricted mode");
   set_recording(get_recorder(L), lua_toboolean(L, 1));
   return 0;
 }

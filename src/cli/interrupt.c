@@ -13,7 +13,7 @@ enum { PRESSES_TO_QUIT = 3 };
 
 // A signal handler can reach nothing but globals.
 static lua_State *volatile running; // the main thread, or the coroutine that it is waiting for
-static mw_runtime *runtime;
+static mw_state *runtime;
 static pthread_t owner;
 static volatile sig_atomic_t armed, presses;
 
@@ -84,7 +84,7 @@ int __wrap_lua_resume(lua_State *L, lua_State *from, int arg_count, int *result_
 
 void cli_interrupt_install(lua_State *L) {
   running = L;
-  runtime = mw_runtime_of(L);
+  runtime = mw_state_of(L);
   owner = pthread_self();
   // A shell starts a background job with SIGINT ignored, and means it to stay so.
   struct sigaction action = {.sa_handler = on_signal}, old;
@@ -103,11 +103,17 @@ static int add_traceback(lua_State *L) {
   return 1;
 }
 
+static int raise_fault(lua_State *L) {
+  if (mw_sync(runtime) == MW_OK) return 0;
+  lua_pushstring(L, mw_message(runtime));
+  return lua_error(L);
+}
+
 // Launches are asynchronous, so a call is not over until its kernels are. If it has failed
 // already, its own error is the one to keep.
 static int wait_for_kernels(lua_State *L, int base, int status) {
   if (!lua_checkstack(L, 2)) return status;
-  lua_pushcfunction(L, mw_wait);
+  lua_pushcfunction(L, raise_fault);
   int waited = lua_pcall(L, 0, 0, 0);
   if (waited == LUA_OK) return status;
   if (status == LUA_OK) lua_copy(L, -1, base + 1);

@@ -119,6 +119,7 @@ static bool open_device(rt_context *context, const char *name, rt_open_request r
   device->context = context;
   device->backend = backend;
   device->synchronous = !backend->stream_sync;
+  device->hosted = request.stream != NULL;
   device->live.previous = device->live.next = &device->live;
   device->dead.previous = device->dead.next = &device->dead;
   device->epoch = 1;
@@ -145,6 +146,11 @@ bool rt_device_adopt(rt_context *context, const char *name, void *host_context, 
                      rt_device **device, base_error *error) {
   rt_open_request request = {.context = host_context, .stream = host_stream};
   return open_device(context, name, request, true, device, error);
+}
+
+bool rt_device_join(rt_device *device, base_error *error) {
+  return !device->hosted || device->lost || rt_context_forked(device->context) ||
+         rt_lane_order(device, device->lanes[0], NULL, 0, true, error);
 }
 
 rt_device *rt_device_next(rt_context *context, const rt_device *device) {

@@ -73,7 +73,7 @@ struct rt_device {
   void *self;
   rt_device_info info;
   char name[32];
-  bool synchronous, lost, owns_report, has_deferred;
+  bool synchronous, hosted, lost, owns_report, has_deferred;
   rt_object live, dead;
   uint64_t epoch; // counts the times that all work was known to be done
   rt_use fence;   // the last launch that could touch any memory

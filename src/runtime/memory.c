@@ -220,6 +220,7 @@ bool rt_view_borrow(rt_view *view, rt_device *device, rt_address address,
     return rt_device_failed(device);
   }
   memory->origin = RT_BORROWED;
+  if (device->synchronous) memory->host = rt_pointer(address);
   memory->bytes = view->bytes;
   memory->release = release;
   memory->user = user;

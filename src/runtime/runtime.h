@@ -64,6 +64,9 @@ bool rt_device_open(rt_context *context, const char *name, rt_device **device, b
 // Opens a device in a host application's context and stream. It must not be open yet.
 bool rt_device_adopt(rt_context *context, const char *name, void *host_context, void *host_stream,
                      rt_device **device, base_error *error);
+// On a host application's stream, puts a point that follows all work so far and that all later work
+// follows. Without such a stream it does nothing.
+bool rt_device_join(rt_device *device, base_error *error);
 // The open devices: the first, given NULL, and then each next one.
 rt_device *rt_device_next(rt_context *context, const rt_device *device);
 const char *rt_device_name(const rt_device *device);

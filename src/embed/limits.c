@@ -1,0 +1,139 @@
+// Limits on memory and time, and interrupts.
+#include "embed/embed.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { INSTRUCTIONS_BETWEEN_LOOKS = 1000 };
+
+// A limit past this is never reached, and would overflow a time_t.
+static const double FOREVER = 1e9;
+
+void *embed_allocate(void *user, void *block, size_t old_size, size_t size) {
+  mw_state *state = user;
+  if (!block) old_size = 0;
+  uint64_t others = state->lua_bytes - old_size, limit = state->lua_limit;
+  if (limit && size > old_size && (size > limit || others > limit - size)) return NULL;
+  if (!size) free(block);
+  block = size ? realloc(block, size) : NULL;
+  if (block || !size) state->lua_bytes = others + size;
+  return block;
+}
+
+bool embed_is_stopping(const mw_state *state) { return state->expired || state->interrupted; }
+
+// Once it stops a coroutine it does so at every instruction, so that no pcall can carry on.
+static void look_up(lua_State *L, lua_Debug *unused) {
+  (void)unused;
+  void *state;
+  lua_getallocf(L, &state);
+  if (!embed_is_stopping(state)) {
+    if (lua_gethookcount(L) == 1) embed_watch(L);
+    return;
+  }
+  lua_sethook(L, look_up, LUA_MASKCOUNT, 1);
+  luaL_where(L, 0);
+  lua_pushliteral(L, "interrupted");
+  lua_concat(L, 2);
+  lua_error(L);
+}
+
+void embed_watch(lua_State *L) {
+  lua_sethook(L, look_up, LUA_MASKCOUNT, INSTRUCTIONS_BETWEEN_LOOKS);
+}
+
+mw_status mw_set_limits(mw_state *state, uint64_t lua_bytes, uint64_t buffer_bytes,
+                        double seconds) {
+  mw_status status = embed_ready(state);
+  if (status != MW_OK) return status;
+  if (!(seconds >= 0))
+    return embed_fail(state, MW_INVALID, "the time limit must be 0 or more, not %g", seconds);
+  if (!state->owns_lua && (lua_bytes || seconds > 0))
+    return embed_fail(state, MW_INVALID,
+                      "only a state from mw_open can limit Lua's memory and time");
+  state->lua_limit = lua_bytes;
+  state->time_limit = seconds;
+  rt_context_settings(state->context)->memory_limit = buffer_bytes;
+  if (seconds > 0) embed_watch(state->L);
+  return MW_OK;
+}
+
+void mw_interrupt(mw_state *state) {
+  if (!state) return;
+  state->interrupted = true;
+  rt_interrupt(state->context);
+}
+
+// An interrupt that comes meanwhile must not be lost.
+static void resume_kernels(mw_state *state) {
+  rt_resume(state->context);
+  if (state->interrupted) rt_interrupt(state->context);
+}
+
+void mw_resume(mw_state *state) {
+  if (!state) return;
+  state->interrupted = false;
+  resume_kernels(state);
+}
+
+static void *keep_watch(void *argument) {
+  mw_state *state = argument;
+  embed_watchdog *dog = &state->watchdog;
+  pthread_mutex_lock(&dog->lock);
+  while (!dog->dismissed && pthread_cond_timedwait(&dog->wake, &dog->lock, &dog->deadline) == 0)
+    continue;
+  bool expired = !dog->dismissed;
+  pthread_mutex_unlock(&dog->lock);
+  if (expired) {
+    state->expired = true;
+    rt_interrupt(state->context);
+  }
+  return NULL;
+}
+
+static void put_away(embed_watchdog *dog) {
+  pthread_cond_destroy(&dog->wake);
+  pthread_mutex_destroy(&dog->lock);
+  dog->running = false;
+}
+
+// A thread for each call costs some microseconds, and leaves nothing behind for a fork or dlclose.
+mw_status embed_watchdog_start(mw_state *state) {
+  if (state->time_limit == 0 || state->time_limit > FOREVER) return MW_OK;
+  embed_watchdog *dog = &state->watchdog;
+  double end = rt_clock() + state->time_limit;
+  time_t seconds = (time_t)end;
+  *dog = (embed_watchdog){.lock = PTHREAD_MUTEX_INITIALIZER,
+                          .deadline = {seconds, (long)((end - (double)seconds) * 1e9)},
+                          .running = true};
+  pthread_condattr_t monotonic;
+  pthread_condattr_init(&monotonic);
+  pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+  pthread_cond_init(&dog->wake, &monotonic);
+  pthread_condattr_destroy(&monotonic);
+
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  int code = pthread_create(&dog->thread, NULL, keep_watch, state);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  if (code == 0) return MW_OK;
+  put_away(dog);
+  return embed_fail(state, MW_NO_MEMORY, "cannot start the thread that keeps the time limit: %s",
+                    strerror(code));
+}
+
+bool embed_watchdog_stop(mw_state *state) {
+  embed_watchdog *dog = &state->watchdog;
+  if (!dog->running) return false;
+  pthread_mutex_lock(&dog->lock);
+  dog->dismissed = true;
+  pthread_cond_signal(&dog->wake);
+  pthread_mutex_unlock(&dog->lock);
+  pthread_join(dog->thread, NULL);
+  put_away(dog);
+  if (!atomic_exchange(&state->expired, false)) return false;
+  resume_kernels(state);
+  return true;
+}

@@ -1,0 +1,139 @@
+// The frame round each call: no Lua error gets out, and a failure becomes a status and a message.
+#include "embed/embed.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const char *mw_message(const mw_state *state) {
+  return state ? state->failure.message
+               : "there is no state: mw_open ran out of memory, or had wrong arguments";
+}
+
+mw_status embed_fail(mw_state *state, mw_status status, const char *format, ...) {
+  va_list args;
+  va_start(args, format);
+  vsnprintf(state->failure.message, sizeof state->failure.message, format, args);
+  va_end(args);
+  return status;
+}
+
+static mw_status status_of(const base_error *error) {
+  switch (error->status) {
+  case BASE_INVALID: return MW_INVALID;
+  case BASE_NO_MEMORY: return MW_NO_MEMORY;
+  case BASE_INTERRUPTED: return MW_INTERRUPTED;
+  default: return MW_ERROR;
+  }
+}
+
+mw_status embed_report(mw_state *state, const base_error *error) {
+  return embed_fail(state, status_of(error), "%s", error->message);
+}
+
+int embed_raise(lua_State *L, mw_state *state, const base_error *error) {
+  lua_pushstring(L, error->message);
+  state->verdict = status_of(error);
+  return lua_error(L);
+}
+
+int embed_refuse(lua_State *L, mw_state *state, const char *format, ...) {
+  base_error error = {.status = BASE_INVALID};
+  va_list args;
+  va_start(args, format);
+  vsnprintf(error.message, sizeof error.message, format, args);
+  va_end(args);
+  return embed_raise(L, state, &error);
+}
+
+mw_status embed_ready(mw_state *state) {
+  if (!state) return MW_INVALID;
+  if (!state->L || !state->bind->context)
+    return embed_fail(state, MW_INVALID, "the state is closed");
+  if (state->in_callback)
+    return embed_fail(state, MW_INVALID, "a callback cannot call into the state that called it");
+  embed_handles_sweep(state);
+  return MW_OK;
+}
+
+typedef struct {
+  mw_state *state;
+  embed_body body;
+  void *job;
+  int outputs;
+} errand;
+
+static int run_errand(lua_State *L) {
+  const errand *task = lua_touserdata(L, -1);
+  lua_pop(L, 1);
+  task->body(L, task->state, task->job);
+  return task->outputs;
+}
+
+static int spell_error(lua_State *L) {
+  if (lua_isstring(L, 1) || luaL_getmetafield(L, 1, "__tostring") != LUA_TNIL)
+    luaL_tolstring(L, 1, NULL);
+  else
+    lua_pushfstring(L, "(error object is a %s value)", luaL_typename(L, 1));
+  return 1;
+}
+
+// A script passes errors on as strings, so one for want of memory is known by its words.
+static mw_status judge(const mw_state *state, const char *message) {
+  if (state->verdict != MW_OK) return state->verdict;
+  if (state->interrupted) return MW_INTERRUPTED;
+  return strstr(message, "not enough memory") ? MW_NO_MEMORY : MW_ERROR;
+}
+
+mw_status embed_protect(mw_state *state, lua_State *L, embed_body body, void *job, int inputs,
+                        int outputs) {
+  if (!lua_checkstack(L, 3 + outputs)) {
+    lua_pop(L, inputs);
+    return embed_fail(state, MW_NO_MEMORY, "not enough memory");
+  }
+  int handler = lua_gettop(L) - inputs + 1;
+  errand task = {state, body, job, outputs};
+  lua_pushcfunction(L, spell_error);
+  lua_pushcfunction(L, run_errand);
+  lua_rotate(L, handler, 2);
+  lua_pushlightuserdata(L, &task);
+  state->depth++;
+  int result = lua_pcall(L, inputs + 1, outputs, handler);
+  state->depth--;
+  lua_remove(L, handler);
+  if (result == LUA_OK) return MW_OK;
+  const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "unknown error";
+  mw_status status = embed_fail(state, judge(state, message), "%s", message);
+  state->verdict = MW_OK;
+  lua_pop(L, 1);
+  return status;
+}
+
+mw_status embed_run(mw_state *state, embed_body body, void *job) {
+  mw_status status = embed_ready(state);
+  return status != MW_OK ? status : embed_protect(state, state->L, body, job, 0, 0);
+}
+
+// Passes on `status`, unless that is MW_OK and this fails.
+static mw_status join_streams(mw_state *state, mw_status status) {
+  base_error error;
+  for (rt_device *device = NULL; (device = rt_device_next(state->context, device));)
+    if (!rt_device_join(device, &error) && status == MW_OK) status = embed_report(state, &error);
+  return status;
+}
+
+mw_status embed_work(mw_state *state, embed_body body, void *job) {
+  mw_status status = embed_ready(state);
+  if (status != MW_OK) return status;
+  if (state->depth) return embed_protect(state, state->L, body, job, 0, 0);
+  status = join_streams(state, MW_OK);
+  if (status == MW_OK) status = embed_watchdog_start(state);
+  if (status != MW_OK) return status;
+  double limit = state->time_limit;
+  status = join_streams(state, embed_protect(state, state->L, body, job, 0, 0));
+  if (!embed_watchdog_stop(state)) return status;
+  // The message of the error that stopped the script says where it was.
+  const char *end = status == MW_OK ? NULL : strstr(state->failure.message, ": interrupted");
+  base_fail(&state->failure, BASE_INTERRUPTED, "%.*sstopped at the time limit of %g seconds",
+            end ? (int)(end + 2 - state->failure.message) : 0, state->failure.message, limit);
+  return MW_TIMED_OUT;
+}
