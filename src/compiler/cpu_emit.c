@@ -68,6 +68,8 @@ static void write_operand(emitter *e, const ir_value *value, int precedence) {
                                                   : NULL;
   if (query)
     cgen_write(c, "((%t)%s%s)", value, query, AXES[value->variant]);
+  else if (value->op == IR_BLOCK_DIM)
+    cgen_write(c, "((%t)mw_strip_%s)", value, AXES[value->variant - CGEN_STRIP]);
   else if (value->op == IR_CLUSTER_RANK)
     cgen_write(c, "((%t)mw_self->cluster_rank)", value);
   else if (value->op == IR_PARAM || (value->op == IR_ADDRESS && value->space == IR_TABLE))
@@ -184,9 +186,23 @@ static bool buffers_are_private(const cgen *c) {
   return c->kernel->request->facts.distinct;
 }
 
+// A fault names a block and a thread in it, which are not a strip's.
+static void write_fault_macro(cgen *c) {
+  const uint16_t *block = c->kernel->request->facts.block;
+  cgen_write(c, "#define mw_faulting_thread ");
+  if (c->abreast)
+    cgen_write(c, "(mw_self->index[0] += mw_t / %d, (mw_strip_z * %d + mw_strip_y) * %d + mw_t %% %d)\n",
+               block[0], block[1], block[0], block[0]);
+  else
+    cgen_write(c, "mw_t\n");
+}
+
 void cgen_open_block(cgen *c) {
-  cgen_write(c, "} mw_memory;\n\nstatic inline void mw_block(mw_task *mw_self, "
+  cgen_write(c, "} mw_memory;\n");
+  write_fault_macro(c);
+  cgen_write(c, "\nstatic inline void mw_block(mw_task *mw_self, "
                 "mw_memory *restrict mw_frame, void *restrict mw_dynamic");
+  if (c->abreast) cgen_write(c, ",\n    int mw_strip_x, int mw_strip_y, int mw_strip_z");
   bool private = buffers_are_private(c);
   for (int i = 0; i < c->e->program->param_count; i++) {
     const ir_value *param = c->e->params[i];
@@ -200,6 +216,32 @@ void cgen_open_block(cgen *c) {
                AXES[axis], axis, AXES[axis], axis);
 }
 
+static void write_call(cgen *c, const char *strip) {
+  cgen_write(c, "mw_block(mw_self, mw_self->frame, mw_self->dynamic_shared%s", strip);
+  for (int i = 0; i < c->e->program->param_count; i++)
+    if (c->e->params[i]) cgen_write(c, ", %n", c->e->params[i]);
+  cgen_write(c, ");\n");
+}
+
+static void write_blocks(cgen *c) {
+  cgen_write(c, "for (unsigned mw_left = mw_self->count;; mw_self->index[0]++) {\n");
+  write_call(c, "");
+  cgen_write(c, "if (!--mw_left || *mw_self->stop) return;\n}\n");
+}
+
+static void write_strips(cgen *c) {
+  const uint16_t *block = c->kernel->request->facts.block;
+  cgen_write(c,
+             "const unsigned mw_from = mw_self->index[0], mw_end = mw_from + mw_self->count;\n"
+             "for (int mw_z = 0; mw_z < %d; mw_z++)\nfor (int mw_y = 0; mw_y < %d; mw_y++)\n"
+             "for (unsigned mw_at = mw_from; mw_at < mw_end; mw_at += %d) {\n"
+             "const int mw_length = mw_end - mw_at < %d ? (mw_end - mw_at) * %d : %d;\n"
+             "mw_self->index[0] = mw_at;\n",
+             block[2], block[1], c->abreast, c->abreast, block[0], c->threads);
+  write_call(c, ", mw_length, mw_y, mw_z");
+  cgen_write(c, "if (*mw_self->stop) return;\n}\n");
+}
+
 static void write_run(cgen *c) {
   const abi_program *program = c->e->program;
   cgen_write(c, "}\n\nstatic void mw_run(mw_task *mw_self) {\n");
@@ -209,11 +251,11 @@ static void write_run(cgen *c) {
     const char *type = param->type == IR_POINTER ? "void *" : element_type(program->params[i].type);
     cgen_write(c, "%t %n = *(%s *)mw_self->params[%d];\n", param, param, type, i);
   }
-  cgen_write(c, "for (unsigned mw_left = mw_self->count;; mw_self->index[0]++) {\n"
-                "mw_block(mw_self, mw_self->frame, mw_self->dynamic_shared");
-  for (int i = 0; i < program->param_count; i++)
-    if (c->e->params[i]) cgen_write(c, ", %n", c->e->params[i]);
-  cgen_write(c, ");\nif (!--mw_left || *mw_self->stop) return;\n}\n}\n\n");
+  if (c->abreast)
+    write_strips(c);
+  else
+    write_blocks(c);
+  cgen_write(c, "}\n\n");
 }
 
 static const char *wait_of(const ir_value *pause) {
@@ -260,6 +302,7 @@ void emit_c(emitter *e) {
   e->operand = write_operand;
   e->dialect = c;
   cgen_lower(c);
+  cgen_form_strips(c);
   for (int i = 0; i < c->kernel->block_count; i++) c->loops |= c->kernel->blocks[i]->loop != NULL;
   if (!cgen_lockstep(c)) cgen_threads(c);
   write_run(c);

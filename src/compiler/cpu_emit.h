@@ -16,6 +16,8 @@ enum {
   CGEN_MULTIPLY_ADD = -1, // IR_MATH: x * y + z, fused if the processor can
   CGEN_HELD = -1,         // IR_CONVERT: a plain copy
   CGEN_RANK = 3,          // IR_THREAD_IDX: the thread's number in its block
+  CGEN_STRIP = 3, // IR_BLOCK_DIM, plus an axis: a strip's length, and then its threads' y and z
+  CGEN_PREFETCH = -1, // IR_LOAD, with no result: a hint that a row's elements will be wanted
 };
 
 typedef struct cgen cgen;
@@ -23,7 +25,8 @@ typedef struct cgen cgen;
 struct cgen {
   emitter *e;
   ir_kernel *kernel;
-  int size[3], threads; // of a block
+  int size[3], threads; // of a block, or of a strip
+  int abreast; // the blocks that a strip crosses, or 0
   int depth;            // of braces
   bool loops;
   const ir_value **pauses; // the values at which threads hand control to the device
@@ -50,8 +53,14 @@ void cgen_fuse(cgen *c);
 ir_value *cgen_insert(cgen *c, ir_block *block, ir_value *before, ir_op op, ir_type type, int count,
                       ir_value *const *args);
 
+// Puts an empty block on an edge.
+ir_block *cgen_split_edge(cgen *c, ir_block *from, ir_block *to);
+
 // Whether a loop needs no look at the stop flag: it is innermost, and its few turns are known.
 bool cgen_is_brief(const cgen *c, const ir_block *header);
+
+// cpu_strip.c: if it helps, makes `mw_block` run a strip of threads in place of a block.
+void cgen_form_strips(cgen *c);
 
 // cpu_emit.c
 

@@ -107,7 +107,7 @@ static void write_edge(lockstep *l, const ir_block *from, const ir_block *to, co
       cgen_write(c, "mw_group%d.bits = mw_due%d ? mw_group%d.bits | %s.bits : %s.bits;\n", to->id,
                  to->id, to->id, group, group);
     else if (target->head == to)
-      cgen_write(c, "mw_group%d = %s;\n", to->id, group);
+      cgen_write(c, "mw_group%d.bits = %s.bits;\n", to->id, group);
     cgen_write(c, "mw_due%d = 1;\n", to->id);
   }
   cgen_write(c, "}\n");
@@ -235,6 +235,7 @@ bool cgen_lockstep(cgen *c) {
   cgen_analyse(l);
   cgen_split_counters(l);
   if (!meetings_are_whole(l) || !cgen_plan(l)) return false;
+  cgen_unroll(l);
   cgen_fuse(c);
   cgen_prepare(l);
   cgen_plan(l);

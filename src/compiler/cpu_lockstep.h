@@ -98,6 +98,10 @@ static inline bool cgen_is_held(const ir_value *value) {
   return value->op == IR_CONVERT && value->variant == CGEN_HELD;
 }
 
+static inline bool cgen_is_prefetch(const ir_value *value) {
+  return value->op == IR_LOAD && value->variant == CGEN_PREFETCH;
+}
+
 #define CGEN_EACH_PHI(block, phi)                                                                  \
   for (ir_value *phi = (block)->first; (phi) && (phi)->op == IR_PHI; (phi) = (phi)->next)
 
@@ -116,6 +120,12 @@ cgen_spread cgen_spread_at(const lockstep *l, const ir_value *value, const ir_bl
 void cgen_split_counters(lockstep *l);
 void cgen_prepare(lockstep *l);
 
+// cpu_unroll.c: it needs a plan, and leaves an analysis without one.
+void cgen_unroll(lockstep *l);
+
+// cpu_prefetch.c: it needs an analysis, and leaves that stale.
+void cgen_add_prefetches(lockstep *l);
+
 // cpu_plan.c: cuts the blocks into segments and places the values. Returns whether the form is
 // likely to beat running each thread in turn.
 bool cgen_plan(lockstep *l);
@@ -133,10 +143,13 @@ void cgen_write_operand(cgen *c, const ir_value *value);
 // The name of the mw_group that runs a block.
 const char *cgen_group(const lockstep *l, const ir_block *block);
 
-// cpu_span.c: whether bounds over the whole block can be found for a condition or a check. The
-// second declares what it needs and then `name`, which is 1 if every thread of the block passes
-// `tests`; for a condition, it is 0 if none does. Else it is -1.
+// cpu_span.c: whether bounds over the whole block can be found for a condition or a check.
 bool cgen_has_span(const lockstep *l, const ir_value *test);
-void cgen_write_verdict(lockstep *l, const char *name, const ir_value *const *tests, int count);
+
+// Sets `mw_verdict` to 1 if every thread of the block passes the checks, and else to -1.
+void cgen_judge_checks(lockstep *l, const ir_value *const *checks, int count);
+
+// Sets `mw_taken` to the threads that take the segment's branch, or else `mw_verdict` to -1.
+void cgen_judge_branch(lockstep *l);
 
 #endif

@@ -10,6 +10,16 @@ ir_value *cgen_insert(cgen *c, ir_block *block, ir_value *before, ir_op op, ir_t
   return value;
 }
 
+ir_block *cgen_split_edge(cgen *c, ir_block *from, ir_block *to) {
+  ir_block *edge = from->successors[from->successors[0] != to] = ir_new_block(c->kernel);
+  IR_PUSH(c->kernel, ir_block *, edge->predecessors, edge->predecessor_count,
+          edge->predecessor_capacity, from);
+  to->predecessors[ir_edge_index(from, to)] = edge;
+  edge->exit = IR_JUMP;
+  edge->successors[0] = to;
+  return edge;
+}
+
 // A vector's index is a multiple of its length, so adding to it cannot wrap.
 static ir_value *element_index(cgen *c, ir_value *access, int element) {
   ir_value *first = access->args[1];

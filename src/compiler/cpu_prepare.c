@@ -12,6 +12,16 @@ static ir_value *binary(cgen *c, ir_block *block, ir_value *before, ir_op op, ir
   return cgen_insert(c, block, before, op, a->type, 2, (ir_value *[]){a, b});
 }
 
+// Whether it is made of indices and sizes in a way that cannot give a negative number.
+static bool is_natural(const ir_value *value, int depth) {
+  if (ir_is_constant(value)) return value->integer >= 0;
+  if (value->op == IR_PARAM) return value->param.kind == ABI_PARAM_DIM;
+  if (ir_has(value, IR_LEAF)) return true;
+  bool grows = value->op == IR_ADD || value->op == IR_MUL || value->op == IR_SHL;
+  return grows && value->no_wrap && depth > 0 && is_natural(value->args[0], depth - 1) &&
+         is_natural(value->args[1], depth - 1);
+}
+
 // A counter that starts at each thread's own number and takes the same steps in all, as in a
 // grid-stride loop, is that start plus one scalar counter.
 static bool split_counter(lockstep *l, ir_value *phi) {
@@ -28,7 +38,10 @@ static bool split_counter(lockstep *l, ir_value *phi) {
   ir_value *gone = cgen_insert(l->c, header, phi, IR_PHI, phi->type, 2, NULL);
   gone->args[entry] = ir_integer(l->c->kernel, phi->type, 0);
   gone->args[!entry] = binary(l->c, next->block, next, next->op, gone, step);
-  ir_replace(phi, binary(l->c, header, first_statement(header), IR_ADD, start, gone));
+  ir_value *sum = binary(l->c, header, first_statement(header), IR_ADD, start, gone);
+  // The scalar then lies between 0 and the counter.
+  sum->no_wrap = next->no_wrap && next->op == IR_ADD && is_natural(start, 4) && is_natural(step, 4);
+  ir_replace(phi, sum);
   return true;
 }
 
@@ -59,13 +72,7 @@ static void split_edges(lockstep *l) {
     ir_block *from = kernel->blocks[i];
     for (int s = 0; from->exit == IR_BRANCH && s < 2; s++) {
       ir_block *to = from->successors[s];
-      if (cgen_block_of(l, to)->quiet || !needs_moves(l, to)) continue;
-      ir_block *edge = from->successors[s] = ir_new_block(kernel);
-      IR_PUSH(kernel, ir_block *, edge->predecessors, edge->predecessor_count,
-              edge->predecessor_capacity, from);
-      to->predecessors[ir_edge_index(from, to)] = edge;
-      edge->exit = IR_JUMP;
-      edge->successors[0] = to;
+      if (!cgen_block_of(l, to)->quiet && needs_moves(l, to)) cgen_split_edge(l->c, from, to);
     }
   }
   ir_analyse_flow(kernel);
@@ -118,6 +125,8 @@ static void interleave(lockstep *l, ir_value *access) {
 
 void cgen_prepare(lockstep *l) {
   split_edges(l);
+  cgen_analyse(l);
+  cgen_add_prefetches(l);
   cgen_analyse(l);
   hold_loop_results(l);
   CGEN_EACH_VALUE(l->c->kernel, value) {

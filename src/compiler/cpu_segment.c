@@ -5,6 +5,11 @@
 // there, made again from the thread's indices, or read from its array.
 #include "compiler/cpu_lockstep.h"
 
+enum {
+  LINE_BYTES = 64, // of the cache
+  LIGHT = 16, // operations in a segment whose lanes are worth unrolling
+};
+
 typedef enum {
   FIRST_LANE,  // of a full row: the values that are linear along it, and its checks
   OTHER_LANES, // the rest of that row's values
@@ -90,6 +95,13 @@ static void check_row(lockstep *l, const ir_value *check) {
   cgen_write(c, ")) goto mw_singly%d;\n", l->labels);
 }
 
+static void write_prefetch(lockstep *l, const ir_value *hint) {
+  if (!cgen_spread_at(l, hint->args[1], hint->block).linear) return;
+  define(l, hint->args[1], FIRST_LANE);
+  for (int at = 0; at < l->width * base_dtypes[hint->args[0]->dtype].size; at += LINE_BYTES)
+    cgen_write(l->c, "__builtin_prefetch((char *)(%v + %v) + %d);\n", hint->args[0], hint->args[1], at);
+}
+
 static void write_spill(lockstep *l, const ir_value *array, const ir_value *value, bool masked) {
   if (masked)
     cgen_write(l->c,
@@ -126,6 +138,8 @@ static void write_stretch(lockstep *l, stretch where) {
       if (where == EACH_THREAD && cgen_value_of(l, value)->deferred) write_statement(l, value);
     } else if (is_check(value) && where != EACH_THREAD) {
       if (where == FIRST_LANE) check_row(l, value);
+    } else if (cgen_is_prefetch(value)) {
+      if (where == FIRST_LANE) write_prefetch(l, value);
     } else if (cgen_is_threads_work(l, value)) {
       define(l, value, where);
       if (where != FIRST_LANE && cgen_value_of(l, value)->spilled)
@@ -151,8 +165,9 @@ static void write_lanes(lockstep *l, stretch where, bool partial) {
     cgen_write(l->c, "for (unsigned mw_rest = mw_mask; mw_rest; mw_rest &= mw_rest - 1) {\n"
                      "const int mw_lane = __builtin_ctz(mw_rest);\n");
   else
-    cgen_write(l->c, "%sfor (int mw_lane = 0; mw_lane < %d; mw_lane++) {\n",
-               where == EACH_THREAD ? "" : "mw_independent ", l->width);
+    cgen_write(l->c, "%s%sfor (int mw_lane = 0; mw_lane < %d; mw_lane++) {\n",
+               where == EACH_THREAD ? "" : "mw_independent ",
+               l->segment->weight > LIGHT ? "" : where == EACH_THREAD ? "mw_unrolled_threads " : "mw_unrolled_vectors ", l->width);
   write_indices(l, "mw_lane");
   write_stretch(l, where);
   cgen_write(l->c, "}\n");
@@ -162,6 +177,23 @@ static void write_full_row(lockstep *l) {
   write_indices(l, "0");
   write_stretch(l, FIRST_LANE);
   write_lanes(l, OTHER_LANES, false);
+}
+
+// A full row has no lanes to skip, and the C compiler can see how their indices step.
+static void write_scalar_row(lockstep *l, bool full) {
+  const cgen_segment *segment = l->segment;
+  if (!full && segment->weight > LIGHT) {
+    write_lanes(l, EACH_THREAD, true);
+    return;
+  }
+  cgen_write(l->c, "if (mw_mask == MW_FULL_ROW) {\n");
+  write_indices(l, "0");
+  l->stamp++;
+  for (const ir_value *value = segment->first; value != segment->end; value = value->next)
+    if (cgen_is_prefetch(value) && cgen_value_of(l, value->args[1])->cost) write_prefetch(l, value);
+  write_lanes(l, EACH_THREAD, false);
+  cgen_write(l->c, full ? "}\n" : "} else ");
+  if (!full) write_lanes(l, EACH_THREAD, true);
 }
 
 static void write_rows(lockstep *l, bool checks, bool deferred) {
@@ -176,7 +208,7 @@ static void write_rows(lockstep *l, bool checks, bool deferred) {
                cgen_group(l, segment->block));
   if (segment->tests) cgen_write(c, "unsigned mw_passed = 0;\n");
   if (segment->kind == CGEN_SCALAR) {
-    write_lanes(l, EACH_THREAD, !full);
+    write_scalar_row(l, full);
   } else if (full && !checks) {
     write_full_row(l);
   } else if (segment->kind == CGEN_PURE) {
@@ -264,7 +296,7 @@ static bool judge_checks(lockstep *l) {
     if (cgen_has_span(l, value)) checks[count++] = value;
   }
   if (count && segment->kind == CGEN_VECTOR)
-    cgen_write_verdict(l, "mw_verdict", checks, count);
+    cgen_judge_checks(l, checks, count);
   else if (any)
     cgen_write(l->c, "mw_verdict = 1;\n");
   return any;
@@ -285,9 +317,8 @@ void cgen_write_segment(lockstep *l, const cgen_segment *segment) {
   if (deferred) cgen_write(c, "mw_rows%d:\n", l->labels);
   if (segment->tests) cgen_write(c, "mw_taken.bits = mw_nobody;\n");
   if (settles) {
-    cgen_write_verdict(l, "mw_verdict", &condition, 1);
-    cgen_write(c, "if (mw_verdict > 0) mw_taken = %s;\nif (mw_verdict < 0) ",
-               cgen_group(l, segment->block));
+    cgen_judge_branch(l);
+    cgen_write(c, "if (mw_verdict < 0) ");
   }
   write_rows(l, checks, deferred);
 }

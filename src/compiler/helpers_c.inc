@@ -4,7 +4,7 @@ typedef _Bool bool;
 #define false 0
 //@ mw_fault_if
 #define mw_fault_if(fails, site, first, second)                                                    \
-  if (__builtin_expect(fails, 0)) return mw_self->fault(mw_self, mw_t, site, first, second)
+  if (__builtin_expect(fails, 0)) return mw_self->fault(mw_self, mw_faulting_thread, site, first, second)
 //@ mw_multiply_add mw_multiply_addf
 #if defined(__FP_FAST_FMA) || defined(__FMA__) || defined(__ARM_FEATURE_FMA)
 #define mw_multiply_add __builtin_fma
@@ -87,6 +87,13 @@ static inline int mw_warp_shfl_xor(int lane, int flip, int last) {
 #define mw_independent _Pragma("clang loop vectorize(assume_safety)")
 #else
 #define mw_independent _Pragma("GCC ivdep")
+#endif
+//@ mw_unrolled_threads mw_unrolled_vectors
+#define mw_unrolled_threads _Pragma("GCC unroll 8")
+#ifdef __clang__
+#define mw_unrolled_vectors
+#else
+#define mw_unrolled_vectors _Pragma("GCC unroll 4")
 #endif
 //@ mw_choose
 // Both are read whatever the condition, which lets the choice be one vector instruction.
@@ -171,4 +178,15 @@ MW_SPAN(mw_span_ne) { return mw_span_not(wraps, mw_span_eq(wraps, a, b), b); }
 //@ mw_span_below
 MW_SPAN(mw_span_below) {
   return (mw_span){a.low >= 0 & a.high < b.low, a.low < b.high | b.low < 0};
+}
+//@ mw_span_cut
+// How many of a.low, a.low + slope, ... a.high are below `limit`, or also equal to it.
+static inline __attribute__((always_inline)) int mw_span_cut(mw_span a, unsigned slope, long long limit,
+                                                             bool or_equal) {
+  unsigned reach = limit > a.high ? a.high - a.low + 1 : limit < a.low ? 0 : limit - a.low + or_equal;
+  return (reach + slope - 1) / slope;
+}
+//@ mw_first_lanes
+static inline unsigned mw_first_lanes(int count) {
+  return ((1u << (count & 31)) - 1 | -(count > 31)) & -(count > 0);
 }

@@ -44,6 +44,26 @@ describe("the lockstep form", function()
     end, collatz)
   end)
 
+  it("takes every turn of an unrolled loop, up to the largest integer", function()
+    local kernel = mw.kernel(function(out, first, last)
+      local t = mw.thread_idx_x()
+      local hash = t
+      for k = first, last, 2 do hash = hash * 3 + k end
+      local k = first
+      while k < last do hash, k = hash * 5 + k, k + 1 end
+      out[t] = hash
+    end)
+    for _, first in ipairs {0, -7, math.maxinteger - 20} do
+      for last = first - 1, first + 20 do
+        local out, hash = mw.zeros("i64", 32), 31
+        kernel:launch({grid = 1, block = 32}, out, first, last)
+        for k = first, last, 2 do hash = hash * 3 + k end
+        for k = first, last - 1 do hash = hash * 5 + k end
+        assert.are.equal(hash, out[31])
+      end
+    end
+  end)
+
   it("meets at barriers after some threads have returned", function()
     check("lockstep", {grid = 2, block = 50}, function(out)
       local t, tile = mw.thread_idx_x(), mw.shared("i64", 50)
@@ -89,6 +109,36 @@ describe("the lockstep form", function()
       own = own + out[#out]
       out[mw.thread_idx_x()] = own * own + 1
     end, "index -1 out of bounds")
+  end)
+end)
+
+describe("strips", function()
+  local function paint(image)
+    local x, y, z = mw.global_x(), mw.global_y(), mw.global_z()
+    image[z][y][x] = image[z][y][x] + (z * 100 + y) * 10000 + x
+  end
+
+  it("run each thread of the launch once, and no other", function()
+    for _, block in ipairs {{32, 2}, {7, 3, 2}, {100}, {300, 2}} do
+      local config = mw.config {grid = {1100 // block[1], 2, 2}, block = block}
+      local depth, height, width = 2 * config.block.z, 2 * config.block.y, config.grid.x * block[1]
+      local kernel, image, wanted = mw.kernel(paint), mw.zeros("i32", depth, height, width + 1), {}
+      support.contains(kernel:c_source(config, image), "mw_strip_x")
+      kernel:launch(config, image)
+      for line = 0, depth * height - 1 do
+        local first = (line // height * 100 + line % height) * 10000
+        for x = 0, width do wanted[#wanted + 1] = ("i4"):pack(x < width and first + x or 0) end
+      end
+      assert.is_true(table.concat(wanted) == image:bytes())
+    end
+  end)
+
+  it("name the block and thread of a fault", function()
+    local kernel = mw.kernel(function(b)
+      if mw.global_x() == 600 and mw.global_y() == 4 and mw.global_z() == 1 then b[1] = 0 end
+    end)
+    support.raises(function() kernel:launch({grid = {900, 2}, block = {7, 3, 2}}, mw.zeros("i32", 1)) end,
+      "(block 85,1,0 thread 5,1,1)")
   end)
 end)
 

@@ -48,12 +48,19 @@ function Writer:condition(at_most)
   return self:pick {
     "t < $k * $k", "g + $k < limit", "x >= $k and y < $k", "$e % 3 == 0", "$v < $e", "t == $k",
     "$v % 2 == 0 or $e > $k", "t + $c > $k * 9",
+    "x * $k + $u <= $k * n", "x - $u ~= $k and y >= $u", "not (x > $u or y == $k - 1)",
+    "$u < $k and $k * 4 < 2 * x - bx",
   }, APART
 end
 
 local simple = {
   "$v = $e", "$v = $v + $e", "$v = $v * 3 + $c", "a, b = b, a", "cells[g] = $e", "own[$k - 1] = $e",
   "own[$v % 6] = $e", "mw.atomic_add(total, $e % 2, $e)", "$v = $u", "$v = t + $k",
+}
+
+local sums = {
+  "for k = 0, $k * $k do $v = $v * 3 + data[g + k] end", "for k = $u, n * $k, $k do a, b = b + k, a end",
+  "for k = 1, n * $k do $v = $v * 5 + data[k + y] * $v end",
 }
 
 local collective = {
@@ -114,7 +121,7 @@ end
 
 function Writer:body(together, depth, loop)
   for _ = 1, self:number(depth == 0 and 3 or 1, depth == 0 and 6 or 3) do
-    local choice = self:number(1, depth < 3 and 14 or 8)
+    local choice = self:number(1, depth < 3 and 15 or 8)
     if choice <= 2 and together < APART and self.meets then
       self:line(self:pick(collective[self:number(together, WARP)]))
     elseif choice == 3 then
@@ -123,29 +130,45 @@ function Writer:body(together, depth, loop)
       self:line(self:pick {"$v = data[g * $k + $c]", "$v = data[g - $c]", "assert($e % 50 ~= 1)"})
     elseif choice <= 8 then
       self:line(self:pick(simple))
-    elseif choice <= 11 then
+    elseif choice <= 11 or self.flat then
       self:branch(together, depth, loop)
+    elseif choice == 15 then
+      self:line(self:pick(sums))
     else
       self:loop(together, depth)
     end
   end
 end
 
--- Returns the source of a chunk that takes `mw` and returns the kernel, and the kernel's block.
+-- A flat kernel has no loops, and knows nothing of its blocks along x.
+function Writer:open(block)
+  self:line("local mw = ...\nreturn function(data, cells, total, n, limit)")
+  if self.flat then
+    self:line("local x, y, bx = mw.global_x(), mw.thread_idx_y(), mw.block_idx_y()")
+    self:line("local line = mw.global_z() * 2 * mw.block_dim_y() + mw.global_y()")
+    self:line("local t, g = x, line * mw.grid_dim_x() * mw.block_dim_x() + x")
+  else
+    self:line("local x, y, bx = mw.thread_idx_x(), mw.thread_idx_y(), mw.block_idx_x()")
+    self:line("local t, g = mw.warp_id() * 32 + mw.lane_id(), mw.global_id()")
+    self:line(("local tile = mw.shared('i64', %d)"):format(block:count()))
+  end
+  self:line("local own, a, b, c, u = mw.array('i64', 6), g, data[g], 1, 2")
+  self:line(("for i = %s, 5 do own[i] = i end"):format(self.flat and "mw.unroll(0)" or 0))
+  if self.meets then self:line("tile[t] = 0; mw.sync_threads()") end
+end
+
+-- Returns the source of a chunk that takes `mw` and returns the kernel, and the kernel's config.
 function programs.write(seed)
   local self = setmetatable({state = seed, lines = {}, counters = {"2"}, loops = 0}, Writer)
   self:number(1, 2)
   local block = mw.block(table.unpack(self:pick(BLOCKS)))
-  self.meets, self.faults = self:number(1, 3) > 1, self:number(1, 6) == 1
-  self:line("local mw = ...\nreturn function(data, cells, total, n, limit)")
-  self:line("local x, y, bx, g = mw.thread_idx_x(), mw.thread_idx_y(), mw.block_idx_x(), mw.global_id()")
-  self:line("local t, a, b, c, u = mw.warp_id() * 32 + mw.lane_id(), g, data[g], 1, 2")
-  self:line(("local tile, own = mw.shared('i64', %d), mw.array('i64', 6)"):format(block:count()))
-  self:line("for i = 0, 5 do own[i] = i end")
-  if self.meets then self:line("tile[t] = 0; mw.sync_threads()") end
+  self.flat, self.faults = self:number(1, 5) == 1, self:number(1, 6) == 1
+  self.meets = not self.flat and self:number(1, 4) > 1
+  self:open(block)
   self:body(BLOCK, 0)
   self:line("cells[g] = cells[g] + a + 3 * b + 5 * c + 7 * u + own[1]\nend")
-  return table.concat(self.lines, "\n"), block
+  local grid = self.flat and {self:number(1, 1200 // block:count()), 2} or 2
+  return table.concat(self.lines, "\n"), mw.config {grid = grid, block = block}
 end
 
 -- Leaves nonsense in the memory that the calling thread's next block will be given.
@@ -154,14 +177,14 @@ local litter = mw.kernel(function()
   for i = 0, #words - 1 do words[i] = i * 0x9e3779b1 end
 end)
 
-local function outcome(device, kernel, block)
+local function outcome(device, kernel, config)
   mw.use(device)
   if device == "cpu" then litter:launch {grid = 1, block = 1, shared = 200 << 10} end
-  local numbers = {}
-  for i = 1, 2 * block:count() + 80 do numbers[i] = i * i * 7 % 101 end
-  local cells, total = mw.zeros("i64", 2 * block:count()), mw.zeros("i64", 2)
-  local ok, problem = pcall(kernel.launch, kernel, {grid = 2, block = block},
-    mw.buffer("i32", numbers), cells, total, 3, block:count() * 3 // 2)
+  local numbers, threads = {}, config.grid:count() * config.block:count()
+  for i = 1, 2 * threads + 80 do numbers[i] = i * i * 7 % 101 end
+  local cells, total = mw.zeros("i64", threads), mw.zeros("i64", 2)
+  local ok, problem = pcall(kernel.launch, kernel, config,
+    mw.buffer("i32", numbers), cells, total, 3, threads * 3 // 4)
   if ok then return cells:bytes() .. total:bytes() end
   assert(problem:find("out of bounds") or problem:find("assertion failed"), problem)
   return "a fault"
@@ -169,16 +192,16 @@ end
 
 -- Raises unless the cpu device agrees with the lua device. Returns the form that ran.
 function programs.check(seed)
-  local source, block = programs.write(seed)
+  local source, config = programs.write(seed)
   local kernel, previous = mw.kernel(assert(load(source, "=random"))(mw)), mw.device()
   local ok, form = pcall(function()
-    assert(outcome("lua", kernel, block) == outcome("cpu", kernel, block), "the results differ")
+    assert(outcome("lua", kernel, config) == outcome("cpu", kernel, config), "the results differ")
     local cells = mw.zeros("i64", 1)
-    local text = kernel:c_source({grid = 2, block = block}, mw.zeros("i32", 1), cells, mw.zeros("i64", 1), 3, 3)
+    local text = kernel:c_source(config, mw.zeros("i32", 1), cells, mw.zeros("i64", 1), 3, 3)
     return text:find("mw_each_row", 1, true) and "lockstep" or "threads"
   end)
   mw.use(previous)
-  if not ok then error(("seed %d, %s: %s\n%s"):format(seed, block, form, source), 0) end
+  if not ok then error(("seed %d, %s: %s\n%s"):format(seed, config, form, source), 0) end
   return form
 end
 
