@@ -47,6 +47,7 @@ function host.refuse(name, position, wanted, value)
   local found = host.kind(value)
   if found == "buffer" then found = host.spell(value) end
   if found == "number" then found = tostring(value) end
+  if found == "string" then found = ("%q"):format(value:sub(1, 20)) end
   host.fail("bad argument #%d to '%s' (%s expected, got %s)", position, name, wanted, found)
 end
 

@@ -1,0 +1,80 @@
+local mw = require "moonwarp"
+local K = require "moonwarp.kernels"
+local sort = require "moonwarp.kernels.sort"
+local cases = require "library.cases"
+
+-- The places of a list's elements in sorted order, from 0.
+local function order_of(dtype, list)
+  local order = cases.list(#list, function(i) return i - 1 end)
+  table.sort(order, function(i, j)
+    local a, b = list[i + 1], list[j + 1]
+    if a == b or a ~= a and b ~= b then return i < j end
+    if dtype == "u64" then return math.ult(a, b) end
+    return a < b or b ~= b
+  end)
+  return order
+end
+
+local function permuted(list, order)
+  return cases.list(#list, function(i) return list[order[i] + 1] end)
+end
+
+local function check_pairs(dtype, list, value_type, run)
+  local order = order_of(dtype, list)
+  local values = cases.list(#list, function(i) return mw[value_type](i) end)
+  local key_buffer, value_buffer = mw.buffer(dtype, list), mw.buffer(value_type, values)
+  run(key_buffer, value_buffer)
+  cases.same(permuted(list, order), key_buffer)
+  cases.same(permuted(values, order), value_buffer)
+end
+
+describe("K.sort", function()
+  cases.each_type(cases.TYPES, {cpu = "i8 f32", sim = "f16 i64"}, function(dtype, kind)
+    it("sorts stably, with NaN last and -0.0 equal to 0.0, at any length", function()
+      local tile = 256 * math.min(24, 144 // (cases.bits(dtype) // 8 + 4))
+      for _, n in ipairs {0, 1, 33, (kind == "lua" and 1 or 2) * tile + 37} do
+        check_pairs(dtype, cases.varied(dtype, n), "u32", K.sort)
+      end
+    end)
+  end)
+
+  cases.each_device({"cpu", "sim", "lua"}, function(kind)
+    it("sorts keys alone: a whole number of tiles, equal keys, and part of a buffer", function()
+      for _, list in ipairs {cases.varied("f32", 2 * 6144), cases.whole("f32", 6145, 7, 7)} do
+        local keys = mw.buffer("f32", list)
+        assert.are.equal(keys, (K.sort(keys)))
+        cases.same(permuted(list, order_of("f32", list)), keys)
+      end
+      local b = mw.buffer("f32", {9, 8, 7, 6, 5, 4, 3, 2, 1})
+      K.sort(b:slice(4, 4))
+      cases.same({9, 8, 7, 6, 2, 3, 4, 5, 1}, b)
+    end)
+
+    it("counts in 64 bits, as it does from 2^30 keys, and moves wide values", function()
+      check_pairs("u8", cases.varied("u8", 3 * 4096 + 1), "f64", function(keys, values)
+        sort.run(keys, values, true)
+      end)
+    end)
+
+    if kind ~= "lua" then return end
+    it("moves values of every type", function()
+      for value_type in cases.TYPES:gmatch("%S+") do
+        check_pairs("i8", cases.varied("i8", 33), value_type, K.sort)
+      end
+    end)
+  end)
+
+  cases.each_device({"cpu", "sim"}, function()
+    it("looks back past tiles that have posted only their own counts", function()
+      local OWN, END = 1, 2
+      local posts = mw.buffer("u32", {{100 << 2 | END, 7 << 2 | END}, {5 << 2 | OWN, 50 << 2 | END},
+        {0 << 2 | OWN, 3 << 2 | OWN}})
+      local starts = mw.empty("i32", 3, 2)
+      mw.kernel(function()
+        local tile, digit = mw.block_idx_x(), mw.thread_idx_x()
+        starts[tile][digit] = sort.look_back(posts, tile + 1, digit)
+      end):launch {grid = 3, block = 2}
+      assert.are.same({{100, 7}, {105, 50}, {105, 53}}, starts:totable())
+    end)
+  end)
+end)
