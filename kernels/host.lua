@@ -91,6 +91,18 @@ function host.callable(name, fn)
   if kind ~= "function" and kind ~= "intrinsic" then host.refuse(name, 1, "function", fn) end
 end
 
+---Launches a kernel that calls a script's function. If the library's own line is refused, as when
+---that function returns the wrong type, the error goes to the line that called the library.
+---@param kernel moonwarp.Kernel
+---@param ... any
+function host.launch_for_script(kernel, ...)
+  local ok, failure = pcall(kernel.launch, kernel, ...)
+  if ok then return end
+  local cause = type(failure) == "string" and failure:match("^moonwarp/kernels/%S+ ([^\n]*)")
+  if cause then host.fail("%s", cause) end
+  error(failure, 0)
+end
+
 ---Whether the current device runs kernels on the host's processor.
 ---@return boolean
 function host.on_processor()

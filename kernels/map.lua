@@ -89,6 +89,6 @@ return function(fn, out, ...)
   end
   if #to == 0 then return out end
   local kernel, tiling = kernel_for(fn, inputs.n, host.on_processor(), width)
-  kernel:launch(tiling:cover(#to), to, table.unpack(inputs, 1, inputs.n))
+  host.launch_for_script(kernel, tiling:cover(#to), to, table.unpack(inputs, 1, inputs.n))
   return out
 end

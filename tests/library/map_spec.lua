@@ -51,6 +51,7 @@ describe("K.map", function()
         K.map(look_up, mw.empty("i32", 2), mw.buffer("i32", {2, 3}))
         mw.sync()
       end, place, "index 3 out of bounds")
+      mw.findings(true)
     end)
   end)
 
