@@ -15,6 +15,7 @@ typedef struct {
   const ir_value *stores[MAX_STORES]; // the segment's
   int store_count;
   bool checks; // its threads make some
+  bool fenced; // it holds a barrier, which only pure values may follow
 } planner;
 
 static cgen_spread operand_spread(const lockstep *l, const ir_value *value, int which) {
@@ -44,7 +45,7 @@ static int remaking_cost(const lockstep *l, const ir_value *value) {
 }
 
 bool cgen_is_threads_work(const lockstep *l, const ir_value *value) {
-  return value->op != IR_PHI && !cgen_is_uniform(l, value) && !cgen_value_of(l, value)->cost;
+  return value->op != IR_PHI && value->op != IR_BARRIER && !cgen_is_uniform(l, value) && !cgen_value_of(l, value)->cost;
 }
 
 bool cgen_checks_row(const lockstep *l, const ir_value *check) {
@@ -124,12 +125,14 @@ static void open_segment(planner *p, const ir_value *first) {
   *(p->segment ? &p->segment->next : &cgen_block_of(p->l, p->block)->segments) = segment;
   p->segment = segment;
   p->store_count = 0;
-  p->checks = false;
+  p->checks = p->fenced = false;
 }
 
 static bool must_cut(const planner *p, const ir_value *value) {
   const lockstep *l = p->l;
   const cgen_segment *segment = p->segment;
+  if (value->op == IR_BARRIER) return false;
+  if (p->fenced && !ir_has(value, IR_PURE)) return true;
   if (segment->kind == CGEN_MEETING || is_meeting(value) || value->op == IR_SHUFFLE) return true;
   if (cgen_is_access(value) && (p->store_count == MAX_STORES || follows_store(p, value)))
     return true;
@@ -151,7 +154,9 @@ static void add_value(planner *p, const ir_value *value) {
   cgen_segment *segment = p->segment;
   info->segment = segment;
   info->spilled = cgen_is_held(value);
-  if (is_meeting(value)) {
+  if (value->op == IR_BARRIER) {
+    p->fenced = true;
+  } else if (is_meeting(value)) {
     segment->kind = CGEN_MEETING;
     info->spilled = value->type != IR_VOID && !cgen_is_uniform(l, value);
   } else if (cgen_is_threads_work(l, value)) {
@@ -226,14 +231,15 @@ bool cgen_plan(lockstep *l) {
     plan_exit(&p);
   }
   for (int place = 0; place < l->length; place++) find_spills(l, l->layout[place]);
+  CGEN_EACH_VALUE(l->c->kernel, value) {
+    if (ir_has(value, IR_COLLECTIVE)) return true;
+  }
   double total = 0;
   for (int place = 0; place < l->length; place++) {
     const ir_block *block = l->layout[place];
     double turns = 1;
     for (const ir_block *loop = block->loop; loop; loop = loop->outer) turns *= TURNS;
     for (const cgen_segment *s = cgen_block_of(l, block)->segments; s; s = s->next) {
-      if (s->kind == CGEN_MEETING && s->first->op != IR_FENCE) return true;
-      if (s->first && s->first->op == IR_SHUFFLE) return true;
       if (s->weight) total += turns * saving(l, s);
     }
   }

@@ -7,7 +7,8 @@
 
 enum {
   LINE_BYTES = 64, // of the cache
-  LIGHT = 16, // operations in a segment whose lanes are worth unrolling
+  LIGHT = 16, // operations in a segment whose threads are worth unrolling
+  LIGHT_ROW = 1024, // and in all of a row's lanes, for its vectors
 };
 
 typedef enum {
@@ -160,6 +161,12 @@ static void write_indices(const lockstep *l, const char *lane) {
                size[1], size[0] * size[1]);
 }
 
+static const char *unrolling(const lockstep *l, stretch where) {
+  int weight = l->segment->weight;
+  if (where == EACH_THREAD) return weight <= LIGHT ? "mw_unrolled_threads " : "";
+  return weight * l->width <= LIGHT_ROW ? "mw_unrolled_vectors " : "";
+}
+
 static void write_lanes(lockstep *l, stretch where, bool partial) {
   if (partial)
     cgen_write(l->c, "for (unsigned mw_rest = mw_mask; mw_rest; mw_rest &= mw_rest - 1) {\n"
@@ -167,7 +174,7 @@ static void write_lanes(lockstep *l, stretch where, bool partial) {
   else
     cgen_write(l->c, "%s%sfor (int mw_lane = 0; mw_lane < %d; mw_lane++) {\n",
                where == EACH_THREAD ? "" : "mw_independent ",
-               l->segment->weight > LIGHT ? "" : where == EACH_THREAD ? "mw_unrolled_threads " : "mw_unrolled_vectors ", l->width);
+               unrolling(l, where), l->width);
   write_indices(l, "mw_lane");
   write_stretch(l, where);
   cgen_write(l->c, "}\n");
