@@ -88,6 +88,7 @@ enum {
   ABI_USES_FOREIGN = 1 << 3, // calls CUDA C++
   ABI_FAST_MATH = 1 << 4,    // build with approximate maths
   ABI_EXACT = 1 << 5,        // build without fused multiply-add
+  ABI_USES_PRIMARY = 1 << 6, // dependency_wait: it may start before the kernel that it follows ends
 };
 
 // One specialisation of a Lua kernel. Every pointer is from malloc and belongs to the program.

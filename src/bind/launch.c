@@ -213,6 +213,8 @@ compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launc
     highs[buffers++] = high;
   }
   if (low_bits % 16 || target != COMPILER_CUDA) facts.aligned = 0;
+  // What it only reads may be written while it runs, by the kernel that it waits for.
+  if (call->form->flags & ABI_USES_PRIMARY) facts.distinct = false;
   if (!launch) return facts;
   const uint32_t *grid = launch->grid, *block = launch->block;
   uint64_t blocks = (uint64_t)grid[0] * grid[1] * grid[2];

@@ -78,6 +78,7 @@ static void barrier(const call *c) {
                c->which == INTRINSIC_sync_grid || c->which == INTRINSIC_sync_cluster;
   if (c->which == INTRINSIC_sync_grid) c->f->flags |= ABI_USES_GRID;
   if (c->which == INTRINSIC_sync_cluster) c->f->flags |= ABI_USES_CLUSTER;
+  if (c->which == INTRINSIC_dependency_wait) c->f->flags |= ABI_USES_PRIMARY;
   ir_value *mask = lane_mask(c, 0);
   effect(c, waits ? IR_BARRIER : IR_FENCE, IR_VOID, c->which == INTRINSIC_sync_warp, &mask);
 }

@@ -11,8 +11,9 @@ bool cuda_fail(cuda_gpu *gpu, CUresult result, const char *call, base_error *err
   if (!error) return false;
   cuda_driver_fail(&gpu->driver, result, call, error);
   return cuda_is_fatal(result) &&
-         base_fail(error, BASE_DEVICE, "%s; the context of cuda:%d is lost, with all of its buffers",
-                   error->message, gpu->device);
+         base_fail(error, BASE_DEVICE,
+                   "%s; the context of cuda:%d is lost, with all of its buffers", error->message,
+                   gpu->device);
 }
 
 static int count(base_error *error) {
@@ -58,7 +59,8 @@ static bool choose_stream(cuda_gpu *gpu, void **stream, base_error *error) {
 // Makes what the device keeps in its context.
 static bool furnish(cuda_gpu *gpu, rt_device_info *info, base_error *error) {
   void *report;
-  if (!choose_stream(gpu, &info->stream, error) ||
+  if ((gpu->keep_bytes && !cuda_pool_create(gpu, error)) ||
+      !choose_stream(gpu, &info->stream, error) ||
       !cuda_pinned_alloc(gpu, sizeof(abi_report), &report, &info->report_address, error))
     return false;
   info->report = gpu->report = memset(report, 0, sizeof(abi_report));
@@ -72,8 +74,15 @@ static void unfurnish(cuda_gpu *gpu) {
   if (gpu->report) cuda_pinned_free(gpu, gpu->report);
   if (gpu->own_stream) cuda_stream_destroy(gpu, gpu->own_stream);
   gpu->fill_function = NULL;
+  gpu->persists = false;
   gpu->report = NULL;
   gpu->own_stream = NULL;
+}
+
+static void drop_pool(cuda_gpu *gpu) {
+  if (gpu->pool) CUDA_RELEASE(gpu, cuMemPoolDestroy, gpu->pool);
+  gpu->pool = NULL;
+  gpu->peers = 0;
 }
 
 // The last release of a primary context resets it. cuDevicePrimaryCtxReset would not wait for that,
@@ -83,6 +92,7 @@ static bool renew_context(cuda_gpu *gpu, base_error *error) {
   gpu->lost = false;
   if (!retain_context(gpu, error)) return false;
   cuda_free_orphans(gpu);
+  drop_pool(gpu);
   return true;
 }
 
@@ -90,7 +100,7 @@ static void close_gpu(void *self) {
   cuda_gpu *gpu = self;
   unfurnish(gpu);
   if (gpu->orphans.length > 0 && !gpu->adopted) renew_context(gpu, NULL);
-  if (gpu->pool) CUDA_RELEASE(gpu, cuMemPoolDestroy, gpu->pool);
+  drop_pool(gpu);
   release_context(gpu);
   base_text_free(&gpu->orphans);
   free(gpu);
@@ -112,8 +122,7 @@ static bool start(cuda_gpu *gpu, const rt_open_request *request, rt_device_info 
     return false;
   // A host application has its own use for the memory that buffers leave.
   bool hosted = gpu->adopted || gpu->host_stream;
-  if (has_pools && !cuda_pool_create(gpu, hosted ? info->limits.memory / 4 : UINT64_MAX, error))
-    return false;
+  if (has_pools) gpu->keep_bytes = hosted ? info->limits.memory / 4 : UINT64_MAX;
   return furnish(gpu, info, error);
 }
 
@@ -141,11 +150,10 @@ static bool reset(void *self, rt_device_info *info, base_error *error) {
   unfurnish(gpu);
   if (renew_context(gpu, error) && furnish(gpu, info, error)) return true;
   if (gpu->lost)
-    base_fail(error, BASE_DEVICE,
-              "the CUDA context cannot be reset while other code in this process holds it; "
-              "restart the process");
+    base_fail(error, BASE_DEVICE, "other code in this process holds it, or the fault outlasts it");
   gpu->lost = true;
-  return false;
+  return base_fail(error, BASE_DEVICE, "the CUDA context cannot be reset (%s); restart the process",
+                   error->message);
 }
 
 const rt_backend cuda_backend = {

@@ -22,15 +22,18 @@ typedef struct {
   bool adopted; // the context is a host application's
   CUdevice device;
   CUstream own_stream, host_stream;
-  CUmemoryPool pool; // NULL on a GPU that has none
-  base_text orphans; // pool addresses that a lost context would not free; they outlive it
-  uint64_t peers;    // bit n is set once GPU n has been offered access to this one's memory
+  CUmemoryPool pool;
+  uint64_t keep_bytes; // of freed memory, for the pool to reuse; 0 on a GPU that has none
+  base_text orphans;   // pool addresses that a lost context would not free; they outlive it
+  uint64_t peers;      // bit n is set once GPU n has been offered access to this one's memory
   abi_report *report;
   void *fill_function;
   CUdeviceptr captured_workspace; // the graph's, while a library's calls are captured for it
   struct cuda_blas *blas;
-  int sync_domains, persisting_bytes; // the latter is 0 once it has been set aside
-  int capability;                     // 90 for sm_90
+  int sync_domains;
+  int persisting_bytes; // of the L2 cache, that may be set aside
+  bool persists;        // whether they have been
+  int capability;       // 90 for sm_90
   char arch[24];
   cuda_driver driver;
 } cuda_gpu;
@@ -82,7 +85,7 @@ void cuda_blas_close(cuda_gpu *gpu);
 
 // The rest, where they have no comment, are the functions of rt_backend.
 
-bool cuda_pool_create(cuda_gpu *gpu, uint64_t keep_bytes, base_error *error);
+bool cuda_pool_create(cuda_gpu *gpu, base_error *error);
 void cuda_free_orphans(cuda_gpu *gpu);
 bool cuda_alloc(void *self, void *stream, uint64_t bytes, rt_address *address, base_error *error);
 void cuda_free(void *self, void *stream, rt_address address, uint64_t bytes);

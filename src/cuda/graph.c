@@ -44,6 +44,18 @@ static CUDA_KERNEL_NODE_PARAMS kernel_params(const rt_launch *launch) {
                                    .kernelParams = launch->params};
 }
 
+// cuda.h does not agree with itself on which hints a node takes, so one that is refused is dropped.
+static bool set_attribute(placement *p, rt_attribute_id id, const CUlaunchAttribute *attribute,
+                          base_error *error) {
+  if (!cuda_enter(p->gpu, error)) return false;
+  CUresult result =
+      p->gpu->driver.cuGraphKernelNodeSetAttribute(p->made, attribute->id, &attribute->value);
+  if (rt_attributes[id].lacking == RT_LACKING_IGNORE &&
+      (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_NOT_SUPPORTED))
+    result = CUDA_SUCCESS;
+  return cuda_finish(p->gpu, result, "cuGraphKernelNodeSetAttribute", error);
+}
+
 static bool add_launch(placement *p, const rt_launch *launch, base_error *error) {
   CUlaunchAttribute attributes[RT_ATTRIBUTE_COUNT];
   CUDA_KERNEL_NODE_PARAMS params = kernel_params(launch);
@@ -55,26 +67,31 @@ static bool add_launch(placement *p, const rt_launch *launch, base_error *error)
   for (rt_attribute_id id = 0; id < RT_ATTRIBUTE_COUNT; id++) {
     const rt_attribute *given = rt_launch_attribute(launch, id);
     if (!given) continue;
-    const CUlaunchAttribute *attribute = &attributes[given - launch->attributes];
-    if (!CUDA_CALL(p->gpu, error, cuGraphKernelNodeSetAttribute, p->made, attribute->id,
-                   &attribute->value))
-      return false;
+    if (!set_attribute(p, id, &attributes[given - launch->attributes], error)) return false;
     if (id == RT_ATTRIBUTE_priority)
       p->graph->flags |= CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
   }
   return true;
 }
 
+// A node copies rows, and no row's pitch may reach 2 GiB. So a long copy is a chain of nodes.
 static bool add_copy(placement *p, const rt_copy *copy, base_error *error) {
-  CUDA_MEMCPY3D params = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
-                          .srcDevice = copy->from,
-                          .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
-                          .dstDevice = copy->to,
-                          .WidthInBytes = copy->bytes,
-                          .Height = 1,
-                          .Depth = 1};
-  return CUDA_CALL(p->gpu, error, cuGraphAddMemcpyNode, &p->made, p->graph->source, p->after,
-                   p->after_count, &params, p->gpu->context);
+  enum { LONGEST_ROW = 1 << 30 };
+  for (uint64_t at = 0; at < copy->bytes; at += LONGEST_ROW) {
+    size_t width = copy->bytes - at < LONGEST_ROW ? copy->bytes - at : LONGEST_ROW;
+    CUDA_MEMCPY3D params = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                            .srcDevice = copy->from + at,
+                            .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                            .dstDevice = copy->to + at,
+                            .WidthInBytes = width,
+                            .Height = 1,
+                            .Depth = 1};
+    CUgraphNode previous = p->made;
+    if (!CUDA_CALL(p->gpu, error, cuGraphAddMemcpyNode, &p->made, p->graph->source,
+                   at ? &previous : p->after, at ? 1 : p->after_count, &params, p->gpu->context))
+      return false;
+  }
+  return true;
 }
 
 static bool add_fill(placement *p, const rt_fill *fill, base_error *error) {

@@ -22,10 +22,10 @@ static bool allow_cluster(cuda_gpu *gpu, cuda_function *function, const uint32_t
 
 // Nothing persists until part of the L2 cache is set aside. It is a hint, and MIG and MPS refuse.
 static void allow_persisting(cuda_gpu *gpu) {
-  if (gpu->persisting_bytes == 0) return;
+  if (gpu->persists || gpu->persisting_bytes == 0) return;
   (void)CUDA_CALL(gpu, NULL, cuCtxSetLimit, CU_LIMIT_PERSISTING_L2_CACHE_SIZE,
                   (size_t)gpu->persisting_bytes);
-  gpu->persisting_bytes = 0;
+  gpu->persists = true;
 }
 
 static bool translate(cuda_gpu *gpu, cuda_function *function, const rt_attribute *from,

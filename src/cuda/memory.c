@@ -5,14 +5,14 @@
 #include <string.h>
 
 // The pool is private because raising the threshold of the default one would change the host's.
-bool cuda_pool_create(cuda_gpu *gpu, uint64_t keep_bytes, base_error *error) {
+bool cuda_pool_create(cuda_gpu *gpu, base_error *error) {
   CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
                                .location = {CU_MEM_LOCATION_TYPE_DEVICE, gpu->device}};
   CUmemoryPool pool = NULL;
   if (!CUDA_CALL(gpu, error, cuMemPoolCreate, &pool, &properties)) return false;
   gpu->pool = pool;
   return CUDA_CALL(gpu, error, cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
-                   &keep_bytes);
+                   &gpu->keep_bytes);
 }
 
 static bool try_alloc(cuda_gpu *gpu, CUstream stream, uint64_t bytes, CUdeviceptr *pointer,
@@ -77,17 +77,23 @@ static bool memory_type(cuda_gpu *gpu, rt_address address, unsigned *type, base_
                    address);
 }
 
-// A kernel that is given ordinary host memory would kill the context.
+// A kernel that is given ordinary host memory, or another GPU's, would kill the context.
 bool cuda_borrow(void *self, rt_address address, uint64_t bytes, base_error *error) {
   cuda_gpu *gpu = self;
   unsigned type;
-  if (bytes == 0 || (memory_type(gpu, address, &type, error) &&
-                     memory_type(gpu, address + bytes - 1, &type, error)))
-    return true;
-  if (gpu->lost) return false;
-  return base_fail(error, BASE_INVALID,
-                   "the %" PRIu64 " bytes at 0x%" PRIx64 " are not device or pinned memory (%s)",
-                   bytes, address, error->message);
+  int owner = gpu->device;
+  if (!memory_type(gpu, address + bytes - 1, &type, error) ||
+      !memory_type(gpu, address, &type, error))
+    return !gpu->lost &&
+           base_fail(error, BASE_INVALID,
+                     "the %" PRIu64 " bytes at 0x%" PRIx64 " are not device or pinned memory (%s)",
+                     bytes, address, error->message);
+  if (type != CU_MEMORYTYPE_HOST && !CUDA_CALL(gpu, error, cuPointerGetAttribute, &owner,
+                                               CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address))
+    return false;
+  return owner == gpu->device ||
+         base_fail(error, BASE_INVALID, "the memory at 0x%" PRIx64 " is on cuda:%d, not cuda:%d",
+                   address, owner, gpu->device);
 }
 
 void cuda_give_back(void *self, rt_address address) {

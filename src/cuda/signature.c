@@ -127,6 +127,7 @@ static void describe_pointer(rt_formal *formal, span target) {
   drop_qualifiers(&target);
   uint32_t count = read_elements(target, &formal->type);
   formal->kind = RT_FORMAL_POINTER;
+  formal->indirect = length_of(target) > 0 && target.end[-1] == '*';
   formal->typed = count > 0 && !equals(target, "char"); // which C++ lets alias anything
   if (!formal->typed) return;
   uint32_t size = base_dtypes[formal->type].size * (count == 3 ? 1 : count);

@@ -171,9 +171,10 @@ bool rt_module_function(rt_module *module, void *image, const char *symbol, cons
   function->module = module;
   function->signature = signature;
   function->touched = function->written = UINT64_MAX;
-  // A struct may hold the address of any buffer.
+  // A struct or a table of pointers may hold the address of any buffer.
   for (int i = 0; i < signature->count; i++)
     function->fences |= signature->formals[i].kind == RT_FORMAL_BYTES ||
+                        signature->formals[i].indirect ||
                         (signature->formals[i].kind == RT_FORMAL_UNKNOWN &&
                          signature->formals[i].size > sizeof(rt_address));
   bool found =

@@ -52,9 +52,10 @@ typedef struct {
   bool open, borrowed;
   uint64_t submitted, completed;
   rt_view scratch;
-  // The last kernel of another lane whose programmatic event this one has waited for.
+  // The last kernel of another lane whose programmatic event this one has waited for, and the
+  // ticket of the one launch that can depend on it: the next.
   int primary_index;
-  uint64_t primary_ticket;
+  uint64_t primary_ticket, dependent_ticket;
   uint64_t seen[]; // by index: the last ticket of each lane that this one's next work follows
 } rt_lane;
 
@@ -79,7 +80,9 @@ struct rt_device {
   rt_use fence;   // the last launch that could touch any memory
   rt_lane *transfer;
   int lane_count, streams_made;
-  int exposed_count;            // live memories whose address a script has read
+  rt_memory *exposed; // live memories whose address a script has read, the latest first
+  int exposed_count;
+  uint64_t exposures;           // how many there have ever been
   base_error deferred;          // a failure met where none could be raised, for the next wait
   rt_lane *lanes[RT_MAX_LANES]; // the default stream is the first
 };
@@ -102,7 +105,9 @@ struct rt_memory {
   uint64_t bytes;
   void *host;
   enum { RT_HEAP, RT_MAPPED, RT_DEVICE, RT_LOCKED, RT_BORROWED, RT_VARIABLE } origin;
-  bool freed, pinned, exposed;
+  bool freed, pinned;
+  uint64_t exposure; // its place among the device's exposures, from 1; or 0
+  rt_memory *next_exposed, **exposed_link;
   size_t holds;
   rt_module *module; // of a variable; the module's `variables` stands for it when ordering work
   void (*release)(void *user);
@@ -111,8 +116,6 @@ struct rt_memory {
   rt_use uses[RT_MAX_USES];
 };
 
-// Fills in a view of each of the device's exposed memories.
-void rt_memory_list_exposed(const rt_device *device, rt_view *views);
 // A memory that owns no bytes.
 rt_memory *rt_memory_variable(rt_device *device, rt_address address, base_error *error);
 // As rt_view_allocate for plain bytes, which are neither cleared nor recorded in a plan.
@@ -187,7 +190,7 @@ struct rt_function {
   bool fences, needs_scratch;
   rt_function_info info;
   uint32_t static_shared; // what limits count: no less than the kernel declares, on any device
-  uint64_t fitting_key; // the block and shared bytes that `fitting` was found for
+  uint64_t fitting_key;   // the block and shared bytes that `fitting` was found for
   int fitting;
   int mirror_count;
   rt_mirror *mirrors;

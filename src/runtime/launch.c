@@ -50,10 +50,11 @@ static bool check_clusters(const rt_config *config, const rt_device *device, con
   if (preferred && preferred[2] != cluster[2])
     return base_fail(error, BASE_INVALID, "preferred_cluster z is %u, but must be the cluster's %u",
                      preferred[2], cluster[2]);
-  return volume(cluster) <= limit ||
-         base_fail(error, BASE_INVALID,
-                   "the cluster has %" PRIu64 " blocks, over the limit of %u on %s",
-                   volume(cluster), limit, device->name);
+  const uint32_t *largest = preferred && volume(cluster) <= limit ? preferred : cluster;
+  return volume(largest) <= limit ||
+         base_fail(error, BASE_INVALID, "the %s has %" PRIu64 " blocks, over the limit of %u on %s",
+                   largest == cluster ? "cluster" : "preferred_cluster", volume(largest), limit,
+                   device->name);
 }
 
 static const uint32_t *choose_block(const rt_config *config, unsigned flags, base_error *error) {
@@ -180,8 +181,9 @@ static bool place_window(const rt_device *device, const rt_view *view, rt_attrib
 }
 
 // Appends an attribute to `list` if the device takes it and it has any effect here.
-static bool admit(const rt_device *device, const rt_config *config, rt_attribute attribute,
+static bool admit(const rt_function *function, const rt_config *config, rt_attribute attribute,
                   rt_attribute *list, int *count, base_error *error) {
+  const rt_device *device = function->object.device;
   const rt_attribute_info *info = &rt_attributes[attribute.id];
   bool taken = device->info.attributes >> attribute.id & 1;
   bool recording = device->context->recording;
@@ -190,7 +192,10 @@ static bool admit(const rt_device *device, const rt_config *config, rt_attribute
                      device->name, info->key);
   if (attribute.id == RT_ATTRIBUTE_device_updatable && !recording)
     return base_fail(error, BASE_INVALID, "'device_updatable' is only for a launch in a plan");
-  if (attribute.id == RT_ATTRIBUTE_programmatic_serialization && recording) taken = false;
+  // A Lua kernel that never waits for its primary could read what that has yet to write.
+  if (attribute.id == RT_ATTRIBUTE_programmatic_serialization &&
+      (recording || (function->program && !(function->program->flags & ABI_USES_PRIMARY))))
+    taken = false;
   if (info->form == RT_FORM_WINDOW) {
     if (!place_window(device, &config->window, &attribute, error)) return false;
     taken = taken && attribute.window.bytes;
@@ -224,13 +229,12 @@ static bool record_events(const rt_config *config, const rt_work *work, rt_lane 
 
 static bool gather_attributes(rt_function *function, const rt_config *config, unsigned flags,
                               rt_launch *launch, rt_attribute *list, base_error *error) {
-  const rt_device *device = function->object.device;
   int *count = &launch->attribute_count;
   for (int i = 0; i < config->attribute_count; i++)
-    if (!admit(device, config, config->attributes[i], list, count, error)) return false;
+    if (!admit(function, config, config->attributes[i], list, count, error)) return false;
   rt_attribute cooperative = {.id = RT_ATTRIBUTE_cooperative, .number = 1};
   if (flags & ABI_USES_GRID && !rt_launch_attribute(launch, cooperative.id) &&
-      !admit(device, config, cooperative, list, count, error))
+      !admit(function, config, cooperative, list, count, error))
     return false;
   return !rt_launch_attribute(launch, cooperative.id) || check_cooperative(function, launch, error);
 }

@@ -87,7 +87,11 @@ static void dispose_memory(void *object) {
   if (memory->bytes && (ours || memory->origin == RT_HEAP)) give_up(device, memory);
   if (memory->origin != RT_BORROWED) device->context->memory -= memory->bytes;
   if (ours && memory->release) memory->release(memory->user);
-  device->exposed_count -= memory->exposed;
+  if (memory->exposure) {
+    *memory->exposed_link = memory->next_exposed;
+    if (memory->next_exposed) memory->next_exposed->exposed_link = memory->exposed_link;
+    device->exposed_count--;
+  }
   rt_release(memory->module);
   memory->module = NULL;
   memory->host = NULL;
@@ -95,17 +99,16 @@ static void dispose_memory(void *object) {
 
 rt_address rt_view_expose(const rt_view *view) {
   rt_memory *memory = view->memory;
-  memory->object.device->exposed_count += !memory->exposed;
-  memory->exposed = true;
-  return rt_view_address(view);
-}
-
-void rt_memory_list_exposed(const rt_device *device, rt_view *views) {
-  for (rt_object *at = device->live.next; at != &device->live; at = at->next) {
-    rt_memory *memory = (rt_memory *)at;
-    if (at->dispose == dispose_memory && memory->exposed)
-      *views++ = (rt_view){memory, 0, memory->bytes, {(int64_t)memory->bytes}, BASE_U8, 1};
+  rt_device *device = memory->object.device;
+  if (!memory->exposure) {
+    memory->exposure = ++device->exposures;
+    memory->exposed_link = &device->exposed;
+    memory->next_exposed = device->exposed;
+    if (device->exposed) device->exposed->exposed_link = &memory->next_exposed;
+    device->exposed = memory;
+    device->exposed_count++;
   }
+  return rt_view_address(view);
 }
 
 // A system that overcommits would grant more than it has, and kill the process when it is used.
@@ -138,8 +141,11 @@ static bool take_bytes(rt_memory *memory, uint64_t bytes, unsigned flags, base_e
   if (!backend->alloc) return take_host(memory, bytes, flags & RT_ZEROED, error);
   if (flags & RT_PINNED && backend->pinned_alloc) {
     memory->origin = RT_LOCKED;
+    if (!fits_host(bytes)) return base_fail_memory(error);
     return backend->pinned_alloc(device->self, bytes, &memory->host, &memory->address, error);
   }
+  if (device->info.limits.memory && bytes > device->info.limits.memory)
+    return base_fail_memory(error);
   rt_lane *lane = device->lanes[0];
   memory->origin = RT_DEVICE;
   if (!backend->alloc(device->self, lane->handle, bytes, &memory->address, error)) return false;

@@ -50,7 +50,7 @@ void rt_lane_close(rt_device *device, rt_lane *lane) {
   if (ours && !lane->borrowed) device->backend->stream_destroy(device->self, lane->handle);
   lane->scratch.memory = NULL;
   lane->event = NULL;
-  lane->primary_ticket = 0;
+  lane->dependent_ticket = 0;
   lane->open = false;
 }
 

@@ -20,6 +20,9 @@ struct rt_plan {
   size_t step_count, step_capacity, changing_count, changing_capacity;
   rt_touch *touches; // one for each memory, over all that any step does to it
   size_t touch_count;
+  rt_memory **reachable; // held, since a step may have their addresses
+  size_t reachable_count, reachable_capacity;
+  uint64_t exposures; // the device's, when that list was last brought up to date
   rt_edges edges;
   void *graph;
   uint64_t epoch; // the device's, at the last launch of the graph
@@ -39,6 +42,8 @@ static void dispose_plan(void *object) {
   if (plan->graph && !rt_context_forked(device->context))
     device->backend->graph_destroy(device->self, plan->graph);
   while (plan->step_count) free_step(plan->steps[--plan->step_count]);
+  while (plan->reachable_count) rt_memory_let_go(plan->reachable[--plan->reachable_count]);
+  free((void *)plan->reachable);
   free((void *)plan->steps);
   free((void *)plan->changing);
   free(plan->touches);
@@ -113,6 +118,20 @@ static plan_step *copy_work(const rt_work *work, const rt_view *spare) {
   return step;
 }
 
+// A step that could touch any memory can know only the addresses that a script has read.
+static bool hold_exposed(rt_plan *plan) {
+  const rt_device *device = plan->object.device;
+  for (rt_memory *memory = device->exposed; memory && memory->exposure > plan->exposures;
+       memory = memory->next_exposed) {
+    if (!rt_grow((void *)&plan->reachable, &plan->reachable_capacity, plan->reachable_count,
+                 sizeof(void *)))
+      return false;
+    rt_memory_hold(plan->reachable[plan->reachable_count++] = memory);
+  }
+  plan->exposures = device->exposures;
+  return true;
+}
+
 bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_error *error) {
   if (!plan->step_count) rt_object_move(&plan->object, device);
   if (plan->object.device != device)
@@ -125,7 +144,8 @@ bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_err
                      RT_MAX_STEPS);
   if (!rt_grow((void *)&plan->steps, &plan->step_capacity, plan->step_count, sizeof(void *)) ||
       !rt_grow((void *)&plan->changing, &plan->changing_capacity, plan->changing_count,
-               sizeof(void *)))
+               sizeof(void *)) ||
+      (work->function && work->function->fences && !hold_exposed(plan)))
     return base_fail_memory(error);
   rt_view spare = {0};
   uint64_t bytes = rt_work_spare_bytes(device, work);

@@ -16,6 +16,7 @@ typedef struct {
   rt_formal_kind kind;
   base_dtype type;
   bool typed;
+  bool indirect;     // a pointer to pointers
   uint32_t size;     // of the parameter itself
   uint32_t align;    // what a pointer's value must be a multiple of
   char spelling[64]; // for messages: "float const*"

@@ -54,6 +54,7 @@ bool rt_stream_wait(rt_stream *stream, rt_event *event, base_error *error) {
   if (event->early) {
     lane->primary_index = event->lane->index;
     lane->primary_ticket = event->ticket;
+    lane->dependent_ticket = lane->submitted + 1;
   } else if (lane->seen[event->lane->index] < event->ticket) {
     lane->seen[event->lane->index] = event->ticket;
   }
@@ -94,6 +95,7 @@ bool rt_event_record(rt_event *event, rt_stream *stream, base_error *error) {
     event->time = rt_clock();
   else if (!device->backend->event_record(device->self, event->handle, lane->handle, error))
     return rt_device_failed(device);
+  lane->dependent_ticket = 0;
   event->recorded = true;
   event->early = false;
   event->lane = lane;

@@ -80,7 +80,9 @@ static bool launch_with_exposed(const rt_device *device, const rt_launch *launch
   rt_arg *args = malloc(longer.arg_count * sizeof *args + device->exposed_count * sizeof(rt_view));
   if (!args) return base_fail_memory(error);
   rt_view *views = (rt_view *)(args + longer.arg_count);
-  rt_memory_list_exposed(device, views);
+  rt_view *view = views;
+  for (rt_memory *memory = device->exposed; memory; memory = memory->next_exposed)
+    *view++ = (rt_view){memory, 0, memory->bytes, {(int64_t)memory->bytes}, BASE_U8, 1};
   for (int i = 0; i < longer.arg_count; i++)
     args[i] = i < launch->arg_count ? launch->args[i] : (rt_arg){RT_ARG_BUFFER, .view = views++};
   longer.args = args;
@@ -168,18 +170,25 @@ static bool emit_traced(rt_sink *sink, const rt_stream *stream, const rt_work *w
   return true;
 }
 
+// Whether the work is a kernel that comes straight after the wait for a programmatic event.
+static bool is_dependent(const rt_device *device, const rt_lane *lane, const rt_work *work) {
+  return lane->dependent_ticket == lane->submitted + 1 && work->launch && !work->spare &&
+         !work->function->mirror_count && !device->context->settings.trace &&
+         rt_launch_attribute(work->launch, RT_ATTRIBUTE_programmatic_serialization);
+}
+
 // A dependent launch waits for its primary by itself, so it is not made to follow it. Later work
 // still is, as the launch may have had no need to wait.
 static bool order_work(rt_device *device, rt_lane *lane, const rt_work *work, base_error *error) {
   rt_touch touches[RT_MAX_TOUCHES];
   size_t count = rt_work_touches(work, touches);
+  bool fences = work->function && work->function->fences;
   uint64_t *seen = &lane->seen[lane->primary_index], before = *seen;
-  bool depends = lane->primary_ticket > before && work->launch &&
-                 rt_launch_attribute(work->launch, RT_ATTRIBUTE_programmatic_serialization);
-  if (depends) *seen = lane->primary_ticket;
-  bool done =
-      rt_lane_order(device, lane, touches, count, work->function && work->function->fences, error);
-  if (depends) *seen = before;
+  if (!is_dependent(device, lane, work) || before >= lane->primary_ticket)
+    return rt_lane_order(device, lane, touches, count, fences, error);
+  *seen = lane->primary_ticket;
+  bool done = rt_lane_order(device, lane, touches, count, fences, error);
+  *seen = before;
   return done;
 }
 

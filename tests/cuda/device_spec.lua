@@ -156,6 +156,26 @@ describe("a plan on a GPU", function()
       assert.are.equal(times, count(calls, line), line)
     end
   end)
+
+  it("copies more than the longest row that a node takes, as a chain", function()
+    local _, calls = trace([[
+      local from, to = mw.empty("u8", (2 << 30) + 10), mw.empty("u8", (2 << 30) + 10)
+      mw.plan(function() to:copy(from) end)
+    ]])
+    assert.are.same({3, 2}, {count(calls, "cuGraphAddMemcpyNode"), count(calls, "  after 1")})
+  end)
+
+  it("goes without a hint that a node refuses, but not without a cluster", function()
+    local script = [[
+      local add, x = basics(), mw.zeros("i32", 2)
+      local config = {grid = 2, block = 1, cluster = 2, shared_carveout = 50}
+      print(pcall(function() mw.plan(function() add:launch(config, x, 1) end):run() end), x[1])
+    ]]
+    local before = select(2, trace(script)):match("^(.-)cuGraphKernelNodeSetAttribute")
+    local first = select(2, ("\n" .. before):gsub("\ncu", "")) + 1
+    assert.are.equal("false\t0\n", (trace(script, {fail_at = first, fail_with = 1})))
+    assert.are.equal("true\t1\n", (trace(script, {fail_at = first + 1, fail_with = 1})))
+  end)
 end)
 
 describe("a fault in CUDA C++", function()
@@ -183,6 +203,14 @@ describe("a fault in CUDA C++", function()
       assert.matches("\nfalse\t7\t0.1\tfalse\n$", out)
     end)
   end
+
+  it("that outlasts its context is told apart from one that a reset mends", function()
+    local out = trace(FAULT .. [[
+      print(refusal(mw.device().reset, mw.device()))
+      print(mw.device().lost)
+    ]], {recovers = 0})
+    assert.matches("cannot be reset [^\n]*DEVICE_UNAVAILABLE[^\n]*restart the process\ntrue\n$", out)
+  end)
 
   it("spares another GPU", function()
     local out = trace(FAULT .. "mw.use('cuda:1') print(mw.zeros('i32', 1):fill(3)[0])", {gpus = 2})

@@ -113,6 +113,31 @@ static void adoption(void) {
   CHECK(cu.cuStreamDestroy(stream) == CUDA_SUCCESS && destroy_context(own) == CUDA_SUCCESS);
 }
 
+static bool lend(lua_State *L, const char *name, rt_address address) {
+  rt_device *device;
+  rt_view view;
+  base_error error;
+  bool ok = rt_device_open(bind_find_state(L)->context, name, &device, &error) &&
+            rt_view_describe(&view, BASE_I32, 1, &(int64_t){1}, &error) &&
+            rt_view_borrow(&view, device, address, NULL, NULL, &error);
+  if (ok) rt_release(view.memory);
+  snprintf(message, sizeof message, "%s", ok ? "" : error.message);
+  return ok;
+}
+
+// A kernel would lose its context over the memory that is refused here.
+static void lending(void) {
+  lua_State *L = new_state();
+  CHECK(works(L, "mw.use('cuda') x, pinned = mw.zeros('i32', 1), mw.pinned('i32', 1)"));
+  lua_getglobal(L, "x");
+  lua_getglobal(L, "pinned");
+  rt_address on_first = rt_view_address(bind_test_buffer(L, -2));
+  CHECK(lend(L, "cuda:0", on_first) && lend(L, "cuda:1", rt_view_address(bind_test_buffer(L, -1))));
+  CHECK(!lend(L, "cuda:1", on_first) && strstr(message, "is on cuda:0, not cuda:1"));
+  CHECK(!lend(L, "cuda:0", (uintptr_t)&failures) && strstr(message, "not device or pinned"));
+  lua_close(L);
+}
+
 static void shared_context(void) {
   lua_State *L = new_state(), *other = new_state();
   CHECK(works(L, BUILD) && works(other, "mw.use('cuda')"));
@@ -197,6 +222,7 @@ int main(void) {
   import(&destroy_context, "cuCtxDestroy_v2");
   threads();
   adoption();
+  lending();
   shared_context();
   forked();
   CHECK(live_objects() == 0);

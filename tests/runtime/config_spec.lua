@@ -119,11 +119,10 @@ describe("a launch", function()
   end, {name = "both_ends"})
 
   support.each_device(function()
-    it("covers its threads with whole blocks and clusters", function()
+    it("covers its threads with whole blocks", function()
       assert.are.same({2, 1, 1, 256, 1, 1}, run {cover = 257})
       assert.are.same({2, 1, 1, 16, 16, 1}, run {cover = {17, 16}})
       assert.are.same({1, 1, 2, 8, 8, 4}, run {cover = {1, 1, 5}})
-      assert.are.same({4, 1, 1, 256, 1, 1}, run {cover = 513, cluster = 2})
       assert.are.same({0, 0, 0, 0, 0, 0}, run {cover = 0})
       assert.are.same({0, 0, 0, 0, 0, 0}, run {cover = {5, 0}})
     end)
@@ -136,11 +135,6 @@ describe("a launch", function()
         ["grid x is 2147483648, over the limit of 2147483647"] = {grid = 1 << 31, block = 1},
         ["grid y is 65536, over the limit of 65535"] = {cover = {1, 65536 * 16}},
         ["grid x is 36028797018963968, over"] = {cover = math.maxinteger},
-        ["does not divide the grid's 3"] = {grid = 3, block = 1, cluster = 2},
-        ["the cluster has 32 blocks"] = {grid = {8, 4}, block = 1, cluster = {8, 4}},
-        ["preferred_cluster needs a cluster"] = {grid = 2, block = 1, preferred_cluster = 2},
-        ["must be a multiple of the cluster's 2"] =
-          {grid = 6, block = 1, cluster = 2, preferred_cluster = 3},
         ["needs a grid or a cover"] = {block = 32},
         ["needs a block"] = {grid = 1},
         ["device_updatable"] = {cover = 1, device_updatable = true},
@@ -149,18 +143,6 @@ describe("a launch", function()
       } do
         raises(function() run(config) end, "config_spec.lua:", message)
       end
-    end)
-
-    it("accepts every hint", function()
-      local triggered, started = mw.event {timing = false}, mw.event {timing = false}
-      assert.are.same({4, 1, 1, 256, 1, 1}, run {
-        grid = 4, block = 256, cluster = 2, cluster_scheduling = "spread", preferred_cluster = 4,
-        priority = -1, programmatic_serialization = true, programmatic_event = triggered,
-        completion_event = started, access_window = mw.zeros("f32", 64), sync_domain = "remote",
-        sync_domain_map = {0, 1}, shared_carveout = 25, nvlink_scheduling = true,
-      })
-      mw.stream():wait(triggered):wait(started):sync()
-      assert.are.same({1, 1, 1, 256, 1, 1}, run {cover = 1, cooperative = true})
     end)
 
     it("opts in to shared memory past 48 KiB, up to the device's limit", function()

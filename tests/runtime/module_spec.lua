@@ -12,6 +12,7 @@ extern "C" __global__ void take(double *out, float f, int i, unsigned char c, bo
   out[0] = f, out[1] = i, out[2] = c, out[3] = b, out[4] = u;
 }
 __global__ void store(Pair pair) { *pair.place = pair.value; }
+__global__ void gather(int *out, int *const *places) { *out = *places[0]; }
 __global__ void wide(float4 *out) { *out = make_float4(1, 2, 3, 4); }
 template <class T> __global__ void weigh(T *x) {
   x[threadIdx.x] *= weights[threadIdx.x];
@@ -89,6 +90,22 @@ describe("modules", function()
       assert.are.same({9, {2, 2, 0}}, {cell[0], x:totable()})
       store:launch(one:with {stream = mw.stream()}, string.pack("i8fxxxx", cell.address, 5))
       assert.are.equal(5, cell[0])
+    end)
+
+    it("keep alive, in a plan, the buffers that a struct or a table of pointers may reach", function()
+      local module, out = load(), mw.zeros("i32", 1)
+      local plan = mw.plan(function()
+        local cell = mw.empty("i32", 1)
+        local address = cell.address
+        module:kernel("store"):launch(one, string.pack("i8fxxxx", address, 9))
+        cell:free()
+        module:kernel("gather"):launch(one, out, mw.buffer("i64", {address}))
+      end)
+      collectgarbage()
+      local other = mw.zeros("i32", 1)
+      plan:run()
+      assert.are.same({9, 0}, {out[0], other[0]})
+      assert.are.same({{1, 2}, {2, 3}}, plan:edges())
     end)
 
     it("load from .cu and .ptx files, with defines and include folders", function()

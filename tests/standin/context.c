@@ -6,6 +6,7 @@
 enum { MAX_DEPTH = 16 };
 
 static CUcontext primaries[MAX_GPUS];
+static unsigned spent; // a bit for each GPU whose fault outlasts its context
 
 static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
   int depth;
@@ -16,9 +17,18 @@ CUcontext current_context(void) { return stack.depth ? stack.contexts[stack.dept
 
 static bool is_gpu(CUdevice device) { return device >= 0 && device < settings.gpus; }
 
-// An H100's figures, less what an older architecture lacks.
+static bool is_for_data_centres(int arch) {
+  return arch == 80 || arch / 10 == 9 || arch / 10 == 10;
+}
+
+bool device_any_spent(void) { return spent; }
+
+unsigned device_max_cluster(void) { return is_for_data_centres((int)settings.arch) ? 16 : 8; }
+
+// An H100's figures, but for what differs by compute capability.
 int device_attribute(CUdevice_attribute attribute) {
   int arch = (int)settings.arch;
+  bool large = is_for_data_centres(arch);
   switch (attribute) {
   case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
   case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X:
@@ -28,9 +38,13 @@ int device_attribute(CUdevice_attribute attribute) {
   case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y:
   case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z: return 65535;
   case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return 48 * 1024;
-  case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return (arch >= 90 ? 227 : 64) * 1024;
+  case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+    return (arch < 80 ? 64 : !large ? 99 : arch == 80 ? 163 : 227) * 1024;
+  case CU_DEVICE_ATTRIBUTE_MAX_PITCH: return INT32_MAX;
+  case CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR: return large ? 32 : arch < 89 ? 16 : 24;
   case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return SIM_MULTIPROCESSORS;
-  case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return 2048;
+  case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR:
+    return large ? 2048 : arch < 80 ? 1024 : 1536;
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return arch / 10;
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return arch % 10;
   case CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH: return 1;
@@ -89,6 +103,7 @@ static CUcontext new_context(int gpu) {
 
 static void destroy_context(CUcontext context) {
   context_finish(context);
+  if (context->fault && !settings.recovers) spent |= 1U << context->gpu;
   object_destroy(context->legacy);
   object_sweep(context);
   object_destroy(context);
@@ -96,6 +111,7 @@ static void destroy_context(CUcontext context) {
 
 API(0, cuDevicePrimaryCtxRetain, (CUcontext * pctx, CUdevice dev), pctx, dev) {
   REQUIRE(is_gpu(dev), INVALID_DEVICE);
+  REQUIRE(!(spent >> dev & 1), DEVICE_UNAVAILABLE);
   if (!primaries[dev]) primaries[dev] = new_context(dev);
   primaries[dev]->retains++;
   *pctx = primaries[dev];

@@ -37,9 +37,10 @@ __attribute__((constructor)) static void read_settings(void) {
                                 .arch = setting("STANDIN_ARCH", SIM_ARCH),
                                 .driver = setting("STANDIN_DRIVER", CUDA_VERSION),
                                 .memory_mb = setting("STANDIN_MEMORY_MB", 80L * 1024),
-                                .registers = setting("STANDIN_REGISTERS", 32),
+                                .registers = setting("STANDIN_REGISTERS", 0),
                                 .pools = setting("STANDIN_POOLS", 1),
                                 .peers = setting("STANDIN_PEERS", 1),
+                                .recovers = setting("STANDIN_RECOVERS", 1),
                                 .idle = setting("STANDIN_IDLE", 0),
                                 .trace = setting("STANDIN_TRACE", 0),
                                 .strict = setting("STANDIN_STRICT", 0),
@@ -189,7 +190,7 @@ __attribute__((destructor)) static void report(void) {
   bool open = false;
   for (const object *each = objects.next; each != &objects; each = each->next)
     open |= each->kind == CONTEXT;
-  if (owner == getpid() && (settings.strict || !open))
+  if (owner == getpid() && (settings.strict || !open) && !device_any_spent())
     for (const object *each = objects.next; each != &objects; each = each->next)
       complain("leaked at exit: %s", kind_names[each->kind]);
   if (!complained) return;
@@ -208,6 +209,7 @@ static const struct {
     ERROR(INVALID_VALUE, "invalid argument"),
     ERROR(OUT_OF_MEMORY, "out of memory"),
     ERROR(NOT_INITIALIZED, "initialization error"),
+    ERROR(DEVICE_UNAVAILABLE, "the device is busy or unavailable"),
     ERROR(NO_DEVICE, "no device"),
     ERROR(INVALID_DEVICE, "invalid device ordinal"),
     ERROR(INVALID_IMAGE, "invalid kernel image"),

@@ -18,7 +18,7 @@ struct CUgraph_st {
   object object;
   CUgraphNode *nodes;
   size_t count, capacity;
-  bool allocates;
+  bool allocates, instantiated;
 };
 
 struct CUgraphExec_st {
@@ -100,6 +100,7 @@ static CUresult kernel_work(launch_shape *shape, const CUDA_KERNEL_NODE_PARAMS *
   memcpy(shape->block, (unsigned[]){p->blockDimX, p->blockDimY, p->blockDimZ}, sizeof shape->block);
   REQUIRE(!p->extra && !p->kern, NOT_SUPPORTED);
   TRY(launch_check(shape));
+  REQUIRE(p->func->object.context == current_context(), INVALID_VALUE);
   return launch_work(shape, p->kernelParams, result);
 }
 
@@ -144,6 +145,11 @@ API(IN_CONTEXT, cuGraphAddMemcpyNode,
   REQUIRE(p->srcMemoryType == CU_MEMORYTYPE_UNIFIED && p->dstMemoryType == CU_MEMORYTYPE_UNIFIED,
           NOT_SUPPORTED);
   REQUIRE(p->WidthInBytes > 0 && p->Height == 1 && p->Depth == 1, INVALID_VALUE);
+  // A pitch that is not given is the row's width.
+  size_t most = (size_t)device_attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH);
+  REQUIRE(p->WidthInBytes <= most && p->srcPitch <= most && p->dstPitch <= most, INVALID_VALUE);
+  REQUIRE(!p->srcPitch || p->srcPitch >= p->WidthInBytes + p->srcXInBytes, INVALID_VALUE);
+  REQUIRE(!p->dstPitch || p->dstPitch >= p->WidthInBytes + p->dstXInBytes, INVALID_VALUE);
   TRY(copy_work(p->dstDevice + p->dstXInBytes, p->srcDevice + p->srcXInBytes, p->WidthInBytes, &w));
   *phGraphNode = graph_append(PLACE, w);
   return CUDA_SUCCESS;
@@ -212,6 +218,9 @@ API(IN_CONTEXT, cuGraphInstantiateWithFlags,
   REQUIRE(object_valid(hGraph, GRAPH), INVALID_VALUE);
   REQUIRE(flags == 0 || flags == CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY, INVALID_VALUE);
   trace("  flags %llu", flags);
+  for (size_t i = 0; i < hGraph->count; i++)
+    REQUIRE(!hGraph->nodes[i]->shape.updatable || !hGraph->instantiated, INVALID_VALUE);
+  hGraph->instantiated = true;
   CUgraphExec made = object_new(sizeof *made, EXECUTABLE, current_context(), dispose_executable);
   made->source = hGraph->object.serial;
   made->count = hGraph->count;

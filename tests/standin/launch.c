@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PORTABLE_CLUSTER = 8, LARGEST_CLUSTER = 16 };
+enum { PORTABLE_CLUSTER = 8 };
 
 typedef struct {
   work work;
@@ -86,9 +86,11 @@ CUresult launch_attribute(launch_shape *shape, CUlaunchAttributeID id,
     return check_number("cluster scheduling", value->clusterSchedulingPolicyPreference, 0, 2);
   case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
     REQUIRE(!in_graph, INVALID_VALUE);
+    REQUIRE(settings.arch >= 90, NOT_SUPPORTED);
     return check_number("serialization", value->programmaticStreamSerializationAllowed, 0, 1);
   case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
     trace("  programmatic event %d", value->programmaticEvent.triggerAtBlockStart);
+    REQUIRE(settings.arch >= 90, NOT_SUPPORTED);
     return check_event(value->programmaticEvent.event, value->programmaticEvent.flags,
                        shape->function, in_graph);
   case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:
@@ -104,6 +106,8 @@ CUresult launch_attribute(launch_shape *shape, CUlaunchAttributeID id,
     return check_number("domain", value->memSyncDomain, 0, 1);
   case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
     REQUIRE(in_graph, INVALID_VALUE);
+    REQUIRE(value->deviceUpdatableKernelNode.deviceUpdatable || !shape->updatable, INVALID_VALUE);
+    shape->updatable = value->deviceUpdatableKernelNode.deviceUpdatable;
     return check_number("updatable", value->deviceUpdatableKernelNode.deviceUpdatable, 0, 1);
   case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
     return check_number("carveout", value->sharedMemCarveout, 0, 100);
@@ -120,8 +124,8 @@ static CUresult check_cluster(const launch_shape *shape) {
   const unsigned *cluster = shape->cluster[0] ? shape->cluster : fixed;
   if (!cluster[0]) return CUDA_SUCCESS;
   REQUIRE(!fixed[0] || memcmp(cluster, fixed, 3 * sizeof *fixed) == 0, INVALID_CLUSTER_SIZE);
-  REQUIRE(volume(cluster) <= (shape->function->large_clusters ? LARGEST_CLUSTER : PORTABLE_CLUSTER),
-          INVALID_CLUSTER_SIZE);
+  unsigned most = shape->function->large_clusters ? device_max_cluster() : PORTABLE_CLUSTER;
+  REQUIRE(volume(cluster) <= most && volume(preferred) <= most, INVALID_CLUSTER_SIZE);
   for (int axis = 0; axis < 3; axis++) {
     REQUIRE(shape->grid[axis] % cluster[axis] == 0, INVALID_CLUSTER_SIZE);
     if (!preferred[0]) continue;
@@ -220,15 +224,20 @@ work *launch_reshape(const work *w, const launch_shape *shape) {
   return &l->work;
 }
 
-// Both kinds of event may fire as late as the kernel's end, and here they do.
-static void record_events(const CUlaunchConfig *config, CUstream stream) {
+// Neither kind of event promises that the kernel has written anything, so here they fire before it.
+static void enqueue_launch(const CUlaunchConfig *config, CUfunction function, CUstream stream,
+                           work *w) {
+  CUevent programmatic = NULL;
+  if (function->waits_for_primary) stream_await(stream, stream->primary);
   for (unsigned i = 0; i < config->numAttrs; i++) {
     const CUlaunchAttribute *attribute = &config->attrs[i];
     if (attribute->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT)
-      event_record(attribute->value.programmaticEvent.event, stream);
+      event_record(programmatic = attribute->value.programmaticEvent.event, stream);
     if (attribute->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
       event_record(attribute->value.launchCompletionEvent.event, stream);
   }
+  stream_submit(stream, w);
+  if (programmatic) programmatic->primary = stream_mark(stream);
 }
 
 static CUresult submit_launch(const CUlaunchConfig *config, CUfunction function, void **params,
@@ -248,8 +257,7 @@ static CUresult submit_launch(const CUlaunchConfig *config, CUfunction function,
     TRY(launch_attribute(&shape, config->attrs[i].id, &config->attrs[i].value, stream->capture));
   TRY(launch_check(&shape));
   TRY(launch_work(&shape, params, &w));
-  stream_submit(stream, w);
-  record_events(config, stream);
+  enqueue_launch(config, function, stream, w);
   return CUDA_SUCCESS;
 }
 

@@ -132,6 +132,7 @@ API(IN_CONTEXT, cuMemHostAlloc, (void **pp, size_t bytesize, unsigned Flags), pp
   }
   allocation *a = add((uintptr_t)*pp, bytesize, current_context());
   a->host = *pp;
+  a->gpu = current_context()->gpu;
   a->ready = true;
   return CUDA_SUCCESS;
 }
@@ -152,8 +153,15 @@ API(IN_CONTEXT | ALWAYS_ACTS, cuMemFreeHost, (void *p), p) {
 
 API(IN_CONTEXT, cuPointerGetAttribute, (void *data, CUpointer_attribute attribute, CUdeviceptr ptr),
     data, attribute, ptr) {
-  REQUIRE(attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE && memory_type(ptr, 1), INVALID_VALUE);
-  *(unsigned *)data = memory_type(ptr, 1);
+  REQUIRE(memory_type(ptr, 1), INVALID_VALUE);
+  const allocation *a = find(ptr); // a module's variable has none
+  switch (attribute) {
+  case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: *(unsigned *)data = memory_type(ptr, 1); break;
+  case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+    *(int *)data = a ? a->gpu : current_context()->gpu;
+    break;
+  default: return CUDA_ERROR_INVALID_VALUE;
+  }
   return CUDA_SUCCESS;
 }
 
@@ -173,6 +181,7 @@ API(IN_CONTEXT, cuMemPoolCreate, (CUmemoryPool * pool, const CUmemPoolProps *poo
 
 API(ALWAYS_ACTS, cuMemPoolDestroy, (CUmemoryPool pool), pool) {
   REQUIRE(object_valid(pool, POOL), INVALID_VALUE);
+  pool_peers[pool->gpu] = 0;
   object_destroy(pool);
   return CUDA_SUCCESS;
 }

@@ -1,5 +1,6 @@
 // The stand-in's modules and functions. It cannot run machine code, but a cubin that was built with
 // line information carries the PTX that it was made from.
+#include "cuda/resources.h"
 #include "standin/standin.h"
 
 #include <elf.h>
@@ -7,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FATBIN_PTX = 1, PLAIN_SHARED = 48 * 1024, REGISTER_FILE = 65536 };
+enum { FATBIN_PTX = 1, PLAIN_SHARED = 48 * 1024, USUAL_REGISTERS = 32 };
 
 struct CUmod_st {
   object object;
@@ -32,11 +33,17 @@ static long number_after(const char *text, const char *word) {
 // The PTX ISA's major version is 8 throughout CUDA 12, and 9 for CUDA 13.
 static long cuda_major_of(const char *ptx) { return number_after(ptx, ".version ") + 4; }
 
-static CUresult read_ptx(const char *text, char **ptx) {
+// What a module is made from.
+typedef struct {
+  char *ptx;
+  const char *cubin; // or NULL
+} parts;
+
+static CUresult read_ptx(const char *text, parts *found) {
   REQUIRE(strstr(text, ".version"), INVALID_IMAGE);
   REQUIRE(cuda_major_of(text) <= settings.driver / 1000, UNSUPPORTED_PTX_VERSION);
   REQUIRE(number_after(text, ".target sm_") <= settings.arch, INVALID_PTX);
-  *ptx = duplicate(text, strlen(text));
+  *found = (parts){duplicate(text, strlen(text)), NULL};
   return CUDA_SUCCESS;
 }
 
@@ -46,7 +53,7 @@ static Elf64_Shdr section_of(const char *image, const Elf64_Ehdr *header, size_t
   return section;
 }
 
-static CUresult read_cubin(const char *image, char **ptx) {
+static CUresult read_cubin(const char *image, parts *found) {
   Elf64_Ehdr header;
   memcpy(&header, image, sizeof header);
   long arch = header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff;
@@ -62,13 +69,13 @@ static CUresult read_cubin(const char *image, char **ptx) {
       if (!text[at]) text[at] = '\n';
   }
   // A module with no code has no such section either.
-  *ptx = text;
+  *found = (parts){text, image};
   if (!text) return CUDA_ERROR_NOT_SUPPORTED;
   return cuda_major_of(text) <= settings.driver / 1000 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;
 }
 
 // Takes the first part that suits the GPU. The parts must not be compressed.
-static CUresult read_fatbin(const char *image, char **ptx) {
+static CUresult read_fatbin(const char *image, parts *found) {
   struct {
     uint16_t kind, version;
     uint32_t header_size;
@@ -79,15 +86,21 @@ static CUresult read_fatbin(const char *image, char **ptx) {
   for (; at < end; at += part.header_size + part.size) {
     memcpy(&part, at, sizeof part);
     const char *body = at + part.header_size;
-    if ((part.kind == FATBIN_PTX ? read_ptx : read_cubin)(body, ptx) == CUDA_SUCCESS)
+    if ((part.kind == FATBIN_PTX ? read_ptx : read_cubin)(body, found) == CUDA_SUCCESS)
       return CUDA_SUCCESS;
   }
   return CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
-static void add_functions(CUmodule module, char *ptx) {
+static int count_registers(const char *cubin, const char *name) {
+  rt_function_info info = {.registers = USUAL_REGISTERS};
+  if (cubin) cuda_cubin_resources(cubin, name, &info);
+  return settings.registers ? (int)settings.registers : info.registers;
+}
+
+static void add_functions(CUmodule module, parts from) {
   base_text list = {0};
-  for (char *at = ptx; (at = strstr(at, ".entry "));) {
+  for (char *at = from.ptx; (at = strstr(at, ".entry "));) {
     at += strlen(".entry ");
     size_t length = strcspn(at, "( \n");
     char *name = duplicate(at, length);
@@ -98,6 +111,8 @@ static void add_functions(CUmodule module, char *ptx) {
     function->kernel = kernel;
     function->info = sim_kernel_describe(kernel);
     function->max_dynamic_shared = PLAIN_SHARED - (int)function->info->static_shared;
+    function->registers = count_registers(from.cubin, function->info->name);
+    function->waits_for_primary = strstr(from.ptx, "griddepcontrol.wait");
     base_text_add_bytes(&list, &function, sizeof(CUfunction));
   }
   if (list.failed) abort();
@@ -106,21 +121,21 @@ static void add_functions(CUmodule module, char *ptx) {
 }
 
 static CUresult load(CUmodule *result, const char *image, char *log, size_t log_size) {
-  char *ptx = NULL;
+  parts from = {0};
   base_error error = {0};
-  CUresult outcome = strncmp(image, ELFMAG, SELFMAG) == 0         ? read_cubin(image, &ptx)
-                     : strncmp(image, "\x50\xed\x55\xba", 4) == 0 ? read_fatbin(image, &ptx)
-                                                                  : read_ptx(image, &ptx);
-  sim_module *code = outcome ? NULL : sim_module_load(machine, ptx, strlen(ptx), &error);
+  CUresult outcome = strncmp(image, ELFMAG, SELFMAG) == 0         ? read_cubin(image, &from)
+                     : strncmp(image, "\x50\xed\x55\xba", 4) == 0 ? read_fatbin(image, &from)
+                                                                  : read_ptx(image, &from);
+  sim_module *code = outcome ? NULL : sim_module_load(machine, from.ptx, strlen(from.ptx), &error);
   if (code) {
     *result = object_new(sizeof **result, MODULE, current_context(), dispose_module);
     (*result)->code = code;
-    add_functions(*result, ptx);
+    add_functions(*result, from);
   } else if (!outcome) {
     outcome = error.status == BASE_NO_MEMORY ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_ERROR_INVALID_PTX;
     if (log) snprintf(log, log_size, "%s", error.message);
   }
-  free(ptx);
+  free(from.ptx);
   for (unsigned i = 0; !outcome && i < (*result)->function_count; i++) {
     if ((*result)->functions[i]->max_dynamic_shared >= 0) continue;
     object_destroy(*result);
@@ -210,7 +225,7 @@ API(IN_CONTEXT, cuFuncGetParamInfo,
 }
 
 int function_max_threads(CUfunction function) {
-  int most = (int)(REGISTER_FILE / settings.registers / 32 * 32);
+  int most = cuda_registers_max_threads(function->registers);
   int bound = function->info->max_threads ? (int)function->info->max_threads : 1024;
   return most < bound ? most : bound;
 }
@@ -223,7 +238,7 @@ API(IN_CONTEXT, cuFuncGetAttribute, (int *pi, CUfunction_attribute attrib, CUfun
   case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: *pi = (int)hfunc->info->static_shared; break;
   case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: *pi = 0; break;
   case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: *pi = (int)hfunc->info->local_bytes; break;
-  case CU_FUNC_ATTRIBUTE_NUM_REGS: *pi = (int)settings.registers; break;
+  case CU_FUNC_ATTRIBUTE_NUM_REGS: *pi = hfunc->registers; break;
   case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: *pi = hfunc->max_dynamic_shared; break;
   default: return CUDA_ERROR_INVALID_VALUE;
   }
@@ -247,16 +262,14 @@ API(IN_CONTEXT, cuFuncSetAttribute, (CUfunction hfunc, CUfunction_attribute attr
   return CUDA_SUCCESS;
 }
 
-static int least(int a, int b) { return a < b ? a : b; }
-
 int function_occupancy(CUfunction function, int threads, size_t shared) {
-  enum { MAX_BLOCKS = 32, MAX_WARPS = 64, RESERVED_SHARED = 1024 };
   if (threads > function_max_threads(function) || shared > (size_t)function->max_dynamic_shared)
     return 0;
-  int warps = least(MAX_WARPS, (int)(REGISTER_FILE / settings.registers / 32));
-  int bytes = (int)(shared + function->info->static_shared) + RESERVED_SHARED;
-  return least(least(MAX_BLOCKS, warps / ((threads + 31) / 32)),
-               (most_shared() + RESERVED_SHARED) / bytes);
+  cuda_room room = {device_attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
+                    device_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+                    most_shared() + 1024};
+  return cuda_resident_blocks(room, function->registers, threads,
+                              (int)(shared + function->info->static_shared));
 }
 
 API(IN_CONTEXT, cuOccupancyMaxActiveBlocksPerMultiprocessor,

@@ -93,6 +93,21 @@ static void graph_edge(int present) {
   CHECK(fetch(cell, first) == (present ? 2 : 1));
 }
 
+// A kernel's completion event says only that it has started.
+static void early_event(int waits) {
+  CUevent started;
+  start();
+  OK(cuEventCreate(&started, CU_EVENT_DISABLE_TIMING));
+  OK(cuMemsetD32Async(cell, 7, 1, first));
+  CUlaunchConfig config = single(first);
+  config.attrs = &(CUlaunchAttribute){.id = 12, .value.programmaticEvent.event = started};
+  config.numAttrs = 1;
+  CHECK(launch(config, other, cell) == CUDA_SUCCESS);
+  OK(cuStreamWaitEvent(second, started, 0));
+  if (waits) order(second, first);
+  CHECK((fetch(other, second) == 7) == waits);
+}
+
 enum { USE_BEFORE_ALLOCATION = 1, FREE_BEFORE_USE };
 
 static void pooled(int mistake) {
@@ -182,6 +197,7 @@ int main(void) {
   for (int corrected = 0; corrected < 2; corrected++) {
     CHECK(status_of(read_after_write, corrected) == 0);
     CHECK(status_of(write_after_read, corrected) == 0);
+    CHECK(status_of(early_event, corrected) == 0);
     CHECK(status_of(graph_edge, corrected) == 0);
     CHECK(status_of(unload, !corrected) == (corrected ? 0 : COMPLAINED));
     CHECK(status_of(release, !corrected) == (corrected ? 0 : COMPLAINED));

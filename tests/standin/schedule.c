@@ -127,7 +127,14 @@ static void enqueue(CUstream stream, work *w, bool waits) {
   stream->pending++;
 }
 
+void stream_set_primary(CUstream stream, marker *m) {
+  work_retain((work *)m);
+  work_release((work *)stream->primary);
+  stream->primary = m;
+}
+
 void stream_submit(CUstream stream, work *w) {
+  stream_set_primary(stream, NULL);
   if (stream->capture)
     stream->captured = graph_append(stream->capture, &stream->captured, !!stream->captured, w);
   else
@@ -149,6 +156,7 @@ void stream_await(CUstream stream, marker *m) {
 // A destroyed stream still does its work.
 void stream_dispose(void *self) {
   CUstream stream = self;
+  stream_set_primary(stream, NULL);
   stream->destroyed = true;
   if (!stream->first) free(stream);
 }

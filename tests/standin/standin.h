@@ -14,7 +14,7 @@ enum { MAX_GPUS = 8, MAX_ATTRIBUTE = CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCH
 
 // From the environment, read once.
 typedef struct {
-  long gpus, arch, driver, memory_mb, registers, pools, peers, idle, trace, strict;
+  long gpus, arch, driver, memory_mb, registers, pools, peers, recovers, idle, trace, strict;
   long fail_at, fail_with;
 } standin_settings;
 
@@ -107,6 +107,10 @@ struct CUctx_st {
 CUcontext current_context(void);
 // -1 for one that the stand-in does not know.
 int device_attribute(CUdevice_attribute attribute);
+// Whether a fault has left any GPU unable to take a new context, or to free what it holds.
+bool device_any_spent(void);
+// The most blocks in a cluster, after opting in.
+unsigned device_max_cluster(void);
 
 // --- Work ---
 
@@ -135,6 +139,7 @@ struct CUstream_st {
   bool blocking, destroyed;
   uint64_t wanted, freeing; // the last entry that a wait needs; the bytes of pending frees
   CUstream next_busy;
+  marker *primary; // the end of the kernel that the next one may wait for, by griddepcontrol.wait
   CUgraph capture;
   CUgraphNode captured; // the last node
   bool capture_failed;
@@ -143,7 +148,8 @@ struct CUstream_st {
 struct CUevent_st {
   object object;
   bool timing;
-  marker *marker; // NULL until it is recorded
+  marker *marker;  // NULL until it is recorded
+  marker *primary; // the end of the kernel whose programmatic event it is, or NULL
 };
 
 // Replaces NULL and the other special handles. It fails if the stream's context has faulted.
@@ -152,6 +158,8 @@ CUresult stream_resolve(CUstream *stream);
 void stream_submit(CUstream stream, work *w);
 marker *stream_mark(CUstream stream);
 void stream_await(CUstream stream, marker *m);
+// `m` may be NULL. It holds until the stream's next work.
+void stream_set_primary(CUstream stream, marker *m);
 void stream_finish(CUstream stream);
 void marker_finish(const marker *m);
 void context_finish(CUcontext context);
@@ -176,8 +184,8 @@ struct CUfunc_st {
   object object;
   sim_kernel *kernel;
   const sim_kernel_info *info;
-  int max_dynamic_shared;
-  bool large_clusters;
+  int max_dynamic_shared, registers;
+  bool large_clusters, waits_for_primary;
 };
 
 int function_max_threads(CUfunction function);
@@ -187,7 +195,7 @@ typedef struct {
   CUfunction function;
   unsigned grid[3], block[3], shared;
   unsigned cluster[3], preferred_cluster[3];
-  bool cooperative;
+  bool cooperative, updatable;
 } launch_shape;
 
 // Checks one attribute of a launch or a graph node, and notes what it changes.

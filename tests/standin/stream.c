@@ -69,6 +69,7 @@ API(IN_CONTEXT, cuStreamWaitEvent, (CUstream hStream, CUevent hEvent, unsigned F
   REQUIRE(object_valid(hEvent, EVENT), INVALID_HANDLE);
   REQUIRE(Flags == 0, INVALID_VALUE);
   stream_await(hStream, hEvent->marker);
+  if (hEvent->primary) stream_set_primary(hStream, hEvent->primary);
   return CUDA_SUCCESS;
 }
 
@@ -96,6 +97,7 @@ API(IN_CONTEXT | ALWAYS_ACTS, cuStreamEndCapture, (CUstream hStream, CUgraph *ph
 
 static void dispose_event(void *self) {
   work_release((work *)((CUevent)self)->marker);
+  work_release((work *)((CUevent)self)->primary);
   free(self);
 }
 
@@ -114,6 +116,8 @@ API(IN_CONTEXT | ALWAYS_ACTS, cuEventDestroy, (CUevent hEvent), hEvent) {
 
 void event_record(CUevent event, CUstream stream) {
   work_release((work *)event->marker);
+  work_release((work *)event->primary);
+  event->primary = NULL;
   event->marker = stream_mark(stream);
 }
 
