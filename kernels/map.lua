@@ -21,43 +21,49 @@ local function gathering(count, body)
   return assert(load(source, "@moonwarp/kernels/map.lua", "t"))(body)
 end
 
+-- A list with `pick(input, at)` in the place of each input that is not a scalar.
+local function picked(inputs, pick, at)
+  local list = {}
+  for a = mw.unroll(1), #inputs do
+    local input = inputs[a]
+    if type(input) == "number" or type(input) == "boolean" then
+      list[a] = input
+    else
+      list[a] = pick(input, at)
+    end
+  end
+  return list
+end
+
+local function element(input, i) return input[i] end
+
 local kernel_for = host.memoize(function(fn, count, on_processor, width)
   local tiling = tiling_for(on_processor, width)
 
-  -- Calls fn with the inputs, after `pick` has had each one that is not a scalar.
-  local function apply(inputs, pick, at)
-    local args = {}
-    for a = mw.unroll(1), #inputs do
-      local input = inputs[a]
-      if type(input) == "number" or type(input) == "boolean" then
-        args[a] = input
-      else
-        args[a] = pick(input, at)
-      end
-    end
-    return (fn(table.unpack(args)))
-  end
+  local function apply(inputs, i) return (fn(table.unpack(picked(inputs, element, i)))) end
 
-  local function element(input, i) return input[i] end
+  local function map_whole(out, inputs, tile)
+    local view = tiling:view(out, tile)
+    local views = picked(inputs, function(input) return tiling:view(input, tile) end)
+    local function load_round(from, round) return tiling:load(from, round) end
+    -- Every load comes before the first store, since `out` may be an input too.
+    local loaded = {}
+    for round = mw.unroll(0), tiling.rounds - 1 do
+      loaded[round] = picked(views, load_round, round)
+    end
+    for round = mw.unroll(0), tiling.rounds - 1 do
+      local results = {}
+      for e = mw.unroll(1), tiling.width do results[e] = apply(loaded[round], e) end
+      tiling:store(view, round, results)
+    end
+  end
 
   return mw.kernel(gathering(count, function(out, inputs)
     local tile = mw.block_idx_x()
-    if tiling.slots > 1 and tiling:is_whole(out, tile) then
-      -- Every load comes before the first store, since `out` may be an input too.
-      local results = {}
-      for round = mw.unroll(1), tiling.rounds do
-        local function loaded(input, e) return tiling:load(input, tile, round - 1)[e] end
-        results[round] = {}
-        for e = mw.unroll(1), tiling.width do results[round][e] = apply(inputs, loaded, e) end
-      end
-      for round = mw.unroll(1), tiling.rounds do
-        tiling:store(out, tile, round - 1, results[round])
-      end
-    else
-      for slot = 0, tiling.slots - 1 do
-        local i = tile * tiling.size + slot * tiling.threads + tiling:thread()
-        if i < #out then out[i] = apply(inputs, element, i) end
-      end
+    if tiling.slots > 1 and tiling:is_whole(out, tile) then return map_whole(out, inputs, tile) end
+    for slot = 0, tiling.slots - 1 do
+      local i = tile * tiling.size + slot * tiling.threads + tiling:thread()
+      if i < #out then out[i] = apply(inputs, i) end
     end
   end), {name = "K.map"}), tiling
 end)

@@ -49,12 +49,17 @@ local gpu_kernel_for = host.memoize(function(dtype, vectors)
   local function spread(i) return i // lanes * (side // 2) + i % lanes end
 
   local function read_runs(row, first)
-    local values, second = {mw.load_vector(row, first)}, {mw.load_vector(row, first + side // 2)}
+    local values = {mw.load_vector(row, first)}
+    local second = {mw.load_vector(row:slice(side // 2), first)}
     for e = mw.unroll(1), lanes do values[lanes + e] = second[e] end
     return values
   end
 
+  -- The same matrix, in terms that show the compiler that each row is aligned.
+  local function aligned(m) return m:reshape(#m, m:dim(1) // width * width) end
+
   return mw.kernel(function(out, a, b)
+    out, a, b = aligned(out), aligned(a), aligned(b)
     -- The strips of `a` are transposed, and padded so that storing a column meets no bank twice.
     local a_strips = mw.shared(work, 2, DEPTH, side + lanes)
     local b_strips = mw.shared(work, 2, DEPTH, side)

@@ -73,8 +73,8 @@ end
 local function peers_of(digit)
   local peers = 0xffffffff
   for bit = mw.unroll(0), 7 do
-    local set = digit & 1 << bit ~= 0
-    peers = peers & (mw.warp_ballot(set) ~ (set and 0 or 0xffffffff))
+    local own = mw.i32(digit << 31 - bit) // (1 << 31) -- the bit, repeated in every place
+    peers = peers & ~(mw.warp_ballot(own ~= 0) ~ own)
   end
   return peers
 end
@@ -170,15 +170,16 @@ local pass_for = host.memoize(function(key_type, value_type, index, on_processor
     end)
     tiling:sync()
 
-    local present = #keys - tile * tiling.size
-    for round = tiling.unroll(0), tiling.rounds - 1 do
-      local i = round * tiling.threads + thread
-      if i < present then
-        local key = sorted_keys[i]
-        local place = i + moves[digit_of(key, pass)]
-        keys_out[place] = key
-        if value_type then values_out[place] = sorted_values[i] end
-      end
+    local function write(i)
+      local key = sorted_keys[i]
+      local place = mw[index](i + moves[digit_of(key, pass)])
+      keys_out[place] = key
+      if value_type then values_out[place] = sorted_values[i] end
+    end
+    if tiling:is_whole(keys, tile) then
+      for round = tiling.unroll(0), tiling.rounds - 1 do write(round * tiling.threads + thread) end
+    else
+      for i = thread, #keys - tile * tiling.size - 1, tiling.threads do write(i) end
     end
   end, {name = "K.sort: pass"}), tiling
 end)

@@ -95,29 +95,32 @@ function Tiling:is_whole(b, tile)
   return (tile + 1) * self.size <= #b
 end
 
----The thread's elements in one round of a whole tile, as a list. The slice has a constant length,
----so it is the only thing that needs a bounds check.
+---A whole tile, as a view. Its length is a constant, so indices into it need no bounds checks.
 ---@param b moonwarp.Buffer
 ---@param tile integer
+---@return moonwarp.Buffer
+function Tiling:view(b, tile)
+  return b:slice(tile * self.size, self.size)
+end
+
+---The thread's elements in one round of a whole tile, as a list.
+---@param view moonwarp.Buffer
 ---@param round integer
 ---@return number[]
-function Tiling:load(b, tile, round)
-  local part = b:slice(tile * self.size, self.size)
-  if self.width == 1 then return {part[self:offset(round)]} end
-  return {mw.load_vector(part, self:offset(round))}
+function Tiling:load(view, round)
+  if self.width == 1 then return {view[self:offset(round)]} end
+  return {mw.load_vector(view, self:offset(round))}
 end
 
 ---The reverse of `load`.
----@param b moonwarp.Buffer
----@param tile integer
+---@param view moonwarp.Buffer
 ---@param round integer
 ---@param values number[]
-function Tiling:store(b, tile, round, values)
-  local part = b:slice(tile * self.size, self.size)
+function Tiling:store(view, round, values)
   if self.width == 1 then
-    part[self:offset(round)] = values[1]
+    view[self:offset(round)] = values[1]
   else
-    mw.store_vector(part, self:offset(round), table.unpack(values))
+    mw.store_vector(view, self:offset(round), table.unpack(values))
   end
 end
 
@@ -129,8 +132,9 @@ end
 function Tiling:read(b, tile, slots, padding)
   local width = self.width
   if self:is_whole(b, tile) then
+    local view = self:view(b, tile)
     for round = self.unroll(0), self.rounds - 1 do
-      local values = self:load(b, tile, round)
+      local values = self:load(view, round)
       for e = mw.unroll(1), width do slots[round * width + e - 1] = values[e] end
     end
   else
@@ -149,10 +153,11 @@ end
 function Tiling:write(b, tile, value)
   local width = self.width
   if self:is_whole(b, tile) then
+    local view = self:view(b, tile)
     for round = self.unroll(0), self.rounds - 1 do
       local values = {}
       for e = mw.unroll(1), width do values[e] = value(round * width + e - 1) end
-      self:store(b, tile, round, values)
+      self:store(view, round, values)
     end
   else
     local rest = b:slice(tile * self.size)
@@ -169,8 +174,9 @@ end
 function Tiling:each(b, visit)
   local whole = #b // self.size
   for tile = mw.block_idx_x(), whole - 1, mw.grid_dim_x() do
+    local view = self:view(b, tile)
     for round = self.unroll(0), self.rounds - 1 do
-      local values = self:load(b, tile, round)
+      local values = self:load(view, round)
       for e = mw.unroll(1), self.width do visit(values[e]) end
     end
   end
