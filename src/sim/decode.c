@@ -354,6 +354,9 @@ static void parse_arithmetic(decoder *d, const sim_opcode *row) {
   }
   in->vector = sim_find_vector(row->name, in);
   if (in->vector) in->op = SIM_OP_VECTOR;
+  if (in->flow == SIM_MOVES_1 && in->dests == 1 && in->sources == 1 &&
+      (is_move || sim_type_bits(in->type) <= sim_type_bits(in->from)))
+    in->flags |= SIM_COPIES;
   if (is_move && in->dests == 1 && in->sources == 1 && p->module->code.count > before) {
     sim_instr source = p->module->code.items[--p->module->code.count]; // write straight to ours
     source.flags &= ~(uint32_t)SIM_UNCOUNTED;
@@ -365,6 +368,7 @@ static void parse_arithmetic(decoder *d, const sim_opcode *row) {
 
 // Some opcodes mean nothing without a word that chooses the operation.
 static bool is_complete(const sim_opcode *row, const sim_instr *in) {
+  if (in->op > SIM_OP_SYNC_WARP && !(in->flags & SIM_SYNC)) return false; // from before sm_70
   if (in->op == SIM_OP_ATOMIC || in->op > SIM_OP_SYNC_WARP || in->flags & SIM_REDUCE)
     return in->mode != SIM_NO_MODE;
   return in->mode || (strncmp(row->name, "set", 3) && strcmp(row->name, "shf"));

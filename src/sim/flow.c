@@ -19,7 +19,8 @@ typedef struct {
   sim_operand operand;  // once it has a row
   uint32_t block, last; // of its first and of its last mention
   bool seen, lasting;   // a lasting register may carry a value from one basic block to another
-  bool read, steers, is_compared;
+  bool read, is_compared;
+  uint64_t steers; // the bits that can decide whether a loop ends
 } variable;
 
 typedef struct {
@@ -145,20 +146,36 @@ static void mention(analysis *a, uint32_t at, sim_operand operand, bool reads) {
 
 static bool set(bool *flag) { return !*flag && (*flag = true); }
 
+static bool add_steering(variable *v, uint64_t bits) {
+  return bits & ~v->steers && (v->steers |= bits);
+}
+
+// The bits of an arithmetic instruction's sources on which some bits of its results depend. A loop
+// that acts on every 256th turn thus repeats after 256, however far its counter has run.
+static uint64_t bits_needed(const analysis *a, const sim_instr *in, uint64_t results) {
+  if (!results) return 0;
+  if (in->flow == SIM_ANDS && in->s[1] & SIM_CONSTANT && in->type != SIM_PRED)
+    return results & a->p->module->constants.items[in->s[1] / SIM_ROW].words[0] & sim_low_bits(sim_type_bits(in->type));
+  if (in->flags & SIM_COPIES) return results;
+  if (in->flow != SIM_CARRIES || in->flags) return UINT64_MAX;
+  return sim_low_bits(64 - (unsigned)__builtin_clzll(results));
+}
+
 // One backward step in finding the registers that can steer a loop, and those that reach the
 // comparison of a compare-and-swap in a loop. Returns whether it found any.
 static bool trace(analysis *a, uint32_t at) {
   const sim_instr *in = &a->code[at];
   bool looped = a->tangled || a->blocks.items[a->block_of[at]].loop, found = false;
-  bool computes = in->op <= SIM_OP_SCALAR, steers = !computes && in->op != SIM_OP_SLEEP;
-  bool compared = false;
+  bool computes = in->op <= SIM_OP_SCALAR, compared = false;
+  uint64_t steers = computes || in->op == SIM_OP_SLEEP ? 0 : UINT64_MAX;
   for (int i = 0; i < in->dests; i++) {
     steers |= variable_of(a, in->d[i])->steers;
     compared |= computes && in->flow == SIM_MOVES_1 && variable_of(a, in->d[i])->is_compared;
   }
-  if (looped) found |= set(&variable_of(a, in->guard)->steers);
-  for (int i = 0; looped && steers && i < in->sources; i++)
-    found |= set(&variable_of(a, in->s[i])->steers);
+  if (computes) steers = bits_needed(a, in, steers);
+  if (looped) found |= add_steering(variable_of(a, in->guard), UINT64_MAX);
+  for (int i = 0; looped && i < in->sources; i++)
+    found |= add_steering(variable_of(a, in->s[i]), steers);
   if (compared) found |= set(&variable_of(a, in->s[0])->is_compared);
   if (looped && in->op == SIM_OP_ATOMIC && in->mode == SIM_CAS)
     found |= set(&variable_of(a, in->s[1])->is_compared);
@@ -177,7 +194,7 @@ static void study_registers(analysis *a) {
     found = false;
     for (uint32_t at = a->count; at--;) found |= trace(a, at);
   }
-  for (uint32_t i = 0; found && i <= a->p->register_count; i++) a->variables[i].steers = true;
+  for (uint32_t i = 0; found && i <= a->p->register_count; i++) a->variables[i].steers = UINT64_MAX;
   for (sim_instr *in = a->code; in < a->code + a->count; in++) {
     const variable *result = variable_of(a, in->d[0]);
     if (in->op == SIM_OP_ATOMIC && !result->read) in->flags |= SIM_UNUSED;
@@ -231,11 +248,12 @@ static void list_steering(analysis *a) {
   uint32_t count = 0;
   for (uint32_t i = 1; i <= a->p->register_count; i++)
     count += a->variables[i].steers && a->variables[i].operand;
-  function->steering = sim_arena_take(&a->p->module->arena, count * sizeof(sim_operand));
+  function->steering = sim_arena_take(&a->p->module->arena, count * sizeof *function->steering);
   if (!sim_allocated(a->p, function->steering)) return;
   for (uint32_t i = 1; i <= a->p->register_count; i++)
     if (a->variables[i].steers && a->variables[i].operand)
-      function->steering[function->steering_count++] = a->variables[i].operand;
+      function->steering[function->steering_count++] =
+ (sim_steering){a->variables[i].operand, a->variables[i].steers};
 }
 
 // The .local variables go last, so that running off their end leaves the frame.

@@ -289,9 +289,9 @@ enum { LOGIC = SIM_INTEGERS | 1 << SIM_PRED };
 
 const sim_opcode sim_integer_opcodes[] = {
     ROW("mov", "t=t", SIM_VALUES | LOGIC, "", move, SIM_MOVES_1),
-    ROW("add", "tk=tt", SIM_INTEGERS, "sat cc ", add, SIM_SMEARS),
+    ROW("add", "tk=tt", SIM_INTEGERS, "sat cc ", add, SIM_CARRIES),
     ROW("addc", "tk=ttc", SIM_WORDS, "cc ", add, SIM_SMEARS),
-    ROW("sub", "tk=tt", SIM_INTEGERS, "sat cc ", subtract, SIM_SMEARS),
+    ROW("sub", "tk=tt", SIM_INTEGERS, "sat cc ", subtract, SIM_CARRIES),
     ROW("subc", "tk=ttc", SIM_WORDS, "cc ", subtract, SIM_SMEARS),
     ROW("mul", "w=tt", SIM_INTEGERS, "lo hi wide ", multiply_add, SIM_SMEARS),
     ROW("mad", "wk=ttw", SIM_INTEGERS, "lo hi wide sat cc ", multiply_add, SIM_SMEARS),

@@ -47,7 +47,9 @@ static void spread(const sim_instr *in, uint64_t *values, const uint64_t *bad, u
   } else if (in->flow == SIM_ANDS || in->flow == SIM_ORS) {
     uint64_t flip = in->flow == SIM_ORS ? UINT64_MAX : 0; // a good bit may decide the result alone
     results[0] = any & (bad[0] | (values[0] ^ flip)) & (bad[1] | (values[1] ^ flip));
-  } else if (in->flow == SIM_SMEARS || steering) {
+  } else if (in->flow == SIM_CARRIES && !in->flags) {
+    results[0] = any | -any;
+  } else if (in->flow <= SIM_CARRIES || steering) {
     for (int i = 0; i < in->dests; i++) results[i] = UINT64_MAX;
   } else {
     for (int i = 0; i < moved; i++) values[i] = bad[i];

@@ -135,16 +135,19 @@ enum {
   SIM_CLUSTER = 1 << 18,
   SIM_PAIR = 1 << 19, // .v2
   SIM_QUAD = 1 << 20, // .v4
+  SIM_SYNC = 1 << 21,
   // Not from words:
-  SIM_IN_FRAME = 1 << 21,     // `offset` counts from the frame's local memory
-  SIM_AFTER_PARAMS = 1 << 22, // while decoding: from the end of the frame's .param variables
-  SIM_UNCOUNTED = 1 << 23,    // added by the decoder
-  SIM_UNUSED = 1 << 24,       // nothing reads the result
+  SIM_IN_FRAME = 1 << 22,     // `offset` counts from the frame's local memory
+  SIM_AFTER_PARAMS = 1 << 23, // while decoding: from the end of the frame's .param variables
+  SIM_UNCOUNTED = 1 << 24,    // added by the decoder
+  SIM_UNUSED = 1 << 25,       // nothing reads the result
+  SIM_COPIES = 1 << 26, // its result is its one source, perhaps cut short
 };
 
 // How bad bits in an instruction's sources reach its results.
 typedef enum {
   SIM_SMEARS,  // any spoils all
+  SIM_CARRIES, // one spoils those above it
   SIM_MOVES_1, // it only moves the bits of its first source; the others steer
   SIM_MOVES_2,
   SIM_MOVES_ALL,
@@ -192,6 +195,11 @@ typedef struct {
   uint32_t offset, size; // in the block's shared memory
 } sim_shared_variable;
 
+typedef struct {
+  sim_operand operand;
+  uint64_t bits;
+} sim_steering;
+
 // Every function is a sim_kernel; only entries are handed out.
 struct sim_kernel {
   sim_module *module;
@@ -202,7 +210,7 @@ struct sim_kernel {
   sim_signature signature;
   uint32_t rows, frame_bytes, frame_params; // .local variables follow `frame_params` bytes
   // The registers that can decide whether one of its loops ends.
-  sim_operand *steering;
+  sim_steering *steering;
   uint32_t steering_count;
   // An entry's static shared variables, by number, with those of the functions that it may call.
   sim_shared_variable *shared;

@@ -193,11 +193,12 @@ static uint64_t hash_strand(const sim_strand *strand, uint64_t hash) {
   for (const sim_frame *frame = strand->frame; frame; frame = frame->parent) {
     hash += (uintptr_t)frame->call;
     for (uint32_t i = 0; i < frame->function->steering_count; i++) {
-      sim_operand operand = frame->function->steering[i];
-      size_t size = operand & SIM_MASK   ? sizeof(uint32_t)
-                    : operand & SIM_WIDE ? 2 * SIM_ROW
-                                         : SIM_ROW;
-      hash = sim_hash(sim_row_of(frame, operand), size, hash);
+      const sim_steering *steering = &frame->function->steering[i];
+      uint64_t values[SIM_LANES];
+      size_t count = 0;
+      SIM_EACH(lane, strand->lanes)
+      values[count++] = sim_get(frame, steering->operand, lane) & steering->bits;
+      hash = sim_hash(values, count * sizeof *values, hash);
     }
   }
   return hash;

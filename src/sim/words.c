@@ -87,6 +87,7 @@ static const struct {
     {"red ", .flags = SIM_REDUCE},
     {"warp ", .flags = SIM_WARP},
     {"cluster ", .flags = SIM_CLUSTER},
+    {"sync ", .flags = SIM_SYNC},
     {"v2 ", .flags = SIM_PAIR},
     {"v4 ", .flags = SIM_QUAD},
 };

@@ -46,6 +46,7 @@ function findings.assert_found(launch, case, file, lines)
   assert.are.equal(file, found.file)
   assert.matches(("%s:%d: %s: "):format(file, lines.here, case.kind), found.message, 1, true)
   assert.are.same({case.buffer, case.index}, {found.buffer, case.index and found.index}, shown)
+  if case.says then assert.matches(case.says, found.message, 1, true) end
   if case.thread then assert.are.same({case.thread, 0, 0}, found.thread, shown) end
 end
 
@@ -57,7 +58,7 @@ function findings.buffers()
 end
 
 -- Declares a test of each case's mistake and of its corrected twin. `load(name, bug)` gives the
--- kernel, and `header` is the format of its first line in `file`.
+-- kernel and perhaps how many buffers it takes, and `header` is the format of its first line.
 function findings.declare(cases, file, header, load)
   local busted = require "busted"
   local source = require "support".read(file)
@@ -66,7 +67,8 @@ function findings.declare(cases, file, header, load)
     local function launch(bug)
       local config = {grid = case.grid or 1, block = case.block or 64, cluster = case.cluster,
         shared = case.shared}
-      load(name, bug):launch(config, findings.buffers())
+      local kernel, arity = load(name, bug)
+      kernel:launch(config, table.unpack({findings.buffers()}, 1, arity or 3))
       mw.sync()
     end
     busted.it(("finds %s in %s"):format(case.kind, name), function()
