@@ -42,6 +42,8 @@ typedef struct {
 typedef struct {
   char *symbol, *name;
   base_dtype type;
+  bool per_thread;
+  int64_t shape[BASE_MAX_RANK]; // 0 past the last axis
 } abi_array;
 
 // A measure is a number of a launch that is not negative. Axis n of buffer argument i is measure

@@ -141,6 +141,8 @@ static void list_arrays(emitter *e) {
     if (array->space == IR_TABLE) continue;
     abi_array *listed = &program->arrays[program->array_count++];
     listed->type = array->dtype;
+    listed->per_thread = array->space == IR_LOCAL;
+    memcpy(listed->shape, array->shape, sizeof listed->shape);
     listed->name = emit_copy(kernel, name);
     // The C++ ABI's name for a static variable of an extern "C" function.
     listed->symbol = emit_copy(

@@ -294,6 +294,8 @@ front_list front_array_new(front *f, int variant, const char *name, front_list a
   if (shared) f->shared_bytes += ((int64_t)bytes + 15) & ~15;
   ir_array *storage = front_declare(f, shared ? IR_SHARED : IR_LOCAL, dtype,
                                     (int64_t)bytes / base_dtypes[dtype].size);
+  for (int axis = 0; axis < array->rank; axis++)
+    storage->shape[axis] = array->parts[FRONT_DIMS + axis]->integer;
   array->parts[FRONT_BASE] = ir_address(f->kernel, storage);
   return front_one(f, array_value(array));
 }

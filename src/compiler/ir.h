@@ -71,6 +71,7 @@ typedef struct ir_array {
   ir_space space;
   base_dtype dtype;
   int64_t count;        // elements; 0 for dynamic shared memory, which all such arrays overlay
+  int64_t shape[BASE_MAX_RANK]; // as the kernel declared it, for tools; 0 past the last axis
   const void *elements; // IR_TABLE: `count` of them
   const char *name;
   const char *symbol; // set by emit_begin

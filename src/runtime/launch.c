@@ -259,6 +259,7 @@ bool rt_function_launch(rt_function *function, const rt_config *config, rt_launc
   rt_attribute attributes[RT_ATTRIBUTE_COUNT];
   unsigned flags = function->program ? function->program->flags : 0;
   launch->function = function->handle;
+  launch->name = function->name;
   launch->attributes = attributes;
   launch->attribute_count = 0;
   if ((config->attribute_count || flags & ABI_USES_GRID) &&

@@ -82,6 +82,7 @@ typedef struct {
 // hold only during the call that receives them.
 typedef struct {
   void *function;
+  const char *name; // the function's, as the script knows it
   uint32_t grid[3], block[3];
   uint32_t shared; // dynamic bytes
   int attribute_count;

@@ -14,6 +14,7 @@ typedef struct {
   uint64_t low;    // its first address
   uint64_t size;   // bytes
   uint32_t stride; // bytes in an element
+  const int64_t *shape; // or NULL
 } object;
 
 const char *sim_kernel_name(const sim_run *run) {
@@ -41,6 +42,19 @@ static void name_symbol(object *o, const char *symbol) {
   (void)snprintf(o->name, sizeof o->name, "%.*s", (int)(length < 100 ? length : 100), name);
 }
 
+static void apply_label(const sim_run *run, const char *symbol, object *o) {
+  for (int i = 0; i < run->config->label_count; i++) {
+    const sim_label *label = &run->config->labels[i];
+    if (symbol && label->symbol ? strcmp(label->symbol, symbol) != 0 : symbol != label->symbol)
+      continue;
+    (void)snprintf(o->name, sizeof o->name, "%s", label->name);
+    o->is_named = true;
+    o->stride = base_dtypes[label->type].size;
+    o->shape = label->shape;
+    return;
+  }
+}
+
 static bool find_shared(const sim_run *run, uint64_t address, object *o) {
   uint32_t variable = (address >> SIM_SHARED_SHIFT) % SIM_SHARED_END;
   sim_shared_variable place = sim_shared_place(run, variable);
@@ -48,13 +62,7 @@ static bool find_shared(const sim_run *run, uint64_t address, object *o) {
   name_symbol(o, place.symbol);
   o->low = (address >> SIM_SHARED_SHIFT << SIM_SHARED_SHIFT) + SIM_SHARED_START;
   o->size = place.size;
-  for (int i = 0; i < run->config->label_count; i++) {
-    const sim_label *label = &run->config->labels[i];
-    if (strcmp(label->symbol, o->name) && strcmp(label->symbol, place.symbol)) continue;
-    (void)snprintf(o->name, sizeof o->name, "%s", label->name);
-    o->stride = base_dtypes[label->type].size;
-    break;
-  }
+  apply_label(run, place.symbol, o);
   return true;
 }
 
@@ -69,7 +77,7 @@ static bool find_view(const sim_run *run, const sim_event *event, object *o) {
     if (distance < nearest && (view->address || !distance)) best = view, nearest = distance;
   }
   if (!best) return false;
-  *o = (object){"", best->name != NULL, best->address, best->size, base_dtypes[best->type].size};
+  *o = (object){"", best->name != NULL, best->address, best->size, base_dtypes[best->type].size, best->shape};
   if (best->name)
     (void)snprintf(o->name, sizeof o->name, "%s", best->name);
   else
@@ -85,7 +93,8 @@ static bool find_object(const sim_run *run, const sim_event *event, object *o) {
   if (slot == SIM_SLOT_LOCAL) {
     const sim_function *kernel = run->kernel;
     *o = (object){"local memory", false, sim_slot_address(slot) + kernel->frame_params,
-                  kernel->frame_bytes - kernel->frame_params, event->size};
+                  kernel->frame_bytes - kernel->frame_params, event->size, NULL};
+    apply_label(run, NULL, o);
     return true;
   }
   if (find_view(run, event, o)) return true;
@@ -127,6 +136,20 @@ static const char *wait_for(const sim_instr *in) {
   return in->op == SIM_OP_CLUSTER_BARRIER ? "a cluster barrier" : "a warp operation";
 }
 
+// "3", or "[1][2]" within an array of several axes.
+static void add_index(const object *o, int64_t index, base_text *text) {
+  if (!o->shape || !o->shape[1] || (uint64_t)index >= o->size / o->stride) {
+    base_text_printf(text, "%" PRId64, index);
+    return;
+  }
+  int64_t stride = 1;
+  for (int axis = 0; axis < BASE_MAX_RANK && o->shape[axis]; axis++) stride *= o->shape[axis];
+  for (int axis = 0; axis < BASE_MAX_RANK && o->shape[axis]; axis++, index %= stride) {
+    stride /= o->shape[axis];
+    base_text_printf(text, "[%" PRId64 "]", index / stride);
+  }
+}
+
 // "read of index 3 of 's'"
 static void add_access(const sim_run *run, const sim_event *event, sim_finding *finding, object *o,
                        base_text *text) {
@@ -143,7 +166,9 @@ static void add_access(const sim_run *run, const sim_event *event, sim_finding *
   if (event->kind == SIM_MISALIGNED)
     base_text_printf(text, "%u bytes at byte %" PRId64 ", ",
                      event->size * sim_elements(event->at.in), offset);
-  base_text_printf(text, "index %" PRId64 " of %s%s%s", finding->index, quote, o->name, quote);
+  base_text_add(text, "index ");
+  add_index(o, finding->index, text);
+  base_text_printf(text, " of %s%s%s", quote, o->name, quote);
   if (event->kind == SIM_OUT_OF_BOUNDS && event->detail != SIM_BLOCK_GONE)
     base_text_printf(text, " of length %" PRIu64, o->size / o->stride);
 }

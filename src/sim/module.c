@@ -100,17 +100,21 @@ static void describe(const rt_launch *launch, const abi_program *program, sim_vi
     if (launch->args[i].kind != RT_ARG_BUFFER) continue;
     const rt_view *view = launch->args[i].view;
     const abi_arg *arg = program && i < program->arg_count ? &program->args[i] : NULL;
-    views[config->view_count++] =
-        (sim_view){rt_view_address(view),
-                   view->bytes,
-                   view->dtype,
-                   arg ? arg->name : NULL,
-                   i + 1,
-                   arg && !(arg->access & ABI_WRITES) && !(program->flags & ABI_USES_FOREIGN)};
+    sim_view *own = &views[config->view_count++];
+    *own = (sim_view){rt_view_address(view), view->bytes, view->dtype, arg ? arg->name : NULL, .position = i + 1};
+    own->read_only = arg && !(arg->access & ABI_WRITES) && !(program->flags & ABI_USES_FOREIGN);
+    memcpy(own->shape, view->shape, (size_t)view->rank * sizeof *own->shape);
   }
+  // NVRTC merges a thread's arrays into one variable, so only a lone one can be named.
+  int per_thread = 0;
+  for (int i = 0; program && i < program->array_count; i++)
+    per_thread += program->arrays[i].per_thread;
   for (int i = 0; program && i < program->array_count; i++) {
     const abi_array *array = &program->arrays[i];
-    labels[config->label_count++] = (sim_label){array->symbol, array->name, array->type};
+    if (array->per_thread && (per_thread > 1 || program->flags & ABI_USES_FOREIGN)) continue;
+    sim_label *label = &labels[config->label_count++];
+    *label = (sim_label){array->per_thread ? NULL : array->symbol, array->name, .type = array->type};
+    memcpy(label->shape, array->shape, sizeof label->shape);
   }
 }
 
@@ -123,7 +127,7 @@ bool sim_host_launch(void *self, void *stream, const rt_launch *launch, base_err
   sim_config config = {.params = launch->params,
                        .shared = launch->shared,
                        .cooperative = rt_launch_attribute(launch, RT_ATTRIBUTE_cooperative),
-                       .name = program ? program->name : NULL,
+                       .name = launch->name,
                        .stop = &host->report->stop,
                        .user = host,
                        .print = print,

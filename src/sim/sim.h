@@ -89,12 +89,15 @@ typedef struct {
   const char *name; // NULL to call it by its position
   int position;     // among the arguments, from 1
   bool read_only;   // the kernel is known not to write through it, which saves shadow memory
+  int64_t shape[BASE_MAX_RANK]; // 0 past the last axis; all 0 counts as one axis
 } sim_view;
 
-// A better name and an element type for a .shared variable.
+// A better name, an element type and a shape for a .shared variable or, with no symbol, for the
+// kernel's local memory.
 typedef struct {
   const char *symbol, *name;
   base_dtype type;
+  int64_t shape[BASE_MAX_RANK];
 } sim_label;
 
 // Fields after `params` may be zero. The caller has checked the sizes against a device's limits.
