@@ -8,7 +8,7 @@
 #include <setjmp.h>
 
 enum {
-  FRONT_MAX_STEPS = 250000,   // Lua instructions, counting each inlined call and unrolled turn
+  FRONT_MAX_STEPS = 1000000,  // Lua instructions, counting each inlined call and unrolled turn
   FRONT_MAX_DEPTH = 100,      // calls within calls
   FRONT_MAX_FIELDS = 256,     // in a table that a kernel makes, or chooses at run time
   FRONT_MAX_ELEMENTS = 65536, // in a captured array of numbers

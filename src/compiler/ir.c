@@ -46,6 +46,13 @@ void *ir_alloc(ir_kernel *kernel, size_t count, size_t size) {
   return memset(chunk->bytes + chunk->used - bytes, 0, bytes);
 }
 
+void *ir_scratch(ir_kernel *kernel, size_t count, size_t size) {
+  if (count * size <= kernel->scratch_size && kernel->scratch)
+    return memset(kernel->scratch, 0, count * size);
+  kernel->scratch_size = count * size * 3 / 2;
+  return kernel->scratch = ir_alloc(kernel, kernel->scratch_size, 1);
+}
+
 void ir_free(ir_kernel *kernel) {
   while (kernel->chunks) {
     ir_chunk *chunk = kernel->chunks;
@@ -57,9 +64,11 @@ void ir_free(ir_kernel *kernel) {
 char *ir_vformat(ir_kernel *kernel, const char *format, va_list args) {
   va_list again;
   va_copy(again, args);
-  size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+  char brief[128];
+  size_t size = (size_t)vsnprintf(brief, sizeof brief, format, again) + 1;
   va_end(again);
   char *text = ir_alloc(kernel, size, 1);
+  if (size <= sizeof brief) return memcpy(text, brief, size);
   vsnprintf(text, size, format, args);
   return text;
 }
@@ -115,9 +124,12 @@ ir_value *ir_copy(ir_kernel *kernel, const ir_value *value) {
 }
 
 ir_value *ir_integer(ir_kernel *kernel, ir_type type, int64_t integer) {
-  ir_value *value = ir_new(kernel, IR_CONSTANT, type, 0, NULL);
-  value->integer = type == IR_BOOL ? integer != 0 : base_wrap(ir_type_dtype(type), integer);
-  return value;
+  integer = type == IR_BOOL ? integer != 0 : base_wrap(ir_type_dtype(type), integer);
+  ir_value **known = &kernel->integers[((uint64_t)integer * 5 + type) % 64];
+  if (*known && (*known)->type == type && (*known)->integer == integer) return *known;
+  *known = ir_new(kernel, IR_CONSTANT, type, 0, NULL);
+  (*known)->integer = integer;
+  return *known;
 }
 
 ir_value *ir_number(ir_kernel *kernel, ir_type type, double number) {
@@ -147,10 +159,8 @@ ir_value *ir_param(ir_kernel *kernel, ir_type type, abi_param param) {
 }
 
 ir_value *ir_address(ir_kernel *kernel, ir_array *array) {
-  for (int i = 0; i < kernel->leaf_count; i++)
-    if (kernel->leaves[i]->op == IR_ADDRESS && kernel->leaves[i]->array == array)
-      return kernel->leaves[i];
-  ir_value *leaf = new_leaf(kernel, IR_ADDRESS, IR_POINTER);
+  if (array->address) return array->address;
+  ir_value *leaf = array->address = new_leaf(kernel, IR_ADDRESS, IR_POINTER);
   leaf->array = array;
   leaf->dtype = array->dtype;
   leaf->space = array->space;

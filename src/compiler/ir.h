@@ -75,6 +75,7 @@ typedef struct ir_array {
   const void *elements; // IR_TABLE: `count` of them
   const char *name;
   const char *symbol; // set by emit_begin
+  struct ir_value *address;
 } ir_array;
 
 typedef struct ir_block ir_block;
@@ -122,6 +123,8 @@ struct ir_block {
   // Set by ir_analyse_flow.
   ir_block *dominator; // the immediate one; NULL for the entry
   ir_block *loop;      // the header of the innermost loop that holds it; a header's is itself
+  ir_block *shortcut;  // a dominator further up, for climbing in a logarithmic number of steps
+  int depth;           // in the dominator tree
   ir_block *outer;     // for a header, the header of the loop around its own
   int enter, leave;    // its interval in a walk of the dominator tree
 };
@@ -144,6 +147,9 @@ typedef struct ir_kernel {
   abi_premise *premises; // what the passes have taken for granted
   int premise_count;
   ir_chunk *chunks;
+  void *scratch; // see ir_scratch
+  size_t scratch_size;
+  ir_value *integers[64]; // recent constants, by a hash
   // Abandons the compilation and does not return. All that ir_alloc gave is freed.
   void (*abandon)(struct ir_kernel *kernel, base_status status, const char *message);
 } ir_kernel;
@@ -153,6 +159,9 @@ void *ir_alloc(ir_kernel *kernel, size_t count, size_t size);
 char *ir_format(ir_kernel *kernel, const char *format, ...) BASE_PRINTF(2, 3);
 char *ir_vformat(ir_kernel *kernel, const char *format, va_list args) BASE_PRINTF(2, 0);
 void ir_free(ir_kernel *kernel);
+
+// Zeroed memory that lasts until the next call, of this or of a function below that edits the graph.
+void *ir_scratch(ir_kernel *kernel, size_t count, size_t size);
 _Noreturn void ir_fail(ir_kernel *kernel, base_status status, const char *message);
 
 // Returns `items`, or a larger copy of it, with room for one more than `count`.

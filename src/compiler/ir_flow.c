@@ -4,8 +4,9 @@
 // Successors are visited last first, which keeps the order of the source where it can.
 static void order_blocks(ir_kernel *kernel) {
   int total = kernel->block_count, depth = 0, place = total;
-  ir_block **stack = IR_NEW(kernel, ir_block *, total), **order = IR_NEW(kernel, ir_block *, total);
-  int *visits = IR_NEW(kernel, int, total); // 0 until seen, then 1 + the successors taken
+  ir_block **stack = (ir_block **)ir_scratch(kernel, (size_t)total, 2 * sizeof(ir_block *) + sizeof(int));
+  ir_block **order = stack + total;
+  int *visits = (int *)(order + total); // 0 until seen, then 1 + the successors taken
   for (int i = 0; i < total; i++) kernel->blocks[i]->id = i;
   stack[depth++] = kernel->blocks[0];
   visits[0] = 1;
@@ -32,24 +33,36 @@ static void order_blocks(ir_kernel *kernel) {
   }
 }
 
+static ir_block *common_dominator(ir_block *a, ir_block *b) {
+  while (a != b) {
+    ir_block **later = a->id > b->id ? &a : &b;
+    int floor = a->id > b->id ? b->id : a->id;
+    *later = (*later)->shortcut->id >= floor ? (*later)->shortcut : (*later)->dominator;
+  }
+  return a;
+}
+
+// Two shortcuts of one length join into one, as the digits of a skew binary number do.
+static void set_dominator(ir_block *block, ir_block *parent) {
+  const ir_block *far = parent->shortcut;
+  bool joins = parent->depth - far->depth == far->depth - far->shortcut->depth;
+  block->dominator = parent;
+  block->depth = parent->depth + 1;
+  block->shortcut = joins ? far->shortcut : parent;
+}
+
 // In a reducible graph, back edges change no dominator, so one pass in order is enough.
 static void find_dominators(ir_kernel *kernel) {
+  kernel->blocks[0]->shortcut = kernel->blocks[0];
   for (int i = 1; i < kernel->block_count; i++) {
     ir_block *block = kernel->blocks[i], *common = NULL;
     for (int p = 0; p < block->predecessor_count; p++) {
       ir_block *other = block->predecessors[p];
-      if (other->id >= i) continue;
-      while (common && common != other) {
-        if (common->id > other->id)
-          common = common->dominator;
-        else
-          other = other->dominator;
-      }
-      common = other;
+      if (other->id < i) common = common ? common_dominator(common, other) : other;
     }
-    block->dominator = common;
+    if (common) set_dominator(block, common);
   }
-  int *sizes = IR_NEW(kernel, int, kernel->block_count);
+  int *sizes = ir_scratch(kernel, (size_t)kernel->block_count, sizeof(int));
   for (int i = kernel->block_count - 1; i > 0; i--)
     sizes[kernel->blocks[i]->dominator->id] += sizes[i] + 1;
   // While children are being numbered, `leave` is the last number handed out below a block.
@@ -63,7 +76,7 @@ static void find_dominators(ir_kernel *kernel) {
 
 // Inner headers come later in the order, so going backwards finds each loop before those round it.
 static void find_loops(ir_kernel *kernel) {
-  ir_block **stack = IR_NEW(kernel, ir_block *, 2 * kernel->block_count);
+  ir_block **stack = (ir_block **)ir_scratch(kernel, 2 * (size_t)kernel->block_count, sizeof(ir_block *));
   for (int i = kernel->block_count - 1; i >= 0; i--) {
     ir_block *header = kernel->blocks[i];
     int depth = 0;
