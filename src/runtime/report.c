@@ -40,9 +40,9 @@ static bool fail_with_fault(const rt_device *device, const abi_report *report, b
   base_text text = {0};
   abi_site_format(site, report->values, 2, &text);
   base_fail(error, BASE_FAULT, "%s:%d: %.1500s (block %u,%u,%u thread %u,%u,%u)", site->file,
-            site->line, text.failed || !text.data ? "fault" : text.data, report->block[0],
-            report->block[1], report->block[2], report->thread[0], report->thread[1],
-            report->thread[2]);
+            site->line, text.data && !text.failed ? text.data : "a fault (no memory to say more)",
+            report->block[0], report->block[1], report->block[2], report->thread[0],
+            report->thread[1], report->thread[2]);
   base_text_free(&text);
   return false;
 }
