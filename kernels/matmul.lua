@@ -85,9 +85,9 @@ local gpu_kernel_for = host.memoize(function(dtype, vectors)
         for e = mw.unroll(0), width - 1 do a_strip[k + e][row] = a_next[slot + e] end
       end)
       each_run(side, function(slot, k, column) put(b_strip[k], column, b_next, slot) end)
+      fetch_strips(step + 1)
       -- One barrier is enough: a thread that runs ahead writes to the other pair of strips.
       mw.sync_threads()
-      fetch_strips(step + 1)
       for k = mw.unroll(0), DEPTH - 1 do
         local column, row = read_runs(a_strip[k], y), read_runs(b_strip[k], x)
         for i = mw.unroll(0), own * own - 1 do
