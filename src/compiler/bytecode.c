@@ -287,7 +287,7 @@ static void translate_other(translator *t, fields in) {
   case OP_TFORPREP:
   case OP_TFORCALL:
   case OP_TFORLOOP:
-    refuse(t, "a kernel cannot use a generic for; write a numeric one, as in 'for i = 0, #x - 1'");
+    refuse(t, "a kernel cannot use a generic for; write a numeric for, as in 'for i = 0, #x - 1'");
     break;
   case OP_VARARG: refuse(t, "a kernel cannot use varargs ('...'); name each parameter"); break;
   case OP_VARARGPREP:

@@ -28,17 +28,19 @@ static lua_Integer count_keys(lua_State *L) {
   return count;
 }
 
-static lua_Integer count_matches(lua_State *L, int anchors, const captures_guard *guard) {
+static bool holds_list(lua_State *L, int anchors, const captures_guard *guard) {
   lua_rawgeti(L, anchors, guard->key);
-  const captures_print *prints = lua_touserdata(L, -1);
-  lua_Integer count = 0, length = (lua_Integer)(lua_rawlen(L, -1) / sizeof *prints);
+  const captures_list *list = lua_touserdata(L, -1);
   lua_pop(L, 1);
-  for (lua_Integer i = 0; i < length; i++) {
-    lua_rawgeti(L, -1, i + 1);
-    count += matches(L, &prints[i]);
-    lua_pop(L, 1);
+  int64_t count = 0;
+  bool same = true;
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    if (lua_type(L, -2) != LUA_TNUMBER) continue;
+    uint64_t place = (uint64_t)lua_tointeger(L, -2) - (uint64_t)list->first;
+    same &= lua_isinteger(L, -2) && place < (uint64_t)list->count && matches(L, &list->prints[place]);
+    count++;
   }
-  return count;
+  return same && count == list->count;
 }
 
 // Leaves the holder under the value.
@@ -55,7 +57,7 @@ static void read_above_holder(lua_State *L, int anchors, const captures_guard *g
     break;
   case CAPTURES_LENGTH: lua_pushinteger(L, (lua_Integer)lua_rawlen(L, -1)); break;
   case CAPTURES_KEYS: lua_pushinteger(L, count_keys(L)); break;
-  case CAPTURES_ELEMENTS: lua_pushinteger(L, count_matches(L, anchors, guard)); break;
+  case CAPTURES_ELEMENTS: lua_pushboolean(L, holds_list(L, anchors, guard)); break;
   }
 }
 

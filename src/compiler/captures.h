@@ -17,13 +17,18 @@ typedef struct {
 enum { CAPTURES_INTEGER = LUA_NUMTYPES };
 
 typedef struct {
+  int64_t first, count;
+  captures_print prints[];
+} captures_list;
+
+typedef struct {
   enum {
     CAPTURES_UPVALUE,   // number `key` of the function `holder`
     CAPTURES_FIELD,     // holder[key], raw
     CAPTURES_METATABLE, // of `holder`
     CAPTURES_LENGTH,    // its raw length
     CAPTURES_KEYS,      // how many keys it has
-    CAPTURES_ELEMENTS,  // its first `expected.bits` elements; `key` is a userdata of their prints
+    CAPTURES_ELEMENTS,  // whether its numeric keys hold just what the captures_list `key` does
   } kind;
   int holder, key, name; // anchors
   bool hidden;           // any buffer or param of type `arg` will do
@@ -38,7 +43,7 @@ typedef struct {
 
 captures_print captures_print_of(lua_State *L, int index);
 
-// Pushes the value that a guard watches; for CAPTURES_ELEMENTS, how many still match.
+// Pushes the value that a guard watches.
 void captures_read(lua_State *L, int anchors, const captures_guard *guard);
 
 #endif

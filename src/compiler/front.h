@@ -23,6 +23,7 @@ typedef enum {
   FRONT_NIL,       // `string` may say where it came from
   FRONT_SCALAR,    // a number or boolean: `ir`
   FRONT_MAYBE,     // a value on some paths, nil or false on others: `maybe`
+  FRONT_CHOICE,    // one of several functions, or of several strings: `choice`
   FRONT_STRING,    // `string`, of `index` bytes
   FRONT_ARRAY,     // `array`
   FRONT_OBJECT,    // a table, function or closed upvalue made in the kernel; `index` is its id
@@ -48,6 +49,7 @@ typedef struct {
     const char *string;
     struct front_array *array;
     const struct front_maybe *maybe;
+    const struct front_choice *choice;
     const compiler_foreign *foreign;
     int number;
   };
@@ -71,6 +73,18 @@ typedef struct front_maybe {
   front_value value;
   unsigned otherwise;
 } front_maybe;
+
+// A tag names a string or a function; the closures of one piece of code share one.
+typedef struct {
+  int tag;
+  front_value value;
+} front_way;
+
+typedef struct front_choice {
+  ir_value *tag; // of the way that was taken
+  front_way *ways;
+  int count;
+} front_choice;
 
 // Objects are shared between states, so a change makes a copy.
 typedef struct {
@@ -135,6 +149,8 @@ typedef struct {
   const char *refusal;   // likewise
   ir_array *loop_arrays; // the arrays that were declared before the innermost loop
   bool wants_constant;   // the refusal is of a table key that unrolling might make constant
+  struct front_tag *tags;
+  int tag_count, tag_capacity;
   int64_t shared_bytes;
   unsigned flags; // ABI_USES_*
   bool asks_f64;  // it has a cast to f64
@@ -215,6 +231,18 @@ typedef struct {
 void front_end_path(front *f, front_paths *paths, front_list values);
 front_list front_join_paths(front *f, front_paths *paths);
 
+// front_choice.c
+
+bool front_is_function(const front_state *state, front_value value);
+
+// Any function or string, as a choice. There are no ways if it is neither.
+front_choice front_as_choice(front *f, const front_state *state, front_value value);
+front_value front_way_of(const front_choice *choice, int tag); // FRONT_ANY if it has none
+
+// Runs `action` once for each way that the first choice among `args` may go, and joins the results.
+typedef front_list front_action(front *f, int variant, front_list args);
+front_list front_for_each_way(front *f, front_action *action, int variant, front_list args);
+
 // front_join.c
 
 // Joins paths in a new block. Their slots must be equal in number.
@@ -231,6 +259,7 @@ bool front_close_loop(front *f, const front_state *header);
 
 front_list front_call(front *f, front_value callee, front_list args);
 front_value front_call_for_one(front *f, front_value callee, int count, const front_value *args);
+void front_count_step(front *f);
 void front_jump(front *f, front_state *state, int target);
 void front_return(front *f, front_list results);
 bool front_is_unconditional(const front *f); // every thread that has not returned comes here, once
@@ -260,6 +289,11 @@ ir_value *front_exact_integer(front *f, front_value number); // as bitwise opera
 // Argument `index` of the function `name`, refused unless it is of that kind.
 front_value front_number_arg(front *f, front_list args, int index, const char *name);
 ir_value *front_integer_arg(front *f, front_list args, int index, const char *name);
+
+// front_list.c
+
+// A captured table's element at a key that is known only at run time.
+front_value front_get_listed(front *f, front_value table, front_value key);
 
 // front_table.c: indexing, and operators on what is not a number.
 
@@ -313,8 +347,9 @@ front_value front_host_field(front *f, front_value table, front_value key);
 front_value front_host_metatable(front *f, front_value table);
 int64_t front_host_length(front *f, front_value table);
 
-// The table as an array, of f64 unless all are integers; NULL unless it is a list of numbers.
-ir_array *front_host_numbers(front *f, front_value table);
+// The table as an array, of f64 unless all are integers, that starts at the key `*first`. NULL
+// unless its numeric keys are consecutive integers that hold numbers.
+ir_array *front_host_numbers(front *f, front_value table, int64_t *first);
 
 // A frozen copy of the table; NULL if it is too large or has keys that a kernel's table cannot.
 const front_object *front_host_record(front *f, front_value table);

@@ -78,7 +78,8 @@ static void roll_back(front *f, checkpoint to) {
   }
 }
 
-static void find_fixed_point(front *f, int head, int end, checkpoint start) {
+// Returns the header.
+static const ir_block *find_fixed_point(front *f, int head, int end, checkpoint start) {
   front_frame *frame = f->frame;
   bool counted = frame->code->code[head].op == BYTECODE_FOR_TEST;
   bytecode_registers written = bytecode_written(frame->code, head, end);
@@ -93,7 +94,7 @@ static void find_fixed_point(front *f, int head, int end, checkpoint start) {
     if (f->state && !counted && f->atomics != atomics)
       front_add(f, ir_new(f->kernel, IR_POLL, IR_VOID, 0, NULL));
     f->loop_arrays = arrays;
-    if (!f->state || front_close_loop(f, header)) return;
+    if (!f->state || front_close_loop(f, header)) return header->block;
     states[tries] = f->state;
     roll_back(f, start);
   }
@@ -120,9 +121,9 @@ static bool run_rolled(front *f, int head, int end, bool may_unroll) {
   if (++f->loop_depth > MAX_LOOP_DEPTH)
     front_give_up(f, "loops nest more than %d deep", MAX_LOOP_DEPTH);
   if (!f->refusal) f->wants_constant = false;
-  find_fixed_point(f, head, end, start);
+  bool indexes = find_fixed_point(f, head, end, start)->indexes;
   f->loop_depth--;
-  bool unrolls = may_unroll && f->wants_constant && f->refusal && !start.refusal;
+  bool unrolls = may_unroll && (indexes || (f->wants_constant && f->refusal && !start.refusal));
   f->state = unrolls ? entry : NULL;
   if (unrolls) roll_back(f, start);
   if (f->loop_depth == 0 && f->refusal) ir_fail(f->kernel, BASE_COMPILE, f->refusal);
@@ -159,6 +160,14 @@ static void step_in_loop(front *f, const bytecode_instruction *in) {
   f->recover = outer;
 }
 
+void front_count_step(front *f) {
+  if (++f->steps > FRONT_MAX_STEPS)
+    front_give_up(f,
+                  "the kernel is too large: over %d Lua instructions with its calls inlined and "
+                  "its loops unrolled; split it, or call large helpers from a loop",
+                  FRONT_MAX_STEPS);
+}
+
 // With `entered`, the caller is running the loop that starts at `from`.
 static void run_range(front *f, int from, int to, bool entered) {
   const bytecode_instruction *code = f->frame->code->code;
@@ -171,11 +180,7 @@ static void run_range(front *f, int from, int to, bool entered) {
     if (f->frame->waiting[at]) gather(f, at);
     if (!f->state) continue;
     move_to(f, at);
-    if (++f->steps > FRONT_MAX_STEPS)
-      front_give_up(f,
-                    "the kernel is too large: over %d Lua instructions with its calls inlined and "
-                    "its loops unrolled; split it, or call large helpers from a loop",
-                    FRONT_MAX_STEPS);
+    front_count_step(f);
     if (f->loop_depth)
       step_in_loop(f, &code[at]);
     else
@@ -258,20 +263,30 @@ static front_list call_lua(front *f, front_value callee, const bytecode_function
   return front_join_paths(f, &returns);
 }
 
+static front_list prepend(front *f, front_value first, front_list rest) {
+  front_list list = front_new_list(f, rest.count + 1);
+  for (int i = 0; i < list.count; i++) list.values[i] = i ? rest.values[i - 1] : first;
+  return list;
+}
+
 static front_list call_object(front *f, front_value callee, front_list args) {
   front_value handler = front_metamethod(f, callee, "__call");
   if (handler.kind == FRONT_NIL || front_is_table(f, handler))
     front_refuse(f, "attempt to call %s", front_describe(f, callee));
-  front_list longer = front_new_list(f, args.count + 1);
-  for (int i = 0; i <= args.count; i++) longer.values[i] = i ? args.values[i - 1] : callee;
-  return front_call(f, handler, longer);
+  return front_call(f, handler, prepend(f, callee, args));
+}
+
+static front_list call_first(front *f, int variant, front_list args) {
+  (void)variant;
+  return front_call(f, args.values[0], (front_list){args.values + 1, args.count - 1});
 }
 
 front_list front_call(front *f, front_value callee, front_list args) {
   callee = front_present(f, callee, "call");
   switch (callee.kind) {
   case FRONT_FUNCTION: return call_lua(f, callee, front_host_code(f, callee), args);
-  case FRONT_LIBRARY: return front_call_library(f, callee.index, args);
+  case FRONT_CHOICE: return front_for_each_way(f, call_first, 0, prepend(f, callee, args));
+  case FRONT_LIBRARY: return front_for_each_way(f, front_call_library, callee.index, args);
   case FRONT_INTRINSIC: return front_call_intrinsic(f, (compiler_intrinsic)callee.index, args);
   case FRONT_FOREIGN: return front_call_foreign(f, callee, args);
   case FRONT_OPAQUE: return front_one(f, front_host_call(f, callee, args));

@@ -11,6 +11,7 @@ typedef struct {
   const bytecode_function *code;
   const front_object *record;
   ir_array *numbers;
+  int64_t first; // the key of the first of them
   bool tried_numbers;
 } digest;
 
@@ -173,7 +174,10 @@ front_value front_host_field(front *f, front_value table, front_value key) {
   if (key.kind == FRONT_SCALAR && key.ir->type == IR_I64)
     name = ir_format(f->kernel, "%s[%lld]", table.string, (long long)key.ir->integer);
   front_host_push(f, key);
-  return read_table(f, CAPTURES_FIELD, table, anchor(f), name);
+  front_value value = read_table(f, CAPTURES_FIELD, table, anchor(f), name);
+  if (value.kind == FRONT_OPAQUE && key.kind == FRONT_STRING && table.string[0] != '_')
+    value.string = ir_format(f->kernel, "%s.%s", table.string, name);
+  return value;
 }
 
 front_value front_host_metatable(front *f, front_value table) {
@@ -234,29 +238,55 @@ static ir_array *declare_table(front *f, base_dtype dtype, const captures_print 
   return array;
 }
 
-ir_array *front_host_numbers(front *f, front_value table) {
+// Counts the numeric keys of the table on top of the stack, and finds the least. Returns 0 unless
+// they are consecutive integers that hold numbers.
+static int64_t measure_list(lua_State *L, int64_t *first) {
+  int64_t count = 0, last = INT64_MIN;
+  bool plain = true;
+  *first = INT64_MAX;
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    if (lua_type(L, -2) != LUA_TNUMBER) continue;
+    plain &= lua_isinteger(L, -2) && lua_type(L, -1) == LUA_TNUMBER;
+    int64_t key = lua_tointeger(L, -2);
+    *first = key < *first ? key : *first;
+    last = key > last ? key : last;
+    count++;
+  }
+  return plain && (uint64_t)last - (uint64_t)*first + 1 == (uint64_t)count ? count : 0;
+}
+
+static ir_array *read_numbers(front *f, front_value table, int64_t first, int64_t count) {
   lua_State *L = f->L;
-  int64_t count = front_host_length(f, table);
-  if (digest_of(f, table)->tried_numbers || count == 0 || count > FRONT_MAX_ELEMENTS)
-    return digest_of(f, table)->numbers;
-  digest_of(f, table)->tried_numbers = true;
-  captures_print *prints = lua_newuserdatauv(L, (size_t)count * sizeof *prints, 0);
+  captures_list *list = lua_newuserdatauv(L, sizeof *list + (size_t)count * sizeof *list->prints, 0);
+  *list = (captures_list){first, count};
   int key = anchor(f);
   base_dtype dtype = BASE_I32;
-  bool numbers = true;
-  front_host_push(f, table);
-  for (int64_t i = 0; i < count && numbers; i++) {
-    numbers = lua_rawgeti(L, -1, i + 1) == LUA_TNUMBER;
-    prints[i] = captures_print_of(L, -1);
+  for (int64_t i = 0; i < count; i++) {
+    lua_rawgeti(L, -1, first + i);
+    captures_print print = list->prints[i] = captures_print_of(L, -1);
     lua_pop(L, 1);
-    if (prints[i].type == LUA_TNUMBER) dtype = BASE_F64;
-    if (dtype == BASE_I32 && prints[i].bits != (int32_t)prints[i].bits) dtype = BASE_I64;
+    if (print.type == LUA_TNUMBER) dtype = BASE_F64;
+    if (dtype == BASE_I32 && print.bits != (int32_t)print.bits) dtype = BASE_I64;
   }
-  lua_pop(L, 1);
-  if (!numbers) return NULL;
   read_table(f, CAPTURES_ELEMENTS, table, key, table.string);
-  if (dtype == BASE_F64) declare_table(f, BASE_F32, prints, count, table.string);
-  return digest_of(f, table)->numbers = declare_table(f, dtype, prints, count, table.string);
+  if (dtype == BASE_F64) declare_table(f, BASE_F32, list->prints, count, table.string);
+  return declare_table(f, dtype, list->prints, count, table.string);
+}
+
+ir_array *front_host_numbers(front *f, front_value table, int64_t *first) {
+  if (!digest_of(f, table)->tried_numbers) {
+    front_host_push(f, table);
+    int64_t count = measure_list(f->L, first);
+    ir_array *numbers =
+        count && count <= FRONT_MAX_ELEMENTS ? read_numbers(f, table, *first, count) : NULL;
+    lua_pop(f->L, 1);
+    digest *made = digest_of(f, table);
+    made->tried_numbers = true;
+    made->numbers = numbers;
+    made->first = *first;
+  }
+  *first = digest_of(f, table)->first;
+  return digest_of(f, table)->numbers;
 }
 
 // Lua's own order differs from run to run, and the generated text must not.
@@ -330,6 +360,22 @@ front_value front_host_index(front *f, front_value from, front_value key) {
   return front_host_field(f, from, key);
 }
 
+static const char *advice_on(const char *function) {
+  static const char *const rows[][2] = {
+      {"io.write", "use print"},
+      {"mw.zeros mw.empty mw.buffer", "make the buffer outside and pass it, or use mw.array"},
+      {"table.sort table.move table.pack", "write a loop over an mw.array"},
+      {"math.ldexp math.frexp", "use 2 ^ n, or mw.float_bits64 and mw.bits_float64"},
+      {"rawequal", "use =="},
+  };
+  for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+    const char *found = strstr(rows[i][0], function);
+    if (found && (found == rows[i][0] || found[-1] == ' ') && strcspn(found, " ") == strlen(function))
+      return rows[i][1];
+  }
+  return "call it outside and capture or pass the result";
+}
+
 front_value front_host_call(front *f, front_value callee, front_list args) {
   lua_State *L = f->L;
   front_host_push(f, callee);
@@ -338,10 +384,7 @@ front_value front_host_call(front *f, front_value callee, front_list args) {
   // A method of an immutable value has nothing to change, and always gives the same.
   if (args.count != 1 || args.values[0].kind != FRONT_FROZEN ||
       !front_identical(front_host_index(f, args.values[0], front_string(callee.string)), callee))
-    front_refuse(f,
-                 "a kernel cannot call '%s', a C function; call it outside and capture or pass "
-                 "the result",
-                 callee.string);
+    front_refuse(f, "a kernel cannot call '%s', a C function; %s", callee.string, advice_on(callee.string));
   front_host_push(f, args.values[0]);
   return finish_call(f, 1, callee.string);
 }

@@ -228,6 +228,37 @@ static front_value join_objects(joiner *j, const front_value *in, int first, con
   return front_of(FRONT_OBJECT, result->id);
 }
 
+static front_value join_choices(joiner *j, const front_value *in, int first, const char *name) {
+  front *f = j->f;
+  front_choice *parts = IR_NEW(f->kernel, front_choice, j->count);
+  front_choice *result = IR_NEW(f->kernel, front_choice, 1);
+  front_value *row = new_row(j);
+  int capacity = 0;
+  bool functions = front_is_function(j->states[first], in[first]);
+  for (int i = 0; i < j->count; i++) {
+    row[i] = in[i];
+    if (in[i].kind == FRONT_ANY) continue;
+    parts[i] = front_as_choice(f, j->states[i], in[i]);
+    if (!parts[i].count || front_is_function(j->states[i], in[i]) != functions)
+      return mismatch(j, in, first, i);
+    row[i] = front_scalar(parts[i].tag);
+    for (int n = 0; n < parts[i].count; n++)
+      if (front_way_of(result, parts[i].ways[n].tag).kind == FRONT_ANY)
+        IR_PUSH(f->kernel, front_way, result->ways, result->count, capacity, parts[i].ways[n]);
+    if (result->count > FRONT_MAX_FIELDS) return conflict("too many functions or strings");
+  }
+  if (result->count > 1) result->tag = join_values(j, row, false, name).ir;
+  for (front_way *way = result->ways; way < result->ways + result->count; way++) {
+    if (way->value.kind != FRONT_OBJECT) continue;
+    int holder = -1;
+    for (int i = j->count - 1; i >= 0; i--)
+      if ((row[i] = front_way_of(&parts[i], way->tag)).kind != FRONT_ANY) holder = i;
+    way->value = join_objects(j, row, holder, name);
+    if (way->value.kind == FRONT_CONFLICT) return way->value;
+  }
+  return result->count > 1 ? (front_value){FRONT_CHOICE, .choice = result} : result->ways[0].value;
+}
+
 // `eager` asks for a phi even if the paths agree, which spares a loop a second try.
 static front_value join_values(joiner *j, const front_value *in, bool eager, const char *name) {
   int first = -1, other = -1;
@@ -245,15 +276,16 @@ static front_value join_values(joiner *j, const front_value *in, bool eager, con
   }
   if (first < 0) return in[0];
   front_kind kind = in[first].kind;
-  bool has_parts = kind == FRONT_SCALAR || kind == FRONT_MAYBE || kind == FRONT_OBJECT;
+  bool has_parts = kind == FRONT_SCALAR || kind == FRONT_MAYBE || kind == FRONT_OBJECT || kind == FRONT_CHOICE;
   if (same && !has_parts && !(any && kind == FRONT_ARRAY)) return in[first];
   if (absent || (falses && substantial)) return join_maybes(j, in, substantial, name);
+  if (kind == FRONT_STRING || kind == FRONT_CHOICE || front_is_function(j->states[first], in[first]))
+    return join_choices(j, in, first, name);
   if (kind == FRONT_OBJECT || kind == FRONT_TABLE) return join_objects(j, in, first, name);
   if (other >= 0) return mismatch(j, in, first, other);
   if (kind == FRONT_SCALAR) return join_scalars(j, in, first, eager, name);
   if (kind == FRONT_ARRAY) return join_arrays(j, in, first, name);
-  if (kind == FRONT_STRING) return conflict("different strings on different paths");
-  return conflict("different functions on different paths");
+  return conflict("different values of the host's on different paths");
 }
 
 static int compare_ids(const void *a, const void *b) {
@@ -359,6 +391,16 @@ static bool close_object(closer *c, const front_object *head, front_value value)
   return close_value(c, head->metatable, back ? back->metatable : value);
 }
 
+static bool close_choice(closer *c, const front_choice *head, front_value value) {
+  front_choice back = front_as_choice(c->f, c->f->state, value);
+  if (!back.count && value.kind != FRONT_ANY) return false;
+  for (int n = 0; n < back.count; n++)
+    if (front_way_of(head, back.ways[n].tag).kind == FRONT_ANY) return false;
+  for (int n = 0; n < head->count; n++)
+    if (!close_value(c, head->ways[n].value, front_way_of(&back, head->ways[n].tag))) return false;
+  return close_scalar(c, front_scalar(head->tag), back.count ? front_scalar(back.tag) : value);
+}
+
 static bool close_value(closer *c, front_value head, front_value back) {
   switch (head.kind) {
   case FRONT_DEAD:
@@ -366,6 +408,7 @@ static bool close_value(closer *c, front_value head, front_value back) {
   case FRONT_SCALAR: return close_scalar(c, head, back);
   case FRONT_ARRAY: return close_array(c, head.array, back);
   case FRONT_OBJECT: return close_object(c, front_find(c->header, head.index), back);
+  case FRONT_CHOICE: return close_choice(c, head.choice, back);
   case FRONT_MAYBE: {
     front_maybe maybe = as_maybe(c->f, back, !front_is_boolean(head.maybe->value));
     return !(maybe.otherwise & ~head.maybe->otherwise) &&

@@ -172,7 +172,7 @@ enum { NO_RANDOM, NO_ITERATORS, NO_COROUTINES, NO_STRINGS, NO_CATCHING, NO_GROWI
 static front_list call_refused(front *f, int variant, const char *name, front_list args) {
   static const char *const advice[] = {
       [NO_RANDOM] = "use the generator in moonwarp.kernels, or hash the thread's index",
-      [NO_ITERATORS] = "there is no generic for, so write a numeric one, as in 'for i = 0, #x - 1'",
+      [NO_ITERATORS] = "there is no generic for, so write a numeric for, as in 'for i = 0, #x - 1'",
       [NO_COROUTINES] = "there are no coroutines, so use a loop, and mw.sync_threads to wait",
       [NO_STRINGS] = "it cannot build strings, so pass the pieces to print as separate arguments",
       [NO_CATCHING] = "a fault ends its thread, so test the condition first",

@@ -23,7 +23,7 @@ front_value front_metamethod(front *f, front_value value, const char *event) {
 }
 
 static bool is_variable(front_value key) {
-  return key.kind == FRONT_MAYBE || (key.kind == FRONT_SCALAR && !front_is_constant(key));
+  return key.kind == FRONT_MAYBE || key.kind == FRONT_CHOICE || (key.kind == FRONT_SCALAR && !front_is_constant(key));
 }
 
 static front_value constant_key(front *f, front_value key) {
@@ -41,52 +41,10 @@ static front_value constant_key(front *f, front_value key) {
                                          : front_weak(f, key.ir->number);
 }
 
-static void check_list_index(front *f, ir_value *index, int64_t length, const char *name) {
-  ir_value *from_zero = front_op2(f, IR_SUB, IR_I64, index, front_i64(f, 1));
-  const char *site = ir_format(f->kernel, "index %%i out of bounds for '%s' of length %lld",
-                               front_site_text(f, name ? name : "?"), (long long)length);
-  front_check(f, front_op2(f, IR_BELOW, IR_BOOL, from_zero, front_i64(f, length)), site, index,
-              NULL);
-}
-
-// A captured list at a run-time index: numbers are loaded from a table; anything else is chosen by
-// comparing the index with each place in turn.
-static front_value get_listed(front *f, front_value table, front_value key) {
-  key = front_present(f, key, "index with");
-  if (key.kind != FRONT_SCALAR || key.ir->type != IR_I64)
-    front_refuse(f,
-                 "a run-time index into a captured table must be an integer, not %s; use //, "
-                 "math.floor or a cast such as mw.i32",
-                 front_describe(f, key));
-  int64_t length = front_raw_length(f, table).ir->integer;
-  ir_array *numbers = table.kind == FRONT_TABLE ? front_host_numbers(f, table) : NULL;
-  if (!numbers && (length == 0 || length > FRONT_MAX_FIELDS))
-    front_refuse(f,
-                 "a captured table with a run-time index must be a list of 1 to %d numbers or "
-                 "of 1 to %d other values; use a buffer",
-                 FRONT_MAX_ELEMENTS, FRONT_MAX_FIELDS);
-  check_list_index(f, key.ir, length, table.string);
-  if (numbers) {
-    ir_type type = ir_loaded_type(numbers->dtype);
-    ir_value *index = front_op2(f, IR_SUB, IR_I64, key.ir, front_i64(f, 1));
-    return front_ranked(front_op2(f, IR_LOAD, type, ir_address(f->kernel, numbers), index),
-                        type == IR_I64 ? FRONT_INTEGER : FRONT_WEAK);
-  }
-  front_paths paths = {0};
-  for (int64_t i = 1; i <= length; i++) {
-    ir_value *place = front_i64(f, i);
-    front_state *rest =
-        i < length ? front_split(f, front_op2(f, IR_EQ, IR_BOOL, key.ir, place)) : NULL;
-    front_end_path(f, &paths, front_one(f, front_raw_get(f, table, front_scalar(place))));
-    f->state = rest;
-  }
-  return front_join_paths(f, &paths).values[0];
-}
-
 front_value front_raw_get(front *f, front_value table, front_value key) {
   const front_object *object =
       table.kind == FRONT_OBJECT ? front_find(f->state, table.index) : NULL;
-  if (is_variable(key) && (!object || object->frozen)) return get_listed(f, table, key);
+  if (is_variable(key) && (!object || object->frozen)) return front_get_listed(f, table, key);
   key = constant_key(f, key);
   if (key.kind == FRONT_NIL) return key;
   if (!object) return front_host_field(f, table, key);
@@ -103,7 +61,17 @@ static front_value get_from_context(front *f, front_value key) {
   front_refuse(f, "in a kernel, a thread context has only the intrinsics as methods");
 }
 
+static front_value for_each_way(front *f, front_action *action, front_value a, front_value b) {
+  return front_item(front_for_each_way(f, action, 0, (front_list){(front_value[]){a, b}, 2}), 0);
+}
+
+static front_list get_one_way(front *f, int variant, front_list args) {
+  (void)variant;
+  return front_one(f, front_get(f, args.values[0], args.values[1]));
+}
+
 front_value front_get(front *f, front_value from, front_value key) {
+  if (key.kind == FRONT_CHOICE) return for_each_way(f, get_one_way, from, key);
   for (int links = 0; links < MAX_CHAIN; links++) {
     from = front_present(f, from, "index");
     if (from.kind == FRONT_ARRAY) return front_array_get(f, from.array, key);
@@ -126,11 +94,10 @@ front_value front_get(front *f, front_value from, front_value key) {
 }
 
 void front_raw_set(front *f, front_value table, front_value key, front_value value) {
+  if (table.kind == FRONT_TABLE && key.kind == FRONT_STRING && !strcmp(table.string, "_ENV"))
+    front_refuse(f, "a kernel cannot assign to the global '%s'; declare it with 'local', or store the result in a buffer", key.string);
   if (table.kind == FRONT_TABLE)
-    front_refuse(f,
-                 "a kernel cannot assign to %s, a global or a field of the host's; use a local, "
-                 "or store the result in a buffer",
-                 key.kind == FRONT_STRING ? ir_format(f->kernel, "'%s'", key.string) : "this");
+    front_refuse(f, "a kernel cannot assign to a field of '%s', a table of the host's; store the result in a buffer", table.string);
   if (!front_is_table(f, table)) front_refuse(f, "attempt to index %s", front_describe(f, table));
   key = constant_key(f, key);
   if (key.kind == FRONT_NIL) front_refuse(f, "table index is nil");
@@ -166,6 +133,7 @@ front_value front_raw_length(front *f, front_value table) {
   for (int64_t length = 0;; length++) {
     front_kind next = front_raw_get(f, table, front_scalar(front_i64(f, length + 1))).kind;
     if (next == FRONT_NIL) return front_scalar(front_i64(f, length));
+    if (!f->refusal) f->wants_constant = next == FRONT_MAYBE;
     if (next == FRONT_MAYBE)
       front_refuse(f, "this table's length depends on a run-time branch; use mw.array and a count");
   }
@@ -232,7 +200,14 @@ static bool is_frozen(front *f, front_value value) {
   return value.kind == FRONT_OBJECT && front_find(f->state, value.index)->frozen;
 }
 
+static front_list equal_one_way(front *f, int variant, front_list args) {
+  (void)variant;
+  return front_one(f, front_scalar(equal(f, args.values[0], args.values[1])));
+}
+
 static ir_value *equal(front *f, front_value a, front_value b) {
+  if (a.kind == FRONT_CHOICE || b.kind == FRONT_CHOICE)
+    return front_truth(f, for_each_way(f, equal_one_way, a, b));
   if (a.kind == FRONT_NIL && b.kind == FRONT_MAYBE) return equal(f, b, a);
   if (a.kind == FRONT_MAYBE && b.kind == FRONT_NIL && a.maybe->otherwise == FRONT_OR_NIL)
     return front_not(f, a.maybe->present);

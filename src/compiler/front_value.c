@@ -45,6 +45,7 @@ bool front_identical(front_value a, front_value b) {
   case FRONT_STRING: return a.index == b.index && memcmp(a.string, b.string, (size_t)a.index) == 0;
   case FRONT_ARRAY: return a.array == b.array;
   case FRONT_MAYBE: return a.maybe == b.maybe;
+  case FRONT_CHOICE: return a.choice == b.choice;
   case FRONT_UPVALUE: return a.index == b.index && a.number == b.number;
   default: return a.index == b.index;
   }
@@ -55,6 +56,7 @@ const char *front_type_name(front *f, front_value value) {
   case FRONT_NIL: return "nil";
   case FRONT_SCALAR: return front_is_boolean(value) ? "boolean" : "number";
   case FRONT_MAYBE: return front_type_name(f, value.maybe->value);
+  case FRONT_CHOICE: return front_is_function(f->state, value) ? "function" : "string";
   case FRONT_STRING: return "string";
   case FRONT_OBJECT: return front_is_table(f, value) ? "table" : "function";
   case FRONT_TABLE: return "table";
@@ -86,6 +88,7 @@ const char *front_describe(front *f, front_value value) {
     return ir_format(f->kernel, "the intrinsic mw.%s (call it: mw.%s(...))",
                      compiler_intrinsics[value.index].name, compiler_intrinsics[value.index].name);
   case FRONT_MAYBE: return front_describe(f, value.maybe->value);
+  case FRONT_CHOICE: return ir_format(f->kernel, "a %s chosen at run time", front_type_name(f, value));
   default: return ir_format(f->kernel, "a %s value", front_type_name(f, value));
   }
 }

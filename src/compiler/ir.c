@@ -16,7 +16,7 @@ const char *const ir_math_names[] = {
 #undef X
 };
 
-enum { CHUNK_BYTES = 32 * 1024, MAX_BYTES = 1 << 30 };
+enum { FIRST_CHUNK = 64 << 10, LARGEST_CHUNK = 16 << 20, MAX_BYTES = 1 << 30 };
 
 struct ir_chunk {
   ir_chunk *next;
@@ -33,7 +33,8 @@ void *ir_alloc(ir_kernel *kernel, size_t count, size_t size) {
   size_t bytes = (count * size + 15) & ~(size_t)15;
   ir_chunk *chunk = kernel->chunks;
   if (!chunk || chunk->size - chunk->used < bytes) {
-    size_t room = bytes > CHUNK_BYTES ? bytes : CHUNK_BYTES;
+    size_t room = !chunk ? FIRST_CHUNK : chunk->total < LARGEST_CHUNK ? chunk->total : LARGEST_CHUNK;
+    if (room < bytes) room = bytes;
     size_t total = room + (chunk ? chunk->total : 0);
     if (total > MAX_BYTES)
       ir_fail(kernel, BASE_INVALID, "the kernel is too large: compiling it takes over 1 GiB");

@@ -118,6 +118,7 @@ struct ir_block {
   ir_block **predecessors;
   int predecessor_count, predecessor_capacity;
   bool counted; // it heads a numeric `for`
+  bool indexes; // and the counter picks among a captured table's values, so it is best unrolled
   bool cold;    // it heads a loop that runs only when a fault is likely
 
   // Set by ir_analyse_flow.
