@@ -27,6 +27,13 @@ bool pass_shapes(ir_kernel *kernel);
 // Gives a loop a copy without index checks, taken when one test before it shows that all pass.
 bool pass_version(ir_kernel *kernel);
 
+// Rewrites // and % by a positive number as C's operators, or as comparisons alone. It uses what
+// pass_narrow has noted, and must follow it at once.
+bool pass_divide(ir_kernel *kernel);
+
+// Rewrites indices so that those of neighbouring elements share their arithmetic.
+bool pass_offsets(ir_kernel *kernel);
+
 // Gives 32-bit types to the integers that fit them, or of which only the low bits matter.
 bool pass_narrow(ir_kernel *kernel);
 

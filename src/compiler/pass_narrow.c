@@ -108,6 +108,7 @@ static ir_type common_type(range_state *state, const ir_value *value) {
 
 static void visit(range_state *state, ir_value *value, void *context) {
   narrower *n = context;
+  range_note_division(state, value);
   if (pass_is_access(value) && range_is_small(n->kernel, value->args[0]))
     value->args[1] =
         rebuild_index(n, state, value, value->args[1], (range){0, COMPILER_SMALL - 1}, 8);

@@ -37,6 +37,8 @@ void ir_optimise(ir_kernel *kernel) {
     RUN(simplify);
     RUN(prove);
   }
+  if (kernel->request->target == COMPILER_CUDA && RUN(offsets)) RUN(simplify);
   RUN(narrow);
+  RUN(divide);
   RUN(simplify);
 }

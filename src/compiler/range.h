@@ -72,6 +72,9 @@ void range_define(range_state *state, ir_value *value);
 // Whether a + offset <= b here, with no wrapping.
 bool range_proves(range_state *state, const ir_value *a, int64_t offset, const ir_value *b);
 bool range_proves_nonnegative(range_state *state, const ir_value *value);
+// The same of scale * a + offset <= b_scale * b.
+bool range_proves_scaled(range_state *state, int64_t scale, const ir_value *a, int64_t offset,
+                         int64_t b_scale, const ir_value *b);
 
 // Sets `out` to b_scale * b - scale * a - offset, looking through arithmetic that does not wrap. A
 // missing `a` is 0. Returns false if that is too long a sum.
@@ -82,6 +85,9 @@ bool range_difference(range_state *state, range_sum *out, int64_t scale, const i
 // A missing `a` is 0.
 bool range_find_premise(range_state *state, const ir_value *a, int64_t offset, const ir_value *b,
                         abi_premise *premise);
+
+// Notes in a division what pass_divide needs to know of its operands. It ignores other values.
+void range_note_division(range_state *state, ir_value *value);
 
 // The measure that a value is, or -1.
 int range_measure(const ir_kernel *kernel, const ir_value *value);

@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum { MAX_EXPANSIONS = 12, MAX_FACTS_TRIED = 6, MAX_STEPS = 40, MAX_DEPTH = 3 };
-enum { MAX_FACTOR = 1 << 30, MAX_CONDITION_DEPTH = 16 };
+enum { MAX_FACTOR = 1 << 30, MAX_CONDITION_DEPTH = 16, MAX_CHOICES = 2 };
 
 typedef range_sum sum;
 
@@ -185,19 +185,42 @@ static bool holds(const range_state *state, const sum *goal) {
   return false;
 }
 
-bool range_proves(range_state *state, const ir_value *a, int64_t offset, const ir_value *b) {
+bool range_proves_scaled(range_state *state, int64_t scale, const ir_value *a, int64_t offset,
+                         int64_t b_scale, const ir_value *b) {
+  sum goal;
+  return range_difference(state, &goal, scale, a, offset, b_scale, b) && holds(state, &goal);
+}
+
+static void assume(range_state *state, const ir_value *condition, bool truth, int depth);
+
+// A comparison holds of a choice if it holds of both things that may be chosen.
+static bool proves(range_state *state, const ir_value *a, int64_t offset, const ir_value *b,
+                   int choices) {
   range x = range_of(state, a), y = range_of(state, b);
   if ((__int128)x.high + offset <= y.low) return true;
   if ((__int128)x.low + offset > y.high) return false;
-  sum goal;
-  return range_difference(state, &goal, 1, a, offset, 1, b) && holds(state, &goal);
+  if (range_proves_scaled(state, 1, a, offset, 1, b)) return true;
+  const ir_value *choice = a->op == IR_SELECT ? a : b;
+  if (!choices || choice->op != IR_SELECT) return false;
+  bool both = true;
+  for (int side = 0; both && side < 2; side++) {
+    const ir_value *arm = choice->args[2 - side];
+    int mark = state->log_count;
+    assume(state, choice->args[0], side, MAX_CONDITION_DEPTH - 1);
+    both = proves(state, choice == a ? arm : a, offset, choice == a ? b : arm, choices - 1);
+    range_forget(state, mark);
+  }
+  return both;
+}
+
+bool range_proves(range_state *state, const ir_value *a, int64_t offset, const ir_value *b) {
+  return proves(state, a, offset, b, MAX_CHOICES);
 }
 
 bool range_proves_nonnegative(range_state *state, const ir_value *value) {
   range x = range_of(state, value);
   if (x.low >= 0 || x.high < 0) return x.low >= 0;
-  sum goal;
-  return range_difference(state, &goal, 0, NULL, 0, 1, value) && holds(state, &goal);
+  return range_proves_scaled(state, 0, NULL, 0, 1, value);
 }
 
 // A relation of one term is a bound on it.
@@ -241,9 +264,9 @@ void range_assume_order(range_state *state, const ir_value *a, int64_t offset, c
 }
 
 static void assume_different(range_state *state, const ir_value *a, const ir_value *b) {
-  if (range_proves(state, a, 0, b))
+  if (proves(state, a, 0, b, 0))
     range_assume_order(state, a, 1, b);
-  else if (range_proves(state, b, 0, a))
+  else if (proves(state, b, 0, a, 0))
     range_assume_order(state, b, 1, a);
 }
 

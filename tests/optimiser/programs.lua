@@ -27,7 +27,8 @@ local EXPRESSIONS = {
   "%e << (%e & 63)", "(%e * %K + %e) & 0xffffffff", "math.min(%e, %e)", "math.max(%e, %e)",
   "mw.min(%e, %L - 1)", "math.abs(%e)", "math.fmod(%e, %e)", "mw.i32(%e)", "mw.u32(%e)", "mw.u8(%e)",
   "mw.i16(%e)", "mw.popcount(%e)", "mw.popcount64(%e)", "mw.clz(%e)", "mw.clz64(%e)",
-  "%c and %e or %e", "%x < %L and %x or %L - 1", "%x >= n and %x - n or %x", "%b[%v]",
+  "%c and %e or %e", "(g - %k) % #a", "(t + %k) % (t + 1)", "(%v + %k) % 5", "%e // %L",
+  "%x < %L and %x or %L - 1", "%x >= n and %x - n or %x", "%b[%v]",
   "%b[%e % #%b]", "%x >= 0 and %x < #%b and %b[%x] or 0", "steps[(%e & 3) + 1]", "mw.i32(%e / 2)",
   "mw.warp_shfl(%e, 0)", "mw.grid_dim_x() * mw.block_dim_x()", "mw.atomic_add(a, %k, %e)",
 }
@@ -50,6 +51,7 @@ local STATEMENTS = {
   "if t < n then %b[(%L + %k) * t + %k] = %v end", "%b[mw.global_id() // (%k + 1)] = %v",
   "like[%x][t] = m[%x][t]", "like[g][%x] = m[g - %k][%x + %k] + m[g][%x] + m[g + %k][%x - %k]",
   "assert(%L <= %v + %k)", "assert(#a == #b)",
+  "if %x >= 0 and %x < %L then out[%k] = (%x + %k - 2) % %L end",
 }
 local IN_LOOPS = {
   "%b[%i] = %v", "%w = %w + %b[%i + %k]", "%w = %w ~ %b[%v * %v + %i]", "%w = m[%v][%i]",
