@@ -9,6 +9,7 @@
 enum {
   MOST_ATTEMPTS = 8,
   CHANGES_BEFORE_WARNING = 4,
+  POPPED_TOGETHER = 6,
   FUNCTION_WEIGHT = 64 << 10, // what the collector is told that loaded code costs
 };
 
@@ -24,16 +25,7 @@ static int refuse_argument(lua_State *L, const bind_call *call, int index, const
       lua_istable(L, index) ? "; make a buffer with mw.buffer" : "");
 }
 
-static void read_object(lua_State *L, bind_call *call, int index, int n) {
-  const rt_view *view = bind_match(L, index, call->state->buffer_metatable);
-  if (view) {
-    const char *problem = bind_buffer_problem(view);
-    if (problem) refuse_argument(L, call, index, problem);
-    call->args[n].kind = RT_ARG_BUFFER;
-    call->args[n].view = view;
-    call->types[n] = (compiler_arg){COMPILER_BUFFER, (uint8_t)view->dtype, (uint8_t)view->rank};
-    return;
-  }
+static void read_userdata(lua_State *L, bind_call *call, int index, int n) {
   const rt_arg *param = bind_test(L, index, &bind_param_type);
   if (!param) refuse_argument(L, call, index, NULL);
   call->has_live = true;
@@ -42,32 +34,46 @@ static void read_object(lua_State *L, bind_call *call, int index, int n) {
   call->types[n] = bind_scalar_type(param);
 }
 
+static void read_other(lua_State *L, bind_call *call, int index, int n) {
+  rt_arg *arg = &call->args[n];
+  int type = lua_type(L, index);
+  if (type == LUA_TNUMBER && lua_isinteger(L, index)) {
+    arg->kind = RT_ARG_INTEGER;
+    arg->integer = lua_tointeger(L, index);
+    call->types[n] = (compiler_arg){.kind = COMPILER_INTEGER};
+  } else if (type == LUA_TNUMBER) {
+    arg->kind = RT_ARG_FLOAT;
+    arg->number = lua_tonumber(L, index);
+    call->types[n] = (compiler_arg){.kind = COMPILER_FLOAT};
+  } else if (type == LUA_TBOOLEAN) {
+    arg->kind = RT_ARG_BOOLEAN;
+    arg->integer = lua_toboolean(L, index);
+    call->types[n] = (compiler_arg){.kind = COMPILER_BOOLEAN};
+  } else if (type == LUA_TSTRING && call->kernel->from_module) {
+    arg->kind = RT_ARG_BYTES;
+    arg->bytes.data = lua_tolstring(L, index, &arg->bytes.size);
+  } else {
+    read_userdata(L, call, index, n);
+  }
+}
+
+// `last` is the top of the stack. The metatables that tell buffers are popped several at a time.
 static void read_arguments(lua_State *L, bind_call *call, int first, int last) {
+  const void *buffer_metatable = call->state->buffer_metatable;
   int n = call->count;
   for (int index = first; index <= last; index++, n++) {
-    rt_arg *arg = &call->args[n];
-    int type = lua_type(L, index);
+    const rt_view *view = lua_touserdata(L, index);
     call->live[n] = NULL;
-    if (type == LUA_TUSERDATA) {
-      read_object(L, call, index, n);
-    } else if (lua_isinteger(L, index)) {
-      arg->kind = RT_ARG_INTEGER;
-      arg->integer = lua_tointeger(L, index);
-      call->types[n] = (compiler_arg){.kind = COMPILER_INTEGER};
-    } else if (type == LUA_TNUMBER) {
-      arg->kind = RT_ARG_FLOAT;
-      arg->number = lua_tonumber(L, index);
-      call->types[n] = (compiler_arg){.kind = COMPILER_FLOAT};
-    } else if (type == LUA_TBOOLEAN) {
-      arg->kind = RT_ARG_BOOLEAN;
-      arg->integer = lua_toboolean(L, index);
-      call->types[n] = (compiler_arg){.kind = COMPILER_BOOLEAN};
-    } else if (type == LUA_TSTRING && call->kernel->from_module) {
-      arg->kind = RT_ARG_BYTES;
-      arg->bytes.data = lua_tolstring(L, index, &arg->bytes.size);
+    if (view && lua_getmetatable(L, index) && lua_topointer(L, -1) == buffer_metatable) {
+      const char *problem = bind_buffer_problem(view);
+      if (problem) refuse_argument(L, call, index, problem);
+      call->args[n].kind = RT_ARG_BUFFER;
+      call->args[n].view = view;
+      call->types[n] = (compiler_arg){COMPILER_BUFFER, (uint8_t)view->dtype, (uint8_t)view->rank};
     } else {
-      refuse_argument(L, call, index, NULL);
+      read_other(L, call, index, n);
     }
+    if (index == last || n % POPPED_TOGETHER == POPPED_TOGETHER - 1) lua_settop(L, last);
   }
   call->count = n;
 }
@@ -189,6 +195,7 @@ void bind_call_read(lua_State *L, bind_call *call) {
 }
 
 static bool is_small(const rt_view *view) {
+  if (view->bytes - 1 < COMPILER_SMALL - 1) return true;
   if (view->bytes) return view->bytes < (uint64_t)base_dtypes[view->dtype].size * COMPILER_SMALL;
   return (view->shape[0] | view->shape[1] | view->shape[2] | view->shape[3]) < COMPILER_SMALL;
 }
@@ -198,20 +205,23 @@ compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launc
   compiler_facts facts = {.small_grid = true, .distinct = true};
   rt_address lows[ABI_MAX_ARGS], highs[ABI_MAX_ARGS], low_bits = 0;
   int buffers = 0;
-  for (int i = 0; i < call->count; i++) {
+  uint64_t bit = 1;
+  for (int i = 0; i < call->count; i++, bit <<= 1) {
     const rt_arg *arg = &call->args[i];
-    if (arg->kind == RT_ARG_INTEGER && (uint64_t)arg->integer < COMPILER_SMALL && !call->live[i])
-      facts.small |= UINT64_C(1) << i;
-    if (arg->kind != RT_ARG_BUFFER) continue;
-    rt_address low = rt_view_address(arg->view), high = low + arg->view->bytes;
-    facts.small |= (uint64_t)is_small(arg->view) << i;
-    facts.aligned |= UINT64_C(1) << i;
-    low_bits |= low;
-    for (int other = 0; other < buffers; other++)
-      if (low < highs[other] && lows[other] < high) facts.distinct = false;
-    lows[buffers] = low;
-    highs[buffers++] = high;
+    if (arg->kind == RT_ARG_BUFFER) {
+      if (is_small(arg->view)) facts.small |= bit;
+      facts.aligned |= bit;
+      low_bits |= lows[buffers] = rt_view_address(arg->view);
+      highs[buffers] = lows[buffers] + arg->view->bytes;
+      buffers++;
+    } else if (arg->kind == RT_ARG_INTEGER && (uint64_t)arg->integer < COMPILER_SMALL &&
+               !call->live[i]) {
+      facts.small |= bit;
+    }
   }
+  for (int i = 1; i < buffers; i++)
+    for (int other = 0; other < i; other++)
+      if (lows[i] < highs[other] && lows[other] < highs[i]) facts.distinct = false;
   if (low_bits % 16 || target != COMPILER_CUDA) facts.aligned = 0;
   // What it only reads may be written while it runs, by the kernel that it waits for.
   if (call->form->flags & ABI_USES_PRIMARY) facts.distinct = false;

@@ -113,6 +113,8 @@ struct rt_memory {
   void (*release)(void *user);
   void *user;
   int use_count;
+  rt_use
+      *latest; // the use that the last work left, if that work followed all that it conflicts with
   rt_use uses[RT_MAX_USES];
 };
 
@@ -144,8 +146,6 @@ typedef struct {
   bool writes;
 } rt_touch;
 
-rt_touch rt_view_touch(const rt_view *view, bool writes);
-
 // Takes over `handle` if `borrowed`, and otherwise makes a stream.
 rt_lane *rt_lane_open(rt_device *device, bool borrowed, void *handle, int priority,
                       base_error *error);
@@ -170,6 +170,12 @@ struct rt_module {
   rt_memory *variables; // stands for all of them
   bool has_variables;
 };
+
+static inline rt_touch rt_view_touch(const rt_view *view, bool writes) {
+  rt_memory *memory = view->memory;
+  if (memory->module) return (rt_touch){memory->module->variables, 0, 1, writes};
+  return (rt_touch){memory, view->offset, view->offset + view->bytes, writes};
+}
 
 typedef struct {
   rt_address home, copy;

@@ -17,12 +17,6 @@ void *rt_view_host(const rt_view *view) {
   return view->memory->host ? (char *)view->memory->host + view->offset : NULL;
 }
 
-rt_touch rt_view_touch(const rt_view *view, bool writes) {
-  rt_memory *memory = view->memory;
-  if (memory->module) return (rt_touch){memory->module->variables, 0, 1, writes};
-  return (rt_touch){memory, view->offset, view->offset + view->bytes, writes};
-}
-
 void rt_view_spell(const rt_view *view, char text[RT_VIEW_SPELLING]) {
   int used = snprintf(text, RT_VIEW_SPELLING, "%s", base_dtypes[view->dtype].name);
   for (int axis = 0; axis < view->rank; axis++)

@@ -112,7 +112,7 @@ static bool merge_use(rt_device *device, rt_lane *lane, const rt_touch *touch, b
 static bool order_touch(rt_device *device, rt_lane *lane, const rt_touch *touch,
                         base_error *error) {
   rt_memory *memory = touch->memory;
-  rt_use *place = NULL;
+  rt_use *place = memory->latest = NULL;
   for (rt_use *use = memory->uses; use < memory->uses + memory->use_count; use++) {
     if (use->lane != lane && conflicts(use, touch) && !follow_use(device, lane, use, error))
       return false;
@@ -123,6 +123,17 @@ static bool order_touch(rt_device *device, rt_lane *lane, const rt_touch *touch,
   if (!place && memory->use_count == RT_MAX_USES) return merge_use(device, lane, touch, error);
   if (!place) place = &memory->uses[memory->use_count++];
   *place = (rt_use){lane, lane->submitted, touch->low, touch->high, touch->writes};
+  memory->latest = place;
+  return true;
+}
+
+// Work that does to a memory just what the last did, on the same lane, has nothing new to follow.
+static bool repeat_touch(rt_lane *lane, const rt_touch *touch) {
+  rt_use *use = touch->memory->latest;
+  if (!use || use->lane != lane || use->low != touch->low || use->high != touch->high ||
+      use->writes != touch->writes)
+    return false;
+  use->ticket = lane->submitted;
   return true;
 }
 
@@ -131,7 +142,8 @@ bool rt_lane_order(rt_device *device, rt_lane *lane, const rt_touch *touches, si
   lane->submitted++;
   if (device->fence.lane && !follow_use(device, lane, &device->fence, error)) return false;
   for (size_t i = 0; i < count; i++)
-    if (!order_touch(device, lane, &touches[i], error)) return false;
+    if (!repeat_touch(lane, &touches[i]) && !order_touch(device, lane, &touches[i], error))
+      return false;
   if (!fences) return true;
   for (int i = 0; i < device->lane_count; i++) {
     rt_use all = {.lane = device->lanes[i], .ticket = device->lanes[i]->submitted};

@@ -26,9 +26,13 @@ size_t rt_work_touches(const rt_work *work, rt_touch touches[RT_MAX_TOUCHES]) {
   }
   const rt_function *function = work->function;
   const rt_arg *args = work->launch->args;
-  for (int i = 0, end = work->launch->arg_count; i < end; i++)
-    if (args[i].kind == RT_ARG_BUFFER && function->touched >> i & 1 && args[i].view->bytes)
-      touches[count++] = rt_view_touch(args[i].view, function->written >> i & 1);
+  uint64_t touched = function->touched, written = function->written;
+  for (const rt_arg *arg = args, *end = args + work->launch->arg_count; arg < end; arg++) {
+    if (touched & 1 && arg->kind == RT_ARG_BUFFER && arg->view->bytes)
+      touches[count++] = rt_view_touch(arg->view, written & 1);
+    touched >>= 1;
+    written >>= 1;
+  }
   if (function->module && function->module->has_variables)
     touches[count++] = (rt_touch){function->module->variables, 0, 1, true};
   return count;
@@ -189,6 +193,7 @@ static bool order_work(rt_device *device, rt_lane *lane, const rt_work *work, ba
   *seen = lane->primary_ticket;
   bool done = rt_lane_order(device, lane, touches, count, fences, error);
   *seen = before;
+  for (size_t i = 0; i < count; i++) touches[i].memory->latest = NULL;
   return done;
 }
 
