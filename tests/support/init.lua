@@ -88,13 +88,21 @@ local function with_cubins(body, kind)
   end)
 end
 
+-- The behaviour suite's kernels are correct, but for the indices that some get wrong on purpose.
+local function assert_no_findings()
+  for _, finding in ipairs(require "moonwarp".findings(true)) do
+    assert(finding.kind == "out of bounds" or finding.kind == "misaligned", finding.message)
+  end
+end
+
 -- Declares the tests in `body(kind)` once for each of `kinds` (default: all four) that this run
 -- chose. That device is current in each test; where it is missing, each test is skipped.
 function support.each_device(kinds, body)
   if not body then kinds, body = {"cpu", "sim", "lua", "cuda"}, kinds end
   local chosen = os.getenv("MOONWARP_TEST_DEVICES")
   -- The behaviour suite's cubins are built once, on the first compiled device.
-  local wants_cubins = table.concat(arg, " "):find("tests/behaviour/", 1, true)
+  local is_behaviour = table.concat(arg, " "):find("tests/behaviour/", 1, true)
+  local wants_cubins = is_behaviour
   for _, kind in ipairs(kinds) do
     if not chosen or chosen:find(kind, 1, true) then
       busted.describe("on " .. kind, function()
@@ -109,6 +117,7 @@ function support.each_device(kinds, body)
             mw.use(kind)
           end)
           busted.after_each(function() mw.use(previous) end)
+          if kind == "sim" and is_behaviour then busted.after_each(assert_no_findings) end
         end
         if not wants_cubins or kind == "lua" then return body(kind) end
         wants_cubins = nil

@@ -1,10 +1,14 @@
-// Runs a kernel of kernels.cl on PoCL's CPU device.
+// Runs a kernel of kernels.cl on the CPU device of an OpenCL platform.
 #include "rival.h"
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifndef PLATFORM
+#define PLATFORM "Portable Computing Language"
+#endif
 
 static cl_command_queue queue;
 static cl_kernel kernel;
@@ -20,11 +24,11 @@ static cl_device_id find_device(void) {
     char name[256] = "";
     cl_device_id device = NULL;
     clGetPlatformInfo(platforms[i], CL_PLATFORM_NAME, sizeof name, name, NULL);
-    if (strstr(name, "Portable Computing Language") &&
+    if (strstr(name, PLATFORM) &&
         clGetDeviceIDs(platforms[i], CL_DEVICE_TYPE_CPU, 1, &device, NULL) == CL_SUCCESS)
       return device;
   }
-  rival_fail("PoCL is not installed");
+  rival_fail(PLATFORM " is not installed");
 }
 
 void rival_prepare(rival_job *job) {
