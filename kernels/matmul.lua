@@ -5,6 +5,7 @@ local host = require "moonwarp.kernels.host"
 local matmul = {}
 
 local THREADS, DEPTH = 256, 8
+local REGISTERS = 128 -- so that a multiprocessor holds two blocks
 local CUBLAS_FROM = 128 ^ 3 -- multiplications
 
 -- A block makes a square of the product, going along the inner axis DEPTH at a time. While it
@@ -105,7 +106,7 @@ local gpu_kernel_for = host.memoize(function(dtype, vectors)
         end
       end
     end
-  end, {name = "K.matmul"}), side
+  end, {name = "K.matmul", max_registers = REGISTERS}), side
 end)
 
 -- On a processor, a block's threads become the lanes of vectors and the cache does the staging.

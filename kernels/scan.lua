@@ -102,7 +102,7 @@ local kernel_for = host.memoize(function(dtype, on_processor)
     tiling:sync()
     before = carry[0] + before
     tiling:write(out, tile, function(slot) return before + slots[slot] end)
-  end, {name = "K.scan"}), tiling, protocol.words
+  end, {name = "K.scan", max_registers = 64}), tiling, protocol.words
 end)
 
 ---@param b moonwarp.Buffer

@@ -53,7 +53,7 @@ local kernel_for = host.memoize(function(dtype, team, slots)
   return mw.kernel(function(m, out)
     local y = mw.block_idx_x() * (block // team) + mw.thread_idx_x() // team
     if y < #m then soften(m[y], out[y], mw.thread_idx_x() % team) end
-  end, {name = "K.softmax"}), block
+  end, {name = "K.softmax", max_registers = 65536 // LARGEST_BLOCK}), block
 end)
 
 -- The threads for a row, and the elements that each keeps, or 0. Eight threads fill a sector.

@@ -83,7 +83,7 @@ end
 local pass_for = host.memoize(function(key_type, value_type, index, on_processor)
   local passes, ordinal, last_key = host.types[key_type].size, ordering(key_type)
   -- As many keys as fit the registers, and with their values 36 KiB of shared memory.
-  local rounds = math.min(24, 144 // (passes + (value_type and host.types[value_type].size or 0)))
+  local rounds = math.min(20, 144 // (passes + (value_type and host.types[value_type].size or 0)))
   local tiling = Tiling.new(on_processor and {threads = 1, rounds = 256 * rounds}
     or {threads = DIGITS, team = 32, rounds = rounds})
 
@@ -181,7 +181,7 @@ local pass_for = host.memoize(function(key_type, value_type, index, on_processor
     else
       for i = thread, #keys - tile * tiling.size - 1, tiling.threads do write(i) end
     end
-  end, {name = "K.sort: pass"}), tiling
+  end, {name = "K.sort: pass", max_registers = 80}), tiling
 end)
 
 ---Sorts buffers that have been checked.

@@ -108,6 +108,7 @@ function Buffer:free() end
 ---@field fast_math? boolean # True allows faster, less exact maths.
 ---@field exact? boolean # True turns off fused multiply-add.
 ---@field float? string # "f32" computes in f32 where no typed float takes part. The default is "f64", as in Lua.
+---@field max_registers? integer # The most registers that a thread may use on a GPU, from 24 to 255, so that more blocks fit a multiprocessor. NVRTC ignores it before 12.4.
 
 ---A Lua function or a CUDA C++ function, ready to launch.
 ---@class moonwarp.Kernel
@@ -449,6 +450,24 @@ function Tuned:launch(...) end
 ---@field bank_conflicts integer # The extra passes that those took.
 ---@field branches integer # The branches that warps reached.
 ---@field divergent_branches integer # Those at which a warp split.
+
+---A place in a random sequence. In a kernel it lives in registers.
+---@class moonwarp.Generator
+local Generator = {}
+
+---The next 32 bits.
+---@return integer
+function Generator:bits() end
+
+---A float in [0, 1), by default an f32.
+---@param type? "f32"|"f64"
+---@return number
+function Generator:uniform(type) end
+
+---A float from the standard normal distribution, by default an f32.
+---@param type? "f32"|"f64"
+---@return number
+function Generator:normal(type) end
 
 ---@class moonwarp
 ---@field version string # The library's version, as "major.minor.patch".

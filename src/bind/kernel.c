@@ -68,8 +68,18 @@ static bool read_float_option(lua_State *L) {
   return type == 1;
 }
 
+static int read_register_option(lua_State *L) {
+  int type = lua_getfield(L, 2, "max_registers");
+  lua_Integer count = type == LUA_TNUMBER ? lua_tointeger(L, -1) : 0;
+  if (type != LUA_TNIL && (count < 24 || count > 255))
+    bind_error(L, "the kernel option 'max_registers' must be a whole number from 24 to 255");
+  lua_pop(L, 1);
+  return (int)count;
+}
+
 static int make_kernel(lua_State *L) {
-  static const char *const keys[] = {"name", "checks", "fast_math", "exact", "float", NULL};
+  static const char *const keys[] = {"name",  "checks",        "fast_math", "exact",
+                                     "float", "max_registers", NULL};
   const bind_state *state = bind_get_state(L);
   if (!lua_isfunction(L, 1) || lua_iscfunction(L, 1))
     bind_error(L, "mw.kernel takes a Lua function, got %s%s",
@@ -88,6 +98,7 @@ static int make_kernel(lua_State *L) {
   kernel->fast_math = bind_flag_field(L, 2, "fast_math", false);
   kernel->exact = bind_flag_field(L, 2, "exact", false);
   kernel->float32 = read_float_option(L);
+  kernel->max_registers = read_register_option(L);
   if (state->restricted && !kernel->checks)
     bind_error(L, "checks = false is not allowed in restricted mode");
   return 1;

@@ -41,6 +41,7 @@ typedef struct {
   const char *name;
   int form_count, changes;
   bool from_module, checks, fast_math, exact, float32, has_warned;
+  int max_registers;
 } bind_kernel;
 
 // One call of a kernel, which is at stack index 1.

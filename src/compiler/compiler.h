@@ -65,6 +65,8 @@ typedef struct {
   enum { COMPILER_ANALYSE, COMPILER_CUDA, COMPILER_C } target;
   const char *name; // any text, or NULL to name it after its file and line
   bool checks, fast_math, exact;
+  int max_registers; // for each thread on a GPU, or 0
+
   bool float32;  // `float = "f32"`
   bool listing;  // for people: COMPILER_CUDA gives Lua's lines as comments, not as #line
   bool no_files; // errors do not open source files to quote them

@@ -330,7 +330,12 @@ void emit_cuda(emitter *e) {
   emit_begin(e, false);
   bool polls = write_foreign_sources(e);
   emit_premises(e);
+  int registers = kernel->request->max_registers;
+  if (registers) // NVRTC has had the attribute since 12.4
+    put(e, "\n#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1204\n"
+           "#define __maxnreg__(count)\n#endif");
   emit_line(&w, kernel->location, "extern \"C\" __global__ void ");
+  if (registers) base_text_printf(e->out, "__maxnreg__(%d) ", registers);
   base_text_printf(e->out, "%s(", e->program->entry);
   w.indent = 2;
   for (int i = 0, start = 0; i < e->program->param_count; i++) {

@@ -31,7 +31,7 @@ end
 describe("K.sort", function()
   cases.each_type(cases.TYPES, {cpu = "i8 f32", sim = "f16 i64"}, function(dtype, kind)
     it("sorts stably, with NaN last and -0.0 equal to 0.0, at any length", function()
-      local tile = 256 * math.min(24, 144 // (cases.bits(dtype) // 8 + 4))
+      local tile = 256 * math.min(20, 144 // (cases.bits(dtype) // 8 + 4))
       for _, n in ipairs {0, 1, 33, (kind == "lua" and 1 or 2) * tile + 37} do
         check_pairs(dtype, cases.varied(dtype, n), "u32", K.sort)
       end
@@ -40,7 +40,7 @@ describe("K.sort", function()
 
   cases.each_device({"cpu", "sim", "lua"}, function(kind)
     it("sorts keys alone: a whole number of tiles, equal keys, and part of a buffer", function()
-      for _, list in ipairs {cases.varied("f32", 2 * 6144), cases.whole("f32", 6145, 7, 7)} do
+      for _, list in ipairs {cases.varied("f32", 2 * 5120), cases.whole("f32", 5121, 7, 7)} do
         local keys = mw.buffer("f32", list)
         assert.are.equal(keys, (K.sort(keys)))
         cases.same(permuted(list, order_of("f32", list)), keys)

@@ -134,3 +134,20 @@ describe("kernels", function()
     raises(function() shift:cubin("compute_90", b, b, 1) end, "real architecture")
   end)
 end)
+
+describe("the kernel option max_registers", function()
+  local function copy(x) x[0] = x[1] end
+
+  it("reaches the PTX", function()
+    support.need_nvrtc()
+    local x = mw.zeros("f32", 2)
+    assert.matches("%.maxnreg 40\n", mw.kernel(copy, {max_registers = 40}):ptx("sm_90", x))
+    assert.is_nil(mw.kernel(copy):ptx("sm_90", x):find("maxnreg"))
+  end)
+
+  it("is a whole number in a GPU's range", function()
+    for _, wrong in ipairs {0, 23, 256, 64.5, "64", true} do
+      support.raises(function() mw.kernel(copy, {max_registers = wrong}) end, "from 24 to 255")
+    end
+  end)
+end)

@@ -18,6 +18,9 @@ KernelOptions.exact: boolean?
   True turns off fused multiply-add.
 KernelOptions.float: string?
   "f32" computes in f32 where no typed float takes part. The default is "f64", as in Lua.
+KernelOptions.max_registers: integer?
+  The most registers that a thread may use on a GPU, from 24 to 255, so that more blocks fit a
+  multiprocessor. NVRTC ignores it before 12.4.
 class Kernel
   A Lua function or a CUDA C++ function, ready to launch.
 Kernel.name: string
