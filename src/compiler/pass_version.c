@@ -5,15 +5,26 @@
 //
 // Only checks that run on every turn, in loops that end only at their head, are moved. For others
 // the test could fail in a correct kernel, and a warp would run both copies.
+//
+// An index that is loaded, as in x[at[j]], has no bounds beforehand. But a loop that only reads can
+// be run twice. Its fast form puts 0 for a bad index, just as if memory had held that, and notes it;
+// the cold copy then starts again, and faults.
 #include "compiler/range.h"
 
 enum { MAX_LOOP_VALUES = 400, MAX_BOUND_STEPS = 64 };
+
+// A check of a loaded index, and its length as computed before the loop, where it is not 0.
+typedef struct {
+  ir_value *check, *length;
+} deferral;
 
 typedef struct {
   ir_block *header, *guard, *exit;
   ir_value *test;
   ir_value **checks; // those that the test covers
   int check_count, check_capacity;
+  deferral *deferred;
+  int deferred_count;
 } version;
 
 typedef struct {
@@ -180,21 +191,72 @@ static int count_checks(const versioner *v, ir_block *header) {
   return checks;
 }
 
+static void require(versioner *v, version *planned, ir_value *test) {
+  planned->test = planned->test ? append(v, IR_AND, IR_BOOL, planned->test, test) : test;
+}
+
+// Whether a loop is innermost, only reads, and turns as often whatever it reads: under 2^32 times.
+static bool can_run_twice(versioner *v, ir_block *header) {
+  EACH_IN_LOOP(block, v, header) {
+    if (block->loop != header) return false;
+    for (const ir_value *value = block->first; value; value = value->next)
+      if (ir_has(value, IR_EFFECTS) && !pass_is_check(value)) return false;
+  }
+  const ir_value *test = header->condition;
+  if (test->op != IR_LT && test->op != IR_LE) return false;
+  ir_value *counter = test->args[0], *limit = test->args[1];
+  v->loop = header;
+  v->steps = MAX_BOUND_STEPS;
+  return ir_in_loop(header->successors[0], header) && counter->op == IR_PHI &&
+         counter->block == header && counter->type == IR_I64 &&
+         pass_constant_step(counter, pass_sole_entry(header)) > 0 && hoist(v, limit) &&
+         range_within(range_of(v->ranges, counter), (range){INT32_MIN, UINT32_MAX});
+}
+
+// The length of a check that can be deferred, computed before the loop; or NULL.
+static ir_value *deferrable_length(versioner *v, const ir_value *check) {
+  const ir_value *index = check->args[0];
+  if (check->op != IR_CHECK_INDEX || index->op != IR_LOAD || index->block == v->loop ||
+      !ir_in_loop(index->block, v->loop) || !runs_every_turn(v, check->block))
+    return NULL;
+  v->steps = MAX_BOUND_STEPS;
+  return hoist(v, check->args[1]);
+}
+
+// Defers all the checks that the test does not cover, or none: one left could fault on a stand-in.
+static void plan_deferral(versioner *v, version *planned, int count) {
+  deferral *left = planned->deferred;
+  if (!count || !can_run_twice(v, planned->header)) return;
+  for (int i = 0; i < count; i++) {
+    left[i].length = deferrable_length(v, left[i].check);
+    if (!left[i].length) return;
+  }
+  for (int i = 0; i < count; i++)
+    require(v, planned, append(v, IR_LT, IR_BOOL, constant(v, 0).value, left[i].length));
+  planned->deferred_count = count;
+}
+
 // A nest is copied whole only if that moves every check that its inner loops could move.
 static bool plan(versioner *v, version *planned, int check_count) {
   ir_block *header = planned->header;
+  int left = 0;
+  planned->deferred = IR_NEW(v->kernel, deferral, check_count);
   EACH_IN_LOOP(block, v, header) {
     for (ir_value *check = block->first; check; check = check->next) {
       if (!pass_is_check(check)) continue;
       ir_value *test = cover(v, header, check);
       if (!test && block->loop != header && cover(v, block->loop, check)) return false;
-      if (!test) continue;
-      planned->test = planned->test ? append(v, IR_AND, IR_BOOL, planned->test, test) : test;
+      if (!test) {
+        planned->deferred[left++].check = check;
+        continue;
+      }
+      require(v, planned, test);
       IR_PUSH(v->kernel, ir_value *, planned->checks, planned->check_count, planned->check_capacity,
               check);
     }
   }
-  return 2 * planned->check_count >= check_count;
+  plan_deferral(v, planned, left);
+  return 2 * (planned->check_count + planned->deferred_count) >= check_count;
 }
 
 // Puts a new block on an edge. It takes the id of the edge's start, which keeps the blocks' order.
@@ -258,6 +320,45 @@ static void link_copy(ir_kernel *kernel, const copies *made, const ir_block *hea
   }
 }
 
+// Makes an index 0 for all its users unless it is below `length`, and returns whether it is.
+static ir_value *clamp(ir_kernel *kernel, ir_value *index, ir_value *length) {
+  ir_value *loaded = ir_copy(kernel, index);
+  ir_insert(index->block, index, loaded);
+  ir_value *inside = pass_insert(kernel, index, IR_BELOW, IR_BOOL, loaded, length);
+  index->op = IR_SELECT;
+  index->count = 3;
+  index->args = IR_NEW(kernel, ir_value *, 3);
+  index->args[0] = inside;
+  index->args[1] = loaded;
+  index->args[2] = ir_integer(kernel, IR_I64, 0);
+  return inside;
+}
+
+static void defer_checks(ir_kernel *kernel, const version *planned, ir_block *cold) {
+  ir_block *header = planned->header;
+  ir_value *valid = ir_new(kernel, IR_PHI, IR_BOOL, header->predecessor_count, NULL), *next = valid;
+  valid->name = "valid";
+  valid->location = header->location;
+  ir_insert(header, header->first, valid);
+  for (int i = 0; i < planned->deferred_count; i++) {
+    ir_value *check = planned->deferred[i].check;
+    ir_value *inside = clamp(kernel, check->args[0], planned->deferred[i].length);
+    next = pass_insert(kernel, check, IR_AND, IR_BOOL, next, inside);
+    ir_remove(check);
+  }
+  for (int p = 0; p < header->predecessor_count; p++)
+    valid->args[p] = header->predecessors[p] == planned->guard ? ir_integer(kernel, IR_BOOL, 1) : next;
+
+  ir_block *again = ir_new_block(kernel), *verdict = ir_new_block(kernel);
+  split_edge(planned->guard, again, cold, kernel);
+  split_edge(header, verdict, planned->exit, kernel);
+  verdict->exit = IR_BRANCH;
+  verdict->condition = valid;
+  verdict->successors[1] = again;
+  IR_PUSH(kernel, ir_block *, again->predecessors, again->predecessor_count,
+          again->predecessor_capacity, verdict);
+}
+
 static void copy_loop(versioner *v, const version *planned, const copies *made) {
   ir_block *header = planned->header, *guard = planned->guard, *exit = planned->exit;
   EACH_IN_LOOP(block, v, header) {
@@ -277,6 +378,7 @@ static void copy_loop(versioner *v, const version *planned, const copies *made) 
   for (ir_value *phi = exit->first; phi; phi = phi->next)
     phi->args[1] = made->values[phi->args[0]->id];
   for (int i = 0; i < planned->check_count; i++) ir_remove(planned->checks[i]);
+  if (planned->deferred_count) defer_checks(v->kernel, planned, made->blocks[header->id]);
 }
 
 static void apply(versioner *v, version *versions, int count, int block_count, int value_count) {

@@ -13,7 +13,7 @@
 enum { THREADS = 24, FUEL = 400 };
 
 static uint64_t state;
-static long ends[UNDEFINED + 1], cold_loops, premises;
+static long ends[UNDEFINED + 1], cold_loops, deferrals, premises;
 
 static int64_t below(int64_t count) {
   state = mix(state, 0);
@@ -107,6 +107,15 @@ static inputs pick_allowed(const ir_kernel *kernel, const inputs *first) {
   return given;
 }
 
+// pass_version gives this flag to a loop that leaves a fault until it has ended.
+static bool defers_faults(const ir_kernel *kernel) {
+  for (int i = 0; i < kernel->block_count; i++) {
+    const ir_value *first = kernel->blocks[i]->first;
+    if (first && first->op == IR_PHI && first->name && !strcmp(first->name, "valid")) return true;
+  }
+  return false;
+}
+
 static const char *compare(const trace *before, const trace *after) {
   if (before->end == UNDEFINED) return NULL;
   bool whole = before->end != CUT_SHORT;
@@ -150,11 +159,18 @@ void __wrap_ir_optimise(ir_kernel *kernel) {
   const ir_kernel *original = snapshot(kernel);
   __real_ir_optimise(kernel);
   if (!meets_premises(kernel, &first)) ir_fail(kernel, BASE_INVALID, "it breaks its own premises");
+  bool defers = defers_faults(kernel);
+  deferrals += defers;
   premises += kernel->premise_count;
   for (int i = 0; i < kernel->block_count; i++) cold_loops += kernel->blocks[i]->cold;
   for (int i = 0; i < THREADS; i++) {
     inputs given = pick_allowed(kernel, &first);
     trace before = interpret(original, &given, FUEL), after = interpret(kernel, &given, 3 * FUEL);
+    // Such a loop may outlast the fuel. Then only what came before the fault can be compared.
+    if (defers && before.end == FAULTED && after.end == CUT_SHORT) {
+      before.end = CUT_SHORT;
+      before.count--;
+    }
     ends[before.end]++;
     const char *problem = request->checks && before.end == UNDEFINED
                               ? "it is undefined though it has checks"
@@ -191,10 +207,10 @@ int main(int argc, char **argv) {
   if (failed) puts(lua_tostring(L, -1));
   lua_close(L);
   printf("threads: %ld returned, %ld faulted, %ld cut short, %ld undefined; "
-         "%ld loops copied, %ld premises\n",
-         ends[RETURNED], ends[FAULTED], ends[CUT_SHORT], ends[UNDEFINED], cold_loops, premises);
+         "%ld loops copied, %ld deferring, %ld premises\n",
+         ends[RETURNED], ends[FAULTED], ends[CUT_SHORT], ends[UNDEFINED], cold_loops, deferrals, premises);
   // Programs that all faulted at once would show nothing.
   bool varied = ends[RETURNED] > 4 * count && ends[FAULTED] > 2 * count &&
-                cold_loops > count / 20 && premises > count / 4;
+                cold_loops > count / 20 && deferrals > count / 100 && premises > count / 4;
   return failed || (count >= 100 && !varied);
 }

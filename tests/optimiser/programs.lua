@@ -51,6 +51,8 @@ local STATEMENTS = {
   "if t < n then %b[(%L + %k) * t + %k] = %v end", "%b[mw.global_id() // (%k + 1)] = %v",
   "like[%x][t] = m[%x][t]", "like[g][%x] = m[g - %k][%x + %k] + m[g][%x] + m[g + %k][%x - %k]",
   "assert(%L <= %v + %k)", "assert(#a == #b)",
+  "for j = %k, %L - 1 do %w = %w + %b[a[j]] end", "for j = t, 5 do %w = m[b[j]][bytes[j]] + j end",
+  "for j = 0, 3 do local at = a[j] %w = %w ~ %b[at] + own[at] + at // %v end",
   "if %x >= 0 and %x < %L then out[%k] = (%x + %k - 2) % %L end",
 }
 local IN_LOOPS = {
