@@ -25,7 +25,7 @@ local function parse_options()
 end
 
 local function can_use(device, env)
-  local script = ("require('moonwarp').device(%q)"):format(device)
+  local script = ("assert(not select(2, require('moonwarp').devices())[%q])"):format(device)
   return shell.exec({moonwarp, shell.write(env.TMPDIR .. "/probe.lua", script)}, {env = env})
     .status == 0
 end

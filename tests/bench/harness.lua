@@ -115,7 +115,7 @@ function bench.gpu()
 end
 
 function bench.has_nvrtc()
-  return (pcall(mw.device, "sim"))
+  return not select(2, mw.devices()).sim
 end
 
 -- Runs the current benchmark again on the stand-in driver, with `env` added, unless this is that
