@@ -31,6 +31,9 @@ struct emitter {
 // No name is a word of C, C++ or CUDA, `report` or `scratch`, or starts with `mw_` or `MW_`.
 void emit_begin(emitter *e, bool always_report);
 
+// Another such name, for a leaf that has none.
+const char *emit_claim_name(emitter *e, const char *wanted);
+
 // Memory from malloc for the program, which must own it at once. Neither returns NULL.
 void *emit_calloc(ir_kernel *kernel, int count, size_t size);
 char *emit_copy(ir_kernel *kernel, const char *text);
@@ -38,7 +41,8 @@ char *emit_copy(ir_kernel *kernel, const char *text);
 // Letters and digits, with one underscore for each run of anything else.
 char *emit_identifier(ir_kernel *kernel, const char *text);
 
-// Writes a comment that lists the kernel's premises, if it has any. Each line starts with a newline.
+// Writes a comment that lists the kernel's premises, if it has any. Each line starts with a
+// newline.
 void emit_premises(emitter *e);
 
 enum { EMIT_REDUCE_BYTES = 256 }; // the shared memory that block reductions take

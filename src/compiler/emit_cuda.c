@@ -37,7 +37,7 @@ void emit_line(emit_writer *w, ir_location location, const char *text) {
 
 static void write_operand(emitter *e, const ir_value *value, int precedence) {
   static const char *const queries[] = {"threadIdx", "blockIdx", "blockDim", "gridDim"};
-  if (value->op >= IR_THREAD_IDX && value->op <= IR_CLUSTER_RANK) {
+  if (value->op >= IR_THREAD_IDX && value->op <= IR_CLUSTER_RANK && !e->names[value->id]) {
     if (value->type != IR_U32) base_text_printf(e->out, "(%s)", emit_type(value->type));
     if (value->op == IR_CLUSTER_RANK)
       put(e, "mw_cluster_rank()");
@@ -300,6 +300,16 @@ static void write_array(emit_writer *w, const ir_array *array) {
   put(e, ";");
 }
 
+// A thread's index, under the name that the script gave it.
+static void write_query(emit_writer *w, const ir_value *query) {
+  const char *name = emit_claim_name(w->e, query->name);
+  emit_line(w, (ir_location){0}, "const ");
+  base_text_printf(w->e->out, "%s %s = ", emit_type(query->type), name);
+  write_operand(w->e, query, EMIT_ANY);
+  put(w->e, ";");
+  w->e->names[query->id] = name;
+}
+
 // The text of each CUDA C++ function that the kernel calls, once. Returns whether it polls.
 static bool write_foreign_sources(emitter *e) {
   const char **sources = NULL;
@@ -327,6 +337,7 @@ void emit_cuda(emitter *e) {
   e->dialect = &w;
   e->operand = write_operand;
   e->inlined = is_inlined;
+  emit_shape(kernel);
   emit_begin(e, false);
   bool polls = write_foreign_sources(e);
   emit_premises(e);
@@ -347,9 +358,11 @@ void emit_cuda(emitter *e) {
   }
   put(e, ") {");
   w.indent = 1;
-  for (int i = 0; i < kernel->leaf_count; i++)
-    if (kernel->leaves[i]->op == IR_ADDRESS && e->uses[kernel->leaves[i]->id])
-      write_array(&w, kernel->leaves[i]->array);
+  for (int i = 0; i < kernel->leaf_count; i++) {
+    const ir_value *leaf = kernel->leaves[i];
+    if (leaf->op == IR_ADDRESS && e->uses[leaf->id]) write_array(&w, leaf->array);
+    if (leaf->op >= IR_THREAD_IDX && leaf->name && e->uses[leaf->id]) write_query(&w, leaf);
+  }
   if (polls) emit_line(&w, (ir_location){0}, "unsigned mw_turns = 0;");
   if (w.has_grid) emit_line(&w, (ir_location){0}, "unsigned mw_phase = 0;");
   emit_structure(&w);

@@ -13,6 +13,9 @@ typedef struct {
   bool has_grid;     // it has sync_grid, which must hear of each thread that returns
 } emit_writer;
 
+// Makes the last changes to the IR, before anything is written.
+void emit_shape(ir_kernel *kernel);
+
 // Starts a line that comes from `location`, if that has a file, and continues it.
 void emit_line(emit_writer *w, ir_location location, const char *text);
 

@@ -253,10 +253,19 @@ static void write_infix(emitter *e, const ir_value *value, int level) {
   // Few remember how the bitwise operators bind, so their operands are bracketed.
   bool obscure = (level >= BIT_OR && level <= BIT_AND) || level == SHIFT;
   bool compares = level == EQUALITY || level == ORDER;
-  const char *symbol = ir_ops[value->op].symbol;
-  emit_operand(e, value->args[0], obscure ? PREFIX : compares ? SHIFT : level);
+  const ir_value *right = value->args[1];
+  if (value->op == IR_ADD && ir_is_constant(right) && ir_is_integer(right->type) &&
+      right->integer < 0 && right->integer > INT32_MIN) {
+    emit_operand(e, value->args[0], level);
+    put(e, " - ");
+    write_integer(e, right->type, -right->integer);
+    return;
+  }
+  bool turned = level == ORDER && ir_is_constant(value->args[0]);
+  const char *symbol = !turned ? ir_ops[value->op].symbol : value->op == IR_LT ? ">" : ">=";
+  emit_operand(e, value->args[turned], obscure ? PREFIX : compares ? SHIFT : level);
   base_text_printf(e->out, " %s%s ", symbol, level == EITHER || level == BOTH ? symbol : "");
-  emit_operand(e, value->args[1], obscure ? PREFIX : compares ? SHIFT : level + 1);
+  emit_operand(e, value->args[!turned], obscure ? PREFIX : compares ? SHIFT : level + 1);
 }
 
 static void write_conversion(emitter *e, const ir_value *value) {
@@ -330,10 +339,12 @@ void emit_negation(emitter *e, const ir_value *condition) {
   } else if (op == IR_BELOW) {
     write_unsigned_comparison(e, condition, " >= ");
   } else if (op >= IR_EQ && op <= IR_LE && !ir_is_float(a->type) && !ir_is_float(b->type)) {
-    static const char *const opposites[] = {" != ", " == ", " >= ", " > "};
-    emit_operand(e, a, SHIFT);
-    put(e, opposites[op - IR_EQ]);
-    emit_operand(e, b, SHIFT);
+    static const char *const opposites[2][4] = {{" != ", " == ", " >= ", " > "},
+                                                {" != ", " == ", " <= ", " < "}};
+    bool turned = ir_is_constant(a);
+    emit_operand(e, turned ? b : a, SHIFT);
+    put(e, opposites[turned][op - IR_EQ]);
+    emit_operand(e, turned ? a : b, SHIFT);
   } else {
     put(e, "!");
     emit_operand(e, condition, PREFIX);

@@ -87,8 +87,11 @@ void emit_finish(emitter *e, const char *head, const char *library) {
   mark_used(c, e->out->data, e->out->data + e->out->length);
   base_text source = {0};
   base_text_add(&source, head);
-  for (const section *s = c->sections; s < c->sections + c->count; s++)
-    if (s->used) base_text_add_bytes(&source, s->text, (size_t)(s->end - s->text));
+  for (const section *s = c->sections; s < c->sections + c->count; s++) {
+    if (!s->used) continue;
+    if (e->kernel->request->listing && s->text[0] != '#') base_text_add(&source, "\n");
+    base_text_add_bytes(&source, s->text, (size_t)(s->end - s->text));
+  }
   base_text_add_bytes(&source, e->out->data, e->out->length);
   e->program->source = base_text_take(&source);
   if (!e->program->source) ir_fail(e->kernel, BASE_NO_MEMORY, "not enough memory");

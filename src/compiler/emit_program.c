@@ -76,9 +76,9 @@ static bool is_reserved(ir_kernel *kernel, const char *name) {
          strstr(RESERVED, ir_format(kernel, " %s ", name));
 }
 
-static const char *claim_name(emitter *e, const char *wanted) {
+const char *emit_claim_name(emitter *e, const char *wanted) {
   struct emit_name_set *set = e->taken;
-  const char *stem = wanted ? emit_identifier(e->kernel, wanted) : "t";
+  const char *stem = wanted ? emit_identifier(e->kernel, wanted) : "tmp";
   if (wanted && !set->slots[slot_of(set, stem)].name && is_reserved(e->kernel, stem))
     stem = ir_format(e->kernel, "lua_%s", stem);
   size_t first = slot_of(set, stem), slot = first;
@@ -121,7 +121,7 @@ static void list_params(emitter *e, bool report, bool scratch) {
   program->params = emit_calloc(kernel, count + 2, sizeof *program->params);
   for (int i = 0; i < count; i++) {
     program->params[i] = e->params[i]->param;
-    e->names[e->params[i]->id] = claim_name(e, param_name(e, e->params[i]->param));
+    e->names[e->params[i]->id] = emit_claim_name(e, param_name(e, e->params[i]->param));
   }
   if (report) program->params[count++].kind = ABI_PARAM_REPORT;
   if (scratch) program->params[count++].kind = ABI_PARAM_SCRATCH;
@@ -137,7 +137,7 @@ static void list_arrays(emitter *e) {
     if (leaf->op != IR_ADDRESS || !e->uses[leaf->id]) continue;
     ir_array *array = leaf->array;
     const char *name = array->name ? array->name : "array";
-    e->names[leaf->id] = array->symbol = claim_name(e, name);
+    e->names[leaf->id] = array->symbol = emit_claim_name(e, name);
     if (array->space == IR_TABLE) continue;
     abi_array *listed = &program->arrays[program->array_count++];
     listed->type = array->dtype;
@@ -189,8 +189,9 @@ void emit_begin(emitter *e, bool always_report) {
   e->taken = ir_alloc(kernel, 1, sizeof *e->taken + room * sizeof *e->taken->slots);
   e->taken->mask = room - 1;
   const char *given = kernel->request->name;
-  e->program->entry = emit_copy(
-      kernel, given ? ir_format(kernel, "%s_kernel", emit_identifier(kernel, given)) : "lua_kernel");
+  e->program->entry =
+      emit_copy(kernel, given ? ir_format(kernel, "%s_kernel", emit_identifier(kernel, given))
+                              : "lua_kernel");
   list_params(e, report || scratch, scratch);
   list_arrays(e);
   e->program->sites = emit_calloc(kernel, sites, sizeof *e->program->sites);
@@ -198,7 +199,7 @@ void emit_begin(emitter *e, bool always_report) {
     for (const ir_value *value = kernel->blocks[b]->first; value; value = value->next) {
       if (has_site(value)) add_site(e, value);
       if (value->type != IR_VOID && !(e->inlined && e->inlined(e, value)))
-        e->names[value->id] = claim_name(e, value->name);
+        e->names[value->id] = emit_claim_name(e, value->name);
     }
   }
   e->program->id |= 1;

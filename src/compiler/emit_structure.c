@@ -53,10 +53,9 @@ static void open_scope(structurer *s) {
   s->w->indent++;
 }
 
-static void close_scope(structurer *s, const char *text) {
+static void close_scope(structurer *s) {
   s->scope = s->scope->parent;
   s->w->indent--;
-  line(s, NOWHERE, text);
 }
 
 static void place_blocks(structurer *s) {
@@ -206,30 +205,53 @@ static void write_condition(structurer *s, const ir_block *block, bool negated) 
     emit_operand(s->w->e, block->condition, EMIT_ANY);
 }
 
-static void write_arm(structurer *s, const node *from, node *to, node *next, const char *close) {
+static void write_arm(structurer *s, const node *from, node *to, node *next) {
   open_scope(s);
   write_tree(s, write_edge(s, from, to, next), next);
-  close_scope(s, close);
+  close_scope(s);
 }
 
-static node *write_branch(structurer *s, const node *n, node *next) {
-  node *arms[] = {&s->nodes[n->block->successors[0]->id], &s->nodes[n->block->successors[1]->id]};
-  bool empty[] = {is_empty_arm(s, n, arms[0], next), is_empty_arm(s, n, arms[1], next)};
-  bool out[] = {is_way_out(s, n, arms[0], next), is_way_out(s, n, arms[1], next)};
-  bool lone = empty[0] || empty[1];
-  int first = lone ? !empty[1] : out[1] && !out[0];
-  line(s, n->block->location, "if (");
-  write_condition(s, n->block, first);
-  put(s, ") {");
-  write_arm(s, n, arms[first], lone || !out[first] ? next : NULL,
-            lone || out[first] ? "}" : "} else {");
-  if (lone) return NULL;
-  if (out[first]) return write_edge(s, n, arms[!first], next);
-  write_arm(s, n, arms[!first], next, "}");
-  return NULL;
+static bool has_statements(const structurer *s, const ir_block *block) {
+  for (const ir_value *value = block->first; value; value = value->next)
+    if (!is_phi(value) && !s->w->inlined[value->id]) return true;
+  return false;
 }
 
-static node *write_exit(structurer *s, const node *n, node *next) {
+static bool is_else_if(const structurer *s, const node *from, const node *to) {
+  const ir_block *block = to->block;
+  return is_entered(from, to) && block->exit == IR_BRANCH && block->loop != block &&
+         !to->followers && !is_phi(block->first) && !has_statements(s, block);
+}
+
+static node *write_branch(structurer *s, node *n, node *next) {
+  for (bool chained = false;; chained = true) {
+    node *arms[] = {&s->nodes[n->block->successors[0]->id], &s->nodes[n->block->successors[1]->id]};
+    bool empty[] = {is_empty_arm(s, n, arms[0], next), is_empty_arm(s, n, arms[1], next)};
+    bool out[] = {!chained && is_way_out(s, n, arms[0], next),
+                  !chained && is_way_out(s, n, arms[1], next)};
+    bool lone = empty[0] || empty[1];
+    int first = lone ? !empty[1] : out[1] && !out[0];
+    line(s, n->block->location, chained ? "} else if (" : "if (");
+    write_condition(s, n->block, first);
+    put(s, ") {");
+    write_arm(s, n, arms[first], lone || !out[first] ? next : NULL);
+    if (lone || out[first]) {
+      line(s, NOWHERE, "}");
+      return lone ? NULL : write_edge(s, n, arms[!first], next);
+    }
+    if (!is_else_if(s, n, arms[!first])) {
+      line(s, NOWHERE, "} else {");
+      write_arm(s, n, arms[!first], next);
+      line(s, NOWHERE, "}");
+      return NULL;
+    }
+    // It has no `outside`, so nothing is declared there.
+    n = arms[!first];
+    if (s->dry) n->inside = s->scope, n->order = ++s->order;
+  }
+}
+
+static node *write_exit(structurer *s, node *n, node *next) {
   const ir_block *block = n->block;
   if (block->exit == IR_BRANCH) return write_branch(s, n, next);
   if (block->exit == IR_JUMP) return write_edge(s, n, &s->nodes[block->successors[0]->id], next);
@@ -259,8 +281,7 @@ static node *write_body(structurer *s, node *n, node *next, node *way_on) {
 
 // The successor that goes on with the loop, if the header is no more than a test for leaving it.
 static int while_arm(structurer *s, const node *n) {
-  for (const ir_value *value = n->block->first; value; value = value->next)
-    if (!is_phi(value) && !s->w->inlined[value->id]) return -1;
+  if (has_statements(s, n->block)) return -1;
   for (int arm = 0; arm < 2 && n->block->exit == IR_BRANCH; arm++) {
     const node *other = &s->nodes[n->block->successors[!arm]->id];
     if (other == s->loop_exit && !has_copies(n, other)) return arm;
@@ -279,7 +300,8 @@ static node *write_loop(structurer *s, node *n, node *next) {
   put(s, ") {");
   open_scope(s);
   write_tree(s, write_body(s, n, n, arm < 0 ? NULL : &s->nodes[n->block->successors[arm]->id]), n);
-  close_scope(s, "}");
+  close_scope(s);
+  line(s, NOWHERE, "}");
   s->loop = outer;
   s->loop_exit = outer_exit;
   return write_sequence(s, NULL, n->after_loop);

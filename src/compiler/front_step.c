@@ -20,7 +20,7 @@ front_value front_register(front *f, int index) {
 
 static void give_name(front_value value, const char *name) {
   if (!name || name[0] == '(') return;
-  if (value.kind == FRONT_SCALAR && !value.ir->name && !ir_has(value.ir, IR_LEAF))
+  if (value.kind == FRONT_SCALAR && !value.ir->name && value.ir->op >= IR_THREAD_IDX)
     value.ir->name = name;
   if (value.kind != FRONT_ARRAY || value.array->name) return;
   value.array->name = name;

@@ -107,15 +107,23 @@ MW_INLINE float mw_fmaxf(float a, float b) {
   return a == b ? tie : (a > b) | (b != b) ? a : b;
 }
 #define fmaxf mw_fmaxf
+//@ mw_no_minus_zero
+// GCC 12 turns a round trip through an integer into trunc, which makes -0.0 of -0.5.
+#define mw_no_minus_zero(x)                                                                        \
+  (x > -1 ? _Generic(x, float: __builtin_fabsf(x), double: __builtin_fabs(x)) : x)
 //@ mw_i32_from_f32
 MW_INLINE int mw_i32_from_f32(float x) {
-  return x >= 0x1p31f ? 0x7fffffff : x > -0x1p31f ? (int)x : x == x ? -0x7fffffff - 1 : 0;
+  return x >= 0x1p31f ? 0x7fffffff
+         : x > -0x1p31f ? (int)mw_no_minus_zero(x)
+         : x == x ? -0x7fffffff - 1 : 0;
 }
 //@ mw_u32_from_f32
 MW_INLINE unsigned mw_u32_from_f32(float x) { return x >= 0x1p32f ? ~0u : x > 0 ? (unsigned)x : 0; }
 //@ mw_i64_from_f32
 MW_INLINE long long mw_i64_from_f32(float x) {
-  return x >= 0x1p63f ? ~0ULL >> 1 : x > -0x1p63f ? (long long)x : x == x ? 1ULL << 63 : 0;
+  return x >= 0x1p63f ? ~0ULL >> 1
+         : x > -0x1p63f ? (long long)mw_no_minus_zero(x)
+         : x == x ? 1ULL << 63 : 0;
 }
 //@ mw_u64_from_f32
 MW_INLINE unsigned long long mw_u64_from_f32(float x) {
@@ -141,13 +149,17 @@ MW_INLINE double mw_fmax(double a, double b) {
 #define fmax mw_fmax
 //@ mw_i32_from_f64
 MW_INLINE int mw_i32_from_f64(double x) {
-  return x >= 0x1p31 ? 0x7fffffff : x > -0x1p31 ? (int)x : x == x ? -0x7fffffff - 1 : 0;
+  return x >= 0x1p31 ? 0x7fffffff
+         : x > -0x1p31 ? (int)mw_no_minus_zero(x)
+         : x == x ? -0x7fffffff - 1 : 0;
 }
 //@ mw_u32_from_f64
 MW_INLINE unsigned mw_u32_from_f64(double x) { return x >= 0x1p32 ? ~0u : x > 0 ? (unsigned)x : 0; }
 //@ mw_i64_from_f64
 MW_INLINE long long mw_i64_from_f64(double x) {
-  return x >= 0x1p63 ? ~0ULL >> 1 : x > -0x1p63 ? (long long)x : x == x ? 1ULL << 63 : 0;
+  return x >= 0x1p63 ? ~0ULL >> 1
+         : x > -0x1p63 ? (long long)mw_no_minus_zero(x)
+         : x == x ? 1ULL << 63 : 0;
 }
 //@ mw_u64_from_f64
 MW_INLINE unsigned long long mw_u64_from_f64(double x) {

@@ -45,11 +45,12 @@ template <class To, class From> MW_INLINE To mw_recast(From from) {
   template <class T> MW_INLINE T name(T *cell, T v) {                                              \
     return mw_recast<T>(atomic((mw_word<T> *)cell, mw_recast<mw_word<T>>(v)));                     \
   }
-//@ mw_atomic_add mw_atomic_sub
+//@ mw_atomic_add
 template <class T> MW_INLINE T mw_atomic_add(T *cell, T v) { return atomicAdd(cell, v); }
 MW_INLINE long long mw_atomic_add(long long *cell, long long v) {
   return atomicAdd((unsigned long long *)cell, (unsigned long long)v);
 }
+//@ mw_atomic_sub
 template <class T> MW_INLINE T mw_atomic_sub(T *cell, T v) { return mw_atomic_add(cell, -v); }
 MW_INLINE int mw_atomic_sub(int *cell, int v) { return atomicSub(cell, v); }
 MW_INLINE long long mw_atomic_sub(long long *cell, long long v) {

@@ -33,7 +33,9 @@ void *ir_alloc(ir_kernel *kernel, size_t count, size_t size) {
   size_t bytes = (count * size + 15) & ~(size_t)15;
   ir_chunk *chunk = kernel->chunks;
   if (!chunk || chunk->size - chunk->used < bytes) {
-    size_t room = !chunk ? FIRST_CHUNK : chunk->total < LARGEST_CHUNK ? chunk->total : LARGEST_CHUNK;
+    size_t room = !chunk                         ? FIRST_CHUNK
+                  : chunk->total < LARGEST_CHUNK ? chunk->total
+                                                 : LARGEST_CHUNK;
     if (room < bytes) room = bytes;
     size_t total = room + (chunk ? chunk->total : 0);
     if (total > MAX_BYTES)
@@ -169,11 +171,15 @@ ir_value *ir_address(ir_kernel *kernel, ir_array *array) {
 }
 
 ir_value *ir_query(ir_kernel *kernel, ir_op op, ir_type type, int axis) {
+  const char *name = NULL;
   for (int i = 0; i < kernel->leaf_count; i++) {
     ir_value *leaf = kernel->leaves[i];
-    if (leaf->op == op && leaf->type == type && leaf->variant == axis) return leaf;
+    if (leaf->op != op || leaf->variant != axis) continue;
+    if (leaf->type == type) return leaf;
+    name = leaf->name;
   }
   ir_value *leaf = new_leaf(kernel, op, type);
+  leaf->name = name;
   leaf->variant = axis;
   return leaf;
 }
