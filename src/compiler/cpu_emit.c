@@ -191,8 +191,9 @@ static void write_fault_macro(cgen *c) {
   const uint16_t *block = c->kernel->request->facts.block;
   cgen_write(c, "#define mw_faulting_thread ");
   if (c->abreast)
-    cgen_write(c, "(mw_self->index[0] += mw_t / %d, (mw_strip_z * %d + mw_strip_y) * %d + mw_t %% %d)\n",
-               block[0], block[1], block[0], block[0]);
+    cgen_write(
+        c, "(mw_self->index[0] += mw_t / %d, (mw_strip_z * %d + mw_strip_y) * %d + mw_t %% %d)\n",
+        block[0], block[1], block[0], block[0]);
   else
     cgen_write(c, "mw_t\n");
 }

@@ -16,7 +16,7 @@ enum {
   CGEN_MULTIPLY_ADD = -1, // IR_MATH: x * y + z, fused if the processor can
   CGEN_HELD = -1,         // IR_CONVERT: a plain copy
   CGEN_RANK = 3,          // IR_THREAD_IDX: the thread's number in its block
-  CGEN_STRIP = 3, // IR_BLOCK_DIM, plus an axis: a strip's length, and then its threads' y and z
+  CGEN_STRIP = 3,     // IR_BLOCK_DIM, plus an axis: a strip's length, and then its threads' y and z
   CGEN_PREFETCH = -1, // IR_LOAD, with no result: a hint that a row's elements will be wanted
 };
 
@@ -26,7 +26,7 @@ struct cgen {
   emitter *e;
   ir_kernel *kernel;
   int size[3], threads; // of a block, or of a strip
-  int abreast; // the blocks that a strip crosses, or 0
+  int abreast;          // the blocks that a strip crosses, or 0
   int depth;            // of braces
   bool loops;
   const ir_value **pauses; // the values at which threads hand control to the device

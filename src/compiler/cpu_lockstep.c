@@ -202,6 +202,7 @@ static void write_frame(const lockstep *l) {
     if (array->space == IR_LOCAL && array->symbol)
       cgen_write(c, "_Alignas(64) %s %s[%d];\n", base_dtypes[array->dtype].c_name, array->symbol,
                  (int)array->count * l->pitch);
+  cgen_write(c, "long long mw_margin_before[32];\n");
   CGEN_EACH_VALUE(c->kernel, value) {
     if (!cgen_value_of(l, value)->spilled) continue;
     if (value->type == IR_BOOL) // as wide as most of the others, so that lanes line up
@@ -209,6 +210,7 @@ static void write_frame(const lockstep *l) {
     else
       cgen_write(c, "_Alignas(64) %t %n[%d];\n", value, value, l->pitch);
   }
+  cgen_write(c, "long long mw_margin_after[32];\n");
 }
 
 static void write_variables(lockstep *l) {

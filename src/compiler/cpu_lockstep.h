@@ -20,6 +20,7 @@ typedef struct {
   bool exact;     // and that sum does not wrap
   int64_t stride; // 0 unless the level is CGEN_VARYING
   int zeros;      // low bits known to be 0 in the first lane's value
+  bool guessed;   // it is linear only in rows that pass a test, as most will: see cgen_is_guess
 } cgen_spread;
 
 typedef struct cgen_segment cgen_segment;
@@ -29,7 +30,8 @@ typedef struct {
   int cost;      // if not 0, it is made again where it is needed, from this many values
   bool spilled;  // it has an array in the frame, with an element for each thread
   bool deferred; // a scalar check that a thread makes, after its own that come first
-  const cgen_segment *segment;
+  bool guesses;  // making it for a full row takes the test of a guess
+  cgen_segment *segment;
   int stamp; // the last stretch of code that defined it
 } cgen_value;
 
@@ -58,6 +60,7 @@ struct cgen_segment {
     CGEN_MEETING, // one collective
   } kind;
   bool moves, tests; // it also sets the successors' phis; it finds who takes the branch
+  bool guesses;      // even a full row may have to run another way
   int weight;        // how many operations its threads do
 };
 
@@ -89,6 +92,10 @@ static inline bool cgen_is_uniform(const lockstep *l, const ir_value *value) {
   return l->values[value->id].spread.level == CGEN_UNIFORM;
 }
 
+static inline int cgen_guessed_operand(const lockstep *l, const ir_value *guess) {
+  return ir_has(guess, IR_COMMUTES) && cgen_is_uniform(l, guess->args[0]);
+}
+
 static inline bool cgen_is_access(const ir_value *value) {
   return value->op == IR_LOAD || value->op == IR_STORE || value->op == IR_ATOMIC;
 }
@@ -115,6 +122,10 @@ bool cgen_outlives_loop(const lockstep *l, const ir_value *value, const ir_block
 // cpu_spread.c: a value's spread, from those of its operands. The second is for a use in `block`.
 cgen_spread cgen_find_spread(const lockstep *l, const ir_value *value);
 cgen_spread cgen_spread_at(const lockstep *l, const ir_value *value, const ir_block *block);
+
+// Whether it clamps, wraps or divides a global index by a scalar. That keeps the lanes in order in
+// every row but those that cross an edge.
+bool cgen_is_guess(const lockstep *l, const ir_value *value);
 
 // cpu_prepare.c. The first keeps the IR's meaning. The second leaves IR that only this form runs.
 void cgen_split_counters(lockstep *l);

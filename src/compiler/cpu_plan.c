@@ -23,7 +23,8 @@ static cgen_spread operand_spread(const lockstep *l, const ir_value *value, int 
 }
 
 // Whether it could crash in a lane that is not in the group.
-static bool is_guarded(const ir_value *value) {
+static bool is_guarded(const lockstep *l, const ir_value *value) {
+  if (cgen_is_guess(l, value)) return false;
   if (!ir_has(value, IR_GUARDED) || (ir_is_float(value->type) && value->op != IR_LOAD))
     return false;
   return value->op == IR_LOAD || !ir_is_constant(value->args[1]) || value->args[1]->integer <= 0;
@@ -32,7 +33,7 @@ static bool is_guarded(const ir_value *value) {
 // Integers and booleans that come from the thread's indices and from scalars are cheaper to make
 // again than to store, and then the C compiler can see how they step.
 static int remaking_cost(const lockstep *l, const ir_value *value) {
-  if (!ir_has(value, IR_PURE) || is_guarded(value) || cgen_is_held(value)) return 0;
+  if (!ir_has(value, IR_PURE) || is_guarded(l, value) || cgen_is_held(value)) return 0;
   int cost = 1;
   for (int i = 0; i < value->count; i++) {
     const ir_value *operand = value->args[i];
@@ -45,7 +46,8 @@ static int remaking_cost(const lockstep *l, const ir_value *value) {
 }
 
 bool cgen_is_threads_work(const lockstep *l, const ir_value *value) {
-  return value->op != IR_PHI && value->op != IR_BARRIER && !cgen_is_uniform(l, value) && !cgen_value_of(l, value)->cost;
+  return value->op != IR_PHI && value->op != IR_BARRIER && !cgen_is_uniform(l, value) &&
+         !cgen_value_of(l, value)->cost;
 }
 
 bool cgen_checks_row(const lockstep *l, const ir_value *check) {
@@ -64,7 +66,9 @@ static int64_t access_stride(const lockstep *l, const ir_value *access) {
 
 static bool is_library_call(const ir_value *value) {
   if (value->op == IR_FLOOR_MOD) return ir_is_float(value->type);
-  return value->op == IR_MATH && value->variant > IR_MATH_trunc && value->variant != IR_MATH_fma;
+  if (value->op != IR_MATH || value->variant == IR_MATH_fma) return false;
+  bool is_ours = value->variant == IR_MATH_exp || value->variant == IR_MATH_log;
+  return value->variant > IR_MATH_trunc && !(is_ours && value->type == IR_F32);
 }
 
 static bool is_scalar_only(const lockstep *l, const ir_value *value) {
@@ -73,7 +77,7 @@ static bool is_scalar_only(const lockstep *l, const ir_value *value) {
   if (value->op == IR_LOAD) return operand_spread(l, value, 0).level == CGEN_VARYING;
   if (ir_has(value, IR_PURE) && cgen_value_of(l, value)->spread.level == CGEN_BY_ROW) return false;
   return value->op == IR_ATOMIC || value->op == IR_PRINT || is_library_call(value) ||
-         is_guarded(value);
+         is_guarded(l, value);
 }
 
 static bool is_meeting(const ir_value *value) {
@@ -138,7 +142,7 @@ static bool must_cut(const planner *p, const ir_value *value) {
     return true;
   // A scalar access may be safe only because of a check that the threads make before it.
   if (cgen_is_uniform(l, value))
-    return value->op == IR_STORE ? segment->weight > 0 : p->checks && is_guarded(value);
+    return value->op == IR_STORE ? segment->weight > 0 : p->checks && is_guarded(l, value);
   if (!cgen_is_threads_work(l, value)) return false;
   if (is_scalar_only(l, value))
     return segment->kind != CGEN_SCALAR && segment->weight >= WORTH_A_LOOP;
@@ -153,6 +157,10 @@ static void add_value(planner *p, const ir_value *value) {
   if (must_cut(p, value)) open_segment(p, value);
   cgen_segment *segment = p->segment;
   info->segment = segment;
+  info->guesses = info->spread.guessed;
+  for (int i = 0; info->cost && i < value->count; i++)
+    info->guesses |= cgen_value_of(l, value->args[i])->guesses;
+  segment->guesses |= info->guesses && !info->cost;
   info->spilled = cgen_is_held(value);
   if (value->op == IR_BARRIER) {
     p->fenced = true;
@@ -164,7 +172,7 @@ static void add_value(planner *p, const ir_value *value) {
     if (is_scalar_only(l, value))
       segment->kind = CGEN_SCALAR;
     else if (segment->kind == CGEN_PURE &&
-             (ir_has(value, IR_WRITES | IR_STOPS) || is_guarded(value)))
+             (ir_has(value, IR_WRITES | IR_STOPS) || is_guarded(l, value)))
       segment->kind = CGEN_VECTOR;
     p->checks |= ir_has(value, IR_STOPS);
     if (ir_has(value, IR_WRITES)) p->stores[p->store_count++] = value;
@@ -187,14 +195,15 @@ static void plan_exit(planner *p) {
   p->segment->weight += moves + tests;
 }
 
-static void use(lockstep *l, const ir_value *value, const cgen_segment *segment) {
+static void use(lockstep *l, const ir_value *value, cgen_segment *segment) {
   cgen_value *info = cgen_value_of(l, value);
+  segment->guesses |= info->guesses;
   if (!value->block || cgen_is_uniform(l, value) || info->cost) return;
   info->spilled |= info->segment != segment;
 }
 
 static void find_spills(lockstep *l, const ir_block *block) {
-  const cgen_segment *last = cgen_block_of(l, block)->segments;
+  cgen_segment *last = cgen_block_of(l, block)->segments;
   while (last->next) last = last->next;
   for (const ir_value *value = block->first; value; value = value->next) {
     if (value->op == IR_PHI) cgen_value_of(l, value)->spilled = !cgen_is_uniform(l, value);

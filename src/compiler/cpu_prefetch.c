@@ -58,7 +58,7 @@ static bool depends_on_row(const lockstep *l, const ir_value *value, int depth) 
 static bool prefetch(lockstep *l, ir_value *access) {
   ir_value *pointer = access->args[0], *index = access->args[1];
   cgen_spread spread = cgen_spread_at(l, index, access->block);
-  if (pointer->op != IR_PARAM || !spread.linear || spread.stride != 1 ||
+  if (pointer->op != IR_PARAM || !spread.linear || spread.guessed || spread.stride != 1 ||
       !depends_on_row(l, index, 0))
     return false;
   future f = {.c = l->c, .access = access, .loop = access->block->loop};

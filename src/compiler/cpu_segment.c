@@ -6,8 +6,8 @@
 #include "compiler/cpu_lockstep.h"
 
 enum {
-  LINE_BYTES = 64, // of the cache
-  LIGHT = 16, // operations in a segment whose threads are worth unrolling
+  LINE_BYTES = 64,  // of the cache
+  LIGHT = 16,       // operations in a segment whose threads are worth unrolling
   LIGHT_ROW = 1024, // and in all of a row's lanes, for its vectors
 };
 
@@ -52,18 +52,62 @@ void cgen_write_operand(cgen *c, const ir_value *value) {
                value->type == IR_I64 ? "ull" : "u");
 }
 
-static void write_statement(lockstep *l, const ir_value *value) {
+// Whether each lane reads itself or a lane that is the same distance away for all.
+static bool shifts_lanes(const lockstep *l, const ir_value *shuffle) {
+  const ir_value *by = shuffle->args[1];
+  if (shuffle->variant == INTRINSIC_warp_shfl_xor)
+    return ir_is_constant(by) && __builtin_popcount(by->integer & 31) == 1;
+  return shuffle->variant != INTRINSIC_warp_shfl && cgen_is_uniform(l, by);
+}
+
+static void write_shuffle(lockstep *l, const ir_value *shuffle) {
   cgen *c = l->c;
-  if (value->op != IR_SHUFFLE) {
-    l->index = cgen_is_access(value) ? value->args[1] : NULL;
-    cgen_statement(c, value, true);
-    l->index = NULL;
+  const ir_value *offers = shuffle->args[0];
+  cgen_write(c, "const int mw_peer%d = mw_peer(%s.warps[mw_first >> 5], mw_t, ", shuffle->id,
+             cgen_group(l, shuffle->block));
+  cgen_source_lane(c, shuffle);
+  cgen_write(c, ", %d);\n%t %n = mw_frame->%n[",
+             has_full_rows(l, shuffle->block) && c->threads % CGEN_WARP == 0, shuffle, shuffle,
+             offers);
+  if (!shifts_lanes(l, shuffle)) {
+    cgen_write(c, "mw_peer%d];\n", shuffle->id);
     return;
   }
-  cgen_write(c, "%t %n = mw_frame->%n[mw_peer(%s.warps[mw_t >> 5], mw_t, ", value, value,
-             value->args[0], cgen_group(l, value->block));
-  cgen_source_lane(c, value);
-  cgen_write(c, ", %d)];\n", has_full_rows(l, value->block) && c->threads % CGEN_WARP == 0);
+  cgen_write(c, "mw_t];\n");
+  for (int down = 0; down < 2; down++) {
+    if (shuffle->variant == (down ? INTRINSIC_warp_shfl_up : INTRINSIC_warp_shfl_down)) continue;
+    cgen_write(c, "%n = mw_choose(mw_peer%d %s mw_t, mw_nearby(%n, mw_t %s ((int)%v & 31)), %n);\n",
+               shuffle, shuffle->id, down ? ">" : "<", offers, down ? "+" : "-", shuffle->args[1],
+               shuffle);
+  }
+}
+
+static void write_statement(lockstep *l, const ir_value *value) {
+  l->index = cgen_is_access(value) ? value->args[1] : NULL;
+  if (value->op == IR_SHUFFLE)
+    write_shuffle(l, value);
+  else
+    cgen_statement(l->c, value, true);
+  l->index = NULL;
+}
+
+// Sends a row for which a guess is wrong to the code for each thread.
+static void test_guess(lockstep *l, const ir_value *guess) {
+  int side = cgen_guessed_operand(l, guess);
+  const ir_value *index = guess->args[side], *edge = guess->args[!side];
+  cgen_spread spread = cgen_spread_at(l, index, guess->block);
+  int reach = (int)spread.stride * (l->width - 1);
+  if (!spread.exact)
+    cgen_write(l->c, "if (__builtin_add_overflow(%v, %d, &(%t){0})) goto mw_singly%d;\n", index,
+               reach, index, l->labels);
+  if (guess->op == IR_MAX)
+    cgen_write(l->c, "if (%v < %v)", index, edge);
+  else if (guess->op == IR_MIN)
+    cgen_write(l->c, "if (%v + %d > %v)", index, reach, edge);
+  else
+    cgen_write(l->c, "if (%v < 0 || %v < 1 || mw_rest_of(%v, %v) + %d >= %v)", index, edge, index,
+               edge, reach, edge);
+  cgen_write(l->c, " goto mw_singly%d;\n", l->labels);
 }
 
 // Defines a value for a stretch of code, after its operands.
@@ -77,7 +121,13 @@ static void define(lockstep *l, const ir_value *value, stretch where) {
   for (int i = value->op == IR_SHUFFLE; made_here && i < value->count; i++)
     define(l, value->args[i], where);
   if (where == FIRST_LANE && !linear) return;
-  if (made_here)
+  bool guessed = where == FIRST_LANE && info->spread.guessed;
+  bool tested = guessed && made_here && cgen_is_guess(l, value);
+  if (tested) test_guess(l, value);
+  if (guessed && !made_here) cgen_write(l->c, "goto mw_singly%d;\n", l->labels);
+  if (tested && (value->op == IR_FLOOR_MOD || value->op == IR_REMAINDER))
+    cgen_write(l->c, "%t %n = mw_rest_of(%v, %v);\n", value, value, value->args[0], value->args[1]);
+  else if (made_here)
     write_statement(l, value);
   else
     cgen_write(l->c, "%t %n = mw_frame->%n[mw_t];\n", value, value, value);
@@ -100,7 +150,8 @@ static void write_prefetch(lockstep *l, const ir_value *hint) {
   if (!cgen_spread_at(l, hint->args[1], hint->block).linear) return;
   define(l, hint->args[1], FIRST_LANE);
   for (int at = 0; at < l->width * base_dtypes[hint->args[0]->dtype].size; at += LINE_BYTES)
-    cgen_write(l->c, "__builtin_prefetch((char *)(%v + %v) + %d);\n", hint->args[0], hint->args[1], at);
+    cgen_write(l->c, "__builtin_prefetch((char *)(%v + %v) + %d);\n", hint->args[0], hint->args[1],
+               at);
 }
 
 static void write_spill(lockstep *l, const ir_value *array, const ir_value *value, bool masked) {
@@ -173,8 +224,7 @@ static void write_lanes(lockstep *l, stretch where, bool partial) {
                      "const int mw_lane = __builtin_ctz(mw_rest);\n");
   else
     cgen_write(l->c, "%s%sfor (int mw_lane = 0; mw_lane < %d; mw_lane++) {\n",
-               where == EACH_THREAD ? "" : "mw_independent ",
-               unrolling(l, where), l->width);
+               where == EACH_THREAD ? "" : "mw_independent ", unrolling(l, where), l->width);
   write_indices(l, "mw_lane");
   write_stretch(l, where);
   cgen_write(l->c, "}\n");
@@ -216,7 +266,7 @@ static void write_rows(lockstep *l, bool checks, bool deferred) {
   if (segment->tests) cgen_write(c, "unsigned mw_passed = 0;\n");
   if (segment->kind == CGEN_SCALAR) {
     write_scalar_row(l, full);
-  } else if (full && !checks) {
+  } else if (full && !checks && !segment->guesses) {
     write_full_row(l);
   } else if (segment->kind == CGEN_PURE) {
     write_lanes(l, ALL_LANES, false);

@@ -116,8 +116,7 @@ static bool is_logic(const ir_value *test) {
 // mask takes a few operations, and none for each lane.
 static bool has_cuts(const lockstep *l, const ir_value *test) {
   if (is_point(l, test)) return true;
-  if (is_logic(test))
-    return has_cuts(l, test->args[0]) && has_cuts(l, test->args[test->count - 1]);
+  if (is_logic(test)) return has_cuts(l, test->args[0]) && has_cuts(l, test->args[test->count - 1]);
   if (test->op < IR_EQ || test->op > IR_LE) return false;
   int side = is_point(l, test->args[0]);
   return is_point(l, test->args[!side]) && ramp_of(l, test->args[side]).slope;

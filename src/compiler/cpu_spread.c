@@ -1,7 +1,7 @@
 // How each value differs from one thread to the next.
 #include "compiler/cpu_lockstep.h"
 
-enum { MAX_STRIDE = 1 << 20, MAX_ZEROS = 16 };
+enum { MAX_STRIDE = 1 << 20, MAX_ZEROS = 16, MAX_DEPTH = 6, MIN_PERIOD = 256 };
 
 static const cgen_spread VARYING = {.level = CGEN_VARYING};
 
@@ -9,7 +9,7 @@ static int lesser(int a, int b) { return a < b ? a : b; }
 
 static cgen_spread steady(cgen_level level, int zeros) {
   if (level == CGEN_VARYING) return VARYING;
-  return (cgen_spread){level, true, true, 0, lesser(zeros, MAX_ZEROS)};
+  return (cgen_spread){level, true, true, 0, lesser(zeros, MAX_ZEROS), false};
 }
 
 static int zeros_of(int64_t number) {
@@ -24,7 +24,7 @@ static bool is_aligned(const lockstep *l, cgen_spread spread, int stride) {
 static cgen_spread stepping(const lockstep *l, int64_t stride, int zeros, bool exact) {
   if (stride == 0) return steady(CGEN_BY_ROW, zeros);
   if (stride > MAX_STRIDE || stride < -MAX_STRIDE) return VARYING;
-  cgen_spread spread = {CGEN_VARYING, true, exact, stride, lesser(zeros, MAX_ZEROS)};
+  cgen_spread spread = {CGEN_VARYING, true, exact, stride, lesser(zeros, MAX_ZEROS), false};
   spread.exact |= is_aligned(l, spread, 1);
   return spread;
 }
@@ -107,6 +107,48 @@ static cgen_spread linear_spread(const lockstep *l, const ir_value *value, cgen_
   }
 }
 
+static bool follows_block(const ir_value *value, int depth) {
+  if (value->op == IR_BLOCK_IDX) return value->variant == 0;
+  for (int i = 0; ir_has(value, IR_PURE) && depth < MAX_DEPTH && i < value->count; i++)
+    if (follows_block(value->args[i], depth + 1)) return true;
+  return false;
+}
+
+// A guess is also made in lanes outside the group, so C's division must not meet -1.
+static bool is_period(const ir_value *division) {
+  const ir_value *by = division->args[1];
+  if (ir_is_constant(by)) return by->integer >= MIN_PERIOD;
+  return division->op == IR_FLOOR_DIV || division->op == IR_FLOOR_MOD || division->type == IR_U32 ||
+         (by->op == IR_PARAM && by->param.kind == ABI_PARAM_DIM);
+}
+
+bool cgen_is_guess(const lockstep *l, const ir_value *value) {
+  bool divides = value->op >= IR_FLOOR_DIV && value->op <= IR_REMAINDER;
+  if (!ir_is_integer(value->type) || !(divides || value->op == IR_MIN || value->op == IR_MAX))
+    return false;
+  int side = cgen_guessed_operand(l, value);
+  cgen_spread index = cgen_spread_at(l, value->args[side], value->block);
+  return index.linear && index.stride > 0 && index.stride * l->width <= MIN_PERIOD &&
+         cgen_spread_at(l, value->args[!side], value->block).level == CGEN_UNIFORM &&
+         follows_block(value->args[side], 0) && (!divides || is_period(value));
+}
+
+static cgen_spread guess(int64_t stride, bool exact) {
+  return (cgen_spread){CGEN_VARYING, true, exact, stride, 0, true};
+}
+
+// What follows from a guess says nothing of a row that fails its test, so the level stays.
+static cgen_spread guessing_spread(const lockstep *l, const ir_value *value, cgen_spread a,
+                                   cgen_spread b, int zeros) {
+  bool guessed = a.guessed || b.guessed;
+  if (guessed && !a.stride && !b.stride) return guess(0, true);
+  cgen_spread found = linear_spread(l, value, a, b, guessed ? 0 : zeros);
+  if (found.linear) return guessed ? guess(found.stride, found.exact) : found;
+  if (!cgen_is_guess(l, value)) return found;
+  return guess(value->op == IR_FLOOR_DIV || value->op == IR_QUOTIENT ? 0 : a.stride + b.stride,
+               true);
+}
+
 static cgen_spread collective_spread(const lockstep *l, const ir_value *value) {
   if (value->variant == INTRINSIC_block_sum || value->variant == INTRINSIC_block_max)
     return steady(CGEN_UNIFORM, 0);
@@ -135,5 +177,5 @@ cgen_spread cgen_find_spread(const lockstep *l, const ir_value *value) {
   }
   int zeros = low_zeros(value, ends[0], ends[1]);
   if (level != CGEN_VARYING || !linear) return steady(level, zeros);
-  return linear_spread(l, value, ends[0], ends[1], zeros);
+  return guessing_spread(l, value, ends[0], ends[1], zeros);
 }

@@ -45,12 +45,10 @@
 //@ tanh tanhf
 #define tanh __builtin_tanh
 #define tanhf __builtin_tanhf
-//@ exp expf
+//@ exp
 #define exp __builtin_exp
-#define expf __builtin_expf
-//@ log logf
+//@ log
 #define log __builtin_log
-#define logf __builtin_logf
 //@ log2 log2f
 #define log2 __builtin_log2
 #define log2f __builtin_log2f
@@ -93,6 +91,42 @@ MW_PICK(int, mw_max_i32, >) MW_PICK(unsigned, mw_max_u32, >) MW_PICK(long long, 
 typedef union { float x; unsigned bits; } mw_f32_cell;
 MW_INLINE unsigned mw_bits_of_f32(float x) { return (mw_f32_cell){.x = x}.bits; }
 MW_INLINE float mw_f32_of_bits(unsigned bits) { return (mw_f32_cell){.bits = bits}.x; }
+//@ mw_multiply_add mw_multiply_addf
+#if defined(__FP_FAST_FMA) || defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define mw_multiply_add __builtin_fma
+#define mw_multiply_addf __builtin_fmaf
+#else
+#define mw_multiply_add(x, y, z) ((x) * (y) + (z))
+#define mw_multiply_addf mw_multiply_add
+#endif
+//@ expf
+// With x = n ln 2 + r, it is 2^n times a Taylor series in r. The error is about an ulp at most.
+MW_INLINE float expf(float x) {
+  x = x > 89 ? 89 : x;
+  x = x < -104 ? -104 : x;
+  float shifted = mw_multiply_addf(x, 1.44269504f, 0x1.8p23f), n = shifted - 0x1.8p23f;
+  float r = mw_multiply_addf(n, 2.12194440e-4f, mw_multiply_addf(n, -0.693359375f, x));
+  float p = mw_multiply_addf(r, 1.0f / 5040, 1.0f / 720);
+  p = mw_multiply_addf(r, mw_multiply_addf(r, p, 1.0f / 120), 1.0f / 24);
+  p = mw_multiply_addf(r, mw_multiply_addf(r, p, 1.0f / 6), 0.5f);
+  p = mw_multiply_addf(r * r, p, r) + 1;
+  // Two factors, since 2^n alone may be out of range.
+  unsigned both = mw_bits_of_f32(shifted) - mw_bits_of_f32(0x1.8p23f) + 2 * 127, half = both / 2;
+  return p * mw_f32_of_bits(half << 23) * mw_f32_of_bits((both - half) << 23);
+}
+//@ logf
+// With x = 2^n (1 + f) and s = f / (2 + f), ln(1 + f) is 2 artanh s. The error is about an ulp.
+MW_INLINE float logf(float x) {
+  const unsigned root_half = 0x3f3504f3;
+  unsigned bits = mw_bits_of_f32(x < 0x1p-126f ? x * 0x1p23f : x) - root_half;
+  float n = (float)((int)bits >> 23) - (x < 0x1p-126f ? 23.0f : 0.0f);
+  float f = mw_f32_of_bits((bits & 0x7fffff) + root_half) - 1, s = f / (2 + f), z = s * s;
+  float p = mw_multiply_addf(z, mw_multiply_addf(z, 2.0f / 9, 2.0f / 7), 2.0f / 5);
+  p = mw_multiply_addf(z, mw_multiply_addf(z, p, 2.0f / 3), -f);
+  p = mw_multiply_addf(n, 0.693359375f, mw_multiply_addf(s, p, n * -2.12194440e-4f) + f);
+  float odd = x == 0 ? -__builtin_inff() : x < 0 ? __builtin_nanf("") : x;
+  return (x > 0) & (x < __builtin_inff()) ? p : odd;
+}
 //@ fminf
 // Equal operands differ at most in the sign of zero.
 MW_INLINE float mw_fminf(float a, float b) {

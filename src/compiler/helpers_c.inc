@@ -5,14 +5,6 @@ typedef _Bool bool;
 //@ mw_fault_if
 #define mw_fault_if(fails, site, first, second)                                                    \
   if (__builtin_expect(fails, 0)) return mw_self->fault(mw_self, mw_faulting_thread, site, first, second)
-//@ mw_multiply_add mw_multiply_addf
-#if defined(__FP_FAST_FMA) || defined(__FMA__) || defined(__ARM_FEATURE_FMA)
-#define mw_multiply_add __builtin_fma
-#define mw_multiply_addf __builtin_fmaf
-#else
-#define mw_multiply_add(x, y, z) ((x) * (y) + (z))
-#define mw_multiply_addf mw_multiply_add
-#endif
 //@ mw_warp_shfl mw_warp_shfl_up mw_warp_shfl_down mw_warp_shfl_xor
 // The lane that each reads. `last` is the width of a group of lanes, less one.
 static inline int mw_warp_shfl(int lane, int from, int last) {
@@ -115,6 +107,12 @@ static inline int mw_warp_shfl_xor(int lane, int flip, int last) {
 static inline int mw_peer(unsigned present, int thread, int lane, bool all_present) {
   return all_present || (present >> (lane & 31) & 1) ? (thread & ~31) | (lane & 31) : thread;
 }
+//@ mw_nearby
+// What lies at an index that may be up to a warp outside an array, within the frame's margins.
+#define mw_nearby(array, index)                                                                    \
+  ((__typeof__(*mw_frame->array) *)((char *)mw_frame + __builtin_offsetof(mw_memory, array)))[index]
+//@ mw_rest_of
+#define mw_rest_of(natural, period) (natural < period ? natural : natural % period)
 //@ mw_ballot
 // A lane outside the group may hold anything.
 static inline unsigned mw_ballot(const int *votes) {

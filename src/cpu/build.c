@@ -25,7 +25,7 @@ static const char *const FLAGS[] = {"-O2",
 #endif
                                     "-ffp-contract=off",
                                     "-fno-builtin",
-"-fno-math-errno",
+                                    "-fno-math-errno",
                                     "-fno-trapping-math",
                                     "-fno-strict-aliasing",
                                     "-fno-stack-protector",

@@ -64,6 +64,36 @@ describe("the lockstep form", function()
     end
   end)
 
+  it("clamps, wraps and divides indices in rows that cross an edge and in those that do not", function()
+    local function edges(i, n)
+      return mw.max(i - 70, 0) + 3 * mw.min(i, n) + 5 * ((i - 40) % n) + 7 * ((i - 40) // n)
+        + 11 * (mw.i32(i + 0x7fffff10) % 1000) + 13 * (i // -n)
+    end
+    check("lockstep", {grid = 5, block = 64}, function(out)
+      out[mw.global_x()] = edges(mw.global_x(), #out // 3)
+    end, function(i) return edges(i, 106) end)
+  end)
+
+  it("has exp and log of an f32 to within two units in the last place", function()
+    local kernel = mw.kernel(function(x, results)
+      local i = mw.global_x()
+      if i < #x then results[0][i], results[1][i] = mw.exp(x[i]), mw.log(x[i]) end
+    end)
+    local numbers = {0.0, -0.0, 1.0, math.huge, -math.huge, 0 / 0, 88.72, 88.73, -103.9, -104.0}
+    for bits = 1, 0xffffffff, 1000003 do numbers[#numbers + 1] = ("f"):unpack(("I4"):pack(bits)) end
+    local x, results = mw.buffer("f32", numbers), mw.zeros("f32", 2, #numbers)
+    kernel:launch({cover = #x}, x, results)
+    for row, fn in pairs {[0] = math.exp, math.log} do
+      for i = 0, #x - 1 do
+        local got, wanted = results[row][i], mw.f32(fn(x[i]))
+        local room = wanted - wanted == 0 and math.abs(wanted) * 2 ^ -22 + 2 ^ -149 or -1
+        if not (got == wanted or got ~= got and wanted ~= wanted or math.abs(got - wanted) <= room) then
+          error(("function %d of %a is %a, not %a"):format(row, x[i], got, wanted))
+        end
+      end
+    end
+  end)
+
   it("meets at barriers after some threads have returned", function()
     check("lockstep", {grid = 2, block = 50}, function(out)
       local t, tile = mw.thread_idx_x(), mw.shared("i64", 50)

@@ -34,6 +34,9 @@ function Writer:fill(text, depth)
       "$v", "t", "g", "$c", "$u", "($e + $e)", "($e - $e)", "($e * $k)", "($e ~ $e)", "($e // $k)",
       "($e % 7)", "data[g + $k]", "data[x * 2 + y]", "data[$e % #data]", "own[$k - 1]", "cells[g]",
       "data[(t // 32) + $k]", "mw.min($e, $e)", "mw.i32($e)", "data[#data - 1 - t]",
+      "data[mw.max(g - $k * 9, 0)]", "data[mw.min(limit, g + $k)]", "data[(g - $k) % limit]",
+      "data[g // limit * 3 + g % limit]", "(g * $k // (limit - 50 | 1))", "mw.max(g, limit)",
+      "(g % 300)",
     }), depth + 1)
   end))
 end
@@ -72,7 +75,8 @@ local collective = {
   [WARP] = {
     "$v = mw.warp_sum($e)", "$v = $v + mw.warp_max($e)", "$v = mw.warp_ballot($e % 2 == 0)",
     "$v = mw.warp_shfl_down($e, $k)", "$v = mw.warp_shfl_xor($e, $k, 8)", "$v = mw.warp_shfl($e, $e)",
-    "$v = mw.warp_shfl_up($e, $k, 16)", "$v = mw.warp_all($e > 0) and 1 or $v",
+    "$v = mw.warp_shfl_up($e, $k, 16)", "$v = mw.warp_shfl_up($e, $u * 6)",
+    "$v = mw.warp_all($e > 0) and 1 or $v",
   },
 }
 
