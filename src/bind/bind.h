@@ -12,6 +12,8 @@ typedef struct {
   rt_context *context; // NULL once the state has begun to close
   rt_device *device;   // the current one; NULL until the first use
   char choice[32];     // the device that the host asked for before the first use, or ""
+  int local_rank;      // among a node's MPI ranks; it decides which GPU "cuda" is
+  bool took_any_gpu;   // "cuda" has been opened with no number
   bool restricted;     // refuse CUDA C++, files and `checks = false`
   uint64_t uncharged;  // bytes of new buffers that the collector has yet to be told of
   uint64_t collect_at; // the bytes of buffers at which to collect in full
@@ -117,6 +119,7 @@ void bind_open_tune(lua_State *L);
 void bind_open_files(lua_State *L);
 void bind_open_timeline(lua_State *L);
 void bind_open_prompt(lua_State *L);
+void bind_open_node(lua_State *L);
 void bind_open_intrinsics(lua_State *L);
 void bind_open_foreign(lua_State *L);
 void bind_open_vectors(lua_State *L);

@@ -42,10 +42,20 @@ void bind_push_device(lua_State *L, rt_device *device) {
   push_named(L, rt_device_name(device))->device = device;
 }
 
+// "cuda" with no number is the first GPU, or under MPI this rank's.
+static bool try_named(bind_state *state, const char *name, rt_device **device, base_error *error) {
+  if (strcmp(name, "cuda") != 0) return rt_device_open(state->context, name, device, error);
+  char numbered[32];
+  int count = cuda_backend.count(error);
+  snprintf(numbered, sizeof numbered, "cuda:%d", count ? state->local_rank % count : 0);
+  state->took_any_gpu = true;
+  return rt_device_open(state->context, numbered, device, error);
+}
+
 static rt_device *open_named(lua_State *L, bind_state *state, const char *name) {
   rt_device *device = NULL;
   base_error error;
-  if (!rt_device_open(state->context, name, &device, &error)) bind_error(L, "%s", error.message);
+  if (!try_named(state, name, &device, &error)) bind_error(L, "%s", error.message);
   return device;
 }
 
@@ -62,7 +72,7 @@ static rt_device *try_gpu(bind_state *state) {
   rt_device *device;
   base_error error;
   int count = cuda_backend.count(&error);
-  if (count && rt_device_open(state->context, "cuda:0", &device, &error)) return device;
+  if (count && try_named(state, "cuda", &device, &error)) return device;
   if (count || error.status != BASE_UNAVAILABLE) {
     base_fail(&error, error.status, "using the cpu device: %s", error.message);
     bind_warn(state, error.message);

@@ -30,6 +30,7 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_files,
     bind_open_timeline,
     bind_open_prompt,
+    bind_open_node,
 };
 // clang-format on
 

@@ -16,12 +16,18 @@
 
 enum { STATUS_INTERRUPTED = 130 };
 
+// The rank that mpirun or srun has given this process, or NULL.
+static const char *launcher_rank(void) {
+  return getenv(getenv("PMIX_RANK") ? "PMIX_RANK" : "PMI_RANK");
+}
+
 // Prints and pops the error, if `status` says that there is one.
 static bool succeeded(lua_State *L, int status) {
   if (status == LUA_OK) return true;
-  const char *message = lua_tostring(L, -1);
+  const char *message = lua_tostring(L, -1), *rank = launcher_rank();
   fflush(stdout);
-  fprintf(stderr, "moonwarp: %s\n", message ? message : "(error object is not a string)");
+  fprintf(stderr, "moonwarp: %s%s%s%s\n", rank ? "rank " : "", rank ? rank : "", rank ? ": " : "",
+          message ? message : "(error object is not a string)");
   lua_pop(L, 1);
   return false;
 }
@@ -142,7 +148,20 @@ static void begin_reports(lua_State *L, const cli_options *options) {
   lua_pushboolean(L, options->check);
   lua_pushboolean(L, options->profile);
   lua_pushstring(L, options->trace);
-  lua_call(L, 3, 1);
+  lua_pushstring(L, launcher_rank());
+  lua_call(L, 4, 1);
+}
+
+// Which GPU a plain "cuda" means is not known until the script has had a chance to join MPI.
+static void choose_device(lua_State *L, const char *name) {
+  if (strcmp(name, "cuda") == 0 && launcher_rank()) {
+    push_helper(L, "moonwarp.node", "prefer_gpu");
+  } else {
+    push_library(L);
+    lua_getfield(L, -1, "use");
+  }
+  lua_pushstring(L, name);
+  lua_call(L, 1, 0);
 }
 
 static int run(lua_State *L) {
@@ -150,12 +169,7 @@ static int run(lua_State *L) {
   open_libraries(L, options);
   lua_gc(L, LUA_GCGEN, 0, 0);
   if (options->version) puts(BANNER);
-  if (options->device) {
-    push_library(L);
-    lua_getfield(L, -1, "use");
-    lua_pushstring(L, options->device);
-    lua_call(L, 1, 0);
-  }
+  if (options->device) choose_device(L, options->device);
   if (options->info) {
     push_helper(L, "moonwarp.cli.info", "print");
     lua_pushliteral(L, BANNER);

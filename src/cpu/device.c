@@ -63,6 +63,16 @@ static bool open_device(const rt_open_request *request, rt_device_info *info, vo
   return true;
 }
 
+void cpu_limit_threads(void *self, rt_device_info *info, int most) {
+  cpu_workers *workers = &((cpu_device *)self)->workers;
+  const char *chosen = getenv("MOONWARP_THREADS");
+  if (most >= workers->pool.size || (chosen && *chosen)) return;
+  cpu_pool_close(&workers->pool);
+  for (int i = most; i < workers->pool.size; i++) free(workers->scratch[i].memory);
+  cpu_pool_init(&workers->pool, most);
+  describe(info, most);
+}
+
 typedef struct {
   const rt_fill *whole;
   atomic_ullong next;

@@ -6,4 +6,7 @@
 
 extern const rt_backend cpu_backend;
 
+// Makes an open device use at most `most` threads, unless MOONWARP_THREADS says how many.
+void cpu_limit_threads(void *self, rt_device_info *info, int most);
+
 #endif

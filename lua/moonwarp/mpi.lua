@@ -1,0 +1,311 @@
+-- moonwarp.mpi: ranks that exchange buffers. This half checks arguments and stages a GPU's memory;
+-- the calls themselves are in moonwarp_mpi.so, so that nothing else depends on MPI.
+local mw = require "moonwarp"
+---@type any
+local node = require "moonwarp.node"
+
+---What src/mpi/module.c supplies. Each waits for the work on the buffers that it is given.
+---@class moonwarp.mpi.Native
+---@field version string
+---@field join fun(): table
+---@field inspect fun(b, writing: boolean): integer, boolean, integer, integer see `Side`
+---@field agree fun(call: string) raises on every rank unless all give the same text
+---@field collect fun(bytes: string): string every rank's, end to end
+---@field needs_host fun(type: string, op: string): boolean
+---@field allreduce fun(b, op: string)
+---@field broadcast fun(b, root: integer)
+---@field exchange fun(out, to: integer?, into, from: integer?, tag: integer)
+
+local PIECE = 1 << 24 -- elements in one collective call, and in the staging that is kept
+local MAX_TAG = 32766
+local PARTS_TAG = MAX_TAG + 1 -- for gather and scatter; the last that every MPI allows
+
+---@return moonwarp.mpi.Native
+local function load_native()
+  local home = node.home()
+  local beside = ("%s/?.so;%s/lua/5.4/?.so;%s/../lib/lua/5.4/?.so;"):format(home, home, home)
+  local path = package.searchpath("moonwarp_mpi", beside .. package.cpath)
+  if not path then
+    node.raise("moonwarp.mpi is not built. Install an MPI (on Debian, libopenmpi-dev and " ..
+      "openmpi-bin) and run `make mpi` in Moonwarp's source, then `make install` if you use that")
+  end
+  local open, problem = package.loadlib(path, "luaopen_moonwarp_mpi")
+  local native = open and open() or node.raise("cannot load moonwarp.mpi: " .. tostring(problem))
+  if native.version ~= mw.version then
+    node.raise(("%s is from Moonwarp %s, not %s; run `make mpi` again"):format(
+      path, native.version, mw.version))
+  end
+  return native
+end
+
+---Raises a native call's error at the script's line. A kernel's fault has a line of its own.
+local function checked(ok, ...)
+  if ok then return ... end
+  local problem = tostring((...))
+  if problem:find("^[^\n]-:%d+: ") then error(problem, 0) end
+  node.raise(problem)
+end
+
+local native = load_native()
+local cuda_setting = os.getenv("MOONWARP_MPI_CUDA") or ""
+if not cuda_setting:find("^[01]?$") then
+  node.raise(("MOONWARP_MPI_CUDA must be 0 or 1, not '%s'"):format(cuda_setting))
+end
+
+local job = checked(pcall(native.join))
+local rank, size = job.rank, job.size
+local cuda_aware = cuda_setting == "1" or cuda_setting == "" and job.cuda_aware
+node.share(job.local_rank, job.cores)
+
+local mpi = {
+  rank = rank, size = size, local_rank = job.local_rank, local_size = job.local_size,
+  cuda_aware = cuda_aware,
+}
+
+---Calls a native function that moves data. A CUDA-aware MPI works in the current context.
+---@param fn function
+local function move(fn, ...)
+  if cuda_aware then return checked(node.in_context(fn, ...)) end
+  return checked(pcall(fn, ...))
+end
+
+---@param format string
+local function agree(format, ...)
+  checked(pcall(native.agree, format:format(...)))
+end
+
+---A buffer that is ready to be sent or received.
+---@class moonwarp.mpi.Side
+---@field flat moonwarp.Buffer it, with one axis
+---@field on_host boolean
+---@field address integer
+---@field bytes integer
+
+---@param value any
+---@return string
+local function spell(value)
+  return type(value) == "number" and tostring(value)
+    or type(value) == "string" and "'" .. value .. "'" or type(value)
+end
+
+---@param buffer any
+---@param role string
+---@param writing boolean
+---@return moonwarp.mpi.Side
+local function check_side(buffer, role, writing)
+  if type(buffer) ~= "userdata" or (getmetatable(buffer) or {}).__name ~= "moonwarp.buffer" then
+    node.raise(("%s must be a buffer, got %s"):format(role, spell(buffer)))
+  end
+  local count, on_host, address, bytes = checked(pcall(native.inspect, buffer, writing))
+  return {flat = buffer:reshape(count), on_host = on_host, address = address, bytes = bytes}
+end
+
+---@param value any
+---@param role string
+---@param last integer
+---@return integer
+local function check_number(value, role, last)
+  local number = type(value) == "number" and math.tointeger(value)
+  if number and number >= 0 and number <= last then return number end
+  return node.raise(("%s must be from 0 to %d, got %s"):format(role, last, spell(value)))
+end
+
+---@param root any
+---@return integer
+local function check_root(root)
+  return check_number(root or 0, "the root", size - 1)
+end
+
+---@param side moonwarp.mpi.Side
+---@return boolean
+local function is_reachable(side)
+  return side.on_host or cuda_aware and side.flat.device == mw.device()
+end
+
+---Pinned memory is slow to allocate, so it is kept: by purpose, device and type.
+---@type table<string, moonwarp.Buffer>
+local kept = {}
+
+---Pinned memory to stand in for `flat`.
+---@param purpose string
+---@param flat moonwarp.Buffer
+---@return moonwarp.Buffer
+local function staging(purpose, flat)
+  local key, count = purpose .. flat.device.name .. flat.dtype, #flat
+  local pinned = kept[key]
+  if not (pinned and pcall(native.inspect, pinned, true) and #pinned >= count) then
+    local current = mw.device()
+    local _ <close> = setmetatable({}, {__close = function() mw.use(current) end})
+    mw.use(flat.device)
+    pinned = mw.pinned(flat.dtype, count)
+    if count <= PIECE then kept[key] = pinned end
+  end
+  return pinned:slice(0, count)
+end
+
+---Runs a collective over a buffer, in pieces that are the same on every rank.
+---@param flat moonwarp.Buffer
+---@param how {direct: boolean, reads: boolean, writes: boolean}
+---@param fn function
+---@param argument any
+local function in_pieces(flat, how, fn, argument)
+  for first = 0, #flat - 1, PIECE do
+    local piece = flat:slice(first, math.min(PIECE, #flat - first))
+    local place = how.direct and piece or staging("in", piece)
+    if how.reads and not how.direct then place:copy(piece) end
+    move(fn, place, argument)
+    if how.writes and not how.direct then piece:copy(place) end
+  end
+end
+
+---Sends `out` while it receives `into`. Either may be absent, and they may overlap.
+---@param out? moonwarp.mpi.Side
+---@param to? integer
+---@param into? moonwarp.mpi.Side
+---@param from? integer
+---@param tag integer
+local function exchange(out, to, into, from, tag)
+  local source, place = out and out.flat, into and into.flat
+  if out and not is_reachable(out) then
+    source = staging("out", out.flat):copy(out.flat)
+  elseif out and into and out.address < into.address + into.bytes
+    and into.address < out.address + out.bytes then
+    source = out.flat:to(out.flat.device)
+  end
+  if into and not is_reachable(into) then place = staging("in", into.flat) end
+  move(native.exchange, source, to, place, from, tag)
+  if into and place ~= into.flat then into.flat:copy(place) end
+end
+
+function mpi.barrier()
+  agree("barrier()")
+end
+
+---@param buffer moonwarp.Buffer
+---@param op? "sum"|"min"|"max"
+---@return moonwarp.Buffer
+function mpi.allreduce(buffer, op)
+  op = op or "sum"
+  if op ~= "sum" and op ~= "min" and op ~= "max" then
+    node.raise(('the operation must be "sum", "min" or "max", got %s'):format(spell(op)))
+  end
+  local side = check_side(buffer, "what is reduced", true)
+  agree('allreduce(%s[%d], "%s")', buffer.dtype, #side.flat, op)
+  local direct = side.on_host or is_reachable(side) and not native.needs_host(buffer.dtype, op)
+  in_pieces(side.flat, {direct = direct, reads = true, writes = true}, native.allreduce, op)
+  return buffer
+end
+
+---@param buffer moonwarp.Buffer
+---@param root? integer
+---@return moonwarp.Buffer
+function mpi.broadcast(buffer, root)
+  root = check_root(root)
+  local side = check_side(buffer, "what is broadcast", rank ~= root)
+  agree("broadcast(%s[%d], root %d)", buffer.dtype, #side.flat, root)
+  in_pieces(side.flat, {direct = is_reachable(side), reads = rank == root, writes = rank ~= root},
+    native.broadcast, root)
+  return buffer
+end
+
+---Checks, alike on every rank, that the parts make up the whole.
+---@param name string
+---@param part moonwarp.Buffer flat
+---@param whole? moonwarp.Buffer flat; on the root alone
+---@param root integer
+---@return moonwarp.Buffer[] # on the root, each rank's place in the whole, from 0
+local function divide(name, part, whole, root)
+  agree("%s(%s, root %d)", name, part.dtype, root)
+  local format = "jjc4"
+  local records = checked(pcall(native.collect,
+    format:pack(#part, whole and #whole or 0, whole and whole.dtype or "")))
+  local function record(each) return format:unpack(records, 1 + each * format:packsize()) end
+  local starts, _, whole_count, whole_type = {[0] = 0}, record(root)
+  for each = 0, size - 1 do starts[each + 1] = starts[each] + record(each) end
+  whole_type = whole_type:match("%w*")
+  if starts[size] ~= whole_count or whole_type ~= part.dtype then
+    node.raise(("the parts add up to %s[%d], but the whole is %s[%d]"):format(
+      part.dtype, starts[size], whole_type, whole_count))
+  end
+  local places = {}
+  for each = 0, whole and size - 1 or -1 do
+    places[each] = whole and whole:slice(starts[each], starts[each + 1] - starts[each])
+  end
+  return places
+end
+
+---@param part moonwarp.Buffer
+---@param whole? moonwarp.Buffer
+---@param root? integer
+---@return moonwarp.Buffer?
+function mpi.gather(part, whole, root)
+  root = check_root(root)
+  local mine = check_side(part, "the part", false)
+  local all = rank == root and check_side(whole, "the root's whole", true).flat or nil
+  local places = divide("gather", mine.flat, all, root)
+  if rank ~= root then return exchange(mine, root, nil, nil, PARTS_TAG) end
+  places[root]:copy(mine.flat) -- first, since the part may lie anywhere in the whole
+  for from = 0, size - 1 do
+    if from ~= root then
+      exchange(nil, nil, check_side(places[from], "a part", true), from, PARTS_TAG)
+    end
+  end
+  return whole
+end
+
+---@param whole? moonwarp.Buffer
+---@param part moonwarp.Buffer
+---@param root? integer
+---@return moonwarp.Buffer
+function mpi.scatter(whole, part, root)
+  root = check_root(root)
+  local mine = check_side(part, "the part", true)
+  local all = rank == root and check_side(whole, "the root's whole", false).flat or nil
+  local places = divide("scatter", mine.flat, all, root)
+  if rank ~= root then
+    exchange(nil, nil, mine, root, PARTS_TAG)
+    return part
+  end
+  for to = 0, size - 1 do
+    if to ~= root then exchange(check_side(places[to], "a part", false), to, nil, nil, PARTS_TAG) end
+  end
+  mine.flat:copy(places[root])
+  return part
+end
+
+---@param out? moonwarp.Buffer
+---@param to? integer|false
+---@param into? moonwarp.Buffer
+---@param from? integer|false
+---@param tag? integer
+---@return moonwarp.Buffer?
+function mpi.sendrecv(out, to, into, from, tag)
+  to = to and check_number(to, "the rank to send to", size - 1) or nil
+  from = from and check_number(from, "the rank to receive from", size - 1) or nil
+  tag = check_number(tag or 0, "the tag", MAX_TAG)
+  if (to == rank) ~= (from == rank) then
+    node.raise(("rank %d would wait for itself; it must send and receive in one sendrecv")
+      :format(rank))
+  end
+  exchange(to and check_side(out, "what is sent", false), to,
+    from and check_side(into, "what is received", true), from, tag)
+  return into
+end
+
+---@param buffer moonwarp.Buffer
+---@param to integer
+---@param tag? integer
+function mpi.send(buffer, to, tag)
+  mpi.sendrecv(buffer, check_number(to, "the rank to send to", size - 1), nil, nil, tag)
+end
+
+---@param buffer moonwarp.Buffer
+---@param from integer
+---@param tag? integer
+---@return moonwarp.Buffer
+function mpi.recv(buffer, from, tag)
+  mpi.sendrecv(nil, nil, buffer, check_number(from, "the rank to receive from", size - 1), tag)
+  return buffer
+end
+
+return mpi

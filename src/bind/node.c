@@ -1,0 +1,93 @@
+// `moonwarp.node`: what moonwarp.mpi needs of the core and the public API does not give, above all
+// a rank's share of its node's GPUs and cores.
+#include "bind/core.h"
+
+#include "cpu/device.h"
+#include "cuda/current.h"
+#include "cuda/device.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char anchor = 0; // lies in whichever file holds the library
+
+// home() -> the folder of that file. Its public functions become visible to modules loaded later,
+// which they are not when Lua's `require` or Python's ctypes has loaded it.
+static int home(lua_State *L) {
+  Dl_info info;
+  char path[PATH_MAX];
+  bool found = dladdr(&anchor, &info);
+  void *library = found ? dlopen(info.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL) : NULL;
+  if (realpath(library ? info.dli_fname : "/proc/self/exe", path))
+    *strrchr(path, '/') = '\0';
+  else
+    strcpy(path, "/proc/self");
+  if (library) dlclose(library);
+  lua_pushstring(L, path);
+  return 1;
+}
+
+// prefer_gpu(): starts on "cuda" or fails, but leaves which GPU that is to the first use.
+static int prefer_gpu(lua_State *L) {
+  bind_state *state = bind_get_state(L);
+  base_error error;
+  if (!cuda_backend.count(&error)) return bind_error(L, "%s", error.message);
+  snprintf(state->choice, sizeof state->choice, "cuda");
+  return 0;
+}
+
+// share(local_rank, cores)
+static int share(lua_State *L) {
+  bind_state *state = bind_get_state(L);
+  lua_Integer rank = luaL_checkinteger(L, 1), cores = luaL_checkinteger(L, 2);
+  luaL_argcheck(L, rank >= 0 && rank <= INT_MAX, 1, "out of range");
+  luaL_argcheck(L, cores >= 1 && cores <= INT_MAX, 2, "out of range");
+  base_error error;
+  state->local_rank = (int)rank;
+  int gpus = state->took_any_gpu ? cuda_backend.count(&error) : 0;
+  if (gpus && rank % gpus != 0)
+    bind_warn(state, "this rank took cuda:0 before it knew which GPU is its own; require "
+                     "\"moonwarp.mpi\" before the first use of a device");
+  rt_device *cpu = NULL;
+  if (!rt_device_open(state->context, "cpu", &cpu, &error)) return bind_raise(L, &error);
+  cpu_limit_threads(rt_device_self(cpu), (rt_device_info *)rt_device_details(cpu), (int)cores);
+  return 0;
+}
+
+// in_context(fn, ...): pcall, with the current device's CUDA context current if it has one.
+static int in_context(lua_State *L) {
+  luaL_checkany(L, 1);
+  rt_device *device = bind_current_device(L, bind_get_state(L));
+  void *gpu = rt_device_backend(device) == &cuda_backend ? rt_device_self(device) : NULL;
+  base_error error;
+  if (gpu && !cuda_push_current(gpu, &error)) return bind_raise(L, &error);
+  int status = lua_pcall(L, lua_gettop(L) - 1, 1, 0);
+  if (gpu) cuda_pop_current(gpu);
+  lua_pushboolean(L, status == LUA_OK);
+  lua_insert(L, -2);
+  return 2;
+}
+
+static int raise_message(lua_State *L) { return bind_error(L, "%s", luaL_checkstring(L, 1)); }
+
+static int open_node(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"home", home},   {"prefer_gpu", prefer_gpu}, {"in_context", in_context},
+      {"share", share}, {"raise", raise_message},   {NULL, NULL},
+  };
+  if (bind_find_state(L)->restricted)
+    return bind_error(L, "MPI is not available in restricted mode");
+  lua_newtable(L);
+  bind_functions(L, functions);
+  return 1;
+}
+
+void bind_open_node(lua_State *L) {
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+  lua_pushcfunction(L, open_node);
+  lua_setfield(L, -2, "moonwarp.node");
+  lua_pop(L, 1);
+}

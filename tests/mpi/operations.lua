@@ -1,0 +1,160 @@
+-- One rank of a job that tries every operation. Each part that passes prints its name on rank 0.
+local mpi = require "moonwarp.mpi"
+local mw = require "moonwarp"
+
+local rank, size = mpi.rank, mpi.size
+local last, right, left = size - 1, (rank + 1) % size, (rank - 1) % size
+
+local function text(buffer)
+  return (table.concat(buffer:totable(), " "):gsub("%.0%f[^%d]", ""):gsub("%-nan", "nan"))
+end
+
+local function same(buffer, values)
+  local found, wanted = text(buffer), text(mw.buffer(buffer.dtype, values))
+  if found ~= wanted then error(("%s: %s is not %s"):format(buffer.dtype, found, wanted), 2) end
+end
+
+local function raises(wanted, fn)
+  local ok, message = pcall(fn)
+  if ok or not message:find("^[^:]*operations.lua:%d+: ") or not message:find(wanted, 1, true) then
+    error(("wanted %q, got %s"):format(wanted, ok and "no error" or message), 2)
+  end
+end
+
+local function list(count, fn)
+  local values = {}
+  for i = 1, count do values[i] = fn(i - 1) end
+  return values
+end
+
+local function part(name, fn)
+  fn()
+  mpi.barrier()
+  if rank == 0 then print(name) end
+end
+
+part("integers", function()
+  for dtype in ("i8 u8 i16 u16 i32 u32 i64 u64"):gmatch("%S+") do
+    local top = 1 << tonumber(dtype:sub(2)) - 1
+    local less = dtype:find("u") and math.ult or function(a, b) return a < b end
+    -- Long enough for vector code, with sums that wrap and values on both sides of the top bit.
+    local function value(of, i) return mw[dtype](top - 40 + i * (of + 1) + of * (i % 2) * top) end
+    for op, combine in ipairs {
+      function(a, b) return a + b end,
+      function(a, b) return less(a, b) and a or b end,
+      function(a, b) return less(a, b) and b or a end,
+    } do
+      local buffer = mw.buffer(dtype, list(131, function(i) return value(rank, i) end))
+      same(mpi.allreduce(buffer, ({"sum", "min", "max"})[op]), list(131, function(i)
+        local result = value(0, i)
+        for of = 1, last do result = combine(result, value(of, i)) end
+        return result
+      end))
+    end
+  end
+end)
+
+part("floats", function()
+  for dtype in ("f16 bf16 f32 f64"):gmatch("%S+") do
+    local nan = 0 / 0
+    local values = {rank - 1.5, rank == 0 and nan or rank, rank == last and nan or -rank, nan}
+    local function reduced(op) return mpi.allreduce(mw.buffer(dtype, values), op) end
+    same(reduced(), {size * (size - 4) / 2, nan, nan, nan})
+    same(reduced "min", {-1.5, 1, 1 - last, nan})
+    same(reduced "max", {last - 1.5, last, 0, nan})
+  end
+end)
+
+part("views", function()
+  local rows = mw.buffer("i32", {{1, 2}, {3, 4}, {5, rank}})
+  mpi.allreduce(rows[1])
+  mpi.broadcast(rows[2]:slice(1, 1), last)
+  same(rows:reshape(6), {1, 2, 3 * size, 4 * size, 5, last})
+  same(mpi.broadcast(mw.pinned("u8", 2):fill(rank + 7)), {7, 7})
+  local nothing = mw.zeros("f32", 0)
+  mpi.sendrecv(mpi.broadcast(mpi.allreduce(nothing)), right, nothing, left)
+  mpi.scatter(mpi.gather(nothing, nothing), nothing)
+end)
+
+part("gather and scatter", function()
+  local count = size * last // 2 -- rank r has r elements
+  local whole = mpi.gather(mw.zeros("i16", rank):fill(rank), mw.zeros("i16", count), last)
+  assert((whole ~= nil) == (rank == last))
+  if whole then same(whole, size == 2 and {1} or {1, 2, 2}) end
+  same(mpi.scatter(whole, mw.zeros("i16", rank), last), list(rank, function() return rank end))
+  -- The root's part lies where another rank's belongs.
+  local square = mw.zeros("f32", size, 2):fill(rank + 1)
+  square[last]:fill(-rank - 1)
+  mpi.gather(square[last], square)
+  if rank == 0 then same(square:reshape(2 * size), list(2 * size, function(i) return -1 - i // 2 end)) end
+end)
+
+part("messages", function()
+  local buffer = mw.zeros("i64", 100000):fill(rank) -- too long to be sent without a receiver
+  assert(mpi.sendrecv(buffer, right, buffer, left)[99999] == left)
+  assert(mpi.sendrecv(buffer:slice(0, 1), rank, mw.zeros("i64", 1), rank)[0] == left)
+  assert(mpi.sendrecv(nil, nil, buffer, false)[0] == left)
+  if rank == 0 then
+    mpi.sendrecv(buffer:fill(5), 1, buffer, 1, 9)
+    assert(buffer[99999] == 6)
+    mpi.send(mw.buffer("u8", {1}), 1, 1)
+    mpi.send(mw.buffer("u8", {2}), 1, 32766)
+  elseif rank == 1 then
+    mpi.send(buffer:fill(mpi.recv(buffer, 0, 9)[99999] + 1), 0, 9)
+    same(mpi.recv(mw.zeros("u8", 1), 0, 32766), {2})
+    same(mpi.recv(mw.zeros("u8", 1), 0, 1), {1})
+  end
+end)
+
+part("kernels", function()
+  local add = mw.kernel(function(to, from, i) to[i] = from[0] + 1 end)
+  local one = mw.config {grid = 1, block = 1, stream = mw.stream()}
+  local x, seen = mw.zeros("i32", 1), mw.zeros("i32", 1)
+  add:launch(one, x, x, 0)
+  same(mpi.allreduce(x), {size})
+  add:launch(one, x, x, 0)
+  same(mpi.sendrecv(x, right, seen, left), {size + 1})
+  -- A kernel that only reads must be over before a message lands, and a later one must see it.
+  add:launch(one, seen, x, 0)
+  mpi.sendrecv(mw.buffer("i32", {20}), right, x, left)
+  add:launch(one, x, x, 0)
+  same(seen, {size + 2})
+  same(x, {21})
+  raises("index 1 out of bounds", function()
+    add:launch(one, x, x, 1)
+    mpi.allreduce(x)
+  end)
+end)
+
+part("wrong sizes", function()
+  local buffer = mw.buffer("f32", {7, 7})
+  for _, sent in ipairs {{"f32", 1}, {"f32", 100000}, {"f32", 0}, {"i32", 2}} do
+    raises(("rank %d sent %s[%d], but the buffer for it is f32[2]"):format(left, table.unpack(sent)),
+      function() mpi.sendrecv(mw.zeros(table.unpack(sent)), right, buffer, left) end)
+  end
+  same(buffer, {7, 7})
+  same(mpi.sendrecv(mw.buffer("f32", {1, rank}), right, buffer, left), {1, left})
+  raises(('rank 0 is at allreduce(u8[0], "sum"), but rank %d is at allreduce(u8[1],'):format(last),
+    function() mpi.allreduce(mw.zeros("u8", rank // last)) end)
+  raises("rank 1 is at broadcast(f32[2], root 1)", function() mpi.broadcast(buffer, rank) end)
+  raises("rank 0 is at barrier()", function() mpi[rank == 0 and "barrier" or "allreduce"](buffer) end)
+  raises(("the parts add up to f32[%d], but the whole is f32[2]"):format(2 * size),
+    function() mpi.gather(buffer, buffer) end)
+  raises("but the whole is i32[", function() mpi.scatter(mw.zeros("i32", 2 * size), buffer) end)
+end)
+
+part("wrong arguments", function()
+  local buffer, freed = mw.zeros("u8", 1), mw.zeros("u8", 1)
+  freed:free()
+  raises('must be "sum", "min" or "max", got \'mean\'', function() mpi.allreduce(buffer, "mean") end)
+  raises("must be a buffer, got 3", function() mpi.allreduce(3) end)
+  raises("must be a buffer, got userdata", function() mpi.broadcast(io.stdout) end)
+  raises("the root's whole must be a buffer, got nil", function() mpi.gather(buffer, nil, rank) end)
+  raises("freed", function() mpi.send(freed, right) end)
+  raises(("from 0 to %d, got %d"):format(last, size), function() mpi.send(buffer, size) end)
+  raises("to receive from must be from 0", function() mpi.recv(buffer) end)
+  raises("the root must be from 0", function() mpi.broadcast(buffer, 0.5) end)
+  raises("the tag must be from 0 to 32766", function() mpi.send(buffer, right, -1) end)
+  raises("would wait for itself", function() mpi.recv(buffer, rank) end)
+  raises("plan", function() mw.plan(function() mpi.allreduce(buffer) end) end)
+end)
