@@ -63,8 +63,8 @@ function Buffer:totable() end
 ---@return string
 function Buffer:bytes() end
 
----Sets every element, and returns the buffer.
----@param value number
+---Sets every element, and returns the buffer. A plan reads a param at each run.
+---@param value number|moonwarp.Param
 ---@param stream? moonwarp.Stream
 ---@return moonwarp.Buffer
 function Buffer:fill(value, stream) end
@@ -129,7 +129,8 @@ function Kernel:launch(config, ...) end
 function Kernel:time(config, ...) end
 
 ---What the device knows of that launch: `registers`, `shared_bytes`, `local_bytes`,
----`constant_bytes`, `max_threads`, `blocks_per_multiprocessor` and `occupancy`.
+---`constant_bytes`, `max_threads`, `blocks_per_multiprocessor` and `occupancy`. On `sim` they are
+---those of the code for an H100.
 ---@param config moonwarp.ConfigLike
 ---@param ... any
 ---@return table<string, number>
@@ -140,23 +141,21 @@ function Kernel:info(config, ...) end
 ---@return string
 function Kernel:source(...) end
 
----The C that the `cpu` device runs for that launch.
----@param config moonwarp.ConfigLike
+---Likewise the C that the `cpu` device runs. With no config, it is for a block of 256.
 ---@param ... any
 ---@return string
-function Kernel:c_source(config, ...) end
+function Kernel:c_source(...) end
 
----Its PTX for an architecture such as "sm_90". It needs NVRTC, but no GPU.
----@param arch string
+---Likewise its PTX. An architecture such as "sm_90" may come first; the default is the current
+---GPU's, or else that one. It needs NVRTC, but no GPU.
 ---@param ... any
 ---@return string
-function Kernel:ptx(arch, ...) end
+function Kernel:ptx(...) end
 
 ---Its cubin, likewise.
----@param arch string
 ---@param ... any
 ---@return string
-function Kernel:cubin(arch, ...) end
+function Kernel:cubin(...) end
 
 ---What `Kernel:time` found. Times are in seconds.
 ---@class moonwarp.Timing

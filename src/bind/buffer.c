@@ -160,6 +160,25 @@ static int get_length(lua_State *L) {
   return 1;
 }
 
+static int next_element(lua_State *L) {
+  lua_Integer length = check_self(L)->shape[0];
+  lua_Integer at = bind_check_whole(L, 2, "the last index", -1, LUA_MAXINTEGER - 1) + 1;
+  if (at >= length) return 0;
+  lua_pushinteger(L, at);
+  lua_geti(L, 1, at);
+  return 2;
+}
+
+// `pairs` gives each index from 0, with its element or row.
+static int iterate_buffer(lua_State *L) {
+  check_self(L);
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_pushcclosure(L, next_element, 1);
+  lua_pushvalue(L, 1);
+  lua_pushinteger(L, -1);
+  return 3;
+}
+
 static int get_dim(lua_State *L) {
   const rt_view *view = check_self(L);
   lua_pushinteger(L, view->shape[bind_check_whole(L, 2, "the axis", 0, view->rank - 1)]);
@@ -281,13 +300,10 @@ static const luaL_Reg methods[] = {
     {NULL, NULL},
 };
 static const luaL_Reg metamethods[] = {
-    {"__newindex", assign_element},
-    {"__len", get_length},
-    {"__eq", compare_buffers},
-    {"__tostring", spell_buffer},
-    {"__close", free_buffer},
-    {"__gc", collect_buffer},
-    {NULL, NULL},
+    {"__newindex", assign_element}, {"__len", get_length},
+    {"__pairs", iterate_buffer},    {"__eq", compare_buffers},
+    {"__tostring", spell_buffer},   {"__close", free_buffer},
+    {"__gc", collect_buffer},       {NULL, NULL},
 };
 const bind_type bind_buffer_type = {"buffer",     methods, metamethods,
                                     index_buffer, fields,  inspect_buffer};

@@ -1,5 +1,6 @@
 // Makes buffers, and moves data between them and Lua's tables and strings.
 // Any allocation may run a finalizer that frees a buffer, so each is checked again after the last.
+#include "bind/builtin.h"
 #include "bind/core.h"
 
 #include <string.h>
@@ -175,14 +176,27 @@ int bind_buffer_bytes(lua_State *L) {
   return 1;
 }
 
+static void record_param_fill(lua_State *L, base_dtype dtype, const rt_arg *param) {
+  if (param->kind == RT_ARG_FLOAT && !base_dtypes[dtype].is_float)
+    bind_error(L, "a plan cannot fill a buffer of %s from a param that holds a float",
+               base_dtypes[dtype].name);
+  bind_builtin_require(L, "moonwarp.fill");
+  lua_pushvalue(L, 1);
+  lua_pushvalue(L, 2);
+  lua_call(L, 2, 0);
+}
+
 int bind_buffer_fill(lua_State *L) {
   const rt_view *view = bind_check_buffer(L, 1);
+  const rt_arg *param = bind_test(L, 2, &bind_param_type);
   uint64_t element;
-  if (bind_test(L, 2, &bind_param_type) && rt_plan_is_recording(bind_get_state(L)->context))
-    bind_error(L, "a fill in a plan cannot follow a param; use a kernel, or param:get()");
   bind_check_element(L, 2, view->dtype, &element);
+  rt_stream *stream = bind_optional_stream(L, 3);
   base_error error;
-  if (!rt_view_fill(view, &element, bind_optional_stream(L, 3), &error)) bind_raise(L, &error);
+  if (param && rt_plan_is_recording(bind_get_state(L)->context))
+    record_param_fill(L, view->dtype, param);
+  else if (!rt_view_fill(view, &element, stream, &error))
+    bind_raise(L, &error);
   lua_settop(L, 1);
   return 1;
 }

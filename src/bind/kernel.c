@@ -113,12 +113,21 @@ void bind_call_begin(lua_State *L, bind_call *call, int first) {
 
 void bind_free_program(void *program) { abi_program_free(program); }
 
-// Compiles for example arguments, and for a config if one comes before them, as COMPILER_C needs.
+// C is made for one block. With no config, that is the block of a cover with one axis.
+static void assume_block(lua_State *L, const bind_call *call, compiler_facts *facts) {
+  rt_launch launch;
+  base_error error;
+  if (!rt_config_resolve(&(rt_config){.cover = {1, 1, 1}, .cover_rank = 1},
+                         bind_current_device(L, call->state), call->form->flags, &launch, &error))
+    bind_error(L, "%s; pass a config before the arguments", error.message);
+  for (int axis = 0; axis < 3; axis++) facts->block[axis] = (uint16_t)launch.block[axis];
+}
+
+// Compiles for example arguments, and for a config if one comes before them.
 // The guard that it returns owns the program.
 static void **compile_example(lua_State *L, bind_call *call, int target, bool listing) {
   int at = call->first;
-  bool has_config = target == COMPILER_C || lua_istable(L, at) ||
-                    bind_match(L, at, call->state->config_metatable);
+  bool has_config = lua_istable(L, at) || bind_match(L, at, call->state->config_metatable);
   rt_launch launch;
   if (has_config) {
     const rt_device *device = bind_current_device(L, call->state);
@@ -131,6 +140,7 @@ static void **compile_example(lua_State *L, bind_call *call, int target, bool li
   }
   bind_call_read(L, call);
   compiler_facts facts = bind_call_facts(call, target, has_config ? &launch : NULL);
+  if (target == COMPILER_C && !has_config) assume_block(L, call, &facts);
   void **guard = bind_guard(L, bind_free_program);
   *guard = bind_call_compile(L, call, target, facts, has_config ? &launch : NULL, listing);
   return guard;
@@ -142,13 +152,16 @@ static int push_source(lua_State *L, void **guard) {
   return 1;
 }
 
+static int refuse_compiled(lua_State *L, const bind_kernel *kernel) {
+  return bind_error(L, "kernel '%s' came already compiled, so it has no source", kernel->name);
+}
+
 int bind_kernel_source(lua_State *L) {
   bind_call call;
   bind_call_begin(L, &call, 2);
   if (!call.kernel->from_module)
     return push_source(L, compile_example(L, &call, COMPILER_CUDA, true));
-  bind_module_push_code(L, 1, NULL, false);
-  return 1;
+  return bind_module_push_text(L, 1) ? 1 : refuse_compiled(L, call.kernel);
 }
 
 static int show_c_source(lua_State *L) {
@@ -159,68 +172,43 @@ static int show_c_source(lua_State *L) {
   return push_source(L, compile_example(L, &call, COMPILER_C, true));
 }
 
-int bind_push_compiled(lua_State *L, void **guard, bool binary, const base_error *error) {
-  const cuda_code *code = *guard;
-  if (!code) return bind_raise(L, error);
+static void push_compiled(lua_State *L, const cuda_code *code, bool binary) {
   lua_pushlstring(L, binary ? code->cubin : code->ptx, binary ? code->cubin_size : code->ptx_size);
-  bind_unguard(guard);
-  return 1;
+}
+
+// The current GPU's, if it takes a cubin; else an H100's.
+static const char *usual_arch(lua_State *L, bind_state *state) {
+  const char *arch = rt_device_details(bind_current_device(L, state))->arch;
+  return strncmp(arch, "sm_", 3) == 0 ? arch : "sm_90";
 }
 
 static int show_compiled(lua_State *L, bool binary) {
   bind_call call;
-  bind_call_begin(L, &call, 3);
-  const char *arch = bind_check_text(L, 2, "the architecture (such as \"sm_90\")");
+  bool has_arch = lua_type(L, 2) == LUA_TSTRING;
+  bind_call_begin(L, &call, 2 + has_arch);
+  const char *arch =
+      has_arch ? bind_check_text(L, 2, "the architecture") : usual_arch(L, call.state);
   if (binary && strncmp(arch, "sm_", 3) != 0)
     bind_error(L, "a cubin needs a real architecture, such as \"sm_90\", got '%s'", arch);
   if (call.kernel->from_module) {
-    bind_module_push_code(L, 1, arch, binary);
+    const cuda_code *code = bind_module_compile(L, 1, arch);
+    if (!code) refuse_compiled(L, call.kernel);
+    push_compiled(L, code, binary);
     return 1;
   }
   void **program = compile_example(L, &call, COMPILER_CUDA, false), **code = bind_guard(L, free);
   base_error error;
   *code = cuda_compile_program(*program, arch, &error);
   bind_unguard(program);
-  return bind_push_compiled(L, code, binary, &error);
+  if (!*code) bind_raise(L, &error);
+  push_compiled(L, *code, binary);
+  bind_unguard(code);
+  return 1;
 }
 
 static int show_ptx(lua_State *L) { return show_compiled(L, false); }
 
 static int show_cubin(lua_State *L) { return show_compiled(L, true); }
-
-static void set_figure(lua_State *L, const char *name, int value) {
-  if (value < 0) return;
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, name);
-}
-
-static int show_info(lua_State *L) {
-  bind_call call;
-  bind_call_begin(L, &call, 3);
-  const rt_config *config;
-  rt_config scratch;
-  rt_launch launch;
-  rt_function *function = bind_call_prepare(L, &call, &config, &scratch, &launch);
-  const rt_device *device = rt_device_of(function);
-  rt_function_info info = *rt_function_details(function);
-  int blocks = -1;
-  base_error error;
-  if (rt_device_backend(device)->occupancy &&
-      !rt_function_occupancy(function, &launch, &blocks, &error))
-    bind_raise(L, &error);
-  lua_createtable(L, 0, 8);
-  set_figure(L, "registers", info.registers);
-  set_figure(L, "shared_bytes", info.static_shared);
-  set_figure(L, "local_bytes", info.local_bytes);
-  set_figure(L, "constant_bytes", info.constant_bytes);
-  set_figure(L, "max_threads", info.max_threads);
-  set_figure(L, "blocks_per_multiprocessor", blocks);
-  if (blocks < 0) return 1;
-  uint32_t warps = (launch.block[0] * launch.block[1] * launch.block[2] + 31) / 32;
-  lua_pushnumber(L, 32.0 * warps * blocks / rt_device_details(device)->limits.max_resident_threads);
-  lua_setfield(L, -2, "occupancy");
-  return 1;
-}
 
 static const char *const fields[] = {"name", NULL};
 
@@ -245,7 +233,7 @@ static const luaL_Reg methods[] = {
     {"c_source", show_c_source},
     {"ptx", show_ptx},
     {"cubin", show_cubin},
-    {"info", show_info},
+    {"info", bind_kernel_info},
     {NULL, NULL},
 };
 static const luaL_Reg metamethods[] = {

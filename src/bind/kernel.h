@@ -3,6 +3,7 @@
 #define BIND_KERNEL_H
 
 #include "bind/core.h"
+#include "cuda/nvrtc.h"
 
 enum { BIND_MAX_VARIANTS = 16 };
 
@@ -88,16 +89,14 @@ rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **
                                rt_config *scratch, rt_launch *launch);
 int bind_kernel_launch(lua_State *L);
 int bind_kernel_source(lua_State *L);
-
-// Pushes the PTX or cubin of the cuda_code in a guard, and frees it. Raises `error` if it is empty.
-int bind_push_compiled(lua_State *L, void **guard, bool binary, const base_error *error);
+int bind_kernel_info(lua_State *L);
 
 // Loads the function of the CUDA C++ kernel at `index` on `device`, and adds it to its form.
 void bind_module_load_kernel(lua_State *L, int index, bind_kernel *kernel, rt_device *device);
-// Pushes the source of the module of the kernel at `index`, or its PTX or cubin for `arch`.
-void bind_module_push_code(lua_State *L, int index, const char *arch, bool binary);
-// Pushes the image that it came in, or else its PTX.
-void bind_module_push_identity(lua_State *L, int index, const char *arch);
+// Pushes what the module of the kernel at `index` was made from. False if that is not source.
+bool bind_module_push_text(lua_State *L, int index);
+// Compiles that kernel's source, and pushes a guard that owns the code. NULL if there is no source.
+const cuda_code *bind_module_compile(lua_State *L, int index, const char *arch);
 
 // Tells the `lua` device which form, on top of the stack and popped, a program belongs to.
 void bind_lua_device_register(lua_State *L, const abi_program *program);

@@ -133,31 +133,28 @@ void bind_module_load_kernel(lua_State *L, int index, bind_kernel *kernel, rt_de
   rt_context_trace_compile(device, kernel->name, start);
 }
 
-void bind_module_push_code(lua_State *L, int index, const char *arch, bool binary) {
+bool bind_module_push_text(lua_State *L, int index) {
+  lua_getiuservalue(L, index, BIND_KERNEL_CODE);
+  const module_object *object = lua_touserdata(L, -1);
+  lua_getiuservalue(L, -1, TEXT);
+  lua_remove(L, -2);
+  return !object->is_image;
+}
+
+const cuda_code *bind_module_compile(lua_State *L, int index, const char *arch) {
   const bind_kernel *kernel = lua_touserdata(L, index);
   lua_getiuservalue(L, index, BIND_KERNEL_CODE);
   const module_object *object = lua_touserdata(L, -1);
-  if (object->is_image)
-    bind_error(L, "kernel '%s' came already compiled, from %s", kernel->name, object->source.name);
-  if (!arch) {
-    lua_getiuservalue(L, -1, TEXT);
-    return;
-  }
+  lua_pop(L, 1);
+  if (object->is_image) return NULL;
   cuda_source source = object->source;
   source.names = &(cuda_name){kernel->name, true};
   source.name_count = 1;
   void **guard = bind_guard(L, free);
   base_error error;
   *guard = cuda_compile_source(&source, arch, &error);
-  bind_push_compiled(L, guard, binary, &error);
-}
-
-void bind_module_push_identity(lua_State *L, int index, const char *arch) {
-  lua_getiuservalue(L, index, BIND_KERNEL_CODE);
-  if (((const module_object *)lua_touserdata(L, -1))->is_image)
-    lua_getiuservalue(L, -1, TEXT);
-  else
-    bind_module_push_code(L, index, arch, false);
+  if (!*guard) bind_raise(L, &error);
+  return *guard;
 }
 
 static int get_kernel(lua_State *L) {

@@ -27,8 +27,12 @@ static int list_written(lua_State *L) {
 static int push_code(lua_State *L) {
   const bind_kernel *kernel = bind_check(L, 1, &bind_kernel_type);
   const rt_device *device = bind_current_device(L, bind_get_state(L));
-  if (kernel->from_module)
-    bind_module_push_identity(L, 1, rt_device_details(device)->arch);
+  const cuda_code *code =
+      kernel->from_module ? bind_module_compile(L, 1, rt_device_details(device)->arch) : NULL;
+  if (code)
+    lua_pushlstring(L, code->ptx, code->ptx_size);
+  else if (kernel->from_module)
+    bind_module_push_text(L, 1);
   else
     bind_kernel_source(L);
   lua_pushfstring(L, "%s %d %d", kernel->from_module ? kernel->name : "", kernel->fast_math,

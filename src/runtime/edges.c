@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CROWD = 64, SEARCH_BUDGET = 1024 };
+enum { CROWD = 32, SEARCH_BUDGET = 1024 };
 
 // Steps and links are numbered from 1 here, so that 0 is none.
 typedef struct {
@@ -22,31 +22,19 @@ typedef struct {
 } reader;
 
 typedef struct {
-  uint64_t *points; // every end of a span, ascending
-  uint64_t *cuts;   // a bit for each point at which a piece starts
-  piece *pieces;    // by the point at which they start
+  uint64_t *cuts; // a bit for each point at which a piece starts
+  piece *pieces;  // by the point at which they start
   reader *readers;
-  uint32_t *found,
-      *reached; // by step: the last step that has it as a candidate, and that implies it
+  // By step: the last step that has it as a candidate, and the last that implies it.
+  uint32_t *found, *reached;
   uint32_t *queue;
   rt_edges all; // with the edges that others imply
-  size_t point_count, reader_count, reader_capacity, all_count, all_capacity;
+  size_t reader_count, reader_capacity, all_count, all_capacity;
 } finder;
-
-static int compare_points(const void *a, const void *b) {
-  uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-  return (left > right) - (left < right);
-}
 
 static int compare_steps(const void *a, const void *b) {
   uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
   return (left > right) - (left < right);
-}
-
-static size_t find_point(const finder *f, uint64_t address) {
-  const uint64_t *point =
-      bsearch(&address, f->points, f->point_count, sizeof address, compare_points);
-  return (size_t)(point - f->points);
 }
 
 // The first and last points are always cuts, so both searches end.
@@ -102,7 +90,7 @@ static bool write_range(finder *f, uint32_t step, size_t low, size_t high) {
 }
 
 static bool add_span(finder *f, const rt_span *span) {
-  size_t low = find_point(f, span->low), high = find_point(f, span->high), count = 0;
+  size_t low = span->low, high = span->high, count = 0;
   for (size_t at = low; at < high && count <= CROWD; at = piece_end(f, at)) count++;
   bool writes = span->writes || count > CROWD;
   if (writes && f->pieces[piece_start(f, low)].reader_count > CROWD) low = piece_start(f, low);
@@ -133,30 +121,58 @@ static void mark_implied(finder *f, uint32_t step, const uint32_t *candidates, s
   }
 }
 
-static bool prepare(finder *f, const rt_span *spans, size_t span_count, size_t step_count) {
-  size_t most = 2 * span_count + 1;
-  f->points = malloc(most * sizeof *f->points);
-  f->cuts = calloc(most / 64 + 1, sizeof *f->cuts);
-  f->pieces = calloc(most, sizeof *f->pieces);
+// One end of a span: 2n is the low end of span n, and 2n + 1 its high end.
+typedef struct {
+  uint64_t address;
+  size_t end;
+} span_end;
+
+// By radix, over the bytes in which the addresses differ. Returns whichever array has the result.
+static span_end *sort_ends(span_end *ends, span_end *spare, size_t count) {
+  uint64_t varying = 0;
+  for (size_t i = 0; i < count; i++) varying |= ends[i].address ^ ends[0].address;
+  for (int shift = 0; shift < 64; shift += 8) {
+    if (!(varying >> shift & 255)) continue;
+    size_t starts[257] = {0};
+    for (size_t i = 0; i < count; i++) starts[(ends[i].address >> shift & 255) + 1]++;
+    for (int digit = 0; digit < 256; digit++) starts[digit + 1] += starts[digit];
+    for (size_t i = 0; i < count; i++) spare[starts[ends[i].address >> shift & 255]++] = ends[i];
+    span_end *sorted = spare;
+    spare = ends;
+    ends = sorted;
+  }
+  return ends;
+}
+
+// Replaces the spans' addresses with points: their places, from 1, among all that occur.
+static bool number_points(rt_span *spans, size_t span_count, size_t *last) {
+  size_t count = 2 * span_count;
+  span_end *ends = malloc((2 * count + 1) * sizeof *ends);
+  if (!ends) return false;
+  for (size_t i = 0; i < count; i++)
+    ends[i] = (span_end){i % 2 ? spans[i / 2].high : spans[i / 2].low, i};
+  const span_end *sorted = sort_ends(ends, ends + count, count);
+  *last = 0;
+  for (size_t i = 0; i < count; i++) {
+    rt_span *span = &spans[sorted[i].end / 2];
+    *last += i == 0 || sorted[i].address != sorted[i - 1].address;
+    *(sorted[i].end % 2 ? &span->high : &span->low) = *last;
+  }
+  free(ends);
+  return true;
+}
+
+static bool prepare(finder *f, size_t last_point, size_t step_count) {
+  f->cuts = calloc(last_point / 64 + 1, sizeof *f->cuts);
+  f->pieces = calloc(last_point + 1, sizeof *f->pieces);
   f->found = calloc(step_count + 1, sizeof *f->found);
   f->reached = calloc(step_count + 1, sizeof *f->reached);
   f->queue = calloc(step_count + 1, sizeof *f->queue);
   f->all.starts = calloc(step_count + 1, sizeof *f->all.starts);
-  if (!f->points || !f->cuts || !f->pieces || !f->found || !f->reached || !f->queue ||
-      !f->all.starts)
+  if (!f->cuts || !f->pieces || !f->found || !f->reached || !f->queue || !f->all.starts)
     return false;
-  f->points[most - 1] = 0;
-  for (size_t i = 0; i < span_count; i++) {
-    f->points[2 * i] = spans[i].low;
-    f->points[2 * i + 1] = spans[i].high;
-  }
-  qsort(f->points, most, sizeof *f->points, compare_points);
-  size_t last = 0;
-  for (size_t i = 1; i < most; i++)
-    if (f->points[i] != f->points[last]) f->points[++last] = f->points[i];
-  f->point_count = last + 1;
   f->cuts[0] = 1;
-  cut(f, last);
+  cut(f, last_point);
   return true;
 }
 
@@ -182,14 +198,16 @@ static bool find(finder *f, const rt_span *span, const rt_span *end, size_t step
   return true;
 }
 
-bool rt_edges_find(const rt_span *spans, size_t span_count, size_t step_count, rt_edges *edges) {
+bool rt_edges_find(rt_span *spans, size_t span_count, size_t step_count, rt_edges *edges) {
   finder f = {0};
+  size_t last_point = 0;
   edges->starts = calloc(step_count + 1, sizeof *edges->starts);
   edges->needs = NULL;
-  bool done = edges->starts && prepare(&f, spans, span_count, step_count) &&
+  bool done = edges->starts && number_points(spans, span_count, &last_point) &&
+              prepare(&f, last_point, step_count) &&
               find(&f, spans, spans + span_count, step_count, edges);
-  void *blocks[] = {f.points,  f.cuts,  f.pieces,     f.readers,  f.found,
-                    f.reached, f.queue, f.all.starts, f.all.needs};
+  void *blocks[] = {f.cuts,    f.pieces, f.readers,    f.found,
+                    f.reached, f.queue,  f.all.starts, f.all.needs};
   for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++) free(blocks[i]);
   return done;
 }

@@ -92,8 +92,7 @@ const rt_function_info *rt_function_details(const rt_function *function) { retur
 bool rt_function_occupancy(rt_function *function, const rt_launch *launch, int *blocks,
                            base_error *error) {
   rt_device *device = function->object.device;
-  if (!rt_device_ready(device, error) || !rt_function_check_shared(function, launch->shared, error))
-    return false;
+  if (!rt_device_ready(device, error)) return false;
   if (!device->backend->occupancy)
     return base_fail(error, BASE_UNAVAILABLE, "%s has no occupancy to report; only a GPU does",
                      device->name);

@@ -112,6 +112,7 @@ struct rt_memory {
   rt_module *module; // of a variable; the module's `variables` stands for it when ordering work
   void (*release)(void *user);
   void *user;
+  size_t place; // scratch: in the list of touches of the plan that is being finished
   int use_count;
   rt_use
       *latest; // the use that the last work left, if that work followed all that it conflicts with
@@ -203,8 +204,6 @@ struct rt_function {
   char name[];
 };
 
-// Fails if the function and `shared` dynamic bytes are past the device's limit.
-bool rt_function_check_shared(const rt_function *function, uint32_t shared, base_error *error);
 // The program with this id among the device's functions, or NULL.
 const abi_program *rt_function_find(const rt_device *device, uint64_t id);
 
@@ -266,8 +265,8 @@ typedef struct {
   uint32_t *needs;
 } rt_edges;
 
-// `spans` are in the order of their steps, and none is empty.
-bool rt_edges_find(const rt_span *spans, size_t span_count, size_t step_count, rt_edges *edges);
+// `spans` are in the order of their steps, and none is empty. Their addresses are overwritten.
+bool rt_edges_find(rt_span *spans, size_t span_count, size_t step_count, rt_edges *edges);
 
 // Makes room for one more than `count` items in an array from malloc, or leaves it as it is.
 bool rt_grow(void *array_pointer, size_t *capacity, size_t count, size_t item_size);

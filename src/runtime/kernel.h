@@ -35,6 +35,8 @@ bool rt_function_external(rt_device *device, const char *name, rt_external run, 
                           rt_function **function, base_error *error);
 
 const rt_function_info *rt_function_details(const rt_function *function);
+// Fails if the function and `shared` dynamic bytes are past the device's limit.
+bool rt_function_check_shared(const rt_function *function, uint32_t shared, base_error *error);
 // How many blocks fit on a multiprocessor at once.
 bool rt_function_occupancy(rt_function *function, const rt_launch *launch, int *blocks,
                            base_error *error);

@@ -19,7 +19,7 @@ struct rt_plan {
   plan_step **steps, **changing; // `changing` are those with live arguments
   size_t step_count, step_capacity, changing_count, changing_capacity;
   rt_touch *touches; // one for each memory, over all that any step does to it
-  size_t touch_count;
+  size_t touch_count, touch_capacity;
   rt_memory **reachable; // held, since a step may have their addresses
   size_t reachable_count, reachable_capacity;
   uint64_t exposures; // the device's, when that list was last brought up to date
@@ -159,24 +159,18 @@ bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_err
   return true;
 }
 
-static int compare_touches(const void *a, const void *b) {
-  uintptr_t left = (uintptr_t)((const rt_touch *)a)->memory;
-  uintptr_t right = (uintptr_t)((const rt_touch *)b)->memory;
-  return (left > right) - (left < right);
-}
-
-static void fold_touches(rt_plan *plan) {
-  rt_touch *touches = plan->touches;
-  size_t count = plan->touch_count, last = 0;
-  if (!count) return;
-  qsort(touches, count, sizeof *touches, compare_touches);
-  for (size_t i = 1; i < count; i++) {
-    if (touches[i].memory != touches[last].memory) touches[++last] = touches[i];
-    if (touches[i].low < touches[last].low) touches[last].low = touches[i].low;
-    if (touches[i].high > touches[last].high) touches[last].high = touches[i].high;
-    touches[last].writes |= touches[i].writes;
+static bool fold_touch(rt_plan *plan, rt_touch touch) {
+  size_t *place = &touch.memory->place;
+  if (*place >= plan->touch_count || plan->touches[*place].memory != touch.memory) {
+    if (!rt_grow(&plan->touches, &plan->touch_capacity, plan->touch_count, sizeof touch))
+      return false;
+    plan->touches[ *place = plan->touch_count++] = touch;
   }
-  plan->touch_count = last + 1;
+  rt_touch *all = &plan->touches[*place];
+  if (touch.low < all->low) all->low = touch.low;
+  if (touch.high > all->high) all->high = touch.high;
+  all->writes |= touch.writes;
+  return true;
 }
 
 // Every step reads the byte at address 0, and one that could touch any memory writes it.
@@ -184,8 +178,7 @@ static bool find_edges(rt_plan *plan) {
   size_t most = 1, count = 0;
   for (size_t i = 0; i < plan->step_count; i++) most += plan->steps[i]->view_count + 2;
   rt_span *spans = malloc(most * sizeof *spans);
-  plan->touches = malloc(most * sizeof *plan->touches);
-  bool done = spans && plan->touches;
+  bool done = spans;
   for (uint32_t i = 0; done && i < plan->step_count; i++) {
     const rt_work *work = &plan->steps[i]->work;
     if (rt_work_is_empty(work)) continue;
@@ -195,12 +188,11 @@ static bool find_edges(rt_plan *plan) {
       rt_address base = touches[t].memory->address;
       spans[count++] =
           (rt_span){base + touches[t].low, base + touches[t].high, i, touches[t].writes};
-      plan->touches[plan->touch_count++] = touches[t];
+      done = done && fold_touch(plan, touches[t]);
     }
   }
   done = done && rt_edges_find(spans, count, plan->step_count, &plan->edges);
   free(spans);
-  fold_touches(plan);
   return done;
 }
 

@@ -17,7 +17,7 @@ if not here then return end
 local native = require "bench.native"
 mw.use("cuda")
 
-local COUNT = bench.quick and 100 or 200000
+local COUNT = bench.quick and 100 or 2000
 local a, b, c, d = mw.zeros("f32", 256), mw.zeros("f32", 256), mw.zeros("f32", 256),
   mw.zeros("f32", 256)
 local add = mw.kernel(function(w, x, y, z)
@@ -47,7 +47,7 @@ local function allocations(fn)
 end
 
 local made, plain = launches(mw.config {cover = 256}), launches {cover = 256}
-local with_config, with_table, reference = bench.time({made, plain, calls}, 21)
+local with_config, with_table, reference = bench.time({made, plain, calls}, 1001)
 bench.section(TITLE, "Launch", "C function that checks 4 userdata")
 bench.row {name = "host time", ours = with_config / COUNT, theirs = reference / COUNT, unit = "s",
   at_most = 3}

@@ -36,6 +36,9 @@ describe("buffers", function()
       b[1][0][1][0] = -5
       assert.are.same({{12, 13}, {-5, 15}}, b[1][0]:totable())
       assert.are.same(b:totable(), mw.buffer("i32", b:totable()):totable())
+      local seen = {}
+      for i, value in pairs(b[1][0][1]) do seen[i] = value end
+      assert.are.same({[0] = -5, 15}, seen)
       assert.are.same(b.shape, mw.zeros("u8", b.shape).shape)
     end)
 

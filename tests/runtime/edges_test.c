@@ -39,16 +39,17 @@ static void check_edges(const rt_edges *edges, uint32_t steps, bool exact) {
 static void try_plan(uint64_t seed, uint32_t steps, uint64_t space, uint64_t write_odds) {
   rt_span spans[MOST_STEPS * SPANS_EACH] = {0};
   size_t count = 0;
+  uint64_t scale = 1 + (seed * 0x9e3779b97f4a7c15 >> (13 + seed % 51)); // to vary every byte
   for (uint32_t step = 0; step < steps; step++) {
     for (uint64_t n = next_below(&seed, SPANS_EACH + 1); n; n--) {
       uint64_t low = next_below(&seed, space);
       uint64_t length = 1 + next_below(&seed, next_below(&seed, 6) ? 3 : space);
-      spans[count++] = (rt_span){low, low + length, step, !next_below(&seed, write_odds)};
+      spans[count++] = (rt_span){low * scale, (low + length) * scale, step, !next_below(&seed, write_odds)};
     }
   }
   rt_edges edges;
-  NEED(rt_edges_find(spans, count, steps, &edges));
   find_conflicts(spans, count);
+  NEED(rt_edges_find(spans, count, steps, &edges));
   check_edges(&edges, steps, steps <= 20);
   free(edges.starts);
   free(edges.needs);

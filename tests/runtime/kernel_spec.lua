@@ -81,6 +81,31 @@ describe("kernels", function()
     end)
   end)
 
+  it("tell on sim the registers and occupancy that ptxas gives them on an H100", function()
+    support.need_nvrtc()
+    support.need_program("ptxas")
+    local before = mw.device()
+    finally(function() mw.use(before) end)
+    mw.use("sim")
+    local scatter = mw.kernel(function(x)
+      local own, tile = mw.array("i32", 100), mw.shared("i32", 5000)
+      for i = 0, 99 do own[i] = x[i] end
+      tile[x[0]] = own[x[1]]
+      mw.sync_threads()
+      x[0] = tile[x[2]]
+    end)
+    local config, x = mw.config {grid = 1, block = 64, shared = 1000}, mw.zeros("i32", 100)
+    local template = mw.module("template <class T> __global__ void set(T *x) { *x = 1; }")
+    for kernel, blocks in pairs {[scatter] = 10, [template:kernel("set<int>")] = 32} do
+      local info, ptx = kernel:info(config, x), support.temp_file("k.ptx", kernel:ptx(config, x))
+      local said = support.exec({"ptxas", "-v", "-arch=sm_90", ptx, "-o", ptx .. ".cubin"}).output
+      local own = said:gsub("properties for %S*moonwarp_type_of.-registers", "")
+      assert.are.same({own:match("(%d+) bytes stack frame.-Used (%d+) registers")},
+        {tostring(info.local_bytes), tostring(info.registers)})
+      assert.are.same({blocks, blocks / 32}, {info.blocks_per_multiprocessor, info.occupancy})
+    end
+  end)
+
   it("run with more kinds of launch than they keep code for", function()
     support.need_nvrtc()
     local count = mw.kernel(function(out) out[0] = #out end)
@@ -126,10 +151,13 @@ describe("kernels", function()
     local b = mw.zeros("i64", 4)
     support.contains(shift:source(b, b, 1), "__global__")
     assert.not_matches("__global__", shift:c_source(one, b, b, 1))
+    assert.not_matches("__global__", shift:c_source(b, b, 1))
+    raises(function() mw.kernel(function() mw.shared("u8", 1)[0] = 1 end):c_source() end,
+      "must be given a block; pass a config")
     support.need_nvrtc()
     support.contains(shift:ptx("sm_90", b, b, 1), ".target sm_90", ".entry")
     assert.are.equal("\127ELF", shift:cubin("sm_90", b, b, 1):sub(1, 4))
-    raises(function() shift:ptx(b, b, 1) end, "the architecture")
+    assert.are.equal(shift:ptx("sm_90", b, b, 1), shift:ptx(b, b, 1))
     raises(function() shift:ptx("sm_9", b, b, 1) end, "sm_9")
     raises(function() shift:cubin("compute_90", b, b, 1) end, "real architecture")
   end)

@@ -62,6 +62,33 @@ describe("plans", function()
       assert.are.same({{1, 2}, {2, 3}}, outer:edges())
     end)
 
+    it("fill with a param's value at each run, on the buffer's own device", function()
+      local m, wide, value = mw.zeros("f32", 2, 3), mw.zeros("i64", 2), mw.param(2)
+      local here = mw.device()
+      local elsewhere = mw.use(kind == "lua" and "cpu" or "lua")
+      local plan = mw.plan(function()
+        m:slice(1):fill(value)
+        wide:fill(value)
+      end)
+      assert.are.equal(elsewhere, mw.device())
+      mw.use(here)
+      plan:run()
+      assert.are.same({{0, 0, 0}, {2, 2, 2}}, m:totable())
+      value:set(1 << 40 | 1)
+      plan:run()
+      assert.are.same({2 ^ 40, 1 << 40 | 1, {}}, {m[1][2], wide[1], plan:edges()})
+    end)
+
+    it("keep the checks that a param's first value would pass", function()
+      local x, count = mw.zeros("i32", 4), mw.param(4)
+      local clear = mw.kernel(function(v, n) if mw.global_x() < n then v[mw.global_x()] = 1 end end)
+      local config = mw.config {grid = 1, block = 8}
+      clear:launch(config, x, 4)
+      local plan = mw.plan(function() clear:launch(config, x, count) end)
+      count:set(5)
+      raises(function() return plan:run() or mw.sync() end, "index 4 out of bounds for 'v'")
+    end)
+
     it("initialise their temporaries at each run, and outlive the collector", function()
       local total = mw.zeros("i32", 4)
       local plan = mw.plan(function()
@@ -112,7 +139,7 @@ describe("plans", function()
         ["cannot record an event"] = function() event:record() end,
         ["cannot copy between devices"] = function() a:copy(elsewhere) end,
         ["cannot set a param"] = function() param:set(2) end,
-        ["cannot follow a param"] = function() a:fill(param) end,
+        ["i32 from a param that holds a float"] = function() a:fill(mw.param(1.0)) end,
         ["a plan runs on one device"] = function() elsewhere:fill(a:fill(1) and 1) end,
         ["mine"] = function() error("mine" .. #a:fill(1)) end,
       } do

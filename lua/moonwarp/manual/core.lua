@@ -50,6 +50,7 @@ Device:reset()
 
 = Buffers
   Buffers are row-major, have up to 4 axes and count from 0. `#b` is the length of the first.
+  `pairs(b)` gives each index with its element or row.
 alias Type = "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"|"f16"|"bf16"|"f32"|"f64"
   The type of a buffer's elements.
 mw.buffer(type: Type, values: table): Buffer
@@ -88,8 +89,8 @@ Buffer:totable(): table
   Its elements as nested lists, from 1.
 Buffer:bytes(): string
   Its elements as raw bytes.
-Buffer:fill(value: number, stream?: Stream): Buffer
-  Sets every element, and returns the buffer.
+Buffer:fill(value: number|Param, stream?: Stream): Buffer
+  Sets every element, and returns the buffer. A plan reads a param at each run.
 Buffer:copy(from: Buffer|table, stream?: Stream): Buffer
   Overwrites it with a buffer of the same type and size from any device, or with nested lists.
 Buffer:to(device: string|Device): Buffer

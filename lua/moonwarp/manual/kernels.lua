@@ -33,14 +33,16 @@ Kernel:time(config: ConfigLike, ...: any): Timing
   events. The buffers that it writes are put back after each launch, as in `mw.tune`.
 Kernel:info(config: ConfigLike, ...: any): table<string, number>
   What the device knows of that launch: `registers`, `shared_bytes`, `local_bytes`,
-  `constant_bytes`, `max_threads`, `blocks_per_multiprocessor` and `occupancy`.
+  `constant_bytes`, `max_threads`, `blocks_per_multiprocessor` and `occupancy`. On `sim` they are
+  those of the code for an H100.
 Kernel:source(...: any): string
   Its CUDA C++, for example arguments. After a config, it is the variant that such a launch runs.
-Kernel:c_source(config: ConfigLike, ...: any): string
-  The C that the `cpu` device runs for that launch.
-Kernel:ptx(arch: string, ...: any): string
-  Its PTX for an architecture such as "sm_90". It needs NVRTC, but no GPU.
-Kernel:cubin(arch: string, ...: any): string
+Kernel:c_source(...: any): string
+  Likewise the C that the `cpu` device runs. With no config, it is for a block of 256.
+Kernel:ptx(...: any): string
+  Likewise its PTX. An architecture such as "sm_90" may come first; the default is the current
+  GPU's, or else that one. It needs NVRTC, but no GPU.
+Kernel:cubin(...: any): string
   Its cubin, likewise.
 class Timing
   What `Kernel:time` found. Times are in seconds.
