@@ -24,7 +24,7 @@ typedef struct {
   uint8_t arg, axis;
 } abi_param;
 
-enum { ABI_READS = 1, ABI_WRITES = 2 };
+enum { ABI_READS = 1, ABI_WRITES = 2, ABI_VECTORS = 4 /* it may do so 16 bytes at a time */ };
 
 typedef struct {
   char *name;

@@ -25,6 +25,7 @@ typedef struct bind_form {
   int arg_count, hidden_count, variant_count;
   unsigned flags;
   uint64_t written; // a bit for each argument that it may write
+  uint64_t vectors; // the same for those whose alignment matters
   compiler_arg args[ABI_MAX_ARGS];
   bind_variant variants[BIND_MAX_VARIANTS]; // the newest first
 } bind_form;

@@ -124,7 +124,9 @@ static void analyse(lua_State *L, const bind_call *call, bind_form *form) {
       bind_call_compile(L, call, COMPILER_ANALYSE, (compiler_facts){0}, NULL, false);
   int all = program->arg_count;
   unsigned flags = program->flags;
-  uint64_t written = 0;
+  uint64_t written = 0, vectors = 0;
+  for (int i = 0; i < all; i++)
+    vectors |= (uint64_t) !!(program->args[i].access & ABI_VECTORS) << i;
   for (int i = 0; i < all; i++) written |= (uint64_t) !!(program->args[i].access & ABI_WRITES) << i;
   abi_program_free(program);
   if (!form) form = bind_form_new(L, 1, call->kernel);
@@ -137,6 +139,7 @@ static void analyse(lua_State *L, const bind_call *call, bind_form *form) {
   form->hidden_count = all - call->count;
   form->flags = flags;
   form->written = written;
+  form->vectors = vectors;
 }
 
 static void note_change(lua_State *L, const bind_call *call, const char *capture) {
@@ -201,7 +204,7 @@ static bool is_small(const rt_view *view) {
   return (view->shape[0] | view->shape[1] | view->shape[2] | view->shape[3]) < COMPILER_SMALL;
 }
 
-// Alignment is claimed for all buffers or for none, so that slices make one more variant at most.
+// Alignment is claimed for all that need it or for none, so slices make one more variant at most.
 compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launch *launch) {
   compiler_facts facts = {.small_grid = true, .distinct = true};
   rt_address lows[ABI_MAX_ARGS], highs[ABI_MAX_ARGS], low_bits = 0;
@@ -211,8 +214,8 @@ compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launc
     const rt_arg *arg = &call->args[i];
     if (arg->kind == RT_ARG_BUFFER) {
       if (is_small(arg->view)) facts.small |= bit;
-      facts.aligned |= bit;
-      low_bits |= lows[buffers] = rt_view_address(arg->view);
+      lows[buffers] = rt_view_address(arg->view);
+      if (call->form->vectors & bit) low_bits |= lows[buffers];
       highs[buffers] = lows[buffers] + arg->view->bytes;
       buffers++;
     } else if (arg->kind == RT_ARG_INTEGER && (uint64_t)arg->integer < COMPILER_SMALL &&
@@ -223,7 +226,7 @@ compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launc
   for (int i = 1; i < buffers; i++)
     for (int other = 0; other < i; other++)
       if (lows[i] < highs[other] && lows[other] < highs[i]) facts.distinct = false;
-  if (low_bits % 16 || target != COMPILER_CUDA) facts.aligned = 0;
+  if (low_bits % 16 == 0 && target == COMPILER_CUDA) facts.aligned = call->form->vectors;
   // What it only reads may be written while it runs, by the kernel that it waits for.
   if (call->form->flags & ABI_USES_PRIMARY) facts.distinct = false;
   if (!launch) return facts;

@@ -364,6 +364,7 @@ front_list front_array_vector(front *f, int variant, const char *name, front_lis
   check_index(f, array, first);
   check_index(f, array, front_op2(f, IR_ADD, IR_I64, first, front_i64(f, lanes - 1)));
   ir_value *index = row_offset(f, array, first), *base = array->parts[FRONT_BASE];
+  if (base->op == IR_PARAM) f->kernel->access[base->param.arg] |= ABI_VECTORS;
   bool aligned =
       base->op == IR_ADDRESS ||
       (base->op == IR_PARAM && (f->kernel->request->facts.aligned >> base->param.arg & 1));

@@ -147,6 +147,7 @@ typedef struct ir_kernel {
   ir_location location;
   abi_premise *premises; // what the passes have taken for granted
   int premise_count;
+  int64_t grid_limits[3]; // 0, or the most that a premise allows
   ir_chunk *chunks;
   void *scratch; // see ir_scratch
   size_t scratch_size;

@@ -21,7 +21,8 @@ bool pass_prove(ir_kernel *kernel);
 // Drops the checks that follow from premises about the launch's sizes, which the host then tests.
 bool pass_premise(ir_kernel *kernel);
 
-// Gives one row length to buffers that are indexed alike, on the premise that they have one.
+// Takes as premises that buffers which are indexed alike have one row length, and that the grid is
+// small enough for the starts of tiles to be.
 bool pass_shapes(ir_kernel *kernel);
 
 // Gives a loop a copy without index checks, taken when one test before it shows that all pass.

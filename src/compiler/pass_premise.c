@@ -69,6 +69,11 @@ static bool propose_index(range_state *state, proposal *proposed, ir_value *cons
 
 static bool propose(range_state *state, proposal *proposed, const ir_value *test, int depth) {
   if (range_of(state, test).low) return true;
+  if (test->op == IR_NOT && test->args[0]->op == IR_BELOW) {
+    ir_value *const *args = test->args[0]->args;
+    return propose_order(state, proposed, NULL, 0, args[1]) &&
+           propose_order(state, proposed, args[1], 0, args[0]);
+  }
   if (test->count != 2 || test->op == IR_PHI || depth == MAX_CONDITION_DEPTH) return false;
   const ir_value *a = test->args[0], *b = test->args[1];
   if (test->op == IR_AND)
@@ -94,7 +99,6 @@ static void visit(range_state *state, ir_value *check, void *context) {
   bool follows = check->op == IR_CHECK ? propose(state, &proposed, check->args[0], 0)
                                        : propose_index(state, &proposed, check->args);
   if (!follows || !adopt(state->kernel, &proposed)) return;
-  range_assume_check(state, check);
   ir_remove(check);
   state->changed = true;
 }
@@ -151,6 +155,18 @@ static bool merge_axes(ir_kernel *kernel, ir_value *earlier, ir_value *index) {
   return true;
 }
 
+// A block's index times a constant, as a tile's start is, is small if the grid is small enough.
+static void bound_grid(ir_kernel *kernel, const ir_value *product) {
+  const ir_value *index = product->args[0], *by = product->args[1];
+  if (index->op != IR_BLOCK_IDX || !ir_is_constant(by) || by->integer <= 0) return;
+  int64_t most = (COMPILER_SMALL - 1) / by->integer;
+  if (range_of_leaf(kernel, index).high < most) return;
+  proposal proposed = {{{most, 1, {{-1, 1, {(uint16_t)(ABI_MEASURE_GRID + index->variant)}}}}}, 1};
+  if (most && abi_premise_holds(proposed.premises, kernel->request->measures) &&
+      adopt(kernel, &proposed))
+    kernel->grid_limits[index->variant] = most;
+}
+
 bool pass_shapes(ir_kernel *kernel) {
   if (!kernel->request->measures) return false;
   ir_value *recent[RECENT_ACCESSES];
@@ -158,6 +174,7 @@ bool pass_shapes(ir_kernel *kernel) {
   bool changed = false;
   for (int b = 0; b < kernel->block_count; b++) {
     for (const ir_value *value = kernel->blocks[b]->first; value; value = value->next) {
+      if (value->op == IR_MUL) bound_grid(kernel, value);
       if (!pass_is_access(value) || value->args[0]->op != IR_PARAM ||
           kernel->args[value->args[0]->param.arg].rank < 2)
         continue;

@@ -80,6 +80,15 @@ static void prove_comparison(range_state *state, ir_value *test) {
     replace(state, test, integer(state, IR_BOOL, test->op == IR_NE));
 }
 
+static void prove_below(range_state *state, ir_value *test) {
+  ir_value *a = test->args[0], *b = test->args[1];
+  if (a->type != IR_I64 || !range_proves_nonnegative(state, a) ||
+      !range_proves_nonnegative(state, b))
+    return;
+  rewrite(state, test, IR_LT, a, b);
+  prove_order(state, test);
+}
+
 static void cheapen_division(range_state *state, ir_value *value) {
   ir_value *x = value->args[0], *y = value->args[1];
   bool divides = value->op == IR_FLOOR_DIV;
@@ -187,6 +196,7 @@ static void visit(range_state *state, ir_value *value, void *context) {
   case IR_NE:
   case IR_LT:
   case IR_LE: prove_comparison(state, value); break;
+  case IR_BELOW: prove_below(state, value); break;
   case IR_SELECT: prove_select(state, value); break;
   default:
     if (value->type == IR_I64) prove_integer(state, value);

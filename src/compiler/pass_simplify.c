@@ -52,22 +52,6 @@ static void join_offsets(simplifier *s, ir_value *value) {
           ir_integer(s->kernel, IR_I64, (int64_t)(negative ? -sum : sum)));
 }
 
-// How many low bits are surely zero; it may say too few.
-static int low_zeros(const ir_value *value, int depth) {
-  if (ir_is_constant(value)) return value->integer ? __builtin_ctzll((uint64_t)value->integer) : 64;
-  if (!depth || (value->op != IR_MUL && value->op != IR_ADD && value->op != IR_SUB)) return 0;
-  int a = low_zeros(value->args[0], depth - 1), b = low_zeros(value->args[1], depth - 1);
-  return value->op == IR_MUL ? a + b : a < b ? a : b;
-}
-
-static ir_value *simplify_mask(simplifier *s, const ir_value *value) {
-  const ir_value *mask = value->args[1];
-  if (!ir_is_integer(value->type) || !ir_is_constant(mask)) return NULL;
-  int zeros = low_zeros(value->args[0], 4);
-  bool clear = zeros >= 64 || (uint64_t)mask->integer >> zeros == 0;
-  return clear ? ir_integer(s->kernel, value->type, 0) : NULL;
-}
-
 static void select_booleans(simplifier *s, ir_value *value) {
   ir_value *test = value->args[0], *yes = value->args[1], *no = value->args[2];
   if (no == test || pass_is_integer(no, 0)) {
@@ -126,7 +110,7 @@ static ir_value *simplify(simplifier *s, ir_value *value) {
   case IR_SUB: join_offsets(s, value); return NULL;
   case IR_NEG: return args[0]->op == IR_NEG ? args[0]->args[0] : NULL;
   case IR_NOT: simplify_not(s, value); return NULL;
-  case IR_AND: return args[0] == args[1] ? args[0] : simplify_mask(s, value);
+  case IR_AND:
   case IR_OR: return args[0] == args[1] ? args[0] : NULL;
   case IR_SELECT: simplify_select(s, value); return NULL;
   case IR_CONVERT: join_conversions(s, value); return NULL;

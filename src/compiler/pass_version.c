@@ -7,8 +7,8 @@
 // the test could fail in a correct kernel, and a warp would run both copies.
 //
 // An index that is loaded, as in x[at[j]], has no bounds beforehand. But a loop that only reads can
-// be run twice. Its fast form puts 0 for a bad index, just as if memory had held that, and notes it;
-// the cold copy then starts again, and faults.
+// be run twice. Its fast form puts 0 for a bad index, just as if memory had held that, and notes
+// it; the cold copy then starts again, and faults.
 #include "compiler/range.h"
 
 enum { MAX_LOOP_VALUES = 400, MAX_BOUND_STEPS = 64 };
@@ -347,7 +347,8 @@ static void defer_checks(ir_kernel *kernel, const version *planned, ir_block *co
     ir_remove(check);
   }
   for (int p = 0; p < header->predecessor_count; p++)
-    valid->args[p] = header->predecessors[p] == planned->guard ? ir_integer(kernel, IR_BOOL, 1) : next;
+    valid->args[p] =
+        header->predecessors[p] == planned->guard ? ir_integer(kernel, IR_BOOL, 1) : next;
 
   ir_block *again = ir_new_block(kernel), *verdict = ir_new_block(kernel);
   split_edge(planned->guard, again, cold, kernel);

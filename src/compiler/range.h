@@ -39,6 +39,7 @@ typedef struct {
   bool exact;                 // arithmetic that did not wrap
   bool rose, fell;            // of a loop's phi: it may have done so in a turn
   int64_t start, stride; // of a loop's phi, unless the stride is 0: they differ by a multiple of it
+  uint8_t zeros;         // how many of its lowest bits are surely 0
   uint8_t sizes, slack;  // see range_interval.c
 } range_info;
 
@@ -66,6 +67,13 @@ range_state *range_walk(ir_kernel *kernel, range_visitor visit, void *context);
 range_info *range_info_of(range_state *state, const ir_value *value);
 range range_of(range_state *state, const ir_value *value);
 
+// A value's `zeros`, and what they should be, given those of its operands.
+int range_zeros(range_state *state, const ir_value *value);
+int range_find_zeros(range_state *state, const ir_value *value);
+
+// The part of a range from the first to the last number in it that a value can land on.
+range range_snap(const range_info *info, range all);
+
 // Works out a value's range from its operands, and the relations that its operation implies.
 void range_define(range_state *state, ir_value *value);
 
@@ -91,9 +99,6 @@ void range_note_division(range_state *state, ir_value *value);
 
 // The measure that a value is, or -1.
 int range_measure(const ir_kernel *kernel, const ir_value *value);
-
-// Learns that a check has passed.
-void range_assume_check(range_state *state, const ir_value *check);
 
 // These learn that a condition has a truth, that a + offset <= b, that scale * a + offset <=
 // b_scale * b, and that a value is within bounds. range_forget goes back to a `log_count`.

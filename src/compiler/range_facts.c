@@ -56,20 +56,10 @@ void range_forget(range_state *state, int log_count) {
   }
 }
 
-// The part of a range from the first to the last number in it that a counter can land on.
-static range snap(const range_info *counter, range all) {
-  __int128 stride = counter->stride;
-  __int128 up = (((__int128)counter->start - all.low) % stride + stride) % stride;
-  __int128 down = (((__int128)all.high - counter->start) % stride + stride) % stride;
-  if (all.low + up > all.high) return all;
-  return (range){(int64_t)(all.low + up), (int64_t)(all.high - down)};
-}
-
 static void refine(range_state *state, int id, range bounds) {
   if (range_within(state->infos[id].now, bounds)) return;
   range_info *info = remember(state, id);
-  info->now = range_meet(info->now, bounds);
-  if (info->stride) info->now = snap(info, info->now);
+  info->now = range_snap(info, range_meet(info->now, bounds));
 }
 
 void range_refine(range_state *state, const ir_value *value, range bounds) {
@@ -319,13 +309,4 @@ static void assume(range_state *state, const ir_value *condition, bool truth, in
 
 void range_assume(range_state *state, const ir_value *condition, bool truth) {
   assume(state, condition, truth, 0);
-}
-
-void range_assume_check(range_state *state, const ir_value *check) {
-  if (check->op == IR_CHECK) {
-    range_assume(state, check->args[0], true);
-  } else {
-    range_refine(state, check->args[0], (range){0, INT64_MAX});
-    range_assume_order(state, check->args[0], 1, check->args[1]);
-  }
 }

@@ -51,7 +51,9 @@ static range range_of_size(const ir_kernel *kernel, bool of_grid, int axis) {
   static const int64_t limits[2][3] = {{1024, 1024, 64}, {INT32_MAX, 65535, 65535}};
   int64_t given = kernel->request->facts.block[axis];
   if (!of_grid && given) return (range){given, given};
-  return (range){1, range_min(limits[of_grid][axis], of_grid ? launch_limit(kernel) : INT64_MAX)};
+  if (!of_grid) return (range){1, limits[0][axis]};
+  int64_t most = kernel->grid_limits[axis] ? kernel->grid_limits[axis] : INT64_MAX;
+  return (range){1, range_min(range_min(limits[1][axis], most), launch_limit(kernel))};
 }
 
 range range_of_leaf(const ir_kernel *kernel, const ir_value *leaf) {
@@ -203,8 +205,10 @@ static range integers(const ir_value *value, range a, range b, bool *exact) {
   case IR_MIN: return (range){range_min(a.low, b.low), range_min(a.high, b.high)};
   case IR_MAX: return (range){range_max(a.low, b.low), range_max(a.high, b.high)};
   case IR_ABS: return magnitude(a, exact);
-  case IR_POPCOUNT:
-  case IR_CLZ: return (range){0, value->args[0]->type == IR_I64 ? 64 : 32};
+  case IR_POPCOUNT: return (range){0, value->args[0]->type == IR_I64 ? 64 : 32};
+  case IR_CLZ:
+    if (value->args[0]->type != IR_I64) return (range){0, 32};
+    return (range){a.low >= 0 ? __builtin_clzll((uint64_t)a.high | 1) : 0, 64};
   case IR_CONVERT: return a;
   case IR_NARROW: {
     range kept = range_of_dtype(value->dtype);
@@ -341,8 +345,10 @@ void range_define(range_state *state, ir_value *value) {
   if (!range_tracks(value->type)) return;
   bool exact = false;
   range now = evaluate(state, value, &exact);
+  int zeros = range_find_zeros(state, value);
   range_info *info = range_info_of(state, value);
-  info->now = now;
+  info->zeros = (uint8_t)zeros;
+  info->now = range_snap(info, now);
   info->exact = exact;
   info->sizes = 0;
   if (value->type != IR_I64) return;

@@ -28,7 +28,9 @@ static void assume_edge(range_state *state, const ir_block *from, const ir_block
 
 static void define_phi(walker *w, ir_value *phi, int entry) {
   range_state *state = w->state;
+  int zeros = range_find_zeros(state, phi);
   range_info *info = range_info_of(state, phi);
+  info->zeros = (uint8_t)zeros;
   if (phi->block->loop != phi->block) {
     info->now = info->incoming;
     info->reached = false;
@@ -93,12 +95,21 @@ static void leave_block(walker *w, ir_block *block) {
     if (s ? !test.low : test.high) follow_edge(w, block, block->successors[s]);
 }
 
+static void assume_check(range_state *state, const ir_value *check) {
+  if (check->op == IR_CHECK) {
+    range_assume(state, check->args[0], true);
+  } else {
+    range_refine(state, check->args[0], (range){0, INT64_MAX});
+    range_assume_order(state, check->args[0], 1, check->args[1]);
+  }
+}
+
 static void walk_value(walker *w, ir_value *value) {
   range_state *state = w->state;
   for (int i = 0; i < value->count; i++) value->args[i] = ir_resolve(value->args[i]);
   if (value->op != IR_PHI) range_define(state, value);
   if (!w->loop && w->visit) w->visit(state, value, w->context);
-  if (value->block && pass_is_check(value)) range_assume_check(state, value);
+  if (value->block && pass_is_check(value)) assume_check(state, value);
 }
 
 static void walk_block(walker *w, ir_block *block) {

@@ -208,7 +208,8 @@ int main(int argc, char **argv) {
   lua_close(L);
   printf("threads: %ld returned, %ld faulted, %ld cut short, %ld undefined; "
          "%ld loops copied, %ld deferring, %ld premises\n",
-         ends[RETURNED], ends[FAULTED], ends[CUT_SHORT], ends[UNDEFINED], cold_loops, deferrals, premises);
+         ends[RETURNED], ends[FAULTED], ends[CUT_SHORT], ends[UNDEFINED], cold_loops, deferrals,
+         premises);
   // Programs that all faulted at once would show nothing.
   bool varied = ends[RETURNED] > 4 * count && ends[FAULTED] > 2 * count &&
                 cold_loops > count / 20 && deferrals > count / 100 && premises > count / 4;

@@ -27,7 +27,8 @@ local EXPRESSIONS = {
   "%e << (%e & 63)", "(%e * %K + %e) & 0xffffffff", "math.min(%e, %e)", "math.max(%e, %e)",
   "mw.min(%e, %L - 1)", "math.abs(%e)", "math.fmod(%e, %e)", "mw.i32(%e)", "mw.u32(%e)", "mw.u8(%e)",
   "mw.i16(%e)", "mw.popcount(%e)", "mw.popcount64(%e)", "mw.clz(%e)", "mw.clz64(%e)",
-  "%c and %e or %e", "(g - %k) % #a", "(t + %k) % (t + 1)", "(%v + %k) % 5", "%e // %L",
+  "%c and %e or %e", "(g - %k) % #a", "%e * 4 % 8", "(%v * 8 + %v * 4) & %K", "(%e << 3) % (%v * 2)",
+  "mw.block_idx_x() * %K + t", "(t + %k) % (t + 1)", "(%v + %k) % 5", "%e // %L",
   "%x < %L and %x or %L - 1", "%x >= n and %x - n or %x", "%b[%v]",
   "%b[%e % #%b]", "%x >= 0 and %x < #%b and %b[%x] or 0", "steps[(%e & 3) + 1]", "mw.i32(%e / 2)",
   "mw.warp_shfl(%e, 0)", "mw.grid_dim_x() * mw.block_dim_x()", "mw.atomic_add(a, %k, %e)",
@@ -50,7 +51,8 @@ local STATEMENTS = {
   "if g < n and t < k then %b[g * k + t] = %v end", "%b[mw.block_idx_x()] = %v", "%b[%L - %k] = %v",
   "if t < n then %b[(%L + %k) * t + %k] = %v end", "%b[mw.global_id() // (%k + 1)] = %v",
   "like[%x][t] = m[%x][t]", "like[g][%x] = m[g - %k][%x + %k] + m[g][%x] + m[g + %k][%x - %k]",
-  "assert(%L <= %v + %k)", "assert(#a == #b)",
+  "assert(%L <= %v + %k)", "assert(#a == #b)", "own[%e * 2 % 8 + %k] = 1",
+  "if (g + 1) * 4 <= %L then %w = %b:slice(g * 4, %k + 1)[%k] end", "%w = %b:slice(t)[%k]",
   "for j = %k, %L - 1 do %w = %w + %b[a[j]] end", "for j = t, 5 do %w = m[b[j]][bytes[j]] + j end",
   "for j = 0, 3 do local at = a[j] %w = %w ~ %b[at] + own[at] + at // %v end",
   "if %x >= 0 and %x < %L then out[%k] = (%x + %k - 2) % %L end",
@@ -65,7 +67,7 @@ local LOOPS = {
   "for %n = 0, %L - 1 do", "for %n = 0, %L - 1 do", "for %n = 0, %k do", "for %n = %v, %v do",
   "for %n = %e, %e do", "for %n = %v, %L - %k, %k + 1 do", "for %n = %L - 1, 0, -1 do",
   "for %n = %v, %k, -1 - %k do", "for %n = %v, %L - 1, %v do", "for %n = %v, %K, %K do",
-  "for %n = %k, 5 + %k, 2 + %k do", "for %n = 5 + %k, -%k, -2 - %k do",
+  "for %n = 4 * %v, %L, 2 * %v do", "for %n = %k, 5 + %k, 2 + %k do", "for %n = 5 + %k, -%k, -2 - %k do",
 }
 local WHILES = {
   {"%n < %L", "%n + %k + 1"}, {"%n > 0", "%n // 2"}, {"%n < %v", "%n * 2 + 1"}, {"%c", "%e"},
