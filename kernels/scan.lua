@@ -113,11 +113,12 @@ function scan.scan(b)
   if #from == 0 then return out end
   local kernel, tiling, words = kernel_for(b.dtype, host.on_processor())
   local config = tiling:cover(#from)
-  -- The last tile posts nothing. The counter follows the posts, so that one fill clears both.
-  local posted = (config.grid - 1) * words
-  local scratch <close> = mw.zeros("i64", posted > 0 and posted + 1 or 0)
-  kernel:launch(config, from, out:reshape(#from), scratch:slice(posted),
-    scratch:slice(0, posted):reshape(config.grid - 1, words))
+  -- One fill clears the counter and the posts. The last tile posts nothing, and a lone tile needs
+  -- no counter. That gets 32 bytes, as vector loads need every argument to be aligned.
+  local counter_size = config.grid > 1 and 4 or 0
+  local scratch <close> = mw.zeros("i64", counter_size + (config.grid - 1) * words)
+  kernel:launch(config, from, out:reshape(#from), scratch:slice(0, counter_size),
+    scratch:slice(counter_size):reshape(config.grid - 1, words))
   return out
 end
 

@@ -7,7 +7,7 @@ local Tiling = require "moonwarp.kernels.tiling"
 local kernel_for = host.memoize(function(dtype, on_processor)
   local facts = host.types[dtype]
   local widen = facts.float and mw.f64 or mw.i64
-  local tiling = Tiling.new(on_processor and {threads = 256, rounds = 4}
+  local tiling = Tiling.new(on_processor and {threads = 1024, rounds = 8}
     or {threads = 256, width = 16 // facts.size, rounds = math.min(facts.size, 4)})
 
   return mw.kernel(function(b, sums)

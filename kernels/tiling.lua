@@ -103,7 +103,7 @@ function Tiling:view(b, tile)
   return b:slice(tile * self.size, self.size)
 end
 
----The thread's elements in one round of a whole tile, as a list.
+---The thread's elements in one round of a tile, as a list. They must all be in the view.
 ---@param view moonwarp.Buffer
 ---@param round integer
 ---@return number[]
@@ -131,17 +131,25 @@ end
 ---@param padding number
 function Tiling:read(b, tile, slots, padding)
   local width = self.width
+  local function take(view, round)
+    local values = self:load(view, round)
+    for e = mw.unroll(1), width do slots[round * width + e - 1] = values[e] end
+  end
   if self:is_whole(b, tile) then
     local view = self:view(b, tile)
-    for round = self.unroll(0), self.rounds - 1 do
-      local values = self:load(view, round)
-      for e = mw.unroll(1), width do slots[round * width + e - 1] = values[e] end
-    end
+    for round = self.unroll(0), self.rounds - 1 do take(view, round) end
   else
     local rest = b:slice(tile * self.size)
-    for slot = self.unroll(0), self.slots - 1 do
-      local i = self:offset(slot // width) + slot % width
-      if i < #rest then slots[slot] = rest[i] else slots[slot] = padding end
+    for round = self.unroll(0), self.rounds - 1 do
+      local first = self:offset(round)
+      if width > 1 and first + width <= #rest then
+        take(rest, round)
+      else
+        for e = mw.unroll(0), width - 1 do
+          local slot = round * width + e
+          if first + e < #rest then slots[slot] = rest[first + e] else slots[slot] = padding end
+        end
+      end
     end
   end
 end
@@ -152,18 +160,25 @@ end
 ---@param value fun(slot: integer): number
 function Tiling:write(b, tile, value)
   local width = self.width
+  local function give(view, round)
+    local values = {}
+    for e = mw.unroll(1), width do values[e] = value(round * width + e - 1) end
+    self:store(view, round, values)
+  end
   if self:is_whole(b, tile) then
     local view = self:view(b, tile)
-    for round = self.unroll(0), self.rounds - 1 do
-      local values = {}
-      for e = mw.unroll(1), width do values[e] = value(round * width + e - 1) end
-      self:store(view, round, values)
-    end
+    for round = self.unroll(0), self.rounds - 1 do give(view, round) end
   else
     local rest = b:slice(tile * self.size)
-    for slot = self.unroll(0), self.slots - 1 do
-      local i = self:offset(slot // width) + slot % width
-      if i < #rest then rest[i] = value(slot) end
+    for round = self.unroll(0), self.rounds - 1 do
+      local first = self:offset(round)
+      if first + width <= #rest then
+        give(rest, round)
+      else
+        for e = mw.unroll(0), width - 2 do
+          if first + e < #rest then rest[first + e] = value(round * width + e) end
+        end
+      end
     end
   end
 end

@@ -61,8 +61,10 @@ local function check(case, dtype)
 end
 
 describe("on 2^24 + 3 elements", function()
-  cases.each_device({"cpu", support.has_gpu and "cuda" or nil}, function(kind)
-    for dtype in ((cases.every_type or kind == "cuda") and cases.TYPES or "f32"):gmatch("%S+") do
+  -- The stand-in driver takes minutes over this, so it has only f32, and only in the long run.
+  cases.each_device({"cpu", (support.has_gpu or cases.every_type) and "cuda" or nil}, function(kind)
+    local all = kind == "cpu" and cases.every_type or kind == "cuda" and support.has_gpu
+    for dtype in (all and cases.TYPES or "f32"):gmatch("%S+") do
       for _, case in ipairs(FUNCTIONS) do
         if cases.is_float(dtype) or not case.floats then
           it(("K.%s of %s agrees with NumPy"):format(case[1], dtype), function()

@@ -13,7 +13,8 @@ end
 describe("K.transpose", function()
   cases.each_type(cases.TYPES, {cpu = "f32", sim = "u8 f32 i64"}, function(dtype)
     it("swaps the axes of any matrix", function()
-      for _, shape in ipairs {{0, 0}, {0, 3}, {3, 0}, {1, 1}, {1, 33}, {33, 1}, {33, 2}, {67, 130}} do
+      for _, shape in ipairs {{0, 0}, {0, 3}, {3, 0}, {1, 1}, {1, 33}, {33, 1}, {33, 2},
+        {67, 130}} do
         local rows, columns = table.unpack(shape)
         local list = cases.varied(dtype, rows * columns)
         local out = K.transpose(matrix(dtype, list, rows, columns))
@@ -60,7 +61,8 @@ describe("K.matmul", function()
 
   cases.each_device({"sim", "cuda"}, function(kind)
     local all = cases.every_type or kind == "cuda" and support.has_gpu
-    for dtype in (all and "i32 u32 i64 u64 f32 f64" or kind == "sim" and "f32" or ""):gmatch "%S+" do
+    local types = all and "i32 u32 i64 u64 f32 f64" or kind == "sim" and "f32" or ""
+    for dtype in types:gmatch("%S+") do
       it("reads 16 bytes at a time where the rows allow, for " .. dtype, function()
         check_shape(dtype, 130, 20, 132)
       end)

@@ -10,7 +10,7 @@ describe("a plan", function()
   local function pipeline(seed, factor)
     local noise = K.random("f32", seed, 3, 2801)
     local whole = K.map(scale, mw.empty("f32", noise.shape), noise, factor)
-    local keys, values = K.sort(whole:to(whole.device):reshape(3 * 2801), K.random("u32", seed, 8403))
+    local keys, values = K.sort(mw.empty("f32", 8403):copy(whole), K.random("u32", seed, 8403))
     local corner = whole:reshape(8403):slice(0, 15):reshape(3, 5)
     return {keys, values, K.scan(whole), K.histogram(noise, 10, 0, 1),
       K.softmax(K.matmul(corner, K.transpose(corner)))}
@@ -31,7 +31,7 @@ describe("a plan", function()
     end)
   end)
 
-  it("refuses those that give a number, by name", function()
+  it("refuses those that give a number", function()
     local b = mw.zeros("f32", 3)
     support.raises(function() mw.plan(function() K.sum(b) end) end, "plan_spec.lua", "plan")
     support.raises(function() mw.plan(function() K.reduce(mw.max, 0, b) end) end, "plan")

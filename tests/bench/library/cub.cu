@@ -36,7 +36,8 @@ int main(int argc, char **argv) {
   CHECK(cudaMalloc(&out, output.size()));
   CHECK(cudaMemcpy(in, input.data(), input.size(), cudaMemcpyHostToDevice));
   auto run = [&] {
-    if (name == "sum") return cub::DeviceReduce::Sum(scratch, bytes, (float *)in, (float *)out, count);
+    if (name == "sum")
+      return cub::DeviceReduce::Sum(scratch, bytes, (float *)in, (float *)out, count);
     if (name == "scan")
       return cub::DeviceScan::InclusiveSum(scratch, bytes, (float *)in, (float *)out, count);
     return cub::DeviceRadixSort::SortKeys(scratch, bytes, (unsigned *)in, (unsigned *)out, count);

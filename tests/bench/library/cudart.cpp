@@ -1,6 +1,6 @@
-// As much of the CUDA runtime as cub.cu needs, over the driver API. NVIDIA's own runtime reaches the
-// driver through private tables, so it cannot run on the stand-in. The two number their errors and
-// device attributes alike.
+// As much of the CUDA runtime as cub.cu needs, over the driver API. NVIDIA's own runtime reaches
+// the driver through private tables, so it cannot run on the stand-in. The two APIs number their
+// errors and device attributes alike.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 
@@ -52,6 +52,7 @@ void **__cudaRegisterFatBinary(void **wrapper) {
   return wrapper;
 }
 void __cudaRegisterFatBinaryEnd(void **) {}
+char __cudaInitModule(void **) { return 0; }
 void __cudaUnregisterFatBinary(void **) {}
 void __cudaRegisterVar(void **, char *, char *, const char *, int, size_t, int, int) {}
 

@@ -1,4 +1,7 @@
-"""Times NumPy on the files in a folder, and saves its result: with_numpy.py FUNCTION FOLDER ROUNDS."""
+"""Times NumPy on the files in a folder, and saves its result.
+
+Usage: with_numpy.py FUNCTION FOLDER ROUNDS
+"""
 import statistics
 import sys
 import time

@@ -1,0 +1,43 @@
+-- What the library costs, in measures that do not depend on the machine.
+local mw = require "moonwarp"
+local K = require "moonwarp.kernels"
+local cases = require "library.cases"
+local measure = require "library.measure"
+
+describe("the kernel library", function()
+  cases.each_device({"sim"}, function()
+    local function negate(x) return -x end
+    local regular = {
+      map = function(m) K.map(negate, m, m) end,
+      reduce = function(m) K.reduce(mw.max, 0, m) end,
+      matmul = function(m) K.matmul(m, m:slice(0, 64)) end,
+      random = function(m) K.random("f32", 1, m.shape) end,
+      sum = K.sum, scan = K.scan, transpose = K.transpose, softmax = K.softmax,
+    }
+
+    for name, run in pairs(regular) do
+      it(("has K.%s coalesced and free of bank conflicts"):format(name), function()
+        local m = K.random("f32", 1, 160, 64)
+        local counts = measure.counts(function() run(m) end)
+        assert.is_true(counts.ideal_sectors >= 800)
+        assert.are.same({counts.ideal_sectors, 0}, {counts.global_sectors, counts.bank_conflicts})
+      end)
+    end
+  end)
+
+  cases.each_device({"lua"}, function()
+    -- A sort's scratch is largest for its input just past a tile.
+    for _, dtype in ipairs {"u8", "f16", "f32", "i64"} do
+      it("takes at most twice its input in scratch memory, for " .. dtype, function()
+        for _, n in ipairs {8, 33, dtype == "i64" and 4609 or 5121} do
+          local b, limit = mw.zeros(dtype, n), 2 * n * cases.bits(dtype) // 8
+          for _, run in ipairs {K.sum, K.scan, function() K.sort(b) end,
+            function() K.reduce(mw.max, 0, b) end} do
+            local bytes = measure.scratch(function() return run(b) end)
+            assert.is_true(bytes <= limit, ("%d bytes for %d elements"):format(bytes, n))
+          end
+        end
+      end)
+    end
+  end)
+end)
