@@ -115,7 +115,8 @@ void sim_arrive_in_cluster(sim_run *run, sim_warp *warp, sim_strand *strand) {
 // A block must outlive other blocks' accesses to its shared memory.
 static void check_visitor(sim_run *run, sim_warp *warp, uint32_t lane) {
   const sim_block *block = warp->block;
-  if (sim_is_ordered(run, warp, lane, block->visitor.actor.thread, block->visitor.time)) return;
+  if (sim_is_ordered(run, warp, lane, block->visitor.actor.thread, block->visitor.time, true))
+    return;
   sim_report(run, (sim_event){SIM_OUT_OF_BOUNDS, SIM_BLOCK_GONE, block->visitor.actor,
                               .address = block->visitor.address, .size = block->visitor.size});
 }

@@ -10,10 +10,10 @@
 // What an address lies in, or near.
 typedef struct {
   char name[128];
-  bool is_named;   // `name` is from the source, so it goes in quotes
-  uint64_t low;    // its first address
-  uint64_t size;   // bytes
-  uint32_t stride; // bytes in an element
+  bool is_named;        // `name` is from the source, so it goes in quotes
+  uint64_t low;         // its first address
+  uint64_t size;        // bytes
+  uint32_t stride;      // bytes in an element
   const int64_t *shape; // or NULL
 } object;
 
@@ -77,7 +77,8 @@ static bool find_view(const sim_run *run, const sim_event *event, object *o) {
     if (distance < nearest && (view->address || !distance)) best = view, nearest = distance;
   }
   if (!best) return false;
-  *o = (object){"", best->name != NULL, best->address, best->size, base_dtypes[best->type].size, best->shape};
+  *o = (object){"",         best->name != NULL,           best->address,
+                best->size, base_dtypes[best->type].size, best->shape};
   if (best->name)
     (void)snprintf(o->name, sizeof o->name, "%s", best->name);
   else
@@ -92,8 +93,12 @@ static bool find_object(const sim_run *run, const sim_event *event, object *o) {
   if (slot == SIM_SLOT_SHARED) return find_shared(run, event->address, o);
   if (slot == SIM_SLOT_LOCAL) {
     const sim_function *kernel = run->kernel;
-    *o = (object){"local memory", false, sim_slot_address(slot) + kernel->frame_params,
-                  kernel->frame_bytes - kernel->frame_params, event->size, NULL};
+    *o = (object){"local memory",
+                  false,
+                  sim_slot_address(slot) + kernel->frame_params,
+                  kernel->frame_bytes - kernel->frame_params,
+                  event->size,
+                  NULL};
     apply_label(run, NULL, o);
     return true;
   }

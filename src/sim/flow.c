@@ -155,7 +155,8 @@ static bool add_steering(variable *v, uint64_t bits) {
 static uint64_t bits_needed(const analysis *a, const sim_instr *in, uint64_t results) {
   if (!results) return 0;
   if (in->flow == SIM_ANDS && in->s[1] & SIM_CONSTANT && in->type != SIM_PRED)
-    return results & a->p->module->constants.items[in->s[1] / SIM_ROW].words[0] & sim_low_bits(sim_type_bits(in->type));
+    return results & a->p->module->constants.items[in->s[1] / SIM_ROW].words[0] &
+           sim_low_bits(sim_type_bits(in->type));
   if (in->flags & SIM_COPIES) return results;
   if (in->flow != SIM_CARRIES || in->flags) return UINT64_MAX;
   return sim_low_bits(64 - (unsigned)__builtin_clzll(results));
@@ -253,7 +254,7 @@ static void list_steering(analysis *a) {
   for (uint32_t i = 1; i <= a->p->register_count; i++)
     if (a->variables[i].steers && a->variables[i].operand)
       function->steering[function->steering_count++] =
- (sim_steering){a->variables[i].operand, a->variables[i].steers};
+          (sim_steering){a->variables[i].operand, a->variables[i].steers};
 }
 
 // The .local variables go last, so that running off their end leaves the frame.

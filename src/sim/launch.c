@@ -118,6 +118,8 @@ static void clean_up(sim_run *run) {
   free(run->findings.items);
   free(run->origins.items);
   free(run->nodes.items);
+  free(run->block_stamps.items);
+  sim_map_free(&run->far_ancestors);
   sim_map_free(&run->finding_index);
   sim_map_free(&run->origins_made);
   sim_map_free(&run->handed_on);

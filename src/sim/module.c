@@ -101,7 +101,8 @@ static void describe(const rt_launch *launch, const abi_program *program, sim_vi
     const rt_view *view = launch->args[i].view;
     const abi_arg *arg = program && i < program->arg_count ? &program->args[i] : NULL;
     sim_view *own = &views[config->view_count++];
-    *own = (sim_view){rt_view_address(view), view->bytes, view->dtype, arg ? arg->name : NULL, .position = i + 1};
+    *own = (sim_view){rt_view_address(view), view->bytes, view->dtype, arg ? arg->name : NULL,
+                      .position = i + 1};
     own->read_only = arg && !(arg->access & ABI_WRITES) && !(program->flags & ABI_USES_FOREIGN);
     memcpy(own->shape, view->shape, (size_t)view->rank * sizeof *own->shape);
   }
@@ -113,7 +114,8 @@ static void describe(const rt_launch *launch, const abi_program *program, sim_vi
     const abi_array *array = &program->arrays[i];
     if (array->per_thread && (per_thread > 1 || program->flags & ABI_USES_FOREIGN)) continue;
     sim_label *label = &labels[config->label_count++];
-    *label = (sim_label){array->per_thread ? NULL : array->symbol, array->name, .type = array->type};
+    *label =
+        (sim_label){array->per_thread ? NULL : array->symbol, array->name, .type = array->type};
     memcpy(label->shape, array->shape, sizeof label->shape);
   }
 }

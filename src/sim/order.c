@@ -130,7 +130,7 @@ static void enqueue(sim_run *run, sim_past *past, uint32_t number) {
   heap[at] = number;
 }
 
-static const node *dequeue_newest(const sim_run *run, sim_past *past) {
+static uint32_t dequeue_newest(sim_past *past) {
   uint32_t *heap = past->heap.items, newest = heap[0], count = --past->heap.count, at = 0;
   for (uint32_t child; (child = 2 * at + 1) < count; at = child) {
     child += child + 1 < count && heap[child + 1] > heap[child];
@@ -138,14 +138,12 @@ static const node *dequeue_newest(const sim_run *run, sim_past *past) {
     heap[at] = heap[child];
   }
   heap[at] = heap[count];
-  return &run->nodes.items[newest - 1];
+  return newest;
 }
 
-static void visit_newest(sim_run *run, sim_block *block) {
+static void take_in(sim_run *run, sim_block *block, uint32_t number) {
   sim_past *past = &block->past;
-  const node *n = dequeue_newest(run, past);
-  enqueue(run, past, n->parents[0]);
-  enqueue(run, past, n->parents[1]);
+  const node *n = &run->nodes.items[number - 1];
   if (!n->lanes || (n->block_scope && n->first_thread >> run->thread_shift != block->number))
     return;
   raise_time(run, past, OF_BLOCK, n->first_thread, n->barrier_time);
@@ -161,10 +159,22 @@ void sim_forget_past(sim_past *past) {
   *past = (sim_past){0};
 }
 
+static bool is_known(const sim_run *run, const sim_past *past, uint64_t thread, uint32_t time) {
+  for (int level = OF_BLOCK; level >= OF_THREAD; level--)
+    if (sim_map_get(&past->times, key_for(run, level, thread)) > time) return true;
+  return false;
+}
+
+static uint64_t ancestor_key(uint32_t number, uint64_t thread) {
+  return (uint64_t)number << 32 ^ thread / SIM_LANES;
+}
+
 // Searches from the newest node back, no further than the time in question. The block keeps the
-// search, since its threads tend to ask about the same past.
+// search, since its threads tend to ask about the same past. One that went far leaves its answer
+// at its root, or a chain of blocks that all read the first one's data would take quadratic time.
 static bool is_in_past(sim_run *run, sim_block *block, uint32_t root, uint64_t thread,
-                       uint32_t time) {
+                       uint32_t time, bool thorough) {
+  enum { FAR = 16 };
   sim_past *past = &block->past;
   if (run->nodes.items[root - 1].time <= time) return false;
   if (past->root != root) {
@@ -172,18 +182,28 @@ static bool is_in_past(sim_run *run, sim_block *block, uint32_t root, uint64_t t
     past->root = root;
     enqueue(run, past, root);
   }
-  for (;;) {
-    for (int level = OF_BLOCK; level >= OF_THREAD; level--)
-      if (sim_map_get(&past->times, key_for(run, level, thread)) > time) return true;
-    if (!past->heap.count || run->nodes.items[past->heap.items[0] - 1].time <= time) return false;
-    visit_newest(run, block);
+  uint32_t steps = 0, last = 0;
+  for (; !is_known(run, past, thread, time); steps++) {
+    if (!past->heap.count || run->nodes.items[past->heap.items[0] - 1].time <= time ||
+        (!thorough && past->visits >= FAR))
+      return false;
+    last = dequeue_newest(past);
+    past->visits++;
+    for (int i = 0; i < 2; i++) enqueue(run, past, run->nodes.items[last - 1].parents[i]);
+    take_in(run, block, last);
+    uint32_t ancestor = sim_map_get(&run->far_ancestors, ancestor_key(last, thread));
+    if (ancestor) take_in(run, block, last = ancestor);
   }
+  if (steps >= FAR)
+    sim_enough(run, sim_map_set(&run->far_ancestors, ancestor_key(root, thread), last));
+  return true;
 }
 
-bool sim_is_ordered(sim_run *run, sim_warp *warp, uint32_t lane, uint64_t thread, uint32_t time) {
+bool sim_is_ordered(sim_run *run, sim_warp *warp, uint32_t lane, uint64_t thread, uint32_t time,
+                    bool thorough) {
   sim_block *block = warp->block;
   if (thread == warp->first_thread + lane || run->clock == run->last_time) return true;
   if (thread >> run->thread_shift == block->number && time < block->barrier_time) return true;
   if (thread - warp->first_thread < SIM_LANES && time < warp->sync_time) return true;
-  return warp->known[lane] && is_in_past(run, block, warp->known[lane], thread, time);
+  return warp->known[lane] && is_in_past(run, block, warp->known[lane], thread, time, thorough);
 }

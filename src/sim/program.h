@@ -141,7 +141,7 @@ enum {
   SIM_AFTER_PARAMS = 1 << 23, // while decoding: from the end of the frame's .param variables
   SIM_UNCOUNTED = 1 << 24,    // added by the decoder
   SIM_UNUSED = 1 << 25,       // nothing reads the result
-  SIM_COPIES = 1 << 26, // its result is its one source, perhaps cut short
+  SIM_COPIES = 1 << 26,       // its result is its one source, perhaps cut short
 };
 
 // How bad bits in an instruction's sources reach its results.

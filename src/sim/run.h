@@ -68,7 +68,7 @@ typedef struct {
 
 // What a search has so far found in the past of one node.
 typedef struct {
-  uint32_t root;
+  uint32_t root, visits;
   sim_map times;
   SIM_ARRAY(uint32_t) heap;
 } sim_past;
@@ -174,9 +174,13 @@ typedef struct sim_run {
   // Races. A stamp packs a time, a thread, a site and a kind of access, from high bits to low.
   uint32_t clock, last_time, thread_at, time_at;
   sim_region *touched;
+  void *spare_planes[4];
+  SIM_ARRAY(uint64_t) block_stamps; // those of blocks' first threads, for short stamps
+  uint32_t *last_block_stamps;      // by site
   sim_suspects *suspects;
   SIM_ARRAY(sim_node) nodes;
-  sim_map handed_on; // an address to the node that its value carries
+  sim_map far_ancestors; // a node and a warp, to the ancestor that a long search found it in
+  sim_map handed_on;     // an address to the node that its value carries
 } sim_run;
 
 // One element of an access, for those of its lanes that fall in one region.
@@ -309,10 +313,12 @@ sim_mark sim_memory_mark(sim_run *run, const sim_access *access, uint32_t lane);
 // Carries marks between registers and memory for an access that has been made.
 void sim_mark_access(sim_run *run, const sim_access *access);
 
-// race.c
+// shadow.c
 // Keeps what global memory held before an access changes it, for sim_restore_memory.
 void sim_save_memory(sim_run *run, const sim_access *access);
 void sim_restore_memory(sim_run *run);
+
+// race.c
 void sim_check_races(sim_run *run, sim_access *access);
 
 // order.c
@@ -325,8 +331,10 @@ void sim_learn(sim_run *run, sim_warp *warp, uint32_t lanes, uint32_t node);
 void sim_pool_nodes(sim_run *run, sim_warp *warps, uint32_t count, uint32_t lanes);
 // What an atomic or volatile access acquires and releases.
 void sim_synchronise(sim_run *run, const sim_access *access);
-// Whether what `thread` did at `time` happens before what a lane does now.
-bool sim_is_ordered(sim_run *run, sim_warp *warp, uint32_t lane, uint64_t thread, uint32_t time);
+// Whether what `thread` did at `time` happens before what a lane does now. Unless it is
+// `thorough`, it may say no wrongly, to save a long search.
+bool sim_is_ordered(sim_run *run, sim_warp *warp, uint32_t lane, uint64_t thread, uint32_t time,
+                    bool thorough);
 void sim_forget_past(sim_past *past);
 
 // counters.c

@@ -131,6 +131,12 @@ KERNEL(neighbouring_bytes) {
   ((char *)out)[BUG ? T / 2 : T] = T; // here, other
 }
 
+KERNEL(bytes_of_a_word) {
+  if (T == 0) out[0] = in[200]; // other
+  if (!BUG) __syncthreads();
+  if (T == 33) out[1] = ((char *)out)[2]; // here
+}
+
 KERNEL(clear_and_count) {
   __shared__ int bins[4];
   if (T < 4) bins[T] = 0; // other

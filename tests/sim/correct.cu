@@ -54,6 +54,13 @@ KERNEL(last_block_sums) {
   for (int i = T; is_last && i < 256; i += blockDim.x) atomicAdd(out + 1, empty[i]);
 }
 
+KERNEL(last_block_clears_count) {
+  __shared__ bool is_last;
+  if (T == 0) is_last = atomicAdd(out, 1) == gridDim.x - 1;
+  __syncthreads();
+  if (is_last && T == 40) out[1] = out[0], out[0] = 0;
+}
+
 KERNEL(guess_then_swap) {
   int old = *out, assumed;
   do {

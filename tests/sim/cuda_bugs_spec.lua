@@ -27,6 +27,7 @@ local cases = {
   {"same_cell", kind = RACE, grid = 2, buffer = OUT, index = 0},
   {"shift_in_place", kind = RACE, grid = 2, buffer = OUT, index = 64, thread = 0},
   {"neighbouring_bytes", kind = RACE, buffer = OUT, index = 0, thread = 1},
+  {"bytes_of_a_word", kind = RACE, buffer = OUT, index = 0, thread = 33},
   {"clear_and_count", kind = RACE, buffer = "bins"},
   {"flag_without_fence", kind = RACE, grid = 2, buffer = EMPTY, index = 0, thread = 0},
   {"fence_too_narrow", kind = RACE, grid = 2, buffer = EMPTY, index = 0, thread = 0},

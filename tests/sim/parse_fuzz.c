@@ -18,8 +18,13 @@ static void launch(sim_kernel *kernel, uint64_t buffer) {
   if (kernel->info.param_count > 16 || kernel->info.local_bytes > MAX_FRAME) return;
   for (uint32_t i = 0; i <= kernel->info.param_bytes / 8 && i < 1 << 12; i++) values[i] = buffer;
   for (int i = 0; i < 16; i++) params[i] = values;
-  sim_config config = {{2, 1, 1}, {40, 1, 1}, params, .shared = 256, .cooperative = true,
-                       .user = &rounds, .interrupted = has_run_enough};
+  sim_config config = {{2, 1, 1},
+                       {40, 1, 1},
+                       params,
+                       .shared = 256,
+                       .cooperative = true,
+                       .user = &rounds,
+                       .interrupted = has_run_enough};
   sim_launch(kernel, &config, &error);
 }
 

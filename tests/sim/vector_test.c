@@ -9,21 +9,48 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 static const char *const opcodes[] = {
-    "mov",     "add",     "sub",      "mul",      "mul.lo",   "mul.hi",   "mul.wide", "mad.lo",
-    "mad.wide", "fma.rn", "div",      "rem",      "neg",      "abs",      "not",      "and",
-    "or",      "xor",     "shl",      "shr",      "min",      "max",      "selp",     "sqrt.rn",
-    "rsqrt.approx", "setp.eq", "setp.ne", "setp.lt", "setp.le", "setp.gt", "setp.ge", "setp.neu",
-    "setp.ltu", "setp.leu", "setp.gtu", "setp.geu", "cvt.u32", "cvt.s64", "cvt.rn.f32", "cvt.rn.f64",
-    "cvt.rzi.s32", "ex2.approx.ftz"};
+    "mov",          "add",      "sub",        "mul",        "mul.lo",      "mul.hi",
+    "mul.wide",     "mad.lo",   "mad.wide",   "fma.rn",     "div",         "rem",
+    "neg",          "abs",      "not",        "and",        "or",          "xor",
+    "shl",          "shr",      "min",        "max",        "selp",        "sqrt.rn",
+    "rsqrt.approx", "setp.eq",  "setp.ne",    "setp.lt",    "setp.le",     "setp.gt",
+    "setp.ge",      "setp.neu", "setp.ltu",   "setp.leu",   "setp.gtu",    "setp.geu",
+    "cvt.u32",      "cvt.s64",  "cvt.rn.f32", "cvt.rn.f64", "cvt.rzi.s32", "ex2.approx.ftz"};
 static const char *const types[] = {"pred", "b32", "u32", "s32", "f32", "b64", "u64", "s64", "f64"};
 
 // Interesting as integers of either width, and as the bits of an f32 or an f64.
-static const uint64_t edges[SIM_LANES] = {
-    0, 1, 2, 31, 32, 33, 63, 64, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF, 0x100000000, INT64_MAX,
-    (uint64_t)INT64_MIN, UINT64_MAX, UINT64_MAX - 6, 0x3F800000, 0xBF800001, 0x7F800000, 0xFF800000,
-    0x00800000, 0x7F7FFFFF, 0x40490FDB, 0x01000001, 0x3FF0000000000001, 0xC008000000000000,
-    0x7FF0000000000000, 0xFFF0000000000000, 0x47EFFFFFF0000000, 0x36A0000000000000,
-    0x0020000000000001, 0x41E000004F000000};
+static const uint64_t edges[SIM_LANES] = {0,
+                                          1,
+                                          2,
+                                          31,
+                                          32,
+                                          33,
+                                          63,
+                                          64,
+                                          0x7FFFFFFF,
+                                          0x80000000,
+                                          0xFFFFFFFF,
+                                          0x100000000,
+                                          INT64_MAX,
+                                          (uint64_t)INT64_MIN,
+                                          UINT64_MAX,
+                                          UINT64_MAX - 6,
+                                          0x3F800000,
+                                          0xBF800001,
+                                          0x7F800000,
+                                          0xFF800000,
+                                          0x00800000,
+                                          0x7F7FFFFF,
+                                          0x40490FDB,
+                                          0x01000001,
+                                          0x3FF0000000000001,
+                                          0xC008000000000000,
+                                          0x7FF0000000000000,
+                                          0xFFF0000000000000,
+                                          0x47EFFFFFF0000000,
+                                          0x36A0000000000000,
+                                          0x0020000000000001,
+                                          0x41E000004F000000};
 
 typedef union {
   uint32_t narrow[SIM_LANES];
@@ -58,7 +85,8 @@ static bool agrees(const char *text, const sim_instr *in) {
       in->scalar(in, s, d);
       d[0] &= in->d[0] & SIM_MASK ? 1 : in->d[0] & SIM_WIDE ? UINT64_MAX : UINT32_MAX;
       if (d[0] == fast) continue;
-      if (in->type == SIM_F64 && isnan(sim_real_value(SIM_F64, d[0])) && isnan(sim_real_value(SIM_F64, fast)))
+      if (in->type == SIM_F64 && isnan(sim_real_value(SIM_F64, d[0])) &&
+          isnan(sim_real_value(SIM_F64, fast)))
         continue;
       printf("%s of %lx %lx %lx gives %lx, not %lx\n", text, s[0], s[1], s[2], fast, d[0]);
       return false;
@@ -78,7 +106,8 @@ static int try_shapes(const char *text, bool *ok) {
     for (int i = 0; i < in.sources; i++, rest /= 3) in.s[i] = shapes[rest % 3];
     in.vector = opcode && !rest ? sim_find_vector(opcode->name, &in) : NULL;
     if (!in.vector) continue;
-    if (in.from && !sim_is_float(in.type) && !sim_is_float(in.from)) in.scalar = sim_convert_integer;
+    if (in.from && !sim_is_float(in.type) && !sim_is_float(in.from))
+      in.scalar = sim_convert_integer;
     *ok &= agrees(text, &in);
     found++;
   }

@@ -11,6 +11,7 @@ local cases = {
   {"block_polls_together", 2, 64, {5, 5}},
   {"gives_up_waiting", 1, 1, {0, 5000}},
   {"last_block_sums", 4, 64, {4, 255 * 128}},
+  {"last_block_clears_count", 5, 64, {0, 5}},
   {"guess_then_swap", 2, 64, {2 * 2016}},
   {"volatile_warp_sum", 1, 32, {496}},
   {"everyone_fills_the_table", 2, 128, {225, 196, 169}},

@@ -1,0 +1,184 @@
+-- Single PTX instructions, with values worked out from NVIDIA's PTX manual.
+
+-- Each case leaves a result in h (16 bits), r (32), d (64) or p, and gives the bits that it must
+-- have. The other registers are scratch.
+local integers = {
+  {"add.sat.s32 r, 2147483647, 5", 0x7FFFFFFF},
+  {"sub.sat.s32 r, -2147483647, 5", 0x80000000},
+  {"add.u16 h, 65535, 2", 1},
+  {"add.cc.u32 x, 0xFFFFFFFF, 1; addc.u32 r, 4, 5", 10},
+  {"sub.cc.u32 x, 0, 1; subc.cc.u32 x, 0, 0; subc.u32 r, 9, 2", 6},
+  {"mad.lo.cc.u32 x, 0xFFFF, 0x10001, 1; madc.hi.u32 r, 0x80000000, 6, 1", 5},
+  {"mul.hi.s32 r, -2, 3", 0xFFFFFFFF},
+  {"mul.hi.u64 d, -1, -1", -2},
+  {"mul.hi.s64 d, 0x4000000000000000, -8", -2},
+  {"mul.wide.s16 r, -300, 300", -90000 & 0xFFFFFFFF},
+  {"mad.wide.u32 d, 0xFFFFFFFF, 2, 3", 0x200000001},
+  {"mul24.lo.s32 r, 0x1FFFFFF, 5", 0xFFFFFFFB},
+  {"mad24.hi.u32 r, 0x800000, 0x800000, 1", 0x40000001},
+  {"dp4a.s32.u32 r, 0xFF020304, 0xFF010101, 10", 19 - 255 & 0xFFFFFFFF},
+  {"dp2a.hi.u32.u32 r, 0x00020003, 0x05070000, 1", 32},
+  {"sad.s32 r, -3, 4, 10", 17},
+  {"div.s32 r, -7, 2", 0xFFFFFFFD},
+  {"rem.s64 d, -7, 2", -1},
+  {"div.s64 d, 0x8000000000000000, -1", math.mininteger},
+  {"div.u32 r, 1, 0", 0xFFFFFFFF},
+  {"abs.s16 h, -5", 5},
+  {"min.u16 h, 0x8000, 1", 1},
+  {"max.relu.s32 r, -4, -2", 0},
+  {"shl.b32 r, 1, 32", 0},
+  {"shr.s32 r, -8, 40", 0xFFFFFFFF},
+  {"shr.u16 h, 0x8000, 15", 1},
+  {"shr.s16 h, 0x8000, 14", 0xFFFE},
+  {"shf.l.wrap.b32 r, 0x80000000, 1, 33", 3},
+  {"shf.r.clamp.b32 r, 1, 7, 50", 7},
+  {"prmt.b32 r, 0x33221180, 0x77665544, 0x7810", 0x77FF1180},
+  {"lop3.b32 r, 0xF0, 0xCC, 0xAA, 0xE8", 0xE8},
+  {"cnot.b32 r, 0", 1},
+  {"popc.b64 r, -1", 64},
+  {"clz.b32 r, 0", 32},
+  {"clz.b64 r, 5", 61},
+  {"brev.b32 r, 6", 0x60000000},
+  {"bfind.s32 r, -5", 2},
+  {"bfind.u32 r, 0", 0xFFFFFFFF},
+  {"bfind.shiftamt.u64 r, 16", 59},
+  {"fns.b32 r, 0xAAAAAAAA, 3, 2", 5},
+  {"fns.b32 r, 0xAAAAAAAA, 2, -1", 1},
+  {"fns.b32 r, 0xAAAAAAAA, 2, 0", 0xFFFFFFFF},
+  {"bfe.s32 r, 0x00F0, 4, 4", 0xFFFFFFFF},
+  {"bfe.s32 r, 0x80000000, 30, 8", 0xFFFFFFFE},
+  {"bfe.u64 d, -1, 60, 8", 15},
+  {"bfe.s32 r, -1, 4, 0", 0},
+  {"bfi.b32 r, 0xFF, 0x1, 28, 8", 0xF0000001},
+  {"bmsk.clamp.b32 r, 4, 40", 0xFFFFFFF0},
+  {"szext.wrap.s32 r, 0x80, 8", 0xFFFFFF80},
+  {"slct.u32.s32 r, 1, 2, -1", 2},
+  {"slct.u32.f32 r, 1, 2, 0f80000000", 1},
+  {"setp.lo.u16 p, 1, 0x8000", 1},
+  {"setp.lt.s16 p, 1, 0x8000", 0},
+  {"setp.eq.u32 q, 1, 1; setp.gt.xor.s32 q|p, 1, 2, !q", 1},
+  {"set.le.u32.s32 r, -1, 0", 0xFFFFFFFF},
+  {"set.le.f32.s32 r, -1, 0", 0x3F800000},
+  {"mov.b64 d, {1, 2}", 0x200000001},
+  {"mov.b64 {_, _, h, _}, 0x4000300020001", 3},
+  {"mov.u32 x, 0x1FF; cvt.s64.s8 d, x", -1},
+  {"cvt.s8.s32 r, 0x180", 0xFFFFFF80},
+  {"cvt.sat.u8.s32 r, -3", 0},
+  {"cvt.sat.s16.u64 h, -1", 0x7FFF},
+  {"mov.u32 r, 010", 8},
+  {"mov.u32 r, WARP_SZ", 32},
+  {"mov.u32 r, %lanemask_ge", 0xFFFFFFFF},
+  {"mov.u32 r, 1; setp.eq.u32 q, r, 1; @!q mov.u32 r, 2; @q add.u32 r, r, 10", 11},
+  {"mov.u32 x, 1; L: .branchtargets A, B; brx.idx x, L; A: trap; B: mov.u32 r, 7", 7},
+}
+
+local reals = {
+  {"add.rn.f32 r, 0f3F800000, 0f33800000", 0x3F800000},
+  {"add.rp.f32 r, 0f3F800000, 0f00000001", 0x3F800001},
+  {"add.rz.f32 r, 0f7F7FFFFF, 0f7F7FFFFF", 0x7F7FFFFF},
+  {"sub.rm.f32 r, 1.0, 1.0", 0x80000000},
+  {"add.rm.f64 d, 1.0, -1e-300", 0x3FEFFFFFFFFFFFFF},
+  {"mul.ftz.f32 r, 0f00000001, 0f4B000000", 0},
+  {"mul.f32 r, 0f00000001, 0f4B000000", 0x00800000},
+  {"mul.f32 r, 0f7F800000, 0.0", 0x7FFFFFFF},
+  {"add.sat.f32 r, 0f7FC00000, 1.0", 0},
+  {"fma.rn.f32 r, 0f3F800001, 0f3F800001, 0fBF800002", 0x28800000},
+  {"fma.rp.f32 r, 0f3F800001, 0f3F800001, 0.0", 0x3F800003},
+  {"div.rz.f32 r, 1.0, 3.0", 0x3EAAAAAA},
+  {"rcp.rp.f64 d, 3.0", 0x3FD5555555555556},
+  {"sqrt.rp.f32 r, 2.0", 0x3FB504F4},
+  {"ex2.approx.f32 r, 3.0", 0x41000000},
+  {"lg2.approx.f32 r, 0.0", 0xFF800000},
+  {"min.f32 r, 0f7FC00000, 2.0", 0x40000000},
+  {"min.NaN.f32 r, 0f7FC00000, 2.0", 0x7FFFFFFF},
+  {"min.f32 r, 0.0, 0f80000000", 0x80000000},
+  {"max.f64 d, 0d8000000000000000, 0.0", 0},
+  {"copysign.f32 r, -1.0, 2.0", 0xC0000000},
+  {"testp.subnormal.f32 p, 0f00000001", 1},
+  {"testp.finite.f64 p, 0d7FF0000000000000", 0},
+  {"setp.ne.f32 p, 0f7FC00000, 1.0", 0},
+  {"setp.equ.f32 p, 0f7FC00000, 1.0", 1},
+  {"setp.nan.f64 p, 1.0, 1.0", 0},
+  {"setp.eq.ftz.f32 p, 0f00000001, 0.0", 1},
+  {"cvt.rni.s32.f32 r, 2.5", 2},
+  {"cvt.rmi.s32.f32 r, -0.5", 0xFFFFFFFF},
+  {"cvt.rpi.f32.f32 r, -0.5", 0x80000000},
+  {"cvt.rzi.s32.f32 r, 1e20", 0x7FFFFFFF},
+  {"cvt.rzi.u64.f64 d, 1e20", -1},
+  {"cvt.rzi.u32.f32 r, -5.0", 0},
+  {"cvt.rzi.s32.f32 r, 0f7FC00000", 0},
+  {"cvt.rzi.s64.f32 d, 0f7FC00000", math.mininteger},
+  {"cvt.rn.f32.s64 r, 0x1000001000000001", 0x5D800001},
+  {"cvt.rz.f32.u32 r, 0xFFFFFFFF", 0x4F7FFFFF},
+  {"cvt.rz.f64.u64 d, -1", 0x43EFFFFFFFFFFFFF},
+  {"cvt.rm.f64.s64 d, -9007199254740993", 0xC340000000000001},
+  {"cvt.rz.f32.f64 r, 1e300", 0x7F7FFFFF},
+  {"cvt.rp.f32.f64 r, 1e-300", 1},
+  {"cvt.sat.f32.f32 r, 7.0", 0x3F800000},
+}
+
+local halves = {
+  {"cvt.rn.f16.f32 h, 65520.0", 0x7C00},
+  {"cvt.rz.f16.f32 h, 65520.0", 0x7BFF},
+  {"cvt.rn.satfinite.f16.f32 h, -1e9", 0xFBFF},
+  {"cvt.rn.f16.f32 h, 0f33000001", 1},
+  {"cvt.rn.f16.f64 h, 0d3FF0020000000001", 0x3C01},
+  {"cvt.rn.bf16.f32 h, 0f3F818000", 0x3F82},
+  {"cvt.rn.bf16.f32 h, 0fFFC00000", 0x7FFF},
+  {"cvt.rn.relu.f16x2.f32 r, 1.0, -1.0", 0x3C000000},
+  {"cvt.f32.f16 r, 0x0001", 0x33800000},
+  {"add.f16x2 r, 0x3C004000, 0x3C004000", 0x40004400},
+  {"fma.rn.f16 h, 0x3C01, 0x3C01, 0xBC02", 0x0010},
+  {"fma.rn.bf16 h, 0x3FC0, 0x3F83, 0x0001", 0x3FC5},
+  {"neg.bf16x2 r, 0x3F80BF80", 0xBF803F80},
+  {"set.lt.f16x2.f16x2 r, 0x3C004000, 0x40003C00", 0x3C000000},
+  {"set.lt.u32.f16x2 r, 0x40003C00, 0x3C004000", 0x0000FFFF},
+  {"setp.gt.f16x2 q|p, 0x40003C00, 0x3C004000", 1},
+}
+
+local memory = {
+  {"st.shared.u32 [s], 0x80FF; ld.shared.s8 d, [s+1]", -128},
+  {"st.local.v2.u32 [l], {1, 2}; ld.local.u64 d, [l]", 0x200000001},
+  {"cvta.shared.u64 y, s; st.u32 [y], 5; isspacep.shared p, y", 1},
+  {"cvta.local.u64 y, l; isspacep.global p, y", 0},
+  {"ld.global.u64 y, [pointer]; ld.u16 h, [y+-2]", 20},
+  {"ld.const.f32 r, [weights+4]", 0x3E800000},
+  {"st.shared.u32 [s], 3; red.shared.inc.u32 [s], 3; ld.shared.u32 r, [s]", 0},
+  {"st.shared.u32 [s], 0; red.shared.dec.u32 [s], 7; ld.shared.u32 r, [s]", 7},
+  {"st.shared.u64 [s], 1; red.shared.min.s64 [s], -2; ld.shared.u64 d, [s]", -2},
+  {"st.shared.u16 [s], 1; atom.shared.cas.b16 h, [s], 1, 9; atom.shared.cas.b16 h, [s], 1, 4", 9},
+  {"st.shared.u32 [s], 1; red.shared.add.f32 [s], 0f00000001; ld.shared.u32 r, [s]", 2},
+  {"red.global.add.f32 [cell], 0f00000001; ld.global.u32 r, [cell]", 0},
+}
+
+local header = [[
+.version 9.0
+.target sm_90
+.address_size 64
+.global .align 2 .u16 numbers[2][2] = {{10, 20}, {30, 40}};
+.global .align 8 .u64 pointer = generic(numbers)+4;
+.global .align 4 .f32 cell;
+.const .align 4 .f32 weights[2] = {0.5, 2.5e-1};
+.visible .entry run(.param .u64 results) {
+.shared .align 8 .b8 s[8];
+.local .align 8 .b8 l[8];
+.reg .b64 out;
+ld.param.u64 out, [results];
+]]
+
+local frame = [[
+{ .reg .b16 h; .reg .b32 r, x; .reg .b64 d, y; .reg .pred p, q;
+  mov.b16 h, 0; mov.b32 r, 0; mov.b64 d, 0; mov.pred p, 0;
+  %s;
+  cvt.u64.u16 y, h; or.b64 d, d, y; cvt.u64.u32 y, r; or.b64 d, d, y; @p or.b64 d, d, 1;
+  st.global.u64 [out+%d], d; }
+]]
+
+-- A module whose kernel `run` stores each case's result in turn. The first case is on line 15.
+local function ptx(cases)
+  local parts = {header}
+  for i, case in ipairs(cases) do parts[i + 1] = frame:format(case[1], 8 * (i - 1)) end
+  return table.concat(parts) .. "ret; }"
+end
+
+return {cases = {integers = integers, reals = reals, halves = halves, memory = memory}, ptx = ptx}
