@@ -26,7 +26,8 @@ local draw = mw.kernel(function(image)
   image[y][x] = mw.log(1 + time)
 end, {name = "mandelbrot", float = "f32"})
 
-local path, width = arg[1] or "mandelbrot.png", math.tointeger(arg[2] or 1600)
+local path = arg[1] or "mandelbrot.png"
+local width = assert(math.tointeger(arg[2] or 1600), "the width must be a whole number")
 local height = width * 3 // 4
 local image = mw.empty("f32", height, width)
 draw:launch({cover = {width, height}}, image)

@@ -21,7 +21,7 @@ local matmul = mw.kernel(function(a, b, c)
   if row < rows and column < columns then c[row][column] = sum end
 end, {name = "matmul"})
 
-local n = math.tointeger(arg[1] or 1000)
+local n = assert(math.tointeger(arg[1] or 1000), "the size must be a whole number")
 
 -- Small whole numbers, whose products and sums f32 holds exactly.
 local function random_list()

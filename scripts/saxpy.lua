@@ -10,7 +10,7 @@ end, {name = "saxpy"})
 
 -- The inputs repeat with a prime period, so the host makes and checks them as repeated strings.
 local PERIOD = 4099
-local n = math.tointeger(arg[1] or 1 << 24)
+local n = assert(math.tointeger(arg[1] or 1 << 24), "the length must be a whole number")
 
 local function repeating(value_at)
   local packed = {}

@@ -50,11 +50,15 @@ end
 local function overview()
   local lines = {INTRODUCTION}
   for _, section in ipairs(manual.sections) do
-    local names = {}
+    local names, title = {}, section.title
     for _, entry in ipairs(section) do
-      if manual.modules[entry.owner] then names[#names + 1] = entry.name end
+      local module = manual.modules[entry.owner]
+      if module then names[#names + 1] = entry.name end
+      if module and entry.owner ~= "mw" then
+        title = ("%s, after %s = require %q"):format(section.title, entry.owner, module)
+      end
     end
-    lines[#lines + 1] = section.title .. "\n" .. paragraph(table.concat(names, " "))
+    lines[#lines + 1] = title .. "\n" .. paragraph(table.concat(names, " "))
   end
   local titles = {}
   for i, section in ipairs(manual.intrinsic_sections) do titles[i] = section.title:lower() end

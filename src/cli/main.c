@@ -45,12 +45,23 @@ static void push_helper(lua_State *L, const char *module, const char *name) {
   lua_pop(L, 3);
 }
 
-static void expose_library(lua_State *L) {
-  if (lua_getglobal(L, "mw") == LUA_TNIL) {
-    push_library(L);
-    lua_setglobal(L, "mw");
+// Pops a value into a global, unless the user has one of that name.
+static void offer_global(lua_State *L, const char *name) {
+  lua_pushglobaltable(L);
+  lua_pushstring(L, name);
+  if (lua_rawget(L, -2) == LUA_TNIL) {
+    lua_pushstring(L, name);
+    lua_pushvalue(L, -4);
+    lua_rawset(L, -4);
   }
-  lua_pop(L, 1);
+  lua_pop(L, 3);
+}
+
+static void expose_library(lua_State *L) {
+  push_library(L);
+  lua_getfield(L, -1, "help");
+  offer_global(L, "help");
+  offer_global(L, "mw");
 }
 
 static void open_libraries(lua_State *L, const cli_options *options) {

@@ -8,7 +8,8 @@ if arg[1] ~= "rank" then
   bench.section("Allreduce between two ranks, through shared memory", "Moonwarp", "C")
   local missing = launcher.missing(bench.build)
   if missing then return bench.not_measured(row, missing) end
-  local result = launcher.run(2, {bench.moonwarp, "--device=cpu", arg[0], "rank"}, {timeout = 300})
+  local result = launcher.run(2, {bench.moonwarp, "--device=cpu", arg[0], "rank"},
+    {timeout = 300, env = {OMPI_MCA_mpi_yield_when_idle = false}})
   assert(result.status == 0, result.output)
   return io.write(result.stdout)
 end

@@ -11,6 +11,11 @@ describe("the command's options", function()
     assert.equal("1\tgrid(2, 1, 1)\n", succeeds(run {"-e", "x = 1", "-eprint(x, mw.grid(2))"}))
   end)
 
+  it("offers help to a statement, even where unknown globals are errors", function()
+    local strict = {env = {LUA_INIT = "setmetatable(_G, {__index = error, __newindex = error})"}}
+    contains(succeeds(run({"-e", "help(mw.sqrt)"}, strict)), "sqrtf")
+  end)
+
   it("gives a script its arguments as lua does", function()
     local path = support.temp_file("args.lua", "print(#arg, arg[-1], arg[-2], arg[0], mw, ...)")
     assert.equal(("2\t--\t-W\t%s\tnil\t-v\tb c\n"):format(path),

@@ -1,9 +1,11 @@
 -- Runs the examples in the README and the docs. docs/development.md says how they are marked.
 local support = require "support"
 local markdown = require "docs.markdown"
+local launcher = require "mpi.launcher"
 
 local function why_not(block)
   local words = block.words
+  if words.mpi then return launcher.missing(support.build) end
   if words.gpu and not support.has_gpu then return "it needs a real GPU" end
   if (words.sim or words.nvrtc or words.cuda) and not support.has_nvrtc then
     return "NVRTC is not installed"
@@ -41,6 +43,31 @@ local function run_console(block, folder)
   end
 end
 
+-- Runs the lines of a shell block that start the command. Those that build or install are left to
+-- the tests of the build.
+local function describe_commands(block, blocks)
+  for line in block.text:gmatch("[^\n]+") do
+    local command = line:match("^(.-) *#") or line
+    local is_job = command:find("^mpirun .*build/moonwarp")
+    if is_job or command:find("^build/moonwarp ") then
+      it(command, function()
+        if command:find("--check", 1, true) then support.need_nvrtc() end
+        local missing = is_job and launcher.missing(support.build)
+        support.skip_unless(not missing, missing)
+        support.succeeds(support.exec({"sh", "-c", command},
+          {cwd = workspace(blocks), env = is_job and launcher.env}))
+      end)
+    end
+  end
+end
+
+local function is_run_by_console(file, blocks)
+  for _, block in ipairs(blocks) do
+    if block.language == "console" and block.text:find(file, 1, true) then return true end
+  end
+  return false
+end
+
 local function describe_page(path)
   local page = support.read(path)
   local blocks, session = markdown.blocks(page), {}
@@ -50,9 +77,15 @@ local function describe_page(path)
       it(title, function() support.skip(reason) end)
     elseif block.language == "console" then
       it(title, function() run_console(block, workspace(blocks)) end)
-    elseif block.language == "lua" and (block.words.file or block.words.mpi) then
-      it(title .. " parses", function() assert(load(block.text)) end)
-    elseif block.language == "lua" then
+    elseif block.language == "sh" then
+      describe_commands(block, blocks)
+    elseif block.words.mpi then
+      it(title .. " runs on three ranks", function()
+        support.succeeds(
+          launcher.run(3, {support.moonwarp, support.temp_file("example.lua", block.text)}, {}))
+      end)
+    elseif block.language == "lua"
+      and not (block.words.file and is_run_by_console(block.words.file, blocks)) then
       session[#session + 1] = block.line
     end
   end

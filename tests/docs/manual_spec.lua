@@ -72,7 +72,7 @@ describe("help", function()
 
   it("begins with an example that works, and the topics", function()
     local text = shown ""
-    support.contains(text, "Buffers\n", "mw.zeros", "atomics")
+    support.contains(text, "Buffers\n", "mw.zeros", "atomics", 'K = require "moonwarp.kernels"')
     assert.equal("f32[3] on cpu: {2.0, 4.0, 6.0}\n",
       support.succeeds(support.run({}, {stdin = text:match("Try:\n\n(.-)\n\n")})))
   end)

@@ -14,6 +14,9 @@ launcher.env = {
   OMPI_MCA_ess_singleton_isolated = "1",
   OMPI_MCA_btl_vader_single_copy_mechanism = "none", -- containers forbid the others
   OMPI_MCA_odls_base_sigkill_timeout = "0",
+  OMPI_MCA_rmaps_base_oversubscribe = "1",
+  OMPI_MCA_mpi_yield_when_idle = "1", -- other tests are running too
+  ASAN_OPTIONS = "detect_leaks=0", -- Open MPI frees little, and unloads its plugins
   OMPI_ALLOW_RUN_AS_ROOT = "1",
   OMPI_ALLOW_RUN_AS_ROOT_CONFIRM = "1",
   HWLOC_COMPONENTS = "-gl,-opencl", -- the first looks for X servers
@@ -27,15 +30,13 @@ function launcher.missing(build)
   end
 end
 
--- Runs `argv` as that many ranks, or alone if `ranks` is nil. The options are shell.exec's, and
--- `bind`, for mpirun's --bind-to.
+-- Runs `argv` as that many ranks, or alone if `ranks` is nil. The options are shell.exec's.
 function launcher.run(ranks, argv, options)
   local env = {}
   for name, value in pairs(launcher.env) do env[name] = value end
   for name, value in pairs(options.env or {}) do env[name] = value end
   if ranks then
-    argv = {"mpirun", "--oversubscribe", "--bind-to", options.bind or "none", "-n", ranks,
-      table.unpack(argv)}
+    argv = {"mpirun", "--bind-to", "none", "-n", ranks, table.unpack(argv)}
   end
   return shell.exec(argv, {env = env, cwd = options.cwd, timeout = options.timeout})
 end

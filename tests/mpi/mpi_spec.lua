@@ -9,9 +9,6 @@ local function launch(ranks, argv, options)
   local missing = launcher.missing(support.build)
   support.skip_unless(not missing, missing)
   options = options or {}
-  options.env = options.env or {}
-  options.env.ASAN_OPTIONS = "detect_leaks=0" -- Open MPI frees little, and unloads its plugins
-  options.env.OMPI_MCA_mpi_yield_when_idle = "1" -- other specs are running too
   options.timeout = options.timeout or 60
   return launcher.run(ranks, argv, options)
 end

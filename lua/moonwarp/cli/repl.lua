@@ -130,8 +130,7 @@ function Session:offer_reset(problem)
   if not next(self.told) and not tostring(problem):find(" lost") then return end
   for _, device in ipairs(mw.devices()) do
     if device.lost and not self.told[device] then
-      complain(("Run mw.device(%q):reset() to go on with %s; its buffers are gone.")
-        :format(device.name, device.name))
+      complain(("Run mw.device(%q):reset() to go on with a new context."):format(device.name))
     end
     self.told[device] = device.lost or nil
   end
@@ -147,7 +146,6 @@ function repl.run(terminal, prompts)
     terminal = terminal, scope = scope, prompts = prompts, lines = 0, told = {},
     read = terminal.is_terminal and editing_reader(terminal, scope) or plain_reader(prompts),
   }, Session)
-  if rawget(_G, "help") == nil then rawset(_G, "help", mw.help) end
   while true do
     local entry, problem = session:read_entry()
     if not prompts and terminal.interrupted() then return false end
