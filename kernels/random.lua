@@ -38,6 +38,13 @@ local function fraction(word, bits) return mw.f32(word >> 32 - bits) * (1 / (1 <
 
 local function double(low, high) return mw.f64((high << 32 | low) >> 11) * 0x1p-53 end
 
+local WRONG_TYPE = 'a random float\'s type must be "f32" or "f64"'
+
+-- As `assert`, but at the script's line.
+local function need(condition, message)
+  if not condition then error(message, 3) end
+end
+
 ---@class moonwarp.kernels.Generator
 ---@field package seed integer
 ---@field package stream integer
@@ -50,8 +57,8 @@ Generator.__index = Generator
 ---@param stream? integer
 ---@return moonwarp.kernels.Generator
 function random.generator(seed, stream)
-  assert(math.type(seed) == "integer", "a generator's seed must be an integer")
-  assert(math.type(stream or 0) == "integer", "a generator's stream must be an integer")
+  need(math.type(seed) == "integer", "a generator's seed must be an integer")
+  need(math.type(stream or 0) == "integer", "a generator's stream must be an integer")
   return setmetatable({0, 0, 0, 0, seed = seed, stream = stream or 0, drawn = 0}, Generator)
 end
 
@@ -69,7 +76,7 @@ end
 ---@param dtype? "f32"|"f64"
 ---@return number
 function Generator:uniform(dtype)
-  assert(dtype == nil or dtype == "f32" or dtype == "f64", 'the type must be "f32" or "f64"')
+  need(dtype == nil or dtype == "f32" or dtype == "f64", WRONG_TYPE)
   local word = self:bits()
   return dtype == "f64" and double(word, self:bits()) or fraction(word, PRECISION.f32)
 end
@@ -78,6 +85,7 @@ end
 ---@param dtype? "f32"|"f64"
 ---@return number
 function Generator:normal(dtype)
+  need(dtype == nil or dtype == "f32" or dtype == "f64", WRONG_TYPE)
   local radius = mw.sqrt(-2 * mw.log(1 - self:uniform(dtype)))
   return radius * mw.cos(2 * math.pi * self:uniform(dtype))
 end

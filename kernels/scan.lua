@@ -114,7 +114,7 @@ function scan.scan(b)
   local kernel, tiling, words = kernel_for(b.dtype, host.on_processor())
   local config = tiling:cover(#from)
   -- One fill clears the counter and the posts. The last tile posts nothing, and a lone tile needs
-  -- no counter. That gets 32 bytes, as vector loads need every argument to be aligned.
+  -- no counter. That has a 32-byte sector to itself, away from the polling.
   local counter_size = config.grid > 1 and 4 or 0
   local scratch <close> = mw.zeros("i64", counter_size + (config.grid - 1) * words)
   kernel:launch(config, from, out:reshape(#from), scratch:slice(0, counter_size),

@@ -210,7 +210,7 @@ function Tiling:claim(counter)
     claimed[0] = mw.grid_dim_x() > 1 and mw.atomic_add(counter, 0, 1) or 0
   end
   self:sync()
-  return claimed[0]
+  return mw.min(claimed[0], mw.grid_dim_x() - 1) -- which tells the compiler its range
 end
 
 ---The sum of `value` over the team's earlier threads, and over them all. A team is one thread or

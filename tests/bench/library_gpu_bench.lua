@@ -63,7 +63,8 @@ local function build_cub()
       "-cudadevrt=none", "tests/bench/library/cudart.cpp", "-Xlinker", bench.standin}
   local built = bench.shell.exec(table.move(rest, 1, #rest, #argv + 1, argv), {timeout = 600})
   if built.status == 0 then return program end
-  return nil, "nvcc failed: " .. built.output:match("[^\n]*")
+  io.stderr:write(built.output)
+  return nil, "nvcc failed"
 end
 
 -- `ours` times the library, and `result` gives what it makes of the input.

@@ -86,6 +86,12 @@ cudaError_t __cudaLaunchKernel(CUfunction kernel, dim3 grid, dim3 block, void **
 
 // What CUB and cub.cu call.
 
+// The stand-in runs launches in order, so the attributes that let them overlap can be dropped.
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *host, void **args) {
+  return __cudaLaunchKernel(function_of(host), config->gridDim, config->blockDim, args,
+                            config->dynamicSmemBytes, nullptr);
+}
+
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 cudaError_t cudaPeekAtLastError() { return cudaSuccess; }
 cudaError_t cudaSetDevice(int device) { return device ? cudaErrorInvalidDevice : status(start()); }
