@@ -14,10 +14,23 @@ local mw = require "moonwarp"
 local primes = {2, 3, 5, 7, 11, 13, 17, 4294967311}
 local function both(n, x) if n & 1 == 0 then return n // 2, x end return n * 3 + 1, -x end
 local function twice(f, n) return f(f(n)) end
-return function(which, out, same, reals, totals, ints, floats, words, bytes, naturals, grid,
+local steps, pairs_of = {[-1] = 4, [0] = -3, 9}, {{1, 2}, {-3, 1 << 40}, {5, 6}}
+local unary = {math.abs, mw.clz, function(n) return ~n end}
+return function(which, out, same, reals, totals, ints, floats, words, bytes, naturals, grid, vast,
     count, wide, real, flag)
   local t = mw.thread_idx_x() + mw.block_dim_x() * mw.thread_idx_y()
-  local g, size, scratch = %s, %d, mw.array("i64", 4)]]
+  local g, size, scratch = %s, %d, mw.array("i64", 4)
+  local any, other, word, byte = ints[g][0], ints[g][1], words[g %% #words], bytes[t %% #bytes]
+  local x, y, z, p, hash = floats[g][0], floats[g][1], real, g %% 3 == 0, 0]]
+
+local EPILOGUE = [[
+  end
+  out[g][2], out[g][3] = hash, p and 1 or 0
+  reals[g][1], reals[g][2], reals[g][3] = x, y, z
+end]]
+
+-- Past 2^31 elements. Programs read only the last VAST_TAIL.
+local VAST, VAST_TAIL = (1 << 31) + 64, 128
 
 local Batch = {}
 Batch.__index = Batch
@@ -32,6 +45,7 @@ function Batch.new(first, count)
     together = random(3) == 1,
     aliased = random(3) == 1,
     wide = pick {5, 0x7fffffff, -3, 1 << 40},
+    vast = pick {VAST, VAST_TAIL},
     programs = {},
   }, Batch)
   for n = 1, count do self.programs[n] = generate(first + n - 1, block:count(), self.together) end
@@ -53,7 +67,7 @@ function Batch:source()
       or ("  %s which == %d then"):format(n == 1 and "if" or "elseif", n)
     for _, line in ipairs(program) do lines[#lines + 1] = "    " .. line end
   end
-  return table.concat(lines, "\n") .. "\n  end\nend\n"
+  return table.concat(lines, "\n") .. "\n" .. EPILOGUE
 end
 
 local function list(count, make)
@@ -79,18 +93,19 @@ function Batch:arguments(set)
   local function rows(count, width, make)
     return list(count, function() return list(width, make) end)
   end
-  local out = mw.zeros("i64", threads, SLOTS)
+  local out, vast = mw.zeros("i64", threads, SLOTS), mw.empty("u8", self.vast)
+  vast:slice(#vast - VAST_TAIL):copy(mw.buffer("u8", list(VAST_TAIL, any_integer)))
   return {
     out, self.aliased and out or mw.zeros("i64", threads, SLOTS), mw.zeros("f64", threads, SLOTS),
     mw.zeros("i64", 5), mw.buffer("i64", rows(threads, 2, any_integer)),
     mw.buffer("f64", rows(threads, 2, any_float)), mw.buffer("i32", list(length(), any_integer)),
     mw.buffer("u8", list(length(), any_integer)), mw.buffer("u32", list(length(), any_integer)),
-    mw.buffer("i16", rows(random(3, 12), random(4, 12), any_integer)),
+    mw.buffer("i16", rows(random(3, 12), random(4, 12), any_integer)), vast,
     random(threads), self.wide, any_float(), set == 1,
   }
 end
 
-local OUTPUTS = {out = 1, reals = 3, totals = 4}
+local OUTPUTS, VAST_ARGUMENT = {out = 1, reals = 3, totals = 4}, 11
 
 local function clear(arguments)
   for _, position in pairs(OUTPUTS) do arguments[position]:fill(0) end
@@ -174,13 +189,15 @@ end
 function Batch:check(devices)
   local fn = assert(load(self:source(), "=fuzz"))()
   local kernel, failures, faulting = mw.kernel(fn, {exact = true}), {}, 0
-  for set = 1, 2 do
+  -- Code made for the long arrays may assume their lengths, and is then made again for the short.
+  for _, set in ipairs(#self.programs < 10 and {1, 2} or {2, 1}) do
     local expected = on_device("lua", function()
       local arguments, results = self:arguments(set), {}
       for which in ipairs(self.programs) do
         results[which] = expect(fn, self.config, which, arguments)
         if next(results[which].faults) then faulting = faulting + 1 end
       end
+      arguments[VAST_ARGUMENT]:free()
       return results
     end)
     for _, device in ipairs(devices) do
@@ -193,6 +210,7 @@ function Batch:check(devices)
           end
           if kind == "refused" then break end
         end
+        arguments[VAST_ARGUMENT]:free()
       end)
     end
   end

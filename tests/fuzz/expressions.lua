@@ -46,6 +46,9 @@ local templates = {
     "(math.abs($f) < 1e18 and math.ceil($1) or $c)",
     "$a[$I % #$1]", "$a[$I & 3]", "grid[$I % #grid][$I % grid:dim(1)]", "primes[$I % #primes + 1]",
     "($i >= 0 and $1 < #$a and $2[$1] or $c)", "(g < #$a and $1[g] or $n)",
+    "(math.abs($f) < 1e18 and math.modf($1) or $c)", "(math.tointeger($F) or $c)",
+    "(steps[$i % 5 - 2] or $I)", "pairs_of[$I % 3 + 1][($I & 1) + 1]", "unary[$I % 3 + 1]($I)",
+    "vast[#vast - 1 - ($I & 127)]", "vast:reshape(#vast // 64, 64)[#vast // 64 - 1][$I & 63]",
   },
   float = {
     "($F + $F)", "($F - $F)", "($F * $F)", "($F / $F)", "($F * $F + $F)", "($F % $F)",
@@ -53,7 +56,9 @@ local templates = {
     "($I + 0.0)", "($B and $F or $F)", "math.abs($F)", "math.sqrt($F)", "math.min($F, $F)",
     "math.max($F, $F)", "math.fmod($F, $F)", "mw.floor($F)", "mw.ceil($F)", "mw.round($F)",
     "mw.fma($F, $F, $F)", "mw.min($F, $F)", "mw.max($F, $F)", "mw.f64(mw.f32($F))",
-    "mw.f64(mw.f16(mw.f32($F)))", "mw.f64($I)",
+    "mw.f64(mw.f16(mw.f32($F)))", "mw.f64($I)", "mw.f64(mw.bf16($F))",
+    "mw.f64(mw.f32(mw.f32($F) * mw.f32($I)))", "mw.f64(mw.f32(mw.f32($F) / mw.f32($F)))",
+    "($f $< 0 and $1 or 0.0)", "(select(2, math.modf($I % 99 / 4)))",
   },
   bool = {
     "($I $< $I)", "($I $< $c)", "($i $< $n)", "($i $< $i)", "($F $< $F)", "($F $< $n)",
@@ -64,7 +69,8 @@ local templates = {
 
 local risky_integers = {
   "$a[$x]", "$a[$x]", "($i < #$a and $2[$1] or 0)", "(g <= #$a and $1[g] or 0)",
-  "(g < #$a and $1[g + $n] or 0)", "(g < #$a and $a[g] or 0)", "grid[$x][$x]", "(primes[$x] + 0)",
+  "(g < #$a and $1[g + $n] or 0)", "(g < #$a and $a[g] or 0)", "grid[$x][$x]",
+  "(primes[$x + t // 64] + 0)", "vast[#vast - 1 - $i % 5 + t % 2]",
   "$a[$I % (#$1 + 1)]", "$a[$I & 63]", "$a[mw.u8($I)]", "($B and $a[$x] or 0)", "($I // $I)",
   "($I % $i)", "math.floor($F)", "$a:slice($x, 2)[1]",
 }

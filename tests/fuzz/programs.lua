@@ -51,6 +51,12 @@ local statements = {
   {"$(int) = twice(function($(u)) return $(u) ~ $I end, $I)"},
   {"local $(u) = {x = $I, y = $F}", "if $B then $(u).x = $I end",
     "$(int), $(float) = $(u).x, $(u).y"},
+  {"local $(u), $(w) = {n = $I}, {n = $I}", "for _ = 1, $I & 3 do $(u), $(w) = $(w), {n = $(u).n + $I} end",
+    "$(int) = $(u).n - $(w).n"},
+  {"local $(u)", "if $B then $(u) = $I end", "...", "$(int) = $(u) or $I"},
+  {"local $(u) = $B and $F", "if $(u) then $(float) = $(u) end"},
+  {"local $(u) = $B and mw.popcount or function(n) $(int) = $(int) + n return $I end",
+    "hash = $(u)(hash) + $(u)($I)"},
   {"own[$I & 3] = $I", needs = "own", weight = 2},
   {"$(int) = own[$I % 4]", needs = "own", weight = 2},
   {"out[g][$I & 1] = $I"},
@@ -71,6 +77,7 @@ local statements = {
     needs = "risky"},
   {"for $(v) = 0, $n do hash = hash + grid[t % 3][$(v)] * grid[$(v)][t % 4] end", needs = "risky"},
   {"for $(v) = 1, 2, $I & 7 do hash = hash + $(v) end", needs = "risky"},
+  {"for $(v) = #vast - 3, #vast - $n do hash = hash + vast[$(v)] end", needs = "risky"},
   {"local $(u) = $a[$x]", needs = "risky"},
   {"out[g][$x] = $I", needs = "risky"},
   {"assert($B or $B)", needs = "risky"},
@@ -80,6 +87,7 @@ local statements = {
   {"tile[t] = $I mw.sync_threads() if t + $n < size then $(int) = tile[(t + $2) % size] end " ..
     "mw.sync_threads()", needs = "together", weight = 3},
   {"mw.sync_threads()", needs = "together"},
+  {"if t + $n >= size then hash = hash + tile[t + ($n & 1)] end mw.sync_threads()", needs = "strays", weight = 3},
   {"$(int) = mw.block_sum($I)", needs = "together"},
   {"$(int) = mw.block_max($I)", needs = "together"},
   {"$(int) = mw.warp_sum($I)", needs = "together"},
@@ -104,7 +112,7 @@ local function copy(list) return {table.unpack(list)} end
 local function nest(scope, words, names)
   local inner = setmetatable({depth = scope.depth + 1}, {__index = scope})
   for _, kind in ipairs {"int", "float", "bool", "calls"} do inner[kind] = copy(scope[kind]) end
-  if not words:find("together") then inner.together, inner.full = false, false end
+  if not words:find("together") then inner.together, inner.full, inner.strays = false, false, false end
   for word in words:gmatch("%a+") do
     if word == "int" or word == "float" then table.insert(inner[word], names.v) end
     if word == "loop" then inner.loop = true end
@@ -161,17 +169,16 @@ return function(seed, size, together)
     int = {"i", "j"}, float = {"x", "y"}, bool = {"p"}, calls = {}, lines = {}, depth = 0,
     risky = random(3) == 1, returns = random(3) == 1, own = random(6) == 1, together = together,
   }
+  scope.strays = together and scope.risky
   scope.full = together and size % 32 == 0 and not scope.returns
-  local sources = {"ints[g][0]", "ints[g][1]", "words[g % #words]", "bytes[t % #bytes]", "g", "wide"}
-  add_line(scope, ("local i, j = %s, %s"):format(sources[random(2) == 1 and 1 or 3], pick(sources)))
-  add_line(scope, "local x, y, p, hash = floats[g][0], floats[g][1], g % 3 == 0, 0")
+  local sources = {"any", "other", "word", "byte", "g", "wide"}
+  add_line(scope, ("local i, j = %s, %s"):format(pick {"any", "word"}, pick(sources)))
   if scope.own then
     add_line(scope, "local own = scratch for k = 0, 3 do own[k] = k end")
   end
   if scope.returns and random(2) == 1 then add_line(scope, "if g >= #$a then return end") end
   add_block(scope, random(2, 5))
   for _, name in ipairs(scope.int) do add_line(scope, "hash = hash * 1000003 + " .. name) end
-  add_line(scope, "out[g][2], out[g][3] = hash, $b and 1 or 0")
-  add_line(scope, "reals[g][1], reals[g][2], reals[g][3] = x, y, $f")
+  add_line(scope, "p, z = $b, $f")
   return scope.lines
 end

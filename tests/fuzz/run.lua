@@ -5,7 +5,7 @@ local Batch = require "fuzz.batch"
 local reduce = require "fuzz.reduce"
 
 -- A program alone in its kernel meets optimisations that a large batch never does.
-local BATCH_SIZES = {1, 40, 2, 40, 1, 16}
+local BATCH_SIZES = {1, 40, 40, 40, 3, 40, 40, 6, 40}
 local MOST_FAILURES = 5
 
 local first, count = math.tointeger(tonumber(arg[1])), math.tointeger(tonumber(arg[2]))
@@ -20,8 +20,9 @@ while done < count and failed < MOST_FAILURES do
   local failures, faults = batch:check(devices)
   if failures[1] then
     local small, failure = reduce(batch, failures[1])
-    print(("FAILED on %s, in the %d programs from seed %d, %s: %s: %s\n%s"):format(failure.device,
-      size, batch.first, batch.config.block, failure.kind, failure.detail, small:source()))
+    print(("FAILED on %s, in the %d programs from seed %d, %s: program %d: %s: %s\n%s"):format(
+      failure.device, size, batch.first, batch.config.block, failure.which, failure.kind,
+      failure.detail, small:source()))
     failed = failed + 1
   end
   done, batches, faulting = done + size, batches + 1, faulting + faults
