@@ -56,6 +56,11 @@ ir_value *cgen_insert(cgen *c, ir_block *block, ir_value *before, ir_op op, ir_t
 // Puts an empty block on an edge.
 ir_block *cgen_split_edge(cgen *c, ir_block *from, ir_block *to);
 
+// cpu_loops.c
+
+// Whether other threads could have a say in when a loop ends.
+bool cgen_may_wait(const cgen *c, const ir_block *header);
+
 // Whether a loop needs no look at the stop flag: it is innermost, and its few turns are known.
 bool cgen_is_brief(const cgen *c, const ir_block *header);
 

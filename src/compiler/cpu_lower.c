@@ -1,8 +1,6 @@
 // Rewrites the IR into what the C dialect writes.
 #include "compiler/cpu_emit.h"
 
-enum { BRIEF_TURNS = 4096 };
-
 ir_value *cgen_insert(cgen *c, ir_block *block, ir_value *before, ir_op op, ir_type type, int count,
                       ir_value *const *args) {
   ir_value *value = ir_new(c->kernel, op, type, count, args);
@@ -61,7 +59,8 @@ void cgen_lower(cgen *c) {
   CGEN_EACH_VALUE(kernel, value) {
     if (value->op == IR_ELEMENT || value->op == IR_STORE_VECTOR)
       split_vector(c, value);
-    else if (is_idle_fence(value))
+    else if (is_idle_fence(value) ||
+             (value->op == IR_POLL && !cgen_may_wait(c, value->block->loop)))
       ir_remove(value);
   }
   ir_clean(kernel);
@@ -99,41 +98,4 @@ void cgen_fuse(cgen *c) {
       break;
     }
   }
-}
-
-// The constant that a counter gains on each turn, or 0 if it is no counter. Sets where it starts.
-static int64_t counter_step(const ir_value *phi, int64_t *start) {
-  if (phi->op != IR_PHI || phi->count != 2 || !ir_is_integer(phi->type)) return 0;
-  int entry = phi->block->predecessors[0]->id >= phi->block->id;
-  const ir_value *first = phi->args[entry], *next = phi->args[!entry];
-  if (!ir_is_constant(first) || next->op != IR_ADD || next->args[0] != phi) return 0;
-  *start = first->integer;
-  return ir_is_constant(next->args[1]) ? next->args[1]->integer : 0;
-}
-
-static bool is_small(int64_t number) { return number > -BRIEF_TURNS && number < BRIEF_TURNS; }
-
-// Whether the branch compares a counter that starts small, and takes small steps, with a small
-// constant. The loop is a numeric `for`, so the counter is heading for it.
-static bool tests_counter(const ir_block *block, const ir_block *header) {
-  const ir_value *test = block->condition;
-  if (!test || test->op < IR_EQ || test->op > IR_BELOW) return false;
-  if (ir_in_loop(block->successors[0], header) == ir_in_loop(block->successors[1], header))
-    return false;
-  int side = ir_is_constant(test->args[0]);
-  const ir_value *counter = test->args[side], *limit = test->args[!side];
-  if (!ir_is_constant(limit) || !ir_is_integer(limit->type)) return false;
-  if (counter->op == IR_ADD && ir_is_constant(counter->args[1])) counter = counter->args[0];
-  int64_t start = 0, step = counter->block == header ? counter_step(counter, &start) : 0;
-  return step && is_small(step) && is_small(start) && is_small(limit->integer) &&
-         (step > 0 ? start <= limit->integer : start >= limit->integer) &&
-         (test->op == IR_LT || test->op == IR_LE || (limit->integer - start) % step == 0);
-}
-
-bool cgen_is_brief(const cgen *c, const ir_block *header) {
-  if (!header->counted || header->predecessor_count != 2) return false;
-  const ir_block *latch = header->predecessors[header->predecessors[1]->id >= header->id];
-  for (int i = header->id + 1; i <= latch->id; i++)
-    if (c->kernel->blocks[i]->outer == header) return false;
-  return tests_counter(header, header) || tests_counter(latch, header);
 }

@@ -5,12 +5,14 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
   PATIENCE = 16, // rounds of polling before a thread looks for other work
   // A launch that is not cooperative can count on no more being resident than an H100 holds.
   RESIDENT_BLOCKS = 132 * 32,
   RESIDENT_THREADS = 132 * 2048,
+  SURE_BYTES = 16 << 20, // that any machine can spare
 };
 
 typedef struct cluster {
@@ -30,10 +32,30 @@ typedef struct {
   bool cooperative;
 } worker;
 
+static size_t block_bytes(const cpu_launch *launch) {
+  return launch->frame_bytes + cpu_round_up((size_t)launch->block_size * sizeof(mw_thread));
+}
+
+// Memory is handed out before it exists, so allocation alone would not stop a launch in time.
+static double share_of_memory(const cpu_launch *launch, uint64_t clusters) {
+  double bytes = (double)(block_bytes(launch) + sizeof(struct member)) * launch->cluster_size;
+  bytes *= (double)clusters;
+  if (bytes < SURE_BYTES) return 0;
+  return bytes / (double)sysconf(_SC_PAGESIZE) / (double)sysconf(_SC_PHYS_PAGES);
+}
+
+bool cpu_fits_at_once(const cpu_launch *launch) {
+  return share_of_memory(launch, launch->units) <= 0.5 ||
+         base_fail(launch->error, BASE_NO_MEMORY,
+                   "not enough memory: sync_grid needs all %llu blocks at once, which would take "
+                   "over half of this machine's; use fewer, and a loop in each",
+                   (unsigned long long)launch->units * (unsigned)launch->cluster_size);
+}
+
 static cluster *make_cluster(const cpu_launch *launch) {
   size_t blocks = (size_t)launch->cluster_size;
   size_t head = sizeof(cluster) + blocks * sizeof(struct member);
-  size_t each = launch->frame_bytes + cpu_round_up((size_t)launch->block_size * sizeof(mw_thread));
+  size_t each = block_bytes(launch);
   cluster *team = calloc(head + 64 + blocks * each, 1);
   for (size_t i = 0; team && i < blocks; i++) {
     char *memory = cpu_align((char *)team + head) + i * each;
@@ -65,8 +87,9 @@ static void start_cluster(const cpu_launch *launch, cluster *team, uint64_t numb
 static bool admit(worker *self) {
   cpu_launch *launch = self->launch;
   uint64_t blocks = self->count * (uint64_t)launch->cluster_size;
-  bool full =
-      blocks >= RESIDENT_BLOCKS || blocks * (uint64_t)launch->block_size >= RESIDENT_THREADS;
+  bool full = blocks >= RESIDENT_BLOCKS ||
+              blocks * (uint64_t)launch->block_size >= RESIDENT_THREADS ||
+              share_of_memory(launch, self->count) * launch->workers->pool.size > 0.25;
   if ((full && !self->cooperative) || launch->next >= launch->units) return false;
   if (!self->spare) self->spare = make_cluster(launch);
   if (!self->spare) {

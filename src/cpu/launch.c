@@ -202,6 +202,7 @@ bool cpu_run(cpu_workers *workers, cpu_kernel *kernel, const rt_launch *request,
                           .reduce = cpu_reduce,
                           .launch = &launch};
   describe(&launch);
+  if ((kernel->program->flags & ABI_USES_GRID) && !cpu_fits_at_once(&launch)) return false;
   share(&launch, kernel);
   if (launch.failed) swap_stop(workers->report, STOP_FAILURE, 0);
   return !launch.failed;

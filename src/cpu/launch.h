@@ -72,6 +72,9 @@ bool cpu_claim_failure(cpu_launch *launch);
 // Stops the launch with a fault of a paused thread.
 void cpu_fail_thread(const mw_task *task, int thread, const char *format, ...) BASE_PRINTF(3, 4);
 
+// Whether there is memory for all of the blocks together. If not, it sets `launch->error`.
+bool cpu_fits_at_once(const cpu_launch *launch);
+
 // The job that runs code that pauses.
 void cpu_run_clusters(void *data, int worker);
 

@@ -11,6 +11,11 @@ local RUNS, ROUNDS = bench.quick and 1 or 9, 5
 
 mw.use("cpu")
 
+local copy = mw.kernel(function(from, to)
+  local x, y = mw.global_x(), mw.global_y()
+  if x < to:dim(1) and y < #to then to[y][x] = from[y][x] end
+end)
+
 local function compare(program, kernel, row)
   local n = kernel.sizes[bench.quick and "quick" or "cpu"]
   local theirs, output = rivals.timer({program}, kernel, n, RUNS)
@@ -21,6 +26,10 @@ local function compare(program, kernel, row)
   bench.verify(kernel.name, result, shell.read(output), kernel.tolerance, kernel.outliers)
   row.ours, row.theirs = bench.time({function() return bench.time({launch}, RUNS) end, theirs}, ROUNDS)
   row.unit = "s"
+  if kernel.name == "transpose" then -- it moves each byte once, so it cannot beat a copy
+    local seconds = bench.time({function() copy:launch({cover = {n, n}}, table.unpack(args)) end})
+    row.note = ("a kernel that only copies the matrix is %.3gx faster"):format(row.theirs / seconds)
+  end
   bench.row(row)
 end
 

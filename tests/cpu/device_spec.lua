@@ -168,6 +168,14 @@ describe("the cpu device", function()
     end
   end)
 
+  it("refuses at once a grid that must meet and cannot fit in memory", function()
+    local mw = require "moonwarp"
+    local kernel = mw.kernel(function() mw.sync_grid() end)
+    support.raises(function() kernel:launch {grid = {1 << 30, 2}, block = 1024} end,
+      "device_spec.lua:", "sync_grid needs all 2147483648 blocks at once")
+    kernel:launch {grid = 3, block = 1024}
+  end)
+
   it("runs CUDA C++ on its own buffers", function()
     support.need_nvrtc()
     local mw = require "moonwarp"

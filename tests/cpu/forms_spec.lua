@@ -94,6 +94,16 @@ describe("the lockstep form", function()
     end
   end)
 
+  it("runs a loop of atomics that cannot be waiting for them", function()
+    check("lockstep", {grid = 1, block = 32}, function(out)
+      local i = mw.global_x()
+      while i < 100 do
+        mw.atomic_add(out, i % 32, 1)
+        i = i + 32
+      end
+    end, function(i) return i < 4 and 4 or 3 end)
+  end)
+
   it("meets at barriers after some threads have returned", function()
     check("lockstep", {grid = 2, block = 50}, function(out)
       local t, tile = mw.thread_idx_x(), mw.shared("i64", 50)
@@ -196,6 +206,19 @@ describe("the form that runs threads in turn", function()
       repeat until mw.atomic_load(turn, 0) == t
       out[mw.global_x()] = mw.atomic_sub(turn, 0, 1)
     end, function(i) return i % 40 end)
+  end)
+
+  it("takes turns in a loop that counts, if another thread can end it sooner", function()
+    check("threads", {grid = 1, block = 32}, function(out)
+      local tries = 0
+      while mw.thread_idx_x() == 0 and tries < 1 << 60 do
+        if mw.atomic_load(out, 31) == 1 then
+          if tries >= 0 then break end
+        end
+        tries = tries + 1
+      end
+      mw.atomic_store(out, mw.thread_idx_x(), 1)
+    end, function() return 1 end)
   end)
 
   it("keeps the blocks of a cluster together", function()

@@ -59,6 +59,7 @@ end
 local simple = {
   "$v = $e", "$v = $v + $e", "$v = $v * 3 + $c", "a, b = b, a", "cells[g] = $e", "own[$k - 1] = $e",
   "own[$v % 6] = $e", "mw.atomic_add(total, $e % 2, $e)", "$v = $u", "$v = t + $k",
+  "twin[g] = $e", "$v = $v + twin[g]",
 }
 
 local sums = {
@@ -146,7 +147,7 @@ end
 
 -- A flat kernel has no loops, and knows nothing of its blocks along x.
 function Writer:open(block)
-  self:line("local mw = ...\nreturn function(data, cells, total, n, limit)")
+  self:line("local mw = ...\nreturn function(data, cells, twin, total, n, limit)")
   if self.flat then
     self:line("local x, y, bx = mw.global_x(), mw.thread_idx_y(), mw.block_idx_y()")
     self:line("local line = mw.global_z() * 2 * mw.block_dim_y() + mw.global_y()")
@@ -181,15 +182,18 @@ local litter = mw.kernel(function()
   for i = 0, #words - 1 do words[i] = i * 0x9e3779b1 end
 end)
 
-local function outcome(device, kernel, config)
-  mw.use(device)
-  if device == "cpu" then litter:launch {grid = 1, block = 1, shared = 200 << 10} end
+-- With `aliased`, two of the arguments are one buffer.
+local function arguments(config, aliased)
   local numbers, threads = {}, config.grid:count() * config.block:count()
   for i = 1, 2 * threads + 80 do numbers[i] = i * i * 7 % 101 end
-  local cells, total = mw.zeros("i64", threads), mw.zeros("i64", 2)
-  local ok, problem = pcall(kernel.launch, kernel, config,
-    mw.buffer("i32", numbers), cells, total, 3, threads * 3 // 4)
-  if ok then return cells:bytes() .. total:bytes() end
+  local cells = mw.zeros("i64", threads)
+  local twin = aliased and cells or mw.zeros("i64", threads)
+  return {mw.buffer("i32", numbers), cells, twin, mw.zeros("i64", 2), 3, threads * 3 // 4}
+end
+
+local function outcome(kernel, config, args)
+  local ok, problem = pcall(kernel.launch, kernel, config, table.unpack(args))
+  if ok then return args[2]:bytes() .. args[3]:bytes() .. args[4]:bytes() end
   assert(problem:find("out of bounds") or problem:find("assertion failed"), problem)
   return "a fault"
 end
@@ -199,9 +203,13 @@ function programs.check(seed)
   local source, config = programs.write(seed)
   local kernel, previous = mw.kernel(assert(load(source, "=random"))(mw)), mw.device()
   local ok, form = pcall(function()
-    assert(outcome("lua", kernel, config) == outcome("cpu", kernel, config), "the results differ")
-    local cells = mw.zeros("i64", 1)
-    local text = kernel:c_source(config, mw.zeros("i32", 1), cells, mw.zeros("i64", 1), 3, 3)
+    mw.use("lua")
+    local wanted = outcome(kernel, config, arguments(config, seed % 3 == 0))
+    mw.use("cpu")
+    local args = arguments(config, seed % 3 == 0)
+    litter:launch {grid = 1, block = 1, shared = 200 << 10}
+    assert(outcome(kernel, config, args) == wanted, "the results differ")
+    local text = kernel:c_source(config, table.unpack(args))
     return text:find("mw_each_row", 1, true) and "lockstep" or "threads"
   end)
   mw.use(previous)
