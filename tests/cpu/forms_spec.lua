@@ -101,6 +101,7 @@ describe("the lockstep form", function()
         mw.atomic_add(out, i % 32, 1)
         i = i + 32
       end
+      mw.sync_threads()
     end, function(i) return i < 4 and 4 or 3 end)
   end)
 
