@@ -54,6 +54,6 @@ if plate then
   local found = plate[middle][middle]
   assert(math.abs(found - expected) <= 1e-9 * expected, "the plate cooled at the wrong rate")
   if path then plate:save(path) end
-  print(("heat, %d x %d for %d steps: correct on %d x %s, centre %.6f, %.1f million cells/s"):format(
-    side, side, steps, mpi.size, mw.device().kind, found, side * side * steps / seconds / 1e6))
+  print(("heat, %d x %d for %d steps: correct on %d x %s, centre %.6f, %.1f million cells/s")
+    :format(side, side, steps, mpi.size, mw.device().kind, found, side ^ 2 * steps / seconds / 1e6))
 end

@@ -468,6 +468,9 @@ function Generator:uniform(type) end
 ---@return number
 function Generator:normal(type) end
 
+---A rank, or false for none.
+---@alias moonwarp.Peer integer|false
+
 ---@class moonwarp
 ---@field version string # The library's version, as "major.minor.patch".
 ---@field intrinsics table<string, moonwarp.Intrinsic> # Every intrinsic, by name.

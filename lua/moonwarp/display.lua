@@ -102,9 +102,8 @@ end
 local function item_text(value, depth)
   if type(value) == "string" then return (("%q"):format(value):gsub("\\\n", "\\n")) end
   local metatable = getmetatable(value)
-  if type(value) ~= "table" or metatable and (type(metatable) ~= "table" or metatable.__tostring) then
-    return tostring(value)
-  end
+  local spells_itself = metatable and (type(metatable) ~= "table" or metatable.__tostring)
+  if type(value) ~= "table" or spells_itself then return tostring(value) end
   if next(value) == nil then return "{}" end
   if depth == MAX_DEPTH then return "{...}" end
 

@@ -267,7 +267,9 @@ function mpi.scatter(whole, part, root)
     return part
   end
   for to = 0, size - 1 do
-    if to ~= root then exchange(check_side(places[to], "a part", false), to, nil, nil, PARTS_TAG) end
+    if to ~= root then
+      exchange(check_side(places[to], "a part", false), to, nil, nil, PARTS_TAG)
+    end
   end
   mine.flat:copy(places[root])
   return part

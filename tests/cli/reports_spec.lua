@@ -114,6 +114,21 @@ describe("--trace", function()
     end)
   end)
 
+  it("gives each device and track an id of its own, and none 0, as Perfetto needs", function()
+    succeeds(script([[for _, device in ipairs {"cpu", "lua"} do
+      mw.use(device)
+      mw.zeros("u8", 1):fill(1):fill(2, mw.stream())
+    end]], "--trace", path))
+    local taken, count = {[0] = true}, 0
+    for _, event in ipairs(require("dkjson").decode(support.read(path)).traceEvents) do
+      if event.ph == "M" then
+        assert.is_nil(taken[event.tid])
+        taken[event.tid], count = true, count + 1
+      end
+    end
+    assert.equal(6, count)
+  end)
+
   it("refuses a path that it cannot write before running anything", function()
     local result = script("print('ran')", "--trace", "/no/such/trace.json")
     assert.same({1, ""}, {result.status, result.stdout})

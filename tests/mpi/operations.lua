@@ -85,8 +85,9 @@ part("gather and scatter", function()
   -- The root's part lies where another rank's belongs.
   local square = mw.zeros("f32", size, 2):fill(rank + 1)
   square[last]:fill(-rank - 1)
-  mpi.gather(square[last], square)
-  if rank == 0 then same(square:reshape(2 * size), list(2 * size, function(i) return -1 - i // 2 end)) end
+  if mpi.gather(square[last], square) then
+    same(square:reshape(2 * size), list(2 * size, function(i) return -1 - i // 2 end))
+  end
 end)
 
 part("messages", function()
@@ -129,7 +130,7 @@ end)
 part("wrong sizes", function()
   local buffer = mw.buffer("f32", {7, 7})
   for _, sent in ipairs {{"f32", 1}, {"f32", 100000}, {"f32", 0}, {"i32", 2}} do
-    raises(("rank %d sent %s[%d], but the buffer for it is f32[2]"):format(left, table.unpack(sent)),
+    raises(("rank %d sent %s[%d], but the buffer for it is f32[2]"):format(left, sent[1], sent[2]),
       function() mpi.sendrecv(mw.zeros(table.unpack(sent)), right, buffer, left) end)
   end
   same(buffer, {7, 7})
@@ -137,7 +138,8 @@ part("wrong sizes", function()
   raises(('rank 0 is at allreduce(u8[0], "sum"), but rank %d is at allreduce(u8[1],'):format(last),
     function() mpi.allreduce(mw.zeros("u8", rank // last)) end)
   raises("rank 1 is at broadcast(f32[2], root 1)", function() mpi.broadcast(buffer, rank) end)
-  raises("rank 0 is at barrier()", function() mpi[rank == 0 and "barrier" or "allreduce"](buffer) end)
+  raises("rank 0 is at barrier()",
+    function() mpi[rank == 0 and "barrier" or "allreduce"](buffer) end)
   raises(("the parts add up to f32[%d], but the whole is f32[2]"):format(2 * size),
     function() mpi.gather(buffer, buffer) end)
   raises("but the whole is i32[", function() mpi.scatter(mw.zeros("i32", 2 * size), buffer) end)
@@ -146,7 +148,8 @@ end)
 part("wrong arguments", function()
   local buffer, freed = mw.zeros("u8", 1), mw.zeros("u8", 1)
   freed:free()
-  raises('must be "sum", "min" or "max", got \'mean\'', function() mpi.allreduce(buffer, "mean") end)
+  raises('must be "sum", "min" or "max", got \'mean\'',
+    function() mpi.allreduce(buffer, "mean") end)
   raises("must be a buffer, got 3", function() mpi.allreduce(3) end)
   raises("must be a buffer, got userdata", function() mpi.broadcast(io.stdout) end)
   raises("the root's whole must be a buffer, got nil", function() mpi.gather(buffer, nil, rank) end)

@@ -55,9 +55,9 @@ function mpi.recv(buffer, from, tag) end
 ---Sends and receives at once, as a halo exchange needs, and returns `into`. A rank of nil or
 ---false leaves out that half.
 ---@param out? moonwarp.Buffer
----@param to? integer|false
+---@param to? moonwarp.Peer
 ---@param into? moonwarp.Buffer
----@param from? integer|false
+---@param from? moonwarp.Peer
 ---@param tag? integer
 ---@return moonwarp.Buffer
 function mpi.sendrecv(out, to, into, from, tag) end

@@ -1,8 +1,6 @@
 -- Writes the timeline in the Trace Event format, which Perfetto and chrome://tracing open.
 local trace = {}
 
-local COMPILER_TRACK = 0
-
 ---A JSON string. Bytes that are not UTF-8 become U+FFFD.
 ---@param text string
 ---@return string
@@ -31,35 +29,32 @@ end
 ---@param origin number the time to show as 0
 ---@return boolean? ok, string? problem
 function trace.write(file, events, origin)
-  local separator, problem, processes, process_count = "", nil, {}, 0
+  local separator, problem, ids, last_id = "", nil, {}, 0
   local function add(format, ...)
     problem = problem or select(2, file:write(separator, "\n", format:format(...)))
     separator = ","
   end
-  local function label(kind, process, track, name)
-    add('{"ph":"M","name":"%s_name","pid":%d,"tid":%d,"args":{"name":%s}}',
-      kind, process.id, track, quote(name))
+  -- Perfetto takes ids as Linux's, where 0 is special and no two processes or threads share one.
+  local function id_of(name, process)
+    local key = (process or "") .. ":" .. name
+    if not ids[key] then
+      last_id = last_id + 1
+      ids[key] = last_id
+      add('{"ph":"M","name":"%s_name","pid":%d,"tid":%d,"args":{"name":%s}}',
+        process and "thread" or "process", process or last_id, last_id, quote(name))
+    end
+    return ids[key]
   end
 
   file:write('{"displayTimeUnit":"ms","traceEvents":[')
   for event in events do
-    local process = processes[event.device]
-    if not process then
-      process_count = process_count + 1
-      process = {id = process_count}
-      processes[event.device] = process
-      label("process", process, COMPILER_TRACK, event.device)
-    end
-    local track = event.kind == "compile" and COMPILER_TRACK or event.stream + 1
-    if not process[track] then
-      process[track] = true
-      label("thread", process, track,
-        track == COMPILER_TRACK and "compiler" or "stream " .. event.stream)
-    end
+    local process = id_of(event.device)
+    local lane = event.kind == "compile" and "compiler" or "stream " .. event.stream
+    local track = id_of(lane, process)
     local name = event.kind == "copy" and "copy " .. event.name
       or event.kind == "fill" and "fill" or event.name
     add('{"ph":"X","name":%s,"cat":"%s","pid":%d,"tid":%d,"ts":%.3f,"dur":%.3f,"args":%s}',
-      quote(name), event.kind, process.id, track, (event.start - origin) * 1e6,
+      quote(name), event.kind, process, track, (event.start - origin) * 1e6,
       event.duration * 1e6, arguments(event))
   end
   file:write("\n]}\n")

@@ -28,7 +28,9 @@ mpi.send(buffer: Buffer, to: integer, tag?: integer)
   Sends a buffer, and may wait until it is received. A tag is from 0, the default, to 32766.
 mpi.recv(buffer: Buffer, from: integer, tag?: integer): Buffer
   Receives into a buffer. A message of another type or length is an error.
-mpi.sendrecv(out?: Buffer, to?: integer|false, into?: Buffer, from?: integer|false, tag?: integer): Buffer
+alias Peer = integer|false
+  A rank, or false for none.
+mpi.sendrecv(out?: Buffer, to?: Peer, into?: Buffer, from?: Peer, tag?: integer): Buffer
   Sends and receives at once, as a halo exchange needs, and returns `into`. A rank of nil or false
   leaves out that half.
 ]]
