@@ -149,11 +149,11 @@ static uint32_t update(const sim_access *access) {
   SIM_EACH(lane, access->lanes) {
     char *bytes = access->region->bytes + access->offsets[lane];
     uint64_t old = read_bits(bytes, access->size);
-    uint64_t value = sim_combine(&in, old, sim_get(access->frame, in.s[1], lane),
+    uint64_t value = sim_combine(&in, old, sim_get(access->frame, in.s[1 + access->element], lane),
                                  sim_get(access->frame, in.s[2], lane));
     if (in.mode != SIM_CAS || sim_extend(in.type, value) != sim_extend(in.type, old))
       changed |= (uint32_t)write_bits(bytes, access->size, value) << lane;
-    if (in.dests) sim_put(access->frame, in.d[0], lane, sim_extend(in.type, old));
+    if (in.dests) sim_put(access->frame, in.d[access->element], lane, sim_extend(in.type, old));
   }
   return changed;
 }
@@ -164,7 +164,7 @@ static void note_poll(sim_run *run, const sim_access *access) {
       access->region->bytes + access->offsets[lane] == (const volatile char *)run->config->stop)
     return;
   access->warp->polled = true;
-  run->last_poll = sim_access_event(access, SIM_DEADLOCK, lane);
+  if (!run->polled) run->first_poll = sim_access_event(access, SIM_DEADLOCK, lane);
 }
 
 static void perform(sim_run *run, sim_access *access) {

@@ -368,6 +368,7 @@ static void parse_arithmetic(decoder *d, const sim_opcode *row) {
 
 // Some opcodes mean nothing without a word that chooses the operation.
 static bool is_complete(const sim_opcode *row, const sim_instr *in) {
+  if (in->op == SIM_OP_ATOMIC && sim_elements(in) > 1 && in->mode == SIM_CAS) return false;
   if (in->op > SIM_OP_SYNC_WARP && !(in->flags & SIM_SYNC)) return false; // from before sm_70
   if (in->op == SIM_OP_ATOMIC || in->op > SIM_OP_SYNC_WARP || in->flags & SIM_REDUCE)
     return in->mode != SIM_NO_MODE;

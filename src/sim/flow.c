@@ -198,7 +198,7 @@ static void study_registers(analysis *a) {
   for (uint32_t i = 0; found && i <= a->p->register_count; i++) a->variables[i].steers = UINT64_MAX;
   for (sim_instr *in = a->code; in < a->code + a->count; in++) {
     const variable *result = variable_of(a, in->d[0]);
-    if (in->op == SIM_OP_ATOMIC && !result->read) in->flags |= SIM_UNUSED;
+    if (in->op == SIM_OP_ATOMIC && in->dests == 1 && !result->read) in->flags |= SIM_UNUSED;
     // The first guess of a compare-and-swap loop may be stale, so it is no race.
     if (in->op == SIM_OP_LOAD && in->space != SIM_LOCAL && result->is_compared)
       in->flags |= SIM_VOLATILE;

@@ -67,6 +67,18 @@ static void accumulate(const sim_instr *in, uint64_t a, uint64_t b, int sign, ui
 SCALAR(add) { accumulate(in, s[0], s[1], 1, s[2], d); }
 SCALAR(subtract) { accumulate(in, s[0], s[1], -1, s[2], d); }
 
+static uint64_t on_halves(const sim_instr *in, const uint64_t *s, sim_scalar *operation) {
+  sim_instr half = {.type = in->type == SIM_S16X2 ? SIM_S16 : SIM_U16, .flags = in->flags};
+  uint64_t low[2], high[2];
+  operation(&half, (uint64_t[3]){s[0], s[1]}, low);
+  operation(&half, (uint64_t[3]){s[0] >> 16, s[1] >> 16}, high);
+  return (uint16_t)low[0] | (uint32_t)high[0] << 16;
+}
+
+SCALAR(add_halves) { d[0] = on_halves(in, s, add); }
+SCALAR(minimum_halves) { d[0] = on_halves(in, s, minimum); }
+SCALAR(maximum_halves) { d[0] = on_halves(in, s, maximum); }
+
 SCALAR(multiply_add) {
   uint128 product = (uint128)widen(in->type, s[0]) * (uint128)widen(in->type, s[1]);
   if (in->mode == SIM_HI) product >>= sim_type_bits(in->type);
@@ -285,7 +297,7 @@ uint64_t sim_combine(const sim_instr *in, uint64_t old, uint64_t b, uint64_t c) 
 #define ROW(name, operands, types, words, scalar, flow)                                            \
   { name, operands, types, words, scalar, flow, SIM_OP_SCALAR }
 
-enum { LOGIC = SIM_INTEGERS | 1 << SIM_PRED };
+enum { LOGIC = SIM_INTEGERS | 1 << SIM_PRED, HALVES = 3 << SIM_U16X2 };
 
 const sim_opcode sim_integer_opcodes[] = {
     ROW("mov", "t=t", SIM_VALUES | LOGIC, "", move, SIM_MOVES_1),
@@ -307,6 +319,9 @@ const sim_opcode sim_integer_opcodes[] = {
     ROW("neg", "t=t", SIM_INTEGERS, "", negate, SIM_SMEARS),
     ROW("min", "t=tt", SIM_INTEGERS, "relu ", minimum, SIM_SMEARS),
     ROW("max", "t=tt", SIM_INTEGERS, "relu ", maximum, SIM_SMEARS),
+    ROW("add", "t=tt", HALVES, "", add_halves, SIM_SMEARS),
+    ROW("min", "t=tt", HALVES, "relu ", minimum_halves, SIM_SMEARS),
+    ROW("max", "t=tt", HALVES, "relu ", maximum_halves, SIM_SMEARS),
     ROW("and", "t=tt", LOGIC, "", bit_and, SIM_ANDS),
     ROW("or", "t=tt", LOGIC, "", bit_or, SIM_ORS),
     ROW("xor", "t=tt", LOGIC, "", bit_xor, SIM_MERGES),

@@ -162,12 +162,12 @@ static void mark_atomic(sim_run *run, const sim_access *access) {
   if (!access->region->defined && !access->frame->tainted) return;
   SIM_EACH(lane, access->lanes) {
     sim_mark old = sim_memory_mark(run, access, lane);
-    sim_mark stored = sim_mark_of(access->frame, in->s[1], lane);
-    if (!stored.bits) stored = sim_mark_of(access->frame, in->s[2], lane);
+    sim_mark stored = sim_mark_of(access->frame, in->s[1 + access->element], lane);
+    if (!stored.bits && in->mode == SIM_CAS) stored = sim_mark_of(access->frame, in->s[2], lane);
     if (in->mode != SIM_EXCH && old.bits) stored = old;
     if (in->mode != SIM_EXCH && stored.bits) stored.bits = UINT64_MAX;
     deposit(run, access, lane, stored);
-    if (in->dests) sim_set_mark(run, access->frame, in->d[0], lane, old);
+    if (in->dests) sim_set_mark(run, access->frame, in->d[access->element], lane, old);
   }
 }
 

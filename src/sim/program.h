@@ -19,6 +19,8 @@ typedef enum {
   SIM_S16,
   SIM_S32,
   SIM_S64,
+  SIM_U16X2,
+  SIM_S16X2,
   SIM_F16,
   SIM_BF16,
   SIM_F16X2,
@@ -29,8 +31,7 @@ typedef enum {
 } sim_type;
 
 static inline unsigned sim_type_bits(sim_type type) {
-  static const uint8_t bits[SIM_TYPE_COUNT] = {0, 1,  8,  16, 32, 64, 8,  16, 32, 64,
-                                               8, 16, 32, 64, 16, 16, 32, 32, 32, 64};
+  static const uint8_t bits[SIM_TYPE_COUNT] = {0, 1, 8, 16, 32, 64, 8, 16, 32, 64, 8, 16, 32, 64, 32, 32, 16, 16, 32, 32, 32, 64};
   return bits[type];
 }
 

@@ -162,11 +162,11 @@ typedef struct sim_run {
   int window_count;
   uint64_t workspace, cycles;
 
-  // Progress: a count of changes to memory and of exits, and the last look at a value that
+  // Progress: a count of changes to memory and of exits, and the round's first look at a value that
   // another thread may change.
   uint64_t changes;
   bool polled;
-  sim_event last_poll;
+  sim_event first_poll;
 
   SIM_ARRAY(sim_event) findings, origins;
   sim_map finding_index, origins_made;

@@ -257,8 +257,8 @@ void sim_run_grid(sim_run *run) {
     uint64_t hash = hash_state(run); // Brent's search for a cycle
     if (quiet && hash == remembered) {
       quiet = 0;
-      run->last_poll.detail = SIM_SPINS;
-      if (!admit(run, run->resident) && !run->halted) deadlock(run, run->last_poll);
+      run->first_poll.detail = SIM_SPINS;
+      if (!admit(run, run->resident) && !run->halted) deadlock(run, run->first_poll);
     } else if (quiet++, !(quiet & (quiet - 1))) {
       remembered = hash;
     }

@@ -21,8 +21,8 @@ static const sim_opcode other_opcodes[] = {
     ROW("st", NULL, SIM_VALUES, ACCESS "release wb cg cs wt ", SIM_OP_STORE),
     ROW("bra", NULL, SIM_UNTYPED, "uni ", SIM_OP_BRANCH),
     ROW("ldu", NULL, SIM_VALUES, "global v2 v4 ", SIM_OP_LOAD),
-    ROW("atom", NULL, SIM_VALUES, ATOMIC "exch cas ", SIM_OP_ATOMIC),
-    ROW("red", NULL, SIM_VALUES, ATOMIC, SIM_OP_ATOMIC),
+    ROW("atom", NULL, SIM_VALUES, ATOMIC "exch cas v2 v4 ", SIM_OP_ATOMIC),
+    ROW("red", NULL, SIM_VALUES, ATOMIC "v2 v4 ", SIM_OP_ATOMIC),
     ROW("call", NULL, SIM_UNTYPED, "uni ", SIM_OP_CALL),
     ROW("ret", "=", SIM_UNTYPED, "uni ", SIM_OP_RETURN),
     ROW("exit", "=", SIM_UNTYPED, "", SIM_OP_EXIT),
@@ -48,7 +48,7 @@ static const sim_opcode other_opcodes[] = {
 
 static const char *const type_names[SIM_TYPE_COUNT] = {
     "",   "pred", "b8",  "b16", "b32", "b64",  "u8",    "u16",    "u32", "u64",
-    "s8", "s16",  "s32", "s64", "f16", "bf16", "f16x2", "bf16x2", "f32", "f64"};
+    "s8", "s16",  "s32", "s64", "u16x2", "s16x2", "f16", "bf16", "f16x2", "bf16x2", "f32", "f64"};
 
 // In sim_mode's order.
 static const char modes[] = "eq ne lt le gt ge equ neu ltu leu gtu geu num nan lo ls hi hs wide "

@@ -26,6 +26,9 @@ local integers = {
   {"abs.s16 h, -5", 5},
   {"min.u16 h, 0x8000, 1", 1},
   {"max.relu.s32 r, -4, -2", 0},
+  {"add.u16x2 r, 0x0001FFFF, 0x00020002", 0x00030001},
+  {"min.s16x2 r, 0x80000005, 0x00010002", 0x80000002},
+  {"max.s16x2.relu r, 0xFFFE0005, 0xFFFF0002", 5},
   {"shl.b32 r, 1, 32", 0},
   {"shr.s32 r, -8, 40", 0xFFFFFFFF},
   {"shr.u16 h, 0x8000, 15", 1},
@@ -148,6 +151,8 @@ local memory = {
   {"st.shared.u64 [s], 1; red.shared.min.s64 [s], -2; ld.shared.u64 d, [s]", -2},
   {"st.shared.u16 [s], 1; atom.shared.cas.b16 h, [s], 1, 9; atom.shared.cas.b16 h, [s], 1, 4", 9},
   {"st.shared.u32 [s], 1; red.shared.add.f32 [s], 0f00000001; ld.shared.u32 r, [s]", 2},
+  {"atom.global.add.v2.f32 {x, r}, [pair], {1.0, 2.0}; ld.global.u32 x, [pair+4]; add.u32 r, r, x",
+    0x3F800000 + 0x40400000},
   {"red.global.add.f32 [cell], 0f00000001; ld.global.u32 r, [cell]", 0},
 }
 
@@ -157,7 +162,7 @@ local header = [[
 .address_size 64
 .global .align 2 .u16 numbers[2][2] = {{10, 20}, {30, 40}};
 .global .align 8 .u64 pointer = generic(numbers)+4;
-.global .align 4 .f32 cell;
+.global .align 8 .f32 cell, pair[2] = {0.5, 1.0};
 .const .align 4 .f32 weights[2] = {0.5, 2.5e-1};
 .visible .entry run(.param .u64 results) {
 .shared .align 8 .b8 s[8];
