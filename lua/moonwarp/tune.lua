@@ -120,7 +120,7 @@ local function build(trial, what, search)
   end
   if not config then native.raise("mw.tune needs a 'config', unless the factory returns one") end
   config = mw.config(config)
-  trial.config = trial.choice.block and config:with {block = trial.choice.block} or config
+  trial.config = config:with(is(what, "kernel") and trial.choice or {block = trial.choice.block})
   trial.kernel = kernel
 end
 
@@ -256,8 +256,9 @@ function M.tune(what, search, ...)
     if not is(buffer, "buffer") then native.raise("'restore' is a list of buffers") end
   end
   mw.sync() -- an earlier launch's fault is not a trial's
-  local trials = {}
-  for place, choice in ipairs(combine(find_space(search))) do
+  local trials, choices = {}, combine(find_space(search))
+  if is(what, "kernel") then mw.config(choices[1]) end -- with no factory, each name is a config key
+  for place, choice in ipairs(choices) do
     local _ <close> = progress_line
     native.progress("tuning: building " .. spell_choice(choice))
     trials[place] = {choice = choice}

@@ -9,14 +9,15 @@
 
 // One for each Lua state, made by luaopen_moonwarp. It lasts until the state closes.
 typedef struct {
-  rt_context *context; // NULL once the state has begun to close
-  rt_device *device;   // the current one; NULL until the first use
-  char choice[32];     // the device that the host asked for before the first use, or ""
-  int local_rank;      // among a node's MPI ranks; it decides which GPU "cuda" is
-  bool took_any_gpu;   // "cuda" has been opened with no number
-  bool restricted;     // refuse CUDA C++, files and `checks = false`
-  uint64_t uncharged;  // bytes of new buffers that the collector has yet to be told of
-  uint64_t collect_at; // the bytes of buffers at which to collect in full
+  rt_context *context;   // NULL once the state has begun to close
+  rt_device *device;     // the current one; NULL until the first use
+  char choice[32];       // the device that the host asked for before the first use, or ""
+  int local_rank;        // among a node's MPI ranks; it decides which GPU "cuda" is
+  bool took_any_gpu;     // "cuda" has been opened with no number
+  bool restricted;       // refuse CUDA C++, files and `checks = false`
+  uint64_t uncharged;    // bytes of new buffers that the collector has yet to be told of
+  uint64_t buffers_made; // views included
+  uint64_t collect_at;   // the bytes of buffers at which to collect in full
   const void *buffer_metatable, *config_metatable, *kernel_metatable;
 } bind_state;
 

@@ -28,6 +28,7 @@ static const rt_view *check_self(lua_State *L) {
 
 rt_view *bind_blank_buffer(lua_State *L) {
   rt_view *view = bind_new(L, &bind_buffer_type, sizeof *view, 0);
+  bind_find_state(L)->buffers_made++;
   view->rank = 1;
   return view;
 }

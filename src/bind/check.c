@@ -92,8 +92,11 @@ int bind_find_name(lua_State *L, int index, const char *const *names) {
   if (lua_type(L, index) != LUA_TSTRING) return -1;
   size_t length;
   const char *name = lua_tolstring(L, index, &length);
-  for (int i = 0; names[i]; i++)
-    if (*name == *names[i] && strcmp(name, names[i]) == 0) return length == strlen(name) ? i : -1;
+  for (int i = 0; names[i]; i++) {
+    size_t same = 0;
+    while (names[i][same] && names[i][same] == name[same]) same++;
+    if (same == length && !names[i][same]) return i;
+  }
   return -1;
 }
 

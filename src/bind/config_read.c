@@ -10,10 +10,10 @@ const char *const bind_config_keys[] = {"cover", "grid", "block", "shared", "str
 
 // In each function here, the value to read is on top of the stack.
 
-static void read_cover(lua_State *L, rt_config *config) {
+static void read_cover(lua_State *L, int type, rt_config *config) {
   config->cover[1] = config->cover[2] = 1;
   config->cover_rank = 1;
-  if (!lua_istable(L, -1)) {
+  if (type != LUA_TTABLE) {
     config->cover[0] = (uint64_t)bind_check_whole(L, -1, "cover", 0, LUA_MAXINTEGER);
     return;
   }
@@ -139,8 +139,10 @@ static void read_attribute(lua_State *L, rt_attribute_id id, rt_config *config) 
 }
 
 // `false` takes a key away. A grid and a cover each replace the other.
-static void read_key(lua_State *L, int key, rt_config *config) {
-  bool wanted = lua_toboolean(L, -1);
+// Returns whether the key is wanted.
+static bool read_key(lua_State *L, int key, rt_config *config) {
+  int type = lua_type(L, -1);
+  bool wanted = type != LUA_TBOOLEAN || lua_toboolean(L, -1);
   switch (key) {
   case BIND_KEY_COVER:
   case BIND_KEY_GRID:
@@ -149,7 +151,7 @@ static void read_key(lua_State *L, int key, rt_config *config) {
       memset(config->cover, 0, sizeof config->cover);
       config->cover_rank = 0;
     }
-    if (wanted && key == BIND_KEY_COVER) read_cover(L, config);
+    if (wanted && key == BIND_KEY_COVER) read_cover(L, type, config);
     if (wanted && key == BIND_KEY_GRID)
       bind_check_size(L, -1, &bind_grid_type, "grid", config->grid);
     break;
@@ -167,6 +169,7 @@ static void read_key(lua_State *L, int key, rt_config *config) {
     break;
   default: read_attribute(L, (rt_attribute_id)(key - BIND_KEY_ATTRIBUTES), config);
   }
+  return wanted;
 }
 
 void bind_read_config(lua_State *L, int index, rt_config *config) {
@@ -177,8 +180,7 @@ void bind_read_config(lua_State *L, int index, rt_config *config) {
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     int key = bind_find_name(L, -2, bind_config_keys);
     if (key < 0) bind_check_keys(L, index, "config key", bind_config_keys);
-    if (key <= BIND_KEY_GRID) extents += lua_toboolean(L, -1);
-    read_key(L, key, config);
+    extents += read_key(L, key, config) && key <= BIND_KEY_GRID;
   }
   if (extents > 1) bind_error(L, "a config has a grid or a cover, not both");
 }

@@ -6,8 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+static void release_oldest(bind_form *form) {
+  form->recent[0].device = form->recent[1].device = NULL;
+  rt_release(form->variants[--form->variant_count].function);
+}
+
 void bind_form_clear(bind_form *form) {
-  while (form->variant_count) rt_release(form->variants[--form->variant_count].function);
+  while (form->variant_count) release_oldest(form);
 }
 
 static int collect_form(lua_State *L) {
@@ -31,8 +36,7 @@ bind_form *bind_form_new(lua_State *L, int index, bind_kernel *kernel) {
 }
 
 void bind_form_add(bind_form *form, bind_variant variant) {
-  if (form->variant_count == BIND_MAX_VARIANTS)
-    rt_release(form->variants[--form->variant_count].function);
+  if (form->variant_count == BIND_MAX_VARIANTS) release_oldest(form);
   memmove(form->variants + 1, form->variants, form->variant_count++ * sizeof *form->variants);
   form->variants[0] = variant;
 }

@@ -18,6 +18,17 @@ typedef struct {
   const abi_program *program; // the function's; NULL for CUDA C++
 } bind_variant;
 
+enum { BIND_RECENT_ARGS = 16 };
+
+// A launch, and the function of the variant that it took.
+typedef struct {
+  const rt_device *device; // NULL if there is none
+  rt_function *function;
+  uint64_t buffers_made; // the state's: a newer buffer might have an older one's address
+  uint32_t grid[3], block[3], shared;
+  int64_t keys[BIND_RECENT_ARGS];
+} bind_recent;
+
 // A kernel for one list of argument types. It is a userdata, whose user value is its kernel.
 typedef struct bind_form {
   struct bind_form *next;
@@ -28,6 +39,8 @@ typedef struct bind_form {
   uint64_t vectors; // the same for those whose alignment matters
   compiler_arg args[ABI_MAX_ARGS];
   bind_variant variants[BIND_MAX_VARIANTS]; // the newest first
+  bind_recent recent[2];
+  int latest; // of those
 } bind_form;
 
 // A kernel's user values.

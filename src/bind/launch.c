@@ -288,6 +288,44 @@ static rt_function *find_variant(lua_State *L, const bind_call *call, rt_device 
   return NULL;
 }
 
+// All that the choice of a variant may depend on. A buffer's userdata stands for its view.
+static int64_t key_of(const rt_arg *arg) { return arg->kind == RT_ARG_FLOAT ? 0 : arg->integer; }
+
+static bool repeats(const bind_recent *recent, const bind_call *call, const rt_device *device,
+                    const rt_launch *launch) {
+  if (recent->device != device || recent->buffers_made != call->state->buffers_made) return false;
+  uint64_t differences = recent->shared ^ launch->shared;
+  for (int axis = 0; axis < 3; axis++)
+    differences |=
+        (recent->grid[axis] ^ launch->grid[axis]) | (recent->block[axis] ^ launch->block[axis]);
+  for (int i = 0; i < call->count; i++)
+    differences |= (uint64_t)(recent->keys[i] ^ key_of(&call->args[i]));
+  return !differences && !rt_is_dead(recent->function);
+}
+
+// Loops repeat a launch, or two that swap their buffers, and need not choose a variant each time.
+static rt_function *recall_variant(lua_State *L, const bind_call *call, rt_device *device,
+                                   const rt_launch *launch) {
+  bind_recent *recent = call->form->recent;
+  if (call->has_live || call->count > BIND_RECENT_ARGS)
+    return find_variant(L, call, device, launch);
+  for (int i = 0; i < 2; i++)
+    if (repeats(&recent[i], call, device, launch)) return recent[i].function;
+  rt_function *function = find_variant(L, call, device, launch);
+  if (!function) return NULL;
+  recent += call->form->latest ^= 1;
+  recent->device = device;
+  recent->function = function;
+  recent->buffers_made = call->state->buffers_made;
+  recent->shared = launch->shared;
+  for (int axis = 0; axis < 3; axis++) {
+    recent->grid[axis] = launch->grid[axis];
+    recent->block[axis] = launch->block[axis];
+  }
+  for (int i = 0; i < call->count; i++) recent->keys[i] = key_of(&call->args[i]);
+  return function;
+}
+
 rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **config,
                                rt_config *scratch, rt_launch *launch) {
   bind_state *state = call->state;
@@ -298,7 +336,7 @@ rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **
     base_error error;
     if (!rt_config_resolve(*config, device, call->form->flags, launch, &error))
       bind_raise(L, &error);
-    rt_function *function = find_variant(L, call, device, launch);
+    rt_function *function = recall_variant(L, call, device, launch);
     if (function) return function;
   }
 }

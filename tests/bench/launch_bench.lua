@@ -34,6 +34,18 @@ local function launches(config)
   end
 end
 
+-- Unlike the others, it never repeats one of its last two launches.
+local function rotating(config)
+  return function()
+    for _ = 1, COUNT // 4 do
+      add:launch(config, a, b, c, d)
+      add:launch(config, b, c, d, a)
+      add:launch(config, c, d, a, b)
+      add:launch(config, d, a, b, c)
+    end
+  end
+end
+
 local function calls()
   local check = native.check_four_buffers
   for _ = 1, COUNT do check(a, b, c, d) end
@@ -47,17 +59,20 @@ local function allocations(fn)
 end
 
 local made, plain = launches(mw.config {cover = 256}), launches {cover = 256}
-local with_config, with_table, reference = bench.time({made, plain, calls}, 1001)
+local turning = rotating(mw.config {cover = 256})
+local with_config, with_table, changing, reference = bench.time({made, plain, turning, calls}, 1001)
 bench.section(TITLE, "Launch", "C function that checks 4 userdata")
 bench.row {name = "host time", ours = with_config / COUNT, theirs = reference / COUNT, unit = "s",
   at_most = 3}
 bench.row {name = "host time, a table as config", ours = with_table / COUNT,
+  theirs = reference / COUNT, unit = "s", at_most = 3}
+bench.row {name = "host time, other buffers each time", ours = changing / COUNT,
   theirs = reference / COUNT, unit = "s"}
 
-local row = {name = ("allocations in %d launches"):format(2 * COUNT), theirs = 0, at_most = 1}
+local row = {name = ("allocations in %d launches"):format(3 * COUNT), theirs = 0, at_most = 1}
 if allocations(function() return {} end) == 0 then
   bench.not_measured(row, "malloc cannot be watched in this build")
 else
-  row.ours = allocations(made) + allocations(plain)
+  row.ours = allocations(made) + allocations(plain) + allocations(turning)
   bench.row(row)
 end

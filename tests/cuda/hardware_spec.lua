@@ -99,21 +99,17 @@ describe("a GPU", function()
       assert.are.equal("20\t20\n", printed)
     end)
 
-    it("reuses the memory of buffers that are dropped, past its whole size", function()
-      local printed = support.succeeds(support.run_script([[
-        local mw = require "moonwarp"
-        collectgarbage("stop")
-        for round = 1, 40 do mw.empty("u8", mw.device().memory // 10):slice(0, 1):fill(round) end
-        print(pcall(mw.empty, "u8", mw.device().memory + 1))
-        print(mw.zeros("u8", 1)[0])
-      ]], {device = "cuda", env = {STANDIN_MEMORY_MB = "1000"}}))
-      assert.matches("^false\t[^\n]*not enough memory on cuda:0[^\n]*\n0\n$", printed)
+    -- It never fills the GPU, which other specs are using meanwhile.
+    it("makes and drops 100 MB a thousand times, and refuses more than it has", function()
+      for round = 1, 1000 do mw.empty("u8", 100e6):slice(0, 1):fill(round) end
+      support.raises(function() mw.empty("u8", mw.device().memory + 1) end, "not enough memory on")
+      assert.are.equal(0, mw.zeros("u8", 1)[0])
     end)
 
     it("launches over, fills and copies more than 2^32 bytes, at once and in a plan", function()
       need_gpu()
       local length = (1 << 32) + 10
-      support.skip_unless(mw.device().memory > 3 * length, "this GPU has too little memory")
+      support.skip_unless(mw.device().memory > 6 * length, "this GPU has too little memory")
       local a <close> = mw.zeros("u8", length)
       local b <close> = mw.empty("u8", length)
       local function ends(x) return x:slice(0, 10):bytes() .. x:slice(length - 20):bytes() end

@@ -51,6 +51,26 @@ describe("kernels", function()
       assert.are.same({1, 11, 21, 31}, a:totable())
     end)
 
+    it("never take a new buffer, size or number for one that they were just launched with", function()
+      local copy = mw.kernel(function(to, from, count)
+        if mw.global_x() < count then to[mw.global_x()] = from[mw.global_x()] end
+      end)
+      local to, from = mw.zeros("i32", 4), mw.zeros("i32", 8)
+      local function try(config, length, count)
+        collectgarbage() -- so that the view may get the last one's address
+        local view = from:slice(0, length)
+        for _ = 1, 3 do copy:launch(config, to, view, count) end
+        mw.sync()
+      end
+      local four, eight = mw.config {grid = 1, block = 4}, mw.config {grid = 1, block = 8}
+      try(four, 4, 4)
+      raises(function() try(four, 3, 4) end, "out of bounds for 'from'")
+      for _, config in ipairs {four, eight} do
+        for _ = 1, 3 do copy:launch(config, to, from, config == four and 5 or 4) end
+        raises(function() copy:launch(eight, to, from, 5) mw.sync() end, "out of bounds for 'to'")
+      end
+    end)
+
     it("refuse another device's buffer, and arguments that are no use", function()
       local here, there = mw.zeros("i64", 4), mw.zeros("i64", 4):to(kind == "lua" and "cpu" or "lua")
       raises(function() shift:launch(one, here, there, 1) end, "kernel_spec.lua:",

@@ -39,6 +39,14 @@ describe("mw.tune", function()
     assert.are.equal(10 * best.choice.a + best.choice.b, out[0])
   end)
 
+  it("searches any key of a kernel's config", function()
+    local count = mw.kernel(function(x) x[0] = mw.grid_dim_x() end)
+    local out = mw.zeros("i32", 1)
+    local best = mw.tune(count, {config = {block = 1}, space = {grid = {1}, priority = {0, -1}}}, out)
+    assert.are.same({0, -1}, {best.trials[1].config.priority, best.trials[2].config.priority})
+    assert.is_true(best.config == mw.config {block = 1, grid = 1, priority = best.choice.priority})
+  end)
+
   local script = [[
     local mw = require "moonwarp"
     local step = tonumber(arg[1])
@@ -78,6 +86,7 @@ describe("mw.tune", function()
       ["needs a 'config'"] = {space = {block = {1}}},
       ["did you mean 'space'"] = {spaces = {}},
       ["'n' in 'space' must be a list"] = {space = {n = 4}},
+      ["did you mean 'block'"] = {config = {grid = 1}, space = {blok = {1}}},
       ["runs must be a whole number"] = {runs = 0},
       ["'restore' is a list of buffers"] = {restore = {1}},
     } do

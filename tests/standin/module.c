@@ -68,7 +68,6 @@ static CUresult read_cubin(const char *image, parts *found) {
     for (size_t at = 0; at < section.sh_size; at++)
       if (!text[at]) text[at] = '\n';
   }
-  // A module with no code has no such section either.
   *found = (parts){text, image};
   if (!text) return CUDA_ERROR_NOT_SUPPORTED;
   return cuda_major_of(text) <= settings.driver / 1000 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_IMAGE;

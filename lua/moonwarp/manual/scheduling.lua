@@ -54,8 +54,8 @@ class Search
 Search.config: ConfigLike?
   The launch config, unless the factory returns one after its kernel.
 Search.space: table<string, any[]>?
-  Lists of values by name, for the factory. `block` replaces the config's; the default is a list of
-  blocks that suits its `cover`.
+  Lists of values by name, for the factory; with no factory, the names are config keys. `block`
+  replaces the config's. The default is a list of blocks that suits its `cover`.
 Search.runs: integer?
   The timed launches for each choice, by default 7.
 Search.restore: Buffer[]?
