@@ -28,19 +28,30 @@ static void check(lua_State *L, CUresult result, const char *call) {
 
 #define DRIVE(name, ...) check(L, s->driver.name(__VA_ARGS__), #name)
 
-static saxpy *self(lua_State *L) { return luaL_checkudata(L, 1, "bench.bare"); }
+// The context is current only during a method, so that Moonwarp does not find it already so.
+static saxpy *enter(lua_State *L) {
+  saxpy *s = luaL_checkudata(L, 1, "bench.bare");
+  DRIVE(cuCtxPushCurrent, s->context);
+  return s;
+}
+
+static int leave(lua_State *L, saxpy *s, int results) {
+  CUcontext popped = NULL;
+  DRIVE(cuCtxPopCurrent, &popped);
+  return results;
+}
 
 static int launch(lua_State *L) {
-  saxpy *s = self(L);
+  saxpy *s = enter(L);
   CUlaunchConfig config = {s->blocks, 1, 1, THREADS, 1, 1, .hStream = s->stream};
   for (lua_Integer left = luaL_checkinteger(L, 2); left > 0; left--)
     DRIVE(cuLaunchKernelEx, &config, s->function, s->params, NULL);
-  return 0;
+  return leave(L, s, 0);
 }
 
 // record(steps) builds a graph of that many launches, each after the last.
 static int record(lua_State *L) {
-  saxpy *s = self(L);
+  saxpy *s = enter(L);
   CUDA_KERNEL_NODE_PARAMS step = {s->function, s->blocks, 1, 1, THREADS, 1, 1,
                                   .kernelParams = s->params};
   CUgraphNode last = NULL;
@@ -50,35 +61,34 @@ static int record(lua_State *L) {
     DRIVE(cuGraphAddKernelNode, &last, s->graph, before ? &before : NULL, before != NULL, &step);
   }
   DRIVE(cuGraphInstantiateWithFlags, &s->replay, s->graph, 0);
-  return 0;
+  return leave(L, s, 0);
 }
 
 static int replay(lua_State *L) {
-  saxpy *s = self(L);
+  saxpy *s = enter(L);
   for (lua_Integer left = luaL_checkinteger(L, 2); left > 0; left--)
     DRIVE(cuGraphLaunch, s->replay, s->stream);
-  return 0;
+  return leave(L, s, 0);
 }
 
 static int synchronise(lua_State *L) {
-  saxpy *s = self(L);
+  saxpy *s = enter(L);
   DRIVE(cuStreamSynchronize, s->stream);
-  return 0;
+  return leave(L, s, 0);
 }
 
 static int result(lua_State *L) {
-  saxpy *s = self(L);
+  saxpy *s = enter(L);
   luaL_Buffer bytes;
   size_t size = (size_t)s->n * sizeof(float);
   DRIVE(cuMemcpyDtoHAsync, luaL_buffinitsize(L, &bytes, size), s->y, size, s->stream);
   DRIVE(cuStreamSynchronize, s->stream);
   luaL_pushresultsize(&bytes, size);
-  return 1;
+  return leave(L, s, 1);
 }
 
 static int release(lua_State *L) {
-  saxpy *s = self(L);
-  if (!s->context) return 0;
+  saxpy *s = enter(L);
   if (s->stream) s->driver.cuStreamSynchronize(s->stream);
   if (s->replay) s->driver.cuGraphExecDestroy(s->replay);
   if (s->graph) s->driver.cuGraphDestroy(s->graph);
@@ -88,7 +98,6 @@ static int release(lua_State *L) {
   if (s->module) s->driver.cuModuleUnload(s->module);
   s->driver.cuCtxPopCurrent(&s->context);
   s->driver.cuDevicePrimaryCtxRelease(0);
-  s->context = NULL;
   return 0;
 }
 
@@ -111,7 +120,7 @@ static int open_saxpy(lua_State *L) {
   DRIVE(cuMemAlloc, &s->y, (size_t)n * sizeof(float));
   DRIVE(cuMemsetD32Async, s->x, ONE_AS_F32, (size_t)n, s->stream);
   DRIVE(cuMemsetD32Async, s->y, 0, (size_t)n, s->stream);
-  return 1;
+  return leave(L, s, 1);
 }
 
 __attribute__((visibility("default"))) int luaopen_bench_bare(lua_State *L) {

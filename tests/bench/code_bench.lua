@@ -2,6 +2,7 @@
 local mw = require "moonwarp"
 local bench = require "bench.harness"
 local cases = require "bench.cases"
+local irregular = require "bench.irregular"
 local kernels = require "bench.kernels"
 
 local function size_of(kernel) return kernel.sizes[bench.quick and "quick" or "sim"] end
@@ -15,28 +16,27 @@ local function count_instructions(case)
   return count
 end
 
-local function instruction_rows()
-  local rows = {[true] = {}, [false] = {}}
-  for i, kernel in ipairs(kernels) do
-    local twin = cases.twin(kernel, size_of(kernel))
-    local theirs = count_instructions(twin)
-    for checks, list in pairs(rows) do
-      local case = cases.lua(kernel, size_of(kernel), checks)
-      list[i] = {name = kernel.name, ours = count_instructions(case), theirs = theirs,
-        at_most = checks and 1.2 or 1.05}
-      bench.verify(kernel.name, case.result, twin.result, kernel.tolerance, kernel.outliers)
-    end
-  end
-  for _, checks in ipairs {true, false} do
-    bench.section("PTX instructions executed on sim, checks " .. (checks and "on" or "off"),
-      "Lua", "CUDA twin")
-    for _, row in ipairs(rows[checks]) do bench.row(row) end
+local function instruction_rows(title, list, checks, at_most)
+  bench.section("PTX instructions executed on sim, " .. title, "Lua", "CUDA twin")
+  for _, kernel in ipairs(list) do
+    local case, twin = cases.lua(kernel, size_of(kernel), checks), cases.twin(kernel, size_of(kernel))
+    local ours, theirs = count_instructions(case), count_instructions(twin)
+    bench.verify(kernel.name, case.result, twin.result, kernel.tolerance, kernel.outliers)
+    bench.row {name = kernel.name, ours = ours, theirs = theirs, at_most = at_most}
   end
 end
 
-local function find_ptxas()
-  local home = (os.getenv("CUDA_HOME") or "/usr/local/cuda") .. "/bin/ptxas"
-  return bench.shell.lines("command -v ptxas")[1] or bench.shell.exists(home) and home
+local function find_tool(name)
+  local home = (os.getenv("CUDA_HOME") or "/usr/local/cuda") .. "/bin/" .. name
+  return bench.shell.lines("command -v " .. name)[1] or bench.shell.exists(home) and home
+end
+
+local ptxas, nvdisasm = find_tool("ptxas"), find_tool("nvdisasm")
+
+local function run_tool(argv)
+  local run = bench.shell.exec(argv)
+  assert(run.status == 0, run.output)
+  return run.output
 end
 
 -- An sm_90 multiprocessor runs 64 warps at most. Each of its quarters has 16,384 registers, which
@@ -47,25 +47,37 @@ local function resident_warps(registers, block)
   return warps // per_block * per_block
 end
 
-local function assemble(ptxas, ptx)
+-- The registers, spilt bytes and machine instructions of the one kernel in `ptx` that is named so.
+local function assemble(ptx, name)
+  local entry = assert(ptx:match("%.entry (" .. name .. "[%w_]*)"))
   local path = bench.shell.write(bench.scratch .. "/kernel.ptx", ptx)
-  local run = bench.shell.exec {ptxas, "-v", "-arch=sm_90", path, "-o", path .. ".cubin"}
-  assert(run.status == 0, run.output)
-  local spilt = 0
-  for bytes in run.output:gmatch("(%d+) bytes spill") do spilt = spilt + tonumber(bytes) end
-  return tonumber(run.output:match("Used (%d+) registers")), spilt
+  local log = run_tool {ptxas, "-v", "-arch=sm_90", "-e", entry, path, "-o", path .. ".cubin"}
+  local code = {registers = tonumber(log:match("Used (%d+) registers")), spilt = 0, length = 0}
+  for bytes in log:gmatch("(%d+) bytes spill") do code.spilt = code.spilt + tonumber(bytes) end
+  local listing = nvdisasm and run_tool {nvdisasm, "-c", path .. ".cubin"} or ""
+  for word in listing:gmatch("\n%s*/%*%x+%*/%s+([^%s;]+)") do
+    if word ~= "NOP" then code.length = code.length + 1 end
+  end
+  return code
 end
 
-local function register_row(ptxas, kernel)
+local function machine_code(kernel)
   local case, twin = cases.lua(kernel, size_of(kernel)), cases.twin(kernel, size_of(kernel))
-  local ours, spilt = assemble(ptxas,
-    case.kernel:ptx("sm_90", case.config, table.unpack(case.args)))
-  local theirs = assemble(ptxas, twin.kernel:ptx("sm_90"))
-  local block = case.config.block or mw.block(256)
+  return {
+    name = kernel.name, block = case.config.block or mw.block(256),
+    ours = assemble(case.kernel:ptx("sm_90", case.config, table.unpack(case.args)), kernel.name),
+    theirs = assemble(twin.kernel:ptx("sm_90"), kernel.name),
+  }
+end
+
+local function register_row(code)
+  local ours, theirs = code.ours, code.theirs
   bench.row {
-    name = kernel.name, at_least = 1,
-    ours = spilt == 0 and resident_warps(ours, block) or 0, theirs = resident_warps(theirs, block),
-    note = ("%d registers against %d, %d bytes spilt"):format(ours, theirs, spilt),
+    name = code.name, at_least = 1,
+    ours = ours.spilt == 0 and resident_warps(ours.registers, code.block) or 0,
+    theirs = resident_warps(theirs.registers, code.block),
+    note = ("%d registers against %d, %d bytes spilt"):format(ours.registers, theirs.registers,
+      ours.spilt),
   }
 end
 
@@ -74,9 +86,23 @@ if not bench.has_nvrtc() then
   return bench.not_measured({name = "every kernel"}, "NVRTC is not installed")
 end
 mw.use("sim")
-instruction_rows()
+instruction_rows("checks on", kernels, true, 1.2)
+instruction_rows("checks off", kernels, false, 1.05)
+instruction_rows("checks on, with indices from data", irregular, true)
+
 bench.section("Warps that registers allow on an sm_90 multiprocessor (0 if any spill)", "Lua",
   "CUDA twin")
-local ptxas = find_ptxas()
 if not ptxas then return bench.not_measured({name = "every kernel"}, "ptxas is not installed") end
-for _, kernel in ipairs(kernels) do register_row(ptxas, kernel) end
+local codes = {}
+for i, kernel in ipairs(kernels) do
+  codes[i] = machine_code(kernel)
+  register_row(codes[i])
+end
+
+bench.section("SASS instructions in the sm_90 code, checks on", "Lua", "CUDA twin")
+if not nvdisasm then
+  return bench.not_measured({name = "every kernel"}, "nvdisasm is not installed")
+end
+for _, code in ipairs(codes) do
+  bench.row {name = code.name, ours = code.ours.length, theirs = code.theirs.length}
+end

@@ -3,6 +3,7 @@
 local mw = require "moonwarp"
 local bench = require "bench.harness"
 local cases = require "bench.cases"
+local irregular = require "bench.irregular"
 local kernels = require "bench.kernels"
 local peers = require "bench.peers"
 
@@ -42,14 +43,14 @@ end
 
 local times = {}
 
-local function kernel_row(kernel)
+local function kernel_row(kernel, at_most)
   local case, twin = cases.lua(kernel, size_of(kernel)), cases.twin(kernel, size_of(kernel))
   case.launch()
   twin.launch()
   bench.verify(kernel.name, case.result, twin.result, kernel.tolerance, kernel.outliers)
   local ours, theirs = bench.time {timed(case.launch), timed(twin.launch)}
   times[kernel.name] = ours
-  report {name = kernel.name, ours = ours, theirs = theirs, unit = "s", at_most = 1.05}
+  report {name = kernel.name, ours = ours, theirs = theirs, unit = "s", at_most = at_most}
 end
 
 -- saxpy reads two elements and writes one; a copy reads one and writes one.
@@ -102,9 +103,11 @@ local function driver_rows()
 end
 
 bench.section("Kernel time on the GPU", "Lua", "CUDA twin")
-for _, kernel in ipairs(kernels) do
-  kernel_row(kernel)
-  collectgarbage()
+for _, list in ipairs {kernels, irregular} do
+  for _, kernel in ipairs(list) do
+    kernel_row(kernel, list == kernels and 1.05 or nil)
+    collectgarbage()
+  end
 end
 
 bench.section("Bandwidth, launches and plans on the GPU")

@@ -5,24 +5,13 @@
 --   extra(n)   the sizes that the twin takes after those arguments
 --   tolerance  for bench.verify
 local mw = require "moonwarp"
+local sample = require "bench.sample".random
 
 local kernels = {}
 
 local function define(name, kernel)
   kernel.name = name
   kernels[#kernels + 1], kernels[name] = kernel, kernel
-end
-
--- The same numbers at every call: floats from 0 to 1, or bytes. They repeat after a prime count.
-local function sample(dtype, seed, ...)
-  local count, parts = 1, {}
-  for _, length in ipairs {...} do count = count * length end
-  for i = 1, math.min(count, 65521) do
-    seed = seed * 6364136223846793005 + 1442695040888963407
-    parts[i] = dtype == "u8" and string.char(seed >> 56) or ("f"):pack((seed >> 40) / 2^24)
-  end
-  local bytes = table.concat(parts):rep((count - 1) // #parts + 1):sub(1, count * #parts[1])
-  return mw.from_bytes(dtype, bytes):reshape(...)
 end
 
 local function once(n) return n end
