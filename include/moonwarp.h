@@ -196,6 +196,9 @@ MW_API void mw_buffer_free(mw_buffer *buffer);
 
 // Opens the `moonwarp` module in a Lua 5.4 state, as any `luaopen_` function does. It may raise.
 MW_API int luaopen_moonwarp(struct lua_State *L);
+// The same for `moonwarp.kernels` and `moonwarp.mpi`, so that `require` finds either one first.
+MW_API int luaopen_moonwarp_kernels(struct lua_State *L);
+MW_API int luaopen_moonwarp_mpi(struct lua_State *L);
 
 // The state of any coroutine of a Lua in which the module is open, and otherwise NULL.
 MW_API mw_state *mw_state_of(struct lua_State *L);

@@ -29,7 +29,7 @@ local function load_native()
     node.raise("moonwarp.mpi is not built. Install an MPI (on Debian, libopenmpi-dev and " ..
       "openmpi-bin) and run `make mpi` in Moonwarp's source, then `make install` if you use that")
   end
-  local open, problem = package.loadlib(path, "luaopen_moonwarp_mpi")
+  local open, problem = package.loadlib(path, "mw_mpi_native")
   local native = open and open() or node.raise("cannot load moonwarp.mpi: " .. tostring(problem))
   if native.version ~= mw.version then
     node.raise(("%s is from Moonwarp %s, not %s; run `make mpi` again"):format(

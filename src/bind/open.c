@@ -129,3 +129,13 @@ void bind_open(lua_State *L) {
   lua_pushvalue(L, -1);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &module_key);
 }
+
+static int open_submodule(lua_State *L, const char *name) {
+  luaL_requiref(L, "moonwarp", luaopen_moonwarp, 0);
+  bind_builtin_require(L, name);
+  return 1;
+}
+
+int luaopen_moonwarp_kernels(lua_State *L) { return open_submodule(L, "moonwarp.kernels"); }
+
+int luaopen_moonwarp_mpi(lua_State *L) { return open_submodule(L, "moonwarp.mpi"); }

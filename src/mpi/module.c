@@ -6,7 +6,7 @@
 #include "mpi/reduce.h"
 
 #include <lauxlib.h>
-#include <limits.h>
+#include <stdlib.h>
 
 // MPI counts in ints, so a message goes as a header and then pieces of this size.
 enum { PIECE_BYTES = 64 << 20 };
@@ -22,6 +22,7 @@ typedef struct {
   char *data;
   uint64_t bytes;
   bool on_host;
+  mw_buffer *handle; // keeps the memory, even from a finalizer that frees the buffer
 } span;
 
 // An error here has no line; the Lua half adds the script's.
@@ -35,25 +36,25 @@ static const job_info *check_job(lua_State *L) {
   return job;
 }
 
-// Waits for the buffer at `index`. The span lasts until Lua code next runs.
-static span check_span(lua_State *L, int index, bool writing) {
-  mw_value value;
+// Waits for the buffer at `index`. The caller drops the span's handle, and raises no error until
+// then. If this raises, it drops `held`, which may be NULL.
+static span take(lua_State *L, int index, bool writing, mw_buffer *held) {
+  mw_value value = {0};
   mw_array array = {0};
-  base_dtype type = BASE_U8;
-  mw_status status = mw_get(L, index, &value);
-  if (status == MW_OK) {
-    luaL_argexpected(L, value.kind == MW_BUFFER, index, "buffer");
-    status = mw_buffer_wait(value.buffer, writing);
-    if (status == MW_OK) status = mw_buffer_describe(value.buffer, &array);
-    if (status == MW_OK) base_dtype_find(array.type, &type);
-    mw_buffer_drop(value.buffer);
-  }
-  if (status != MW_OK) {
-    lua_pushstring(L, mw_message(mw_state_of(L)));
+  bool got = mw_get(L, index, &value) == MW_OK;
+  mw_buffer *handle = got && value.kind == MW_BUFFER ? value.buffer : NULL;
+  if (!handle || mw_buffer_wait(handle, writing) != MW_OK ||
+      mw_buffer_describe(handle, &array) != MW_OK) {
+    mw_buffer_drop(handle);
+    mw_buffer_drop(held);
+    lua_pushstring(L, got && !handle ? "expected a buffer" : mw_message(mw_state_of(L)));
     lua_error(L);
   }
+  base_dtype type = BASE_U8;
+  base_dtype_find(array.type, &type);
   header holds = {type, (int64_t)(array.bytes / base_dtypes[type].size)};
-  return (span){holds, array.host ? array.host : array.data, array.bytes, array.host != NULL};
+  bool on_host = array.host;
+  return (span){holds, on_host ? array.host : array.data, array.bytes, on_host, handle};
 }
 
 static int check_int(lua_State *L, int index) { return (int)luaL_checkinteger(L, index); }
@@ -77,7 +78,8 @@ static int join(lua_State *L) {
 }
 
 static int inspect(lua_State *L) {
-  span buffer = check_span(L, 1, lua_toboolean(L, 2));
+  span buffer = take(L, 1, lua_toboolean(L, 2), NULL);
+  mw_buffer_drop(buffer.handle);
   lua_pushinteger(L, buffer.holds.count);
   lua_pushboolean(L, buffer.on_host);
   lua_pushinteger(L, (lua_Integer)buffer.data);
@@ -113,24 +115,22 @@ static int needs_host(lua_State *L) {
   return 1;
 }
 
-static span check_piece(lua_State *L, bool writing) {
-  span piece = check_span(L, 1, writing);
-  luaL_argcheck(L, piece.bytes <= INT_MAX, 1, "too large for one call");
-  return piece;
-}
-
+// This and broadcast are given pieces whose bytes fit an int.
 static int allreduce(lua_State *L) {
-  span piece = check_piece(L, true);
-  reduce_all(piece.data, (int)piece.holds.count, (base_dtype)piece.holds.type,
-             luaL_checkoption(L, 2, NULL, reductions), check_job(L)->ranks);
+  const job_info *job = check_job(L);
+  reduce_kind kind = luaL_checkoption(L, 2, NULL, reductions);
+  span piece = take(L, 1, true, NULL);
+  reduce_all(piece.data, (int)piece.holds.count, (base_dtype)piece.holds.type, kind, job->ranks);
+  mw_buffer_drop(piece.handle);
   return 0;
 }
 
 static int broadcast(lua_State *L) {
   const job_info *job = check_job(L);
   int root = check_int(L, 2);
-  span piece = check_piece(L, job->rank != root);
+  span piece = take(L, 1, job->rank != root, NULL);
   MPI_Bcast(piece.data, (int)piece.bytes, MPI_BYTE, root, job->ranks);
+  mw_buffer_drop(piece.handle);
   return 0;
 }
 
@@ -176,22 +176,24 @@ static bool receive(const span *place, peer from, header *found) {
   return false;
 }
 
-// No Lua error may be raised while a send is under way.
 static int exchange(lua_State *L) {
   MPI_Comm ranks = check_job(L)->ranks;
   bool sends = lua_toboolean(L, 2), receives = lua_toboolean(L, 4);
   int tag = check_int(L, 5);
   peer to = {ranks, sends ? check_int(L, 2) : 0, tag};
   peer from = {ranks, receives ? check_int(L, 4) : 0, tag};
-  span out = sends ? check_span(L, 1, false) : (span){0};
-  span in = receives ? check_span(L, 3, true) : (span){0};
-  MPI_Request *requests =
-      lua_newuserdatauv(L, (out.bytes / PIECE_BYTES + 2) * sizeof(MPI_Request), 0);
-
+  span out = sends ? take(L, 1, false, NULL) : (span){0};
+  span in = receives ? take(L, 3, true, out.handle) : (span){0};
+  MPI_Request *requests = calloc(out.bytes / PIECE_BYTES + 2, sizeof(MPI_Request));
+  bool started = requests;
   header found = {0};
-  int count = sends ? start_sending(&out, to, requests) : 0;
-  bool fitted = !receives || receive(&in, from, &found);
+  int count = started && sends ? start_sending(&out, to, requests) : 0;
+  bool fitted = started && (!receives || receive(&in, from, &found));
   MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+  free(requests);
+  mw_buffer_drop(out.handle);
+  mw_buffer_drop(in.handle);
+  if (!started) return luaL_error(L, "not enough memory");
   if (fitted) return 0;
   lua_pushfstring(L, "rank %d sent %s[%I], but the buffer for it is %s[%I]", from.rank,
                   base_dtypes[found.type].name, (lua_Integer)found.count,
@@ -199,7 +201,7 @@ static int exchange(lua_State *L) {
   return lua_error(L);
 }
 
-MW_API int luaopen_moonwarp_mpi(lua_State *L) {
+MW_API int mw_mpi_native(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"join", join},           {"inspect", inspect},       {"agree", agree},
       {"collect", collect},     {"needs_host", needs_host}, {"allreduce", allreduce},

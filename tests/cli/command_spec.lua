@@ -118,6 +118,7 @@ describe("a script", function()
   it("runs the same under a stock lua5.4", function()
     support.skip_unless(not support.sanitized, "lua5.4 is not built with the sanitizer")
     assert.equal("i32[2] on cpu: {0, 3}\n", succeeds(support.exec({"lua5.4", "-e", [[
+      assert(require("moonwarp.kernels").sum)
       local mw = require "moonwarp"
       local x = mw.zeros("i32", 2)
       mw.kernel(function(y) y[1] = 3 end):launch({cover = 1}, x)

@@ -75,6 +75,29 @@ describe("every operation", function()
     assert.equal(base + 1, plain)
   end)
 
+  it("survives a finalizer that frees its buffers at any moment", function()
+    assert.equal("true\n", succeeds(run(nil, {script [[
+      local refused = false
+      collectgarbage("incremental", 0, 400, 1)
+      for delay = 0, 20 do
+        local out, into, left = mw.zeros("u8", 1 << 18), mw.zeros("u8", 1 << 18), delay % 3
+        local function arm()
+          setmetatable({}, {__gc = function()
+            left = left - 1
+            if left >= 0 then return arm() end
+            out:free()
+            into:free()
+          end})
+        end
+        arm()
+        local ok, problem = pcall(function()
+          while true do mpi.sendrecv(out, 0, into, 0) end
+        end)
+        refused = not ok and problem:find("freed") ~= nil or error(problem)
+      end
+      print(refused)]]})))
+  end)
+
   it("takes more than 2^31 elements", function()
     assert.equal("done\n", succeeds(run(2, {script [[
       local count = (1 << 31) + 10
@@ -161,7 +184,7 @@ describe("the job ends", function()
 
   it("at an error under a stock lua5.4, which finds the module too", function()
     support.skip_unless(not support.sanitized, "lua5.4 is not built with the sanitizer")
-    local result = launch(2, {"lua5.4", "-l", "moonwarp", script([[
+    local result = launch(2, {"lua5.4", script([[
       if mpi.rank == 1 then error(("sum %d"):format(mpi.allreduce(mw.buffer("u8", {2}))[0])) end
       mpi.allreduce(mw.buffer("u8", {3})) ]] .. WAIT)},
       {env = {LUA_CPATH = support.build .. "/?.so"}})
