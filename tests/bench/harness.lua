@@ -80,6 +80,11 @@ local function target_of(row)
   return row.at_least and (">= %gx"):format(row.at_least) or ""
 end
 
+-- run.lua counts these.
+local function tally(outcome)
+  assert(io.open(bench.scratch .. "/outcomes", "a")):write(outcome, "\n"):close()
+end
+
 local function verdict_of(row, ratio)
   local limit = row.at_most or row.at_least
   if not limit then return nil end
@@ -94,6 +99,7 @@ function bench.row(row)
   local ratio = row.speedup and row.theirs / row.ours or row.ours / row.theirs
   if row.ours == row.theirs then ratio = 1 end
   local remarks = {verdict_of(row, ratio)}
+  if remarks[1] and not bench.quick then tally(remarks[1] == "met" and "met" or "missed") end
   remarks[#remarks + 1] = row.note
   print(("| %s | %s | %s | %.3gx%s | %s | %s |"):format(row.name, spell(row.ours, row.unit),
     spell(row.theirs, row.unit), ratio, row.speedup and " faster" or "", target_of(row),
@@ -103,6 +109,7 @@ end
 
 -- Prints a row ({name, and its target}) that has no figures, and why.
 function bench.not_measured(row, why)
+  tally("not measured")
   print(("| %s | | | | %s | not measured: %s |"):format(row.name, target_of(row), why))
 end
 

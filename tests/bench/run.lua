@@ -25,7 +25,7 @@ if #files == 0 then files = shell.lines("ls tests/bench/*_bench.lua") end
 local model = (shell.read("/proc/cpuinfo") or ""):match("model name%s*: ([^\n]*)") or "unknown"
 print(("Host: %s, %s cores"):format(model, shell.lines("nproc")[1]))
 
-local failed = {}
+local failed, outcomes, start = {}, {met = 0, missed = 0, ["not measured"] = 0}, os.time()
 for _, path in ipairs(files) do
   local scratch = shell.lines("mktemp -d")[1]
   io.stdout:flush()
@@ -39,10 +39,15 @@ for _, path in ipairs(files) do
     MOONWARP_BENCH_SCRATCH = scratch,
     MOONWARP_BENCH_QUICK = quick and "1",
   }))
+  for outcome in (shell.read(scratch .. "/outcomes") or ""):gmatch("[^\n]+") do
+    outcomes[outcome] = outcomes[outcome] + 1
+  end
   os.execute("rm -rf " .. shell.quote(scratch))
   if not ok then failed[#failed + 1] = path end
 end
 
+print(("\nrows: %d met, %d missed, %d not measured, in %d s"):format(outcomes.met, outcomes.missed,
+  outcomes["not measured"], os.time() - start))
 if #failed > 0 then
   io.stderr:write("failed: ", table.concat(failed, ", "), "\n")
   os.exit(1)

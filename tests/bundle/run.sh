@@ -45,4 +45,5 @@ step benchmarks ./run bench
 echo "== summary"
 cat "$logs/steps"
 grep -E '^(cuda: |failed: |[0-9]+ passed)' "$logs/suite"
+grep "^rows: " "$logs/benchmarks"
 ! grep -q FAILED "$logs/steps"

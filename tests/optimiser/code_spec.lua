@@ -1,0 +1,129 @@
+-- What the passes make of ordinary kernels. passes_test.c shows that they keep results and faults;
+-- this shows that they do their work.
+local mw = require "moonwarp"
+local support = require "support"
+local cases = require "bench.cases"
+local kernels = require "bench.kernels"
+
+local function zeros(...) return mw.zeros("i32", ...) end
+
+-- The kernel's own function, without the helpers before it.
+local function body(kernel, ...)
+  if type(kernel) == "function" then kernel = mw.kernel(kernel) end
+  return (kernel:source(...):match('extern "C".*'):gsub("//[^\n]*", ""))
+end
+
+local function count(text, pattern) return select(2, text:gsub(pattern, "")) end
+
+local function lacks(text, ...)
+  for _, part in ipairs {...} do assert.is_nil(text:find(part, 1, true), text) end
+end
+
+local function gather_sum(x, at, y)
+  local sum = 0
+  for j = 0, #at - 1 do sum = sum + x[at[j]] end
+  y[0] = sum
+end
+
+local function window_sum(x, starts, y)
+  local sum = 0
+  for j = starts[0], starts[1] - 1 do
+    sum = sum + x[j]
+    y[0] = sum
+  end
+end
+
+describe("the optimiser", function()
+  for _, kernel in ipairs(kernels) do
+    it("leaves no check and no 64-bit index in " .. kernel.name, function()
+      local case = cases.lua(kernel, kernel.sizes.quick)
+      local code = body(case.kernel, case.config, table.unpack(case.args))
+      lacks(code:gsub("%(unsigned%)%(long long%)", ""), "mw_fault", "long long", "double")
+    end)
+  end
+
+  it("uses C's division on numbers that are not negative, and shifts for powers of two", function()
+    local code = body(function(y, n)
+      local i = mw.global_x()
+      if i < #y and n > 0 then y[i] = i // n + i % n + (i - 9) // 4 end
+    end, zeros(4), 3)
+    support.contains(code, " / ", " % ", " >> 2")
+    lacks(code, "mw_div", "mw_mod", "mw_fault", "long long")
+  end)
+
+  it("wraps round a periodic edge without dividing", function()
+    lacks(body(function(y)
+      local i = mw.global_x()
+      if i < #y then y[i] = y[(i - 1) % #y] + y[(i + 1) % #y] end
+    end, zeros(4)), "%", "mw_mod", "mw_fault")
+  end)
+
+  it("needs no check in a binary search", function()
+    lacks(body(function(sorted, key)
+      local low, high = 0, #sorted
+      while low < high do
+        local middle = (low + high) // 2
+        if sorted[middle] < key then low = middle + 1 else high = middle end
+      end
+      if low < #sorted then sorted[low] = key end
+    end, zeros(4), 1), "mw_fault", "long long")
+  end)
+
+  it("knows where a counter and a multiple can land", function()
+    lacks(body(function()
+      local tile, t = mw.shared("i32", 32), mw.thread_idx_x()
+      for j = 0, 31, 8 do tile[j + t % 8] = 1 end
+      mw.store_vector(tile, t * 4 % 32, 1, 2, 3, 4)
+    end), "mw_fault")
+  end)
+
+  it("proves a slice from its guard", function()
+    lacks(body(function(y)
+      local tile = mw.block_idx_x()
+      if (tile + 1) * 1024 <= #y then y:slice(tile * 1024, 1024)[mw.thread_idx_x()] = 1 end
+    end, {grid = 1, block = 4}, zeros(4)), "mw_fault", "long long")
+  end)
+
+  it("computes one row offset for all of a point's neighbours", function()
+    local case = cases.lua(kernels.stencil, 8)
+    assert.are.equal(1, count(body(case.kernel, case.config, table.unpack(case.args)), "%* from_dim1"))
+  end)
+
+  for name, fn in pairs {["a loaded range"] = window_sum, ["loaded indices"] = gather_sum} do
+    it("keeps the checks of " .. name .. " in a cold copy of the loop", function()
+      local code = body(fn, {cover = 1}, zeros(4), zeros(4), zeros(4))
+      local fast, cold = code:match("^(.*)#pragma unroll 1(.*)$")
+      support.contains(fast, "while")
+      assert.are.same({0, 1}, {count(fast, "mw_fault"), count(cold, "mw_fault")})
+    end)
+  end
+
+  it("reads vectors whole beside a slice that is not aligned", function()
+    support.contains(body(function(x, y) y[0] = mw.load_vector(x, 0) end,
+      zeros(4), zeros(4):slice(1)), "mw_load_vector")
+  end)
+end)
+
+support.each_device({"sim", "cuda"}, function()
+  local function run(kernel, x, at)
+    local y = zeros(1)
+    kernel:launch({grid = 1, block = 1}, mw.buffer("i32", x), mw.buffer("i32", at), y)
+    return y[0]
+  end
+
+  it("reports the first bad index of a loop whose checks are deferred", function()
+    local kernel = mw.kernel(gather_sum)
+    assert.are.equal(1121, run(kernel, {1, 10, 100, 1000}, {3, 1, 1, 2, 0}))
+    support.raises(function() run(kernel, {1, 10, 100, 1000}, {3, 1, -7, 2, 4}) end,
+      "index -7 out of bounds for 'x' of length 4")
+    support.raises(function() run(kernel, {}, {0}) end, "index 0 out of bounds for 'x' of length 0")
+  end)
+
+  it("reports the first bad index of a loop whose checks are hoisted", function()
+    local kernel = mw.kernel(window_sum)
+    assert.are.equal(1110, run(kernel, {1, 10, 100, 1000}, {1, 4}))
+    assert.are.equal(0, run(kernel, {1}, {9, 9}))
+    support.raises(function() run(kernel, {1, 10, 100, 1000}, {1, 9}) end,
+      "index 4 out of bounds for 'x' of length 4")
+  end)
+end)
