@@ -39,7 +39,7 @@ struct cgen {
 
 #define CGEN_EACH_VALUE(kernel, value)                                                             \
   for (int each_ = 0; each_ < (kernel)->block_count; each_++)                                      \
-    for (ir_value *value = (kernel)->blocks[each_]->first; value; (value) = (value)->next)
+    for (ir_value * (value) = (kernel)->blocks[each_]->first; value; (value) = (value)->next)
 
 // cpu_lower.c
 

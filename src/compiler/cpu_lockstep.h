@@ -110,7 +110,7 @@ static inline bool cgen_is_prefetch(const ir_value *value) {
 }
 
 #define CGEN_EACH_PHI(block, phi)                                                                  \
-  for (ir_value *phi = (block)->first; (phi) && (phi)->op == IR_PHI; (phi) = (phi)->next)
+  for (ir_value * (phi) = (block)->first; (phi) && (phi)->op == IR_PHI; (phi) = (phi)->next)
 
 // cpu_divergence.c: lays out the blocks, and finds each value's spread and each block's group.
 // It makes new tables, so it must be called again after any change to the IR.

@@ -34,7 +34,7 @@ static ir_value *next_counter(future *f, ir_value *phi) {
 static ir_value *foresee(future *f, ir_value *value, int depth) {
   if (!f->loop && value->op == IR_BLOCK_IDX && value->variant == 0)
     return add(f, value, ir_integer(f->c->kernel, value->type, 1));
-  if (value->op == IR_PHI && value->block == f->loop) return next_counter(f, value);
+  if (f->loop && value->op == IR_PHI && value->block == f->loop) return next_counter(f, value);
   if (!ir_has(value, IR_PURE) || ir_has(value, IR_GUARDED) || depth == MAX_DEPTH) return value;
   ir_value *copy = value;
   for (int i = 0; i < value->count; i++) {

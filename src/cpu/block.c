@@ -4,7 +4,7 @@
 #include <string.h>
 
 #define EACH_LANE(lane, bits)                                                                      \
-  for (unsigned rest_ = (bits), lane = 0; rest_ && ((lane) = (unsigned)__builtin_ctz(rest_), 1);   \
+  for (unsigned rest_ = (bits), (lane) = 0; rest_ && ((lane) = (unsigned)__builtin_ctz(rest_), 1); \
        rest_ &= rest_ - 1)
 
 static const mw_code *code_of(const cpu_block *block) {

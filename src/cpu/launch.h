@@ -30,7 +30,12 @@ typedef struct {
 
 // Work is handed out in order, as units: clusters if the code pauses, else blocks.
 typedef struct {
-  const rt_launch *request;
+  // What the threads change has a cache line to itself.
+  _Alignas(64) atomic_ullong next;   // the first unit that nobody has taken
+  atomic_ullong unfinished, awaited; // these three are for sync_grid
+  atomic_uint meetings;
+
+  _Alignas(64) const rt_launch *request;
   const cpu_kernel *kernel;
   cpu_workers *workers;
   base_error *error;
@@ -40,12 +45,6 @@ typedef struct {
   uint64_t units, chunk;
   size_t frame_bytes; // a block's frame, then its dynamic shared memory
   bool failed;
-  _Alignas(64) atomic_ullong next; // the first unit that nobody has taken
-
-  // For sync_grid.
-  _Alignas(64) atomic_ullong unfinished;
-  atomic_ullong awaited;
-  atomic_uint meetings;
 } cpu_launch;
 
 // Runs a Lua kernel. Its own faults go to the report; a deadlock or a lack of memory fails.

@@ -24,7 +24,8 @@ local function compare(program, kernel, row)
   launch()
   theirs()
   bench.verify(kernel.name, result, shell.read(output), kernel.tolerance, kernel.outliers)
-  row.ours, row.theirs = bench.time({function() return bench.time({launch}, RUNS) end, theirs}, ROUNDS)
+  local function ours() return bench.time({launch}, RUNS) end
+  row.ours, row.theirs = bench.time({ours, theirs}, ROUNDS)
   row.unit = "s"
   if kernel.name == "transpose" then -- it moves each byte once, so it cannot beat a copy
     local seconds = bench.time({function() copy:launch({cover = {n, n}}, table.unpack(args)) end})
@@ -52,7 +53,8 @@ section("OpenMP C", openmp, no_openmp, function(kernel)
   return NATURAL[kernel.name] and {at_most = 1.3}
 end)
 
-local pocl = #shell.lines("grep -ls pocl /etc/OpenCL/vendors/*") > 0 and rivals.build("pocl", "-lOpenCL")
+local pocl = #shell.lines("grep -ls pocl /etc/OpenCL/vendors/*") > 0
+  and rivals.build("pocl", "-lOpenCL")
 section("PoCL", pocl, "it needs pocl-opencl-icd and ocl-icd-opencl-dev", function(kernel)
   return {at_least = kernel.barriers and 10 or 1, speedup = true}
 end)

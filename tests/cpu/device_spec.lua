@@ -68,7 +68,8 @@ describe("the cpu device", function()
     it("works without a cache, but not without a place to build", function()
       local nowhere = support.temp_file("file", "") .. "/folder"
       assert.are.equal("7\n", support.succeeds(run(FILL, {MOONWARP_CACHE = nowhere})))
-      fails(run(FILL, {MOONWARP_CACHE = nowhere, TMPDIR = nowhere}), "cannot make a folder", nowhere)
+      fails(run(FILL, {MOONWARP_CACHE = nowhere, TMPDIR = nowhere}),
+        "cannot make a folder", nowhere)
     end)
 
     it("refuses more flags than it has room for", function()
@@ -111,7 +112,7 @@ describe("the cpu device", function()
     end)
 
     for _, count in ipairs {1, 5} do
-      it(("runs every block once, and lets blocks wait for each other, on %d"):format(count), function()
+      it("runs each block once, and lets blocks wait for each other, on " .. count, function()
         support.succeeds(run([[
           local mw = require "moonwarp"
           local visit = mw.kernel(function(b) mw.atomic_add(b, mw.global_id(), 1) end)
@@ -179,7 +180,8 @@ describe("the cpu device", function()
   it("runs CUDA C++ on its own buffers", function()
     support.need_nvrtc()
     local mw = require "moonwarp"
-    local twice = mw.module [[__global__ void twice(int *b) { b[threadIdx.x] *= 2; }]]:kernel("twice")
+    local twice = mw.module [[__global__ void twice(int *b) { b[threadIdx.x] *= 2; }]]
+      :kernel("twice")
     local numbers = mw.buffer("i32", {1, 2, 3})
     twice:launch({grid = 1, block = 3}, numbers)
     assert.are.equal("cpu", numbers.device.kind)

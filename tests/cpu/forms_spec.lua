@@ -6,8 +6,8 @@ local function form_of(kernel, config, ...)
   return kernel:c_source(config, ...):find("mw_each_row", 1, true) and "lockstep" or "threads"
 end
 
--- Runs `fn(out)` in the given form, with an element of `out` for each thread, and compares each with
--- `expected(global_id)`.
+-- Runs `fn(out)` in the given form, with an element of `out` for each thread, and compares each
+-- with `expected(global_id)`.
 local function check(form, config, fn, expected)
   config = mw.config(config)
   local kernel, out = mw.kernel(fn), mw.zeros("i64", config.grid:count() * config.block:count())
@@ -64,7 +64,7 @@ describe("the lockstep form", function()
     end
   end)
 
-  it("clamps, wraps and divides indices in rows that cross an edge and in those that do not", function()
+  it("clamps, wraps and divides indices, whether or not a row crosses an edge", function()
     local function edges(i, n)
       return mw.max(i - 70, 0) + 3 * mw.min(i, n) + 5 * ((i - 40) % n) + 7 * ((i - 40) // n)
         + 11 * (mw.i32(i + 0x7fffff10) % 1000) + 13 * (i // -n)
@@ -87,7 +87,8 @@ describe("the lockstep form", function()
       for i = 0, #x - 1 do
         local got, wanted = results[row][i], mw.f32(fn(x[i]))
         local room = wanted - wanted == 0 and math.abs(wanted) * 2 ^ -22 + 2 ^ -149 or -1
-        if not (got == wanted or got ~= got and wanted ~= wanted or math.abs(got - wanted) <= room) then
+        local same = got == wanted or got ~= got and wanted ~= wanted
+        if not (same or math.abs(got - wanted) <= room) then
           error(("function %d of %a is %a, not %a"):format(row, x[i], got, wanted))
         end
       end
@@ -178,7 +179,8 @@ describe("strips", function()
     local kernel = mw.kernel(function(b)
       if mw.global_x() == 600 and mw.global_y() == 4 and mw.global_z() == 1 then b[1] = 0 end
     end)
-    support.raises(function() kernel:launch({grid = {900, 2}, block = {7, 3, 2}}, mw.zeros("i32", 1)) end,
+    local config = {grid = {900, 2}, block = {7, 3, 2}}
+    support.raises(function() kernel:launch(config, mw.zeros("i32", 1)) end,
       "(block 85,1,0 thread 5,1,1)")
   end)
 end)

@@ -8,4 +8,5 @@ for seed = first, first + count - 1 do
   local form = programs.check(seed)
   forms[form] = forms[form] + 1
 end
-print(("%d kernels agreed: %d in lockstep, %d in turn"):format(count, forms.lockstep, forms.threads))
+print(("%d kernels agreed: %d in lockstep, %d in turn"):format(
+  count, forms.lockstep, forms.threads))

@@ -5,10 +5,11 @@ local mw = require "moonwarp"
 local programs = {}
 
 local BLOCKS = {
-  {32}, {64}, {96}, {128}, {40}, {33}, {9}, {4}, {32, 2}, {16, 4}, {16, 3}, {8, 3, 2}, {5, 7}, {1, 40},
+  {32}, {64}, {96}, {128}, {40}, {33}, {9}, {4}, {32, 2}, {16, 4}, {16, 3}, {8, 3, 2},
+  {5, 7}, {1, 40},
 }
 
--- How far the threads are known to be together at a statement, and the conditions that keep them so.
+-- How far the threads are known to be together at a statement, and which conditions keep them so.
 local BLOCK, WARP, APART = 1, 2, 3
 
 local Writer = {}
@@ -47,7 +48,9 @@ function Writer:line(text) self.lines[#self.lines + 1] = self:fill(text) end
 function Writer:condition(at_most)
   local level = self:number(BLOCK, at_most or APART + 1)
   if level == BLOCK then return self:pick {"$u < $k", "($u + $u) % 2 == 0"}, BLOCK end
-  if level == WARP then return self:pick {"t < 32", "t // 32 == 1", "t // 32 % 2 == $u % 2"}, WARP end
+  if level == WARP then
+    return self:pick {"t < 32", "t // 32 == 1", "t // 32 % 2 == $u % 2"}, WARP
+  end
   return self:pick {
     "t < $k * $k", "g + $k < limit", "x >= $k and y < $k", "$e % 3 == 0", "$v < $e", "t == $k",
     "$v % 2 == 0 or $e > $k", "t + $c > $k * 9",
@@ -63,7 +66,8 @@ local simple = {
 }
 
 local sums = {
-  "for k = 0, $k * $k do $v = $v * 3 + data[g + k] end", "for k = $u, n * $k, $k do a, b = b + k, a end",
+  "for k = 0, $k * $k do $v = $v * 3 + data[g + k] end",
+  "for k = $u, n * $k, $k do a, b = b + k, a end",
   "for k = 1, n * $k do $v = $v * 5 + data[k + y] * $v end",
 }
 
@@ -75,9 +79,9 @@ local collective = {
   },
   [WARP] = {
     "$v = mw.warp_sum($e)", "$v = $v + mw.warp_max($e)", "$v = mw.warp_ballot($e % 2 == 0)",
-    "$v = mw.warp_shfl_down($e, $k)", "$v = mw.warp_shfl_xor($e, $k, 8)", "$v = mw.warp_shfl($e, $e)",
+    "$v = mw.warp_shfl_down($e, $k)", "$v = mw.warp_shfl_xor($e, $k, 8)",
     "$v = mw.warp_shfl_up($e, $k, 16)", "$v = mw.warp_shfl_up($e, $u * 6)",
-    "$v = mw.warp_all($e > 0) and 1 or $v",
+    "$v = mw.warp_shfl($e, $e)", "$v = mw.warp_all($e > 0) and 1 or $v",
   },
 }
 
@@ -117,7 +121,8 @@ end
 function Writer:leave(together, loop)
   if loop and together <= loop.level and self:number(1, 4) > 1 then
     local how = self:pick {"break", "goto " .. loop.name}
-    self:line(("if %s then $v = $v + %s; %s end"):format(self:condition(loop.level), loop.name, how))
+    self:line(("if %s then $v = $v + %s; %s end"):format(self:condition(loop.level), loop.name,
+      how))
   else
     self:line(("if (%s) and $e %% 2 == 0 then %s return end"):format(self:condition(),
       self:pick {"", "cells[g] = $e"}))

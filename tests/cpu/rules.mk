@@ -2,3 +2,5 @@
 .PHONY: fuzz-cpu
 fuzz-cpu: $(BUILD)/moonwarp
 	$(BUILD)/moonwarp tests/cpu/fuzz.lua $(or $(COUNT),2000) $(SEED)
+
+lint-warnings/tests/bench/cpu/openmp.c: LINT_CPPFLAGS += -fopenmp
