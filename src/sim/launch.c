@@ -7,6 +7,9 @@
 
 enum { WORKSPACE_BYTES = 8, MAX_CLUSTER = 16, MAX_THREADS = 1024, MAX_THREAD_BITS = 40 };
 
+// A cooperative grid is in memory all at once. This is nearly eight times what an H100 holds.
+enum { MAX_COOPERATIVE_WARPS = 1 << 16 };
+
 bool sim_enough(sim_run *run, bool allocated) {
   if (!allocated) run->halted = !base_fail_memory(run->failure);
   return allocated;
@@ -54,6 +57,12 @@ static bool measure(sim_run *run) {
   run->threads = (uint32_t)threads;
   run->cluster_blocks = (uint32_t)blocks;
   run->warp_count = (run->threads + SIM_LANES - 1) / SIM_LANES;
+  if (config->cooperative && run->cluster_count * blocks > MAX_COOPERATIVE_WARPS / run->warp_count)
+    return base_fail(run->failure, BASE_INVALID,
+                     "a cooperative grid of %llu blocks is past the simulator's limit of %u for "
+                     "blocks of %u threads",
+                     (unsigned long long)(run->cluster_count * blocks),
+                     MAX_COOPERATIVE_WARPS / run->warp_count, run->threads);
   run->thread_shift = bits_for((uint64_t)run->warp_count * SIM_LANES);
   uint32_t thread_bits = run->thread_shift + bits_for(run->cluster_count * blocks);
   run->thread_at = 2 + bits_for(run->module->sites.count);
@@ -119,7 +128,7 @@ static void clean_up(sim_run *run) {
   free(run->origins.items);
   free(run->nodes.items);
   free(run->block_stamps.items);
-  sim_map_free(&run->far_ancestors);
+  sim_forget_past(&run->common_past);
   sim_map_free(&run->finding_index);
   sim_map_free(&run->origins_made);
   sim_map_free(&run->handed_on);

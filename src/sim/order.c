@@ -97,8 +97,10 @@ void sim_synchronise(sim_run *run, const sim_access *access) {
     uint64_t key = base + access->offsets[lane];
     uint32_t carried = sim_map_get(&run->handed_on, key), next = carried;
     bool changed = access->changed >> lane & 1;
-    if (in->op != SIM_OP_STORE && !(in->flags & SIM_UNUSED))
+    if (carried && in->op != SIM_OP_STORE && !(in->flags & SIM_UNUSED)) {
+      run->nodes.items[carried - 1].is_acquired = true;
       sim_learn(run, warp, 1u << lane, carried);
+    }
     if (in->op == SIM_OP_STORE && changed)
       next = warp->released[lane];
     else if (in->op == SIM_OP_STORE || changed)
@@ -141,11 +143,15 @@ static uint32_t dequeue_newest(sim_past *past) {
   return newest;
 }
 
-static void take_in(sim_run *run, sim_block *block, uint32_t number) {
-  sim_past *past = &block->past;
+// Takes in the newest node that is waiting. A fence for one block counts only for that `block`.
+static void visit_newest(sim_run *run, sim_past *past, uint64_t block) {
+  uint32_t number = dequeue_newest(past);
   const node *n = &run->nodes.items[number - 1];
-  if (!n->lanes || (n->block_scope && n->first_thread >> run->thread_shift != block->number))
-    return;
+  past->visits++;
+  if (n->is_acquired && !past->hub) past->hub = number;
+  enqueue(run, past, n->parents[0]);
+  enqueue(run, past, n->parents[1]);
+  if (!n->lanes || (n->block_scope && n->first_thread >> run->thread_shift != block)) return;
   raise_time(run, past, OF_BLOCK, n->first_thread, n->barrier_time);
   raise_time(run, past, OF_WARP, n->first_thread,
              n->lanes == SIM_ALL_LANES ? n->time : n->sync_time);
@@ -165,38 +171,60 @@ static bool is_known(const sim_run *run, const sim_past *past, uint64_t thread, 
   return false;
 }
 
-static uint64_t ancestor_key(uint32_t number, uint64_t thread) {
-  return (uint64_t)number << 32 ^ thread / SIM_LANES;
+static void start_search(sim_run *run, sim_past *past, uint32_t root) {
+  sim_forget_past(past);
+  past->root = root;
+  enqueue(run, past, root);
 }
 
-// Searches from the newest node back, no further than the time in question. The block keeps the
-// search, since its threads tend to ask about the same past. One that went far leaves its answer
-// at its root, or a chain of blocks that all read the first one's data would take quadratic time.
+// Whether a node that is yet to be visited is late enough to cover a time.
+static bool may_hold(const sim_run *run, const sim_past *past, uint32_t time) {
+  return past->heap.count && run->nodes.items[past->heap.items[0] - 1].time > time;
+}
+
+// Goes back no further than the time in question, and no further than `most` visits in all.
+static bool search(sim_run *run, sim_past *past, uint64_t block, uint32_t most, uint64_t thread,
+                   uint32_t time) {
+  while (!is_known(run, past, thread, time)) {
+    if (!may_hold(run, past, time) || past->visits >= most) return false;
+    visit_newest(run, past, block);
+  }
+  return true;
+}
+
+// Turns the run's own search to a node, keeping what it has found if that is in the node's past.
+static void follow_hub(sim_run *run, uint32_t hub) {
+  sim_past *past = &run->common_past;
+  bool descends = false;
+  if (past->root == hub) return;
+  if (past->root && past->root < hub) enqueue(run, past, hub);
+  while (past->heap.count && past->heap.items[0] > past->root) {
+    descends |= has_parent(run, past->heap.items[0], past->root);
+    visit_newest(run, past, UINT64_MAX);
+  }
+  if (descends)
+    past->root = hub;
+  else
+    start_search(run, past, hub);
+}
+
+// The block keeps its search, since its threads tend to ask about the same past. Blocks that meet
+// at a grid's barrier, or follow each other in a chain, acquire the same node or its descendants.
+// They share one search from there on, or each would walk the nodes of all the others.
 static bool is_in_past(sim_run *run, sim_block *block, uint32_t root, uint64_t thread,
                        uint32_t time, bool thorough) {
-  enum { FAR = 16 };
+  enum { NEAR = 16 };
   sim_past *past = &block->past;
   if (run->nodes.items[root - 1].time <= time) return false;
-  if (past->root != root) {
-    sim_forget_past(past);
-    past->root = root;
-    enqueue(run, past, root);
+  if (past->root != root) start_search(run, past, root);
+  if (search(run, past, block->number, NEAR, thread, time)) return true;
+  if (!thorough || past->visits < NEAR) return false;
+  while (!past->hub && may_hold(run, past, time)) visit_newest(run, past, block->number);
+  if (past->hub) {
+    follow_hub(run, past->hub);
+    if (search(run, &run->common_past, UINT64_MAX, UINT32_MAX, thread, time)) return true;
   }
-  uint32_t steps = 0, last = 0;
-  for (; !is_known(run, past, thread, time); steps++) {
-    if (!past->heap.count || run->nodes.items[past->heap.items[0] - 1].time <= time ||
-        (!thorough && past->visits >= FAR))
-      return false;
-    last = dequeue_newest(past);
-    past->visits++;
-    for (int i = 0; i < 2; i++) enqueue(run, past, run->nodes.items[last - 1].parents[i]);
-    take_in(run, block, last);
-    uint32_t ancestor = sim_map_get(&run->far_ancestors, ancestor_key(last, thread));
-    if (ancestor) take_in(run, block, last = ancestor);
-  }
-  if (steps >= FAR)
-    sim_enough(run, sim_map_set(&run->far_ancestors, ancestor_key(root, thread), last));
-  return true;
+  return search(run, past, block->number, UINT32_MAX, thread, time);
 }
 
 bool sim_is_ordered(sim_run *run, sim_warp *warp, uint32_t lane, uint64_t thread, uint32_t time,

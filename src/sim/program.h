@@ -31,7 +31,8 @@ typedef enum {
 } sim_type;
 
 static inline unsigned sim_type_bits(sim_type type) {
-  static const uint8_t bits[SIM_TYPE_COUNT] = {0, 1, 8, 16, 32, 64, 8, 16, 32, 64, 8, 16, 32, 64, 32, 32, 16, 16, 32, 32, 32, 64};
+  static const uint8_t bits[SIM_TYPE_COUNT] = {0,  1,  8,  16, 32, 64, 8,  16, 32, 64, 8,
+                                               16, 32, 64, 32, 32, 16, 16, 32, 32, 32, 64};
   return bits[type];
 }
 

@@ -69,6 +69,7 @@ typedef struct {
 // What a search has so far found in the past of one node.
 typedef struct {
   uint32_t root, visits;
+  uint32_t hub; // the newest of its nodes that an atomic has handed on
   sim_map times;
   SIM_ARRAY(uint32_t) heap;
 } sim_past;
@@ -138,7 +139,7 @@ typedef struct {
 typedef struct {
   uint64_t first_thread;
   uint32_t parents[2], time, lanes, sync_time, barrier_time;
-  bool block_scope;
+  bool block_scope, is_acquired;
 } sim_node;
 
 typedef struct sim_run {
@@ -179,8 +180,8 @@ typedef struct sim_run {
   uint32_t *last_block_stamps;      // by site
   sim_suspects *suspects;
   SIM_ARRAY(sim_node) nodes;
-  sim_map far_ancestors; // a node and a warp, to the ancestor that a long search found it in
-  sim_map handed_on;     // an address to the node that its value carries
+  sim_past common_past;
+  sim_map handed_on; // an address to the node that its value carries
 } sim_run;
 
 // One element of an access, for those of its lanes that fall in one region.

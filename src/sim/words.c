@@ -47,8 +47,8 @@ static const sim_opcode other_opcodes[] = {
 };
 
 static const char *const type_names[SIM_TYPE_COUNT] = {
-    "",   "pred", "b8",  "b16", "b32", "b64",  "u8",    "u16",    "u32", "u64",
-    "s8", "s16",  "s32", "s64", "u16x2", "s16x2", "f16", "bf16", "f16x2", "bf16x2", "f32", "f64"};
+    "",    "pred", "b8",  "b16",   "b32",   "b64", "u8",   "u16",   "u32",    "u64", "s8",
+    "s16", "s32",  "s64", "u16x2", "s16x2", "f16", "bf16", "f16x2", "bf16x2", "f32", "f64"};
 
 // In sim_mode's order.
 static const char modes[] = "eq ne lt le gt ge equ neu ltu leu gtu geu num nan lo ls hi hs wide "

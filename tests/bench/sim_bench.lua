@@ -93,7 +93,7 @@ end
 -- A product's work is the cube of its side: 208^3 is 10.2 times 96^3.
 bench.section("The simulator's time at ten times the size", "Larger", "Smaller")
 for _, case in ipairs {{"reduce", 1 << 17}, {"matmul_tiled", 96, 208}, {"smooth_words", 1 << 16},
-  {"chain", 1 << 15}, {"lock", 1 << 12}} do
+  {"chain", 1 << 16}, {"lock", 1 << 12}, {"ring", 1 << 13}} do
   local kernel, launches = find(case[1]), {}
   local small = size_of(kernel, case[2])
   for i, n in ipairs {size_of(kernel, case[3] or 10 * small), small} do

@@ -58,6 +58,24 @@ stresses.lock = {
   end,
 }
 
+-- Values go round the grid, with a barrier of all its blocks at each step.
+stresses.ring = {
+  fn = function(cells)
+    local i = mw.global_x()
+    cells[i] = i
+    for _ = 1, 3 do
+      mw.sync_grid()
+      local value = cells[(i + 1000) % #cells]
+      mw.sync_grid()
+      cells[i] = value
+    end
+  end,
+  setup = function(n)
+    local cells = mw.zeros("i32", n)
+    return {cover = n, block = THREADS}, {cells}, cells
+  end,
+}
+
 for name, kernel in pairs(stresses) do kernel.name, kernel.sizes = name, {quick = 2 * THREADS} end
 
 return stresses

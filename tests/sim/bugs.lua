@@ -183,6 +183,17 @@ function bugs.flag_without_fence(bug)
   end
 end
 
+function bugs.write_after_handing_on(bug)
+  return function(_, out, empty)
+    local late = bug and block() == 3
+    while block() > 0 and mw.atomic_load(out, block() - 1) == 0 do end
+    if not late then empty[block()] = 1 end
+    local earlier = empty[block() > 50 and block() - 48 or 0] -- here
+    mw.atomic_store(out, block(), late and 1 or earlier)
+    if late then empty[block()] = 2 end -- other
+  end
+end
+
 function bugs.two_locks(bug)
   return function(_, out)
     local lock = out:slice(bug and block() or 0, 1)

@@ -110,6 +110,12 @@ describe("the simulator", function()
         "count.cu:2: out of bounds: read of index 16 of argument 1 of length 16")
     end)
 
+    it("refuses a cooperative grid that is too large to hold", function()
+      local config = {grid = 8193, block = 256, cooperative = true}
+      support.raises(function() module:kernel("branch"):launch(config, mw.zeros("i32", 1), 0) end,
+        "a cooperative grid of 8193 blocks is past the simulator's limit of 8192")
+    end)
+
     it("refuses a clear flag that is not a boolean", function()
       support.raises(function() mw.findings "yes" end, "expected true, false or nothing")
     end)

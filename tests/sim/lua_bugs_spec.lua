@@ -27,6 +27,7 @@ local cases = {
   {"stencil_in_place", kind = RACE, grid = 2, buffer = "out", index = 64, thread = 0},
   {"block_barrier_for_grid", kind = RACE, grid = 2, buffer = "empty"},
   {"flag_without_fence", kind = RACE, grid = 2, buffer = "empty", index = 0, thread = 0},
+  {"write_after_handing_on", kind = RACE, grid = 64, block = 1, buffer = "empty", index = 3},
   {"two_locks", kind = RACE, grid = 2, buffer = "out", index = 2},
   {"plain_read_of_counter", kind = RACE, buffer = "count", index = 0},
   {"warp_lockstep", kind = RACE, block = 32, shared = 256, buffer = "cells", index = 1, thread = 0},

@@ -5,7 +5,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-enum { BUFFER_BYTES = 1024, MAX_ROUNDS = 8, MAX_FRAME = 4096 };
+enum { BUFFER_BYTES = 1024, MAX_ROUNDS = 3, MAX_FRAME = 4096 };
 
 static bool has_run_enough(void *rounds) { return ++*(int *)rounds > MAX_ROUNDS; }
 

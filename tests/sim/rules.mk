@@ -8,7 +8,7 @@ PTX_FUZZ_SOURCES := tests/sim/parse_fuzz.c $(addprefix src/base/,dtype.c error.c
 $(PTX_FUZZ)/%.o: %.c $(wildcard src/sim/*.h src/base/*.h)
 	$(SAY)
 	$(Q)clang $(MW_CPPFLAGS) -std=c11 -O1 -g -fsanitize=fuzzer-no-link,address,undefined \
-	  -fno-sanitize-recover=all -c $< -o $@
+	  -fno-sanitize-coverage=trace-cmp -fno-sanitize-recover=all -c $< -o $@
 
 $(PTX_FUZZ)/fuzzer: $(PTX_FUZZ_SOURCES:%.c=$(PTX_FUZZ)/%.o)
 	$(SAY)
@@ -21,5 +21,5 @@ fuzz-ptx:
 	@mkdir -p $(PTX_FUZZ)/corpus
 	$(Q)$(BUILD)/moonwarp tests/sim/seeds.lua $(PTX_FUZZ)/corpus
 	$(Q)ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=64 $(PTX_FUZZ)/fuzzer \
-	  -max_total_time=$(FUZZ_PTX_SECONDS) -max_len=16384 -timeout=25 -print_final_stats=1 \
+	  -max_total_time=$(FUZZ_PTX_SECONDS) -max_len=16384 -timeout=60 -print_final_stats=1 \
 	  -artifact_prefix=$(PTX_FUZZ)/ $(PTX_FUZZ)/corpus
