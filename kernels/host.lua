@@ -83,12 +83,26 @@ function host.overlap(a, b)
   return gap < #a * host.types[a.dtype].size and -gap < #b * host.types[b.dtype].size
 end
 
----Checks that an argument is a Lua function or an intrinsic.
+local CALLABLE = {["function"] = true, intrinsic = true, cuda_function = true}
+
+local closures = setmetatable({}, {__mode = "v"})
+
+---Checks that a kernel can call an argument. A `function` expression in a loop makes a new closure
+---at each turn, so this gives an earlier one with the same code and variables, whose kernel exists.
+---Restricted mode has no debug library, and does without.
 ---@param name string the library's function
 ---@param fn any its first argument
+---@return function
 function host.callable(name, fn)
-  local kind = host.kind(fn)
-  if kind ~= "function" and kind ~= "intrinsic" then host.refuse(name, 1, "function", fn) end
+  if not CALLABLE[host.kind(fn)] then host.refuse(name, 1, "function", fn) end
+  local info = debug and type(fn) == "function" and debug.getinfo(fn, "Su")
+  if not info or info.what == "C" then return fn end
+  local parts = {string.dump(fn)}
+  for i = 1, info.nups do parts[i + 1] = ("%p"):format(debug.upvalueid(fn, i)) end
+  local key = table.concat(parts, " ")
+  fn = closures[key] or fn
+  closures[key] = fn
+  return fn
 end
 
 ---Launches a kernel that calls a script's function. If the library's own line is refused, as when
@@ -98,9 +112,10 @@ end
 function host.launch_for_script(kernel, ...)
   local ok, failure = pcall(kernel.launch, kernel, ...)
   if ok then return end
-  local cause = type(failure) == "string" and failure:match("^moonwarp/kernels/%S+ ([^\n]*)")
+  if type(failure) ~= "string" then error(failure, 0) end
+  local cause = failure:match("^moonwarp/kernels/%S+ ([^\n]*)")
   if cause then host.fail("%s", cause) end
-  error(failure, 0)
+  error((failure:gsub("\n *called from moonwarp/kernels/%S+", "")), 0)
 end
 
 ---Whether the current device runs kernels on the host's processor.

@@ -73,7 +73,7 @@ end)
 ---@param ... moonwarp.Buffer|moonwarp.Param|number|boolean
 ---@return moonwarp.Buffer out
 return function(fn, out, ...)
-  host.callable("map", fn)
+  fn = host.callable("map", fn)
   local to, inputs = host.elements("map", 2, out), table.pack(...)
   local size = host.types[to.dtype].size
   local width = 16 // size

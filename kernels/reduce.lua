@@ -48,7 +48,7 @@ end
 ---@param b moonwarp.Buffer
 ---@return number
 return function(fn, identity, b)
-  host.callable("reduce", fn)
+  fn = host.callable("reduce", fn)
   if type(identity) ~= "number" then host.refuse("reduce", 2, "number", identity) end
   b = host.elements("reduce", 3, b)
   if #b == 0 then return identity end

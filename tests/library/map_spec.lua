@@ -55,6 +55,29 @@ describe("K.map", function()
     end)
   end)
 
+  it("shares a kernel between closures with the same code and variables, and no others", function()
+    local out, real, made = mw.zeros("i32", 1), mw.kernel, 0
+    mw.kernel = function(...)
+      made = made + 1
+      return real(...)
+    end
+    collectgarbage("stop")
+    finally(function()
+      mw.kernel = real
+      collectgarbage("restart")
+    end)
+    for _ = 1, 3 do K.map(function(x) return x + 1 end, out, out) end
+    assert.are.same({1, 3}, {made, out[0]})
+    for i = 1, 2 do K.map(function(x) return x + i end, out, out) end
+    assert.are.same({3, 6}, {made, out[0]})
+  end)
+
+  it("takes a CUDA C++ function", function()
+    local twice = mw.cuda_function {name = "twice", params = {"i32"}, result = "i32",
+      source = "__device__ int twice(int x) { return 2 * x; }", lua = function(x) return 2 * x end}
+    cases.same({6}, K.map(twice, mw.empty("i32", 1), 3))
+  end)
+
   it("lets go of a function that the script has dropped", function()
     local seen = setmetatable({function(x) return x end}, {__mode = "v"})
     collectgarbage("stop")
