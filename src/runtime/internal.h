@@ -114,8 +114,7 @@ struct rt_memory {
   void *user;
   size_t place; // scratch: in the list of touches of the plan that is being finished
   int use_count;
-  rt_use
-      *latest; // the use that the last work left, if that work followed all that it conflicts with
+  rt_use *latest; // the use that the last work left, unless it was merged with another
   rt_use uses[RT_MAX_USES];
 };
 

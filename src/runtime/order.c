@@ -109,21 +109,27 @@ static bool merge_use(rt_device *device, rt_lane *lane, const rt_touch *touch, b
   return true;
 }
 
+// Whether waiting for work on `lane` that makes `touch` will always do in place of waiting for
+// `use`.
+static bool supersedes(const rt_lane *lane, const rt_touch *touch, const rt_use *use) {
+  return touch->low <= use->low && use->high <= touch->high &&
+         (touch->writes || (use->lane == lane && !use->writes));
+}
+
 static bool order_touch(rt_device *device, rt_lane *lane, const rt_touch *touch,
                         base_error *error) {
   rt_memory *memory = touch->memory;
-  rt_use *place = memory->latest = NULL;
-  for (rt_use *use = memory->uses; use < memory->uses + memory->use_count; use++) {
+  rt_use *end = memory->uses + memory->use_count, *kept = memory->uses;
+  memory->latest = NULL;
+  for (const rt_use *use = memory->uses; use < end; use++)
     if (use->lane != lane && conflicts(use, touch) && !follow_use(device, lane, use, error))
       return false;
-    bool superseded = touch->low <= use->low && use->high <= touch->high &&
-                      (touch->writes || (use->lane == lane && !use->writes));
-    if (superseded || (!place && !is_pending(use))) place = use;
-  }
-  if (!place && memory->use_count == RT_MAX_USES) return merge_use(device, lane, touch, error);
-  if (!place) place = &memory->uses[memory->use_count++];
-  *place = (rt_use){lane, lane->submitted, touch->low, touch->high, touch->writes};
-  memory->latest = place;
+  for (const rt_use *use = memory->uses; use < end; use++)
+    if (is_pending(use) && !supersedes(lane, touch, use)) *kept++ = *use;
+  if (kept == memory->uses + RT_MAX_USES) return merge_use(device, lane, touch, error);
+  *kept = (rt_use){lane, lane->submitted, touch->low, touch->high, touch->writes};
+  memory->use_count = (int)(kept - memory->uses) + 1;
+  memory->latest = kept;
   return true;
 }
 

@@ -174,43 +174,56 @@ static bool emit_traced(rt_sink *sink, const rt_stream *stream, const rt_work *w
   return true;
 }
 
+static bool start_work(rt_device *device, const rt_stream *stream, rt_lane *lane,
+                       const rt_work *work, base_error *error) {
+  rt_sink sink = {.device = device, .stream = lane->handle};
+  return device->context->settings.trace ? emit_traced(&sink, stream, work, error)
+                                         : rt_work_emit(&sink, work, error);
+}
+
+static bool queue_work(rt_device *device, const rt_stream *stream, rt_lane *lane,
+                       const rt_work *work, base_error *error) {
+  rt_touch touches[RT_MAX_TOUCHES];
+  rt_function *function = work->function;
+  size_t count = rt_work_touches(work, touches);
+  if (!rt_lane_order(device, lane, touches, count, function && function->fences, error))
+    return false;
+  if (function) function->epoch = device->epoch;
+  return start_work(device, stream, lane, work, error) || rt_device_failed(device);
+}
+
 // Whether the work is a kernel that comes straight after the wait for a programmatic event.
 static bool is_dependent(const rt_device *device, const rt_lane *lane, const rt_work *work) {
   return lane->dependent_ticket == lane->submitted + 1 && work->launch && !work->spare &&
-         !work->function->mirror_count && !device->context->settings.trace &&
+         lane->seen[lane->primary_index] < lane->primary_ticket && !work->function->mirror_count &&
+         !device->context->settings.trace &&
          rt_launch_attribute(work->launch, RT_ATTRIBUTE_programmatic_serialization);
 }
 
-// A dependent launch waits for its primary by itself, so it is not made to follow it. Later work
-// still is, as the launch may have had no need to wait.
-static bool order_work(rt_device *device, rt_lane *lane, const rt_work *work, base_error *error) {
-  rt_touch touches[RT_MAX_TOUCHES];
-  size_t count = rt_work_touches(work, touches);
-  bool fences = work->function && work->function->fences;
-  uint64_t *seen = &lane->seen[lane->primary_index], before = *seen;
-  if (!is_dependent(device, lane, work) || before >= lane->primary_ticket)
-    return rt_lane_order(device, lane, touches, count, fences, error);
-  *seen = lane->primary_ticket;
-  bool done = rt_lane_order(device, lane, touches, count, fences, error);
-  *seen = before;
-  for (size_t i = 0; i < count; i++) touches[i].memory->latest = NULL;
-  return done;
+// A dependent launch waits for its primary by itself. It may find no need to, so its lane still
+// follows the primary's, but after the launch instead of before it.
+static bool queue_dependent(rt_device *device, const rt_stream *stream, rt_lane *lane,
+                            const rt_work *work, base_error *error) {
+  rt_lane *primary = device->lanes[lane->primary_index];
+  lane->seen[primary->index] = lane->primary_ticket;
+  bool done = queue_work(device, stream, lane, work, error);
+  base_error second;
+  if (primary->completed >= lane->primary_ticket ||
+      rt_lane_follow(device, lane, device, primary, done ? error : &second))
+    return done;
+  rt_device_settle(device);
+  return false;
 }
 
 bool rt_work_run(rt_device *device, const rt_stream *stream, const rt_work *work,
                  base_error *error) {
   if (rt_work_is_empty(work)) return true;
   rt_lane *lane = stream ? stream->lane : device->lanes[0];
-  rt_function *function = work->function;
-  if (!device->synchronous) {
-    if (!order_work(device, lane, work, error)) return false;
-    if (function) function->epoch = device->epoch;
-  }
-  rt_sink sink = {.device = device, .stream = lane->handle};
-  bool done = device->context->settings.trace ? emit_traced(&sink, stream, work, error)
-                                              : rt_work_emit(&sink, work, error);
-  if (!device->synchronous) return done || rt_device_failed(device);
-  if (!function) return done;
+  if (!device->synchronous)
+    return is_dependent(device, lane, work) ? queue_dependent(device, stream, lane, work, error)
+                                            : queue_work(device, stream, lane, work, error);
+  bool done = start_work(device, stream, lane, work, error);
+  if (!work->function) return done;
   // What the kernel left in the report must not be blamed on the next one.
   base_error second;
   return rt_device_check(device, done ? error : &second) && done;

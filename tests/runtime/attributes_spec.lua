@@ -19,6 +19,12 @@ local dependent = mw.kernel(function(to, from)
   to[mw.global_x()] = 10 * from[mw.global_x()]
 end, {name = "dependent"})
 
+local idle = mw.kernel(function(x, needed)
+  if not needed then return end
+  mw.dependency_wait()
+  x[0] = 1
+end, {name = "idle"})
+
 local four = mw.config {grid = 4, block = 1}
 
 local function untimed() return mw.event {timing = false} end
@@ -133,6 +139,10 @@ describe("launch attributes", function()
         ["a copy"] = function(event, y, x) y:copy(x, mw.stream():wait(event)) end,
         ["a kernel that does not wait"] = function(event, y, x)
           add:launch(early:with {stream = mw.stream():wait(event)}, y, x, 0)
+        end,
+        ["work after a dependent kernel that had no need to wait"] = function(event, y, x)
+          idle:launch(early:with {stream = mw.stream():wait(event)}, x, false)
+          y:copy(x)
         end,
         ["a dependent kernel that is not next"] = function(event, y, x)
           local stream = mw.stream():wait(event)
