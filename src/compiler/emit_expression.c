@@ -249,6 +249,11 @@ static void write_unsigned_comparison(emitter *e, const ir_value *value, const c
   write_unsigned(e, value->args[1], wide);
 }
 
+// People write `i < n` and `i > 0`, with what does not change on the right.
+static bool reads_better_turned(const ir_value *a, const ir_value *b) {
+  return ir_is_constant(a) || (a->op == IR_PARAM && b->op != IR_PARAM && !ir_is_constant(b));
+}
+
 static void write_infix(emitter *e, const ir_value *value, int level) {
   // Few remember how the bitwise operators bind, so their operands are bracketed.
   bool obscure = (level >= BIT_OR && level <= BIT_AND) || level == SHIFT;
@@ -261,7 +266,7 @@ static void write_infix(emitter *e, const ir_value *value, int level) {
     write_integer(e, right->type, -right->integer);
     return;
   }
-  bool turned = level == ORDER && ir_is_constant(value->args[0]);
+  bool turned = level == ORDER && reads_better_turned(value->args[0], right);
   const char *symbol = !turned ? ir_ops[value->op].symbol : value->op == IR_LT ? ">" : ">=";
   emit_operand(e, value->args[turned], obscure ? PREFIX : compares ? SHIFT : level);
   base_text_printf(e->out, " %s%s ", symbol, level == EITHER || level == BOTH ? symbol : "");
@@ -341,7 +346,7 @@ void emit_negation(emitter *e, const ir_value *condition) {
   } else if (op >= IR_EQ && op <= IR_LE && !ir_is_float(a->type) && !ir_is_float(b->type)) {
     static const char *const opposites[2][4] = {{" != ", " == ", " >= ", " > "},
                                                 {" != ", " == ", " <= ", " < "}};
-    bool turned = ir_is_constant(a);
+    bool turned = reads_better_turned(a, b);
     emit_operand(e, turned ? b : a, SHIFT);
     put(e, opposites[turned][op - IR_EQ]);
     emit_operand(e, turned ? a : b, SHIFT);

@@ -306,6 +306,9 @@ static front_state *join(joiner *j, const bytecode_registers *written) {
       captured |= j->states[i]->slots[slot].captured;
     }
     result->slots[slot].captured = captured;
+    // Where only a closure keeps it alive, it does not matter on the paths that made no closure.
+    for (int i = 0; captured && i < j->count; i++)
+      if (row[i].kind == FRONT_DEAD) row[i].kind = FRONT_ANY;
     if (row[0].kind == FRONT_DEAD) continue;
     int own = slot - frame->base;
     bool varies = captured && row[0].kind == FRONT_SCALAR && !ir_has(row[0].ir, IR_LEAF);

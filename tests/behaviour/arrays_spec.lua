@@ -102,6 +102,18 @@ describe("in a kernel", function()
       end
     end)
 
+    it("an index may pass 2^31, and so may a row's offset", function()
+      local length = (1 << 31) + 64
+      local big <close> = mw.empty("u8", length)
+      mw.kernel(function(rows)
+        local t = mw.thread_idx_x()
+        big[#big - 1 - t] = t
+        rows[#rows - 2][t] = big[(1 << 31) + 63 - t] + 100
+      end):launch({grid = 1, block = 32}, big:reshape(length // 32, 32))
+      assert.are.same(list(64, function(i) return i < 32 and i + 100 or 63 - i end),
+        big:slice(1 << 31):totable())
+    end)
+
     it("sync_grid waits for every block's threads that have not returned", function()
       local cells = mw.buffer("i32", list(100, itself))
       mw.kernel(function(rounds)

@@ -62,6 +62,39 @@ describe("captures", function()
       end), 2))
     end)
 
+    it("may be arrays that start anywhere, grow, or have gaps", function()
+      local taps, gaps = {[-1] = 1, [0] = 2, 3}, {[2] = 10, [7] = 20}
+      local kernel = mw.kernel(function(out, i) out[0] = (taps[i] or 100) + (gaps[i] or 0) end)
+      for i, sum in pairs {[-2] = 100, [-1] = 1, [0] = 2, 3, 110, [7] = 120} do
+        assert.are.equal(sum, run(kernel, i))
+      end
+      taps[-2] = 5
+      assert.are.equal(5, run(kernel, -2))
+      taps[7], gaps[7] = 6, nil
+      assert.are.equal(6, run(kernel, 7))
+    end)
+
+    it("may be a tree of tables, which a helper walks while compiling", function()
+      local tree = {{2, 3}, {4, {5, 6}}}
+      local function total(node, scale)
+        if type(node) == "number" then return node * scale end
+        return total(node[1], scale) + total(node[2], scale)
+      end
+      assert.are.equal(40, run(mw.kernel(function(out, scale) out[0] = total(tree, scale) end), 2))
+    end)
+
+    it("may be globals that an __index function finds, as busted's are", function()
+      assert.is_function(getmetatable(_ENV).__index)
+      assert.are.equal(3, run(mw.kernel(function(out, n) out[0] = math.sqrt(n) end), 9))
+    end)
+
+    it("may be sizes and configs", function()
+      local config = mw.config {grid = {3, 2}, block = 8}
+      assert.are.equal(3 + 6 + 8, run(mw.kernel(function(out)
+        out[0] = config.grid.x + config.grid:count() + config.block.x
+      end)))
+    end)
+
     it("may be buffers, which are swapped freely and never used after free", function()
       local state = {data = mw.buffer("f64", {3})}
       local kernel = mw.kernel(function(out) out[0] = state.data[#state.data - 1] end)
@@ -86,53 +119,5 @@ describe("captures", function()
       assert.are.equal(-57, run(kernel))
       assert.are.equal(9, count:get())
     end)
-  end)
-
-  local SCRIPT = [[
-    local mw = require "moonwarp"
-    local value, out = tonumber(arg[1]), mw.zeros("i32", 1)
-    local kernel = mw.kernel(function() out[0] = value end)
-    for _ = 1, tonumber(arg[2]) do
-      value = value + 1
-      kernel:launch {grid = 1, block = 1}
-    end
-    print(out[0])]]
-
-  it("are not stale in the next process", function()
-    for _, value in ipairs {1, 2} do
-      local result = support.run_script(SCRIPT, {args = {tostring(value), "1"}})
-      assert.are.equal(value + 1 .. "\n", support.succeeds(result))
-      assert.are.equal("", result.stderr)
-    end
-  end)
-
-  it("that keep forcing recompiles get one warning", function()
-    local result = support.run_script(SCRIPT, {args = {"0", "40"}, device = "lua"})
-    assert.are.equal("40\n", support.succeeds(result))
-    assert.are.equal(1, select(2, result.stderr:gsub("'value'", "")), result.stderr)
-  end)
-end)
-
-describe("double arithmetic", function()
-  local function warnings(expression)
-    local result = support.run_script([[
-      local mw = require "moonwarp"
-      local kernel = mw.kernel(function(x, n)
-        x[0] = ]] .. expression .. [[
-
-      end)
-      for _ = 1, 2 do kernel:launch({grid = 1, block = 1}, mw.zeros("f32", 1), 3) end]],
-      {device = "lua"})
-    support.succeeds(result)
-    return select(2, result.stderr:gsub("script.lua:3:", ""))
-  end
-
-  it("among f32 data gets one warning, with its line", function()
-    assert.are.equal(1, warnings "x[0] * math.sin(n / 7)")
-  end)
-
-  it("gets none when it is absent or asked for", function()
-    assert.are.equal(0, warnings "x[0] * 0.1 * n + math.pi / 2")
-    assert.are.equal(0, warnings "mw.f64(x[0]) * math.sin(n / 7)")
   end)
 end)

@@ -2,7 +2,7 @@
 local mw = require "moonwarp"
 local Pack = require "behaviour.pack"
 
-local product = Pack.product
+local math, product = math, Pack.product
 local MAX, MIN = math.maxinteger, math.mininteger
 local small = product {-3, 0, 1, 2, 5, 6, 27}
 
@@ -107,6 +107,27 @@ flow:same("a variable may start as nil and change type", function(n)
   v = n / 2
   return sum, v
 end, small)
+flow:same("a variable may be nil or false on some paths", function(n)
+  local function find(wanted)
+    for i = 1, 5 do
+      if i * i == wanted then return i, i / 2 end
+    end
+  end
+  local root, half = find(n)
+  local positive = n > 0 and n
+  return root, half or -1.0, root == nil, positive or 0, not positive
+end, product {-3, 0, 1, 2, 25})
+flow:same("a variable may hold one of several strings", function(n)
+  local state, trail = "start", 0
+  for i = 1, n do
+    if state == "start" then
+      state = i % 2 == 0 and "even" or "odd"
+    else
+      state, trail = "start", trail * 3 + (state == "odd" and 1 or 2)
+    end
+  end
+  return trail, state ~= "start"
+end, small)
 flow:same("locals may have the names of C and CUDA", function(int)
   local new, threadIdx, float, __syncthreads = int + 1, int * 2, int - 3, int % 5
   local double, main, NULL, _ = new * float, threadIdx // 3, __syncthreads + 1, 0
@@ -129,6 +150,7 @@ local shapes = {area = {circle = function(r) return 3 * square(r) end}}
 local account = {rate = 3}
 function account:interest(x) return self.rate * x end
 local add_seven = adder(7)
+local operators = {square, add_seven, mw.popcount}
 
 local calls = Pack.new()
 
@@ -190,6 +212,25 @@ calls:same("made in a loop see that turn's locals", function(n)
     end, i)
   end
   return total
+end, small)
+calls:same("are chosen at run time", function(n)
+  local total = 0
+  local f, g = n > 1 and square or math.abs, function(x)
+    total = total + x
+    return total
+  end
+  for i = 1, n % 5 do f, g, total = g, f, f(-i) + 1 end
+  return total, f == square, operators[n % 3 + 1](n)
+end, small)
+calls:same("that only some paths make keep their upvalues", function(n)
+  local first, later, kept = n + 1, nil, nil
+  if n > 1 then later = function() return first end end
+  for i = 1, n do
+    if later then n = n + later() end
+    kept = i
+    later = function() return kept end
+  end
+  return n
 end, small)
 calls:same("work when stripped", load(string.dump(function(n)
   local sum = 0

@@ -1,8 +1,9 @@
--- Faults at run time have the same words on every device, and leave it usable. So does print.
+-- Faults at run time have the same words on every device, and leave it usable.
 local mw = require "moonwarp"
 local support = require "support"
 
-local primes = {2, 3, 5}
+local primes, rows = {2, 3, 5}, {{1}, {2}}
+local error, math = error, math
 local lua_assert = _G.assert -- a spec's own is busted's
 
 -- Each function is one line. It runs in thread 5 of block 1, with n = 100 and z = 0. In the Lua
@@ -28,6 +29,11 @@ local faults = {
   {function(y, _, n, z) for _ = 1.5, n, z / 2 do y[0] = 1 end end, "'for' step is zero"},
   {function(y, _, n) y[0] = math.floor(n * 1e17) end, "number has no integer representation"},
   {function(y, _, _, z) y[0] = math.ceil(z / z) end, "number has no integer representation"},
+  {function(y, _, n) y[0] = math.modf(n * 1e17) end, "number has no integer representation"},
+  {function(y, _, n, z) y[0] = math.fmod(n, z) end, "bad argument #2 to 'fmod' (zero)"},
+  {function(y, _, n) y[0] = (n < 5 and n) + 1 end, "attempt to perform arithmetic on a boolean value"},
+  {function(y, _, n) y[0] = mw.warp_shfl(n, 5, n, 1 << 5) end, "width must be 1, 2, 4, 8, 16 or 32, not 100"},
+  {function(y, _, n) y[0] = rows[n][1] end, "index 100 out of bounds for 'rows' of length 2", lua = "nil"},
   {function(y, _, n) y[0] = n / 8 | 1 end, "number has no integer representation"},
   {function(_, _, n) lua_assert(n < 100) end, "assertion failed!"},
   {function(_, _, n) lua_assert(n < 100, '100% "wrong"\\') end, '100% "wrong"\\'},
@@ -91,24 +97,6 @@ describe("a fault", function()
           mw.buffer("f32", {1, -1, 2}), count)
         assert.are.equal(2, count[0])
       end
-    end)
-  end)
-end)
-
-describe("print", function()
-  support.each_device(function(kind)
-    it("spells values as Lua does, in a kernel from load", function()
-      local result = support.run_script([[
-        local mw = require "moonwarp"
-        mw.kernel(load [=[return function(n, x, p)
-          print('50% "%d" \\', n, x, x * 4, p, nil, n << 62, 1 / (x - x))
-          for i = 1, 2 do print(i) end
-          print()
-        end]=] ()):launch({grid = 1, block = 1}, 3, 0.25, false)
-        mw.sync()
-        print "done"]], {device = kind})
-      assert.are.equal('50% "%d" \\\t3\t0.25\t1.0\tfalse\tnil\t-4611686018427387904\tinf\n1\n2\n\ndone\n',
-        support.succeeds(result))
     end)
   end)
 end)

@@ -3,6 +3,8 @@ local mw = require "moonwarp"
 local Pack = require "behaviour.pack"
 local support = require "support"
 
+-- A global would be read through busted's environment, which changes for each test.
+local math = math
 local product = Pack.product
 local MAX, MIN, INF, NAN = math.maxinteger, math.mininteger, math.huge, 0 / 0
 
@@ -56,6 +58,16 @@ lua:same("math.modf gives an integer and a float", function(x, a)
   local whole, fraction = math.modf(x)
   return whole, fraction, math.modf(a)
 end, product({0.0, -0.0, 0.5, -0.5, 2.0, -2.0, -2.5, 2 ^ 53, -2 ^ 63}, {-3}))
+lua:same("a choice between a number and zero keeps the sign of zero", function(x)
+  local single = mw.f32(x)
+  return math.min(0.0, x), math.max(-0.0, x), math.max(0.0, x), x >= 0 and x or 0.0,
+    x <= 0 and x or -0.0, single < 0 and single or 0.0
+end, product {0.0, -0.0, 2.0, -2.0, NAN})
+lua:same("a float that has been an integer is never -0.0",
+  function(x) return math.ceil(x) * 1.0, mw.i32(x) * 1.0, mw.i64(mw.f32(x)) * mw.f32(1) end,
+  product {-0.5, -0.0})
+lua:same("math.tointeger gives nil for a fraction", function(x) return math.tointeger(x) end,
+  product {2.0, 2.5, -0.0, 2 ^ 63, NAN})
 lua:same("math.sqrt, rad and deg", function(x) return math.sqrt(x), math.rad(x), math.deg(x) end,
   product(floats))
 lua:same("math's constants and math.type", function(a, x)

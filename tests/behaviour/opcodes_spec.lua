@@ -71,7 +71,9 @@ local compiled = {
   {"JMP EQ LT LE", "return a == b, a < b, a <= b"},
   {"EQK EQI LTI LEI GTI GEI", "return a == 1e9, a == 2, a < 2, a <= 2, a > 2, a >= 2.0"},
   {"TEST TESTSET", "local p = a < b local c = p and a > 0 if c then return b end return a"},
-  {"FORPREP FORLOOP CLOSE RETURN1", "for i = 1, b do (function() a = a + i end)() end return (a)"},
+  {"FORPREP FORLOOP CLOSE", "for i = 1, b do (function() a = a + i end)() end return a"},
+  {"RETURN1", "return a"},
+  {"LOADKX", many_constants()},
 }
 
 -- Each also has words of its message.
@@ -82,7 +84,6 @@ local refused = {
   {"TBC", "local _ <close> = setmetatable({}, {__close = function() end})", "<close>"},
   {"TFORPREP TFORCALL TFORLOOP", "for _ in function() end do end", "numeric for"},
   {"VARARG VARARGPREP", "return (function(...) return ... end)(a)", "..."},
-  {"LOADKX", many_constants(), "limit"},
 }
 
 local function make(body)
@@ -102,14 +103,13 @@ describe("the 83 opcodes", function()
     for _, name in ipairs(NAMES) do assert(covered[name], name) end
   end)
 
-  support.each_device(function()
-    for _, case in ipairs(refused) do
-      it("refuse " .. case[1], function()
-        support.raises(function() mw.kernel(make(case[2])):launch({cover = 1}, 1, 2) end,
-          "opcodes:2:", case[3])
-      end)
-    end
-  end)
+  -- tests/lang shows that every device refuses the same kernels.
+  for _, case in ipairs(refused) do
+    it("refuse " .. case[1], function()
+      support.raises(function() mw.kernel(make(case[2])):launch({cover = 1}, 1, 2) end,
+        "opcodes:2:", case[3])
+    end)
+  end
 end)
 
 local pack = Pack.new()

@@ -2,6 +2,8 @@
 local mw = require "moonwarp"
 local Pack = require "behaviour.pack"
 
+local rawget, rawset, setmetatable, table, type = rawget, rawset, setmetatable, table, type
+local weights = {{1, 2, 3}, {4, 5, 6}, {7, 8, 9}}
 local rows = Pack.product({-2, 0, 3}, {0.5, -4.0})
 
 local Complex = {}
@@ -66,6 +68,28 @@ tables:same("are filled and read by unrolled loops", function(n)
   for i = mw.unroll(1), 4 do squares[i] = (n + i) * (n + i) end
   for i = mw.unroll(#squares), 1, -1 do sum = sum * 2 + squares[i] end
   return sum
+end, rows)
+tables:same("are indexed by the counters of short constant loops", function(n, x)
+  local m, powers, trace = {}, {}, 0
+  for i = 1, 3 do
+    m[i], powers[#powers + 1] = {}, x * i
+    for j = 1, 3 do m[i][j] = n * i + j end
+  end
+  for i = 1, #m do trace = trace + m[i][i] * weights[i][4 - i] end
+  return trace, table.unpack(powers)
+end, rows)
+tables:same("have __index and __newindex", function(n)
+  local writes = 0
+  local t = setmetatable({}, {
+    __index = function(_, key) return key * n end,
+    __newindex = function(self, key, value)
+      writes = writes + 1
+      rawset(self, key, value + 1)
+    end,
+  })
+  t[1] = n
+  t[1] = t[1] + t[2]
+  return t[1], rawget(t, 2), writes
 end, rows)
 tables:same("have arithmetic metamethods", function(n, x)
   local z, c = complex(0.0, 0.0), complex(x / 8, 0.25)
