@@ -99,7 +99,7 @@ function M.globals(is_stopping)
   function globals.require(name)
     if own[name] then return own[name] end
     local known = type(name) == "string" and (package.loaded[name] or package.preload[name])
-    if not known or name == "package" or
+    if not known or name == "package" or name == "debug" or
       (name:sub(1, 9) == "moonwarp." and name ~= "moonwarp.kernels") then
       error(("module '%s' is not available in restricted mode"):format(name), 2)
     end

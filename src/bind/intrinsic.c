@@ -147,7 +147,7 @@ static const char *const fields[] = {"name", "cuda", "group", "params", "doc", N
 
 static int index_field(lua_State *L) {
   const compiler_intrinsic_info *info =
-      &compiler_intrinsics[*(compiler_intrinsic *)lua_touserdata(L, 1)];
+      &compiler_intrinsics[*(compiler_intrinsic *)bind_check(L, 1, &intrinsic_type)];
   const char *const values[] = {info->name, info->cuda, info->group, info->params, info->doc};
   if (lua_type(L, 2) != LUA_TSTRING) return 0;
   for (int i = 0; fields[i]; i++) {

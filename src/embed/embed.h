@@ -97,7 +97,7 @@ mw_status embed_watchdog_start(mw_state *state);
 // Returns whether the time ran out, and if so lets work run again.
 bool embed_watchdog_stop(mw_state *state);
 
-// Opens the libraries that a restricted state may have; and then, with the module open, puts
+// Opens the libraries that the built-in modules need; and then, with the module open, puts
 // scripts in a world of their own.
 void embed_restricted_libraries(lua_State *L);
 void embed_restrict(lua_State *L, mw_state *state);

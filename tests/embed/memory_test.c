@@ -141,10 +141,11 @@ static void importing(void) {
   mw_value value = {.kind = MW_BUFFER};
   NEED(OK(state, mw_buffer_from_dlpack(state, &tensor, &buffer)));
   value.buffer = buffer;
-  CHECK(OK(state, mw_call(state, "spell", &value, 1, &value, 1)) && !strcmp(value.string, "bf1611"));
+  CHECK(OK(state, mw_call(state, "spell", &value, 1, &value, 1)) &&
+        !strcmp(value.string, "bf1611"));
   mw_buffer_free(buffer);
 
-  static const char *const words[] = {"not row-major", "code 5", "2 lanes",
+  static const char *const words[] = {"not row-major",  "code 5", "2 lanes",
                                       "device type 13", "has 5",  "no shape"};
   DLManagedTensor wrong[] = {good, good, good, good, good, good};
   wrong[0].dl_tensor.strides = (int64_t[]){1, 1, 2};

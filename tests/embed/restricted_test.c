@@ -17,6 +17,7 @@ static void closed_doors(void) {
       {"require('_G').os.remove('secret')", "field 'remove'"},
       {"load('return os')().exit()", "field 'exit'"},
       {"require 'io'", "script:1: module 'io' is not available in restricted mode"},
+      {"require 'debug'", "not available"},
       {"require 'package'", "not available"},
       {"require 'secret'", "not available"},
       {"require 'moonwarp.native'", "not available"},
@@ -97,7 +98,8 @@ static void memory_limits(void) {
   CHECK(ask(state, "version") == 1);
   FAILS(state, run(state, "t = {} for i = 1, 5 do t[i] = mw.zeros('u8', 1 << 18) end"),
         MW_NO_MEMORY, "would pass the limit of 1048576");
-  OK(state, run(state, "for i = 1, 50 do mw.zeros('u8', 1 << 19) local s = ('x'):rep(1 << 19) end"));
+  OK(state,
+     run(state, "for i = 1, 50 do mw.zeros('u8', 1 << 19) local s = ('x'):rep(1 << 19) end"));
   mw_close(state);
 }
 

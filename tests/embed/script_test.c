@@ -15,8 +15,11 @@ static void values(void) {
                        "function odd() return mw.zeros('f32', 1), {} end "
                        "function bytes() return 'a\\0b' end "
                        "function join(a, b) collectgarbage() return a:rep(50) .. b end"));
-  mw_value args[] = {integer(INT64_MIN), {MW_NUMBER, .number = 0.1}, {MW_BOOLEAN, .boolean = true},
-                     {.kind = MW_NIL},   string("naïve")};
+  mw_value args[] = {integer(INT64_MIN),
+                     {MW_NUMBER, .number = 0.1},
+                     {MW_BOOLEAN, .boolean = true},
+                     {.kind = MW_NIL},
+                     string("naïve")};
   mw_value got[6];
   OK(state, mw_call(state, "echo", args, 5, got, 6));
   CHECK(got[0].kind == MW_INTEGER && got[0].integer == INT64_MIN);

@@ -1,0 +1,148 @@
+"""Moonwarp from Python, through ctypes. Arrays go both ways by DLPack, with no copy.
+
+MOONWARP_LIBRARY is the path of libmoonwarp, where the dynamic linker would not find it.
+"""
+import ctypes as c
+import os
+
+NIL, BOOLEAN, INTEGER, NUMBER, STRING, BUFFER = range(6)
+RESTRICTED = 1
+CPU, CUDA = 1, 2  # DLPack's device types
+LEGACY_STREAM = 1
+
+# A capsule keeps a pointer to its name, so these must live on.
+FRESH, USED = b"dltensor", b"used_dltensor"
+
+
+class Value(c.Structure):
+    class Union(c.Union):
+        _fields_ = [("boolean", c.c_bool), ("integer", c.c_int64), ("number", c.c_double),
+                    ("string", c.c_char_p), ("buffer", c.c_void_p)]
+
+    _anonymous_ = ["union"]
+    _fields_ = [("kind", c.c_int), ("union", Union)]
+
+
+class Array(c.Structure):
+    _fields_ = [("data", c.c_void_p), ("device", c.c_char_p), ("type", c.c_char_p),
+                ("rank", c.c_int), ("shape", c.c_int64 * 4), ("bytes", c.c_uint64),
+                ("host", c.c_void_p)]
+
+
+def declare(library, name, result, *params):
+    function = library[name]
+    function.restype, function.argtypes = result, params
+    return function
+
+
+lib = c.CDLL(os.environ.get("MOONWARP_LIBRARY", "libmoonwarp.so.0"))
+pointer, text, size, status = c.c_void_p, c.c_char_p, c.c_size_t, c.c_int
+mw_open = declare(lib, "mw_open", status, c.c_uint, pointer)
+mw_close = declare(lib, "mw_close", None, pointer)
+mw_message = declare(lib, "mw_message", text, pointer)
+mw_use = declare(lib, "mw_use", status, pointer, text)
+mw_lend_context = declare(lib, "mw_lend_context", status, pointer, c.c_int, pointer, pointer)
+mw_load = declare(lib, "mw_load", status, pointer, text, text, size)
+mw_call = declare(lib, "mw_call", status, pointer, text, pointer, size, pointer, size)
+mw_sync = declare(lib, "mw_sync", status, pointer)
+from_dlpack = declare(lib, "mw_buffer_from_dlpack", status, pointer, pointer, pointer)
+to_dlpack = declare(lib, "mw_buffer_to_dlpack", status, pointer, pointer)
+describe = declare(lib, "mw_buffer_describe", status, pointer, pointer)
+drop = declare(lib, "mw_buffer_drop", None, pointer)
+new_capsule = declare(c.pythonapi, "PyCapsule_New", c.py_object, pointer, text, pointer)
+open_capsule = declare(c.pythonapi, "PyCapsule_GetPointer", pointer, c.py_object, text)
+rename_capsule = declare(c.pythonapi, "PyCapsule_SetName", status, c.py_object, text)
+
+
+class Error(Exception):
+    pass
+
+
+class Buffer:
+    """A script's buffer. numpy.from_dlpack and torch.from_dlpack take it."""
+
+    def __init__(self, state, handle):
+        self.state, self.handle = state, handle
+
+    def __del__(self, drop=drop):
+        drop(self.handle)
+
+    def __dlpack__(self, stream=None):
+        """Waits for the buffer's work, so any stream will do. The caller must use the capsule."""
+        tensor = pointer()
+        self.state.check(to_dlpack(self.handle, c.byref(tensor)))
+        return new_capsule(tensor, FRESH, None)
+
+    def __dlpack_device__(self):
+        array = Array()
+        self.state.check(describe(self.handle, c.byref(array)))
+        on_gpu = not array.host and array.device.startswith(b"cuda:")
+        return (CUDA, int(array.device[5:])) if on_gpu else (CPU, 0)
+
+
+class State:
+    """A Lua state with its devices. Use it in a `with` statement, on one thread at a time."""
+
+    def __init__(self, device=None, restricted=False):
+        self.handle = pointer()
+        self.check(mw_open(RESTRICTED if restricted else 0, c.byref(self.handle)))
+        if device and mw_use(self.handle, device.encode()):
+            with self:
+                self.check(1)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        mw_close(self.handle)
+        self.handle = None
+
+    def check(self, code):
+        if code:
+            raise Error(mw_message(self.handle).decode(errors="replace"))
+
+    def lend_stream(self, gpu, stream):
+        """Works on that GPU, in the order of a CUDA stream of its primary context."""
+        self.check(mw_lend_context(self.handle, gpu, None, stream or LEGACY_STREAM))
+
+    def load(self, source, name="script"):
+        source = source.encode()
+        self.check(mw_load(self.handle, name.encode(), source, len(source)))
+
+    def share(self, array):
+        """A Buffer of the array's own memory, which it keeps alive."""
+        capsule, handle = array.__dlpack__(), pointer()
+        self.check(from_dlpack(self.handle, open_capsule(capsule, FRESH), c.byref(handle)))
+        rename_capsule(capsule, USED)
+        return Buffer(self, handle.value)
+
+    def call(self, function, *args):
+        """Calls a function of the script, waits for its kernels, and returns its first result."""
+        args = [self.share(arg) if hasattr(arg, "__dlpack__") and not isinstance(arg, Buffer)
+                else arg for arg in args]
+        values, result = (Value * len(args))(*map(to_value, args)), Value()
+        self.check(mw_call(self.handle, function.encode(), values, len(args), c.byref(result), 1))
+        result = self.from_value(result)
+        self.check(mw_sync(self.handle))
+        return result
+
+    def from_value(self, value):
+        if value.kind == BUFFER:
+            return Buffer(self, value.buffer)
+        if value.kind == STRING:
+            return value.string.decode()
+        return [None, value.boolean, value.integer, value.number][value.kind]
+
+
+def to_value(arg):
+    if arg is None:
+        return Value(NIL)
+    if isinstance(arg, Buffer):
+        return Value(BUFFER, buffer=arg.handle)
+    if isinstance(arg, str):
+        return Value(STRING, string=arg.encode())
+    if isinstance(arg, bool):
+        return Value(BOOLEAN, boolean=arg)
+    if hasattr(arg, "__index__"):
+        return Value(INTEGER, integer=arg.__index__())
+    return Value(NUMBER, number=float(arg))

@@ -1,0 +1,72 @@
+#!/bin/sh
+# install.sh install|uninstall, for install.mk. Both walk one list of files.
+set -eu
+umask 022
+
+action=$1
+case $PREFIX in
+  /*) prefix=$PREFIX ;;
+  '~' | '~/'*) prefix=$HOME${PREFIX#'~'} ;;
+  *) prefix=$PWD/$PREFIX ;;
+esac
+prefix=${prefix%/}
+root=${DESTDIR:-}$prefix
+
+# place PATH COMMAND...: has the command make that file, given its name as a last argument. The old
+# one is removed first, so that a program which is running from it is not harmed.
+place() {
+  target=$root/$1
+  shift
+  rm -f "$target"
+  [ "$action" = install ] || return 0
+  mkdir -p "${target%/*}"
+  "$@" "$target"
+}
+
+copy() { place "$3" install -m "$1" "$2"; }
+
+write_pkg_config() {
+  cat > "$1" <<PC
+prefix=$(printf '%s\n' "$prefix" | sed 's/[ \\#"'"'"']/\\&/g')
+libdir=\${prefix}/lib
+includedir=\${prefix}/include
+
+Name: Moonwarp
+Description: GPU programming in plain Lua
+Version: $VERSION
+Cflags: -I\${includedir}
+Libs: -L\${libdir} -lmoonwarp
+Libs.private: $PRIVATE_LIBS
+PC
+}
+
+write_man_page() { sed "s/@VERSION@/$VERSION/" docs/moonwarp.1 > "$1"; }
+
+copy 755 "$BUILD/moonwarp" bin/moonwarp
+copy 644 include/moonwarp.h include/moonwarp.h
+copy 755 "$BUILD/$SONAME" "lib/libmoonwarp.so.$VERSION"
+place "lib/$SONAME" ln -s "libmoonwarp.so.$VERSION"
+place lib/libmoonwarp.so ln -s "$SONAME"
+copy 644 "$BUILD/public/libmoonwarp.a" lib/libmoonwarp.a
+place lib/pkgconfig/moonwarp.pc write_pkg_config
+copy 755 "$BUILD/moonwarp.so" lib/lua/5.4/moonwarp.so
+if [ "$action" = uninstall ] || [ -e "$BUILD/moonwarp_mpi.so" ]; then
+  copy 755 "$BUILD/moonwarp_mpi.so" lib/lua/5.4/moonwarp_mpi.so
+fi
+place share/man/man1/moonwarp.1 write_man_page
+for file in $(cd lua && find annotations -name '*.lua'); do
+  copy 644 "lua/$file" "share/moonwarp/$file"
+done
+for file in docs/*.md; do copy 644 "$file" "share/doc/moonwarp/${file#docs/}"; done
+
+if [ "$action" = uninstall ]; then
+  for folder in "$root/share/moonwarp" "$root/share/doc/moonwarp"; do
+    [ ! -d "$folder" ] || find "$folder" -depth -type d -empty -delete
+  done
+fi
+
+# The dynamic linker finds the system's libraries through a cache.
+case $root in
+  /usr | /usr/local) [ "$(id -u)" != 0 ] || ldconfig || true ;;
+esac
+echo "Moonwarp $VERSION is ${action}ed: ${root:-/}"

@@ -1,0 +1,14 @@
+PARTICLES := $(BUILD)/tests/embed/particles
+TEST_PROGRAMS += $(PARTICLES)
+
+# As a user builds it: from the public header and the shared library alone.
+$(PARTICLES): scripts/hosts/particles.c include/moonwarp.h $(BUILD)/libmoonwarp.so
+	$(SAY)
+	$(Q)$(LINK) -Iinclude $< -L$(BUILD) -lmoonwarp -Wl,-rpath,'$$ORIGIN/../..' -o $@
+
+# ThreadSanitizer needs a build of its own, so this makes only what the one test needs.
+.PHONY: test-threads
+test-threads:
+	@$(AGAIN) SANITIZE=thread $(addprefix build/thread/,moonwarp tests/embed/threads_test) \
+	  $(if $(HAVE_CUDA_HEADERS),standin)
+	@build/thread/moonwarp tests/run.lua tests/embed/threads_test.c

@@ -1,0 +1,61 @@
+"""Checks what arrays.py does not: every type, no copies, lifetimes and refusals."""
+import sys
+import threading
+
+import numpy
+
+import moonwarp
+
+SCRIPT = """
+local mw = require "moonwarp"
+function same(x) return x end
+function spell(x) return x.dtype .. " " .. table.concat(x.shape, "x") end
+function poke(x) x[1][2] = 99 end
+function keep(x) kept = x end
+function forget() kept = nil collectgarbage() end
+function make() return mw.buffer("f64", {{1, 2}, {3, 4}}):slice(1) end
+"""
+
+
+def refusal(state, *args):
+    try:
+        state.call(*args)
+    except moonwarp.Error as error:
+        return str(error)
+    return "no error"
+
+
+with moonwarp.State("cpu", restricted=True) as state:
+    state.load(SCRIPT)
+    for code in "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split():
+        array = numpy.arange(6, dtype=code).reshape(2, 3)
+        assert state.call("spell", array) == f"{code[0]}{8 * int(code[1])} 2x3"
+        back = numpy.from_dlpack(state.call("same", array))
+        state.call("poke", array)
+        assert back.dtype == array.dtype and back.shape == (2, 3) and back[1, 2] == 99
+        assert back.ctypes.data == array.ctypes.data
+    assert numpy.from_dlpack(state.call("same", numpy.zeros((0, 3)))).shape == (0, 3)
+    for value in [None, True, -(2**63), 0.1, "naïve"]:
+        assert state.call("same", value) == value
+
+    array = numpy.zeros((4, 4))
+    references = sys.getrefcount(array)
+    assert "not row-major" in refusal(state, "same", array.T)
+    assert "not row-major" in refusal(state, "same", array[:, ::2])
+    assert "type" in refusal(state, "same", numpy.zeros(1, complex))
+    assert "script:5: index 1 out of bounds" in refusal(state, "poke", array[:1])
+    state.call("forget")
+    assert sys.getrefcount(array) == references
+    state.call("keep", array)
+    assert sys.getrefcount(array) > references
+    state.call("forget")
+    assert sys.getrefcount(array) == references
+
+    state.call("keep", array)
+    survivors = [numpy.from_dlpack(state.call("make"))]
+
+assert sys.getrefcount(array) == references and survivors[0].tolist() == [[3, 4]]
+thread = threading.Thread(target=survivors.clear)
+thread.start()
+thread.join()
+print("ok")

@@ -1,0 +1,185 @@
+-- Uses every part of the library, in short sections that check their own results. The tests run
+-- each section again and again, with another allocation or driver call failing each time.
+local mw = require "moonwarp"
+
+local sections = {}
+local function section(name, devices, body)
+  sections[#sections + 1] = {name = name, devices = devices, body = body}
+end
+
+local ALL, COMPILED = "cpu sim lua cuda", "cpu sim cuda"
+
+local function same(buffer, wanted)
+  local got = table.concat(buffer:reshape(#buffer:bytes() // 4):totable(), " ")
+  assert(got == wanted, "WRONG RESULT: " .. got)
+end
+
+-- Running out of memory instead is passed on.
+local function refuses(words, fn, ...)
+  local ok, message = pcall(fn, ...)
+  assert(not ok, "WRONG RESULT: no error")
+  if not message:find(words, 1, true) then error(message, 0) end
+end
+
+local function adder()
+  return mw.kernel(function(x, n)
+    local i = mw.global_x()
+    if i < #x then x[i] = x[i] + n end
+  end)
+end
+local four = {grid = 1, block = 4}
+
+section("buffers", ALL, function()
+  local m = mw.buffer("i32", {{1, 2}, {3, 4}})
+  local copy <close> = mw.empty("i32", 2, 2):copy(m)
+  copy[0][1] = 7
+  copy:slice(1):fill(9)
+  same(copy, "1 7 9 9")
+  same(mw.pinned("i32", 4):copy(mw.from_bytes("i32", m:bytes())), "1 2 3 4")
+  same(m:to("cpu"):to(mw.device()), "1 2 3 4")
+  assert(mw.zeros("i64", 2):fill(1 << 40)[1] == 1 << 40, "WRONG RESULT")
+  assert(mw.zeros("u8", 4 << 20)[5] == 0, "WRONG RESULT")
+  assert(tostring(m):find("3, 4"), "WRONG RESULT")
+end)
+
+section("a launch", ALL, function()
+  local x = mw.buffer("i32", {1, 2, 3, 4})
+  adder():launch(mw.config {grid = mw.grid(1), block = mw.block(2)}:with {block = 4}, x, 10)
+  same(x, "11 12 13 14")
+end)
+
+section("barriers, warps, captures, print and a fault", ALL, function()
+  local weights, total, at = {1, 10, 100, 1000}, mw.zeros("i32", 1), mw.param(0)
+  local kernel = mw.kernel(function(x)
+    local t, tile = mw.thread_idx_x(), mw.shared("i32", 4)
+    local v = mw.vec2(x[t], weights[t + 1])
+    tile[t] = v.x * v.y
+    mw.sync_threads()
+    local sum = mw.warp_sum(tile[3 - t])
+    if t == 0 then
+      print("sum", sum)
+      mw.atomic_add(total, at, sum)
+    end
+  end)
+  local x = mw.buffer("i32", {1, 2, 3, 4})
+  kernel:launch(four, x)
+  same(total, "4321")
+  at:set(1)
+  refuses("out of bounds", function()
+    kernel:launch(four, x)
+    mw.sync()
+  end)
+end)
+
+section("a refused kernel", "cpu", function()
+  refuses("everything.lua:", function()
+    mw.kernel(function(x) x[0] = "a" .. x[0] end):launch(four, mw.zeros("i32", 1))
+  end)
+end)
+
+section("streams and events", "cpu cuda", function()
+  local x, stream, start, stop = mw.zeros("i32", 4), mw.stream(), mw.event(), mw.event()
+  start:record()
+  x:fill(3, stream:wait(start))
+  x:slice(0, 3):copy(x:slice(1, 3))
+  stop:record(stream):sync()
+  assert(start:elapsed(stop) >= 0, "WRONG RESULT")
+  same(x, "3 3 3 3")
+end)
+
+section("plans", ALL, function()
+  local x, n, add = mw.zeros("i32", 4), mw.param(1), adder()
+  local inner = mw.plan(function() add:launch(four, x, n) end)
+  local plan = mw.plan(function()
+    x:copy(mw.buffer("i32", {1, 2, 3, 4}))
+    x:slice(3):fill(0)
+    inner:run(2)
+  end)
+  plan:run()
+  n:set(5)
+  plan:run()
+  same(x, "11 12 13 10")
+  assert(#plan:edges() > 0 and plan:dot():find("fill"), "WRONG RESULT")
+end)
+
+section("CUDA C++", COMPILED, function()
+  local module = mw.module([[
+    __device__ int total;
+    template <class T> __global__ void add(T *x, T n) { atomicAdd(&total, x[threadIdx.x] += n * K); }
+  ]], {defines = {K = 2}})
+  local x = mw.zeros("i32", 4)
+  module:kernel("add<int>"):launch(four, x, 3)
+  same(x, "6 6 6 6")
+  same(module:global("total", "i32"), "24")
+end)
+
+section("a CUDA C++ function", "sim", function()
+  local reverse = mw.cuda_function {name = "__brev", params = {"u32"}, result = "u32"}
+  local x = mw.buffer("i32", {1 << 30})
+  mw.kernel(function(b) b[0] = reverse(b[0]) end):launch({grid = 1, block = 1}, x)
+  same(x, "2")
+end)
+
+section("findings and counters", "sim", function()
+  mw.findings(true)
+  mw.kernel(function(x) x[0] = mw.thread_idx_x() end):launch(four, mw.zeros("i32", 1))
+  assert(mw.findings(true)[1].kind == "data race" and mw.counters(true)[1], "WRONG RESULT")
+end)
+
+section("a kernel's code", "cuda", function()
+  local x, add = mw.zeros("i32", 4), adder()
+  assert(add:source(x, 1):find("__global__") and add:ptx("sm_90", x, 1):find(".entry") and
+    add:info(four, x, 1).registers > 0, "WRONG RESULT")
+end)
+
+section("cuBLAS", "cuda", function()
+  local a, out = mw.buffer("f32", {{1, 2}, {3, 4}}), mw.zeros("f32", 2, 2)
+  if mw.cublas_matmul(out, a, a) then same(out, "7.0 10.0 15.0 22.0") end
+end)
+
+section("files and pictures", "cpu", function()
+  local m, path = mw.buffer("i32", {{1, 2}, {3, 4}}), os.getenv("HARDEN_FOLDER") .. "/m"
+  m:save(path .. ".npy")
+  m:save(path .. ".png")
+  same(mw.load(path .. ".npy"), "1 2 3 4")
+  m:show()
+end)
+
+section("the timeline", "cpu cuda", function()
+  local _ <close> = setmetatable({}, {__close = function() mw.trace(false) end})
+  mw.trace(true)
+  mw.zeros("i32", 4):fill(1)
+  assert(mw.timeline(true)().kind, "WRONG RESULT")
+end)
+
+section("tuning", "cpu cuda", function()
+  local x = mw.zeros("i32", 4)
+  local search = {config = {grid = 1}, space = {block = {4}}, runs = 1, remember = false}
+  mw.tune(adder(), search, x, 2):launch(x, 2)
+  same(x, "2 2 2 2")
+end)
+
+section("a mock thread", "cpu", function()
+  assert(mw.thread({1}, {1}, {grid = 2, block = 4}):run(mw.global_x) == 5, "WRONG RESULT")
+end)
+
+section("the kernel library", "cpu cuda", function()
+  local x = mw.buffer("i32", {1, -2, 3})
+  same(require("moonwarp.kernels").map(mw.abs, x, x), "1 2 3")
+end)
+
+local M = {}
+
+-- The nth section's name, and whether it is for that device; or nothing past the last.
+function M.describe(n, device)
+  local each = sections[n]
+  if each then return each.name, each.devices:find(device) ~= nil end
+end
+
+function M.run(n, device)
+  mw.use(device)
+  sections[n].body()
+  mw.sync()
+end
+
+return M

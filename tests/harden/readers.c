@@ -1,0 +1,87 @@
+// Any bytes are either refused with a message, or read into something that keeps the reader's word.
+#include "harden/readers.h"
+
+#include "compiler/bytecode.h"
+#include "embed/host.h"
+
+#include <setjmp.h>
+#include <sys/mman.h>
+
+enum { BYTECODE, NPY };
+
+long readers_accepted[2], readers_refused[2];
+
+static jmp_buf escape;
+
+static void require(bool condition) {
+  if (!condition) abort();
+}
+
+static void abandon(ir_kernel *kernel, base_status status, const char *message) {
+  (void)kernel;
+  require(status != BASE_OK && *message);
+  longjmp(escape, 1);
+}
+
+static void check_operand(const bytecode_function *function, bytecode_operand operand) {
+  if (operand.kind == BYTECODE_REGISTER)
+    require(operand.index >= 0 && operand.index < function->register_count);
+  if (operand.kind == BYTECODE_UPVALUE)
+    require(operand.index >= 0 && operand.index < function->upvalue_count);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the reader bounds the nesting
+static void check_function(ir_kernel *kernel, bytecode_function *function) {
+  for (const bytecode_instruction *at = function->code; at < function->code + function->count;
+       at++) {
+    require(at->target >= -1 && at->target < function->count);
+    require(at->op != BYTECODE_CLOSURE || at->variant < function->child_count);
+    check_operand(function, at->x);
+    check_operand(function, at->y);
+    check_operand(function, at->z);
+  }
+  bytecode_analyse(kernel, function);
+  bytecode_written(function, 0, function->count - 1);
+  for (int slot = 0; slot < function->register_count; slot++)
+    bytecode_local_name(function, slot, function->count / 2);
+  for (int i = 0; i < function->child_count; i++) check_function(kernel, &function->children[i]);
+}
+
+static bool read_bytecode(const uint8_t *data, size_t size) {
+  static const compiler_request request;
+  static ir_kernel kernel;
+  kernel = (ir_kernel){.request = &request, .abandon = abandon};
+  if (setjmp(escape)) {
+    ir_free(&kernel);
+    return false;
+  }
+  check_function(&kernel, bytecode_read(&kernel, data, size, "fuzz"));
+  ir_free(&kernel);
+  return true;
+}
+
+// All of mw.load, on a file in memory. A buffer is never larger than its file.
+static bool read_npy(const uint8_t *data, size_t size) {
+  static mw_state *state;
+  static int file;
+  static char path[32];
+  if (!state) {
+    state = open_on("cpu", 0);
+    file = memfd_create("npy", 0);
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    require(run(state, "function read(path) return #mw.load(path):bytes() end") == MW_OK);
+  }
+  require(ftruncate(file, 0) == 0 && pwrite(file, data, size, 0) == (ssize_t)size);
+  mw_value value = string(path);
+  mw_status status = mw_call(state, "read", &value, 1, &value, 1);
+  require(status == MW_OK ? (size_t)value.integer < size
+                          : status == MW_ERROR && strstr(mw_message(state), "cannot load '/proc"));
+  return status == MW_OK;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  int reader = size > 0 && data[0] == '\x1b' ? BYTECODE : NPY;
+  bool accepted = reader == BYTECODE ? read_bytecode(data, size) : read_npy(data, size);
+  (accepted ? readers_accepted : readers_refused)[reader]++;
+  return 0;
+}
