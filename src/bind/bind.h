@@ -63,7 +63,7 @@ void *bind_check(lua_State *L, int index, const bind_type *type);
 // Pushes an object that calls `release` on what is stored in it, if anything, when it is
 // collected, so that an error cannot leak a resource. bind_unguard does so at once.
 void **bind_guard(lua_State *L, void (*release)(void *resource));
-void bind_unguard(void **guard);
+void bind_unguard(void **resource);
 // The compiler_inspector.
 compiler_object bind_inspect(lua_State *L, int index);
 

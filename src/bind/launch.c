@@ -27,7 +27,10 @@ static int refuse_argument(lua_State *L, const bind_call *call, int index, const
 
 static void read_userdata(lua_State *L, bind_call *call, int index, int n) {
   const rt_arg *param = bind_test(L, index, &bind_param_type);
-  if (!param) refuse_argument(L, call, index, NULL);
+  if (!param) {
+    refuse_argument(L, call, index, NULL);
+    return;
+  }
   call->has_live = true;
   call->live[n] = param;
   call->args[n] = *param;

@@ -44,7 +44,8 @@ static void try_plan(uint64_t seed, uint32_t steps, uint64_t space, uint64_t wri
     for (uint64_t n = next_below(&seed, SPANS_EACH + 1); n; n--) {
       uint64_t low = next_below(&seed, space);
       uint64_t length = 1 + next_below(&seed, next_below(&seed, 6) ? 3 : space);
-      spans[count++] = (rt_span){low * scale, (low + length) * scale, step, !next_below(&seed, write_odds)};
+      spans[count++] =
+          (rt_span){low * scale, (low + length) * scale, step, !next_below(&seed, write_odds)};
     }
   }
   rt_edges edges;
