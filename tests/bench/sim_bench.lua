@@ -91,7 +91,7 @@ for _, case in ipairs {{"reduce", 1 << 22}, {"matmul_tiled", 384}, {"saxpy", 1 <
 end
 
 -- A product's work is the cube of its side: 208^3 is 10.2 times 96^3.
-bench.section("The simulator's time at ten times the size", "Larger", "Smaller")
+bench.section("The simulator's CPU time at ten times the size", "Larger", "Smaller")
 for _, case in ipairs {{"reduce", 1 << 17}, {"matmul_tiled", 96, 208}, {"smooth_words", 1 << 16},
   {"chain", 1 << 16}, {"lock", 1 << 12}, {"ring", 1 << 13}} do
   local kernel, launches = find(case[1]), {}
@@ -100,7 +100,11 @@ for _, case in ipairs {{"reduce", 1 << 17}, {"matmul_tiled", 96, 208}, {"smooth_
     local launch, result = prepare(kernel, n)
     launch()
     verify(kernel, n, result)
-    launches[i] = launch
+    launches[i] = function()
+      local start = os.clock()
+      launch()
+      return os.clock() - start
+    end
   end
   local larger, smaller = bench.time(launches, 7)
   bench.row {name = kernel.name, ours = larger, theirs = smaller, unit = "s", at_most = 12}
