@@ -79,7 +79,8 @@ static sim_operand special_register(decoder *d, const sim_token *name, sim_type 
   size_t stem = dot ? (size_t)(dot - name->text) : name->length;
   unsigned axis = dot && stem + 2 == name->length ? (unsigned)(dot[1] - 'x') : 3;
   for (size_t i = 0; i < sizeof specials / sizeof specials[0]; i++) {
-    if (strlen(specials[i].name) != stem || memcmp(specials[i].name, name->text, stem)) continue;
+    if (strlen(specials[i].name) != stem || memcmp(specials[i].name, name->text, stem) != 0)
+      continue;
     if (specials[i].is_fixed) return sim_constant(d->p, type, specials[i].fixed);
     if (specials[i].special < SIM_LANEID ? axis > 2 : dot != NULL) break;
     sim_instr in = {.op = SIM_OP_SPECIAL, .mode = specials[i].special, .offset = axis % 3};
@@ -218,7 +219,7 @@ static void parse_access(decoder *d, const char *name) {
   sim_parser *p = d->p;
   sim_instr *in = &d->in;
   unsigned count = 1, size = sim_type_bits(in->type) / 8;
-  if (in->op != SIM_OP_STORE && strcmp(name, "red")) {
+  if (in->op != SIM_OP_STORE && strcmp(name, "red") != 0) {
     count = add_list(d, in->type, add_result);
     sim_expect(p, ",");
   }
@@ -258,7 +259,7 @@ static void parse_indexed_branch(decoder *d) {
   sim_token name = sim_expect_name(p), resume = p->token;
   const sim_symbol *list = sim_lookup(p, name.text, name.length, false);
   if (!list || list->kind != SIM_SYMBOL_TARGETS) sim_parse_fail(p, "expected a list of targets");
-  if (p->failed) return;
+  if (!list || p->failed) return;
   p->token = list->name;
   sim_skip_past(p, ".branchtargets");
   uint64_t index = 0;
@@ -372,7 +373,7 @@ static bool is_complete(const sim_opcode *row, const sim_instr *in) {
   if (in->op > SIM_OP_SYNC_WARP && !(in->flags & SIM_SYNC)) return false; // from before sm_70
   if (in->op == SIM_OP_ATOMIC || in->op > SIM_OP_SYNC_WARP || in->flags & SIM_REDUCE)
     return in->mode != SIM_NO_MODE;
-  return in->mode || (strncmp(row->name, "set", 3) && strcmp(row->name, "shf"));
+  return in->mode || (strncmp(row->name, "set", 3) != 0 && strcmp(row->name, "shf") != 0);
 }
 
 void sim_parse_instruction(sim_parser *p) {

@@ -22,15 +22,13 @@ void sim_parse_fail(sim_parser *p, const char *format, ...) {
   stop(p);
 }
 
-bool sim_allocated(sim_parser *p, const void *result) {
-  if (result) return true;
+void sim_parse_fail_memory(sim_parser *p) {
   if (!p->failed) base_fail_memory(p->error);
   stop(p);
-  return false;
 }
 
 void sim_remember(sim_parser *p, sim_map *map, uint64_t key, uint32_t value) {
-  if (!sim_map_set(map, key, value)) sim_allocated(p, NULL);
+  if (!sim_map_set(map, key, value)) sim_parse_fail_memory(p);
 }
 
 int sim_shown(const sim_token *token) { return token->length < 80 ? (int)token->length : 80; }

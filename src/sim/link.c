@@ -11,7 +11,8 @@ static const char *file_of(const sim_parser *p, const sim_location *location) {
 
 static bool is_own_header(const char *file) {
   const char *extension = strrchr(file, '.');
-  if (!extension || (strncmp(extension, ".h", 2) && strcmp(extension, ".cuh"))) return false;
+  if (!extension || (strncmp(extension, ".h", 2) != 0 && strcmp(extension, ".cuh") != 0))
+    return false;
   if (strstr(file, "__nv_")) return false; // NVRTC's built-in one
   return !strstr(file, "/include/") || !(strstr(file, "cuda") || strstr(file, "/targets/"));
 }
@@ -182,7 +183,7 @@ void sim_module_free(sim_module *module) {
 bool sim_module_global(sim_module *module, const char *name, uint64_t *address, size_t *size) {
   for (uint32_t i = 0; i < module->globals.count; i++) {
     const sim_region *region = module->globals.items[i];
-    if (strcmp(region->name, name)) continue;
+    if (strcmp(region->name, name) != 0) continue;
     *address = region->address;
     *size = region->size;
     return true;

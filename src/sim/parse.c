@@ -96,7 +96,7 @@ static void define_global(sim_parser *p, const declaration *d, sim_symbol symbol
   if (!sim_allocated(p, region)) return;
   if (!sim_allocate(machine, d->size, &symbol.value, p->error)) {
     p->module->globals.count--;
-    sim_allocated(p, NULL);
+    sim_parse_fail_memory(p);
     return;
   }
   sim_note_write(machine, symbol.value, d->size);
@@ -343,7 +343,7 @@ static void parse_function(sim_parser *p, bool is_entry) {
   if (!is_entry && sim_at(p, "(")) sim_skip_past(p, ")");
   sim_token name = sim_expect_name(p);
   sim_function *function = p->failed ? NULL : find_function(p, &name), again = {0};
-  if (p->failed) return;
+  if (!function || p->failed) return;
   bool defined = function->end;
   if (defined) function = &again;
   *function = (sim_function){

@@ -87,11 +87,16 @@ sim_token sim_expect_name(sim_parser *p);
 uint64_t sim_expect_integer(sim_parser *p, uint64_t limit);
 void sim_skip_past(sim_parser *p, const char *text);
 void sim_parse_fail(sim_parser *p, const char *format, ...) BASE_PRINTF(2, 3);
-// Passes on whether an allocation worked, and fails the parse if not.
-bool sim_allocated(sim_parser *p, const void *result);
+void sim_parse_fail_memory(sim_parser *p);
 void sim_remember(sim_parser *p, sim_map *map, uint64_t key, uint32_t value);
 // The length of a token to show in a message.
 int sim_shown(const sim_token *token);
+
+// Passes on whether an allocation worked, and fails the parse if not.
+static inline bool sim_allocated(sim_parser *p, const void *result) {
+  if (!result) sim_parse_fail_memory(p);
+  return result != NULL;
+}
 
 // symbols.c
 void sim_declare(sim_parser *p, sim_symbol symbol);

@@ -148,7 +148,7 @@ static void fail_assertion(caller *c) {
 bool sim_call_builtin(sim_run *run, sim_warp *warp, sim_strand *strand, const char *name) {
   const sim_instr *in = strand->pc++;
   bool prints = !strcmp(name, "vprintf") && in->call->count == 3;
-  if (!prints && (strcmp(name, "__assertfail") || !in->call->count)) return false;
+  if (!prints && (strcmp(name, "__assertfail") != 0 || !in->call->count)) return false;
   uint32_t faulted = 0;
   SIM_EACH(lane, strand->lanes) {
     caller c = {run, {.warp = warp, .frame = strand->frame, .in = in}, .lane = lane};
