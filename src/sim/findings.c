@@ -179,7 +179,7 @@ static void add_access(const sim_run *run, const sim_event *event, sim_finding *
 }
 
 static void add_cause(const sim_event *event, base_text *text) {
-  static const char *const causes[] = {
+  static const char *const causes[SIM_DETAIL_COUNT] = {
       [SIM_BLOCK_GONE] = " in a block that may have exited",
       [SIM_SPINS] = " is repeated for ever, as no thread that can run will change it"};
   if (event->detail == SIM_NOT_IN_MASK)
@@ -197,10 +197,10 @@ static void add_cause(const sim_event *event, base_text *text) {
 }
 
 static void add_other(const sim_event *event, const sim_place *other, base_text *text) {
-  static const char *const uses[] = {[SIM_DECIDES_BRANCH] = "decides a branch",
-                                     [SIM_DECIDES_ADDRESS] = "decides an address",
-                                     [SIM_IS_STORED] = "is stored",
-                                     [SIM_IS_PRINTED] = "is printed"};
+  static const char *const uses[SIM_DETAIL_COUNT] = {[SIM_DECIDES_BRANCH] = "decides a branch",
+                                                     [SIM_DECIDES_ADDRESS] = "decides an address",
+                                                     [SIM_IS_STORED] = "is stored",
+                                                     [SIM_IS_PRINTED] = "is printed"};
   if (event->kind == SIM_DATA_RACE)
     base_text_printf(text, " is not ordered with the %s", verb_for(event->other.in));
   else if (event->kind == SIM_BARRIER_DIVERGENCE)

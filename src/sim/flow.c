@@ -272,7 +272,7 @@ void sim_analyse(sim_parser *p) {
   a.block_of = calloc(a.count, sizeof *a.block_of);
   a.variables = calloc(p->register_count + 1, sizeof *a.variables);
   if (sim_allocated(p, a.block_of) && sim_allocated(p, a.variables)) find_blocks(&a);
-  if (!p->failed) {
+  if (a.blocks.count && !p->failed) {
     rank_instructions(&a);
     study_registers(&a);
     assign_rows(&a);

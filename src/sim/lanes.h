@@ -24,6 +24,7 @@ typedef uint64_t sim_u64 __attribute__((may_alias));
 #define SIM_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `lane` is a name to declare
 // Every lane, where no lane reads what another writes.
 #define SIM_EACH_INDEPENDENTLY(lane) SIM_INDEPENDENT for (int lane = 0; lane < SIM_LANES; lane++)
 
@@ -31,6 +32,7 @@ typedef uint64_t sim_u64 __attribute__((may_alias));
 #define SIM_EACH(lane, mask)                                                                       \
   for (uint32_t lane##_left = (mask), lane; lane##_left && (lane = sim_first(lane##_left), true);  \
        lane##_left &= lane##_left - 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // A table, because SSE cannot shift each lane by its own amount.
 static const uint32_t sim_lane_bits[SIM_LANES] = {

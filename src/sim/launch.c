@@ -61,7 +61,7 @@ static bool measure(sim_run *run) {
     return base_fail(run->failure, BASE_INVALID,
                      "a cooperative grid of %llu blocks is past the simulator's limit of %u for "
                      "blocks of %u threads",
-                     (unsigned long long)(run->cluster_count * blocks),
+                     (unsigned long long)run->cluster_count * blocks,
                      MAX_COOPERATIVE_WARPS / run->warp_count, run->threads);
   run->thread_shift = bits_for((uint64_t)run->warp_count * SIM_LANES);
   uint32_t thread_bits = run->thread_shift + bits_for(run->cluster_count * blocks);

@@ -110,6 +110,7 @@ typedef enum {
   SIM_BLOCK_GONE,
   SIM_NOT_IN_MASK,
   SIM_SPINS,
+  SIM_DETAIL_COUNT
 } sim_detail;
 
 // A mistake, or the origin of a bad value, which is a mistake only once it is used.
@@ -327,7 +328,7 @@ uint32_t sim_tick(sim_run *run);
 uint32_t sim_join(sim_run *run, uint32_t a, uint32_t b);
 // A fence. It returns a node for the past of those lanes.
 uint32_t sim_fence(sim_run *run, sim_warp *warp, uint32_t lanes, bool block_scope);
-void sim_learn(sim_run *run, sim_warp *warp, uint32_t lanes, uint32_t node);
+void sim_learn(sim_run *run, sim_warp *warp, uint32_t lanes, uint32_t past);
 // Gives some lanes of each of `count` warps what all of them know and have released.
 void sim_pool_nodes(sim_run *run, sim_warp *warps, uint32_t count, uint32_t lanes);
 // What an atomic or volatile access acquires and releases.

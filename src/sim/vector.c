@@ -158,11 +158,13 @@ enum {
   ROW("setp", SIM_LTU, T, "p" x x, ltu_##type), ROW("setp", SIM_LEU, T, "p" x x, leu_##type),      \
   ROW("setp", SIM_GTU, T, "p" x x, gtu_##type), ROW("setp", SIM_GEU, T, "p" x x, geu_##type)
 
+enum { I32 = U32 | S32, I64 = U64 | S64 };
+
 #define INTEGER_ROWS(bits, U, S, x)                                                                \
-  ROW("mov", 0, U | S | F##bits, x x, mov_##bits),                                                 \
-  ROW("selp", 0, U | S | F##bits, x x x "p", selp_##bits),                                         \
-  ROW("add", 0, U | S, x x x, add_##bits), ROW("sub", 0, U | S, x x x, sub_##bits),                \
-  ROW("mul", SIM_LO, U | S, x x x, mul_##bits), ROW("mad", SIM_LO, U | S, x x x x, mad_##bits),    \
+  ROW("mov", 0, I##bits | F##bits, x x, mov_##bits),                                               \
+  ROW("selp", 0, I##bits | F##bits, x x x "p", selp_##bits),                                       \
+  ROW("add", 0, I##bits, x x x, add_##bits), ROW("sub", 0, I##bits, x x x, sub_##bits),            \
+  ROW("mul", SIM_LO, I##bits, x x x, mul_##bits), ROW("mad", SIM_LO, I##bits, x x x x, mad_##bits),\
   ROW("neg", 0, S, x x, neg_##bits), ROW("not", 0, U, x x, not_##bits),                            \
   ROW("and", 0, U, x x x, and_##bits), ROW("or", 0, U, x x x, or_##bits),                          \
   ROW("xor", 0, U, x x x, xor_##bits), ROW("shl", 0, U, x x "n", shl_##bits),                      \
@@ -170,7 +172,7 @@ enum {
   ROW("min", 0, U, x x x, min_u##bits), ROW("min", 0, S, x x x, min_s##bits),                      \
   ROW("max", 0, U, x x x, max_u##bits), ROW("max", 0, S, x x x, max_s##bits),                      \
   ROW("div", 0, U, x x x, div_u##bits), ROW("rem", 0, U, x x x, rem_u##bits),                      \
-  ROW("setp", SIM_EQ, U | S, "p" x x, eq_##bits), ROW("setp", SIM_NE, U | S, "p" x x, ne_##bits),  \
+  ROW("setp", SIM_EQ, I##bits, "p" x x, eq_##bits), ROW("setp", SIM_NE, I##bits, "p" x x, ne_##bits),\
   TEST_ROWS(u##bits, U, x), TEST_ROWS(s##bits, S, x)
 // clang-format on
 

@@ -6,7 +6,8 @@ local support = require "support"
 local function tanh(x) return 1 - 2 / (math.exp(2 * x) + 1) end
 
 local functions = {
-  {"sin(x)", math.sin}, {"cos(x * 1024 * 1024 * 1024 * 1024)", function(x) return math.cos(x * 2^40) end},
+  {"sin(x)", math.sin},
+  {"cos(x * 1024 * 1024 * 1024 * 1024)", function(x) return math.cos(x * 2^40) end},
   {"tan(x)", math.tan}, {"exp(x)", math.exp}, {"log(x)", math.log}, {"sqrt(x)", math.sqrt},
   {"atan(x)", math.atan}, {"tanh(x)", tanh}, {"round(x)", function(x) return (x + 0.5) // 1 end},
   {"asin(x / 16)", function(x) return math.asin(x / 16) end},
@@ -29,7 +30,8 @@ describe("the maths library", function()
           source[i + 1] = ("out[%d + threadIdx.x] = %s;"):format(96 * (i - 1), entry[1])
         end
         local out = mw.empty(dtype, #functions, 96)
-        mw.module(table.concat(source, "\n") .. "}"):kernel("run"):launch({grid = 1, block = 96}, out)
+        local kernel = mw.module(table.concat(source, "\n") .. "}"):kernel("run")
+        kernel:launch({grid = 1, block = 96}, out)
         for i, row in ipairs(out:totable()) do
           for j, value in ipairs(row) do
             local expected = functions[i][2](j / 8)
