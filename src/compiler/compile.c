@@ -97,14 +97,16 @@ static bool data_is_f32(const front *f) {
   return !f->asks_f64 && !(types >> BASE_F64) && types >> BASE_F16;
 }
 
-// The work that a kernel declares beyond its arrays, and the first double arithmetic.
+// The memory that a kernel turns out to need, and the first double arithmetic.
 typedef struct {
   bool reduces_block;
+  int64_t local_bytes;
   const ir_value *doubles;
 } survey;
 
-static survey take_survey(const ir_kernel *kernel) {
+static survey take_survey(ir_kernel *kernel) {
   survey found = {0};
+  bool *seen = ir_scratch(kernel, (size_t)kernel->value_count, sizeof(bool));
   for (int b = 0; b < kernel->block_count; b++) {
     for (const ir_value *value = kernel->blocks[b]->first; value; value = value->next) {
       ir_op op = value->op;
@@ -112,6 +114,12 @@ static survey take_survey(const ir_kernel *kernel) {
                       op == IR_FLOOR_MOD || op == IR_MATH;
       if (computes && value->type == IR_F64 && !found.doubles) found.doubles = value;
       found.reduces_block |= op == IR_REDUCE && value->variant >= INTRINSIC_block_sum;
+      for (int i = 0; i < value->count; i++) {
+        const ir_value *arg = value->args[i];
+        if (arg->op != IR_ADDRESS || arg->space != IR_LOCAL || seen[arg->id]) continue;
+        seen[arg->id] = true;
+        found.local_bytes += arg->array->count * base_dtypes[arg->dtype].size;
+      }
     }
   }
   return found;
@@ -127,6 +135,9 @@ static void describe(front *f, abi_program *program) {
                   "block reductions need %d bytes of shared memory, which takes the kernel past "
                   "the limit of %d; use mw.dynamic_shared",
                   EMIT_REDUCE_BYTES, FRONT_MAX_SHARED);
+  if (found.local_bytes > FRONT_MAX_LOCAL)
+    front_give_up(f, "the kernel's calls of mw.array need %lld bytes in all, and the limit is %d; use a buffer",
+                  (long long)found.local_bytes, FRONT_MAX_LOCAL);
   program->static_shared = (uint32_t)shared;
   program->flags =
       f->flags | (request->fast_math ? ABI_FAST_MATH : 0) | (request->exact ? ABI_EXACT : 0);

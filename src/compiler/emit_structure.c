@@ -34,6 +34,9 @@ typedef struct {
   bool *declared, *deferred;
 } structurer;
 
+// From here in, only the lesser arm of an `if` is nested, so the depth grows by a logarithm.
+enum { MAX_NESTING = 10 };
+
 static const ir_location NOWHERE = {0};
 
 static void write_tree(structurer *s, node *n, node *next);
@@ -223,14 +226,20 @@ static bool is_else_if(const structurer *s, const node *from, const node *to) {
          !to->followers && !is_phi(block->first) && !has_statements(s, block);
 }
 
+// How many blocks would be written inside the arm.
+static int weight(const node *from, const node *to) {
+  return is_entered(from, to) ? to->block->leave - to->block->enter + 1 : 0;
+}
+
 static node *write_branch(structurer *s, node *n, node *next) {
   for (bool chained = false;; chained = true) {
     node *arms[] = {&s->nodes[n->block->successors[0]->id], &s->nodes[n->block->successors[1]->id]};
     bool empty[] = {is_empty_arm(s, n, arms[0], next), is_empty_arm(s, n, arms[1], next)};
     bool out[] = {!chained && is_way_out(s, n, arms[0], next),
                   !chained && is_way_out(s, n, arms[1], next)};
-    bool lone = empty[0] || empty[1];
+    bool deep = !chained && s->scope->depth >= MAX_NESTING, lone = !deep && (empty[0] || empty[1]);
     int first = lone ? !empty[1] : out[1] && !out[0];
+    if (deep) first = weight(n, arms[1]) < weight(n, arms[0]), out[first] = true;
     line(s, n->block->location, chained ? "} else if (" : "if (");
     write_condition(s, n->block, first);
     put(s, ") {");

@@ -361,14 +361,32 @@ static bool close_scalar(closer *c, front_value head, front_value back) {
   return true;
 }
 
+// Whether a pointer may be to `array`, which the loop made.
+static bool may_point_to(const closer *c, const ir_value *pointer, const ir_array *array, bool *seen) {
+  if (pointer->op == IR_ADDRESS) return pointer->array == array;
+  if (pointer->op != IR_PHI || pointer->block->id <= c->header->block->id || seen[pointer->id])
+    return false;
+  seen[pointer->id] = true;
+  for (int i = 0; i < pointer->count; i++)
+    if (may_point_to(c, pointer->args[i], array, seen)) return true;
+  return false;
+}
+
+// Every turn makes its array in the same storage.
+static void check_not_kept(const closer *c, const ir_value *pointer) {
+  ir_kernel *kernel = c->f->kernel;
+  for (const ir_array *made = kernel->arrays; made != c->f->loop_arrays; made = made->next)
+    if (made->space == IR_LOCAL &&
+        may_point_to(c, pointer, made, ir_scratch(kernel, (size_t)kernel->value_count, sizeof(bool))))
+      front_give_up(c->f, "an array made inside a loop cannot be kept for the next turn; call "
+                          "mw.array before the loop");
+}
+
 static bool close_array(closer *c, const front_array *head, front_value back) {
   if (back.kind != FRONT_ANY && (back.kind != FRONT_ARRAY || !same_layout(head, back.array)))
     return false;
   const ir_value *base = back.kind == FRONT_ARRAY ? back.array->parts[FRONT_BASE] : NULL;
-  for (const ir_array *made = c->f->kernel->arrays; made != c->f->loop_arrays; made = made->next)
-    if (base && base->op == IR_ADDRESS && base->array == made)
-      front_give_up(c->f, "an array made inside a loop cannot be kept for the next turn; call "
-                          "mw.array before the loop");
+  if (base && base->space == IR_LOCAL) check_not_kept(c, base);
   for (int part = 0; part < FRONT_DIMS + head->rank; part++)
     if (!close_scalar(c, front_scalar(head->parts[part]),
                       base ? front_scalar(back.array->parts[part]) : back))

@@ -45,7 +45,7 @@ describe("a kernel is refused, at its line, with", function()
         local message = message_of(case[1], host)
         local place, cause = message:match "^(%S+) (.*)"
         assert.are.equal(case[2], cause:sub(1, #case[2]), message)
-        assert.is_true(place == "kernel:2:" or place == "kernel:1:" and not not cause:find "^block"
+        assert.is_true(place == (case.whole and "kernel:1:" or "kernel:2:")
           or message:find "called from kernel:2$" ~= nil, message)
       end)
     end

@@ -1,5 +1,5 @@
 -- Every compile error: the body of a kernel, and the start of its message. errors_spec.lua says
--- what the body can see.
+-- what the body can see. An error about the `whole` kernel has its first line.
 local function times(text, count) return (text .. " "):rep(count) end
 
 local function numbered(text, count)
@@ -83,6 +83,8 @@ return {
   {"mw.array('f32', 0)", "the sizes of mw.array must be at least 1, not 0"},
   {"local a = mw.array('f32', 1) for _ = 1, n do a[0] = 1 a = mw.array('f32', 1) end",
     "an array made inside a loop cannot be kept for the next turn"},
+  {"local a = mw.array('f32', 1) for i = 1, n do local b = mw.array('f32', 1) b[0] = a[0] " ..
+    "if i > 2 then a = b end end", "an array made inside a loop cannot be kept"},
   {"mw.store_vector(x, 0, 1)", "'mw.store_vector' takes an array, an index and 4 values for f32"},
 
   -- Intrinsics and the library.
@@ -135,7 +137,10 @@ return {
   -- Limits.
   {"mw.shared('f32', 12 * 1024 + 1)", "mw.shared needs 49156 bytes, and the limit is 49152; use mw"},
   {"mw.array('u8', 1 << 18, 1 << 62)", "mw.array needs 1208925819614629174706176 bytes, and the li"},
-  {"mw.shared('f32', 12 * 1024) x[0] = mw.block_sum(r)", "block reductions need 256 bytes of shared"},
+  {"mw.array('u8', 1 << 18)[n] = 1 mw.array('u8', 1)[n] = 1",
+    "the kernel's calls of mw.array need 262145 bytes in all", whole = true},
+  {"mw.shared('f32', 12 * 1024) x[0] = mw.block_sum(r)", "block reductions need 256 bytes of shared",
+    whole = true},
   {"for i = mw.unroll(1), 65 do print(#host.buffers[i]) end", "a kernel takes at most 64 arguments"},
   {"print(" .. times("n,", 64) .. "n)", "'print' takes at most 64 values in a kernel"},
   {"local t = {" .. times("n,", 257) .. "}", "a table in a kernel has at most 256 fields"},
