@@ -196,7 +196,7 @@ static int show_compiled(lua_State *L, bool binary) {
     bind_error(L, "a cubin needs a real architecture, such as \"sm_90\", got '%s'", arch);
   if (call.kernel->from_module) {
     const cuda_code *code = bind_module_compile(L, 1, arch);
-    if (!code) refuse_compiled(L, call.kernel);
+    if (!code) return refuse_compiled(L, call.kernel);
     push_compiled(L, code, binary);
     return 1;
   }
@@ -204,7 +204,7 @@ static int show_compiled(lua_State *L, bool binary) {
   base_error error;
   *code = cuda_compile_program(*program, arch, &error);
   bind_unguard(program);
-  if (!*code) bind_raise(L, &error);
+  if (!*code) return bind_raise(L, &error);
   push_compiled(L, *code, binary);
   bind_unguard(code);
   return 1;

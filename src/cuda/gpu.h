@@ -142,13 +142,13 @@ bool cuda_function_info(void *self, void *function, rt_function_info *info, base
 bool cuda_occupancy(void *self, void *function, uint32_t threads, uint32_t shared, int *blocks,
                     base_error *error);
 
-bool cuda_graph_create(void *self, void **graph, base_error *error);
+bool cuda_graph_create(void *self, void **result, base_error *error);
 bool cuda_graph_add(void *self, void *graph, const rt_node *node, void *const *after,
                     size_t after_count, void **handle, base_error *error);
-bool cuda_graph_finish(void *self, void *graph, base_error *error);
+bool cuda_graph_finish(void *self, void *handle, base_error *error);
 bool cuda_graph_update(void *self, void *graph, void *handle, const rt_launch *launch,
                        base_error *error);
 bool cuda_graph_launch(void *self, void *graph, void *stream, base_error *error);
-void cuda_graph_destroy(void *self, void *graph);
+void cuda_graph_destroy(void *self, void *handle);
 
 #endif

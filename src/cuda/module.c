@@ -11,9 +11,11 @@ enum { MAX_NAME_LENGTH = 1024 };
 // C strings, one after another.
 typedef base_text strings;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `string` is declared here
 #define EACH_STRING(string, list)                                                                  \
   for (const char *string = (list)->data; string && string < (list)->data + (list)->length;        \
        string += strlen(string) + 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 typedef struct image {
   struct image *next;

@@ -82,6 +82,7 @@ static bool write_range(finder *f, uint32_t step, size_t low, size_t high) {
   for (size_t at = low; at < high; at = piece_end(f, at)) {
     if (!need(f, step, f->pieces[at].writer)) return false;
     for (uint32_t link = f->pieces[at].readers; link; link = f->readers[link - 1].next)
+      // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there are links only once it is made
       if (!need(f, step, f->readers[link - 1].step)) return false;
     if (at != low) f->cuts[at / 64] &= ~(UINT64_C(1) << at % 64);
   }

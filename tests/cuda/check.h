@@ -63,6 +63,7 @@ static inline void need_standin(void) {
     exit(SKIPPED);
   }
   setenv("MOONWARP_DRIVER", path, 1);
+  setenv("MOONWARP_CUBLAS", path, 1);
 }
 
 #endif

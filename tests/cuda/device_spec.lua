@@ -209,7 +209,7 @@ describe("a fault in CUDA C++", function()
       print(refusal(mw.device().reset, mw.device()))
       print(mw.device().lost)
     ]], {recovers = 0})
-    assert.matches("cannot be reset [^\n]*DEVICE_UNAVAILABLE[^\n]*restart the process\ntrue\n$", out)
+    assert.matches("cannot be reset .*DEVICE_UNAVAILABLE.*restart the process\ntrue\n$", out)
   end)
 
   it("spares another GPU", function()

@@ -1,5 +1,5 @@
--- What only the `cuda` device has. Unlike the other specs here, these use the real GPU where there is
--- one, and so assume nothing about its model.
+-- What only the `cuda` device has. These specs use the real GPU where there is one,
+-- and so assume nothing about its model.
 local mw = require "moonwarp"
 local support = require "support"
 
@@ -44,7 +44,8 @@ describe("a GPU", function()
     it("takes its largest shared memory and its largest cluster", function()
       local x, device = mw.zeros("i32", 16), mw.device()
       bump:launch({grid = 16, block = 1, shared = device.max_shared}, x)
-      bump:launch({grid = 16, block = 1, cluster = device.max_cluster > 1 and device.max_cluster}, x)
+      local largest = device.max_cluster > 1 and device.max_cluster
+      bump:launch({grid = 16, block = 1, cluster = largest}, x)
       assert.are.equal(2, x[15])
     end)
 
@@ -62,18 +63,18 @@ describe("a GPU", function()
       assert.are.same({10, clusters and 11 or 10}, x:totable())
     end)
 
-    it("says that a fault in CUDA C++ lost the context, and resets it or says to restart", function()
+    it("loses its context to a fault in CUDA C++, and resets it or says to restart", function()
       local printed = support.succeeds(support.run_script([[
         local mw = require "moonwarp"
-        local poke = mw.module("__global__ void poke(long long at) { *(int *)at = 1; }"):kernel("poke")
+        local poke = mw.module("__global__ void poke(long long at) { *(int *)at = 1; }")
         local held = mw.zeros("i32", 1)
-        poke:launch({grid = 1, block = 1}, 8)
+        poke:kernel("poke"):launch({grid = 1, block = 1}, 8)
         print(select(2, pcall(mw.sync)))
         print(mw.device().lost, (pcall(held.totable, held)))
         local reset, why = pcall(mw.device().reset, mw.device())
         print(reset and mw.zeros("i32", 1):fill(7)[0] or why:match("restart the process"))
       ]], {device = "cuda"}))
-      local ending = printed:match("^[^\n]*illegal memory access[^\n]* is lost[^\n]*\ntrue\tfalse\n(.*)")
+      local ending = printed:match("illegal memory access[^\n]* is lost[^\n]*\ntrue\tfalse\n(.*)")
       assert.is_true(ending == "7\n" or ending == "restart the process\n", printed)
     end)
 

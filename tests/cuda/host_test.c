@@ -209,7 +209,6 @@ int main(void) {
   base_error error;
   cuda_nvrtc_info info;
   need_standin();
-  setenv("MOONWARP_CUBLAS", getenv("MOONWARP_DRIVER"), 1);
   setenv("STANDIN_GPUS", "2", 1);
   if (!cuda_nvrtc_describe(&info, &error)) {
     puts("NVRTC is not installed");

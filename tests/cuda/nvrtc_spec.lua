@@ -33,7 +33,8 @@ describe("the cache of CUDA C++", function()
   it("spares a later process from loading NVRTC, until an option or the source changes", function()
     support.need_nvrtc()
     write("m.cu", KERNEL)
-    assert.are.same({"1 compiled", "1 cached", "2 compiled"}, {run "-DN=1", run "-DN=1", run "-DN=2"})
+    assert.are.same({"1 compiled", "1 cached", "2 compiled"},
+      {run "-DN=1", run "-DN=1", run "-DN=2"})
     write("m.cu", KERNEL:gsub("N", "N + 5"))
     assert.are.equal("6 compiled", run "-DN=1")
   end)
@@ -118,7 +119,8 @@ describe("a module", function()
     end)
 
     it("may have variables and no code", function()
-      assert.are.same({1, 2}, mw.module("__device__ int v[] = {1, 2};"):global("v", "i32"):totable())
+      assert.are.same({1, 2},
+        mw.module("__device__ int v[] = {1, 2};"):global("v", "i32"):totable())
     end)
   end)
 end)
@@ -155,7 +157,9 @@ describe("a compiled module", function()
       "argument 2")
   end
 
-  it("runs as PTX, with its arguments checked", function() works("m.ptx", build("ptx", "sm_90")) end)
+  it("runs as PTX, with its arguments checked", function()
+    works("m.ptx", build("ptx", "sm_90"))
+  end)
 
   it("runs as a cubin", function() works("m.cubin", build("cubin", "sm_90")) end)
 

@@ -84,7 +84,9 @@ describe("launch attributes", function()
 
     it("round a cover up to whole clusters, and refuse clusters that do not fit", function()
       local blocks = mw.zeros("i32", 1)
-      local count = mw.kernel(function(n) if mw.global_id() == 0 then n[0] = mw.grid_dim_x() end end)
+      local count = mw.kernel(function(n)
+        if mw.global_id() == 0 then n[0] = mw.grid_dim_x() end
+      end)
       local function run(config) return count:launch(config, blocks) or blocks[0] end
       if mw.device().max_cluster == 1 then
         return raises(function() run {cover = 513, cluster = 2} end, "attribute 'cluster'")

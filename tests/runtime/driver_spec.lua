@@ -36,13 +36,15 @@ describe("on the stand-in driver", function()
       print(a[0])
     ]], {STANDIN_TRACE = "1"})
     assert.are.equal("422\n", printed)
-    assert.are.same({1, 4, 1, 0}, {count(trace, "cuGraphInstantiate"), count(trace, "cuGraphLaunch"),
+    assert.are.same({1, 4, 1, 0}, {
+      count(trace, "cuGraphInstantiate"), count(trace, "cuGraphLaunch"),
       count(trace, "cuGraphExecKernelNodeSetParams"), count(trace, "cuLaunchKernelEx")})
   end)
 
   it("streams wait for each other only when they must", function()
     local printed, trace = run([[
-      local m, source = mw.buffer("i32", {{0, 0, 0, 0}, {0, 0, 0, 0}}), mw.buffer("i32", {1, 2, 3, 4})
+      local m = mw.buffer("i32", {{0, 0, 0, 0}, {0, 0, 0, 0}})
+      local source = mw.buffer("i32", {1, 2, 3, 4})
       local configs = {four:with {stream = mw.stream()}, four:with {stream = mw.stream()}}
       for round = 1, 10 do
         for row = 0, 1 do add:launch(configs[row + 1], m[row], source, round) end
@@ -83,7 +85,8 @@ describe("on the stand-in driver", function()
       local a = mw.zeros("i32", 4)
       add:launch(four:with {programmatic_serialization = true, sync_domain = "remote"}, a, a, 1)
       print(a[0], pcall(add.launch, add, {grid = 2, block = 2, cluster = 2}, a, a, 1))
-    ]], {STANDIN_ARCH = "75"}), "1\tfalse", "cuda:0 does not support the launch attribute 'cluster'")
+    ]], {STANDIN_ARCH = "75"}), "1\tfalse",
+      "cuda:0 does not support the launch attribute 'cluster'")
   end)
 
   it("registers and occupancy are readable, and limit a launch", function()

@@ -51,7 +51,7 @@ describe("kernels", function()
       assert.are.same({1, 11, 21, 31}, a:totable())
     end)
 
-    it("never take a new buffer, size or number for one that they were just launched with", function()
+    it("never take a new buffer, size or number for that of the last launch", function()
       local copy = mw.kernel(function(to, from, count)
         if mw.global_x() < count then to[mw.global_x()] = from[mw.global_x()] end
       end)
@@ -72,7 +72,8 @@ describe("kernels", function()
     end)
 
     it("refuse another device's buffer, and arguments that are no use", function()
-      local here, there = mw.zeros("i64", 4), mw.zeros("i64", 4):to(kind == "lua" and "cpu" or "lua")
+      local here = mw.zeros("i64", 4)
+      local there = here:to(kind == "lua" and "cpu" or "lua")
       raises(function() shift:launch(one, here, there, 1) end, "kernel_spec.lua:",
         "argument 2 ('from') of kernel 'shift' is a buffer on " .. there.device.name,
         "the current device is " .. mw.device().name)
@@ -87,9 +88,9 @@ describe("kernels", function()
     it("print, and report a fault, even after they have been collected", function()
       local result = support.run_script([[
         local mw = require "moonwarp"
-        local b = mw.buffer("i32", {5})
+        local b, one = mw.buffer("i32", {5}), {grid = 1, block = 1}
         print(pcall(function()
-          mw.kernel(function(x) print("has", x[0]); x[x[0] ] = 1 end):launch({grid = 1, block = 1}, b)
+          mw.kernel(function(x) print("has", x[0]); x[x[0] ] = 1 end):launch(one, b)
           collectgarbage()
           mw.sync()
         end))

@@ -44,7 +44,8 @@ describe("modules", function()
         ["argument 1 .*double%*.*f32%[8%]; it needs f64"] = {floats, 1, 1, 1, true, 1},
         ["argument 1 .*got 0"] = {0, 1, 1, 1, true, 1},
         ["argument 2 .*float.*got a buffer"] = {out, out, 1, 1, true, 1},
-        ["argument 3 .*int.*1099511627776, which is out of its range"] = {out, 1, 1 << 40, 1, true, 1},
+        ["argument 3 .*int.*1099511627776, which is out of its range"] =
+          {out, 1, 1 << 40, 1, true, 1},
         ["argument 3 .*2.5, which is not whole"] = {out, 1, 2.5, 1, true, 1},
         ["argument 4 .*-1, which is out"] = {out, 1, 1, -1, true, 1},
         ["argument 5 .*bool.*got 1"] = {out, 1, 1, 1, 1, 1},
@@ -61,7 +62,8 @@ describe("modules", function()
 
     it("share their variables between the host and every instance of a template", function()
       local module = load()
-      local calls, x, y = module:global("calls", "i32"), mw.buffer("f32", {1, 1, 1}), mw.zeros("f64", 3)
+      local calls = module:global("calls", "i32")
+      local x, y = mw.buffer("f32", {1, 1, 1}), mw.zeros("f64", 3)
       module:global("weights", "f32"):copy {2, 3, 4}
       module:kernel("weigh<float>"):launch(three, x)
       module:kernel("weigh<double>"):launch(three:with {stream = mw.stream()}, y:fill(0.5))
@@ -92,7 +94,7 @@ describe("modules", function()
       assert.are.equal(5, cell[0])
     end)
 
-    it("keep alive, in a plan, the buffers that a struct or a table of pointers may reach", function()
+    it("keep alive, in a plan, the buffers that a struct or pointers may reach", function()
       local module, out = load(), mw.zeros("i32", 1)
       local plan = mw.plan(function()
         local cell = mw.empty("i32", 1)
@@ -120,7 +122,8 @@ describe("modules", function()
       kernel:launch(one, out)
       local ptx = support.temp_file("sum.ptx", kernel:ptx("compute_75"))
       local loaded, module = pcall(mw.module_file, ptx)
-      support.skip_unless(loaded or not module:find("PTX is too new"), "NVRTC is ahead of the driver")
+      support.skip_unless(loaded or not module:find("PTX is too new"),
+        "NVRTC is ahead of the driver")
       assert(loaded, module)
       module:kernel("sum"):launch(one, out:slice(1))
       assert.are.same({{123.5}, {123.5}}, rows:copy(out):totable())

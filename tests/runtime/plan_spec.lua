@@ -21,7 +21,8 @@ describe("params", function()
     raises(function() real:set(math.maxinteger) end, "holds a float")
     raises(function() flag:set(1) end, "holds a boolean")
     raises(function() mw.param("1") end, "a number or a boolean, got a string")
-    assert.are.same({7.0, -3, true, "param(3)"}, {1 + whole * real, -whole, real < 3, tostring(whole)})
+    assert.are.same({7.0, -3, true, "param(3)"},
+      {1 + whole * real, -whole, real < 3, tostring(whole)})
   end)
 end)
 
@@ -216,7 +217,8 @@ describe("plans", function()
 
     it("run the heat and n-body scripts", function()
       for script, args in pairs {heat = {"12", "8"}, nbody = {"130", "1"}} do
-        local result = support.run {"--device", kind, "scripts/" .. script .. ".lua", args[1], args[2]}
+        local path = "scripts/" .. script .. ".lua"
+        local result = support.run {"--device", kind, path, table.unpack(args)}
         support.contains(support.succeeds(result), "correct on " .. kind)
       end
     end)

@@ -14,7 +14,8 @@ describe("mw.tune", function()
         if i < #v then v[i] = 2 * v[i] end
       end)
       local count = mw.kernel(function() launches[0] = launches[0] + 1 end)
-      local search = {config = {cover = 3}, space = {block = {2, 2000, 4}}, remember = false, runs = 2}
+      local search = {config = {cover = 3}, space = {block = {2, 2000, 4}},
+        remember = false, runs = 2}
       local best = mw.tune(double, search, x)
       mw.tune(count, {config = {grid = 1}, space = {block = {1}}, remember = false})
       assert.are.same({{1, 2, 3}, 0}, {x:totable(), launches[0]})
@@ -42,7 +43,8 @@ describe("mw.tune", function()
   it("searches any key of a kernel's config", function()
     local count = mw.kernel(function(x) x[0] = mw.grid_dim_x() end)
     local out = mw.zeros("i32", 1)
-    local best = mw.tune(count, {config = {block = 1}, space = {grid = {1}, priority = {0, -1}}}, out)
+    local space = {grid = {1}, priority = {0, -1}}
+    local best = mw.tune(count, {config = {block = 1}, space = space, remember = false}, out)
     assert.are.same({0, -1}, {best.trials[1].config.priority, best.trials[2].config.priority})
     assert.is_true(best.config == mw.config {block = 1, grid = 1, priority = best.choice.priority})
   end)

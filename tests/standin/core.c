@@ -114,6 +114,7 @@ bool object_valid(const void *handle, object_kind kind) {
 void object_sweep(CUcontext context) {
   for (object *kept = &objects; kept->next != &objects;) {
     object *next = kept->next;
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): destroying an object takes it out of the ring
     if (next->context != context) {
       kept = next;
       continue;

@@ -164,7 +164,7 @@ void stream_finish(CUstream stream);
 void marker_finish(const marker *m);
 void context_finish(CUcontext context);
 CUstream stream_new(CUcontext context, bool blocking);
-void stream_dispose(void *stream);
+void stream_dispose(void *self);
 void event_record(CUevent event, CUstream stream);
 
 // --- Memory ---
@@ -204,7 +204,7 @@ CUresult launch_attribute(launch_shape *shape, CUlaunchAttributeID id,
 CUresult launch_check(const launch_shape *shape);
 // Copies the parameters. The shape has been checked.
 CUresult launch_work(const launch_shape *shape, void **params, work **result);
-work *launch_reshape(const work *launch, const launch_shape *shape);
+work *launch_reshape(const work *w, const launch_shape *shape);
 
 // --- Graphs ---
 
