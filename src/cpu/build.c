@@ -18,6 +18,7 @@ enum { PATH_SIZE = RT_CACHE_PATH_SIZE, MAX_WORDS = 96, MAX_EXTRA_WORDS = 64 };
 // The generated code fuses products and sums itself, so a result never depends on which loop a
 // thread happened to run in.
 static const char *const FLAGS[] = {"-O2",
+                                    "-std=gnu11",
                                     "-ftree-vectorize",
                                     "-march=native",
 #if defined(__x86_64__)
