@@ -95,7 +95,7 @@ local closures = setmetatable({}, {__mode = "v"})
 ---@return function
 function host.callable(name, fn)
   if not CALLABLE[host.kind(fn)] then host.refuse(name, 1, "function", fn) end
-  local info = debug and type(fn) == "function" and debug.getinfo(fn, "Su")
+  local info = debug and string.dump and type(fn) == "function" and debug.getinfo(fn, "Su")
   if not info or info.what == "C" then return fn end
   local parts = {string.dump(fn)}
   for i = 1, info.nups do parts[i + 1] = ("%p"):format(debug.upvalueid(fn, i)) end
