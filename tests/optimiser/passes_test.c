@@ -83,11 +83,24 @@ static bool meets_premises(const ir_kernel *kernel, const inputs *given) {
   return true;
 }
 
-// Takes a size down as far as the premises allow, so that one which is too weak shows as a fault.
+static void grow_grid(const ir_kernel *kernel, inputs *given, int axis) {
+  int64_t *size = &given->queries[3][axis], most = axis ? 65535 : INT32_MAX;
+  int64_t room = kernel->request->facts.small_grid ? COMPILER_SMALL - 1 : INT64_MAX;
+  for (int i = 0; i < 3; i++)
+    room = room / given->queries[2][i] / (i == axis ? 1 : given->queries[3][i]);
+  for (int64_t step = INT64_C(1) << 30; step > 0; step /= 2) {
+    *size += step;
+    if (*size > most || *size > room || !meets_premises(kernel, given)) *size -= step;
+  }
+}
+
+// Takes a size as far as the premises allow, so that one which is too weak shows as a fault.
 static void tighten(const ir_kernel *kernel, inputs *given) {
   const abi_premise *premise = &kernel->premises[below(kernel->premise_count)];
   const abi_term *term = &premise->terms[below(premise->count)];
   int which = term->measures[below(term->degree)];
+  if (term->factor < 0 && which >= ABI_MEASURE_GRID)
+    grow_grid(kernel, given, which - ABI_MEASURE_GRID);
   if (term->factor < 0 || which >= ABI_MEASURE_BLOCK) return;
   int64_t *size = &given->args[which / BASE_MAX_RANK][which % BASE_MAX_RANK];
   for (int64_t step = INT64_C(1) << 40; step > 0; step /= 2) {

@@ -51,7 +51,7 @@ local STATEMENTS = {
   "if g < n and t < k then %b[g * k + t] = %v end", "%b[mw.block_idx_x()] = %v", "%b[%L - %k] = %v",
   "if t < n then %b[(%L + %k) * t + %k] = %v end", "%b[mw.global_id() // (%k + 1)] = %v",
   "like[%x][t] = m[%x][t]", "like[g][%x] = m[g - %k][%x + %k] + m[g][%x] + m[g + %k][%x - %k]",
-  "assert(%L <= %v + %k)", "assert(#a == #b)", "own[%e * 2 % 8 + %k] = 1",
+  "assert(%L <= %v + %k)", "assert(#a == #b)", "out[0] = mw.block_idx_x() * 65536 // 3", "own[%e * 2 % 8 + %k] = 1",
   "if (g + 1) * 4 <= %L then %w = %b:slice(g * 4, %k + 1)[%k] end", "%w = %b:slice(t)[%k]",
   "for j = %k, %L - 1 do %w = %w + %b[a[j]] end", "for j = t, 5 do %w = m[b[j]][bytes[j]] + j end",
   "for j = 0, 3 do local at = a[j] %w = %w ~ %b[at] + own[at] + at // %v end",
