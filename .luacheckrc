@@ -2,6 +2,6 @@ std = "lua54"
 max_line_length = 100
 self = false
 files["tests"] = {std = "+busted"}
--- Declarations for editors have parameters and no bodies.
-files["lua/annotations"] = {unused_args = false, max_line_length = false}
+-- Declarations for editors have parameters and classes, and no bodies that use them.
+files["lua/annotations"] = {unused = false, max_line_length = false}
 files[".luacheckrc"] = {std = "+luacheckrc"}

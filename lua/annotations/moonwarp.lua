@@ -232,7 +232,7 @@ local Block = {}
 function Block:count() end
 
 ---A config, or a table with its keys.
----@alias moonwarp.ConfigLike moonwarp.Config|table
+---@alias moonwarp.ConfigLike moonwarp.Config|table<string, any>
 
 ---How a kernel is launched. Its keys read back as fields.
 ---@class moonwarp.Config
@@ -390,7 +390,7 @@ function Param:set(value) end
 ---What `mw.tune` tries.
 ---@class moonwarp.Search
 ---@field config? moonwarp.ConfigLike # The launch config, unless the factory returns one after its kernel.
----@field space? table<string, any[]> # Lists of values by name, for the factory. `block` replaces the config's; the default is a list of blocks that suits its `cover`.
+---@field space? table<string, any[]> # Lists of values by name, for the factory; with no factory, the names are config keys. `block` replaces the config's. The default is a list of blocks that suits its `cover`.
 ---@field runs? integer # The timed launches for each choice, by default 7.
 ---@field restore? moonwarp.Buffer[] # More buffers to put back after each launch, such as a module's variables.
 ---@field remember? boolean # False neither reads nor stores a result.

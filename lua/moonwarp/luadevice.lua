@@ -71,7 +71,7 @@ end
 
 ---@param live table<moonwarp.Thread, true>
 local function report_deadlock(live)
-  local first = next(live)
+  local first = assert(next(live))
   for thread in pairs(live) do
     if thread:global_id() < first:global_id() then first = thread end
   end

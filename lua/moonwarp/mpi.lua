@@ -26,7 +26,7 @@ local function load_native()
   local beside = ("%s/?.so;%s/lua/5.4/?.so;%s/../lib/lua/5.4/?.so;"):format(home, home, home)
   local path = package.searchpath("moonwarp_mpi", beside .. package.cpath)
   if not path then
-    node.raise("moonwarp.mpi is not built. Install an MPI (on Debian, libopenmpi-dev and " ..
+    return node.raise("moonwarp.mpi is not built. Install an MPI (on Debian, libopenmpi-dev and " ..
       "openmpi-bin) and run `make mpi` in Moonwarp's source, then `make install` if you use that")
   end
   local open, problem = package.loadlib(path, "mw_mpi_native")
@@ -174,7 +174,7 @@ local function exchange(out, to, into, from, tag)
   end
   if into and not is_reachable(into) then place = staging("in", into.flat) end
   move(native.exchange, source, to, place, from, tag)
-  if into and place ~= into.flat then into.flat:copy(place) end
+  if into and place and place ~= into.flat then into.flat:copy(place) end
 end
 
 function mpi.barrier()

@@ -21,8 +21,8 @@ end
 ---@param position integer
 local function check_function(value, name, position)
   if type(value) == "function" then return end
-  error(("bad argument #%d to '%s' (function expected, got %s)"):format(position, name, type(value)),
-    3)
+  error(("bad argument #%d to '%s' (function expected, got %s)"):format(
+    position, name, type(value)), 3)
 end
 
 ---@param ok boolean

@@ -51,12 +51,14 @@ local ATOMICS_PER_TURN = 16
 ---@return integer
 local function flatten(index, size) return index.x + size.x * (index.y + size.y * index.z) end
 
+---@type table<string, function>
+local methods = Thread
 for _, axis in ipairs {"x", "y", "z"} do
-  Thread["thread_idx_" .. axis] = function(self) return self.index[axis] end
-  Thread["block_idx_" .. axis] = function(self) return self.block.index[axis] end
-  Thread["block_dim_" .. axis] = function(self) return self.launch.block[axis] end
-  Thread["grid_dim_" .. axis] = function(self) return self.launch.grid[axis] end
-  Thread["global_" .. axis] = function(self)
+  methods["thread_idx_" .. axis] = function(self) return self.index[axis] end
+  methods["block_idx_" .. axis] = function(self) return self.block.index[axis] end
+  methods["block_dim_" .. axis] = function(self) return self.launch.block[axis] end
+  methods["grid_dim_" .. axis] = function(self) return self.launch.grid[axis] end
+  methods["global_" .. axis] = function(self)
     return self.block.index[axis] * self.launch.block[axis] + self.index[axis]
   end
 end

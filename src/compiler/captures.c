@@ -37,7 +37,8 @@ static bool holds_list(lua_State *L, int anchors, const captures_guard *guard) {
   for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
     if (lua_type(L, -2) != LUA_TNUMBER) continue;
     uint64_t place = (uint64_t)lua_tointeger(L, -2) - (uint64_t)list->first;
-    same &= lua_isinteger(L, -2) && place < (uint64_t)list->count && matches(L, &list->prints[place]);
+    same &=
+        lua_isinteger(L, -2) && place < (uint64_t)list->count && matches(L, &list->prints[place]);
     count++;
   }
   return same && count == list->count;

@@ -136,8 +136,10 @@ static void describe(front *f, abi_program *program) {
                   "the limit of %d; use mw.dynamic_shared",
                   EMIT_REDUCE_BYTES, FRONT_MAX_SHARED);
   if (found.local_bytes > FRONT_MAX_LOCAL)
-    front_give_up(f, "the kernel's calls of mw.array need %lld bytes in all, and the limit is %d; use a buffer",
-                  (long long)found.local_bytes, FRONT_MAX_LOCAL);
+    front_give_up(
+        f,
+        "the kernel's calls of mw.array need %lld bytes in all, and the limit is %d; use a buffer",
+        (long long)found.local_bytes, FRONT_MAX_LOCAL);
   program->static_shared = (uint32_t)shared;
   program->flags =
       f->flags | (request->fast_math ? ABI_FAST_MATH : 0) | (request->exact ? ABI_EXACT : 0);

@@ -326,7 +326,7 @@ static front_list move_vector(front *f, const front_array *array, ir_value *inde
     vector->dtype = dtype_of(array);
     vector->args[0] = array->parts[FRONT_BASE];
     vector->args[1] = index;
-    for (int i = 2; i < vector->count; i++) vector->args[i] = stored[i - 2];
+    for (int i = 0; stored && i < lanes; i++) vector->args[2 + i] = stored[i];
     front_add(f, vector);
   }
   for (int i = 0; i < lanes && !(whole && stored); i++) {

@@ -216,7 +216,8 @@ static uintptr_t callbacks_of(front *f, front_list args) {
   uintptr_t sum = 0;
   for (int i = 0; i < args.count; i++) {
     front_value arg = args.values[i];
-    if (arg.kind == FRONT_FUNCTION || arg.kind == FRONT_TABLE) sum = sum * 31 + (uintptr_t)arg.index;
+    if (arg.kind == FRONT_FUNCTION || arg.kind == FRONT_TABLE)
+      sum = sum * 31 + (uintptr_t)arg.index;
     if (arg.kind == FRONT_OBJECT) sum = sum * 31 + (uintptr_t)front_find(f->state, arg.index)->code;
   }
   return sum;

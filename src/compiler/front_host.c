@@ -257,7 +257,8 @@ static int64_t measure_list(lua_State *L, int64_t *first) {
 
 static ir_array *read_numbers(front *f, front_value table, int64_t first, int64_t count) {
   lua_State *L = f->L;
-  captures_list *list = lua_newuserdatauv(L, sizeof *list + (size_t)count * sizeof *list->prints, 0);
+  captures_list *list =
+      lua_newuserdatauv(L, sizeof *list + (size_t)count * sizeof *list->prints, 0);
   *list = (captures_list){first, count};
   int key = anchor(f);
   base_dtype dtype = BASE_I32;
@@ -370,7 +371,8 @@ static const char *advice_on(const char *function) {
   };
   for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
     const char *found = strstr(rows[i][0], function);
-    if (found && (found == rows[i][0] || found[-1] == ' ') && strcspn(found, " ") == strlen(function))
+    if (found && (found == rows[i][0] || found[-1] == ' ') &&
+        strcspn(found, " ") == strlen(function))
       return rows[i][1];
   }
   return "call it outside and capture or pass the result";
@@ -384,7 +386,8 @@ front_value front_host_call(front *f, front_value callee, front_list args) {
   // A method of an immutable value has nothing to change, and always gives the same.
   if (args.count != 1 || args.values[0].kind != FRONT_FROZEN ||
       !front_identical(front_host_index(f, args.values[0], front_string(callee.string)), callee))
-    front_refuse(f, "a kernel cannot call '%s', a C function; %s", callee.string, advice_on(callee.string));
+    front_refuse(f, "a kernel cannot call '%s', a C function; %s", callee.string,
+                 advice_on(callee.string));
   front_host_push(f, args.values[0]);
   return finish_call(f, 1, callee.string);
 }

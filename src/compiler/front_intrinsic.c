@@ -304,7 +304,7 @@ front_list front_call_foreign(front *f, front_value callee, front_list args) {
   if (f->state && foreign->has_result) {
     if (!front_is_number(front_item(results, 0)))
       front_refuse(f, "the 'lua' function of '%s' must return a number", foreign->name);
-    result = cast(f, foreign->result, results.values[0]);
+    result = cast(f, foreign->result, front_item(results, 0));
   }
   front_end_path(f, &paths, (front_list){&result, foreign->has_result});
   return front_join_paths(f, &paths);

@@ -276,10 +276,12 @@ static front_value join_values(joiner *j, const front_value *in, bool eager, con
   }
   if (first < 0) return in[0];
   front_kind kind = in[first].kind;
-  bool has_parts = kind == FRONT_SCALAR || kind == FRONT_MAYBE || kind == FRONT_OBJECT || kind == FRONT_CHOICE;
+  bool has_parts =
+      kind == FRONT_SCALAR || kind == FRONT_MAYBE || kind == FRONT_OBJECT || kind == FRONT_CHOICE;
   if (same && !has_parts && !(any && kind == FRONT_ARRAY)) return in[first];
   if (absent || (falses && substantial)) return join_maybes(j, in, substantial, name);
-  if (kind == FRONT_STRING || kind == FRONT_CHOICE || front_is_function(j->states[first], in[first]))
+  if (kind == FRONT_STRING || kind == FRONT_CHOICE ||
+      front_is_function(j->states[first], in[first]))
     return join_choices(j, in, first, name);
   if (kind == FRONT_OBJECT || kind == FRONT_TABLE) return join_objects(j, in, first, name);
   if (other >= 0) return mismatch(j, in, first, other);
@@ -362,7 +364,8 @@ static bool close_scalar(closer *c, front_value head, front_value back) {
 }
 
 // Whether a pointer may be to `array`, which the loop made.
-static bool may_point_to(const closer *c, const ir_value *pointer, const ir_array *array, bool *seen) {
+static bool may_point_to(const closer *c, const ir_value *pointer, const ir_array *array,
+                         bool *seen) {
   if (pointer->op == IR_ADDRESS) return pointer->array == array;
   if (pointer->op != IR_PHI || pointer->block->id <= c->header->block->id || seen[pointer->id])
     return false;
@@ -377,7 +380,8 @@ static void check_not_kept(const closer *c, const ir_value *pointer) {
   ir_kernel *kernel = c->f->kernel;
   for (const ir_array *made = kernel->arrays; made != c->f->loop_arrays; made = made->next)
     if (made->space == IR_LOCAL &&
-        may_point_to(c, pointer, made, ir_scratch(kernel, (size_t)kernel->value_count, sizeof(bool))))
+        may_point_to(c, pointer, made,
+                     ir_scratch(kernel, (size_t)kernel->value_count, sizeof(bool))))
       front_give_up(c->f, "an array made inside a loop cannot be kept for the next turn; call "
                           "mw.array before the loop");
 }

@@ -99,7 +99,7 @@ static front_list operand_list(front *f, const bytecode_instruction *in, int fir
   front_list open = in->open ? f->frame->open : (front_list){0};
   front_list list = front_new_list(f, in->count + open.count);
   for (int i = 0; i < list.count; i++)
-    list.values[i] = i < in->count ? front_register(f, first + i) : open.values[i - in->count];
+    list.values[i] = i < in->count ? front_register(f, first + i) : front_item(open, i - in->count);
   f->frame->open.count = 0;
   return list;
 }

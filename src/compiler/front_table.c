@@ -23,7 +23,8 @@ front_value front_metamethod(front *f, front_value value, const char *event) {
 }
 
 static bool is_variable(front_value key) {
-  return key.kind == FRONT_MAYBE || key.kind == FRONT_CHOICE || (key.kind == FRONT_SCALAR && !front_is_constant(key));
+  return key.kind == FRONT_MAYBE || key.kind == FRONT_CHOICE ||
+         (key.kind == FRONT_SCALAR && !front_is_constant(key));
 }
 
 static front_value constant_key(front *f, front_value key) {
@@ -95,9 +96,15 @@ front_value front_get(front *f, front_value from, front_value key) {
 
 void front_raw_set(front *f, front_value table, front_value key, front_value value) {
   if (table.kind == FRONT_TABLE && key.kind == FRONT_STRING && !strcmp(table.string, "_ENV"))
-    front_refuse(f, "a kernel cannot assign to the global '%s'; declare it with 'local', or store the result in a buffer", key.string);
+    front_refuse(f,
+                 "a kernel cannot assign to the global '%s'; declare it with 'local', or store the "
+                 "result in a buffer",
+                 key.string);
   if (table.kind == FRONT_TABLE)
-    front_refuse(f, "a kernel cannot assign to a field of '%s', a table of the host's; store the result in a buffer", table.string);
+    front_refuse(f,
+                 "a kernel cannot assign to a field of '%s', a table of the host's; store the "
+                 "result in a buffer",
+                 table.string);
   if (!front_is_table(f, table)) front_refuse(f, "attempt to index %s", front_describe(f, table));
   key = constant_key(f, key);
   if (key.kind == FRONT_NIL) front_refuse(f, "table index is nil");

@@ -88,7 +88,8 @@ const char *front_describe(front *f, front_value value) {
     return ir_format(f->kernel, "the intrinsic mw.%s (call it: mw.%s(...))",
                      compiler_intrinsics[value.index].name, compiler_intrinsics[value.index].name);
   case FRONT_MAYBE: return front_describe(f, value.maybe->value);
-  case FRONT_CHOICE: return ir_format(f->kernel, "a %s chosen at run time", front_type_name(f, value));
+  case FRONT_CHOICE:
+    return ir_format(f->kernel, "a %s chosen at run time", front_type_name(f, value));
   default: return ir_format(f->kernel, "a %s value", front_type_name(f, value));
   }
 }

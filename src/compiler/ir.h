@@ -48,9 +48,11 @@ extern const ir_op_info ir_ops[IR_OP_COUNT];
 // Functions of C's maths library, by their names for doubles, with their operand counts.
 #define IR_MATHS(X)                                                                                \
   X(sqrt, 1)                                                                                       \
-  X(rsqrt, 1) X(floor, 1) X(ceil, 1) X(round, 1) X(trunc, 1) X(sin, 1) X(cos, 1) X(tan, 1)         \
-      X(asin, 1) X(acos, 1) X(sinh, 1) X(cosh, 1) X(tanh, 1) X(exp, 1) X(log, 1) X(log2, 1)        \
-          X(log10, 1) X(erf, 1) X(atan2, 2) X(pow, 2) X(fmod, 2) X(fma, 3)
+  X(rsqrt, 1)                                                                                      \
+  X(floor, 1)                                                                                      \
+  X(ceil, 1) X(round, 1) X(trunc, 1) X(sin, 1) X(cos, 1) X(tan, 1) X(asin, 1) X(acos, 1)           \
+      X(sinh, 1) X(cosh, 1) X(tanh, 1) X(exp, 1) X(log, 1) X(log2, 1) X(log10, 1) X(erf, 1)        \
+          X(atan2, 2) X(pow, 2) X(fmod, 2) X(fma, 3)
 
 typedef enum {
 #define X(name, count) IR_MATH_##name,
@@ -70,9 +72,9 @@ typedef struct ir_array {
   struct ir_array *next;
   ir_space space;
   base_dtype dtype;
-  int64_t count;        // elements; 0 for dynamic shared memory, which all such arrays overlay
+  int64_t count; // elements; 0 for dynamic shared memory, which all such arrays overlay
   int64_t shape[BASE_MAX_RANK]; // as the kernel declared it, for tools; 0 past the last axis
-  const void *elements; // IR_TABLE: `count` of them
+  const void *elements;         // IR_TABLE: `count` of them
   const char *name;
   const char *symbol; // set by emit_begin
   struct ir_value *address;
@@ -162,7 +164,8 @@ char *ir_format(ir_kernel *kernel, const char *format, ...) BASE_PRINTF(2, 3);
 char *ir_vformat(ir_kernel *kernel, const char *format, va_list args) BASE_PRINTF(2, 0);
 void ir_free(ir_kernel *kernel);
 
-// Zeroed memory that lasts until the next call, of this or of a function below that edits the graph.
+// Zeroed memory that lasts until the next call, of this or of a function below that edits the
+// graph.
 void *ir_scratch(ir_kernel *kernel, size_t count, size_t size);
 _Noreturn void ir_fail(ir_kernel *kernel, base_status status, const char *message);
 
@@ -188,8 +191,8 @@ base_dtype ir_type_dtype(ir_type type);
 ir_type ir_loaded_type(base_dtype dtype);
 
 // Leaves. ir_integer also makes booleans. Equal constants may be distinct values: see ir_same.
-ir_value *ir_integer(ir_kernel *kernel, ir_type type, int64_t value);
-ir_value *ir_number(ir_kernel *kernel, ir_type type, double value);
+ir_value *ir_integer(ir_kernel *kernel, ir_type type, int64_t integer);
+ir_value *ir_number(ir_kernel *kernel, ir_type type, double number);
 ir_value *ir_param(ir_kernel *kernel, ir_type type, abi_param param);
 ir_value *ir_address(ir_kernel *kernel, ir_array *array);
 ir_value *ir_query(ir_kernel *kernel, ir_op op, ir_type type, int axis);

@@ -45,7 +45,8 @@ static bool fold_block(ir_kernel *kernel, ir_block *block) {
 }
 
 static void remove_unused(ir_kernel *kernel) {
-  ir_value **stack = (ir_value **)ir_scratch(kernel, (size_t)kernel->value_count, sizeof(ir_value *) + sizeof(bool));
+  ir_value **stack = (ir_value **)ir_scratch(kernel, (size_t)kernel->value_count,
+                                             sizeof(ir_value *) + sizeof(bool));
   bool *used = (bool *)(stack + kernel->value_count);
   int depth = 0;
 #define USE(value) (used[(value)->id] || (used[(value)->id] = true, stack[depth++] = (value)))

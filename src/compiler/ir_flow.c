@@ -4,7 +4,8 @@
 // Successors are visited last first, which keeps the order of the source where it can.
 static void order_blocks(ir_kernel *kernel) {
   int total = kernel->block_count, depth = 0, place = total;
-  ir_block **stack = (ir_block **)ir_scratch(kernel, (size_t)total, 2 * sizeof(ir_block *) + sizeof(int));
+  ir_block **stack =
+      (ir_block **)ir_scratch(kernel, (size_t)total, 2 * sizeof(ir_block *) + sizeof(int));
   ir_block **order = stack + total;
   int *visits = (int *)(order + total); // 0 until seen, then 1 + the successors taken
   for (int i = 0; i < total; i++) kernel->blocks[i]->id = i;
@@ -76,7 +77,8 @@ static void find_dominators(ir_kernel *kernel) {
 
 // Inner headers come later in the order, so going backwards finds each loop before those round it.
 static void find_loops(ir_kernel *kernel) {
-  ir_block **stack = (ir_block **)ir_scratch(kernel, 2 * (size_t)kernel->block_count, sizeof(ir_block *));
+  ir_block **stack =
+      (ir_block **)ir_scratch(kernel, 2 * (size_t)kernel->block_count, sizeof(ir_block *));
   for (int i = kernel->block_count - 1; i >= 0; i--) {
     ir_block *header = kernel->blocks[i];
     int depth = 0;

@@ -65,7 +65,7 @@ static bound arithmetic(versioner *v, ir_op op, bound a, bound b) {
 static ir_value *hoist(versioner *v, ir_value *value) {
   if (!value->block || !ir_in_loop(value->block, v->loop)) return value;
   if (--v->steps < 0 || !pass_can_speculate(value) || value->count > 3) return NULL;
-  ir_value *args[3];
+  ir_value *args[3] = {0};
   for (int i = 0; i < value->count; i++) {
     args[i] = hoist(v, value->args[i]);
     if (!args[i]) return NULL;
@@ -172,7 +172,7 @@ static ir_value *cover(versioner *v, ir_block *loop, ir_value *check) {
 }
 
 #define EACH_IN_LOOP(block, v, header)                                                             \
-  for (ir_block *block = (header); block; (block) = pass_next_in_loop((v)->order, header, block))
+  for (ir_block * (block) = (header); block; (block) = pass_next_in_loop((v)->order, header, block))
 
 // How many checks a loop has, or 0 if it cannot be copied.
 static int count_checks(const versioner *v, ir_block *header) {

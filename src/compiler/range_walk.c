@@ -20,7 +20,7 @@ typedef struct {
 } walker;
 
 #define EACH_PHI(phi, block)                                                                       \
-  for (ir_value *phi = (block)->first; (phi) && (phi)->op == IR_PHI; (phi) = (phi)->next)
+  for (ir_value * (phi) = (block)->first; (phi) && (phi)->op == IR_PHI; (phi) = (phi)->next)
 
 static void assume_edge(range_state *state, const ir_block *from, const ir_block *to) {
   if (from->exit == IR_BRANCH) range_assume(state, from->condition, from->successors[0] == to);

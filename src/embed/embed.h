@@ -89,7 +89,7 @@ void embed_output_mute(mw_state *state);
 void embed_output_open(lua_State *L, mw_state *state);
 
 // A lua_Alloc that keeps to the limit; its `ud` is the state.
-void *embed_allocate(void *state, void *block, size_t old_size, size_t size);
+void *embed_allocate(void *user, void *block, size_t old_size, size_t size);
 // Makes `L` and the coroutines that come from it stop when the state is interrupted or out of time.
 void embed_watch(lua_State *L);
 bool embed_is_stopping(const mw_state *state);

@@ -179,11 +179,12 @@ static void discard_faults(mw_state *state) {
 }
 
 static mw_status load(mw_state *state, embed_body body, load_job *job) {
-  if (state && state->loading)
+  if (!state) return MW_INVALID;
+  if (state->loading)
     return embed_fail(state, MW_INVALID, "a script cannot be loaded while another is loading");
-  if (state) state->loading = true;
+  state->loading = true;
   mw_status status = embed_work(state, body, job);
-  if (state) state->loading = false;
+  state->loading = false;
   if (!job->saved) return status;
   if (status == MW_OK) status = embed_protect(state, state->L, commit_version, NULL, 0, 0);
   if (status == MW_OK) return status;

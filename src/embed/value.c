@@ -91,14 +91,15 @@ void embed_get(lua_State *L, mw_state *state, int index, mw_value *value, const 
 }
 
 static void push_one(lua_State *L, mw_state *state, void *value) {
-  if (!value) embed_refuse(L, state, "mw_push needs a value");
   embed_push(L, state, value, "value", 1);
 }
 
 mw_status mw_push(lua_State *L, const mw_value *value) {
   mw_state *state = mw_state_of(L);
   mw_status status = embed_ready(state);
-  return status != MW_OK ? status : embed_protect(state, L, push_one, (void *)value, 0, 1);
+  if (status != MW_OK) return status;
+  if (!value) return embed_fail(state, MW_INVALID, "mw_push needs a value");
+  return embed_protect(state, L, push_one, (void *)value, 0, 1);
 }
 
 typedef struct {
@@ -108,7 +109,6 @@ typedef struct {
 
 static void get_one(lua_State *L, mw_state *state, void *data) {
   const get_job *job = data;
-  if (!job->value) embed_refuse(L, state, "mw_get needs a place for the value");
   embed_get(L, state, 1, job->value, "value", job->position);
 }
 
@@ -117,6 +117,7 @@ mw_status mw_get(lua_State *L, int index, mw_value *value) {
   mw_state *state = mw_state_of(L);
   mw_status status = embed_ready(state);
   if (status != MW_OK) return status;
+  if (!value) return embed_fail(state, MW_INVALID, "mw_get needs a place for the value");
   get_job job = {value, lua_absindex(L, index)};
   lua_pushvalue(L, index); // mw_state_of has made room
   return embed_protect(state, L, get_one, &job, 1, 0);

@@ -8,7 +8,7 @@ packages_of() {
       libbsd-dev libpng-dev libdlpack-dev ;;
     test) echo lua5.4 lua-busted python3 python3-numpy g++ pkg-config git luarocks \
       libopenmpi-dev openmpi-bin strace ;;
-    lint) echo clang-format clang-tidy lua-check ;;
+    lint) echo clang-format clang-tidy lua-check opencl-c-headers ;;
     bench) echo oclgrind pocl-opencl-icd ocl-icd-opencl-dev python3-numpy ;;
     fuzz) echo clang libclang-rt-dev ;;
     *) echo "packages.sh: no group '$1'" >&2; return 1 ;;

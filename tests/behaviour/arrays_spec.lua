@@ -12,7 +12,7 @@ local function itself(i) return i end
 
 describe("in a kernel", function()
   support.each_device(function()
-    it("each mw.shared call is an array for each block, and mw.array one for each thread", function()
+    it("each mw.shared call is an array for a block, and mw.array one for a thread", function()
       local function tile() return mw.shared("i32", 3, 5) end
       local out = mw.zeros("i32", 30)
       mw.kernel(function()

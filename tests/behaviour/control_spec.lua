@@ -157,7 +157,8 @@ local calls = Pack.new()
 calls:same("give several results, cut or padded to fit", function(n)
   local q, r, missing = divide(n, 4) -- luacheck: ignore
   local first, last = divide(n, 3), 9
-  return q, r, missing == nil, first, last, (divide(n, 5)), nothing() == nil, divide(divide(n, 50), 7)
+  return q, r, missing == nil, first, last, (divide(n, 5)), nothing() == nil,
+    divide(divide(n, 50), 7)
 end, small)
 calls:same("pass all of a last call's results on", function(n) return default(divide(n, 4)) end,
   small)
@@ -223,7 +224,8 @@ calls:same("are chosen at run time", function(n)
   return total, f == square, operators[n % 3 + 1](n)
 end, small)
 calls:same("that only some paths make keep their upvalues", function(n)
-  local first, later, kept = n + 1, nil, nil
+  local kept
+  local first, later = n + 1, nil
   if n > 1 then later = function() return first end end
   for i = 1, n do
     if later then n = n + later() end

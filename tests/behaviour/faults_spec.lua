@@ -11,7 +11,8 @@ local lua_assert = _G.assert -- a spec's own is busted's
 local faults = {
   {function(y, _, n) y[n] = 1 end, "index 100 out of bounds for 'y' of length 100"},
   {function(y, _, _, z) y[0] = y[z - 1] end, "index -1 out of bounds for 'y' of length 100"},
-  {function(y, _, n) local _ = y[n << 32] end, "index 429496729600 out of bounds for 'y' of length 100"},
+  {function(y, _, n) local _ = y[n << 32] end,
+    "index 429496729600 out of bounds for 'y' of length 100"},
   {function(_, m, n) m[n // 25][0] = 1 end, "index 4 out of bounds for 'm' of length 4"},
   {function(_, m, n) m[0][n // 20] = 1 end, "index 5 out of bounds for 'm' of length 5"},
   {function(y, _, n) y:slice(10, 5)[n // 20] = 1 end, "index 5 out of bounds for 'y' of length 5"},
@@ -19,7 +20,8 @@ local faults = {
   {function(y, _, n) y[0] = #y:reshape(n, 2) end, "reshape"},
   {function(y, _, n) mw.atomic_add(y, n, 1) end, "index 100 out of bounds for 'y' of length 100"},
   {function(y, _, n) y[0] = mw.load_vector(y, n) end, "out of bounds for 'y' of length 100"},
-  {function(y, _, n) y[0] = mw.load_vector(y, n - 6) end, "index 94 of a vector in 'y' is not a multiple of 4"},
+  {function(y, _, n) y[0] = mw.load_vector(y, n - 6) end,
+    "index 94 of a vector in 'y' is not a multiple of 4"},
   {function(_, _, n, _, tile) tile[n] = 1 end, "index 100 out of bounds for 'tile' of length 8"},
   {function(y, _, _, z) y[0] = primes[z] end, "index 0 out of bounds for 'primes' of length 3",
     lua = "nil"},
@@ -31,9 +33,12 @@ local faults = {
   {function(y, _, _, z) y[0] = math.ceil(z / z) end, "number has no integer representation"},
   {function(y, _, n) y[0] = math.modf(n * 1e17) end, "number has no integer representation"},
   {function(y, _, n, z) y[0] = math.fmod(n, z) end, "bad argument #2 to 'fmod' (zero)"},
-  {function(y, _, n) y[0] = (n < 5 and n) + 1 end, "attempt to perform arithmetic on a boolean value"},
-  {function(y, _, n) y[0] = mw.warp_shfl(n, 5, n, 1 << 5) end, "width must be 1, 2, 4, 8, 16 or 32, not 100"},
-  {function(y, _, n) y[0] = rows[n][1] end, "index 100 out of bounds for 'rows' of length 2", lua = "nil"},
+  {function(y, _, n) y[0] = (n < 5 and n) + 1 end,
+    "attempt to perform arithmetic on a boolean value"},
+  {function(y, _, n) y[0] = mw.warp_shfl(n, 5, n, 1 << 5) end,
+    "width must be 1, 2, 4, 8, 16 or 32, not 100"},
+  {function(y, _, n) y[0] = rows[n][1] end, "index 100 out of bounds for 'rows' of length 2",
+    lua = "nil"},
   {function(y, _, n) y[0] = n / 8 | 1 end, "number has no integer representation"},
   {function(_, _, n) lua_assert(n < 100) end, "assertion failed!"},
   {function(_, _, n) lua_assert(n < 100, '100% "wrong"\\') end, '100% "wrong"\\'},
@@ -63,7 +68,8 @@ describe("a fault", function()
         local message = support.raises(function()
           finish(faulty, config, which, y:slice(0, 100), m, 100, 0)
         end, fault[kind] or fault[2])
-        assert.matches("^[%w/_]*faults_spec.lua:" .. line .. ": [^\n]* %(block 1,0,0 thread 5,0,0%)$",
+        assert.matches(
+          "^[%w/_]*faults_spec.lua:" .. line .. ": [^\n]* %(block 1,0,0 thread 5,0,0%)$",
           message)
         assert.are.same({0, 0}, y:slice(99, 2):totable())
         finish(faulty, config, 0, y:slice(0, 100), m, 100, 0)
@@ -81,7 +87,8 @@ describe("a fault", function()
         while mw.atomic_load(flag, 0) == 0 do end
       end)
       for way = 0, 3 do
-        support.raises(function() finish(kernel, {grid = 2, block = 64}, mw.zeros("i32", 1), way) end,
+        support.raises(
+          function() finish(kernel, {grid = 2, block = 64}, mw.zeros("i32", 1), way) end,
           "out of bounds for 'flag' of length 1 (block 0,0,0 thread 3,0,0)")
       end
     end)

@@ -7,15 +7,19 @@ local f32 = mw.f32
 
 local exact, near, single = Pack.new(), Pack.new(), Pack.new()
 
-exact:gives("abs and fabs", function(n, x) return mw.abs(n), mw.fabs(n), mw.abs(x), mw.fabs(x) end, {
-  {-3, -2.5, {3, 3.0, 2.5, 2.5}}, {MIN, -0.0, {MIN, 2 ^ 63, 0.0, 0.0}}, {7, -INF, {7, 7.0, INF, INF}},
+exact:gives("abs and fabs", function(n, x)
+  return mw.abs(n), mw.fabs(n), mw.abs(x), mw.fabs(x)
+end, {
+  {-3, -2.5, {3, 3.0, 2.5, 2.5}}, {MIN, -0.0, {MIN, 2 ^ 63, 0.0, 0.0}},
+  {7, -INF, {7, 7.0, INF, INF}},
 })
 
 local function roundings(x) return mw.floor(x), mw.ceil(x), mw.round(x) end
 local function rounded()
   return {
     {2.5, {2.0, 3.0, 3.0}}, {-2.5, {-3.0, -2.0, -3.0}}, {0.5, {0.0, 1.0, 1.0}},
-    {-0.25, {-1.0, -0.0, -0.0}}, {0.5 - 2 ^ -25, {0.0, 1.0, 0.0}}, {2 ^ 80, {2 ^ 80, 2 ^ 80, 2 ^ 80}},
+    {-0.25, {-1.0, -0.0, -0.0}}, {0.5 - 2 ^ -25, {0.0, 1.0, 0.0}},
+    {2 ^ 80, {2 ^ 80, 2 ^ 80, 2 ^ 80}},
     {2 ^ 23 + 1, {2 ^ 23 + 1, 2 ^ 23 + 1, 2 ^ 23 + 1}}, {NAN, {NAN, NAN, NAN}},
   }
 end
@@ -27,7 +31,8 @@ local function extremes(x, y) return mw.min(x, y), mw.max(x, y) end
 local function float_extremes()
   return {
     {1.0, 2.0, {1.0, 2.0}}, {INF, -INF, {-INF, INF}}, {NAN, 2.0, {2.0, 2.0}},
-    {2.0, NAN, {2.0, 2.0}}, {NAN, NAN, {NAN, NAN}}, {0.0, -0.0, {-0.0, 0.0}}, {-0.0, 0.0, {-0.0, 0.0}},
+    {2.0, NAN, {2.0, 2.0}}, {NAN, NAN, {NAN, NAN}}, {0.0, -0.0, {-0.0, 0.0}},
+    {-0.0, 0.0, {-0.0, 0.0}},
   }
 end
 exact:gives("min and max of f64", extremes, float_extremes())
@@ -45,9 +50,12 @@ exact:gives("popcount and clz",
     {0, {0, 32, 0, 64}}, {1, {1, 31, 1, 63}}, {-1, {32, 0, 64, 0}}, {0xf00000000, {0, 32, 4, 28}},
     {0x100ff00, {9, 7, 9, 39}},
   })
-exact:gives("float_bits and float_bits64", function(x) return mw.float_bits(x), mw.float_bits64(x) end,
-  {{1.0, {0x3f800000, 0x3ff0 << 48}}, {-0.0, {0x80000000, MIN}}, {0.1, {0x3dcccccd, 0x3fb999999999999a}}})
-exact:gives("bits_float and bits_float64", function(n) return mw.bits_float(n), mw.bits_float64(n) end,
+exact:gives("float_bits and float_bits64",
+  function(x) return mw.float_bits(x), mw.float_bits64(x) end,
+  {{1.0, {0x3f800000, 0x3ff0 << 48}}, {-0.0, {0x80000000, MIN}},
+    {0.1, {0x3dcccccd, 0x3fb999999999999a}}})
+exact:gives("bits_float and bits_float64",
+  function(n) return mw.bits_float(n), mw.bits_float64(n) end,
   {{0x40000000bf800000, {-1.0, 2 + 0xbf800000 * 2 ^ -51}}, {1, {2 ^ -149, 5e-324}}})
 
 local function casts(x)
@@ -58,7 +66,8 @@ exact:gives("integer casts wrap an integer", casts, {
   {0x180008080, {-128, 128, -32640, 32896, -0x7fff7f80, 0x80008080, 0x180008080, 0x180008080}},
 })
 exact:gives("integer casts truncate an f64, saturating", casts, {
-  {2.9, {2, 2, 2, 2, 2, 2, 2, 2}}, {-2.9, {-2, 0, -2, 0, -2, 0, -2, 0}}, {NAN, {0, 0, 0, 0, 0, 0, 0, 0}},
+  {2.9, {2, 2, 2, 2, 2, 2, 2, 2}}, {-2.9, {-2, 0, -2, 0, -2, 0, -2, 0}},
+  {NAN, {0, 0, 0, 0, 0, 0, 0, 0}},
   {INF, {127, 255, 32767, 65535, 0x7fffffff, 0xffffffff, MAX, -1}},
   {2 ^ 63, {127, 255, 32767, 65535, 0x7fffffff, 0xffffffff, MAX, MIN}},
   {-1e30, {-128, 0, -32768, 0, -0x80000000, 0, MIN, 0}},
@@ -73,7 +82,8 @@ exact:gives("float casts round to nearest even",
     {1e300, {INF, INF, INF, 1e300}}, {NAN, {NAN, NAN, NAN, NAN}},
   })
 exact:gives("float casts of an integer", function(n) return mw.f16(n), f32(n), mw.f64(n) end, {
-  {2051, {2052.0, 2051.0, 2051.0}}, {(1 << 60) + (1 << 36) + 1, {INF, 2 ^ 60 + 2 ^ 37, 2 ^ 60 + 2 ^ 36}},
+  {2051, {2052.0, 2051.0, 2051.0}},
+  {(1 << 60) + (1 << 36) + 1, {INF, 2 ^ 60 + 2 ^ 37, 2 ^ 60 + 2 ^ 36}},
 })
 exact:declare("maths intrinsics")
 
@@ -85,8 +95,8 @@ end
 local erf = {[0.5] = 0.5204998778130465, [2] = 0.9953222650189527}
 
 local function references(x)
-  return x ^ 0.5, x ^ -0.5, math.sin(x), math.cos(x), math.tan(x), math.exp(x), math.log(x), x ^ 2.5,
-    1 - 2 / (math.exp(2 * x) + 1), erf[x]
+  return x ^ 0.5, x ^ -0.5, math.sin(x), math.cos(x), math.tan(x), math.exp(x), math.log(x),
+    x ^ 2.5, 1 - 2 / (math.exp(2 * x) + 1), erf[x]
 end
 
 near:same("of f64", functions, {{0.5}, {2.0}}, references, 1e-15)

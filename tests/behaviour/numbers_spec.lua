@@ -8,7 +8,8 @@ local math = math
 local product = Pack.product
 local MAX, MIN, INF, NAN = math.maxinteger, math.mininteger, math.huge, 0 / 0
 
-local divisors = {1, -1, 2, -2, 3, 7, -9, 63, 64, -64, 65, 1 << 31, 1 << 32, (1 << 53) + 1, MAX, MIN}
+local divisors = {1, -1, 2, -2, 3, 7, -9, 63, 64, -64, 65, 1 << 31, 1 << 32, (1 << 53) + 1, MAX,
+  MIN}
 local integers = {0, table.unpack(divisors)}
 local floats = {0.0, -0.0, 0.5, -0.5, 2.0, -2.5, 0.1, 1e300, 5e-324, 2 ^ 53, 2 ^ 63, -2 ^ 63, INF,
   -INF, NAN}
@@ -87,7 +88,8 @@ local f32 = mw.f32
 local rounding = Pack.new()
 
 rounding:same("a literal or an integer takes the type of the f32 that it meets",
-  function(x, n) return f32(x) * 0.1, f32(x) + n, n / f32(x) end, product({3.0, 0.7}, {1, 16777217}),
+  function(x, n) return f32(x) * 0.1, f32(x) + n, n / f32(x) end,
+  product({3.0, 0.7}, {1, 16777217}),
   function(x, n) return f32(f32(x) * f32(0.1)), f32(f32(x) + f32(n)), f32(f32(n) / f32(x)) end)
 rounding:same("f32 with f64 is f64", function(x) return f32(x) * x, f32(x) * mw.f64(0.1) end,
   {{0.7}})

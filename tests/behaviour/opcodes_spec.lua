@@ -49,12 +49,14 @@ end
 local function many_constants()
   local constants = {}
   for n = 1, 1 << 17 do constants[n] = n + 0.5 end
-  return "if never then local _ = {" .. table.concat(constants, ",") .. "} end return a + 0.25, 0.125"
+  return "if never then local _ = {" .. table.concat(constants, ",") ..
+    "} end return a + 0.25, 0.125"
 end
 
 -- Each is some opcodes, and the body of a function(a, b) that has them.
 local compiled = {
-  {"MOVE LOADI LOADF LOADK LOADNIL", "local c, d, e, f, g = a, 1, 2.0, 1e9 return c, d, e, f, g == nil"},
+  {"MOVE LOADI LOADF LOADK LOADNIL",
+    "local c, d, e, f, g = a, 1, 2.0, 1e9 return c, d, e, f, g == nil"},
   {"LOADFALSE LFALSESKIP LOADTRUE", "return false, true, a < b"},
   {"GETUPVAL GETTABUP GETFIELD CALL", "return up + math.abs(a)"},
   {"CLOSURE SETUPVAL RETURN0", "local function f() a = a + b end f() return a"},
@@ -67,7 +69,8 @@ local compiled = {
   {"BANDK BORK BXORK SHRI SHLI", "return a & 6, a | 6, a ~ 6, a >> 1, a << 1, 3 << b"},
   {"ADD SUB MUL MOD POW DIV IDIV MMBIN",
     "local two = 2 return a + b, a - b, a * b, a % b, a ^ two, a / b, a // b"},
-  {"BAND BOR BXOR SHL SHR UNM BNOT NOT", "return a & b, a | b, a ~ b, a << b, a >> b, -a, ~a, not a"},
+  {"BAND BOR BXOR SHL SHR UNM BNOT NOT",
+    "return a & b, a | b, a ~ b, a << b, a >> b, -a, ~a, not a"},
   {"JMP EQ LT LE", "return a == b, a < b, a <= b"},
   {"EQK EQI LTI LEI GTI GEI", "return a == 1e9, a == 2, a < 2, a <= 2, a > 2, a >= 2.0"},
   {"TEST TESTSET", "local p = a < b local c = p and a > 0 if c then return b end return a"},

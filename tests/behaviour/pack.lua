@@ -82,7 +82,8 @@ local function build(self)
   for n = 1, RESULTS do names[n], puts[n] = "r" .. n, ("put(to, %d, r%d)"):format(n - 1, n) end
   local lines = {
     "local mw, cases, put = ...",
-    ("local function keep(to, %s) %s end"):format(table.concat(names, ", "), table.concat(puts, " ")),
+    ("local function keep(to, %s) %s end"):format(table.concat(names, ", "),
+      table.concat(puts, " ")),
     "return function(which, inputs, outputs, count)",
     "  local id = mw.global_id() if id >= count then return end",
     "  local row, to = inputs[id % #inputs], outputs[id]",

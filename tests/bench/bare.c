@@ -52,8 +52,8 @@ static int launch(lua_State *L) {
 // record(steps) builds a graph of that many launches, each after the last.
 static int record(lua_State *L) {
   saxpy *s = enter(L);
-  CUDA_KERNEL_NODE_PARAMS step = {s->function, s->blocks, 1, 1, THREADS, 1, 1,
-                                  .kernelParams = s->params};
+  CUDA_KERNEL_NODE_PARAMS step = {s->function, s->blocks, 1, 1,
+                                  THREADS,     1,         1, .kernelParams = s->params};
   CUgraphNode last = NULL;
   DRIVE(cuGraphCreate, &s->graph, 0);
   for (lua_Integer left = luaL_checkinteger(L, 2); left > 0; left--) {
@@ -124,9 +124,9 @@ static int open_saxpy(lua_State *L) {
 }
 
 __attribute__((visibility("default"))) int luaopen_bench_bare(lua_State *L) {
-  static const luaL_Reg methods[] = {{"launch", launch},    {"record", record}, {"replay", replay},
-                                     {"sync", synchronise}, {"result", result}, {"__close", release},
-                                     {NULL, NULL}};
+  static const luaL_Reg methods[] = {
+      {"launch", launch}, {"record", record},   {"replay", replay}, {"sync", synchronise},
+      {"result", result}, {"__close", release}, {NULL, NULL}};
   luaL_newmetatable(L, "bench.bare");
   luaL_setfuncs(L, methods, 0);
   lua_pushvalue(L, -1);

@@ -19,7 +19,8 @@ end
 local function instruction_rows(title, list, checks, at_most)
   bench.section("PTX instructions executed on sim, " .. title, "Lua", "CUDA twin")
   for _, kernel in ipairs(list) do
-    local case, twin = cases.lua(kernel, size_of(kernel), checks), cases.twin(kernel, size_of(kernel))
+    local case = cases.lua(kernel, size_of(kernel), checks)
+    local twin = cases.twin(kernel, size_of(kernel))
     local ours, theirs = count_instructions(case), count_instructions(twin)
     bench.verify(kernel.name, case.result, twin.result, kernel.tolerance, kernel.outliers)
     bench.row {name = kernel.name, ours = ours, theirs = theirs, at_most = at_most}

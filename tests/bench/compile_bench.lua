@@ -42,5 +42,5 @@ local short, medium, long = bench.time({compile(50), compile(200), compile(2000)
 bench.section("Bytecode to CUDA text", "Time", "Against")
 bench.row {name = "50 lines, against 1 ms", ours = short, theirs = 1e-3, unit = "s", at_most = 1}
 bench.row {name = "200 lines, against 4 times 50", ours = medium, theirs = 4 * short, unit = "s"}
-bench.row {name = "2,000 lines, against 10 times 200", ours = long, theirs = 10 * medium, unit = "s",
-  at_most = 1.5}
+bench.row {name = "2,000 lines, against 10 times 200", ours = long, theirs = 10 * medium,
+  unit = "s", at_most = 1.5}

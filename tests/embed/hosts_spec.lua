@@ -41,7 +41,8 @@ it("the first example in docs/embedding.md prints what it says", function()
   local source = support.read(support.root .. "/docs/embedding.md"):match("```c\n(.-)```")
   local program = support.temp_dir() .. "/example"
   support.succeeds(support.exec({"cc", "-Wall", "-Wextra", "-Werror", "-Iinclude", "-xc", "-", "-o",
-    program, "-L" .. support.build, "-Wl,-rpath," .. support.build, "-lmoonwarp"}, {stdin = source}))
+    program, "-L" .. support.build, "-Wl,-rpath," .. support.build, "-lmoonwarp"},
+    {stdin = source}))
   assert.equal(source:match("// (%S+)\n") .. "\n",
     support.succeeds(support.exec({program}, {env = {LD_PRELOAD = sanitizer}})))
 end)

@@ -12,7 +12,7 @@ static const char script[] =
     "assert(x[#x - 1] == 7)";
 
 #define IMPORT(name)                                                                               \
-  __typeof__(name) *name;                                                                          \
+  __typeof__(name) *(name);                                                                        \
   void *name##_address = dlsym(library, #name);                                                    \
   NEED(name##_address);                                                                            \
   memcpy(&(name), &name##_address, sizeof(name))

@@ -57,7 +57,8 @@ function Batch:with(programs) return setmetatable({programs = programs}, {__inde
 
 function Batch:source()
   local block = self.config.block
-  local lines = {PROLOGUE:format(block.y == 1 and "mw.global_x()" or "mw.global_id()", block:count())}
+  local lines = {PROLOGUE:format(block.y == 1 and "mw.global_x()" or "mw.global_id()",
+    block:count())}
   if self.together then
     lines[2] = ('  local tile = mw.shared("i64", %d) tile[t] = t mw.sync_threads()')
       :format(block:count())
@@ -150,7 +151,8 @@ local function find_difference(name, expected, got)
   for at = 1, #expected, 8 do
     local want, have = format:unpack(expected, at), format:unpack(got, at)
     if expected:sub(at, at + 7) ~= got:sub(at, at + 7) and (want == want or have == have) then
-      return ("%s[%d][%d] is %q, not %q"):format(name, at // 8 // SLOTS, at // 8 % SLOTS, have, want)
+      return ("%s[%d][%d] is %q, not %q"):format(name, at // 8 // SLOTS, at // 8 % SLOTS, have,
+        want)
     end
   end
 end

@@ -51,7 +51,8 @@ local statements = {
   {"$(int) = twice(function($(u)) return $(u) ~ $I end, $I)"},
   {"local $(u) = {x = $I, y = $F}", "if $B then $(u).x = $I end",
     "$(int), $(float) = $(u).x, $(u).y"},
-  {"local $(u), $(w) = {n = $I}, {n = $I}", "for _ = 1, $I & 3 do $(u), $(w) = $(w), {n = $(u).n + $I} end",
+  {"local $(u), $(w) = {n = $I}, {n = $I}",
+    "for _ = 1, $I & 3 do $(u), $(w) = $(w), {n = $(u).n + $I} end",
     "$(int) = $(u).n - $(w).n"},
   {"local $(u)", "if $B then $(u) = $I end", "...", "$(int) = $(u) or $I"},
   {"local $(u) = $B and $F", "if $(u) then $(float) = $(u) end"},
@@ -87,7 +88,8 @@ local statements = {
   {"tile[t] = $I mw.sync_threads() if t + $n < size then $(int) = tile[(t + $2) % size] end " ..
     "mw.sync_threads()", needs = "together", weight = 3},
   {"mw.sync_threads()", needs = "together"},
-  {"if t + $n >= size then hash = hash + tile[t + ($n & 1)] end mw.sync_threads()", needs = "strays", weight = 3},
+  {"if t + $n >= size then hash = hash + tile[t + ($n & 1)] end mw.sync_threads()",
+    needs = "strays", weight = 3},
   {"$(int) = mw.block_sum($I)", needs = "together"},
   {"$(int) = mw.block_max($I)", needs = "together"},
   {"$(int) = mw.warp_sum($I)", needs = "together"},
@@ -112,7 +114,9 @@ local function copy(list) return {table.unpack(list)} end
 local function nest(scope, words, names)
   local inner = setmetatable({depth = scope.depth + 1}, {__index = scope})
   for _, kind in ipairs {"int", "float", "bool", "calls"} do inner[kind] = copy(scope[kind]) end
-  if not words:find("together") then inner.together, inner.full, inner.strays = false, false, false end
+  if not words:find("together") then
+    inner.together, inner.full, inner.strays = false, false, false
+  end
   for word in words:gmatch("%a+") do
     if word == "int" or word == "float" then table.insert(inner[word], names.v) end
     if word == "loop" then inner.loop = true end

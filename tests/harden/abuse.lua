@@ -26,8 +26,8 @@ local function export_all(prefix, from, make)
 end
 export_all("mw.", mw)
 export_all("K.", calls.library)
-export_all("native.", require "moonwarp.native")
-export_all("tuning.", require "moonwarp.tuning")
+export_all("native.", (require "moonwarp.native"))
+export_all("tuning.", (require "moonwarp.tuning"))
 for _, name in ipairs(sorted(calls.objects)) do
   local make = calls.objects[name]
   local metatable = debug.getmetatable(make())
@@ -44,9 +44,8 @@ function calls.destroy_arguments()
     if type(value) == "table" and depth < 3 then
       for _, part in next, value do destroy(part, depth + 1) end
     elseif value ~= io.stdin then
-      if tostring(debug.getmetatable(value) and debug.getmetatable(value).__name):find("buffer") then
-        value:free()
-      end
+      local metatable = debug.getmetatable(value)
+      if tostring(metatable and metatable.__name):find("buffer") then value:free() end
       calls.finalize(value)
     end
   end
@@ -147,7 +146,9 @@ for _, name in ipairs(sorted(exports)) do
   if calls.good[name] then add_variations(name, fn, calls.good[name]) end
   add(name .. " with nothing", function() call(fn, {n = 0}) end)
   add(name .. " from a finalizer, on a finalized object", function()
-    in_finalizer(function() call(fn, table.pack(calls.finalize((make or calls.objects.buffer)()))) end)
+    in_finalizer(function()
+      call(fn, table.pack(calls.finalize((make or calls.objects.buffer)())))
+    end)
   end)
   for _, value in ipairs(value_names) do
     local list = {value}

@@ -71,7 +71,8 @@ M.values = {
     return t
   end,
   ["lying table"] = function()
-    return setmetatable({}, {__len = function() return 1 << 40 end, __index = function(t) return t end})
+    return setmetatable({},
+      {__len = function() return 1 << 40 end, __index = function(t) return t end})
   end,
   ["failing table"] = function()
     return setmetatable({}, {__index = error, __len = error, __tostring = error, __pairs = error})

@@ -105,7 +105,9 @@ end)
 section("CUDA C++", COMPILED, function()
   local module = mw.module([[
     __device__ int total;
-    template <class T> __global__ void add(T *x, T n) { atomicAdd(&total, x[threadIdx.x] += n * K); }
+    template <class T> __global__ void add(T *x, T n) {
+      atomicAdd(&total, x[threadIdx.x] += n * K);
+    }
   ]], {defines = {K = 2}})
   local x = mw.zeros("i32", 4)
   module:kernel("add<int>"):launch(four, x, 3)

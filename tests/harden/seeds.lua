@@ -1,4 +1,4 @@
--- Writes good inputs for the readers of bytecode and of .npy into a folder, as files 1, 2 and so on.
+-- Writes good inputs for the readers of bytecode and of .npy into a folder, as numbered files.
 local folder, count = ..., 0
 
 local function write(bytes)
@@ -23,6 +23,7 @@ for version, header in ipairs {
   "{'descr': '>i2', 'fortran_order': True, 'shape': (2, 2, 3), }",
   '{"shape": (), "descr": "|u1", "fortran_order": False}',
 } do
-  write("\x93NUMPY" .. string.pack(version == 1 and "<BBs2" or "<BBs4", version, 0, header .. "\n") ..
+  write("\x93NUMPY" ..
+    string.pack(version == 1 and "<BBs2" or "<BBs4", version, 0, header .. "\n") ..
     ("\1\2\3"):rep(8))
 end

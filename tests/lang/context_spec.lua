@@ -102,7 +102,9 @@ describe("a mock thread", function()
   end)
 
   it("reports misuse at the script's line", function()
-    local function refuses(fn, text) raises(function() thread:run(fn) end, "context_spec.lua:", text) end
+    local function refuses(fn, text)
+      raises(function() thread:run(fn) end, "context_spec.lua:", text)
+    end
     local x = mw.zeros("f32", 4)
     refuses(function() mw.atomic_add(x, 4, 1) end, "index 4 out of bounds")
     refuses(function() mw.atomic_add(x, 0.5, 1) end, "an index must be an integer")

@@ -129,28 +129,35 @@ return {
   {"local a, b = {}, setmetatable({}, {}) local t = setmetatable({}, p and a or a) " ..
     "if p then setmetatable(t, b) end print(t.x)", "the metatable is tables with different"},
   {"local a = {} local b = p and a or {} b.x = 1 print(a.x)", "cannot change this table"},
-  {"local a = {} local b = p and a or {} print(a == b)", "whether these are the same table depends"},
+  {"local a = {} local b = p and a or {} print(a == b)",
+    "whether these are the same table depends"},
   {"local function make() local k = 0 return function() k = k + 1 end end " ..
     "local f = make() local g = p and f or make() g() f()", "cannot assign to this upvalue"},
   {"local v = p and n if r > 0 then v = nil end print(v == nil)", "this is nil on one path and fa"},
 
   -- Limits.
-  {"mw.shared('f32', 12 * 1024 + 1)", "mw.shared needs 49156 bytes, and the limit is 49152; use mw"},
-  {"mw.array('u8', 1 << 18, 1 << 62)", "mw.array needs 1208925819614629174706176 bytes, and the li"},
+  {"mw.shared('f32', 12 * 1024 + 1)",
+    "mw.shared needs 49156 bytes, and the limit is 49152; use mw"},
+  {"mw.array('u8', 1 << 18, 1 << 62)",
+    "mw.array needs 1208925819614629174706176 bytes, and the li"},
   {"mw.array('u8', 1 << 18)[n] = 1 mw.array('u8', 1)[n] = 1",
     "the kernel's calls of mw.array need 262145 bytes in all", whole = true},
-  {"mw.shared('f32', 12 * 1024) x[0] = mw.block_sum(r)", "block reductions need 256 bytes of shared",
+  {"mw.shared('f32', 12 * 1024) x[0] = mw.block_sum(r)",
+    "block reductions need 256 bytes of shared",
     whole = true},
-  {"for i = mw.unroll(1), 65 do print(#host.buffers[i]) end", "a kernel takes at most 64 arguments"},
+  {"for i = mw.unroll(1), 65 do print(#host.buffers[i]) end",
+    "a kernel takes at most 64 arguments"},
   {"print(" .. times("n,", 64) .. "n)", "'print' takes at most 64 values in a kernel"},
   {"local t = {" .. times("n,", 257) .. "}", "a table in a kernel has at most 256 fields"},
   {"table.unpack(list, 1, 257)", "too many results to unpack: a kernel takes at most 256"},
   {"print(host.long[n])", "a captured table with a run-time index must be a list of up to 65536"},
   {"local s = 'a' " .. numbered("if n == @ then s = 's@' end", 256) .. " print(s)",
     "'s' holds too many functions or strings"},
-  {"local t = {} for i = mw.unroll(1), 64 do t[i] = {} for j = mw.unroll(1), 64 do t[i][j] = {} end " ..
+  {"local t = {} for i = mw.unroll(1), 64 do t[i] = {} " ..
+    "for j = mw.unroll(1), 64 do t[i][j] = {} end " ..
     "end if p then x[0] = 1 end print(t[64][64])", "this field holds too many tables"},
-  {"for _ = mw.unroll(1), 1 << 40 do end", "the kernel is too large: over 1000000 Lua instructions"},
+  {"for _ = mw.unroll(1), 1 << 40 do end",
+    "the kernel is too large: over 1000000 Lua instructions"},
   {"host.deep(101)", "calls nest more than 100 deep"},
   {"local function f(g) return function() for _ = 1, n do for _ = 1, n do for _ = 1, n do g() " ..
     "end end end end end local g = print for _ = mw.unroll(1), 67 do g = f(g) end g()",

@@ -9,7 +9,8 @@ describe("make bench", function()
   it("runs the GPU's rows, and gives figures only on a GPU", function()
     if not support.has_gpu then support.need_standin() end
     local output = support.succeeds(bench("--quick", "gpu"))
-    for _, name in ipairs {"saxpy", "nbody", "host time for a launch", "replay of a 100-step plan"} do
+    local names = {"saxpy", "nbody", "host time for a launch", "replay of a 100-step plan"}
+    for _, name in ipairs(names) do
       local row = output:sub((assert(output:find("| " .. name, 1, true)))):match("[^\n]*")
       support.contains(row, support.has_gpu and "quick run" or "| | | | <=")
     end
@@ -31,7 +32,8 @@ describe("make bench", function()
       print(pcall(bench.verify, "d", mw.buffer("f32", {1, 0 / 0}), mw.buffer("f32", {1, 2}), 0.1))
     ]], {env = {MOONWARP_BENCH_BUILD = support.build, MOONWARP_BENCH_SCRATCH = support.temp_dir(),
       LUA_PATH = support.root .. "/tests/?.lua"}}))
-    support.contains(output, "| a | 12 | 10 | 1.2x | <= 1.2x | met |", "1.5x | <= 1.2x | MISSED by 25.0%",
+    support.contains(output, "| a | 12 | 10 | 1.2x | <= 1.2x | met |",
+      "1.5x | <= 1.2x | MISSED by 25.0%",
       "2x faster | >= 4x | MISSED by 50.0%", "false\td: element 1 is")
   end)
 end)

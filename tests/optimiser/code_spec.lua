@@ -86,7 +86,8 @@ describe("the optimiser", function()
 
   it("computes one row offset for all of a point's neighbours", function()
     local case = cases.lua(kernels.stencil, 8)
-    assert.are.equal(1, count(body(case.kernel, case.config, table.unpack(case.args)), "%* from_dim1"))
+    assert.are.equal(1,
+      count(body(case.kernel, case.config, table.unpack(case.args)), "%* from_dim1"))
   end)
 
   for name, fn in pairs {["a loaded range"] = window_sum, ["loaded indices"] = gather_sum} do

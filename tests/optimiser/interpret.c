@@ -120,7 +120,7 @@ static bool access(thread *t, const ir_value *value, ir_value *const *args) {
 
 // Returns whether the thread goes on.
 static bool execute(thread *t, const ir_value *value) {
-  ir_value *args[4] = {0}, applied = *value;
+  ir_value absent = {0}, *args[4] = {&absent, &absent, &absent, &absent}, applied = *value;
   for (int i = 0; i < value->count; i++) args[i] = get(t, value->args[i]);
   applied.args = args;
   t->trace.line = value->location.line;

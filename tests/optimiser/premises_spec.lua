@@ -81,7 +81,8 @@ support.each_device({"cpu", "sim", "cuda"}, function()
     faults(kernel, "index 7 out of bounds for 'from' of length 7", {cover = 8}, zeros(7), zeros(8))
     local longer = zeros(9)
     kernel:launch({cover = 9}, counting(10), longer)
-    assert.are.same({counting(8):totable(), counting(9):totable()}, {to:totable(), longer:totable()})
+    assert.are.same({counting(8):totable(), counting(9):totable()},
+      {to:totable(), longer:totable()})
   end)
 
   it("tests the grid, and an argument that a plan may change", function()

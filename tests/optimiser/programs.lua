@@ -21,20 +21,25 @@ local VECTORS = {"a", "a", "b", "bytes", "words", "own"}
 -- length, %b a vector (the same throughout), %x an expression (likewise), and %c a condition.
 local LEAVES = {"%v", "%v", "%v", "%v", "%v", "%k", "%K", "%L", "mw.%q()"}
 local EXPRESSIONS = {
-  "%v + %k", "%v - %k", "%e + %e", "%e + %e", "%e - %e", "%k * %e", "%v * %v + %v", "%e * %e", "-%e",
-  "%e // %k", "%e % %k", "%e // %e", "%e % %L", "%e // %K", "%e % %K", "%e & %K", "%e & %e", "%e | %e",
+  "%v + %k", "%v - %k", "%e + %e", "%e + %e", "%e - %e", "%k * %e", "%v * %v + %v", "%e * %e",
+  "-%e",
+  "%e // %k", "%e % %k", "%e // %e", "%e % %L", "%e // %K", "%e % %K", "%e & %K", "%e & %e",
+  "%e | %e",
   "%e ~ %e", "~%e", "%e << %k", "%e >> %k", "%e >> %K", "%e << %e", "%e >> (%e & 31)",
   "%e << (%e & 63)", "(%e * %K + %e) & 0xffffffff", "math.min(%e, %e)", "math.max(%e, %e)",
-  "mw.min(%e, %L - 1)", "math.abs(%e)", "math.fmod(%e, %e)", "mw.i32(%e)", "mw.u32(%e)", "mw.u8(%e)",
+  "mw.min(%e, %L - 1)", "math.abs(%e)", "math.fmod(%e, %e)", "mw.i32(%e)", "mw.u32(%e)",
+  "mw.u8(%e)",
   "mw.i16(%e)", "mw.popcount(%e)", "mw.popcount64(%e)", "mw.clz(%e)", "mw.clz64(%e)",
-  "%c and %e or %e", "(g - %k) % #a", "%e * 4 % 8", "(%v * 8 + %v * 4) & %K", "(%e << 3) % (%v * 2)",
+  "%c and %e or %e", "(g - %k) % #a", "%e * 4 % 8", "(%v * 8 + %v * 4) & %K",
+  "(%e << 3) % (%v * 2)",
   "mw.block_idx_x() * %K + t", "(t + %k) % (t + 1)", "(%v + %k) % 5", "%e // %L",
   "%x < %L and %x or %L - 1", "%x >= n and %x - n or %x", "%b[%v]",
   "%b[%e % #%b]", "%x >= 0 and %x < #%b and %b[%x] or 0", "steps[(%e & 3) + 1]", "mw.i32(%e / 2)",
   "mw.warp_shfl(%e, 0)", "mw.grid_dim_x() * mw.block_dim_x()", "mw.atomic_add(a, %k, %e)",
 }
 local CONDITIONS = {
-  "%e < %e", "%e <= %e", "%v < %v", "%v >= %v", "%v < %L", "%v + %k < %L", "%v <= %L - 1", "%v > %k",
+  "%e < %e", "%e <= %e", "%v < %v", "%v >= %v", "%v < %L", "%v + %k < %L", "%v <= %L - 1",
+  "%v > %k",
   "%v >= 0", "%e == %e", "%v ~= %v", "%v ~= %k", "%c and %c", "%c or %c", "not %c", "flag",
   "math.ult(%e, %e)", "%e < 2.5", "-1.5 <= %e", "%e <= r", "%e == r", "%e > %L / 2",
 }
@@ -42,16 +47,19 @@ local STATEMENTS = {
   "%w = %e", "%w = %e", "%w = %w + %k", "%w, %w = %v, %v", "flag = %c", "out[%k] = %e",
   "out[%k] = %v", "a[%k] = %e", "bytes[%k] = %e", "%b[%v] = %e", "%b[%v + %k] = %v",
   "%w = %w + %b[%v]", "%w = m[%v][%v]", "cube[%v][%v][%k] = %v", "%w = %b[%v * %v + %v]",
-  "if %x >= 0 and %x < #%b then %b[%x] = %v end", "if %x >= 1 and %x < #%b then %b[%x - %k] = 1 end",
+  "if %x >= 0 and %x < #%b then %b[%x] = %v end",
+  "if %x >= 1 and %x < #%b then %b[%x - %k] = 1 end",
   "if %x >= 0 and %x + %k < #%b then %b[%x + %k] = %v end", "if %c then %w = %e end",
   "if %w < 0 then %w = 0 elseif %w >= %L then %w = %L - 1 end", "if %c then return end",
   "floats[%k] = %c and 0.1 or -r", "floats[%k] = %e", "real = %c and -real or 0.3",
-  "floats[%k] = real", "%w = %b:slice(%v, %k)[%v]", "mw.sync_threads()", "p, q = q, p", "p[%v] = %v",
+  "floats[%k] = real", "%w = %b:slice(%v, %k)[%v]", "mw.sync_threads()", "p, q = q, p",
+  "p[%v] = %v",
   "if %x >= 0 and %x < %L then %b[%k * %x + %k] = %v end", "%b[g] = %v", "%b[t + %k] = %v",
   "if g < n and t < k then %b[g * k + t] = %v end", "%b[mw.block_idx_x()] = %v", "%b[%L - %k] = %v",
   "if t < n then %b[(%L + %k) * t + %k] = %v end", "%b[mw.global_id() // (%k + 1)] = %v",
   "like[%x][t] = m[%x][t]", "like[g][%x] = m[g - %k][%x + %k] + m[g][%x] + m[g + %k][%x - %k]",
-  "assert(%L <= %v + %k)", "assert(#a == #b)", "out[0] = mw.block_idx_x() * 65536 // 3", "own[%e * 2 % 8 + %k] = 1",
+  "assert(%L <= %v + %k)", "assert(#a == #b)", "out[0] = mw.block_idx_x() * 65536 // 3",
+  "own[%e * 2 % 8 + %k] = 1",
   "if (g + 1) * 4 <= %L then %w = %b:slice(g * 4, %k + 1)[%k] end", "%w = %b:slice(t)[%k]",
   "for j = %k, %L - 1 do %w = %w + %b[a[j]] end", "for j = t, 5 do %w = m[b[j]][bytes[j]] + j end",
   "for j = 0, 3 do local at = a[j] %w = %w ~ %b[at] + own[at] + at // %v end",
@@ -67,7 +75,8 @@ local LOOPS = {
   "for %n = 0, %L - 1 do", "for %n = 0, %L - 1 do", "for %n = 0, %k do", "for %n = %v, %v do",
   "for %n = %e, %e do", "for %n = %v, %L - %k, %k + 1 do", "for %n = %L - 1, 0, -1 do",
   "for %n = %v, %k, -1 - %k do", "for %n = %v, %L - 1, %v do", "for %n = %v, %K, %K do",
-  "for %n = 4 * %v, %L, 2 * %v do", "for %n = %k, 5 + %k, 2 + %k do", "for %n = 5 + %k, -%k, -2 - %k do",
+  "for %n = 4 * %v, %L, 2 * %v do", "for %n = %k, 5 + %k, 2 + %k do",
+  "for %n = 5 + %k, -%k, -2 - %k do",
 }
 local WHILES = {
   {"%n < %L", "%n + %k + 1"}, {"%n > 0", "%n // 2"}, {"%n < %v", "%n * 2 + 1"}, {"%c", "%e"},
@@ -81,7 +90,8 @@ local function expand(template, depth, name)
   local once = {}
   local function nested(list)
     if depth == 0 and list == CONDITIONS then return expand("(%v < %v)", 0) end
-    return "(" .. expand(pick((depth == 0 or list ~= CONDITIONS and random(2) == 1) and LEAVES or list),
+    local is_leaf = depth == 0 or list ~= CONDITIONS and random(2) == 1
+    return "(" .. expand(pick(is_leaf and LEAVES or list),
       math.max(depth - 1, 0)) .. ")"
   end
   local function keep(key, make)
@@ -93,7 +103,9 @@ local function expand(template, depth, name)
     c = function() return nested(CONDITIONS) end,
     x = function() return keep("x", function() return nested(EXPRESSIONS) end) end,
     b = function() return keep("b", function() return pick(VECTORS) end) end,
-    w = function() return random(4) == 1 and "t" or keep("w", function() return pick {"u", "v"} end) end,
+    w = function()
+      return random(4) == 1 and "t" or keep("w", function() return pick {"u", "v"} end)
+    end,
     L = function()
       return keep("L", function() return pick {"#a", "#a", "#b", "#m", "m:dim(1)", "n", "#own"} end)
     end,

@@ -132,7 +132,7 @@ Size:count(): integer
   return size:gsub("Size", "Grid"):gsub("UNITS", "blocks") ..
     size:gsub("Size", "Block"):gsub("UNITS", "threads")
 end) .. [[
-alias ConfigLike = Config|table
+alias ConfigLike = Config|table<string, any>
   A config, or a table with its keys.
 class Config
   How a kernel is launched. Its keys read back as fields.
