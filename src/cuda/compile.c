@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OWN_OPTIONS = 8, MAX_OPTIONS = 1024, MAX_NAMES = 64 };
+enum { OWN_OPTIONS = 8, MAX_OPTIONS = 1024 };
 
 typedef struct {
   const cuda_source *source;
@@ -259,9 +259,9 @@ static cuda_code *obtain(job *j, const char *arch, base_error *error) {
 }
 
 cuda_code *cuda_compile_source(const cuda_source *source, const char *arch, base_error *error) {
-  if (source->option_count > MAX_OPTIONS || source->name_count > MAX_NAMES) {
+  if (source->option_count > MAX_OPTIONS || source->name_count > CUDA_MAX_NAMES) {
     base_fail(error, BASE_INVALID, "a module takes at most %d options and %d names", MAX_OPTIONS,
-              MAX_NAMES);
+              CUDA_MAX_NAMES);
     return NULL;
   }
   job j = {.source = source};

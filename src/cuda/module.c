@@ -39,6 +39,7 @@ struct cuda_module {
   const char *arch;
   image *images; // the first, then those of template instances
   entry *entries;
+  strings types; // the symbol and mangled type of each extern "C" kernel that has been asked about
   bool has_variables;
 };
 
@@ -192,6 +193,7 @@ void cuda_module_close(cuda_module *module) {
   for (entry *e; (e = module->entries); free_entry(e)) module->entries = e->next;
   for (image *im; (im = module->images); free_image(module, im)) module->images = im->next;
   base_text_free(&module->copies);
+  base_text_free(&module->types);
   free(module);
 }
 
@@ -248,7 +250,48 @@ static cuda_code *lower(cuda_module *module, const entry *e, bool is_kernel, boo
   return NULL;
 }
 
+static bool is_mangled(const char *symbol) { return strncmp(symbol, "_Z", 2) == 0; }
+
+static const char *known_type(const cuda_module *module, const char *symbol) {
+  const char *at = module->types.data;
+  while (at && at < module->types.data + module->types.length) {
+    const char *each = take_string(&at), *type = take_string(&at);
+    if (strcmp(each, symbol) == 0) return type;
+  }
+  return NULL;
+}
+
+// Each question parses the whole source, which takes seconds with CUB. So one about an extern "C"
+// kernel asks about the others too. If one of them has no global name, nothing is learnt.
+static bool learn_types(cuda_module *module, const char *symbol, base_error *error) {
+  cuda_name names[CUDA_MAX_NAMES] = {{symbol, true}};
+  cuda_source source = module->source;
+  source.names = names;
+  source.name_count = 1;
+  source.names_only = true;
+  EACH_STRING(other, &module->images->kernels) {
+    bool wanted = !is_mangled(other) && strcmp(other, symbol) != 0 && !known_type(module, other);
+    if (wanted && source.name_count < CUDA_MAX_NAMES)
+      names[source.name_count++] = (cuda_name){other, true};
+  }
+  cuda_code *code = cuda_compile_source(&source, module->arch, error);
+  if (!code) return error->status == BASE_COMPILE;
+  for (int i = 0; i < source.name_count; i++) {
+    add_string(&module->types, names[i].expression);
+    add_string(&module->types, code->symbols[i].lowered_type);
+  }
+  free(code);
+  if (!module->types.failed) return true;
+  base_text_free(&module->types);
+  return base_fail_memory(error);
+}
+
 static bool compile_kernel(cuda_module *module, entry *e, base_error *error) {
+  if (e->symbol && !is_mangled(e->symbol)) {
+    if (!known_type(module, e->symbol) && !learn_types(module, e->symbol, error)) return false;
+    const char *type = known_type(module, e->symbol);
+    if (type) return set_signature(module, e, type, error);
+  }
   cuda_code *code = lower(module, e, true, !e->symbol, error);
   if (!code) return false;
   bool ok = set_symbol(e, code->symbols[0].lowered, error);
@@ -288,7 +331,7 @@ static bool find_kernel(cuda_module *module, entry *e, base_error *error) {
   base_text all = {0};
   bool ok = match_kernel(module, e, &all, error);
   // A mangled name gives its parameters' types, unless they depend on a template's arguments.
-  bool spelled = ok && e->symbol && strncmp(e->symbol, "_Z", 2) == 0 &&
+  bool spelled = ok && e->symbol && is_mangled(e->symbol) &&
                  (!strchr(e->expression, '<') || strchr(e->expression, '('));
   if (ok && module->source.text && !spelled)
     ok = compile_kernel(module, e, error);

@@ -18,6 +18,8 @@ bool cuda_nvrtc_describe(cuda_nvrtc_info *info, base_error *error);
 // The kernel template that is appended to a source to learn its kernels' types.
 #define CUDA_TYPE_PROBE "moonwarp_type_of"
 
+enum { CUDA_MAX_NAMES = 64 }; // in one compilation
+
 // What a name in a module's source stands for: "scale<float>", "ns::counter".
 typedef struct {
   const char *expression;

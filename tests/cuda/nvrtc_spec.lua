@@ -39,6 +39,21 @@ describe("the cache of CUDA C++", function()
     assert.are.equal("6 compiled", run "-DN=1")
   end)
 
+  it("shows that one compilation finds the types of all extern C kernels", function()
+    support.need_nvrtc()
+    support.succeeds(support.run_script([[
+      local mw = require "moonwarp"
+      local m = mw.module [=[extern "C" { __global__ void a(int *x) {} __global__ void b(float x) {}
+        __global__ void c(double *x) {} }]=]
+      local one, x = {grid = 1, block = 1}, mw.zeros("i32", 1)
+      m:kernel("b"):launch(one, 2)
+      m:kernel("a"):launch(one, x)
+      assert(not pcall(m:kernel("c").launch, m:kernel("c"), one, x))
+    ]], {device = "sim", env = {MOONWARP_CACHE = folder .. "/cache"}}))
+    local entries = support.lines("find " .. support.quote(folder) .. "/cache/v1/* -type f")
+    assert.are.equal(3, #entries) -- NVRTC's description, the code, and the types
+  end)
+
   it("notices a header that changes, at any depth, or that comes to shadow another", function()
     support.need_nvrtc()
     write("m.cu", '  #  include "outer.h"' .. KERNEL)
