@@ -140,9 +140,10 @@ static void bind_keys(EditLine *line) {
       {"\033[200~", "begin-paste"},
       {"\033[201~", "end-paste"},
   };
-  el_set(line, EL_ADDFN, "complete", "Complete a name", complete);
-  el_set(line, EL_ADDFN, "begin-paste", "Take tabs as text", begin_paste);
-  el_set(line, EL_ADDFN, "end-paste", "Take tabs as keys", end_paste);
+  // el_set would leak a wide copy of each name.
+  el_wset(line, EL_ADDFN, L"complete", L"Complete a name", complete);
+  el_wset(line, EL_ADDFN, L"begin-paste", L"Take tabs as text", begin_paste);
+  el_wset(line, EL_ADDFN, L"end-paste", L"Take tabs as keys", end_paste);
   for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
     el_set(line, EL_BIND, keys[i][0], keys[i][1], NULL);
 }

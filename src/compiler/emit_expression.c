@@ -37,7 +37,7 @@ static void write_integer(emitter *e, ir_type type, int64_t value) {
     put(e, value ? "true" : "false");
   else if (value == (type == IR_I64 ? INT64_MIN : INT32_MIN))
     base_text_printf(e->out, "(%" PRId64 "%s - 1)", value + 1, suffix);
-  else if (value >= 0xffff && (value & (value + 1)) == 0)
+  else if (value >= 0xffff && ((uint64_t)value & ((uint64_t)value + 1)) == 0)
     base_text_printf(e->out, "0x%" PRIx64 "%s", (uint64_t)value, suffix);
   else
     base_text_printf(e->out, "%" PRId64 "%s", value, suffix);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 // A freed slot waits behind this many others, so that a stale pointer stays invalid.
 enum { QUARANTINE = 4096 };
@@ -13,10 +14,26 @@ sim_machine *sim_machine_new(bool checked) {
   return machine;
 }
 
+// From this size on, memory is mapped, so that it costs nothing until it is touched.
+enum { MAPPED_SIZE = 16 << 20 };
+
+static void *new_zeros(size_t size) {
+  if (size < MAPPED_SIZE) return calloc(size ? size : 1, 1);
+  void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return bytes == MAP_FAILED ? NULL : bytes;
+}
+
+static void free_zeros(void *bytes, size_t size) {
+  if (size < MAPPED_SIZE)
+    free(bytes);
+  else if (bytes)
+    munmap(bytes, size);
+}
+
 static void free_allocation(sim_region *region) {
   if (!region) return;
-  free(region->bytes);
-  free(region->defined);
+  free_zeros(region->bytes, region->size);
+  free_zeros(region->defined, region->size);
   free(region);
 }
 
@@ -49,15 +66,14 @@ static struct sim_slot *take_slot(sim_machine *machine) {
 bool sim_allocate(sim_machine *machine, size_t size, uint64_t *address, base_error *error) {
   sim_region *region = size >> (SIM_SLOT_SHIFT - 2) ? NULL : calloc(1, sizeof *region);
   struct sim_slot *slot = NULL;
-  if (region) region->bytes = calloc(size ? size : 1, 1);
-  if (region && region->bytes && machine->checked) region->defined = calloc(size ? size : 1, 1);
+  if (region) *region = (sim_region){.bytes = new_zeros(size), .size = size};
+  if (region && region->bytes && machine->checked) region->defined = new_zeros(size);
   if (region && region->bytes && (region->defined || !machine->checked)) slot = take_slot(machine);
   if (!slot) {
     free_allocation(region);
     return base_fail(error, BASE_NO_MEMORY, "out of memory allocating %zu bytes", size);
   }
   slot->region = region;
-  region->size = size;
   region->address = sim_slot_address(SIM_SLOT_GLOBAL + (uint64_t)(slot - machine->slots.items));
   *address = region->address;
   return true;

@@ -2,7 +2,9 @@
 # that only show that they work.
 
 .PHONY: bench
-bench: test-programs bench-programs
+bench:
+	@sh src/tools/packages.sh build test bench
+	+@$(AGAIN) test-programs bench-programs
 	@$(BUILD)/moonwarp tests/bench/run.lua $(if $(QUICK),--quick) $(BENCH)
 
 # Expanded late, so that it sees what other makefiles add.

@@ -38,6 +38,12 @@ static inline pid_t spawn(void (*body)(int), int argument) {
   exit(failures > 0);
 }
 
+// A child sets this when it holds memory that only its parent may free. LeakSanitizer asks at exit.
+__attribute__((weak)) int holds_parents_memory;
+__attribute__((weak, visibility("default"))) int __lsan_is_turned_off(void) {
+  return holds_parents_memory;
+}
+
 // Its exit status, or 128 and its signal.
 static inline int await(pid_t child) {
   int status = 0;

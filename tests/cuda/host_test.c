@@ -152,6 +152,7 @@ static lua_State *parents;
 
 static void in_child(int unused) {
   (void)unused;
+  holds_parents_memory = true;
   CHECK(refuses(parents, LAUNCH, "fork"));
   lua_close(parents);
   lua_State *L = new_state();

@@ -36,6 +36,7 @@ static const char first_use[] =
 
 static void use_parents(int unused) {
   (void)unused;
+  holds_parents_memory = true;
   run("for _, use in ipairs {function() return b[0] end, function() b:fill(0) end, mw.sync,"
       "    function() k:launch(one, b) end, function() plan:run() end, mw.event,"
       "    function() stream:sync() end, function() mw.zeros('u8', 1) end} do"
