@@ -31,8 +31,9 @@ static void mark_place(emit_writer *w, ir_location location) {
 void emit_line(emit_writer *w, ir_location location, const char *text) {
   if (!w->e->kernel->request->listing) w->place.line++;
   if (location.file && location.line > 0) mark_place(w, location);
-  base_text_printf(w->e->out, "\n%*s%s", 2 * (w->indent < MAX_INDENT ? w->indent : MAX_INDENT), "",
-                   text);
+  put(w->e, "\n");
+  for (int i = 0; i < w->indent && i < MAX_INDENT; i++) base_text_add_bytes(w->e->out, "  ", 2);
+  put(w->e, text);
 }
 
 static void write_operand(emitter *e, const ir_value *value, int precedence) {

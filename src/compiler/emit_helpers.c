@@ -18,7 +18,6 @@ static const char COMMON[] = {
 enum { WORD_SLOTS = 1024, MAX_SECTIONS = 256 };
 
 static const char MARK[] = "//@";
-static const char WORD[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
 typedef struct {
   const char *text, *end;
@@ -43,14 +42,20 @@ static size_t word_slot(const catalogue *c, const char *word, size_t length) {
   return slot;
 }
 
+static bool in_word(char c) {
+  return c == '_' || (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z');
+}
+
 // Lines of words that follow one another lead one section.
 static void add_library(catalogue *c, const char *text) {
   for (const char *at = strstr(text, MARK); at;) {
     section *added = &c->sections[c->count++];
     while (strncmp(at, MARK, strlen(MARK)) == 0) {
-      for (at += strlen(MARK); *at == ' '; at += strspn(at, WORD)) {
-        size_t length = strspn(++at, WORD), slot = word_slot(c, at, length);
-        c->words[slot].text = at;
+      for (at += strlen(MARK); *at == ' ';) {
+        const char *word = ++at;
+        while (in_word(*at)) at++;
+        size_t length = (size_t)(at - word), slot = word_slot(c, word, length);
+        c->words[slot].text = word;
         c->words[slot].length = length;
         c->words[slot].section = added;
       }
@@ -60,10 +65,6 @@ static void add_library(catalogue *c, const char *text) {
     at = strstr(at, MARK);
     added->end = at ? at : added->text + strlen(added->text);
   }
-}
-
-static bool in_word(char c) {
-  return c == '_' || (c >= '0' && c <= '9') || ((c | 32) >= 'a' && (c | 32) <= 'z');
 }
 
 static void mark_used(catalogue *c, const char *at, const char *end) {

@@ -41,7 +41,7 @@ static bool fold_block(ir_kernel *kernel, ir_block *block) {
       ir_remove(value);
     changed |= simpler != NULL;
   }
-  return fold_exit(block) || changed;
+  return changed;
 }
 
 static void remove_unused(ir_kernel *kernel) {
@@ -85,16 +85,22 @@ void ir_absorb_successor(ir_block *block) {
 }
 
 void ir_clean(ir_kernel *kernel) {
-  for (bool changed = true; changed;) {
-    ir_analyse_flow(kernel);
-    changed = false;
-    for (int i = 0; i < kernel->block_count; i++) changed |= fold_block(kernel, kernel->blocks[i]);
+  bool edges_changed = true;
+  for (bool changed = true; changed || edges_changed;) {
+    if (edges_changed) ir_analyse_flow(kernel);
+    changed = edges_changed = false;
+    for (int i = 0; i < kernel->block_count; i++) {
+      changed |= fold_block(kernel, kernel->blocks[i]);
+      edges_changed |= fold_exit(kernel->blocks[i]);
+    }
   }
   remove_unused(kernel);
   for (int i = 0; i < kernel->block_count; i++) {
     ir_block *block = kernel->blocks[i];
-    while (block->exit == IR_JUMP && block->successors[0]->predecessor_count == 1)
+    while (block->exit == IR_JUMP && block->successors[0]->predecessor_count == 1) {
       ir_absorb_successor(block);
+      edges_changed = true;
+    }
   }
-  ir_analyse_flow(kernel);
+  if (edges_changed) ir_analyse_flow(kernel);
 }

@@ -94,10 +94,20 @@ static bool add_term(sum *to, int64_t factor, int id) {
   return true;
 }
 
-static bool add_sum(sum *to, int64_t factor, const sum *from) {
-  for (int i = 0; i < from->count; i++)
-    if (!add_term(to, factor * from->terms[i].factor, from->terms[i].id)) return false;
-  return add_constant(to, factor, from->constant);
+// m a + n b, by merging their terms, which are in order of falling id.
+static bool combine(sum *out, int64_t m, const sum *a, int64_t n, const sum *b) {
+  out->count = 0;
+  for (int i = 0, j = 0; i < a->count || j < b->count;) {
+    int left = i < a->count ? a->terms[i].id : -1, right = j < b->count ? b->terms[j].id : -1;
+    int64_t factor = left >= right ? m * a->terms[i++].factor : 0;
+    if (right >= left) factor += n * b->terms[j++].factor;
+    if (!factor) continue;
+    if (factor > MAX_FACTOR || factor < -MAX_FACTOR || out->count == RANGE_MAX_TERMS) return false;
+    out->terms[out->count].id = left > right ? left : right;
+    out->terms[out->count++].factor = (int)factor;
+  }
+  out->constant = 0;
+  return add_constant(out, m, a->constant) && add_constant(out, n, b->constant);
 }
 
 // The constant that a value multiplies its first operand by, or 0.
@@ -147,9 +157,8 @@ static bool holds_by_intervals(const range_state *state, const sum *goal) {
 // If f >= 0, then for whole numbers g >= 0 follows from m g + (m - 1) - n f >= 0.
 static bool cancel(sum *rest, const sum *goal, int factor, const range_fact *fact) {
   int64_t m = __builtin_abs(fact->factor), n = __builtin_abs(factor);
-  if (n % m == 0) n /= m, m = 1;
-  *rest = (sum){.constant = m - 1};
-  return add_sum(rest, m, goal) && add_sum(rest, -n, fact->relation);
+  if (m > 1 && n % m == 0) n /= m, m = 1;
+  return combine(rest, m, goal, -n, fact->relation) && add_constant(rest, 1, m - 1);
 }
 
 static bool prove(const range_state *state, const sum *goal, int depth, int *steps) {

@@ -80,6 +80,7 @@ struct rt_device {
   rt_use fence;   // the last launch that could touch any memory
   rt_lane *transfer;
   int lane_count, streams_made;
+  unsigned mappings_made;
   rt_memory *exposed; // live memories whose address a script has read, the latest first
   int exposed_count;
   uint64_t exposures;           // how many there have ever been
@@ -105,6 +106,7 @@ struct rt_memory {
   uint64_t bytes;
   void *host;
   enum { RT_HEAP, RT_MAPPED, RT_DEVICE, RT_LOCKED, RT_BORROWED, RT_VARIABLE } origin;
+  unsigned lead; // the bytes that are mapped before `host`
   bool freed, pinned;
   uint64_t exposure; // its place among the device's exposures, from 1; or 0
   rt_memory *next_exposed, **exposed_link;

@@ -10,6 +10,9 @@
 
 // Host memory from this size up is mapped: it comes zeroed, and goes straight back to the system.
 enum { MAPPED_BYTES = 4 << 20, HOST_ALIGNMENT = 256 };
+// Mapped buffers start at staggered places in their pages. Otherwise equal indices of all of them
+// would share a set in each of the processor's caches, and loads would wait for unrelated stores.
+enum { STAGGER = 4096 + 5 * HOST_ALIGNMENT, STAGGERS = 12 };
 
 rt_address rt_view_address(const rt_view *view) { return view->memory->address + view->offset; }
 
@@ -62,7 +65,7 @@ static void give_up(rt_device *device, rt_memory *memory) {
     rt_device_settle(device);
   switch (memory->origin) {
   case RT_HEAP: free(memory->host); break;
-  case RT_MAPPED: munmap(memory->host, memory->bytes); break;
+  case RT_MAPPED: munmap((char *)memory->host - memory->lead, memory->lead + memory->bytes); break;
   case RT_LOCKED: backend->pinned_free(device->self, memory->host); break;
   case RT_DEVICE:
     backend->free(device->self, device->lanes[0]->handle, memory->address, memory->bytes);
@@ -117,11 +120,13 @@ static bool take_host(rt_memory *memory, uint64_t bytes, bool zeroed, base_error
     if (posix_memalign(&host, HOST_ALIGNMENT, bytes) != 0) return base_fail_memory(error);
     if (zeroed) memset(host, 0, bytes);
   } else {
-    host = fits_host(bytes)
-               ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-               : MAP_FAILED;
+    memory->lead = memory->object.device->mappings_made++ % STAGGERS * STAGGER;
+    host = fits_host(bytes) ? mmap(NULL, memory->lead + bytes, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                            : MAP_FAILED;
     if (host == MAP_FAILED) return base_fail_memory(error);
-    madvise(host, bytes, MADV_HUGEPAGE);
+    madvise(host, memory->lead + bytes, MADV_HUGEPAGE);
+    host = (char *)host + memory->lead;
     memory->origin = RT_MAPPED;
   }
   memory->host = host;

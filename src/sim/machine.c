@@ -157,7 +157,7 @@ void sim_note_write(sim_machine *machine, uint64_t address, size_t size) {
     memset(region->defined + (address - region->address), 0xFF, size);
     return;
   }
-  free(region->defined);
+  free_zeros(region->defined, region->size);
   region->defined = NULL;
 }
 
@@ -171,7 +171,7 @@ void sim_note_copy(sim_machine *machine, uint64_t to, uint64_t from, size_t size
   if (!target->defined) {
     // Without the memory to record it, or in the caller's own memory, the copy counts as good.
     bool owned = to >> SIM_SLOT_SHIFT >= SIM_SLOT_GLOBAL;
-    target->defined = owned && size ? malloc(target->size) : NULL;
+    target->defined = owned && size ? new_zeros(target->size) : NULL;
     if (!target->defined) return;
     memset(target->defined, 0xFF, target->size);
   }

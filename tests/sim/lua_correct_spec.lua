@@ -99,6 +99,22 @@ local cases = {
     end},
 }
 
+describe("a large buffer", function()
+  support.each_device({"sim"}, function()
+    it("keeps track of what was written, through fills and copies", function()
+      local last = (1 << 23) - 1
+      local pick = mw.kernel(function(from, out) out[0] = from[last] end)
+      local out, large = mw.zeros("i32", 1), mw.empty("i32", last + 1):fill(7)
+      pick:launch({grid = 1, block = 1}, large, out)
+      findings.assert_none()
+      assert.are.equal(7, out[0])
+      pick:launch({grid = 1, block = 1}, large:copy(mw.empty("i32", last + 1)), out)
+      assert.are.equal("uninitialized read", mw.findings(true)[1].kind)
+      large:free()
+    end)
+  end)
+end)
+
 describe("a correct Lua kernel", function()
   support.each_device({"sim"}, function()
     for _, case in ipairs(cases) do
