@@ -51,11 +51,19 @@ local function environment(scratch, options)
   return env
 end
 
--- The largest files come first, so that a slow one is not left to run alone at the end.
+-- These folders have short files that run for long.
+local SLOW = {fuzz = true, harden = true, library = true}
+
+-- They and the largest files come first, so that a slow one is not left to run alone at the end.
 local function find_tests(options)
   local where = #options > 0 and table.concat(options, " ") or "tests"
-  return shell.lines("find " .. where .. " '(' -name '*_spec.lua' -o -name '*_test.c' ')'" ..
-    " -printf '%s %p\\n' | sort -rn | cut -d' ' -f2-")
+  local by_size = shell.lines("find " .. where .. " '(' -name '*_spec.lua' -o -name '*_test.c'" ..
+    " ')' -printf '%s %p\\n' | sort -rn | cut -d' ' -f2-")
+  local slow, rest = {}, {}
+  for _, path in ipairs(by_size) do
+    table.insert(SLOW[path:match("([^/]*)/[^/]*$")] and slow or rest, path)
+  end
+  return table.move(rest, 1, #rest, #slow + 1, slow)
 end
 
 -- A shell command that runs one file, leaves its results at `stem`, and prints `index`, its exit

@@ -253,6 +253,17 @@ static void write_scalar_row(lockstep *l, bool full) {
   if (!full) write_lanes(l, EACH_THREAD, true);
 }
 
+// Every line of a guarded strip ends in a row whose threads are a run with no gaps.
+static void write_run(lockstep *l) {
+  cgen_write(l->c, "} else if (!(mw_mask & (mw_mask + (mw_mask & -mw_mask)))) {\n"
+                   "const int mw_last = 32 - __builtin_clz(mw_mask);\n"
+                   "mw_independent for (int mw_lane = __builtin_ctz(mw_mask); mw_lane < mw_last; "
+                   "mw_lane++) {\n");
+  write_indices(l, "mw_lane");
+  write_stretch(l, EACH_THREAD);
+  cgen_write(l->c, "}\n");
+}
+
 static void write_rows(lockstep *l, bool checks, bool deferred) {
   cgen *c = l->c;
   const cgen_segment *segment = l->segment;
@@ -274,6 +285,7 @@ static void write_rows(lockstep *l, bool checks, bool deferred) {
     cgen_write(c, "if (__builtin_expect(mw_mask == MW_FULL_ROW%s, 1)) {\n",
                deferred ? " && mw_verdict" : "");
     write_full_row(l);
+    if (c->abreast > 1 && !checks && !deferred && !segment->guesses) write_run(l);
     cgen_write(c, "} else {\nmw_singly%d:\n", l->labels);
     write_lanes(l, EACH_THREAD, true);
     cgen_write(c, "}\n");

@@ -53,8 +53,9 @@ extern const ir_op_info ir_ops[IR_OP_COUNT];
   X(ceil, 1)                                                                                       \
   X(round, 1)                                                                                      \
   X(trunc, 1)                                                                                      \
-  X(sin, 1) X(cos, 1) X(tan, 1) X(asin, 1) X(acos, 1) X(sinh, 1) X(cosh, 1) X(tanh, 1) X(exp, 1)   \
-      X(log, 1) X(log2, 1) X(log10, 1) X(erf, 1) X(atan2, 2) X(pow, 2) X(fmod, 2) X(fma, 3)
+  X(sin, 1)                                                                                        \
+  X(cos, 1) X(tan, 1) X(asin, 1) X(acos, 1) X(sinh, 1) X(cosh, 1) X(tanh, 1) X(exp, 1) X(log, 1)   \
+      X(log2, 1) X(log10, 1) X(erf, 1) X(atan2, 2) X(pow, 2) X(fmod, 2) X(fma, 3)
 
 typedef enum {
 #define X(name, count) IR_MATH_##name,

@@ -175,6 +175,19 @@ describe("strips", function()
     end
   end)
 
+  it("write only inside a guard, wherever it cuts a row", function()
+    local window = mw.kernel(function(m, left, right)
+      local x, y = mw.global_x(), mw.global_y()
+      if x >= left and x < right and x >= 0 and x < m:dim(1) and y < #m then m[y][x] = x + 1 end
+    end)
+    for _, edges in ipairs {{0, 70}, {1, 69}, {3, 29}, {31, 33}, {32, 63}, {40, 41}, {50, 50}} do
+      local m, want = mw.zeros("i32", 2, 70), {}
+      window:launch({cover = {70, 2}, block = {16, 4}}, m, table.unpack(edges))
+      for x = 0, 69 do want[x + 1] = x >= edges[1] and x < edges[2] and x + 1 or 0 end
+      assert.are.same({want, want}, m:totable())
+    end
+  end)
+
   it("name the block and thread of a fault", function()
     local kernel = mw.kernel(function(b)
       if mw.global_x() == 600 and mw.global_y() == 4 and mw.global_z() == 1 then b[1] = 0 end
