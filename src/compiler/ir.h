@@ -46,16 +46,12 @@ typedef struct {
 extern const ir_op_info ir_ops[IR_OP_COUNT];
 
 // Functions of C's maths library, by their names for doubles, with their operand counts.
-#define IR_MATHS(X)                                                                                \
-  X(sqrt, 1)                                                                                       \
-  X(rsqrt, 1)                                                                                      \
-  X(floor, 1)                                                                                      \
-  X(ceil, 1)                                                                                       \
-  X(round, 1)                                                                                      \
-  X(trunc, 1)                                                                                      \
-  X(sin, 1)                                                                                        \
-  X(cos, 1) X(tan, 1) X(asin, 1) X(acos, 1) X(sinh, 1) X(cosh, 1) X(tanh, 1) X(exp, 1) X(log, 1)   \
-      X(log2, 1) X(log10, 1) X(erf, 1) X(atan2, 2) X(pow, 2) X(fmod, 2) X(fma, 3)
+// clang-format off
+#define IR_MATHS(X) \
+  X(sqrt, 1) X(rsqrt, 1) X(floor, 1) X(ceil, 1) X(round, 1) X(trunc, 1) X(sin, 1) X(cos, 1) \
+  X(tan, 1) X(asin, 1) X(acos, 1) X(sinh, 1) X(cosh, 1) X(tanh, 1) X(exp, 1) X(log, 1) \
+  X(log2, 1) X(log10, 1) X(erf, 1) X(atan2, 2) X(pow, 2) X(fmod, 2) X(fma, 3)
+// clang-format on
 
 typedef enum {
 #define X(name, count) IR_MATH_##name,

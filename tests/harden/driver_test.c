@@ -8,7 +8,6 @@ int main(void) {
   static const failure luas = {"Lua allocation", heap_fail_lua_at, {"memory", LUA_STACK_WORDS}, 10};
   failure calls = {"driver call", NULL, {"CUDA_ERROR_UNKNOWN", "cublas"}, 30};
   need_cuda();
-  setenv("MOONWARP_CUBLAS", getenv("MOONWARP_DRIVER"), 1);
   import(&calls.fail_at, "standin_fail_at");
   fail_in_turn("sim", &ours);
   fail_in_turn("sim", &luas);
