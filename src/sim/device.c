@@ -29,6 +29,8 @@ static bool open_device(const rt_open_request *request, rt_device_info *info, vo
   if (request->ordinal < 0 || request->ordinal >= MAX_DEVICES)
     return base_fail(error, BASE_INVALID, "simulated devices are numbered from 0 to %d",
                      MAX_DEVICES - 1);
+  cuda_nvrtc_info nvrtc;
+  if (!cuda_nvrtc_describe(&nvrtc, error)) return false;
   sim_host *host = malloc(sizeof *host);
   if (!host) return base_fail_memory(error);
   *host = (sim_host){sim_machine_new(true), true, request->output, calloc(1, sizeof(abi_report))};
@@ -38,7 +40,8 @@ static bool open_device(const rt_open_request *request, rt_device_info *info, vo
     return base_fail_memory(error);
   }
   (void)snprintf(info->model, sizeof info->model, "PTX simulator");
-  (void)snprintf(info->details, sizeof info->details, "compute_%d, every check on", SIM_ARCH);
+  (void)snprintf(info->details, sizeof info->details, "compute_%d, NVRTC %d.%d (%.200s)", SIM_ARCH,
+                 nvrtc.major, nvrtc.minor, nvrtc.path);
   (void)snprintf(info->arch, sizeof info->arch, "compute_%d", SIM_ARCH);
   info->attributes = 1U << RT_ATTRIBUTE_cooperative | 1U << RT_ATTRIBUTE_cluster;
   info->limits.memory = 0;

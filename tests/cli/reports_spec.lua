@@ -154,6 +154,12 @@ describe("--info", function()
       os.getenv("MOONWARP_CACHE"))
   end)
 
+  it("gives NVRTC's version and file with no GPU", function()
+    support.need_nvrtc()
+    assert.matches("\n  sim:0 [^\n]*NVRTC %d+%.%d+ %([^\n]*libnvrtc",
+      succeeds(support.run {"--info"}))
+  end)
+
   it("says why there is no GPU and no simulator", function()
     local text = succeeds(support.run({"--info"}, {env = {
       MOONWARP_DEVICE = false, MOONWARP_DRIVER = "/no/driver.so", MOONWARP_NVRTC = "/no/nvrtc.so",

@@ -7,6 +7,12 @@
 
 enum { THREADS = 4, ROUNDS = 3, LENGTH = 1 << 16, TENSORS = 50 };
 
+// ThreadSanitizer cannot see the dynamic loader's lock, so when two states load one kernel it takes
+// the loader's own records for raced. This passes over those, and nothing of ours.
+__attribute__((visibility("default"))) const char *__tsan_default_suppressions(void) {
+  return "called_from_lib:ld-linux-x86-64.so.2";
+}
+
 static const char script[] =
     "local add = mw.kernel(function(x, n)\n"
     "  local i = mw.global_x()\n"

@@ -1,5 +1,6 @@
-# The long run of the random-program test. `cuda` is the stand-in driver unless FUZZ_DRIVER is
-# emptied, for a real GPU. The cache is a private one, so that the user's own is not crowded out.
+# The long run of the random-program test, split among JOBS processes. `cuda` is the stand-in driver
+# unless FUZZ_DRIVER is emptied, for a real GPU. The stand-in claims a GPU newer than NVRTC, since
+# a cubin would triple the time and it runs the PTX anyway. Nothing is used twice, so none is cached.
 FUZZ_SEED ?= 1
 FUZZ_PROGRAMS ?= 20000
 FUZZ_DEVICES ?= cpu sim cuda
@@ -7,6 +8,7 @@ FUZZ_DRIVER ?= $(abspath $(BUILD)/tests/standin/libcuda.so)
 
 .PHONY: fuzz
 fuzz: test-programs
-	$(Q)cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
-	  MOONWARP_CACHE="$$cache" $(if $(FUZZ_DRIVER),MOONWARP_DRIVER="$(FUZZ_DRIVER)") \
-	  $(BUILD)/moonwarp tests/fuzz/run.lua $(FUZZ_SEED) $(FUZZ_PROGRAMS) $(FUZZ_DEVICES)
+	$(Q)each=$$((($(FUZZ_PROGRAMS) + $(JOBS) - 1) / $(JOBS))) && \
+	  seq $(FUZZ_SEED) $$each $$(($(FUZZ_SEED) + $(FUZZ_PROGRAMS) - 1)) | \
+	  MOONWARP_CACHE_MB=0 STANDIN_ARCH=200 $(if $(FUZZ_DRIVER),MOONWARP_DRIVER="$(FUZZ_DRIVER)") \
+	  xargs -P $(JOBS) -I FIRST $(BUILD)/moonwarp tests/fuzz/run.lua FIRST $$each $(FUZZ_DEVICES)
