@@ -22,7 +22,8 @@ static void write_expression(cgen *c, const ir_value *value) {
   else if (value->op == IR_CONVERT && value->variant == CGEN_HELD)
     emit_operand(c->e, value->args[0], EMIT_ANY);
   else
-    emit_operation(c->e, value, EMIT_ANY);
+    emit_operation(c->e, value, c->flags[value->id] ? EMIT_TIGHT : EMIT_ANY);
+  cgen_write(c, "%s", cgen_veil(c, value));
 }
 
 static void write_value(cgen *c, char how, const ir_value *value) {
@@ -211,7 +212,9 @@ void cgen_open_block(cgen *c) {
     cgen_write(c, ",\n    %t %s%n", param, private && param->type == IR_POINTER ? "restrict " : "",
                param);
   }
-  cgen_write(c, ") {\nconst volatile unsigned *mw_stop = mw_self->stop;\n");
+  cgen_write(c, ") {\nconst volatile unsigned *mw_stop = mw_self->stop;\n"
+                "int mw_nothing = 0;\n__asm__(\"\" : \"+r\"(mw_nothing));\n");
+  cgen_find_flags(c);
   for (int axis = 0; axis < 3; axis++)
     cgen_write(c, "const int mw_block_%s = mw_self->index[%d], mw_grid_%s = mw_self->grid[%d];\n",
                AXES[axis], axis, AXES[axis], axis);

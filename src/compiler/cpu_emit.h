@@ -29,6 +29,7 @@ struct cgen {
   int abreast;          // the blocks that a strip crosses, or 0
   int depth;            // of braces
   bool loops;
+  bool *flags;             // by id: see cgen_find_flags
   const ir_value **pauses; // the values at which threads hand control to the device
   int pause_count, pause_capacity;
   bool resumable; // the device runs one block at a time, and keeps its threads
@@ -63,6 +64,11 @@ bool cgen_may_wait(const cgen *c, const ir_block *header);
 
 // Whether a loop needs no look at the stop flag: it is innermost, and its few turns are known.
 bool cgen_is_brief(const cgen *c, const ir_block *header);
+
+// cpu_flags.c: finds the parts of indices that may be truth values. What makes one must be followed
+// by its veil, which is empty for other values.
+void cgen_find_flags(cgen *c);
+const char *cgen_veil(const cgen *c, const ir_value *value);
 
 // cpu_strip.c: if it helps, makes `mw_block` run a strip of threads in place of a block.
 void cgen_form_strips(cgen *c);

@@ -85,7 +85,8 @@ static void write_scalar_moves(lockstep *l, const ir_block *from, const ir_block
   int edge = ir_edge_index(from, to);
   CGEN_EACH_PHI(to, phi) {
     if (cgen_is_uniform(l, phi))
-      cgen_write(l->c, "%t mw_next%d = %v;\n", phi, phi->id, phi->args[edge]);
+      cgen_write(l->c, "%t mw_next%d = %v%s;\n", phi, phi->id, phi->args[edge],
+                 cgen_veil(l->c, phi));
   }
   CGEN_EACH_PHI(to, phi) {
     if (cgen_is_uniform(l, phi)) cgen_write(l->c, "%n = mw_next%d;\n", phi, phi->id);

@@ -109,7 +109,7 @@ static void write_edge(cgen *c, const ir_block *from, const ir_block *to) {
   int edge = ir_edge_index(from, to), count = 0;
   cgen_write(c, "{\n");
   for (const ir_value *phi = to->first; phi && phi->op == IR_PHI; phi = phi->next)
-    cgen_write(c, "%t mw_next%d = %v;\n", phi, count++, phi->args[edge]);
+    cgen_write(c, "%t mw_next%d = %v%s;\n", phi, count++, phi->args[edge], cgen_veil(c, phi));
   count = 0;
   for (const ir_value *phi = to->first; phi && phi->op == IR_PHI; phi = phi->next)
     cgen_write(c, "%v = mw_next%d;\n", phi, count++);

@@ -11,7 +11,15 @@ static bool is_zero(const ir_value *value) {
   return ir_is_constant(value) && ir_is_float(value->type) && value->number == 0;
 }
 
-// By id, the floats that a phi or a select may exchange for a zero.
+// NVRTC looks through what changes only a float's width or sign.
+static const ir_value *root_of(const ir_value *value) {
+  while ((value->op == IR_CONVERT || value->op == IR_NEG) && ir_is_float(value->args[0]->type))
+    value = value->args[0];
+  return value;
+}
+
+// By id, the roots of the floats that a phi or a select may exchange for a zero, and the tests that
+// decide it, since NVRTC may find two values to be one.
 static bool *find_beside_zero(ir_kernel *kernel) {
   bool *marks = IR_NEW(kernel, bool, kernel->value_count);
   for (int b = 0; b < kernel->block_count; b++) {
@@ -19,7 +27,11 @@ static bool *find_beside_zero(ir_kernel *kernel) {
       if (value->op != IR_PHI && value->op != IR_SELECT) continue;
       bool any = false;
       for (int i = 0; i < value->count; i++) any |= is_zero(value->args[i]);
-      for (int i = 0; any && i < value->count; i++) marks[value->args[i]->id] = true;
+      if (!any) continue;
+      for (int i = 0; i < value->count; i++) marks[root_of(value->args[i])->id] = true;
+      const ir_block *block = value->block;
+      if (value->op == IR_PHI && block->loop != block && block->dominator->exit == IR_BRANCH)
+        marks[block->dominator->condition->id] = true;
     }
   }
   return marks;
@@ -35,7 +47,8 @@ static void keep_signs_of_zero(ir_kernel *kernel) {
       int side = is_zero(test->args[1]);
       const ir_value *zero = test->args[side], *x = test->args[!side];
       bool strict = test->op == IR_LT;
-      if (!is_zero(zero) || x->type != zero->type || ir_is_constant(x) || !beside_zero[x->id] ||
+      if (!is_zero(zero) || x->type != zero->type || ir_is_constant(x) ||
+          !(beside_zero[root_of(x)->id] || beside_zero[test->id]) ||
           (strict && side == 0 && !signbit(zero->number)))
         continue;
       double least = x->type == IR_F32 ? FLT_TRUE_MIN : DBL_TRUE_MIN;

@@ -77,6 +77,24 @@ lua:same("math's constants and math.type", function(a, x)
 end, {{1, 1.0}})
 lua:declare("Lua's numbers")
 
+-- Each has a kernel to itself, where no other choice shares its number or its test.
+support.each_device(function()
+  for name, choose in pairs {
+    narrowed = function(x) return mw.f32(x[0] < 0 and x[0] or 0.0) end,
+    widened = function(x) return mw.f32(x[0]) < 0 and mw.f64(mw.f32(x[0])) or 0.0 end,
+    negated = function(x) return x[0] > 0 and -x[0] or 0.0 end,
+  } do
+    it("a choice between zero and a number keeps the sign of zero when that is " .. name, function()
+      local kernel = mw.kernel(function(x) x[1] = 1 / choose(x) end, {exact = true})
+      for _, zero in ipairs {0.0, -0.0} do
+        local x = mw.buffer("f64", {zero, 0})
+        kernel:launch({grid = 1, block = 1}, x)
+        assert.are.equal(INF, x[1])
+      end
+    end)
+  end
+end)
+
 local library = Pack.new()
 library:same("math's transcendental functions and ^ are within a few ulps", function(x, y)
   return math.sin(x), math.cos(x), math.tan(x), math.asin(x), math.acos(x), math.atan(x),

@@ -279,6 +279,39 @@ describe("the form that runs threads in turn", function()
   end)
 end)
 
+describe("an index that is a truth value", function()
+  for name, index in pairs {
+    ["chosen"] = function(n) return n < 63 and 0 or 1 end,
+    ["chosen, plus a constant"] = function(n) return n < 63 and 3 or 2 end,
+    ["chosen, times a constant"] = function(n) return n < 63 and 4 or 0 end,
+    ["chosen twice"] = function(n) return (n < 63 and 1 or 0) & (n > 5 and 1 or 0) end,
+    ["clamped"] = function(n) return mw.min(mw.u32(n), 1) end,
+    ["a quotient"] = function(n) return mw.u32(n) // 0x80000001 end,
+    ["a shift"] = function(n) return 1 >> mw.u32(n) end,
+  } do
+    it("reads the right element when it is " .. name, function()
+      local numbers, wanted, total = {}, {}, 0
+      for i = 1, 64 do
+        numbers[i] = ({0, 7, 100, -1, 62})[i % 5 + 1]
+        wanted[i] = 10 + 10 * index(numbers[i])
+        total = total + wanted[i]
+      end
+      local x, out = mw.buffer("i32", numbers), mw.zeros("i64", 64)
+      local tens = mw.buffer("i32", {10, 20, 30, 40, 50})
+      mw.kernel(function(o, from, by)
+        o[mw.thread_idx_x()] = from[index(by[mw.thread_idx_x()])]
+      end):launch({grid = 1, block = 64}, out, tens, x)
+      assert.are.same(wanted, out:totable())
+      mw.kernel(function(o, from, by)
+        local sum = 0
+        for i = 0, 63 do sum = sum + from[index(by[i])] end
+        o[0] = sum
+      end):launch({grid = 1, block = 1}, out, tens, x)
+      assert.are.equal(total, out[0])
+    end)
+  end
+end)
+
 describe("random kernels with divergent threads", function()
   it("agree with the lua device in both forms", function()
     local forms = {}

@@ -16,8 +16,8 @@ local function choose(settings)
 end
 
 -- The version of the NVRTC in use, as text and as a driver would number it.
-local function nvrtc_version()
-  local details = support.succeeds(standin.run("print(mw.device().details)"))
+local function nvrtc_version(settings)
+  local details = support.succeeds(standin.run("print(mw.device().details)", settings))
   local major, minor = details:match("NVRTC (%d+)%.(%d+)")
   return major .. "." .. minor, tonumber(major) * 1000 + tonumber(minor) * 10
 end
@@ -85,16 +85,16 @@ describe("the code for a GPU", function()
   end
 
   it("is PTX on a GPU that is newer than NVRTC", function()
-    local out, trace = standin.trace(ADD, {arch = 200})
+    local out, trace = standin.trace(ADD, {arch = 200, driver = select(2, nvrtc_version())})
     assert.matches("^compute_%d+\t42\n", out)
     assert.are.equal(1, standin.count(trace, "  not a cubin"))
   end)
 
   describe("under a driver that is a minor version behind NVRTC", function()
     local function newer(arch)
-      local _, number = nvrtc_version()
       local shim = support.build .. "/tests/cuda/libnvrtc_next.so"
       support.skip_unless(support.exists(shim), "NVRTC is not in CUDA_HOME")
+      local number = select(2, nvrtc_version {MOONWARP_NVRTC = shim}) - 10
       return standin.run(ADD, {arch = arch, driver = number, MOONWARP_NVRTC = shim}), number
     end
 

@@ -10,5 +10,6 @@ FUZZ_DRIVER ?= $(abspath $(BUILD)/tests/standin/libcuda.so)
 fuzz: test-programs
 	$(Q)each=$$((($(FUZZ_PROGRAMS) + $(JOBS) - 1) / $(JOBS))) && \
 	  seq $(FUZZ_SEED) $$each $$(($(FUZZ_SEED) + $(FUZZ_PROGRAMS) - 1)) | \
-	  MOONWARP_CACHE_MB=0 STANDIN_ARCH=200 $(if $(FUZZ_DRIVER),MOONWARP_DRIVER="$(FUZZ_DRIVER)") \
+	  MOONWARP_CACHE_MB=0 STANDIN_ARCH=200 STANDIN_DRIVER=99000 \
+	  $(if $(FUZZ_DRIVER),MOONWARP_DRIVER="$(FUZZ_DRIVER)") \
 	  xargs -P $(JOBS) -I FIRST $(BUILD)/moonwarp tests/fuzz/run.lua FIRST $$each $(FUZZ_DEVICES)
