@@ -19,6 +19,9 @@ static void write_expression(cgen *c, const ir_value *value) {
   if (value->op == IR_MATH && value->variant == CGEN_MULTIPLY_ADD)
     cgen_write(c, "mw_multiply_add%s(%v, %v, %v)", value->type == IR_F32 ? "f" : "", value->args[0],
                value->args[1], value->args[2]);
+  else if (value->op == IR_MATH && value->variant == IR_MATH_fma && c->kernel->request->exact)
+    cgen_write(c, "mw_exact_fma%s(%v, %v, %v)", value->type == IR_F32 ? "f" : "", value->args[0],
+               value->args[1], value->args[2]);
   else if (value->op == IR_CONVERT && value->variant == CGEN_HELD)
     emit_operand(c->e, value->args[0], EMIT_ANY);
   else

@@ -3,7 +3,8 @@
 // along together.
 //
 // In the generated code `mw_self` is the mw_task, `mw_frame` the block's memory, `mw_t` the
-// thread's number in its block, and `mw_x`, `mw_y` and `mw_z` its indices.
+// thread's number in its block, and `mw_x`, `mw_y` and `mw_z` its indices. `mw_nothing` is a zero
+// that the C compiler cannot see through.
 #ifndef COMPILER_CPU_EMIT_H
 #define COMPILER_CPU_EMIT_H
 

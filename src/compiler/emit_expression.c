@@ -297,6 +297,16 @@ static void write_conversion(emitter *e, const ir_value *value) {
   }
 }
 
+// For sm_100 and later, NVRTC 12.9 and 13.0 get `!(x < y)` on floats backwards where an earlier
+// test settles it. They are right if a function negates it.
+static void write_not(emitter *e, const ir_value *x) {
+  bool risky =
+      x->op >= IR_EQ && x->op <= IR_LE && !e->names[x->id] && ir_is_float(x->args[0]->type);
+  put(e, risky ? "mw_not(" : "!");
+  emit_operand(e, x, risky ? EMIT_ANY : PREFIX);
+  if (risky) put(e, ")");
+}
+
 static void write_operator(emitter *e, const ir_value *value, int level) {
   ir_value *const *args = value->args;
   if (value->op == IR_SELECT) {
@@ -311,8 +321,10 @@ static void write_operator(emitter *e, const ir_value *value, int level) {
     const char *close = open_load(e, args[0]->dtype, value->type);
     emit_element(e, value);
     put(e, close);
+  } else if (value->op == IR_NOT && value->type == IR_BOOL) {
+    write_not(e, args[0]);
   } else if (value->op == IR_NEG || value->op == IR_NOT) {
-    put(e, value->type == IR_BOOL ? "!" : ir_ops[value->op].symbol);
+    put(e, ir_ops[value->op].symbol);
     emit_operand(e, args[0], args[0]->op == IR_NEG ? POSTFIX : PREFIX);
   } else if (level == PREFIX) {
     write_conversion(e, value);
@@ -351,8 +363,7 @@ void emit_negation(emitter *e, const ir_value *condition) {
     put(e, opposites[turned][op - IR_EQ]);
     emit_operand(e, turned ? a : b, SHIFT);
   } else {
-    put(e, "!");
-    emit_operand(e, condition, PREFIX);
+    write_not(e, condition);
   }
 }
 

@@ -50,3 +50,5 @@ MW_INLINE unsigned short mw_f16_from_f32(float x) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
   return bits;
 }
+//@ mw_not
+MW_INLINE bool mw_not(bool b) { return !b; }

@@ -87,6 +87,10 @@ static inline int mw_warp_shfl_xor(int lane, int flip, int last) {
 #else
 #define mw_unrolled_vectors _Pragma("GCC unroll 4")
 #endif
+//@ mw_exact_fma mw_exact_fmaf
+// GCC would fold a negation of the result into the operands, which changes the sign of a zero.
+#define mw_exact_fma(x, y, z) mw_f64_of_bits(mw_bits_of_f64(fma(x, y, z)) ^ mw_nothing)
+#define mw_exact_fmaf(x, y, z) mw_f32_of_bits(mw_bits_of_f32(fmaf(x, y, z)) ^ mw_nothing)
 //@ mw_choose
 // Both are read whatever the condition, which lets the choice be one vector instruction.
 #define mw_choose(condition, yes, no)                                                              \

@@ -64,6 +64,9 @@ lua:same("a choice between a number and zero keeps the sign of zero", function(x
   return math.min(0.0, x), math.max(-0.0, x), math.max(0.0, x), x >= 0 and x or 0.0,
     x <= 0 and x or -0.0, single < 0 and single or 0.0
 end, product {0.0, -0.0, 2.0, -2.0, NAN})
+lua:same("a negated fma keeps the sign of zero", function(x, y)
+  return -mw.fma(x, y, -6.0), -mw.fma(mw.f32(x), mw.f32(y), mw.f32(-6))
+end, {{2.0, 3.0}, {2.0, 4.0}})
 lua:same("a float that has been an integer is never -0.0",
   function(x) return math.ceil(x) * 1.0, mw.i32(x) * 1.0, mw.i64(mw.f32(x)) * mw.f32(1) end,
   product {-0.5, -0.0})

@@ -84,6 +84,20 @@ describe("the code for a GPU", function()
     end)
   end
 
+  it("is right on sm_120 where one test of a float settles the opposite of another", function()
+    assert.are.equal("22\n", support.succeeds(standin.run([[
+      local out = mw.zeros("i64", 1)
+      mw.kernel(function(o, x, n, yes, no)
+        if x <= 1 then
+          local chosen
+          if x <= 3 or n & 1 == 0 then chosen = no end
+          for i = 1, n do mw.atomic_add(o, 0, i) end
+          o[0] = chosen or yes
+        end
+      end):launch(one, out, 0.5, 1, 11, 22)
+      print(out[0])]], {arch = 120})))
+  end)
+
   it("is PTX on a GPU that is newer than NVRTC", function()
     local out, trace = standin.trace(ADD, {arch = 200, driver = select(2, nvrtc_version())})
     assert.matches("^compute_%d+\t42\n", out)
