@@ -1,5 +1,5 @@
 // Makes the calls that abuse.lua lists, under limits, so that a huge but valid request ends too.
-//   abuse DEVICE STRIDE    takes one call in every STRIDE
+//   abuse DEVICE STRIDE    takes every good call, and one wrong call in every STRIDE
 // HARDEN_ONLY narrows it to calls with those words in the label, and HARDEN_VERBOSE prints labels.
 #include "embed/host.h"
 
@@ -13,8 +13,8 @@ static void abuse(const char *device, long stride) {
   mw_state *state = open_on(device, 0);
   mw_set_output(state, ignore_output, ignore_output, NULL);
   NEED(OK(state, mw_load_file(state, "tests/harden/abuse.lua")));
-  int64_t count = ask(state, "count"), made = 0;
-  for (int64_t n = 1; n <= count; n += stride, made++) {
+  int64_t count = ask(state, "count"), good = ask(state, "good_count"), made = 0;
+  for (int64_t n = 1; n <= count; n += n <= good ? 1 : stride, made++) {
     mw_value number = integer(n), label;
     mw_set_limits(state, LUA_BYTES, BUFFER_BYTES, SECONDS_FOR_A_CALL);
     mw_status status = mw_call(state, "try", &number, 1, NULL, 0);

@@ -111,10 +111,6 @@ local function in_finalizer(body)
 end
 
 local function add_variations(name, fn, good)
-  add("good " .. name, function()
-    local ok, problem = call(fn, table.pack(good()))
-    assert(ok or problem:find("interrupted"), problem)
-  end)
   add(name .. " from a finalizer", function()
     local args = table.pack(good())
     in_finalizer(function() call(fn, args) end)
@@ -139,6 +135,16 @@ local function add_variations(name, fn, good)
     end
   end
 end
+
+-- The good calls come first and are never sampled: the variations of one that fails test little.
+for _, name in ipairs(sorted(calls.good)) do
+  local export = assert(exports[name], name .. " is not an export")
+  add("good " .. name, function()
+    local ok, problem = call(export.fn, table.pack(calls.good[name]()))
+    assert(ok or problem:find("interrupted"), problem)
+  end)
+end
+local good_count = #cases
 
 math.randomseed(7)
 for _, name in ipairs(sorted(exports)) do
@@ -165,11 +171,12 @@ for _, name in ipairs(sorted(exports)) do
     end
   end
 end
-for name in pairs(calls.good) do assert(exports[name], name .. " is not an export") end
 
 local M = {}
 
 function M.count() return #cases end
+
+function M.good_count() return good_count end
 
 function M.label(n) return cases[n][1] end
 

@@ -182,7 +182,7 @@ M.good = {
 if has_nvrtc then
   for name, make in pairs {
     ["mw.module"] = function()
-      return SOURCE, {name = "m", options = {"-O3"}, defines = {A = 1}, include = {folder}}
+      return SOURCE, {name = "m", options = {"-DB=2"}, defines = {A = 1}, include = {folder}}
     end,
     ["mw.module_file"] = function() return path("add.cu"), {} end,
     ["kernel:ptx"] = function() return kernel, "sm_90", ints(), 1 end,
