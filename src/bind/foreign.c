@@ -5,6 +5,9 @@
 
 enum { TWIN = 1, SOURCE, NAME }; // user values, which keep the strings alive
 
+// The name is also the file name of its source, and NVRTC crashes on a very long one.
+enum { LONGEST_NAME = 1024 };
+
 static const bind_type foreign_type;
 
 // The name is written into generated code, so it is only an identifier, perhaps in a namespace.
@@ -46,6 +49,8 @@ static int make_foreign(lua_State *L) {
   lua_getfield(L, 1, "name");
   foreign->name = bind_check_text(L, 3, "a CUDA function's 'name'");
   lua_setiuservalue(L, 2, NAME);
+  if (strlen(foreign->name) > LONGEST_NAME)
+    bind_error(L, "a CUDA function's name has at most %d bytes", LONGEST_NAME);
   if (!is_qualified_name(foreign->name))
     bind_error(L, "'%s' is not a C++ function's name, such as 'scale' or 'mine::scale'",
                foreign->name);

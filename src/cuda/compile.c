@@ -10,6 +10,9 @@
 
 enum { OWN_OPTIONS = 8, MAX_OPTIONS = 1024 };
 
+// NVRTC overruns its heap when it writes line tables for a file name of some 16,000 bytes.
+enum { MAX_FILE_NAME = 4096 };
+
 typedef struct {
   const cuda_source *source;
   bool generated; // from a Lua kernel
@@ -262,6 +265,11 @@ cuda_code *cuda_compile_source(const cuda_source *source, const char *arch, base
   if (source->option_count > MAX_OPTIONS || source->name_count > CUDA_MAX_NAMES) {
     base_fail(error, BASE_INVALID, "a module takes at most %d options and %d names", MAX_OPTIONS,
               CUDA_MAX_NAMES);
+    return NULL;
+  }
+  if (strlen(source->name) > MAX_FILE_NAME) {
+    base_fail(error, BASE_INVALID, "a module's name has at most %d bytes, not %zu", MAX_FILE_NAME,
+              strlen(source->name));
     return NULL;
   }
   job j = {.source = source};

@@ -115,6 +115,7 @@ describe("a CUDA C++ function", function()
       ["takes one table"] = "f",
       ["'name'"] = {},
       ["is not a C++ function's name"] = {name = "f(); g"},
+      ["at most 1024 bytes"] = {name = ("f"):rep(1025)},
       ["'a::' is not"] = {name = "a::"},
       ["'source'"] = {name = "f", source = "a\0b"},
       ["must be a list"] = {name = "f", params = "f32"},
