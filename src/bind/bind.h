@@ -19,6 +19,7 @@ typedef struct {
   uint64_t buffers_made; // views included
   uint64_t collect_at;   // the bytes of buffers at which to collect in full
   const void *buffer_metatable, *config_metatable, *kernel_metatable;
+  base_error shortage; // the last BASE_NO_MEMORY that bind_raise made a Lua error of
 } bind_state;
 
 // Pushes the module, which the first call makes.

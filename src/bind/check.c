@@ -28,6 +28,8 @@ int bind_error(lua_State *L, const char *format, ...) {
 }
 
 int bind_raise(lua_State *L, const base_error *error) {
+  bind_state *state = bind_find_state(L);
+  if (state && error->status == BASE_NO_MEMORY) state->shortage = *error;
   if (error->status != BASE_COMPILE && error->status != BASE_FAULT)
     return bind_error(L, "%s", error->message);
   lua_pushstring(L, error->message);

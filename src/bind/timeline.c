@@ -113,7 +113,11 @@ static int timeline(lua_State *L) {
   bool failed = log->failed;
   if (!failed) lua_pushlstring(L, log->data, log->length);
   if (clear || failed) base_text_free(log);
-  if (failed) return bind_error(L, "not enough memory for the timeline, which is now empty");
+  if (failed) {
+    base_error error;
+    base_fail(&error, BASE_NO_MEMORY, "not enough memory for the timeline, which is now empty");
+    return bind_raise(L, &error);
+  }
   lua_pushinteger(L, 0);
   lua_pushcclosure(L, next_event, 2);
   return 1;

@@ -77,11 +77,22 @@ static int spell_error(lua_State *L) {
   return 1;
 }
 
-// A script passes errors on as strings, so one for want of memory is known by its words.
+// A script passes errors on as strings, so one for want of memory is known by its words: those of
+// a shortage that really arose, or Lua's own at the very end. Elsewhere they are just quoted text.
+static bool wants_memory(const mw_state *state, const char *message) {
+  static const char words[] = "not enough memory";
+  const base_error *shortage = state->bind ? &state->bind->shortage : NULL;
+  if (shortage && shortage->status == BASE_NO_MEMORY && strcmp(shortage->message, words) != 0 &&
+      strstr(message, shortage->message))
+    return true;
+  size_t length = strlen(message);
+  return length >= strlen(words) && strcmp(message + length - strlen(words), words) == 0;
+}
+
 static mw_status judge(const mw_state *state, const char *message) {
   if (state->verdict != MW_OK) return state->verdict;
   if (state->interrupted) return MW_INTERRUPTED;
-  return strstr(message, "not enough memory") ? MW_NO_MEMORY : MW_ERROR;
+  return wants_memory(state, message) ? MW_NO_MEMORY : MW_ERROR;
 }
 
 mw_status embed_protect(mw_state *state, lua_State *L, embed_body body, void *job, int inputs,

@@ -60,6 +60,9 @@ static void errors(void) {
   FAILS(state, mw_call(state, "leave", NULL, 0, NULL, 0), MW_ERROR, "script:6: os.exit");
   FAILS(state, mw_call(state, "pause", NULL, 0, NULL, 0), MW_ERROR, "yield");
   FAILS(state, mw_call(state, "huge", NULL, 0, NULL, 0), MW_NO_MEMORY, "script:8: not enough");
+  FAILS(state, run(state, "mw.load('a: not enough memory')"), MW_ERROR, "a: not enough memory'");
+  FAILS(state, run(state, "error('passed on: ' .. select(2, pcall(mw.zeros, 'u8', 1 << 50)))"),
+        MW_NO_MEMORY, "passed on: ");
   FAILS(state, run(state, "\x1bLua"), MW_ERROR, "binary chunk");
   CHECK(lua_gettop(mw_lua(state)) == 0);
   mw_close(state);
