@@ -11,7 +11,7 @@ local mw = require "moonwarp"
 ---@param ... any the kernel's arguments
 return function(title, amount, unit, kernel, config, ...)
   local device, seconds = mw.device(), kernel:time(config, ...).median
-  print(("%s: correct on %s (%s), %.3f ms, %.1f %s"):format(
+  print(("%s: correct on %s (%s), %.3f ms with warm caches, %.1f %s"):format(
     title, device.name, device.model, seconds * 1e3, amount / seconds, unit))
   if device.kind == "cuda" then return end
   local _, absent = mw.devices()

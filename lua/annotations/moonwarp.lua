@@ -122,7 +122,8 @@ local Kernel = {}
 function Kernel:launch(config, ...) end
 
 ---Warms it up and then launches it for a quarter of a second, from 5 to 1000 times, timing each
----by events. The buffers that it writes are put back after each launch, as in `mw.tune`.
+---by events. The buffers that it writes are put back after each launch, as in `mw.tune`. Caches
+---are not flushed, so data that fits a GPU's L2 cache is timed at that cache's speed.
 ---@param config moonwarp.ConfigLike
 ---@param ... any
 ---@return moonwarp.Timing
@@ -770,6 +771,10 @@ function mw.dependency_trigger() end
 ---Waits for the kernel that this launch was allowed to overlap.
 function mw.dependency_wait() end
 
+---On a GPU, rests the thread for up to twice ns nanoseconds, and at most 1 ms.
+---@param ns integer
+function mw.nanosleep(ns) end
+
 ---Waits for every thread of the cluster that has not returned.
 function mw.sync_cluster() end
 
@@ -858,6 +863,12 @@ function mw.atomic_exch(array, i, v) end
 ---@param i integer
 ---@return any
 function mw.atomic_load(array, i) end
+
+---Reads array[i] afresh, and orders no other access; for a flag that is its own message.
+---@param array moonwarp.Buffer
+---@param i integer
+---@return any
+function mw.atomic_load_relaxed(array, i) end
 
 ---Raises array[i] to v, ignoring a NaN on either side, and returns the old value.
 ---@param array moonwarp.Buffer

@@ -35,6 +35,14 @@ for _, name in ipairs {
   methods[name] = function() end
 end
 
+---A thread that polls gives way to the others already.
+---@param ns integer
+function methods.nanosleep(_, ns)
+  if type(ns) ~= "number" or not math.tointeger(ns) then
+    native.raise("nanosleep needs a whole number of nanoseconds")
+  end
+end
+
 -- Each gives the lane to read, from the caller's lane, the operand, and the first and last lanes
 -- of the caller's group.
 local shuffles = {

@@ -80,6 +80,8 @@ function methods:atomic_load(array, i)
   return value
 end
 
+methods.atomic_load_relaxed = methods.atomic_load
+
 function methods.atomic_store(_, array, i, v)
   native.check_element(array, i)
   array[i] = v

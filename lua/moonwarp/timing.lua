@@ -14,7 +14,7 @@ local Timing = {__name = "moonwarp.timing"}
 
 ---@return string
 function Timing:__tostring()
-  return ("median %s, spread %s (min %s, max %s, %d runs on %s)"):format(
+  return ("median %s, spread %s (min %s, max %s, warm caches, %d runs on %s)"):format(
     display.seconds(self.median), display.seconds(self.spread), display.seconds(self.min),
     display.seconds(self.max), self.runs, self.device)
 end

@@ -101,8 +101,10 @@ void cgen_source_lane(cgen *c, const ir_value *shuffle) {
 
 static void write_atomic(cgen *c, const ir_value *atomic) {
   const ir_value *pointer = atomic->args[0];
-  const char *name = compiler_intrinsics[atomic->variant].name + strlen("atomic_");
-  int which = atomic->variant;
+  // A processor's acquiring load costs no more than a relaxed one.
+  int which =
+      atomic->variant == INTRINSIC_atomic_load_relaxed ? INTRINSIC_atomic_load : atomic->variant;
+  const char *name = compiler_intrinsics[which].name + strlen("atomic_");
   bool direct = !base_dtypes[pointer->dtype].is_float && which != INTRINSIC_atomic_min &&
                 which != INTRINSIC_atomic_max;
   // Only the threads of one block, which take turns, reach memory that is not global.

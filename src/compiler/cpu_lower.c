@@ -41,7 +41,7 @@ static void split_vector(cgen *c, ir_value *value) {
   ir_remove(value);
 }
 
-// A block runs on one processor, and launches do not overlap.
+// A block runs on one processor, launches do not overlap, and a thread that polls yields anyway.
 static bool is_idle_fence(const ir_value *value) {
   return value->op == IR_FENCE && value->variant != INTRINSIC_thread_fence &&
          value->variant != INTRINSIC_thread_fence_system;

@@ -98,6 +98,9 @@ static void write_barrier(emitter *e, const ir_value *value) {
   } else if (value->variant == INTRINSIC_sync_warp) {
     write_as(e, "__syncwarp(", IR_U32, value->args[0]);
     put(e, ")");
+  } else if (value->variant == INTRINSIC_nanosleep) {
+    write_as(e, "mw_nanosleep(", IR_I64, value->args[0]);
+    put(e, ")");
   } else if (value->variant <= INTRINSIC_thread_fence_system) {
     put(e, info->cuda);
   } else {

@@ -79,8 +79,9 @@ static void barrier(const call *c) {
   if (c->which == INTRINSIC_sync_grid) c->f->flags |= ABI_USES_GRID;
   if (c->which == INTRINSIC_sync_cluster) c->f->flags |= ABI_USES_CLUSTER;
   if (c->which == INTRINSIC_dependency_wait) c->f->flags |= ABI_USES_PRIMARY;
-  ir_value *mask = lane_mask(c, 0);
-  effect(c, waits ? IR_BARRIER : IR_FENCE, IR_VOID, c->which == INTRINSIC_sync_warp, &mask);
+  ir_value *operand = c->which == INTRINSIC_nanosleep ? integer(c, 0) : lane_mask(c, 0);
+  bool has_operand = c->which == INTRINSIC_sync_warp || c->which == INTRINSIC_nanosleep;
+  effect(c, waits ? IR_BARRIER : IR_FENCE, IR_VOID, has_operand, &operand);
 }
 
 static front_list atomic(const call *c) {
@@ -97,7 +98,8 @@ static front_list atomic(const call *c) {
                  "%s needs a buffer or a shared array; only its own thread sees an mw.array, so "
                  "assign to it",
                  c->name);
-  int count = c->which == INTRINSIC_atomic_load ? 2 : c->which == INTRINSIC_atomic_cas ? 4 : 3;
+  bool loads = c->which == INTRINSIC_atomic_load || c->which == INTRINSIC_atomic_load_relaxed;
+  int count = loads ? 2 : c->which == INTRINSIC_atomic_cas ? 4 : 3;
   args[1] = front_element_index(f, array, number(c, 1));
   for (int i = 2; i < count; i++) args[i] = front_storable(f, array, number(c, i));
   bool stores = c->which == INTRINSIC_atomic_store;

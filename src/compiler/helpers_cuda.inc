@@ -96,6 +96,25 @@ template <class T> MW_INLINE T mw_atomic_load(T *cell) {
   mw_acquire(cell, bits);
   return mw_recast<T>(bits);
 }
+//@ mw_atomic_load_relaxed
+MW_INLINE void mw_peek(const void *cell, unsigned &bits) {
+  asm volatile("ld.relaxed.gpu.b32 %0, [%1];" : "=r"(bits) : "l"(cell) : "memory");
+}
+MW_INLINE void mw_peek(const void *cell, unsigned long long &bits) {
+  asm volatile("ld.relaxed.gpu.b64 %0, [%1];" : "=l"(bits) : "l"(cell) : "memory");
+}
+template <class T> MW_INLINE T mw_atomic_load_relaxed(T *cell) {
+  mw_word<T> bits;
+  mw_peek(cell, bits);
+  return mw_recast<T>(bits);
+}
+//@ mw_nanosleep
+// GPUs before sm_70 cannot sleep.
+MW_INLINE void mw_nanosleep(long long ns) {
+#if __CUDA_ARCH__ >= 700
+  __nanosleep(max(0ll, min(ns, 1000000ll)));
+#endif
+}
 //@ mw_atomic_store
 MW_INLINE void mw_release(void *cell, unsigned bits) {
   asm volatile("st.release.gpu.b32 [%0], %1;" : : "l"(cell), "r"(bits) : "memory");

@@ -104,6 +104,28 @@ describe("atomics", function()
       assert.are.same({0, 120}, cells:totable())
     end)
 
+    for _, dtype in ipairs {"u32", "f64"} do
+      it("pass a value along by relaxed loads and rests, as " .. dtype, function()
+        local chain = mw.zeros(dtype, 41)
+        chain[40] = 1
+        mw.kernel(function(shortest)
+          local t, pause = mw.thread_idx_x(), shortest
+          while mw.atomic_load_relaxed(chain, t + 1) == 0 do
+            mw.nanosleep(pause)
+            pause = mw.min(pause + 40, 100)
+          end
+          mw.atomic_exch(chain, t, mw.atomic_load_relaxed(chain, t + 1) + t)
+        end):launch({grid = 1, block = 40}, -20)
+        assert.are.equal(1 + 39 * 40 // 2, chain[0])
+      end)
+    end
+
+    it("refuse to rest for no time given, or for a fraction", function()
+      for _, fn in ipairs {function() mw.nanosleep() end, function() mw.nanosleep(0.5) end} do
+        support.raises(function() mw.kernel(fn):launch {cover = 1} end, "atomics_spec.lua:")
+      end
+    end)
+
     it("and fences let a thread wait for a later one", function()
       local data, flags = mw.zeros("i32", 41), mw.zeros("i32", 41)
       flags[40] = 1

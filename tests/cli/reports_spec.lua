@@ -194,8 +194,8 @@ describe("kernel:time", function()
       assert.is_true(timing.runs >= 5 and launches >= timing.runs + 2)
       assert.is_true(timing.min <= timing.median and timing.median <= timing.max)
       assert.is_true(timing.spread >= 0 and timing.spread <= timing.max - timing.min)
-      assert.matches("^median [%d.]+ %a?s, spread .* runs on " .. mw.device().name,
-        tostring(timing))
+      assert.matches("^median [%d.]+ %a?s, spread .*, warm caches, %d+ runs on " ..
+        mw.device().name, tostring(timing))
     end)
   end)
 

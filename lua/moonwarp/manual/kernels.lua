@@ -30,7 +30,8 @@ Kernel:launch(config: ConfigLike, ...: any)
   kernel ends; a fault is raised here or at the next wait.
 Kernel:time(config: ConfigLike, ...: any): Timing
   Warms it up and then launches it for a quarter of a second, from 5 to 1000 times, timing each by
-  events. The buffers that it writes are put back after each launch, as in `mw.tune`.
+  events. The buffers that it writes are put back after each launch, as in `mw.tune`. Caches are not
+  flushed, so data that fits a GPU's L2 cache is timed at that cache's speed.
 Kernel:info(config: ConfigLike, ...: any): table<string, number>
   What the device knows of that launch: `registers`, `shared_bytes`, `local_bytes`,
   `constant_bytes`, `max_threads`, `blocks_per_multiprocessor` and `occupancy`. On `sim` they are
