@@ -69,12 +69,9 @@ return function(b, bins, lo, hi)
   local out = mw.zeros("i64", bins)
   if #b == 0 then return out end
   local tiling, in_global, in_shared = kernel_for(b.dtype, host.on_processor())
-  local config = tiling:fill_device(#b)
-  if bins <= MOST_SHARED_BINS then
-    in_shared:launch({grid = config.grid, block = config.block, shared = 4 * bins}, b, out, lo, hi,
-      step, scale)
-  else
-    in_global:launch(config, b, out, lo, hi, step, scale)
-  end
+  local kernel, shared = in_global, 0
+  if bins <= MOST_SHARED_BINS then kernel, shared = in_shared, 4 * bins end
+  local config = tiling:fill_device(kernel, shared, b, out, lo, hi, step, scale)
+  kernel:launch(config, b, out, lo, hi, step, scale)
   return out
 end

@@ -6,7 +6,6 @@ local matmul = {}
 
 local THREADS, DEPTH = 256, 8
 local REGISTERS = 128 -- so that a multiprocessor holds two blocks
-local CUBLAS_FROM = 128 ^ 3 -- multiplications
 
 -- A block makes a square of the product, going along the inner axis DEPTH at a time. While it
 -- multiplies one pair of strips from shared memory, the next pair is on its way from global memory.
@@ -156,6 +155,22 @@ function matmul.in_lua(out, a, b)
   end
 end
 
+-- The steps along the inner axis that a multiprocessor must have to take, in the kernel above, for
+-- cuBLAS to be worth its 600 MB. It has tensor cores for the 16-bit types, so it gains sooner.
+local CUBLAS_STEPS = {f32 = 2048, f16 = 512, bf16 = 512}
+local CUBLAS_MULTIPLICATIONS, SQUARE = 256 ^ 3, 128
+
+---The answer depends on the shapes and the GPU alone, so equal calls round alike.
+---@param a moonwarp.Buffer
+---@param b moonwarp.Buffer
+---@return boolean
+local function is_worth_cublas(a, b)
+  local rows, inner, columns, least = #a, #b, b:dim(1), CUBLAS_STEPS[a.dtype]
+  if not least or 1.0 * rows * inner * columns < CUBLAS_MULTIPLICATIONS then return false end
+  local squares = host.pieces(rows, SQUARE) * host.pieces(columns, SQUARE)
+  return host.pieces(squares, mw.device().multiprocessors) * inner >= least
+end
+
 ---@param a moonwarp.Buffer
 ---@param b moonwarp.Buffer
 ---@return moonwarp.Buffer
@@ -166,12 +181,9 @@ function matmul.matmul(a, b)
     or a.dtype ~= b.dtype and "their types differ"
     or a:dim(1) ~= #b and ("%d columns do not fit %d rows"):format(a:dim(1), #b)
   if misfit then host.fail("cannot multiply %s by %s: %s", host.spell(a), host.spell(b), misfit) end
-  local multiplications = 1.0 * #a * #b * b:dim(1)
-  if multiplications == 0 then return mw.zeros(a.dtype, #a, b:dim(1)) end
+  if #a == 0 or #b == 0 or b:dim(1) == 0 then return mw.zeros(a.dtype, #a, b:dim(1)) end
   local out = mw.empty(a.dtype, #a, b:dim(1))
-  if multiplications < CUBLAS_FROM or not mw.cublas_matmul(out, a, b) then
-    matmul.in_lua(out, a, b)
-  end
+  if not (is_worth_cublas(a, b) and mw.cublas_matmul(out, a, b)) then matmul.in_lua(out, a, b) end
   return out
 end
 

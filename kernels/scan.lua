@@ -12,9 +12,14 @@ local scan = {}
 -- What a post holds: nothing yet, the sum of its tile, or the sum of all up to its tile's end.
 local EMPTY, OWN, INCLUSIVE = 0, 1, 2
 
+-- The nanoseconds that a thread rests when it finds no post, leaving the L2 cache to the tiles that
+-- it waits for. It is about one trip to that cache; a pause that grew would cost a register.
+scan.PAUSE = 200
+
 ---The kernel's helpers for posts. A post is a row of 64-bit words, each with its state in the low
----two bits, so a word is complete in itself and no fence is needed. Floats are carried from tile to
----tile as f64; the sums of narrower types can spare those two bits, and need only one word.
+---two bits, so a word is complete in itself: it needs no fence, and no acquiring load, which would
+---empty the L1 cache at each poll. Floats are carried from tile to tile as f64; the sums of
+---narrower types can spare those two bits, and need only one word.
 ---@param dtype moonwarp.Type
 ---@param lanes integer the threads that look back together: 1 or 32
 ---@return {words: integer, post: function, look_back: function, OWN: integer, INCLUSIVE: integer}
@@ -33,9 +38,11 @@ function scan.protocol(dtype, lanes)
   local function await(posts, tile)
     local first, second
     repeat
-      first = mw.atomic_load(posts[tile], 0)
-      second = wide and mw.atomic_load(posts[tile], 1) or first & 3
-    until first & 3 ~= EMPTY and first & 3 == second & 3
+      first = mw.atomic_load_relaxed(posts[tile], 0)
+      second = wide and mw.atomic_load_relaxed(posts[tile], 1) or first & 3
+      local posted = first & 3 ~= EMPTY and first & 3 == second & 3
+      if not posted then mw.nanosleep(scan.PAUSE) end
+    until posted
     local bits = first & ~3 | second >> 2 & 3
     return first & 3, cast(float and mw.bits_float64(bits) or bits >> shift)
   end

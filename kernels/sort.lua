@@ -5,6 +5,7 @@
 -- digit's run belongs, and writes the runs out.
 local mw = require "moonwarp"
 local host = require "moonwarp.kernels.host"
+local PAUSE = require("moonwarp.kernels.scan").PAUSE
 local Tiling = require "moonwarp.kernels.tiling"
 
 local sort = {}
@@ -62,9 +63,9 @@ end)
 function sort.look_back(posts, tile, digit)
   local start = 0
   repeat
-    local post = mw.atomic_load(posts[tile - 1], digit)
+    local post = mw.atomic_load_relaxed(posts[tile - 1], digit)
     start = start + (post >> 2)
-    if post & 3 ~= EMPTY then tile = tile - 1 end
+    if post & 3 == EMPTY then mw.nanosleep(PAUSE) else tile = tile - 1 end
   until post & 3 == END
   return start
 end
@@ -204,7 +205,7 @@ function sort.run(keys, values, wide)
   local states = scratch:slice(#totals):reshape(passes, rows * counter_size + posted)
   if config.grid > 1 then
     local counter, counting = counter_for(keys.dtype, on_processor)
-    counter:launch(counting:fill_device(#keys), keys, totals)
+    counter:launch(counting:fill_device(counter, 0, keys, totals), keys, totals)
   end
 
   local spare_keys <close> = mw.empty(keys.dtype, #keys)

@@ -4,6 +4,8 @@ local mw = require "moonwarp"
 local host = require "moonwarp.kernels.host"
 local Tiling = require "moonwarp.kernels.tiling"
 
+local REGISTERS = 32 -- so that a multiprocessor holds its full 2,048 threads
+
 local kernel_for = host.memoize(function(dtype, on_processor)
   local facts = host.types[dtype]
   local widen = facts.float and mw.f64 or mw.i64
@@ -15,7 +17,7 @@ local kernel_for = host.memoize(function(dtype, on_processor)
     tiling:each(b, function(x) sum = sum + x end)
     sum = mw.block_sum(sum)
     if tiling:thread() == 0 then sums[mw.block_idx_x()] = sum end
-  end, {name = "K.sum"}), tiling
+  end, {name = "K.sum", max_registers = REGISTERS}), tiling
 end)
 
 ---@param b moonwarp.Buffer
@@ -25,11 +27,14 @@ return function(b)
   local float, on_processor = host.types[b.dtype].float, host.on_processor()
   if #b == 0 then return float and 0.0 or 0 end
   local kernel, tiling = kernel_for(b.dtype, on_processor)
-  local config = tiling:fill_device(#b)
-  local sums <close> = mw.empty(float and "f64" or "i64", config.grid)
-  kernel:launch(config, b, sums)
-  if #sums == 1 then return sums[0] end
-  local total <close> = mw.empty(sums.dtype, 1)
-  kernel_for(sums.dtype, on_processor):launch({grid = 1, block = config.block}, sums, total)
+  local total <close> = mw.empty(float and "f64" or "i64", 1)
+  local config = tiling:fill_device(kernel, 0, b, total)
+  if config.grid == 1 then
+    kernel:launch(config, b, total)
+  else
+    local sums <close> = mw.empty(total.dtype, config.grid)
+    kernel:launch(config, b, sums)
+    kernel_for(sums.dtype, on_processor):launch({grid = 1, block = config.block}, sums, total)
+  end
   return total[0]
 end

@@ -51,13 +51,24 @@ function Tiling:cover(count)
   return {grid = host.pieces(count, self.size), block = self.threads}
 end
 
----For `each`: enough blocks to fill the device, and to give none of them 2^32 elements.
----@param count integer
----@return {grid: integer, block: integer}
-function Tiling:fill_device(count)
-  local config = self:cover(count)
-  local enough = mw.device().multiprocessors * BLOCKS_PER_MULTIPROCESSOR + (count >> 31)
-  config.grid = math.min(config.grid, enough)
+---For a kernel that calls `each` on `b`: enough blocks to fill the device, and to give none of them
+---2^32 elements. A GPU gets no more than it runs at once, or the rest would follow as a second wave
+---that leaves most of it idle.
+---@param kernel moonwarp.Kernel
+---@param shared integer dynamic bytes
+---@param b moonwarp.Buffer the kernel's first argument
+---@param ... any its others, or any of their types
+---@return {grid: integer, block: integer, shared: integer}
+function Tiling:fill_device(kernel, shared, b, ...)
+  local device = mw.device()
+  local config = {grid = host.pieces(#b, self.size), block = self.threads, shared = shared}
+  local function limit(blocks_each)
+    config.grid = math.min(config.grid, math.max(device.multiprocessors * blocks_each, #b >> 30))
+  end
+  limit(BLOCKS_PER_MULTIPROCESSOR)
+  if device.kind == "cuda" and config.grid > device.multiprocessors then
+    limit(kernel:info(config, b, ...).blocks_per_multiprocessor)
+  end
   return config
 end
 

@@ -3,6 +3,8 @@ local mw = require "moonwarp"
 local K = require "moonwarp.kernels"
 local cases = require "library.cases"
 local measure = require "library.measure"
+local standin = require "cuda.standin"
+local support = require "support"
 
 describe("the kernel library", function()
   cases.each_device({"sim"}, function()
@@ -23,6 +25,45 @@ describe("the kernel library", function()
         assert.are.same({counts.ideal_sectors, 0}, {counts.global_sectors, counts.bank_conflicts})
       end)
     end
+  end)
+
+  describe("on a GPU", function()
+    -- Prints what `report(kernel, config, ...)` makes of each launch, in place of the launch.
+    local function inspect(report, calls, settings)
+      return support.succeeds(standin.run(([[
+        local K, make, report = require "moonwarp.kernels", mw.kernel, %s
+        mw.kernel = function(...)
+          local kernel = make(...)
+          return {info = function(_, ...) return kernel:info(...) end,
+            launch = function(_, ...) print(report(kernel, ...)) end}
+        end
+        %s]]):format(report, calls), settings))
+    end
+    local GRID = "function(_, config) return config.grid end"
+
+    it("has K.sum fill each multiprocessor, with nothing spilled", function()
+      local printed = inspect([[function(kernel, ...)
+        return kernel:info(...).occupancy, kernel:info(...).local_bytes
+      end]], 'K.sum(mw.empty("f32", 1 << 24)) K.sum(mw.empty("i32", 1 << 24))')
+      assert.are.equal(("1.0\t0\n"):rep(4), printed)
+    end)
+
+    it("launches no more blocks over a buffer than run at once", function()
+      local SUM = 'K.sum(mw.empty("f32", 1 << 24))'
+      assert.are.equal(132 * 8 .. "\n1\n", inspect(GRID, SUM))
+      assert.are.equal(132 * 6 .. "\n1\n", inspect(GRID, SUM, {arch = 89}))
+      assert.are.equal(132 * 4 .. "\n",
+        inspect(GRID, 'K.histogram(mw.empty("f32", 1 << 24), 12000, 0, 1)'))
+    end)
+
+    it("looks back with relaxed loads, and rests between them", function()
+      local printed = inspect([[function(kernel, _, ...)
+        local ptx = kernel:ptx("compute_90", ...)
+        local function has(word) return ptx:find(word, 1, true) and word .. " " or "" end
+        return has("ld.acquire") .. has("ld.relaxed") .. has("nanosleep")
+      end]], 'K.scan(mw.empty("f32", 100)) K.sort(mw.empty("u8", 100))')
+      assert.are.equal(("ld.relaxed nanosleep \n"):rep(2), printed)
+    end)
   end)
 
   cases.each_device({"lua"}, function()

@@ -75,16 +75,30 @@ describe("K.matmul", function()
       local function ones(type, rows, columns) return mw.empty(type, rows, columns):fill(1) end
       for _, type in ipairs(LARGE) do
         local out
-        mw.plan(function() out = K.matmul(ones(type, 128, 129), ones(type, 129, 131)) end):run()
-        print(out[127][130])
+        mw.plan(function() out = K.matmul(ones(type, 64, 2048), ones(type, 2048, 131)) end):run()
+        print(out[63][130])
       end
       print(K.matmul(ones("f32", 3, 3), ones("f32", 3, 3))[2][2])]]
     local printed, trace = standin.trace('LARGE = {"f32", "f16", "bf16"}' .. script)
-    assert.are.equal("129.0\n129.0\n129.0\n3.0\n", printed)
+    assert.are.equal("2048.0\n2048.0\n2048.0\n3.0\n", printed)
     assert.are.equal(3, standin.count(trace, "cublasGemmEx"))
     printed, trace = standin.trace('LARGE = {"f32"}' .. script, {MOONWARP_CUBLAS = "/absent.so"})
-    assert.are.equal("129.0\n3.0\n", printed)
+    assert.are.equal("2048.0\n3.0\n", printed)
     assert.are.equal(0, standin.count(trace, "cublasGemmEx"))
+  end)
+
+  -- The plan is never run, so the size costs nothing.
+  it("loads cuBLAS only for a product that would keep the GPU busy", function()
+    local function loads(dtype, side)
+      local _, trace = standin.trace(([[
+        local m = mw.empty(%q, %d, %d)
+        mw.plan(function() require("moonwarp.kernels").matmul(m, m) end)
+      ]]):format(dtype, side, side))
+      return trace:find("cublas") ~= nil
+    end
+    assert.are.same({false, false, true},
+      {loads("f32", 128), loads("f32", 1408), loads("f32", 1536)})
+    assert.are.same({false, true}, {loads("f16", 504), loads("f16", 512)})
   end)
 end)
 
