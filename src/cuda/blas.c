@@ -15,7 +15,7 @@ typedef struct cuda_blas {
   char absence[256]; // why there is no handle, so that the search is made once
 } cuda_blas;
 
-static const cuda_library library = {"libcublas", "MOONWARP_CUBLAS"};
+static const cuda_library library = {"libcublas", "MOONWARP_CUBLAS", "cublas"};
 
 static const cuda_import imports[] = {
 #define CALL(name, parameters) {#name, offsetof(cuda_blas, name), false},

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OWN_OPTIONS = 8, MAX_OPTIONS = 1024 };
+enum { OWN_OPTIONS = 6 + 2 * CUDA_HEADER_FOLDERS, MAX_OPTIONS = 1024 };
 
 // NVRTC overruns its heap when it writes line tables for a file name of some 16,000 bytes.
 enum { MAX_FILE_NAME = 4096 };
@@ -18,10 +18,12 @@ typedef struct {
   bool generated; // from a Lua kernel
   bool minimal;   // it needs no header, nor the rarer builtins
   cuda_nvrtc_info info;
-  const char *toolkit; // its include folder, or NULL
+  const char *toolkit; // its main include folder, or NULL
+  char headers[CUDA_HEADER_FOLDERS][CUDA_PATH_SIZE];
+  int header_count;
   const char *options[OWN_OPTIONS + MAX_OPTIONS];
   int option_count;
-  char arch_option[32], include_option[CUDA_PATH_SIZE + 2], cccl_option[CUDA_PATH_SIZE + 8];
+  char arch_option[32];
 } job;
 
 // A cache entry is this header, the cubin, and then as C strings the PTX, the log, and each
@@ -60,12 +62,11 @@ static void choose_options(job *j, const char *arch) {
   if (at_least(j, 12, 4)) *next++ = "-modify-stack-limit=false";
   if (at_least(j, 12, 4) && j->minimal) *next++ = "--minimal";
   for (int i = 0; i < j->source->option_count; i++) *next++ = j->source->options[i];
-  if (!j->minimal && cuda_library_headers(j->info.path, j->include_option + 2)) {
-    j->toolkit = j->include_option + 2;
-    memcpy(j->include_option, "-I", 2);
-    snprintf(j->cccl_option, sizeof j->cccl_option, "%s/cccl", j->include_option);
-    *next++ = j->include_option;
-    *next++ = j->cccl_option;
+  j->header_count = j->minimal ? 0 : cuda_library_headers(j->info.path, j->headers);
+  j->toolkit = j->header_count ? j->headers[0] : NULL;
+  for (int i = 0; i < j->header_count; i++) {
+    *next++ = "-I";
+    *next++ = j->headers[i];
   }
   j->option_count = (int)(next - j->options);
 }
@@ -83,10 +84,7 @@ static bool make_key(const job *j, rt_cache_key *key) {
     rt_cache_key_add(key, &source->names[i].is_kernel, sizeof(bool));
     rt_cache_key_add_string(key, source->names[i].expression);
   }
-  if (j->toolkit) {
-    rt_cache_key_add_file(key, j->toolkit);
-    rt_cache_key_add_file(key, j->cccl_option + 2);
-  }
+  for (int i = 0; i < j->header_count; i++) rt_cache_key_add_file(key, j->headers[i]);
   return j->minimal || cuda_add_includes(key, source, j->toolkit);
 }
 

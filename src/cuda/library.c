@@ -1,6 +1,8 @@
 // The search for the CUDA Toolkit's libraries and headers.
 #include "cuda/library.h"
 
+#include "cuda/wheels.h"
+
 #include <dlfcn.h>
 #include <link.h>
 #include <stdio.h>
@@ -10,7 +12,8 @@
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
-// In order of preference. The place with neither field is the dynamic linker's own search.
+// In order of preference, and before pip's wheels. The place with neither field is the dynamic
+// linker's own search.
 static const struct {
   const char *variable, *folder;
 } places[] = {
@@ -27,7 +30,21 @@ static const char *setting(const char *variable) {
   return value && *value ? value : NULL;
 }
 
-static bool candidate(const cuda_library *library, int n, char path[CUDA_PATH_SIZE]) {
+// CUDA 13's wheels share one folder, and each of CUDA 12's has its own.
+static bool wheel_candidate(const cuda_library *library, const glob_t *wheels, int n,
+                            char path[CUDA_PATH_SIZE]) {
+  int major = majors[n % COUNT(majors)];
+  return snprintf(path, CUDA_PATH_SIZE, "%s/%s/lib/%s.so.%d", wheels->gl_pathv[n / COUNT(majors)],
+                  major == 13 ? "cu13" : library->wheel, library->stem, major) < CUDA_PATH_SIZE;
+}
+
+static int count_candidates(const glob_t *wheels) {
+  return CANDIDATES + (int)wheels->gl_pathc * COUNT(majors);
+}
+
+static bool candidate(const cuda_library *library, const glob_t *wheels, int n,
+                      char path[CUDA_PATH_SIZE]) {
+  if (n >= CANDIDATES) return wheel_candidate(library, wheels, n - CANDIDATES, path);
   const char *variable = places[n / PER_PLACE].variable, *root = places[n / PER_PLACE].folder;
   int major = majors[n % PER_PLACE / COUNT(subfolders)], subfolder = n % COUNT(subfolders);
   if (!variable && !root)
@@ -58,15 +75,18 @@ void *cuda_library_open(const cuda_library *library, char path[CUDA_PATH_SIZE], 
   }
   base_fail(error, BASE_UNAVAILABLE, "%s.so.13 and %s.so.12 were not found", library->stem,
             library->stem);
-  for (int n = 0; n < CANDIDATES; n++) {
+  void *handle = NULL;
+  glob_t wheels;
+  cuda_wheel_folders(&wheels);
+  for (int n = 0; !handle && n < count_candidates(&wheels); n++) {
     char name[CUDA_PATH_SIZE];
-    if (!candidate(library, n, name)) continue;
-    void *handle = open_file(name, path);
-    if (handle) return handle;
-    if (strchr(name, '/') && access(name, F_OK) == 0)
+    if (!candidate(library, &wheels, n, name)) continue;
+    handle = open_file(name, path);
+    if (!handle && strchr(name, '/') && access(name, F_OK) == 0)
       base_fail(error, BASE_UNAVAILABLE, "%s", dlerror());
   }
-  return NULL;
+  globfree(&wheels);
+  return handle;
 }
 
 void cuda_library_add_search(const cuda_library *library, rt_cache_key *key) {
@@ -74,11 +94,22 @@ void cuda_library_add_search(const cuda_library *library, rt_cache_key *key) {
   rt_cache_key_add_string(key, library->stem);
   rt_cache_key_add_string(key, getenv("LD_LIBRARY_PATH"));
   rt_cache_key_add_file(key, "/etc/ld.so.cache");
-  if (chosen) rt_cache_key_add_file(key, chosen);
-  for (int n = 0; !chosen && n < CANDIDATES; n++) {
-    char name[CUDA_PATH_SIZE];
-    if (candidate(library, n, name)) rt_cache_key_add_file(key, name);
+  if (chosen) {
+    rt_cache_key_add_file(key, chosen);
+    return;
   }
+  // Every compilation asks this, so wheels are listed only where nothing goes before them.
+  glob_t wheels = {0};
+  bool installed = false;
+  for (int n = 0; n < count_candidates(&wheels); n++) {
+    char name[CUDA_PATH_SIZE];
+    if (candidate(library, &wheels, n, name)) {
+      rt_cache_key_add_file(key, name);
+      installed = installed || (strchr(name, '/') && access(name, F_OK) == 0);
+    }
+    if (n == CANDIDATES - 1 && !installed) cuda_wheel_folders(&wheels);
+  }
+  globfree(&wheels);
 }
 
 static bool has_headers(const char *root, int length, const char *rest,
@@ -90,8 +121,9 @@ static bool has_headers(const char *root, int length, const char *rest,
   return access(probe, R_OK) == 0;
 }
 
-bool cuda_library_headers(const char *path, char folder[CUDA_PATH_SIZE]) {
-  // The layouts of the Toolkit, of conda, of Debian and of CUDA 12's Python wheels.
+static bool find_headers(const char *path, char folder[CUDA_PATH_SIZE]) {
+  // The layouts of the Toolkit and CUDA 13's wheels, of conda, of Debian and of CUDA 12's Python
+  // wheels.
   static const char *const beside[] = {"../include", "../targets/x86_64-linux/include",
                                        "../../include", "../../cuda_runtime/include"};
   const char *slash = strrchr(path, '/');
@@ -102,6 +134,20 @@ bool cuda_library_headers(const char *path, char folder[CUDA_PATH_SIZE]) {
     if (root && has_headers(root, (int)strlen(root), "include", folder)) return true;
   }
   return false;
+}
+
+int cuda_library_headers(const char *path, char folders[CUDA_HEADER_FOLDERS][CUDA_PATH_SIZE]) {
+  // CUDA 13 has CUB and libcu++ in a subfolder. In CUDA 12's wheels they and crt/ lie apart.
+  static const char *const others[CUDA_HEADER_FOLDERS - 1] = {"cccl", "../../cuda_cccl/include",
+                                                              "../../cuda_nvcc/include"};
+  char first[CUDA_PATH_SIZE];
+  if (!find_headers(path, first)) return 0;
+  memcpy(folders[0], first, sizeof first);
+  int count = 1;
+  for (int i = 0; i < COUNT(others); i++)
+    count += snprintf(folders[count], CUDA_PATH_SIZE, "%s/%s", first, others[i]) < CUDA_PATH_SIZE &&
+             access(folders[count], R_OK) == 0;
+  return count;
 }
 
 const char *cuda_library_import(void *handle, const cuda_import *imports, size_t count,

@@ -5,11 +5,12 @@
 #include "base/error.h"
 #include "runtime/cache.h"
 
-enum { CUDA_PATH_SIZE = 1024 };
+enum { CUDA_PATH_SIZE = 1024, CUDA_HEADER_FOLDERS = 4 };
 
 typedef struct {
   const char *stem;     // "libnvrtc"
   const char *variable; // "MOONWARP_NVRTC": if set, the only place that is tried
+  const char *wheel;    // "cuda_nvrtc": its folder among CUDA 12's wheels
 } cuda_library;
 
 // Opens the newest version in the first place that has one. It stays loaded for good, as CUDA's
@@ -19,8 +20,8 @@ void *cuda_library_open(const cuda_library *library, char path[CUDA_PATH_SIZE], 
 // Adds everything that decides which file cuda_library_open would choose.
 void cuda_library_add_search(const cuda_library *library, rt_cache_key *key);
 
-// The folder of the headers that go with the library at `path`; false if there is none.
-bool cuda_library_headers(const char *path, char folder[CUDA_PATH_SIZE]);
+// The folders of the headers that go with the library at `path`, the main one first; and how many.
+int cuda_library_headers(const char *path, char folders[CUDA_HEADER_FOLDERS][CUDA_PATH_SIZE]);
 
 // One pointer in a table of functions. A missing function leaves it NULL.
 typedef struct {

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const cuda_library library = {"libnvrtc", "MOONWARP_NVRTC"};
+static const cuda_library library = {"libnvrtc", "MOONWARP_NVRTC", "cuda_nvrtc"};
 
 static const cuda_import imports[] = {
 #define CALL(name, parameters) {#name, offsetof(cuda_nvrtc, name), false},
@@ -16,10 +16,11 @@ static const cuda_import imports[] = {
 };
 
 static bool unavailable(base_error *error) {
-  return base_fail(error, BASE_UNAVAILABLE,
-                   "NVRTC is not available (%s); install the CUDA Toolkit or conda-forge's "
-                   "cuda-nvrtc, or set MOONWARP_NVRTC to the path of libnvrtc.so",
-                   error->message);
+  return base_fail(
+      error, BASE_UNAVAILABLE,
+      "NVRTC is not available (%s); install the CUDA Toolkit, conda-forge's "
+      "cuda-nvrtc or pip's nvidia-cuda-nvrtc, or set MOONWARP_NVRTC to the path of libnvrtc.so",
+      error->message);
 }
 
 static bool import(void *handle, const char *path, cuda_nvrtc *nvrtc, base_error *error) {
