@@ -22,7 +22,8 @@ local Device = {}
 ---Waits for all its work, and raises a kernel's fault if there was one.
 function Device:sync() end
 
----Gives a lost device a new context. Its old buffers, streams, events and plans stay unusable.
+---Asks for a new context for a lost device, and raises if the driver refuses: NVIDIA promises one
+---only to a new process. The old buffers, streams, events and plans stay unusable.
 function Device:reset() end
 
 ---The type of a buffer's elements.

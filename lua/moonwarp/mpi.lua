@@ -116,45 +116,51 @@ local function check_root(root)
   return check_number(root or 0, "the root", size - 1)
 end
 
----@param side moonwarp.mpi.Side
----@return boolean
-local function is_reachable(side)
-  return side.on_host or cuda_aware and side.flat.device == mw.device()
-end
-
----Pinned memory is slow to allocate, so it is kept: by purpose, device and type.
+---Staging is slow to allocate, so it is kept: by purpose, place, device and type.
 ---@type table<string, moonwarp.Buffer>
 local kept = {}
 
----Pinned memory to stand in for `flat`.
+---Memory that MPI can reach, to stand in for `flat`. A CUDA-aware MPI maps a GPU's memory into
+---other ranks, and the driver refuses that for the pool that buffers come from. So it gets memory
+---from outside the pool, on the same GPU. Any other staging is pinned.
 ---@param purpose string
 ---@param flat moonwarp.Buffer
+---@param on_host? boolean whether it must be the host's memory
 ---@return moonwarp.Buffer
-local function staging(purpose, flat)
-  local key, count = purpose .. flat.device.name .. flat.dtype, #flat
-  local pinned = kept[key]
-  if not (pinned and pcall(native.inspect, pinned, true) and #pinned >= count) then
-    local current = mw.device()
+local function staging(purpose, flat, on_host)
+  local current, count = mw.device(), #flat
+  local on_gpu = cuda_aware and not on_host and flat.device == current and current.kind == "cuda"
+  local key = ("%s %s %s %s"):format(purpose, on_gpu, flat.device.name, flat.dtype)
+  local stage = kept[key]
+  if stage and pcall(native.inspect, stage, true) and #stage >= count then
+    return stage:slice(0, count)
+  end
+  if on_gpu then
+    local fits, made = pcall(node.shareable, flat.dtype, count)
+    if not fits then return staging(purpose, flat, true) end
+    stage = made
+  else
     local _ <close> = setmetatable({}, {__close = function() mw.use(current) end})
     mw.use(flat.device)
-    pinned = mw.pinned(flat.dtype, count)
-    if count <= PIECE then kept[key] = pinned end
+    stage = mw.pinned(flat.dtype, count)
   end
-  return pinned:slice(0, count)
+  if count <= PIECE then kept[key] = stage end
+  return stage
 end
 
 ---Runs a collective over a buffer, in pieces that are the same on every rank.
----@param flat moonwarp.Buffer
----@param how {direct: boolean, reads: boolean, writes: boolean}
+---@param side moonwarp.mpi.Side
+---@param how {reads: boolean, writes: boolean, needs_host: boolean?}
 ---@param fn function
 ---@param argument any
-local function in_pieces(flat, how, fn, argument)
+local function in_pieces(side, how, fn, argument)
+  local flat, staged = side.flat, not side.on_host
   for first = 0, #flat - 1, PIECE do
     local piece = flat:slice(first, math.min(PIECE, #flat - first))
-    local place = how.direct and piece or staging("in", piece)
-    if how.reads and not how.direct then place:copy(piece) end
+    local place = staged and staging("in", piece, how.needs_host) or piece
+    if staged and how.reads then place:copy(piece) end
     move(fn, place, argument)
-    if how.writes and not how.direct then piece:copy(place) end
+    if staged and how.writes then piece:copy(place) end
   end
 end
 
@@ -166,13 +172,12 @@ end
 ---@param tag integer
 local function exchange(out, to, into, from, tag)
   local source, place = out and out.flat, into and into.flat
-  if out and not is_reachable(out) then
-    source = staging("out", out.flat):copy(out.flat)
-  elseif out and into and out.address < into.address + into.bytes
-    and into.address < out.address + out.bytes then
-    source = out.flat:to(out.flat.device)
+  local overlap = out and into and out.address < into.address + into.bytes
+    and into.address < out.address + out.bytes
+  if out and (overlap or not out.on_host) then
+    source = staging("out", out.flat, out.on_host):copy(out.flat)
   end
-  if into and not is_reachable(into) then place = staging("in", into.flat) end
+  if into and not into.on_host then place = staging("in", into.flat) end
   move(native.exchange, source, to, place, from, tag)
   if into and place and place ~= into.flat then into.flat:copy(place) end
 end
@@ -191,8 +196,8 @@ function mpi.allreduce(buffer, op)
   end
   local side = check_side(buffer, "what is reduced", true)
   agree('allreduce(%s[%d], "%s")', buffer.dtype, #side.flat, op)
-  local direct = side.on_host or is_reachable(side) and not native.needs_host(buffer.dtype, op)
-  in_pieces(side.flat, {direct = direct, reads = true, writes = true}, native.allreduce, op)
+  local how = {reads = true, writes = true, needs_host = native.needs_host(buffer.dtype, op)}
+  in_pieces(side, how, native.allreduce, op)
   return buffer
 end
 
@@ -203,8 +208,7 @@ function mpi.broadcast(buffer, root)
   root = check_root(root)
   local side = check_side(buffer, "what is broadcast", rank ~= root)
   agree("broadcast(%s[%d], root %d)", buffer.dtype, #side.flat, root)
-  in_pieces(side.flat, {direct = is_reachable(side), reads = rank == root, writes = rank ~= root},
-    native.broadcast, root)
+  in_pieces(side, {reads = rank == root, writes = rank ~= root}, native.broadcast, root)
   return buffer
 end
 

@@ -80,15 +80,20 @@ static rt_device *try_gpu(bind_state *state) {
   return NULL;
 }
 
+static rt_device *make_current(bind_state *state, rt_device *device) {
+  if (state->owns_thread && device != state->device) {
+    if (state->device) rt_device_keep_current(state->device, false);
+    rt_device_keep_current(device, true);
+  }
+  return state->device = device;
+}
+
 rt_device *bind_current_device(lua_State *L, bind_state *state) {
   if (state->device) return state->device;
   const char *name = *state->choice ? state->choice : getenv("MOONWARP_DEVICE");
-  if (!name || !*name) {
-    state->device = try_gpu(state);
-    name = "cpu";
-  }
-  if (!state->device) state->device = open_named(L, state, name);
-  return state->device;
+  if (name && *name) return make_current(state, open_named(L, state, name));
+  rt_device *gpu = try_gpu(state);
+  return make_current(state, gpu ? gpu : open_named(L, state, "cpu"));
 }
 
 static int get_device(lua_State *L) {
@@ -100,8 +105,7 @@ static int get_device(lua_State *L) {
 
 static int use_device(lua_State *L) {
   bind_state *state = bind_get_state(L);
-  state->device = bind_check_device(L, state, 1);
-  bind_push_device(L, state->device);
+  bind_push_device(L, make_current(state, bind_check_device(L, state, 1)));
   return 1;
 }
 

@@ -71,12 +71,22 @@ static int in_context(lua_State *L) {
   return 2;
 }
 
+// shareable(type, count) -> a buffer on the current device, which another process can map.
+static int new_shareable(lua_State *L) {
+  bind_state *state = bind_get_state(L);
+  base_dtype dtype = bind_check_dtype(L, 1);
+  int64_t count = luaL_checkinteger(L, 2);
+  bind_new_buffer(L, state, bind_current_device(L, state), dtype, 1, &count, RT_SHAREABLE);
+  return 1;
+}
+
 static int raise_message(lua_State *L) { return bind_error(L, "%s", luaL_checkstring(L, 1)); }
 
 static int open_node(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"home", home},   {"prefer_gpu", prefer_gpu}, {"in_context", in_context},
-      {"share", share}, {"raise", raise_message},   {NULL, NULL},
+      {"share", share}, {"raise", raise_message},   {"shareable", new_shareable},
+      {NULL, NULL},
   };
   if (bind_find_state(L)->restricted)
     return bind_error(L, "MPI is not available in restricted mode");

@@ -1,6 +1,7 @@
 // The moonwarp command: a Lua interpreter with the library built in.
 #include "moonwarp.h"
 
+#include "bind/bind.h"
 #include "cli/interrupt.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
@@ -70,6 +71,7 @@ static void open_libraries(lua_State *L, const cli_options *options) {
   luaL_openlibs(L);
   // Opening the library loads no driver and no compiler. It must come before Ctrl-C is caught.
   luaL_requiref(L, "moonwarp", luaopen_moonwarp, 0);
+  bind_find_state(L)->owns_thread = true;
   cli_interrupt_install(L);
 
   int zero = options->script < options->argc ? options->script : 0;

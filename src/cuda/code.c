@@ -42,14 +42,30 @@ static bool find_function(cuda_gpu *gpu, CUmodule module, const char *symbol, CU
                "kernel", symbol, error);
 }
 
+// The attributes for the height and the depth follow that for the width.
+static bool find_own_cluster(cuda_gpu *gpu, CUfunction handle, uint32_t *blocks,
+                             base_error *error) {
+  *blocks = gpu->has_clusters;
+  for (int axis = 0, size = 0; *blocks && axis < 3; axis++) {
+    if (!CUDA_CALL(gpu, error, cuFuncGetAttribute, &size,
+                   CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + axis, handle))
+      return false;
+    *blocks *= (uint32_t)size;
+  }
+  return true;
+}
+
 static cuda_function *new_function(cuda_gpu *gpu, CUfunction handle, base_error *error) {
   int allowed = 0;
+  uint32_t cluster = 0;
   if (!CUDA_CALL(gpu, error, cuFuncGetAttribute, &allowed,
-                 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, handle))
+                 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, handle) ||
+      !find_own_cluster(gpu, handle, &cluster, error))
     return NULL;
   cuda_function *function = malloc(sizeof *function);
   if (function)
-    *function = (cuda_function){.handle = handle, .shared_allowed = (uint32_t)allowed};
+    *function = (cuda_function){
+        .handle = handle, .shared_allowed = (uint32_t)allowed, .own_cluster = cluster};
   else
     base_fail_memory(error);
   return function;

@@ -101,7 +101,7 @@ static uint32_t launch_attributes(const features *has, int driver) {
       [RT_ATTRIBUTE_completion_event] = driver >= 12030,
       [RT_ATTRIBUTE_device_updatable] = driver >= 12040,
       [RT_ATTRIBUTE_shared_carveout] = driver >= 12050,
-      [RT_ATTRIBUTE_nvlink_scheduling] = has->major >= 9 && driver >= 13000,
+      [RT_ATTRIBUTE_nvlink_scheduling] = has->major >= 10 && driver >= 13000,
   };
   uint32_t mask = 0;
   for (int id = 0; id < RT_ATTRIBUTE_COUNT; id++) mask |= (uint32_t)takes[id] << id;
@@ -120,6 +120,7 @@ bool cuda_describe(cuda_gpu *gpu, rt_device_info *info, bool *has_pools, base_er
   // No attribute gives this. The data-centre GPUs take 16 after an opt-in; the driver has the say.
   info->limits.max_cluster = !has.clusters ? 1 : has.major <= 10 ? 16 : CUDA_PORTABLE_CLUSTER;
   info->attributes = launch_attributes(&has, gpu->driver.version);
+  gpu->has_clusters = has.clusters;
   gpu->sync_domains = (int)has.domains;
   gpu->persisting_bytes = gpu->adopted ? 0 : (int)has.persisting;
   *has_pools = has.pools;

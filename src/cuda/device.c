@@ -31,14 +31,37 @@ static bool adopt_context(cuda_gpu *gpu, const rt_open_request *request, base_er
                    request->ordinal);
 }
 
+// A context that other code has made current is never displaced.
+static void stay_current(cuda_gpu *gpu) {
+  CUcontext current = NULL;
+  if (gpu->context && gpu->driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS && !current)
+    gpu->staying = gpu->driver.cuCtxPushCurrent(gpu->context) == CUDA_SUCCESS;
+}
+
+static void stop_staying(cuda_gpu *gpu) {
+  CUcontext current = NULL;
+  if (gpu->staying && gpu->driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS &&
+      current == gpu->context)
+    gpu->driver.cuCtxPopCurrent(&current);
+  gpu->staying = false;
+}
+
+static void keep_current(void *self, bool keep) {
+  cuda_gpu *gpu = self;
+  gpu->stays = keep;
+  (keep ? stay_current : stop_staying)(gpu);
+}
+
 static bool retain_context(cuda_gpu *gpu, base_error *error) {
   CUcontext context = NULL;
   if (!CUDA_ASK(gpu, error, cuDevicePrimaryCtxRetain, &context, gpu->device)) return false;
   gpu->context = context;
+  if (gpu->stays) stay_current(gpu);
   return true;
 }
 
 static void release_context(cuda_gpu *gpu) {
+  stop_staying(gpu);
   if (gpu->context && !gpu->adopted) gpu->driver.cuDevicePrimaryCtxRelease(gpu->device);
   gpu->context = NULL;
 }
@@ -74,7 +97,6 @@ static void unfurnish(cuda_gpu *gpu) {
   if (gpu->report) cuda_pinned_free(gpu, gpu->report);
   if (gpu->own_stream) cuda_stream_destroy(gpu, gpu->own_stream);
   gpu->fill_function = NULL;
-  gpu->persists = false;
   gpu->report = NULL;
   gpu->own_stream = NULL;
 }
@@ -165,11 +187,14 @@ const rt_backend cuda_backend = {
     .close = close_gpu,
     .is_lost = is_lost,
     .reset = reset,
+    .keep_current = keep_current,
     .alloc = cuda_alloc,
     .free = cuda_free,
     .copy = cuda_copy,
     .fill = cuda_fill,
     .copy_peer = cuda_copy_peer,
+    .shareable_alloc = cuda_shareable_alloc,
+    .shareable_free = cuda_shareable_free,
     .pinned_alloc = cuda_pinned_alloc,
     .pinned_free = cuda_pinned_free,
     .borrow = cuda_borrow,
@@ -194,6 +219,8 @@ const rt_backend cuda_backend = {
     .launch = cuda_launch,
     .function_info = cuda_function_info,
     .occupancy = cuda_occupancy,
+    .cluster_room = cuda_cluster_room,
+    .end_persisting = cuda_end_persisting,
     .graph_create = cuda_graph_create,
     .graph_add = cuda_graph_add,
     .graph_finish = cuda_graph_finish,

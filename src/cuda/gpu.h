@@ -11,13 +11,15 @@ typedef struct cuda_function {
   CUfunction handle;
   uint32_t shared_allowed; // dynamic bytes, as opted in so far
   bool large_clusters;     // likewise
+  uint32_t own_cluster;    // the blocks in a cluster, if its code fixes that; else 0
   CUmodule own_module;     // a Lua kernel's
   struct cuda_function *next;
 } cuda_function;
 
 typedef struct {
-  CUcontext context; // NULL after a reset that failed
-  bool pushed;       // by cuda_enter, for cuda_leave to undo
+  CUcontext context;   // NULL after a reset that failed
+  bool pushed;         // by cuda_enter, for cuda_leave to undo
+  bool stays, staying; // the context is to be left current between calls; and it has been
   bool lost;
   bool adopted; // the context is a host application's
   CUdevice device;
@@ -31,9 +33,12 @@ typedef struct {
   CUdeviceptr captured_workspace; // the graph's, while a library's calls are captured for it
   struct cuda_blas *blas;
   int sync_domains;
+  bool has_clusters;
   int persisting_bytes; // of the L2 cache, that may be set aside
-  bool persists;        // whether they have been
-  int capability;       // 90 for sm_90
+  bool persists;        // whether they have been asked for
+  bool raised_limit;    // whether that changed the context's limit, from `old_limit`
+  size_t old_limit;
+  int capability; // 90 for sm_90
   char arch[24];
   cuda_driver driver;
 } cuda_gpu;
@@ -89,6 +94,8 @@ bool cuda_pool_create(cuda_gpu *gpu, base_error *error);
 void cuda_free_orphans(cuda_gpu *gpu);
 bool cuda_alloc(void *self, void *stream, uint64_t bytes, rt_address *address, base_error *error);
 void cuda_free(void *self, void *stream, rt_address address, uint64_t bytes);
+bool cuda_shareable_alloc(void *self, uint64_t bytes, rt_address *address, base_error *error);
+void cuda_shareable_free(void *self, rt_address address);
 bool cuda_pinned_alloc(void *self, uint64_t bytes, void **host, rt_address *address,
                        base_error *error);
 void cuda_pinned_free(void *self, void *host);
@@ -141,6 +148,8 @@ bool cuda_launch(void *self, void *stream, const rt_launch *launch, base_error *
 bool cuda_function_info(void *self, void *function, rt_function_info *info, base_error *error);
 bool cuda_occupancy(void *self, void *function, uint32_t threads, uint32_t shared, int *blocks,
                     base_error *error);
+bool cuda_cluster_room(void *self, const rt_launch *launch, uint64_t *blocks, base_error *error);
+void cuda_end_persisting(void *self);
 
 bool cuda_graph_create(void *self, void **result, base_error *error);
 bool cuda_graph_add(void *self, void *graph, const rt_node *node, void *const *after,

@@ -23,9 +23,22 @@ static bool allow_cluster(cuda_gpu *gpu, cuda_function *function, const uint32_t
 // Nothing persists until part of the L2 cache is set aside. It is a hint, and MIG and MPS refuse.
 static void allow_persisting(cuda_gpu *gpu) {
   if (gpu->persists || gpu->persisting_bytes == 0) return;
-  (void)CUDA_CALL(gpu, NULL, cuCtxSetLimit, CU_LIMIT_PERSISTING_L2_CACHE_SIZE,
-                  (size_t)gpu->persisting_bytes);
+  size_t most = (size_t)gpu->persisting_bytes;
   gpu->persists = true;
+  gpu->raised_limit =
+      CUDA_CALL(gpu, NULL, cuCtxGetLimit, &gpu->old_limit, CU_LIMIT_PERSISTING_L2_CACHE_SIZE) &&
+      gpu->old_limit < most &&
+      CUDA_CALL(gpu, NULL, cuCtxSetLimit, CU_LIMIT_PERSISTING_L2_CACHE_SIZE, most);
+}
+
+// Where other code in the process set the cache aside, its lines and its limit are left alone.
+void cuda_end_persisting(void *self) {
+  cuda_gpu *gpu = self;
+  if (gpu->raised_limit) {
+    CUDA_RELEASE(gpu, cuCtxResetPersistingL2Cache, );
+    CUDA_RELEASE(gpu, cuCtxSetLimit, CU_LIMIT_PERSISTING_L2_CACHE_SIZE, gpu->old_limit);
+  }
+  gpu->persists = gpu->raised_limit = false;
 }
 
 static bool translate(cuda_gpu *gpu, cuda_function *function, const rt_attribute *from,
@@ -75,22 +88,27 @@ bool cuda_prepare_launch(cuda_gpu *gpu, const rt_launch *launch,
   return allow_shared(gpu, launch->function, launch->shared, error);
 }
 
+static CUlaunchConfig configure(const rt_launch *launch, CUstream stream,
+                                CUlaunchAttribute *attributes, int count) {
+  return (CUlaunchConfig){.gridDimX = launch->grid[0],
+                          .gridDimY = launch->grid[1],
+                          .gridDimZ = launch->grid[2],
+                          .blockDimX = launch->block[0],
+                          .blockDimY = launch->block[1],
+                          .blockDimZ = launch->block[2],
+                          .sharedMemBytes = launch->shared,
+                          .hStream = stream,
+                          .attrs = count ? attributes : NULL,
+                          .numAttrs = (unsigned)count};
+}
+
 bool cuda_launch(void *self, void *stream, const rt_launch *launch, base_error *error) {
   cuda_gpu *gpu = self;
   const cuda_function *function = launch->function;
   CUlaunchAttribute attributes[RT_ATTRIBUTE_COUNT];
   bool plain = launch->attribute_count == 0 && launch->shared <= function->shared_allowed;
   if (!plain && !cuda_prepare_launch(gpu, launch, attributes, error)) return false;
-  CUlaunchConfig config = {.gridDimX = launch->grid[0],
-                           .gridDimY = launch->grid[1],
-                           .gridDimZ = launch->grid[2],
-                           .blockDimX = launch->block[0],
-                           .blockDimY = launch->block[1],
-                           .blockDimZ = launch->block[2],
-                           .sharedMemBytes = launch->shared,
-                           .hStream = stream,
-                           .attrs = plain ? NULL : attributes,
-                           .numAttrs = (unsigned)launch->attribute_count};
+  CUlaunchConfig config = configure(launch, stream, attributes, launch->attribute_count);
   return CUDA_CALL(gpu, error, cuLaunchKernelEx, &config, function->handle, launch->params, NULL);
 }
 
@@ -120,4 +138,23 @@ bool cuda_occupancy(void *self, void *function, uint32_t threads, uint32_t share
   return allow_shared(gpu, function, shared, error) &&
          CUDA_CALL(gpu, error, cuOccupancyMaxActiveBlocksPerMultiprocessor, blocks,
                    ((cuda_function *)function)->handle, (int)threads, shared);
+}
+
+// A cluster lies within one group of multiprocessors, so each group may have room left over.
+bool cuda_cluster_room(void *self, const rt_launch *launch, uint64_t *blocks, base_error *error) {
+  cuda_gpu *gpu = self;
+  cuda_function *function = launch->function;
+  const rt_attribute *given = rt_launch_attribute(launch, RT_ATTRIBUTE_cluster);
+  if (!given && !function->own_cluster) return true;
+  CUlaunchAttribute attribute;
+  if (given && !translate(gpu, function, given, &attribute, error)) return false;
+  CUlaunchConfig config = configure(launch, NULL, &attribute, given != NULL);
+  int clusters = 0;
+  if (!allow_shared(gpu, function, launch->shared, error) ||
+      !CUDA_CALL(gpu, error, cuOccupancyMaxActiveClusters, &clusters, function->handle, &config))
+    return false;
+  uint64_t size =
+      given ? (uint64_t)given->size[0] * given->size[1] * given->size[2] : function->own_cluster;
+  *blocks = (uint64_t)clusters * size;
+  return true;
 }

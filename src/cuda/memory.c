@@ -52,6 +52,20 @@ void cuda_free_orphans(cuda_gpu *gpu) {
   }
 }
 
+// cuIpcGetMemHandle takes what cuMemAlloc gave, and nothing from a pool.
+bool cuda_shareable_alloc(void *self, uint64_t bytes, rt_address *address, base_error *error) {
+  cuda_gpu *gpu = self;
+  CUdeviceptr pointer = 0;
+  bool ok = CUDA_CALL(gpu, error, cuMemAlloc, &pointer, bytes);
+  *address = pointer;
+  return ok;
+}
+
+void cuda_shareable_free(void *self, rt_address address) {
+  cuda_gpu *gpu = self;
+  CUDA_RELEASE(gpu, cuMemFree, address);
+}
+
 bool cuda_pinned_alloc(void *self, uint64_t bytes, void **host, rt_address *address,
                        base_error *error) {
   cuda_gpu *gpu = self;

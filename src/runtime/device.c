@@ -23,7 +23,8 @@ bool rt_device_ready(const rt_device *device, base_error *error) {
   if (rt_context_forked(device->context)) return fail_forked(error);
   return !device->lost || base_fail(error, BASE_DEVICE,
                                     "the context of %s is lost, with all of its buffers; "
-                                    "mw.device(\"%s\"):reset() starts a new one",
+                                    "mw.device(\"%s\"):reset() starts a new one if the driver "
+                                    "allows that, and otherwise only a new process will",
                                     device->name, device->name);
 }
 
@@ -79,6 +80,7 @@ static void vacate(rt_device *device) {
   while (device->live.previous != &device->live) rt_object_kill(device->live.previous);
   for (int i = device->lane_count - 1; i >= 0; i--) rt_lane_close(device, device->lanes[i]);
   device->transfer = NULL;
+  device->reserve = (rt_reserve){0};
 }
 
 void rt_device_close(rt_device *device) {
@@ -166,6 +168,11 @@ const rt_device_info *rt_device_details(const rt_device *device) { return &devic
 void *rt_device_self(const rt_device *device) { return device->self; }
 
 bool rt_device_is_lost(const rt_device *device) { return device->lost; }
+
+void rt_device_keep_current(rt_device *device, bool keep) {
+  if (device->backend->keep_current && !rt_context_forked(device->context))
+    device->backend->keep_current(device->self, keep);
+}
 
 // The report may be emptied only while no kernel runs.
 static bool drain(rt_device *device, base_error *error) {

@@ -94,6 +94,9 @@ typedef struct rt_backend {
   // context, and sets the report and the default stream in `info` again.
   bool (*is_lost)(void *self);
   bool (*reset)(void *self, rt_device_info *info, base_error *error);
+  // Optional. Says whether the calling thread is the only one that will ever call, and may be left
+  // in the device's context between calls.
+  void (*keep_current)(void *self, bool keep);
 
   // Optional: without them the device's memory is the host's, which the runtime manages.
   // All are in the order of `stream`. `bytes` is not 0; a failed `alloc` is BASE_NO_MEMORY.
@@ -105,6 +108,9 @@ typedef struct rt_backend {
   bool (*fill)(void *self, void *stream, const rt_fill *fill, base_error *error);
   // Optional. From the memory of `source`, another device of this backend, to this one's.
   bool (*copy_peer)(void *self, void *stream, void *source, const rt_copy *copy, base_error *error);
+  // Optional. Memory that another process can map, in no stream's order. It is slow to get.
+  bool (*shareable_alloc)(void *self, uint64_t bytes, rt_address *address, base_error *error);
+  void (*shareable_free)(void *self, rt_address address);
   // Optional. Page-locked memory that the host reaches at `*host` and kernels at `*address`.
   bool (*pinned_alloc)(void *self, uint64_t bytes, void **host, rt_address *address,
                        base_error *error);
@@ -154,6 +160,10 @@ typedef struct rt_backend {
   bool (*function_info)(void *self, void *function, rt_function_info *info, base_error *error);
   bool (*occupancy)(void *self, void *function, uint32_t threads, uint32_t shared,
                     int *blocks_per_multiprocessor, base_error *error);
+  // Optional. If the launch has clusters, sets how many of its blocks the device holds at once.
+  bool (*cluster_room)(void *self, const rt_launch *launch, uint64_t *blocks, base_error *error);
+  // Optional. The last memory that an access_window asked to persist in the cache has gone.
+  void (*end_persisting)(void *self);
 
   // Optional: without them the runtime replays a plan's steps in order. Nodes are added after
   // those that they depend on, and then the graph is finished, once. `graph_update` gives a launch

@@ -66,6 +66,12 @@ typedef struct {
   bool writes;
 } rt_use;
 
+// The kernel with the most local memory that a GPU has run, for which its driver holds memory.
+typedef struct {
+  int local_bytes;
+  char kernel[64];
+} rt_reserve;
+
 struct rt_device {
   rt_context *context;
   rt_device *_Atomic next;
@@ -83,7 +89,9 @@ struct rt_device {
   unsigned mappings_made;
   rt_memory *exposed; // live memories whose address a script has read, the latest first
   int exposed_count;
-  uint64_t exposures;           // how many there have ever been
+  uint64_t exposures; // how many there have ever been
+  size_t persisting;  // live memories that an access_window asked to keep in the cache
+  rt_reserve reserve;
   base_error deferred;          // a failure met where none could be raised, for the next wait
   rt_lane *lanes[RT_MAX_LANES]; // the default stream is the first
 };
@@ -105,9 +113,9 @@ struct rt_memory {
   rt_address address;
   uint64_t bytes;
   void *host;
-  enum { RT_HEAP, RT_MAPPED, RT_DEVICE, RT_LOCKED, RT_BORROWED, RT_VARIABLE } origin;
+  enum { RT_HEAP, RT_MAPPED, RT_DEVICE, RT_EXPORTED, RT_LOCKED, RT_BORROWED, RT_VARIABLE } origin;
   unsigned lead; // the bytes that are mapped before `host`
-  bool freed, pinned;
+  bool freed, pinned, persists;
   uint64_t exposure; // its place among the device's exposures, from 1; or 0
   rt_memory *next_exposed, **exposed_link;
   size_t holds;
@@ -164,6 +172,8 @@ bool rt_lane_order(rt_device *device, rt_lane *lane, const rt_touch *touches, si
                    bool fences, base_error *error);
 // Has the host wait for all work that conflicts with `touch`.
 bool rt_touch_wait(rt_touch touch, base_error *error);
+// The one lane that has such work; NULL if none has, or several.
+rt_lane *rt_touch_sole_lane(rt_touch touch);
 
 struct rt_module {
   rt_object object;
@@ -204,6 +214,12 @@ struct rt_function {
   rt_mirror *mirrors;
   char name[];
 };
+
+// Follows an attempt to start `function`, which may be NULL, and returns `started`. Notes what the
+// driver has reserved for its local memory, or explains a failure for want of that.
+bool rt_reserve_for(const rt_function *function, bool started, base_error *error);
+// Adds what the driver has reserved, if anything, to a failure for want of memory.
+void rt_reserve_blame(const rt_device *device, base_error *error);
 
 // The program with this id among the device's functions, or NULL.
 const abi_program *rt_function_find(const rt_device *device, uint64_t id);

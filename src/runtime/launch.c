@@ -142,16 +142,20 @@ static bool check_function(const rt_function *function, const rt_launch *launch,
 }
 
 static bool check_cooperative(rt_function *function, const rt_launch *launch, base_error *error) {
-  const rt_device *device = function->object.device;
+  rt_device *device = function->object.device;
   int each = 0;
   if (!device->backend->occupancy || device->synchronous) return true;
   if (!rt_function_occupancy(function, launch, &each, error)) return false;
-  uint64_t limit = (uint64_t)each * device->info.limits.multiprocessors;
+  uint64_t loose = (uint64_t)each * device->info.limits.multiprocessors, limit = loose;
+  if (volume(launch->grid) && device->backend->cluster_room &&
+      !device->backend->cluster_room(device->self, launch, &limit, error))
+    return rt_device_failed(device);
   return volume(launch->grid) <= limit ||
          base_fail(error, BASE_INVALID,
                    "the cooperative grid has %" PRIu64 " blocks, over the limit of %" PRIu64
-                   " that kernel '%s' can run at once on %s; use fewer, and loop in the kernel",
-                   volume(launch->grid), limit, function->name, device->name);
+                   " that kernel '%s' can run at once on %s%s; use fewer, and loop in the kernel",
+                   volume(launch->grid), limit, function->name, device->name,
+                   limit < loose ? " in whole clusters" : "");
 }
 
 static bool check_event(const rt_device *device, const rt_attribute *attribute, base_error *error) {
@@ -180,6 +184,13 @@ static bool place_window(const rt_device *device, const rt_view *view, rt_attrib
   return true;
 }
 
+static void note_persisting(rt_memory *memory) {
+  rt_device *device = memory->object.device;
+  if (memory->persists || !device->backend->end_persisting) return;
+  memory->persists = true;
+  device->persisting++;
+}
+
 // Appends an attribute to `list` if the device takes it and it has any effect here.
 static bool admit(const rt_function *function, const rt_config *config, rt_attribute attribute,
                   rt_attribute *list, int *count, base_error *error) {
@@ -199,6 +210,7 @@ static bool admit(const rt_function *function, const rt_config *config, rt_attri
   if (info->form == RT_FORM_WINDOW) {
     if (!place_window(device, &config->window, &attribute, error)) return false;
     taken = taken && attribute.window.bytes;
+    if (taken && attribute.window.hit == RT_PERSISTING) note_persisting(config->window.memory);
   }
   if (info->form == RT_FORM_EVENT) {
     if (!check_event(device, &attribute, error)) return false;

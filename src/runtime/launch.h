@@ -60,6 +60,8 @@ typedef struct {
 
 extern const rt_attribute_info rt_attributes[RT_ATTRIBUTE_COUNT];
 
+enum { RT_PERSISTING = 2 }; // the place of that word among an access_window's
+
 typedef struct {
   rt_attribute_id id;
   union {

@@ -67,6 +67,7 @@ static void give_up(rt_device *device, rt_memory *memory) {
   case RT_HEAP: free(memory->host); break;
   case RT_MAPPED: munmap((char *)memory->host - memory->lead, memory->lead + memory->bytes); break;
   case RT_LOCKED: backend->pinned_free(device->self, memory->host); break;
+  case RT_EXPORTED: backend->shareable_free(device->self, memory->address); break;
   case RT_DEVICE:
     backend->free(device->self, device->lanes[0]->handle, memory->address, memory->bytes);
     break;
@@ -77,10 +78,20 @@ static void give_up(rt_device *device, rt_memory *memory) {
   }
 }
 
+// The work that the cache was set aside for is left to finish with it.
+static void end_persisting(rt_device *device, rt_memory *memory) {
+  base_error ignored;
+  if (--device->persisting > 0) return;
+  if (!device->lost && !rt_touch_wait((rt_touch){memory, 0, memory->bytes, true}, &ignored))
+    rt_device_settle(device);
+  device->backend->end_persisting(device->self);
+}
+
 static void dispose_memory(void *object) {
   rt_memory *memory = object;
   rt_device *device = memory->object.device;
   bool ours = !rt_context_forked(device->context);
+  if (memory->persists && ours) end_persisting(device, memory);
   if (memory->bytes && (ours || memory->origin == RT_HEAP)) give_up(device, memory);
   if (memory->origin != RT_BORROWED) device->context->memory -= memory->bytes;
   if (ours && memory->release) memory->release(memory->user);
@@ -145,6 +156,10 @@ static bool take_bytes(rt_memory *memory, uint64_t bytes, unsigned flags, base_e
   }
   if (device->info.limits.memory && bytes > device->info.limits.memory)
     return base_fail_memory(error);
+  if (flags & RT_SHAREABLE && backend->shareable_alloc) {
+    memory->origin = RT_EXPORTED;
+    return backend->shareable_alloc(device->self, bytes, &memory->address, error);
+  }
   rt_lane *lane = device->lanes[0];
   memory->origin = RT_DEVICE;
   if (!backend->alloc(device->self, lane->handle, bytes, &memory->address, error)) return false;
@@ -163,10 +178,12 @@ static bool take(rt_memory *memory, uint64_t bytes, unsigned flags, base_error *
                      " for buffers",
                      bytes, limit);
   if (!take_bytes(memory, bytes, flags, error)) {
-    if (error->status == BASE_NO_MEMORY)
+    if (error->status == BASE_NO_MEMORY) {
       base_fail(error, BASE_NO_MEMORY,
                 "not enough memory on %s for %" PRIu64 " bytes (buffers hold %" PRIu64 ")",
                 device->name, bytes, context->memory);
+      if (!memory->pinned) rt_reserve_blame(device, error);
+    }
     return rt_device_failed(device);
   }
   memory->bytes = bytes;
@@ -179,7 +196,8 @@ static bool clear(const rt_view *view, base_error *error) {
   rt_device *device = memory->object.device;
   rt_work work = {.kind = RT_FILL, .to = view};
   if (memory->origin == RT_LOCKED) memset(memory->host, 0, view->bytes);
-  if (memory->origin == RT_DEVICE && !rt_work_run(device, NULL, &work, error)) return false;
+  bool on_device = memory->origin == RT_DEVICE || memory->origin == RT_EXPORTED;
+  if (on_device && !rt_work_run(device, NULL, &work, error)) return false;
   return !device->context->recording || rt_work_submit(device, NULL, &work, error);
 }
 

@@ -169,3 +169,15 @@ bool rt_touch_wait(rt_touch touch, base_error *error) {
       return false;
   return true;
 }
+
+rt_lane *rt_touch_sole_lane(rt_touch touch) {
+  const rt_memory *memory = touch.memory;
+  const rt_use *fence = &memory->object.device->fence;
+  rt_lane *lane = fence->lane && is_pending(fence) ? fence->lane : NULL;
+  for (const rt_use *use = memory->uses; use < memory->uses + memory->use_count; use++) {
+    if (!is_pending(use) || !conflicts(use, &touch)) continue;
+    if (lane && lane != use->lane) return NULL;
+    lane = use->lane;
+  }
+  return lane;
+}

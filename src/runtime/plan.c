@@ -24,6 +24,7 @@ struct rt_plan {
   size_t reachable_count, reachable_capacity;
   uint64_t exposures; // the device's, when that list was last brought up to date
   rt_edges edges;
+  const rt_function *hungriest; // the one with the most local memory, or NULL
   void *graph;
   uint64_t epoch; // the device's, at the last launch of the graph
   bool fences;
@@ -155,7 +156,11 @@ bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_err
   if (!step) return base_fail_memory(error);
   plan->steps[plan->step_count++] = step;
   if (work->live) plan->changing[plan->changing_count++] = step;
-  plan->fences |= work->function && work->function->fences;
+  const rt_function *function = work->function;
+  plan->fences |= function && function->fences;
+  if (function && !rt_work_is_empty(work) &&
+      (!plan->hungriest || function->info.local_bytes > plan->hungriest->info.local_bytes))
+    plan->hungriest = function;
   return true;
 }
 
@@ -234,7 +239,7 @@ bool rt_plan_finish(rt_plan *plan, base_error *error) {
   if (done) plan->graph = graph;
   done = done && add_nodes(plan, after, error) && backend->graph_finish(device->self, graph, error);
   free((void *)after);
-  return done || rt_device_failed(device);
+  return done || rt_reserve_for(plan->hungriest, false, error) || rt_device_failed(device);
 }
 
 static bool is_stale(const plan_step *step) {
@@ -277,8 +282,8 @@ static bool run_graph(rt_plan *plan, uint64_t times, rt_lane *lane, base_error *
   plan->epoch = device->epoch;
   for (; times; times--) {
     if (!check_interrupt(device->context, error)) return false;
-    if (!device->backend->graph_launch(device->self, plan->graph, lane->handle, error))
-      return rt_device_failed(device);
+    bool started = device->backend->graph_launch(device->self, plan->graph, lane->handle, error);
+    if (!rt_reserve_for(plan->hungriest, started, error)) return rt_device_failed(device);
   }
   return true;
 }

@@ -77,10 +77,14 @@ void *rt_device_self(const rt_device *device);
 // Waits for all of its work, prints what kernels printed, and fails with the first fault.
 bool rt_device_sync(rt_device *device, base_error *error);
 bool rt_device_is_lost(const rt_device *device);
-// Gives a lost device a new context. Its buffers, streams, events and plans become unusable.
+// For a program that makes every call from this thread: spares each the switch of context.
+void rt_device_keep_current(rt_device *device, bool keep);
+// Tries to give a lost device a new context. Its buffers, streams, events and plans become
+// unusable.
 bool rt_device_reset(rt_device *device, base_error *error);
 
-enum { RT_ZEROED = 1, RT_PINNED = 2 };
+// RT_SHAREABLE memory can be mapped by another process, as a CUDA-aware MPI does.
+enum { RT_ZEROED = 1, RT_PINNED = 2, RT_SHAREABLE = 4 };
 enum { RT_VIEW_SPELLING = 96 };
 
 // Fills in a view's type, shape and size, with no memory. Fails on a shape that is too large.

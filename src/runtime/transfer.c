@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STAGING_BYTES = 8 << 20 };
+enum { STAGING_BYTES = 8 << 20, SMALL_READ_BYTES = 4096 };
 
 void *rt_view_direct(const rt_view *view) {
   const rt_device *device = view->memory->object.device;
@@ -51,15 +51,33 @@ static void trace_copy(const rt_device *device, const char *name, uint64_t bytes
   settings->trace(settings->trace_user, &event);
 }
 
+// A small result is copied on the lane that is making it, so that one wait covers the work and the
+// copy. It reaches `to` only once the work is known not to have faulted.
+static bool read_behind(rt_lane *lane, const rt_view *view, void *to, base_error *error) {
+  rt_device *device = view->memory->object.device;
+  char bytes[SMALL_READ_BYTES];
+  rt_copy copy = {RT_DEVICE_TO_HOST, (uintptr_t)bytes, rt_view_address(view), view->bytes};
+  if (!rt_device_ready(device, error)) return false;
+  if (!device->backend->copy(device->self, lane->handle, &copy, error))
+    return rt_device_failed(device);
+  if (!rt_lane_sync(device, lane, error) || !rt_device_check(device, error)) return false;
+  memcpy(to, bytes, view->bytes);
+  return true;
+}
+
 static bool exchange(const rt_view *view, uint64_t offset, rt_address outside, uint64_t bytes,
                      bool writes, base_error *error) {
   rt_view part = {.memory = view->memory, .offset = view->offset + offset, .bytes = bytes};
   rt_device *device = view->memory->object.device;
+  bool traced = device->context->settings.trace;
+  void *host = rt_view_host(&part);
+  if (!writes && !host && !traced && bytes > 0 && bytes <= SMALL_READ_BYTES) {
+    rt_lane *lane = rt_touch_sole_lane(rt_view_touch(&part, false));
+    if (lane) return read_behind(lane, &part, rt_pointer(outside), error);
+  }
   if (!wait_for(&part, writes, error)) return false;
   if (!bytes) return true;
-  bool traced = device->context->settings.trace;
   double start = traced ? rt_clock() : 0;
-  void *host = rt_view_host(&part);
   rt_address inside = host ? (uintptr_t)host : rt_view_address(&part);
   rt_copy copy = writes ? (rt_copy){RT_HOST_TO_DEVICE, inside, outside, bytes}
                         : (rt_copy){RT_DEVICE_TO_HOST, outside, inside, bytes};

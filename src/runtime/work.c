@@ -189,7 +189,8 @@ static bool queue_work(rt_device *device, const rt_stream *stream, rt_lane *lane
   if (!rt_lane_order(device, lane, touches, count, function && function->fences, error))
     return false;
   if (function) function->epoch = device->epoch;
-  return start_work(device, stream, lane, work, error) || rt_device_failed(device);
+  bool started = start_work(device, stream, lane, work, error);
+  return rt_reserve_for(function, started, error) || rt_device_failed(device);
 }
 
 // Whether the work is a kernel that comes straight after the wait for a programmatic event.

@@ -71,17 +71,41 @@ describe("piped input", function()
 end)
 
 describe("a fault that destroys a CUDA context", function()
+  local CRASH = [[
+    mw.module("__global__ void crash() { __trap(); }"):kernel("crash"):launch {cover = 1}
+    mw.zeros("i32", 1)
+    mw.device("cuda:0"):reset()
+  ]]
+
+  -- How many offers of a reset two crashes bring, and what a new buffer then prints.
+  local function crash_twice(env)
+    local result = support.run({"--device=cuda"},
+      {stdin = CRASH .. CRASH .. "mw.buffer('i32', {4})", env = env})
+    local OFFER = 'Run mw.device%("cuda:0"%):reset%(%)[^\n]* may refuse'
+    return select(2, result.stderr:gsub(OFFER, "")), result.stdout, result.stderr
+  end
+
+  it("is followed by one offer of a reset, where the driver grants that", function()
+    support.need_standin()
+    local offers, printed, errors = crash_twice {MOONWARP_DRIVER = support.standin}
+    assert.same({2, "i32[1] on cuda:0: {4}\n"}, {offers, printed}, errors)
+  end)
+
+  it("is followed by advice to restart, where the driver refuses", function()
+    support.need_standin()
+    local offers, printed, errors =
+      crash_twice {MOONWARP_DRIVER = support.standin, STANDIN_RECOVERS = "0"}
+    assert.same({1, ""}, {offers, printed}, errors)
+    support.contains(errors, "restart the process")
+  end)
+
+  -- NVIDIA promises neither.
   support.each_device({"cuda"}, function()
-    it("is followed by one offer of a reset, which works", function()
-      local crash = [[
-        mw.module("__global__ void crash() { __trap(); }"):kernel("crash"):launch {cover = 1}
-        mw.zeros("i32", 1)
-        mw.device("cuda:0"):reset()
-      ]]
-      local result = piped(crash .. crash .. "mw.buffer('i32', {4})", "--device=cuda")
-      assert.equal("i32[1] on cuda:0: {4}\n", result.stdout)
-      assert.equal(2, select(2, result.stderr:gsub('Run mw.device%("cuda:0"%):reset%(%)', "")),
-        result.stderr)
+    it("ends in one of those two ways", function()
+      local offers, printed, errors = crash_twice()
+      assert.is_true(offers >= 1, errors)
+      assert.is_true(printed == "i32[1] on cuda:0: {4}\n"
+        or printed == "" and errors:find("restart the process") ~= nil, printed .. errors)
     end)
   end)
 end)

@@ -59,6 +59,7 @@ describe("memory on a GPU", function()
 end)
 
 describe("a launch on a GPU", function()
+  local SET_ASIDE = "  set aside " .. (30 << 20)
   local HINTS = [[
     local add, x = basics(), mw.zeros("i32", 64)
     local config = mw.config {
@@ -86,7 +87,7 @@ describe("a launch on a GPU", function()
     assert.are.equal("2\n", out)
     for _, line in ipairs(LINES) do assert.are.equal(2, count(calls, line), line) end
     for _, line in ipairs {"  serialization 1", "  programmatic event 1", "  completion event",
-      "  updatable 1", "  flags 8", "cuCtxSetLimit"} do
+      "  updatable 1", "  flags 8", SET_ASIDE} do
       assert.are.equal(1, count(calls, line), line)
     end
   end)
@@ -97,6 +98,42 @@ describe("a launch on a GPU", function()
       print(x[3], refusal(add.launch, add, config:with {cluster = 2}, x, 1))
     ]], {arch = 75})
     assert.matches("^5\t.*cluster", out)
+  end)
+
+  it("keeps nvlink_scheduling from a GPU before sm_100", function()
+    local out, calls = trace(HINTS .. "add:launch(config, x, 5) print(x[3])", {arch = 90})
+    assert.are.same({"5\n", 0, 1}, {out, count(calls, "  nvlink 1"), count(calls, "  carveout 25")})
+  end)
+
+  it("gives back the L2 cache with the last buffer that was to persist there", function()
+    local _, calls = trace([[
+      local add, x, y, z = basics(), mw.zeros("i32", 1), mw.zeros("i32", 1), mw.zeros("i32", 1)
+      local function use(window) add:launch({grid = 1, block = 1, access_window = window}, z, 1) end
+      local function mark(text) io.stderr:write("  set aside: ", text, "\n") end
+      use {buffer = z, hit = "streaming"} mark "streamed"
+      use(x) use(x) use(y) x:free() mark "one freed"
+      y:free() mark "both freed"
+      use(z)
+    ]])
+    local said = {}
+    for line in calls:gmatch("  set aside:? ([^\n]*)") do said[#said + 1] = line end
+    assert.are.same({"streamed", "31457280", "one freed", "0", "both freed", "31457280", "0"}, said)
+    assert.are.equal(2, count(calls, "cuCtxResetPersistingL2Cache"))
+  end)
+
+  it("that is cooperative has room only for whole clusters, given or compiled in", function()
+    local out, calls = trace([=[
+      local add, x = basics(), mw.zeros("i32", 132)
+      local fixed = mw.module([[__global__ void __cluster_dims__(2, 2, 1) fixed() {}]]):kernel "fixed"
+      local config = mw.config {grid = 132, block = 1, shared = 200000, cooperative = true}
+      add:launch(config, x, 1)
+      add:launch(config:with {grid = 128, cluster = 4}, x, 1)
+      print(x[127], x[128], refusal(add.launch, add, config:with {cluster = 4}, x, 1))
+      print(refusal(fixed.launch, fixed, config:with {grid = {66, 2}}))
+    ]=])
+    assert.matches("^2\t1\t", out)
+    assert.are.equal(2, select(2, out:gsub("132 blocks, over the limit of 128 .- whole clusters", "")))
+    assert.are.equal(2, count(calls, "cuLaunchKernelEx"))
   end)
 
   it("opts in to large shared memory and large clusters, once each", function()
@@ -133,6 +170,86 @@ describe("a launch on a GPU", function()
     ]])
     assert.are.equal(("cuLaunchKernelEx\n"):rep(3), calls:match("<(.*)>"))
   end)
+end)
+
+describe("the command's thread", function()
+  local WORK = [[
+    do
+      local add, x = basics(), mw.zeros("i32", 1)
+      io.stderr:write("<")
+      add:launch(one, x, 2)
+      assert(x[0] == 2)
+      io.stderr:write(">")
+    end
+  ]]
+
+  it("stays in the current GPU's context, through a change of GPU and a reset", function()
+    local _, calls = trace(WORK .. "mw.use('cuda:1')" .. WORK .. [[
+      select(2, basics()):launch(one, 8)
+      pcall(mw.sync)
+      mw.device():reset()
+    ]] .. WORK, {trace = 2, gpus = 2})
+    local parts = {}
+    for part in calls:gmatch("<(.-)>") do parts[#parts + 1] = count(part, "cuCtxPushCurrent") end
+    assert.are.same({0, 0, 0}, parts)
+    assert.is_true(count(calls, "cuCtxPushCurrent") > 0)
+  end)
+end)
+
+describe("a small result on a GPU", function()
+  it("is read with one wait, on the stream that makes it", function()
+    local out, calls = trace([[
+      local K, x = require "moonwarp.kernels", mw.empty("f32", 10000):fill(1)
+      local add, y, side = basics(), mw.buffer("i32", {1}), mw.stream()
+      K.sum(x)
+      io.stderr:write("<")
+      print(K.sum(x))
+      add:launch({grid = 1, block = 1, stream = side}, y, 2)
+      print(y[0])
+      io.stderr:write(">")
+    ]])
+    assert.are.equal("10000.0\n3\n", out)
+    assert.are.equal(2, count(calls:match("<(.*)>"), "cuStreamSynchronize"))
+  end)
+
+  it("waits for each of several streams that write it, and for a fault", function()
+    local out = trace([[
+      local add, x, kept = basics(), mw.buffer("i32", {1, 2}), mw.buffer("i32", {8, 9}):to("cpu")
+      for i = 0, 1 do add:launch({grid = 1, block = 1, stream = mw.stream()}, x:slice(i), 10) end
+      print(table.unpack(x:totable()))
+      mw.kernel(function(b) b[2] = 1 end):launch(one, x)
+      print(refusal(kept.copy, kept, x):match("out of bounds"), kept[0])
+    ]])
+    assert.are.equal("11\t12\nout of bounds\t8\n", out)
+  end)
+end)
+
+describe("a kernel's local memory", function()
+  local HUNGRY = [[
+    local x, hungry = mw.buffer("i32", {5}), mw.kernel(function(b)
+      local own = mw.array("i32", 65536)
+      for i = 0, b[0] do own[i] = i end
+      b[0] = own[b[0] // 2]
+    end, {name = "hungry"})
+  ]]
+  local COST = "66.0 GiB for kernel 'hungry': its 262144 bytes of local memory (mw.array), for " ..
+    "each of the 270336 threads"
+
+  for way, start in pairs {
+    launch = "hungry:launch(one, x)",
+    plan = "mw.plan(function() x:fill(5) hungry:launch(one, x) end):run()",
+  } do
+    it("is named where a " .. way .. " has no room for it, which harms nothing", function()
+      local out = trace(HUNGRY .. ("print(refusal(function() %s end)) print(x[0])"):format(start),
+        {memory_mb = 40000})
+      support.contains(out, "script.lua:6: not enough memory on cuda:0", "needs " .. COST, "\n5\n")
+    end)
+
+    it("is named where a buffer has no room after a " .. way, function()
+      local out = trace(HUNGRY .. start .. " print(x[0], refusal(mw.empty, 'u8', 20 << 30))")
+      support.contains(out, "2\t", "not enough memory on cuda:0 for", "holds " .. COST)
+    end)
+  end
 end)
 
 describe("a plan on a GPU", function()

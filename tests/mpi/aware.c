@@ -1,5 +1,6 @@
 // Makes an MPI CUDA-aware through its profiling interface, when loaded ahead of it. Like a real
-// one, it copies device memory in the calling thread's context and waits for no stream.
+// one, it copies device memory in the calling thread's context, waits for no stream, and needs
+// memory that another process could map.
 #include "moonwarp.h"
 
 #include <cuda.h>
@@ -42,6 +43,8 @@ static message fetch(const char *call, const void *data, int count, MPI_Datatype
   if (DRIVER(cuPointerGetAttribute)(&kind, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) ||
       kind != CU_MEMORYTYPE_DEVICE)
     return copy;
+  CUipcMemHandle handle;
+  check(DRIVER(cuIpcGetMemHandle)(&handle, address));
   printf("%s of %zu device bytes\n", call, copy.bytes);
   copy.host = malloc(copy.bytes);
   copy.device = address;

@@ -47,11 +47,22 @@ describe("every operation", function()
     end)
   end)
 
-  it("hands device memory to a CUDA-aware MPI, in the GPU's context", function()
+  it("hands a CUDA-aware MPI device memory that it can share, in the GPU's context", function()
     local text = succeeds(run(2, {"-e", loading("aware", "*"), "tests/mpi/operations.lua"},
       on_standin(2)))
     contains(text, "allreduce of 524 device bytes", "broadcast of 4 device bytes",
       "send of 800000 device bytes", "receive of 800000 device bytes", "wrong arguments\n")
+  end)
+
+  it("hands it no device memory for a GPU that is full, for pinned buffers or for sim", function()
+    local options = on_standin(1)
+    options.env.STANDIN_MEMORY_MB = "10"
+    assert.equal("3\n1\n7\n", succeeds(run(nil, {"-e", loading("aware", "*"), script [[
+      print(mpi.allreduce(mw.empty("i32", 2 << 20):fill(3))[5])
+      local pinned = mw.pinned("i32", 3):copy(mw.buffer("i32", {1, 2, 3}))
+      print(mpi.sendrecv(pinned:slice(0, 2), 0, pinned:slice(1), 0)[0])
+      mw.use("sim")
+      print(mpi.broadcast(mw.buffer("i32", {7}))[0])]]}, options)))
   end)
 
   it("stages through pinned memory if told to, and again after a reset", function()

@@ -104,6 +104,7 @@ static CUcontext new_context(int gpu) {
 static void destroy_context(CUcontext context) {
   context_finish(context);
   if (context->fault && !settings.recovers) spent |= 1U << context->gpu;
+  memory_end_reserve(context);
   object_destroy(context->legacy);
   object_sweep(context);
   object_destroy(context);
@@ -150,8 +151,8 @@ API(ALWAYS_ACTS, cuCtxDestroy, (CUcontext ctx), ctx) {
   return CUDA_SUCCESS;
 }
 
-// These three surround every other call, so they are not traced. They cannot fail on a real driver
-// once it is initialised, so no failure is injected either.
+// These three surround every other call, so only a push is traced, and only at level 2. They cannot
+// fail on a real driver once it is initialised, so no failure is injected.
 CUresult cuCtxGetCurrent(CUcontext *pctx) {
   *pctx = current_context();
   return CUDA_SUCCESS;
@@ -159,6 +160,7 @@ CUresult cuCtxGetCurrent(CUcontext *pctx) {
 
 CUresult cuCtxPushCurrent(CUcontext ctx) {
   if (settings.idle) return push(ctx);
+  if (settings.trace > 1) trace("cuCtxPushCurrent");
   CUresult result = call_begin("cuCtxPushCurrent", NEVER_FAILS);
   if (!result) result = object_valid(ctx, CONTEXT) ? push(ctx) : CUDA_ERROR_INVALID_CONTEXT;
   return call_end(result);
@@ -191,8 +193,18 @@ API(IN_CONTEXT, cuCtxSetLimit, (CUlimit limit, size_t value), limit, value) {
   size_t most = (size_t)device_attribute(CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE);
   REQUIRE(limit == CU_LIMIT_PERSISTING_L2_CACHE_SIZE && most > 0, UNSUPPORTED_LIMIT);
   REQUIRE(value <= most, INVALID_VALUE);
+  trace("  set aside %zu", value);
+  current_context()->persisting = value;
   return CUDA_SUCCESS;
 }
+
+API(IN_CONTEXT, cuCtxGetLimit, (size_t * pvalue, CUlimit limit), pvalue, limit) {
+  REQUIRE(limit == CU_LIMIT_PERSISTING_L2_CACHE_SIZE, UNSUPPORTED_LIMIT);
+  *pvalue = current_context()->persisting;
+  return CUDA_SUCCESS;
+}
+
+API(IN_CONTEXT, cuCtxResetPersistingL2Cache, (void), ) { return CUDA_SUCCESS; }
 
 API(IN_CONTEXT, cuCtxEnablePeerAccess, (CUcontext peerContext, unsigned Flags), peerContext,
     Flags) {

@@ -218,8 +218,11 @@ API(IN_CONTEXT, cuGraphInstantiateWithFlags,
   REQUIRE(object_valid(hGraph, GRAPH), INVALID_VALUE);
   REQUIRE(flags == 0 || flags == CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY, INVALID_VALUE);
   trace("  flags %llu", flags);
-  for (size_t i = 0; i < hGraph->count; i++)
-    REQUIRE(!hGraph->nodes[i]->shape.updatable || !hGraph->instantiated, INVALID_VALUE);
+  for (size_t i = 0; i < hGraph->count; i++) {
+    const launch_shape *shape = &hGraph->nodes[i]->shape;
+    REQUIRE(!shape->updatable || !hGraph->instantiated, INVALID_VALUE);
+    if (shape->function) TRY(memory_reserve_local(shape->function));
+  }
   hGraph->instantiated = true;
   CUgraphExec made = object_new(sizeof *made, EXECUTABLE, current_context(), dispose_executable);
   made->source = hGraph->object.serial;

@@ -112,6 +112,7 @@ CUresult launch_attribute(launch_shape *shape, CUlaunchAttributeID id,
   case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
     return check_number("carveout", value->sharedMemCarveout, 0, 100);
   case CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING:
+    REQUIRE(settings.arch >= 100, NOT_SUPPORTED);
     return check_number("nvlink", value->nvlinkUtilCentricScheduling, 0, 1);
   default: return CUDA_SUCCESS;
   }
@@ -119,9 +120,25 @@ CUresult launch_attribute(launch_shape *shape, CUlaunchAttributeID id,
 
 static uint64_t volume(const unsigned size[3]) { return (uint64_t)size[0] * size[1] * size[2]; }
 
+// Zeros if the launch has no clusters.
+static const unsigned *cluster_of(const launch_shape *shape) {
+  return shape->cluster[0] ? shape->cluster : shape->function->info->cluster;
+}
+
+// A cluster cannot span two groups of multiprocessors. How an H100's 132 are grouped varies from
+// card to card.
+static uint64_t resident_blocks(const launch_shape *shape) {
+  static const unsigned groups[] = {18, 18, 16, 16, 16, 16, 16, 16};
+  uint64_t each = function_occupancy(shape->function, (int)volume(shape->block), shape->shared);
+  uint64_t size = cluster_of(shape)[0] ? volume(cluster_of(shape)) : 1, blocks = 0;
+  for (size_t i = 0; i < sizeof groups / sizeof *groups; i++)
+    blocks += groups[i] * each / size * size;
+  return blocks;
+}
+
 static CUresult check_cluster(const launch_shape *shape) {
   const unsigned *fixed = shape->function->info->cluster, *preferred = shape->preferred_cluster;
-  const unsigned *cluster = shape->cluster[0] ? shape->cluster : fixed;
+  const unsigned *cluster = cluster_of(shape);
   if (!cluster[0]) return CUDA_SUCCESS;
   REQUIRE(!fixed[0] || memcmp(cluster, fixed, 3 * sizeof *fixed) == 0, INVALID_CLUSTER_SIZE);
   unsigned most = shape->function->large_clusters ? device_max_cluster() : PORTABLE_CLUSTER;
@@ -149,8 +166,7 @@ CUresult launch_check(const launch_shape *shape) {
   REQUIRE(threads <= device_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK), INVALID_VALUE);
   REQUIRE(threads <= function_max_threads(function), LAUNCH_OUT_OF_RESOURCES);
   REQUIRE(shape->shared <= (unsigned)function->max_dynamic_shared, INVALID_VALUE);
-  uint64_t room = (uint64_t)function_occupancy(function, threads, shape->shared);
-  REQUIRE(!shape->cooperative || volume(shape->grid) <= room * SIM_MULTIPROCESSORS,
+  REQUIRE(!shape->cooperative || volume(shape->grid) <= resident_blocks(shape),
           COOPERATIVE_LAUNCH_TOO_LARGE);
   return check_cluster(shape);
 }
@@ -240,13 +256,33 @@ static void enqueue_launch(const CUlaunchConfig *config, CUfunction function, CU
   if (programmatic) programmatic->primary = stream_mark(stream);
 }
 
-static CUresult submit_launch(const CUlaunchConfig *config, CUfunction function, void **params,
-                              void **extra) {
-  CUstream stream = config->hStream;
-  launch_shape shape = {.function = function,
+static launch_shape shape_of(const CUlaunchConfig *config, CUfunction function) {
+  return (launch_shape){.function = function,
                         .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
                         .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
                         .shared = config->sharedMemBytes};
+}
+
+API(IN_CONTEXT, cuOccupancyMaxActiveClusters,
+    (int *numClusters, CUfunction func, const CUlaunchConfig *config), numClusters, func, config) {
+  launch_shape shape = shape_of(config, func);
+  REQUIRE(object_valid(func, FUNCTION), INVALID_HANDLE);
+  for (unsigned i = 0; i < config->numAttrs; i++) {
+    const CUlaunchAttributeValue *value = &config->attrs[i].value;
+    REQUIRE(config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, INVALID_VALUE);
+    TRY(take_size("asked of cluster", shape.cluster, value->clusterDim.x, value->clusterDim.y,
+                  value->clusterDim.z));
+  }
+  REQUIRE(cluster_of(&shape)[0], INVALID_CLUSTER_SIZE);
+  TRY(launch_check(&shape));
+  *numClusters = (int)(resident_blocks(&shape) / volume(cluster_of(&shape)));
+  return CUDA_SUCCESS;
+}
+
+static CUresult submit_launch(const CUlaunchConfig *config, CUfunction function, void **params,
+                              void **extra) {
+  CUstream stream = config->hStream;
+  launch_shape shape = shape_of(config, function);
   work *w;
   TRY(stream_resolve(&stream));
   REQUIRE(object_valid(function, FUNCTION), INVALID_HANDLE);
@@ -256,6 +292,7 @@ static CUresult submit_launch(const CUlaunchConfig *config, CUfunction function,
   for (unsigned i = 0; i < config->numAttrs; i++)
     TRY(launch_attribute(&shape, config->attrs[i].id, &config->attrs[i].value, stream->capture));
   TRY(launch_check(&shape));
+  TRY(memory_reserve_local(function));
   TRY(launch_work(&shape, params, &w));
   enqueue_launch(config, function, stream, w);
   return CUDA_SUCCESS;

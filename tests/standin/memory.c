@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { JUNK = 0xa5, JUNK_BYTES = 1 << 20, MAX_FREEING = 256 << 20 };
+enum { JUNK = 0xa5, JUNK_BYTES = 1 << 20, MAX_FREEING = 256 << 20, USUAL_STACK = 1024 };
 
 struct CUmemPoolHandle_st {
   object object;
@@ -71,6 +71,22 @@ static allocation *add_on_device(int gpu, size_t size, CUcontext context) {
   used[gpu] += size;
   return a;
 }
+
+CUresult memory_reserve_local(CUfunction function) {
+  CUcontext context = function->object.context;
+  uint64_t each = function->info->local_bytes;
+  uint64_t wanted = each * SIM_MULTIPROCESSORS *
+                    (uint64_t)device_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
+  if (each <= USUAL_STACK || wanted <= context->reserved) return CUDA_SUCCESS;
+  // As on a GPU, growing waits for the context's work, which may free memory.
+  context_finish(context);
+  REQUIRE(fits(context->gpu, wanted - context->reserved), OUT_OF_MEMORY);
+  used[context->gpu] += wanted - context->reserved;
+  context->reserved = wanted;
+  return CUDA_SUCCESS;
+}
+
+void memory_end_reserve(CUcontext context) { used[context->gpu] -= context->reserved; }
 
 CUmemorytype memory_type(uint64_t address, size_t size) {
   const allocation *a = find(address);
@@ -162,6 +178,14 @@ API(IN_CONTEXT, cuPointerGetAttribute, (void *data, CUpointer_attribute attribut
     break;
   default: return CUDA_ERROR_INVALID_VALUE;
   }
+  return CUDA_SUCCESS;
+}
+
+// There is no cuIpcOpenMemHandle, so this only says which memory could be shared.
+API(IN_CONTEXT, cuIpcGetMemHandle, (CUipcMemHandle * pHandle, CUdeviceptr dptr), pHandle, dptr) {
+  const allocation *a = find(dptr);
+  REQUIRE(a && !a->pooled && !a->host, INVALID_VALUE);
+  *pHandle = (CUipcMemHandle){{0}};
   return CUDA_SUCCESS;
 }
 

@@ -102,6 +102,8 @@ struct CUctx_st {
   CUresult fault;
   unsigned peers; // the GPUs whose plain allocations it may reach
   CUstream legacy;
+  uint64_t reserved; // for local memory
+  size_t persisting; // of the L2 cache, set aside
 };
 
 CUcontext current_context(void);
@@ -175,6 +177,9 @@ CUresult memory_check_reach(uint64_t address, CUcontext context);
 void *memory_reach(uint64_t address, size_t size);
 // CU_MEMORYTYPE_DEVICE or _HOST, or 0 unless the range lies within memory that the driver knows.
 CUmemorytype memory_type(uint64_t address, size_t size);
+// Grows, or at the context's end gives back, what it holds for the local memory of its threads.
+CUresult memory_reserve_local(CUfunction function);
+void memory_end_reserve(CUcontext context);
 CUresult copy_work(CUdeviceptr to, CUdeviceptr from, size_t size, work **result);
 CUresult set_work(CUdeviceptr to, unsigned value, size_t size, size_t count, work **result);
 

@@ -123,14 +123,15 @@ function Session:read_entry()
   end
 end
 
----Says, once for each loss, that a device's context is gone and how to get a new one.
+---Says, once for each loss, that a device's context is gone and how to ask for a new one.
 ---@param problem any the last entry's error, or nil
 function Session:offer_reset(problem)
   -- Listing the devices opens them, which is too slow to do after every entry.
   if not next(self.told) and not tostring(problem):find(" lost") then return end
   for _, device in ipairs(mw.devices()) do
     if device.lost and not self.told[device] then
-      complain(("Run mw.device(%q):reset() to go on with a new context."):format(device.name))
+      complain(("Run mw.device(%q):reset() to ask for a new context. The driver may refuse; " ..
+        "then restart moonwarp."):format(device.name))
     end
     self.told[device] = device.lost or nil
   end

@@ -46,7 +46,8 @@ Device.max_cluster: integer
 Device:sync()
   Waits for all its work, and raises a kernel's fault if there was one.
 Device:reset()
-  Gives a lost device a new context. Its old buffers, streams, events and plans stay unusable.
+  Asks for a new context for a lost device, and raises if the driver refuses: NVIDIA promises one
+  only to a new process. The old buffers, streams, events and plans stay unusable.
 
 = Buffers
   Buffers are row-major, have up to 4 axes and count from 0. `#b` is the length of the first.

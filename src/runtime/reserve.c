@@ -1,0 +1,41 @@
+// What a kernel's local memory costs on a GPU. Before the first launch, the driver sets that much
+// aside for every thread that the GPU can hold, whatever the grid, and it never gives it back.
+#include "runtime/internal.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { USUAL_STACK_BYTES = 1024 }; // which every context has reserved from its start
+
+static void explain(const rt_device *device, const char *verb, const char *kernel, int local_bytes,
+                    base_error *error) {
+  const rt_limits *limits = &device->info.limits;
+  uint64_t threads = (uint64_t)limits->multiprocessors * limits->max_resident_threads;
+  base_fail(error, BASE_NO_MEMORY,
+            "%s; the driver %s %.1f GiB for kernel '%s': its %d bytes of local memory (mw.array), "
+            "for each of the %" PRIu64 " threads that the GPU can hold, whatever the grid. Keep "
+            "large arrays in a buffer instead",
+            error->message, verb, (double)threads * local_bytes / (1 << 30), kernel, local_bytes,
+            threads);
+}
+
+bool rt_reserve_for(const rt_function *function, bool started, base_error *error) {
+  if (!function || function->info.local_bytes <= USUAL_STACK_BYTES) return started;
+  rt_device *device = function->object.device;
+  rt_reserve *reserve = &device->reserve;
+  if (function->info.local_bytes <= reserve->local_bytes) return started;
+  if (started) {
+    reserve->local_bytes = function->info.local_bytes;
+    snprintf(reserve->kernel, sizeof reserve->kernel, "%s", function->name);
+  } else if (error->status == BASE_NO_MEMORY) {
+    base_fail(error, BASE_NO_MEMORY, "not enough memory on %s (buffers hold %" PRIu64 " bytes)",
+              device->name, device->context->memory);
+    explain(device, "needs", function->name, function->info.local_bytes, error);
+  }
+  return started;
+}
+
+void rt_reserve_blame(const rt_device *device, base_error *error) {
+  const rt_reserve *reserve = &device->reserve;
+  if (reserve->local_bytes) explain(device, "holds", reserve->kernel, reserve->local_bytes, error);
+}
