@@ -1,47 +1,14 @@
--- Times on a GPU. Without one, the same code runs on the stand-in driver at small sizes, to show
--- that it works, and its times are thrown away.
+-- Times on a GPU: kernels against their twins, and launches and plans against the bare driver.
 local mw = require "moonwarp"
 local bench = require "bench.harness"
 local cases = require "bench.cases"
 local irregular = require "bench.irregular"
 local kernels = require "bench.kernels"
-local peers = require "bench.peers"
 
-local gpu, absent = bench.gpu()
-if not gpu then
-  local here, why = bench.on_standin {}
-  if why then
-    bench.section("On a GPU")
-    bench.not_measured({name = "every row"}, absent)
-  end
-  if not here then return end
-  bench.quick = true
-end
-mw.use("cuda")
-print("\nGPU: " .. (gpu and gpu.model or "none"))
-
-local function report(row)
-  if gpu then return bench.row(row) end
-  bench.not_measured(row, "no GPU")
-end
+local report, timed = bench.use_gpu("On a GPU"), bench.by_events
+if not report then return end
 
 local function size_of(kernel) return kernel.sizes[bench.quick and "quick" or "gpu"] end
-
--- A function that gives the GPU's seconds for one call of `enqueue`. An untimed call goes first,
--- so that the GPU is not waiting for the host when the timed ones start.
-local function timed(enqueue)
-  local start, stop, repeats = mw.event(), mw.event(), bench.quick and 1 or 5
-  return function()
-    enqueue()
-    start:record()
-    for _ = 1, repeats do enqueue() end
-    stop:record()
-    stop:sync()
-    return start:elapsed(stop) / repeats
-  end
-end
-
-local times = {}
 
 local function kernel_row(kernel, at_most)
   local case, twin = cases.lua(kernel, size_of(kernel)), cases.twin(kernel, size_of(kernel))
@@ -49,7 +16,6 @@ local function kernel_row(kernel, at_most)
   twin.launch()
   bench.verify(kernel.name, case.result, twin.result, kernel.tolerance, kernel.outliers)
   local ours, theirs = bench.time {timed(case.launch), timed(twin.launch)}
-  times[kernel.name] = ours
   report {name = kernel.name, ours = ours, theirs = theirs, unit = "s", at_most = at_most}
 end
 
@@ -105,20 +71,10 @@ end
 bench.section("Kernel time on the GPU", "Lua", "CUDA twin")
 for _, list in ipairs {kernels, irregular} do
   for _, kernel in ipairs(list) do
-    kernel_row(kernel, list == kernels and 1.05 or nil)
-    collectgarbage()
+    bench.attempt(kernel.name, kernel_row, kernel, list == kernels and 1.05 or nil)
   end
 end
 
 bench.section("Bandwidth, launches and plans on the GPU")
-bandwidth_row()
-driver_rows()
-
-for _, peer in ipairs {{"CuPy", "cupy"}, {"Numba-CUDA", "numba_cuda"}, {"Triton", "triton"}} do
-  bench.section("Kernel time on the GPU, beside " .. peer[1], "Lua", peer[1])
-  if gpu then
-    peers.compare(peer[2], size_of, times)
-  else
-    bench.not_measured({name = "every kernel"}, "no GPU")
-  end
-end
+bench.attempt("bandwidth", bandwidth_row)
+bench.attempt("launches and plans", driver_rows)

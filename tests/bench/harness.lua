@@ -34,29 +34,51 @@ function bench.time(functions, rounds)
   return table.unpack(samples)
 end
 
-local formats = {
-  i8 = "i1", u8 = "I1", i16 = "i2", u16 = "I2", i32 = "i4", u32 = "I4", i64 = "i8", u64 = "i8",
-  f32 = "f", f64 = "d",
-}
+local RUN = 64 -- elements that a thread compares
+
+-- Adds to tally[0] the elements that agree, and lowers tally[1] to the first that does not. A kernel
+-- that did nothing would so find none that agree.
+local compare = mw.kernel(function(got, want, tolerance, tally)
+  local agreeing, first = 0, #got
+  for i = mw.global_x(), #got - 1, mw.grid_dim_x() * mw.block_dim_x() do
+    local a, b = got[i], want[i]
+    local room = tolerance * mw.max(1, mw.abs(mw.f64(b)))
+    if a == b or room > 0 and mw.abs(mw.f64(a) - b) / room <= 1 then
+      agreeing = agreeing + 1
+    else
+      first = mw.min(first, i)
+    end
+  end
+  mw.atomic_add(tally, 0, agreeing)
+  if first < #got then mw.atomic_min(tally, 1, first) end
+end, {name = "verify"})
+
+local function flat(b)
+  local count = 1
+  for _, length in ipairs(b.shape) do count = count * length end
+  return b:reshape(count)
+end
 
 -- Raises unless buffer `got` equals `want` (a buffer, or its bytes). Elements may differ by
 -- `tolerance` (default 0) times the larger of 1 and the wanted magnitude, and the share `outliers`
--- (default 0) of them by more.
+-- (default 0) of them by more. A NaN agrees with nothing. A GPU's results are compared on it, and
+-- any others on `cpu`.
 function bench.verify(name, got, want, tolerance, outliers)
-  local format, ours = formats[got.dtype], got:bytes()
-  local theirs = type(want) == "string" and want or want:bytes()
-  assert(#ours > 0 and #ours == #theirs, name .. ": the results differ in size")
-  if ours == theirs then return end
-  local size = string.packsize(format)
-  local spare = (outliers or 0) * (#ours // size)
-  for at = 1, #ours, size do
-    local a, b = format:unpack(ours, at), (format:unpack(theirs, at))
-    local close = math.abs(a - b) <= (tolerance or 0) * math.max(1, math.abs(b))
-    if not close then spare = spare - 1 end
-    if spare < 0 then
-      error(("%s: element %d is %s, not %s"):format(name, (at - 1) // size, a, b), 2)
-    end
-  end
+  local previous = mw.device()
+  local _ <close> = setmetatable({}, {__close = function() mw.use(previous) end})
+  local device = mw.use(got.device.kind == "cuda" and got.device or "cpu")
+  local function here(b) return flat(b.device == device and b or b:to(device)) end
+  got = here(got)
+  want = type(want) == "string" and mw.from_bytes(got.dtype, want) or here(want)
+  assert(#got > 0 and #got == #want and got.dtype == want.dtype,
+    name .. ": the results differ in size or type")
+  local tally = mw.buffer("i64", {0, #got})
+  compare:launch({cover = (#got + RUN - 1) // RUN}, got, want, 1.0 * (tolerance or 0), tally)
+  local wrong, first = #got - tally[0], tally[1]
+  if wrong == 0 or wrong > 0 and wrong <= (outliers or 0) * #got then return end
+  assert(first < #got, name .. ": the comparison did not run")
+  error(("%s: element %d is %s, not %s (%d of %d differ)"):format(name, first, got[first],
+    want[first], wrong, #got), 2)
 end
 
 -- Starts a table, whose two columns of figures are headed `ours` and `theirs`.
@@ -113,12 +135,20 @@ function bench.not_measured(row, why)
   print(("| %s | | | | %s | not measured: %s |"):format(row.name, target_of(row), why))
 end
 
--- The first real GPU, or nil and the reason. A driver named by MOONWARP_DRIVER does not count.
+-- Calls `measure(...)`, which prints rows. An error there fails the run, but lets later rows go on.
+function bench.attempt(name, measure, ...)
+  local ok, problem = xpcall(measure, debug.traceback, ...)
+  collectgarbage()
+  if ok then return end
+  tally("failed")
+  print(("| %s | | | | | FAILED: %s |"):format(name, problem:match("[^\n]*")))
+  io.stdout:flush()
+  io.stderr:write(problem, "\n")
+end
+
+-- The first GPU, if run.lua found a real one.
 function bench.gpu()
-  if os.getenv("MOONWARP_DRIVER") then return nil, "the driver is a stand-in" end
-  local ok, device = pcall(mw.device, "cuda")
-  if ok then return device end
-  return nil, "no GPU"
+  return os.getenv("MOONWARP_BENCH_GPU") and mw.device("cuda")
 end
 
 function bench.has_nvrtc()
@@ -136,6 +166,38 @@ function bench.on_standin(env)
   io.stdout:flush()
   assert(os.execute(shell.command({bench.moonwarp, arg[0], "standin"}, env)))
   return false
+end
+
+-- Makes `cuda` current for a benchmark of a GPU, and returns the function that prints its rows.
+-- With no GPU the benchmark is run again on the stand-in, at small sizes, to show that it works; its
+-- times are thrown away. The first run then gets nil, and is to end.
+function bench.use_gpu(title)
+  local gpu = bench.gpu()
+  if not gpu then
+    local here, why = bench.on_standin {MOONWARP_CUBLAS = bench.standin}
+    if why then
+      bench.section(title)
+      bench.not_measured({name = "every row"}, "no GPU, and " .. why)
+    end
+    if not here then return nil end
+    bench.quick = true
+  end
+  mw.use("cuda")
+  return gpu and bench.row or function(row) bench.not_measured(row, "no GPU") end
+end
+
+-- A function that gives the GPU's seconds for one call of `enqueue`. An untimed call goes first,
+-- so that the GPU is not waiting for the host when the timed ones start.
+function bench.by_events(enqueue)
+  local start, stop, repeats = mw.event(), mw.event(), bench.quick and 1 or 5
+  return function()
+    enqueue()
+    start:record()
+    for _ = 1, repeats do enqueue() end
+    stop:record()
+    stop:sync()
+    return start:elapsed(stop) / repeats
+  end
 end
 
 return bench

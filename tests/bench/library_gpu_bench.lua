@@ -1,5 +1,4 @@
--- The kernel library on a GPU, against a copy, CUB and cuBLAS. Without one, the same code runs on
--- the stand-in driver at small sizes, to show that it works, and its times are thrown away.
+-- The kernel library on a GPU, against a copy, CUB and cuBLAS.
 local mw = require "moonwarp"
 local K = require "moonwarp.kernels"
 local matmul = require "moonwarp.kernels.matmul"
@@ -7,24 +6,10 @@ local bench = require "bench.harness"
 
 local TITLE = "The kernel library on a GPU"
 
-local gpu, absent = bench.gpu()
-if not gpu then
-  local here, why = bench.on_standin {MOONWARP_CUBLAS = bench.standin}
-  if why then
-    bench.section(TITLE)
-    bench.not_measured({name = "every row"}, absent)
-  end
-  if not here then return end
-  bench.quick = true
-end
-mw.use("cuda")
+local gpu, report = bench.gpu(), bench.use_gpu(TITLE)
+if not report then return end
 
 local N, SIDE = bench.quick and 20000 or 1 << 27, bench.quick and 132 or 4096
-
-local function report(row)
-  if gpu then return bench.row(row) end
-  bench.not_measured(row, "no GPU")
-end
 
 -- A function that gives the seconds from an idle GPU until `work` is done.
 local function timed(work, prepare)
@@ -62,9 +47,8 @@ local function build_cub()
     or {"-arch=compute_90", "-code=compute_90", "--no-compress", "-cudart=none", "-nodlink",
       "-cudadevrt=none", "tests/bench/library/cudart.cpp", "-Xlinker", bench.standin}
   local built = bench.shell.exec(table.move(rest, 1, #rest, #argv + 1, argv), {timeout = 600})
-  if built.status == 0 then return program end
-  io.stderr:write(built.output)
-  return nil, "nvcc failed"
+  assert(built.status == 0, "nvcc failed\n" .. built.output)
+  return program
 end
 
 -- `ours` times the library, and `result` gives what it makes of the input.
@@ -76,7 +60,8 @@ local function cub_row(program, row, input, ours, result)
   assert(ran.status == 0, ran.output)
   row.ours = 1e-9 * N / bench.time {ours}
   row.theirs, row.unit = 1e-9 * N / tonumber(ran.stdout:match("seconds (%S+)")), "G elements/s"
-  bench.verify(row.name, result(), bench.shell.read(to))
+  local got = result()
+  bench.verify(row.name, got, mw.load(to, got.dtype))
   report(row)
 end
 
@@ -95,11 +80,11 @@ local function cub_rows()
   -- The sums of these stay small whole numbers, so that any order gives the same bytes.
   local x <close> = K.map(function(word) return word % 7 - 3 end, mw.empty("f32", N), words)
   local keys <close> = mw.empty("u32", N)
-  cub_row(program, rows[1], x, timed(function() K.sum(x) end),
+  bench.attempt(rows[1].name, cub_row, program, rows[1], x, timed(function() K.sum(x) end),
     function() return mw.buffer("f32", {K.sum(x)}) end)
-  cub_row(program, rows[2], x, timed(function() K.scan(x):free() end),
+  bench.attempt(rows[2].name, cub_row, program, rows[2], x, timed(function() K.scan(x):free() end),
     function() return K.scan(x) end)
-  cub_row(program, rows[3], words,
+  bench.attempt(rows[3].name, cub_row, program, rows[3], words,
     timed(function() K.sort(keys) end, function() keys:copy(words) end), function() return keys end)
 end
 
@@ -117,6 +102,6 @@ local function matmul_row()
 end
 
 bench.section(TITLE)
-map_row()
-cub_rows()
-matmul_row()
+bench.attempt("map", map_row)
+bench.attempt("matmul", matmul_row)
+bench.attempt("against CUB", cub_rows)

@@ -7,7 +7,7 @@ local kernels = require "bench.kernels"
 
 local peers = {}
 
-local NOT_INSTALLED, NO_SUCH_KERNEL = 77, 78
+local NOT_INSTALLED, NO_PYTHON = 77, 127
 
 local function triple(size) return ("%d,%d,%d"):format(size.x, size.y, size.z) end
 
@@ -18,44 +18,50 @@ local function shape_of(config)
   return mw.grid((cover[1] - 1) // block.x + 1, ((cover[2] or 1) - 1) // block.y + 1), block
 end
 
-local function run(argv, kernel, size)
-  local case = cases.lua(kernel, size)
-  local grid, block = shape_of(case.config)
-  local result = bench.scratch .. "/result.npy"
-  argv = {argv[1], argv[2], kernel.name, bench.quick and "1" or "11", triple(grid), triple(block),
-    table.concat({kernel.extra(size)}, ",")}
-  for i, value in ipairs(case.args) do
-    local word = value
-    if type(value) ~= "number" then
-      word = value == case.result and result or ("%s/argument%d.npy"):format(bench.scratch, i)
-      value:save(word)
-    end
-    argv[#argv + 1] = word
-  end
-  local ran = bench.shell.exec(argv, {timeout = 900, env = {PYTHONDONTWRITEBYTECODE = "1"}})
-  if ran.status ~= 0 then return nil, ran end
-  case.launch()
-  bench.verify(argv[2] .. " " .. kernel.name, mw.load(result), case.result,
-    math.max(kernel.tolerance, case.result.dtype == "f32" and 1e-5 or 0), kernel.outliers)
-  return tonumber(ran.stdout:match("seconds (%S+)"))
+-- Runs a peer's script, and returns what it printed. With no arguments, one that is not installed
+-- gives nil. Any other failure raises.
+local function run_peer(name, ...)
+  local python = os.getenv("PYTHON") or "python3"
+  local ran = bench.shell.exec({python, "tests/bench/peers/with_" .. name .. ".py", ...},
+    {timeout = bench.gpu() and 60 or 900, env = {PYTHONDONTWRITEBYTECODE = "1"}})
+  if ran.status == 0 then return ran.stdout end
+  if not ... and (ran.status == NOT_INSTALLED or ran.status == NO_PYTHON) then return nil end
+  local last_line = ran.stderr:match("([^\n]*)%s*$", -500)
+  error(("status %d, %s\n%s"):format(ran.status, last_line, ran.output), 0)
 end
 
--- Prints a row for each kernel, beside our seconds in `times`, by name.
-function peers.compare(name, size_of, times)
-  local argv = {os.getenv("PYTHON") or "python3", "tests/bench/peers/with_" .. name .. ".py"}
-  local probe = bench.shell.exec(argv, {env = {PYTHONDONTWRITEBYTECODE = "1"}})
-  if probe.status == NOT_INSTALLED or probe.status == 127 then
-    return bench.not_measured({name = "every kernel"}, "not installed")
-  end
-  for _, kernel in ipairs(kernels) do
-    local seconds, failed = run(argv, kernel, size_of(kernel))
-    collectgarbage()
-    if seconds then
-      bench.row {name = kernel.name, ours = times[kernel.name], theirs = seconds, unit = "s"}
-    elseif failed.status ~= NO_SUCH_KERNEL then
-      bench.not_measured({name = kernel.name}, "it failed: " .. failed.stderr:match("([^\n]*)%s*$"))
+local function kernel_row(name, kernel, size, time)
+  local case = cases.lua(kernel, size)
+  local grid, block = shape_of(case.config)
+  local result, words = bench.scratch .. "/result.npy", {}
+  for i, value in ipairs(case.args) do
+    words[i] = value
+    if type(value) ~= "number" then
+      words[i] = value == case.result and result or ("%s/argument%d.npy"):format(bench.scratch, i)
+      value:save(words[i])
     end
   end
+  local printed = run_peer(name, kernel.name, bench.quick and "1" or "11", triple(grid),
+    triple(block), table.concat({kernel.extra(size)}, ","), table.unpack(words))
+  case.launch()
+  bench.verify(name .. " " .. kernel.name, mw.load(result), case.result,
+    math.max(kernel.tolerance, case.result.dtype == "f32" and 1e-5 or 0), kernel.outliers)
+  bench.row {name = kernel.name, ours = time(case.launch),
+    theirs = tonumber(printed:match("seconds (%S+)")), unit = "s"}
+end
+
+-- Prints a row for each kernel that the peer has. `time(launch)` gives our seconds for one. A peer
+-- that is installed and cannot run its first kernel is a failure.
+function peers.compare(name, size_of, time)
+  bench.attempt("every kernel", function()
+    local names = run_peer(name)
+    if not names then return bench.not_measured({name = "every kernel"}, "not installed") end
+    for _, kernel in ipairs(kernels) do
+      if names:find("%f[%w_]" .. kernel.name .. "%f[^%w_]") then
+        bench.attempt(kernel.name, kernel_row, name, kernel, size_of(kernel), time)
+      end
+    end
+  end)
 end
 
 return peers

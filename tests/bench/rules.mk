@@ -5,7 +5,7 @@
 bench:
 	@sh src/tools/packages.sh build test bench
 	+@$(AGAIN) test-programs bench-programs
-	@$(BUILD)/moonwarp tests/bench/run.lua $(if $(QUICK),--quick) $(BENCH)
+	@$(BUILD)/moonwarp tests/bench/run.lua $(if $(QUICK),--quick) $(DRIVER:%=--%) $(BENCH)
 
 # Expanded late, so that it sees what other makefiles add.
 .PHONY: bench-programs

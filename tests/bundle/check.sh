@@ -23,7 +23,8 @@ outside() {
 traced lua5.4 -e 'require "busted"'
 [ -n "$(outside)" ] || { echo "The check did not notice the installed Lua." >&2; exit 1; }
 
-traced "$work/moved/run" test "$@" >"$work/output" 2>&1 || { cat "$work/output"; exit 1; }
+(cd "$work/moved" && traced ./run moonwarp tests/run.lua --devices cuda "$@") >"$work/output" 2>&1 ||
+  { cat "$work/output"; exit 1; }
 if [ -n "$(outside)" ]; then
   echo "The bundle used these files:" >&2
   outside >&2

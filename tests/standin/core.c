@@ -44,6 +44,7 @@ __attribute__((constructor)) static void read_settings(void) {
                                 .idle = setting("STANDIN_IDLE", 0),
                                 .trace = setting("STANDIN_TRACE", 0),
                                 .strict = setting("STANDIN_STRICT", 0),
+                                .init_error = setting("STANDIN_INIT_ERROR", 0),
                                 .fail_at = setting("STANDIN_FAIL_AT", 0),
                                 .fail_with = setting("STANDIN_FAIL_WITH", CUDA_ERROR_UNKNOWN)};
   if (settings.gpus > MAX_GPUS) settings.gpus = MAX_GPUS;
@@ -154,6 +155,7 @@ CUresult call_end(CUresult result) {
 
 API(ANY_TIME, cuInit, (unsigned Flags), Flags) {
   REQUIRE(Flags == 0, INVALID_VALUE);
+  TRY((CUresult)settings.init_error);
   REQUIRE(settings.gpus > 0, NO_DEVICE);
   if (!machine) machine = sim_machine_new(false);
   REQUIRE(machine, OUT_OF_MEMORY);

@@ -15,7 +15,7 @@ enum { MAX_GPUS = 8, MAX_ATTRIBUTE = CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCH
 // From the environment, read once.
 typedef struct {
   long gpus, arch, driver, memory_mb, registers, pools, peers, recovers, idle, trace, strict;
-  long fail_at, fail_with;
+  long fail_at, fail_with, init_error;
 } standin_settings;
 
 extern standin_settings settings;

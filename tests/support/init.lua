@@ -95,6 +95,13 @@ local function assert_no_findings()
   end
 end
 
+-- A lost context would fail every later test. The runner gives those a new process instead.
+local function leave_lost_context()
+  if not require "moonwarp".device("cuda").lost then return end
+  io.stderr:write("the test left the CUDA context lost\n")
+  os.exit(1)
+end
+
 -- Declares the tests in `body(kind)` once for each of `kinds` (default: all four) that this run
 -- chose. That device is current in each test; where it is missing, each test is skipped.
 function support.each_device(kinds, body)
@@ -117,6 +124,7 @@ function support.each_device(kinds, body)
             mw.use(kind)
           end)
           busted.after_each(function() mw.use(previous) end)
+          if kind == "cuda" then busted.after_each(leave_lost_context) end
           if kind == "sim" and is_behaviour then busted.after_each(assert_no_findings) end
         end
         if not wants_cubins or kind == "lua" then return body(kind) end

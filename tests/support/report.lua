@@ -1,14 +1,41 @@
--- A busted output handler that writes each outcome to a file as it happens, for tests/run.lua.
+-- A busted output handler that writes each outcome to a file as it happens, for tests/run.lua, and
+-- leaves out the tests that are another process's.
 local busted = require "busted"
+local results = require "support.results"
+
+local path = os.getenv("MOONWARP_TEST_RESULTS")
+
+-- Tests go by name, since many are declared in the order of `pairs`, which each process has anew.
+local function select_tests(full_name_of)
+  local share, shares = os.getenv("MOONWARP_TEST_SHARE"):match("(%d+)/(%d+)")
+  local begun = {}
+  for _, each in ipairs(results.read(path)) do
+    if each.event == "started" then begun[each.name] = (begun[each.name] or 0) + 1 end
+  end
+  local groups = {}
+  busted.subscribe({"describe", "start"}, function(group)
+    groups[#groups + 1] = full_name_of(group) .. " "
+    return nil, true
+  end)
+  busted.subscribe({"describe", "end"}, function()
+    groups[#groups] = nil
+    return nil, true
+  end)
+  busted.subscribe({"register", "it"}, function(own_name)
+    local name, hash = (groups[#groups] or "") .. own_name, 0
+    for i = 1, #name do hash = (hash * 31 + name:byte(i)) % 1000003 end
+    begun[name] = (begun[name] or 0) - 1
+    return nil, begun[name] < 0 and hash % tonumber(shares) + 1 == tonumber(share)
+  end, {priority = 1})
+end
 
 return function()
   local handler = require "busted.outputHandlers.base"()
-  local file = assert(io.open(os.getenv("MOONWARP_TEST_RESULTS"), "wb"))
+  select_tests(handler.getFullName)
 
   local function note(outcome, element, message)
     if type(message) == "table" then message = message.message end
-    file:write(string.pack("s4s4s4", outcome, handler.getFullName(element), tostring(message)))
-    file:flush()
+    results.append(path, outcome, handler.getFullName(element), tostring(message))
     return nil, true
   end
 

@@ -31,6 +31,39 @@ function shell.lines(command)
   return lines
 end
 
+-- Makes a folder and those above it, and returns its absolute path. A relative one starts where the
+-- user was, which the bundle has left.
+function shell.make_folder(path)
+  local quoted = shell.quote(path)
+  return shell.lines(("cd %s && mkdir -p -- %s && cd -- %s && pwd"):format(
+    shell.quote(os.getenv("MOONWARP_TEST_CALLER") or "."), quoted, quoted))[1]
+    or error("cannot make the folder " .. path, 0)
+end
+
+-- A new folder, as {path = ...}, which is removed when that is closed.
+function shell.scratch()
+  return setmetatable({path = shell.lines("mktemp -d")[1]},
+    {__close = function(self) os.execute("rm -rf " .. shell.quote(self.path)) end})
+end
+
+-- The absolute path of the moonwarp that is running this script.
+function shell.own_command()
+  local first = 0
+  while arg[first - 1] do first = first - 1 end
+  return shell.lines(('realpath "$(command -v %s)"'):format(shell.quote(arg[first])))[1]
+end
+
+-- The specs and C tests among some files and folders, the largest first.
+function shell.test_files(places)
+  local quoted = {}
+  for i, path in ipairs(places) do
+    if not shell.exists(path) then error("there is no test or folder " .. path, 0) end
+    quoted[i] = shell.quote(path)
+  end
+  return shell.lines("find " .. table.concat(quoted, " ") .. " '(' -name '*_spec.lua' -o " ..
+    "-name '*_test.c' ')' -printf '%s %p\\n' | sort -rn | cut -d' ' -f2-")
+end
+
 -- A shell command that runs `argv` with `env` added to the environment; false unsets a variable.
 function shell.command(argv, env)
   local words = {"env"}

@@ -3,23 +3,24 @@
     with_NAME.py KERNEL ROUNDS GRID BLOCK SIZES ARGUMENT...
 
 Each argument is a number or a .npy file; result.npy is saved again after one launch. With no
-arguments a peer only shows, by its exit status, whether it is installed.
+arguments a peer proves itself on a small saxpy, since one can import well and then fail to compile,
+and prints the names of its kernels.
 """
-import importlib
+import importlib.util
 import statistics
 import sys
 import time
 import types
 
-NOT_INSTALLED, NO_SUCH_KERNEL = 77, 78
+NOT_INSTALLED = 77
 REPEATS = 5
 
 
 def need(name):
-    try:
-        return importlib.import_module(name)
-    except ImportError:
+    """Imports a module. One that is there and cannot be imported is an error."""
+    if not importlib.util.find_spec(name.split(".")[0]):
         sys.exit(NOT_INSTALLED)
+    return importlib.import_module(name)
 
 
 numpy = need("numpy")
@@ -45,13 +46,22 @@ def event_timer(make_event, milliseconds):
     return measure
 
 
+def prove(prepare, upload, download):
+    x = numpy.arange(256, dtype=numpy.float32)
+    args = [numpy.float32(2), upload(x), upload(x.copy())]
+    prepare(types.SimpleNamespace(name="saxpy", grid=(1, 1, 1), block=(256, 1, 1), sizes=(256,),
+                                  args=args))()
+    if not numpy.array_equal(download(args[2]), 3 * numpy.arange(256)):
+        sys.exit("its saxpy is wrong")
+
+
 def main(names, prepare, upload=lambda a: a, download=lambda a: a, measure=wall_time):
     """prepare(job) gives a function that launches job.name once."""
     if len(sys.argv) == 1:
+        prove(prepare, upload, download)
+        print(*names)
         return
     name, rounds, grid, block, sizes, *words = sys.argv[1:]
-    if name not in names:
-        sys.exit(NO_SUCH_KERNEL)
 
     def argument(word):
         if word.endswith(".npy"):

@@ -3,6 +3,8 @@ import math
 
 import peer
 
+# numba-cuda 0.30 names this alias when it first compiles, and NumPy 2.5 has dropped it.
+peer.numpy.row_stack = peer.numpy.vstack
 cuda = peer.need("numba.cuda")
 f32, u32 = peer.numpy.float32, peer.numpy.uint32
 THREADS, SIDE, PADDED, ROWS, TILE, BINS = 256, 32, 33, 8, 16, 256

@@ -1,0 +1,57 @@
+-- Commands that run in the background, and can be stopped with all that they started.
+local shell = require "support.shell"
+
+local process = {}
+process.__index = process
+
+local LONGEST = 1800 -- seconds, for one whose starter was killed
+
+-- Starts `argv` with `env` added to the environment. Its output is appended to the file `log`.
+function process.start(argv, env, log)
+  local ending = os.tmpname()
+  local script = ("timeout -k 5 %d %s; echo $? >%s"):format(LONGEST, shell.command(argv, env),
+    shell.quote(ending))
+  -- In a session of its own, Ctrl-C cannot cut it off from its children before `stop` finds them.
+  local pipe = assert(io.popen(("echo $$; exec setsid sh -c %s >>%s 2>&1 </dev/null"):format(
+    shell.quote(script), shell.quote(log))))
+  return setmetatable({pipe = pipe, pid = pipe:read("l"), ending = ending}, process)
+end
+
+local function reap(self)
+  self.pipe:close()
+  self.pipe = nil
+  os.remove(self.ending)
+end
+
+-- Its exit status, or nil while it runs. A signal n is 128 + n.
+function process:status()
+  if self.pipe then
+    self.code = tonumber(shell.read(self.ending):match("(%d+)\n"))
+    if self.code then reap(self) end
+  end
+  return self.code
+end
+
+-- Kills it and its descendants, so that no kernel of theirs goes on holding the GPU.
+function process:stop()
+  if not self.pipe then return end
+  local children, family = {}, {self.pid}
+  for _, line in ipairs(shell.lines("cat /proc/[0-9]*/stat 2>/dev/null")) do
+    local pid, parent = line:match("^(%d+) .*%) %S (%d+) ")
+    if pid then children[parent] = (children[parent] or "") .. " " .. pid end
+  end
+  for _, pid in ipairs(family) do
+    for child in (children[pid] or ""):gmatch("%d+") do family[#family + 1] = child end
+  end
+  os.execute("kill -KILL " .. table.concat(family, " ") .. " 2>/dev/null")
+  reap(self)
+end
+
+process.__close = process.stop
+
+-- Waits a moment, between polls. Ctrl-C reaches only the command that is waited for.
+function process.pause()
+  if not os.execute("exec sleep 0.05") then error("interrupted", 0) end
+end
+
+return process
