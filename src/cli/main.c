@@ -155,6 +155,13 @@ static bool run_program(lua_State *L, const cli_options *options) {
   return (has_task && !options->interactive) || run_prompt(L, options);
 }
 
+static bool run_selftest(lua_State *L, const cli_options *options) {
+  push_helper(L, "moonwarp.cli.selftest", "run");
+  lua_pushliteral(L, BANNER);
+  lua_pushstring(L, options->device);
+  return succeeded(L, cli_call(L, 2, 1)) && lua_toboolean(L, -1);
+}
+
 // Pushes the function that ends --check, --profile and --trace and says whether all was well.
 static void begin_reports(lua_State *L, const cli_options *options) {
   push_helper(L, "moonwarp.cli.reports", "begin");
@@ -182,7 +189,8 @@ static int run(lua_State *L) {
   open_libraries(L, options);
   lua_gc(L, LUA_GCGEN, 0, 0);
   if (options->version) puts(BANNER);
-  if (options->device) choose_device(L, options->device);
+  // The self-test opens its device itself, to put a failure in its report.
+  if (options->device && !options->selftest) choose_device(L, options->device);
   if (options->info) {
     push_helper(L, "moonwarp.cli.info", "print");
     lua_pushliteral(L, BANNER);
@@ -191,7 +199,7 @@ static int run(lua_State *L) {
   bool has_reports = options->check || options->profile || options->trace;
   if (has_reports) begin_reports(L, options);
   int top = lua_gettop(L);
-  bool ok = run_program(L, options);
+  bool ok = options->selftest ? run_selftest(L, options) : run_program(L, options);
   lua_settop(L, top);
   if (has_reports) {
     lua_call(L, 0, 1);

@@ -12,6 +12,7 @@ const char cli_usage[] =
     "  --profile      print launches and time by kernel at the end\n"
     "  --trace FILE   write a timeline that Perfetto opens\n"
     "  --info         print devices and versions, and why a GPU is not in use\n"
+    "  --selftest     check and time the device, and print a report; exit 1 on a failure\n"
     "  -e STATEMENT   run STATEMENT, with the library in 'mw'\n"
     "  -i             go to the prompt after the script\n"
     "  -l MODULE      require MODULE into the global of that name (or NAME=MODULE)\n"
@@ -46,7 +47,7 @@ static bool parse_long(cli_options *options, int *at) {
       {"--device", NULL, &options->device},   {"--trace", NULL, &options->trace},
       {"--check", &options->check, NULL},     {"--info", &options->info, NULL},
       {"--profile", &options->profile, NULL}, {"--version", &options->version, NULL},
-      {"--help", &options->help, NULL},
+      {"--help", &options->help, NULL},       {"--selftest", &options->selftest, NULL},
   };
   const char *word = options->argv[*at];
   size_t length = strcspn(word, "=");
@@ -68,6 +69,7 @@ static bool parse_one(cli_options *options, int *at, cli_option *option) {
   option->letter = word[1];
   if (word[1] == 'e' || word[1] == 'l') {
     options->has_statement |= word[1] == 'e';
+    options->has_module |= word[1] == 'l';
     return take_value(options, at, word[2] ? word + 2 : NULL, &option->value);
   }
   if (word[2] || !strchr("ivhEW", word[1])) return refuse(word, "is unknown");
@@ -89,6 +91,8 @@ bool cli_options_parse(cli_options *options, int argc, char **argv) {
   }
   options->script = at;
   options->from_stdin = !ended && at < argc && strcmp(argv[at], "-") == 0;
+  bool has_lua = at < argc || options->has_statement || options->has_module || options->interactive;
+  if (options->selftest && has_lua) return refuse("--selftest", "runs no other Lua");
   if (options->check && !options->device) options->device = "sim";
   if (options->check && strncmp(options->device, "sim", 3) != 0)
     return refuse("--check", "runs on sim, and on no other device");

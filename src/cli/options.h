@@ -8,8 +8,8 @@ typedef struct {
   int argc;
   char **argv;
   int script; // the script's place in argv, or argc where there is none
-  bool from_stdin, interactive, version, help, ignore_environment, has_statement;
-  bool check, info, profile;
+  bool from_stdin, interactive, version, help, ignore_environment, has_statement, has_module;
+  bool check, info, profile, selftest;
   const char *device, *trace;
 } cli_options;
 

@@ -6,7 +6,7 @@ local info = {}
 
 ---@param device moonwarp.Device
 ---@return string
-local function describe(device)
+function info.describe(device)
   local parts = {device.model}
   if device.memory then parts[#parts + 1] = display.bytes(device.memory) end
   if device.details ~= "" then parts[#parts + 1] = device.details end
@@ -28,7 +28,7 @@ function info.print(banner)
     if absent[kind] then rows[#rows + 1] = {"  " .. kind, unavailable(absent[kind])} end
     for _, device in ipairs(devices) do
       if device.kind == kind then
-        local ok, text = pcall(describe, device)
+        local ok, text = pcall(info.describe, device)
         rows[#rows + 1] = {(device == current and "* " or "  ") .. device.name,
           ok and text or unavailable(text)}
       end
