@@ -2,6 +2,7 @@
 #ifndef CUDA_CHECK_H
 #define CUDA_CHECK_H
 
+#include <dlfcn.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,8 +69,26 @@ static inline void need_standin(void) {
     puts("the stand-in driver needs cuda.h");
     exit(SKIPPED);
   }
+  unsetenv("MOONWARP_TEST_GPU");
   setenv("MOONWARP_DRIVER", path, 1);
   setenv("MOONWARP_CUBLAS", path, 1);
+}
+
+// Whether `cuda` is a real GPU: tests/run.lua found one, and need_standin has not been called.
+static inline bool has_gpu(void) { return getenv("MOONWARP_TEST_GPU") != NULL; }
+
+// Leaves the `cuda` device on the real driver where there is one, and else is need_standin.
+static inline void need_driver(void) {
+  if (!has_gpu()) need_standin();
+}
+
+// Sets a function pointer to `symbol`, in the driver that the `cuda` device will load.
+static inline void import(void *function, const char *symbol) {
+  const char *path = getenv("MOONWARP_DRIVER");
+  void *driver = dlopen(path && *path ? path : "libcuda.so.1", RTLD_NOW);
+  void *found = driver ? dlsym(driver, symbol) : NULL;
+  NEED(found);
+  memcpy(function, &found, sizeof found);
 }
 
 #endif

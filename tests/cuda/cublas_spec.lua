@@ -8,7 +8,8 @@ local PRODUCT = {{7, -4, 11, 3}, {16, -7, 29, 6}}
 
 local function multiply(...)
   local done, reason = mw.cublas_matmul(...)
-  support.skip_unless(done, reason)
+  if not done and (reason:find("not found") or reason:find("not used")) then support.skip(reason) end
+  assert(done, reason)
 end
 
 describe("mw.cublas_matmul", function()

@@ -1,26 +1,19 @@
-// The `cuda` device inside a host application, over the stand-in driver: its contexts and threads,
-// a fork, and each driver call failing in turn.
+// The `cuda` device inside a host application: its contexts and threads, and a fork, on a GPU if
+// there is one. Then the same on the stand-in driver, with a lost context and each call failing.
 #include "bind/bind.h"
 #include "cuda/check.h"
 #include "cuda/driver.h"
 #include "cuda/nvrtc.h"
 #include "moonwarp.h"
 
-#include <dlfcn.h>
 #include <lualib.h>
 #include <pthread.h>
 
 static cuda_driver cu;
-static long (*fail_at)(long), (*live_objects)(void);
+static long (*fail_at)(long), (*live_objects)(void); // NULL on a real driver
 static CUresult (*create_context)(CUcontext *, void *, unsigned, CUdevice);
 static CUresult (*destroy_context)(CUcontext);
 static char message[2048];
-
-static void import(void *function, const char *symbol) {
-  void *library = dlopen(getenv("MOONWARP_DRIVER"), RTLD_NOW), *found = dlsym(library, symbol);
-  NEED(found);
-  memcpy(function, &found, sizeof found);
-}
 
 static bool run(lua_State *L, const char *script) {
   bool ok = luaL_dostring(L, script) == LUA_OK;
@@ -98,9 +91,9 @@ static void adoption(void) {
   CUstream stream;
   NEED(create_context(&own, NULL, 0, 0) == CUDA_SUCCESS);
   NEED(cu.cuStreamCreateWithPriority(&stream, CU_STREAM_NON_BLOCKING, 0) == CUDA_SUCCESS);
-  long before = live_objects();
+  long before = live_objects ? live_objects() : 0;
   lua_State *L = new_state();
-  CHECK(!adopt(L, "cuda:1", own, NULL) && strstr(message, "is for cuda:0"));
+  if (cu.gpu_count > 1) CHECK(!adopt(L, "cuda:1", own, NULL) && strstr(message, "is for cuda:0"));
   CHECK(!adopt(L, "cuda:0", NULL, stream) && strstr(message, "another CUDA context"));
   NEED(adopt(L, "cuda:0", own, stream));
   CHECK(works(L, BUILD LAUNCH "pinned = mw.pinned('i32', 1):fill(0) mw.sync() pinned:fill(5)"));
@@ -109,7 +102,8 @@ static void adoption(void) {
   const int *pinned = rt_view_host(bind_test_buffer(L, -1));
   CHECK(cu.cuStreamSynchronize(stream) == CUDA_SUCCESS && *pinned == 5);
   lua_close(L);
-  CHECK(cu.cuStreamSynchronize(stream) == CUDA_SUCCESS && live_objects() == before);
+  CHECK(cu.cuStreamSynchronize(stream) == CUDA_SUCCESS);
+  if (live_objects) CHECK(live_objects() == before);
   CHECK(cu.cuStreamDestroy(stream) == CUDA_SUCCESS && destroy_context(own) == CUDA_SUCCESS);
 }
 
@@ -132,8 +126,12 @@ static void lending(void) {
   lua_getglobal(L, "x");
   lua_getglobal(L, "pinned");
   rt_address on_first = rt_view_address(bind_test_buffer(L, -2));
-  CHECK(lend(L, "cuda:0", on_first) && lend(L, "cuda:1", rt_view_address(bind_test_buffer(L, -1))));
-  CHECK(!lend(L, "cuda:1", on_first) && strstr(message, "is on cuda:0, not cuda:1"));
+  rt_address pinned = rt_view_address(bind_test_buffer(L, -1));
+  CHECK(lend(L, "cuda:0", on_first) && lend(L, "cuda:0", pinned));
+  if (cu.gpu_count > 1) {
+    CHECK(lend(L, "cuda:1", pinned));
+    CHECK(!lend(L, "cuda:1", on_first) && strstr(message, "is on cuda:0, not cuda:1"));
+  }
   CHECK(!lend(L, "cuda:0", (uintptr_t)&failures) && strstr(message, "not device or pinned"));
   lua_close(L);
 }
@@ -206,25 +204,32 @@ static void failing_calls(void) {
   CHECK(calls > 100);
 }
 
+static void on_any_driver(int unused) {
+  base_error error;
+  (void)unused;
+  NEED(cuda_driver_load(&cu, &error));
+  import(&create_context, "cuCtxCreate_v4");
+  import(&destroy_context, "cuCtxDestroy_v2");
+  threads();
+  adoption();
+  lending();
+  forked();
+}
+
 int main(void) {
   base_error error;
   cuda_nvrtc_info info;
+  if (has_gpu() && await(spawn(on_any_driver, 0)) != 0) return 1;
   need_standin();
   setenv("STANDIN_GPUS", "2", 1);
   if (!cuda_nvrtc_describe(&info, &error)) {
     puts("NVRTC is not installed");
     return SKIPPED;
   }
-  NEED(cuda_driver_load(&cu, &error));
   import(&fail_at, "standin_fail_at");
   import(&live_objects, "standin_live_objects");
-  import(&create_context, "cuCtxCreate_v4");
-  import(&destroy_context, "cuCtxDestroy_v2");
-  threads();
-  adoption();
-  lending();
+  on_any_driver(0);
   shared_context();
-  forked();
   CHECK(live_objects() == 0);
   failing_calls();
   return failures > 0;

@@ -1,5 +1,5 @@
-// A host that uses CUDA itself, over the stand-in driver, which delays all work until it is waited
-// for: it lends its context, streams and device memory, and takes device memory back.
+// A host that uses CUDA itself: it lends its context, streams and device memory, and takes device
+// memory back. With no GPU, the stand-in driver delays all work until it is waited for.
 #include "embed/host.h"
 
 #include "cuda/driver.h"
@@ -7,7 +7,7 @@
 #include <dlpack/dlpack.h>
 
 static cuda_driver cu;
-static long (*live_objects)(void);
+static long (*live_objects)(void); // NULL on a real driver, which does not count them
 static CUresult (*create_context)(CUcontext *, void *, unsigned, CUdevice);
 static CUresult (*destroy_context)(CUcontext);
 
@@ -49,10 +49,10 @@ static void lent_context(void) {
   NEED(create_context(&own, NULL, 0, 0) == CUDA_SUCCESS);
   CUstream stream = new_stream(), second = new_stream();
   CU(cuMemAlloc(&pointer, 16));
-  long objects = live_objects();
+  long objects = live_objects ? live_objects() : 0;
 
   mw_state *state = open_on(NULL, 0);
-  FAILS(state, mw_lend_context(state, 5, own, stream), MW_ERROR, "finds 1 GPU");
+  FAILS(state, mw_lend_context(state, cu.gpu_count, own, stream), MW_ERROR, "driver finds");
   NEED(OK(state, mw_lend_context(state, 0, own, stream)) && OK(state, run(state, SCRIPT)));
   FAILS(state, mw_lend_context(state, 0, own, stream), MW_INVALID, "already in use");
   int releases = 0;
@@ -87,7 +87,8 @@ static void lent_context(void) {
   CHECK(releases == 1 && current() == unrelated);
   mw_close(state);
   CHECK(current() == unrelated && destroy_context(unrelated) == CUDA_SUCCESS);
-  CHECK(current() == own && live_objects() == objects);
+  CHECK(current() == own);
+  if (live_objects) CHECK(live_objects() == objects);
   CU(cuMemFree(pointer));
   CU(cuStreamDestroy(stream));
   CU(cuStreamDestroy(second));
@@ -130,7 +131,8 @@ static void device_tensors(void) {
   CHECK(OK(other, mw_buffer_read(buffer, 0, &value, 4)) && value == 24);
   mw_buffer_drop(buffer);
   mw_close(other);
-  CHECK(!current() && live_objects() == 0);
+  CHECK(!current());
+  if (live_objects) CHECK(live_objects() == 0);
 }
 
 static void simulator(void) {
@@ -172,7 +174,7 @@ int main(void) {
   base_error error;
   need_cuda();
   NEED(cuda_driver_load(&cu, &error));
-  import(&live_objects, "standin_live_objects");
+  if (!has_gpu()) import(&live_objects, "standin_live_objects");
   import(&create_context, "cuCtxCreate_v4");
   import(&destroy_context, "cuCtxDestroy_v2");
   lent_context();

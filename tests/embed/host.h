@@ -6,7 +6,6 @@
 #include "moonwarp.h"
 
 #include <dirent.h>
-#include <dlfcn.h>
 
 static inline bool check_status(mw_state *state, mw_status got, mw_status wanted, const char *words,
                                 const char *text, const char *file, int line) {
@@ -61,23 +60,15 @@ static inline int count_entries(const char *path) {
   return count;
 }
 
-// Skips the test without the stand-in driver or NVRTC.
+// Skips the test without a driver or NVRTC.
 static inline void need_cuda(void) {
-  need_standin();
+  need_driver();
   mw_state *state = open_on(NULL, 0);
   bool usable = mw_use(state, "sim") == MW_OK;
   mw_close(state);
   if (usable) return;
   puts("NVRTC is not installed");
   exit(SKIPPED);
-}
-
-// Sets a function pointer to the driver's `symbol`.
-static inline void import(void *function, const char *symbol) {
-  void *driver = dlopen(getenv("MOONWARP_DRIVER"), RTLD_NOW);
-  void *found = driver ? dlsym(driver, symbol) : NULL;
-  NEED(found);
-  memcpy(function, &found, sizeof found);
 }
 
 #endif

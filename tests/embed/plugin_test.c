@@ -55,6 +55,9 @@ static void cycles(const char *device) {
   char path[4096];
   const char *build = getenv("MOONWARP_TEST_BUILD");
   snprintf(path, sizeof path, "%s/libmoonwarp.so", build ? build : "build");
+  // A real driver starts threads of its own when it is first used, and has its own use of the heap.
+  bool real_driver = has_gpu() && strcmp(device, "cuda") == 0;
+  if (real_driver) cycle(path, device);
   int threads = count_entries("/proc/self/task");
   for (int i = 0; i < WARM_UP; i++) cycle(path, device);
   int files = count_entries("/proc/self/fd"), mappings = count_mappings();
@@ -62,8 +65,17 @@ static void cycles(const char *device) {
   for (int i = 0; i < CYCLES; i++) cycle(path, device);
   CHECK(has_threads(threads));
   CHECK(count_entries("/proc/self/fd") == files && count_mappings() == mappings);
-  if (!CHECK(mallinfo2().uordblks < heap + SLACK_BYTES))
+  if (!real_driver && !CHECK(mallinfo2().uordblks < heap + SLACK_BYTES))
     printf("%s: %zu bytes more\n", device, mallinfo2().uordblks - heap);
+}
+
+// As a host that uses the GPU does. Making a context for each cycle would take a minute.
+static void hold_context(void) {
+  int (*init)(unsigned), (*retain)(void **context, int device);
+  void *context;
+  import(&init, "cuInit");
+  import(&retain, "cuDevicePrimaryCtxRetain");
+  NEED(init(0) == 0 && retain(&context, 0) == 0);
 }
 
 int main(int argc, char **argv) {
@@ -75,11 +87,12 @@ int main(int argc, char **argv) {
   setenv("MOONWARP_THREADS", "3", 1);
   cycles("cpu");
   if (failures) return 1;
-  need_standin();
+  need_driver();
   if (!getenv("MOONWARP_TEST_NVRTC")) {
     puts("NVRTC is not installed");
     return SKIPPED;
   }
+  if (has_gpu()) hold_context();
   cycles("cuda");
   return failures > 0;
 }

@@ -7,6 +7,7 @@ int main(void) {
   static const failure ours = {"allocation", heap_fail_at, {"memory"}, 30};
   static const failure luas = {"Lua allocation", heap_fail_lua_at, {"memory", LUA_STACK_WORDS}, 10};
   failure calls = {"driver call", NULL, {"CUDA_ERROR_UNKNOWN", "cublas"}, 30};
+  need_standin();
   need_cuda();
   import(&calls.fail_at, "standin_fail_at");
   fail_in_turn("sim", &ours);

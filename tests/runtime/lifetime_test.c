@@ -79,7 +79,7 @@ int main(void) {
   try_device("lua");
   try_device("cpu");
   if (failures) return 1;
-  need_standin();
+  need_driver();
   try_device("cuda");
   return failures > 0;
 }

@@ -37,7 +37,7 @@ describe("correct CUDA C++", function()
     return out
   end
 
-  support.each_device({"sim", "cpu"}, function(kind)
+  support.each_device({"sim", "cpu", "cuda"}, function(kind)
     for _, case in ipairs(cases) do
       it("runs " .. case[1], function()
         assert.are.same(case[4], run(table.unpack(case, 1, 3)):slice(0, #case[4]):totable())
@@ -61,6 +61,7 @@ describe("correct CUDA C++", function()
         support.succeeds(result))
     end)
 
+    if kind == "cuda" then return end -- where the rest would kill the context
     it("raises a failed assert and a stack overflow, and carries on", function()
       support.need_nvrtc()
       support.raises(function() run("asserts", 1, 64) end, "correct.cu:",
@@ -74,6 +75,13 @@ describe("correct CUDA C++", function()
       run("uses_textures", 1, 40)
       support.raises(function() run("uses_textures", 1, 41) end, "correct.cu:",
         "the simulator lacks 'tex.1d.v4.s32.s32'")
+    end)
+  end)
+
+  support.each_device({"sim", "cuda"}, function()
+    it("counts no local memory for a function that is only declared", function()
+      local out = run("calls", 1, 4)
+      assert.is_true(module:kernel("calls"):info({cover = 4}, out, out, out).local_bytes < 1024)
     end)
   end)
 end)

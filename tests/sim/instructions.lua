@@ -1,7 +1,7 @@
 -- Single PTX instructions, with values worked out from NVIDIA's PTX manual.
 
 -- Each case leaves a result in h (16 bits), r (32), d (64) or p, and gives the bits that it must
--- have. The other registers are scratch.
+-- have. The other registers are scratch; ptxas takes 16-bit floats and pairs only in registers.
 local integers = {
   {"add.sat.s32 r, 2147483647, 5", 0x7FFFFFFF},
   {"sub.sat.s32 r, -2147483647, 5", 0x80000000},
@@ -26,9 +26,9 @@ local integers = {
   {"abs.s16 h, -5", 5},
   {"min.u16 h, 0x8000, 1", 1},
   {"max.relu.s32 r, -4, -2", 0},
-  {"add.u16x2 r, 0x0001FFFF, 0x00020002", 0x00030001},
-  {"min.s16x2 r, 0x80000005, 0x00010002", 0x80000002},
-  {"max.s16x2.relu r, 0xFFFE0005, 0xFFFF0002", 5},
+  {"mov.b32 a, 0x0001FFFF; mov.b32 b, 0x00020002; add.u16x2 r, a, b", 0x00030001},
+  {"mov.b32 a, 0x80000005; mov.b32 b, 0x00010002; min.s16x2 r, a, b", 0x80000002},
+  {"mov.b32 a, 0xFFFE0005; mov.b32 b, 0xFFFF0002; max.s16x2.relu r, a, b", 5},
   {"shl.b32 r, 1, 32", 0},
   {"shr.s32 r, -8, 40", 0xFFFFFFFF},
   {"shr.u16 h, 0x8000, 15", 1},
@@ -129,14 +129,14 @@ local halves = {
   {"cvt.rn.bf16.f32 h, 0f3F818000", 0x3F82},
   {"cvt.rn.bf16.f32 h, 0fFFC00000", 0x7FFF},
   {"cvt.rn.relu.f16x2.f32 r, 1.0, -1.0", 0x3C000000},
-  {"cvt.f32.f16 r, 0x0001", 0x33800000},
-  {"add.f16x2 r, 0x3C004000, 0x3C004000", 0x40004400},
-  {"fma.rn.f16 h, 0x3C01, 0x3C01, 0xBC02", 0x0010},
-  {"fma.rn.bf16 h, 0x3FC0, 0x3F83, 0x0001", 0x3FC5},
-  {"neg.bf16x2 r, 0x3F80BF80", 0xBF803F80},
-  {"set.lt.f16x2.f16x2 r, 0x3C004000, 0x40003C00", 0x3C000000},
-  {"set.lt.u32.f16x2 r, 0x40003C00, 0x3C004000", 0x0000FFFF},
-  {"setp.gt.f16x2 q|p, 0x40003C00, 0x3C004000", 1},
+  {"mov.b16 e, 0x0001; cvt.f32.f16 r, e", 0x33800000},
+  {"mov.b32 a, 0x3C004000; mov.b32 b, 0x3C004000; add.f16x2 r, a, b", 0x40004400},
+  {"mov.b16 e, 0x3C01; mov.b16 f, 0x3C01; mov.b16 g, 0xBC02; fma.rn.f16 h, e, f, g", 0x0010},
+  {"mov.b16 e, 0x3FC0; mov.b16 f, 0x3F83; mov.b16 g, 0x0001; fma.rn.bf16 h, e, f, g", 0x3FC5},
+  {"mov.b32 a, 0x3F80BF80; neg.bf16x2 r, a", 0xBF803F80},
+  {"mov.b32 a, 0x3C004000; mov.b32 b, 0x40003C00; set.lt.f16x2.f16x2 r, a, b", 0x3C000000},
+  {"mov.b32 a, 0x40003C00; mov.b32 b, 0x3C004000; set.lt.u32.f16x2 r, a, b", 0x0000FFFF},
+  {"mov.b32 a, 0x40003C00; mov.b32 b, 0x3C004000; setp.gt.f16x2 q|p, a, b", 1},
 }
 
 local memory = {
@@ -172,7 +172,7 @@ ld.param.u64 out, [results];
 ]]
 
 local frame = [[
-{ .reg .b16 h; .reg .b32 r, x; .reg .b64 d, y; .reg .pred p, q;
+{ .reg .b16 h, e, f, g; .reg .b32 r, x, a, b; .reg .b64 d, y; .reg .pred p, q;
   mov.b16 h, 0; mov.b32 r, 0; mov.b64 d, 0; mov.pred p, 0;
   %s;
   cvt.u64.u16 y, h; or.b64 d, d, y; cvt.u64.u32 y, r; or.b64 d, d, y; @p or.b64 d, d, 1;

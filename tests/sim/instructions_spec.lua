@@ -16,12 +16,24 @@ local function check(cases)
 end
 
 describe("PTX instructions", function()
-  support.each_device({"cpu"}, function()
+  support.each_device({"cpu", "cuda"}, function()
     it("on integers and predicates", function() check(instructions.cases.integers) end)
     it("on f32 and f64, in every rounding mode", function() check(instructions.cases.reals) end)
     it("on f16 and bf16", function() check(instructions.cases.halves) end)
     it("on memory", function() check(instructions.cases.memory) end)
+  end)
 
+  -- The stand-in takes whatever the simulator does, and a GPU's driver is stricter.
+  it("here are all ones that NVIDIA's assembler takes", function()
+    local ptxas = (os.getenv("CUDA_HOME") or "/usr/local/cuda") .. "/bin/ptxas"
+    support.skip_unless(support.exists(ptxas), "ptxas is not installed")
+    for _, cases in pairs(instructions.cases) do
+      local path = support.temp_file("cases.ptx", instructions.ptx(cases))
+      support.succeeds(support.exec {ptxas, "-arch=sm_90", path, "-o", path .. ".cubin"})
+    end
+  end)
+
+  support.each_device({"cpu"}, function()
     it("are refused by name when any word of theirs is unknown", function()
       for _, text in ipairs {"add.f32x2 d, d, d", "prmt.b32.f4e r, r, r, r", "setp.s32 p, 1, 2",
         "shfl.down.b32 r, r, 1, 31", "cvt.rna.tf32.f32 r, r", "mbarrier.init.shared.b64 [s], 1"} do

@@ -116,14 +116,14 @@ describe("a large buffer", function()
 end)
 
 describe("a correct Lua kernel", function()
-  support.each_device({"sim"}, function()
+  support.each_device({"sim", "cuda"}, function()
     for _, case in ipairs(cases) do
       local name, config, expected, fn = table.unpack(case)
       it(name, function()
         local input, out, empty = findings.buffers()
         mw.kernel(fn):launch(config, input, out, empty)
-        findings.assert_none()
         assert.are.same(expected, out:slice(0, #expected):totable())
+        findings.assert_none()
       end)
     end
   end)

@@ -20,7 +20,7 @@ local functions = {
 }
 
 describe("the maths library", function()
-  support.each_device({"sim"}, function()
+  support.each_device({"sim", "cuda"}, function()
     for _, format in ipairs {{"float", "f32", 2e-6}, {"double", "f64", 4e-15}} do
       local c_type, dtype, tolerance = table.unpack(format)
       it("is accurate in " .. c_type, function()

@@ -18,7 +18,7 @@ local cases = {
 }
 
 describe("the toolkit's libraries", function()
-  support.each_device({"sim"}, function()
+  support.each_device({"sim", "cuda"}, function()
     local module
     for _, case in ipairs(cases) do
       local name, config, expected = table.unpack(case)
