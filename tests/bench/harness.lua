@@ -36,8 +36,8 @@ end
 
 local RUN = 64 -- elements that a thread compares
 
--- Adds to tally[0] the elements that agree, and lowers tally[1] to the first that does not. A kernel
--- that did nothing would so find none that agree.
+-- Adds to tally[0] the elements that agree, and lowers tally[1] to the first that does not. A
+-- kernel that did nothing would so find none that agree.
 local compare = mw.kernel(function(got, want, tolerance, tally)
   local agreeing, first = 0, #got
   for i = mw.global_x(), #got - 1, mw.grid_dim_x() * mw.block_dim_x() do
@@ -169,8 +169,8 @@ function bench.on_standin(env)
 end
 
 -- Makes `cuda` current for a benchmark of a GPU, and returns the function that prints its rows.
--- With no GPU the benchmark is run again on the stand-in, at small sizes, to show that it works; its
--- times are thrown away. The first run then gets nil, and is to end.
+-- With no GPU the benchmark is run again on the stand-in, at small sizes, to show that it works;
+-- its times are thrown away. The first run then gets nil, and is to end.
 function bench.use_gpu(title)
   local gpu = bench.gpu()
   if not gpu then

@@ -6,7 +6,7 @@
 -- `shows` has patterns for the lines of output that the summary repeats.
 -- `share` is the most of the run's time that a part may take. The shares add up to more than 1,
 -- since few parts will need theirs. A part that is `apart` runs only when it is named.
-local ROWS = {"^rows: ", "MISSED", "FAILED"}
+local ROWS = {"^| %a[^|]*| %d", "FAILED", "not measured: .* not ", "^rows: "}
 
 return {
   {name = "demo", share = 0.2, shows = {": correct on "}, commands = {

@@ -99,7 +99,9 @@ local function record(name, verdict, start, lines)
   local heading = ("%-14s %6.1f s  %s"):format(name, mw.clock() - start, verdict)
   print(heading)
   summary[#summary + 1], all_ok = heading, all_ok and verdict == "ok"
-  for i = 1, math.min(#lines, MOST_LINES) do summary[#summary + 1] = "    " .. lines[i]:sub(1, 300) end
+  for i = 1, math.min(#lines, MOST_LINES) do
+    summary[#summary + 1] = "    " .. lines[i]:sub(1, 300)
+  end
 end
 
 local function run_part(part, env, logs)
@@ -115,7 +117,7 @@ local chosen = chosen_parts()
 local logs = shell.make_folder(options.logs or shell.lines("mktemp -d")[1])
 local scratch <close> = shell.scratch()
 local cache = scratch.path .. "/cache"
-local env = {MOONWARP_CACHE = cache, MOONWARP_TEST_CACHE = cache}
+local env = {MOONWARP_CACHE = cache, MOONWARP_TEST_CACHE = cache, TMPDIR = scratch.path}
 
 local kind, cuda = driver.choose(options.standin and "standin" or "gpu", moonwarp:match("(.*)/"),
   env, math.min(PATIENCE, seconds))

@@ -60,7 +60,7 @@ describe("the suite", function()
     assert.matches("^cuda: the stand%-in driver, no GPU\n", out)
   end)
 
-  it("names a test that hangs or dies, ends what it started, and runs the rest once each", function()
+  it("names a test that hangs or dies, ends its processes, and runs the rest once each", function()
     local folder = support.temp_dir()
     local spec = support.write(folder .. "/a_spec.lua", ([[
       local support, folder = require "support", %q

@@ -8,7 +8,8 @@ local PRODUCT = {{7, -4, 11, 3}, {16, -7, 29, 6}}
 
 local function multiply(...)
   local done, reason = mw.cublas_matmul(...)
-  if not done and (reason:find("not found") or reason:find("not used")) then support.skip(reason) end
+  local absent = not done and (reason:find("not found") or reason:find("not used for"))
+  support.skip_unless(not absent, reason)
   assert(done, reason)
 end
 

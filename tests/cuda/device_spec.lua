@@ -122,17 +122,18 @@ describe("a launch on a GPU", function()
   end)
 
   it("that is cooperative has room only for whole clusters, given or compiled in", function()
-    local out, calls = trace([=[
+    local out, calls = trace([[
       local add, x = basics(), mw.zeros("i32", 132)
-      local fixed = mw.module([[__global__ void __cluster_dims__(2, 2, 1) fixed() {}]]):kernel "fixed"
+      local fixed = mw.module("__global__ void __cluster_dims__(2, 2, 1) k() {}"):kernel("k")
       local config = mw.config {grid = 132, block = 1, shared = 200000, cooperative = true}
       add:launch(config, x, 1)
       add:launch(config:with {grid = 128, cluster = 4}, x, 1)
       print(x[127], x[128], refusal(add.launch, add, config:with {cluster = 4}, x, 1))
       print(refusal(fixed.launch, fixed, config:with {grid = {66, 2}}))
-    ]=])
+    ]])
     assert.matches("^2\t1\t", out)
-    assert.are.equal(2, select(2, out:gsub("132 blocks, over the limit of 128 .- whole clusters", "")))
+    local _, refusals = out:gsub("132 blocks, over the limit of 128 .- in whole clusters", "")
+    assert.are.equal(2, refusals)
     assert.are.equal(2, count(calls, "cuLaunchKernelEx"))
   end)
 

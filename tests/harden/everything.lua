@@ -71,6 +71,16 @@ section("barriers, warps, captures, print and a fault", ALL, function()
   end)
 end)
 
+section("a window and a cooperative cluster", ALL, function()
+  local x <close> = mw.buffer("i32", {5, 0})
+  mw.kernel(function(cells)
+    if mw.global_x() == 0 then return end
+    mw.nanosleep(1)
+    cells[1] = mw.atomic_load_relaxed(cells, 0)
+  end):launch({grid = 2, block = 1, cluster = 2, cooperative = true, access_window = x}, x)
+  same(x, "5 5")
+end)
+
 section("a refused kernel", "cpu", function()
   refuses("everything.lua:", function()
     mw.kernel(function(x) x[0] = "a" .. x[0] end):launch(four, mw.zeros("i32", 1))

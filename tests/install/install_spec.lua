@@ -88,6 +88,11 @@ describe("an installation from the tarball", function()
     assert.equal(ANSWER, sh '"$prefix/bin/moonwarp" --device cuda "$job"')
   end)
 
+  it("tests itself", function()
+    need_installation()
+    support.contains(sh '"$prefix/bin/moonwarp" --selftest', "result: passed on cpu")
+  end)
+
   it("finds its MPI module", function()
     need_installation()
     support.need_program("mpicc")

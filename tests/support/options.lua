@@ -13,6 +13,9 @@ return function(usage, forms)
     local form = forms[name]
     if not name then
       options[#options + 1] = arg[i]
+    elseif name == "help" then
+      print(usage)
+      os.exit(0)
     elseif form == "flag" then
       options[name] = true
     elseif form then

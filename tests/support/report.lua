@@ -23,9 +23,9 @@ local function select_tests(full_name_of)
   end)
   busted.subscribe({"register", "it"}, function(own_name)
     local name, hash = (groups[#groups] or "") .. own_name, 0
-    for i = 1, #name do hash = (hash * 31 + name:byte(i)) % 1000003 end
+    for i = 1, #name do hash = (hash + name:byte(i)) * 0x5851F42D4C957F2D end
     begun[name] = (begun[name] or 0) - 1
-    return nil, begun[name] < 0 and hash % tonumber(shares) + 1 == tonumber(share)
+    return nil, begun[name] < 0 and (hash >> 32) % tonumber(shares) + 1 == tonumber(share)
   end, {priority = 1})
 end
 

@@ -1,4 +1,4 @@
--- The checks of --selftest. Each runs on the current device, against values that plain Lua works out.
+-- The checks of --selftest. Each runs on the current device, against values from plain Lua.
 local mw = require "moonwarp"
 local K = require "moonwarp.kernels"
 local display = require "moonwarp.display"
