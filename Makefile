@@ -10,6 +10,9 @@ BUILD ?= build/$(SANITIZE)
 CFLAGS ?= -O1 -g1
 SANITIZE_FLAGS := -fsanitize=$(SANITIZE:address=address,undefined) -fno-sanitize-recover=all \
   -fno-omit-frame-pointer
+# gcc 12's leak checker guesses the extent of a loaded library's thread-local data from its address,
+# and crashes when NVRTC's happens to lie 16 bytes into a page. It finds leaks without that guess.
+export ASAN_OPTIONS := intercept_tls_get_addr=0:$(ASAN_OPTIONS)
 endif
 BUILD ?= build
 CFLAGS ?= -O2 -g
