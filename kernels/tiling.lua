@@ -46,7 +46,7 @@ end
 
 ---A block for each tile of `count` elements.
 ---@param count integer
----@return {grid: integer, block: integer}
+---@return {grid: integer, block: integer, shared: integer?}
 function Tiling:cover(count)
   return {grid = host.pieces(count, self.size), block = self.threads}
 end
@@ -58,10 +58,10 @@ end
 ---@param shared integer dynamic bytes
 ---@param b moonwarp.Buffer the kernel's first argument
 ---@param ... any its others, or any of their types
----@return {grid: integer, block: integer, shared: integer}
+---@return {grid: integer, block: integer, shared: integer?}
 function Tiling:fill_device(kernel, shared, b, ...)
-  local device = mw.device()
-  local config = {grid = host.pieces(#b, self.size), block = self.threads, shared = shared}
+  local device, config = mw.device(), self:cover(#b)
+  config.shared = shared
   local function limit(blocks_each)
     config.grid = math.min(config.grid, math.max(device.multiprocessors * blocks_each, #b >> 30))
   end

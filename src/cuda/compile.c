@@ -18,8 +18,7 @@ typedef struct {
   bool generated; // from a Lua kernel
   bool minimal;   // it needs no header, nor the rarer builtins
   cuda_nvrtc_info info;
-  const char *toolkit; // its main include folder, or NULL
-  char headers[CUDA_HEADER_FOLDERS][CUDA_PATH_SIZE];
+  char headers[CUDA_HEADER_FOLDERS][CUDA_PATH_SIZE]; // the Toolkit's folders, the main one first
   int header_count;
   const char *options[OWN_OPTIONS + MAX_OPTIONS];
   int option_count;
@@ -63,7 +62,6 @@ static void choose_options(job *j, const char *arch) {
   if (at_least(j, 12, 4) && j->minimal) *next++ = "--minimal";
   for (int i = 0; i < j->source->option_count; i++) *next++ = j->source->options[i];
   j->header_count = j->minimal ? 0 : cuda_library_headers(j->info.path, j->headers);
-  j->toolkit = j->header_count ? j->headers[0] : NULL;
   for (int i = 0; i < j->header_count; i++) {
     *next++ = "-I";
     *next++ = j->headers[i];
@@ -85,7 +83,7 @@ static bool make_key(const job *j, rt_cache_key *key) {
     rt_cache_key_add_string(key, source->names[i].expression);
   }
   for (int i = 0; i < j->header_count; i++) rt_cache_key_add_file(key, j->headers[i]);
-  return j->minimal || cuda_add_includes(key, source, j->toolkit);
+  return j->minimal || cuda_add_includes(key, source, j->header_count ? j->headers[0] : NULL);
 }
 
 // A kernel's type is spelled out in the lowered name of an instance of this template.
@@ -161,7 +159,7 @@ static bool refuse_source(const session *s) {
   while (first > log && first[-1] != '\n') first--;
   if (strncmp(first, "ptxas", 5) == 0)
     return base_fail(s->error, BASE_COMPILE, "%s: %s", s->job->source->name, first);
-  bool headless = !s->job->toolkit && strstr(first, "open source file");
+  bool headless = s->job->header_count == 0 && strstr(first, "open source file");
   return base_fail(s->error, BASE_COMPILE, "%s%s", first,
                    headless ? "\n(the CUDA Toolkit's headers were not found; set CUDA_HOME)" : "");
 }

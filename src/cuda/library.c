@@ -54,6 +54,9 @@ static bool candidate(const cuda_library *library, const glob_t *wheels, int n,
                           library->stem, major) < CUDA_PATH_SIZE;
 }
 
+// A bare name is the dynamic linker's to find.
+static bool is_file(const char *name) { return strchr(name, '/') && access(name, F_OK) == 0; }
+
 // Leaves the file's real name in `path`.
 static void *open_file(const char *name, char path[CUDA_PATH_SIZE]) {
   void *handle = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
@@ -82,11 +85,23 @@ void *cuda_library_open(const cuda_library *library, char path[CUDA_PATH_SIZE], 
     char name[CUDA_PATH_SIZE];
     if (!candidate(library, &wheels, n, name)) continue;
     handle = open_file(name, path);
-    if (!handle && strchr(name, '/') && access(name, F_OK) == 0)
-      base_fail(error, BASE_UNAVAILABLE, "%s", dlerror());
+    if (!handle && is_file(name)) base_fail(error, BASE_UNAVAILABLE, "%s", dlerror());
   }
   globfree(&wheels);
   return handle;
+}
+
+// Adds the candidates from `first` on, and says whether any is a file that exists.
+static bool add_candidates(const cuda_library *library, const glob_t *wheels, int first,
+                           rt_cache_key *key) {
+  bool installed = false;
+  for (int n = first; n < count_candidates(wheels); n++) {
+    char name[CUDA_PATH_SIZE];
+    if (!candidate(library, wheels, n, name)) continue;
+    rt_cache_key_add_file(key, name);
+    installed = installed || is_file(name);
+  }
+  return installed;
 }
 
 void cuda_library_add_search(const cuda_library *library, rt_cache_key *key) {
@@ -100,15 +115,9 @@ void cuda_library_add_search(const cuda_library *library, rt_cache_key *key) {
   }
   // Every compilation asks this, so wheels are listed only where nothing goes before them.
   glob_t wheels = {0};
-  bool installed = false;
-  for (int n = 0; n < count_candidates(&wheels); n++) {
-    char name[CUDA_PATH_SIZE];
-    if (candidate(library, &wheels, n, name)) {
-      rt_cache_key_add_file(key, name);
-      installed = installed || (strchr(name, '/') && access(name, F_OK) == 0);
-    }
-    if (n == CANDIDATES - 1 && !installed) cuda_wheel_folders(&wheels);
-  }
+  if (add_candidates(library, &wheels, 0, key)) return;
+  cuda_wheel_folders(&wheels);
+  add_candidates(library, &wheels, CANDIDATES, key);
   globfree(&wheels);
 }
 

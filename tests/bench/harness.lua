@@ -1,6 +1,7 @@
 -- What benchmarks share: timing side by side, checking results, and printing Markdown rows.
 -- A wrong result is an error. A missed target is only reported, since it depends on the machine.
 local mw = require "moonwarp"
+local host = require "moonwarp.kernels.host"
 local shell = require "support.shell"
 
 local bench = {shell = shell}
@@ -53,12 +54,6 @@ local compare = mw.kernel(function(got, want, tolerance, tally)
   if first < #got then mw.atomic_min(tally, 1, first) end
 end, {name = "verify"})
 
-local function flat(b)
-  local count = 1
-  for _, length in ipairs(b.shape) do count = count * length end
-  return b:reshape(count)
-end
-
 -- Raises unless buffer `got` equals `want` (a buffer, or its bytes). Elements may differ by
 -- `tolerance` (default 0) times the larger of 1 and the wanted magnitude, and the share `outliers`
 -- (default 0) of them by more. A NaN agrees with nothing. A GPU's results are compared on it, and
@@ -67,7 +62,9 @@ function bench.verify(name, got, want, tolerance, outliers)
   local previous = mw.device()
   local _ <close> = setmetatable({}, {__close = function() mw.use(previous) end})
   local device = mw.use(got.device.kind == "cuda" and got.device or "cpu")
-  local function here(b) return flat(b.device == device and b or b:to(device)) end
+  local function here(b)
+    return host.elements("verify", 2, b.device == device and b or b:to(device))
+  end
   got = here(got)
   want = type(want) == "string" and mw.from_bytes(got.dtype, want) or here(want)
   assert(#got > 0 and #got == #want and got.dtype == want.dtype,
