@@ -45,14 +45,17 @@ BUNDLE_PROGRAMS := # built for the bundle, beside TEST_PROGRAMS
 C_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/*_test.c))
 LIBRARY := $(BUILD)/libmoonwarp.a
 
+# The files with an ending, at any depth below a folder: $(call files_under,src/sim,.c).
+files_under = $(sort $(shell find $1 -name '*$2' 2>/dev/null))
+
 include $(wildcard src/*/rules.mk tests/*/rules.mk)
 
 CLI_SOURCES := $(wildcard src/cli/*.c)
-LIB_SOURCES := $(filter-out $(CLI_SOURCES) $(OPTIONAL_SOURCES),$(wildcard src/*/*.c))
+LIB_SOURCES := $(filter-out $(CLI_SOURCES) $(OPTIONAL_SOURCES),$(call files_under,src,.c))
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/obj/%.o)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 LUA_MODULES := $(sort $(wildcard lua/moonwarp/*.lua lua/moonwarp/*/*.lua kernels/*.lua))
-GENERATED := $(patsubst src/%,$(BUILD)/gen/%.h,$(wildcard src/*/*.inc)) \
+GENERATED := $(patsubst src/%,$(BUILD)/gen/%.h,$(call files_under,src,.inc)) \
   $(BUILD)/gen/bind/builtin_modules.h
 
 .PHONY: all clean generated test-programs FORCE
@@ -109,4 +112,4 @@ $(BUILD)/obj/tests/%.o: MW_CPPFLAGS += -Itests
 .PRECIOUS: $(BUILD)/obj/%.o $(BUILD)/gen/%.list
 
 include $(wildcard src/tools/*.mk)
--include $(wildcard $(BUILD)/obj/*/*/*.d $(BUILD)/tests/*/*.d)
+-include $(call files_under,$(BUILD)/obj $(BUILD)/tests,.d)

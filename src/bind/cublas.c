@@ -1,8 +1,8 @@
 // mw.cublas_matmul, the matrix product that the kernel library hands to cuBLAS where it can.
 #include "bind/core.h"
 
-#include "cuda/blas.h"
-#include "cuda/device.h"
+#include "devices/cuda/blas.h"
+#include "devices/cuda/device.h"
 
 enum { OUT, LEFT, RIGHT, MATRICES };
 

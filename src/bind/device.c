@@ -1,9 +1,9 @@
 // Devices: the list of backends, the choice of the current one, and their userdata.
 #include "bind/core.h"
 
-#include "cpu/device.h"
-#include "cuda/device.h"
-#include "sim/device.h"
+#include "devices/cpu/device.h"
+#include "devices/cuda/device.h"
+#include "devices/sim/device.h"
 
 #include <stdio.h>
 #include <stdlib.h>

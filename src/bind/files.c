@@ -2,8 +2,8 @@
 #include "bind/files.h"
 
 #include "bind/core.h"
-#include "bind/image.h"
-#include "bind/npy.h"
+#include "formats/npy.h"
+#include "formats/picture.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -43,20 +43,20 @@ static double optional_number(lua_State *L, int table, const char *key) {
 }
 
 // Leaves a table at `index`, which is the last argument.
-static bind_image_style check_style(lua_State *L, int index, const char *const *keys) {
+static format_picture_style check_style(lua_State *L, int index, const char *const *keys) {
   if (lua_isnoneornil(L, index)) {
     lua_settop(L, index - 1);
     lua_newtable(L);
   }
   luaL_checktype(L, index, LUA_TTABLE);
   bind_check_keys(L, index, "picture option", keys);
-  bind_image_style style = {optional_number(L, index, "min"), optional_number(L, index, "max"),
-                            BIND_COLORMAP_AUTO};
+  format_picture_style style = {optional_number(L, index, "min"), optional_number(L, index, "max"),
+                                FORMAT_COLORMAP_AUTO};
   if (lua_getfield(L, index, "colormap") != LUA_TNIL) {
     const char *name = luaL_tolstring(L, -1, NULL);
-    for (int i = 0; bind_colormap_names[i]; i++)
-      if (strcmp(name, bind_colormap_names[i]) == 0) style.colormap = i;
-    if (style.colormap == BIND_COLORMAP_AUTO)
+    for (int i = 0; format_colormap_names[i]; i++)
+      if (strcmp(name, format_colormap_names[i]) == 0) style.colormap = i;
+    if (style.colormap == FORMAT_COLORMAP_AUTO)
       bind_error(L, "unknown colormap '%s' (use gray, viridis or heat)", name);
   }
   return style;
@@ -65,7 +65,7 @@ static bind_image_style check_style(lua_State *L, int index, const char *const *
 typedef struct {
   const rt_view *view;
   enum { FORMAT_NPY, FORMAT_PNG, FORMAT_RAW } format;
-  bind_image_style style;
+  format_picture_style style;
 } save_job;
 
 static bool write_elements(const rt_view *view, FILE *file, base_error *error) {
@@ -84,15 +84,15 @@ static bool write_elements(const rt_view *view, FILE *file, base_error *error) {
 static bool write_contents(const save_job *job, FILE *file, base_error *error) {
   const rt_view *view = job->view;
   if (job->format == FORMAT_PNG) {
-    bind_image image;
-    if (!bind_image_render(view, &job->style, &image, error)) return false;
-    bool ok = bind_image_write_png(&image, file, error);
+    format_picture image;
+    if (!format_picture_render(view, &job->style, &image, error)) return false;
+    bool ok = format_picture_write_png(&image, file, error);
     free(image.pixels);
     return ok;
   }
   if (job->format == FORMAT_NPY) {
     char header[256];
-    size_t size = bind_npy_format(view->dtype, view->rank, view->shape, header);
+    size_t size = format_npy_write(view->dtype, view->rank, view->shape, header);
     if (fwrite(header, size, 1, file) != 1) return bind_fail_errno(error);
   }
   return write_elements(view, file, error);
@@ -170,7 +170,7 @@ static int optional_size(lua_State *L, const char *key, int fallback) {
 static int show_buffer(lua_State *L) {
   static const char *const keys[] = {"min", "max", "colormap", "columns", "rows", "color", NULL};
   bind_check_buffer(L, 1);
-  bind_image_style style = check_style(L, 2, keys);
+  format_picture_style style = check_style(L, 2, keys);
   struct winsize window = {0};
   bool color = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && !getenv("NO_COLOR");
   int columns = optional_size(L, "columns", window.ws_col ? window.ws_col : 80);
@@ -178,12 +178,12 @@ static int show_buffer(lua_State *L) {
   if (lua_getfield(L, 2, "color") != LUA_TNIL) color = lua_toboolean(L, -1);
   const rt_output *output = &rt_context_settings(bind_get_state(L)->context)->output;
 
-  bind_image image;
+  format_picture image;
   base_error error;
-  if (!bind_image_render(bind_check_buffer(L, 1), &style, &image, &error))
+  if (!format_picture_render(bind_check_buffer(L, 1), &style, &image, &error))
     return bind_raise(L, &error);
   base_text text = {0};
-  bind_image_draw(&image, columns, rows, color, &text);
+  format_picture_draw(&image, columns, rows, color, &text);
   free(image.pixels);
   bool ok = !text.failed || base_fail_memory(&error);
   if (ok) output->print(output->user, text.data, text.length);

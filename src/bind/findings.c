@@ -1,7 +1,7 @@
 // mw.findings and mw.counters: what the open `sim` devices have seen.
 #include "bind/core.h"
 
-#include "sim/device.h"
+#include "devices/sim/device.h"
 
 static void set_string(lua_State *L, const char *key, const char *value) {
   lua_pushstring(L, value);

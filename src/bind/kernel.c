@@ -1,7 +1,7 @@
 // Kernels: making them, keeping their forms and variants, and showing their code and resources.
 #include "bind/kernel.h"
 
-#include "cuda/nvrtc.h"
+#include "toolchain/nvrtc.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -176,7 +176,7 @@ static int show_c_source(lua_State *L) {
   return push_source(L, compile_example(L, &call, COMPILER_C, true));
 }
 
-static void push_compiled(lua_State *L, const cuda_code *code, bool binary) {
+static void push_compiled(lua_State *L, const tc_cuda_code *code, bool binary) {
   lua_pushlstring(L, binary ? code->cubin : code->ptx, binary ? code->cubin_size : code->ptx_size);
 }
 
@@ -195,14 +195,14 @@ static int show_compiled(lua_State *L, bool binary) {
   if (binary && strncmp(arch, "sm_", 3) != 0)
     bind_error(L, "a cubin needs a real architecture, such as \"sm_90\", got '%s'", arch);
   if (call.kernel->from_module) {
-    const cuda_code *code = bind_module_compile(L, 1, arch);
+    const tc_cuda_code *code = bind_module_compile(L, 1, arch);
     if (!code) return refuse_compiled(L, call.kernel);
     push_compiled(L, code, binary);
     return 1;
   }
   void **program = compile_example(L, &call, COMPILER_CUDA, false), **code = bind_guard(L, free);
   base_error error;
-  *code = cuda_compile_program(*program, arch, &error);
+  *code = tc_nvrtc_compile_program(*program, arch, &error);
   bind_unguard(program);
   if (!*code) return bind_raise(L, &error);
   push_compiled(L, *code, binary);

@@ -3,7 +3,7 @@
 #define BIND_KERNEL_H
 
 #include "bind/core.h"
-#include "cuda/nvrtc.h"
+#include "toolchain/nvrtc.h"
 
 enum { BIND_MAX_VARIANTS = 16 };
 
@@ -110,7 +110,7 @@ void bind_module_load_kernel(lua_State *L, int index, bind_kernel *kernel, rt_de
 // Pushes what the module of the kernel at `index` was made from. False if that is not source.
 bool bind_module_push_text(lua_State *L, int index);
 // Compiles that kernel's source, and pushes a guard that owns the code. NULL if there is no source.
-const cuda_code *bind_module_compile(lua_State *L, int index, const char *arch);
+const tc_cuda_code *bind_module_compile(lua_State *L, int index, const char *arch);
 
 // Tells the `lua` device which form, on top of the stack and popped, a program belongs to.
 void bind_lua_device_register(lua_State *L, const abi_program *program);

@@ -1,7 +1,7 @@
 // mw.load: a buffer from a .npy file, or from a file of raw elements.
 #include "bind/files.h"
 
-#include "bind/npy.h"
+#include "formats/npy.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -16,7 +16,7 @@ static bool read_exactly(FILE *file, void *to, size_t size, base_error *error) {
 }
 
 // Refuses a header that promises more than the file holds, before any memory is set aside.
-static bool check_size(const bind_npy *npy, uint64_t available, base_error *error) {
+static bool check_size(const format_npy *npy, uint64_t available, base_error *error) {
   rt_view view = {0};
   if (!rt_view_describe(&view, npy->dtype, npy->rank, npy->shape, error)) return false;
   return view.bytes <= available || base_fail(error, BASE_INVALID,
@@ -25,18 +25,19 @@ static bool check_size(const bind_npy *npy, uint64_t available, base_error *erro
                                               view.bytes, available);
 }
 
-static bool read_header(FILE *file, const struct stat *info, bind_npy *npy, base_error *error) {
-  char *header = malloc(BIND_NPY_MAX_HEADER);
+static bool read_header(FILE *file, const struct stat *info, format_npy *npy, base_error *error) {
+  char *header = malloc(FORMAT_NPY_MAX_HEADER);
   if (!header) return base_fail_memory(error);
-  size_t got = fread(header, 1, BIND_NPY_PREFIX, file), size = 0;
-  bool ok = ferror(file) ? bind_fail_errno(error) : bind_npy_header_size(header, got, &size, error);
+  size_t got = fread(header, 1, FORMAT_NPY_PREFIX, file), size = 0;
+  bool ok =
+      ferror(file) ? bind_fail_errno(error) : format_npy_header_size(header, got, &size, error);
   if (ok) got += fread(header + got, 1, size - got, file);
-  ok = ok && bind_npy_parse(header, got, npy, error);
+  ok = ok && format_npy_parse(header, got, npy, error);
   free(header);
   return ok && check_size(npy, S_ISREG(info->st_mode) ? info->st_size - size : UINT64_MAX, error);
 }
 
-static bool describe_raw(FILE *file, const struct stat *info, bind_npy *npy, base_error *error) {
+static bool describe_raw(FILE *file, const struct stat *info, format_npy *npy, base_error *error) {
   const base_dtype_info *type = &base_dtypes[npy->dtype];
   if (!S_ISREG(info->st_mode) || (info->st_size == 0 && getc(file) != EOF))
     return base_fail(error, BASE_INVALID, "its size is not known; use mw.from_bytes");
@@ -47,7 +48,7 @@ static bool describe_raw(FILE *file, const struct stat *info, bind_npy *npy, bas
                    (int64_t)info->st_size, type->name);
 }
 
-static bool open_file(const char *path, bool raw, void **file, bind_npy *npy, base_error *error) {
+static bool open_file(const char *path, bool raw, void **file, format_npy *npy, base_error *error) {
   struct stat info;
   *file = fopen(path, "rbe");
   if (!*file || fstat(fileno(*file), &info) != 0) return bind_fail_errno(error);
@@ -66,7 +67,8 @@ static void swap_bytes(char *bytes, size_t count, size_t size) {
 
 // Copies the next `count` bytes, in row-major order, out of a whole column-major array. `index`
 // is the place reached.
-static void gather(const bind_npy *npy, const char *whole, int64_t *index, char *to, size_t count) {
+static void gather(const format_npy *npy, const char *whole, int64_t *index, char *to,
+                   size_t count) {
   size_t size = base_dtypes[npy->dtype].size;
   for (size_t done = 0; done < count; done += size) {
     int64_t at = 0;
@@ -77,7 +79,7 @@ static void gather(const bind_npy *npy, const char *whole, int64_t *index, char 
   }
 }
 
-static bool read_data(FILE *file, const bind_npy *npy, const rt_view *view, base_error *error) {
+static bool read_data(FILE *file, const format_npy *npy, const rt_view *view, base_error *error) {
   if (view->bytes == 0) return true;
   bool transposed = npy->fortran && npy->rank > 1;
   char *chunk = malloc(BIND_CHUNK_BYTES), *whole = transposed ? malloc(view->bytes) : NULL;
@@ -105,7 +107,7 @@ int bind_load(lua_State *L) {
   bind_state *state = bind_get_state(L);
   const char *path = bind_check_path(L, state, 1);
   bool raw = !lua_isnoneornil(L, 2);
-  bind_npy npy = {.dtype = raw ? bind_check_dtype(L, 2) : BASE_U8};
+  format_npy npy = {.dtype = raw ? bind_check_dtype(L, 2) : BASE_U8};
   rt_device *device = bind_current_device(L, state);
   void **guard = bind_guard(L, close_file);
   base_error error;

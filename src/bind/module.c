@@ -1,7 +1,7 @@
 // Modules of CUDA C++, PTX or binary code. One is loaded on each device where it is first used.
 #include "bind/kernel.h"
 
-#include "cuda/module.h"
+#include "toolchain/module.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -15,7 +15,7 @@ enum { NAME = 1, TEXT, OPTIONS, INSTANCES, USER_VALUES = INSTANCES };
 
 // Its strings are kept alive by its user values.
 typedef struct {
-  cuda_source source;
+  tc_cuda_source source;
   size_t size;
   bool is_image;
   const char *options[];
@@ -26,7 +26,7 @@ static const bind_type module_type;
 // What the loader's functions are given. An rt_module owns it.
 typedef struct {
   rt_device *device;
-  cuda_module *module;
+  tc_module *module;
   char name[];
 } instance;
 
@@ -52,26 +52,26 @@ static bool measure_parameter(void *user, void *image, const char *symbol, int n
 }
 
 static void close_instance(void *owner) {
-  cuda_module_close(((instance *)owner)->module);
+  tc_module_close(((instance *)owner)->module);
   free(owner);
 }
 
 static bool load_instance(const module_object *object, rt_module *module, base_error *error) {
-  static const cuda_loader for_text = {load_image, unload_image, NULL, NULL};
-  static const cuda_loader for_all = {load_image, unload_image, list_kernels, measure_parameter};
-  const cuda_source *source = &object->source;
+  static const tc_loader for_text = {load_image, unload_image, NULL, NULL};
+  static const tc_loader for_all = {load_image, unload_image, list_kernels, measure_parameter};
+  const tc_cuda_source *source = &object->source;
   size_t size = strlen(source->name) + 1;
   instance *self = malloc(sizeof *self + size);
   if (!self) return base_fail_memory(error);
   memcpy(self->name, source->name, size);
   self->device = rt_device_of(module);
-  const cuda_loader *loader = rt_device_backend(self->device)->module_list ? &for_all : &for_text;
+  const tc_loader *loader = rt_device_backend(self->device)->module_list ? &for_all : &for_text;
   self->module =
       object->is_image
-          ? cuda_module_open_image(source->name, source->text, object->size, loader, self, error)
-          : cuda_module_open(source, rt_device_details(self->device)->arch, loader, self, error);
+          ? tc_module_open_image(source->name, source->text, object->size, loader, self, error)
+          : tc_module_open(source, rt_device_details(self->device)->arch, loader, self, error);
   rt_module_own(module, self, close_instance,
-                self->module && cuda_module_has_variables(self->module));
+                self->module && tc_module_has_variables(self->module));
   return self->module;
 }
 
@@ -104,16 +104,16 @@ static rt_module *find_instance(lua_State *L, int index, rt_device *device) {
 
 static bool load_function(rt_module *module, const char *name, rt_function **function,
                           base_error *error) {
-  cuda_module *code = ((instance *)rt_module_owner(module))->module;
-  cuda_member member;
-  if (!cuda_module_find(code, (cuda_name){name, true}, &member, error) ||
+  tc_module *code = ((instance *)rt_module_owner(module))->module;
+  tc_member member;
+  if (!tc_module_find(code, (tc_name){name, true}, &member, error) ||
       !rt_module_function(module, member.image, member.symbol, name, member.signature, function,
                           error))
     return false;
-  rt_module_own(module, rt_module_owner(module), close_instance, cuda_module_has_variables(code));
+  rt_module_own(module, rt_module_owner(module), close_instance, tc_module_has_variables(code));
   const char *symbol;
-  for (int n = 0; (symbol = cuda_module_mirrored(code, &member, n)); n++)
-    if (!rt_function_mirror(*function, member.image, cuda_module_first_image(code), symbol, error))
+  for (int n = 0; (symbol = tc_module_mirrored(code, &member, n)); n++)
+    if (!rt_function_mirror(*function, member.image, tc_module_first_image(code), symbol, error))
       return false;
   return true;
 }
@@ -141,18 +141,18 @@ bool bind_module_push_text(lua_State *L, int index) {
   return !object->is_image;
 }
 
-const cuda_code *bind_module_compile(lua_State *L, int index, const char *arch) {
+const tc_cuda_code *bind_module_compile(lua_State *L, int index, const char *arch) {
   const bind_kernel *kernel = lua_touserdata(L, index);
   lua_getiuservalue(L, index, BIND_KERNEL_CODE);
   const module_object *object = lua_touserdata(L, -1);
   lua_pop(L, 1);
   if (object->is_image) return NULL;
-  cuda_source source = object->source;
-  source.names = &(cuda_name){kernel->name, true};
+  tc_cuda_source source = object->source;
+  source.names = &(tc_name){kernel->name, true};
   source.name_count = 1;
   void **guard = bind_guard(L, free);
   base_error error;
-  *guard = cuda_compile_source(&source, arch, &error);
+  *guard = tc_nvrtc_compile(&source, arch, &error);
   if (!*guard) bind_raise(L, &error);
   return *guard;
 }
@@ -175,10 +175,10 @@ static int get_global(lua_State *L) {
   base_dtype dtype = bind_check_dtype(L, 3);
   rt_view *view = bind_blank_buffer(L);
   rt_module *module = find_instance(L, 1, bind_current_device(L, bind_get_state(L)));
-  cuda_module *code = ((instance *)rt_module_owner(module))->module;
-  cuda_member member;
+  tc_module *code = ((instance *)rt_module_owner(module))->module;
+  tc_member member;
   base_error error;
-  if (!cuda_module_find(code, (cuda_name){name, false}, &member, &error)) bind_raise(L, &error);
+  if (!tc_module_find(code, (tc_name){name, false}, &member, &error)) bind_raise(L, &error);
   if (!rt_module_variable(module, member.image, member.symbol, dtype, view, &error))
     bind_error(L, "cannot view '%s': %s", name, error.message);
   return 1;
@@ -268,10 +268,10 @@ static int make_module(lua_State *L, bool is_image) {
   // A table's order differs from run to run, and the cache's key must not.
   qsort((void *)object->options, named, sizeof *object->options, compare_options);
   object->is_image = is_image;
-  object->source = (cuda_source){.name = bind_check_text(L, AT_NAME, "a module's name"),
-                                 .text = lua_tolstring(L, AT_TEXT, &object->size),
-                                 .options = object->options,
-                                 .option_count = count};
+  object->source = (tc_cuda_source){.name = bind_check_text(L, AT_NAME, "a module's name"),
+                                    .text = lua_tolstring(L, AT_TEXT, &object->size),
+                                    .options = object->options,
+                                    .option_count = count};
   lua_pushvalue(L, AT_NAME);
   lua_pushvalue(L, AT_TEXT);
   lua_pushvalue(L, AT_LIST);

@@ -2,9 +2,9 @@
 // a rank's share of its node's GPUs and cores.
 #include "bind/core.h"
 
-#include "cpu/device.h"
-#include "cuda/current.h"
-#include "cuda/device.h"
+#include "devices/cpu/device.h"
+#include "devices/cuda/current.h"
+#include "devices/cuda/device.h"
 
 #include <dlfcn.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 // What the library offers to someone exploring it: help, timing, and the facts that they draw on.
 #include "bind/core.h"
 
-#include "runtime/cache.h"
+#include "toolchain/cache.h"
 
 // The loader of "moonwarp.attributes": the launch attributes, as text for lua/moonwarp/manual.
 static int describe_attributes(lua_State *L) {
@@ -24,8 +24,8 @@ static int describe_attributes(lua_State *L) {
 }
 
 static int cache_folder(lua_State *L) {
-  char path[RT_CACHE_PATH_SIZE];
-  lua_pushstring(L, !bind_get_state(L)->restricted && rt_cache_folder(path) ? path : NULL);
+  char path[TC_CACHE_PATH_SIZE];
+  lua_pushstring(L, !bind_get_state(L)->restricted && tc_cache_folder(path) ? path : NULL);
   return 1;
 }
 

@@ -1,18 +1,18 @@
 // kernel:info, the registers, memory and occupancy of a kernel for one launch.
 #include "bind/kernel.h"
 
-#include "cuda/nvrtc.h"
-#include "cuda/resources.h"
+#include "toolchain/nvrtc.h"
+#include "toolchain/resources.h"
 
 #include <stdlib.h>
 
 // The GPU that the simulator stands for.
 static const char h100_arch[] = "sm_90";
-static const cuda_room h100_room = {.blocks = 32, .threads = 2048, .shared_bytes = 228 << 10};
+static const tc_room h100_room = {.blocks = 32, .threads = 2048, .shared_bytes = 228 << 10};
 
 // Pushes a guard for the cubin, and returns the kernel's symbol in it; NULL if there is no source.
 static const char *compile_for_h100(lua_State *L, const bind_call *call, const rt_launch *launch,
-                                    const cuda_code **code) {
+                                    const tc_cuda_code **code) {
   if (call->kernel->from_module) {
     *code = bind_module_compile(L, 1, h100_arch);
     return *code ? (*code)->symbols[0].lowered : NULL;
@@ -21,7 +21,7 @@ static const char *compile_for_h100(lua_State *L, const bind_call *call, const r
   void **program = bind_guard(L, bind_free_program), **guard = bind_guard(L, free);
   *program = bind_call_compile(L, call, COMPILER_CUDA, facts, launch, false);
   base_error error;
-  *code = *guard = cuda_compile_program(*program, h100_arch, &error);
+  *code = *guard = tc_nvrtc_compile_program(*program, h100_arch, &error);
   if (!*code) bind_raise(L, &error);
   return ((const abi_program *)*program)->entry;
 }
@@ -30,15 +30,15 @@ static const char *compile_for_h100(lua_State *L, const bind_call *call, const r
 // Returns the blocks that fit on one of its multiprocessors, or -1.
 static int ask_compiler(lua_State *L, const bind_call *call, const rt_launch *launch, int threads,
                         rt_function_info *info) {
-  const cuda_code *code;
+  const tc_cuda_code *code;
   const char *symbol = compile_for_h100(L, call, launch, &code);
   if (!symbol) return -1;
-  cuda_cubin_resources(code->cubin, symbol, info);
-  int most = cuda_registers_max_threads(info->registers);
+  tc_cubin_resources(code->cubin, symbol, info);
+  int most = tc_registers_max_threads(info->registers);
   if (info->max_threads < 0 || info->max_threads > most) info->max_threads = most;
   if (threads > info->max_threads) return 0;
-  return cuda_resident_blocks(h100_room, info->registers, threads,
-                              info->static_shared + (int)launch->shared);
+  return tc_resident_blocks(h100_room, info->registers, threads,
+                            info->static_shared + (int)launch->shared);
 }
 
 static void set_figure(lua_State *L, const char *name, int value) {

@@ -1,7 +1,7 @@
 // `moonwarp.tuning`: what mw.tune needs and cannot say in Lua.
 #include "bind/kernel.h"
 
-#include "runtime/cache.h"
+#include "toolchain/cache.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,7 +27,7 @@ static int list_written(lua_State *L) {
 static int push_code(lua_State *L) {
   const bind_kernel *kernel = bind_check(L, 1, &bind_kernel_type);
   const rt_device *device = bind_current_device(L, bind_get_state(L));
-  const cuda_code *code =
+  const tc_cuda_code *code =
       kernel->from_module ? bind_module_compile(L, 1, rt_device_details(device)->arch) : NULL;
   if (code)
     lua_pushlstring(L, code->ptx, code->ptx_size);
@@ -41,21 +41,21 @@ static int push_code(lua_State *L) {
   return 1;
 }
 
-static rt_cache_key check_key(lua_State *L) {
-  rt_cache_key key = {0};
+static tc_cache_key check_key(lua_State *L) {
+  tc_cache_key key = {0};
   size_t size;
   const char *text = luaL_checklstring(L, 1, &size);
-  rt_cache_key_add_string(&key, "tuning");
-  rt_cache_key_add(&key, text, size);
+  tc_cache_key_add_string(&key, "tuning");
+  tc_cache_key_add(&key, text, size);
   return key;
 }
 
 // recall(key) -> the string that was remembered, or nil
 static int recall(lua_State *L) {
-  rt_cache_key key = check_key(L);
+  tc_cache_key key = check_key(L);
   void **guard = bind_guard(L, free);
   size_t size;
-  *guard = rt_cache_get(key, &size);
+  *guard = tc_cache_get(key, &size);
   lua_pushstring(L, *guard);
   bind_unguard(guard);
   return 1;
@@ -65,7 +65,7 @@ static int recall(lua_State *L) {
 static int remember(lua_State *L) {
   size_t size;
   const char *text = luaL_checklstring(L, 2, &size);
-  rt_cache_put(check_key(L), text, size);
+  tc_cache_put(check_key(L), text, size);
   return 0;
 }
 

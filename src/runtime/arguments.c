@@ -74,7 +74,7 @@ static bool convert_number(const rt_arg *arg, base_dtype type, uint64_t *value, 
   return base_wrap(type, integer) == integer || refuse(arg, ", which is out of its range", error);
 }
 
-static bool convert_pointer(const rt_arg *arg, const rt_formal *formal, uint64_t *value,
+static bool convert_pointer(const rt_arg *arg, const abi_formal *formal, uint64_t *value,
                             base_error *error) {
   if (arg->kind != RT_ARG_BUFFER) return refuse(arg, "", error);
   base_dtype given = arg->view->dtype;
@@ -106,11 +106,11 @@ static bool convert_unknown(const rt_arg *arg, uint32_t size, uint64_t *value, b
   return arg->kind == RT_ARG_BOOLEAN || convert_number(arg, type, value, error);
 }
 
-static bool convert(const rt_arg *arg, const rt_formal *formal, uint64_t *value, void **pointer,
+static bool convert(const rt_arg *arg, const abi_formal *formal, uint64_t *value, void **pointer,
                     base_error *error) {
   *pointer = value;
-  bool is_raw = formal->kind == RT_FORMAL_BYTES ||
-                (formal->kind == RT_FORMAL_UNKNOWN && arg->kind == RT_ARG_BYTES);
+  bool is_raw = formal->kind == ABI_FORMAL_BYTES ||
+                (formal->kind == ABI_FORMAL_UNKNOWN && arg->kind == RT_ARG_BYTES);
   if (is_raw) {
     if (arg->kind == RT_ARG_BYTES && arg->bytes.size == formal->size) {
       *pointer = (void *)arg->bytes.data;
@@ -121,13 +121,13 @@ static bool convert(const rt_arg *arg, const rt_formal *formal, uint64_t *value,
     return refuse(arg, advice, error);
   }
   switch (formal->kind) {
-  case RT_FORMAL_NUMBER: {
+  case ABI_FORMAL_NUMBER: {
     // Each signed type is followed by its unsigned one.
     bool positive = arg->kind == RT_ARG_FLOAT ? arg->number > 0 : arg->integer > 0;
     return convert_number(arg, formal->type + (!formal->typed && positive), value, error);
   }
-  case RT_FORMAL_POINTER: return convert_pointer(arg, formal, value, error);
-  case RT_FORMAL_UNKNOWN: return convert_unknown(arg, formal->size, value, error);
+  case ABI_FORMAL_POINTER: return convert_pointer(arg, formal, value, error);
+  case ABI_FORMAL_UNKNOWN: return convert_unknown(arg, formal->size, value, error);
   default:
     *value = (uint64_t)arg->integer;
     return arg->kind == RT_ARG_BOOLEAN || refuse(arg, "", error);
@@ -136,7 +136,7 @@ static bool convert(const rt_arg *arg, const rt_formal *formal, uint64_t *value,
 
 static bool pack_signature(const rt_function *function, const rt_launch *launch, rt_packed *packed,
                            base_error *error) {
-  const rt_signature *signature = function->signature;
+  const abi_signature *signature = function->signature;
   int given = launch->arg_count, wanted = signature->count;
   if (given < wanted)
     return base_fail(error, BASE_INVALID,
@@ -147,7 +147,7 @@ static bool pack_signature(const rt_function *function, const rt_launch *launch,
                      "argument %d of kernel '%s' is one too many: it takes %d, got %d", wanted + 1,
                      function->name, wanted, given);
   for (int i = 0; i < wanted; i++) {
-    const rt_formal *formal = &signature->formals[i];
+    const abi_formal *formal = &signature->formals[i];
     if (!convert(&launch->args[i], formal, &packed->values[i], &packed->pointers[i], error))
       return base_fail(error, BASE_INVALID, "argument %d of kernel '%s' is %s, but %s", i + 1,
                        function->name, formal->spelling, error->message);

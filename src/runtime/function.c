@@ -159,7 +159,7 @@ void rt_image_unload(rt_device *device, void *image) {
 }
 
 bool rt_module_function(rt_module *module, void *image, const char *symbol, const char *name,
-                        const rt_signature *signature, rt_function **result, base_error *error) {
+                        const abi_signature *signature, rt_function **result, base_error *error) {
   rt_device *device = module->object.device;
   if (signature->count > ABI_MAX_ARGS)
     return base_fail(error, BASE_INVALID, "kernel '%s' has %d parameters, over the limit of %d",
@@ -172,9 +172,9 @@ bool rt_module_function(rt_module *module, void *image, const char *symbol, cons
   function->touched = function->written = UINT64_MAX;
   // A struct or a table of pointers may hold the address of any buffer.
   for (int i = 0; i < signature->count; i++)
-    function->fences |= signature->formals[i].kind == RT_FORMAL_BYTES ||
+    function->fences |= signature->formals[i].kind == ABI_FORMAL_BYTES ||
                         signature->formals[i].indirect ||
-                        (signature->formals[i].kind == RT_FORMAL_UNKNOWN &&
+                        (signature->formals[i].kind == ABI_FORMAL_UNKNOWN &&
                          signature->formals[i].size > sizeof(rt_address));
   bool found =
       device->backend->module_function(device->self, image, symbol, &function->handle, error);

@@ -200,7 +200,7 @@ struct rt_function {
   void *handle;
   abi_program *program;
   rt_module *module;
-  const rt_signature *signature;
+  const abi_signature *signature;
   rt_external external;
   uint64_t written; // a bit for each argument that it may write
   uint64_t touched; // the same for those that it may read or write

@@ -2,8 +2,8 @@
 #ifndef RUNTIME_KERNEL_H
 #define RUNTIME_KERNEL_H
 
+#include "base/signature.h"
 #include "runtime/runtime.h"
-#include "runtime/signature.h"
 
 typedef struct rt_function rt_function;
 typedef struct rt_module rt_module;
@@ -56,7 +56,7 @@ void *rt_image_load(rt_device *device, const char *name, const void *bytes, size
 void rt_image_unload(rt_device *device, void *image);
 // `signature` must live as long as the module.
 bool rt_module_function(rt_module *module, void *image, const char *symbol, const char *name,
-                        const rt_signature *signature, rt_function **function, base_error *error);
+                        const abi_signature *signature, rt_function **function, base_error *error);
 // Has the function's image work on a variable of `home`, by copying it in and out at each launch.
 bool rt_function_mirror(rt_function *function, void *image, void *home, const char *symbol,
                         base_error *error);

@@ -1,7 +1,7 @@
 // The Lua module bench.bare: the saxpy twin run through the driver alone, as a C program would.
 // It is a function of the twin's PTX and a length, and gives an object whose y starts at 0 and
 // gains 1 at each launch.
-#include "cuda/driver.h"
+#include "devices/cuda/driver.h"
 
 #include <lauxlib.h>
 

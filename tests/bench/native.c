@@ -1,5 +1,5 @@
 // The Lua module bench.native: what the host's benchmarks compare with, and what Lua cannot see.
-#include "cuda/nvrtc_api.h"
+#include "toolchain/nvrtc_api.h"
 
 #include <lauxlib.h>
 #include <spawn.h>
@@ -45,11 +45,11 @@ static int compile(lua_State *L) {
   int count = lua_gettop(L) - 1;
   luaL_argcheck(L, count <= 8, 10, "too many options");
   for (int i = 0; i < count; i++) options[i] = luaL_checkstring(L, i + 2);
-  static cuda_nvrtc nvrtc;
-  cuda_nvrtc_info info;
+  static tc_nvrtc nvrtc;
+  tc_nvrtc_info info;
   base_error error;
   if (!nvrtc.nvrtcCreateProgram &&
-      !(cuda_nvrtc_describe(&info, &error) && cuda_nvrtc_load(&info, &nvrtc, &error)))
+      !(tc_nvrtc_describe(&info, &error) && tc_nvrtc_load(&info, &nvrtc, &error)))
     return luaL_error(L, "%s", error.message);
   nvrtcProgram program = NULL;
   size_t size = 0;

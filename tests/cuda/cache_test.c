@@ -1,6 +1,6 @@
 // The disk cache: keys, damage, privacy, its bound, many writers at once, and killed writers.
 #include "cuda/check.h"
-#include "runtime/cache.h"
+#include "toolchain/cache.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -10,24 +10,24 @@
 
 enum { WRITERS = 16, SHARED_ENTRIES = 40, LARGE = 1 << 20 };
 
-static rt_cache_key key_of(int n) {
-  rt_cache_key key = {0};
-  rt_cache_key_add(&key, &n, sizeof n);
+static tc_cache_key key_of(int n) {
+  tc_cache_key key = {0};
+  tc_cache_key_add(&key, &n, sizeof n);
   return key;
 }
 
-static bool same(rt_cache_key a, rt_cache_key b) { return a.low == b.low && a.high == b.high; }
+static bool same(tc_cache_key a, tc_cache_key b) { return a.low == b.low && a.high == b.high; }
 
 // Entry n is `size` bytes of the value n.
 static bool put(int n, size_t size) {
   static char bytes[LARGE];
-  return rt_cache_put(key_of(n), memset(bytes, n, size), size);
+  return tc_cache_put(key_of(n), memset(bytes, n, size), size);
 }
 
 // 1 if it is there and right, 0 if it is absent, -1 if it is wrong.
 static int get(int n, size_t size) {
   size_t found = 0;
-  char *bytes = rt_cache_get(key_of(n), &found);
+  char *bytes = tc_cache_get(key_of(n), &found);
   if (!bytes) return 0;
   bool right = found == size && bytes[size] == '\0';
   for (size_t i = 0; right && i < size; i++) right = bytes[i] == (char)n;
@@ -38,48 +38,48 @@ static int get(int n, size_t size) {
 static void use(const char *folder) { setenv("MOONWARP_CACHE", folder, 1); }
 
 static void keys(void) {
-  rt_cache_key a = {0}, b = {0}, empty = {0}, null = {0}, before = {0}, after = {0};
-  rt_cache_key_add(&a, "ab", 2);
-  rt_cache_key_add(&a, "c", 1);
-  rt_cache_key_add(&b, "a", 1);
-  rt_cache_key_add(&b, "bc", 2);
+  tc_cache_key a = {0}, b = {0}, empty = {0}, null = {0}, before = {0}, after = {0};
+  tc_cache_key_add(&a, "ab", 2);
+  tc_cache_key_add(&a, "c", 1);
+  tc_cache_key_add(&b, "a", 1);
+  tc_cache_key_add(&b, "bc", 2);
   CHECK(!same(a, b));
-  rt_cache_key_add_string(&empty, "");
-  rt_cache_key_add_string(&null, NULL);
+  tc_cache_key_add_string(&empty, "");
+  tc_cache_key_add_string(&null, NULL);
   CHECK(!same(empty, null));
-  rt_cache_key_add_file(&before, "tool");
+  tc_cache_key_add_file(&before, "tool");
   close(creat("tool", 0600));
-  rt_cache_key_add_file(&after, "tool");
+  tc_cache_key_add_file(&after, "tool");
   CHECK(!same(before, after));
 }
 
 static void folders(void) {
-  char path[RT_CACHE_PATH_SIZE];
+  char path[TC_CACHE_PATH_SIZE];
   use("");
   setenv("HOME", "/home/a", 1);
   setenv("XDG_CACHE_HOME", "/x", 1);
-  CHECK(rt_cache_folder(path) && strcmp(path, "/x/moonwarp") == 0);
+  CHECK(tc_cache_folder(path) && strcmp(path, "/x/moonwarp") == 0);
   setenv("XDG_CACHE_HOME", "relative", 1);
-  CHECK(rt_cache_folder(path) && strcmp(path, "/home/a/.cache/moonwarp") == 0);
+  CHECK(tc_cache_folder(path) && strcmp(path, "/home/a/.cache/moonwarp") == 0);
   unsetenv("HOME");
-  CHECK(!rt_cache_folder(path) && !put(1, 10));
+  CHECK(!tc_cache_folder(path) && !put(1, 10));
 }
 
 static void damage(void) {
-  char path[RT_CACHE_PATH_SIZE], other[RT_CACHE_PATH_SIZE];
+  char path[TC_CACHE_PATH_SIZE], other[TC_CACHE_PATH_SIZE];
   use("damage/in/a/new/folder");
-  CHECK(get(1, 100) == 0 && !rt_cache_locate(key_of(1), path));
+  CHECK(get(1, 100) == 0 && !tc_cache_locate(key_of(1), path));
   CHECK(put(0, 0) && get(0, 0) == 1);
   const off_t cuts[] = {0, 15, 16, 100, 115, 117};
   for (size_t i = 0; i < sizeof cuts / sizeof *cuts; i++) {
-    NEED(put(1, 100) && get(1, 100) == 1 && rt_cache_locate(key_of(1), path));
+    NEED(put(1, 100) && get(1, 100) == 1 && tc_cache_locate(key_of(1), path));
     CHECK(truncate(path, cuts[i]) == 0 && get(1, 100) == 0);
   }
   NEED(put(1, 100));
   int fd = open(path, O_WRONLY);
-  CHECK(pwrite(fd, "x", 1, 50) == 1 && get(1, 100) == 0 && !rt_cache_locate(key_of(1), path));
+  CHECK(pwrite(fd, "x", 1, 50) == 1 && get(1, 100) == 0 && !tc_cache_locate(key_of(1), path));
   close(fd);
-  NEED(put(2, 100) && rt_cache_locate(key_of(2), other));
+  NEED(put(2, 100) && tc_cache_locate(key_of(2), other));
   CHECK(rename(other, path) == 0 && get(1, 100) == 0);
   CHECK(unlink(path) == 0 && mkfifo(path, 0600) == 0 && get(1, 100) == 0);
   CHECK(put(1, 100) && get(1, 100) == 1);
@@ -120,10 +120,10 @@ static void age(const char *path) {
 }
 
 static void bound(void) {
-  char path[RT_CACHE_PATH_SIZE], draft[RT_CACHE_PATH_SIZE + 8];
+  char path[TC_CACHE_PATH_SIZE], draft[TC_CACHE_PATH_SIZE + 8];
   use("bound");
   setenv("MOONWARP_CACHE_MB", "1", 1);
-  NEED(put(0, 8000) && rt_cache_locate(key_of(0), path));
+  NEED(put(0, 8000) && tc_cache_locate(key_of(0), path));
   snprintf(draft, sizeof draft, "%s.killed", path);
   close(creat(draft, 0600));
   age(draft);
@@ -156,7 +156,7 @@ static void crowd(void) {
   for (int i = 0; i < WRITERS; i++) writers[i] = spawn(fill_shared, i);
   for (int i = 0; i < WRITERS; i++) CHECK(await(writers[i]) == 0);
   survey("crowd");
-  CHECK(total_bytes == SHARED_ENTRIES * (20000 + sizeof(rt_cache_key)));
+  CHECK(total_bytes == SHARED_ENTRIES * (20000 + sizeof(tc_cache_key)));
 }
 
 static void write_for_ever(int n) {

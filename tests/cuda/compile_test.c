@@ -1,12 +1,12 @@
 // Compiling with NVRTC: file names in line information, and C++ signatures.
 #include "cuda/check.h"
-#include "cuda/module.h"
+#include "toolchain/module.h"
 
 #include <sys/stat.h>
 
 static base_error error;
 
-static bool has_file(const cuda_code *code, const char *name) {
+static bool has_file(const tc_cuda_code *code, const char *name) {
   base_text quoted = {0};
   base_text_add(&quoted, " ");
   base_text_add_c_string(&quoted, name);
@@ -32,7 +32,7 @@ static void file_names(void) {
   }
   base_text_add(&source, "}\n");
   abi_program program = {.name = "k", .entry = "k", .source = source.data};
-  cuda_code *code = cuda_compile_program(&program, "sm_90", &error);
+  tc_cuda_code *code = tc_nvrtc_compile_program(&program, "sm_90", &error);
   NEED(code);
   for (size_t i = 0; i < count; i++) CHECK(has_file(code, names[i]));
   CHECK(code->cubin_size > 0 && memcmp(code->cubin, "\177ELF", 4) == 0);
@@ -40,12 +40,12 @@ static void file_names(void) {
   base_text_free(&source);
 
   program.source = "#line 12 \"say \\\"x\\\".lua\"\nnonsense;\n";
-  CHECK(!cuda_compile_program(&program, "compute_90", &error) && error.status == BASE_COMPILE);
+  CHECK(!tc_nvrtc_compile_program(&program, "compute_90", &error) && error.status == BASE_COMPILE);
   CHECK(strstr(error.message, "say \"x\".lua:12: error") == error.message);
 
-  cuda_source plain = {.name = "sub/m.cu", .text = "__global__ void k(int *x) { *x = 1; }"};
+  tc_cuda_source plain = {.name = "sub/m.cu", .text = "__global__ void k(int *x) { *x = 1; }"};
   for (int place = 0; place < 2; place++) {
-    code = cuda_compile_source(&plain, place ? "sm_80" : "sm_90", &error);
+    code = tc_nvrtc_compile(&plain, place ? "sm_80" : "sm_90", &error);
     CHECK(code && has_file(code, "sub/m.cu"));
     free(code);
     NEED(chdir("..") == 0);
@@ -65,20 +65,20 @@ static void unload(void *user, void *image) {
   free(image);
 }
 
-static const cuda_loader loader = {load, unload, NULL, NULL};
+static const tc_loader loader = {load, unload, NULL, NULL};
 
 // A formal is written as its type, or its kind and size; then "*" and its alignment for a pointer.
-static bool takes(cuda_module *module, const char *kernel, const char *expected) {
-  cuda_member member;
+static bool takes(tc_module *module, const char *kernel, const char *expected) {
+  tc_member member;
   base_text text = {0};
-  bool found = cuda_module_find(module, (cuda_name){kernel, true}, &member, &error);
+  bool found = tc_module_find(module, (tc_name){kernel, true}, &member, &error);
   base_text_add(&text, found ? "" : error.message);
   for (int i = 0; found && i < member.signature->count; i++) {
     static const char *const kinds[] = {"int", "bool", "any", "bytes", "unknown"};
-    const rt_formal *formal = &member.signature->formals[i];
+    const abi_formal *formal = &member.signature->formals[i];
     base_text_printf(&text, "%s%s", i ? " " : "",
                      formal->typed ? base_dtypes[formal->type].name : kinds[formal->kind]);
-    if (formal->kind == RT_FORMAL_POINTER)
+    if (formal->kind == ABI_FORMAL_POINTER)
       base_text_printf(&text, "*%u", formal->align);
     else if (!formal->typed)
       base_text_printf(&text, "%u", formal->size);
@@ -112,8 +112,8 @@ static const char kernels[] =
 
 static void signatures(void) {
   int images = 0;
-  cuda_source source = {.name = "m.cu", .text = kernels};
-  cuda_module *m = cuda_module_open(&source, "compute_90", &loader, &images, &error);
+  tc_cuda_source source = {.name = "m.cu", .text = kernels};
+  tc_module *m = tc_module_open(&source, "compute_90", &loader, &images, &error);
   NEED(m);
   CHECK(takes(m, "none", ""));
   CHECK(takes(m, "ints", "i8 i8 u8 i16 u16 i32 u32 i64 u64 i64 u64 bool1 int2"));
@@ -132,11 +132,11 @@ static void signatures(void) {
   CHECK(takes(m, "deduced<double, 1 + 1>", "f64*8 f64"));
   CHECK(images == 2);
 
-  cuda_member member;
-  NEED(cuda_module_find(m, (cuda_name){"deduced<double, 2>", true}, &member, &error));
-  const char *mirrored = cuda_module_mirrored(m, &member, 0);
-  CHECK(mirrored && strcmp(mirrored, "counter") == 0 && !cuda_module_mirrored(m, &member, 1));
-  cuda_module_close(m);
+  tc_member member;
+  NEED(tc_module_find(m, (tc_name){"deduced<double, 2>", true}, &member, &error));
+  const char *mirrored = tc_module_mirrored(m, &member, 0);
+  CHECK(mirrored && strcmp(mirrored, "counter") == 0 && !tc_module_mirrored(m, &member, 1));
+  tc_module_close(m);
   CHECK(images == 0);
 }
 
@@ -149,25 +149,25 @@ static const char ptx[] =
 
 static void signatures_in_ptx(void) {
   int images = 0;
-  cuda_module *m = cuda_module_open_image("m.ptx", ptx, strlen(ptx), &loader, &images, &error);
+  tc_module *m = tc_module_open_image("m.ptx", ptx, strlen(ptx), &loader, &images, &error);
   NEED(m);
   CHECK(takes(m, "plain", "unknown8 int4 f32 unknown4 bytes24"));
   CHECK(takes(m, "scale<float>", "f32*4 f32"));
   CHECK(takes(m, "commented", "m.ptx has no kernel 'commented': it has plain; void scale<float>"));
-  cuda_module_close(m);
+  tc_module_close(m);
   // Cut anywhere, the text is refused or described, never overrun.
   for (size_t size = 0; size < strlen(ptx); size++) {
-    cuda_member member;
-    m = cuda_module_open_image("m.ptx", ptx, size, &loader, &images, &error);
-    if (m) cuda_module_find(m, (cuda_name){"plain", true}, &member, &error);
-    cuda_module_close(m);
+    tc_member member;
+    m = tc_module_open_image("m.ptx", ptx, size, &loader, &images, &error);
+    if (m) tc_module_find(m, (tc_name){"plain", true}, &member, &error);
+    tc_module_close(m);
   }
   CHECK(images == 0);
 }
 
 int main(void) {
-  cuda_nvrtc_info info;
-  if (!cuda_nvrtc_describe(&info, &error)) {
+  tc_nvrtc_info info;
+  if (!tc_nvrtc_describe(&info, &error)) {
     puts("NVRTC is not installed");
     return SKIPPED;
   }

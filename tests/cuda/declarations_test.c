@@ -38,11 +38,11 @@ static void check_calls(void) {
 #define CALL(name, suffix, since, parameters)                                                      \
   CHECK_PROTOTYPE(CUresult, name, parameters)                                                      \
   check(is_current(#name suffix, EXPAND(name)), #name suffix, __FILE__, __LINE__);
-#include "cuda/calls.def"
+#include "devices/cuda/calls.def"
 #define CALL(name, parameters) CHECK_PROTOTYPE(nvrtcResult, name, parameters)
-#include "cuda/nvrtc_calls.def"
+#include "toolchain/nvrtc_calls.def"
 #define CALL(name, parameters) CHECK_PROTOTYPE(cublasStatus_t, name, parameters)
-#include "cuda/blas_calls.def"
+#include "devices/cuda/blas_calls.def"
 }
 
 // Values that we write through another member of the union.

@@ -2,9 +2,9 @@
 // there is one. Then the same on the stand-in driver, with a lost context and each call failing.
 #include "bind/bind.h"
 #include "cuda/check.h"
-#include "cuda/driver.h"
-#include "cuda/nvrtc.h"
+#include "devices/cuda/driver.h"
 #include "moonwarp.h"
+#include "toolchain/nvrtc.h"
 
 #include <lualib.h>
 #include <pthread.h>
@@ -218,11 +218,11 @@ static void on_any_driver(int unused) {
 
 int main(void) {
   base_error error;
-  cuda_nvrtc_info info;
+  tc_nvrtc_info info;
   if (has_gpu() && await(spawn(on_any_driver, 0)) != 0) return 1;
   need_standin();
   setenv("STANDIN_GPUS", "2", 1);
-  if (!cuda_nvrtc_describe(&info, &error)) {
+  if (!tc_nvrtc_describe(&info, &error)) {
     puts("NVRTC is not installed");
     return SKIPPED;
   }

@@ -1,5 +1,6 @@
 // The facts as our own declarations have them, for declarations_test.c.
-#include "cuda/api.h"
+#include "devices/cuda/api.h"
+#include "toolchain/nvrtc_api.h"
 
 const long our_facts[] = {
 #define FACT(expression) (long)(expression),

@@ -1,23 +1,23 @@
 // NVIDIA's libraries and headers are found where pip puts them. The library here has a name of its
 // own, so that no installed Toolkit can answer in its place.
 #include "cuda/check.h"
-#include "cuda/library.h"
+#include "toolchain/library.h"
 
 #include <dlfcn.h>
 #include <sys/stat.h>
 
-static const cuda_library library = {"libwheel", "MOONWARP_TEST_WHEEL", "own_wheel"};
-static char here[CUDA_PATH_SIZE / 2];
+static const tc_library library = {"libwheel", "MOONWARP_TEST_WHEEL", "own_wheel"};
+static char here[TC_PATH_SIZE / 2];
 
 static const char *absolute(const char *path) {
-  static char whole[CUDA_PATH_SIZE];
+  static char whole[TC_PATH_SIZE];
   snprintf(whole, sizeof whole, "%s/%s", here, path);
   return whole;
 }
 
 // Makes a file, which is a library whatever its name, and the folders above it.
 static void install(const char *path) {
-  char folder[CUDA_PATH_SIZE];
+  char folder[TC_PATH_SIZE];
   for (const char *slash = path; (slash = strchr(slash + 1, '/'));) {
     snprintf(folder, sizeof folder, "%.*s", (int)(slash - path), path);
     mkdir(folder, 0700);
@@ -30,22 +30,22 @@ static void install(const char *path) {
   NEED(fclose(from) == 0 && fclose(to) == 0 && chmod(path, 0700) == 0);
 }
 
-static rt_cache_key search_key(void) {
-  rt_cache_key key = {0};
-  cuda_library_add_search(&library, &key);
+static tc_cache_key search_key(void) {
+  tc_cache_key key = {0};
+  tc_library_add_search(&library, &key);
   return key;
 }
 
 // Sets the variable, and installs the library. That must be the one chosen, and the cache must
 // know.
 static void prefers(const char *variable, const char *value, const char *path) {
-  char found[CUDA_PATH_SIZE] = "";
+  char found[TC_PATH_SIZE] = "";
   base_error error;
   setenv(variable, value, 1);
-  rt_cache_key before = search_key();
+  tc_cache_key before = search_key();
   install(path);
   CHECK(search_key().low != before.low);
-  CHECK(cuda_library_open(&library, found, &error));
+  CHECK(tc_library_open(&library, found, &error));
   if (!CHECK(strcmp(found, absolute(path)) == 0)) printf("%s gave '%s'\n", variable, found);
 }
 
@@ -55,11 +55,11 @@ static void prefers(const char *variable, const char *value, const char *path) {
 
 // Each place in turn goes before those that came earlier.
 static void libraries(void) {
-  char found[CUDA_PATH_SIZE], list[2 * CUDA_PATH_SIZE];
+  char found[TC_PATH_SIZE], list[2 * TC_PATH_SIZE];
   base_error error;
   install("relative/nvidia/" IN_13);
   setenv("PYTHONPATH", "relative", 1);
-  CHECK(!cuda_library_open(&library, found, &error) && strstr(error.message, "were not found"));
+  CHECK(!tc_library_open(&library, found, &error) && strstr(error.message, "were not found"));
 
   prefers("HOME", absolute("home"), "home/.local" PACKAGES IN_12);
   prefers("HOME", absolute("home"), "home/.local" PACKAGES IN_13);
@@ -74,17 +74,17 @@ static void libraries(void) {
 }
 
 static void headers(void) {
-  char folders[CUDA_HEADER_FOLDERS][CUDA_PATH_SIZE];
+  char folders[TC_HEADER_FOLDERS][TC_PATH_SIZE];
   install("target/nvidia/cu13/include/cuda_fp16.h");
   install("target/nvidia/cu13/include/cccl/cub/cub.cuh");
-  CHECK(cuda_library_headers(absolute("target/nvidia/" IN_13), folders) == 2);
+  CHECK(tc_library_headers(absolute("target/nvidia/" IN_13), folders) == 2);
   CHECK(strstr(folders[0], "/target/") && strstr(folders[1], "/include/cccl"));
 
   install("old/" IN_12);
   install("old/cuda_runtime/include/cuda_fp16.h");
   install("old/cuda_cccl/include/nv/target");
   install("old/cuda_nvcc/include/crt/mma.h");
-  CHECK(cuda_library_headers(absolute("old/" IN_12), folders) == 3);
+  CHECK(tc_library_headers(absolute("old/" IN_12), folders) == 3);
   CHECK(strstr(folders[1], "cuda_cccl") && strstr(folders[2], "cuda_nvcc"));
 }
 

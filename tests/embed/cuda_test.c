@@ -2,7 +2,7 @@
 // memory back. With no GPU, the stand-in driver delays all work until it is waited for.
 #include "embed/host.h"
 
-#include "cuda/driver.h"
+#include "devices/cuda/driver.h"
 
 #include <dlpack/dlpack.h>
 

@@ -1,7 +1,7 @@
 // Any bytes are either refused with a message, or read into something that keeps the reader's word.
 #include "harden/readers.h"
 
-#include "compiler/bytecode.h"
+#include "compiler/bytecode/bytecode.h"
 #include "embed/host.h"
 
 #include <setjmp.h>

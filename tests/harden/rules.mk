@@ -33,10 +33,10 @@ soak: standin $(HARDEN)/soak
 # libFuzzer on the readers of bytecode and of .npy. The rest of the library is linked in as it is.
 FUZZ_READERS_SECONDS ?= 300
 READERS_FUZZ := $(BUILD)/fuzz-readers
-READERS_FUZZ_SOURCES := tests/harden/readers.c src/bind/npy.c src/bind/load.c \
-  $(wildcard src/compiler/bytecode*.c)
+READERS_FUZZ_SOURCES := tests/harden/readers.c src/formats/npy.c src/bind/load.c \
+  $(wildcard src/compiler/bytecode/*.c)
 
-$(READERS_FUZZ)/%.o: %.c $(wildcard src/*/*.h) | generated
+$(READERS_FUZZ)/%.o: %.c $(call files_under,src,.h) | generated
 	$(SAY)
 	$(Q)clang $(MW_CPPFLAGS) -Itests -std=c11 -O1 -g -fsanitize=fuzzer-no-link,address,undefined \
 	  -fno-sanitize-recover=all -c $< -o $@

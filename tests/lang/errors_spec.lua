@@ -62,7 +62,7 @@ describe("the refusals above", function()
     for n, case in ipairs(refusals) do messages[n] = message_of(case[1], host) end
     local all = table.concat(messages, "\n")
     local source = table.concat(
-      support.lines "cd src/compiler && cat front*.c compile.c bytecode.c", "\n")
+      support.lines "cd src/compiler && cat front/*.c bytecode/read.c", "\n")
     source = source:gsub('"%s+"', ""):gsub('\\"', "\1")
     for _, call in ipairs {"refuse%(%s*[ft],", "front_give_up%(%s*[%w>-]+,", "conflict%("} do
       for format in source:gmatch(call .. '%s*"(.-)"') do

@@ -3,7 +3,7 @@
 #ifndef OPTIMISER_INTERPRET_H
 #define OPTIMISER_INTERPRET_H
 
-#include "compiler/ir.h"
+#include "compiler/ir/ir.h"
 
 enum { MAX_EVENTS = 64 };
 

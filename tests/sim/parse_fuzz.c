@@ -1,5 +1,5 @@
 // libFuzzer's target: any text is a module or an error, and a module's kernels run or fault.
-#include "sim/program.h"
+#include "sim/ptx/program.h"
 
 #include <stdlib.h>
 

@@ -2,10 +2,9 @@
 # corpus is kept between runs, beside any input that crashed.
 FUZZ_PTX_SECONDS ?= 300
 PTX_FUZZ := $(BUILD)/fuzz-ptx
-PTX_FUZZ_SOURCES := tests/sim/parse_fuzz.c $(addprefix src/base/,dtype.c error.c text.c) \
-  $(filter-out src/sim/device.c src/sim/module.c,$(wildcard src/sim/*.c))
+PTX_FUZZ_SOURCES := tests/sim/parse_fuzz.c $(call files_under,src/base src/sim,.c)
 
-$(PTX_FUZZ)/%.o: %.c $(wildcard src/sim/*.h src/base/*.h)
+$(PTX_FUZZ)/%.o: %.c $(call files_under,src/base src/sim,.h)
 	$(SAY)
 	$(Q)clang $(MW_CPPFLAGS) -std=c11 -O1 -g -fsanitize=fuzzer-no-link,address,undefined \
 	  -fno-sanitize-coverage=trace-cmp -fno-sanitize-recover=all -c $< -o $@

@@ -1,6 +1,6 @@
 // Every vectorised instruction gives what its general form does, on values at the edges.
-#include "sim/lanes.h"
-#include "sim/opcodes.h"
+#include "sim/exec/lanes.h"
+#include "sim/ptx/opcodes.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 // The stand-in's modules and functions. It cannot run machine code, but a cubin that was built with
 // line information carries the PTX that it was made from.
-#include "cuda/resources.h"
 #include "standin/standin.h"
+#include "toolchain/resources.h"
 
 #include <elf.h>
 #include <stdio.h>
@@ -93,7 +93,7 @@ static CUresult read_fatbin(const char *image, parts *found) {
 
 static int count_registers(const char *cubin, const char *name) {
   rt_function_info info = {.registers = USUAL_REGISTERS};
-  if (cubin) cuda_cubin_resources(cubin, name, &info);
+  if (cubin) tc_cubin_resources(cubin, name, &info);
   return settings.registers ? (int)settings.registers : info.registers;
 }
 
@@ -224,7 +224,7 @@ API(IN_CONTEXT, cuFuncGetParamInfo,
 }
 
 int function_max_threads(CUfunction function) {
-  int most = cuda_registers_max_threads(function->registers);
+  int most = tc_registers_max_threads(function->registers);
   int bound = function->info->max_threads ? (int)function->info->max_threads : 1024;
   return most < bound ? most : bound;
 }
@@ -269,11 +269,11 @@ API(IN_CONTEXT, cuFuncSetAttribute, (CUfunction hfunc, CUfunction_attribute attr
 int function_occupancy(CUfunction function, int threads, size_t shared) {
   if (threads > function_max_threads(function) || shared > (size_t)function->max_dynamic_shared)
     return 0;
-  cuda_room room = {device_attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
-                    device_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
-                    most_shared() + 1024};
-  return cuda_resident_blocks(room, function->registers, threads,
-                              (int)(shared + function->info->static_shared));
+  tc_room room = {device_attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
+                  device_attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+                  most_shared() + 1024};
+  return tc_resident_blocks(room, function->registers, threads,
+                            (int)(shared + function->info->static_shared));
 }
 
 API(IN_CONTEXT, cuOccupancyMaxActiveBlocksPerMultiprocessor,

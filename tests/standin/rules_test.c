@@ -1,7 +1,7 @@
 // The stand-in driver catches what it claims to: each mistake here is refused, reported, or gives a
 // wrong result, and its corrected twin does not.
 #include "cuda/check.h"
-#include "cuda/driver.h"
+#include "devices/cuda/driver.h"
 
 #include <stdint.h>
 #include <sys/syscall.h>

@@ -1,0 +1,104 @@
+// The C dialect's parts. A kernel becomes a function, `mw_block`, in one of two forms:
+// cpu_threads.c runs each thread in turn and can do anything; cpu_lockstep.c moves all threads
+// along together.
+//
+// In the generated code `mw_self` is the mw_task, `mw_frame` the block's memory, `mw_t` the
+// thread's number in its block, and `mw_x`, `mw_y` and `mw_z` its indices. `mw_nothing` is a zero
+// that the C compiler cannot see through.
+#ifndef COMPILER_EMIT_C_CGEN_H
+#define COMPILER_EMIT_C_CGEN_H
+
+#include "compiler/emit/emit.h"
+
+enum { CGEN_WARP = 32 };
+
+// Variants of this dialect's own. Nothing may fold a value that has one.
+enum {
+  CGEN_MULTIPLY_ADD = -1, // IR_MATH: x * y + z, fused if the processor can
+  CGEN_HELD = -1,         // IR_CONVERT: a plain copy
+  CGEN_RANK = 3,          // IR_THREAD_IDX: the thread's number in its block
+  CGEN_STRIP = 3,     // IR_BLOCK_DIM, plus an axis: a strip's length, and then its threads' y and z
+  CGEN_PREFETCH = -1, // IR_LOAD, with no result: a hint that a row's elements will be wanted
+};
+
+typedef struct cgen cgen;
+
+struct cgen {
+  emitter *e;
+  ir_kernel *kernel;
+  int size[3], threads; // of a block, or of a strip
+  int abreast;          // the blocks that a strip crosses, or 0
+  int depth;            // of braces
+  bool loops;
+  bool *flags;             // by id: see cgen_find_flags
+  const ir_value **pauses; // the values at which threads hand control to the device
+  int pause_count, pause_capacity;
+  bool resumable; // the device runs one block at a time, and keeps its threads
+  // Writes an operand that is neither a constant nor a query, tightly enough for any operator.
+  void (*operand)(cgen *c, const ir_value *value);
+  void *form;
+};
+
+#define CGEN_EACH_VALUE(kernel, value)                                                             \
+  for (int each_ = 0; each_ < (kernel)->block_count; each_++)                                      \
+    for (ir_value * (value) = (kernel)->blocks[each_]->first; value; (value) = (value)->next)
+
+// cpu_lower.c
+
+// Leaves only what both forms write: no vectors, no queries that the block's shape answers.
+void cgen_lower(cgen *c);
+
+// Fuses products into the sums that use them. It comes after the last ir_clean.
+void cgen_fuse(cgen *c);
+
+// Puts a new value into `block`, ahead of `before`, or last if that is NULL.
+ir_value *cgen_insert(cgen *c, ir_block *block, ir_value *before, ir_op op, ir_type type, int count,
+                      ir_value *const *args);
+
+// Puts an empty block on an edge.
+ir_block *cgen_split_edge(cgen *c, ir_block *from, ir_block *to);
+
+// cpu_loops.c
+
+// Whether other threads could have a say in when a loop ends.
+bool cgen_may_wait(const cgen *c, const ir_block *header);
+
+// Whether a loop needs no look at the stop flag: it is innermost, and its few turns are known.
+bool cgen_is_brief(const cgen *c, const ir_block *header);
+
+// cpu_flags.c: finds the parts of indices that may be truth values. What makes one must be followed
+// by its veil, which is empty for other values.
+void cgen_find_flags(cgen *c);
+const char *cgen_veil(const cgen *c, const ir_value *value);
+
+// cpu_strip.c: if it helps, makes `mw_block` run a strip of threads in place of a block.
+void cgen_form_strips(cgen *c);
+
+// cpu_emit.c
+
+// Writes code, indenting each line by its braces. Besides %d and %s, the format takes these, each
+// with an ir_value: %v the operand, %n its name, %t its type, and %e the expression that makes it.
+void cgen_write(cgen *c, const char *format, ...);
+
+// Writes the structure that `mw_frame` points to, up to the members that a form adds, and then the
+// rest of it and the head of `mw_block`.
+void cgen_open_frame(cgen *c);
+void cgen_open_block(cgen *c);
+
+// Writes a value that is not a phi, a collective or a poll. With `declare`, its result is a new
+// variable. A check that fails returns from `mw_block`.
+void cgen_statement(cgen *c, const ir_value *value, bool declare);
+
+// Writes the expression for the lane that a shuffle reads.
+void cgen_source_lane(cgen *c, const ir_value *shuffle);
+
+// A scalar type as an mw_type, and as a member of mw_value.
+const char *cgen_type_tag(ir_type type);
+const char *cgen_member(ir_type type);
+
+// The forms. Each calls cgen_fuse and emit_begin. The second returns false, having written nothing,
+// for a kernel that it cannot run or would run more slowly.
+void cgen_threads(cgen *c);
+bool cgen_lockstep(cgen *c);
+
+#endif

@@ -1,0 +1,256 @@
+// Cuts each block into segments, and decides which values need an array.
+#include "compiler/emit/c/lockstep.h"
+
+enum {
+  MAX_REMADE = 32,  // values, for one that is made again wherever it is needed
+  WORTH_A_LOOP = 8, // operations that repay a segment of their own
+  MAX_STORES = 16,
+  TURNS = 8, // a guess at those of any loop
+};
+
+typedef struct {
+  lockstep *l;
+  const ir_block *block;
+  cgen_segment *segment;
+  const ir_value *stores[MAX_STORES]; // the segment's
+  int store_count;
+  bool checks; // its threads make some
+  bool fenced; // it holds a barrier, which only pure values may follow
+} planner;
+
+static cgen_spread operand_spread(const lockstep *l, const ir_value *value, int which) {
+  return cgen_spread_at(l, value->args[which], value->block);
+}
+
+// Whether it could crash in a lane that is not in the group.
+static bool is_guarded(const lockstep *l, const ir_value *value) {
+  if (cgen_is_guess(l, value)) return false;
+  if (!ir_has(value, IR_GUARDED) || (ir_is_float(value->type) && value->op != IR_LOAD))
+    return false;
+  return value->op == IR_LOAD || !ir_is_constant(value->args[1]) || value->args[1]->integer <= 0;
+}
+
+// Integers and booleans that come from the thread's indices and from scalars are cheaper to make
+// again than to store, and then the C compiler can see how they step.
+static int remaking_cost(const lockstep *l, const ir_value *value) {
+  if (!ir_has(value, IR_PURE) || is_guarded(l, value) || cgen_is_held(value)) return 0;
+  int cost = 1;
+  for (int i = 0; i < value->count; i++) {
+    const ir_value *operand = value->args[i];
+    if (cgen_outlives_loop(l, operand, value->block)) return 0;
+    if (ir_has(operand, IR_LEAF) || cgen_is_uniform(l, operand)) continue;
+    if (!cgen_value_of(l, operand)->cost) return 0;
+    cost += cgen_value_of(l, operand)->cost;
+  }
+  return cost <= MAX_REMADE && !ir_is_float(value->type) ? cost : 0;
+}
+
+bool cgen_is_threads_work(const lockstep *l, const ir_value *value) {
+  return value->op != IR_PHI && value->op != IR_BARRIER && !cgen_is_uniform(l, value) &&
+         !cgen_value_of(l, value)->cost;
+}
+
+bool cgen_checks_row(const lockstep *l, const ir_value *check) {
+  if (operand_spread(l, check, 0).level != CGEN_VARYING && check->op == IR_CHECK) return true;
+  return check->op == IR_CHECK_INDEX && operand_spread(l, check, 0).linear &&
+         operand_spread(l, check, 1).level != CGEN_VARYING;
+}
+
+// The elements between one lane's access and the next's, or -1 if that is not one number.
+static int64_t access_stride(const lockstep *l, const ir_value *access) {
+  cgen_spread index = operand_spread(l, access, 1);
+  if (operand_spread(l, access, 0).level == CGEN_VARYING || !index.linear) return -1;
+  if (access->args[0]->space == IR_LOCAL && !l->interleaved) return index.stride ? -1 : 1;
+  return index.stride < 0 ? -index.stride : index.stride;
+}
+
+static bool is_library_call(const ir_value *value) {
+  if (value->op == IR_FLOOR_MOD) return ir_is_float(value->type);
+  if (value->op != IR_MATH || value->variant == IR_MATH_fma) return false;
+  bool is_ours = value->variant == IR_MATH_exp || value->variant == IR_MATH_log;
+  return value->variant > IR_MATH_trunc && !(is_ours && value->type == IR_F32);
+}
+
+static bool is_scalar_only(const lockstep *l, const ir_value *value) {
+  if (value->op == IR_CHECK || value->op == IR_CHECK_INDEX) return !cgen_checks_row(l, value);
+  if (value->op == IR_STORE) return access_stride(l, value) < 1;
+  if (value->op == IR_LOAD) return operand_spread(l, value, 0).level == CGEN_VARYING;
+  if (ir_has(value, IR_PURE) && cgen_value_of(l, value)->spread.level == CGEN_BY_ROW) return false;
+  return value->op == IR_ATOMIC || value->op == IR_PRINT || is_library_call(value) ||
+         is_guarded(l, value);
+}
+
+static bool is_meeting(const ir_value *value) {
+  return (ir_has(value, IR_COLLECTIVE) && value->op != IR_SHUFFLE) || value->op == IR_FENCE;
+}
+
+static bool may_overlap(const lockstep *l, const ir_value *a, const ir_value *b) {
+  if (a->space != b->space) return false;
+  if (a == b || !ir_has(a, IR_LEAF) || !ir_has(b, IR_LEAF)) return true;
+  if (a->op == IR_PARAM) return !l->c->kernel->request->facts.distinct;
+  return !a->array->count && !b->array->count;
+}
+
+static const ir_value *without_offset(const ir_value *index) {
+  return index->op == IR_ADD && ir_is_constant(index->args[1]) ? index->args[0] : index;
+}
+
+// Scalar loads go ahead of a segment, and a C compiler that is told that lanes are independent may
+// regroup strided accesses, so neither may follow a store that it could overlap.
+static bool follows_store(const planner *p, const ir_value *access) {
+  for (int i = 0; i < p->store_count; i++) {
+    const ir_value *store = p->stores[i];
+    if (!may_overlap(p->l, store->args[0], access->args[0])) continue;
+    if (cgen_is_uniform(p->l, access)) return true;
+    if (p->segment->kind == CGEN_SCALAR) continue;
+    if (access_stride(p->l, store) == 1 && access_stride(p->l, access) == 1) continue;
+    if (access->op != IR_STORE || store->args[0] != access->args[0] ||
+        without_offset(store->args[1]) != without_offset(access->args[1]))
+      return true;
+  }
+  return false;
+}
+
+// The operations from `value` on that could be one vector segment.
+static int vector_run(const lockstep *l, const ir_value *value) {
+  int weight = 0;
+  for (; value && weight < WORTH_A_LOOP && !is_meeting(value); value = value->next) {
+    if (!cgen_is_threads_work(l, value)) continue;
+    if (is_scalar_only(l, value)) break;
+    weight++;
+  }
+  return weight;
+}
+
+static void open_segment(planner *p, const ir_value *first) {
+  cgen_segment *segment = IR_NEW(p->l->c->kernel, cgen_segment, 1);
+  *segment = (cgen_segment){.block = p->block, .first = first};
+  if (p->segment) p->segment->end = first;
+  *(p->segment ? &p->segment->next : &cgen_block_of(p->l, p->block)->segments) = segment;
+  p->segment = segment;
+  p->store_count = 0;
+  p->checks = p->fenced = false;
+}
+
+static bool must_cut(const planner *p, const ir_value *value) {
+  const lockstep *l = p->l;
+  const cgen_segment *segment = p->segment;
+  if (value->op == IR_BARRIER) return false;
+  if (p->fenced && !ir_has(value, IR_PURE)) return true;
+  if (segment->kind == CGEN_MEETING || is_meeting(value) || value->op == IR_SHUFFLE) return true;
+  if (cgen_is_access(value) && (p->store_count == MAX_STORES || follows_store(p, value)))
+    return true;
+  // A scalar access may be safe only because of a check that the threads make before it.
+  if (cgen_is_uniform(l, value))
+    return value->op == IR_STORE ? segment->weight > 0 : p->checks && is_guarded(l, value);
+  if (!cgen_is_threads_work(l, value)) return false;
+  if (is_scalar_only(l, value))
+    return segment->kind != CGEN_SCALAR && segment->weight >= WORTH_A_LOOP;
+  bool gathers = value->op == IR_LOAD && access_stride(l, value) < 0;
+  return segment->kind == CGEN_SCALAR && !gathers && vector_run(l, value) >= WORTH_A_LOOP;
+}
+
+static void add_value(planner *p, const ir_value *value) {
+  lockstep *l = p->l;
+  cgen_value *info = cgen_value_of(l, value);
+  if (!cgen_is_uniform(l, value)) info->cost = remaking_cost(l, value);
+  if (must_cut(p, value)) open_segment(p, value);
+  cgen_segment *segment = p->segment;
+  info->segment = segment;
+  info->guesses = info->spread.guessed;
+  for (int i = 0; info->cost && i < value->count; i++)
+    info->guesses |= cgen_value_of(l, value->args[i])->guesses;
+  segment->guesses |= info->guesses && !info->cost;
+  info->spilled = cgen_is_held(value);
+  if (value->op == IR_BARRIER) {
+    p->fenced = true;
+  } else if (is_meeting(value)) {
+    segment->kind = CGEN_MEETING;
+    info->spilled = value->type != IR_VOID && !cgen_is_uniform(l, value);
+  } else if (cgen_is_threads_work(l, value)) {
+    segment->weight++;
+    if (is_scalar_only(l, value))
+      segment->kind = CGEN_SCALAR;
+    else if (segment->kind == CGEN_PURE &&
+             (ir_has(value, IR_WRITES | IR_STOPS) || is_guarded(l, value)))
+      segment->kind = CGEN_VECTOR;
+    p->checks |= ir_has(value, IR_STOPS);
+    if (ir_has(value, IR_WRITES)) p->stores[p->store_count++] = value;
+  }
+}
+
+static void plan_exit(planner *p) {
+  lockstep *l = p->l;
+  const ir_block *block = p->block;
+  int moves = 0;
+  if (block->exit == IR_JUMP && !cgen_block_of(l, block->successors[0])->quiet)
+    CGEN_EACH_PHI(block->successors[0], phi) moves += !cgen_is_uniform(l, phi);
+  bool tests = block->condition && cgen_spread_at(l, block->condition, block).level != CGEN_UNIFORM;
+  // A test that bounds can settle has a segment to itself, so that it can be skipped. A shuffle's
+  // operand is safe from the moves, since it is a copy.
+  if (p->segment->kind == CGEN_MEETING || (tests && cgen_has_span(l, block->condition)))
+    open_segment(p, NULL);
+  p->segment->moves = moves > 0;
+  p->segment->tests = tests;
+  p->segment->weight += moves + tests;
+}
+
+static void use(lockstep *l, const ir_value *value, cgen_segment *segment) {
+  cgen_value *info = cgen_value_of(l, value);
+  segment->guesses |= info->guesses;
+  if (!value->block || cgen_is_uniform(l, value) || info->cost) return;
+  info->spilled |= info->segment != segment;
+}
+
+static void find_spills(lockstep *l, const ir_block *block) {
+  cgen_segment *last = cgen_block_of(l, block)->segments;
+  while (last->next) last = last->next;
+  for (const ir_value *value = block->first; value; value = value->next) {
+    if (value->op == IR_PHI) cgen_value_of(l, value)->spilled = !cgen_is_uniform(l, value);
+    for (int i = 0; value->op != IR_PHI && i < value->count; i++)
+      use(l, value->args[i], cgen_value_of(l, value)->segment);
+  }
+  if (last->tests) use(l, block->condition, last);
+  if (!last->moves) return;
+  int edge = ir_edge_index(block, block->successors[0]);
+  CGEN_EACH_PHI(block->successors[0], phi) use(l, phi->args[edge], last);
+}
+
+// What the segment saves over scalar code, in operations for each thread. Neighbouring accesses in
+// a loop count most, since one thread at a time would use one element of each cache line.
+static int saving(const lockstep *l, const cgen_segment *segment) {
+  int total = segment->kind == CGEN_SCALAR ? -1 : segment->weight;
+  for (const ir_value *value = segment->first; value != segment->end; value = value->next) {
+    if (segment->kind == CGEN_SCALAR) total -= cgen_value_of(l, value)->spilled;
+    if (!cgen_is_access(value) || cgen_is_uniform(l, value)) continue;
+    int64_t stride = access_stride(l, value);
+    if (stride < 0 && segment->kind != CGEN_SCALAR) total -= 3;
+    if (stride > 0 && stride <= 4 && value->args[0]->space == IR_GLOBAL && value->block->loop)
+      total += 8;
+  }
+  return total;
+}
+
+bool cgen_plan(lockstep *l) {
+  for (int place = 0; place < l->length; place++) {
+    planner p = {.l = l, .block = l->layout[place]};
+    const ir_value *value = p.block->first;
+    while (value && value->op == IR_PHI) value = value->next;
+    for (open_segment(&p, value); value; value = value->next) add_value(&p, value);
+    plan_exit(&p);
+  }
+  for (int place = 0; place < l->length; place++) find_spills(l, l->layout[place]);
+  CGEN_EACH_VALUE(l->c->kernel, value) {
+    if (ir_has(value, IR_COLLECTIVE)) return true;
+  }
+  double total = 0;
+  for (int place = 0; place < l->length; place++) {
+    const ir_block *block = l->layout[place];
+    double turns = 1;
+    for (const ir_block *loop = block->loop; loop; loop = loop->outer) turns *= TURNS;
+    for (const cgen_segment *s = cgen_block_of(l, block)->segments; s; s = s->next) {
+      if (s->weight) total += turns * saving(l, s);
+    }
+  }
+  return total > 0;
+}

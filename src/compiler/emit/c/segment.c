@@ -1,0 +1,393 @@
+// Writes a segment of the lockstep form: its scalars, then its loops over rows and lanes.
+//
+// In a row's code `mw_first` is the number of its first thread and `mw_mask` has a bit for each
+// lane in the group. A value is a local variable in each stretch of code that uses it: computed
+// there, made again from the thread's indices, or read from its array.
+#include "compiler/emit/c/lockstep.h"
+
+enum {
+  LINE_BYTES = 64,  // of the cache
+  LIGHT = 16,       // operations in a segment whose threads are worth unrolling
+  LIGHT_ROW = 1024, // and in all of a row's lanes, for its vectors
+};
+
+typedef enum {
+  FIRST_LANE,  // of a full row: the values that are linear along it, and its checks
+  OTHER_LANES, // the rest of that row's values
+  ALL_LANES,   // of any row, whether or not they are in the group
+  EACH_THREAD, // of the group, with its checks
+} stretch;
+
+const char *cgen_group(const lockstep *l, const ir_block *block) {
+  int head = cgen_block_of(l, block)->head->id;
+  return head ? ir_format(l->c->kernel, "mw_group%d", head) : "mw_everyone";
+}
+
+static bool has_full_rows(const lockstep *l, const ir_block *block) {
+  return cgen_block_of(l, block)->head->id == 0 && l->c->threads % l->width == 0;
+}
+
+static bool is_check(const ir_value *value) {
+  return value->op == IR_CHECK || value->op == IR_CHECK_INDEX;
+}
+
+void cgen_write_operand(cgen *c, const ir_value *value) {
+  const lockstep *l = c->form;
+  if (value->op == IR_ADDRESS) {
+    cgen_write(c, "mw_frame->%n", value);
+    return;
+  }
+  cgen_spread spread = cgen_spread_at(l, value, l->segment ? l->segment->block : value->block);
+  int stride = (int)spread.stride;
+  // An index that is in bounds in every lane has not wrapped, unless it is unsigned.
+  bool in_order = spread.exact || (value == l->index && value->type != IR_U32);
+  if (!l->along_row || !stride)
+    cgen_write(c, "%n", value);
+  else if (in_order && value == l->index)
+    cgen_write(c, "((long long)%n + %d * mw_lane)", value, stride);
+  else if (in_order)
+    cgen_write(c, "(%n + %d * mw_lane)", value, stride);
+  else
+    cgen_write(c, "((%t)(%n + %d%s * mw_lane))", value, value, stride,
+               value->type == IR_I64 ? "ull" : "u");
+}
+
+// Whether each lane reads itself or a lane that is the same distance away for all.
+static bool shifts_lanes(const lockstep *l, const ir_value *shuffle) {
+  const ir_value *by = shuffle->args[1];
+  if (shuffle->variant == INTRINSIC_warp_shfl_xor)
+    return ir_is_constant(by) && __builtin_popcount(by->integer & 31) == 1;
+  return shuffle->variant != INTRINSIC_warp_shfl && cgen_is_uniform(l, by);
+}
+
+static void write_shuffle(lockstep *l, const ir_value *shuffle) {
+  cgen *c = l->c;
+  const ir_value *offers = shuffle->args[0];
+  cgen_write(c, "const int mw_peer%d = mw_peer(%s.warps[mw_first >> 5], mw_t, ", shuffle->id,
+             cgen_group(l, shuffle->block));
+  cgen_source_lane(c, shuffle);
+  cgen_write(c, ", %d);\n%t %n = mw_frame->%n[",
+             has_full_rows(l, shuffle->block) && c->threads % CGEN_WARP == 0, shuffle, shuffle,
+             offers);
+  if (!shifts_lanes(l, shuffle)) {
+    cgen_write(c, "mw_peer%d];\n", shuffle->id);
+    return;
+  }
+  cgen_write(c, "mw_t];\n");
+  for (int down = 0; down < 2; down++) {
+    if (shuffle->variant == (down ? INTRINSIC_warp_shfl_up : INTRINSIC_warp_shfl_down)) continue;
+    cgen_write(c, "%n = mw_choose(mw_peer%d %s mw_t, mw_nearby(%n, mw_t %s ((int)%v & 31)), %n);\n",
+               shuffle, shuffle->id, down ? ">" : "<", offers, down ? "+" : "-", shuffle->args[1],
+               shuffle);
+  }
+}
+
+static void write_statement(lockstep *l, const ir_value *value) {
+  l->index = cgen_is_access(value) ? value->args[1] : NULL;
+  if (value->op == IR_SHUFFLE)
+    write_shuffle(l, value);
+  else
+    cgen_statement(l->c, value, true);
+  l->index = NULL;
+}
+
+// Sends a row for which a guess is wrong to the code for each thread.
+static void test_guess(lockstep *l, const ir_value *guess) {
+  int side = cgen_guessed_operand(l, guess);
+  const ir_value *index = guess->args[side], *edge = guess->args[!side];
+  cgen_spread spread = cgen_spread_at(l, index, guess->block);
+  int reach = (int)spread.stride * (l->width - 1);
+  if (!spread.exact)
+    cgen_write(l->c, "if (__builtin_add_overflow(%v, %d, &(%t){0})) goto mw_singly%d;\n", index,
+               reach, index, l->labels);
+  if (guess->op == IR_MAX)
+    cgen_write(l->c, "if (%v < %v)", index, edge);
+  else if (guess->op == IR_MIN)
+    cgen_write(l->c, "if (%v + %d > %v)", index, reach, edge);
+  else
+    cgen_write(l->c, "if (%v < 0 || %v < 1 || mw_rest_of(%v, %v) + %d >= %v)", index, edge, index,
+               edge, reach, edge);
+  cgen_write(l->c, " goto mw_singly%d;\n", l->labels);
+}
+
+// Defines a value for a stretch of code, after its operands.
+static void define(lockstep *l, const ir_value *value, stretch where) {
+  cgen_value *info = cgen_value_of(l, value);
+  if (!value->block || cgen_is_uniform(l, value) || info->stamp == l->stamp) return;
+  info->stamp = l->stamp;
+  bool linear = value->type != IR_VOID && cgen_spread_at(l, value, l->segment->block).linear;
+  if (where == OTHER_LANES && linear) return;
+  bool made_here = info->cost || info->segment == l->segment;
+  for (int i = value->op == IR_SHUFFLE; made_here && i < value->count; i++)
+    define(l, value->args[i], where);
+  if (where == FIRST_LANE && !linear) return;
+  bool guessed = where == FIRST_LANE && info->spread.guessed;
+  bool tested = guessed && made_here && cgen_is_guess(l, value);
+  if (tested) test_guess(l, value);
+  if (guessed && !made_here) cgen_write(l->c, "goto mw_singly%d;\n", l->labels);
+  if (tested && (value->op == IR_FLOOR_MOD || value->op == IR_REMAINDER))
+    cgen_write(l->c, "%t %n = mw_rest_of(%v, %v);\n", value, value, value->args[0], value->args[1]);
+  else if (made_here)
+    write_statement(l, value);
+  else
+    cgen_write(l->c, "%t %n = mw_frame->%n[mw_t];\n", value, value, value);
+}
+
+// A row that may fail goes to the code for each thread, which has not missed anything yet.
+static void check_row(lockstep *l, const ir_value *check) {
+  cgen *c = l->c;
+  for (int i = 0; i < (check->op == IR_CHECK ? 1 : 2); i++) define(l, check->args[i], FIRST_LANE);
+  cgen_write(c, cgen_has_span(l, check) ? "if (mw_verdict < 0 && (" : "if ((");
+  emit_failure(c->e, check);
+  int stride = (int)cgen_spread_at(l, check->args[0], check->block).stride;
+  if (stride)
+    cgen_write(c, " || (long long)%v + %dull >= (unsigned long long)%v", check->args[0],
+               stride * (l->width - 1), check->args[1]);
+  cgen_write(c, ")) goto mw_singly%d;\n", l->labels);
+}
+
+static void write_prefetch(lockstep *l, const ir_value *hint) {
+  if (!cgen_spread_at(l, hint->args[1], hint->block).linear) return;
+  define(l, hint->args[1], FIRST_LANE);
+  for (int at = 0; at < l->width * base_dtypes[hint->args[0]->dtype].size; at += LINE_BYTES)
+    cgen_write(l->c, "__builtin_prefetch((char *)(%v + %v) + %d);\n", hint->args[0], hint->args[1],
+               at);
+}
+
+static void write_spill(lockstep *l, const ir_value *array, const ir_value *value, bool masked) {
+  if (masked)
+    cgen_write(l->c,
+               "mw_frame->%n[mw_t] = mw_choose(mw_mask >> mw_lane & 1, %v, "
+               "mw_frame->%n[mw_t]);\n",
+               array, value, array);
+  else
+    cgen_write(l->c, "mw_frame->%n[mw_t] = %v;\n", array, value);
+}
+
+static void write_exit(lockstep *l, stretch where, bool masked) {
+  const ir_block *block = l->segment->block, *to = block->successors[0];
+  if (l->segment->tests) {
+    define(l, block->condition, where);
+    if (where != FIRST_LANE)
+      cgen_write(l->c, "mw_passed |= (unsigned)%v << mw_lane;\n", block->condition);
+  }
+  if (!l->segment->moves) return;
+  int edge = ir_edge_index(block, to);
+  CGEN_EACH_PHI(to, phi) define(l, phi->args[edge], where);
+  CGEN_EACH_PHI(to, phi) {
+    if (where != FIRST_LANE && !cgen_is_uniform(l, phi) && phi->args[edge] != phi)
+      write_spill(l, phi, phi->args[edge], masked);
+  }
+}
+
+static void write_stretch(lockstep *l, stretch where) {
+  const cgen_segment *segment = l->segment;
+  bool masked = where == ALL_LANES;
+  l->stamp++;
+  l->along_row = where == OTHER_LANES;
+  for (const ir_value *value = segment->first; value != segment->end; value = value->next) {
+    if (is_check(value) && cgen_is_uniform(l, value)) {
+      if (where == EACH_THREAD && cgen_value_of(l, value)->deferred) write_statement(l, value);
+    } else if (is_check(value) && where != EACH_THREAD) {
+      if (where == FIRST_LANE) check_row(l, value);
+    } else if (cgen_is_prefetch(value)) {
+      if (where == FIRST_LANE) write_prefetch(l, value);
+    } else if (cgen_is_threads_work(l, value)) {
+      define(l, value, where);
+      if (where != FIRST_LANE && cgen_value_of(l, value)->spilled)
+        write_spill(l, value, value, masked && cgen_is_held(value));
+    }
+  }
+  write_exit(l, where, masked);
+  l->along_row = false;
+}
+
+static void write_indices(const lockstep *l, const char *lane) {
+  const int *size = l->c->size;
+  cgen_write(l->c, "const int mw_t = mw_first + %s, mw_x = ", lane);
+  if (l->regular)
+    cgen_write(l->c, "mw_left + %s;\n", lane);
+  else
+    cgen_write(l->c, "mw_t %% %du, mw_y = mw_t / %du %% %d, mw_z = mw_t / %du;\n", size[0], size[0],
+               size[1], size[0] * size[1]);
+}
+
+static const char *unrolling(const lockstep *l, stretch where) {
+  int weight = l->segment->weight;
+  if (where == EACH_THREAD) return weight <= LIGHT ? "mw_unrolled_threads " : "";
+  return weight * l->width <= LIGHT_ROW ? "mw_unrolled_vectors " : "";
+}
+
+static void write_lanes(lockstep *l, stretch where, bool partial) {
+  if (partial)
+    cgen_write(l->c, "for (unsigned mw_rest = mw_mask; mw_rest; mw_rest &= mw_rest - 1) {\n"
+                     "const int mw_lane = __builtin_ctz(mw_rest);\n");
+  else
+    cgen_write(l->c, "%s%sfor (int mw_lane = 0; mw_lane < %d; mw_lane++) {\n",
+               where == EACH_THREAD ? "" : "mw_independent ", unrolling(l, where), l->width);
+  write_indices(l, "mw_lane");
+  write_stretch(l, where);
+  cgen_write(l->c, "}\n");
+}
+
+static void write_full_row(lockstep *l) {
+  write_indices(l, "0");
+  write_stretch(l, FIRST_LANE);
+  write_lanes(l, OTHER_LANES, false);
+}
+
+// A full row has no lanes to skip, and the C compiler can see how their indices step.
+static void write_scalar_row(lockstep *l, bool full) {
+  const cgen_segment *segment = l->segment;
+  if (!full && segment->weight > LIGHT) {
+    write_lanes(l, EACH_THREAD, true);
+    return;
+  }
+  cgen_write(l->c, "if (mw_mask == MW_FULL_ROW) {\n");
+  write_indices(l, "0");
+  l->stamp++;
+  for (const ir_value *value = segment->first; value != segment->end; value = value->next)
+    if (cgen_is_prefetch(value) && cgen_value_of(l, value->args[1])->cost) write_prefetch(l, value);
+  write_lanes(l, EACH_THREAD, false);
+  cgen_write(l->c, full ? "}\n" : "} else ");
+  if (!full) write_lanes(l, EACH_THREAD, true);
+}
+
+// Every line of a guarded strip ends in a row whose threads are a run with no gaps.
+static void write_run(lockstep *l) {
+  cgen_write(l->c, "} else if (!(mw_mask & (mw_mask + (mw_mask & -mw_mask)))) {\n"
+                   "const int mw_last = 32 - __builtin_clz(mw_mask);\n"
+                   "mw_independent for (int mw_lane = __builtin_ctz(mw_mask); mw_lane < mw_last; "
+                   "mw_lane++) {\n");
+  write_indices(l, "mw_lane");
+  write_stretch(l, EACH_THREAD);
+  cgen_write(l->c, "}\n");
+}
+
+static void write_rows(lockstep *l, bool checks, bool deferred) {
+  cgen *c = l->c;
+  const cgen_segment *segment = l->segment;
+  bool full = has_full_rows(l, segment->block);
+  cgen_write(c, "mw_each_row {\nmw_enter_row;\n");
+  if (full)
+    cgen_write(c, "const unsigned mw_mask = MW_FULL_ROW;\n");
+  else
+    cgen_write(c, "const unsigned mw_mask = %s.rows[mw_row];\nif (!mw_mask) continue;\n",
+               cgen_group(l, segment->block));
+  if (segment->tests) cgen_write(c, "unsigned mw_passed = 0;\n");
+  if (segment->kind == CGEN_SCALAR) {
+    write_scalar_row(l, full);
+  } else if (full && !checks && !segment->guesses) {
+    write_full_row(l);
+  } else if (segment->kind == CGEN_PURE) {
+    write_lanes(l, ALL_LANES, false);
+  } else {
+    cgen_write(c, "if (__builtin_expect(mw_mask == MW_FULL_ROW%s, 1)) {\n",
+               deferred ? " && mw_verdict" : "");
+    write_full_row(l);
+    if (c->abreast > 1 && !checks && !deferred && !segment->guesses) write_run(l);
+    cgen_write(c, "} else {\nmw_singly%d:\n", l->labels);
+    write_lanes(l, EACH_THREAD, true);
+    cgen_write(c, "}\n");
+  }
+  if (segment->tests) cgen_write(c, "mw_taken.rows[mw_row] = mw_passed & mw_mask;\n");
+  cgen_write(c, "}\n");
+}
+
+// The scalars go ahead of the threads' work. If one of their checks fails, but a thread could stop
+// or print before reaching it, the first thread runs up to it instead. Returns whether any does so.
+static bool write_scalars(lockstep *l) {
+  cgen *c = l->c;
+  const cgen_segment *segment = l->segment;
+  bool stops = false, deferred = false;
+  for (const ir_value *value = segment->first; value != segment->end; value = value->next) {
+    if (!cgen_is_uniform(l, value)) {
+      stops |= ir_has(value, IR_STOPS);
+    } else if (!is_check(value)) {
+      cgen_statement(c, value, true);
+    } else if (!stops) {
+      cgen_write(c, "if (__builtin_expect(");
+      emit_failure(c->e, value);
+      cgen_write(c, ", 0)) {\nconst int mw_t = mw_leader(%s);\n", cgen_group(l, segment->block));
+      cgen_statement(c, value, true);
+      cgen_write(c, "}\n");
+    } else {
+      cgen_write(c, "if (__builtin_expect(");
+      emit_failure(c->e, value);
+      cgen_write(c, ", 0)) {\nmw_verdict = 0;\ngoto mw_rows%d;\n}\n", l->labels);
+      deferred = cgen_value_of(l, value)->deferred = true;
+    }
+  }
+  return deferred;
+}
+
+static void write_meeting(lockstep *l, const ir_value *value) {
+  cgen *c = l->c;
+  const char *group = cgen_group(l, value->block), *type = cgen_type_tag(value->type);
+  int which = value->variant;
+  bool maximum = which == INTRINSIC_warp_max || which == INTRINSIC_block_max;
+  if (value->op == IR_FENCE) cgen_statement(c, value, false);
+  if (value->type == IR_VOID) return;
+  if (cgen_is_uniform(l, value)) {
+    cgen_write(c, "%t %n = mw_self->reduce(%d, %s, mw_frame->%n, %s.warps, MW_WARPS).%s;\n", value,
+               value, maximum, type, value->args[0], group, cgen_member(value->type));
+    return;
+  }
+  cgen_write(c,
+             "for (int mw_w = 0; mw_w < MW_WARPS; mw_w++) {\n"
+             "const unsigned mw_mask = %s.warps[mw_w];\nif (!mw_mask) continue;\n"
+             "%t mw_result = ",
+             group, value);
+  if (value->op == IR_REDUCE)
+    cgen_write(c, "mw_self->reduce(%d, %s, mw_frame->%n + 32 * mw_w, &mw_mask, 1).%s;\n", maximum,
+               type, value->args[0], cgen_member(value->type));
+  else if (which == INTRINSIC_warp_active_mask)
+    cgen_write(c, "mw_mask;\n");
+  else
+    cgen_write(c, "(mw_ballot(mw_frame->%n + 32 * mw_w) & mw_mask)%s;\n", value->args[0],
+               which == INTRINSIC_warp_all ? " == mw_mask" : "");
+  cgen_write(c,
+             "for (int mw_lane = 0; mw_lane < 32; mw_lane++) "
+             "mw_frame->%n[32 * mw_w + mw_lane] = mw_result;\n}\n",
+             value);
+}
+
+// Sets `mw_verdict` for the checks that bounds can settle, and returns whether there are any
+// checks.
+static bool judge_checks(lockstep *l) {
+  const cgen_segment *segment = l->segment;
+  const ir_value **checks = IR_NEW(l->c->kernel, const ir_value *, segment->weight);
+  int count = 0;
+  bool any = false;
+  for (const ir_value *value = segment->first; value != segment->end; value = value->next) {
+    if (!is_check(value) || cgen_is_uniform(l, value)) continue;
+    any = true;
+    if (cgen_has_span(l, value)) checks[count++] = value;
+  }
+  if (count && segment->kind == CGEN_VECTOR)
+    cgen_judge_checks(l, checks, count);
+  else if (any)
+    cgen_write(l->c, "mw_verdict = 1;\n");
+  return any;
+}
+
+void cgen_write_segment(lockstep *l, const cgen_segment *segment) {
+  cgen *c = l->c;
+  const ir_value *condition = segment->block->condition;
+  l->segment = segment;
+  l->labels++;
+  if (segment->kind == CGEN_MEETING) {
+    write_meeting(l, segment->first);
+    return;
+  }
+  bool deferred = write_scalars(l);
+  if (!segment->weight) return;
+  bool checks = judge_checks(l), settles = segment->tests && cgen_has_span(l, condition);
+  if (deferred) cgen_write(c, "mw_rows%d:\n", l->labels);
+  if (segment->tests) cgen_write(c, "mw_taken.bits = mw_nobody;\n");
+  if (settles) {
+    cgen_judge_branch(l);
+    cgen_write(c, "if (mw_verdict < 0) ");
+  }
+  write_rows(l, checks, deferred);
+}

@@ -1,0 +1,320 @@
+// The C dialect: the statements that both forms write, and the program around a block's function.
+#include "compiler/emit/c/cgen.h"
+
+#include <string.h>
+
+static const char BLOCK_ABI[] = {
+#include "base/block.inc.h"
+};
+
+static const char HELPERS[] = {
+#include "compiler/emit/c/helpers.inc.h"
+};
+
+static const char *const AXES[] = {"x", "y", "z", [CGEN_RANK] = "t"};
+
+static const char *element_type(base_dtype dtype) { return base_dtypes[dtype].c_name; }
+
+static void write_expression(cgen *c, const ir_value *value) {
+  if (value->op == IR_MATH && value->variant == CGEN_MULTIPLY_ADD)
+    cgen_write(c, "mw_multiply_add%s(%v, %v, %v)", value->type == IR_F32 ? "f" : "", value->args[0],
+               value->args[1], value->args[2]);
+  else if (value->op == IR_MATH && value->variant == IR_MATH_fma && c->kernel->request->exact)
+    cgen_write(c, "mw_exact_fma%s(%v, %v, %v)", value->type == IR_F32 ? "f" : "", value->args[0],
+               value->args[1], value->args[2]);
+  else if (value->op == IR_CONVERT && value->variant == CGEN_HELD)
+    emit_operand(c->e, value->args[0], EMIT_ANY);
+  else
+    emit_operation(c->e, value, c->flags[value->id] ? EMIT_TIGHT : EMIT_ANY);
+  cgen_write(c, "%s", cgen_veil(c, value));
+}
+
+static void write_value(cgen *c, char how, const ir_value *value) {
+  if (how == 'v')
+    emit_operand(c->e, value, EMIT_TIGHT);
+  else if (how == 'n')
+    base_text_add(c->e->out, c->e->names[value->id]);
+  else if (how == 'e')
+    write_expression(c, value);
+  else if (value->type == IR_POINTER)
+    base_text_printf(c->e->out, "%s *", element_type(value->dtype));
+  else
+    base_text_add(c->e->out, emit_type(value->type));
+}
+
+void cgen_write(cgen *c, const char *format, ...) {
+  base_text *out = c->e->out;
+  va_list args;
+  va_start(args, format);
+  for (const char *at = format; *at; at++) {
+    c->depth -= *at == '}';
+    if (out->length && out->data[out->length - 1] == '\n' && *at != '\n')
+      for (int i = 0; i < c->depth; i++) base_text_add(out, "  ");
+    c->depth += *at == '{';
+    if (*at != '%' || *++at == '%')
+      base_text_add_bytes(out, at, 1);
+    else if (*at == 'd')
+      base_text_printf(out, "%d", va_arg(args, int));
+    else if (*at == 's')
+      base_text_add(out, va_arg(args, const char *));
+    else
+      write_value(c, *at, va_arg(args, const ir_value *));
+  }
+  va_end(args);
+}
+
+static void write_operand(emitter *e, const ir_value *value, int precedence) {
+  (void)precedence;
+  cgen *c = e->dialect;
+  const char *query = value->op == IR_THREAD_IDX  ? "mw_"
+                      : value->op == IR_BLOCK_IDX ? "mw_block_"
+                      : value->op == IR_GRID_DIM  ? "mw_grid_"
+                                                  : NULL;
+  if (query)
+    cgen_write(c, "((%t)%s%s)", value, query, AXES[value->variant]);
+  else if (value->op == IR_BLOCK_DIM)
+    cgen_write(c, "((%t)mw_strip_%s)", value, AXES[value->variant - CGEN_STRIP]);
+  else if (value->op == IR_CLUSTER_RANK)
+    cgen_write(c, "((%t)mw_self->cluster_rank)", value);
+  else if (value->op == IR_PARAM || (value->op == IR_ADDRESS && value->space == IR_TABLE))
+    cgen_write(c, "%n", value);
+  else if (value->op == IR_ADDRESS && value->array->count == 0)
+    cgen_write(c, "((%t)mw_dynamic)", value);
+  else if (value->op == IR_ADDRESS && value->space == IR_SHARED)
+    cgen_write(c, "mw_frame->%n", value);
+  else
+    c->operand(c, value);
+}
+
+const char *cgen_type_tag(ir_type type) {
+  static const char *const tags[] = {
+      [IR_U32] = "MW_U32", [IR_I64] = "MW_I64", [IR_F32] = "MW_F32", [IR_F64] = "MW_F64"};
+  return type > IR_I32 ? tags[type] : "MW_I32";
+}
+
+const char *cgen_member(ir_type type) { return base_dtypes[ir_type_dtype(type)].name; }
+
+void cgen_source_lane(cgen *c, const ir_value *shuffle) {
+  cgen_write(c, "mw_%s(mw_t & 31, (int)%v & 31, (int)%v - 1)",
+             compiler_intrinsics[shuffle->variant].name, shuffle->args[1], shuffle->args[2]);
+}
+
+static void write_atomic(cgen *c, const ir_value *atomic) {
+  const ir_value *pointer = atomic->args[0];
+  // A processor's acquiring load costs no more than a relaxed one.
+  int which =
+      atomic->variant == INTRINSIC_atomic_load_relaxed ? INTRINSIC_atomic_load : atomic->variant;
+  const char *name = compiler_intrinsics[which].name + strlen("atomic_");
+  bool direct = !base_dtypes[pointer->dtype].is_float && which != INTRINSIC_atomic_min &&
+                which != INTRINSIC_atomic_max;
+  // Only the threads of one block, which take turns, reach memory that is not global.
+  if (pointer->space != IR_GLOBAL)
+    cgen_write(c, "mw_update_alone(mw_after_%s, &", name);
+  else if (direct || which == INTRINSIC_atomic_load || which == INTRINSIC_atomic_store ||
+           which == INTRINSIC_atomic_cas)
+    cgen_write(c, "mw_atomic_%s(&", name);
+  else
+    cgen_write(c, "mw_update(mw_after_%s, &", name);
+  emit_element(c->e, atomic);
+  for (int i = 2; i < 4; i++) {
+    cgen_write(c, i < atomic->count ? ", " : ", 0");
+    if (i < atomic->count) emit_stored(c->e, pointer->dtype, atomic->args[i]);
+  }
+  cgen_write(c, ")");
+}
+
+static void write_reported(cgen *c, const ir_value *value, int first, int count) {
+  for (int i = first; i < first + count; i++) {
+    if (i > first) cgen_write(c, ", ");
+    if (i < value->count)
+      emit_reported(c->e, value->args[i]);
+    else
+      cgen_write(c, "0");
+  }
+}
+
+void cgen_statement(cgen *c, const ir_value *value, bool declare) {
+  if (value->type != IR_VOID) {
+    if (declare)
+      cgen_write(c, "%t %n = ", value, value);
+    else
+      cgen_write(c, "%v = ", value);
+  }
+  switch (value->op) {
+  case IR_STORE:
+    cgen_write(c, "%s", "");
+    emit_element(c->e, value);
+    cgen_write(c, " = ");
+    emit_stored(c->e, value->args[0]->dtype, value->args[2]);
+    break;
+  case IR_ATOMIC: write_atomic(c, value); break;
+  case IR_FENCE: cgen_write(c, "__atomic_thread_fence(__ATOMIC_SEQ_CST)"); break;
+  case IR_CHECK:
+  case IR_CHECK_INDEX:
+    cgen_write(c, "mw_fault_if(");
+    emit_failure(c->e, value);
+    cgen_write(c, ", %d, ", c->e->sites[value->id]);
+    write_reported(c, value, value->op == IR_CHECK, 2);
+    cgen_write(c, ")");
+    break;
+  case IR_PRINT:
+    cgen_write(c, "mw_self->print(mw_self, %d, %d, (long long[]){", c->e->sites[value->id],
+               value->count);
+    write_reported(c, value, 0, value->count ? value->count : 1);
+    cgen_write(c, "})");
+    break;
+  default: write_expression(c, value);
+  }
+  cgen_write(c, ";\n");
+}
+
+void cgen_open_frame(cgen *c) {
+  const ir_kernel *kernel = c->kernel;
+  for (const ir_array *array = kernel->arrays; array; array = array->next) {
+    if (array->space != IR_TABLE || !array->symbol) continue;
+    cgen_write(c, "static const %s %s[] = ", element_type(array->dtype), array->symbol);
+    emit_table(c->e, array);
+    cgen_write(c, ";\n");
+  }
+  cgen_write(c, "typedef struct {\n");
+  for (const ir_array *array = kernel->arrays; array; array = array->next)
+    if (array->space == IR_SHARED && array->count && array->symbol)
+      cgen_write(c, "_Alignas(64) %s %s[%d];\n", element_type(array->dtype), array->symbol,
+                 (int)array->count);
+}
+
+// `restrict` would let the C compiler move accesses across what orders them with other blocks'.
+static bool buffers_are_private(const cgen *c) {
+  CGEN_EACH_VALUE(c->kernel, value) {
+    if (value->op == IR_FENCE || value->op == IR_POLL) return false;
+    if (value->op == IR_ATOMIC && value->args[0]->space == IR_GLOBAL) return false;
+  }
+  return c->kernel->request->facts.distinct;
+}
+
+// A fault names a block and a thread in it, which are not a strip's.
+static void write_fault_macro(cgen *c) {
+  const uint16_t *block = c->kernel->request->facts.block;
+  cgen_write(c, "#define mw_faulting_thread ");
+  if (c->abreast)
+    cgen_write(
+        c, "(mw_self->index[0] += mw_t / %d, (mw_strip_z * %d + mw_strip_y) * %d + mw_t %% %d)\n",
+        block[0], block[1], block[0], block[0]);
+  else
+    cgen_write(c, "mw_t\n");
+}
+
+void cgen_open_block(cgen *c) {
+  cgen_write(c, "} mw_memory;\n");
+  write_fault_macro(c);
+  cgen_write(c, "\nstatic inline void mw_block(mw_task *mw_self, "
+                "mw_memory *restrict mw_frame, void *restrict mw_dynamic");
+  if (c->abreast) cgen_write(c, ",\n    int mw_strip_x, int mw_strip_y, int mw_strip_z");
+  bool private = buffers_are_private(c);
+  for (int i = 0; i < c->e->program->param_count; i++) {
+    const ir_value *param = c->e->params[i];
+    if (!param) continue;
+    cgen_write(c, ",\n    %t %s%n", param, private && param->type == IR_POINTER ? "restrict " : "",
+               param);
+  }
+  cgen_write(c, ") {\nconst volatile unsigned *mw_stop = mw_self->stop;\n"
+                "int mw_nothing = 0;\n__asm__(\"\" : \"+r\"(mw_nothing));\n");
+  cgen_find_flags(c);
+  for (int axis = 0; axis < 3; axis++)
+    cgen_write(c, "const int mw_block_%s = mw_self->index[%d], mw_grid_%s = mw_self->grid[%d];\n",
+               AXES[axis], axis, AXES[axis], axis);
+}
+
+static void write_call(cgen *c, const char *strip) {
+  cgen_write(c, "mw_block(mw_self, mw_self->frame, mw_self->dynamic_shared%s", strip);
+  for (int i = 0; i < c->e->program->param_count; i++)
+    if (c->e->params[i]) cgen_write(c, ", %n", c->e->params[i]);
+  cgen_write(c, ");\n");
+}
+
+static void write_blocks(cgen *c) {
+  cgen_write(c, "for (unsigned mw_left = mw_self->count;; mw_self->index[0]++) {\n");
+  write_call(c, "");
+  cgen_write(c, "if (!--mw_left || *mw_self->stop) return;\n}\n");
+}
+
+static void write_strips(cgen *c) {
+  const uint16_t *block = c->kernel->request->facts.block;
+  cgen_write(c,
+             "const unsigned mw_from = mw_self->index[0], mw_end = mw_from + mw_self->count;\n"
+             "for (int mw_z = 0; mw_z < %d; mw_z++)\nfor (int mw_y = 0; mw_y < %d; mw_y++)\n"
+             "for (unsigned mw_at = mw_from; mw_at < mw_end; mw_at += %d) {\n"
+             "const int mw_length = mw_end - mw_at < %d ? (mw_end - mw_at) * %d : %d;\n"
+             "mw_self->index[0] = mw_at;\n",
+             block[2], block[1], c->abreast, c->abreast, block[0], c->threads);
+  write_call(c, ", mw_length, mw_y, mw_z");
+  cgen_write(c, "if (*mw_self->stop) return;\n}\n");
+}
+
+static void write_run(cgen *c) {
+  const abi_program *program = c->e->program;
+  cgen_write(c, "}\n\nstatic void mw_run(mw_task *mw_self) {\n");
+  for (int i = 0; i < program->param_count; i++) {
+    const ir_value *param = c->e->params[i];
+    if (!param) continue;
+    const char *type = param->type == IR_POINTER ? "void *" : element_type(program->params[i].type);
+    cgen_write(c, "%t %n = *(%s *)mw_self->params[%d];\n", param, param, type, i);
+  }
+  if (c->abreast)
+    write_strips(c);
+  else
+    write_blocks(c);
+  cgen_write(c, "}\n\n");
+}
+
+static const char *wait_of(const ir_value *pause) {
+  if (pause->op == IR_POLL) return "MW_POLL";
+  if (pause->op == IR_SHUFFLE) return "MW_SHUFFLE";
+  switch (pause->variant) {
+  case INTRINSIC_sync_grid: return "MW_SYNC_GRID";
+  case INTRINSIC_sync_cluster: return "MW_SYNC_CLUSTER";
+  case INTRINSIC_sync_threads: return "MW_SYNC_BLOCK";
+  case INTRINSIC_block_sum: return "MW_BLOCK_SUM";
+  case INTRINSIC_block_max: return "MW_BLOCK_MAX";
+  case INTRINSIC_sync_warp: return "MW_SYNC_WARP";
+  case INTRINSIC_warp_active_mask: return "MW_ACTIVE_MASK";
+  case INTRINSIC_warp_sum: return "MW_WARP_SUM";
+  case INTRINSIC_warp_max: return "MW_WARP_MAX";
+  default: return "MW_VOTE";
+  }
+}
+
+static void write_export(cgen *c) {
+  if (c->resumable) {
+    cgen_write(c, "static const mw_pause mw_pauses[] = {\n");
+    for (int i = 0; i < c->pause_count; i++) {
+      const ir_value *pause = c->pauses[i];
+      cgen_write(c, "{%s, %s, \"%s\", ", wait_of(pause), cgen_type_tag(pause->type),
+                 pause->op == IR_POLL ? "a loop" : compiler_intrinsics[pause->variant].name);
+      base_text_add_c_string(c->e->out, pause->location.file ? pause->location.file : "?");
+      cgen_write(c, ", %d},\n", pause->location.line);
+    }
+    cgen_write(c, "{0}};\n");
+  }
+  cgen_write(c, "const mw_code mw_program = {mw_run, sizeof(mw_memory), %s, %d};\n",
+             c->resumable ? "mw_pauses" : "0", c->loops);
+}
+
+void emit_c(emitter *e) {
+  cgen *c = IR_NEW(e->kernel, cgen, 1);
+  *c = (cgen){.e = e, .kernel = e->kernel, .threads = 1};
+  for (int axis = 0; axis < 3; axis++) {
+    c->size[axis] = e->kernel->request->facts.block[axis];
+    c->threads *= c->size[axis];
+  }
+  if (!c->threads) ir_fail(e->kernel, BASE_INVALID, "C code is written for one shape of block");
+  e->operand = write_operand;
+  e->dialect = c;
+  cgen_lower(c);
+  cgen_form_strips(c);
+  for (int i = 0; i < c->kernel->block_count; i++) c->loops |= c->kernel->blocks[i]->loop != NULL;
+  if (!cgen_lockstep(c)) cgen_threads(c);
+  write_run(c);
+  write_export(c);
+  emit_finish(e, BLOCK_ABI, HELPERS);
+}

@@ -1,0 +1,75 @@
+// Regroups the threads of a kernel to which its blocks mean nothing. A strip is one line of threads
+// along x, through several blocks side by side. It walks memory in order, and its rows are full
+// whatever the shape of the block. Kernels with loops stay in blocks, which reuse what they load.
+#include "compiler/emit/c/cgen.h"
+
+enum { STRIP_THREADS = 512, WIDE_ENOUGH = 128 };
+
+// What a value is of `block_idx_x * block_dim_x + thread_idx_x`.
+typedef enum { UNRELATED, THREAD, BLOCK, BLOCK_START, MISUSED } part;
+
+static part part_of(const part *parts, const ir_value *value) {
+  if (value->op != IR_THREAD_IDX && value->op != IR_BLOCK_IDX) return parts[value->id];
+  return value->variant ? UNRELATED : value->op == IR_THREAD_IDX ? THREAD : BLOCK;
+}
+
+static int64_t factor_of(const ir_value *value) {
+  const ir_value *by = value->args[value->count - 1];
+  if (!ir_is_constant(by)) return 0;
+  if (value->op == IR_SHL) return by->integer < 31 ? 1 << by->integer : 0;
+  return value->op == IR_MUL ? by->integer : 0;
+}
+
+static part find_part(const cgen *c, const part *parts, const ir_value *value) {
+  unsigned seen = 0;
+  for (int i = 0; i < value->count; i++) seen |= 1U << part_of(parts, value->args[i]);
+  if (seen <= 1U << UNRELATED) return UNRELATED;
+  part first = part_of(parts, value->args[0]);
+  if (value->op == IR_CONVERT && ir_is_integer(value->type)) return first;
+  if (value->op == IR_ADD && seen == (1U << THREAD | 1U << BLOCK_START)) return UNRELATED;
+  return first == BLOCK && factor_of(value) == c->size[0] ? BLOCK_START : MISUSED;
+}
+
+static bool ignores_blocks(const cgen *c) {
+  for (const ir_array *array = c->kernel->arrays; array; array = array->next)
+    if (array->space == IR_SHARED) return false;
+  part *parts = IR_NEW(c->kernel, part, c->kernel->value_count);
+  CGEN_EACH_VALUE(c->kernel, value) {
+    if (value->block->loop || value->op == IR_PRINT || ir_has(value, IR_COLLECTIVE)) return false;
+    for (int i = 0; i < value->count; i++)
+      if (value->args[i]->op == IR_CLUSTER_RANK) return false;
+    parts[value->id] = find_part(c, parts, value);
+    if (parts[value->id] == MISUSED) return false;
+  }
+  return true;
+}
+
+// The last strip of a line may be short.
+static void guard_entry(ir_kernel *kernel) {
+  ir_block *entry = kernel->blocks[0], *past = ir_new_block(kernel), *guard = ir_new_block(kernel);
+  kernel->blocks[guard->id] = entry;
+  kernel->blocks[0] = guard;
+  past->exit = IR_RETURN;
+  ir_value *args[] = {ir_query(kernel, IR_THREAD_IDX, IR_I32, 0),
+                      ir_query(kernel, IR_BLOCK_DIM, IR_I32, CGEN_STRIP)};
+  ir_value *inside = ir_new(kernel, IR_LT, IR_BOOL, 2, args);
+  ir_insert(guard, NULL, inside);
+  ir_branch(kernel, guard, inside, entry, past);
+}
+
+void cgen_form_strips(cgen *c) {
+  ir_kernel *kernel = c->kernel;
+  int width = c->size[0], abreast = STRIP_THREADS / width;
+  bool is_strip = width == c->threads && width >= WIDE_ENOUGH && width % CGEN_WARP == 0;
+  if (is_strip || width == 1 || abreast < 1 || !ignores_blocks(c)) return;
+  for (int i = 0; i < kernel->leaf_count; i++) {
+    ir_value *leaf = kernel->leaves[i];
+    if (leaf->op == IR_THREAD_IDX && leaf->variant && !leaf->replacement)
+      ir_replace(leaf, ir_query(kernel, IR_BLOCK_DIM, leaf->type, CGEN_STRIP + leaf->variant));
+  }
+  guard_entry(kernel);
+  ir_clean(kernel);
+  c->abreast = abreast;
+  c->threads = c->size[0] = abreast * width;
+  c->size[1] = c->size[2] = 1;
+}

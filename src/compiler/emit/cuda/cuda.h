@@ -1,0 +1,34 @@
+// The CUDA dialect: emit_cuda.c writes statements, and emit_structure.c the ifs and loops round
+// them.
+#ifndef COMPILER_EMIT_CUDA_CUDA_H
+#define COMPILER_EMIT_CUDA_CUDA_H
+
+#include "compiler/emit/emit.h"
+
+typedef struct {
+  emitter *e;
+  bool *inlined; // by value id: it is written where it is used
+  int indent;
+  ir_location place; // where the compiler takes the current line to be
+  bool has_grid;     // it has sync_grid, which must hear of each thread that returns
+} emit_writer;
+
+// Makes the last changes to the IR, before anything is written.
+void emit_shape(ir_kernel *kernel);
+
+// Starts a line that comes from `location`, if that has a file, and continues it.
+void emit_line(emit_writer *w, ir_location location, const char *text);
+
+// Writes a variable's type and name.
+void emit_declarator(emit_writer *w, const ir_value *value);
+
+// Writes `value` as it is assigned to `variable`.
+void emit_assigned(emit_writer *w, const ir_value *variable, const ir_value *value);
+
+// Writes what computes or does `value`, without a semicolon.
+void emit_action(emit_writer *w, const ir_value *value);
+
+// Writes the function's body.
+void emit_structure(emit_writer *w);
+
+#endif

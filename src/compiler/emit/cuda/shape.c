@@ -1,0 +1,125 @@
+// Last changes to the IR, for the sake of the CUDA dialect's readers: people, and NVRTC.
+#include "compiler/emit/cuda/cuda.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum { FEW_WAYS_IN = 8 };
+
+static bool is_zero(const ir_value *value) {
+  return ir_is_constant(value) && ir_is_float(value->type) && value->number == 0;
+}
+
+// NVRTC looks through what changes only a float's width or sign.
+static const ir_value *root_of(const ir_value *value) {
+  while ((value->op == IR_CONVERT || value->op == IR_NEG) && ir_is_float(value->args[0]->type))
+    value = value->args[0];
+  return value;
+}
+
+// By id, the roots of the floats that a phi or a select may exchange for a zero, and the tests that
+// decide it, since NVRTC may find two values to be one.
+static bool *find_beside_zero(ir_kernel *kernel) {
+  bool *marks = IR_NEW(kernel, bool, kernel->value_count);
+  for (int b = 0; b < kernel->block_count; b++) {
+    for (const ir_value *value = kernel->blocks[b]->first; value; value = value->next) {
+      if (value->op != IR_PHI && value->op != IR_SELECT) continue;
+      bool any = false;
+      for (int i = 0; i < value->count; i++) any |= is_zero(value->args[i]);
+      if (!any) continue;
+      for (int i = 0; i < value->count; i++) marks[root_of(value->args[i])->id] = true;
+      const ir_block *block = value->block;
+      if (value->op == IR_PHI && block->loop != block && block->dominator->exit == IR_BRANCH)
+        marks[block->dominator->condition->id] = true;
+    }
+  }
+  return marks;
+}
+
+// NVRTC takes `x < 0 ? x : 0` for a minimum, which differs when x is -0.0. It leaves alone the same
+// test against the float next to zero. For `0 < x ? x : 0` its maximum is right.
+static void keep_signs_of_zero(ir_kernel *kernel) {
+  const bool *beside_zero = find_beside_zero(kernel);
+  for (int b = 0; b < kernel->block_count; b++) {
+    for (ir_value *test = kernel->blocks[b]->first; test; test = test->next) {
+      if (test->op != IR_LT && test->op != IR_LE) continue;
+      int side = is_zero(test->args[1]);
+      const ir_value *zero = test->args[side], *x = test->args[!side];
+      bool strict = test->op == IR_LT;
+      if (!is_zero(zero) || x->type != zero->type || ir_is_constant(x) ||
+          !(beside_zero[root_of(x)->id] || beside_zero[test->id]) ||
+          (strict && side == 0 && !signbit(zero->number)))
+        continue;
+      double least = x->type == IR_F32 ? FLT_TRUE_MIN : DBL_TRUE_MIN;
+      test->args[side] = ir_number(kernel, x->type, strict == (side == 0) ? least : -least);
+      test->op = strict ? IR_LE : IR_LT;
+    }
+  }
+}
+
+static bool has_phis(const ir_block *block) { return block->first && block->first->op == IR_PHI; }
+
+// Makes `from` lead to a new empty block instead of `to`.
+static ir_block *divert(ir_kernel *kernel, ir_block *from, const ir_block *to) {
+  ir_block *block = from->successors[from->successors[0] != to] = ir_new_block(kernel);
+  IR_PUSH(kernel, ir_block *, block->predecessors, block->predecessor_count,
+          block->predecessor_capacity, from);
+  return block;
+}
+
+// An empty block that other paths jump over, as the `or 0` of `a and x[i] > 0 and x[i] or 0` is,
+// would need a goto. A copy for each way in does not.
+static bool is_jumped_over(const ir_block *block) {
+  if (block->first || block->exit != IR_JUMP || block->predecessor_count < 2 ||
+      block->predecessor_count > FEW_WAYS_IN || block->loop == block ||
+      block->successors[0]->predecessor_count > FEW_WAYS_IN)
+    return false;
+  const ir_block *next = block->successors[0];
+  for (int p = 0; p < next->predecessor_count; p++)
+    if (next->predecessors[p] != block && ir_dominates(block->dominator, next->predecessors[p]))
+      return block->dominator->loop == block->loop;
+  return false;
+}
+
+static void copy_for_each_way_in(ir_kernel *kernel, ir_block *block) {
+  ir_block *next = block->successors[0];
+  int edge = ir_edge_index(block, next);
+  while (block->predecessor_count > 1) {
+    ir_jump(kernel, divert(kernel, block->predecessors[--block->predecessor_count], block), next);
+    for (ir_value *phi = next->first; phi && phi->op == IR_PHI; phi = phi->next) {
+      ir_value **args = IR_NEW(kernel, ir_value *, phi->count + 1);
+      memcpy((void *)args, (void *)phi->args, (size_t)phi->count * sizeof(ir_value *));
+      args[phi->count++] = args[edge];
+      phi->args = args;
+    }
+  }
+}
+
+// What a loop's one way out assigns goes after the loop, so that the test can be a `while`'s.
+static void assign_after_loop(ir_kernel *kernel, ir_block *header) {
+  for (int s = 0; s < 2; s++) {
+    ir_block *exit = header->successors[s];
+    if (!has_phis(exit) || exit->predecessor_count > FEW_WAYS_IN || ir_in_loop(exit, header))
+      continue;
+    int ways_out = 0;
+    for (int p = 0; p < exit->predecessor_count; p++)
+      ways_out += exit->predecessors[p]->dominator && ir_dominates(header, exit->predecessors[p]);
+    if (ways_out != 1) continue;
+    ir_block *after = divert(kernel, header, exit);
+    after->exit = IR_JUMP;
+    after->successors[0] = exit;
+    exit->predecessors[ir_edge_index(header, exit)] = after;
+  }
+}
+
+void emit_shape(ir_kernel *kernel) {
+  if (!kernel->request->fast_math) keep_signs_of_zero(kernel);
+  int count = kernel->block_count;
+  for (int b = 0; b < count; b++) {
+    ir_block *block = kernel->blocks[b];
+    if (block->loop == block && block->exit == IR_BRANCH) assign_after_loop(kernel, block);
+    if (is_jumped_over(block)) copy_for_each_way_in(kernel, block);
+  }
+  if (kernel->block_count > count) ir_analyse_flow(kernel);
+}

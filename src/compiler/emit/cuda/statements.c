@@ -1,0 +1,380 @@
+// Writes a kernel as CUDA C++: its signature, its arrays, and each statement.
+#include "compiler/emit/cuda/cuda.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char HELPERS[] = {
+#include "compiler/emit/cuda/helpers.inc.h"
+};
+
+enum { MAX_INDENT = 40, MAX_INLINE_DEPTH = 8 };
+
+static void put(emitter *e, const char *text) { base_text_add(e->out, text); }
+
+// #line gives NVRTC's line tables the Lua lines. Lines count on after one, so it is often repeated.
+static void mark_place(emit_writer *w, ir_location location) {
+  emitter *e = w->e;
+  bool same_file = w->place.file && strcmp(w->place.file, location.file) == 0;
+  if (same_file && w->place.line == location.line) return;
+  if (e->kernel->request->listing) {
+    base_text_printf(e->out, "\n%*s// ", 2 * w->indent, "");
+    if (!same_file) base_text_add_c_string(e->out, location.file);
+    base_text_printf(e->out, "%sline %d", same_file ? "" : ", ", location.line);
+  } else {
+    base_text_printf(e->out, "\n#line %d%s", location.line, same_file ? "" : " ");
+    if (!same_file) base_text_add_c_string(e->out, location.file);
+  }
+  w->place = location;
+}
+
+void emit_line(emit_writer *w, ir_location location, const char *text) {
+  if (!w->e->kernel->request->listing) w->place.line++;
+  if (location.file && location.line > 0) mark_place(w, location);
+  put(w->e, "\n");
+  for (int i = 0; i < w->indent && i < MAX_INDENT; i++) base_text_add_bytes(w->e->out, "  ", 2);
+  put(w->e, text);
+}
+
+static void write_operand(emitter *e, const ir_value *value, int precedence) {
+  static const char *const queries[] = {"threadIdx", "blockIdx", "blockDim", "gridDim"};
+  if (value->op >= IR_THREAD_IDX && value->op <= IR_CLUSTER_RANK && !e->names[value->id]) {
+    if (value->type != IR_U32) base_text_printf(e->out, "(%s)", emit_type(value->type));
+    if (value->op == IR_CLUSTER_RANK)
+      put(e, "mw_cluster_rank()");
+    else
+      base_text_printf(e->out, "%s.%c", queries[value->op - IR_THREAD_IDX], 'x' + value->variant);
+  } else if (e->names[value->id]) {
+    put(e, e->names[value->id]);
+  } else if (value->op == IR_ELEMENT) {
+    emit_action(e->dialect, value);
+  } else {
+    emit_operation(e, value, precedence);
+  }
+}
+
+void emit_declarator(emit_writer *w, const ir_value *value) {
+  const char *name = w->e->names[value->id], *element = base_dtypes[value->dtype].c_name;
+  if (value->type == IR_POINTER)
+    base_text_printf(w->e->out, "%s *%s", element, name);
+  else if (value->type == IR_VECTOR)
+    base_text_printf(w->e->out, "mw_vector<%s> %s", element, name);
+  else
+    base_text_printf(w->e->out, "%s %s", emit_type(value->type), name);
+}
+
+// A pointer variable is not const, though some of what it is given may be.
+void emit_assigned(emit_writer *w, const ir_value *variable, const ir_value *value) {
+  bool casts = variable->type == IR_POINTER && value->op == IR_PARAM;
+  if (casts) base_text_printf(w->e->out, "(%s *)", base_dtypes[variable->dtype].c_name);
+  emit_operand(w->e, value, EMIT_ANY);
+}
+
+static void write_as(emitter *e, const char *before, ir_type type, const ir_value *value) {
+  put(e, before);
+  if (ir_is_constant(value) && ir_is_integer(type)) {
+    emit_operand(e, ir_integer(e->kernel, type, value->integer), EMIT_ANY);
+    return;
+  }
+  if (value->type != type) base_text_printf(e->out, "(%s)", emit_type(type));
+  emit_operand(e, value, value->type == type ? EMIT_ANY : EMIT_TIGHT);
+}
+
+// `function(&pointer[index], values...`, left open.
+static void write_memory_call(emitter *e, const char *function, const ir_value *value,
+                              const char *before_values) {
+  base_text_printf(e->out, "mw_%s(&", function);
+  emit_element(e, value);
+  for (int i = 2; i < value->count; i++) {
+    put(e, i == 2 ? before_values : ", ");
+    emit_stored(e, value->args[0]->dtype, value->args[i]);
+  }
+}
+
+static void write_barrier(emitter *e, const ir_value *value) {
+  const compiler_intrinsic_info *info = &compiler_intrinsics[value->variant];
+  if (value->variant == INTRINSIC_sync_grid) {
+    put(e, "if (!mw_sync_grid(scratch, mw_phase, report)) return");
+  } else if (value->variant == INTRINSIC_sync_warp) {
+    write_as(e, "__syncwarp(", IR_U32, value->args[0]);
+    put(e, ")");
+  } else if (value->variant == INTRINSIC_nanosleep) {
+    write_as(e, "mw_nanosleep(", IR_I64, value->args[0]);
+    put(e, ")");
+  } else if (value->variant <= INTRINSIC_thread_fence_system) {
+    put(e, info->cuda);
+  } else {
+    base_text_printf(e->out, "mw_%s()", info->name);
+  }
+}
+
+static void write_warp_call(emitter *e, const ir_value *value) {
+  put(e, compiler_intrinsics[value->variant].cuda);
+  if (value->count == 0) return;
+  const ir_value *data = value->args[0];
+  write_as(e, "(", IR_U32, value->args[value->count - 1]);
+  write_as(e, ", ", data->type == IR_BOOL && value->op == IR_SHUFFLE ? IR_I32 : data->type, data);
+  for (int i = 1; i < value->count - 1; i++) write_as(e, ", ", IR_I32, value->args[i]);
+  put(e, ")");
+}
+
+static void write_reduction(emitter *e, const ir_value *value) {
+  bool sums = value->variant == INTRINSIC_warp_sum || value->variant == INTRINSIC_block_sum;
+  bool whole_block = value->variant >= INTRINSIC_block_sum;
+  base_text_printf(e->out, "mw_%s_reduce<mw_%s>(", whole_block ? "block" : "warp",
+                   sums ? "sum" : "largest");
+  emit_operand(e, value->args[0], EMIT_ANY);
+  if (whole_block) {
+    int64_t lowest = value->type == IR_I64 ? INT64_MIN : value->type == IR_I32 ? INT32_MIN : 0;
+    put(e, ", ");
+    emit_operand(e,
+                 ir_is_float(value->type)
+                     ? ir_number(e->kernel, value->type, sums ? -0.0 : __builtin_nan(""))
+                     : ir_integer(e->kernel, value->type, sums ? 0 : lowest),
+                 EMIT_ANY);
+  }
+  put(e, ")");
+}
+
+static void write_foreign(emitter *e, const ir_value *value) {
+  const compiler_foreign *foreign = value->foreign;
+  ir_value *const *arg = value->args;
+  if (foreign->has_result) base_text_printf(e->out, "(%s)", base_dtypes[foreign->result].c_name);
+  base_text_printf(e->out, "::%s(", foreign->name);
+  for (int i = 0; i < foreign->param_count; i++) {
+    if (i) put(e, ", ");
+    if (foreign->params[i].is_pointer) {
+      emit_operand(e, *arg++, EMIT_TIGHT);
+      put(e, " + ");
+      emit_operand(e, *arg++, EMIT_TIGHT);
+    } else {
+      emit_stored(e, foreign->params[i].type, *arg++);
+    }
+  }
+  put(e, ")");
+}
+
+static void write_report(emitter *e, const ir_value *value) {
+  bool prints = value->op == IR_PRINT;
+  int first = value->op == IR_CHECK;
+  if (!prints) {
+    put(e, "if (");
+    emit_failure(e, value);
+    put(e, ") return ");
+  }
+  base_text_printf(e->out, "mw_%s(report, %d", prints ? "print" : "fault", e->sites[value->id]);
+  for (int i = first; i < (prints ? value->count : first + 2); i++) {
+    put(e, ", ");
+    if (i < value->count)
+      emit_reported(e, value->args[i]);
+    else
+      put(e, "0");
+  }
+  put(e, ")");
+}
+
+void emit_action(emit_writer *w, const ir_value *value) {
+  emitter *e = w->e;
+  switch (value->op) {
+  case IR_STORE:
+    emit_element(e, value);
+    put(e, " = ");
+    emit_stored(e, value->args[0]->dtype, value->args[2]);
+    break;
+  case IR_ATOMIC:
+  case IR_LOAD_VECTOR:
+    write_memory_call(
+        e, value->op == IR_ATOMIC ? compiler_intrinsics[value->variant].name : "load_vector", value,
+        ", ");
+    put(e, ")");
+    break;
+  case IR_STORE_VECTOR:
+    write_memory_call(e, "store_vector", value, ", {{");
+    put(e, "}})");
+    break;
+  case IR_ELEMENT:
+    emit_loaded(e, value->args[0]->dtype, value->type,
+                ir_format(e->kernel, "%s.at[%d]", e->names[value->args[0]->id], value->variant));
+    break;
+  case IR_FENCE:
+  case IR_BARRIER: write_barrier(e, value); break;
+  case IR_SHUFFLE:
+  case IR_VOTE: write_warp_call(e, value); break;
+  case IR_REDUCE: write_reduction(e, value); break;
+  case IR_FOREIGN: write_foreign(e, value); break;
+  case IR_POLL: put(e, "if (mw_stopped(report, mw_turns)) return"); break;
+  case IR_CHECK:
+  case IR_CHECK_INDEX:
+  case IR_PRINT: write_report(e, value); break;
+  default:
+    if (value->type == IR_POINTER)
+      base_text_printf(e->out, "(%s *)", base_dtypes[value->dtype].c_name);
+    emit_operation(e, value, value->type == IR_POINTER ? EMIT_TIGHT : EMIT_ANY);
+  }
+}
+
+// Where a value's one use is, for deciding whether to write it there.
+typedef struct {
+  const ir_block *block; // NULL if the use needs a variable
+  int line, depth;
+  int stores;   // how many stores and barriers of the block come after the statement that uses it
+  bool renames; // a phi: the Lua variable's next value needs no name of its own
+} use;
+
+static void note_operands(use *uses, const ir_value *user, use at) {
+  for (int i = 0; i < user->count; i++) {
+    // A check writes the values that it reports twice.
+    bool repeated = user->op == IR_CHECK_INDEX;
+    uses[user->args[i]->id] = repeated ? (use){0} : at;
+  }
+}
+
+// A value is written in place if it is used once, in its own block, and nothing that could change
+// it comes between. A load also stays on its Lua line, for the sake of tools.
+static void choose_inlined(emit_writer *w, use *uses, const ir_block *block) {
+  use end = {.block = block, .line = block->location.line};
+  if (block->exit == IR_BRANCH) uses[block->condition->id] = end;
+  for (int s = 0; s < ir_successor_count(block); s++) {
+    int edge = ir_edge_index(block, block->successors[s]);
+    for (const ir_value *phi = block->successors[s]->first; phi && phi->op == IR_PHI;
+         phi = phi->next) {
+      const ir_value *operand = phi->args[edge];
+      uses[operand->id] = (use){block, operand->location.line, 0, 0, true};
+    }
+  }
+  int stores = 0;
+  for (const ir_value *value = block->last; value && value->op != IR_PHI; value = value->previous) {
+    use at = uses[value->id];
+    bool movable =
+        ir_has(value, IR_PURE) || (value->op == IR_LOAD && at.line == value->location.line);
+    w->inlined[value->id] = movable && w->e->uses[value->id] == 1 && at.block == block &&
+                            at.stores == stores && at.depth < MAX_INLINE_DEPTH &&
+                            (!value->name || at.renames) && value->type != IR_POINTER;
+    stores += ir_has(value, IR_WRITES | IR_ORDERS);
+    note_operands(uses, value,
+                  w->inlined[value->id] ? (use){block, at.line, at.depth + 1, stores, false}
+                                        : (use){block, value->location.line, 0, stores, false});
+  }
+}
+
+static bool is_inlined(emitter *e, const ir_value *value) {
+  emit_writer *w = e->dialect;
+  if (!w->inlined) {
+    w->inlined = IR_NEW(e->kernel, bool, e->kernel->value_count);
+    use *uses = IR_NEW(e->kernel, use, e->kernel->value_count);
+    for (int b = 0; b < e->kernel->block_count; b++) choose_inlined(w, uses, e->kernel->blocks[b]);
+  }
+  return w->inlined[value->id] || e->uses[value->id] == 0;
+}
+
+static void write_param(emit_writer *w, int index) {
+  emitter *e = w->e;
+  const ir_value *param = e->params[index];
+  if (!param) {
+    w->has_grid |= e->program->params[index].kind == ABI_PARAM_SCRATCH;
+    put(e, e->program->params[index].kind == ABI_PARAM_REPORT ? "mw_report *report"
+                                                              : "mw_grid *scratch");
+  } else if (param->type == IR_POINTER && !(e->kernel->access[param->param.arg] & ABI_WRITES)) {
+    // Only what nobody writes is restrict: on the rest it would let loads move across barriers.
+    base_text_printf(e->out, "const %s *%s%s", base_dtypes[param->dtype].c_name,
+                     e->kernel->request->facts.distinct ? "__restrict__ " : "",
+                     e->names[param->id]);
+  } else {
+    emit_declarator(w, param);
+  }
+}
+
+static void write_array(emit_writer *w, const ir_array *array) {
+  emitter *e = w->e;
+  const char *type = base_dtypes[array->dtype].c_name;
+  emit_line(w, (ir_location){0}, "");
+  if (array->count == 0) {
+    base_text_printf(e->out, "%s *%s = (%s *)mw_dynamic_shared;", type, array->symbol, type);
+    return;
+  }
+  put(e, array->space == IR_TABLE    ? "static const"
+         : array->space == IR_SHARED ? "__shared__ __align__(16)"
+                                     : "__align__(16)");
+  base_text_printf(e->out, " %s %s[%" PRId64 "]", type, array->symbol, array->count);
+  if (array->space == IR_TABLE) {
+    put(e, " = ");
+    emit_table(e, array);
+    w->place.file = NULL;
+  }
+  put(e, ";");
+}
+
+// A thread's index, under the name that the script gave it.
+static void write_query(emit_writer *w, const ir_value *query) {
+  const char *name = emit_claim_name(w->e, query->name);
+  emit_line(w, (ir_location){0}, "const ");
+  base_text_printf(w->e->out, "%s %s = ", emit_type(query->type), name);
+  write_operand(w->e, query, EMIT_ANY);
+  put(w->e, ";");
+  w->e->names[query->id] = name;
+}
+
+// The text of each CUDA C++ function that the kernel calls, once. Returns whether it polls.
+static bool write_foreign_sources(emitter *e) {
+  const char **sources = NULL;
+  int count = 0, capacity = 0;
+  bool polls = false;
+  for (int b = 0; b < e->kernel->block_count; b++) {
+    for (const ir_value *value = e->kernel->blocks[b]->first; value; value = value->next) {
+      polls |= value->op == IR_POLL;
+      if (value->op != IR_FOREIGN) continue;
+      int known = 0;
+      while (known < count && strcmp(sources[known], value->foreign->source) != 0) known++;
+      if (known < count) continue;
+      IR_PUSH(e->kernel, const char *, sources, count, capacity, value->foreign->source);
+      put(e, "\n#line 1 ");
+      base_text_add_c_string(e->out, ir_format(e->kernel, "%s.cu", value->foreign->name));
+      base_text_printf(e->out, "\n%s\n", value->foreign->source);
+    }
+  }
+  return polls;
+}
+
+void emit_cuda(emitter *e) {
+  ir_kernel *kernel = e->kernel;
+  emit_writer w = {.e = e};
+  e->dialect = &w;
+  e->operand = write_operand;
+  e->inlined = is_inlined;
+  emit_shape(kernel);
+  emit_begin(e, false);
+  bool polls = write_foreign_sources(e);
+  emit_premises(e);
+  int registers = kernel->request->max_registers;
+  if (registers) // NVRTC has had the attribute since 12.4
+    put(e, "\n#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1204\n"
+           "#define __maxnreg__(count)\n#endif");
+  emit_line(&w, kernel->location, "extern \"C\" __global__ void ");
+  if (registers) base_text_printf(e->out, "__maxnreg__(%d) ", registers);
+  base_text_printf(e->out, "%s(", e->program->entry);
+  w.indent = 2;
+  for (int i = 0, start = 0; i < e->program->param_count; i++) {
+    if (i) put(e, ",");
+    bool same_arg = i && e->program->params[i].kind == ABI_PARAM_DIM && i - start < 3;
+    if (same_arg) put(e, " ");
+    if (!same_arg) emit_line(&w, (ir_location){0}, ""), start = i;
+    write_param(&w, i);
+  }
+  put(e, ") {");
+  w.indent = 1;
+  for (int i = 0; i < kernel->leaf_count; i++) {
+    const ir_value *leaf = kernel->leaves[i];
+    if (leaf->op == IR_ADDRESS && e->uses[leaf->id]) write_array(&w, leaf->array);
+    if (leaf->op >= IR_THREAD_IDX && leaf->name && e->uses[leaf->id]) write_query(&w, leaf);
+  }
+  if (polls) emit_line(&w, (ir_location){0}, "unsigned mw_turns = 0;");
+  if (w.has_grid) emit_line(&w, (ir_location){0}, "unsigned mw_phase = 0;");
+  emit_structure(&w);
+  put(e, "\n}\n");
+  emit_finish(e,
+              ir_format(kernel, "%s#define MW_PROGRAM 0x%" PRIx64 "ULL\n#define MW_LOG_WORDS %d\n",
+                        kernel->request->listing ? "" : "#line 1 \"<moonwarp>\"\n", e->program->id,
+                        ABI_LOG_WORDS),
+              HELPERS);
+  e->dialect = NULL;
+}

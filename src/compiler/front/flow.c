@@ -1,0 +1,306 @@
+// Runs a function from top to bottom, so that every forward jump to an instruction is known when
+// it is reached. A loop is run again until the types at its start hold at its end. Calls are
+// inlined.
+#include "compiler/front/front.h"
+
+#include <string.h>
+
+enum { MAX_TRIES = 24, MAX_LOOP_DEPTH = 200 };
+
+static void run_range(front *f, int from, int to, bool entered);
+
+// Forgets the registers that nothing from instruction `a` or `b` on will read.
+static void prune(const front_frame *frame, front_state *state, int a, int b) {
+  const bytecode_instruction *code = frame->code->code;
+  for (int i = 0; i < frame->code->register_count; i++) {
+    front_slot *slot = &state->slots[frame->base + i];
+    if (!slot->captured && !bytecode_holds(&code[a].live, i) && !bytecode_holds(&code[b].live, i))
+      slot->value = front_of(FRONT_DEAD, 0);
+  }
+}
+
+void front_jump(front *f, front_state *state, int target) {
+  if (!state) return;
+  front_frame *frame = f->frame;
+  if (target < frame->code->count) prune(frame, state, target, target);
+  front_edge *edge = IR_NEW(f->kernel, front_edge, 1);
+  *edge = (front_edge){frame->waiting[target], state, frame->jump_count};
+  frame->waiting[target] = edge;
+  IR_PUSH(f->kernel, int, frame->jumps, frame->jump_count, frame->jump_capacity, target);
+  if (state == f->state) f->state = NULL;
+}
+
+static front_paths take_waiting(front *f, int at) {
+  front_paths paths = {0};
+  for (front_edge *edge = f->frame->waiting[at]; edge; edge = edge->next) paths.count++;
+  paths.states = IR_NEW(f->kernel, front_state *, paths.count);
+  int place = paths.count;
+  for (front_edge *edge = f->frame->waiting[at]; edge; edge = edge->next)
+    paths.states[--place] = edge->state;
+  f->frame->waiting[at] = NULL;
+  return paths;
+}
+
+static void move_to(front *f, int at) {
+  f->frame->at = at;
+  const front_frame *blamed = f->frame->blamed;
+  f->location = (ir_location){blamed->code->file, blamed->code->code[blamed->at].line};
+}
+
+// Joins the current path with those that jumped to an instruction.
+static void gather(front *f, int at) {
+  move_to(f, at);
+  front_jump(f, f->state, at);
+  front_paths paths = take_waiting(f, at);
+  if (paths.count) f->state = front_join(f, paths.states, paths.count);
+}
+
+// Runs a loop's instructions once, and leaves the current path at the start of the next turn.
+static void run_turn(front *f, int head, int end) {
+  run_range(f, head, end, true);
+  front_jump(f, f->state, end + 1);
+  gather(f, head);
+}
+
+// How things stood before a try at a loop.
+typedef struct {
+  int blocks, jumps;
+  const char *refusal;
+} checkpoint;
+
+static void roll_back(front *f, checkpoint to) {
+  front_frame *frame = f->frame;
+  f->kernel->block_count = to.blocks;
+  f->refusal = to.refusal;
+  while (frame->jump_count > to.jumps) {
+    front_edge **edges = &frame->waiting[frame->jumps[--frame->jump_count]];
+    while (*edges && (*edges)->serial >= to.jumps) *edges = (*edges)->next;
+  }
+}
+
+// Returns the header.
+static const ir_block *find_fixed_point(front *f, int head, int end, checkpoint start) {
+  front_frame *frame = f->frame;
+  bool counted = frame->code->code[head].op == BYTECODE_FOR_TEST;
+  bytecode_registers written = bytecode_written(frame->code, head, end);
+  front_state *states[MAX_TRIES] = {f->state};
+  int atomics = f->atomics;
+  for (int tries = 1; tries < MAX_TRIES; tries++) {
+    ir_array *arrays = f->kernel->arrays;
+    front_state *header = front_join_loop(f, states, tries, &written);
+    header->block->counted = counted;
+    f->state = front_copy_state(f, header);
+    run_turn(f, head, end);
+    if (f->state && !counted && f->atomics != atomics)
+      front_add(f, ir_new(f->kernel, IR_POLL, IR_VOID, 0, NULL));
+    f->loop_arrays = arrays;
+    if (!f->state || front_close_loop(f, header)) return header->block;
+    states[tries] = f->state;
+    roll_back(f, start);
+  }
+  front_give_up(f, "the tables in this loop keep changing shape; use mw.array for data that grows");
+}
+
+// A numeric for's counter, limit and step; NULL for any other loop.
+static const front_slot *counting_slots(front *f, const bytecode_instruction *head) {
+  return head->op == BYTECODE_FOR_TEST ? &f->state->slots[f->frame->base + head->a] : NULL;
+}
+
+static bool has_few_turns(const front_slot *parts) {
+  for (int i = 0; i < 3; i++)
+    if (!parts || !front_is_constant(parts[i].value) || parts[i].value.ir->type != IR_I64)
+      return false;
+  double span = (double)parts[1].value.ir->integer - (double)parts[0].value.ir->integer;
+  return parts[2].value.ir->integer && span / (double)parts[2].value.ir->integer < FRONT_MAX_FIELDS;
+}
+
+// Returns false, with nothing done, if the loop needs a constant counter to index a table.
+static bool run_rolled(front *f, int head, int end, bool may_unroll) {
+  front_state *entry = f->state;
+  checkpoint start = {f->kernel->block_count, f->frame->jump_count, f->refusal};
+  if (++f->loop_depth > MAX_LOOP_DEPTH)
+    front_give_up(f, "loops nest more than %d deep", MAX_LOOP_DEPTH);
+  if (!f->refusal) f->wants_constant = false;
+  bool indexes = find_fixed_point(f, head, end, start)->indexes;
+  f->loop_depth--;
+  bool unrolls = may_unroll && (indexes || (f->wants_constant && f->refusal && !start.refusal));
+  f->state = unrolls ? entry : NULL;
+  if (unrolls) roll_back(f, start);
+  if (f->loop_depth == 0 && f->refusal) ir_fail(f->kernel, BASE_COMPILE, f->refusal);
+  return !unrolls;
+}
+
+static void run_loop(front *f, int head) {
+  const bytecode_instruction *in = &f->frame->code->code[head];
+  gather(f, head);
+  // A `goto` into the middle gets a first turn of its own, which keeps the graph reducible.
+  bool side_entry = false;
+  for (int at = head + 1; at <= in->loop_end; at++) side_entry |= f->frame->waiting[at] != NULL;
+  if (side_entry) run_turn(f, head, in->loop_end);
+  if (!f->state) return;
+  const front_slot *parts = counting_slots(f, in);
+  bool asked = parts && parts[2].value.unroll;
+  if (!asked && run_rolled(f, head, in->loop_end, has_few_turns(parts))) return;
+  while (f->state) run_turn(f, head, in->loop_end);
+}
+
+static void step_in_loop(front *f, const bytecode_instruction *in) {
+  jmp_buf recover, *outer = f->recover;
+  front_frame *frame = f->frame;
+  int top = lua_gettop(f->L), loop_depth = f->loop_depth;
+  f->recover = &recover;
+  if (setjmp(recover) == 0) {
+    front_step(f, in);
+  } else {
+    lua_settop(f->L, top);
+    f->frame = frame;
+    f->loop_depth = loop_depth;
+    f->state = NULL;
+  }
+  f->recover = outer;
+}
+
+void front_count_step(front *f) {
+  if (++f->steps > FRONT_MAX_STEPS)
+    front_give_up(f,
+                  "the kernel is too large: over %d Lua instructions with its calls inlined and "
+                  "its loops unrolled; split it, or call large helpers from a loop",
+                  FRONT_MAX_STEPS);
+}
+
+// With `entered`, the caller is running the loop that starts at `from`.
+static void run_range(front *f, int from, int to, bool entered) {
+  const bytecode_instruction *code = f->frame->code->code;
+  for (int at = from; at <= to; at++) {
+    if (code[at].loop_end >= 0 && !(entered && at == from)) {
+      run_loop(f, at);
+      at = code[at].loop_end;
+      continue;
+    }
+    if (f->frame->waiting[at]) gather(f, at);
+    if (!f->state) continue;
+    move_to(f, at);
+    front_count_step(f);
+    if (f->loop_depth)
+      step_in_loop(f, &code[at]);
+    else
+      front_step(f, &code[at]);
+  }
+}
+
+void front_return(front *f, front_list results) {
+  front_frame *frame = f->frame;
+  if (!frame->caller) {
+    f->state->block->exit = IR_RETURN;
+    f->state->block->location = f->location;
+    f->state = NULL;
+    return;
+  }
+  front_close_upvalues(f, frame->base);
+  f->state->slot_count = frame->base - 1;
+  front_paths path = {0};
+  front_end_path(f, &path, results);
+  front_jump(f, path.states[0], frame->code->count);
+}
+
+bool front_is_unconditional(const front *f) {
+  for (const front_frame *frame = f->frame; frame; frame = frame->caller)
+    for (int i = 0; i < frame->jump_count; i++)
+      if (frame->waiting[frame->jumps[i]]) return false;
+  return f->loop_depth == 0;
+}
+
+// Sums up the functions and captured tables among a call's arguments. A helper may be entered
+// again with others, as in each(n, function() each(m, ...) end) or in a walk down captured tables.
+static uintptr_t callbacks_of(front *f, front_list args) {
+  uintptr_t sum = 0;
+  for (int i = 0; i < args.count; i++) {
+    front_value arg = args.values[i];
+    if (arg.kind == FRONT_FUNCTION || arg.kind == FRONT_TABLE)
+      sum = sum * 31 + (uintptr_t)arg.index;
+    if (arg.kind == FRONT_OBJECT) sum = sum * 31 + (uintptr_t)front_find(f->state, arg.index)->code;
+  }
+  return sum;
+}
+
+static bool is_built_in(const front_frame *frame) {
+  return strncmp(frame->code->source, "@moonwarp/", strlen("@moonwarp/")) == 0;
+}
+
+static void enter(front *f, front_frame *frame, front_list args) {
+  front_frame *caller = frame->caller = f->frame;
+  bool hidden = caller && is_built_in(frame) && !is_built_in(caller->blamed);
+  frame->blamed = hidden ? caller->blamed : frame;
+  for (const front_frame *outer = caller; outer; outer = outer->caller)
+    if (front_identical(outer->function, frame->function) && outer->callbacks == frame->callbacks)
+      front_refuse(f, "a kernel cannot use recursion; write it as a loop");
+  if (caller) {
+    frame->depth = caller->depth + 1;
+    if (frame->depth > FRONT_MAX_DEPTH)
+      front_give_up(f, "calls nest more than %d deep; if this is recursion, write it as a loop",
+                    FRONT_MAX_DEPTH);
+    int target = caller->code->code[caller->at].target;
+    prune(caller, f->state, caller->at + 1, target < 0 ? caller->at + 1 : target);
+  }
+  frame->base = f->state->slot_count + 1;
+  frame->waiting = IR_NEW(f->kernel, front_edge *, frame->code->count + 1);
+  front_resize_state(f, f->state, frame->base + frame->code->register_count);
+  f->state->slots[frame->base - 1].value = frame->function;
+  for (int i = 0; i < frame->code->param_count; i++)
+    f->state->slots[frame->base + i].value = front_item(args, i);
+  f->frame = frame;
+}
+
+static front_list call_lua(front *f, front_value callee, const bytecode_function *code,
+                           front_list args) {
+  front_frame frame = {.code = code, .function = callee, .callbacks = callbacks_of(f, args)};
+  ir_location location = f->location;
+  enter(f, &frame, args);
+  run_range(f, 0, code->count - 1, false);
+  front_paths returns = take_waiting(f, code->count);
+  returns.base = frame.base - 1;
+  f->frame = frame.caller;
+  f->location = location;
+  return front_join_paths(f, &returns);
+}
+
+static front_list prepend(front *f, front_value first, front_list rest) {
+  front_list list = front_new_list(f, rest.count + 1);
+  for (int i = 0; i < list.count; i++) list.values[i] = i ? rest.values[i - 1] : first;
+  return list;
+}
+
+static front_list call_object(front *f, front_value callee, front_list args) {
+  front_value handler = front_metamethod(f, callee, "__call");
+  if (handler.kind == FRONT_NIL || front_is_table(f, handler))
+    front_refuse(f, "attempt to call %s", front_describe(f, callee));
+  return front_call(f, handler, prepend(f, callee, args));
+}
+
+static front_list call_first(front *f, int variant, front_list args) {
+  (void)variant;
+  return front_call(f, args.values[0], (front_list){args.values + 1, args.count - 1});
+}
+
+front_list front_call(front *f, front_value callee, front_list args) {
+  callee = front_present(f, callee, "call");
+  switch (callee.kind) {
+  case FRONT_FUNCTION: return call_lua(f, callee, front_host_code(f, callee), args);
+  case FRONT_CHOICE: return front_for_each_way(f, call_first, 0, prepend(f, callee, args));
+  case FRONT_LIBRARY: return front_for_each_way(f, front_call_library, callee.index, args);
+  case FRONT_INTRINSIC: return front_call_intrinsic(f, (compiler_intrinsic)callee.index, args);
+  case FRONT_FOREIGN: return front_call_foreign(f, callee, args);
+  case FRONT_OPAQUE: return front_one(f, front_host_call(f, callee, args));
+  case FRONT_OBJECT:
+    if (front_is_table(f, callee)) break;
+    return call_lua(f, callee, front_find(f->state, callee.index)->code, args);
+  default: break;
+  }
+  return call_object(f, callee, args);
+}
+
+front_value front_call_for_one(front *f, front_value callee, int count, const front_value *args) {
+  front_list list = front_new_list(f, count);
+  for (int i = 0; i < count; i++) list.values[i] = args[i];
+  return front_item(front_call(f, callee, list), 0);
+}

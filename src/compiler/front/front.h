@@ -1,0 +1,361 @@
+// The front end runs a function's bytecode on values that are known only in part. What is known
+// (functions, tables, strings, constants) is used up on the spot; the rest becomes IR.
+#ifndef COMPILER_FRONT_FRONT_H
+#define COMPILER_FRONT_FRONT_H
+
+#include "compiler/bytecode/bytecode.h"
+
+#include <setjmp.h>
+
+enum {
+  FRONT_MAX_STEPS = 1000000,  // Lua instructions, counting each inlined call and unrolled turn
+  FRONT_MAX_DEPTH = 100,      // calls within calls
+  FRONT_MAX_FIELDS = 256,     // in a table that a kernel makes, or chooses at run time
+  FRONT_MAX_ELEMENTS = 65536, // in a captured array of numbers
+  FRONT_MAX_SHARED = 48 * 1024,
+  FRONT_MAX_LOCAL = 256 * 1024,
+};
+
+typedef enum {
+  FRONT_DEAD,      // in a register that nothing will read
+  FRONT_ANY,       // while joining: a path on which the value does not matter
+  FRONT_CONFLICT,  // paths joined with values that do not mix; `string` says which
+  FRONT_NIL,       // `string` may say where it came from
+  FRONT_SCALAR,    // a number or boolean: `ir`
+  FRONT_MAYBE,     // a value on some paths, nil or false on others: `maybe`
+  FRONT_CHOICE,    // one of several functions, or of several strings: `choice`
+  FRONT_STRING,    // `string`, of `index` bytes
+  FRONT_ARRAY,     // `array`
+  FRONT_OBJECT,    // a table, function or closed upvalue made in the kernel; `index` is its id
+  FRONT_SLOT,      // an open upvalue: slot `index`
+  FRONT_UPVALUE,   // upvalue `number` of the host's function `index`
+  FRONT_TABLE,     // the host's. In these five, `index` is the value's anchor
+  FRONT_FUNCTION,  // the host's, in Lua
+  FRONT_FROZEN,    // immutable userdata
+  FRONT_FOREIGN,   // a CUDA C++ function: `foreign`
+  FRONT_OPAQUE,    // anything else of the host's; `string` is its name
+  FRONT_LIBRARY,   // row `index` of the library functions
+  FRONT_INTRINSIC, // `index`
+  FRONT_CONTEXT,   // what mw.context() gives
+} front_kind;
+
+typedef struct {
+  uint8_t kind;
+  bool weak;   // a float, held as an f64, that takes the type of any float it meets
+  bool unroll; // it came from mw.unroll
+  int index;
+  union {
+    ir_value *ir;
+    const char *string;
+    struct front_array *array;
+    const struct front_maybe *maybe;
+    const struct front_choice *choice;
+    const compiler_foreign *foreign;
+    int number;
+  };
+} front_value;
+
+// The kinds of number, each able to take in those before it.
+typedef enum { FRONT_INTEGER, FRONT_WEAK, FRONT_F32, FRONT_F64 } front_rank;
+
+enum { FRONT_BASE, FRONT_OFFSET, FRONT_DIMS };
+
+typedef struct front_array {
+  ir_value *parts[2 + BASE_MAX_RANK]; // a pointer, an offset in elements, and the axes
+  int rank;
+  const char *name;
+} front_array;
+
+enum { FRONT_OR_NIL = 1, FRONT_OR_FALSE = 2 };
+
+typedef struct front_maybe {
+  ir_value *present;
+  front_value value;
+  unsigned otherwise;
+} front_maybe;
+
+// A tag names a string or a function; the closures of one piece of code share one.
+typedef struct {
+  int tag;
+  front_value value;
+} front_way;
+
+typedef struct front_choice {
+  ir_value *tag; // of the way that was taken
+  front_way *ways;
+  int count;
+} front_choice;
+
+// Objects are shared between states, so a change makes a copy.
+typedef struct {
+  int id;
+  enum { FRONT_RECORD, FRONT_CLOSURE, FRONT_BOX } kind;
+  bool frozen; // it stands for one of several, or for the host's, so it may not be changed
+  const bytecode_function *code;
+  front_value metatable;
+  int count;
+  front_value *keys, *values;
+} front_object;
+
+typedef struct {
+  front_value value;
+  bool captured; // by a closure, so live whatever its own function does
+} front_slot;
+
+// All that is known on one path, and the block that the path is adding to.
+typedef struct {
+  ir_block *block;
+  front_slot *slots; // for each frame, its function and then its registers
+  int slot_count, slot_capacity;
+  front_object **objects; // by id
+  int object_count, object_capacity;
+} front_state;
+
+typedef struct {
+  front_value *values;
+  int count;
+} front_list;
+
+typedef struct front_edge {
+  struct front_edge *next;
+  front_state *state;
+  int serial;
+} front_edge;
+
+typedef struct front_frame {
+  struct front_frame *caller;
+  // Whose line is reported: this frame, or for a built-in module's function the script that called.
+  const struct front_frame *blamed;
+  const bytecode_function *code;
+  front_value function;
+  uintptr_t callbacks;
+  int base, at, depth;
+  front_edge **waiting; // paths that have jumped to each instruction; last, those that returned
+  int *jumps;           // the target of each jump so far; an edge's serial is its place here
+  int jump_count, jump_capacity;
+  front_list open; // the results of the last call, if it kept them all
+} front_frame;
+
+typedef struct {
+  lua_State *L;
+  ir_kernel *kernel;
+  struct front_captures *captures;
+  front_frame *frame;
+  front_state *state; // NULL where no path arrives
+  ir_location location;
+  int steps, object_ids, atomics;
+  int loop_depth;        // loops whose types are still a guess
+  jmp_buf *recover;      // see front_refuse
+  const char *refusal;   // likewise
+  ir_array *loop_arrays; // the arrays that were declared before the innermost loop
+  bool wants_constant;   // the refusal is of a table key that unrolling might make constant
+  struct front_tag *tags;
+  int tag_count, tag_capacity;
+  int64_t shared_bytes;
+  unsigned flags; // ABI_USES_*
+  bool asks_f64;  // it has a cast to f64
+} front;
+
+// front_value.c: making, describing and refusing values.
+
+static inline front_value front_of(front_kind kind, int index) {
+  return (front_value){.kind = (uint8_t)kind, .index = index};
+}
+static inline front_value front_scalar(ir_value *ir) {
+  return (front_value){.kind = FRONT_SCALAR, .ir = ir};
+}
+static inline bool front_is_boolean(front_value value) {
+  return value.kind == FRONT_SCALAR && value.ir->type == IR_BOOL;
+}
+static inline bool front_is_number(front_value value) {
+  return value.kind == FRONT_SCALAR && value.ir->type != IR_BOOL;
+}
+static inline bool front_is_constant(front_value value) {
+  return value.kind == FRONT_SCALAR && ir_is_constant(value.ir);
+}
+ir_value *front_i64(front *f, int64_t value);
+ir_value *front_bool(front *f, bool value);
+front_value front_weak(front *f, double value);
+front_value front_string(const char *string);
+front_value front_optional(front *f, ir_value *present, front_value value, unsigned otherwise);
+front_list front_new_list(front *f, int count);
+front_list front_one(front *f, front_value value);
+front_value front_item(front_list list, int index); // nil past the end
+bool front_identical(front_value a, front_value b);
+const char *front_type_name(front *f, front_value value); // as Lua's `type`
+const char *front_describe(front *f, front_value value);  // "a nil value (global 'x')"
+
+// Adds an operation to the current block, unless it folds.
+ir_value *front_add(front *f, ir_value *value);
+ir_value *front_op1(front *f, ir_op op, ir_type type, ir_value *a);
+ir_value *front_op2(front *f, ir_op op, ir_type type, ir_value *a, ir_value *b);
+ir_value *front_select(front *f, ir_value *condition, ir_value *yes, ir_value *no);
+ir_value *front_not(front *f, ir_value *condition);
+ir_value *front_truth(front *f, front_value value);
+
+// A fault unless `condition` holds, if checks are on. `a` and `b` are the site's values, or NULL.
+void front_check(front *f, ir_value *condition, const char *site, ir_value *a, ir_value *b);
+const char *front_site_text(front *f, const char *text); // with each % doubled
+
+// The value, with a fault on the paths where it is nil or false. `action` is "index" or the like.
+front_value front_present(front *f, front_value value, const char *action);
+
+// front_error.c
+
+// A compile error at the current line. While a loop's types are a guess, the error may be one that
+// a better guess mends, so it only ends this path and is kept in `refusal` for later.
+_Noreturn void front_refuse(front *f, const char *format, ...) BASE_PRINTF(2, 3);
+_Noreturn void front_give_up(front *f, const char *format, ...) BASE_PRINTF(2, 3);
+const char *front_place(front *f, ir_location location); // "file:line"
+
+// front_state.c: paths and objects.
+
+front_state *front_copy_state(front *f, const front_state *state);
+void front_resize_state(front *f, front_state *state, int slot_count);
+
+// Branches. The current path goes on where `condition` is true; the other is returned. Either may
+// be NULL, except from front_fork, which keeps both sides of a constant.
+front_state *front_split(front *f, ir_value *condition);
+front_state *front_fork(front *f, ir_value *condition);
+const front_object *front_find(const front_state *state, int id);
+front_object *front_new_object(front *f, int kind, int count);
+front_object *front_edit(front *f, int id);
+int front_field_index(const front_object *object, front_value key); // -1 if absent
+void front_close_upvalues(front *f, int first_slot);
+
+// Paths that each bring a list of values, to be joined into one path with one list.
+typedef struct {
+  front_state **states;
+  int count, capacity, base;
+} front_paths;
+void front_end_path(front *f, front_paths *paths, front_list values);
+front_list front_join_paths(front *f, front_paths *paths);
+
+// front_choice.c
+
+bool front_is_function(const front_state *state, front_value value);
+
+// Any function or string, as a choice. There are no ways if it is neither.
+front_choice front_as_choice(front *f, const front_state *state, front_value value);
+front_value front_way_of(const front_choice *choice, int tag); // FRONT_ANY if it has none
+
+// Runs `action` once for each way that the first choice among `args` may go, and joins the results.
+typedef front_list front_action(front *f, int variant, front_list args);
+front_list front_for_each_way(front *f, front_action *action, int variant, front_list args);
+
+// front_join.c
+
+// Joins paths in a new block. Their slots must be equal in number.
+front_state *front_join(front *f, front_state **states, int count);
+
+// Starts a loop from states[0], general enough for the rest too, which ended earlier tries at it.
+front_state *front_join_loop(front *f, front_state **states, int count,
+                             const bytecode_registers *written);
+
+// Adds the current path as the loop's back edge; false if `header` is not general enough for it.
+bool front_close_loop(front *f, const front_state *header);
+
+// front_flow.c: calls, jumps and loops. After a call, f->state is NULL if it never returns.
+
+front_list front_call(front *f, front_value callee, front_list args);
+front_value front_call_for_one(front *f, front_value callee, int count, const front_value *args);
+void front_count_step(front *f);
+void front_jump(front *f, front_state *state, int target);
+void front_return(front *f, front_list results);
+bool front_is_unconditional(const front *f); // every thread that has not returned comes here, once
+
+// front_step.c and front_for.c: single instructions.
+
+void front_step(front *f, const bytecode_instruction *in);
+void front_step_for(front *f, const bytecode_instruction *in);
+front_value front_register(front *f, int index);
+void front_set_register(front *f, int index, front_value value);
+
+// front_number.c
+
+front_rank front_rank_of(front_value number);
+front_value front_ranked(ir_value *ir, front_rank rank);
+ir_value *front_convert(front *f, front_value number, front_rank rank);
+
+// The rank in which an operation on these numbers is done, `least` or more.
+front_rank front_common_rank(front *f, const front_value *numbers, int count, front_rank least);
+front_value front_math(front *f, ir_math function, const front_value *numbers, int count);
+front_value front_arithmetic(front *f, int op, front_value a, front_value b);
+ir_value *front_compare(front *f, int op, front_value a, front_value b);
+ir_value *front_fits_integer(front *f, ir_value *number);
+ir_value *front_truncate(front *f, ir_value *number, base_dtype dtype);
+ir_value *front_exact_integer(front *f, front_value number); // as bitwise operators take floats
+
+// Argument `index` of the function `name`, refused unless it is of that kind.
+front_value front_number_arg(front *f, front_list args, int index, const char *name);
+ir_value *front_integer_arg(front *f, front_list args, int index, const char *name);
+
+// front_list.c
+
+// A captured table's element at a key that is known only at run time.
+front_value front_get_listed(front *f, front_value table, front_value key);
+
+// front_table.c: indexing, and operators on what is not a number.
+
+front_value front_get(front *f, front_value from, front_value key);
+front_value front_raw_get(front *f, front_value table, front_value key);
+void front_set(front *f, front_value into, front_value key, front_value value);
+void front_raw_set(front *f, front_value table, front_value key, front_value value);
+front_value front_length(front *f, front_value value);
+front_value front_raw_length(front *f, front_value table);
+bool front_is_table(front *f, front_value value);
+front_value front_metatable(front *f, front_value value);
+front_value front_metamethod(front *f, front_value value, const char *event); // or nil
+front_value front_operate(front *f, int op, front_value a, front_value b);
+ir_value *front_relate(front *f, int op, front_value a, front_value b);
+
+// front_array.c: buffers and the arrays that a kernel declares. Functions of this type implement
+// library functions and intrinsics; `variant` tells a family's members apart.
+
+typedef front_list front_builtin(front *f, int variant, const char *name, front_list args);
+
+front_value front_argument(front *f, compiler_arg type, const char *name);
+ir_array *front_declare(front *f, ir_space space, base_dtype dtype, int64_t count);
+front_array *front_array_arg(front *f, front_list args, int index, const char *name);
+front_value front_array_get(front *f, const front_array *array, front_value key);
+void front_array_set(front *f, const front_array *array, front_value key, front_value value);
+ir_value *front_element_index(front *f, const front_array *array, front_value index);
+ir_value *front_storable(front *f, const front_array *array, front_value value);
+front_builtin front_array_dim, front_array_slice, front_array_reshape, front_array_new,
+    front_array_vector;
+
+// front_library.c, front_math.c and front_intrinsic.c
+
+void front_library_find(front *f, front_value *out); // for the C function on top, if it is one
+front_value front_library_named(const char *name);   // nil if there is none
+front_list front_call_library(front *f, int row, front_list args);
+front_builtin front_math_plain, front_math_round, front_math_abs, front_math_extreme,
+    front_math_fmod, front_math_modf, front_math_log, front_math_atan, front_math_angle,
+    front_math_tointeger, front_math_type, front_math_ult;
+front_list front_call_intrinsic(front *f, compiler_intrinsic intrinsic, front_list args);
+front_list front_call_foreign(front *f, front_value callee, front_list args);
+
+// front_host.c: reading the host's values, each read recorded so that a launch can check it.
+
+void front_host_begin(front *f);
+void front_host_finish(front *f);                         // pushes the captures
+front_value front_host_value(front *f, const char *name); // pops a value that cannot change
+void front_host_push(front *f, front_value value);
+const bytecode_function *front_host_code(front *f, front_value function);
+front_value front_host_upvalue(front *f, int function, int number, const char *name);
+front_value front_host_field(front *f, front_value table, front_value key);
+front_value front_host_metatable(front *f, front_value table);
+int64_t front_host_length(front *f, front_value table);
+
+// The table as an array, of f64 unless all are integers, that starts at the key `*first`. NULL
+// unless its numeric keys are consecutive integers that hold numbers.
+ir_array *front_host_numbers(front *f, front_value table, int64_t *first);
+
+// A frozen copy of the table; NULL if it is too large or has keys that a kernel's table cannot.
+const front_object *front_host_record(front *f, front_value table);
+
+// Evaluates `from[key]`, or calls a function, in the host.
+front_value front_host_index(front *f, front_value from, front_value key);
+front_value front_host_call(front *f, front_value callee, front_list args);
+
+#endif

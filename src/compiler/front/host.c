@@ -1,0 +1,393 @@
+// Reads the host's values for the front end. Each place is read once, and gets a guard.
+#include "compiler/front/captures.h"
+#include "compiler/front/front.h"
+
+#include <lauxlib.h>
+#include <stdlib.h>
+#include <string.h>
+
+// What has been made of an anchored value so far.
+typedef struct {
+  const bytecode_function *code;
+  const front_object *record;
+  ir_array *numbers;
+  int64_t first; // the key of the first of them
+  bool tried_numbers;
+} digest;
+
+typedef struct {
+  captures_guard guard;
+  front_value value;
+} reading;
+
+struct front_captures {
+  // Stack indices of three tables: anchor -> value, value -> anchor, and place -> reading.
+  int anchors, numbering, places;
+  digest *digests; // by anchor, less one
+  int anchor_count, anchor_capacity;
+  reading *readings;
+  int count, capacity;
+};
+
+void front_host_begin(front *f) {
+  int top = lua_gettop(f->L);
+  luaL_checkstack(f->L, 40, NULL);
+  for (int i = 0; i < 3; i++) lua_createtable(f->L, i ? 0 : 32, i ? 32 : 0);
+  f->captures = IR_NEW(f->kernel, struct front_captures, 1);
+  *f->captures =
+      (struct front_captures){.anchors = top + 1, .numbering = top + 2, .places = top + 3};
+}
+
+void front_host_finish(front *f) {
+  const struct front_captures *c = f->captures;
+  captures *set = lua_newuserdatauv(f->L, sizeof *set + (size_t)c->count * sizeof *set->guards, 1);
+  set->count = c->count;
+  for (int i = 0; i < c->count; i++) set->guards[i] = c->readings[i].guard;
+  lua_pushvalue(f->L, c->anchors);
+  lua_setiuservalue(f->L, -2, 1);
+}
+
+// Pops a value that can be a key, and returns its anchor.
+static int anchor(front *f) {
+  lua_State *L = f->L;
+  struct front_captures *c = f->captures;
+  lua_pushvalue(L, -1);
+  lua_rawget(L, c->numbering);
+  int number = (int)lua_tointeger(L, -1);
+  lua_pop(L, number ? 2 : 1);
+  if (number) return number;
+  IR_PUSH(f->kernel, digest, c->digests, c->anchor_count, c->anchor_capacity, (digest){0});
+  lua_pushvalue(L, -1);
+  lua_rawseti(L, c->anchors, c->anchor_count);
+  lua_pushinteger(L, c->anchor_count);
+  lua_rawset(L, c->numbering);
+  return c->anchor_count;
+}
+
+static digest *digest_of(front *f, front_value value) {
+  return &f->captures->digests[value.index - 1];
+}
+
+static compiler_object inspect_top(front *f) {
+  if (lua_type(f->L, -1) != LUA_TUSERDATA) return (compiler_object){.kind = COMPILER_OPAQUE};
+  return f->kernel->request->inspect(f->L, lua_gettop(f->L));
+}
+
+static front_value reference(front *f, const char *name) {
+  lua_State *L = f->L;
+  compiler_object object = inspect_top(f);
+  front_value value = {.kind = FRONT_OPAQUE, .string = name};
+  if (object.kind == COMPILER_INTRINSIC) value = front_of(FRONT_INTRINSIC, (int)object.intrinsic);
+  if (object.kind == COMPILER_FROZEN) value.kind = FRONT_FROZEN;
+  if (object.kind == COMPILER_FOREIGN)
+    value = (front_value){FRONT_FOREIGN, .foreign = object.foreign};
+  if (lua_istable(L, -1)) value.kind = FRONT_TABLE;
+  if (lua_iscfunction(L, -1))
+    front_library_find(f, &value);
+  else if (lua_isfunction(L, -1))
+    value.kind = FRONT_FUNCTION;
+  int number = anchor(f);
+  if (value.kind != FRONT_INTRINSIC && value.kind != FRONT_LIBRARY) value.index = number;
+  return value;
+}
+
+front_value front_host_value(front *f, const char *name) {
+  lua_State *L = f->L;
+  front_value value = front_of(FRONT_NIL, 0);
+  size_t length = 0;
+  switch (lua_type(L, -1)) {
+  case LUA_TNIL: break;
+  case LUA_TBOOLEAN: value = front_scalar(front_bool(f, lua_toboolean(L, -1))); break;
+  case LUA_TNUMBER:
+    value = lua_isinteger(L, -1) ? front_scalar(front_i64(f, lua_tointeger(L, -1)))
+                                 : front_weak(f, lua_tonumber(L, -1));
+    break;
+  case LUA_TSTRING:
+    // Equal long strings may be distinct objects, and a guard holds this one's address.
+    value = (front_value){FRONT_STRING, .string = lua_tolstring(L, -1, &length)};
+    value.index = length < INT32_MAX ? (int)length : INT32_MAX;
+    lua_rawsetp(L, f->captures->anchors, value.string);
+    return value;
+  default: return reference(f, name);
+  }
+  lua_pop(L, 1);
+  return value;
+}
+
+void front_host_push(front *f, front_value value) {
+  lua_State *L = f->L;
+  if (value.kind >= FRONT_TABLE && value.kind <= FRONT_OPAQUE)
+    lua_rawgeti(L, f->captures->anchors, value.index);
+  else if (value.kind == FRONT_STRING)
+    lua_pushlstring(L, value.string, (size_t)value.index);
+  else if (!front_is_constant(value))
+    lua_pushnil(L);
+  else if (front_is_boolean(value))
+    lua_pushboolean(L, (int)value.ir->integer);
+  else if (value.ir->type == IR_I64)
+    lua_pushinteger(L, value.ir->integer);
+  else
+    lua_pushnumber(L, value.ir->number);
+}
+
+// `place` tells this guard from all others.
+static front_value read_place(front *f, captures_guard guard, lua_Integer place, const char *name) {
+  lua_State *L = f->L;
+  struct front_captures *c = f->captures;
+  lua_rawgeti(L, c->places, place);
+  int known = (int)lua_tointeger(L, -1);
+  lua_pop(L, 1);
+  if (known) return c->readings[known - 1].value;
+  lua_pushstring(L, name);
+  guard.name = anchor(f);
+  captures_read(L, c->anchors, &guard);
+  compiler_object object = inspect_top(f);
+  guard.hidden = object.kind == COMPILER_HIDDEN;
+  guard.arg = object.arg;
+  guard.expected = captures_print_of(L, -1);
+  if (guard.hidden) lua_pop(L, 1);
+  front_value value =
+      guard.hidden ? front_argument(f, object.arg, name) : front_host_value(f, name);
+  IR_PUSH(f->kernel, reading, c->readings, c->count, c->capacity, ((reading){guard, value}));
+  lua_pushinteger(L, c->count);
+  lua_rawseti(L, c->places, place);
+  return value;
+}
+
+static front_value read_table(front *f, int kind, front_value table, int key, const char *name) {
+  captures_guard guard = {.kind = kind, .holder = table.index, .key = key};
+  return read_place(f, guard, -(((lua_Integer)table.index << 32 | key) * 8 + kind), name);
+}
+
+front_value front_host_upvalue(front *f, int function, int number, const char *name) {
+  lua_rawgeti(f->L, f->captures->anchors, function);
+  lua_Integer place = (lua_Integer)(uintptr_t)lua_upvalueid(f->L, -1, number);
+  lua_pop(f->L, 1);
+  captures_guard guard = {.kind = CAPTURES_UPVALUE, .holder = function, .key = number};
+  return read_place(f, guard, place, name);
+}
+
+front_value front_host_field(front *f, front_value table, front_value key) {
+  bool is_float = key.kind == FRONT_SCALAR && ir_is_float(key.ir->type);
+  if (is_float && key.ir->number != key.ir->number) return front_of(FRONT_NIL, 0);
+  const char *name = key.kind == FRONT_STRING ? key.string : table.string;
+  if (key.kind == FRONT_SCALAR && key.ir->type == IR_I64)
+    name = ir_format(f->kernel, "%s[%lld]", table.string, (long long)key.ir->integer);
+  front_host_push(f, key);
+  front_value value = read_table(f, CAPTURES_FIELD, table, anchor(f), name);
+  if (value.kind == FRONT_OPAQUE && key.kind == FRONT_STRING && table.string[0] != '_')
+    value.string = ir_format(f->kernel, "%s.%s", table.string, name);
+  return value;
+}
+
+front_value front_host_metatable(front *f, front_value table) {
+  return read_table(f, CAPTURES_METATABLE, table, 0, table.string);
+}
+
+int64_t front_host_length(front *f, front_value table) {
+  return read_table(f, CAPTURES_LENGTH, table, 0, table.string).ir->integer;
+}
+
+typedef struct {
+  luaL_Buffer buffer;
+  bool started;
+} dump;
+
+// The buffer takes a stack slot, so it starts only once lua_dump has taken the function from there.
+static int write_dump(lua_State *L, const void *bytes, size_t size, void *user) {
+  dump *out = user;
+  if (!out->started) luaL_buffinit(L, &out->buffer);
+  out->started = true;
+  luaL_addlstring(&out->buffer, bytes, size);
+  return 0;
+}
+
+const bytecode_function *front_host_code(front *f, front_value function) {
+  lua_State *L = f->L;
+  if (digest_of(f, function)->code) return digest_of(f, function)->code;
+  int top = lua_gettop(L);
+  lua_Debug info;
+  front_host_push(f, function);
+  lua_pushvalue(L, -1);
+  lua_getinfo(L, ">S", &info);
+  dump out;
+  out.started = false;
+  lua_dump(L, write_dump, &out, 0);
+  const bytecode_function *code =
+      bytecode_read(f->kernel, luaL_buffaddr(&out.buffer), luaL_bufflen(&out.buffer),
+                    ir_format(f->kernel, "%s", info.short_src));
+  lua_settop(L, top);
+  return digest_of(f, function)->code = code;
+}
+
+static ir_array *declare_table(front *f, base_dtype dtype, const captures_print *prints,
+                               int64_t count, const char *name) {
+  size_t size = base_dtypes[dtype].size;
+  char *elements = ir_alloc(f->kernel, (size_t)count, size);
+  for (int64_t i = 0; i < count; i++, elements += size) {
+    if (!base_dtypes[dtype].is_float)
+      base_store_integer(dtype, elements, prints[i].bits);
+    else if (prints[i].type == CAPTURES_INTEGER)
+      base_store_float(dtype, elements, (double)prints[i].bits);
+    else
+      base_store_float(dtype, elements, base_load_float(BASE_F64, &prints[i].bits));
+  }
+  ir_array *array = front_declare(f, IR_TABLE, dtype, count);
+  array->elements = elements - (size_t)count * size;
+  array->name = name;
+  return array;
+}
+
+// Counts the numeric keys of the table on top of the stack, and finds the least. Returns 0 unless
+// they are consecutive integers that hold numbers.
+static int64_t measure_list(lua_State *L, int64_t *first) {
+  int64_t count = 0, last = INT64_MIN;
+  bool plain = true;
+  *first = INT64_MAX;
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    if (lua_type(L, -2) != LUA_TNUMBER) continue;
+    plain &= lua_isinteger(L, -2) && lua_type(L, -1) == LUA_TNUMBER;
+    int64_t key = lua_tointeger(L, -2);
+    *first = key < *first ? key : *first;
+    last = key > last ? key : last;
+    count++;
+  }
+  return plain && (uint64_t)last - (uint64_t)*first + 1 == (uint64_t)count ? count : 0;
+}
+
+static ir_array *read_numbers(front *f, front_value table, int64_t first, int64_t count) {
+  lua_State *L = f->L;
+  captures_list *list =
+      lua_newuserdatauv(L, sizeof *list + (size_t)count * sizeof *list->prints, 0);
+  *list = (captures_list){first, count};
+  int key = anchor(f);
+  base_dtype dtype = BASE_I32;
+  for (int64_t i = 0; i < count; i++) {
+    lua_rawgeti(L, -1, first + i);
+    captures_print print = list->prints[i] = captures_print_of(L, -1);
+    lua_pop(L, 1);
+    if (print.type == LUA_TNUMBER) dtype = BASE_F64;
+    if (dtype == BASE_I32 && print.bits != (int32_t)print.bits) dtype = BASE_I64;
+  }
+  read_table(f, CAPTURES_ELEMENTS, table, key, table.string);
+  if (dtype == BASE_F64) declare_table(f, BASE_F32, list->prints, count, table.string);
+  return declare_table(f, dtype, list->prints, count, table.string);
+}
+
+ir_array *front_host_numbers(front *f, front_value table, int64_t *first) {
+  if (!digest_of(f, table)->tried_numbers) {
+    front_host_push(f, table);
+    int64_t count = measure_list(f->L, first);
+    ir_array *numbers =
+        count && count <= FRONT_MAX_ELEMENTS ? read_numbers(f, table, *first, count) : NULL;
+    lua_pop(f->L, 1);
+    digest *made = digest_of(f, table);
+    made->tried_numbers = true;
+    made->numbers = numbers;
+    made->first = *first;
+  }
+  *first = digest_of(f, table)->first;
+  return digest_of(f, table)->numbers;
+}
+
+// Lua's own order differs from run to run, and the generated text must not.
+static int compare_keys(const void *left, const void *right) {
+  const front_value *a = left, *b = right;
+  if (a->kind != b->kind) return a->kind - b->kind;
+  if (a->kind == FRONT_STRING) return strcmp(a->string, b->string);
+  return (a->ir->integer > b->ir->integer) - (a->ir->integer < b->ir->integer);
+}
+
+const front_object *front_host_record(front *f, front_value table) {
+  lua_State *L = f->L;
+  if (digest_of(f, table)->record) return digest_of(f, table)->record;
+  int64_t count = read_table(f, CAPTURES_KEYS, table, 0, table.string).ir->integer;
+  if (count > FRONT_MAX_FIELDS) return NULL;
+  front_object *record = IR_NEW(f->kernel, front_object, 1);
+  *record = (front_object){.kind = FRONT_RECORD,
+                           .frozen = true,
+                           .metatable = front_host_metatable(f, table),
+                           .keys = IR_NEW(f->kernel, front_value, count),
+                           .values = IR_NEW(f->kernel, front_value, count)};
+  int top = lua_gettop(L);
+  bool plain = true;
+  front_host_push(f, table);
+  for (lua_pushnil(L); record->count < count && lua_next(L, -2); record->count++) {
+    lua_copy(L, -2, -1);
+    front_value key = record->keys[record->count] = front_host_value(f, "?");
+    plain &= key.kind == FRONT_STRING || key.kind == FRONT_SCALAR;
+  }
+  lua_settop(L, top);
+  if (!plain) return NULL;
+  qsort(record->keys, (size_t)record->count, sizeof(front_value), compare_keys);
+  for (int i = 0; i < record->count; i++)
+    record->values[i] = front_host_field(f, table, record->keys[i]);
+  return digest_of(f, table)->record = record;
+}
+
+static front_value finish_call(front *f, int arg_count, const char *name) {
+  int status = lua_pcall(f->L, arg_count, 1, 0);
+  if (status == LUA_ERRMEM) ir_fail(f->kernel, BASE_NO_MEMORY, "not enough memory");
+  if (status != LUA_OK)
+    front_refuse(f, "%s", lua_type(f->L, -1) == LUA_TSTRING ? lua_tostring(f->L, -1) : "an error");
+  return front_host_value(f, name);
+}
+
+static int index_value(lua_State *L) {
+  lua_gettable(L, 1);
+  return 1;
+}
+
+front_value front_host_index(front *f, front_value from, front_value key) {
+  lua_State *L = f->L;
+  lua_pushcfunction(L, index_value);
+  front_host_push(f, from);
+  front_host_push(f, key);
+  front_value value = finish_call(f, 2, key.kind == FRONT_STRING ? key.string : "?");
+  if (from.kind != FRONT_TABLE || value.kind == FRONT_NIL) return value;
+  // Only a handler that stores its answer, as a lazy loader does, leaves something to guard.
+  for (int i = f->captures->count - 1; i >= 0; i--) {
+    reading *read = &f->captures->readings[i];
+    if (read->guard.kind != CAPTURES_FIELD || read->guard.holder != from.index ||
+        read->value.kind != FRONT_NIL)
+      continue;
+    captures_read(L, f->captures->anchors, &read->guard);
+    read->guard.expected = captures_print_of(L, -1);
+    read->value = front_host_value(f, key.kind == FRONT_STRING ? key.string : "?");
+  }
+  if (front_host_field(f, from, key).kind == FRONT_NIL)
+    front_refuse(f,
+                 "this field is computed by a C function; copy it to a local outside the kernel");
+  return front_host_field(f, from, key);
+}
+
+static const char *advice_on(const char *function) {
+  static const char *const rows[][2] = {
+      {"io.write", "use print"},
+      {"mw.zeros mw.empty mw.buffer", "make the buffer outside and pass it, or use mw.array"},
+      {"table.sort table.move table.pack", "write a loop over an mw.array"},
+      {"math.ldexp math.frexp", "use 2 ^ n, or mw.float_bits64 and mw.bits_float64"},
+      {"rawequal", "use =="},
+  };
+  for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+    const char *found = strstr(rows[i][0], function);
+    if (found && (found == rows[i][0] || found[-1] == ' ') &&
+        strcspn(found, " ") == strlen(function))
+      return rows[i][1];
+  }
+  return "call it outside and capture or pass the result";
+}
+
+front_value front_host_call(front *f, front_value callee, front_list args) {
+  lua_State *L = f->L;
+  front_host_push(f, callee);
+  if (!lua_isfunction(L, -1))
+    front_refuse(f, "attempt to call %s ('%s')", front_describe(f, callee), callee.string);
+  // A method of an immutable value has nothing to change, and always gives the same.
+  if (args.count != 1 || args.values[0].kind != FRONT_FROZEN ||
+      !front_identical(front_host_index(f, args.values[0], front_string(callee.string)), callee))
+    front_refuse(f, "a kernel cannot call '%s', a C function; %s", callee.string,
+                 advice_on(callee.string));
+  front_host_push(f, args.values[0]);
+  return finish_call(f, 1, callee.string);
+}

@@ -1,0 +1,136 @@
+// Lua's `math` library in a kernel.
+#include "compiler/front/front.h"
+
+#include <math.h>
+
+static front_list two(front *f, front_value a, front_value b) {
+  front_list list = front_new_list(f, 2);
+  list.values[0] = a;
+  list.values[1] = b;
+  return list;
+}
+
+front_list front_math_plain(front *f, int variant, const char *name, front_list args) {
+  static const int counts[] = {
+#define X(function, count) count,
+      IR_MATHS(X)
+#undef X
+  };
+  front_value numbers[3];
+  for (int i = 0; i < counts[variant]; i++) numbers[i] = front_number_arg(f, args, i, name);
+  return front_one(f, front_math(f, (ir_math)variant, numbers, counts[variant]));
+}
+
+// A float in its own precision, whatever `float` says: rounding it to a whole number loses nothing.
+static front_value as_typed(front_value number) {
+  number.weak = false;
+  return number;
+}
+
+front_list front_math_round(front *f, int variant, const char *name, front_list args) {
+  front_value x = as_typed(front_number_arg(f, args, 0, name));
+  if (x.ir->type == IR_I64) return front_one(f, x);
+  ir_value *whole = front_math(f, (ir_math)variant, &x, 1).ir;
+  front_check(f, front_fits_integer(f, whole), "number has no integer representation", NULL, NULL);
+  return front_one(f, front_scalar(front_truncate(f, whole, BASE_I64)));
+}
+
+// `variant` is the least rank of the result.
+front_list front_math_abs(front *f, int variant, const char *name, front_list args) {
+  front_value x = front_number_arg(f, args, 0, name);
+  front_rank rank = front_common_rank(f, &x, 1, (front_rank)variant);
+  ir_value *number = front_convert(f, x, rank);
+  return front_one(f, front_ranked(front_op1(f, IR_ABS, number->type, number), rank));
+}
+
+// Lua keeps the first unless a later one is strictly beyond it, which settles NaN and -0.0.
+front_list front_math_extreme(front *f, int variant, const char *name, front_list args) {
+  front_value best = front_number_arg(f, args, 0, name);
+  for (int i = 1; i < args.count; i++) {
+    front_value pair[] = {best, front_number_arg(f, args, i, name)};
+    ir_value *beyond = front_compare(f, LUA_OPLT, pair[variant == IR_MIN], pair[variant == IR_MAX]);
+    if (ir_is_constant(beyond)) {
+      best = pair[beyond->integer];
+      continue;
+    }
+    front_rank rank = front_common_rank(f, pair, 2, FRONT_INTEGER);
+    ir_value *a = front_convert(f, pair[0], rank), *b = front_convert(f, pair[1], rank);
+    best = front_ranked(rank == FRONT_INTEGER ? front_op2(f, (ir_op)variant, IR_I64, a, b)
+                                              : front_select(f, beyond, b, a),
+                        rank);
+  }
+  return front_one(f, best);
+}
+
+front_list front_math_fmod(front *f, int variant, const char *name, front_list args) {
+  ir_value *a = front_number_arg(f, args, 0, name).ir, *b = front_number_arg(f, args, 1, name).ir;
+  if (a->type != IR_I64 || b->type != IR_I64) return front_math_plain(f, variant, name, args);
+  ir_value *zero = front_i64(f, 0);
+  front_check(f, front_op2(f, IR_NE, IR_BOOL, b, zero), "bad argument #2 to 'fmod' (zero)", NULL,
+              NULL);
+  if (ir_same(b, zero)) return front_one(f, front_scalar(zero));
+  b = front_select(f, front_op2(f, IR_EQ, IR_BOOL, b, front_i64(f, -1)), front_i64(f, 1), b);
+  return front_one(f, front_scalar(front_op2(f, IR_REMAINDER, IR_I64, a, b)));
+}
+
+front_list front_math_modf(front *f, int variant, const char *name, front_list args) {
+  front_value x = front_number_arg(f, args, 0, name);
+  if (x.ir->type == IR_I64) return two(f, x, front_weak(f, 0));
+  front_value typed = as_typed(x), whole = front_math(f, (ir_math)variant, &typed, 1);
+  front_value part = front_arithmetic(f, LUA_OPSUB, typed, whole);
+  part.weak = x.weak;
+  return two(f, front_item(front_math_round(f, variant, name, args), 0), part);
+}
+
+front_list front_math_log(front *f, int variant, const char *name, front_list args) {
+  if (front_item(args, 1).kind == FRONT_NIL) return front_math_plain(f, variant, name, args);
+  front_value pair[] = {front_number_arg(f, args, 0, name), front_number_arg(f, args, 1, name)};
+  front_rank rank = front_common_rank(f, pair, 2, FRONT_WEAK);
+  front_value x = front_ranked(front_convert(f, pair[0], rank), rank);
+  front_value base = front_ranked(front_convert(f, pair[1], rank), rank);
+  front_value natural = front_math(f, IR_MATH_log, &x, 1);
+  front_value result =
+      front_arithmetic(f, LUA_OPDIV, natural, front_math(f, IR_MATH_log, &base, 1));
+  for (int ten = 0; ten <= 1; ten++) {
+    ir_value *is_it = front_compare(f, LUA_OPEQ, base, front_weak(f, ten ? 10 : 2));
+    result.ir = front_select(f, is_it, front_math(f, ten ? IR_MATH_log10 : IR_MATH_log2, &x, 1).ir,
+                             result.ir);
+  }
+  return front_one(f, result);
+}
+
+front_list front_math_atan(front *f, int variant, const char *name, front_list args) {
+  if (front_item(args, 1).kind == FRONT_NIL) args = two(f, front_item(args, 0), front_weak(f, 1));
+  return front_math_plain(f, variant, name, args);
+}
+
+// `variant` is true for degrees.
+front_list front_math_angle(front *f, int variant, const char *name, front_list args) {
+  front_value factor = front_weak(f, variant ? 180 / M_PI : M_PI / 180);
+  return front_one(f, front_arithmetic(f, LUA_OPMUL, front_number_arg(f, args, 0, name), factor));
+}
+
+front_list front_math_tointeger(front *f, int variant, const char *name, front_list args) {
+  front_value x = as_typed(front_number_arg(f, args, 0, name));
+  if (x.ir->type == IR_I64) return front_one(f, x);
+  ir_value *whole = front_compare(f, LUA_OPEQ, front_math(f, (ir_math)variant, &x, 1), x);
+  ir_value *exact = front_op2(f, IR_AND, IR_BOOL, whole, front_fits_integer(f, x.ir));
+  return front_one(
+      f, front_optional(f, exact, front_scalar(front_truncate(f, x.ir, BASE_I64)), FRONT_OR_NIL));
+}
+
+front_list front_math_type(front *f, int variant, const char *name, front_list args) {
+  (void)variant;
+  front_value x = front_item(args, 0);
+  if (x.kind == FRONT_MAYBE)
+    front_refuse(f, "the result of '%s' depends on a run-time branch here; test the value first",
+                 name);
+  if (!front_is_number(x)) return front_one(f, front_of(FRONT_NIL, 0));
+  return front_one(f, front_string(x.ir->type == IR_I64 ? "integer" : "float"));
+}
+
+front_list front_math_ult(front *f, int variant, const char *name, front_list args) {
+  ir_value *a = front_exact_integer(f, front_number_arg(f, args, 0, name));
+  ir_value *b = front_exact_integer(f, front_number_arg(f, args, 1, name));
+  return front_one(f, front_scalar(front_op2(f, (ir_op)variant, IR_BOOL, a, b)));
+}

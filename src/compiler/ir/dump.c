@@ -1,0 +1,57 @@
+// Prints the IR, for those who work on the compiler.
+#include "compiler/ir/ir.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static const char *const type_names[] = {"void", "bool", "i32",     "u32",   "i64",
+                                         "f32",  "f64",  "pointer", "vector"};
+
+static void dump_operand(const ir_kernel *kernel, const ir_value *value) {
+  if (ir_is_constant(value) && ir_is_float(value->type)) {
+    fprintf(stderr, " %.17g", value->number);
+  } else if (ir_is_constant(value)) {
+    fprintf(stderr, " %" PRId64, value->integer);
+  } else if (value->op == IR_PARAM && value->param.kind <= ABI_PARAM_SCALAR) {
+    const char *name = kernel->arg_names[value->param.arg];
+    fprintf(stderr, " $%s", name ? name : "?");
+    if (value->param.kind == ABI_PARAM_DIM) fprintf(stderr, ".dim%d", value->param.axis);
+  } else if (value->op == IR_ADDRESS) {
+    fprintf(stderr, " &%s", value->array->name ? value->array->name : "?");
+  } else if (ir_has(value, IR_LEAF)) {
+    fprintf(stderr, " %s.%c", ir_ops[value->op].name, 'x' + value->variant);
+  } else {
+    fprintf(stderr, " %%%d", value->id);
+  }
+}
+
+static void dump_value(const ir_kernel *kernel, const ir_value *value) {
+  fputs("  ", stderr);
+  if (value->type != IR_VOID) fprintf(stderr, "%%%d = %s ", value->id, type_names[value->type]);
+  fputs(ir_ops[value->op].name, stderr);
+  if (value->variant) fprintf(stderr, ".%d", value->variant);
+  if (value->no_wrap) fputs(" no_wrap", stderr);
+  for (int i = 0; i < value->count; i++) dump_operand(kernel, value->args[i]);
+  fprintf(stderr, "  ; line %d %s\n", value->location.line, value->name ? value->name : "");
+}
+
+void ir_dump(const ir_kernel *kernel, const char *stage) {
+  fprintf(stderr, "== %s, after %s\n", kernel->name, stage);
+  for (int i = 0; i < kernel->block_count; i++) {
+    const ir_block *block = kernel->blocks[i];
+    fprintf(stderr, "b%d:%s", block->id, block->cold ? " cold" : "");
+    for (int p = 0; p < block->predecessor_count; p++)
+      fprintf(stderr, "%s b%d", p ? "" : " from", block->predecessors[p]->id);
+    fputs("\n", stderr);
+    for (const ir_value *value = block->first; value; value = value->next)
+      dump_value(kernel, value);
+    fputs(block->exit == IR_BRANCH ? "  branch"
+          : block->exit == IR_JUMP ? "  jump"
+                                   : "  return",
+          stderr);
+    if (block->exit == IR_BRANCH) dump_operand(kernel, block->condition);
+    for (int s = 0; s < ir_successor_count(block); s++)
+      fprintf(stderr, " b%d", block->successors[s]->id);
+    fputs("\n", stderr);
+  }
+}

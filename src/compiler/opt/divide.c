@@ -1,0 +1,76 @@
+// Lua's // and % round down, and hardware rounds towards zero. This bridges the gap cheaply when
+// the divisor is positive. Ranges are read before integers are narrowed, and the code is rewritten
+// after, since the range analysis would make less of the new forms.
+#include "compiler/opt/range.h"
+
+// What `variant` notes of x // y or x % y.
+enum {
+  POSITIVE = 1 << 0, // 0 < y
+  NATURAL = 1 << 1,  // 0 <= x
+  BELOW = 1 << 2,    // x < y
+  NEAR = 1 << 3,     // -y <= x < 2 * y, as at a periodic edge
+};
+
+static bool is_division(const ir_value *value) {
+  return ir_is_integer(value->type) &&
+         (value->op == IR_FLOOR_DIV || value->op == IR_FLOOR_MOD || value->op == IR_REMAINDER);
+}
+
+void range_note_division(range_state *state, ir_value *value) {
+  if (!is_division(value) || !range_proves_nonnegative(state, value->args[1])) return;
+  const ir_value *x = value->args[0], *y = value->args[1];
+  int mark = state->log_count;
+  range_refine(state, y, (range){1, INT64_MAX}); // or a check would have ended the thread
+  value->variant = POSITIVE;
+  if (range_proves_nonnegative(state, x)) value->variant |= NATURAL;
+  if (range_proves(state, x, 1, y)) value->variant |= BELOW;
+  if (range_proves_scaled(state, -1, x, 0, 1, y) && range_proves_scaled(state, 1, x, 1, 2, y))
+    value->variant |= NEAR;
+  if (value->op == IR_REMAINDER && (~value->variant & (NATURAL | NEAR))) value->variant = 0;
+  range_forget(state, mark);
+}
+
+static ir_value *make(ir_kernel *kernel, ir_value *at, ir_op op, ir_value *a, ir_value *b) {
+  return pass_insert(kernel, at, op, op == IR_LT ? IR_BOOL : at->type, a, b);
+}
+
+// `a < b and yes or no`
+static ir_value *choose(ir_kernel *kernel, ir_value *at, ir_value *a, ir_value *b, ir_value *yes,
+                        ir_value *no) {
+  ir_value *args[] = {make(kernel, at, IR_LT, a, b), yes, no};
+  ir_value *choice = ir_new(kernel, IR_SELECT, at->type, 3, args);
+  choice->location = at->location;
+  ir_insert(at->block, at, choice);
+  return choice;
+}
+
+static ir_value *modulus(ir_kernel *kernel, ir_value *value) {
+  ir_value *x = value->args[0], *y = value->args[1], *rest = x;
+  if (!(value->variant & NEAR))
+    rest = make(kernel, value, IR_REMAINDER, x, y);
+  else if (!(value->variant & BELOW))
+    rest = choose(kernel, value, x, y, x, make(kernel, value, IR_SUB, x, y));
+  if (value->variant & NATURAL) return rest;
+  return choose(kernel, value, rest, ir_integer(kernel, value->type, 0),
+                make(kernel, value, IR_ADD, rest, y), rest);
+}
+
+// For a negative x, ~x is not negative, and x // y is ~(~x / y).
+static ir_value *quotient(ir_kernel *kernel, ir_value *value) {
+  ir_value *x = value->args[0], *top = ir_integer(kernel, IR_I32, value->type == IR_I64 ? 63 : 31);
+  ir_value *sign = make(kernel, value, IR_SAR, x, top);
+  ir_value *size = make(kernel, value, IR_XOR, x, sign);
+  return make(kernel, value, IR_XOR, make(kernel, value, IR_QUOTIENT, size, value->args[1]), sign);
+}
+
+bool pass_divide(ir_kernel *kernel) {
+  bool changed = false;
+  for (int i = 0; i < kernel->block_count; i++) {
+    for (ir_value *value = kernel->blocks[i]->first; value; value = value->next) {
+      if (!is_division(value) || !value->variant) continue;
+      ir_replace(value, (value->op == IR_FLOOR_DIV ? quotient : modulus)(kernel, value));
+      changed = true;
+    }
+  }
+  return changed;
+}

@@ -1,0 +1,78 @@
+// Edits that several passes make.
+#include "compiler/opt/pass.h"
+
+ir_value *pass_insert(ir_kernel *kernel, ir_value *at, ir_op op, ir_type type, ir_value *a,
+                      ir_value *b) {
+  ir_value *value = ir_new(kernel, op, type, b ? 2 : 1, (ir_value *[]){a, b});
+  value->location = at->location;
+  ir_insert(at->block, at, value);
+  return value;
+}
+
+void pass_rewrite(ir_value *value, ir_op op, ir_value *a, ir_value *b) {
+  value->op = op;
+  value->no_wrap = false;
+  value->count = b ? 2 : 1;
+  value->args[0] = a;
+  if (b) value->args[1] = b;
+}
+
+void pass_convert_operand(ir_kernel *kernel, ir_value *value, int index, ir_type type) {
+  ir_value *operand = value->args[index];
+  if (operand->type == type) return;
+  ir_value *converted = ir_new(kernel, IR_CONVERT, type, 1, &operand);
+  ir_value *folded = ir_fold(kernel, converted);
+  value->args[index] = folded ? folded : converted;
+  if (folded) return;
+  if (value->op == IR_PHI) {
+    ir_block *from = value->block->predecessors[index];
+    converted->location = from->location;
+    ir_insert(from, NULL, converted);
+  } else {
+    converted->location = value->location;
+    ir_insert(value->block, value, converted);
+  }
+}
+
+ir_block **pass_preorder(ir_kernel *kernel) {
+  ir_block **order = IR_NEW(kernel, ir_block *, kernel->block_count);
+  for (int i = 0; i < kernel->block_count; i++) order[kernel->blocks[i]->enter] = kernel->blocks[i];
+  return order;
+}
+
+bool pass_can_speculate(const ir_value *value) {
+  switch (value->op) {
+  case IR_QUOTIENT:
+  case IR_REMAINDER: return ir_is_constant(value->args[1]) && value->args[1]->integer > 0;
+  case IR_SHL:
+  case IR_SHR:
+  case IR_SAR: return ir_is_constant(value->args[1]); // a test may be what bounds the count
+  case IR_DIV:
+  case IR_MATH: return false;
+  default: return ir_has(value, IR_PURE) && !ir_has(value, IR_GUARDED);
+  }
+}
+
+int pass_sole_entry(const ir_block *block) {
+  int entry = -1;
+  for (int p = 0; p < block->predecessor_count; p++) {
+    if (block->predecessors[p]->id >= block->id) continue;
+    if (entry >= 0) return -1;
+    entry = p;
+  }
+  return entry;
+}
+
+ir_block *pass_next_in_loop(ir_block *const *order, const ir_block *header, const ir_block *block) {
+  for (int i = block->enter + 1; i <= header->leave; i = order[i]->leave + 1)
+    if (ir_in_loop(order[i], header)) return order[i];
+  return NULL;
+}
+
+int64_t pass_constant_step(const ir_value *phi, int entry) {
+  const ir_value *next = phi->count == 2 ? phi->args[!entry] : phi;
+  if ((next->op != IR_ADD && next->op != IR_SUB) || next->args[0] != phi ||
+      !ir_is_constant(next->args[1]) || next->args[1]->integer == INT64_MIN)
+    return 0;
+  return next->op == IR_ADD ? next->args[1]->integer : -next->args[1]->integer;
+}

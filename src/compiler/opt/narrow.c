@@ -1,0 +1,302 @@
+// Narrows integers to 32 bits, which a GPU computes with in one instruction, not two to a hundred.
+//
+// The low 32 bits of a sum, product or bitwise result depend on those of its operands alone. Such
+// a value is narrowed if its range fits, or if no user needs its high bits; it is then a u32 that
+// holds only the low ones. Other operations are narrowed if their operands' ranges fit.
+#include "compiler/opt/range.h"
+
+#include <string.h>
+
+typedef struct {
+  ir_type fit;    // holds the value's range; IR_VOID, like IR_I64, claims nothing
+  ir_type common; // holds the ranges of its operands, where it reads them, and its own
+  bool exact;     // it does not wrap in 64 bits
+  bool natural;   // it is not negative
+  bool whole;     // a user needs more than its low bits
+} plan;
+
+typedef struct {
+  ir_kernel *kernel;
+  plan *plans; // by value id
+  int capacity;
+  bool in_step; // lanes that exchange integers do so at the same place in the code
+} narrower;
+
+static plan *plan_of(narrower *n, const ir_value *value) {
+  if (value->id >= n->capacity) {
+    int capacity = n->kernel->value_count + n->kernel->value_count / 2;
+    plan *plans = IR_NEW(n->kernel, plan, capacity);
+    if (n->capacity) memcpy(plans, n->plans, (size_t)n->capacity * sizeof *plans);
+    n->plans = plans;
+    n->capacity = capacity;
+  }
+  return &n->plans[value->id];
+}
+
+static ir_type fitting(range all) {
+  if (range_within(all, range_of_type(IR_I32))) return IR_I32;
+  return range_within(all, range_of_type(IR_U32)) ? IR_U32 : IR_I64;
+}
+
+static bool is_narrow(ir_type type) { return type == IR_I32 || type == IR_U32; }
+
+static bool is_shift(const ir_value *value) {
+  return value->op == IR_SHL || value->op == IR_SHR || value->op == IR_SAR;
+}
+
+static bool sums_lanes(const ir_value *value) {
+  return value->op == IR_REDUCE &&
+         (value->variant == INTRINSIC_warp_sum || value->variant == INTRINSIC_block_sum);
+}
+
+// An index into a small buffer is small too, even if the ranges of its parts do not show it. So
+// its arithmetic is done again at the access, where that is known, in an i32 that cannot wrap.
+// That promise is what lets a C compiler step a pointer through a loop.
+static ir_value *rebuild_index(narrower *n, range_state *state, ir_value *access, ir_value *value,
+                               range known, int depth) {
+  const range limit = {-INT32_MAX, INT32_MAX};
+  range now = range_of(state, value);
+  known = range_meet(now, known);
+  if (!depth || range_within(now, limit) || !range_within(known, limit) ||
+      (value->op != IR_ADD && value->op != IR_SUB && value->op != IR_MUL) ||
+      !range_info_of(state, value)->exact)
+    return value;
+  range given[2] = {range_of(state, value->args[0]), range_of(state, value->args[1])}, parts[2];
+  if (value->op == IR_MUL) {
+    // A factor that does not fit is multiplied by 0, which its low bits survive.
+    int64_t size = range_max(known.high, -known.low);
+    for (int i = 0; i < 2; i++) parts[i] = given[!i].low > 0 ? (range){-size, size} : given[i];
+  } else {
+    bool adds = value->op == IR_ADD;
+    range_arithmetic(adds ? IR_SUB : IR_ADD, known, given[1], &parts[0]);
+    range_arithmetic(IR_SUB, adds ? known : given[0], adds ? given[0] : known, &parts[1]);
+    for (int i = 0; i < 2; i++)
+      if (!range_within(range_meet(given[i], parts[i]), limit)) return value;
+  }
+  ir_value *a = rebuild_index(n, state, access, value->args[0], parts[0], depth - 1);
+  ir_value *b = rebuild_index(n, state, access, value->args[1], parts[1], depth - 1);
+  ir_value *copy = pass_insert(n->kernel, access, value->op, IR_I64, a, b);
+  copy->name = value->name;
+  *plan_of(n, copy) = (plan){.fit = IR_I32, .common = IR_I32, .exact = true};
+  return copy;
+}
+
+static ir_type common_type(range_state *state, const ir_value *value) {
+  range all = value->type == IR_I64 ? range_of(state, value) : (range){0, 0};
+  if (value->op == IR_SHUFFLE || value->op == IR_REDUCE) all = (range){0, 0};
+  for (int i = 0; i < (is_shift(value) ? 1 : value->count); i++) {
+    if (value->args[i]->type != IR_I64) return IR_I64;
+    all = range_join(all, range_of(state, value->args[i]));
+  }
+  ir_type type = fitting(all);
+  switch (value->op) {
+  case IR_FLOOR_DIV:
+  case IR_FLOOR_MOD: return type == IR_I32 && all.low > INT32_MIN ? type : IR_I64;
+  case IR_QUOTIENT:
+  case IR_REMAINDER:
+    if (type != IR_I64 && all.low >= 0) return IR_U32; // unsigned division is the cheaper
+    return all.low > INT32_MIN ? type : IR_I64;
+  case IR_SHL:
+  case IR_SHR:
+  case IR_SAR:
+    if (range_of(state, value->args[1]).high > 31) return IR_VOID;
+    return value->op == IR_SHR && range_of(state, value->args[0]).low < 0 ? IR_I64 : type;
+  case IR_POPCOUNT: return type != IR_I64 && all.low >= 0 ? IR_U32 : IR_I64;
+  default: return type;
+  }
+}
+
+static void visit(range_state *state, ir_value *value, void *context) {
+  narrower *n = context;
+  range_note_division(state, value);
+  if (pass_is_access(value) && range_is_small(n->kernel, value->args[0]))
+    value->args[1] =
+        rebuild_index(n, state, value, value->args[1], (range){0, COMPILER_SMALL - 1}, 8);
+  plan made = {.common = value->op == IR_PHI ? IR_I64 : common_type(state, value)};
+  if (value->type == IR_I64) {
+    range now = range_of(state, value);
+    made.fit = fitting(now);
+    made.natural = now.low >= 0;
+    made.exact = range_info_of(state, value)->exact;
+  }
+  *plan_of(n, value) = made;
+}
+
+// Whether an i64 may be computed in either narrow type from its operands' low bits.
+static bool is_modular(narrower *n, const ir_value *value) {
+  if (value->type != IR_I64) return false;
+  switch (value->op) {
+  case IR_PHI:
+  case IR_SELECT:
+  case IR_ADD:
+  case IR_SUB:
+  case IR_MUL:
+  case IR_NEG:
+  case IR_AND:
+  case IR_OR:
+  case IR_XOR:
+  case IR_NOT:
+  case IR_CONVERT:
+  case IR_NARROW:
+  case IR_LOAD:
+  case IR_ELEMENT: return true;
+  case IR_SHL: return plan_of(n, value)->common != IR_VOID;
+  case IR_SHUFFLE: return n->in_step;
+  default: return n->in_step && sums_lanes(value);
+  }
+}
+
+// The type in which any other operation reads its i64 operands, and gives an i64 result.
+static ir_type fitted_type(narrower *n, const ir_value *value) {
+  ir_type common = plan_of(n, value)->common;
+  switch (value->op) {
+  case IR_REDUCE: return n->in_step && is_narrow(common) ? common : IR_I64;
+  case IR_FLOOR_DIV:
+  case IR_FLOOR_MOD:
+  case IR_QUOTIENT:
+  case IR_REMAINDER:
+  case IR_SHR:
+  case IR_SAR:
+  case IR_MIN:
+  case IR_MAX:
+  case IR_ABS:
+  case IR_POPCOUNT:
+  case IR_EQ:
+  case IR_NE:
+  case IR_LT:
+  case IR_LE:
+  case IR_BELOW:
+  case IR_CONVERT:
+  case IR_CHECK_INDEX: return is_narrow(common) ? common : IR_I64;
+  default: return IR_I64;
+  }
+}
+
+typedef enum { READ_TYPED, READ_LOW, READ_WHOLE } reading;
+
+// How an operation reads an integer operand: converted to the operation's type, or in any type.
+static reading reading_of(const narrower *n, const ir_value *value, int index) {
+  if (pass_is_access(value)) {
+    if (index == 1) return range_is_small(n->kernel, value->args[0]) ? READ_LOW : READ_WHOLE;
+    if (value->op == IR_ATOMIC) return READ_TYPED;
+    return base_dtypes[value->args[0]->dtype].size < 8 ? READ_LOW : READ_WHOLE;
+  }
+  if (is_shift(value) && index == 1) return READ_LOW;
+  if (value->op == IR_CONVERT && is_narrow(value->type)) return READ_LOW;
+  return value->op == IR_CHECK || value->op == IR_PRINT ? READ_WHOLE : READ_TYPED;
+}
+
+// Marks the operands that a value needs whole, given that it computes in 64 bits or not.
+static void demand(narrower *n, const ir_value *value, bool wide, const ir_value **stack,
+                   int *depth) {
+  for (int i = 0; i < value->count; i++) {
+    const ir_value *arg = value->args[i];
+    reading how = reading_of(n, value, i);
+    plan *of_arg = plan_of(n, arg);
+    if (arg->type != IR_I64 || of_arg->whole || how == READ_LOW || (how == READ_TYPED && !wide))
+      continue;
+    of_arg->whole = true;
+    if (!is_narrow(of_arg->fit) && is_modular(n, arg)) stack[(*depth)++] = arg;
+  }
+}
+
+static void find_whole_values(narrower *n) {
+  const ir_value **stack = IR_NEW(n->kernel, const ir_value *, n->kernel->value_count);
+  int depth = 0;
+  for (int i = 0; i < n->kernel->block_count; i++)
+    for (const ir_value *value = n->kernel->blocks[i]->first; value; value = value->next)
+      demand(n, value, !is_modular(n, value) && fitted_type(n, value) == IR_I64, stack, &depth);
+  while (depth) {
+    const ir_value *value = stack[--depth];
+    demand(n, value, true, stack, &depth);
+  }
+}
+
+static bool has_unsigned_operand(const ir_value *value) {
+  for (int i = 0; i < value->count; i++)
+    if (value->args[i]->type == IR_U32) return true;
+  return false;
+}
+
+static bool is_arithmetic(const ir_value *value) {
+  return (value->op >= IR_ADD && value->op <= IR_NEG) || value->op == IR_SHL;
+}
+
+static ir_type modular_type(narrower *n, ir_value *value) {
+  plan made = *plan_of(n, value);
+  ir_type type = is_narrow(made.fit) ? made.fit : made.whole ? IR_I64 : IR_U32;
+  bool in_i32 = made.exact && made.common == IR_I32;
+  // Staying unsigned saves a cast, unless being signed would promise something.
+  if (type == IR_I32 && made.natural && !in_i32 && value->op != IR_PHI && value->op != IR_LOAD &&
+      has_unsigned_operand(value))
+    type = IR_U32;
+  value->no_wrap = is_arithmetic(value) && (type == IR_I64 ? made.exact : type == IR_I32 && in_i32);
+  return type;
+}
+
+// Gives a value its type, and notes in `common` the type in which it reads its operands.
+static void retype(narrower *n, ir_value *value) {
+  bool modular = is_modular(n, value);
+  ir_type type = modular ? modular_type(n, value) : fitted_type(n, value);
+  plan_of(n, value)->common = type;
+  if (value->op == IR_POPCOUNT || value->op == IR_CLZ) type = IR_I32;
+  if (value->type == IR_I64) value->type = type;
+  if (value->op == IR_SHR && value->type == IR_I32) value->op = IR_SAR;
+  if (value->op == IR_SAR && value->type == IR_U32) value->op = IR_SHR;
+  if (value->op == IR_NARROW && is_narrow(value->type) && base_dtypes[value->dtype].size >= 4)
+    value->op = IR_CONVERT;
+}
+
+static ir_value *narrow_leaf(ir_kernel *kernel, ir_value *leaf) {
+  if (leaf->type != IR_I64 || fitting(range_of_leaf(kernel, leaf)) != IR_I32) return leaf;
+  if (ir_is_constant(leaf)) return ir_integer(kernel, IR_I32, leaf->integer);
+  if (leaf->op != IR_PARAM) return ir_query(kernel, leaf->op, IR_I32, leaf->variant);
+  abi_param param = leaf->param;
+  param.type = BASE_I32;
+  return ir_param(kernel, IR_I32, param);
+}
+
+// `was_wide` tells, by id, the values that were i64s.
+static void convert_operands(narrower *n, ir_value *value, const bool *was_wide) {
+  ir_type type = plan_of(n, value)->common;
+  for (int i = 0; i < value->count; i++) {
+    ir_value *arg = value->args[i];
+    if (!ir_has(arg, IR_LEAF) && !was_wide[arg->id]) continue;
+    if (ir_has(arg, IR_LEAF) && arg->type != IR_I64) continue;
+    bool typed = reading_of(n, value, i) == READ_TYPED;
+    if (ir_has(arg, IR_LEAF) && !(typed && ir_is_constant(arg)))
+      value->args[i] = narrow_leaf(n->kernel, arg);
+    if (typed) pass_convert_operand(n->kernel, value, i, type);
+  }
+}
+
+// Lanes in two arms of a branch can exchange values, and then both must use one width.
+static bool exchanges_in_step(const ir_kernel *kernel) {
+  const ir_block *last = kernel->blocks[0];
+  for (int i = 0; i < kernel->block_count; i++) {
+    for (const ir_value *value = kernel->blocks[i]->first; value; value = value->next) {
+      if ((value->op != IR_SHUFFLE && value->op != IR_REDUCE) || value->type != IR_I64) continue;
+      if (!ir_dominates(last, value->block)) return false;
+      last = value->block;
+    }
+  }
+  return true;
+}
+
+bool pass_narrow(ir_kernel *kernel) {
+  narrower n = {.kernel = kernel, .in_step = exchanges_in_step(kernel)};
+  range_walk(kernel, visit, &n);
+  find_whole_values(&n);
+  int count = kernel->value_count;
+  bool *was_wide = IR_NEW(kernel, bool, count);
+  for (int i = 0; i < kernel->block_count; i++) {
+    for (ir_value *value = kernel->blocks[i]->first; value; value = value->next) {
+      was_wide[value->id] = value->type == IR_I64;
+      retype(&n, value);
+    }
+  }
+  for (int i = 0; i < kernel->block_count; i++)
+    for (ir_value *value = kernel->blocks[i]->first; value; value = value->next)
+      if (value->id < count) convert_operands(&n, value, was_wide);
+  return true;
+}

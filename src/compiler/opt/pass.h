@@ -1,0 +1,88 @@
+// The optimiser's passes. Each keeps every result and every fault of the kernel. It takes a clean
+// kernel, and returns whether it changed anything, in which case ir_clean must follow.
+#ifndef COMPILER_OPT_PASS_H
+#define COMPILER_OPT_PASS_H
+
+#include "compiler/ir/ir.h"
+
+// Applies algebraic identities, and reuses values and checks that were computed on every path.
+bool pass_simplify(ir_kernel *kernel);
+
+// Turns branches round a few pure values into selects, and chains of tests into one test.
+bool pass_select(ir_kernel *kernel);
+
+// Computes in f32 the choices among doubles that only end up rounded to f32.
+bool pass_floats(ir_kernel *kernel);
+
+// Drops the checks and tests that ranges decide, and picks the cheapest division, shift and
+// comparison that the operands' ranges allow.
+bool pass_prove(ir_kernel *kernel);
+
+// Drops the checks that follow from premises about the launch's sizes, which the host then tests.
+bool pass_premise(ir_kernel *kernel);
+
+// Takes as premises that buffers which are indexed alike have one row length, and that the grid is
+// small enough for the starts of tiles to be.
+bool pass_shapes(ir_kernel *kernel);
+
+// Gives a loop a copy without index checks, taken when one test before it shows that all pass.
+bool pass_version(ir_kernel *kernel);
+
+// Rewrites // and % by a positive number as C's operators, or as comparisons alone. It uses what
+// pass_narrow has noted, and must follow it at once.
+bool pass_divide(ir_kernel *kernel);
+
+// Rewrites indices so that those of neighbouring elements share their arithmetic.
+bool pass_offsets(ir_kernel *kernel);
+
+// Gives 32-bit types to the integers that fit them, or of which only the low bits matter.
+bool pass_narrow(ir_kernel *kernel);
+
+// Makes a value of one or two operands (`b` may be NULL) just before `at`, on its line.
+ir_value *pass_insert(ir_kernel *kernel, ir_value *at, ir_op op, ir_type type, ir_value *a,
+                      ir_value *b);
+
+// Makes a value into another operation, which has no more operands than it had.
+void pass_rewrite(ir_value *value, ir_op op, ir_value *a, ir_value *b);
+
+// Converts operand `index` of a value, where that operand is read.
+void pass_convert_operand(ir_kernel *kernel, ir_value *value, int index, ir_type type);
+
+// The blocks in preorder of the dominator tree, so that block->enter indexes them. In this order a
+// block follows all its predecessors but those that loop back to it.
+ir_block **pass_preorder(ir_kernel *kernel);
+
+// The loop's next block in that order, or NULL after its last.
+ir_block *pass_next_in_loop(ir_block *const *order, const ir_block *header, const ir_block *block);
+
+// The index of a block's one predecessor that does not loop back to it; -1 if it has several.
+int pass_sole_entry(const ir_block *block);
+
+// What each turn adds to a loop's phi, if that is a constant; else 0. `entry` is its sole entry.
+int64_t pass_constant_step(const ir_value *phi, int entry);
+
+// Whether a value is cheap, and safe to compute where the kernel would not have.
+bool pass_can_speculate(const ir_value *value);
+
+static inline bool pass_is_check(const ir_value *value) {
+  return value->op == IR_CHECK || value->op == IR_CHECK_INDEX;
+}
+
+// Whether its first two operands are a pointer and an index.
+static inline bool pass_is_access(const ir_value *value) {
+  return value->op == IR_LOAD || value->op == IR_STORE || value->op == IR_LOAD_VECTOR ||
+         value->op == IR_STORE_VECTOR || value->op == IR_ATOMIC;
+}
+
+static inline bool pass_is_integer(const ir_value *value, int64_t integer) {
+  return ir_is_constant(value) && !ir_is_float(value->type) && value->integer == integer;
+}
+
+// The n for a constant that is 2^n, else -1.
+static inline int pass_log2(const ir_value *value) {
+  if (!ir_is_constant(value) || !ir_is_integer(value->type) || value->integer <= 0) return -1;
+  uint64_t bits = (uint64_t)value->integer;
+  return bits & (bits - 1) ? -1 : __builtin_ctzll(bits);
+}
+
+#endif

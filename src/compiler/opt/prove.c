@@ -1,0 +1,206 @@
+// Uses ranges to drop checks and tests, and to choose cheaper operations.
+#include "compiler/opt/range.h"
+
+#include <math.h>
+
+static void replace(range_state *state, ir_value *value, ir_value *replacement) {
+  ir_replace(value, replacement);
+  state->changed = true;
+}
+
+static void rewrite(range_state *state, ir_value *value, ir_op op, ir_value *a, ir_value *b) {
+  pass_rewrite(value, op, a, b);
+  range_define(state, value);
+  state->changed = true;
+}
+
+static ir_value *insert(range_state *state, ir_value *at, ir_op op, ir_type type, ir_value *a) {
+  ir_value *value = pass_insert(state->kernel, at, op, type, a, NULL);
+  ir_value *folded = ir_fold(state->kernel, value);
+  if (folded) return folded;
+  range_define(state, value);
+  return value;
+}
+
+static ir_value *integer(range_state *state, ir_type type, int64_t number) {
+  return ir_integer(state->kernel, type, number);
+}
+
+static bool is_index(range_state *state, const ir_value *index, const ir_value *length) {
+  return range_proves_nonnegative(state, index) && range_proves(state, index, 1, length);
+}
+
+static void prove_check(range_state *state, ir_value *check) {
+  if (check->op == IR_CHECK ? range_of(state, check->args[0]).low
+                            : is_index(state, check->args[0], check->args[1])) {
+    ir_remove(check);
+    state->changed = true;
+  }
+}
+
+// A double holds small integers exactly; and an integer is below 2.5 when it is below 3.
+static void unmix_comparison(range_state *state, ir_value *test) {
+  int at = ir_is_float(test->args[1]->type);
+  ir_value *args[2] = {test->args[0], test->args[1]}, *number = args[at], *whole = args[!at];
+  const int64_t exact = (int64_t)1 << 53;
+  bool ordered = test->op == IR_LT || test->op == IR_LE;
+  if (ir_is_constant(number) && fabs(number->number) <= (double)exact &&
+      (ordered || number->number == floor(number->number))) {
+    bool up = (test->op == IR_LT) == (at == 1);
+    args[at] = integer(state, whole->type, (int64_t)(up ? ceil : floor)(number->number));
+  } else if (range_within(range_of(state, whole), (range){-exact, exact})) {
+    args[!at] = insert(state, test, IR_CONVERT, number->type, whole);
+  } else {
+    return;
+  }
+  rewrite(state, test, test->op, args[0], args[1]);
+}
+
+static void prove_order(range_state *state, ir_value *test) {
+  ir_value *a = test->args[0], *b = test->args[1];
+  bool strict = test->op == IR_LT;
+  if (range_proves(state, a, strict, b)) {
+    replace(state, test, integer(state, IR_BOOL, true));
+  } else if (range_proves(state, b, !strict, a)) {
+    replace(state, test, integer(state, IR_BOOL, false));
+  } else if (!strict && b->op == IR_SUB && pass_is_integer(b->args[1], 1) &&
+             range_info_of(state, b)->exact) {
+    rewrite(state, test, IR_LT, a, b->args[0]);
+  }
+}
+
+static void prove_comparison(range_state *state, ir_value *test) {
+  if (ir_is_float(test->args[0]->type) != ir_is_float(test->args[1]->type))
+    unmix_comparison(state, test);
+  const ir_value *a = test->args[0], *b = test->args[1];
+  if (!ir_is_integer(a->type) || !ir_is_integer(b->type)) return;
+  if (test->op == IR_LT || test->op == IR_LE)
+    prove_order(state, test);
+  else if (range_proves(state, a, 1, b) || range_proves(state, b, 1, a))
+    replace(state, test, integer(state, IR_BOOL, test->op == IR_NE));
+}
+
+static void prove_below(range_state *state, ir_value *test) {
+  ir_value *a = test->args[0], *b = test->args[1];
+  if (a->type != IR_I64 || !range_proves_nonnegative(state, a) ||
+      !range_proves_nonnegative(state, b))
+    return;
+  rewrite(state, test, IR_LT, a, b);
+  prove_order(state, test);
+}
+
+static void cheapen_division(range_state *state, ir_value *value) {
+  ir_value *x = value->args[0], *y = value->args[1];
+  bool divides = value->op == IR_FLOOR_DIV;
+  int power = pass_log2(y);
+  if (!divides && is_index(state, x, y))
+    replace(state, value, x);
+  else if (power >= 0)
+    rewrite(state, value, divides ? IR_SAR : IR_AND, x,
+            integer(state, IR_I64, divides ? power : y->integer - 1));
+  else if (range_proves_nonnegative(state, x) && range_proves_nonnegative(state, y))
+    rewrite(state, value, divides ? IR_QUOTIENT : IR_REMAINDER, x, y);
+}
+
+static void cheapen_shift(range_state *state, ir_value *value) {
+  ir_value *x = value->args[0], *count = value->args[1];
+  range by = range_of(state, count);
+  if (range_within(by, (range){0, 63}))
+    rewrite(state, value, IR_SHL, x, count);
+  else if (range_within(by, (range){-63, 0}))
+    rewrite(state, value, IR_SHR, x,
+            count->op == IR_NEG ? count->args[0] : insert(state, value, IR_NEG, IR_I64, count));
+  else if (by.low > 63 || by.high < -63)
+    replace(state, value, integer(state, IR_I64, 0));
+}
+
+static void prove_extreme(range_state *state, ir_value *value) {
+  for (int i = 0; i < 2; i++) {
+    if (!range_proves(state, value->args[i], 0, value->args[!i])) continue;
+    replace(state, value, value->args[value->op == IR_MIN ? i : !i]);
+    return;
+  }
+}
+
+static bool is_one_less(range_state *state, const ir_value *a, const ir_value *b) {
+  return range_proves(state, a, 1, b) && range_proves(state, b, -1, a);
+}
+
+// `i < n and i or n - 1` and `i >= n and n - 1 or i` clamp i, and a MIN shows that.
+static void prove_select(range_state *state, ir_value *value) {
+  const ir_value *test = value->args[0];
+  range truth = range_of(state, test);
+  if (truth.low == truth.high) {
+    replace(state, value, value->args[truth.low ? 1 : 2]);
+  } else if (value->type == IR_I64 && (test->op == IR_LT || test->op == IR_LE)) {
+    int loose = test->op == IR_LE;
+    ir_value *kept = value->args[1 + loose], *bound = value->args[2 - loose];
+    if (kept == test->args[loose] && test->args[!loose]->type == IR_I64 &&
+        is_one_less(state, bound, test->args[!loose]))
+      rewrite(state, value, IR_MIN, kept, bound);
+  }
+}
+
+// Whether an operation gives back its first operand.
+static bool changes_nothing(range_state *state, const ir_value *value) {
+  range x = range_of(state, value->args[0]);
+  if (value->op == IR_ABS) return x.low >= 0;
+  if (value->op == IR_NARROW) return range_within(x, range_of(state, value));
+  const ir_value *mask = value->args[1];
+  uint64_t bits = (uint64_t)mask->integer;
+  return ir_is_constant(mask) && !(bits & (bits + 1)) && range_within(x, (range){0, mask->integer});
+}
+
+static void prove_integer(range_state *state, ir_value *value) {
+  switch (value->op) {
+  case IR_FLOOR_DIV:
+  case IR_FLOOR_MOD: cheapen_division(state, value); break;
+  case IR_SHIFT: cheapen_shift(state, value); break;
+  case IR_MIN:
+  case IR_MAX: prove_extreme(state, value); break;
+  case IR_ABS:
+  case IR_NARROW:
+  case IR_AND:
+    if (changes_nothing(state, value)) replace(state, value, value->args[0]);
+    break;
+  default: break;
+  }
+}
+
+// The block's sizes, and a thread's index along an axis of length 1, may be known.
+static void fix_leaves(range_state *state, ir_value *value) {
+  for (int i = 0; i < value->count; i++) {
+    const ir_value *arg = value->args[i];
+    if (arg->op != IR_BLOCK_DIM && arg->op != IR_THREAD_IDX) continue;
+    range all = range_of_leaf(state->kernel, arg);
+    if (all.low != all.high) continue;
+    value->args[i] = integer(state, arg->type, all.low);
+    state->changed = true;
+  }
+}
+
+static void visit(range_state *state, ir_value *value, void *context) {
+  (void)context;
+  fix_leaves(state, value);
+  if (range_tracks(value->type) && (ir_has(value, IR_PURE) || value->op == IR_PHI)) {
+    range now = range_of(state, value);
+    if (now.low == now.high) {
+      replace(state, value, integer(state, value->type, now.low));
+      return;
+    }
+  }
+  switch (value->op) {
+  case IR_CHECK:
+  case IR_CHECK_INDEX: prove_check(state, value); break;
+  case IR_EQ:
+  case IR_NE:
+  case IR_LT:
+  case IR_LE: prove_comparison(state, value); break;
+  case IR_BELOW: prove_below(state, value); break;
+  case IR_SELECT: prove_select(state, value); break;
+  default:
+    if (value->type == IR_I64) prove_integer(state, value);
+  }
+}
+
+bool pass_prove(ir_kernel *kernel) { return range_walk(kernel, visit, NULL)->changed; }

@@ -1,0 +1,144 @@
+// Range analysis: an interval for each integer and boolean, and linear relations between them.
+// It may say that a value can be what it never is, and never the reverse. In code that cannot be
+// reached it may say anything.
+#ifndef COMPILER_OPT_RANGE_H
+#define COMPILER_OPT_RANGE_H
+
+#include "compiler/opt/pass.h"
+
+typedef struct {
+  int64_t low, high;
+} range;
+
+enum { RANGE_MAX_TERMS = 6 };
+
+// Multiples of values, and a constant.
+typedef struct {
+  int64_t constant;
+  int count;
+  struct {
+    int id, factor;
+  } terms[RANGE_MAX_TERMS]; // the latest value first
+} range_sum;
+
+typedef struct range_fact {
+  const range_sum *relation; // it is not negative
+  int factor;                // of the value whose list this is in
+  const struct range_fact *next;
+} range_fact;
+
+typedef struct range_undo range_undo;
+
+typedef struct {
+  const ir_value *value;
+  range now;                  // at the place that the walk has reached
+  const range_fact *facts[2]; // relations that bound it from above, and from below
+  range incoming;             // of a phi: over the edges seen so far
+  range assumed;              // of a loop's phi: over all its edges
+  bool reached, looped;       // whether `incoming` and `assumed` are set
+  bool exact;                 // arithmetic that did not wrap
+  bool rose, fell;            // of a loop's phi: it may have done so in a turn
+  int64_t start, stride; // of a loop's phi, unless the stride is 0: they differ by a multiple of it
+  uint8_t zeros;         // how many of its lowest bits are surely 0
+  uint8_t sizes, slack;  // see range_interval.c
+} range_info;
+
+typedef struct range_state range_state;
+
+// Sees each value that can be reached, with its operands resolved and what is known just before
+// it. It may rewrite or replace the value and insert others before it, and must call
+// range_define on those that it inserts.
+typedef void (*range_visitor)(range_state *state, ir_value *value, void *context);
+
+struct range_state {
+  ir_kernel *kernel;
+  range_info *infos; // by value id
+  int capacity;
+  range_undo *log;
+  int log_count, log_capacity;
+  bool changed; // the walk or its visitor changed the kernel
+};
+
+// Analyses a clean kernel, and makes constant the conditions of branches that go one way only.
+// Afterwards each value has the range that holds wherever it is computed.
+range_state *range_walk(ir_kernel *kernel, range_visitor visit, void *context);
+
+// The pointer lasts until the next call that names a value which the analysis has not yet seen.
+range_info *range_info_of(range_state *state, const ir_value *value);
+range range_of(range_state *state, const ir_value *value);
+
+// A value's `zeros`, and what they should be, given those of its operands.
+int range_zeros(range_state *state, const ir_value *value);
+int range_find_zeros(range_state *state, const ir_value *value);
+
+// The part of a range from the first to the last number in it that a value can land on.
+range range_snap(const range_info *info, range all);
+
+// Works out a value's range from its operands, and the relations that its operation implies.
+void range_define(range_state *state, ir_value *value);
+
+// Whether a + offset <= b here, with no wrapping.
+bool range_proves(range_state *state, const ir_value *a, int64_t offset, const ir_value *b);
+bool range_proves_nonnegative(range_state *state, const ir_value *value);
+// The same of scale * a + offset <= b_scale * b.
+bool range_proves_scaled(range_state *state, int64_t scale, const ir_value *a, int64_t offset,
+                         int64_t b_scale, const ir_value *b);
+
+// Sets `out` to b_scale * b - scale * a - offset, looking through arithmetic that does not wrap. A
+// missing `a` is 0. Returns false if that is too long a sum.
+bool range_difference(range_state *state, range_sum *out, int64_t scale, const ir_value *a,
+                      int64_t offset, int64_t b_scale, const ir_value *b);
+
+// Finds a premise that holds of the request's launch, and from which a + offset <= b follows here.
+// A missing `a` is 0.
+bool range_find_premise(range_state *state, const ir_value *a, int64_t offset, const ir_value *b,
+                        abi_premise *premise);
+
+// Notes in a division what pass_divide needs to know of its operands. It ignores other values.
+void range_note_division(range_state *state, ir_value *value);
+
+// The measure that a value is, or -1.
+int range_measure(const ir_kernel *kernel, const ir_value *value);
+
+// These learn that a condition has a truth, that a + offset <= b, that scale * a + offset <=
+// b_scale * b, and that a value is within bounds. range_forget goes back to a `log_count`.
+void range_assume(range_state *state, const ir_value *condition, bool truth);
+void range_assume_order(range_state *state, const ir_value *a, int64_t offset, const ir_value *b);
+void range_relate(range_state *state, int64_t scale, const ir_value *a, int64_t offset,
+                  int64_t b_scale, const ir_value *b);
+void range_refine(range_state *state, const ir_value *value, range bounds);
+void range_forget(range_state *state, int log_count);
+
+// Applies ADD, SUB or MUL to intervals. If it may wrap, it clamps the result and returns false.
+bool range_arithmetic(ir_op op, range a, range b, range *result);
+
+range range_of_leaf(const ir_kernel *kernel, const ir_value *leaf);
+range range_of_type(ir_type type);
+
+// Whether a pointer's buffer, or each that it may be, has fewer than COMPILER_SMALL elements.
+bool range_is_small(const ir_kernel *kernel, const ir_value *pointer);
+
+static inline bool range_tracks(ir_type type) { return type == IR_BOOL || ir_is_integer(type); }
+static inline int64_t range_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t range_max(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline bool range_within(range inner, range outer) {
+  return inner.low >= outer.low && inner.high <= outer.high;
+}
+static inline range range_join(range a, range b) {
+  return (range){range_min(a.low, b.low), range_max(a.high, b.high)};
+}
+
+// Whether two terms differ in their factors at most.
+static inline bool range_alike(const abi_term *a, const abi_term *b) {
+  for (int i = 0; i < a->degree && i < b->degree; i++)
+    if (a->measures[i] != b->measures[i]) return false;
+  return a->degree == b->degree;
+}
+
+// What both allow. If that is nothing, the code cannot be reached, and it is `a`.
+static inline range range_meet(range a, range b) {
+  range both = {range_max(a.low, b.low), range_min(a.high, b.high)};
+  return both.low <= both.high ? both : a;
+}
+
+#endif

@@ -1,0 +1,214 @@
+// The range analysis's walk down the dominator tree.
+//
+// A loop's phis start with the ranges that they enter with. Each outermost loop is walked in
+// rehearsal, widening them, until no turn takes one outside its range; only then is it visited.
+#include "compiler/opt/range.h"
+
+// After the first of these many rehearsals a phi that grows gets its whole type; after the second,
+// every phi does. That keeps the time linear.
+enum { PATIENT_ROUNDS = 5, MAX_ROUNDS = 8 };
+
+typedef struct {
+  range_state *state;
+  ir_block **order;
+  bool *reached;  // by block: an edge into it may be taken
+  int *marks;     // by block: the log's length once its own facts are in
+  ir_block *loop; // the outermost loop that is being rehearsed, or NULL
+  int round;
+  range_visitor visit;
+  void *context;
+} walker;
+
+#define EACH_PHI(phi, block)                                                                       \
+  for (ir_value * (phi) = (block)->first; (phi) && (phi)->op == IR_PHI; (phi) = (phi)->next)
+
+static void assume_edge(range_state *state, const ir_block *from, const ir_block *to) {
+  if (from->exit == IR_BRANCH) range_assume(state, from->condition, from->successors[0] == to);
+}
+
+static void define_phi(walker *w, ir_value *phi, int entry) {
+  range_state *state = w->state;
+  int zeros = range_find_zeros(state, phi);
+  range_info *info = range_info_of(state, phi);
+  info->zeros = (uint8_t)zeros;
+  if (phi->block->loop != phi->block) {
+    info->now = info->incoming;
+    info->reached = false;
+    return;
+  }
+  info->assumed = info->looped ? range_join(info->assumed, info->incoming) : info->incoming;
+  if (w->round >= MAX_ROUNDS) info->assumed = range_of_type(phi->type);
+  info->now = info->assumed;
+  info->looped = true;
+  if (w->loop) {
+    info->rose = info->fell = false;
+  } else if (entry >= 0 && phi->type != IR_BOOL) {
+    const ir_value *first = ir_resolve(phi->args[entry]);
+    bool rose = info->rose, fell = info->fell;
+    // A counter that never moves against its step does not wrap.
+    int64_t step = pass_constant_step(phi, entry);
+    if (ir_is_constant(first) && (step > 1 ? !fell : step < -1 && !rose)) {
+      info->start = first->integer;
+      info->stride = step < 0 ? -step : step;
+    }
+    if (!fell) range_assume_order(state, first, 0, phi);
+    if (!rose) range_assume_order(state, phi, 0, first);
+  }
+}
+
+static void follow_edge(walker *w, ir_block *from, ir_block *to) {
+  range_state *state = w->state;
+  bool back = to->id <= from->id;
+  if (back ? !w->loop : w->loop && !ir_in_loop(to, w->loop)) return;
+  if (!back) w->reached[to->id] = true;
+  int mark = state->log_count, edge = -1;
+  EACH_PHI(phi, to) {
+    if (!range_tracks(phi->type)) continue;
+    if (edge < 0) {
+      edge = ir_edge_index(from, to);
+      assume_edge(state, from, to);
+    }
+    const ir_value *next = ir_resolve(phi->args[edge]);
+    range now = range_of(state, next);
+    bool rose = back && !range_proves(state, next, 0, phi);
+    bool fell = back && !range_proves(state, phi, 0, next);
+    range_info *info = range_info_of(state, phi);
+    info->incoming = info->reached ? range_join(info->incoming, now) : now;
+    info->reached = true;
+    info->rose |= rose;
+    info->fell |= fell;
+  }
+  range_forget(state, mark);
+}
+
+static void leave_block(walker *w, ir_block *block) {
+  range test = {1, 1};
+  if (block->exit == IR_BRANCH) {
+    block->condition = ir_resolve(block->condition);
+    test = range_of(w->state, block->condition);
+    if (!w->loop && test.low == test.high) {
+      block->condition = ir_integer(w->state->kernel, IR_BOOL, test.low);
+      w->state->changed = true;
+    }
+  }
+  for (int s = 0; s < ir_successor_count(block); s++)
+    if (s ? !test.low : test.high) follow_edge(w, block, block->successors[s]);
+}
+
+static void assume_check(range_state *state, const ir_value *check) {
+  if (check->op == IR_CHECK) {
+    range_assume(state, check->args[0], true);
+  } else {
+    range_refine(state, check->args[0], (range){0, INT64_MAX});
+    range_assume_order(state, check->args[0], 1, check->args[1]);
+  }
+}
+
+static void walk_value(walker *w, ir_value *value) {
+  range_state *state = w->state;
+  for (int i = 0; i < value->count; i++) value->args[i] = ir_resolve(value->args[i]);
+  if (value->op != IR_PHI) range_define(state, value);
+  if (!w->loop && w->visit) w->visit(state, value, w->context);
+  if (value->block && pass_is_check(value)) assume_check(state, value);
+}
+
+static void walk_block(walker *w, ir_block *block) {
+  int entry = pass_sole_entry(block);
+  if (entry >= 0) assume_edge(w->state, block->predecessors[entry], block);
+  EACH_PHI(phi, block) if (range_tracks(phi->type)) define_phi(w, phi, entry);
+  for (ir_value *value = block->first; value; value = value->next) walk_value(w, value);
+  w->marks[block->id] = w->state->log_count;
+  leave_block(w, block);
+}
+
+static int64_t widen_bound(int64_t bound, bool upward) {
+  static const int64_t steps[2][5] = {
+      {0, -COMPILER_SMALL, INT32_MIN, -((int64_t)1 << 61), INT64_MIN},
+      {COMPILER_SMALL - 1, INT32_MAX, UINT32_MAX, (int64_t)1 << 61, INT64_MAX},
+  };
+  const int64_t *step = steps[upward];
+  while (upward ? *step < bound : *step > bound) step++;
+  return *step;
+}
+
+// Returns whether each phi of a loop's header stayed within its range. If all loops' did, the
+// ranges that came in are right too, and may be narrower.
+static bool settle(walker *w, const ir_block *header, bool all_stable) {
+  bool stable = true;
+  EACH_PHI(phi, header) {
+    range_info *info = range_info_of(w->state, phi);
+    if (!info->reached) continue;
+    range all = range_of_type(phi->type), *assumed = &info->assumed;
+    bool lower = info->incoming.low<assumed->low, higher = info->incoming.high> assumed->high;
+    if (lower) assumed->low = range_max(all.low, widen_bound(info->incoming.low, false));
+    if (higher) assumed->high = range_min(all.high, widen_bound(info->incoming.high, true));
+    if ((lower || higher) && w->round >= PATIENT_ROUNDS) *assumed = all;
+    if (all_stable) *assumed = info->incoming;
+    stable &= !lower && !higher;
+  }
+  return stable;
+}
+
+static void walk_blocks(walker *w, int first, int last);
+
+static ir_block *next_in_loop(const walker *w, const ir_block *block) {
+  return pass_next_in_loop(w->order, w->loop, block);
+}
+
+static bool settle_all(walker *w, bool all_stable) {
+  bool stable = true;
+  for (ir_block *block = w->loop; block; block = next_in_loop(w, block))
+    if (block->loop == block) stable &= settle(w, block, all_stable);
+  return stable;
+}
+
+// The outermost header keeps what has come in, since its entries are walked only once.
+static void clear_inner_edges(walker *w) {
+  for (ir_block *block = next_in_loop(w, w->loop); block; block = next_in_loop(w, block)) {
+    w->reached[block->id] = false;
+    EACH_PHI(phi, block) range_info_of(w->state, phi)->reached = false;
+  }
+}
+
+static void rehearse(walker *w, ir_block *header) {
+  int mark = w->state->log_count;
+  w->loop = header;
+  bool stable = false;
+  for (w->round = 0; !stable; w->round++) {
+    walk_blocks(w, header->enter, header->leave);
+    range_forget(w->state, mark);
+    stable = settle_all(w, false);
+    if (stable) settle_all(w, true);
+    clear_inner_edges(w);
+  }
+  w->loop = NULL;
+  w->round = 0;
+}
+
+static void walk_blocks(walker *w, int first, int last) {
+  for (int i = first; i <= last; i++) {
+    ir_block *block = w->order[i];
+    if (!w->reached[block->id] || (w->loop && !ir_in_loop(block, w->loop))) {
+      i = block->leave;
+      continue;
+    }
+    if (block->dominator) range_forget(w->state, w->marks[block->dominator->id]);
+    if (!w->loop && block->loop == block && !block->outer) rehearse(w, block);
+    walk_block(w, block);
+  }
+}
+
+range_state *range_walk(ir_kernel *kernel, range_visitor visit, void *context) {
+  range_state *state = IR_NEW(kernel, range_state, 1);
+  state->kernel = kernel;
+  walker w = {.state = state,
+              .order = pass_preorder(kernel),
+              .reached = IR_NEW(kernel, bool, kernel->block_count),
+              .marks = IR_NEW(kernel, int, kernel->block_count),
+              .visit = visit,
+              .context = context};
+  w.reached[0] = true;
+  walk_blocks(&w, 0, kernel->block_count - 1);
+  range_forget(state, 0);
+  return state;
+}

@@ -1,0 +1,434 @@
+// Loop versioning. A check in a loop's body costs a branch a turn and stops the loop from being
+// unrolled. If an index's least and greatest values can be worked out before the loop, one test
+// there chooses between the loop without its check and a cold copy that keeps it, so a fault is
+// still reported by the same check, on the same turn, with the same values.
+//
+// Only checks that run on every turn, in loops that end only at their head, are moved. For others
+// the test could fail in a correct kernel, and a warp would run both copies.
+//
+// An index that is loaded, as in x[at[j]], has no bounds beforehand. But a loop that only reads can
+// be run twice. Its fast form puts 0 for a bad index, just as if memory had held that, and notes
+// it; the cold copy then starts again, and faults.
+#include "compiler/opt/range.h"
+
+enum { MAX_LOOP_VALUES = 400, MAX_BOUND_STEPS = 64 };
+
+// A check of a loaded index, and its length as computed before the loop, where it is not 0.
+typedef struct {
+  ir_value *check, *length;
+} deferral;
+
+typedef struct {
+  ir_block *header, *guard, *exit;
+  ir_value *test;
+  ir_value **checks; // those that the test covers
+  int check_count, check_capacity;
+  deferral *deferred;
+  int deferred_count;
+} version;
+
+typedef struct {
+  ir_kernel *kernel;
+  range_state *ranges;
+  ir_block **order;
+  bool *leaky;     // by header: the loop has an exit that is not at its head
+  ir_block *loop;  // the one before which bounds are wanted
+  ir_block *guard; // where their code goes
+  const ir_value *check;
+  int steps;
+} versioner;
+
+// A value that can be computed before the loop, or NULL.
+typedef struct {
+  ir_value *value;
+  range range;
+} bound;
+
+static ir_value *append(versioner *v, ir_op op, ir_type type, ir_value *a, ir_value *b) {
+  ir_value *value = ir_new(v->kernel, op, type, 2, (ir_value *[]){a, b});
+  value->location = v->loop->location;
+  ir_insert(v->guard, NULL, value);
+  return value;
+}
+
+static bound constant(versioner *v, int64_t integer) {
+  return (bound){ir_integer(v->kernel, IR_I64, integer), {integer, integer}};
+}
+
+static bound arithmetic(versioner *v, ir_op op, bound a, bound b) {
+  bound result = {0};
+  if (a.value && b.value && range_arithmetic(op, a.range, b.range, &result.range))
+    result.value = append(v, op, IR_I64, a.value, b.value);
+  return result;
+}
+
+static ir_value *hoist(versioner *v, ir_value *value) {
+  if (!value->block || !ir_in_loop(value->block, v->loop)) return value;
+  if (--v->steps < 0 || !pass_can_speculate(value) || value->count > 3) return NULL;
+  ir_value *args[3] = {0};
+  for (int i = 0; i < value->count; i++) {
+    args[i] = hoist(v, value->args[i]);
+    if (!args[i]) return NULL;
+  }
+  ir_value *copy = ir_copy(v->kernel, value);
+  for (int i = 0; i < value->count; i++) copy->args[i] = args[i];
+  copy->no_wrap = false;
+  ir_insert(v->guard, NULL, copy);
+  return copy;
+}
+
+// A range that came from checks in the loop holds if they pass, and the test covers those first.
+static bound invariant(versioner *v, ir_value *value) {
+  return (bound){hoist(v, value), range_of(v->ranges, value)};
+}
+
+static bound extreme(versioner *v, ir_value *value, bool greatest);
+
+// The last value that a counter takes when its steps may not land on its limit.
+static bound last_turn(versioner *v, bound first, int64_t step, bound limit) {
+  bound span = arithmetic(v, IR_SUB, limit, first);
+  if (!span.value) return limit;
+  ir_value *spare = append(v, IR_FLOOR_MOD, IR_I64, span.value, constant(v, step).value);
+  return (bound){append(v, IR_SUB, IR_I64, limit.value, spare),
+                 range_join(first.range, limit.range)};
+}
+
+// A counter that moves one way is bounded by its start, and by the test at its loop's head.
+static bound counter_extreme(versioner *v, ir_value *phi, bool greatest) {
+  const ir_block *header = phi->block;
+  int entry = pass_sole_entry(header);
+  if (header->loop != header || entry < 0 || v->check->block == header ||
+      !ir_in_loop(v->check->block, header) || header->exit != IR_BRANCH)
+    return (bound){0};
+  range_info info = *range_info_of(v->ranges, phi);
+  if (!(greatest ? info.rose : info.fell)) return extreme(v, phi->args[entry], greatest);
+
+  const ir_value *test = header->condition;
+  bool truth = ir_in_loop(header->successors[0], header);
+  int side = truth != greatest; // where the test has the counter
+  if ((test->op != IR_LT && test->op != IR_LE) || test->args[side] != phi ||
+      test->args[!side]->type != IR_I64)
+    return (bound){0};
+  bound limit = extreme(v, test->args[!side], greatest);
+  if ((test->op == IR_LT) == truth)
+    limit = arithmetic(v, greatest ? IR_SUB : IR_ADD, limit, constant(v, 1));
+  int64_t step = pass_constant_step(phi, entry);
+  if ((step >= -1 && step <= 1) || (info.rose && info.fell)) return limit;
+  return last_turn(v, invariant(v, phi->args[entry]), step, limit);
+}
+
+static bound scaled_extreme(versioner *v, ir_value *value, bool greatest) {
+  for (int i = 0; i < 2; i++) {
+    bound factor = invariant(v, value->args[!i]);
+    if (factor.value && (factor.range.low >= 0 || factor.range.high <= 0))
+      return arithmetic(v, IR_MUL, extreme(v, value->args[i], greatest == (factor.range.low >= 0)),
+                        factor);
+  }
+  return (bound){0};
+}
+
+static bound extreme(versioner *v, ir_value *value, bool greatest) {
+  bound same = invariant(v, value);
+  if (same.value || --v->steps < 0) return same;
+  if (value->op == IR_PHI) return counter_extreme(v, value, greatest);
+  if (!range_info_of(v->ranges, value)->exact) return same;
+  switch (value->op) {
+  case IR_ADD:
+  case IR_SUB: {
+    bound a = extreme(v, value->args[0], greatest);
+    return arithmetic(v, value->op, a,
+                      extreme(v, value->args[1], greatest == (value->op == IR_ADD)));
+  }
+  case IR_MUL: return scaled_extreme(v, value, greatest);
+  default: return same;
+  }
+}
+
+static bool runs_every_turn(const versioner *v, const ir_block *block) {
+  for (const ir_block *header = block->loop;; block = header, header = header->outer) {
+    if (v->leaky[header->id]) return false;
+    for (int p = 0; p < header->predecessor_count; p++) {
+      const ir_block *latch = header->predecessors[p];
+      if (ir_in_loop(latch, header) && !ir_dominates(block, latch)) return false;
+    }
+    if (header == v->loop) return true;
+  }
+}
+
+// A test, placed before `loop`, that is true only if the check passes on every turn; or NULL.
+static ir_value *cover(versioner *v, ir_block *loop, ir_value *check) {
+  v->loop = loop;
+  v->check = check;
+  v->steps = MAX_BOUND_STEPS;
+  if (!runs_every_turn(v, check->block)) return NULL;
+  if (check->op == IR_CHECK) return hoist(v, check->args[0]);
+  ir_value *length = hoist(v, check->args[1]);
+  ir_value *least = length ? extreme(v, check->args[0], false).value : NULL;
+  v->steps = MAX_BOUND_STEPS;
+  ir_value *greatest = least ? extreme(v, check->args[0], true).value : NULL;
+  if (!greatest) return NULL;
+  ir_value *above = append(v, IR_LE, IR_BOOL, constant(v, 0).value, least);
+  return append(v, IR_AND, IR_BOOL, above, append(v, IR_LT, IR_BOOL, greatest, length));
+}
+
+#define EACH_IN_LOOP(block, v, header)                                                             \
+  for (ir_block * (block) = (header); block; (block) = pass_next_in_loop((v)->order, header, block))
+
+// How many checks a loop has, or 0 if it cannot be copied.
+static int count_checks(const versioner *v, ir_block *header) {
+  if (v->leaky[header->id] || pass_sole_entry(header) < 0 || header->exit != IR_BRANCH ||
+      ir_in_loop(header->successors[0], header) == ir_in_loop(header->successors[1], header))
+    return 0;
+  int size = 0, checks = 0;
+  EACH_IN_LOOP(block, v, header) {
+    for (const ir_value *value = block->first; value; value = value->next) {
+      if (++size > MAX_LOOP_VALUES || ir_has(value, IR_COLLECTIVE) ||
+          (block == header && value->type == IR_VECTOR))
+        return 0;
+      checks += pass_is_check(value);
+    }
+  }
+  return checks;
+}
+
+static void require(versioner *v, version *planned, ir_value *test) {
+  planned->test = planned->test ? append(v, IR_AND, IR_BOOL, planned->test, test) : test;
+}
+
+// Whether a loop is innermost, only reads, and turns as often whatever it reads: under 2^32 times.
+static bool can_run_twice(versioner *v, ir_block *header) {
+  EACH_IN_LOOP(block, v, header) {
+    if (block->loop != header) return false;
+    for (const ir_value *value = block->first; value; value = value->next)
+      if (ir_has(value, IR_EFFECTS) && !pass_is_check(value)) return false;
+  }
+  const ir_value *test = header->condition;
+  if (test->op != IR_LT && test->op != IR_LE) return false;
+  ir_value *counter = test->args[0], *limit = test->args[1];
+  v->loop = header;
+  v->steps = MAX_BOUND_STEPS;
+  return ir_in_loop(header->successors[0], header) && counter->op == IR_PHI &&
+         counter->block == header && counter->type == IR_I64 &&
+         pass_constant_step(counter, pass_sole_entry(header)) > 0 && hoist(v, limit) &&
+         range_within(range_of(v->ranges, counter), (range){INT32_MIN, UINT32_MAX});
+}
+
+// The length of a check that can be deferred, computed before the loop; or NULL.
+static ir_value *deferrable_length(versioner *v, const ir_value *check) {
+  const ir_value *index = check->args[0];
+  if (check->op != IR_CHECK_INDEX || index->op != IR_LOAD || index->block == v->loop ||
+      !ir_in_loop(index->block, v->loop) || !runs_every_turn(v, check->block))
+    return NULL;
+  v->steps = MAX_BOUND_STEPS;
+  return hoist(v, check->args[1]);
+}
+
+// Defers all the checks that the test does not cover, or none: one left could fault on a stand-in.
+static void plan_deferral(versioner *v, version *planned, int count) {
+  deferral *left = planned->deferred;
+  if (!count || !can_run_twice(v, planned->header)) return;
+  for (int i = 0; i < count; i++) {
+    left[i].length = deferrable_length(v, left[i].check);
+    if (!left[i].length) return;
+  }
+  for (int i = 0; i < count; i++)
+    require(v, planned, append(v, IR_LT, IR_BOOL, constant(v, 0).value, left[i].length));
+  planned->deferred_count = count;
+}
+
+// A nest is copied whole only if that moves every check that its inner loops could move.
+static bool plan(versioner *v, version *planned, int check_count) {
+  ir_block *header = planned->header;
+  int left = 0;
+  planned->deferred = IR_NEW(v->kernel, deferral, check_count);
+  EACH_IN_LOOP(block, v, header) {
+    for (ir_value *check = block->first; check; check = check->next) {
+      if (!pass_is_check(check)) continue;
+      ir_value *test = cover(v, header, check);
+      if (!test && block->loop != header && cover(v, block->loop, check)) return false;
+      if (!test) {
+        planned->deferred[left++].check = check;
+        continue;
+      }
+      require(v, planned, test);
+      IR_PUSH(v->kernel, ir_value *, planned->checks, planned->check_count, planned->check_capacity,
+              check);
+    }
+  }
+  plan_deferral(v, planned, left);
+  return 2 * (planned->check_count + planned->deferred_count) >= check_count;
+}
+
+// Puts a new block on an edge. It takes the id of the edge's start, which keeps the blocks' order.
+static void split_edge(ir_block *from, ir_block *middle, ir_block *to, ir_kernel *kernel) {
+  to->predecessors[ir_edge_index(from, to)] = middle;
+  from->successors[from->successors[0] != to] = middle;
+  IR_PUSH(kernel, ir_block *, middle->predecessors, middle->predecessor_count,
+          middle->predecessor_capacity, from);
+  middle->id = from->id;
+  middle->exit = IR_JUMP;
+  middle->successors[0] = to;
+  middle->location = to->location;
+}
+
+// Gives a loop a block at each end. Only its header's values can be used after it; each gets a
+// phi in the exit, whose second operand copy_loop fills in.
+static void enclose(ir_kernel *kernel, version *planned, ir_value **merged) {
+  ir_block *header = planned->header;
+  split_edge(header->predecessors[pass_sole_entry(header)], planned->guard, header, kernel);
+  planned->exit = ir_new_block(kernel);
+  split_edge(header, planned->exit, header->successors[ir_in_loop(header->successors[0], header)],
+             kernel);
+  for (ir_value *value = header->first; value; value = value->next) {
+    if (value->type == IR_VOID) continue;
+    ir_value *phi = ir_new(kernel, IR_PHI, value->type, 2, (ir_value *[]){value, value});
+    phi->dtype = value->dtype;
+    phi->space = value->space;
+    phi->name = value->name;
+    ir_insert(planned->exit, NULL, merged[value->id] = phi);
+  }
+}
+
+static void use_merged(ir_value **use, const ir_block *user, ir_value *const *merged, int count) {
+  ir_value *phi = (*use)->id < count ? merged[(*use)->id] : NULL;
+  if (phi && user != phi->block && !ir_in_loop(user, (*use)->block)) *use = phi;
+}
+
+typedef struct {
+  ir_block **blocks; // by id
+  ir_value **values;
+} copies;
+
+static ir_value *copy_of(const copies *made, const ir_block *header, ir_value *value) {
+  return value->block && ir_in_loop(value->block, header) ? made->values[value->id] : value;
+}
+
+static void link_copy(ir_kernel *kernel, const copies *made, const ir_block *header,
+                      const ir_block *block) {
+  ir_block *copy = made->blocks[block->id];
+  for (ir_value *value = copy->first; value; value = value->next)
+    for (int i = 0; i < value->count; i++) value->args[i] = copy_of(made, header, value->args[i]);
+  if (block->exit == IR_BRANCH) copy->condition = copy_of(made, header, block->condition);
+  for (int p = 0; p < block->predecessor_count; p++) {
+    ir_block *from = block->predecessors[p];
+    IR_PUSH(kernel, ir_block *, copy->predecessors, copy->predecessor_count,
+            copy->predecessor_capacity, ir_in_loop(from, header) ? made->blocks[from->id] : from);
+  }
+  for (int s = 0; s < ir_successor_count(block); s++) {
+    ir_block *to = block->successors[s];
+    copy->successors[s] = ir_in_loop(to, header) ? made->blocks[to->id] : to;
+  }
+}
+
+// Makes an index 0 for all its users unless it is below `length`, and returns whether it is.
+static ir_value *clamp(ir_kernel *kernel, ir_value *index, ir_value *length) {
+  ir_value *loaded = ir_copy(kernel, index);
+  ir_insert(index->block, index, loaded);
+  ir_value *inside = pass_insert(kernel, index, IR_BELOW, IR_BOOL, loaded, length);
+  index->op = IR_SELECT;
+  index->count = 3;
+  index->args = IR_NEW(kernel, ir_value *, 3);
+  index->args[0] = inside;
+  index->args[1] = loaded;
+  index->args[2] = ir_integer(kernel, IR_I64, 0);
+  return inside;
+}
+
+static void defer_checks(ir_kernel *kernel, const version *planned, ir_block *cold) {
+  ir_block *header = planned->header;
+  ir_value *valid = ir_new(kernel, IR_PHI, IR_BOOL, header->predecessor_count, NULL), *next = valid;
+  valid->name = "valid";
+  valid->location = header->location;
+  ir_insert(header, header->first, valid);
+  for (int i = 0; i < planned->deferred_count; i++) {
+    ir_value *check = planned->deferred[i].check;
+    ir_value *inside = clamp(kernel, check->args[0], planned->deferred[i].length);
+    next = pass_insert(kernel, check, IR_AND, IR_BOOL, next, inside);
+    ir_remove(check);
+  }
+  for (int p = 0; p < header->predecessor_count; p++)
+    valid->args[p] =
+        header->predecessors[p] == planned->guard ? ir_integer(kernel, IR_BOOL, 1) : next;
+
+  ir_block *again = ir_new_block(kernel), *verdict = ir_new_block(kernel);
+  split_edge(planned->guard, again, cold, kernel);
+  split_edge(header, verdict, planned->exit, kernel);
+  verdict->exit = IR_BRANCH;
+  verdict->condition = valid;
+  verdict->successors[1] = again;
+  IR_PUSH(kernel, ir_block *, again->predecessors, again->predecessor_count,
+          again->predecessor_capacity, verdict);
+}
+
+static void copy_loop(versioner *v, const version *planned, const copies *made) {
+  ir_block *header = planned->header, *guard = planned->guard, *exit = planned->exit;
+  EACH_IN_LOOP(block, v, header) {
+    ir_block *copy = made->blocks[block->id] = ir_new_block(v->kernel);
+    copy->exit = block->exit;
+    copy->location = block->location;
+    copy->counted = block->counted;
+    copy->cold = block->loop == block;
+    for (const ir_value *value = block->first; value; value = value->next)
+      ir_insert(copy, NULL, made->values[value->id] = ir_copy(v->kernel, value));
+  }
+  EACH_IN_LOOP(block, v, header) link_copy(v->kernel, made, header, block);
+  guard->exit = IR_BRANCH;
+  guard->successors[1] = made->blocks[header->id];
+  IR_PUSH(v->kernel, ir_block *, exit->predecessors, exit->predecessor_count,
+          exit->predecessor_capacity, made->blocks[header->id]);
+  for (ir_value *phi = exit->first; phi; phi = phi->next)
+    phi->args[1] = made->values[phi->args[0]->id];
+  for (int i = 0; i < planned->check_count; i++) ir_remove(planned->checks[i]);
+  if (planned->deferred_count) defer_checks(v->kernel, planned, made->blocks[header->id]);
+}
+
+static void apply(versioner *v, version *versions, int count, int block_count, int value_count) {
+  ir_kernel *kernel = v->kernel;
+  ir_value **merged = IR_NEW(kernel, ir_value *, value_count);
+  for (int i = 0; i < count; i++) {
+    enclose(kernel, &versions[i], merged);
+    versions[i].guard->condition = versions[i].test;
+  }
+  for (int i = 0; i < kernel->block_count; i++) {
+    ir_block *block = kernel->blocks[i];
+    for (ir_value *value = block->first; value; value = value->next)
+      for (int a = 0; a < value->count; a++)
+        use_merged(&value->args[a], block, merged, value_count);
+    if (block->condition) use_merged(&block->condition, block, merged, value_count);
+  }
+  copies made = {IR_NEW(kernel, ir_block *, block_count), IR_NEW(kernel, ir_value *, value_count)};
+  for (int i = 0; i < count; i++) copy_loop(v, &versions[i], &made);
+}
+
+static bool *find_leaky_loops(ir_kernel *kernel) {
+  bool *leaky = IR_NEW(kernel, bool, kernel->block_count);
+  for (int i = 0; i < kernel->block_count; i++) {
+    const ir_block *block = kernel->blocks[i];
+    for (int s = 0; s < ir_successor_count(block); s++)
+      for (const ir_block *loop = block->loop; loop && !ir_in_loop(block->successors[s], loop);
+           loop = loop->outer)
+        leaky[loop->id] |= block != loop;
+  }
+  return leaky;
+}
+
+bool pass_version(ir_kernel *kernel) {
+  versioner v = {.kernel = kernel, .order = pass_preorder(kernel)};
+  v.leaky = find_leaky_loops(kernel);
+  int block_count = kernel->block_count, count = 0, capacity = 0;
+  bool *taken = IR_NEW(kernel, bool, block_count); // by header: it or a loop round it is copied
+  version *versions = NULL;
+  for (int i = 0; i < block_count; i++) {
+    ir_block *header = kernel->blocks[i];
+    if (header->loop != header) continue;
+    taken[i] = header->outer && taken[header->outer->id];
+    int check_count = taken[i] ? 0 : count_checks(&v, header);
+    if (!check_count) continue;
+    if (!v.ranges) v.ranges = range_walk(kernel, NULL, NULL);
+    version planned = {.header = header, .guard = v.guard = ir_new_block(kernel)};
+    taken[i] = plan(&v, &planned, check_count);
+    if (taken[i]) IR_PUSH(kernel, version, versions, count, capacity, planned);
+  }
+  if (count) apply(&v, versions, count, block_count, kernel->value_count);
+  return v.ranges != NULL;
+}

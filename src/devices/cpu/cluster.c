@@ -1,0 +1,207 @@
+// Runs code that pauses. A thread of the pool takes whole clusters, in order, and one is enough
+// unless it waits for others; then the thread takes more, and gives each a turn. Without a cluster
+// size, each block is a cluster.
+#include "devices/cpu/launch.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+  PATIENCE = 16, // rounds of polling before a thread looks for other work
+  // A launch that is not cooperative can count on no more being resident than an H100 holds.
+  RESIDENT_BLOCKS = 132 * 32,
+  RESIDENT_THREADS = 132 * 2048,
+  SURE_BYTES = 16 << 20, // that any machine can spare
+};
+
+typedef struct cluster {
+  struct cluster *next;
+  bool at_grid;
+  unsigned meetings; // the launch's, when it arrived there
+  struct member {
+    cpu_block block;
+    cpu_progress progress;
+  } members[];
+} cluster;
+
+typedef struct {
+  cpu_launch *launch;
+  cluster *resident, **end, *spare;
+  uint64_t count;
+  bool cooperative;
+} worker;
+
+static size_t block_bytes(const cpu_launch *launch) {
+  return launch->frame_bytes + cpu_round_up((size_t)launch->block_size * sizeof(mw_thread));
+}
+
+// Memory is handed out before it exists, so allocation alone would not stop a launch in time.
+static double share_of_memory(const cpu_launch *launch, uint64_t clusters) {
+  double bytes = (double)(block_bytes(launch) + sizeof(struct member)) * launch->cluster_size;
+  bytes *= (double)clusters;
+  if (bytes < SURE_BYTES) return 0;
+  return bytes / (double)sysconf(_SC_PAGESIZE) / (double)sysconf(_SC_PHYS_PAGES);
+}
+
+bool cpu_fits_at_once(const cpu_launch *launch) {
+  return share_of_memory(launch, launch->units) <= 0.5 ||
+         base_fail(launch->error, BASE_NO_MEMORY,
+                   "not enough memory: sync_grid needs all %llu blocks at once, which would take "
+                   "over half of this machine's; use fewer, and a loop in each",
+                   (unsigned long long)launch->units * (unsigned)launch->cluster_size);
+}
+
+static cluster *make_cluster(const cpu_launch *launch) {
+  size_t blocks = (size_t)launch->cluster_size;
+  size_t head = sizeof(cluster) + blocks * sizeof(struct member);
+  size_t each = block_bytes(launch);
+  cluster *team = calloc(head + 64 + blocks * each, 1);
+  for (size_t i = 0; team && i < blocks; i++) {
+    char *memory = cpu_align((char *)team + head) + i * each;
+    mw_task *task = &team->members[i].block.task;
+    *task = launch->task;
+    cpu_place_frame(launch, task, memory);
+    task->threads = (mw_thread *)(memory + launch->frame_bytes);
+    task->cluster_rank = (unsigned)i;
+  }
+  return team;
+}
+
+static void start_cluster(const cpu_launch *launch, cluster *team, uint64_t number) {
+  uint32_t clusters[3], place[3], within[3];
+  for (int axis = 0; axis < 3; axis++)
+    clusters[axis] = launch->task.grid[axis] / launch->cluster[axis];
+  cpu_unravel(number, clusters, place);
+  for (int i = 0; i < launch->cluster_size; i++) {
+    struct member *member = &team->members[i];
+    cpu_unravel((uint64_t)i, launch->cluster, within);
+    for (int axis = 0; axis < 3; axis++)
+      member->block.task.index[axis] = place[axis] * launch->cluster[axis] + within[axis];
+    cpu_block_start(&member->block, launch->block_size);
+    member->progress = CPU_POLLING;
+  }
+}
+
+// Takes the next cluster, if there is one and it has room.
+static bool admit(worker *self) {
+  cpu_launch *launch = self->launch;
+  uint64_t blocks = self->count * (uint64_t)launch->cluster_size;
+  bool full = blocks >= RESIDENT_BLOCKS ||
+              blocks * (uint64_t)launch->block_size >= RESIDENT_THREADS ||
+              share_of_memory(launch, self->count) * launch->workers->pool.size > 0.25;
+  if ((full && !self->cooperative) || launch->next >= launch->units) return false;
+  if (!self->spare) self->spare = make_cluster(launch);
+  if (!self->spare) {
+    if (cpu_claim_failure(launch)) base_fail_memory(launch->error);
+    return false;
+  }
+  uint64_t number = atomic_fetch_add_explicit(&launch->next, 1, memory_order_relaxed);
+  if (number >= launch->units) return false;
+  cluster *team = self->spare;
+  self->spare = team->next;
+  team->next = NULL;
+  start_cluster(launch, team, number);
+  *self->end = team;
+  self->end = &team->next;
+  self->count++;
+  return true;
+}
+
+// A cluster that has finished is awaited at no later meeting. The last to arrive opens this one.
+static void arrive(cpu_launch *launch, bool finished) {
+  if (finished) launch->unfinished--;
+  if (--launch->awaited) return;
+  launch->awaited = atomic_load(&launch->unfinished);
+  launch->meetings++;
+}
+
+static void release(const cpu_launch *launch, cluster *team, mw_wait wait) {
+  for (int i = 0; i < launch->cluster_size; i++) {
+    if (team->members[i].progress == CPU_DONE) continue;
+    cpu_block_release(&team->members[i].block, wait);
+    team->members[i].progress = CPU_POLLING;
+  }
+}
+
+// Gives each block a turn, and returns what they have in common.
+static cpu_progress take_turns(const cpu_launch *launch, cluster *team) {
+  const struct member *waiting = NULL;
+  bool polling = false, agree = true;
+  for (int i = 0; i < launch->cluster_size; i++) {
+    struct member *member = &team->members[i];
+    if (member->progress == CPU_POLLING) member->progress = cpu_block_advance(&member->block);
+    if (member->progress == CPU_STUCK) cpu_block_deadlock(&member->block);
+    polling |= member->progress == CPU_POLLING;
+    if (member->progress == CPU_DONE || member->progress == CPU_POLLING) continue;
+    if (!waiting) waiting = member;
+    agree &= member->progress == waiting->progress;
+  }
+  if (!agree) cpu_block_deadlock(&waiting->block);
+  return polling ? CPU_POLLING : waiting ? waiting->progress : CPU_DONE;
+}
+
+static cpu_progress advance(cpu_launch *launch, cluster *team) {
+  if (team->at_grid) {
+    if (team->meetings == launch->meetings) return CPU_AT_GRID;
+    release(launch, team, MW_SYNC_GRID);
+  }
+  cpu_progress progress = take_turns(launch, team);
+  for (; progress == CPU_AT_CLUSTER && !cpu_stopped(launch); progress = take_turns(launch, team))
+    release(launch, team, MW_SYNC_CLUSTER);
+  team->at_grid = progress == CPU_AT_GRID;
+  team->meetings = launch->meetings;
+  bool meets = launch->kernel->program->flags & ABI_USES_GRID;
+  if (meets && (team->at_grid || progress == CPU_DONE)) arrive(launch, progress == CPU_DONE);
+  return progress;
+}
+
+// Advances each resident cluster, and returns whether one finished. One that arrives at sync_grid
+// cannot go on until all have started, so it brings in the next.
+static bool run_round(worker *self) {
+  bool finished = false;
+  for (cluster **link = &self->resident; *link && !cpu_stopped(self->launch);) {
+    cluster *team = *link;
+    if (advance(self->launch, team) != CPU_DONE) {
+      if (team->at_grid && !team->next) admit(self);
+      link = &team->next;
+      continue;
+    }
+    *link = team->next;
+    if (!*link) self->end = link;
+    team->next = self->spare;
+    self->spare = team;
+    self->count--;
+    finished = true;
+    if (self->cooperative && !*link) admit(self);
+  }
+  return finished;
+}
+
+static void free_clusters(cluster *team) {
+  while (team) {
+    cluster *next = team->next;
+    free(team);
+    team = next;
+  }
+}
+
+void cpu_run_clusters(void *data, int worker_number) {
+  (void)worker_number;
+  cpu_launch *launch = data;
+  worker self = {.launch = launch, .end = &self.resident};
+  self.cooperative = (launch->kernel->program->flags & ABI_USES_GRID) ||
+                     rt_launch_attribute(launch->request, RT_ATTRIBUTE_cooperative);
+  for (int idle = 0; !cpu_stopped(launch) && (self.resident || admit(&self));) {
+    if (run_round(&self)) {
+      idle = 0;
+    } else if (++idle == PATIENCE) {
+      // Doubling reaches a far block in few rounds.
+      for (uint64_t more = self.count; more && admit(&self);) more--;
+      sched_yield();
+      idle = 0;
+    }
+  }
+  free_clusters(self.resident);
+  free_clusters(self.spare);
+}

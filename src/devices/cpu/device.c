@@ -1,0 +1,148 @@
+// The `cpu` backend. Its memory is the host's, and a launch is over when it returns.
+#include "devices/cpu/device.h"
+
+#include "devices/cpu/launch.h"
+#include "devices/sim/module.h"
+#include "toolchain/cc.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { FILL_PIECE_BYTES = 2 << 20 };
+
+typedef struct {
+  sim_host sim; // first, so that the simulator's calls can take the device
+  cpu_workers workers;
+  tc_cache_key processor;
+} cpu_device;
+
+static void close_device(void *self) {
+  cpu_device *device = self;
+  cpu_workers *workers = &device->workers;
+  cpu_pool_close(&workers->pool);
+  sim_machine_free(device->sim.machine);
+  for (int i = 0; workers->scratch && i < workers->pool.size; i++) free(workers->scratch[i].memory);
+  free(workers->scratch);
+  free(workers->report);
+  free(device);
+}
+
+static void describe(rt_device_info *info, int threads) {
+  char compiler[TC_CACHE_PATH_SIZE];
+  base_error absent;
+  tc_processor_describe(info->model, sizeof info->model);
+  snprintf(info->details, sizeof info->details, "%d thread%s, C compiler %.200s", threads,
+           threads == 1 ? "" : "s", tc_cc_find(compiler, &absent) ? compiler : "not found");
+  snprintf(info->arch, sizeof info->arch, "compute_90");
+  info->limits.multiprocessors = (uint32_t)threads;
+  info->attributes = 1U << RT_ATTRIBUTE_cooperative | 1U << RT_ATTRIBUTE_cluster;
+}
+
+static bool open_device(const rt_open_request *request, rt_device_info *info, void **self,
+                        base_error *error) {
+  int threads = 0;
+  if (request->ordinal != 0) return base_fail(error, BASE_INVALID, "there is only one cpu device");
+  if (!cpu_count_threads(&threads, error)) return false;
+  cpu_device *device = calloc(1, sizeof *device);
+  if (!device) return base_fail_memory(error);
+  cpu_workers *workers = &device->workers;
+  cpu_pool_init(&workers->pool, threads);
+  workers->scratch = calloc((size_t)threads, sizeof *workers->scratch);
+  workers->report = calloc(1, sizeof *workers->report);
+  if (!workers->scratch || !workers->report) {
+    close_device(device);
+    return base_fail_memory(error);
+  }
+  device->sim = (sim_host){.output = request->output, .report = workers->report};
+  device->processor = tc_processor_key();
+  describe(info, threads);
+  info->report = workers->report;
+  info->report_address = (uintptr_t)workers->report;
+  *self = device;
+  return true;
+}
+
+void cpu_limit_threads(void *self, rt_device_info *info, int most) {
+  cpu_workers *workers = &((cpu_device *)self)->workers;
+  const char *chosen = getenv("MOONWARP_THREADS");
+  if (most >= workers->pool.size || (chosen && *chosen)) return;
+  cpu_pool_close(&workers->pool);
+  for (int i = most; i < workers->pool.size; i++) free(workers->scratch[i].memory);
+  cpu_pool_init(&workers->pool, most);
+  describe(info, most);
+}
+
+typedef struct {
+  const rt_fill *whole;
+  atomic_ullong next;
+} fill_job;
+
+static void fill_pieces(void *data, int worker) {
+  (void)worker;
+  fill_job *job = data;
+  rt_fill piece = *job->whole;
+  uint64_t size = (uint64_t)piece.size, most = FILL_PIECE_BYTES / size, first = 0;
+  while ((first = atomic_fetch_add(&job->next, most)) < job->whole->count) {
+    piece.to = job->whole->to + first * size;
+    piece.count = job->whole->count - first < most ? job->whole->count - first : most;
+    rt_fill_host(&piece);
+  }
+}
+
+static bool fill(void *self, void *stream, const rt_fill *whole, base_error *error) {
+  (void)stream, (void)error;
+  cpu_device *device = self;
+  fill_job job = {.whole = whole};
+  uint64_t pieces = whole->count * (uint64_t)whole->size / FILL_PIECE_BYTES;
+  cpu_pool_run(&device->workers.pool, pieces, fill_pieces, &job);
+  return true;
+}
+
+static void unload_program(void *self, void *function) {
+  (void)self;
+  cpu_kernel *kernel = function;
+  if (kernel->library) dlclose(kernel->library);
+  free(kernel);
+}
+
+static bool load_program(void *self, const abi_program *program, void **function,
+                         base_error *error) {
+  const cpu_device *device = self;
+  cpu_kernel *kernel = calloc(1, sizeof *kernel);
+  if (!kernel) return base_fail_memory(error);
+  kernel->program = program;
+  kernel->library = tc_cc_build(program, device->processor, error);
+  if (kernel->library) {
+    kernel->code = dlsym(kernel->library, "mw_program");
+    if (!kernel->code) base_fail(error, BASE_DEVICE, "the C compiler's output holds no kernel");
+  }
+  if (!kernel->code) {
+    unload_program(self, kernel);
+    return false;
+  }
+  *function = kernel;
+  return true;
+}
+
+static bool launch(void *self, void *stream, const rt_launch *request, base_error *error) {
+  cpu_device *device = self;
+  const abi_program *const *program = request->function; // both kinds of handle start with one
+  if (!*program) return sim_host_launch(self, stream, request, error);
+  return cpu_run(&device->workers, request->function, request, error);
+}
+
+const rt_backend cpu_backend = {
+    .kind = "cpu",
+    .dialect = RT_RUNS_C,
+    .open = open_device,
+    .close = close_device,
+    .fill = fill,
+    .program_load = load_program,
+    .program_unload = unload_program,
+    .module_load = sim_host_load,
+    .module_unload = sim_host_unload,
+    .module_function = sim_host_function,
+    .module_global = sim_host_global,
+    .launch = launch,
+};

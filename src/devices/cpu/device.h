@@ -1,0 +1,12 @@
+// The `cpu` device: kernels as C, built by the system's compiler and run on all cores.
+#ifndef DEVICES_CPU_DEVICE_H
+#define DEVICES_CPU_DEVICE_H
+
+#include "runtime/device.h"
+
+extern const rt_backend cpu_backend;
+
+// Makes an open device use at most `most` threads, unless MOONWARP_THREADS says how many.
+void cpu_limit_threads(void *self, rt_device_info *info, int most);
+
+#endif

@@ -1,0 +1,168 @@
+// The `sim` backend: NVRTC's PTX on a checked machine. A launch is over when it returns.
+#include "devices/sim/device.h"
+
+#include "sim/ptx/program.h"
+#include "toolchain/nvrtc.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_DEVICES = 16 };
+
+static sim_machine *machine_of(void *self) { return ((sim_host *)self)->machine; }
+
+static int count_devices(base_error *error) {
+  tc_nvrtc_info nvrtc;
+  return tc_nvrtc_describe(&nvrtc, error);
+}
+
+static void close_device(void *self) {
+  sim_host *host = self;
+  sim_machine_free(host->machine);
+  free(host->report);
+  free(host);
+}
+
+static bool open_device(const rt_open_request *request, rt_device_info *info, void **self,
+                        base_error *error) {
+  if (request->ordinal < 0 || request->ordinal >= MAX_DEVICES)
+    return base_fail(error, BASE_INVALID, "simulated devices are numbered from 0 to %d",
+                     MAX_DEVICES - 1);
+  tc_nvrtc_info nvrtc;
+  if (!tc_nvrtc_describe(&nvrtc, error)) return false;
+  sim_host *host = malloc(sizeof *host);
+  if (!host) return base_fail_memory(error);
+  *host = (sim_host){sim_machine_new(true), true, request->output, calloc(1, sizeof(abi_report))};
+  if (!host->machine || !host->report ||
+      !sim_share(host->machine, host->report, sizeof(abi_report), error)) {
+    close_device(host);
+    return base_fail_memory(error);
+  }
+  (void)snprintf(info->model, sizeof info->model, "PTX simulator");
+  (void)snprintf(info->details, sizeof info->details, "compute_%d, NVRTC %d.%d (%.200s)", SIM_ARCH,
+                 nvrtc.major, nvrtc.minor, nvrtc.path);
+  (void)snprintf(info->arch, sizeof info->arch, "compute_%d", SIM_ARCH);
+  info->attributes = 1U << RT_ATTRIBUTE_cooperative | 1U << RT_ATTRIBUTE_cluster;
+  info->limits.memory = 0;
+  info->report = host->report;
+  info->report_address = (uintptr_t)host->report;
+  *self = host;
+  return true;
+}
+
+static bool allocate(void *self, void *stream, uint64_t bytes, rt_address *address,
+                     base_error *error) {
+  (void)stream;
+  return sim_allocate(machine_of(self), bytes, address, error);
+}
+
+static void release(void *self, void *stream, rt_address address, uint64_t bytes) {
+  (void)stream, (void)bytes;
+  sim_release(machine_of(self), address);
+}
+
+static bool borrow(void *self, rt_address address, uint64_t bytes, base_error *error) {
+  return sim_share(machine_of(self), rt_pointer(address), bytes, error);
+}
+
+static void give_back(void *self, rt_address address) { sim_release(machine_of(self), address); }
+
+static bool allocate_pinned(void *self, uint64_t bytes, void **host, rt_address *address,
+                            base_error *error) {
+  enum { ALIGNMENT = 256 };
+  *host = aligned_alloc(ALIGNMENT, sim_align(bytes, ALIGNMENT));
+  *address = (uintptr_t)*host;
+  if (*host && borrow(self, *address, bytes, error)) return true;
+  free(*host);
+  return base_fail_memory(error);
+}
+
+static void free_pinned(void *self, void *host) {
+  give_back(self, (uintptr_t)host);
+  free(host);
+}
+
+static void *reach(void *self, rt_address address, uint64_t bytes, base_error *error) {
+  if (address >> SIM_SLOT_SHIFT < SIM_SLOT_SHARED) return rt_pointer(address);
+  void *host = sim_bytes(machine_of(self), address, bytes);
+  if (!host) base_fail(error, BASE_INVALID, "the simulator has no memory at that address");
+  return host;
+}
+
+static bool copy(void *self, void *stream, const rt_copy *what, base_error *error) {
+  (void)stream;
+  void *to = reach(self, what->to, what->bytes, error),
+       *from = reach(self, what->from, what->bytes, error);
+  if (!to || !from) return false;
+  memcpy(to, from, what->bytes);
+  sim_note_copy(machine_of(self), what->to, what->from, what->bytes);
+  return true;
+}
+
+static bool fill(void *self, void *stream, const rt_fill *what, base_error *error) {
+  (void)stream;
+  uint64_t bytes = what->count * (uint64_t)what->size;
+  rt_fill on_host = *what;
+  on_host.to = (uintptr_t)reach(self, what->to, bytes, error);
+  if (!on_host.to) return false;
+  rt_fill_host(&on_host);
+  sim_note_write(machine_of(self), what->to, bytes);
+  return true;
+}
+
+static bool load_program(void *self, const abi_program *program, void **function,
+                         base_error *error) {
+  char arch[24];
+  (void)snprintf(arch, sizeof arch, "compute_%d", SIM_ARCH);
+  tc_cuda_code *code = tc_nvrtc_compile_program(program, arch, error);
+  sim_module *module =
+      code ? sim_module_load(machine_of(self), code->ptx, code->ptx_size, error) : NULL;
+  free(code);
+  if (!module || !sim_host_function(self, module, program->entry, function, error)) {
+    sim_module_free(module);
+    return false;
+  }
+  ((sim_handle *)*function)->program = program;
+  return true;
+}
+
+static void unload_program(void *self, void *function) {
+  (void)self;
+  sim_module_free(((sim_handle *)function)->kernel->module);
+}
+
+static bool describe_function(void *self, void *function, rt_function_info *info,
+                              base_error *error) {
+  (void)self, (void)error;
+  const sim_kernel_info *kernel = sim_kernel_describe(((sim_handle *)function)->kernel);
+  info->static_shared = (int)kernel->static_shared;
+  info->local_bytes = (int)kernel->local_bytes;
+  if (kernel->max_threads) info->max_threads = (int)kernel->max_threads;
+  return true;
+}
+
+const rt_backend sim_backend = {
+    .kind = "sim",
+    .dialect = RT_RUNS_CUDA,
+    .numbered = true,
+    .count = count_devices,
+    .open = open_device,
+    .close = close_device,
+    .alloc = allocate,
+    .free = release,
+    .copy = copy,
+    .fill = fill,
+    .pinned_alloc = allocate_pinned,
+    .pinned_free = free_pinned,
+    .borrow = borrow,
+    .give_back = give_back,
+    .program_load = load_program,
+    .program_unload = unload_program,
+    .module_load = sim_host_load,
+    .module_unload = sim_host_unload,
+    .module_function = sim_host_function,
+    .module_global = sim_host_global,
+    .launch = sim_host_launch,
+    .function_info = describe_function,
+};

@@ -1,0 +1,10 @@
+// The `sim` backend.
+#ifndef DEVICES_SIM_DEVICE_H
+#define DEVICES_SIM_DEVICE_H
+
+#include "devices/sim/module.h"
+
+// Its `self` is a sim_host.
+extern const rt_backend sim_backend;
+
+#endif

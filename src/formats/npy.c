@@ -1,0 +1,181 @@
+// Reads and writes .npy headers: a magic string, a version, a length, then a Python dictionary.
+#include "formats/npy.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#define MAGIC "\x93NUMPY"
+#define NATIVE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>')
+
+enum { MAGIC_SIZE = sizeof MAGIC - 1, ALIGNMENT = 64 };
+
+typedef struct {
+  const char *at, *end;
+  base_error *error;
+} cursor;
+
+// NumPy has no bf16. Its add-on types are saved as two opaque bytes.
+static char kind_of(base_dtype dtype) {
+  if (dtype == BASE_BF16) return 'V';
+  if (base_dtypes[dtype].is_float) return 'f';
+  return base_dtypes[dtype].is_signed ? 'i' : 'u';
+}
+
+static size_t dictionary_start(const char *bytes) {
+  return MAGIC_SIZE + 2 + (bytes[MAGIC_SIZE] == 1 ? 2 : 4);
+}
+
+static bool truncated(base_error *error) {
+  return base_fail(error, BASE_INVALID, "the .npy header is truncated");
+}
+
+bool format_npy_header_size(const char *bytes, size_t size, size_t *header_size,
+                            base_error *error) {
+  if (size >= 2 && memcmp(bytes, "PK", 2) == 0)
+    return base_fail(error, BASE_INVALID, "it is a .npz archive, not a .npy file; unzip it first");
+  if (size == 0 || memcmp(bytes, MAGIC, size < MAGIC_SIZE ? size : MAGIC_SIZE) != 0)
+    return base_fail(error, BASE_INVALID, "it is not a .npy file (give a type to read raw bytes)");
+  if (size < FORMAT_NPY_PREFIX) return truncated(error);
+  const unsigned char *version = (const unsigned char *)bytes + MAGIC_SIZE;
+  if (version[0] < 1 || version[0] > 3 || version[1] != 0)
+    return base_fail(error, BASE_INVALID, ".npy version %d.%d is not supported (1.0 to 3.0 are)",
+                     version[0], version[1]);
+  size_t start = dictionary_start(bytes), length = 0;
+  for (size_t i = start; i > MAGIC_SIZE + 2; i--) length = length << 8 | (uint8_t)bytes[i - 1];
+  *header_size = start + length;
+  if (*header_size <= FORMAT_NPY_PREFIX || *header_size > FORMAT_NPY_MAX_HEADER)
+    return base_fail(error, BASE_INVALID, "the .npy header claims a length of %zu bytes", length);
+  return true;
+}
+
+static void skip_space(cursor *c) {
+  while (c->at < c->end && (*c->at == ' ' || (*c->at >= '\t' && *c->at <= '\r'))) c->at++;
+}
+
+static bool take(cursor *c, const char *text) {
+  skip_space(c);
+  size_t length = strlen(text);
+  if ((size_t)(c->end - c->at) < length || memcmp(c->at, text, length) != 0) return false;
+  c->at += length;
+  return true;
+}
+
+static bool malformed(cursor *c, const char *wanted) {
+  return base_fail(c->error, BASE_INVALID, "the .npy header is malformed: expected %s", wanted);
+}
+
+// Takes a short quoted string of printable ASCII.
+static bool take_string(cursor *c, char text[static 32]) {
+  if (!take(c, "'") && !take(c, "\"")) return malformed(c, "a string");
+  char quote = c->at[-1];
+  int length = 0;
+  while (c->at < c->end && *c->at != quote && *c->at >= ' ' && *c->at <= '~' && length < 31)
+    text[length++] = *c->at++;
+  text[length] = '\0';
+  return (c->at < c->end && *c->at++ == quote) || malformed(c, "the end of a string");
+}
+
+static bool parse_type(cursor *c, format_npy *npy) {
+  if (take(c, "[")) return base_fail(c->error, BASE_INVALID, "structured arrays are not supported");
+  char text[32];
+  if (!take_string(c, text)) return false;
+  const char *type = text + (text[0] && strchr("<>|=", text[0]));
+  npy->swapped = (text[0] == '<' || text[0] == '>') && text[0] != NATIVE_ORDER;
+  for (npy->dtype = 0; npy->dtype < BASE_DTYPE_COUNT; npy->dtype++) {
+    const char name[] = {kind_of(npy->dtype), (char)('0' + base_dtypes[npy->dtype].size), '\0'};
+    if (strcmp(type, name) == 0) return true;
+  }
+  return base_fail(c->error, BASE_INVALID,
+                   "the NumPy type '%s' is not supported; convert it with astype to an integer "
+                   "or float type",
+                   text);
+}
+
+static bool parse_order(cursor *c, format_npy *npy) {
+  npy->fortran = take(c, "True");
+  return npy->fortran || take(c, "False") || malformed(c, "True or False");
+}
+
+static bool parse_length(cursor *c, int64_t *length) {
+  skip_space(c);
+  const char *start = c->at;
+  for (*length = 0; c->at < c->end && *c->at >= '0' && *c->at <= '9'; c->at++)
+    if (__builtin_mul_overflow(*length, 10, length) ||
+        __builtin_add_overflow(*length, *c->at - '0', length))
+      return base_fail(c->error, BASE_INVALID, "the shape in the .npy header is too large");
+  if (c->at == start) return malformed(c, "the length of an axis");
+  take(c, "L"); // as Python 2 wrote it
+  return true;
+}
+
+static bool parse_shape(cursor *c, format_npy *npy) {
+  if (!take(c, "(")) return malformed(c, "a tuple");
+  for (npy->rank = 0; !take(c, ")");) {
+    if (npy->rank == BASE_MAX_RANK)
+      return base_fail(c->error, BASE_INVALID, "it has more than %d axes", BASE_MAX_RANK);
+    if (!parse_length(c, &npy->shape[npy->rank++])) return false;
+    if (!take(c, ",")) return take(c, ")") || malformed(c, "')'");
+  }
+  if (npy->rank == 0) npy->shape[npy->rank++] = 1;
+  return true;
+}
+
+static const struct {
+  const char *key;
+  bool (*parse)(cursor *c, format_npy *npy);
+} fields[] = {{"descr", parse_type}, {"fortran_order", parse_order}, {"shape", parse_shape}};
+
+enum { FIELD_COUNT = sizeof fields / sizeof fields[0] };
+
+static bool parse_field(cursor *c, format_npy *npy, bool seen[FIELD_COUNT]) {
+  char key[32];
+  if (!take_string(c, key)) return false;
+  if (!take(c, ":")) return malformed(c, "':'");
+  for (int i = 0; i < FIELD_COUNT; i++) {
+    if (strcmp(key, fields[i].key) != 0) continue;
+    seen[i] = true;
+    return fields[i].parse(c, npy);
+  }
+  return base_fail(c->error, BASE_INVALID, "the .npy header has an unknown key '%s'", key);
+}
+
+bool format_npy_parse(const char *bytes, size_t size, format_npy *npy, base_error *error) {
+  size_t header_size = 0;
+  if (!format_npy_header_size(bytes, size, &header_size, error)) return false;
+  if (size < header_size) return truncated(error);
+  cursor c = {bytes + dictionary_start(bytes), bytes + header_size, error};
+  bool seen[FIELD_COUNT] = {0};
+  if (!take(&c, "{")) return malformed(&c, "'{'");
+  while (!take(&c, "}")) {
+    if (!parse_field(&c, npy, seen)) return false;
+    if (take(&c, "}")) break;
+    if (!take(&c, ",")) return malformed(&c, "',' or '}'");
+  }
+  skip_space(&c);
+  if (c.at != c.end) return malformed(&c, "only spaces after '}'");
+  for (int i = 0; i < FIELD_COUNT; i++)
+    if (!seen[i])
+      return base_fail(error, BASE_INVALID, "the .npy header lacks '%s'", fields[i].key);
+  return true;
+}
+
+size_t format_npy_write(base_dtype dtype, int rank, const int64_t *shape, char header[static 256]) {
+  enum { START = MAGIC_SIZE + 4, GROWTH_DIGITS = 21 };
+  int size = base_dtypes[dtype].size;
+  char *at = header + START;
+  at += sprintf(at, "{'descr': '%c%c%d', 'fortran_order': False, 'shape': (",
+                size == 1 ? '|' : NATIVE_ORDER, kind_of(dtype), size);
+  int first_digits = sprintf(at, "%" PRId64, shape[0]);
+  at += first_digits;
+  for (int axis = 1; axis < rank; axis++) at += sprintf(at, ", %" PRId64, shape[axis]);
+  // NumPy leaves room for the first axis to grow in place.
+  at += sprintf(at, "%s), }%*s", rank == 1 ? "," : "", GROWTH_DIGITS - first_digits, "");
+  do *at++ = ' ';
+  while ((at - header + 1) % ALIGNMENT != 0);
+  *at++ = '\n';
+  memcpy(header, MAGIC "\1\0", MAGIC_SIZE + 2);
+  header[START - 2] = (char)(at - header - START);
+  header[START - 1] = 0;
+  return (size_t)(at - header);
+}

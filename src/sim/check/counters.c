@@ -1,0 +1,81 @@
+// What a warp's request would cost a GPU: sectors of global memory, and passes over shared banks.
+#include "sim/exec/run.h"
+
+#include <string.h>
+
+enum { SECTOR = 32, BANKS = 32, BANK_BYTES = 4 };
+
+// Leaves the lanes' distinct values of `address >> shift` in ascending order, and counts them.
+static unsigned sort_distinct(uint64_t *sorted, const uint64_t *addresses, uint32_t lanes,
+                              unsigned shift) {
+  unsigned count = 0;
+  SIM_EACH(lane, lanes) {
+    uint64_t value = addresses[lane] >> shift;
+    unsigned at = count;
+    while (at && sorted[at - 1] > value) at--;
+    if (at && sorted[at - 1] == value) continue;
+    for (unsigned i = count++; i > at; i--) sorted[i] = sorted[i - 1];
+    sorted[at] = value;
+  }
+  return count;
+}
+
+static void count_global(uint64_t *counts, const uint64_t *addresses, uint32_t lanes,
+                         unsigned bytes) {
+  uint64_t sorted[SIM_LANES];
+  unsigned count = sort_distinct(sorted, addresses, lanes, 0), sectors = 1;
+  for (unsigned i = 1; i < count; i++) sectors += sorted[i] / SECTOR != sorted[i - 1] / SECTOR;
+  counts[SIM_GLOBAL_REQUESTS]++;
+  counts[SIM_GLOBAL_SECTORS] += sectors;
+  counts[SIM_IDEAL_SECTORS] += (count * bytes + SECTOR - 1) / SECTOR;
+}
+
+// The usual request stays within one row of the banks, or strides over them one at a time.
+SIM_VECTORISED static bool is_plainly_free(const uint64_t *addresses, uint32_t lanes,
+                                           unsigned bytes) {
+  uint64_t base = addresses[sim_first(lanes)], beyond = 0;
+  for (int i = 0; i < SIM_LANES; i++)
+    beyond |= (addresses[i] - base) & -(uint64_t)((lanes & sim_lane_bits[i]) != 0);
+  return bytes <= BANK_BYTES &&
+         (beyond | (base % BANK_BYTES ? BANKS * BANK_BYTES : 0)) < BANKS * BANK_BYTES;
+}
+
+// Wide accesses go a half or a quarter of a warp at a time. Lanes that read one word share a pass.
+static unsigned count_conflicts(const uint64_t *addresses, uint32_t lanes, unsigned bytes) {
+  unsigned shift = sim_first(bytes < BANK_BYTES ? BANK_BYTES : bytes);
+  unsigned groups = BANKS * BANK_BYTES >> shift, conflicts = 0;
+  for (unsigned first = 0; first < SIM_LANES; first += groups) {
+    uint64_t sorted[SIM_LANES];
+    uint8_t passes[BANKS] = {0}, most = 1;
+    unsigned count =
+        sort_distinct(sorted, addresses, lanes & (uint32_t)(sim_low_bits(groups) << first), shift);
+    for (unsigned i = 0; i < count; i++)
+      if (++passes[sorted[i] & (groups - 1)] > most) most++;
+    conflicts += most - 1u;
+  }
+  return conflicts;
+}
+
+void sim_count_request(uint64_t *counts, sim_space space, const uint64_t *addresses, uint32_t lanes,
+                       unsigned bytes) {
+  if (space == SIM_GLOBAL) {
+    count_global(counts, addresses, lanes, bytes);
+    return;
+  }
+  counts[SIM_SHARED_REQUESTS]++;
+  if (!is_plainly_free(addresses, lanes, bytes))
+    counts[SIM_BANK_CONFLICTS] += count_conflicts(addresses, lanes, bytes);
+}
+
+bool sim_collect_counts(sim_module *module, const char *kernel) {
+  bool ok = (kernel = sim_intern(module->machine, kernel));
+  for (uint32_t i = 0; i < module->code.count; i++) {
+    if (!module->counts[i][SIM_INSTRUCTIONS]) continue;
+    const sim_source_line *source = &module->lines.items[module->code.items[i].line];
+    sim_line line = {.kernel = kernel, .file = source->file, .line = source->line};
+    memcpy(line.counts, module->counts[i], sizeof line.counts);
+    memset(module->counts[i], 0, sizeof line.counts);
+    ok = ok && sim_add_counts(module->machine, &line);
+  }
+  return ok;
+}

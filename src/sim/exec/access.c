@@ -1,0 +1,253 @@
+// Loads, stores and atomics: finds the memory behind each lane's address, and moves the data.
+#include "sim/exec/run.h"
+#include "sim/ptx/opcodes.h"
+
+#include <string.h>
+
+// Addresses that map in one way: from `low` on, to a region's bytes from `offset` on.
+typedef struct {
+  uint64_t low, size;
+  size_t offset, stride; // each lane's bytes lie `stride` further
+} span;
+
+static span find_global(sim_run *run, sim_access *access, uint64_t address, uint32_t bytes) {
+  for (const sim_window *w = run->windows; w < run->windows + run->window_count; w++) {
+    if (w->size < bytes || address - w->low > w->size - bytes) continue;
+    access->region = w->region;
+    access->read_only = w->read_only;
+    return (span){w->low, w->size, w->low - w->region->address, 0};
+  }
+  sim_region *region = access->region = sim_region_at(run->module->machine, address);
+  for (int i = 0; region && !region->name && i < run->window_count; i++)
+    if (run->windows[i].region == region) return (span){0};
+  return region ? (span){region->address, region->size, 0, 0} : (span){0};
+}
+
+static span find_shared(sim_run *run, sim_access *access, uint64_t address) {
+  uint64_t within = address - sim_slot_address(SIM_SLOT_SHARED);
+  uint64_t rank = within >> SIM_SHARED_RANK_SHIFT;
+  if (rank > run->cluster_blocks) return (span){0};
+  sim_block *own = access->warp->block;
+  access->owner = rank ? &own->cluster->blocks[rank - 1] : own;
+  access->region = &access->owner->shared;
+  if (!access->owner->live) return (span){0};
+  sim_shared_variable variable =
+      sim_shared_place(run, (within >> SIM_SHARED_SHIFT) % SIM_SHARED_END);
+  uint64_t low = (address >> SIM_SHARED_SHIFT << SIM_SHARED_SHIFT) + SIM_SHARED_START;
+  return (span){low, variable.size, variable.offset, 0};
+}
+
+static span find_span(sim_run *run, sim_access *access, uint64_t address, uint32_t bytes) {
+  uint64_t slot = address >> SIM_SLOT_SHIFT;
+  span found;
+  access->read_only = false;
+  access->owner = NULL;
+  if (slot == SIM_SLOT_SHARED) {
+    access->space = SIM_SHARED;
+    found = find_shared(run, access, address);
+  } else if (slot == SIM_SLOT_LOCAL) {
+    access->space = SIM_LOCAL;
+    access->region = &access->warp->stack;
+    found = (span){sim_slot_address(slot), access->frame->local_top, 0, access->warp->stack_stride};
+  } else if (slot == SIM_SLOT_PARAM) {
+    access->space = SIM_PARAM;
+    access->region = &run->params;
+    found = (span){sim_slot_address(slot), run->params.size, 0, 0};
+  } else {
+    access->space = SIM_GLOBAL;
+    found = find_global(run, access, address, bytes);
+  }
+  access->end = found.low + found.size;
+  // The compiler may widen a load into an array's padding. What it gets there is a bad value.
+  if (access->space != SIM_GLOBAL && access->in->op == SIM_OP_LOAD && bytes > access->size)
+    found.size = sim_align(found.size, bytes < 16 ? bytes : 16);
+  return found;
+}
+
+// Sets the offsets of those lanes whose `bytes` are aligned and lie in a span, and returns them.
+SIM_VECTORISED static uint32_t fit(sim_access *access, const span *s, uint32_t bytes) {
+  if (s->size < bytes) return 0;
+  uint64_t low = s->low, last = s->size - bytes, first = s->offset, misses = 0;
+  for (int i = 0; i < SIM_LANES; i++) {
+    uint64_t distance = access->addresses[i] - low;
+    access->offsets[i] = first + distance;
+    misses |= (distance | (last - distance)) >> 63 | (access->addresses[i] & (bytes - 1));
+  }
+  for (size_t i = 0; s->stride && i < SIM_LANES; i++) access->offsets[i] += i * s->stride;
+  if (!misses) return SIM_ALL_LANES;
+  uint32_t lanes = 0;
+  for (int i = 0; i < SIM_LANES; i++)
+    lanes |= sim_lane_bits[i] & -(uint32_t)((access->addresses[i] - low <= last) &
+                                            !(access->addresses[i] & (bytes - 1)));
+  return lanes;
+}
+
+bool sim_aim(sim_run *run, sim_access *access, uint32_t lane, uint64_t address) {
+  access->addresses[lane] = address;
+  span found = find_span(run, access, address, access->size);
+  return fit(access, &found, access->size) >> lane & 1;
+}
+
+static inline uint64_t read_bits(const char *bytes, uint32_t size) {
+  if (size == 4) return *(const sim_u32 *)bytes;
+  if (size == 8) return *(const sim_u64 *)bytes;
+  uint16_t half = (uint8_t)*bytes;
+  if (size == 2) memcpy(&half, bytes, sizeof half);
+  return half;
+}
+
+// Returns whether that changed the memory.
+static inline bool write_bits(char *bytes, uint32_t size, uint64_t value) {
+  bool changes = read_bits(bytes, size) != (value & sim_low_bits(size * 8));
+  if (size == 4)
+    *(sim_u32 *)bytes = (uint32_t)value;
+  else if (size == 8)
+    *(sim_u64 *)bytes = value;
+  else if (size == 2)
+    memcpy(bytes, &value, 2);
+  else
+    *bytes = (char)value;
+  return changes;
+}
+
+static void load(const sim_access *access) {
+  const char *bytes = access->region->bytes;
+  const size_t *offsets = access->offsets;
+  sim_operand result = access->in->d[access->element];
+  if (access->size == 4 && !(result & SIM_WIDE)) {
+    sim_u32 *row = sim_row_of(access->frame, result);
+    SIM_EACH(lane, access->lanes) row[lane] = *(const sim_u32 *)(bytes + offsets[lane]);
+    return;
+  }
+  sim_type type = access->in->type;
+  uint32_t size = access->size;
+  SIM_EACH(lane, access->lanes)
+  sim_put(access->frame, result, lane, sim_extend(type, read_bits(bytes + offsets[lane], size)));
+}
+
+static uint32_t store(const sim_access *access) {
+  char *bytes = access->region->bytes;
+  sim_operand source = access->in->s[1 + access->element];
+  uint32_t changed = 0, size = access->size;
+  if (size == 4 && !(source & SIM_WIDE)) {
+    const sim_u32 *row = sim_row_of(access->frame, source);
+    SIM_EACH(lane, access->lanes)
+    changed |= (uint32_t)write_bits(bytes + access->offsets[lane], 4, row[lane]) << lane;
+    return changed;
+  }
+  SIM_EACH(lane, access->lanes) {
+    uint64_t value = sim_get(access->frame, source, lane);
+    changed |= (uint32_t)write_bits(bytes + access->offsets[lane], size, value) << lane;
+  }
+  return changed;
+}
+
+static uint32_t update(const sim_access *access) {
+  sim_instr in = *access->in;
+  uint32_t changed = 0;
+  in.space = (uint8_t)access->space;
+  SIM_EACH(lane, access->lanes) {
+    char *bytes = access->region->bytes + access->offsets[lane];
+    uint64_t old = read_bits(bytes, access->size);
+    uint64_t value = sim_combine(&in, old, sim_get(access->frame, in.s[1 + access->element], lane),
+                                 sim_get(access->frame, in.s[2], lane));
+    if (in.mode != SIM_CAS || sim_extend(in.type, value) != sim_extend(in.type, old))
+      changed |= (uint32_t)write_bits(bytes, access->size, value) << lane;
+    if (in.dests) sim_put(access->frame, in.d[access->element], lane, sim_extend(in.type, old));
+  }
+  return changed;
+}
+
+static void note_poll(sim_run *run, const sim_access *access) {
+  uint32_t lane = sim_first(access->lanes);
+  if (access->space == SIM_LOCAL ||
+      access->region->bytes + access->offsets[lane] == (const volatile char *)run->config->stop)
+    return;
+  access->warp->polled = true;
+  if (!run->polled) run->first_poll = sim_access_event(access, SIM_DEADLOCK, lane);
+}
+
+static void perform(sim_run *run, sim_access *access) {
+  const sim_instr *in = access->in;
+  bool visible = run->checked && (access->space == SIM_GLOBAL || access->space == SIM_SHARED);
+  bool synchronises = in->flags & (SIM_STRONG | SIM_VOLATILE);
+  access->changed = access->racing = 0;
+  if (visible && in->op != SIM_OP_LOAD) sim_save_memory(run, access);
+  if (in->op == SIM_OP_LOAD)
+    load(access);
+  else
+    access->changed = in->op == SIM_OP_STORE ? store(access) : update(access);
+  run->changes += access->changed != 0;
+  if (synchronises && in->op != SIM_OP_STORE && !(in->flags & SIM_UNUSED)) note_poll(run, access);
+  if (visible && synchronises) sim_synchronise(run, access);
+  if (visible && !access->read_only && !(in->flags & SIM_VOLATILE)) sim_check_races(run, access);
+  if (run->checked) sim_mark_access(run, access);
+}
+
+static void fault(sim_run *run, sim_access *access, uint32_t lane, const span *s, uint32_t bytes) {
+  access->element = 0;
+  sim_event event = sim_access_event(access, SIM_OUT_OF_BOUNDS, lane);
+  bool starts_inside = event.address - s->low < s->size;
+  if (starts_inside && event.address & (bytes - 1)) {
+    event.kind = SIM_MISALIGNED;
+  } else if (access->owner && !access->owner->live) {
+    event.detail = SIM_BLOCK_GONE;
+  } else if (starts_inside) { // name the first element that is not
+    event.address += (s->low + s->size - event.address) / access->size * access->size;
+  }
+  sim_report_fault(run, event,
+                   event.kind == SIM_MISALIGNED ? SIM_FAULT_MISALIGNED : SIM_FAULT_ADDRESS);
+}
+
+SIM_VECTORISED static void find_addresses(sim_access *access) {
+  const sim_instr *in = access->in;
+  const void *row = sim_row_of(access->frame, in->s[0]);
+  uint64_t offset = in->offset + (in->flags & SIM_IN_FRAME ? access->frame->local_base : 0);
+  uint64_t mask = in->space == SIM_SHARED ? UINT32_MAX : UINT64_MAX;
+  uint64_t window =
+      in->space >= SIM_SHARED ? sim_slot_address(SIM_SLOT_SHARED + in->space - SIM_SHARED) : 0;
+  if (in->s[0] & SIM_WIDE) {
+    SIM_EACH_INDEPENDENTLY(i)
+    access->addresses[i] = ((((const sim_u64 *)row)[i] + offset) & mask) + window;
+  } else {
+    SIM_EACH_INDEPENDENTLY(i)
+    access->addresses[i] = ((((const sim_u32 *)row)[i] + offset) & mask) + window;
+  }
+}
+
+uint32_t sim_run_access(sim_run *run, sim_warp *warp, sim_frame *frame, const sim_instr *in,
+                        uint32_t lanes) {
+  sim_access access; // too large to clear on this path
+  access.warp = warp;
+  access.frame = frame;
+  access.in = in;
+  access.size = sim_type_bits(in->type) / 8;
+  uint32_t elements = sim_elements(in), bytes = elements * access.size;
+  uint32_t faulted = 0, in_space[SIM_PARAM + 1] = {0};
+  if (frame->tainted) sim_use(run, warp, frame, in, in->s[0], lanes, SIM_DECIDES_ADDRESS);
+  if (run->checked && in->flags & SIM_RELEASE)
+    sim_fence(run, warp, lanes, in->flags & SIM_BLOCK_SCOPE);
+  find_addresses(&access);
+  while (lanes) {
+    uint32_t lane = sim_first(lanes);
+    span found = find_span(run, &access, access.addresses[lane], bytes);
+    access.lanes = fit(&access, &found, bytes) & lanes;
+    if (!(access.lanes >> lane & 1)) {
+      fault(run, &access, lane, &found, bytes);
+      access.lanes = 1u << lane;
+      faulted |= access.lanes;
+    } else {
+      in_space[access.space] |= access.lanes;
+      for (access.element = 0; access.element < elements; access.element++) {
+        for (int i = 0; access.element && i < SIM_LANES; i++) access.offsets[i] += access.size;
+        perform(run, &access);
+      }
+    }
+    lanes &= ~access.lanes;
+  }
+  for (sim_space space = SIM_GLOBAL; run->counts && space <= SIM_SHARED; space++)
+    if (in_space[space])
+      sim_count_request(run->counts[in - run->module->code.items], space, access.addresses,
+                        in_space[space], bytes);
+  return faulted;
+}

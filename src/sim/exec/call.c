@@ -1,0 +1,141 @@
+// Call frames and each thread's stack, through which arguments and results pass.
+#include "sim/exec/run.h"
+
+#include <string.h>
+
+enum { MAX_DEPTH = 1024, MAX_STACK = 1 << 19 };
+
+sim_frame *sim_new_frame(sim_run *run, const sim_function *function) {
+  sim_frame *frame = run->spare_frames[function->index];
+  if (frame) {
+    run->spare_frames[function->index] = frame->parent;
+    return frame;
+  }
+  enum { CACHE_LINE = 64 };
+  frame = sim_take(run, sizeof *frame + CACHE_LINE + (function->rows + 1) * (size_t)SIM_ROW);
+  if (!frame) return NULL;
+  char *rows = (char *)(frame + 1);
+  frame->rows[0] = rows + -(uintptr_t)rows % CACHE_LINE;
+  frame->rows[1] = (char *)run->module->constants.items;
+  frame->function = function;
+  return frame;
+}
+
+void sim_leave(sim_run *run, sim_frame *frame, uint32_t lanes) {
+  frame->lanes &= ~lanes;
+  if (frame->lanes || !frame->depth) return;
+  frame->parent = run->spare_frames[frame->function->index];
+  run->spare_frames[frame->function->index] = frame;
+}
+
+// Copies bytes between stacks or within one, with their shadow. Origins go a word at a time.
+static void copy_local(sim_region *to, size_t at, const sim_region *from, size_t start,
+                       size_t size) {
+  memmove(to->bytes + at, from->bytes + start, size);
+  if (!to->defined) return;
+  memmove(to->defined + at, from->defined + start, size);
+  memmove(to->origins + at / 4, from->origins + start / 4, (size + 3) / 4 * sizeof *to->origins);
+}
+
+static bool grow_stack(sim_run *run, sim_warp *warp, size_t needed) {
+  size_t stride = sim_align(needed > warp->stack_stride * 2 ? needed : warp->stack_stride * 2, 32);
+  sim_region stack = {.size = stride * SIM_LANES};
+  stack.bytes = sim_take(run, stack.size * (run->checked ? 3 : 1));
+  if (!stack.bytes) return false;
+  if (run->checked) {
+    stack.defined = (uint8_t *)stack.bytes + stack.size;
+    stack.origins = (uint32_t *)(stack.defined + stack.size);
+  }
+  for (size_t lane = 0; warp->stack_stride && lane < SIM_LANES; lane++)
+    copy_local(&stack, lane * stride, &warp->stack, lane * warp->stack_stride, warp->stack_stride);
+  warp->stack = stack;
+  warp->stack_stride = stride;
+  return true;
+}
+
+bool sim_enter(sim_run *run, sim_warp *warp, sim_frame *frame) {
+  uint32_t size = frame->function->frame_bytes;
+  frame->local_top = frame->local_base + size;
+  if (frame->tainted) memset(frame->marked, 0, frame->function->rows * sizeof *frame->marked);
+  frame->tainted = false;
+  if (frame->local_top > warp->stack_stride && !grow_stack(run, warp, frame->local_top))
+    return false;
+  SIM_EACH(lane, run->checked && size ? frame->lanes : 0) {
+    size_t at = lane * warp->stack_stride + frame->local_base;
+    memset(warp->stack.defined + at, 0, sim_align(size, 16));
+    memset(warp->stack.origins + at / 4, 0, sim_align(size, 16));
+  }
+  return true;
+}
+
+// Copies the callee's arguments in, or its results out.
+static void pass(sim_warp *warp, const sim_frame *callee, uint32_t lanes, bool results) {
+  const sim_signature *outer = callee->call->call, *inner = &callee->function->signature;
+  for (uint32_t i = results ? 0 : inner->results; i < (results ? inner->results : inner->count);
+       i++) {
+    size_t size = inner->params[i].size;
+    SIM_EACH(lane, size ? lanes : 0) {
+      size_t theirs =
+          lane * warp->stack_stride + callee->parent->local_base + outer->params[i].offset;
+      size_t ours = lane * warp->stack_stride + callee->local_base + inner->params[i].offset;
+      copy_local(&warp->stack, results ? theirs : ours, &warp->stack, results ? ours : theirs,
+                 size);
+    }
+  }
+}
+
+static bool fits(const sim_signature *call, const sim_function *callee) {
+  const sim_signature *own = &callee->signature;
+  if (callee->is_entry || call->count != own->count || call->results != own->results) return false;
+  for (uint32_t i = 0; i < call->count; i++)
+    if (call->params[i].size != own->params[i].size) return false;
+  return true;
+}
+
+void sim_call(sim_run *run, sim_warp *warp, sim_strand *strand) {
+  const sim_instr *in = strand->pc;
+  sim_frame *caller = strand->frame;
+  sim_actor actor = sim_actor_of(warp, in, sim_first(strand->lanes));
+  uint64_t address = sim_get(caller, in->s[0], sim_first(strand->lanes));
+  uint32_t lanes = 0; // those that call the same function; the others try again
+  SIM_EACH(lane, strand->lanes)
+  lanes |= (uint32_t)(sim_get(caller, in->s[0], lane) == address) << lane;
+  strand = sim_split(warp, strand, lanes);
+  sim_use(run, warp, caller, in, in->s[0], lanes, SIM_DECIDES_BRANCH);
+  uint64_t index = address - sim_slot_address(SIM_SLOT_CODE);
+  const sim_function *callee =
+      index < run->module->functions.count ? run->module->functions.items[index] : NULL;
+  uint32_t base = (uint32_t)sim_align(caller->local_top, 16);
+  if (!callee || !fits(in->call, callee)) {
+    sim_fail_at(run, actor, SIM_FAULT_ADDRESS, "a call is not to a function of its type");
+  } else if (!callee->end) {
+    if (!sim_call_builtin(run, warp, strand, callee->info.name))
+      sim_fail_at(run, actor, SIM_FAULT_NONE, "the simulator lacks the function '%s'",
+                  callee->info.name);
+    return;
+  } else if (caller->depth == MAX_DEPTH || base + callee->frame_bytes > MAX_STACK) {
+    sim_fail_at(run, actor, SIM_FAULT_STACK, "stack overflow");
+  } else {
+    sim_frame *frame = sim_new_frame(run, callee);
+    if (!frame) return;
+    frame->parent = caller;
+    frame->call = in;
+    frame->lanes = lanes;
+    frame->depth = caller->depth + 1;
+    frame->local_base = base;
+    if (!sim_enter(run, warp, frame)) return;
+    pass(warp, frame, lanes, false);
+    strand->frame = frame;
+    strand->pc = run->module->code.items + callee->first;
+    return;
+  }
+  sim_retire(run, warp, strand, lanes);
+}
+
+void sim_return(sim_run *run, sim_warp *warp, sim_strand *strand) {
+  sim_frame *frame = strand->frame;
+  pass(warp, frame, strand->lanes, true);
+  strand->frame = frame->parent;
+  strand->pc = frame->call + 1;
+  sim_leave(run, frame, strand->lanes);
+}

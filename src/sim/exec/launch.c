@@ -1,0 +1,184 @@
+// Sets up a launch, runs it, and runs it once more if that is needed to judge a race.
+#include "sim/exec/run.h"
+
+#include <fenv.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { WORKSPACE_BYTES = 8, MAX_CLUSTER = 16, MAX_THREADS = 1024, MAX_THREAD_BITS = 40 };
+
+// A cooperative grid is in memory all at once. This is nearly eight times what an H100 holds.
+enum { MAX_COOPERATIVE_WARPS = 1 << 16 };
+
+bool sim_enough(sim_run *run, bool allocated) {
+  if (!allocated) run->halted = !base_fail_memory(run->failure);
+  return allocated;
+}
+
+void *sim_take(sim_run *run, size_t size) {
+  void *memory = sim_arena_take(&run->arena, size);
+  sim_enough(run, memory);
+  return memory;
+}
+
+static uint32_t bits_for(uint64_t count) {
+  return count > 1 ? 64 - (uint32_t)__builtin_clzll(count - 1) : 0;
+}
+
+static bool measure(sim_run *run) {
+  const sim_config *config = run->config;
+  const sim_kernel_info *info = &run->kernel->info;
+  const uint32_t *cluster = config->cluster[0] ? config->cluster : info->cluster;
+  uint64_t threads = 1, blocks = 1;
+  run->explicit_cluster = cluster[0];
+  run->cluster_count = 1;
+  for (int axis = 0; axis < 3; axis++) {
+    uint32_t size = run->cluster_size[axis] = cluster[axis] ? cluster[axis] : 1;
+    if (info->cluster[axis] && size != info->cluster[axis])
+      return base_fail(run->failure, BASE_INVALID, "'%s' was compiled for clusters of %u,%u,%u",
+                       sim_kernel_name(run), info->cluster[0], info->cluster[1], info->cluster[2]);
+    if (config->grid[axis] % size)
+      return base_fail(run->failure, BASE_INVALID,
+                       "the cluster's %c of %u does not divide the grid's %u", 'x' + axis, size,
+                       config->grid[axis]);
+    run->clusters[axis] = config->grid[axis] / size;
+    run->cluster_count *= run->clusters[axis];
+    blocks *= size;
+    threads *= config->block[axis];
+  }
+  uint32_t most =
+      info->max_threads && info->max_threads < MAX_THREADS ? info->max_threads : MAX_THREADS;
+  if (!threads || threads > most)
+    return base_fail(run->failure, BASE_INVALID,
+                     "a block of %llu threads is past the limit of %u for '%s'",
+                     (unsigned long long)threads, most, sim_kernel_name(run));
+  if (blocks > MAX_CLUSTER)
+    return base_fail(run->failure, BASE_INVALID, "a cluster has at most %d blocks", MAX_CLUSTER);
+  run->threads = (uint32_t)threads;
+  run->cluster_blocks = (uint32_t)blocks;
+  run->warp_count = (run->threads + SIM_LANES - 1) / SIM_LANES;
+  if (config->cooperative && run->cluster_count * blocks > MAX_COOPERATIVE_WARPS / run->warp_count)
+    return base_fail(run->failure, BASE_INVALID,
+                     "a cooperative grid of %llu blocks is past the simulator's limit of %u for "
+                     "blocks of %u threads",
+                     (unsigned long long)run->cluster_count * blocks,
+                     MAX_COOPERATIVE_WARPS / run->warp_count, run->threads);
+  run->thread_shift = bits_for((uint64_t)run->warp_count * SIM_LANES);
+  uint32_t thread_bits = run->thread_shift + bits_for(run->cluster_count * blocks);
+  run->thread_at = 2 + bits_for(run->module->sites.count);
+  run->time_at = run->thread_at + (thread_bits < MAX_THREAD_BITS ? thread_bits : MAX_THREAD_BITS);
+  if (run->time_at > 63) run->time_at = 63;
+  run->last_time = (uint32_t)sim_low_bits(64 - run->time_at);
+  return true;
+}
+
+static void pack_params(sim_run *run) {
+  const sim_kernel_info *info = &run->kernel->info;
+  run->params.size = info->param_bytes;
+  run->params.bytes = sim_take(run, info->param_bytes + 32);
+  for (int i = 0; run->params.bytes && i < info->param_count; i++)
+    if (info->params[i].size)
+      memcpy(run->params.bytes + info->params[i].offset, run->config->params[i],
+             info->params[i].size);
+}
+
+static void open_windows(sim_run *run) {
+  const sim_config *config = run->config;
+  sim_machine *machine = run->module->machine;
+  run->windows = sim_take(run, (size_t)config->view_count * sizeof *run->windows);
+  for (int i = 0; i < config->view_count && !run->halted; i++) {
+    const sim_view *view = &config->views[i];
+    sim_region *region = sim_region_at(machine, view->address);
+    if (!view->size) continue;
+    if (!sim_bytes(machine, view->address, view->size)) {
+      region =
+          view->address >> SIM_SLOT_SHIFT < SIM_SLOT_SHARED ? sim_take(run, sizeof *region) : NULL;
+      if (!region) continue;
+      char *host = (char *)(uintptr_t)view->address; // NOLINT(performance-no-int-to-ptr)
+      *region = (sim_region){.address = view->address, .size = view->size, .bytes = host};
+    }
+    run->windows[run->window_count++] =
+        (sim_window){view->address, view->size, region, view->read_only};
+  }
+  for (sim_window *a = run->windows; a < run->windows + run->window_count; a++)
+    for (const sim_window *b = run->windows; b < run->windows + run->window_count; b++)
+      if (a->region == b->region && !b->read_only) a->read_only = false;
+}
+
+static void run_once(sim_run *run) {
+  sim_machine *machine = run->module->machine;
+  run->failure->status = BASE_OK;
+  run->spare_frames = sim_take(run, run->module->functions.count * sizeof(sim_frame *));
+  pack_params(run);
+  open_windows(run);
+  if (!run->halted) sim_run_grid(run);
+  machine->fault = run->fault;
+}
+
+static void clean_up(sim_run *run) {
+  for (sim_region *region = run->touched; region; region = region->next_touched)
+    region->chunks = NULL;
+  for (sim_cluster *cluster = run->made; cluster; cluster = cluster->next_made) {
+    for (uint32_t i = 0; i < run->cluster_blocks; i++) {
+      sim_forget_past(&cluster->blocks[i].past);
+      sim_map_free(&cluster->blocks[i].equal_stores);
+    }
+  }
+  free(run->findings.items);
+  free(run->origins.items);
+  free(run->nodes.items);
+  free(run->block_stamps.items);
+  sim_forget_past(&run->common_past);
+  sim_map_free(&run->finding_index);
+  sim_map_free(&run->origins_made);
+  sim_map_free(&run->handed_on);
+  sim_arena_free(&run->arena);
+}
+
+// A write may race with an earlier read whose value is long gone. Whether that value was used
+// shows only when the same schedule runs again from the same memory, with those reads marked.
+static void run_checked(const sim_run *fresh) {
+  sim_suspects suspects = {0};
+  sim_run run = *fresh;
+  run.suspects = &suspects;
+  run.counts = run.module->counts;
+  run_once(&run);
+  if (!sim_collect_counts(run.module, sim_kernel_name(&run))) sim_enough(&run, false);
+  if (suspects.writers.count &&
+      (run.failure->status == BASE_OK || run.failure->status == BASE_FAULT)) {
+    sim_restore_memory(&run);
+    clean_up(&run);
+    run = *fresh;
+    run.suspects = &suspects;
+    run.replaying = true;
+    run_once(&run);
+  }
+  sim_enough(&run, sim_collect_findings(&run));
+  clean_up(&run);
+  sim_map_free(&suspects.index);
+  sim_map_free(&suspects.per_site);
+  free(suspects.writers.items);
+}
+
+bool sim_launch(sim_kernel *kernel, const sim_config *config, base_error *error) {
+  sim_machine *machine = kernel->module->machine;
+  sim_run run = {config, kernel, kernel->module, .checked = machine->checked, .failure = error};
+  machine->fault = SIM_FAULT_NONE;
+  if (!measure(&run)) return false;
+  if (config->cooperative) { // the driver gives cooperative groups a place for the grid's barrier
+    if (!sim_allocate(machine, WORKSPACE_BYTES, &run.workspace, error)) return false;
+    sim_note_write(machine, run.workspace, WORKSPACE_BYTES);
+  }
+  fenv_t host;
+  fegetenv(&host);
+  fesetenv(FE_DFL_ENV);
+  if (run.checked) {
+    run_checked(&run);
+  } else {
+    run_once(&run);
+    clean_up(&run);
+  }
+  fesetenv(&host);
+  if (run.workspace) sim_release(machine, run.workspace);
+  return error->status == BASE_OK;
+}

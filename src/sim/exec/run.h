@@ -1,0 +1,360 @@
+// A launch under way: its clusters, blocks, warps and call frames, and the parts that run them.
+#ifndef SIM_EXEC_RUN_H
+#define SIM_EXEC_RUN_H
+
+#include "sim/exec/lanes.h"
+
+// The bad bits of a value, and the event (from 1, in the run's `origins`) that made them bad.
+typedef struct {
+  uint64_t bits;
+  uint32_t origin;
+} sim_mark;
+
+// The registers of the lanes that made one call together.
+typedef struct sim_frame {
+  char *rows[2]; // its own, and the module's constants
+  const sim_function *function;
+  struct sim_frame *parent;
+  const sim_instr *call;
+  uint32_t lanes, depth;
+  uint32_t local_base, local_top; // in each lane's stack
+  bool tainted;                   // whether any register has had a mark
+  uint32_t *marked;               // for each row, the lanes whose `marks` count
+  sim_mark (*marks)[SIM_LANES];
+} sim_frame;
+
+// Lanes of a warp that are at the same place. One that waits stays at its instruction.
+typedef struct {
+  const sim_instr *pc;
+  sim_frame *frame;
+  uint32_t lanes;
+  enum { SIM_READY, SIM_AT_BARRIER, SIM_AT_CLUSTER_BARRIER, SIM_AT_COLLECTIVE } state;
+  uint8_t barrier;
+  bool yielded; // it seems to be spinning, so the warp's other strands go first
+} sim_strand;
+
+typedef struct {
+  struct sim_block *block;
+  uint64_t first_thread; // a thread's number is its block's, shifted, plus its place in the block
+  uint32_t index, live, cluster_arrived, strand_count;
+  bool runnable, polled, spun;
+  int fuel, idle; // loop iterations left in this turn; those in a row that only polled
+  uint64_t changes_seen;
+  sim_frame *root;
+  sim_region stack; // each lane has `stack_stride` bytes
+  size_t stack_stride;
+  // Ordering: when all its lanes last met, and nodes (see order.c) for what each lane knows to be
+  // in its past, what its fences have made ready to hand on, and what it last acquired.
+  uint32_t sync_time, known[SIM_LANES], released[SIM_LANES], acquired[SIM_LANES];
+  bool has_nodes;
+  uint32_t thread_index[3][SIM_LANES];
+  sim_strand strands[SIM_LANES];
+} sim_warp;
+
+// A thread at an instruction.
+typedef struct {
+  const sim_instr *in;
+  uint64_t thread;
+} sim_actor;
+
+enum { SIM_BARRIERS = 16 };
+
+typedef struct {
+  uint32_t arrived, agreed, expected; // threads; `expected` is 0 for all that are live
+  uint32_t node;
+  sim_actor first;
+  uint32_t lanes[SIM_LANES]; // by warp
+} sim_barrier;
+
+// What a search has so far found in the past of one node.
+typedef struct {
+  uint32_t root, visits;
+  uint32_t hub; // the newest of its nodes that an atomic has handed on
+  sim_map times;
+  SIM_ARRAY(uint32_t) heap;
+} sim_past;
+
+typedef struct sim_block {
+  struct sim_cluster *cluster;
+  uint64_t number;
+  uint32_t index[3], rank, live;
+  sim_warp *warps;
+  sim_region shared;
+  uint32_t start_time, barrier_time, busy_barriers;
+  sim_barrier *barriers[SIM_BARRIERS];
+  sim_past past;
+  sim_map equal_stores;
+  struct {
+    sim_actor actor;
+    uint64_t address;
+    uint32_t time, size;
+  } visitor; // the last access to its shared memory from another block
+} sim_block;
+
+// Blocks start and end a cluster at a time. A launch without clusters has one block in each.
+typedef struct sim_cluster {
+  struct sim_cluster *next, *next_made;
+  uint32_t index[3], live, pending; // threads; those yet to arrive at the cluster's barrier
+  uint32_t arriving, released;      // nodes, of this phase of the barrier and of the last
+  sim_block blocks[];
+} sim_cluster;
+
+typedef enum {
+  SIM_NO_DETAIL,
+  // What a bad value does.
+  SIM_DECIDES_BRANCH,
+  SIM_DECIDES_ADDRESS,
+  SIM_IS_STORED,
+  SIM_IS_PRINTED,
+  // Other causes.
+  SIM_BLOCK_GONE,
+  SIM_NOT_IN_MASK,
+  SIM_SPINS,
+  SIM_DETAIL_COUNT
+} sim_detail;
+
+// A mistake, or the origin of a bad value, which is a mistake only once it is used.
+typedef struct {
+  sim_kind kind;
+  sim_detail detail;
+  sim_actor at, other;
+  uint64_t address; // generic; the lane that was read, for SIM_INACTIVE_LANE
+  uint32_t size;    // of the access, or 0 if there is none
+  uint64_t count;
+} sim_event;
+
+typedef struct {
+  uint64_t low;
+  size_t size;
+  sim_region *region;
+  bool read_only;
+} sim_window;
+
+// Reads that a later write was not ordered after. Only a second run can tell if they mattered.
+typedef struct {
+  sim_map index, per_site;
+  SIM_ARRAY(sim_actor) writers;
+} sim_suspects;
+
+// The past of some lanes at a fence, or, with no lanes, the union of its parents.
+typedef struct {
+  uint64_t first_thread;
+  uint32_t parents[2], time, lanes, sync_time, barrier_time;
+  bool block_scope, is_acquired;
+} sim_node;
+
+typedef struct sim_run {
+  const sim_config *config;
+  const sim_function *kernel;
+  sim_module *module;
+  sim_arena arena;
+  bool checked, replaying, halted;
+  base_error *failure; // its status is BASE_OK until something fails
+  sim_fault fault;
+  uint64_t (*counts)[SIM_COUNTER_COUNT]; // or NULL
+
+  uint32_t threads, warp_count, thread_shift; // in a block
+  uint32_t cluster_size[3], cluster_blocks, clusters[3];
+  uint64_t cluster_count, started, resident;
+  bool explicit_cluster;
+  sim_cluster *running, **last_running, *spare, *made;
+  sim_frame **spare_frames; // by function
+  sim_region params;
+  sim_window *windows;
+  int window_count;
+  uint64_t workspace, cycles;
+
+  // Progress: a count of changes to memory and of exits, and the round's first look at a value that
+  // another thread may change.
+  uint64_t changes;
+  bool polled;
+  sim_event first_poll;
+
+  SIM_ARRAY(sim_event) findings, origins;
+  sim_map finding_index, origins_made;
+
+  // Races. A stamp packs a time, a thread, a site and a kind of access, from high bits to low.
+  uint32_t clock, last_time, thread_at, time_at;
+  sim_region *touched;
+  void *spare_planes[4];
+  SIM_ARRAY(uint64_t) block_stamps; // those of blocks' first threads, for short stamps
+  uint32_t *last_block_stamps;      // by site
+  sim_suspects *suspects;
+  SIM_ARRAY(sim_node) nodes;
+  sim_past common_past;
+  sim_map handed_on; // an address to the node that its value carries
+} sim_run;
+
+// One element of an access, for those of its lanes that fall in one region.
+typedef struct {
+  sim_warp *warp;
+  sim_frame *frame;
+  const sim_instr *in;
+  sim_region *region;
+  sim_space space;
+  sim_block *owner; // of shared memory
+  bool read_only;
+  uint32_t lanes, size, element;
+  uint32_t changed, racing;      // lanes that stored a new value; lanes whose `origins` are set
+  uint64_t end;                  // the address past what may be accessed
+  uint64_t addresses[SIM_LANES]; // of the first element
+  size_t offsets[SIM_LANES];     // in the region
+  uint32_t origins[SIM_LANES];
+} sim_access;
+
+static inline void *sim_row_of(const sim_frame *frame, sim_operand operand) {
+  return frame->rows[operand & SIM_CONSTANT] + (operand & -(uint32_t)SIM_ROW);
+}
+
+static inline uint32_t sim_true_lanes(const sim_frame *frame, sim_operand predicate) {
+  return *(sim_u32 *)sim_row_of(frame, predicate) ^ (predicate & SIM_NEGATED ? SIM_ALL_LANES : 0);
+}
+
+static inline uint64_t sim_get(const sim_frame *frame, sim_operand operand, uint32_t lane) {
+  if (operand & SIM_MASK) return sim_true_lanes(frame, operand) >> lane & 1;
+  void *row = sim_row_of(frame, operand);
+  return operand & SIM_WIDE ? ((sim_u64 *)row)[lane] : ((sim_u32 *)row)[lane];
+}
+
+static inline void sim_put(sim_frame *frame, sim_operand operand, uint32_t lane, uint64_t value) {
+  sim_u32 *row = sim_row_of(frame, operand);
+  if (operand & SIM_MASK)
+    *row = (*row & ~(1u << lane)) | (uint32_t)(value & 1) << lane;
+  else if (operand & SIM_WIDE)
+    ((sim_u64 *)row)[lane] = value;
+  else
+    row[lane] = (uint32_t)value;
+}
+
+static inline uint32_t sim_marked(const sim_frame *frame, sim_operand operand, uint32_t lanes) {
+  return frame->tainted && !(operand & SIM_CONSTANT) ? frame->marked[operand / SIM_ROW] & lanes : 0;
+}
+
+static inline void sim_unmark(sim_frame *frame, sim_operand operand, uint32_t lanes) {
+  if (frame->tainted) frame->marked[operand / SIM_ROW] &= ~lanes;
+}
+
+static inline sim_mark sim_mark_of(const sim_frame *frame, sim_operand operand, uint32_t lane) {
+  return sim_marked(frame, operand, 1u << lane) ? frame->marks[operand / SIM_ROW][lane]
+                                                : (sim_mark){0};
+}
+
+static inline sim_actor sim_actor_of(const sim_warp *warp, const sim_instr *in, uint32_t lane) {
+  return (sim_actor){in, warp->first_thread + lane};
+}
+
+static inline uint64_t sim_address_of(const sim_access *access, uint32_t lane) {
+  return access->addresses[lane] + (uint64_t)access->element * access->size;
+}
+
+// An event about one lane's part in an access.
+static inline sim_event sim_access_event(const sim_access *access, sim_kind kind, uint32_t lane) {
+  return (sim_event){.kind = kind,
+                     .at = sim_actor_of(access->warp, access->in, lane),
+                     .address = sim_address_of(access, lane),
+                     .size = access->size};
+}
+
+// launch.c
+// Zeroed memory that lasts for the run, or NULL, which ends it.
+void *sim_take(sim_run *run, size_t size);
+// Passes on whether an allocation worked, and ends the run if not.
+bool sim_enough(sim_run *run, bool allocated);
+
+// schedule.c
+void sim_run_grid(sim_run *run);
+// Where a shared variable lies in a block's memory. Its size is 0 if the kernel has none such.
+sim_shared_variable sim_shared_place(const sim_run *run, uint32_t variable);
+
+// warp.c
+void sim_run_warp(sim_run *run, sim_warp *warp);
+// Moves some of a strand's lanes to a new one, and returns the strand that has just those lanes.
+sim_strand *sim_split(sim_warp *warp, sim_strand *strand, uint32_t lanes);
+// Ends some of a strand's threads, and wakes those that were waiting for them.
+void sim_retire(sim_run *run, sim_warp *warp, sim_strand *strand, uint32_t lanes);
+
+// special.c
+void sim_read_special(sim_run *run, sim_warp *warp, sim_frame *frame, const sim_instr *in,
+                      uint32_t lanes);
+
+// call.c
+// Gives a frame's lanes fresh local memory and clean registers. False if the run has ended.
+bool sim_enter(sim_run *run, sim_warp *warp, sim_frame *frame);
+sim_frame *sim_new_frame(sim_run *run, const sim_function *function);
+void sim_leave(sim_run *run, sim_frame *frame, uint32_t lanes);
+void sim_call(sim_run *run, sim_warp *warp, sim_strand *strand);
+void sim_return(sim_run *run, sim_warp *warp, sim_strand *strand);
+
+// print.c: the functions that the driver provides. False if there is none of that name.
+bool sim_call_builtin(sim_run *run, sim_warp *warp, sim_strand *strand, const char *name);
+
+// access.c
+// Runs a load, a store or an atomic, and returns the lanes that faulted.
+uint32_t sim_run_access(sim_run *run, sim_warp *warp, sim_frame *frame, const sim_instr *in,
+                        uint32_t lanes);
+// Aims `access` at what one lane reaches at a generic address. False if that is out of bounds.
+bool sim_aim(sim_run *run, sim_access *access, uint32_t lane, uint64_t address);
+
+// barrier.c and collective.c: a strand arrives at its instruction, or threads have exited.
+void sim_arrive(sim_run *run, sim_warp *warp, sim_strand *strand);
+void sim_arrive_in_cluster(sim_run *run, sim_warp *warp, sim_strand *strand);
+void sim_leave_barriers(sim_run *run, sim_warp *warp, uint32_t lanes);
+void sim_settle_collectives(sim_run *run, sim_warp *warp);
+
+// marks.c
+void sim_set_mark(sim_run *run, sim_frame *frame, sim_operand operand, uint32_t lane,
+                  sim_mark mark);
+uint32_t sim_new_origin(sim_run *run, sim_event event);
+// Carries marks through an arithmetic instruction that is about to run.
+void sim_pass_marks(sim_run *run, sim_frame *frame, const sim_instr *in, uint32_t lanes);
+void sim_report_mark(sim_run *run, sim_mark mark, sim_actor user, sim_detail use);
+// Reports any marks on an operand that `in` depends on.
+void sim_use(sim_run *run, const sim_warp *warp, const sim_frame *frame, const sim_instr *in,
+             sim_operand operand, uint32_t lanes, sim_detail use);
+sim_mark sim_memory_mark(sim_run *run, const sim_access *access, uint32_t lane);
+// Carries marks between registers and memory for an access that has been made.
+void sim_mark_access(sim_run *run, const sim_access *access);
+
+// shadow.c
+// Keeps what global memory held before an access changes it, for sim_restore_memory.
+void sim_save_memory(sim_run *run, const sim_access *access);
+void sim_restore_memory(sim_run *run);
+
+// race.c
+void sim_check_races(sim_run *run, sim_access *access);
+
+// order.c
+uint32_t sim_tick(sim_run *run);
+uint32_t sim_join(sim_run *run, uint32_t a, uint32_t b);
+// A fence. It returns a node for the past of those lanes.
+uint32_t sim_fence(sim_run *run, sim_warp *warp, uint32_t lanes, bool block_scope);
+void sim_learn(sim_run *run, sim_warp *warp, uint32_t lanes, uint32_t past);
+// Gives some lanes of each of `count` warps what all of them know and have released.
+void sim_pool_nodes(sim_run *run, sim_warp *warps, uint32_t count, uint32_t lanes);
+// What an atomic or volatile access acquires and releases.
+void sim_synchronise(sim_run *run, const sim_access *access);
+// Whether what `thread` did at `time` happens before what a lane does now. Unless it is
+// `thorough`, it may say no wrongly, to save a long search.
+bool sim_is_ordered(sim_run *run, sim_warp *warp, uint32_t lane, uint64_t thread, uint32_t time,
+                    bool thorough);
+void sim_forget_past(sim_past *past);
+
+// counters.c
+void sim_count_request(uint64_t *counts, sim_space space, const uint64_t *addresses, uint32_t lanes,
+                       unsigned bytes);
+// Moves the module's counts to the machine's lines.
+bool sim_collect_counts(sim_module *module, const char *kernel);
+
+// findings.c
+void sim_report(sim_run *run, sim_event event);
+// Reports a mistake that stops a thread, or the launch, and makes the first the launch's error.
+void sim_report_fault(sim_run *run, sim_event event, sim_fault fault);
+// The same for a fault that is not one of the checker's kinds.
+void sim_fail_at(sim_run *run, sim_actor at, sim_fault fault, const char *format, ...)
+    BASE_PRINTF(4, 5);
+// Whether a thread has faulted, by the simulator's checks or by the kernel's own.
+bool sim_has_faulted(const sim_run *run);
+bool sim_collect_findings(sim_run *run);
+const char *sim_kernel_name(const sim_run *run);
+
+#endif

@@ -1,0 +1,266 @@
+// Runs a grid. Blocks run one at a time, in order, until one waits for a block that has not
+// started; then more are let in, up to what a GPU would hold. A launch is deadlocked when nothing
+// can run, or when it is polling and its whole state repeats.
+#include "sim/exec/run.h"
+
+#include <string.h>
+
+enum {
+  TURN = 1024,         // loop iterations that a warp gets in a round
+  STALLED_ROUNDS = 64, // of polling, with no block finishing, before more are let in
+  RESERVED_SHARED = 1024,
+  // What a multiprocessor holds.
+  MAX_BLOCKS = 32,
+  MAX_WARPS = 64,
+  MAX_SHARED = 228 << 10,
+};
+
+sim_shared_variable sim_shared_place(const sim_run *run, uint32_t variable) {
+  sim_shared_variable place = run->kernel->shared[variable];
+  uint32_t end = run->kernel->shared_bytes;
+  if (variable == SIM_SHARED_RESERVED) return (sim_shared_variable){NULL, end, RESERVED_SHARED};
+  if (variable == SIM_SHARED_DYNAMIC)
+    place.offset = end + RESERVED_SHARED, place.size = run->config->shared;
+  return place;
+}
+
+static bool make_block(sim_run *run, sim_block *block) {
+  sim_region *shared = &block->shared;
+  const uint32_t *size = run->config->block;
+  shared->address = sim_slot_address(SIM_SLOT_SHARED) + block->rank;
+  shared->size = run->kernel->shared_bytes + RESERVED_SHARED + sim_align(run->config->shared, 16);
+  shared->bytes = sim_take(run, shared->size * (run->checked ? 3 : 1));
+  block->warps = sim_take(run, run->warp_count * sizeof *block->warps);
+  if (!shared->bytes || !block->warps) return false;
+  if (run->checked) {
+    shared->defined = (uint8_t *)shared->bytes + shared->size;
+    shared->origins = (uint32_t *)(shared->defined + shared->size);
+  }
+  for (uint32_t i = 0; i < run->warp_count; i++) {
+    sim_warp *warp = &block->warps[i];
+    warp->block = block;
+    warp->index = i;
+    warp->root = sim_new_frame(run, run->kernel);
+    if (!warp->root) return false;
+    for (uint32_t lane = 0, t = i * SIM_LANES; lane < SIM_LANES; lane++, t++) {
+      warp->thread_index[0][lane] = t % size[0];
+      warp->thread_index[1][lane] = t / size[0] % size[1];
+      warp->thread_index[2][lane] = t / size[0] / size[1];
+    }
+  }
+  return true;
+}
+
+static sim_cluster *make_cluster(sim_run *run) {
+  sim_cluster *cluster = run->spare;
+  if (cluster) {
+    run->spare = cluster->next;
+    return cluster;
+  }
+  cluster = sim_take(run, sizeof *cluster + run->cluster_blocks * sizeof(sim_block));
+  if (!cluster) return NULL;
+  cluster->next_made = run->made;
+  run->made = cluster;
+  for (uint32_t rank = 0; rank < run->cluster_blocks; rank++) {
+    cluster->blocks[rank].cluster = cluster;
+    cluster->blocks[rank].rank = rank;
+    if (!make_block(run, &cluster->blocks[rank])) return NULL;
+  }
+  return cluster;
+}
+
+static void start_warp(sim_run *run, sim_warp *warp) {
+  uint32_t left = run->threads - warp->index * SIM_LANES;
+  warp->first_thread =
+      (warp->block->number << run->thread_shift) + (uint64_t)warp->index * SIM_LANES;
+  warp->root->lanes = warp->live = (uint32_t)sim_low_bits(left < SIM_LANES ? left : SIM_LANES);
+  warp->strands[0] =
+      (sim_strand){run->module->code.items + run->kernel->first, warp->root, .lanes = warp->live};
+  warp->strand_count = 1;
+  warp->cluster_arrived = warp->sync_time = 0;
+  warp->runnable = true;
+  warp->polled = false;
+  if (warp->has_nodes) {
+    memset(warp->known, 0, sizeof warp->known);
+    memset(warp->released, 0, sizeof warp->released);
+    memset(warp->acquired, 0, sizeof warp->acquired);
+    warp->has_nodes = false;
+  }
+  sim_enter(run, warp, warp->root);
+}
+
+static void start_block(sim_run *run, sim_block *block) {
+  const uint32_t *grid = run->config->grid;
+  for (uint32_t axis = 0, rest = block->rank; axis < 3; rest /= run->cluster_size[axis++])
+    block->index[axis] =
+        block->cluster->index[axis] * run->cluster_size[axis] + rest % run->cluster_size[axis];
+  block->number =
+      block->index[0] + grid[0] * (block->index[1] + (uint64_t)grid[1] * block->index[2]);
+  block->live = run->threads;
+  SIM_EACH(number, block->busy_barriers) memset(block->barriers[number], 0, sizeof(sim_barrier));
+  block->busy_barriers = 0;
+  if (run->checked) {
+    sim_region *shared = &block->shared;
+    block->start_time = block->barrier_time = sim_tick(run);
+    block->visitor.actor.in = NULL;
+    sim_forget_past(&block->past);
+    sim_map_free(&block->equal_stores);
+    memset(shared->defined, 0, shared->size);
+    memset(shared->defined + run->kernel->shared_bytes, 0xFF, RESERVED_SHARED);
+    if (run->origins.count) memset(shared->origins, 0, shared->size);
+  }
+  for (uint32_t i = 0; i < run->warp_count; i++) start_warp(run, &block->warps[i]);
+}
+
+static uint64_t most_resident(const sim_run *run) {
+  if (run->config->cooperative) return run->cluster_count;
+  uint32_t blocks = MAX_WARPS / run->warp_count;
+  uint32_t by_memory =
+      MAX_SHARED / (run->kernel->shared_bytes + run->config->shared + RESERVED_SHARED);
+  if (blocks > MAX_BLOCKS) blocks = MAX_BLOCKS;
+  if (blocks > by_memory) blocks = by_memory ? by_memory : 1;
+  return blocks * SIM_MULTIPROCESSORS / run->cluster_blocks;
+}
+
+// Starts up to `count` more clusters. False if there are none, or there is no room.
+static bool admit(sim_run *run, uint64_t count) {
+  uint64_t before = run->started, most = most_resident(run);
+  for (; count && run->started < run->cluster_count && run->resident < most && !run->halted;
+       count--) {
+    sim_cluster *cluster = make_cluster(run);
+    if (!cluster) break;
+    uint64_t rest = run->started++;
+    for (int axis = 0; axis < 3; rest /= run->clusters[axis++])
+      cluster->index[axis] = (uint32_t)(rest % run->clusters[axis]);
+    cluster->live = cluster->pending = run->threads * run->cluster_blocks;
+    cluster->arriving = cluster->released = 0;
+    for (uint32_t i = 0; i < run->cluster_blocks; i++) start_block(run, &cluster->blocks[i]);
+    cluster->next = NULL;
+    *run->last_running = cluster;
+    run->last_running = &cluster->next;
+    run->resident++;
+    run->changes++;
+  }
+  return run->started != before;
+}
+
+static sim_warp *warp_at(const sim_run *run, sim_cluster *cluster, uint32_t index) {
+  return &cluster->blocks[index / run->warp_count].warps[index % run->warp_count];
+}
+
+// Gives each of a cluster's warps one turn. False if none could run.
+static bool run_cluster(sim_run *run, sim_cluster *cluster) {
+  for (int pass = 0;; pass++) {
+    bool ran = false;
+    for (sim_block *block = cluster->blocks; block < cluster->blocks + run->cluster_blocks;
+         block++) {
+      for (sim_warp *warp = block->warps; warp < block->warps + run->warp_count; warp++) {
+        if (!pass) warp->fuel = TURN, warp->idle = 0, warp->spun = false;
+        if (!warp->runnable || warp->fuel <= 0 || run->halted) continue;
+        sim_run_warp(run, warp);
+        ran = true;
+      }
+    }
+    if (!ran) return pass;
+  }
+}
+
+static bool run_round(sim_run *run) {
+  const sim_config *config = run->config;
+  bool ran = false;
+  sim_cluster **link = &run->running;
+  while (*link) {
+    sim_cluster *cluster = *link;
+    if (!run->halted && config->interrupted && config->interrupted(config->user))
+      run->halted = !base_fail(run->failure, BASE_INTERRUPTED, "interrupted");
+    ran |= run_cluster(run, cluster);
+    if (cluster->live) {
+      link = &cluster->next;
+      continue;
+    }
+    *link = cluster->next;
+    cluster->next = run->spare;
+    run->spare = cluster;
+    run->resident--;
+  }
+  run->last_running = link;
+  return ran;
+}
+
+static uint64_t hash_strand(const sim_strand *strand, uint64_t hash) {
+  uint64_t place[] = {(uintptr_t)strand->pc, strand->lanes, strand->state, strand->yielded};
+  hash = sim_hash(place, sizeof place, hash);
+  for (const sim_frame *frame = strand->frame; frame; frame = frame->parent) {
+    hash += (uintptr_t)frame->call;
+    for (uint32_t i = 0; i < frame->function->steering_count; i++) {
+      const sim_steering *steering = &frame->function->steering[i];
+      uint64_t values[SIM_LANES];
+      size_t count = 0;
+      SIM_EACH(lane, strand->lanes)
+      values[count++] = sim_get(frame, steering->operand, lane) & steering->bits;
+      hash = sim_hash(values, count * sizeof *values, hash);
+    }
+  }
+  return hash;
+}
+
+// Everything but memory that decides what the threads do next.
+static uint64_t hash_state(const sim_run *run) {
+  uint64_t hash = 0;
+  for (sim_cluster *cluster = run->running; cluster; cluster = cluster->next) {
+    for (uint32_t i = 0; i < run->cluster_blocks * run->warp_count; i++) {
+      const sim_warp *warp = warp_at(run, cluster, i);
+      for (uint32_t s = 0; s < warp->strand_count; s++) hash = hash_strand(&warp->strands[s], hash);
+    }
+  }
+  return hash;
+}
+
+// Names a thread that waits, and another of its cluster that waits elsewhere. A wait within a warp
+// comes first, as it is the likelier cause.
+static sim_event find_waiters(const sim_run *run) {
+  sim_event event = {.kind = SIM_DEADLOCK};
+  for (uint32_t i = 0; i < run->cluster_blocks * run->warp_count; i++) {
+    const sim_warp *warp = warp_at(run, run->running, i);
+    for (const sim_strand *s = warp->strands; s < warp->strands + warp->strand_count; s++) {
+      if (!s->lanes) continue;
+      sim_actor actor = sim_actor_of(warp, s->pc, sim_first(s->lanes));
+      if (!event.at.in || (s->state == SIM_AT_COLLECTIVE && event.at.in->op < SIM_OP_SYNC_WARP))
+        event.other = event.at, event.at = actor;
+      else if (!event.other.in && s->pc != event.at.in)
+        event.other = actor;
+    }
+  }
+  return event;
+}
+
+static void deadlock(sim_run *run, sim_event event) {
+  if (!sim_has_faulted(run)) sim_report_fault(run, event, SIM_FAULT_DEADLOCK);
+  run->halted = true;
+}
+
+void sim_run_grid(sim_run *run) {
+  uint64_t quiet = 0, remembered = 0, stalled = 0;
+  run->last_running = &run->running;
+  if (run->config->cooperative) admit(run, run->cluster_count);
+  while ((run->running || admit(run, 1)) && !run->halted) {
+    uint64_t changes = run->changes, resident = run->resident;
+    run->polled = false;
+    bool ran = run_round(run);
+    if (run->halted) break;
+    if (!ran) deadlock(run, find_waiters(run));
+    if (run->changes != changes) quiet = 0;
+    if (run->resident != resident) stalled = 0;
+    if (!run->polled || !run->running) continue;
+    if (++stalled % STALLED_ROUNDS == 0) admit(run, run->resident);
+    if (run->changes != changes) continue;
+    uint64_t hash = hash_state(run); // Brent's search for a cycle
+    if (quiet && hash == remembered) {
+      quiet = 0;
+      run->first_poll.detail = SIM_SPINS;
+      if (!admit(run, run->resident) && !run->halted) deadlock(run, run->first_poll);
+    } else if (quiet++, !(quiet & (quiet - 1))) {
+      remembered = hash;
+    }
+  }
+}

@@ -1,0 +1,60 @@
+// Special registers: a thread's place in the launch, and the clock.
+#include "sim/exec/run.h"
+
+// Simulated time passes only when a thread looks at the clock or sleeps, so runs are repeatable.
+enum { CYCLES_PER_LOOK = 1000 };
+
+static uint64_t uniform_value(sim_run *run, const sim_warp *warp, const sim_instr *in) {
+  const sim_block *block = warp->block;
+  uint64_t axis = in->offset;
+  switch (in->mode) {
+  case SIM_NTID: return run->config->block[axis];
+  case SIM_CTAID: return block->index[axis];
+  case SIM_NCTAID: return run->config->grid[axis];
+  case SIM_CLUSTERID: return block->cluster->index[axis];
+  case SIM_NCLUSTERID: return run->clusters[axis];
+  case SIM_CLUSTER_CTAID: return block->index[axis] % run->cluster_size[axis];
+  case SIM_CLUSTER_NCTAID: return run->cluster_size[axis];
+  case SIM_WARPID: return warp->index;
+  case SIM_SMID: return block->number % SIM_MULTIPROCESSORS;
+  case SIM_CLUSTER_CTARANK: return block->rank;
+  case SIM_CLUSTER_NCTARANK: return run->cluster_blocks;
+  case SIM_IS_EXPLICIT_CLUSTER: return run->explicit_cluster;
+  case SIM_WORKSPACE_HIGH: return run->workspace >> 32;
+  case SIM_WORKSPACE_LOW: return (uint32_t)run->workspace;
+  case SIM_DYNAMIC_SMEM_SIZE: return run->config->shared;
+  case SIM_TOTAL_SMEM_SIZE: return run->config->shared + run->kernel->shared_bytes;
+  case SIM_CLOCK: run->changes++; return run->cycles += CYCLES_PER_LOOK;
+  default: return 0;
+  }
+}
+
+static uint64_t lane_value(const sim_warp *warp, const sim_instr *in, uint32_t lane) {
+  uint32_t own = 1u << lane, below = own - 1;
+  switch (in->mode) {
+  case SIM_TID: return warp->thread_index[in->offset][lane];
+  case SIM_LANEID: return lane;
+  case SIM_LANEMASK_EQ: return own;
+  case SIM_LANEMASK_LE: return below | own;
+  case SIM_LANEMASK_LT: return below;
+  case SIM_LANEMASK_GE: return ~below;
+  default: return ~(below | own);
+  }
+}
+
+void sim_read_special(sim_run *run, sim_warp *warp, sim_frame *frame, const sim_instr *in,
+                      uint32_t lanes) {
+  bool varies = in->mode == SIM_TID || in->mode == SIM_LANEID ||
+                (in->mode >= SIM_LANEMASK_EQ && in->mode <= SIM_LANEMASK_GT);
+  uint64_t value = in->mode == SIM_ACTIVE_MASK ? lanes : uniform_value(run, warp, in);
+  sim_operand result = in->d[0];
+  sim_unmark(frame, result, lanes);
+  if (lanes != frame->lanes || result & (SIM_WIDE | SIM_MASK) || (varies && in->mode != SIM_TID)) {
+    SIM_EACH(lane, lanes) sim_put(frame, result, lane, varies ? lane_value(warp, in, lane) : value);
+    return;
+  }
+  sim_u32 *row = sim_row_of(frame, result);
+  const uint32_t *index = warp->thread_index[in->offset];
+  uint32_t keep = varies ? UINT32_MAX : 0;
+  SIM_EACH_INDEPENDENTLY(i) row[i] = (index[i] & keep) | (uint32_t)value;
+}

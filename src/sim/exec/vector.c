@@ -1,0 +1,230 @@
+// The commonest arithmetic instructions, for all 32 lanes in loops that the compiler vectorises.
+// Each gives exactly what the general form in integer.c or real.c does.
+#include "sim/exec/lanes.h"
+#include "sim/ptx/opcodes.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef sim_u32 u32;
+typedef sim_u64 u64;
+typedef int32_t s32 __attribute__((may_alias));
+typedef int64_t s64 __attribute__((may_alias));
+typedef float f32 __attribute__((may_alias));
+typedef double f64 __attribute__((may_alias));
+
+// Sources a and b have the type `From`; c has the result's.
+#define MAP(name, To, From, expression)                                                            \
+  SIM_VECTORISED static void name(void *d, const void *x, const void *y, const void *z) {          \
+    const From *a = x, *b = y;                                                                     \
+    const To *c = z;                                                                               \
+    (void)b, (void)c;                                                                              \
+    SIM_EACH_INDEPENDENTLY(i)((To *)d)[i] = (To)(expression);                                      \
+  }
+
+#define TEST(name, From, expression)                                                               \
+  SIM_VECTORISED static void name(void *d, const void *x, const void *y, const void *z) {          \
+    const From *a = x, *b = y;                                                                     \
+    uint32_t mask = 0;                                                                             \
+    (void)z;                                                                                       \
+    for (int i = 0; i < SIM_LANES; i++) mask |= sim_lane_bits[i] & -(uint32_t)(expression);        \
+    *(u32 *)d = mask;                                                                              \
+  }
+
+#define TESTS(type)                                                                                \
+  TEST(lt_##type, type, a[i] < b[i])                                                               \
+  TEST(le_##type, type, a[i] <= b[i])                                                              \
+  TEST(gt_##type, type, a[i] > b[i])                                                               \
+  TEST(ge_##type, type, a[i] >= b[i])
+
+#define REAL_TESTS(type)                                                                           \
+  TESTS(type)                                                                                      \
+  TEST(eq_##type, type, a[i] == b[i])                                                              \
+  TEST(neu_##type, type, a[i] != b[i])                                                             \
+  TEST(ltu_##type, type, !(a[i] >= b[i]))                                                          \
+  TEST(leu_##type, type, !(a[i] > b[i]))                                                           \
+  TEST(gtu_##type, type, !(a[i] <= b[i]))                                                          \
+  TEST(geu_##type, type, !(a[i] < b[i]))
+
+#define LOGIC(name, expression)                                                                    \
+  static void name(void *d, const void *x, const void *y, const void *z) {                         \
+    const u32 *a = x, *b = y;                                                                      \
+    (void)b, (void)z;                                                                              \
+    *(u32 *)d = expression;                                                                        \
+  }
+
+#define INTEGERS(bits, U, S)                                                                       \
+  MAP(mov_##bits, U, U, a[i])                                                                      \
+  MAP(add_##bits, U, U, a[i] + b[i])                                                               \
+  MAP(sub_##bits, U, U, a[i] - b[i])                                                               \
+  MAP(mul_##bits, U, U, a[i] * b[i])                                                               \
+  MAP(mad_##bits, U, U, a[i] * b[i] + c[i])                                                        \
+  MAP(neg_##bits, U, U, -a[i])                                                                     \
+  MAP(and_##bits, U, U, a[i] & b[i])                                                               \
+  MAP(or_##bits, U, U, a[i] | b[i])                                                                \
+  MAP(xor_##bits, U, U, a[i] ^ b[i])                                                               \
+  MAP(not_##bits, U, U, ~a[i])                                                                     \
+  MAP(shl_##bits, U, U, (a[i] << AMOUNT % (bits)) & -(U)(AMOUNT < (bits)))                         \
+  MAP(shr_##U, U, U, (a[i] >> AMOUNT % (bits)) & -(U)(AMOUNT < (bits)))                            \
+  MAP(shr_##S, S, S, a[i] >> (AMOUNT < (bits) ? AMOUNT : (bits)-1))                                \
+  MAP(selp_##bits, U, U, b[i] ^ ((a[i] ^ b[i]) & -(U)((*(const u32 *)z & sim_lane_bits[i]) != 0))) \
+  MAP(min_##S, S, S, a[i] < b[i] ? a[i] : b[i])                                                    \
+  MAP(max_##S, S, S, a[i] < b[i] ? b[i] : a[i])                                                    \
+  MAP(min_##U, U, U, a[i] < b[i] ? a[i] : b[i])                                                    \
+  MAP(max_##U, U, U, a[i] < b[i] ? b[i] : a[i])                                                    \
+  MAP(div_##U, U, U, b[i] ? a[i] / b[i] : ~(U)0)                                                   \
+  MAP(rem_##U, U, U, b[i] ? a[i] % b[i] : ~(U)0)                                                   \
+  TEST(eq_##bits, U, a[i] == b[i])                                                                 \
+  TEST(ne_##bits, U, a[i] != b[i])                                                                 \
+  TESTS(U)                                                                                         \
+  TESTS(S)
+
+#define AMOUNT (((const u32 *)y)[i])
+
+// A GPU has one f32 NaN.
+static inline uint32_t single(float value) {
+  uint32_t bits;
+  memcpy(&bits, &value, sizeof bits);
+  return (bits & INT32_MAX) > 0x7F800000 ? INT32_MAX : bits;
+}
+
+// clang-format off
+INTEGERS(32, u32, s32)
+INTEGERS(64, u64, s64)
+REAL_TESTS(f32)
+REAL_TESTS(f64)
+LOGIC(mov_pred, *a)
+LOGIC(not_pred, ~*a)
+LOGIC(and_pred, *a & *b)
+LOGIC(or_pred, *a | *b)
+LOGIC(xor_pred, *a ^ *b)
+MAP(mul_wide_u32, u64, u32, (u64)a[i] * b[i])
+MAP(mul_wide_s32, u64, s32, (s64)a[i] * b[i])
+MAP(mad_wide_u32, u64, u32, (u64)a[i] * b[i] + c[i])
+MAP(mad_wide_s32, u64, s32, (u64)((s64)a[i] * b[i]) + c[i])
+MAP(mul_hi_u32, u32, u32, (u64)a[i] * b[i] >> 32)
+MAP(mul_hi_s32, u32, s32, (s64)a[i] * b[i] >> 32)
+MAP(cvt_32_64, u32, u64, a[i])
+MAP(cvt_64_u32, u64, u32, a[i])
+MAP(cvt_64_s32, s64, s32, a[i])
+MAP(cvt_f32_s32, f32, s32, a[i])
+MAP(cvt_f32_u32, f32, u32, a[i])
+MAP(cvt_f64_s32, f64, s32, a[i])
+MAP(cvt_f64_s64, f64, s64, a[i])
+MAP(cvt_f64_f32, f64, f32, a[i])
+MAP(cvt_f32_f64, u32, f64, single((float)a[i]))
+MAP(add_f32, u32, f32, single(a[i] + b[i]))
+MAP(sub_f32, u32, f32, single(a[i] - b[i]))
+MAP(mul_f32, u32, f32, single(a[i] * b[i]))
+MAP(div_f32, u32, f32, single(a[i] / b[i]))
+MAP(fma_f32, u32, f32, single(fmaf(a[i], b[i], ((const f32 *)z)[i])))
+MAP(neg_f32, u32, f32, single(-a[i]))
+MAP(abs_f32, u32, f32, single(fabsf(a[i])))
+MAP(sqrt_f32, u32, f32, single(a[i] < 0 ? NAN : sqrtf(a[i])))
+MAP(rsqrt_f32, u32, f32, single(a[i] < 0 ? NAN : (float)(1 / sqrt((double)a[i]))))
+MAP(add_f64, f64, f64, a[i] + b[i])
+MAP(sub_f64, f64, f64, a[i] - b[i])
+MAP(mul_f64, f64, f64, a[i] * b[i])
+MAP(div_f64, f64, f64, a[i] / b[i])
+MAP(fma_f64, f64, f64, fma(a[i], b[i], c[i]))
+// clang-format on
+
+enum {
+  PRED = 1 << SIM_PRED,
+  U32 = 1 << SIM_U32 | 1 << SIM_B32,
+  U64 = 1 << SIM_U64 | 1 << SIM_B64,
+  S32 = 1 << SIM_S32,
+  S64 = 1 << SIM_S64,
+  F32 = 1 << SIM_F32,
+  F64 = 1 << SIM_F64,
+};
+
+// A shape spells the result and each source as narrow (n), wide (w) or a predicate (p).
+#define ROW(name, mode, types, shape, vector)                                                      \
+  { name, shape, vector, mode, types, SIM_UNTYPED }
+#define CVT(to, from, shape, vector)                                                               \
+  { "cvt", shape, vector, SIM_NO_MODE, to, from }
+
+// clang-format off
+#define TEST_ROWS(type, types, x)                                                                  \
+  ROW("setp", SIM_LT, types, "p" x x, lt_##type), ROW("setp", SIM_LE, types, "p" x x, le_##type),  \
+  ROW("setp", SIM_GT, types, "p" x x, gt_##type), ROW("setp", SIM_GE, types, "p" x x, ge_##type)
+
+#define REAL_ROWS(type, T, x)                                                                      \
+  ROW("add", 0, T, x x x, add_##type), ROW("sub", 0, T, x x x, sub_##type),                        \
+  ROW("mul", 0, T, x x x, mul_##type), ROW("div", 0, T, x x x, div_##type),                        \
+  ROW("fma", 0, T, x x x x, fma_##type), TEST_ROWS(type, T, x),                                    \
+  ROW("setp", SIM_EQ, T, "p" x x, eq_##type), ROW("setp", SIM_NEU, T, "p" x x, neu_##type),        \
+  ROW("setp", SIM_LTU, T, "p" x x, ltu_##type), ROW("setp", SIM_LEU, T, "p" x x, leu_##type),      \
+  ROW("setp", SIM_GTU, T, "p" x x, gtu_##type), ROW("setp", SIM_GEU, T, "p" x x, geu_##type)
+
+enum { I32 = U32 | S32, I64 = U64 | S64 };
+
+#define INTEGER_ROWS(bits, U, S, x)                                                                \
+  ROW("mov", 0, I##bits | F##bits, x x, mov_##bits),                                               \
+  ROW("selp", 0, I##bits | F##bits, x x x "p", selp_##bits),                                       \
+  ROW("add", 0, I##bits, x x x, add_##bits), ROW("sub", 0, I##bits, x x x, sub_##bits),            \
+  ROW("mul", SIM_LO, I##bits, x x x, mul_##bits), ROW("mad", SIM_LO, I##bits, x x x x, mad_##bits),\
+  ROW("neg", 0, S, x x, neg_##bits), ROW("not", 0, U, x x, not_##bits),                            \
+  ROW("and", 0, U, x x x, and_##bits), ROW("or", 0, U, x x x, or_##bits),                          \
+  ROW("xor", 0, U, x x x, xor_##bits), ROW("shl", 0, U, x x "n", shl_##bits),                      \
+  ROW("shr", 0, U, x x "n", shr_u##bits), ROW("shr", 0, S, x x "n", shr_s##bits),                  \
+  ROW("min", 0, U, x x x, min_u##bits), ROW("min", 0, S, x x x, min_s##bits),                      \
+  ROW("max", 0, U, x x x, max_u##bits), ROW("max", 0, S, x x x, max_s##bits),                      \
+  ROW("div", 0, U, x x x, div_u##bits), ROW("rem", 0, U, x x x, rem_u##bits),                      \
+  ROW("setp", SIM_EQ, I##bits, "p" x x, eq_##bits), ROW("setp", SIM_NE, I##bits, "p" x x, ne_##bits),\
+  TEST_ROWS(u##bits, U, x), TEST_ROWS(s##bits, S, x)
+// clang-format on
+
+static const struct {
+  const char *name, *shape;
+  sim_vector *vector;
+  sim_mode mode;
+  uint32_t types, from;
+} rows[] = {
+    INTEGER_ROWS(32, U32, S32, "n"),
+    INTEGER_ROWS(64, U64, S64, "w"),
+    REAL_ROWS(f32, F32, "n"),
+    REAL_ROWS(f64, F64, "w"),
+    ROW("mov", 0, PRED, "pp", mov_pred),
+    ROW("not", 0, PRED, "pp", not_pred),
+    ROW("and", 0, PRED, "ppp", and_pred),
+    ROW("or", 0, PRED, "ppp", or_pred),
+    ROW("xor", 0, PRED, "ppp", xor_pred),
+    ROW("mul", SIM_WIDEN, U32, "wnn", mul_wide_u32),
+    ROW("mul", SIM_WIDEN, S32, "wnn", mul_wide_s32),
+    ROW("mad", SIM_WIDEN, U32, "wnnw", mad_wide_u32),
+    ROW("mad", SIM_WIDEN, S32, "wnnw", mad_wide_s32),
+    ROW("mul", SIM_HI, U32, "nnn", mul_hi_u32),
+    ROW("mul", SIM_HI, S32, "nnn", mul_hi_s32),
+    ROW("neg", 0, F32, "nn", neg_f32),
+    ROW("abs", 0, F32, "nn", abs_f32),
+    ROW("sqrt", 0, F32, "nn", sqrt_f32),
+    ROW("rsqrt", 0, F32, "nn", rsqrt_f32),
+    CVT(U32 | S32, U64 | S64, "nw", cvt_32_64),
+    CVT(U64 | S64, U32, "wn", cvt_64_u32),
+    CVT(U64 | S64, S32, "wn", cvt_64_s32),
+    CVT(F32, S32, "nn", cvt_f32_s32),
+    CVT(F32, U32, "nn", cvt_f32_u32),
+    CVT(F64, S32, "wn", cvt_f64_s32),
+    CVT(F64, S64, "ww", cvt_f64_s64),
+    CVT(F64, F32, "wn", cvt_f64_f32),
+    CVT(F32, F64, "nw", cvt_f32_f64),
+};
+
+static char shape_of(sim_operand operand) {
+  if (operand & SIM_NEGATED) return '!';
+  return operand & SIM_MASK ? 'p' : operand & SIM_WIDE ? 'w' : 'n';
+}
+
+sim_vector *sim_find_vector(const char *name, const sim_instr *in) {
+  if (in->dests != 1 || in->flags & ~SIM_TO || in->rounding || in->combine) return NULL;
+  if (!strcmp(name, "cvta") && in->space == SIM_GLOBAL) name = "mov";
+  char shape[SIM_MAX_SOURCES + 2] = {shape_of(in->d[0])};
+  for (int i = 0; i < in->sources; i++) shape[i + 1] = shape_of(in->s[i]);
+  for (size_t i = 0; i < sizeof rows / sizeof rows[0]; i++)
+    if (rows[i].mode == in->mode && rows[i].types >> in->type & 1 && rows[i].from >> in->from & 1 &&
+        !strcmp(rows[i].name, name) && !strcmp(rows[i].shape, shape))
+      return rows[i].vector;
+  return NULL;
+}

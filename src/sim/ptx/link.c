@@ -1,0 +1,203 @@
+// Loads a module: parses it, then settles what needs the whole text, lines and shared memory.
+#include "sim/ptx/parser.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *file_of(const sim_parser *p, const sim_location *location) {
+  uint32_t index = sim_map_get(&p->files, location->file);
+  return index ? p->file_names.items[index - 1] : p->name;
+}
+
+static bool is_own_header(const char *file) {
+  const char *extension = strrchr(file, '.');
+  if (!extension || (strncmp(extension, ".h", 2) != 0 && strcmp(extension, ".cuh") != 0))
+    return false;
+  if (strstr(file, "__nv_")) return false; // NVRTC's built-in one
+  return !strstr(file, "/include/") || !(strstr(file, "cuda") || strstr(file, "/targets/"));
+}
+
+static uint32_t add_line(sim_parser *p, sim_map *index, const sim_location *location) {
+  uint32_t *line = sim_map_slot(index, (uint64_t)location->file << 32 | location->line);
+  if (!sim_allocated(p, line)) return 0;
+  if (!*line) {
+    const char *file = sim_intern(p->module->machine, file_of(p, location));
+    sim_source_line *item = file ? SIM_PUSH(p->module->lines) : NULL;
+    if (!sim_allocated(p, item)) return 0;
+    *item = (sim_source_line){file, (int)location->line};
+    *line = p->module->lines.count;
+  }
+  return *line - 1;
+}
+
+// Gives each instruction the innermost of its inlined lines that its author wrote: one in the
+// function's own file, or in a header that is not the toolkit's.
+static void settle_lines(sim_parser *p) {
+  struct {
+    uint32_t outermost_file, line;
+  } *chosen = calloc(p->locations.count + 1, sizeof *chosen);
+  if (!sim_allocated(p, chosen)) return;
+  sim_map index = {0};
+  for (uint32_t i = 1; i <= p->locations.count && !p->failed; i++) {
+    const sim_location *location = &p->locations.items[i - 1];
+    chosen[i] = chosen[location->parent];
+    if (!location->parent) chosen[i].outermost_file = location->file;
+    bool own = location->file == chosen[i].outermost_file || is_own_header(file_of(p, location));
+    if (own && location->line) chosen[i].line = add_line(p, &index, location);
+  }
+  for (uint32_t i = 0; i < p->module->code.count; i++)
+    p->module->code.items[i].line = chosen[p->module->code.items[i].line].line;
+  sim_map_free(&index);
+  free(chosen);
+}
+
+static bool has_source(const sim_parser *p, const sim_instr *in) {
+  return p->locations.items[in->line - 1].file != UINT32_MAX;
+}
+
+// The maths library's functions have no lines. Each takes that of its first call.
+static void lend_locations(sim_parser *p) {
+  sim_instr *code = p->module->code.items;
+  for (const sim_instr *call = code; call < code + p->module->code.count; call++) {
+    if (call->op != SIM_OP_CALL || !call->target) continue;
+    const sim_function *callee = p->module->functions.items[call->target - 1];
+    if (!callee->end || !has_source(p, call) || has_source(p, &code[callee->end - 1])) continue;
+    for (uint32_t i = callee->first; i < callee->end; i++) code[i].line = call->line;
+  }
+}
+
+static void number_sites(sim_parser *p) {
+  sim_module *module = p->module;
+  for (uint32_t i = 0; i < module->code.count && !p->failed; i++) {
+    sim_instr *in = &module->code.items[i];
+    if (in->op < SIM_OP_LOAD || in->op > SIM_OP_ATOMIC || in->space == SIM_LOCAL) continue;
+    in->target = module->sites.count;
+    uint32_t *site = SIM_PUSH(module->sites);
+    if (sim_allocated(p, site)) *site = i;
+  }
+}
+
+// `reached` has a word for each function, which becomes the entry's index plus 1; `queue` has too.
+static void find_callees(const sim_module *module, sim_function *entry, uint32_t *reached,
+                         uint32_t *queue) {
+  uint32_t count = 1, mark = entry->index + 1;
+  bool indirect = false;
+  queue[0] = entry->index;
+  reached[entry->index] = mark;
+  for (uint32_t next = 0; next < count; next++) {
+    const sim_function *function = module->functions.items[queue[next]];
+    if (function->first == function->end) continue; // only declared, so it has no frame
+    entry->info.local_bytes += function->frame_bytes - function->frame_params;
+    for (uint32_t i = function->first; i < function->end; i++) {
+      const sim_instr *in = &module->code.items[i];
+      if (in->op != SIM_OP_CALL || (!in->target && indirect)) continue;
+      indirect |= !in->target;
+      uint32_t end = in->target ? in->target : module->functions.count;
+      for (uint32_t callee = in->target ? in->target - 1 : 0; callee < end; callee++) {
+        if (reached[callee] == mark || module->functions.items[callee]->is_entry) continue;
+        reached[callee] = mark;
+        queue[count++] = callee;
+      }
+    }
+  }
+}
+
+static void lay_out_shared(sim_parser *p, sim_function *entry, const uint32_t *reached) {
+  entry->shared = sim_arena_take(&p->module->arena, SIM_SHARED_END * sizeof *entry->shared);
+  if (!sim_allocated(p, entry->shared)) return;
+  for (uint32_t i = 0; i < p->shared_uses.count; i++) {
+    const sim_shared_use *use = &p->shared_uses.items[i];
+    sim_shared_variable *variable = &entry->shared[use->variable];
+    if (reached[use->function] != entry->index + 1 || variable->symbol) continue;
+    *variable = use->what;
+    if (use->variable == SIM_SHARED_DYNAMIC) continue;
+    variable->offset = entry->shared_bytes;
+    entry->shared_bytes += (uint32_t)sim_align(variable->size, 16);
+    entry->info.static_shared += variable->size;
+  }
+}
+
+static void link_module(sim_parser *p) {
+  sim_module *module = p->module;
+  if (module->code.count) lend_locations(p);
+  settle_lines(p);
+  number_sites(p);
+  uint32_t count = module->functions.count,
+           *reached = calloc(2 * (size_t)count + 1, sizeof *reached);
+  sim_allocated(p, reached);
+  for (uint32_t i = 0; i < count && !p->failed; i++) {
+    sim_function *function = module->functions.items[i];
+    if (!function->is_entry || !function->end) continue;
+    find_callees(module, function, reached, reached + count);
+    lay_out_shared(p, function, reached);
+  }
+  free(reached);
+  if (!module->machine->checked) return;
+  module->counts = sim_arena_take(&module->arena, module->code.count * sizeof *module->counts);
+  sim_allocated(p, module->counts);
+}
+
+sim_module *sim_module_load(sim_machine *machine, const char *ptx, size_t length,
+                            base_error *error) {
+  return sim_module_load_named(machine, "ptx", ptx, length, error);
+}
+
+sim_module *sim_module_load_named(sim_machine *machine, const char *name, const char *ptx,
+                                  size_t length, base_error *error) {
+  sim_module *module = calloc(1, sizeof *module);
+  if (!module) {
+    base_fail_memory(error);
+    return NULL;
+  }
+  module->machine = machine;
+  sim_parser p = {module, error, .token = {.text = ptx, .line = 1}, .end = ptx + length,
+                  .name = name};
+  if (length > INT32_MAX) sim_parse_fail(&p, "the text is longer than 2 GiB");
+  sim_parse_module(&p);
+  if (!p.failed) link_module(&p);
+  sim_map *maps[] = {&p.names, &p.constants, &p.location_index, &p.files, &p.registers};
+  for (size_t i = 0; i < sizeof maps / sizeof maps[0]; i++) sim_map_free(maps[i]);
+  free(p.symbols.items);
+  free(p.locations.items);
+  free(p.file_names.items);
+  free(p.shared_uses.items);
+  free(p.jumps.items);
+  if (!p.failed) return module;
+  sim_module_free(module);
+  return NULL;
+}
+
+void sim_module_free(sim_module *module) {
+  if (!module) return;
+  for (uint32_t i = 0; i < module->globals.count; i++)
+    sim_release(module->machine, module->globals.items[i]->address);
+  free(module->code.items);
+  free(module->constants.items);
+  free(module->functions.items);
+  free(module->globals.items);
+  free(module->lines.items);
+  free(module->sites.items);
+  sim_arena_free(&module->arena);
+  free(module);
+}
+
+bool sim_module_global(sim_module *module, const char *name, uint64_t *address, size_t *size) {
+  for (uint32_t i = 0; i < module->globals.count; i++) {
+    const sim_region *region = module->globals.items[i];
+    if (strcmp(region->name, name) != 0) continue;
+    *address = region->address;
+    *size = region->size;
+    return true;
+  }
+  return false;
+}
+
+sim_kernel *sim_module_kernel(sim_module *module, const char *name) {
+  for (uint32_t i = 0; i < module->functions.count; i++) {
+    sim_function *function = module->functions.items[i];
+    if (function->is_entry && function->end && !strcmp(function->info.name, name)) return function;
+  }
+  return NULL;
+}
+
+const sim_kernel_info *sim_kernel_describe(const sim_kernel *kernel) { return &kernel->info; }

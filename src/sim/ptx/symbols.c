@@ -1,0 +1,137 @@
+// What names and numbers in PTX stand for: scopes, registers, constants and addresses.
+#include "sim/exec/lanes.h"
+#include "sim/ptx/parser.h"
+
+#include <string.h>
+
+enum { MAX_ROWS = 1 << 22 };
+
+static uint64_t key_of(const sim_symbol *symbol) {
+  return sim_hash(symbol->name.text, symbol->name.length, symbol->kind == SIM_SYMBOL_FAMILY);
+}
+
+void sim_declare(sim_parser *p, sim_symbol symbol) {
+  if (p->failed) return;
+  uint32_t *innermost = sim_map_slot(&p->names, key_of(&symbol));
+  sim_symbol *item = innermost ? SIM_PUSH(p->symbols) : NULL;
+  if (!sim_allocated(p, item)) return;
+  *item = symbol;
+  item->depth = p->depth;
+  item->shadowed = *innermost;
+  *innermost = p->symbols.count;
+}
+
+const sim_symbol *sim_lookup(const sim_parser *p, const char *name, size_t length, bool family) {
+  for (uint32_t at = sim_map_get(&p->names, sim_hash(name, length, family)); at;) {
+    const sim_symbol *symbol = &p->symbols.items[at - 1];
+    if (symbol->name.length == length && !memcmp(symbol->name.text, name, length)) return symbol;
+    at = symbol->shadowed;
+  }
+  return NULL;
+}
+
+void sim_leave_scope(sim_parser *p, uint32_t first_jump) {
+  uint32_t kept = first_jump;
+  for (uint32_t i = first_jump; i < p->jumps.count && !p->failed; i++) {
+    struct sim_jump jump = p->jumps.items[i];
+    const sim_symbol *label = sim_lookup(p, jump.label.text, jump.label.length, false);
+    if (label && label->kind == SIM_SYMBOL_LABEL && label->depth == p->depth)
+      p->module->code.items[jump.instr].target = (uint32_t)label->value;
+    else
+      p->jumps.items[kept++] = jump;
+  }
+  p->jumps.count = kept;
+  while (p->symbols.count && p->symbols.items[p->symbols.count - 1].depth == p->depth) {
+    const sim_symbol *symbol = &p->symbols.items[--p->symbols.count];
+    sim_remember(p, &p->names, key_of(symbol), symbol->shadowed);
+  }
+  p->depth--;
+}
+
+static uint32_t flags_of(sim_type type) {
+  return type == SIM_PRED ? SIM_MASK : sim_type_bits(type) == 64 ? SIM_WIDE : 0;
+}
+
+static sim_operand number_register(sim_parser *p, uint32_t flags) {
+  if (p->register_count < MAX_ROWS) return ++p->register_count * SIM_ROW | flags;
+  sim_parse_fail(p, "a function uses more than %d registers", MAX_ROWS);
+  return 0;
+}
+
+sim_operand sim_new_register(sim_parser *p, sim_type type) {
+  return number_register(p, flags_of(type));
+}
+
+sim_operand sim_find_register(sim_parser *p, const sim_token *name) {
+  const sim_symbol *symbol = sim_lookup(p, name->text, name->length, false);
+  size_t stem = name->length;
+  uint64_t member = 0;
+  for (uint64_t unit = 1; stem && unit < UINT32_MAX; stem--, unit *= 10) {
+    if (name->text[stem - 1] < '0' || name->text[stem - 1] > '9') break;
+    member += unit * (uint64_t)(name->text[stem - 1] - '0');
+  }
+  const sim_symbol *family = stem < name->length ? sim_lookup(p, name->text, stem, true) : NULL;
+  if (family && member < family->size && (!symbol || family > symbol))
+    symbol = family;
+  else if (symbol && symbol->kind == SIM_SYMBOL_REGISTER)
+    member = 0;
+  else
+    return 0;
+  uint32_t *operand = sim_map_slot(&p->registers, symbol->value << 32 | member);
+  if (!sim_allocated(p, operand)) return 0;
+  if (!*operand) *operand = number_register(p, symbol->flags);
+  return *operand;
+}
+
+sim_operand sim_constant(sim_parser *p, sim_type type, uint64_t bits) {
+  uint32_t flags = flags_of(type);
+  if (flags == SIM_MASK) bits = bits ? SIM_ALL_LANES : 0;
+  // A narrow row is the first half of the wide one that holds its value twice.
+  if (flags != SIM_WIDE) bits = (uint32_t)bits | bits << 32;
+  uint32_t *operand = sim_map_slot(&p->constants, bits);
+  if (!sim_allocated(p, operand)) return 0;
+  uint32_t first = p->module->constants.count;
+  if (!*operand && first >= MAX_ROWS) sim_parse_fail(p, "the module has too many constants");
+  for (int half = 0; half < 2 && !*operand && !p->failed; half++) {
+    struct sim_row *row = SIM_PUSH(p->module->constants);
+    if (!sim_allocated(p, row)) return 0;
+    for (int i = 0; i < SIM_ROW / 8; i++) row->words[i] = bits;
+  }
+  if (!*operand) *operand = first * SIM_ROW | SIM_CONSTANT;
+  return *operand | flags;
+}
+
+uint64_t sim_parse_number(sim_parser *p, sim_type type) {
+  bool negative = sim_accept(p, "-");
+  sim_token number = p->token;
+  bool is_real = number.kind == SIM_TOKEN_SINGLE || number.kind == SIM_TOKEN_DOUBLE;
+  if (!is_real) {
+    uint64_t bits = sim_expect_integer(p, UINT64_MAX);
+    if (negative) bits = -bits;
+    if (type != SIM_F32 && type != SIM_F64) return bits;
+    return sim_real_bits(type, (double)(int64_t)bits, SIM_NEAREST);
+  }
+  sim_next(p);
+  sim_type written = number.kind == SIM_TOKEN_SINGLE ? SIM_F32 : SIM_F64;
+  uint64_t bits = number.value ^ (uint64_t)negative << (sim_type_bits(written) - 1);
+  if (sim_type_bits(type) == sim_type_bits(written)) return bits;
+  if (!sim_is_float(type)) type = sim_type_bits(type) == 64 ? SIM_F64 : SIM_F32;
+  return sim_real_bits(type, sim_real_value(written, bits), SIM_NEAREST);
+}
+
+uint64_t sim_symbol_address(sim_parser *p, const sim_symbol *symbol) {
+  if (symbol->kind == SIM_SYMBOL_FUNCTION) return sim_slot_address(SIM_SLOT_CODE) + symbol->value;
+  if (symbol->kind != SIM_SYMBOL_VARIABLE) {
+    sim_parse_fail(p, "'%.*s' has no address", sim_shown(&symbol->name), symbol->name.text);
+    return 0;
+  }
+  if (symbol->space != SIM_SHARED) return symbol->value;
+  sim_shared_use *use = p->function ? SIM_PUSH(p->shared_uses) : NULL;
+  if (p->function && sim_allocated(p, use)) {
+    const char *name = sim_arena_string(&p->module->arena, symbol->name.text, symbol->name.length);
+    sim_allocated(p, name);
+    *use = (sim_shared_use){
+        p->function->index, (uint32_t)symbol->value, {name, 0, (uint32_t)symbol->size}};
+  }
+  return sim_shared_address((uint32_t)symbol->value);
+}

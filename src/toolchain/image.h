@@ -1,0 +1,33 @@
+// What can be read from a module's bytes without a driver.
+#ifndef TOOLCHAIN_IMAGE_H
+#define TOOLCHAIN_IMAGE_H
+
+#include "base/text.h"
+
+#include <stdint.h>
+
+typedef enum { TC_IMAGE_PTX, TC_IMAGE_CUBIN, TC_IMAGE_FATBIN } tc_image_kind;
+
+tc_image_kind tc_image_kind_of(const void *bytes, size_t size);
+
+// The driver is never told an image's size and trusts its header, so a cut file must stop here.
+bool tc_image_check(const void *bytes, size_t size, base_error *error);
+
+// Each appends names from PTX text, a newline after each: its kernels, or the variables that it
+// defines in global and constant memory, apart from the compiler's own.
+void tc_ptx_kernels(const char *ptx, base_text *symbols);
+void tc_ptx_variables(const char *ptx, base_text *symbols);
+
+// Whether `symbol` occurs anywhere but in its declaration. It may wrongly say yes.
+bool tc_ptx_uses(const char *ptx, const char *symbol);
+
+// A kernel parameter as its code stores it.
+typedef struct {
+  enum { TC_SLOT_BITS, TC_SLOT_INTEGER, TC_SLOT_FLOAT, TC_SLOT_ARRAY } kind;
+  uint32_t size;
+} tc_slot;
+
+// Appends a tc_slot for each parameter of the kernel `symbol`; false if there is no such kernel.
+bool tc_ptx_slots(const char *ptx, const char *symbol, base_text *slots);
+
+#endif

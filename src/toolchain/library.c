@@ -1,0 +1,168 @@
+// The search for the CUDA Toolkit's libraries and headers.
+#include "toolchain/library.h"
+
+#include "toolchain/wheels.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+// In order of preference, and before pip's wheels. The place with neither field is the dynamic
+// linker's own search.
+static const struct {
+  const char *variable, *folder;
+} places[] = {
+    {"CUDA_HOME", NULL}, {"CUDA_PATH", NULL},       {"CONDA_PREFIX", NULL},
+    {NULL, NULL},        {NULL, "/usr/local/cuda"}, {NULL, "/opt/cuda"},
+};
+static const char *const subfolders[] = {"lib64", "lib"};
+static const int majors[] = {13, 12};
+
+enum { PER_PLACE = COUNT(subfolders) * COUNT(majors), CANDIDATES = COUNT(places) * PER_PLACE };
+
+static const char *setting(const char *variable) {
+  const char *value = getenv(variable);
+  return value && *value ? value : NULL;
+}
+
+// CUDA 13's wheels share one folder, and each of CUDA 12's has its own.
+static bool wheel_candidate(const tc_library *library, const glob_t *wheels, int n,
+                            char path[TC_PATH_SIZE]) {
+  int major = majors[n % COUNT(majors)];
+  return snprintf(path, TC_PATH_SIZE, "%s/%s/lib/%s.so.%d", wheels->gl_pathv[n / COUNT(majors)],
+                  major == 13 ? "cu13" : library->wheel, library->stem, major) < TC_PATH_SIZE;
+}
+
+static int count_candidates(const glob_t *wheels) {
+  return CANDIDATES + (int)wheels->gl_pathc * COUNT(majors);
+}
+
+static bool candidate(const tc_library *library, const glob_t *wheels, int n,
+                      char path[TC_PATH_SIZE]) {
+  if (n >= CANDIDATES) return wheel_candidate(library, wheels, n - CANDIDATES, path);
+  const char *variable = places[n / PER_PLACE].variable, *root = places[n / PER_PLACE].folder;
+  int major = majors[n % PER_PLACE / COUNT(subfolders)], subfolder = n % COUNT(subfolders);
+  if (!variable && !root)
+    return subfolder == 0 && snprintf(path, TC_PATH_SIZE, "%s.so.%d", library->stem, major) > 0;
+  if (variable) root = setting(variable);
+  return root && snprintf(path, TC_PATH_SIZE, "%s/%s/%s.so.%d", root, subfolders[subfolder],
+                          library->stem, major) < TC_PATH_SIZE;
+}
+
+// A bare name is the dynamic linker's to find.
+static bool is_file(const char *name) { return strchr(name, '/') && access(name, F_OK) == 0; }
+
+// Leaves the file's real name in `path`.
+static void *open_file(const char *name, char path[TC_PATH_SIZE]) {
+  void *handle = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  struct link_map *map = NULL;
+  if (!handle) return NULL;
+  char real[TC_CACHE_PATH_SIZE];
+  if (dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0) name = map->l_name;
+  if (realpath(name, real)) name = real;
+  snprintf(path, TC_PATH_SIZE, "%.*s", TC_PATH_SIZE - 1, name);
+  return handle;
+}
+
+void *tc_library_open(const tc_library *library, char path[TC_PATH_SIZE], base_error *error) {
+  const char *chosen = setting(library->variable);
+  if (chosen) {
+    void *handle = open_file(chosen, path);
+    if (!handle) base_fail(error, BASE_UNAVAILABLE, "%s: %s", library->variable, dlerror());
+    return handle;
+  }
+  base_fail(error, BASE_UNAVAILABLE, "%s.so.13 and %s.so.12 were not found", library->stem,
+            library->stem);
+  void *handle = NULL;
+  glob_t wheels;
+  tc_wheel_folders(&wheels);
+  for (int n = 0; !handle && n < count_candidates(&wheels); n++) {
+    char name[TC_PATH_SIZE];
+    if (!candidate(library, &wheels, n, name)) continue;
+    handle = open_file(name, path);
+    if (!handle && is_file(name)) base_fail(error, BASE_UNAVAILABLE, "%s", dlerror());
+  }
+  globfree(&wheels);
+  return handle;
+}
+
+// Adds the candidates from `first` on, and says whether any is a file that exists.
+static bool add_candidates(const tc_library *library, const glob_t *wheels, int first,
+                           tc_cache_key *key) {
+  bool installed = false;
+  for (int n = first; n < count_candidates(wheels); n++) {
+    char name[TC_PATH_SIZE];
+    if (!candidate(library, wheels, n, name)) continue;
+    tc_cache_key_add_file(key, name);
+    installed = installed || is_file(name);
+  }
+  return installed;
+}
+
+void tc_library_add_search(const tc_library *library, tc_cache_key *key) {
+  const char *chosen = setting(library->variable);
+  tc_cache_key_add_string(key, library->stem);
+  tc_cache_key_add_string(key, getenv("LD_LIBRARY_PATH"));
+  tc_cache_key_add_file(key, "/etc/ld.so.cache");
+  if (chosen) {
+    tc_cache_key_add_file(key, chosen);
+    return;
+  }
+  // Every compilation asks this, so wheels are listed only where nothing goes before them.
+  glob_t wheels = {0};
+  if (add_candidates(library, &wheels, 0, key)) return;
+  tc_wheel_folders(&wheels);
+  add_candidates(library, &wheels, CANDIDATES, key);
+  globfree(&wheels);
+}
+
+static bool has_headers(const char *root, int length, const char *rest, char folder[TC_PATH_SIZE]) {
+  char probe[TC_PATH_SIZE + 16];
+  if (snprintf(folder, TC_PATH_SIZE, "%.*s/%s", length, root, rest) >= TC_PATH_SIZE) return false;
+  snprintf(probe, sizeof probe, "%s/cuda_fp16.h", folder);
+  return access(probe, R_OK) == 0;
+}
+
+static bool find_headers(const char *path, char folder[TC_PATH_SIZE]) {
+  // The layouts of the Toolkit and CUDA 13's wheels, of conda, of Debian and of CUDA 12's Python
+  // wheels.
+  static const char *const beside[] = {"../include", "../targets/x86_64-linux/include",
+                                       "../../include", "../../cuda_runtime/include"};
+  const char *slash = strrchr(path, '/');
+  for (int i = 0; slash && i < COUNT(beside); i++)
+    if (has_headers(path, (int)(slash - path), beside[i], folder)) return true;
+  for (int i = 0; i < COUNT(places); i++) {
+    const char *root = places[i].variable ? setting(places[i].variable) : places[i].folder;
+    if (root && has_headers(root, (int)strlen(root), "include", folder)) return true;
+  }
+  return false;
+}
+
+int tc_library_headers(const char *path, char folders[TC_HEADER_FOLDERS][TC_PATH_SIZE]) {
+  // CUDA 13 has CUB and libcu++ in a subfolder. In CUDA 12's wheels they and crt/ lie apart.
+  static const char *const others[TC_HEADER_FOLDERS - 1] = {"cccl", "../../cuda_cccl/include",
+                                                            "../../cuda_nvcc/include"};
+  char first[TC_PATH_SIZE];
+  if (!find_headers(path, first)) return 0;
+  memcpy(folders[0], first, sizeof first);
+  int count = 1;
+  for (int i = 0; i < COUNT(others); i++)
+    count += snprintf(folders[count], TC_PATH_SIZE, "%s/%s", first, others[i]) < TC_PATH_SIZE &&
+             access(folders[count], R_OK) == 0;
+  return count;
+}
+
+const char *tc_library_import(void *handle, const tc_import *imports, size_t count, void *table) {
+  const char *missing = NULL;
+  for (size_t i = 0; i < count; i++) {
+    void *function = dlsym(handle, imports[i].symbol);
+    memcpy((char *)table + imports[i].offset, &function, sizeof function);
+    if (!function && !imports[i].optional && !missing) missing = imports[i].symbol;
+  }
+  return missing;
+}

@@ -1,0 +1,61 @@
+// CUDA C++ to PTX and cubins, through NVRTC and the disk cache. It needs no GPU and no driver, and
+// NVRTC is loaded only when the cache lacks an answer. Any thread may call it.
+#ifndef TOOLCHAIN_NVRTC_H
+#define TOOLCHAIN_NVRTC_H
+
+#include "base/abi.h"
+#include "base/signature.h"
+
+typedef struct {
+  int major, minor;
+  int arch_count, archs[64]; // ascending: 75, 80, ...
+  char path[1024];
+} tc_nvrtc_info;
+
+// BASE_UNAVAILABLE, with advice on getting NVRTC, if there is none.
+bool tc_nvrtc_describe(tc_nvrtc_info *info, base_error *error);
+
+// The kernel template that is appended to a source to learn its kernels' types.
+#define TC_TYPE_PROBE "moonwarp_type_of"
+
+enum { TC_MAX_NAMES = 64 }; // in one compilation
+
+// What a name in a module's source stands for: "scale<float>", "ns::counter".
+typedef struct {
+  const char *expression;
+  bool is_kernel; // else a __device__ or __constant__ variable
+} tc_name;
+
+typedef struct {
+  const char *name; // the file name in messages; #include "..." looks beside it
+  const char *text;
+  const char *const *options; // NVRTC's own: "-DN=4", "-I/some/folder"
+  const tc_name *names;       // to instantiate and look up
+  int option_count, name_count;
+  bool names_only; // the result may hold no code
+} tc_cuda_source;
+
+typedef struct {
+  const char *lowered;      // its name in the PTX and the cubin
+  const char *lowered_type; // a kernel's type, as TC_TYPE_PROBE's argument; else ""
+} tc_symbol;
+
+// One block from malloc: free() releases all of it.
+typedef struct {
+  const char *ptx; // with line information; a name given by #line comes back unchanged in .file
+  const void *cubin;
+  const char *log;     // warnings, or ""
+  size_t ptx_size;     // without its NUL
+  size_t cubin_size;   // 0 for a compute_XX architecture
+  tc_symbol symbols[]; // one for each of the source's names
+} tc_cuda_code;
+
+// `arch` is "sm_90" for PTX and a cubin, or "compute_90" for PTX alone. An error in the source is
+// BASE_COMPILE, with NVRTC's log as the message, starting "file:line:". NULL on failure.
+tc_cuda_code *tc_nvrtc_compile(const tc_cuda_source *source, const char *arch, base_error *error);
+
+// The same for a Lua kernel, whose PTX name is `program->entry`.
+tc_cuda_code *tc_nvrtc_compile_program(const abi_program *program, const char *arch,
+                                       base_error *error);
+
+#endif

@@ -1,0 +1,75 @@
+// Reads a cubin's record of its kernels' resources, and works out how many blocks they allow.
+#include "toolchain/resources.h"
+
+#include <elf.h>
+#include <string.h>
+
+// The section .nv.info is a list of these, each followed by `size` bytes if its format is SIZED.
+typedef struct {
+  uint8_t format, attribute;
+  uint16_t size;
+} record;
+
+enum { SIZED = 4, STACK_BYTES = 0x12, REGISTER_COUNT = 0x2f };
+
+static Elf64_Shdr section_at(const char *cubin, size_t index) {
+  Elf64_Ehdr header;
+  Elf64_Shdr section;
+  memcpy(&header, cubin, sizeof header);
+  memcpy(&section, cubin + header.e_shoff + index * sizeof section, sizeof section);
+  return section;
+}
+
+// An empty section if there is none of that name.
+static Elf64_Shdr find_section(const char *cubin, const char *name) {
+  Elf64_Ehdr header;
+  memcpy(&header, cubin, sizeof header);
+  const char *names = cubin + section_at(cubin, header.e_shstrndx).sh_offset;
+  for (size_t i = 0; i < header.e_shnum; i++)
+    if (strcmp(names + section_at(cubin, i).sh_name, name) == 0) return section_at(cubin, i);
+  return (Elf64_Shdr){0};
+}
+
+static bool is_symbol(const char *cubin, const Elf64_Shdr *table, size_t index, const char *name) {
+  Elf64_Sym symbol;
+  if (index >= table->sh_size / sizeof symbol) return false;
+  memcpy(&symbol, cubin + table->sh_offset + index * sizeof symbol, sizeof symbol);
+  return strcmp(cubin + section_at(cubin, table->sh_link).sh_offset + symbol.st_name, name) == 0;
+}
+
+void tc_cubin_resources(const void *cubin, const char *symbol, rt_function_info *info) {
+  Elf64_Shdr records = find_section(cubin, ".nv.info"), symbols = find_section(cubin, ".symtab");
+  const char *at = (const char *)cubin + records.sh_offset, *end = at + records.sh_size;
+  for (record head; at < end; at += sizeof head + (head.format == SIZED ? head.size : 0)) {
+    struct {
+      uint32_t symbol;
+      int32_t value;
+    } entry;
+    memcpy(&head, at, sizeof head);
+    if (head.format != SIZED || head.size != sizeof entry) continue;
+    memcpy(&entry, at + sizeof head, sizeof entry);
+    if (!is_symbol(cubin, &symbols, entry.symbol, symbol)) continue;
+    if (head.attribute == REGISTER_COUNT) info->registers = entry.value;
+    if (head.attribute == STACK_BYTES) info->local_bytes = entry.value;
+  }
+}
+
+static int least(int a, int b) { return a < b ? a : b; }
+
+static int units(int amount, int unit) { return (amount + unit - 1) / unit; }
+
+// Each quarter of a multiprocessor has 16,384 registers, which a warp takes 256 at a time.
+static int warps_by_registers(int registers) {
+  return 4 * (16384 / 256 / units(registers > 0 ? 32 * registers : 1, 256));
+}
+
+int tc_registers_max_threads(int registers) {
+  return least(1024, 32 * warps_by_registers(registers));
+}
+
+// A block's shared memory comes in units of 128 bytes, after 1 KiB that the driver keeps.
+int tc_resident_blocks(tc_room room, int registers, int threads, int shared_bytes) {
+  int warps = least(room.threads / 32, warps_by_registers(registers));
+  int by_shared = room.shared_bytes / 128 / units(shared_bytes + 1024, 128);
+  return least(least(room.blocks, by_shared), warps / units(threads, 32));
+}

@@ -1,0 +1,22 @@
+// What a kernel takes of a multiprocessor, read from its cubin with no driver.
+#ifndef TOOLCHAIN_RESOURCES_H
+#define TOOLCHAIN_RESOURCES_H
+
+#include "runtime/device.h"
+
+// Sets `registers` and `local_bytes`, as far as the cubin has them for the kernel `symbol`. The
+// cubin is trusted to be as NVIDIA's tools made it.
+void tc_cubin_resources(const void *cubin, const char *symbol, rt_function_info *info);
+
+// What one multiprocessor holds at once.
+typedef struct {
+  int blocks, threads, shared_bytes;
+} tc_room;
+
+// The most threads in a block of a kernel that uses so many registers.
+int tc_registers_max_threads(int registers);
+
+// How many blocks fit in `room`. `shared_bytes` is static and dynamic together.
+int tc_resident_blocks(tc_room room, int registers, int threads, int shared_bytes);
+
+#endif
