@@ -44,7 +44,7 @@ LINT_CPPFLAGS += $(MW_CPPFLAGS) -Itests -isystem $(CUDA_HOME)/include
 LUA_LANGUAGE_SERVER ?= $(or $(shell command -v lua-language-server), \
   build/tools/bin/lua-language-server)
 
-.PHONY: lint lint-format lint-tidy lint-warnings lint-lua lint-types format
+.PHONY: lint lint-includes lint-format lint-tidy lint-warnings lint-lua lint-types format
 
 lint:
 	@sh src/tools/packages.sh build test lint
@@ -52,6 +52,10 @@ lint:
 
 format:
 	@clang-format -i $(filter %.c %.h,$(FILES))
+
+lint-includes:
+	@awk -f src/tools/check-includes.awk src/tools/includes.def \
+	  $(foreach ending,.c .h .def .inc,$(call files_under,$(filter-out src/tools,$(wildcard src/*)),$(ending)))
 
 lint-format:
 	@clang-format --dry-run -Werror $(filter %.c %.h,$(FILES)) </dev/null
