@@ -7,11 +7,10 @@
 
 static const bind_type intrinsic_type;
 
-static lua_Number check_number(lua_State *L, int index, const char *name) {
+static void check_number(lua_State *L, int index, const char *name) {
   if (lua_type(L, index) != LUA_TNUMBER)
     bind_error(L, "argument %d of %s must be a number, not %s", index, name,
                luaL_typename(L, index));
-  return lua_tonumber(L, index);
 }
 
 static uint64_t check_bits(lua_State *L, const char *name) {
@@ -21,18 +20,6 @@ static uint64_t check_bits(lua_State *L, const char *name) {
   if (!whole) bind_error(L, "argument 1 of %s has no integer representation", name);
   return (uint64_t)bits;
 }
-
-static double rsqrt_double(double x) { return 1 / sqrt(x); }
-
-static double (*const unary[INTRINSIC_COUNT])(double) = {
-    [INTRINSIC_sqrt] = sqrt, [INTRINSIC_rsqrt] = rsqrt_double,
-    [INTRINSIC_fabs] = fabs, [INTRINSIC_floor] = floor,
-    [INTRINSIC_ceil] = ceil, [INTRINSIC_round] = round,
-    [INTRINSIC_sin] = sin,   [INTRINSIC_cos] = cos,
-    [INTRINSIC_tan] = tan,   [INTRINSIC_exp] = exp,
-    [INTRINSIC_log] = log,   [INTRINSIC_tanh] = tanh,
-    [INTRINSIC_erf] = erf,   [INTRINSIC_abs] = fabs,
-};
 
 // As on a GPU, a NaN loses to any number and -0.0 is below 0.0.
 static void push_extreme(lua_State *L, bool smaller) {
@@ -58,66 +45,62 @@ void bind_push_cast(lua_State *L, int index, base_dtype type) {
     lua_pushnumber(L, base_round(type, lua_tonumber(L, index)));
 }
 
-static void push_float_bits(lua_State *L, base_dtype type, base_dtype bits_type) {
-  char element[8];
+static void push_magnitude(lua_State *L, bool keeps_integers) {
+  if (!keeps_integers || !lua_isinteger(L, 1)) {
+    lua_pushnumber(L, fabs(lua_tonumber(L, 1)));
+    return;
+  }
+  lua_Integer x = lua_tointeger(L, 1);
+  lua_pushinteger(L, x < 0 ? (lua_Integer)(0 - (uint64_t)x) : x);
+}
+
+static void push_float_bits(lua_State *L, base_dtype type) {
+  int64_t bits = 0;
   bind_push_cast(L, 1, type);
-  base_store_float(type, element, lua_tonumber(L, -1));
-  lua_pushinteger(L, base_load_integer(bits_type, element));
+  base_store_float(type, &bits, lua_tonumber(L, -1));
+  lua_pushinteger(L, bits);
 }
 
-static void push_from_bits(lua_State *L, compiler_intrinsic id, uint64_t bits) {
-  uint32_t low = (uint32_t)bits;
-  switch (id) {
-  case INTRINSIC_bits_float: lua_pushnumber(L, base_load_float(BASE_F32, &low)); break;
-  case INTRINSIC_bits_float64: lua_pushnumber(L, base_load_float(BASE_F64, &bits)); break;
-  case INTRINSIC_popcount: lua_pushinteger(L, __builtin_popcount(low)); break;
-  case INTRINSIC_popcount64: lua_pushinteger(L, __builtin_popcountll(bits)); break;
-  case INTRINSIC_clz: lua_pushinteger(L, low ? __builtin_clz(low) : 32); break;
-  default: lua_pushinteger(L, bits ? __builtin_clzll(bits) : 64); break;
-  }
+static int count_bits(const compiler_intrinsic *row, uint64_t bits) {
+  int width = 8 * base_dtypes[row->dtype].size;
+  uint64_t at_top = bits << (64 - width);
+  if (row->op == IR_POPCOUNT) return __builtin_popcountll(at_top);
+  return at_top ? __builtin_clzll(at_top) : width;
 }
 
-static void push_value(lua_State *L, compiler_intrinsic id) {
-  const char *name = compiler_intrinsics[id].name;
-  double x[3] = {0};
-  for (int i = 1; i <= lua_gettop(L); i++) x[i - 1] = check_number(L, i, name);
-  if (id == INTRINSIC_abs && lua_isinteger(L, 1)) {
-    uint64_t bits = (uint64_t)lua_tointeger(L, 1);
-    lua_pushinteger(L, (lua_Integer)(x[0] < 0 ? 0 - bits : bits));
-  } else if (unary[id]) {
-    lua_pushnumber(L, unary[id](x[0]));
-  } else if (id >= INTRINSIC_i8 && id <= INTRINSIC_f64) {
-    bind_push_cast(L, 1, (base_dtype)(id - INTRINSIC_i8));
-  } else {
-    switch (id) {
-    case INTRINSIC_pow: lua_pushnumber(L, pow(x[0], x[1])); break;
-    case INTRINSIC_fma: lua_pushnumber(L, fma(x[0], x[1], x[2])); break;
-    case INTRINSIC_min:
-    case INTRINSIC_max: push_extreme(L, id == INTRINSIC_min); break;
-    case INTRINSIC_float_bits: push_float_bits(L, BASE_F32, BASE_U32); break;
-    case INTRINSIC_float_bits64: push_float_bits(L, BASE_F64, BASE_I64); break;
-    case INTRINSIC_unroll: break;
-    default: push_from_bits(L, id, check_bits(L, name)); break;
-    }
-  }
+static void push_from_bits(lua_State *L, const compiler_intrinsic *row) {
+  uint64_t bits = check_bits(L, row->name);
+  lua_pushnumber(L, base_load_float(row->dtype, &bits));
 }
 
-// The manual's parameter list is the rule: names in brackets are optional, and "..." is any number.
-static void check_count(lua_State *L, const compiler_intrinsic_info *info) {
-  int least = 0, most = 0, count = lua_gettop(L);
-  bool optional = false, in_name = false;
-  for (const char *at = info->params; *at; at++) {
-    bool is_name = !strchr(" ,[].", *at);
-    optional |= *at == '[';
-    if (is_name && !in_name) {
-      most++;
-      least += !optional;
-    }
-    in_name = is_name;
+static void push_math(lua_State *L, ir_math function) {
+  double operands[IR_MAX_MATH_OPERANDS] = {0};
+  for (int i = 0; i < ir_maths[function].operands; i++) operands[i] = lua_tonumber(L, i + 1);
+  lua_pushnumber(L, ir_evaluate_math(function, operands));
+}
+
+// Pushes the result of an intrinsic that is a function of numbers alone; false for any other.
+static bool push_value(lua_State *L, const compiler_intrinsic *row) {
+  int count = lua_gettop(L);
+  switch (row->lowering) {
+  case LOWER_MATH: push_math(L, row->math); break;
+  case LOWER_ABS: push_magnitude(L, true); break;
+  case LOWER_FLOAT_ABS: push_magnitude(L, false); break;
+  case LOWER_EXTREME: push_extreme(L, row->op == IR_MIN); break;
+  case LOWER_TO_BITS: push_float_bits(L, row->dtype); break;
+  case LOWER_FROM_BITS: push_from_bits(L, row); break;
+  case LOWER_COUNT_BITS: lua_pushinteger(L, count_bits(row, check_bits(L, row->name))); break;
+  case LOWER_CAST: bind_push_cast(L, 1, row->dtype); break;
+  case LOWER_UNROLL: lua_pushvalue(L, 1); break;
+  default: return false;
   }
-  if (count < least || (count > most && !strchr(info->params, '.')))
-    bind_error(L, "%s(%s) was given %d argument%s", info->name, info->params, count,
-               count == 1 ? "" : "s");
+  // Anything but a number was read harmlessly above, and its result goes no further.
+  for (int i = 1; i <= count; i++) check_number(L, i, row->name);
+  return true;
+}
+
+static const compiler_intrinsic *check_intrinsic(lua_State *L) {
+  return *(const compiler_intrinsic **)bind_check(L, 1, &intrinsic_type);
 }
 
 static int return_all(lua_State *L, int status, lua_KContext unused) {
@@ -127,16 +110,15 @@ static int return_all(lua_State *L, int status, lua_KContext unused) {
 }
 
 static int call(lua_State *L) {
-  compiler_intrinsic id = *(compiler_intrinsic *)bind_check(L, 1, &intrinsic_type);
-  const compiler_intrinsic_info *info = &compiler_intrinsics[id];
+  const compiler_intrinsic *row = check_intrinsic(L);
   lua_remove(L, 1);
-  check_count(L, info);
-  if (!strcmp(info->group, "maths") || !strcmp(info->group, "cast") || id == INTRINSIC_unroll) {
-    push_value(L, id);
-    return 1;
-  }
-  bind_push_context(L, info->name);
-  lua_getfield(L, -1, info->name);
+  int count = lua_gettop(L);
+  if (count < row->least_args || count > row->most_args)
+    bind_error(L, "%s(%s) was given %d argument%s", row->name, row->manual.params, count,
+               count == 1 ? "" : "s");
+  if (push_value(L, row)) return 1;
+  bind_push_context(L, row->name);
+  lua_getfield(L, -1, row->name);
   lua_insert(L, -2);
   lua_rotate(L, 1, 2);
   lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, return_all);
@@ -146,9 +128,9 @@ static int call(lua_State *L) {
 static const char *const fields[] = {"name", "cuda", "group", "params", "doc", NULL};
 
 static int index_field(lua_State *L) {
-  const compiler_intrinsic_info *info =
-      &compiler_intrinsics[*(compiler_intrinsic *)bind_check(L, 1, &intrinsic_type)];
-  const char *const values[] = {info->name, info->cuda, info->group, info->params, info->doc};
+  const compiler_intrinsic *row = check_intrinsic(L);
+  const char *const values[] = {row->name, row->manual.cuda, row->manual.group, row->manual.params,
+                                row->manual.doc};
   if (lua_type(L, 2) != LUA_TSTRING) return 0;
   for (int i = 0; fields[i]; i++) {
     if (strcmp(fields[i], lua_tostring(L, 2)) != 0) continue;
@@ -159,14 +141,14 @@ static int index_field(lua_State *L) {
 }
 
 static int to_string(lua_State *L) {
-  const compiler_intrinsic_info *info =
-      &compiler_intrinsics[*(compiler_intrinsic *)bind_check(L, 1, &intrinsic_type)];
-  lua_pushfstring(L, "intrinsic %s(%s)", info->name, info->params);
+  const compiler_intrinsic *row = check_intrinsic(L);
+  lua_pushfstring(L, "intrinsic %s(%s)", row->name, row->manual.params);
   return 1;
 }
 
 static compiler_object inspect(void *object) {
-  return (compiler_object){.kind = COMPILER_INTRINSIC, .intrinsic = *(compiler_intrinsic *)object};
+  return (compiler_object){.kind = COMPILER_INTRINSIC,
+                           .intrinsic = *(const compiler_intrinsic **)object};
 }
 
 static const luaL_Reg metamethods[] = {{"__call", call}, {"__tostring", to_string}, {NULL, NULL}};
@@ -179,10 +161,11 @@ static const bind_type intrinsic_type = {.name = "intrinsic",
 
 void bind_open_intrinsics(lua_State *L) {
   bind_define(L, &intrinsic_type);
-  lua_createtable(L, 0, INTRINSIC_COUNT);
-  for (int id = 0; id < INTRINSIC_COUNT; id++) {
-    compiler_intrinsic *object = bind_new(L, &intrinsic_type, sizeof *object, 0);
-    *object = (compiler_intrinsic)id;
+  lua_createtable(L, 0, compiler_intrinsic_count);
+  for (int id = 0; id < compiler_intrinsic_count; id++) {
+    const compiler_intrinsic **object =
+        (const compiler_intrinsic **)bind_new(L, &intrinsic_type, sizeof *object, 0);
+    *object = &compiler_intrinsics[id];
     lua_pushvalue(L, -1);
     lua_setfield(L, -3, compiler_intrinsics[id].name);
     lua_setfield(L, -3, compiler_intrinsics[id].name);

@@ -1,22 +1,100 @@
-// The intrinsics, as an enumeration and a table, both made from intrinsics.def.
+// The intrinsics. Each is one row of intrinsics.def, and all that is done with one follows from the
+// fields of its row: never from its name, its place in the table or its text in the manual.
 #ifndef COMPILER_INTRINSICS_H
 #define COMPILER_INTRINSICS_H
 
-typedef enum {
-#define INTRINSIC(name, group, params, cuda, doc) INTRINSIC_##name,
-#include "compiler/intrinsics.def"
-  INTRINSIC_COUNT
-} compiler_intrinsic;
+#include "base/abi.h"
+#include "compiler/ir/ops.h"
 
-// The first COMPILER_CORE_INTRINSICS rows are the core set.
-enum { COMPILER_CORE_INTRINSICS = 46 };
+// How a call becomes IR (front/intrinsic.c), and the fields of the row that fill in the details.
+typedef enum {
+  // Of their arguments alone, so they work outside kernels too (bind/intrinsic.c).
+  LOWER_MATH,       // the function `math`
+  LOWER_ABS,        // an integer stays one
+  LOWER_FLOAT_ABS,  // an integer becomes a float
+  LOWER_EXTREME,    // `op` is IR_MIN or IR_MAX
+  LOWER_TO_BITS,    // of a float of `dtype`
+  LOWER_FROM_BITS,  // to a float of `dtype`
+  LOWER_COUNT_BITS, // `op` is IR_POPCOUNT or IR_CLZ, of an integer of `dtype`
+  LOWER_CAST,       // to `dtype`
+  LOWER_UNROLL,
+
+  // Of the running thread. Plain Lua finds each as a method of its context (moonwarp.thread).
+  LOWER_QUERY,        // the leaf `op`, along `axis`
+  LOWER_GLOBAL_INDEX, // along `axis`
+  LOWER_GLOBAL_ID,
+  LOWER_WARP_ID,
+  LOWER_LANE_ID,
+  LOWER_WARP_SIZE,
+  LOWER_LEADER, // whether it is the first thread of `scope`
+  LOWER_CONTEXT,
+  LOWER_ARRAY, // declares one in `space`
+  LOWER_DYNAMIC_SHARED,
+  LOWER_VECTOR, // `op` is IR_LOAD_VECTOR or IR_STORE_VECTOR
+
+  // Each of these becomes one `op`, which keeps the row for the passes and emitters to read.
+  LOWER_SYNC,    // IR_BARRIER or IR_FENCE, over `scope`
+  LOWER_ATOMIC,  // `action`
+  LOWER_SHUFFLE, // `source`
+  LOWER_VOTE,    // `vote`
+  LOWER_REDUCE,  // `action`, over `scope`
+} compiler_lowering;
+
+// The threads that take part, or that see the effect.
+typedef enum {
+  SCOPE_THREAD,
+  SCOPE_WARP,
+  SCOPE_BLOCK,
+  SCOPE_CLUSTER,
+  SCOPE_GRID,
+  SCOPE_SYSTEM,
+} compiler_scope;
+
+typedef enum {
+  ACTION_LOAD,
+  ACTION_STORE,
+  ACTION_EXCHANGE,
+  ACTION_COMPARE_EXCHANGE,
+  ACTION_ADD,
+  ACTION_SUB,
+  ACTION_MIN,
+  ACTION_MAX,
+  ACTION_AND,
+  ACTION_OR,
+  ACTION_XOR,
+} compiler_action;
+
+enum { COMPILER_ANY_COUNT = 1 << 30 };
 
 typedef struct {
-  const char *name, *group;
-  const char *params; // as the manual shows them; optional ones are in brackets
-  const char *cuda, *doc;
-} compiler_intrinsic_info;
+  const char *name;
+  int least_args, most_args;
 
-extern const compiler_intrinsic_info compiler_intrinsics[INTRINSIC_COUNT];
+  compiler_lowering lowering;
+  ir_math math;
+  base_dtype dtype;
+  ir_space space;
+  int axis;
+  compiler_action action;
+  enum { SOURCE_LANE, SOURCE_BELOW, SOURCE_ABOVE, SOURCE_XOR } source; // the lane that is read
+  enum { VOTE_BALLOT, VOTE_ALL, VOTE_ANY, VOTE_ACTIVE } vote;
+  const char *builtin; // CUDA's function for it; without one, CUDA calls our helper `mw_NAME`
+
+  // Its effects: the traits of `op`, as far as `scope`, and what it `needs` of a launch.
+  ir_op op;
+  compiler_scope scope;
+  unsigned needs; // ABI_USES_*
+
+  // For people alone. Optional parameters are in brackets.
+  struct {
+    const char *group, *params, *cuda, *doc;
+  } manual;
+} compiler_intrinsic;
+
+extern const compiler_intrinsic compiler_intrinsics[];
+extern const int compiler_intrinsic_count;
+
+// NULL if there is none of that name.
+const compiler_intrinsic *compiler_find_intrinsic(const char *name);
 
 #endif

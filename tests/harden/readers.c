@@ -17,9 +17,8 @@ static void require(bool condition) {
   if (!condition) abort();
 }
 
-static void abandon(ir_kernel *kernel, base_status status, const char *message) {
-  (void)kernel;
-  require(status != BASE_OK && *message);
+static void abandon(ir_kernel *kernel) {
+  require(kernel->error->status != BASE_OK && *kernel->error->message);
   longjmp(escape, 1);
 }
 
@@ -50,7 +49,8 @@ static void check_function(ir_kernel *kernel, bytecode_function *function) {
 static bool read_bytecode(const uint8_t *data, size_t size) {
   static const compiler_request request;
   static ir_kernel kernel;
-  kernel = (ir_kernel){.request = &request, .abandon = abandon};
+  static base_error error;
+  kernel = (ir_kernel){.request = &request, .error = &error, .abandon = abandon};
   if (setjmp(escape)) {
     ir_free(&kernel);
     return false;

@@ -30,7 +30,7 @@ static ir_value *get(thread *t, ir_value *value) {
   return number(t, value->type,
                 value->op == IR_PARAM
                     ? t->given->args[value->param.arg][value->param.axis]
-                    : t->given->queries[value->op - IR_THREAD_IDX][value->variant]);
+                    : t->given->queries[value->op - IR_THREAD_IDX][value->axis]);
 }
 
 static bool keeps_promises(const ir_value *value, ir_value *const *args, const ir_value *result) {

@@ -151,9 +151,9 @@ static void print_inputs(const ir_kernel *kernel, const inputs *given) {
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker's names
-void __real_ir_optimise(ir_kernel *kernel);
+void __real_pass_optimise(ir_kernel *kernel);
 
-void __wrap_ir_optimise(ir_kernel *kernel) {
+void __wrap_pass_optimise(ir_kernel *kernel) {
   // NOLINTEND(bugprone-reserved-identifier)
   compiler_request *request = IR_NEW(kernel, compiler_request, 1);
   *request = *kernel->request;
@@ -170,7 +170,7 @@ void __wrap_ir_optimise(ir_kernel *kernel) {
     request->measures = measures;
   }
   const ir_kernel *original = snapshot(kernel);
-  __real_ir_optimise(kernel);
+  __real_pass_optimise(kernel);
   if (!meets_premises(kernel, &first)) ir_fail(kernel, BASE_INVALID, "it breaks its own premises");
   bool defers = defers_faults(kernel);
   deferrals += defers;

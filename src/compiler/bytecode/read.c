@@ -1,6 +1,7 @@
 // The one file that knows Lua 5.4's binary chunks and opcodes.
 #include "compiler/bytecode/bytecode.h"
 
+#include <lua.h>
 #include <string.h>
 
 // clang-format off

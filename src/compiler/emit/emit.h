@@ -78,9 +78,9 @@ void emit_table(emitter *e, const ir_array *array);
 
 // Sets program->source to `head`, then the helpers that e->out uses, then e->out.
 // A library of helpers is text in sections, each led by a line `//@ word...`; a section is used if
-// the code or a later section that is used holds one of its words as an identifier. `library`
-// follows the helpers that expressions use, and may use them too.
-void emit_finish(emitter *e, const char *head, const char *library);
+// the code or a later section that is used holds one of its words as an identifier. The helpers
+// that both dialects share come after `basics`, which they use, and before `library`.
+void emit_finish(emitter *e, const char *head, const char *basics, const char *library);
 
 // The dialects. Each is given an emitter with its first three fields set.
 void emit_cuda(emitter *e);

@@ -98,7 +98,10 @@ void emit_element(emitter *e, const ir_value *access) {
   put(e, "]");
 }
 
-static bool is_half(base_dtype dtype) { return dtype == BASE_F16 || dtype == BASE_BF16; }
+// Whether it is a float that C lacks, which is stored as its bits and computed as an f32.
+static bool is_small_float(base_dtype dtype) {
+  return base_dtypes[dtype].is_float && base_dtypes[dtype].size < sizeof(float);
+}
 
 static void write_cast(emitter *e, const char *type, const ir_value *value) {
   base_text_printf(e->out, "(%s)", type);
@@ -106,7 +109,7 @@ static void write_cast(emitter *e, const char *type, const ir_value *value) {
 }
 
 void emit_stored(emitter *e, base_dtype dtype, const ir_value *value) {
-  if (is_half(dtype)) {
+  if (is_small_float(dtype)) {
     base_text_printf(e->out, "mw_%s_from_%s(", base_dtypes[dtype].name,
                      base_dtypes[ir_type_dtype(value->type)].name);
     emit_operand(e, value, EMIT_ANY);
@@ -120,7 +123,7 @@ void emit_stored(emitter *e, base_dtype dtype, const ir_value *value) {
 
 // Returns what closes it.
 static const char *open_load(emitter *e, base_dtype dtype, ir_type type) {
-  if (is_half(dtype)) {
+  if (is_small_float(dtype)) {
     base_text_printf(e->out, "mw_%s_to_f32(", base_dtypes[dtype].name);
     return ")";
   }
@@ -167,9 +170,7 @@ static bool write_function(emitter *e, const ir_value *value) {
   ir_type type = value->args[0]->type;
   const char *single = value->type == IR_F32 ? "f" : "";
   switch (value->op) {
-  case IR_MATH:
-    base_text_printf(e->out, "%s%s", ir_math_names[value->variant], single);
-    return true;
+  case IR_MATH: base_text_printf(e->out, "%s%s", ir_maths[value->math].name, single); return true;
   case IR_MIN:
   case IR_MAX:
     base_text_printf(e->out, "%s%s%s", ir_is_float(type) ? "f" : "",
@@ -300,8 +301,7 @@ static void write_conversion(emitter *e, const ir_value *value) {
 // For sm_100 and later, NVRTC 12.9 and 13.0 get `!(x < y)` on floats backwards where an earlier
 // test settles it. They are right if a function negates it.
 static void write_not(emitter *e, const ir_value *x) {
-  bool risky =
-      x->op >= IR_EQ && x->op <= IR_LE && !e->names[x->id] && ir_is_float(x->args[0]->type);
+  bool risky = ir_has(x, IR_COMPARES) && !e->names[x->id] && ir_is_float(x->args[0]->type);
   put(e, risky ? "mw_not(" : "!");
   emit_operand(e, x, risky ? EMIT_ANY : PREFIX);
   if (risky) put(e, ")");
@@ -346,25 +346,36 @@ void emit_operation(emitter *e, const ir_value *value, int precedence) {
   if (level < precedence) put(e, ")");
 }
 
+static void write_opposite_comparison(emitter *e, const ir_value *test) {
+  static const struct {
+    const char *straight, *turned;
+  } opposites[] = {[IR_EQ] = {" != ", " != "},
+                   [IR_NE] = {" == ", " == "},
+                   [IR_LT] = {" >= ", " <= "},
+                   [IR_LE] = {" > ", " < "}};
+  const ir_value *a = test->args[0], *b = test->args[1];
+  bool turned = reads_better_turned(a, b);
+  emit_operand(e, turned ? b : a, SHIFT);
+  put(e, turned ? opposites[test->op].turned : opposites[test->op].straight);
+  emit_operand(e, turned ? a : b, SHIFT);
+}
+
+// With a NaN, both a comparison of floats and its opposite are false.
+static bool has_opposite(const ir_value *test) {
+  return ir_has(test, IR_COMPARES) && !ir_is_float(test->args[0]->type) &&
+         !ir_is_float(test->args[1]->type);
+}
+
 void emit_negation(emitter *e, const ir_value *condition) {
-  bool spelled_out = e->inlined && condition->block && !e->names[condition->id];
-  const ir_value *a = spelled_out ? condition->args[0] : NULL;
-  const ir_value *b = spelled_out ? condition->args[condition->count - 1] : NULL;
-  ir_op op = spelled_out ? condition->op : IR_CONSTANT;
-  if (op == IR_NOT) {
-    emit_operand(e, a, EMIT_ANY);
-  } else if (op == IR_BELOW) {
+  bool written_here = e->inlined && condition->block && !e->names[condition->id];
+  if (written_here && condition->op == IR_NOT)
+    emit_operand(e, condition->args[0], EMIT_ANY);
+  else if (written_here && condition->op == IR_BELOW)
     write_unsigned_comparison(e, condition, " >= ");
-  } else if (op >= IR_EQ && op <= IR_LE && !ir_is_float(a->type) && !ir_is_float(b->type)) {
-    static const char *const opposites[2][4] = {{" != ", " == ", " >= ", " > "},
-                                                {" != ", " == ", " <= ", " < "}};
-    bool turned = reads_better_turned(a, b);
-    emit_operand(e, turned ? b : a, SHIFT);
-    put(e, opposites[turned][op - IR_EQ]);
-    emit_operand(e, turned ? a : b, SHIFT);
-  } else {
+  else if (written_here && has_opposite(condition))
+    write_opposite_comparison(e, condition);
+  else
     write_not(e, condition);
-  }
 }
 
 void emit_failure(emitter *e, const ir_value *check) {

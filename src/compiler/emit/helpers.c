@@ -5,12 +5,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-static const char CUDA_BASICS[] = {
-#include "compiler/emit/cuda/helpers_basic.inc.h"
-};
-static const char C_BASICS[] = {
-#include "compiler/emit/c/helpers_basic.inc.h"
-};
 static const char COMMON[] = {
 #include "compiler/emit/helpers_common.inc.h"
 };
@@ -79,10 +73,10 @@ static void mark_used(catalogue *c, const char *at, const char *end) {
   }
 }
 
-void emit_finish(emitter *e, const char *head, const char *library) {
+void emit_finish(emitter *e, const char *head, const char *basics, const char *library) {
   catalogue *c = IR_NEW(e->kernel, catalogue, 1);
-  if (e->out->failed) ir_fail(e->kernel, BASE_NO_MEMORY, "not enough memory");
-  add_library(c, e->kernel->request->target == COMPILER_C ? C_BASICS : CUDA_BASICS);
+  if (e->out->failed) ir_fail_memory(e->kernel);
+  add_library(c, basics);
   add_library(c, COMMON);
   add_library(c, library);
   mark_used(c, e->out->data, e->out->data + e->out->length);
@@ -95,5 +89,5 @@ void emit_finish(emitter *e, const char *head, const char *library) {
   }
   base_text_add_bytes(&source, e->out->data, e->out->length);
   e->program->source = base_text_take(&source);
-  if (!e->program->source) ir_fail(e->kernel, BASE_NO_MEMORY, "not enough memory");
+  if (!e->program->source) ir_fail_memory(e->kernel);
 }

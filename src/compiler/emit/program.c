@@ -19,9 +19,8 @@ static const char RESERVED[] =
     "typeof typeof_unqual union unix unsigned using va_arg va_copy va_end va_start virtual void "
     "volatile wchar_t while xor xor_eq threadIdx blockIdx blockDim gridDim warpSize report scratch "
     "min max fmin fmax fminf fmaxf fabs fabsf "
-#define X(name, count) #name " " #name "f "
-    IR_MATHS(X)
-#undef X
+#define MATH(name, operands, on_cpu) #name " " #name "f "
+#include "compiler/ir/maths.def"
     ;
 
 // Open addressing, with room for every name that a kernel can need.
@@ -35,7 +34,7 @@ struct emit_name_set {
 
 void *emit_calloc(ir_kernel *kernel, int count, size_t size) {
   void *memory = calloc(count ? (size_t)count : 1, size);
-  if (!memory) ir_fail(kernel, BASE_NO_MEMORY, "not enough memory");
+  if (!memory) ir_fail_memory(kernel);
   return memory;
 }
 
@@ -98,15 +97,17 @@ static const char *param_name(emitter *e, abi_param param) {
   return ir_format(e->kernel, "%s_dim%d", name, param.axis);
 }
 
+// Parameters are in the order of their arguments, and then by kind, axis and type.
 static int compare_params(const void *left, const void *right) {
   const ir_value *a = *(ir_value *const *)left, *b = *(ir_value *const *)right;
-  int keys[2];
-  for (int i = 0; i < 2; i++) {
-    abi_param p = (i ? b : a)->param;
-    int arg = p.kind == ABI_PARAM_SHARED_BYTES ? ABI_MAX_ARGS : p.arg;
-    keys[i] = ((arg * 8 + (int)p.kind) * 4 + p.axis) * BASE_DTYPE_COUNT + (int)p.type;
-  }
-  return keys[0] != keys[1] ? keys[0] - keys[1] : a->id - b->id;
+  abi_param x = a->param, y = b->param;
+  if (x.kind == ABI_PARAM_SHARED_BYTES) x.arg = ABI_MAX_ARGS;
+  if (y.kind == ABI_PARAM_SHARED_BYTES) y.arg = ABI_MAX_ARGS;
+  if (x.arg != y.arg) return x.arg - y.arg;
+  if (x.kind != y.kind) return (int)x.kind - (int)y.kind;
+  if (x.axis != y.axis) return x.axis - y.axis;
+  int wider = base_dtypes[x.type].size - base_dtypes[y.type].size;
+  return wider ? wider : a->id - b->id;
 }
 
 static void list_params(emitter *e, bool report, bool scratch) {
@@ -153,7 +154,7 @@ static void list_arrays(emitter *e) {
 }
 
 static bool has_site(const ir_value *value) {
-  return value->op == IR_CHECK || value->op == IR_CHECK_INDEX || value->op == IR_PRINT;
+  return ir_has(value, IR_CHECKS) || value->op == IR_PRINT;
 }
 
 static void add_site(emitter *e, const ir_value *value) {
@@ -182,7 +183,7 @@ void emit_begin(emitter *e, bool always_report) {
       for (int i = 0; i < value->count; i++) e->uses[value->args[i]->id]++;
       sites += has_site(value);
       report |= ir_has(value, IR_STOPS);
-      scratch |= value->op == IR_BARRIER && value->variant == INTRINSIC_sync_grid;
+      scratch |= value->op == IR_BARRIER && value->intrinsic->scope == SCOPE_GRID;
     }
   }
   while (room < 2 * values) room *= 2;
@@ -195,12 +196,10 @@ void emit_begin(emitter *e, bool always_report) {
   list_params(e, report || scratch, scratch);
   list_arrays(e);
   e->program->sites = emit_calloc(kernel, sites, sizeof *e->program->sites);
-  for (int b = 0; b < kernel->block_count; b++) {
-    for (const ir_value *value = kernel->blocks[b]->first; value; value = value->next) {
-      if (has_site(value)) add_site(e, value);
-      if (value->type != IR_VOID && !(e->inlined && e->inlined(e, value)))
-        e->names[value->id] = emit_claim_name(e, value->name);
-    }
+  IR_EACH_VALUE(kernel, value) {
+    if (has_site(value)) add_site(e, value);
+    if (value->type != IR_VOID && !(e->inlined && e->inlined(e, value)))
+      e->names[value->id] = emit_claim_name(e, value->name);
   }
   e->program->id |= 1;
 }

@@ -256,21 +256,22 @@ static base_dtype dtype_arg(front *f, front_list args, const char *name) {
   return dtype;
 }
 
-static front_value dynamic_shared(front *f, base_dtype dtype) {
+front_list front_array_dynamic(front *f, int variant, const char *name, front_list args) {
+  (void)variant;
+  base_dtype dtype = dtype_arg(f, args, name);
   front_array *array =
       new_array(f, ir_address(f->kernel, front_declare(f, IR_SHARED, dtype, 0)), 1, NULL);
   ir_value *bytes =
       ir_param(f->kernel, IR_I32, (abi_param){ABI_PARAM_SHARED_BYTES, BASE_I32, 0, 0});
   array->parts[FRONT_DIMS] = front_op2(f, IR_SHR, IR_I64, front_op1(f, IR_CONVERT, IR_I64, bytes),
                                        front_i64(f, __builtin_ctz(base_dtypes[dtype].size)));
-  return array_value(array);
+  return front_one(f, array_value(array));
 }
 
+// `variant` is IR_SHARED or IR_LOCAL.
 front_list front_array_new(front *f, int variant, const char *name, front_list args) {
   base_dtype dtype = dtype_arg(f, args, name);
-  bool shared = variant != INTRINSIC_array;
-  if (shared) f->flags |= ABI_USES_SHARED;
-  if (variant == INTRINSIC_dynamic_shared) return front_one(f, dynamic_shared(f, dtype));
+  bool shared = variant == IR_SHARED;
   if (shared && !front_is_unconditional(f))
     front_refuse(f, "mw.shared cannot be called inside a loop or a run-time branch; move it to "
                     "the top of the kernel");
@@ -336,7 +337,7 @@ static front_list move_vector(front *f, const front_array *array, ir_value *inde
     } else if (whole) {
       results.values[i] =
           front_scalar(front_op1(f, IR_ELEMENT, ir_loaded_type(vector->dtype), vector));
-      results.values[i].ir->variant = i;
+      results.values[i].ir->element = i;
     } else {
       results.values[i] = load(f, array, at);
     }
@@ -348,7 +349,7 @@ static front_list move_vector(front *f, const front_array *array, ir_value *inde
 front_list front_array_vector(front *f, int variant, const char *name, front_list args) {
   const front_array *array = front_array_arg(f, args, 0, name);
   int lanes = 16 / base_dtypes[dtype_of(array)].size;
-  bool stores = variant == INTRINSIC_store_vector;
+  bool stores = variant == IR_STORE_VECTOR;
   if (args.count != 2 + (stores ? lanes : 0))
     front_refuse(f, "'%s' takes an array, an index and %d values for %s", name, stores ? lanes : 0,
                  base_dtypes[dtype_of(array)].name);

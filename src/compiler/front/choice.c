@@ -23,7 +23,7 @@ static int tag_of(front *f, struct front_tag wanted) {
     if (wanted.code ? f->tags[i].code == wanted.code
                     : front_identical(f->tags[i].value, wanted.value))
       return i;
-  IR_PUSH(f->kernel, struct front_tag, f->tags, f->tag_count, f->tag_capacity, wanted);
+  IR_PUSH(f->kernel, f->tags, f->tag_count, f->tag_capacity, wanted);
   return f->tag_count - 1;
 }
 

@@ -35,10 +35,9 @@ static void quote_line(const front *f, const char *source, int line, char quote[
   if (file) fclose(file);
 }
 
-static const char *compose(front *f, const char *format, va_list args) {
+static const char *compose_cause(front *f, const char *format, va_list args) {
   ir_kernel *kernel = f->kernel;
-  const char *cause = ir_vformat(kernel, format, args);
-  const char *message = ir_format(kernel, "%s: %s", front_place(f, f->location), cause);
+  const char *message = ir_vformat(kernel, format, args);
   if (!f->frame) return message;
   char quote[QUOTE_BYTES];
   quote_line(f, f->frame->blamed->code->source, f->location.line, quote);
@@ -55,19 +54,29 @@ static const char *compose(front *f, const char *format, va_list args) {
   return message;
 }
 
+static const front_refusal *compose(front *f, const char *format, va_list args) {
+  front_refusal *refusal = IR_NEW(f->kernel, front_refusal, 1);
+  *refusal = (front_refusal){f->location, compose_cause(f, format, args)};
+  return refusal;
+}
+
+void front_fail(front *f, const front_refusal *refusal) {
+  ir_fail_at(f->kernel, BASE_COMPILE, refusal->location, refusal->cause);
+}
+
 void front_refuse(front *f, const char *format, ...) {
   va_list args;
   va_start(args, format);
   if (!f->refusal) f->refusal = compose(f, format, args);
   va_end(args);
   if (f->recover) longjmp(*f->recover, 1);
-  ir_fail(f->kernel, BASE_COMPILE, f->refusal);
+  front_fail(f, f->refusal);
 }
 
 void front_give_up(front *f, const char *format, ...) {
   va_list args;
   va_start(args, format);
-  const char *message = compose(f, format, args);
+  const front_refusal *refusal = compose(f, format, args);
   va_end(args);
-  ir_fail(f->kernel, BASE_COMPILE, message);
+  front_fail(f, refusal);
 }

@@ -26,7 +26,7 @@ void front_jump(front *f, front_state *state, int target) {
   front_edge *edge = IR_NEW(f->kernel, front_edge, 1);
   *edge = (front_edge){frame->waiting[target], state, frame->jump_count};
   frame->waiting[target] = edge;
-  IR_PUSH(f->kernel, int, frame->jumps, frame->jump_count, frame->jump_capacity, target);
+  IR_PUSH(f->kernel, frame->jumps, frame->jump_count, frame->jump_capacity, target);
   if (state == f->state) f->state = NULL;
 }
 
@@ -65,7 +65,7 @@ static void run_turn(front *f, int head, int end) {
 // How things stood before a try at a loop.
 typedef struct {
   int blocks, jumps;
-  const char *refusal;
+  const front_refusal *refusal;
 } checkpoint;
 
 static void roll_back(front *f, checkpoint to) {
@@ -126,7 +126,7 @@ static bool run_rolled(front *f, int head, int end, bool may_unroll) {
   bool unrolls = may_unroll && (indexes || (f->wants_constant && f->refusal && !start.refusal));
   f->state = unrolls ? entry : NULL;
   if (unrolls) roll_back(f, start);
-  if (f->loop_depth == 0 && f->refusal) ir_fail(f->kernel, BASE_COMPILE, f->refusal);
+  if (f->loop_depth == 0 && f->refusal) front_fail(f, f->refusal);
   return !unrolls;
 }
 
@@ -288,7 +288,7 @@ front_list front_call(front *f, front_value callee, front_list args) {
   case FRONT_FUNCTION: return call_lua(f, callee, front_host_code(f, callee), args);
   case FRONT_CHOICE: return front_for_each_way(f, call_first, 0, prepend(f, callee, args));
   case FRONT_LIBRARY: return front_for_each_way(f, front_call_library, callee.index, args);
-  case FRONT_INTRINSIC: return front_call_intrinsic(f, (compiler_intrinsic)callee.index, args);
+  case FRONT_INTRINSIC: return front_call_intrinsic(f, callee.intrinsic, args);
   case FRONT_FOREIGN: return front_call_foreign(f, callee, args);
   case FRONT_OPAQUE: return front_one(f, front_host_call(f, callee, args));
   case FRONT_OBJECT:

@@ -4,6 +4,7 @@
 #define COMPILER_FRONT_FRONT_H
 
 #include "compiler/bytecode/bytecode.h"
+#include "compiler/compiler.h"
 
 #include <setjmp.h>
 
@@ -35,7 +36,7 @@ typedef enum {
   FRONT_FOREIGN,   // a CUDA C++ function: `foreign`
   FRONT_OPAQUE,    // anything else of the host's; `string` is its name
   FRONT_LIBRARY,   // row `index` of the library functions
-  FRONT_INTRINSIC, // `index`
+  FRONT_INTRINSIC, // `intrinsic`
   FRONT_CONTEXT,   // what mw.context() gives
 } front_kind;
 
@@ -51,6 +52,7 @@ typedef struct {
     const struct front_maybe *maybe;
     const struct front_choice *choice;
     const compiler_foreign *foreign;
+    const compiler_intrinsic *intrinsic;
     int number;
   };
 } front_value;
@@ -106,9 +108,11 @@ typedef struct {
 typedef struct {
   ir_block *block;
   front_slot *slots; // for each frame, its function and then its registers
-  int slot_count, slot_capacity;
+  int slot_count;
+  uint32_t slot_capacity;
   front_object **objects; // by id
-  int object_count, object_capacity;
+  int object_count;
+  uint32_t object_capacity;
 } front_state;
 
 typedef struct {
@@ -132,9 +136,15 @@ typedef struct front_frame {
   int base, at, depth;
   front_edge **waiting; // paths that have jumped to each instruction; last, those that returned
   int *jumps;           // the target of each jump so far; an edge's serial is its place here
-  int jump_count, jump_capacity;
+  int jump_count;
+  uint32_t jump_capacity;
   front_list open; // the results of the last call, if it kept them all
 } front_frame;
+
+typedef struct {
+  ir_location location;
+  const char *cause; // with the source line, and the calls that led there
+} front_refusal;
 
 typedef struct {
   lua_State *L;
@@ -144,13 +154,14 @@ typedef struct {
   front_state *state; // NULL where no path arrives
   ir_location location;
   int steps, object_ids, atomics;
-  int loop_depth;        // loops whose types are still a guess
-  jmp_buf *recover;      // see front_refuse
-  const char *refusal;   // likewise
-  ir_array *loop_arrays; // the arrays that were declared before the innermost loop
-  bool wants_constant;   // the refusal is of a table key that unrolling might make constant
+  int loop_depth;               // loops whose types are still a guess
+  jmp_buf *recover;             // see front_refuse
+  const front_refusal *refusal; // likewise
+  ir_array *loop_arrays;        // the arrays that were declared before the innermost loop
+  bool wants_constant;          // the refusal is of a table key that unrolling might make constant
   struct front_tag *tags;
-  int tag_count, tag_capacity;
+  int tag_count;
+  uint32_t tag_capacity;
   int64_t shared_bytes;
   unsigned flags; // ABI_USES_*
   bool asks_f64;  // it has a cast to f64
@@ -206,6 +217,7 @@ front_value front_present(front *f, front_value value, const char *action);
 // a better guess mends, so it only ends this path and is kept in `refusal` for later.
 _Noreturn void front_refuse(front *f, const char *format, ...) BASE_PRINTF(2, 3);
 _Noreturn void front_give_up(front *f, const char *format, ...) BASE_PRINTF(2, 3);
+_Noreturn void front_fail(front *f, const front_refusal *refusal);
 const char *front_place(front *f, ir_location location); // "file:line"
 
 // front_state.c: paths and objects.
@@ -226,7 +238,8 @@ void front_close_upvalues(front *f, int first_slot);
 // Paths that each bring a list of values, to be joined into one path with one list.
 typedef struct {
   front_state **states;
-  int count, capacity, base;
+  int count, base;
+  uint32_t capacity;
 } front_paths;
 void front_end_path(front *f, front_paths *paths, front_list values);
 front_list front_join_paths(front *f, front_paths *paths);
@@ -284,6 +297,7 @@ front_value front_arithmetic(front *f, int op, front_value a, front_value b);
 ir_value *front_compare(front *f, int op, front_value a, front_value b);
 ir_value *front_fits_integer(front *f, ir_value *number);
 ir_value *front_truncate(front *f, ir_value *number, base_dtype dtype);
+front_value front_cast(front *f, base_dtype dtype, front_value value); // as mw.u8 and the like
 ir_value *front_exact_integer(front *f, front_value number); // as bitwise operators take floats
 
 // Argument `index` of the function `name`, refused unless it is of that kind.
@@ -322,7 +336,7 @@ void front_array_set(front *f, const front_array *array, front_value key, front_
 ir_value *front_element_index(front *f, const front_array *array, front_value index);
 ir_value *front_storable(front *f, const front_array *array, front_value value);
 front_builtin front_array_dim, front_array_slice, front_array_reshape, front_array_new,
-    front_array_vector;
+    front_array_dynamic, front_array_vector;
 
 // front_library.c, front_math.c and front_intrinsic.c
 
@@ -332,8 +346,13 @@ front_list front_call_library(front *f, int row, front_list args);
 front_builtin front_math_plain, front_math_round, front_math_abs, front_math_extreme,
     front_math_fmod, front_math_modf, front_math_log, front_math_atan, front_math_angle,
     front_math_tointeger, front_math_type, front_math_ult;
-front_list front_call_intrinsic(front *f, compiler_intrinsic intrinsic, front_list args);
+front_list front_call_intrinsic(front *f, const compiler_intrinsic *intrinsic, front_list args);
 front_list front_call_foreign(front *f, front_value callee, front_list args);
+
+// describe.c. The first takes the IR as the front end left it, and the second after ir_clean.
+
+void front_find_access(ir_kernel *kernel);
+void front_describe_program(front *f, abi_program *program);
 
 // front_host.c: reading the host's values, each read recorded so that a launch can check it.
 

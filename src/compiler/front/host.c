@@ -24,9 +24,11 @@ struct front_captures {
   // Stack indices of three tables: anchor -> value, value -> anchor, and place -> reading.
   int anchors, numbering, places;
   digest *digests; // by anchor, less one
-  int anchor_count, anchor_capacity;
+  int anchor_count;
+  uint32_t anchor_capacity;
   reading *readings;
-  int count, capacity;
+  int count;
+  uint32_t capacity;
 };
 
 void front_host_begin(front *f) {
@@ -56,7 +58,7 @@ static int anchor(front *f) {
   int number = (int)lua_tointeger(L, -1);
   lua_pop(L, number ? 2 : 1);
   if (number) return number;
-  IR_PUSH(f->kernel, digest, c->digests, c->anchor_count, c->anchor_capacity, (digest){0});
+  IR_PUSH(f->kernel, c->digests, c->anchor_count, c->anchor_capacity, (digest){0});
   lua_pushvalue(L, -1);
   lua_rawseti(L, c->anchors, c->anchor_count);
   lua_pushinteger(L, c->anchor_count);
@@ -77,7 +79,8 @@ static front_value reference(front *f, const char *name) {
   lua_State *L = f->L;
   compiler_object object = inspect_top(f);
   front_value value = {.kind = FRONT_OPAQUE, .string = name};
-  if (object.kind == COMPILER_INTRINSIC) value = front_of(FRONT_INTRINSIC, (int)object.intrinsic);
+  if (object.kind == COMPILER_INTRINSIC)
+    value = (front_value){FRONT_INTRINSIC, .intrinsic = object.intrinsic};
   if (object.kind == COMPILER_FROZEN) value.kind = FRONT_FROZEN;
   if (object.kind == COMPILER_FOREIGN)
     value = (front_value){FRONT_FOREIGN, .foreign = object.foreign};
@@ -148,7 +151,7 @@ static front_value read_place(front *f, captures_guard guard, lua_Integer place,
   if (guard.hidden) lua_pop(L, 1);
   front_value value =
       guard.hidden ? front_argument(f, object.arg, name) : front_host_value(f, name);
-  IR_PUSH(f->kernel, reading, c->readings, c->count, c->capacity, ((reading){guard, value}));
+  IR_PUSH(f->kernel, c->readings, c->count, c->capacity, ((reading){guard, value}));
   lua_pushinteger(L, c->count);
   lua_rawseti(L, c->places, place);
   return value;
@@ -327,7 +330,7 @@ const front_object *front_host_record(front *f, front_value table) {
 
 static front_value finish_call(front *f, int arg_count, const char *name) {
   int status = lua_pcall(f->L, arg_count, 1, 0);
-  if (status == LUA_ERRMEM) ir_fail(f->kernel, BASE_NO_MEMORY, "not enough memory");
+  if (status == LUA_ERRMEM) ir_fail_memory(f->kernel);
   if (status != LUA_OK)
     front_refuse(f, "%s", lua_type(f->L, -1) == LUA_TSTRING ? lua_tostring(f->L, -1) : "an error");
   return front_host_value(f, name);

@@ -18,7 +18,8 @@ typedef struct {
   bool is_loop;
   front_state *result;
   joined *objects;
-  int object_count, object_capacity;
+  int object_count;
+  uint32_t object_capacity;
 } joiner;
 
 static front_value join_values(joiner *j, const front_value *in, bool eager, const char *name);
@@ -155,14 +156,13 @@ static front_value field_of(const front_object *object, front_value key) {
 }
 
 static void gather_keys(joiner *j, const front_object **sources, front_object *result) {
-  int capacity = 0;
+  uint32_t capacity = 0;
   for (int i = 0; i < j->count; i++) {
     if (!sources[i] || (i && sources[i] == sources[i - 1])) continue;
     bool fresh = result->count == 0;
     for (int n = 0; n < sources[i]->count; n++)
       if (fresh || front_field_index(result, sources[i]->keys[n]) < 0)
-        IR_PUSH(j->f->kernel, front_value, result->keys, result->count, capacity,
-                sources[i]->keys[n]);
+        IR_PUSH(j->f->kernel, result->keys, result->count, capacity, sources[i]->keys[n]);
   }
   result->values = IR_NEW(j->f->kernel, front_value, result->count);
 }
@@ -222,8 +222,7 @@ static front_value join_objects(joiner *j, const front_value *in, int first, con
                            .kind = sources[first]->kind,
                            .code = sources[first]->code,
                            .frozen = frozen};
-  IR_PUSH(f->kernel, joined, j->objects, j->object_count, j->object_capacity,
-          ((joined){sources, result}));
+  IR_PUSH(f->kernel, j->objects, j->object_count, j->object_capacity, ((joined){sources, result}));
   join_fields(j, sources, result, name);
   return front_of(FRONT_OBJECT, result->id);
 }
@@ -233,7 +232,7 @@ static front_value join_choices(joiner *j, const front_value *in, int first, con
   front_choice *parts = IR_NEW(f->kernel, front_choice, j->count);
   front_choice *result = IR_NEW(f->kernel, front_choice, 1);
   front_value *row = new_row(j);
-  int capacity = 0;
+  uint32_t capacity = 0;
   bool functions = front_is_function(j->states[first], in[first]);
   for (int i = 0; i < j->count; i++) {
     row[i] = in[i];
@@ -244,7 +243,7 @@ static front_value join_choices(joiner *j, const front_value *in, int first, con
     row[i] = front_scalar(parts[i].tag);
     for (int n = 0; n < parts[i].count; n++)
       if (front_way_of(result, parts[i].ways[n].tag).kind == FRONT_ANY)
-        IR_PUSH(f->kernel, front_way, result->ways, result->count, capacity, parts[i].ways[n]);
+        IR_PUSH(f->kernel, result->ways, result->count, capacity, parts[i].ways[n]);
     if (result->count > FRONT_MAX_FIELDS) return conflict("too many functions or strings");
   }
   if (result->count > 1) result->tag = join_values(j, row, false, name).ir;
@@ -343,7 +342,8 @@ typedef struct {
   front *f;
   const front_state *header;
   const front_object **pairs; // the header's object, then the back edge's
-  int count, capacity;
+  int count;
+  uint32_t capacity;
 } closer;
 
 static bool close_value(closer *c, front_value head, front_value back);
@@ -407,8 +407,8 @@ static bool close_object(closer *c, const front_object *head, front_value value)
     if (c->pairs[n] == head) return c->pairs[n + 1] == back;
     if (back && c->pairs[n + 1] == back && !(head->frozen && c->pairs[n]->frozen)) return false;
   }
-  IR_PUSH(c->f->kernel, const front_object *, c->pairs, c->count, c->capacity, head);
-  IR_PUSH(c->f->kernel, const front_object *, c->pairs, c->count, c->capacity, back);
+  IR_PUSH(c->f->kernel, c->pairs, c->count, c->capacity, head);
+  IR_PUSH(c->f->kernel, c->pairs, c->count, c->capacity, back);
   for (int n = 0; back && n < back->count; n++)
     if (front_field_index(head, back->keys[n]) < 0) return false;
   for (int n = 0; n < head->count; n++)
@@ -450,7 +450,7 @@ bool front_close_loop(front *f, const front_state *header) {
   for (int slot = 0; slot < header->slot_count; slot++)
     if (!close_value(&c, header->slots[slot].value, f->state->slots[slot].value)) return false;
   // A phi may belong to a value that the join went on to find in conflict.
-  for (ir_value *phi = header->block->first; phi && phi->op == IR_PHI; phi = phi->next) {
+  IR_EACH_PHI(header->block, phi) {
     if (phi->count == 1) phi->args[1] = phi;
     phi->count = 2;
   }

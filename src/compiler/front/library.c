@@ -296,7 +296,7 @@ static bool is_global(lua_State *L, const char *name, lua_CFunction function) {
 }
 
 void front_library_find(front *f, front_value *out) {
-  if (!load_addresses()) ir_fail(f->kernel, BASE_NO_MEMORY, "not enough memory");
+  if (!load_addresses()) ir_fail_memory(f->kernel);
   lua_CFunction function = lua_tocfunction(f->L, -1);
   int row = 0;
   while (row < ROW_COUNT && addresses[row] != function) row++;

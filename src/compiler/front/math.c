@@ -11,14 +11,10 @@ static front_list two(front *f, front_value a, front_value b) {
 }
 
 front_list front_math_plain(front *f, int variant, const char *name, front_list args) {
-  static const int counts[] = {
-#define X(function, count) count,
-      IR_MATHS(X)
-#undef X
-  };
-  front_value numbers[3];
-  for (int i = 0; i < counts[variant]; i++) numbers[i] = front_number_arg(f, args, i, name);
-  return front_one(f, front_math(f, (ir_math)variant, numbers, counts[variant]));
+  int count = ir_maths[variant].operands;
+  front_value numbers[IR_MAX_MATH_OPERANDS];
+  for (int i = 0; i < count; i++) numbers[i] = front_number_arg(f, args, i, name);
+  return front_one(f, front_math(f, (ir_math)variant, numbers, count));
 }
 
 // A float in its own precision, whatever `float` says: rounding it to a whole number loses nothing.

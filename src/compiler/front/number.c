@@ -37,7 +37,7 @@ front_rank front_common_rank(front *f, const front_value *numbers, int count, fr
 front_value front_math(front *f, ir_math function, const front_value *numbers, int count) {
   front_rank rank = front_common_rank(f, numbers, count, FRONT_WEAK);
   ir_value *call = ir_new(f->kernel, IR_MATH, rank == FRONT_F32 ? IR_F32 : IR_F64, count, NULL);
-  call->variant = (int)function;
+  call->math = function;
   for (int i = 0; i < count; i++) call->args[i] = front_convert(f, numbers[i], rank);
   // Lua squares by multiplying.
   if (function == IR_MATH_pow && ir_is_constant(call->args[1]) && call->args[1]->number == 2)
@@ -56,6 +56,20 @@ ir_value *front_truncate(front *f, ir_value *number, base_dtype dtype) {
   ir_value *cast = ir_new(f->kernel, IR_TRUNCATE, IR_I64, 1, &number);
   cast->dtype = dtype;
   return front_add(f, cast);
+}
+
+front_value front_cast(front *f, base_dtype dtype, front_value value) {
+  if (dtype == BASE_F32 || dtype == BASE_F64) {
+    f->asks_f64 |= dtype == BASE_F64;
+    return front_scalar(front_convert(f, value, dtype == BASE_F32 ? FRONT_F32 : FRONT_F64));
+  }
+  bool from_integer = value.ir->type == IR_I64, to_float = base_dtypes[dtype].is_float;
+  if (!from_integer && !to_float) return front_scalar(front_truncate(f, value.ir, dtype));
+  if (base_dtypes[dtype].size == 8) return value;
+  if (from_integer && to_float) value.ir = front_convert(f, value, FRONT_F32);
+  ir_value *narrow = ir_new(f->kernel, IR_NARROW, to_float ? IR_F32 : IR_I64, 1, &value.ir);
+  narrow->dtype = dtype;
+  return front_scalar(front_add(f, narrow));
 }
 
 ir_value *front_exact_integer(front *f, front_value number) {

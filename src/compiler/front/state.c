@@ -20,11 +20,7 @@ front_state *front_copy_state(front *f, const front_state *state) {
 }
 
 void front_resize_state(front *f, front_state *state, int slot_count) {
-  if (slot_count > state->slot_capacity) {
-    state->slot_capacity = slot_count + 16;
-    state->slots =
-        duplicate(f, state->slots, state->slot_count, state->slot_capacity, sizeof(front_slot));
-  }
+  IR_RESERVE(f->kernel, state->slots, state->slot_capacity, slot_count);
   for (int i = state->slot_count; i < slot_count; i++) state->slots[i] = (front_slot){0};
   state->slot_count = slot_count;
 }
@@ -73,8 +69,7 @@ front_object *front_new_object(front *f, int kind, int count) {
                            .values = IR_NEW(f->kernel, front_value, count)};
   for (int i = 0; i < count; i++) object->keys[i] = front_of(FRONT_SLOT, i);
   front_state *state = f->state;
-  IR_PUSH(f->kernel, front_object *, state->objects, state->object_count, state->object_capacity,
-          object);
+  IR_PUSH(f->kernel, state->objects, state->object_count, state->object_capacity, object);
   return object;
 }
 
@@ -124,7 +119,7 @@ void front_end_path(front *f, front_paths *paths, front_list values) {
   paths->base = f->state->slot_count;
   front_resize_state(f, f->state, paths->base + values.count);
   for (int i = 0; i < values.count; i++) f->state->slots[paths->base + i].value = values.values[i];
-  IR_PUSH(f->kernel, front_state *, paths->states, paths->count, paths->capacity, f->state);
+  IR_PUSH(f->kernel, paths->states, paths->count, paths->capacity, f->state);
   f->state = NULL;
 }
 

@@ -18,10 +18,14 @@ front_value front_register(front *f, int index) {
   return usable(f, value, name);
 }
 
+// Constants need no name, and parameters have their own.
+static bool takes_name(const ir_value *value) {
+  return !ir_has(value, IR_LEAF) || ir_has(value, IR_QUERY);
+}
+
 static void give_name(front_value value, const char *name) {
   if (!name || name[0] == '(') return;
-  if (value.kind == FRONT_SCALAR && !value.ir->name && value.ir->op >= IR_THREAD_IDX)
-    value.ir->name = name;
+  if (value.kind == FRONT_SCALAR && !value.ir->name && takes_name(value.ir)) value.ir->name = name;
   if (value.kind != FRONT_ARRAY || value.array->name) return;
   value.array->name = name;
   const ir_value *base = value.array->parts[FRONT_BASE];

@@ -57,8 +57,9 @@ front_value front_raw_get(front *f, front_value table, front_value key) {
 }
 
 static front_value get_from_context(front *f, front_value key) {
-  for (int i = 0; key.kind == FRONT_STRING && i < INTRINSIC_COUNT; i++)
-    if (strcmp(key.string, compiler_intrinsics[i].name) == 0) return front_of(FRONT_INTRINSIC, i);
+  const compiler_intrinsic *method =
+      key.kind == FRONT_STRING ? compiler_find_intrinsic(key.string) : NULL;
+  if (method) return (front_value){FRONT_INTRINSIC, .intrinsic = method};
   front_refuse(f, "in a kernel, a thread context has only the intrinsics as methods");
 }
 

@@ -46,6 +46,7 @@ bool front_identical(front_value a, front_value b) {
   case FRONT_ARRAY: return a.array == b.array;
   case FRONT_MAYBE: return a.maybe == b.maybe;
   case FRONT_CHOICE: return a.choice == b.choice;
+  case FRONT_INTRINSIC: return a.intrinsic == b.intrinsic;
   case FRONT_UPVALUE: return a.index == b.index && a.number == b.number;
   default: return a.index == b.index;
   }
@@ -85,8 +86,8 @@ const char *front_describe(front *f, front_value value) {
                      spaces[base->space]);
   }
   case FRONT_INTRINSIC:
-    return ir_format(f->kernel, "the intrinsic mw.%s (call it: mw.%s(...))",
-                     compiler_intrinsics[value.index].name, compiler_intrinsics[value.index].name);
+    return ir_format(f->kernel, "the intrinsic mw.%s (call it: mw.%s(...))", value.intrinsic->name,
+                     value.intrinsic->name);
   case FRONT_MAYBE: return front_describe(f, value.maybe->value);
   case FRONT_CHOICE:
     return ir_format(f->kernel, "a %s chosen at run time", front_type_name(f, value));

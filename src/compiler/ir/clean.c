@@ -22,8 +22,8 @@ static bool fold_exit(ir_block *block) {
   if (block->exit != IR_BRANCH) return false;
   block->condition = ir_resolve(block->condition);
   if (!ir_is_constant(block->condition)) return false;
-  int taken = !block->condition->integer;
-  ir_remove_edge(block, block->successors[!taken]);
+  int taken = block->condition->integer ? 0 : 1;
+  ir_remove_edge(block, block->successors[1 - taken]);
   block->successors[0] = block->successors[taken];
   block->exit = IR_JUMP;
   block->condition = NULL;
@@ -44,44 +44,34 @@ static bool fold_block(ir_kernel *kernel, ir_block *block) {
   return changed;
 }
 
-static void remove_unused(ir_kernel *kernel) {
-  ir_value **stack = (ir_value **)ir_scratch(kernel, (size_t)kernel->value_count,
-                                             sizeof(ir_value *) + sizeof(bool));
-  bool *used = (bool *)(stack + kernel->value_count);
-  int depth = 0;
-#define USE(value) (used[(value)->id] || (used[(value)->id] = true, stack[depth++] = (value)))
-  for (int i = 0; i < kernel->block_count; i++) {
-    ir_block *block = kernel->blocks[i];
-    if (block->exit == IR_BRANCH) (void)USE(block->condition);
-    for (ir_value *value = block->first; value; value = value->next)
-      if (ir_has(value, IR_EFFECTS)) (void)USE(value);
-  }
-  while (depth) {
-    ir_value *value = stack[--depth];
-    for (int i = 0; i < value->count; i++) (void)USE(value->args[i]);
-  }
-#undef USE
-  for (int i = 0; i < kernel->block_count; i++)
-    for (ir_value *value = kernel->blocks[i]->first; value; value = value->next)
-      if (!used[value->id]) ir_remove(value);
+// The values that are known to be needed, and those of them whose operands are yet to be marked.
+typedef struct {
+  ir_value **pending;
+  int pending_count;
+  bool *used; // by id
+} marker;
+
+static void mark_used(marker *m, ir_value *value) {
+  if (!m->used[value->id]) m->pending[m->pending_count++] = value;
+  m->used[value->id] = true;
 }
 
-void ir_absorb_successor(ir_block *block) {
-  ir_block *next = block->successors[0];
-  while (next->first && next->first->op == IR_PHI) ir_replace(next->first, next->first->args[0]);
-  while (next->first) {
-    ir_value *value = next->first;
-    ir_remove(value);
-    ir_insert(block, NULL, value);
+static void remove_unused(ir_kernel *kernel) {
+  size_t count = (size_t)kernel->value_count;
+  marker m = {.pending = (ir_value **)ir_scratch(kernel, count, sizeof(ir_value *) + sizeof(bool))};
+  m.used = (bool *)(m.pending + count);
+  for (int i = 0; i < kernel->block_count; i++)
+    if (kernel->blocks[i]->exit == IR_BRANCH) mark_used(&m, kernel->blocks[i]->condition);
+  IR_EACH_VALUE(kernel, value) {
+    if (ir_has(value, IR_EFFECTS | IR_HINT)) mark_used(&m, value);
   }
-  block->exit = next->exit;
-  block->condition = next->condition;
-  block->location = next->location;
-  for (int s = 0; s < ir_successor_count(next); s++) {
-    ir_block *to = block->successors[s] = next->successors[s];
-    to->predecessors[ir_edge_index(next, to)] = block;
+  while (m.pending_count) {
+    const ir_value *value = m.pending[--m.pending_count];
+    for (int i = 0; i < value->count; i++) mark_used(&m, value->args[i]);
   }
-  next->exit = IR_OPEN;
+  IR_EACH_VALUE(kernel, value) {
+    if (!m.used[value->id]) ir_remove(value);
+  }
 }
 
 void ir_clean(ir_kernel *kernel) {

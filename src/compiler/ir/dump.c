@@ -4,22 +4,21 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static const char *const type_names[] = {"void", "bool", "i32",     "u32",   "i64",
-                                         "f32",  "f64",  "pointer", "vector"};
-
 static void dump_operand(const ir_kernel *kernel, const ir_value *value) {
   if (ir_is_constant(value) && ir_is_float(value->type)) {
     fprintf(stderr, " %.17g", value->number);
   } else if (ir_is_constant(value)) {
     fprintf(stderr, " %" PRId64, value->integer);
-  } else if (value->op == IR_PARAM && value->param.kind <= ABI_PARAM_SCALAR) {
+  } else if (value->op == IR_PARAM && value->param.kind != ABI_PARAM_SHARED_BYTES) {
     const char *name = kernel->arg_names[value->param.arg];
     fprintf(stderr, " $%s", name ? name : "?");
     if (value->param.kind == ABI_PARAM_DIM) fprintf(stderr, ".dim%d", value->param.axis);
   } else if (value->op == IR_ADDRESS) {
     fprintf(stderr, " &%s", value->array->name ? value->array->name : "?");
-  } else if (ir_has(value, IR_LEAF)) {
-    fprintf(stderr, " %s.%c", ir_ops[value->op].name, 'x' + value->variant);
+  } else if (value->op == IR_PARAM) {
+    fputs(" shared_bytes", stderr);
+  } else if (ir_has(value, IR_QUERY)) {
+    fprintf(stderr, " %s.%c", ir_ops[value->op].name, 'x' + value->axis);
   } else {
     fprintf(stderr, " %%%d", value->id);
   }
@@ -27,9 +26,11 @@ static void dump_operand(const ir_kernel *kernel, const ir_value *value) {
 
 static void dump_value(const ir_kernel *kernel, const ir_value *value) {
   fputs("  ", stderr);
-  if (value->type != IR_VOID) fprintf(stderr, "%%%d = %s ", value->id, type_names[value->type]);
+  if (value->type != IR_VOID) fprintf(stderr, "%%%d = %s ", value->id, ir_types[value->type].name);
   fputs(ir_ops[value->op].name, stderr);
-  if (value->variant) fprintf(stderr, ".%d", value->variant);
+  if (value->op == IR_MATH) fprintf(stderr, ".%s", ir_maths[value->math].name);
+  if (value->op == IR_ELEMENT) fprintf(stderr, ".%d", value->element);
+  if (ir_has(value, IR_INTRINSIC)) fprintf(stderr, ".%s", value->intrinsic->name);
   if (value->no_wrap) fputs(" no_wrap", stderr);
   for (int i = 0; i < value->count; i++) dump_operand(kernel, value->args[i]);
   fprintf(stderr, "  ; line %d %s\n", value->location.line, value->name ? value->name : "");

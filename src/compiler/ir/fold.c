@@ -3,21 +3,8 @@
 
 #include <math.h>
 
-static double rsqrt(double x) { return 1 / sqrt(x); }
-
-static double evaluate_math(ir_math function, const double *x) {
-#define OPERANDS_1 x[0]
-#define OPERANDS_2 x[0], x[1]
-#define OPERANDS_3 x[0], x[1], x[2]
-#define X(name, count)                                                                             \
-  case IR_MATH_##name: return (name)(OPERANDS_##count);
-  switch (function) { IR_MATHS(X) }
-#undef X
-  return NAN;
-}
-
 static ir_value *fold_floats(ir_kernel *kernel, const ir_value *value) {
-  double x[3] = {0}, result = 0;
+  double x[IR_MAX_MATH_OPERANDS] = {0}, result = 0;
   for (int i = 0; i < value->count; i++) x[i] = value->args[i]->number;
   switch (value->op) {
   case IR_ADD: result = x[0] + x[1]; break;
@@ -36,9 +23,9 @@ static ir_value *fold_floats(ir_kernel *kernel, const ir_value *value) {
     break;
   case IR_MATH:
     // Rounding a double's fused result to f32 would round twice.
-    result = value->variant == IR_MATH_fma && value->type == IR_F32
+    result = value->math == IR_MATH_fma && value->type == IR_F32
                  ? fmaf((float)x[0], (float)x[1], (float)x[2])
-                 : evaluate_math((ir_math)value->variant, x);
+                 : ir_evaluate_math(value->math, x);
     break;
   case IR_TRUNCATE: return ir_integer(kernel, value->type, base_truncate(value->dtype, x[0]));
   case IR_BITCAST: {
@@ -78,7 +65,7 @@ static ir_value *integer_to_float(ir_kernel *kernel, const ir_value *value) {
 
 static ir_value *fold_integers(ir_kernel *kernel, const ir_value *value) {
   if (ir_is_float(value->type)) return integer_to_float(kernel, value);
-  int64_t x = value->args[0]->integer, y = value->args[value->count - 1]->integer, sum = 0;
+  int64_t x = value->args[0]->integer, y = ir_last_operand(value)->integer, sum = 0;
   uint64_t a = (uint64_t)x, b = (uint64_t)y, result = 0;
   bool wide = value->args[0]->type == IR_I64;
   uint64_t bits = wide ? a : (uint32_t)a;
@@ -123,7 +110,7 @@ static long double exactly(const ir_value *constant) {
 }
 
 static ir_value *fold_constants(ir_kernel *kernel, const ir_value *value) {
-  const ir_value *a = value->args[0], *b = value->args[value->count - 1];
+  const ir_value *a = value->args[0], *b = ir_last_operand(value);
   switch (value->op) {
   case IR_EQ: return ir_integer(kernel, IR_BOOL, exactly(a) == exactly(b));
   case IR_NE: return ir_integer(kernel, IR_BOOL, exactly(a) != exactly(b));

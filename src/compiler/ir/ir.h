@@ -3,63 +3,10 @@
 #ifndef COMPILER_IR_IR_H
 #define COMPILER_IR_IR_H
 
-#include "compiler/compiler.h"
-
-typedef enum {
-  IR_VOID,
-  IR_BOOL,
-  IR_I32,
-  IR_U32,
-  IR_I64,
-  IR_F32,
-  IR_F64,
-  IR_POINTER, // a PARAM or ADDRESS, or a PHI or SELECT of pointers; offsets are in the indices
-  IR_VECTOR,  // what LOAD_VECTOR gives, for ELEMENT alone
-} ir_type;
-
-typedef enum { IR_GLOBAL, IR_SHARED, IR_LOCAL, IR_TABLE } ir_space;
-
-enum {
-  IR_LEAF = 1 << 0,
-  IR_PURE = 1 << 1, // depends on its operands alone
-  IR_COMMUTES = 1 << 2,
-  IR_GUARDED = 1 << 3, // may crash if it is moved above the checks and branches before it
-  IR_READS = 1 << 4,
-  IR_WRITES = 1 << 5,
-  IR_ORDERS = 1 << 6,     // other threads' stores may show after it
-  IR_COLLECTIVE = 1 << 7, // threads take part together: it may not be moved or duplicated
-  IR_STOPS = 1 << 8,      // reports to the host, or may end the thread
-  IR_EFFECTS = IR_WRITES | IR_ORDERS | IR_COLLECTIVE | IR_STOPS,
-};
-
-typedef enum {
-#define OP(name, traits, symbol) IR_##name,
-#include "compiler/ir/ops.def"
-  IR_OP_COUNT
-} ir_op;
-
-typedef struct {
-  const char *name, *symbol;
-  unsigned traits;
-} ir_op_info;
-
-extern const ir_op_info ir_ops[IR_OP_COUNT];
-
-// Functions of C's maths library, by their names for doubles, with their operand counts.
-// clang-format off
-#define IR_MATHS(X) \
-  X(sqrt, 1) X(rsqrt, 1) X(floor, 1) X(ceil, 1) X(round, 1) X(trunc, 1) X(sin, 1) X(cos, 1) \
-  X(tan, 1) X(asin, 1) X(acos, 1) X(sinh, 1) X(cosh, 1) X(tanh, 1) X(exp, 1) X(log, 1) \
-  X(log2, 1) X(log10, 1) X(erf, 1) X(atan2, 2) X(pow, 2) X(fmod, 2) X(fma, 3)
-// clang-format on
-
-typedef enum {
-#define X(name, count) IR_MATH_##name,
-  IR_MATHS(X)
-#undef X
-} ir_math;
-
-extern const char *const ir_math_names[];
+#include "base/array.h"
+#include "compiler/intrinsics.h"
+#include "compiler/ir/ops.h"
+#include "compiler/request.h"
 
 typedef struct {
   const char *file;
@@ -87,18 +34,22 @@ struct ir_value {
   ir_type type;
   base_dtype dtype; // of a pointer's or vector's elements; see also TRUNCATE and NARROW
   ir_space space;   // of a pointer
-  int variant;
   bool no_wrap;
   int id; // below ir_kernel.value_count, for side tables
   int count;
   ir_value **args;
-  union {
+  union {            // ops.def says which one an operation has
     int64_t integer; // in the range of its type
     double number;   // rounded to its type
     abi_param param;
     ir_array *array;
     const char *site; // an abi_site's text; its place is `location`
     const compiler_foreign *foreign;
+    const compiler_intrinsic *intrinsic;
+    ir_math math;
+    int axis;
+    int element;
+    unsigned division_facts; // from pass_narrow to pass_divide, and otherwise 0
   };
   ir_location location;
   const char *name; // the Lua variable that held it, or NULL
@@ -117,7 +68,8 @@ struct ir_block {
   ir_location location;
   ir_block *successors[2];
   ir_block **predecessors;
-  int predecessor_count, predecessor_capacity;
+  int predecessor_count;
+  uint32_t predecessor_capacity;
   bool counted; // it heads a numeric `for`
   bool indexes; // and the counter picks among a captured table's values, so it is best unrolled
   bool cold;    // it heads a loop that runs only when a fault is likely
@@ -131,15 +83,14 @@ struct ir_block {
   int enter, leave;    // its interval in a walk of the dominator tree
 };
 
-typedef struct ir_chunk ir_chunk;
-
 typedef struct ir_kernel {
   const compiler_request *request;
   ir_block **blocks; // blocks[0] is the entry
-  int block_count, block_capacity, value_count;
+  int block_count, value_count;
   ir_array *arrays;
   ir_value **leaves; // all but the constants, each once
-  int leaf_count, leaf_capacity;
+  int leaf_count;
+  uint32_t block_capacity, leaf_capacity;
   int arg_count; // hidden ones included
   compiler_arg args[ABI_MAX_ARGS];
   const char *arg_names[ABI_MAX_ARGS];
@@ -149,15 +100,32 @@ typedef struct ir_kernel {
   abi_premise *premises; // what the passes have taken for granted
   int premise_count;
   int64_t grid_limits[3]; // 0, or the most that a premise allows
-  ir_chunk *chunks;
+  base_arena arena;
   void *scratch; // see ir_scratch
   size_t scratch_size;
   ir_value *integers[64]; // recent constants, by a hash
-  // Abandons the compilation and does not return. All that ir_alloc gave is freed.
-  void (*abandon)(struct ir_kernel *kernel, base_status status, const char *message);
+  const char *inspection; // MOONWARP_IR, or NULL: see ir_inspect
+
+  // A failure fills in `error` and calls `abandon`, which does not return.
+  base_error *error;
+  void (*abandon)(struct ir_kernel *kernel);
 } ir_kernel;
 
-// Zeroed memory that lasts as long as the kernel. Neither function returns NULL.
+#define IR_EACH_VALUE(kernel, value)                                                               \
+  for (int each_ = 0; each_ < (kernel)->block_count; each_++)                                      \
+    for (ir_value * (value) = (kernel)->blocks[each_]->first; value; (value) = (value)->next)
+
+#define IR_EACH_PHI(block, phi)                                                                    \
+  for (ir_value * (phi) = (block)->first; (phi) && (phi)->op == IR_PHI; (phi) = (phi)->next)
+
+// memory.c
+
+// These abandon the compilation. No stage holds memory but the kernel's, so none needs to tidy up.
+_Noreturn void ir_fail(ir_kernel *kernel, base_status status, const char *message);
+_Noreturn void ir_fail_at(ir_kernel *kernel, base_status status, ir_location at, const char *cause);
+_Noreturn void ir_fail_memory(ir_kernel *kernel);
+
+// Zeroed memory that lasts as long as the kernel. None of these returns NULL.
 void *ir_alloc(ir_kernel *kernel, size_t count, size_t size);
 char *ir_format(ir_kernel *kernel, const char *format, ...) BASE_PRINTF(2, 3);
 char *ir_vformat(ir_kernel *kernel, const char *format, va_list args) BASE_PRINTF(2, 0);
@@ -166,28 +134,24 @@ void ir_free(ir_kernel *kernel);
 // Zeroed memory that lasts until the next call, of this or of a function below that edits the
 // graph.
 void *ir_scratch(ir_kernel *kernel, size_t count, size_t size);
-_Noreturn void ir_fail(ir_kernel *kernel, base_status status, const char *message);
 
-// Returns `items`, or a larger copy of it, with room for one more than `count`.
-void *ir_grow(ir_kernel *kernel, void *items, int count, int *capacity, size_t size);
+// base_array_reserve in the kernel's arena. `items` is the address of the pointer to the first.
+void ir_reserve(ir_kernel *kernel, void *items, uint32_t *capacity, int wanted, size_t size);
 #define IR_NEW(kernel, type, count) ((type *)ir_alloc(kernel, (size_t)(count), sizeof(type)))
-#define IR_PUSH(kernel, type, items, count, capacity, item)                                        \
-  ((items) = (type *)ir_grow(kernel, (void *)(items), count, &(capacity), sizeof(type)),           \
-   (items)[(count)++] = (item))
+#define IR_RESERVE(kernel, items, capacity, wanted)                                                \
+  ir_reserve(kernel, (void *)&(items), &(capacity), wanted, sizeof(__typeof__(*(items))))
+#define IR_PUSH(kernel, items, count, capacity, item)                                              \
+  (IR_RESERVE(kernel, items, capacity, (count) + 1), (items)[(count)++] = (item))
+
+// value.c
 
 static inline bool ir_has(const ir_value *value, unsigned traits) {
   return (ir_ops[value->op].traits & traits) != 0;
 }
-static inline bool ir_is_integer(ir_type type) { return type >= IR_I32 && type <= IR_I64; }
-static inline bool ir_is_float(ir_type type) { return type == IR_F32 || type == IR_F64; }
 static inline bool ir_is_constant(const ir_value *value) { return value->op == IR_CONSTANT; }
-static inline int ir_successor_count(const ir_block *block) {
-  return block->exit == IR_BRANCH ? 2 : block->exit == IR_JUMP;
+static inline ir_value *ir_last_operand(const ir_value *value) {
+  return value->args[value->count - 1];
 }
-
-// The element type that has the bits of a scalar type, and the type that an element is loaded as.
-base_dtype ir_type_dtype(ir_type type);
-ir_type ir_loaded_type(base_dtype dtype);
 
 // Leaves. ir_integer also makes booleans. Equal constants may be distinct values: see ir_same.
 ir_value *ir_integer(ir_kernel *kernel, ir_type type, int64_t integer);
@@ -212,40 +176,116 @@ void ir_remove(ir_value *value);
 void ir_replace(ir_value *value, ir_value *replacement);
 ir_value *ir_resolve(ir_value *value);
 
-// What a pure value comes to, if that is a leaf or one of its operands; else NULL.
+// fold.c: what a pure value comes to, if that is a leaf or one of its operands; else NULL.
 ir_value *ir_fold(ir_kernel *kernel, const ir_value *value);
 
-// These set a block's exit and add it to its successors' predecessors. Phis are left to the caller.
+// block.c: edges. After any change to them, ir_analyse_flow must run before its results are used.
+
+static inline int ir_successor_count(const ir_block *block) {
+  return block->exit == IR_BRANCH ? 2 : block->exit == IR_JUMP;
+}
+
 ir_block *ir_new_block(ir_kernel *kernel);
+ir_value *ir_first_statement(const ir_block *block); // the value after its phis, or NULL
+
+// These set a block's exit and add it to its successors' predecessors. Phis are left to the caller.
 void ir_jump(ir_kernel *kernel, ir_block *from, ir_block *to);
 void ir_branch(ir_kernel *kernel, ir_block *from, ir_value *condition, ir_block *yes, ir_block *no);
+
+// Turns a jump into a branch, which goes to `other` when `condition` is `truth`. `from` becomes a
+// predecessor of `other`, unless it is listed there already.
+void ir_branch_off(ir_kernel *kernel, ir_block *from, ir_value *condition, bool truth,
+                   ir_block *other);
 
 // The place of `from` among the predecessors of `to`, and so among the operands of its phis.
 int ir_edge_index(const ir_block *from, const ir_block *to);
 
+void ir_add_predecessor(ir_kernel *kernel, ir_block *block, ir_block *predecessor);
+void ir_add_phi_operand(ir_kernel *kernel, ir_value *phi, ir_value *operand);
+
 // Takes `from` out of the predecessors of `to`, and its operand out of each phi there.
 void ir_remove_edge(ir_block *from, ir_block *to);
+
+// Puts a block on an edge: `middle`, which has no edges yet, or a new one if that is NULL. Phis
+// need no change. The block takes the id of `from`, so ir_is_back_edge stays right.
+ir_block *ir_split_edge(ir_kernel *kernel, ir_block *from, ir_block *to, ir_block *middle);
 
 // Joins to a block the one that it jumps to, which has no other predecessor. That one is left with
 // no way in or out, for ir_analyse_flow to drop.
 void ir_absorb_successor(ir_block *block);
+
+// copy.c: copying code. A copier remembers the latest copy of each value and block that existed
+// when it was made.
+
+typedef struct {
+  ir_kernel *kernel;
+  int value_count, block_count;
+  ir_value **values;            // by id. A caller may set one, to have it used for the original
+  struct ir_block_copy *blocks; // by id
+} ir_copier;
+
+ir_copier ir_new_copier(ir_kernel *kernel);
+
+// The copy, or the original if it has none.
+ir_value *ir_copied_value(const ir_copier *copier, ir_value *value);
+ir_block *ir_copied_block(const ir_copier *copier, ir_block *block);
+
+// Appends to `into` a copy of each value of `block` but its phis, as one more run of that code.
+void ir_copy_statements(ir_copier *copier, const ir_block *block, ir_block *into);
+
+// Copies a loop, or any other set of blocks. An edge out of the set is copied too, with an operand
+// for each phi where it ends. An edge into it is only listed at its end: the caller makes its start
+// lead there. Values that are used after the set must reach their users through such phis.
+void ir_copy_blocks(ir_copier *copier, ir_block *const *blocks, int count);
+
+// flow.c
 
 // Drops unreachable blocks, puts the rest in reverse postorder, and finds dominators and loops.
 void ir_analyse_flow(ir_kernel *kernel);
 bool ir_dominates(const ir_block *a, const ir_block *b);
 bool ir_in_loop(const ir_block *block, const ir_block *header);
 
-// Applies replacements, folds constants, branches on them and trivial phis, drops checks that pass
-// and unused values, joins straight lines of blocks, and ends with ir_analyse_flow.
+static inline bool ir_is_header(const ir_block *block) { return block->loop == block; }
+static inline bool ir_is_back_edge(const ir_block *from, const ir_block *to) {
+  return to->id <= from->id;
+}
+
+// loop.c
+
+// The index of a block's one predecessor that does not loop back to it; -1 if it has several.
+int ir_sole_entry(const ir_block *block);
+
+// Whether a value is computed outside a loop.
+bool ir_is_invariant(const ir_value *value, const ir_block *header);
+
+// A loop's phi to which each turn adds something, or from which it subtracts:
+//   phi = PHI(start, next)
+//   next = ADD(phi, step), ADD(step, phi) or SUB(phi, step)
+typedef struct {
+  int entry; // the index of `start` among the phi's operands; `next` has the other
+  ir_value *start, *next, *step;
+  int64_t gain; // what each turn adds, if the step is an integer constant; else 0
+} ir_counter;
+
+// Whether a value is such a phi. Its step may differ from turn to turn. The operands are as they
+// stand, with no replacement applied.
+bool ir_find_counter(const ir_value *phi, ir_counter *counter);
+
+// clean.c: applies replacements, folds constants, branches on them and trivial phis, drops checks
+// that pass and unused values, joins straight lines of blocks, and ends with ir_analyse_flow.
 void ir_clean(ir_kernel *kernel);
 
-// Fails the compilation, naming `stage`, if a clean kernel breaks a rule of this file or ops.def.
+// verify.c
+
+// Fails the compilation, naming `stage`, if the kernel breaks a rule of this file or ops.def. Its
+// flow must have been analysed, and its replacements applied.
 void ir_verify(ir_kernel *kernel, const char *stage);
 
-// Writes a kernel to standard error.
-void ir_dump(const ir_kernel *kernel, const char *stage);
+// Every stage that changes the IR calls this when it ends. If MOONWARP_IR is set it verifies the
+// kernel, having printed it if that is "dump" or the name of the stage.
+void ir_inspect(ir_kernel *kernel, const char *stage);
 
-// The optimiser. It takes a clean kernel and leaves one.
-void ir_optimise(ir_kernel *kernel);
+// dump.c: writes a kernel to standard error.
+void ir_dump(const ir_kernel *kernel, const char *stage);
 
 #endif

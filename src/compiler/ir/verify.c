@@ -1,6 +1,8 @@
 // Checks that the IR keeps its rules, so that a faulty pass is named before an emitter meets it.
 #include "compiler/ir/ir.h"
 
+#include <string.h>
+
 static bool operands_have(const ir_value *value, int first, ir_type type) {
   for (int i = first; i < value->count; i++)
     if (value->args[i]->type != type) return false;
@@ -33,6 +35,7 @@ static bool is_well_typed(const ir_value *value) {
   case IR_STORE:
   case IR_LOAD_VECTOR:
   case IR_STORE_VECTOR:
+  case IR_PREFETCH:
   case IR_ATOMIC: return args[0]->type == IR_POINTER && ir_is_integer(args[1]->type);
   case IR_SHUFFLE:
   case IR_REDUCE: return args[0]->type == value->type;
@@ -41,8 +44,8 @@ static bool is_well_typed(const ir_value *value) {
   case IR_CLZ:
   case IR_TRUNCATE:
   case IR_NARROW:
-  case IR_BITCAST:
-  case IR_ELEMENT: return true;
+  case IR_BITCAST: return true;
+  case IR_ELEMENT: return args[0]->type == IR_VECTOR;
   default:
     return (value->op != IR_PHI && !ir_has(value, IR_PURE)) || operands_have(value, 0, value->type);
   }
@@ -55,11 +58,20 @@ static bool is_available(const ir_value *value, const ir_block *block, const boo
          (value->block && (!seen || seen[value->id]) && ir_dominates(value->block, block));
 }
 
+static bool has_its_operands(const ir_value *value) {
+  int wanted = ir_ops[value->op].operands;
+  if (value->op == IR_PHI) wanted = value->block->predecessor_count;
+  if (value->op == IR_MATH) wanted = ir_maths[value->math].operands;
+  return wanted == IR_VARIADIC || value->count == wanted;
+}
+
 static const char *check_value(const ir_value *value, const ir_block *block, const bool *seen) {
   bool is_phi = value->op == IR_PHI;
   if (value->block != block || ir_has(value, IR_LEAF)) return "is in the wrong block";
   if (is_phi && value->previous && value->previous->op != IR_PHI) return "follows other values";
-  if (is_phi && value->count != block->predecessor_count) return "has too many or few operands";
+  if (!has_its_operands(value)) return "has too many or few operands";
+  if (ir_has(value, IR_INTRINSIC) && (!value->intrinsic || value->intrinsic->op != value->op))
+    return "names an intrinsic of another family";
   for (int i = 0; i < value->count; i++)
     if (!is_available(value->args[i], is_phi ? block->predecessors[i] : block,
                       is_phi ? NULL : seen))
@@ -82,7 +94,8 @@ static const char *check_edges(const ir_block *block, const bool *seen) {
   for (int s = 0; s < ir_successor_count(block); s++) {
     const ir_block *to = block->successors[s];
     if (count_edges(block, to) != 1) return "is not listed once by a successor";
-    if (to->id <= block->id && !ir_dominates(to, block)) return "jumps into the middle of a loop";
+    if (ir_is_back_edge(block, to) && !ir_dominates(to, block))
+      return "jumps into the middle of a loop";
   }
   for (int p = 0; p < block->predecessor_count; p++) {
     const ir_block *from = block->predecessors[p];
@@ -112,4 +125,11 @@ void ir_verify(ir_kernel *kernel, const char *stage) {
     const char *problem = check_edges(block, seen);
     if (problem) fail(kernel, stage, "block", block->id, problem);
   }
+}
+
+void ir_inspect(ir_kernel *kernel, const char *stage) {
+  const char *wanted = kernel->inspection;
+  if (!wanted) return;
+  if (strcmp(wanted, "dump") == 0 || strcmp(wanted, stage) == 0) ir_dump(kernel, stage);
+  ir_verify(kernel, stage);
 }

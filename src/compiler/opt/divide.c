@@ -3,7 +3,7 @@
 // after, since the range analysis would make less of the new forms.
 #include "compiler/opt/range.h"
 
-// What `variant` notes of x // y or x % y.
+// What `division_facts` notes of x // y or x % y.
 enum {
   POSITIVE = 1 << 0, // 0 < y
   NATURAL = 1 << 1,  // 0 <= x
@@ -21,12 +21,13 @@ void range_note_division(range_state *state, ir_value *value) {
   const ir_value *x = value->args[0], *y = value->args[1];
   int mark = state->log_count;
   range_refine(state, y, (range){1, INT64_MAX}); // or a check would have ended the thread
-  value->variant = POSITIVE;
-  if (range_proves_nonnegative(state, x)) value->variant |= NATURAL;
-  if (range_proves(state, x, 1, y)) value->variant |= BELOW;
+  value->division_facts = POSITIVE;
+  if (range_proves_nonnegative(state, x)) value->division_facts |= NATURAL;
+  if (range_proves(state, x, 1, y)) value->division_facts |= BELOW;
   if (range_proves_scaled(state, -1, x, 0, 1, y) && range_proves_scaled(state, 1, x, 1, 2, y))
-    value->variant |= NEAR;
-  if (value->op == IR_REMAINDER && (~value->variant & (NATURAL | NEAR))) value->variant = 0;
+    value->division_facts |= NEAR;
+  if (value->op == IR_REMAINDER && (~value->division_facts & (NATURAL | NEAR)))
+    value->division_facts = 0;
   range_forget(state, mark);
 }
 
@@ -46,11 +47,11 @@ static ir_value *choose(ir_kernel *kernel, ir_value *at, ir_value *a, ir_value *
 
 static ir_value *modulus(ir_kernel *kernel, ir_value *value) {
   ir_value *x = value->args[0], *y = value->args[1], *rest = x;
-  if (!(value->variant & NEAR))
+  if (!(value->division_facts & NEAR))
     rest = make(kernel, value, IR_REMAINDER, x, y);
-  else if (!(value->variant & BELOW))
+  else if (!(value->division_facts & BELOW))
     rest = choose(kernel, value, x, y, x, make(kernel, value, IR_SUB, x, y));
-  if (value->variant & NATURAL) return rest;
+  if (value->division_facts & NATURAL) return rest;
   return choose(kernel, value, rest, ir_integer(kernel, value->type, 0),
                 make(kernel, value, IR_ADD, rest, y), rest);
 }
@@ -65,12 +66,10 @@ static ir_value *quotient(ir_kernel *kernel, ir_value *value) {
 
 bool pass_divide(ir_kernel *kernel) {
   bool changed = false;
-  for (int i = 0; i < kernel->block_count; i++) {
-    for (ir_value *value = kernel->blocks[i]->first; value; value = value->next) {
-      if (!is_division(value) || !value->variant) continue;
-      ir_replace(value, (value->op == IR_FLOOR_DIV ? quotient : modulus)(kernel, value));
-      changed = true;
-    }
+  IR_EACH_VALUE(kernel, value) {
+    if (!is_division(value) || !value->division_facts) continue;
+    ir_replace(value, (value->op == IR_FLOOR_DIV ? quotient : modulus)(kernel, value));
+    changed = true;
   }
   return changed;
 }

@@ -53,26 +53,8 @@ bool pass_can_speculate(const ir_value *value) {
   }
 }
 
-int pass_sole_entry(const ir_block *block) {
-  int entry = -1;
-  for (int p = 0; p < block->predecessor_count; p++) {
-    if (block->predecessors[p]->id >= block->id) continue;
-    if (entry >= 0) return -1;
-    entry = p;
-  }
-  return entry;
-}
-
 ir_block *pass_next_in_loop(ir_block *const *order, const ir_block *header, const ir_block *block) {
   for (int i = block->enter + 1; i <= header->leave; i = order[i]->leave + 1)
     if (ir_in_loop(order[i], header)) return order[i];
   return NULL;
-}
-
-int64_t pass_constant_step(const ir_value *phi, int entry) {
-  const ir_value *next = phi->count == 2 ? phi->args[!entry] : phi;
-  if ((next->op != IR_ADD && next->op != IR_SUB) || next->args[0] != phi ||
-      !ir_is_constant(next->args[1]) || next->args[1]->integer == INT64_MIN)
-    return 0;
-  return next->op == IR_ADD ? next->args[1]->integer : -next->args[1]->integer;
 }

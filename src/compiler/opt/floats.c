@@ -17,9 +17,8 @@ static bool *find_doubles(ir_kernel *kernel) {
   bool *needed = IR_NEW(kernel, bool, kernel->value_count);
   const ir_value **stack = IR_NEW(kernel, const ir_value *, kernel->value_count);
   int depth = 0;
-  for (int i = 0; i < kernel->block_count; i++)
-    for (const ir_value *value = kernel->blocks[i]->first; value; value = value->next)
-      if (!passes_through(value) && !rounds_to_f32(value)) stack[depth++] = value;
+  IR_EACH_VALUE(kernel, value)
+    if (!passes_through(value) && !rounds_to_f32(value)) stack[depth++] = value;
   while (depth) {
     const ir_value *user = stack[--depth];
     for (int a = 0; a < user->count; a++) {
@@ -35,13 +34,12 @@ static bool *find_doubles(ir_kernel *kernel) {
 bool pass_floats(ir_kernel *kernel) {
   const bool *needed = find_doubles(kernel);
   ir_value **rounded = NULL;
-  int count = 0, capacity = 0;
-  for (int i = 0; i < kernel->block_count; i++) {
-    for (ir_value *value = kernel->blocks[i]->first; value; value = value->next) {
-      if (!passes_through(value) || needed[value->id]) continue;
-      value->type = IR_F32;
-      IR_PUSH(kernel, ir_value *, rounded, count, capacity, value);
-    }
+  int count = 0;
+  uint32_t capacity = 0;
+  IR_EACH_VALUE(kernel, value) {
+    if (!passes_through(value) || needed[value->id]) continue;
+    value->type = IR_F32;
+    IR_PUSH(kernel, rounded, count, capacity, value);
   }
   for (int i = 0; i < count; i++)
     for (int a = rounded[i]->op == IR_SELECT; a < rounded[i]->count; a++)

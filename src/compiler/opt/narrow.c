@@ -5,8 +5,6 @@
 // holds only the low ones. Other operations are narrowed if their operands' ranges fit.
 #include "compiler/opt/range.h"
 
-#include <string.h>
-
 typedef struct {
   ir_type fit;    // holds the value's range; IR_VOID, like IR_I64, claims nothing
   ir_type common; // holds the ranges of its operands, where it reads them, and its own
@@ -18,18 +16,12 @@ typedef struct {
 typedef struct {
   ir_kernel *kernel;
   plan *plans; // by value id
-  int capacity;
+  uint32_t capacity;
   bool in_step; // lanes that exchange integers do so at the same place in the code
 } narrower;
 
 static plan *plan_of(narrower *n, const ir_value *value) {
-  if (value->id >= n->capacity) {
-    int capacity = n->kernel->value_count + n->kernel->value_count / 2;
-    plan *plans = IR_NEW(n->kernel, plan, capacity);
-    if (n->capacity) memcpy(plans, n->plans, (size_t)n->capacity * sizeof *plans);
-    n->plans = plans;
-    n->capacity = capacity;
-  }
+  IR_RESERVE(n->kernel, n->plans, n->capacity, n->kernel->value_count);
   return &n->plans[value->id];
 }
 
@@ -40,13 +32,8 @@ static ir_type fitting(range all) {
 
 static bool is_narrow(ir_type type) { return type == IR_I32 || type == IR_U32; }
 
-static bool is_shift(const ir_value *value) {
-  return value->op == IR_SHL || value->op == IR_SHR || value->op == IR_SAR;
-}
-
 static bool sums_lanes(const ir_value *value) {
-  return value->op == IR_REDUCE &&
-         (value->variant == INTRINSIC_warp_sum || value->variant == INTRINSIC_block_sum);
+  return value->op == IR_REDUCE && value->intrinsic->action == ACTION_ADD;
 }
 
 // An index into a small buffer is small too, even if the ranges of its parts do not show it. So
@@ -84,7 +71,7 @@ static ir_value *rebuild_index(narrower *n, range_state *state, ir_value *access
 static ir_type common_type(range_state *state, const ir_value *value) {
   range all = value->type == IR_I64 ? range_of(state, value) : (range){0, 0};
   if (value->op == IR_SHUFFLE || value->op == IR_REDUCE) all = (range){0, 0};
-  for (int i = 0; i < (is_shift(value) ? 1 : value->count); i++) {
+  for (int i = 0; i < (ir_has(value, IR_SHIFTS) ? 1 : value->count); i++) {
     if (value->args[i]->type != IR_I64) return IR_I64;
     all = range_join(all, range_of(state, value->args[i]));
   }
@@ -109,7 +96,7 @@ static ir_type common_type(range_state *state, const ir_value *value) {
 static void visit(range_state *state, ir_value *value, void *context) {
   narrower *n = context;
   range_note_division(state, value);
-  if (pass_is_access(value) && range_is_small(n->kernel, value->args[0]))
+  if (ir_has(value, IR_ACCESS) && range_is_small(n->kernel, value->args[0]))
     value->args[1] =
         rebuild_index(n, state, value, value->args[1], (range){0, COMPILER_SMALL - 1}, 8);
   plan made = {.common = value->op == IR_PHI ? IR_I64 : common_type(state, value)};
@@ -176,12 +163,12 @@ typedef enum { READ_TYPED, READ_LOW, READ_WHOLE } reading;
 
 // How an operation reads an integer operand: converted to the operation's type, or in any type.
 static reading reading_of(const narrower *n, const ir_value *value, int index) {
-  if (pass_is_access(value)) {
+  if (ir_has(value, IR_ACCESS)) {
     if (index == 1) return range_is_small(n->kernel, value->args[0]) ? READ_LOW : READ_WHOLE;
     if (value->op == IR_ATOMIC) return READ_TYPED;
     return base_dtypes[value->args[0]->dtype].size < 8 ? READ_LOW : READ_WHOLE;
   }
-  if (is_shift(value) && index == 1) return READ_LOW;
+  if (ir_has(value, IR_SHIFTS) && index == 1) return READ_LOW;
   if (value->op == IR_CONVERT && is_narrow(value->type)) return READ_LOW;
   return value->op == IR_CHECK || value->op == IR_PRINT ? READ_WHOLE : READ_TYPED;
 }
@@ -203,9 +190,8 @@ static void demand(narrower *n, const ir_value *value, bool wide, const ir_value
 static void find_whole_values(narrower *n) {
   const ir_value **stack = IR_NEW(n->kernel, const ir_value *, n->kernel->value_count);
   int depth = 0;
-  for (int i = 0; i < n->kernel->block_count; i++)
-    for (const ir_value *value = n->kernel->blocks[i]->first; value; value = value->next)
-      demand(n, value, !is_modular(n, value) && fitted_type(n, value) == IR_I64, stack, &depth);
+  IR_EACH_VALUE(n->kernel, value)
+    demand(n, value, !is_modular(n, value) && fitted_type(n, value) == IR_I64, stack, &depth);
   while (depth) {
     const ir_value *value = stack[--depth];
     demand(n, value, true, stack, &depth);
@@ -218,10 +204,6 @@ static bool has_unsigned_operand(const ir_value *value) {
   return false;
 }
 
-static bool is_arithmetic(const ir_value *value) {
-  return (value->op >= IR_ADD && value->op <= IR_NEG) || value->op == IR_SHL;
-}
-
 static ir_type modular_type(narrower *n, ir_value *value) {
   plan made = *plan_of(n, value);
   ir_type type = is_narrow(made.fit) ? made.fit : made.whole ? IR_I64 : IR_U32;
@@ -230,7 +212,8 @@ static ir_type modular_type(narrower *n, ir_value *value) {
   if (type == IR_I32 && made.natural && !in_i32 && value->op != IR_PHI && value->op != IR_LOAD &&
       has_unsigned_operand(value))
     type = IR_U32;
-  value->no_wrap = is_arithmetic(value) && (type == IR_I64 ? made.exact : type == IR_I32 && in_i32);
+  value->no_wrap =
+      ir_has(value, IR_WRAPS) && (type == IR_I64 ? made.exact : type == IR_I32 && in_i32);
   return type;
 }
 
@@ -250,7 +233,7 @@ static void retype(narrower *n, ir_value *value) {
 static ir_value *narrow_leaf(ir_kernel *kernel, ir_value *leaf) {
   if (leaf->type != IR_I64 || fitting(range_of_leaf(kernel, leaf)) != IR_I32) return leaf;
   if (ir_is_constant(leaf)) return ir_integer(kernel, IR_I32, leaf->integer);
-  if (leaf->op != IR_PARAM) return ir_query(kernel, leaf->op, IR_I32, leaf->variant);
+  if (leaf->op != IR_PARAM) return ir_query(kernel, leaf->op, IR_I32, leaf->axis);
   abi_param param = leaf->param;
   param.type = BASE_I32;
   return ir_param(kernel, IR_I32, param);
@@ -273,12 +256,10 @@ static void convert_operands(narrower *n, ir_value *value, const bool *was_wide)
 // Lanes in two arms of a branch can exchange values, and then both must use one width.
 static bool exchanges_in_step(const ir_kernel *kernel) {
   const ir_block *last = kernel->blocks[0];
-  for (int i = 0; i < kernel->block_count; i++) {
-    for (const ir_value *value = kernel->blocks[i]->first; value; value = value->next) {
-      if ((value->op != IR_SHUFFLE && value->op != IR_REDUCE) || value->type != IR_I64) continue;
-      if (!ir_dominates(last, value->block)) return false;
-      last = value->block;
-    }
+  IR_EACH_VALUE(kernel, value) {
+    if ((value->op != IR_SHUFFLE && value->op != IR_REDUCE) || value->type != IR_I64) continue;
+    if (!ir_dominates(last, value->block)) return false;
+    last = value->block;
   }
   return true;
 }
@@ -289,14 +270,11 @@ bool pass_narrow(ir_kernel *kernel) {
   find_whole_values(&n);
   int count = kernel->value_count;
   bool *was_wide = IR_NEW(kernel, bool, count);
-  for (int i = 0; i < kernel->block_count; i++) {
-    for (ir_value *value = kernel->blocks[i]->first; value; value = value->next) {
-      was_wide[value->id] = value->type == IR_I64;
-      retype(&n, value);
-    }
+  IR_EACH_VALUE(kernel, value) {
+    was_wide[value->id] = value->type == IR_I64;
+    retype(&n, value);
   }
-  for (int i = 0; i < kernel->block_count; i++)
-    for (ir_value *value = kernel->blocks[i]->first; value; value = value->next)
-      if (value->id < count) convert_operands(&n, value, was_wide);
+  IR_EACH_VALUE(kernel, value)
+    if (value->id < count) convert_operands(&n, value, was_wide);
   return true;
 }

@@ -56,17 +56,14 @@ static parts split(const splitter *s, ir_value *value, int depth) {
 
 bool pass_offsets(ir_kernel *kernel) {
   int count = kernel->value_count;
-  for (int b = 0; b < kernel->block_count; b++) {
-    for (ir_value *access = kernel->blocks[b]->first; access; access = access->next) {
-      if (!pass_is_access(access) || access->args[1]->op != IR_ADD || !access->args[1]->block)
-        continue;
-      splitter s = {kernel, access->args[1]};
-      parts index = split(&s, s.at, MAX_DEPTH);
-      if (!index.base || index.base == s.at || (index.base == s.at->args[0] && !index.step))
-        continue;
-      ir_value *sum = combine(&s, IR_ADD, index.base, index.step);
-      ir_replace(s.at, combine(&s, IR_ADD, sum, constant(&s, index.constant)));
-    }
+  IR_EACH_VALUE(kernel, access) {
+    if (!ir_has(access, IR_ACCESS) || access->args[1]->op != IR_ADD || !access->args[1]->block)
+      continue;
+    splitter s = {kernel, access->args[1]};
+    parts index = split(&s, s.at, MAX_DEPTH);
+    if (!index.base || index.base == s.at || (index.base == s.at->args[0] && !index.step)) continue;
+    ir_value *sum = combine(&s, IR_ADD, index.base, index.step);
+    ir_replace(s.at, combine(&s, IR_ADD, sum, constant(&s, index.constant)));
   }
   return kernel->value_count > count;
 }

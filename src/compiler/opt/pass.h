@@ -5,6 +5,9 @@
 
 #include "compiler/ir/ir.h"
 
+// Runs the passes. It takes a clean kernel and leaves one.
+void pass_optimise(ir_kernel *kernel);
+
 // Applies algebraic identities, and reuses values and checks that were computed on every path.
 bool pass_simplify(ir_kernel *kernel);
 
@@ -55,24 +58,8 @@ ir_block **pass_preorder(ir_kernel *kernel);
 // The loop's next block in that order, or NULL after its last.
 ir_block *pass_next_in_loop(ir_block *const *order, const ir_block *header, const ir_block *block);
 
-// The index of a block's one predecessor that does not loop back to it; -1 if it has several.
-int pass_sole_entry(const ir_block *block);
-
-// What each turn adds to a loop's phi, if that is a constant; else 0. `entry` is its sole entry.
-int64_t pass_constant_step(const ir_value *phi, int entry);
-
 // Whether a value is cheap, and safe to compute where the kernel would not have.
 bool pass_can_speculate(const ir_value *value);
-
-static inline bool pass_is_check(const ir_value *value) {
-  return value->op == IR_CHECK || value->op == IR_CHECK_INDEX;
-}
-
-// Whether its first two operands are a pointer and an index.
-static inline bool pass_is_access(const ir_value *value) {
-  return value->op == IR_LOAD || value->op == IR_STORE || value->op == IR_LOAD_VECTOR ||
-         value->op == IR_STORE_VECTOR || value->op == IR_ATOMIC;
-}
 
 static inline bool pass_is_integer(const ir_value *value, int64_t integer) {
   return ir_is_constant(value) && !ir_is_float(value->type) && value->integer == integer;

@@ -1,29 +1,16 @@
-// The optimiser's passes, in order. With MOONWARP_IR=verify the IR is verified after each; with
-// MOONWARP_IR=dump, or the name of a pass, it is also printed after each, or after that one.
+// The optimiser's passes, in order.
 #include "compiler/opt/pass.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-static void inspect(ir_kernel *kernel, const char *wanted, const char *stage) {
-  if (!wanted) return;
-  if (!strcmp(wanted, "dump") || !strcmp(wanted, stage)) ir_dump(kernel, stage);
-  ir_verify(kernel, stage);
-}
-
-static bool run(ir_kernel *kernel, const char *wanted, const char *name,
-                bool (*pass)(ir_kernel *)) {
+static bool run(ir_kernel *kernel, const char *name, bool (*pass)(ir_kernel *)) {
   bool changed = pass(kernel);
   if (changed) ir_clean(kernel);
-  inspect(kernel, wanted, name);
+  ir_inspect(kernel, name);
   return changed;
 }
 
-#define RUN(name) run(kernel, wanted, #name, pass_##name)
+#define RUN(name) run(kernel, #name, pass_##name)
 
-void ir_optimise(ir_kernel *kernel) {
-  const char *wanted = getenv("MOONWARP_IR");
-  inspect(kernel, wanted, "translate");
+void pass_optimise(ir_kernel *kernel) {
   RUN(select);
   RUN(simplify);
   RUN(floats);

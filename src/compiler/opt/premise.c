@@ -93,7 +93,7 @@ static bool propose(range_state *state, proposal *proposed, const ir_value *test
 
 static void visit(range_state *state, ir_value *check, void *context) {
   (void)context;
-  if (!pass_is_check(check)) return;
+  if (!ir_has(check, IR_CHECKS)) return;
   proposal proposed;
   proposed.count = 0;
   bool follows = check->op == IR_CHECK ? propose(state, &proposed, check->args[0], 0)
@@ -105,9 +105,8 @@ static void visit(range_state *state, ir_value *check, void *context) {
 
 bool pass_premise(ir_kernel *kernel) {
   if (!kernel->request->measures) return false;
-  for (int i = 0; i < kernel->block_count; i++)
-    for (const ir_value *value = kernel->blocks[i]->first; value; value = value->next)
-      if (pass_is_check(value)) return range_walk(kernel, visit, NULL)->changed;
+  IR_EACH_VALUE(kernel, value)
+    if (ir_has(value, IR_CHECKS)) return range_walk(kernel, visit, NULL)->changed;
   return false;
 }
 
@@ -161,10 +160,10 @@ static void bound_grid(ir_kernel *kernel, const ir_value *product) {
   if (index->op != IR_BLOCK_IDX || !ir_is_constant(by) || by->integer <= 0) return;
   int64_t most = (COMPILER_SMALL - 1) / by->integer;
   if (range_of_leaf(kernel, index).high < most) return;
-  proposal proposed = {{{most, 1, {{-1, 1, {(uint16_t)(ABI_MEASURE_GRID + index->variant)}}}}}, 1};
+  proposal proposed = {{{most, 1, {{-1, 1, {(uint16_t)(ABI_MEASURE_GRID + index->axis)}}}}}, 1};
   if (most && abi_premise_holds(proposed.premises, kernel->request->measures) &&
       adopt(kernel, &proposed))
-    kernel->grid_limits[index->variant] = most;
+    kernel->grid_limits[index->axis] = most;
 }
 
 bool pass_shapes(ir_kernel *kernel) {
@@ -172,16 +171,14 @@ bool pass_shapes(ir_kernel *kernel) {
   ir_value *recent[RECENT_ACCESSES];
   int count = 0;
   bool changed = false;
-  for (int b = 0; b < kernel->block_count; b++) {
-    for (const ir_value *value = kernel->blocks[b]->first; value; value = value->next) {
-      if (value->op == IR_MUL) bound_grid(kernel, value);
-      if (!pass_is_access(value) || value->args[0]->op != IR_PARAM ||
-          kernel->args[value->args[0]->param.arg].rank < 2)
-        continue;
-      for (int i = 0; i < count && i < RECENT_ACCESSES; i++)
-        changed |= merge_axes(kernel, recent[i], value->args[1]);
-      recent[count++ % RECENT_ACCESSES] = value->args[1];
-    }
+  IR_EACH_VALUE(kernel, value) {
+    if (value->op == IR_MUL) bound_grid(kernel, value);
+    if (!ir_has(value, IR_ACCESS) || value->args[0]->op != IR_PARAM ||
+        kernel->args[value->args[0]->param.arg].rank < 2)
+      continue;
+    for (int i = 0; i < count && i < RECENT_ACCESSES; i++)
+      changed |= merge_axes(kernel, recent[i], value->args[1]);
+    recent[count++ % RECENT_ACCESSES] = value->args[1];
   }
   return changed;
 }

@@ -53,9 +53,10 @@ typedef void (*range_visitor)(range_state *state, ir_value *value, void *context
 struct range_state {
   ir_kernel *kernel;
   range_info *infos; // by value id
-  int capacity;
+  uint32_t capacity;
   range_undo *log;
-  int log_count, log_capacity;
+  int log_count;
+  uint32_t log_capacity;
   bool changed; // the walk or its visitor changed the kernel
 };
 

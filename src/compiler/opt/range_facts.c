@@ -5,8 +5,6 @@
 // and the steps taken are bounded, so a question takes constant time.
 #include "compiler/opt/range.h"
 
-#include <string.h>
-
 enum { MAX_EXPANSIONS = 12, MAX_FACTS_TRIED = 6, MAX_STEPS = 40, MAX_DEPTH = 3 };
 enum { MAX_FACTOR = 1 << 30, MAX_CONDITION_DEPTH = 16, MAX_CHOICES = 2 };
 
@@ -19,13 +17,8 @@ struct range_undo {
 };
 
 range_info *range_info_of(range_state *state, const ir_value *value) {
-  if (value->id >= state->capacity) {
-    int capacity = state->kernel->value_count + state->kernel->value_count / 4 + 16;
-    range_info *infos = IR_NEW(state->kernel, range_info, capacity);
-    if (state->capacity) memcpy(infos, state->infos, (size_t)state->capacity * sizeof *infos);
-    state->infos = infos;
-    state->capacity = capacity;
-  }
+  if ((uint32_t)value->id >= state->capacity)
+    IR_RESERVE(state->kernel, state->infos, state->capacity, state->kernel->value_count);
   range_info *info = &state->infos[value->id];
   if (!info->value) {
     info->value = value;
@@ -42,7 +35,7 @@ range range_of(range_state *state, const ir_value *value) {
 static range_info *remember(range_state *state, int id) {
   range_info *info = &state->infos[id];
   range_undo undo = {id, info->now, {info->facts[0], info->facts[1]}};
-  IR_PUSH(state->kernel, range_undo, state->log, state->log_count, state->log_capacity, undo);
+  IR_PUSH(state->kernel, state->log, state->log_count, state->log_capacity, undo);
   return info;
 }
 

@@ -62,9 +62,9 @@ range range_of_leaf(const ir_kernel *kernel, const ir_value *leaf) {
   case IR_PARAM: return range_meet(range_of_type(leaf->type), range_of_param(kernel, leaf->param));
   case IR_THREAD_IDX:
   case IR_BLOCK_IDX:
-    return (range){0, range_of_size(kernel, leaf->op == IR_BLOCK_IDX, leaf->variant).high - 1};
+    return (range){0, range_of_size(kernel, leaf->op == IR_BLOCK_IDX, leaf->axis).high - 1};
   case IR_BLOCK_DIM:
-  case IR_GRID_DIM: return range_of_size(kernel, leaf->op == IR_GRID_DIM, leaf->variant);
+  case IR_GRID_DIM: return range_of_size(kernel, leaf->op == IR_GRID_DIM, leaf->axis);
   case IR_CLUSTER_RANK: return (range){0, COMPILER_SMALL - 1};
   default: return range_of_type(leaf->type);
   }
@@ -261,7 +261,7 @@ static range evaluate_widely(range_state *state, const ir_value *value, bool *ex
   default: break;
   }
   if (!ir_has(value, IR_PURE)) return ANY;
-  const ir_value *a = value->args[0], *b = value->args[value->count - 1];
+  const ir_value *a = value->args[0], *b = ir_last_operand(value);
   if (!range_tracks(a->type) || !range_tracks(b->type)) return ANY;
   if (value->type == IR_BOOL) return booleans(value->op, range_of(state, a), range_of(state, b));
   return integers(value, range_of(state, a), range_of(state, b), exact);
@@ -285,11 +285,11 @@ typedef struct {
 } launch_bound;
 
 static launch_bound launch_bound_of(range_state *state, const ir_value *value) {
-  if (value->op >= IR_THREAD_IDX && value->op <= IR_GRID_DIM) {
+  if (ir_has(value, IR_QUERY) && value->op != IR_CLUSTER_RANK) {
     bool of_grid = value->op == IR_BLOCK_IDX || value->op == IR_GRID_DIM;
     bool is_size = value->op == IR_BLOCK_DIM || value->op == IR_GRID_DIM;
     if (!of_grid && state->kernel->request->facts.block[0]) return (launch_bound){0};
-    return (launch_bound){1U << (3 * of_grid + value->variant), is_size ? PRODUCT : 0};
+    return (launch_bound){1U << (3 * of_grid + value->axis), is_size ? PRODUCT : 0};
   }
   if (ir_is_constant(value)) return (launch_bound){0};
   const range_info *info = range_info_of(state, value);

@@ -22,8 +22,8 @@ typedef struct {
 } search;
 
 int range_measure(const ir_kernel *kernel, const ir_value *value) {
-  if (value->op == IR_BLOCK_DIM) return ABI_MEASURE_BLOCK + value->variant;
-  if (value->op == IR_GRID_DIM) return ABI_MEASURE_GRID + value->variant;
+  if (value->op == IR_BLOCK_DIM) return ABI_MEASURE_BLOCK + value->axis;
+  if (value->op == IR_GRID_DIM) return ABI_MEASURE_GRID + value->axis;
   if (value->op != IR_PARAM || !ir_is_integer(value->type) || range_of_leaf(kernel, value).low < 0)
     return -1;
   if (value->param.kind == ABI_PARAM_SHARED_BYTES) return ABI_MEASURE_SHARED;
@@ -145,7 +145,7 @@ static bool put_extreme(const search *s, goal *in, int at, bool by_size) {
   range now = range_of(s->state, value);
   drop_term(in, at);
   if (!by_size) return add_term(s, in, term, term.factor > 0 ? now.low : now.high, NULL);
-  int size = (value->op == IR_THREAD_IDX ? ABI_MEASURE_BLOCK : ABI_MEASURE_GRID) + value->variant;
+  int size = (value->op == IR_THREAD_IDX ? ABI_MEASURE_BLOCK : ABI_MEASURE_GRID) + value->axis;
   return add_term(s, in, term, -1, NULL) && multiply(&term, size) && add_term(s, in, term, 1, NULL);
 }
 

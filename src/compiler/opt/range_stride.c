@@ -17,13 +17,11 @@ static int fewest_zeros(range_state *state, const ir_value *value, int first) {
 
 // A counter keeps the zeros that its start and its step share, even if it wraps.
 static int zeros_of_counter(range_state *state, const ir_value *phi) {
-  int entry = pass_sole_entry(phi->block);
-  if (entry < 0 || phi->count != 2) return 0;
-  const ir_value *next = ir_resolve(phi->args[!entry]);
-  if ((next->op != IR_ADD && next->op != IR_SUB) || next->args[0] != phi) return 0;
-  const ir_value *step = ir_resolve(next->args[1]);
-  if (step->block && ir_in_loop(step->block, phi->block)) return 0;
-  return (int)range_min(range_zeros(state, ir_resolve(phi->args[entry])), range_zeros(state, step));
+  ir_counter counter;
+  if (!ir_find_counter(phi, &counter)) return 0;
+  const ir_value *start = ir_resolve(counter.start), *step = ir_resolve(counter.step);
+  if (!ir_is_invariant(step, phi->block)) return 0;
+  return (int)range_min(range_zeros(state, start), range_zeros(state, step));
 }
 
 int range_find_zeros(range_state *state, const ir_value *value) {
@@ -31,8 +29,8 @@ int range_find_zeros(range_state *state, const ir_value *value) {
   ir_value *const *args = value->args;
   switch (value->op) {
   case IR_PHI:
-    return value->block->loop == value->block ? zeros_of_counter(state, value)
-                                              : fewest_zeros(state, value, 0);
+    return ir_is_header(value->block) ? zeros_of_counter(state, value)
+                                      : fewest_zeros(state, value, 0);
   case IR_SELECT: return fewest_zeros(state, value, 1);
   case IR_ADD:
   case IR_SUB:

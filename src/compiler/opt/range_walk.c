@@ -19,9 +19,6 @@ typedef struct {
   void *context;
 } walker;
 
-#define EACH_PHI(phi, block)                                                                       \
-  for (ir_value * (phi) = (block)->first; (phi) && (phi)->op == IR_PHI; (phi) = (phi)->next)
-
 static void assume_edge(range_state *state, const ir_block *from, const ir_block *to) {
   if (from->exit == IR_BRANCH) range_assume(state, from->condition, from->successors[0] == to);
 }
@@ -31,7 +28,7 @@ static void define_phi(walker *w, ir_value *phi, int entry) {
   int zeros = range_find_zeros(state, phi);
   range_info *info = range_info_of(state, phi);
   info->zeros = (uint8_t)zeros;
-  if (phi->block->loop != phi->block) {
+  if (!ir_is_header(phi->block)) {
     info->now = info->incoming;
     info->reached = false;
     return;
@@ -46,7 +43,8 @@ static void define_phi(walker *w, ir_value *phi, int entry) {
     const ir_value *first = ir_resolve(phi->args[entry]);
     bool rose = info->rose, fell = info->fell;
     // A counter that never moves against its step does not wrap.
-    int64_t step = pass_constant_step(phi, entry);
+    ir_counter counter;
+    int64_t step = ir_find_counter(phi, &counter) ? counter.gain : 0;
     if (ir_is_constant(first) && (step > 1 ? !fell : step < -1 && !rose)) {
       info->start = first->integer;
       info->stride = step < 0 ? -step : step;
@@ -58,11 +56,11 @@ static void define_phi(walker *w, ir_value *phi, int entry) {
 
 static void follow_edge(walker *w, ir_block *from, ir_block *to) {
   range_state *state = w->state;
-  bool back = to->id <= from->id;
+  bool back = ir_is_back_edge(from, to);
   if (back ? !w->loop : w->loop && !ir_in_loop(to, w->loop)) return;
   if (!back) w->reached[to->id] = true;
   int mark = state->log_count, edge = -1;
-  EACH_PHI(phi, to) {
+  IR_EACH_PHI(to, phi) {
     if (!range_tracks(phi->type)) continue;
     if (edge < 0) {
       edge = ir_edge_index(from, to);
@@ -109,13 +107,14 @@ static void walk_value(walker *w, ir_value *value) {
   for (int i = 0; i < value->count; i++) value->args[i] = ir_resolve(value->args[i]);
   if (value->op != IR_PHI) range_define(state, value);
   if (!w->loop && w->visit) w->visit(state, value, w->context);
-  if (value->block && pass_is_check(value)) assume_check(state, value);
+  if (value->block && ir_has(value, IR_CHECKS)) assume_check(state, value);
 }
 
 static void walk_block(walker *w, ir_block *block) {
-  int entry = pass_sole_entry(block);
+  int entry = ir_sole_entry(block);
   if (entry >= 0) assume_edge(w->state, block->predecessors[entry], block);
-  EACH_PHI(phi, block) if (range_tracks(phi->type)) define_phi(w, phi, entry);
+  IR_EACH_PHI(block, phi)
+    if (range_tracks(phi->type)) define_phi(w, phi, entry);
   for (ir_value *value = block->first; value; value = value->next) walk_value(w, value);
   w->marks[block->id] = w->state->log_count;
   leave_block(w, block);
@@ -135,7 +134,7 @@ static int64_t widen_bound(int64_t bound, bool upward) {
 // ranges that came in are right too, and may be narrower.
 static bool settle(walker *w, const ir_block *header, bool all_stable) {
   bool stable = true;
-  EACH_PHI(phi, header) {
+  IR_EACH_PHI(header, phi) {
     range_info *info = range_info_of(w->state, phi);
     if (!info->reached) continue;
     range all = range_of_type(phi->type), *assumed = &info->assumed;
@@ -158,7 +157,7 @@ static ir_block *next_in_loop(const walker *w, const ir_block *block) {
 static bool settle_all(walker *w, bool all_stable) {
   bool stable = true;
   for (ir_block *block = w->loop; block; block = next_in_loop(w, block))
-    if (block->loop == block) stable &= settle(w, block, all_stable);
+    if (ir_is_header(block)) stable &= settle(w, block, all_stable);
   return stable;
 }
 
@@ -166,7 +165,7 @@ static bool settle_all(walker *w, bool all_stable) {
 static void clear_inner_edges(walker *w) {
   for (ir_block *block = next_in_loop(w, w->loop); block; block = next_in_loop(w, block)) {
     w->reached[block->id] = false;
-    EACH_PHI(phi, block) range_info_of(w->state, phi)->reached = false;
+    IR_EACH_PHI(block, phi) range_info_of(w->state, phi)->reached = false;
   }
 }
 
@@ -193,7 +192,7 @@ static void walk_blocks(walker *w, int first, int last) {
       continue;
     }
     if (block->dominator) range_forget(w->state, w->marks[block->dominator->id]);
-    if (!w->loop && block->loop == block && !block->outer) rehearse(w, block);
+    if (!w->loop && ir_is_header(block) && !block->outer) rehearse(w, block);
     walk_block(w, block);
   }
 }

@@ -44,7 +44,7 @@ static bool make_selects(ir_kernel *kernel, ir_block *head) {
   for (int s = 0; s < 2; s++)
     if (arms[s] != head) speculate(arms[s], head);
   int yes = ir_edge_index(arms[0], join), no = ir_edge_index(arms[1], join);
-  for (ir_value *phi = join->first; phi && phi->op == IR_PHI; phi = phi->next) {
+  IR_EACH_PHI(join, phi) {
     if (ir_same(phi->args[yes], phi->args[no])) continue;
     ir_value *choice = append(kernel, head, IR_SELECT, phi->type, 3,
                               (ir_value *[]){head->condition, phi->args[yes], phi->args[no]});
@@ -66,7 +66,7 @@ static bool make_selects(ir_kernel *kernel, ir_block *head) {
 static bool phis_agree(const ir_block *block, const ir_block *a, const ir_block *b) {
   if (!block->first || block->first->op != IR_PHI) return true;
   int x = ir_edge_index(a, block), y = ir_edge_index(b, block);
-  for (const ir_value *phi = block->first; phi && phi->op == IR_PHI; phi = phi->next)
+  IR_EACH_PHI(block, phi)
     if (!ir_same(ir_resolve(phi->args[x]), ir_resolve(phi->args[y]))) return false;
   return true;
 }
@@ -98,7 +98,7 @@ static bool join_tests(ir_kernel *kernel, ir_block *head, int side) {
 static bool skip_empty_arm(ir_block *head, int side) {
   ir_block *arm = head->successors[side], *target = arm->successors[0];
   if (arm->first || arm->exit != IR_JUMP || arm->predecessor_count != 1 ||
-      target == head->successors[!side] || target->loop == target)
+      target == head->successors[!side] || ir_is_header(target))
     return false;
   target->predecessors[ir_edge_index(arm, target)] = head;
   head->successors[side] = target;

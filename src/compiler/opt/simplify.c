@@ -118,6 +118,12 @@ static ir_value *simplify(simplifier *s, ir_value *value) {
   }
 }
 
+// What tells apart two pure values that have one operation and the same operands.
+static int selector_of(const ir_value *value) {
+  if (value->op == IR_MATH) return (int)value->math;
+  return value->op == IR_ELEMENT ? value->element : 0;
+}
+
 static uint64_t hash_value(const ir_value *value) {
   uint64_t hash = 0;
   for (int i = 0; i < value->count; i++) {
@@ -126,13 +132,14 @@ static uint64_t hash_value(const ir_value *value) {
     key = (key ^ key >> 32) * 0x9E3779B97F4A7C15U;
     hash = (ir_has(value, IR_COMMUTES) ? hash : hash * 31) + (key ^ key >> 29);
   }
-  hash += (uint64_t)value->op << 16 | (uint64_t)value->type << 8 | (uint64_t)value->variant;
+  hash += (uint64_t)value->op << 16 | (uint64_t)value->type << 8 | (uint64_t)selector_of(value);
   return hash * 0x9E3779B97F4A7C15U >> 32;
 }
 
 static bool equivalent(const ir_value *a, const ir_value *b) {
-  if (a->op != b->op || a->type != b->type || a->variant != b->variant || a->dtype != b->dtype ||
-      a->count != b->count || (a->type != IR_I64 && a->no_wrap != b->no_wrap))
+  if (a->op != b->op || a->type != b->type || selector_of(a) != selector_of(b) ||
+      a->dtype != b->dtype || a->count != b->count ||
+      (a->type != IR_I64 && a->no_wrap != b->no_wrap))
     return false;
   bool same = true;
   for (int i = 0; same && i < a->count; i++) same = ir_same(a->args[i], b->args[i]);
@@ -151,7 +158,7 @@ static ir_value *find_earlier(simplifier *s, ir_value *value) {
 }
 
 static void visit(simplifier *s, ir_value *value) {
-  if (!ir_has(value, IR_PURE) && value->op != IR_CHECK && value->op != IR_CHECK_INDEX) return;
+  if (!ir_has(value, IR_PURE | IR_CHECKS)) return;
   for (int i = 0; i < value->count; i++) value->args[i] = ir_resolve(value->args[i]);
   ir_value *other = ir_fold(s->kernel, value);
   if (!other) other = simplify(s, value);

@@ -22,7 +22,8 @@ typedef struct {
   ir_block *header, *guard, *exit;
   ir_value *test;
   ir_value **checks; // those that the test covers
-  int check_count, check_capacity;
+  int check_count;
+  uint32_t check_capacity;
   deferral *deferred;
   int deferred_count;
 } version;
@@ -63,7 +64,7 @@ static bound arithmetic(versioner *v, ir_op op, bound a, bound b) {
 }
 
 static ir_value *hoist(versioner *v, ir_value *value) {
-  if (!value->block || !ir_in_loop(value->block, v->loop)) return value;
+  if (ir_is_invariant(value, v->loop)) return value;
   if (--v->steps < 0 || !pass_can_speculate(value) || value->count > 3) return NULL;
   ir_value *args[3] = {0};
   for (int i = 0; i < value->count; i++) {
@@ -96,8 +97,8 @@ static bound last_turn(versioner *v, bound first, int64_t step, bound limit) {
 // A counter that moves one way is bounded by its start, and by the test at its loop's head.
 static bound counter_extreme(versioner *v, ir_value *phi, bool greatest) {
   const ir_block *header = phi->block;
-  int entry = pass_sole_entry(header);
-  if (header->loop != header || entry < 0 || v->check->block == header ||
+  int entry = ir_sole_entry(header);
+  if (!ir_is_header(header) || entry < 0 || v->check->block == header ||
       !ir_in_loop(v->check->block, header) || header->exit != IR_BRANCH)
     return (bound){0};
   range_info info = *range_info_of(v->ranges, phi);
@@ -112,7 +113,8 @@ static bound counter_extreme(versioner *v, ir_value *phi, bool greatest) {
   bound limit = extreme(v, test->args[!side], greatest);
   if ((test->op == IR_LT) == truth)
     limit = arithmetic(v, greatest ? IR_SUB : IR_ADD, limit, constant(v, 1));
-  int64_t step = pass_constant_step(phi, entry);
+  ir_counter counter;
+  int64_t step = ir_find_counter(phi, &counter) ? counter.gain : 0;
   if ((step >= -1 && step <= 1) || (info.rose && info.fell)) return limit;
   return last_turn(v, invariant(v, phi->args[entry]), step, limit);
 }
@@ -176,7 +178,7 @@ static ir_value *cover(versioner *v, ir_block *loop, ir_value *check) {
 
 // How many checks a loop has, or 0 if it cannot be copied.
 static int count_checks(const versioner *v, ir_block *header) {
-  if (v->leaky[header->id] || pass_sole_entry(header) < 0 || header->exit != IR_BRANCH ||
+  if (v->leaky[header->id] || ir_sole_entry(header) < 0 || header->exit != IR_BRANCH ||
       ir_in_loop(header->successors[0], header) == ir_in_loop(header->successors[1], header))
     return 0;
   int size = 0, checks = 0;
@@ -185,7 +187,7 @@ static int count_checks(const versioner *v, ir_block *header) {
       if (++size > MAX_LOOP_VALUES || ir_has(value, IR_COLLECTIVE) ||
           (block == header && value->type == IR_VECTOR))
         return 0;
-      checks += pass_is_check(value);
+      checks += ir_has(value, IR_CHECKS);
     }
   }
   return checks;
@@ -200,17 +202,18 @@ static bool can_run_twice(versioner *v, ir_block *header) {
   EACH_IN_LOOP(block, v, header) {
     if (block->loop != header) return false;
     for (const ir_value *value = block->first; value; value = value->next)
-      if (ir_has(value, IR_EFFECTS) && !pass_is_check(value)) return false;
+      if (ir_has(value, IR_EFFECTS) && !ir_has(value, IR_CHECKS)) return false;
   }
   const ir_value *test = header->condition;
   if (test->op != IR_LT && test->op != IR_LE) return false;
-  ir_value *counter = test->args[0], *limit = test->args[1];
+  ir_value *phi = test->args[0], *limit = test->args[1];
+  ir_counter counter;
+  bool counts_up = phi->block == header && phi->type == IR_I64 && ir_find_counter(phi, &counter) &&
+                   counter.gain > 0;
   v->loop = header;
   v->steps = MAX_BOUND_STEPS;
-  return ir_in_loop(header->successors[0], header) && counter->op == IR_PHI &&
-         counter->block == header && counter->type == IR_I64 &&
-         pass_constant_step(counter, pass_sole_entry(header)) > 0 && hoist(v, limit) &&
-         range_within(range_of(v->ranges, counter), (range){INT32_MIN, UINT32_MAX});
+  return counts_up && ir_in_loop(header->successors[0], header) && hoist(v, limit) &&
+         range_within(range_of(v->ranges, phi), (range){INT32_MIN, UINT32_MAX});
 }
 
 // The length of a check that can be deferred, computed before the loop; or NULL.
@@ -243,7 +246,7 @@ static bool plan(versioner *v, version *planned, int check_count) {
   planned->deferred = IR_NEW(v->kernel, deferral, check_count);
   EACH_IN_LOOP(block, v, header) {
     for (ir_value *check = block->first; check; check = check->next) {
-      if (!pass_is_check(check)) continue;
+      if (!ir_has(check, IR_CHECKS)) continue;
       ir_value *test = cover(v, header, check);
       if (!test && block->loop != header && cover(v, block->loop, check)) return false;
       if (!test) {
@@ -251,37 +254,23 @@ static bool plan(versioner *v, version *planned, int check_count) {
         continue;
       }
       require(v, planned, test);
-      IR_PUSH(v->kernel, ir_value *, planned->checks, planned->check_count, planned->check_capacity,
-              check);
+      IR_PUSH(v->kernel, planned->checks, planned->check_count, planned->check_capacity, check);
     }
   }
   plan_deferral(v, planned, left);
   return 2 * (planned->check_count + planned->deferred_count) >= check_count;
 }
 
-// Puts a new block on an edge. It takes the id of the edge's start, which keeps the blocks' order.
-static void split_edge(ir_block *from, ir_block *middle, ir_block *to, ir_kernel *kernel) {
-  to->predecessors[ir_edge_index(from, to)] = middle;
-  from->successors[from->successors[0] != to] = middle;
-  IR_PUSH(kernel, ir_block *, middle->predecessors, middle->predecessor_count,
-          middle->predecessor_capacity, from);
-  middle->id = from->id;
-  middle->exit = IR_JUMP;
-  middle->successors[0] = to;
-  middle->location = to->location;
-}
-
-// Gives a loop a block at each end. Only its header's values can be used after it; each gets a
-// phi in the exit, whose second operand copy_loop fills in.
+// Gives a loop a block at each end. Only its header's values can be used after it. Each gets a phi
+// in the exit, by id in `merged`, where the copy's value will join it.
 static void enclose(ir_kernel *kernel, version *planned, ir_value **merged) {
   ir_block *header = planned->header;
-  split_edge(header->predecessors[pass_sole_entry(header)], planned->guard, header, kernel);
-  planned->exit = ir_new_block(kernel);
-  split_edge(header, planned->exit, header->successors[ir_in_loop(header->successors[0], header)],
-             kernel);
+  ir_block *after = header->successors[ir_in_loop(header->successors[0], header) ? 1 : 0];
+  ir_split_edge(kernel, header->predecessors[ir_sole_entry(header)], header, planned->guard);
+  planned->exit = ir_split_edge(kernel, header, after, NULL);
   for (ir_value *value = header->first; value; value = value->next) {
     if (value->type == IR_VOID) continue;
-    ir_value *phi = ir_new(kernel, IR_PHI, value->type, 2, (ir_value *[]){value, value});
+    ir_value *phi = ir_new(kernel, IR_PHI, value->type, 1, &value);
     phi->dtype = value->dtype;
     phi->space = value->space;
     phi->name = value->name;
@@ -292,32 +281,6 @@ static void enclose(ir_kernel *kernel, version *planned, ir_value **merged) {
 static void use_merged(ir_value **use, const ir_block *user, ir_value *const *merged, int count) {
   ir_value *phi = (*use)->id < count ? merged[(*use)->id] : NULL;
   if (phi && user != phi->block && !ir_in_loop(user, (*use)->block)) *use = phi;
-}
-
-typedef struct {
-  ir_block **blocks; // by id
-  ir_value **values;
-} copies;
-
-static ir_value *copy_of(const copies *made, const ir_block *header, ir_value *value) {
-  return value->block && ir_in_loop(value->block, header) ? made->values[value->id] : value;
-}
-
-static void link_copy(ir_kernel *kernel, const copies *made, const ir_block *header,
-                      const ir_block *block) {
-  ir_block *copy = made->blocks[block->id];
-  for (ir_value *value = copy->first; value; value = value->next)
-    for (int i = 0; i < value->count; i++) value->args[i] = copy_of(made, header, value->args[i]);
-  if (block->exit == IR_BRANCH) copy->condition = copy_of(made, header, block->condition);
-  for (int p = 0; p < block->predecessor_count; p++) {
-    ir_block *from = block->predecessors[p];
-    IR_PUSH(kernel, ir_block *, copy->predecessors, copy->predecessor_count,
-            copy->predecessor_capacity, ir_in_loop(from, header) ? made->blocks[from->id] : from);
-  }
-  for (int s = 0; s < ir_successor_count(block); s++) {
-    ir_block *to = block->successors[s];
-    copy->successors[s] = ir_in_loop(to, header) ? made->blocks[to->id] : to;
-  }
 }
 
 // Makes an index 0 for all its users unless it is below `length`, and returns whether it is.
@@ -350,45 +313,29 @@ static void defer_checks(ir_kernel *kernel, const version *planned, ir_block *co
     valid->args[p] =
         header->predecessors[p] == planned->guard ? ir_integer(kernel, IR_BOOL, 1) : next;
 
-  ir_block *again = ir_new_block(kernel), *verdict = ir_new_block(kernel);
-  split_edge(planned->guard, again, cold, kernel);
-  split_edge(header, verdict, planned->exit, kernel);
-  verdict->exit = IR_BRANCH;
-  verdict->condition = valid;
-  verdict->successors[1] = again;
-  IR_PUSH(kernel, ir_block *, again->predecessors, again->predecessor_count,
-          again->predecessor_capacity, verdict);
+  ir_block *again = ir_split_edge(kernel, planned->guard, cold, NULL);
+  ir_branch_off(kernel, ir_split_edge(kernel, header, planned->exit, NULL), valid, false, again);
 }
 
-static void copy_loop(versioner *v, const version *planned, const copies *made) {
-  ir_block *header = planned->header, *guard = planned->guard, *exit = planned->exit;
-  EACH_IN_LOOP(block, v, header) {
-    ir_block *copy = made->blocks[block->id] = ir_new_block(v->kernel);
-    copy->exit = block->exit;
-    copy->location = block->location;
-    copy->counted = block->counted;
-    copy->cold = block->loop == block;
-    for (const ir_value *value = block->first; value; value = value->next)
-      ir_insert(copy, NULL, made->values[value->id] = ir_copy(v->kernel, value));
-  }
-  EACH_IN_LOOP(block, v, header) link_copy(v->kernel, made, header, block);
-  guard->exit = IR_BRANCH;
-  guard->successors[1] = made->blocks[header->id];
-  IR_PUSH(v->kernel, ir_block *, exit->predecessors, exit->predecessor_count,
-          exit->predecessor_capacity, made->blocks[header->id]);
-  for (ir_value *phi = exit->first; phi; phi = phi->next)
-    phi->args[1] = made->values[phi->args[0]->id];
+static void copy_loop(versioner *v, const version *planned, ir_copier *copier) {
+  ir_block *header = planned->header, **blocks = NULL;
+  int count = 0;
+  uint32_t capacity = 0;
+  EACH_IN_LOOP(block, v, header) IR_PUSH(v->kernel, blocks, count, capacity, block);
+  ir_copy_blocks(copier, blocks, count);
+  for (int i = 0; i < count; i++)
+    ir_copied_block(copier, blocks[i])->cold = ir_is_header(blocks[i]);
+  ir_block *cold = ir_copied_block(copier, header);
+  ir_branch_off(v->kernel, planned->guard, planned->test, false, cold);
   for (int i = 0; i < planned->check_count; i++) ir_remove(planned->checks[i]);
-  if (planned->deferred_count) defer_checks(v->kernel, planned, made->blocks[header->id]);
+  if (planned->deferred_count) defer_checks(v->kernel, planned, cold);
 }
 
-static void apply(versioner *v, version *versions, int count, int block_count, int value_count) {
+static void apply(versioner *v, version *versions, int count) {
   ir_kernel *kernel = v->kernel;
+  int value_count = kernel->value_count;
   ir_value **merged = IR_NEW(kernel, ir_value *, value_count);
-  for (int i = 0; i < count; i++) {
-    enclose(kernel, &versions[i], merged);
-    versions[i].guard->condition = versions[i].test;
-  }
+  for (int i = 0; i < count; i++) enclose(kernel, &versions[i], merged);
   for (int i = 0; i < kernel->block_count; i++) {
     ir_block *block = kernel->blocks[i];
     for (ir_value *value = block->first; value; value = value->next)
@@ -396,8 +343,11 @@ static void apply(versioner *v, version *versions, int count, int block_count, i
         use_merged(&value->args[a], block, merged, value_count);
     if (block->condition) use_merged(&block->condition, block, merged, value_count);
   }
-  copies made = {IR_NEW(kernel, ir_block *, block_count), IR_NEW(kernel, ir_value *, value_count)};
-  for (int i = 0; i < count; i++) copy_loop(v, &versions[i], &made);
+  ir_copier copier = ir_new_copier(kernel);
+  for (int i = 0; i < count; i++) {
+    use_merged(&versions[i].test, versions[i].guard, merged, value_count);
+    copy_loop(v, &versions[i], &copier);
+  }
 }
 
 static bool *find_leaky_loops(ir_kernel *kernel) {
@@ -415,20 +365,21 @@ static bool *find_leaky_loops(ir_kernel *kernel) {
 bool pass_version(ir_kernel *kernel) {
   versioner v = {.kernel = kernel, .order = pass_preorder(kernel)};
   v.leaky = find_leaky_loops(kernel);
-  int block_count = kernel->block_count, count = 0, capacity = 0;
+  int block_count = kernel->block_count, count = 0;
+  uint32_t capacity = 0;
   bool *taken = IR_NEW(kernel, bool, block_count); // by header: it or a loop round it is copied
   version *versions = NULL;
   for (int i = 0; i < block_count; i++) {
     ir_block *header = kernel->blocks[i];
-    if (header->loop != header) continue;
+    if (!ir_is_header(header)) continue;
     taken[i] = header->outer && taken[header->outer->id];
     int check_count = taken[i] ? 0 : count_checks(&v, header);
     if (!check_count) continue;
     if (!v.ranges) v.ranges = range_walk(kernel, NULL, NULL);
     version planned = {.header = header, .guard = v.guard = ir_new_block(kernel)};
     taken[i] = plan(&v, &planned, check_count);
-    if (taken[i]) IR_PUSH(kernel, version, versions, count, capacity, planned);
+    if (taken[i]) IR_PUSH(kernel, versions, count, capacity, planned);
   }
-  if (count) apply(&v, versions, count, block_count, kernel->value_count);
+  if (count) apply(&v, versions, count);
   return v.ranges != NULL;
 }

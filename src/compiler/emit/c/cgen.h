@@ -12,15 +12,6 @@
 
 enum { CGEN_WARP = 32 };
 
-// Variants of this dialect's own. Nothing may fold a value that has one.
-enum {
-  CGEN_MULTIPLY_ADD = -1, // IR_MATH: x * y + z, fused if the processor can
-  CGEN_HELD = -1,         // IR_CONVERT: a plain copy
-  CGEN_RANK = 3,          // IR_THREAD_IDX: the thread's number in its block
-  CGEN_STRIP = 3,     // IR_BLOCK_DIM, plus an axis: a strip's length, and then its threads' y and z
-  CGEN_PREFETCH = -1, // IR_LOAD, with no result: a hint that a row's elements will be wanted
-};
-
 typedef struct cgen cgen;
 
 struct cgen {
@@ -32,16 +23,13 @@ struct cgen {
   bool loops;
   bool *flags;             // by id: see cgen_find_flags
   const ir_value **pauses; // the values at which threads hand control to the device
-  int pause_count, pause_capacity;
+  int pause_count;
+  uint32_t pause_capacity;
   bool resumable; // the device runs one block at a time, and keeps its threads
   // Writes an operand that is neither a constant nor a query, tightly enough for any operator.
   void (*operand)(cgen *c, const ir_value *value);
   void *form;
 };
-
-#define CGEN_EACH_VALUE(kernel, value)                                                             \
-  for (int each_ = 0; each_ < (kernel)->block_count; each_++)                                      \
-    for (ir_value * (value) = (kernel)->blocks[each_]->first; value; (value) = (value)->next)
 
 // cpu_lower.c
 
@@ -54,9 +42,6 @@ void cgen_fuse(cgen *c);
 // Puts a new value into `block`, ahead of `before`, or last if that is NULL.
 ir_value *cgen_insert(cgen *c, ir_block *block, ir_value *before, ir_op op, ir_type type, int count,
                       ir_value *const *args);
-
-// Puts an empty block on an edge.
-ir_block *cgen_split_edge(cgen *c, ir_block *from, ir_block *to);
 
 // cpu_loops.c
 

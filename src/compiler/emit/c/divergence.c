@@ -24,8 +24,6 @@ static void raise_level(cgen_level *level, cgen_level to) {
   if (*level < to) *level = to;
 }
 
-static bool is_back_edge(const ir_block *from, const ir_block *to) { return to->id <= from->id; }
-
 static void find_quiet(lockstep *l) {
   const ir_kernel *kernel = l->c->kernel;
   for (int i = kernel->block_count - 1; i > 0; i--) {
@@ -46,7 +44,7 @@ static void lay_out(lockstep *l, const ir_block *header) {
     if (block->loop == header && !l->blocks[i].quiet) {
       l->blocks[i].place = l->length;
       l->layout[l->length++] = block;
-    } else if (block->loop == block && block->outer == header) {
+    } else if (ir_is_header(block) && block->outer == header) {
       lay_out(l, block);
       l->blocks[i].loop_end = l->length - 1;
     }
@@ -74,7 +72,7 @@ static tally gather(walk *w, const ir_block *block, bool back) {
   tally sum = {0};
   for (int p = 0; p < block->predecessor_count; p++) {
     const ir_block *from = block->predecessors[p];
-    if (is_back_edge(from, block) != back) continue;
+    if (ir_is_back_edge(from, block) != back) continue;
     int which = from->successors[0] != block;
     count_label(&sum, w->labels[from->id][which]);
     set_label(w, from, which, 0);
@@ -103,7 +101,7 @@ static bool pass_block(walk *w, const ir_block *branch, const ir_block *block) {
   w->lost |= block->exit == IR_RETURN;
   for (int s = 0; s < ir_successor_count(block); s++) {
     const ir_block *to = block->successors[s];
-    if (!is_back_edge(block, to) || ir_in_loop(branch, to)) set_label(w, block, s, in.label);
+    if (!ir_is_back_edge(block, to) || ir_in_loop(branch, to)) set_label(w, block, s, in.label);
   }
   return false;
 }
@@ -187,7 +185,7 @@ static const ir_block *find_head(const lockstep *l, const ir_block *block) {
   if (!above) return block;
   while (above->loop && !ir_in_loop(block, above->loop)) above = above->dominator;
   const cgen_block *info = cgen_block_of(l, block);
-  int end = block->loop == block ? info->loop_end : info->place - 1;
+  int end = ir_is_header(block) ? info->loop_end : info->place - 1;
   for (int place = cgen_block_of(l, above)->place; place <= end; place++) {
     const bool *parts = cgen_block_of(l, l->layout[place])->parts;
     if (parts && parts[block->id] && ir_dominates(above, l->layout[place])) return block;

@@ -5,7 +5,7 @@
 // Whether a C compiler could turn it into a comparison that is converted to an integer.
 static bool may_be_flag(const ir_value *value) {
   switch (value->op) {
-  case IR_PHI: return value->block->loop != value->block;
+  case IR_PHI: return !ir_is_header(value->block);
   case IR_CONVERT: return value->args[0]->type == IR_BOOL;
   case IR_LOAD: return value->args[0]->space == IR_LOCAL; // the array may become variables
   case IR_QUOTIENT:                                       // by over half of the range
@@ -24,8 +24,8 @@ void cgen_find_flags(cgen *c) {
   bool *seen = IR_NEW(c->kernel, bool, values);
   const ir_value **pending = IR_NEW(c->kernel, const ir_value *, 2 * values);
   c->flags = IR_NEW(c->kernel, bool, values);
-  CGEN_EACH_VALUE(c->kernel, load) {
-    if (load->op == IR_LOAD) pending[count++] = load;
+  IR_EACH_VALUE(c->kernel, load) {
+    if (load->op == IR_LOAD || load->op == IR_PREFETCH) pending[count++] = load;
   }
   while (count) {
     const ir_value *user = pending[--count];

@@ -15,26 +15,20 @@ enum {
 
 static bool names_every_lane(const ir_value *value) {
   if (value->op == IR_REDUCE || value->count == 0) return true;
-  const ir_value *mask = value->args[value->count - 1];
+  const ir_value *mask = ir_last_operand(value);
   return ir_is_constant(mask) && (uint32_t)mask->integer == UINT32_MAX;
-}
-
-static bool is_block_wide(const ir_value *value) {
-  return value->variant == INTRINSIC_sync_threads || value->variant == INTRINSIC_block_sum ||
-         value->variant == INTRINSIC_block_max;
 }
 
 static bool is_candidate(const cgen *c) {
   int64_t values = 0, local_bytes = 0;
-  CGEN_EACH_VALUE(c->kernel, value) {
+  IR_EACH_VALUE(c->kernel, value) {
     values++;
     if (value->op == IR_POLL) return false;
     for (int i = 0; i < value->count; i++)
       if (value->args[i]->op == IR_CLUSTER_RANK) return false;
     if (!ir_has(value, IR_COLLECTIVE)) continue;
-    if (value->variant == INTRINSIC_sync_grid || value->variant == INTRINSIC_sync_cluster ||
-        !names_every_lane(value))
-      return false;
+    compiler_scope scope = value->intrinsic->scope;
+    if ((scope != SCOPE_WARP && scope != SCOPE_BLOCK) || !names_every_lane(value)) return false;
   }
   for (const ir_array *array = c->kernel->arrays; array; array = array->next)
     if (array->space == IR_LOCAL) local_bytes += array->count * base_dtypes[array->dtype].size;
@@ -44,9 +38,9 @@ static bool is_candidate(const cgen *c) {
 
 // A group cannot wait for another, so each collective must find all of its threads in one.
 static bool meetings_are_whole(const lockstep *l) {
-  CGEN_EACH_VALUE(l->c->kernel, value) {
+  IR_EACH_VALUE(l->c->kernel, value) {
     if (!ir_has(value, IR_COLLECTIVE)) continue;
-    bool by_warp = !is_block_wide(value) && l->width == CGEN_WARP;
+    bool by_warp = value->intrinsic->scope == SCOPE_WARP && l->width == CGEN_WARP;
     if (cgen_block_of(l, value->block)->contested > (by_warp ? CGEN_BY_ROW : CGEN_UNIFORM))
       return false;
   }
@@ -83,12 +77,12 @@ static bool leaves_divergent_loop(const lockstep *l, const ir_block *from, const
 
 static void write_scalar_moves(lockstep *l, const ir_block *from, const ir_block *to) {
   int edge = ir_edge_index(from, to);
-  CGEN_EACH_PHI(to, phi) {
+  IR_EACH_PHI(to, phi) {
     if (cgen_is_uniform(l, phi))
       cgen_write(l->c, "%t mw_next%d = %v%s;\n", phi, phi->id, phi->args[edge],
                  cgen_veil(l->c, phi));
   }
-  CGEN_EACH_PHI(to, phi) {
+  IR_EACH_PHI(to, phi) {
     if (cgen_is_uniform(l, phi)) cgen_write(l->c, "%n = mw_next%d;\n", phi, phi->id);
   }
 }
@@ -99,7 +93,8 @@ static void write_edge(lockstep *l, const ir_block *from, const ir_block *to, co
   cgen_write(c, "{\n");
   if (!target->quiet) {
     write_scalar_moves(l, from, to);
-    if (to->id <= from->id && !cgen_is_brief(c, to)) cgen_write(c, "if (*mw_stop) return;\n");
+    if (ir_is_back_edge(from, to) && !cgen_is_brief(c, to))
+      cgen_write(c, "if (*mw_stop) return;\n");
     if (can_jump(l, from, to)) {
       cgen_write(c, "goto mw_to%d;\n}\n", to->id);
       return;
@@ -131,7 +126,7 @@ static void write_exit(lockstep *l, const ir_block *block) {
 
 // The last place that the sweep can skip along with a block that is not due.
 static int last_dominated(const lockstep *l, const ir_block *block) {
-  const ir_block *loop = block->loop == block ? block->outer : block->loop;
+  const ir_block *loop = ir_is_header(block) ? block->outer : block->loop;
   int place = cgen_block_of(l, block)->place;
   int limit = loop ? cgen_block_of(l, loop)->loop_end : l->length - 1;
   while (place < limit && ir_dominates(block, l->layout[place + 1])) place++;
@@ -156,7 +151,7 @@ static void write_sweep(lockstep *l) {
     for (int open = place; open > 0; open--) {
       const ir_block *other = l->layout[open];
       const cgen_block *info = cgen_block_of(l, other);
-      if (other->loop == other && info->loop_end == place && info->flagged)
+      if (ir_is_header(other) && info->loop_end == place && info->flagged)
         cgen_write(c, "if (mw_due%d) goto mw_again%d;\n", other->id, other->id);
       if (ends[open] == place) cgen_write(c, "mw_past%d:;\n", other->id);
     }
@@ -204,7 +199,7 @@ static void write_frame(const lockstep *l) {
       cgen_write(c, "_Alignas(64) %s %s[%d];\n", base_dtypes[array->dtype].c_name, array->symbol,
                  (int)array->count * l->pitch);
   cgen_write(c, "long long mw_margin_before[32];\n");
-  CGEN_EACH_VALUE(c->kernel, value) {
+  IR_EACH_VALUE(c->kernel, value) {
     if (!cgen_value_of(l, value)->spilled) continue;
     if (value->type == IR_BOOL) // as wide as most of the others, so that lanes line up
       cgen_write(c, "_Alignas(64) int %n[%d];\n", value, l->pitch);
@@ -224,7 +219,7 @@ static void write_variables(lockstep *l) {
       info->flagged |= !can_jump(l, block->predecessors[p], block);
     if (info->flagged) cgen_write(c, "bool mw_due%d = 0;\n", block->id);
     if (info->head == block) cgen_write(c, "mw_group mw_group%d;\n", block->id);
-    CGEN_EACH_PHI(block, phi) {
+    IR_EACH_PHI(block, phi) {
       if (cgen_is_uniform(l, phi)) cgen_write(c, "%t %n;\n", phi, phi);
     }
   }

@@ -96,21 +96,15 @@ static inline int cgen_guessed_operand(const lockstep *l, const ir_value *guess)
   return ir_has(guess, IR_COMMUTES) && cgen_is_uniform(l, guess->args[0]);
 }
 
-static inline bool cgen_is_access(const ir_value *value) {
-  return value->op == IR_LOAD || value->op == IR_STORE || value->op == IR_ATOMIC;
+// A prefetch is placed as the load that it stands for would be.
+static inline bool cgen_is_load(const ir_value *value) {
+  return value->op == IR_LOAD || value->op == IR_PREFETCH;
 }
 
-// A copy in an array, which each thread keeps while it is away from the code that makes it.
-static inline bool cgen_is_held(const ir_value *value) {
-  return value->op == IR_CONVERT && value->variant == CGEN_HELD;
+// The only leaves that differ between the threads of a block.
+static inline bool cgen_is_thread_query(const ir_value *value) {
+  return value->op == IR_THREAD_IDX || value->op == IR_THREAD_NUMBER;
 }
-
-static inline bool cgen_is_prefetch(const ir_value *value) {
-  return value->op == IR_LOAD && value->variant == CGEN_PREFETCH;
-}
-
-#define CGEN_EACH_PHI(block, phi)                                                                  \
-  for (ir_value * (phi) = (block)->first; (phi) && (phi)->op == IR_PHI; (phi) = (phi)->next)
 
 // cpu_divergence.c: lays out the blocks, and finds each value's spread and each block's group.
 // It makes new tables, so it must be called again after any change to the IR.

@@ -8,16 +8,6 @@ ir_value *cgen_insert(cgen *c, ir_block *block, ir_value *before, ir_op op, ir_t
   return value;
 }
 
-ir_block *cgen_split_edge(cgen *c, ir_block *from, ir_block *to) {
-  ir_block *edge = from->successors[from->successors[0] != to] = ir_new_block(c->kernel);
-  IR_PUSH(c->kernel, ir_block *, edge->predecessors, edge->predecessor_count,
-          edge->predecessor_capacity, from);
-  to->predecessors[ir_edge_index(from, to)] = edge;
-  edge->exit = IR_JUMP;
-  edge->successors[0] = to;
-  return edge;
-}
-
 // A vector's index is a multiple of its length, so adding to it cannot wrap.
 static ir_value *element_index(cgen *c, ir_value *access, int element) {
   ir_value *first = access->args[1];
@@ -30,7 +20,7 @@ static ir_value *element_index(cgen *c, ir_value *access, int element) {
 static void split_vector(cgen *c, ir_value *value) {
   if (value->op == IR_ELEMENT) {
     ir_value *load = value->args[0];
-    ir_value *args[] = {load->args[0], element_index(c, load, value->variant)};
+    ir_value *args[] = {load->args[0], element_index(c, load, value->element)};
     ir_replace(value, cgen_insert(c, load->block, load, IR_LOAD, value->type, 2, args));
     return;
   }
@@ -43,8 +33,8 @@ static void split_vector(cgen *c, ir_value *value) {
 
 // A block runs on one processor, launches do not overlap, and a thread that polls yields anyway.
 static bool is_idle_fence(const ir_value *value) {
-  return value->op == IR_FENCE && value->variant != INTRINSIC_thread_fence &&
-         value->variant != INTRINSIC_thread_fence_system;
+  if (value->op != IR_FENCE) return false;
+  return value->intrinsic->scope == SCOPE_THREAD || value->intrinsic->scope == SCOPE_BLOCK;
 }
 
 void cgen_lower(cgen *c) {
@@ -52,11 +42,11 @@ void cgen_lower(cgen *c) {
   for (int i = 0; i < kernel->leaf_count; i++) {
     ir_value *leaf = kernel->leaves[i];
     if (leaf->op == IR_BLOCK_DIM)
-      ir_replace(leaf, ir_integer(kernel, leaf->type, c->size[leaf->variant]));
-    else if (leaf->op == IR_THREAD_IDX && c->size[leaf->variant] == 1)
+      ir_replace(leaf, ir_integer(kernel, leaf->type, c->size[leaf->axis]));
+    else if (leaf->op == IR_THREAD_IDX && c->size[leaf->axis] == 1)
       ir_replace(leaf, ir_integer(kernel, leaf->type, 0));
   }
-  CGEN_EACH_VALUE(kernel, value) {
+  IR_EACH_VALUE(kernel, value) {
     if (value->op == IR_ELEMENT || value->op == IR_STORE_VECTOR)
       split_vector(c, value);
     else if (is_idle_fence(value) ||
@@ -64,6 +54,7 @@ void cgen_lower(cgen *c) {
       ir_remove(value);
   }
   ir_clean(kernel);
+  ir_inspect(kernel, "lower");
 }
 
 static ir_value *negate(cgen *c, ir_value *user, ir_value *operand) {
@@ -77,8 +68,7 @@ static void fuse(cgen *c, ir_value *sum, int side) {
   args[2] = sum->args[!side];
   if (sum->op == IR_SUB) args[side ? 0 : 2] = negate(c, sum, args[side ? 0 : 2]);
   ir_remove(product);
-  sum->op = IR_MATH;
-  sum->variant = CGEN_MULTIPLY_ADD;
+  sum->op = IR_MULTIPLY_ADD;
   sum->args = args;
   sum->count = 3;
 }
@@ -86,10 +76,10 @@ static void fuse(cgen *c, ir_value *sum, int side) {
 void cgen_fuse(cgen *c) {
   if (c->kernel->request->exact) return;
   int *uses = IR_NEW(c->kernel, int, c->kernel->value_count);
-  CGEN_EACH_VALUE(c->kernel, value) {
+  IR_EACH_VALUE(c->kernel, value) {
     for (int i = 0; i < value->count; i++) uses[value->args[i]->id]++;
   }
-  CGEN_EACH_VALUE(c->kernel, sum) {
+  IR_EACH_VALUE(c->kernel, sum) {
     bool adds = (sum->op == IR_ADD || sum->op == IR_SUB) && ir_is_float(sum->type);
     for (int side = 0; adds && side < 2; side++) {
       const ir_value *product = sum->args[side];
@@ -98,4 +88,5 @@ void cgen_fuse(cgen *c) {
       break;
     }
   }
+  ir_inspect(c->kernel, "fuse");
 }

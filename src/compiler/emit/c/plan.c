@@ -25,15 +25,15 @@ static cgen_spread operand_spread(const lockstep *l, const ir_value *value, int 
 // Whether it could crash in a lane that is not in the group.
 static bool is_guarded(const lockstep *l, const ir_value *value) {
   if (cgen_is_guess(l, value)) return false;
-  if (!ir_has(value, IR_GUARDED) || (ir_is_float(value->type) && value->op != IR_LOAD))
-    return false;
-  return value->op == IR_LOAD || !ir_is_constant(value->args[1]) || value->args[1]->integer <= 0;
+  if (cgen_is_load(value)) return true;
+  if (!ir_has(value, IR_DIVIDES) || ir_is_float(value->type)) return false;
+  return !ir_is_constant(value->args[1]) || value->args[1]->integer <= 0;
 }
 
 // Integers and booleans that come from the thread's indices and from scalars are cheaper to make
 // again than to store, and then the C compiler can see how they step.
 static int remaking_cost(const lockstep *l, const ir_value *value) {
-  if (!ir_has(value, IR_PURE) || is_guarded(l, value) || cgen_is_held(value)) return 0;
+  if (!ir_has(value, IR_PURE) || is_guarded(l, value) || value->op == IR_COPY) return 0;
   int cost = 1;
   for (int i = 0; i < value->count; i++) {
     const ir_value *operand = value->args[i];
@@ -66,15 +66,16 @@ static int64_t access_stride(const lockstep *l, const ir_value *access) {
 
 static bool is_library_call(const ir_value *value) {
   if (value->op == IR_FLOOR_MOD) return ir_is_float(value->type);
-  if (value->op != IR_MATH || value->variant == IR_MATH_fma) return false;
-  bool is_ours = value->variant == IR_MATH_exp || value->variant == IR_MATH_log;
-  return value->variant > IR_MATH_trunc && !(is_ours && value->type == IR_F32);
+  if (value->op != IR_MATH) return false;
+  const ir_math_info *math = &ir_maths[value->math];
+  return math->on_cpu == IR_LIBRARY_CALL ||
+         (math->on_cpu == IR_INLINE_F32 && value->type != IR_F32);
 }
 
 static bool is_scalar_only(const lockstep *l, const ir_value *value) {
-  if (value->op == IR_CHECK || value->op == IR_CHECK_INDEX) return !cgen_checks_row(l, value);
+  if (ir_has(value, IR_CHECKS)) return !cgen_checks_row(l, value);
   if (value->op == IR_STORE) return access_stride(l, value) < 1;
-  if (value->op == IR_LOAD) return operand_spread(l, value, 0).level == CGEN_VARYING;
+  if (cgen_is_load(value)) return operand_spread(l, value, 0).level == CGEN_VARYING;
   if (ir_has(value, IR_PURE) && cgen_value_of(l, value)->spread.level == CGEN_BY_ROW) return false;
   return value->op == IR_ATOMIC || value->op == IR_PRINT || is_library_call(value) ||
          is_guarded(l, value);
@@ -138,7 +139,7 @@ static bool must_cut(const planner *p, const ir_value *value) {
   if (value->op == IR_BARRIER) return false;
   if (p->fenced && !ir_has(value, IR_PURE)) return true;
   if (segment->kind == CGEN_MEETING || is_meeting(value) || value->op == IR_SHUFFLE) return true;
-  if (cgen_is_access(value) && (p->store_count == MAX_STORES || follows_store(p, value)))
+  if (ir_has(value, IR_ACCESS) && (p->store_count == MAX_STORES || follows_store(p, value)))
     return true;
   // A scalar access may be safe only because of a check that the threads make before it.
   if (cgen_is_uniform(l, value))
@@ -146,7 +147,7 @@ static bool must_cut(const planner *p, const ir_value *value) {
   if (!cgen_is_threads_work(l, value)) return false;
   if (is_scalar_only(l, value))
     return segment->kind != CGEN_SCALAR && segment->weight >= WORTH_A_LOOP;
-  bool gathers = value->op == IR_LOAD && access_stride(l, value) < 0;
+  bool gathers = cgen_is_load(value) && access_stride(l, value) < 0;
   return segment->kind == CGEN_SCALAR && !gathers && vector_run(l, value) >= WORTH_A_LOOP;
 }
 
@@ -161,7 +162,7 @@ static void add_value(planner *p, const ir_value *value) {
   for (int i = 0; info->cost && i < value->count; i++)
     info->guesses |= cgen_value_of(l, value->args[i])->guesses;
   segment->guesses |= info->guesses && !info->cost;
-  info->spilled = cgen_is_held(value);
+  info->spilled = value->op == IR_COPY;
   if (value->op == IR_BARRIER) {
     p->fenced = true;
   } else if (is_meeting(value)) {
@@ -184,7 +185,7 @@ static void plan_exit(planner *p) {
   const ir_block *block = p->block;
   int moves = 0;
   if (block->exit == IR_JUMP && !cgen_block_of(l, block->successors[0])->quiet)
-    CGEN_EACH_PHI(block->successors[0], phi) moves += !cgen_is_uniform(l, phi);
+    IR_EACH_PHI(block->successors[0], phi) moves += !cgen_is_uniform(l, phi);
   bool tests = block->condition && cgen_spread_at(l, block->condition, block).level != CGEN_UNIFORM;
   // A test that bounds can settle has a segment to itself, so that it can be skipped. A shuffle's
   // operand is safe from the moves, since it is a copy.
@@ -213,7 +214,7 @@ static void find_spills(lockstep *l, const ir_block *block) {
   if (last->tests) use(l, block->condition, last);
   if (!last->moves) return;
   int edge = ir_edge_index(block, block->successors[0]);
-  CGEN_EACH_PHI(block->successors[0], phi) use(l, phi->args[edge], last);
+  IR_EACH_PHI(block->successors[0], phi) use(l, phi->args[edge], last);
 }
 
 // What the segment saves over scalar code, in operations for each thread. Neighbouring accesses in
@@ -222,7 +223,7 @@ static int saving(const lockstep *l, const cgen_segment *segment) {
   int total = segment->kind == CGEN_SCALAR ? -1 : segment->weight;
   for (const ir_value *value = segment->first; value != segment->end; value = value->next) {
     if (segment->kind == CGEN_SCALAR) total -= cgen_value_of(l, value)->spilled;
-    if (!cgen_is_access(value) || cgen_is_uniform(l, value)) continue;
+    if (!ir_has(value, IR_ACCESS) || cgen_is_uniform(l, value)) continue;
     int64_t stride = access_stride(l, value);
     if (stride < 0 && segment->kind != CGEN_SCALAR) total -= 3;
     if (stride > 0 && stride <= 4 && value->args[0]->space == IR_GLOBAL && value->block->loop)
@@ -234,13 +235,12 @@ static int saving(const lockstep *l, const cgen_segment *segment) {
 bool cgen_plan(lockstep *l) {
   for (int place = 0; place < l->length; place++) {
     planner p = {.l = l, .block = l->layout[place]};
-    const ir_value *value = p.block->first;
-    while (value && value->op == IR_PHI) value = value->next;
+    const ir_value *value = ir_first_statement(p.block);
     for (open_segment(&p, value); value; value = value->next) add_value(&p, value);
     plan_exit(&p);
   }
   for (int place = 0; place < l->length; place++) find_spills(l, l->layout[place]);
-  CGEN_EACH_VALUE(l->c->kernel, value) {
+  IR_EACH_VALUE(l->c->kernel, value) {
     if (ir_has(value, IR_COLLECTIVE)) return true;
   }
   double total = 0;

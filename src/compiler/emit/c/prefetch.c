@@ -17,22 +17,18 @@ static ir_value *add(const future *f, ir_value *value, ir_value *step) {
                      (ir_value *[]){value, step});
 }
 
-static bool is_invariant(const future *f, const ir_value *value) {
-  return !value->block || !ir_in_loop(value->block, f->loop);
-}
-
 static ir_value *next_counter(future *f, ir_value *phi) {
-  const ir_value *next = phi->args[f->loop->predecessors[1]->id >= f->loop->id];
-  if (phi->count == 2 && next->op == IR_ADD && next->args[0] == phi &&
-      is_invariant(f, next->args[1]))
-    return add(f, phi, next->args[1]);
+  ir_counter counter;
+  if (ir_find_counter(phi, &counter) && counter.next->op == IR_ADD &&
+      ir_is_invariant(counter.step, f->loop))
+    return add(f, phi, counter.step);
   f->failed = true;
   return phi;
 }
 
 // Makes what the value will be, ahead of the access. A wrong guess costs only time.
 static ir_value *foresee(future *f, ir_value *value, int depth) {
-  if (!f->loop && value->op == IR_BLOCK_IDX && value->variant == 0)
+  if (!f->loop && value->op == IR_BLOCK_IDX && value->axis == 0)
     return add(f, value, ir_integer(f->c->kernel, value->type, 1));
   if (f->loop && value->op == IR_PHI && value->block == f->loop) return next_counter(f, value);
   if (!ir_has(value, IR_PURE) || ir_has(value, IR_GUARDED) || depth == MAX_DEPTH) return value;
@@ -49,7 +45,7 @@ static ir_value *foresee(future *f, ir_value *value, int depth) {
 }
 
 static bool depends_on_row(const lockstep *l, const ir_value *value, int depth) {
-  if (value->op == IR_THREAD_IDX) return value->variant > 0 || l->c->size[0] > l->width;
+  if (value->op == IR_THREAD_IDX) return value->axis > 0 || l->c->size[0] > l->width;
   for (int i = 0; ir_has(value, IR_PURE) && depth < MAX_DEPTH && i < value->count; i++)
     if (depends_on_row(l, value->args[i], depth + 1)) return true;
   return false;
@@ -66,9 +62,7 @@ static bool prefetch(lockstep *l, ir_value *access) {
   if (!f.loop && l->c->size[0] == l->c->threads) return false;
   ir_value *later = foresee(&f, index, 0);
   if (later == index || f.failed) return false;
-  ir_value *hint =
-      cgen_insert(l->c, access->block, access, IR_LOAD, IR_VOID, 2, (ir_value *[]){pointer, later});
-  hint->variant = CGEN_PREFETCH;
+  cgen_insert(l->c, access->block, access, IR_PREFETCH, IR_VOID, 2, (ir_value *[]){pointer, later});
   return true;
 }
 

@@ -27,10 +27,6 @@ static bool has_full_rows(const lockstep *l, const ir_block *block) {
   return cgen_block_of(l, block)->head->id == 0 && l->c->threads % l->width == 0;
 }
 
-static bool is_check(const ir_value *value) {
-  return value->op == IR_CHECK || value->op == IR_CHECK_INDEX;
-}
-
 void cgen_write_operand(cgen *c, const ir_value *value) {
   const lockstep *l = c->form;
   if (value->op == IR_ADDRESS) {
@@ -55,9 +51,9 @@ void cgen_write_operand(cgen *c, const ir_value *value) {
 // Whether each lane reads itself or a lane that is the same distance away for all.
 static bool shifts_lanes(const lockstep *l, const ir_value *shuffle) {
   const ir_value *by = shuffle->args[1];
-  if (shuffle->variant == INTRINSIC_warp_shfl_xor)
+  if (shuffle->intrinsic->source == SOURCE_XOR)
     return ir_is_constant(by) && __builtin_popcount(by->integer & 31) == 1;
-  return shuffle->variant != INTRINSIC_warp_shfl && cgen_is_uniform(l, by);
+  return shuffle->intrinsic->source != SOURCE_LANE && cgen_is_uniform(l, by);
 }
 
 static void write_shuffle(lockstep *l, const ir_value *shuffle) {
@@ -75,7 +71,7 @@ static void write_shuffle(lockstep *l, const ir_value *shuffle) {
   }
   cgen_write(c, "mw_t];\n");
   for (int down = 0; down < 2; down++) {
-    if (shuffle->variant == (down ? INTRINSIC_warp_shfl_up : INTRINSIC_warp_shfl_down)) continue;
+    if (shuffle->intrinsic->source == (down ? SOURCE_BELOW : SOURCE_ABOVE)) continue;
     cgen_write(c, "%n = mw_choose(mw_peer%d %s mw_t, mw_nearby(%n, mw_t %s ((int)%v & 31)), %n);\n",
                shuffle, shuffle->id, down ? ">" : "<", offers, down ? "+" : "-", shuffle->args[1],
                shuffle);
@@ -83,7 +79,7 @@ static void write_shuffle(lockstep *l, const ir_value *shuffle) {
 }
 
 static void write_statement(lockstep *l, const ir_value *value) {
-  l->index = cgen_is_access(value) ? value->args[1] : NULL;
+  l->index = ir_has(value, IR_ACCESS) ? value->args[1] : NULL;
   if (value->op == IR_SHUFFLE)
     write_shuffle(l, value);
   else
@@ -173,8 +169,8 @@ static void write_exit(lockstep *l, stretch where, bool masked) {
   }
   if (!l->segment->moves) return;
   int edge = ir_edge_index(block, to);
-  CGEN_EACH_PHI(to, phi) define(l, phi->args[edge], where);
-  CGEN_EACH_PHI(to, phi) {
+  IR_EACH_PHI(to, phi) define(l, phi->args[edge], where);
+  IR_EACH_PHI(to, phi) {
     if (where != FIRST_LANE && !cgen_is_uniform(l, phi) && phi->args[edge] != phi)
       write_spill(l, phi, phi->args[edge], masked);
   }
@@ -186,16 +182,16 @@ static void write_stretch(lockstep *l, stretch where) {
   l->stamp++;
   l->along_row = where == OTHER_LANES;
   for (const ir_value *value = segment->first; value != segment->end; value = value->next) {
-    if (is_check(value) && cgen_is_uniform(l, value)) {
+    if (ir_has(value, IR_CHECKS) && cgen_is_uniform(l, value)) {
       if (where == EACH_THREAD && cgen_value_of(l, value)->deferred) write_statement(l, value);
-    } else if (is_check(value) && where != EACH_THREAD) {
+    } else if (ir_has(value, IR_CHECKS) && where != EACH_THREAD) {
       if (where == FIRST_LANE) check_row(l, value);
-    } else if (cgen_is_prefetch(value)) {
+    } else if (value->op == IR_PREFETCH) {
       if (where == FIRST_LANE) write_prefetch(l, value);
     } else if (cgen_is_threads_work(l, value)) {
       define(l, value, where);
       if (where != FIRST_LANE && cgen_value_of(l, value)->spilled)
-        write_spill(l, value, value, masked && cgen_is_held(value));
+        write_spill(l, value, value, masked && value->op == IR_COPY);
     }
   }
   write_exit(l, where, masked);
@@ -247,7 +243,8 @@ static void write_scalar_row(lockstep *l, bool full) {
   write_indices(l, "0");
   l->stamp++;
   for (const ir_value *value = segment->first; value != segment->end; value = value->next)
-    if (cgen_is_prefetch(value) && cgen_value_of(l, value->args[1])->cost) write_prefetch(l, value);
+    if (value->op == IR_PREFETCH && cgen_value_of(l, value->args[1])->cost)
+      write_prefetch(l, value);
   write_lanes(l, EACH_THREAD, false);
   cgen_write(l->c, full ? "}\n" : "} else ");
   if (!full) write_lanes(l, EACH_THREAD, true);
@@ -303,7 +300,7 @@ static bool write_scalars(lockstep *l) {
   for (const ir_value *value = segment->first; value != segment->end; value = value->next) {
     if (!cgen_is_uniform(l, value)) {
       stops |= ir_has(value, IR_STOPS);
-    } else if (!is_check(value)) {
+    } else if (!ir_has(value, IR_CHECKS)) {
       cgen_statement(c, value, true);
     } else if (!stops) {
       cgen_write(c, "if (__builtin_expect(");
@@ -324,8 +321,8 @@ static bool write_scalars(lockstep *l) {
 static void write_meeting(lockstep *l, const ir_value *value) {
   cgen *c = l->c;
   const char *group = cgen_group(l, value->block), *type = cgen_type_tag(value->type);
-  int which = value->variant;
-  bool maximum = which == INTRINSIC_warp_max || which == INTRINSIC_block_max;
+  const compiler_intrinsic *row = value->intrinsic;
+  bool maximum = row->action == ACTION_MAX;
   if (value->op == IR_FENCE) cgen_statement(c, value, false);
   if (value->type == IR_VOID) return;
   if (cgen_is_uniform(l, value)) {
@@ -341,11 +338,11 @@ static void write_meeting(lockstep *l, const ir_value *value) {
   if (value->op == IR_REDUCE)
     cgen_write(c, "mw_self->reduce(%d, %s, mw_frame->%n + 32 * mw_w, &mw_mask, 1).%s;\n", maximum,
                type, value->args[0], cgen_member(value->type));
-  else if (which == INTRINSIC_warp_active_mask)
+  else if (row->vote == VOTE_ACTIVE)
     cgen_write(c, "mw_mask;\n");
   else
     cgen_write(c, "(mw_ballot(mw_frame->%n + 32 * mw_w) & mw_mask)%s;\n", value->args[0],
-               which == INTRINSIC_warp_all ? " == mw_mask" : "");
+               row->vote == VOTE_ALL ? " == mw_mask" : "");
   cgen_write(c,
              "for (int mw_lane = 0; mw_lane < 32; mw_lane++) "
              "mw_frame->%n[32 * mw_w + mw_lane] = mw_result;\n}\n",
@@ -360,7 +357,7 @@ static bool judge_checks(lockstep *l) {
   int count = 0;
   bool any = false;
   for (const ir_value *value = segment->first; value != segment->end; value = value->next) {
-    if (!is_check(value) || cgen_is_uniform(l, value)) continue;
+    if (!ir_has(value, IR_CHECKS) || cgen_is_uniform(l, value)) continue;
     any = true;
     if (cgen_has_span(l, value)) checks[count++] = value;
   }

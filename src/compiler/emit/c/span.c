@@ -33,12 +33,12 @@ static const char *helper_of(const ir_value *value) {
 static int operand_count(const ir_value *value) { return value->op == IR_CHECK ? 1 : value->count; }
 
 static bool is_point(const lockstep *l, const ir_value *value) {
-  return value->op != IR_THREAD_IDX && cgen_is_uniform(l, value);
+  return !cgen_is_thread_query(value) && cgen_is_uniform(l, value);
 }
 
 bool cgen_has_span(const lockstep *l, const ir_value *test) {
-  if (test->type > IR_I64) return false;
-  if (test->op == IR_THREAD_IDX || is_point(l, test)) return true;
+  if (!ir_is_integer(test->type) && test->type != IR_BOOL && test->type != IR_VOID) return false;
+  if (cgen_is_thread_query(test) || is_point(l, test)) return true;
   if (!helper_of(test) || !(cgen_value_of(l, test)->cost || test->type == IR_VOID)) return false;
   for (int i = 0; i < operand_count(test); i++)
     if (!cgen_has_span(l, test->args[i])) return false;
@@ -47,9 +47,9 @@ bool cgen_has_span(const lockstep *l, const ir_value *test) {
 
 static void write_bounds(lockstep *l, const ir_value *value) {
   cgen *c = l->c;
-  if (value->op == IR_THREAD_IDX)
+  if (cgen_is_thread_query(value))
     cgen_write(c, "(mw_span){0, %d}",
-               (value->variant == CGEN_RANK ? c->threads : c->size[value->variant]) - 1);
+               (value->op == IR_THREAD_NUMBER ? c->threads : c->size[value->axis]) - 1);
   else if (value->type != IR_VOID && is_point(l, value))
     cgen_write(c, "mw_point(%v)", value);
   else
@@ -59,7 +59,7 @@ static void write_bounds(lockstep *l, const ir_value *value) {
 static void declare(lockstep *l, const ir_value *value) {
   cgen *c = l->c;
   cgen_value *info = cgen_value_of(l, value);
-  if (value->op == IR_THREAD_IDX || is_point(l, value) || info->stamp == l->stamp) return;
+  if (cgen_is_thread_query(value) || is_point(l, value) || info->stamp == l->stamp) return;
   info->stamp = l->stamp;
   for (int i = 0; i < operand_count(value); i++) declare(l, value->args[i]);
   cgen_write(c, "mw_span mw_span%d = mw_span_%s(&mw_wraps", value->id, helper_of(value));
@@ -94,9 +94,10 @@ typedef struct {
 } ramp;
 
 static ramp ramp_of(const lockstep *l, const ir_value *value) {
-  if (value->op == IR_THREAD_IDX) return (ramp){value->variant, value->variant != CGEN_RANK};
-  if (is_point(l, value) || !ir_is_integer(value->type)) return (ramp){0};
-  const ir_value *other = value->args[value->count - 1];
+  if (value->op == IR_THREAD_IDX) return (ramp){value->axis, 1};
+  if (value->op == IR_THREAD_NUMBER || is_point(l, value) || !ir_is_integer(value->type))
+    return (ramp){0};
+  const ir_value *other = ir_last_operand(value);
   bool flipped = ir_has(value, IR_COMMUTES) && is_point(l, value->args[0]);
   ramp found = ramp_of(l, value->args[flipped]);
   if (flipped) other = value->args[0];
@@ -116,8 +117,8 @@ static bool is_logic(const ir_value *test) {
 // mask takes a few operations, and none for each lane.
 static bool has_cuts(const lockstep *l, const ir_value *test) {
   if (is_point(l, test)) return true;
-  if (is_logic(test)) return has_cuts(l, test->args[0]) && has_cuts(l, test->args[test->count - 1]);
-  if (test->op < IR_EQ || test->op > IR_LE) return false;
+  if (is_logic(test)) return has_cuts(l, test->args[0]) && has_cuts(l, ir_last_operand(test));
+  if (!ir_has(test, IR_COMPARES)) return false;
   int side = is_point(l, test->args[0]);
   return is_point(l, test->args[!side]) && ramp_of(l, test->args[side]).slope;
 }

@@ -1,28 +1,30 @@
 // The C dialect: the statements that both forms write, and the program around a block's function.
 #include "compiler/emit/c/cgen.h"
 
-#include <string.h>
-
 static const char BLOCK_ABI[] = {
 #include "base/block.inc.h"
+};
+
+static const char BASIC_HELPERS[] = {
+#include "compiler/emit/c/helpers_basic.inc.h"
 };
 
 static const char HELPERS[] = {
 #include "compiler/emit/c/helpers.inc.h"
 };
 
-static const char *const AXES[] = {"x", "y", "z", [CGEN_RANK] = "t"};
+static const char *const AXES[] = {"x", "y", "z"};
 
 static const char *element_type(base_dtype dtype) { return base_dtypes[dtype].c_name; }
 
 static void write_expression(cgen *c, const ir_value *value) {
-  if (value->op == IR_MATH && value->variant == CGEN_MULTIPLY_ADD)
+  if (value->op == IR_MULTIPLY_ADD)
     cgen_write(c, "mw_multiply_add%s(%v, %v, %v)", value->type == IR_F32 ? "f" : "", value->args[0],
                value->args[1], value->args[2]);
-  else if (value->op == IR_MATH && value->variant == IR_MATH_fma && c->kernel->request->exact)
+  else if (value->op == IR_MATH && value->math == IR_MATH_fma && c->kernel->request->exact)
     cgen_write(c, "mw_exact_fma%s(%v, %v, %v)", value->type == IR_F32 ? "f" : "", value->args[0],
                value->args[1], value->args[2]);
-  else if (value->op == IR_CONVERT && value->variant == CGEN_HELD)
+  else if (value->op == IR_COPY)
     emit_operand(c->e, value->args[0], EMIT_ANY);
   else
     emit_operation(c->e, value, c->flags[value->id] ? EMIT_TIGHT : EMIT_ANY);
@@ -66,14 +68,14 @@ void cgen_write(cgen *c, const char *format, ...) {
 static void write_operand(emitter *e, const ir_value *value, int precedence) {
   (void)precedence;
   cgen *c = e->dialect;
-  const char *query = value->op == IR_THREAD_IDX  ? "mw_"
-                      : value->op == IR_BLOCK_IDX ? "mw_block_"
-                      : value->op == IR_GRID_DIM  ? "mw_grid_"
-                                                  : NULL;
-  if (query)
-    cgen_write(c, "((%t)%s%s)", value, query, AXES[value->variant]);
-  else if (value->op == IR_BLOCK_DIM)
-    cgen_write(c, "((%t)mw_strip_%s)", value, AXES[value->variant - CGEN_STRIP]);
+  static const char *const by_axis[IR_OP_COUNT] = {[IR_THREAD_IDX] = "mw_",
+                                                   [IR_BLOCK_IDX] = "mw_block_",
+                                                   [IR_GRID_DIM] = "mw_grid_",
+                                                   [IR_STRIP] = "mw_strip_"};
+  if (by_axis[value->op])
+    cgen_write(c, "((%t)%s%s)", value, by_axis[value->op], AXES[value->axis]);
+  else if (value->op == IR_THREAD_NUMBER)
+    cgen_write(c, "((%t)mw_t)", value);
   else if (value->op == IR_CLUSTER_RANK)
     cgen_write(c, "((%t)mw_self->cluster_rank)", value);
   else if (value->op == IR_PARAM || (value->op == IR_ADDRESS && value->space == IR_TABLE))
@@ -87,31 +89,42 @@ static void write_operand(emitter *e, const ir_value *value, int precedence) {
 }
 
 const char *cgen_type_tag(ir_type type) {
-  static const char *const tags[] = {
+  static const char *const tags[IR_TYPE_COUNT] = {
       [IR_U32] = "MW_U32", [IR_I64] = "MW_I64", [IR_F32] = "MW_F32", [IR_F64] = "MW_F64"};
-  return type > IR_I32 ? tags[type] : "MW_I32";
+  return tags[type] ? tags[type] : "MW_I32";
 }
 
 const char *cgen_member(ir_type type) { return base_dtypes[ir_type_dtype(type)].name; }
 
 void cgen_source_lane(cgen *c, const ir_value *shuffle) {
-  cgen_write(c, "mw_%s(mw_t & 31, (int)%v & 31, (int)%v - 1)",
-             compiler_intrinsics[shuffle->variant].name, shuffle->args[1], shuffle->args[2]);
+  cgen_write(c, "mw_%s(mw_t & 31, (int)%v & 31, (int)%v - 1)", shuffle->intrinsic->name,
+             shuffle->args[1], shuffle->args[2]);
 }
+
+// The processor's atomic instructions, by their helpers' names. One that it lacks for a type is a
+// loop round a compare-and-swap. Every load acquires, as that costs no more than a relaxed one.
+static const struct {
+  const char *name;
+  bool has_integers, has_floats;
+} ATOMICS[] = {
+    [ACTION_LOAD] = {"load", true, true},      [ACTION_STORE] = {"store", true, true},
+    [ACTION_EXCHANGE] = {"exch", true, false}, [ACTION_COMPARE_EXCHANGE] = {"cas", true, true},
+    [ACTION_ADD] = {"add", true, false},       [ACTION_SUB] = {"sub", true, false},
+    [ACTION_MIN] = {"min", false, false},      [ACTION_MAX] = {"max", false, false},
+    [ACTION_AND] = {"and", true, false},       [ACTION_OR] = {"or", true, false},
+    [ACTION_XOR] = {"xor", true, false},
+};
 
 static void write_atomic(cgen *c, const ir_value *atomic) {
   const ir_value *pointer = atomic->args[0];
-  // A processor's acquiring load costs no more than a relaxed one.
-  int which =
-      atomic->variant == INTRINSIC_atomic_load_relaxed ? INTRINSIC_atomic_load : atomic->variant;
-  const char *name = compiler_intrinsics[which].name + strlen("atomic_");
-  bool direct = !base_dtypes[pointer->dtype].is_float && which != INTRINSIC_atomic_min &&
-                which != INTRINSIC_atomic_max;
+  compiler_action action = atomic->intrinsic->action;
+  const char *name = ATOMICS[action].name;
+  bool direct = base_dtypes[pointer->dtype].is_float ? ATOMICS[action].has_floats
+                                                     : ATOMICS[action].has_integers;
   // Only the threads of one block, which take turns, reach memory that is not global.
   if (pointer->space != IR_GLOBAL)
     cgen_write(c, "mw_update_alone(mw_after_%s, &", name);
-  else if (direct || which == INTRINSIC_atomic_load || which == INTRINSIC_atomic_store ||
-           which == INTRINSIC_atomic_cas)
+  else if (direct)
     cgen_write(c, "mw_atomic_%s(&", name);
   else
     cgen_write(c, "mw_update(mw_after_%s, &", name);
@@ -185,7 +198,7 @@ void cgen_open_frame(cgen *c) {
 
 // `restrict` would let the C compiler move accesses across what orders them with other blocks'.
 static bool buffers_are_private(const cgen *c) {
-  CGEN_EACH_VALUE(c->kernel, value) {
+  IR_EACH_VALUE(c->kernel, value) {
     if (value->op == IR_FENCE || value->op == IR_POLL) return false;
     if (value->op == IR_ATOMIC && value->args[0]->space == IR_GLOBAL) return false;
   }
@@ -267,21 +280,19 @@ static void write_run(cgen *c) {
   cgen_write(c, "}\n\n");
 }
 
+// The mw_wait of block.inc.
 static const char *wait_of(const ir_value *pause) {
+  static const char *const barriers[] = {[SCOPE_WARP] = "MW_SYNC_WARP",
+                                         [SCOPE_BLOCK] = "MW_SYNC_BLOCK",
+                                         [SCOPE_CLUSTER] = "MW_SYNC_CLUSTER",
+                                         [SCOPE_GRID] = "MW_SYNC_GRID"};
   if (pause->op == IR_POLL) return "MW_POLL";
+  const compiler_intrinsic *row = pause->intrinsic;
+  if (pause->op == IR_BARRIER) return barriers[row->scope];
   if (pause->op == IR_SHUFFLE) return "MW_SHUFFLE";
-  switch (pause->variant) {
-  case INTRINSIC_sync_grid: return "MW_SYNC_GRID";
-  case INTRINSIC_sync_cluster: return "MW_SYNC_CLUSTER";
-  case INTRINSIC_sync_threads: return "MW_SYNC_BLOCK";
-  case INTRINSIC_block_sum: return "MW_BLOCK_SUM";
-  case INTRINSIC_block_max: return "MW_BLOCK_MAX";
-  case INTRINSIC_sync_warp: return "MW_SYNC_WARP";
-  case INTRINSIC_warp_active_mask: return "MW_ACTIVE_MASK";
-  case INTRINSIC_warp_sum: return "MW_WARP_SUM";
-  case INTRINSIC_warp_max: return "MW_WARP_MAX";
-  default: return "MW_VOTE";
-  }
+  if (pause->op == IR_VOTE) return row->vote == VOTE_ACTIVE ? "MW_ACTIVE_MASK" : "MW_VOTE";
+  if (row->scope == SCOPE_BLOCK) return row->action == ACTION_ADD ? "MW_BLOCK_SUM" : "MW_BLOCK_MAX";
+  return row->action == ACTION_ADD ? "MW_WARP_SUM" : "MW_WARP_MAX";
 }
 
 static void write_export(cgen *c) {
@@ -290,7 +301,7 @@ static void write_export(cgen *c) {
     for (int i = 0; i < c->pause_count; i++) {
       const ir_value *pause = c->pauses[i];
       cgen_write(c, "{%s, %s, \"%s\", ", wait_of(pause), cgen_type_tag(pause->type),
-                 pause->op == IR_POLL ? "a loop" : compiler_intrinsics[pause->variant].name);
+                 pause->op == IR_POLL ? "a loop" : pause->intrinsic->name);
       base_text_add_c_string(c->e->out, pause->location.file ? pause->location.file : "?");
       cgen_write(c, ", %d},\n", pause->location.line);
     }
@@ -316,5 +327,5 @@ void emit_c(emitter *e) {
   if (!cgen_lockstep(c)) cgen_threads(c);
   write_run(c);
   write_export(c);
-  emit_finish(e, BLOCK_ABI, HELPERS);
+  emit_finish(e, BLOCK_ABI, BASIC_HELPERS, HELPERS);
 }

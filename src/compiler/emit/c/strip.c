@@ -10,11 +10,11 @@ typedef enum { UNRELATED, THREAD, BLOCK, BLOCK_START, MISUSED } part;
 
 static part part_of(const part *parts, const ir_value *value) {
   if (value->op != IR_THREAD_IDX && value->op != IR_BLOCK_IDX) return parts[value->id];
-  return value->variant ? UNRELATED : value->op == IR_THREAD_IDX ? THREAD : BLOCK;
+  return value->axis ? UNRELATED : value->op == IR_THREAD_IDX ? THREAD : BLOCK;
 }
 
 static int64_t factor_of(const ir_value *value) {
-  const ir_value *by = value->args[value->count - 1];
+  const ir_value *by = ir_last_operand(value);
   if (!ir_is_constant(by)) return 0;
   if (value->op == IR_SHL) return by->integer < 31 ? 1 << by->integer : 0;
   return value->op == IR_MUL ? by->integer : 0;
@@ -34,7 +34,7 @@ static bool ignores_blocks(const cgen *c) {
   for (const ir_array *array = c->kernel->arrays; array; array = array->next)
     if (array->space == IR_SHARED) return false;
   part *parts = IR_NEW(c->kernel, part, c->kernel->value_count);
-  CGEN_EACH_VALUE(c->kernel, value) {
+  IR_EACH_VALUE(c->kernel, value) {
     if (value->block->loop || value->op == IR_PRINT || ir_has(value, IR_COLLECTIVE)) return false;
     for (int i = 0; i < value->count; i++)
       if (value->args[i]->op == IR_CLUSTER_RANK) return false;
@@ -51,7 +51,7 @@ static void guard_entry(ir_kernel *kernel) {
   kernel->blocks[0] = guard;
   past->exit = IR_RETURN;
   ir_value *args[] = {ir_query(kernel, IR_THREAD_IDX, IR_I32, 0),
-                      ir_query(kernel, IR_BLOCK_DIM, IR_I32, CGEN_STRIP)};
+                      ir_query(kernel, IR_STRIP, IR_I32, 0)};
   ir_value *inside = ir_new(kernel, IR_LT, IR_BOOL, 2, args);
   ir_insert(guard, NULL, inside);
   ir_branch(kernel, guard, inside, entry, past);
@@ -64,11 +64,12 @@ void cgen_form_strips(cgen *c) {
   if (is_strip || width == 1 || abreast < 1 || !ignores_blocks(c)) return;
   for (int i = 0; i < kernel->leaf_count; i++) {
     ir_value *leaf = kernel->leaves[i];
-    if (leaf->op == IR_THREAD_IDX && leaf->variant && !leaf->replacement)
-      ir_replace(leaf, ir_query(kernel, IR_BLOCK_DIM, leaf->type, CGEN_STRIP + leaf->variant));
+    if (leaf->op == IR_THREAD_IDX && leaf->axis && !leaf->replacement)
+      ir_replace(leaf, ir_query(kernel, IR_STRIP, leaf->type, leaf->axis));
   }
   guard_entry(kernel);
   ir_clean(kernel);
+  ir_inspect(kernel, "strips");
   c->abreast = abreast;
   c->threads = c->size[0] = abreast * width;
   c->size[1] = c->size[2] = 1;

@@ -42,12 +42,12 @@ static void trace(thread_form *form, const ir_value *value, const ir_block *bloc
 }
 
 static void find_pauses(cgen *c, thread_form *form) {
-  CGEN_EACH_VALUE(c->kernel, value) {
+  IR_EACH_VALUE(c->kernel, value) {
     form->pauses_before[value->id] = form->pauses_in[value->block->id];
     for (int i = 0; i < value->count; i++) c->resumable |= value->args[i]->op == IR_CLUSTER_RANK;
     if (!is_pause(value)) continue;
     form->pauses_in[value->block->id]++;
-    IR_PUSH(c->kernel, const ir_value *, c->pauses, c->pause_count, c->pause_capacity, value);
+    IR_PUSH(c->kernel, c->pauses, c->pause_count, c->pause_capacity, value);
     c->resumable = true;
   }
 }
@@ -76,7 +76,7 @@ static void write_operand(cgen *c, const ir_value *value) {
 static void write_offer(cgen *c, const ir_value *pause) {
   bool masked = pause->op == IR_SHUFFLE || (pause->op != IR_REDUCE && pause->count > 0);
   if (masked)
-    cgen_write(c, "mw_me->mask = (unsigned)%v;\n", pause->args[pause->count - 1]);
+    cgen_write(c, "mw_me->mask = (unsigned)%v;\n", ir_last_operand(pause));
   else
     cgen_write(c, "mw_me->mask = ~0u;\n");
   if (pause->op != IR_BARRIER && pause->count > 0)
@@ -98,22 +98,21 @@ static void write_pause(cgen *c, const ir_value *pause, int number) {
   if (!form->kept[pause->id]) cgen_write(c, "%t ", pause);
   if (pause->op != IR_VOTE)
     cgen_write(c, "%v = mw_me->value.%s;\n", pause, cgen_member(pause->type));
-  else if (pause->variant == INTRINSIC_warp_active_mask)
+  else if (pause->intrinsic->vote == VOTE_ACTIVE)
     cgen_write(c, "%v = mw_me->mask;\n", pause);
   else
     cgen_write(c, "%v = mw_me->value.u32%s;\n", pause,
-               pause->variant == INTRINSIC_warp_all ? " == mw_me->mask" : "");
+               pause->intrinsic->vote == VOTE_ALL ? " == mw_me->mask" : "");
 }
 
 static void write_edge(cgen *c, const ir_block *from, const ir_block *to) {
   int edge = ir_edge_index(from, to), count = 0;
   cgen_write(c, "{\n");
-  for (const ir_value *phi = to->first; phi && phi->op == IR_PHI; phi = phi->next)
+  IR_EACH_PHI(to, phi)
     cgen_write(c, "%t mw_next%d = %v%s;\n", phi, count++, phi->args[edge], cgen_veil(c, phi));
   count = 0;
-  for (const ir_value *phi = to->first; phi && phi->op == IR_PHI; phi = phi->next)
-    cgen_write(c, "%v = mw_next%d;\n", phi, count++);
-  if (to->id <= from->id && !cgen_is_brief(c, to)) cgen_write(c, "if (*mw_stop) return;\n");
+  IR_EACH_PHI(to, phi) cgen_write(c, "%v = mw_next%d;\n", phi, count++);
+  if (ir_is_back_edge(from, to) && !cgen_is_brief(c, to)) cgen_write(c, "if (*mw_stop) return;\n");
   cgen_write(c, "goto mw_to%d;\n}\n", to->id);
 }
 
@@ -141,7 +140,7 @@ static int64_t write_own_type(cgen *c) {
   const thread_form *form = c->form;
   int64_t bytes = 0;
   cgen_write(c, "typedef struct {\n");
-  CGEN_EACH_VALUE(c->kernel, value) {
+  IR_EACH_VALUE(c->kernel, value) {
     if (form->kept[value->id]) cgen_write(c, "%t %n;\n", value, value);
   }
   for (const ir_array *array = c->kernel->arrays; array; array = array->next) {
@@ -201,7 +200,7 @@ void cgen_threads(cgen *c) {
   cgen_open_frame(c);
   if (!on_stack) cgen_write(c, "mw_state mw_states[%d];\n", c->resumable ? c->threads : 1);
   cgen_open_block(c);
-  CGEN_EACH_VALUE(kernel, value) {
+  IR_EACH_VALUE(kernel, value) {
     if (value->op == IR_PHI && !form->kept[value->id]) cgen_write(c, "%t %n;\n", value, value);
   }
   if (c->resumable)

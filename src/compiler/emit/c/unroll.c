@@ -17,26 +17,20 @@ typedef struct {
   ir_value *counter, *limit;
   int64_t step;
   int work;
-  ir_value **current; // by id: what a value of the loop is on the turn being written
-  int known;          // the length of `current`
+  ir_copier turn; // what each value of the loop is on the turn being written
 } simple_loop;
 
-static bool is_inside(const simple_loop *loop, const ir_value *value) {
-  return value->block == loop->header || value->block == loop->body;
-}
-
-static bool find_counter(simple_loop *loop) {
+static bool counts_to_limit(simple_loop *loop) {
   const ir_value *test = loop->header->condition;
   if (test->op != IR_LT && test->op != IR_LE) return false;
-  ir_value *counter = loop->counter = test->args[0];
+  ir_value *phi = loop->counter = test->args[0];
   loop->limit = test->args[1];
-  if (counter->op != IR_PHI || counter->block != loop->header || is_inside(loop, loop->limit) ||
-      !ir_is_integer(counter->type) || loop->limit->type != counter->type)
+  ir_counter counter;
+  if (phi->block != loop->header || !ir_find_counter(phi, &counter) ||
+      !ir_is_invariant(loop->limit, loop->header) || loop->limit->type != phi->type)
     return false;
-  const ir_value *next = counter->args[!loop->entry];
-  if (next->op != IR_ADD || next->args[0] != counter || !ir_is_constant(next->args[1]))
-    return false;
-  loop->step = next->args[1]->integer;
+  loop->entry = counter.entry;
+  loop->step = counter.gain;
   return loop->step > 0 && loop->step < COMPILER_SMALL &&
          cgen_spread_at(loop->l, test, loop->header).level == CGEN_UNIFORM;
 }
@@ -53,13 +47,12 @@ static bool weigh(simple_loop *loop, const ir_block *block) {
 
 static bool recognise(simple_loop *loop) {
   ir_block *header = loop->header, *body = loop->body = header->successors[0];
-  if (header->loop != header || header->predecessor_count != 2 || header->exit != IR_BRANCH ||
+  if (!ir_is_header(header) || header->predecessor_count != 2 || header->exit != IR_BRANCH ||
       body->exit != IR_JUMP || body->successors[0] != header || body->predecessor_count != 1)
     return false;
-  loop->entry = header->predecessors[0] == body;
   bool accumulates = false;
-  CGEN_EACH_PHI(header, phi) accumulates |= !cgen_is_uniform(loop->l, phi);
-  return accumulates && find_counter(loop) && weigh(loop, header) && weigh(loop, body) &&
+  IR_EACH_PHI(header, phi) accumulates |= !cgen_is_uniform(loop->l, phi);
+  return accumulates && counts_to_limit(loop) && weigh(loop, header) && weigh(loop, body) &&
          loop->work > 0;
 }
 
@@ -74,37 +67,25 @@ static int64_t count_turns(const simple_loop *loop) {
   return turns;
 }
 
-static ir_value *current(const simple_loop *loop, ir_value *value) {
-  return value->id < loop->known && loop->current[value->id] ? loop->current[value->id] : value;
-}
-
-static void copy_block(simple_loop *loop, const ir_block *block, ir_block *into) {
-  for (const ir_value *value = block->first; value; value = value->next) {
-    if (value->op == IR_PHI) continue;
-    ir_value *copy = loop->current[value->id] = ir_copy(loop->l->c->kernel, value);
-    for (int i = 0; i < copy->count; i++) copy->args[i] = current(loop, copy->args[i]);
-    ir_insert(into, NULL, copy);
-  }
-}
-
 static void copy_turns(simple_loop *loop, ir_block *into, int64_t turns) {
   int phis = 0;
-  CGEN_EACH_PHI(loop->header, phi) phis++;
+  IR_EACH_PHI(loop->header, phi) phis++;
   ir_value **next = IR_NEW(loop->l->c->kernel, ir_value *, phis);
   while (turns--) {
-    copy_block(loop, loop->header, into);
-    copy_block(loop, loop->body, into);
+    ir_copy_statements(&loop->turn, loop->header, into);
+    ir_copy_statements(&loop->turn, loop->body, into);
     int i = 0;
-    CGEN_EACH_PHI(loop->header, phi) next[i++] = current(loop, phi->args[!loop->entry]);
+    IR_EACH_PHI(loop->header, phi)
+      next[i++] = ir_copied_value(&loop->turn, phi->args[1 - loop->entry]);
     i = 0;
-    CGEN_EACH_PHI(loop->header, phi) loop->current[phi->id] = next[i++];
+    IR_EACH_PHI(loop->header, phi) loop->turn.values[phi->id] = next[i++];
   }
 }
 
 static void unroll_whole(simple_loop *loop, ir_block *ahead, int64_t turns) {
-  CGEN_EACH_PHI(loop->header, phi) loop->current[phi->id] = phi->args[loop->entry];
+  IR_EACH_PHI(loop->header, phi) loop->turn.values[phi->id] = phi->args[loop->entry];
   copy_turns(loop, ahead, turns);
-  CGEN_EACH_PHI(loop->header, phi) phi->args[loop->entry] = loop->current[phi->id];
+  IR_EACH_PHI(loop->header, phi) phi->args[loop->entry] = loop->turn.values[phi->id];
   loop->header->condition = ir_integer(loop->l->c->kernel, IR_BOOL, false);
 }
 
@@ -116,7 +97,8 @@ static ir_value *append(cgen *c, ir_block *block, ir_op op, ir_type type, ir_val
 // Whether the loop would take `turns` more from here.
 static ir_value *has_turns(const simple_loop *loop, ir_block *block, int turns) {
   cgen *c = loop->l->c;
-  ir_value *at = append(c, block, IR_CONVERT, IR_I64, current(loop, loop->counter), NULL);
+  ir_value *at =
+      append(c, block, IR_CONVERT, IR_I64, ir_copied_value(&loop->turn, loop->counter), NULL);
   ir_value *limit = append(c, block, IR_CONVERT, IR_I64, loop->limit, NULL);
   ir_value *ahead = ir_integer(c->kernel, IR_I64, (turns - 1) * loop->step);
   ir_value *last = append(c, block, IR_ADD, IR_I64, at, ahead);
@@ -127,22 +109,17 @@ static ir_value *has_turns(const simple_loop *loop, ir_block *block, int turns) 
 // `ahead` becomes the header of a second loop, which leaves the last few turns to the first.
 static void unroll_partly(simple_loop *loop, ir_block *ahead, int turns) {
   cgen *c = loop->l->c;
-  CGEN_EACH_PHI(loop->header, phi) {
-    ir_value *copy = loop->current[phi->id] = ir_copy(c->kernel, phi);
+  IR_EACH_PHI(loop->header, phi) {
+    ir_value *copy = loop->turn.values[phi->id] = ir_copy(c->kernel, phi);
     copy->args[0] = phi->args[loop->entry];
     phi->args[loop->entry] = copy;
     ir_insert(ahead, NULL, copy);
   }
   ir_block *body = ir_new_block(c->kernel);
-  ahead->exit = IR_BRANCH;
-  ahead->condition = has_turns(loop, ahead, turns);
-  ahead->successors[0] = body;
-  ahead->successors[1] = loop->header;
-  IR_PUSH(c->kernel, ir_block *, body->predecessors, body->predecessor_count,
-          body->predecessor_capacity, ahead);
+  ir_branch_off(c->kernel, ahead, has_turns(loop, ahead, turns), true, body);
   copy_turns(loop, body, turns);
   ir_jump(c->kernel, body, ahead);
-  CGEN_EACH_PHI(loop->header, phi) phi->args[loop->entry]->args[1] = loop->current[phi->id];
+  IR_EACH_PHI(loop->header, phi) phi->args[loop->entry]->args[1] = loop->turn.values[phi->id];
 }
 
 static bool unroll(simple_loop *loop) {
@@ -152,9 +129,9 @@ static bool unroll(simple_loop *loop) {
   while (turns * loop->work > MAX_WORK) turns /= 2;
   bool whole = all >= 0 && all * loop->work <= MAX_WHOLE_WORK;
   if (!whole && turns < 2) return false;
-  loop->known = c->kernel->value_count;
-  loop->current = IR_NEW(c->kernel, ir_value *, loop->known);
-  ir_block *ahead = cgen_split_edge(c, loop->header->predecessors[loop->entry], loop->header);
+  loop->turn = ir_new_copier(c->kernel);
+  ir_block *ahead =
+      ir_split_edge(c->kernel, loop->header->predecessors[loop->entry], loop->header, NULL);
   if (whole)
     unroll_whole(loop, ahead, all);
   else
@@ -174,5 +151,6 @@ void cgen_unroll(lockstep *l) {
   for (int i = 0; i < count; i++) changed |= unroll(&loops[i]);
   if (!changed) return;
   ir_clean(kernel);
+  ir_inspect(kernel, "unroll");
   cgen_analyse(l);
 }

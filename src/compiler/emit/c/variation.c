@@ -30,11 +30,11 @@ static cgen_spread stepping(const lockstep *l, int64_t stride, int zeros, bool e
 }
 
 static cgen_spread leaf_spread(const lockstep *l, const ir_value *leaf) {
-  if (leaf->op != IR_THREAD_IDX)
+  if (!cgen_is_thread_query(leaf))
     return steady(CGEN_UNIFORM,
                   ir_is_constant(leaf) && ir_is_integer(leaf->type) ? zeros_of(leaf->integer) : 0);
-  if (leaf->variant != CGEN_RANK && !l->regular) return VARYING;
-  bool along = leaf->variant == 0 || leaf->variant == CGEN_RANK;
+  if (leaf->op == IR_THREAD_IDX && !l->regular) return VARYING;
+  bool along = leaf->op == IR_THREAD_NUMBER || leaf->axis == 0;
   return along ? stepping(l, 1, zeros_of(l->width), true) : steady(CGEN_BY_ROW, 0);
 }
 
@@ -108,7 +108,7 @@ static cgen_spread linear_spread(const lockstep *l, const ir_value *value, cgen_
 }
 
 static bool follows_block(const ir_value *value, int depth) {
-  if (value->op == IR_BLOCK_IDX) return value->variant == 0;
+  if (value->op == IR_BLOCK_IDX) return value->axis == 0;
   for (int i = 0; ir_has(value, IR_PURE) && depth < MAX_DEPTH && i < value->count; i++)
     if (follows_block(value->args[i], depth + 1)) return true;
   return false;
@@ -123,7 +123,7 @@ static bool is_period(const ir_value *division) {
 }
 
 bool cgen_is_guess(const lockstep *l, const ir_value *value) {
-  bool divides = value->op >= IR_FLOOR_DIV && value->op <= IR_REMAINDER;
+  bool divides = ir_has(value, IR_DIVIDES);
   if (!ir_is_integer(value->type) || !(divides || value->op == IR_MIN || value->op == IR_MAX))
     return false;
   int side = cgen_guessed_operand(l, value);
@@ -150,10 +150,10 @@ static cgen_spread guessing_spread(const lockstep *l, const ir_value *value, cge
 }
 
 static cgen_spread collective_spread(const lockstep *l, const ir_value *value) {
-  if (value->variant == INTRINSIC_block_sum || value->variant == INTRINSIC_block_max)
+  if (value->op == IR_REDUCE && value->intrinsic->scope == SCOPE_BLOCK)
     return steady(CGEN_UNIFORM, 0);
   if (value->op != IR_SHUFFLE) return steady(CGEN_BY_ROW, 0);
-  bool broadcast = value->variant == INTRINSIC_warp_shfl && ir_is_constant(value->args[2]) &&
+  bool broadcast = value->intrinsic->source == SOURCE_LANE && ir_is_constant(value->args[2]) &&
                    value->args[2]->integer == CGEN_WARP && l->width == CGEN_WARP;
   return broadcast && cgen_spread_at(l, value->args[1], value->block).level != CGEN_VARYING
              ? steady(CGEN_BY_ROW, 0)
@@ -163,8 +163,8 @@ static cgen_spread collective_spread(const lockstep *l, const ir_value *value) {
 cgen_spread cgen_find_spread(const lockstep *l, const ir_value *value) {
   if (ir_has(value, IR_LEAF)) return leaf_spread(l, value);
   if (ir_has(value, IR_COLLECTIVE)) return collective_spread(l, value);
-  if (value->op == IR_ATOMIC || value->op == IR_PRINT || cgen_is_held(value) ||
-      (cgen_is_access(value) && value->args[0]->space == IR_LOCAL))
+  if (value->op == IR_ATOMIC || value->op == IR_PRINT || value->op == IR_COPY ||
+      (ir_has(value, IR_ACCESS) && value->args[0]->space == IR_LOCAL))
     return VARYING;
   cgen_level level = value->op == IR_PHI ? cgen_block_of(l, value->block)->joins : CGEN_UNIFORM;
   cgen_spread ends[2] = {0};

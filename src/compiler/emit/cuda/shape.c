@@ -3,7 +3,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <string.h>
 
 enum { FEW_WAYS_IN = 8 };
 
@@ -22,17 +21,15 @@ static const ir_value *root_of(const ir_value *value) {
 // decide it, since NVRTC may find two values to be one.
 static bool *find_beside_zero(ir_kernel *kernel) {
   bool *marks = IR_NEW(kernel, bool, kernel->value_count);
-  for (int b = 0; b < kernel->block_count; b++) {
-    for (const ir_value *value = kernel->blocks[b]->first; value; value = value->next) {
-      if (value->op != IR_PHI && value->op != IR_SELECT) continue;
-      bool any = false;
-      for (int i = 0; i < value->count; i++) any |= is_zero(value->args[i]);
-      if (!any) continue;
-      for (int i = 0; i < value->count; i++) marks[root_of(value->args[i])->id] = true;
-      const ir_block *block = value->block;
-      if (value->op == IR_PHI && block->loop != block && block->dominator->exit == IR_BRANCH)
-        marks[block->dominator->condition->id] = true;
-    }
+  IR_EACH_VALUE(kernel, value) {
+    if (value->op != IR_PHI && value->op != IR_SELECT) continue;
+    bool any = false;
+    for (int i = 0; i < value->count; i++) any |= is_zero(value->args[i]);
+    if (!any) continue;
+    for (int i = 0; i < value->count; i++) marks[root_of(value->args[i])->id] = true;
+    const ir_block *block = value->block;
+    if (value->op == IR_PHI && !ir_is_header(block) && block->dominator->exit == IR_BRANCH)
+      marks[block->dominator->condition->id] = true;
   }
   return marks;
 }
@@ -41,38 +38,28 @@ static bool *find_beside_zero(ir_kernel *kernel) {
 // test against the float next to zero. For `0 < x ? x : 0` its maximum is right.
 static void keep_signs_of_zero(ir_kernel *kernel) {
   const bool *beside_zero = find_beside_zero(kernel);
-  for (int b = 0; b < kernel->block_count; b++) {
-    for (ir_value *test = kernel->blocks[b]->first; test; test = test->next) {
-      if (test->op != IR_LT && test->op != IR_LE) continue;
-      int side = is_zero(test->args[1]);
-      const ir_value *zero = test->args[side], *x = test->args[!side];
-      bool strict = test->op == IR_LT;
-      if (!is_zero(zero) || x->type != zero->type || ir_is_constant(x) ||
-          !(beside_zero[root_of(x)->id] || beside_zero[test->id]) ||
-          (strict && side == 0 && !signbit(zero->number)))
-        continue;
-      double least = x->type == IR_F32 ? FLT_TRUE_MIN : DBL_TRUE_MIN;
-      test->args[side] = ir_number(kernel, x->type, strict == (side == 0) ? least : -least);
-      test->op = strict ? IR_LE : IR_LT;
-    }
+  IR_EACH_VALUE(kernel, test) {
+    if (test->op != IR_LT && test->op != IR_LE) continue;
+    int side = is_zero(test->args[1]);
+    const ir_value *zero = test->args[side], *x = test->args[!side];
+    bool strict = test->op == IR_LT;
+    if (!is_zero(zero) || x->type != zero->type || ir_is_constant(x) ||
+        !(beside_zero[root_of(x)->id] || beside_zero[test->id]) ||
+        (strict && side == 0 && !signbit(zero->number)))
+      continue;
+    double least = x->type == IR_F32 ? FLT_TRUE_MIN : DBL_TRUE_MIN;
+    test->args[side] = ir_number(kernel, x->type, strict == (side == 0) ? least : -least);
+    test->op = strict ? IR_LE : IR_LT;
   }
 }
 
 static bool has_phis(const ir_block *block) { return block->first && block->first->op == IR_PHI; }
 
-// Makes `from` lead to a new empty block instead of `to`.
-static ir_block *divert(ir_kernel *kernel, ir_block *from, const ir_block *to) {
-  ir_block *block = from->successors[from->successors[0] != to] = ir_new_block(kernel);
-  IR_PUSH(kernel, ir_block *, block->predecessors, block->predecessor_count,
-          block->predecessor_capacity, from);
-  return block;
-}
-
 // An empty block that other paths jump over, as the `or 0` of `a and x[i] > 0 and x[i] or 0` is,
 // would need a goto. A copy for each way in does not.
 static bool is_jumped_over(const ir_block *block) {
   if (block->first || block->exit != IR_JUMP || block->predecessor_count < 2 ||
-      block->predecessor_count > FEW_WAYS_IN || block->loop == block ||
+      block->predecessor_count > FEW_WAYS_IN || ir_is_header(block) ||
       block->successors[0]->predecessor_count > FEW_WAYS_IN)
     return false;
   const ir_block *next = block->successors[0];
@@ -86,13 +73,11 @@ static void copy_for_each_way_in(ir_kernel *kernel, ir_block *block) {
   ir_block *next = block->successors[0];
   int edge = ir_edge_index(block, next);
   while (block->predecessor_count > 1) {
-    ir_jump(kernel, divert(kernel, block->predecessors[--block->predecessor_count], block), next);
-    for (ir_value *phi = next->first; phi && phi->op == IR_PHI; phi = phi->next) {
-      ir_value **args = IR_NEW(kernel, ir_value *, phi->count + 1);
-      memcpy((void *)args, (void *)phi->args, (size_t)phi->count * sizeof(ir_value *));
-      args[phi->count++] = args[edge];
-      phi->args = args;
-    }
+    ir_block *last = block->predecessors[block->predecessor_count - 1];
+    ir_block *copy = ir_split_edge(kernel, last, block, NULL);
+    ir_remove_edge(copy, block);
+    ir_jump(kernel, copy, next);
+    IR_EACH_PHI(next, phi) ir_add_phi_operand(kernel, phi, phi->args[edge]);
   }
 }
 
@@ -105,11 +90,7 @@ static void assign_after_loop(ir_kernel *kernel, ir_block *header) {
     int ways_out = 0;
     for (int p = 0; p < exit->predecessor_count; p++)
       ways_out += exit->predecessors[p]->dominator && ir_dominates(header, exit->predecessors[p]);
-    if (ways_out != 1) continue;
-    ir_block *after = divert(kernel, header, exit);
-    after->exit = IR_JUMP;
-    after->successors[0] = exit;
-    exit->predecessors[ir_edge_index(header, exit)] = after;
+    if (ways_out == 1) ir_split_edge(kernel, header, exit, NULL);
   }
 }
 
@@ -118,7 +99,7 @@ void emit_shape(ir_kernel *kernel) {
   int count = kernel->block_count;
   for (int b = 0; b < count; b++) {
     ir_block *block = kernel->blocks[b];
-    if (block->loop == block && block->exit == IR_BRANCH) assign_after_loop(kernel, block);
+    if (ir_is_header(block) && block->exit == IR_BRANCH) assign_after_loop(kernel, block);
     if (is_jumped_over(block)) copy_for_each_way_in(kernel, block);
   }
   if (kernel->block_count > count) ir_analyse_flow(kernel);

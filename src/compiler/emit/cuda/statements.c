@@ -4,6 +4,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+static const char BASIC_HELPERS[] = {
+#include "compiler/emit/cuda/helpers_basic.inc.h"
+};
+
 static const char HELPERS[] = {
 #include "compiler/emit/cuda/helpers.inc.h"
 };
@@ -37,13 +41,16 @@ void emit_line(emit_writer *w, ir_location location, const char *text) {
 }
 
 static void write_operand(emitter *e, const ir_value *value, int precedence) {
-  static const char *const queries[] = {"threadIdx", "blockIdx", "blockDim", "gridDim"};
-  if (value->op >= IR_THREAD_IDX && value->op <= IR_CLUSTER_RANK && !e->names[value->id]) {
+  static const char *const queries[] = {[IR_THREAD_IDX] = "threadIdx",
+                                        [IR_BLOCK_IDX] = "blockIdx",
+                                        [IR_BLOCK_DIM] = "blockDim",
+                                        [IR_GRID_DIM] = "gridDim"};
+  if (ir_has(value, IR_QUERY) && !e->names[value->id]) {
     if (value->type != IR_U32) base_text_printf(e->out, "(%s)", emit_type(value->type));
     if (value->op == IR_CLUSTER_RANK)
       put(e, "mw_cluster_rank()");
     else
-      base_text_printf(e->out, "%s.%c", queries[value->op - IR_THREAD_IDX], 'x' + value->variant);
+      base_text_printf(e->out, "%s.%c", queries[value->op], 'x' + value->axis);
   } else if (e->names[value->id]) {
     put(e, e->names[value->id]);
   } else if (value->op == IR_ELEMENT) {
@@ -80,10 +87,15 @@ static void write_as(emitter *e, const char *before, ir_type type, const ir_valu
   emit_operand(e, value, value->type == type ? EMIT_ANY : EMIT_TIGHT);
 }
 
+static const char *function_for(emitter *e, const ir_value *value) {
+  const compiler_intrinsic *row = value->intrinsic;
+  return row->builtin ? row->builtin : ir_format(e->kernel, "mw_%s", row->name);
+}
+
 // `function(&pointer[index], values...`, left open.
 static void write_memory_call(emitter *e, const char *function, const ir_value *value,
                               const char *before_values) {
-  base_text_printf(e->out, "mw_%s(&", function);
+  base_text_printf(e->out, "%s(&", function);
   emit_element(e, value);
   for (int i = 2; i < value->count; i++) {
     put(e, i == 2 ? before_values : ", ");
@@ -91,47 +103,48 @@ static void write_memory_call(emitter *e, const char *function, const ir_value *
   }
 }
 
-static void write_barrier(emitter *e, const ir_value *value) {
-  const compiler_intrinsic_info *info = &compiler_intrinsics[value->variant];
-  if (value->variant == INTRINSIC_sync_grid) {
+static void write_sync(emitter *e, const ir_value *value) {
+  bool is_barrier = value->op == IR_BARRIER;
+  if (is_barrier && value->intrinsic->scope == SCOPE_GRID) {
     put(e, "if (!mw_sync_grid(scratch, mw_phase, report)) return");
-  } else if (value->variant == INTRINSIC_sync_warp) {
-    write_as(e, "__syncwarp(", IR_U32, value->args[0]);
-    put(e, ")");
-  } else if (value->variant == INTRINSIC_nanosleep) {
-    write_as(e, "mw_nanosleep(", IR_I64, value->args[0]);
-    put(e, ")");
-  } else if (value->variant <= INTRINSIC_thread_fence_system) {
-    put(e, info->cuda);
-  } else {
-    base_text_printf(e->out, "mw_%s()", info->name);
+    return;
   }
+  base_text_printf(e->out, "%s(", function_for(e, value));
+  if (value->count) write_as(e, "", is_barrier ? IR_U32 : IR_I64, value->args[0]);
+  put(e, ")");
 }
 
+// CUDA takes the mask first, and the IR has it last.
 static void write_warp_call(emitter *e, const ir_value *value) {
-  put(e, compiler_intrinsics[value->variant].cuda);
-  if (value->count == 0) return;
+  put(e, function_for(e, value));
+  if (value->count == 0) {
+    put(e, "()");
+    return;
+  }
   const ir_value *data = value->args[0];
-  write_as(e, "(", IR_U32, value->args[value->count - 1]);
+  write_as(e, "(", IR_U32, ir_last_operand(value));
   write_as(e, ", ", data->type == IR_BOOL && value->op == IR_SHUFFLE ? IR_I32 : data->type, data);
   for (int i = 1; i < value->count - 1; i++) write_as(e, ", ", IR_I32, value->args[i]);
   put(e, ")");
 }
 
+// What an absent thread gives to a reduction, which leaves the result as it is.
+static ir_value *identity_of(ir_kernel *kernel, const ir_value *reduction) {
+  bool sums = reduction->intrinsic->action == ACTION_ADD;
+  ir_type type = reduction->type;
+  if (ir_is_float(type)) return ir_number(kernel, type, sums ? -0.0 : __builtin_nan(""));
+  int64_t lowest = type == IR_I64 ? INT64_MIN : type == IR_I32 ? INT32_MIN : 0;
+  return ir_integer(kernel, type, sums ? 0 : lowest);
+}
+
 static void write_reduction(emitter *e, const ir_value *value) {
-  bool sums = value->variant == INTRINSIC_warp_sum || value->variant == INTRINSIC_block_sum;
-  bool whole_block = value->variant >= INTRINSIC_block_sum;
+  bool whole_block = value->intrinsic->scope == SCOPE_BLOCK;
   base_text_printf(e->out, "mw_%s_reduce<mw_%s>(", whole_block ? "block" : "warp",
-                   sums ? "sum" : "largest");
+                   value->intrinsic->action == ACTION_ADD ? "sum" : "largest");
   emit_operand(e, value->args[0], EMIT_ANY);
   if (whole_block) {
-    int64_t lowest = value->type == IR_I64 ? INT64_MIN : value->type == IR_I32 ? INT32_MIN : 0;
     put(e, ", ");
-    emit_operand(e,
-                 ir_is_float(value->type)
-                     ? ir_number(e->kernel, value->type, sums ? -0.0 : __builtin_nan(""))
-                     : ir_integer(e->kernel, value->type, sums ? 0 : lowest),
-                 EMIT_ANY);
+    emit_operand(e, identity_of(e->kernel, value), EMIT_ANY);
   }
   put(e, ")");
 }
@@ -183,21 +196,20 @@ void emit_action(emit_writer *w, const ir_value *value) {
     break;
   case IR_ATOMIC:
   case IR_LOAD_VECTOR:
-    write_memory_call(
-        e, value->op == IR_ATOMIC ? compiler_intrinsics[value->variant].name : "load_vector", value,
-        ", ");
+    write_memory_call(e, value->op == IR_ATOMIC ? function_for(e, value) : "mw_load_vector", value,
+                      ", ");
     put(e, ")");
     break;
   case IR_STORE_VECTOR:
-    write_memory_call(e, "store_vector", value, ", {{");
+    write_memory_call(e, "mw_store_vector", value, ", {{");
     put(e, "}})");
     break;
   case IR_ELEMENT:
     emit_loaded(e, value->args[0]->dtype, value->type,
-                ir_format(e->kernel, "%s.at[%d]", e->names[value->args[0]->id], value->variant));
+                ir_format(e->kernel, "%s.at[%d]", e->names[value->args[0]->id], value->element));
     break;
   case IR_FENCE:
-  case IR_BARRIER: write_barrier(e, value); break;
+  case IR_BARRIER: write_sync(e, value); break;
   case IR_SHUFFLE:
   case IR_VOTE: write_warp_call(e, value); break;
   case IR_REDUCE: write_reduction(e, value); break;
@@ -236,8 +248,7 @@ static void choose_inlined(emit_writer *w, use *uses, const ir_block *block) {
   if (block->exit == IR_BRANCH) uses[block->condition->id] = end;
   for (int s = 0; s < ir_successor_count(block); s++) {
     int edge = ir_edge_index(block, block->successors[s]);
-    for (const ir_value *phi = block->successors[s]->first; phi && phi->op == IR_PHI;
-         phi = phi->next) {
+    IR_EACH_PHI(block->successors[s], phi) {
       const ir_value *operand = phi->args[edge];
       uses[operand->id] = (use){block, operand->location.line, 0, 0, true};
     }
@@ -317,20 +328,19 @@ static void write_query(emit_writer *w, const ir_value *query) {
 // The text of each CUDA C++ function that the kernel calls, once. Returns whether it polls.
 static bool write_foreign_sources(emitter *e) {
   const char **sources = NULL;
-  int count = 0, capacity = 0;
+  int count = 0;
+  uint32_t capacity = 0;
   bool polls = false;
-  for (int b = 0; b < e->kernel->block_count; b++) {
-    for (const ir_value *value = e->kernel->blocks[b]->first; value; value = value->next) {
-      polls |= value->op == IR_POLL;
-      if (value->op != IR_FOREIGN) continue;
-      int known = 0;
-      while (known < count && strcmp(sources[known], value->foreign->source) != 0) known++;
-      if (known < count) continue;
-      IR_PUSH(e->kernel, const char *, sources, count, capacity, value->foreign->source);
-      put(e, "\n#line 1 ");
-      base_text_add_c_string(e->out, ir_format(e->kernel, "%s.cu", value->foreign->name));
-      base_text_printf(e->out, "\n%s\n", value->foreign->source);
-    }
+  IR_EACH_VALUE(e->kernel, value) {
+    polls |= value->op == IR_POLL;
+    if (value->op != IR_FOREIGN) continue;
+    int known = 0;
+    while (known < count && strcmp(sources[known], value->foreign->source) != 0) known++;
+    if (known < count) continue;
+    IR_PUSH(e->kernel, sources, count, capacity, value->foreign->source);
+    put(e, "\n#line 1 ");
+    base_text_add_c_string(e->out, ir_format(e->kernel, "%s.cu", value->foreign->name));
+    base_text_printf(e->out, "\n%s\n", value->foreign->source);
   }
   return polls;
 }
@@ -342,6 +352,7 @@ void emit_cuda(emitter *e) {
   e->operand = write_operand;
   e->inlined = is_inlined;
   emit_shape(kernel);
+  ir_inspect(kernel, "prepare");
   emit_begin(e, false);
   bool polls = write_foreign_sources(e);
   emit_premises(e);
@@ -365,7 +376,7 @@ void emit_cuda(emitter *e) {
   for (int i = 0; i < kernel->leaf_count; i++) {
     const ir_value *leaf = kernel->leaves[i];
     if (leaf->op == IR_ADDRESS && e->uses[leaf->id]) write_array(&w, leaf->array);
-    if (leaf->op >= IR_THREAD_IDX && leaf->name && e->uses[leaf->id]) write_query(&w, leaf);
+    if (ir_has(leaf, IR_QUERY) && leaf->name && e->uses[leaf->id]) write_query(&w, leaf);
   }
   if (polls) emit_line(&w, (ir_location){0}, "unsigned mw_turns = 0;");
   if (w.has_grid) emit_line(&w, (ir_location){0}, "unsigned mw_phase = 0;");
@@ -375,6 +386,6 @@ void emit_cuda(emitter *e) {
               ir_format(kernel, "%s#define MW_PROGRAM 0x%" PRIx64 "ULL\n#define MW_LOG_WORDS %d\n",
                         kernel->request->listing ? "" : "#line 1 \"<moonwarp>\"\n", e->program->id,
                         ABI_LOG_WORDS),
-              HELPERS);
+              BASIC_HELPERS, HELPERS);
   e->dialect = NULL;
 }

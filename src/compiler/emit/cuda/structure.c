@@ -69,7 +69,7 @@ static void place_blocks(structurer *s) {
     for (int p = 0; p < block->predecessor_count; p++) ways_in += block->predecessors[p]->id < i;
     for (const ir_block *loop = parent->loop; loop && !ir_in_loop(block, loop); loop = loop->outer)
       left = loop;
-    bool is_brief = block->enter == block->leave && parent != left && block->loop != block;
+    bool is_brief = block->enter == block->leave && parent != left && !ir_is_header(block);
     node *n = &s->nodes[i];
     n->in_place = ways_in == 1 && (!left || is_brief);
     if (n->in_place) continue;
@@ -133,10 +133,9 @@ static void write_copies(structurer *s, const node *from, const ir_block *to) {
   const char **names = s->w->e->names;
   int edge = ir_edge_index(from->block, to);
   bool any_deferred = false;
-  for (const ir_value *phi = to->first; is_phi(phi); phi = phi->next)
-    any_deferred |= defer_read_phis(s, phi->args[edge], phi, edge);
+  IR_EACH_PHI(to, phi) any_deferred |= defer_read_phis(s, phi->args[edge], phi, edge);
   if (any_deferred) line(s, NOWHERE, "{"), s->w->indent++;
-  for (const ir_value *phi = to->first; is_phi(phi); phi = phi->next) {
+  IR_EACH_PHI(to, phi) {
     const ir_value *source = phi->args[edge];
     if (source == phi) continue;
     ir_location at = source->block && s->w->inlined[source->id] ? source->location : NOWHERE;
@@ -149,7 +148,7 @@ static void write_copies(structurer *s, const node *from, const ir_block *to) {
     emit_assigned(s->w, phi, source);
     put(s, ";");
   }
-  for (const ir_value *phi = to->first; is_phi(phi); phi = phi->next) {
+  IR_EACH_PHI(to, phi) {
     if (s->deferred[phi->id])
       line(s, NOWHERE,
            ir_format(s->w->e->kernel, "%s = mw_next_%s;", names[phi->id], names[phi->id]));
@@ -178,7 +177,7 @@ static node *write_edge(structurer *s, const node *from, node *to, const node *n
 }
 
 static bool has_copies(const node *from, const node *to) {
-  for (const ir_value *phi = to->block->first; is_phi(phi); phi = phi->next)
+  IR_EACH_PHI(to->block, phi)
     if (phi->args[ir_edge_index(from->block, to->block)] != phi) return true;
   return false;
 }
@@ -186,7 +185,7 @@ static bool has_copies(const node *from, const node *to) {
 static bool is_empty_arm(structurer *s, const node *from, const node *to, const node *next) {
   if (!is_entered(from, to)) return to == next && !has_copies(from, to);
   const ir_block *block = to->block;
-  if (block->first || to->followers || block->loop == block) return false;
+  if (block->first || to->followers || ir_is_header(block)) return false;
   if (block->exit == IR_JUMP) return is_empty_arm(s, to, &s->nodes[block->successors[0]->id], next);
   return block->exit == IR_RETURN && next == &s->end && !s->w->has_grid;
 }
@@ -195,7 +194,7 @@ static bool is_empty_arm(structurer *s, const node *from, const node *to, const 
 static bool is_way_out(structurer *s, const node *from, const node *to, const node *next) {
   if (!is_entered(from, to)) return to != next;
   const ir_block *block = to->block;
-  if (block->enter != block->leave || block->loop == block) return false;
+  if (block->enter != block->leave || ir_is_header(block)) return false;
   if (block->exit == IR_RETURN) return next != &s->end || !block->first;
   return block->exit == IR_JUMP && &s->nodes[block->successors[0]->id] != next;
 }
@@ -222,7 +221,7 @@ static bool has_statements(const structurer *s, const ir_block *block) {
 
 static bool is_else_if(const structurer *s, const node *from, const node *to) {
   const ir_block *block = to->block;
-  return is_entered(from, to) && block->exit == IR_BRANCH && block->loop != block &&
+  return is_entered(from, to) && block->exit == IR_BRANCH && !ir_is_header(block) &&
          !to->followers && !is_phi(block->first) && !has_statements(s, block);
 }
 
@@ -330,7 +329,7 @@ static void write_tree(structurer *s, node *n, node *next) {
       line(s, NOWHERE, ir_format(s->w->e->kernel, "mw_block_%d:;", n->block->id));
     }
     declare(s, n->early);
-    n = n->block->loop == n->block ? write_loop(s, n, next) : write_body(s, n, next, NULL);
+    n = ir_is_header(n->block) ? write_loop(s, n, next) : write_body(s, n, next, NULL);
   }
 }
 

@@ -1,0 +1,92 @@
+// What the binding learns of a kernel before any code is written: what it does to each buffer, the
+// memory that it needs, and whether it deserves a warning.
+#include "compiler/emit/emit.h"
+#include "compiler/front/front.h"
+
+static void mark_access(ir_kernel *kernel, unsigned *marks, const ir_value *pointer,
+                        unsigned access) {
+  if ((marks[pointer->id] & access) == access) return;
+  marks[pointer->id] |= access;
+  if (pointer->op == IR_PARAM) kernel->access[pointer->param.arg] |= access;
+  for (int i = 0; i < pointer->count; i++) mark_access(kernel, marks, pointer->args[i], access);
+}
+
+// This is done before anything is folded away, so that every target reports the same.
+void front_find_access(ir_kernel *kernel) {
+  unsigned *marks = IR_NEW(kernel, unsigned, kernel->value_count);
+  IR_EACH_VALUE(kernel, value) {
+    unsigned access =
+        (ir_has(value, IR_READS) ? ABI_READS : 0) | (ir_has(value, IR_WRITES) ? ABI_WRITES : 0);
+    for (int i = 0; access && i < value->count; i++)
+      if (value->args[i]->type == IR_POINTER) mark_access(kernel, marks, value->args[i], access);
+  }
+}
+
+// Whether the kernel's data has floats, none of them a double, and it never asks for one.
+static bool data_is_f32(const front *f) {
+  bool loads[IR_TYPE_COUNT] = {0};
+  for (int i = 0; i < f->kernel->arg_count; i++)
+    if (f->kernel->args[i].kind == COMPILER_BUFFER)
+      loads[ir_loaded_type(f->kernel->args[i].dtype)] = true;
+  for (const ir_array *array = f->kernel->arrays; array; array = array->next)
+    if (array->space != IR_TABLE) loads[ir_loaded_type(array->dtype)] = true;
+  return loads[IR_F32] && !loads[IR_F64] && !f->asks_f64;
+}
+
+// The memory that a kernel turns out to need, and the first double arithmetic.
+typedef struct {
+  bool reduces_block;
+  int64_t local_bytes;
+  const ir_value *doubles;
+} survey;
+
+static survey take_survey(ir_kernel *kernel) {
+  survey found = {0};
+  bool *seen = ir_scratch(kernel, (size_t)kernel->value_count, sizeof(bool));
+  IR_EACH_VALUE(kernel, value) {
+    ir_op op = value->op;
+    bool computes = op == IR_ADD || op == IR_SUB || op == IR_MUL || op == IR_DIV ||
+                    op == IR_FLOOR_MOD || op == IR_MATH;
+    if (computes && value->type == IR_F64 && !found.doubles) found.doubles = value;
+    found.reduces_block |= op == IR_REDUCE && value->intrinsic->scope == SCOPE_BLOCK;
+    for (int i = 0; i < value->count; i++) {
+      const ir_value *arg = value->args[i];
+      if (arg->op != IR_ADDRESS || arg->space != IR_LOCAL || seen[arg->id]) continue;
+      seen[arg->id] = true;
+      found.local_bytes += arg->array->count * base_dtypes[arg->dtype].size;
+    }
+  }
+  return found;
+}
+
+void front_describe_program(front *f, abi_program *program) {
+  ir_kernel *kernel = f->kernel;
+  const compiler_request *request = kernel->request;
+  survey found = take_survey(kernel);
+  int64_t shared = f->shared_bytes + (found.reduces_block ? EMIT_REDUCE_BYTES : 0);
+  if (shared > FRONT_MAX_SHARED)
+    front_give_up(f,
+                  "block reductions need %d bytes of shared memory, which takes the kernel past "
+                  "the limit of %d; use mw.dynamic_shared",
+                  EMIT_REDUCE_BYTES, FRONT_MAX_SHARED);
+  if (found.local_bytes > FRONT_MAX_LOCAL)
+    front_give_up(
+        f,
+        "the kernel's calls of mw.array need %lld bytes in all, and the limit is %d; use a buffer",
+        (long long)found.local_bytes, FRONT_MAX_LOCAL);
+  program->static_shared = (uint32_t)shared;
+  program->flags =
+      f->flags | (request->fast_math ? ABI_FAST_MATH : 0) | (request->exact ? ABI_EXACT : 0);
+  program->name = emit_copy(kernel, kernel->name);
+  program->args = emit_calloc(kernel, kernel->arg_count, sizeof *program->args);
+  program->arg_count = kernel->arg_count;
+  for (int i = 0; i < kernel->arg_count; i++)
+    program->args[i] = (abi_arg){emit_copy(kernel, kernel->arg_names[i]), kernel->access[i]};
+  if (found.doubles && data_is_f32(f))
+    program->warning = emit_copy(
+        kernel, ir_format(kernel,
+                          "%s: this is computed in doubles, though the kernel's data is f32, "
+                          "and GPUs do that slowly; cast an operand with mw.f32, give the "
+                          "kernel float = \"f32\", or say that it is meant with mw.f64",
+                          front_place(f, found.doubles->location)));
+}
