@@ -34,7 +34,7 @@ static void check_function(ir_kernel *kernel, bytecode_function *function) {
   for (const bytecode_instruction *at = function->code; at < function->code + function->count;
        at++) {
     require(at->target >= -1 && at->target < function->count);
-    require(at->op != BYTECODE_CLOSURE || at->variant < function->child_count);
+    require(at->op != BYTECODE_CLOSURE || at->child < function->child_count);
     check_operand(function, at->x);
     check_operand(function, at->y);
     check_operand(function, at->z);

@@ -28,22 +28,22 @@ typedef struct {
 typedef enum {
   BYTECODE_MOVE,        // a = x
   BYTECODE_CLEAR,       // `count` registers from a = nil
-  BYTECODE_SET_UPVALUE, // upvalue `variant` = x
+  BYTECODE_SET_UPVALUE, // `upvalue` = x
   BYTECODE_GET,         // a = x[y]
   BYTECODE_SET,         // x[y] = z
   BYTECODE_NEW_TABLE,   // a = {}
-  BYTECODE_SET_LIST,    // a[variant + 1], ... = the `count` registers after a, ...
+  BYTECODE_SET_LIST,    // a[offset + 1], ... = the `count` registers after a, ...
   BYTECODE_SELF,        // a, a + 1 = x[y], x
-  BYTECODE_ARITHMETIC,  // a = x `variant` y, a LUA_OP*; `flag`: Lua runs this x - 0 as x + 0
+  BYTECODE_ARITHMETIC,  // a = x `lua_op` y, a LUA_OP*; `flag`: Lua runs this x - 0 as x + 0
   BYTECODE_NOT,         // a = not x
   BYTECODE_LENGTH,      // a = #x
   BYTECODE_CLOSE,       // closes the upvalues of the registers from a
-  BYTECODE_CLOSURE,     // a = the nested function `variant`
+  BYTECODE_CLOSURE,     // a = the nested function `child`
   BYTECODE_JUMP,
-  BYTECODE_COMPARE,  // tests x `variant` y: LUA_OPEQ, LUA_OPLT or LUA_OPLE
+  BYTECODE_COMPARE,  // tests x `lua_op` y: LUA_OPEQ, LUA_OPLT or LUA_OPLE
   BYTECODE_TEST,     // tests x
   BYTECODE_TEST_SET, // tests x, and if it jumps, a = x
-  BYTECODE_CALL,     // `variant` registers from a (-1: all) = a(the `count` registers after a, ...)
+  BYTECODE_CALL,     // `results` registers from a (-1: all) = a(the `count` registers after a, ...)
   BYTECODE_RETURN,   // the `count` registers from a, ...
   BYTECODE_FOR_PREPARE, // a to a + 2 hold the counter, limit and step; `target` is after the loop
   BYTECODE_FOR_TEST,    // leaves for `target`, or a + 3 = the counter
@@ -57,7 +57,10 @@ typedef struct {
 
 typedef struct {
   bytecode_op op;
-  int a, count, variant, line;
+  int a, count, line;
+  union {
+    int upvalue, offset, lua_op, child, results;
+  };
   int target; // -1 if it never jumps
   bool flag;
   bool open; // the "..." above: all the results of the call just before

@@ -25,7 +25,7 @@ static void add_reads(const bytecode_function *function, const bytecode_instruct
   case BYTECODE_FOR_TEST:
   case BYTECODE_FOR_STEP: include(set, in->a, 3); break;
   case BYTECODE_CLOSURE: {
-    const bytecode_function *child = &function->children[in->variant];
+    const bytecode_function *child = &function->children[in->child];
     for (int i = 0; i < child->upvalue_count; i++)
       if (child->upvalues[i].in_register) include(set, child->upvalues[i].index, 1);
     break;
@@ -47,7 +47,7 @@ static void add_writes(const bytecode_instruction *in, bytecode_registers *set) 
   case BYTECODE_FOR_STEP: include(set, in->a, 1); break;
   case BYTECODE_SELF: include(set, in->a, 2); break;
   case BYTECODE_CLEAR: include(set, in->a, in->count); break;
-  case BYTECODE_CALL: include(set, in->a, in->variant); break;
+  case BYTECODE_CALL: include(set, in->a, in->results); break;
   case BYTECODE_FOR_TEST: include(set, in->a + 3, 1); break;
   default: break;
   }

@@ -85,12 +85,12 @@ static bytecode_operand read_string(reader *r) {
 }
 
 static bytecode_operand read_constant(reader *r) {
-  int tag = read_byte(r), type = tag & 15, variant = tag >> 4;
+  int tag = read_byte(r), type = tag & 15, subtype = tag >> 4;
   bytecode_operand constant = {.kind = BYTECODE_NIL};
   if (type == LUA_TSTRING) return read_string(r);
-  if (type == LUA_TBOOLEAN) return (bytecode_operand){BYTECODE_BOOLEAN, .integer = variant != 0};
+  if (type == LUA_TBOOLEAN) return (bytecode_operand){BYTECODE_BOOLEAN, .integer = subtype != 0};
   if (type == LUA_TNUMBER) {
-    constant.kind = variant ? BYTECODE_FLOAT : BYTECODE_INTEGER;
+    constant.kind = subtype ? BYTECODE_FLOAT : BYTECODE_INTEGER;
     memcpy(&constant.integer, read_bytes(r, 8), 8);
   }
   return constant;
@@ -167,8 +167,8 @@ static void translate_binary(translator *t, fields in) {
   bool flipped = meta.op != OP_MMBIN && meta.k;
   bytecode_instruction *out = assign(t, BYTECODE_ARITHMETIC, in.a, flipped ? y : x);
   out->y = flipped ? x : y;
-  out->variant = meta.c - EVENT_ADD;
-  out->flag = in.op == OP_ADDI && out->variant == LUA_OPSUB && y.integer == 0;
+  out->lua_op = meta.c - EVENT_ADD;
+  out->flag = in.op == OP_ADDI && out->lua_op == LUA_OPSUB && y.integer == 0;
   t->pc++;
 }
 
@@ -176,15 +176,15 @@ static void translate_test(translator *t, fields in) {
   bytecode_instruction *out = assign(t, BYTECODE_COMPARE, in.a, in_register(t, in.a));
   out->flag = in.k;
   if (in.op <= OP_LE) {
-    out->variant = LUA_OPEQ + (int)(in.op - OP_EQ);
+    out->lua_op = LUA_OPEQ + (int)(in.op - OP_EQ);
     out->y = in_register(t, in.b);
   } else if (in.op == OP_EQK) {
     out->y = constant_at(t, in.b);
   } else if (in.op <= OP_LEI) {
-    out->variant = LUA_OPEQ + (int)(in.op - OP_EQI);
+    out->lua_op = LUA_OPEQ + (int)(in.op - OP_EQI);
     out->y = immediate(in.b - 127, in.c);
   } else if (in.op <= OP_GEI) {
-    out->variant = in.op == OP_GTI ? LUA_OPLT : LUA_OPLE;
+    out->lua_op = in.op == OP_GTI ? LUA_OPLT : LUA_OPLE;
     out->y = out->x;
     out->x = immediate(in.b - 127, in.c);
   } else {
@@ -208,19 +208,20 @@ static void translate_call(translator *t, fields in) {
   // A tail call is always followed by a return of all its results.
   int results = in.op == OP_TAILCALL ? -1 : in.c - 1;
   require(t->reader, in.a + results <= t->function->register_count);
-  add_list(t, BYTECODE_CALL, in.a, in.a + 1, in.b - 1)->variant = results;
+  add_list(t, BYTECODE_CALL, in.a, in.a + 1, in.b - 1)->results = results;
   t->open_at = in.a;
 }
 
 static void translate_access(translator *t, fields in) {
   bool sets = in.op >= OP_SETTABUP;
-  int form = (int)(in.op - (sets ? OP_SETTABUP : OP_GETTABUP));
+  // Lua's four opcodes that set are in the order of the four that get.
+  opcode like = sets ? (opcode)(in.op - OP_SETTABUP + OP_GETTABUP) : in.op;
   int table = sets ? in.a : in.b, key = sets ? in.b : in.c;
   bytecode_instruction *out = sets ? add(t, BYTECODE_SET, 0, 0) : add(t, BYTECODE_GET, in.a, 1);
-  out->x = form == 0 ? in_upvalue(t, table) : in_register(t, table);
-  out->y = form == 1   ? in_register(t, key)
-           : form == 2 ? immediate(key, false)
-                       : constant_at(t, key);
+  out->x = like == OP_GETTABUP ? in_upvalue(t, table) : in_register(t, table);
+  out->y = like == OP_GETTABLE ? in_register(t, key)
+           : like == OP_GETI   ? immediate(key, false)
+                               : constant_at(t, key);
   if (sets) out->z = in.k ? constant_at(t, in.c) : in_register(t, in.c);
 }
 
@@ -243,7 +244,7 @@ static void translate_other(translator *t, fields in) {
   case OP_LOADNIL: add_list(t, BYTECODE_CLEAR, in.a, in.a, in.b + 1); break;
   case OP_GETUPVAL: assign(t, BYTECODE_MOVE, in.a, in_upvalue(t, in.b)); break;
   case OP_SETUPVAL:
-    assign(t, BYTECODE_SET_UPVALUE, in.a, in_register(t, in.a))->variant =
+    assign(t, BYTECODE_SET_UPVALUE, in.a, in_register(t, in.a))->upvalue =
         in_upvalue(t, in.b).index;
     break;
   case OP_NEWTABLE: add(t, BYTECODE_NEW_TABLE, in.a, 1); break;
@@ -255,7 +256,7 @@ static void translate_other(translator *t, fields in) {
   case OP_BNOT: {
     bytecode_instruction *out = assign(t, BYTECODE_ARITHMETIC, in.a, in_register(t, in.b));
     out->y = out->x;
-    out->variant = in.op == OP_UNM ? LUA_OPUNM : LUA_OPBNOT;
+    out->lua_op = in.op == OP_UNM ? LUA_OPUNM : LUA_OPBNOT;
     break;
   }
   case OP_NOT: assign(t, BYTECODE_NOT, in.a, in_register(t, in.b)); break;
@@ -274,12 +275,12 @@ static void translate_other(translator *t, fields in) {
   case OP_FORLOOP: aim(t, add(t, BYTECODE_FOR_STEP, in.a, 4), -in.bx); break;
   case OP_SETLIST:
     require(t->reader, !in.k || fields_at(t, t->pc + 1).ax < MAX_WORDS);
-    add_list(t, BYTECODE_SET_LIST, in.a, in.a + 1, in.b ? in.b : -1)->variant =
+    add_list(t, BYTECODE_SET_LIST, in.a, in.a + 1, in.b ? in.b : -1)->offset =
         in.c + (in.k ? 256 * fields_at(t, t->pc + 1).ax : 0);
     break;
   case OP_CLOSURE:
     require(t->reader, in.bx < t->function->child_count);
-    add(t, BYTECODE_CLOSURE, in.a, 1)->variant = in.bx;
+    add(t, BYTECODE_CLOSURE, in.a, 1)->child = in.bx;
     break;
   case OP_CONCAT:
     refuse(t, "a kernel cannot build strings; pass the pieces to print as separate arguments");

@@ -73,6 +73,11 @@ void emit_negation(emitter *e, const ir_value *condition);
 void emit_failure(emitter *e, const ir_value *check);
 void emit_reported(emitter *e, const ir_value *value);
 
+// The index of the first operand that a check or a print reports.
+static inline int emit_first_reported(const ir_value *value) {
+  return value->op == IR_CHECK ? 1 : 0;
+}
+
 // Writes the braced initialiser of an IR_TABLE array.
 void emit_table(emitter *e, const ir_array *array);
 

@@ -33,11 +33,12 @@ const char *emit_type(ir_type type) {
 
 static void write_integer(emitter *e, ir_type type, int64_t value) {
   const char *suffix = type == IR_I64 ? "LL" : type == IR_U32 ? "u" : "";
+  bool is_mask = value >= 0xffff && ((uint64_t)value & ((uint64_t)value + 1)) == 0;
   if (type == IR_BOOL)
     put(e, value ? "true" : "false");
   else if (value == (type == IR_I64 ? INT64_MIN : INT32_MIN))
     base_text_printf(e->out, "(%" PRId64 "%s - 1)", value + 1, suffix);
-  else if (value >= 0xffff && ((uint64_t)value & ((uint64_t)value + 1)) == 0)
+  else if (is_mask)
     base_text_printf(e->out, "0x%" PRIx64 "%s", (uint64_t)value, suffix);
   else
     base_text_printf(e->out, "%" PRId64 "%s", value, suffix);

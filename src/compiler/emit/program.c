@@ -69,6 +69,7 @@ char *emit_identifier(ir_kernel *kernel, const char *text) {
 }
 
 static bool is_reserved(ir_kernel *kernel, const char *name) {
+  // Names have only letters, digits and underscores, so these are all but the lower case.
   bool like_macro = strlen(name) > 3 && name[0] < 'a' && name[1] < 'a';
   return like_macro || !strncmp(name, "cuda", 4) || !strncmp(name, "mw_", 3) ||
          !strcmp(name, "mw") || !strcmp(name, "MW") ||

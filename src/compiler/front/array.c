@@ -1,5 +1,5 @@
 // Buffers, shared and per-thread arrays, and views of them: a pointer, an offset and the axes.
-#include "compiler/front/front.h"
+#include "compiler/front/array.h"
 
 #include <string.h>
 
@@ -20,10 +20,6 @@ static front_array *new_view(front *f, const front_array *of, int rank) {
   return view;
 }
 
-static const char *name_of(const front_array *array) { return array->name ? array->name : "?"; }
-
-static base_dtype dtype_of(const front_array *array) { return array->parts[FRONT_BASE]->dtype; }
-
 front_value front_argument(front *f, compiler_arg type, const char *name) {
   ir_kernel *kernel = f->kernel;
   if (kernel->arg_count == ABI_MAX_ARGS)
@@ -35,7 +31,7 @@ front_value front_argument(front *f, compiler_arg type, const char *name) {
   if (type.kind == COMPILER_INTEGER) return front_scalar(ir_param(kernel, IR_I64, param));
   if (type.kind == COMPILER_FLOAT) {
     param.type = BASE_F64;
-    return front_ranked(ir_param(kernel, IR_F64, param), FRONT_WEAK);
+    return front_number(ir_param(kernel, IR_F64, param), FRONT_WEAK);
   }
   if (type.kind == COMPILER_BOOLEAN) {
     // It may be met first inside a branch, so the comparison goes where it dominates every use.
@@ -83,54 +79,54 @@ static ir_value *times_axes(front *f, const front_array *array, int axis, ir_val
   return count;
 }
 
-static ir_value *row_offset(front *f, const front_array *array, ir_value *row) {
+ir_value *front_row_offset(front *f, const front_array *array, ir_value *row) {
   return offset_op(f, IR_ADD, array->parts[FRONT_OFFSET], times_axes(f, array, 1, row));
 }
 
-static ir_value *integer_index(front *f, const front_array *array, front_value index) {
+ir_value *front_integer_index(front *f, const front_array *array, front_value index) {
   index = front_present(f, index, "index with");
   if (!front_is_number(index))
-    front_refuse(f, "cannot index '%s' with %s", name_of(array), front_describe(f, index));
+    front_refuse(f, "cannot index '%s' with %s", front_name_of(array), front_describe(f, index));
   if (index.ir->type != IR_I64)
     front_refuse(f, "cannot index '%s' with a float; use //, math.floor or a cast such as mw.i32",
-                 name_of(array));
+                 front_name_of(array));
   return index.ir;
 }
 
-static void check_index(front *f, const front_array *array, ir_value *index) {
+void front_check_index(front *f, const front_array *array, ir_value *index) {
   if (!f->kernel->request->checks) return;
   ir_value *check = front_op2(f, IR_CHECK_INDEX, IR_VOID, index, array->parts[FRONT_DIMS]);
   check->site = ir_format(f->kernel, "index %%i out of bounds for '%s' of length %%i",
-                          front_site_text(f, name_of(array)));
+                          front_site_text(f, front_name_of(array)));
 }
 
-static void require_one_axis(front *f, const front_array *array) {
+void front_require_one_axis(front *f, const front_array *array) {
   if (array->rank != 1)
     front_refuse(f,
                  "'%s' has %d axes here, so this is a row, not an element; index each axis, as "
                  "in m[y][x]",
-                 name_of(array), array->rank);
+                 front_name_of(array), array->rank);
 }
 
 ir_value *front_element_index(front *f, const front_array *array, front_value index) {
-  require_one_axis(f, array);
-  ir_value *i = integer_index(f, array, index);
-  check_index(f, array, i);
-  return row_offset(f, array, i);
+  front_require_one_axis(f, array);
+  ir_value *i = front_integer_index(f, array, index);
+  front_check_index(f, array, i);
+  return front_row_offset(f, array, i);
 }
 
-static front_value load(front *f, const front_array *array, ir_value *index) {
-  ir_type type = ir_loaded_type(dtype_of(array));
+front_value front_load(front *f, const front_array *array, ir_value *index) {
+  ir_type type = ir_loaded_type(front_dtype_of(array));
   return front_scalar(front_op2(f, IR_LOAD, type, array->parts[FRONT_BASE], index));
 }
 
-static void store(front *f, const front_array *array, ir_value *index, ir_value *value) {
+void front_store(front *f, const front_array *array, ir_value *index, ir_value *value) {
   ir_value *args[] = {array->parts[FRONT_BASE], index, value};
   front_add(f, ir_new(f->kernel, IR_STORE, IR_VOID, 3, args));
 }
 
 static front_value get_member(front *f, const front_array *array, const char *key) {
-  if (strcmp(key, "dtype") == 0) return front_string(base_dtypes[dtype_of(array)].name);
+  if (strcmp(key, "dtype") == 0) return front_string(base_dtypes[front_dtype_of(array)].name);
   if (strcmp(key, "shape") == 0) {
     front_object *shape = front_new_object(f, FRONT_RECORD, array->rank);
     for (int axis = 0; axis < array->rank; axis++) {
@@ -144,34 +140,35 @@ static front_value get_member(front *f, const front_array *array, const char *ke
     front_refuse(f,
                  "'%s' has no '%s' in a kernel; there it has #, dim, shape, dtype, slice and "
                  "reshape",
-                 name_of(array), key);
+                 front_name_of(array), key);
   return method;
 }
 
 front_value front_array_get(front *f, const front_array *array, front_value key) {
   if (key.kind == FRONT_STRING) return get_member(f, array, key.string);
-  if (array->rank == 1) return load(f, array, front_element_index(f, array, key));
-  ir_value *index = integer_index(f, array, key);
-  check_index(f, array, index);
+  if (array->rank == 1) return front_load(f, array, front_element_index(f, array, key));
+  ir_value *index = front_integer_index(f, array, key);
+  front_check_index(f, array, index);
   front_array *row = new_view(f, array, array->rank - 1);
-  row->parts[FRONT_OFFSET] = row_offset(f, array, index);
+  row->parts[FRONT_OFFSET] = front_row_offset(f, array, index);
   for (int axis = 0; axis < row->rank; axis++)
     row->parts[FRONT_DIMS + axis] = array->parts[FRONT_DIMS + axis + 1];
   return array_value(row);
 }
 
 ir_value *front_storable(front *f, const front_array *array, front_value value) {
-  base_dtype dtype = dtype_of(array);
+  base_dtype dtype = front_dtype_of(array);
   const char *type = base_dtypes[dtype].name;
   value = front_present(f, value, "store");
   if (!front_is_number(value))
     front_refuse(f, "cannot store %s in '%s', which holds %s%s", front_describe(f, value),
-                 name_of(array), type, front_is_boolean(value) ? "; write 'b and 1 or 0'" : "");
+                 front_name_of(array), type,
+                 front_is_boolean(value) ? "; write 'b and 1 or 0'" : "");
   if (!base_dtypes[dtype].is_float && value.ir->type != IR_I64)
     front_refuse(f,
                  "cannot store a float in '%s', which holds %s; use //, math.floor or a cast "
                  "such as mw.%s",
-                 name_of(array), type, type);
+                 front_name_of(array), type, type);
   if (!base_dtypes[dtype].is_float) return value.ir;
   if (base_dtypes[dtype].size > 2 || value.ir->type != IR_F64)
     return front_convert(f, value, dtype == BASE_F64 ? FRONT_F64 : FRONT_F32);
@@ -183,15 +180,15 @@ ir_value *front_storable(front *f, const front_array *array, front_value value) 
 
 void front_array_set(front *f, const front_array *array, front_value key, front_value value) {
   ir_value *index = front_element_index(f, array, key);
-  store(f, array, index, front_storable(f, array, value));
+  front_store(f, array, index, front_storable(f, array, value));
 }
 
-front_list front_array_dim(front *f, int variant, const char *name, front_list args) {
-  (void)variant;
+front_list front_array_dim(front *f, int detail, const char *name, front_list args) {
+  (void)detail;
   const front_array *array = front_array_arg(f, args, 0, name);
   ir_value *axis = front_integer_arg(f, args, 1, name);
   if (!ir_is_constant(axis) || axis->integer < 0 || axis->integer >= array->rank)
-    front_refuse(f, "the axis of '%s' must be a constant from 0 to %d", name_of(array),
+    front_refuse(f, "the axis of '%s' must be a constant from 0 to %d", front_name_of(array),
                  array->rank - 1);
   return front_one(f, front_scalar(array->parts[FRONT_DIMS + axis->integer]));
 }
@@ -201,8 +198,8 @@ static ir_value *within(front *f, ir_value *value, ir_value *most) {
   return front_not(f, front_op2(f, IR_BELOW, IR_BOOL, most, value));
 }
 
-front_list front_array_slice(front *f, int variant, const char *name, front_list args) {
-  (void)variant;
+front_list front_array_slice(front *f, int detail, const char *name, front_list args) {
+  (void)detail;
   const front_array *array = front_array_arg(f, args, 0, name);
   ir_value *first = front_integer_arg(f, args, 1, name);
   ir_value *rest = front_op2(f, IR_SUB, IR_I64, array->parts[FRONT_DIMS], first);
@@ -211,10 +208,10 @@ front_list front_array_slice(front *f, int variant, const char *name, front_list
   ir_value *starts = within(f, first, array->parts[FRONT_DIMS]);
   front_check(f, front_op2(f, IR_AND, IR_BOOL, starts, within(f, count, rest)),
               ir_format(f->kernel, "slice(%%i, %%i) out of bounds for '%s'",
-                        front_site_text(f, name_of(array))),
+                        front_site_text(f, front_name_of(array))),
               first, count);
   front_array *view = new_view(f, array, array->rank);
-  view->parts[FRONT_OFFSET] = row_offset(f, array, first);
+  view->parts[FRONT_OFFSET] = front_row_offset(f, array, first);
   view->parts[FRONT_DIMS] = count;
   return front_one(f, array_value(view));
 }
@@ -225,8 +222,8 @@ static int count_axes(front *f, front_list args, const char *name) {
   return args.count - 1;
 }
 
-front_list front_array_reshape(front *f, int variant, const char *name, front_list args) {
-  (void)variant;
+front_list front_array_reshape(front *f, int detail, const char *name, front_list args) {
+  (void)detail;
   const front_array *array = front_array_arg(f, args, 0, name);
   front_array *view = new_view(f, array, count_axes(f, args, name));
   ir_value *size = times_axes(f, array, 0, front_i64(f, 1)), *product = front_i64(f, 1);
@@ -241,7 +238,7 @@ front_list front_array_reshape(front *f, int variant, const char *name, front_li
   ir_value *fits = front_op2(f, IR_LT, IR_BOOL, front_i64(f, 64LL * (view->rank - 1)), spare);
   front_check(f, front_op2(f, IR_AND, IR_BOOL, fits, front_op2(f, IR_EQ, IR_BOOL, product, size)),
               ir_format(f->kernel, "cannot reshape '%s' of %%i elements to %%i",
-                        front_site_text(f, name_of(array))),
+                        front_site_text(f, front_name_of(array))),
               size, product);
   return front_one(f, array_value(view));
 }
@@ -256,8 +253,8 @@ static base_dtype dtype_arg(front *f, front_list args, const char *name) {
   return dtype;
 }
 
-front_list front_array_dynamic(front *f, int variant, const char *name, front_list args) {
-  (void)variant;
+front_list front_array_dynamic(front *f, int detail, const char *name, front_list args) {
+  (void)detail;
   base_dtype dtype = dtype_arg(f, args, name);
   front_array *array =
       new_array(f, ir_address(f->kernel, front_declare(f, IR_SHARED, dtype, 0)), 1, NULL);
@@ -268,10 +265,10 @@ front_list front_array_dynamic(front *f, int variant, const char *name, front_li
   return front_one(f, array_value(array));
 }
 
-// `variant` is IR_SHARED or IR_LOCAL.
-front_list front_array_new(front *f, int variant, const char *name, front_list args) {
+// `detail` is IR_SHARED or IR_LOCAL.
+front_list front_array_new(front *f, int detail, const char *name, front_list args) {
   base_dtype dtype = dtype_arg(f, args, name);
-  bool shared = variant == IR_SHARED;
+  bool shared = detail == IR_SHARED;
   if (shared && !front_is_unconditional(f))
     front_refuse(f, "mw.shared cannot be called inside a loop or a run-time branch; move it to "
                     "the top of the kernel");
@@ -299,81 +296,4 @@ front_list front_array_new(front *f, int variant, const char *name, front_list a
     storage->shape[axis] = array->parts[FRONT_DIMS + axis]->integer;
   array->parts[FRONT_BASE] = ir_address(f->kernel, storage);
   return front_one(f, array_value(array));
-}
-
-// May say no wrongly, never yes.
-static bool is_multiple(const ir_value *value, int64_t of, int depth) {
-  if (ir_is_constant(value)) return value->integer % of == 0;
-  if (depth == 0 || (value->op != IR_ADD && value->op != IR_MUL)) return false;
-  bool first = is_multiple(value->args[0], of, depth - 1);
-  bool second = is_multiple(value->args[1], of, depth - 1);
-  return value->op == IR_ADD ? first && second : first || second;
-}
-
-static ir_value *multiple_of(front *f, ir_value *value, int lanes) {
-  if (is_multiple(value, lanes, 6)) return front_bool(f, true);
-  ir_value *low = front_op2(f, IR_AND, IR_I64, value, front_i64(f, lanes - 1));
-  return front_op2(f, IR_EQ, IR_BOOL, low, front_i64(f, 0));
-}
-
-// `stored` is NULL for a load.
-static front_list move_vector(front *f, const front_array *array, ir_value *index, int lanes,
-                              ir_value **stored, bool whole) {
-  front_list results = front_new_list(f, stored ? 0 : lanes);
-  ir_value *vector = NULL;
-  if (whole) {
-    vector = stored ? ir_new(f->kernel, IR_STORE_VECTOR, IR_VOID, 2 + lanes, NULL)
-                    : ir_new(f->kernel, IR_LOAD_VECTOR, IR_VECTOR, 2, NULL);
-    vector->dtype = dtype_of(array);
-    vector->args[0] = array->parts[FRONT_BASE];
-    vector->args[1] = index;
-    for (int i = 0; stored && i < lanes; i++) vector->args[2 + i] = stored[i];
-    front_add(f, vector);
-  }
-  for (int i = 0; i < lanes && !(whole && stored); i++) {
-    ir_value *at = whole ? NULL : front_op2(f, IR_ADD, IR_I64, index, front_i64(f, i));
-    if (stored) {
-      store(f, array, at, stored[i]);
-    } else if (whole) {
-      results.values[i] =
-          front_scalar(front_op1(f, IR_ELEMENT, ir_loaded_type(vector->dtype), vector));
-      results.values[i].ir->element = i;
-    } else {
-      results.values[i] = load(f, array, at);
-    }
-  }
-  return results;
-}
-
-// A view that does not start at a multiple of 16 bytes gets the same result an element at a time.
-front_list front_array_vector(front *f, int variant, const char *name, front_list args) {
-  const front_array *array = front_array_arg(f, args, 0, name);
-  int lanes = 16 / base_dtypes[dtype_of(array)].size;
-  bool stores = variant == IR_STORE_VECTOR;
-  if (args.count != 2 + (stores ? lanes : 0))
-    front_refuse(f, "'%s' takes an array, an index and %d values for %s", name, stores ? lanes : 0,
-                 base_dtypes[dtype_of(array)].name);
-  ir_value *stored[16];
-  for (int i = 0; stores && i < lanes; i++)
-    stored[i] = front_storable(f, array, args.values[2 + i]);
-  require_one_axis(f, array);
-  ir_value *first = integer_index(f, array, args.values[1]);
-  front_check(f, multiple_of(f, first, lanes),
-              ir_format(f->kernel, "index %%i of a vector in '%s' is not a multiple of %d",
-                        front_site_text(f, name_of(array)), lanes),
-              first, NULL);
-  check_index(f, array, first);
-  check_index(f, array, front_op2(f, IR_ADD, IR_I64, first, front_i64(f, lanes - 1)));
-  ir_value *index = row_offset(f, array, first), *base = array->parts[FRONT_BASE];
-  if (base->op == IR_PARAM) f->kernel->access[base->param.arg] |= ABI_VECTORS;
-  bool aligned =
-      base->op == IR_ADDRESS ||
-      (base->op == IR_PARAM && (f->kernel->request->facts.aligned >> base->param.arg & 1));
-  front_paths paths = {0};
-  front_state *other = front_split(f, aligned ? multiple_of(f, array->parts[FRONT_OFFSET], lanes)
-                                              : front_bool(f, false));
-  for (int whole = 1; whole >= 0; whole--, f->state = other)
-    if (f->state)
-      front_end_path(f, &paths, move_vector(f, array, index, lanes, stores ? stored : NULL, whole));
-  return front_join_paths(f, &paths);
 }

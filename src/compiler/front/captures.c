@@ -3,22 +3,22 @@
 
 #include <string.h>
 
-captures_print captures_print_of(lua_State *L, int index) {
-  captures_print print = {.type = lua_type(L, index), .bits = 0};
-  if (print.type > LUA_TNUMBER || print.type == LUA_TLIGHTUSERDATA) {
-    print.pointer = lua_topointer(L, index);
-  } else if (print.type != LUA_TNUMBER) {
-    print.bits = lua_toboolean(L, index);
+captures_identity captures_identity_of(lua_State *L, int index) {
+  captures_identity identity = {.type = lua_type(L, index), .bits = 0};
+  if (identity.type > LUA_TNUMBER || identity.type == LUA_TLIGHTUSERDATA) {
+    identity.pointer = lua_topointer(L, index);
+  } else if (identity.type != LUA_TNUMBER) {
+    identity.bits = lua_toboolean(L, index);
   } else if (lua_isinteger(L, index)) {
-    print = (captures_print){CAPTURES_INTEGER, .bits = lua_tointeger(L, index)};
+    identity = (captures_identity){CAPTURES_INTEGER, .bits = lua_tointeger(L, index)};
   } else {
-    base_store_float(BASE_F64, &print.bits, lua_tonumber(L, index));
+    base_store_float(BASE_F64, &identity.bits, lua_tonumber(L, index));
   }
-  return print;
+  return identity;
 }
 
-static bool matches(lua_State *L, const captures_print *expected) {
-  captures_print found = captures_print_of(L, -1);
+static bool matches(lua_State *L, const captures_identity *expected) {
+  captures_identity found = captures_identity_of(L, -1);
   return found.type == expected->type && found.bits == expected->bits;
 }
 
@@ -37,8 +37,8 @@ static bool holds_list(lua_State *L, int anchors, const captures_guard *guard) {
   for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
     if (lua_type(L, -2) != LUA_TNUMBER) continue;
     uint64_t place = (uint64_t)lua_tointeger(L, -2) - (uint64_t)list->first;
-    same &=
-        lua_isinteger(L, -2) && place < (uint64_t)list->count && matches(L, &list->prints[place]);
+    same &= lua_isinteger(L, -2) && place < (uint64_t)list->count &&
+            matches(L, &list->identities[place]);
     count++;
   }
   return same && count == list->count;

@@ -12,13 +12,14 @@ typedef struct {
     int64_t bits;
     const void *pointer;
   };
-} captures_print;
+} captures_identity;
 
 enum { CAPTURES_INTEGER = LUA_NUMTYPES };
+enum { CAPTURES_MAX_KINDS = 8 }; // of guard
 
 typedef struct {
   int64_t first, count;
-  captures_print prints[];
+  captures_identity identities[];
 } captures_list;
 
 typedef struct {
@@ -33,7 +34,7 @@ typedef struct {
   int holder, key, name; // anchors
   bool hidden;           // any buffer or param of type `arg` will do
   compiler_arg arg;
-  captures_print expected;
+  captures_identity expected;
 } captures_guard;
 
 typedef struct {
@@ -41,7 +42,7 @@ typedef struct {
   captures_guard guards[];
 } captures;
 
-captures_print captures_print_of(lua_State *L, int index);
+captures_identity captures_identity_of(lua_State *L, int index);
 
 // Pushes the value that a guard watches.
 void captures_read(lua_State *L, int anchors, const captures_guard *guard);

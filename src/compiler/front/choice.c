@@ -13,7 +13,7 @@ bool front_is_function(const front_state *state, front_value value) {
   case FRONT_INTRINSIC:
   case FRONT_FOREIGN: return true;
   case FRONT_OBJECT: return front_find(state, value.index)->kind == FRONT_CLOSURE;
-  case FRONT_CHOICE: return front_is_function(state, value.choice->ways[0].value);
+  case FRONT_CHOICE: return front_is_function(state, value.choice->cases[0].value);
   default: return false;
   }
 }
@@ -32,31 +32,31 @@ front_choice front_as_choice(front *f, const front_state *state, front_value val
   if (value.kind != FRONT_STRING && !front_is_function(state, value)) return (front_choice){0};
   const bytecode_function *code =
       value.kind == FRONT_OBJECT ? front_find(state, value.index)->code : NULL;
-  front_way *way = IR_NEW(f->kernel, front_way, 1);
-  *way = (front_way){tag_of(f, (struct front_tag){value, code}), value};
-  return (front_choice){front_i64(f, way->tag), way, 1};
+  front_case *each = IR_NEW(f->kernel, front_case, 1);
+  *each = (front_case){tag_of(f, (struct front_tag){value, code}), value};
+  return (front_choice){front_i64(f, each->tag), each, 1};
 }
 
-front_value front_way_of(const front_choice *choice, int tag) {
+front_value front_case_of(const front_choice *choice, int tag) {
   for (int i = 0; i < choice->count; i++)
-    if (choice->ways[i].tag == tag) return choice->ways[i].value;
+    if (choice->cases[i].tag == tag) return choice->cases[i].value;
   return front_of(FRONT_ANY, 0);
 }
 
-front_list front_for_each_way(front *f, front_action *action, int variant, front_list args) {
+front_list front_for_each_case(front *f, front_action *action, int detail, front_list args) {
   int place = 0;
   while (place < args.count && args.values[place].kind != FRONT_CHOICE) place++;
-  if (place == args.count) return action(f, variant, args);
+  if (place == args.count) return action(f, detail, args);
   const front_choice *choice = args.values[place].choice;
   front_paths paths = {0};
   for (int i = 0; i < choice->count && f->state; i++) {
     front_count_step(f);
-    ir_value *taken = front_op2(f, IR_EQ, IR_BOOL, choice->tag, front_i64(f, choice->ways[i].tag));
+    ir_value *taken = front_op2(f, IR_EQ, IR_BOOL, choice->tag, front_i64(f, choice->cases[i].tag));
     front_state *rest = i + 1 < choice->count ? front_split(f, taken) : NULL;
     front_list own = front_new_list(f, args.count);
     for (int n = 0; n < args.count; n++)
-      own.values[n] = n == place ? choice->ways[i].value : args.values[n];
-    if (f->state) front_end_path(f, &paths, front_for_each_way(f, action, variant, own));
+      own.values[n] = n == place ? choice->cases[i].value : args.values[n];
+    if (f->state) front_end_path(f, &paths, front_for_each_case(f, action, detail, own));
     f->state = rest;
   }
   return front_join_paths(f, &paths);

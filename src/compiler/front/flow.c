@@ -1,6 +1,13 @@
 // Runs a function from top to bottom, so that every forward jump to an instruction is known when
-// it is reached. A loop is run again until the types at its start hold at its end. Calls are
-// inlined.
+// it is reached: a path that jumps waits at its target, and is joined there. Calls are inlined.
+//
+// A loop is run until what holds at its start also holds at its end:
+//
+//   local sum = 0                          try 1: sum starts an integer, and comes back an f32
+//   for i = ... do sum = sum + x[i] end    try 2: sum starts an f32, and comes back one
+//
+// Each try joins the entry with the ends of all earlier tries, so the header only grows more
+// general. A try that fails is rolled back, with its blocks, its jumps and its refusal.
 #include "compiler/front/front.h"
 
 #include <string.h>
@@ -123,7 +130,8 @@ static bool run_rolled(front *f, int head, int end, bool may_unroll) {
   if (!f->refusal) f->wants_constant = false;
   bool indexes = find_fixed_point(f, head, end, start)->indexes;
   f->loop_depth--;
-  bool unrolls = may_unroll && (indexes || (f->wants_constant && f->refusal && !start.refusal));
+  bool refused_for_a_key = f->wants_constant && f->refusal && !start.refusal;
+  bool unrolls = may_unroll && (indexes || refused_for_a_key);
   f->state = unrolls ? entry : NULL;
   if (unrolls) roll_back(f, start);
   if (f->loop_depth == 0 && f->refusal) front_fail(f, f->refusal);
@@ -144,6 +152,7 @@ static void run_loop(front *f, int head) {
   while (f->state) run_turn(f, head, in->loop_end);
 }
 
+// A refusal comes back here and ends only the current path: see front_refuse.
 static void step_in_loop(front *f, const bytecode_instruction *in) {
   jmp_buf recover, *outer = f->recover;
   front_frame *frame = f->frame;
@@ -212,7 +221,7 @@ bool front_is_unconditional(const front *f) {
 
 // Sums up the functions and captured tables among a call's arguments. A helper may be entered
 // again with others, as in each(n, function() each(m, ...) end) or in a walk down captured tables.
-static uintptr_t callbacks_of(front *f, front_list args) {
+static uintptr_t hash_arguments(front *f, front_list args) {
   uintptr_t sum = 0;
   for (int i = 0; i < args.count; i++) {
     front_value arg = args.values[i];
@@ -232,7 +241,8 @@ static void enter(front *f, front_frame *frame, front_list args) {
   bool hidden = caller && is_built_in(frame) && !is_built_in(caller->blamed);
   frame->blamed = hidden ? caller->blamed : frame;
   for (const front_frame *outer = caller; outer; outer = outer->caller)
-    if (front_identical(outer->function, frame->function) && outer->callbacks == frame->callbacks)
+    if (front_identical(outer->function, frame->function) &&
+        outer->argument_hash == frame->argument_hash)
       front_refuse(f, "a kernel cannot use recursion; write it as a loop");
   if (caller) {
     frame->depth = caller->depth + 1;
@@ -253,7 +263,7 @@ static void enter(front *f, front_frame *frame, front_list args) {
 
 static front_list call_lua(front *f, front_value callee, const bytecode_function *code,
                            front_list args) {
-  front_frame frame = {.code = code, .function = callee, .callbacks = callbacks_of(f, args)};
+  front_frame frame = {.code = code, .function = callee, .argument_hash = hash_arguments(f, args)};
   ir_location location = f->location;
   enter(f, &frame, args);
   run_range(f, 0, code->count - 1, false);
@@ -277,8 +287,8 @@ static front_list call_object(front *f, front_value callee, front_list args) {
   return front_call(f, handler, prepend(f, callee, args));
 }
 
-static front_list call_first(front *f, int variant, front_list args) {
-  (void)variant;
+static front_list call_first(front *f, int detail, front_list args) {
+  (void)detail;
   return front_call(f, args.values[0], (front_list){args.values + 1, args.count - 1});
 }
 
@@ -286,8 +296,8 @@ front_list front_call(front *f, front_value callee, front_list args) {
   callee = front_present(f, callee, "call");
   switch (callee.kind) {
   case FRONT_FUNCTION: return call_lua(f, callee, front_host_code(f, callee), args);
-  case FRONT_CHOICE: return front_for_each_way(f, call_first, 0, prepend(f, callee, args));
-  case FRONT_LIBRARY: return front_for_each_way(f, front_call_library, callee.index, args);
+  case FRONT_CHOICE: return front_for_each_case(f, call_first, 0, prepend(f, callee, args));
+  case FRONT_LIBRARY: return front_for_each_case(f, front_call_library, callee.index, args);
   case FRONT_INTRINSIC: return front_call_intrinsic(f, callee.intrinsic, args);
   case FRONT_FOREIGN: return front_call_foreign(f, callee, args);
   case FRONT_OPAQUE: return front_one(f, front_host_call(f, callee, args));

@@ -1,4 +1,4 @@
-// The numeric `for`. An integer loop tests at the top, the form that range analysis reads best.
+// The numeric `for`. An integer loop tests at the top, the shape that range analysis reads best.
 // A float loop tests before and after, as Lua does, since the two tests differ on NaN.
 #include "compiler/front/front.h"
 
@@ -50,9 +50,9 @@ static void prepare(front *f, const bytecode_instruction *in, front_value *parts
   }
   ir_value *runs = front_bool(f, true);
   if (parts[COUNTER].ir->type != IR_I64 || parts[STEP].ir->type != IR_I64) {
-    front_rank rank = front_common_rank(f, parts, 3, FRONT_WEAK);
+    front_precision precision = front_common_precision(f, parts, 3, FRONT_WEAK);
     for (int i = COUNTER; i <= STEP; i++)
-      parts[i] = front_ranked(front_convert(f, parts[i], rank), rank);
+      parts[i] = front_number(front_convert(f, parts[i], precision), precision);
     runs = front_not(f, ordered(f, IR_LT, parts[STEP].ir, parts[LIMIT].ir, parts[COUNTER].ir));
   } else if (parts[LIMIT].ir->type != IR_I64) {
     parts[LIMIT] = front_scalar(clip_limit(f, parts[LIMIT], parts[STEP].ir, &runs));

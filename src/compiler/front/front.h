@@ -1,5 +1,11 @@
 // The front end runs a function's bytecode on values that are known only in part. What is known
 // (functions, tables, strings, constants) is used up on the spot; the rest becomes IR.
+//
+//   local p = {x = a[i], y = 2}        %1 = LOAD a, i       p is an object: x is %1, and y is 2
+//   out[i] = p.x * (p.y + 1)           %2 = MUL %1, 3       no table is left in the IR
+//
+// A branch on what is not known splits the state into two *paths*, which are joined where the code
+// meets again. A *refusal* is a compile error: something that could not be used up.
 #ifndef COMPILER_FRONT_FRONT_H
 #define COMPILER_FRONT_FRONT_H
 
@@ -57,8 +63,8 @@ typedef struct {
   };
 } front_value;
 
-// The kinds of number, each able to take in those before it.
-typedef enum { FRONT_INTEGER, FRONT_WEAK, FRONT_F32, FRONT_F64 } front_rank;
+// The precision of a number. Each is able to take in those before it.
+typedef enum { FRONT_INTEGER, FRONT_WEAK, FRONT_F32, FRONT_F64 } front_precision;
 
 enum { FRONT_BASE, FRONT_OFFSET, FRONT_DIMS };
 
@@ -80,11 +86,11 @@ typedef struct front_maybe {
 typedef struct {
   int tag;
   front_value value;
-} front_way;
+} front_case;
 
 typedef struct front_choice {
-  ir_value *tag; // of the way that was taken
-  front_way *ways;
+  ir_value *tag; // of the case that was taken
+  front_case *cases;
   int count;
 } front_choice;
 
@@ -92,7 +98,7 @@ typedef struct front_choice {
 typedef struct {
   int id;
   enum { FRONT_RECORD, FRONT_CLOSURE, FRONT_BOX } kind;
-  bool frozen; // it stands for one of several, or for the host's, so it may not be changed
+  bool read_only; // it stands for one of several, or for the host's, so it may not be changed
   const bytecode_function *code;
   front_value metatable;
   int count;
@@ -132,7 +138,7 @@ typedef struct front_frame {
   const struct front_frame *blamed;
   const bytecode_function *code;
   front_value function;
-  uintptr_t callbacks;
+  uintptr_t argument_hash;
   int base, at, depth;
   front_edge **waiting; // paths that have jumped to each instruction; last, those that returned
   int *jumps;           // the target of each jump so far; an edge's serial is its place here
@@ -154,7 +160,7 @@ typedef struct {
   front_state *state; // NULL where no path arrives
   ir_location location;
   int steps, object_ids, atomics;
-  int loop_depth;               // loops whose types are still a guess
+  int loop_depth;               // loops whose types are not yet settled
   jmp_buf *recover;             // see front_refuse
   const front_refusal *refusal; // likewise
   ir_array *loop_arrays;        // the arrays that were declared before the innermost loop
@@ -167,7 +173,7 @@ typedef struct {
   bool asks_f64;  // it has a cast to f64
 } front;
 
-// front_value.c: making, describing and refusing values.
+// value.c: making, describing and refusing values.
 
 static inline front_value front_of(front_kind kind, int index) {
   return (front_value){.kind = (uint8_t)kind, .index = index};
@@ -211,16 +217,16 @@ const char *front_site_text(front *f, const char *text); // with each % doubled
 // The value, with a fault on the paths where it is nil or false. `action` is "index" or the like.
 front_value front_present(front *f, front_value value, const char *action);
 
-// front_error.c
+// error.c
 
-// A compile error at the current line. While a loop's types are a guess, the error may be one that
-// a better guess mends, so it only ends this path and is kept in `refusal` for later.
+// A compile error at the current line. While a loop's types are not settled, the error may be one
+// that the next try mends, so it only ends this path and is kept in `refusal` for later.
 _Noreturn void front_refuse(front *f, const char *format, ...) BASE_PRINTF(2, 3);
 _Noreturn void front_give_up(front *f, const char *format, ...) BASE_PRINTF(2, 3);
 _Noreturn void front_fail(front *f, const front_refusal *refusal);
 const char *front_place(front *f, ir_location location); // "file:line"
 
-// front_state.c: paths and objects.
+// state.c: paths and objects.
 
 front_state *front_copy_state(front *f, const front_state *state);
 void front_resize_state(front *f, front_state *state, int slot_count);
@@ -244,19 +250,19 @@ typedef struct {
 void front_end_path(front *f, front_paths *paths, front_list values);
 front_list front_join_paths(front *f, front_paths *paths);
 
-// front_choice.c
+// choice.c
 
 bool front_is_function(const front_state *state, front_value value);
 
-// Any function or string, as a choice. There are no ways if it is neither.
+// Any function or string, as a choice. There are no cases if it is neither.
 front_choice front_as_choice(front *f, const front_state *state, front_value value);
-front_value front_way_of(const front_choice *choice, int tag); // FRONT_ANY if it has none
+front_value front_case_of(const front_choice *choice, int tag); // FRONT_ANY if it has none
 
-// Runs `action` once for each way that the first choice among `args` may go, and joins the results.
-typedef front_list front_action(front *f, int variant, front_list args);
-front_list front_for_each_way(front *f, front_action *action, int variant, front_list args);
+// Runs `action` once for each case of the first choice among `args`, and joins the results.
+typedef front_list front_action(front *f, int detail, front_list args);
+front_list front_for_each_case(front *f, front_action *action, int detail, front_list args);
 
-// front_join.c
+// join.c and close.c
 
 // Joins paths in a new block. Their slots must be equal in number.
 front_state *front_join(front *f, front_state **states, int count);
@@ -268,7 +274,7 @@ front_state *front_join_loop(front *f, front_state **states, int count,
 // Adds the current path as the loop's back edge; false if `header` is not general enough for it.
 bool front_close_loop(front *f, const front_state *header);
 
-// front_flow.c: calls, jumps and loops. After a call, f->state is NULL if it never returns.
+// flow.c: calls, jumps and loops. After a call, f->state is NULL if it never returns.
 
 front_list front_call(front *f, front_value callee, front_list args);
 front_value front_call_for_one(front *f, front_value callee, int count, const front_value *args);
@@ -277,21 +283,23 @@ void front_jump(front *f, front_state *state, int target);
 void front_return(front *f, front_list results);
 bool front_is_unconditional(const front *f); // every thread that has not returned comes here, once
 
-// front_step.c and front_for.c: single instructions.
+// step.c and for.c: single instructions.
 
 void front_step(front *f, const bytecode_instruction *in);
 void front_step_for(front *f, const bytecode_instruction *in);
 front_value front_register(front *f, int index);
 void front_set_register(front *f, int index, front_value value);
 
-// front_number.c
+// number.c
 
-front_rank front_rank_of(front_value number);
-front_value front_ranked(ir_value *ir, front_rank rank);
-ir_value *front_convert(front *f, front_value number, front_rank rank);
+front_precision front_precision_of(front_value number);
+ir_type front_type_for(front_precision precision);
+front_value front_number(ir_value *ir, front_precision precision);
+ir_value *front_convert(front *f, front_value number, front_precision precision);
 
-// The rank in which an operation on these numbers is done, `least` or more.
-front_rank front_common_rank(front *f, const front_value *numbers, int count, front_rank least);
+// The precision in which an operation on these numbers is done, `least` or more.
+front_precision front_common_precision(front *f, const front_value *numbers, int count,
+                                       front_precision least);
 front_value front_math(front *f, ir_math function, const front_value *numbers, int count);
 front_value front_arithmetic(front *f, int op, front_value a, front_value b);
 ir_value *front_compare(front *f, int op, front_value a, front_value b);
@@ -304,12 +312,12 @@ ir_value *front_exact_integer(front *f, front_value number); // as bitwise opera
 front_value front_number_arg(front *f, front_list args, int index, const char *name);
 ir_value *front_integer_arg(front *f, front_list args, int index, const char *name);
 
-// front_list.c
+// list.c
 
 // A captured table's element at a key that is known only at run time.
 front_value front_get_listed(front *f, front_value table, front_value key);
 
-// front_table.c: indexing, and operators on what is not a number.
+// table.c: indexing, and operators on what is not a number.
 
 front_value front_get(front *f, front_value from, front_value key);
 front_value front_raw_get(front *f, front_value table, front_value key);
@@ -323,10 +331,10 @@ front_value front_metamethod(front *f, front_value value, const char *event); //
 front_value front_operate(front *f, int op, front_value a, front_value b);
 ir_value *front_relate(front *f, int op, front_value a, front_value b);
 
-// front_array.c: buffers and the arrays that a kernel declares. Functions of this type implement
-// library functions and intrinsics; `variant` tells a family's members apart.
+// array.c and vector.c: buffers and the arrays that a kernel declares. Functions of this type
+// implement library functions and intrinsics; `detail` tells a family's members apart.
 
-typedef front_list front_builtin(front *f, int variant, const char *name, front_list args);
+typedef front_list front_builtin(front *f, int detail, const char *name, front_list args);
 
 front_value front_argument(front *f, compiler_arg type, const char *name);
 ir_array *front_declare(front *f, ir_space space, base_dtype dtype, int64_t count);
@@ -338,7 +346,7 @@ ir_value *front_storable(front *f, const front_array *array, front_value value);
 front_builtin front_array_dim, front_array_slice, front_array_reshape, front_array_new,
     front_array_dynamic, front_array_vector;
 
-// front_library.c, front_math.c and front_intrinsic.c
+// library.c, math.c, intrinsic.c and foreign.c
 
 void front_library_find(front *f, front_value *out); // for the C function on top, if it is one
 front_value front_library_named(const char *name);   // nil if there is none
@@ -354,7 +362,7 @@ front_list front_call_foreign(front *f, front_value callee, front_list args);
 void front_find_access(ir_kernel *kernel);
 void front_describe_program(front *f, abi_program *program);
 
-// front_host.c: reading the host's values, each read recorded so that a launch can check it.
+// host.c: reading the host's values, each read recorded so that a launch can check it.
 
 void front_host_begin(front *f);
 void front_host_finish(front *f);                         // pushes the captures
@@ -370,7 +378,7 @@ int64_t front_host_length(front *f, front_value table);
 // unless its numeric keys are consecutive integers that hold numbers.
 ir_array *front_host_numbers(front *f, front_value table, int64_t *first);
 
-// A frozen copy of the table; NULL if it is too large or has keys that a kernel's table cannot.
+// A read-only copy of the table; NULL if it is too large or has keys that a kernel's table cannot.
 const front_object *front_host_record(front *f, front_value table);
 
 // Evaluates `from[key]`, or calls a function, in the host.

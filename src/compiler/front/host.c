@@ -13,7 +13,7 @@ typedef struct {
   ir_array *numbers;
   int64_t first; // the key of the first of them
   bool tried_numbers;
-} digest;
+} anchored;
 
 typedef struct {
   captures_guard guard;
@@ -23,7 +23,7 @@ typedef struct {
 struct front_captures {
   // Stack indices of three tables: anchor -> value, value -> anchor, and place -> reading.
   int anchors, numbering, places;
-  digest *digests; // by anchor, less one
+  anchored *anchored; // by anchor, less one
   int anchor_count;
   uint32_t anchor_capacity;
   reading *readings;
@@ -34,7 +34,9 @@ struct front_captures {
 void front_host_begin(front *f) {
   int top = lua_gettop(f->L);
   luaL_checkstack(f->L, 40, NULL);
-  for (int i = 0; i < 3; i++) lua_createtable(f->L, i ? 0 : 32, i ? 32 : 0);
+  lua_createtable(f->L, 32, 0);
+  lua_createtable(f->L, 0, 32);
+  lua_createtable(f->L, 0, 32);
   f->captures = IR_NEW(f->kernel, struct front_captures, 1);
   *f->captures =
       (struct front_captures){.anchors = top + 1, .numbering = top + 2, .places = top + 3};
@@ -58,7 +60,7 @@ static int anchor(front *f) {
   int number = (int)lua_tointeger(L, -1);
   lua_pop(L, number ? 2 : 1);
   if (number) return number;
-  IR_PUSH(f->kernel, c->digests, c->anchor_count, c->anchor_capacity, (digest){0});
+  IR_PUSH(f->kernel, c->anchored, c->anchor_count, c->anchor_capacity, (anchored){0});
   lua_pushvalue(L, -1);
   lua_rawseti(L, c->anchors, c->anchor_count);
   lua_pushinteger(L, c->anchor_count);
@@ -66,8 +68,8 @@ static int anchor(front *f) {
   return c->anchor_count;
 }
 
-static digest *digest_of(front *f, front_value value) {
-  return &f->captures->digests[value.index - 1];
+static anchored *anchored_of(front *f, front_value value) {
+  return &f->captures->anchored[value.index - 1];
 }
 
 static compiler_object inspect_top(front *f) {
@@ -117,9 +119,14 @@ front_value front_host_value(front *f, const char *name) {
   return value;
 }
 
+static bool has_anchor(front_value value) {
+  return value.kind == FRONT_TABLE || value.kind == FRONT_FUNCTION || value.kind == FRONT_FROZEN ||
+         value.kind == FRONT_FOREIGN || value.kind == FRONT_OPAQUE;
+}
+
 void front_host_push(front *f, front_value value) {
   lua_State *L = f->L;
-  if (value.kind >= FRONT_TABLE && value.kind <= FRONT_OPAQUE)
+  if (has_anchor(value))
     lua_rawgeti(L, f->captures->anchors, value.index);
   else if (value.kind == FRONT_STRING)
     lua_pushlstring(L, value.string, (size_t)value.index);
@@ -147,7 +154,7 @@ static front_value read_place(front *f, captures_guard guard, lua_Integer place,
   compiler_object object = inspect_top(f);
   guard.hidden = object.kind == COMPILER_HIDDEN;
   guard.arg = object.arg;
-  guard.expected = captures_print_of(L, -1);
+  guard.expected = captures_identity_of(L, -1);
   if (guard.hidden) lua_pop(L, 1);
   front_value value =
       guard.hidden ? front_argument(f, object.arg, name) : front_host_value(f, name);
@@ -159,7 +166,9 @@ static front_value read_place(front *f, captures_guard guard, lua_Integer place,
 
 static front_value read_table(front *f, int kind, front_value table, int key, const char *name) {
   captures_guard guard = {.kind = kind, .holder = table.index, .key = key};
-  return read_place(f, guard, -(((lua_Integer)table.index << 32 | key) * 8 + kind), name);
+  // Places in tables are negative, and so apart from those of upvalues, which are addresses.
+  lua_Integer table_and_key = (lua_Integer)table.index << 32 | key;
+  return read_place(f, guard, -(table_and_key * CAPTURES_MAX_KINDS + kind), name);
 }
 
 front_value front_host_upvalue(front *f, int function, int number, const char *name) {
@@ -207,7 +216,7 @@ static int write_dump(lua_State *L, const void *bytes, size_t size, void *user) 
 
 const bytecode_function *front_host_code(front *f, front_value function) {
   lua_State *L = f->L;
-  if (digest_of(f, function)->code) return digest_of(f, function)->code;
+  if (anchored_of(f, function)->code) return anchored_of(f, function)->code;
   int top = lua_gettop(L);
   lua_Debug info;
   front_host_push(f, function);
@@ -220,20 +229,20 @@ const bytecode_function *front_host_code(front *f, front_value function) {
       bytecode_read(f->kernel, luaL_buffaddr(&out.buffer), luaL_bufflen(&out.buffer),
                     ir_format(f->kernel, "%s", info.short_src));
   lua_settop(L, top);
-  return digest_of(f, function)->code = code;
+  return anchored_of(f, function)->code = code;
 }
 
-static ir_array *declare_table(front *f, base_dtype dtype, const captures_print *prints,
+static ir_array *declare_table(front *f, base_dtype dtype, const captures_identity *identities,
                                int64_t count, const char *name) {
   size_t size = base_dtypes[dtype].size;
   char *elements = ir_alloc(f->kernel, (size_t)count, size);
   for (int64_t i = 0; i < count; i++, elements += size) {
     if (!base_dtypes[dtype].is_float)
-      base_store_integer(dtype, elements, prints[i].bits);
-    else if (prints[i].type == CAPTURES_INTEGER)
-      base_store_float(dtype, elements, (double)prints[i].bits);
+      base_store_integer(dtype, elements, identities[i].bits);
+    else if (identities[i].type == CAPTURES_INTEGER)
+      base_store_float(dtype, elements, (double)identities[i].bits);
     else
-      base_store_float(dtype, elements, base_load_float(BASE_F64, &prints[i].bits));
+      base_store_float(dtype, elements, base_load_float(BASE_F64, &identities[i].bits));
   }
   ir_array *array = front_declare(f, IR_TABLE, dtype, count);
   array->elements = elements - (size_t)count * size;
@@ -261,36 +270,36 @@ static int64_t measure_list(lua_State *L, int64_t *first) {
 static ir_array *read_numbers(front *f, front_value table, int64_t first, int64_t count) {
   lua_State *L = f->L;
   captures_list *list =
-      lua_newuserdatauv(L, sizeof *list + (size_t)count * sizeof *list->prints, 0);
+      lua_newuserdatauv(L, sizeof *list + (size_t)count * sizeof *list->identities, 0);
   *list = (captures_list){first, count};
   int key = anchor(f);
   base_dtype dtype = BASE_I32;
   for (int64_t i = 0; i < count; i++) {
     lua_rawgeti(L, -1, first + i);
-    captures_print print = list->prints[i] = captures_print_of(L, -1);
+    captures_identity identity = list->identities[i] = captures_identity_of(L, -1);
     lua_pop(L, 1);
-    if (print.type == LUA_TNUMBER) dtype = BASE_F64;
-    if (dtype == BASE_I32 && print.bits != (int32_t)print.bits) dtype = BASE_I64;
+    if (identity.type == LUA_TNUMBER) dtype = BASE_F64;
+    if (dtype == BASE_I32 && identity.bits != (int32_t)identity.bits) dtype = BASE_I64;
   }
   read_table(f, CAPTURES_ELEMENTS, table, key, table.string);
-  if (dtype == BASE_F64) declare_table(f, BASE_F32, list->prints, count, table.string);
-  return declare_table(f, dtype, list->prints, count, table.string);
+  if (dtype == BASE_F64) declare_table(f, BASE_F32, list->identities, count, table.string);
+  return declare_table(f, dtype, list->identities, count, table.string);
 }
 
 ir_array *front_host_numbers(front *f, front_value table, int64_t *first) {
-  if (!digest_of(f, table)->tried_numbers) {
+  if (!anchored_of(f, table)->tried_numbers) {
     front_host_push(f, table);
     int64_t count = measure_list(f->L, first);
     ir_array *numbers =
         count && count <= FRONT_MAX_ELEMENTS ? read_numbers(f, table, *first, count) : NULL;
     lua_pop(f->L, 1);
-    digest *made = digest_of(f, table);
+    anchored *made = anchored_of(f, table);
     made->tried_numbers = true;
     made->numbers = numbers;
     made->first = *first;
   }
-  *first = digest_of(f, table)->first;
-  return digest_of(f, table)->numbers;
+  *first = anchored_of(f, table)->first;
+  return anchored_of(f, table)->numbers;
 }
 
 // Lua's own order differs from run to run, and the generated text must not.
@@ -303,12 +312,12 @@ static int compare_keys(const void *left, const void *right) {
 
 const front_object *front_host_record(front *f, front_value table) {
   lua_State *L = f->L;
-  if (digest_of(f, table)->record) return digest_of(f, table)->record;
+  if (anchored_of(f, table)->record) return anchored_of(f, table)->record;
   int64_t count = read_table(f, CAPTURES_KEYS, table, 0, table.string).ir->integer;
   if (count > FRONT_MAX_FIELDS) return NULL;
   front_object *record = IR_NEW(f->kernel, front_object, 1);
   *record = (front_object){.kind = FRONT_RECORD,
-                           .frozen = true,
+                           .read_only = true,
                            .metatable = front_host_metatable(f, table),
                            .keys = IR_NEW(f->kernel, front_value, count),
                            .values = IR_NEW(f->kernel, front_value, count)};
@@ -325,7 +334,7 @@ const front_object *front_host_record(front *f, front_value table) {
   qsort(record->keys, (size_t)record->count, sizeof(front_value), compare_keys);
   for (int i = 0; i < record->count; i++)
     record->values[i] = front_host_field(f, table, record->keys[i]);
-  return digest_of(f, table)->record = record;
+  return anchored_of(f, table)->record = record;
 }
 
 static front_value finish_call(front *f, int arg_count, const char *name) {
@@ -355,7 +364,7 @@ front_value front_host_index(front *f, front_value from, front_value key) {
         read->value.kind != FRONT_NIL)
       continue;
     captures_read(L, f->captures->anchors, &read->guard);
-    read->guard.expected = captures_print_of(L, -1);
+    read->guard.expected = captures_identity_of(L, -1);
     read->value = front_host_value(f, key.kind == FRONT_STRING ? key.string : "?");
   }
   if (front_host_field(f, from, key).kind == FRONT_NIL)

@@ -143,17 +143,18 @@ static ir_value *vote(const call *c) {
 
 static front_value reduce(const call *c) {
   front_value value = number(c, 0);
-  front_rank rank = front_rank_of(value);
-  if (rank == FRONT_WEAK && c->f->kernel->request->float32) rank = FRONT_F32;
-  ir_value *operand = front_convert(c->f, value, rank);
-  return front_ranked(effect(c, operand->type, 1, &operand), rank);
+  front_precision precision = front_precision_of(value);
+  if (precision == FRONT_WEAK && c->f->kernel->request->float32) precision = FRONT_F32;
+  ir_value *operand = front_convert(c->f, value, precision);
+  return front_number(effect(c, operand->type, 1, &operand), precision);
 }
 
 static front_value extreme(const call *c) {
   front_value pair[] = {number(c, 0), number(c, 1)};
-  front_rank rank = front_common_rank(c->f, pair, 2, FRONT_INTEGER);
-  ir_value *a = front_convert(c->f, pair[0], rank), *b = front_convert(c->f, pair[1], rank);
-  return front_ranked(front_op2(c->f, c->row->op, a->type, a, b), rank);
+  front_precision precision = front_common_precision(c->f, pair, 2, FRONT_INTEGER);
+  ir_value *a = front_convert(c->f, pair[0], precision),
+           *b = front_convert(c->f, pair[1], precision);
+  return front_number(front_op2(c->f, c->row->op, a->type, a, b), precision);
 }
 
 // The argument, as an integer as wide as the row's `dtype`.

@@ -52,24 +52,29 @@ static void print_from(front *f, front_list args, int first, int splits) {
   front_add(f, print);
 }
 
-static front_list call_print(front *f, int variant, const char *name, front_list args) {
+static front_list call_print(front *f, int detail, const char *name, front_list args) {
+  (void)detail;
   if (args.count > MAX_PRINTED)
     front_refuse(f, "'%s' takes at most %d values in a kernel", name, MAX_PRINTED);
-  print_from(f, args, variant, 0);
+  print_from(f, args, 0, 0);
   return (front_list){0};
 }
 
-// `variant` is the place of the message: 1 for assert, 0 for error.
-static front_list call_raise(front *f, int variant, const char *name, front_list args) {
-  front_value message = front_item(args, variant);
-  if (variant && args.count == 0) front_refuse(f, "bad argument #1 to 'assert' (value expected)");
-  if (variant && message.kind == FRONT_NIL) message = front_string("assertion failed!");
+enum { RAISE_ERROR, RAISE_ASSERT };
+
+static front_list call_raise(front *f, int detail, const char *name, front_list args) {
+  bool asserts = detail == RAISE_ASSERT;
+  front_value message = front_item(args, asserts ? 1 : 0);
+  if (asserts && args.count == 0) front_refuse(f, "bad argument #1 to 'assert' (value expected)");
+  if (asserts && message.kind == FRONT_NIL) message = front_string("assertion failed!");
   if (message.kind != FRONT_STRING)
     front_refuse(f, "in a kernel, the message of '%s' must be a string; print numbers before it",
                  name);
-  ir_value *holds = variant ? front_truth(f, args.values[0]) : front_bool(f, false);
+  ir_value *holds = asserts ? front_truth(f, args.values[0]) : front_bool(f, false);
   front_check(f, holds, front_site_text(f, message.string), NULL, NULL);
-  if (ir_is_constant(holds) && !holds->integer && (!variant || f->kernel->request->checks)) {
+  bool always_fails = ir_is_constant(holds) && !holds->integer;
+  bool is_ignored = asserts && !f->kernel->request->checks;
+  if (always_fails && !is_ignored) {
     f->state->block->exit = IR_RETURN;
     f->state = NULL;
   } else if (args.values[0].kind == FRONT_MAYBE && args.values[0].maybe->value.kind != FRONT_ANY) {
@@ -86,13 +91,13 @@ static front_value definite_arg(front *f, front_list args, const char *name) {
   return args.values[0];
 }
 
-static front_list call_type(front *f, int variant, const char *name, front_list args) {
-  (void)variant;
+static front_list call_type(front *f, int detail, const char *name, front_list args) {
+  (void)detail;
   return front_one(f, front_string(front_type_name(f, definite_arg(f, args, name))));
 }
 
-static front_list call_tonumber(front *f, int variant, const char *name, front_list args) {
-  (void)variant;
+static front_list call_tonumber(front *f, int detail, const char *name, front_list args) {
+  (void)detail;
   front_value value = definite_arg(f, args, name);
   if (value.kind == FRONT_STRING || args.count > 1)
     front_refuse(f, "a kernel cannot read numbers from strings; call tonumber outside it");
@@ -109,12 +114,13 @@ static int64_t constant_arg(front *f, front_list args, int index, const char *na
   return value->integer;
 }
 
-static front_list call_select(front *f, int variant, const char *name, front_list args) {
-  (void)variant;
+static front_list call_select(front *f, int detail, const char *name, front_list args) {
+  (void)detail;
   if (front_identical(front_item(args, 0), front_string("#")))
     return front_one(f, front_scalar(front_i64(f, args.count - 1)));
   int64_t first = constant_arg(f, args, 0, name);
-  first = first < 0 ? first + args.count : first > args.count ? args.count : first;
+  if (first > args.count) first = args.count;
+  if (first < 0) first += args.count;
   if (first < 1) front_refuse(f, "bad argument #1 to 'select' (index out of range)");
   return (front_list){args.values + first, args.count - (int)first};
 }
@@ -127,8 +133,8 @@ static front_value table_arg(front *f, front_list args, const char *name) {
   return table;
 }
 
-static front_list call_unpack(front *f, int variant, const char *name, front_list args) {
-  (void)variant;
+static front_list call_unpack(front *f, int detail, const char *name, front_list args) {
+  (void)detail;
   front_value table = table_arg(f, args, name);
   int64_t first = front_item(args, 1).kind == FRONT_NIL ? 1 : constant_arg(f, args, 1, name);
   int64_t last = front_item(args, 2).kind == FRONT_NIL ? front_raw_length(f, table).ir->integer
@@ -144,11 +150,11 @@ static front_list call_unpack(front *f, int variant, const char *name, front_lis
 
 enum { RAW_GET, RAW_SET, RAW_LENGTH, SET_METATABLE };
 
-static front_list call_raw(front *f, int variant, const char *name, front_list args) {
+static front_list call_raw(front *f, int detail, const char *name, front_list args) {
   front_value table = table_arg(f, args, name), second = front_item(args, 1);
-  if (variant == RAW_GET) return front_one(f, front_raw_get(f, table, second));
-  if (variant == RAW_LENGTH) return front_one(f, front_raw_length(f, table));
-  if (variant == RAW_SET) {
+  if (detail == RAW_GET) return front_one(f, front_raw_get(f, table, second));
+  if (detail == RAW_LENGTH) return front_one(f, front_raw_length(f, table));
+  if (detail == RAW_SET) {
     front_raw_set(f, table, second, front_item(args, 2));
   } else if (table.kind == FRONT_TABLE) {
     front_refuse(f, "a kernel cannot change a table of the host's; set its metatable outside");
@@ -161,15 +167,15 @@ static front_list call_raw(front *f, int variant, const char *name, front_list a
   return front_one(f, table);
 }
 
-static front_list call_getmetatable(front *f, int variant, const char *name, front_list args) {
-  (void)variant;
+static front_list call_getmetatable(front *f, int detail, const char *name, front_list args) {
+  (void)detail;
   front_value value = definite_arg(f, args, name), mask = front_metamethod(f, value, "__metatable");
   return front_one(f, mask.kind == FRONT_NIL ? front_metatable(f, value) : mask);
 }
 
 enum { NO_RANDOM, NO_ITERATORS, NO_COROUTINES, NO_STRINGS, NO_CATCHING, NO_GROWING };
 
-static front_list call_refused(front *f, int variant, const char *name, front_list args) {
+static front_list call_refused(front *f, int detail, const char *name, front_list args) {
   static const char *const advice[] = {
       [NO_RANDOM] = "use the generator in moonwarp.kernels, or hash the thread's index",
       [NO_ITERATORS] = "there is no generic for, so write a numeric for, as in 'for i = 0, #x - 1'",
@@ -179,17 +185,17 @@ static front_list call_refused(front *f, int variant, const char *name, front_li
       [NO_GROWING] = "tables have constant keys, so use mw.array and a count",
   };
   (void)args;
-  front_refuse(f, "a kernel cannot call %s; %s", name, advice[variant]);
+  front_refuse(f, "a kernel cannot call %s; %s", name, advice[detail]);
 }
 
 static const struct {
   const char *name;
   front_builtin *call;
-  int variant;
+  int detail;
 } rows[] = {
     {"print", call_print, 0},
-    {"assert", call_raise, 1},
-    {"error", call_raise, 0},
+    {"assert", call_raise, RAISE_ASSERT},
+    {"error", call_raise, RAISE_ERROR},
     {"type", call_type, 0},
     {"tonumber", call_tonumber, 0},
     {"select", call_select, 0},
@@ -312,5 +318,5 @@ front_value front_library_named(const char *name) {
 }
 
 front_list front_call_library(front *f, int row, front_list args) {
-  return rows[row].call(f, rows[row].variant, rows[row].name, args);
+  return rows[row].call(f, rows[row].detail, rows[row].name, args);
 }

@@ -35,7 +35,7 @@ static front_value get_number(front *f, front_value table, ir_value *key, ir_arr
   else
     check_key(f, inside, key, table, numbers->count);
   ir_value *loaded = front_op2(f, IR_LOAD, type, ir_address(f->kernel, numbers), index);
-  front_value number = front_ranked(loaded, type == IR_I64 ? FRONT_INTEGER : FRONT_WEAK);
+  front_value number = front_number(loaded, type == IR_I64 ? FRONT_INTEGER : FRONT_WEAK);
   return optional ? front_optional(f, inside, number, FRONT_OR_NIL) : number;
 }
 

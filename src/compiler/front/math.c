@@ -10,11 +10,11 @@ static front_list two(front *f, front_value a, front_value b) {
   return list;
 }
 
-front_list front_math_plain(front *f, int variant, const char *name, front_list args) {
-  int count = ir_maths[variant].operands;
+front_list front_math_plain(front *f, int detail, const char *name, front_list args) {
+  int count = ir_maths[detail].operands;
   front_value numbers[IR_MAX_MATH_OPERANDS];
   for (int i = 0; i < count; i++) numbers[i] = front_number_arg(f, args, i, name);
-  return front_one(f, front_math(f, (ir_math)variant, numbers, count));
+  return front_one(f, front_math(f, (ir_math)detail, numbers, count));
 }
 
 // A float in its own precision, whatever `float` says: rounding it to a whole number loses nothing.
@@ -23,44 +23,45 @@ static front_value as_typed(front_value number) {
   return number;
 }
 
-front_list front_math_round(front *f, int variant, const char *name, front_list args) {
+front_list front_math_round(front *f, int detail, const char *name, front_list args) {
   front_value x = as_typed(front_number_arg(f, args, 0, name));
   if (x.ir->type == IR_I64) return front_one(f, x);
-  ir_value *whole = front_math(f, (ir_math)variant, &x, 1).ir;
+  ir_value *whole = front_math(f, (ir_math)detail, &x, 1).ir;
   front_check(f, front_fits_integer(f, whole), "number has no integer representation", NULL, NULL);
   return front_one(f, front_scalar(front_truncate(f, whole, BASE_I64)));
 }
 
-// `variant` is the least rank of the result.
-front_list front_math_abs(front *f, int variant, const char *name, front_list args) {
+// `detail` is the least precision of the result.
+front_list front_math_abs(front *f, int detail, const char *name, front_list args) {
   front_value x = front_number_arg(f, args, 0, name);
-  front_rank rank = front_common_rank(f, &x, 1, (front_rank)variant);
-  ir_value *number = front_convert(f, x, rank);
-  return front_one(f, front_ranked(front_op1(f, IR_ABS, number->type, number), rank));
+  front_precision precision = front_common_precision(f, &x, 1, (front_precision)detail);
+  ir_value *number = front_convert(f, x, precision);
+  return front_one(f, front_number(front_op1(f, IR_ABS, number->type, number), precision));
 }
 
 // Lua keeps the first unless a later one is strictly beyond it, which settles NaN and -0.0.
-front_list front_math_extreme(front *f, int variant, const char *name, front_list args) {
+front_list front_math_extreme(front *f, int detail, const char *name, front_list args) {
   front_value best = front_number_arg(f, args, 0, name);
   for (int i = 1; i < args.count; i++) {
     front_value pair[] = {best, front_number_arg(f, args, i, name)};
-    ir_value *beyond = front_compare(f, LUA_OPLT, pair[variant == IR_MIN], pair[variant == IR_MAX]);
+    ir_value *beyond = detail == IR_MIN ? front_compare(f, LUA_OPLT, pair[1], pair[0])
+                                        : front_compare(f, LUA_OPLT, pair[0], pair[1]);
     if (ir_is_constant(beyond)) {
       best = pair[beyond->integer];
       continue;
     }
-    front_rank rank = front_common_rank(f, pair, 2, FRONT_INTEGER);
-    ir_value *a = front_convert(f, pair[0], rank), *b = front_convert(f, pair[1], rank);
-    best = front_ranked(rank == FRONT_INTEGER ? front_op2(f, (ir_op)variant, IR_I64, a, b)
-                                              : front_select(f, beyond, b, a),
-                        rank);
+    front_precision precision = front_common_precision(f, pair, 2, FRONT_INTEGER);
+    ir_value *a = front_convert(f, pair[0], precision), *b = front_convert(f, pair[1], precision);
+    best = front_number(precision == FRONT_INTEGER ? front_op2(f, (ir_op)detail, IR_I64, a, b)
+                                                   : front_select(f, beyond, b, a),
+                        precision);
   }
   return front_one(f, best);
 }
 
-front_list front_math_fmod(front *f, int variant, const char *name, front_list args) {
+front_list front_math_fmod(front *f, int detail, const char *name, front_list args) {
   ir_value *a = front_number_arg(f, args, 0, name).ir, *b = front_number_arg(f, args, 1, name).ir;
-  if (a->type != IR_I64 || b->type != IR_I64) return front_math_plain(f, variant, name, args);
+  if (a->type != IR_I64 || b->type != IR_I64) return front_math_plain(f, detail, name, args);
   ir_value *zero = front_i64(f, 0);
   front_check(f, front_op2(f, IR_NE, IR_BOOL, b, zero), "bad argument #2 to 'fmod' (zero)", NULL,
               NULL);
@@ -69,21 +70,21 @@ front_list front_math_fmod(front *f, int variant, const char *name, front_list a
   return front_one(f, front_scalar(front_op2(f, IR_REMAINDER, IR_I64, a, b)));
 }
 
-front_list front_math_modf(front *f, int variant, const char *name, front_list args) {
+front_list front_math_modf(front *f, int detail, const char *name, front_list args) {
   front_value x = front_number_arg(f, args, 0, name);
   if (x.ir->type == IR_I64) return two(f, x, front_weak(f, 0));
-  front_value typed = as_typed(x), whole = front_math(f, (ir_math)variant, &typed, 1);
+  front_value typed = as_typed(x), whole = front_math(f, (ir_math)detail, &typed, 1);
   front_value part = front_arithmetic(f, LUA_OPSUB, typed, whole);
   part.weak = x.weak;
-  return two(f, front_item(front_math_round(f, variant, name, args), 0), part);
+  return two(f, front_item(front_math_round(f, detail, name, args), 0), part);
 }
 
-front_list front_math_log(front *f, int variant, const char *name, front_list args) {
-  if (front_item(args, 1).kind == FRONT_NIL) return front_math_plain(f, variant, name, args);
+front_list front_math_log(front *f, int detail, const char *name, front_list args) {
+  if (front_item(args, 1).kind == FRONT_NIL) return front_math_plain(f, detail, name, args);
   front_value pair[] = {front_number_arg(f, args, 0, name), front_number_arg(f, args, 1, name)};
-  front_rank rank = front_common_rank(f, pair, 2, FRONT_WEAK);
-  front_value x = front_ranked(front_convert(f, pair[0], rank), rank);
-  front_value base = front_ranked(front_convert(f, pair[1], rank), rank);
+  front_precision precision = front_common_precision(f, pair, 2, FRONT_WEAK);
+  front_value x = front_number(front_convert(f, pair[0], precision), precision);
+  front_value base = front_number(front_convert(f, pair[1], precision), precision);
   front_value natural = front_math(f, IR_MATH_log, &x, 1);
   front_value result =
       front_arithmetic(f, LUA_OPDIV, natural, front_math(f, IR_MATH_log, &base, 1));
@@ -95,28 +96,28 @@ front_list front_math_log(front *f, int variant, const char *name, front_list ar
   return front_one(f, result);
 }
 
-front_list front_math_atan(front *f, int variant, const char *name, front_list args) {
+front_list front_math_atan(front *f, int detail, const char *name, front_list args) {
   if (front_item(args, 1).kind == FRONT_NIL) args = two(f, front_item(args, 0), front_weak(f, 1));
-  return front_math_plain(f, variant, name, args);
+  return front_math_plain(f, detail, name, args);
 }
 
-// `variant` is true for degrees.
-front_list front_math_angle(front *f, int variant, const char *name, front_list args) {
-  front_value factor = front_weak(f, variant ? 180 / M_PI : M_PI / 180);
+// `detail` is true for degrees.
+front_list front_math_angle(front *f, int detail, const char *name, front_list args) {
+  front_value factor = front_weak(f, detail ? 180 / M_PI : M_PI / 180);
   return front_one(f, front_arithmetic(f, LUA_OPMUL, front_number_arg(f, args, 0, name), factor));
 }
 
-front_list front_math_tointeger(front *f, int variant, const char *name, front_list args) {
+front_list front_math_tointeger(front *f, int detail, const char *name, front_list args) {
   front_value x = as_typed(front_number_arg(f, args, 0, name));
   if (x.ir->type == IR_I64) return front_one(f, x);
-  ir_value *whole = front_compare(f, LUA_OPEQ, front_math(f, (ir_math)variant, &x, 1), x);
+  ir_value *whole = front_compare(f, LUA_OPEQ, front_math(f, (ir_math)detail, &x, 1), x);
   ir_value *exact = front_op2(f, IR_AND, IR_BOOL, whole, front_fits_integer(f, x.ir));
   return front_one(
       f, front_optional(f, exact, front_scalar(front_truncate(f, x.ir, BASE_I64)), FRONT_OR_NIL));
 }
 
-front_list front_math_type(front *f, int variant, const char *name, front_list args) {
-  (void)variant;
+front_list front_math_type(front *f, int detail, const char *name, front_list args) {
+  (void)detail;
   front_value x = front_item(args, 0);
   if (x.kind == FRONT_MAYBE)
     front_refuse(f, "the result of '%s' depends on a run-time branch here; test the value first",
@@ -125,8 +126,8 @@ front_list front_math_type(front *f, int variant, const char *name, front_list a
   return front_one(f, front_string(x.ir->type == IR_I64 ? "integer" : "float"));
 }
 
-front_list front_math_ult(front *f, int variant, const char *name, front_list args) {
+front_list front_math_ult(front *f, int detail, const char *name, front_list args) {
   ir_value *a = front_exact_integer(f, front_number_arg(f, args, 0, name));
   ir_value *b = front_exact_integer(f, front_number_arg(f, args, 1, name));
-  return front_one(f, front_scalar(front_op2(f, (ir_op)variant, IR_BOOL, a, b)));
+  return front_one(f, front_scalar(front_op2(f, (ir_op)detail, IR_BOOL, a, b)));
 }

@@ -1,19 +1,24 @@
 // Lua's arithmetic and comparisons on numbers, and the rule that picks a float's precision.
 #include "compiler/front/front.h"
 
-front_rank front_rank_of(front_value number) {
+front_precision front_precision_of(front_value number) {
   if (number.ir->type == IR_F32) return FRONT_F32;
   if (number.ir->type != IR_F64) return FRONT_INTEGER;
   return number.weak ? FRONT_WEAK : FRONT_F64;
 }
 
-front_value front_ranked(ir_value *ir, front_rank rank) {
-  return (front_value){.kind = FRONT_SCALAR, .weak = rank == FRONT_WEAK, .ir = ir};
+ir_type front_type_for(front_precision precision) {
+  if (precision == FRONT_INTEGER) return IR_I64;
+  return precision == FRONT_F32 ? IR_F32 : IR_F64;
 }
 
-ir_value *front_convert(front *f, front_value number, front_rank rank) {
+front_value front_number(ir_value *ir, front_precision precision) {
+  return (front_value){.kind = FRONT_SCALAR, .weak = precision == FRONT_WEAK, .ir = ir};
+}
+
+ir_value *front_convert(front *f, front_value number, front_precision precision) {
   ir_value *x = number.ir;
-  ir_type type = rank == FRONT_INTEGER ? IR_I64 : rank == FRONT_F32 ? IR_F32 : IR_F64;
+  ir_type type = front_type_for(precision);
   if (x->type == type) return x;
   if (x->op == IR_LOAD && x->type == IR_F64 && x->args[0]->space == IR_TABLE) {
     // A captured array of floats is followed by its copy in f32.
@@ -21,28 +26,30 @@ ir_value *front_convert(front *f, front_value number, front_rank rank) {
     return front_op2(f, IR_LOAD, IR_F32, copy, x->args[1]);
   }
   if (x->op == IR_NEG && x->type == IR_F64)
-    return front_op1(f, IR_NEG, type, front_convert(f, front_scalar(x->args[0]), rank));
+    return front_op1(f, IR_NEG, type, front_convert(f, front_scalar(x->args[0]), precision));
   return front_op1(f, IR_CONVERT, type, x);
 }
 
-front_rank front_common_rank(front *f, const front_value *numbers, int count, front_rank least) {
+front_precision front_common_precision(front *f, const front_value *numbers, int count,
+                                       front_precision least) {
   bool constant = true;
   for (int i = 0; i < count; i++) {
-    if (front_rank_of(numbers[i]) > least) least = front_rank_of(numbers[i]);
+    if (front_precision_of(numbers[i]) > least) least = front_precision_of(numbers[i]);
     constant &= front_is_constant(numbers[i]);
   }
   return least == FRONT_WEAK && !constant && f->kernel->request->float32 ? FRONT_F32 : least;
 }
 
 front_value front_math(front *f, ir_math function, const front_value *numbers, int count) {
-  front_rank rank = front_common_rank(f, numbers, count, FRONT_WEAK);
-  ir_value *call = ir_new(f->kernel, IR_MATH, rank == FRONT_F32 ? IR_F32 : IR_F64, count, NULL);
+  front_precision precision = front_common_precision(f, numbers, count, FRONT_WEAK);
+  ir_value *call =
+      ir_new(f->kernel, IR_MATH, precision == FRONT_F32 ? IR_F32 : IR_F64, count, NULL);
   call->math = function;
-  for (int i = 0; i < count; i++) call->args[i] = front_convert(f, numbers[i], rank);
+  for (int i = 0; i < count; i++) call->args[i] = front_convert(f, numbers[i], precision);
   // Lua squares by multiplying.
   if (function == IR_MATH_pow && ir_is_constant(call->args[1]) && call->args[1]->number == 2)
-    return front_ranked(front_op2(f, IR_MUL, call->type, call->args[0], call->args[0]), rank);
-  return front_ranked(front_add(f, call), rank);
+    return front_number(front_op2(f, IR_MUL, call->type, call->args[0], call->args[0]), precision);
+  return front_number(front_add(f, call), precision);
 }
 
 ir_value *front_fits_integer(front *f, ir_value *number) {
@@ -111,37 +118,40 @@ front_value front_arithmetic(front *f, int op, front_value a, front_value b) {
     return front_scalar(bitwise(f, op, x, op == LUA_OPBNOT ? x : front_exact_integer(f, b)));
   }
   if (op == LUA_OPPOW) return front_math(f, IR_MATH_pow, both, 2);
-  front_rank rank = front_common_rank(f, both, 2, op == LUA_OPDIV ? FRONT_WEAK : FRONT_INTEGER);
-  ir_value *x = front_convert(f, a, rank);
-  if (op == LUA_OPUNM) return front_ranked(front_op1(f, IR_NEG, x->type, x), rank);
-  ir_value *y = front_convert(f, b, rank);
-  if (rank == FRONT_INTEGER && (op == LUA_OPMOD || op == LUA_OPIDIV))
+  front_precision precision =
+      front_common_precision(f, both, 2, op == LUA_OPDIV ? FRONT_WEAK : FRONT_INTEGER);
+  ir_value *x = front_convert(f, a, precision);
+  if (op == LUA_OPUNM) return front_number(front_op1(f, IR_NEG, x->type, x), precision);
+  ir_value *y = front_convert(f, b, precision);
+  if (precision == FRONT_INTEGER && (op == LUA_OPMOD || op == LUA_OPIDIV))
     return front_scalar(divide_integers(f, op, x, y));
   static const ir_op ops[] = {
       [LUA_OPADD] = IR_ADD,       [LUA_OPSUB] = IR_SUB, [LUA_OPMUL] = IR_MUL,
       [LUA_OPMOD] = IR_FLOOR_MOD, [LUA_OPDIV] = IR_DIV, [LUA_OPIDIV] = IR_DIV};
-  front_value result = front_ranked(front_op2(f, ops[op], x->type, x, y), rank);
+  front_value result = front_number(front_op2(f, ops[op], x->type, x, y), precision);
   return op == LUA_OPIDIV ? front_math(f, IR_MATH_floor, &result, 1) : result;
 }
 
 // An integer beside a double stays an integer, for an exact comparison, unless converting it or
 // the other operand loses nothing.
-static ir_value *comparand(front *f, front_value number, front_value other, front_rank rank) {
-  if (rank == FRONT_F32 || rank == FRONT_INTEGER) return front_convert(f, number, rank);
+static ir_value *comparand(front *f, front_value number, front_value other,
+                           front_precision precision) {
+  if (precision == FRONT_F32 || precision == FRONT_INTEGER)
+    return front_convert(f, number, precision);
   const ir_value *x = number.ir;
   if (x->type == IR_I64) {
     bool exact = ir_is_constant(x) && x->integer >= -(1LL << 53) && x->integer <= 1LL << 53;
-    return exact ? front_convert(f, number, rank) : number.ir;
+    return exact ? front_convert(f, number, precision) : number.ir;
   }
   if (other.ir->type == IR_I64 && !front_is_constant(other) && ir_is_constant(x) &&
       x->number > -0x1p62 && x->number < 0x1p62 && (double)(int64_t)x->number == x->number)
     return front_i64(f, (int64_t)x->number);
-  return front_convert(f, number, rank);
+  return front_convert(f, number, precision);
 }
 
 ir_value *front_compare(front *f, int op, front_value a, front_value b) {
-  front_rank rank = front_common_rank(f, (front_value[]){a, b}, 2, FRONT_INTEGER);
-  ir_value *x = comparand(f, a, b, rank), *y = comparand(f, b, a, rank);
+  front_precision precision = front_common_precision(f, (front_value[]){a, b}, 2, FRONT_INTEGER);
+  ir_value *x = comparand(f, a, b, precision), *y = comparand(f, b, a, precision);
   return front_op2(f, op == LUA_OPEQ ? IR_EQ : op == LUA_OPLT ? IR_LT : IR_LE, IR_BOOL, x, y);
 }
 

@@ -83,10 +83,10 @@ static front_object *copy_object(front *f, front_object **place) {
 
 front_object *front_edit(front *f, int id) {
   front_object **place = &f->state->objects[object_place(f->state, id)];
-  if ((*place)->frozen && (*place)->kind == FRONT_BOX)
+  if ((*place)->read_only && (*place)->kind == FRONT_BOX)
     front_refuse(f, "cannot assign to this upvalue: which function it belongs to depends on a "
                     "run-time branch; define the function once, before the branch");
-  if ((*place)->frozen)
+  if ((*place)->read_only)
     front_refuse(f, "cannot change this table: depending on a run-time branch, it may be captured "
                     "or held by another variable; make a new table instead");
   return copy_object(f, place);

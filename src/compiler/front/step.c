@@ -12,7 +12,9 @@ static front_value usable(front *f, front_value value, const char *name) {
 front_value front_register(front *f, int index) {
   const front_frame *frame = f->frame;
   front_value value = f->state->slots[frame->base + index].value;
-  if (value.kind > FRONT_NIL) return value;
+  bool may_need_name =
+      value.kind == FRONT_DEAD || value.kind == FRONT_CONFLICT || value.kind == FRONT_NIL;
+  if (!may_need_name) return value;
   const char *name = bytecode_local_name(frame->code, index, frame->at);
   if (value.kind == FRONT_NIL && name) value.string = ir_format(f->kernel, "local '%s'", name);
   return usable(f, value, name);
@@ -109,7 +111,7 @@ static front_list operand_list(front *f, const bytecode_instruction *in, int fir
 }
 
 static void make_closure(front *f, const bytecode_instruction *in) {
-  const bytecode_function *code = &f->frame->code->children[in->variant];
+  const bytecode_function *code = &f->frame->code->children[in->child];
   front_object *closure = front_new_object(f, FRONT_CLOSURE, code->upvalue_count);
   closure->code = code;
   for (int i = 0; i < code->upvalue_count; i++) {
@@ -153,7 +155,7 @@ static void test(front *f, const bytecode_instruction *in) {
 
 // On the path where `x ~= nil`, x is known to be there.
 static void compare(front *f, const bytecode_instruction *in, front_value x, front_value y) {
-  front_state *jumper = branch(f, in, front_relate(f, in->variant, x, y));
+  front_state *jumper = branch(f, in, front_relate(f, in->lua_op, x, y));
   front_state *unequal = in->flag ? f->state : jumper;
   if (unequal && in->x.kind == BYTECODE_REGISTER && y.kind == FRONT_NIL && x.kind == FRONT_MAYBE &&
       x.maybe->otherwise == FRONT_OR_NIL)
@@ -164,14 +166,14 @@ static void compare(front *f, const bytecode_instruction *in, front_value x, fro
 static void call(front *f, const bytecode_instruction *in) {
   front_value callee = front_register(f, in->a);
   front_list results = front_call(f, callee, operand_list(f, in, in->a + 1));
-  if (in->variant < 0) f->frame->open = results;
-  for (int i = 0; i < in->variant; i++) front_set_register(f, in->a + i, front_item(results, i));
+  if (in->results < 0) f->frame->open = results;
+  for (int i = 0; i < in->results; i++) front_set_register(f, in->a + i, front_item(results, i));
 }
 
 static void set_list(front *f, const bytecode_instruction *in) {
   front_list items = operand_list(f, in, in->a + 1);
   for (int i = 0; i < items.count; i++)
-    front_raw_set(f, front_register(f, in->a), front_scalar(front_i64(f, in->variant + i + 1)),
+    front_raw_set(f, front_register(f, in->a), front_scalar(front_i64(f, in->offset + i + 1)),
                   items.values[i]);
 }
 
@@ -205,14 +207,14 @@ void front_step(front *f, const bytecode_instruction *in) {
     result = get(f, in, x, y);
     break;
   case BYTECODE_ARITHMETIC:
-    result = front_operate(f, in->flag && front_is_number(x) ? LUA_OPADD : in->variant, x, y);
+    result = front_operate(f, in->flag && front_is_number(x) ? LUA_OPADD : in->lua_op, x, y);
     break;
   case BYTECODE_NOT: result = front_scalar(front_not(f, front_truth(f, x))); break;
   case BYTECODE_LENGTH: result = front_length(f, x); break;
   case BYTECODE_CLEAR:
     for (int i = 0; i < in->count; i++) front_set_register(f, in->a + i, front_of(FRONT_NIL, 0));
     return;
-  case BYTECODE_SET_UPVALUE: set_upvalue(f, in->variant, x); return;
+  case BYTECODE_SET_UPVALUE: set_upvalue(f, in->upvalue, x); return;
   case BYTECODE_SET: front_set(f, x, y, operand(f, &in->z)); return;
   case BYTECODE_SET_LIST: set_list(f, in); return;
   case BYTECODE_CLOSE: front_close_upvalues(f, f->frame->base + in->a); return;

@@ -45,7 +45,7 @@ static front_value constant_key(front *f, front_value key) {
 front_value front_raw_get(front *f, front_value table, front_value key) {
   const front_object *object =
       table.kind == FRONT_OBJECT ? front_find(f->state, table.index) : NULL;
-  if (is_variable(key) && (!object || object->frozen)) return front_get_listed(f, table, key);
+  if (is_variable(key) && (!object || object->read_only)) return front_get_listed(f, table, key);
   key = constant_key(f, key);
   if (key.kind == FRONT_NIL) return key;
   if (!object) return front_host_field(f, table, key);
@@ -63,17 +63,17 @@ static front_value get_from_context(front *f, front_value key) {
   front_refuse(f, "in a kernel, a thread context has only the intrinsics as methods");
 }
 
-static front_value for_each_way(front *f, front_action *action, front_value a, front_value b) {
-  return front_item(front_for_each_way(f, action, 0, (front_list){(front_value[]){a, b}, 2}), 0);
+static front_value for_each_case(front *f, front_action *action, front_value a, front_value b) {
+  return front_item(front_for_each_case(f, action, 0, (front_list){(front_value[]){a, b}, 2}), 0);
 }
 
-static front_list get_one_way(front *f, int variant, front_list args) {
-  (void)variant;
+static front_list get_one_case(front *f, int detail, front_list args) {
+  (void)detail;
   return front_one(f, front_get(f, args.values[0], args.values[1]));
 }
 
 front_value front_get(front *f, front_value from, front_value key) {
-  if (key.kind == FRONT_CHOICE) return for_each_way(f, get_one_way, from, key);
+  if (key.kind == FRONT_CHOICE) return for_each_case(f, get_one_case, from, key);
   for (int links = 0; links < MAX_CHAIN; links++) {
     from = front_present(f, from, "index");
     if (from.kind == FRONT_ARRAY) return front_array_get(f, from.array, key);
@@ -204,18 +204,18 @@ static ir_value *maybe_equal(front *f, const front_maybe *a, front_value b) {
   return front_truth(f, front_item(front_join_paths(f, &paths), 0));
 }
 
-static bool is_frozen(front *f, front_value value) {
-  return value.kind == FRONT_OBJECT && front_find(f->state, value.index)->frozen;
+static bool is_read_only(front *f, front_value value) {
+  return value.kind == FRONT_OBJECT && front_find(f->state, value.index)->read_only;
 }
 
-static front_list equal_one_way(front *f, int variant, front_list args) {
-  (void)variant;
+static front_list equal_one_case(front *f, int detail, front_list args) {
+  (void)detail;
   return front_one(f, front_scalar(equal(f, args.values[0], args.values[1])));
 }
 
 static ir_value *equal(front *f, front_value a, front_value b) {
   if (a.kind == FRONT_CHOICE || b.kind == FRONT_CHOICE)
-    return front_truth(f, for_each_way(f, equal_one_way, a, b));
+    return front_truth(f, for_each_case(f, equal_one_case, a, b));
   if (a.kind == FRONT_NIL && b.kind == FRONT_MAYBE) return equal(f, b, a);
   if (a.kind == FRONT_MAYBE && b.kind == FRONT_NIL && a.maybe->otherwise == FRONT_OR_NIL)
     return front_not(f, a.maybe->present);
@@ -231,7 +231,8 @@ static ir_value *equal(front *f, front_value a, front_value b) {
     front_value handler = either_metamethod(f, a, b, "__eq");
     if (handler.kind != FRONT_NIL) return call_for_truth(f, handler, a, b);
   }
-  if ((is_frozen(f, a) || is_frozen(f, b)) && !strcmp(front_type_name(f, a), front_type_name(f, b)))
+  if ((is_read_only(f, a) || is_read_only(f, b)) &&
+      !strcmp(front_type_name(f, a), front_type_name(f, b)))
     front_refuse(f,
                  "whether these are the same %s depends on a run-time branch; compare an index "
                  "or a field instead",

@@ -8,7 +8,7 @@ ir_value *front_i64(front *f, int64_t value) { return ir_integer(f->kernel, IR_I
 ir_value *front_bool(front *f, bool value) { return ir_integer(f->kernel, IR_BOOL, value); }
 
 front_value front_weak(front *f, double value) {
-  return front_ranked(ir_number(f->kernel, IR_F64, value), FRONT_WEAK);
+  return front_number(ir_number(f->kernel, IR_F64, value), FRONT_WEAK);
 }
 
 front_value front_string(const char *string) {
@@ -74,8 +74,8 @@ const char *front_type_name(front *f, front_value value) {
 }
 
 const char *front_describe(front *f, front_value value) {
-  static const char *const ranks[] = {"an integer", "a float", "an f32", "an f64"};
-  if (front_is_number(value)) return ranks[front_rank_of(value)];
+  static const char *const precisions[] = {"an integer", "a float", "an f32", "an f64"};
+  if (front_is_number(value)) return precisions[front_precision_of(value)];
   switch (value.kind) {
   case FRONT_NIL:
     return value.string ? ir_format(f->kernel, "a nil value (%s)", value.string) : "a nil value";

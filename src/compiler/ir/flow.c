@@ -34,6 +34,7 @@ static void order_blocks(ir_kernel *kernel) {
   }
 }
 
+// A dominator comes before what it dominates, so the later of two blocks can climb until they meet.
 static ir_block *common_dominator(ir_block *a, ir_block *b) {
   while (a != b) {
     ir_block **later = a->id > b->id ? &a : &b;
@@ -75,7 +76,9 @@ static void find_dominators(ir_kernel *kernel) {
   }
 }
 
-// Inner headers come later in the order, so going backwards finds each loop before those round it.
+// A loop is what can reach a back edge without passing its header, found by walking backwards.
+// Inner headers come later in the order, so going from the last finds each loop before those round
+// it, and the walk takes a loop that it meets as one block.
 static void find_loops(ir_kernel *kernel) {
   ir_block **stack =
       (ir_block **)ir_scratch(kernel, 2 * (size_t)kernel->block_count, sizeof(ir_block *));

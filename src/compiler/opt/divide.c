@@ -1,14 +1,14 @@
 // Lua's // and % round down, and hardware rounds towards zero. This bridges the gap cheaply when
 // the divisor is positive. Ranges are read before integers are narrowed, and the code is rewritten
-// after, since the range analysis would make less of the new forms.
+// after, since the range analysis would make less of the new code.
 #include "compiler/opt/range.h"
 
 // What `division_facts` notes of x // y or x % y.
 enum {
-  POSITIVE = 1 << 0, // 0 < y
-  NATURAL = 1 << 1,  // 0 <= x
-  BELOW = 1 << 2,    // x < y
-  NEAR = 1 << 3,     // -y <= x < 2 * y, as at a periodic edge
+  POSITIVE = 1 << 0,    // 0 < y
+  NONNEGATIVE = 1 << 1, // 0 <= x
+  BELOW = 1 << 2,       // x < y
+  NEAR = 1 << 3,        // -y <= x < 2 * y, as at a periodic edge
 };
 
 static bool is_division(const ir_value *value) {
@@ -22,12 +22,13 @@ void range_note_division(range_state *state, ir_value *value) {
   int mark = state->log_count;
   range_refine(state, y, (range){1, INT64_MAX}); // or a check would have ended the thread
   value->division_facts = POSITIVE;
-  if (range_proves_nonnegative(state, x)) value->division_facts |= NATURAL;
+  if (range_proves_nonnegative(state, x)) value->division_facts |= NONNEGATIVE;
   if (range_proves(state, x, 1, y)) value->division_facts |= BELOW;
   if (range_proves_scaled(state, -1, x, 0, 1, y) && range_proves_scaled(state, 1, x, 1, 2, y))
     value->division_facts |= NEAR;
-  if (value->op == IR_REMAINDER && (~value->division_facts & (NATURAL | NEAR)))
-    value->division_facts = 0;
+  // C's % is one instruction already, and is rewritten only if comparisons alone will do.
+  bool compares_alone = (value->division_facts & NONNEGATIVE) && (value->division_facts & NEAR);
+  if (value->op == IR_REMAINDER && !compares_alone) value->division_facts = 0;
   range_forget(state, mark);
 }
 
@@ -51,7 +52,7 @@ static ir_value *modulus(ir_kernel *kernel, ir_value *value) {
     rest = make(kernel, value, IR_REMAINDER, x, y);
   else if (!(value->division_facts & BELOW))
     rest = choose(kernel, value, x, y, x, make(kernel, value, IR_SUB, x, y));
-  if (value->division_facts & NATURAL) return rest;
+  if (value->division_facts & NONNEGATIVE) return rest;
   return choose(kernel, value, rest, ir_integer(kernel, value->type, 0),
                 make(kernel, value, IR_ADD, rest, y), rest);
 }

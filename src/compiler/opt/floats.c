@@ -41,8 +41,10 @@ bool pass_floats(ir_kernel *kernel) {
     value->type = IR_F32;
     IR_PUSH(kernel, rounded, count, capacity, value);
   }
-  for (int i = 0; i < count; i++)
-    for (int a = rounded[i]->op == IR_SELECT; a < rounded[i]->count; a++)
+  for (int i = 0; i < count; i++) {
+    int first = rounded[i]->op == IR_SELECT ? 1 : 0; // after the condition
+    for (int a = first; a < rounded[i]->count; a++)
       pass_convert_operand(kernel, rounded[i], a, IR_F32);
+  }
   return count > 0;
 }

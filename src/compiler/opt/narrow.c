@@ -1,28 +1,35 @@
 // Narrows integers to 32 bits, which a GPU computes with in one instruction, not two to a hundred.
 //
 // The low 32 bits of a sum, product or bitwise result depend on those of its operands alone. Such
-// a value is narrowed if its range fits, or if no user needs its high bits; it is then a u32 that
-// holds only the low ones. Other operations are narrowed if their operands' ranges fit.
+// a *modular* value is narrowed if its range fits, or if no user needs its high bits; it is then a
+// u32 that holds only the low ones. Other operations are narrowed if their operands' ranges fit.
+//
+//   h = seed * 0x9e3779b1       may not fit, but only its low bits are read: u32
+//   words[i] = h ~ 5            a store to 32-bit elements reads only the low bits
+//
+// The invariant: a narrowed value always has the low 32 bits of the original, and all of its value
+// if any user reads more. The pass finds ranges forwards, passes `whole` backwards from the users
+// that need it, and then changes the types and puts conversions where they now differ.
 #include "compiler/opt/range.h"
 
 typedef struct {
-  ir_type fit;    // holds the value's range; IR_VOID, like IR_I64, claims nothing
-  ir_type common; // holds the ranges of its operands, where it reads them, and its own
-  bool exact;     // it does not wrap in 64 bits
-  bool natural;   // it is not negative
-  bool whole;     // a user needs more than its low bits
-} plan;
+  ir_type fit;      // holds the value's range; IR_VOID, like IR_I64, claims nothing
+  ir_type common;   // holds the ranges of its operands, where it reads them, and its own
+  bool exact;       // it does not wrap in 64 bits
+  bool nonnegative; // it is not negative
+  bool whole;       // a user needs more than its low bits
+} width;
 
 typedef struct {
   ir_kernel *kernel;
-  plan *plans; // by value id
+  width *widths; // by value id
   uint32_t capacity;
-  bool in_step; // lanes that exchange integers do so at the same place in the code
+  bool lanes_agree; // lanes that exchange integers do so at the same place in the code
 } narrower;
 
-static plan *plan_of(narrower *n, const ir_value *value) {
-  IR_RESERVE(n->kernel, n->plans, n->capacity, n->kernel->value_count);
-  return &n->plans[value->id];
+static width *width_of(narrower *n, const ir_value *value) {
+  IR_RESERVE(n->kernel, n->widths, n->capacity, n->kernel->value_count);
+  return &n->widths[value->id];
 }
 
 static ir_type fitting(range all) {
@@ -64,7 +71,7 @@ static ir_value *rebuild_index(narrower *n, range_state *state, ir_value *access
   ir_value *b = rebuild_index(n, state, access, value->args[1], parts[1], depth - 1);
   ir_value *copy = pass_insert(n->kernel, access, value->op, IR_I64, a, b);
   copy->name = value->name;
-  *plan_of(n, copy) = (plan){.fit = IR_I32, .common = IR_I32, .exact = true};
+  *width_of(n, copy) = (width){.fit = IR_I32, .common = IR_I32, .exact = true};
   return copy;
 }
 
@@ -99,14 +106,14 @@ static void visit(range_state *state, ir_value *value, void *context) {
   if (ir_has(value, IR_ACCESS) && range_is_small(n->kernel, value->args[0]))
     value->args[1] =
         rebuild_index(n, state, value, value->args[1], (range){0, COMPILER_SMALL - 1}, 8);
-  plan made = {.common = value->op == IR_PHI ? IR_I64 : common_type(state, value)};
+  width made = {.common = value->op == IR_PHI ? IR_I64 : common_type(state, value)};
   if (value->type == IR_I64) {
     range now = range_of(state, value);
     made.fit = fitting(now);
-    made.natural = now.low >= 0;
+    made.nonnegative = now.low >= 0;
     made.exact = range_info_of(state, value)->exact;
   }
-  *plan_of(n, value) = made;
+  *width_of(n, value) = made;
 }
 
 // Whether an i64 may be computed in either narrow type from its operands' low bits.
@@ -127,17 +134,17 @@ static bool is_modular(narrower *n, const ir_value *value) {
   case IR_NARROW:
   case IR_LOAD:
   case IR_ELEMENT: return true;
-  case IR_SHL: return plan_of(n, value)->common != IR_VOID;
-  case IR_SHUFFLE: return n->in_step;
-  default: return n->in_step && sums_lanes(value);
+  case IR_SHL: return width_of(n, value)->common != IR_VOID;
+  case IR_SHUFFLE: return n->lanes_agree;
+  default: return n->lanes_agree && sums_lanes(value);
   }
 }
 
 // The type in which any other operation reads its i64 operands, and gives an i64 result.
 static ir_type fitted_type(narrower *n, const ir_value *value) {
-  ir_type common = plan_of(n, value)->common;
+  ir_type common = width_of(n, value)->common;
   switch (value->op) {
-  case IR_REDUCE: return n->in_step && is_narrow(common) ? common : IR_I64;
+  case IR_REDUCE: return n->lanes_agree && is_narrow(common) ? common : IR_I64;
   case IR_FLOOR_DIV:
   case IR_FLOOR_MOD:
   case IR_QUOTIENT:
@@ -179,7 +186,7 @@ static void demand(narrower *n, const ir_value *value, bool wide, const ir_value
   for (int i = 0; i < value->count; i++) {
     const ir_value *arg = value->args[i];
     reading how = reading_of(n, value, i);
-    plan *of_arg = plan_of(n, arg);
+    width *of_arg = width_of(n, arg);
     if (arg->type != IR_I64 || of_arg->whole || how == READ_LOW || (how == READ_TYPED && !wide))
       continue;
     of_arg->whole = true;
@@ -205,12 +212,12 @@ static bool has_unsigned_operand(const ir_value *value) {
 }
 
 static ir_type modular_type(narrower *n, ir_value *value) {
-  plan made = *plan_of(n, value);
+  width made = *width_of(n, value);
   ir_type type = is_narrow(made.fit) ? made.fit : made.whole ? IR_I64 : IR_U32;
   bool in_i32 = made.exact && made.common == IR_I32;
   // Staying unsigned saves a cast, unless being signed would promise something.
-  if (type == IR_I32 && made.natural && !in_i32 && value->op != IR_PHI && value->op != IR_LOAD &&
-      has_unsigned_operand(value))
+  if (type == IR_I32 && made.nonnegative && !in_i32 && value->op != IR_PHI &&
+      value->op != IR_LOAD && has_unsigned_operand(value))
     type = IR_U32;
   value->no_wrap =
       ir_has(value, IR_WRAPS) && (type == IR_I64 ? made.exact : type == IR_I32 && in_i32);
@@ -221,7 +228,7 @@ static ir_type modular_type(narrower *n, ir_value *value) {
 static void retype(narrower *n, ir_value *value) {
   bool modular = is_modular(n, value);
   ir_type type = modular ? modular_type(n, value) : fitted_type(n, value);
-  plan_of(n, value)->common = type;
+  width_of(n, value)->common = type;
   if (value->op == IR_POPCOUNT || value->op == IR_CLZ) type = IR_I32;
   if (value->type == IR_I64) value->type = type;
   if (value->op == IR_SHR && value->type == IR_I32) value->op = IR_SAR;
@@ -241,7 +248,7 @@ static ir_value *narrow_leaf(ir_kernel *kernel, ir_value *leaf) {
 
 // `was_wide` tells, by id, the values that were i64s.
 static void convert_operands(narrower *n, ir_value *value, const bool *was_wide) {
-  ir_type type = plan_of(n, value)->common;
+  ir_type type = width_of(n, value)->common;
   for (int i = 0; i < value->count; i++) {
     ir_value *arg = value->args[i];
     if (!ir_has(arg, IR_LEAF) && !was_wide[arg->id]) continue;
@@ -254,7 +261,7 @@ static void convert_operands(narrower *n, ir_value *value, const bool *was_wide)
 }
 
 // Lanes in two arms of a branch can exchange values, and then both must use one width.
-static bool exchanges_in_step(const ir_kernel *kernel) {
+static bool exchanges_in_one_place(const ir_kernel *kernel) {
   const ir_block *last = kernel->blocks[0];
   IR_EACH_VALUE(kernel, value) {
     if ((value->op != IR_SHUFFLE && value->op != IR_REDUCE) || value->type != IR_I64) continue;
@@ -265,7 +272,7 @@ static bool exchanges_in_step(const ir_kernel *kernel) {
 }
 
 bool pass_narrow(ir_kernel *kernel) {
-  narrower n = {.kernel = kernel, .in_step = exchanges_in_step(kernel)};
+  narrower n = {.kernel = kernel, .lanes_agree = exchanges_in_one_place(kernel)};
   range_walk(kernel, visit, &n);
   find_whole_values(&n);
   int count = kernel->value_count;

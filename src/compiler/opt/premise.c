@@ -121,7 +121,8 @@ static bool is_axis(const ir_value *value) {
 }
 
 static bool pair_up(pairing *pairs, ir_value *a, ir_value *b, int depth) {
-  a = ir_resolve(a), b = ir_resolve(b);
+  a = ir_resolve(a);
+  b = ir_resolve(b);
   if (ir_same(a, b)) return true;
   if (is_axis(a) && is_axis(b)) {
     if (pairs->count == MAX_PER_CHECK / 2 || a->param.axis != b->param.axis) return false;
@@ -134,18 +135,23 @@ static bool pair_up(pairing *pairs, ir_value *a, ir_value *b, int depth) {
          pair_up(pairs, a->args[1], b->args[1], depth + 1);
 }
 
+// sign * (first - second) >= 0
+static abi_premise difference(const ir_kernel *kernel, ir_value *const *axes, int sign) {
+  uint16_t first = range_measure(kernel, axes[0]), second = range_measure(kernel, axes[1]);
+  return (abi_premise){.count = 2, .terms = {{sign, 1, {first}}, {-sign, 1, {second}}}};
+}
+
+// If a[y][x] and b[y][x] would be one index were the rows equally long, takes it that they are.
 static bool merge_axes(ir_kernel *kernel, ir_value *earlier, ir_value *index) {
   pairing pairs = {0};
   if (!pair_up(&pairs, earlier, index, 0) || !pairs.count) return false;
-  proposal proposed = {.count = 2 * pairs.count};
-  for (int i = 0; i < proposed.count; i++) {
-    abi_premise *premise = &proposed.premises[i];
-    for (int side = 0; side < 2; side++) {
-      uint16_t measure = (uint16_t)range_measure(kernel, pairs.axes[i / 2][side]);
-      premise->terms[premise->count++] = (abi_term){side == i % 2 ? 1 : -1, 1, {measure}};
-    }
-    if (!abi_premise_holds(premise, kernel->request->measures)) return false;
+  proposal proposed = {0};
+  for (int i = 0; i < pairs.count; i++) {
+    proposed.premises[proposed.count++] = difference(kernel, pairs.axes[i], 1);
+    proposed.premises[proposed.count++] = difference(kernel, pairs.axes[i], -1);
   }
+  for (int i = 0; i < proposed.count; i++)
+    if (!abi_premise_holds(&proposed.premises[i], kernel->request->measures)) return false;
   if (!adopt(kernel, &proposed)) return false;
   for (int i = 0; i < pairs.count; i++) {
     ir_value *kept = ir_resolve(pairs.axes[i][0]), *other = ir_resolve(pairs.axes[i][1]);
@@ -160,7 +166,9 @@ static void bound_grid(ir_kernel *kernel, const ir_value *product) {
   if (index->op != IR_BLOCK_IDX || !ir_is_constant(by) || by->integer <= 0) return;
   int64_t most = (COMPILER_SMALL - 1) / by->integer;
   if (range_of_leaf(kernel, index).high < most) return;
-  proposal proposed = {{{most, 1, {{-1, 1, {(uint16_t)(ABI_MEASURE_GRID + index->axis)}}}}}, 1};
+  abi_term minus_grid = {.factor = -1, .degree = 1, .measures = {ABI_MEASURE_GRID + index->axis}};
+  proposal proposed = {.premises = {{.constant = most, .count = 1, .terms = {minus_grid}}},
+                       .count = 1};
   if (most && abi_premise_holds(proposed.premises, kernel->request->measures) &&
       adopt(kernel, &proposed))
     kernel->grid_limits[index->axis] = most;

@@ -31,8 +31,9 @@ static bool is_index(range_state *state, const ir_value *index, const ir_value *
 }
 
 static void prove_check(range_state *state, ir_value *check) {
-  if (check->op == IR_CHECK ? range_of(state, check->args[0]).low
-                            : is_index(state, check->args[0], check->args[1])) {
+  bool passes = check->op == IR_CHECK ? range_of(state, check->args[0]).low == 1
+                                      : is_index(state, check->args[0], check->args[1]);
+  if (passes) {
     ir_remove(check);
     state->changed = true;
   }
@@ -40,20 +41,24 @@ static void prove_check(range_state *state, ir_value *check) {
 
 // A double holds small integers exactly; and an integer is below 2.5 when it is below 3.
 static void unmix_comparison(range_state *state, ir_value *test) {
-  int at = ir_is_float(test->args[1]->type);
-  ir_value *args[2] = {test->args[0], test->args[1]}, *number = args[at], *whole = args[!at];
+  bool float_is_right = ir_is_float(test->args[1]->type);
+  ir_value *number = test->args[float_is_right ? 1 : 0],
+           *whole = test->args[float_is_right ? 0 : 1];
   const int64_t exact = (int64_t)1 << 53;
   bool ordered = test->op == IR_LT || test->op == IR_LE;
   if (ir_is_constant(number) && fabs(number->number) <= (double)exact &&
       (ordered || number->number == floor(number->number))) {
-    bool up = (test->op == IR_LT) == (at == 1);
-    args[at] = integer(state, whole->type, (int64_t)(up ? ceil : floor)(number->number));
+    bool up = (test->op == IR_LT) == float_is_right; // i < 2.5 and 2.5 <= i both take 3
+    number = integer(state, whole->type, (int64_t)(up ? ceil : floor)(number->number));
   } else if (range_within(range_of(state, whole), (range){-exact, exact})) {
-    args[!at] = insert(state, test, IR_CONVERT, number->type, whole);
+    whole = insert(state, test, IR_CONVERT, number->type, whole);
   } else {
     return;
   }
-  rewrite(state, test, test->op, args[0], args[1]);
+  if (float_is_right)
+    rewrite(state, test, test->op, whole, number);
+  else
+    rewrite(state, test, test->op, number, whole);
 }
 
 static void prove_order(range_state *state, ir_value *test) {
@@ -133,10 +138,10 @@ static void prove_select(range_state *state, ir_value *value) {
   if (truth.low == truth.high) {
     replace(state, value, value->args[truth.low ? 1 : 2]);
   } else if (value->type == IR_I64 && (test->op == IR_LT || test->op == IR_LE)) {
-    int loose = test->op == IR_LE;
-    ir_value *kept = value->args[1 + loose], *bound = value->args[2 - loose];
-    if (kept == test->args[loose] && test->args[!loose]->type == IR_I64 &&
-        is_one_less(state, bound, test->args[!loose]))
+    bool tests_inside = test->op == IR_LT; // i < n, and otherwise n <= i
+    const ir_value *i = test->args[tests_inside ? 0 : 1], *n = test->args[tests_inside ? 1 : 0];
+    ir_value *kept = value->args[tests_inside ? 1 : 2], *bound = value->args[tests_inside ? 2 : 1];
+    if (kept == i && n->type == IR_I64 && is_one_less(state, bound, n))
       rewrite(state, value, IR_MIN, kept, bound);
   }
 }
@@ -148,7 +153,8 @@ static bool changes_nothing(range_state *state, const ir_value *value) {
   if (value->op == IR_NARROW) return range_within(x, range_of(state, value));
   const ir_value *mask = value->args[1];
   uint64_t bits = (uint64_t)mask->integer;
-  return ir_is_constant(mask) && !(bits & (bits + 1)) && range_within(x, (range){0, mask->integer});
+  bool is_low_ones = ir_is_constant(mask) && (bits & (bits + 1)) == 0;
+  return is_low_ones && range_within(x, (range){0, mask->integer});
 }
 
 static void prove_integer(range_state *state, ir_value *value) {

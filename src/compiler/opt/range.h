@@ -21,23 +21,24 @@ typedef struct {
   } terms[RANGE_MAX_TERMS]; // the latest value first
 } range_sum;
 
-typedef struct range_fact {
+// A relation, as a bound on one of its values.
+typedef struct range_bound {
   const range_sum *relation; // it is not negative
   int factor;                // of the value whose list this is in
-  const struct range_fact *next;
-} range_fact;
+  const struct range_bound *next;
+} range_bound;
 
 typedef struct range_undo range_undo;
 
 typedef struct {
   const ir_value *value;
-  range now;                  // at the place that the walk has reached
-  const range_fact *facts[2]; // relations that bound it from above, and from below
-  range incoming;             // of a phi: over the edges seen so far
-  range assumed;              // of a loop's phi: over all its edges
-  bool reached, looped;       // whether `incoming` and `assumed` are set
-  bool exact;                 // arithmetic that did not wrap
-  bool rose, fell;            // of a loop's phi: it may have done so in a turn
+  range now;                    // at the place that the walk has reached
+  const range_bound *bounds[2]; // relations that bound it from above, and from below
+  range incoming;               // of a phi: over the edges seen so far
+  range assumed;                // of a loop's phi: over all its edges
+  bool reached, looped;         // whether `incoming` and `assumed` are set
+  bool exact;                   // arithmetic that did not wrap
+  bool rose, fell;              // of a loop's phi: it may have done so in a turn
   int64_t start, stride; // of a loop's phi, unless the stride is 0: they differ by a multiple of it
   uint8_t zeros;         // how many of its lowest bits are surely 0
   uint8_t sizes, slack;  // see range_interval.c

@@ -277,8 +277,12 @@ static range evaluate(range_state *state, const ir_value *value, bool *exact) {
 
 // Intervals alone put block_idx * block_dim + thread_idx near 2^40. So a value may also have two
 // sets of the launch's six sizes, such that value + product(slack) <= product(sizes); or it is
-// that product itself, which a slack of PRODUCT marks.
-enum { PRODUCT = 0xff };
+// that product itself, which a slack of PRODUCT marks. The host has checked the whole product.
+//   block_idx                             sizes {grid}          slack {}
+//   block_idx * block_dim                 sizes {grid, block}   slack {block}
+//   block_idx * block_dim + thread_idx    sizes {grid, block}   slack {}
+// A set has a bit for each axis of the block, and then for each of the grid.
+enum { PRODUCT = 0xff, BLOCK_SIZES = 7 };
 
 typedef struct {
   unsigned sizes, slack;
@@ -313,22 +317,24 @@ static void bound_by_launch(range_state *state, const ir_value *value) {
   if (!bound.sizes || !info->exact) return;
   info->sizes = (uint8_t)bound.sizes;
   info->slack = (uint8_t)bound.slack;
-  int64_t most = bound.sizes < 8 ? MAX_BLOCK_THREADS : launch_limit(state->kernel);
+  bool within_block = (bound.sizes & ~BLOCK_SIZES) == 0;
+  int64_t most = within_block ? MAX_BLOCK_THREADS : launch_limit(state->kernel);
   info->now = range_meet(info->now, (range){0, most - (bound.slack != PRODUCT)});
 }
 
+// q = x // d gives d * q <= x < d * q + d.
 static void relate_quotient(range_state *state, const ir_value *value) {
   const ir_value *x = value->args[0], *by = value->args[1];
-  bool shifts = value->op == IR_SAR || value->op == IR_SHR;
-  bool nonnegative = range_of(state, x).low >= 0;
+  bool shifts = ir_has(value, IR_SHIFTS), nonnegative = range_of(state, x).low >= 0;
   if (!ir_is_constant(by)) {
     if (nonnegative && range_of(state, by).low >= 0) range_relate(state, 1, value, 0, 1, x);
-  } else if ((nonnegative || value->op == IR_FLOOR_DIV || value->op == IR_SAR) && by->integer > 0 &&
-             by->integer < (shifts ? 30 : COMPILER_SMALL)) {
-    int64_t divisor = shifts ? 1 << by->integer : by->integer;
-    range_relate(state, divisor, value, 0, 1, x);
-    range_relate(state, 1, x, 1 - divisor, divisor, value);
+    return;
   }
+  bool rounds_down = nonnegative || value->op == IR_FLOOR_DIV || value->op == IR_SAR;
+  if (!rounds_down || by->integer <= 0 || by->integer >= (shifts ? 30 : COMPILER_SMALL)) return;
+  int64_t divisor = shifts ? 1 << by->integer : by->integer;
+  range_relate(state, divisor, value, 0, 1, x);
+  range_relate(state, 1, x, 1 - divisor, divisor, value);
 }
 
 static void relate_to_operands(range_state *state, const ir_value *value) {

@@ -1,11 +1,16 @@
 // Finds what a launch's sizes must satisfy for a comparison to hold in every thread.
 //
 // The goal is a polynomial that must not be negative. Values that only the kernel knows are put out
-// of it one by one, each by a bound on it, until only measures of the launch are left. Bounds from
-// the kernel's own guards are tried first, since the premises that they give hold of more launches.
+// of it one by one, each by a bound on it, until only measures of the launch are left. Every step
+// gives a goal that implies the one before, so what is left implies the comparison:
+//
+//   if i < #y then x[i] ...       goal #x - i - 1 >= 0;  with #y - i - 1 >= 0, it is #x - #y >= 0
+//
+// A premise that is false of this launch is of no use, and the search goes on. Bounds from the
+// kernel's own tests are tried first, since the premises that they give hold of more launches.
 #include "compiler/opt/range.h"
 
-enum { MAX_STEPS = 96, MAX_FACTS_TRIED = 4, MAX_FACTS_USED = 4, MAX_PRODUCT_DEPTH = 4 };
+enum { MAX_STEPS = 96, MAX_BOUNDS_TRIED = 4, MAX_BOUNDS_USED = 4, MAX_PRODUCT_DEPTH = 4 };
 
 // The terms of a premise, each of which may also have a value as a factor.
 typedef struct {
@@ -17,7 +22,7 @@ typedef struct {
   range_state *state;
   abi_premise *found;
   int steps;
-  const range_sum *used[MAX_FACTS_USED]; // the relations that led to the goal in hand
+  const range_sum *used[MAX_BOUNDS_USED]; // the relations that led to the goal in hand
   int used_count;
 } search;
 
@@ -106,9 +111,9 @@ static bool multiply_out(const search *s, goal *in, int at, int depth) {
   const ir_value *product = in->values[at];
   if (product->op != IR_MUL || !range_info_of(s->state, product)->exact) return false;
   goal known;
-  int side = in_measures(s, &known, product->args[1], depth);
-  if (!side && !in_measures(s, &known, product->args[0], depth)) return false;
-  const ir_value *other = product->args[!side];
+  bool right_is_known = in_measures(s, &known, product->args[1], depth);
+  if (!right_is_known && !in_measures(s, &known, product->args[0], depth)) return false;
+  const ir_value *other = product->args[right_is_known ? 0 : 1];
   abi_term outer = in->sum.terms[at];
   drop_term(in, at);
   for (int i = 0; i < known.sum.count; i++) {
@@ -122,10 +127,10 @@ static bool multiply_out(const search *s, goal *in, int at, int depth) {
 }
 
 // If f >= 0, then for whole numbers g >= 0 follows from m g + (m - 1) - n f >= 0.
-static bool cancel(const search *s, goal *in, int at, const range_fact *fact) {
+static bool cancel(const search *s, goal *in, int at, const range_bound *bound) {
   abi_term times = in->sum.terms[at];
-  int64_t m = __builtin_abs(fact->factor);
-  if (!scale(&times, fact->factor < 0 ? 1 : -1)) return false;
+  int64_t m = __builtin_abs(bound->factor);
+  if (!scale(&times, bound->factor < 0 ? 1 : -1)) return false;
   if (times.factor % m == 0) {
     times.factor /= m;
   } else {
@@ -135,7 +140,7 @@ static bool cancel(const search *s, goal *in, int at, const range_fact *fact) {
         __builtin_add_overflow(in->sum.constant, m - 1, &in->sum.constant))
       return false;
   }
-  return add_sum(s, in, times, fact->relation);
+  return add_sum(s, in, times, bound->relation);
 }
 
 // An index is below its size. Any other value is at the worse end of its interval.
@@ -151,15 +156,15 @@ static bool put_extreme(const search *s, goal *in, int at, bool by_size) {
 
 static bool reach(search *s, const goal *wanted);
 
-static bool reach_by_fact(search *s, const goal *wanted, int at, const range_fact *fact) {
-  if (s->used_count == MAX_FACTS_USED) return false;
+static bool reach_by_bound(search *s, const goal *wanted, int at, const range_bound *bound) {
+  if (s->used_count == MAX_BOUNDS_USED) return false;
   // A relation may be needed again for the same value times other measures, as in a padded row.
   bool again = wanted->sum.terms[at].degree > 0;
   for (int i = 0; i < s->used_count && !again; i++)
-    if (s->used[i] == fact->relation) return false;
+    if (s->used[i] == bound->relation) return false;
   goal rest = *wanted;
-  if (!cancel(s, &rest, at, fact)) return false;
-  s->used[s->used_count++] = fact->relation;
+  if (!cancel(s, &rest, at, bound)) return false;
+  s->used[s->used_count++] = bound->relation;
   bool reached = reach(s, &rest);
   s->used_count--;
   return reached;
@@ -175,19 +180,18 @@ static bool reach(search *s, const goal *wanted) {
   }
   const ir_value *value = wanted->values[at];
   bool greatest = wanted->sum.terms[at].factor < 0;
-  const range_fact *fact = range_info_of(s->state, value)->facts[!greatest];
-  for (int tried = 0; fact && tried < MAX_FACTS_TRIED; fact = fact->next, tried++)
-    if (reach_by_fact(s, wanted, at, fact)) return true;
+  const range_bound *bound = range_info_of(s->state, value)->bounds[!greatest];
+  for (int tried = 0; bound && tried < MAX_BOUNDS_TRIED; bound = bound->next, tried++)
+    if (reach_by_bound(s, wanted, at, bound)) return true;
 
   goal rest = *wanted;
   if (multiply_out(s, &rest, at, MAX_PRODUCT_DEPTH) && reach(s, &rest)) return true;
   bool has_size =
       value->op == IR_BLOCK_IDX || (value->op == IR_THREAD_IDX && !request->facts.block[0]);
-  for (int by_size = greatest && has_size; by_size >= 0; by_size--) {
-    rest = *wanted;
-    if (put_extreme(s, &rest, at, by_size) && reach(s, &rest)) return true;
-  }
-  return false;
+  rest = *wanted;
+  if (greatest && has_size && put_extreme(s, &rest, at, true) && reach(s, &rest)) return true;
+  rest = *wanted;
+  return put_extreme(s, &rest, at, false) && reach(s, &rest);
 }
 
 bool range_find_premise(range_state *state, const ir_value *a, int64_t offset, const ir_value *b,

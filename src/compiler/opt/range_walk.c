@@ -1,19 +1,25 @@
-// The range analysis's walk down the dominator tree.
+// The range analysis's walk down the dominator tree. What a branch or a check shows holds in all
+// the blocks that it dominates, so it is learnt on the way down and forgotten on the way back.
 //
-// A loop's phis start with the ranges that they enter with. Each outermost loop is walked in
-// rehearsal, widening them, until no turn takes one outside its range; only then is it visited.
+// A loop's phis need their ranges before the walk has seen the back edges. So each outermost loop
+// is first walked in rounds that visit nothing. A phi starts with the range that it enters with,
+// and is widened until no turn takes it outside; the range that came in is then right, by
+// induction.
+//
+//   for i = 0, n - 1 (n < 2^30)     round 1: i in [0, 0], and [0, 1] comes in
+//                                   round 2: i in [0, 2^30 - 1], and no more comes in
 #include "compiler/opt/range.h"
 
-// After the first of these many rehearsals a phi that grows gets its whole type; after the second,
+// After the first of these many rounds a phi that grows gets its whole type; after the second,
 // every phi does. That keeps the time linear.
-enum { PATIENT_ROUNDS = 5, MAX_ROUNDS = 8 };
+enum { GRADUAL_ROUNDS = 5, MAX_ROUNDS = 8 };
 
 typedef struct {
   range_state *state;
   ir_block **order;
   bool *reached;  // by block: an edge into it may be taken
-  int *marks;     // by block: the log's length once its own facts are in
-  ir_block *loop; // the outermost loop that is being rehearsed, or NULL
+  int *marks;     // by block: the log's length once all that it shows is in
+  ir_block *loop; // the outermost loop whose rounds are under way, or NULL
   int round;
   range_visitor visit;
   void *context;
@@ -45,7 +51,8 @@ static void define_phi(walker *w, ir_value *phi, int entry) {
     // A counter that never moves against its step does not wrap.
     ir_counter counter;
     int64_t step = ir_find_counter(phi, &counter) ? counter.gain : 0;
-    if (ir_is_constant(first) && (step > 1 ? !fell : step < -1 && !rose)) {
+    bool strides_one_way = (step > 1 && !fell) || (step < -1 && !rose);
+    if (ir_is_constant(first) && strides_one_way) {
       info->start = first->integer;
       info->stride = step < 0 ? -step : step;
     }
@@ -57,7 +64,9 @@ static void define_phi(walker *w, ir_value *phi, int entry) {
 static void follow_edge(walker *w, ir_block *from, ir_block *to) {
   range_state *state = w->state;
   bool back = ir_is_back_edge(from, to);
-  if (back ? !w->loop : w->loop && !ir_in_loop(to, w->loop)) return;
+  // Rounds follow back edges and stay in their loop. The walk that visits follows only the others.
+  bool followed = w->loop ? back || ir_in_loop(to, w->loop) : !back;
+  if (!followed) return;
   if (!back) w->reached[to->id] = true;
   int mark = state->log_count, edge = -1;
   IR_EACH_PHI(to, phi) {
@@ -89,8 +98,9 @@ static void leave_block(walker *w, ir_block *block) {
       w->state->changed = true;
     }
   }
+  bool may_be_taken[] = {test.high == 1, test.low == 0};
   for (int s = 0; s < ir_successor_count(block); s++)
-    if (s ? !test.low : test.high) follow_edge(w, block, block->successors[s]);
+    if (may_be_taken[s]) follow_edge(w, block, block->successors[s]);
 }
 
 static void assume_check(range_state *state, const ir_value *check) {
@@ -120,6 +130,7 @@ static void walk_block(walker *w, ir_block *block) {
   leave_block(w, block);
 }
 
+// The next of a few bounds that matter to later passes, which keeps the rounds few.
 static int64_t widen_bound(int64_t bound, bool upward) {
   static const int64_t steps[2][5] = {
       {0, -COMPILER_SMALL, INT32_MIN, -((int64_t)1 << 61), INT64_MIN},
@@ -132,16 +143,17 @@ static int64_t widen_bound(int64_t bound, bool upward) {
 
 // Returns whether each phi of a loop's header stayed within its range. If all loops' did, the
 // ranges that came in are right too, and may be narrower.
-static bool settle(walker *w, const ir_block *header, bool all_stable) {
+static bool widen_phis(walker *w, const ir_block *header, bool all_stable) {
   bool stable = true;
   IR_EACH_PHI(header, phi) {
     range_info *info = range_info_of(w->state, phi);
     if (!info->reached) continue;
     range all = range_of_type(phi->type), *assumed = &info->assumed;
-    bool lower = info->incoming.low<assumed->low, higher = info->incoming.high> assumed->high;
+    bool lower = info->incoming.low < assumed->low;
+    bool higher = info->incoming.high > assumed->high;
     if (lower) assumed->low = range_max(all.low, widen_bound(info->incoming.low, false));
     if (higher) assumed->high = range_min(all.high, widen_bound(info->incoming.high, true));
-    if ((lower || higher) && w->round >= PATIENT_ROUNDS) *assumed = all;
+    if ((lower || higher) && w->round >= GRADUAL_ROUNDS) *assumed = all;
     if (all_stable) *assumed = info->incoming;
     stable &= !lower && !higher;
   }
@@ -154,10 +166,10 @@ static ir_block *next_in_loop(const walker *w, const ir_block *block) {
   return pass_next_in_loop(w->order, w->loop, block);
 }
 
-static bool settle_all(walker *w, bool all_stable) {
+static bool widen_all_phis(walker *w, bool all_stable) {
   bool stable = true;
   for (ir_block *block = w->loop; block; block = next_in_loop(w, block))
-    if (ir_is_header(block)) stable &= settle(w, block, all_stable);
+    if (ir_is_header(block)) stable &= widen_phis(w, block, all_stable);
   return stable;
 }
 
@@ -169,15 +181,15 @@ static void clear_inner_edges(walker *w) {
   }
 }
 
-static void rehearse(walker *w, ir_block *header) {
+static void find_phi_ranges(walker *w, ir_block *header) {
   int mark = w->state->log_count;
   w->loop = header;
   bool stable = false;
   for (w->round = 0; !stable; w->round++) {
     walk_blocks(w, header->enter, header->leave);
     range_forget(w->state, mark);
-    stable = settle_all(w, false);
-    if (stable) settle_all(w, true);
+    stable = widen_all_phis(w, false);
+    if (stable) widen_all_phis(w, true);
     clear_inner_edges(w);
   }
   w->loop = NULL;
@@ -192,7 +204,7 @@ static void walk_blocks(walker *w, int first, int last) {
       continue;
     }
     if (block->dominator) range_forget(w->state, w->marks[block->dominator->id]);
-    if (!w->loop && ir_is_header(block) && !block->outer) rehearse(w, block);
+    if (!w->loop && ir_is_header(block) && !block->outer) find_phi_ranges(w, block);
     walk_block(w, block);
   }
 }

@@ -71,8 +71,9 @@ static bool phis_agree(const ir_block *block, const ir_block *a, const ir_block 
   return true;
 }
 
-// The head's successor on `side` is a second test that shares its other successor. The head of a
-// numeric `for` keeps its own test, by which emitters and pass_version know the loop.
+// The head's successor on `side` is a second test that shares its other successor:
+//   if a then if b then X else Y end else Y end      becomes      if a & b then X else Y end
+// The head of a numeric `for` keeps its own test, by which emitters and pass_version know the loop.
 static bool join_tests(ir_kernel *kernel, ir_block *head, int side) {
   ir_block *second = head->successors[side], *common = head->successors[!side];
   if (head->counted || second->exit != IR_BRANCH ||

@@ -21,13 +21,12 @@ static bool compares_integers(const ir_value *test) {
 static void simplify_not(simplifier *s, ir_value *value) {
   const ir_value *test = value->args[0];
   if (test->op != IR_EQ && test->op != IR_NE && !compares_integers(test)) return;
-  ir_op opposite = test->op == IR_EQ   ? IR_NE
-                   : test->op == IR_NE ? IR_EQ
-                   : test->op == IR_LT ? IR_LE
-                                       : IR_LT;
+  // `not a < b` is `b <= a`.
+  static const ir_op opposites[] = {
+      [IR_EQ] = IR_NE, [IR_NE] = IR_EQ, [IR_LT] = IR_LE, [IR_LE] = IR_LT};
   bool swaps = compares_integers(test);
   value->args = IR_NEW(s->kernel, ir_value *, 2);
-  rewrite(s, value, opposite, test->args[swaps], test->args[!swaps]);
+  rewrite(s, value, opposites[test->op], test->args[swaps ? 1 : 0], test->args[swaps ? 0 : 1]);
 }
 
 // The constant that `value` adds to its first operand, if that is what it does.
@@ -72,7 +71,8 @@ static void simplify_select(simplifier *s, ir_value *value) {
     value->args[0] = test = test->args[0];
     value->args[1] = no;
     value->args[2] = yes;
-    yes = value->args[1], no = value->args[2];
+    yes = value->args[1];
+    no = value->args[2];
     s->changed = true;
   }
   if (value->type == IR_BOOL) {
@@ -170,10 +170,9 @@ static void visit(simplifier *s, ir_value *value) {
 }
 
 bool pass_simplify(ir_kernel *kernel) {
-  size_t size = 16;
-  for (int i = 0, count = 0; i < kernel->block_count; i++)
-    for (const ir_value *value = kernel->blocks[i]->first; value; value = value->next)
-      if ((size_t)++count * 2 > size) size *= 2;
+  size_t count = 0, size = 16;
+  IR_EACH_VALUE(kernel, value) count++;
+  while (size < 2 * count) size *= 2;
   simplifier s = {.kernel = kernel, .table = IR_NEW(kernel, ir_value *, size), .mask = size - 1};
   ir_block **order = pass_preorder(kernel);
   for (int i = 0; i < kernel->block_count; i++)

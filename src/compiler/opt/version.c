@@ -1,14 +1,19 @@
 // Loop versioning. A check in a loop's body costs a branch a turn and stops the loop from being
 // unrolled. If an index's least and greatest values can be worked out before the loop, one test
-// there chooses between the loop without its check and a cold copy that keeps it, so a fault is
-// still reported by the same check, on the same turn, with the same values.
+// there chooses between the loop without its check and a cold copy that keeps it:
+//
+//   for j = a, b do use(x[j]) end     if 0 <= a and b < #x then   the loop, with no check
+//                                     else                        the loop as it was
+//
+// The invariant: the fast loop runs only if every check that it lacks would have passed. So a fault
+// is still reported by the same check, on the same turn, with the same values.
 //
 // Only checks that run on every turn, in loops that end only at their head, are moved. For others
 // the test could fail in a correct kernel, and a warp would run both copies.
 //
 // An index that is loaded, as in x[at[j]], has no bounds beforehand. But a loop that only reads can
-// be run twice. Its fast form puts 0 for a bad index, just as if memory had held that, and notes
-// it; the cold copy then starts again, and faults.
+// be run twice, so its check is *deferred*. The fast loop puts 0 for a bad index, just as if memory
+// had held that, and notes it; the cold copy then starts again, and faults.
 #include "compiler/opt/range.h"
 
 enum { MAX_LOOP_VALUES = 400, MAX_BOUND_STEPS = 64 };
@@ -19,7 +24,7 @@ typedef struct {
 } deferral;
 
 typedef struct {
-  ir_block *header, *guard, *exit;
+  ir_block *header, *preheader, *exit;
   ir_value *test;
   ir_value **checks; // those that the test covers
   int check_count;
@@ -32,9 +37,9 @@ typedef struct {
   ir_kernel *kernel;
   range_state *ranges;
   ir_block **order;
-  bool *leaky;     // by header: the loop has an exit that is not at its head
-  ir_block *loop;  // the one before which bounds are wanted
-  ir_block *guard; // where their code goes
+  bool *has_side_exit; // by header: the loop has an exit that is not at its head
+  ir_block *loop;      // the one before which bounds are wanted
+  ir_block *preheader; // where their code goes
   const ir_value *check;
   int steps;
 } versioner;
@@ -48,7 +53,7 @@ typedef struct {
 static ir_value *append(versioner *v, ir_op op, ir_type type, ir_value *a, ir_value *b) {
   ir_value *value = ir_new(v->kernel, op, type, 2, (ir_value *[]){a, b});
   value->location = v->loop->location;
-  ir_insert(v->guard, NULL, value);
+  ir_insert(v->preheader, NULL, value);
   return value;
 }
 
@@ -74,7 +79,7 @@ static ir_value *hoist(versioner *v, ir_value *value) {
   ir_value *copy = ir_copy(v->kernel, value);
   for (int i = 0; i < value->count; i++) copy->args[i] = args[i];
   copy->no_wrap = false;
-  ir_insert(v->guard, NULL, copy);
+  ir_insert(v->preheader, NULL, copy);
   return copy;
 }
 
@@ -102,17 +107,20 @@ static bound counter_extreme(versioner *v, ir_value *phi, bool greatest) {
       !ir_in_loop(v->check->block, header) || header->exit != IR_BRANCH)
     return (bound){0};
   range_info info = *range_info_of(v->ranges, phi);
-  if (!(greatest ? info.rose : info.fell)) return extreme(v, phi->args[entry], greatest);
+  bool moves_that_way = greatest ? info.rose : info.fell;
+  if (!moves_that_way) return extreme(v, phi->args[entry], greatest);
 
   const ir_value *test = header->condition;
   bool truth = ir_in_loop(header->successors[0], header);
-  int side = truth != greatest; // where the test has the counter
+  // To go on, the counter must be on the left of a true test to have a greatest value. Each of
+  // "false" and "least" moves it to the other side.
+  int side = truth == greatest ? 0 : 1;
   if ((test->op != IR_LT && test->op != IR_LE) || test->args[side] != phi ||
       test->args[!side]->type != IR_I64)
     return (bound){0};
   bound limit = extreme(v, test->args[!side], greatest);
-  if ((test->op == IR_LT) == truth)
-    limit = arithmetic(v, greatest ? IR_SUB : IR_ADD, limit, constant(v, 1));
+  bool limit_is_excluded = (test->op == IR_LT) == truth;
+  if (limit_is_excluded) limit = arithmetic(v, greatest ? IR_SUB : IR_ADD, limit, constant(v, 1));
   ir_counter counter;
   int64_t step = ir_find_counter(phi, &counter) ? counter.gain : 0;
   if ((step >= -1 && step <= 1) || (info.rose && info.fell)) return limit;
@@ -129,6 +137,7 @@ static bound scaled_extreme(versioner *v, ir_value *value, bool greatest) {
   return (bound){0};
 }
 
+// The greatest or least that a value is on any turn. Code for it goes into the preheader.
 static bound extreme(versioner *v, ir_value *value, bool greatest) {
   bound same = invariant(v, value);
   if (same.value || --v->steps < 0) return same;
@@ -148,7 +157,7 @@ static bound extreme(versioner *v, ir_value *value, bool greatest) {
 
 static bool runs_every_turn(const versioner *v, const ir_block *block) {
   for (const ir_block *header = block->loop;; block = header, header = header->outer) {
-    if (v->leaky[header->id]) return false;
+    if (v->has_side_exit[header->id]) return false;
     for (int p = 0; p < header->predecessor_count; p++) {
       const ir_block *latch = header->predecessors[p];
       if (ir_in_loop(latch, header) && !ir_dominates(block, latch)) return false;
@@ -158,7 +167,7 @@ static bool runs_every_turn(const versioner *v, const ir_block *block) {
 }
 
 // A test, placed before `loop`, that is true only if the check passes on every turn; or NULL.
-static ir_value *cover(versioner *v, ir_block *loop, ir_value *check) {
+static ir_value *covering_test(versioner *v, ir_block *loop, ir_value *check) {
   v->loop = loop;
   v->check = check;
   v->steps = MAX_BOUND_STEPS;
@@ -178,7 +187,7 @@ static ir_value *cover(versioner *v, ir_block *loop, ir_value *check) {
 
 // How many checks a loop has, or 0 if it cannot be copied.
 static int count_checks(const versioner *v, ir_block *header) {
-  if (v->leaky[header->id] || ir_sole_entry(header) < 0 || header->exit != IR_BRANCH ||
+  if (v->has_side_exit[header->id] || ir_sole_entry(header) < 0 || header->exit != IR_BRANCH ||
       ir_in_loop(header->successors[0], header) == ir_in_loop(header->successors[1], header))
     return 0;
   int size = 0, checks = 0;
@@ -193,8 +202,8 @@ static int count_checks(const versioner *v, ir_block *header) {
   return checks;
 }
 
-static void require(versioner *v, version *planned, ir_value *test) {
-  planned->test = planned->test ? append(v, IR_AND, IR_BOOL, planned->test, test) : test;
+static void require(versioner *v, version *chosen, ir_value *test) {
+  chosen->test = chosen->test ? append(v, IR_AND, IR_BOOL, chosen->test, test) : test;
 }
 
 // Whether a loop is innermost, only reads, and turns as often whatever it reads: under 2^32 times.
@@ -227,54 +236,55 @@ static ir_value *deferrable_length(versioner *v, const ir_value *check) {
 }
 
 // Defers all the checks that the test does not cover, or none: one left could fault on a stand-in.
-static void plan_deferral(versioner *v, version *planned, int count) {
-  deferral *left = planned->deferred;
-  if (!count || !can_run_twice(v, planned->header)) return;
+static void choose_deferred(versioner *v, version *chosen, int count) {
+  deferral *left = chosen->deferred;
+  if (!count || !can_run_twice(v, chosen->header)) return;
   for (int i = 0; i < count; i++) {
     left[i].length = deferrable_length(v, left[i].check);
     if (!left[i].length) return;
   }
   for (int i = 0; i < count; i++)
-    require(v, planned, append(v, IR_LT, IR_BOOL, constant(v, 0).value, left[i].length));
-  planned->deferred_count = count;
+    require(v, chosen, append(v, IR_LT, IR_BOOL, constant(v, 0).value, left[i].length));
+  chosen->deferred_count = count;
 }
 
 // A nest is copied whole only if that moves every check that its inner loops could move.
-static bool plan(versioner *v, version *planned, int check_count) {
-  ir_block *header = planned->header;
+static bool choose_checks(versioner *v, version *chosen, int check_count) {
+  ir_block *header = chosen->header;
   int left = 0;
-  planned->deferred = IR_NEW(v->kernel, deferral, check_count);
+  chosen->deferred = IR_NEW(v->kernel, deferral, check_count);
   EACH_IN_LOOP(block, v, header) {
     for (ir_value *check = block->first; check; check = check->next) {
       if (!ir_has(check, IR_CHECKS)) continue;
-      ir_value *test = cover(v, header, check);
-      if (!test && block->loop != header && cover(v, block->loop, check)) return false;
+      ir_value *test = covering_test(v, header, check);
+      if (!test && block->loop != header && covering_test(v, block->loop, check)) return false;
       if (!test) {
-        planned->deferred[left++].check = check;
+        chosen->deferred[left++].check = check;
         continue;
       }
-      require(v, planned, test);
-      IR_PUSH(v->kernel, planned->checks, planned->check_count, planned->check_capacity, check);
+      require(v, chosen, test);
+      IR_PUSH(v->kernel, chosen->checks, chosen->check_count, chosen->check_capacity, check);
     }
   }
-  plan_deferral(v, planned, left);
-  return 2 * (planned->check_count + planned->deferred_count) >= check_count;
+  choose_deferred(v, chosen, left);
+  // Doubling the code must get rid of half of the checks.
+  return 2 * (chosen->check_count + chosen->deferred_count) >= check_count;
 }
 
 // Gives a loop a block at each end. Only its header's values can be used after it. Each gets a phi
 // in the exit, by id in `merged`, where the copy's value will join it.
-static void enclose(ir_kernel *kernel, version *planned, ir_value **merged) {
-  ir_block *header = planned->header;
+static void enclose(ir_kernel *kernel, version *chosen, ir_value **merged) {
+  ir_block *header = chosen->header;
   ir_block *after = header->successors[ir_in_loop(header->successors[0], header) ? 1 : 0];
-  ir_split_edge(kernel, header->predecessors[ir_sole_entry(header)], header, planned->guard);
-  planned->exit = ir_split_edge(kernel, header, after, NULL);
+  ir_split_edge(kernel, header->predecessors[ir_sole_entry(header)], header, chosen->preheader);
+  chosen->exit = ir_split_edge(kernel, header, after, NULL);
   for (ir_value *value = header->first; value; value = value->next) {
     if (value->type == IR_VOID) continue;
     ir_value *phi = ir_new(kernel, IR_PHI, value->type, 1, &value);
     phi->dtype = value->dtype;
     phi->space = value->space;
     phi->name = value->name;
-    ir_insert(planned->exit, NULL, merged[value->id] = phi);
+    ir_insert(chosen->exit, NULL, merged[value->id] = phi);
   }
 }
 
@@ -297,28 +307,28 @@ static ir_value *clamp(ir_kernel *kernel, ir_value *index, ir_value *length) {
   return inside;
 }
 
-static void defer_checks(ir_kernel *kernel, const version *planned, ir_block *cold) {
-  ir_block *header = planned->header;
+static void defer_checks(ir_kernel *kernel, const version *chosen, ir_block *cold) {
+  ir_block *header = chosen->header;
   ir_value *valid = ir_new(kernel, IR_PHI, IR_BOOL, header->predecessor_count, NULL), *next = valid;
   valid->name = "valid";
   valid->location = header->location;
   ir_insert(header, header->first, valid);
-  for (int i = 0; i < planned->deferred_count; i++) {
-    ir_value *check = planned->deferred[i].check;
-    ir_value *inside = clamp(kernel, check->args[0], planned->deferred[i].length);
+  for (int i = 0; i < chosen->deferred_count; i++) {
+    ir_value *check = chosen->deferred[i].check;
+    ir_value *inside = clamp(kernel, check->args[0], chosen->deferred[i].length);
     next = pass_insert(kernel, check, IR_AND, IR_BOOL, next, inside);
     ir_remove(check);
   }
   for (int p = 0; p < header->predecessor_count; p++)
     valid->args[p] =
-        header->predecessors[p] == planned->guard ? ir_integer(kernel, IR_BOOL, 1) : next;
+        header->predecessors[p] == chosen->preheader ? ir_integer(kernel, IR_BOOL, 1) : next;
 
-  ir_block *again = ir_split_edge(kernel, planned->guard, cold, NULL);
-  ir_branch_off(kernel, ir_split_edge(kernel, header, planned->exit, NULL), valid, false, again);
+  ir_block *again = ir_split_edge(kernel, chosen->preheader, cold, NULL);
+  ir_branch_off(kernel, ir_split_edge(kernel, header, chosen->exit, NULL), valid, false, again);
 }
 
-static void copy_loop(versioner *v, const version *planned, ir_copier *copier) {
-  ir_block *header = planned->header, **blocks = NULL;
+static void copy_loop(versioner *v, const version *chosen, ir_copier *copier) {
+  ir_block *header = chosen->header, **blocks = NULL;
   int count = 0;
   uint32_t capacity = 0;
   EACH_IN_LOOP(block, v, header) IR_PUSH(v->kernel, blocks, count, capacity, block);
@@ -326,9 +336,9 @@ static void copy_loop(versioner *v, const version *planned, ir_copier *copier) {
   for (int i = 0; i < count; i++)
     ir_copied_block(copier, blocks[i])->cold = ir_is_header(blocks[i]);
   ir_block *cold = ir_copied_block(copier, header);
-  ir_branch_off(v->kernel, planned->guard, planned->test, false, cold);
-  for (int i = 0; i < planned->check_count; i++) ir_remove(planned->checks[i]);
-  if (planned->deferred_count) defer_checks(v->kernel, planned, cold);
+  ir_branch_off(v->kernel, chosen->preheader, chosen->test, false, cold);
+  for (int i = 0; i < chosen->check_count; i++) ir_remove(chosen->checks[i]);
+  if (chosen->deferred_count) defer_checks(v->kernel, chosen, cold);
 }
 
 static void apply(versioner *v, version *versions, int count) {
@@ -345,26 +355,26 @@ static void apply(versioner *v, version *versions, int count) {
   }
   ir_copier copier = ir_new_copier(kernel);
   for (int i = 0; i < count; i++) {
-    use_merged(&versions[i].test, versions[i].guard, merged, value_count);
+    use_merged(&versions[i].test, versions[i].preheader, merged, value_count);
     copy_loop(v, &versions[i], &copier);
   }
 }
 
-static bool *find_leaky_loops(ir_kernel *kernel) {
-  bool *leaky = IR_NEW(kernel, bool, kernel->block_count);
+static bool *find_side_exits(ir_kernel *kernel) {
+  bool *has_side_exit = IR_NEW(kernel, bool, kernel->block_count);
   for (int i = 0; i < kernel->block_count; i++) {
     const ir_block *block = kernel->blocks[i];
     for (int s = 0; s < ir_successor_count(block); s++)
       for (const ir_block *loop = block->loop; loop && !ir_in_loop(block->successors[s], loop);
            loop = loop->outer)
-        leaky[loop->id] |= block != loop;
+        has_side_exit[loop->id] |= block != loop;
   }
-  return leaky;
+  return has_side_exit;
 }
 
 bool pass_version(ir_kernel *kernel) {
   versioner v = {.kernel = kernel, .order = pass_preorder(kernel)};
-  v.leaky = find_leaky_loops(kernel);
+  v.has_side_exit = find_side_exits(kernel);
   int block_count = kernel->block_count, count = 0;
   uint32_t capacity = 0;
   bool *taken = IR_NEW(kernel, bool, block_count); // by header: it or a loop round it is copied
@@ -376,9 +386,9 @@ bool pass_version(ir_kernel *kernel) {
     int check_count = taken[i] ? 0 : count_checks(&v, header);
     if (!check_count) continue;
     if (!v.ranges) v.ranges = range_walk(kernel, NULL, NULL);
-    version planned = {.header = header, .guard = v.guard = ir_new_block(kernel)};
-    taken[i] = plan(&v, &planned, check_count);
-    if (taken[i]) IR_PUSH(kernel, versions, count, capacity, planned);
+    version chosen = {.header = header, .preheader = v.preheader = ir_new_block(kernel)};
+    taken[i] = choose_checks(&v, &chosen, check_count);
+    if (taken[i]) IR_PUSH(kernel, versions, count, capacity, chosen);
   }
   if (count) apply(&v, versions, count);
   return v.ranges != NULL;

@@ -1,6 +1,5 @@
-// The C dialect's parts. A kernel becomes a function, `mw_block`, in one of two forms:
-// cpu_threads.c runs each thread in turn and can do anything; cpu_lockstep.c moves all threads
-// along together.
+// The C dialect's parts. A kernel becomes a function, `mw_block`, with one of two schedules:
+// threads.c runs each thread in turn and can do anything; lockstep.c moves all threads together.
 //
 // In the generated code `mw_self` is the mw_task, `mw_frame` the block's memory, `mw_t` the
 // thread's number in its block, and `mw_x`, `mw_y` and `mw_z` its indices. `mw_nothing` is a zero
@@ -18,22 +17,22 @@ struct cgen {
   emitter *e;
   ir_kernel *kernel;
   int size[3], threads; // of a block, or of a strip
-  int abreast;          // the blocks that a strip crosses, or 0
+  int strip_blocks;     // the blocks that a strip crosses, or 0
   int depth;            // of braces
   bool loops;
-  bool *flags;             // by id: see cgen_find_flags
+  bool *opaque;            // by id: see cgen_find_opaque
   const ir_value **pauses; // the values at which threads hand control to the device
   int pause_count;
   uint32_t pause_capacity;
   bool resumable; // the device runs one block at a time, and keeps its threads
   // Writes an operand that is neither a constant nor a query, tightly enough for any operator.
   void (*operand)(cgen *c, const ir_value *value);
-  void *form;
+  void *schedule;
 };
 
-// cpu_lower.c
+// lower.c
 
-// Leaves only what both forms write: no vectors, no queries that the block's shape answers.
+// Leaves only what both schedules write: no vectors, no queries that the block's shape answers.
 void cgen_lower(cgen *c);
 
 // Fuses products into the sums that use them. It comes after the last ir_clean.
@@ -43,7 +42,7 @@ void cgen_fuse(cgen *c);
 ir_value *cgen_insert(cgen *c, ir_block *block, ir_value *before, ir_op op, ir_type type, int count,
                       ir_value *const *args);
 
-// cpu_loops.c
+// loops.c
 
 // Whether other threads could have a say in when a loop ends.
 bool cgen_may_wait(const cgen *c, const ir_block *header);
@@ -51,22 +50,22 @@ bool cgen_may_wait(const cgen *c, const ir_block *header);
 // Whether a loop needs no look at the stop flag: it is innermost, and its few turns are known.
 bool cgen_is_brief(const cgen *c, const ir_block *header);
 
-// cpu_flags.c: finds the parts of indices that may be truth values. What makes one must be followed
-// by its veil, which is empty for other values.
-void cgen_find_flags(cgen *c);
-const char *cgen_veil(const cgen *c, const ir_value *value);
+// opaque.c: finds the parts of indices that may be truth values. The expression that makes one must
+// be followed by its suffix, which is empty for other values.
+void cgen_find_opaque(cgen *c);
+const char *cgen_opaque_suffix(const cgen *c, const ir_value *value);
 
-// cpu_strip.c: if it helps, makes `mw_block` run a strip of threads in place of a block.
-void cgen_form_strips(cgen *c);
+// strip.c: if it helps, makes `mw_block` run a strip of threads in place of a block.
+void cgen_make_strips(cgen *c);
 
-// cpu_emit.c
+// statements.c
 
 // Writes code, indenting each line by its braces. Besides %d and %s, the format takes these, each
 // with an ir_value: %v the operand, %n its name, %t its type, and %e the expression that makes it.
 void cgen_write(cgen *c, const char *format, ...);
 
-// Writes the structure that `mw_frame` points to, up to the members that a form adds, and then the
-// rest of it and the head of `mw_block`.
+// Writes the structure that `mw_frame` points to, up to the members that a schedule adds, and then
+// the rest of it and the head of `mw_block`.
 void cgen_open_frame(cgen *c);
 void cgen_open_block(cgen *c);
 
@@ -81,8 +80,8 @@ void cgen_source_lane(cgen *c, const ir_value *shuffle);
 const char *cgen_type_tag(ir_type type);
 const char *cgen_member(ir_type type);
 
-// The forms. Each calls cgen_fuse and emit_begin. The second returns false, having written nothing,
-// for a kernel that it cannot run or would run more slowly.
+// The schedules. Each calls cgen_fuse and emit_begin. The second returns false, having written
+// nothing, for a kernel that it cannot run or would run more slowly.
 void cgen_threads(cgen *c);
 bool cgen_lockstep(cgen *c);
 

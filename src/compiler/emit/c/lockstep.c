@@ -1,4 +1,4 @@
-// Chooses the lockstep form where it is right, and writes its control flow.
+// Chooses the lockstep schedule where it is right, and writes its control flow.
 //
 // An edge either jumps straight to its block, or sets the block's `mw_due` flag for the sweep to
 // find, having added its threads to the block's group if that block heads one.
@@ -37,11 +37,11 @@ static bool is_candidate(const cgen *c) {
 }
 
 // A group cannot wait for another, so each collective must find all of its threads in one.
-static bool meetings_are_whole(const lockstep *l) {
+static bool collectives_are_whole(const lockstep *l) {
   IR_EACH_VALUE(l->c->kernel, value) {
     if (!ir_has(value, IR_COLLECTIVE)) continue;
     bool by_warp = value->intrinsic->scope == SCOPE_WARP && l->width == CGEN_WARP;
-    if (cgen_block_of(l, value->block)->contested > (by_warp ? CGEN_BY_ROW : CGEN_UNIFORM))
+    if (cgen_block_of(l, value->block)->by_waiting > (by_warp ? CGEN_BY_ROW : CGEN_UNIFORM))
       return false;
   }
   return true;
@@ -57,15 +57,15 @@ static void choose_rows(lockstep *l) {
 }
 
 static bool is_uniform_exit(const lockstep *l, const ir_block *block) {
-  return !block->condition || cgen_spread_at(l, block->condition, block).level == CGEN_UNIFORM;
+  return !block->condition || cgen_variation_at(l, block->condition, block).level == CGEN_UNIFORM;
 }
 
 // Whether no other group can be due at a place that the jump would skip.
 static bool can_jump(const lockstep *l, const ir_block *from, const ir_block *to) {
   const cgen_block *source = cgen_block_of(l, from), *target = cgen_block_of(l, to);
-  if (!is_uniform_exit(l, from) || source->head != target->head) return false;
+  if (!is_uniform_exit(l, from) || source->group_head != target->group_head) return false;
   for (int place = source->place + 1; place < target->place; place++)
-    if (!ir_dominates(source->head, l->layout[place])) return false;
+    if (!ir_dominates(source->group_head, l->layout[place])) return false;
   return true;
 }
 
@@ -80,7 +80,7 @@ static void write_scalar_moves(lockstep *l, const ir_block *from, const ir_block
   IR_EACH_PHI(to, phi) {
     if (cgen_is_uniform(l, phi))
       cgen_write(l->c, "%t mw_next%d = %v%s;\n", phi, phi->id, phi->args[edge],
-                 cgen_veil(l->c, phi));
+                 cgen_opaque_suffix(l->c, phi));
   }
   IR_EACH_PHI(to, phi) {
     if (cgen_is_uniform(l, phi)) cgen_write(l->c, "%n = mw_next%d;\n", phi, phi->id);
@@ -91,7 +91,7 @@ static void write_edge(lockstep *l, const ir_block *from, const ir_block *to, co
   cgen *c = l->c;
   const cgen_block *target = cgen_block_of(l, to);
   cgen_write(c, "{\n");
-  if (!target->quiet) {
+  if (!target->finishes) {
     write_scalar_moves(l, from, to);
     if (ir_is_back_edge(from, to) && !cgen_is_brief(c, to))
       cgen_write(c, "if (*mw_stop) return;\n");
@@ -99,10 +99,10 @@ static void write_edge(lockstep *l, const ir_block *from, const ir_block *to, co
       cgen_write(c, "goto mw_to%d;\n}\n", to->id);
       return;
     }
-    if (target->head == to && (target->joins || leaves_divergent_loop(l, from, to)))
+    if (target->group_head == to && (target->by_edge || leaves_divergent_loop(l, from, to)))
       cgen_write(c, "mw_group%d.bits = mw_due%d ? mw_group%d.bits | %s.bits : %s.bits;\n", to->id,
                  to->id, to->id, group, group);
-    else if (target->head == to)
+    else if (target->group_head == to)
       cgen_write(c, "mw_group%d.bits = %s.bits;\n", to->id, group);
     cgen_write(c, "mw_due%d = 1;\n", to->id);
   }
@@ -140,7 +140,7 @@ static void write_sweep(lockstep *l) {
     const ir_block *block = l->layout[place];
     int id = block->id;
     ends[place] = last_dominated(l, block);
-    if (cgen_block_of(l, block)->flagged)
+    if (cgen_block_of(l, block)->has_due_flag)
       cgen_write(c, "if (!mw_due%d) goto mw_past%d;\nmw_again%d:\nmw_due%d = 0;\n", id, id, id, id);
     else if (place)
       cgen_write(c, "goto mw_past%d;\n", id);
@@ -151,7 +151,7 @@ static void write_sweep(lockstep *l) {
     for (int open = place; open > 0; open--) {
       const ir_block *other = l->layout[open];
       const cgen_block *info = cgen_block_of(l, other);
-      if (ir_is_header(other) && info->loop_end == place && info->flagged)
+      if (ir_is_header(other) && info->loop_end == place && info->has_due_flag)
         cgen_write(c, "if (mw_due%d) goto mw_again%d;\n", other->id, other->id);
       if (ends[open] == place) cgen_write(c, "mw_past%d:;\n", other->id);
     }
@@ -216,9 +216,9 @@ static void write_variables(lockstep *l) {
     const ir_block *block = l->layout[place];
     cgen_block *info = cgen_block_of(l, block);
     for (int p = 0; p < block->predecessor_count; p++)
-      info->flagged |= !can_jump(l, block->predecessors[p], block);
-    if (info->flagged) cgen_write(c, "bool mw_due%d = 0;\n", block->id);
-    if (info->head == block) cgen_write(c, "mw_group mw_group%d;\n", block->id);
+      info->has_due_flag |= !can_jump(l, block->predecessors[p], block);
+    if (info->has_due_flag) cgen_write(c, "bool mw_due%d = 0;\n", block->id);
+    if (info->group_head == block) cgen_write(c, "mw_group mw_group%d;\n", block->id);
     IR_EACH_PHI(block, phi) {
       if (cgen_is_uniform(l, phi)) cgen_write(c, "%t %n;\n", phi, phi);
     }
@@ -232,13 +232,13 @@ bool cgen_lockstep(cgen *c) {
   choose_rows(l);
   cgen_analyse(l);
   cgen_split_counters(l);
-  if (!meetings_are_whole(l) || !cgen_plan(l)) return false;
+  if (!collectives_are_whole(l) || !cgen_partition(l)) return false;
   cgen_unroll(l);
   cgen_fuse(c);
   cgen_prepare(l);
-  cgen_plan(l);
+  cgen_partition(l);
 
-  c->form = l;
+  c->schedule = l;
   c->operand = cgen_write_operand;
   emit_begin(c->e, false);
   write_group_type(l);

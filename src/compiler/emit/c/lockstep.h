@@ -1,10 +1,19 @@
-// The lockstep form: a block's threads go through the code together, as groups.
+// The lockstep schedule: a block's threads go through the code together, as a GPU's warp does.
+//
+// A *row* is up to 32 neighbouring threads, and a thread's place in it is its lane. A *group* is
+// the threads that are at one place in the code, as a mask for each row. A value that is the same
+// in all of them is a scalar, computed once. The others are computed by *segments*: loops over the
+// rows, each with a loop over the lanes that the C compiler turns into vector code.
+//
+//   local i = mw.global_x()        each row: each lane: taken = i < n
+//   if i < n then                  if anyone is in `taken`:
+//     y[i] = x[i] * (a + 1)          scalar = a + 1
+//   end                              each row: each lane in `taken`: y[i] = x[i] * scalar
 //
 // The basic blocks are laid out once, each loop's together, and control sweeps through them. A
-// value that is the same in all threads is a scalar, computed once. The others are computed by
-// segments: loops over the block's rows, each with a loop over a row's lanes that the C compiler
-// turns into vector code. A branch that threads disagree on splits the group in two masks, which
-// run one after the other and merge where their paths do.
+// branch that threads disagree on splits the group in two, which run one after the other and merge
+// where their paths do. The invariant: every thread that has not finished is in exactly one group,
+// which is either running or due at a block that the sweep will still reach.
 #ifndef COMPILER_EMIT_C_LOCKSTEP_H
 #define COMPILER_EMIT_C_LOCKSTEP_H
 
@@ -16,35 +25,35 @@ typedef enum { CGEN_UNIFORM, CGEN_BY_ROW, CGEN_VARYING } cgen_level;
 
 typedef struct {
   cgen_level level;
-  bool linear;    // in a full row, it is the first lane's value plus `stride` for each lane
-  bool exact;     // and that sum does not wrap
-  int64_t stride; // 0 unless the level is CGEN_VARYING
-  int zeros;      // low bits known to be 0 in the first lane's value
-  bool guessed;   // it is linear only in rows that pass a test, as most will: see cgen_is_guess
-} cgen_spread;
+  bool linear;      // in a full row, it is the first lane's value plus `stride` for each lane
+  bool exact;       // and that sum does not wrap
+  int64_t stride;   // 0 unless the level is CGEN_VARYING
+  int zeros;        // low bits known to be 0 in the first lane's value
+  bool speculative; // linear only in rows that pass a test: see cgen_is_speculated
+} cgen_variation;
 
 typedef struct cgen_segment cgen_segment;
 
 typedef struct {
-  cgen_spread spread;
-  int cost;      // if not 0, it is made again where it is needed, from this many values
-  bool spilled;  // it has an array in the frame, with an element for each thread
-  bool deferred; // a scalar check that a thread makes, after its own that come first
-  bool guesses;  // making it for a full row takes the test of a guess
+  cgen_variation variation;
+  int remake_cost; // if not 0, it is made again where it is needed, from this many values
+  bool spilled;    // it has an array in the frame, with an element for each thread
+  bool deferred;   // a scalar check that a thread makes, after its own that come first
+  bool speculates; // making it for a full row takes the test of a speculation
   cgen_segment *segment;
-  int stamp; // the last stretch of code that defined it
+  int epoch; // the last pass over a row that defined it
 } cgen_value;
 
 typedef struct {
-  bool quiet;           // nothing happens from here on, so a thread that arrives is done
-  int place;            // in the layout
-  int loop_end;         // for a header, the last place of its loop
-  cgen_level joins;     // how threads may differ in the edge that they arrive by
-  cgen_level contested; // and in whether they are here or waiting further on
-  bool diverges;        // a header: threads may leave its loop on different turns
-  bool *parts;          // by block: those that some threads of this branch may reach without others
-  const ir_block *head; // the block whose group of threads this one shares
-  bool flagged;         // some edge leaves word for it, instead of jumping to it
+  bool finishes;         // nothing happens from here on, so a thread that arrives is done
+  int place;             // in the layout
+  int loop_end;          // for a header, the last place of its loop
+  cgen_level by_edge;    // how threads may differ in the edge that they arrive by
+  cgen_level by_waiting; // and in whether they are here or waiting further on
+  bool diverges;         // a header: threads may leave its loop on different turns
+  bool *splits; // by block: those that some threads of this branch may reach without others
+  const ir_block *group_head; // the block whose group of threads this one shares
+  bool has_due_flag;          // some edge sets its `mw_due`, instead of jumping to it
   cgen_segment *segments;
 } cgen_block;
 
@@ -57,10 +66,10 @@ struct cgen_segment {
     CGEN_PURE,   // lanes outside the group can run it harmlessly
     CGEN_VECTOR, // full rows run it as vectors, and the others a thread at a time
     CGEN_SCALAR,
-    CGEN_MEETING, // one collective
+    CGEN_COLLECTIVE, // one collective
   } kind;
   bool moves, tests; // it also sets the successors' phis; it finds who takes the branch
-  bool guesses;      // even a full row may have to run another way
+  bool speculates;   // even a full row may have to run another way
   int weight;        // how many operations its threads do
 };
 
@@ -72,12 +81,12 @@ typedef struct {
   bool interleaved; // the indices of per-thread arrays count in the block's array
   cgen_value *values;
   cgen_block *blocks;
-  const ir_block **layout; // without the quiet blocks
+  const ir_block **layout; // without the blocks that only finish
   int length;
 
   // While code is written.
   const cgen_segment *segment;
-  int stamp, labels;
+  int epoch, labels;
   bool along_row;        // operands are in a lane loop that follows code for the first lane
   const ir_value *index; // that of the access being written
 } lockstep;
@@ -89,11 +98,12 @@ static inline cgen_block *cgen_block_of(const lockstep *l, const ir_block *block
   return &l->blocks[block->id];
 }
 static inline bool cgen_is_uniform(const lockstep *l, const ir_value *value) {
-  return l->values[value->id].spread.level == CGEN_UNIFORM;
+  return l->values[value->id].variation.level == CGEN_UNIFORM;
 }
 
-static inline int cgen_guessed_operand(const lockstep *l, const ir_value *guess) {
-  return ir_has(guess, IR_COMMUTES) && cgen_is_uniform(l, guess->args[0]);
+static inline int cgen_speculated_operand(const lockstep *l, const ir_value *value) {
+  bool scalar_is_first = ir_has(value, IR_COMMUTES) && cgen_is_uniform(l, value->args[0]);
+  return scalar_is_first ? 1 : 0;
 }
 
 // A prefetch is placed as the load that it stands for would be.
@@ -106,34 +116,35 @@ static inline bool cgen_is_thread_query(const ir_value *value) {
   return value->op == IR_THREAD_IDX || value->op == IR_THREAD_NUMBER;
 }
 
-// cpu_divergence.c: lays out the blocks, and finds each value's spread and each block's group.
+// divergence.c: lays out the blocks, and finds each value's variation and each block's group.
 // It makes new tables, so it must be called again after any change to the IR.
 void cgen_analyse(lockstep *l);
 
 // Whether a use in `block` sees `value` as it was on different turns in different threads.
 bool cgen_outlives_loop(const lockstep *l, const ir_value *value, const ir_block *block);
 
-// cpu_spread.c: a value's spread, from those of its operands. The second is for a use in `block`.
-cgen_spread cgen_find_spread(const lockstep *l, const ir_value *value);
-cgen_spread cgen_spread_at(const lockstep *l, const ir_value *value, const ir_block *block);
+// variation.c: a value's variation, from those of its operands. The second is for a use in `block`.
+cgen_variation cgen_find_variation(const lockstep *l, const ir_value *value);
+cgen_variation cgen_variation_at(const lockstep *l, const ir_value *value, const ir_block *block);
 
 // Whether it clamps, wraps or divides a global index by a scalar. That keeps the lanes in order in
-// every row but those that cross an edge.
-bool cgen_is_guess(const lockstep *l, const ir_value *value);
+// every row but those that cross an edge, as in `min(i, n - 1)`. So we speculate that a row does
+// not, and test that for each row.
+bool cgen_is_speculated(const lockstep *l, const ir_value *value);
 
-// cpu_prepare.c. The first keeps the IR's meaning. The second leaves IR that only this form runs.
+// prepare.c. After the first, either schedule can still be chosen; after the second, only this.
 void cgen_split_counters(lockstep *l);
 void cgen_prepare(lockstep *l);
 
-// cpu_unroll.c: it needs a plan, and leaves an analysis without one.
+// unroll.c: it needs segments, and leaves an analysis without them.
 void cgen_unroll(lockstep *l);
 
-// cpu_prefetch.c: it needs an analysis, and leaves that stale.
+// prefetch.c: it needs an analysis, and leaves that stale.
 void cgen_add_prefetches(lockstep *l);
 
-// cpu_plan.c: cuts the blocks into segments and places the values. Returns whether the form is
+// partition.c: cuts the blocks into segments and places the values. Returns whether lockstep is
 // likely to beat running each thread in turn.
-bool cgen_plan(lockstep *l);
+bool cgen_partition(lockstep *l);
 
 // Whether a value is for the segment's threads to compute, and not a scalar or made on demand.
 bool cgen_is_threads_work(const lockstep *l, const ir_value *value);
@@ -141,20 +152,22 @@ bool cgen_is_threads_work(const lockstep *l, const ir_value *value);
 // Whether a check can be made for a whole row by looking at its two ends.
 bool cgen_checks_row(const lockstep *l, const ir_value *check);
 
-// cpu_segment.c
+// segment.c
 void cgen_write_segment(lockstep *l, const cgen_segment *segment);
 void cgen_write_operand(cgen *c, const ir_value *value);
 
 // The name of the mw_group that runs a block.
 const char *cgen_group(const lockstep *l, const ir_block *block);
 
-// cpu_span.c: whether bounds over the whole block can be found for a condition or a check.
-bool cgen_has_span(const lockstep *l, const ir_value *test);
+// bounds.c: whether bounds over the whole block can be found for a condition or a check.
+bool cgen_has_bounds(const lockstep *l, const ir_value *test);
 
-// Sets `mw_verdict` to 1 if every thread of the block passes the checks, and else to -1.
-void cgen_judge_checks(lockstep *l, const ir_value *const *checks, int count);
+// These two decide for the whole block, and leave in `mw_verdict` -1 if each row must still look.
 
-// Sets `mw_taken` to the threads that take the segment's branch, or else `mw_verdict` to -1.
-void cgen_judge_branch(lockstep *l);
+// Sets it to 1 if every thread of the block passes the checks, and else to -1.
+void cgen_decide_checks(lockstep *l, const ir_value *const *checks, int count);
+
+// Sets `mw_taken` to the threads that take the segment's branch, unless it sets it to -1.
+void cgen_decide_branch(lockstep *l);
 
 #endif

@@ -66,7 +66,9 @@ static void fuse(cgen *c, ir_value *sum, int side) {
   args[0] = product->args[0];
   args[1] = product->args[1];
   args[2] = sum->args[!side];
-  if (sum->op == IR_SUB) args[side ? 0 : 2] = negate(c, sum, args[side ? 0 : 2]);
+  // x * y - z is x * y + -z, and z - x * y is -x * y + z.
+  int subtracted = side == 0 ? 2 : 0;
+  if (sum->op == IR_SUB) args[subtracted] = negate(c, sum, args[subtracted]);
   ir_remove(product);
   sum->op = IR_MULTIPLY_ADD;
   sum->args = args;

@@ -1,5 +1,5 @@
-// Asks early for the memory that a row will want next, where the processor cannot guess it: on the
-// next turn of a loop, or else in the next block, if a block's rows are far apart.
+// Asks early for the memory that a row will want next, where the processor cannot predict it: on
+// the next turn of a loop, or else in the next block, if a block's rows are far apart.
 #include "compiler/emit/c/lockstep.h"
 
 enum { MAX_DEPTH = 12, MAX_PER_BLOCK = 8 };
@@ -10,14 +10,14 @@ typedef struct {
   ir_value *access;
   const ir_block *loop;
   bool failed;
-} future;
+} lookahead;
 
-static ir_value *add(const future *f, ir_value *value, ir_value *step) {
+static ir_value *add(const lookahead *f, ir_value *value, ir_value *step) {
   return cgen_insert(f->c, f->access->block, f->access, IR_ADD, value->type, 2,
                      (ir_value *[]){value, step});
 }
 
-static ir_value *next_counter(future *f, ir_value *phi) {
+static ir_value *next_counter(lookahead *f, ir_value *phi) {
   ir_counter counter;
   if (ir_find_counter(phi, &counter) && counter.next->op == IR_ADD &&
       ir_is_invariant(counter.step, f->loop))
@@ -26,15 +26,15 @@ static ir_value *next_counter(future *f, ir_value *phi) {
   return phi;
 }
 
-// Makes what the value will be, ahead of the access. A wrong guess costs only time.
-static ir_value *foresee(future *f, ir_value *value, int depth) {
+// Makes what the value will be, ahead of the access. A wrong prediction costs only time.
+static ir_value *predict(lookahead *f, ir_value *value, int depth) {
   if (!f->loop && value->op == IR_BLOCK_IDX && value->axis == 0)
     return add(f, value, ir_integer(f->c->kernel, value->type, 1));
   if (f->loop && value->op == IR_PHI && value->block == f->loop) return next_counter(f, value);
   if (!ir_has(value, IR_PURE) || ir_has(value, IR_GUARDED) || depth == MAX_DEPTH) return value;
   ir_value *copy = value;
   for (int i = 0; i < value->count; i++) {
-    ir_value *operand = foresee(f, value->args[i], depth + 1);
+    ir_value *operand = predict(f, value->args[i], depth + 1);
     if (operand == value->args[i]) continue;
     if (copy == value) copy = ir_copy(f->c->kernel, value);
     copy->args[i] = operand;
@@ -53,14 +53,14 @@ static bool depends_on_row(const lockstep *l, const ir_value *value, int depth) 
 
 static bool prefetch(lockstep *l, ir_value *access) {
   ir_value *pointer = access->args[0], *index = access->args[1];
-  cgen_spread spread = cgen_spread_at(l, index, access->block);
-  if (pointer->op != IR_PARAM || !spread.linear || spread.guessed || spread.stride != 1 ||
-      !depends_on_row(l, index, 0))
+  cgen_variation variation = cgen_variation_at(l, index, access->block);
+  if (pointer->op != IR_PARAM || !variation.linear || variation.speculative ||
+      variation.stride != 1 || !depends_on_row(l, index, 0))
     return false;
-  future f = {.c = l->c, .access = access, .loop = access->block->loop};
+  lookahead f = {.c = l->c, .access = access, .loop = access->block->loop};
   while (f.loop && cgen_is_brief(l->c, f.loop)) f.loop = f.loop->outer;
   if (!f.loop && l->c->size[0] == l->c->threads) return false;
-  ir_value *later = foresee(&f, index, 0);
+  ir_value *later = predict(&f, index, 0);
   if (later == index || f.failed) return false;
   cgen_insert(l->c, access->block, access, IR_PREFETCH, IR_VOID, 2, (ir_value *[]){pointer, later});
   return true;

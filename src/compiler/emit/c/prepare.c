@@ -1,4 +1,4 @@
-// Rewrites the IR for the lockstep form.
+// Rewrites the IR for the lockstep schedule.
 #include "compiler/emit/c/lockstep.h"
 
 static ir_value *binary(cgen *c, ir_block *block, ir_value *before, ir_op op, ir_value *a,
@@ -7,24 +7,25 @@ static ir_value *binary(cgen *c, ir_block *block, ir_value *before, ir_op op, ir
 }
 
 // Whether it is made of indices and sizes in a way that cannot give a negative number.
-static bool is_natural(const ir_value *value, int depth) {
+static bool is_nonnegative(const ir_value *value, int depth) {
   if (ir_is_constant(value)) return value->integer >= 0;
   if (value->op == IR_PARAM) return value->param.kind == ABI_PARAM_DIM;
   if (ir_has(value, IR_LEAF)) return true;
   bool grows = value->op == IR_ADD || value->op == IR_MUL || value->op == IR_SHL;
-  return grows && value->no_wrap && depth > 0 && is_natural(value->args[0], depth - 1) &&
-         is_natural(value->args[1], depth - 1);
+  return grows && value->no_wrap && depth > 0 && is_nonnegative(value->args[0], depth - 1) &&
+         is_nonnegative(value->args[1], depth - 1);
 }
 
 // A counter that starts at each thread's own number and takes the same steps in all, as in a
-// grid-stride loop, is that start plus one scalar counter.
+// grid-stride loop, is that start plus one scalar counter. The lanes are then seen to be in order.
+//   i = PHI(start, i + step)    becomes    gone = PHI(0, gone + step); i = start + gone
 static bool split_counter(lockstep *l, ir_value *phi) {
   ir_block *header = phi->block;
   ir_counter counter;
   if (!ir_is_integer(phi->type) || cgen_is_uniform(l, phi) || !ir_find_counter(phi, &counter))
     return false;
   ir_value *start = counter.start, *next = counter.next, *step = counter.step;
-  if (cgen_spread_at(l, step, next->block).level != CGEN_UNIFORM ||
+  if (cgen_variation_at(l, step, next->block).level != CGEN_UNIFORM ||
       cgen_outlives_loop(l, next, header))
     return false;
   ir_value *gone = cgen_insert(l->c, header, phi, IR_PHI, phi->type, 2, NULL);
@@ -32,7 +33,8 @@ static bool split_counter(lockstep *l, ir_value *phi) {
   gone->args[1 - counter.entry] = binary(l->c, next->block, next, next->op, gone, step);
   ir_value *sum = binary(l->c, header, ir_first_statement(header), IR_ADD, start, gone);
   // The scalar then lies between 0 and the counter.
-  sum->no_wrap = next->no_wrap && next->op == IR_ADD && is_natural(start, 4) && is_natural(step, 4);
+  sum->no_wrap =
+      next->no_wrap && next->op == IR_ADD && is_nonnegative(start, 4) && is_nonnegative(step, 4);
   ir_replace(phi, sum);
   return true;
 }
@@ -64,13 +66,14 @@ static void split_edges(lockstep *l) {
     ir_block *from = kernel->blocks[i];
     for (int s = 0; from->exit == IR_BRANCH && s < 2; s++) {
       ir_block *to = from->successors[s];
-      if (!cgen_block_of(l, to)->quiet && needs_moves(l, to)) ir_split_edge(kernel, from, to, NULL);
+      if (!cgen_block_of(l, to)->finishes && needs_moves(l, to))
+        ir_split_edge(kernel, from, to, NULL);
     }
   }
   ir_analyse_flow(kernel);
 }
 
-static ir_value *hold(cgen *c, ir_block *block, ir_value *before, ir_value *value) {
+static ir_value *insert_copy(cgen *c, ir_block *block, ir_value *before, ir_value *value) {
   ir_value *copy = cgen_insert(c, block, before, IR_COPY, value->type, 1, &value);
   copy->dtype = value->dtype;
   copy->space = value->space;
@@ -78,29 +81,31 @@ static ir_value *hold(cgen *c, ir_block *block, ir_value *before, ir_value *valu
   return copy;
 }
 
+// A thread that leaves a loop early must keep the value of its own last turn, while the others go
+// on and overwrite it. So a use after the loop reads a copy, which only the running group writes.
 // A phi that has an array needs no copy, as only the threads that arrive write to it.
-static void hold_if_left_behind(lockstep *l, ir_value **copies, ir_value **use,
+static void copy_if_left_behind(lockstep *l, ir_value **copies, ir_value **use,
                                 const ir_block *block) {
   ir_value *value = *use;
   if (value->op == IR_COPY || !cgen_outlives_loop(l, value, block)) return;
   bool is_phi = value->op == IR_PHI;
   if (is_phi && !cgen_is_uniform(l, value)) return;
   if (!copies[value->id])
-    copies[value->id] =
-        hold(l->c, value->block, is_phi ? ir_first_statement(value->block) : value->next, value);
+    copies[value->id] = insert_copy(l->c, value->block,
+                                    is_phi ? ir_first_statement(value->block) : value->next, value);
   *use = copies[value->id];
 }
 
-static void hold_loop_results(lockstep *l) {
+static void copy_loop_results(lockstep *l) {
   ir_kernel *kernel = l->c->kernel;
   ir_value **copies = IR_NEW(kernel, ir_value *, kernel->value_count);
   for (int i = 0; i < kernel->block_count; i++) {
     ir_block *block = kernel->blocks[i];
     for (ir_value *user = block->first; user; user = user->next)
       for (int a = 0; a < user->count; a++)
-        hold_if_left_behind(l, copies, &user->args[a],
+        copy_if_left_behind(l, copies, &user->args[a],
                             user->op == IR_PHI ? block->predecessors[a] : block);
-    if (block->condition) hold_if_left_behind(l, copies, &block->condition, block);
+    if (block->condition) copy_if_left_behind(l, copies, &block->condition, block);
   }
 }
 
@@ -121,12 +126,12 @@ void cgen_prepare(lockstep *l) {
   cgen_add_prefetches(l);
   ir_inspect(l->c->kernel, "prefetch");
   cgen_analyse(l);
-  hold_loop_results(l);
+  copy_loop_results(l);
   IR_EACH_VALUE(l->c->kernel, value) {
     if (ir_has(value, IR_ACCESS) && value->args[0]->space == IR_LOCAL) interleave(l, value);
     // Threads read each other's operands.
     if (ir_has(value, IR_COLLECTIVE) && value->op != IR_BARRIER && value->count > 0)
-      value->args[0] = hold(l->c, value->block, value, value->args[0]);
+      value->args[0] = insert_copy(l->c, value->block, value, value->args[0]);
   }
   l->interleaved = true;
   ir_inspect(l->c->kernel, "copies");

@@ -1,7 +1,12 @@
-// Writes a segment of the lockstep form: its scalars, then its loops over rows and lanes.
+// Writes a segment of the lockstep schedule: its scalars, then its loops over rows and lanes.
+//
+// Most rows are full and pass their checks, so a row gets two pieces of code. The fast one computes
+// what is linear for the first lane alone, checks the row's two ends, and does the rest in a loop
+// with no branch. The other, at `mw_singly`, runs a thread at a time with every check. The fast one
+// may leave for it at any point before its lane loop, as nothing has been written by then.
 //
 // In a row's code `mw_first` is the number of its first thread and `mw_mask` has a bit for each
-// lane in the group. A value is a local variable in each stretch of code that uses it: computed
+// lane in the group. A value is a local variable in each pass over the row that uses it: computed
 // there, made again from the thread's indices, or read from its array.
 #include "compiler/emit/c/lockstep.h"
 
@@ -16,27 +21,28 @@ typedef enum {
   OTHER_LANES, // the rest of that row's values
   ALL_LANES,   // of any row, whether or not they are in the group
   EACH_THREAD, // of the group, with its checks
-} stretch;
+} row_pass;
 
 const char *cgen_group(const lockstep *l, const ir_block *block) {
-  int head = cgen_block_of(l, block)->head->id;
-  return head ? ir_format(l->c->kernel, "mw_group%d", head) : "mw_everyone";
+  int group_head = cgen_block_of(l, block)->group_head->id;
+  return group_head ? ir_format(l->c->kernel, "mw_group%d", group_head) : "mw_everyone";
 }
 
 static bool has_full_rows(const lockstep *l, const ir_block *block) {
-  return cgen_block_of(l, block)->head->id == 0 && l->c->threads % l->width == 0;
+  return cgen_block_of(l, block)->group_head->id == 0 && l->c->threads % l->width == 0;
 }
 
 void cgen_write_operand(cgen *c, const ir_value *value) {
-  const lockstep *l = c->form;
+  const lockstep *l = c->schedule;
   if (value->op == IR_ADDRESS) {
     cgen_write(c, "mw_frame->%n", value);
     return;
   }
-  cgen_spread spread = cgen_spread_at(l, value, l->segment ? l->segment->block : value->block);
-  int stride = (int)spread.stride;
+  cgen_variation variation =
+      cgen_variation_at(l, value, l->segment ? l->segment->block : value->block);
+  int stride = (int)variation.stride;
   // An index that is in bounds in every lane has not wrapped, unless it is unsigned.
-  bool in_order = spread.exact || (value == l->index && value->type != IR_U32);
+  bool in_order = variation.exact || (value == l->index && value->type != IR_U32);
   if (!l->along_row || !stride)
     cgen_write(c, "%n", value);
   else if (in_order && value == l->index)
@@ -87,18 +93,18 @@ static void write_statement(lockstep *l, const ir_value *value) {
   l->index = NULL;
 }
 
-// Sends a row for which a guess is wrong to the code for each thread.
-static void test_guess(lockstep *l, const ir_value *guess) {
-  int side = cgen_guessed_operand(l, guess);
-  const ir_value *index = guess->args[side], *edge = guess->args[!side];
-  cgen_spread spread = cgen_spread_at(l, index, guess->block);
-  int reach = (int)spread.stride * (l->width - 1);
-  if (!spread.exact)
+// Sends a row for which a speculation is wrong to the code for each thread.
+static void test_speculation(lockstep *l, const ir_value *value) {
+  int side = cgen_speculated_operand(l, value);
+  const ir_value *index = value->args[side], *edge = value->args[!side];
+  cgen_variation variation = cgen_variation_at(l, index, value->block);
+  int reach = (int)variation.stride * (l->width - 1);
+  if (!variation.exact)
     cgen_write(l->c, "if (__builtin_add_overflow(%v, %d, &(%t){0})) goto mw_singly%d;\n", index,
                reach, index, l->labels);
-  if (guess->op == IR_MAX)
+  if (value->op == IR_MAX)
     cgen_write(l->c, "if (%v < %v)", index, edge);
-  else if (guess->op == IR_MIN)
+  else if (value->op == IR_MIN)
     cgen_write(l->c, "if (%v + %d > %v)", index, reach, edge);
   else
     cgen_write(l->c, "if (%v < 0 || %v < 1 || mw_rest_of(%v, %v) + %d >= %v)", index, edge, index,
@@ -106,21 +112,21 @@ static void test_guess(lockstep *l, const ir_value *guess) {
   cgen_write(l->c, " goto mw_singly%d;\n", l->labels);
 }
 
-// Defines a value for a stretch of code, after its operands.
-static void define(lockstep *l, const ir_value *value, stretch where) {
+// Defines a value for one pass over a row, after its operands.
+static void define(lockstep *l, const ir_value *value, row_pass where) {
   cgen_value *info = cgen_value_of(l, value);
-  if (!value->block || cgen_is_uniform(l, value) || info->stamp == l->stamp) return;
-  info->stamp = l->stamp;
-  bool linear = value->type != IR_VOID && cgen_spread_at(l, value, l->segment->block).linear;
+  if (!value->block || cgen_is_uniform(l, value) || info->epoch == l->epoch) return;
+  info->epoch = l->epoch;
+  bool linear = value->type != IR_VOID && cgen_variation_at(l, value, l->segment->block).linear;
   if (where == OTHER_LANES && linear) return;
-  bool made_here = info->cost || info->segment == l->segment;
-  for (int i = value->op == IR_SHUFFLE; made_here && i < value->count; i++)
-    define(l, value->args[i], where);
+  bool made_here = info->remake_cost || info->segment == l->segment;
+  int first = value->op == IR_SHUFFLE ? 1 : 0; // a shuffle reads its first operand from an array
+  for (int i = first; made_here && i < value->count; i++) define(l, value->args[i], where);
   if (where == FIRST_LANE && !linear) return;
-  bool guessed = where == FIRST_LANE && info->spread.guessed;
-  bool tested = guessed && made_here && cgen_is_guess(l, value);
-  if (tested) test_guess(l, value);
-  if (guessed && !made_here) cgen_write(l->c, "goto mw_singly%d;\n", l->labels);
+  bool speculative = where == FIRST_LANE && info->variation.speculative;
+  bool tested = speculative && made_here && cgen_is_speculated(l, value);
+  if (tested) test_speculation(l, value);
+  if (speculative && !made_here) cgen_write(l->c, "goto mw_singly%d;\n", l->labels);
   if (tested && (value->op == IR_FLOOR_MOD || value->op == IR_REMAINDER))
     cgen_write(l->c, "%t %n = mw_rest_of(%v, %v);\n", value, value, value->args[0], value->args[1]);
   else if (made_here)
@@ -133,9 +139,9 @@ static void define(lockstep *l, const ir_value *value, stretch where) {
 static void check_row(lockstep *l, const ir_value *check) {
   cgen *c = l->c;
   for (int i = 0; i < (check->op == IR_CHECK ? 1 : 2); i++) define(l, check->args[i], FIRST_LANE);
-  cgen_write(c, cgen_has_span(l, check) ? "if (mw_verdict < 0 && (" : "if ((");
+  cgen_write(c, cgen_has_bounds(l, check) ? "if (mw_verdict < 0 && (" : "if ((");
   emit_failure(c->e, check);
-  int stride = (int)cgen_spread_at(l, check->args[0], check->block).stride;
+  int stride = (int)cgen_variation_at(l, check->args[0], check->block).stride;
   if (stride)
     cgen_write(c, " || (long long)%v + %dull >= (unsigned long long)%v", check->args[0],
                stride * (l->width - 1), check->args[1]);
@@ -143,7 +149,7 @@ static void check_row(lockstep *l, const ir_value *check) {
 }
 
 static void write_prefetch(lockstep *l, const ir_value *hint) {
-  if (!cgen_spread_at(l, hint->args[1], hint->block).linear) return;
+  if (!cgen_variation_at(l, hint->args[1], hint->block).linear) return;
   define(l, hint->args[1], FIRST_LANE);
   for (int at = 0; at < l->width * base_dtypes[hint->args[0]->dtype].size; at += LINE_BYTES)
     cgen_write(l->c, "__builtin_prefetch((char *)(%v + %v) + %d);\n", hint->args[0], hint->args[1],
@@ -160,7 +166,7 @@ static void write_spill(lockstep *l, const ir_value *array, const ir_value *valu
     cgen_write(l->c, "mw_frame->%n[mw_t] = %v;\n", array, value);
 }
 
-static void write_exit(lockstep *l, stretch where, bool masked) {
+static void write_exit(lockstep *l, row_pass where, bool masked) {
   const ir_block *block = l->segment->block, *to = block->successors[0];
   if (l->segment->tests) {
     define(l, block->condition, where);
@@ -176,10 +182,10 @@ static void write_exit(lockstep *l, stretch where, bool masked) {
   }
 }
 
-static void write_stretch(lockstep *l, stretch where) {
+static void write_pass(lockstep *l, row_pass where) {
   const cgen_segment *segment = l->segment;
   bool masked = where == ALL_LANES;
-  l->stamp++;
+  l->epoch++;
   l->along_row = where == OTHER_LANES;
   for (const ir_value *value = segment->first; value != segment->end; value = value->next) {
     if (ir_has(value, IR_CHECKS) && cgen_is_uniform(l, value)) {
@@ -208,13 +214,13 @@ static void write_indices(const lockstep *l, const char *lane) {
                size[1], size[0] * size[1]);
 }
 
-static const char *unrolling(const lockstep *l, stretch where) {
+static const char *unrolling(const lockstep *l, row_pass where) {
   int weight = l->segment->weight;
   if (where == EACH_THREAD) return weight <= LIGHT ? "mw_unrolled_threads " : "";
   return weight * l->width <= LIGHT_ROW ? "mw_unrolled_vectors " : "";
 }
 
-static void write_lanes(lockstep *l, stretch where, bool partial) {
+static void write_lanes(lockstep *l, row_pass where, bool partial) {
   if (partial)
     cgen_write(l->c, "for (unsigned mw_rest = mw_mask; mw_rest; mw_rest &= mw_rest - 1) {\n"
                      "const int mw_lane = __builtin_ctz(mw_rest);\n");
@@ -222,13 +228,13 @@ static void write_lanes(lockstep *l, stretch where, bool partial) {
     cgen_write(l->c, "%s%sfor (int mw_lane = 0; mw_lane < %d; mw_lane++) {\n",
                where == EACH_THREAD ? "" : "mw_independent ", unrolling(l, where), l->width);
   write_indices(l, "mw_lane");
-  write_stretch(l, where);
+  write_pass(l, where);
   cgen_write(l->c, "}\n");
 }
 
 static void write_full_row(lockstep *l) {
   write_indices(l, "0");
-  write_stretch(l, FIRST_LANE);
+  write_pass(l, FIRST_LANE);
   write_lanes(l, OTHER_LANES, false);
 }
 
@@ -241,9 +247,9 @@ static void write_scalar_row(lockstep *l, bool full) {
   }
   cgen_write(l->c, "if (mw_mask == MW_FULL_ROW) {\n");
   write_indices(l, "0");
-  l->stamp++;
+  l->epoch++;
   for (const ir_value *value = segment->first; value != segment->end; value = value->next)
-    if (value->op == IR_PREFETCH && cgen_value_of(l, value->args[1])->cost)
+    if (value->op == IR_PREFETCH && cgen_value_of(l, value->args[1])->remake_cost)
       write_prefetch(l, value);
   write_lanes(l, EACH_THREAD, false);
   cgen_write(l->c, full ? "}\n" : "} else ");
@@ -257,7 +263,7 @@ static void write_run(lockstep *l) {
                    "mw_independent for (int mw_lane = __builtin_ctz(mw_mask); mw_lane < mw_last; "
                    "mw_lane++) {\n");
   write_indices(l, "mw_lane");
-  write_stretch(l, EACH_THREAD);
+  write_pass(l, EACH_THREAD);
   cgen_write(l->c, "}\n");
 }
 
@@ -274,7 +280,7 @@ static void write_rows(lockstep *l, bool checks, bool deferred) {
   if (segment->tests) cgen_write(c, "unsigned mw_passed = 0;\n");
   if (segment->kind == CGEN_SCALAR) {
     write_scalar_row(l, full);
-  } else if (full && !checks && !segment->guesses) {
+  } else if (full && !checks && !segment->speculates) {
     write_full_row(l);
   } else if (segment->kind == CGEN_PURE) {
     write_lanes(l, ALL_LANES, false);
@@ -282,7 +288,8 @@ static void write_rows(lockstep *l, bool checks, bool deferred) {
     cgen_write(c, "if (__builtin_expect(mw_mask == MW_FULL_ROW%s, 1)) {\n",
                deferred ? " && mw_verdict" : "");
     write_full_row(l);
-    if (c->abreast > 1 && !checks && !deferred && !segment->guesses) write_run(l);
+    bool never_falls_back = !checks && !deferred && !segment->speculates;
+    if (c->strip_blocks > 1 && never_falls_back) write_run(l);
     cgen_write(c, "} else {\nmw_singly%d:\n", l->labels);
     write_lanes(l, EACH_THREAD, true);
     cgen_write(c, "}\n");
@@ -318,7 +325,7 @@ static bool write_scalars(lockstep *l) {
   return deferred;
 }
 
-static void write_meeting(lockstep *l, const ir_value *value) {
+static void write_collective(lockstep *l, const ir_value *value) {
   cgen *c = l->c;
   const char *group = cgen_group(l, value->block), *type = cgen_type_tag(value->type);
   const compiler_intrinsic *row = value->intrinsic;
@@ -351,7 +358,7 @@ static void write_meeting(lockstep *l, const ir_value *value) {
 
 // Sets `mw_verdict` for the checks that bounds can settle, and returns whether there are any
 // checks.
-static bool judge_checks(lockstep *l) {
+static bool decide_checks(lockstep *l) {
   const cgen_segment *segment = l->segment;
   const ir_value **checks = IR_NEW(l->c->kernel, const ir_value *, segment->weight);
   int count = 0;
@@ -359,10 +366,10 @@ static bool judge_checks(lockstep *l) {
   for (const ir_value *value = segment->first; value != segment->end; value = value->next) {
     if (!ir_has(value, IR_CHECKS) || cgen_is_uniform(l, value)) continue;
     any = true;
-    if (cgen_has_span(l, value)) checks[count++] = value;
+    if (cgen_has_bounds(l, value)) checks[count++] = value;
   }
   if (count && segment->kind == CGEN_VECTOR)
-    cgen_judge_checks(l, checks, count);
+    cgen_decide_checks(l, checks, count);
   else if (any)
     cgen_write(l->c, "mw_verdict = 1;\n");
   return any;
@@ -373,17 +380,17 @@ void cgen_write_segment(lockstep *l, const cgen_segment *segment) {
   const ir_value *condition = segment->block->condition;
   l->segment = segment;
   l->labels++;
-  if (segment->kind == CGEN_MEETING) {
-    write_meeting(l, segment->first);
+  if (segment->kind == CGEN_COLLECTIVE) {
+    write_collective(l, segment->first);
     return;
   }
   bool deferred = write_scalars(l);
   if (!segment->weight) return;
-  bool checks = judge_checks(l), settles = segment->tests && cgen_has_span(l, condition);
+  bool checks = decide_checks(l), settles = segment->tests && cgen_has_bounds(l, condition);
   if (deferred) cgen_write(c, "mw_rows%d:\n", l->labels);
   if (segment->tests) cgen_write(c, "mw_taken.bits = mw_nobody;\n");
   if (settles) {
-    cgen_judge_branch(l);
+    cgen_decide_branch(l);
     cgen_write(c, "if (mw_verdict < 0) ");
   }
   write_rows(l, checks, deferred);

@@ -1,4 +1,5 @@
-// The C dialect: the statements that both forms write, and the program around a block's function.
+// The C dialect: the statements that both schedules write, and the program around a block's
+// function.
 #include "compiler/emit/c/cgen.h"
 
 static const char BLOCK_ABI[] = {
@@ -27,8 +28,8 @@ static void write_expression(cgen *c, const ir_value *value) {
   else if (value->op == IR_COPY)
     emit_operand(c->e, value->args[0], EMIT_ANY);
   else
-    emit_operation(c->e, value, c->flags[value->id] ? EMIT_TIGHT : EMIT_ANY);
-  cgen_write(c, "%s", cgen_veil(c, value));
+    emit_operation(c->e, value, c->opaque[value->id] ? EMIT_TIGHT : EMIT_ANY);
+  cgen_write(c, "%s", cgen_opaque_suffix(c, value));
 }
 
 static void write_value(cgen *c, char how, const ir_value *value) {
@@ -167,7 +168,7 @@ void cgen_statement(cgen *c, const ir_value *value, bool declare) {
     cgen_write(c, "mw_fault_if(");
     emit_failure(c->e, value);
     cgen_write(c, ", %d, ", c->e->sites[value->id]);
-    write_reported(c, value, value->op == IR_CHECK, 2);
+    write_reported(c, value, emit_first_reported(value), 2);
     cgen_write(c, ")");
     break;
   case IR_PRINT:
@@ -209,7 +210,7 @@ static bool buffers_are_private(const cgen *c) {
 static void write_fault_macro(cgen *c) {
   const uint16_t *block = c->kernel->request->facts.block;
   cgen_write(c, "#define mw_faulting_thread ");
-  if (c->abreast)
+  if (c->strip_blocks)
     cgen_write(
         c, "(mw_self->index[0] += mw_t / %d, (mw_strip_z * %d + mw_strip_y) * %d + mw_t %% %d)\n",
         block[0], block[1], block[0], block[0]);
@@ -222,7 +223,7 @@ void cgen_open_block(cgen *c) {
   write_fault_macro(c);
   cgen_write(c, "\nstatic inline void mw_block(mw_task *mw_self, "
                 "mw_memory *restrict mw_frame, void *restrict mw_dynamic");
-  if (c->abreast) cgen_write(c, ",\n    int mw_strip_x, int mw_strip_y, int mw_strip_z");
+  if (c->strip_blocks) cgen_write(c, ",\n    int mw_strip_x, int mw_strip_y, int mw_strip_z");
   bool private = buffers_are_private(c);
   for (int i = 0; i < c->e->program->param_count; i++) {
     const ir_value *param = c->e->params[i];
@@ -232,7 +233,7 @@ void cgen_open_block(cgen *c) {
   }
   cgen_write(c, ") {\nconst volatile unsigned *mw_stop = mw_self->stop;\n"
                 "int mw_nothing = 0;\n__asm__(\"\" : \"+r\"(mw_nothing));\n");
-  cgen_find_flags(c);
+  cgen_find_opaque(c);
   for (int axis = 0; axis < 3; axis++)
     cgen_write(c, "const int mw_block_%s = mw_self->index[%d], mw_grid_%s = mw_self->grid[%d];\n",
                AXES[axis], axis, AXES[axis], axis);
@@ -259,7 +260,7 @@ static void write_strips(cgen *c) {
              "for (unsigned mw_at = mw_from; mw_at < mw_end; mw_at += %d) {\n"
              "const int mw_length = mw_end - mw_at < %d ? (mw_end - mw_at) * %d : %d;\n"
              "mw_self->index[0] = mw_at;\n",
-             block[2], block[1], c->abreast, c->abreast, block[0], c->threads);
+             block[2], block[1], c->strip_blocks, c->strip_blocks, block[0], c->threads);
   write_call(c, ", mw_length, mw_y, mw_z");
   cgen_write(c, "if (*mw_self->stop) return;\n}\n");
 }
@@ -273,7 +274,7 @@ static void write_run(cgen *c) {
     const char *type = param->type == IR_POINTER ? "void *" : element_type(program->params[i].type);
     cgen_write(c, "%t %n = *(%s *)mw_self->params[%d];\n", param, param, type, i);
   }
-  if (c->abreast)
+  if (c->strip_blocks)
     write_strips(c);
   else
     write_blocks(c);
@@ -322,7 +323,7 @@ void emit_c(emitter *e) {
   e->operand = write_operand;
   e->dialect = c;
   cgen_lower(c);
-  cgen_form_strips(c);
+  cgen_make_strips(c);
   for (int i = 0; i < c->kernel->block_count; i++) c->loops |= c->kernel->blocks[i]->loop != NULL;
   if (!cgen_lockstep(c)) cgen_threads(c);
   write_run(c);

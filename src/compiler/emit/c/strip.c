@@ -10,7 +10,8 @@ typedef enum { UNRELATED, THREAD, BLOCK, BLOCK_START, MISUSED } part;
 
 static part part_of(const part *parts, const ir_value *value) {
   if (value->op != IR_THREAD_IDX && value->op != IR_BLOCK_IDX) return parts[value->id];
-  return value->axis ? UNRELATED : value->op == IR_THREAD_IDX ? THREAD : BLOCK;
+  if (value->axis != 0) return UNRELATED;
+  return value->op == IR_THREAD_IDX ? THREAD : BLOCK;
 }
 
 static int64_t factor_of(const ir_value *value) {
@@ -20,13 +21,18 @@ static int64_t factor_of(const ir_value *value) {
   return value->op == IR_MUL ? by->integer : 0;
 }
 
+// The whole sum is UNRELATED again, since a strip gives each thread the same one.
 static part find_part(const cgen *c, const part *parts, const ir_value *value) {
-  unsigned seen = 0;
-  for (int i = 0; i < value->count; i++) seen |= 1U << part_of(parts, value->args[i]);
-  if (seen <= 1U << UNRELATED) return UNRELATED;
+  bool has[MISUSED + 1] = {0}, related = false;
+  for (int i = 0; i < value->count; i++) {
+    part operand = part_of(parts, value->args[i]);
+    has[operand] = true;
+    related |= operand != UNRELATED;
+  }
+  if (!related) return UNRELATED;
   part first = part_of(parts, value->args[0]);
   if (value->op == IR_CONVERT && ir_is_integer(value->type)) return first;
-  if (value->op == IR_ADD && seen == (1U << THREAD | 1U << BLOCK_START)) return UNRELATED;
+  if (value->op == IR_ADD && has[THREAD] && has[BLOCK_START]) return UNRELATED;
   return first == BLOCK && factor_of(value) == c->size[0] ? BLOCK_START : MISUSED;
 }
 
@@ -57,11 +63,11 @@ static void guard_entry(ir_kernel *kernel) {
   ir_branch(kernel, guard, inside, entry, past);
 }
 
-void cgen_form_strips(cgen *c) {
+void cgen_make_strips(cgen *c) {
   ir_kernel *kernel = c->kernel;
-  int width = c->size[0], abreast = STRIP_THREADS / width;
+  int width = c->size[0], strip_blocks = STRIP_THREADS / width;
   bool is_strip = width == c->threads && width >= WIDE_ENOUGH && width % CGEN_WARP == 0;
-  if (is_strip || width == 1 || abreast < 1 || !ignores_blocks(c)) return;
+  if (is_strip || width == 1 || strip_blocks < 1 || !ignores_blocks(c)) return;
   for (int i = 0; i < kernel->leaf_count; i++) {
     ir_value *leaf = kernel->leaves[i];
     if (leaf->op == IR_THREAD_IDX && leaf->axis && !leaf->replacement)
@@ -70,7 +76,7 @@ void cgen_form_strips(cgen *c) {
   guard_entry(kernel);
   ir_clean(kernel);
   ir_inspect(kernel, "strips");
-  c->abreast = abreast;
-  c->threads = c->size[0] = abreast * width;
+  c->strip_blocks = strip_blocks;
+  c->threads = c->size[0] = strip_blocks * width;
   c->size[1] = c->size[2] = 1;
 }

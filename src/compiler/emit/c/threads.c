@@ -1,6 +1,6 @@
-// The general form: each thread runs in turn, as plain scalar code, until it returns or pauses at a
-// collective or a poll. The device then holds the meetings, and calls again with those that can go
-// on. A value that outlives a pause is kept in the thread's `mw_own`.
+// The general schedule: each thread runs in turn, as plain scalar code, until it returns or pauses
+// at a collective or a poll. The device then carries out the collectives, and calls again with
+// those that can go on. A value that outlives a pause is kept in the thread's `mw_own`.
 #include "compiler/emit/c/cgen.h"
 
 enum {
@@ -14,67 +14,69 @@ typedef struct {
   bool *kept;         // by value
   int *visited;       // by block: 1 + the id of the last value that was traced through it
   const ir_block **stack;
-} thread_form;
+} thread_schedule;
 
 static bool is_pause(const ir_value *value) {
   return value->op == IR_POLL || ir_has(value, IR_COLLECTIVE);
 }
 
-// Keeps `value` if a pause lies between it and a use that has `pauses` ahead of it in `block`.
-static void trace(thread_form *form, const ir_value *value, const ir_block *block, int pauses) {
-  if (!value->block || form->kept[value->id]) return;
-  int made = form->pauses_before[value->id] + is_pause(value), depth = 0;
+// Keeps `value` if a pause lies between it and a use that has `pauses` ahead of it in `block`. It
+// walks back from the use along every path, as far as the block that makes the value.
+static void trace(thread_schedule *schedule, const ir_value *value, const ir_block *block,
+                  int pauses) {
+  if (!value->block || schedule->kept[value->id]) return;
+  int made = schedule->pauses_before[value->id] + is_pause(value), depth = 0;
   for (;;) {
     if (pauses > (block == value->block ? made : 0)) {
-      form->kept[value->id] = true;
+      schedule->kept[value->id] = true;
       return;
     }
     for (int p = 0; block != value->block && p < block->predecessor_count; p++) {
       const ir_block *from = block->predecessors[p];
-      if (form->visited[from->id] == value->id + 1) continue;
-      form->visited[from->id] = value->id + 1;
-      form->stack[depth++] = from;
+      if (schedule->visited[from->id] == value->id + 1) continue;
+      schedule->visited[from->id] = value->id + 1;
+      schedule->stack[depth++] = from;
     }
     if (!depth) return;
-    block = form->stack[--depth];
-    pauses = form->pauses_in[block->id];
+    block = schedule->stack[--depth];
+    pauses = schedule->pauses_in[block->id];
   }
 }
 
-static void find_pauses(cgen *c, thread_form *form) {
+static void find_pauses(cgen *c, thread_schedule *schedule) {
   IR_EACH_VALUE(c->kernel, value) {
-    form->pauses_before[value->id] = form->pauses_in[value->block->id];
+    schedule->pauses_before[value->id] = schedule->pauses_in[value->block->id];
     for (int i = 0; i < value->count; i++) c->resumable |= value->args[i]->op == IR_CLUSTER_RANK;
     if (!is_pause(value)) continue;
-    form->pauses_in[value->block->id]++;
+    schedule->pauses_in[value->block->id]++;
     IR_PUSH(c->kernel, c->pauses, c->pause_count, c->pause_capacity, value);
     c->resumable = true;
   }
 }
 
-static void find_kept(const cgen *c, thread_form *form) {
+static void find_kept(const cgen *c, thread_schedule *schedule) {
   for (int i = 0; i < c->kernel->block_count; i++) {
     const ir_block *block = c->kernel->blocks[i];
     for (const ir_value *user = block->first; user; user = user->next) {
       for (int a = 0; a < user->count; a++) {
         if (user->op == IR_PHI)
-          trace(form, user->args[a], block->predecessors[a],
-                form->pauses_in[block->predecessors[a]->id]);
+          trace(schedule, user->args[a], block->predecessors[a],
+                schedule->pauses_in[block->predecessors[a]->id]);
         else
-          trace(form, user->args[a], block, form->pauses_before[user->id]);
+          trace(schedule, user->args[a], block, schedule->pauses_before[user->id]);
       }
     }
-    if (block->condition) trace(form, block->condition, block, form->pauses_in[i]);
+    if (block->condition) trace(schedule, block->condition, block, schedule->pauses_in[i]);
   }
 }
 
 static void write_operand(cgen *c, const ir_value *value) {
-  const thread_form *form = c->form;
-  cgen_write(c, value->op == IR_ADDRESS || form->kept[value->id] ? "mw_own->%n" : "%n", value);
+  const thread_schedule *schedule = c->schedule;
+  cgen_write(c, value->op == IR_ADDRESS || schedule->kept[value->id] ? "mw_own->%n" : "%n", value);
 }
 
 static void write_offer(cgen *c, const ir_value *pause) {
-  bool masked = pause->op == IR_SHUFFLE || (pause->op != IR_REDUCE && pause->count > 0);
+  bool masked = pause->op != IR_REDUCE && pause->count > 0; // the mask is its last operand
   if (masked)
     cgen_write(c, "mw_me->mask = (unsigned)%v;\n", ir_last_operand(pause));
   else
@@ -88,14 +90,14 @@ static void write_offer(cgen *c, const ir_value *pause) {
 }
 
 static void write_pause(cgen *c, const ir_value *pause, int number) {
-  const thread_form *form = c->form;
+  const thread_schedule *schedule = c->schedule;
   if (pause->op == IR_POLL)
     cgen_write(c, "if (++mw_turns %% %d) goto mw_resume%d;\n", POLL_TURNS, number);
   else
     write_offer(c, pause);
   cgen_write(c, "mw_me->at = %d;\ncontinue;\nmw_resume%d:;\n", number, number);
   if (pause->type == IR_VOID) return;
-  if (!form->kept[pause->id]) cgen_write(c, "%t ", pause);
+  if (!schedule->kept[pause->id]) cgen_write(c, "%t ", pause);
   if (pause->op != IR_VOTE)
     cgen_write(c, "%v = mw_me->value.%s;\n", pause, cgen_member(pause->type));
   else if (pause->intrinsic->vote == VOTE_ACTIVE)
@@ -109,7 +111,8 @@ static void write_edge(cgen *c, const ir_block *from, const ir_block *to) {
   int edge = ir_edge_index(from, to), count = 0;
   cgen_write(c, "{\n");
   IR_EACH_PHI(to, phi)
-    cgen_write(c, "%t mw_next%d = %v%s;\n", phi, count++, phi->args[edge], cgen_veil(c, phi));
+    cgen_write(c, "%t mw_next%d = %v%s;\n", phi, count++, phi->args[edge],
+               cgen_opaque_suffix(c, phi));
   count = 0;
   IR_EACH_PHI(to, phi) cgen_write(c, "%v = mw_next%d;\n", phi, count++);
   if (ir_is_back_edge(from, to) && !cgen_is_brief(c, to)) cgen_write(c, "if (*mw_stop) return;\n");
@@ -117,7 +120,7 @@ static void write_edge(cgen *c, const ir_block *from, const ir_block *to) {
 }
 
 static void write_blocks(cgen *c) {
-  const thread_form *form = c->form;
+  const thread_schedule *schedule = c->schedule;
   int pauses = 0;
   for (int i = 0; i < c->kernel->block_count; i++) {
     const ir_block *block = c->kernel->blocks[i];
@@ -126,7 +129,7 @@ static void write_blocks(cgen *c) {
       if (is_pause(value))
         write_pause(c, value, ++pauses);
       else if (value->op != IR_PHI)
-        cgen_statement(c, value, !form->kept[value->id]);
+        cgen_statement(c, value, !schedule->kept[value->id]);
     }
     if (block->exit == IR_BRANCH) cgen_write(c, "if (%v) ", block->condition);
     for (int s = 0; s < ir_successor_count(block); s++) write_edge(c, block, block->successors[s]);
@@ -137,11 +140,11 @@ static void write_blocks(cgen *c) {
 
 // Returns the size of the thread's arrays.
 static int64_t write_own_type(cgen *c) {
-  const thread_form *form = c->form;
+  const thread_schedule *schedule = c->schedule;
   int64_t bytes = 0;
   cgen_write(c, "typedef struct {\n");
   IR_EACH_VALUE(c->kernel, value) {
-    if (form->kept[value->id]) cgen_write(c, "%t %n;\n", value, value);
+    if (schedule->kept[value->id]) cgen_write(c, "%t %n;\n", value, value);
   }
   for (const ir_array *array = c->kernel->arrays; array; array = array->next) {
     if (array->space != IR_LOCAL || !array->symbol) continue;
@@ -185,23 +188,23 @@ void cgen_threads(cgen *c) {
   ir_kernel *kernel = c->kernel;
   cgen_fuse(c);
   emit_begin(c->e, false);
-  thread_form *form = IR_NEW(kernel, thread_form, 1);
-  *form = (thread_form){.pauses_before = IR_NEW(kernel, int, kernel->value_count),
-                        .pauses_in = IR_NEW(kernel, int, kernel->block_count),
-                        .kept = IR_NEW(kernel, bool, kernel->value_count),
-                        .visited = IR_NEW(kernel, int, kernel->block_count),
-                        .stack = IR_NEW(kernel, const ir_block *, kernel->block_count)};
-  c->form = form;
+  thread_schedule *schedule = IR_NEW(kernel, thread_schedule, 1);
+  *schedule = (thread_schedule){.pauses_before = IR_NEW(kernel, int, kernel->value_count),
+                                .pauses_in = IR_NEW(kernel, int, kernel->block_count),
+                                .kept = IR_NEW(kernel, bool, kernel->value_count),
+                                .visited = IR_NEW(kernel, int, kernel->block_count),
+                                .stack = IR_NEW(kernel, const ir_block *, kernel->block_count)};
+  c->schedule = schedule;
   c->operand = write_operand;
-  find_pauses(c, form);
-  if (c->pause_count) find_kept(c, form);
+  find_pauses(c, schedule);
+  if (c->pause_count) find_kept(c, schedule);
 
   bool on_stack = write_own_type(c) <= STACK_BYTES && !c->resumable;
   cgen_open_frame(c);
   if (!on_stack) cgen_write(c, "mw_state mw_states[%d];\n", c->resumable ? c->threads : 1);
   cgen_open_block(c);
   IR_EACH_VALUE(kernel, value) {
-    if (value->op == IR_PHI && !form->kept[value->id]) cgen_write(c, "%t %n;\n", value, value);
+    if (value->op == IR_PHI && !schedule->kept[value->id]) cgen_write(c, "%t %n;\n", value, value);
   }
   if (c->resumable)
     open_resumable_loop(c);

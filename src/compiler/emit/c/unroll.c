@@ -32,7 +32,7 @@ static bool counts_to_limit(simple_loop *loop) {
   loop->entry = counter.entry;
   loop->step = counter.gain;
   return loop->step > 0 && loop->step < COMPILER_SMALL &&
-         cgen_spread_at(loop->l, test, loop->header).level == CGEN_UNIFORM;
+         cgen_variation_at(loop->l, test, loop->header).level == CGEN_UNIFORM;
 }
 
 static bool weigh(simple_loop *loop, const ir_block *block) {

@@ -1,49 +1,56 @@
-// How each value differs from one thread to the next.
+// How each value differs from one thread to the next: not at all, from row to row, or within a row.
+// For the last it tries to show that the lanes step evenly, which is what makes an access a vector
+// load and lets a row's check look only at its two ends:
+//   x = thread_idx_x      stride 1        y = thread_idx_y      the same along a row
+//   y * width + 3 * x     stride 3        x * x                 not linear
+// It may take a value for more varied than it is, and never for less.
 #include "compiler/emit/c/lockstep.h"
 
 enum { MAX_STRIDE = 1 << 20, MAX_ZEROS = 16, MAX_DEPTH = 6, MIN_PERIOD = 256 };
 
-static const cgen_spread VARYING = {.level = CGEN_VARYING};
+static const cgen_variation VARYING = {.level = CGEN_VARYING};
 
 static int lesser(int a, int b) { return a < b ? a : b; }
 
-static cgen_spread steady(cgen_level level, int zeros) {
+static cgen_variation same_along_row(cgen_level level, int zeros) {
   if (level == CGEN_VARYING) return VARYING;
-  return (cgen_spread){level, true, true, 0, lesser(zeros, MAX_ZEROS), false};
+  return (cgen_variation){level, true, true, 0, lesser(zeros, MAX_ZEROS), false};
 }
 
 static int zeros_of(int64_t number) {
   return number ? lesser(__builtin_ctzll((uint64_t)number), MAX_ZEROS) : MAX_ZEROS;
 }
 
-static bool is_aligned(const lockstep *l, cgen_spread spread, int stride) {
-  return spread.linear && spread.stride == stride && spread.zeros >= zeros_of(l->width);
+// Whether the lanes step by `stride` from a multiple of the row's width.
+static bool is_aligned(const lockstep *l, cgen_variation variation, int stride) {
+  return variation.linear && variation.stride == stride && variation.zeros >= zeros_of(l->width);
 }
 
 // Lanes that count up by one from a multiple of the width cannot wrap.
-static cgen_spread stepping(const lockstep *l, int64_t stride, int zeros, bool exact) {
-  if (stride == 0) return steady(CGEN_BY_ROW, zeros);
+static cgen_variation stepping(const lockstep *l, int64_t stride, int zeros, bool exact) {
+  if (stride == 0) return same_along_row(CGEN_BY_ROW, zeros);
   if (stride > MAX_STRIDE || stride < -MAX_STRIDE) return VARYING;
-  cgen_spread spread = {CGEN_VARYING, true, exact, stride, lesser(zeros, MAX_ZEROS), false};
-  spread.exact |= is_aligned(l, spread, 1);
-  return spread;
+  cgen_variation variation = {CGEN_VARYING, true, exact, stride, lesser(zeros, MAX_ZEROS), false};
+  variation.exact |= is_aligned(l, variation, 1);
+  return variation;
 }
 
-static cgen_spread leaf_spread(const lockstep *l, const ir_value *leaf) {
+static cgen_variation leaf_variation(const lockstep *l, const ir_value *leaf) {
   if (!cgen_is_thread_query(leaf))
-    return steady(CGEN_UNIFORM,
-                  ir_is_constant(leaf) && ir_is_integer(leaf->type) ? zeros_of(leaf->integer) : 0);
+    return same_along_row(CGEN_UNIFORM, ir_is_constant(leaf) && ir_is_integer(leaf->type)
+                                            ? zeros_of(leaf->integer)
+                                            : 0);
   if (leaf->op == IR_THREAD_IDX && !l->regular) return VARYING;
   bool along = leaf->op == IR_THREAD_NUMBER || leaf->axis == 0;
-  return along ? stepping(l, 1, zeros_of(l->width), true) : steady(CGEN_BY_ROW, 0);
+  return along ? stepping(l, 1, zeros_of(l->width), true) : same_along_row(CGEN_BY_ROW, 0);
 }
 
-cgen_spread cgen_spread_at(const lockstep *l, const ir_value *value, const ir_block *block) {
-  if (ir_has(value, IR_LEAF)) return leaf_spread(l, value);
-  return cgen_outlives_loop(l, value, block) ? VARYING : cgen_value_of(l, value)->spread;
+cgen_variation cgen_variation_at(const lockstep *l, const ir_value *value, const ir_block *block) {
+  if (ir_has(value, IR_LEAF)) return leaf_variation(l, value);
+  return cgen_outlives_loop(l, value, block) ? VARYING : cgen_value_of(l, value)->variation;
 }
 
-static int low_zeros(const ir_value *value, cgen_spread a, cgen_spread b) {
+static int low_zeros(const ir_value *value, cgen_variation a, cgen_variation b) {
   if (!ir_is_integer(value->type)) return 0;
   switch (value->op) {
   case IR_ADD:
@@ -56,34 +63,37 @@ static int low_zeros(const ir_value *value, cgen_spread a, cgen_spread b) {
   }
 }
 
-static cgen_spread scaled(const lockstep *l, const ir_value *value, cgen_spread a, int64_t factor,
-                          int zeros) {
+static cgen_variation scaled(const lockstep *l, const ir_value *value, cgen_variation a,
+                             int64_t factor, int zeros) {
   if (factor > MAX_STRIDE || factor < -MAX_STRIDE) return VARYING;
   return stepping(l, a.stride * factor, zeros, a.exact && value->no_wrap);
 }
 
 // Dividing lanes that count from a multiple of the width, by a multiple of the width, gives the
 // whole row one quotient.
-static cgen_spread divided(const lockstep *l, const ir_value *value) {
+static cgen_variation divided(const lockstep *l, const ir_value *value) {
   int64_t by = value->args[1]->integer, low = l->width - 1;
-  cgen_spread same = steady(CGEN_BY_ROW, 0), lanes = stepping(l, 1, zeros_of(l->width), true);
-  bool multiple = by > 0 && !(by & low), natural = value->type == IR_U32;
+  cgen_variation same = same_along_row(CGEN_BY_ROW, 0),
+                 lanes = stepping(l, 1, zeros_of(l->width), true);
+  bool multiple = by > 0 && !(by & low), is_unsigned = value->type == IR_U32;
   switch (value->op) {
   case IR_SHR:
   case IR_SAR: return by >= zeros_of(l->width) ? same : VARYING;
-  case IR_AND: return (by & low) == low ? lanes : by & low ? VARYING : same;
+  case IR_AND:
+    if ((by & low) == low) return lanes; // it keeps all the bits that count the lanes
+    return (by & low) == 0 ? same : VARYING;
   case IR_FLOOR_DIV: return multiple ? same : VARYING;
   case IR_FLOOR_MOD: return multiple ? lanes : VARYING;
-  case IR_QUOTIENT: return multiple && natural ? same : VARYING;
-  case IR_REMAINDER: return multiple && natural ? lanes : VARYING;
+  case IR_QUOTIENT: return multiple && is_unsigned ? same : VARYING;
+  case IR_REMAINDER: return multiple && is_unsigned ? lanes : VARYING;
   default: return VARYING;
   }
 }
 
 // For an operation on integers that are linear, and not all the same along a row.
-static cgen_spread linear_spread(const lockstep *l, const ir_value *value, cgen_spread a,
-                                 cgen_spread b, int zeros) {
-  const ir_value *left = value->args[0], *right = value->args[value->count > 1];
+static cgen_variation linear_variation(const lockstep *l, const ir_value *value, cgen_variation a,
+                                       cgen_variation b, int zeros) {
+  const ir_value *left = value->args[0], *right = ir_last_operand(value);
   bool exact = a.exact && b.exact && value->no_wrap;
   switch (value->op) {
   case IR_ADD: return stepping(l, a.stride + b.stride, zeros, exact);
@@ -101,8 +111,9 @@ static cgen_spread linear_spread(const lockstep *l, const ir_value *value, cgen_
     return a.exact || left->type == IR_I64 ? a : VARYING;
   case IR_LT:
   case IR_BELOW:
-    return is_aligned(l, a, 1) && is_aligned(l, b, 0) ? steady(CGEN_BY_ROW, 0) : VARYING;
-  case IR_LE: return is_aligned(l, a, 0) && is_aligned(l, b, 1) ? steady(CGEN_BY_ROW, 0) : VARYING;
+    return is_aligned(l, a, 1) && is_aligned(l, b, 0) ? same_along_row(CGEN_BY_ROW, 0) : VARYING;
+  case IR_LE:
+    return is_aligned(l, a, 0) && is_aligned(l, b, 1) ? same_along_row(CGEN_BY_ROW, 0) : VARYING;
   default: return is_aligned(l, a, 1) && ir_is_constant(right) ? divided(l, value) : VARYING;
   }
 }
@@ -114,7 +125,7 @@ static bool follows_block(const ir_value *value, int depth) {
   return false;
 }
 
-// A guess is also made in lanes outside the group, so C's division must not meet -1.
+// A speculated division is also made in lanes outside the group, so C's must not meet -1.
 static bool is_period(const ir_value *division) {
   const ir_value *by = division->args[1];
   if (ir_is_constant(by)) return by->integer >= MIN_PERIOD;
@@ -122,60 +133,61 @@ static bool is_period(const ir_value *division) {
          (by->op == IR_PARAM && by->param.kind == ABI_PARAM_DIM);
 }
 
-bool cgen_is_guess(const lockstep *l, const ir_value *value) {
+bool cgen_is_speculated(const lockstep *l, const ir_value *value) {
   bool divides = ir_has(value, IR_DIVIDES);
   if (!ir_is_integer(value->type) || !(divides || value->op == IR_MIN || value->op == IR_MAX))
     return false;
-  int side = cgen_guessed_operand(l, value);
-  cgen_spread index = cgen_spread_at(l, value->args[side], value->block);
-  return index.linear && index.stride > 0 && index.stride * l->width <= MIN_PERIOD &&
-         cgen_spread_at(l, value->args[!side], value->block).level == CGEN_UNIFORM &&
-         follows_block(value->args[side], 0) && (!divides || is_period(value));
+  int side = cgen_speculated_operand(l, value);
+  cgen_variation index = cgen_variation_at(l, value->args[side], value->block);
+  bool short_row = index.linear && index.stride > 0 && index.stride * l->width <= MIN_PERIOD;
+  bool by_scalar = cgen_variation_at(l, value->args[1 - side], value->block).level == CGEN_UNIFORM;
+  return short_row && by_scalar && follows_block(value->args[side], 0) &&
+         (!divides || is_period(value));
 }
 
-static cgen_spread guess(int64_t stride, bool exact) {
-  return (cgen_spread){CGEN_VARYING, true, exact, stride, 0, true};
+static cgen_variation speculated(int64_t stride, bool exact) {
+  return (cgen_variation){CGEN_VARYING, true, exact, stride, 0, true};
 }
 
-// What follows from a guess says nothing of a row that fails its test, so the level stays.
-static cgen_spread guessing_spread(const lockstep *l, const ir_value *value, cgen_spread a,
-                                   cgen_spread b, int zeros) {
-  bool guessed = a.guessed || b.guessed;
-  if (guessed && !a.stride && !b.stride) return guess(0, true);
-  cgen_spread found = linear_spread(l, value, a, b, guessed ? 0 : zeros);
-  if (found.linear) return guessed ? guess(found.stride, found.exact) : found;
-  if (!cgen_is_guess(l, value)) return found;
-  return guess(value->op == IR_FLOOR_DIV || value->op == IR_QUOTIENT ? 0 : a.stride + b.stride,
-               true);
+// What follows from a speculation says nothing of a row that fails its test, so the level stays.
+static cgen_variation speculative_variation(const lockstep *l, const ir_value *value,
+                                            cgen_variation a, cgen_variation b, int zeros) {
+  bool speculative = a.speculative || b.speculative;
+  if (speculative && !a.stride && !b.stride) return speculated(0, true);
+  cgen_variation found = linear_variation(l, value, a, b, speculative ? 0 : zeros);
+  if (found.linear) return speculative ? speculated(found.stride, found.exact) : found;
+  if (!cgen_is_speculated(l, value)) return found;
+  return speculated(value->op == IR_FLOOR_DIV || value->op == IR_QUOTIENT ? 0 : a.stride + b.stride,
+                    true);
 }
 
-static cgen_spread collective_spread(const lockstep *l, const ir_value *value) {
+static cgen_variation collective_variation(const lockstep *l, const ir_value *value) {
   if (value->op == IR_REDUCE && value->intrinsic->scope == SCOPE_BLOCK)
-    return steady(CGEN_UNIFORM, 0);
-  if (value->op != IR_SHUFFLE) return steady(CGEN_BY_ROW, 0);
+    return same_along_row(CGEN_UNIFORM, 0);
+  if (value->op != IR_SHUFFLE) return same_along_row(CGEN_BY_ROW, 0);
   bool broadcast = value->intrinsic->source == SOURCE_LANE && ir_is_constant(value->args[2]) &&
                    value->args[2]->integer == CGEN_WARP && l->width == CGEN_WARP;
-  return broadcast && cgen_spread_at(l, value->args[1], value->block).level != CGEN_VARYING
-             ? steady(CGEN_BY_ROW, 0)
+  return broadcast && cgen_variation_at(l, value->args[1], value->block).level != CGEN_VARYING
+             ? same_along_row(CGEN_BY_ROW, 0)
              : VARYING;
 }
 
-cgen_spread cgen_find_spread(const lockstep *l, const ir_value *value) {
-  if (ir_has(value, IR_LEAF)) return leaf_spread(l, value);
-  if (ir_has(value, IR_COLLECTIVE)) return collective_spread(l, value);
+cgen_variation cgen_find_variation(const lockstep *l, const ir_value *value) {
+  if (ir_has(value, IR_LEAF)) return leaf_variation(l, value);
+  if (ir_has(value, IR_COLLECTIVE)) return collective_variation(l, value);
   if (value->op == IR_ATOMIC || value->op == IR_PRINT || value->op == IR_COPY ||
       (ir_has(value, IR_ACCESS) && value->args[0]->space == IR_LOCAL))
     return VARYING;
-  cgen_level level = value->op == IR_PHI ? cgen_block_of(l, value->block)->joins : CGEN_UNIFORM;
-  cgen_spread ends[2] = {0};
+  cgen_level level = value->op == IR_PHI ? cgen_block_of(l, value->block)->by_edge : CGEN_UNIFORM;
+  cgen_variation ends[2] = {0};
   bool linear = ir_has(value, IR_PURE) && value->count <= 2;
   for (int i = 0; i < value->count; i++) {
-    ends[1] = cgen_spread_at(l, value->args[i], value->block);
+    ends[1] = cgen_variation_at(l, value->args[i], value->block);
     if (i == 0) ends[0] = ends[1];
     if (ends[1].level > level) level = ends[1].level;
     linear &= ends[1].linear && ir_is_integer(value->args[i]->type);
   }
   int zeros = low_zeros(value, ends[0], ends[1]);
-  if (level != CGEN_VARYING || !linear) return steady(level, zeros);
-  return guessing_spread(l, value, ends[0], ends[1], zeros);
+  if (level != CGEN_VARYING || !linear) return same_along_row(level, zeros);
+  return speculative_variation(l, value, ends[0], ends[1], zeros);
 }

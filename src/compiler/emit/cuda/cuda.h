@@ -1,4 +1,4 @@
-// The CUDA dialect: emit_cuda.c writes statements, and emit_structure.c the ifs and loops round
+// The CUDA dialect: statements.c writes statements, and structure.c the ifs and loops round
 // them.
 #ifndef COMPILER_EMIT_CUDA_CUDA_H
 #define COMPILER_EMIT_CUDA_CUDA_H
@@ -14,7 +14,7 @@ typedef struct {
 } emit_writer;
 
 // Makes the last changes to the IR, before anything is written.
-void emit_shape(ir_kernel *kernel);
+void emit_prepare(ir_kernel *kernel);
 
 // Starts a line that comes from `location`, if that has a file, and continues it.
 void emit_line(emit_writer *w, ir_location location, const char *text);

@@ -169,7 +169,7 @@ static void write_foreign(emitter *e, const ir_value *value) {
 
 static void write_report(emitter *e, const ir_value *value) {
   bool prints = value->op == IR_PRINT;
-  int first = value->op == IR_CHECK;
+  int first = emit_first_reported(value);
   if (!prints) {
     put(e, "if (");
     emit_failure(e, value);
@@ -258,9 +258,10 @@ static void choose_inlined(emit_writer *w, use *uses, const ir_block *block) {
     use at = uses[value->id];
     bool movable =
         ir_has(value, IR_PURE) || (value->op == IR_LOAD && at.line == value->location.line);
-    w->inlined[value->id] = movable && w->e->uses[value->id] == 1 && at.block == block &&
-                            at.stores == stores && at.depth < MAX_INLINE_DEPTH &&
-                            (!value->name || at.renames) && value->type != IR_POINTER;
+    bool used_once_here = w->e->uses[value->id] == 1 && at.block == block && at.stores == stores;
+    bool wants_variable = (value->name && !at.renames) || value->type == IR_POINTER;
+    w->inlined[value->id] =
+        movable && used_once_here && !wants_variable && at.depth < MAX_INLINE_DEPTH;
     stores += ir_has(value, IR_WRITES | IR_ORDERS);
     note_operands(uses, value,
                   w->inlined[value->id] ? (use){block, at.line, at.depth + 1, stores, false}
@@ -351,7 +352,7 @@ void emit_cuda(emitter *e) {
   e->dialect = &w;
   e->operand = write_operand;
   e->inlined = is_inlined;
-  emit_shape(kernel);
+  emit_prepare(kernel);
   ir_inspect(kernel, "prepare");
   emit_begin(e, false);
   bool polls = write_foreign_sources(e);
@@ -367,8 +368,12 @@ void emit_cuda(emitter *e) {
   for (int i = 0, start = 0; i < e->program->param_count; i++) {
     if (i) put(e, ",");
     bool same_arg = i && e->program->params[i].kind == ABI_PARAM_DIM && i - start < 3;
-    if (same_arg) put(e, " ");
-    if (!same_arg) emit_line(&w, (ir_location){0}, ""), start = i;
+    if (same_arg) {
+      put(e, " ");
+    } else {
+      emit_line(&w, (ir_location){0}, "");
+      start = i;
+    }
     write_param(&w, i);
   }
   put(e, ") {");

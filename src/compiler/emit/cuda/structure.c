@@ -1,6 +1,16 @@
 // Turns the control-flow graph back into ifs and loops, with a goto where nothing else will do.
-// A block with one way in is written where it is entered; any other follows its dominator, or the
-// loop that it leaves. A dry run finds the scopes and labels, which decide where to declare.
+//
+// It walks the dominator tree. A block with one way in is written where it is entered. Any other
+// *follows* its dominator, or the loop that it leaves:
+//
+//   A -> B, C;  B -> D;  C -> D           A; if (...) { B } else { C } D
+//
+// Each call knows `next`, the block that control reaches by running off the end of what it writes.
+// An edge to that needs no text, and one to the loop's head or exit is a `continue` or a `break`.
+// Any other is a goto. As the graph is reducible, that leaves scopes and never enters one.
+//
+// The walk is made twice. The first is dry: it finds the scopes and labels, which decide where each
+// variable is declared.
 #include "compiler/emit/cuda/cuda.h"
 
 typedef struct scope {
@@ -13,7 +23,8 @@ typedef struct node {
   const ir_block *block;
   struct node *followers, *after_loop, *next;
   bool in_place, labelled;
-  int order;
+  int order;                     // in which blocks are written, from 1
+  int first_goto;                // the order of the first block with a goto to it
   scope *outside, *inside;       // they differ for a loop's header
   struct variable *early, *late; // declared before the block, and before its exit
 } node;
@@ -69,6 +80,7 @@ static void place_blocks(structurer *s) {
     for (int p = 0; p < block->predecessor_count; p++) ways_in += block->predecessors[p]->id < i;
     for (const ir_block *loop = parent->loop; loop && !ir_in_loop(block, loop); loop = loop->outer)
       left = loop;
+    // A way out that dominates nothing, such as a `return` or a `break`, can stay inside the loop.
     bool is_brief = block->enter == block->leave && parent != left && !ir_is_header(block);
     node *n = &s->nodes[i];
     n->in_place = ways_in == 1 && (!left || is_brief);
@@ -134,7 +146,10 @@ static void write_copies(structurer *s, const node *from, const ir_block *to) {
   int edge = ir_edge_index(from->block, to);
   bool any_deferred = false;
   IR_EACH_PHI(to, phi) any_deferred |= defer_read_phis(s, phi->args[edge], phi, edge);
-  if (any_deferred) line(s, NOWHERE, "{"), s->w->indent++;
+  if (any_deferred) {
+    line(s, NOWHERE, "{");
+    s->w->indent++;
+  }
   IR_EACH_PHI(to, phi) {
     const ir_value *source = phi->args[edge];
     if (source == phi) continue;
@@ -154,7 +169,10 @@ static void write_copies(structurer *s, const node *from, const ir_block *to) {
            ir_format(s->w->e->kernel, "%s = mw_next_%s;", names[phi->id], names[phi->id]));
     s->deferred[phi->id] = false;
   }
-  if (any_deferred) s->w->indent--, line(s, NOWHERE, "}");
+  if (any_deferred) {
+    s->w->indent--;
+    line(s, NOWHERE, "}");
+  }
 }
 
 static bool is_entered(const node *from, const node *to) {
@@ -170,7 +188,7 @@ static node *write_edge(structurer *s, const node *from, node *to, const node *n
     line(s, NOWHERE, to == s->loop ? "continue;" : "break;");
     return NULL;
   }
-  if (!to->labelled) to->order = to->order ? to->order : -from->order;
+  if (!to->labelled) to->first_goto = from->order;
   to->labelled = true;
   if (!s->dry) line(s, NOWHERE, ir_format(s->w->e->kernel, "goto mw_block_%d;", to->block->id));
   return NULL;
@@ -230,32 +248,52 @@ static int weight(const node *from, const node *to) {
   return is_entered(from, to) ? to->block->leave - to->block->enter + 1 : 0;
 }
 
+typedef struct {
+  bool negated; // the `if` holds the arm for false
+  enum {
+    ONLY_ARM,   // the other arm is empty
+    EARLY_EXIT, // it ends in a jump, and the other arm follows the `if`
+    IF_ELSE,
+  } shape;
+} branch_layout;
+
+// `chained` is for the test of an `else if`.
+static branch_layout lay_out_branch(structurer *s, const node *n, node *const *arms,
+                                    const node *next, bool chained) {
+  if (!chained && s->scope->depth >= MAX_NESTING)
+    return (branch_layout){weight(n, arms[1]) < weight(n, arms[0]), EARLY_EXIT};
+  if (is_empty_arm(s, n, arms[1], next)) return (branch_layout){false, ONLY_ARM};
+  if (is_empty_arm(s, n, arms[0], next)) return (branch_layout){true, ONLY_ARM};
+  if (!chained && is_way_out(s, n, arms[0], next)) return (branch_layout){false, EARLY_EXIT};
+  if (!chained && is_way_out(s, n, arms[1], next)) return (branch_layout){true, EARLY_EXIT};
+  return (branch_layout){false, IF_ELSE};
+}
+
 static node *write_branch(structurer *s, node *n, node *next) {
   for (bool chained = false;; chained = true) {
     node *arms[] = {&s->nodes[n->block->successors[0]->id], &s->nodes[n->block->successors[1]->id]};
-    bool empty[] = {is_empty_arm(s, n, arms[0], next), is_empty_arm(s, n, arms[1], next)};
-    bool out[] = {!chained && is_way_out(s, n, arms[0], next),
-                  !chained && is_way_out(s, n, arms[1], next)};
-    bool deep = !chained && s->scope->depth >= MAX_NESTING, lone = !deep && (empty[0] || empty[1]);
-    int first = lone ? !empty[1] : out[1] && !out[0];
-    if (deep) first = weight(n, arms[1]) < weight(n, arms[0]), out[first] = true;
+    branch_layout layout = lay_out_branch(s, n, arms, next, chained);
+    node *first = arms[layout.negated ? 1 : 0], *second = arms[layout.negated ? 0 : 1];
     line(s, n->block->location, chained ? "} else if (" : "if (");
-    write_condition(s, n->block, first);
+    write_condition(s, n->block, layout.negated);
     put(s, ") {");
-    write_arm(s, n, arms[first], lone || !out[first] ? next : NULL);
-    if (lone || out[first]) {
+    write_arm(s, n, first, layout.shape == EARLY_EXIT ? NULL : next);
+    if (layout.shape != IF_ELSE) {
       line(s, NOWHERE, "}");
-      return lone ? NULL : write_edge(s, n, arms[!first], next);
+      return layout.shape == EARLY_EXIT ? write_edge(s, n, second, next) : NULL;
     }
-    if (!is_else_if(s, n, arms[!first])) {
+    if (!is_else_if(s, n, second)) {
       line(s, NOWHERE, "} else {");
-      write_arm(s, n, arms[!first], next);
+      write_arm(s, n, second, next);
       line(s, NOWHERE, "}");
       return NULL;
     }
     // It has no `outside`, so nothing is declared there.
-    n = arms[!first];
-    if (s->dry) n->inside = s->scope, n->order = ++s->order;
+    n = second;
+    if (s->dry) {
+      n->inside = s->scope;
+      n->order = ++s->order;
+    }
   }
 }
 
@@ -315,14 +353,18 @@ static node *write_loop(structurer *s, node *n, node *next) {
   return write_sequence(s, NULL, n->after_loop);
 }
 
+// Widens the part of the scope that gotos jump over.
+static void note_label(structurer *s, const node *n) {
+  scope *in = s->scope;
+  if (!in->first_goto || n->first_goto < in->first_goto) in->first_goto = n->first_goto;
+  in->last_label = s->order + 1;
+}
+
 // `next` is where control goes if it runs off the end of what is written; NULL if it must not.
 static void write_tree(structurer *s, node *n, node *next) {
   while (n) {
     if (s->dry) {
-      // Until a block is reached, its order is minus that of the first block with a goto to it.
-      if (n->order < 0 && (!s->scope->first_goto || -n->order < s->scope->first_goto))
-        s->scope->first_goto = -n->order;
-      if (n->order < 0) s->scope->last_label = s->order + 1;
+      if (n->labelled) note_label(s, n);
       n->order = ++s->order;
       n->outside = s->scope;
     } else if (n->labelled) {

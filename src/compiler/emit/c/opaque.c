@@ -3,7 +3,7 @@
 #include "compiler/emit/c/cgen.h"
 
 // Whether a C compiler could turn it into a comparison that is converted to an integer.
-static bool may_be_flag(const ir_value *value) {
+static bool may_be_truth_value(const ir_value *value) {
   switch (value->op) {
   case IR_PHI: return !ir_is_header(value->block);
   case IR_CONVERT: return value->args[0]->type == IR_BOOL;
@@ -19,11 +19,11 @@ static bool may_be_flag(const ir_value *value) {
   }
 }
 
-void cgen_find_flags(cgen *c) {
+void cgen_find_opaque(cgen *c) {
   int values = c->kernel->value_count, count = 0;
   bool *seen = IR_NEW(c->kernel, bool, values);
   const ir_value **pending = IR_NEW(c->kernel, const ir_value *, 2 * values);
-  c->flags = IR_NEW(c->kernel, bool, values);
+  c->opaque = IR_NEW(c->kernel, bool, values);
   IR_EACH_VALUE(c->kernel, load) {
     if (load->op == IR_LOAD || load->op == IR_PREFETCH) pending[count++] = load;
   }
@@ -33,12 +33,12 @@ void cgen_find_flags(cgen *c) {
       const ir_value *part = user->args[i];
       if (!part->block || !ir_is_integer(part->type) || seen[part->id]) continue;
       seen[part->id] = true;
-      c->flags[part->id] = may_be_flag(part);
-      if (!c->flags[part->id]) pending[count++] = part;
+      c->opaque[part->id] = may_be_truth_value(part);
+      if (!c->opaque[part->id]) pending[count++] = part;
     }
   }
 }
 
-const char *cgen_veil(const cgen *c, const ir_value *value) {
-  return c->flags[value->id] ? " ^ mw_nothing" : "";
+const char *cgen_opaque_suffix(const cgen *c, const ir_value *value) {
+  return c->opaque[value->id] ? " ^ mw_nothing" : "";
 }

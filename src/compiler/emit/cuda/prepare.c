@@ -40,15 +40,15 @@ static void keep_signs_of_zero(ir_kernel *kernel) {
   const bool *beside_zero = find_beside_zero(kernel);
   IR_EACH_VALUE(kernel, test) {
     if (test->op != IR_LT && test->op != IR_LE) continue;
-    int side = is_zero(test->args[1]);
-    const ir_value *zero = test->args[side], *x = test->args[!side];
-    bool strict = test->op == IR_LT;
-    if (!is_zero(zero) || x->type != zero->type || ir_is_constant(x) ||
-        !(beside_zero[root_of(x)->id] || beside_zero[test->id]) ||
-        (strict && side == 0 && !signbit(zero->number)))
-      continue;
+    bool strict = test->op == IR_LT, zero_is_left = !is_zero(test->args[1]);
+    ir_value **zero = &test->args[zero_is_left ? 0 : 1], *x = test->args[zero_is_left ? 1 : 0];
+    if (!is_zero(*zero) || x->type != (*zero)->type || ir_is_constant(x)) continue;
+    bool may_choose_zero = beside_zero[root_of(x)->id] || beside_zero[test->id];
+    bool is_right_as_maximum = strict && zero_is_left && !signbit((*zero)->number);
+    if (!may_choose_zero || is_right_as_maximum) continue;
+    // 0 < x is least <= x, and x <= 0 is x < least. The other two have -least.
     double least = x->type == IR_F32 ? FLT_TRUE_MIN : DBL_TRUE_MIN;
-    test->args[side] = ir_number(kernel, x->type, strict == (side == 0) ? least : -least);
+    *zero = ir_number(kernel, x->type, strict == zero_is_left ? least : -least);
     test->op = strict ? IR_LE : IR_LT;
   }
 }
@@ -94,7 +94,7 @@ static void assign_after_loop(ir_kernel *kernel, ir_block *header) {
   }
 }
 
-void emit_shape(ir_kernel *kernel) {
+void emit_prepare(ir_kernel *kernel) {
   if (!kernel->request->fast_math) keep_signs_of_zero(kernel);
   int count = kernel->block_count;
   for (int b = 0; b < count; b++) {

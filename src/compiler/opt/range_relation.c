@@ -1,11 +1,17 @@
 // What the range analysis has learnt from branches and checks, and proofs from it.
 //
-// A relation is a sum of multiples of values, and a constant, that is not negative. A proof
-// cancels the goal's terms against relations until intervals settle it. Both the relations tried
-// and the steps taken are bounded, so a question takes constant time.
+// A relation is a sum of multiples of values, and a constant, that is not negative. Subtracting a
+// relation from a goal can only make the goal harder, so a proof cancels the goal's terms against
+// relations until intervals settle what is left:
+//
+//   known:  n - i - 1 >= 0  (i < n)  and  m - n >= 0
+//   goal:   m - i - 1 >= 0;  less the first, m - n >= 0;  less the second, 0 >= 0
+//
+// Both the relations tried and the steps taken are bounded, so a question takes constant time. Each
+// change is logged, so that range_forget can undo it.
 #include "compiler/opt/range.h"
 
-enum { MAX_EXPANSIONS = 12, MAX_FACTS_TRIED = 6, MAX_STEPS = 40, MAX_DEPTH = 3 };
+enum { MAX_EXPANSIONS = 12, MAX_BOUNDS_TRIED = 6, MAX_STEPS = 40, MAX_DEPTH = 3 };
 enum { MAX_FACTOR = 1 << 30, MAX_CONDITION_DEPTH = 16, MAX_CHOICES = 2 };
 
 typedef range_sum sum;
@@ -13,7 +19,7 @@ typedef range_sum sum;
 struct range_undo {
   int id;
   range now;
-  const range_fact *facts[2];
+  const range_bound *bounds[2];
 };
 
 range_info *range_info_of(range_state *state, const ir_value *value) {
@@ -34,7 +40,7 @@ range range_of(range_state *state, const ir_value *value) {
 
 static range_info *remember(range_state *state, int id) {
   range_info *info = &state->infos[id];
-  range_undo undo = {id, info->now, {info->facts[0], info->facts[1]}};
+  range_undo undo = {id, info->now, {info->bounds[0], info->bounds[1]}};
   IR_PUSH(state->kernel, state->log, state->log_count, state->log_capacity, undo);
   return info;
 }
@@ -44,8 +50,8 @@ void range_forget(range_state *state, int log_count) {
     const range_undo *undo = &state->log[--state->log_count];
     range_info *info = &state->infos[undo->id];
     info->now = undo->now;
-    info->facts[0] = undo->facts[0];
-    info->facts[1] = undo->facts[1];
+    info->bounds[0] = undo->bounds[0];
+    info->bounds[1] = undo->bounds[1];
   }
 }
 
@@ -148,20 +154,23 @@ static bool holds_by_intervals(const range_state *state, const sum *goal) {
 }
 
 // If f >= 0, then for whole numbers g >= 0 follows from m g + (m - 1) - n f >= 0.
-static bool cancel(sum *rest, const sum *goal, int factor, const range_fact *fact) {
-  int64_t m = __builtin_abs(fact->factor), n = __builtin_abs(factor);
-  if (m > 1 && n % m == 0) n /= m, m = 1;
-  return combine(rest, m, goal, -n, fact->relation) && add_constant(rest, 1, m - 1);
+static bool cancel(sum *rest, const sum *goal, int factor, const range_bound *bound) {
+  int64_t m = __builtin_abs(bound->factor), n = __builtin_abs(factor);
+  if (m > 1 && n % m == 0) {
+    n /= m;
+    m = 1;
+  }
+  return combine(rest, m, goal, -n, bound->relation) && add_constant(rest, 1, m - 1);
 }
 
 static bool prove(const range_state *state, const sum *goal, int depth, int *steps) {
   for (int i = 0; i < goal->count; i++) {
     int factor = goal->terms[i].factor, tried = 0;
-    const range_fact *fact = state->infos[goal->terms[i].id].facts[factor > 0];
-    for (; fact && tried < MAX_FACTS_TRIED; fact = fact->next, tried++) {
+    const range_bound *bound = state->infos[goal->terms[i].id].bounds[factor > 0];
+    for (; bound && tried < MAX_BOUNDS_TRIED; bound = bound->next, tried++) {
       sum rest;
       if (--*steps < 0) return false;
-      if (!cancel(&rest, goal, factor, fact)) continue;
+      if (!cancel(&rest, goal, factor, bound)) continue;
       if (depth == 1 ? holds_by_intervals(state, &rest) : prove(state, &rest, depth - 1, steps))
         return true;
     }
@@ -235,13 +244,13 @@ void range_relate(range_state *state, int64_t scale, const ir_value *a, int64_t 
     return;
   }
   sum *kept = IR_NEW(state->kernel, sum, 1);
-  range_fact *facts = IR_NEW(state->kernel, range_fact, relation.count);
+  range_bound *bounds = IR_NEW(state->kernel, range_bound, relation.count);
   *kept = relation;
   for (int i = 0; i < relation.count; i++) {
     int factor = relation.terms[i].factor;
-    const range_fact **list = &remember(state, relation.terms[i].id)->facts[factor > 0];
-    facts[i] = (range_fact){kept, factor, *list};
-    *list = &facts[i];
+    const range_bound **list = &remember(state, relation.terms[i].id)->bounds[factor > 0];
+    bounds[i] = (range_bound){kept, factor, *list};
+    *list = &bounds[i];
   }
 }
 
@@ -266,7 +275,8 @@ static void assume_comparison(range_state *state, const ir_value *test, bool tru
   const ir_value *a = test->args[0], *b = test->args[1];
   if (!ir_is_integer(a->type) || !ir_is_integer(b->type)) return;
   if (test->op == IR_LT || test->op == IR_LE) {
-    range_assume_order(state, truth ? a : b, (test->op == IR_LT) == truth, truth ? b : a);
+    bool strict = (test->op == IR_LT) == truth; // `not a <= b` is b < a
+    range_assume_order(state, truth ? a : b, strict ? 1 : 0, truth ? b : a);
   } else if (test->op == IR_BELOW) {
     if (!truth || range_of(state, b).low < 0) return;
     range_refine(state, a, (range){0, INT64_MAX});
@@ -291,8 +301,9 @@ static void assume(range_state *state, const ir_value *condition, bool truth, in
     // An operand tells nothing of a false AND or a true OR, unless the other is known not to.
     for (int i = 0; i < 2; i++) {
       range other = range_of(state, args[!i]);
-      if ((condition->op == IR_AND) == truth || (other.low == other.high && other.low != truth))
-        assume(state, args[i], truth, depth + 1);
+      bool both_have_it = truth ? condition->op == IR_AND : condition->op == IR_OR;
+      bool other_lacks_it = other.low == other.high && other.low != truth;
+      if (both_have_it || other_lacks_it) assume(state, args[i], truth, depth + 1);
     }
     break;
   case IR_SELECT: {

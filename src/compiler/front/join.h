@@ -1,0 +1,23 @@
+// How join.c and close.c both take values apart.
+#ifndef COMPILER_FRONT_JOIN_H
+#define COMPILER_FRONT_JOIN_H
+
+#include "compiler/front/front.h"
+
+// A scalar as the operand of a phi, converted on the current path if it is a number.
+ir_value *front_phi_operand(front *f, front_value value, front_precision precision);
+
+// Whether one variable can hold either array.
+bool front_same_layout(const front_array *a, const front_array *b);
+
+// Whether a value is there, and what it is if so. `false` is an absence only beside values that are
+// not booleans. For FRONT_ANY, `present` is NULL.
+front_maybe front_as_maybe(front *f, front_value value, bool false_is_absent);
+
+// The kernel's object or the host's table that a value is, or NULL.
+const front_object *front_object_of(front *f, const front_state *state, front_value value);
+
+// Nil if the object lacks it, and FRONT_ANY if there is no object.
+front_value front_field_of(const front_object *object, front_value key);
+
+#endif
