@@ -1,0 +1,48 @@
+-- MOONWARP_IR shows and verifies the IR after every stage, in the emitters too.
+local support = require "support"
+
+local SCRIPT = [[
+local mw = require "moonwarp"
+local x, config = mw.zeros("f32", 4096), mw.config {grid = 4, block = {16, 4}}
+local sum = mw.kernel(function(out, v)
+  local total = mw.f32(0)
+  for i = mw.thread_idx_x() + 64 * mw.thread_idx_y(), #v - 1, 256 do total = total + v[i] * v[i] end
+  for i = 0, 7 do total = total + v[i + mw.thread_idx_x()] end
+  out[mw.global_id()] = mw.warp_sum(total)
+end)
+local flat = mw.kernel(function(out) out[mw.global_x()] = 1 end)
+sum:source(config, x, x)
+sum:c_source(config, x, x)
+flat:c_source(config, x)
+]]
+
+local function dump(wanted)
+  local result = support.run_script(SCRIPT, {env = {MOONWARP_IR = wanted}})
+  support.succeeds(result)
+  local stages = {}
+  for stage in result.stderr:gmatch("== %S+, after (%w+)") do stages[stage] = true end
+  return stages, result.stderr
+end
+
+describe("MOONWARP_IR", function()
+  it("reaches every stage that the source names", function()
+    support.need_source()
+    local named = {}
+    for _, line in ipairs(support.lines [[grep -rhE 'ir_inspect\(.*"|RUN\(' src/compiler]]) do
+      if not line:find("#define") then
+        named[line:match('"(%w+)"') or line:match("RUN%((%w+)%)")] = true
+      end
+    end
+    assert.are.same(named, (dump("dump")))
+  end)
+
+  it("shows one stage by its name, with the C dialect's own operations", function()
+    local stages, text = dump("copies")
+    assert.are.same({copies = true}, stages)
+    support.contains(text, "PREFETCH $v", "MULTIPLY_ADD", "COPY", "REDUCE.warp_sum", "STRIP.x")
+  end)
+
+  it("prints nothing when it only verifies", function()
+    assert.are.equal("", select(2, dump("verify")))
+  end)
+end)
