@@ -12,8 +12,8 @@ typedef struct {
   rt_context *context;   // NULL once the state has begun to close
   rt_device *device;     // the current one; NULL until the first use
   char choice[32];       // the device that the host asked for before the first use, or ""
-  int local_rank;        // among a node's MPI ranks; it decides which GPU "cuda" is
-  bool took_any_gpu;     // "cuda" has been opened with no number
+  int local_rank;        // among a node's MPI ranks; it decides which GPU is the default
+  bool took_any_gpu;     // a GPU has been opened with no number
   bool owns_thread;      // as in the command: the current device's context may stay current
   bool restricted;       // refuse CUDA C++, files and `checks = false`
   uint64_t uncharged;    // bytes of new buffers that the collector has yet to be told of

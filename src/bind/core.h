@@ -43,8 +43,6 @@ static inline void *bind_match(lua_State *L, int index, const void *metatable) {
   return found == metatable ? object : NULL;
 }
 
-extern const rt_backend *const bind_backends[];
-extern const rt_backend bind_lua_backend;
 extern const bind_type bind_grid_type, bind_block_type, bind_buffer_type, bind_stream_type,
     bind_event_type, bind_param_type, bind_kernel_type;
 
@@ -112,7 +110,9 @@ void bind_plan_keep(lua_State *L, int index);
 // up to the top. The plan checks them before each run.
 void bind_plan_watch(lua_State *L, int kernel, int captures);
 
-// Has the `lua` device, if `device` is that, run its kernels on `L`. Returns the thread it had.
-lua_State *bind_lua_device_enter(const rt_device *device, lua_State *L);
+// Gives a new context its interpreter.
+void bind_interpreter_connect(rt_context *context);
+// Has the interpreter run kernels on `L`. Returns the thread that it had, to be entered again.
+lua_State *bind_interpreter_enter(rt_context *context, lua_State *L);
 
 #endif

@@ -1,9 +1,6 @@
 // mw.cublas_matmul, the matrix product that the kernel library hands to cuBLAS where it can.
 #include "bind/core.h"
 
-#include "devices/cuda/blas.h"
-#include "devices/cuda/device.h"
-
 enum { OUT, LEFT, RIGHT, MATRICES };
 
 static bool overlap(const rt_view *a, const rt_view *b) {
@@ -32,7 +29,8 @@ static void check_matrices(lua_State *L, const rt_view *const m[MATRICES]) {
 // BASE_UNAVAILABLE means that nothing was done, and the caller should multiply by other means.
 static bool multiply(const rt_view *const m[MATRICES], rt_stream *stream, base_error *error) {
   rt_device *device = rt_device_of(m[OUT]->memory);
-  if (rt_device_backend(device) != &cuda_backend)
+  const rt_backend *backend = rt_device_backend(device);
+  if (!backend->matmul)
     return base_fail(error, BASE_UNAVAILABLE, "cuBLAS runs only on the cuda device");
   rt_arg args[MATRICES];
   for (int i = 0; i < MATRICES; i++) {
@@ -43,8 +41,8 @@ static bool multiply(const rt_view *const m[MATRICES], rt_stream *stream, base_e
   rt_function *function = NULL;
   rt_launch launch = {.grid = {1, 1, 1}, .block = {1, 1, 1}, .arg_count = MATRICES, .args = args};
   bool done =
-      rt_function_external(device, "cublas_matmul", cuda_blas_matmul, 1 << OUT, &function, error) &&
-      cuda_blas_prepare(rt_device_self(device), m[OUT]->dtype, error) &&
+      rt_function_external(device, "cublas_matmul", backend->matmul, 1 << OUT, &function, error) &&
+      backend->matmul_prepare(rt_device_self(device), m[OUT]->dtype, error) &&
       rt_function_launch(function, &(rt_config){.stream = stream}, &launch, NULL, error);
   rt_release(function);
   return done;

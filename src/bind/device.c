@@ -1,18 +1,11 @@
-// Devices: the list of backends, the choice of the current one, and their userdata.
+// Devices: the choice of the current one, and their userdata.
 #include "bind/core.h"
 
-#include "devices/cpu/device.h"
-#include "devices/cuda/device.h"
-#include "devices/sim/device.h"
+#include "devices/devices.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-// In the order that mw.devices lists them: cuda, cpu, sim, lua.
-const rt_backend *const bind_backends[] = {
-    &cuda_backend, &cpu_backend, &sim_backend, &bind_lua_backend, NULL,
-};
 
 // Opened only when it is needed, so that listing GPUs makes no context on them.
 typedef struct {
@@ -42,12 +35,14 @@ void bind_push_device(lua_State *L, rt_device *device) {
   push_named(L, rt_device_name(device))->device = device;
 }
 
-// "cuda" with no number is the first GPU, or under MPI this rank's.
+// The GPUs' kind with no number is the first of them, or under MPI this process's own.
 static bool try_named(bind_state *state, const char *name, rt_device **device, base_error *error) {
-  if (strcmp(name, "cuda") != 0) return rt_device_open(state->context, name, device, error);
+  if (strcmp(name, devices_gpu->kind) != 0)
+    return rt_device_open(state->context, name, device, error);
   char numbered[32];
-  int count = cuda_backend.count(error);
-  snprintf(numbered, sizeof numbered, "cuda:%d", count ? state->local_rank % count : 0);
+  int count = devices_gpu->count(error);
+  snprintf(numbered, sizeof numbered, "%s:%d", devices_gpu->kind,
+           count ? state->local_rank % count : 0);
   state->took_any_gpu = true;
   return rt_device_open(state->context, numbered, device, error);
 }
@@ -71,10 +66,11 @@ rt_device *bind_check_device(lua_State *L, bind_state *state, int index) {
 static rt_device *try_gpu(bind_state *state) {
   rt_device *device;
   base_error error;
-  int count = cuda_backend.count(&error);
-  if (count && try_named(state, "cuda", &device, &error)) return device;
+  int count = devices_gpu->count(&error);
+  if (count && try_named(state, devices_gpu->kind, &device, &error)) return device;
   if (count || error.status != BASE_UNAVAILABLE) {
-    base_fail(&error, error.status, "using the cpu device: %s", error.message);
+    base_fail(&error, error.status, "using the %s device: %s", devices_processor->kind,
+              error.message);
     bind_warn(state, error.message);
   }
   return NULL;
@@ -93,7 +89,7 @@ rt_device *bind_current_device(lua_State *L, bind_state *state) {
   const char *name = *state->choice ? state->choice : getenv("MOONWARP_DEVICE");
   if (name && *name) return make_current(state, open_named(L, state, name));
   rt_device *gpu = try_gpu(state);
-  return make_current(state, gpu ? gpu : open_named(L, state, "cpu"));
+  return make_current(state, gpu ? gpu : open_named(L, state, devices_processor->kind));
 }
 
 static int get_device(lua_State *L) {
@@ -113,7 +109,7 @@ static int list_devices(lua_State *L) {
   lua_newtable(L);
   lua_newtable(L);
   lua_Integer listed = 0;
-  for (const rt_backend *const *each = bind_backends; *each; each++) {
+  for (const rt_backend *const *each = devices_backends; *each; each++) {
     base_error error;
     int count = (*each)->count ? (*each)->count(&error) : 1;
     if (!count) {

@@ -1,7 +1,5 @@
-// mw.findings and mw.counters: what the open `sim` devices have seen.
+// mw.findings and mw.counters: what the open devices that check their kernels have seen.
 #include "bind/core.h"
-
-#include "devices/sim/device.h"
 
 static void set_string(lua_State *L, const char *key, const char *value) {
   lua_pushstring(L, value);
@@ -22,7 +20,7 @@ static void set_index(lua_State *L, const char *key, const uint32_t index[3]) {
   lua_setfield(L, -2, key);
 }
 
-static void push_place(lua_State *L, const sim_place *place) {
+static void push_place(lua_State *L, const rt_thread_place *place) {
   lua_newtable(L);
   set_string(L, "file", place->file);
   set_integer(L, "line", place->line);
@@ -30,15 +28,17 @@ static void push_place(lua_State *L, const sim_place *place) {
   set_index(L, "thread", place->thread);
 }
 
-// Each pushes a machine's nth record, or returns false. It works from a copy, as a finalizer may
-// launch a kernel meanwhile; the strings last as long as the machine.
-static bool push_finding(lua_State *L, const sim_machine *machine, size_t n) {
-  size_t count;
-  const sim_finding *all = sim_findings(machine, &count);
-  if (n >= count) return false;
-  sim_finding finding = all[n];
+static const rt_checker *checker_of(const rt_device *device) {
+  return rt_device_backend(device)->checker;
+}
+
+// Each pushes a device's nth record, or returns false. It works from a copy, as a finalizer may
+// launch a kernel meanwhile.
+static bool push_finding(lua_State *L, const rt_device *device, size_t n) {
+  rt_finding finding;
+  if (!checker_of(device)->finding(rt_device_self(device), n, &finding)) return false;
   push_place(L, &finding.at);
-  set_string(L, "kind", sim_kind_names[finding.kind]);
+  set_string(L, "kind", finding.kind);
   set_string(L, "kernel", finding.kernel);
   set_string(L, "message", finding.message);
   set_integer(L, "count", (lua_Integer)finding.count);
@@ -53,45 +53,50 @@ static bool push_finding(lua_State *L, const sim_machine *machine, size_t n) {
   return true;
 }
 
-static bool push_line(lua_State *L, const sim_machine *machine, size_t n) {
-  size_t count;
-  const sim_line *all = sim_counters(machine, &count);
-  if (n >= count) return false;
-  sim_line line = all[n];
+static bool push_line(lua_State *L, const rt_device *device, size_t n) {
+  rt_line_counts line;
+  if (!checker_of(device)->counts(rt_device_self(device), n, &line)) return false;
   lua_newtable(L);
   set_string(L, "kernel", line.kernel);
   set_string(L, "file", line.file);
   set_integer(L, "line", line.line);
-  for (int i = 0; i < SIM_COUNTER_COUNT; i++)
-    set_integer(L, sim_counter_names[i], (lua_Integer)line.counts[i]);
+  for (int i = 0; i < line.counter_count; i++)
+    set_integer(L, line.names[i], (lua_Integer)line.counts[i]);
   return true;
 }
 
-// The machine of the next `sim` device after `*device`, or NULL.
-static sim_machine *next_machine(const bind_state *state, rt_device **device) {
-  while ((*device = rt_device_next(state->context, *device)))
-    if (rt_device_backend(*device) == &sim_backend)
-      return ((sim_host *)rt_device_self(*device))->machine;
-  return NULL;
+static void clear_findings(const rt_device *device) {
+  checker_of(device)->clear_findings(rt_device_self(device));
 }
 
-static int list(lua_State *L, bool (*push)(lua_State *, const sim_machine *, size_t),
-                void (*clear)(sim_machine *)) {
+static void clear_lines(const rt_device *device) {
+  checker_of(device)->clear_counts(rt_device_self(device));
+}
+
+// As rt_device_next, among the devices that have a checker.
+static const rt_device *next_checked(const bind_state *state, const rt_device *device) {
+  do device = rt_device_next(state->context, device);
+  while (device && !checker_of(device));
+  return device;
+}
+
+static int list(lua_State *L, bool (*push)(lua_State *, const rt_device *, size_t),
+                void (*clear)(const rt_device *)) {
   const bind_state *state = bind_get_state(L);
   if (!lua_isnoneornil(L, 1) && !lua_isboolean(L, 1))
     return bind_error(L, "expected true, false or nothing, not %s", bind_push_found(L, 1));
   bool clears = lua_toboolean(L, 1);
-  rt_device *device = NULL;
   lua_Integer count = 0;
   lua_newtable(L);
-  for (const sim_machine *machine; (machine = next_machine(state, &device));)
-    for (size_t n = 0; push(L, machine, n); n++) lua_rawseti(L, -2, ++count);
-  for (sim_machine *machine; clears && (machine = next_machine(state, &device));) clear(machine);
+  for (const rt_device *device = NULL; (device = next_checked(state, device));)
+    for (size_t n = 0; push(L, device, n); n++) lua_rawseti(L, -2, ++count);
+  if (!clears) return 1;
+  for (const rt_device *device = NULL; (device = next_checked(state, device));) clear(device);
   return 1;
 }
 
-static int findings(lua_State *L) { return list(L, push_finding, sim_clear_findings); }
-static int counters(lua_State *L) { return list(L, push_line, sim_clear_counters); }
+static int findings(lua_State *L) { return list(L, push_finding, clear_findings); }
+static int counters(lua_State *L) { return list(L, push_line, clear_lines); }
 
 void bind_open_findings(lua_State *L) {
   static const luaL_Reg functions[] = {

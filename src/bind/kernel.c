@@ -2,6 +2,7 @@
 #include "bind/kernel.h"
 
 #include "toolchain/nvrtc.h"
+#include "toolchain/target.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -182,8 +183,8 @@ static void push_compiled(lua_State *L, const tc_cuda_code *code, bool binary) {
 
 // The current GPU's, if it takes a cubin; else an H100's.
 static const char *usual_arch(lua_State *L, bind_state *state) {
-  const char *arch = rt_device_details(bind_current_device(L, state))->arch;
-  return strncmp(arch, "sm_", 3) == 0 ? arch : "sm_90";
+  const tc_target *target = rt_device_details(bind_current_device(L, state))->target;
+  return target && target->kind == TC_CUBIN ? target->arch : "sm_90";
 }
 
 static int show_compiled(lua_State *L, bool binary) {

@@ -1,4 +1,4 @@
-// A kernel's insides, shared by its userdata, its launches, modules and the `lua` device.
+// A kernel's insides, shared by its userdata, its launches, modules and the interpreter.
 #ifndef BIND_KERNEL_H
 #define BIND_KERNEL_H
 
@@ -112,7 +112,7 @@ bool bind_module_push_text(lua_State *L, int index);
 // Compiles that kernel's source, and pushes a guard that owns the code. NULL if there is no source.
 const tc_cuda_code *bind_module_compile(lua_State *L, int index, const char *arch);
 
-// Tells the `lua` device which form, on top of the stack and popped, a program belongs to.
-void bind_lua_device_register(lua_State *L, const abi_program *program);
+// Tells the interpreter which form, on top of the stack and popped, a program belongs to.
+void bind_interpreter_register(lua_State *L, const abi_program *program);
 
 #endif

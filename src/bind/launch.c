@@ -4,6 +4,8 @@
 // run finalizers, which may free a buffer or launch this kernel, so the path then starts again.
 #include "bind/kernel.h"
 
+#include "toolchain/build.h"
+
 #include <string.h>
 
 enum {
@@ -243,6 +245,21 @@ compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launc
   return facts;
 }
 
+// It takes the program, even when it fails. Nothing is built for a device that could not load it.
+static bool build_and_load(rt_device *device, abi_program *program, rt_function **function,
+                           base_error *error) {
+  const tc_target *target = rt_device_details(device)->target;
+  if (!target) return rt_function_load(device, program, NULL, function, error);
+  tc_binary binary;
+  if (!rt_device_ready(device, error) || !tc_build(program, target, &binary, error)) {
+    abi_program_free(program);
+    return false;
+  }
+  bool loaded = rt_function_load(device, program, &binary, function, error);
+  tc_binary_free(&binary);
+  return loaded;
+}
+
 static void build_variant(lua_State *L, const bind_call *call, rt_device *device, int target,
                           compiler_facts facts, const rt_launch *launch) {
   bind_form *form = call->form;
@@ -253,25 +270,30 @@ static void build_variant(lua_State *L, const bind_call *call, rt_device *device
   if (target == COMPILER_ANALYSE) {
     lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
     lua_rawgeti(L, -1, -form->slot);
-    bind_lua_device_register(L, program);
+    bind_interpreter_register(L, program);
   }
   // A finalizer may have changed a capture since the form was checked.
   if (changes != call->kernel->changes || program->arg_count != call->count) return;
   *guard = NULL;
-  rt_function *function;
+  rt_function *function = NULL;
   base_error error;
-  if (!rt_function_load(device, program, &function, &error)) bind_raise(L, &error);
+  if (!build_and_load(device, program, &function, &error)) bind_raise(L, &error);
   bind_form_add(form, (bind_variant){device, facts, function, program});
   rt_context_trace_compile(device, call->kernel->name, start);
   bind_charge(L, call->state, FUNCTION_WEIGHT);
 }
 
+// What the compiler is to write for a device.
+static int language_for(const rt_device *device) {
+  const tc_target *target = rt_device_details(device)->target;
+  if (!target) return COMPILER_ANALYSE;
+  return target->kind == TC_SHARED_LIBRARY ? COMPILER_C : COMPILER_CUDA;
+}
+
 static rt_function *find_variant(lua_State *L, const bind_call *call, rt_device *device,
                                  const rt_launch *launch) {
-  static const int targets[] = {
-      [RT_RUNS_LUA] = COMPILER_ANALYSE, [RT_RUNS_CUDA] = COMPILER_CUDA, [RT_RUNS_C] = COMPILER_C};
   bool from_module = call->kernel->from_module;
-  int target = from_module ? COMPILER_ANALYSE : targets[rt_device_backend(device)->dialect];
+  int target = from_module ? COMPILER_ANALYSE : language_for(device);
   compiler_facts facts = {0};
   if (target != COMPILER_ANALYSE) facts = bind_call_facts(call, target, launch);
   // The oldest goes first, since later ones may have kept checks that it does without.
@@ -351,16 +373,16 @@ static void note_for_plan(lua_State *L, const bind_call *call) {
   lua_settop(L, call->top);
 }
 
-// On the `lua` device the kernel is Lua code, during which anything may be collected.
-static bool launch_in_lua(lua_State *L, rt_function *function, const rt_config *config,
-                          rt_launch *launch, const rt_arg *const *live, base_error *error) {
-  const rt_device *device = rt_device_of(function);
+// An interpreted kernel is Lua code, during which anything may be collected.
+static bool launch_in_lua(lua_State *L, rt_context *context, rt_function *function,
+                          const rt_config *config, rt_launch *launch, const rt_arg *const *live,
+                          base_error *error) {
   rt_config held = *config;
   bind_config_visit(&held, rt_retain);
   rt_retain(function);
-  lua_State *outer = bind_lua_device_enter(device, L);
+  lua_State *outer = bind_interpreter_enter(context, L);
   bool done = rt_function_launch(function, &held, launch, live, error);
-  bind_lua_device_enter(device, outer);
+  bind_interpreter_enter(context, outer);
   rt_release(function);
   bind_config_visit(&held, rt_release);
   return done;
@@ -385,8 +407,8 @@ int bind_kernel_launch(lua_State *L) {
   launch.arg_count = call.count;
   const rt_arg *const *live = call.has_live ? call.live : NULL;
   base_error error;
-  bool done = rt_device_backend(rt_device_of(function)) == &bind_lua_backend
-                  ? launch_in_lua(L, function, config, &launch, live, &error)
+  bool done = rt_device_backend(rt_device_of(function))->interprets
+                  ? launch_in_lua(L, call.state->context, function, config, &launch, live, &error)
                   : rt_function_launch(function, config, &launch, live, &error);
   return done ? 0 : bind_raise(L, &error);
 }

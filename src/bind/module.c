@@ -85,6 +85,9 @@ static rt_module *find_instance(lua_State *L, int index, rt_device *device) {
   bind_box *box = lua_touserdata(L, -1);
   base_error error;
   if (!box || !box->object || rt_is_dead(box->object)) {
+    if (!rt_device_backend(device)->module_load)
+      bind_error(L, "the %s device cannot run CUDA C++; use cuda, sim or cpu",
+                 rt_device_name(device));
     bind_charge(L, bind_get_state(L), MODULE_WEIGHT);
     box = bind_new(L, &box_type, sizeof *box, 0);
     lua_rawsetp(L, -3, device);

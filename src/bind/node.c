@@ -2,9 +2,7 @@
 // a rank's share of its node's GPUs and cores.
 #include "bind/core.h"
 
-#include "devices/cpu/device.h"
-#include "devices/cuda/current.h"
-#include "devices/cuda/device.h"
+#include "devices/devices.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -30,12 +28,12 @@ static int home(lua_State *L) {
   return 1;
 }
 
-// prefer_gpu(): starts on "cuda" or fails, but leaves which GPU that is to the first use.
+// prefer_gpu(): starts on a GPU or fails, but leaves which GPU that is to the first use.
 static int prefer_gpu(lua_State *L) {
   bind_state *state = bind_get_state(L);
   base_error error;
-  if (!cuda_backend.count(&error)) return bind_error(L, "%s", error.message);
-  snprintf(state->choice, sizeof state->choice, "cuda");
+  if (!devices_gpu->count(&error)) return bind_error(L, "%s", error.message);
+  snprintf(state->choice, sizeof state->choice, "%s", devices_gpu->kind);
   return 0;
 }
 
@@ -47,13 +45,14 @@ static int share(lua_State *L) {
   luaL_argcheck(L, cores >= 1 && cores <= INT_MAX, 2, "out of range");
   base_error error;
   state->local_rank = (int)rank;
-  int gpus = state->took_any_gpu ? cuda_backend.count(&error) : 0;
+  int gpus = state->took_any_gpu ? devices_gpu->count(&error) : 0;
   if (gpus && rank % gpus != 0)
     bind_warn(state, "this rank took cuda:0 before it knew which GPU is its own; require "
                      "\"moonwarp.mpi\" before the first use of a device");
-  rt_device *cpu = NULL;
-  if (!rt_device_open(state->context, "cpu", &cpu, &error)) return bind_raise(L, &error);
-  cpu_limit_threads(rt_device_self(cpu), (rt_device_info *)rt_device_details(cpu), (int)cores);
+  rt_device *processor = NULL;
+  if (!rt_device_open(state->context, devices_processor->kind, &processor, &error))
+    return bind_raise(L, &error);
+  rt_device_limit_threads(processor, (int)cores);
   return 0;
 }
 
@@ -61,11 +60,12 @@ static int share(lua_State *L) {
 static int in_context(lua_State *L) {
   luaL_checkany(L, 1);
   rt_device *device = bind_current_device(L, bind_get_state(L));
-  void *gpu = rt_device_backend(device) == &cuda_backend ? rt_device_self(device) : NULL;
+  const rt_backend *backend = rt_device_backend(device);
   base_error error;
-  if (gpu && !cuda_push_current(gpu, &error)) return bind_raise(L, &error);
+  if (backend->context_push && !backend->context_push(rt_device_self(device), &error))
+    return bind_raise(L, &error);
   int status = lua_pcall(L, lua_gettop(L) - 1, 1, 0);
-  if (gpu) cuda_pop_current(gpu);
+  if (backend->context_pop) backend->context_pop(rt_device_self(device));
   lua_pushboolean(L, status == LUA_OK);
   lua_insert(L, -2);
   return 2;

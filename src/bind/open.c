@@ -1,6 +1,7 @@
 // Opens the module: makes the state and has each area add its part.
 #include "bind/builtin.h"
 #include "bind/core.h"
+#include "devices/devices.h"
 #include "moonwarp.h"
 
 // Registry keys.
@@ -109,8 +110,9 @@ static void make_state(lua_State *L) {
   lua_pushcfunction(L, close_state);
   lua_setfield(L, -2, "__gc");
   lua_setmetatable(L, -2);
-  state->context = rt_context_new(bind_backends);
+  state->context = rt_context_new(devices_backends);
   if (!state->context) luaL_error(L, "not enough memory");
+  bind_interpreter_connect(state->context);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &state_key);
 }
 

@@ -99,14 +99,14 @@ static int run_plan(lua_State *L) {
   check_captures(L, rt_plan_is_recording(state->context));
   rt_plan *plan = bind_check_box(L, 1, &plan_type);
   rt_stream *stream = bind_optional_stream(L, 3);
-  const rt_device *device = rt_device_of(plan);
+  rt_context *context = state->context;
   base_error error;
-  // On the `lua` device, finalizers may run meanwhile.
+  // While kernels are interpreted, finalizers may run meanwhile.
   rt_retain(plan);
   rt_retain(stream);
-  lua_State *outer = bind_lua_device_enter(device, L);
+  lua_State *outer = bind_interpreter_enter(context, L);
   bool done = rt_plan_run(plan, (uint64_t)times, stream, &error);
-  bind_lua_device_enter(device, outer);
+  bind_interpreter_enter(context, outer);
   rt_release(stream);
   rt_release(plan);
   return done ? 0 : bind_raise(L, &error);

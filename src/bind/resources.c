@@ -1,44 +1,31 @@
 // kernel:info, the registers, memory and occupancy of a kernel for one launch.
 #include "bind/kernel.h"
 
-#include "toolchain/nvrtc.h"
-#include "toolchain/resources.h"
+#include "toolchain/build.h"
 
-#include <stdlib.h>
-
-// The GPU that the simulator stands for.
-static const char h100_arch[] = "sm_90";
-static const tc_room h100_room = {.blocks = 32, .threads = 2048, .shared_bytes = 228 << 10};
-
-// Pushes a guard for the cubin, and returns the kernel's symbol in it; NULL if there is no source.
-static const char *compile_for_h100(lua_State *L, const bind_call *call, const rt_launch *launch,
-                                    const tc_cuda_code **code) {
-  if (call->kernel->from_module) {
-    *code = bind_module_compile(L, 1, h100_arch);
-    return *code ? (*code)->symbols[0].lowered : NULL;
-  }
-  compiler_facts facts = bind_call_facts(call, COMPILER_CUDA, launch);
-  void **program = bind_guard(L, bind_free_program), **guard = bind_guard(L, free);
-  *program = bind_call_compile(L, call, COMPILER_CUDA, facts, launch, false);
-  base_error error;
-  *code = *guard = tc_nvrtc_compile_program(*program, h100_arch, &error);
-  if (!*code) bind_raise(L, &error);
-  return ((const abi_program *)*program)->entry;
+// Each builds the call's kernel for the machine that `device` simulates, and has the device read
+// the result into `info`. It returns the blocks that fit on a multiprocessor there, or -1.
+static int estimate_module(lua_State *L, const rt_device *device, const rt_launch *launch,
+                           rt_function_info *info) {
+  const tc_cuda_code *code = bind_module_compile(L, 1, rt_device_details(device)->simulated->arch);
+  if (!code) return -1;
+  tc_binary binary = {.kind = TC_CUBIN, .bytes = code->cubin, .size = code->cubin_size};
+  return rt_device_backend(device)->estimate(&binary, code->symbols[0].lowered, launch, info);
 }
 
-// PTX has no registers to count, so they are read from the machine code that an H100 would get.
-// Returns the blocks that fit on one of its multiprocessors, or -1.
-static int ask_compiler(lua_State *L, const bind_call *call, const rt_launch *launch, int threads,
-                        rt_function_info *info) {
-  const tc_cuda_code *code;
-  const char *symbol = compile_for_h100(L, call, launch, &code);
-  if (!symbol) return -1;
-  tc_cubin_resources(code->cubin, symbol, info);
-  int most = tc_registers_max_threads(info->registers);
-  if (info->max_threads < 0 || info->max_threads > most) info->max_threads = most;
-  if (threads > info->max_threads) return 0;
-  return tc_resident_blocks(h100_room, info->registers, threads,
-                            info->static_shared + (int)launch->shared);
+static int estimate_program(lua_State *L, const bind_call *call, const rt_device *device,
+                            const rt_launch *launch, rt_function_info *info) {
+  compiler_facts facts = bind_call_facts(call, COMPILER_CUDA, launch);
+  void **guard = bind_guard(L, bind_free_program);
+  const abi_program *program = *guard =
+      bind_call_compile(L, call, COMPILER_CUDA, facts, launch, false);
+  tc_binary binary;
+  base_error error;
+  if (!tc_build(program, rt_device_details(device)->simulated, &binary, &error))
+    return bind_raise(L, &error);
+  int blocks = rt_device_backend(device)->estimate(&binary, program->entry, launch, info);
+  tc_binary_free(&binary);
+  return blocks;
 }
 
 static void set_figure(lua_State *L, const char *name, int value) {
@@ -62,8 +49,9 @@ int bind_kernel_info(lua_State *L) {
   if (!rt_function_check_shared(function, launch.shared, &error) ||
       (backend->occupancy && !rt_function_occupancy(function, &launch, &blocks, &error)))
     bind_raise(L, &error);
-  if (!backend->occupancy && backend->dialect == RT_RUNS_CUDA)
-    blocks = ask_compiler(L, &call, &launch, threads, &info);
+  if (backend->estimate)
+    blocks = call.kernel->from_module ? estimate_module(L, device, &launch, &info)
+                                      : estimate_program(L, &call, device, &launch, &info);
   lua_createtable(L, 0, 8);
   set_figure(L, "registers", info.registers);
   set_figure(L, "shared_bytes", info.static_shared);

@@ -128,6 +128,7 @@ static bool open_device(rt_context *context, const char *name, rt_open_request r
   device->info.limits = h100_limits;
   memcpy(device->name, full, sizeof full);
   request.output = &context->settings.output;
+  request.interpreter = &context->settings.interpreter;
   if (!backend->open(&request, &device->info, &device->self, error)) {
     free(device);
     return base_fail(error, error->status, "cannot use %s: %s", full, error->message);
@@ -172,6 +173,11 @@ bool rt_device_is_lost(const rt_device *device) { return device->lost; }
 void rt_device_keep_current(rt_device *device, bool keep) {
   if (device->backend->keep_current && !rt_context_forked(device->context))
     device->backend->keep_current(device->self, keep);
+}
+
+void rt_device_limit_threads(rt_device *device, int most) {
+  if (device->backend->limit_threads)
+    device->backend->limit_threads(device->self, &device->info, most);
 }
 
 // The report may be emptied only while no kernel runs.

@@ -3,7 +3,12 @@
 #ifndef RUNTIME_DEVICE_H
 #define RUNTIME_DEVICE_H
 
+#include "runtime/checker.h"
 #include "runtime/launch.h"
+
+// The toolchain's. They pass between a backend and the binding, and the runtime never looks inside.
+struct tc_target;
+struct tc_binary;
 
 // Where output goes. Call these only on the thread that called the backend. None is NULL.
 typedef struct {
@@ -12,10 +17,19 @@ typedef struct {
   void *user;
 } rt_output;
 
+// Runs kernels in the language that they were written in, for a device that builds no code. The
+// launch's `function` is the kernel's abi_program.
+typedef struct {
+  const char *name;                                                    // "Lua 5.4.4"
+  bool (*run)(void *user, const rt_launch *launch, base_error *error); // NULL if there is none
+  void *user;
+} rt_interpreter;
+
 typedef struct {
   int ordinal;
-  const rt_output *output; // outlives the device
-  void *context, *stream;  // a host application's CUcontext and CUstream to work in, or NULL
+  const rt_output *output;           // outlives the device
+  const rt_interpreter *interpreter; // likewise
+  void *context, *stream; // a host application's CUcontext and CUstream to work in, or NULL
 } rt_open_request;
 
 typedef struct {
@@ -32,6 +46,9 @@ typedef struct {
   char model[128];   // "NVIDIA H100 80GB HBM3"; it also keys remembered tuning results
   char details[256]; // versions and the like, for --info
   char arch[24];     // what to compile CUDA C++ for: "sm_90" for a cubin, "compute_90" for PTX
+  // What to build Lua kernels for, which lasts as long as the device; NULL if it interprets them.
+  const struct tc_target *target;
+  const struct tc_target *simulated; // with `estimate`: the machine that the device stands for
   rt_limits limits;
   uint32_t attributes; // bit n is set if launches take rt_attribute_id n
   // The device's zeroed report. Left NULL, the runtime puts one in host memory.
@@ -67,8 +84,8 @@ typedef bool (*rt_external)(void *self, void *stream, const rt_launch *launch, b
 // Exactly one of the launch, the copy and the fill is set.
 typedef struct {
   const rt_launch *launch;
-  rt_external
-      external;        // NULL, or what to give the launch to; the node is the work that it enqueues
+  // NULL, or what to give the launch to. The node is then the work that it enqueues.
+  rt_external external;
   const rt_copy *copy; // RT_DEVICE_TO_DEVICE
   const rt_fill *fill;
 } rt_node;
@@ -78,9 +95,9 @@ typedef struct {
 // Everything is released before `close` or `reset`, and nothing while work still needs it, except
 // as `free` says. A group marked optional is left NULL as a whole.
 typedef struct rt_backend {
-  const char *kind;                                      // "cuda"
-  enum { RT_RUNS_LUA, RT_RUNS_CUDA, RT_RUNS_C } dialect; // of the programs that it loads
-  bool numbered;                                         // its devices are named "kind:N"
+  const char *kind; // what scripts call it
+  bool numbered;    // its devices are named "kind:N"
+  bool interprets;  // a launch calls the rt_interpreter, and so may run any of the script's code
 
   // How many devices to list. At 0, `error` says why: BASE_UNAVAILABLE if there is no such
   // hardware, any other status if there is some that cannot be used. Optional: one.
@@ -97,6 +114,12 @@ typedef struct rt_backend {
   // Optional. Says whether the calling thread is the only one that will ever call, and may be left
   // in the device's context between calls.
   void (*keep_current)(void *self, bool keep);
+  // Optional. Makes the device's context the thread's current one, for another library to work in,
+  // and undoes that. The device's own calls may come between the two.
+  bool (*context_push)(void *self, base_error *error);
+  void (*context_pop)(void *self);
+  // Optional. Asks the device to use at most so many of the host's threads, and updates `info`.
+  void (*limit_threads)(void *self, rt_device_info *info, int most);
 
   // Optional: without them the device's memory is the host's, which the runtime manages.
   // All are in the order of `stream`. `bytes` is not 0; a failed `alloc` is BASE_NO_MEMORY.
@@ -131,9 +154,11 @@ typedef struct rt_backend {
   bool (*event_sync)(void *self, void *event, base_error *error);
   bool (*event_elapsed)(void *self, void *start, void *end, double *seconds, base_error *error);
 
-  // Builds and loads a Lua kernel. `program` outlives the function, but its `source` is freed
-  // once this returns.
-  bool (*program_load)(void *self, const abi_program *program, void **function, base_error *error);
+  // Loads a Lua kernel, and compiles nothing. `binary` was built for the device's target, or is
+  // NULL if it has none, and holds only during the call. `program` outlives the function, but may
+  // have no `source`.
+  bool (*program_load)(void *self, const abi_program *program, const struct tc_binary *binary,
+                       void **function, base_error *error);
   void (*program_unload)(void *self, void *function);
 
   // Optional. `image` is PTX text, a cubin or a fatbin, with a NUL after its `size` bytes, and
@@ -160,10 +185,22 @@ typedef struct rt_backend {
   bool (*function_info)(void *self, void *function, rt_function_info *info, base_error *error);
   bool (*occupancy)(void *self, void *function, uint32_t threads, uint32_t shared,
                     int *blocks_per_multiprocessor, base_error *error);
+  // Optional. Adds to `info` what the kernel `symbol` of `binary`, which was built for the machine
+  // that the device simulates, would take there. Returns the launch's blocks to a multiprocessor.
+  int (*estimate)(const struct tc_binary *binary, const char *symbol, const rt_launch *launch,
+                  rt_function_info *info);
   // Optional. If the launch has clusters, sets how many of its blocks the device holds at once.
   bool (*cluster_room)(void *self, const rt_launch *launch, uint64_t *blocks, base_error *error);
   // Optional. The last memory that an access_window asked to persist in the cache has gone.
   void (*end_persisting)(void *self);
+
+  // Optional: the vendor's matrix product. The first makes ready for a type, or is
+  // BASE_UNAVAILABLE. The second enqueues out = a * b, summed in f32. Its launch's arguments are
+  // those three matrices, of a prepared type, with sizes that agree and are from 1 to 2^31-1.
+  bool (*matmul_prepare)(void *self, base_dtype dtype, base_error *error);
+  rt_external matmul;
+
+  const rt_checker *checker; // optional
 
   // Optional: without them the runtime replays a plan's steps in order. Nodes are added after
   // those that they depend on, and then the graph is finished, once. `graph_update` gives a launch

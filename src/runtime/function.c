@@ -54,8 +54,8 @@ static bool hand_over(rt_function *function, bool found, rt_function **result, b
   return true;
 }
 
-bool rt_function_load(rt_device *device, abi_program *program, rt_function **result,
-                      base_error *error) {
+bool rt_function_load(rt_device *device, abi_program *program, const struct tc_binary *binary,
+                      rt_function **result, base_error *error) {
   rt_function *function = new_function(device, program->name, error);
   if (!function) {
     abi_program_free(program);
@@ -69,7 +69,7 @@ bool rt_function_load(rt_device *device, abi_program *program, rt_function **res
   for (int i = 0; i < program->param_count; i++)
     function->needs_scratch |= program->params[i].kind == ABI_PARAM_SCRATCH;
   void *handle = NULL;
-  bool loaded = device->backend->program_load(device->self, program, &handle, error);
+  bool loaded = device->backend->program_load(device->self, program, binary, &handle, error);
   if (loaded) function->handle = handle;
   free(program->source);
   program->source = NULL;
@@ -122,9 +122,6 @@ static void dispose_module(void *object) {
 }
 
 bool rt_module_new(rt_device *device, rt_module **result, base_error *error) {
-  if (!device->backend->module_load)
-    return base_fail(error, BASE_UNAVAILABLE,
-                     "the %s device cannot run CUDA C++; use cuda, sim or cpu", device->name);
   rt_module *module = rt_object_new(device, sizeof *module, dispose_module, error);
   if (!module) return false;
   // No device has memory in the top half of the address space, so this overlaps no buffer.

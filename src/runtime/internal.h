@@ -96,8 +96,6 @@ struct rt_device {
   rt_lane *lanes[RT_MAX_LANES]; // the default stream is the first
 };
 
-// Fails after a fork, or once the context is lost.
-bool rt_device_ready(const rt_device *device, base_error *error);
 // Follows every failed call of the backend, and returns false.
 bool rt_device_failed(rt_device *device);
 // Waits for all work and empties the report, deferring any failure.

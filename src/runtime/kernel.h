@@ -26,9 +26,10 @@ typedef struct {
 bool rt_config_resolve(const rt_config *config, const rt_device *device, unsigned flags,
                        rt_launch *launch, base_error *error);
 
-// Builds and loads a Lua kernel. It takes the program, even when it fails.
-bool rt_function_load(rt_device *device, abi_program *program, rt_function **function,
-                      base_error *error);
+// Loads a Lua kernel from a binary for the device's target, or from NULL if it has none. It takes
+// the program, even when it fails.
+bool rt_function_load(rt_device *device, abi_program *program, const struct tc_binary *binary,
+                      rt_function **function, base_error *error);
 
 // A function that calls `run`. Bit n of `written` is set if it writes its argument n.
 bool rt_function_external(rt_device *device, const char *name, rt_external run, uint64_t written,
@@ -47,7 +48,8 @@ bool rt_function_occupancy(rt_function *function, const rt_launch *launch, int *
 bool rt_function_launch(rt_function *function, const rt_config *config, rt_launch *launch,
                         const rt_arg *const *live, base_error *error);
 
-// A module stands for the images that its owner loads. `close(owner)` is called at its end.
+// A module stands for the images that its owner loads. `close(owner)` is called at its end. The
+// device's backend has `module_load`.
 bool rt_module_new(rt_device *device, rt_module **module, base_error *error);
 void rt_module_own(rt_module *module, void *owner, void (*close)(void *owner), bool has_variables);
 void *rt_module_owner(const rt_module *module);

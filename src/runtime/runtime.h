@@ -35,6 +35,7 @@ bool rt_object_ready(const void *object, const char *what, base_error *error);
 // What a host may change at any time between calls.
 typedef struct {
   rt_output output;
+  rt_interpreter interpreter;
   // While it is set, each launch, copy and fill is waited for, and plans run step by step.
   void (*trace)(void *user, const rt_trace *event);
   void *trace_user;
@@ -59,7 +60,7 @@ void rt_interrupt(rt_context *context);
 void rt_resume(rt_context *context);
 bool rt_interrupted(const rt_context *context);
 
-// Opens "cuda", "cuda:1", "cpu" and so on, or finds it open. It lives as long as the context.
+// Opens the device "kind" or "kind:N", or finds it open. It lives as long as the context.
 bool rt_device_open(rt_context *context, const char *name, rt_device **device, base_error *error);
 // Opens a device in a host application's context and stream. It must not be open yet.
 bool rt_device_adopt(rt_context *context, const char *name, void *host_context, void *host_stream,
@@ -74,11 +75,15 @@ const rt_backend *rt_device_backend(const rt_device *device);
 const rt_device_info *rt_device_details(const rt_device *device);
 // What the backend's `open` made.
 void *rt_device_self(const rt_device *device);
+// Fails after a fork, or once the context is lost.
+bool rt_device_ready(const rt_device *device, base_error *error);
 // Waits for all of its work, prints what kernels printed, and fails with the first fault.
 bool rt_device_sync(rt_device *device, base_error *error);
 bool rt_device_is_lost(const rt_device *device);
 // For a program that makes every call from this thread: spares each the switch of context.
 void rt_device_keep_current(rt_device *device, bool keep);
+// Has the device use at most so many of the host's threads, if it uses any.
+void rt_device_limit_threads(rt_device *device, int most);
 // Tries to give a lost device a new context. Its buffers, streams, events and plans become
 // unusable.
 bool rt_device_reset(rt_device *device, base_error *error);
@@ -118,7 +123,7 @@ bool rt_view_read(const rt_view *view, uint64_t offset, void *to, uint64_t bytes
                   base_error *error);
 bool rt_view_write(const rt_view *view, uint64_t offset, const void *from, uint64_t bytes,
                    base_error *error);
-// The host's pointer if it is always safe to use with no wait, as on `cpu`; otherwise NULL.
+// The host's pointer if it is always safe to use with no wait; otherwise NULL.
 void *rt_view_direct(const rt_view *view);
 // Gives a new view its first contents; a plan that is being recorded does so at each run.
 bool rt_view_initialise(const rt_view *view, const void *from, base_error *error);

@@ -136,7 +136,7 @@ static char *read_sealed(int fd, tc_cache_key key, size_t *size) {
   return NULL;
 }
 
-static void *read_entry(tc_cache_key key, char path[TC_CACHE_PATH_SIZE], size_t *size) {
+void *tc_cache_get_with_file(tc_cache_key key, size_t *size, char path[TC_CACHE_PATH_SIZE]) {
   if (!entry_path(key, false, path)) return NULL;
   int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
   if (fd < 0) return NULL;
@@ -147,12 +147,12 @@ static void *read_entry(tc_cache_key key, char path[TC_CACHE_PATH_SIZE], size_t 
 
 void *tc_cache_get(tc_cache_key key, size_t *size) {
   char path[TC_CACHE_PATH_SIZE];
-  return read_entry(key, path, size);
+  return tc_cache_get_with_file(key, size, path);
 }
 
 bool tc_cache_locate(tc_cache_key key, char path[TC_CACHE_PATH_SIZE]) {
   size_t size;
-  void *bytes = read_entry(key, path, &size);
+  void *bytes = tc_cache_get_with_file(key, &size, path);
   bool found = bytes != NULL;
   free(bytes);
   return found;

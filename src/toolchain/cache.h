@@ -37,6 +37,9 @@ bool tc_cache_put(tc_cache_key key, const void *bytes, size_t size);
 // shared library can be handed to dlopen. Another process may evict it at any moment.
 bool tc_cache_locate(tc_cache_key key, char path[TC_CACHE_PATH_SIZE]);
 
+// tc_cache_get and tc_cache_locate in one reading.
+void *tc_cache_get_with_file(tc_cache_key key, size_t *size, char path[TC_CACHE_PATH_SIZE]);
+
 // The folder that the environment selects, whether or not it is usable; false if there is none.
 bool tc_cache_folder(char path[TC_CACHE_PATH_SIZE]);
 

@@ -15,12 +15,14 @@
 
 enum { PATH_SIZE = TC_CACHE_PATH_SIZE, MAX_WORDS = 96, MAX_EXTRA_WORDS = 64 };
 
+static const char MARCH[] = "-march="; // which the target's arch completes
+
 // The generated code fuses products and sums itself, so a result never depends on which loop a
 // thread happened to run in.
 static const char *const FLAGS[] = {"-O2",
                                     "-std=gnu11",
                                     "-ftree-vectorize",
-                                    "-march=native",
+                                    MARCH,
 #if defined(__x86_64__)
                                     "-mprefer-vector-width=512",
 #endif
@@ -39,7 +41,7 @@ static const char *const FLAGS[] = {"-O2",
                                     "-nostdlib"};
 
 typedef struct {
-  char compiler[PATH_SIZE], extra[2048];
+  char compiler[PATH_SIZE], march[64], extra[2048];
   const char *words[MAX_WORDS];
   int count;
 } command;
@@ -81,18 +83,28 @@ bool tc_cc_find(char path[PATH_SIZE], base_error *error) {
                    "PATH: install one, or name one in MOONWARP_CC");
 }
 
-static bool start_command(command *line, base_error *error) {
+// Adds the words of MOONWARP_CFLAGS. False if there is no room for them.
+static bool add_extra_flags(command *line) {
+  const char *extra = getenv("MOONWARP_CFLAGS");
+  if (!extra) return true;
+  if (snprintf(line->extra, sizeof line->extra, "%s", extra) >= (int)sizeof line->extra)
+    return false;
+  int most = line->count + MAX_EXTRA_WORDS;
+  for (char *rest = line->extra, *word; (word = strtok_r(rest, " \t", &rest));) {
+    if (line->count == most) return false;
+    line->words[line->count++] = word;
+  }
+  return true;
+}
+
+static bool start_command(command *line, const tc_target *target, base_error *error) {
   if (!tc_cc_find(line->compiler, error)) return false;
+  snprintf(line->march, sizeof line->march, "%s%s", MARCH, target->arch);
   line->count = 0;
   line->words[line->count++] = line->compiler;
-  for (size_t i = 0; i < sizeof FLAGS / sizeof *FLAGS; i++) line->words[line->count++] = FLAGS[i];
-  const char *extra = getenv("MOONWARP_CFLAGS");
-  bool fits =
-      !extra || snprintf(line->extra, sizeof line->extra, "%s", extra) < (int)sizeof line->extra;
-  char *rest = extra ? line->extra : "", *word = NULL;
-  for (int room = MAX_EXTRA_WORDS; fits && (word = strtok_r(rest, " \t", &rest)); fits = room-- > 0)
-    line->words[line->count++] = word;
-  return fits || base_fail(error, BASE_INVALID, "MOONWARP_CFLAGS is too long");
+  for (size_t i = 0; i < sizeof FLAGS / sizeof *FLAGS; i++)
+    line->words[line->count++] = FLAGS[i] == MARCH ? line->march : FLAGS[i];
+  return add_extra_flags(line) || base_fail(error, BASE_INVALID, "MOONWARP_CFLAGS is too long");
 }
 
 static bool open_workspace(workspace *space, base_error *error) {
@@ -115,9 +127,9 @@ static void close_workspace(const workspace *space) {
   rmdir(space->folder);
 }
 
-static bool write_source(const char *path, const char *text, base_error *error) {
+static bool write_file(const char *path, const void *bytes, size_t size, base_error *error) {
   FILE *file = fopen(path, "wxe");
-  bool written = file && fputs(text, file) >= 0;
+  bool written = file && fwrite(bytes, 1, size, file) == size;
   if (file && fclose(file) != 0) written = false;
   return written || base_fail(error, errno == ENOMEM ? BASE_NO_MEMORY : BASE_DEVICE,
                               "cannot write %s: %s", path, strerror(errno));
@@ -170,36 +182,55 @@ static bool compile(command *line, const workspace *space, base_error *error) {
   return false;
 }
 
-static void *load_cached(tc_cache_key key) {
-  char path[PATH_SIZE];
-  return tc_cache_locate(key, path) ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
-}
-
-// Either place may be on a file system that forbids execution, so both are tried.
-static void *store_and_load(tc_cache_key key, const char *path, base_error *error) {
+static bool take_library(const char *path, tc_binary *binary, base_error *error) {
   base_text bytes = {0};
-  bool stored = read_file(path, &bytes) && tc_cache_put(key, bytes.data, bytes.length);
+  if (read_file(path, &bytes)) {
+    binary->bytes = binary->block = bytes.data;
+    binary->size = bytes.length;
+    return true;
+  }
+  if (bytes.failed)
+    base_fail_memory(error);
+  else
+    base_fail(error, BASE_DEVICE, "cannot read %s: %s", path, strerror(errno));
   base_text_free(&bytes);
-  void *library = stored ? load_cached(key) : NULL;
-  if (!library) library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  if (!library) base_fail(error, BASE_DEVICE, "cannot load the compiled kernel: %s", dlerror());
-  return library;
+  return false;
 }
 
-void *tc_cc_build(const abi_program *program, tc_cache_key processor, base_error *error) {
+bool tc_cc_build(const char *source, const tc_target *target, tc_binary *binary,
+                 base_error *error) {
   command line;
-  if (!start_command(&line, error)) return NULL;
+  if (!start_command(&line, target, error)) return false;
   tc_cache_key key = {0};
   tc_cache_key_add_string(&key, "cpu");
-  tc_cache_key_add(&key, &processor, sizeof processor);
+  tc_cache_key_add(&key, &target->processor, sizeof target->processor);
   tc_cache_key_add_file(&key, line.compiler);
   for (int i = 0; i < line.count; i++) tc_cache_key_add_string(&key, line.words[i]);
-  tc_cache_key_add_string(&key, program->source);
-  void *library = load_cached(key);
+  tc_cache_key_add_string(&key, source);
+  binary->bytes = binary->block = tc_cache_get_with_file(key, &binary->size, binary->file);
+  if (binary->bytes) return true;
+
+  workspace space;
+  if (!open_workspace(&space, error)) return false;
+  bool built = write_file(space.source, source, strlen(source), error) &&
+               compile(&line, &space, error) && take_library(space.library, binary, error);
+  close_workspace(&space);
+  bool stored =
+      built && tc_cache_put(key, binary->bytes, binary->size) && tc_cache_locate(key, binary->file);
+  if (!stored) binary->file[0] = '\0';
+  return built;
+}
+
+// dlopen takes only files. The cache's may have been evicted, or be on a file system that forbids
+// execution, and then the bytes are written to a file of their own.
+void *tc_cc_load(const tc_binary *binary, base_error *error) {
+  void *library = *binary->file ? dlopen(binary->file, RTLD_NOW | RTLD_LOCAL) : NULL;
   workspace space;
   if (library || !open_workspace(&space, error)) return library;
-  if (write_source(space.source, program->source, error) && compile(&line, &space, error))
-    library = store_and_load(key, space.library, error);
+  if (write_file(space.library, binary->bytes, binary->size, error)) {
+    library = dlopen(space.library, RTLD_NOW | RTLD_LOCAL);
+    if (!library) base_fail(error, BASE_DEVICE, "cannot load the compiled kernel: %s", dlerror());
+  }
   close_workspace(&space);
   return library;
 }

@@ -2,6 +2,7 @@
 #include "toolchain/resources.h"
 
 #include <elf.h>
+#include <stdbool.h>
 #include <string.h>
 
 // The section .nv.info is a list of these, each followed by `size` bytes if its format is SIZED.
@@ -37,7 +38,7 @@ static bool is_symbol(const char *cubin, const Elf64_Shdr *table, size_t index, 
   return strcmp(cubin + section_at(cubin, table->sh_link).sh_offset + symbol.st_name, name) == 0;
 }
 
-void tc_cubin_resources(const void *cubin, const char *symbol, rt_function_info *info) {
+void tc_cubin_resources(const void *cubin, const char *symbol, tc_resources *used) {
   Elf64_Shdr records = find_section(cubin, ".nv.info"), symbols = find_section(cubin, ".symtab");
   const char *at = (const char *)cubin + records.sh_offset, *end = at + records.sh_size;
   for (record head; at < end; at += sizeof head + (head.format == SIZED ? head.size : 0)) {
@@ -49,8 +50,8 @@ void tc_cubin_resources(const void *cubin, const char *symbol, rt_function_info 
     if (head.format != SIZED || head.size != sizeof entry) continue;
     memcpy(&entry, at + sizeof head, sizeof entry);
     if (!is_symbol(cubin, &symbols, entry.symbol, symbol)) continue;
-    if (head.attribute == REGISTER_COUNT) info->registers = entry.value;
-    if (head.attribute == STACK_BYTES) info->local_bytes = entry.value;
+    if (head.attribute == REGISTER_COUNT) used->registers = entry.value;
+    if (head.attribute == STACK_BYTES) used->local_bytes = entry.value;
   }
 }
 

@@ -2,11 +2,13 @@
 #ifndef TOOLCHAIN_RESOURCES_H
 #define TOOLCHAIN_RESOURCES_H
 
-#include "runtime/device.h"
+typedef struct {
+  int registers, local_bytes; // for each thread
+} tc_resources;
 
-// Sets `registers` and `local_bytes`, as far as the cubin has them for the kernel `symbol`. The
-// cubin is trusted to be as NVIDIA's tools made it.
-void tc_cubin_resources(const void *cubin, const char *symbol, rt_function_info *info);
+// Sets those figures that the cubin has for the kernel `symbol`, and leaves the others. The cubin
+// is trusted to be as NVIDIA's tools made it.
+void tc_cubin_resources(const void *cubin, const char *symbol, tc_resources *used);
 
 // What one multiprocessor holds at once.
 typedef struct {

@@ -92,7 +92,7 @@ static CUresult read_fatbin(const char *image, parts *found) {
 }
 
 static int count_registers(const char *cubin, const char *name) {
-  rt_function_info info = {.registers = USUAL_REGISTERS};
+  tc_resources info = {.registers = USUAL_REGISTERS};
   if (cubin) tc_cubin_resources(cubin, name, &info);
   return settings.registers ? (int)settings.registers : info.registers;
 }

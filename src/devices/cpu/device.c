@@ -14,7 +14,7 @@ enum { FILL_PIECE_BYTES = 2 << 20 };
 typedef struct {
   sim_host sim; // first, so that the simulator's calls can take the device
   cpu_workers workers;
-  tc_cache_key processor;
+  tc_target target;
 } cpu_device;
 
 static void close_device(void *self) {
@@ -55,7 +55,8 @@ static bool open_device(const rt_open_request *request, rt_device_info *info, vo
     return base_fail_memory(error);
   }
   device->sim = (sim_host){.output = request->output, .report = workers->report};
-  device->processor = tc_processor_key();
+  device->target = tc_target_native();
+  info->target = &device->target;
   describe(info, threads);
   info->report = workers->report;
   info->report_address = (uintptr_t)workers->report;
@@ -63,7 +64,8 @@ static bool open_device(const rt_open_request *request, rt_device_info *info, vo
   return true;
 }
 
-void cpu_limit_threads(void *self, rt_device_info *info, int most) {
+// MOONWARP_THREADS, where it is set, has the last word.
+static void limit_threads(void *self, rt_device_info *info, int most) {
   cpu_workers *workers = &((cpu_device *)self)->workers;
   const char *chosen = getenv("MOONWARP_THREADS");
   if (most >= workers->pool.size || (chosen && *chosen)) return;
@@ -106,13 +108,12 @@ static void unload_program(void *self, void *function) {
   free(kernel);
 }
 
-static bool load_program(void *self, const abi_program *program, void **function,
-                         base_error *error) {
-  const cpu_device *device = self;
+static bool load_program(void *self, const abi_program *program, const tc_binary *binary,
+                         void **function, base_error *error) {
   cpu_kernel *kernel = calloc(1, sizeof *kernel);
   if (!kernel) return base_fail_memory(error);
   kernel->program = program;
-  kernel->library = tc_cc_build(program, device->processor, error);
+  kernel->library = tc_cc_load(binary, error);
   if (kernel->library) {
     kernel->code = dlsym(kernel->library, "mw_program");
     if (!kernel->code) base_fail(error, BASE_DEVICE, "the C compiler's output holds no kernel");
@@ -134,9 +135,9 @@ static bool launch(void *self, void *stream, const rt_launch *request, base_erro
 
 const rt_backend cpu_backend = {
     .kind = "cpu",
-    .dialect = RT_RUNS_C,
     .open = open_device,
     .close = close_device,
+    .limit_threads = limit_threads,
     .fill = fill,
     .program_load = load_program,
     .program_unload = unload_program,

@@ -6,7 +6,4 @@
 
 extern const rt_backend cpu_backend;
 
-// Makes an open device use at most `most` threads, unless MOONWARP_THREADS says how many.
-void cpu_limit_threads(void *self, rt_device_info *info, int most);
-
 #endif

@@ -1,6 +1,4 @@
-// Loads cuBLAS and calls its matrix product.
-#include "devices/cuda/blas.h"
-
+// Loads cuBLAS, at its first use, and calls its matrix product.
 #include "devices/cuda/gpu.h"
 #include "toolchain/library.h"
 

@@ -19,7 +19,7 @@ static bool load(cuda_gpu *gpu, const char *name, const void *image, CUmodule *m
   if (cuda_finish(gpu, result, "cuModuleLoadDataEx", error)) return true;
   if (result == CUDA_ERROR_NO_BINARY_FOR_GPU)
     return base_fail(error, BASE_INVALID, "%s has no code for this GPU, which takes %s", name,
-                     gpu->arch);
+                     gpu->target.arch);
   if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
     base_fail(error, BASE_INVALID, "its PTX is too new for a driver for CUDA %d.%d",
               CUDA_VERSION_PARTS(gpu->driver.version));
@@ -71,14 +71,12 @@ static cuda_function *new_function(cuda_gpu *gpu, CUfunction handle, base_error 
   return function;
 }
 
-// Frees `code`, which is NULL if compiling failed.
-static bool load_alone(cuda_gpu *gpu, const char *name, tc_cuda_code *code, const char *entry,
+// Loads an image for the sake of one function, which then owns it.
+static bool load_alone(cuda_gpu *gpu, const char *name, const void *image, const char *entry,
                        void **result, base_error *error) {
   CUmodule module = NULL;
   CUfunction handle = NULL;
-  bool ok = code && load(gpu, name, code->cubin_size ? code->cubin : code->ptx, &module, error);
-  free(code);
-  if (!ok) return false;
+  if (!load(gpu, name, image, &module, error)) return false;
   cuda_function *function =
       find_function(gpu, module, entry, &handle, error) ? new_function(gpu, handle, error) : NULL;
   if (!function) {
@@ -90,16 +88,20 @@ static bool load_alone(cuda_gpu *gpu, const char *name, tc_cuda_code *code, cons
   return true;
 }
 
-bool cuda_program_load(void *self, const abi_program *program, void **function, base_error *error) {
-  cuda_gpu *gpu = self;
-  tc_cuda_code *code = tc_nvrtc_compile_program(program, gpu->arch, error);
-  return load_alone(gpu, program->name, code, program->entry, function, error);
+bool cuda_program_load(void *self, const abi_program *program, const tc_binary *binary,
+                       void **function, base_error *error) {
+  return load_alone(self, program->name, binary->bytes, program->entry, function, error);
 }
 
 bool cuda_builtin_load(cuda_gpu *gpu, const char *source, const char *entry, void **function,
                        base_error *error) {
   tc_cuda_source whole = {.name = "moonwarp.cu", .text = source};
-  return load_alone(gpu, entry, tc_nvrtc_compile(&whole, gpu->arch, error), entry, function, error);
+  tc_cuda_code *code = tc_nvrtc_compile(&whole, gpu->target.arch, error);
+  if (!code) return false;
+  bool loaded =
+      load_alone(gpu, entry, code->cubin_size ? code->cubin : code->ptx, entry, function, error);
+  free(code);
+  return loaded;
 }
 
 void cuda_program_unload(void *self, void *function) {

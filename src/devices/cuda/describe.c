@@ -21,7 +21,7 @@ bool cuda_check_compiler(const cuda_driver *driver, base_error *error) {
 
 // A cubin runs on GPUs of its major architecture, under any driver of NVRTC's major version. PTX
 // runs on every later GPU, but only under a driver as new as NVRTC.
-static bool choose_arch(cuda_gpu *gpu, rt_device_info *info, base_error *error) {
+static bool choose_target(cuda_gpu *gpu, rt_device_info *info, base_error *error) {
   tc_nvrtc_info nvrtc;
   if (!find_compiler(&gpu->driver, &nvrtc, error)) return false;
   int best = 0, capability = gpu->capability, version = gpu->driver.version;
@@ -38,12 +38,13 @@ static bool choose_arch(cuda_gpu *gpu, rt_device_info *info, base_error *error) 
                      "NVRTC %d.%d has no machine code for sm_%d, and its PTX is too new for a "
                      "driver for CUDA %d.%d; update the driver",
                      nvrtc.major, nvrtc.minor, capability, CUDA_VERSION_PARTS(version));
-  snprintf(gpu->arch, sizeof gpu->arch, "%s_%d", cubin ? "sm" : "compute", best);
-  snprintf(info->arch, sizeof info->arch, "%s", gpu->arch);
+  snprintf(info->arch, sizeof info->arch, "%s_%d", cubin ? "sm" : "compute", best);
+  if (!tc_target_parse(info->arch, &gpu->target, error)) return false;
+  info->target = &gpu->target;
   snprintf(info->details, sizeof info->details,
            "compute capability %d.%d, driver for CUDA %d.%d, NVRTC %d.%d, %s for %s",
            capability / 10, capability % 10, CUDA_VERSION_PARTS(version), nvrtc.major, nvrtc.minor,
-           cubin ? "cubins" : "PTX", gpu->arch);
+           cubin ? "cubins" : "PTX", gpu->target.arch);
   return true;
 }
 
@@ -124,5 +125,5 @@ bool cuda_describe(cuda_gpu *gpu, rt_device_info *info, bool *has_pools, base_er
   gpu->persisting_bytes = gpu->adopted ? 0 : (int)has.persisting;
   *has_pools = has.pools;
   gpu->capability = (int)(has.major * 10 + has.minor);
-  return choose_arch(gpu, info, error);
+  return choose_target(gpu, info, error);
 }

@@ -52,6 +52,17 @@ static void keep_current(void *self, bool keep) {
   (keep ? stay_current : stop_staying)(gpu);
 }
 
+static bool push_context(void *self, base_error *error) {
+  cuda_gpu *gpu = self;
+  return CUDA_ASK(gpu, error, cuCtxPushCurrent, gpu->context);
+}
+
+static void pop_context(void *self) {
+  const cuda_gpu *gpu = self;
+  CUcontext ours = NULL;
+  gpu->driver.cuCtxPopCurrent(&ours);
+}
+
 static bool retain_context(cuda_gpu *gpu, base_error *error) {
   CUcontext context = NULL;
   if (!CUDA_ASK(gpu, error, cuDevicePrimaryCtxRetain, &context, gpu->device)) return false;
@@ -180,7 +191,6 @@ static bool reset(void *self, rt_device_info *info, base_error *error) {
 
 const rt_backend cuda_backend = {
     .kind = "cuda",
-    .dialect = RT_RUNS_CUDA,
     .numbered = true,
     .count = count,
     .open = open_gpu,
@@ -188,6 +198,8 @@ const rt_backend cuda_backend = {
     .is_lost = is_lost,
     .reset = reset,
     .keep_current = keep_current,
+    .context_push = push_context,
+    .context_pop = pop_context,
     .alloc = cuda_alloc,
     .free = cuda_free,
     .copy = cuda_copy,
@@ -221,6 +233,8 @@ const rt_backend cuda_backend = {
     .occupancy = cuda_occupancy,
     .cluster_room = cuda_cluster_room,
     .end_persisting = cuda_end_persisting,
+    .matmul_prepare = cuda_blas_prepare,
+    .matmul = cuda_blas_matmul,
     .graph_create = cuda_graph_create,
     .graph_add = cuda_graph_add,
     .graph_finish = cuda_graph_finish,

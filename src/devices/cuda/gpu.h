@@ -4,6 +4,7 @@
 
 #include "devices/cuda/driver.h"
 #include "runtime/device.h"
+#include "toolchain/build.h"
 
 enum { CUDA_PORTABLE_CLUSTER = 8, CUDA_WORKSPACE_BYTES = 32 << 20 };
 
@@ -39,7 +40,7 @@ typedef struct {
   bool raised_limit;    // whether that changed the context's limit, from `old_limit`
   size_t old_limit;
   int capability; // 90 for sm_90
-  char arch[24];
+  tc_target target;
   cuda_driver driver;
 } cuda_gpu;
 
@@ -124,7 +125,8 @@ bool cuda_event_record(void *self, void *event, void *stream, base_error *error)
 bool cuda_event_sync(void *self, void *event, base_error *error);
 bool cuda_event_elapsed(void *self, void *start, void *end, double *seconds, base_error *error);
 
-bool cuda_program_load(void *self, const abi_program *program, void **function, base_error *error);
+bool cuda_program_load(void *self, const abi_program *program, const tc_binary *binary,
+                       void **function, base_error *error);
 void cuda_program_unload(void *self, void *function);
 bool cuda_image_load(void *self, const char *name, const void *image, size_t size, void **module,
                      base_error *error);
@@ -150,6 +152,9 @@ bool cuda_occupancy(void *self, void *function, uint32_t threads, uint32_t share
                     base_error *error);
 bool cuda_cluster_room(void *self, const rt_launch *launch, uint64_t *blocks, base_error *error);
 void cuda_end_persisting(void *self);
+
+bool cuda_blas_prepare(void *self, base_dtype dtype, base_error *error);
+bool cuda_blas_matmul(void *self, void *stream, const rt_launch *launch, base_error *error);
 
 bool cuda_graph_create(void *self, void **result, base_error *error);
 bool cuda_graph_add(void *self, void *graph, const rt_node *node, void *const *after,

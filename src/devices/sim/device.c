@@ -2,13 +2,21 @@
 #include "devices/sim/device.h"
 
 #include "sim/ptx/program.h"
+#include "toolchain/build.h"
 #include "toolchain/nvrtc.h"
+#include "toolchain/resources.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_DEVICES = 16 };
+
+// The PTX that it runs, and the GPU that it stands for: an H100.
+_Static_assert(SIM_ARCH == 90, "the targets name the simulator's architecture");
+static const tc_target ptx_target = {.kind = TC_PTX, .arch = "compute_90"};
+static const tc_target h100_target = {.kind = TC_CUBIN, .arch = "sm_90"};
+static const tc_room h100_room = {.blocks = 32, .threads = 2048, .shared_bytes = 228 << 10};
 
 static sim_machine *machine_of(void *self) { return ((sim_host *)self)->machine; }
 
@@ -43,6 +51,8 @@ static bool open_device(const rt_open_request *request, rt_device_info *info, vo
   (void)snprintf(info->details, sizeof info->details, "compute_%d, NVRTC %d.%d (%.200s)", SIM_ARCH,
                  nvrtc.major, nvrtc.minor, nvrtc.path);
   (void)snprintf(info->arch, sizeof info->arch, "compute_%d", SIM_ARCH);
+  info->target = &ptx_target;
+  info->simulated = &h100_target;
   info->attributes = 1U << RT_ATTRIBUTE_cooperative | 1U << RT_ATTRIBUTE_cluster;
   info->limits.memory = 0;
   info->report = host->report;
@@ -111,14 +121,9 @@ static bool fill(void *self, void *stream, const rt_fill *what, base_error *erro
   return true;
 }
 
-static bool load_program(void *self, const abi_program *program, void **function,
-                         base_error *error) {
-  char arch[24];
-  (void)snprintf(arch, sizeof arch, "compute_%d", SIM_ARCH);
-  tc_cuda_code *code = tc_nvrtc_compile_program(program, arch, error);
-  sim_module *module =
-      code ? sim_module_load(machine_of(self), code->ptx, code->ptx_size, error) : NULL;
-  free(code);
+static bool load_program(void *self, const abi_program *program, const tc_binary *binary,
+                         void **function, base_error *error) {
+  sim_module *module = sim_module_load(machine_of(self), binary->bytes, binary->size, error);
   if (!module || !sim_host_function(self, module, program->entry, function, error)) {
     sim_module_free(module);
     return false;
@@ -142,9 +147,23 @@ static bool describe_function(void *self, void *function, rt_function_info *info
   return true;
 }
 
+// PTX has no registers to count, so they are read from the machine code that an H100 would get.
+static int estimate(const tc_binary *binary, const char *symbol, const rt_launch *launch,
+                    rt_function_info *info) {
+  tc_resources used = {info->registers, info->local_bytes};
+  tc_cubin_resources(binary->bytes, symbol, &used);
+  info->registers = used.registers;
+  info->local_bytes = used.local_bytes;
+  int most = tc_registers_max_threads(used.registers);
+  if (info->max_threads < 0 || info->max_threads > most) info->max_threads = most;
+  int threads = (int)(launch->block[0] * launch->block[1] * launch->block[2]);
+  if (threads > info->max_threads) return 0;
+  return tc_resident_blocks(h100_room, used.registers, threads,
+                            info->static_shared + (int)launch->shared);
+}
+
 const rt_backend sim_backend = {
     .kind = "sim",
-    .dialect = RT_RUNS_CUDA,
     .numbered = true,
     .count = count_devices,
     .open = open_device,
@@ -165,4 +184,6 @@ const rt_backend sim_backend = {
     .module_global = sim_host_global,
     .launch = sim_host_launch,
     .function_info = describe_function,
+    .estimate = estimate,
+    .checker = &sim_host_checker,
 };

@@ -6,5 +6,6 @@
 
 // Its `self` is a sim_host.
 extern const rt_backend sim_backend;
+extern const rt_checker sim_host_checker;
 
 #endif

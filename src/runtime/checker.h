@@ -1,0 +1,45 @@
+// What a device that watches its kernels has seen: their mistakes, and counts for each source line.
+#ifndef RUNTIME_CHECKER_H
+#define RUNTIME_CHECKER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// A thread at a source line.
+typedef struct {
+  const char *file;
+  int line;
+  uint32_t block[3], thread[3];
+} rt_thread_place;
+
+// The first occurrence of a mistake, and how often it was made.
+typedef struct {
+  const char *kind; // "data race"
+  const char *kernel, *message;
+  rt_thread_place at, other; // `other` has no file unless the mistake has a second party
+  const char *buffer;        // NULL if it is not about memory
+  int64_t index;
+  uint64_t count;
+} rt_finding;
+
+enum { RT_MAX_COUNTERS = 32 };
+
+// The totals of one source line, over every launch of the kernels of one name.
+typedef struct {
+  const char *kernel, *file;
+  int line, counter_count;
+  const char *const *names;
+  uint64_t counts[RT_MAX_COUNTERS];
+} rt_line_counts;
+
+// `self` is the backend's. `finding` and `counts` copy out the nth record, or return false past the
+// last. The strings in a record last as long as the device.
+typedef struct {
+  bool (*finding)(void *self, size_t n, rt_finding *finding);
+  void (*clear_findings)(void *self);
+  bool (*counts)(void *self, size_t n, rt_line_counts *counts);
+  void (*clear_counts)(void *self);
+} rt_checker;
+
+#endif

@@ -1,0 +1,38 @@
+// Hands a program to the compiler that its target needs.
+#include "toolchain/build.h"
+
+#include "toolchain/cc.h"
+#include "toolchain/nvrtc.h"
+
+#include <stdlib.h>
+
+static bool build_cuda(const abi_program *program, const tc_target *target, tc_binary *binary,
+                       base_error *error) {
+  tc_cuda_code *code = tc_nvrtc_compile_program(program, target->arch, error);
+  if (!code) return false;
+  bool wants_cubin = target->kind == TC_CUBIN;
+  if (wants_cubin && code->cubin_size == 0) {
+    free(code);
+    return base_fail(error, BASE_INVALID, "there are no cubins for %s", target->arch);
+  }
+  binary->bytes = wants_cubin ? code->cubin : code->ptx;
+  binary->size = wants_cubin ? code->cubin_size : code->ptx_size;
+  binary->block = code;
+  return true;
+}
+
+bool tc_build(const abi_program *program, const tc_target *target, tc_binary *binary,
+              base_error *error) {
+  *binary = (tc_binary){.kind = target->kind};
+  switch (target->kind) {
+  case TC_CUBIN:
+  case TC_PTX: return build_cuda(program, target, binary, error);
+  case TC_SHARED_LIBRARY: return tc_cc_build(program->source, target, binary, error);
+  }
+  return base_fail(error, BASE_INVALID, "the target has the unknown kind %d", target->kind);
+}
+
+void tc_binary_free(tc_binary *binary) {
+  free(binary->block);
+  binary->bytes = binary->block = NULL;
+}
