@@ -50,7 +50,7 @@ end
 ---@param thread moonwarp.Thread
 ---@param problem any
 local function fail(thread, problem)
-  error(("%s (%s)"):format(native.describe(thread.coroutine, problem), thread), 0)
+  error(native.describe(thread.coroutine, problem, (" (%s)"):format(thread)), 0)
 end
 
 ---@param thread moonwarp.Thread

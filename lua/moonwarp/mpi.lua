@@ -1,6 +1,8 @@
 -- moonwarp.mpi: ranks that exchange buffers. This half checks arguments and stages a GPU's memory;
 -- the calls themselves are in moonwarp_mpi.so, so that nothing else depends on MPI.
 local mw = require "moonwarp"
+---@type moonwarp.Failures
+local failure = require "moonwarp.failure"
 ---@type any
 local node = require "moonwarp.node"
 
@@ -26,13 +28,15 @@ local function load_native()
   local beside = ("%s/?.so;%s/lua/5.4/?.so;%s/../lib/lua/5.4/?.so;"):format(home, home, home)
   local path = package.searchpath("moonwarp_mpi", beside .. package.cpath)
   if not path then
-    return node.raise("moonwarp.mpi is not built. Install an MPI (on Debian, libopenmpi-dev and " ..
-      "openmpi-bin) and run `make mpi` in Moonwarp's source, then `make install` if you use that")
+    return failure.raise("moonwarp.mpi is not built. Install an MPI (on Debian, " ..
+      "libopenmpi-dev and openmpi-bin) and run `make mpi` in Moonwarp's source, then " ..
+      "`make install` if you use that")
   end
   local open, problem = package.loadlib(path, "mw_mpi_native")
-  local native = open and open() or node.raise("cannot load moonwarp.mpi: " .. tostring(problem))
+  local native = open and open()
+    or failure.raise("cannot load moonwarp.mpi: " .. tostring(problem))
   if native.version ~= mw.version then
-    node.raise(("%s is from Moonwarp %s, not %s; run `make mpi` again"):format(
+    failure.raise(("%s is from Moonwarp %s, not %s; run `make mpi` again"):format(
       path, native.version, mw.version))
   end
   return native
@@ -41,15 +45,15 @@ end
 ---Raises a native call's error at the script's line. A kernel's fault has a line of its own.
 local function checked(ok, ...)
   if ok then return ... end
-  local problem = tostring((...))
-  if problem:find("^[^\n]-:%d+: ") then error(problem, 0) end
-  node.raise(problem)
+  local problem = ...
+  if failure.has_line(problem) then error(problem, 0) end
+  failure.raise(tostring(problem))
 end
 
 local native = load_native()
 local cuda_setting = os.getenv("MOONWARP_MPI_CUDA") or ""
 if not cuda_setting:find("^[01]?$") then
-  node.raise(("MOONWARP_MPI_CUDA must be 0 or 1, not '%s'"):format(cuda_setting))
+  failure.raise(("MOONWARP_MPI_CUDA must be 0 or 1, not '%s'"):format(cuda_setting))
 end
 
 local job = checked(pcall(native.join))
@@ -94,7 +98,7 @@ end
 ---@return moonwarp.mpi.Side
 local function check_side(buffer, role, writing)
   if type(buffer) ~= "userdata" or (getmetatable(buffer) or {}).__name ~= "moonwarp.buffer" then
-    node.raise(("%s must be a buffer, got %s"):format(role, spell(buffer)))
+    failure.raise(("%s must be a buffer, got %s"):format(role, spell(buffer)))
   end
   local count, on_host, address, bytes = checked(pcall(native.inspect, buffer, writing))
   return {flat = buffer:reshape(count), on_host = on_host, address = address, bytes = bytes}
@@ -107,7 +111,7 @@ end
 local function check_number(value, role, last)
   local number = type(value) == "number" and math.tointeger(value)
   if number and number >= 0 and number <= last then return number end
-  return node.raise(("%s must be from 0 to %d, got %s"):format(role, last, spell(value)))
+  return failure.raise(("%s must be from 0 to %d, got %s"):format(role, last, spell(value)))
 end
 
 ---@param root any
@@ -192,7 +196,7 @@ end
 function mpi.allreduce(buffer, op)
   op = op or "sum"
   if op ~= "sum" and op ~= "min" and op ~= "max" then
-    node.raise(('the operation must be "sum", "min" or "max", got %s'):format(spell(op)))
+    failure.raise(('the operation must be "sum", "min" or "max", got %s'):format(spell(op)))
   end
   local side = check_side(buffer, "what is reduced", true)
   agree('allreduce(%s[%d], "%s")', buffer.dtype, #side.flat, op)
@@ -228,7 +232,7 @@ local function divide(name, part, whole, root)
   for each = 0, size - 1 do starts[each + 1] = starts[each] + record(each) end
   whole_type = whole_type:match("%w*")
   if starts[size] ~= whole_count or whole_type ~= part.dtype then
-    node.raise(("the parts add up to %s[%d], but the whole is %s[%d]"):format(
+    failure.raise(("the parts add up to %s[%d], but the whole is %s[%d]"):format(
       part.dtype, starts[size], whole_type, whole_count))
   end
   local places = {}
@@ -290,7 +294,7 @@ function mpi.sendrecv(out, to, into, from, tag)
   from = from and check_number(from, "the rank to receive from", size - 1) or nil
   tag = check_number(tag or 0, "the tag", MAX_TAG)
   if (to == rank) ~= (from == rank) then
-    node.raise(("rank %d would wait for itself; it must send and receive in one sendrecv")
+    failure.raise(("rank %d would wait for itself; it must send and receive in one sendrecv")
       :format(rank))
   end
   exchange(to and check_side(out, "what is sent", false), to,

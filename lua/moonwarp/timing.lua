@@ -1,5 +1,7 @@
 -- kernel:time: how long a launch takes, once it is compiled and warm.
 local mw = require "moonwarp"
+---@type moonwarp.Failures
+local failure = require "moonwarp.failure"
 local display = require "moonwarp.display"
 local Backup = require("moonwarp.tune").Backup
 ---@type any
@@ -60,7 +62,7 @@ end
 ---@return moonwarp.Timing
 function timing.time(kernel, config, ...)
   if not (getmetatable(kernel) and kernel.launch) then
-    native.raise("time is a method: write kernel:time(config, ...)")
+    failure.raise("time is a method: write kernel:time(config, ...)")
   end
   config = mw.config(config)
   local args = table.pack(...)

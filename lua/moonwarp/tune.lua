@@ -1,5 +1,7 @@
 -- mw.tune: times every choice of block size and factory parameters, and remembers the fastest.
 local mw = require "moonwarp"
+---@type moonwarp.Failures
+local failure = require "moonwarp.failure"
 ---@type any
 local native = require "moonwarp.tuning"
 
@@ -45,7 +47,7 @@ end
 local function sorted_names(map)
   local names = {}
   for name in pairs(map) do
-    if type(name) ~= "string" then native.raise("'space' maps names to lists of values") end
+    if type(name) ~= "string" then failure.raise("'space' maps names to lists of values") end
     names[#names + 1] = name
   end
   table.sort(names)
@@ -67,9 +69,9 @@ local function combine(space)
   for _, name in ipairs(sorted_names(space)) do
     local values, longer = space[name], {}
     if type(values) ~= "table" or #values == 0 then
-      native.raise(("'%s' in 'space' must be a list of values to try"):format(name))
+      failure.raise(("'%s' in 'space' must be a list of values to try"):format(name))
     elseif #choices * #values > MOST_CHOICES then
-      native.raise(("'space' has more than %d combinations"):format(MOST_CHOICES))
+      failure.raise(("'space' has more than %d combinations"):format(MOST_CHOICES))
     end
     for _, choice in ipairs(choices) do
       for _, value in ipairs(values) do
@@ -87,12 +89,25 @@ end
 ---@return table<string, any[]>
 local function find_space(search)
   if type(search.space) == "table" then return search.space end
-  if search.space ~= nil then native.raise("'space' maps names to lists of values") end
+  if search.space ~= nil then failure.raise("'space' maps names to lists of values") end
   local cover = search.config and mw.config(search.config).cover
   if not cover then
-    native.raise("nothing to tune: give a 'space', or a 'config' with a cover to try blocks for")
+    failure.raise("nothing to tune: give a 'space', or a 'config' with a cover to try blocks for")
   end
   return {block = DEFAULT_BLOCKS[type(cover) == "table" and #cover or 1]}
+end
+
+---What src/bind/failure.c knows of the errors that the library has raised.
+---@class moonwarp.Failures
+---@field is fun(problem: any, status: string): boolean whether it is or passes on such a failure
+---@field has_line fun(problem: any): boolean whether it is one that says where it arose
+---@field raise fun(message: string): any at the script's line
+
+---@param problem any
+---@return boolean
+local function is_interruption(problem)
+  -- Lua's own command tells of Ctrl-C by these words alone.
+  return failure.is(problem, "interrupted") or tostring(problem):find("interrupted!$") ~= nil
 end
 
 ---Calls `fn`, and notes its error in the trial. Ctrl-C and time limits end the whole search.
@@ -102,7 +117,7 @@ local function attempt(trial, fn, ...)
   local ok, problem = pcall(fn, trial, ...)
   if ok then return end
   trial.error = tostring(problem)
-  if trial.error:find("interrupted!?$") or mw.device().lost then error(problem, 0) end
+  if is_interruption(problem) or mw.device().lost then error(problem, 0) end
 end
 
 ---Gives the trial its kernel and config, unless the factory declines the choice.
@@ -115,10 +130,10 @@ local function build(trial, what, search)
     local own
     kernel, own = what(trial.choice)
     if not kernel then return end
-    if not is(kernel, "kernel") then native.raise("the factory must return a kernel, or nil") end
+    if not is(kernel, "kernel") then failure.raise("the factory must return a kernel, or nil") end
     config = own or config
   end
-  if not config then native.raise("mw.tune needs a 'config', unless the factory returns one") end
+  if not config then failure.raise("mw.tune needs a 'config', unless the factory returns one") end
   config = mw.config(config)
   trial.config = config:with(is(what, "kernel") and trial.choice or {block = trial.choice.block})
   trial.kernel = kernel
@@ -223,11 +238,11 @@ end
 local function raise_failure(trials)
   for _, trial in ipairs(trials) do
     if trial.error then
-      native.raise(("no choice could be run; with %s: %s"):format(
+      failure.raise(("no choice could be run; with %s: %s"):format(
         spell_choice(trial.choice), trial.error))
     end
   end
-  native.raise("the factory declined every choice")
+  failure.raise("the factory declined every choice")
 end
 
 local Tuned = {__name = "moonwarp.tuned"}
@@ -248,12 +263,12 @@ end
 ---@return table
 function M.tune(what, search, ...)
   if not is(what, "kernel") and type(what) ~= "function" then
-    native.raise("mw.tune takes a kernel, or a function that makes one, got " .. type(what))
+    failure.raise("mw.tune takes a kernel, or a function that makes one, got " .. type(what))
   end
   native.check(search)
-  if type(search.restore or {}) ~= "table" then native.raise("'restore' is a list of buffers") end
+  if type(search.restore or {}) ~= "table" then failure.raise("'restore' is a list of buffers") end
   for _, buffer in ipairs(search.restore or {}) do
-    if not is(buffer, "buffer") then native.raise("'restore' is a list of buffers") end
+    if not is(buffer, "buffer") then failure.raise("'restore' is a list of buffers") end
   end
   mw.sync() -- an earlier launch's fault is not a trial's
   local trials, choices = {}, combine(find_space(search))

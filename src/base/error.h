@@ -17,6 +17,8 @@ typedef enum {
   BASE_INTERRUPTED,
 } base_status;
 
+enum { BASE_LAST_STATUS = BASE_INTERRUPTED };
+
 // A line of a script or of CUDA C++.
 typedef struct {
   char file[256]; // "" for no place

@@ -1,7 +1,8 @@
-// What the files of the Lua binding share: the state, userdata types, errors and argument checks.
+// What the files of the Lua binding share: the state, userdata types and argument checks.
 #ifndef BIND_BIND_H
 #define BIND_BIND_H
 
+#include "bind/failure.h"
 #include "compiler/compiler.h"
 #include "runtime/runtime.h"
 
@@ -20,7 +21,7 @@ typedef struct {
   uint64_t buffers_made; // views included
   uint64_t collect_at;   // the bytes of buffers at which to collect in full
   const void *buffer_metatable, *config_metatable, *kernel_metatable;
-  base_error shortage; // the last BASE_NO_MEMORY that bind_raise made a Lua error of
+  bind_failure failures[BASE_LAST_STATUS + 1]; // the last of each status
 } bind_state;
 
 // Pushes the module, which the first call makes.
@@ -28,6 +29,8 @@ void bind_open(lua_State *L);
 
 // The state of `L`, or NULL before luaopen_moonwarp. It does not raise.
 bind_state *bind_find_state(lua_State *L);
+// The same, and pushes its userdata, or nil.
+bind_state *bind_push_state(lua_State *L);
 // The state, in a function registered by bind_define or bind_functions, where it is upvalue 1.
 // Raises if the state is closing.
 bind_state *bind_get_state(lua_State *L);
@@ -52,6 +55,8 @@ const void *bind_define(lua_State *L, const bind_type *type);
 void bind_push_methods(lua_State *L, const bind_type *type);
 // Sets functions in the table on top of the stack, with the state as their upvalue.
 void bind_functions(lua_State *L, const luaL_Reg *functions);
+// Enters a private module of C functions in package.preload, for the built-in modules to require.
+void bind_preload(lua_State *L, const char *name, lua_CFunction open);
 // Sets `name`, in the table on top, to a function that loads a built-in Lua module at its first
 // call and tail-calls the module's `field`, so that error level 2 is the script there.
 void bind_forward(lua_State *L, const char *name, const char *module, const char *field);
@@ -69,14 +74,7 @@ void bind_unguard(void **resource);
 // The compiler_inspector.
 compiler_object bind_inspect(lua_State *L, int index);
 
-// Raises a message that starts with the nearest line of the script, passing over built-in modules
-// (chunks named "@moonwarp/..."). The format is lua_pushfstring's.
-int bind_error(lua_State *L, const char *format, ...);
-// Raises a failure as bind_error does, but a compile error or a fault keeps its own line alone.
-int bind_raise(lua_State *L, const base_error *error);
-// After a failure: if it was for want of memory, collects garbage and returns, once.
-// Otherwise raises. Use as `for (int tries = 0; !attempt(&error);) bind_retry(L, &error, &tries);`
-void bind_retry(lua_State *L, const base_error *error, int *tries);
+// Gives a warning to the context's output.
 void bind_warn(bind_state *state, const char *message);
 
 // Raises on any key of the table at `index` that is not in `keys` (which ends in NULL), naming the
@@ -123,6 +121,8 @@ void bind_open_files(lua_State *L);
 void bind_open_timeline(lua_State *L);
 void bind_open_prompt(lua_State *L);
 void bind_open_node(lua_State *L);
+void bind_open_command(lua_State *L);
+void bind_open_failure(lua_State *L);
 void bind_open_intrinsics(lua_State *L);
 void bind_open_foreign(lua_State *L);
 void bind_open_vectors(lua_State *L);

@@ -1,45 +1,9 @@
-// Raises errors at the script's line, and checks the arguments that many functions take.
+// Checks the arguments that many functions take, and words what is wrong with them.
 #include "bind/core.h"
 
 #include <string.h>
 
 enum { LONGEST_KEY = 48 };
-
-static void push_script_line(lua_State *L) {
-  lua_Debug frame;
-  for (int level = 1; lua_getstack(L, level, &frame); level++) {
-    lua_getinfo(L, "Sl", &frame);
-    if (frame.currentline <= 0 || strncmp(frame.source, "@moonwarp/", 10) == 0) continue;
-    lua_pushfstring(L, "%s:%d: ", frame.short_src, frame.currentline);
-    return;
-  }
-  lua_pushliteral(L, "");
-}
-
-int bind_error(lua_State *L, const char *format, ...) {
-  luaL_checkstack(L, 4, NULL);
-  push_script_line(L);
-  va_list args;
-  va_start(args, format);
-  lua_pushvfstring(L, format, args);
-  va_end(args);
-  lua_concat(L, 2);
-  return lua_error(L);
-}
-
-int bind_raise(lua_State *L, const base_error *error) {
-  bind_state *state = bind_find_state(L);
-  if (state && error->status == BASE_NO_MEMORY) state->shortage = *error;
-  if (error->status != BASE_COMPILE && error->status != BASE_FAULT)
-    return bind_error(L, "%s", error->message);
-  lua_pushstring(L, error->message);
-  return lua_error(L);
-}
-
-void bind_retry(lua_State *L, const base_error *error, int *tries) {
-  if (error->status != BASE_NO_MEMORY || ++*tries > 1) bind_raise(L, error);
-  lua_gc(L, LUA_GCCOLLECT);
-}
 
 void bind_warn(bind_state *state, const char *message) {
   const rt_output *output = &rt_context_settings(state->context)->output;

@@ -99,14 +99,25 @@ static int run_launch(lua_State *L) {
   return 0;
 }
 
+// Whatever error is on top of the stack ends the launch as a fault.
+static void take_fault(lua_State *L, base_error *error) {
+  const char *text =
+      lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "a kernel raised an error";
+  const bind_failure *fault = bind_failure_of(L, -1, BASE_FAULT);
+  if (fault && fault->place.line)
+    base_fail_at(error, BASE_FAULT, fault->place.file, fault->place.line, "%s",
+                 text + fault->cause);
+  else
+    base_fail(error, BASE_FAULT, "%s", text);
+}
+
 static bool interpret(void *thread, const rt_launch *launch, base_error *error) {
   lua_State *L = thread;
-  if (!lua_checkstack(L, 2)) return base_fail_memory(error);
+  if (!lua_checkstack(L, 3)) return base_fail_memory(error);
   lua_pushcfunction(L, run_launch);
   lua_pushlightuserdata(L, (void *)launch);
   if (lua_pcall(L, 1, 0, 0) == LUA_OK) return true;
-  base_fail(error, BASE_FAULT, "%s",
-            lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "a kernel raised an error");
+  take_fault(L, error);
   lua_pop(L, 1);
   return false;
 }

@@ -182,8 +182,10 @@ static int get_global(lua_State *L) {
   tc_member member;
   base_error error;
   if (!tc_module_find(code, (tc_name){name, false}, &member, &error)) bind_raise(L, &error);
-  if (!rt_module_variable(module, member.image, member.symbol, dtype, view, &error))
-    bind_error(L, "cannot view '%s': %s", name, error.message);
+  if (!rt_module_variable(module, member.image, member.symbol, dtype, view, &error)) {
+    base_fail(&error, error.status, "cannot view '%s': %s", name, error.message);
+    bind_raise(L, &error);
+  }
   return 1;
 }
 

@@ -32,7 +32,7 @@ static int home(lua_State *L) {
 static int prefer_gpu(lua_State *L) {
   bind_state *state = bind_get_state(L);
   base_error error;
-  if (!devices_gpu->count(&error)) return bind_error(L, "%s", error.message);
+  if (!devices_gpu->count(&error)) return bind_raise(L, &error);
   snprintf(state->choice, sizeof state->choice, "%s", devices_gpu->kind);
   return 0;
 }
@@ -80,13 +80,10 @@ static int new_shareable(lua_State *L) {
   return 1;
 }
 
-static int raise_message(lua_State *L) { return bind_error(L, "%s", luaL_checkstring(L, 1)); }
-
 static int open_node(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"home", home},   {"prefer_gpu", prefer_gpu}, {"in_context", in_context},
-      {"share", share}, {"raise", raise_message},   {"shareable", new_shareable},
-      {NULL, NULL},
+      {"home", home},   {"prefer_gpu", prefer_gpu},   {"in_context", in_context},
+      {"share", share}, {"shareable", new_shareable}, {NULL, NULL},
   };
   if (bind_find_state(L)->restricted)
     return bind_error(L, "MPI is not available in restricted mode");
@@ -95,9 +92,4 @@ static int open_node(lua_State *L) {
   return 1;
 }
 
-void bind_open_node(lua_State *L) {
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-  lua_pushcfunction(L, open_node);
-  lua_setfield(L, -2, "moonwarp.node");
-  lua_pop(L, 1);
-}
+void bind_open_node(lua_State *L) { bind_preload(L, "moonwarp.node", open_node); }

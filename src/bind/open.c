@@ -32,12 +32,18 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_timeline,
     bind_open_prompt,
     bind_open_node,
+    bind_open_command,
+    bind_open_failure,
 };
 // clang-format on
 
-bind_state *bind_find_state(lua_State *L) {
+bind_state *bind_push_state(lua_State *L) {
   lua_rawgetp(L, LUA_REGISTRYINDEX, &state_key);
-  bind_state *state = lua_touserdata(L, -1);
+  return lua_touserdata(L, -1);
+}
+
+bind_state *bind_find_state(lua_State *L) {
+  bind_state *state = bind_push_state(L);
   lua_pop(L, 1);
   return state;
 }
@@ -54,8 +60,15 @@ bool bind_is_open(lua_State *L) {
 }
 
 void bind_functions(lua_State *L, const luaL_Reg *functions) {
-  lua_rawgetp(L, LUA_REGISTRYINDEX, &state_key);
+  bind_push_state(L);
   luaL_setfuncs(L, functions, 1);
+}
+
+void bind_preload(lua_State *L, const char *name, lua_CFunction open) {
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+  lua_pushcfunction(L, open);
+  lua_setfield(L, -2, name);
+  lua_pop(L, 1);
 }
 
 // Steps keep pace with allocation, as they would for strings of that size. They never reach the old
@@ -104,7 +117,7 @@ static int close_state(lua_State *L) {
 }
 
 static void make_state(lua_State *L) {
-  bind_state *state = lua_newuserdatauv(L, sizeof *state, 0);
+  bind_state *state = lua_newuserdatauv(L, sizeof *state, BASE_LAST_STATUS);
   *state = (bind_state){.collect_at = FIRST_COLLECTION};
   lua_createtable(L, 0, 1);
   lua_pushcfunction(L, close_state);

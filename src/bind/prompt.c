@@ -35,8 +35,6 @@ void bind_open_prompt(lua_State *L) {
   bind_forward(L, "help", "moonwarp.help", "help");
   bind_push_methods(L, &bind_kernel_type);
   bind_forward(L, "time", "moonwarp.timing", "time");
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-  lua_pushcfunction(L, describe_attributes);
-  lua_setfield(L, -2, "moonwarp.attributes");
-  lua_pop(L, 2);
+  lua_pop(L, 1);
+  bind_preload(L, "moonwarp.attributes", describe_attributes);
 }

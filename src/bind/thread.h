@@ -7,8 +7,8 @@
 // Pushes the context of the running coroutine, or raises that `intrinsic` needs one.
 void bind_push_context(lua_State *L, const char *intrinsic);
 
-// Takes the stopped coroutine at 1 and its error at 2, and returns the fault as a compiled kernel
-// would word it, with its file and line.
+// Takes the stopped coroutine at 1, its error at 2 and words to end with at 3. Returns the fault as
+// a compiled kernel would word it, with its file and line.
 int bind_describe_fault(lua_State *L);
 
 #endif

@@ -4,10 +4,6 @@
 
 #include <string.h>
 
-static bool is_script(const lua_Debug *frame) {
-  return frame->what[0] != 'C' && strncmp(frame->source, "@moonwarp/", 10) != 0;
-}
-
 // Pops a value, and says whether it is a buffer that `part` lies within.
 static bool pop_holder(lua_State *L, const rt_view *part) {
   const rt_view *view = bind_test_buffer(L, -1);
@@ -51,33 +47,39 @@ static const char *name_array(lua_State *L, lua_State *thread) {
   const char *name = NULL;
   for (int level = 1; part && lua_getstack(thread, level, &frame); level++) {
     lua_getinfo(thread, "S", &frame);
-    const char *outer = is_script(&frame) ? name_in_frame(L, thread, &frame, part) : NULL;
+    const char *outer = bind_is_script(&frame) ? name_in_frame(L, thread, &frame, part) : NULL;
     if (outer) name = outer;
   }
   lua_pop(L, 1);
   return name;
 }
 
-// Pushes "file:line: " for the innermost line of the script.
-static const char *push_place(lua_State *L, lua_State *thread) {
-  lua_Debug frame;
-  for (int level = 0; lua_getstack(thread, level, &frame); level++) {
-    lua_getinfo(thread, "Sl", &frame);
-    if (is_script(&frame)) return lua_pushfstring(L, "%s:%d: ", frame.short_src, frame.currentline);
+static bool find_innermost_line(lua_State *thread, lua_Debug *frame) {
+  for (int level = 0; lua_getstack(thread, level, frame); level++) {
+    lua_getinfo(thread, "Sl", frame);
+    if (bind_is_script(frame)) return true;
   }
-  return lua_pushliteral(L, "");
+  return false;
 }
 
 int bind_describe_fault(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTHREAD);
   lua_State *thread = lua_tothread(L, 1);
+  const char *ending = luaL_optstring(L, 3, "");
+  bool interrupted =
+      rt_interrupted(bind_get_state(L)->context) || bind_passes_on(L, 2, BASE_INTERRUPTED, NULL);
   const char *text = luaL_tolstring(L, 2, NULL);
-  if (!lua_checkstack(thread, 1)) return 1;
-  const char *place = push_place(L, thread);
-  if (!strncmp(text, place, strlen(place))) text += strlen(place);
+  lua_Debug frame;
+  bool can_inspect = lua_checkstack(thread, 1);
+  bind_failure fault =
+      bind_push_place(L, can_inspect && find_innermost_line(thread, &frame) ? &frame : NULL);
+  const char *place = lua_tostring(L, -1);
+  if (strncmp(text, place, fault.cause) == 0) text += fault.cause; // as in Lua's own errors
   bool unnamed = strstr(text, "out of bounds for buffer ") || strstr(text, "vector in buffer ");
-  const char *name = unnamed ? name_array(L, thread) : NULL;
+  const char *name = unnamed && can_inspect ? name_array(L, thread) : NULL;
   if (name) text = luaL_gsub(L, text, " buffer ", lua_pushfstring(L, " '%s' ", name));
-  lua_pushfstring(L, "%s%s", place, text);
+  lua_pushfstring(L, "%s%s%s", place, text, ending);
+  bind_note_failure(L, BASE_FAULT, &fault);
+  if (interrupted) bind_note_failure(L, BASE_INTERRUPTED, &fault);
   return 1;
 }

@@ -81,9 +81,6 @@ static int show_progress(lua_State *L) {
   return 0;
 }
 
-// raise(message), at the script's line
-static int raise_message(lua_State *L) { return bind_error(L, "%s", luaL_checkstring(L, 1)); }
-
 // check(search)
 static int check_search(lua_State *L) {
   static const char *const keys[] = {"config", "space", "runs", "restore", "remember", NULL};
@@ -95,10 +92,13 @@ static int check_search(lua_State *L) {
 
 static int open_tuning(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"written", list_written},   {"code", push_code},
-      {"recall", recall},          {"remember", remember},
-      {"progress", show_progress}, {"raise", raise_message},
-      {"check", check_search},     {NULL, NULL},
+      {"written", list_written},
+      {"code", push_code},
+      {"recall", recall},
+      {"remember", remember},
+      {"progress", show_progress},
+      {"check", check_search},
+      {NULL, NULL},
   };
   lua_newtable(L);
   bind_functions(L, functions);
@@ -106,9 +106,6 @@ static int open_tuning(lua_State *L) {
 }
 
 void bind_open_tune(lua_State *L) {
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-  lua_pushcfunction(L, open_tuning);
-  lua_setfield(L, -2, "moonwarp.tuning");
-  lua_pop(L, 1);
+  bind_preload(L, "moonwarp.tuning", open_tuning);
   bind_forward(L, "tune", "moonwarp.tune", "tune");
 }

@@ -6,7 +6,6 @@
 #include <lauxlib.h>
 #include <pthread.h>
 #include <signal.h>
-#include <string.h>
 
 // Code that never looks up, such as a GPU kernel or a loop round pcall, is left this way.
 enum { PRESSES_TO_QUIT = 3 };
@@ -17,27 +16,15 @@ static mw_state *runtime;
 static pthread_t owner;
 static volatile sig_atomic_t armed, presses;
 
-// Pushes the nearest line of the user's own code, as luaL_where would, or "".
-static void push_place(lua_State *L) {
-  static const char built_in[] = "@moonwarp/";
-  lua_Debug frame;
-  for (int level = 0; lua_getstack(L, level, &frame); level++) {
-    lua_getinfo(L, "Sl", &frame);
-    if (frame.currentline > 0 && strncmp(frame.source, built_in, sizeof built_in - 1) != 0) {
-      luaL_where(L, level);
-      return;
-    }
-  }
-  lua_pushliteral(L, "");
-}
+// A registry key: the function that makes the error.
+static const char interruption_key = 0;
 
 static void raise_interrupt(lua_State *L, lua_Debug *unused) {
   (void)unused;
   lua_sethook(L, NULL, 0, 0);
   mw_resume(runtime);
-  push_place(L);
-  lua_pushliteral(L, "interrupted");
-  lua_concat(L, 2);
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &interruption_key);
+  lua_call(L, 0, 1);
   lua_error(L);
 }
 
@@ -83,6 +70,7 @@ int __wrap_lua_resume(lua_State *L, lua_State *from, int arg_count, int *result_
 }
 
 void cli_interrupt_install(lua_State *L) {
+  lua_rawsetp(L, LUA_REGISTRYINDEX, &interruption_key);
   running = L;
   runtime = mw_state_of(L);
   owner = pthread_self();

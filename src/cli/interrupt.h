@@ -5,7 +5,8 @@
 #include <lua.h>
 #include <stdbool.h>
 
-// Starts catching SIGINT for `L`, which belongs to the calling thread.
+// Starts catching SIGINT for `L`, which belongs to the calling thread. Pops a function, which
+// gives the error to raise when it comes.
 void cli_interrupt_install(lua_State *L);
 
 // Calls as lua_pcall does, with a traceback added to an error, and waits for the kernels that the

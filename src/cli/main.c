@@ -1,7 +1,6 @@
 // The moonwarp command: a Lua interpreter with the library built in.
 #include "moonwarp.h"
 
-#include "bind/bind.h"
 #include "cli/interrupt.h"
 #include "cli/options.h"
 #include "cli/terminal.h"
@@ -35,7 +34,7 @@ static bool succeeded(lua_State *L, int status) {
 
 static void push_library(lua_State *L) { luaL_requiref(L, "moonwarp", luaopen_moonwarp, 0); }
 
-// Pushes a function of one of the command's own Lua modules, which come with the library.
+// Pushes a function of one of the command's own modules, which come with the library.
 static void push_helper(lua_State *L, const char *module, const char *name) {
   push_library(L);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
@@ -70,9 +69,15 @@ static void open_libraries(lua_State *L, const cli_options *options) {
   lua_setfield(L, LUA_REGISTRYINDEX, "LUA_NOENV");
   luaL_openlibs(L);
   // Opening the library loads no driver and no compiler. It must come before Ctrl-C is caught.
-  luaL_requiref(L, "moonwarp", luaopen_moonwarp, 0);
-  bind_find_state(L)->owns_thread = true;
+  push_library(L);
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+  lua_getfield(L, -1, "moonwarp.command");
+  lua_call(L, 0, 1); // as `require` would, but leaving package.loaded to the script
+  lua_getfield(L, -1, "own_thread");
+  lua_call(L, 0, 0);
+  lua_getfield(L, -1, "interruption");
   cli_interrupt_install(L);
+  lua_pop(L, 3);
 
   int zero = options->script < options->argc ? options->script : 0;
   lua_newtable(L);

@@ -26,8 +26,8 @@ struct mw_state {
   bool owns_lua, in_callback, loading;
   bool sweeps;        // each collection disposes of retired handles
   int depth;          // calls in progress; a host's Lua function may make another
-  mw_status verdict;  // what the error that is being raised counts as, if not MW_OK
-  base_error failure; // for mw_message
+  mw_status raised;   // what the error that is being raised counts as, if not MW_OK
+  base_error failure; // for mw_message; its `cause` is where an interrupted script's place ends
   rt_output standard; // the runtime's own
   mw_output print, warn;
   void *user;
@@ -35,6 +35,7 @@ struct mw_state {
   bool warnings_off;
 
   uint64_t lua_bytes, lua_limit;
+  bool lua_ran_short; // Lua has been refused memory during this call
   double time_limit;
   atomic_bool interrupted, expired;
   embed_watchdog watchdog;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INSTRUCTIONS_BETWEEN_LOOKS = 1000 };
+enum { INSTRUCTIONS_BETWEEN_CHECKS = 1000 };
 
 // A limit past this is never reached, and would overflow a time_t.
 static const double FOREVER = 1e9;
@@ -14,33 +14,41 @@ void *embed_allocate(void *user, void *block, size_t old_size, size_t size) {
   mw_state *state = user;
   if (!block) old_size = 0;
   uint64_t others = state->lua_bytes - old_size, limit = state->lua_limit;
-  if (limit && size > old_size && (size > limit || others > limit - size)) return NULL;
-  if (!size) free(block);
-  block = size ? realloc(block, size) : NULL;
-  if (block || !size) state->lua_bytes = others + size;
+  if (!size) {
+    free(block);
+    state->lua_bytes = others;
+    return NULL;
+  }
+  bool passes_limit = limit && size > old_size && (size > limit || others > limit - size);
+  block = passes_limit ? NULL : realloc(block, size);
+  if (block)
+    state->lua_bytes = others + size;
+  else
+    state->lua_ran_short = true;
   return block;
 }
 
 bool embed_is_stopping(const mw_state *state) { return state->expired || state->interrupted; }
 
 // Once it stops a coroutine it does so at every instruction, so that no pcall can carry on.
-static void look_up(lua_State *L, lua_Debug *unused) {
-  (void)unused;
+static void stop_if_asked(lua_State *L, lua_Debug *frame) {
   void *state;
   lua_getallocf(L, &state);
   if (!embed_is_stopping(state)) {
     if (lua_gethookcount(L) == 1) embed_watch(L);
     return;
   }
-  lua_sethook(L, look_up, LUA_MASKCOUNT, 1);
-  luaL_where(L, 0);
-  lua_pushliteral(L, "interrupted");
-  lua_concat(L, 2);
-  lua_error(L);
+  lua_sethook(L, stop_if_asked, LUA_MASKCOUNT, 1);
+  lua_getinfo(L, "Sl", frame);
+  bool has_line = frame->currentline > 0;
+  base_error error;
+  base_fail_at(&error, BASE_INTERRUPTED, has_line ? frame->short_src : NULL,
+               has_line ? frame->currentline : 0, "interrupted");
+  bind_raise_as_is(L, &error);
 }
 
 void embed_watch(lua_State *L) {
-  lua_sethook(L, look_up, LUA_MASKCOUNT, INSTRUCTIONS_BETWEEN_LOOKS);
+  lua_sethook(L, stop_if_asked, LUA_MASKCOUNT, INSTRUCTIONS_BETWEEN_CHECKS);
 }
 
 mw_status mw_set_limits(mw_state *state, uint64_t lua_bytes, uint64_t buffer_bytes,

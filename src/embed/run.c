@@ -14,6 +14,7 @@ mw_status embed_fail(mw_state *state, mw_status status, const char *format, ...)
   va_start(args, format);
   vsnprintf(state->failure.message, sizeof state->failure.message, format, args);
   va_end(args);
+  state->failure.cause = 0;
   return status;
 }
 
@@ -31,9 +32,8 @@ mw_status embed_report(mw_state *state, const base_error *error) {
 }
 
 int embed_raise(lua_State *L, mw_state *state, const base_error *error) {
-  lua_pushstring(L, error->message);
-  state->verdict = status_of(error);
-  return lua_error(L);
+  state->raised = status_of(error);
+  return bind_raise_as_is(L, error);
 }
 
 int embed_refuse(lua_State *L, mw_state *state, const char *format, ...) {
@@ -60,13 +60,13 @@ typedef struct {
   embed_body body;
   void *job;
   int outputs;
-} errand;
+} protected_call;
 
-static int run_errand(lua_State *L) {
-  const errand *task = lua_touserdata(L, -1);
+static int run_body(lua_State *L) {
+  const protected_call *call = lua_touserdata(L, -1);
   lua_pop(L, 1);
-  task->body(L, task->state, task->job);
-  return task->outputs;
+  call->body(L, call->state, call->job);
+  return call->outputs;
 }
 
 static int spell_error(lua_State *L) {
@@ -77,22 +77,31 @@ static int spell_error(lua_State *L) {
   return 1;
 }
 
-// A script passes errors on as strings, so one for want of memory is known by its words: those of
-// a shortage that really arose, or Lua's own at the very end. Elsewhere they are just quoted text.
-static bool wants_memory(const mw_state *state, const char *message) {
+// Lua's own shortage has no record in the binding. It is one fixed string, which a script may have
+// passed on with words in front; that counts only if Lua really was refused memory.
+static bool passes_on_lua_shortage(const mw_state *state, const char *message) {
   static const char words[] = "not enough memory";
-  const base_error *shortage = state->bind ? &state->bind->shortage : NULL;
-  if (shortage && shortage->status == BASE_NO_MEMORY && strcmp(shortage->message, words) != 0 &&
-      strstr(message, shortage->message))
-    return true;
-  size_t length = strlen(message);
-  return length >= strlen(words) && strcmp(message + length - strlen(words), words) == 0;
+  size_t length = strlen(message), own = sizeof words - 1;
+  return state->lua_ran_short && length >= own && strcmp(message + length - own, words) == 0;
 }
 
-static mw_status judge(const mw_state *state, const char *message) {
-  if (state->verdict != MW_OK) return state->verdict;
-  if (state->interrupted) return MW_INTERRUPTED;
-  return wants_memory(state, message) ? MW_NO_MEMORY : MW_ERROR;
+// Records the error on top of the stack, with which lua_pcall returned `result`.
+static mw_status take_error(mw_state *state, lua_State *L, int result) {
+  const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "unknown error";
+  mw_status status = MW_ERROR;
+  if (state->raised != MW_OK)
+    status = state->raised;
+  else if (state->interrupted)
+    status = MW_INTERRUPTED;
+  else if (result == LUA_ERRMEM || bind_passes_on(L, -1, BASE_NO_MEMORY, NULL) ||
+           passes_on_lua_shortage(state, message))
+    status = MW_NO_MEMORY;
+  state->raised = MW_OK;
+  embed_fail(state, status, "%s", message);
+  size_t cause = 0;
+  if (bind_passes_on(L, -1, BASE_INTERRUPTED, &cause) && cause < sizeof state->failure.message)
+    state->failure.cause = (int)cause;
+  return status;
 }
 
 mw_status embed_protect(mw_state *state, lua_State *L, embed_body body, void *job, int inputs,
@@ -102,19 +111,18 @@ mw_status embed_protect(mw_state *state, lua_State *L, embed_body body, void *jo
     return embed_fail(state, MW_NO_MEMORY, "not enough memory");
   }
   int handler = lua_gettop(L) - inputs + 1;
-  errand task = {state, body, job, outputs};
+  protected_call call = {state, body, job, outputs};
   lua_pushcfunction(L, spell_error);
-  lua_pushcfunction(L, run_errand);
+  lua_pushcfunction(L, run_body);
   lua_rotate(L, handler, 2);
-  lua_pushlightuserdata(L, &task);
+  lua_pushlightuserdata(L, &call);
+  if (!state->depth) state->lua_ran_short = false;
   state->depth++;
   int result = lua_pcall(L, inputs + 1, outputs, handler);
   state->depth--;
   lua_remove(L, handler);
   if (result == LUA_OK) return MW_OK;
-  const char *message = lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "unknown error";
-  mw_status status = embed_fail(state, judge(state, message), "%s", message);
-  state->verdict = MW_OK;
+  mw_status status = take_error(state, L, result);
   lua_pop(L, 1);
   return status;
 }
@@ -142,9 +150,9 @@ mw_status embed_work(mw_state *state, embed_body body, void *job) {
   double limit = state->time_limit;
   status = join_streams(state, embed_protect(state, state->L, body, job, 0, 0));
   if (!embed_watchdog_stop(state)) return status;
-  // The message of the error that stopped the script says where it was.
-  const char *end = status == MW_OK ? NULL : strstr(state->failure.message, ": interrupted");
-  base_fail(&state->failure, BASE_INTERRUPTED, "%.*sstopped at the time limit of %g seconds",
-            end ? (int)(end + 2 - state->failure.message) : 0, state->failure.message, limit);
+  // The script was interrupted somewhere. That place stays, and the cause is replaced.
+  int kept = status == MW_OK ? 0 : state->failure.cause;
+  base_fail(&state->failure, BASE_INTERRUPTED, "%.*sstopped at the time limit of %g seconds", kept,
+            state->failure.message, limit);
   return MW_TIMED_OUT;
 }

@@ -63,8 +63,11 @@ void embed_push(lua_State *L, mw_state *state, const mw_value *value, const char
 static mw_buffer *get_buffer(lua_State *L, mw_state *state, int index) {
   const rt_view *view = bind_check_buffer(L, index);
   void *block = calloc(1, sizeof(mw_buffer));
-  if (!block) luaL_error(L, "not enough memory");
-  return block ? embed_handle_init(block, state, view) : NULL;
+  if (block) return embed_handle_init(block, state, view);
+  base_error error;
+  base_fail_memory(&error);
+  embed_raise(L, state, &error);
+  return NULL;
 }
 
 void embed_get(lua_State *L, mw_state *state, int index, mw_value *value, const char *what,

@@ -39,12 +39,14 @@ static bool fail_with_fault(const rt_device *device, const abi_report *report, b
   if (!site) return base_fail(error, BASE_FAULT, "a kernel overwrote the device's fault report");
   base_text text = {0};
   abi_site_format(site, report->values, 2, &text);
-  base_fail(error, BASE_FAULT, "%s:%d: %.1500s (block %u,%u,%u thread %u,%u,%u)", site->file,
-            site->line, text.data && !text.failed ? text.data : "a fault (no memory to say more)",
+  base_fail(error, BASE_FAULT, "%.1500s (block %u,%u,%u thread %u,%u,%u)",
+            text.data && !text.failed ? text.data : "a fault (no memory to say more)",
             report->block[0], report->block[1], report->block[2], report->thread[0],
             report->thread[1], report->thread[2]);
   base_text_free(&text);
-  return false;
+  bool stripped = site->line == 0; // so that there is no place, and the message has "?:0:"
+  if (stripped) return base_fail(error, BASE_FAULT, "%s:0: %s", site->file, error->message);
+  return base_fail_at(error, BASE_FAULT, site->file, site->line, "%s", error->message);
 }
 
 bool rt_report_collect(rt_device *device, base_error *error) {

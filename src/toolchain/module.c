@@ -239,14 +239,15 @@ static tc_cuda_code *lower(tc_module *module, const entry *e, bool is_kernel, bo
   source.names = &(tc_name){e->expression, is_kernel};
   source.name_count = 1;
   source.names_only = !instantiates;
+  base_text refusal = {0};
+  source.name_refusal = &refusal;
   tc_cuda_code *code = tc_nvrtc_compile(&source, module->arch, error);
-  if (code || error->status != BASE_COMPILE) return code;
-  char *reason = strstr(error->message, "error: ");
-  if (reason && strncmp(error->message, "__nv_name_map", strlen("__nv_name_map")) == 0) {
-    reason[strcspn(reason, "\n")] = '\0';
-    lacks(module, e, is_kernel ? "kernel" : "variable", reason + strlen("error: "), error);
-  }
-  return NULL;
+  if (refusal.failed)
+    base_fail_memory(error);
+  else if (refusal.data)
+    lacks(module, e, is_kernel ? "kernel" : "variable", refusal.data, error);
+  base_text_free(&refusal);
+  return code;
 }
 
 static bool is_mangled(const char *symbol) { return strncmp(symbol, "_Z", 2) == 0; }

@@ -33,6 +33,9 @@ typedef struct {
   const tc_name *names;       // to instantiate and look up
   int option_count, name_count;
   bool names_only; // the result may hold no code
+  // NULL, or where to append the compiler's reason if it is a name, and not the text, that is
+  // wrong.
+  base_text *name_refusal;
 } tc_cuda_source;
 
 typedef struct {
@@ -51,7 +54,7 @@ typedef struct {
 } tc_cuda_code;
 
 // `arch` is "sm_90" for PTX and a cubin, or "compute_90" for PTX alone. An error in the source is
-// BASE_COMPILE, with NVRTC's log as the message, starting "file:line:". NULL on failure.
+// BASE_COMPILE, at its place, with NVRTC's log from there on as the message. NULL on failure.
 tc_cuda_code *tc_nvrtc_compile(const tc_cuda_source *source, const char *arch, base_error *error);
 
 // The same for a Lua kernel, whose PTX name is `program->entry`.

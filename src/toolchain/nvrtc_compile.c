@@ -4,6 +4,7 @@
 #include "toolchain/library.h"
 #include "toolchain/nvrtc_api.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -152,16 +153,42 @@ static bool read_log(session *s) {
   return true;
 }
 
-// Starts at the first error, since warnings could push it out of the message.
+// Reads the "file:12: " that starts a line of the log, and returns what follows; or NULL.
+static const char *read_place(const char *line, base_place *place) {
+  size_t length = strcspn(line, "\n");
+  for (size_t colon = 0; colon < length && colon < sizeof place->file; colon++) {
+    if (line[colon] != ':' || line[colon + 1] < '1' || line[colon + 1] > '9') continue;
+    char *end;
+    long number = strtol(line + colon + 1, &end, 10);
+    if (strncmp(end, ": ", 2) != 0 || number > INT_MAX) continue;
+    snprintf(place->file, sizeof place->file, "%.*s", (int)colon, line);
+    place->line = (int)number;
+    return end + 2;
+  }
+  return NULL;
+}
+
+// The one place where NVRTC's log is read for its meaning. The message starts at the first error,
+// since warnings could push that out.
 static bool refuse_source(const session *s) {
-  const char *log = s->log.data, *first = strstr(log, "error: ");
-  if (!first) first = log;
+  static const char marker[] = "error: ";
+  static const char names_file[] = "__nv_name_map"; // where NVRTC writes the names to look up
+  const tc_cuda_source *source = s->job->source;
+  const char *log = s->log.data, *mark = strstr(log, marker), *first = mark ? mark : log;
   while (first > log && first[-1] != '\n') first--;
   if (strncmp(first, "ptxas", 5) == 0)
-    return base_fail(s->error, BASE_COMPILE, "%s: %s", s->job->source->name, first);
-  bool headless = s->job->header_count == 0 && strstr(first, "open source file");
-  return base_fail(s->error, BASE_COMPILE, "%s%s", first,
-                   headless ? "\n(the CUDA Toolkit's headers were not found; set CUDA_HOME)" : "");
+    return base_fail(s->error, BASE_COMPILE, "%s: %s", source->name, first);
+  if (mark && source->name_refusal && strncmp(first, names_file, strlen(names_file)) == 0) {
+    const char *reason = mark + strlen(marker);
+    base_text_add_bytes(source->name_refusal, reason, strcspn(reason, "\n"));
+  }
+  bool lacks_headers = s->job->header_count == 0 && strstr(first, "open source file");
+  const char *advice =
+      lacks_headers ? "\n(the CUDA Toolkit's headers were not found; set CUDA_HOME)" : "";
+  base_place place;
+  const char *cause = read_place(first, &place);
+  if (!cause) return base_fail(s->error, BASE_COMPILE, "%s%s", first, advice);
+  return base_fail_at(s->error, BASE_COMPILE, place.file, place.line, "%s%s", cause, advice);
 }
 
 static bool run(session *s) {

@@ -91,6 +91,16 @@ describe("a fault that destroys a CUDA context", function()
     assert.same({2, "i32[1] on cuda:0: {4}\n"}, {offers, printed}, errors)
   end)
 
+  it("is not taken from an error's words", function()
+    support.need_standin()
+    local result = support.run({"--device=cuda"}, {
+      stdin = "pcall(function() " .. CRASH:gsub("mw.device[^\n]*", "mw.sync()") .. " end)\n" ..
+        "error('the game is lost')",
+      env = {MOONWARP_DRIVER = support.standin},
+    })
+    assert.matches("^stdin:%d+: the game is lost\n$", result.stderr)
+  end)
+
   it("is followed by advice to restart, where the driver refuses", function()
     support.need_standin()
     local offers, printed, errors =

@@ -42,6 +42,8 @@ static void file_names(void) {
   program.source = "#line 12 \"say \\\"x\\\".lua\"\nnonsense;\n";
   CHECK(!tc_nvrtc_compile_program(&program, "compute_90", &error) && error.status == BASE_COMPILE);
   CHECK(strstr(error.message, "say \"x\".lua:12: error") == error.message);
+  CHECK(strcmp(error.place.file, "say \"x\".lua") == 0 && error.place.line == 12);
+  CHECK(strstr(error.message, "error: ") == error.message + error.cause);
 
   tc_cuda_source plain = {.name = "sub/m.cu", .text = "__global__ void k(int *x) { *x = 1; }"};
   for (int place = 0; place < 2; place++) {

@@ -27,6 +27,8 @@ end
 export_all("mw.", mw)
 export_all("K.", calls.library)
 export_all("native.", (require "moonwarp.native"))
+export_all("command.", (require "moonwarp.command"))
+export_all("failure.", (require "moonwarp.failure"))
 export_all("tuning.", (require "moonwarp.tuning"))
 for _, name in ipairs(sorted(calls.objects)) do
   local make = calls.objects[name]

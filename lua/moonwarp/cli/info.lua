@@ -16,7 +16,7 @@ end
 ---@param problem any
 ---@return string
 local function unavailable(problem)
-  return "not available: " .. tostring(problem):gsub("^moonwarp/%S+ ", "")
+  return "not available: " .. tostring(problem)
 end
 
 ---@param banner string the command's name and version

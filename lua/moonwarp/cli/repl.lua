@@ -1,7 +1,10 @@
 -- The prompt: reads entries from a terminal or a pipe, runs them and prints their results.
-local mw = require "moonwarp"
 local Scope = require "moonwarp.cli.scope"
+---@type {open_devices: fun(): moonwarp.Device[]}
+local command = require "moonwarp.command"
 local display = require "moonwarp.display"
+---@type moonwarp.Failures
+local failure = require "moonwarp.failure"
 
 ---@class moonwarp.Editor
 ---@field read fun(self, prompt: string, completer: function): string|false|nil false after Ctrl-C
@@ -126,9 +129,8 @@ end
 ---Says, once for each loss, that a device's context is gone and how to ask for a new one.
 ---@param problem any the last entry's error, or nil
 function Session:offer_reset(problem)
-  -- Listing the devices opens them, which is too slow to do after every entry.
-  if not next(self.told) and not tostring(problem):find(" lost") then return end
-  for _, device in ipairs(mw.devices()) do
+  if not next(self.told) and not failure.is(problem, "device") then return end
+  for _, device in ipairs(command.open_devices()) do
     if device.lost and not self.told[device] then
       complain(("Run mw.device(%q):reset() to ask for a new context. The driver may refuse; " ..
         "then restart moonwarp."):format(device.name))

@@ -2,6 +2,8 @@
 local mw = require "moonwarp"
 local checks = require "moonwarp.cli.selftest_checks"
 local display = require "moonwarp.display"
+---@type moonwarp.Failures
+local failure = require "moonwarp.failure"
 local info = require "moonwarp.cli.info"
 
 local selftest = {}
@@ -35,7 +37,7 @@ local function attempt(name, step)
   io.stdout:write(("%-24s "):format(name)):flush()
   local start = mw.clock()
   local passed, outcome = pcall(step)
-  if not passed and tostring(outcome):find("interrupted") then error(outcome, 0) end
+  if not passed and failure.is(outcome, "interrupted") then error(outcome, 0) end
   print(("%-6s %s"):format(passed and "ok" or "FAILED", display.seconds(mw.clock() - start)))
   return passed, ("%s: %s"):format(name,
     passed and (outcome or "ok") or "FAILED: " .. tostring(outcome):gsub("\n", "\n  "))

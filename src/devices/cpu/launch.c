@@ -40,17 +40,17 @@ bool cpu_claim_failure(cpu_launch *launch) {
 void cpu_fail_thread(const mw_task *task, int thread, const char *format, ...) {
   cpu_launch *launch = task->launch;
   if (!cpu_claim_failure(launch)) return;
-  char text[256], line[16] = "?";
+  char text[256];
   va_list args;
   va_start(args, format);
   vsnprintf(text, sizeof text, format, args);
   va_end(args);
   const mw_pause *pause = &launch->kernel->code->pauses[task->threads[thread].at - 1];
-  if (pause->line) snprintf(line, sizeof line, "%d", pause->line);
   uint32_t at[3];
   cpu_unravel((uint64_t)thread, launch->request->block, at);
-  base_fail(launch->error, BASE_FAULT, "%s:%s: %s (block %u,%u,%u thread %u,%u,%u)", pause->file,
-            line, text, task->index[0], task->index[1], task->index[2], at[0], at[1], at[2]);
+  base_fail_at(launch->error, BASE_FAULT, pause->file, pause->line,
+               "%s (block %u,%u,%u thread %u,%u,%u)", text, task->index[0], task->index[1],
+               task->index[2], at[0], at[1], at[2]);
 }
 
 static void record_fault(const mw_task *task, int thread, int site, long long first,

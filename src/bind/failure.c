@@ -1,0 +1,167 @@
+// Raises failures, remembers them, and knows them again when they are caught.
+#include "bind/bind.h"
+
+#include <stdio.h>
+#include <string.h>
+
+// A cause of this length has names or figures in it, and is known again even without its place.
+// Anyone might write a shorter one, such as "interrupted" or "not enough memory".
+enum { DISTINCTIVE_BYTES = 24 };
+
+bool bind_is_script(const lua_Debug *frame) {
+  static const char built_in[] = "@moonwarp/";
+  return frame->what[0] != 'C' && strncmp(frame->source, built_in, sizeof built_in - 1) != 0;
+}
+
+bind_failure bind_push_place(lua_State *L, const lua_Debug *frame) {
+  bind_failure failure = {0};
+  if (!frame) {
+    lua_pushliteral(L, "");
+    return failure;
+  }
+  failure.cause = strlen(lua_pushfstring(L, "%s:%d: ", frame->short_src, frame->currentline));
+  snprintf(failure.place.file, sizeof failure.place.file, "%s", frame->short_src);
+  if (frame->currentline > 0) failure.place.line = frame->currentline;
+  return failure;
+}
+
+void bind_note_failure(lua_State *L, base_status status, const bind_failure *failure) {
+  luaL_checkstack(L, 2, NULL);
+  bind_state *state = bind_push_state(L);
+  if (state) {
+    state->failures[status] = *failure;
+    lua_pushvalue(L, -2);
+    lua_setiuservalue(L, -2, status);
+  }
+  lua_pop(L, 1);
+}
+
+static bool find_script_line(lua_State *L, lua_Debug *frame) {
+  for (int level = 1; lua_getstack(L, level, frame); level++) {
+    lua_getinfo(L, "Sl", frame);
+    if (frame->currentline > 0 && bind_is_script(frame)) return true;
+  }
+  return false;
+}
+
+void bind_make_failure(lua_State *L, base_status status) {
+  lua_Debug frame;
+  bind_failure failure = bind_push_place(L, find_script_line(L, &frame) ? &frame : NULL);
+  lua_insert(L, -2);
+  lua_concat(L, 2);
+  bind_note_failure(L, status, &failure);
+}
+
+int bind_error(lua_State *L, const char *format, ...) {
+  luaL_checkstack(L, 4, NULL);
+  va_list args;
+  va_start(args, format);
+  lua_pushvfstring(L, format, args);
+  va_end(args);
+  bind_make_failure(L, BASE_INVALID);
+  return lua_error(L);
+}
+
+int bind_raise_as_is(lua_State *L, const base_error *error) {
+  lua_pushstring(L, error->message);
+  bind_note_failure(L, error->status, &(bind_failure){error->place, (size_t)error->cause});
+  return lua_error(L);
+}
+
+// Such a failure is about a line of a kernel, whichever line of the script meets it.
+static bool is_about_kernel(base_status status) {
+  return status == BASE_COMPILE || status == BASE_FAULT;
+}
+
+int bind_raise(lua_State *L, const base_error *error) {
+  if (is_about_kernel(error->status)) return bind_raise_as_is(L, error);
+  luaL_checkstack(L, 4, NULL);
+  lua_pushstring(L, error->message);
+  bind_make_failure(L, error->status);
+  return lua_error(L);
+}
+
+void bind_retry(lua_State *L, const base_error *error, int *tries) {
+  if (error->status != BASE_NO_MEMORY || ++*tries > 1) bind_raise(L, error);
+  lua_gc(L, LUA_GCCOLLECT);
+}
+
+typedef struct {
+  const bind_failure *failure;
+  const char *text; // kept alive by the state; NULL if there has been no such failure
+  size_t length;
+} remembered;
+
+static remembered last_failure(lua_State *L, base_status status) {
+  remembered last = {0};
+  const bind_state *state = bind_push_state(L);
+  if (state) {
+    last.failure = &state->failures[status];
+    lua_getiuservalue(L, -1, status);
+    last.text = lua_tolstring(L, -1, &last.length);
+    lua_pop(L, 1);
+  }
+  lua_pop(L, 1);
+  return last;
+}
+
+const bind_failure *bind_failure_of(lua_State *L, int index, base_status status) {
+  remembered last = last_failure(L, status);
+  bool same = last.text && lua_type(L, index) == LUA_TSTRING &&
+              lua_rawlen(L, index) == last.length &&
+              memcmp(lua_tostring(L, index), last.text, last.length) == 0;
+  return same ? last.failure : NULL;
+}
+
+bool bind_passes_on(lua_State *L, int index, base_status status, size_t *cause) {
+  remembered last = last_failure(L, status);
+  if (!last.text || lua_type(L, index) != LUA_TSTRING) return false;
+  size_t length, place_bytes = last.failure->cause;
+  const char *value = lua_tolstring(L, index, &length);
+  bool distinctive = last.length - place_bytes >= DISTINCTIVE_BYTES;
+  bool must_be_whole = !distinctive && place_bytes == 0;
+  if (must_be_whole && length != last.length) return false;
+  size_t left_out = distinctive ? place_bytes : 0;
+  const char *found = memmem(value, length, last.text + left_out, last.length - left_out);
+  if (found && cause) *cause = (size_t)(found - value) + place_bytes - left_out;
+  return found != NULL;
+}
+
+// The rest is `moonwarp.failure`, through which the built-in modules ask the same.
+
+// is(problem, status)
+static int has_status(lua_State *L) {
+  static const char *const names[BASE_LAST_STATUS + 2] = {[BASE_OK] = "ok",
+                                                          [BASE_INVALID] = "invalid",
+                                                          [BASE_NO_MEMORY] = "no memory",
+                                                          [BASE_COMPILE] = "compile",
+                                                          [BASE_FAULT] = "fault",
+                                                          [BASE_UNAVAILABLE] = "unavailable",
+                                                          [BASE_DEVICE] = "device",
+                                                          [BASE_INTERRUPTED] = "interrupted"};
+  lua_pushboolean(L, bind_passes_on(L, 1, (base_status)luaL_checkoption(L, 2, NULL, names), NULL));
+  return 1;
+}
+
+// has_line(problem) -> whether it is a failure that already says where it arose
+static int has_line(lua_State *L) {
+  bool found = false;
+  for (int status = BASE_INVALID; !found && status <= BASE_LAST_STATUS; status++) {
+    const bind_failure *failure = bind_failure_of(L, 1, status);
+    found = failure && (*failure->place.file || is_about_kernel(status));
+  }
+  lua_pushboolean(L, found);
+  return 1;
+}
+
+// raise(message), at the script's line
+static int raise_message(lua_State *L) { return bind_error(L, "%s", luaL_checkstring(L, 1)); }
+
+static int open_failure(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"is", has_status}, {"has_line", has_line}, {"raise", raise_message}, {NULL, NULL}};
+  luaL_newlib(L, functions);
+  return 1;
+}
+
+void bind_open_failure(lua_State *L) { bind_preload(L, "moonwarp.failure", open_failure); }
