@@ -5,16 +5,21 @@ local EDGE = 3 -- elements shown at each end of a long axis
 local WHOLE = 10 -- an axis up to this long is shown whole, if the buffer is small
 local SMALL = 200 -- elements
 local GAP = "..."
-local FLOAT_FORMATS = {f16 = "%.5g", bf16 = "%.5g", f32 = "%.7g", f64 = "%.14g"}
+
+---An element type's row in src/base/dtypes.def. `moonwarp.dtypes` has each, by name.
+---@class moonwarp.TypeFacts
+---@field is_float boolean
+---@field is_signed boolean
+---@field digits_shown integer
 
 ---@param value number
----@param dtype string
+---@param facts moonwarp.TypeFacts
 ---@return string
-local function element_text(value, dtype)
-  local format = FLOAT_FORMATS[dtype]
-  if format then
+local function element_text(value, facts)
+  if facts.is_float then
+    local format = "%." .. facts.digits_shown .. "g"
     return value ~= value and "nan" or (format:format(value):gsub("^%-?%d+$", "%0.0"))
-  elseif dtype == "u64" and value < 0 then
+  elseif not facts.is_signed and value < 0 then -- the top half of u64
     local tens = (value >> 1) // 5
     return ("%d%d"):format(tens, value - tens * 10)
   end
@@ -23,18 +28,21 @@ end
 
 ---Reads the shown elements into nested lists of strings, with GAP for what is left out.
 ---@param view moonwarp.Buffer
+---@param facts moonwarp.TypeFacts
 ---@param whole integer the longest axis to show whole
 ---@param edge integer
 ---@return table
-local function corners(view, whole, edge)
+local function corners(view, facts, whole, edge)
   local length, rank, parts = #view, #view.shape, {}
   local function add(first, count)
     if rank == 1 then
       for _, value in ipairs(view:slice(first, count):totable()) do
-        parts[#parts + 1] = element_text(value, view.dtype)
+        parts[#parts + 1] = element_text(value, facts)
       end
     else
-      for i = first, first + count - 1 do parts[#parts + 1] = corners(view[i], whole, edge) end
+      for i = first, first + count - 1 do
+        parts[#parts + 1] = corners(view[i], facts, whole, edge)
+      end
     end
   end
   if length <= whole then
@@ -74,13 +82,14 @@ end
 
 ---What follows a buffer's type, shape and device: its corner elements. No others are read.
 ---@param buffer moonwarp.Buffer
+---@param facts moonwarp.TypeFacts of its elements
 ---@return string
-function display.elements(buffer)
+function display.elements(buffer, facts)
   local shape, count = buffer.shape, 1
   for _, length in ipairs(shape) do count = count * length end
   if count == 0 then return ": {}" end
   local edge = #shape > 2 and EDGE - 1 or EDGE
-  local parts = corners(buffer, count <= SMALL and WHOLE or 2 * edge, edge)
+  local parts = corners(buffer, facts, count <= SMALL and WHOLE or 2 * edge, edge)
   if #shape == 1 then return ": " .. layout(parts, 0, "") end
   return ":\n" .. layout(parts, widest(parts), "")
 end

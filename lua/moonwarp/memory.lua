@@ -1,5 +1,7 @@
 -- The arrays, atomics and 16-byte accesses of a thread context.
 local mw = require "moonwarp"
+---@type table<string, moonwarp.TypeFacts>
+local dtypes = require "moonwarp.dtypes"
 local native = require "moonwarp.native"
 
 ---@class moonwarp.Thread
@@ -38,7 +40,8 @@ end
 ---@return fun(old: number, v: number, dtype: string): number
 local function ordered(choose)
   return function(old, v, dtype)
-    if dtype ~= "u64" then return choose(old, v) end
+    if dtypes[dtype].is_signed then return choose(old, v) end
+    -- With the top bit flipped, Lua's order of integers is the unsigned one.
     return choose(old ~ math.mininteger, v ~ math.mininteger) ~ math.mininteger
   end
 end

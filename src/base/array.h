@@ -24,6 +24,11 @@
 #define BASE_RESERVE(array, wanted)                                                                \
   base_array_reserve(NULL, &(array).items, &(array).capacity, wanted, BASE_ITEM_SIZE(array))
 
+// Adds `item` to an array on the heap, or is false if out of memory.
+#define BASE_APPEND(array, item)                                                                   \
+  (((array).count < (array).capacity || BASE_RESERVE(array, (size_t)(array).count + 1)) &&         \
+   ((array).items[(array).count++] = (item), true))
+
 // What the macros call. `items` is the address of the pointer to the first item, which moves when
 // the array grows. With an arena, a pointer that was read before the move stays valid. Failure
 // leaves the array as it was.

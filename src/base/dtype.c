@@ -4,14 +4,28 @@
 #include <math.h>
 #include <string.h>
 
+#define IS_INTEGER(encoding) ((encoding) == BASE_SIGNED || (encoding) == BASE_UNSIGNED)
+#define IS_FLOAT(encoding) ((encoding) == BASE_IEEE_FLOAT || (encoding) == BASE_BRAIN_FLOAT)
+
 const base_dtype_info base_dtypes[BASE_DTYPE_COUNT] = {
-    {"i8", "signed char", 1, false, true},    {"u8", "unsigned char", 1, false, false},
-    {"i16", "short", 2, false, true},         {"u16", "unsigned short", 2, false, false},
-    {"i32", "int", 4, false, true},           {"u32", "unsigned", 4, false, false},
-    {"i64", "long long", 8, false, true},     {"u64", "unsigned long long", 8, false, false},
-    {"f16", "unsigned short", 2, true, true}, {"bf16", "unsigned short", 2, true, true},
-    {"f32", "float", 4, true, true},          {"f64", "double", 8, true, true},
+#define DTYPE(id, name, c_name, size, encoding, fraction_bits, digits)                             \
+  [id] = {name,          c_name, size,    IS_FLOAT(encoding), (encoding) != BASE_UNSIGNED,         \
+          fraction_bits, digits, encoding},
+#include "base/dtypes.def"
 };
+
+#define DTYPE(id, name, c_name, size, encoding, ...)                                               \
+  _Static_assert((size) <= BASE_MAX_ELEMENT_BYTES, name " is larger than an element may be");      \
+  _Static_assert(IS_INTEGER(encoding) || (IS_FLOAT(encoding) && (size) >= 2),                      \
+                 "the conversions in this file cannot load or store " name);
+#include "base/dtypes.def"
+
+static const char spaced_names[] =
+#define DTYPE(id, name, ...) " " name
+#include "base/dtypes.def"
+    ;
+
+const char *const base_dtype_names = spaced_names + 1;
 
 bool base_dtype_find(const char *name, base_dtype *out) {
   for (int type = 0; type < BASE_DTYPE_COUNT; type++) {
@@ -22,9 +36,16 @@ bool base_dtype_find(const char *name, base_dtype *out) {
   return false;
 }
 
-// f16 and bf16 differ only in how they split 15 bits between exponent and fraction.
-static int fraction_bits(base_dtype type) { return type == BASE_F16 ? 10 : 7; }
+bool base_dtype_with(base_encoding encoding, unsigned size, base_dtype *out) {
+  for (int type = 0; type < BASE_DTYPE_COUNT; type++) {
+    if (base_dtypes[type].encoding != encoding || base_dtypes[type].size != size) continue;
+    *out = (base_dtype)type;
+    return true;
+  }
+  return false;
+}
 
+// The 16-bit floats differ only in how they split 15 bits between exponent and fraction.
 static double widen_half(uint16_t bits, int fraction) {
   int top = (1 << (15 - fraction)) - 1, bias = top / 2;
   int exponent = (bits >> fraction) & top, low = bits & ((1 << fraction) - 1);
@@ -88,7 +109,7 @@ double base_load_float(base_dtype type, const void *element) {
   float_element cell = {.f64 = 0};
   memcpy(&cell, element, base_dtypes[type].size);
   if (type == BASE_F64) return cell.f64;
-  return type == BASE_F32 ? cell.f32 : widen_half(cell.half, fraction_bits(type));
+  return type == BASE_F32 ? cell.f32 : widen_half(cell.half, base_dtypes[type].fraction_bits);
 }
 
 void base_store_float(base_dtype type, void *element, double value) {
@@ -96,6 +117,6 @@ void base_store_float(base_dtype type, void *element, double value) {
   if (type == BASE_F32)
     cell.f32 = (float)value;
   else if (type != BASE_F64)
-    cell.half = narrow_half(value, fraction_bits(type));
+    cell.half = narrow_half(value, base_dtypes[type].fraction_bits);
   memcpy(element, &cell, base_dtypes[type].size);
 }

@@ -7,32 +7,35 @@
 
 enum { BASE_MAX_RANK = 4 };
 
+// Elements are passed about in a uint64_t, as a fill's pattern is.
+enum { BASE_MAX_ELEMENT_BYTES = 8 };
+
 typedef enum {
-  BASE_I8,
-  BASE_U8,
-  BASE_I16,
-  BASE_U16,
-  BASE_I32,
-  BASE_U32,
-  BASE_I64,
-  BASE_U64,
-  BASE_F16,
-  BASE_BF16,
-  BASE_F32,
-  BASE_F64,
+#define DTYPE(id, ...) id,
+#include "base/dtypes.def"
   BASE_DTYPE_COUNT
 } base_dtype;
 
+// What an element's bits mean. With the size, it tells a type from every other.
+typedef enum { BASE_SIGNED, BASE_UNSIGNED, BASE_IEEE_FLOAT, BASE_BRAIN_FLOAT } base_encoding;
+
+// Code asks this table about a type, and never its name or its place in the list.
 typedef struct {
   const char *name;   // "u8"
   const char *c_name; // the C type that stores it; f16 and bf16 are stored as their bits
   uint8_t size;
   bool is_float, is_signed;
+  uint8_t fraction_bits, digits_shown; // of a float
+  base_encoding encoding;
 } base_dtype_info;
 
 extern const base_dtype_info base_dtypes[BASE_DTYPE_COUNT];
 
+// "i8 u8 i16 ...", for messages.
+extern const char *const base_dtype_names;
+
 bool base_dtype_find(const char *name, base_dtype *out);
+bool base_dtype_with(base_encoding encoding, unsigned size, base_dtype *out);
 
 // Elements need no alignment. An integer store keeps the low bits; a float store rounds once,
 // to nearest even. Each function takes only the types of its own kind.

@@ -16,6 +16,7 @@ typedef struct {
   abi_formal_kind kind;
   base_dtype type;
   bool typed;
+  bool takes_u8;     // a pointer to characters, which have no sign to disagree with
   bool indirect;     // a pointer to pointers
   uint32_t size;     // of the parameter itself
   uint32_t align;    // what a pointer's value must be a multiple of

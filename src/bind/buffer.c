@@ -277,7 +277,8 @@ static int spell_buffer(lua_State *L) {
   lua_getfield(L, -1, "elements");
   lua_remove(L, -2);
   lua_pushvalue(L, 1);
-  lua_call(L, 1, 1);
+  bind_push_dtype(L, view->dtype);
+  lua_call(L, 2, 1);
   lua_concat(L, 2);
   return 1;
 }

@@ -113,7 +113,6 @@ base_dtype bind_check_dtype(lua_State *L, int index) {
   base_dtype dtype = BASE_F32;
   const char *name = bind_check_text(L, index, "the element type (such as \"f32\")");
   if (!base_dtype_find(name, &dtype))
-    bind_error(L, "unknown element type '%s' (there are %s)", name,
-               "i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f32 f64");
+    bind_error(L, "unknown element type '%s' (there are %s)", name, base_dtype_names);
   return dtype;
 }

@@ -25,6 +25,15 @@ const char *bind_check_text(lua_State *L, int index, const char *what);
 // The place in `names` (which ends in NULL) of the string at `index`, or -1.
 int bind_find_name(lua_State *L, int index, const char *const *names);
 
+// Each sets a field of the table on top of the stack. A triple becomes a list.
+void bind_set_string(lua_State *L, const char *key, const char *value);
+void bind_set_integer(lua_State *L, const char *key, lua_Integer value);
+void bind_set_number(lua_State *L, const char *key, lua_Number value);
+void bind_set_triple(lua_State *L, const char *key, const uint32_t values[3]);
+
+// Pushes a table of the facts of an element type.
+void bind_push_dtype(lua_State *L, base_dtype dtype);
+
 // A userdata that holds a reference to one runtime object, released by its __gc, bind_box_release.
 typedef struct {
   void *object;

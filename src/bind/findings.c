@@ -1,31 +1,12 @@
 // mw.findings and mw.counters: what the open devices that check their kernels have seen.
 #include "bind/core.h"
 
-static void set_string(lua_State *L, const char *key, const char *value) {
-  lua_pushstring(L, value);
-  lua_setfield(L, -2, key);
-}
-
-static void set_integer(lua_State *L, const char *key, lua_Integer value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, key);
-}
-
-static void set_index(lua_State *L, const char *key, const uint32_t index[3]) {
-  lua_createtable(L, 3, 0);
-  for (int axis = 0; axis < 3; axis++) {
-    lua_pushinteger(L, index[axis]);
-    lua_rawseti(L, -2, axis + 1);
-  }
-  lua_setfield(L, -2, key);
-}
-
 static void push_place(lua_State *L, const rt_thread_place *place) {
   lua_newtable(L);
-  set_string(L, "file", place->file);
-  set_integer(L, "line", place->line);
-  set_index(L, "block", place->block);
-  set_index(L, "thread", place->thread);
+  bind_set_string(L, "file", place->file);
+  bind_set_integer(L, "line", place->line);
+  bind_set_triple(L, "block", place->block);
+  bind_set_triple(L, "thread", place->thread);
 }
 
 static const rt_checker *checker_of(const rt_device *device) {
@@ -38,13 +19,13 @@ static bool push_finding(lua_State *L, const rt_device *device, size_t n) {
   rt_finding finding;
   if (!checker_of(device)->finding(rt_device_self(device), n, &finding)) return false;
   push_place(L, &finding.at);
-  set_string(L, "kind", finding.kind);
-  set_string(L, "kernel", finding.kernel);
-  set_string(L, "message", finding.message);
-  set_integer(L, "count", (lua_Integer)finding.count);
+  bind_set_string(L, "kind", finding.kind);
+  bind_set_string(L, "kernel", finding.kernel);
+  bind_set_string(L, "message", finding.message);
+  bind_set_integer(L, "count", (lua_Integer)finding.count);
   if (finding.buffer) {
-    set_string(L, "buffer", finding.buffer);
-    set_integer(L, "index", finding.index);
+    bind_set_string(L, "buffer", finding.buffer);
+    bind_set_integer(L, "index", finding.index);
   }
   if (finding.other.file) {
     push_place(L, &finding.other);
@@ -57,11 +38,11 @@ static bool push_line(lua_State *L, const rt_device *device, size_t n) {
   rt_line_counts line;
   if (!checker_of(device)->counts(rt_device_self(device), n, &line)) return false;
   lua_newtable(L);
-  set_string(L, "kernel", line.kernel);
-  set_string(L, "file", line.file);
-  set_integer(L, "line", line.line);
+  bind_set_string(L, "kernel", line.kernel);
+  bind_set_string(L, "file", line.file);
+  bind_set_integer(L, "line", line.line);
   for (int i = 0; i < line.counter_count; i++)
-    set_integer(L, line.names[i], (lua_Integer)line.counts[i]);
+    bind_set_integer(L, line.names[i], (lua_Integer)line.counts[i]);
   return true;
 }
 

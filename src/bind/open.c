@@ -34,6 +34,7 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_node,
     bind_open_command,
     bind_open_failure,
+    bind_open_dtypes,
 };
 // clang-format on
 

@@ -29,9 +29,7 @@ static int estimate_program(lua_State *L, const bind_call *call, const rt_device
 }
 
 static void set_figure(lua_State *L, const char *name, int value) {
-  if (value < 0) return;
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, name);
+  if (value >= 0) bind_set_integer(L, name, value);
 }
 
 int bind_kernel_info(lua_State *L) {

@@ -1,16 +1,17 @@
 // mw.trace and mw.timeline: a record of each launch, compile, copy and fill.
-#include "bind/bind.h"
+#include "bind/core.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define RECORDER "moonwarp.recorder"
 
-// Records lie end to end in `log`: an entry, then the name and the device, each with its NUL.
+// Records differ in length, and lie end to end in `log`: an entry, then the name and the device,
+// each with its NUL. So one string is a whole copy, which later records cannot disturb.
 typedef struct {
   double start, duration;
   uint64_t bytes;
-  uint32_t sizes[2][3]; // grid and block, or zeros
+  uint32_t grid[3], block[3]; // or zeros
   int kind, stream;
 } entry;
 
@@ -21,9 +22,10 @@ typedef struct {
 
 static void record(void *user, const rt_trace *event) {
   base_text *log = &((recorder *)user)->log;
-  entry e = {event->start, event->duration, event->bytes, {{0}}, event->kind, event->stream};
-  if (event->grid) memcpy(e.sizes[0], event->grid, sizeof e.sizes[0]);
-  if (event->block) memcpy(e.sizes[1], event->block, sizeof e.sizes[1]);
+  entry e = {event->start, event->duration, event->bytes, .kind = event->kind,
+             .stream = event->stream};
+  if (event->grid) memcpy(e.grid, event->grid, sizeof e.grid);
+  if (event->block) memcpy(e.block, event->block, sizeof e.block);
   const char *name = event->name ? event->name : "", *device = event->device ? event->device : "";
   base_text_add_bytes(log, &e, sizeof e);
   base_text_add_bytes(log, name, strlen(name) + 1);
@@ -66,11 +68,6 @@ static int trace(lua_State *L) {
   return 0;
 }
 
-static void set_integer(lua_State *L, const char *key, lua_Integer value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, key);
-}
-
 // Upvalues: the records, as a string, and the offset of the next.
 static int next_event(lua_State *L) {
   static const char *const kinds[] = {[RT_TRACE_LAUNCH] = "launch",
@@ -82,26 +79,18 @@ static int next_event(lua_State *L) {
   if (at >= size) return 0;
   entry e;
   memcpy(&e, log + at, sizeof e);
-  at += sizeof e;
+  const char *name = log + at + sizeof e, *device = name + strlen(name) + 1;
   lua_createtable(L, 0, 9);
-  for (int i = 0; i < 2; i++) {
-    at += strlen(lua_pushstring(L, log + at)) + 1;
-    lua_setfield(L, -2, i ? "device" : "name");
-    lua_pushnumber(L, i ? e.duration : e.start);
-    lua_setfield(L, -2, i ? "duration" : "start");
-    if (!e.sizes[i][0]) continue;
-    lua_createtable(L, 3, 0);
-    for (int axis = 0; axis < 3; axis++) {
-      lua_pushinteger(L, e.sizes[i][axis]);
-      lua_rawseti(L, -2, axis + 1);
-    }
-    lua_setfield(L, -2, i ? "block" : "grid");
-  }
-  lua_pushstring(L, kinds[e.kind]);
-  lua_setfield(L, -2, "kind");
-  set_integer(L, "stream", e.stream);
-  set_integer(L, "bytes", (lua_Integer)e.bytes);
-  lua_pushinteger(L, (lua_Integer)at);
+  bind_set_string(L, "kind", kinds[e.kind]);
+  bind_set_string(L, "name", name);
+  bind_set_string(L, "device", device);
+  bind_set_number(L, "start", e.start);
+  bind_set_number(L, "duration", e.duration);
+  bind_set_integer(L, "stream", e.stream);
+  bind_set_integer(L, "bytes", (lua_Integer)e.bytes);
+  if (e.grid[0]) bind_set_triple(L, "grid", e.grid);
+  if (e.block[0]) bind_set_triple(L, "block", e.block);
+  lua_pushinteger(L, device + strlen(device) + 1 - log);
   lua_replace(L, lua_upvalueindex(2));
   return 1;
 }

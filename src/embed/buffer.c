@@ -32,8 +32,7 @@ static void make_view(lua_State *L, mw_state *state, void *data) {
   base_error error;
   if (!array->type || !base_dtype_find(array->type, &dtype))
     embed_refuse(L, state, "unknown element type '%s' (there are %s)",
-                 array->type ? array->type : "(null)",
-                 "i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f32 f64");
+                 array->type ? array->type : "(null)", base_dtype_names);
   if (!rt_view_describe(view, dtype, array->rank, array->shape, &error))
     embed_raise(L, state, &error);
   rt_device *device = find_device(L, state, array->device);

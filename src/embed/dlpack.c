@@ -6,13 +6,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+static uint8_t type_code(base_encoding encoding) {
+  switch (encoding) {
+  case BASE_SIGNED: return kDLInt;
+  case BASE_UNSIGNED: return kDLUInt;
+  case BASE_IEEE_FLOAT: return kDLFloat;
+  case BASE_BRAIN_FLOAT: return kDLBfloat;
+  }
+  return kDLOpaqueHandle;
+}
+
 static DLDataType tensor_type(base_dtype dtype) {
   const base_dtype_info *info = &base_dtypes[dtype];
-  int code = dtype == BASE_BF16 ? kDLBfloat
-             : info->is_float   ? kDLFloat
-             : info->is_signed  ? kDLInt
-                                : kDLUInt;
-  return (DLDataType){(uint8_t)code, (uint8_t)(8 * info->size), 1};
+  return (DLDataType){type_code(info->encoding), (uint8_t)(8 * info->size), 1};
 }
 
 static const char *type_name(DLDataType type) {

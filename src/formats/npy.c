@@ -15,11 +15,14 @@ typedef struct {
   base_error *error;
 } cursor;
 
-// NumPy has no bf16. Its add-on types are saved as two opaque bytes.
 static char kind_of(base_dtype dtype) {
-  if (dtype == BASE_BF16) return 'V';
-  if (base_dtypes[dtype].is_float) return 'f';
-  return base_dtypes[dtype].is_signed ? 'i' : 'u';
+  switch (base_dtypes[dtype].encoding) {
+  case BASE_SIGNED: return 'i';
+  case BASE_UNSIGNED: return 'u';
+  case BASE_IEEE_FLOAT: return 'f';
+  case BASE_BRAIN_FLOAT: break;
+  }
+  return 'V'; // opaque bytes, as NumPy saves the types that others add to it
 }
 
 static size_t dictionary_start(const char *bytes) {
@@ -83,7 +86,8 @@ static bool parse_type(cursor *c, format_npy *npy) {
   const char *type = text + (text[0] && strchr("<>|=", text[0]));
   npy->swapped = (text[0] == '<' || text[0] == '>') && text[0] != NATIVE_ORDER;
   for (npy->dtype = 0; npy->dtype < BASE_DTYPE_COUNT; npy->dtype++) {
-    const char name[] = {kind_of(npy->dtype), (char)('0' + base_dtypes[npy->dtype].size), '\0'};
+    char name[8];
+    snprintf(name, sizeof name, "%c%d", kind_of(npy->dtype), base_dtypes[npy->dtype].size);
     if (strcmp(type, name) == 0) return true;
   }
   return base_fail(c->error, BASE_INVALID,

@@ -43,7 +43,7 @@ static bool read_row(row_reader *row, int y, base_error *error) {
       row->values[i] = base_load_float(dtype, row->bytes + i * size);
     } else {
       int64_t value = base_load_integer(dtype, row->bytes + i * size);
-      row->values[i] = dtype == BASE_U64 ? (double)(uint64_t)value : (double)value;
+      row->values[i] = base_dtypes[dtype].is_signed ? (double)value : (double)(uint64_t)value;
     }
   }
   return true;

@@ -37,30 +37,37 @@ COMBINE_HALVES(min_bf16, BASE_BF16, LEAST)
 COMBINE_HALVES(max_bf16, BASE_BF16, MOST)
 // NOLINTEND(readability-non-const-parameter)
 
-static const struct {
+typedef struct {
   MPI_Datatype datatype;
   MPI_User_function *own[3]; // by reduce_kind; NULL for MPI's
-} types[BASE_DTYPE_COUNT] = {
-    [BASE_I8] = {MPI_INT8_T, {sum_8}},
-    [BASE_U8] = {MPI_UINT8_T, {sum_8}},
-    [BASE_I16] = {MPI_INT16_T, {sum_16}},
-    [BASE_U16] = {MPI_UINT16_T, {sum_16}},
-    [BASE_I32] = {MPI_INT32_T, {NULL}},
-    [BASE_U32] = {MPI_UINT32_T, {NULL}},
-    [BASE_I64] = {MPI_INT64_T, {NULL}},
-    [BASE_U64] = {MPI_UINT64_T, {NULL}},
-    [BASE_F16] = {MPI_UINT16_T, {sum_f16, min_f16, max_f16}},
-    [BASE_BF16] = {MPI_UINT16_T, {sum_bf16, min_bf16, max_bf16}},
-    [BASE_F32] = {MPI_FLOAT, {NULL, min_f32, max_f32}},
-    [BASE_F64] = {MPI_DOUBLE, {NULL, min_f64, max_f64}},
-};
+} reduction;
 
-bool reduce_needs_host(base_dtype type, reduce_kind kind) { return types[type].own[kind]; }
+// A switch, so that the compiler tells of a type that is missing.
+static reduction reduction_of(base_dtype type) {
+  switch (type) {
+  case BASE_I8: return (reduction){MPI_INT8_T, {sum_8}};
+  case BASE_U8: return (reduction){MPI_UINT8_T, {sum_8}};
+  case BASE_I16: return (reduction){MPI_INT16_T, {sum_16}};
+  case BASE_U16: return (reduction){MPI_UINT16_T, {sum_16}};
+  case BASE_I32: return (reduction){MPI_INT32_T, {NULL}};
+  case BASE_U32: return (reduction){MPI_UINT32_T, {NULL}};
+  case BASE_I64: return (reduction){MPI_INT64_T, {NULL}};
+  case BASE_U64: return (reduction){MPI_UINT64_T, {NULL}};
+  case BASE_F16: return (reduction){MPI_UINT16_T, {sum_f16, min_f16, max_f16}};
+  case BASE_BF16: return (reduction){MPI_UINT16_T, {sum_bf16, min_bf16, max_bf16}};
+  case BASE_F32: return (reduction){MPI_FLOAT, {NULL, min_f32, max_f32}};
+  case BASE_F64: return (reduction){MPI_DOUBLE, {NULL, min_f64, max_f64}};
+  case BASE_DTYPE_COUNT: break;
+  }
+  return (reduction){MPI_DATATYPE_NULL, {NULL}};
+}
+
+bool reduce_needs_host(base_dtype type, reduce_kind kind) { return reduction_of(type).own[kind]; }
 
 void reduce_all(void *elements, int count, base_dtype type, reduce_kind kind, MPI_Comm ranks) {
-  MPI_User_function *own = types[type].own[kind];
+  MPI_User_function *own = reduction_of(type).own[kind];
   MPI_Op op = kind == REDUCE_SUM ? MPI_SUM : kind == REDUCE_MIN ? MPI_MIN : MPI_MAX;
   if (own) MPI_Op_create(own, true, &op);
-  MPI_Allreduce(MPI_IN_PLACE, elements, count, types[type].datatype, op, ranks);
+  MPI_Allreduce(MPI_IN_PLACE, elements, count, reduction_of(type).datatype, op, ranks);
   if (own) MPI_Op_free(&op);
 }

@@ -65,10 +65,11 @@ static bool convert_number(const rt_arg *arg, base_dtype type, uint64_t *value, 
   int64_t integer = arg->integer;
   if (arg->kind == RT_ARG_FLOAT) {
     if (arg->number != floor(arg->number)) return refuse(arg, ", which is not whole", error);
-    if (arg->number < (type == BASE_U64 ? 0 : -0x1p63) ||
-        arg->number >= (type == BASE_U64 ? 0x1p64 : 0x1p63))
+    bool is_u64 = type == BASE_U64;
+    double low = is_u64 ? 0 : -0x1p63, end = is_u64 ? 0x1p64 : 0x1p63;
+    if (arg->number < low || arg->number >= end)
       return refuse(arg, ", which is out of its range", error);
-    integer = base_truncate(type == BASE_U64 ? type : BASE_I64, arg->number);
+    integer = base_truncate(is_u64 ? BASE_U64 : BASE_I64, arg->number);
   }
   *value = (uint64_t)integer;
   return base_wrap(type, integer) == integer || refuse(arg, ", which is out of its range", error);
@@ -79,9 +80,8 @@ static bool convert_pointer(const rt_arg *arg, const abi_formal *formal, uint64_
   if (arg->kind != RT_ARG_BUFFER) return refuse(arg, "", error);
   base_dtype given = arg->view->dtype;
   char advice[64];
-  // A plain `char` is text or bytes, so it has no sign to disagree with.
-  bool bytes = given == BASE_U8 && strncmp(formal->spelling, "char", 4) == 0;
-  if (formal->typed && given != formal->type && !bytes) {
+  bool fits = !formal->typed || given == formal->type || (formal->takes_u8 && given == BASE_U8);
+  if (!fits) {
     snprintf(advice, sizeof advice, "; it needs %s", base_dtypes[formal->type].name);
     return refuse(arg, advice, error);
   }
@@ -91,9 +91,20 @@ static bool convert_pointer(const rt_arg *arg, const abi_formal *formal, uint64_
   return refuse(arg, advice, error);
 }
 
+// For an integer parameter whose sign is not known, and which therefore takes either range.
+static bool convert_either_sign(const rt_arg *arg, uint32_t size, uint64_t *value,
+                                base_error *error) {
+  bool positive = arg->kind == RT_ARG_FLOAT ? arg->number > 0 : arg->integer > 0;
+  base_dtype type;
+  if (!base_dtype_with(positive ? BASE_UNSIGNED : BASE_SIGNED, size, &type))
+    return refuse(arg, "", error);
+  return convert_number(arg, type, value, error);
+}
+
 // With only a size to go by, each kind of value stands for itself.
 static bool convert_unknown(const rt_arg *arg, uint32_t size, uint64_t *value, base_error *error) {
-  if (size > 8 || size & (size - 1)) return refuse(arg, "; pass a string.pack string", error);
+  bool is_scalar_size = size == 1 || size == 2 || size == 4 || size == 8;
+  if (!is_scalar_size) return refuse(arg, "; pass a string.pack string", error);
   if (arg->kind == RT_ARG_BUFFER) {
     *value = rt_view_address(arg->view);
     return size == 8 || refuse(arg, "", error);
@@ -102,8 +113,7 @@ static bool convert_unknown(const rt_arg *arg, uint32_t size, uint64_t *value, b
     return size >= 4 ? convert_number(arg, size == 4 ? BASE_F32 : BASE_F64, value, error)
                      : refuse(arg, "", error);
   *value = (uint64_t)arg->integer;
-  base_dtype type = (base_dtype)(BASE_I8 + 2 * __builtin_ctz(size) + (arg->integer >= 0));
-  return arg->kind == RT_ARG_BOOLEAN || convert_number(arg, type, value, error);
+  return arg->kind == RT_ARG_BOOLEAN || convert_either_sign(arg, size, value, error);
 }
 
 static bool convert(const rt_arg *arg, const abi_formal *formal, uint64_t *value, void **pointer,
@@ -121,11 +131,9 @@ static bool convert(const rt_arg *arg, const abi_formal *formal, uint64_t *value
     return refuse(arg, advice, error);
   }
   switch (formal->kind) {
-  case ABI_FORMAL_NUMBER: {
-    // Each signed type is followed by its unsigned one.
-    bool positive = arg->kind == RT_ARG_FLOAT ? arg->number > 0 : arg->integer > 0;
-    return convert_number(arg, formal->type + (!formal->typed && positive), value, error);
-  }
+  case ABI_FORMAL_NUMBER:
+    return formal->typed ? convert_number(arg, formal->type, value, error)
+                         : convert_either_sign(arg, formal->size, value, error);
   case ABI_FORMAL_POINTER: return convert_pointer(arg, formal, value, error);
   case ABI_FORMAL_UNKNOWN: return convert_unknown(arg, formal->size, value, error);
   default:

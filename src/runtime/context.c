@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -12,18 +11,6 @@ double rt_clock(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
-bool rt_grow(void *array_pointer, size_t *capacity, size_t count, size_t item_size) {
-  if (count < *capacity) return true;
-  size_t larger = count ? 2 * count : 16;
-  void *array;
-  memcpy(&array, array_pointer, sizeof array);
-  array = realloc(array, larger * item_size);
-  if (!array) return false;
-  memcpy(array_pointer, &array, sizeof array);
-  *capacity = larger;
-  return true;
 }
 
 static void unlink_object(rt_object *object) {

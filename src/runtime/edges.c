@@ -24,12 +24,14 @@ typedef struct {
 typedef struct {
   uint64_t *cuts; // a bit for each point at which a piece starts
   piece *pieces;  // by the point at which they start
-  reader *readers;
+  BASE_ARRAY(reader) readers;
   // By step: the last step that has it as a candidate, and the last that implies it.
   uint32_t *found, *reached;
   uint32_t *queue;
-  rt_edges all; // with the edges that others imply
-  size_t reader_count, reader_capacity, all_count, all_capacity;
+  // Each step's candidates, laid out as in rt_edges: the edges, and those that others imply.
+  size_t *starts;
+  BASE_ARRAY(uint32_t) candidates;
+  BASE_ARRAY(uint32_t) needs; // those that are kept, numbered from 0
 } finder;
 
 static int compare_steps(const void *a, const void *b) {
@@ -59,20 +61,16 @@ static void cut(finder *f, size_t point) {
 
 static bool need(finder *f, uint32_t step, uint32_t earlier) {
   if (!earlier || earlier == step || f->found[earlier] == step) return true;
-  if (!rt_grow(&f->all.needs, &f->all_capacity, f->all_count, sizeof earlier)) return false;
   f->found[earlier] = step;
-  f->all.needs[f->all_count++] = earlier;
-  return true;
+  return BASE_APPEND(f->candidates, earlier);
 }
 
 static bool read_range(finder *f, uint32_t step, size_t low, size_t high) {
   for (size_t at = low; at < high; at = piece_end(f, at)) {
     piece *part = &f->pieces[at];
-    if (!need(f, step, part->writer) ||
-        !rt_grow(&f->readers, &f->reader_capacity, f->reader_count, sizeof *f->readers))
-      return false;
-    f->readers[f->reader_count++] = (reader){step, part->readers};
-    part->readers = (uint32_t)f->reader_count;
+    reader newest = {step, part->readers};
+    if (!need(f, step, part->writer) || !BASE_APPEND(f->readers, newest)) return false;
+    part->readers = f->readers.count;
     part->reader_count++;
   }
   return true;
@@ -81,9 +79,9 @@ static bool read_range(finder *f, uint32_t step, size_t low, size_t high) {
 static bool write_range(finder *f, uint32_t step, size_t low, size_t high) {
   for (size_t at = low; at < high; at = piece_end(f, at)) {
     if (!need(f, step, f->pieces[at].writer)) return false;
-    for (uint32_t link = f->pieces[at].readers; link; link = f->readers[link - 1].next)
+    for (uint32_t link = f->pieces[at].readers; link; link = f->readers.items[link - 1].next)
       // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there are links only once it is made
-      if (!need(f, step, f->readers[link - 1].step)) return false;
+      if (!need(f, step, f->readers.items[link - 1].step)) return false;
     if (at != low) f->cuts[at / 64] &= ~(UINT64_C(1) << at % 64);
   }
   f->pieces[low] = (piece){.writer = step};
@@ -108,8 +106,8 @@ static void mark_implied(finder *f, uint32_t step, const uint32_t *candidates, s
   for (size_t i = count; i-- > 1;) f->queue[tail++] = candidates[i];
   while (head < tail && left) {
     uint32_t from = f->queue[head++];
-    for (size_t i = f->all.starts[from]; i-- > f->all.starts[from - 1];) {
-      uint32_t earlier = f->all.needs[i];
+    for (size_t i = f->starts[from]; i-- > f->starts[from - 1];) {
+      uint32_t earlier = f->candidates.items[i];
       if (!budget--) return;
       if (earlier < candidates[0]) break;
       if (f->reached[earlier] == step) continue;
@@ -169,9 +167,8 @@ static bool prepare(finder *f, size_t last_point, size_t step_count) {
   f->found = calloc(step_count + 1, sizeof *f->found);
   f->reached = calloc(step_count + 1, sizeof *f->reached);
   f->queue = calloc(step_count + 1, sizeof *f->queue);
-  f->all.starts = calloc(step_count + 1, sizeof *f->all.starts);
-  if (!f->cuts || !f->pieces || !f->found || !f->reached || !f->queue || !f->all.starts)
-    return false;
+  f->starts = calloc(step_count + 1, sizeof *f->starts);
+  if (!f->cuts || !f->pieces || !f->found || !f->reached || !f->queue || !f->starts) return false;
   f->cuts[0] = 1;
   cut(f, last_point);
   return true;
@@ -179,22 +176,21 @@ static bool prepare(finder *f, size_t last_point, size_t step_count) {
 
 static bool find(finder *f, const rt_span *span, const rt_span *end, size_t step_count,
                  rt_edges *edges) {
-  size_t kept = 0, capacity = 0;
   for (uint32_t step = 1; step <= step_count; step++) {
     for (; span < end && span->step + 1 == step; span++)
       if (!add_span(f, span)) return false;
-    size_t first = f->all.starts[step - 1], count = f->all_count - first;
-    f->all.starts[step] = f->all_count;
+    size_t first = f->starts[step - 1], count = f->candidates.count - first;
+    f->starts[step] = f->candidates.count;
     if (count > 1) {
-      qsort(f->all.needs + first, count, sizeof step, compare_steps);
-      mark_implied(f, step, f->all.needs + first, count);
+      qsort(f->candidates.items + first, count, sizeof step, compare_steps);
+      mark_implied(f, step, f->candidates.items + first, count);
     }
-    for (size_t i = first; i < f->all_count; i++) {
-      if (f->reached[f->all.needs[i]] == step) continue;
-      if (!rt_grow(&edges->needs, &capacity, kept, sizeof step)) return false;
-      edges->needs[kept++] = f->all.needs[i] - 1;
+    for (size_t i = first; i < f->candidates.count; i++) {
+      uint32_t earlier = f->candidates.items[i];
+      bool implied = f->reached[earlier] == step;
+      if (!implied && !BASE_APPEND(f->needs, earlier - 1)) return false;
     }
-    edges->starts[step] = kept;
+    edges->starts[step] = f->needs.count;
   }
   return true;
 }
@@ -203,12 +199,12 @@ bool rt_edges_find(rt_span *spans, size_t span_count, size_t step_count, rt_edge
   finder f = {0};
   size_t last_point = 0;
   edges->starts = calloc(step_count + 1, sizeof *edges->starts);
-  edges->needs = NULL;
   bool done = edges->starts && number_points(spans, span_count, &last_point) &&
               prepare(&f, last_point, step_count) &&
               find(&f, spans, spans + span_count, step_count, edges);
-  void *blocks[] = {f.cuts,    f.pieces, f.readers,    f.found,
-                    f.reached, f.queue,  f.all.starts, f.all.needs};
+  edges->needs = f.needs.items;
+  void *blocks[] = {f.cuts,    f.pieces, f.readers.items, f.found,
+                    f.reached, f.queue,  f.starts,        f.candidates.items};
   for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++) free(blocks[i]);
   return done;
 }

@@ -14,7 +14,7 @@ static void dispose_function(void *object) {
     device->backend->program_unload(device->self, function->handle);
   abi_program_free(function->program);
   function->program = NULL;
-  free(function->mirrors);
+  free(function->mirrors.items);
   rt_release(function->module);
 }
 
@@ -192,10 +192,7 @@ bool rt_function_mirror(rt_function *function, void *image, void *home, const ch
   if (!find_variable(device, home, symbol, &mirror.home, &mirror.bytes, error) ||
       !find_variable(device, image, symbol, &mirror.copy, &mirror.bytes, error))
     return false;
-  rt_mirror *mirrors = realloc(function->mirrors, (function->mirror_count + 1) * sizeof mirror);
-  if (!mirrors) return base_fail_memory(error);
-  function->mirrors = mirrors;
-  mirrors[function->mirror_count++] = mirror;
+  if (!BASE_APPEND(function->mirrors, mirror)) return base_fail_memory(error);
   function->module->has_variables = true;
   return true;
 }

@@ -2,6 +2,7 @@
 #ifndef RUNTIME_INTERNAL_H
 #define RUNTIME_INTERNAL_H
 
+#include "base/array.h"
 #include "runtime/kernel.h"
 
 #include <stdatomic.h>
@@ -187,6 +188,7 @@ static inline rt_touch rt_view_touch(const rt_view *view, bool writes) {
   return (rt_touch){memory, view->offset, view->offset + view->bytes, writes};
 }
 
+// A module's variable of which a function's own image has a second copy.
 typedef struct {
   rt_address home, copy;
   uint64_t bytes;
@@ -208,8 +210,7 @@ struct rt_function {
   uint32_t static_shared; // what limits count: no less than the kernel declares, on any device
   uint64_t fitting_key;   // the block and shared bytes that `fitting` was found for
   int fitting;
-  int mirror_count;
-  rt_mirror *mirrors;
+  BASE_ARRAY(rt_mirror) mirrors;
   char name[];
 };
 
@@ -282,8 +283,5 @@ typedef struct {
 
 // `spans` are in the order of their steps, and none is empty. Their addresses are overwritten.
 bool rt_edges_find(rt_span *spans, size_t span_count, size_t step_count, rt_edges *edges);
-
-// Makes room for one more than `count` items in an array from malloc, or leaves it as it is.
-bool rt_grow(void *array_pointer, size_t *capacity, size_t count, size_t item_size);
 
 #endif

@@ -15,14 +15,12 @@ typedef struct {
 
 struct rt_plan {
   rt_object object;
-  rt_plan *outer;                // the recording that this one interrupted
-  plan_step **steps, **changing; // `changing` are those with live arguments
-  size_t step_count, step_capacity, changing_count, changing_capacity;
-  rt_touch *touches; // one for each memory, over all that any step does to it
-  size_t touch_count, touch_capacity;
-  rt_memory **reachable; // held, since a step may have their addresses
-  size_t reachable_count, reachable_capacity;
-  uint64_t exposures; // the device's, when that list was last brought up to date
+  rt_plan *outer; // the recording that this one interrupted
+  BASE_ARRAY(plan_step *) steps;
+  BASE_ARRAY(plan_step *) changing;  // those steps that have live arguments
+  BASE_ARRAY(rt_touch) touches;      // one for each memory, over all that any step does to it
+  BASE_ARRAY(rt_memory *) reachable; // held, since a step may have their addresses
+  uint64_t exposures;                // the device's, when that list was last brought up to date
   rt_edges edges;
   const rt_function *hungriest; // the one with the most local memory, or NULL
   void *graph;
@@ -42,12 +40,12 @@ static void dispose_plan(void *object) {
   if (plan->epoch == device->epoch) rt_device_settle(device);
   if (plan->graph && !rt_context_forked(device->context))
     device->backend->graph_destroy(device->self, plan->graph);
-  while (plan->step_count) free_step(plan->steps[--plan->step_count]);
-  while (plan->reachable_count) rt_memory_let_go(plan->reachable[--plan->reachable_count]);
-  free((void *)plan->reachable);
-  free((void *)plan->steps);
-  free((void *)plan->changing);
-  free(plan->touches);
+  while (plan->steps.count) free_step(plan->steps.items[--plan->steps.count]);
+  while (plan->reachable.count) rt_memory_let_go(plan->reachable.items[--plan->reachable.count]);
+  free((void *)plan->reachable.items);
+  free((void *)plan->steps.items);
+  free((void *)plan->changing.items);
+  free(plan->touches.items);
   free(plan->edges.starts);
   free(plan->edges.needs);
 }
@@ -124,28 +122,25 @@ static bool hold_exposed(rt_plan *plan) {
   const rt_device *device = plan->object.device;
   for (rt_memory *memory = device->exposed; memory && memory->exposure > plan->exposures;
        memory = memory->next_exposed) {
-    if (!rt_grow((void *)&plan->reachable, &plan->reachable_capacity, plan->reachable_count,
-                 sizeof(void *)))
-      return false;
-    rt_memory_hold(plan->reachable[plan->reachable_count++] = memory);
+    if (!BASE_APPEND(plan->reachable, memory)) return false;
+    rt_memory_hold(memory);
   }
   plan->exposures = device->exposures;
   return true;
 }
 
 bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_error *error) {
-  if (!plan->step_count) rt_object_move(&plan->object, device);
+  if (!plan->steps.count) rt_object_move(&plan->object, device);
   if (plan->object.device != device)
     return base_fail(error, BASE_INVALID,
                      "a plan runs on one device: this step is on %s, and the first is on %s",
                      device->name, plan->object.device->name);
-  if (plan->step_count == RT_MAX_STEPS)
+  if (plan->steps.count == RT_MAX_STEPS)
     return base_fail(error, BASE_INVALID,
                      "a plan has at most %d steps; repeat a shorter one with plan:run(times)",
                      RT_MAX_STEPS);
-  if (!rt_grow((void *)&plan->steps, &plan->step_capacity, plan->step_count, sizeof(void *)) ||
-      !rt_grow((void *)&plan->changing, &plan->changing_capacity, plan->changing_count,
-               sizeof(void *)) ||
+  if (!BASE_RESERVE(plan->steps, plan->steps.count + 1) ||
+      !BASE_RESERVE(plan->changing, plan->changing.count + 1) ||
       (work->function && work->function->fences && !hold_exposed(plan)))
     return base_fail_memory(error);
   rt_view spare = {0};
@@ -154,8 +149,8 @@ bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_err
   plan_step *step = copy_work(work, bytes ? &spare : NULL);
   rt_release(spare.memory);
   if (!step) return base_fail_memory(error);
-  plan->steps[plan->step_count++] = step;
-  if (work->live) plan->changing[plan->changing_count++] = step;
+  plan->steps.items[plan->steps.count++] = step;
+  if (work->live) plan->changing.items[plan->changing.count++] = step;
   const rt_function *function = work->function;
   plan->fences |= function && function->fences;
   if (function && !rt_work_is_empty(work) &&
@@ -164,14 +159,16 @@ bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_err
   return true;
 }
 
+// Widens the plan's touch of a memory to cover `touch`. A memory's `place` may be left from another
+// plan, and so counts only if the entry there points back to it.
 static bool fold_touch(rt_plan *plan, rt_touch touch) {
   size_t *place = &touch.memory->place;
-  if (*place >= plan->touch_count || plan->touches[*place].memory != touch.memory) {
-    if (!rt_grow(&plan->touches, &plan->touch_capacity, plan->touch_count, sizeof touch))
-      return false;
-    plan->touches[ *place = plan->touch_count++] = touch;
+  bool listed = *place < plan->touches.count && plan->touches.items[*place].memory == touch.memory;
+  if (!listed) {
+    *place = plan->touches.count;
+    if (!BASE_APPEND(plan->touches, touch)) return false;
   }
-  rt_touch *all = &plan->touches[*place];
+  rt_touch *all = &plan->touches.items[*place];
   if (touch.low < all->low) all->low = touch.low;
   if (touch.high > all->high) all->high = touch.high;
   all->writes |= touch.writes;
@@ -181,11 +178,11 @@ static bool fold_touch(rt_plan *plan, rt_touch touch) {
 // Every step reads the byte at address 0, and one that could touch any memory writes it.
 static bool find_edges(rt_plan *plan) {
   size_t most = 1, count = 0;
-  for (size_t i = 0; i < plan->step_count; i++) most += plan->steps[i]->view_count + 2;
+  for (size_t i = 0; i < plan->steps.count; i++) most += plan->steps.items[i]->view_count + 2;
   rt_span *spans = malloc(most * sizeof *spans);
   bool done = spans;
-  for (uint32_t i = 0; done && i < plan->step_count; i++) {
-    const rt_work *work = &plan->steps[i]->work;
+  for (uint32_t i = 0; done && i < plan->steps.count; i++) {
+    const rt_work *work = &plan->steps.items[i]->work;
     if (rt_work_is_empty(work)) continue;
     if (plan->fences) spans[count++] = (rt_span){0, 1, i, work->function && work->function->fences};
     rt_touch touches[RT_MAX_TOUCHES];
@@ -196,7 +193,7 @@ static bool find_edges(rt_plan *plan) {
       done = done && fold_touch(plan, touches[t]);
     }
   }
-  done = done && rt_edges_find(spans, count, plan->step_count, &plan->edges);
+  done = done && rt_edges_find(spans, count, plan->steps.count, &plan->edges);
   free(spans);
   return done;
 }
@@ -213,12 +210,12 @@ static bool pack_step(plan_step *step, rt_packed *packed, base_error *error) {
 
 static bool add_nodes(rt_plan *plan, void **after, base_error *error) {
   rt_packed packed;
-  for (size_t i = 0; i < plan->step_count; i++) {
-    plan_step *step = plan->steps[i];
+  for (size_t i = 0; i < plan->steps.count; i++) {
+    plan_step *step = plan->steps.items[i];
     if (rt_work_is_empty(&step->work)) continue;
     rt_sink sink = {.device = plan->object.device, .graph = plan->graph, .after = after};
     const uint32_t *needs = rt_plan_step_needs(plan, i, &sink.after_count);
-    for (size_t n = 0; n < sink.after_count; n++) after[n] = plan->steps[needs[n]]->last_node;
+    for (size_t n = 0; n < sink.after_count; n++) after[n] = plan->steps.items[needs[n]]->last_node;
     if (!pack_step(step, &packed, error) || !rt_work_emit(&sink, &step->work, error)) return false;
     step->node = sink.launched;
     step->last_node = sink.last;
@@ -232,8 +229,8 @@ bool rt_plan_finish(rt_plan *plan, base_error *error) {
   if (!rt_object_ready(plan, "plan", error)) return false;
   rt_object_move(&plan->object, device);
   if (!find_edges(plan)) return base_fail_memory(error);
-  if (!backend->graph_create || !plan->step_count) return true;
-  void *graph, **after = (void **)malloc(plan->step_count * sizeof *after);
+  if (!backend->graph_create || !plan->steps.count) return true;
+  void *graph, **after = (void **)malloc(plan->steps.count * sizeof *after);
   if (!after) return base_fail_memory(error);
   bool done = backend->graph_create(device->self, &graph, error);
   if (done) plan->graph = graph;
@@ -268,8 +265,8 @@ static bool check_interrupt(const rt_context *context, base_error *error) {
 }
 
 static bool update_graph(rt_plan *plan, base_error *error) {
-  for (size_t i = 0; i < plan->changing_count; i++) {
-    plan_step *step = plan->changing[i];
+  for (size_t i = 0; i < plan->changing.count; i++) {
+    plan_step *step = plan->changing.items[i];
     if (step->node && is_stale(step) && !update_node(plan, step, error)) return false;
   }
   return true;
@@ -277,7 +274,7 @@ static bool update_graph(rt_plan *plan, base_error *error) {
 
 static bool run_graph(rt_plan *plan, uint64_t times, rt_lane *lane, base_error *error) {
   rt_device *device = plan->object.device;
-  if (!rt_lane_order(device, lane, plan->touches, plan->touch_count, plan->fences, error))
+  if (!rt_lane_order(device, lane, plan->touches.items, plan->touches.count, plan->fences, error))
     return false;
   plan->epoch = device->epoch;
   for (; times; times--) {
@@ -292,8 +289,8 @@ static bool run_steps(rt_plan *plan, const rt_stream *stream, base_error *error)
   rt_device *device = plan->object.device;
   rt_plan *outer = device->context->recording;
   rt_packed packed;
-  for (size_t i = 0; i < plan->step_count; i++) {
-    plan_step *step = plan->steps[i];
+  for (size_t i = 0; i < plan->steps.count; i++) {
+    plan_step *step = plan->steps.items[i];
     if (!check_interrupt(device->context, error) || !pack_step(step, &packed, error)) return false;
     if (outer ? !rt_plan_add(outer, device, &step->work, error)
               : !rt_work_run(device, stream, &step->work, error))
@@ -306,7 +303,7 @@ bool rt_plan_run(rt_plan *plan, uint64_t times, rt_stream *stream, base_error *e
   rt_device *device = plan->object.device;
   rt_context *context = device->context;
   if (!rt_object_ready(plan, "plan", error)) return false;
-  if (!plan->step_count) return true;
+  if (!plan->steps.count) return true;
   rt_lane *lane = rt_lane_of(device, stream, error);
   // Running step by step also takes up new values, so the graph must never be left behind.
   if (!lane || (plan->graph && !update_graph(plan, error))) return false;
@@ -319,10 +316,10 @@ bool rt_plan_run(rt_plan *plan, uint64_t times, rt_stream *stream, base_error *e
   return done;
 }
 
-size_t rt_plan_length(const rt_plan *plan) { return plan->step_count; }
+size_t rt_plan_length(const rt_plan *plan) { return plan->steps.count; }
 
 const char *rt_plan_step_name(const rt_plan *plan, size_t step) {
-  const rt_work *work = &plan->steps[step]->work;
+  const rt_work *work = &plan->steps.items[step]->work;
   return work->function ? work->function->name : work->kind == RT_COPY ? "copy" : "fill";
 }
 

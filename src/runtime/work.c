@@ -67,8 +67,8 @@ static bool emit_fill(rt_sink *sink, const rt_view *view, uint64_t pattern, base
 }
 
 static bool emit_mirrors(rt_sink *sink, const rt_function *function, bool in, base_error *error) {
-  for (int i = 0; i < function->mirror_count; i++) {
-    const rt_mirror *mirror = &function->mirrors[i];
+  for (uint32_t i = 0; i < function->mirrors.count; i++) {
+    const rt_mirror *mirror = &function->mirrors.items[i];
     if (!emit_copy(sink, in ? mirror->copy : mirror->home, in ? mirror->home : mirror->copy,
                    mirror->bytes, error))
       return false;
@@ -108,14 +108,14 @@ static bool start_launch(const rt_sink *sink, const rt_work *work, base_error *e
 static bool emit_launch(rt_sink *sink, const rt_work *work, base_error *error) {
   const rt_function *function = work->function;
   if (work->spare && !emit_fill(sink, work->spare, 0, error)) return false;
-  if (function->mirror_count && !emit_mirrors(sink, function, true, error)) return false;
+  if (function->mirrors.count && !emit_mirrors(sink, function, true, error)) return false;
   if (sink->graph
           ? !add_node(sink, (rt_node){.launch = work->launch, .external = function->external},
                       error)
           : !start_launch(sink, work, error))
     return false;
   sink->launched = sink->last;
-  return !function->mirror_count || emit_mirrors(sink, function, false, error);
+  return !function->mirrors.count || emit_mirrors(sink, function, false, error);
 }
 
 bool rt_work_emit(rt_sink *sink, const rt_work *work, base_error *error) {
@@ -196,7 +196,7 @@ static bool queue_work(rt_device *device, const rt_stream *stream, rt_lane *lane
 // Whether the work is a kernel that comes straight after the wait for a programmatic event.
 static bool is_dependent(const rt_device *device, const rt_lane *lane, const rt_work *work) {
   return lane->dependent_ticket == lane->submitted + 1 && work->launch && !work->spare &&
-         lane->seen[lane->primary_index] < lane->primary_ticket && !work->function->mirror_count &&
+         lane->seen[lane->primary_index] < lane->primary_ticket && !work->function->mirrors.count &&
          !device->context->settings.trace &&
          rt_launch_attribute(work->launch, RT_ATTRIBUTE_programmatic_serialization);
 }

@@ -4,6 +4,8 @@
 #endif
 #include "toolchain/cache.h"
 
+#include "base/array.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -165,8 +167,8 @@ typedef struct {
 } listed_entry;
 
 typedef struct {
-  listed_entry *entries;
-  size_t count, capacity, total;
+  BASE_ARRAY(listed_entry) entries;
+  size_t total; // bytes on the disk
 } listing;
 
 static size_t on_disk(size_t size) { return (size + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK; }
@@ -182,13 +184,8 @@ static bool list_shard(DIR *shard, listing *list) {
       unlinkat(dirfd(shard), name, 0);
       continue;
     }
-    if (list->count == list->capacity) {
-      list->capacity = list->capacity * 2 + 64;
-      listed_entry *more = realloc(list->entries, list->capacity * sizeof *more);
-      if (!more) return false;
-      list->entries = more;
-    }
-    listed_entry *entry = &list->entries[list->count++];
+    listed_entry *entry = BASE_PUSH(list->entries);
+    if (!entry) return false;
     memcpy(entry->name, name, strlen(name) + 1);
     entry->used = (double)file.st_mtim.tv_sec + (double)file.st_mtim.tv_nsec * 1e-9;
     entry->size = on_disk((size_t)file.st_size);
@@ -211,14 +208,14 @@ static bool make_room(char *path, size_t allowed) {
   if (!shard) return false;
   listing list = {0};
   bool ok = list_shard(shard, &list);
-  if (ok && list.count > 0 && list.total > allowed) {
-    qsort(list.entries, list.count, sizeof *list.entries, oldest_first);
-    for (size_t i = 0; i < list.count && list.total > allowed; i++) {
-      unlinkat(dirfd(shard), list.entries[i].name, 0);
-      list.total -= list.entries[i].size;
+  if (ok && list.entries.count > 0 && list.total > allowed) {
+    qsort(list.entries.items, list.entries.count, sizeof(listed_entry), oldest_first);
+    for (size_t i = 0; i < list.entries.count && list.total > allowed; i++) {
+      unlinkat(dirfd(shard), list.entries.items[i].name, 0);
+      list.total -= list.entries.items[i].size;
     }
   }
-  free(list.entries);
+  free(list.entries.items);
   closedir(shard);
   return ok;
 }

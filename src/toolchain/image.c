@@ -145,18 +145,26 @@ static void refine(tc_slot *slot, token t) {
   }
 }
 
-bool tc_ptx_slots(const char *ptx, const char *symbol, base_text *slots) {
+// The kernel's `.entry`, or the end.
+static token find_kernel(const char *ptx, const char *symbol) {
   token t = next((token){ptx, 0});
   while (t.length > 0 && !(is(t, ".entry") && is(next(t), symbol))) t = next_outer(t);
-  if (t.length == 0) return false;
-  t = next(next(t));
+  return t;
+}
+
+bool tc_ptx_has_kernel(const char *ptx, const char *symbol) {
+  return find_kernel(ptx, symbol).length > 0;
+}
+
+bool tc_ptx_slots(const char *ptx, const char *symbol, tc_slots *slots) {
+  token t = next(next(find_kernel(ptx, symbol)));
   if (!is(t, "(") || is(next(t), ")")) return true;
   tc_slot slot = {0};
   while (t.length > 0 && !is(t, ")")) {
     t = next(t);
     refine(&slot, t);
     if (!is(t, ",") && !is(t, ")")) continue;
-    base_text_add_bytes(slots, &slot, sizeof slot);
+    if (!BASE_APPEND(*slots, slot)) return false;
     slot = (tc_slot){0};
   }
   return true;

@@ -2,6 +2,7 @@
 #ifndef TOOLCHAIN_IMAGE_H
 #define TOOLCHAIN_IMAGE_H
 
+#include "base/array.h"
 #include "base/text.h"
 
 #include <stdint.h>
@@ -27,7 +28,11 @@ typedef struct {
   uint32_t size;
 } tc_slot;
 
-// Appends a tc_slot for each parameter of the kernel `symbol`; false if there is no such kernel.
-bool tc_ptx_slots(const char *ptx, const char *symbol, base_text *slots);
+typedef BASE_ARRAY(tc_slot) tc_slots;
+
+bool tc_ptx_has_kernel(const char *ptx, const char *symbol);
+
+// Appends a slot for each parameter of the kernel `symbol`, if any. False if out of memory.
+bool tc_ptx_slots(const char *ptx, const char *symbol, tc_slots *slots);
 
 #endif

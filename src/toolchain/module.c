@@ -8,85 +8,108 @@
 
 enum { MAX_NAME_LENGTH = 1024 };
 
-// C strings, one after another.
-typedef base_text strings;
+// The names themselves are in the module's arena.
+typedef BASE_ARRAY(const char *) name_list;
 
-// NOLINTBEGIN(bugprone-macro-parentheses): `string` is declared here
-#define EACH_STRING(string, list)                                                                  \
-  for (const char *string = (list)->data; string && string < (list)->data + (list)->length;        \
-       string += strlen(string) + 1)
-// NOLINTEND(bugprone-macro-parentheses)
-
+// One piece of loaded code.
 typedef struct image {
   struct image *next;
   void *handle;
-  char *ptx; // NULL for a binary
-  strings kernels, variables, mirrored;
+  const char *ptx; // NULL for a binary
+  name_list kernels, variables;
+  name_list mirrored; // the variables that it uses and that the first image has too
 } image;
 
+// A name that has been looked up.
 typedef struct entry {
   struct entry *next;
   char *expression, *symbol;
   image *image;
-  abi_signature *signature;
+  abi_signature *signature; // NULL for a variable
 } entry;
+
+// The symbol of an extern "C" kernel says nothing of its parameters, so the compiler is asked.
+typedef struct {
+  const char *symbol, *mangled_type;
+} kernel_type;
 
 struct tc_module {
   tc_loader loader;
   void *user;
-  strings copies;        // what `source` and `arch` point to
+  base_arena arena;      // for every string but an entry's
   tc_cuda_source source; // with no text if the module came compiled
   const char *arch;
   image *images; // the first, then those of template instances
   entry *entries;
-  strings types; // the symbol and mangled type of each extern "C" kernel that has been asked about
+  BASE_ARRAY(kernel_type) types;
   bool has_variables;
 };
 
-static bool holds(const strings *list, const char *wanted) {
-  EACH_STRING(string, list) if (strcmp(string, wanted) == 0) return true;
+static const char *keep_string(tc_module *module, const char *string) {
+  return base_arena_string(&module->arena, string, strlen(string));
+}
+
+static bool holds(const name_list *list, const char *wanted) {
+  for (uint32_t i = 0; i < list->count; i++)
+    if (strcmp(list->items[i], wanted) == 0) return true;
   return false;
 }
 
-static void add_string(strings *list, const char *string) {
-  base_text_add_bytes(list, string, strlen(string) + 1);
-}
-
-static void split_lines(base_text *text) {
-  for (size_t i = 0; i < text->length; i++)
-    if (text->data[i] == '\n') text->data[i] = '\0';
+// Adds each line of `text` to `list`, and empties `text`. False if either ran out of memory.
+static bool take_lines(tc_module *module, base_text *text, name_list *list) {
+  bool ok = !text->failed;
+  for (size_t at = 0, length; ok && at < text->length; at += length + 1) {
+    length = strcspn(text->data + at, "\n");
+    const char *name = base_arena_string(&module->arena, text->data + at, length);
+    ok = name && BASE_APPEND(*list, name);
+  }
+  base_text_free(text);
+  return ok;
 }
 
 static void free_image(tc_module *module, image *im) {
   if (im->handle) module->loader.unload(module->user, im->handle);
-  free(im->ptx);
-  base_text_free(&im->kernels);
-  base_text_free(&im->variables);
-  base_text_free(&im->mirrored);
+  free((void *)im->kernels.items);
+  free((void *)im->variables.items);
+  free((void *)im->mirrored.items);
   free(im);
 }
 
-static bool index_image(tc_module *module, image *im, const char *ptx, base_error *error) {
-  if (ptx) {
-    im->ptx = strdup(ptx);
-    if (!im->ptx) return base_fail_memory(error);
-    tc_ptx_kernels(ptx, &im->kernels);
-    tc_ptx_variables(ptx, &im->variables);
-  } else if (!module->loader.list(module->user, im->handle, &im->kernels, error)) {
+// A binary does not list its variables, so it is taken to have some.
+static bool index_binary(tc_module *module, image *im, base_error *error) {
+  base_text lines = {0};
+  if (!module->loader.list(module->user, im->handle, &lines, error)) {
+    base_text_free(&lines);
     return false;
   }
-  split_lines(&im->kernels);
-  split_lines(&im->variables);
-  module->has_variables |= !ptx;
-  EACH_STRING(variable, &im->variables) {
+  module->has_variables = true;
+  return take_lines(module, &lines, &im->kernels) || base_fail_memory(error);
+}
+
+// False if out of memory.
+static bool index_ptx(tc_module *module, image *im, const char *ptx) {
+  im->ptx = keep_string(module, ptx);
+  if (!im->ptx) return false;
+  base_text lines = {0};
+  tc_ptx_kernels(ptx, &lines);
+  if (!take_lines(module, &lines, &im->kernels)) return false;
+  tc_ptx_variables(ptx, &lines);
+  if (!take_lines(module, &lines, &im->variables)) return false;
+  const image *first = module->images;
+  for (uint32_t i = 0; i < im->variables.count; i++) {
+    const char *variable = im->variables.items[i];
     // The Toolkit's headers define hundreds of static variables that nothing uses.
     module->has_variables =
         module->has_variables || !strstr(variable, "_INTERNAL_") || tc_ptx_uses(ptx, variable);
-    if (module->images && tc_ptx_uses(ptx, variable) && holds(&module->images->variables, variable))
-      add_string(&im->mirrored, variable);
+    bool is_copy = first && tc_ptx_uses(ptx, variable) && holds(&first->variables, variable);
+    if (is_copy && !BASE_APPEND(im->mirrored, variable)) return false;
   }
-  bool failed = im->kernels.failed || im->variables.failed || im->mirrored.failed;
-  return !failed || base_fail_memory(error);
+  return true;
+}
+
+static bool index_image(tc_module *module, image *im, const char *ptx, base_error *error) {
+  if (!ptx) return index_binary(module, im, error);
+  return index_ptx(module, im, ptx) || base_fail_memory(error);
 }
 
 static image *add_image(tc_module *module, const void *bytes, size_t size, const char *ptx,
@@ -111,34 +134,29 @@ static image *add_code(tc_module *module, const tc_cuda_code *code, base_error *
   return add_image(module, code->ptx, code->ptx_size, code->ptx, error);
 }
 
-static const char *take_string(const char **at) {
-  const char *string = *at;
-  *at += strlen(string) + 1;
-  return string;
+// False if out of memory.
+static bool keep_source(tc_module *module, const tc_cuda_source *source, const char *arch) {
+  const char **options = (const char **)base_arena_take(
+      &module->arena, (size_t)source->option_count * sizeof *options);
+  if (!options) return false;
+  for (int i = 0; i < source->option_count; i++)
+    if (!(options[i] = keep_string(module, source->options[i]))) return false;
+  module->source = (tc_cuda_source){.name = keep_string(module, source->name),
+                                    .text = source->text ? keep_string(module, source->text) : NULL,
+                                    .options = options,
+                                    .option_count = source->option_count};
+  module->arch = keep_string(module, arch);
+  return module->source.name && (module->source.text || !source->text) && module->arch;
 }
 
 static tc_module *new_module(const tc_cuda_source *source, const char *arch,
                              const tc_loader *loader, void *user, base_error *error) {
-  size_t options_size = (size_t)source->option_count * sizeof(char *);
-  tc_module *module = calloc(1, sizeof *module + options_size);
-  if (module) {
-    add_string(&module->copies, source->name);
-    add_string(&module->copies, arch);
-    for (int i = 0; i < source->option_count; i++) add_string(&module->copies, source->options[i]);
-    if (source->text) add_string(&module->copies, source->text);
-  }
-  if (!module || module->copies.failed) {
+  tc_module *module = calloc(1, sizeof *module);
+  if (!module || !keep_source(module, source, arch)) {
     tc_module_close(module);
     base_fail_memory(error);
     return NULL;
   }
-  const char *at = module->copies.data, **options = (const char **)(module + 1);
-  module->source.name = take_string(&at);
-  module->arch = take_string(&at);
-  for (int i = 0; i < source->option_count; i++) options[i] = take_string(&at);
-  module->source.options = options;
-  module->source.option_count = source->option_count;
-  module->source.text = source->text ? at : NULL;
   module->loader = *loader;
   module->user = user;
   return module;
@@ -191,8 +209,8 @@ void tc_module_close(tc_module *module) {
   if (!module) return;
   for (entry *e; (e = module->entries); free_entry(e)) module->entries = e->next;
   for (image *im; (im = module->images); free_image(module, im)) module->images = im->next;
-  base_text_free(&module->copies);
-  base_text_free(&module->types);
+  base_arena_free(&module->arena);
+  free(module->types.items);
   free(module);
 }
 
@@ -202,27 +220,26 @@ static bool set_symbol(entry *e, const char *symbol, base_error *error) {
   return e->symbol || base_fail_memory(error);
 }
 
-static bool read_slots(tc_module *module, const entry *e, base_text *slots, base_error *error) {
-  if (e->image->ptx) tc_ptx_slots(e->image->ptx, e->symbol, slots);
-  for (int n = 0; !e->image->ptx; n++) {
+static bool read_slots(tc_module *module, const entry *e, tc_slots *slots, base_error *error) {
+  if (e->image->ptx)
+    return tc_ptx_slots(e->image->ptx, e->symbol, slots) || base_fail_memory(error);
+  for (int n = 0;; n++) {
     tc_slot slot = {TC_SLOT_BITS, 0};
     if (!module->loader.measure(module->user, e->image->handle, e->symbol, n, &slot.size, error))
       return false;
-    if (slot.size == 0) break;
-    base_text_add_bytes(slots, &slot, sizeof slot);
+    if (slot.size == 0) return true;
+    if (!BASE_APPEND(*slots, slot)) return base_fail_memory(error);
   }
-  return !slots->failed || base_fail_memory(error);
 }
 
 // `mangled` spells out the parameter types of the entry's kernel, if anything does.
 static bool set_signature(tc_module *module, entry *e, const char *mangled, base_error *error) {
-  base_text slots = {0};
+  tc_slots slots = {0};
   char *demangled = tc_demangle(mangled, error);
   if (demangled && read_slots(module, e, &slots, error))
-    e->signature = tc_signature_of(demangled, (const tc_slot *)slots.data,
-                                   (int)(slots.length / sizeof(tc_slot)), error);
+    e->signature = tc_signature_of(demangled, slots.items, (int)slots.count, error);
   free(demangled);
-  base_text_free(&slots);
+  free(slots.items);
   return e->signature != NULL;
 }
 
@@ -253,11 +270,9 @@ static tc_cuda_code *lower(tc_module *module, const entry *e, bool is_kernel, bo
 static bool is_mangled(const char *symbol) { return strncmp(symbol, "_Z", 2) == 0; }
 
 static const char *known_type(const tc_module *module, const char *symbol) {
-  const char *at = module->types.data;
-  while (at && at < module->types.data + module->types.length) {
-    const char *each = take_string(&at), *type = take_string(&at);
-    if (strcmp(each, symbol) == 0) return type;
-  }
+  for (uint32_t i = 0; i < module->types.count; i++)
+    if (strcmp(module->types.items[i].symbol, symbol) == 0)
+      return module->types.items[i].mangled_type;
   return NULL;
 }
 
@@ -269,21 +284,22 @@ static bool learn_types(tc_module *module, const char *symbol, base_error *error
   source.names = names;
   source.name_count = 1;
   source.names_only = true;
-  EACH_STRING(other, &module->images->kernels) {
+  for (uint32_t i = 0; i < module->images->kernels.count; i++) {
+    const char *other = module->images->kernels.items[i];
     bool wanted = !is_mangled(other) && strcmp(other, symbol) != 0 && !known_type(module, other);
     if (wanted && source.name_count < TC_MAX_NAMES)
       names[source.name_count++] = (tc_name){other, true};
   }
   tc_cuda_code *code = tc_nvrtc_compile(&source, module->arch, error);
   if (!code) return error->status == BASE_COMPILE;
-  for (int i = 0; i < source.name_count; i++) {
-    add_string(&module->types, names[i].expression);
-    add_string(&module->types, code->symbols[i].lowered_type);
+  bool ok = true;
+  for (int i = 0; ok && i < source.name_count; i++) {
+    kernel_type type = {keep_string(module, names[i].expression),
+                        keep_string(module, code->symbols[i].lowered_type)};
+    ok = type.symbol && type.mangled_type && BASE_APPEND(module->types, type);
   }
   free(code);
-  if (!module->types.failed) return true;
-  base_text_free(&module->types);
-  return base_fail_memory(error);
+  return ok || base_fail_memory(error);
 }
 
 static bool compile_kernel(tc_module *module, entry *e, base_error *error) {
@@ -297,9 +313,7 @@ static bool compile_kernel(tc_module *module, entry *e, base_error *error) {
   bool ok = set_symbol(e, code->symbols[0].lowered, error);
   while (ok && e->image && !holds(&e->image->kernels, e->symbol)) e->image = e->image->next;
   if (ok && !e->image) {
-    base_text ignored = {0};
-    ok = tc_ptx_slots(code->ptx, e->symbol, &ignored) || lacks(module, e, "kernel", "", error);
-    base_text_free(&ignored);
+    ok = tc_ptx_has_kernel(code->ptx, e->symbol) || lacks(module, e, "kernel", "", error);
     e->image = ok ? add_code(module, code, error) : NULL;
   }
   ok = ok && e->image && set_signature(module, e, code->symbols[0].lowered_type, error);
@@ -312,7 +326,8 @@ static bool compile_kernel(tc_module *module, entry *e, base_error *error) {
 static bool match_kernel(tc_module *module, entry *e, base_text *all, base_error *error) {
   int matches = 0;
   base_text_add(all, "");
-  EACH_STRING(symbol, &module->images->kernels) {
+  for (uint32_t i = 0; i < module->images->kernels.count; i++) {
+    const char *symbol = module->images->kernels.items[i];
     char *demangled = tc_demangle(symbol, error);
     if (!demangled) return false;
     bool match = strcmp(symbol, e->expression) == 0 || tc_is_named(demangled, e->expression);
@@ -381,23 +396,26 @@ static entry *add_entry(tc_module *module, tc_name name, base_error *error) {
   return NULL;
 }
 
+static bool is_entry_for(const entry *e, tc_name name) {
+  bool is_kernel = e->signature != NULL;
+  return is_kernel == name.is_kernel && strcmp(e->expression, name.expression) == 0;
+}
+
 bool tc_module_find(tc_module *module, tc_name name, tc_member *member, base_error *error) {
   size_t length = strcspn(name.expression, "\r\n\\");
   if (length == 0 || length > MAX_NAME_LENGTH || name.expression[length])
     return base_fail(error, BASE_INVALID, "'%.80s' is not a C++ name", name.expression);
   entry *e = module->entries;
-  while (e && (strcmp(e->expression, name.expression) != 0 || !e->signature == name.is_kernel))
-    e = e->next;
+  while (e && !is_entry_for(e, name)) e = e->next;
   if (!e) e = add_entry(module, name, error);
   if (e) *member = (tc_member){e->image->handle, e->symbol, e->signature};
   return e != NULL;
 }
 
 const char *tc_module_mirrored(const tc_module *module, const tc_member *member, int n) {
-  for (const image *im = module->images; im; im = im->next) {
-    if (im->handle != member->image) continue;
-    EACH_STRING(variable, &im->mirrored) if (n-- == 0) return variable;
-  }
+  for (const image *im = module->images; im; im = im->next)
+    if (im->handle == member->image && (uint32_t)n < im->mirrored.count)
+      return im->mirrored.items[n];
   return NULL;
 }
 

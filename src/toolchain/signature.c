@@ -129,6 +129,8 @@ static void describe_pointer(abi_formal *formal, span target) {
   formal->kind = ABI_FORMAL_POINTER;
   formal->indirect = length_of(target) > 0 && target.end[-1] == '*';
   formal->typed = count > 0 && !equals(target, "char"); // which C++ lets alias anything
+  span rest = target;
+  formal->takes_u8 = drop_prefix(&rest, "char");
   if (!formal->typed) return;
   uint32_t size = base_dtypes[formal->type].size * (count == 3 ? 1 : count);
   formal->align = size <= 16 || drop_suffix(&target, "_32a") ? size : 16;
@@ -138,15 +140,12 @@ static void describe_slot(abi_formal *formal, tc_slot slot, bool may_be_pointer)
   if (slot.kind == TC_SLOT_ARRAY) formal->kind = ABI_FORMAL_BYTES;
   if (slot.kind == TC_SLOT_ARRAY || slot.kind == TC_SLOT_BITS) return;
   if (slot.kind == TC_SLOT_INTEGER && slot.size == sizeof(void *) && may_be_pointer) return;
-  for (int type = 0; type < BASE_DTYPE_COUNT; type++) {
-    const base_dtype_info *info = &base_dtypes[type];
-    if (info->size != slot.size || info->is_float != (slot.kind == TC_SLOT_FLOAT)) continue;
-    formal->kind = ABI_FORMAL_NUMBER;
-    formal->type = (base_dtype)type;
-    formal->typed = info->is_float;
-    if (!*formal->spelling) snprintf(formal->spelling, sizeof formal->spelling, "%s", info->name);
-    return;
-  }
+  bool is_float = slot.kind == TC_SLOT_FLOAT;
+  if (!base_dtype_with(is_float ? BASE_IEEE_FLOAT : BASE_SIGNED, slot.size, &formal->type)) return;
+  formal->kind = ABI_FORMAL_NUMBER;
+  formal->typed = is_float; // an integer's slot does not tell its sign
+  if (!*formal->spelling)
+    snprintf(formal->spelling, sizeof formal->spelling, "%s", base_dtypes[formal->type].name);
 }
 
 static void describe(abi_formal *formal, span type, tc_slot slot) {

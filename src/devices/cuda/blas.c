@@ -60,9 +60,16 @@ void cuda_blas_close(cuda_gpu *gpu) {
   gpu->blas = NULL;
 }
 
+// The types that products are left to cuBLAS for.
+static const struct {
+  cudaDataType code;
+  int capability; // the least that a GPU needs; 0 for a type that is not listed
+} types[BASE_DTYPE_COUNT] = {
+    [BASE_F32] = {CUDA_R_32F, 1}, [BASE_F16] = {CUDA_R_16F, 1}, [BASE_BF16] = {CUDA_R_16BF, 80}};
+
 bool cuda_blas_prepare(void *self, base_dtype dtype, base_error *error) {
   cuda_gpu *gpu = self;
-  if (dtype != BASE_F32 && dtype != BASE_F16 && (dtype != BASE_BF16 || gpu->capability < 80))
+  if (!types[dtype].capability || gpu->capability < types[dtype].capability)
     return base_fail(error, BASE_UNAVAILABLE, "cuBLAS is not used for %s on this GPU",
                      base_dtypes[dtype].name);
   if (!gpu->blas) {
@@ -84,9 +91,7 @@ static bool multiply(cuda_gpu *gpu, CUstream stream, rt_address workspace, const
                      base_error *error) {
   const rt_view *out = args[0].view, *a = args[1].view, *b = args[2].view;
   int rows = (int)out->shape[0], columns = (int)out->shape[1], inner = (int)a->shape[1];
-  cudaDataType type = out->dtype == BASE_F32   ? CUDA_R_32F
-                      : out->dtype == BASE_F16 ? CUDA_R_16F
-                                               : CUDA_R_16BF;
+  cudaDataType type = types[out->dtype].code;
   const float one = 1, zero = 0;
   cublasHandle_t handle = gpu->blas->handle;
   // Setting the stream resets the workspace, so it comes first.

@@ -132,10 +132,10 @@ static bool renew_context(cuda_gpu *gpu, base_error *error) {
 static void close_gpu(void *self) {
   cuda_gpu *gpu = self;
   unfurnish(gpu);
-  if (gpu->orphans.length > 0 && !gpu->adopted) renew_context(gpu, NULL);
+  if (gpu->orphans.count > 0 && !gpu->adopted) renew_context(gpu, NULL);
   drop_pool(gpu);
   release_context(gpu);
-  base_text_free(&gpu->orphans);
+  free(gpu->orphans.items);
   free(gpu);
 }
 

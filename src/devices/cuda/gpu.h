@@ -2,6 +2,7 @@
 #ifndef DEVICES_CUDA_GPU_H
 #define DEVICES_CUDA_GPU_H
 
+#include "base/array.h"
 #include "devices/cuda/driver.h"
 #include "runtime/device.h"
 #include "toolchain/build.h"
@@ -27,8 +28,9 @@ typedef struct {
   CUstream own_stream, host_stream;
   CUmemoryPool pool;
   uint64_t keep_bytes; // of freed memory, for the pool to reuse; 0 on a GPU that has none
-  base_text orphans;   // pool addresses that a lost context would not free; they outlive it
-  uint64_t peers;      // bit n is set once GPU n has been offered access to this one's memory
+  BASE_ARRAY(rt_address)
+  orphans;        // pool addresses that a lost context would not free; they outlive it
+  uint64_t peers; // bit n is set once GPU n has been offered access to this one's memory
   abi_report *report;
   void *fill_function;
   CUdeviceptr captured_workspace; // the graph's, while a library's calls are captured for it

@@ -2,7 +2,6 @@
 #include "devices/cuda/gpu.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 // The pool is private because raising the threshold of the default one would change the host's.
 bool cuda_pool_create(cuda_gpu *gpu, base_error *error) {
@@ -41,13 +40,13 @@ void cuda_free(void *self, void *stream, rt_address address, uint64_t bytes) {
     CUDA_RELEASE(gpu, cuStreamSynchronize, stream);
     CUDA_RELEASE(gpu, cuMemFree, address);
   } else if (!CUDA_RELEASE(gpu, cuMemFreeAsync, address, stream) && gpu->lost) {
-    base_text_add_bytes(&gpu->orphans, &address, sizeof address);
+    (void)BASE_APPEND(gpu->orphans, address);
   }
 }
 
 void cuda_free_orphans(cuda_gpu *gpu) {
-  for (rt_address address; gpu->orphans.length > 0; gpu->orphans.length -= sizeof address) {
-    memcpy(&address, gpu->orphans.data + gpu->orphans.length - sizeof address, sizeof address);
+  for (; gpu->orphans.count > 0; gpu->orphans.count--) {
+    rt_address address = gpu->orphans.items[gpu->orphans.count - 1];
     if (!CUDA_RELEASE(gpu, cuMemFree, address) && gpu->lost) return;
   }
 }

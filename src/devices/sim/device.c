@@ -2,7 +2,6 @@
 #include "devices/sim/device.h"
 
 #include "sim/ptx/program.h"
-#include "toolchain/build.h"
 #include "toolchain/nvrtc.h"
 #include "toolchain/resources.h"
 

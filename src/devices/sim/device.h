@@ -3,6 +3,7 @@
 #define DEVICES_SIM_DEVICE_H
 
 #include "devices/sim/module.h"
+#include "toolchain/build.h"
 
 // Its `self` is a sim_host.
 extern const rt_backend sim_backend;

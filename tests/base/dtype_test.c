@@ -1,0 +1,34 @@
+// Each row of the table of element types agrees with itself, with the conversions and with .npy.
+#include "base/dtype.h"
+#include "cuda/check.h"
+#include "formats/npy.h"
+
+#include <math.h>
+
+static void check_row(base_dtype type) {
+  const base_dtype_info *info = &base_dtypes[type];
+  base_dtype found;
+  CHECK(base_dtype_find(info->name, &found) && found == type);
+  CHECK(base_dtype_with(info->encoding, info->size, &found) && found == type);
+  CHECK(strstr(base_dtype_names, info->name));
+  if (info->is_float) {
+    double step = ldexp(1, -info->fraction_bits);
+    CHECK(base_round(type, 1 + step) == 1 + step && base_round(type, 1 + step / 2) == 1);
+    CHECK(info->digits_shown > 0);
+  } else {
+    CHECK((base_truncate(type, -1) == -1) == info->is_signed);
+  }
+
+  char header[256];
+  format_npy npy;
+  base_error error;
+  size_t size = format_npy_write(type, 1, &(int64_t){3}, header);
+  CHECK(format_npy_parse(header, size, &npy, &error) && npy.dtype == type);
+}
+
+int main(void) {
+  for (base_dtype type = 0; type < BASE_DTYPE_COUNT; type++) check_row(type);
+  base_dtype found;
+  CHECK(!base_dtype_find("f33", &found) && !base_dtype_with(BASE_SIGNED, 3, &found));
+  return failures > 0;
+}
