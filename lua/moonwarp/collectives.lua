@@ -68,20 +68,20 @@ for name, pick in pairs(shuffles) do
 end
 
 local votes = {
-  warp_ballot = function(ayes) return ayes end,
-  warp_all = function(ayes, voters) return ayes == voters end,
-  warp_any = function(ayes) return ayes ~= 0 end,
+  warp_ballot = function(ballot) return ballot end,
+  warp_all = function(ballot, voters) return ballot == voters end,
+  warp_any = function(ballot) return ballot ~= 0 end,
 }
 
-for name, verdict in pairs(votes) do
+for name, outcome in pairs(votes) do
   methods[name] = function(self, predicate, mask)
     if type(predicate) == "number" then
       native.raise(("%s takes a boolean, and 0 is true in Lua: write x ~= 0"):format(name))
     end
     local meeting = meet_in_warp(self, name, predicate, mask)
-    local ayes = 0
-    for lane, vote in pairs(meeting.values) do ayes = ayes | (vote and 1 << lane or 0) end
-    return verdict(ayes, meeting.present)
+    local ballot = 0
+    for lane, vote in pairs(meeting.values) do ballot = ballot | (vote and 1 << lane or 0) end
+    return outcome(ballot, meeting.present)
   end
 end
 

@@ -8,13 +8,13 @@ local Team = require "moonwarp.team"
 local threads = require "moonwarp.thread"
 
 -- After this many rounds of nothing but polling, the threads may be waiting for a later block.
-local PATIENCE = 8
+local MOST_IDLE_ROUNDS = 8
 
----@param rank integer
+---@param number integer
 ---@param size moonwarp.Triple
 ---@return moonwarp.Triple
-local function unflatten(rank, size)
-  return {x = rank % size.x, y = rank // size.x % size.y, z = rank // (size.x * size.y)}
+local function unflatten(number, size)
+  return {x = number % size.x, y = number // size.x % size.y, z = number // (size.x * size.y)}
 end
 
 ---Makes the threads of the nth cluster and gives them a turn.
@@ -30,9 +30,9 @@ local function start_cluster(launch, n, live)
     local index = unflatten(member, size)
     for axis, part in pairs(place) do index[axis] = index[axis] + part * size[axis] end
     local block, warp = threads.block(index, count, cluster), nil
-    for rank = 0, count - 1 do
-      if rank % 32 == 0 then warp = threads.warp((1 << math.min(32, count - rank)) - 1) end
-      local thread = threads.new(launch, block, assert(warp), unflatten(rank, launch.block))
+    for number = 0, count - 1 do
+      if number % 32 == 0 then warp = threads.warp((1 << math.min(32, count - number)) - 1) end
+      local thread = threads.new(launch, block, assert(warp), unflatten(number, launch.block))
       live[thread] = true
       thread:wake()
     end
@@ -92,7 +92,8 @@ function M.launch(fn, config, ...)
   launch.ready = {}
   while launch.team.live > 0 do
     local stuck = #launch.ready == 0
-    local wants_more = not next(live) or #launch.team.meetings > 0 or idle_rounds >= PATIENCE
+    local wants_more = not next(live) or #launch.team.meetings > 0
+      or idle_rounds >= MOST_IDLE_ROUNDS
     if wants_more and started < clusters then
       start_cluster(launch, started, live)
       started, idle_rounds = started + 1, 0

@@ -57,12 +57,12 @@ if not cuda_setting:find("^[01]?$") then
 end
 
 local job = checked(pcall(native.join))
-local rank, size = job.rank, job.size
+local mpi_rank, size = job.rank, job.size
 local cuda_aware = cuda_setting == "1" or cuda_setting == "" and job.cuda_aware
 node.share(job.local_rank, job.cores)
 
 local mpi = {
-  rank = rank, size = size, local_rank = job.local_rank, local_size = job.local_size,
+  rank = mpi_rank, size = size, local_rank = job.local_rank, local_size = job.local_size,
   cuda_aware = cuda_aware,
 }
 
@@ -210,9 +210,10 @@ end
 ---@return moonwarp.Buffer
 function mpi.broadcast(buffer, root)
   root = check_root(root)
-  local side = check_side(buffer, "what is broadcast", rank ~= root)
+  local is_root = mpi_rank == root
+  local side = check_side(buffer, "what is broadcast", not is_root)
   agree("broadcast(%s[%d], root %d)", buffer.dtype, #side.flat, root)
-  in_pieces(side, {reads = rank == root, writes = rank ~= root}, native.broadcast, root)
+  in_pieces(side, {reads = is_root, writes = not is_root}, native.broadcast, root)
   return buffer
 end
 
@@ -249,9 +250,9 @@ end
 function mpi.gather(part, whole, root)
   root = check_root(root)
   local mine = check_side(part, "the part", false)
-  local all = rank == root and check_side(whole, "the root's whole", true).flat or nil
+  local all = mpi_rank == root and check_side(whole, "the root's whole", true).flat or nil
   local places = divide("gather", mine.flat, all, root)
-  if rank ~= root then return exchange(mine, root, nil, nil, PARTS_TAG) end
+  if mpi_rank ~= root then return exchange(mine, root, nil, nil, PARTS_TAG) end
   places[root]:copy(mine.flat) -- first, since the part may lie anywhere in the whole
   for from = 0, size - 1 do
     if from ~= root then
@@ -268,9 +269,9 @@ end
 function mpi.scatter(whole, part, root)
   root = check_root(root)
   local mine = check_side(part, "the part", true)
-  local all = rank == root and check_side(whole, "the root's whole", false).flat or nil
+  local all = mpi_rank == root and check_side(whole, "the root's whole", false).flat or nil
   local places = divide("scatter", mine.flat, all, root)
-  if rank ~= root then
+  if mpi_rank ~= root then
     exchange(nil, nil, mine, root, PARTS_TAG)
     return part
   end
@@ -293,9 +294,9 @@ function mpi.sendrecv(out, to, into, from, tag)
   to = to and check_number(to, "the rank to send to", size - 1) or nil
   from = from and check_number(from, "the rank to receive from", size - 1) or nil
   tag = check_number(tag or 0, "the tag", MAX_TAG)
-  if (to == rank) ~= (from == rank) then
+  if (to == mpi_rank) ~= (from == mpi_rank) then
     failure.raise(("rank %d would wait for itself; it must send and receive in one sendrecv")
-      :format(rank))
+      :format(mpi_rank))
   end
   exchange(to and check_side(out, "what is sent", false), to,
     from and check_side(into, "what is received", true), from, tag)

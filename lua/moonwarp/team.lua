@@ -3,7 +3,7 @@
 ---@class moonwarp.Meeting  The threads that have reached one collective call.
 ---@field kind string  The intrinsic's name.
 ---@field mask integer?  In a warp, the lanes that are to take part.
----@field present integer  Those that have come, in the form of the team's `live`.
+---@field present integer  Those that have come, as a mask or a count, like the team's `live`.
 ---@field threads moonwarp.Thread[]
 ---@field values table<integer, any>  What each brought, by its number in the team.
 ---@field result any  For the first thread that leaves to fill in.

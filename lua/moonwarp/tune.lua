@@ -195,7 +195,7 @@ local progress_line = setmetatable({}, {__close = function() native.progress("")
 ---@param trials moonwarp.tune.Trial[]
 ---@param search table
 ---@return integer? winner
-local function race(trials, search, ...)
+local function time_trials(trials, search, ...)
   local _ <close> = progress_line
   local backup <close> = setmetatable({}, Backup)
   backup:add(search.restore or {})
@@ -287,7 +287,7 @@ function M.tune(what, search, ...)
   if remembered then
     winner.seconds = tonumber(seconds)
   else
-    place = race(trials, search, ...) or raise_failure(trials)
+    place = time_trials(trials, search, ...) or raise_failure(trials)
     winner = trials[place]
     if key then native.remember(key, ("%d %a"):format(place, winner.seconds)) end
   end

@@ -93,7 +93,7 @@ enum {
   ABI_USES_PRIMARY = 1 << 6, // dependency_wait: it may start before the kernel that it follows ends
 };
 
-// One specialisation of a Lua kernel. Every pointer is from malloc and belongs to the program.
+// One variant of a Lua kernel. Every pointer is from malloc and belongs to the program.
 typedef struct {
   char *name;    // for messages
   char *entry;   // the extern "C" function in `source`
@@ -119,11 +119,14 @@ size_t abi_site_format(const abi_site *site, const int64_t *values, size_t count
 
 enum { ABI_LOG_WORDS = 1 << 17 };
 
+// The values of a report's `stop`, beside 0.
+enum { ABI_STOP_FAULT = 1, ABI_STOP_INTERRUPT = 2 };
+
 // Memory that both a device's kernels and the host can reach, zeroed to begin with. The host reads
 // and clears it while no kernel runs.
 typedef struct {
-  // The first thread to fault swaps `stop` from 0 to 1 and fills in the fault. Loops that might
-  // wait for another thread leave once it is not 0; the host sets it to 2 to interrupt them.
+  // The first thread to fault swaps `stop` from 0 and fills in the fault. Loops that might wait for
+  // another thread leave once it is not 0, which is also how the host interrupts them.
   uint32_t stop;
   uint32_t site;
   uint64_t program;

@@ -56,8 +56,7 @@ void bind_push_element(lua_State *L, base_dtype dtype, const void *bytes) {
 bool bind_store_element(lua_State *L, int index, base_dtype dtype, void *bytes) {
   if (lua_type(L, index) != LUA_TNUMBER) return false;
   int whole = 1;
-  // An integer goes straight to f32, as it does in a kernel, since two roundings can differ from
-  // one.
+  // An integer goes straight to f32, as it does in a kernel, since rounding twice can differ.
   if (dtype == BASE_F32 && lua_isinteger(L, index))
     base_store_float(dtype, bytes, (float)lua_tointeger(L, index));
   else if (base_dtypes[dtype].is_float)
@@ -189,8 +188,9 @@ static int get_dim(lua_State *L) {
 static int slice_buffer(lua_State *L) {
   lua_Integer length = check_self(L)->shape[0];
   lua_Integer first = bind_check_whole(L, 2, "a slice's start", LUA_MININTEGER, LUA_MAXINTEGER);
+  lua_Integer rest = first >= 0 && first <= length ? length - first : 0;
   lua_Integer count =
-      lua_isnone(L, 3) ? (first >= 0 && first <= length ? length - first : 0)
+      lua_isnone(L, 3) ? rest
                        : bind_check_whole(L, 3, "a slice's length", LUA_MININTEGER, LUA_MAXINTEGER);
   if (first < 0 || count < 0 || first > length || count > length - first)
     bind_error(L, "slice(%I, %I) out of bounds for buffer of length %I", first, count, length);

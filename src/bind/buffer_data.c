@@ -203,10 +203,9 @@ int bind_buffer_fill(lua_State *L) {
 
 // A buffer with one axis fits any shape with as many elements.
 static void check_fit(lua_State *L, const rt_view *to, const rt_view *from) {
-  if (to->dtype == from->dtype && to->bytes == from->bytes &&
-      (to->rank == 1 || from->rank == 1 ||
-       (to->rank == from->rank && memcmp(to->shape, from->shape, sizeof to->shape) == 0)))
-    return;
+  bool either_flat = to->rank == 1 || from->rank == 1;
+  bool same_shape = to->rank == from->rank && memcmp(to->shape, from->shape, sizeof to->shape) == 0;
+  if (to->dtype == from->dtype && to->bytes == from->bytes && (either_flat || same_shape)) return;
   char target[RT_VIEW_SPELLING], source[RT_VIEW_SPELLING];
   rt_view_spell(to, target);
   rt_view_spell(from, source);

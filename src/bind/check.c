@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { LONGEST_KEY = 48 };
+enum { LONGEST_KEY = 48, LOWER_CASE_BIT = 'a' - 'A' };
 
 void bind_warn(bind_state *state, const char *message) {
   const rt_output *output = &rt_context_settings(state->context)->output;
@@ -23,14 +23,14 @@ const char *bind_push_found(lua_State *L, int index) {
   }
 }
 
-// Edits between two words, of which only the start of the first counts if it is long.
+// Levenshtein's distance, ignoring case, a row at a time. Only the start of a long key counts.
 static size_t distance(const char *key, const char *known) {
   size_t length = strnlen(key, LONGEST_KEY), row[LONGEST_KEY + 1];
   for (size_t i = 0; i <= length; i++) row[i] = i;
   for (; *known; known++) {
     size_t corner = row[0]++;
     for (size_t i = 1; i <= length; i++) {
-      size_t best = corner + ((key[i - 1] | 32) != (*known | 32));
+      size_t best = corner + ((key[i - 1] | LOWER_CASE_BIT) != (*known | LOWER_CASE_BIT));
       corner = row[i];
       if (row[i] + 1 < best) best = row[i] + 1;
       row[i] = row[i - 1] + 1 < best ? row[i - 1] + 1 : best;

@@ -10,7 +10,7 @@ void bind_config_visit(const rt_config *config, void (*visit)(void *object)) {
   visit(config->stream);
   visit(config->window.memory);
   for (int i = 0; i < config->attribute_count; i++)
-    if (rt_attributes[config->attributes[i].id].form == RT_FORM_EVENT)
+    if (rt_attributes[config->attributes[i].id].takes == RT_TAKES_EVENT)
       visit(config->attributes[i].event.handle);
 }
 
@@ -57,10 +57,10 @@ static rt_config *push_changed(lua_State *L, int base, int changes) {
   if (lua_istable(L, changes)) {
     keep_object(L, changes, BIND_KEY_STREAM, "");
     for (int id = 0; id < RT_ATTRIBUTE_COUNT; id++) {
-      int form = rt_attributes[id].form;
-      if (form == RT_FORM_EVENT || form == RT_FORM_WINDOW)
+      int takes = rt_attributes[id].takes;
+      if (takes == RT_TAKES_EVENT || takes == RT_TAKES_WINDOW)
         keep_object(L, changes, BIND_KEY_ATTRIBUTES + id,
-                    form == RT_FORM_EVENT ? "event" : "buffer");
+                    takes == RT_TAKES_EVENT ? "event" : "buffer");
     }
   }
   lua_setiuservalue(L, -2, 1);
@@ -157,15 +157,15 @@ static int push_attribute(lua_State *L, const rt_config *config, rt_attribute_id
   const rt_attribute_info *info = &rt_attributes[id];
   rt_launch list = {.attributes = config->attributes, .attribute_count = config->attribute_count};
   const rt_attribute *attribute = rt_launch_attribute(&list, id);
-  if (!attribute && info->form != RT_FORM_FLAG) return 0;
-  switch (info->form) {
-  case RT_FORM_FLAG: lua_pushboolean(L, attribute != NULL); break;
-  case RT_FORM_NUMBER: lua_pushinteger(L, attribute->number); break;
-  case RT_FORM_CHOICE: push_word(L, info->words, attribute->number); break;
-  case RT_FORM_SIZE: bind_push_size(L, &bind_grid_type, attribute->size); break;
-  case RT_FORM_PAIR: push_list(L, (uint64_t[]){attribute->size[0], attribute->size[1]}, 2); break;
-  case RT_FORM_WINDOW: push_window(L, attribute); break;
-  case RT_FORM_EVENT: push_event(L, attribute); break;
+  if (!attribute && info->takes != RT_TAKES_FLAG) return 0;
+  switch (info->takes) {
+  case RT_TAKES_FLAG: lua_pushboolean(L, attribute != NULL); break;
+  case RT_TAKES_NUMBER: lua_pushinteger(L, attribute->number); break;
+  case RT_TAKES_CHOICE: push_word(L, info->words, attribute->number); break;
+  case RT_TAKES_SIZE: bind_push_size(L, &bind_grid_type, attribute->size); break;
+  case RT_TAKES_PAIR: push_list(L, (uint64_t[]){attribute->size[0], attribute->size[1]}, 2); break;
+  case RT_TAKES_WINDOW: push_window(L, attribute); break;
+  case RT_TAKES_EVENT: push_event(L, attribute); break;
   }
   return 1;
 }

@@ -53,16 +53,17 @@ static void read_pair(lua_State *L, const rt_attribute_info *info, rt_attribute 
 static void read_window_field(lua_State *L, const rt_attribute_info *info, rt_attribute *attribute,
                               rt_config *config) {
   static const char *const keys[] = {"buffer", "ratio", "hit", "miss", NULL};
+  enum { BUFFER, RATIO, HIT, MISS };
   switch (bind_find_name(L, -2, keys)) {
-  case 0: config->window = *bind_check_buffer(L, lua_gettop(L)); break;
-  case 1:
+  case BUFFER: config->window = *bind_check_buffer(L, lua_gettop(L)); break;
+  case RATIO:
     attribute->window.ratio = lua_type(L, -1) == LUA_TNUMBER ? (float)lua_tonumber(L, -1) : -1;
     if (!(attribute->window.ratio >= 0 && attribute->window.ratio <= 1))
       bind_error(L, "the access_window's ratio must be from 0 to 1, got %s",
                  bind_push_found(L, -1));
     break;
-  case 2: attribute->window.hit = read_word(L, "the access_window's hit", info->words); break;
-  case 3:
+  case HIT: attribute->window.hit = read_word(L, "the access_window's hit", info->words); break;
+  case MISS:
     attribute->window.miss = read_word(L, "the access_window's miss", "normal streaming");
     break;
   default: bind_check_keys(L, -3, "access_window key", keys);
@@ -72,8 +73,8 @@ static void read_window_field(lua_State *L, const rt_attribute_info *info, rt_at
 static void read_window(lua_State *L, const rt_attribute_info *info, rt_attribute *attribute,
                         rt_config *config) {
   attribute->window.ratio = 1;
-  attribute->window.hit = 2;  // persisting
-  attribute->window.miss = 1; // streaming
+  attribute->window.hit = RT_PERSISTING;
+  attribute->window.miss = RT_STREAMING;
   config->window.memory = NULL;
   if (bind_test_buffer(L, -1))
     config->window = *bind_check_buffer(L, -1);
@@ -107,9 +108,10 @@ static void read_event(lua_State *L, const rt_attribute_info *info, rt_attribute
 static rt_attribute *place_attribute(rt_config *config, rt_attribute_id id, bool wanted) {
   rt_attribute *at = config->attributes, *end = at + config->attribute_count;
   while (at < end && at->id < id) at++;
-  const rt_attribute *rest = at + (at < end && at->id == id);
+  bool present = at < end && at->id == id;
+  const rt_attribute *rest = at + present;
   memmove(at + wanted, rest, (size_t)(end - rest) * sizeof *at);
-  config->attribute_count += wanted - (int)(rest - at);
+  config->attribute_count += wanted - present;
   if (!wanted) return NULL;
   memset(at, 0, sizeof *at);
   at->id = id;
@@ -119,23 +121,28 @@ static rt_attribute *place_attribute(rt_config *config, rt_attribute_id id, bool
 static void read_attribute(lua_State *L, rt_attribute_id id, rt_config *config) {
   const rt_attribute_info *info = &rt_attributes[id];
   rt_attribute *attribute = place_attribute(config, id, lua_toboolean(L, -1));
-  if (info->form == RT_FORM_WINDOW) memset(&config->window, 0, sizeof config->window);
+  if (info->takes == RT_TAKES_WINDOW) memset(&config->window, 0, sizeof config->window);
   if (!attribute) return;
-  switch (info->form) {
-  case RT_FORM_FLAG:
+  switch (info->takes) {
+  case RT_TAKES_FLAG:
     if (!lua_isboolean(L, -1))
       bind_error(L, "%s must be true or false, got %s", info->key, bind_push_found(L, -1));
     attribute->number = 1;
     break;
-  case RT_FORM_NUMBER:
+  case RT_TAKES_NUMBER:
     attribute->number = (int)bind_check_whole(L, -1, info->key, info->low, info->high);
     break;
-  case RT_FORM_CHOICE: attribute->number = read_word(L, info->key, info->words); break;
-  case RT_FORM_SIZE: bind_check_size(L, -1, &bind_grid_type, info->key, attribute->size); break;
-  case RT_FORM_PAIR: read_pair(L, info, attribute); break;
-  case RT_FORM_WINDOW: read_window(L, info, attribute, config); break;
-  case RT_FORM_EVENT: read_event(L, info, attribute); break;
+  case RT_TAKES_CHOICE: attribute->number = read_word(L, info->key, info->words); break;
+  case RT_TAKES_SIZE: bind_check_size(L, -1, &bind_grid_type, info->key, attribute->size); break;
+  case RT_TAKES_PAIR: read_pair(L, info, attribute); break;
+  case RT_TAKES_WINDOW: read_window(L, info, attribute, config); break;
+  case RT_TAKES_EVENT: read_event(L, info, attribute); break;
   }
+}
+
+static void clear_cover(rt_config *config) {
+  memset(config->cover, 0, sizeof config->cover);
+  config->cover_rank = 0;
 }
 
 // `false` takes a key away. A grid and a cover each replace the other.
@@ -145,15 +152,16 @@ static bool read_key(lua_State *L, int key, rt_config *config) {
   bool wanted = type != LUA_TBOOLEAN || lua_toboolean(L, -1);
   switch (key) {
   case BIND_KEY_COVER:
+    clear_cover(config);
+    if (!wanted) break;
+    memset(config->grid, 0, sizeof config->grid);
+    read_cover(L, type, config);
+    break;
   case BIND_KEY_GRID:
-    if (wanted || key == BIND_KEY_GRID) memset(config->grid, 0, sizeof config->grid);
-    if (wanted || key == BIND_KEY_COVER) {
-      memset(config->cover, 0, sizeof config->cover);
-      config->cover_rank = 0;
-    }
-    if (wanted && key == BIND_KEY_COVER) read_cover(L, type, config);
-    if (wanted && key == BIND_KEY_GRID)
-      bind_check_size(L, -1, &bind_grid_type, "grid", config->grid);
+    memset(config->grid, 0, sizeof config->grid);
+    if (!wanted) break;
+    clear_cover(config);
+    bind_check_size(L, -1, &bind_grid_type, "grid", config->grid);
     break;
   case BIND_KEY_BLOCK:
     memset(config->block, 0, sizeof config->block);
@@ -180,7 +188,8 @@ void bind_read_config(lua_State *L, int index, rt_config *config) {
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     int key = bind_find_name(L, -2, bind_config_keys);
     if (key < 0) bind_check_keys(L, index, "config key", bind_config_keys);
-    extents += read_key(L, key, config) && key <= BIND_KEY_GRID;
+    bool is_extent = key == BIND_KEY_COVER || key == BIND_KEY_GRID;
+    if (read_key(L, key, config) && is_extent) extents++;
   }
   if (extents > 1) bind_error(L, "a config has a grid or a cover, not both");
 }

@@ -16,8 +16,9 @@ static void check_matrices(lua_State *L, const rt_view *const m[MATRICES]) {
     if (rt_device_of(m[i]->memory) != rt_device_of(m[OUT]->memory))
       bind_error(L, "the matrices of a product must be on one device");
   }
-  if (fit && m[LEFT]->shape[1] == m[RIGHT]->shape[0] && m[OUT]->shape[0] == m[LEFT]->shape[0] &&
-      m[OUT]->shape[1] == m[RIGHT]->shape[1]) {
+  const int64_t *out = m[OUT]->shape, *left = m[LEFT]->shape, *right = m[RIGHT]->shape;
+  bool sizes_agree = left[1] == right[0] && out[0] == left[0] && out[1] == right[1];
+  if (fit && sizes_agree) {
     if (m[OUT]->bytes && (overlap(m[OUT], m[LEFT]) || overlap(m[OUT], m[RIGHT])))
       bind_error(L, "the result of a product must not overlap its factors");
     return;

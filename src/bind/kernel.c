@@ -130,7 +130,7 @@ static void assume_block(lua_State *L, const bind_call *call, compiler_facts *fa
 
 // Compiles for example arguments, and for a config if one comes before them.
 // The guard that it returns owns the program.
-static void **compile_example(lua_State *L, bind_call *call, int target, bool listing) {
+static void **compile_example(lua_State *L, bind_call *call, int language, bool listing) {
   int at = call->first;
   bool has_config = lua_istable(L, at) || bind_match(L, at, call->state->config_metatable);
   rt_launch launch;
@@ -144,10 +144,10 @@ static void **compile_example(lua_State *L, bind_call *call, int target, bool li
     call->first++;
   }
   bind_call_read(L, call);
-  compiler_facts facts = bind_call_facts(call, target, has_config ? &launch : NULL);
-  if (target == COMPILER_C && !has_config) assume_block(L, call, &facts);
+  compiler_facts facts = bind_call_facts(call, language, has_config ? &launch : NULL);
+  if (language == COMPILER_C && !has_config) assume_block(L, call, &facts);
   void **guard = bind_guard(L, bind_free_program);
-  *guard = bind_call_compile(L, call, target, facts, has_config ? &launch : NULL, listing);
+  *guard = bind_call_compile(L, call, language, facts, has_config ? &launch : NULL, listing);
   return guard;
 }
 

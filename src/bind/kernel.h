@@ -10,7 +10,7 @@ enum { BIND_MAX_VARIANTS = 16 };
 // Once a launch breaks the premises of this many variants, it gets one that has none.
 enum { BIND_MAX_MISSES = 2 };
 
-// Code for one device, and for launches of which these facts hold.
+// A form, built for one device and for launches of which these facts hold.
 typedef struct {
   const rt_device *device;
   compiler_facts facts;
@@ -29,7 +29,8 @@ typedef struct {
   int64_t keys[BIND_RECENT_ARGS];
 } bind_recent;
 
-// A kernel for one list of argument types. It is a userdata, whose user value is its kernel.
+// A kernel for one list of argument types and its captures. It is a userdata, whose user value is
+// its kernel.
 typedef struct bind_form {
   struct bind_form *next;
   int slot; // its captures are at this key of the kernel's store, and itself at the negative
@@ -85,15 +86,15 @@ void bind_call_begin(lua_State *L, bind_call *call, int first);
 // Reads the arguments and finds their form, analysing the kernel if it must. A Lua kernel's
 // captures and hidden arguments are left on the stack. `call` holds until the collector next runs.
 void bind_call_read(lua_State *L, bind_call *call);
-// What is known of the call for a target. `launch` may be NULL.
-compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launch *launch);
+// What is known of the call, for one of compiler_request's targets. `launch` may be NULL.
+compiler_facts bind_call_facts(const bind_call *call, int language, const rt_launch *launch);
 // Fills in the measures that a call has, of ABI_MEASURE_COUNT.
 void bind_call_measure(const bind_call *call, const rt_launch *launch, int64_t *measures);
 // Whether the premises of a program, which may be NULL, hold of a call.
 bool bind_premises_hold(const abi_program *program, const bind_call *call, const rt_launch *launch);
 // Compiles the call's Lua kernel, and pushes its captures. The caller owns the program, which may
 // have premises if `launch` is not NULL.
-abi_program *bind_call_compile(lua_State *L, const bind_call *call, int target,
+abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language,
                                compiler_facts facts, const rt_launch *launch, bool listing);
 // abi_program_free, for bind_guard.
 void bind_free_program(void *program);

@@ -2,6 +2,13 @@
 //
 // Nothing on the usual path allocates. Whatever does (analysing, compiling, noting for a plan) may
 // run finalizers, which may free a buffer or launch this kernel, so the path then starts again.
+//
+// A kernel has a form for each list of argument types, valid while its captures hold. A form has a
+// variant for each device and set of facts, valid for the launches of which its premises hold.
+//
+//   k:launch(config, x32)            analyses a form, and builds its first variant
+//   k:launch(config, x32:slice(1))   the same form; a second variant, if alignment matters to it
+//   k:launch(config, x64)            a second form
 #include "bind/kernel.h"
 
 #include "toolchain/build.h"
@@ -12,6 +19,7 @@ enum {
   MOST_ATTEMPTS = 8,
   CHANGES_BEFORE_WARNING = 4,
   POPPED_TOGETHER = 6,
+  WORKING_SLOTS = 12,         // of the stack, beside the hidden arguments
   FUNCTION_WEIGHT = 64 << 10, // what the collector is told that loaded code costs
 };
 
@@ -83,12 +91,12 @@ static void read_arguments(lua_State *L, bind_call *call, int first, int last) {
   call->count = n;
 }
 
-abi_program *bind_call_compile(lua_State *L, const bind_call *call, int target,
+abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language,
                                compiler_facts facts, const rt_launch *launch, bool listing) {
   bind_kernel *kernel = call->kernel;
   int64_t measures[ABI_MEASURE_COUNT] = {0};
   if (launch) bind_call_measure(call, launch, measures);
-  compiler_request request = {.target = target,
+  compiler_request request = {.target = language,
                               .name = kernel->name,
                               .checks = kernel->checks,
                               .fast_math = kernel->fast_math,
@@ -130,9 +138,10 @@ static void analyse(lua_State *L, const bind_call *call, bind_form *form) {
   int all = program->arg_count;
   unsigned flags = program->flags;
   uint64_t written = 0, vectors = 0;
-  for (int i = 0; i < all; i++)
-    vectors |= (uint64_t) !!(program->args[i].access & ABI_VECTORS) << i;
-  for (int i = 0; i < all; i++) written |= (uint64_t) !!(program->args[i].access & ABI_WRITES) << i;
+  for (int i = 0; i < all; i++) {
+    if (program->args[i].access & ABI_VECTORS) vectors |= UINT64_C(1) << i;
+    if (program->args[i].access & ABI_WRITES) written |= UINT64_C(1) << i;
+  }
   abi_program_free(program);
   if (!form) form = bind_form_new(L, 1, call->kernel);
   lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
@@ -165,7 +174,8 @@ static bool find_form(lua_State *L, bind_call *call) {
   while (form && (form->arg_count != call->count || memcmp(form->args, call->types, size) != 0))
     form = form->next;
   if (form) {
-    if (form->hidden_count > LUA_MINSTACK - 12) luaL_checkstack(L, form->hidden_count + 12, NULL);
+    int slots = form->hidden_count + WORKING_SLOTS;
+    if (slots > LUA_MINSTACK) luaL_checkstack(L, slots, NULL);
     int captures = call->top + 2;
     lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
     lua_rawgeti(L, -1, form->slot);
@@ -204,13 +214,14 @@ void bind_call_read(lua_State *L, bind_call *call) {
 }
 
 static bool is_small(const rt_view *view) {
-  if (view->bytes - 1 < COMPILER_SMALL - 1) return true;
+  if (view->bytes > 0 && view->bytes < COMPILER_SMALL) return true; // whatever its type
   if (view->bytes) return view->bytes < (uint64_t)base_dtypes[view->dtype].size * COMPILER_SMALL;
+  // An empty buffer may still have a long axis.
   return (view->shape[0] | view->shape[1] | view->shape[2] | view->shape[3]) < COMPILER_SMALL;
 }
 
 // Alignment is claimed for all that need it or for none, so slices make one more variant at most.
-compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launch *launch) {
+compiler_facts bind_call_facts(const bind_call *call, int language, const rt_launch *launch) {
   compiler_facts facts = {.small_grid = true, .distinct = true};
   rt_address lows[ABI_MAX_ARGS], highs[ABI_MAX_ARGS], low_bits = 0;
   int buffers = 0;
@@ -231,7 +242,7 @@ compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launc
   for (int i = 1; i < buffers; i++)
     for (int other = 0; other < i; other++)
       if (lows[i] < highs[other] && lows[other] < highs[i]) facts.distinct = false;
-  if (low_bits % 16 == 0 && target == COMPILER_CUDA) facts.aligned = call->form->vectors;
+  if (low_bits % 16 == 0 && language == COMPILER_CUDA) facts.aligned = call->form->vectors;
   // What it only reads may be written while it runs, by the kernel that it waits for.
   if (call->form->flags & ABI_USES_PRIMARY) facts.distinct = false;
   if (!launch) return facts;
@@ -240,7 +251,7 @@ compiler_facts bind_call_facts(const bind_call *call, int target, const rt_launc
   facts.small_grid =
       blocks < COMPILER_SMALL && blocks * block[0] * block[1] * block[2] < COMPILER_SMALL;
   // Elsewhere the block proves little, and would cost a compilation for each.
-  bool by_block = target == COMPILER_C || call->form->flags & ABI_USES_SHARED;
+  bool by_block = language == COMPILER_C || call->form->flags & ABI_USES_SHARED;
   for (int axis = 0; by_block && axis < 3; axis++) facts.block[axis] = (uint16_t)block[axis];
   return facts;
 }
@@ -260,14 +271,14 @@ static bool build_and_load(rt_device *device, abi_program *program, rt_function 
   return loaded;
 }
 
-static void build_variant(lua_State *L, const bind_call *call, rt_device *device, int target,
+static void build_variant(lua_State *L, const bind_call *call, rt_device *device, int language,
                           compiler_facts facts, const rt_launch *launch) {
   bind_form *form = call->form;
   int changes = call->kernel->changes;
   double start = rt_clock();
   void **guard = bind_guard(L, bind_free_program);
-  abi_program *program = *guard = bind_call_compile(L, call, target, facts, launch, false);
-  if (target == COMPILER_ANALYSE) {
+  abi_program *program = *guard = bind_call_compile(L, call, language, facts, launch, false);
+  if (language == COMPILER_ANALYSE) {
     lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
     lua_rawgeti(L, -1, -form->slot);
     bind_interpreter_register(L, program);
@@ -293,9 +304,9 @@ static int language_for(const rt_device *device) {
 static rt_function *find_variant(lua_State *L, const bind_call *call, rt_device *device,
                                  const rt_launch *launch) {
   bool from_module = call->kernel->from_module;
-  int target = from_module ? COMPILER_ANALYSE : language_for(device);
+  int language = from_module ? COMPILER_ANALYSE : language_for(device);
   compiler_facts facts = {0};
-  if (target != COMPILER_ANALYSE) facts = bind_call_facts(call, target, launch);
+  if (language != COMPILER_ANALYSE) facts = bind_call_facts(call, language, launch);
   // The oldest goes first, since later ones may have kept checks that it does without.
   int misses = 0;
   for (int i = call->form->variant_count - 1; i >= 0; i--) {
@@ -309,7 +320,7 @@ static rt_function *find_variant(lua_State *L, const bind_call *call, rt_device 
   if (from_module)
     bind_module_load_kernel(L, 1, call->kernel, device);
   else
-    build_variant(L, call, device, target, facts, misses < BIND_MAX_MISSES ? launch : NULL);
+    build_variant(L, call, device, language, facts, misses < BIND_MAX_MISSES ? launch : NULL);
   return NULL;
 }
 
@@ -338,7 +349,8 @@ static rt_function *recall_variant(lua_State *L, const bind_call *call, rt_devic
     if (repeats(&recent[i], call, device, launch)) return recent[i].function;
   rt_function *function = find_variant(L, call, device, launch);
   if (!function) return NULL;
-  recent += call->form->latest ^= 1;
+  call->form->latest ^= 1; // replaces the older of the two
+  recent += call->form->latest;
   recent->device = device;
   recent->function = function;
   recent->buffers_made = call->state->buffers_made;

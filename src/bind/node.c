@@ -1,5 +1,5 @@
 // `moonwarp.node`: what moonwarp.mpi needs of the core and the public API does not give, above all
-// a rank's share of its node's GPUs and cores.
+// an MPI rank's share of its node's GPUs and cores.
 #include "bind/core.h"
 
 #include "devices/devices.h"
@@ -40,13 +40,13 @@ static int prefer_gpu(lua_State *L) {
 // share(local_rank, cores)
 static int share(lua_State *L) {
   bind_state *state = bind_get_state(L);
-  lua_Integer rank = luaL_checkinteger(L, 1), cores = luaL_checkinteger(L, 2);
-  luaL_argcheck(L, rank >= 0 && rank <= INT_MAX, 1, "out of range");
+  lua_Integer local_rank = luaL_checkinteger(L, 1), cores = luaL_checkinteger(L, 2);
+  luaL_argcheck(L, local_rank >= 0 && local_rank <= INT_MAX, 1, "out of range");
   luaL_argcheck(L, cores >= 1 && cores <= INT_MAX, 2, "out of range");
   base_error error;
-  state->local_rank = (int)rank;
+  state->local_rank = (int)local_rank;
   int gpus = state->took_any_gpu ? devices_gpu->count(&error) : 0;
-  if (gpus && rank % gpus != 0)
+  if (gpus && local_rank % gpus != 0)
     bind_warn(state, "this rank took cuda:0 before it knew which GPU is its own; require "
                      "\"moonwarp.mpi\" before the first use of a device");
   rt_device *processor = NULL;

@@ -28,7 +28,8 @@ static bool store(lua_State *L, int index, rt_arg *param) {
     if (!whole) return false;
     param->integer = integer;
   } else {
-    if (whole && !(lua_numbertointeger(number, &again) && again == integer)) return false;
+    bool loses_digits = whole && !(lua_numbertointeger(number, &again) && again == integer);
+    if (loses_digits) return false;
     param->number = number;
   }
   return true;

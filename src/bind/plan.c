@@ -2,8 +2,8 @@
 #include "bind/kernel.h"
 
 // A plan's user value is a table of what it keeps alive. Params map to true. A kernel's captures
-// map to a list: the kernel, whether its hidden arguments stayed the same while recording, and
-// they.
+// map to a list: the kernel, whether its hidden arguments stayed the same while recording, and then
+// those arguments.
 enum { WATCH_KERNEL = 1, WATCH_STEADY, WATCH_HIDDEN };
 
 static const bind_type plan_type;

@@ -6,16 +6,16 @@
 // The loader of "moonwarp.attributes": the launch attributes, as text for lua/moonwarp/manual.
 static int describe_attributes(lua_State *L) {
   static const char *const types[] = {
-      [RT_FORM_FLAG] = "boolean",        [RT_FORM_NUMBER] = "integer?",
-      [RT_FORM_CHOICE] = "string?",      [RT_FORM_SIZE] = "Grid?",
-      [RT_FORM_PAIR] = "integer[]?",     [RT_FORM_EVENT] = "Event|table?",
-      [RT_FORM_WINDOW] = "Buffer|table?"};
+      [RT_TAKES_FLAG] = "boolean",        [RT_TAKES_NUMBER] = "integer?",
+      [RT_TAKES_CHOICE] = "string?",      [RT_TAKES_SIZE] = "Grid?",
+      [RT_TAKES_PAIR] = "integer[]?",     [RT_TAKES_EVENT] = "Event|table?",
+      [RT_TAKES_WINDOW] = "Buffer|table?"};
   lua_pushliteral(L, "");
   for (const rt_attribute_info *info = rt_attributes; info < rt_attributes + RT_ATTRIBUTE_COUNT;
        info++) {
-    bool has_choices = info->form == RT_FORM_CHOICE;
+    bool has_choices = info->takes == RT_TAKES_CHOICE;
     const char *choices = luaL_gsub(L, has_choices ? info->words : "", " ", "\", \"");
-    lua_pushfstring(L, "Config.%s: %s\n  %s%s%s%s\n", info->key, types[info->form], info->doc,
+    lua_pushfstring(L, "Config.%s: %s\n  %s%s%s%s\n", info->key, types[info->takes], info->doc,
                     has_choices ? " One of \"" : "", choices, has_choices ? "\"." : "");
     lua_remove(L, -2);
     lua_concat(L, 2);

@@ -95,6 +95,12 @@ void *bind_test(lua_State *L, int index, const bind_type *type) {
   return bind_type_of(L, index) == type ? lua_touserdata(L, index) : NULL;
 }
 
+static bool has_method(const bind_type *type, const char *name) {
+  for (const luaL_Reg *each = type->methods; each && each->name; each++)
+    if (strcmp(each->name, name) == 0) return true;
+  return false;
+}
+
 void *bind_check(lua_State *L, int index, const bind_type *type) {
   void *object = bind_test(L, index, type);
   if (object) return object;
@@ -105,9 +111,7 @@ void *bind_check(lua_State *L, int index, const bind_type *type) {
     name = call.name;
     is_method = strcmp(call.namewhat, "method") == 0;
   }
-  bool dotted = false;
-  for (const luaL_Reg *each = type->methods; name && each && each->name; each++)
-    dotted |= index == 1 && !is_method && strcmp(each->name, name) == 0;
+  bool dotted = index == 1 && !is_method && name && has_method(type, name);
   bind_error(L, "bad argument #%d to '%s' (%s expected, got %s%s)", index - is_method,
              name ? name : "?", type->name, found, dotted ? "; call it with ':', not '.'" : "");
   return NULL;

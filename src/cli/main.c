@@ -16,18 +16,18 @@
 
 enum { STATUS_INTERRUPTED = 130 };
 
-// The rank that mpirun or srun has given this process, or NULL.
-static const char *launcher_rank(void) {
+// The MPI rank that mpirun or srun has given this process, or NULL.
+static const char *launcher_mpi_rank(void) {
   return getenv(getenv("PMIX_RANK") ? "PMIX_RANK" : "PMI_RANK");
 }
 
 // Prints and pops the error, if `status` says that there is one.
 static bool succeeded(lua_State *L, int status) {
   if (status == LUA_OK) return true;
-  const char *message = lua_tostring(L, -1), *rank = launcher_rank();
+  const char *message = lua_tostring(L, -1), *mpi_rank = launcher_mpi_rank();
   fflush(stdout);
-  fprintf(stderr, "moonwarp: %s%s%s%s\n", rank ? "rank " : "", rank ? rank : "", rank ? ": " : "",
-          message ? message : "(error object is not a string)");
+  fprintf(stderr, "moonwarp: %s%s%s%s\n", mpi_rank ? "rank " : "", mpi_rank ? mpi_rank : "",
+          mpi_rank ? ": " : "", message ? message : "(error object is not a string)");
   lua_pop(L, 1);
   return false;
 }
@@ -173,13 +173,13 @@ static void begin_reports(lua_State *L, const cli_options *options) {
   lua_pushboolean(L, options->check);
   lua_pushboolean(L, options->profile);
   lua_pushstring(L, options->trace);
-  lua_pushstring(L, launcher_rank());
+  lua_pushstring(L, launcher_mpi_rank());
   lua_call(L, 4, 1);
 }
 
 // Which GPU a plain "cuda" means is not known until the script has had a chance to join MPI.
 static void choose_device(lua_State *L, const char *name) {
-  if (strcmp(name, "cuda") == 0 && launcher_rank()) {
+  if (strcmp(name, "cuda") == 0 && launcher_mpi_rank()) {
     push_helper(L, "moonwarp.node", "prefer_gpu");
   } else {
     push_library(L);

@@ -1,4 +1,8 @@
 // The life of the host's buffer handles, which may end on any thread and outlast their state.
+//
+// Any thread may list a handle as retired, but only one at a time may use the runtime to dispose of
+// it: the state's own, or after the state has closed whichever set `disposing`. The state is
+// destroyed by whoever finds it closed with no handle left.
 #include "embed/embed.h"
 
 #include <stdlib.h>

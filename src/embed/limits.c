@@ -87,12 +87,13 @@ void mw_resume(mw_state *state) {
 
 static void *keep_watch(void *argument) {
   mw_state *state = argument;
-  embed_watchdog *dog = &state->watchdog;
-  pthread_mutex_lock(&dog->lock);
-  while (!dog->dismissed && pthread_cond_timedwait(&dog->wake, &dog->lock, &dog->deadline) == 0)
+  embed_watchdog *watchdog = &state->watchdog;
+  pthread_mutex_lock(&watchdog->lock);
+  while (!watchdog->dismissed &&
+         pthread_cond_timedwait(&watchdog->wake, &watchdog->lock, &watchdog->deadline) == 0)
     continue;
-  bool expired = !dog->dismissed;
-  pthread_mutex_unlock(&dog->lock);
+  bool expired = !watchdog->dismissed;
+  pthread_mutex_unlock(&watchdog->lock);
   if (expired) {
     state->expired = true;
     rt_interrupt(state->context);
@@ -100,47 +101,47 @@ static void *keep_watch(void *argument) {
   return NULL;
 }
 
-static void put_away(embed_watchdog *dog) {
-  pthread_cond_destroy(&dog->wake);
-  pthread_mutex_destroy(&dog->lock);
-  dog->running = false;
+static void destroy_watchdog(embed_watchdog *watchdog) {
+  pthread_cond_destroy(&watchdog->wake);
+  pthread_mutex_destroy(&watchdog->lock);
+  watchdog->running = false;
 }
 
 // A thread for each call costs some microseconds, and leaves nothing behind for a fork or dlclose.
 mw_status embed_watchdog_start(mw_state *state) {
   if (state->time_limit == 0 || state->time_limit > FOREVER) return MW_OK;
-  embed_watchdog *dog = &state->watchdog;
+  embed_watchdog *watchdog = &state->watchdog;
   double end = rt_clock() + state->time_limit;
   time_t seconds = (time_t)end;
-  *dog = (embed_watchdog){.lock = PTHREAD_MUTEX_INITIALIZER,
-                          .deadline = {seconds, (long)((end - (double)seconds) * 1e9)},
-                          .running = true};
+  *watchdog = (embed_watchdog){.lock = PTHREAD_MUTEX_INITIALIZER,
+                               .deadline = {seconds, (long)((end - (double)seconds) * 1e9)},
+                               .running = true};
   pthread_condattr_t monotonic;
   pthread_condattr_init(&monotonic);
   pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-  pthread_cond_init(&dog->wake, &monotonic);
+  pthread_cond_init(&watchdog->wake, &monotonic);
   pthread_condattr_destroy(&monotonic);
 
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  int code = pthread_create(&dog->thread, NULL, keep_watch, state);
+  int code = pthread_create(&watchdog->thread, NULL, keep_watch, state);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   if (code == 0) return MW_OK;
-  put_away(dog);
+  destroy_watchdog(watchdog);
   return embed_fail(state, MW_NO_MEMORY, "cannot start the thread that keeps the time limit: %s",
                     strerror(code));
 }
 
 bool embed_watchdog_stop(mw_state *state) {
-  embed_watchdog *dog = &state->watchdog;
-  if (!dog->running) return false;
-  pthread_mutex_lock(&dog->lock);
-  dog->dismissed = true;
-  pthread_cond_signal(&dog->wake);
-  pthread_mutex_unlock(&dog->lock);
-  pthread_join(dog->thread, NULL);
-  put_away(dog);
+  embed_watchdog *watchdog = &state->watchdog;
+  if (!watchdog->running) return false;
+  pthread_mutex_lock(&watchdog->lock);
+  watchdog->dismissed = true;
+  pthread_cond_signal(&watchdog->wake);
+  pthread_mutex_unlock(&watchdog->lock);
+  pthread_join(watchdog->thread, NULL);
+  destroy_watchdog(watchdog);
   if (!atomic_exchange(&state->expired, false)) return false;
   resume_kernels(state);
   return true;

@@ -64,16 +64,14 @@ static void collect_warning(void *user, const char *piece, int continues) {
   mw_state *state = user;
   base_text *text = &state->warning;
   if (!continues && !text->length && *piece == '@') {
-    if (strcmp(piece, "@on") == 0 || strcmp(piece, "@off") == 0)
-      state->warnings_off = piece[2] == 'f';
+    if (strcmp(piece, "@on") == 0) state->warnings_off = false;
+    if (strcmp(piece, "@off") == 0) state->warnings_off = true;
     return;
   }
   base_text_add_bytes(text, piece, strnlen(piece, LONGEST - text->length));
   if (continues) return;
   if (!state->warnings_off)
-    give_warning(state, text->failed ? "a warning was lost for want of memory"
-                        : text->data ? text->data
-                                     : "");
+    give_warning(state, text->failed ? "a warning was lost for want of memory" : text->data);
   base_text_free(text);
 }
 

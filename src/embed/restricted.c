@@ -1,6 +1,5 @@
 // Sets up restricted mode. The built-in modules keep the globals that are made here, and scripts
-// get others, from moonwarp.restricted, so they can neither reach nor replace what those modules
-// use.
+// get others, from moonwarp.restricted, so they cannot reach or replace what those modules use.
 #include "embed/embed.h"
 
 #include "bind/builtin.h"

@@ -24,7 +24,7 @@ void embed_destroy(mw_state *state) {
 }
 
 // The devices will close long after the host has stopped listening, so it hears of faults now.
-static void fall_silent(mw_state *state) {
+static void sync_and_mute(mw_state *state) {
   const rt_output *output = &rt_context_settings(state->context)->output;
   base_error error;
   for (rt_device *device = NULL; (device = rt_device_next(state->context, device));)
@@ -36,7 +36,7 @@ static void fall_silent(mw_state *state) {
 static void end_state(mw_state *state) {
   state->L = NULL;
   state->bind = NULL;
-  if (embed_handles_remain(state)) fall_silent(state);
+  if (embed_handles_remain(state)) sync_and_mute(state);
   embed_handles_close(state);
 }
 
@@ -104,7 +104,7 @@ static void open_libraries(lua_State *L) {
   lua_setfield(L, -2, "exit");
 }
 
-static void furnish(lua_State *L, mw_state *state, void *job) {
+static void set_up(lua_State *L, mw_state *state, void *job) {
   bool restricted = *(const unsigned *)job & MW_RESTRICTED;
   *make_anchor(L) = state;
   if (restricted)
@@ -124,7 +124,7 @@ mw_status mw_open(unsigned flags, mw_state **result) {
   if (!state) return MW_NO_MEMORY;
   state->owns_lua = true;
   lua_State *L = lua_newstate(embed_allocate, state);
-  mw_status status = L ? embed_protect(state, L, furnish, &flags, 0, 0) : MW_NO_MEMORY;
+  mw_status status = L ? embed_protect(state, L, set_up, &flags, 0, 0) : MW_NO_MEMORY;
   if (status == MW_OK) {
     *result = state;
     return MW_OK;

@@ -22,17 +22,17 @@ bool job_agree(const char *call, char calls[2][JOB_CALL_SIZE], int *other) {
   char mine[JOB_CALL_SIZE] = {0};
   snprintf(mine, sizeof mine, "%s", call);
   for (int i = 0; i < JOB_CALL_SIZE; i++) bits[0][i] = mine[i], bits[1][i] = ~mine[i];
-  MPI_Allreduce(MPI_IN_PLACE, bits, sizeof bits, MPI_BYTE, MPI_BAND, job.ranks);
+  MPI_Allreduce(MPI_IN_PLACE, bits, sizeof bits, MPI_BYTE, MPI_BAND, job.comm);
   bool same = true;
   for (int i = 0; i < JOB_CALL_SIZE; i++) same &= (bits[0][i] | bits[1][i]) == UCHAR_MAX;
   if (same) return true;
 
   memcpy(calls[0], mine, sizeof mine);
   memcpy(calls[1], mine, sizeof mine);
-  MPI_Bcast(calls[0], JOB_CALL_SIZE, MPI_CHAR, 0, job.ranks);
-  *other = strcmp(calls[0], mine) == 0 ? job.size : job.rank;
-  MPI_Allreduce(MPI_IN_PLACE, other, 1, MPI_INT, MPI_MIN, job.ranks);
-  MPI_Bcast(calls[1], JOB_CALL_SIZE, MPI_CHAR, *other, job.ranks);
+  MPI_Bcast(calls[0], JOB_CALL_SIZE, MPI_CHAR, 0, job.comm);
+  *other = strcmp(calls[0], mine) == 0 ? job.size : job.mpi_rank;
+  MPI_Allreduce(MPI_IN_PLACE, other, 1, MPI_INT, MPI_MIN, job.comm);
+  MPI_Bcast(calls[1], JOB_CALL_SIZE, MPI_CHAR, *other, job.comm);
   return false;
 }
 
@@ -49,7 +49,7 @@ static void leave(int status, void *unused) {
   if (getpid() != member || has_ended()) return;
   fflush(NULL);
   if (status != 0 && job.size > 1) {
-    fprintf(stderr, "moonwarp: rank %d of %d ended with status %d, so the job ends\n", job.rank,
+    fprintf(stderr, "moonwarp: rank %d of %d ended with status %d, so the job ends\n", job.mpi_rank,
             job.size, status);
     MPI_Abort(MPI_COMM_WORLD, status);
   }
@@ -85,12 +85,12 @@ static void start(void) {
   int started = 0, level = 0;
   MPI_Initialized(&started);
   if (!started) MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
-  MPI_Comm_dup(MPI_COMM_WORLD, &job.ranks);
-  MPI_Comm_set_errhandler(job.ranks, MPI_ERRORS_ARE_FATAL);
-  MPI_Comm_rank(job.ranks, &job.rank);
-  MPI_Comm_size(job.ranks, &job.size);
+  MPI_Comm_dup(MPI_COMM_WORLD, &job.comm);
+  MPI_Comm_set_errhandler(job.comm, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_rank(job.comm, &job.mpi_rank);
+  MPI_Comm_size(job.comm, &job.size);
   MPI_Comm node = MPI_COMM_NULL;
-  MPI_Comm_split_type(job.ranks, MPI_COMM_TYPE_SHARED, job.rank, MPI_INFO_NULL, &node);
+  MPI_Comm_split_type(job.comm, MPI_COMM_TYPE_SHARED, job.mpi_rank, MPI_INFO_NULL, &node);
   MPI_Comm_rank(node, &job.local_rank);
   MPI_Comm_size(node, &job.local_size);
   job.cores = share_cores(node);

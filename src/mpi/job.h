@@ -8,8 +8,8 @@
 enum { JOB_CALL_SIZE = 64 };
 
 typedef struct {
-  MPI_Comm ranks; // a copy of the world, so that no message meets a host's; its errors are fatal
-  int rank, size;
+  MPI_Comm comm; // a copy of the world, so that no message meets a host's; its errors are fatal
+  int mpi_rank, size;
   int local_rank, local_size; // among the ranks on this node
   int cores;                  // this rank's share of those that it may run on
   bool cuda_aware;

@@ -67,7 +67,7 @@ static void set_integer(lua_State *L, const char *key, lua_Integer value) {
 static int join(lua_State *L) {
   const job_info *job = check_job(L);
   lua_newtable(L);
-  set_integer(L, "rank", job->rank);
+  set_integer(L, "rank", job->mpi_rank);
   set_integer(L, "size", job->size);
   set_integer(L, "local_rank", job->local_rank);
   set_integer(L, "local_size", job->local_size);
@@ -103,7 +103,7 @@ static int collect(lua_State *L) {
   const char *mine = luaL_checklstring(L, 1, &size);
   luaL_Buffer all;
   char *bytes = luaL_buffinitsize(L, &all, size * (size_t)job->size);
-  MPI_Allgather(mine, (int)size, MPI_BYTE, bytes, (int)size, MPI_BYTE, job->ranks);
+  MPI_Allgather(mine, (int)size, MPI_BYTE, bytes, (int)size, MPI_BYTE, job->comm);
   luaL_pushresultsize(&all, size * (size_t)job->size);
   return 1;
 }
@@ -120,7 +120,7 @@ static int allreduce(lua_State *L) {
   const job_info *job = check_job(L);
   reduce_kind kind = luaL_checkoption(L, 2, NULL, reductions);
   span piece = take(L, 1, true, NULL);
-  reduce_all(piece.data, (int)piece.holds.count, (base_dtype)piece.holds.type, kind, job->ranks);
+  reduce_all(piece.data, (int)piece.holds.count, (base_dtype)piece.holds.type, kind, job->comm);
   mw_buffer_drop(piece.handle);
   return 0;
 }
@@ -128,15 +128,15 @@ static int allreduce(lua_State *L) {
 static int broadcast(lua_State *L) {
   const job_info *job = check_job(L);
   int root = check_int(L, 2);
-  span piece = take(L, 1, job->rank != root, NULL);
-  MPI_Bcast(piece.data, (int)piece.bytes, MPI_BYTE, root, job->ranks);
+  span piece = take(L, 1, job->mpi_rank != root, NULL);
+  MPI_Bcast(piece.data, (int)piece.bytes, MPI_BYTE, root, job->comm);
   mw_buffer_drop(piece.handle);
   return 0;
 }
 
 typedef struct {
-  MPI_Comm ranks;
-  int rank, tag;
+  MPI_Comm comm;
+  int mpi_rank, tag;
 } peer;
 
 static int piece_at(uint64_t at, uint64_t bytes) {
@@ -146,24 +146,24 @@ static int piece_at(uint64_t at, uint64_t bytes) {
 // Returns how many requests it made.
 static int start_sending(const span *message, peer to, MPI_Request *requests) {
   int count = 0;
-  MPI_Isend(&message->holds, sizeof(header), MPI_BYTE, to.rank, to.tag, to.ranks, requests);
+  MPI_Isend(&message->holds, sizeof(header), MPI_BYTE, to.mpi_rank, to.tag, to.comm, requests);
   for (uint64_t at = 0; at < message->bytes; at += PIECE_BYTES)
-    MPI_Isend(message->data + at, piece_at(at, message->bytes), MPI_BYTE, to.rank, to.tag, to.ranks,
-              &requests[++count]);
+    MPI_Isend(message->data + at, piece_at(at, message->bytes), MPI_BYTE, to.mpi_rank, to.tag,
+              to.comm, &requests[++count]);
   return count + 1;
 }
 
 // With `discard`, every piece lands at `data`.
 static void receive_pieces(char *data, uint64_t bytes, bool discard, peer from) {
   for (uint64_t at = 0; at < bytes; at += PIECE_BYTES)
-    MPI_Recv(discard ? data : data + at, piece_at(at, bytes), MPI_BYTE, from.rank, from.tag,
-             from.ranks, MPI_STATUS_IGNORE);
+    MPI_Recv(discard ? data : data + at, piece_at(at, bytes), MPI_BYTE, from.mpi_rank, from.tag,
+             from.comm, MPI_STATUS_IGNORE);
 }
 
 // Returns whether the message fitted. One that does not is taken and dropped, so that its sender
 // goes on and the next message is found.
 static bool receive(const span *place, peer from, header *found) {
-  MPI_Recv(found, sizeof *found, MPI_BYTE, from.rank, from.tag, from.ranks, MPI_STATUS_IGNORE);
+  MPI_Recv(found, sizeof *found, MPI_BYTE, from.mpi_rank, from.tag, from.comm, MPI_STATUS_IGNORE);
   if (found->type == place->holds.type && found->count == place->holds.count) {
     receive_pieces(place->data, place->bytes, false, from);
     return true;
@@ -177,11 +177,11 @@ static bool receive(const span *place, peer from, header *found) {
 }
 
 static int exchange(lua_State *L) {
-  MPI_Comm ranks = check_job(L)->ranks;
+  MPI_Comm comm = check_job(L)->comm;
   bool sends = lua_toboolean(L, 2), receives = lua_toboolean(L, 4);
   int tag = check_int(L, 5);
-  peer to = {ranks, sends ? check_int(L, 2) : 0, tag};
-  peer from = {ranks, receives ? check_int(L, 4) : 0, tag};
+  peer to = {comm, sends ? check_int(L, 2) : 0, tag};
+  peer from = {comm, receives ? check_int(L, 4) : 0, tag};
   span out = sends ? take(L, 1, false, NULL) : (span){0};
   span in = receives ? take(L, 3, true, out.handle) : (span){0};
   MPI_Request *requests = calloc(out.bytes / PIECE_BYTES + 2, sizeof(MPI_Request));
@@ -195,7 +195,7 @@ static int exchange(lua_State *L) {
   mw_buffer_drop(in.handle);
   if (!started) return luaL_error(L, "not enough memory");
   if (fitted) return 0;
-  lua_pushfstring(L, "rank %d sent %s[%I], but the buffer for it is %s[%I]", from.rank,
+  lua_pushfstring(L, "rank %d sent %s[%I], but the buffer for it is %s[%I]", from.mpi_rank,
                   base_dtypes[found.type].name, (lua_Integer)found.count,
                   base_dtypes[in.holds.type].name, (lua_Integer)in.holds.count);
   return lua_error(L);

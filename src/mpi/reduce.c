@@ -64,10 +64,10 @@ static reduction reduction_of(base_dtype type) {
 
 bool reduce_needs_host(base_dtype type, reduce_kind kind) { return reduction_of(type).own[kind]; }
 
-void reduce_all(void *elements, int count, base_dtype type, reduce_kind kind, MPI_Comm ranks) {
+void reduce_all(void *elements, int count, base_dtype type, reduce_kind kind, MPI_Comm comm) {
   MPI_User_function *own = reduction_of(type).own[kind];
   MPI_Op op = kind == REDUCE_SUM ? MPI_SUM : kind == REDUCE_MIN ? MPI_MIN : MPI_MAX;
   if (own) MPI_Op_create(own, true, &op);
-  MPI_Allreduce(MPI_IN_PLACE, elements, count, reduction_of(type).datatype, op, ranks);
+  MPI_Allreduce(MPI_IN_PLACE, elements, count, reduction_of(type).datatype, op, comm);
   if (own) MPI_Op_free(&op);
 }

@@ -12,6 +12,6 @@ typedef enum { REDUCE_SUM, REDUCE_MIN, REDUCE_MAX } reduce_kind;
 bool reduce_needs_host(base_dtype type, reduce_kind kind);
 
 // Collective, and in place.
-void reduce_all(void *elements, int count, base_dtype type, reduce_kind kind, MPI_Comm ranks);
+void reduce_all(void *elements, int count, base_dtype type, reduce_kind kind, MPI_Comm comm);
 
 #endif

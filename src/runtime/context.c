@@ -160,8 +160,8 @@ void rt_interrupt(rt_context *context) {
     abi_report *report = device->report;
     uint32_t running = 0;
     if (report)
-      __atomic_compare_exchange_n(&report->stop, &running, 2, false, __ATOMIC_SEQ_CST,
-                                  __ATOMIC_SEQ_CST);
+      __atomic_compare_exchange_n(&report->stop, &running, ABI_STOP_INTERRUPT, false,
+                                  __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
   }
 }
 

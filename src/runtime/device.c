@@ -60,32 +60,32 @@ static const rt_backend *parse_name(const rt_context *context, const char *name,
   return fail_name(context, name, error);
 }
 
-// What the runtime adds to a backend's new context: a report if it has none, and the first lane.
-static bool furnish(rt_device *device, base_error *error) {
+// What the runtime adds to a backend's new context: a report if it has none, and the first queue.
+static bool set_up(rt_device *device, base_error *error) {
   if (!device->info.report) {
     device->info.report = calloc(1, sizeof(abi_report));
     if (!device->info.report) return base_fail_memory(error);
     device->info.report_address = (uintptr_t)device->info.report;
     device->owns_report = true;
   }
-  if (!rt_lane_open(device, true, device->info.stream, 0, error)) return false;
+  if (!rt_queue_open(device, true, device->info.stream, 0, error)) return false;
   device->report = device->info.report;
   return true;
 }
 
-// Kills every object and closes every lane, leaving the backend with nothing of ours.
-static void vacate(rt_device *device) {
+// Kills every object and closes every queue, leaving the backend with nothing of ours.
+static void tear_down(rt_device *device) {
   rt_device_settle(device);
   device->report = NULL;
   while (device->live.previous != &device->live) rt_object_kill(device->live.previous);
-  for (int i = device->lane_count - 1; i >= 0; i--) rt_lane_close(device, device->lanes[i]);
+  for (int i = device->queue_count - 1; i >= 0; i--) rt_queue_close(device, device->queues[i]);
   device->transfer = NULL;
   device->reserve = (rt_reserve){0};
 }
 
 void rt_device_close(rt_device *device) {
   const rt_output *output = &device->context->settings.output;
-  vacate(device);
+  tear_down(device);
   if (!rt_context_forked(device->context)) {
     if (device->has_deferred && device->deferred.status != BASE_INTERRUPTED)
       output->warn(output->user, device->deferred.message);
@@ -95,7 +95,7 @@ void rt_device_close(rt_device *device) {
     next = object->next;
     free(object);
   }
-  for (int i = 0; i < device->lane_count; i++) free(device->lanes[i]);
+  for (int i = 0; i < device->queue_count; i++) free(device->queues[i]);
   if (device->owns_report) free(device->info.report);
   free(device);
 }
@@ -133,7 +133,7 @@ static bool open_device(rt_context *context, const char *name, rt_open_request r
     free(device);
     return base_fail(error, error->status, "cannot use %s: %s", full, error->message);
   }
-  if (!furnish(device, error)) {
+  if (!set_up(device, error)) {
     rt_device_close(device);
     return false;
   }
@@ -153,7 +153,7 @@ bool rt_device_adopt(rt_context *context, const char *name, void *host_context, 
 
 bool rt_device_join(rt_device *device, base_error *error) {
   return !device->hosted || device->lost || rt_context_forked(device->context) ||
-         rt_lane_order(device, device->lanes[0], NULL, 0, true, error);
+         rt_queue_order(device, device->queues[0], NULL, 0, true, error);
 }
 
 rt_device *rt_device_next(rt_context *context, const rt_device *device) {
@@ -182,9 +182,9 @@ void rt_device_limit_threads(rt_device *device, int most) {
 
 // The report may be emptied only while no kernel runs.
 static bool drain(rt_device *device, base_error *error) {
-  for (int i = 0; i < device->lane_count; i++) {
-    rt_lane *lane = device->lanes[i];
-    if (lane->submitted > lane->completed && !rt_lane_sync(device, lane, error)) return false;
+  for (int i = 0; i < device->queue_count; i++) {
+    rt_queue *queue = device->queues[i];
+    if (queue->submitted > queue->completed && !rt_queue_sync(device, queue, error)) return false;
   }
   device->epoch++;
   return rt_report_collect(device, error);
@@ -213,7 +213,7 @@ bool rt_device_sync(rt_device *device, base_error *error) {
   if (device->has_deferred && device->lost) return rt_device_check(device, error);
   if (!rt_device_ready(device, error)) return false;
   // The default stream may be a host application's, with work of its own on it.
-  if (!device->synchronous) device->lanes[0]->submitted++;
+  if (!device->synchronous) device->queues[0]->submitted++;
   rt_device_settle(device);
   return rt_device_check(device, error);
 }
@@ -224,9 +224,9 @@ bool rt_device_reset(rt_device *device, base_error *error) {
   if (!device->lost)
     return base_fail(error, BASE_INVALID, "%s has not lost its context, so it needs no reset",
                      device->name);
-  vacate(device);
+  tear_down(device);
   device->has_deferred = false;
   if (!device->backend->reset(device->self, &device->info, error)) return false;
-  device->lost = !furnish(device, error);
+  device->lost = !set_up(device, error);
   return !device->lost;
 }

@@ -178,7 +178,7 @@ typedef struct rt_backend {
                          base_error *error);
 
   // A Lua kernel's fault goes into the report and is no failure of this call. A synchronous device
-  // watches `report->stop`, and returns true soon after it becomes 2. A device with an opt-in for
+  // watches `report->stop`, and returns true soon after an interrupt. A device with an opt-in for
   // shared memory past 48 KiB makes it here.
   bool (*launch)(void *self, void *stream, const rt_launch *launch, base_error *error);
   // Optional, each. With `occupancy`, the runtime refuses a cooperative grid that cannot fit.
@@ -204,7 +204,7 @@ typedef struct rt_backend {
 
   // Optional: without them the runtime replays a plan's steps in order. Nodes are added after
   // those that they depend on, and then the graph is finished, once. `graph_update` gives a launch
-  // node new parameter values for later runs. Nodes have no attributes of RT_FORM_EVENT and no
+  // node new parameter values for later runs. Nodes have no attributes of RT_TAKES_EVENT and no
   // programmatic_serialization.
   bool (*graph_create)(void *self, void **graph, base_error *error);
   bool (*graph_add)(void *self, void *graph, const rt_node *node, void *const *after,

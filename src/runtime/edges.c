@@ -1,15 +1,22 @@
 // Finds which steps of a plan must follow which, from the bytes that each reads and writes.
 //
-// The address space is cut into pieces, each with its last writer and the readers since. The
-// result may have an edge too many but never lacks one: to keep the time linear, a read across
-// more than CROWD pieces counts as a write, a write into a piece with more than CROWD readers
+// The steps are taken in order. The address space is cut into pieces, and the invariant is that
+// each piece knows its last writer and the readers since. A read needs the writer; a write needs
+// the writer and the readers, and then joins its pieces into one.
+//
+//   1 writes 0..8    [0..8: writer 1]
+//   2 reads  0..4    [0..4: writer 1, reader 2] [4..8: writer 1]    2 needs 1
+//   3 writes 0..8    [0..8: writer 3]                               3 needs 2, which implies 1
+//
+// The result may have an edge too many but never lacks one: to keep the time linear, a read across
+// more than MAX_FAN pieces counts as a write, a write into a piece with more than MAX_FAN readers
 // counts for the whole piece, and the search for edges that others imply is bounded.
 #include "runtime/internal.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { CROWD = 32, SEARCH_BUDGET = 1024 };
+enum { MAX_FAN = 32, SEARCH_BUDGET = 1024 };
 
 // Steps and links are numbered from 1 here, so that 0 is none.
 typedef struct {
@@ -27,7 +34,7 @@ typedef struct {
   BASE_ARRAY(reader) readers;
   // By step: the last step that has it as a candidate, and the last that implies it.
   uint32_t *found, *reached;
-  uint32_t *queue;
+  uint32_t *frontier;
   // Each step's candidates, laid out as in rt_edges: the edges, and those that others imply.
   size_t *starts;
   BASE_ARRAY(uint32_t) candidates;
@@ -90,22 +97,23 @@ static bool write_range(finder *f, uint32_t step, size_t low, size_t high) {
 
 static bool add_span(finder *f, const rt_span *span) {
   size_t low = span->low, high = span->high, count = 0;
-  for (size_t at = low; at < high && count <= CROWD; at = piece_end(f, at)) count++;
-  bool writes = span->writes || count > CROWD;
-  if (writes && f->pieces[piece_start(f, low)].reader_count > CROWD) low = piece_start(f, low);
-  if (writes && f->pieces[piece_start(f, high - 1)].reader_count > CROWD)
+  for (size_t at = low; at < high && count <= MAX_FAN; at = piece_end(f, at)) count++;
+  bool writes = span->writes || count > MAX_FAN;
+  if (writes && f->pieces[piece_start(f, low)].reader_count > MAX_FAN) low = piece_start(f, low);
+  if (writes && f->pieces[piece_start(f, high - 1)].reader_count > MAX_FAN)
     high = piece_end(f, high - 1);
   cut(f, low);
   cut(f, high);
   return (writes ? write_range : read_range)(f, span->step + 1, low, high);
 }
 
-// Marks as reached those of the step's candidates that it follows anyway, through another.
+// Marks as reached those of the step's candidates that it follows anyway, through another. It
+// searches back from them, breadth first, and no further than the earliest. They are ascending.
 static void mark_implied(finder *f, uint32_t step, const uint32_t *candidates, size_t count) {
   size_t head = 0, tail = 0, left = count - 1, budget = SEARCH_BUDGET + 4 * count;
-  for (size_t i = count; i-- > 1;) f->queue[tail++] = candidates[i];
+  for (size_t i = count; i-- > 1;) f->frontier[tail++] = candidates[i];
   while (head < tail && left) {
-    uint32_t from = f->queue[head++];
+    uint32_t from = f->frontier[head++];
     for (size_t i = f->starts[from]; i-- > f->starts[from - 1];) {
       uint32_t earlier = f->candidates.items[i];
       if (!budget--) return;
@@ -115,7 +123,7 @@ static void mark_implied(finder *f, uint32_t step, const uint32_t *candidates, s
       if (f->found[earlier] == step)
         left--;
       else
-        f->queue[tail++] = earlier;
+        f->frontier[tail++] = earlier;
     }
   }
 }
@@ -166,9 +174,10 @@ static bool prepare(finder *f, size_t last_point, size_t step_count) {
   f->pieces = calloc(last_point + 1, sizeof *f->pieces);
   f->found = calloc(step_count + 1, sizeof *f->found);
   f->reached = calloc(step_count + 1, sizeof *f->reached);
-  f->queue = calloc(step_count + 1, sizeof *f->queue);
+  f->frontier = calloc(step_count + 1, sizeof *f->frontier);
   f->starts = calloc(step_count + 1, sizeof *f->starts);
-  if (!f->cuts || !f->pieces || !f->found || !f->reached || !f->queue || !f->starts) return false;
+  if (!f->cuts || !f->pieces || !f->found || !f->reached || !f->frontier || !f->starts)
+    return false;
   f->cuts[0] = 1;
   cut(f, last_point);
   return true;
@@ -203,8 +212,8 @@ bool rt_edges_find(rt_span *spans, size_t span_count, size_t step_count, rt_edge
               prepare(&f, last_point, step_count) &&
               find(&f, spans, spans + span_count, step_count, edges);
   edges->needs = f.needs.items;
-  void *blocks[] = {f.cuts,    f.pieces, f.readers.items, f.found,
-                    f.reached, f.queue,  f.starts,        f.candidates.items};
+  void *blocks[] = {f.cuts,    f.pieces,   f.readers.items, f.found,
+                    f.reached, f.frontier, f.starts,        f.candidates.items};
   for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++) free(blocks[i]);
   return done;
 }

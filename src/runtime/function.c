@@ -37,7 +37,8 @@ static rt_function *new_function(rt_device *device, const char *name, base_error
 }
 
 // Ends the making of a function, whose handle has been `found` or not.
-static bool hand_over(rt_function *function, bool found, rt_function **result, base_error *error) {
+static bool finish_function(rt_function *function, bool found, rt_function **result,
+                            base_error *error) {
   rt_device *device = function->object.device;
   const rt_backend *backend = device->backend;
   if (!found || (backend->function_info &&
@@ -73,7 +74,7 @@ bool rt_function_load(rt_device *device, abi_program *program, const struct tc_b
   if (loaded) function->handle = handle;
   free(program->source);
   program->source = NULL;
-  return hand_over(function, loaded, result, error);
+  return finish_function(function, loaded, result, error);
 }
 
 bool rt_function_external(rt_device *device, const char *name, rt_external run, uint64_t written,
@@ -155,6 +156,12 @@ void rt_image_unload(rt_device *device, void *image) {
   if (!rt_context_forked(device->context)) device->backend->module_unload(device->self, image);
 }
 
+// A struct or a table of pointers may hold the address of any buffer.
+static bool may_hold_addresses(const abi_formal *formal) {
+  bool may_be_struct = formal->kind == ABI_FORMAL_UNKNOWN && formal->size > sizeof(rt_address);
+  return formal->kind == ABI_FORMAL_BYTES || may_be_struct || formal->indirect;
+}
+
 bool rt_module_function(rt_module *module, void *image, const char *symbol, const char *name,
                         const abi_signature *signature, rt_function **result, base_error *error) {
   rt_device *device = module->object.device;
@@ -167,15 +174,11 @@ bool rt_module_function(rt_module *module, void *image, const char *symbol, cons
   function->module = module;
   function->signature = signature;
   function->touched = function->written = UINT64_MAX;
-  // A struct or a table of pointers may hold the address of any buffer.
   for (int i = 0; i < signature->count; i++)
-    function->fences |= signature->formals[i].kind == ABI_FORMAL_BYTES ||
-                        signature->formals[i].indirect ||
-                        (signature->formals[i].kind == ABI_FORMAL_UNKNOWN &&
-                         signature->formals[i].size > sizeof(rt_address));
+    function->fences |= may_hold_addresses(&signature->formals[i]);
   bool found =
       device->backend->module_function(device->self, image, symbol, &function->handle, error);
-  return hand_over(function, found, result, error);
+  return finish_function(function, found, result, error);
 }
 
 static bool find_variable(rt_device *device, void *image, const char *symbol, rt_address *address,

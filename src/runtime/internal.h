@@ -43,26 +43,27 @@ void rt_context_claim(rt_context *context);
 // Fails, saying that `what` cannot be done, if a plan is being recorded.
 bool rt_context_immediate(const rt_context *context, const char *what, base_error *error);
 
-enum { RT_MAX_LANES = 1024, RT_MAX_USES = 8 };
+enum { RT_MAX_QUEUES = 1024, RT_MAX_USES = 8 };
 
-// A backend's stream. Its work is numbered from 1, by tickets. A lane outlives the stream in it,
-// and its numbers run on when it is reused, so an old ticket simply reads as completed.
+// A place for a backend's stream, with what is known of its progress (see order.c). Its work is
+// numbered from 1, by tickets. A queue outlives the stream in it, and its numbers run on when it is
+// reused, so an old ticket simply reads as completed.
 typedef struct {
   void *handle, *event;
   int index;
   bool open, borrowed;
   uint64_t submitted, completed;
   rt_view scratch;
-  // The last kernel of another lane whose programmatic event this one has waited for, and the
+  // The last kernel of another queue whose programmatic event this one has waited for, and the
   // ticket of the one launch that can depend on it: the next.
   int primary_index;
   uint64_t primary_ticket, dependent_ticket;
-  uint64_t seen[]; // by index: the last ticket of each lane that this one's next work follows
-} rt_lane;
+  uint64_t seen[]; // by index: the last ticket of each queue that this one's next work follows
+} rt_queue;
 
 // Work that may still be touching some bytes of a memory.
 typedef struct {
-  rt_lane *lane;
+  rt_queue *queue;
   uint64_t ticket, low, high;
   bool writes;
 } rt_use;
@@ -81,20 +82,22 @@ struct rt_device {
   void *self;
   rt_device_info info;
   char name[32];
-  bool synchronous, hosted, lost, owns_report, has_deferred;
+  bool synchronous; // its work is done when a call returns
+  bool hosted;      // its default stream is a host application's
+  bool lost, owns_report, has_deferred;
   rt_object live, dead;
-  uint64_t epoch; // counts the times that all work was known to be done
-  rt_use fence;   // the last launch that could touch any memory
-  rt_lane *transfer;
-  int lane_count, streams_made;
+  uint64_t epoch;     // counts the times that all work was known to be done
+  rt_use fence;       // the last launch that could touch any memory
+  rt_queue *transfer; // for the host's own copies
+  int queue_count, streams_made;
   unsigned mappings_made;
   rt_memory *exposed; // live memories whose address a script has read, the latest first
   int exposed_count;
   uint64_t exposures; // how many there have ever been
   size_t persisting;  // live memories that an access_window asked to keep in the cache
   rt_reserve reserve;
-  base_error deferred;          // a failure met where none could be raised, for the next wait
-  rt_lane *lanes[RT_MAX_LANES]; // the default stream is the first
+  base_error deferred;             // a failure met where none could be raised, for the next wait
+  rt_queue *queues[RT_MAX_QUEUES]; // the default stream is the first
 };
 
 // Follows every failed call of the backend, and returns false.
@@ -117,7 +120,7 @@ struct rt_memory {
   bool freed, pinned, persists;
   uint64_t exposure; // its place among the device's exposures, from 1; or 0
   rt_memory *next_exposed, **exposed_link;
-  size_t holds;
+  size_t holds;      // see rt_memory_hold
   rt_module *module; // of a variable; the module's `variables` stands for it when ordering work
   void (*release)(void *user);
   void *user;
@@ -130,11 +133,11 @@ struct rt_memory {
 // A memory that owns no bytes.
 rt_memory *rt_memory_variable(rt_device *device, rt_address address, base_error *error);
 // As rt_view_allocate for plain bytes, which are neither cleared nor recorded in a plan.
-bool rt_view_spare(rt_view *view, rt_device *device, uint64_t bytes, base_error *error);
+bool rt_view_temporary(rt_view *view, rt_device *device, uint64_t bytes, base_error *error);
 
 struct rt_stream {
   rt_object object;
-  rt_lane *lane;
+  rt_queue *queue;
   int number;
 };
 
@@ -142,8 +145,8 @@ struct rt_event {
   rt_object object;
   void *handle;
   bool timing, recorded;
-  bool early;    // a launch carried it, so it may fire before that launch, `ticket`, is done
-  rt_lane *lane; // with `ticket`, the work that it follows
+  bool early;      // a launch carried it, so it may fire before that launch, `ticket`, is done
+  rt_queue *queue; // with `ticket`, the work that it follows
   uint64_t ticket;
   double time; // on a synchronous device
 };
@@ -156,23 +159,23 @@ typedef struct {
 } rt_touch;
 
 // Takes over `handle` if `borrowed`, and otherwise makes a stream.
-rt_lane *rt_lane_open(rt_device *device, bool borrowed, void *handle, int priority,
-                      base_error *error);
-void rt_lane_close(rt_device *device, rt_lane *lane);
-// The lane of `stream`, which may be NULL, and must otherwise be on `device`.
-rt_lane *rt_lane_of(rt_device *device, const rt_stream *stream, base_error *error);
-bool rt_lane_sync(rt_device *device, rt_lane *lane, base_error *error);
-// Makes the next work of `lane` follow all that has been put on `other`, a lane of `source`.
-bool rt_lane_follow(rt_device *device, rt_lane *lane, rt_device *source, rt_lane *other,
-                    base_error *error);
-// Takes a ticket for work that is about to be put on `lane`, which is made to follow all work that
+rt_queue *rt_queue_open(rt_device *device, bool borrowed, void *handle, int priority,
+                        base_error *error);
+void rt_queue_close(rt_device *device, rt_queue *queue);
+// The queue of `stream`, which may be NULL, and must otherwise be on `device`.
+rt_queue *rt_queue_of(rt_device *device, const rt_stream *stream, base_error *error);
+bool rt_queue_sync(rt_device *device, rt_queue *queue, base_error *error);
+// Makes the next work of `queue` follow all that has been put on `other`, a queue of `source`.
+bool rt_queue_follow(rt_device *device, rt_queue *queue, rt_device *source, rt_queue *other,
+                     base_error *error);
+// Takes a ticket for work that is about to be put on `queue`, which is made to follow all work that
 // conflicts with it. Work that `fences` conflicts with everything.
-bool rt_lane_order(rt_device *device, rt_lane *lane, const rt_touch *touches, size_t count,
-                   bool fences, base_error *error);
+bool rt_queue_order(rt_device *device, rt_queue *queue, const rt_touch *touches, size_t count,
+                    bool fences, base_error *error);
 // Has the host wait for all work that conflicts with `touch`.
 bool rt_touch_wait(rt_touch touch, base_error *error);
-// The one lane that has such work; NULL if none has, or several.
-rt_lane *rt_touch_sole_lane(rt_touch touch);
+// The one queue that has such work; NULL if none has, or several.
+rt_queue *rt_touch_sole_queue(rt_touch touch);
 
 struct rt_module {
   rt_object object;
@@ -205,7 +208,8 @@ struct rt_function {
   uint64_t written; // a bit for each argument that it may write
   uint64_t touched; // the same for those that it may read or write
   uint64_t epoch;   // the device's, at the last launch
-  bool fences, needs_scratch;
+  bool fences;      // it could touch any memory, through addresses in its arguments
+  bool needs_scratch;
   rt_function_info info;
   uint32_t static_shared; // what limits count: no less than the kernel declares, on any device
   uint64_t fitting_key;   // the block and shared bytes that `fitting` was found for
@@ -218,7 +222,7 @@ struct rt_function {
 // driver has reserved for its local memory, or explains a failure for want of that.
 bool rt_reserve_for(const rt_function *function, bool started, base_error *error);
 // Adds what the driver has reserved, if anything, to a failure for want of memory.
-void rt_reserve_blame(const rt_device *device, base_error *error);
+void rt_reserve_explain(const rt_device *device, base_error *error);
 
 // The program with this id among the device's functions, or NULL.
 const abi_program *rt_function_find(const rt_device *device, uint64_t id);
@@ -243,7 +247,7 @@ typedef struct {
   const rt_view *window;
   const rt_view *to, *from;
   uint64_t pattern;
-  const rt_view *spare; // a launch's scratch, or the stop between two views that overlap
+  const rt_view *temporary; // a launch's scratch, or the staging between two views that overlap
 } rt_work;
 
 // Where work goes: on a stream, or into a graph, as a chain of nodes that starts `after` others.
@@ -256,14 +260,14 @@ typedef struct {
 } rt_sink;
 
 bool rt_work_is_empty(const rt_work *work);
-// How large `spare` must be, or 0.
-uint64_t rt_work_spare_bytes(const rt_device *device, const rt_work *work);
+// How large `temporary` must be, or 0.
+uint64_t rt_work_temporary_bytes(const rt_device *device, const rt_work *work);
 size_t rt_work_touches(const rt_work *work, rt_touch touches[RT_MAX_TOUCHES]);
 bool rt_work_emit(rt_sink *sink, const rt_work *work, base_error *error);
-// Orders and starts work that has its `spare`.
+// Orders and starts work that has its `temporary`.
 bool rt_work_run(rt_device *device, const rt_stream *stream, const rt_work *work,
                  base_error *error);
-// Records the work if a plan is being recorded, and otherwise finds it a `spare` and runs it.
+// Records the work if a plan is being recorded, and otherwise finds it a `temporary` and runs it.
 bool rt_work_submit(rt_device *device, const rt_stream *stream, rt_work *work, base_error *error);
 
 bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_error *error);

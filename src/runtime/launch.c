@@ -5,8 +5,8 @@
 #include <string.h>
 
 const rt_attribute_info rt_attributes[RT_ATTRIBUTE_COUNT] = {
-#define ATTRIBUTE(key, cuda_id, form, lacking, low, high, words, doc)                              \
-  {#key, cuda_id, RT_FORM_##form, RT_LACKING_##lacking, low, high, words, doc},
+#define ATTRIBUTE(key, cuda_id, takes, lacking, low, high, words, doc)                             \
+  {#key, cuda_id, RT_TAKES_##takes, RT_LACKING_##lacking, low, high, words, doc},
 #include "runtime/attributes.def"
 };
 
@@ -18,6 +18,10 @@ static const uint32_t *find_size(const rt_config *config, rt_attribute_id id) {
   for (int i = 0; i < config->attribute_count; i++)
     if (config->attributes[i].id == id) return config->attributes[i].size;
   return NULL;
+}
+
+static bool has_attribute(const rt_device *device, rt_attribute_id id) {
+  return device->info.attributes >> id & 1;
 }
 
 static bool fail_axis(const char *what, int axis, uint64_t value, uint32_t limit,
@@ -32,7 +36,7 @@ static bool check_clusters(const rt_config *config, const rt_device *device, con
   const uint32_t *preferred = find_size(config, RT_ATTRIBUTE_preferred_cluster);
   if (!cluster)
     return !preferred || base_fail(error, BASE_INVALID, "preferred_cluster needs a cluster");
-  if (!(device->info.attributes >> RT_ATTRIBUTE_cluster & 1)) return true; // refused by name later
+  if (!has_attribute(device, RT_ATTRIBUTE_cluster)) return true; // refused by name later
   uint32_t limit = device->info.limits.max_cluster;
   for (int axis = 0; axis < 3; axis++) {
     char name = "xyz"[axis];
@@ -50,6 +54,7 @@ static bool check_clusters(const rt_config *config, const rt_device *device, con
   if (preferred && preferred[2] != cluster[2])
     return base_fail(error, BASE_INVALID, "preferred_cluster z is %u, but must be the cluster's %u",
                      preferred[2], cluster[2]);
+  // The cluster is blamed first, if both are too large.
   const uint32_t *largest = preferred && volume(cluster) <= limit ? preferred : cluster;
   return volume(largest) <= limit ||
          base_fail(error, BASE_INVALID, "the %s has %" PRIu64 " blocks, over the limit of %u on %s",
@@ -146,7 +151,7 @@ static bool check_cooperative(rt_function *function, const rt_launch *launch, ba
   int each = 0;
   if (!device->backend->occupancy || device->synchronous) return true;
   if (!rt_function_occupancy(function, launch, &each, error)) return false;
-  uint64_t loose = (uint64_t)each * device->info.limits.multiprocessors, limit = loose;
+  uint64_t unclustered = (uint64_t)each * device->info.limits.multiprocessors, limit = unclustered;
   if (volume(launch->grid) && device->backend->cluster_room &&
       !device->backend->cluster_room(device->self, launch, &limit, error))
     return rt_device_failed(device);
@@ -155,7 +160,7 @@ static bool check_cooperative(rt_function *function, const rt_launch *launch, ba
                    "the cooperative grid has %" PRIu64 " blocks, over the limit of %" PRIu64
                    " that kernel '%s' can run at once on %s%s; use fewer, and loop in the kernel",
                    volume(launch->grid), limit, function->name, device->name,
-                   limit < loose ? " in whole clusters" : "");
+                   limit < unclustered ? " in whole clusters" : "");
 }
 
 static bool check_event(const rt_device *device, const rt_attribute *attribute, base_error *error) {
@@ -196,7 +201,7 @@ static bool admit(const rt_function *function, const rt_config *config, rt_attri
                   rt_attribute *list, int *count, base_error *error) {
   const rt_device *device = function->object.device;
   const rt_attribute_info *info = &rt_attributes[attribute.id];
-  bool taken = device->info.attributes >> attribute.id & 1;
+  bool taken = has_attribute(device, attribute.id);
   bool recording = device->context->recording;
   if (!taken && info->lacking == RT_LACKING_REFUSE)
     return base_fail(error, BASE_UNAVAILABLE, "%s does not support the launch attribute '%s'",
@@ -204,15 +209,15 @@ static bool admit(const rt_function *function, const rt_config *config, rt_attri
   if (attribute.id == RT_ATTRIBUTE_device_updatable && !recording)
     return base_fail(error, BASE_INVALID, "'device_updatable' is only for a launch in a plan");
   // A Lua kernel that never waits for its primary could read what that has yet to write.
-  if (attribute.id == RT_ATTRIBUTE_programmatic_serialization &&
-      (recording || (function->program && !(function->program->flags & ABI_USES_PRIMARY))))
+  bool never_waits = function->program && !(function->program->flags & ABI_USES_PRIMARY);
+  if (attribute.id == RT_ATTRIBUTE_programmatic_serialization && (recording || never_waits))
     taken = false;
-  if (info->form == RT_FORM_WINDOW) {
+  if (info->takes == RT_TAKES_WINDOW) {
     if (!place_window(device, &config->window, &attribute, error)) return false;
     taken = taken && attribute.window.bytes;
     if (taken && attribute.window.hit == RT_PERSISTING) note_persisting(config->window.memory);
   }
-  if (info->form == RT_FORM_EVENT) {
+  if (info->takes == RT_TAKES_EVENT) {
     if (!check_event(device, &attribute, error)) return false;
     attribute.event.handle = ((rt_event *)attribute.event.handle)->handle;
     taken = taken && !device->synchronous;
@@ -222,16 +227,16 @@ static bool admit(const rt_function *function, const rt_config *config, rt_attri
 }
 
 // An event that the launch itself did not carry fires when the kernel ends, which is late enough.
-static bool record_events(const rt_config *config, const rt_work *work, rt_lane *lane,
+static bool record_events(const rt_config *config, const rt_work *work, rt_queue *queue,
                           base_error *error) {
   for (int i = 0; i < config->attribute_count; i++) {
     const rt_attribute *attribute = &config->attributes[i];
-    if (rt_attributes[attribute->id].form != RT_FORM_EVENT) continue;
+    if (rt_attributes[attribute->id].takes != RT_TAKES_EVENT) continue;
     rt_event *event = attribute->event.handle;
     if (rt_launch_attribute(work->launch, attribute->id) && !rt_work_is_empty(work)) {
       event->recorded = event->early = true;
-      event->lane = attribute->id == RT_ATTRIBUTE_programmatic_event ? lane : NULL;
-      event->ticket = lane->submitted;
+      event->queue = attribute->id == RT_ATTRIBUTE_programmatic_event ? queue : NULL;
+      event->ticket = queue->submitted;
     } else if (!rt_event_record(event, config->stream, error)) {
       return false;
     }
@@ -252,9 +257,10 @@ static bool gather_attributes(rt_function *function, const rt_config *config, un
 }
 
 // Each stream keeps one scratch area, which is cleared in its order before each use.
-static const rt_view *find_scratch(rt_device *device, rt_lane *lane, base_error *error) {
-  return lane->scratch.memory || rt_view_spare(&lane->scratch, device, ABI_SCRATCH_BYTES, error)
-             ? &lane->scratch
+static const rt_view *find_scratch(rt_device *device, rt_queue *queue, base_error *error) {
+  return queue->scratch.memory ||
+                 rt_view_temporary(&queue->scratch, device, ABI_SCRATCH_BYTES, error)
+             ? &queue->scratch
              : NULL;
 }
 
@@ -265,8 +271,8 @@ bool rt_function_launch(rt_function *function, const rt_config *config, rt_launc
   if (!rt_device_ready(device, error) || !check_function(function, launch, error)) return false;
   if (atomic_load_explicit(&context->interrupted, memory_order_relaxed))
     return base_fail(error, BASE_INTERRUPTED, "interrupted");
-  rt_lane *lane = config->stream ? rt_lane_of(device, config->stream, error) : device->lanes[0];
-  if (!lane) return false;
+  rt_queue *queue = config->stream ? rt_queue_of(device, config->stream, error) : device->queues[0];
+  if (!queue) return false;
 
   rt_attribute attributes[RT_ATTRIBUTE_COUNT];
   unsigned flags = function->program ? function->program->flags : 0;
@@ -280,16 +286,16 @@ bool rt_function_launch(rt_function *function, const rt_config *config, rt_launc
 
   rt_work work = {.kind = RT_LAUNCH, .function = function, .launch = launch, .live = live};
   if (function->needs_scratch && !context->recording &&
-      !(work.spare = find_scratch(device, lane, error)))
+      !(work.temporary = find_scratch(device, queue, error)))
     return false;
   rt_packed packed;
-  if (!rt_arguments_pack(function, launch, work.spare ? rt_view_address(work.spare) : 0, &packed,
-                         error))
+  if (!rt_arguments_pack(function, launch, work.temporary ? rt_view_address(work.temporary) : 0,
+                         &packed, error))
     return false;
   if (context->recording) {
     if (rt_launch_attribute(launch, RT_ATTRIBUTE_access_window)) work.window = &config->window;
     return rt_plan_add(context->recording, device, &work, error);
   }
   return rt_work_run(device, config->stream, &work, error) &&
-         (!config->attribute_count || record_events(config, &work, lane, error));
+         (!config->attribute_count || record_events(config, &work, queue, error));
 }

@@ -45,14 +45,15 @@ typedef struct {
   const char *key;
   int cuda_id;
   enum {
-    RT_FORM_FLAG,   // `number` is 1; a flag that is off is left out
-    RT_FORM_NUMBER, // `number`
-    RT_FORM_CHOICE, // `number` is the word's place, from 0, which is CUDA's value too
-    RT_FORM_SIZE,   // `size`
-    RT_FORM_PAIR,   // `size[0]` and `size[1]`
-    RT_FORM_WINDOW, // `window`
-    RT_FORM_EVENT,  // `event`
-  } form;
+    RT_TAKES_FLAG,   // `number` is 1; a flag that is off is left out
+    RT_TAKES_NUMBER, // `number`
+    RT_TAKES_CHOICE, // `number` is the word's place, from 0, which is CUDA's value too
+    RT_TAKES_SIZE,   // `size`
+    RT_TAKES_PAIR,   // `size[0]` and `size[1]`
+    RT_TAKES_WINDOW, // `window`
+    RT_TAKES_EVENT,  // `event`
+  } takes;           // which part of an rt_attribute holds its value
+  // What a device without it does. To record is to fire the attribute's event when the kernel ends.
   enum { RT_LACKING_IGNORE, RT_LACKING_REFUSE, RT_LACKING_RECORD } lacking;
   int low, high;
   const char *words, *doc;
@@ -60,7 +61,7 @@ typedef struct {
 
 extern const rt_attribute_info rt_attributes[RT_ATTRIBUTE_COUNT];
 
-enum { RT_PERSISTING = 2 }; // the place of that word among an access_window's
+enum { RT_STREAMING = 1, RT_PERSISTING = 2 }; // the places of those words among an access_window's
 
 typedef struct {
   rt_attribute_id id;

@@ -54,22 +54,24 @@ bool rt_view_describe(rt_view *view, base_dtype dtype, int rank, const int64_t *
 }
 
 // Memory goes back in the order of the default stream, or else once the host has seen its work end.
-static void give_up(rt_device *device, rt_memory *memory) {
-  const rt_backend *backend = device->backend;
+static bool follow_last_use(rt_device *device, rt_memory *memory) {
   rt_touch whole = {memory, 0, memory->bytes, true};
   base_error ignored;
-  if (!device->synchronous && !device->lost &&
-      !(memory->origin == RT_DEVICE
-            ? rt_lane_order(device, device->lanes[0], &whole, 1, false, &ignored)
-            : rt_touch_wait(whole, &ignored)))
-    rt_device_settle(device);
+  if (memory->origin != RT_DEVICE) return rt_touch_wait(whole, &ignored);
+  return rt_queue_order(device, device->queues[0], &whole, 1, false, &ignored);
+}
+
+static void return_bytes(rt_device *device, rt_memory *memory) {
+  const rt_backend *backend = device->backend;
+  bool may_be_in_use = !device->synchronous && !device->lost;
+  if (may_be_in_use && !follow_last_use(device, memory)) rt_device_settle(device);
   switch (memory->origin) {
   case RT_HEAP: free(memory->host); break;
   case RT_MAPPED: munmap((char *)memory->host - memory->lead, memory->lead + memory->bytes); break;
   case RT_LOCKED: backend->pinned_free(device->self, memory->host); break;
   case RT_EXPORTED: backend->shareable_free(device->self, memory->address); break;
   case RT_DEVICE:
-    backend->free(device->self, device->lanes[0]->handle, memory->address, memory->bytes);
+    backend->free(device->self, device->queues[0]->handle, memory->address, memory->bytes);
     break;
   case RT_BORROWED:
     if (backend->give_back) backend->give_back(device->self, memory->address);
@@ -92,7 +94,7 @@ static void dispose_memory(void *object) {
   rt_device *device = memory->object.device;
   bool ours = !rt_context_forked(device->context);
   if (memory->persists && ours) end_persisting(device, memory);
-  if (memory->bytes && (ours || memory->origin == RT_HEAP)) give_up(device, memory);
+  if (memory->bytes && (ours || memory->origin == RT_HEAP)) return_bytes(device, memory);
   if (memory->origin != RT_BORROWED) device->context->memory -= memory->bytes;
   if (ours && memory->release) memory->release(memory->user);
   if (memory->exposure) {
@@ -160,11 +162,11 @@ static bool take_bytes(rt_memory *memory, uint64_t bytes, unsigned flags, base_e
     memory->origin = RT_EXPORTED;
     return backend->shareable_alloc(device->self, bytes, &memory->address, error);
   }
-  rt_lane *lane = device->lanes[0];
+  rt_queue *queue = device->queues[0];
   memory->origin = RT_DEVICE;
-  if (!backend->alloc(device->self, lane->handle, bytes, &memory->address, error)) return false;
+  if (!backend->alloc(device->self, queue->handle, bytes, &memory->address, error)) return false;
   if (!device->synchronous)
-    memory->uses[memory->use_count++] = (rt_use){lane, ++lane->submitted, 0, bytes, true};
+    memory->uses[memory->use_count++] = (rt_use){queue, ++queue->submitted, 0, bytes, true};
   return true;
 }
 
@@ -182,7 +184,7 @@ static bool take(rt_memory *memory, uint64_t bytes, unsigned flags, base_error *
       base_fail(error, BASE_NO_MEMORY,
                 "not enough memory on %s for %" PRIu64 " bytes (buffers hold %" PRIu64 ")",
                 device->name, bytes, context->memory);
-      if (!memory->pinned) rt_reserve_blame(device, error);
+      if (!memory->pinned) rt_reserve_explain(device, error);
     }
     return rt_device_failed(device);
   }
@@ -214,7 +216,7 @@ bool rt_view_allocate(rt_view *view, rt_device *device, unsigned flags, base_err
   return false;
 }
 
-bool rt_view_spare(rt_view *view, rt_device *device, uint64_t bytes, base_error *error) {
+bool rt_view_temporary(rt_view *view, rt_device *device, uint64_t bytes, base_error *error) {
   int64_t length = (int64_t)bytes;
   return rt_view_describe(view, BASE_U8, 1, &length, error) &&
          rt_view_allocate(view, device, 0, error);
@@ -248,9 +250,9 @@ bool rt_view_borrow(rt_view *view, rt_device *device, rt_address address,
   memory->release = release;
   memory->user = user;
   // The lender may have work on the default stream that is still writing it.
-  rt_lane *lane = device->lanes[0];
+  rt_queue *queue = device->queues[0];
   if (!device->synchronous)
-    memory->uses[memory->use_count++] = (rt_use){lane, ++lane->submitted, 0, view->bytes, true};
+    memory->uses[memory->use_count++] = (rt_use){queue, ++queue->submitted, 0, view->bytes, true};
   view->memory = memory;
   return true;
 }
@@ -272,8 +274,10 @@ void rt_memory_let_go(rt_memory *memory) {
 
 // A plan's steps go on using a buffer that was freed after they were recorded.
 const char *rt_memory_problem(const rt_memory *memory) {
-  if (memory->freed && (memory->object.dead || !memory->object.device->context->replaying))
-    return "has been freed";
+  if (memory->freed) {
+    bool kept_by_plan = !memory->object.dead && memory->object.device->context->replaying;
+    return kept_by_plan ? NULL : "has been freed";
+  }
   return memory->object.dead ? "was lost when its device was reset" : NULL;
 }
 

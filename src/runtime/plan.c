@@ -1,4 +1,8 @@
 // Plans: recorded work that runs as one graph where the device has graphs, and else in order.
+//
+// A step is a deep copy of its work, and holds every memory and function that it names. Inside a
+// graph, edges.c orders the steps. From outside, the whole graph is one piece of work for order.c,
+// whose touches are those of all the steps together.
 #include "runtime/internal.h"
 
 #include <stdlib.h>
@@ -22,7 +26,7 @@ struct rt_plan {
   BASE_ARRAY(rt_memory *) reachable; // held, since a step may have their addresses
   uint64_t exposures;                // the device's, when that list was last brought up to date
   rt_edges edges;
-  const rt_function *hungriest; // the one with the most local memory, or NULL
+  const rt_function *most_local; // the one with the most local memory, or NULL
   void *graph;
   uint64_t epoch; // the device's, at the last launch of the graph
   bool fences;
@@ -96,8 +100,9 @@ static void keep_launch(plan_step *step, const rt_work *work, char *room) {
   }
 }
 
-static plan_step *copy_work(const rt_work *work, const rt_view *spare) {
-  size_t views = 3, size = sizeof(plan_step);
+static plan_step *copy_work(const rt_work *work, const rt_view *temporary) {
+  enum { OWN_VIEWS = 3 }; // at most: to, from and temporary; or window and temporary
+  size_t views = OWN_VIEWS, size = sizeof(plan_step);
   const rt_launch *launch = work->launch;
   if (launch) size += launch->attribute_count * sizeof(rt_attribute);
   for (int i = 0; launch && i < launch->arg_count; i++) {
@@ -112,7 +117,7 @@ static plan_step *copy_work(const rt_work *work, const rt_view *spare) {
   step->work.to = keep_view(step, work->to);
   step->work.from = keep_view(step, work->from);
   step->work.window = keep_view(step, work->window);
-  step->work.spare = keep_view(step, spare);
+  step->work.temporary = keep_view(step, temporary);
   if (launch) keep_launch(step, work, (char *)(step->views + views));
   return step;
 }
@@ -143,19 +148,19 @@ bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_err
       !BASE_RESERVE(plan->changing, plan->changing.count + 1) ||
       (work->function && work->function->fences && !hold_exposed(plan)))
     return base_fail_memory(error);
-  rt_view spare = {0};
-  uint64_t bytes = rt_work_spare_bytes(device, work);
-  if (bytes && !rt_view_spare(&spare, device, bytes, error)) return false;
-  plan_step *step = copy_work(work, bytes ? &spare : NULL);
-  rt_release(spare.memory);
+  rt_view temporary = {0};
+  uint64_t bytes = rt_work_temporary_bytes(device, work);
+  if (bytes && !rt_view_temporary(&temporary, device, bytes, error)) return false;
+  plan_step *step = copy_work(work, bytes ? &temporary : NULL);
+  rt_release(temporary.memory);
   if (!step) return base_fail_memory(error);
   plan->steps.items[plan->steps.count++] = step;
   if (work->live) plan->changing.items[plan->changing.count++] = step;
   const rt_function *function = work->function;
   plan->fences |= function && function->fences;
   if (function && !rt_work_is_empty(work) &&
-      (!plan->hungriest || function->info.local_bytes > plan->hungriest->info.local_bytes))
-    plan->hungriest = function;
+      (!plan->most_local || function->info.local_bytes > plan->most_local->info.local_bytes))
+    plan->most_local = function;
   return true;
 }
 
@@ -205,7 +210,7 @@ static bool pack_step(plan_step *step, rt_packed *packed, base_error *error) {
   for (int i = 0; work->live && i < step->launch.arg_count; i++)
     if (work->live[i]) ((rt_arg *)step->launch.args)[i] = *work->live[i];
   return rt_arguments_pack(work->function, &step->launch,
-                           work->spare ? rt_view_address(work->spare) : 0, packed, error);
+                           work->temporary ? rt_view_address(work->temporary) : 0, packed, error);
 }
 
 static bool add_nodes(rt_plan *plan, void **after, base_error *error) {
@@ -236,7 +241,7 @@ bool rt_plan_finish(rt_plan *plan, base_error *error) {
   if (done) plan->graph = graph;
   done = done && add_nodes(plan, after, error) && backend->graph_finish(device->self, graph, error);
   free((void *)after);
-  return done || rt_reserve_for(plan->hungriest, false, error) || rt_device_failed(device);
+  return done || rt_reserve_for(plan->most_local, false, error) || rt_device_failed(device);
 }
 
 static bool is_stale(const plan_step *step) {
@@ -272,15 +277,15 @@ static bool update_graph(rt_plan *plan, base_error *error) {
   return true;
 }
 
-static bool run_graph(rt_plan *plan, uint64_t times, rt_lane *lane, base_error *error) {
+static bool run_graph(rt_plan *plan, uint64_t times, rt_queue *queue, base_error *error) {
   rt_device *device = plan->object.device;
-  if (!rt_lane_order(device, lane, plan->touches.items, plan->touches.count, plan->fences, error))
+  if (!rt_queue_order(device, queue, plan->touches.items, plan->touches.count, plan->fences, error))
     return false;
   plan->epoch = device->epoch;
   for (; times; times--) {
     if (!check_interrupt(device->context, error)) return false;
-    bool started = device->backend->graph_launch(device->self, plan->graph, lane->handle, error);
-    if (!rt_reserve_for(plan->hungriest, started, error)) return rt_device_failed(device);
+    bool started = device->backend->graph_launch(device->self, plan->graph, queue->handle, error);
+    if (!rt_reserve_for(plan->most_local, started, error)) return rt_device_failed(device);
   }
   return true;
 }
@@ -292,9 +297,9 @@ static bool run_steps(rt_plan *plan, const rt_stream *stream, base_error *error)
   for (size_t i = 0; i < plan->steps.count; i++) {
     plan_step *step = plan->steps.items[i];
     if (!check_interrupt(device->context, error) || !pack_step(step, &packed, error)) return false;
-    if (outer ? !rt_plan_add(outer, device, &step->work, error)
-              : !rt_work_run(device, stream, &step->work, error))
-      return false;
+    bool done = outer ? rt_plan_add(outer, device, &step->work, error)
+                      : rt_work_run(device, stream, &step->work, error);
+    if (!done) return false;
   }
   return true;
 }
@@ -304,11 +309,11 @@ bool rt_plan_run(rt_plan *plan, uint64_t times, rt_stream *stream, base_error *e
   rt_context *context = device->context;
   if (!rt_object_ready(plan, "plan", error)) return false;
   if (!plan->steps.count) return true;
-  rt_lane *lane = rt_lane_of(device, stream, error);
+  rt_queue *queue = rt_queue_of(device, stream, error);
   // Running step by step also takes up new values, so the graph must never be left behind.
-  if (!lane || (plan->graph && !update_graph(plan, error))) return false;
+  if (!queue || (plan->graph && !update_graph(plan, error))) return false;
   if (plan->graph && !context->recording && !context->settings.trace)
-    return run_graph(plan, times, lane, error);
+    return run_graph(plan, times, queue, error);
   bool done = true;
   context->replaying++;
   for (; done && times; times--) done = run_steps(plan, stream, error);

@@ -53,6 +53,6 @@ bool rt_report_collect(rt_device *device, base_error *error) {
   abi_report *report = device->report;
   bool printed = !report->log_used || print_log(device, report, error);
   uint32_t stop = __atomic_exchange_n(&report->stop, 0, __ATOMIC_SEQ_CST);
-  if (stop == 1) return fail_with_fault(device, report, error);
+  if (stop == ABI_STOP_FAULT) return fail_with_fault(device, report, error);
   return stop ? base_fail(error, BASE_INTERRUPTED, "interrupted") : printed;
 }

@@ -35,7 +35,7 @@ bool rt_reserve_for(const rt_function *function, bool started, base_error *error
   return started;
 }
 
-void rt_reserve_blame(const rt_device *device, base_error *error) {
+void rt_reserve_explain(const rt_device *device, base_error *error) {
   const rt_reserve *reserve = &device->reserve;
   if (reserve->local_bytes) explain(device, "holds", reserve->kernel, reserve->local_bytes, error);
 }

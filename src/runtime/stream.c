@@ -3,16 +3,16 @@
 
 static void dispose_stream(void *object) {
   rt_stream *stream = object;
-  if (stream->lane && stream->lane->index) rt_lane_close(stream->object.device, stream->lane);
+  if (stream->queue && stream->queue->index) rt_queue_close(stream->object.device, stream->queue);
 }
 
 static bool make_stream(rt_device *device, bool borrowed, void *handle, int priority,
                         rt_stream **result, base_error *error) {
   rt_stream *stream = rt_object_new(device, sizeof *stream, dispose_stream, error);
   if (!stream) return false;
-  stream->lane = device->synchronous ? device->lanes[0]
-                                     : rt_lane_open(device, borrowed, handle, priority, error);
-  if (!stream->lane) {
+  stream->queue = device->synchronous ? device->queues[0]
+                                      : rt_queue_open(device, borrowed, handle, priority, error);
+  if (!stream->queue) {
     rt_release(stream);
     return false;
   }
@@ -37,7 +37,7 @@ static bool may_use(const void *object, const char *what, const char *action, ba
 bool rt_stream_sync(rt_stream *stream, base_error *error) {
   rt_device *device = stream->object.device;
   return may_use(stream, "stream", "wait", error) &&
-         (device->synchronous || rt_lane_sync(device, stream->lane, error)) &&
+         (device->synchronous || rt_queue_sync(device, stream->queue, error)) &&
          rt_device_check(device, error);
 }
 
@@ -47,16 +47,16 @@ bool rt_stream_wait(rt_stream *stream, rt_event *event, base_error *error) {
     return false;
   if (!event->recorded || source->synchronous) return true;
   if (device->backend != source->backend) return rt_event_sync(event, error);
-  rt_lane *lane = stream->lane;
-  if (!device->backend->stream_wait(device->self, lane->handle, event->handle, error))
+  rt_queue *queue = stream->queue;
+  if (!device->backend->stream_wait(device->self, queue->handle, event->handle, error))
     return rt_device_failed(device);
-  if (source != device || !event->lane) return true;
+  if (source != device || !event->queue) return true;
   if (event->early) {
-    lane->primary_index = event->lane->index;
-    lane->primary_ticket = event->ticket;
-    lane->dependent_ticket = lane->submitted + 1;
-  } else if (lane->seen[event->lane->index] < event->ticket) {
-    lane->seen[event->lane->index] = event->ticket;
+    queue->primary_index = event->queue->index;
+    queue->primary_ticket = event->ticket;
+    queue->dependent_ticket = queue->submitted + 1;
+  } else if (queue->seen[event->queue->index] < event->ticket) {
+    queue->seen[event->queue->index] = event->ticket;
   }
   return true;
 }
@@ -89,17 +89,17 @@ bool rt_event_record(rt_event *event, rt_stream *stream, base_error *error) {
   if (stream && stream->object.device != device)
     return base_fail(error, BASE_INVALID, "the event is on %s, but the stream is on %s",
                      device->name, stream->object.device->name);
-  rt_lane *lane = rt_lane_of(device, stream, error);
-  if (!lane) return false;
+  rt_queue *queue = rt_queue_of(device, stream, error);
+  if (!queue) return false;
   if (device->synchronous)
     event->time = rt_clock();
-  else if (!device->backend->event_record(device->self, event->handle, lane->handle, error))
+  else if (!device->backend->event_record(device->self, event->handle, queue->handle, error))
     return rt_device_failed(device);
-  lane->dependent_ticket = 0;
+  queue->dependent_ticket = 0;
   event->recorded = true;
   event->early = false;
-  event->lane = lane;
-  event->ticket = lane->submitted;
+  event->queue = queue;
+  event->ticket = queue->submitted;
   return true;
 }
 
@@ -109,8 +109,8 @@ bool rt_event_sync(rt_event *event, base_error *error) {
   if (event->recorded && !device->synchronous) {
     if (!device->backend->event_sync(device->self, event->handle, error))
       return rt_device_failed(device);
-    if (!event->early && event->lane->completed < event->ticket)
-      event->lane->completed = event->ticket;
+    if (!event->early && event->queue->completed < event->ticket)
+      event->queue->completed = event->ticket;
   }
   return rt_device_check(device, error);
 }

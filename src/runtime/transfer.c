@@ -35,13 +35,13 @@ bool rt_view_wait(const rt_view *view, unsigned access, base_error *error) {
 // The host's copies have a stream of their own, so that they wait for no unrelated work.
 static bool copy_now(rt_device *device, const rt_copy *copy, base_error *error) {
   if (!device->synchronous && !device->transfer) {
-    device->transfer = rt_lane_open(device, false, NULL, 0, error);
+    device->transfer = rt_queue_open(device, false, NULL, 0, error);
     if (!device->transfer) return false;
   }
-  rt_lane *lane = device->transfer;
-  if (!device->backend->copy(device->self, lane ? lane->handle : NULL, copy, error))
+  rt_queue *queue = device->transfer;
+  if (!device->backend->copy(device->self, queue ? queue->handle : NULL, copy, error))
     return rt_device_failed(device);
-  return !lane || rt_lane_sync(device, lane, error);
+  return !queue || rt_queue_sync(device, queue, error);
 }
 
 static void trace_copy(const rt_device *device, const char *name, uint64_t bytes, double start) {
@@ -51,16 +51,16 @@ static void trace_copy(const rt_device *device, const char *name, uint64_t bytes
   settings->trace(settings->trace_user, &event);
 }
 
-// A small result is copied on the lane that is making it, so that one wait covers the work and the
+// A small result is copied on the queue that is making it, so that one wait covers the work and the
 // copy. It reaches `to` only once the work is known not to have faulted.
-static bool read_behind(rt_lane *lane, const rt_view *view, void *to, base_error *error) {
+static bool read_behind(rt_queue *queue, const rt_view *view, void *to, base_error *error) {
   rt_device *device = view->memory->object.device;
   char bytes[SMALL_READ_BYTES];
   rt_copy copy = {RT_DEVICE_TO_HOST, (uintptr_t)bytes, rt_view_address(view), view->bytes};
   if (!rt_device_ready(device, error)) return false;
-  if (!device->backend->copy(device->self, lane->handle, &copy, error))
+  if (!device->backend->copy(device->self, queue->handle, &copy, error))
     return rt_device_failed(device);
-  if (!rt_lane_sync(device, lane, error) || !rt_device_check(device, error)) return false;
+  if (!rt_queue_sync(device, queue, error) || !rt_device_check(device, error)) return false;
   memcpy(to, bytes, view->bytes);
   return true;
 }
@@ -71,9 +71,10 @@ static bool exchange(const rt_view *view, uint64_t offset, rt_address outside, u
   rt_device *device = view->memory->object.device;
   bool traced = device->context->settings.trace;
   void *host = rt_view_host(&part);
-  if (!writes && !host && !traced && bytes > 0 && bytes <= SMALL_READ_BYTES) {
-    rt_lane *lane = rt_touch_sole_lane(rt_view_touch(&part, false));
-    if (lane) return read_behind(lane, &part, rt_pointer(outside), error);
+  bool is_small_read = !writes && bytes > 0 && bytes <= SMALL_READ_BYTES;
+  if (is_small_read && !host && !traced) {
+    rt_queue *queue = rt_touch_sole_queue(rt_view_touch(&part, false));
+    if (queue) return read_behind(queue, &part, rt_pointer(outside), error);
   }
   if (!wait_for(&part, writes, error)) return false;
   if (!bytes) return true;
@@ -106,28 +107,28 @@ bool rt_view_initialise(const rt_view *view, const void *from, base_error *error
   if (!exchange(view, 0, (uintptr_t)from, view->bytes, true, error)) return false;
   if (!device->context->recording) return true;
   rt_view original;
-  if (!rt_view_spare(&original, device, view->bytes, error)) return false;
+  if (!rt_view_temporary(&original, device, view->bytes, error)) return false;
   bool done = exchange(&original, 0, (uintptr_t)from, view->bytes, true, error) &&
               rt_view_copy(view, &original, NULL, error);
   rt_release(original.memory);
   return done;
 }
 
-// The copy runs on `lane`, of the target. The source's default stream brackets it, and so stands
+// The copy runs on `queue`, of the target. The source's default stream brackets it, and so stands
 // for it among the work that uses the source.
-static bool copy_peer(const rt_view *to, const rt_view *from, rt_lane *lane, base_error *error) {
+static bool copy_peer(const rt_view *to, const rt_view *from, rt_queue *queue, base_error *error) {
   rt_device *device = to->memory->object.device, *source = from->memory->object.device;
   const rt_backend *backend = device->backend;
-  rt_lane *other = source->lanes[0];
+  rt_queue *other = source->queues[0];
   rt_touch written = rt_view_touch(to, true), read = rt_view_touch(from, false);
   rt_copy copy = {RT_DEVICE_TO_DEVICE, rt_view_address(to), rt_view_address(from), to->bytes};
-  if (!device->synchronous && !(rt_lane_order(source, other, &read, 1, false, error) &&
-                                rt_lane_order(device, lane, &written, 1, false, error) &&
-                                rt_lane_follow(device, lane, source, other, error)))
+  if (!device->synchronous && !(rt_queue_order(source, other, &read, 1, false, error) &&
+                                rt_queue_order(device, queue, &written, 1, false, error) &&
+                                rt_queue_follow(device, queue, source, other, error)))
     return false;
-  if (!backend->copy_peer(device->self, lane->handle, source->self, &copy, error))
+  if (!backend->copy_peer(device->self, queue->handle, source->self, &copy, error))
     return rt_device_failed(device);
-  return device->synchronous || rt_lane_follow(source, other, device, lane, error);
+  return device->synchronous || rt_queue_follow(source, other, device, queue, error);
 }
 
 static bool copy_through_host(const rt_view *to, const rt_view *from, base_error *error) {
@@ -153,15 +154,15 @@ static bool copy_between(const rt_view *to, const rt_view *from, const rt_stream
   if (!rt_context_immediate(device->context, "copy between devices", error) ||
       !rt_device_ready(device, error) || !rt_device_ready(source, error))
     return false;
-  rt_lane *lane =
-      rt_lane_of(device, stream && rt_device_of(stream) != source ? stream : NULL, error);
-  if (!lane) return false;
+  rt_queue *queue =
+      rt_queue_of(device, stream && rt_device_of(stream) != source ? stream : NULL, error);
+  if (!queue) return false;
   if (!to->bytes) return true;
   if (device->backend != source->backend || !device->backend->copy_peer)
     return copy_through_host(to, from, error);
-  if (!device->context->settings.trace) return copy_peer(to, from, lane, error);
+  if (!device->context->settings.trace) return copy_peer(to, from, queue, error);
   double start = rt_clock();
-  if (!copy_peer(to, from, lane, error) || !wait_for(to, false, error)) return false;
+  if (!copy_peer(to, from, queue, error) || !wait_for(to, false, error)) return false;
   trace_copy(device, "between devices", to->bytes, start);
   return true;
 }
@@ -184,7 +185,8 @@ void rt_fill_host(const rt_fill *fill) {
   size_t size = (size_t)fill->size, bytes = fill->count * size;
   size_t span = bytes < sizeof block ? bytes : sizeof block;
   memcpy(block, &fill->pattern, size);
-  if (memcmp(block, block + 1, size - 1) == 0) {
+  bool bytes_alike = memcmp(block, block + 1, size - 1) == 0;
+  if (bytes_alike) {
     memset(to, block[0], bytes);
     return;
   }

@@ -9,16 +9,17 @@ bool rt_work_is_empty(const rt_work *work) {
   return !work->launch->grid[0] || !work->launch->grid[1] || !work->launch->grid[2];
 }
 
-uint64_t rt_work_spare_bytes(const rt_device *device, const rt_work *work) {
+uint64_t rt_work_temporary_bytes(const rt_device *device, const rt_work *work) {
   if (work->kind == RT_LAUNCH) return work->function->needs_scratch ? ABI_SCRATCH_BYTES : 0;
   if (work->kind == RT_FILL || !device->backend->copy) return 0;
   rt_address to = rt_view_address(work->to), from = rt_view_address(work->from);
-  return to < from + work->to->bytes && from < to + work->to->bytes ? work->to->bytes : 0;
+  bool overlap = to < from + work->to->bytes && from < to + work->to->bytes;
+  return overlap ? work->to->bytes : 0;
 }
 
 size_t rt_work_touches(const rt_work *work, rt_touch touches[RT_MAX_TOUCHES]) {
   size_t count = 0;
-  if (work->spare) touches[count++] = rt_view_touch(work->spare, true);
+  if (work->temporary) touches[count++] = rt_view_touch(work->temporary, true);
   if (work->kind != RT_LAUNCH) {
     if (work->from) touches[count++] = rt_view_touch(work->from, false);
     touches[count++] = rt_view_touch(work->to, true);
@@ -107,13 +108,13 @@ static bool start_launch(const rt_sink *sink, const rt_work *work, base_error *e
 
 static bool emit_launch(rt_sink *sink, const rt_work *work, base_error *error) {
   const rt_function *function = work->function;
-  if (work->spare && !emit_fill(sink, work->spare, 0, error)) return false;
+  if (work->temporary && !emit_fill(sink, work->temporary, 0, error)) return false;
   if (function->mirrors.count && !emit_mirrors(sink, function, true, error)) return false;
-  if (sink->graph
-          ? !add_node(sink, (rt_node){.launch = work->launch, .external = function->external},
-                      error)
-          : !start_launch(sink, work, error))
-    return false;
+  bool started =
+      sink->graph
+          ? add_node(sink, (rt_node){.launch = work->launch, .external = function->external}, error)
+          : start_launch(sink, work, error);
+  if (!started) return false;
   sink->launched = sink->last;
   return !function->mirrors.count || emit_mirrors(sink, function, false, error);
 }
@@ -122,10 +123,10 @@ bool rt_work_emit(rt_sink *sink, const rt_work *work, base_error *error) {
   if (work->kind == RT_LAUNCH) return emit_launch(sink, work, error);
   if (work->kind == RT_FILL) return emit_fill(sink, work->to, work->pattern, error);
   rt_address to = rt_view_address(work->to), from = rt_view_address(work->from);
-  if (!work->spare) return emit_copy(sink, to, from, work->to->bytes, error);
-  rt_address stop = rt_view_address(work->spare);
-  return emit_copy(sink, stop, from, work->to->bytes, error) &&
-         emit_copy(sink, to, stop, work->to->bytes, error);
+  if (!work->temporary) return emit_copy(sink, to, from, work->to->bytes, error);
+  rt_address staging = rt_view_address(work->temporary);
+  return emit_copy(sink, staging, from, work->to->bytes, error) &&
+         emit_copy(sink, to, staging, work->to->bytes, error);
 }
 
 static bool emit_between_events(rt_sink *sink, const rt_work *work, rt_trace *trace,
@@ -148,7 +149,8 @@ static bool emit_between_events(rt_sink *sink, const rt_work *work, rt_trace *tr
 
 static const char *name_copy(const rt_work *work) {
   bool to_host = work->to->memory->pinned, from_host = work->from->memory->pinned;
-  return to_host == from_host ? "on device" : to_host ? "to host" : "to device";
+  if (to_host == from_host) return "on device";
+  return to_host ? "to host" : "to device";
 }
 
 static bool emit_traced(rt_sink *sink, const rt_stream *stream, const rt_work *work,
@@ -174,43 +176,47 @@ static bool emit_traced(rt_sink *sink, const rt_stream *stream, const rt_work *w
   return true;
 }
 
-static bool start_work(rt_device *device, const rt_stream *stream, rt_lane *lane,
+static bool start_work(rt_device *device, const rt_stream *stream, rt_queue *queue,
                        const rt_work *work, base_error *error) {
-  rt_sink sink = {.device = device, .stream = lane->handle};
+  rt_sink sink = {.device = device, .stream = queue->handle};
   return device->context->settings.trace ? emit_traced(&sink, stream, work, error)
                                          : rt_work_emit(&sink, work, error);
 }
 
-static bool queue_work(rt_device *device, const rt_stream *stream, rt_lane *lane,
-                       const rt_work *work, base_error *error) {
+static bool enqueue_work(rt_device *device, const rt_stream *stream, rt_queue *queue,
+                         const rt_work *work, base_error *error) {
   rt_touch touches[RT_MAX_TOUCHES];
   rt_function *function = work->function;
   size_t count = rt_work_touches(work, touches);
-  if (!rt_lane_order(device, lane, touches, count, function && function->fences, error))
+  if (!rt_queue_order(device, queue, touches, count, function && function->fences, error))
     return false;
   if (function) function->epoch = device->epoch;
-  bool started = start_work(device, stream, lane, work, error);
+  bool started = start_work(device, stream, queue, work, error);
   return rt_reserve_for(function, started, error) || rt_device_failed(device);
 }
 
 // Whether the work is a kernel that comes straight after the wait for a programmatic event.
-static bool is_dependent(const rt_device *device, const rt_lane *lane, const rt_work *work) {
-  return lane->dependent_ticket == lane->submitted + 1 && work->launch && !work->spare &&
-         lane->seen[lane->primary_index] < lane->primary_ticket && !work->function->mirrors.count &&
-         !device->context->settings.trace &&
+static bool is_dependent(const rt_device *device, const rt_queue *queue, const rt_work *work) {
+  bool follows_wait = queue->dependent_ticket == queue->submitted + 1;
+  if (!follows_wait || !work->launch) return false;
+  bool follows_primary = queue->seen[queue->primary_index] >= queue->primary_ticket;
+  // A fill, a copy or an event would come between the wait and the kernel.
+  bool has_prelude =
+      work->temporary || work->function->mirrors.count || device->context->settings.trace;
+  return !follows_primary && !has_prelude &&
          rt_launch_attribute(work->launch, RT_ATTRIBUTE_programmatic_serialization);
 }
 
-// A dependent launch waits for its primary by itself. It may find no need to, so its lane still
+// A dependent launch waits for its primary by itself. It may find no need to, so its queue still
 // follows the primary's, but after the launch instead of before it.
-static bool queue_dependent(rt_device *device, const rt_stream *stream, rt_lane *lane,
-                            const rt_work *work, base_error *error) {
-  rt_lane *primary = device->lanes[lane->primary_index];
-  lane->seen[primary->index] = lane->primary_ticket;
-  bool done = queue_work(device, stream, lane, work, error);
+static bool enqueue_dependent(rt_device *device, const rt_stream *stream, rt_queue *queue,
+                              const rt_work *work, base_error *error) {
+  rt_queue *primary = device->queues[queue->primary_index];
+  queue->seen[primary->index] = queue->primary_ticket;
+  bool done = enqueue_work(device, stream, queue, work, error);
   base_error second;
-  if (primary->completed >= lane->primary_ticket ||
-      rt_lane_follow(device, lane, device, primary, done ? error : &second))
+  if (primary->completed >= queue->primary_ticket ||
+      rt_queue_follow(device, queue, device, primary, done ? error : &second))
     return done;
   rt_device_settle(device);
   return false;
@@ -219,11 +225,11 @@ static bool queue_dependent(rt_device *device, const rt_stream *stream, rt_lane 
 bool rt_work_run(rt_device *device, const rt_stream *stream, const rt_work *work,
                  base_error *error) {
   if (rt_work_is_empty(work)) return true;
-  rt_lane *lane = stream ? stream->lane : device->lanes[0];
+  rt_queue *queue = stream ? stream->queue : device->queues[0];
   if (!device->synchronous)
-    return is_dependent(device, lane, work) ? queue_dependent(device, stream, lane, work, error)
-                                            : queue_work(device, stream, lane, work, error);
-  bool done = start_work(device, stream, lane, work, error);
+    return is_dependent(device, queue, work) ? enqueue_dependent(device, stream, queue, work, error)
+                                             : enqueue_work(device, stream, queue, work, error);
+  bool done = start_work(device, stream, queue, work, error);
   if (!work->function) return done;
   // What the kernel left in the report must not be blamed on the next one.
   base_error second;
@@ -231,16 +237,16 @@ bool rt_work_run(rt_device *device, const rt_stream *stream, const rt_work *work
 }
 
 bool rt_work_submit(rt_device *device, const rt_stream *stream, rt_work *work, base_error *error) {
-  if (!rt_device_ready(device, error) || !rt_lane_of(device, stream, error)) return false;
+  if (!rt_device_ready(device, error) || !rt_queue_of(device, stream, error)) return false;
   if (device->context->recording)
     return rt_plan_add(device->context->recording, device, work, error);
-  uint64_t bytes = rt_work_spare_bytes(device, work);
+  uint64_t bytes = rt_work_temporary_bytes(device, work);
   if (!bytes) return rt_work_run(device, stream, work, error);
-  rt_view spare;
-  if (!rt_view_spare(&spare, device, bytes, error)) return false;
-  rt_work with_spare = *work;
-  with_spare.spare = &spare;
-  bool done = rt_work_run(device, stream, &with_spare, error);
-  rt_release(spare.memory);
+  rt_view temporary;
+  if (!rt_view_temporary(&temporary, device, bytes, error)) return false;
+  rt_work with_temporary = *work;
+  with_temporary.temporary = &temporary;
+  bool done = rt_work_run(device, stream, &with_temporary, error);
+  rt_release(temporary.memory);
   return done;
 }

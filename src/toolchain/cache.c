@@ -1,4 +1,12 @@
 // The disk cache. An entry is one file, FOLDER/vFORMAT/SHARD/KEY: its bytes, then a seal.
+//
+// There is no index and no lock. A writer fills a draft and renames it into place, and the seal is
+// a hash of the key and the bytes, so a reader gets a whole, right entry or none.
+//
+// A file's time of change stands for its last use: a read renews it, at most once an hour. Before
+// each write, the writer lists that one shard and removes its oldest files until the new one fits
+// in a sixteenth of the limit. Writers that race may each add an entry past that, and the next
+// write there puts it right.
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -22,6 +30,7 @@ enum {
   SHARDS = 16, // each is bounded alone, so a write looks at a sixteenth of the entries
   DEFAULT_MEGABYTES = 512,
   DISK_BLOCK = 4096,
+  KEY_DIGITS = 32,
   NAME_SIZE = 48,
   STALE_SECONDS = 3600, // when an unfinished write is abandoned, and a use is worth recording
 };
@@ -79,9 +88,9 @@ static void make_folders(char *path) {
 static bool is_private(const char *outer, const char *inner) {
   struct stat folder;
   if (stat(outer, &folder) != 0) return false;
-  if (folder.st_uid != geteuid() && folder.st_uid != 0) return false;
-  if ((folder.st_mode & S_IWOTH) && !(folder.st_mode & S_ISVTX)) return false;
-  if (lstat(inner, &folder) != 0) return false;
+  bool trusted_owner = folder.st_uid == geteuid() || folder.st_uid == 0;
+  bool anyone_may_rename = (folder.st_mode & S_IWOTH) && !(folder.st_mode & S_ISVTX);
+  if (!trusted_owner || anyone_may_rename || lstat(inner, &folder) != 0) return false;
   return S_ISDIR(folder.st_mode) && folder.st_uid == geteuid() &&
          !(folder.st_mode & (S_IWGRP | S_IWOTH));
 }
@@ -103,8 +112,8 @@ static size_t shard_limit(void) {
   const char *text = getenv("MOONWARP_CACHE_MB");
   char *end = NULL;
   long megabytes = text ? strtol(text, &end, 10) : 0;
-  if (!text || end == text || *end || megabytes < 0 || megabytes > INT32_MAX)
-    megabytes = DEFAULT_MEGABYTES;
+  bool is_number = text && end != text && !*end;
+  if (!is_number || megabytes < 0 || megabytes > INT32_MAX) megabytes = DEFAULT_MEGABYTES;
   return ((size_t)megabytes << 20) / SHARDS;
 }
 
@@ -178,9 +187,10 @@ static bool list_shard(DIR *shard, listing *list) {
   for (struct dirent *item; (item = readdir(shard));) {
     const char *name = item->d_name;
     struct stat file;
-    if (strspn(name, "0123456789abcdef") != 32 || strlen(name) >= NAME_SIZE) continue;
+    if (strspn(name, "0123456789abcdef") != KEY_DIGITS || strlen(name) >= NAME_SIZE) continue;
     if (fstatat(dirfd(shard), name, &file, AT_SYMLINK_NOFOLLOW) != 0) continue;
-    if (name[32] == '.' && time(NULL) - file.st_mtime > STALE_SECONDS) {
+    bool is_draft = name[KEY_DIGITS] == '.';
+    if (is_draft && time(NULL) - file.st_mtime > STALE_SECONDS) {
       unlinkat(dirfd(shard), name, 0);
       continue;
     }

@@ -1,4 +1,6 @@
 // Follows #include lines without preprocessing, as NVRTC has no way to list what it read.
+// The key gets the contents of every file that a name could mean, and a mark for each place that
+// has none, so both an edited header and a new one that hides it make a new key.
 #include "toolchain/includes.h"
 
 #include <stdio.h>

@@ -42,6 +42,8 @@ static int count_candidates(const glob_t *wheels) {
   return CANDIDATES + (int)wheels->gl_pathc * COUNT(majors);
 }
 
+// The nth path to try, or false if that one does not apply. They are numbered by place, then by
+// version, then by subfolder, and the wheels come after all the places.
 static bool candidate(const tc_library *library, const glob_t *wheels, int n,
                       char path[TC_PATH_SIZE]) {
   if (n >= CANDIDATES) return wheel_candidate(library, wheels, n - CANDIDATES, path);

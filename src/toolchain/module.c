@@ -1,4 +1,8 @@
 // A CUDA C++ module: its images, and the names that have been looked up in it.
+//
+// A name is first sought among the first image's demangled symbols, which costs no compilation.
+// Where that leaves its types unknown, or finds nothing, NVRTC is asked what the name means. An
+// instance of a template that no image has yet is compiled into an image of its own.
 #include "toolchain/module.h"
 
 #include "toolchain/signature.h"
@@ -250,8 +254,8 @@ static bool lacks(const tc_module *module, const entry *e, const char *what, con
 }
 
 // Asks the compiler what a name means. Unless it `instantiates`, no code is made.
-static tc_cuda_code *lower(tc_module *module, const entry *e, bool is_kernel, bool instantiates,
-                           base_error *error) {
+static tc_cuda_code *ask_compiler(tc_module *module, const entry *e, bool is_kernel,
+                                  bool instantiates, base_error *error) {
   tc_cuda_source source = module->source;
   source.names = &(tc_name){e->expression, is_kernel};
   source.name_count = 1;
@@ -308,7 +312,7 @@ static bool compile_kernel(tc_module *module, entry *e, base_error *error) {
     const char *type = known_type(module, e->symbol);
     if (type) return set_signature(module, e, type, error);
   }
-  tc_cuda_code *code = lower(module, e, true, !e->symbol, error);
+  tc_cuda_code *code = ask_compiler(module, e, true, !e->symbol, error);
   if (!code) return false;
   bool ok = set_symbol(e, code->symbols[0].lowered, error);
   while (ok && e->image && !holds(&e->image->kernels, e->symbol)) e->image = e->image->next;
@@ -379,7 +383,7 @@ static bool find_variable(tc_module *module, entry *e, base_error *error) {
   if (!e->symbol) return base_fail_memory(error);
   if (!e->image->ptx || holds(&e->image->variables, e->symbol)) return true;
   if (!module->source.text) return lacks(module, e, "variable", "", error);
-  tc_cuda_code *code = lower(module, e, false, false, error);
+  tc_cuda_code *code = ask_compiler(module, e, false, false, error);
   bool ok = code && set_symbol(e, code->symbols[0].lowered, error);
   free(code);
   return ok && (holds(&e->image->variables, e->symbol) || lacks(module, e, "variable", "", error));

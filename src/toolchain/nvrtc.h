@@ -33,8 +33,7 @@ typedef struct {
   const tc_name *names;       // to instantiate and look up
   int option_count, name_count;
   bool names_only; // the result may hold no code
-  // NULL, or where to append the compiler's reason if it is a name, and not the text, that is
-  // wrong.
+  // NULL, or where to append the compiler's reason if it refuses a name and not the text.
   base_text *name_refusal;
 } tc_cuda_source;
 

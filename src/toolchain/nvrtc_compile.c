@@ -36,15 +36,21 @@ static bool at_least(const job *j, int major, int minor) {
   return j->info.major > major || (j->info.major == major && j->info.minor >= minor);
 }
 
+// The 90 of "sm_90", "compute_90" or "sm_90a"; or 0 if it is not spelled so.
+static long arch_number(const char *arch) {
+  if (strncmp(arch, "sm_", 3) != 0 && strncmp(arch, "compute_", 8) != 0) return 0;
+  const char *digits = strchr(arch, '_') + 1;
+  if (*digits < '1' || *digits > '9') return 0;
+  char *suffix;
+  long number = strtol(digits, &suffix, 10);
+  return !*suffix || strcmp(suffix, "a") == 0 || strcmp(suffix, "f") == 0 ? number : 0;
+}
+
 static bool check_arch(const tc_nvrtc_info *info, const char *arch, base_error *error) {
-  size_t prefix = strncmp(arch, "sm_", 3) == 0 ? 3 : strncmp(arch, "compute_", 8) == 0 ? 8 : 0;
-  char *end;
-  long number = strtol(arch + prefix, &end, 10);
-  bool well_formed = prefix > 0 && arch[prefix] >= '1' && arch[prefix] <= '9' &&
-                     (!*end || (strchr("af", *end) && !end[1]));
+  long number = arch_number(arch);
   char known[sizeof info->archs / sizeof *info->archs * 16] = "";
   for (int i = 0; i < info->arch_count; i++) {
-    if (well_formed && info->archs[i] == number) return true;
+    if (info->archs[i] == number) return true;
     snprintf(known + strlen(known), 16, " sm_%d", info->archs[i]);
   }
   return base_fail(error, BASE_INVALID, "unknown architecture '%.40s'; NVRTC %d.%d has%s", arch,

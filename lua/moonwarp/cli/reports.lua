@@ -20,10 +20,10 @@ local function report_findings()
   return #findings == 0
 end
 
----@param rank? string
-local function report_profile(rank)
+---@param mpi_rank? string
+local function report_profile(mpi_rank)
   local profile, counters = require "moonwarp.cli.profile", mw.counters()
-  say((rank and "rank " .. rank .. ":\n" or "") .. profile.kernels(mw.timeline()))
+  say((mpi_rank and "rank " .. mpi_rank .. ":\n" or "") .. profile.kernels(mw.timeline()))
   if #counters > 0 then
     say("\nTimes on sim are the simulator's own; its counts describe the GPU's code.")
     say(profile.lines(counters))
@@ -33,15 +33,15 @@ end
 ---Opens the trace file now, so that a bad path is refused before the script spends any time.
 ---Each MPI rank after the first puts its number in the name.
 ---@param path string
----@param rank? string
+---@param mpi_rank? string
 ---@return fun(): boolean write
-local function open_trace(path, rank)
+local function open_trace(path, mpi_rank)
   if path:find("%.lua$") then
     error(("--trace takes the file to write, and '%s' looks like a script"):format(path), 0)
   end
-  if rank and rank ~= "0" then
+  if mpi_rank and mpi_rank ~= "0" then
     local stem, ending = path:match("^(.*[^/])(%.[^./]*)$")
-    path = (stem or path) .. "." .. rank .. (ending or "")
+    path = (stem or path) .. "." .. mpi_rank .. (ending or "")
   end
   local file, problem = io.open(path, "w")
   if not file then error("cannot write the trace to " .. problem, 0) end
@@ -56,16 +56,16 @@ end
 ---@param check boolean
 ---@param profile boolean
 ---@param trace_path? string
----@param rank? string this process's, under an MPI launcher
+---@param mpi_rank? string this process's, under an MPI launcher
 ---@return fun(): boolean finish makes the reports, and says whether all was well
-function reports.begin(check, profile, trace_path, rank)
-  local write_trace = trace_path and open_trace(trace_path, rank)
+function reports.begin(check, profile, trace_path, mpi_rank)
+  local write_trace = trace_path and open_trace(trace_path, mpi_rank)
   if profile or trace_path then mw.trace(true) end
 
   local exit = os.exit
   local function finish()
     rawset(os, "exit", exit)
-    if profile then report_profile(rank) end
+    if profile then report_profile(mpi_rank) end
     local written = not write_trace or write_trace()
     return (not check or report_findings()) and written
   end

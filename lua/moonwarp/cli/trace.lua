@@ -49,8 +49,8 @@ function trace.write(file, events, origin)
   file:write('{"displayTimeUnit":"ms","traceEvents":[')
   for event in events do
     local process = id_of(event.device)
-    local lane = event.kind == "compile" and "compiler" or "stream " .. event.stream
-    local track = id_of(lane, process)
+    local track_name = event.kind == "compile" and "compiler" or "stream " .. event.stream
+    local track = id_of(track_name, process)
     local name = event.kind == "copy" and "copy " .. event.name
       or event.kind == "fill" and "fill" or event.name
     add('{"ph":"X","name":%s,"cat":"%s","pid":%d,"tid":%d,"ts":%.3f,"dur":%.3f,"args":%s}',

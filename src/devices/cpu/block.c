@@ -1,4 +1,15 @@
 // Runs one block of code that pauses, and holds the meetings of its threads.
+//
+// No thread has a stack: the generated code runs each `ready` thread to its next pause, and notes
+// in `at` which that is. The invariant is that each live thread is in exactly one set: `ready`, or
+// `waiting` for one kind of meeting. A meeting takes place when none of the live threads that it
+// names is missing, and makes them ready. So a thread that has returned is never waited for.
+//
+//   run    threads 0-31 pause at a shuffle, and 32-63 at sync_threads
+//   meet   warp 0 is whole, so it shuffles and is ready. The block is not, so warp 1 waits
+//   run    threads 0-31 pause at sync_threads. Now all wait there, and all become ready
+//
+// With none ready and no meeting due, the block needs other blocks (cluster.c), or is deadlocked.
 #include "devices/cpu/launch.h"
 
 #include <string.h>

@@ -1,6 +1,14 @@
-// Runs code that pauses. A thread of the pool takes whole clusters, in order, and one is enough
-// unless it waits for others; then the thread takes more, and gives each a turn. Without a cluster
-// size, each block is a cluster.
+// Schedules the clusters of code that pauses. Without a cluster size, each block is a cluster.
+//
+// A worker, which is a thread of the pool, admits whole clusters in order. A cluster stays with its
+// worker to the end, so all that workers share is the next number and the count at sync_grid. One
+// resident cluster is enough unless it waits for another; then the worker admits more, and gives
+// each a turn in each round. The invariant is that every cluster that has started keeps getting
+// turns, so a block may wait for an earlier one, as on a GPU.
+//
+//   cluster 0 polls a flag that cluster 3 will set    resident: 0
+//   some rounds pass and none finishes                resident: 0 1
+//   and again, so the worker doubles them             resident: 0 1 2 3, and all four finish
 #include "devices/cpu/launch.h"
 
 #include <sched.h>
@@ -8,16 +16,16 @@
 #include <unistd.h>
 
 enum {
-  PATIENCE = 16, // rounds of polling before a thread looks for other work
+  MOST_IDLE_ROUNDS = 16, // rounds of polling before a worker looks for other work
   // A launch that is not cooperative can count on no more being resident than an H100 holds.
   RESIDENT_BLOCKS = 132 * 32,
   RESIDENT_THREADS = 132 * 2048,
-  SURE_BYTES = 16 << 20, // that any machine can spare
+  NEGLIGIBLE_BYTES = 16 << 20, // that any machine can spare
 };
 
 typedef struct cluster {
   struct cluster *next;
-  bool at_grid;
+  bool at_grid;      // it waits in sync_grid
   unsigned meetings; // the launch's, when it arrived there
   struct member {
     cpu_block block;
@@ -27,8 +35,9 @@ typedef struct cluster {
 
 typedef struct {
   cpu_launch *launch;
-  cluster *resident, **end, *spare;
-  uint64_t count;
+  cluster *resident, **end; // a list, oldest first, and its last link
+  cluster *spare;           // finished ones, whose memory is used again
+  uint64_t count;           // of the resident ones
   bool cooperative;
 } worker;
 
@@ -40,7 +49,7 @@ static size_t block_bytes(const cpu_launch *launch) {
 static double share_of_memory(const cpu_launch *launch, uint64_t clusters) {
   double bytes = (double)(block_bytes(launch) + sizeof(struct member)) * launch->cluster_size;
   bytes *= (double)clusters;
-  if (bytes < SURE_BYTES) return 0;
+  if (bytes < NEGLIGIBLE_BYTES) return 0;
   return bytes / (double)sysconf(_SC_PAGESIZE) / (double)sysconf(_SC_PHYS_PAGES);
 }
 
@@ -56,25 +65,25 @@ static cluster *make_cluster(const cpu_launch *launch) {
   size_t blocks = (size_t)launch->cluster_size;
   size_t head = sizeof(cluster) + blocks * sizeof(struct member);
   size_t each = block_bytes(launch);
-  cluster *team = calloc(head + 64 + blocks * each, 1);
-  for (size_t i = 0; team && i < blocks; i++) {
-    char *memory = cpu_align((char *)team + head) + i * each;
-    mw_task *task = &team->members[i].block.task;
+  cluster *group = calloc(head + 64 + blocks * each, 1);
+  for (size_t i = 0; group && i < blocks; i++) {
+    char *memory = cpu_align((char *)group + head) + i * each;
+    mw_task *task = &group->members[i].block.task;
     *task = launch->task;
     cpu_place_frame(launch, task, memory);
     task->threads = (mw_thread *)(memory + launch->frame_bytes);
     task->cluster_rank = (unsigned)i;
   }
-  return team;
+  return group;
 }
 
-static void start_cluster(const cpu_launch *launch, cluster *team, uint64_t number) {
+static void start_cluster(const cpu_launch *launch, cluster *group, uint64_t number) {
   uint32_t clusters[3], place[3], within[3];
   for (int axis = 0; axis < 3; axis++)
     clusters[axis] = launch->task.grid[axis] / launch->cluster[axis];
   cpu_unravel(number, clusters, place);
   for (int i = 0; i < launch->cluster_size; i++) {
-    struct member *member = &team->members[i];
+    struct member *member = &group->members[i];
     cpu_unravel((uint64_t)i, launch->cluster, within);
     for (int axis = 0; axis < 3; axis++)
       member->block.task.index[axis] = place[axis] * launch->cluster[axis] + within[axis];
@@ -90,7 +99,8 @@ static bool admit(worker *self) {
   bool full = blocks >= RESIDENT_BLOCKS ||
               blocks * (uint64_t)launch->block_size >= RESIDENT_THREADS ||
               share_of_memory(launch, self->count) * launch->workers->pool.size > 0.25;
-  if ((full && !self->cooperative) || launch->next >= launch->units) return false;
+  bool has_room = !full || self->cooperative; // which must all be resident at once
+  if (!has_room || launch->next >= launch->units) return false;
   if (!self->spare) self->spare = make_cluster(launch);
   if (!self->spare) {
     if (cpu_claim_failure(launch)) base_fail_memory(launch->error);
@@ -98,12 +108,12 @@ static bool admit(worker *self) {
   }
   uint64_t number = atomic_fetch_add_explicit(&launch->next, 1, memory_order_relaxed);
   if (number >= launch->units) return false;
-  cluster *team = self->spare;
-  self->spare = team->next;
-  team->next = NULL;
-  start_cluster(launch, team, number);
-  *self->end = team;
-  self->end = &team->next;
+  cluster *group = self->spare;
+  self->spare = group->next;
+  group->next = NULL;
+  start_cluster(launch, group, number);
+  *self->end = group;
+  self->end = &group->next;
   self->count++;
   return true;
 }
@@ -116,20 +126,20 @@ static void arrive(cpu_launch *launch, bool finished) {
   launch->meetings++;
 }
 
-static void release(const cpu_launch *launch, cluster *team, mw_wait wait) {
+static void release(const cpu_launch *launch, cluster *group, mw_wait wait) {
   for (int i = 0; i < launch->cluster_size; i++) {
-    if (team->members[i].progress == CPU_DONE) continue;
-    cpu_block_release(&team->members[i].block, wait);
-    team->members[i].progress = CPU_POLLING;
+    if (group->members[i].progress == CPU_DONE) continue;
+    cpu_block_release(&group->members[i].block, wait);
+    group->members[i].progress = CPU_POLLING;
   }
 }
 
 // Gives each block a turn, and returns what they have in common.
-static cpu_progress take_turns(const cpu_launch *launch, cluster *team) {
+static cpu_progress take_turns(const cpu_launch *launch, cluster *group) {
   const struct member *waiting = NULL;
   bool polling = false, agree = true;
   for (int i = 0; i < launch->cluster_size; i++) {
-    struct member *member = &team->members[i];
+    struct member *member = &group->members[i];
     if (member->progress == CPU_POLLING) member->progress = cpu_block_advance(&member->block);
     if (member->progress == CPU_STUCK) cpu_block_deadlock(&member->block);
     polling |= member->progress == CPU_POLLING;
@@ -138,21 +148,22 @@ static cpu_progress take_turns(const cpu_launch *launch, cluster *team) {
     agree &= member->progress == waiting->progress;
   }
   if (!agree) cpu_block_deadlock(&waiting->block);
-  return polling ? CPU_POLLING : waiting ? waiting->progress : CPU_DONE;
+  if (polling) return CPU_POLLING;
+  return waiting ? waiting->progress : CPU_DONE;
 }
 
-static cpu_progress advance(cpu_launch *launch, cluster *team) {
-  if (team->at_grid) {
-    if (team->meetings == launch->meetings) return CPU_AT_GRID;
-    release(launch, team, MW_SYNC_GRID);
+static cpu_progress advance(cpu_launch *launch, cluster *group) {
+  if (group->at_grid) {
+    if (group->meetings == launch->meetings) return CPU_AT_GRID;
+    release(launch, group, MW_SYNC_GRID);
   }
-  cpu_progress progress = take_turns(launch, team);
-  for (; progress == CPU_AT_CLUSTER && !cpu_stopped(launch); progress = take_turns(launch, team))
-    release(launch, team, MW_SYNC_CLUSTER);
-  team->at_grid = progress == CPU_AT_GRID;
-  team->meetings = launch->meetings;
+  cpu_progress progress = take_turns(launch, group);
+  for (; progress == CPU_AT_CLUSTER && !cpu_stopped(launch); progress = take_turns(launch, group))
+    release(launch, group, MW_SYNC_CLUSTER);
+  group->at_grid = progress == CPU_AT_GRID;
+  group->meetings = launch->meetings;
   bool meets = launch->kernel->program->flags & ABI_USES_GRID;
-  if (meets && (team->at_grid || progress == CPU_DONE)) arrive(launch, progress == CPU_DONE);
+  if (meets && (group->at_grid || progress == CPU_DONE)) arrive(launch, progress == CPU_DONE);
   return progress;
 }
 
@@ -161,16 +172,16 @@ static cpu_progress advance(cpu_launch *launch, cluster *team) {
 static bool run_round(worker *self) {
   bool finished = false;
   for (cluster **link = &self->resident; *link && !cpu_stopped(self->launch);) {
-    cluster *team = *link;
-    if (advance(self->launch, team) != CPU_DONE) {
-      if (team->at_grid && !team->next) admit(self);
-      link = &team->next;
+    cluster *group = *link;
+    if (advance(self->launch, group) != CPU_DONE) {
+      if (group->at_grid && !group->next) admit(self);
+      link = &group->next;
       continue;
     }
-    *link = team->next;
+    *link = group->next;
     if (!*link) self->end = link;
-    team->next = self->spare;
-    self->spare = team;
+    group->next = self->spare;
+    self->spare = group;
     self->count--;
     finished = true;
     if (self->cooperative && !*link) admit(self);
@@ -178,11 +189,11 @@ static bool run_round(worker *self) {
   return finished;
 }
 
-static void free_clusters(cluster *team) {
-  while (team) {
-    cluster *next = team->next;
-    free(team);
-    team = next;
+static void free_clusters(cluster *group) {
+  while (group) {
+    cluster *next = group->next;
+    free(group);
+    group = next;
   }
 }
 
@@ -195,7 +206,7 @@ void cpu_run_clusters(void *data, int worker_number) {
   for (int idle = 0; !cpu_stopped(launch) && (self.resident || admit(&self));) {
     if (run_round(&self)) {
       idle = 0;
-    } else if (++idle == PATIENCE) {
+    } else if (++idle == MOST_IDLE_ROUNDS) {
       // Doubling reaches a far block in few rounds.
       for (uint64_t more = self.count; more && admit(&self);) more--;
       sched_yield();

@@ -129,7 +129,8 @@ static bool load_program(void *self, const abi_program *program, const tc_binary
 static bool launch(void *self, void *stream, const rt_launch *request, base_error *error) {
   cpu_device *device = self;
   const abi_program *const *program = request->function; // both kinds of handle start with one
-  if (!*program) return sim_host_launch(self, stream, request, error);
+  bool is_cuda_cpp = !*program;
+  if (is_cuda_cpp) return sim_host_launch(self, stream, request, error);
   return cpu_run(&device->workers, request->function, request, error);
 }
 

@@ -8,15 +8,14 @@
 #include <string.h>
 
 enum {
-  STOP_FAULT = 1,
-  STOP_FAILURE = 3, // ours alone: it is cleared before the launch returns
+  STOP_FAILURE = ABI_STOP_INTERRUPT + 1, // ours alone: it is cleared before the launch returns
   CHUNKS_EACH = 16,
   KEPT_SCRATCH_BYTES = 4 << 20,
 };
 
 // A launch that takes less than this gains nothing from waking other threads.
 static const double ALONE_SECONDS = 10e-6;
-// A guess, until it has been timed, at what one thread of a kernel without loops takes.
+// An estimate, until it has been timed, of what one thread of a kernel without loops takes.
 static const double THREAD_SECONDS = 1e-9;
 
 void cpu_unravel(uint64_t number, const uint32_t size[3], uint32_t index[3]) {
@@ -57,7 +56,7 @@ static void record_fault(const mw_task *task, int thread, int site, long long fi
                          long long second) {
   const cpu_launch *launch = task->launch;
   abi_report *report = launch->workers->report;
-  if (!swap_stop(report, 0, STOP_FAULT)) return;
+  if (!swap_stop(report, 0, ABI_STOP_FAULT)) return;
   report->site = (uint32_t)site;
   report->program = launch->kernel->program->id;
   memcpy(report->block, task->index, sizeof report->block);
@@ -168,7 +167,9 @@ static void describe(cpu_launch *launch) {
   atomic_init(&launch->awaited, launch->units);
 }
 
-static void share(cpu_launch *launch, cpu_kernel *kernel) {
+// Chooses between this thread and the pool, by what a block took the last time. A wrong estimate
+// costs only time, and code that does not pause calls in the pool as soon as it proves slow.
+static void distribute(cpu_launch *launch, cpu_kernel *kernel) {
   const mw_code *code = kernel->code;
   cpu_pool *pool = &launch->workers->pool;
   cpu_job job = code->pauses ? cpu_run_clusters : run_blocks;
@@ -182,8 +183,9 @@ static void share(cpu_launch *launch, cpu_kernel *kernel) {
   double start = rt_clock();
   if (brief && !code->pauses) run_alone(launch, start);
   uint64_t threads = 1;
+  bool stays_alone = brief && code->pauses; // clusters that have begun cannot change threads
   if (launch->next < launch->units) {
-    if (!brief || !code->pauses) threads = launch->units - launch->next;
+    if (!stays_alone) threads = launch->units - launch->next;
     cpu_pool_run(pool, threads, job, launch);
   }
   // The cost of waking the pool is counted as work here, but only once it has been paid: halving
@@ -203,7 +205,7 @@ bool cpu_run(cpu_workers *workers, cpu_kernel *kernel, const rt_launch *request,
                           .launch = &launch};
   describe(&launch);
   if ((kernel->program->flags & ABI_USES_GRID) && !cpu_fits_at_once(&launch)) return false;
-  share(&launch, kernel);
+  distribute(&launch, kernel);
   if (launch.failed) swap_stop(workers->report, STOP_FAILURE, 0);
   return !launch.failed;
 }

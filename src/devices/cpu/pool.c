@@ -1,4 +1,6 @@
-// The thread pool.
+// The thread pool. The caller posts a job as a new generation, with a number of places for helpers,
+// and starts on it at once. When its own share ends it withdraws the places that are left, and
+// waits only for helpers that took one. So a helper that wakes late never sees a job that has gone.
 #include "devices/cpu/pool.h"
 
 #include "runtime/device.h"
@@ -35,18 +37,26 @@ bool cpu_count_threads(int *count, base_error *error) {
   return true;
 }
 
-static void watch(const atomic_uint *word, unsigned value, bool until_equal) {
+static unsigned peek(const atomic_uint *word) {
+  return atomic_load_explicit(word, memory_order_relaxed);
+}
+
+// Each only saves a sleep. The caller then waits properly, under the lock.
+static void watch_for_job(const cpu_pool *pool, unsigned seen) {
   double end = rt_clock() + WATCH_SECONDS;
-  while ((atomic_load_explicit(word, memory_order_relaxed) == value) != until_equal &&
-         rt_clock() < end)
-    sched_yield();
+  while (peek(&pool->generation) == seen && rt_clock() < end) sched_yield();
+}
+
+static void watch_for_helpers(const cpu_pool *pool) {
+  double end = rt_clock() + WATCH_SECONDS;
+  while (peek(&pool->busy) && rt_clock() < end) sched_yield();
 }
 
 static void *help(void *argument) {
   struct cpu_helper *self = argument;
   cpu_pool *pool = self->pool;
   for (unsigned seen = 0;;) {
-    watch(&pool->generation, seen, false);
+    watch_for_job(pool, seen);
     pthread_mutex_lock(&pool->lock);
     while (pool->generation == seen) pthread_cond_wait(&pool->work, &pool->lock);
     seen = pool->generation;
@@ -118,7 +128,7 @@ void cpu_pool_run(cpu_pool *pool, uint64_t threads, cpu_job job, void *data) {
 
   job(data, 0);
 
-  watch(&pool->busy, 0, true);
+  watch_for_helpers(pool);
   pthread_mutex_lock(&pool->lock);
   pool->places = 0;
   while (pool->busy) pthread_cond_wait(&pool->done, &pool->lock);

@@ -1,4 +1,4 @@
-// Sums and maxima over a warp or a block, in one order whatever form the kernel takes: down each
+// Sums and maxima over a warp or a block, in one order whether or not the code pauses: down each
 // lane's column of warps, and then as a tree across the lanes.
 #include "devices/cpu/launch.h"
 

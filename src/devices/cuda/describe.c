@@ -118,7 +118,8 @@ bool cuda_describe(cuda_gpu *gpu, rt_device_info *info, bool *has_pools, base_er
   info->limits.memory = memory;
   info->limits.max_window = has.window;
   // No attribute gives this. The data-centre GPUs take 16 after an opt-in; the driver has the say.
-  info->limits.max_cluster = !has.clusters ? 1 : has.major <= 10 ? 16 : CUDA_PORTABLE_CLUSTER;
+  uint32_t largest_cluster = has.major <= 10 ? 16 : CUDA_PORTABLE_CLUSTER;
+  info->limits.max_cluster = has.clusters ? largest_cluster : 1;
   info->attributes = launch_attributes(&has, gpu->driver.version);
   gpu->has_clusters = has.clusters;
   gpu->sync_domains = (int)has.domains;

@@ -10,8 +10,8 @@ bool cuda_fail(cuda_gpu *gpu, CUresult result, const char *call, base_error *err
   gpu->lost |= cuda_is_fatal(result);
   if (!error) return false;
   cuda_driver_fail(&gpu->driver, result, call, error);
-  return cuda_is_fatal(result) &&
-         base_fail(error, BASE_DEVICE,
+  if (!cuda_is_fatal(result)) return false;
+  return base_fail(error, BASE_DEVICE,
                    "%s; the context of cuda:%d is lost, with all of its buffers", error->message,
                    gpu->device);
 }
@@ -91,7 +91,7 @@ static bool choose_stream(cuda_gpu *gpu, void **stream, base_error *error) {
 }
 
 // Makes what the device keeps in its context.
-static bool furnish(cuda_gpu *gpu, rt_device_info *info, base_error *error) {
+static bool set_up(cuda_gpu *gpu, rt_device_info *info, base_error *error) {
   void *report;
   if ((gpu->keep_bytes && !cuda_pool_create(gpu, error)) ||
       !choose_stream(gpu, &info->stream, error) ||
@@ -101,7 +101,7 @@ static bool furnish(cuda_gpu *gpu, rt_device_info *info, base_error *error) {
   return true;
 }
 
-static void unfurnish(cuda_gpu *gpu) {
+static void tear_down(cuda_gpu *gpu) {
   if (gpu->own_stream) CUDA_RELEASE(gpu, cuStreamSynchronize, gpu->own_stream);
   cuda_blas_close(gpu);
   if (gpu->fill_function) cuda_program_unload(gpu, gpu->fill_function);
@@ -131,7 +131,7 @@ static bool renew_context(cuda_gpu *gpu, base_error *error) {
 
 static void close_gpu(void *self) {
   cuda_gpu *gpu = self;
-  unfurnish(gpu);
+  tear_down(gpu);
   if (gpu->orphans.count > 0 && !gpu->adopted) renew_context(gpu, NULL);
   drop_pool(gpu);
   release_context(gpu);
@@ -156,7 +156,7 @@ static bool start(cuda_gpu *gpu, const rt_open_request *request, rt_device_info 
   // A host application has its own use for the memory that buffers leave.
   bool hosted = gpu->adopted || gpu->host_stream;
   if (has_pools) gpu->keep_bytes = hosted ? info->limits.memory / 4 : UINT64_MAX;
-  return furnish(gpu, info, error);
+  return set_up(gpu, info, error);
 }
 
 static bool open_gpu(const rt_open_request *request, rt_device_info *info, void **self,
@@ -180,8 +180,8 @@ static bool reset(void *self, rt_device_info *info, base_error *error) {
                      "the CUDA context is the host application's, so only it can make a new one");
   info->report = NULL;
   info->stream = NULL;
-  unfurnish(gpu);
-  if (renew_context(gpu, error) && furnish(gpu, info, error)) return true;
+  tear_down(gpu);
+  if (renew_context(gpu, error) && set_up(gpu, info, error)) return true;
   if (gpu->lost)
     base_fail(error, BASE_DEVICE, "other code in this process holds it, or the fault outlasts it");
   gpu->lost = true;

@@ -108,7 +108,7 @@ bool cuda_copy(void *self, void *stream, const rt_copy *copy, base_error *error)
 bool cuda_copy_peer(void *self, void *stream, void *source, const rt_copy *copy, base_error *error);
 bool cuda_fill(void *self, void *stream, const rt_fill *fill, base_error *error);
 
-// A fill in a form that the driver takes: a memset, or a launch if `launch.function` is set.
+// A fill as the driver takes it: a memset, or a launch if `launch.function` is set.
 typedef struct {
   rt_fill fill;
   rt_launch launch;
@@ -145,7 +145,7 @@ bool cuda_image_measure(void *self, void *module, const char *symbol, int n, uin
 bool cuda_builtin_load(cuda_gpu *gpu, const char *source, const char *entry, void **function,
                        base_error *error);
 
-// Makes the opt-ins that the launch needs, and writes its attributes in the driver's form.
+// Makes the opt-ins that the launch needs, and writes its attributes as the driver takes them.
 bool cuda_prepare_launch(cuda_gpu *gpu, const rt_launch *launch,
                          CUlaunchAttribute attributes[RT_ATTRIBUTE_COUNT], base_error *error);
 bool cuda_launch(void *self, void *stream, const rt_launch *launch, base_error *error);

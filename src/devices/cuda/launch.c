@@ -46,16 +46,16 @@ static bool translate(cuda_gpu *gpu, cuda_function *function, const rt_attribute
   const rt_attribute_info *info = &rt_attributes[from->id];
   CUlaunchAttributeValue *value = &to->value;
   *to = (CUlaunchAttribute){.id = info->cuda_id};
-  switch (info->form) {
-  case RT_FORM_FLAG:
-  case RT_FORM_NUMBER:
-  case RT_FORM_CHOICE: value->priority = from->number; break;
-  case RT_FORM_SIZE:
+  switch (info->takes) {
+  case RT_TAKES_FLAG:
+  case RT_TAKES_NUMBER:
+  case RT_TAKES_CHOICE: value->priority = from->number; break;
+  case RT_TAKES_SIZE:
     value->clusterDim.x = from->size[0];
     value->clusterDim.y = from->size[1];
     value->clusterDim.z = from->size[2];
     return allow_cluster(gpu, function, from->size, error);
-  case RT_FORM_PAIR:
+  case RT_TAKES_PAIR:
     if (from->size[0] >= (uint32_t)gpu->sync_domains ||
         from->size[1] >= (uint32_t)gpu->sync_domains)
       return base_fail(error, BASE_INVALID, "%s is {%u, %u}, and this GPU's domains are 0 to %d",
@@ -63,7 +63,7 @@ static bool translate(cuda_gpu *gpu, cuda_function *function, const rt_attribute
     value->memSyncDomainMap.default_ = (unsigned char)from->size[0];
     value->memSyncDomainMap.remote = (unsigned char)from->size[1];
     break;
-  case RT_FORM_WINDOW:
+  case RT_TAKES_WINDOW:
     value->accessPolicyWindow.base_ptr = rt_pointer(from->window.address);
     value->accessPolicyWindow.num_bytes = from->window.bytes;
     value->accessPolicyWindow.hitRatio = from->window.ratio;
@@ -71,7 +71,7 @@ static bool translate(cuda_gpu *gpu, cuda_function *function, const rt_attribute
     value->accessPolicyWindow.missProp = from->window.miss;
     if (from->window.hit == CU_ACCESS_PROPERTY_PERSISTING) allow_persisting(gpu);
     break;
-  case RT_FORM_EVENT:
+  case RT_TAKES_EVENT:
     value->programmaticEvent.event = from->event.handle;
     if (from->id == RT_ATTRIBUTE_programmatic_event)
       value->programmaticEvent.triggerAtBlockStart = from->event.at_block_start;

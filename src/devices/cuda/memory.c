@@ -96,11 +96,12 @@ bool cuda_borrow(void *self, rt_address address, uint64_t bytes, base_error *err
   unsigned type;
   int owner = gpu->device;
   if (!memory_type(gpu, address + bytes - 1, &type, error) ||
-      !memory_type(gpu, address, &type, error))
-    return !gpu->lost &&
-           base_fail(error, BASE_INVALID,
+      !memory_type(gpu, address, &type, error)) {
+    if (gpu->lost) return false;
+    return base_fail(error, BASE_INVALID,
                      "the %" PRIu64 " bytes at 0x%" PRIx64 " are not device or pinned memory (%s)",
                      bytes, address, error->message);
+  }
   if (type != CU_MEMORYTYPE_HOST && !CUDA_CALL(gpu, error, cuPointerGetAttribute, &owner,
                                                CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address))
     return false;
@@ -173,7 +174,8 @@ bool cuda_plan_fill(cuda_gpu *gpu, const rt_fill *fill, cuda_fill_step *step, ba
     step->fill.pattern &= (UINT64_C(1) << 8 * fill->size) - 1;
     return true;
   }
-  if (fill->pattern >> 32 == (uint32_t)fill->pattern) {
+  bool halves_alike = fill->pattern >> 32 == (uint32_t)fill->pattern;
+  if (halves_alike) {
     step->fill = (rt_fill){fill->to, fill->count * 2, (uint32_t)fill->pattern, 4};
     return true;
   }

@@ -57,7 +57,7 @@ static uint32_t stop_word(const sim_host *host) {
   return __atomic_load_n(&host->report->stop, __ATOMIC_RELAXED);
 }
 
-static bool interrupted(void *user) { return stop_word(user) == 2; }
+static bool interrupted(void *user) { return stop_word(user) == ABI_STOP_INTERRUPT; }
 
 // A Lua kernel checks its own indices. Its text is "index %i out of bounds for 'y' of length %i".
 static bool note_own_fault(const sim_host *host, const abi_program *program, base_error *error) {
@@ -148,7 +148,8 @@ bool sim_host_launch(void *self, void *stream, const rt_launch *launch, base_err
   describe(launch, program, views, (sim_label *)(views + launch->arg_count), &config);
   bool was_running = !stop_word(host), ran = sim_launch(handle->kernel, &config, error);
   free(views);
-  if (program && was_running && stop_word(host) == 1 && !note_own_fault(host, program, error))
+  if (program && was_running && stop_word(host) == ABI_STOP_FAULT &&
+      !note_own_fault(host, program, error))
     return false;
   return ran || error->status == BASE_INTERRUPTED;
 }
