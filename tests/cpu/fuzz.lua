@@ -1,8 +1,9 @@
--- Usage, from the root: moonwarp tests/cpu/fuzz.lua [COUNT [FIRST_SEED]]
+-- Usage, from the root: moonwarp tests/cpu/fuzz.lua FIRST_SEED PROGRAMS
 package.path = "tests/?.lua;" .. package.path
+local generator = require "support.generator"
 local programs = require "cpu.programs"
 
-local count, first = tonumber(arg[1] or 1000), tonumber(arg[2] or 1)
+local first, count = generator.command_line()
 local forms = {lockstep = 0, threads = 0}
 for seed = first, first + count - 1 do
   local form = programs.check(seed)

@@ -1,6 +1,10 @@
 -- Random kernels whose threads part, meet and exchange values without racing, so that every device
 -- must give one result. They stress the control flow of the cpu device's two forms.
 local mw = require "moonwarp"
+local generator = require "support.generator"
+
+local random, pick, one_in = math.random, generator.pick, generator.one_in
+local any_of = generator.any_of
 
 local programs = {}
 
@@ -12,46 +16,34 @@ local BLOCKS = {
 -- How far the threads are known to be together at a statement, and which conditions keep them so.
 local BLOCK, WARP, APART = 1, 2, 3
 
-local Writer = {}
-Writer.__index = Writer
+local leaf = any_of {"$v", "$v", "t", "x", "y", "$c", "$u"}
+local compound = any_of({
+  "$v", "t", "g", "$c", "$u", "($e + $e)", "($e - $e)", "($e * $k)", "($e ~ $e)", "($e // $k)",
+  "($e % 7)", "data[g + $k]", "data[x * 2 + y]", "data[$e % #data]", "own[$k - 1]", "cells[g]",
+  "data[(t // 32) + $k]", "mw.min($e, $e)", "mw.i32($e)", "data[#data - 1 - t]",
+  "data[mw.max(g - $k * 9, 0)]", "data[mw.min(limit, g + $k)]", "data[(g - $k) % limit]",
+  "data[g // limit * 3 + g % limit]", "(g * $k // (limit - 50 | 1))", "mw.max(g, limit)",
+  "(g % 300)",
+}, 1)
 
-function Writer:number(low, high)
-  self.state = self.state * 6364136223846793005 + 1442695040888963407
-  return low + (self.state >> 33) % (high - low + 1)
-end
-
-function Writer:pick(list) return list[self:number(1, #list)] end
-
--- Fills in $v (a variable), $k (a small number), $c (a loop counter), $e (an expression) and
--- $u (one that is the same in all threads).
-function Writer:fill(text, depth)
-  depth = depth or 0
-  return (text:gsub("%$(%a)", function(kind)
-    if kind == "v" then return self:pick {"a", "b", "c"} end
-    if kind == "k" then return self:number(1, 6) end
-    if kind == "c" then return self:pick(self.counters) end
-    if kind == "u" then return self:fill(self:pick {"n", "$k", "bx", "data[$k] % 4", "u"}) end
-    return self:fill(self:pick(depth > 1 and {"$v", "$v", "t", "x", "y", "$c", "$u"} or {
-      "$v", "t", "g", "$c", "$u", "($e + $e)", "($e - $e)", "($e * $k)", "($e ~ $e)", "($e // $k)",
-      "($e % 7)", "data[g + $k]", "data[x * 2 + y]", "data[$e % #data]", "own[$k - 1]", "cells[g]",
-      "data[(t // 32) + $k]", "mw.min($e, $e)", "mw.i32($e)", "data[#data - 1 - t]",
-      "data[mw.max(g - $k * 9, 0)]", "data[mw.min(limit, g + $k)]", "data[(g - $k) % limit]",
-      "data[g // limit * 3 + g % limit]", "(g * $k // (limit - 50 | 1))", "mw.max(g, limit)",
-      "(g % 300)",
-    }), depth + 1)
-  end))
-end
-
-function Writer:line(text) self.lines[#self.lines + 1] = self:fill(text) end
+-- In a template, $v is a variable, $k a small number, $c a loop's counter, $e an expression and
+-- $u one that is the same in all threads.
+local SYMBOLS = {
+  v = any_of {"a", "b", "c"},
+  k = function() return random(6) end,
+  c = function(scope) return pick(scope.counters) end,
+  u = any_of {"n", "$k", "bx", "data[$k] % 4", "u"},
+  e = function(scope, depth) return (depth > 0 and compound or leaf)(scope, depth) end,
+}
 
 -- Returns a condition, and how far it leaves the threads together.
-function Writer:condition(at_most)
-  local level = self:number(BLOCK, at_most or APART + 1)
-  if level == BLOCK then return self:pick {"$u < $k", "($u + $u) % 2 == 0"}, BLOCK end
+local function condition(at_most)
+  local level = random(BLOCK, at_most or APART + 1)
+  if level == BLOCK then return pick {"$u < $k", "($u + $u) % 2 == 0"}, BLOCK end
   if level == WARP then
-    return self:pick {"t < 32", "t // 32 == 1", "t // 32 % 2 == $u % 2"}, WARP
+    return pick {"t < 32", "t // 32 == 1", "t // 32 % 2 == $u % 2"}, WARP
   end
-  return self:pick {
+  return pick {
     "t < $k * $k", "g + $k < limit", "x >= $k and y < $k", "$e % 3 == 0", "$v < $e", "t == $k",
     "$v % 2 == 0 or $e > $k", "t + $c > $k * 9",
     "x * $k + $u <= $k * n", "x - $u ~= $k and y >= $u", "not (x > $u or y == $k - 1)",
@@ -85,100 +77,104 @@ local collective = {
   },
 }
 
-function Writer:branch(together, depth, loop)
-  local condition, level = self:condition()
-  self:line("if " .. condition .. " then")
-  self:body(math.max(together, level), depth + 1, loop)
-  if self:number(1, 2) == 1 then
-    self:line("else")
-    self:body(math.max(together, level), depth + 1, loop)
-  end
-  self:line("end")
+-- A scope says how far its threads are `together`, and which `loop` it is in, if any.
+local function nest(scope, together)
+  local inner = scope:nest()
+  inner.together = math.max(scope.together, together)
+  return inner
 end
 
-function Writer:loop(together, depth)
-  local level = math.max(together, self:number(BLOCK, APART))
-  self.loops = self.loops + 1
-  local name = "i" .. self.loops
-  local range = self:pick(({
-    {"0, $k - 2", "1, $u", "$k, 0, -2"},
-    {"0, t // 32", "t // 32, 3, 2"},
-    {"t, limit, #tile", "0, $e % 4", "x % 3, $k", "g, #data - 1, 100 + n"},
-  })[self:number(BLOCK, level)])
-  local bare = self:number(1, 4) == 1
-  if bare then
-    self:line(("do local %s = 0; while %s < $k do %s = %s + 1; do"):gsub("%%s", name))
-  else
-    self:line(("do for %s = %s do do"):format(name, range))
+local add_block
+
+local function add_branch(scope)
+  local test, together = condition()
+  scope:line("if " .. test .. " then")
+  add_block(nest(scope, together))
+  if one_in(2) then
+    scope:line("else")
+    add_block(nest(scope, together))
   end
-  table.insert(self.counters, name)
-  self:body(level, depth + 1, {name = name, level = level})
-  table.remove(self.counters)
-  self:line(("end ::%s:: end end"):format(name))
+  scope:line("end")
+end
+
+local RANGES = {
+  [BLOCK] = {"0, $k - 2", "1, $u", "$k, 0, -2"},
+  [WARP] = {"0, t // 32", "t // 32, 3, 2"},
+  [APART] = {"t, limit, #tile", "0, $e % 4", "x % 3, $k", "g, #data - 1, 100 + n"},
+}
+
+local function add_loop(scope)
+  local inner, names = nest(scope, random(BLOCK, APART)), {i = scope:fresh("i")}
+  local range = pick(RANGES[random(BLOCK, inner.together)])
+  scope:line(one_in(4) and "do local $(i) = 0; while $(i) < $k do $(i) = $(i) + 1; do"
+    or "do for $(i) = " .. range .. " do do", names)
+  inner:declare("counters", names.i)
+  inner.loop = {name = names.i, together = inner.together}
+  add_block(inner)
+  scope:line("end ::$(i):: end end", names)
 end
 
 -- A thread leaves a loop's turn only with all of those that the loop's collectives wait for.
-function Writer:leave(together, loop)
-  if loop and together <= loop.level and self:number(1, 4) > 1 then
-    local how = self:pick {"break", "goto " .. loop.name}
-    self:line(("if %s then $v = $v + %s; %s end"):format(self:condition(loop.level), loop.name,
-      how))
+local function add_exit(scope)
+  local loop = scope.loop
+  if loop and scope.together <= loop.together and not one_in(4) then
+    local how = pick {"break", "goto " .. loop.name}
+    scope:line(("if %s then $v = $v + %s; %s end"):format(condition(loop.together), loop.name, how))
   else
-    self:line(("if (%s) and $e %% 2 == 0 then %s return end"):format(self:condition(),
-      self:pick {"", "cells[g] = $e"}))
+    scope:line(("if (%s) and $e %% 2 == 0 then %s return end"):format(condition(),
+      pick {"", "cells[g] = $e"}))
   end
 end
 
-function Writer:body(together, depth, loop)
-  for _ = 1, self:number(depth == 0 and 3 or 1, depth == 0 and 6 or 3) do
-    local choice = self:number(1, depth < 3 and 15 or 8)
-    if choice <= 2 and together < APART and self.meets then
-      self:line(self:pick(collective[self:number(together, WARP)]))
+function add_block(scope)
+  for _ = 1, scope.level == 0 and random(3, 6) or random(3) do
+    local choice = random(scope.level < 3 and 15 or 8)
+    if choice <= 2 and scope.together < APART and scope.meets then
+      scope:line(pick(collective[random(scope.together, WARP)]))
     elseif choice == 3 then
-      self:leave(together, loop)
-    elseif choice == 4 and self.faults then
-      self:line(self:pick {"$v = data[g * $k + $c]", "$v = data[g - $c]", "assert($e % 50 ~= 1)"})
+      add_exit(scope)
+    elseif choice == 4 and scope.faults then
+      scope:line(pick {"$v = data[g * $k + $c]", "$v = data[g - $c]", "assert($e % 50 ~= 1)"})
     elseif choice <= 8 then
-      self:line(self:pick(simple))
-    elseif choice <= 11 or self.flat then
-      self:branch(together, depth, loop)
+      scope:line(pick(simple))
+    elseif choice <= 11 or scope.flat then
+      add_branch(scope)
     elseif choice == 15 then
-      self:line(self:pick(sums))
+      scope:line(pick(sums))
     else
-      self:loop(together, depth)
+      add_loop(scope)
     end
   end
 end
 
 -- A flat kernel has no loops, and knows nothing of its blocks along x.
-function Writer:open(block)
-  self:line("local mw = ...\nreturn function(data, cells, twin, total, n, limit)")
-  if self.flat then
-    self:line("local x, y, bx = mw.global_x(), mw.thread_idx_y(), mw.block_idx_y()")
-    self:line("local line = mw.global_z() * 2 * mw.block_dim_y() + mw.global_y()")
-    self:line("local t, g = x, line * mw.grid_dim_x() * mw.block_dim_x() + x")
+local function add_opening(scope, block)
+  scope:line("local mw = ...\nreturn function(data, cells, twin, total, n, limit)")
+  if scope.flat then
+    scope:line("local x, y, bx = mw.global_x(), mw.thread_idx_y(), mw.block_idx_y()")
+    scope:line("local line = mw.global_z() * 2 * mw.block_dim_y() + mw.global_y()")
+    scope:line("local t, g = x, line * mw.grid_dim_x() * mw.block_dim_x() + x")
   else
-    self:line("local x, y, bx = mw.thread_idx_x(), mw.thread_idx_y(), mw.block_idx_x()")
-    self:line("local t, g = mw.warp_id() * 32 + mw.lane_id(), mw.global_id()")
-    self:line(("local tile = mw.shared('i64', %d)"):format(block:count()))
+    scope:line("local x, y, bx = mw.thread_idx_x(), mw.thread_idx_y(), mw.block_idx_x()")
+    scope:line("local t, g = mw.warp_id() * 32 + mw.lane_id(), mw.global_id()")
+    scope:line(("local tile = mw.shared('i64', %d)"):format(block:count()))
   end
-  self:line("local own, a, b, c, u = mw.array('i64', 6), g, data[g], 1, 2")
-  self:line(("for i = %s, 5 do own[i] = i end"):format(self.flat and "mw.unroll(0)" or 0))
-  if self.meets then self:line("tile[t] = 0; mw.sync_threads()") end
+  scope:line("local own, a, b, c, u = mw.array('i64', 6), g, data[g], 1, 2")
+  scope:line(("for i = %s, 5 do own[i] = i end"):format(scope.flat and "mw.unroll(0)" or 0))
+  if scope.meets then scope:line("tile[t] = 0; mw.sync_threads()") end
 end
 
 -- Returns the source of a chunk that takes `mw` and returns the kernel, and the kernel's config.
 function programs.write(seed)
-  local self = setmetatable({state = seed, lines = {}, counters = {"2"}, loops = 0}, Writer)
-  self:number(1, 2)
-  local block = mw.block(table.unpack(self:pick(BLOCKS)))
-  self.flat, self.faults = self:number(1, 5) == 1, self:number(1, 6) == 1
-  self.meets = not self.flat and self:number(1, 4) > 1
-  self:open(block)
-  self:body(BLOCK, 0)
-  self:line("cells[g] = cells[g] + a + 3 * b + 5 * c + 7 * u + own[1]\nend")
-  local grid = self.flat and {self:number(1, 1200 // block:count()), 2} or 2
-  return table.concat(self.lines, "\n"), mw.config {grid = grid, block = block}
+  local scope = generator.begin(seed, SYMBOLS, {counters = {"2"}})
+  local block = mw.block(table.unpack(pick(BLOCKS)))
+  scope.together, scope.flat, scope.faults = BLOCK, one_in(5), one_in(6)
+  scope.meets = not scope.flat and not one_in(4)
+  add_opening(scope, block)
+  add_block(scope)
+  scope:line("cells[g] = cells[g] + a + 3 * b + 5 * c + 7 * u + own[1]\nend")
+  local grid = scope.flat and {random(1200 // block:count()), 2} or 2
+  return scope:text(), mw.config {grid = grid, block = block}
 end
 
 -- Leaves nonsense in the memory that the calling thread's next block will be given.

@@ -3,9 +3,10 @@
 local mw = require "moonwarp"
 local expressions = require "fuzz.expressions"
 local generate = require "fuzz.programs"
+local generator = require "support.generator"
 local luadevice = require "moonwarp.luadevice"
 
-local random, pick = math.random, expressions.pick
+local random, pick, one_in = math.random, generator.pick, generator.one_in
 
 local BLOCKS, SLOTS = 2, 4
 
@@ -42,8 +43,8 @@ function Batch.new(first, count)
   local self = setmetatable({
     first = first,
     config = mw.config {grid = BLOCKS, block = block},
-    together = random(3) == 1,
-    aliased = random(3) == 1,
+    together = one_in(3),
+    aliased = one_in(3),
     wide = pick {5, 0x7fffffff, -3, 1 << 40},
     vast = pick {VAST, VAST_TAIL},
     programs = {},

@@ -1,12 +1,11 @@
 -- Random expressions. Each has one type, "int", "float" or "bool", and one right value: nothing
--- here rounds in a way that IEEE 754 leaves open. A scope is {int =, float =, bool =, calls =},
--- lists of what is in sight, with `risky` set where the program is allowed to fault.
-local random = math.random
+-- here rounds in a way that IEEE 754 leaves open. A scope has the names `int`, `float`, `bool`
+-- and `calls`, and is `risky` where the program is allowed to fault.
+local generator = require "support.generator"
+
+local random, pick, one_in = math.random, generator.pick, generator.one_in
 
 local M = {}
-
-function M.pick(list) return list[random(#list)] end
-local pick = M.pick
 
 M.edge_integers = {
   0, 1, -1, 2, -2, 3, 7, -9, 31, 32, 33, 63, 64, 65, -63, -64, 127, 128, -128, 255, 256, 32767,
@@ -30,7 +29,7 @@ end
 
 -- In a template, $I, $F and $B are expressions and $i, $f and $b are leaves; $n is a small
 -- constant, $c any integer constant, $p a positive one, $x an index that is often near an edge,
--- $a a read-only array and $< a comparison. $1 repeats the first substitution, and so on.
+-- $a a read-only array and $< a comparison.
 local templates = {
   int = {
     "($I + $I)", "($I - $I)", "($I * $I)", "($I + $n)", "($I * $c)", "($c - $I)", "(- $I)",
@@ -87,41 +86,32 @@ local leaves = {
 }
 
 local function leaf(scope, kind)
-  if #scope[kind] > 0 and random(4) > 1 then return pick(scope[kind]) end
-  return M.expand(scope, pick(leaves[kind]), 0)
+  if #scope[kind] > 0 and not one_in(4) then return pick(scope[kind]) end
+  return scope:fill(pick(leaves[kind]), 0)
 end
 
 local function expression(scope, kind, depth)
-  if depth <= 0 or random(6) == 1 then return leaf(scope, kind) end
-  if kind == "int" and #scope.calls > 0 and random(6) == 1 then
-    return M.expand(scope, "(" .. pick(scope.calls) .. "($I, $F))", depth - 1)
+  if depth <= 0 or one_in(6) then return leaf(scope, kind) end
+  if kind == "int" and #scope.calls > 0 and one_in(6) then
+    return scope:fill("(" .. pick(scope.calls) .. "($I, $F))", depth - 1)
   end
-  local risky = kind == "int" and scope.risky and random(12) == 1
-  return M.expand(scope, pick(risky and risky_integers or templates[kind]), depth - 1)
+  local risky = kind == "int" and scope.risky and one_in(12)
+  return scope:fill(pick(risky and risky_integers or templates[kind]), depth - 1)
 end
 
-local kinds = {i = "int", f = "float", b = "bool"}
-
-local symbols = {
+M.symbols = {
   n = function() return literal(random(-3, 9)) end,
   c = function() return literal(pick(M.edge_integers)) end,
   r = function() return literal(pick(M.edge_floats)) end,
   p = function() return pick {1, 2, 3, 4, 7, 8, 10, 32, 255, 1000, 0x7fffffff, 1 << 32} end,
-  a = function() return pick {"words", "bytes", "naturals"} end,
-  x = function(scope) return M.expand(scope, pick(indices), 0) end,
-  ["<"] = function() return pick {"<", "<=", ">", ">=", "==", "~="} end,
+  a = generator.any_of {"words", "bytes", "naturals"},
+  x = generator.any_of(indices),
+  ["<"] = generator.any_of {"<", "<=", ">", ">=", "==", "~="},
 }
 
--- Fills in a template, with expressions at most `depth` deep. `$(name)` is `names[name]`.
-function M.expand(scope, template, depth, names)
-  local made = {}
-  return (template:gsub("%$%((%w+)%)", names or {}):gsub("%$(.)", function(symbol)
-    if symbol:find("%d") then return made[tonumber(symbol)] end
-    local kind = kinds[symbol:lower()]
-    made[#made + 1] = not kind and symbols[symbol](scope)
-      or expression(scope, kind, kinds[symbol] and 0 or depth)
-    return made[#made]
-  end))
+for letter, kind in pairs {i = "int", f = "float", b = "bool"} do
+  M.symbols[letter] = function(scope) return leaf(scope, kind) end
+  M.symbols[letter:upper()] = function(scope, depth) return expression(scope, kind, depth) end
 end
 
 return M

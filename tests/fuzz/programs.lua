@@ -1,13 +1,14 @@
 -- Random programs: bodies for the kernel in batch.lua. Every loop ends, and no two threads race.
 local expressions = require "fuzz.expressions"
+local generator = require "support.generator"
 
-local random, pick = math.random, expressions.pick
+local random, pick, one_in = math.random, generator.pick, generator.one_in
 
 -- A statement is a template, a line for each line of the program. Beside what expressions.lua
 -- fills in, $(u), $(v) and $(w) are fresh names, and $(int), $(int2), $(float) and $(bool) are
 -- variables that may be assigned. A line "..." is a nested block; the words after it say what the
 -- block may see or do. `declares` puts $(v) in sight of the statements that follow.
-local statements = {
+local statements = generator.weighted {
   {"local $(v) = $I", declares = "int", weight = 3},
   {"local $(v) = $F", declares = "float", weight = 2},
   {"local $(v) = $B", declares = "bool"},
@@ -102,42 +103,34 @@ local statements = {
     needs = "together", weight = 2},
 }
 
-local deck = {}
 for _, statement in ipairs(statements) do
   statement.nests = table.concat(statement):find("...", 1, true)
-  for _ = 1, statement.weight or 1 do deck[#deck + 1] = statement end
 end
-
-local function copy(list) return {table.unpack(list)} end
 
 -- The scope of a nested block. `words` are those of its "..." line.
 local function nest(scope, words, names)
-  local inner = setmetatable({depth = scope.depth + 1}, {__index = scope})
-  for _, kind in ipairs {"int", "float", "bool", "calls"} do inner[kind] = copy(scope[kind]) end
+  local inner = scope:nest()
   if not words:find("together") then
     inner.together, inner.full, inner.strays = false, false, false
   end
   for word in words:gmatch("%a+") do
-    if word == "int" or word == "float" then table.insert(inner[word], names.v) end
+    if word == "int" or word == "float" then inner:declare(word, names.v) end
     if word == "loop" then inner.loop = true end
     if word == "exit" then inner.exit = names.w end
     if word == "inner" then
       inner.inner, inner.loop, inner.exit, inner.returns = true, false, false, false
-      table.insert(inner.int, names.u)
-      table.insert(inner.float, names.w)
+      inner:declare("int", names.u)
+      inner:declare("float", names.w)
     end
   end
   return inner
 end
 
-local function add_line(scope, template, names)
-  local text = expressions.expand(scope, template, random(2), names)
-  table.insert(scope.lines, ("  "):rep(scope.depth) .. text)
-end
+local function add_line(scope, template, names) scope:line(template, names, random(2)) end
 
 local function choose_names(scope)
-  local id, names = #scope.lines, {exit = scope.exit or nil}
-  for _, name in ipairs {"u", "v", "w"} do names[name] = name .. id end
+  local names = {exit = scope.exit or nil}
+  for _, name in ipairs {"u", "v", "w"} do names[name] = scope:fresh(name) end
   for _, kind in ipairs {"int", "float", "bool"} do names[kind] = pick(scope[kind]) end
   names.int2 = pick(scope.int)
   return names
@@ -147,9 +140,9 @@ local function add_block(scope, count)
   for _ = 1, count do
     local statement
     repeat
-      statement = pick(deck)
+      statement = pick(statements)
     until (not statement.needs or scope[statement.needs])
-      and not (statement.nests and (scope.depth > 2 or #scope.lines > 20))
+      and not (statement.nests and (scope.level > 2 or #scope.lines > 20))
     local names = choose_names(scope)
     for _, line in ipairs(statement) do
       local words = line:match("^%.%.%.(.*)")
@@ -161,18 +154,16 @@ local function add_block(scope, count)
         add_line(scope, line, names)
       end
     end
-    if statement.declares then table.insert(scope[statement.declares], names.v) end
+    if statement.declares then scope:declare(statement.declares, names.v) end
   end
 end
 
 -- Returns the lines of program `seed`, for blocks of `size` threads. It uses shared memory and
 -- waits for other threads only if `together`.
 return function(seed, size, together)
-  math.randomseed(seed)
-  local scope = {
-    int = {"i", "j"}, float = {"x", "y"}, bool = {"p"}, calls = {}, lines = {}, depth = 0,
-    risky = random(3) == 1, returns = random(3) == 1, own = random(6) == 1, together = together,
-  }
+  local scope = generator.begin(seed, expressions.symbols,
+    {int = {"i", "j"}, float = {"x", "y"}, bool = {"p"}, calls = {}})
+  scope.risky, scope.returns, scope.own, scope.together = one_in(3), one_in(3), one_in(6), together
   scope.strays = together and scope.risky
   scope.full = together and size % 32 == 0 and not scope.returns
   local sources = {"any", "other", "word", "byte", "g", "wide"}
@@ -180,7 +171,7 @@ return function(seed, size, together)
   if scope.own then
     add_line(scope, "local own = scratch for k = 0, 3 do own[k] = k end")
   end
-  if scope.returns and random(2) == 1 then add_line(scope, "if g >= #$a then return end") end
+  if scope.returns and one_in(2) then add_line(scope, "if g >= #$a then return end") end
   add_block(scope, random(2, 5))
   for _, name in ipairs(scope.int) do add_line(scope, "hash = hash * 1000003 + " .. name) end
   add_line(scope, "p, z = $b, $f")

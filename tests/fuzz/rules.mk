@@ -1,8 +1,8 @@
 # The long run of the random-program test, split among JOBS processes. `cuda` is the stand-in driver
 # unless FUZZ_DRIVER is emptied, for a real GPU. The stand-in claims a GPU newer than NVRTC, since
 # a cubin would triple the time and it runs the PTX anyway. Nothing is used twice, so none is cached.
-FUZZ_SEED ?= 1
-FUZZ_PROGRAMS ?= 20000
+FUZZ_SEED = $(or $(SEED),1)
+FUZZ_PROGRAMS = $(or $(PROGRAMS),20000)
 FUZZ_DEVICES ?= cpu sim cuda
 FUZZ_DRIVER ?= $(abspath $(BUILD)/tests/standin/libcuda.so)
 
@@ -10,6 +10,6 @@ FUZZ_DRIVER ?= $(abspath $(BUILD)/tests/standin/libcuda.so)
 fuzz: test-programs
 	$(Q)each=$$((($(FUZZ_PROGRAMS) + $(JOBS) - 1) / $(JOBS))) && \
 	  seq $(FUZZ_SEED) $$each $$(($(FUZZ_SEED) + $(FUZZ_PROGRAMS) - 1)) | \
-	  MOONWARP_CACHE_MB=0 STANDIN_ARCH=200 STANDIN_DRIVER=99000 \
+	  MOONWARP_IR=verify MOONWARP_CACHE_MB=0 STANDIN_ARCH=200 STANDIN_DRIVER=99000 \
 	  $(if $(FUZZ_DRIVER),MOONWARP_DRIVER="$(FUZZ_DRIVER)") \
 	  xargs -P $(JOBS) -I FIRST $(BUILD)/moonwarp tests/fuzz/run.lua FIRST $$each $(FUZZ_DEVICES)

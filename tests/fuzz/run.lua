@@ -2,16 +2,14 @@
 --   moonwarp tests/fuzz/run.lua FIRST_SEED PROGRAMS DEVICE...
 package.path = "tests/?.lua;" .. package.path
 local Batch = require "fuzz.batch"
+local generator = require "support.generator"
 local reduce = require "fuzz.reduce"
 
 -- A program alone in its kernel meets optimisations that a large batch never does.
 local BATCH_SIZES = {1, 40, 40, 40, 3, 40, 40, 6, 40}
 local MOST_FAILURES = 5
 
-local first, count = math.tointeger(tonumber(arg[1])), math.tointeger(tonumber(arg[2]))
-local devices = {table.unpack(arg, 3)}
-assert(first and count and #devices > 0, "usage: run.lua FIRST_SEED PROGRAMS DEVICE...")
-io.stdout:setvbuf("line")
+local first, count, devices = generator.command_line "DEVICE..."
 
 local done, batches, faulting, failed = 0, 0, 0, 0
 while done < count and failed < MOST_FAILURES do
