@@ -1,15 +1,15 @@
-// The interpreter. A value is held as a constant, and ir_fold does the arithmetic.
+// The interpreter. It follows the blocks and notes the effects; arithmetic.c does the rest.
 #include "optimiser/interpret.h"
 
-#include <math.h>
+#include "optimiser/arithmetic.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 typedef struct {
   const ir_kernel *kernel;
   const inputs *given;
-  ir_kernel scratch; // owns the constants
-  ir_value **values; // by id
+  scalar *values; // by id, and then as many again for a block's next phis
   trace trace;
 } thread;
 
@@ -19,40 +19,17 @@ uint64_t mix(uint64_t a, uint64_t b) {
   return x ^ x >> 32;
 }
 
-static ir_value *number(thread *t, ir_type type, int64_t whole) {
-  if (ir_is_float(type)) return ir_number(&t->scratch, type, (double)whole / 4);
-  return ir_integer(&t->scratch, type, whole);
+static scalar number(ir_type type, int64_t whole) {
+  return ir_is_float(type) ? number_of(type, (double)whole / 4) : integer_of(type, whole);
 }
 
-static ir_value *get(thread *t, ir_value *value) {
+static scalar get(const thread *t, const ir_value *value) {
   if (!ir_has(value, IR_LEAF)) return t->values[value->id];
-  if (ir_is_constant(value) || value->type == IR_POINTER) return value;
-  return number(t, value->type,
-                value->op == IR_PARAM
-                    ? t->given->args[value->param.arg][value->param.axis]
-                    : t->given->queries[value->op - IR_THREAD_IDX][value->axis]);
-}
-
-static bool keeps_promises(const ir_value *value, ir_value *const *args, const ir_value *result) {
-  if (!result) return false;
-  if (!ir_is_integer(value->type)) return true;
-  __int128 a = args[0]->integer, b = args[value->count - 1]->integer;
-  __int128 lowest = value->type == IR_I64 ? INT64_MIN : INT32_MIN;
-  switch (value->op) {
-  case IR_ADD: return !value->no_wrap || a + b == result->integer;
-  case IR_SUB: return !value->no_wrap || a - b == result->integer;
-  case IR_MUL: return !value->no_wrap || a * b == result->integer;
-  case IR_NEG: return !value->no_wrap || -a == result->integer;
-  case IR_FLOOR_DIV: return value->type == IR_I64 || a != lowest || b != -1;
-  case IR_QUOTIENT:
-  case IR_REMAINDER: return a != lowest || b != -1;
-  case IR_SHL:
-  case IR_SHR:
-  case IR_SAR:
-    if (b < 0 || b >= (value->type == IR_I64 ? 64 : 32)) return false;
-    return value->op != IR_SHL || !value->no_wrap || a * ((__int128)1 << b) == result->integer;
-  default: return true;
-  }
+  if (ir_is_constant(value)) return constant_of(value);
+  if (value->type == IR_POINTER) return (scalar){IR_POINTER, .pointer = value};
+  return number(value->type, value->op == IR_PARAM
+                                 ? t->given->args[value->param.arg][value->param.axis]
+                                 : t->given->queries[value->op - IR_THREAD_IDX][value->axis]);
 }
 
 static bool is_inside(const thread *t, const ir_value *pointer, int64_t index) {
@@ -64,27 +41,28 @@ static bool is_inside(const thread *t, const ir_value *pointer, int64_t index) {
   return index < size;
 }
 
-static uint64_t address(const ir_value *pointer, const ir_value *index) {
-  return mix((uint64_t)pointer->id, (uint64_t)index->integer);
+static uint64_t address(const ir_value *pointer, int64_t index) {
+  return mix((uint64_t)pointer->id, (uint64_t)index);
 }
 
-static ir_value *load(thread *t, ir_type type, const ir_value *pointer, const ir_value *index) {
-  if (pointer->space == IR_TABLE)
-    return number(
-        t, type,
-        base_load_integer(pointer->dtype, (const char *)pointer->array->elements +
-                                              index->integer * base_dtypes[pointer->dtype].size));
+// The programs' tables hold only integers.
+static int64_t table_element(const ir_value *table, int64_t index) {
+  int64_t bits = 0, size = base_dtypes[table->dtype].size;
+  memcpy(&bits, (const char *)table->array->elements + index * size, (size_t)size);
+  return element_integer(table->dtype, bits);
+}
+
+static scalar load(const thread *t, ir_type type, const ir_value *pointer, int64_t index) {
+  if (pointer->space == IR_TABLE) return number(type, table_element(pointer, index));
   uint64_t hash = address(pointer, index), near = (hash >> 8) % 12 - 2;
   uint64_t bits = hash % 8 < 5 ? near : hash % 8 < 7 ? (uint64_t)t->given->landmark + near : hash;
-  return number(t, type,
-                ir_is_float(type) ? (int64_t)near : base_wrap(pointer->dtype, (int64_t)bits));
+  return number(type,
+                ir_is_float(type) ? (int64_t)near : element_integer(pointer->dtype, (int64_t)bits));
 }
 
-static uint64_t stored(base_dtype dtype, const ir_value *value) {
-  if (!ir_is_float(value->type)) return (uint64_t)base_wrap(dtype, value->integer);
-  uint64_t bits = 0;
-  base_store_float(dtype, &bits, isnan(value->number) ? NAN : value->number);
-  return bits;
+static uint64_t stored(base_dtype dtype, scalar value) {
+  if (!ir_is_float(value.type)) return (uint64_t)element_integer(dtype, value.integer);
+  return bits_of(number_of(IR_F64, element_number(dtype, value.number)));
 }
 
 static bool finish(thread *t, int end) {
@@ -97,35 +75,36 @@ static bool note(thread *t, const ir_value *value, uint64_t detail) {
   return t->trace.count < MAX_EVENTS || finish(t, CUT_SHORT);
 }
 
-static bool fault(thread *t, const ir_value *check, ir_value *const *args) {
+static bool fault(thread *t, const ir_value *check, const scalar *args) {
   uint64_t detail = (uintptr_t)check->site;
   for (int i = check->op == IR_CHECK; i < check->count; i++)
-    detail = mix(detail, (uint64_t)args[i]->integer);
+    detail = mix(detail, (uint64_t)args[i].integer);
   note(t, check, detail);
   return finish(t, FAULTED);
 }
 
 // As the emitters test it: in one unsigned comparison.
-static bool is_index(const ir_value *index, const ir_value *length) {
-  uint64_t mask = index->type == IR_I64 ? UINT64_MAX : UINT32_MAX;
-  return ((uint64_t)index->integer & mask) < ((uint64_t)length->integer & mask);
+static bool is_index(scalar index, scalar length) {
+  uint64_t mask = index.type == IR_I64 ? UINT64_MAX : UINT32_MAX;
+  return ((uint64_t)index.integer & mask) < ((uint64_t)length.integer & mask);
 }
 
-static bool access(thread *t, const ir_value *value, ir_value *const *args) {
-  if (!is_inside(t, args[0], args[1]->integer)) return finish(t, UNDEFINED);
-  if (value->type != IR_VOID) t->values[value->id] = load(t, value->type, args[0], args[1]);
+static bool access(thread *t, const ir_value *value, const scalar *args) {
+  const ir_value *pointer = args[0].pointer;
+  int64_t index = args[1].integer;
+  if (!pointer || !is_inside(t, pointer, index)) return finish(t, UNDEFINED);
+  if (value->type != IR_VOID) t->values[value->id] = load(t, value->type, pointer, index);
   return value->op == IR_LOAD ||
-         note(t, value, mix(address(args[0], args[1]), stored(args[0]->dtype, args[2])));
+         note(t, value, mix(address(pointer, index), stored(pointer->dtype, args[2])));
 }
 
 // Returns whether the thread goes on.
 static bool execute(thread *t, const ir_value *value) {
-  ir_value absent = {0}, *args[4] = {&absent, &absent, &absent, &absent}, applied = *value;
+  scalar args[4] = {0};
   for (int i = 0; i < value->count; i++) args[i] = get(t, value->args[i]);
-  applied.args = args;
   t->trace.line = value->location.line;
   switch (value->op) {
-  case IR_CHECK: return args[0]->integer || fault(t, value, args);
+  case IR_CHECK: return args[0].integer || fault(t, value, args);
   case IR_CHECK_INDEX: return is_index(args[0], args[1]) || fault(t, value, args);
   case IR_LOAD:
   case IR_STORE:
@@ -133,15 +112,13 @@ static bool execute(thread *t, const ir_value *value) {
   case IR_SHUFFLE: t->values[value->id] = args[0]; return true;
   case IR_POLL: return true;
   case IR_BARRIER: return note(t, value, 0);
-  default:
-    t->values[value->id] = ir_fold(&t->scratch, &applied);
-    return keeps_promises(value, args, t->values[value->id]) || finish(t, UNDEFINED);
+  default: return evaluate(value, args, &t->values[value->id]) || finish(t, UNDEFINED);
   }
 }
 
 // Sets a block's phis all at once, and returns the value after them.
 static const ir_value *enter(thread *t, const ir_block *from, const ir_block *block) {
-  ir_value **next = t->values + t->kernel->value_count;
+  scalar *next = t->values + t->kernel->value_count;
   const ir_value *value = block->first;
   for (; value && value->op == IR_PHI; value = value->next)
     next[value->id] = get(t, value->args[ir_edge_index(from, block)]);
@@ -156,20 +133,16 @@ static bool run_block(thread *t, const ir_block *from, const ir_block *block) {
   return block->exit != IR_RETURN || finish(t, RETURNED);
 }
 
-static void give_up(ir_kernel *kernel, base_status status, const char *message) {
-  (void)kernel, (void)status, (void)message;
-  abort();
-}
-
 trace interpret(const ir_kernel *kernel, const inputs *given, int fuel) {
-  thread t = {kernel, given, .scratch.abandon = give_up, .trace.end = CUT_SHORT};
-  t.values = IR_NEW(&t.scratch, ir_value *, 2 * kernel->value_count);
+  thread t = {kernel, given, .trace.end = CUT_SHORT};
+  t.values = calloc(2 * (size_t)kernel->value_count, sizeof *t.values);
+  if (!t.values) abort();
   const ir_block *from = NULL, *block = kernel->blocks[0];
   while (fuel-- > 0 && run_block(&t, from, block)) {
     from = block;
-    block = block->successors[block->exit == IR_BRANCH && !get(&t, block->condition)->integer];
+    block = block->successors[block->exit == IR_BRANCH && !get(&t, block->condition).integer];
   }
-  ir_free(&t.scratch);
+  free(t.values);
   return t.trace;
 }
 
