@@ -25,7 +25,8 @@ local options = require "support.options"(USAGE, {
   gpu = "flag", standin = "flag", devices = "text", filter = "text", logs = "text",
   jobs = "count", split = "count", patience = "count", seconds = "count",
 })
-local deadline = mw.clock() + (options.seconds or math.huge)
+local began = mw.clock()
+local deadline = began + (options.seconds or math.huge)
 
 local function can_use(device, env)
   local script = ("assert(not select(2, require('moonwarp').devices())[%q])"):format(device)
@@ -34,12 +35,13 @@ local function can_use(device, env)
 end
 
 -- Every test sees a private home, cache and temporary folder, and `cpu` as the default device.
+-- Every kernel's IR is verified after each pass.
 local function environment(scratch)
   local env = {
     HOME = scratch, TMPDIR = scratch, XDG_CACHE_HOME = false, XDG_STATE_HOME = false,
     LUA_INIT = false, LUA_INIT_5_4 = false,
     MOONWARP_CACHE = os.getenv("MOONWARP_TEST_CACHE") or scratch .. "/cache",
-    MOONWARP_DEVICE = "cpu",
+    MOONWARP_DEVICE = "cpu", MOONWARP_IR = "verify",
     MOONWARP_TEST_ROOT = root, MOONWARP_TEST_BUILD = build,
     MOONWARP_TEST_DEVICES = options.devices or false,
     MOONWARP_TEST_SANITIZED = shell.read("/proc/self/maps"):find("/lib[at]san") and "1",
@@ -50,16 +52,22 @@ local function environment(scratch)
   return env, description
 end
 
--- These folders have short files that run for long.
-local SLOW = {fuzz = true, harden = true, library = true}
+-- Patterns for the files that run longest. They decide only the order.
+local SLOW = {
+  "/mpi_spec", "/install_spec", "/fuzz/", "/harden/", "/library/", "/released/", "/behaviour/",
+  "/examples_spec", "/run_spec", "/forms_spec", "/toolkit_spec", "/scripts_spec", "/selftest_spec",
+}
 
--- They and the largest files come first, so that a slow one is not left to run alone at the end.
+-- They come first, and then the largest, so that a slow one is not left to run alone at the end.
 local function find_tests()
-  local slow, rest = {}, {}
-  for _, path in ipairs(shell.test_files(#options > 0 and options or {"tests"})) do
-    table.insert(SLOW[path:match("([^/]*)/[^/]*$")] and slow or rest, path)
+  local paths, places = shell.test_files(#options > 0 and options or {"tests"}), {}
+  for by_size, path in ipairs(paths) do
+    local group = 1
+    while SLOW[group] and not path:find(SLOW[group]) do group = group + 1 end
+    places[path] = group * #paths + by_size
   end
-  return table.move(rest, 1, #rest, #slow + 1, slow)
+  table.sort(paths, function(a, b) return places[a] < places[b] end)
+  return paths
 end
 
 local function make_jobs(scratch, env)
@@ -87,6 +95,7 @@ local function summary(counts)
 end
 
 local totals, skips, failed_files = {passed = 0, failed = 0, skipped = 0}, {}, {}
+local cpu_seconds = 0
 
 local function keep_log(job, output)
   local lines = {}
@@ -113,7 +122,9 @@ local function report(job)
     if output ~= "" then print(("Output of %s:\n%s"):format(job.title, output:sub(-20000))) end
   end
   if options.logs then keep_log(job, output) end
-  print(("%-48s %6.1f s  %s"):format(job.title, job:seconds(), summary(counts)))
+  cpu_seconds = cpu_seconds + job.cpu_seconds
+  print(("%-42s %6.1f s %6.1f core-s  %s"):format(job.title, job:seconds(), job.cpu_seconds,
+    summary(counts)))
 end
 
 local function run_all(jobs)
@@ -147,6 +158,7 @@ print("cuda: " .. cuda)
 run_all(make_jobs(scratch.path, env))
 
 print()
+print(("time: %.0f s, %.0f core-s"):format(mw.clock() - began, cpu_seconds))
 print("cuda: " .. cuda)
 for reason, count in pairs(skips) do print(("skipped %d: %s"):format(count, reason)) end
 for _, title in ipairs(failed_files) do print("failed: " .. title) end

@@ -11,7 +11,7 @@ end
 local function itself(i) return i end
 
 describe("in a kernel", function()
-  support.each_device(function()
+  support.each_device({cubins = true}, function()
     it("each mw.shared call is an array for a block, and mw.array one for a thread", function()
       local function tile() return mw.shared("i32", 3, 5) end
       local out = mw.zeros("i32", 30)

@@ -56,7 +56,7 @@ end
 local function spell(value) return value ~= value and "nan" or ("%q"):format(value) end
 
 describe("atomics", function()
-  support.each_device(function()
+  support.each_device({cubins = true}, function()
     for _, dtype in ipairs(TYPES) do
       it("on " .. dtype .. " return the old value and leave the new", function()
         local rows, operands = cases[dtype], {}

@@ -5,7 +5,7 @@ local support = require "support"
 local one = mw.config {grid = 1, block = 1}
 
 describe("captures", function()
-  support.each_device(function()
+  support.each_device({cubins = true}, function()
     local function run(kernel, ...)
       local out = mw.zeros("f64", 1)
       kernel:launch(one, out, ...)

@@ -60,7 +60,7 @@ local function finish(kernel, ...)
 end
 
 describe("a fault", function()
-  support.each_device(function(kind)
+  support.each_device({cubins = true}, function(kind)
     for which, fault in ipairs(faults) do
       local line = debug.getinfo(fault[1], "S").linedefined
       it(("at line %d says: %s"):format(line, fault[2]), function()

@@ -81,7 +81,7 @@ end, {{1, 1.0}})
 lua:declare("Lua's numbers")
 
 -- Each has a kernel to itself, where no other choice shares its number or its test.
-support.each_device(function()
+support.each_device({cubins = true}, function()
   for name, choose in pairs {
     narrowed = function(x) return mw.f32(x[0] < 0 and x[0] or 0.0) end,
     widened = function(x) return mw.f32(x[0]) < 0 and mw.f64(mw.f32(x[0])) or 0.0 end,
@@ -155,7 +155,7 @@ describe("buffer elements", function()
     assert.is_not_nil(scale:ptx("sm_90", mw.zeros("f64", 1)):find("%.f64"))
   end)
 
-  support.each_device(function()
+  support.each_device({cubins = true}, function()
     it("of f64 keep every digit of a literal", function()
       local x = mw.buffer("f64", {3})
       scale:launch({cover = 1, block = 1}, x)

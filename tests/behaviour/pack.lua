@@ -139,11 +139,12 @@ local function check(kernel, which, case, config, count)
   end
 end
 
--- Declares a test for each function on each of `kinds` of device (default: all).
+-- Declares a test for each function on each of `kinds` of device (default: all), and one that
+-- the kernel builds as a cubin.
 function Pack:declare(title, kinds)
   local kernel
   busted.describe(title, function()
-    support.each_device(kinds or {"cpu", "sim", "lua", "cuda"}, function()
+    support.each_device({cubins = true, table.unpack(kinds or {})}, function()
       for which, case in ipairs(self.cases) do
         busted.it(case.name, function()
           kernel = kernel or build(self)

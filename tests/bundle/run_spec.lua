@@ -97,6 +97,36 @@ describe("the suite", function()
     support.contains(result.stdout, "on cuda traps", "left the CUDA context lost", "\n1 passed, ")
   end)
 
+  it("has every kernel's IR verified", function()
+    support.succeeds(run("tests/run.lua", {support.temp_file("a_spec.lua",
+      "it('is set', function() assert.equal('verify', os.getenv 'MOONWARP_IR') end)")},
+      {MOONWARP_IR = false}))
+  end)
+
+  it("checks for races and builds cubins in a spec that lies in any folder", function()
+    support.need_nvrtc()
+    local result = run("tests/run.lua", {support.temp_file("a_spec.lua", [[
+      local mw, support = require "moonwarp", require "support"
+      local store = mw.kernel(function(x, step) x[mw.global_x() * step] = mw.global_x() end)
+      local function launch(step)
+        pcall(store.launch, store, {grid = 2, block = 32}, mw.zeros("i32", 64), step)
+        pcall(mw.sync)
+      end
+      local stray = mw.kernel(function(x) x[1] = 1 end, {checks = false})
+      local function fault()
+        pcall(stray.launch, stray, {grid = 1, block = 1}, mw.zeros("i32", 1))
+        pcall(mw.sync)
+      end
+      support.each_device({"sim", cubins = true}, function()
+        it("is correct", function() launch(1) end)
+        it("races", function() launch(0) end)
+        it("faults", fault)
+      end)
+      support.each_device({"sim", faultless = true}, function() it("faults", fault) end)]])})
+    support.contains(result.stdout, ": data race: ", ": out of bounds: ",
+      "\n5 passed, 2 failed, 0 skipped")
+  end)
+
   it("runs each test once when a file is split", function()
     local out = support.succeeds(run("tests/run.lua", {"--split", "3",
       support.temp_file("a_spec.lua", "for i = 1, 30 do it('is ' .. i, function() end) end")}))

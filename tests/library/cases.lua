@@ -3,7 +3,6 @@ local busted = require "busted"
 local mw = require "moonwarp"
 local K = require "moonwarp.kernels"
 local support = require "support"
-local findings = require "sim.findings"
 
 local assert = busted.assert
 local cases = {}
@@ -16,12 +15,9 @@ function cases.is_float(dtype) return dtype:find("f") ~= nil end
 
 function cases.bits(dtype) return tonumber(dtype:match("%d+")) end
 
--- As support.each_device, with a check after each test that the simulator found nothing.
+-- As support.each_device, where the simulator must find nothing at all.
 function cases.each_device(kinds, body)
-  support.each_device(kinds or {"cpu", "sim", "lua", "cuda"}, function(kind)
-    if kind == "sim" and support.has_nvrtc then busted.after_each(findings.assert_none) end
-    body(kind)
-  end)
+  support.each_device({faultless = true, table.unpack(kinds or {})}, body)
 end
 
 -- Declares `body(dtype, kind)` for each of `types` on each device. Compiling is what takes the

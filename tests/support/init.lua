@@ -14,6 +14,8 @@ support.standin = support.build .. "/tests/standin/libcuda.so"
 support.has_gpu = os.getenv("MOONWARP_TEST_GPU") == "1"
 support.has_nvrtc = os.getenv("MOONWARP_TEST_NVRTC") == "1"
 support.sanitized = os.getenv("MOONWARP_TEST_SANITIZED") == "1"
+-- The sanitizer's library, if any. A program that was not built with it must load it first.
+support.sanitizer = shell.read("/proc/self/maps"):match("(/%S*/lib[at]san%.so%S*)")
 
 local running, skipping -- the test in progress, and why its device is missing
 
@@ -52,12 +54,15 @@ function support.need_program(name)
   support.skip_unless(found, name .. " is not installed")
 end
 
+local python_with_numpy
+
 -- The Python that has NumPy. A distribution's packages are often not for the first on the PATH.
 function support.need_numpy()
   for _, python in ipairs {"python3", "/usr/bin/python3"} do
-    if shell.exec({python, "-c", "import numpy"}).status == 0 then return python end
+    python_with_numpy = python_with_numpy
+      or shell.exec({python, "-c", "import numpy"}).status == 0 and python
   end
-  support.skip("NumPy is not installed")
+  return python_with_numpy or support.skip("NumPy is not installed")
 end
 
 -- For tests of what is in the repository but not in the bundle.
@@ -88,10 +93,12 @@ local function with_cubins(body, kind)
   end)
 end
 
--- The behaviour suite's kernels are correct, but for the indices that some get wrong on purpose.
-local function assert_no_findings()
+-- The findings that tests of faults make on purpose.
+local FAULTS = {["out of bounds"] = true, misaligned = true}
+
+local function assert_no_findings(allowed)
   for _, finding in ipairs(require "moonwarp".findings(true)) do
-    assert(finding.kind == "out of bounds" or finding.kind == "misaligned", finding.message)
+    assert(allowed[finding.kind], finding.message)
   end
 end
 
@@ -102,33 +109,46 @@ local function leave_lost_context()
   os.exit(1)
 end
 
--- Declares the tests in `body(kind)` once for each of `kinds` (default: all four) that this run
+-- Makes `kind` the current device in each test of the group that is being declared.
+local function use_in_each_test(kind, allowed_findings)
+  local missing = why_missing(kind)
+  if missing then
+    busted.before_each(function() skipping = missing end)
+    busted.after_each(function() skipping = nil end)
+    return
+  end
+  local mw, previous = require "moonwarp", nil
+  busted.before_each(function()
+    previous = mw.device()
+    mw.use(kind)
+  end)
+  busted.after_each(function() mw.use(previous) end)
+  if kind == "cuda" then busted.after_each(leave_lost_context) end
+  if kind == "sim" then busted.after_each(function() assert_no_findings(allowed_findings) end) end
+end
+
+local EVERY_KIND = {"cpu", "sim", "lua", "cuda"}
+local OPTIONS = {faultless = true, cubins = true}
+
+-- Declares the tests in `body(kind)` once for each of `kinds` (none means all four) that this run
 -- chose. That device is current in each test; where it is missing, each test is skipped.
+--
+-- On sim, a race or any other finding but a fault fails the test, unless the test has taken it with
+-- mw.findings(true). `kinds` may also have these options:
+--   faultless  a fault's finding fails the test too
+--   cubins     what is launched on the first compiled device must build for three kinds of GPU
 function support.each_device(kinds, body)
-  if not body then kinds, body = {"cpu", "sim", "lua", "cuda"}, kinds end
-  local chosen = os.getenv("MOONWARP_TEST_DEVICES")
-  -- The behaviour suite's cubins are built once, on the first compiled device.
-  local is_behaviour = table.concat(arg, " "):find("tests/behaviour/", 1, true)
-  local wants_cubins = is_behaviour
-  for _, kind in ipairs(kinds) do
+  if not body then kinds, body = {}, kinds end
+  for key in pairs(kinds) do
+    assert(OPTIONS[key] or math.type(key), "each_device has no option " .. tostring(key))
+  end
+  local chosen, wants_cubins = os.getenv("MOONWARP_TEST_DEVICES"), kinds.cubins
+  for _, kind in ipairs(#kinds > 0 and kinds or EVERY_KIND) do
     if not chosen or chosen:find(kind, 1, true) then
       busted.describe("on " .. kind, function()
-        local missing = why_missing(kind)
-        if missing then
-          busted.before_each(function() skipping = missing end)
-          busted.after_each(function() skipping = nil end)
-        else
-          local mw, previous = require "moonwarp", nil
-          busted.before_each(function()
-            previous = mw.device()
-            mw.use(kind)
-          end)
-          busted.after_each(function() mw.use(previous) end)
-          if kind == "cuda" then busted.after_each(leave_lost_context) end
-          if kind == "sim" and is_behaviour then busted.after_each(assert_no_findings) end
-        end
+        use_in_each_test(kind, kinds.faultless and {} or FAULTS)
         if not wants_cubins or kind == "lua" then return body(kind) end
-        wants_cubins = nil
+        wants_cubins = false
         with_cubins(body, kind)
       end)
     end

@@ -15,6 +15,7 @@ local SKIP_STATUS, MOST_PROCESSES = 77, 5
 function Job.new(fields)
   local job = setmetatable(fields, Job)
   job.log, job.results, job.processes = job.stem .. ".log", job.stem .. ".results", 0
+  job.cpu_seconds = 0
   local share = ("%d/%d"):format(job.share, job.shares)
   job.title = job.shares > 1 and job.path .. " " .. share or job.path
   job.env = {MOONWARP_TEST_RESULTS = job.results, MOONWARP_TEST_SHARE = share}
@@ -53,6 +54,7 @@ end
 function Job:ended(status)
   local place, began, finished = self:progress()
   local is_program = self.path:find("%.c$")
+  self.cpu_seconds = self.cpu_seconds + self.process.cpu_seconds
   if is_program and status == 0 then
     self:note("passed", place, "")
   elseif is_program and status == SKIP_STATUS then

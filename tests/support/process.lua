@@ -9,12 +9,13 @@ local LONGEST = 1800 -- seconds, for one whose starter was killed
 -- Starts `argv` with `env` added to the environment. Its output is appended to the file `log`.
 function process.start(argv, env, log)
   local ending = os.tmpname()
-  local script = ("timeout -k 5 %d %s; echo $? >%s"):format(LONGEST, shell.command(argv, env),
-    shell.quote(ending))
+  local script = ("timeout -k 5 %d %s; code=$?; { times; echo status $code; } >%s"):format(LONGEST,
+    shell.command(argv, env), shell.quote(ending))
   -- In a session of its own, Ctrl-C cannot cut it off from its children before `stop` finds them.
   local pipe = assert(io.popen(("echo $$; exec setsid sh -c %s >>%s 2>&1 </dev/null"):format(
     shell.quote(script), shell.quote(log))))
-  return setmetatable({pipe = pipe, pid = pipe:read("l"), ending = ending}, process)
+  return setmetatable({pipe = pipe, pid = pipe:read("l"), ending = ending, cpu_seconds = 0},
+    process)
 end
 
 local function reap(self)
@@ -23,12 +24,17 @@ local function reap(self)
   os.remove(self.ending)
 end
 
--- Its exit status, or nil while it runs. A signal n is 128 + n.
+-- Its exit status, or nil while it runs. A signal n is 128 + n. Once there is one, `cpu_seconds` is
+-- the processor time of the command and of all that it waited for.
 function process:status()
-  if self.pipe then
-    self.code = tonumber(shell.read(self.ending):match("(%d+)\n"))
-    if self.code then reap(self) end
+  if not self.pipe then return self.code end
+  local ending = shell.read(self.ending)
+  self.code = tonumber(ending:match("status (%d+)\n"))
+  if not self.code then return nil end
+  for minutes, seconds in ending:gmatch("(%d+)m([%d.]+)s") do
+    self.cpu_seconds = self.cpu_seconds + 60 * minutes + seconds
   end
+  reap(self)
   return self.code
 end
 
