@@ -142,7 +142,7 @@ describe("a git clone", function()
       exec 3>&1 >/dev/null
       git clone -q "$root" clone
       tar -xzf "dist/$name.tar.gz"
-      if diff -rq -x .git clone "$name"; then seed clone/build; fi
+      if diff -rq -x .git -x tests -x docs -x README.md clone "$name"; then seed clone/build; fi
       for stage in kept removed; do
         make -C clone -j"$(nproc)" install DESTDIR="$PWD/$stage" PREFIX=/opt/mw
       done

@@ -47,6 +47,9 @@ local FUNCTIONS = {
   {"softmax", exact = true, floats = true, function(x) return {out = K.softmax(x)} end},
 }
 
+-- Otherwise NumPy spends half of its time being given fresh pages for each temporary array.
+local KEEP_FREED_MEMORY = {MALLOC_MMAP_MAX_ = "0", MALLOC_TRIM_THRESHOLD_ = "2000000000"}
+
 local function check(case, dtype)
   local python, folder = support.need_numpy(), support.temp_dir()
   finally(function() support.exec {"rm", "-r", folder} end)
@@ -57,7 +60,7 @@ local function check(case, dtype)
     result:free()
   end
   support.succeeds(support.exec({python, "tests/library/large.py", folder, case[1], dtype},
-    {timeout = 300}))
+    {timeout = 300, env = KEEP_FREED_MEMORY}))
 end
 
 describe("on 2^24 + 3 elements", function()
