@@ -1,4 +1,4 @@
--- Finds the examples in a page, and compares output with what the page shows.
+-- Finds the examples and links in a page, and compares output with what the page shows.
 local markdown = {}
 
 -- Each fenced block as {language, words, line, text}. `words` holds the rest of the fence's line:
@@ -18,6 +18,24 @@ function markdown.blocks(page)
     end
   end
   return blocks
+end
+
+-- Each relative link as {file, anchor}. `file` is empty in a link within the page.
+function markdown.links(page)
+  local links = {}
+  for target in page:gsub("```.-```", ""):gsub("`.-`", ""):gmatch("%]%(([^):]+)%)") do
+    links[#links + 1] = {file = target:match("^[^#]*"), anchor = target:match("#(.*)")}
+  end
+  return links
+end
+
+-- The set of anchors that GitHub makes of a page's headings.
+function markdown.anchors(page)
+  local anchors = {}
+  for heading in ("\n" .. page):gsub("```.-```", ""):gmatch("\n#+ ([^\n]*)") do
+    anchors[heading:lower():gsub("[^%w _-]", ""):gsub(" ", "-")] = true
+  end
+  return anchors
 end
 
 local function squeeze(text)
