@@ -19,7 +19,9 @@ releases.each(function(release)
     support.succeeds(support.exec({"cc", "-I", release.folder .. "/include", "-xc", "-", "-o",
       program, "-L", support.build, "-Wl,-rpath," .. support.build, "-lmoonwarp"},
       {stdin = source}))
+    -- The C compiler that it starts inherits the sanitizer, and leaks.
+    local env = {LD_PRELOAD = support.sanitizer, ASAN_OPTIONS = "detect_leaks=0"}
     assert.are.equal(source:match("// (%S+)\n") .. "\n",
-      support.succeeds(support.exec({program}, {env = {LD_PRELOAD = support.sanitizer}})))
+      support.succeeds(support.exec({program}, {env = env})))
   end)
 end)

@@ -1,7 +1,10 @@
 // A library to preload. It prints "getenv NAME" on standard error for each variable that is read.
-#include <stddef.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+// The programs that this one starts are not watched.
+__attribute__((constructor)) static void leave_children_alone(void) { unsetenv("LD_PRELOAD"); }
 
 // A sanitizer asks for its options before its own wrappers work, so this calls none of libc's
 // functions that it wraps.

@@ -43,7 +43,7 @@ local function without_machine(kind, description)
   for _, pattern in ipairs(MACHINE_TEXT[kind]) do
     description = description:gsub(pattern, "?", 1)
   end
-  return description
+  return (description:gsub("\0", "; "))
 end
 
 -- A module's key holds its PTX, so with another NVRTC the release would search again too.

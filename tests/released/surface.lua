@@ -15,8 +15,8 @@ function surface.symbols(build)
   local dynamic = output_of {"readelf", "-d", build .. "/libmoonwarp.so"}.stdout
   local facts = {["soname " .. dynamic:match("soname: %[(.-)%]")] = true}
   for _, file in ipairs {"libmoonwarp.so", "moonwarp.so", "moonwarp"} do
-    local listing = output_of {"nm", "-D", "--defined-only", build .. "/" .. file}.stdout
-    for name in listing:gmatch(" T (%S+)") do
+    local listing = output_of {"readelf", "--dyn-syms", "--wide", build .. "/" .. file}.stdout
+    for name in listing:gmatch(" FUNC +GLOBAL +DEFAULT +%d+ (%S+)") do
       if name:find("^mw_") or name:find("moonwarp") then facts[file .. " " .. name] = true end
     end
   end
