@@ -44,7 +44,7 @@ void sim_machine_free(sim_machine *machine) {
   for (uint32_t i = 0; i < machine->shared_ranges.count; i++) free(machine->shared_ranges.items[i]);
   sim_clear_findings(machine);
   sim_clear_counters(machine);
-  sim_arena_free(&machine->strings);
+  base_arena_free(&machine->strings);
   sim_map_free(&machine->string_index);
   free(machine->string_list.items);
   free(machine->slots.items);
@@ -56,7 +56,7 @@ sim_fault sim_last_fault(const sim_machine *machine) { return machine->fault; }
 
 static struct sim_slot *take_slot(sim_machine *machine) {
   if (machine->free_count <= QUARANTINE)
-    return machine->slots.count < SIM_SLOT_END - SIM_SLOT_GLOBAL ? SIM_PUSH(machine->slots) : NULL;
+    return machine->slots.count < SIM_SLOT_END - SIM_SLOT_GLOBAL ? BASE_PUSH(machine->slots) : NULL;
   struct sim_slot *slot = &machine->slots.items[machine->first_free];
   machine->first_free = slot->next_free;
   machine->free_count--;
@@ -79,6 +79,8 @@ bool sim_allocate(sim_machine *machine, size_t size, uint64_t *address, base_err
   return true;
 }
 
+bool sim_is_host_address(uint64_t address) { return address >> SIM_SLOT_SHIFT < SIM_SLOT_SHARED; }
+
 // How many shared ranges start at or below an address.
 static uint32_t ranges_up_to(const sim_machine *machine, uint64_t address) {
   uint32_t low = 0, high = machine->shared_ranges.count;
@@ -95,7 +97,7 @@ static uint32_t ranges_up_to(const sim_machine *machine, uint64_t address) {
 bool sim_share(sim_machine *machine, void *host, size_t size, base_error *error) {
   uint32_t place = ranges_up_to(machine, (uintptr_t)host);
   sim_region *region = malloc(sizeof *region);
-  if (!region || !SIM_PUSH(machine->shared_ranges)) {
+  if (!region || !BASE_PUSH(machine->shared_ranges)) {
     free(region);
     return base_fail_memory(error);
   }

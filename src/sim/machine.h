@@ -2,9 +2,10 @@
 #ifndef SIM_MACHINE_H
 #define SIM_MACHINE_H
 
-#include "base/text.h"
+#include "base/array.h"
+#include "sim/bits.h"
+#include "sim/map.h"
 #include "sim/sim.h"
-#include "sim/support.h"
 
 // An address's top 24 bits name a slot, and what the slot holds starts in its middle. So finding
 // memory takes one look-up, and an index that is far out of range still names the right buffer.
@@ -55,19 +56,19 @@ typedef struct sim_region {
 struct sim_machine {
   bool checked;
   sim_fault fault;
-  SIM_ARRAY(struct sim_slot {
+  BASE_ARRAY(struct sim_slot {
     sim_region *region;
     uint32_t next_free;
   })
   slots;
   uint32_t first_free, last_free, free_count; // a queue of slots
-  SIM_ARRAY(sim_region *) shared_ranges;      // by address
+  BASE_ARRAY(sim_region *) shared_ranges;     // by address
 
-  sim_arena strings;
+  base_arena strings;
   sim_map string_index;
-  SIM_ARRAY(const char *) string_list;
-  SIM_ARRAY(sim_finding) findings;
-  SIM_ARRAY(sim_line) lines;
+  BASE_ARRAY(const char *) string_list;
+  BASE_ARRAY(sim_finding) findings;
+  BASE_ARRAY(sim_line) lines;
   sim_map finding_index, line_index;
 };
 
@@ -77,9 +78,6 @@ sim_region *sim_region_at(const sim_machine *machine, uint64_t address);
 
 // The machine's one lasting copy of a string, or NULL if out of memory.
 const char *sim_intern(sim_machine *machine, const char *text);
-
-// Appends " (block 0,0,0 thread 1,0,0)".
-void sim_spell_thread(base_text *text, const sim_place *place);
 
 // Adds to the counters of a line. Its strings are interned.
 bool sim_add_counts(sim_machine *machine, const sim_line *line);

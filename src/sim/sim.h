@@ -4,6 +4,7 @@
 
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/text.h"
 
 #include <stddef.h>
 
@@ -34,6 +35,9 @@ bool sim_share(sim_machine *machine, void *host, size_t size, base_error *error)
 // Undoes sim_allocate or sim_share, given the first address. False if there is no such memory.
 bool sim_release(sim_machine *machine, uint64_t address);
 
+// Whether an address is the host's own, and not one that a machine made up.
+bool sim_is_host_address(uint64_t address);
+
 // The bytes behind an address, or NULL unless all `size` lie in one allocation, variable or shared
 // range.
 void *sim_bytes(sim_machine *machine, uint64_t address, size_t size);
@@ -54,6 +58,9 @@ sim_module *sim_module_load(sim_machine *machine, const char *ptx, size_t length
 sim_module *sim_module_load_named(sim_machine *machine, const char *name, const char *ptx,
                                   size_t length, base_error *error);
 void sim_module_free(sim_module *module);
+
+// Zeroed memory for the caller's own use, which is freed with the module. NULL if out of memory.
+void *sim_module_take(sim_module *module, size_t size);
 
 // Finds a .global or .const variable by its PTX name. sim_bytes reaches its contents.
 bool sim_module_global(sim_module *module, const char *name, uint64_t *address, size_t *size);
@@ -76,6 +83,7 @@ typedef struct {
 } sim_kernel_info;
 
 const sim_kernel_info *sim_kernel_describe(const sim_kernel *kernel);
+sim_module *sim_kernel_module(const sim_kernel *kernel);
 
 // --- Launches ---
 
@@ -157,6 +165,9 @@ typedef struct {
   int line;
   uint32_t block[3], thread[3];
 } sim_place;
+
+// Appends " (block 0,0,0 thread 1,0,0)".
+void sim_spell_thread(base_text *text, const sim_place *place);
 
 // The first occurrence of a mistake. Later ones of the same kind, kernel and lines add to `count`.
 typedef struct {

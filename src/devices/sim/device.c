@@ -1,7 +1,7 @@
 // The `sim` backend: NVRTC's PTX on a checked machine. A launch is over when it returns.
 #include "devices/sim/device.h"
 
-#include "sim/ptx/program.h"
+#include "sim/sim.h"
 #include "toolchain/nvrtc.h"
 #include "toolchain/resources.h"
 
@@ -80,7 +80,7 @@ static void give_back(void *self, rt_address address) { sim_release(machine_of(s
 static bool allocate_pinned(void *self, uint64_t bytes, void **host, rt_address *address,
                             base_error *error) {
   enum { ALIGNMENT = 256 };
-  *host = aligned_alloc(ALIGNMENT, sim_align(bytes, ALIGNMENT));
+  *host = aligned_alloc(ALIGNMENT, (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT);
   *address = (uintptr_t)*host;
   if (*host && borrow(self, *address, bytes, error)) return true;
   free(*host);
@@ -93,7 +93,7 @@ static void free_pinned(void *self, void *host) {
 }
 
 static void *reach(void *self, rt_address address, uint64_t bytes, base_error *error) {
-  if (address >> SIM_SLOT_SHIFT < SIM_SLOT_SHARED) return rt_pointer(address);
+  if (sim_is_host_address(address)) return rt_pointer(address);
   void *host = sim_bytes(machine_of(self), address, bytes);
   if (!host) base_fail(error, BASE_INVALID, "the simulator has no memory at that address");
   return host;
@@ -133,7 +133,7 @@ static bool load_program(void *self, const abi_program *program, const tc_binary
 
 static void unload_program(void *self, void *function) {
   (void)self;
-  sim_module_free(((sim_handle *)function)->kernel->module);
+  sim_module_free(sim_kernel_module(((sim_handle *)function)->kernel));
 }
 
 static bool describe_function(void *self, void *function, rt_function_info *info,

@@ -1,7 +1,7 @@
 // Turns the runtime's modules and launches into the simulator's.
 #include "devices/sim/module.h"
 
-#include "sim/ptx/program.h"
+#include "sim/sim.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,7 +30,7 @@ bool sim_host_function(void *self, void *module, const char *symbol, void **func
   (void)self;
   sim_kernel *kernel = sim_module_kernel(module, symbol);
   if (!kernel) return base_fail(error, BASE_INVALID, "the module has no kernel '%s'", symbol);
-  sim_handle *handle = sim_arena_take(&kernel->module->arena, sizeof *handle);
+  sim_handle *handle = sim_module_take(module, sizeof *handle);
   if (!handle) return base_fail_memory(error);
   handle->kernel = kernel;
   *function = handle;
@@ -137,10 +137,10 @@ bool sim_host_launch(void *self, void *stream, const rt_launch *launch, base_err
   memcpy(config.grid, launch->grid, sizeof config.grid);
   memcpy(config.block, launch->block, sizeof config.block);
   if (cluster) memcpy(config.cluster, cluster->size, sizeof config.cluster);
-  if (launch->param_count != handle->kernel->info.param_count)
-    return base_fail(error, BASE_INVALID, "'%s' takes %d parameters, not %d",
-                     handle->kernel->info.name, handle->kernel->info.param_count,
-                     launch->param_count);
+  const sim_kernel_info *info = sim_kernel_describe(handle->kernel);
+  if (launch->param_count != info->param_count)
+    return base_fail(error, BASE_INVALID, "'%s' takes %d parameters, not %d", info->name,
+                     info->param_count, launch->param_count);
   size_t arrays = program ? (size_t)program->array_count : 0;
   sim_view *views =
       malloc((size_t)launch->arg_count * sizeof *views + (arrays + 1) * sizeof(sim_label));

@@ -238,7 +238,7 @@ static void record(sim_run *run, sim_event event) {
                                  line_key(event.kind, event.at.in, pairs ? event.other.in : NULL));
   if (!sim_enough(run, index)) return;
   if (!*index) {
-    sim_event *item = SIM_PUSH(run->findings);
+    sim_event *item = BASE_PUSH(run->findings);
     if (!sim_enough(run, item)) return;
     *item = event;
     *index = run->findings.count;

@@ -11,7 +11,7 @@ uint32_t sim_new_origin(sim_run *run, sim_event event) {
   uint64_t key = (uint64_t)(event.at.in - run->module->code.items) << 8 | event.kind << 1;
   uint32_t made = sim_map_get(&run->origins_made, key);
   if (made == MAX_ORIGINS) return sim_map_get(&run->origins_made, key | 1);
-  sim_event *origin = SIM_PUSH(run->origins);
+  sim_event *origin = BASE_PUSH(run->origins);
   if (!sim_enough(run, origin)) return 0;
   *origin = event;
   sim_enough(run, sim_map_set(&run->origins_made, key, made + 1) &&

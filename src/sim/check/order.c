@@ -12,7 +12,7 @@ typedef sim_node node;
 uint32_t sim_tick(sim_run *run) { return run->clock += run->clock < run->last_time; }
 
 static uint32_t add_node(sim_run *run, node made) {
-  node *item = SIM_PUSH(run->nodes);
+  node *item = BASE_PUSH(run->nodes);
   if (!sim_enough(run, item)) return 0;
   *item = made;
   item->time = run->clock;
@@ -126,7 +126,7 @@ static void raise_time(sim_run *run, sim_past *past, int level, uint64_t thread,
 static void enqueue(sim_run *run, sim_past *past, uint32_t number) {
   if (!number || sim_map_get(&past->times, key_for(run, VISITED, number))) return;
   raise_time(run, past, VISITED, number, 1);
-  if (!sim_enough(run, SIM_PUSH(past->heap))) return;
+  if (!sim_enough(run, BASE_PUSH(past->heap))) return;
   uint32_t *heap = past->heap.items, at = past->heap.count - 1;
   for (; at && heap[(at - 1) / 2] < number; at = (at - 1) / 2) heap[at] = heap[(at - 1) / 2];
   heap[at] = number;

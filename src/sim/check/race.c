@@ -52,7 +52,7 @@ static void suspect(const checker *k, uint32_t lane, size_t offset, uint64_t rea
   uint32_t *count = sim_map_slot(&suspects->per_site, sim_site_of(run, read));
   if (!sim_enough(run, count) || *count == MAX_SUSPECTS) return;
   ++*count;
-  sim_actor *writer = SIM_PUSH(suspects->writers);
+  sim_actor *writer = BASE_PUSH(suspects->writers);
   if (!sim_enough(run, writer)) return;
   *writer = sim_actor_of(k->access->warp, k->access->in, lane);
   uint64_t key = place_key(k->access, offset / 8, read);

@@ -21,8 +21,8 @@ const char *sim_intern(sim_machine *machine, const char *text) {
   for (uint32_t found; (found = sim_map_get(&machine->string_index, key)); key++)
     if (!strcmp(machine->string_list.items[found - 1], text))
       return machine->string_list.items[found - 1];
-  const char *copy = sim_arena_string(&machine->strings, text, length);
-  const char **item = copy ? SIM_PUSH(machine->string_list) : NULL;
+  const char *copy = base_arena_string(&machine->strings, text, length);
+  const char **item = copy ? BASE_PUSH(machine->string_list) : NULL;
   if (!item) return NULL;
   *item = copy;
   return sim_map_set(&machine->string_index, key, machine->string_list.count) ? copy : NULL;
@@ -52,7 +52,7 @@ bool sim_add_finding(sim_machine *machine, const sim_finding *finding, base_erro
     machine->findings.items[*index - 1].count += copy.count;
     return true;
   }
-  sim_finding *item = intern_in_place(machine, &copy.message) ? SIM_PUSH(machine->findings) : NULL;
+  sim_finding *item = intern_in_place(machine, &copy.message) ? BASE_PUSH(machine->findings) : NULL;
   if (!item) return base_fail_memory(error);
   *item = copy;
   *index = machine->findings.count;
@@ -75,7 +75,7 @@ bool sim_add_counts(sim_machine *machine, const sim_line *line) {
   uint32_t *index = sim_map_slot(&machine->line_index, key);
   if (!index) return false;
   if (!*index) {
-    sim_line *item = SIM_PUSH(machine->lines);
+    sim_line *item = BASE_PUSH(machine->lines);
     if (!item) return false;
     *item = (sim_line){.kernel = line->kernel, .file = line->file, .line = line->line};
     *index = machine->lines.count;

@@ -84,7 +84,7 @@ static void store(sim_run *run, sim_chunk *c, int plane, size_t cell, uint64_t s
   uint64_t common = stamp ^ place << run->thread_at;
   uint32_t *entry = &run->last_block_stamps[sim_site_of(run, stamp)];
   if (!*entry || run->block_stamps.items[*entry - 1] != common) {
-    uint64_t *item = SIM_PUSH(run->block_stamps);
+    uint64_t *item = BASE_PUSH(run->block_stamps);
     if (!sim_enough(run, item)) return;
     *item = common;
     *entry = run->block_stamps.count;

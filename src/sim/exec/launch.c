@@ -16,7 +16,7 @@ bool sim_enough(sim_run *run, bool allocated) {
 }
 
 void *sim_take(sim_run *run, size_t size) {
-  void *memory = sim_arena_take(&run->arena, size);
+  void *memory = base_arena_take(&run->arena, size);
   sim_enough(run, memory);
   return memory;
 }
@@ -132,7 +132,7 @@ static void clean_up(sim_run *run) {
   sim_map_free(&run->finding_index);
   sim_map_free(&run->origins_made);
   sim_map_free(&run->handed_on);
-  sim_arena_free(&run->arena);
+  base_arena_free(&run->arena);
 }
 
 // A write may race with an earlier read whose value is long gone. Whether that value was used

@@ -71,7 +71,7 @@ typedef struct {
   uint32_t root, visits;
   uint32_t hub; // the newest of its nodes that an atomic has handed on
   sim_map times;
-  SIM_ARRAY(uint32_t) heap;
+  BASE_ARRAY(uint32_t) heap;
 } sim_past;
 
 typedef struct sim_block {
@@ -133,7 +133,7 @@ typedef struct {
 // Reads that a later write was not ordered after. Only a second run can tell if they mattered.
 typedef struct {
   sim_map index, per_site;
-  SIM_ARRAY(sim_actor) writers;
+  BASE_ARRAY(sim_actor) writers;
 } sim_suspects;
 
 // The past of some lanes at a fence, or, with no lanes, the union of its parents.
@@ -147,7 +147,7 @@ typedef struct sim_run {
   const sim_config *config;
   const sim_function *kernel;
   sim_module *module;
-  sim_arena arena;
+  base_arena arena;
   bool checked, replaying, halted;
   base_error *failure; // its status is BASE_OK until something fails
   sim_fault fault;
@@ -170,17 +170,17 @@ typedef struct sim_run {
   bool polled;
   sim_event first_poll;
 
-  SIM_ARRAY(sim_event) findings, origins;
+  BASE_ARRAY(sim_event) findings, origins;
   sim_map finding_index, origins_made;
 
   // Races. A stamp packs a time, a thread, a site and a kind of access, from high bits to low.
   uint32_t clock, last_time, thread_at, time_at;
   sim_region *touched;
   void *spare_planes[4];
-  SIM_ARRAY(uint64_t) block_stamps; // those of blocks' first threads, for short stamps
-  uint32_t *last_block_stamps;      // by site
+  BASE_ARRAY(uint64_t) block_stamps; // those of blocks' first threads, for short stamps
+  uint32_t *last_block_stamps;       // by site
   sim_suspects *suspects;
-  SIM_ARRAY(sim_node) nodes;
+  BASE_ARRAY(sim_node) nodes;
   sim_past common_past;
   sim_map handed_on; // an address to the node that its value carries
 } sim_run;

@@ -56,12 +56,12 @@ void sim_emit(sim_parser *p, sim_instr in) {
   if (p->failed) return;
   in.line = p->location;
   if (!in.line) { // without line information, the PTX is the source
-    sim_location *own = SIM_PUSH(p->locations);
+    sim_location *own = BASE_PUSH(p->locations);
     if (!sim_allocated(p, own)) return;
     *own = (sim_location){UINT32_MAX, (uint32_t)p->token.line, 0};
     in.line = p->locations.count;
   }
-  sim_instr *item = SIM_PUSH(p->module->code);
+  sim_instr *item = BASE_PUSH(p->module->code);
   if (sim_allocated(p, item)) *item = in;
 }
 
@@ -244,7 +244,7 @@ static void parse_access(decoder *d, const char *name) {
 
 static void emit_jump(sim_parser *p, sim_instr in) {
   sim_token label = sim_expect_name(p);
-  struct sim_jump *jump = SIM_PUSH(p->jumps);
+  struct sim_jump *jump = BASE_PUSH(p->jumps);
   if (sim_allocated(p, jump)) *jump = (struct sim_jump){label, p->module->code.count};
   sim_emit(p, in);
 }
@@ -282,7 +282,7 @@ static void parse_call_list(decoder *d, sim_params *params) {
       sim_parse_fail(p, "'%.*s' is not a .param variable", sim_shown(&name), name.text);
       return;
     }
-    sim_param *param = SIM_PUSH(*params);
+    sim_param *param = BASE_PUSH(*params);
     if (sim_allocated(p, param))
       *param = (sim_param){(uint32_t)symbol->value, (uint32_t)symbol->size};
   } while (sim_accept(p, ","));
@@ -308,7 +308,7 @@ static void parse_call(decoder *d) {
       sim_expect_name(p); // a prototype
   }
   size_t bytes = params.count * sizeof(sim_param);
-  sim_signature *call = sim_arena_take(&p->module->arena, sizeof *call + bytes);
+  sim_signature *call = base_arena_take(&p->module->arena, sizeof *call + bytes);
   if (sim_allocated(p, call)) {
     *call = (sim_signature){(sim_param *)(call + 1), results, params.count};
     if (bytes) memcpy(call->params, params.items, bytes);
@@ -407,7 +407,8 @@ void sim_parse_instruction(sim_parser *p) {
     parse_access(&d, row->name);
   }
   if (d.lacking.length) {
-    char *text = sim_arena_string(&p->module->arena, d.lacking.text, (size_t)sim_shown(&d.lacking));
+    char *text =
+        base_arena_string(&p->module->arena, d.lacking.text, (size_t)sim_shown(&d.lacking));
     sim_allocated(p, text);
     d.in = (sim_instr){.op = SIM_OP_MISSING, .guard = guard, .missing = text};
   }

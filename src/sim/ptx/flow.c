@@ -29,10 +29,10 @@ typedef struct {
   uint32_t count;
   uint32_t *block_of;
   variable *variables;
-  SIM_ARRAY(block) blocks;
-  SIM_ARRAY(edge) edges;
-  SIM_ARRAY(sim_operand) spare[3]; // rows to reuse: narrow, wide and predicate
-  bool tangled;                    // too deeply nested to find its loops
+  BASE_ARRAY(block) blocks;
+  BASE_ARRAY(edge) edges;
+  BASE_ARRAY(sim_operand) spare[3]; // rows to reuse: narrow, wide and predicate
+  bool tangled;                     // too deeply nested to find its loops
 } analysis;
 
 static bool leaves(const sim_instr *in) {
@@ -41,7 +41,7 @@ static bool leaves(const sim_instr *in) {
 
 // The newest edge out of a block is the first that a search takes.
 static void add_edge(analysis *a, uint32_t from, uint32_t to, bool real) {
-  edge *e = SIM_PUSH(a->edges);
+  edge *e = BASE_PUSH(a->edges);
   if (!sim_allocated(a->p, e)) return;
   *e = (edge){from, to, a->blocks.items[from].out, a->blocks.items[to].in};
   a->blocks.items[from].out = a->edges.count;
@@ -54,7 +54,7 @@ static void find_blocks(analysis *a) {
     if (a->code[i].op == SIM_OP_BRANCH) a->block_of[a->code[i].target - base] = 1;
   for (uint32_t i = 0; i < a->count; i++) {
     if (!i || a->block_of[i] || leaves(&a->code[i - 1])) {
-      block *b = SIM_PUSH(a->blocks);
+      block *b = BASE_PUSH(a->blocks);
       if (!sim_allocated(a->p, b)) return;
       b->first = i;
     }
@@ -237,7 +237,7 @@ static void assign_rows(analysis *a) {
     for (int i = 0; i < count; i++) {
       variable *v = variables[i];
       if (!v->operand || v->lasting || v->last != at) continue;
-      sim_operand *spare = SIM_PUSH(a->spare[pool_of(v->operand)]);
+      sim_operand *spare = BASE_PUSH(a->spare[pool_of(v->operand)]);
       if (sim_allocated(a->p, spare)) *spare = v->operand;
       v->operand = 0;
     }
@@ -249,7 +249,7 @@ static void list_steering(analysis *a) {
   uint32_t count = 0;
   for (uint32_t i = 1; i <= a->p->register_count; i++)
     count += a->variables[i].steers && a->variables[i].operand;
-  function->steering = sim_arena_take(&a->p->module->arena, count * sizeof *function->steering);
+  function->steering = base_arena_take(&a->p->module->arena, count * sizeof *function->steering);
   if (!sim_allocated(a->p, function->steering)) return;
   for (uint32_t i = 1; i <= a->p->register_count; i++)
     if (a->variables[i].steers && a->variables[i].operand)

@@ -22,7 +22,7 @@ static uint32_t add_line(sim_parser *p, sim_map *index, const sim_location *loca
   if (!sim_allocated(p, line)) return 0;
   if (!*line) {
     const char *file = sim_intern(p->module->machine, file_of(p, location));
-    sim_source_line *item = file ? SIM_PUSH(p->module->lines) : NULL;
+    sim_source_line *item = file ? BASE_PUSH(p->module->lines) : NULL;
     if (!sim_allocated(p, item)) return 0;
     *item = (sim_source_line){file, (int)location->line};
     *line = p->module->lines.count;
@@ -72,7 +72,7 @@ static void number_sites(sim_parser *p) {
     sim_instr *in = &module->code.items[i];
     if (in->op < SIM_OP_LOAD || in->op > SIM_OP_ATOMIC || in->space == SIM_LOCAL) continue;
     in->target = module->sites.count;
-    uint32_t *site = SIM_PUSH(module->sites);
+    uint32_t *site = BASE_PUSH(module->sites);
     if (sim_allocated(p, site)) *site = i;
   }
 }
@@ -103,7 +103,7 @@ static void find_callees(const sim_module *module, sim_function *entry, uint32_t
 }
 
 static void lay_out_shared(sim_parser *p, sim_function *entry, const uint32_t *reached) {
-  entry->shared = sim_arena_take(&p->module->arena, SIM_SHARED_END * sizeof *entry->shared);
+  entry->shared = base_arena_take(&p->module->arena, SIM_SHARED_END * sizeof *entry->shared);
   if (!sim_allocated(p, entry->shared)) return;
   for (uint32_t i = 0; i < p->shared_uses.count; i++) {
     const sim_shared_use *use = &p->shared_uses.items[i];
@@ -133,7 +133,7 @@ static void link_module(sim_parser *p) {
   }
   free(reached);
   if (!module->machine->checked) return;
-  module->counts = sim_arena_take(&module->arena, module->code.count * sizeof *module->counts);
+  module->counts = base_arena_take(&module->arena, module->code.count * sizeof *module->counts);
   sim_allocated(p, module->counts);
 }
 
@@ -177,8 +177,12 @@ void sim_module_free(sim_module *module) {
   free(module->globals.items);
   free(module->lines.items);
   free(module->sites.items);
-  sim_arena_free(&module->arena);
+  base_arena_free(&module->arena);
   free(module);
+}
+
+void *sim_module_take(sim_module *module, size_t size) {
+  return base_arena_take(&module->arena, size);
 }
 
 bool sim_module_global(sim_module *module, const char *name, uint64_t *address, size_t *size) {
@@ -201,3 +205,5 @@ sim_kernel *sim_module_kernel(sim_module *module, const char *name) {
 }
 
 const sim_kernel_info *sim_kernel_describe(const sim_kernel *kernel) { return &kernel->info; }
+
+sim_module *sim_kernel_module(const sim_kernel *kernel) { return kernel->module; }

@@ -91,8 +91,8 @@ static void parse_initializer(sim_parser *p, const declaration *d, char *bytes) 
 
 static void define_global(sim_parser *p, const declaration *d, sim_symbol symbol) {
   sim_machine *machine = p->module->machine;
-  const char *name = sim_arena_string(&p->module->arena, d->name.text, d->name.length);
-  sim_region **region = name && !p->failed ? SIM_PUSH(p->module->globals) : NULL;
+  const char *name = base_arena_string(&p->module->arena, d->name.text, d->name.length);
+  sim_region **region = name && !p->failed ? BASE_PUSH(p->module->globals) : NULL;
   if (!sim_allocated(p, region)) return;
   if (!sim_allocate(machine, d->size, &symbol.value, p->error)) {
     p->module->globals.count--;
@@ -203,7 +203,7 @@ static void parse_location(sim_parser *p) {
   }
   // Line 0 is code that the optimiser merged or moved. It is given the line before it.
   if (location.line || location.parent) {
-    sim_location *item = SIM_PUSH(p->locations);
+    sim_location *item = BASE_PUSH(p->locations);
     if (!sim_allocated(p, item)) return;
     *item = location;
     p->location = p->locations.count;
@@ -216,7 +216,7 @@ static void parse_file(sim_parser *p) {
   if (p->token.kind != SIM_TOKEN_STRING) sim_parse_fail(p, "expected a file name");
   char *name = p->failed
                    ? NULL
-                   : sim_arena_string(&p->module->arena, p->token.text + 1, p->token.length - 2);
+                   : base_arena_string(&p->module->arena, p->token.text + 1, p->token.length - 2);
   if (!sim_allocated(p, name)) return;
   char *out = name;
   for (const char *at = name; *at; out++) {
@@ -230,7 +230,7 @@ static void parse_file(sim_parser *p) {
     }
   }
   *out = '\0';
-  const char **item = SIM_PUSH(p->file_names);
+  const char **item = BASE_PUSH(p->file_names);
   if (!sim_allocated(p, item)) return;
   *item = name;
   sim_remember(p, &p->files, number, p->file_names.count);
@@ -284,7 +284,7 @@ static void parse_params(sim_parser *p, sim_params *params) {
   do {
     sim_expect(p, ".param");
     declaration d = parse_declarator(p, parse_type(p), MAX_FRAME);
-    sim_param *param = SIM_PUSH(*params);
+    sim_param *param = BASE_PUSH(*params);
     if (sim_allocated(p, param)) *param = declare_param(p, &d, p->function->is_entry);
   } while (sim_accept(p, ","));
   sim_expect(p, ")");
@@ -313,9 +313,9 @@ static void parse_tuning(sim_parser *p, sim_function *function) {
 static sim_function *find_function(sim_parser *p, const sim_token *name) {
   const sim_symbol *known = sim_lookup(p, name->text, name->length, false);
   if (known && known->kind == SIM_SYMBOL_FUNCTION) return p->module->functions.items[known->value];
-  sim_function *function = sim_arena_take(&p->module->arena, sizeof *function);
-  const char *copy = sim_arena_string(&p->module->arena, name->text, name->length);
-  sim_function **item = function && copy ? SIM_PUSH(p->module->functions) : NULL;
+  sim_function *function = base_arena_take(&p->module->arena, sizeof *function);
+  const char *copy = base_arena_string(&p->module->arena, name->text, name->length);
+  sim_function **item = function && copy ? BASE_PUSH(p->module->functions) : NULL;
   if (!sim_allocated(p, item)) return NULL;
   *function = (sim_function){p->module, {.name = copy}, .index = p->module->functions.count - 1};
   sim_declare(p, (sim_symbol){SIM_SYMBOL_FUNCTION, *name, .value = function->index});
@@ -328,7 +328,7 @@ static void parse_signature(sim_parser *p, sim_function *function) {
   function->signature.results = params.count;
   sim_expect_name(p);
   parse_params(p, &params);
-  sim_param *copy = sim_arena_take(&p->module->arena, params.count * sizeof *copy);
+  sim_param *copy = base_arena_take(&p->module->arena, params.count * sizeof *copy);
   if (sim_allocated(p, copy) && params.count)
     memcpy(copy, params.items, params.count * sizeof *copy);
   function->info.params = function->signature.params = copy;

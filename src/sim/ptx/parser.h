@@ -56,14 +56,14 @@ typedef struct {
   sim_token token;
   const char *end, *name;
 
-  SIM_ARRAY(sim_symbol) symbols;
+  BASE_ARRAY(sim_symbol) symbols;
   sim_map names; // a name's hash to its innermost symbol, from 1
   uint32_t depth, serial;
 
   sim_map constants, location_index, files;
-  SIM_ARRAY(sim_location) locations; // until linking, an instruction's `line` is one of these
-  SIM_ARRAY(const char *) file_names;
-  SIM_ARRAY(sim_shared_use) shared_uses;
+  BASE_ARRAY(sim_location) locations; // until linking, an instruction's `line` is one of these
+  BASE_ARRAY(const char *) file_names;
+  BASE_ARRAY(sim_shared_use) shared_uses;
   uint32_t shared_count, most_entry_shared;
 
   // The function being read. Its registers are numbered as they are met.
@@ -71,7 +71,7 @@ typedef struct {
   sim_map registers;
   uint32_t register_count, location, param_top, entry_shared;
   sim_operand carry;
-  SIM_ARRAY(struct sim_jump {
+  BASE_ARRAY(struct sim_jump {
     sim_token label;
     uint32_t instr;
   })

@@ -169,7 +169,7 @@ typedef void sim_scalar(const sim_instr *in, const uint64_t *s, uint64_t *d);
 typedef void sim_vector(void *d, const void *a, const void *b, const void *c);
 
 // A variable in a frame's local memory, or in a kernel's parameters.
-typedef SIM_ARRAY(sim_param) sim_params;
+typedef BASE_ARRAY(sim_param) sim_params;
 
 typedef struct {
   sim_param *params; // the results, then the arguments
@@ -228,13 +228,13 @@ typedef struct {
 
 struct sim_module {
   sim_machine *machine;
-  sim_arena arena;
-  SIM_ARRAY(sim_instr) code;
-  SIM_ARRAY(struct sim_row { uint64_t words[SIM_ROW / 8]; }) constants;
-  SIM_ARRAY(sim_function *) functions;
-  SIM_ARRAY(sim_region *) globals;
-  SIM_ARRAY(sim_source_line) lines;      // no two alike
-  SIM_ARRAY(uint32_t) sites;             // the instructions that access memory
+  base_arena arena;
+  BASE_ARRAY(sim_instr) code;
+  BASE_ARRAY(struct sim_row { uint64_t words[SIM_ROW / 8]; }) constants;
+  BASE_ARRAY(sim_function *) functions;
+  BASE_ARRAY(sim_region *) globals;
+  BASE_ARRAY(sim_source_line) lines;     // no two alike
+  BASE_ARRAY(uint32_t) sites;            // the instructions that access memory
   uint64_t (*counts)[SIM_COUNTER_COUNT]; // for each instruction, in the launch under way
 };
 

@@ -13,7 +13,7 @@ static uint64_t key_of(const sim_symbol *symbol) {
 void sim_declare(sim_parser *p, sim_symbol symbol) {
   if (p->failed) return;
   uint32_t *innermost = sim_map_slot(&p->names, key_of(&symbol));
-  sim_symbol *item = innermost ? SIM_PUSH(p->symbols) : NULL;
+  sim_symbol *item = innermost ? BASE_PUSH(p->symbols) : NULL;
   if (!sim_allocated(p, item)) return;
   *item = symbol;
   item->depth = p->depth;
@@ -93,7 +93,7 @@ sim_operand sim_constant(sim_parser *p, sim_type type, uint64_t bits) {
   uint32_t first = p->module->constants.count;
   if (!*operand && first >= MAX_ROWS) sim_parse_fail(p, "the module has too many constants");
   for (int half = 0; half < 2 && !*operand && !p->failed; half++) {
-    struct sim_row *row = SIM_PUSH(p->module->constants);
+    struct sim_row *row = BASE_PUSH(p->module->constants);
     if (!sim_allocated(p, row)) return 0;
     for (int i = 0; i < SIM_ROW / 8; i++) row->words[i] = bits;
   }
@@ -126,9 +126,9 @@ uint64_t sim_symbol_address(sim_parser *p, const sim_symbol *symbol) {
     return 0;
   }
   if (symbol->space != SIM_SHARED) return symbol->value;
-  sim_shared_use *use = p->function ? SIM_PUSH(p->shared_uses) : NULL;
+  sim_shared_use *use = p->function ? BASE_PUSH(p->shared_uses) : NULL;
   if (p->function && sim_allocated(p, use)) {
-    const char *name = sim_arena_string(&p->module->arena, symbol->name.text, symbol->name.length);
+    const char *name = base_arena_string(&p->module->arena, symbol->name.text, symbol->name.length);
     sim_allocated(p, name);
     *use = (sim_shared_use){
         p->function->index, (uint32_t)symbol->value, {name, 0, (uint32_t)symbol->size}};
