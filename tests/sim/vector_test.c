@@ -1,5 +1,4 @@
 // Every vectorised instruction gives what its general form does, on values at the edges.
-#include "sim/exec/lanes.h"
 #include "sim/ptx/opcodes.h"
 
 #include <math.h>

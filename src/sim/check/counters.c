@@ -1,5 +1,5 @@
 // What a warp's request would cost a GPU: sectors of global memory, and passes over shared banks.
-#include "sim/exec/run.h"
+#include "sim/check/check.h"
 
 #include <string.h>
 

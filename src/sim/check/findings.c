@@ -1,6 +1,6 @@
 // Gathers a run's mistakes, folds repeats, and puts them in the words of the kernel's source.
 #include "base/text.h"
-#include "sim/exec/run.h"
+#include "sim/check/check.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -123,11 +123,6 @@ static sim_place place_of(const sim_run *run, sim_actor actor) {
     thread /= run->config->block[axis];
   }
   return place;
-}
-
-void sim_spell_thread(base_text *text, const sim_place *place) {
-  base_text_printf(text, " (block %u,%u,%u thread %u,%u,%u)", place->block[0], place->block[1],
-                   place->block[2], place->thread[0], place->thread[1], place->thread[2]);
 }
 
 static const char *verb_for(const sim_instr *in) {

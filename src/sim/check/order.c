@@ -2,7 +2,7 @@
 // is a graph: a fence makes a node that stands for its lanes' past, atomics pass nodes between
 // threads, and joining two pasts makes a node with both as parents. So synchronising costs the
 // same however many threads there are, and the graph is searched only when two accesses conflict.
-#include "sim/exec/run.h"
+#include "sim/check/check.h"
 
 #include <stdlib.h>
 

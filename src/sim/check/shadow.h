@@ -3,7 +3,7 @@
 #ifndef SIM_CHECK_SHADOW_H
 #define SIM_CHECK_SHADOW_H
 
-#include "sim/exec/run.h"
+#include "sim/check/check.h"
 
 enum { SIM_CHUNK = 256, SIM_STAMPS = 3, SIM_BLOCK_BITS = 10 };
 

@@ -1,5 +1,5 @@
 // Loads, stores and atomics: finds the memory behind each lane's address, and moves the data.
-#include "sim/exec/run.h"
+#include "sim/exec/exec.h"
 #include "sim/ptx/opcodes.h"
 
 #include <string.h>

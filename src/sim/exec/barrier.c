@@ -1,5 +1,5 @@
 // The barriers of a block and of a cluster. A thread that has exited is not waited for.
-#include "sim/exec/run.h"
+#include "sim/exec/exec.h"
 
 #include <string.h>
 

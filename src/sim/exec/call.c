@@ -1,5 +1,5 @@
 // Call frames and each thread's stack, through which arguments and results pass.
-#include "sim/exec/run.h"
+#include "sim/exec/exec.h"
 
 #include <string.h>
 

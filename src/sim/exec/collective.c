@@ -1,6 +1,6 @@
 // Instructions that a warp's lanes execute together: shuffles, votes, match, redux and syncwarp.
 // Lanes may meet from different places in the code, if they give the same operation and mask.
-#include "sim/exec/run.h"
+#include "sim/exec/exec.h"
 #include "sim/ptx/opcodes.h"
 
 typedef struct {

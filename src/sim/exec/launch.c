@@ -1,5 +1,5 @@
 // Sets up a launch, runs it, and runs it once more if that is needed to judge a race.
-#include "sim/exec/run.h"
+#include "sim/exec/exec.h"
 
 #include <fenv.h>
 #include <stdlib.h>
@@ -9,17 +9,6 @@ enum { WORKSPACE_BYTES = 8, MAX_CLUSTER = 16, MAX_THREADS = 1024, MAX_THREAD_BIT
 
 // A cooperative grid is in memory all at once. This is nearly eight times what an H100 holds.
 enum { MAX_COOPERATIVE_WARPS = 1 << 16 };
-
-bool sim_enough(sim_run *run, bool allocated) {
-  if (!allocated) run->halted = !base_fail_memory(run->failure);
-  return allocated;
-}
-
-void *sim_take(sim_run *run, size_t size) {
-  void *memory = base_arena_take(&run->arena, size);
-  sim_enough(run, memory);
-  return memory;
-}
 
 static uint32_t bits_for(uint64_t count) {
   return count > 1 ? 64 - (uint32_t)__builtin_clzll(count - 1) : 0;

@@ -1,6 +1,6 @@
 // The functions that the driver provides to kernels: printf and a failed assert.
 #include "base/text.h"
-#include "sim/exec/run.h"
+#include "sim/exec/exec.h"
 #include "sim/ptx/opcodes.h"
 
 #include <stdio.h>

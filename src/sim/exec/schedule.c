@@ -1,34 +1,26 @@
 // Runs a grid. Blocks run one at a time, in order, until one waits for a block that has not
 // started; then more are let in, up to what a GPU would hold. A launch is deadlocked when nothing
 // can run, or when it is polling and its whole state repeats.
-#include "sim/exec/run.h"
+#include "sim/exec/exec.h"
 
 #include <string.h>
 
 enum {
   TURN = 1024,         // loop iterations that a warp gets in a round
   STALLED_ROUNDS = 64, // of polling, with no block finishing, before more are let in
-  RESERVED_SHARED = 1024,
+
   // What a multiprocessor holds.
   MAX_BLOCKS = 32,
   MAX_WARPS = 64,
   MAX_SHARED = 228 << 10,
 };
 
-sim_shared_variable sim_shared_place(const sim_run *run, uint32_t variable) {
-  sim_shared_variable place = run->kernel->shared[variable];
-  uint32_t end = run->kernel->shared_bytes;
-  if (variable == SIM_SHARED_RESERVED) return (sim_shared_variable){NULL, end, RESERVED_SHARED};
-  if (variable == SIM_SHARED_DYNAMIC)
-    place.offset = end + RESERVED_SHARED, place.size = run->config->shared;
-  return place;
-}
-
 static bool make_block(sim_run *run, sim_block *block) {
   sim_region *shared = &block->shared;
   const uint32_t *size = run->config->block;
   shared->address = sim_slot_address(SIM_SLOT_SHARED) + block->rank;
-  shared->size = run->kernel->shared_bytes + RESERVED_SHARED + sim_align(run->config->shared, 16);
+  shared->size =
+      run->kernel->shared_bytes + SIM_RESERVED_SHARED_BYTES + sim_align(run->config->shared, 16);
   shared->bytes = sim_take(run, shared->size * (run->checked ? 3 : 1));
   block->warps = sim_take(run, run->warp_count * sizeof *block->warps);
   if (!shared->bytes || !block->warps) return false;
@@ -106,7 +98,7 @@ static void start_block(sim_run *run, sim_block *block) {
     sim_forget_past(&block->past);
     sim_map_free(&block->equal_stores);
     memset(shared->defined, 0, shared->size);
-    memset(shared->defined + run->kernel->shared_bytes, 0xFF, RESERVED_SHARED);
+    memset(shared->defined + run->kernel->shared_bytes, 0xFF, SIM_RESERVED_SHARED_BYTES);
     if (run->origins.count) memset(shared->origins, 0, shared->size);
   }
   for (uint32_t i = 0; i < run->warp_count; i++) start_warp(run, &block->warps[i]);
@@ -116,7 +108,7 @@ static uint64_t most_resident(const sim_run *run) {
   if (run->config->cooperative) return run->cluster_count;
   uint32_t blocks = MAX_WARPS / run->warp_count;
   uint32_t by_memory =
-      MAX_SHARED / (run->kernel->shared_bytes + run->config->shared + RESERVED_SHARED);
+      MAX_SHARED / (run->kernel->shared_bytes + run->config->shared + SIM_RESERVED_SHARED_BYTES);
   if (blocks > MAX_BLOCKS) blocks = MAX_BLOCKS;
   if (blocks > by_memory) blocks = by_memory ? by_memory : 1;
   return blocks * SIM_MULTIPROCESSORS / run->cluster_blocks;

@@ -1,5 +1,5 @@
 // Special registers: a thread's place in the launch, and the clock.
-#include "sim/exec/run.h"
+#include "sim/exec/exec.h"
 
 // Simulated time passes only when a thread looks at the clock or sleeps, so runs are repeatable.
 enum { CYCLES_PER_LOOK = 1000 };

@@ -1,5 +1,5 @@
 // Runs one warp: picks among its strands, and executes their instructions.
-#include "sim/exec/run.h"
+#include "sim/exec/exec.h"
 
 #include <fenv.h>
 #include <string.h>

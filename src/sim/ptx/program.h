@@ -2,6 +2,7 @@
 #ifndef SIM_PTX_PROGRAM_H
 #define SIM_PTX_PROGRAM_H
 
+#include "sim/lanes.h"
 #include "sim/machine.h"
 
 typedef enum {
@@ -51,7 +52,6 @@ static inline uint64_t sim_extend(sim_type type, uint64_t bits) {
 typedef uint32_t sim_operand;
 
 enum {
-  SIM_LANES = 32,
   SIM_ROW = 128,
   SIM_CONSTANT = 1, // the row is the module's, not the frame's
   SIM_WIDE = 2,

@@ -1,5 +1,4 @@
 // What names and numbers in PTX stand for: scopes, registers, constants and addresses.
-#include "sim/exec/lanes.h"
 #include "sim/ptx/parser.h"
 
 #include <string.h>

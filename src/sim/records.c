@@ -37,6 +37,11 @@ static uint64_t line_key(const char *file, int line, uint64_t seed) {
   return sim_hash(parts, sizeof parts, seed);
 }
 
+void sim_spell_thread(base_text *text, const sim_place *place) {
+  base_text_printf(text, " (block %u,%u,%u thread %u,%u,%u)", place->block[0], place->block[1],
+                   place->block[2], place->thread[0], place->thread[1], place->thread[2]);
+}
+
 bool sim_add_finding(sim_machine *machine, const sim_finding *finding, base_error *error) {
   sim_finding copy = *finding;
   if (!intern_in_place(machine, &copy.kernel) || !intern_in_place(machine, &copy.at.file) ||

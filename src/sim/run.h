@@ -1,8 +1,8 @@
 // A launch under way: its clusters, blocks, warps and call frames, and the parts that run them.
-#ifndef SIM_EXEC_RUN_H
-#define SIM_EXEC_RUN_H
+#ifndef SIM_RUN_H
+#define SIM_RUN_H
 
-#include "sim/exec/lanes.h"
+#include "sim/ptx/program.h"
 
 // The bad bits of a value, and the event (from 1, in the run's `origins`) that made them bad.
 typedef struct {
@@ -57,7 +57,7 @@ typedef struct {
   uint64_t thread;
 } sim_actor;
 
-enum { SIM_BARRIERS = 16 };
+enum { SIM_BARRIERS = 16, SIM_RESERVED_SHARED_BYTES = 1024 };
 
 typedef struct {
   uint32_t arrived, agreed, expected; // threads; `expected` is 0 for all that are live
@@ -255,106 +255,12 @@ static inline sim_event sim_access_event(const sim_access *access, sim_kind kind
                      .size = access->size};
 }
 
-// launch.c
 // Zeroed memory that lasts for the run, or NULL, which ends it.
 void *sim_take(sim_run *run, size_t size);
 // Passes on whether an allocation worked, and ends the run if not.
 bool sim_enough(sim_run *run, bool allocated);
 
-// schedule.c
-void sim_run_grid(sim_run *run);
 // Where a shared variable lies in a block's memory. Its size is 0 if the kernel has none such.
 sim_shared_variable sim_shared_place(const sim_run *run, uint32_t variable);
-
-// warp.c
-void sim_run_warp(sim_run *run, sim_warp *warp);
-// Moves some of a strand's lanes to a new one, and returns the strand that has just those lanes.
-sim_strand *sim_split(sim_warp *warp, sim_strand *strand, uint32_t lanes);
-// Ends some of a strand's threads, and wakes those that were waiting for them.
-void sim_retire(sim_run *run, sim_warp *warp, sim_strand *strand, uint32_t lanes);
-
-// special.c
-void sim_read_special(sim_run *run, sim_warp *warp, sim_frame *frame, const sim_instr *in,
-                      uint32_t lanes);
-
-// call.c
-// Gives a frame's lanes fresh local memory and clean registers. False if the run has ended.
-bool sim_enter(sim_run *run, sim_warp *warp, sim_frame *frame);
-sim_frame *sim_new_frame(sim_run *run, const sim_function *function);
-void sim_leave(sim_run *run, sim_frame *frame, uint32_t lanes);
-void sim_call(sim_run *run, sim_warp *warp, sim_strand *strand);
-void sim_return(sim_run *run, sim_warp *warp, sim_strand *strand);
-
-// print.c: the functions that the driver provides. False if there is none of that name.
-bool sim_call_builtin(sim_run *run, sim_warp *warp, sim_strand *strand, const char *name);
-
-// access.c
-// Runs a load, a store or an atomic, and returns the lanes that faulted.
-uint32_t sim_run_access(sim_run *run, sim_warp *warp, sim_frame *frame, const sim_instr *in,
-                        uint32_t lanes);
-// Aims `access` at what one lane reaches at a generic address. False if that is out of bounds.
-bool sim_aim(sim_run *run, sim_access *access, uint32_t lane, uint64_t address);
-
-// barrier.c and collective.c: a strand arrives at its instruction, or threads have exited.
-void sim_arrive(sim_run *run, sim_warp *warp, sim_strand *strand);
-void sim_arrive_in_cluster(sim_run *run, sim_warp *warp, sim_strand *strand);
-void sim_leave_barriers(sim_run *run, sim_warp *warp, uint32_t lanes);
-void sim_settle_collectives(sim_run *run, sim_warp *warp);
-
-// marks.c
-void sim_set_mark(sim_run *run, sim_frame *frame, sim_operand operand, uint32_t lane,
-                  sim_mark mark);
-uint32_t sim_new_origin(sim_run *run, sim_event event);
-// Carries marks through an arithmetic instruction that is about to run.
-void sim_pass_marks(sim_run *run, sim_frame *frame, const sim_instr *in, uint32_t lanes);
-void sim_report_mark(sim_run *run, sim_mark mark, sim_actor user, sim_detail use);
-// Reports any marks on an operand that `in` depends on.
-void sim_use(sim_run *run, const sim_warp *warp, const sim_frame *frame, const sim_instr *in,
-             sim_operand operand, uint32_t lanes, sim_detail use);
-sim_mark sim_memory_mark(sim_run *run, const sim_access *access, uint32_t lane);
-// Carries marks between registers and memory for an access that has been made.
-void sim_mark_access(sim_run *run, const sim_access *access);
-
-// shadow.c
-// Keeps what global memory held before an access changes it, for sim_restore_memory.
-void sim_save_memory(sim_run *run, const sim_access *access);
-void sim_restore_memory(sim_run *run);
-
-// race.c
-void sim_check_races(sim_run *run, sim_access *access);
-
-// order.c
-uint32_t sim_tick(sim_run *run);
-uint32_t sim_join(sim_run *run, uint32_t a, uint32_t b);
-// A fence. It returns a node for the past of those lanes.
-uint32_t sim_fence(sim_run *run, sim_warp *warp, uint32_t lanes, bool block_scope);
-void sim_learn(sim_run *run, sim_warp *warp, uint32_t lanes, uint32_t past);
-// Gives some lanes of each of `count` warps what all of them know and have released.
-void sim_pool_nodes(sim_run *run, sim_warp *warps, uint32_t count, uint32_t lanes);
-// What an atomic or volatile access acquires and releases.
-void sim_synchronise(sim_run *run, const sim_access *access);
-// Whether what `thread` did at `time` happens before what a lane does now. Unless it is
-// `thorough`, it may say no wrongly, to save a long search.
-bool sim_is_ordered(sim_run *run, sim_warp *warp, uint32_t lane, uint64_t thread, uint32_t time,
-                    bool thorough);
-void sim_forget_past(sim_past *past);
-
-// counters.c
-void sim_count_request(uint64_t *counts, sim_space space, const uint64_t *addresses, uint32_t lanes,
-                       unsigned bytes);
-// Moves the module's counts to the machine's lines.
-bool sim_collect_counts(sim_module *module, const char *kernel);
-
-// findings.c
-void sim_report(sim_run *run, sim_event event);
-// Reports a mistake that stops a thread, or the launch, and makes the first the launch's error.
-void sim_report_fault(sim_run *run, sim_event event, sim_fault fault);
-// The same for a fault that is not one of the checker's kinds.
-void sim_fail_at(sim_run *run, sim_actor at, sim_fault fault, const char *format, ...)
-    BASE_PRINTF(4, 5);
-// Whether a thread has faulted, by the simulator's checks or by the kernel's own.
-bool sim_has_faulted(const sim_run *run);
-bool sim_collect_findings(sim_run *run);
-const char *sim_kernel_name(const sim_run *run);
 
 #endif

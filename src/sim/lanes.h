@@ -1,8 +1,11 @@
 // Loops over a warp's lanes.
-#ifndef SIM_EXEC_LANES_H
-#define SIM_EXEC_LANES_H
+#ifndef SIM_LANES_H
+#define SIM_LANES_H
 
-#include "sim/ptx/program.h"
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { SIM_LANES = 32 };
 
 typedef uint32_t sim_u32 __attribute__((may_alias));
 typedef uint64_t sim_u64 __attribute__((may_alias));

@@ -1,6 +1,5 @@
 // The commonest arithmetic instructions, for all 32 lanes in loops that the compiler vectorises.
 // Each gives exactly what the general form in integer.c or real.c does.
-#include "sim/exec/lanes.h"
 #include "sim/ptx/opcodes.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 // Marks on bad values. The compiler hoists and widens loads, so an uninitialized, racing or absent
 // value is no mistake until it decides a branch, an address or a store to a buffer.
-#include "sim/exec/run.h"
+#include "sim/check/check.h"
 
 #include <string.h>
 
