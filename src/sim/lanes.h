@@ -33,8 +33,8 @@ typedef uint64_t sim_u64 __attribute__((may_alias));
 
 // The lanes of a mask, from the lowest.
 #define SIM_EACH(lane, mask)                                                                       \
-  for (uint32_t lane##_left = (mask), lane; lane##_left && (lane = sim_first(lane##_left), true);  \
-       lane##_left &= lane##_left - 1)
+  for (uint32_t lane##_left = (mask), lane;                                                        \
+       lane##_left && (lane = sim_first_lane(lane##_left), true); lane##_left &= lane##_left - 1)
 // NOLINTEND(bugprone-macro-parentheses)
 
 // A table, because SSE cannot shift each lane by its own amount.
@@ -44,7 +44,9 @@ static const uint32_t sim_lane_bits[SIM_LANES] = {
     1u << 16, 1u << 17, 1u << 18, 1u << 19, 1u << 20, 1u << 21, 1u << 22, 1u << 23,
     1u << 24, 1u << 25, 1u << 26, 1u << 27, 1u << 28, 1u << 29, 1u << 30, 1u << 31};
 
-static inline uint32_t sim_first(uint32_t lanes) { return (uint32_t)__builtin_ctz(lanes); }
-static inline uint32_t sim_count(uint32_t lanes) { return (uint32_t)__builtin_popcount(lanes); }
+static inline uint32_t sim_first_lane(uint32_t lanes) { return (uint32_t)__builtin_ctz(lanes); }
+static inline uint32_t sim_lane_count(uint32_t lanes) {
+  return (uint32_t)__builtin_popcount(lanes);
+}
 
 #endif

@@ -41,14 +41,14 @@ void sim_machine_free(sim_machine *machine) {
   if (!machine) return;
   for (uint32_t i = 0; i < machine->slots.count; i++)
     free_allocation(machine->slots.items[i].region);
-  for (uint32_t i = 0; i < machine->shared_ranges.count; i++) free(machine->shared_ranges.items[i]);
+  for (uint32_t i = 0; i < machine->host_ranges.count; i++) free(machine->host_ranges.items[i]);
   sim_clear_findings(machine);
   sim_clear_counters(machine);
   base_arena_free(&machine->strings);
   sim_map_free(&machine->string_index);
   free(machine->string_list.items);
   free(machine->slots.items);
-  free(machine->shared_ranges.items);
+  free(machine->host_ranges.items);
   free(machine);
 }
 
@@ -83,10 +83,10 @@ bool sim_is_host_address(uint64_t address) { return address >> SIM_SLOT_SHIFT < 
 
 // How many shared ranges start at or below an address.
 static uint32_t ranges_up_to(const sim_machine *machine, uint64_t address) {
-  uint32_t low = 0, high = machine->shared_ranges.count;
+  uint32_t low = 0, high = machine->host_ranges.count;
   while (low < high) {
     uint32_t middle = low + (high - low) / 2;
-    if (machine->shared_ranges.items[middle]->address <= address)
+    if (machine->host_ranges.items[middle]->address <= address)
       low = middle + 1;
     else
       high = middle;
@@ -97,13 +97,13 @@ static uint32_t ranges_up_to(const sim_machine *machine, uint64_t address) {
 bool sim_share(sim_machine *machine, void *host, size_t size, base_error *error) {
   uint32_t place = ranges_up_to(machine, (uintptr_t)host);
   sim_region *region = malloc(sizeof *region);
-  if (!region || !BASE_PUSH(machine->shared_ranges)) {
+  if (!region || !BASE_PUSH(machine->host_ranges)) {
     free(region);
     return base_fail_memory(error);
   }
   *region = (sim_region){.address = (uintptr_t)host, .size = size, .bytes = host};
-  sim_region **ranges = machine->shared_ranges.items;
-  for (uint32_t i = machine->shared_ranges.count - 1; i > place; i--) ranges[i] = ranges[i - 1];
+  sim_region **ranges = machine->host_ranges.items;
+  for (uint32_t i = machine->host_ranges.count - 1; i > place; i--) ranges[i] = ranges[i - 1];
   ranges[place] = region;
   return true;
 }
@@ -112,17 +112,17 @@ sim_region *sim_region_at(const sim_machine *machine, uint64_t address) {
   uint64_t slot = (address >> SIM_SLOT_SHIFT) - SIM_SLOT_GLOBAL;
   if (slot < machine->slots.count) return machine->slots.items[slot].region;
   uint32_t place = ranges_up_to(machine, address);
-  sim_region *range = place ? machine->shared_ranges.items[place - 1] : NULL;
+  sim_region *range = place ? machine->host_ranges.items[place - 1] : NULL;
   return range && address - range->address < range->size ? range : NULL;
 }
 
 static bool release_range(sim_machine *machine, uint64_t address) {
   uint32_t place = ranges_up_to(machine, address);
-  sim_region **ranges = machine->shared_ranges.items;
+  sim_region **ranges = machine->host_ranges.items;
   if (!place || ranges[place - 1]->address != address) return false;
   free(ranges[place - 1]);
-  for (uint32_t i = place; i < machine->shared_ranges.count; i++) ranges[i - 1] = ranges[i];
-  machine->shared_ranges.count--;
+  for (uint32_t i = place; i < machine->host_ranges.count; i++) ranges[i - 1] = ranges[i];
+  machine->host_ranges.count--;
   return true;
 }
 

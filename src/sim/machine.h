@@ -27,8 +27,8 @@ static inline uint64_t sim_slot_address(uint64_t slot) {
 // A 32-bit shared address is laid out the same way: a block of the cluster (its rank plus 1, or 0
 // for the thread's own), a variable, and an offset.
 enum {
-  SIM_SHARED_RANK_SHIFT = 27,
-  SIM_SHARED_SHIFT = 19,
+  SIM_SHARED_BLOCK_SHIFT = 27,
+  SIM_SHARED_VARIABLE_SHIFT = 19,
   SIM_SHARED_START = 1 << 17,
   SIM_SHARED_DYNAMIC = 1,
   SIM_SHARED_RESERVED, // cooperative groups' scratch space
@@ -37,7 +37,7 @@ enum {
 };
 
 static inline uint32_t sim_shared_address(uint32_t variable) {
-  return variable << SIM_SHARED_SHIFT | SIM_SHARED_START;
+  return variable << SIM_SHARED_VARIABLE_SHIFT | SIM_SHARED_START;
 }
 
 // Memory of any space, with its shadow.
@@ -62,7 +62,7 @@ struct sim_machine {
   })
   slots;
   uint32_t first_free, last_free, free_count; // a queue of slots
-  BASE_ARRAY(sim_region *) shared_ranges;     // by address
+  BASE_ARRAY(sim_region *) host_ranges;       // by address
 
   base_arena strings;
   sim_map string_index;

@@ -20,7 +20,7 @@ uint32_t sim_map_get(const sim_map *map, uint64_t key) {
   return map->count ? probe(map, key)->value : 0;
 }
 
-uint32_t *sim_map_slot(sim_map *map, uint64_t key) {
+uint32_t *sim_map_at(sim_map *map, uint64_t key) {
   if (map->count * 2 >= map->capacity) {
     sim_map larger = {.capacity = map->capacity ? map->capacity * 2 : 16, .count = map->count};
     larger.entries = calloc(larger.capacity, sizeof *larger.entries);
@@ -38,7 +38,7 @@ uint32_t *sim_map_slot(sim_map *map, uint64_t key) {
 }
 
 bool sim_map_set(sim_map *map, uint64_t key, uint32_t value) {
-  uint32_t *slot = sim_map_slot(map, key);
+  uint32_t *slot = sim_map_at(map, key);
   if (slot) *slot = value;
   return slot != NULL;
 }

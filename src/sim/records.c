@@ -51,7 +51,7 @@ bool sim_add_finding(sim_machine *machine, const sim_finding *finding, base_erro
   uint64_t key = line_key(copy.at.file, copy.at.line, seed); // a sum, as either line may come first
   if (copy.kind == SIM_DATA_RACE || copy.kind == SIM_BARRIER_DIVERGENCE)
     key += line_key(copy.other.file, copy.other.line, seed);
-  uint32_t *index = sim_map_slot(&machine->finding_index, key);
+  uint32_t *index = sim_map_at(&machine->finding_index, key);
   if (!index) return base_fail_memory(error);
   if (*index) {
     machine->findings.items[*index - 1].count += copy.count;
@@ -77,7 +77,7 @@ void sim_clear_findings(sim_machine *machine) {
 
 bool sim_add_counts(sim_machine *machine, const sim_line *line) {
   uint64_t key = line_key(line->file, line->line, (uintptr_t)line->kernel);
-  uint32_t *index = sim_map_slot(&machine->line_index, key);
+  uint32_t *index = sim_map_at(&machine->line_index, key);
   if (!index) return false;
   if (!*index) {
     sim_line *item = BASE_PUSH(machine->lines);

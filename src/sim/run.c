@@ -1,18 +1,18 @@
 // What the interpreter and the checker both need of a run: its memory, and its shared variables.
 #include "sim/run.h"
 
-bool sim_enough(sim_run *run, bool allocated) {
+bool sim_have_memory(sim_run *run, bool allocated) {
   if (!allocated) run->halted = !base_fail_memory(run->failure);
   return allocated;
 }
 
-void *sim_take(sim_run *run, size_t size) {
+void *sim_run_take(sim_run *run, size_t size) {
   void *memory = base_arena_take(&run->arena, size);
-  sim_enough(run, memory);
+  sim_have_memory(run, memory);
   return memory;
 }
 
-sim_shared_variable sim_shared_place(const sim_run *run, uint32_t variable) {
+sim_shared_variable sim_shared_layout(const sim_run *run, uint32_t variable) {
   sim_shared_variable place = run->kernel->shared[variable];
   uint32_t end = run->kernel->shared_bytes;
   if (variable == SIM_SHARED_RESERVED)

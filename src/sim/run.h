@@ -8,7 +8,7 @@
 typedef struct {
   uint64_t bits;
   uint32_t origin;
-} sim_mark;
+} sim_taint;
 
 // The registers of the lanes that made one call together.
 typedef struct sim_frame {
@@ -18,9 +18,9 @@ typedef struct sim_frame {
   const sim_instr *call;
   uint32_t lanes, depth;
   uint32_t local_base, local_top; // in each lane's stack
-  bool tainted;                   // whether any register has had a mark
-  uint32_t *marked;               // for each row, the lanes whose `marks` count
-  sim_mark (*marks)[SIM_LANES];
+  bool has_taint;                 // whether any register has had a mark
+  uint32_t *tainted_lanes;        // for each row, the lanes whose `marks` count
+  sim_taint (*taints)[SIM_LANES];
 } sim_frame;
 
 // Lanes of a warp that are at the same place. One that waits stays at its instruction.
@@ -30,15 +30,15 @@ typedef struct {
   uint32_t lanes;
   enum { SIM_READY, SIM_AT_BARRIER, SIM_AT_CLUSTER_BARRIER, SIM_AT_COLLECTIVE } state;
   uint8_t barrier;
-  bool yielded; // it seems to be spinning, so the warp's other strands go first
-} sim_strand;
+  bool yielded; // it seems to be spinning, so the warp's other splits go first
+} sim_split;
 
 typedef struct {
   struct sim_block *block;
   uint64_t first_thread; // a thread's number is its block's, shifted, plus its place in the block
-  uint32_t index, live, cluster_arrived, strand_count;
-  bool runnable, polled, spun;
-  int fuel, idle; // loop iterations left in this turn; those in a row that only polled
+  uint32_t index, live, cluster_arrived, split_count;
+  bool runnable, polled, has_polled_in_turn;
+  int fuel, idle_polls; // loop iterations left in this turn; those in a row that only polled
   uint64_t changes_seen;
   sim_frame *root;
   sim_region stack; // each lane has `stack_stride` bytes
@@ -48,19 +48,19 @@ typedef struct {
   uint32_t sync_time, known[SIM_LANES], released[SIM_LANES], acquired[SIM_LANES];
   bool has_nodes;
   uint32_t thread_index[3][SIM_LANES];
-  sim_strand strands[SIM_LANES];
+  sim_split splits[SIM_LANES];
 } sim_warp;
 
 // A thread at an instruction.
 typedef struct {
-  const sim_instr *in;
+  const sim_instr *instr;
   uint64_t thread;
 } sim_actor;
 
 enum { SIM_BARRIERS = 16, SIM_RESERVED_SHARED_BYTES = 1024 };
 
 typedef struct {
-  uint32_t arrived, agreed, expected; // threads; `expected` is 0 for all that are live
+  uint32_t arrived, true_count, expected; // threads; `expected` is 0 for all that are live
   uint32_t node;
   sim_actor first;
   uint32_t lanes[SIM_LANES]; // by warp
@@ -72,28 +72,28 @@ typedef struct {
   uint32_t hub; // the newest of its nodes that an atomic has handed on
   sim_map times;
   BASE_ARRAY(uint32_t) heap;
-} sim_past;
+} sim_search;
 
 typedef struct sim_block {
   struct sim_cluster *cluster;
   uint64_t number;
-  uint32_t index[3], rank, live;
+  uint32_t index[3], ctarank, live;
   sim_warp *warps;
   sim_region shared;
   uint32_t start_time, barrier_time, busy_barriers;
   sim_barrier *barriers[SIM_BARRIERS];
-  sim_past past;
+  sim_search search;
   sim_map equal_stores;
   struct {
     sim_actor actor;
     uint64_t address;
     uint32_t time, size;
-  } visitor; // the last access to its shared memory from another block
+  } remote_access; // the last access to its shared memory from another block
 } sim_block;
 
 // Blocks start and end a cluster at a time. A launch without clusters has one block in each.
 typedef struct sim_cluster {
-  struct sim_cluster *next, *next_made;
+  struct sim_cluster *next, *next_allocated;
   uint32_t index[3], live, pending; // threads; those yet to arrive at the cluster's barrier
   uint32_t arriving, released;      // nodes, of this phase of the barrier and of the last
   sim_block blocks[];
@@ -128,13 +128,13 @@ typedef struct {
   size_t size;
   sim_region *region;
   bool read_only;
-} sim_window;
+} sim_bound_view;
 
 // Reads that a later write was not ordered after. Only a second run can tell if they mattered.
 typedef struct {
   sim_map index, per_site;
   BASE_ARRAY(sim_actor) writers;
-} sim_suspects;
+} sim_racy_reads;
 
 // The past of some lanes at a fence, or, with no lanes, the union of its parents.
 typedef struct {
@@ -157,11 +157,11 @@ typedef struct sim_run {
   uint32_t cluster_size[3], cluster_blocks, clusters[3];
   uint64_t cluster_count, started, resident;
   bool explicit_cluster;
-  sim_cluster *running, **last_running, *spare, *made;
+  sim_cluster *running, **last_running, *spare, *allocated;
   sim_frame **spare_frames; // by function
   sim_region params;
-  sim_window *windows;
-  int window_count;
+  sim_bound_view *views;
+  int view_count;
   uint64_t workspace, cycles;
 
   // Progress: a count of changes to memory and of exits, and the round's first look at a value that
@@ -174,22 +174,22 @@ typedef struct sim_run {
   sim_map finding_index, origins_made;
 
   // Races. A stamp packs a time, a thread, a site and a kind of access, from high bits to low.
-  uint32_t clock, last_time, thread_at, time_at;
+  uint32_t clock, last_time, stamp_thread_shift, stamp_time_shift;
   sim_region *touched;
   void *spare_planes[4];
   BASE_ARRAY(uint64_t) block_stamps; // those of blocks' first threads, for short stamps
   uint32_t *last_block_stamps;       // by site
-  sim_suspects *suspects;
+  sim_racy_reads *racy_reads;
   BASE_ARRAY(sim_node) nodes;
-  sim_past common_past;
-  sim_map handed_on; // an address to the node that its value carries
+  sim_search common_search;
+  sim_map released_at; // an address to the node that its value carries
 } sim_run;
 
 // One element of an access, for those of its lanes that fall in one region.
 typedef struct {
   sim_warp *warp;
   sim_frame *frame;
-  const sim_instr *in;
+  const sim_instr *instr;
   sim_region *region;
   sim_space space;
   sim_block *owner; // of shared memory
@@ -211,14 +211,14 @@ static inline uint32_t sim_true_lanes(const sim_frame *frame, sim_operand predic
 }
 
 static inline uint64_t sim_get(const sim_frame *frame, sim_operand operand, uint32_t lane) {
-  if (operand & SIM_MASK) return sim_true_lanes(frame, operand) >> lane & 1;
+  if (operand & SIM_PREDICATE) return sim_true_lanes(frame, operand) >> lane & 1;
   void *row = sim_row_of(frame, operand);
   return operand & SIM_WIDE ? ((sim_u64 *)row)[lane] : ((sim_u32 *)row)[lane];
 }
 
 static inline void sim_put(sim_frame *frame, sim_operand operand, uint32_t lane, uint64_t value) {
   sim_u32 *row = sim_row_of(frame, operand);
-  if (operand & SIM_MASK)
+  if (operand & SIM_PREDICATE)
     *row = (*row & ~(1u << lane)) | (uint32_t)(value & 1) << lane;
   else if (operand & SIM_WIDE)
     ((sim_u64 *)row)[lane] = value;
@@ -226,21 +226,24 @@ static inline void sim_put(sim_frame *frame, sim_operand operand, uint32_t lane,
     row[lane] = (uint32_t)value;
 }
 
-static inline uint32_t sim_marked(const sim_frame *frame, sim_operand operand, uint32_t lanes) {
-  return frame->tainted && !(operand & SIM_CONSTANT) ? frame->marked[operand / SIM_ROW] & lanes : 0;
+static inline uint32_t sim_tainted_lanes(const sim_frame *frame, sim_operand operand,
+                                         uint32_t lanes) {
+  return frame->has_taint && !(operand & SIM_CONSTANT)
+             ? frame->tainted_lanes[operand / SIM_ROW] & lanes
+             : 0;
 }
 
-static inline void sim_unmark(sim_frame *frame, sim_operand operand, uint32_t lanes) {
-  if (frame->tainted) frame->marked[operand / SIM_ROW] &= ~lanes;
+static inline void sim_untaint(sim_frame *frame, sim_operand operand, uint32_t lanes) {
+  if (frame->has_taint) frame->tainted_lanes[operand / SIM_ROW] &= ~lanes;
 }
 
-static inline sim_mark sim_mark_of(const sim_frame *frame, sim_operand operand, uint32_t lane) {
-  return sim_marked(frame, operand, 1u << lane) ? frame->marks[operand / SIM_ROW][lane]
-                                                : (sim_mark){0};
+static inline sim_taint sim_taint_of(const sim_frame *frame, sim_operand operand, uint32_t lane) {
+  return sim_tainted_lanes(frame, operand, 1u << lane) ? frame->taints[operand / SIM_ROW][lane]
+                                                       : (sim_taint){0};
 }
 
-static inline sim_actor sim_actor_of(const sim_warp *warp, const sim_instr *in, uint32_t lane) {
-  return (sim_actor){in, warp->first_thread + lane};
+static inline sim_actor sim_actor_of(const sim_warp *warp, const sim_instr *instr, uint32_t lane) {
+  return (sim_actor){instr, warp->first_thread + lane};
 }
 
 static inline uint64_t sim_address_of(const sim_access *access, uint32_t lane) {
@@ -250,17 +253,17 @@ static inline uint64_t sim_address_of(const sim_access *access, uint32_t lane) {
 // An event about one lane's part in an access.
 static inline sim_event sim_access_event(const sim_access *access, sim_kind kind, uint32_t lane) {
   return (sim_event){.kind = kind,
-                     .at = sim_actor_of(access->warp, access->in, lane),
+                     .at = sim_actor_of(access->warp, access->instr, lane),
                      .address = sim_address_of(access, lane),
                      .size = access->size};
 }
 
 // Zeroed memory that lasts for the run, or NULL, which ends it.
-void *sim_take(sim_run *run, size_t size);
+void *sim_run_take(sim_run *run, size_t size);
 // Passes on whether an allocation worked, and ends the run if not.
-bool sim_enough(sim_run *run, bool allocated);
+bool sim_have_memory(sim_run *run, bool allocated);
 
 // Where a shared variable lies in a block's memory. Its size is 0 if the kernel has none such.
-sim_shared_variable sim_shared_place(const sim_run *run, uint32_t variable);
+sim_shared_variable sim_shared_layout(const sim_run *run, uint32_t variable);
 
 #endif

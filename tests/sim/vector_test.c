@@ -57,7 +57,7 @@ typedef union {
 } row;
 
 static uint64_t get(const row *r, sim_operand operand, int lane) {
-  if (operand & SIM_MASK) return r->narrow[0] >> lane & 1;
+  if (operand & SIM_PREDICATE) return r->narrow[0] >> lane & 1;
   return operand & SIM_WIDE ? r->wide[lane] : r->narrow[lane];
 }
 
@@ -71,23 +71,28 @@ static void fill(row *r, sim_operand operand, int rotation) {
   }
 }
 
-static bool agrees(const char *text, const sim_instr *in) {
+static bool agrees(const char *text, const sim_instr *instr) {
   for (int turn = 0; turn < SIM_LANES * SIM_LANES; turn++) {
     row rows[3], result;
-    fill(&rows[0], in->s[0], 0);
-    fill(&rows[1], in->s[1], turn);
-    fill(&rows[2], in->s[2], turn / SIM_LANES);
-    in->vector(&result, &rows[0], &rows[1], &rows[2]);
+    fill(&rows[0], instr->sources[0], 0);
+    fill(&rows[1], instr->sources[1], turn);
+    fill(&rows[2], instr->sources[2], turn / SIM_LANES);
+    instr->vector(&result, &rows[0], &rows[1], &rows[2]);
     for (int lane = 0; lane < SIM_LANES; lane++) {
-      uint64_t s[SIM_MAX_SOURCES] = {0}, d[SIM_MAX_DESTS], fast = get(&result, in->d[0], lane);
-      for (int i = 0; i < in->sources; i++) s[i] = get(&rows[i], in->s[i], lane);
-      in->scalar(in, s, d);
-      d[0] &= in->d[0] & SIM_MASK ? 1 : in->d[0] & SIM_WIDE ? UINT64_MAX : UINT32_MAX;
-      if (d[0] == fast) continue;
-      if (in->type == SIM_F64 && isnan(sim_real_value(SIM_F64, d[0])) &&
-          isnan(sim_real_value(SIM_F64, fast)))
+      uint64_t sources[SIM_MAX_SOURCES] = {0}, results[SIM_MAX_RESULTS],
+               fast = get(&result, instr->results[0], lane);
+      for (int i = 0; i < instr->source_count; i++)
+        sources[i] = get(&rows[i], instr->sources[i], lane);
+      instr->scalar(instr, sources, results);
+      results[0] &= instr->results[0] & SIM_PREDICATE ? 1
+                    : instr->results[0] & SIM_WIDE    ? UINT64_MAX
+                                                      : UINT32_MAX;
+      if (results[0] == fast) continue;
+      if (instr->type == SIM_F64 && isnan(sim_float_value(SIM_F64, results[0])) &&
+          isnan(sim_float_value(SIM_F64, fast)))
         continue;
-      printf("%s of %lx %lx %lx gives %lx, not %lx\n", text, s[0], s[1], s[2], fast, d[0]);
+      printf("%s of %lx %lx %lx gives %lx, not %lx\n", text, sources[0], sources[1], sources[2],
+             fast, results[0]);
       return false;
     }
   }
@@ -96,18 +101,20 @@ static bool agrees(const char *text, const sim_instr *in) {
 
 // Tries an opcode with every shape of operands, and returns how many have a vector form.
 static int try_shapes(const char *text, bool *ok) {
-  static const sim_operand shapes[] = {0, SIM_WIDE, SIM_MASK};
+  static const sim_operand shapes[] = {0, SIM_WIDE, SIM_PREDICATE};
   int found = 0;
   for (int shape = 0; shape < 3 * 81; shape++) {
-    sim_instr in = {.dests = 1, .sources = (uint8_t)(1 + shape / 81), .d = {shapes[shape % 3]}};
-    const sim_opcode *opcode = sim_read_opcode(text, strlen(text), &in);
+    sim_instr instr = {.result_count = 1,
+                       .source_count = (uint8_t)(1 + shape / 81),
+                       .results = {shapes[shape % 3]}};
+    const sim_opcode *opcode = sim_read_opcode(text, strlen(text), &instr);
     int rest = shape % 81 / 3;
-    for (int i = 0; i < in.sources; i++, rest /= 3) in.s[i] = shapes[rest % 3];
-    in.vector = opcode && !rest ? sim_find_vector(opcode->name, &in) : NULL;
-    if (!in.vector) continue;
-    if (in.from && !sim_is_float(in.type) && !sim_is_float(in.from))
-      in.scalar = sim_convert_integer;
-    *ok &= agrees(text, &in);
+    for (int i = 0; i < instr.source_count; i++, rest /= 3) instr.sources[i] = shapes[rest % 3];
+    instr.vector = opcode && !rest ? sim_find_vector(opcode->name, &instr) : NULL;
+    if (!instr.vector) continue;
+    if (instr.second_type && !sim_is_float(instr.type) && !sim_is_float(instr.second_type))
+      instr.scalar = sim_convert_integer;
+    *ok &= agrees(text, &instr);
     found++;
   }
   return found;

@@ -5,18 +5,18 @@
 #include "sim/run.h"
 
 // marks.c
-void sim_set_mark(sim_run *run, sim_frame *frame, sim_operand operand, uint32_t lane,
-                  sim_mark mark);
+void sim_set_taint(sim_run *run, sim_frame *frame, sim_operand operand, uint32_t lane,
+                   sim_taint taint);
 uint32_t sim_new_origin(sim_run *run, sim_event event);
 // Carries marks through an arithmetic instruction that is about to run.
-void sim_pass_marks(sim_run *run, sim_frame *frame, const sim_instr *in, uint32_t lanes);
-void sim_report_mark(sim_run *run, sim_mark mark, sim_actor user, sim_detail use);
+void sim_propagate_taint(sim_run *run, sim_frame *frame, const sim_instr *instr, uint32_t lanes);
+void sim_report_taint(sim_run *run, sim_taint taint, sim_actor user, sim_detail use);
 // Reports any marks on an operand that `in` depends on.
-void sim_use(sim_run *run, const sim_warp *warp, const sim_frame *frame, const sim_instr *in,
-             sim_operand operand, uint32_t lanes, sim_detail use);
-sim_mark sim_memory_mark(sim_run *run, const sim_access *access, uint32_t lane);
+void sim_check_use(sim_run *run, const sim_warp *warp, const sim_frame *frame,
+                   const sim_instr *instr, sim_operand operand, uint32_t lanes, sim_detail use);
+sim_taint sim_memory_taint(sim_run *run, const sim_access *access, uint32_t lane);
 // Carries marks between registers and memory for an access that has been made.
-void sim_mark_access(sim_run *run, const sim_access *access);
+void sim_taint_access(sim_run *run, const sim_access *access);
 
 // shadow.c
 // Keeps what global memory held before an access changes it, for sim_restore_memory.
@@ -31,16 +31,16 @@ uint32_t sim_tick(sim_run *run);
 uint32_t sim_join(sim_run *run, uint32_t a, uint32_t b);
 // A fence. It returns a node for the past of those lanes.
 uint32_t sim_fence(sim_run *run, sim_warp *warp, uint32_t lanes, bool block_scope);
-void sim_learn(sim_run *run, sim_warp *warp, uint32_t lanes, uint32_t past);
+void sim_acquire(sim_run *run, sim_warp *warp, uint32_t lanes, uint32_t past);
 // Gives some lanes of each of `count` warps what all of them know and have released.
-void sim_pool_nodes(sim_run *run, sim_warp *warps, uint32_t count, uint32_t lanes);
+void sim_merge_pasts(sim_run *run, sim_warp *warps, uint32_t count, uint32_t lanes);
 // What an atomic or volatile access acquires and releases.
 void sim_synchronise(sim_run *run, const sim_access *access);
 // Whether what `thread` did at `time` happens before what a lane does now. Unless it is
 // `thorough`, it may say no wrongly, to save a long search.
 bool sim_is_ordered(sim_run *run, sim_warp *warp, uint32_t lane, uint64_t thread, uint32_t time,
                     bool thorough);
-void sim_forget_past(sim_past *past);
+void sim_clear_search(sim_search *past);
 
 // counters.c
 void sim_count_request(uint64_t *counts, sim_space space, const uint64_t *addresses, uint32_t lanes,

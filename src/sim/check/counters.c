@@ -33,7 +33,7 @@ static void count_global(uint64_t *counts, const uint64_t *addresses, uint32_t l
 // The usual request stays within one row of the banks, or strides over them one at a time.
 SIM_VECTORISED static bool is_plainly_free(const uint64_t *addresses, uint32_t lanes,
                                            unsigned bytes) {
-  uint64_t base = addresses[sim_first(lanes)], beyond = 0;
+  uint64_t base = addresses[sim_first_lane(lanes)], beyond = 0;
   for (int i = 0; i < SIM_LANES; i++)
     beyond |= (addresses[i] - base) & -(uint64_t)((lanes & sim_lane_bits[i]) != 0);
   return bytes <= BANK_BYTES &&
@@ -42,7 +42,7 @@ SIM_VECTORISED static bool is_plainly_free(const uint64_t *addresses, uint32_t l
 
 // Wide accesses go a half or a quarter of a warp at a time. Lanes that read one word share a pass.
 static unsigned count_conflicts(const uint64_t *addresses, uint32_t lanes, unsigned bytes) {
-  unsigned shift = sim_first(bytes < BANK_BYTES ? BANK_BYTES : bytes);
+  unsigned shift = sim_first_lane(bytes < BANK_BYTES ? BANK_BYTES : bytes);
   unsigned groups = BANKS * BANK_BYTES >> shift, conflicts = 0;
   for (unsigned first = 0; first < SIM_LANES; first += groups) {
     uint64_t sorted[SIM_LANES];

@@ -15,7 +15,7 @@ typedef struct {
   uint64_t size;        // bytes
   uint32_t stride;      // bytes in an element
   const int64_t *shape; // or NULL
-} object;
+} memory_object;
 
 const char *sim_kernel_name(const sim_run *run) {
   return run->config->name ? run->config->name : run->kernel->info.name;
@@ -26,7 +26,7 @@ bool sim_has_faulted(const sim_run *run) {
 }
 
 // A mangled variable's symbol ends with its name, after the name's length.
-static void name_symbol(object *o, const char *symbol) {
+static void name_symbol(memory_object *object, const char *symbol) {
   const char *name = symbol;
   size_t length = strlen(symbol);
   for (const char *at = strncmp(symbol, "_Z", 2) ? "" : symbol; *at; at++) {
@@ -38,35 +38,37 @@ static void name_symbol(object *o, const char *symbol) {
     name = start, length = size;
     break;
   }
-  o->is_named = true;
-  (void)snprintf(o->name, sizeof o->name, "%.*s", (int)(length < 100 ? length : 100), name);
+  object->is_named = true;
+  (void)snprintf(object->name, sizeof object->name, "%.*s", (int)(length < 100 ? length : 100),
+                 name);
 }
 
-static void apply_label(const sim_run *run, const char *symbol, object *o) {
+static void apply_label(const sim_run *run, const char *symbol, memory_object *object) {
   for (int i = 0; i < run->config->label_count; i++) {
     const sim_label *label = &run->config->labels[i];
     if (symbol && label->symbol ? strcmp(label->symbol, symbol) != 0 : symbol != label->symbol)
       continue;
-    (void)snprintf(o->name, sizeof o->name, "%s", label->name);
-    o->is_named = true;
-    o->stride = base_dtypes[label->type].size;
-    o->shape = label->shape;
+    (void)snprintf(object->name, sizeof object->name, "%s", label->name);
+    object->is_named = true;
+    object->stride = base_dtypes[label->type].size;
+    object->shape = label->shape;
     return;
   }
 }
 
-static bool find_shared(const sim_run *run, uint64_t address, object *o) {
-  uint32_t variable = (address >> SIM_SHARED_SHIFT) % SIM_SHARED_END;
-  sim_shared_variable place = sim_shared_place(run, variable);
+static bool find_shared(const sim_run *run, uint64_t address, memory_object *object) {
+  uint32_t variable = (address >> SIM_SHARED_VARIABLE_SHIFT) % SIM_SHARED_END;
+  sim_shared_variable place = sim_shared_layout(run, variable);
   if (!place.symbol) return false;
-  name_symbol(o, place.symbol);
-  o->low = (address >> SIM_SHARED_SHIFT << SIM_SHARED_SHIFT) + SIM_SHARED_START;
-  o->size = place.size;
-  apply_label(run, place.symbol, o);
+  name_symbol(object, place.symbol);
+  object->low =
+      (address >> SIM_SHARED_VARIABLE_SHIFT << SIM_SHARED_VARIABLE_SHIFT) + SIM_SHARED_START;
+  object->size = place.size;
+  apply_label(run, place.symbol, object);
   return true;
 }
 
-static bool find_view(const sim_run *run, const sim_event *event, object *o) {
+static bool find_view(const sim_run *run, const sim_event *event, memory_object *object) {
   const sim_view *best = NULL;
   uint64_t address = event->address, nearest = UINT64_C(1) << (SIM_SLOT_SHIFT - 2);
   for (int i = 0; i < run->config->view_count; i++) {
@@ -77,42 +79,42 @@ static bool find_view(const sim_run *run, const sim_event *event, object *o) {
     if (distance < nearest && (view->address || !distance)) best = view, nearest = distance;
   }
   if (!best) return false;
-  *o = (object){"",         best->name != NULL,           best->address,
-                best->size, base_dtypes[best->type].size, best->shape};
+  *object = (memory_object){"",         best->name != NULL,           best->address,
+                            best->size, base_dtypes[best->type].size, best->shape};
   if (best->name)
-    (void)snprintf(o->name, sizeof o->name, "%s", best->name);
+    (void)snprintf(object->name, sizeof object->name, "%s", best->name);
   else
-    (void)snprintf(o->name, sizeof o->name, "argument %d", best->position);
+    (void)snprintf(object->name, sizeof object->name, "argument %d", best->position);
   return true;
 }
 
-static bool find_object(const sim_run *run, const sim_event *event, object *o) {
+static bool find_object(const sim_run *run, const sim_event *event, memory_object *object) {
   uint64_t slot = event->address >> SIM_SLOT_SHIFT;
   const sim_region *region = sim_region_at(run->module->machine, event->address);
-  *o = (object){.stride = event->size};
-  if (slot == SIM_SLOT_SHARED) return find_shared(run, event->address, o);
+  *object = (memory_object){.stride = event->size};
+  if (slot == SIM_SLOT_SHARED) return find_shared(run, event->address, object);
   if (slot == SIM_SLOT_LOCAL) {
     const sim_function *kernel = run->kernel;
-    *o = (object){"local memory",
-                  false,
-                  sim_slot_address(slot) + kernel->frame_params,
-                  kernel->frame_bytes - kernel->frame_params,
-                  event->size,
-                  NULL};
-    apply_label(run, NULL, o);
+    *object = (memory_object){"local memory",
+                              false,
+                              sim_slot_address(slot) + kernel->frame_params,
+                              kernel->frame_bytes - kernel->frame_params,
+                              event->size,
+                              NULL};
+    apply_label(run, NULL, object);
     return true;
   }
-  if (find_view(run, event, o)) return true;
+  if (find_view(run, event, object)) return true;
   if (!region || !region->name) return false;
-  name_symbol(o, region->name);
-  o->low = region->address;
-  o->size = region->size;
+  name_symbol(object, region->name);
+  object->low = region->address;
+  object->size = region->size;
   return true;
 }
 
 static sim_place place_of(const sim_run *run, sim_actor actor) {
-  if (!actor.in) return (sim_place){0};
-  const sim_source_line *source = &run->module->lines.items[actor.in->line];
+  if (!actor.instr) return (sim_place){0};
+  const sim_source_line *source = &run->module->lines.items[actor.instr->line];
   sim_place place = {.file = source->file, .line = source->line};
   uint64_t block = actor.thread >> run->thread_shift,
            thread = actor.thread & sim_low_bits(run->thread_shift);
@@ -125,52 +127,53 @@ static sim_place place_of(const sim_run *run, sim_actor actor) {
   return place;
 }
 
-static const char *verb_for(const sim_instr *in) {
-  if (in->op == SIM_OP_ATOMIC) return "atomic update";
-  if (in->op == SIM_OP_STORE) return in->flags & SIM_STRONG ? "atomic write" : "write";
-  return in->flags & SIM_STRONG ? "atomic read" : "read";
+static const char *verb_for(const sim_instr *instr) {
+  if (instr->op == SIM_OP_ATOMIC) return "atomic update";
+  if (instr->op == SIM_OP_STORE) return instr->flags & SIM_STRONG ? "atomic write" : "write";
+  return instr->flags & SIM_STRONG ? "atomic read" : "read";
 }
 
-static const char *wait_for(const sim_instr *in) {
-  if (in->op == SIM_OP_BARRIER) return "a barrier";
-  return in->op == SIM_OP_CLUSTER_BARRIER ? "a cluster barrier" : "a warp operation";
+static const char *wait_for(const sim_instr *instr) {
+  if (instr->op == SIM_OP_BARRIER) return "a barrier";
+  return instr->op == SIM_OP_CLUSTER_BARRIER ? "a cluster barrier" : "a warp operation";
 }
 
 // "3", or "[1][2]" within an array of several axes.
-static void add_index(const object *o, int64_t index, base_text *text) {
-  if (!o->shape || !o->shape[1] || (uint64_t)index >= o->size / o->stride) {
+static void add_index(const memory_object *object, int64_t index, base_text *text) {
+  if (!object->shape || !object->shape[1] || (uint64_t)index >= object->size / object->stride) {
     base_text_printf(text, "%" PRId64, index);
     return;
   }
   int64_t stride = 1;
-  for (int axis = 0; axis < BASE_MAX_RANK && o->shape[axis]; axis++) stride *= o->shape[axis];
-  for (int axis = 0; axis < BASE_MAX_RANK && o->shape[axis]; axis++, index %= stride) {
-    stride /= o->shape[axis];
+  for (int axis = 0; axis < BASE_MAX_RANK && object->shape[axis]; axis++)
+    stride *= object->shape[axis];
+  for (int axis = 0; axis < BASE_MAX_RANK && object->shape[axis]; axis++, index %= stride) {
+    stride /= object->shape[axis];
     base_text_printf(text, "[%" PRId64 "]", index / stride);
   }
 }
 
 // "read of index 3 of 's'"
-static void add_access(const sim_run *run, const sim_event *event, sim_finding *finding, object *o,
-                       base_text *text) {
-  base_text_printf(text, "%s of ", verb_for(event->at.in));
-  if (!find_object(run, event, o)) {
+static void add_access(const sim_run *run, const sim_event *event, sim_finding *finding,
+                       memory_object *object, base_text *text) {
+  base_text_printf(text, "%s of ", verb_for(event->at.instr));
+  if (!find_object(run, event, object)) {
     base_text_printf(text, "address 0x%" PRIx64, event->address);
     if (event->kind == SIM_OUT_OF_BOUNDS) base_text_add(text, ", which is in no buffer");
     return;
   }
-  int64_t offset = (int64_t)(event->address - o->low);
-  const char *quote = o->is_named ? "'" : "";
-  finding->buffer = o->name;
-  finding->index = offset / o->stride - (offset % o->stride < 0);
+  int64_t offset = (int64_t)(event->address - object->low);
+  const char *quote = object->is_named ? "'" : "";
+  finding->buffer = object->name;
+  finding->index = offset / object->stride - (offset % object->stride < 0);
   if (event->kind == SIM_MISALIGNED)
     base_text_printf(text, "%u bytes at byte %" PRId64 ", ",
-                     event->size * sim_elements(event->at.in), offset);
+                     event->size * sim_elements(event->at.instr), offset);
   base_text_add(text, "index ");
-  add_index(o, finding->index, text);
-  base_text_printf(text, " of %s%s%s", quote, o->name, quote);
+  add_index(object, finding->index, text);
+  base_text_printf(text, " of %s%s%s", quote, object->name, quote);
   if (event->kind == SIM_OUT_OF_BOUNDS && event->detail != SIM_BLOCK_GONE)
-    base_text_printf(text, " of length %" PRIu64, o->size / o->stride);
+    base_text_printf(text, " of length %" PRIu64, object->size / object->stride);
 }
 
 static void add_cause(const sim_event *event, base_text *text) {
@@ -186,7 +189,7 @@ static void add_cause(const sim_event *event, base_text *text) {
   else if (event->kind == SIM_BARRIER_DIVERGENCE)
     base_text_add(text, "one thread waits at this barrier");
   else if (event->kind == SIM_DEADLOCK && !event->size)
-    base_text_printf(text, "%s waits for threads that never come", wait_for(event->at.in));
+    base_text_printf(text, "%s waits for threads that never come", wait_for(event->at.instr));
   else if (causes[event->detail])
     base_text_add(text, causes[event->detail]);
 }
@@ -197,11 +200,11 @@ static void add_other(const sim_event *event, const sim_place *other, base_text 
                                                      [SIM_IS_STORED] = "is stored",
                                                      [SIM_IS_PRINTED] = "is printed"};
   if (event->kind == SIM_DATA_RACE)
-    base_text_printf(text, " is not ordered with the %s", verb_for(event->other.in));
+    base_text_printf(text, " is not ordered with the %s", verb_for(event->other.instr));
   else if (event->kind == SIM_BARRIER_DIVERGENCE)
     base_text_add(text, " and another at the barrier");
   else if (event->kind == SIM_DEADLOCK)
-    base_text_printf(text, "; another waits at %s", wait_for(event->other.in));
+    base_text_printf(text, "; another waits at %s", wait_for(event->other.instr));
   else
     base_text_printf(text, "; the value %s", uses[event->detail]);
   base_text_printf(text, " at %s:%d", other->file, other->line);
@@ -209,16 +212,16 @@ static void add_other(const sim_event *event, const sim_place *other, base_text 
 }
 
 // The finding's strings live in `o` and `text`.
-static sim_finding describe(const sim_run *run, const sim_event *event, object *o,
+static sim_finding describe(const sim_run *run, const sim_event *event, memory_object *object,
                             base_text *text) {
   sim_finding finding = {event->kind, sim_kernel_name(run), place_of(run, event->at),
                          place_of(run, event->other), .count = event->count};
   base_text_printf(text, "%s:%d: %s: ", finding.at.file, finding.at.line,
                    sim_kind_names[event->kind]);
-  if (event->size) add_access(run, event, &finding, o, text);
+  if (event->size) add_access(run, event, &finding, object, text);
   add_cause(event, text);
   sim_spell_thread(text, &finding.at);
-  if (event->other.in) add_other(event, &finding.other, text);
+  if (event->other.instr) add_other(event, &finding.other, text);
   finding.message = text->data;
   return finding;
 }
@@ -229,18 +232,19 @@ static uint64_t line_key(sim_kind kind, const sim_instr *at, const sim_instr *ot
 
 static void record(sim_run *run, sim_event event) {
   bool pairs = event.kind == SIM_DATA_RACE || event.kind == SIM_BARRIER_DIVERGENCE;
-  uint32_t *index = sim_map_slot(&run->finding_index,
-                                 line_key(event.kind, event.at.in, pairs ? event.other.in : NULL));
-  if (!sim_enough(run, index)) return;
+  uint32_t *index = sim_map_at(
+      &run->finding_index, line_key(event.kind, event.at.instr, pairs ? event.other.instr : NULL));
+  if (!sim_have_memory(run, index)) return;
   if (!*index) {
     sim_event *item = BASE_PUSH(run->findings);
-    if (!sim_enough(run, item)) return;
+    if (!sim_have_memory(run, item)) return;
     *item = event;
     *index = run->findings.count;
   }
   run->findings.items[*index - 1].count++;
   if (event.kind == SIM_DATA_RACE)
-    sim_enough(run, sim_map_set(&run->finding_index, line_key(event.kind, event.at.in, NULL), 1));
+    sim_have_memory(
+        run, sim_map_set(&run->finding_index, line_key(event.kind, event.at.instr, NULL), 1));
 }
 
 // A thread that faults stops, which leaves others short of what it would have written.
@@ -251,11 +255,11 @@ void sim_report(sim_run *run, sim_event event) {
 void sim_report_fault(sim_run *run, sim_event event, sim_fault fault) {
   if (run->checked) record(run, event);
   if (run->failure->status != BASE_OK) return;
-  object o;
+  memory_object object;
   base_text text = {0};
-  describe(run, &event, &o, &text);
+  describe(run, &event, &object, &text);
   run->fault = fault;
-  if (sim_enough(run, !text.failed)) base_fail(run->failure, BASE_FAULT, "%s", text.data);
+  if (sim_have_memory(run, !text.failed)) base_fail(run->failure, BASE_FAULT, "%s", text.data);
   base_text_free(&text);
 }
 
@@ -270,7 +274,7 @@ void sim_fail_at(sim_run *run, sim_actor at, sim_fault fault, const char *format
   va_end(args);
   if (fault) sim_spell_thread(&text, &place);
   run->fault = fault;
-  if (sim_enough(run, !text.failed))
+  if (sim_have_memory(run, !text.failed))
     base_fail(run->failure, fault ? BASE_FAULT : BASE_UNAVAILABLE, "%s:%d: %s", place.file,
               place.line, text.data);
   base_text_free(&text);
@@ -282,12 +286,12 @@ bool sim_collect_findings(sim_run *run) {
     const sim_event *event = &run->findings.items[i];
     // A read that races with the first write finds nothing there. The race is the cause.
     if (event->kind == SIM_UNINITIALIZED_READ &&
-        sim_map_get(&run->finding_index, line_key(SIM_DATA_RACE, event->at.in, NULL)))
+        sim_map_get(&run->finding_index, line_key(SIM_DATA_RACE, event->at.instr, NULL)))
       continue;
-    object o;
+    memory_object object;
     base_text text = {0};
     base_error unused;
-    sim_finding finding = describe(run, event, &o, &text);
+    sim_finding finding = describe(run, event, &object, &text);
     ok = !text.failed && sim_add_finding(run->module->machine, &finding, &unused);
     base_text_free(&text);
   }

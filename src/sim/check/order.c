@@ -13,7 +13,7 @@ uint32_t sim_tick(sim_run *run) { return run->clock += run->clock < run->last_ti
 
 static uint32_t add_node(sim_run *run, node made) {
   node *item = BASE_PUSH(run->nodes);
-  if (!sim_enough(run, item)) return 0;
+  if (!sim_have_memory(run, item)) return 0;
   *item = made;
   item->time = run->clock;
   return run->nodes.count;
@@ -37,7 +37,8 @@ uint32_t sim_fence(sim_run *run, sim_warp *warp, uint32_t lanes, bool block_scop
   sim_tick(run);
   warp->has_nodes = true;
   while (lanes) {
-    uint32_t first = sim_first(lanes), known = warp->known[first], earlier = warp->released[first];
+    uint32_t first = sim_first_lane(lanes), known = warp->known[first],
+             earlier = warp->released[first];
     uint32_t alike = 0;
     SIM_EACH(lane, lanes)
     alike |= (uint32_t)(warp->known[lane] == known && warp->released[lane] == earlier) << lane;
@@ -54,7 +55,7 @@ uint32_t sim_fence(sim_run *run, sim_warp *warp, uint32_t lanes, bool block_scop
   return all;
 }
 
-void sim_learn(sim_run *run, sim_warp *warp, uint32_t lanes, uint32_t past) {
+void sim_acquire(sim_run *run, sim_warp *warp, uint32_t lanes, uint32_t past) {
   if (!past) return;
   warp->has_nodes = true;
   SIM_EACH(lane, lanes) {
@@ -72,7 +73,7 @@ static uint32_t join_lanes(sim_run *run, uint32_t all, const uint32_t *nodes, ui
   return all;
 }
 
-void sim_pool_nodes(sim_run *run, sim_warp *warps, uint32_t count, uint32_t lanes) {
+void sim_merge_pasts(sim_run *run, sim_warp *warps, uint32_t count, uint32_t lanes) {
   uint32_t known = 0, released = 0, last_known = 0, last_released = 0;
   for (const sim_warp *warp = warps; warp < warps + count; warp++) {
     if (!warp->has_nodes) continue;
@@ -88,24 +89,24 @@ void sim_pool_nodes(sim_run *run, sim_warp *warps, uint32_t count, uint32_t lane
 // Any atomic or volatile read acquires, as code that works on real hardware commonly assumes.
 // A write releases only what a fence has made ready.
 void sim_synchronise(sim_run *run, const sim_access *access) {
-  const sim_instr *in = access->in;
+  const sim_instr *instr = access->instr;
   sim_warp *warp = access->warp;
   if (!run->nodes.count) return;
   uint64_t base =
       access->owner ? UINT64_C(1) << 63 | access->owner->number << 24 : access->region->address;
   SIM_EACH(lane, access->lanes) {
     uint64_t key = base + access->offsets[lane];
-    uint32_t carried = sim_map_get(&run->handed_on, key), next = carried;
+    uint32_t carried = sim_map_get(&run->released_at, key), next = carried;
     bool changed = access->changed >> lane & 1;
-    if (carried && in->op != SIM_OP_STORE && !(in->flags & SIM_UNUSED)) {
+    if (carried && instr->op != SIM_OP_STORE && !(instr->flags & SIM_UNUSED)) {
       run->nodes.items[carried - 1].is_acquired = true;
-      sim_learn(run, warp, 1u << lane, carried);
+      sim_acquire(run, warp, 1u << lane, carried);
     }
-    if (in->op == SIM_OP_STORE && changed)
+    if (instr->op == SIM_OP_STORE && changed)
       next = warp->released[lane];
-    else if (in->op == SIM_OP_STORE || changed)
+    else if (instr->op == SIM_OP_STORE || changed)
       next = sim_join(run, carried, warp->released[lane]);
-    if (next != carried) sim_enough(run, sim_map_set(&run->handed_on, key, next));
+    if (next != carried) sim_have_memory(run, sim_map_set(&run->released_at, key, next));
   }
 }
 
@@ -118,21 +119,21 @@ static uint64_t key_for(const sim_run *run, int level, uint64_t number) {
   return number << 2 | (uint64_t)level;
 }
 
-static void raise_time(sim_run *run, sim_past *past, int level, uint64_t thread, uint32_t time) {
-  uint32_t *slot = time ? sim_map_slot(&past->times, key_for(run, level, thread)) : &time;
-  if (sim_enough(run, slot) && *slot < time) *slot = time;
+static void raise_time(sim_run *run, sim_search *past, int level, uint64_t thread, uint32_t time) {
+  uint32_t *slot = time ? sim_map_at(&past->times, key_for(run, level, thread)) : &time;
+  if (sim_have_memory(run, slot) && *slot < time) *slot = time;
 }
 
-static void enqueue(sim_run *run, sim_past *past, uint32_t number) {
+static void enqueue(sim_run *run, sim_search *past, uint32_t number) {
   if (!number || sim_map_get(&past->times, key_for(run, VISITED, number))) return;
   raise_time(run, past, VISITED, number, 1);
-  if (!sim_enough(run, BASE_PUSH(past->heap))) return;
+  if (!sim_have_memory(run, BASE_PUSH(past->heap))) return;
   uint32_t *heap = past->heap.items, at = past->heap.count - 1;
   for (; at && heap[(at - 1) / 2] < number; at = (at - 1) / 2) heap[at] = heap[(at - 1) / 2];
   heap[at] = number;
 }
 
-static uint32_t dequeue_newest(sim_past *past) {
+static uint32_t dequeue_newest(sim_search *past) {
   uint32_t *heap = past->heap.items, newest = heap[0], count = --past->heap.count, at = 0;
   for (uint32_t child; (child = 2 * at + 1) < count; at = child) {
     child += child + 1 < count && heap[child + 1] > heap[child];
@@ -144,7 +145,7 @@ static uint32_t dequeue_newest(sim_past *past) {
 }
 
 // Takes in the newest node that is waiting. A fence for one block counts only for that `block`.
-static void visit_newest(sim_run *run, sim_past *past, uint64_t block) {
+static void visit_newest(sim_run *run, sim_search *past, uint64_t block) {
   uint32_t number = dequeue_newest(past);
   const node *n = &run->nodes.items[number - 1];
   past->visits++;
@@ -159,31 +160,31 @@ static void visit_newest(sim_run *run, sim_past *past, uint64_t block) {
   raise_time(run, past, OF_THREAD, n->first_thread + lane, n->time);
 }
 
-void sim_forget_past(sim_past *past) {
+void sim_clear_search(sim_search *past) {
   sim_map_free(&past->times);
   free(past->heap.items);
-  *past = (sim_past){0};
+  *past = (sim_search){0};
 }
 
-static bool is_known(const sim_run *run, const sim_past *past, uint64_t thread, uint32_t time) {
+static bool is_known(const sim_run *run, const sim_search *past, uint64_t thread, uint32_t time) {
   for (int level = OF_BLOCK; level >= OF_THREAD; level--)
     if (sim_map_get(&past->times, key_for(run, level, thread)) > time) return true;
   return false;
 }
 
-static void start_search(sim_run *run, sim_past *past, uint32_t root) {
-  sim_forget_past(past);
+static void start_search(sim_run *run, sim_search *past, uint32_t root) {
+  sim_clear_search(past);
   past->root = root;
   enqueue(run, past, root);
 }
 
 // Whether a node that is yet to be visited is late enough to cover a time.
-static bool may_hold(const sim_run *run, const sim_past *past, uint32_t time) {
+static bool may_hold(const sim_run *run, const sim_search *past, uint32_t time) {
   return past->heap.count && run->nodes.items[past->heap.items[0] - 1].time > time;
 }
 
 // Goes back no further than the time in question, and no further than `most` visits in all.
-static bool search(sim_run *run, sim_past *past, uint64_t block, uint32_t most, uint64_t thread,
+static bool search(sim_run *run, sim_search *past, uint64_t block, uint32_t most, uint64_t thread,
                    uint32_t time) {
   while (!is_known(run, past, thread, time)) {
     if (!may_hold(run, past, time) || past->visits >= most) return false;
@@ -194,7 +195,7 @@ static bool search(sim_run *run, sim_past *past, uint64_t block, uint32_t most, 
 
 // Turns the run's own search to a node, keeping what it has found if that is in the node's past.
 static void follow_hub(sim_run *run, uint32_t hub) {
-  sim_past *past = &run->common_past;
+  sim_search *past = &run->common_search;
   bool descends = false;
   if (past->root == hub) return;
   if (past->root && past->root < hub) enqueue(run, past, hub);
@@ -214,7 +215,7 @@ static void follow_hub(sim_run *run, uint32_t hub) {
 static bool is_in_past(sim_run *run, sim_block *block, uint32_t root, uint64_t thread,
                        uint32_t time, bool thorough) {
   enum { NEAR = 16 };
-  sim_past *past = &block->past;
+  sim_search *past = &block->search;
   if (run->nodes.items[root - 1].time <= time) return false;
   if (past->root != root) start_search(run, past, root);
   if (search(run, past, block->number, NEAR, thread, time)) return true;
@@ -222,7 +223,7 @@ static bool is_in_past(sim_run *run, sim_block *block, uint32_t root, uint64_t t
   while (!past->hub && may_hold(run, past, time)) visit_newest(run, past, block->number);
   if (past->hub) {
     follow_hub(run, past->hub);
-    if (search(run, &run->common_past, UINT64_MAX, UINT32_MAX, thread, time)) return true;
+    if (search(run, &run->common_search, UINT64_MAX, UINT32_MAX, thread, time)) return true;
   }
   return search(run, past, block->number, UINT32_MAX, thread, time);
 }

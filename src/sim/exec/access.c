@@ -8,38 +8,40 @@
 typedef struct {
   uint64_t low, size;
   size_t offset, stride; // each lane's bytes lie `stride` further
-} span;
+} address_span;
 
-static span find_global(sim_run *run, sim_access *access, uint64_t address, uint32_t bytes) {
-  for (const sim_window *w = run->windows; w < run->windows + run->window_count; w++) {
-    if (w->size < bytes || address - w->low > w->size - bytes) continue;
-    access->region = w->region;
-    access->read_only = w->read_only;
-    return (span){w->low, w->size, w->low - w->region->address, 0};
+static address_span find_global(sim_run *run, sim_access *access, uint64_t address,
+                                uint32_t bytes) {
+  for (const sim_bound_view *view = run->views; view < run->views + run->view_count; view++) {
+    if (view->size < bytes || address - view->low > view->size - bytes) continue;
+    access->region = view->region;
+    access->read_only = view->read_only;
+    return (address_span){view->low, view->size, view->low - view->region->address, 0};
   }
   sim_region *region = access->region = sim_region_at(run->module->machine, address);
-  for (int i = 0; region && !region->name && i < run->window_count; i++)
-    if (run->windows[i].region == region) return (span){0};
-  return region ? (span){region->address, region->size, 0, 0} : (span){0};
+  for (int i = 0; region && !region->name && i < run->view_count; i++)
+    if (run->views[i].region == region) return (address_span){0};
+  return region ? (address_span){region->address, region->size, 0, 0} : (address_span){0};
 }
 
-static span find_shared(sim_run *run, sim_access *access, uint64_t address) {
+static address_span find_shared(sim_run *run, sim_access *access, uint64_t address) {
   uint64_t within = address - sim_slot_address(SIM_SLOT_SHARED);
-  uint64_t rank = within >> SIM_SHARED_RANK_SHIFT;
-  if (rank > run->cluster_blocks) return (span){0};
+  uint64_t ctarank = within >> SIM_SHARED_BLOCK_SHIFT;
+  if (ctarank > run->cluster_blocks) return (address_span){0};
   sim_block *own = access->warp->block;
-  access->owner = rank ? &own->cluster->blocks[rank - 1] : own;
+  access->owner = ctarank ? &own->cluster->blocks[ctarank - 1] : own;
   access->region = &access->owner->shared;
-  if (!access->owner->live) return (span){0};
+  if (!access->owner->live) return (address_span){0};
   sim_shared_variable variable =
-      sim_shared_place(run, (within >> SIM_SHARED_SHIFT) % SIM_SHARED_END);
-  uint64_t low = (address >> SIM_SHARED_SHIFT << SIM_SHARED_SHIFT) + SIM_SHARED_START;
-  return (span){low, variable.size, variable.offset, 0};
+      sim_shared_layout(run, (within >> SIM_SHARED_VARIABLE_SHIFT) % SIM_SHARED_END);
+  uint64_t low =
+      (address >> SIM_SHARED_VARIABLE_SHIFT << SIM_SHARED_VARIABLE_SHIFT) + SIM_SHARED_START;
+  return (address_span){low, variable.size, variable.offset, 0};
 }
 
-static span find_span(sim_run *run, sim_access *access, uint64_t address, uint32_t bytes) {
+static address_span find_span(sim_run *run, sim_access *access, uint64_t address, uint32_t bytes) {
   uint64_t slot = address >> SIM_SLOT_SHIFT;
-  span found;
+  address_span found;
   access->read_only = false;
   access->owner = NULL;
   if (slot == SIM_SLOT_SHARED) {
@@ -48,32 +50,34 @@ static span find_span(sim_run *run, sim_access *access, uint64_t address, uint32
   } else if (slot == SIM_SLOT_LOCAL) {
     access->space = SIM_LOCAL;
     access->region = &access->warp->stack;
-    found = (span){sim_slot_address(slot), access->frame->local_top, 0, access->warp->stack_stride};
+    found = (address_span){sim_slot_address(slot), access->frame->local_top, 0,
+                           access->warp->stack_stride};
   } else if (slot == SIM_SLOT_PARAM) {
     access->space = SIM_PARAM;
     access->region = &run->params;
-    found = (span){sim_slot_address(slot), run->params.size, 0, 0};
+    found = (address_span){sim_slot_address(slot), run->params.size, 0, 0};
   } else {
     access->space = SIM_GLOBAL;
     found = find_global(run, access, address, bytes);
   }
   access->end = found.low + found.size;
   // The compiler may widen a load into an array's padding. What it gets there is a bad value.
-  if (access->space != SIM_GLOBAL && access->in->op == SIM_OP_LOAD && bytes > access->size)
+  if (access->space != SIM_GLOBAL && access->instr->op == SIM_OP_LOAD && bytes > access->size)
     found.size = sim_align(found.size, bytes < 16 ? bytes : 16);
   return found;
 }
 
 // Sets the offsets of those lanes whose `bytes` are aligned and lie in a span, and returns them.
-SIM_VECTORISED static uint32_t fit(sim_access *access, const span *s, uint32_t bytes) {
-  if (s->size < bytes) return 0;
-  uint64_t low = s->low, last = s->size - bytes, first = s->offset, misses = 0;
+SIM_VECTORISED static uint32_t locate_lanes(sim_access *access, const address_span *span,
+                                            uint32_t bytes) {
+  if (span->size < bytes) return 0;
+  uint64_t low = span->low, last = span->size - bytes, first = span->offset, misses = 0;
   for (int i = 0; i < SIM_LANES; i++) {
     uint64_t distance = access->addresses[i] - low;
     access->offsets[i] = first + distance;
     misses |= (distance | (last - distance)) >> 63 | (access->addresses[i] & (bytes - 1));
   }
-  for (size_t i = 0; s->stride && i < SIM_LANES; i++) access->offsets[i] += i * s->stride;
+  for (size_t i = 0; span->stride && i < SIM_LANES; i++) access->offsets[i] += i * span->stride;
   if (!misses) return SIM_ALL_LANES;
   uint32_t lanes = 0;
   for (int i = 0; i < SIM_LANES; i++)
@@ -82,10 +86,10 @@ SIM_VECTORISED static uint32_t fit(sim_access *access, const span *s, uint32_t b
   return lanes;
 }
 
-bool sim_aim(sim_run *run, sim_access *access, uint32_t lane, uint64_t address) {
+bool sim_locate(sim_run *run, sim_access *access, uint32_t lane, uint64_t address) {
   access->addresses[lane] = address;
-  span found = find_span(run, access, address, access->size);
-  return fit(access, &found, access->size) >> lane & 1;
+  address_span found = find_span(run, access, address, access->size);
+  return locate_lanes(access, &found, access->size) >> lane & 1;
 }
 
 static inline uint64_t read_bits(const char *bytes, uint32_t size) {
@@ -113,13 +117,13 @@ static inline bool write_bits(char *bytes, uint32_t size, uint64_t value) {
 static void load(const sim_access *access) {
   const char *bytes = access->region->bytes;
   const size_t *offsets = access->offsets;
-  sim_operand result = access->in->d[access->element];
+  sim_operand result = access->instr->results[access->element];
   if (access->size == 4 && !(result & SIM_WIDE)) {
     sim_u32 *row = sim_row_of(access->frame, result);
     SIM_EACH(lane, access->lanes) row[lane] = *(const sim_u32 *)(bytes + offsets[lane]);
     return;
   }
-  sim_type type = access->in->type;
+  sim_type type = access->instr->type;
   uint32_t size = access->size;
   SIM_EACH(lane, access->lanes)
   sim_put(access->frame, result, lane, sim_extend(type, read_bits(bytes + offsets[lane], size)));
@@ -127,7 +131,7 @@ static void load(const sim_access *access) {
 
 static uint32_t store(const sim_access *access) {
   char *bytes = access->region->bytes;
-  sim_operand source = access->in->s[1 + access->element];
+  sim_operand source = access->instr->sources[1 + access->element];
   uint32_t changed = 0, size = access->size;
   if (size == 4 && !(source & SIM_WIDE)) {
     const sim_u32 *row = sim_row_of(access->frame, source);
@@ -143,23 +147,25 @@ static uint32_t store(const sim_access *access) {
 }
 
 static uint32_t update(const sim_access *access) {
-  sim_instr in = *access->in;
+  sim_instr instr = *access->instr;
   uint32_t changed = 0;
-  in.space = (uint8_t)access->space;
+  instr.space = (uint8_t)access->space;
   SIM_EACH(lane, access->lanes) {
     char *bytes = access->region->bytes + access->offsets[lane];
     uint64_t old = read_bits(bytes, access->size);
-    uint64_t value = sim_combine(&in, old, sim_get(access->frame, in.s[1 + access->element], lane),
-                                 sim_get(access->frame, in.s[2], lane));
-    if (in.mode != SIM_CAS || sim_extend(in.type, value) != sim_extend(in.type, old))
+    uint64_t value =
+        sim_combine(&instr, old, sim_get(access->frame, instr.sources[1 + access->element], lane),
+                    sim_get(access->frame, instr.sources[2], lane));
+    if (instr.mode != SIM_CAS || sim_extend(instr.type, value) != sim_extend(instr.type, old))
       changed |= (uint32_t)write_bits(bytes, access->size, value) << lane;
-    if (in.dests) sim_put(access->frame, in.d[access->element], lane, sim_extend(in.type, old));
+    if (instr.result_count)
+      sim_put(access->frame, instr.results[access->element], lane, sim_extend(instr.type, old));
   }
   return changed;
 }
 
 static void note_poll(sim_run *run, const sim_access *access) {
-  uint32_t lane = sim_first(access->lanes);
+  uint32_t lane = sim_first_lane(access->lanes);
   if (access->space == SIM_LOCAL ||
       access->region->bytes + access->offsets[lane] == (const volatile char *)run->config->stop)
     return;
@@ -168,45 +174,48 @@ static void note_poll(sim_run *run, const sim_access *access) {
 }
 
 static void perform(sim_run *run, sim_access *access) {
-  const sim_instr *in = access->in;
+  const sim_instr *instr = access->instr;
   bool visible = run->checked && (access->space == SIM_GLOBAL || access->space == SIM_SHARED);
-  bool synchronises = in->flags & (SIM_STRONG | SIM_VOLATILE);
+  bool synchronises = instr->flags & (SIM_STRONG | SIM_VOLATILE);
   access->changed = access->racing = 0;
-  if (visible && in->op != SIM_OP_LOAD) sim_save_memory(run, access);
-  if (in->op == SIM_OP_LOAD)
+  if (visible && instr->op != SIM_OP_LOAD) sim_save_memory(run, access);
+  if (instr->op == SIM_OP_LOAD)
     load(access);
   else
-    access->changed = in->op == SIM_OP_STORE ? store(access) : update(access);
+    access->changed = instr->op == SIM_OP_STORE ? store(access) : update(access);
   run->changes += access->changed != 0;
-  if (synchronises && in->op != SIM_OP_STORE && !(in->flags & SIM_UNUSED)) note_poll(run, access);
+  if (synchronises && instr->op != SIM_OP_STORE && !(instr->flags & SIM_UNUSED))
+    note_poll(run, access);
   if (visible && synchronises) sim_synchronise(run, access);
-  if (visible && !access->read_only && !(in->flags & SIM_VOLATILE)) sim_check_races(run, access);
-  if (run->checked) sim_mark_access(run, access);
+  if (visible && !access->read_only && !(instr->flags & SIM_VOLATILE)) sim_check_races(run, access);
+  if (run->checked) sim_taint_access(run, access);
 }
 
-static void fault(sim_run *run, sim_access *access, uint32_t lane, const span *s, uint32_t bytes) {
+static void fault(sim_run *run, sim_access *access, uint32_t lane, const address_span *span,
+                  uint32_t bytes) {
   access->element = 0;
   sim_event event = sim_access_event(access, SIM_OUT_OF_BOUNDS, lane);
-  bool starts_inside = event.address - s->low < s->size;
+  bool starts_inside = event.address - span->low < span->size;
   if (starts_inside && event.address & (bytes - 1)) {
     event.kind = SIM_MISALIGNED;
   } else if (access->owner && !access->owner->live) {
     event.detail = SIM_BLOCK_GONE;
   } else if (starts_inside) { // name the first element that is not
-    event.address += (s->low + s->size - event.address) / access->size * access->size;
+    event.address += (span->low + span->size - event.address) / access->size * access->size;
   }
   sim_report_fault(run, event,
                    event.kind == SIM_MISALIGNED ? SIM_FAULT_MISALIGNED : SIM_FAULT_ADDRESS);
 }
 
 SIM_VECTORISED static void find_addresses(sim_access *access) {
-  const sim_instr *in = access->in;
-  const void *row = sim_row_of(access->frame, in->s[0]);
-  uint64_t offset = in->offset + (in->flags & SIM_IN_FRAME ? access->frame->local_base : 0);
-  uint64_t mask = in->space == SIM_SHARED ? UINT32_MAX : UINT64_MAX;
-  uint64_t window =
-      in->space >= SIM_SHARED ? sim_slot_address(SIM_SLOT_SHARED + in->space - SIM_SHARED) : 0;
-  if (in->s[0] & SIM_WIDE) {
+  const sim_instr *instr = access->instr;
+  const void *row = sim_row_of(access->frame, instr->sources[0]);
+  uint64_t offset = instr->offset + (instr->flags & SIM_IN_FRAME ? access->frame->local_base : 0);
+  uint64_t mask = instr->space == SIM_SHARED ? UINT32_MAX : UINT64_MAX;
+  uint64_t window = instr->space >= SIM_SHARED
+                        ? sim_slot_address(SIM_SLOT_SHARED + instr->space - SIM_SHARED)
+                        : 0;
+  if (instr->sources[0] & SIM_WIDE) {
     SIM_EACH_INDEPENDENTLY(i)
     access->addresses[i] = ((((const sim_u64 *)row)[i] + offset) & mask) + window;
   } else {
@@ -215,23 +224,24 @@ SIM_VECTORISED static void find_addresses(sim_access *access) {
   }
 }
 
-uint32_t sim_run_access(sim_run *run, sim_warp *warp, sim_frame *frame, const sim_instr *in,
+uint32_t sim_run_access(sim_run *run, sim_warp *warp, sim_frame *frame, const sim_instr *instr,
                         uint32_t lanes) {
   sim_access access; // too large to clear on this path
   access.warp = warp;
   access.frame = frame;
-  access.in = in;
-  access.size = sim_type_bits(in->type) / 8;
-  uint32_t elements = sim_elements(in), bytes = elements * access.size;
+  access.instr = instr;
+  access.size = sim_type_bits(instr->type) / 8;
+  uint32_t elements = sim_elements(instr), bytes = elements * access.size;
   uint32_t faulted = 0, in_space[SIM_PARAM + 1] = {0};
-  if (frame->tainted) sim_use(run, warp, frame, in, in->s[0], lanes, SIM_DECIDES_ADDRESS);
-  if (run->checked && in->flags & SIM_RELEASE)
-    sim_fence(run, warp, lanes, in->flags & SIM_BLOCK_SCOPE);
+  if (frame->has_taint)
+    sim_check_use(run, warp, frame, instr, instr->sources[0], lanes, SIM_DECIDES_ADDRESS);
+  if (run->checked && instr->flags & SIM_RELEASE)
+    sim_fence(run, warp, lanes, instr->flags & SIM_BLOCK_SCOPE);
   find_addresses(&access);
   while (lanes) {
-    uint32_t lane = sim_first(lanes);
-    span found = find_span(run, &access, access.addresses[lane], bytes);
-    access.lanes = fit(&access, &found, bytes) & lanes;
+    uint32_t lane = sim_first_lane(lanes);
+    address_span found = find_span(run, &access, access.addresses[lane], bytes);
+    access.lanes = locate_lanes(&access, &found, bytes) & lanes;
     if (!(access.lanes >> lane & 1)) {
       fault(run, &access, lane, &found, bytes);
       access.lanes = 1u << lane;
@@ -247,7 +257,7 @@ uint32_t sim_run_access(sim_run *run, sim_warp *warp, sim_frame *frame, const si
   }
   for (sim_space space = SIM_GLOBAL; run->counts && space <= SIM_SHARED; space++)
     if (in_space[space])
-      sim_count_request(run->counts[in - run->module->code.items], space, access.addresses,
+      sim_count_request(run->counts[instr - run->module->code.items], space, access.addresses,
                         in_space[space], bytes);
   return faulted;
 }

@@ -3,18 +3,19 @@
 
 #include <string.h>
 
-static void wake(sim_warp *warp, sim_strand *strand) {
-  strand->state = SIM_READY;
-  strand->pc++;
+static void wake(sim_warp *warp, sim_split *split) {
+  split->state = SIM_READY;
+  split->pc++;
   warp->runnable = true;
 }
 
-static void give_reduction(const sim_barrier *barrier, const sim_strand *strand) {
-  const sim_instr *in = strand->pc;
-  uint32_t value = barrier->agreed;
-  if (in->mode != SIM_POPC) value = in->mode == SIM_AND ? value == barrier->arrived : value != 0;
-  SIM_EACH(lane, strand->lanes) sim_put(strand->frame, in->d[0], lane, value);
-  sim_unmark(strand->frame, in->d[0], strand->lanes);
+static void set_reduction_result(const sim_barrier *barrier, const sim_split *split) {
+  const sim_instr *instr = split->pc;
+  uint32_t value = barrier->true_count;
+  if (instr->mode != SIM_POPC)
+    value = instr->mode == SIM_AND ? value == barrier->arrived : value != 0;
+  SIM_EACH(lane, split->lanes) sim_put(split->frame, instr->results[0], lane, value);
+  sim_untaint(split->frame, instr->results[0], split->lanes);
 }
 
 // A barrier with a count takes whole warps, however few of their threads exist.
@@ -31,64 +32,68 @@ static bool is_complete(const sim_run *run, const sim_block *block, const sim_ba
          (!missing && barrier->expected <= run->warp_count * SIM_LANES);
 }
 
-static void settle(sim_run *run, sim_block *block, uint32_t number) {
+static void try_release(sim_run *run, sim_block *block, uint32_t number) {
   sim_barrier *barrier = block->barriers[number];
   if (!is_complete(run, block, barrier)) return;
   for (sim_warp *warp = block->warps; warp < block->warps + run->warp_count; warp++) {
-    for (sim_strand *s = warp->strands; s < warp->strands + warp->strand_count; s++) {
-      if (s->state != SIM_AT_BARRIER || s->barrier != number) continue;
-      if (s->pc->dests) give_reduction(barrier, s);
-      if (barrier->node) sim_learn(run, warp, s->lanes, barrier->node);
-      wake(warp, s);
+    for (sim_split *split = warp->splits; split < warp->splits + warp->split_count; split++) {
+      if (split->state != SIM_AT_BARRIER || split->barrier != number) continue;
+      if (split->pc->result_count) set_reduction_result(barrier, split);
+      if (barrier->node) sim_acquire(run, warp, split->lanes, barrier->node);
+      wake(warp, split);
     }
   }
   if (run->checked && !barrier->expected) {
     block->barrier_time = sim_tick(run);
-    sim_pool_nodes(run, block->warps, run->warp_count, SIM_ALL_LANES);
+    sim_merge_pasts(run, block->warps, run->warp_count, SIM_ALL_LANES);
   }
   memset(barrier, 0, sizeof *barrier);
   block->busy_barriers &= ~(1u << number);
 }
 
-void sim_arrive(sim_run *run, sim_warp *warp, sim_strand *strand) {
-  const sim_instr *in = strand->pc;
+void sim_arrive(sim_run *run, sim_warp *warp, sim_split *split) {
+  const sim_instr *instr = split->pc;
   sim_block *block = warp->block;
-  sim_actor actor = sim_actor_of(warp, in, sim_first(strand->lanes));
-  uint32_t number = sim_get(strand->frame, in->s[0], sim_first(strand->lanes)) % SIM_BARRIERS;
-  if (!block->barriers[number]) block->barriers[number] = sim_take(run, sizeof(sim_barrier));
+  sim_actor actor = sim_actor_of(warp, instr, sim_first_lane(split->lanes));
+  uint32_t number =
+      sim_get(split->frame, instr->sources[0], sim_first_lane(split->lanes)) % SIM_BARRIERS;
+  if (!block->barriers[number]) block->barriers[number] = sim_run_take(run, sizeof(sim_barrier));
   sim_barrier *barrier = block->barriers[number];
   if (!barrier) return;
-  barrier->expected = (uint32_t)sim_get(strand->frame, in->s[1], sim_first(strand->lanes));
+  barrier->expected =
+      (uint32_t)sim_get(split->frame, instr->sources[1], sim_first_lane(split->lanes));
   if (!barrier->arrived) barrier->first = actor;
-  if (barrier->first.in != in && !barrier->expected &&
-      (in->flags | barrier->first.in->flags) & SIM_ALIGNED)
+  if (barrier->first.instr != instr && !barrier->expected &&
+      (instr->flags | barrier->first.instr->flags) & SIM_ALIGNED)
     sim_report(run,
                (sim_event){.kind = SIM_BARRIER_DIVERGENCE, .at = actor, .other = barrier->first});
-  if (in->dests) {
-    sim_use(run, warp, strand->frame, in, in->s[2], strand->lanes, SIM_DECIDES_BRANCH);
-    barrier->agreed += sim_count(sim_true_lanes(strand->frame, in->s[2]) & strand->lanes);
+  if (instr->result_count) {
+    sim_check_use(run, warp, split->frame, instr, instr->sources[2], split->lanes,
+                  SIM_DECIDES_BRANCH);
+    barrier->true_count +=
+        sim_lane_count(sim_true_lanes(split->frame, instr->sources[2]) & split->lanes);
   }
   if (run->checked && barrier->expected)
-    barrier->node = sim_join(run, barrier->node, sim_fence(run, warp, strand->lanes, true));
-  barrier->arrived += sim_count(strand->lanes);
-  barrier->lanes[warp->index] |= strand->lanes;
+    barrier->node = sim_join(run, barrier->node, sim_fence(run, warp, split->lanes, true));
+  barrier->arrived += sim_lane_count(split->lanes);
+  barrier->lanes[warp->index] |= split->lanes;
   block->busy_barriers |= 1u << number;
-  strand->state = SIM_AT_BARRIER;
-  strand->barrier = (uint8_t)number;
-  if (in->flags & SIM_ARRIVE) wake(warp, strand);
-  settle(run, block, number);
+  split->state = SIM_AT_BARRIER;
+  split->barrier = (uint8_t)number;
+  if (instr->flags & SIM_ARRIVE) wake(warp, split);
+  try_release(run, block, number);
 }
 
-static void pass_cluster_barrier(sim_run *run, sim_warp *warp, sim_strand *strand) {
-  sim_learn(run, warp, strand->lanes, warp->block->cluster->released);
-  wake(warp, strand);
+static void pass_cluster_barrier(sim_run *run, sim_warp *warp, sim_split *split) {
+  sim_acquire(run, warp, split->lanes, warp->block->cluster->released);
+  wake(warp, split);
 }
 
 static void join_cluster_barrier(sim_run *run, sim_warp *warp, uint32_t lanes, bool releases) {
   sim_cluster *cluster = warp->block->cluster;
   if (releases)
     cluster->arriving = sim_join(run, cluster->arriving, sim_fence(run, warp, lanes, false));
-  cluster->pending -= sim_count(lanes & ~warp->cluster_arrived);
+  cluster->pending -= sim_lane_count(lanes & ~warp->cluster_arrived);
   warp->cluster_arrived |= lanes;
   if (cluster->pending || !cluster->live) return;
   cluster->pending = cluster->live;
@@ -96,40 +101,43 @@ static void join_cluster_barrier(sim_run *run, sim_warp *warp, uint32_t lanes, b
   for (uint32_t i = 0; i < run->cluster_blocks * run->warp_count; i++) {
     sim_warp *other = &cluster->blocks[i / run->warp_count].warps[i % run->warp_count];
     other->cluster_arrived = 0;
-    for (sim_strand *s = other->strands; s < other->strands + other->strand_count; s++)
-      if (s->state == SIM_AT_CLUSTER_BARRIER) pass_cluster_barrier(run, other, s);
+    for (sim_split *split = other->splits; split < other->splits + other->split_count; split++)
+      if (split->state == SIM_AT_CLUSTER_BARRIER) pass_cluster_barrier(run, other, split);
   }
 }
 
-void sim_arrive_in_cluster(sim_run *run, sim_warp *warp, sim_strand *strand) {
-  if (strand->pc->flags & SIM_ARRIVE) {
-    wake(warp, strand);
-    join_cluster_barrier(run, warp, strand->lanes, run->checked);
-  } else if (strand->lanes & warp->cluster_arrived) {
-    strand->state = SIM_AT_CLUSTER_BARRIER;
+void sim_arrive_in_cluster(sim_run *run, sim_warp *warp, sim_split *split) {
+  if (split->pc->flags & SIM_ARRIVE) {
+    wake(warp, split);
+    join_cluster_barrier(run, warp, split->lanes, run->checked);
+  } else if (split->lanes & warp->cluster_arrived) {
+    split->state = SIM_AT_CLUSTER_BARRIER;
   } else {
-    pass_cluster_barrier(run, warp, strand);
+    pass_cluster_barrier(run, warp, split);
   }
 }
 
 // A block must outlive other blocks' accesses to its shared memory.
-static void check_visitor(sim_run *run, sim_warp *warp, uint32_t lane) {
+static void check_remote_access(sim_run *run, sim_warp *warp, uint32_t lane) {
   const sim_block *block = warp->block;
-  if (sim_is_ordered(run, warp, lane, block->visitor.actor.thread, block->visitor.time, true))
+  if (sim_is_ordered(run, warp, lane, block->remote_access.actor.thread, block->remote_access.time,
+                     true))
     return;
-  sim_report(run, (sim_event){SIM_OUT_OF_BOUNDS, SIM_BLOCK_GONE, block->visitor.actor,
-                              .address = block->visitor.address, .size = block->visitor.size});
+  sim_report(run, (sim_event){SIM_OUT_OF_BOUNDS, SIM_BLOCK_GONE, block->remote_access.actor,
+                              .address = block->remote_access.address,
+                              .size = block->remote_access.size});
 }
 
 void sim_leave_barriers(sim_run *run, sim_warp *warp, uint32_t lanes) {
   sim_block *block = warp->block;
-  block->live -= sim_count(lanes);
-  block->cluster->live -= sim_count(lanes);
-  if (!block->live && block->visitor.actor.in) check_visitor(run, warp, sim_first(lanes));
+  block->live -= sim_lane_count(lanes);
+  block->cluster->live -= sim_lane_count(lanes);
+  if (!block->live && block->remote_access.actor.instr)
+    check_remote_access(run, warp, sim_first_lane(lanes));
   join_cluster_barrier(run, warp, lanes, run->checked && run->explicit_cluster);
   SIM_EACH(number, block->busy_barriers) {
     sim_barrier *barrier = block->barriers[number];
-    barrier->arrived -= barrier->expected ? 0 : sim_count(barrier->lanes[warp->index] & lanes);
-    settle(run, block, number);
+    barrier->arrived -= barrier->expected ? 0 : sim_lane_count(barrier->lanes[warp->index] & lanes);
+    try_release(run, block, number);
   }
 }

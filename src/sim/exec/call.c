@@ -12,7 +12,7 @@ sim_frame *sim_new_frame(sim_run *run, const sim_function *function) {
     return frame;
   }
   enum { CACHE_LINE = 64 };
-  frame = sim_take(run, sizeof *frame + CACHE_LINE + (function->rows + 1) * (size_t)SIM_ROW);
+  frame = sim_run_take(run, sizeof *frame + CACHE_LINE + (function->rows + 1) * (size_t)SIM_ROW);
   if (!frame) return NULL;
   char *rows = (char *)(frame + 1);
   frame->rows[0] = rows + -(uintptr_t)rows % CACHE_LINE;
@@ -21,7 +21,7 @@ sim_frame *sim_new_frame(sim_run *run, const sim_function *function) {
   return frame;
 }
 
-void sim_leave(sim_run *run, sim_frame *frame, uint32_t lanes) {
+void sim_leave_frame(sim_run *run, sim_frame *frame, uint32_t lanes) {
   frame->lanes &= ~lanes;
   if (frame->lanes || !frame->depth) return;
   frame->parent = run->spare_frames[frame->function->index];
@@ -40,7 +40,7 @@ static void copy_local(sim_region *to, size_t at, const sim_region *from, size_t
 static bool grow_stack(sim_run *run, sim_warp *warp, size_t needed) {
   size_t stride = sim_align(needed > warp->stack_stride * 2 ? needed : warp->stack_stride * 2, 32);
   sim_region stack = {.size = stride * SIM_LANES};
-  stack.bytes = sim_take(run, stack.size * (run->checked ? 3 : 1));
+  stack.bytes = sim_run_take(run, stack.size * (run->checked ? 3 : 1));
   if (!stack.bytes) return false;
   if (run->checked) {
     stack.defined = (uint8_t *)stack.bytes + stack.size;
@@ -53,11 +53,12 @@ static bool grow_stack(sim_run *run, sim_warp *warp, size_t needed) {
   return true;
 }
 
-bool sim_enter(sim_run *run, sim_warp *warp, sim_frame *frame) {
+bool sim_enter_frame(sim_run *run, sim_warp *warp, sim_frame *frame) {
   uint32_t size = frame->function->frame_bytes;
   frame->local_top = frame->local_base + size;
-  if (frame->tainted) memset(frame->marked, 0, frame->function->rows * sizeof *frame->marked);
-  frame->tainted = false;
+  if (frame->has_taint)
+    memset(frame->tainted_lanes, 0, frame->function->rows * sizeof *frame->tainted_lanes);
+  frame->has_taint = false;
   if (frame->local_top > warp->stack_stride && !grow_stack(run, warp, frame->local_top))
     return false;
   SIM_EACH(lane, run->checked && size ? frame->lanes : 0) {
@@ -92,24 +93,24 @@ static bool fits(const sim_signature *call, const sim_function *callee) {
   return true;
 }
 
-void sim_call(sim_run *run, sim_warp *warp, sim_strand *strand) {
-  const sim_instr *in = strand->pc;
-  sim_frame *caller = strand->frame;
-  sim_actor actor = sim_actor_of(warp, in, sim_first(strand->lanes));
-  uint64_t address = sim_get(caller, in->s[0], sim_first(strand->lanes));
+void sim_call(sim_run *run, sim_warp *warp, sim_split *split) {
+  const sim_instr *instr = split->pc;
+  sim_frame *caller = split->frame;
+  sim_actor actor = sim_actor_of(warp, instr, sim_first_lane(split->lanes));
+  uint64_t address = sim_get(caller, instr->sources[0], sim_first_lane(split->lanes));
   uint32_t lanes = 0; // those that call the same function; the others try again
-  SIM_EACH(lane, strand->lanes)
-  lanes |= (uint32_t)(sim_get(caller, in->s[0], lane) == address) << lane;
-  strand = sim_split(warp, strand, lanes);
-  sim_use(run, warp, caller, in, in->s[0], lanes, SIM_DECIDES_BRANCH);
+  SIM_EACH(lane, split->lanes)
+  lanes |= (uint32_t)(sim_get(caller, instr->sources[0], lane) == address) << lane;
+  split = sim_split_off(warp, split, lanes);
+  sim_check_use(run, warp, caller, instr, instr->sources[0], lanes, SIM_DECIDES_BRANCH);
   uint64_t index = address - sim_slot_address(SIM_SLOT_CODE);
   const sim_function *callee =
       index < run->module->functions.count ? run->module->functions.items[index] : NULL;
   uint32_t base = (uint32_t)sim_align(caller->local_top, 16);
-  if (!callee || !fits(in->call, callee)) {
+  if (!callee || !fits(instr->call, callee)) {
     sim_fail_at(run, actor, SIM_FAULT_ADDRESS, "a call is not to a function of its type");
   } else if (!callee->end) {
-    if (!sim_call_builtin(run, warp, strand, callee->info.name))
+    if (!sim_call_builtin(run, warp, split, callee->info.name))
       sim_fail_at(run, actor, SIM_FAULT_NONE, "the simulator lacks the function '%s'",
                   callee->info.name);
     return;
@@ -119,23 +120,23 @@ void sim_call(sim_run *run, sim_warp *warp, sim_strand *strand) {
     sim_frame *frame = sim_new_frame(run, callee);
     if (!frame) return;
     frame->parent = caller;
-    frame->call = in;
+    frame->call = instr;
     frame->lanes = lanes;
     frame->depth = caller->depth + 1;
     frame->local_base = base;
-    if (!sim_enter(run, warp, frame)) return;
+    if (!sim_enter_frame(run, warp, frame)) return;
     pass(warp, frame, lanes, false);
-    strand->frame = frame;
-    strand->pc = run->module->code.items + callee->first;
+    split->frame = frame;
+    split->pc = run->module->code.items + callee->first;
     return;
   }
-  sim_retire(run, warp, strand, lanes);
+  sim_exit_lanes(run, warp, split, lanes);
 }
 
-void sim_return(sim_run *run, sim_warp *warp, sim_strand *strand) {
-  sim_frame *frame = strand->frame;
-  pass(warp, frame, strand->lanes, true);
-  strand->frame = frame->parent;
-  strand->pc = frame->call + 1;
-  sim_leave(run, frame, strand->lanes);
+void sim_return(sim_run *run, sim_warp *warp, sim_split *split) {
+  sim_frame *frame = split->frame;
+  pass(warp, frame, split->lanes, true);
+  split->frame = frame->parent;
+  split->pc = frame->call + 1;
+  sim_leave_frame(run, frame, split->lanes);
 }

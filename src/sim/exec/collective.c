@@ -6,151 +6,160 @@
 typedef struct {
   sim_run *run;
   sim_warp *warp;
-  const sim_strand *strands[SIM_LANES];
+  const sim_split *splits[SIM_LANES];
   uint32_t masks[SIM_LANES];
   // For the lanes that are going ahead:
-  uint32_t lanes, marked;
+  uint32_t lanes, tainted_lanes;
   uint64_t values[SIM_LANES];
-  sim_mark marks[SIM_LANES];
-} meeting;
+  sim_taint taints[SIM_LANES];
+} collective;
 
-static uint32_t source(const meeting *m, uint32_t lane, int index) {
-  return (uint32_t)sim_get(m->strands[lane]->frame, m->strands[lane]->pc->s[index], lane);
+static uint32_t source(const collective *group, uint32_t lane, int index) {
+  return (uint32_t)sim_get(group->splits[lane]->frame, group->splits[lane]->pc->sources[index],
+                           lane);
 }
 
-static void give(const meeting *m, uint32_t lane, uint64_t value, bool second, sim_mark mark) {
-  sim_frame *frame = m->strands[lane]->frame;
-  const sim_instr *in = m->strands[lane]->pc;
-  sim_put(frame, in->d[0], lane, value);
-  if (mark.bits || frame->tainted) sim_set_mark(m->run, frame, in->d[0], lane, mark);
-  if (in->dests < 2) return;
-  sim_put(frame, in->d[1], lane, second);
-  sim_unmark(frame, in->d[1], 1u << lane);
+static void set_results(const collective *group, uint32_t lane, uint64_t value, bool second,
+                        sim_taint taint) {
+  sim_frame *frame = group->splits[lane]->frame;
+  const sim_instr *instr = group->splits[lane]->pc;
+  sim_put(frame, instr->results[0], lane, value);
+  if (taint.bits || frame->has_taint)
+    sim_set_taint(group->run, frame, instr->results[0], lane, taint);
+  if (instr->result_count < 2) return;
+  sim_put(frame, instr->results[1], lane, second);
+  sim_untaint(frame, instr->results[1], 1u << lane);
 }
 
-static sim_mark mark_at(const meeting *m, uint32_t lane) {
-  return m->marked >> lane & 1 ? m->marks[lane] : (sim_mark){0};
+static sim_taint taint_at(const collective *group, uint32_t lane) {
+  return group->tainted_lanes >> lane & 1 ? group->taints[lane] : (sim_taint){0};
 }
 
-static void shuffle(const meeting *m, uint32_t lane) {
-  const sim_strand *strand = m->strands[lane];
-  const sim_instr *in = strand->pc;
-  int self = (int)lane, b = (int)(source(m, lane, 1) & 31), c = (int)(source(m, lane, 2) & 0x1F1F);
+static void shuffle(const collective *group, uint32_t lane) {
+  const sim_split *split = group->splits[lane];
+  const sim_instr *instr = split->pc;
+  int self = (int)lane, b = (int)(source(group, lane, 1) & 31),
+      c = (int)(source(group, lane, 2) & 0x1F1F);
   int segment = c >> 8, edge = (self & segment) | (c & 31 & ~segment), from;
-  switch (in->mode) {
+  switch (instr->mode) {
   case SIM_UP: from = self - b; break;
   case SIM_DOWN: from = self + b; break;
   case SIM_BFLY: from = self ^ b; break;
   default: from = (self & segment) | (b & ~segment);
   }
-  bool in_range = in->mode == SIM_UP ? from >= edge : from <= edge;
+  bool in_range = instr->mode == SIM_UP ? from >= edge : from <= edge;
   uint32_t other = in_range ? (uint32_t)from : lane;
-  bool present = m->lanes >> other & 1;
-  sim_mark mark = mark_at(m, other), steering = sim_mark_of(strand->frame, in->s[1], lane);
-  if (steering.bits) mark = (sim_mark){UINT32_MAX, steering.origin};
-  if (!present && m->run->checked) {
-    sim_event event = {SIM_INACTIVE_LANE, .at = sim_actor_of(m->warp, in, lane), .address = other};
-    mark = (sim_mark){UINT32_MAX, sim_new_origin(m->run, event)};
+  bool present = group->lanes >> other & 1;
+  sim_taint taint = taint_at(group, other),
+            steering = sim_taint_of(split->frame, instr->sources[1], lane);
+  if (steering.bits) taint = (sim_taint){UINT32_MAX, steering.origin};
+  if (!present && group->run->checked) {
+    sim_event event = {SIM_INACTIVE_LANE, .at = sim_actor_of(group->warp, instr, lane),
+                       .address = other};
+    taint = (sim_taint){UINT32_MAX, sim_new_origin(group->run, event)};
   }
-  give(m, lane, present ? m->values[other] : 0, in_range, mark);
+  set_results(group, lane, present ? group->values[other] : 0, in_range, taint);
 }
 
-static uint32_t lanes_with(const meeting *m, uint64_t value) {
+static uint32_t lanes_with(const collective *group, uint64_t value) {
   uint32_t lanes = 0;
-  SIM_EACH(lane, m->lanes) lanes |= (uint32_t)(m->values[lane] == value) << lane;
+  SIM_EACH(lane, group->lanes) lanes |= (uint32_t)(group->values[lane] == value) << lane;
   return lanes;
 }
 
 // The result of a vote, a redux or a match.all, which is the same in every lane.
-static uint64_t agree(const meeting *m, const sim_instr *in) {
-  uint64_t value = m->values[sim_first(m->lanes)];
-  if (in->op == SIM_OP_REDUX) {
-    SIM_EACH(lane, m->lanes & (m->lanes - 1)) value = sim_combine(in, value, m->values[lane], 0);
+static uint64_t common_result(const collective *group, const sim_instr *instr) {
+  uint64_t value = group->values[sim_first_lane(group->lanes)];
+  if (instr->op == SIM_OP_REDUX) {
+    SIM_EACH(lane, group->lanes & (group->lanes - 1))
+    value = sim_combine(instr, value, group->values[lane], 0);
     return value;
   }
-  if (in->op == SIM_OP_MATCH) return lanes_with(m, value) == m->lanes ? m->lanes : 0;
-  uint32_t yes = lanes_with(m, 1);
-  switch (in->mode) {
-  case SIM_ALL: return yes == m->lanes;
+  if (instr->op == SIM_OP_MATCH) return lanes_with(group, value) == group->lanes ? group->lanes : 0;
+  uint32_t yes = lanes_with(group, 1);
+  switch (instr->mode) {
+  case SIM_ALL: return yes == group->lanes;
   case SIM_ANY: return yes != 0;
-  case SIM_UNI: return yes == m->lanes || !yes;
+  case SIM_UNI: return yes == group->lanes || !yes;
   default: return yes;
   }
 }
 
-static void exchange(meeting *m, const sim_instr *in) {
-  m->marked = 0;
-  SIM_EACH(lane, m->lanes) {
-    const sim_strand *strand = m->strands[lane];
-    m->values[lane] = sim_get(strand->frame, strand->pc->s[0], lane);
-    m->marks[lane] = sim_mark_of(strand->frame, strand->pc->s[0], lane);
-    m->marked |= (uint32_t)(m->marks[lane].bits != 0) << lane;
+static void exchange(collective *group, const sim_instr *instr) {
+  group->tainted_lanes = 0;
+  SIM_EACH(lane, group->lanes) {
+    const sim_split *split = group->splits[lane];
+    group->values[lane] = sim_get(split->frame, split->pc->sources[0], lane);
+    group->taints[lane] = sim_taint_of(split->frame, split->pc->sources[0], lane);
+    group->tainted_lanes |= (uint32_t)(group->taints[lane].bits != 0) << lane;
   }
-  if (in->op == SIM_OP_SHUFFLE) {
-    SIM_EACH(lane, m->lanes) shuffle(m, lane);
+  if (instr->op == SIM_OP_SHUFFLE) {
+    SIM_EACH(lane, group->lanes) shuffle(group, lane);
     return;
   }
-  sim_mark mark = {0};
-  if (m->marked)
-    mark = (sim_mark){in->mode == SIM_BALLOT ? m->marked : UINT32_MAX,
-                      m->marks[sim_first(m->marked)].origin};
-  bool each = in->op == SIM_OP_MATCH && in->mode == SIM_ANY;
-  uint64_t value = each ? 0 : agree(m, in);
-  SIM_EACH(lane, m->lanes)
-  give(m, lane, each ? lanes_with(m, m->values[lane]) : value, value != 0, mark);
+  sim_taint taint = {0};
+  if (group->tainted_lanes)
+    taint = (sim_taint){instr->mode == SIM_BALLOT ? group->tainted_lanes : UINT32_MAX,
+                        group->taints[sim_first_lane(group->tainted_lanes)].origin};
+  bool each = instr->op == SIM_OP_MATCH && instr->mode == SIM_ANY;
+  uint64_t value = each ? 0 : common_result(group, instr);
+  SIM_EACH(lane, group->lanes)
+  set_results(group, lane, each ? lanes_with(group, group->values[lane]) : value, value != 0,
+              taint);
 }
 
-static void order(const meeting *m, const sim_instr *in) {
-  sim_run *run = m->run;
-  sim_warp *warp = m->warp;
-  if (in->op == SIM_OP_SYNC_WARP && m->lanes == warp->live)
+static void order_lanes(const collective *group, const sim_instr *instr) {
+  sim_run *run = group->run;
+  sim_warp *warp = group->warp;
+  if (instr->op == SIM_OP_SYNC_WARP && group->lanes == warp->live)
     warp->sync_time = sim_tick(run);
-  else if (in->op == SIM_OP_SYNC_WARP)
-    sim_learn(run, warp, m->lanes, sim_fence(run, warp, m->lanes, true));
+  else if (instr->op == SIM_OP_SYNC_WARP)
+    sim_acquire(run, warp, group->lanes, sim_fence(run, warp, group->lanes, true));
   // One lane often waits for a flag on behalf of the others, and tells them by a shuffle or a vote.
-  sim_pool_nodes(run, warp, 1, m->lanes);
+  sim_merge_pasts(run, warp, 1, group->lanes);
 }
 
-static void complete(meeting *m, const sim_instr *in, uint32_t mask) {
-  sim_warp *warp = m->warp;
-  SIM_EACH(lane, m->lanes & ~mask) {
-    sim_actor actor = sim_actor_of(warp, m->strands[lane]->pc, lane);
-    sim_report(m->run, (sim_event){SIM_INACTIVE_LANE, SIM_NOT_IN_MASK, actor, .address = mask});
+static void complete(collective *group, const sim_instr *instr, uint32_t mask) {
+  sim_warp *warp = group->warp;
+  SIM_EACH(lane, group->lanes & ~mask) {
+    sim_actor actor = sim_actor_of(warp, group->splits[lane]->pc, lane);
+    sim_report(group->run, (sim_event){SIM_INACTIVE_LANE, SIM_NOT_IN_MASK, actor, .address = mask});
   }
-  if (in->op != SIM_OP_SYNC_WARP) exchange(m, in);
-  if (m->run->checked) order(m, in);
-  for (uint32_t i = 0, count = warp->strand_count; i < count; i++) {
-    sim_strand *strand = &warp->strands[i];
-    if (!(strand->lanes & m->lanes)) continue;
-    strand = sim_split(warp, strand, strand->lanes & m->lanes);
-    strand->state = SIM_READY;
-    strand->pc++;
+  if (instr->op != SIM_OP_SYNC_WARP) exchange(group, instr);
+  if (group->run->checked) order_lanes(group, instr);
+  for (uint32_t i = 0, count = warp->split_count; i < count; i++) {
+    sim_split *split = &warp->splits[i];
+    if (!(split->lanes & group->lanes)) continue;
+    split = sim_split_off(warp, split, split->lanes & group->lanes);
+    split->state = SIM_READY;
+    split->pc++;
   }
 }
 
-void sim_settle_collectives(sim_run *run, sim_warp *warp) {
-  meeting m; // too large to clear on this path
+void sim_try_collectives(sim_run *run, sim_warp *warp) {
+  collective group; // too large to clear on this path
   uint32_t waiting = 0;
-  m.run = run;
-  m.warp = warp;
-  for (const sim_strand *s = warp->strands; s < warp->strands + warp->strand_count; s++) {
+  group.run = run;
+  group.warp = warp;
+  for (const sim_split *s = warp->splits; s < warp->splits + warp->split_count; s++) {
     if (s->state != SIM_AT_COLLECTIVE) continue;
     waiting |= s->lanes;
     SIM_EACH(lane, s->lanes) {
-      m.strands[lane] = s;
-      m.masks[lane] = source(&m, lane, s->pc->sources - 1);
+      group.splits[lane] = s;
+      group.masks[lane] = source(&group, lane, s->pc->source_count - 1);
     }
   }
   while (waiting) {
-    const sim_instr *in = m.strands[sim_first(waiting)]->pc;
-    uint32_t mask = m.masks[sim_first(waiting)];
-    m.lanes = 0;
+    const sim_instr *instr = group.splits[sim_first_lane(waiting)]->pc;
+    uint32_t mask = group.masks[sim_first_lane(waiting)];
+    group.lanes = 0;
     SIM_EACH(lane, waiting) {
-      const sim_instr *its = m.strands[lane]->pc;
-      m.lanes |= (uint32_t)(m.masks[lane] == mask && its->op == in->op && its->mode == in->mode)
-                 << lane;
+      const sim_instr *its = group.splits[lane]->pc;
+      group.lanes |=
+          (uint32_t)(group.masks[lane] == mask && its->op == instr->op && its->mode == instr->mode)
+          << lane;
     }
-    waiting &= ~m.lanes;
-    if (!(mask & warp->live & ~m.lanes)) complete(&m, in, mask);
+    waiting &= ~group.lanes;
+    if (!(mask & warp->live & ~group.lanes)) complete(&group, instr, mask);
   }
 }

@@ -14,7 +14,7 @@ static uint32_t bits_for(uint64_t count) {
   return count > 1 ? 64 - (uint32_t)__builtin_clzll(count - 1) : 0;
 }
 
-static bool measure(sim_run *run) {
+static bool set_geometry(sim_run *run) {
   const sim_config *config = run->config;
   const sim_kernel_info *info = &run->kernel->info;
   const uint32_t *cluster = config->cluster[0] ? config->cluster : info->cluster;
@@ -54,52 +54,53 @@ static bool measure(sim_run *run) {
                      MAX_COOPERATIVE_WARPS / run->warp_count, run->threads);
   run->thread_shift = bits_for((uint64_t)run->warp_count * SIM_LANES);
   uint32_t thread_bits = run->thread_shift + bits_for(run->cluster_count * blocks);
-  run->thread_at = 2 + bits_for(run->module->sites.count);
-  run->time_at = run->thread_at + (thread_bits < MAX_THREAD_BITS ? thread_bits : MAX_THREAD_BITS);
-  if (run->time_at > 63) run->time_at = 63;
-  run->last_time = (uint32_t)sim_low_bits(64 - run->time_at);
+  run->stamp_thread_shift = 2 + bits_for(run->module->sites.count);
+  run->stamp_time_shift =
+      run->stamp_thread_shift + (thread_bits < MAX_THREAD_BITS ? thread_bits : MAX_THREAD_BITS);
+  if (run->stamp_time_shift > 63) run->stamp_time_shift = 63;
+  run->last_time = (uint32_t)sim_low_bits(64 - run->stamp_time_shift);
   return true;
 }
 
 static void pack_params(sim_run *run) {
   const sim_kernel_info *info = &run->kernel->info;
   run->params.size = info->param_bytes;
-  run->params.bytes = sim_take(run, info->param_bytes + 32);
+  run->params.bytes = sim_run_take(run, info->param_bytes + 32);
   for (int i = 0; run->params.bytes && i < info->param_count; i++)
     if (info->params[i].size)
       memcpy(run->params.bytes + info->params[i].offset, run->config->params[i],
              info->params[i].size);
 }
 
-static void open_windows(sim_run *run) {
+static void bind_views(sim_run *run) {
   const sim_config *config = run->config;
   sim_machine *machine = run->module->machine;
-  run->windows = sim_take(run, (size_t)config->view_count * sizeof *run->windows);
+  run->views = sim_run_take(run, (size_t)config->view_count * sizeof *run->views);
   for (int i = 0; i < config->view_count && !run->halted; i++) {
     const sim_view *view = &config->views[i];
     sim_region *region = sim_region_at(machine, view->address);
     if (!view->size) continue;
     if (!sim_bytes(machine, view->address, view->size)) {
-      region =
-          view->address >> SIM_SLOT_SHIFT < SIM_SLOT_SHARED ? sim_take(run, sizeof *region) : NULL;
+      region = view->address >> SIM_SLOT_SHIFT < SIM_SLOT_SHARED ? sim_run_take(run, sizeof *region)
+                                                                 : NULL;
       if (!region) continue;
       char *host = (char *)(uintptr_t)view->address; // NOLINT(performance-no-int-to-ptr)
       *region = (sim_region){.address = view->address, .size = view->size, .bytes = host};
     }
-    run->windows[run->window_count++] =
-        (sim_window){view->address, view->size, region, view->read_only};
+    run->views[run->view_count++] =
+        (sim_bound_view){view->address, view->size, region, view->read_only};
   }
-  for (sim_window *a = run->windows; a < run->windows + run->window_count; a++)
-    for (const sim_window *b = run->windows; b < run->windows + run->window_count; b++)
+  for (sim_bound_view *a = run->views; a < run->views + run->view_count; a++)
+    for (const sim_bound_view *b = run->views; b < run->views + run->view_count; b++)
       if (a->region == b->region && !b->read_only) a->read_only = false;
 }
 
 static void run_once(sim_run *run) {
   sim_machine *machine = run->module->machine;
   run->failure->status = BASE_OK;
-  run->spare_frames = sim_take(run, run->module->functions.count * sizeof(sim_frame *));
+  run->spare_frames = sim_run_take(run, run->module->functions.count * sizeof(sim_frame *));
   pack_params(run);
-  open_windows(run);
+  bind_views(run);
   if (!run->halted) sim_run_grid(run);
   machine->fault = run->fault;
 }
@@ -107,9 +108,9 @@ static void run_once(sim_run *run) {
 static void clean_up(sim_run *run) {
   for (sim_region *region = run->touched; region; region = region->next_touched)
     region->chunks = NULL;
-  for (sim_cluster *cluster = run->made; cluster; cluster = cluster->next_made) {
+  for (sim_cluster *cluster = run->allocated; cluster; cluster = cluster->next_allocated) {
     for (uint32_t i = 0; i < run->cluster_blocks; i++) {
-      sim_forget_past(&cluster->blocks[i].past);
+      sim_clear_search(&cluster->blocks[i].search);
       sim_map_free(&cluster->blocks[i].equal_stores);
     }
   }
@@ -117,43 +118,43 @@ static void clean_up(sim_run *run) {
   free(run->origins.items);
   free(run->nodes.items);
   free(run->block_stamps.items);
-  sim_forget_past(&run->common_past);
+  sim_clear_search(&run->common_search);
   sim_map_free(&run->finding_index);
   sim_map_free(&run->origins_made);
-  sim_map_free(&run->handed_on);
+  sim_map_free(&run->released_at);
   base_arena_free(&run->arena);
 }
 
 // A write may race with an earlier read whose value is long gone. Whether that value was used
 // shows only when the same schedule runs again from the same memory, with those reads marked.
 static void run_checked(const sim_run *fresh) {
-  sim_suspects suspects = {0};
+  sim_racy_reads racy_reads = {0};
   sim_run run = *fresh;
-  run.suspects = &suspects;
+  run.racy_reads = &racy_reads;
   run.counts = run.module->counts;
   run_once(&run);
-  if (!sim_collect_counts(run.module, sim_kernel_name(&run))) sim_enough(&run, false);
-  if (suspects.writers.count &&
+  if (!sim_collect_counts(run.module, sim_kernel_name(&run))) sim_have_memory(&run, false);
+  if (racy_reads.writers.count &&
       (run.failure->status == BASE_OK || run.failure->status == BASE_FAULT)) {
     sim_restore_memory(&run);
     clean_up(&run);
     run = *fresh;
-    run.suspects = &suspects;
+    run.racy_reads = &racy_reads;
     run.replaying = true;
     run_once(&run);
   }
-  sim_enough(&run, sim_collect_findings(&run));
+  sim_have_memory(&run, sim_collect_findings(&run));
   clean_up(&run);
-  sim_map_free(&suspects.index);
-  sim_map_free(&suspects.per_site);
-  free(suspects.writers.items);
+  sim_map_free(&racy_reads.index);
+  sim_map_free(&racy_reads.per_site);
+  free(racy_reads.writers.items);
 }
 
 bool sim_launch(sim_kernel *kernel, const sim_config *config, base_error *error) {
   sim_machine *machine = kernel->module->machine;
   sim_run run = {config, kernel, kernel->module, .checked = machine->checked, .failure = error};
   machine->fault = SIM_FAULT_NONE;
-  if (!measure(&run)) return false;
+  if (!set_geometry(&run)) return false;
   if (config->cooperative) { // the driver gives cooperative groups a place for the grid's barrier
     if (!sim_allocate(machine, WORKSPACE_BYTES, &run.workspace, error)) return false;
     sim_note_write(machine, run.workspace, WORKSPACE_BYTES);

@@ -15,41 +15,41 @@ typedef struct {
   uint32_t lane;
   uint64_t next_value; // the address of printf's next one
   bool faulted;
-} caller;
+} builtin_call;
 
-static uint64_t load(caller *c, uint64_t address, uint32_t size) {
-  sim_access *access = &c->access;
+static uint64_t load(builtin_call *call, uint64_t address, uint32_t size) {
+  sim_access *access = &call->access;
   uint64_t value = 0;
   access->size = size;
-  if (c->faulted) return 0;
-  if (!sim_aim(c->run, access, c->lane, address)) {
-    sim_report_fault(c->run, sim_access_event(access, SIM_OUT_OF_BOUNDS, c->lane),
+  if (call->faulted) return 0;
+  if (!sim_locate(call->run, access, call->lane, address)) {
+    sim_report_fault(call->run, sim_access_event(access, SIM_OUT_OF_BOUNDS, call->lane),
                      SIM_FAULT_ADDRESS);
-    c->faulted = true;
+    call->faulted = true;
     return 0;
   }
-  memcpy(&value, access->region->bytes + access->offsets[c->lane], size);
-  sim_report_mark(c->run, sim_memory_mark(c->run, access, c->lane),
-                  sim_actor_of(access->warp, access->in, c->lane), SIM_IS_PRINTED);
+  memcpy(&value, access->region->bytes + access->offsets[call->lane], size);
+  sim_report_taint(call->run, sim_memory_taint(call->run, access, call->lane),
+                   sim_actor_of(access->warp, access->instr, call->lane), SIM_IS_PRINTED);
   return value;
 }
 
-static uint64_t param_address(const caller *c, uint32_t index) {
-  return sim_slot_address(SIM_SLOT_LOCAL) + c->access.frame->local_base +
-         c->access.in->call->params[index].offset;
+static uint64_t param_address(const builtin_call *call, uint32_t index) {
+  return sim_slot_address(SIM_SLOT_LOCAL) + call->access.frame->local_base +
+         call->access.instr->call->params[index].offset;
 }
 
-static uint64_t param(caller *c, uint32_t index, uint32_t size) {
-  return load(c, param_address(c, index), size);
+static uint64_t param(builtin_call *call, uint32_t index, uint32_t size) {
+  return load(call, param_address(call, index), size);
 }
 
 // Reads at most `limit` bytes of a string.
-static base_text load_string(caller *c, uint64_t address, size_t limit) {
+static base_text load_string(builtin_call *call, uint64_t address, size_t limit) {
   base_text text = {0};
   base_text_add(&text, address ? "" : "(null)");
-  for (char byte; address && limit-- && (byte = (char)load(c, address++, 1));)
+  for (char byte; address && limit-- && (byte = (char)load(call, address++, 1));)
     base_text_add_bytes(&text, &byte, 1);
-  sim_enough(c->run, !text.failed);
+  sim_have_memory(call->run, !text.failed);
   return text;
 }
 
@@ -57,16 +57,16 @@ static const char *string_of(const base_text *text) {
   return text->data && !text->failed ? text->data : "";
 }
 
-static uint64_t next_value(caller *c, uint32_t size) {
-  c->next_value = sim_align(c->next_value, size) + size;
-  return load(c, c->next_value - size, size);
+static uint64_t next_value(builtin_call *call, uint32_t size) {
+  call->next_value = sim_align(call->next_value, size) + size;
+  return load(call, call->next_value - size, size);
 }
 
-static int read_amount(caller *c, const char **format) {
+static int read_amount(builtin_call *call, const char **format) {
   int amount = 0;
   if (**format == '*') {
     (*format)++;
-    amount = (int32_t)next_value(c, 4);
+    amount = (int32_t)next_value(call, 4);
   } else {
     for (; **format >= '0' && **format <= '9'; (*format)++)
       if (amount < MAX_WIDTH) amount = amount * 10 + (**format - '0');
@@ -76,12 +76,12 @@ static int read_amount(caller *c, const char **format) {
 
 // Formats the conversion after a '%', and returns where it ends. The host's printf sees only a
 // format that is built here from checked parts.
-static const char *convert(caller *c, const char *format, base_text *out) {
+static const char *convert(builtin_call *call, const char *format, base_text *out) {
   const char *start = format;
   int flags = (int)strspn(format, "-+ #0");
   format += flags;
-  int width = read_amount(c, &format), precision = -1;
-  if (*format == '.') format++, precision = read_amount(c, &format);
+  int width = read_amount(call, &format), precision = -1;
+  if (*format == '.') format++, precision = read_amount(call, &format);
   size_t shorts = strspn(format, "h"), longs = strspn(format + shorts, "lzjt");
   format += shorts + longs;
   char letter = *format, spec[32];
@@ -92,19 +92,19 @@ static const char *convert(caller *c, const char *format, base_text *out) {
     int step = longs ? 3 : shorts ? shorts == 1 : 2;
     sim_type type = (sim_type)((letter == 'd' || letter == 'i' ? SIM_S8 : SIM_U8) + step);
     base_text_printf(out, spec, width, precision,
-                     (long long)sim_extend(type, next_value(c, longs ? 8 : 4)));
+                     (long long)sim_extend(type, next_value(call, longs ? 8 : 4)));
   } else if (letter && strchr("aAeEfFgG", letter)) {
-    base_text_printf(out, spec, width, precision, sim_real_value(SIM_F64, next_value(c, 8)));
+    base_text_printf(out, spec, width, precision, sim_float_value(SIM_F64, next_value(call, 8)));
   } else if (letter == 's') {
     base_text text =
-        load_string(c, next_value(c, 8), precision < 0 ? MAX_STRING : (size_t)precision);
+        load_string(call, next_value(call, 8), precision < 0 ? MAX_STRING : (size_t)precision);
     base_text_printf(out, spec, width, precision, string_of(&text));
     base_text_free(&text);
   } else if (letter == 'c') {
     base_text_printf(out, memchr(start, '-', (size_t)flags) ? "%-*c" : "%*c", width,
-                     (char)next_value(c, 4));
+                     (char)next_value(call, 4));
   } else if (letter == 'p') {
-    base_text_printf(out, "0x%llx", (unsigned long long)next_value(c, 8));
+    base_text_printf(out, "0x%llx", (unsigned long long)next_value(call, 8));
   } else {
     base_text_add(out, "%");
     if (letter != '%') return start;
@@ -112,49 +112,49 @@ static const char *convert(caller *c, const char *format, base_text *out) {
   return format + 1;
 }
 
-static void print(caller *c) {
-  const sim_config *config = c->run->config;
-  base_text format = load_string(c, param(c, 1, 8), MAX_STRING), out = {0};
+static void print(builtin_call *call) {
+  const sim_config *config = call->run->config;
+  base_text format = load_string(call, param(call, 1, 8), MAX_STRING), out = {0};
   uint32_t count = 0;
-  c->next_value = param(c, 2, 8);
+  call->next_value = param(call, 2, 8);
   for (const char *at = string_of(&format); *at;) {
-    uint64_t before = c->next_value;
+    uint64_t before = call->next_value;
     if (*at == '%')
-      at = convert(c, at + 1, &out);
+      at = convert(call, at + 1, &out);
     else
       base_text_add_bytes(&out, at++, 1);
-    count += c->next_value != before;
+    count += call->next_value != before;
   }
-  if (sim_enough(c->run, !out.failed) && out.length && !c->faulted && !c->run->replaying &&
-      config->print)
+  if (sim_have_memory(call->run, !out.failed) && out.length && !call->faulted &&
+      !call->run->replaying && config->print)
     config->print(config->user, out.data, out.length);
   base_text_free(&format);
   base_text_free(&out);
-  c->access.size = sizeof count;
-  if (!sim_aim(c->run, &c->access, c->lane, param_address(c, 0))) return;
-  const sim_region *stack = c->access.region;
-  memcpy(stack->bytes + c->access.offsets[c->lane], &count, sizeof count);
-  if (stack->defined) memset(stack->defined + c->access.offsets[c->lane], 0xFF, sizeof count);
+  call->access.size = sizeof count;
+  if (!sim_locate(call->run, &call->access, call->lane, param_address(call, 0))) return;
+  const sim_region *stack = call->access.region;
+  memcpy(stack->bytes + call->access.offsets[call->lane], &count, sizeof count);
+  if (stack->defined) memset(stack->defined + call->access.offsets[call->lane], 0xFF, sizeof count);
 }
 
-static void fail_assertion(caller *c) {
-  base_text text = load_string(c, param(c, 0, 8), MAX_WIDTH);
-  sim_fail_at(c->run, sim_actor_of(c->access.warp, c->access.in, c->lane), SIM_FAULT_ASSERT,
-              "assertion '%s' failed", string_of(&text));
+static void fail_assertion(builtin_call *call) {
+  base_text text = load_string(call, param(call, 0, 8), MAX_WIDTH);
+  sim_fail_at(call->run, sim_actor_of(call->access.warp, call->access.instr, call->lane),
+              SIM_FAULT_ASSERT, "assertion '%s' failed", string_of(&text));
   base_text_free(&text);
-  c->faulted = true;
+  call->faulted = true;
 }
 
-bool sim_call_builtin(sim_run *run, sim_warp *warp, sim_strand *strand, const char *name) {
-  const sim_instr *in = strand->pc++;
-  bool prints = !strcmp(name, "vprintf") && in->call->count == 3;
-  if (!prints && (strcmp(name, "__assertfail") != 0 || !in->call->count)) return false;
+bool sim_call_builtin(sim_run *run, sim_warp *warp, sim_split *split, const char *name) {
+  const sim_instr *instr = split->pc++;
+  bool prints = !strcmp(name, "vprintf") && instr->call->count == 3;
+  if (!prints && (strcmp(name, "__assertfail") != 0 || !instr->call->count)) return false;
   uint32_t faulted = 0;
-  SIM_EACH(lane, strand->lanes) {
-    caller c = {run, {.warp = warp, .frame = strand->frame, .in = in}, .lane = lane};
-    (prints ? print : fail_assertion)(&c);
-    faulted |= (uint32_t)c.faulted << lane;
+  SIM_EACH(lane, split->lanes) {
+    builtin_call call = {run, {.warp = warp, .frame = split->frame, .instr = instr}, .lane = lane};
+    (prints ? print : fail_assertion)(&call);
+    faulted |= (uint32_t)call.faulted << lane;
   }
-  if (faulted) sim_retire(run, warp, strand, faulted);
+  if (faulted) sim_exit_lanes(run, warp, split, faulted);
   return true;
 }

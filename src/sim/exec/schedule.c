@@ -18,11 +18,11 @@ enum {
 static bool make_block(sim_run *run, sim_block *block) {
   sim_region *shared = &block->shared;
   const uint32_t *size = run->config->block;
-  shared->address = sim_slot_address(SIM_SLOT_SHARED) + block->rank;
+  shared->address = sim_slot_address(SIM_SLOT_SHARED) + block->ctarank;
   shared->size =
       run->kernel->shared_bytes + SIM_RESERVED_SHARED_BYTES + sim_align(run->config->shared, 16);
-  shared->bytes = sim_take(run, shared->size * (run->checked ? 3 : 1));
-  block->warps = sim_take(run, run->warp_count * sizeof *block->warps);
+  shared->bytes = sim_run_take(run, shared->size * (run->checked ? 3 : 1));
+  block->warps = sim_run_take(run, run->warp_count * sizeof *block->warps);
   if (!shared->bytes || !block->warps) return false;
   if (run->checked) {
     shared->defined = (uint8_t *)shared->bytes + shared->size;
@@ -49,14 +49,14 @@ static sim_cluster *make_cluster(sim_run *run) {
     run->spare = cluster->next;
     return cluster;
   }
-  cluster = sim_take(run, sizeof *cluster + run->cluster_blocks * sizeof(sim_block));
+  cluster = sim_run_take(run, sizeof *cluster + run->cluster_blocks * sizeof(sim_block));
   if (!cluster) return NULL;
-  cluster->next_made = run->made;
-  run->made = cluster;
-  for (uint32_t rank = 0; rank < run->cluster_blocks; rank++) {
-    cluster->blocks[rank].cluster = cluster;
-    cluster->blocks[rank].rank = rank;
-    if (!make_block(run, &cluster->blocks[rank])) return NULL;
+  cluster->next_allocated = run->allocated;
+  run->allocated = cluster;
+  for (uint32_t ctarank = 0; ctarank < run->cluster_blocks; ctarank++) {
+    cluster->blocks[ctarank].cluster = cluster;
+    cluster->blocks[ctarank].ctarank = ctarank;
+    if (!make_block(run, &cluster->blocks[ctarank])) return NULL;
   }
   return cluster;
 }
@@ -66,9 +66,9 @@ static void start_warp(sim_run *run, sim_warp *warp) {
   warp->first_thread =
       (warp->block->number << run->thread_shift) + (uint64_t)warp->index * SIM_LANES;
   warp->root->lanes = warp->live = (uint32_t)sim_low_bits(left < SIM_LANES ? left : SIM_LANES);
-  warp->strands[0] =
-      (sim_strand){run->module->code.items + run->kernel->first, warp->root, .lanes = warp->live};
-  warp->strand_count = 1;
+  warp->splits[0] =
+      (sim_split){run->module->code.items + run->kernel->first, warp->root, .lanes = warp->live};
+  warp->split_count = 1;
   warp->cluster_arrived = warp->sync_time = 0;
   warp->runnable = true;
   warp->polled = false;
@@ -78,12 +78,12 @@ static void start_warp(sim_run *run, sim_warp *warp) {
     memset(warp->acquired, 0, sizeof warp->acquired);
     warp->has_nodes = false;
   }
-  sim_enter(run, warp, warp->root);
+  sim_enter_frame(run, warp, warp->root);
 }
 
 static void start_block(sim_run *run, sim_block *block) {
   const uint32_t *grid = run->config->grid;
-  for (uint32_t axis = 0, rest = block->rank; axis < 3; rest /= run->cluster_size[axis++])
+  for (uint32_t axis = 0, rest = block->ctarank; axis < 3; rest /= run->cluster_size[axis++])
     block->index[axis] =
         block->cluster->index[axis] * run->cluster_size[axis] + rest % run->cluster_size[axis];
   block->number =
@@ -94,8 +94,8 @@ static void start_block(sim_run *run, sim_block *block) {
   if (run->checked) {
     sim_region *shared = &block->shared;
     block->start_time = block->barrier_time = sim_tick(run);
-    block->visitor.actor.in = NULL;
-    sim_forget_past(&block->past);
+    block->remote_access.actor.instr = NULL;
+    sim_clear_search(&block->search);
     sim_map_free(&block->equal_stores);
     memset(shared->defined, 0, shared->size);
     memset(shared->defined + run->kernel->shared_bytes, 0xFF, SIM_RESERVED_SHARED_BYTES);
@@ -147,7 +147,7 @@ static bool run_cluster(sim_run *run, sim_cluster *cluster) {
     for (sim_block *block = cluster->blocks; block < cluster->blocks + run->cluster_blocks;
          block++) {
       for (sim_warp *warp = block->warps; warp < block->warps + run->warp_count; warp++) {
-        if (!pass) warp->fuel = TURN, warp->idle = 0, warp->spun = false;
+        if (!pass) warp->fuel = TURN, warp->idle_polls = 0, warp->has_polled_in_turn = false;
         if (!warp->runnable || warp->fuel <= 0 || run->halted) continue;
         sim_run_warp(run, warp);
         ran = true;
@@ -179,16 +179,16 @@ static bool run_round(sim_run *run) {
   return ran;
 }
 
-static uint64_t hash_strand(const sim_strand *strand, uint64_t hash) {
-  uint64_t place[] = {(uintptr_t)strand->pc, strand->lanes, strand->state, strand->yielded};
+static uint64_t hash_split(const sim_split *split, uint64_t hash) {
+  uint64_t place[] = {(uintptr_t)split->pc, split->lanes, split->state, split->yielded};
   hash = sim_hash(place, sizeof place, hash);
-  for (const sim_frame *frame = strand->frame; frame; frame = frame->parent) {
+  for (const sim_frame *frame = split->frame; frame; frame = frame->parent) {
     hash += (uintptr_t)frame->call;
-    for (uint32_t i = 0; i < frame->function->steering_count; i++) {
-      const sim_steering *steering = &frame->function->steering[i];
+    for (uint32_t i = 0; i < frame->function->loop_register_count; i++) {
+      const sim_loop_register *steering = &frame->function->loop_registers[i];
       uint64_t values[SIM_LANES];
       size_t count = 0;
-      SIM_EACH(lane, strand->lanes)
+      SIM_EACH(lane, split->lanes)
       values[count++] = sim_get(frame, steering->operand, lane) & steering->bits;
       hash = sim_hash(values, count * sizeof *values, hash);
     }
@@ -202,7 +202,8 @@ static uint64_t hash_state(const sim_run *run) {
   for (sim_cluster *cluster = run->running; cluster; cluster = cluster->next) {
     for (uint32_t i = 0; i < run->cluster_blocks * run->warp_count; i++) {
       const sim_warp *warp = warp_at(run, cluster, i);
-      for (uint32_t s = 0; s < warp->strand_count; s++) hash = hash_strand(&warp->strands[s], hash);
+      for (uint32_t split = 0; split < warp->split_count; split++)
+        hash = hash_split(&warp->splits[split], hash);
     }
   }
   return hash;
@@ -214,12 +215,13 @@ static sim_event find_waiters(const sim_run *run) {
   sim_event event = {.kind = SIM_DEADLOCK};
   for (uint32_t i = 0; i < run->cluster_blocks * run->warp_count; i++) {
     const sim_warp *warp = warp_at(run, run->running, i);
-    for (const sim_strand *s = warp->strands; s < warp->strands + warp->strand_count; s++) {
-      if (!s->lanes) continue;
-      sim_actor actor = sim_actor_of(warp, s->pc, sim_first(s->lanes));
-      if (!event.at.in || (s->state == SIM_AT_COLLECTIVE && event.at.in->op < SIM_OP_SYNC_WARP))
+    for (const sim_split *split = warp->splits; split < warp->splits + warp->split_count; split++) {
+      if (!split->lanes) continue;
+      sim_actor actor = sim_actor_of(warp, split->pc, sim_first_lane(split->lanes));
+      if (!event.at.instr ||
+          (split->state == SIM_AT_COLLECTIVE && event.at.instr->op < SIM_OP_SYNC_WARP))
         event.other = event.at, event.at = actor;
-      else if (!event.other.in && s->pc != event.at.in)
+      else if (!event.other.instr && split->pc != event.at.instr)
         event.other = actor;
     }
   }

@@ -4,10 +4,10 @@
 // Simulated time passes only when a thread looks at the clock or sleeps, so runs are repeatable.
 enum { CYCLES_PER_LOOK = 1000 };
 
-static uint64_t uniform_value(sim_run *run, const sim_warp *warp, const sim_instr *in) {
+static uint64_t uniform_value(sim_run *run, const sim_warp *warp, const sim_instr *instr) {
   const sim_block *block = warp->block;
-  uint64_t axis = in->offset;
-  switch (in->mode) {
+  uint64_t axis = instr->offset;
+  switch (instr->mode) {
   case SIM_NTID: return run->config->block[axis];
   case SIM_CTAID: return block->index[axis];
   case SIM_NCTAID: return run->config->grid[axis];
@@ -17,7 +17,7 @@ static uint64_t uniform_value(sim_run *run, const sim_warp *warp, const sim_inst
   case SIM_CLUSTER_NCTAID: return run->cluster_size[axis];
   case SIM_WARPID: return warp->index;
   case SIM_SMID: return block->number % SIM_MULTIPROCESSORS;
-  case SIM_CLUSTER_CTARANK: return block->rank;
+  case SIM_CLUSTER_CTARANK: return block->ctarank;
   case SIM_CLUSTER_NCTARANK: return run->cluster_blocks;
   case SIM_IS_EXPLICIT_CLUSTER: return run->explicit_cluster;
   case SIM_WORKSPACE_HIGH: return run->workspace >> 32;
@@ -29,10 +29,10 @@ static uint64_t uniform_value(sim_run *run, const sim_warp *warp, const sim_inst
   }
 }
 
-static uint64_t lane_value(const sim_warp *warp, const sim_instr *in, uint32_t lane) {
+static uint64_t lane_value(const sim_warp *warp, const sim_instr *instr, uint32_t lane) {
   uint32_t own = 1u << lane, below = own - 1;
-  switch (in->mode) {
-  case SIM_TID: return warp->thread_index[in->offset][lane];
+  switch (instr->mode) {
+  case SIM_TID: return warp->thread_index[instr->offset][lane];
   case SIM_LANEID: return lane;
   case SIM_LANEMASK_EQ: return own;
   case SIM_LANEMASK_LE: return below | own;
@@ -42,19 +42,21 @@ static uint64_t lane_value(const sim_warp *warp, const sim_instr *in, uint32_t l
   }
 }
 
-void sim_read_special(sim_run *run, sim_warp *warp, sim_frame *frame, const sim_instr *in,
+void sim_read_special(sim_run *run, sim_warp *warp, sim_frame *frame, const sim_instr *instr,
                       uint32_t lanes) {
-  bool varies = in->mode == SIM_TID || in->mode == SIM_LANEID ||
-                (in->mode >= SIM_LANEMASK_EQ && in->mode <= SIM_LANEMASK_GT);
-  uint64_t value = in->mode == SIM_ACTIVE_MASK ? lanes : uniform_value(run, warp, in);
-  sim_operand result = in->d[0];
-  sim_unmark(frame, result, lanes);
-  if (lanes != frame->lanes || result & (SIM_WIDE | SIM_MASK) || (varies && in->mode != SIM_TID)) {
-    SIM_EACH(lane, lanes) sim_put(frame, result, lane, varies ? lane_value(warp, in, lane) : value);
+  bool varies = instr->mode == SIM_TID || instr->mode == SIM_LANEID ||
+                (instr->mode >= SIM_LANEMASK_EQ && instr->mode <= SIM_LANEMASK_GT);
+  uint64_t value = instr->mode == SIM_ACTIVE_MASK ? lanes : uniform_value(run, warp, instr);
+  sim_operand result = instr->results[0];
+  sim_untaint(frame, result, lanes);
+  if (lanes != frame->lanes || result & (SIM_WIDE | SIM_PREDICATE) ||
+      (varies && instr->mode != SIM_TID)) {
+    SIM_EACH(lane, lanes)
+    sim_put(frame, result, lane, varies ? lane_value(warp, instr, lane) : value);
     return;
   }
   sim_u32 *row = sim_row_of(frame, result);
-  const uint32_t *index = warp->thread_index[in->offset];
+  const uint32_t *index = warp->thread_index[instr->offset];
   uint32_t keep = varies ? UINT32_MAX : 0;
   SIM_EACH_INDEPENDENTLY(i) row[i] = (index[i] & keep) | (uint32_t)value;
 }

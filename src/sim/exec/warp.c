@@ -1,38 +1,38 @@
-// Runs one warp: picks among its strands, and executes their instructions.
+// Runs one warp: picks among its splits, and executes their instructions.
 #include "sim/exec/exec.h"
 
 #include <fenv.h>
 #include <string.h>
 
-// A strand yields after this many iterations in a row that polled memory and changed nothing.
-enum { PATIENCE = 4 };
+// A split yields after this many iterations in a row that polled memory and changed nothing.
+enum { MAX_IDLE_POLLS = 4 };
 
-sim_strand *sim_split(sim_warp *warp, sim_strand *strand, uint32_t lanes) {
-  if (lanes == strand->lanes) return strand;
-  sim_strand *part = &warp->strands[warp->strand_count++];
-  *part = *strand;
+sim_split *sim_split_off(sim_warp *warp, sim_split *split, uint32_t lanes) {
+  if (lanes == split->lanes) return split;
+  sim_split *part = &warp->splits[warp->split_count++];
+  *part = *split;
   part->lanes = lanes;
-  strand->lanes &= ~lanes;
+  split->lanes &= ~lanes;
   return part;
 }
 
-void sim_retire(sim_run *run, sim_warp *warp, sim_strand *strand, uint32_t lanes) {
-  for (sim_frame *frame = strand->frame, *parent; frame; frame = parent) {
+void sim_exit_lanes(sim_run *run, sim_warp *warp, sim_split *split, uint32_t lanes) {
+  for (sim_frame *frame = split->frame, *parent; frame; frame = parent) {
     parent = frame->parent;
-    sim_leave(run, frame, lanes);
+    sim_leave_frame(run, frame, lanes);
   }
-  strand->lanes &= ~lanes;
+  split->lanes &= ~lanes;
   warp->live &= ~lanes;
   run->changes++;
   sim_leave_barriers(run, warp, lanes);
-  if (warp->strand_count > 1) sim_settle_collectives(run, warp);
+  if (warp->split_count > 1) sim_try_collectives(run, warp);
 }
 
 SIM_VECTORISED static void blend(void *row, const void *values, sim_operand operand,
                                  uint32_t lanes) {
   sim_u32 *narrow = row;
   sim_u64 *wide = row;
-  if (operand & SIM_MASK) {
+  if (operand & SIM_PREDICATE) {
     *narrow = (*narrow & ~lanes) | (*(const sim_u32 *)values & lanes);
   } else if (operand & SIM_WIDE) {
     SIM_EACH_INDEPENDENTLY(i)
@@ -45,24 +45,24 @@ SIM_VECTORISED static void blend(void *row, const void *values, sim_operand oper
   }
 }
 
-static inline void run_vector(sim_frame *frame, const sim_instr *in, uint32_t lanes) {
+static inline void run_vector(sim_frame *frame, const sim_instr *instr, uint32_t lanes) {
   _Alignas(32) uint64_t values[SIM_LANES];
-  void *result = sim_row_of(frame, in->d[0]);
+  void *result = sim_row_of(frame, instr->results[0]);
   bool whole = lanes == frame->lanes;
-  in->vector(whole ? result : values, sim_row_of(frame, in->s[0]), sim_row_of(frame, in->s[1]),
-             sim_row_of(frame, in->s[2]));
-  if (!whole) blend(result, values, in->d[0], lanes);
+  instr->vector(whole ? result : values, sim_row_of(frame, instr->sources[0]),
+                sim_row_of(frame, instr->sources[1]), sim_row_of(frame, instr->sources[2]));
+  if (!whole) blend(result, values, instr->results[0], lanes);
 }
 
-static void run_scalar(sim_frame *frame, const sim_instr *in, uint32_t lanes) {
+static void run_scalar(sim_frame *frame, const sim_instr *instr, uint32_t lanes) {
   static const int host_modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-  bool directed = in->rounding && !in->from; // conversions do their own rounding
-  if (directed) fesetround(host_modes[in->rounding]);
+  bool directed = instr->rounding && !instr->second_type; // conversions do their own rounding
+  if (directed) fesetround(host_modes[instr->rounding]);
   SIM_EACH(lane, lanes) {
-    uint64_t s[SIM_MAX_SOURCES] = {0}, d[SIM_MAX_DESTS] = {0};
-    for (int i = 0; i < in->sources; i++) s[i] = sim_get(frame, in->s[i], lane);
-    in->scalar(in, s, d);
-    for (int i = 0; i < in->dests; i++) sim_put(frame, in->d[i], lane, d[i]);
+    uint64_t s[SIM_MAX_SOURCES] = {0}, d[SIM_MAX_RESULTS] = {0};
+    for (int i = 0; i < instr->source_count; i++) s[i] = sim_get(frame, instr->sources[i], lane);
+    instr->scalar(instr, s, d);
+    for (int i = 0; i < instr->result_count; i++) sim_put(frame, instr->results[i], lane, d[i]);
   }
   if (directed) fesetround(FE_TONEAREST);
 }
@@ -73,176 +73,182 @@ SIM_VECTORISED static void broadcast(sim_frame *frame, sim_operand result, uint3
   if (!(result & SIM_WIDE)) value = (uint32_t)value | value << 32;
   for (int i = 0; i < SIM_LANES; i++) values[i] = value;
   blend(sim_row_of(frame, result), values, result, lanes);
-  sim_unmark(frame, result, lanes);
+  sim_untaint(frame, result, lanes);
 }
 
-static void load_params(const sim_run *run, sim_frame *frame, const sim_instr *in, uint32_t lanes) {
-  size_t size = sim_type_bits(in->type) / 8;
-  for (size_t i = 0; i < in->dests; i++) {
+static void load_params(const sim_run *run, sim_frame *frame, const sim_instr *instr,
+                        uint32_t lanes) {
+  size_t size = sim_type_bits(instr->type) / 8;
+  for (size_t i = 0; i < instr->result_count; i++) {
     uint64_t value; // the parameters are followed by padding
-    memcpy(&value, run->params.bytes + in->offset + i * size, sizeof value);
-    broadcast(frame, in->d[i], lanes, sim_extend(in->type, value));
+    memcpy(&value, run->params.bytes + instr->offset + i * size, sizeof value);
+    broadcast(frame, instr->results[i], lanes, sim_extend(instr->type, value));
   }
 }
 
-// Called at each backward branch and call. True if the strand should stop for now.
-static bool must_pause(sim_run *run, sim_warp *warp, sim_strand *strand) {
+// Called at each backward branch and call. True if the split should stop for now.
+static bool must_pause(sim_run *run, sim_warp *warp, sim_split *split) {
   if (warp->polled) {
-    warp->idle = run->changes == warp->changes_seen ? warp->idle + 1 : 0;
+    warp->idle_polls = run->changes == warp->changes_seen ? warp->idle_polls + 1 : 0;
     warp->changes_seen = run->changes;
     warp->polled = false;
-    warp->spun = run->polled = true;
-    if (warp->idle >= PATIENCE) {
-      warp->idle = 0;
-      return strand->yielded = true;
+    warp->has_polled_in_turn = run->polled = true;
+    if (warp->idle_polls >= MAX_IDLE_POLLS) {
+      warp->idle_polls = 0;
+      return split->yielded = true;
     }
   }
   if (--warp->fuel > 0) return run->halted;
-  strand->yielded = warp->spun;
+  split->yielded = warp->has_polled_in_turn;
   return true;
 }
 
-// The strand is at an instruction that all its lanes execute, and that is not a branch.
-static void transfer(sim_run *run, sim_warp *warp, sim_strand *strand) {
-  const sim_instr *in = strand->pc;
-  sim_actor actor = sim_actor_of(warp, in, sim_first(strand->lanes));
-  switch (in->op) {
+// The split is at an instruction that all its lanes execute, and that is not a branch.
+static void run_control(sim_run *run, sim_warp *warp, sim_split *split) {
+  const sim_instr *instr = split->pc;
+  sim_actor actor = sim_actor_of(warp, instr, sim_first_lane(split->lanes));
+  switch (instr->op) {
   case SIM_OP_CALL:
-    must_pause(run, warp, strand);
-    sim_call(run, warp, strand);
+    must_pause(run, warp, split);
+    sim_call(run, warp, split);
     break;
-  case SIM_OP_RETURN: sim_return(run, warp, strand); break;
+  case SIM_OP_RETURN: sim_return(run, warp, split); break;
   case SIM_OP_MISSING:
-    sim_fail_at(run, actor, SIM_FAULT_NONE, "the simulator lacks '%s'", in->missing);
+    sim_fail_at(run, actor, SIM_FAULT_NONE, "the simulator lacks '%s'", instr->missing);
     break;
   case SIM_OP_TRAP:
     sim_fail_at(run, actor, SIM_FAULT_TRAP, "the kernel trapped");
     run->halted = true;
     break;
-  case SIM_OP_EXIT: sim_retire(run, warp, strand, strand->lanes); break;
-  case SIM_OP_BARRIER: sim_arrive(run, warp, strand); break;
-  case SIM_OP_CLUSTER_BARRIER: sim_arrive_in_cluster(run, warp, strand); break;
-  default: strand->state = SIM_AT_COLLECTIVE; sim_settle_collectives(run, warp);
+  case SIM_OP_EXIT: sim_exit_lanes(run, warp, split, split->lanes); break;
+  case SIM_OP_BARRIER: sim_arrive(run, warp, split); break;
+  case SIM_OP_CLUSTER_BARRIER: sim_arrive_in_cluster(run, warp, split); break;
+  default: split->state = SIM_AT_COLLECTIVE; sim_try_collectives(run, warp);
   }
 }
 
-// Runs a strand until it divides, waits, pauses, or reaches the rank of another.
-SIM_VECTORISED static void execute(sim_run *run, sim_warp *warp, sim_strand *strand,
-                                   uint32_t limit) {
-  sim_frame *frame = strand->frame;
-  const sim_instr *code = run->module->code.items, *in = strand->pc;
-  while (in->rank < limit) {
-    uint32_t lanes = strand->lanes;
-    uint64_t *counts = run->counts && !(in->flags & SIM_UNCOUNTED) ? run->counts[in - code] : NULL;
-    if (counts) counts[SIM_INSTRUCTIONS]++, counts[SIM_THREAD_INSTRUCTIONS] += sim_count(lanes);
-    if (in->guard) {
-      if (frame->tainted) sim_use(run, warp, frame, in, in->guard, lanes, SIM_DECIDES_BRANCH);
-      lanes &= sim_true_lanes(frame, in->guard);
-      if (counts && in->op == SIM_OP_BRANCH) {
+// Runs a split until it divides, waits, pauses, or reaches the rank of another.
+SIM_VECTORISED static void execute(sim_run *run, sim_warp *warp, sim_split *split, uint32_t limit) {
+  sim_frame *frame = split->frame;
+  const sim_instr *code = run->module->code.items, *instr = split->pc;
+  while (instr->priority < limit) {
+    uint32_t lanes = split->lanes;
+    uint64_t *counts =
+        run->counts && !(instr->flags & SIM_UNCOUNTED) ? run->counts[instr - code] : NULL;
+    if (counts)
+      counts[SIM_INSTRUCTIONS]++, counts[SIM_THREAD_INSTRUCTIONS] += sim_lane_count(lanes);
+    if (instr->guard) {
+      if (frame->has_taint)
+        sim_check_use(run, warp, frame, instr, instr->guard, lanes, SIM_DECIDES_BRANCH);
+      lanes &= sim_true_lanes(frame, instr->guard);
+      if (counts && instr->op == SIM_OP_BRANCH) {
         counts[SIM_BRANCHES]++;
-        counts[SIM_DIVERGENT_BRANCHES] += lanes && lanes != strand->lanes;
+        counts[SIM_DIVERGENT_BRANCHES] += lanes && lanes != split->lanes;
       }
       if (!lanes) {
-        in++;
+        instr++;
         continue;
       }
     }
-    switch (in->op) {
+    switch (instr->op) {
     case SIM_OP_VECTOR:
     case SIM_OP_SCALAR:
-      if (frame->tainted) sim_pass_marks(run, frame, in, lanes);
-      if (in->op == SIM_OP_VECTOR)
-        run_vector(frame, in, lanes);
+      if (frame->has_taint) sim_propagate_taint(run, frame, instr, lanes);
+      if (instr->op == SIM_OP_VECTOR)
+        run_vector(frame, instr, lanes);
       else
-        run_scalar(frame, in, lanes);
+        run_scalar(frame, instr, lanes);
       break;
-    case SIM_OP_SPECIAL: sim_read_special(run, warp, frame, in, lanes); break;
+    case SIM_OP_SPECIAL: sim_read_special(run, warp, frame, instr, lanes); break;
     case SIM_OP_FRAME_ADDRESS:
-      broadcast(frame, in->d[0], lanes, frame->local_base + in->offset);
+      broadcast(frame, instr->results[0], lanes, frame->local_base + instr->offset);
       break;
-    case SIM_OP_PARAM: load_params(run, frame, in, lanes); break;
+    case SIM_OP_PARAM: load_params(run, frame, instr, lanes); break;
     case SIM_OP_LOAD:
     case SIM_OP_STORE:
     case SIM_OP_ATOMIC: {
-      uint32_t faulted = sim_run_access(run, warp, frame, in, lanes);
+      uint32_t faulted = sim_run_access(run, warp, frame, instr, lanes);
       if (!faulted) break;
-      strand->pc = in + 1;
-      sim_retire(run, warp, strand, faulted);
+      split->pc = instr + 1;
+      sim_exit_lanes(run, warp, split, faulted);
       return;
     }
     case SIM_OP_FENCE:
-      if (run->checked) sim_fence(run, warp, lanes, in->flags & SIM_BLOCK_SCOPE);
+      if (run->checked) sim_fence(run, warp, lanes, instr->flags & SIM_BLOCK_SCOPE);
       break;
-    case SIM_OP_SLEEP: run->cycles += sim_get(frame, in->s[0], sim_first(lanes)); break;
+    case SIM_OP_SLEEP:
+      run->cycles += sim_get(frame, instr->sources[0], sim_first_lane(lanes));
+      break;
     case SIM_OP_NOTHING: break;
     case SIM_OP_BRANCH: {
-      const sim_instr *target = code + in->target;
-      strand->pc = in + 1;
-      sim_strand *taken = sim_split(warp, strand, lanes);
+      const sim_instr *target = code + instr->target;
+      split->pc = instr + 1;
+      sim_split *taken = sim_split_off(warp, split, lanes);
       taken->pc = target;
-      if ((target->rank <= in->rank && must_pause(run, warp, taken)) || taken != strand) return;
-      in = target;
+      if ((target->priority <= instr->priority && must_pause(run, warp, taken)) || taken != split)
+        return;
+      instr = target;
       continue;
     }
     default:
-      strand->pc = in + 1;
-      strand = sim_split(warp, strand, lanes);
-      strand->pc = in;
-      transfer(run, warp, strand);
+      split->pc = instr + 1;
+      split = sim_split_off(warp, split, lanes);
+      split->pc = instr;
+      run_control(run, warp, split);
       return;
     }
-    in++;
+    instr++;
   }
-  strand->pc = in;
+  split->pc = instr;
 }
 
-// Drops empty strands and joins those that have met.
-static void tidy(sim_warp *warp) {
+// Drops empty splits and joins those that have met.
+static void reconverge(sim_warp *warp) {
   uint32_t count = 0;
-  for (uint32_t i = 0; i < warp->strand_count; i++) {
-    sim_strand *strand = &warp->strands[i];
-    for (sim_strand *other = warp->strands; other < warp->strands + count; other++) {
-      if (other->pc != strand->pc || other->frame != strand->frame || other->state || strand->state)
+  for (uint32_t i = 0; i < warp->split_count; i++) {
+    sim_split *split = &warp->splits[i];
+    for (sim_split *other = warp->splits; other < warp->splits + count; other++) {
+      if (other->pc != split->pc || other->frame != split->frame || other->state || split->state)
         continue;
-      other->lanes |= strand->lanes;
-      other->yielded &= strand->yielded;
-      strand->lanes = 0;
+      other->lanes |= split->lanes;
+      other->yielded &= split->yielded;
+      split->lanes = 0;
     }
-    if (strand->lanes) warp->strands[count++] = *strand;
+    if (split->lanes) warp->splits[count++] = *split;
   }
-  warp->strand_count = count;
+  warp->split_count = count;
 }
 
-// The ready strand that is deepest in calls and furthest behind, with the rank of the next ahead.
-static sim_strand *pick(sim_warp *warp, uint32_t *limit) {
-  sim_strand *best = NULL, *end = warp->strands + warp->strand_count;
-  for (sim_strand *strand = warp->strands; strand < end; strand++) {
-    if (strand->state || strand->yielded) continue;
-    if (!best || strand->frame->depth > best->frame->depth ||
-        (strand->frame->depth == best->frame->depth && strand->pc->rank < best->pc->rank))
-      best = strand;
+// The ready split that is deepest in calls and furthest behind, with the rank of the next ahead.
+static sim_split *pick_split(sim_warp *warp, uint32_t *limit) {
+  sim_split *best = NULL, *end = warp->splits + warp->split_count;
+  for (sim_split *split = warp->splits; split < end; split++) {
+    if (split->state || split->yielded) continue;
+    if (!best || split->frame->depth > best->frame->depth ||
+        (split->frame->depth == best->frame->depth && split->pc->priority < best->pc->priority))
+      best = split;
   }
   *limit = UINT32_MAX;
-  for (const sim_strand *strand = warp->strands; best && strand < end; strand++)
-    if (!strand->state && strand->frame == best->frame && strand->pc->rank > best->pc->rank &&
-        strand->pc->rank < *limit)
-      *limit = strand->pc->rank;
+  for (const sim_split *split = warp->splits; best && split < end; split++)
+    if (!split->state && split->frame == best->frame && split->pc->priority > best->pc->priority &&
+        split->pc->priority < *limit)
+      *limit = split->pc->priority;
   return best;
 }
 
 void sim_run_warp(sim_run *run, sim_warp *warp) {
   for (;;) {
     uint32_t limit;
-    tidy(warp);
-    sim_strand *strand = pick(warp, &limit);
-    if (!strand) break;
+    reconverge(warp);
+    sim_split *split = pick_split(warp, &limit);
+    if (!split) break;
     if (warp->fuel <= 0 || run->halted) return;
-    execute(run, warp, strand, limit);
+    execute(run, warp, split, limit);
   }
   warp->runnable = false;
-  for (uint32_t i = 0; i < warp->strand_count; i++) {
-    warp->runnable |= warp->strands[i].state == SIM_READY;
-    warp->strands[i].yielded = false;
+  for (uint32_t i = 0; i < warp->split_count; i++) {
+    warp->runnable |= warp->splits[i].state == SIM_READY;
+    warp->splits[i].yielded = false;
   }
   if (warp->runnable) warp->fuel = 0; // all that can run are spinning
 }

@@ -6,10 +6,10 @@
 #include <string.h>
 
 typedef struct {
-  sim_parser *p;
-  sim_instr in;
+  sim_parser *parser;
+  sim_instr instr;
   sim_token lacking; // what the simulator lacks to run it, if anything
-} decoder;
+} decoding;
 
 // A register whose value is `fixed` has no row in sim_special.
 static const struct {
@@ -49,369 +49,382 @@ static const struct {
     {"%nwarpid", .is_fixed = true, .fixed = 64},
     {"%nsmid", .is_fixed = true, .fixed = SIM_MULTIPROCESSORS},
     {"%reserved_smem_offset_1", .is_fixed = true,
-     .fixed = SIM_SHARED_RESERVED << SIM_SHARED_SHIFT | SIM_SHARED_START},
+     .fixed = SIM_SHARED_RESERVED << SIM_SHARED_VARIABLE_SHIFT | SIM_SHARED_START},
 };
 
-void sim_emit(sim_parser *p, sim_instr in) {
-  if (p->failed) return;
-  in.line = p->location;
-  if (!in.line) { // without line information, the PTX is the source
-    sim_location *own = BASE_PUSH(p->locations);
-    if (!sim_allocated(p, own)) return;
-    *own = (sim_location){UINT32_MAX, (uint32_t)p->token.line, 0};
-    in.line = p->locations.count;
+void sim_emit(sim_parser *parser, sim_instr instr) {
+  if (parser->failed) return;
+  instr.line = parser->location;
+  if (!instr.line) { // without line information, the PTX is the source
+    sim_location *own = BASE_PUSH(parser->locations);
+    if (!sim_allocated(parser, own)) return;
+    *own = (sim_location){UINT32_MAX, (uint32_t)parser->token.line, 0};
+    instr.line = parser->locations.count;
   }
-  sim_instr *item = BASE_PUSH(p->module->code);
-  if (sim_allocated(p, item)) *item = in;
+  sim_instr *item = BASE_PUSH(parser->module->code);
+  if (sim_allocated(parser, item)) *item = instr;
 }
 
 // Emits an instruction that puts an operand's value in a new register.
-static sim_operand materialise(decoder *d, sim_instr in, sim_type type) {
-  in.flags |= SIM_UNCOUNTED;
-  in.dests = 1;
-  in.d[0] = sim_new_register(d->p, type);
-  sim_emit(d->p, in);
-  return in.d[0];
+static sim_operand emit_temporary(decoding *decoder, sim_instr instr, sim_type type) {
+  instr.flags |= SIM_UNCOUNTED;
+  instr.result_count = 1;
+  instr.results[0] = sim_new_register(decoder->parser, type);
+  sim_emit(decoder->parser, instr);
+  return instr.results[0];
 }
 
-static sim_operand special_register(decoder *d, const sim_token *name, sim_type type) {
+static sim_operand special_register(decoding *decoder, const sim_token *name, sim_type type) {
   const char *dot = memchr(name->text, '.', name->length);
   size_t stem = dot ? (size_t)(dot - name->text) : name->length;
   unsigned axis = dot && stem + 2 == name->length ? (unsigned)(dot[1] - 'x') : 3;
   for (size_t i = 0; i < sizeof specials / sizeof specials[0]; i++) {
     if (strlen(specials[i].name) != stem || memcmp(specials[i].name, name->text, stem) != 0)
       continue;
-    if (specials[i].is_fixed) return sim_constant(d->p, type, specials[i].fixed);
+    if (specials[i].is_fixed) return sim_constant(decoder->parser, type, specials[i].fixed);
     if (specials[i].special < SIM_LANEID ? axis > 2 : dot != NULL) break;
-    sim_instr in = {.op = SIM_OP_SPECIAL, .mode = specials[i].special, .offset = axis % 3};
-    return materialise(d, in, type);
+    sim_instr instr = {.op = SIM_OP_SPECIAL, .mode = specials[i].special, .offset = axis % 3};
+    return emit_temporary(decoder, instr, type);
   }
   static const char *const others[] = {"%pm",    "%envreg", "%gridid", "%clock_hi",
                                        "%globa", "%reserv", "%aggr_",  "%current_"};
   for (size_t i = 0; i < sizeof others / sizeof others[0]; i++)
     if (stem >= strlen(others[i]) && !memcmp(others[i], name->text, strlen(others[i])))
-      d->lacking = *name;
-  if (!d->lacking.length)
-    sim_parse_fail(d->p, "'%.*s' is not declared", sim_shown(name), name->text);
+      decoder->lacking = *name;
+  if (!decoder->lacking.length)
+    sim_parse_fail(decoder->parser, "'%.*s' is not declared", sim_shown_length(name), name->text);
   return 0;
 }
 
-static uint64_t parse_offset(sim_parser *p) {
-  return sim_accept(p, "+") || sim_at(p, "-") ? sim_parse_number(p, SIM_S64) : 0;
+static uint64_t parse_offset(sim_parser *parser) {
+  return sim_accept(parser, "+") || sim_at(parser, "-") ? sim_parse_number(parser, SIM_S64) : 0;
 }
 
-static sim_operand checked(decoder *d, sim_operand operand, sim_type type) {
-  if (operand && !(operand & SIM_MASK) == (type == SIM_PRED))
-    sim_parse_fail(d->p, type == SIM_PRED ? "expected a predicate" : "unexpected predicate");
+static sim_operand check_predicate(decoding *decoder, sim_operand operand, sim_type type) {
+  if (operand && !(operand & SIM_PREDICATE) == (type == SIM_PRED))
+    sim_parse_fail(decoder->parser,
+                   type == SIM_PRED ? "expected a predicate" : "unexpected predicate");
   return operand;
 }
 
-static sim_operand parse_source(decoder *d, sim_type type) {
-  sim_parser *p = d->p;
-  uint32_t negated = type == SIM_PRED && sim_accept(p, "!") ? SIM_NEGATED : 0;
-  if (p->token.kind != SIM_TOKEN_WORD)
-    return sim_constant(p, type, sim_parse_number(p, type)) | negated;
-  sim_token name = sim_expect_name(p);
-  sim_operand operand = sim_find_register(p, &name);
-  if (operand) return checked(d, operand, type) | negated;
-  const sim_symbol *symbol = sim_lookup(p, name.text, name.length, false);
-  if (!symbol) return special_register(d, &name, type) | negated;
-  uint64_t address = sim_symbol_address(p, symbol) + parse_offset(p);
-  if (!(symbol->flags & SIM_IN_FRAME)) return sim_constant(p, type, address);
-  sim_instr in = {.op = SIM_OP_FRAME_ADDRESS, .flags = symbol->flags, .offset = address};
-  return materialise(d, in, type);
+static sim_operand parse_source(decoding *decoder, sim_type type) {
+  sim_parser *parser = decoder->parser;
+  uint32_t negated = type == SIM_PRED && sim_accept(parser, "!") ? SIM_NEGATED : 0;
+  if (parser->token.kind != SIM_TOKEN_WORD)
+    return sim_constant(parser, type, sim_parse_number(parser, type)) | negated;
+  sim_token name = sim_expect_name(parser);
+  sim_operand operand = sim_find_register(parser, &name);
+  if (operand) return check_predicate(decoder, operand, type) | negated;
+  const sim_symbol *symbol = sim_lookup(parser, name.text, name.length, false);
+  if (!symbol) return special_register(decoder, &name, type) | negated;
+  uint64_t address = sim_symbol_address(parser, symbol) + parse_offset(parser);
+  if (!(symbol->flags & SIM_IN_FRAME)) return sim_constant(parser, type, address);
+  sim_instr instr = {.op = SIM_OP_FRAME_ADDRESS, .flags = symbol->flags, .offset = address};
+  return emit_temporary(decoder, instr, type);
 }
 
-static void add_source(decoder *d, sim_type type) {
-  sim_operand operand = parse_source(d, type);
-  d->in.s[d->in.sources++] = operand;
+static void add_source(decoding *decoder, sim_type type) {
+  sim_operand operand = parse_source(decoder, type);
+  decoder->instr.sources[decoder->instr.source_count++] = operand;
 }
 
-static void add_result(decoder *d, sim_type type) {
-  sim_token name = sim_expect_name(d->p);
+static void add_result(decoding *decoder, sim_type type) {
+  sim_token name = sim_expect_name(decoder->parser);
   bool sink = name.length == 1 && *name.text == '_';
-  sim_operand operand = sink ? sim_new_register(d->p, type) : sim_find_register(d->p, &name);
-  if (!operand) sim_parse_fail(d->p, "'%.*s' is not a register", sim_shown(&name), name.text);
-  d->in.d[d->in.dests++] = checked(d, operand, type);
+  sim_operand operand =
+      sink ? sim_new_register(decoder->parser, type) : sim_find_register(decoder->parser, &name);
+  if (!operand)
+    sim_parse_fail(decoder->parser, "'%.*s' is not a register", sim_shown_length(&name), name.text);
+  decoder->instr.results[decoder->instr.result_count++] = check_predicate(decoder, operand, type);
 }
 
 // Reads one operand or up to four in braces, and returns how many.
-static unsigned add_list(decoder *d, sim_type type, void (*add)(decoder *, sim_type)) {
-  bool braces = sim_accept(d->p, "{");
+static unsigned add_list(decoding *decoder, sim_type type, void (*add)(decoding *, sim_type)) {
+  bool braces = sim_accept(decoder->parser, "{");
   unsigned count = 0;
-  do add(d, type);
-  while (++count < 4 && braces && sim_accept(d->p, ","));
-  if (braces) sim_expect(d->p, "}");
+  do add(decoder, type);
+  while (++count < 4 && braces && sim_accept(decoder->parser, ","));
+  if (braces) sim_expect(decoder->parser, "}");
   return count;
 }
 
-static sim_operand carry_flag(sim_parser *p) {
-  if (!p->carry) p->carry = sim_new_register(p, SIM_PRED);
-  return p->carry;
+static sim_operand carry_flag(sim_parser *parser) {
+  if (!parser->carry) parser->carry = sim_new_register(parser, SIM_PRED);
+  return parser->carry;
 }
 
-static sim_type type_for(const sim_instr *in, char letter) {
+static sim_type type_for(const sim_instr *instr, char letter) {
   if (letter == 'p') return SIM_PRED;
   if (letter == 'u') return SIM_U32;
-  if (letter == 'f') return in->from;
-  if (letter == 'w' && in->mode == SIM_WIDEN) return SIM_U64;
-  return in->type ? in->type : SIM_U64;
+  if (letter == 'f') return instr->second_type;
+  if (letter == 'w' && instr->mode == SIM_WIDEN) return SIM_U64;
+  return instr->type ? instr->type : SIM_U64;
 }
 
-static void parse_operands(decoder *d, const char *form) {
-  sim_parser *p = d->p;
-  sim_instr *in = &d->in;
-  for (; *form != '='; form++) {
-    if (*form == 'k') {
-      if (in->flags & SIM_CARRY) in->d[in->dests++] = carry_flag(p);
-    } else if (*form != '?') {
-      add_result(d, type_for(in, *form));
-    } else if (!sim_accept(p, "|")) {
-      form++;
+static void parse_operands(decoding *decoder, const char *pattern) {
+  sim_parser *parser = decoder->parser;
+  sim_instr *instr = &decoder->instr;
+  for (; *pattern != '='; pattern++) {
+    if (*pattern == 'k') {
+      if (instr->flags & SIM_CARRY) instr->results[instr->result_count++] = carry_flag(parser);
+    } else if (*pattern != '?') {
+      add_result(decoder, type_for(instr, *pattern));
+    } else if (!sim_accept(parser, "|")) {
+      pattern++;
     }
   }
-  while (*++form) {
-    if (*form == '?') {
-      if (!sim_at(p, ",")) break;
-    } else if (*form == 'c') {
-      in->s[in->sources++] = carry_flag(p);
+  while (*++pattern) {
+    if (*pattern == '?') {
+      if (!sim_at(parser, ",")) break;
+    } else if (*pattern == 'c') {
+      instr->sources[instr->source_count++] = carry_flag(parser);
     } else {
-      if (in->dests || in->sources) sim_expect(p, ",");
-      add_source(d, type_for(in, *form));
+      if (instr->result_count || instr->source_count) sim_expect(parser, ",");
+      add_source(decoder, type_for(instr, *pattern));
     }
   }
 }
 
-static void parse_move(decoder *d) {
-  unsigned results = add_list(d, d->in.type, add_result);
-  sim_expect(d->p, ",");
-  unsigned sources = add_list(d, d->in.type, add_source);
+static void parse_move(decoding *decoder) {
+  unsigned results = add_list(decoder, decoder->instr.type, add_result);
+  sim_expect(decoder->parser, ",");
+  unsigned sources = add_list(decoder, decoder->instr.type, add_source);
   if (results == 3 || sources == 3 || (results > 1 && sources > 1))
-    sim_parse_fail(d->p, "a mov packs or unpacks two or four values");
-  if (results > 1) d->in.scalar = sim_unpack;
-  if (sources > 1) d->in.scalar = sim_pack, d->in.flow = SIM_MOVES_ALL;
+    sim_parse_fail(decoder->parser, "a mov packs or unpacks two or four values");
+  if (results > 1) decoder->instr.scalar = sim_unpack;
+  if (sources > 1) decoder->instr.scalar = sim_pack, decoder->instr.bit_flow = SIM_FLOW_MOVES_ALL;
 }
 
 // The address becomes s[0], which is a constant 0 if the offset says it all.
-static void parse_address(decoder *d) {
-  sim_parser *p = d->p;
-  sim_instr *in = &d->in;
-  sim_expect(p, "[");
-  sim_token name = p->token;
+static void parse_address(decoding *decoder) {
+  sim_parser *parser = decoder->parser;
+  sim_instr *instr = &decoder->instr;
+  sim_expect(parser, "[");
+  sim_token name = parser->token;
   const sim_symbol *symbol = NULL;
-  if (name.kind == SIM_TOKEN_WORD && !sim_find_register(p, &name))
-    symbol = sim_lookup(p, name.text, name.length, false);
+  if (name.kind == SIM_TOKEN_WORD && !sim_find_register(parser, &name))
+    symbol = sim_lookup(parser, name.text, name.length, false);
   if (symbol) {
-    sim_next(p);
-    in->offset = sim_symbol_address(p, symbol);
-    in->flags |= symbol->flags;
-    in->space = (uint8_t)symbol->space;
-    in->s[in->sources++] = sim_constant(p, SIM_U64, 0);
+    sim_next_token(parser);
+    instr->offset = sim_symbol_address(parser, symbol);
+    instr->flags |= symbol->flags;
+    instr->space = (uint8_t)symbol->space;
+    instr->sources[instr->source_count++] = sim_constant(parser, SIM_U64, 0);
   } else {
-    add_source(d, SIM_U64);
-    if (in->space == SIM_PARAM && !p->function->is_entry) in->space = SIM_LOCAL;
+    add_source(decoder, SIM_U64);
+    if (instr->space == SIM_PARAM && !parser->function->is_entry) instr->space = SIM_LOCAL;
   }
-  in->offset += parse_offset(p);
-  sim_expect(p, "]");
+  instr->offset += parse_offset(parser);
+  sim_expect(parser, "]");
 }
 
-static void parse_access(decoder *d, const char *name) {
-  sim_parser *p = d->p;
-  sim_instr *in = &d->in;
-  unsigned count = 1, size = sim_type_bits(in->type) / 8;
-  if (in->op != SIM_OP_STORE && strcmp(name, "red") != 0) {
-    count = add_list(d, in->type, add_result);
-    sim_expect(p, ",");
+static void parse_access(decoding *decoder, const char *name) {
+  sim_parser *parser = decoder->parser;
+  sim_instr *instr = &decoder->instr;
+  unsigned count = 1, size = sim_type_bits(instr->type) / 8;
+  if (instr->op != SIM_OP_STORE && strcmp(name, "red") != 0) {
+    count = add_list(decoder, instr->type, add_result);
+    sim_expect(parser, ",");
   }
-  parse_address(d);
-  if (in->op != SIM_OP_LOAD) {
-    sim_expect(p, ",");
-    unsigned values = add_list(d, in->type, add_source);
+  parse_address(decoder);
+  if (instr->op != SIM_OP_LOAD) {
+    sim_expect(parser, ",");
+    unsigned values = add_list(decoder, instr->type, add_source);
     if (values > count) count = values;
   }
-  if (count != sim_elements(in)) sim_parse_fail(p, "expected %u values", sim_elements(in));
-  if (p->failed) return;
-  if (in->mode == SIM_CAS) {
-    sim_expect(p, ",");
-    add_source(d, in->type);
+  if (count != sim_elements(instr))
+    sim_parse_fail(parser, "expected %u values", sim_elements(instr));
+  if (parser->failed) return;
+  if (instr->mode == SIM_CAS) {
+    sim_expect(parser, ",");
+    add_source(decoder, instr->type);
   }
-  if (in->op == SIM_OP_ATOMIC) in->flags |= SIM_STRONG | (in->dests ? 0 : SIM_UNUSED);
-  uint32_t bytes = p->function->info.param_bytes;
-  if (in->op == SIM_OP_LOAD && in->space == SIM_PARAM && in->s[0] == sim_constant(p, SIM_U64, 0) &&
-      in->offset < bytes && in->offset + (uint64_t)count * size <= bytes)
-    in->op = SIM_OP_PARAM;
+  if (instr->op == SIM_OP_ATOMIC)
+    instr->flags |= SIM_STRONG | (instr->result_count ? 0 : SIM_UNUSED);
+  uint32_t bytes = parser->function->info.param_bytes;
+  if (instr->op == SIM_OP_LOAD && instr->space == SIM_PARAM &&
+      instr->sources[0] == sim_constant(parser, SIM_U64, 0) && instr->offset < bytes &&
+      instr->offset + (uint64_t)count * size <= bytes)
+    instr->op = SIM_OP_PARAM;
 }
 
-static void emit_jump(sim_parser *p, sim_instr in) {
-  sim_token label = sim_expect_name(p);
-  struct sim_jump *jump = BASE_PUSH(p->jumps);
-  if (sim_allocated(p, jump)) *jump = (struct sim_jump){label, p->module->code.count};
-  sim_emit(p, in);
+static void emit_jump(sim_parser *parser, sim_instr instr) {
+  sim_token label = sim_expect_name(parser);
+  struct sim_jump *jump = BASE_PUSH(parser->jumps);
+  if (sim_allocated(parser, jump)) *jump = (struct sim_jump){label, parser->module->code.count};
+  sim_emit(parser, instr);
 }
 
 // An indexed branch becomes a test and a branch for each target, and a trap after them.
-static void parse_indexed_branch(decoder *d) {
-  sim_parser *p = d->p;
-  sim_instr test = {.sources = 2, .s = {parse_source(d, SIM_U32)}};
+static void parse_indexed_branch(decoding *decoder) {
+  sim_parser *parser = decoder->parser;
+  sim_instr test = {.source_count = 2, .sources = {parse_source(decoder, SIM_U32)}};
   sim_read_opcode("setp.eq.and.u32", strlen("setp.eq.and.u32"), &test);
-  test.s[test.sources++] = d->in.guard ? d->in.guard : sim_constant(p, SIM_PRED, 1);
-  sim_expect(p, ",");
-  sim_token name = sim_expect_name(p), resume = p->token;
-  const sim_symbol *list = sim_lookup(p, name.text, name.length, false);
-  if (!list || list->kind != SIM_SYMBOL_TARGETS) sim_parse_fail(p, "expected a list of targets");
-  if (!list || p->failed) return;
-  p->token = list->name;
-  sim_skip_past(p, ".branchtargets");
+  test.sources[test.source_count++] =
+      decoder->instr.guard ? decoder->instr.guard : sim_constant(parser, SIM_PRED, 1);
+  sim_expect(parser, ",");
+  sim_token name = sim_expect_name(parser), resume = parser->token;
+  const sim_symbol *list = sim_lookup(parser, name.text, name.length, false);
+  if (!list || list->kind != SIM_SYMBOL_TARGETS)
+    sim_parse_fail(parser, "expected a list of targets");
+  if (!list || parser->failed) return;
+  parser->token = list->name;
+  sim_skip_past(parser, ".branchtargets");
   uint64_t index = 0;
   do {
-    test.s[1] = sim_constant(p, SIM_U32, index++);
-    sim_operand taken = materialise(d, test, SIM_PRED);
-    emit_jump(p, (sim_instr){.op = SIM_OP_BRANCH, .flags = SIM_UNCOUNTED, .guard = taken});
-  } while (sim_accept(p, ","));
-  if (!p->failed) p->token = resume;
-  d->in = (sim_instr){.op = SIM_OP_TRAP, .guard = d->in.guard};
+    test.sources[1] = sim_constant(parser, SIM_U32, index++);
+    sim_operand taken = emit_temporary(decoder, test, SIM_PRED);
+    emit_jump(parser, (sim_instr){.op = SIM_OP_BRANCH, .flags = SIM_UNCOUNTED, .guard = taken});
+  } while (sim_accept(parser, ","));
+  if (!parser->failed) parser->token = resume;
+  decoder->instr = (sim_instr){.op = SIM_OP_TRAP, .guard = decoder->instr.guard};
 }
 
-static void parse_call_list(decoder *d, sim_params *params) {
-  sim_parser *p = d->p;
-  if (sim_accept(p, ")")) return;
+static void parse_call_list(decoding *decoder, sim_params *params) {
+  sim_parser *parser = decoder->parser;
+  if (sim_accept(parser, ")")) return;
   do {
-    sim_token name = sim_expect_name(p);
-    const sim_symbol *symbol = sim_lookup(p, name.text, name.length, false);
+    sim_token name = sim_expect_name(parser);
+    const sim_symbol *symbol = sim_lookup(parser, name.text, name.length, false);
     if (!symbol || symbol->kind != SIM_SYMBOL_VARIABLE || symbol->flags != SIM_IN_FRAME) {
-      sim_parse_fail(p, "'%.*s' is not a .param variable", sim_shown(&name), name.text);
+      sim_parse_fail(parser, "'%.*s' is not a .param variable", sim_shown_length(&name), name.text);
       return;
     }
     sim_param *param = BASE_PUSH(*params);
-    if (sim_allocated(p, param))
+    if (sim_allocated(parser, param))
       *param = (sim_param){(uint32_t)symbol->value, (uint32_t)symbol->size};
-  } while (sim_accept(p, ","));
-  sim_expect(p, ")");
+  } while (sim_accept(parser, ","));
+  sim_expect(parser, ")");
 }
 
 // The callee's address is s[0]. For a direct call `target` is its index plus 1.
-static void parse_call(decoder *d) {
-  sim_parser *p = d->p;
+static void parse_call(decoding *decoder) {
+  sim_parser *parser = decoder->parser;
   sim_params params = {0};
-  if (sim_accept(p, "(")) {
-    parse_call_list(d, &params);
-    sim_expect(p, ",");
+  if (sim_accept(parser, "(")) {
+    parse_call_list(decoder, &params);
+    sim_expect(parser, ",");
   }
   uint32_t results = params.count;
-  const sim_symbol *callee = sim_lookup(p, p->token.text, p->token.length, false);
-  if (callee && callee->kind == SIM_SYMBOL_FUNCTION) d->in.target = (uint32_t)callee->value + 1;
-  add_source(d, SIM_U64);
-  while (sim_accept(p, ",")) {
-    if (sim_accept(p, "("))
-      parse_call_list(d, &params);
+  const sim_symbol *callee = sim_lookup(parser, parser->token.text, parser->token.length, false);
+  if (callee && callee->kind == SIM_SYMBOL_FUNCTION)
+    decoder->instr.target = (uint32_t)callee->value + 1;
+  add_source(decoder, SIM_U64);
+  while (sim_accept(parser, ",")) {
+    if (sim_accept(parser, "("))
+      parse_call_list(decoder, &params);
     else
-      sim_expect_name(p); // a prototype
+      sim_expect_name(parser); // a prototype
   }
   size_t bytes = params.count * sizeof(sim_param);
-  sim_signature *call = base_arena_take(&p->module->arena, sizeof *call + bytes);
-  if (sim_allocated(p, call)) {
+  sim_signature *call = base_arena_take(&parser->module->arena, sizeof *call + bytes);
+  if (sim_allocated(parser, call)) {
     *call = (sim_signature){(sim_param *)(call + 1), results, params.count};
     if (bytes) memcpy(call->params, params.items, bytes);
   }
-  d->in.call = call;
+  decoder->instr.call = call;
   free(params.items);
 }
 
 // The sources of a block's barrier are its number, its count of threads or 0, and any predicate.
-static void parse_barrier(decoder *d, const char *name) {
-  sim_parser *p = d->p;
-  sim_instr *in = &d->in;
-  if (!strcmp(name, "bar")) in->flags |= SIM_ALIGNED;
-  if (in->flags & (SIM_WARP | SIM_CLUSTER)) {
-    in->op = in->flags & SIM_WARP ? SIM_OP_SYNC_WARP : SIM_OP_CLUSTER_BARRIER;
-    if (in->flags & SIM_WARP) add_source(d, SIM_U32);
+static void parse_barrier(decoding *decoder, const char *name) {
+  sim_parser *parser = decoder->parser;
+  sim_instr *instr = &decoder->instr;
+  if (!strcmp(name, "bar")) instr->flags |= SIM_ALIGNED;
+  if (instr->flags & (SIM_WARP | SIM_CLUSTER)) {
+    instr->op = instr->flags & SIM_WARP ? SIM_OP_SYNC_WARP : SIM_OP_CLUSTER_BARRIER;
+    if (instr->flags & SIM_WARP) add_source(decoder, SIM_U32);
     return;
   }
-  bool reduces = in->flags & SIM_REDUCE;
-  parse_operands(d, reduces ? "t=u" : "=u");
-  in->s[in->sources++] = sim_constant(p, SIM_U32, 0);
-  if (!reduces && !sim_at(p, ",")) return;
-  sim_expect(p, ",");
-  if (!reduces || !(sim_at(p, "!") || sim_find_register(p, &p->token) & SIM_MASK)) {
-    in->s[1] = parse_source(d, SIM_U32);
-    if (reduces) sim_expect(p, ",");
+  bool reduces = instr->flags & SIM_REDUCE;
+  parse_operands(decoder, reduces ? "t=u" : "=u");
+  instr->sources[instr->source_count++] = sim_constant(parser, SIM_U32, 0);
+  if (!reduces && !sim_at(parser, ",")) return;
+  sim_expect(parser, ",");
+  if (!reduces ||
+      !(sim_at(parser, "!") || sim_find_register(parser, &parser->token) & SIM_PREDICATE)) {
+    instr->sources[1] = parse_source(decoder, SIM_U32);
+    if (reduces) sim_expect(parser, ",");
   }
-  if (reduces) add_source(d, SIM_PRED);
+  if (reduces) add_source(decoder, SIM_PRED);
 }
 
-static void parse_arithmetic(decoder *d, const sim_opcode *row) {
-  sim_parser *p = d->p;
-  sim_instr *in = &d->in;
-  uint32_t before = p->module->code.count;
-  bool is_move = !strcmp(row->name, "mov");
+static void parse_arithmetic(decoding *decoder, const sim_opcode *opcode) {
+  sim_parser *parser = decoder->parser;
+  sim_instr *instr = &decoder->instr;
+  uint32_t before = parser->module->code.count;
+  bool is_move = !strcmp(opcode->name, "mov");
   if (is_move)
-    parse_move(d);
+    parse_move(decoder);
   else
-    parse_operands(d, row->operands);
-  if (p->failed) return;
-  if (!strcmp(row->name, "cvt") && !sim_is_float(in->type) && !sim_is_float(in->from)) {
-    in->scalar = sim_convert_integer;
-    in->flow = in->flags & SIM_SAT ? SIM_SMEARS : SIM_MOVES_1;
+    parse_operands(decoder, opcode->operands);
+  if (parser->failed) return;
+  if (!strcmp(opcode->name, "cvt") && !sim_is_float(instr->type) &&
+      !sim_is_float(instr->second_type)) {
+    instr->scalar = sim_convert_integer;
+    instr->bit_flow = instr->flags & SIM_SAT ? SIM_FLOW_MIXES : SIM_FLOW_MOVES_1;
   }
-  in->vector = sim_find_vector(row->name, in);
-  if (in->vector) in->op = SIM_OP_VECTOR;
-  if (in->flow == SIM_MOVES_1 && in->dests == 1 && in->sources == 1 &&
-      (is_move || sim_type_bits(in->type) <= sim_type_bits(in->from)))
-    in->flags |= SIM_COPIES;
-  if (is_move && in->dests == 1 && in->sources == 1 && p->module->code.count > before) {
-    sim_instr source = p->module->code.items[--p->module->code.count]; // write straight to ours
+  instr->vector = sim_find_vector(opcode->name, instr);
+  if (instr->vector) instr->op = SIM_OP_VECTOR;
+  if (instr->bit_flow == SIM_FLOW_MOVES_1 && instr->result_count == 1 && instr->source_count == 1 &&
+      (is_move || sim_type_bits(instr->type) <= sim_type_bits(instr->second_type)))
+    instr->flags |= SIM_COPIES;
+  if (is_move && instr->result_count == 1 && instr->source_count == 1 &&
+      parser->module->code.count > before) {
+    sim_instr source =
+        parser->module->code.items[--parser->module->code.count]; // write straight to ours
     source.flags &= ~(uint32_t)SIM_UNCOUNTED;
-    source.guard = in->guard;
-    source.d[0] = in->d[0];
-    *in = source;
+    source.guard = instr->guard;
+    source.results[0] = instr->results[0];
+    *instr = source;
   }
 }
 
 // Some opcodes mean nothing without a word that chooses the operation.
-static bool is_complete(const sim_opcode *row, const sim_instr *in) {
-  if (in->op == SIM_OP_ATOMIC && sim_elements(in) > 1 && in->mode == SIM_CAS) return false;
-  if (in->op > SIM_OP_SYNC_WARP && !(in->flags & SIM_SYNC)) return false; // from before sm_70
-  if (in->op == SIM_OP_ATOMIC || in->op > SIM_OP_SYNC_WARP || in->flags & SIM_REDUCE)
-    return in->mode != SIM_NO_MODE;
-  return in->mode || (strncmp(row->name, "set", 3) != 0 && strcmp(row->name, "shf") != 0);
+static bool is_complete(const sim_opcode *opcode, const sim_instr *instr) {
+  if (instr->op == SIM_OP_ATOMIC && sim_elements(instr) > 1 && instr->mode == SIM_CAS) return false;
+  if (instr->op > SIM_OP_SYNC_WARP && !(instr->flags & SIM_SYNC)) return false; // from before sm_70
+  if (instr->op == SIM_OP_ATOMIC || instr->op > SIM_OP_SYNC_WARP || instr->flags & SIM_REDUCE)
+    return instr->mode != SIM_NO_MODE;
+  return instr->mode || (strncmp(opcode->name, "set", 3) != 0 && strcmp(opcode->name, "shf") != 0);
 }
 
-void sim_parse_instruction(sim_parser *p) {
-  decoder d = {.p = p};
-  sim_operand guard = sim_accept(p, "@") ? parse_source(&d, SIM_PRED) : 0;
-  bool indexed = sim_at(p, "brx.idx") || sim_at(p, "brx.idx.uni");
-  sim_token opcode = sim_expect_name(p);
-  if (p->failed) return;
-  const sim_opcode *row = sim_read_opcode(opcode.text, opcode.length, &d.in);
-  d.in.guard = guard;
+void sim_parse_instruction(sim_parser *parser) {
+  decoding decoder = {.parser = parser};
+  sim_operand guard = sim_accept(parser, "@") ? parse_source(&decoder, SIM_PRED) : 0;
+  bool indexed = sim_at(parser, "brx.idx") || sim_at(parser, "brx.idx.uni");
+  sim_token name = sim_expect_name(parser);
+  if (parser->failed) return;
+  const sim_opcode *opcode = sim_read_opcode(name.text, name.length, &decoder.instr);
+  decoder.instr.guard = guard;
   if (indexed) {
-    parse_indexed_branch(&d);
-  } else if (!row || !is_complete(row, &d.in) || row->op == SIM_OP_NOTHING) {
-    if (!row || row->op != SIM_OP_NOTHING) d.lacking = opcode;
-    while (p->token.kind != SIM_TOKEN_END && !sim_at(p, ";")) sim_next(p);
-  } else if (row->op == SIM_OP_BRANCH) {
-    emit_jump(p, d.in);
-    sim_expect(p, ";");
+    parse_indexed_branch(&decoder);
+  } else if (!opcode || !is_complete(opcode, &decoder.instr) || opcode->op == SIM_OP_NOTHING) {
+    if (!opcode || opcode->op != SIM_OP_NOTHING) decoder.lacking = name;
+    while (parser->token.kind != SIM_TOKEN_END && !sim_at(parser, ";")) sim_next_token(parser);
+  } else if (opcode->op == SIM_OP_BRANCH) {
+    emit_jump(parser, decoder.instr);
+    sim_expect(parser, ";");
     return;
-  } else if (row->op == SIM_OP_SCALAR) {
-    parse_arithmetic(&d, row);
-  } else if (row->operands) {
-    parse_operands(&d, row->operands);
-    if (row->op == SIM_OP_SPECIAL) d.in.mode = SIM_ACTIVE_MASK;
-    if (row->op == SIM_OP_RETURN && p->function->is_entry) d.in.op = SIM_OP_EXIT;
-  } else if (row->op == SIM_OP_CALL) {
-    parse_call(&d);
-  } else if (row->op == SIM_OP_BARRIER) {
-    parse_barrier(&d, row->name);
+  } else if (opcode->op == SIM_OP_SCALAR) {
+    parse_arithmetic(&decoder, opcode);
+  } else if (opcode->operands) {
+    parse_operands(&decoder, opcode->operands);
+    if (opcode->op == SIM_OP_SPECIAL) decoder.instr.mode = SIM_ACTIVE_MASK;
+    if (opcode->op == SIM_OP_RETURN && parser->function->is_entry) decoder.instr.op = SIM_OP_EXIT;
+  } else if (opcode->op == SIM_OP_CALL) {
+    parse_call(&decoder);
+  } else if (opcode->op == SIM_OP_BARRIER) {
+    parse_barrier(&decoder, opcode->name);
   } else {
-    parse_access(&d, row->name);
+    parse_access(&decoder, opcode->name);
   }
-  if (d.lacking.length) {
-    char *text =
-        base_arena_string(&p->module->arena, d.lacking.text, (size_t)sim_shown(&d.lacking));
-    sim_allocated(p, text);
-    d.in = (sim_instr){.op = SIM_OP_MISSING, .guard = guard, .missing = text};
+  if (decoder.lacking.length) {
+    char *text = base_arena_string(&parser->module->arena, decoder.lacking.text,
+                                   (size_t)sim_shown_length(&decoder.lacking));
+    sim_allocated(parser, text);
+    decoder.instr = (sim_instr){.op = SIM_OP_MISSING, .guard = guard, .missing = text};
   }
-  sim_emit(p, d.in);
-  sim_expect(p, ";");
+  sim_emit(parser, decoder.instr);
+  sim_expect(parser, ";");
 }

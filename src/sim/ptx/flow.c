@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 typedef struct {
-  uint32_t first;             // instruction
-  uint32_t out, in, next_out; // edges, from 1; `next_out` is the one that a search takes next
-  uint32_t entered, left;     // a search's clock; 0 if it is unreachable
-  uint32_t parent, loop;      // from 1; `loop` is the last header whose loop was found to hold it
+  uint32_t first;                // instruction
+  uint32_t out, instr, next_out; // edges, from 1; `next_out` is the one that a search takes next
+  uint32_t entered, left;        // a search's clock; 0 if it is unreachable
+  uint32_t parent, loop; // from 1; `loop` is the last header whose loop was found to hold it
   uint32_t next_member;
 } block;
 
@@ -35,17 +35,17 @@ typedef struct {
   bool tangled;                     // too deeply nested to find its loops
 } analysis;
 
-static bool leaves(const sim_instr *in) {
-  return in->op == SIM_OP_BRANCH || (in->op >= SIM_OP_RETURN && in->op <= SIM_OP_MISSING);
+static bool leaves(const sim_instr *instr) {
+  return instr->op == SIM_OP_BRANCH || (instr->op >= SIM_OP_RETURN && instr->op <= SIM_OP_MISSING);
 }
 
 // The newest edge out of a block is the first that a search takes.
 static void add_edge(analysis *a, uint32_t from, uint32_t to, bool real) {
   edge *e = BASE_PUSH(a->edges);
   if (!sim_allocated(a->p, e)) return;
-  *e = (edge){from, to, a->blocks.items[from].out, a->blocks.items[to].in};
+  *e = (edge){from, to, a->blocks.items[from].out, a->blocks.items[to].instr};
   a->blocks.items[from].out = a->edges.count;
-  if (real) a->blocks.items[to].in = a->edges.count;
+  if (real) a->blocks.items[to].instr = a->edges.count;
 }
 
 static void find_blocks(analysis *a) {
@@ -61,10 +61,11 @@ static void find_blocks(analysis *a) {
     a->block_of[i] = a->blocks.count - 1;
   }
   for (uint32_t i = 0; i + 1 < a->count; i++) {
-    const sim_instr *in = &a->code[i];
+    const sim_instr *instr = &a->code[i];
     uint32_t here = a->block_of[i];
-    if (here != a->block_of[i + 1] && (!leaves(in) || in->guard)) add_edge(a, here, here + 1, true);
-    if (in->op == SIM_OP_BRANCH) add_edge(a, here, a->block_of[in->target - base], true);
+    if (here != a->block_of[i + 1] && (!leaves(instr) || instr->guard))
+      add_edge(a, here, here + 1, true);
+    if (instr->op == SIM_OP_BRANCH) add_edge(a, here, a->block_of[instr->target - base], true);
   }
 }
 
@@ -73,7 +74,7 @@ static void search(analysis *a) {
   block *blocks = a->blocks.items;
   for (uint32_t i = 0; i < a->blocks.count; i++)
     blocks[i].entered = 0, blocks[i].next_out = blocks[i].out;
-  uint32_t clock = 1, rank = a->count;
+  uint32_t clock = 1, priority = a->count;
   blocks[0].entered = clock;
   for (uint32_t at = 1; at;) {
     block *b = &blocks[at - 1];
@@ -88,7 +89,7 @@ static void search(analysis *a) {
     }
     b->left = clock;
     uint32_t end = at < a->blocks.count ? b[1].first : a->count;
-    while (end > b->first) a->code[--end].rank = --rank;
+    while (end > b->first) a->code[--end].priority = --priority;
     at = b->parent;
   }
 }
@@ -102,7 +103,7 @@ static uint64_t find_loop(analysis *a, uint32_t header) {
   bool loops = false;
   top->next_member = 0;
   for (uint32_t at = header + 1; at; at = blocks[at - 1].next_member) {
-    for (uint32_t e = blocks[at - 1].in; e; e = a->edges.items[e - 1].next_in, work++) {
+    for (uint32_t e = blocks[at - 1].instr; e; e = a->edges.items[e - 1].next_in, work++) {
       uint32_t from = a->edges.items[e - 1].from;
       if (blocks[from].entered < top->entered || blocks[from].entered > top->left) continue;
       loops = true;
@@ -152,43 +153,45 @@ static bool add_steering(variable *v, uint64_t bits) {
 
 // The bits of an arithmetic instruction's sources on which some bits of its results depend. A loop
 // that acts on every 256th turn thus repeats after 256, however far its counter has run.
-static uint64_t bits_needed(const analysis *a, const sim_instr *in, uint64_t results) {
+static uint64_t bits_needed(const analysis *a, const sim_instr *instr, uint64_t results) {
   if (!results) return 0;
-  if (in->flow == SIM_ANDS && in->s[1] & SIM_CONSTANT && in->type != SIM_PRED)
-    return results & a->p->module->constants.items[in->s[1] / SIM_ROW].words[0] &
-           sim_low_bits(sim_type_bits(in->type));
-  if (in->flags & SIM_COPIES) return results;
-  if (in->flow != SIM_CARRIES || in->flags) return UINT64_MAX;
+  if (instr->bit_flow == SIM_FLOW_AND && instr->sources[1] & SIM_CONSTANT &&
+      instr->type != SIM_PRED)
+    return results & a->p->module->constants.items[instr->sources[1] / SIM_ROW].words[0] &
+           sim_low_bits(sim_type_bits(instr->type));
+  if (instr->flags & SIM_COPIES) return results;
+  if (instr->bit_flow != SIM_FLOW_CARRIES || instr->flags) return UINT64_MAX;
   return sim_low_bits(64 - (unsigned)__builtin_clzll(results));
 }
 
 // One backward step in finding the registers that can steer a loop, and those that reach the
 // comparison of a compare-and-swap in a loop. Returns whether it found any.
 static bool trace(analysis *a, uint32_t at) {
-  const sim_instr *in = &a->code[at];
+  const sim_instr *instr = &a->code[at];
   bool looped = a->tangled || a->blocks.items[a->block_of[at]].loop, found = false;
-  bool computes = in->op <= SIM_OP_SCALAR, compared = false;
-  uint64_t steers = computes || in->op == SIM_OP_SLEEP ? 0 : UINT64_MAX;
-  for (int i = 0; i < in->dests; i++) {
-    steers |= variable_of(a, in->d[i])->steers;
-    compared |= computes && in->flow == SIM_MOVES_1 && variable_of(a, in->d[i])->is_compared;
+  bool computes = instr->op <= SIM_OP_SCALAR, compared = false;
+  uint64_t steers = computes || instr->op == SIM_OP_SLEEP ? 0 : UINT64_MAX;
+  for (int i = 0; i < instr->result_count; i++) {
+    steers |= variable_of(a, instr->results[i])->steers;
+    compared |= computes && instr->bit_flow == SIM_FLOW_MOVES_1 &&
+                variable_of(a, instr->results[i])->is_compared;
   }
-  if (computes) steers = bits_needed(a, in, steers);
-  if (looped) found |= add_steering(variable_of(a, in->guard), UINT64_MAX);
-  for (int i = 0; looped && i < in->sources; i++)
-    found |= add_steering(variable_of(a, in->s[i]), steers);
-  if (compared) found |= set(&variable_of(a, in->s[0])->is_compared);
-  if (looped && in->op == SIM_OP_ATOMIC && in->mode == SIM_CAS)
-    found |= set(&variable_of(a, in->s[1])->is_compared);
+  if (computes) steers = bits_needed(a, instr, steers);
+  if (looped) found |= add_steering(variable_of(a, instr->guard), UINT64_MAX);
+  for (int i = 0; looped && i < instr->source_count; i++)
+    found |= add_steering(variable_of(a, instr->sources[i]), steers);
+  if (compared) found |= set(&variable_of(a, instr->sources[0])->is_compared);
+  if (looped && instr->op == SIM_OP_ATOMIC && instr->mode == SIM_CAS)
+    found |= set(&variable_of(a, instr->sources[1])->is_compared);
   return found;
 }
 
 static void study_registers(analysis *a) {
   for (uint32_t at = 0; at < a->count; at++) {
-    const sim_instr *in = &a->code[at];
-    mention(a, at, in->guard, true);
-    for (int i = 0; i < in->sources; i++) mention(a, at, in->s[i], true);
-    for (int i = 0; i < in->dests; i++) mention(a, at, in->d[i], false);
+    const sim_instr *instr = &a->code[at];
+    mention(a, at, instr->guard, true);
+    for (int i = 0; i < instr->source_count; i++) mention(a, at, instr->sources[i], true);
+    for (int i = 0; i < instr->result_count; i++) mention(a, at, instr->results[i], false);
   }
   bool found = true;
   for (int pass = 0; found && pass < 32; pass++) {
@@ -196,16 +199,19 @@ static void study_registers(analysis *a) {
     for (uint32_t at = a->count; at--;) found |= trace(a, at);
   }
   for (uint32_t i = 0; found && i <= a->p->register_count; i++) a->variables[i].steers = UINT64_MAX;
-  for (sim_instr *in = a->code; in < a->code + a->count; in++) {
-    const variable *result = variable_of(a, in->d[0]);
-    if (in->op == SIM_OP_ATOMIC && in->dests == 1 && !result->read) in->flags |= SIM_UNUSED;
+  for (sim_instr *instr = a->code; instr < a->code + a->count; instr++) {
+    const variable *result = variable_of(a, instr->results[0]);
+    if (instr->op == SIM_OP_ATOMIC && instr->result_count == 1 && !result->read)
+      instr->flags |= SIM_UNUSED;
     // The first guess of a compare-and-swap loop may be stale, so it is no race.
-    if (in->op == SIM_OP_LOAD && in->space != SIM_LOCAL && result->is_compared)
-      in->flags |= SIM_VOLATILE;
+    if (instr->op == SIM_OP_LOAD && instr->space != SIM_LOCAL && result->is_compared)
+      instr->flags |= SIM_VOLATILE;
   }
 }
 
-static unsigned pool_of(sim_operand operand) { return (operand & (SIM_WIDE | SIM_MASK)) / 2 % 3; }
+static unsigned pool_of(sim_operand operand) {
+  return (operand & (SIM_WIDE | SIM_PREDICATE)) / 2 % 3;
+}
 
 static void give_row(analysis *a, sim_operand *operand) {
   variable *v = variable_of(a, *operand);
@@ -214,7 +220,7 @@ static void give_row(analysis *a, sim_operand *operand) {
   if (!v->operand && !v->lasting && a->spare[pool].count) {
     v->operand = a->spare[pool].items[--a->spare[pool].count];
   } else if (!v->operand) {
-    v->operand = a->p->function->rows * SIM_ROW | (*operand & (SIM_WIDE | SIM_MASK));
+    v->operand = a->p->function->rows * SIM_ROW | (*operand & (SIM_WIDE | SIM_PREDICATE));
     a->p->function->rows += *operand & SIM_WIDE ? 2 : 1;
   }
   *operand = v->operand | (*operand & SIM_NEGATED);
@@ -224,12 +230,12 @@ static void give_row(analysis *a, sim_operand *operand) {
 static void assign_rows(analysis *a) {
   a->p->function->rows = 1;
   for (uint32_t at = 0; at < a->count; at++) {
-    sim_instr *in = &a->code[at];
-    sim_operand *operands[1 + SIM_MAX_DESTS + SIM_MAX_SOURCES] = {&in->guard};
-    variable *variables[1 + SIM_MAX_DESTS + SIM_MAX_SOURCES];
+    sim_instr *instr = &a->code[at];
+    sim_operand *operands[1 + SIM_MAX_RESULTS + SIM_MAX_SOURCES] = {&instr->guard};
+    variable *variables[1 + SIM_MAX_RESULTS + SIM_MAX_SOURCES];
     int count = 1;
-    for (int i = 0; i < in->sources; i++) operands[count++] = &in->s[i];
-    for (int i = 0; i < in->dests; i++) operands[count++] = &in->d[i];
+    for (int i = 0; i < instr->source_count; i++) operands[count++] = &instr->sources[i];
+    for (int i = 0; i < instr->result_count; i++) operands[count++] = &instr->results[i];
     for (int i = 0; i < count; i++) {
       variables[i] = variable_of(a, *operands[i]);
       give_row(a, operands[i]);
@@ -249,12 +255,13 @@ static void list_steering(analysis *a) {
   uint32_t count = 0;
   for (uint32_t i = 1; i <= a->p->register_count; i++)
     count += a->variables[i].steers && a->variables[i].operand;
-  function->steering = base_arena_take(&a->p->module->arena, count * sizeof *function->steering);
-  if (!sim_allocated(a->p, function->steering)) return;
+  function->loop_registers =
+      base_arena_take(&a->p->module->arena, count * sizeof *function->loop_registers);
+  if (!sim_allocated(a->p, function->loop_registers)) return;
   for (uint32_t i = 1; i <= a->p->register_count; i++)
     if (a->variables[i].steers && a->variables[i].operand)
-      function->steering[function->steering_count++] =
-          (sim_steering){a->variables[i].operand, a->variables[i].steers};
+      function->loop_registers[function->loop_register_count++] =
+          (sim_loop_register){a->variables[i].operand, a->variables[i].steers};
 }
 
 // The .local variables go last, so that running off their end leaves the frame.
@@ -262,8 +269,8 @@ static void lay_out_frame(analysis *a) {
   sim_function *function = a->p->function;
   function->frame_params = (uint32_t)sim_align(function->frame_params, 16);
   function->frame_bytes += function->frame_params;
-  for (sim_instr *in = a->code; in < a->code + a->count; in++)
-    if (in->flags & SIM_AFTER_PARAMS) in->offset += function->frame_params;
+  for (sim_instr *instr = a->code; instr < a->code + a->count; instr++)
+    if (instr->flags & SIM_AFTER_PARAMS) instr->offset += function->frame_params;
 }
 
 void sim_analyse(sim_parser *p) {

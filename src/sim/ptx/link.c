@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *file_of(const sim_parser *p, const sim_location *location) {
-  uint32_t index = sim_map_get(&p->files, location->file);
-  return index ? p->file_names.items[index - 1] : p->name;
+static const char *file_of(const sim_parser *parser, const sim_location *location) {
+  uint32_t index = sim_map_get(&parser->files, location->file);
+  return index ? parser->file_names.items[index - 1] : parser->name;
 }
 
 static bool is_own_header(const char *file) {
@@ -17,96 +17,98 @@ static bool is_own_header(const char *file) {
   return !strstr(file, "/include/") || !(strstr(file, "cuda") || strstr(file, "/targets/"));
 }
 
-static uint32_t add_line(sim_parser *p, sim_map *index, const sim_location *location) {
-  uint32_t *line = sim_map_slot(index, (uint64_t)location->file << 32 | location->line);
-  if (!sim_allocated(p, line)) return 0;
+static uint32_t add_line(sim_parser *parser, sim_map *index, const sim_location *location) {
+  uint32_t *line = sim_map_at(index, (uint64_t)location->file << 32 | location->line);
+  if (!sim_allocated(parser, line)) return 0;
   if (!*line) {
-    const char *file = sim_intern(p->module->machine, file_of(p, location));
-    sim_source_line *item = file ? BASE_PUSH(p->module->lines) : NULL;
-    if (!sim_allocated(p, item)) return 0;
+    const char *file = sim_intern(parser->module->machine, file_of(parser, location));
+    sim_source_line *item = file ? BASE_PUSH(parser->module->lines) : NULL;
+    if (!sim_allocated(parser, item)) return 0;
     *item = (sim_source_line){file, (int)location->line};
-    *line = p->module->lines.count;
+    *line = parser->module->lines.count;
   }
   return *line - 1;
 }
 
 // Gives each instruction the innermost of its inlined lines that its author wrote: one in the
 // function's own file, or in a header that is not the toolkit's.
-static void settle_lines(sim_parser *p) {
+static void choose_lines(sim_parser *parser) {
   struct {
     uint32_t outermost_file, line;
-  } *chosen = calloc(p->locations.count + 1, sizeof *chosen);
-  if (!sim_allocated(p, chosen)) return;
+  } *chosen = calloc(parser->locations.count + 1, sizeof *chosen);
+  if (!sim_allocated(parser, chosen)) return;
   sim_map index = {0};
-  for (uint32_t i = 1; i <= p->locations.count && !p->failed; i++) {
-    const sim_location *location = &p->locations.items[i - 1];
+  for (uint32_t i = 1; i <= parser->locations.count && !parser->failed; i++) {
+    const sim_location *location = &parser->locations.items[i - 1];
     chosen[i] = chosen[location->parent];
     if (!location->parent) chosen[i].outermost_file = location->file;
-    bool own = location->file == chosen[i].outermost_file || is_own_header(file_of(p, location));
-    if (own && location->line) chosen[i].line = add_line(p, &index, location);
+    bool own =
+        location->file == chosen[i].outermost_file || is_own_header(file_of(parser, location));
+    if (own && location->line) chosen[i].line = add_line(parser, &index, location);
   }
-  for (uint32_t i = 0; i < p->module->code.count; i++)
-    p->module->code.items[i].line = chosen[p->module->code.items[i].line].line;
+  for (uint32_t i = 0; i < parser->module->code.count; i++)
+    parser->module->code.items[i].line = chosen[parser->module->code.items[i].line].line;
   sim_map_free(&index);
   free(chosen);
 }
 
-static bool has_source(const sim_parser *p, const sim_instr *in) {
-  return p->locations.items[in->line - 1].file != UINT32_MAX;
+static bool has_source(const sim_parser *parser, const sim_instr *instr) {
+  return parser->locations.items[instr->line - 1].file != UINT32_MAX;
 }
 
 // The maths library's functions have no lines. Each takes that of its first call.
-static void lend_locations(sim_parser *p) {
-  sim_instr *code = p->module->code.items;
-  for (const sim_instr *call = code; call < code + p->module->code.count; call++) {
+static void inherit_locations(sim_parser *parser) {
+  sim_instr *code = parser->module->code.items;
+  for (const sim_instr *call = code; call < code + parser->module->code.count; call++) {
     if (call->op != SIM_OP_CALL || !call->target) continue;
-    const sim_function *callee = p->module->functions.items[call->target - 1];
-    if (!callee->end || !has_source(p, call) || has_source(p, &code[callee->end - 1])) continue;
+    const sim_function *callee = parser->module->functions.items[call->target - 1];
+    if (!callee->end || !has_source(parser, call) || has_source(parser, &code[callee->end - 1]))
+      continue;
     for (uint32_t i = callee->first; i < callee->end; i++) code[i].line = call->line;
   }
 }
 
-static void number_sites(sim_parser *p) {
-  sim_module *module = p->module;
-  for (uint32_t i = 0; i < module->code.count && !p->failed; i++) {
-    sim_instr *in = &module->code.items[i];
-    if (in->op < SIM_OP_LOAD || in->op > SIM_OP_ATOMIC || in->space == SIM_LOCAL) continue;
-    in->target = module->sites.count;
+static void number_sites(sim_parser *parser) {
+  sim_module *module = parser->module;
+  for (uint32_t i = 0; i < module->code.count && !parser->failed; i++) {
+    sim_instr *instr = &module->code.items[i];
+    if (instr->op < SIM_OP_LOAD || instr->op > SIM_OP_ATOMIC || instr->space == SIM_LOCAL) continue;
+    instr->target = module->sites.count;
     uint32_t *site = BASE_PUSH(module->sites);
-    if (sim_allocated(p, site)) *site = i;
+    if (sim_allocated(parser, site)) *site = i;
   }
 }
 
 // `reached` has a word for each function, which becomes the entry's index plus 1; `queue` has too.
 static void find_callees(const sim_module *module, sim_function *entry, uint32_t *reached,
                          uint32_t *queue) {
-  uint32_t count = 1, mark = entry->index + 1;
+  uint32_t count = 1, entry_number = entry->index + 1;
   bool indirect = false;
   queue[0] = entry->index;
-  reached[entry->index] = mark;
+  reached[entry->index] = entry_number;
   for (uint32_t next = 0; next < count; next++) {
     const sim_function *function = module->functions.items[queue[next]];
     if (function->first == function->end) continue; // only declared, so it has no frame
     entry->info.local_bytes += function->frame_bytes - function->frame_params;
     for (uint32_t i = function->first; i < function->end; i++) {
-      const sim_instr *in = &module->code.items[i];
-      if (in->op != SIM_OP_CALL || (!in->target && indirect)) continue;
-      indirect |= !in->target;
-      uint32_t end = in->target ? in->target : module->functions.count;
-      for (uint32_t callee = in->target ? in->target - 1 : 0; callee < end; callee++) {
-        if (reached[callee] == mark || module->functions.items[callee]->is_entry) continue;
-        reached[callee] = mark;
+      const sim_instr *instr = &module->code.items[i];
+      if (instr->op != SIM_OP_CALL || (!instr->target && indirect)) continue;
+      indirect |= !instr->target;
+      uint32_t end = instr->target ? instr->target : module->functions.count;
+      for (uint32_t callee = instr->target ? instr->target - 1 : 0; callee < end; callee++) {
+        if (reached[callee] == entry_number || module->functions.items[callee]->is_entry) continue;
+        reached[callee] = entry_number;
         queue[count++] = callee;
       }
     }
   }
 }
 
-static void lay_out_shared(sim_parser *p, sim_function *entry, const uint32_t *reached) {
-  entry->shared = base_arena_take(&p->module->arena, SIM_SHARED_END * sizeof *entry->shared);
-  if (!sim_allocated(p, entry->shared)) return;
-  for (uint32_t i = 0; i < p->shared_uses.count; i++) {
-    const sim_shared_use *use = &p->shared_uses.items[i];
+static void lay_out_shared(sim_parser *parser, sim_function *entry, const uint32_t *reached) {
+  entry->shared = base_arena_take(&parser->module->arena, SIM_SHARED_END * sizeof *entry->shared);
+  if (!sim_allocated(parser, entry->shared)) return;
+  for (uint32_t i = 0; i < parser->shared_uses.count; i++) {
+    const sim_shared_use *use = &parser->shared_uses.items[i];
     sim_shared_variable *variable = &entry->shared[use->variable];
     if (reached[use->function] != entry->index + 1 || variable->symbol) continue;
     *variable = use->what;
@@ -117,24 +119,24 @@ static void lay_out_shared(sim_parser *p, sim_function *entry, const uint32_t *r
   }
 }
 
-static void link_module(sim_parser *p) {
-  sim_module *module = p->module;
-  if (module->code.count) lend_locations(p);
-  settle_lines(p);
-  number_sites(p);
+static void link_module(sim_parser *parser) {
+  sim_module *module = parser->module;
+  if (module->code.count) inherit_locations(parser);
+  choose_lines(parser);
+  number_sites(parser);
   uint32_t count = module->functions.count,
            *reached = calloc(2 * (size_t)count + 1, sizeof *reached);
-  sim_allocated(p, reached);
-  for (uint32_t i = 0; i < count && !p->failed; i++) {
+  sim_allocated(parser, reached);
+  for (uint32_t i = 0; i < count && !parser->failed; i++) {
     sim_function *function = module->functions.items[i];
     if (!function->is_entry || !function->end) continue;
     find_callees(module, function, reached, reached + count);
-    lay_out_shared(p, function, reached);
+    lay_out_shared(parser, function, reached);
   }
   free(reached);
   if (!module->machine->checked) return;
   module->counts = base_arena_take(&module->arena, module->code.count * sizeof *module->counts);
-  sim_allocated(p, module->counts);
+  sim_allocated(parser, module->counts);
 }
 
 sim_module *sim_module_load(sim_machine *machine, const char *ptx, size_t length,
@@ -150,19 +152,20 @@ sim_module *sim_module_load_named(sim_machine *machine, const char *name, const 
     return NULL;
   }
   module->machine = machine;
-  sim_parser p = {module, error, .token = {.text = ptx, .line = 1}, .end = ptx + length,
-                  .name = name};
-  if (length > INT32_MAX) sim_parse_fail(&p, "the text is longer than 2 GiB");
-  sim_parse_module(&p);
-  if (!p.failed) link_module(&p);
-  sim_map *maps[] = {&p.names, &p.constants, &p.location_index, &p.files, &p.registers};
+  sim_parser parser = {module, error, .token = {.text = ptx, .line = 1}, .end = ptx + length,
+                       .name = name};
+  if (length > INT32_MAX) sim_parse_fail(&parser, "the text is longer than 2 GiB");
+  sim_parse_module(&parser);
+  if (!parser.failed) link_module(&parser);
+  sim_map *maps[] = {&parser.names, &parser.constants, &parser.location_index, &parser.files,
+                     &parser.registers};
   for (size_t i = 0; i < sizeof maps / sizeof maps[0]; i++) sim_map_free(maps[i]);
-  free(p.symbols.items);
-  free(p.locations.items);
-  free(p.file_names.items);
-  free(p.shared_uses.items);
-  free(p.jumps.items);
-  if (!p.failed) return module;
+  free(parser.symbols.items);
+  free(parser.locations.items);
+  free(parser.file_names.items);
+  free(parser.shared_uses.items);
+  free(parser.jumps.items);
+  if (!parser.failed) return module;
   sim_module_free(module);
   return NULL;
 }

@@ -11,38 +11,38 @@
 #define ACCESS PLACES SCOPES HINTS "local param param::func v2 v4 weak volatile relaxed mmio "
 #define ATOMIC PLACES SCOPES "relaxed acquire release acq_rel noftz and or xor add inc dec min max "
 #define BARRIER "cta sync arrive red popc and or aligned warp "
-#define ROW(name, operands, types, words, op)                                                      \
-  { name, operands, types, words, NULL, SIM_SMEARS, op }
+#define OPCODE(name, operands, types, modifiers, op)                                               \
+  { name, operands, types, modifiers, NULL, SIM_FLOW_MIXES, op }
 
 // Rows without operands are decoded by hand.
 static const sim_opcode other_opcodes[] = {
-    ROW("ld", NULL, SIM_VALUES, ACCESS "const param::entry acquire nc ca cg cs lu cv ",
-        SIM_OP_LOAD),
-    ROW("st", NULL, SIM_VALUES, ACCESS "release wb cg cs wt ", SIM_OP_STORE),
-    ROW("bra", NULL, SIM_UNTYPED, "uni ", SIM_OP_BRANCH),
-    ROW("ldu", NULL, SIM_VALUES, "global v2 v4 ", SIM_OP_LOAD),
-    ROW("atom", NULL, SIM_VALUES, ATOMIC "exch cas v2 v4 ", SIM_OP_ATOMIC),
-    ROW("red", NULL, SIM_VALUES, ATOMIC "v2 v4 ", SIM_OP_ATOMIC),
-    ROW("call", NULL, SIM_UNTYPED, "uni ", SIM_OP_CALL),
-    ROW("ret", "=", SIM_UNTYPED, "uni ", SIM_OP_RETURN),
-    ROW("exit", "=", SIM_UNTYPED, "", SIM_OP_EXIT),
-    ROW("trap", "=", SIM_UNTYPED, "", SIM_OP_TRAP),
-    ROW("bar", NULL, SIM_UNTYPED | 1 << SIM_U32 | 1 << SIM_PRED, BARRIER, SIM_OP_BARRIER),
-    ROW("barrier", NULL, SIM_UNTYPED | 1 << SIM_U32 | 1 << SIM_PRED,
-        BARRIER "cluster wait release acquire relaxed ", SIM_OP_BARRIER),
-    ROW("membar", "=", SIM_UNTYPED, "cta gl sys ", SIM_OP_FENCE),
-    ROW("fence", "=", SIM_UNTYPED, SCOPES "sc acq_rel acquire release ", SIM_OP_FENCE),
-    ROW("shfl", "t?p=tuuu", 1 << SIM_B32, "sync up down bfly idx ", SIM_OP_SHUFFLE),
-    ROW("vote", "t=pu", 1 << SIM_B32 | 1 << SIM_PRED, "sync all any uni ballot ", SIM_OP_VOTE),
-    ROW("match", "u?p=tu", SIM_WORDS, "sync all any ", SIM_OP_MATCH),
-    ROW("redux", "t=tu", SIM_WORDS_32, "sync add min max and or xor ", SIM_OP_REDUX),
-    ROW("activemask", "t=", 1 << SIM_B32, "", SIM_OP_SPECIAL),
-    ROW("nanosleep", "=t", 1 << SIM_U32, "", SIM_OP_SLEEP),
+    OPCODE("ld", NULL, SIM_VALUES, ACCESS "const param::entry acquire nc ca cg cs lu cv ",
+           SIM_OP_LOAD),
+    OPCODE("st", NULL, SIM_VALUES, ACCESS "release wb cg cs wt ", SIM_OP_STORE),
+    OPCODE("bra", NULL, SIM_UNTYPED, "uni ", SIM_OP_BRANCH),
+    OPCODE("ldu", NULL, SIM_VALUES, "global v2 v4 ", SIM_OP_LOAD),
+    OPCODE("atom", NULL, SIM_VALUES, ATOMIC "exch cas v2 v4 ", SIM_OP_ATOMIC),
+    OPCODE("red", NULL, SIM_VALUES, ATOMIC "v2 v4 ", SIM_OP_ATOMIC),
+    OPCODE("call", NULL, SIM_UNTYPED, "uni ", SIM_OP_CALL),
+    OPCODE("ret", "=", SIM_UNTYPED, "uni ", SIM_OP_RETURN),
+    OPCODE("exit", "=", SIM_UNTYPED, "", SIM_OP_EXIT),
+    OPCODE("trap", "=", SIM_UNTYPED, "", SIM_OP_TRAP),
+    OPCODE("bar", NULL, SIM_UNTYPED | 1 << SIM_U32 | 1 << SIM_PRED, BARRIER, SIM_OP_BARRIER),
+    OPCODE("barrier", NULL, SIM_UNTYPED | 1 << SIM_U32 | 1 << SIM_PRED,
+           BARRIER "cluster wait release acquire relaxed ", SIM_OP_BARRIER),
+    OPCODE("membar", "=", SIM_UNTYPED, "cta gl sys ", SIM_OP_FENCE),
+    OPCODE("fence", "=", SIM_UNTYPED, SCOPES "sc acq_rel acquire release ", SIM_OP_FENCE),
+    OPCODE("shfl", "t?p=tuuu", 1 << SIM_B32, "sync up down bfly idx ", SIM_OP_SHUFFLE),
+    OPCODE("vote", "t=pu", 1 << SIM_B32 | 1 << SIM_PRED, "sync all any uni ballot ", SIM_OP_VOTE),
+    OPCODE("match", "u?p=tu", SIM_INTEGERS_32_64, "sync all any ", SIM_OP_MATCH),
+    OPCODE("redux", "t=tu", SIM_INTEGERS_32, "sync add min max and or xor ", SIM_OP_REDUX),
+    OPCODE("activemask", "t=", 1 << SIM_B32, "", SIM_OP_SPECIAL),
+    OPCODE("nanosleep", "=t", 1 << SIM_U32, "", SIM_OP_SLEEP),
     // Launches never overlap here, and there are no caches.
-    ROW("griddepcontrol", NULL, SIM_UNTYPED, "wait launch_dependents ", SIM_OP_NOTHING),
-    ROW("prefetch", NULL, SIM_UNTYPED, "global local L1 L2 L2::evict_last L2::evict_normal ",
-        SIM_OP_NOTHING),
-    ROW("prefetchu", NULL, SIM_UNTYPED, "L1 ", SIM_OP_NOTHING),
+    OPCODE("griddepcontrol", NULL, SIM_UNTYPED, "wait launch_dependents ", SIM_OP_NOTHING),
+    OPCODE("prefetch", NULL, SIM_UNTYPED, "global local L1 L2 L2::evict_last L2::evict_normal ",
+           SIM_OP_NOTHING),
+    OPCODE("prefetchu", NULL, SIM_UNTYPED, "L1 ", SIM_OP_NOTHING),
     {0},
 };
 
@@ -57,7 +57,7 @@ static const char modes[] = "eq ne lt le gt ge equ neu ltu leu gtu geu num nan l
 
 // A word that is allowed but neither here nor a mode changes nothing in the simulator.
 static const struct {
-  const char *words;
+  const char *modifiers;
   uint32_t flags;
   uint8_t rounding, space;
 } effects[] = {
@@ -88,8 +88,8 @@ static const struct {
     {"warp ", .flags = SIM_WARP},
     {"cluster ", .flags = SIM_CLUSTER},
     {"sync ", .flags = SIM_SYNC},
-    {"v2 ", .flags = SIM_PAIR},
-    {"v4 ", .flags = SIM_QUAD},
+    {"v2 ", .flags = SIM_V2},
+    {"v4 ", .flags = SIM_V4},
 };
 
 // A word's place in a list, from 1, or 0.
@@ -113,53 +113,53 @@ sim_type sim_find_type(const char *word, size_t length) {
 }
 
 static const sim_opcode *find_row(const char *name, size_t length, sim_type type) {
-  const sim_opcode *const tables[] = {other_opcodes, sim_integer_opcodes, sim_real_opcodes};
+  const sim_opcode *const tables[] = {other_opcodes, sim_integer_opcodes, sim_float_opcodes};
   for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
     for (const sim_opcode *row = tables[i]; row->name; row++)
       if (spells(row->name, name, length) && row->types >> type & 1) return row;
   return NULL;
 }
 
-static void apply_word(sim_instr *in, const char *word, size_t length) {
+static void apply_word(sim_instr *instr, const char *word, size_t length) {
   int mode = position(modes, word, length);
-  if (mode) *(in->mode ? &in->combine : &in->mode) = (uint8_t)mode;
+  if (mode) *(instr->mode ? &instr->combine : &instr->mode) = (uint8_t)mode;
   for (size_t i = 0; !mode && i < sizeof effects / sizeof effects[0]; i++) {
-    if (!position(effects[i].words, word, length)) continue;
-    in->flags |= effects[i].flags;
-    if (effects[i].rounding) in->rounding = effects[i].rounding;
-    if (effects[i].space) in->space = effects[i].space;
+    if (!position(effects[i].modifiers, word, length)) continue;
+    instr->flags |= effects[i].flags;
+    if (effects[i].rounding) instr->rounding = effects[i].rounding;
+    if (effects[i].space) instr->space = effects[i].space;
   }
 }
 
-const sim_opcode *sim_read_opcode(const char *text, size_t length, sim_instr *in) {
+const sim_opcode *sim_read_opcode(const char *text, size_t length, sim_instr *instr) {
   enum { MAX_WORDS = 12 };
   struct {
     const char *text;
     size_t length;
-  } words[MAX_WORDS] = {{text, 0}};
+  } modifiers[MAX_WORDS] = {{text, 0}};
   int count = 0;
   for (const char *end = text + length, *word = text; word <= end;) {
     const char *dot = memchr(word, '.', (size_t)(end - word));
     size_t size = (size_t)((dot ? dot : end) - word);
     sim_type type = count ? sim_find_type(word, size) : SIM_NO_TYPE;
-    if (type ? in->from : count == MAX_WORDS) return NULL;
+    if (type ? instr->second_type : count == MAX_WORDS) return NULL;
     if (type)
-      *(in->type ? &in->from : &in->type) = (uint8_t)type;
+      *(instr->type ? &instr->second_type : &instr->type) = (uint8_t)type;
     else
-      words[count].text = word, words[count++].length = size;
+      modifiers[count].text = word, modifiers[count++].length = size;
     if (!dot) break;
     word = dot + 1;
   }
-  const sim_opcode *row = find_row(text, words[0].length, in->type);
+  const sim_opcode *row = find_row(text, modifiers[0].length, instr->type);
   if (!row) return NULL;
   for (int i = 1; i < count; i++) {
-    if (!position(row->words, words[i].text, words[i].length)) return NULL;
-    apply_word(in, words[i].text, words[i].length);
+    if (!position(row->modifiers, modifiers[i].text, modifiers[i].length)) return NULL;
+    apply_word(instr, modifiers[i].text, modifiers[i].length);
   }
   bool takes_two_types = (row->operands && strchr(row->operands, 'f')) || !strncmp(text, "dp", 2);
-  if (takes_two_types != (in->from > SIM_PRED)) return NULL;
-  in->op = (uint8_t)row->op;
-  in->flow = (uint8_t)row->flow;
-  in->scalar = row->scalar;
+  if (takes_two_types != (instr->second_type > SIM_PRED)) return NULL;
+  instr->op = (uint8_t)row->op;
+  instr->bit_flow = (uint8_t)row->bit_flow;
+  instr->scalar = row->scalar;
   return row;
 }

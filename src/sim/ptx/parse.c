@@ -13,211 +13,222 @@ typedef struct {
 } declaration;
 
 // Reads what lies between a state space and a name. `size` is that of one element.
-static declaration parse_type(sim_parser *p) {
-  declaration d = {.size = 1};
-  for (bool pointee = false; p->token.kind == SIM_TOKEN_DIRECTIVE;) {
-    sim_type type = sim_find_type(p->token.text + 1, p->token.length - 1);
+static declaration parse_type(sim_parser *parser) {
+  declaration declared = {.size = 1};
+  for (bool pointee = false; parser->token.kind == SIM_TOKEN_DIRECTIVE;) {
+    sim_type type = sim_find_type(parser->token.text + 1, parser->token.length - 1);
     if (type) {
-      d.type = type;
-      sim_next(p);
-    } else if (sim_accept(p, ".align")) {
-      uint64_t align = sim_expect_integer(p, 1 << 16);
-      if (!pointee) d.align = align;
-    } else if (sim_at(p, ".v2") || sim_at(p, ".v4")) {
-      d.size = (uint64_t)(p->token.text[2] - '0');
-      sim_next(p);
-    } else if (sim_accept(p, ".attribute")) {
-      sim_skip_past(p, ")");
-    } else if (sim_accept(p, ".ptr")) {
+      declared.type = type;
+      sim_next_token(parser);
+    } else if (sim_accept(parser, ".align")) {
+      uint64_t align = sim_expect_integer(parser, 1 << 16);
+      if (!pointee) declared.align = align;
+    } else if (sim_at(parser, ".v2") || sim_at(parser, ".v4")) {
+      declared.size = (uint64_t)(parser->token.text[2] - '0');
+      sim_next_token(parser);
+    } else if (sim_accept(parser, ".attribute")) {
+      sim_skip_past(parser, ")");
+    } else if (sim_accept(parser, ".ptr")) {
       pointee = true;
-      if (sim_at(p, ".global") || sim_at(p, ".shared") || sim_at(p, ".const")) sim_next(p);
+      if (sim_at(parser, ".global") || sim_at(parser, ".shared") || sim_at(parser, ".const"))
+        sim_next_token(parser);
     } else {
-      sim_parse_fail(p, "the simulator lacks '%.*s'", sim_shown(&p->token), p->token.text);
+      sim_parse_fail(parser, "the simulator lacks '%.*s'", sim_shown_length(&parser->token),
+                     parser->token.text);
     }
   }
-  if (!d.type) sim_parse_fail(p, "a declaration needs a type");
-  d.size *= (sim_type_bits(d.type) + 7) / 8;
-  if (!d.align) d.align = d.size ? d.size : 1;
-  return d;
+  if (!declared.type) sim_parse_fail(parser, "a declaration needs a type");
+  declared.size *= (sim_type_bits(declared.type) + 7) / 8;
+  if (!declared.align) declared.align = declared.size ? declared.size : 1;
+  return declared;
 }
 
-static declaration parse_declarator(sim_parser *p, declaration d, uint64_t limit) {
-  d.name = sim_expect_name(p);
-  while (sim_accept(p, "[")) {
-    uint64_t count = sim_at(p, "]") ? 0 : sim_expect_integer(p, UINT64_MAX);
-    sim_expect(p, "]");
-    if (count && d.size > limit / count)
-      sim_parse_fail(p, "'%.*s' is larger than %llu bytes", sim_shown(&d.name), d.name.text,
-                     (unsigned long long)limit);
-    d.size = p->failed ? 0 : d.size * count;
+static declaration parse_declarator(sim_parser *parser, declaration declared, uint64_t limit) {
+  declared.name = sim_expect_name(parser);
+  while (sim_accept(parser, "[")) {
+    uint64_t count = sim_at(parser, "]") ? 0 : sim_expect_integer(parser, UINT64_MAX);
+    sim_expect(parser, "]");
+    if (count && declared.size > limit / count)
+      sim_parse_fail(parser, "'%.*s' is larger than %llu bytes", sim_shown_length(&declared.name),
+                     declared.name.text, (unsigned long long)limit);
+    declared.size = parser->failed ? 0 : declared.size * count;
   }
-  return d;
+  return declared;
 }
 
-static uint64_t parse_address_value(sim_parser *p) {
-  bool generic = sim_accept(p, "generic");
-  if (generic) sim_expect(p, "(");
-  sim_token name = sim_expect_name(p);
-  const sim_symbol *symbol = sim_lookup(p, name.text, name.length, false);
-  if (!symbol) sim_parse_fail(p, "'%.*s' is not declared", sim_shown(&name), name.text);
-  uint64_t address = symbol ? sim_symbol_address(p, symbol) : 0;
-  if (generic) sim_expect(p, ")");
-  return address + (sim_accept(p, "+") ? sim_parse_number(p, SIM_U64) : 0);
+static uint64_t parse_address_value(sim_parser *parser) {
+  bool generic = sim_accept(parser, "generic");
+  if (generic) sim_expect(parser, "(");
+  sim_token name = sim_expect_name(parser);
+  const sim_symbol *symbol = sim_lookup(parser, name.text, name.length, false);
+  if (!symbol) sim_parse_fail(parser, "'%.*s' is not declared", sim_shown_length(&name), name.text);
+  uint64_t address = symbol ? sim_symbol_address(parser, symbol) : 0;
+  if (generic) sim_expect(parser, ")");
+  return address + (sim_accept(parser, "+") ? sim_parse_number(parser, SIM_U64) : 0);
 }
 
-static uint64_t parse_initial_value(sim_parser *p, sim_type type) {
-  if (p->token.kind == SIM_TOKEN_WORD) return parse_address_value(p);
-  uint64_t value = sim_parse_number(p, type);
-  if (!sim_accept(p, "(")) return value;
-  uint64_t byte = parse_address_value(p) & value; // the number was a mask for one of its bytes
-  sim_expect(p, ")");
+static uint64_t parse_initial_value(sim_parser *parser, sim_type type) {
+  if (parser->token.kind == SIM_TOKEN_WORD) return parse_address_value(parser);
+  uint64_t value = sim_parse_number(parser, type);
+  if (!sim_accept(parser, "(")) return value;
+  uint64_t byte = parse_address_value(parser) & value; // the number was a mask for one of its bytes
+  sim_expect(parser, ")");
   return value ? byte >> __builtin_ctzll(value) : 0;
 }
 
-static void parse_initializer(sim_parser *p, const declaration *d, char *bytes) {
-  size_t size = (sim_type_bits(d->type) + 7) / 8, offset = 0, depth = 0;
+static void parse_initializer(sim_parser *parser, const declaration *declared, char *bytes) {
+  size_t size = (sim_type_bits(declared->type) + 7) / 8, offset = 0, depth = 0;
   do {
-    while (sim_accept(p, "{")) depth++;
-    if (!depth || !sim_at(p, "}")) {
-      uint64_t value = parse_initial_value(p, d->type);
-      if (offset + size > d->size) sim_parse_fail(p, "too many initial values");
-      if (!p->failed) memcpy(bytes + offset, &value, size);
+    while (sim_accept(parser, "{")) depth++;
+    if (!depth || !sim_at(parser, "}")) {
+      uint64_t value = parse_initial_value(parser, declared->type);
+      if (offset + size > declared->size) sim_parse_fail(parser, "too many initial values");
+      if (!parser->failed) memcpy(bytes + offset, &value, size);
       offset += size;
     }
-    while (depth && sim_accept(p, "}")) depth--;
-    if (depth) sim_expect(p, ",");
-  } while (depth && !p->failed);
+    while (depth && sim_accept(parser, "}")) depth--;
+    if (depth) sim_expect(parser, ",");
+  } while (depth && !parser->failed);
 }
 
-static void define_global(sim_parser *p, const declaration *d, sim_symbol symbol) {
-  sim_machine *machine = p->module->machine;
-  const char *name = base_arena_string(&p->module->arena, d->name.text, d->name.length);
-  sim_region **region = name && !p->failed ? BASE_PUSH(p->module->globals) : NULL;
-  if (!sim_allocated(p, region)) return;
-  if (!sim_allocate(machine, d->size, &symbol.value, p->error)) {
-    p->module->globals.count--;
-    sim_parse_fail_memory(p);
+static void define_global(sim_parser *parser, const declaration *declared, sim_symbol symbol) {
+  sim_machine *machine = parser->module->machine;
+  const char *name =
+      base_arena_string(&parser->module->arena, declared->name.text, declared->name.length);
+  sim_region **region = name && !parser->failed ? BASE_PUSH(parser->module->globals) : NULL;
+  if (!sim_allocated(parser, region)) return;
+  if (!sim_allocate(machine, declared->size, &symbol.value, parser->error)) {
+    parser->module->globals.count--;
+    sim_parse_fail_memory(parser);
     return;
   }
-  sim_note_write(machine, symbol.value, d->size);
+  sim_note_write(machine, symbol.value, declared->size);
   *region = sim_region_at(machine, symbol.value);
   (*region)->name = name;
-  sim_declare(p, symbol);
-  if (sim_accept(p, "=")) parse_initializer(p, d, (*region)->bytes);
+  sim_declare(parser, symbol);
+  if (sim_accept(parser, "=")) parse_initializer(parser, declared, (*region)->bytes);
 }
 
 // An entry's own shared variables are numbered from the top, so that entries reuse the numbers.
-static uint32_t number_shared(sim_parser *p, bool external) {
+static uint32_t number_shared(sim_parser *parser, bool external) {
   if (external) return SIM_SHARED_DYNAMIC;
-  bool in_entry = p->function && p->function->is_entry;
-  uint32_t number =
-      in_entry ? SIM_SHARED_END - ++p->entry_shared : SIM_SHARED_FIRST + p->shared_count++;
-  if (p->entry_shared > p->most_entry_shared) p->most_entry_shared = p->entry_shared;
-  if (p->shared_count + p->most_entry_shared > SIM_SHARED_END - SIM_SHARED_FIRST)
-    sim_parse_fail(p, "the simulator takes at most %d shared variables",
+  bool in_entry = parser->function && parser->function->is_entry;
+  uint32_t number = in_entry ? SIM_SHARED_END - ++parser->entry_shared
+                             : SIM_SHARED_FIRST + parser->shared_count++;
+  if (parser->entry_shared > parser->most_entry_shared)
+    parser->most_entry_shared = parser->entry_shared;
+  if (parser->shared_count + parser->most_entry_shared > SIM_SHARED_END - SIM_SHARED_FIRST)
+    sim_parse_fail(parser, "the simulator takes at most %d shared variables",
                    SIM_SHARED_END - SIM_SHARED_FIRST);
   return number;
 }
 
-static uint32_t place(sim_parser *p, const declaration *d, uint32_t *top, uint32_t limit) {
-  uint64_t offset = sim_align(*top, d->align);
-  if (offset + d->size > limit) sim_parse_fail(p, "variables take more than %u bytes", limit);
-  if (!p->failed) *top = (uint32_t)(offset + d->size);
+static uint32_t reserve(sim_parser *parser, const declaration *declared, uint32_t *top,
+                        uint32_t limit) {
+  uint64_t offset = sim_align(*top, declared->align);
+  if (offset + declared->size > limit)
+    sim_parse_fail(parser, "variables take more than %u bytes", limit);
+  if (!parser->failed) *top = (uint32_t)(offset + declared->size);
   return (uint32_t)offset;
 }
 
 // A .param variable is in the frame's local memory, unless it is one of a kernel's own.
-static sim_param declare_param(sim_parser *p, const declaration *d, bool of_kernel) {
-  sim_function *function = p->function;
-  uint32_t offset = of_kernel ? place(p, d, &function->info.param_bytes, MAX_PARAMS)
-                              : place(p, d, &p->param_top, MAX_FRAME);
-  if (p->param_top > function->frame_params) function->frame_params = p->param_top;
-  sim_declare(p, (sim_symbol){SIM_SYMBOL_VARIABLE, d->name, offset, d->size,
-                              .flags = of_kernel ? 0 : SIM_IN_FRAME,
-                              .space = of_kernel ? SIM_PARAM : SIM_LOCAL});
-  return (sim_param){offset, (uint32_t)d->size};
+static sim_param declare_param(sim_parser *parser, const declaration *declared, bool of_kernel) {
+  sim_function *function = parser->function;
+  uint32_t offset = of_kernel ? reserve(parser, declared, &function->info.param_bytes, MAX_PARAMS)
+                              : reserve(parser, declared, &parser->param_top, MAX_FRAME);
+  if (parser->param_top > function->frame_params) function->frame_params = parser->param_top;
+  sim_declare(parser, (sim_symbol){SIM_SYMBOL_VARIABLE, declared->name, offset, declared->size,
+                                   .flags = of_kernel ? 0 : SIM_IN_FRAME,
+                                   .space = of_kernel ? SIM_PARAM : SIM_LOCAL});
+  return (sim_param){offset, (uint32_t)declared->size};
 }
 
-static void parse_variables(sim_parser *p, sim_space space, bool external) {
-  declaration element = parse_type(p);
+static void parse_variables(sim_parser *parser, sim_space space, bool external) {
+  declaration element = parse_type(parser);
   do {
-    declaration d = parse_declarator(p, element, space == SIM_SHARED ? MAX_SHARED : UINT32_MAX);
-    sim_symbol symbol = {SIM_SYMBOL_VARIABLE, d.name, .size = d.size, .space = space};
+    declaration declared =
+        parse_declarator(parser, element, space == SIM_SHARED ? MAX_SHARED : UINT32_MAX);
+    sim_symbol symbol = {SIM_SYMBOL_VARIABLE, declared.name, .size = declared.size, .space = space};
     if (space == SIM_GLOBAL) {
-      if (external) sim_parse_fail(p, "'%.*s' is not defined", sim_shown(&d.name), d.name.text);
-      define_global(p, &d, symbol);
+      if (external)
+        sim_parse_fail(parser, "'%.*s' is not defined", sim_shown_length(&declared.name),
+                       declared.name.text);
+      define_global(parser, &declared, symbol);
     } else if (space == SIM_PARAM) {
-      declare_param(p, &d, false);
+      declare_param(parser, &declared, false);
     } else {
       symbol.flags = space == SIM_LOCAL ? SIM_IN_FRAME | SIM_AFTER_PARAMS : 0;
-      symbol.value = space == SIM_LOCAL ? place(p, &d, &p->function->frame_bytes, MAX_FRAME)
-                                        : number_shared(p, external);
-      sim_declare(p, symbol);
+      symbol.value = space == SIM_LOCAL
+                         ? reserve(parser, &declared, &parser->function->frame_bytes, MAX_FRAME)
+                         : number_shared(parser, external);
+      sim_declare(parser, symbol);
     }
-  } while (sim_accept(p, ","));
-  sim_expect(p, ";");
+  } while (sim_accept(parser, ","));
+  sim_expect(parser, ";");
 }
 
-static bool parse_any_variables(sim_parser *p, bool external) {
+static bool parse_any_variables(sim_parser *parser, bool external) {
   sim_space space = SIM_GENERIC;
-  if (sim_at(p, ".global") || sim_at(p, ".const")) space = SIM_GLOBAL;
-  if (sim_at(p, ".shared")) space = SIM_SHARED;
-  if (p->function && sim_at(p, ".local")) space = SIM_LOCAL;
-  if (p->function && sim_at(p, ".param")) space = SIM_PARAM;
+  if (sim_at(parser, ".global") || sim_at(parser, ".const")) space = SIM_GLOBAL;
+  if (sim_at(parser, ".shared")) space = SIM_SHARED;
+  if (parser->function && sim_at(parser, ".local")) space = SIM_LOCAL;
+  if (parser->function && sim_at(parser, ".param")) space = SIM_PARAM;
   if (space == SIM_GENERIC) return false;
-  sim_next(p);
-  parse_variables(p, space, external);
+  sim_next_token(parser);
+  parse_variables(parser, space, external);
   return true;
 }
 
-static void parse_registers(sim_parser *p) {
-  declaration d = parse_type(p);
-  if (d.size * 8 >= sim_type_bits(d.type) + 8)
-    sim_parse_fail(p, "the simulator lacks vector registers");
-  uint32_t flags = d.type == SIM_PRED ? SIM_MASK : d.size == 8 ? SIM_WIDE : 0;
+static void parse_registers(sim_parser *parser) {
+  declaration declared = parse_type(parser);
+  if (declared.size * 8 >= sim_type_bits(declared.type) + 8)
+    sim_parse_fail(parser, "the simulator lacks vector registers");
+  uint32_t flags = declared.type == SIM_PRED ? SIM_PREDICATE : declared.size == 8 ? SIM_WIDE : 0;
   do {
-    sim_symbol symbol = {SIM_SYMBOL_REGISTER, sim_expect_name(p), p->serial++, .flags = flags};
-    if (sim_accept(p, "<")) {
+    sim_symbol symbol = {SIM_SYMBOL_REGISTER, sim_expect_name(parser), parser->serial++,
+                         .flags = flags};
+    if (sim_accept(parser, "<")) {
       symbol.kind = SIM_SYMBOL_FAMILY;
-      symbol.size = sim_expect_integer(p, UINT32_MAX);
-      sim_expect(p, ">");
+      symbol.size = sim_expect_integer(parser, UINT32_MAX);
+      sim_expect(parser, ">");
     }
-    sim_declare(p, symbol);
-  } while (sim_accept(p, ","));
-  sim_expect(p, ";");
+    sim_declare(parser, symbol);
+  } while (sim_accept(parser, ","));
+  sim_expect(parser, ";");
 }
 
-static uint64_t parse_position(sim_parser *p, sim_location *location) {
+static uint64_t parse_position(sim_parser *parser, sim_location *location) {
   uint64_t parts[3];
-  for (int i = 0; i < 3; i++) parts[i] = sim_expect_integer(p, INT32_MAX);
+  for (int i = 0; i < 3; i++) parts[i] = sim_expect_integer(parser, INT32_MAX);
   *location = (sim_location){(uint32_t)parts[0], (uint32_t)parts[1], 0};
   return sim_hash(parts, sizeof parts, 0);
 }
 
-static void parse_location(sim_parser *p) {
+static void parse_location(sim_parser *parser) {
   sim_location location, caller;
-  uint64_t key = parse_position(p, &location);
-  if (sim_accept(p, ",")) {
-    sim_skip_past(p, "inlined_at");
-    location.parent = sim_map_get(&p->location_index, parse_position(p, &caller));
+  uint64_t key = parse_position(parser, &location);
+  if (sim_accept(parser, ",")) {
+    sim_skip_past(parser, "inlined_at");
+    location.parent = sim_map_get(&parser->location_index, parse_position(parser, &caller));
   }
   // Line 0 is code that the optimiser merged or moved. It is given the line before it.
   if (location.line || location.parent) {
-    sim_location *item = BASE_PUSH(p->locations);
-    if (!sim_allocated(p, item)) return;
+    sim_location *item = BASE_PUSH(parser->locations);
+    if (!sim_allocated(parser, item)) return;
     *item = location;
-    p->location = p->locations.count;
+    parser->location = parser->locations.count;
   }
-  sim_remember(p, &p->location_index, key, p->location);
+  sim_parse_map_set(parser, &parser->location_index, key, parser->location);
 }
 
-static void parse_file(sim_parser *p) {
-  uint64_t number = sim_expect_integer(p, INT32_MAX);
-  if (p->token.kind != SIM_TOKEN_STRING) sim_parse_fail(p, "expected a file name");
-  char *name = p->failed
-                   ? NULL
-                   : base_arena_string(&p->module->arena, p->token.text + 1, p->token.length - 2);
-  if (!sim_allocated(p, name)) return;
+static void parse_file(sim_parser *parser) {
+  uint64_t number = sim_expect_integer(parser, INT32_MAX);
+  if (parser->token.kind != SIM_TOKEN_STRING) sim_parse_fail(parser, "expected a file name");
+  char *name = parser->failed ? NULL
+                              : base_arena_string(&parser->module->arena, parser->token.text + 1,
+                                                  parser->token.length - 2);
+  if (!sim_allocated(parser, name)) return;
   char *out = name;
   for (const char *at = name; *at; out++) {
     if (*at != '\\' || !at[1]) {
@@ -230,79 +241,82 @@ static void parse_file(sim_parser *p) {
     }
   }
   *out = '\0';
-  const char **item = BASE_PUSH(p->file_names);
-  if (!sim_allocated(p, item)) return;
+  const char **item = BASE_PUSH(parser->file_names);
+  if (!sim_allocated(parser, item)) return;
   *item = name;
-  sim_remember(p, &p->files, number, p->file_names.count);
-  sim_next(p);
-  while (sim_accept(p, ",")) sim_expect_integer(p, UINT64_MAX);
+  sim_parse_map_set(parser, &parser->files, number, parser->file_names.count);
+  sim_next_token(parser);
+  while (sim_accept(parser, ",")) sim_expect_integer(parser, UINT64_MAX);
 }
 
-static bool parse_label(sim_parser *p) {
-  sim_token name = p->token;
+static bool parse_label(sim_parser *parser) {
+  sim_token name = parser->token;
   if (name.kind != SIM_TOKEN_WORD) return false;
-  sim_next(p);
-  if (!sim_accept(p, ":")) {
-    if (!p->failed) p->token = name;
+  sim_next_token(parser);
+  if (!sim_accept(parser, ":")) {
+    if (!parser->failed) parser->token = name;
     return false;
   }
-  sim_symbol symbol = {SIM_SYMBOL_LABEL, name, .value = p->module->code.count};
-  if (sim_at(p, ".branchtargets")) symbol.kind = SIM_SYMBOL_TARGETS;
-  if (sim_at(p, ".branchtargets") || sim_at(p, ".callprototype") || sim_at(p, ".calltargets"))
-    sim_skip_past(p, ";");
-  sim_declare(p, symbol);
+  sim_symbol symbol = {SIM_SYMBOL_LABEL, name, .value = parser->module->code.count};
+  if (sim_at(parser, ".branchtargets")) symbol.kind = SIM_SYMBOL_TARGETS;
+  if (sim_at(parser, ".branchtargets") || sim_at(parser, ".callprototype") ||
+      sim_at(parser, ".calltargets"))
+    sim_skip_past(parser, ";");
+  sim_declare(parser, symbol);
   return true;
 }
 
 // Reads up to the '}' of the scope that a function's parameters opened.
-static void parse_body(sim_parser *p) {
+static void parse_body(sim_parser *parser) {
   struct {
     uint32_t first_jump, param_top;
   } scopes[MAX_DEPTH] = {{0}};
-  while (!p->failed && (p->depth > 1 || !sim_at(p, "}"))) {
-    if (sim_accept(p, "{")) {
-      scopes[p->depth].first_jump = p->jumps.count;
-      scopes[p->depth].param_top = p->param_top;
-      if (++p->depth == MAX_DEPTH) sim_parse_fail(p, "scopes nest too deeply");
-    } else if (sim_accept(p, "}")) {
-      p->param_top = scopes[p->depth - 1].param_top;
-      sim_leave_scope(p, scopes[p->depth - 1].first_jump);
-    } else if (sim_accept(p, ".loc")) {
-      parse_location(p);
-    } else if (sim_accept(p, ".reg")) {
-      parse_registers(p);
-    } else if (sim_accept(p, ".pragma")) {
-      sim_skip_past(p, ";");
-    } else if (!sim_accept(p, ";") && !parse_any_variables(p, false) && !parse_label(p)) {
-      sim_parse_instruction(p);
+  while (!parser->failed && (parser->depth > 1 || !sim_at(parser, "}"))) {
+    if (sim_accept(parser, "{")) {
+      scopes[parser->depth].first_jump = parser->jumps.count;
+      scopes[parser->depth].param_top = parser->param_top;
+      if (++parser->depth == MAX_DEPTH) sim_parse_fail(parser, "scopes nest too deeply");
+    } else if (sim_accept(parser, "}")) {
+      parser->param_top = scopes[parser->depth - 1].param_top;
+      sim_leave_scope(parser, scopes[parser->depth - 1].first_jump);
+    } else if (sim_accept(parser, ".loc")) {
+      parse_location(parser);
+    } else if (sim_accept(parser, ".reg")) {
+      parse_registers(parser);
+    } else if (sim_accept(parser, ".pragma")) {
+      sim_skip_past(parser, ";");
+    } else if (!sim_accept(parser, ";") && !parse_any_variables(parser, false) &&
+               !parse_label(parser)) {
+      sim_parse_instruction(parser);
     }
   }
 }
 
-static void parse_params(sim_parser *p, sim_params *params) {
-  if (!sim_accept(p, "(") || sim_accept(p, ")")) return;
+static void parse_params(sim_parser *parser, sim_params *params) {
+  if (!sim_accept(parser, "(") || sim_accept(parser, ")")) return;
   do {
-    sim_expect(p, ".param");
-    declaration d = parse_declarator(p, parse_type(p), MAX_FRAME);
+    sim_expect(parser, ".param");
+    declaration declared = parse_declarator(parser, parse_type(parser), MAX_FRAME);
     sim_param *param = BASE_PUSH(*params);
-    if (sim_allocated(p, param)) *param = declare_param(p, &d, p->function->is_entry);
-  } while (sim_accept(p, ","));
-  sim_expect(p, ")");
+    if (sim_allocated(parser, param))
+      *param = declare_param(parser, &declared, parser->function->is_entry);
+  } while (sim_accept(parser, ","));
+  sim_expect(parser, ")");
 }
 
-static void parse_tuning(sim_parser *p, sim_function *function) {
-  while (p->token.kind == SIM_TOKEN_DIRECTIVE) {
-    if (sim_accept(p, ".pragma")) {
-      sim_skip_past(p, ";");
+static void parse_launch_bounds(sim_parser *parser, sim_function *function) {
+  while (parser->token.kind == SIM_TOKEN_DIRECTIVE) {
+    if (sim_accept(parser, ".pragma")) {
+      sim_skip_past(parser, ";");
       continue;
     }
-    bool threads = sim_at(p, ".maxntid") || sim_at(p, ".reqntid");
-    bool cluster = sim_at(p, ".reqnctapercluster");
+    bool threads = sim_at(parser, ".maxntid") || sim_at(parser, ".reqntid");
+    bool cluster = sim_at(parser, ".reqnctapercluster");
     uint32_t values[3] = {1, 1, 1};
-    sim_next(p);
-    for (int i = 0; i < 3 && p->token.kind == SIM_TOKEN_INTEGER; i++) {
-      values[i] = (uint32_t)sim_expect_integer(p, 1024);
-      sim_accept(p, ",");
+    sim_next_token(parser);
+    for (int i = 0; i < 3 && parser->token.kind == SIM_TOKEN_INTEGER; i++) {
+      values[i] = (uint32_t)sim_expect_integer(parser, 1024);
+      sim_accept(parser, ",");
     }
     if (threads) function->info.max_threads = values[0] * values[1] * values[2];
     if (cluster) memcpy(function->info.cluster, values, sizeof values);
@@ -310,93 +324,100 @@ static void parse_tuning(sim_parser *p, sim_function *function) {
 }
 
 // The function of a name, made if it has not been declared. It is known outside the open scope.
-static sim_function *find_function(sim_parser *p, const sim_token *name) {
-  const sim_symbol *known = sim_lookup(p, name->text, name->length, false);
-  if (known && known->kind == SIM_SYMBOL_FUNCTION) return p->module->functions.items[known->value];
-  sim_function *function = base_arena_take(&p->module->arena, sizeof *function);
-  const char *copy = base_arena_string(&p->module->arena, name->text, name->length);
-  sim_function **item = function && copy ? BASE_PUSH(p->module->functions) : NULL;
-  if (!sim_allocated(p, item)) return NULL;
-  *function = (sim_function){p->module, {.name = copy}, .index = p->module->functions.count - 1};
-  sim_declare(p, (sim_symbol){SIM_SYMBOL_FUNCTION, *name, .value = function->index});
+static sim_function *find_function(sim_parser *parser, const sim_token *name) {
+  const sim_symbol *known = sim_lookup(parser, name->text, name->length, false);
+  if (known && known->kind == SIM_SYMBOL_FUNCTION)
+    return parser->module->functions.items[known->value];
+  sim_function *function = base_arena_take(&parser->module->arena, sizeof *function);
+  const char *copy = base_arena_string(&parser->module->arena, name->text, name->length);
+  sim_function **item = function && copy ? BASE_PUSH(parser->module->functions) : NULL;
+  if (!sim_allocated(parser, item)) return NULL;
+  *function =
+      (sim_function){parser->module, {.name = copy}, .index = parser->module->functions.count - 1};
+  sim_declare(parser, (sim_symbol){SIM_SYMBOL_FUNCTION, *name, .value = function->index});
   return *item = function;
 }
 
-static void parse_signature(sim_parser *p, sim_function *function) {
+static void parse_signature(sim_parser *parser, sim_function *function) {
   sim_params params = {0};
-  parse_params(p, &params);
+  parse_params(parser, &params);
   function->signature.results = params.count;
-  sim_expect_name(p);
-  parse_params(p, &params);
-  sim_param *copy = base_arena_take(&p->module->arena, params.count * sizeof *copy);
-  if (sim_allocated(p, copy) && params.count)
+  sim_expect_name(parser);
+  parse_params(parser, &params);
+  sim_param *copy = base_arena_take(&parser->module->arena, params.count * sizeof *copy);
+  if (sim_allocated(parser, copy) && params.count)
     memcpy(copy, params.items, params.count * sizeof *copy);
   function->info.params = function->signature.params = copy;
   function->signature.count = params.count;
   function->info.param_count = (int)params.count;
   free(params.items);
-  parse_tuning(p, function);
+  parse_launch_bounds(parser, function);
 }
 
-static void parse_function(sim_parser *p, bool is_entry) {
-  sim_token start = p->token;
-  if (!is_entry && sim_at(p, "(")) sim_skip_past(p, ")");
-  sim_token name = sim_expect_name(p);
-  sim_function *function = p->failed ? NULL : find_function(p, &name), again = {0};
-  if (!function || p->failed) return;
+static void parse_function(sim_parser *parser, bool is_entry) {
+  sim_token start = parser->token;
+  if (!is_entry && sim_at(parser, "(")) sim_skip_past(parser, ")");
+  sim_token name = sim_expect_name(parser);
+  sim_function *function = parser->failed ? NULL : find_function(parser, &name), redeclared = {0};
+  if (!function || parser->failed) return;
   bool defined = function->end;
-  if (defined) function = &again;
+  if (defined) function = &redeclared;
   *function = (sim_function){
-      p->module, {.name = function->info.name}, function->index, .is_entry = is_entry};
-  p->token = start;
-  p->function = function;
-  p->depth = 1;
-  p->register_count = p->location = p->param_top = p->entry_shared = p->carry = 0;
-  sim_map_free(&p->registers);
-  parse_signature(p, function);
-  bool has_body = sim_accept(p, "{");
+      parser->module, {.name = function->info.name}, function->index, .is_entry = is_entry};
+  parser->token = start;
+  parser->function = function;
+  parser->depth = 1;
+  parser->register_count = parser->location = parser->param_top = parser->entry_shared =
+      parser->carry = 0;
+  sim_map_free(&parser->registers);
+  parse_signature(parser, function);
+  bool has_body = sim_accept(parser, "{");
   if (has_body && defined)
-    sim_parse_fail(p, "'%.*s' is defined twice", sim_shown(&name), name.text);
+    sim_parse_fail(parser, "'%.*s' is defined twice", sim_shown_length(&name), name.text);
   if (has_body) {
-    function->first = p->module->code.count;
-    parse_body(p);
-    sim_emit(p, (sim_instr){.op = is_entry ? SIM_OP_EXIT : SIM_OP_RETURN, .flags = SIM_UNCOUNTED});
-    function->end = p->module->code.count;
+    function->first = parser->module->code.count;
+    parse_body(parser);
+    sim_emit(parser,
+             (sim_instr){.op = is_entry ? SIM_OP_EXIT : SIM_OP_RETURN, .flags = SIM_UNCOUNTED});
+    function->end = parser->module->code.count;
   }
-  sim_leave_scope(p, 0);
-  if (p->jumps.count && !p->failed) {
-    p->token = p->jumps.items[0].label;
-    sim_parse_fail(p, "there is no label '%.*s'", sim_shown(&p->token), p->token.text);
+  sim_leave_scope(parser, 0);
+  if (parser->jumps.count && !parser->failed) {
+    parser->token = parser->jumps.items[0].label;
+    sim_parse_fail(parser, "there is no label '%.*s'", sim_shown_length(&parser->token),
+                   parser->token.text);
   }
-  if (has_body && !p->failed) sim_analyse(p);
-  sim_expect(p, has_body ? "}" : ";");
-  p->function = NULL;
+  if (has_body && !parser->failed) sim_analyse(parser);
+  sim_expect(parser, has_body ? "}" : ";");
+  parser->function = NULL;
 }
 
-void sim_parse_module(sim_parser *p) {
-  sim_next(p);
-  sim_expect(p, ".version");
-  sim_parse_number(p, SIM_F64);
-  while (p->token.kind != SIM_TOKEN_END) {
-    bool external = sim_accept(p, ".extern");
-    if (sim_at(p, ".visible") || sim_at(p, ".weak") || sim_at(p, ".common")) sim_next(p);
-    if (sim_accept(p, ".target")) {
-      do sim_expect_name(p);
-      while (sim_accept(p, ","));
-    } else if (sim_accept(p, ".address_size")) {
-      sim_expect(p, "64");
-    } else if (sim_accept(p, ".file")) {
-      parse_file(p);
-    } else if (sim_accept(p, ".section")) {
-      sim_skip_past(p, "}");
-    } else if (sim_accept(p, ".pragma")) {
-      sim_skip_past(p, ";");
-    } else if (sim_accept(p, ".entry")) {
-      parse_function(p, true);
-    } else if (sim_accept(p, ".func")) {
-      parse_function(p, false);
-    } else if (!parse_any_variables(p, external)) {
-      sim_parse_fail(p, "unexpected '%.*s'", sim_shown(&p->token), p->token.text);
+void sim_parse_module(sim_parser *parser) {
+  sim_next_token(parser);
+  sim_expect(parser, ".version");
+  sim_parse_number(parser, SIM_F64);
+  while (parser->token.kind != SIM_TOKEN_END) {
+    bool external = sim_accept(parser, ".extern");
+    if (sim_at(parser, ".visible") || sim_at(parser, ".weak") || sim_at(parser, ".common"))
+      sim_next_token(parser);
+    if (sim_accept(parser, ".target")) {
+      do sim_expect_name(parser);
+      while (sim_accept(parser, ","));
+    } else if (sim_accept(parser, ".address_size")) {
+      sim_expect(parser, "64");
+    } else if (sim_accept(parser, ".file")) {
+      parse_file(parser);
+    } else if (sim_accept(parser, ".section")) {
+      sim_skip_past(parser, "}");
+    } else if (sim_accept(parser, ".pragma")) {
+      sim_skip_past(parser, ";");
+    } else if (sim_accept(parser, ".entry")) {
+      parse_function(parser, true);
+    } else if (sim_accept(parser, ".func")) {
+      parse_function(parser, false);
+    } else if (!parse_any_variables(parser, external)) {
+      sim_parse_fail(parser, "unexpected '%.*s'", sim_shown_length(&parser->token),
+                     parser->token.text);
     }
   }
 }

@@ -79,46 +79,47 @@ typedef struct {
 } sim_parser;
 
 // lexer.c
-void sim_next(sim_parser *p);
-bool sim_at(const sim_parser *p, const char *text);
-bool sim_accept(sim_parser *p, const char *text);
-void sim_expect(sim_parser *p, const char *text);
-sim_token sim_expect_name(sim_parser *p);
-uint64_t sim_expect_integer(sim_parser *p, uint64_t limit);
-void sim_skip_past(sim_parser *p, const char *text);
-void sim_parse_fail(sim_parser *p, const char *format, ...) BASE_PRINTF(2, 3);
-void sim_parse_fail_memory(sim_parser *p);
-void sim_remember(sim_parser *p, sim_map *map, uint64_t key, uint32_t value);
+void sim_next_token(sim_parser *parser);
+bool sim_at(const sim_parser *parser, const char *text);
+bool sim_accept(sim_parser *parser, const char *text);
+void sim_expect(sim_parser *parser, const char *text);
+sim_token sim_expect_name(sim_parser *parser);
+uint64_t sim_expect_integer(sim_parser *parser, uint64_t limit);
+void sim_skip_past(sim_parser *parser, const char *text);
+void sim_parse_fail(sim_parser *parser, const char *format, ...) BASE_PRINTF(2, 3);
+void sim_parse_fail_memory(sim_parser *parser);
+void sim_parse_map_set(sim_parser *parser, sim_map *map, uint64_t key, uint32_t value);
 // The length of a token to show in a message.
-int sim_shown(const sim_token *token);
+int sim_shown_length(const sim_token *token);
 
 // Passes on whether an allocation worked, and fails the parse if not.
-static inline bool sim_allocated(sim_parser *p, const void *result) {
-  if (!result) sim_parse_fail_memory(p);
+static inline bool sim_allocated(sim_parser *parser, const void *result) {
+  if (!result) sim_parse_fail_memory(parser);
   return result != NULL;
 }
 
 // symbols.c
-void sim_declare(sim_parser *p, sim_symbol symbol);
+void sim_declare(sim_parser *parser, sim_symbol symbol);
 // The innermost symbol of a name, valid until the next declaration, or NULL.
-const sim_symbol *sim_lookup(const sim_parser *p, const char *name, size_t length, bool family);
-void sim_leave_scope(sim_parser *p, uint32_t first_jump);
-sim_operand sim_find_register(sim_parser *p, const sim_token *name);
-sim_operand sim_new_register(sim_parser *p, sim_type type);
-sim_operand sim_constant(sim_parser *p, sim_type type, uint64_t bits);
+const sim_symbol *sim_lookup(const sim_parser *parser, const char *name, size_t length,
+                             bool family);
+void sim_leave_scope(sim_parser *parser, uint32_t first_jump);
+sim_operand sim_find_register(sim_parser *parser, const sim_token *name);
+sim_operand sim_new_register(sim_parser *parser, sim_type type);
+sim_operand sim_constant(sim_parser *parser, sim_type type, uint64_t bits);
 // A number, with any sign, as the bits of `type`.
-uint64_t sim_parse_number(sim_parser *p, sim_type type);
+uint64_t sim_parse_number(sim_parser *parser, sim_type type);
 // The address that a variable or a function stands for, in its own space.
-uint64_t sim_symbol_address(sim_parser *p, const sim_symbol *symbol);
+uint64_t sim_symbol_address(sim_parser *parser, const sim_symbol *symbol);
 
 // parse.c
-void sim_parse_module(sim_parser *p);
+void sim_parse_module(sim_parser *parser);
 
 // decode.c
-void sim_parse_instruction(sim_parser *p);
-void sim_emit(sim_parser *p, sim_instr in);
+void sim_parse_instruction(sim_parser *parser);
+void sim_emit(sim_parser *parser, sim_instr instr);
 
 // flow.c: ranks the finished function's instructions and gives its registers their rows.
-void sim_analyse(sim_parser *p);
+void sim_analyse(sim_parser *parser);
 
 #endif

@@ -55,7 +55,7 @@ enum {
   SIM_ROW = 128,
   SIM_CONSTANT = 1, // the row is the module's, not the frame's
   SIM_WIDE = 2,
-  SIM_MASK = 4,
+  SIM_PREDICATE = 4,
   SIM_NEGATED = 8,
 };
 
@@ -135,8 +135,8 @@ enum {
   SIM_REDUCE = 1 << 16,
   SIM_WARP = 1 << 17,
   SIM_CLUSTER = 1 << 18,
-  SIM_PAIR = 1 << 19, // .v2
-  SIM_QUAD = 1 << 20, // .v4
+  SIM_V2 = 1 << 19, // .v2
+  SIM_V4 = 1 << 20, // .v4
   SIM_SYNC = 1 << 21,
   // Not from words:
   SIM_IN_FRAME = 1 << 22,     // `offset` counts from the frame's local memory
@@ -148,25 +148,25 @@ enum {
 
 // How bad bits in an instruction's sources reach its results.
 typedef enum {
-  SIM_SMEARS,  // any spoils all
-  SIM_CARRIES, // one spoils those above it
-  SIM_MOVES_1, // it only moves the bits of its first source; the others steer
-  SIM_MOVES_2,
-  SIM_MOVES_ALL,
-  SIM_MERGES, // bit by bit
-  SIM_ANDS,
-  SIM_ORS,
-} sim_flow;
+  SIM_FLOW_MIXES,   // any spoils all
+  SIM_FLOW_CARRIES, // one spoils those above it
+  SIM_FLOW_MOVES_1, // it only moves the bits of its first source; the others steer
+  SIM_FLOW_MOVES_2,
+  SIM_FLOW_MOVES_ALL,
+  SIM_FLOW_BITWISE, // bit by bit
+  SIM_FLOW_AND,
+  SIM_FLOW_OR,
+} sim_bit_flow;
 
-enum { SIM_MAX_DESTS = 4, SIM_MAX_SOURCES = 5 };
+enum { SIM_MAX_RESULTS = 4, SIM_MAX_SOURCES = 5 };
 
 typedef struct sim_instr sim_instr;
 
 // Computes one lane's results `d` from its sources `s`.
-typedef void sim_scalar(const sim_instr *in, const uint64_t *s, uint64_t *d);
+typedef void sim_scalar(const sim_instr *instr, const uint64_t *sources, uint64_t *results);
 
 // Computes a whole row from up to three. The result may be one of the sources.
-typedef void sim_vector(void *d, const void *a, const void *b, const void *c);
+typedef void sim_vector(void *results, const void *a, const void *b, const void *c);
 
 // A variable in a frame's local memory, or in a kernel's parameters.
 typedef BASE_ARRAY(sim_param) sim_params;
@@ -177,10 +177,12 @@ typedef struct {
 } sim_signature;
 
 struct sim_instr {
-  uint8_t op, type, from, mode, combine, rounding, space, flow; // `from` is a second type
-  uint8_t dests, sources;
-  uint32_t flags, rank; // lanes at a lower rank run first, which makes divergent ones meet again
-  sim_operand guard, d[SIM_MAX_DESTS], s[SIM_MAX_SOURCES]; // an address is s[0]
+  uint8_t op, type, second_type, mode, combine, rounding, space,
+      bit_flow; // `from` is a second type
+  uint8_t result_count, source_count;
+  uint32_t flags,
+      priority; // lanes at a lower rank run first, which makes divergent ones meet again
+  sim_operand guard, results[SIM_MAX_RESULTS], sources[SIM_MAX_SOURCES]; // an address is s[0]
   uint32_t target; // a branch's instruction, a call's function, or an access's site
   uint32_t line;   // in the module's `lines`
   sim_vector *vector;
@@ -200,7 +202,7 @@ typedef struct {
 typedef struct {
   sim_operand operand;
   uint64_t bits;
-} sim_steering;
+} sim_loop_register;
 
 // Every function is a sim_kernel; only entries are handed out.
 struct sim_kernel {
@@ -212,8 +214,8 @@ struct sim_kernel {
   sim_signature signature;
   uint32_t rows, frame_bytes, frame_params; // .local variables follow `frame_params` bytes
   // The registers that can decide whether one of its loops ends.
-  sim_steering *steering;
-  uint32_t steering_count;
+  sim_loop_register *loop_registers;
+  uint32_t loop_register_count;
   // An entry's static shared variables, by number, with those of the functions that it may call.
   sim_shared_variable *shared;
   uint32_t shared_bytes;
@@ -238,8 +240,8 @@ struct sim_module {
   uint64_t (*counts)[SIM_COUNTER_COUNT]; // for each instruction, in the launch under way
 };
 
-static inline unsigned sim_elements(const sim_instr *in) {
-  return in->flags & SIM_QUAD ? 4 : in->flags & SIM_PAIR ? 2 : 1;
+static inline unsigned sim_elements(const sim_instr *instr) {
+  return instr->flags & SIM_V4 ? 4 : instr->flags & SIM_V2 ? 2 : 1;
 }
 
 #endif

@@ -9,128 +9,133 @@ static uint64_t key_of(const sim_symbol *symbol) {
   return sim_hash(symbol->name.text, symbol->name.length, symbol->kind == SIM_SYMBOL_FAMILY);
 }
 
-void sim_declare(sim_parser *p, sim_symbol symbol) {
-  if (p->failed) return;
-  uint32_t *innermost = sim_map_slot(&p->names, key_of(&symbol));
-  sim_symbol *item = innermost ? BASE_PUSH(p->symbols) : NULL;
-  if (!sim_allocated(p, item)) return;
+void sim_declare(sim_parser *parser, sim_symbol symbol) {
+  if (parser->failed) return;
+  uint32_t *innermost = sim_map_at(&parser->names, key_of(&symbol));
+  sim_symbol *item = innermost ? BASE_PUSH(parser->symbols) : NULL;
+  if (!sim_allocated(parser, item)) return;
   *item = symbol;
-  item->depth = p->depth;
+  item->depth = parser->depth;
   item->shadowed = *innermost;
-  *innermost = p->symbols.count;
+  *innermost = parser->symbols.count;
 }
 
-const sim_symbol *sim_lookup(const sim_parser *p, const char *name, size_t length, bool family) {
-  for (uint32_t at = sim_map_get(&p->names, sim_hash(name, length, family)); at;) {
-    const sim_symbol *symbol = &p->symbols.items[at - 1];
+const sim_symbol *sim_lookup(const sim_parser *parser, const char *name, size_t length,
+                             bool family) {
+  for (uint32_t at = sim_map_get(&parser->names, sim_hash(name, length, family)); at;) {
+    const sim_symbol *symbol = &parser->symbols.items[at - 1];
     if (symbol->name.length == length && !memcmp(symbol->name.text, name, length)) return symbol;
     at = symbol->shadowed;
   }
   return NULL;
 }
 
-void sim_leave_scope(sim_parser *p, uint32_t first_jump) {
+void sim_leave_scope(sim_parser *parser, uint32_t first_jump) {
   uint32_t kept = first_jump;
-  for (uint32_t i = first_jump; i < p->jumps.count && !p->failed; i++) {
-    struct sim_jump jump = p->jumps.items[i];
-    const sim_symbol *label = sim_lookup(p, jump.label.text, jump.label.length, false);
-    if (label && label->kind == SIM_SYMBOL_LABEL && label->depth == p->depth)
-      p->module->code.items[jump.instr].target = (uint32_t)label->value;
+  for (uint32_t i = first_jump; i < parser->jumps.count && !parser->failed; i++) {
+    struct sim_jump jump = parser->jumps.items[i];
+    const sim_symbol *label = sim_lookup(parser, jump.label.text, jump.label.length, false);
+    if (label && label->kind == SIM_SYMBOL_LABEL && label->depth == parser->depth)
+      parser->module->code.items[jump.instr].target = (uint32_t)label->value;
     else
-      p->jumps.items[kept++] = jump;
+      parser->jumps.items[kept++] = jump;
   }
-  p->jumps.count = kept;
-  while (p->symbols.count && p->symbols.items[p->symbols.count - 1].depth == p->depth) {
-    const sim_symbol *symbol = &p->symbols.items[--p->symbols.count];
-    sim_remember(p, &p->names, key_of(symbol), symbol->shadowed);
+  parser->jumps.count = kept;
+  while (parser->symbols.count &&
+         parser->symbols.items[parser->symbols.count - 1].depth == parser->depth) {
+    const sim_symbol *symbol = &parser->symbols.items[--parser->symbols.count];
+    sim_parse_map_set(parser, &parser->names, key_of(symbol), symbol->shadowed);
   }
-  p->depth--;
+  parser->depth--;
 }
 
 static uint32_t flags_of(sim_type type) {
-  return type == SIM_PRED ? SIM_MASK : sim_type_bits(type) == 64 ? SIM_WIDE : 0;
+  return type == SIM_PRED ? SIM_PREDICATE : sim_type_bits(type) == 64 ? SIM_WIDE : 0;
 }
 
-static sim_operand number_register(sim_parser *p, uint32_t flags) {
-  if (p->register_count < MAX_ROWS) return ++p->register_count * SIM_ROW | flags;
-  sim_parse_fail(p, "a function uses more than %d registers", MAX_ROWS);
+static sim_operand number_register(sim_parser *parser, uint32_t flags) {
+  if (parser->register_count < MAX_ROWS) return ++parser->register_count * SIM_ROW | flags;
+  sim_parse_fail(parser, "a function uses more than %d registers", MAX_ROWS);
   return 0;
 }
 
-sim_operand sim_new_register(sim_parser *p, sim_type type) {
-  return number_register(p, flags_of(type));
+sim_operand sim_new_register(sim_parser *parser, sim_type type) {
+  return number_register(parser, flags_of(type));
 }
 
-sim_operand sim_find_register(sim_parser *p, const sim_token *name) {
-  const sim_symbol *symbol = sim_lookup(p, name->text, name->length, false);
+sim_operand sim_find_register(sim_parser *parser, const sim_token *name) {
+  const sim_symbol *symbol = sim_lookup(parser, name->text, name->length, false);
   size_t stem = name->length;
   uint64_t member = 0;
   for (uint64_t unit = 1; stem && unit < UINT32_MAX; stem--, unit *= 10) {
     if (name->text[stem - 1] < '0' || name->text[stem - 1] > '9') break;
     member += unit * (uint64_t)(name->text[stem - 1] - '0');
   }
-  const sim_symbol *family = stem < name->length ? sim_lookup(p, name->text, stem, true) : NULL;
+  const sim_symbol *family =
+      stem < name->length ? sim_lookup(parser, name->text, stem, true) : NULL;
   if (family && member < family->size && (!symbol || family > symbol))
     symbol = family;
   else if (symbol && symbol->kind == SIM_SYMBOL_REGISTER)
     member = 0;
   else
     return 0;
-  uint32_t *operand = sim_map_slot(&p->registers, symbol->value << 32 | member);
-  if (!sim_allocated(p, operand)) return 0;
-  if (!*operand) *operand = number_register(p, symbol->flags);
+  uint32_t *operand = sim_map_at(&parser->registers, symbol->value << 32 | member);
+  if (!sim_allocated(parser, operand)) return 0;
+  if (!*operand) *operand = number_register(parser, symbol->flags);
   return *operand;
 }
 
-sim_operand sim_constant(sim_parser *p, sim_type type, uint64_t bits) {
+sim_operand sim_constant(sim_parser *parser, sim_type type, uint64_t bits) {
   uint32_t flags = flags_of(type);
-  if (flags == SIM_MASK) bits = bits ? SIM_ALL_LANES : 0;
+  if (flags == SIM_PREDICATE) bits = bits ? SIM_ALL_LANES : 0;
   // A narrow row is the first half of the wide one that holds its value twice.
   if (flags != SIM_WIDE) bits = (uint32_t)bits | bits << 32;
-  uint32_t *operand = sim_map_slot(&p->constants, bits);
-  if (!sim_allocated(p, operand)) return 0;
-  uint32_t first = p->module->constants.count;
-  if (!*operand && first >= MAX_ROWS) sim_parse_fail(p, "the module has too many constants");
-  for (int half = 0; half < 2 && !*operand && !p->failed; half++) {
-    struct sim_row *row = BASE_PUSH(p->module->constants);
-    if (!sim_allocated(p, row)) return 0;
+  uint32_t *operand = sim_map_at(&parser->constants, bits);
+  if (!sim_allocated(parser, operand)) return 0;
+  uint32_t first = parser->module->constants.count;
+  if (!*operand && first >= MAX_ROWS) sim_parse_fail(parser, "the module has too many constants");
+  for (int half = 0; half < 2 && !*operand && !parser->failed; half++) {
+    struct sim_row *row = BASE_PUSH(parser->module->constants);
+    if (!sim_allocated(parser, row)) return 0;
     for (int i = 0; i < SIM_ROW / 8; i++) row->words[i] = bits;
   }
   if (!*operand) *operand = first * SIM_ROW | SIM_CONSTANT;
   return *operand | flags;
 }
 
-uint64_t sim_parse_number(sim_parser *p, sim_type type) {
-  bool negative = sim_accept(p, "-");
-  sim_token number = p->token;
-  bool is_real = number.kind == SIM_TOKEN_SINGLE || number.kind == SIM_TOKEN_DOUBLE;
-  if (!is_real) {
-    uint64_t bits = sim_expect_integer(p, UINT64_MAX);
+uint64_t sim_parse_number(sim_parser *parser, sim_type type) {
+  bool negative = sim_accept(parser, "-");
+  sim_token number = parser->token;
+  bool is_float = number.kind == SIM_TOKEN_SINGLE || number.kind == SIM_TOKEN_DOUBLE;
+  if (!is_float) {
+    uint64_t bits = sim_expect_integer(parser, UINT64_MAX);
     if (negative) bits = -bits;
     if (type != SIM_F32 && type != SIM_F64) return bits;
-    return sim_real_bits(type, (double)(int64_t)bits, SIM_NEAREST);
+    return sim_float_bits(type, (double)(int64_t)bits, SIM_NEAREST);
   }
-  sim_next(p);
+  sim_next_token(parser);
   sim_type written = number.kind == SIM_TOKEN_SINGLE ? SIM_F32 : SIM_F64;
   uint64_t bits = number.value ^ (uint64_t)negative << (sim_type_bits(written) - 1);
   if (sim_type_bits(type) == sim_type_bits(written)) return bits;
   if (!sim_is_float(type)) type = sim_type_bits(type) == 64 ? SIM_F64 : SIM_F32;
-  return sim_real_bits(type, sim_real_value(written, bits), SIM_NEAREST);
+  return sim_float_bits(type, sim_float_value(written, bits), SIM_NEAREST);
 }
 
-uint64_t sim_symbol_address(sim_parser *p, const sim_symbol *symbol) {
+uint64_t sim_symbol_address(sim_parser *parser, const sim_symbol *symbol) {
   if (symbol->kind == SIM_SYMBOL_FUNCTION) return sim_slot_address(SIM_SLOT_CODE) + symbol->value;
   if (symbol->kind != SIM_SYMBOL_VARIABLE) {
-    sim_parse_fail(p, "'%.*s' has no address", sim_shown(&symbol->name), symbol->name.text);
+    sim_parse_fail(parser, "'%.*s' has no address", sim_shown_length(&symbol->name),
+                   symbol->name.text);
     return 0;
   }
   if (symbol->space != SIM_SHARED) return symbol->value;
-  sim_shared_use *use = p->function ? BASE_PUSH(p->shared_uses) : NULL;
-  if (p->function && sim_allocated(p, use)) {
-    const char *name = base_arena_string(&p->module->arena, symbol->name.text, symbol->name.length);
-    sim_allocated(p, name);
+  sim_shared_use *use = parser->function ? BASE_PUSH(parser->shared_uses) : NULL;
+  if (parser->function && sim_allocated(parser, use)) {
+    const char *name =
+        base_arena_string(&parser->module->arena, symbol->name.text, symbol->name.length);
+    sim_allocated(parser, name);
     *use = (sim_shared_use){
-        p->function->index, (uint32_t)symbol->value, {name, 0, (uint32_t)symbol->size}};
+        parser->function->index, (uint32_t)symbol->value, {name, 0, (uint32_t)symbol->size}};
   }
   return sim_shared_address((uint32_t)symbol->value);
 }

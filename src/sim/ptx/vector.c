@@ -36,7 +36,7 @@ typedef double f64 __attribute__((may_alias));
   TEST(gt_##type, type, a[i] > b[i])                                                               \
   TEST(ge_##type, type, a[i] >= b[i])
 
-#define REAL_TESTS(type)                                                                           \
+#define FLOAT_TESTS(type)                                                                          \
   TESTS(type)                                                                                      \
   TEST(eq_##type, type, a[i] == b[i])                                                              \
   TEST(neu_##type, type, a[i] != b[i])                                                             \
@@ -90,8 +90,8 @@ static inline uint32_t single(float value) {
 // clang-format off
 INTEGERS(32, u32, s32)
 INTEGERS(64, u64, s64)
-REAL_TESTS(f32)
-REAL_TESTS(f64)
+FLOAT_TESTS(f32)
+FLOAT_TESTS(f64)
 LOGIC(mov_pred, *a)
 LOGIC(not_pred, ~*a)
 LOGIC(and_pred, *a & *b)
@@ -149,7 +149,7 @@ enum {
   ROW("setp", SIM_LT, types, "p" x x, lt_##type), ROW("setp", SIM_LE, types, "p" x x, le_##type),  \
   ROW("setp", SIM_GT, types, "p" x x, gt_##type), ROW("setp", SIM_GE, types, "p" x x, ge_##type)
 
-#define REAL_ROWS(type, T, x)                                                                      \
+#define FLOAT_ROWS(type, T, x)                                                                      \
   ROW("add", 0, T, x x x, add_##type), ROW("sub", 0, T, x x x, sub_##type),                        \
   ROW("mul", 0, T, x x x, mul_##type), ROW("div", 0, T, x x x, div_##type),                        \
   ROW("fma", 0, T, x x x x, fma_##type), TEST_ROWS(type, T, x),                                    \
@@ -179,12 +179,12 @@ static const struct {
   const char *name, *shape;
   sim_vector *vector;
   sim_mode mode;
-  uint32_t types, from;
+  uint32_t types, second_types;
 } rows[] = {
     INTEGER_ROWS(32, U32, S32, "n"),
     INTEGER_ROWS(64, U64, S64, "w"),
-    REAL_ROWS(f32, F32, "n"),
-    REAL_ROWS(f64, F64, "w"),
+    FLOAT_ROWS(f32, F32, "n"),
+    FLOAT_ROWS(f64, F64, "w"),
     ROW("mov", 0, PRED, "pp", mov_pred),
     ROW("not", 0, PRED, "pp", not_pred),
     ROW("and", 0, PRED, "ppp", and_pred),
@@ -213,17 +213,19 @@ static const struct {
 
 static char shape_of(sim_operand operand) {
   if (operand & SIM_NEGATED) return '!';
-  return operand & SIM_MASK ? 'p' : operand & SIM_WIDE ? 'w' : 'n';
+  return operand & SIM_PREDICATE ? 'p' : operand & SIM_WIDE ? 'w' : 'n';
 }
 
-sim_vector *sim_find_vector(const char *name, const sim_instr *in) {
-  if (in->dests != 1 || in->flags & ~SIM_TO || in->rounding || in->combine) return NULL;
-  if (!strcmp(name, "cvta") && in->space == SIM_GLOBAL) name = "mov";
-  char shape[SIM_MAX_SOURCES + 2] = {shape_of(in->d[0])};
-  for (int i = 0; i < in->sources; i++) shape[i + 1] = shape_of(in->s[i]);
+sim_vector *sim_find_vector(const char *name, const sim_instr *instr) {
+  if (instr->result_count != 1 || instr->flags & ~SIM_TO || instr->rounding || instr->combine)
+    return NULL;
+  if (!strcmp(name, "cvta") && instr->space == SIM_GLOBAL) name = "mov";
+  char shape[SIM_MAX_SOURCES + 2] = {shape_of(instr->results[0])};
+  for (int i = 0; i < instr->source_count; i++) shape[i + 1] = shape_of(instr->sources[i]);
   for (size_t i = 0; i < sizeof rows / sizeof rows[0]; i++)
-    if (rows[i].mode == in->mode && rows[i].types >> in->type & 1 && rows[i].from >> in->from & 1 &&
-        !strcmp(rows[i].name, name) && !strcmp(rows[i].shape, shape))
+    if (rows[i].mode == instr->mode && rows[i].types >> instr->type & 1 &&
+        rows[i].second_types >> instr->second_type & 1 && !strcmp(rows[i].name, name) &&
+        !strcmp(rows[i].shape, shape))
       return rows[i].vector;
   return NULL;
 }
