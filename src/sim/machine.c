@@ -63,12 +63,19 @@ static struct sim_slot *take_slot(sim_machine *machine) {
   return slot;
 }
 
+static sim_region *new_allocation(size_t size, bool checked) {
+  sim_region *region = size < SIM_ALLOCATION_LIMIT ? calloc(1, sizeof *region) : NULL;
+  if (!region) return NULL;
+  *region = (sim_region){.bytes = new_zeros(size), .size = size};
+  if (region->bytes && checked) region->defined = new_zeros(size);
+  if (region->bytes && (region->defined || !checked)) return region;
+  free_allocation(region);
+  return NULL;
+}
+
 bool sim_allocate(sim_machine *machine, size_t size, uint64_t *address, base_error *error) {
-  sim_region *region = size >> (SIM_SLOT_SHIFT - 2) ? NULL : calloc(1, sizeof *region);
-  struct sim_slot *slot = NULL;
-  if (region) *region = (sim_region){.bytes = new_zeros(size), .size = size};
-  if (region && region->bytes && machine->checked) region->defined = new_zeros(size);
-  if (region && region->bytes && (region->defined || !machine->checked)) slot = take_slot(machine);
+  sim_region *region = new_allocation(size, machine->checked);
+  struct sim_slot *slot = region ? take_slot(machine) : NULL;
   if (!slot) {
     free_allocation(region);
     return base_fail(error, BASE_NO_MEMORY, "out of memory allocating %zu bytes", size);
@@ -79,9 +86,9 @@ bool sim_allocate(sim_machine *machine, size_t size, uint64_t *address, base_err
   return true;
 }
 
-bool sim_is_host_address(uint64_t address) { return address >> SIM_SLOT_SHIFT < SIM_SLOT_SHARED; }
+bool sim_is_host_address(uint64_t address) { return sim_slot_of(address) < SIM_SLOT_SHARED; }
 
-// How many shared ranges start at or below an address.
+// How many host ranges start at or below an address.
 static uint32_t ranges_up_to(const sim_machine *machine, uint64_t address) {
   uint32_t low = 0, high = machine->host_ranges.count;
   while (low < high) {
@@ -109,7 +116,7 @@ bool sim_share(sim_machine *machine, void *host, size_t size, base_error *error)
 }
 
 sim_region *sim_region_at(const sim_machine *machine, uint64_t address) {
-  uint64_t slot = (address >> SIM_SLOT_SHIFT) - SIM_SLOT_GLOBAL;
+  uint64_t slot = sim_slot_of(address) - SIM_SLOT_GLOBAL;
   if (slot < machine->slots.count) return machine->slots.items[slot].region;
   uint32_t place = ranges_up_to(machine, address);
   sim_region *range = place ? machine->host_ranges.items[place - 1] : NULL;
@@ -127,10 +134,10 @@ static bool release_range(sim_machine *machine, uint64_t address) {
 }
 
 bool sim_release(sim_machine *machine, uint64_t address) {
-  if (address >> SIM_SLOT_SHIFT < SIM_SLOT_GLOBAL) return release_range(machine, address);
+  if (!sim_is_allocated_address(address)) return release_range(machine, address);
   sim_region *region = sim_region_at(machine, address);
   if (!region || region->address != address) return false;
-  uint32_t slot = (uint32_t)(address >> SIM_SLOT_SHIFT) - SIM_SLOT_GLOBAL;
+  uint32_t slot = (uint32_t)sim_slot_of(address) - SIM_SLOT_GLOBAL;
   free_allocation(region);
   machine->slots.items[slot].region = NULL;
   if (machine->free_count++)
@@ -172,8 +179,7 @@ void sim_note_copy(sim_machine *machine, uint64_t to, uint64_t from, size_t size
   }
   if (!target->defined) {
     // Without the memory to record it, or in the caller's own memory, the copy counts as good.
-    bool owned = to >> SIM_SLOT_SHIFT >= SIM_SLOT_GLOBAL;
-    target->defined = owned && size ? new_zeros(target->size) : NULL;
+    target->defined = sim_is_allocated_address(to) && size ? new_zeros(target->size) : NULL;
     if (!target->defined) return;
     memset(target->defined, 0xFF, target->size);
   }

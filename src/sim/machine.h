@@ -20,16 +20,27 @@ enum {
   SIM_SLOT_END = 1 << 23,
 };
 
+// An allocation is smaller than this, which leaves most of its slot empty on either side.
+#define SIM_ALLOCATION_LIMIT (UINT64_C(1) << (SIM_SLOT_SHIFT - 2))
+
+static inline uint64_t sim_slot_of(uint64_t address) { return address >> SIM_SLOT_SHIFT; }
+
+// Whether an address is of the sort that sim_allocate gives, in use or not.
+static inline bool sim_is_allocated_address(uint64_t address) {
+  return sim_slot_of(address) >= SIM_SLOT_GLOBAL;
+}
+
 static inline uint64_t sim_slot_address(uint64_t slot) {
   return slot << SIM_SLOT_SHIFT | UINT64_C(1) << (SIM_SLOT_SHIFT - 1);
 }
 
-// A 32-bit shared address is laid out the same way: a block of the cluster (its rank plus 1, or 0
-// for the thread's own), a variable, and an offset.
+// A 32-bit shared address is laid out the same way, from high bits to low: a block of the cluster
+// (its ctarank plus 1, or 0 for the thread's own), the number of a variable, and an offset.
 enum {
   SIM_SHARED_BLOCK_SHIFT = 27,
   SIM_SHARED_VARIABLE_SHIFT = 19,
-  SIM_SHARED_START = 1 << 17,
+  SIM_SHARED_START = 1 << 17, // the offset of a variable's first byte
+  // The numbers of variables:
   SIM_SHARED_DYNAMIC = 1,
   SIM_SHARED_RESERVED, // cooperative groups' scratch space
   SIM_SHARED_FIRST,
@@ -40,13 +51,22 @@ static inline uint32_t sim_shared_address(uint32_t variable) {
   return variable << SIM_SHARED_VARIABLE_SHIFT | SIM_SHARED_START;
 }
 
-// Memory of any space, with its shadow.
+// The number of the shared variable that an address lies in or near, and where that starts.
+static inline uint32_t sim_shared_variable_at(uint64_t address) {
+  return (address >> SIM_SHARED_VARIABLE_SHIFT) % SIM_SHARED_END;
+}
+
+static inline uint64_t sim_shared_variable_start(uint64_t address) {
+  return (address & ~sim_low_bits(SIM_SHARED_VARIABLE_SHIFT)) + SIM_SHARED_START;
+}
+
+// Memory of any space, with what the checker knows of it: see check/taint.c and check/shadow.h.
 typedef struct sim_region {
   uint64_t address;
   size_t size;
   char *bytes;
-  uint8_t *defined;  // a bit for each bit that holds a good value; NULL if all do
-  uint32_t *origins; // shared and local memory: for each word, why it is bad; 0 if never written
+  uint8_t *defined;  // a bit for each bit, set if it is written and untainted; NULL if all are
+  uint32_t *origins; // shared and local memory: each word's taint's origin; 0 if never written
   const char *name;  // of a module's variable
   // These last for one run.
   struct sim_chunk **chunks;
@@ -61,23 +81,28 @@ struct sim_machine {
     uint32_t next_free;
   })
   slots;
-  uint32_t first_free, last_free, free_count; // a queue of slots
-  BASE_ARRAY(sim_region *) host_ranges;       // by address
+  uint32_t first_free, last_free, free_count; // a queue of free slots
+  BASE_ARRAY(sim_region *) host_ranges;       // from sim_share, by address
 
   base_arena strings;
   sim_map string_index;
   BASE_ARRAY(const char *) string_list;
   BASE_ARRAY(sim_finding) findings;
   BASE_ARRAY(sim_line) lines;
-  sim_map finding_index, line_index;
+  sim_map finding_index, line_index; // to places in the arrays, from 1
 };
 
-// The allocation whose slot holds an address, even out of its bounds; the shared range that holds
+// The allocation whose slot holds an address, even out of its bounds; the host range that holds
 // it; or NULL.
 sim_region *sim_region_at(const sim_machine *machine, uint64_t address);
 
 // The machine's one lasting copy of a string, or NULL if out of memory.
 const char *sim_intern(sim_machine *machine, const char *text);
+
+// Whether findings of a kind are told apart by both their lines, and not just by the first.
+static inline bool sim_has_two_lines(sim_kind kind) {
+  return kind == SIM_DATA_RACE || kind == SIM_BARRIER_DIVERGENCE;
+}
 
 // Adds to the counters of a line. Its strings are interned.
 bool sim_add_counts(sim_machine *machine, const sim_line *line);

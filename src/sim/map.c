@@ -8,6 +8,7 @@ uint64_t sim_hash(const void *bytes, size_t count, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes, count, seed);
 }
 
+// The entry that has a key, or the empty one where it belongs.
 static struct sim_map_entry *probe(const sim_map *map, uint64_t key) {
   size_t i = (size_t)(((key ^ key >> 29) * UINT64_C(0x9E3779B97F4A7C15)) >> 32);
   for (;; i++) {
@@ -31,7 +32,7 @@ uint32_t *sim_map_at(sim_map *map, uint64_t key) {
     *map = larger;
   }
   struct sim_map_entry *entry = probe(map, key);
-  map->count += !entry->used;
+  if (!entry->used) map->count++;
   entry->key = key;
   entry->used = true;
   return &entry->value;

@@ -5,16 +5,28 @@
 #include <string.h>
 
 const char *const sim_kind_names[SIM_KIND_COUNT] = {
-    "out of bounds",      "misaligned",    "data race", "uninitialized read",
-    "barrier divergence", "inactive lane", "deadlock",
+    [SIM_OUT_OF_BOUNDS] = "out of bounds",
+    [SIM_MISALIGNED] = "misaligned",
+    [SIM_DATA_RACE] = "data race",
+    [SIM_UNINITIALIZED_READ] = "uninitialized read",
+    [SIM_BARRIER_DIVERGENCE] = "barrier divergence",
+    [SIM_INACTIVE_LANE] = "inactive lane",
+    [SIM_DEADLOCK] = "deadlock",
 };
 
 const char *const sim_counter_names[SIM_COUNTER_COUNT] = {
-    "instructions",       "thread_instructions", "global_requests", "global_sectors",
-    "ideal_sectors",      "shared_requests",     "bank_conflicts",  "branches",
-    "divergent_branches",
+    [SIM_INSTRUCTIONS] = "instructions",
+    [SIM_THREAD_INSTRUCTIONS] = "thread_instructions",
+    [SIM_GLOBAL_REQUESTS] = "global_requests",
+    [SIM_GLOBAL_SECTORS] = "global_sectors",
+    [SIM_IDEAL_SECTORS] = "ideal_sectors",
+    [SIM_SHARED_REQUESTS] = "shared_requests",
+    [SIM_BANK_CONFLICTS] = "bank_conflicts",
+    [SIM_BRANCHES] = "branches",
+    [SIM_DIVERGENT_BRANCHES] = "divergent_branches",
 };
 
+// Strings whose hashes collide take the keys that follow.
 const char *sim_intern(sim_machine *machine, const char *text) {
   size_t length = strlen(text);
   uint64_t key = sim_hash(text, length, 0);
@@ -28,8 +40,11 @@ const char *sim_intern(sim_machine *machine, const char *text) {
   return sim_map_set(&machine->string_index, key, machine->string_list.count) ? copy : NULL;
 }
 
+// Accepts a NULL string. False if out of memory.
 static bool intern_in_place(sim_machine *machine, const char **text) {
-  return !*text || (*text = sim_intern(machine, *text));
+  if (!*text) return true;
+  *text = sim_intern(machine, *text);
+  return *text != NULL;
 }
 
 static uint64_t line_key(const char *file, int line, uint64_t seed) {
@@ -49,8 +64,7 @@ bool sim_add_finding(sim_machine *machine, const sim_finding *finding, base_erro
     return base_fail_memory(error);
   uint64_t seed = line_key(copy.kernel, (int)copy.kind, 0);
   uint64_t key = line_key(copy.at.file, copy.at.line, seed); // a sum, as either line may come first
-  if (copy.kind == SIM_DATA_RACE || copy.kind == SIM_BARRIER_DIVERGENCE)
-    key += line_key(copy.other.file, copy.other.line, seed);
+  if (sim_has_two_lines(copy.kind)) key += line_key(copy.other.file, copy.other.line, seed);
   uint32_t *index = sim_map_at(&machine->finding_index, key);
   if (!index) return base_fail_memory(error);
   if (*index) {

@@ -38,8 +38,8 @@ bool sim_release(sim_machine *machine, uint64_t address);
 // Whether an address is the host's own, and not one that a machine made up.
 bool sim_is_host_address(uint64_t address);
 
-// The bytes behind an address, or NULL unless all `size` lie in one allocation, variable or shared
-// range.
+// The bytes behind an address, or NULL unless all `size` lie in one allocation, variable or range
+// given to sim_share.
 void *sim_bytes(sim_machine *machine, uint64_t address, size_t size);
 
 // Tell a checked machine that the host has written a range, or has copied one within the machine,

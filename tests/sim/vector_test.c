@@ -1,4 +1,4 @@
-// Every vectorised instruction gives what its general form does, on values at the edges.
+// Every vectorised instruction gives what its scalar function does, on values at the edges.
 #include "sim/ptx/opcodes.h"
 
 #include <math.h>
@@ -99,7 +99,7 @@ static bool agrees(const char *text, const sim_instr *instr) {
   return true;
 }
 
-// Tries an opcode with every shape of operands, and returns how many have a vector form.
+// Tries an opcode with every shape of operands, and returns how many have a vector function.
 static int try_shapes(const char *text, bool *ok) {
   static const sim_operand shapes[] = {0, SIM_WIDE, SIM_PREDICATE};
   int found = 0;
@@ -128,6 +128,6 @@ int main(void) {
     (void)snprintf(text, sizeof text, "%s.%s", opcodes[i / COUNT(types)], types[i % COUNT(types)]);
     found += try_shapes(text, &ok);
   }
-  printf("%d forms compared\n", found);
+  printf("%d instructions compared\n", found);
   return !ok || found < 150;
 }

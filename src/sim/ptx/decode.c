@@ -1,4 +1,5 @@
-// Decodes one PTX instruction with its operands.
+// Decodes one PTX instruction with its operands. An operand that has to be computed, such as a
+// special register, becomes an instruction of its own before it, so the rest read only rows.
 #include "sim/ptx/parser.h"
 
 #include <stdio.h>
@@ -11,21 +12,22 @@ typedef struct {
   sim_token lacking; // what the simulator lacks to run it, if anything
 } decoding;
 
-// A register whose value is `fixed` has no row in sim_special.
+// A special register either has a `fixed` value, or is a sim_special.
 static const struct {
   const char *name;
   sim_special special;
+  bool has_axes; // it is written with .x, .y or .z
   bool is_fixed;
   uint32_t fixed;
 } specials[] = {
-    {"%tid", .special = SIM_TID},
-    {"%ntid", .special = SIM_NTID},
-    {"%ctaid", .special = SIM_CTAID},
-    {"%nctaid", .special = SIM_NCTAID},
-    {"%clusterid", .special = SIM_CLUSTERID},
-    {"%nclusterid", .special = SIM_NCLUSTERID},
-    {"%cluster_ctaid", .special = SIM_CLUSTER_CTAID},
-    {"%cluster_nctaid", .special = SIM_CLUSTER_NCTAID},
+    {"%tid", .special = SIM_TID, .has_axes = true},
+    {"%ntid", .special = SIM_NTID, .has_axes = true},
+    {"%ctaid", .special = SIM_CTAID, .has_axes = true},
+    {"%nctaid", .special = SIM_NCTAID, .has_axes = true},
+    {"%clusterid", .special = SIM_CLUSTERID, .has_axes = true},
+    {"%nclusterid", .special = SIM_NCLUSTERID, .has_axes = true},
+    {"%cluster_ctaid", .special = SIM_CLUSTER_CTAID, .has_axes = true},
+    {"%cluster_nctaid", .special = SIM_CLUSTER_NCTAID, .has_axes = true},
     {"%laneid", .special = SIM_LANEID},
     {"%warpid", .special = SIM_WARPID},
     {"%smid", .special = SIM_SMID},
@@ -58,7 +60,7 @@ void sim_emit(sim_parser *parser, sim_instr instr) {
   if (!instr.line) { // without line information, the PTX is the source
     sim_location *own = BASE_PUSH(parser->locations);
     if (!sim_allocated(parser, own)) return;
-    *own = (sim_location){UINT32_MAX, (uint32_t)parser->token.line, 0};
+    *own = (sim_location){SIM_PTX_FILE, (uint32_t)parser->token.line, 0};
     instr.line = parser->locations.count;
   }
   sim_instr *item = BASE_PUSH(parser->module->code);
@@ -77,19 +79,22 @@ static sim_operand emit_temporary(decoding *decoder, sim_instr instr, sim_type t
 static sim_operand special_register(decoding *decoder, const sim_token *name, sim_type type) {
   const char *dot = memchr(name->text, '.', name->length);
   size_t stem = dot ? (size_t)(dot - name->text) : name->length;
-  unsigned axis = dot && stem + 2 == name->length ? (unsigned)(dot[1] - 'x') : 3;
+  bool has_axis = dot && stem + 2 == name->length && dot[1] >= 'x' && dot[1] <= 'z';
+  unsigned axis = has_axis ? (unsigned)(dot[1] - 'x') : 0;
   for (size_t i = 0; i < sizeof specials / sizeof specials[0]; i++) {
     if (strlen(specials[i].name) != stem || memcmp(specials[i].name, name->text, stem) != 0)
       continue;
     if (specials[i].is_fixed) return sim_constant(decoder->parser, type, specials[i].fixed);
-    if (specials[i].special < SIM_LANEID ? axis > 2 : dot != NULL) break;
-    sim_instr instr = {.op = SIM_OP_SPECIAL, .mode = specials[i].special, .offset = axis % 3};
+    bool has_right_suffix = specials[i].has_axes ? has_axis : !dot;
+    if (!has_right_suffix) break;
+    sim_instr instr = {.op = SIM_OP_SPECIAL, .mode = specials[i].special, .offset = axis};
     return emit_temporary(decoder, instr, type);
   }
-  static const char *const others[] = {"%pm",    "%envreg", "%gridid", "%clock_hi",
-                                       "%globa", "%reserv", "%aggr_",  "%current_"};
-  for (size_t i = 0; i < sizeof others / sizeof others[0]; i++)
-    if (stem >= strlen(others[i]) && !memcmp(others[i], name->text, strlen(others[i])))
+  static const char *const lacking_prefixes[] = {"%pm",    "%envreg", "%gridid", "%clock_hi",
+                                                 "%globa", "%reserv", "%aggr_",  "%current_"};
+  for (size_t i = 0; i < sizeof lacking_prefixes / sizeof lacking_prefixes[0]; i++)
+    if (stem >= strlen(lacking_prefixes[i]) &&
+        !memcmp(lacking_prefixes[i], name->text, strlen(lacking_prefixes[i])))
       decoder->lacking = *name;
   if (!decoder->lacking.length)
     sim_parse_fail(decoder->parser, "'%.*s' is not declared", sim_shown_length(name), name->text);
@@ -100,10 +105,12 @@ static uint64_t parse_offset(sim_parser *parser) {
   return sim_accept(parser, "+") || sim_at(parser, "-") ? sim_parse_number(parser, SIM_S64) : 0;
 }
 
+// Passes on an operand, which must be a predicate if and only if its type is.
 static sim_operand check_predicate(decoding *decoder, sim_operand operand, sim_type type) {
-  if (operand && !(operand & SIM_PREDICATE) == (type == SIM_PRED))
+  bool is_predicate = operand & SIM_PREDICATE, wants_predicate = type == SIM_PRED;
+  if (operand && is_predicate != wants_predicate)
     sim_parse_fail(decoder->parser,
-                   type == SIM_PRED ? "expected a predicate" : "unexpected predicate");
+                   wants_predicate ? "expected a predicate" : "unexpected predicate");
   return operand;
 }
 
@@ -130,9 +137,9 @@ static void add_source(decoding *decoder, sim_type type) {
 
 static void add_result(decoding *decoder, sim_type type) {
   sim_token name = sim_expect_name(decoder->parser);
-  bool sink = name.length == 1 && *name.text == '_';
-  sim_operand operand =
-      sink ? sim_new_register(decoder->parser, type) : sim_find_register(decoder->parser, &name);
+  bool is_discarded = name.length == 1 && *name.text == '_';
+  sim_operand operand = is_discarded ? sim_new_register(decoder->parser, type)
+                                     : sim_find_register(decoder->parser, &name);
   if (!operand)
     sim_parse_fail(decoder->parser, "'%.*s' is not a register", sim_shown_length(&name), name.text);
   decoder->instr.results[decoder->instr.result_count++] = check_predicate(decoder, operand, type);
@@ -161,6 +168,7 @@ static sim_type type_for(const sim_instr *instr, char letter) {
   return instr->type ? instr->type : SIM_U64;
 }
 
+// Reads what a pattern, as in sim_opcode, asks for. An optional result is written after a '|'.
 static void parse_operands(decoding *decoder, const char *pattern) {
   sim_parser *parser = decoder->parser;
   sim_instr *instr = &decoder->instr;
@@ -192,10 +200,13 @@ static void parse_move(decoding *decoder) {
   if (results == 3 || sources == 3 || (results > 1 && sources > 1))
     sim_parse_fail(decoder->parser, "a mov packs or unpacks two or four values");
   if (results > 1) decoder->instr.scalar = sim_unpack;
-  if (sources > 1) decoder->instr.scalar = sim_pack, decoder->instr.bit_flow = SIM_FLOW_MOVES_ALL;
+  if (sources > 1) {
+    decoder->instr.scalar = sim_pack;
+    decoder->instr.bit_flow = SIM_FLOW_MOVES_ALL;
+  }
 }
 
-// The address becomes s[0], which is a constant 0 if the offset says it all.
+// The address becomes the first source, which is a constant 0 if the offset says it all.
 static void parse_address(decoding *decoder) {
   sim_parser *parser = decoder->parser;
   sim_instr *instr = &decoder->instr;
@@ -218,10 +229,19 @@ static void parse_address(decoding *decoder) {
   sim_expect(parser, "]");
 }
 
+// Whether it loads from a constant place within the kernel's parameters, and so needs no check.
+static bool loads_fixed_param(sim_parser *parser, const sim_instr *instr) {
+  if (instr->op != SIM_OP_LOAD || instr->space != SIM_PARAM) return false;
+  if (instr->sources[0] != sim_constant(parser, SIM_U64, 0)) return false;
+  uint64_t limit = parser->function->info.param_bytes,
+           bytes = sim_elements(instr) * sim_type_bits(instr->type) / 8;
+  return instr->offset < limit && instr->offset + bytes <= limit;
+}
+
 static void parse_access(decoding *decoder, const char *name) {
   sim_parser *parser = decoder->parser;
   sim_instr *instr = &decoder->instr;
-  unsigned count = 1, size = sim_type_bits(instr->type) / 8;
+  unsigned count = 1;
   if (instr->op != SIM_OP_STORE && strcmp(name, "red") != 0) {
     count = add_list(decoder, instr->type, add_result);
     sim_expect(parser, ",");
@@ -241,17 +261,13 @@ static void parse_access(decoding *decoder, const char *name) {
   }
   if (instr->op == SIM_OP_ATOMIC)
     instr->flags |= SIM_STRONG | (instr->result_count ? 0 : SIM_UNUSED);
-  uint32_t bytes = parser->function->info.param_bytes;
-  if (instr->op == SIM_OP_LOAD && instr->space == SIM_PARAM &&
-      instr->sources[0] == sim_constant(parser, SIM_U64, 0) && instr->offset < bytes &&
-      instr->offset + (uint64_t)count * size <= bytes)
-    instr->op = SIM_OP_PARAM;
+  if (loads_fixed_param(parser, instr)) instr->op = SIM_OP_PARAM;
 }
 
 static void emit_jump(sim_parser *parser, sim_instr instr) {
   sim_token label = sim_expect_name(parser);
-  struct sim_jump *jump = BASE_PUSH(parser->jumps);
-  if (sim_allocated(parser, jump)) *jump = (struct sim_jump){label, parser->module->code.count};
+  sim_jump *jump = BASE_PUSH(parser->jumps);
+  if (sim_allocated(parser, jump)) *jump = (sim_jump){label, parser->module->code.count};
   sim_emit(parser, instr);
 }
 
@@ -297,7 +313,7 @@ static void parse_call_list(decoding *decoder, sim_params *params) {
   sim_expect(parser, ")");
 }
 
-// The callee's address is s[0]. For a direct call `target` is its index plus 1.
+// The callee's address becomes the one source.
 static void parse_call(decoding *decoder) {
   sim_parser *parser = decoder->parser;
   sim_params params = {0};
@@ -308,7 +324,7 @@ static void parse_call(decoding *decoder) {
   uint32_t results = params.count;
   const sim_symbol *callee = sim_lookup(parser, parser->token.text, parser->token.length, false);
   if (callee && callee->kind == SIM_SYMBOL_FUNCTION)
-    decoder->instr.target = (uint32_t)callee->value + 1;
+    decoder->instr.callee = (uint32_t)callee->value + 1;
   add_source(decoder, SIM_U64);
   while (sim_accept(parser, ",")) {
     if (sim_accept(parser, "("))
@@ -341,12 +357,22 @@ static void parse_barrier(decoding *decoder, const char *name) {
   instr->sources[instr->source_count++] = sim_constant(parser, SIM_U32, 0);
   if (!reduces && !sim_at(parser, ",")) return;
   sim_expect(parser, ",");
-  if (!reduces ||
-      !(sim_at(parser, "!") || sim_find_register(parser, &parser->token) & SIM_PREDICATE)) {
+  bool omits_count =
+      reduces && (sim_at(parser, "!") || sim_find_register(parser, &parser->token) & SIM_PREDICATE);
+  if (!omits_count) {
     instr->sources[1] = parse_source(decoder, SIM_U32);
     if (reduces) sim_expect(parser, ",");
   }
   if (reduces) add_source(decoder, SIM_PRED);
+}
+
+// Replaces a move from the temporary that was just emitted with the instruction that computes it.
+static void absorb_temporary(sim_module *module, sim_instr *move) {
+  sim_instr source = module->code.items[--module->code.count];
+  source.flags &= ~(uint32_t)SIM_UNCOUNTED;
+  source.guard = move->guard;
+  source.results[0] = move->results[0];
+  *move = source;
 }
 
 static void parse_arithmetic(decoding *decoder, const sim_opcode *opcode) {
@@ -366,27 +392,21 @@ static void parse_arithmetic(decoding *decoder, const sim_opcode *opcode) {
   }
   instr->vector = sim_find_vector(opcode->name, instr);
   if (instr->vector) instr->op = SIM_OP_VECTOR;
-  if (instr->bit_flow == SIM_FLOW_MOVES_1 && instr->result_count == 1 && instr->source_count == 1 &&
-      (is_move || sim_type_bits(instr->type) <= sim_type_bits(instr->second_type)))
-    instr->flags |= SIM_COPIES;
-  if (is_move && instr->result_count == 1 && instr->source_count == 1 &&
-      parser->module->code.count > before) {
-    sim_instr source =
-        parser->module->code.items[--parser->module->code.count]; // write straight to ours
-    source.flags &= ~(uint32_t)SIM_UNCOUNTED;
-    source.guard = instr->guard;
-    source.results[0] = instr->results[0];
-    *instr = source;
-  }
+  if (instr->result_count != 1 || instr->source_count != 1) return;
+  bool narrows = sim_type_bits(instr->type) <= sim_type_bits(instr->second_type);
+  if (instr->bit_flow == SIM_FLOW_MOVES_1 && (is_move || narrows)) instr->flags |= SIM_COPIES;
+  bool emitted_temporary = parser->module->code.count > before;
+  if (is_move && emitted_temporary) absorb_temporary(parser->module, instr);
 }
 
-// Some opcodes mean nothing without a word that chooses the operation.
-static bool is_complete(const sim_opcode *opcode, const sim_instr *instr) {
-  if (instr->op == SIM_OP_ATOMIC && sim_elements(instr) > 1 && instr->mode == SIM_CAS) return false;
-  if (instr->op > SIM_OP_SYNC_WARP && !(instr->flags & SIM_SYNC)) return false; // from before sm_70
-  if (instr->op == SIM_OP_ATOMIC || instr->op > SIM_OP_SYNC_WARP || instr->flags & SIM_REDUCE)
-    return instr->mode != SIM_NO_MODE;
-  return instr->mode || (strncmp(opcode->name, "set", 3) != 0 && strcmp(opcode->name, "shf") != 0);
+// Whether an instruction has the modifiers that it needs, in a combination that is simulated.
+static bool is_supported(const sim_opcode *opcode, const sim_instr *instr) {
+  bool is_atomic = instr->op == SIM_OP_ATOMIC, is_exchange = sim_is_exchange(instr->op);
+  if (is_atomic && instr->mode == SIM_CAS && sim_elements(instr) > 1) return false;
+  if (is_exchange && !(instr->flags & SIM_SYNC)) return false; // from before sm_70
+  bool needs_mode =
+      is_atomic || is_exchange || instr->flags & SIM_REDUCE || opcode->traits & SIM_NEEDS_MODE;
+  return !needs_mode || instr->mode != SIM_NO_MODE;
 }
 
 void sim_parse_instruction(sim_parser *parser) {
@@ -399,7 +419,7 @@ void sim_parse_instruction(sim_parser *parser) {
   decoder.instr.guard = guard;
   if (indexed) {
     parse_indexed_branch(&decoder);
-  } else if (!opcode || !is_complete(opcode, &decoder.instr) || opcode->op == SIM_OP_NOTHING) {
+  } else if (!opcode || !is_supported(opcode, &decoder.instr) || opcode->op == SIM_OP_NOTHING) {
     if (!opcode || opcode->op != SIM_OP_NOTHING) decoder.lacking = name;
     while (parser->token.kind != SIM_TOKEN_END && !sim_at(parser, ";")) sim_next_token(parser);
   } else if (opcode->op == SIM_OP_BRANCH) {

@@ -10,9 +10,7 @@ typedef struct {
 } float_format;
 
 static float_format format_of(sim_type type) {
-  if (type == SIM_F64) return (float_format){52, 11};
-  if (type == SIM_F32) return (float_format){23, 8};
-  return type == SIM_F16 || type == SIM_F16X2 ? (float_format){10, 5} : (float_format){7, 8};
+  return (float_format){sim_types[type].fraction_bits, sim_types[type].exponent_bits};
 }
 
 static uint64_t sign_of(float_format format) {
@@ -24,10 +22,7 @@ static uint64_t infinity_of(float_format format) {
 }
 
 double sim_float_value(sim_type type, uint64_t bits) {
-  static const base_dtype stored_as[SIM_TYPE_COUNT] = {
-      [SIM_F16] = BASE_F16,     [SIM_F16X2] = BASE_F16, [SIM_BF16] = BASE_BF16,
-      [SIM_BF16X2] = BASE_BF16, [SIM_F32] = BASE_F32,   [SIM_F64] = BASE_F64};
-  return base_load_float(stored_as[type], &bits);
+  return base_load_float(sim_types[type].dtype, &bits);
 }
 
 static double round_whole(double value, sim_rounding rounding) {
@@ -52,26 +47,31 @@ static uint64_t host_bits(sim_type type, double value) {
 uint64_t sim_float_bits(sim_type type, double value, sim_rounding rounding) {
   float_format format = format_of(type);
   if (type == SIM_F64) return host_bits(type, value);
-  if (isnan(value)) return sign_of(format) - 1;
+  if (isnan(value)) return sign_of(format) - 1; // a GPU's one NaN
   if (type == SIM_F32 && rounding == SIM_NEAREST) return host_bits(type, value);
   uint64_t sign = signbit(value) ? sign_of(format) : 0, infinity = infinity_of(format);
   if (isinf(value)) return sign | infinity;
-  int lowest = 2 - (1 << (format.exponent - 1)), exponent = value != 0 ? ilogb(value) : lowest;
+  // Round the value to a whole number of units in its last place. Subnormal numbers share the
+  // lowest exponent. The leading 1, or a carry out of the fraction, adds to the exponent's field.
+  int bias = (1 << (format.exponent - 1)) - 1, lowest = 1 - bias;
+  int exponent = value != 0 ? ilogb(value) : lowest;
   if (exponent < lowest) exponent = lowest;
-  // A carry out of the fraction raises the exponent, as it should.
   double units = fabs(round_whole(scalbn(value, format.fraction - exponent), rounding));
   uint64_t bits = ((uint64_t)(exponent - lowest) << format.fraction) + (uint64_t)units;
-  bool overflows = rounding == SIM_NEAREST || rounding == (sign ? SIM_DOWNWARD : SIM_UPWARD);
-  return sign | (bits < infinity ? bits : infinity - !overflows);
+  if (bits < infinity) return sign | bits;
+  sim_rounding away_from_zero = sign ? SIM_DOWNWARD : SIM_UPWARD;
+  uint64_t largest_finite = infinity - 1;
+  return sign | (rounding == SIM_NEAREST || rounding == away_from_zero ? infinity : largest_finite);
 }
 
-static uint64_t flush(const sim_instr *instr, sim_type type, uint64_t bits) {
+// Applies .ftz: a subnormal number becomes a zero of its sign.
+static uint64_t apply_ftz(const sim_instr *instr, sim_type type, uint64_t bits) {
   float_format format = format_of(type);
   return instr->flags & SIM_FTZ && !(bits & infinity_of(format)) ? bits & sign_of(format) : bits;
 }
 
 // Applies .sat and .relu, which may come before rounding because their limits are exact.
-static double limit(const sim_instr *instr, double value) {
+static double apply_limits(const sim_instr *instr, double value) {
   if (instr->flags & SIM_SAT) return value > 1 ? 1 : value > 0 ? value : 0;
   return instr->flags & SIM_RELU && value <= 0 ? 0 : value;
 }
@@ -86,13 +86,20 @@ static double round_to_odd(double sum, double error) {
 static double fused(const sim_instr *instr, double a, double b, double c) {
   if (instr->type == SIM_F64) return fma(a, b, c);
   if (instr->type == SIM_F32) return fmaf((float)a, (float)b, (float)c);
-  double product = a * b, sum = product + c, part = sum - product;
-  return round_to_odd(sum, (product - (sum - part)) + (c - part));
+  // A product of 16-bit floats is exact in a double. Knuth's two-sum finds what the sum loses.
+  double product = a * b, sum = product + c, c_in_sum = sum - product;
+  double error = (product - (sum - c_in_sum)) + (c - c_in_sum);
+  return round_to_odd(sum, error);
 }
 
-static double extreme(const sim_instr *instr, double a, double b, bool largest) {
-  if (isnan(a) || isnan(b)) return instr->flags & SIM_KEEP_NAN ? NAN : isnan(a) ? b : a;
-  return (a < b || (a == b && signbit(a))) == largest ? b : a;
+// A minimum or a maximum, in which -0 is below 0.
+static double extreme(const sim_instr *instr, double a, double b, bool wants_larger) {
+  if (isnan(a) || isnan(b)) {
+    if (instr->flags & SIM_KEEP_NAN) return NAN;
+    return isnan(a) ? b : a;
+  }
+  bool b_is_larger = a < b || (a == b && signbit(a));
+  return b_is_larger == wants_larger ? b : a;
 }
 
 typedef double float_operation(const sim_instr *instr, double a, double b, double c);
@@ -100,14 +107,14 @@ typedef double float_operation(const sim_instr *instr, double a, double b, doubl
 // Doubles have more than twice the digits of the narrower types, so that computing in them and
 // rounding again is exact for the basic operations.
 static uint64_t apply(const sim_instr *instr, const uint64_t *sources, float_operation *operation) {
-  unsigned halves = instr->type == SIM_F16X2 || instr->type == SIM_BF16X2 ? 2 : 1;
+  unsigned halves = sim_is_packed(instr->type) ? 2 : 1;
   uint64_t result = 0;
   for (unsigned half = 0; half < halves; half++) {
     double x[3] = {0};
     for (unsigned i = 0; i < 3 && i < instr->source_count; i++)
-      x[i] = sim_float_value(instr->type, flush(instr, instr->type, sources[i] >> 16 * half));
-    double value = limit(instr, operation(instr, x[0], x[1], x[2]));
-    result |= flush(instr, instr->type, sim_float_bits(instr->type, value, SIM_NEAREST))
+      x[i] = sim_float_value(instr->type, apply_ftz(instr, instr->type, sources[i] >> 16 * half));
+    double value = apply_limits(instr, operation(instr, x[0], x[1], x[2]));
+    result |= apply_ftz(instr, instr->type, sim_float_bits(instr->type, value, SIM_NEAREST))
               << 16 * half;
   }
   return result;
@@ -170,16 +177,17 @@ uint64_t sim_combine_floats(const sim_instr *instr, uint64_t a, uint64_t b) {
 static uint64_t float_to_integer(const sim_instr *instr, double value) {
   unsigned bits = sim_type_bits(instr->type);
   bool is_signed = sim_is_signed(instr->type);
+  bool nan_sets_top_bit = instr->second_type == SIM_F64 || bits == 64;
   if (isnan(value))
-    return instr->second_type == SIM_F64 || bits == 64
-               ? sim_extend(instr->type, UINT64_C(1) << (bits - 1))
-               : 0;
-  uint64_t high = sim_low_bits(bits - is_signed);
+    return nan_sets_top_bit ? sim_extend(instr->type, UINT64_C(1) << (bits - 1)) : 0;
+  uint64_t high = sim_low_bits(is_signed ? bits - 1 : bits);
   if (value >= (double)high) return high;
   if (!is_signed) return value > 0 ? (uint64_t)value : 0;
   return value <= -(double)high - 1 ? ~high : (uint64_t)(int64_t)value;
 }
 
+// A 64-bit integer may not fit a double, but its halves do, and so does the error of their sum.
+// That error says which way to round.
 static double integer_to_float(const sim_instr *instr, uint64_t bits) {
   bits = sim_extend(instr->second_type, bits);
   bool negative = sim_is_signed(instr->second_type) && (int64_t)bits < 0;
@@ -189,20 +197,22 @@ static double integer_to_float(const sim_instr *instr, uint64_t bits) {
   double sum = high + low, error = low - (sum - high);
   if (instr->type != SIM_F64) return round_to_odd(sum, error);
   bool up = instr->rounding == SIM_UPWARD || (instr->rounding == SIM_TO_ZERO && negative);
-  if (instr->rounding == SIM_NEAREST || error == 0 || (error > 0) != up) return sum;
+  bool rounded_wrong_way = up ? error > 0 : error < 0;
+  if (instr->rounding == SIM_NEAREST || !rounded_wrong_way) return sum;
   return nextafter(sum, up ? INFINITY : -INFINITY);
 }
 
 static uint64_t convert_one(const sim_instr *instr, uint64_t bits) {
-  if (instr->second_type == SIM_F32) bits = flush(instr, SIM_F32, bits);
+  if (instr->second_type == SIM_F32) bits = apply_ftz(instr, SIM_F32, bits);
   double value = sim_is_float(instr->second_type) ? sim_float_value(instr->second_type, bits)
                                                   : integer_to_float(instr, bits);
   if (instr->flags & SIM_INTEGRAL) value = round_whole(value, instr->rounding);
   if (!sim_is_float(instr->type)) return float_to_integer(instr, value);
-  bits = sim_float_bits(instr->type, limit(instr, value), instr->rounding);
+  bits = sim_float_bits(instr->type, apply_limits(instr, value), instr->rounding);
   float_format format = format_of(instr->type);
-  if (instr->flags & SIM_SATFINITE && (bits & ~sign_of(format)) == infinity_of(format)) bits--;
-  return instr->type == SIM_F32 ? flush(instr, SIM_F32, bits) : bits;
+  bool is_infinite = (bits & ~sign_of(format)) == infinity_of(format);
+  if (is_infinite && instr->flags & SIM_SATFINITE) bits--; // the largest finite value
+  return instr->type == SIM_F32 ? apply_ftz(instr, SIM_F32, bits) : bits;
 }
 
 static void convert(const sim_instr *instr, const uint64_t *sources, uint64_t *results) {
@@ -212,7 +222,7 @@ static void convert(const sim_instr *instr, const uint64_t *sources, uint64_t *r
 
 #define ROUNDED "rn rz rm rp ftz "
 #define OPCODE(name, operands, modifiers, scalar)                                                  \
-  { name, operands, SIM_FLOATS, modifiers, scalar, SIM_FLOW_MIXES, SIM_OP_SCALAR }
+  { name, operands, SIM_FLOATS, modifiers, scalar, SIM_FLOW_MIXES, SIM_OP_SCALAR, 0 }
 
 const sim_opcode sim_float_opcodes[] = {
     OPCODE("add", "t=tt", ROUNDED "sat ", add),
@@ -236,6 +246,6 @@ const sim_opcode sim_float_opcodes[] = {
     OPCODE("copysign", "t=tt", "", copy_sign),
     OPCODE("testp", "p=t", "finite infinite number notanumber normal subnormal ", classify),
     {"cvt", "t=f?f", SIM_VALUES, ROUNDED "rni rzi rmi rpi sat satfinite relu ", convert,
-     SIM_FLOW_MIXES, SIM_OP_SCALAR},
+     SIM_FLOW_MIXES, SIM_OP_SCALAR, SIM_TWO_TYPES},
     {0},
 };

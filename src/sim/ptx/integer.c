@@ -1,6 +1,8 @@
 // Integer, bit and predicate instructions, one lane at a time.
 #include "sim/ptx/opcodes.h"
 
+#include <math.h>
+
 #define SCALAR(name)                                                                               \
   static void name(const sim_instr *instr, const uint64_t *sources, uint64_t *results)
 
@@ -15,7 +17,7 @@
 __extension__ typedef __int128 int128;
 __extension__ typedef unsigned __int128 uint128;
 
-static bool less(sim_type type, uint64_t a, uint64_t b) {
+static bool is_less(sim_type type, uint64_t a, uint64_t b) {
   return sim_is_signed(type) ? (int64_t)a < (int64_t)b : a < b;
 }
 
@@ -25,9 +27,11 @@ static int128 widen(sim_type type, uint64_t bits) {
 }
 
 static uint64_t saturate(sim_type type, int128 value) {
-  int128 high = sim_low_bits(sim_type_bits(type) - sim_is_signed(type));
-  int128 low = sim_is_signed(type) ? -high - 1 : 0;
-  return (uint64_t)(value < low ? low : value > high ? high : value);
+  bool is_signed = sim_is_signed(type);
+  int128 high = sim_low_bits(sim_type_bits(type) - (is_signed ? 1 : 0));
+  int128 low = is_signed ? -high - 1 : 0;
+  if (value < low) return (uint64_t)low;
+  return (uint64_t)(value > high ? high : value);
 }
 
 SIMPLE(move, a)
@@ -39,9 +43,9 @@ SIMPLE(logical_not, !a)
 SIMPLE(negate, -a)
 SIMPLE(magnitude, (int64_t)a < 0 ? -a : a)
 SIMPLE(choose, sources[2] ? a : b)
-SIMPLE(distance, sources[2] + (less(instr->type, a, b) ? b - a : a - b))
+SIMPLE(distance, sources[2] + (is_less(instr->type, a, b) ? b - a : a - b))
 SIMPLE(count_ones, (uint64_t)__builtin_popcountll(a))
-SIMPLE(count_zeros, sim_type_bits(instr->type) - (a ? 64 - (unsigned)__builtin_clzll(a) : 0))
+SIMPLE(count_zeros, sim_type_bits(instr->type) - sim_bit_width(a))
 SIMPLE(shift_left, (uint32_t)sources[1] < 64 ? a << (uint32_t)sources[1] : 0)
 SIMPLE(shift_right,
        (uint64_t)(widen(instr->type, a) >> ((uint32_t)sources[1] < 64 ? (uint32_t)sources[1] : 64)))
@@ -49,14 +53,14 @@ SIMPLE(shift_right,
 SIMPLE(divide, b ? (uint64_t)(widen(instr->type, a) / widen(instr->type, b)) : UINT64_MAX)
 SIMPLE(modulo, b ? (uint64_t)(widen(instr->type, a) % widen(instr->type, b)) : UINT64_MAX)
 
-static uint64_t rectify(const sim_instr *instr, uint64_t value) {
+static uint64_t apply_relu(const sim_instr *instr, uint64_t value) {
   return instr->flags & SIM_RELU && (int64_t)value < 0 ? 0 : value;
 }
 
-SIMPLE(minimum, rectify(instr, less(instr->type, a, b) ? a : b))
-SIMPLE(maximum, rectify(instr, less(instr->type, a, b) ? b : a))
+SIMPLE(minimum, apply_relu(instr, is_less(instr->type, a, b) ? a : b))
+SIMPLE(maximum, apply_relu(instr, is_less(instr->type, a, b) ? b : a))
 
-// Adds, or subtracts if `sign` is -1, with a carry in and out.
+// Adds, or subtracts if `sign` is -1, with a carry in. The second result is the carry out.
 static void accumulate(const sim_instr *instr, uint64_t a, uint64_t b, int sign, uint64_t carry,
                        uint64_t *results) {
   unsigned bits = sim_type_bits(instr->type);
@@ -70,6 +74,7 @@ static void accumulate(const sim_instr *instr, uint64_t a, uint64_t b, int sign,
 SCALAR(add) { accumulate(instr, sources[0], sources[1], 1, sources[2], results); }
 SCALAR(subtract) { accumulate(instr, sources[0], sources[1], -1, sources[2], results); }
 
+// Applies an operation to each half of a packed type.
 static uint64_t on_halves(const sim_instr *instr, const uint64_t *sources, sim_scalar *operation) {
   sim_instr half = {.type = instr->type == SIM_S16X2 ? SIM_S16 : SIM_U16, .flags = instr->flags};
   uint64_t low[2], high[2];
@@ -104,12 +109,14 @@ SCALAR(multiply_add_24) {
   accumulate(instr, instr->mode == SIM_HI ? product >> 16 : product, sources[2], 1, 0, results);
 }
 
+// dp4a multiplies four bytes by four bytes, and dp2a two halves by the .lo or the .hi two bytes.
 SCALAR(dot_product) {
-  unsigned count = instr->mode ? 2 : 4, bits = 32 / count, skipped = instr->mode == SIM_HI ? 2 : 0;
+  bool is_dp2a = instr->mode != SIM_NO_MODE;
+  unsigned count = is_dp2a ? 2 : 4, bits = 32 / count, first_byte = instr->mode == SIM_HI ? 2 : 0;
   results[0] = sources[2];
   for (unsigned i = 0; i < count; i++)
     results[0] += (uint64_t)(field(instr->type, sources[0], i * bits, bits) *
-                             field(instr->second_type, sources[1], (i + skipped) * 8, 8));
+                             field(instr->second_type, sources[1], (first_byte + i) * 8, 8));
 }
 
 SCALAR(reverse) {
@@ -120,18 +127,24 @@ SCALAR(reverse) {
 
 SCALAR(find_top_bit) {
   uint64_t a = sim_extend(instr->type, sources[0]);
-  if (less(instr->type, a, 0)) a = ~a;
+  if (is_less(instr->type, a, 0)) a = ~a;
   unsigned top = a ? 63 - (unsigned)__builtin_clzll(a) : UINT32_MAX;
   results[0] = a && instr->flags & SIM_SHIFT_AMOUNT ? sim_type_bits(instr->type) - 1 - top : top;
 }
 
+// The place of the nth set bit from a starting place on: upwards, or downwards if n is negative.
+// With an n of 0, only the starting place is looked at.
 SCALAR(find_nth_bit) {
   (void)instr;
-  int64_t left = (int32_t)sources[2], step = (left > 0) - (left < 0);
+  int64_t remaining = (int32_t)sources[2], step = 0;
+  if (remaining) step = remaining > 0 ? 1 : -1;
   results[0] = UINT32_MAX;
   for (int64_t at = (uint32_t)sources[1]; at >= 0 && at < 32; at += step) {
-    if (sources[0] >> at & 1 && !(left -= step)) results[0] = (uint64_t)at;
-    if (!left) return;
+    bool is_set = sim_has_bit(sources[0], (unsigned)at);
+    if (is_set) remaining -= step;
+    if (remaining) continue;
+    if (is_set) results[0] = (uint64_t)at;
+    return;
   }
 }
 
@@ -139,7 +152,7 @@ SCALAR(extract_bits) {
   unsigned first = sources[1] & 0xFF, count = sources[2] & 0xFF;
   uint64_t shifted = (uint64_t)(widen(instr->type, sources[0]) >> (first < 64 ? first : 64));
   uint64_t mask = sim_low_bits(count);
-  bool negative = sim_is_signed(instr->type) && shifted & (mask ^ mask >> 1);
+  bool negative = sim_is_signed(instr->type) && shifted & sim_top_bit(mask);
   results[0] = negative ? shifted | ~mask : shifted & mask;
 }
 
@@ -150,25 +163,27 @@ SCALAR(insert_bits) {
 }
 
 // A shift amount of a 32-bit instruction that says .clamp or .wrap.
-static unsigned amount(const sim_instr *instr, uint64_t value) {
+static unsigned shift_amount(const sim_instr *instr, uint64_t value) {
   return instr->flags & SIM_CLAMP && (uint32_t)value > 31 ? 32 : value & 31;
 }
 
 SCALAR(make_mask) {
-  results[0] = (uint32_t)(sim_low_bits(amount(instr, sources[1])) << amount(instr, sources[0]));
+  results[0] =
+      (uint32_t)(sim_low_bits(shift_amount(instr, sources[1])) << shift_amount(instr, sources[0]));
 }
 
 SCALAR(extend_field) {
-  unsigned count = amount(instr, sources[1]);
+  unsigned count = shift_amount(instr, sources[1]);
   results[0] = count ? (uint64_t)field(instr->type, sources[0], 0, count) : 0;
 }
 
 SCALAR(funnel_shift) {
   uint64_t both = sources[1] << 32 | (uint32_t)sources[0];
-  results[0] = instr->mode == SIM_LEFT ? both << amount(instr, sources[2]) >> 32
-                                       : both >> amount(instr, sources[2]);
+  results[0] = instr->mode == SIM_LEFT ? both << shift_amount(instr, sources[2]) >> 32
+                                       : both >> shift_amount(instr, sources[2]);
 }
 
+// Each four bits of the third source pick one of eight bytes, or with 8 added, that byte's sign.
 SCALAR(permute) {
   (void)instr;
   uint64_t both = sources[1] << 32 | (uint32_t)sources[0];
@@ -179,6 +194,7 @@ SCALAR(permute) {
   }
 }
 
+// lop3: the fourth source has a bit for each combination of the other three.
 SCALAR(truth_table) {
   (void)instr;
   results[0] = 0;
@@ -207,38 +223,46 @@ void sim_convert_integer(const sim_instr *instr, const uint64_t *sources, uint64
                                       : sim_extend(instr->type, (uint64_t)value);
 }
 
-static uint64_t window(const sim_instr *instr) {
-  static const uint32_t slots[] = {
-      [SIM_SHARED] = SIM_SLOT_SHARED, [SIM_LOCAL] = SIM_SLOT_LOCAL, [SIM_PARAM] = SIM_SLOT_PARAM};
-  return slots[instr->space] ? sim_slot_address(slots[instr->space]) : 0;
-}
-
-SIMPLE(convert_address, instr->flags &SIM_TO ? a - window(instr) : a + window(instr))
+SIMPLE(convert_address,
+       (instr->flags & SIM_TO) ? a - sim_window_of(instr->space) : a + sim_window_of(instr->space))
 
 SCALAR(in_space) {
-  uint64_t slot = sources[0] >> SIM_SLOT_SHIFT;
-  results[0] = window(instr) ? slot == window(instr) >> SIM_SLOT_SHIFT
-                             : slot < SIM_SLOT_SHARED || slot >= SIM_SLOT_GLOBAL;
+  uint64_t address = sources[0], window = sim_window_of(instr->space);
+  if (window)
+    results[0] = sim_slot_of(address) == sim_slot_of(window);
+  else
+    results[0] = sim_is_host_address(address) || sim_is_allocated_address(address);
 }
 
+// A block that the address has no room for becomes the last that it has, which is in no cluster.
 SCALAR(map_to_block) {
   (void)instr;
-  uint64_t ctarank = (uint32_t)sources[1] < 30 ? (uint32_t)sources[1] + 1 : 31;
+  const uint64_t field_mask = sim_low_bits(32 - SIM_SHARED_BLOCK_SHIFT);
+  uint64_t block = (uint64_t)(uint32_t)sources[1] + 1;
+  if (block > field_mask) block = field_mask;
   results[0] =
-      (sources[0] & ~(UINT64_C(31) << SIM_SHARED_BLOCK_SHIFT)) | ctarank << SIM_SHARED_BLOCK_SHIFT;
+      (sources[0] & ~(field_mask << SIM_SHARED_BLOCK_SHIFT)) | block << SIM_SHARED_BLOCK_SHIFT;
 }
 
+// A float as a comparison sees it.
+static double compared_value(const sim_instr *instr, sim_type type, uint64_t bits) {
+  double value = sim_float_value(type, bits);
+  if (!(instr->flags & SIM_FTZ)) return value;
+  bool is_half = sim_type_bits(type) == 16 || type == SIM_F16X2;
+  double smallest_normal = is_half ? 0x1p-14 : 0x1p-126;
+  return fabs(value) < smallest_normal ? 0 : value;
+}
+
+// With a NaN, none of `below`, `above` and `same` holds.
 bool sim_compare(const sim_instr *instr, sim_type type, uint64_t a, uint64_t b) {
-  a = sim_extend(type, a), b = sim_extend(type, b);
-  bool below = less(type, a, b), above = less(type, b, a), same = a == b;
+  a = sim_extend(type, a);
+  b = sim_extend(type, b);
+  bool below = is_less(type, a, b), above = is_less(type, b, a), same = a == b;
   if (sim_is_float(type)) {
-    double x = sim_float_value(type, a), y = sim_float_value(type, b);
-    double tiny = !(instr->flags & SIM_FTZ)                        ? 0
-                  : sim_type_bits(type) == 16 || type == SIM_F16X2 ? 0x1p-14
-                                                                   : 0x1p-126;
-    if (x < tiny && x > -tiny) x = 0;
-    if (y < tiny && y > -tiny) y = 0;
-    below = x<y, above = x> y, same = x == y;
+    double x = compared_value(instr, type, a), y = compared_value(instr, type, b);
+    below = x < y;
+    above = x > y;
+    same = x == y;
   }
   switch (instr->mode) {
   case SIM_EQ: return same;
@@ -262,32 +286,35 @@ bool sim_compare(const sim_instr *instr, sim_type type, uint64_t a, uint64_t b) 
   }
 }
 
-static bool join(const sim_instr *instr, bool result, bool other) {
-  if (instr->combine == SIM_AND) return result && other;
-  return instr->combine == SIM_OR ? result || other : result != other;
+// Joins a comparison's result with a predicate. With no second mode, `other` is false.
+static bool apply_second_mode(const sim_instr *instr, bool result, bool other) {
+  if (instr->second_mode == SIM_AND) return result && other;
+  return instr->second_mode == SIM_OR ? result || other : result != other;
 }
 
-static bool is_packed(sim_type type) { return type == SIM_F16X2 || type == SIM_BF16X2; }
+static bool is_packed_float(sim_type type) { return sim_is_packed(type) && sim_is_float(type); }
 
 SCALAR(set_predicate) {
   bool first = sim_compare(instr, instr->type, sources[0], sources[1]);
-  bool second = is_packed(instr->type)
+  bool second = is_packed_float(instr->type)
                     ? sim_compare(instr, instr->type, sources[0] >> 16, sources[1] >> 16)
                     : !first;
-  results[0] = join(instr, first, sources[2]);
-  results[1] = join(instr, second, sources[2]);
+  results[0] = apply_second_mode(instr, first, sources[2]);
+  results[1] = apply_second_mode(instr, second, sources[2]);
 }
 
 SCALAR(set_value) {
   uint64_t yes =
       sim_is_float(instr->type) ? sim_float_bits(instr->type, 1, SIM_NEAREST) : UINT64_MAX;
   results[0] =
-      join(instr, sim_compare(instr, instr->second_type, sources[0], sources[1]), sources[2]) ? yes
-                                                                                              : 0;
-  if (!is_packed(instr->second_type)) return;
-  bool high =
-      join(instr, sim_compare(instr, instr->second_type, sources[0] >> 16, sources[1] >> 16),
-           sources[2]);
+      apply_second_mode(instr, sim_compare(instr, instr->second_type, sources[0], sources[1]),
+                        sources[2])
+          ? yes
+          : 0;
+  if (!is_packed_float(instr->second_type)) return;
+  bool high = apply_second_mode(
+      instr, sim_compare(instr, instr->second_type, sources[0] >> 16, sources[1] >> 16),
+      sources[2]);
   results[0] = (results[0] & 0xFFFF) | (high ? yes << 16 : 0);
 }
 
@@ -296,29 +323,30 @@ SCALAR(choose_by_sign) {
   results[0] = sim_compare(&test, instr->second_type, sources[2], 0) ? sources[0] : sources[1];
 }
 
-uint64_t sim_combine(const sim_instr *instr, uint64_t old, uint64_t b, uint64_t c) {
-  old = sim_extend(instr->type, old), b = sim_extend(instr->type, b);
-  if (instr->mode == SIM_EXCH) return b;
-  if (instr->mode == SIM_CAS) return old == b ? sim_extend(instr->type, c) : old;
-  if (sim_is_float(instr->type)) return sim_combine_floats(instr, old, b);
+uint64_t sim_combine(const sim_instr *instr, uint64_t old, uint64_t operand, uint64_t swap) {
+  old = sim_extend(instr->type, old), operand = sim_extend(instr->type, operand);
+  if (instr->mode == SIM_EXCH) return operand;
+  if (instr->mode == SIM_CAS) return old == operand ? sim_extend(instr->type, swap) : old;
+  if (sim_is_float(instr->type)) return sim_combine_floats(instr, old, operand);
   switch (instr->mode) {
-  case SIM_AND: return old & b;
-  case SIM_OR: return old | b;
-  case SIM_XOR: return old ^ b;
-  case SIM_MIN: return less(instr->type, old, b) ? old : b;
-  case SIM_MAX: return less(instr->type, old, b) ? b : old;
-  case SIM_INC: return old >= b ? 0 : old + 1;
-  case SIM_DEC: return old == 0 || old > b ? b : old - 1;
-  default: return sim_extend(instr->type, old + b);
+  case SIM_AND: return old & operand;
+  case SIM_OR: return old | operand;
+  case SIM_XOR: return old ^ operand;
+  case SIM_MIN: return is_less(instr->type, old, operand) ? old : operand;
+  case SIM_MAX: return is_less(instr->type, old, operand) ? operand : old;
+  case SIM_INC: return old >= operand ? 0 : old + 1;
+  case SIM_DEC: return old == 0 || old > operand ? operand : old - 1;
+  default: return sim_extend(instr->type, old + operand);
   }
 }
 
 #define COMPARISONS "eq ne lt le gt ge lo ls hi hs equ neu ltu leu gtu geu num nan and or xor ftz "
 #define SPACES "global const local shared shared::cta shared::cluster param param::entry "
-#define OPCODE(name, operands, types, modifiers, scalar, bit_flow)                                 \
-  { name, operands, types, modifiers, scalar, bit_flow, SIM_OP_SCALAR }
+#define OPCODE_WITH(traits, name, operands, types, modifiers, scalar, bit_flow)                    \
+  { name, operands, types, modifiers, scalar, bit_flow, SIM_OP_SCALAR, traits }
+#define OPCODE(...) OPCODE_WITH(0, __VA_ARGS__)
 
-enum { LOGIC = SIM_INTEGERS | 1 << SIM_PRED, HALVES = 3 << SIM_U16X2 };
+enum { LOGIC = SIM_INTEGERS | 1 << SIM_PRED, HALVES = 1 << SIM_U16X2 | 1 << SIM_S16X2 };
 
 const sim_opcode sim_integer_opcodes[] = {
     OPCODE("mov", "t=t", SIM_VALUES | LOGIC, "", move, SIM_FLOW_MOVES_1),
@@ -331,8 +359,9 @@ const sim_opcode sim_integer_opcodes[] = {
     OPCODE("madc", "tk=tttc", SIM_INTEGERS_32_64, "lo hi cc ", multiply_add, SIM_FLOW_MIXES),
     OPCODE("mul24", "t=tt", SIM_INTEGERS_32, "lo hi ", multiply_add_24, SIM_FLOW_MIXES),
     OPCODE("mad24", "t=ttt", SIM_INTEGERS_32, "lo hi sat ", multiply_add_24, SIM_FLOW_MIXES),
-    OPCODE("dp4a", "t=ttt", SIM_INTEGERS_32, "", dot_product, SIM_FLOW_MIXES),
-    OPCODE("dp2a", "t=ttt", SIM_INTEGERS_32, "lo hi ", dot_product, SIM_FLOW_MIXES),
+    OPCODE_WITH(SIM_TWO_TYPES, "dp4a", "t=ttt", SIM_INTEGERS_32, "", dot_product, SIM_FLOW_MIXES),
+    OPCODE_WITH(SIM_TWO_TYPES, "dp2a", "t=ttt", SIM_INTEGERS_32, "lo hi ", dot_product,
+                SIM_FLOW_MIXES),
     OPCODE("sad", "t=ttt", SIM_INTEGERS, "", distance, SIM_FLOW_MIXES),
     OPCODE("div", "t=tt", SIM_INTEGERS, "", divide, SIM_FLOW_MIXES),
     OPCODE("rem", "t=tt", SIM_INTEGERS, "", modulo, SIM_FLOW_MIXES),
@@ -351,7 +380,8 @@ const sim_opcode sim_integer_opcodes[] = {
     OPCODE("lop3", "t=tttu", SIM_INTEGERS_32, "", truth_table, SIM_FLOW_BITWISE),
     OPCODE("shl", "t=tu", SIM_INTEGERS, "", shift_left, SIM_FLOW_MOVES_1),
     OPCODE("shr", "t=tu", SIM_INTEGERS, "", shift_right, SIM_FLOW_MOVES_1),
-    OPCODE("shf", "t=ttu", SIM_INTEGERS_32, "l r clamp wrap ", funnel_shift, SIM_FLOW_MOVES_2),
+    OPCODE_WITH(SIM_NEEDS_MODE, "shf", "t=ttu", SIM_INTEGERS_32, "l r clamp wrap ", funnel_shift,
+                SIM_FLOW_MOVES_2),
     OPCODE("prmt", "t=ttu", SIM_INTEGERS_32, "", permute, SIM_FLOW_MOVES_2),
     OPCODE("popc", "u=t", SIM_INTEGERS_32_64, "", count_ones, SIM_FLOW_MIXES),
     OPCODE("clz", "u=t", SIM_INTEGERS_32_64, "", count_zeros, SIM_FLOW_MIXES),
@@ -363,9 +393,12 @@ const sim_opcode sim_integer_opcodes[] = {
     OPCODE("bmsk", "t=uu", SIM_INTEGERS_32, "clamp wrap ", make_mask, SIM_FLOW_MIXES),
     OPCODE("szext", "t=tu", SIM_INTEGERS_32, "clamp wrap ", extend_field, SIM_FLOW_MOVES_1),
     OPCODE("selp", "t=ttp", SIM_VALUES, "", choose, SIM_FLOW_MOVES_2),
-    OPCODE("slct", "t=ttf", SIM_VALUES, "ftz ", choose_by_sign, SIM_FLOW_MOVES_2),
-    OPCODE("setp", "p?p=tt?p", SIM_VALUES, COMPARISONS, set_predicate, SIM_FLOW_MIXES),
-    OPCODE("set", "t=ff?p", SIM_VALUES, COMPARISONS, set_value, SIM_FLOW_MIXES),
+    OPCODE_WITH(SIM_TWO_TYPES, "slct", "t=ttf", SIM_VALUES, "ftz ", choose_by_sign,
+                SIM_FLOW_MOVES_2),
+    OPCODE_WITH(SIM_NEEDS_MODE, "setp", "p?p=tt?p", SIM_VALUES, COMPARISONS, set_predicate,
+                SIM_FLOW_MIXES),
+    OPCODE_WITH(SIM_NEEDS_MODE | SIM_TWO_TYPES, "set", "t=ff?p", SIM_VALUES, COMPARISONS, set_value,
+                SIM_FLOW_MIXES),
     OPCODE("cvta", "t=t", SIM_INTEGERS_32_64, "to " SPACES, convert_address, SIM_FLOW_MIXES),
     OPCODE("isspacep", "p=t", SIM_UNTYPED, "global local shared shared::cta ", in_space,
            SIM_FLOW_MIXES),

@@ -18,7 +18,7 @@ void sim_parse_fail(sim_parser *parser, const char *format, ...) {
   va_start(args, format);
   (void)vsnprintf(reason, sizeof reason, format, args);
   va_end(args);
-  base_fail(parser->error, BASE_COMPILE, "%s:%d: %s", parser->name, parser->token.line, reason);
+  base_fail_at(parser->error, BASE_COMPILE, parser->name, parser->token.line, "%s", reason);
   stop(parser);
 }
 
@@ -39,15 +39,19 @@ static char peek(const sim_parser *parser, const char *at, int ahead) {
   return parser->end - at > ahead ? at[ahead] : '\0';
 }
 
+// An ASCII letter in lower case. No other character becomes a letter, or NUL.
+static int lower(char c) { return c | ('a' - 'A'); }
+
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 static bool is_letter(char c) {
-  return ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '_' || c == '$' || c == '%';
+  return (lower(c) >= 'a' && lower(c) <= 'z') || c == '_' || c == '$' || c == '%';
 }
 
+// 16 if it is not a digit in any base.
 static unsigned digit_value(char c) {
   if (is_digit(c)) return (unsigned)(c - '0');
-  return (c | 32) >= 'a' && (c | 32) <= 'f' ? (unsigned)((c | 32) - 'a' + 10) : 16;
+  return lower(c) >= 'a' && lower(c) <= 'f' ? (unsigned)(lower(c) - 'a' + 10) : 16;
 }
 
 static const char *skip_space(sim_parser *parser, const char *at) {
@@ -55,9 +59,13 @@ static const char *skip_space(sim_parser *parser, const char *at) {
     if (*at == '\n') {
       parser->token.line++;
     } else if (in_comment) {
-      if (*at == '*' && peek(parser, at, 1) == '/') in_comment = false, at++;
+      if (*at == '*' && peek(parser, at, 1) == '/') {
+        in_comment = false;
+        at++;
+      }
     } else if (*at == '/' && peek(parser, at, 1) == '*') {
-      in_comment = true, at++;
+      in_comment = true;
+      at++;
     } else if (*at == '/' && peek(parser, at, 1) == '/') {
       while (at + 1 < parser->end && at[1] != '\n') at++;
     } else if ((unsigned char)*at > ' ') {
@@ -80,10 +88,11 @@ static const char *scan_decimal(sim_parser *parser, const char *at) {
   for (; is_digit(peek(parser, at, 0)); at++) digits = digits * 10 + (*at - '0');
   if (peek(parser, at, 0) == '.')
     for (at++; is_digit(peek(parser, at, 0)); at++, scale--) digits = digits * 10 + (*at - '0');
-  if ((peek(parser, at, 0) | 32) == 'e') {
+  if (lower(peek(parser, at, 0)) == 'e') {
     char sign = peek(parser, at, 1);
     uint64_t exponent;
-    at = scan_digits(parser, at + 1 + (sign == '-' || sign == '+'), 10, &exponent);
+    bool has_sign = sign == '-' || sign == '+';
+    at = scan_digits(parser, at + (has_sign ? 2 : 1), 10, &exponent);
     scale += sign == '-' ? -(long double)exponent : (long double)exponent;
   }
   long double value = scale < 0 ? digits / powl(10, -scale) : digits * powl(10, scale);
@@ -93,26 +102,28 @@ static const char *scan_decimal(sim_parser *parser, const char *at) {
 }
 
 static const char *scan_number(sim_parser *parser, const char *at) {
-  int prefix = *at == '0' ? peek(parser, at, 1) | 32 : 0;
+  int prefix = *at == '0' ? lower(peek(parser, at, 1)) : 0;
   parser->token.kind = SIM_TOKEN_INTEGER;
   if (prefix == 'f' || prefix == 'd') {
     parser->token.kind = prefix == 'f' ? SIM_TOKEN_SINGLE : SIM_TOKEN_DOUBLE;
     return scan_digits(parser, at + 2, 16, &parser->token.value);
   }
-  const char *end = prefix == 'x' || prefix == 'b'
-                        ? scan_digits(parser, at + 2, prefix == 'x' ? 16 : 2, &parser->token.value)
-                        : scan_digits(parser, at, prefix ? 8 : 10, &parser->token.value);
-  if (peek(parser, end, 0) == '.' || (peek(parser, end, 0) | 32) == 'e')
-    return scan_decimal(parser, at);
-  return end + (peek(parser, end, 0) == 'U');
+  const char *end;
+  if (prefix == 'x' || prefix == 'b')
+    end = scan_digits(parser, at + 2, prefix == 'x' ? 16 : 2, &parser->token.value);
+  else
+    end = scan_digits(parser, at, *at == '0' ? 8 : 10, &parser->token.value);
+  char next = peek(parser, end, 0);
+  if (next == '.' || lower(next) == 'e') return scan_decimal(parser, at);
+  return next == 'U' ? end + 1 : end;
 }
 
-static const char *scan_word(const sim_parser *parser, const char *at, bool dots) {
+static const char *scan_word(const sim_parser *parser, const char *at, bool may_have_dots) {
   for (;; at++) {
     char c = peek(parser, at, 0);
     if (c == ':' && peek(parser, at, 1) == ':')
       at++;
-    else if (!is_letter(c) && !is_digit(c) && !(dots && c == '.'))
+    else if (!is_letter(c) && !is_digit(c) && !(may_have_dots && c == '.'))
       return at;
   }
 }

@@ -9,12 +9,14 @@ static const char *file_of(const sim_parser *parser, const sim_location *locatio
   return index ? parser->file_names.items[index - 1] : parser->name;
 }
 
+// Whether a file is a header of the user's, and not of NVRTC or the toolkit.
 static bool is_own_header(const char *file) {
   const char *extension = strrchr(file, '.');
-  if (!extension || (strncmp(extension, ".h", 2) != 0 && strcmp(extension, ".cuh") != 0))
-    return false;
-  if (strstr(file, "__nv_")) return false; // NVRTC's built-in one
-  return !strstr(file, "/include/") || !(strstr(file, "cuda") || strstr(file, "/targets/"));
+  bool is_header = extension && (!strncmp(extension, ".h", 2) || !strcmp(extension, ".cuh"));
+  bool is_built_in = strstr(file, "__nv_");
+  bool is_in_toolkit =
+      strstr(file, "/include/") && (strstr(file, "cuda") || strstr(file, "/targets/"));
+  return is_header && !is_built_in && !is_in_toolkit;
 }
 
 static uint32_t add_line(sim_parser *parser, sim_map *index, const sim_location *location) {
@@ -53,15 +55,15 @@ static void choose_lines(sim_parser *parser) {
 }
 
 static bool has_source(const sim_parser *parser, const sim_instr *instr) {
-  return parser->locations.items[instr->line - 1].file != UINT32_MAX;
+  return parser->locations.items[instr->line - 1].file != SIM_PTX_FILE;
 }
 
 // The maths library's functions have no lines. Each takes that of its first call.
 static void inherit_locations(sim_parser *parser) {
   sim_instr *code = parser->module->code.items;
   for (const sim_instr *call = code; call < code + parser->module->code.count; call++) {
-    if (call->op != SIM_OP_CALL || !call->target) continue;
-    const sim_function *callee = parser->module->functions.items[call->target - 1];
+    if (call->op != SIM_OP_CALL || !call->callee) continue;
+    const sim_function *callee = parser->module->functions.items[call->callee - 1];
     if (!callee->end || !has_source(parser, call) || has_source(parser, &code[callee->end - 1]))
       continue;
     for (uint32_t i = callee->first; i < callee->end; i++) code[i].line = call->line;
@@ -72,18 +74,20 @@ static void number_sites(sim_parser *parser) {
   sim_module *module = parser->module;
   for (uint32_t i = 0; i < module->code.count && !parser->failed; i++) {
     sim_instr *instr = &module->code.items[i];
-    if (instr->op < SIM_OP_LOAD || instr->op > SIM_OP_ATOMIC || instr->space == SIM_LOCAL) continue;
-    instr->target = module->sites.count;
+    if (!sim_is_access(instr->op) || instr->space == SIM_LOCAL) continue;
+    instr->site = module->sites.count;
     uint32_t *site = BASE_PUSH(module->sites);
     if (sim_allocated(parser, site)) *site = i;
   }
 }
 
-// `reached` has a word for each function, which becomes the entry's index plus 1; `queue` has too.
+// Finds the functions that an entry may call, and adds up their local memory. An indirect call may
+// reach any. `reached` and `queue` have room for every function, and a function's element of
+// `reached` becomes the entry's index plus 1.
 static void find_callees(const sim_module *module, sim_function *entry, uint32_t *reached,
                          uint32_t *queue) {
   uint32_t count = 1, entry_number = entry->index + 1;
-  bool indirect = false;
+  bool has_queued_all = false;
   queue[0] = entry->index;
   reached[entry->index] = entry_number;
   for (uint32_t next = 0; next < count; next++) {
@@ -92,10 +96,15 @@ static void find_callees(const sim_module *module, sim_function *entry, uint32_t
     entry->info.local_bytes += function->frame_bytes - function->frame_params;
     for (uint32_t i = function->first; i < function->end; i++) {
       const sim_instr *instr = &module->code.items[i];
-      if (instr->op != SIM_OP_CALL || (!instr->target && indirect)) continue;
-      indirect |= !instr->target;
-      uint32_t end = instr->target ? instr->target : module->functions.count;
-      for (uint32_t callee = instr->target ? instr->target - 1 : 0; callee < end; callee++) {
+      if (instr->op != SIM_OP_CALL) continue;
+      uint32_t first = instr->callee - 1, end = instr->callee;
+      if (!instr->callee) {
+        if (has_queued_all) continue;
+        has_queued_all = true;
+        first = 0;
+        end = module->functions.count;
+      }
+      for (uint32_t callee = first; callee < end; callee++) {
         if (reached[callee] == entry_number || module->functions.items[callee]->is_entry) continue;
         reached[callee] = entry_number;
         queue[count++] = callee;

@@ -1,4 +1,5 @@
-// Reads an opcode and the words after it. A form that no row allows is refused, never guessed.
+// Reads an opcode and its modifiers. A combination that no table allows is refused.
+// The arithmetic opcodes are listed in integer.c and float.c, and all others here.
 #include "sim/ptx/opcodes.h"
 
 #include <string.h>
@@ -12,9 +13,9 @@
 #define ATOMIC PLACES SCOPES "relaxed acquire release acq_rel noftz and or xor add inc dec min max "
 #define BARRIER "cta sync arrive red popc and or aligned warp "
 #define OPCODE(name, operands, types, modifiers, op)                                               \
-  { name, operands, types, modifiers, NULL, SIM_FLOW_MIXES, op }
+  { name, operands, types, modifiers, NULL, SIM_FLOW_MIXES, op, 0 }
 
-// Rows without operands are decoded by hand.
+// Those with no pattern of operands have a function of their own in decode.c.
 static const sim_opcode other_opcodes[] = {
     OPCODE("ld", NULL, SIM_VALUES, ACCESS "const param::entry acquire nc ca cg cs lu cv ",
            SIM_OP_LOAD),
@@ -46,16 +47,23 @@ static const sim_opcode other_opcodes[] = {
     {0},
 };
 
-static const char *const type_names[SIM_TYPE_COUNT] = {
-    "",    "pred", "b8",  "b16",   "b32",   "b64", "u8",   "u16",   "u32",    "u64", "s8",
-    "s16", "s32",  "s64", "u16x2", "s16x2", "f16", "bf16", "f16x2", "bf16x2", "f32", "f64"};
+// clang-format off
+static const char mode_names[SIM_MODE_COUNT][12] = {
+    [SIM_EQ] = "eq", [SIM_NE] = "ne", [SIM_LT] = "lt", [SIM_LE] = "le", [SIM_GT] = "gt",
+    [SIM_GE] = "ge", [SIM_EQU] = "equ", [SIM_NEU] = "neu", [SIM_LTU] = "ltu", [SIM_LEU] = "leu",
+    [SIM_GTU] = "gtu", [SIM_GEU] = "geu", [SIM_NUM] = "num", [SIM_NAN] = "nan", [SIM_LO] = "lo",
+    [SIM_LS] = "ls", [SIM_HI] = "hi", [SIM_HS] = "hs", [SIM_WIDEN] = "wide", [SIM_AND] = "and",
+    [SIM_OR] = "or", [SIM_XOR] = "xor", [SIM_ADD] = "add", [SIM_MIN] = "min", [SIM_MAX] = "max",
+    [SIM_INC] = "inc", [SIM_DEC] = "dec", [SIM_EXCH] = "exch", [SIM_CAS] = "cas",
+    [SIM_POPC] = "popc", [SIM_UP] = "up", [SIM_DOWN] = "down", [SIM_BFLY] = "bfly",
+    [SIM_IDX] = "idx", [SIM_ALL] = "all", [SIM_ANY] = "any", [SIM_UNI] = "uni",
+    [SIM_BALLOT] = "ballot", [SIM_LEFT] = "l", [SIM_RIGHT] = "r", [SIM_FINITE] = "finite",
+    [SIM_INFINITE] = "infinite", [SIM_NUMBER] = "number", [SIM_NOT_A_NUMBER] = "notanumber",
+    [SIM_NORMAL] = "normal", [SIM_SUBNORMAL] = "subnormal",
+};
+// clang-format on
 
-// In sim_mode's order.
-static const char modes[] = "eq ne lt le gt ge equ neu ltu leu gtu geu num nan lo ls hi hs wide "
-                            "and or xor add min max inc dec exch cas popc up down bfly idx all any "
-                            "uni ballot l r finite infinite number notanumber normal subnormal ";
-
-// A word that is allowed but neither here nor a mode changes nothing in the simulator.
+// A modifier that is allowed but neither here nor a mode changes nothing in the simulator.
 static const struct {
   const char *modifiers;
   uint32_t flags;
@@ -92,74 +100,109 @@ static const struct {
     {"v4 ", .flags = SIM_V4},
 };
 
-// A word's place in a list, from 1, or 0.
-static int position(const char *list, const char *word, size_t length) {
-  for (int place = 1; *list; place++) {
+// A part of an opcode's text, between its dots.
+typedef struct {
+  const char *text;
+  size_t length;
+} opcode_part;
+
+enum { MAX_MODIFIERS = 11 };
+
+typedef struct {
+  opcode_part name, modifiers[MAX_MODIFIERS]; // types are not among the modifiers
+  int modifier_count;
+} opcode_parts;
+
+static bool is_listed(const char *list, opcode_part part) {
+  while (*list) {
     const char *end = strchr(list, ' ');
-    if ((size_t)(end - list) == length && !memcmp(list, word, length)) return place;
+    if ((size_t)(end - list) == part.length && !memcmp(list, part.text, part.length)) return true;
     list = end + 1;
   }
-  return 0;
+  return false;
 }
 
-static bool spells(const char *name, const char *word, size_t length) {
-  return length && *name == *word && !strncmp(name, word, length) && !name[length];
+static bool spells(const char *name, opcode_part part) {
+  return part.length && *name == *part.text && !strncmp(name, part.text, part.length) &&
+         !name[part.length];
 }
 
-sim_type sim_find_type(const char *word, size_t length) {
-  for (int type = SIM_PRED; type < SIM_TYPE_COUNT; type++)
-    if (spells(type_names[type], word, length)) return (sim_type)type;
+sim_type sim_find_type(const char *text, size_t length) {
+  for (int type = 0; type < SIM_TYPE_COUNT; type++)
+    if (spells(sim_types[type].name, (opcode_part){text, length})) return (sim_type)type;
   return SIM_NO_TYPE;
 }
 
-static const sim_opcode *find_row(const char *name, size_t length, sim_type type) {
+static sim_mode find_mode(opcode_part modifier) {
+  for (int mode = 0; mode < SIM_MODE_COUNT; mode++)
+    if (spells(mode_names[mode], modifier)) return (sim_mode)mode;
+  return SIM_NO_MODE;
+}
+
+static const sim_opcode *find_opcode(opcode_part name, sim_type type) {
   const sim_opcode *const tables[] = {other_opcodes, sim_integer_opcodes, sim_float_opcodes};
   for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
-    for (const sim_opcode *row = tables[i]; row->name; row++)
-      if (spells(row->name, name, length) && row->types >> type & 1) return row;
+    for (const sim_opcode *opcode = tables[i]; opcode->name; opcode++)
+      if (spells(opcode->name, name) && sim_has_bit(opcode->types, type)) return opcode;
   return NULL;
 }
 
-static void apply_word(sim_instr *instr, const char *word, size_t length) {
-  int mode = position(modes, word, length);
-  if (mode) *(instr->mode ? &instr->combine : &instr->mode) = (uint8_t)mode;
-  for (size_t i = 0; !mode && i < sizeof effects / sizeof effects[0]; i++) {
-    if (!position(effects[i].modifiers, word, length)) continue;
+static void apply_modifier(sim_instr *instr, opcode_part modifier) {
+  sim_mode mode = find_mode(modifier);
+  if (mode) {
+    if (instr->mode)
+      instr->second_mode = (uint8_t)mode;
+    else
+      instr->mode = (uint8_t)mode;
+    return;
+  }
+  for (size_t i = 0; i < sizeof effects / sizeof effects[0]; i++) {
+    if (!is_listed(effects[i].modifiers, modifier)) continue;
     instr->flags |= effects[i].flags;
     if (effects[i].rounding) instr->rounding = effects[i].rounding;
     if (effects[i].space) instr->space = effects[i].space;
   }
 }
 
+static opcode_part part_at(const char *text, const char *end) {
+  const char *dot = memchr(text, '.', (size_t)(end - text));
+  return (opcode_part){text, (size_t)((dot ? dot : end) - text)};
+}
+
+// Cuts the text at its dots, and puts the types in `instr`. False if there are too many parts.
+static bool cut_at_dots(const char *text, const char *end, opcode_parts *parts, sim_instr *instr) {
+  opcode_part part = parts->name = part_at(text, end);
+  while (part.text + part.length < end) {
+    part = part_at(part.text + part.length + 1, end);
+    sim_type type = sim_find_type(part.text, part.length);
+    if (!type) {
+      if (parts->modifier_count == MAX_MODIFIERS) return false;
+      parts->modifiers[parts->modifier_count++] = part;
+    } else if (!instr->type) {
+      instr->type = (uint8_t)type;
+    } else if (!instr->second_type) {
+      instr->second_type = (uint8_t)type;
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
 const sim_opcode *sim_read_opcode(const char *text, size_t length, sim_instr *instr) {
-  enum { MAX_WORDS = 12 };
-  struct {
-    const char *text;
-    size_t length;
-  } modifiers[MAX_WORDS] = {{text, 0}};
-  int count = 0;
-  for (const char *end = text + length, *word = text; word <= end;) {
-    const char *dot = memchr(word, '.', (size_t)(end - word));
-    size_t size = (size_t)((dot ? dot : end) - word);
-    sim_type type = count ? sim_find_type(word, size) : SIM_NO_TYPE;
-    if (type ? instr->second_type : count == MAX_WORDS) return NULL;
-    if (type)
-      *(instr->type ? &instr->second_type : &instr->type) = (uint8_t)type;
-    else
-      modifiers[count].text = word, modifiers[count++].length = size;
-    if (!dot) break;
-    word = dot + 1;
+  opcode_parts parts = {0};
+  if (!cut_at_dots(text, text + length, &parts, instr)) return NULL;
+  const sim_opcode *opcode = find_opcode(parts.name, instr->type);
+  if (!opcode) return NULL;
+  for (int i = 0; i < parts.modifier_count; i++) {
+    if (!is_listed(opcode->modifiers, parts.modifiers[i])) return NULL;
+    apply_modifier(instr, parts.modifiers[i]);
   }
-  const sim_opcode *row = find_row(text, modifiers[0].length, instr->type);
-  if (!row) return NULL;
-  for (int i = 1; i < count; i++) {
-    if (!position(row->modifiers, modifiers[i].text, modifiers[i].length)) return NULL;
-    apply_word(instr, modifiers[i].text, modifiers[i].length);
-  }
-  bool takes_two_types = (row->operands && strchr(row->operands, 'f')) || !strncmp(text, "dp", 2);
-  if (takes_two_types != (instr->second_type > SIM_PRED)) return NULL;
-  instr->op = (uint8_t)row->op;
-  instr->bit_flow = (uint8_t)row->bit_flow;
-  instr->scalar = row->scalar;
-  return row;
+  bool takes_two_types = opcode->traits & SIM_TWO_TYPES;
+  bool has_two_types = instr->second_type != SIM_NO_TYPE && instr->second_type != SIM_PRED;
+  if (takes_two_types != has_two_types) return NULL;
+  instr->op = (uint8_t)opcode->op;
+  instr->bit_flow = (uint8_t)opcode->bit_flow;
+  instr->scalar = opcode->scalar;
+  return opcode;
 }

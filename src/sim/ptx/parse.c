@@ -12,24 +12,26 @@ typedef struct {
   uint64_t align, size;
 } declaration;
 
+static unsigned bytes_of(sim_type type) { return (sim_type_bits(type) + 7) / 8; }
+
 // Reads what lies between a state space and a name. `size` is that of one element.
 static declaration parse_type(sim_parser *parser) {
   declaration declared = {.size = 1};
-  for (bool pointee = false; parser->token.kind == SIM_TOKEN_DIRECTIVE;) {
+  for (bool describes_pointee = false; parser->token.kind == SIM_TOKEN_DIRECTIVE;) {
     sim_type type = sim_find_type(parser->token.text + 1, parser->token.length - 1);
     if (type) {
       declared.type = type;
       sim_next_token(parser);
     } else if (sim_accept(parser, ".align")) {
       uint64_t align = sim_expect_integer(parser, 1 << 16);
-      if (!pointee) declared.align = align;
+      if (!describes_pointee) declared.align = align;
     } else if (sim_at(parser, ".v2") || sim_at(parser, ".v4")) {
       declared.size = (uint64_t)(parser->token.text[2] - '0');
       sim_next_token(parser);
     } else if (sim_accept(parser, ".attribute")) {
       sim_skip_past(parser, ")");
     } else if (sim_accept(parser, ".ptr")) {
-      pointee = true;
+      describes_pointee = true;
       if (sim_at(parser, ".global") || sim_at(parser, ".shared") || sim_at(parser, ".const"))
         sim_next_token(parser);
     } else {
@@ -38,11 +40,12 @@ static declaration parse_type(sim_parser *parser) {
     }
   }
   if (!declared.type) sim_parse_fail(parser, "a declaration needs a type");
-  declared.size *= (sim_type_bits(declared.type) + 7) / 8;
+  declared.size *= bytes_of(declared.type);
   if (!declared.align) declared.align = declared.size ? declared.size : 1;
   return declared;
 }
 
+// Reads a name and any array lengths, for a variable of at most `limit` bytes.
 static declaration parse_declarator(sim_parser *parser, declaration declared, uint64_t limit) {
   declared.name = sim_expect_name(parser);
   while (sim_accept(parser, "[")) {
@@ -73,11 +76,11 @@ static uint64_t parse_initial_value(sim_parser *parser, sim_type type) {
   if (!sim_accept(parser, "(")) return value;
   uint64_t byte = parse_address_value(parser) & value; // the number was a mask for one of its bytes
   sim_expect(parser, ")");
-  return value ? byte >> __builtin_ctzll(value) : 0;
+  return value ? byte >> sim_lowest_bit(value) : 0;
 }
 
 static void parse_initializer(sim_parser *parser, const declaration *declared, char *bytes) {
-  size_t size = (sim_type_bits(declared->type) + 7) / 8, offset = 0, depth = 0;
+  size_t size = bytes_of(declared->type), offset = 0, depth = 0;
   do {
     while (sim_accept(parser, "{")) depth++;
     if (!depth || !sim_at(parser, "}")) {
@@ -123,6 +126,7 @@ static uint32_t number_shared(sim_parser *parser, bool external) {
   return number;
 }
 
+// Finds room for a variable at `top`, which it raises, and returns the variable's offset.
 static uint32_t reserve(sim_parser *parser, const declaration *declared, uint32_t *top,
                         uint32_t limit) {
   uint64_t offset = sim_align(*top, declared->align);
@@ -182,9 +186,9 @@ static bool parse_any_variables(sim_parser *parser, bool external) {
 
 static void parse_registers(sim_parser *parser) {
   declaration declared = parse_type(parser);
-  if (declared.size * 8 >= sim_type_bits(declared.type) + 8)
+  if (declared.size > bytes_of(declared.type))
     sim_parse_fail(parser, "the simulator lacks vector registers");
-  uint32_t flags = declared.type == SIM_PRED ? SIM_PREDICATE : declared.size == 8 ? SIM_WIDE : 0;
+  uint32_t flags = sim_operand_flags(declared.type);
   do {
     sim_symbol symbol = {SIM_SYMBOL_REGISTER, sim_expect_name(parser), parser->serial++,
                          .flags = flags};
@@ -222,6 +226,21 @@ static void parse_location(sim_parser *parser) {
   sim_parse_map_set(parser, &parser->location_index, key, parser->location);
 }
 
+// Undoes escapes in place: three octal digits, or any one character after a backslash.
+static void unescape(char *text) {
+  for (const char *at = text; *at; text++) {
+    bool is_escape = at[0] == '\\' && at[1];
+    if (is_escape) at++;
+    if (is_escape && strspn(at, "01234567") >= 3) {
+      *text = (char)((at[0] - '0') * 64 + (at[1] - '0') * 8 + (at[2] - '0'));
+      at += 3;
+    } else {
+      *text = *at++;
+    }
+  }
+  *text = '\0';
+}
+
 static void parse_file(sim_parser *parser) {
   uint64_t number = sim_expect_integer(parser, INT32_MAX);
   if (parser->token.kind != SIM_TOKEN_STRING) sim_parse_fail(parser, "expected a file name");
@@ -229,18 +248,7 @@ static void parse_file(sim_parser *parser) {
                               : base_arena_string(&parser->module->arena, parser->token.text + 1,
                                                   parser->token.length - 2);
   if (!sim_allocated(parser, name)) return;
-  char *out = name;
-  for (const char *at = name; *at; out++) {
-    if (*at != '\\' || !at[1]) {
-      *out = *at++;
-    } else if (strspn(++at, "01234567") >= 3) {
-      *out = (char)((at[0] & 3) << 6 | (at[1] & 7) << 3 | (at[2] & 7));
-      at += 3;
-    } else {
-      *out = *at++;
-    }
-  }
-  *out = '\0';
+  unescape(name);
   const char **item = BASE_PUSH(parser->file_names);
   if (!sim_allocated(parser, item)) return;
   *item = name;
@@ -310,7 +318,7 @@ static void parse_launch_bounds(sim_parser *parser, sim_function *function) {
       sim_skip_past(parser, ";");
       continue;
     }
-    bool threads = sim_at(parser, ".maxntid") || sim_at(parser, ".reqntid");
+    bool bounds_threads = sim_at(parser, ".maxntid") || sim_at(parser, ".reqntid");
     bool cluster = sim_at(parser, ".reqnctapercluster");
     uint32_t values[3] = {1, 1, 1};
     sim_next_token(parser);
@@ -318,7 +326,7 @@ static void parse_launch_bounds(sim_parser *parser, sim_function *function) {
       values[i] = (uint32_t)sim_expect_integer(parser, 1024);
       sim_accept(parser, ",");
     }
-    if (threads) function->info.max_threads = values[0] * values[1] * values[2];
+    if (bounds_threads) function->info.max_threads = values[0] * values[1] * values[2];
     if (cluster) memcpy(function->info.cluster, values, sizeof values);
   }
 }
@@ -354,6 +362,26 @@ static void parse_signature(sim_parser *parser, sim_function *function) {
   parse_launch_bounds(parser, function);
 }
 
+// The .local variables go last, so that running off their end leaves the frame.
+static void lay_out_frame(sim_module *module, sim_function *function) {
+  function->frame_params = (uint32_t)sim_align(function->frame_params, 16);
+  function->frame_bytes += function->frame_params;
+  for (uint32_t i = function->first; i < function->end; i++) {
+    sim_instr *instr = &module->code.items[i];
+    if (instr->flags & SIM_AFTER_PARAMS) instr->offset += function->frame_params;
+  }
+}
+
+static void finish_function(sim_parser *parser, sim_function *function) {
+  sim_flow_place *places = calloc(function->end - function->first, sizeof *places);
+  if (sim_allocated(parser, places)) sim_assign_priorities(parser, places);
+  if (!parser->failed) sim_assign_rows(parser, places);
+  lay_out_frame(parser->module, function);
+  free(places);
+}
+
+// The name follows any results, so this looks ahead for it and then goes back. A function that
+// already has a body may be declared again, and that is read into a record that is thrown away.
 static void parse_function(sim_parser *parser, bool is_entry) {
   sim_token start = parser->token;
   if (!is_entry && sim_at(parser, "(")) sim_skip_past(parser, ")");
@@ -387,7 +415,7 @@ static void parse_function(sim_parser *parser, bool is_entry) {
     sim_parse_fail(parser, "there is no label '%.*s'", sim_shown_length(&parser->token),
                    parser->token.text);
   }
-  if (has_body && !parser->failed) sim_analyse(parser);
+  if (has_body && !parser->failed) finish_function(parser, function);
   sim_expect(parser, has_body ? "}" : ";");
   parser->function = NULL;
 }

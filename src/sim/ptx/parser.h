@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
   enum {
     SIM_SYMBOL_REGISTER,
-    SIM_SYMBOL_FAMILY, // %r<size>
+    SIM_SYMBOL_FAMILY, // %r<size>, which declares %r0, %r1 and so on
     SIM_SYMBOL_VARIABLE,
     SIM_SYMBOL_FUNCTION,
     SIM_SYMBOL_LABEL,
@@ -36,50 +36,66 @@ typedef struct {
   uint64_t value, size;
   uint32_t flags; // a register's operand flags; a variable's instruction flags
   sim_space space;
-  uint32_t depth, shadowed;
+  uint32_t depth;    // of its scope
+  uint32_t shadowed; // the symbol that its name had before, from 1
 } sim_symbol;
 
-// A .loc, which lies in code that was inlined at `parent` (from 1).
+// A .loc. In inlined code, `parent` is the location of the call, from 1.
 typedef struct {
   uint32_t file, line, parent;
 } sim_location;
 
+// The file of a location that is a line of the PTX itself.
+#define SIM_PTX_FILE UINT32_MAX
+
+// A function's mention of a shared variable, from which each entry's shared memory is laid out.
 typedef struct {
   uint32_t function, variable;
   sim_shared_variable what;
 } sim_shared_use;
 
+// A branch whose label is still to be found.
+typedef struct sim_jump {
+  sim_token label;
+  uint32_t instr;
+} sim_jump;
+
 typedef struct {
   sim_module *module;
   base_error *error;
   bool failed;
-  sim_token token;
-  const char *end, *name;
+  sim_token token;        // the next, which is not yet taken
+  const char *end, *name; // of the text
 
-  BASE_ARRAY(sim_symbol) symbols;
-  sim_map names; // a name's hash to its innermost symbol, from 1
-  uint32_t depth, serial;
+  BASE_ARRAY(sim_symbol) symbols; // those in scope, innermost last
+  sim_map names;                  // a name's hash to its innermost symbol, from 1
+  uint32_t depth;                 // of scopes; 0 is the module's
+  uint32_t serial;                // the next register declaration's
 
-  sim_map constants, location_index, files;
-  BASE_ARRAY(sim_location) locations; // until linking, an instruction's `line` is one of these
+  sim_map constants;                  // a value to its operand
+  BASE_ARRAY(sim_location) locations; // until linking, an instruction's `line` is one, from 1
+  sim_map location_index;             // a hash of file, line and column to its latest location
   BASE_ARRAY(const char *) file_names;
+  sim_map files; // a .file's number to its name, from 1
   BASE_ARRAY(sim_shared_use) shared_uses;
+  // How many shared variables lie outside entries, and the most in any one entry.
   uint32_t shared_count, most_entry_shared;
 
-  // The function being read. Its registers are numbered as they are met.
+  // The function being read. Its registers are numbered as they are met, from 1, and until
+  // sim_assign_rows an operand's row is that number.
   sim_function *function;
-  sim_map registers;
-  uint32_t register_count, location, param_top, entry_shared;
-  sim_operand carry;
-  BASE_ARRAY(struct sim_jump {
-    sim_token label;
-    uint32_t instr;
-  })
-  jumps; // whose labels are still to be found
+  sim_map registers; // a declaration's serial number and a member of its family, to the operand
+  uint32_t register_count;
+  uint32_t location;     // the last .loc, from 1
+  uint32_t param_top;    // the end of the .param variables in scope
+  uint32_t entry_shared; // how many shared variables it has, if it is an entry
+  sim_operand carry;     // the predicate that stands for the carry flag
+  BASE_ARRAY(sim_jump) jumps;
 } sim_parser;
 
 // lexer.c
 void sim_next_token(sim_parser *parser);
+// sim_at looks at the next token. sim_accept takes it if it matches, and sim_expect fails if not.
 bool sim_at(const sim_parser *parser, const char *text);
 bool sim_accept(sim_parser *parser, const char *text);
 void sim_expect(sim_parser *parser, const char *text);
@@ -88,6 +104,7 @@ uint64_t sim_expect_integer(sim_parser *parser, uint64_t limit);
 void sim_skip_past(sim_parser *parser, const char *text);
 void sim_parse_fail(sim_parser *parser, const char *format, ...) BASE_PRINTF(2, 3);
 void sim_parse_fail_memory(sim_parser *parser);
+// Sets a key, and fails the parse if out of memory.
 void sim_parse_map_set(sim_parser *parser, sim_map *map, uint64_t key, uint32_t value);
 // The length of a token to show in a message.
 int sim_shown_length(const sim_token *token);
@@ -99,11 +116,15 @@ static inline bool sim_allocated(sim_parser *parser, const void *result) {
 }
 
 // symbols.c
+// The operand flags of a register of a type.
+uint32_t sim_operand_flags(sim_type type);
 void sim_declare(sim_parser *parser, sim_symbol symbol);
 // The innermost symbol of a name, valid until the next declaration, or NULL.
 const sim_symbol *sim_lookup(const sim_parser *parser, const char *name, size_t length,
                              bool family);
+// Resolves the jumps, from `first_jump` on, to the scope's labels, and forgets its symbols.
 void sim_leave_scope(sim_parser *parser, uint32_t first_jump);
+// 0 if the name is not a register's.
 sim_operand sim_find_register(sim_parser *parser, const sim_token *name);
 sim_operand sim_new_register(sim_parser *parser, sim_type type);
 sim_operand sim_constant(sim_parser *parser, sim_type type, uint64_t bits);
@@ -119,7 +140,17 @@ void sim_parse_module(sim_parser *parser);
 void sim_parse_instruction(sim_parser *parser);
 void sim_emit(sim_parser *parser, sim_instr instr);
 
-// flow.c: ranks the finished function's instructions and gives its registers their rows.
-void sim_analyse(sim_parser *parser);
+// Where an instruction lies in its function's control flow.
+typedef struct {
+  uint32_t basic_block;
+  bool may_repeat; // it is in a loop, or the function was too complex to tell
+} sim_flow_place;
+
+// priority.c: gives the finished function's instructions their priorities, and fills in a zeroed
+// place for each.
+void sim_assign_priorities(sim_parser *parser, sim_flow_place *places);
+
+// registers.c: gives its registers their rows, and notes how their values are used.
+void sim_assign_rows(sim_parser *parser, const sim_flow_place *places);
 
 #endif

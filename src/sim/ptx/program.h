@@ -4,90 +4,77 @@
 
 #include "sim/lanes.h"
 #include "sim/machine.h"
+#include "sim/ptx/types.h"
 
-typedef enum {
-  SIM_NO_TYPE,
-  SIM_PRED,
-  SIM_B8,
-  SIM_B16,
-  SIM_B32,
-  SIM_B64,
-  SIM_U8,
-  SIM_U16,
-  SIM_U32,
-  SIM_U64,
-  SIM_S8,
-  SIM_S16,
-  SIM_S32,
-  SIM_S64,
-  SIM_U16X2,
-  SIM_S16X2,
-  SIM_F16,
-  SIM_BF16,
-  SIM_F16X2,
-  SIM_BF16X2,
-  SIM_F32,
-  SIM_F64,
-  SIM_TYPE_COUNT
-} sim_type;
-
-static inline unsigned sim_type_bits(sim_type type) {
-  static const uint8_t bits[SIM_TYPE_COUNT] = {0,  1,  8,  16, 32, 64, 8,  16, 32, 64, 8,
-                                               16, 32, 64, 32, 32, 16, 16, 32, 32, 32, 64};
-  return bits[type];
-}
-
-static inline bool sim_is_signed(sim_type type) { return type >= SIM_S8 && type <= SIM_S64; }
-static inline bool sim_is_float(sim_type type) { return type >= SIM_F16; }
-
-// The value of `type` in the low bits, extended to 64 by its sign or by zeros.
-static inline uint64_t sim_extend(sim_type type, uint64_t bits) {
-  uint64_t mask = sim_low_bits(sim_type_bits(type));
-  return sim_is_signed(type) && (bits & (mask ^ mask >> 1)) ? bits | ~mask : bits & mask;
-}
-
-// A register holds a value for each of a warp's lanes: a row of 32-bit values, two rows of 64-bit
-// ones, or a row whose first word is a mask of lanes. Bits above a value's type mean nothing. An
-// operand is the byte offset of a row, plus flags; 0 is no operand.
+// A register holds a value for each of a warp's lanes, in rows of SIM_ROW bytes: one row of 32-bit
+// values, two rows of 64-bit ones, or for a predicate a row whose first word has a bit for each
+// lane. Bits above a value's type mean nothing.
+//
+// An operand is the byte offset of a row, with flags in its low bits; 0 is no operand.
 typedef uint32_t sim_operand;
 
 enum {
   SIM_ROW = 128,
   SIM_CONSTANT = 1, // the row is the module's, not the frame's
-  SIM_WIDE = 2,
+  SIM_WIDE = 2,     // 64 bits
   SIM_PREDICATE = 4,
-  SIM_NEGATED = 8,
+  SIM_NEGATED = 8, // a predicate that is read as `!p`
 };
 
+// The bits of one lane's value that an operand can hold.
+static inline uint64_t sim_operand_mask(sim_operand operand) {
+  if (operand & SIM_PREDICATE) return 1;
+  return operand & SIM_WIDE ? UINT64_MAX : UINT32_MAX;
+}
+
+// How the interpreter runs an instruction. Many opcodes share one of these.
 typedef enum {
-  SIM_OP_VECTOR, // arithmetic, for all lanes at once
-  SIM_OP_SCALAR, // arithmetic, lane by lane
-  SIM_OP_SPECIAL,
-  SIM_OP_FRAME_ADDRESS,
-  SIM_OP_PARAM, // a load from a fixed place in a kernel's parameters
+  SIM_OP_VECTOR,        // arithmetic, for all lanes at once
+  SIM_OP_SCALAR,        // arithmetic, lane by lane
+  SIM_OP_SPECIAL,       // reads a special register
+  SIM_OP_FRAME_ADDRESS, // the address of a variable in local memory
+  SIM_OP_PARAM,         // a load from a fixed place in a kernel's parameters
   SIM_OP_LOAD,
   SIM_OP_STORE,
   SIM_OP_ATOMIC,
   SIM_OP_FENCE,
   SIM_OP_SLEEP,
   SIM_OP_NOTHING,
-  // The rest end a run of instructions that all the same lanes execute.
+  // The rest may part a warp's lanes, or make them wait.
   SIM_OP_BRANCH,
   SIM_OP_CALL,
   SIM_OP_RETURN,
   SIM_OP_EXIT,
   SIM_OP_TRAP,
-  SIM_OP_MISSING,
+  SIM_OP_MISSING, // one that the simulator lacks
   SIM_OP_BARRIER,
   SIM_OP_CLUSTER_BARRIER,
-  SIM_OP_SYNC_WARP, // this and those below take a member mask as their last source
+  SIM_OP_SYNC_WARP,
   SIM_OP_SHUFFLE,
   SIM_OP_VOTE,
   SIM_OP_MATCH,
   SIM_OP_REDUX,
 } sim_op;
 
-// The words after an opcode that choose among its behaviours. They are spelled in words.c.
+static inline bool sim_is_arithmetic(sim_op op) {
+  return op == SIM_OP_VECTOR || op == SIM_OP_SCALAR;
+}
+
+static inline bool sim_is_access(sim_op op) {
+  return op == SIM_OP_LOAD || op == SIM_OP_STORE || op == SIM_OP_ATOMIC;
+}
+
+// Whether lanes give each other values by it.
+static inline bool sim_is_exchange(sim_op op) {
+  return op == SIM_OP_SHUFFLE || op == SIM_OP_VOTE || op == SIM_OP_MATCH || op == SIM_OP_REDUX;
+}
+
+// A collective's last source is its member mask: the lanes that must execute it together.
+static inline bool sim_is_collective(sim_op op) {
+  return op == SIM_OP_SYNC_WARP || sim_is_exchange(op);
+}
+
+// The modifiers that choose an instruction's operation, such as the `lt` of `setp.lt.s32`.
 // clang-format off
 typedef enum {
   SIM_NO_MODE,
@@ -98,13 +85,14 @@ typedef enum {
   SIM_POPC, SIM_UP, SIM_DOWN, SIM_BFLY, SIM_IDX, SIM_ALL, SIM_ANY, SIM_UNI, SIM_BALLOT,
   SIM_LEFT, SIM_RIGHT,
   SIM_FINITE, SIM_INFINITE, SIM_NUMBER, SIM_NOT_A_NUMBER, SIM_NORMAL, SIM_SUBNORMAL,
+  SIM_MODE_COUNT
 } sim_mode;
 
 typedef enum { SIM_NEAREST, SIM_TO_ZERO, SIM_DOWNWARD, SIM_UPWARD } sim_rounding;
 
-typedef enum { SIM_GENERIC, SIM_GLOBAL, SIM_SHARED, SIM_LOCAL, SIM_PARAM } sim_space;
+typedef enum { SIM_GENERIC, SIM_GLOBAL, SIM_SHARED, SIM_LOCAL, SIM_PARAM, SIM_SPACE_COUNT } sim_space;
 
-// Special registers. Those with three axes come first.
+// Special registers.
 typedef enum {
   SIM_TID, SIM_NTID, SIM_CTAID, SIM_NCTAID,
   SIM_CLUSTERID, SIM_NCLUSTERID, SIM_CLUSTER_CTAID, SIM_CLUSTER_NCTAID,
@@ -115,6 +103,17 @@ typedef enum {
 } sim_special;
 // clang-format on
 
+// A space's window: what makes one of its addresses generic when added. Global ones already are.
+static inline uint64_t sim_window_of(sim_space space) {
+  switch (space) {
+  case SIM_SHARED: return sim_slot_address(SIM_SLOT_SHARED);
+  case SIM_LOCAL: return sim_slot_address(SIM_SLOT_LOCAL);
+  case SIM_PARAM: return sim_slot_address(SIM_SLOT_PARAM);
+  default: return 0;
+  }
+}
+
+// An instruction's flags. opcodes.c says which modifiers set each.
 enum {
   SIM_FTZ = 1 << 0,
   SIM_SAT = 1 << 1,
@@ -135,40 +134,40 @@ enum {
   SIM_REDUCE = 1 << 16,
   SIM_WARP = 1 << 17,
   SIM_CLUSTER = 1 << 18,
-  SIM_V2 = 1 << 19, // .v2
-  SIM_V4 = 1 << 20, // .v4
+  SIM_V2 = 1 << 19,
+  SIM_V4 = 1 << 20,
   SIM_SYNC = 1 << 21,
-  // Not from words:
+  // Set by the decoder:
   SIM_IN_FRAME = 1 << 22,     // `offset` counts from the frame's local memory
   SIM_AFTER_PARAMS = 1 << 23, // while decoding: from the end of the frame's .param variables
-  SIM_UNCOUNTED = 1 << 24,    // added by the decoder
+  SIM_UNCOUNTED = 1 << 24,    // not in the text, so not in the counters
   SIM_UNUSED = 1 << 25,       // nothing reads the result
   SIM_COPIES = 1 << 26,       // its result is its one source, perhaps cut short
 };
 
-// How bad bits in an instruction's sources reach its results.
+// Which bits of an arithmetic instruction's results depend on which bits of its sources.
 typedef enum {
-  SIM_FLOW_MIXES,   // any spoils all
-  SIM_FLOW_CARRIES, // one spoils those above it
-  SIM_FLOW_MOVES_1, // it only moves the bits of its first source; the others steer
-  SIM_FLOW_MOVES_2,
-  SIM_FLOW_MOVES_ALL,
-  SIM_FLOW_BITWISE, // bit by bit
-  SIM_FLOW_AND,
-  SIM_FLOW_OR,
+  SIM_FLOW_MIXES,     // each on all
+  SIM_FLOW_CARRIES,   // each on those at or below its place, as in a sum
+  SIM_FLOW_MOVES_1,   // each is a bit of the first source, and the other sources say which
+  SIM_FLOW_MOVES_2,   // the same, of the first two
+  SIM_FLOW_MOVES_ALL, // the same, of any
+  SIM_FLOW_BITWISE,   // each on those at its own place
+  SIM_FLOW_AND,       // the same, but a 0 decides alone
+  SIM_FLOW_OR,        // the same, but a 1 decides alone
 } sim_bit_flow;
 
 enum { SIM_MAX_RESULTS = 4, SIM_MAX_SOURCES = 5 };
 
 typedef struct sim_instr sim_instr;
 
-// Computes one lane's results `d` from its sources `s`.
+// Computes one lane's results.
 typedef void sim_scalar(const sim_instr *instr, const uint64_t *sources, uint64_t *results);
 
-// Computes a whole row from up to three. The result may be one of the sources.
-typedef void sim_vector(void *results, const void *a, const void *b, const void *c);
+// Computes a whole register from up to three. The result may be one of the sources.
+typedef void sim_vector(void *result, const void *a, const void *b, const void *c);
 
-// A variable in a frame's local memory, or in a kernel's parameters.
+// Each is a variable in a frame's local memory, or in a kernel's parameters.
 typedef BASE_ARRAY(sim_param) sim_params;
 
 typedef struct {
@@ -177,14 +176,22 @@ typedef struct {
 } sim_signature;
 
 struct sim_instr {
-  uint8_t op, type, second_type, mode, combine, rounding, space,
-      bit_flow; // `from` is a second type
+  uint8_t op;                // sim_op
+  uint8_t type, second_type; // sim_type: f32 and s32 in `cvt.f32.s32`
+  uint8_t mode, second_mode; // sim_mode: lt and or in `setp.lt.or`; or a sim_special
+  uint8_t rounding, space, bit_flow;
   uint8_t result_count, source_count;
-  uint32_t flags,
-      priority; // lanes at a lower rank run first, which makes divergent ones meet again
-  sim_operand guard, results[SIM_MAX_RESULTS], sources[SIM_MAX_SOURCES]; // an address is s[0]
-  uint32_t target; // a branch's instruction, a call's function, or an access's site
-  uint32_t line;   // in the module's `lines`
+  uint32_t flags;
+  uint32_t priority; // lanes at a lower number run first: see priority.c
+  sim_operand guard; // the predicate after '@', if any
+  sim_operand results[SIM_MAX_RESULTS];
+  sim_operand sources[SIM_MAX_SOURCES]; // an address comes first
+  union {
+    uint32_t target; // a branch's instruction, in the module's `code`
+    uint32_t callee; // a direct call's function, from 1; 0 for an indirect call
+    uint32_t site;   // an access's place in the module's `sites`
+  };
+  uint32_t line; // in the module's `lines`
   sim_vector *vector;
   union {
     sim_scalar *scalar;
@@ -199,6 +206,7 @@ typedef struct {
   uint32_t offset, size; // in the block's shared memory
 } sim_shared_variable;
 
+// The bits of a register that can decide whether a loop ends.
 typedef struct {
   sim_operand operand;
   uint64_t bits;
@@ -212,8 +220,9 @@ struct sim_kernel {
   bool is_entry;
   uint32_t first, end; // its instructions; none if it is only declared
   sim_signature signature;
-  uint32_t rows, frame_bytes, frame_params; // .local variables follow `frame_params` bytes
-  // The registers that can decide whether one of its loops ends.
+  uint32_t rows; // of registers
+  // Its local memory: `frame_params` bytes of .param variables, then the .local ones.
+  uint32_t frame_bytes, frame_params;
   sim_loop_register *loop_registers;
   uint32_t loop_register_count;
   // An entry's static shared variables, by number, with those of the functions that it may call.
@@ -236,10 +245,16 @@ struct sim_module {
   BASE_ARRAY(sim_function *) functions;
   BASE_ARRAY(sim_region *) globals;
   BASE_ARRAY(sim_source_line) lines;     // no two alike
-  BASE_ARRAY(uint32_t) sites;            // the instructions that access memory
+  BASE_ARRAY(uint32_t) sites;            // the instructions whose accesses can race
   uint64_t (*counts)[SIM_COUNTER_COUNT]; // for each instruction, in the launch under way
 };
 
+// An integer sum or difference that does not saturate or set the carry flag.
+static inline bool sim_is_plain_sum(const sim_instr *instr) {
+  return instr->bit_flow == SIM_FLOW_CARRIES && !instr->flags;
+}
+
+// How many values a load, a store or an atomic moves for each lane.
 static inline unsigned sim_elements(const sim_instr *instr) {
   return instr->flags & SIM_V4 ? 4 : instr->flags & SIM_V2 ? 2 : 1;
 }

@@ -5,6 +5,7 @@
 
 enum { MAX_ROWS = 1 << 22 };
 
+// The register %r and the family %r<5> have different keys.
 static uint64_t key_of(const sim_symbol *symbol) {
   return sim_hash(symbol->name.text, symbol->name.length, symbol->kind == SIM_SYMBOL_FAMILY);
 }
@@ -33,7 +34,7 @@ const sim_symbol *sim_lookup(const sim_parser *parser, const char *name, size_t 
 void sim_leave_scope(sim_parser *parser, uint32_t first_jump) {
   uint32_t kept = first_jump;
   for (uint32_t i = first_jump; i < parser->jumps.count && !parser->failed; i++) {
-    struct sim_jump jump = parser->jumps.items[i];
+    sim_jump jump = parser->jumps.items[i];
     const sim_symbol *label = sim_lookup(parser, jump.label.text, jump.label.length, false);
     if (label && label->kind == SIM_SYMBOL_LABEL && label->depth == parser->depth)
       parser->module->code.items[jump.instr].target = (uint32_t)label->value;
@@ -49,8 +50,9 @@ void sim_leave_scope(sim_parser *parser, uint32_t first_jump) {
   parser->depth--;
 }
 
-static uint32_t flags_of(sim_type type) {
-  return type == SIM_PRED ? SIM_PREDICATE : sim_type_bits(type) == 64 ? SIM_WIDE : 0;
+uint32_t sim_operand_flags(sim_type type) {
+  if (type == SIM_PRED) return SIM_PREDICATE;
+  return sim_type_bits(type) == 64 ? SIM_WIDE : 0;
 }
 
 static sim_operand number_register(sim_parser *parser, uint32_t flags) {
@@ -60,9 +62,10 @@ static sim_operand number_register(sim_parser *parser, uint32_t flags) {
 }
 
 sim_operand sim_new_register(sim_parser *parser, sim_type type) {
-  return number_register(parser, flags_of(type));
+  return number_register(parser, sim_operand_flags(type));
 }
 
+// "%r12" may be a register of that name, or member 12 of the family "%r". The later declared wins.
 sim_operand sim_find_register(sim_parser *parser, const sim_token *name) {
   const sim_symbol *symbol = sim_lookup(parser, name->text, name->length, false);
   size_t stem = name->length;
@@ -73,7 +76,8 @@ sim_operand sim_find_register(sim_parser *parser, const sim_token *name) {
   }
   const sim_symbol *family =
       stem < name->length ? sim_lookup(parser, name->text, stem, true) : NULL;
-  if (family && member < family->size && (!symbol || family > symbol))
+  bool is_member = family && member < family->size;
+  if (is_member && (!symbol || family > symbol))
     symbol = family;
   else if (symbol && symbol->kind == SIM_SYMBOL_REGISTER)
     member = 0;
@@ -85,21 +89,26 @@ sim_operand sim_find_register(sim_parser *parser, const sim_token *name) {
   return *operand;
 }
 
+// Adds a wide register that has `bits` in every lane.
+static sim_operand add_constant(sim_parser *parser, uint64_t bits) {
+  uint32_t first = parser->module->constants.count;
+  if (first >= MAX_ROWS) sim_parse_fail(parser, "the module has too many constants");
+  for (int half = 0; half < 2 && !parser->failed; half++) {
+    struct sim_row *row = BASE_PUSH(parser->module->constants);
+    if (!sim_allocated(parser, row)) return 0;
+    for (int i = 0; i < SIM_ROW / 8; i++) row->words[i] = bits;
+  }
+  return first * SIM_ROW | SIM_CONSTANT;
+}
+
 sim_operand sim_constant(sim_parser *parser, sim_type type, uint64_t bits) {
-  uint32_t flags = flags_of(type);
+  uint32_t flags = sim_operand_flags(type);
   if (flags == SIM_PREDICATE) bits = bits ? SIM_ALL_LANES : 0;
   // A narrow row is the first half of the wide one that holds its value twice.
   if (flags != SIM_WIDE) bits = (uint32_t)bits | bits << 32;
   uint32_t *operand = sim_map_at(&parser->constants, bits);
   if (!sim_allocated(parser, operand)) return 0;
-  uint32_t first = parser->module->constants.count;
-  if (!*operand && first >= MAX_ROWS) sim_parse_fail(parser, "the module has too many constants");
-  for (int half = 0; half < 2 && !*operand && !parser->failed; half++) {
-    struct sim_row *row = BASE_PUSH(parser->module->constants);
-    if (!sim_allocated(parser, row)) return 0;
-    for (int i = 0; i < SIM_ROW / 8; i++) row->words[i] = bits;
-  }
-  if (!*operand) *operand = first * SIM_ROW | SIM_CONSTANT;
+  if (!*operand) *operand = add_constant(parser, bits);
   return *operand | flags;
 }
 
@@ -115,7 +124,8 @@ uint64_t sim_parse_number(sim_parser *parser, sim_type type) {
   }
   sim_next_token(parser);
   sim_type written = number.kind == SIM_TOKEN_SINGLE ? SIM_F32 : SIM_F64;
-  uint64_t bits = number.value ^ (uint64_t)negative << (sim_type_bits(written) - 1);
+  uint64_t sign = UINT64_C(1) << (sim_type_bits(written) - 1);
+  uint64_t bits = negative ? number.value ^ sign : number.value;
   if (sim_type_bits(type) == sim_type_bits(written)) return bits;
   if (!sim_is_float(type)) type = sim_type_bits(type) == 64 ? SIM_F64 : SIM_F32;
   return sim_float_bits(type, sim_float_value(written, bits), SIM_NEAREST);

@@ -1,0 +1,233 @@
+// Gives a function's registers their rows, and finds those whose values the checker cares about.
+//
+// PTX has a new register for nearly every value, and a row for each would push a warp's frame out
+// of the cache. So a temporary, which is written and then used within one basic block, hands its
+// row on after its last mention. Every other register keeps a row for the whole function.
+//
+// Two registers share a row only if no lane needs both at once. That holds when lanes diverge too,
+// since an instruction never changes the elements of other lanes that are in the frame.
+//
+//   add %r1, %r0, 1      %r0 has row 1, and %r1 takes row 2
+//   mul %r2, %r1, %r1    %r2 takes row 3, and then row 2 is free
+//   sub %r3, %r2, %r0    %r3, if it is a temporary, takes row 2
+#include "sim/ptx/parser.h"
+
+#include <stdlib.h>
+
+// After this many passes that still find more, every register is taken to decide every loop.
+enum { MAX_PASSES = 32 };
+
+typedef struct {
+  sim_operand operand;   // while it has a row
+  uint32_t basic_block;  // of its first mention
+  uint32_t last_mention; // an instruction
+  bool is_mentioned, is_temporary, is_read;
+  bool is_cas_expected; // it is, or is moved to, the value that a cas in a loop expects to find
+  uint64_t loop_bits;   // those that can decide whether a loop ends
+} register_info;
+
+// A row is reused only for a register of the same class.
+typedef enum { NARROW, WIDE, PREDICATE, CLASS_COUNT } register_class;
+
+typedef struct {
+  sim_parser *parser;
+  sim_instr *code; // the function's
+  uint32_t count;
+  const sim_flow_place *places;
+  register_info *registers; // by number; the first stands for constants and absent operands
+  BASE_ARRAY(sim_operand) free_rows[CLASS_COUNT];
+  bool has_changed; // in this pass
+} register_analysis;
+
+static register_info *register_of(const register_analysis *analysis, sim_operand operand) {
+  return &analysis->registers[operand & SIM_CONSTANT ? 0 : operand / SIM_ROW];
+}
+
+typedef enum { READS, WRITES } mention_kind;
+
+static void note_mention(register_analysis *analysis, uint32_t at, sim_operand operand,
+                         mention_kind kind) {
+  register_info *info = register_of(analysis, operand);
+  uint32_t basic_block = analysis->places[at].basic_block;
+  if (!info->is_mentioned) {
+    info->is_mentioned = true;
+    info->basic_block = basic_block;
+    info->is_temporary = kind == WRITES && !analysis->code[at].guard; // no earlier value survives
+  }
+  if (info->basic_block != basic_block) info->is_temporary = false;
+  if (kind == READS) info->is_read = true;
+  info->last_mention = at;
+}
+
+static void find_mentions(register_analysis *analysis) {
+  for (uint32_t at = 0; at < analysis->count; at++) {
+    const sim_instr *instr = &analysis->code[at];
+    note_mention(analysis, at, instr->guard, READS);
+    for (int i = 0; i < instr->source_count; i++)
+      note_mention(analysis, at, instr->sources[i], READS);
+    for (int i = 0; i < instr->result_count; i++)
+      note_mention(analysis, at, instr->results[i], WRITES);
+  }
+}
+
+// --- What values are used for ---
+//
+// The scheduler calls a launch deadlocked when its state repeats, and that state must leave out a
+// counter that only counts a loop's turns. So it has just the bits that can reach a guard, or any
+// instruction but arithmetic and a sleep, within a loop. These may be too many, which can only hide
+// a deadlock.
+
+// The bits of an arithmetic instruction's sources on which some bits of its results depend. A loop
+// that acts on every 256th turn thus repeats after 256, however far its counter has run.
+static uint64_t bits_needed(const sim_module *module, const sim_instr *instr,
+                            uint64_t result_bits) {
+  if (!result_bits) return 0;
+  bool masks_by_constant = instr->bit_flow == SIM_FLOW_AND && instr->sources[1] & SIM_CONSTANT &&
+                           instr->type != SIM_PRED;
+  if (masks_by_constant) {
+    uint64_t mask = module->constants.items[instr->sources[1] / SIM_ROW].words[0];
+    return result_bits & mask & sim_low_bits(sim_type_bits(instr->type));
+  }
+  if (instr->flags & SIM_COPIES) return result_bits;
+  return sim_is_plain_sum(instr) ? sim_low_bits(sim_bit_width(result_bits)) : UINT64_MAX;
+}
+
+static void add_loop_bits(register_analysis *analysis, sim_operand operand, uint64_t bits) {
+  register_info *info = register_of(analysis, operand);
+  if (bits & ~info->loop_bits) analysis->has_changed = true;
+  info->loop_bits |= bits;
+}
+
+static void trace_loop_bits(register_analysis *analysis, const sim_instr *instr) {
+  bool is_arithmetic = sim_is_arithmetic(instr->op);
+  uint64_t bits = is_arithmetic || instr->op == SIM_OP_SLEEP ? 0 : UINT64_MAX;
+  for (int i = 0; i < instr->result_count; i++)
+    bits |= register_of(analysis, instr->results[i])->loop_bits;
+  if (is_arithmetic) bits = bits_needed(analysis->parser->module, instr, bits);
+  add_loop_bits(analysis, instr->guard, UINT64_MAX);
+  for (int i = 0; i < instr->source_count; i++) add_loop_bits(analysis, instr->sources[i], bits);
+}
+
+static void set_cas_expected(register_analysis *analysis, sim_operand operand) {
+  register_info *info = register_of(analysis, operand);
+  if (!info->is_cas_expected) analysis->has_changed = true;
+  info->is_cas_expected = true;
+}
+
+static void trace_cas_expected(register_analysis *analysis, const sim_instr *instr,
+                               bool may_repeat) {
+  if (may_repeat && instr->op == SIM_OP_ATOMIC && instr->mode == SIM_CAS)
+    set_cas_expected(analysis, instr->sources[1]);
+  if (!sim_is_arithmetic(instr->op) || instr->bit_flow != SIM_FLOW_MOVES_1) return;
+  for (int i = 0; i < instr->result_count; i++)
+    if (register_of(analysis, instr->results[i])->is_cas_expected)
+      set_cas_expected(analysis, instr->sources[0]);
+}
+
+// Carries both facts from results back to sources, until nothing changes.
+static void trace_uses(register_analysis *analysis) {
+  for (int pass = 0; pass < MAX_PASSES; pass++) {
+    analysis->has_changed = false;
+    for (uint32_t at = analysis->count; at--;) {
+      bool may_repeat = analysis->places[at].may_repeat;
+      if (may_repeat) trace_loop_bits(analysis, &analysis->code[at]);
+      trace_cas_expected(analysis, &analysis->code[at], may_repeat);
+    }
+    if (!analysis->has_changed) return;
+  }
+  for (uint32_t i = 0; i <= analysis->parser->register_count; i++)
+    analysis->registers[i].loop_bits = UINT64_MAX;
+}
+
+static void flag_accesses(register_analysis *analysis) {
+  for (sim_instr *instr = analysis->code; instr < analysis->code + analysis->count; instr++) {
+    const register_info *result = register_of(analysis, instr->results[0]);
+    if (instr->op == SIM_OP_ATOMIC && instr->result_count == 1 && !result->is_read)
+      instr->flags |= SIM_UNUSED;
+    // The read that starts a compare-and-swap loop may be stale without harm, so it is no race.
+    if (instr->op == SIM_OP_LOAD && instr->space != SIM_LOCAL && result->is_cas_expected)
+      instr->flags |= SIM_VOLATILE;
+  }
+}
+
+// --- Rows ---
+
+static register_class class_of(sim_operand operand) {
+  if (operand & SIM_PREDICATE) return PREDICATE;
+  return operand & SIM_WIDE ? WIDE : NARROW;
+}
+
+// Rewrites an operand from its register's number to its row, which it finds if there is none yet.
+static void give_row(register_analysis *analysis, sim_operand *operand) {
+  register_info *info = register_of(analysis, *operand);
+  if (info == &analysis->registers[0]) return;
+  sim_function *function = analysis->parser->function;
+  register_class wanted = class_of(*operand);
+  if (!info->operand && info->is_temporary && analysis->free_rows[wanted].count) {
+    info->operand = analysis->free_rows[wanted].items[--analysis->free_rows[wanted].count];
+  } else if (!info->operand) {
+    info->operand = function->rows * SIM_ROW | (*operand & (SIM_WIDE | SIM_PREDICATE));
+    function->rows += wanted == WIDE ? 2 : 1;
+  }
+  *operand = info->operand | (*operand & SIM_NEGATED);
+}
+
+static void free_row(register_analysis *analysis, register_info *info) {
+  sim_operand *row = BASE_PUSH(analysis->free_rows[class_of(info->operand)]);
+  if (sim_allocated(analysis->parser, row)) *row = info->operand;
+  info->operand = 0;
+}
+
+static void give_rows(register_analysis *analysis) {
+  enum { MAX_OPERANDS = 1 + SIM_MAX_SOURCES + SIM_MAX_RESULTS };
+  analysis->parser->function->rows = 1; // row 0 is what an absent operand reads
+  for (uint32_t at = 0; at < analysis->count; at++) {
+    sim_instr *instr = &analysis->code[at];
+    sim_operand *operands[MAX_OPERANDS] = {&instr->guard};
+    register_info *mentioned[MAX_OPERANDS];
+    int count = 1;
+    for (int i = 0; i < instr->source_count; i++) operands[count++] = &instr->sources[i];
+    for (int i = 0; i < instr->result_count; i++) operands[count++] = &instr->results[i];
+    for (int i = 0; i < count; i++) {
+      mentioned[i] = register_of(analysis, *operands[i]);
+      give_row(analysis, operands[i]);
+    }
+    for (int i = 0; i < count; i++) {
+      register_info *info = mentioned[i];
+      if (info->operand && info->is_temporary && info->last_mention == at) free_row(analysis, info);
+    }
+  }
+}
+
+// A temporary carries nothing from one turn of a loop to the next.
+static bool is_loop_register(const register_info *info) {
+  return info->loop_bits && info->operand && !info->is_temporary;
+}
+
+static void list_loop_registers(register_analysis *analysis) {
+  sim_parser *parser = analysis->parser;
+  const register_info *first = analysis->registers + 1, *end = first + parser->register_count;
+  uint32_t count = 0;
+  for (const register_info *info = first; info < end; info++) count += is_loop_register(info);
+  sim_loop_register *list = base_arena_take(&parser->module->arena, count * sizeof *list);
+  if (!sim_allocated(parser, list)) return;
+  parser->function->loop_registers = list;
+  parser->function->loop_register_count = count;
+  for (const register_info *info = first; info < end; info++)
+    if (is_loop_register(info)) *list++ = (sim_loop_register){info->operand, info->loop_bits};
+}
+
+void sim_assign_rows(sim_parser *parser, const sim_flow_place *places) {
+  const sim_function *function = parser->function;
+  register_analysis analysis = {parser, parser->module->code.items + function->first,
+                                function->end - function->first, .places = places};
+  analysis.registers = calloc(parser->register_count + 1, sizeof *analysis.registers);
+  if (!sim_allocated(parser, analysis.registers)) return;
+  find_mentions(&analysis);
+  trace_uses(&analysis);
+  flag_accesses(&analysis);
+  give_rows(&analysis);
+  list_loop_registers(&analysis);
+  free(analysis.registers);
+  for (int i = 0; i < CLASS_COUNT; i++) free(analysis.free_rows[i].items);
+}
