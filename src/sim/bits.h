@@ -22,6 +22,11 @@ static inline unsigned sim_bit_width(uint64_t value) {
   return value ? 64 - (unsigned)__builtin_clzll(value) : 0;
 }
 
+// How many bits it takes to number `count` things from 0.
+static inline unsigned sim_bits_to_number(uint64_t count) {
+  return count ? sim_bit_width(count - 1) : 0;
+}
+
 // The place of the lowest set bit, which for a power of two is its logarithm. `value` is not 0.
 static inline unsigned sim_lowest_bit(uint64_t value) { return (unsigned)__builtin_ctzll(value); }
 

@@ -2,8 +2,9 @@
 #include "sim/run.h"
 
 bool sim_have_memory(sim_run *run, bool allocated) {
-  if (!allocated) run->halted = !base_fail_memory(run->failure);
-  return allocated;
+  if (allocated) return true;
+  run->halted = true;
+  return base_fail_memory(run->failure);
 }
 
 void *sim_run_take(sim_run *run, size_t size) {
@@ -12,12 +13,25 @@ void *sim_run_take(sim_run *run, size_t size) {
   return memory;
 }
 
+bool sim_back_region(sim_run *run, sim_region *region) {
+  region->bytes = sim_run_take(run, region->size * (run->checked ? 3 : 1));
+  if (!region->bytes) return false;
+  if (run->checked) {
+    region->defined = (uint8_t *)region->bytes + region->size;
+    region->origins = (uint32_t *)(region->defined + region->size);
+  }
+  return true;
+}
+
+// A block has its static variables, then the reserved bytes, then the dynamic ones.
 sim_shared_variable sim_shared_layout(const sim_run *run, uint32_t variable) {
   sim_shared_variable place = run->kernel->shared[variable];
   uint32_t end = run->kernel->shared_bytes;
   if (variable == SIM_SHARED_RESERVED)
     return (sim_shared_variable){NULL, end, SIM_RESERVED_SHARED_BYTES};
-  if (variable == SIM_SHARED_DYNAMIC)
-    place.offset = end + SIM_RESERVED_SHARED_BYTES, place.size = run->config->shared;
+  if (variable == SIM_SHARED_DYNAMIC) {
+    place.offset = end + SIM_RESERVED_SHARED_BYTES;
+    place.size = run->config->shared;
+  }
   return place;
 }

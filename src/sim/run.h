@@ -1,54 +1,49 @@
-// A launch under way: its clusters, blocks, warps and call frames, and the parts that run them.
+// The state of a launch under way. exec/ advances it, and check/ watches.
+// A run is one execution of the launch; there may be a second, as check/replay.c explains.
 #ifndef SIM_RUN_H
 #define SIM_RUN_H
 
-#include "sim/ptx/program.h"
+#include "sim/frame.h"
 
-// The bad bits of a value, and the event (from 1, in the run's `origins`) that made them bad.
-typedef struct {
-  uint64_t bits;
-  uint32_t origin;
-} sim_taint;
-
-// The registers of the lanes that made one call together.
-typedef struct sim_frame {
-  char *rows[2]; // its own, and the module's constants
-  const sim_function *function;
-  struct sim_frame *parent;
-  const sim_instr *call;
-  uint32_t lanes, depth;
-  uint32_t local_base, local_top; // in each lane's stack
-  bool has_taint;                 // whether any register has had a mark
-  uint32_t *tainted_lanes;        // for each row, the lanes whose `marks` count
-  sim_taint (*taints)[SIM_LANES];
-} sim_frame;
-
-// Lanes of a warp that are at the same place. One that waits stays at its instruction.
+// Lanes of a warp that are at the same instruction in the same frame. One that waits stays there.
 typedef struct {
   const sim_instr *pc;
   sim_frame *frame;
   uint32_t lanes;
   enum { SIM_READY, SIM_AT_BARRIER, SIM_AT_CLUSTER_BARRIER, SIM_AT_COLLECTIVE } state;
-  uint8_t barrier;
-  bool yielded; // it seems to be spinning, so the warp's other splits go first
+  uint8_t barrier; // which of the block's, if it is at one
+  bool yielded;    // it seems to be spinning, so the warp's other splits go first
 } sim_split;
 
 typedef struct {
   struct sim_block *block;
   uint64_t first_thread; // a thread's number is its block's, shifted, plus its place in the block
-  uint32_t index, live, cluster_arrived, split_count;
-  bool runnable, polled, has_polled_in_turn;
-  int fuel, idle_polls; // loop iterations left in this turn; those in a row that only polled
-  uint64_t changes_seen;
+  uint32_t index;        // in the block
+  uint32_t live_lanes;   // those that have not exited
+  uint32_t cluster_arrived; // the lanes that have arrived in this phase of the cluster's barrier
+  uint32_t split_count;
+
+  // Scheduling: see exec/schedule.c.
+  bool runnable; // it may have a split that is ready
+  bool polled;   // since its last loop iteration
+  bool has_polled_in_turn;
+  int fuel;              // loop iterations and calls left in this turn
+  int idle_polls;        // iterations in a row that polled while nothing changed
+  uint64_t changes_seen; // the run's `changes` after its last poll
+
   sim_frame *root;
   sim_region stack; // each lane has `stack_stride` bytes
   size_t stack_stride;
-  // Ordering: when all its lanes last met, and nodes (see order.c) for what each lane knows to be
-  // in its past, what its fences have made ready to hand on, and what it last acquired.
-  uint32_t sync_time, known[SIM_LANES], released[SIM_LANES], acquired[SIM_LANES];
-  bool has_nodes;
-  uint32_t thread_index[3][SIM_LANES];
-  sim_split splits[SIM_LANES];
+
+  // Happens-before: see check/order.c. The arrays have a node for each lane.
+  uint32_t sync_time;                // of the last sync_warp of all its live lanes
+  uint32_t known[SIM_LANES];         // what it has acquired
+  uint32_t released[SIM_LANES];      // what its fences have made ready for a write to carry
+  uint32_t last_acquired[SIM_LANES]; // which need not be joined to `known` again
+  bool has_nodes;                    // false only if all of those are 0
+
+  uint32_t thread_index[3][SIM_LANES]; // %tid, by axis
+  sim_split splits[SIM_LANES];         // each live lane is in exactly one
 } sim_warp;
 
 // A thread at an instruction.
@@ -59,31 +54,34 @@ typedef struct {
 
 enum { SIM_BARRIERS = 16, SIM_RESERVED_SHARED_BYTES = 1024 };
 
+// One of a block's numbered barriers, since it last let its threads go.
 typedef struct {
-  uint32_t arrived, true_count, expected; // threads; `expected` is 0 for all that are live
-  uint32_t node;
+  uint32_t arrived, true_count; // threads; those of them that gave bar.red a true predicate
+  uint32_t expected;            // threads, or 0 for all that are live
+  uint32_t node;                // the past of those that arrived, if it expects a count
   sim_actor first;
-  uint32_t lanes[SIM_LANES]; // by warp
+  uint32_t lanes[SIM_LANES]; // those that arrived, by warp
 } sim_barrier;
 
-// What a search has so far found in the past of one node.
+// A search of one node's past, which can be resumed: see check/order.c.
 typedef struct {
   uint32_t root, visits;
-  uint32_t hub; // the newest of its nodes that an atomic has handed on
-  sim_map times;
-  BASE_ARRAY(uint32_t) heap;
+  uint32_t newest_acquired;  // of the nodes visited, the newest that a read has acquired
+  sim_map times;             // the vector clock so far, and the nodes that have been queued
+  BASE_ARRAY(uint32_t) heap; // nodes to visit, with the newest on top
 } sim_search;
 
 typedef struct sim_block {
   struct sim_cluster *cluster;
-  uint64_t number;
-  uint32_t index[3], ctarank, live;
+  uint64_t number; // in the grid, with x changing fastest
+  uint32_t index[3], ctarank, live_threads;
   sim_warp *warps;
   sim_region shared;
-  uint32_t start_time, barrier_time, busy_barriers;
+  uint32_t start_time, barrier_time; // the latter of its last barrier of all threads
+  uint32_t busy_barriers;            // a bit for each at which threads have arrived
   sim_barrier *barriers[SIM_BARRIERS];
   sim_search search;
-  sim_map equal_stores;
+  sim_map equal_stores; // see check/race.c
   struct {
     sim_actor actor;
     uint64_t address;
@@ -93,15 +91,18 @@ typedef struct sim_block {
 
 // Blocks start and end a cluster at a time. A launch without clusters has one block in each.
 typedef struct sim_cluster {
-  struct sim_cluster *next, *next_allocated;
-  uint32_t index[3], live, pending; // threads; those yet to arrive at the cluster's barrier
-  uint32_t arriving, released;      // nodes, of this phase of the barrier and of the last
+  struct sim_cluster *next; // among the running or the spare
+  struct sim_cluster *next_allocated;
+  uint32_t index[3], live_threads;
+  // Its barrier.
+  uint32_t threads_to_come;
+  uint32_t arrivals, last_arrivals; // nodes, for the arrivals so far and up to the last phase
   sim_block blocks[];
 } sim_cluster;
 
 typedef enum {
   SIM_NO_DETAIL,
-  // What a bad value does.
+  // How a tainted value is used.
   SIM_DECIDES_BRANCH,
   SIM_DECIDES_ADDRESS,
   SIM_IS_STORED,
@@ -113,34 +114,39 @@ typedef enum {
   SIM_DETAIL_COUNT
 } sim_detail;
 
-// A mistake, or the origin of a bad value, which is a mistake only once it is used.
+// A mistake, or the origin of a taint, which is a mistake only once it is used.
 typedef struct {
   sim_kind kind;
   sim_detail detail;
   sim_actor at, other;
-  uint64_t address; // generic; the lane that was read, for SIM_INACTIVE_LANE
+  uint64_t address; // generic; for SIM_INACTIVE_LANE, the lane that was read or the mask
   uint32_t size;    // of the access, or 0 if there is none
   uint64_t count;
 } sim_event;
 
+// A sim_view, with the region that holds it.
 typedef struct {
   uint64_t low;
   size_t size;
   sim_region *region;
-  bool read_only;
+  bool read_only; // and so are all the other views of its region
 } sim_bound_view;
 
-// Reads that a later write was not ordered after. Only a second run can tell if they mattered.
+// Reads that a later write was not ordered after: see check/replay.c.
 typedef struct {
-  sim_map index, per_site;
+  sim_map index;    // a hash of a read's place and stamp to its writer, from 1
+  sim_map per_site; // how many there are
   BASE_ARRAY(sim_actor) writers;
 } sim_racy_reads;
 
-// The past of some lanes at a fence, or, with no lanes, the union of its parents.
+// The past of some lanes at a fence or, with no lanes, the union of its parents. A node is known
+// by its place in the run's `nodes`, from 1, and 0 is the empty past.
 typedef struct {
-  uint64_t first_thread;
-  uint32_t parents[2], time, lanes, sync_time, barrier_time;
-  bool block_scope, is_acquired;
+  uint64_t first_thread; // of the lanes' warp
+  uint32_t parents[2], time, lanes;
+  uint32_t sync_time, barrier_time; // of their warp and block, at the fence
+  bool block_scope;                 // the fence counts only within that block
+  bool is_acquired;                 // a read has taken it from memory
 } sim_node;
 
 typedef struct sim_run {
@@ -151,35 +157,38 @@ typedef struct sim_run {
   bool checked, replaying, halted;
   base_error *failure; // its status is BASE_OK until something fails
   sim_fault fault;
-  uint64_t (*counts)[SIM_COUNTER_COUNT]; // or NULL
+  uint64_t (*counts)[SIM_COUNTER_COUNT]; // by instruction, or NULL
 
-  uint32_t threads, warp_count, thread_shift; // in a block
+  uint32_t threads, warp_count; // in a block
+  uint32_t thread_shift;        // the bits of a thread's number that are its place in the block
   uint32_t cluster_size[3], cluster_blocks, clusters[3];
-  uint64_t cluster_count, started, resident;
+  uint64_t cluster_count, started, resident; // clusters: all; begun; begun and not ended
   bool explicit_cluster;
-  sim_cluster *running, **last_running, *spare, *allocated;
-  sim_frame **spare_frames; // by function
+  sim_cluster *running, **last_running, *spare, *allocated; // lists
+  sim_frame **spare_frames;                                 // a list for each function
   sim_region params;
   sim_bound_view *views;
   int view_count;
-  uint64_t workspace, cycles;
+  uint64_t workspace; // the address of a cooperative grid's barrier
+  uint64_t cycles;    // %clock
 
-  // Progress: a count of changes to memory and of exits, and the round's first look at a value that
-  // another thread may change.
-  uint64_t changes;
-  bool polled;
+  // Progress: see exec/schedule.c.
+  uint64_t changes; // counts stores of new values, starts, exits and looks at %clock
+  bool polled;      // a loop has, in this round
   sim_event first_poll;
 
   BASE_ARRAY(sim_event) findings, origins;
-  sim_map finding_index, origins_made;
+  sim_map finding_index, origin_index;
 
-  // Races. A stamp packs a time, a thread, a site and a kind of access, from high bits to low.
-  uint32_t clock, last_time, stamp_thread_shift, stamp_time_shift;
-  sim_region *touched;
-  void *spare_planes[4];
-  BASE_ARRAY(uint64_t) block_stamps; // those of blocks' first threads, for short stamps
-  uint32_t *last_block_stamps;       // by site
+  // Races: see check/shadow.h.
+  uint32_t clock, clock_limit, stamp_thread_shift, stamp_time_shift;
+  sim_region *touched;               // a list of those that have chunks
+  void *spare_planes[4];             // a list for each size
+  BASE_ARRAY(uint64_t) block_stamps; // what compact stamps refer to
+  uint32_t *last_block_stamps;       // for each site, its latest of those, from 1
   sim_racy_reads *racy_reads;
+
+  // Happens-before: see check/order.c.
   BASE_ARRAY(sim_node) nodes;
   sim_search common_search;
   sim_map released_at; // an address to the node that its value carries
@@ -191,55 +200,22 @@ typedef struct {
   sim_frame *frame;
   const sim_instr *instr;
   sim_region *region;
-  sim_space space;
-  sim_block *owner; // of shared memory
+  sim_space space;  // never generic
+  sim_block *owner; // of shared memory; otherwise NULL
   bool read_only;
-  uint32_t lanes, size, element;
-  uint32_t changed, racing;      // lanes that stored a new value; lanes whose `origins` are set
+  uint32_t lanes;
+  uint32_t size, element;        // the bytes in an element, and which of a .v2 or .v4 this is
+  uint32_t changed;              // the lanes that stored a new value
+  uint32_t racing;               // the lanes whose read races, and whose `origins` are set
   uint64_t end;                  // the address past what may be accessed
   uint64_t addresses[SIM_LANES]; // of the first element
-  size_t offsets[SIM_LANES];     // in the region
+  size_t offsets[SIM_LANES];     // of this one, in the region
   uint32_t origins[SIM_LANES];
 } sim_access;
 
-static inline void *sim_row_of(const sim_frame *frame, sim_operand operand) {
-  return frame->rows[operand & SIM_CONSTANT] + (operand & -(uint32_t)SIM_ROW);
-}
-
-static inline uint32_t sim_true_lanes(const sim_frame *frame, sim_operand predicate) {
-  return *(sim_u32 *)sim_row_of(frame, predicate) ^ (predicate & SIM_NEGATED ? SIM_ALL_LANES : 0);
-}
-
-static inline uint64_t sim_get(const sim_frame *frame, sim_operand operand, uint32_t lane) {
-  if (operand & SIM_PREDICATE) return sim_true_lanes(frame, operand) >> lane & 1;
-  void *row = sim_row_of(frame, operand);
-  return operand & SIM_WIDE ? ((sim_u64 *)row)[lane] : ((sim_u32 *)row)[lane];
-}
-
-static inline void sim_put(sim_frame *frame, sim_operand operand, uint32_t lane, uint64_t value) {
-  sim_u32 *row = sim_row_of(frame, operand);
-  if (operand & SIM_PREDICATE)
-    *row = (*row & ~(1u << lane)) | (uint32_t)(value & 1) << lane;
-  else if (operand & SIM_WIDE)
-    ((sim_u64 *)row)[lane] = value;
-  else
-    row[lane] = (uint32_t)value;
-}
-
-static inline uint32_t sim_tainted_lanes(const sim_frame *frame, sim_operand operand,
-                                         uint32_t lanes) {
-  return frame->has_taint && !(operand & SIM_CONSTANT)
-             ? frame->tainted_lanes[operand / SIM_ROW] & lanes
-             : 0;
-}
-
-static inline void sim_untaint(sim_frame *frame, sim_operand operand, uint32_t lanes) {
-  if (frame->has_taint) frame->tainted_lanes[operand / SIM_ROW] &= ~lanes;
-}
-
-static inline sim_taint sim_taint_of(const sim_frame *frame, sim_operand operand, uint32_t lane) {
-  return sim_tainted_lanes(frame, operand, 1u << lane) ? frame->taints[operand / SIM_ROW][lane]
-                                                       : (sim_taint){0};
+// Whether a thread gets to see the value that an access finds in memory.
+static inline bool sim_observes(const sim_instr *instr) {
+  return instr->op != SIM_OP_STORE && !(instr->flags & SIM_UNUSED);
 }
 
 static inline sim_actor sim_actor_of(const sim_warp *warp, const sim_instr *instr, uint32_t lane) {
@@ -263,6 +239,9 @@ void *sim_run_take(sim_run *run, size_t size);
 // Passes on whether an allocation worked, and ends the run if not.
 bool sim_have_memory(sim_run *run, bool allocated);
 
+// Gives a region of shared or local memory, whose size is a multiple of 4, its bytes and in a
+// checked run its `defined` and `origins`. False if the run has ended.
+bool sim_back_region(sim_run *run, sim_region *region);
 // Where a shared variable lies in a block's memory. Its size is 0 if the kernel has none such.
 sim_shared_variable sim_shared_layout(const sim_run *run, uint32_t variable);
 

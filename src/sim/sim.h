@@ -174,7 +174,7 @@ typedef struct {
   sim_kind kind;
   const char *kernel;
   sim_place at;
-  sim_place other;     // the other access, the use of a bad value, or another barrier; or no `file`
+  sim_place other; // the other access, the use of a tainted value, or another barrier; or no `file`
   const char *buffer;  // NULL if it is not about memory
   int64_t index;       // in elements where their type is known, else in units of the access
   const char *message; // all of the above: "file:line: kind: ..."

@@ -1,36 +1,48 @@
-// The checker.
+// What the interpreter tells the checker. Nothing here changes what a kernel computes.
 #ifndef SIM_CHECK_CHECK_H
 #define SIM_CHECK_CHECK_H
 
 #include "sim/run.h"
 
-// marks.c
+// taint.c
 void sim_set_taint(sim_run *run, sim_frame *frame, sim_operand operand, uint32_t lane,
                    sim_taint taint);
+// Keeps an event, to be reported if a value that it taints is used. 0 if the run has ended.
 uint32_t sim_new_origin(sim_run *run, sim_event event);
-// Carries marks through an arithmetic instruction that is about to run.
+// Carries taint through an arithmetic instruction that is about to run.
 void sim_propagate_taint(sim_run *run, sim_frame *frame, const sim_instr *instr, uint32_t lanes);
+// Has a lane's read give a tainted value, because it races with a write.
+void sim_taint_racing_read(sim_run *run, sim_access *access, uint32_t lane, sim_actor writer);
 void sim_report_taint(sim_run *run, sim_taint taint, sim_actor user, sim_detail use);
-// Reports any marks on an operand that `in` depends on.
+// Reports any taint on an operand that `instr` depends on.
 void sim_check_use(sim_run *run, const sim_warp *warp, const sim_frame *frame,
                    const sim_instr *instr, sim_operand operand, uint32_t lanes, sim_detail use);
+// The taint of what one lane reads.
 sim_taint sim_memory_taint(sim_run *run, const sim_access *access, uint32_t lane);
-// Carries marks between registers and memory for an access that has been made.
+// Carries taint between registers and memory for an access that has been made.
 void sim_taint_access(sim_run *run, const sim_access *access);
 
-// shadow.c
+// replay.c
 // Keeps what global memory held before an access changes it, for sim_restore_memory.
 void sim_save_memory(sim_run *run, const sim_access *access);
 void sim_restore_memory(sim_run *run);
 
+// shadow.c
+// Shares out a stamp's bits, once the launch's sizes are known.
+void sim_lay_out_stamps(sim_run *run);
+
 // race.c
+// Checks an access that has been made. It reports racing writes, and sets `racing` for reads.
 void sim_check_races(sim_run *run, sim_access *access);
 
 // order.c
+// Advances the clock, and returns a time that is later than every access so far.
 uint32_t sim_tick(sim_run *run);
+// A node for the union of two pasts.
 uint32_t sim_join(sim_run *run, uint32_t a, uint32_t b);
 // A fence. It returns a node for the past of those lanes.
 uint32_t sim_fence(sim_run *run, sim_warp *warp, uint32_t lanes, bool block_scope);
+// Orders what the lanes do from now on after a node's past.
 void sim_acquire(sim_run *run, sim_warp *warp, uint32_t lanes, uint32_t past);
 // Gives some lanes of each of `count` warps what all of them know and have released.
 void sim_merge_pasts(sim_run *run, sim_warp *warps, uint32_t count, uint32_t lanes);
@@ -40,23 +52,27 @@ void sim_synchronise(sim_run *run, const sim_access *access);
 // `thorough`, it may say no wrongly, to save a long search.
 bool sim_is_ordered(sim_run *run, sim_warp *warp, uint32_t lane, uint64_t thread, uint32_t time,
                     bool thorough);
-void sim_clear_search(sim_search *past);
+void sim_clear_search(sim_search *search);
 
 // counters.c
-void sim_count_request(uint64_t *counts, sim_space space, const uint64_t *addresses, uint32_t lanes,
-                       unsigned bytes);
+// Add a warp's request, of `bytes` for each of some lanes, to an instruction's counts.
+void sim_count_global(uint64_t *counts, const uint64_t *addresses, uint32_t lanes, unsigned bytes);
+void sim_count_shared(uint64_t *counts, const uint64_t *addresses, uint32_t lanes, unsigned bytes);
 // Moves the module's counts to the machine's lines.
 bool sim_collect_counts(sim_module *module, const char *kernel);
 
 // findings.c
+// Reports a mistake after which the thread goes on.
 void sim_report(sim_run *run, sim_event event);
 // Reports a mistake that stops a thread, or the launch, and makes the first the launch's error.
 void sim_report_fault(sim_run *run, sim_event event, sim_fault fault);
-// The same for a fault that is not one of the checker's kinds.
+// The same for a fault that is not one of the checker's kinds. With SIM_FAULT_NONE it is
+// something that the simulator lacks, which ends the run.
 void sim_fail_at(sim_run *run, sim_actor at, sim_fault fault, const char *format, ...)
     BASE_PRINTF(4, 5);
 // Whether a thread has faulted, by the simulator's checks or by the kernel's own.
 bool sim_has_faulted(const sim_run *run);
+// Moves the run's findings to the machine. False if out of memory.
 bool sim_collect_findings(sim_run *run);
 const char *sim_kernel_name(const sim_run *run);
 

@@ -20,8 +20,7 @@ static unsigned sort_distinct(uint64_t *sorted, const uint64_t *addresses, uint3
   return count;
 }
 
-static void count_global(uint64_t *counts, const uint64_t *addresses, uint32_t lanes,
-                         unsigned bytes) {
+void sim_count_global(uint64_t *counts, const uint64_t *addresses, uint32_t lanes, unsigned bytes) {
   uint64_t sorted[SIM_LANES];
   unsigned count = sort_distinct(sorted, addresses, lanes, 0), sectors = 1;
   for (unsigned i = 1; i < count; i++) sectors += sorted[i] / SECTOR != sorted[i - 1] / SECTOR;
@@ -30,45 +29,41 @@ static void count_global(uint64_t *counts, const uint64_t *addresses, uint32_t l
   counts[SIM_IDEAL_SECTORS] += (count * bytes + SECTOR - 1) / SECTOR;
 }
 
-// The usual request stays within one row of the banks, or strides over them one at a time.
-SIM_VECTORISED static bool is_plainly_free(const uint64_t *addresses, uint32_t lanes,
-                                           unsigned bytes) {
-  uint64_t base = addresses[sim_first_lane(lanes)], beyond = 0;
+// A quick test for the usual request, whose lanes all lie within 32 words from the first lane's.
+SIM_VECTORISED static bool is_within_one_pass(const uint64_t *addresses, uint32_t lanes,
+                                              unsigned bytes) {
+  uint64_t first = addresses[sim_first_lane(lanes)], distances = 0;
   for (int i = 0; i < SIM_LANES; i++)
-    beyond |= (addresses[i] - base) & -(uint64_t)((lanes & sim_lane_bits[i]) != 0);
-  return bytes <= BANK_BYTES &&
-         (beyond | (base % BANK_BYTES ? BANKS * BANK_BYTES : 0)) < BANKS * BANK_BYTES;
+    distances |= (addresses[i] - first) & SIM_ONES_IF(uint64_t, lanes & sim_lane_bits[i]);
+  return bytes <= BANK_BYTES && first % BANK_BYTES == 0 && distances < BANKS * BANK_BYTES;
 }
 
-// Wide accesses go a half or a quarter of a warp at a time. Lanes that read one word share a pass.
+// Wide accesses go a half or a quarter of a warp at a time, and see that many wider banks. A bank
+// needs a pass for each distinct word that is asked of it.
 static unsigned count_conflicts(const uint64_t *addresses, uint32_t lanes, unsigned bytes) {
-  unsigned shift = sim_first_lane(bytes < BANK_BYTES ? BANK_BYTES : bytes);
-  unsigned groups = BANKS * BANK_BYTES >> shift, conflicts = 0;
-  for (unsigned first = 0; first < SIM_LANES; first += groups) {
-    uint64_t sorted[SIM_LANES];
+  unsigned word_shift = sim_lowest_bit(bytes < BANK_BYTES ? BANK_BYTES : bytes);
+  unsigned banks = BANKS * BANK_BYTES >> word_shift, conflicts = 0;
+  for (unsigned first = 0; first < SIM_LANES; first += banks) {
+    uint64_t words[SIM_LANES];
     uint8_t passes[BANKS] = {0}, most = 1;
-    unsigned count =
-        sort_distinct(sorted, addresses, lanes & (uint32_t)(sim_low_bits(groups) << first), shift);
+    uint32_t together = lanes & (uint32_t)(sim_low_bits(banks) << first);
+    unsigned count = sort_distinct(words, addresses, together, word_shift);
     for (unsigned i = 0; i < count; i++)
-      if (++passes[sorted[i] & (groups - 1)] > most) most++;
+      if (++passes[words[i] & (banks - 1)] > most) most++;
     conflicts += most - 1u;
   }
   return conflicts;
 }
 
-void sim_count_request(uint64_t *counts, sim_space space, const uint64_t *addresses, uint32_t lanes,
-                       unsigned bytes) {
-  if (space == SIM_GLOBAL) {
-    count_global(counts, addresses, lanes, bytes);
-    return;
-  }
+void sim_count_shared(uint64_t *counts, const uint64_t *addresses, uint32_t lanes, unsigned bytes) {
   counts[SIM_SHARED_REQUESTS]++;
-  if (!is_plainly_free(addresses, lanes, bytes))
+  if (!is_within_one_pass(addresses, lanes, bytes))
     counts[SIM_BANK_CONFLICTS] += count_conflicts(addresses, lanes, bytes);
 }
 
 bool sim_collect_counts(sim_module *module, const char *kernel) {
-  bool ok = (kernel = sim_intern(module->machine, kernel));
+  kernel = sim_intern(module->machine, kernel);
+  bool ok = kernel != NULL;
   for (uint32_t i = 0; i < module->code.count; i++) {
     if (!module->counts[i][SIM_INSTRUCTIONS]) continue;
     const sim_source_line *source = &module->lines.items[module->code.items[i].line];

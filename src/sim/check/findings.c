@@ -25,29 +25,39 @@ bool sim_has_faulted(const sim_run *run) {
   return run->fault || (run->config->stop && *run->config->stop);
 }
 
-// A mangled variable's symbol ends with its name, after the name's length.
-static void name_symbol(memory_object *object, const char *symbol) {
-  const char *name = symbol;
-  size_t length = strlen(symbol);
-  for (const char *at = strncmp(symbol, "_Z", 2) ? "" : symbol; *at; at++) {
+// A mangled variable's symbol ends with its name, after the name's length: "tile" in
+// "_ZZ6kernelPfE4tile". Only an 'E' or a number that tells namesakes apart may follow.
+static const char *demangle(const char *symbol, size_t *length) {
+  *length = strlen(symbol);
+  if (strncmp(symbol, "_Z", 2) != 0) return symbol;
+  for (const char *at = symbol; *at; at++) {
     if (*at < '1' || *at > '9') continue;
-    char *start;
-    size_t size = strtoul(at, &start, 10);
-    if (size > strlen(start) || start[size + strspn(start + size, "E_0123456789")] || !*start)
-      continue;
-    name = start, length = size;
-    break;
+    char *name;
+    size_t size = strtoul(at, &name, 10);
+    if (size > strlen(name)) continue;
+    const char *rest = name + size;
+    if (strspn(rest, "E_0123456789") < strlen(rest)) continue;
+    *length = size;
+    return name;
   }
+  return symbol;
+}
+
+static void name_symbol(memory_object *object, const char *symbol) {
+  size_t length;
+  const char *name = demangle(symbol, &length);
   object->is_named = true;
   (void)snprintf(object->name, sizeof object->name, "%.*s", (int)(length < 100 ? length : 100),
                  name);
 }
 
+// No symbol stands for local memory.
+static bool is_same_symbol(const char *a, const char *b) { return a && b ? !strcmp(a, b) : a == b; }
+
 static void apply_label(const sim_run *run, const char *symbol, memory_object *object) {
   for (int i = 0; i < run->config->label_count; i++) {
     const sim_label *label = &run->config->labels[i];
-    if (symbol && label->symbol ? strcmp(label->symbol, symbol) != 0 : symbol != label->symbol)
-      continue;
+    if (!is_same_symbol(symbol, label->symbol)) continue;
     (void)snprintf(object->name, sizeof object->name, "%s", label->name);
     object->is_named = true;
     object->stride = base_dtypes[label->type].size;
@@ -57,30 +67,41 @@ static void apply_label(const sim_run *run, const char *symbol, memory_object *o
 }
 
 static bool find_shared(const sim_run *run, uint64_t address, memory_object *object) {
-  uint32_t variable = (address >> SIM_SHARED_VARIABLE_SHIFT) % SIM_SHARED_END;
-  sim_shared_variable place = sim_shared_layout(run, variable);
+
+  sim_shared_variable place = sim_shared_layout(run, sim_shared_variable_at(address));
   if (!place.symbol) return false;
   name_symbol(object, place.symbol);
-  object->low =
-      (address >> SIM_SHARED_VARIABLE_SHIFT << SIM_SHARED_VARIABLE_SHIFT) + SIM_SHARED_START;
+  object->low = sim_shared_variable_start(address);
   object->size = place.size;
   apply_label(run, place.symbol, object);
   return true;
 }
 
+// 0 inside a view, and 1 for the bytes on either side of it.
+static uint64_t distance_from(const sim_view *view, uint64_t address) {
+  if (address < view->address) return view->address - address;
+  uint64_t reach = address - view->address + 1;
+  return reach > view->size ? reach - view->size : 0;
+}
+
+// An address that is out of bounds is put down to the nearest view.
 static bool find_view(const sim_run *run, const sim_event *event, memory_object *object) {
   const sim_view *best = NULL;
-  uint64_t address = event->address, nearest = UINT64_C(1) << (SIM_SLOT_SHIFT - 2);
+  uint64_t nearest = SIM_ALLOCATION_LIMIT;
   for (int i = 0; i < run->config->view_count; i++) {
     const sim_view *view = &run->config->views[i];
-    uint64_t distance =
-        address < view->address ? view->address - address : address - view->address + 1;
-    if (address >= view->address) distance = distance > view->size ? distance - view->size : 0;
-    if (distance < nearest && (view->address || !distance)) best = view, nearest = distance;
+    uint64_t distance = distance_from(view, event->address);
+    bool is_beside_null = !view->address && distance;
+    if (distance >= nearest || is_beside_null) continue;
+    best = view;
+    nearest = distance;
   }
   if (!best) return false;
-  *object = (memory_object){"",         best->name != NULL,           best->address,
-                            best->size, base_dtypes[best->type].size, best->shape};
+  *object = (memory_object){.is_named = best->name != NULL,
+                            .low = best->address,
+                            .size = best->size,
+                            .stride = base_dtypes[best->type].size,
+                            .shape = best->shape};
   if (best->name)
     (void)snprintf(object->name, sizeof object->name, "%s", best->name);
   else
@@ -89,18 +110,16 @@ static bool find_view(const sim_run *run, const sim_event *event, memory_object 
 }
 
 static bool find_object(const sim_run *run, const sim_event *event, memory_object *object) {
-  uint64_t slot = event->address >> SIM_SLOT_SHIFT;
+  uint64_t slot = sim_slot_of(event->address);
   const sim_region *region = sim_region_at(run->module->machine, event->address);
   *object = (memory_object){.stride = event->size};
   if (slot == SIM_SLOT_SHARED) return find_shared(run, event->address, object);
   if (slot == SIM_SLOT_LOCAL) {
     const sim_function *kernel = run->kernel;
-    *object = (memory_object){"local memory",
-                              false,
-                              sim_slot_address(slot) + kernel->frame_params,
-                              kernel->frame_bytes - kernel->frame_params,
-                              event->size,
-                              NULL};
+    *object = (memory_object){.name = "local memory",
+                              .low = sim_window_of(SIM_LOCAL) + kernel->frame_params,
+                              .size = kernel->frame_bytes - kernel->frame_params,
+                              .stride = event->size};
     apply_label(run, NULL, object);
     return true;
   }
@@ -165,7 +184,8 @@ static void add_access(const sim_run *run, const sim_event *event, sim_finding *
   int64_t offset = (int64_t)(event->address - object->low);
   const char *quote = object->is_named ? "'" : "";
   finding->buffer = object->name;
-  finding->index = offset / object->stride - (offset % object->stride < 0);
+  finding->index = offset / object->stride;
+  if (offset % object->stride < 0) finding->index--; // round down
   if (event->kind == SIM_MISALIGNED)
     base_text_printf(text, "%u bytes at byte %" PRId64 ", ",
                      event->size * sim_elements(event->at.instr), offset);
@@ -211,29 +231,33 @@ static void add_other(const sim_event *event, const sim_place *other, base_text 
   if (event->other.thread != event->at.thread) sim_spell_thread(text, other);
 }
 
-// The finding's strings live in `o` and `text`.
-static sim_finding describe(const sim_run *run, const sim_event *event, memory_object *object,
-                            base_text *text) {
-  sim_finding finding = {event->kind, sim_kernel_name(run), place_of(run, event->at),
-                         place_of(run, event->other), .count = event->count};
-  base_text_printf(text, "%s:%d: %s: ", finding.at.file, finding.at.line,
-                   sim_kind_names[event->kind]);
-  if (event->size) add_access(run, event, &finding, object, text);
+// Appends all of a message that follows "file:line: ". The finding's `buffer` lives in `object`.
+static void describe(const sim_run *run, const sim_event *event, sim_finding *finding,
+                     memory_object *object, base_text *text) {
+  base_text_printf(text, "%s: ", sim_kind_names[event->kind]);
+  if (event->size) add_access(run, event, finding, object, text);
   add_cause(event, text);
-  sim_spell_thread(text, &finding.at);
-  if (event->other.instr) add_other(event, &finding.other, text);
-  finding.message = text->data;
-  return finding;
+  sim_spell_thread(text, &finding->at);
+  if (event->other.instr) add_other(event, &finding->other, text);
 }
 
-static uint64_t line_key(sim_kind kind, const sim_instr *at, const sim_instr *other) {
-  return (uint64_t)at->line << 35 | (uint64_t)(other ? other->line + 1 : 0) << 3 | kind;
+static sim_finding start_finding(const sim_run *run, const sim_event *event) {
+  return (sim_finding){event->kind, sim_kernel_name(run), place_of(run, event->at),
+                       place_of(run, event->other), .count = event->count};
 }
+
+// A key in the run's `finding_index`: the first line, the second from 1 or else 0, and the kind.
+static uint64_t line_key(sim_kind kind, const sim_instr *at, const sim_instr *other) {
+  uint64_t lines = (uint64_t)at->line << 32 | (other ? other->line + 1 : 0);
+  return lines * SIM_KIND_COUNT + kind;
+}
+
+// A race has two lines, so its key with only the first is free to say that this line has raced.
+static uint64_t has_raced_key(const sim_instr *at) { return line_key(SIM_DATA_RACE, at, NULL); }
 
 static void record(sim_run *run, sim_event event) {
-  bool pairs = event.kind == SIM_DATA_RACE || event.kind == SIM_BARRIER_DIVERGENCE;
-  uint32_t *index = sim_map_at(
-      &run->finding_index, line_key(event.kind, event.at.instr, pairs ? event.other.instr : NULL));
+  const sim_instr *other = sim_has_two_lines(event.kind) ? event.other.instr : NULL;
+  uint32_t *index = sim_map_at(&run->finding_index, line_key(event.kind, event.at.instr, other));
   if (!sim_have_memory(run, index)) return;
   if (!*index) {
     sim_event *item = BASE_PUSH(run->findings);
@@ -243,8 +267,7 @@ static void record(sim_run *run, sim_event event) {
   }
   run->findings.items[*index - 1].count++;
   if (event.kind == SIM_DATA_RACE)
-    sim_have_memory(
-        run, sim_map_set(&run->finding_index, line_key(event.kind, event.at.instr, NULL), 1));
+    sim_have_memory(run, sim_map_set(&run->finding_index, has_raced_key(event.at.instr), true));
 }
 
 // A thread that faults stops, which leaves others short of what it would have written.
@@ -257,14 +280,17 @@ void sim_report_fault(sim_run *run, sim_event event, sim_fault fault) {
   if (run->failure->status != BASE_OK) return;
   memory_object object;
   base_text text = {0};
-  describe(run, &event, &object, &text);
+  sim_finding finding = start_finding(run, &event);
+  describe(run, &event, &finding, &object, &text);
   run->fault = fault;
-  if (sim_have_memory(run, !text.failed)) base_fail(run->failure, BASE_FAULT, "%s", text.data);
+  if (sim_have_memory(run, !text.failed))
+    base_fail_at(run->failure, BASE_FAULT, finding.at.file, finding.at.line, "%s", text.data);
   base_text_free(&text);
 }
 
 void sim_fail_at(sim_run *run, sim_actor at, sim_fault fault, const char *format, ...) {
-  run->halted |= !fault;
+  bool is_lacking = fault == SIM_FAULT_NONE;
+  if (is_lacking) run->halted = true;
   if (run->failure->status != BASE_OK) return;
   sim_place place = place_of(run, at);
   base_text text = {0};
@@ -272,11 +298,11 @@ void sim_fail_at(sim_run *run, sim_actor at, sim_fault fault, const char *format
   va_start(args, format);
   base_text_vprintf(&text, format, args);
   va_end(args);
-  if (fault) sim_spell_thread(&text, &place);
+  if (!is_lacking) sim_spell_thread(&text, &place);
   run->fault = fault;
   if (sim_have_memory(run, !text.failed))
-    base_fail(run->failure, fault ? BASE_FAULT : BASE_UNAVAILABLE, "%s:%d: %s", place.file,
-              place.line, text.data);
+    base_fail_at(run->failure, is_lacking ? BASE_UNAVAILABLE : BASE_FAULT, place.file, place.line,
+                 "%s", text.data);
   base_text_free(&text);
 }
 
@@ -286,12 +312,15 @@ bool sim_collect_findings(sim_run *run) {
     const sim_event *event = &run->findings.items[i];
     // A read that races with the first write finds nothing there. The race is the cause.
     if (event->kind == SIM_UNINITIALIZED_READ &&
-        sim_map_get(&run->finding_index, line_key(SIM_DATA_RACE, event->at.instr, NULL)))
+        sim_map_get(&run->finding_index, has_raced_key(event->at.instr)))
       continue;
     memory_object object;
     base_text text = {0};
     base_error unused;
-    sim_finding finding = describe(run, event, &object, &text);
+    sim_finding finding = start_finding(run, event);
+    base_text_printf(&text, "%s:%d: ", finding.at.file, finding.at.line);
+    describe(run, event, &finding, &object, &text);
+    finding.message = text.data;
     ok = !text.failed && sim_add_finding(run->module->machine, &finding, &unused);
     base_text_free(&text);
   }

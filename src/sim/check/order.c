@@ -1,18 +1,37 @@
-// Happens-before. Barriers of a whole block or warp are just times on one clock. Any other order
-// is a graph: a fence makes a node that stands for its lanes' past, atomics pass nodes between
-// threads, and joining two pasts makes a node with both as parents. So synchronising costs the
-// same however many threads there are, and the graph is searched only when two accesses conflict.
+// Happens-before: whether one thread's access is ordered before what another does now.
+//
+// The run has one clock, which ticks at each barrier and fence. An access has the clock's time, so
+// it came before a barrier exactly if its time is lower. That settles barriers of a whole block or
+// warp, which keep only the time of their last.
+//
+// Any other order would need a vector clock for each thread, as long as the grid. A graph stands in
+// for them. A fence makes a node for its lanes' past, a write carries the node to whoever reads it,
+// and two pasts are joined by a node with both as parents. So synchronising costs the same however
+// many threads there are. Only when two accesses meet in a cell is the graph searched, which builds
+// as much of a vector clock as the question needs.
+//
+// Nodes are numbered in order of time, and a parent comes before its child. So a search that takes
+// the newest first can stop at the first node that is no later than the access in question.
+//
+//   A: data = 1; fence; flag = 1    the store has time 5; the fence makes node N at time 6
+//   B: while (!flag) {}             flag carries N, so B now knows N
+//   B: x = data                     N has A's past before time 6, so the store is ordered
 #include "sim/check/check.h"
 
 #include <stdlib.h>
 
-typedef sim_node node;
+static sim_node *node_at(const sim_run *run, uint32_t number) {
+  return &run->nodes.items[number - 1];
+}
 
 // Once the clock has run out, all later accesses count as ordered.
-uint32_t sim_tick(sim_run *run) { return run->clock += run->clock < run->last_time; }
+uint32_t sim_tick(sim_run *run) {
+  if (run->clock < run->clock_limit) run->clock++;
+  return run->clock;
+}
 
-static uint32_t add_node(sim_run *run, node made) {
-  node *item = BASE_PUSH(run->nodes);
+static uint32_t add_node(sim_run *run, sim_node made) {
+  sim_node *item = BASE_PUSH(run->nodes);
   if (!sim_have_memory(run, item)) return 0;
   *item = made;
   item->time = run->clock;
@@ -20,18 +39,21 @@ static uint32_t add_node(sim_run *run, node made) {
 }
 
 static bool has_parent(const sim_run *run, uint32_t child, uint32_t parent) {
-  const uint32_t *parents = run->nodes.items[child - 1].parents;
+  const uint32_t *parents = node_at(run, child)->parents;
   return parents[0] == parent || parents[1] == parent;
 }
 
 uint32_t sim_join(sim_run *run, uint32_t a, uint32_t b) {
   uint32_t older = a < b ? a : b, newer = a < b ? b : a, last = run->nodes.count;
   if (!older || older == newer || has_parent(run, newer, older)) return newer;
-  if (!run->nodes.items[last - 1].lanes && has_parent(run, last, a) && has_parent(run, last, b))
-    return last;
-  return add_node(run, (node){.parents = {a, b}});
+  // The lanes of a warp tend to ask for the same union in turn.
+  bool last_is_union = !node_at(run, last)->lanes;
+  if (last_is_union && has_parent(run, last, a) && has_parent(run, last, b)) return last;
+  return add_node(run, (sim_node){.parents = {a, b}});
 }
 
+// Lanes with the same nodes share the new one. A fence for one block keeps the lanes' earlier
+// fence as a parent, since that may reach further.
 uint32_t sim_fence(sim_run *run, sim_warp *warp, uint32_t lanes, bool block_scope) {
   uint32_t all = 0;
   sim_tick(run);
@@ -41,13 +63,13 @@ uint32_t sim_fence(sim_run *run, sim_warp *warp, uint32_t lanes, bool block_scop
              earlier = warp->released[first];
     uint32_t alike = 0;
     SIM_EACH(lane, lanes)
-    alike |= (uint32_t)(warp->known[lane] == known && warp->released[lane] == earlier) << lane;
-    uint32_t made = add_node(run, (node){warp->first_thread,
-                                         {known, block_scope ? earlier : 0},
-                                         .lanes = alike,
-                                         .sync_time = warp->sync_time,
-                                         .barrier_time = warp->block->barrier_time,
-                                         .block_scope = block_scope});
+    alike |= sim_lane_if(warp->known[lane] == known && warp->released[lane] == earlier, lane);
+    uint32_t made = add_node(run, (sim_node){warp->first_thread,
+                                             {known, block_scope ? earlier : 0},
+                                             .lanes = alike,
+                                             .sync_time = warp->sync_time,
+                                             .barrier_time = warp->block->barrier_time,
+                                             .block_scope = block_scope});
     SIM_EACH(lane, alike) warp->released[lane] = made;
     all = sim_join(run, all, made);
     lanes &= ~alike;
@@ -59,11 +81,13 @@ void sim_acquire(sim_run *run, sim_warp *warp, uint32_t lanes, uint32_t past) {
   if (!past) return;
   warp->has_nodes = true;
   SIM_EACH(lane, lanes) {
-    if (warp->acquired[lane] != past) warp->known[lane] = sim_join(run, warp->known[lane], past);
-    warp->acquired[lane] = past;
+    if (warp->last_acquired[lane] != past)
+      warp->known[lane] = sim_join(run, warp->known[lane], past);
+    warp->last_acquired[lane] = past;
   }
 }
 
+// Joins the lanes' nodes to `all`. It skips one that is the `previous` again, as most are.
 static uint32_t join_lanes(sim_run *run, uint32_t all, const uint32_t *nodes, uint32_t lanes,
                            uint32_t *previous) {
   SIM_EACH(lane, lanes) {
@@ -86,153 +110,180 @@ void sim_merge_pasts(sim_run *run, sim_warp *warps, uint32_t count, uint32_t lan
   }
 }
 
+// Where a place in memory is in `released_at`. Blocks take turns in the same shared memory, so its
+// keys have the block's number, and a top bit that no address has.
+static uint64_t released_key(const sim_access *access, size_t offset) {
+  if (!access->owner) return access->region->address + offset;
+  return (UINT64_C(1) << 63 | access->owner->number << 24) + offset;
+}
+
 // Any atomic or volatile read acquires, as code that works on real hardware commonly assumes.
-// A write releases only what a fence has made ready.
+// A write releases only what a fence has made ready. A store of a new value replaces what the place
+// carried; an atomic's change, or a store of the same value, adds to it.
 void sim_synchronise(sim_run *run, const sim_access *access) {
-  const sim_instr *instr = access->instr;
   sim_warp *warp = access->warp;
   if (!run->nodes.count) return;
-  uint64_t base =
-      access->owner ? UINT64_C(1) << 63 | access->owner->number << 24 : access->region->address;
+  bool is_store = access->instr->op == SIM_OP_STORE, acquires = sim_observes(access->instr);
   SIM_EACH(lane, access->lanes) {
-    uint64_t key = base + access->offsets[lane];
+    uint64_t key = released_key(access, access->offsets[lane]);
     uint32_t carried = sim_map_get(&run->released_at, key), next = carried;
-    bool changed = access->changed >> lane & 1;
-    if (carried && instr->op != SIM_OP_STORE && !(instr->flags & SIM_UNUSED)) {
-      run->nodes.items[carried - 1].is_acquired = true;
+    bool changed = sim_has_bit(access->changed, lane);
+    if (carried && acquires) {
+      node_at(run, carried)->is_acquired = true;
       sim_acquire(run, warp, 1u << lane, carried);
     }
-    if (instr->op == SIM_OP_STORE && changed)
+    if (is_store && changed)
       next = warp->released[lane];
-    else if (instr->op == SIM_OP_STORE || changed)
+    else if (is_store || changed)
       next = sim_join(run, carried, warp->released[lane]);
     if (next != carried) sim_have_memory(run, sim_map_set(&run->released_at, key, next));
   }
 }
 
-// Keys in a past's `times`. What a thread, a warp or a block did before its time is in that past.
-enum { OF_THREAD, OF_WARP, OF_BLOCK, VISITED };
+// --- Searching the graph ---
 
-static uint64_t key_for(const sim_run *run, int level, uint64_t number) {
-  if (level == OF_WARP) number /= SIM_LANES;
-  if (level == OF_BLOCK) number >>= run->thread_shift;
-  return number << 2 | (uint64_t)level;
+#define NO_BLOCK UINT64_MAX
+#define UNLIMITED UINT32_MAX
+
+// A search's `times` is a sparse vector clock: what a thread, a whole warp or a whole block did
+// before its time there is in the root's past. The same map notes which nodes have been queued.
+typedef enum { OF_THREAD, OF_WARP, OF_BLOCK, QUEUED_NODE } key_kind;
+
+// `number` is a thread's, or for QUEUED_NODE a node's.
+static uint64_t key_for(const sim_run *run, key_kind kind, uint64_t number) {
+  if (kind == OF_WARP) number /= SIM_LANES;
+  if (kind == OF_BLOCK) number >>= run->thread_shift;
+  return number << 2 | (uint64_t)kind;
 }
 
-static void raise_time(sim_run *run, sim_search *past, int level, uint64_t thread, uint32_t time) {
-  uint32_t *slot = time ? sim_map_at(&past->times, key_for(run, level, thread)) : &time;
-  if (sim_have_memory(run, slot) && *slot < time) *slot = time;
+static void raise_time(sim_run *run, sim_search *search, key_kind kind, uint64_t thread,
+                       uint32_t time) {
+  if (!time) return;
+  uint32_t *known = sim_map_at(&search->times, key_for(run, kind, thread));
+  if (sim_have_memory(run, known) && *known < time) *known = time;
 }
 
-static void enqueue(sim_run *run, sim_search *past, uint32_t number) {
-  if (!number || sim_map_get(&past->times, key_for(run, VISITED, number))) return;
-  raise_time(run, past, VISITED, number, 1);
-  if (!sim_have_memory(run, BASE_PUSH(past->heap))) return;
-  uint32_t *heap = past->heap.items, at = past->heap.count - 1;
+static bool has_found(const sim_run *run, const sim_search *search, uint64_t thread,
+                      uint32_t time) {
+  return sim_map_get(&search->times, key_for(run, OF_BLOCK, thread)) > time ||
+         sim_map_get(&search->times, key_for(run, OF_WARP, thread)) > time ||
+         sim_map_get(&search->times, key_for(run, OF_THREAD, thread)) > time;
+}
+
+static void enqueue(sim_run *run, sim_search *search, uint32_t number) {
+  uint64_t key = key_for(run, QUEUED_NODE, number);
+  if (!number || sim_map_get(&search->times, key)) return;
+  if (!sim_have_memory(run, sim_map_set(&search->times, key, true) && BASE_PUSH(search->heap)))
+    return;
+  uint32_t *heap = search->heap.items, at = search->heap.count - 1;
   for (; at && heap[(at - 1) / 2] < number; at = (at - 1) / 2) heap[at] = heap[(at - 1) / 2];
   heap[at] = number;
 }
 
-static uint32_t dequeue_newest(sim_search *past) {
-  uint32_t *heap = past->heap.items, newest = heap[0], count = --past->heap.count, at = 0;
-  for (uint32_t child; (child = 2 * at + 1) < count; at = child) {
-    child += child + 1 < count && heap[child + 1] > heap[child];
-    if (heap[child] < heap[count]) break;
+static uint32_t dequeue_newest(sim_search *search) {
+  uint32_t *heap = search->heap.items, count = --search->heap.count;
+  uint32_t newest = heap[0], sinking = heap[count], at = 0;
+  for (uint32_t child = 1; child < count; child = 2 * at + 1) {
+    if (child + 1 < count && heap[child + 1] > heap[child]) child++;
+    if (heap[child] < sinking) break;
     heap[at] = heap[child];
+    at = child;
   }
-  heap[at] = heap[count];
+  heap[at] = sinking;
   return newest;
 }
 
-// Takes in the newest node that is waiting. A fence for one block counts only for that `block`.
-static void visit_newest(sim_run *run, sim_search *past, uint64_t block) {
-  uint32_t number = dequeue_newest(past);
-  const node *n = &run->nodes.items[number - 1];
-  past->visits++;
-  if (n->is_acquired && !past->hub) past->hub = number;
-  enqueue(run, past, n->parents[0]);
-  enqueue(run, past, n->parents[1]);
-  if (!n->lanes || (n->block_scope && n->first_thread >> run->thread_shift != block)) return;
-  raise_time(run, past, OF_BLOCK, n->first_thread, n->barrier_time);
-  raise_time(run, past, OF_WARP, n->first_thread,
-             n->lanes == SIM_ALL_LANES ? n->time : n->sync_time);
-  SIM_EACH(lane, n->lanes == SIM_ALL_LANES ? 0 : n->lanes)
-  raise_time(run, past, OF_THREAD, n->first_thread + lane, n->time);
+// Adds the newest node that is waiting to the vector clock. `block` is the one that is asking.
+static void visit_newest(sim_run *run, sim_search *search, uint64_t block) {
+  uint32_t number = dequeue_newest(search);
+  const sim_node *node = node_at(run, number);
+  search->visits++;
+  if (node->is_acquired && !search->newest_acquired) search->newest_acquired = number;
+  enqueue(run, search, node->parents[0]);
+  enqueue(run, search, node->parents[1]);
+  bool is_out_of_scope = node->block_scope && node->first_thread >> run->thread_shift != block;
+  if (!node->lanes || is_out_of_scope) return;
+  raise_time(run, search, OF_BLOCK, node->first_thread, node->barrier_time);
+  if (node->lanes == SIM_ALL_LANES) {
+    raise_time(run, search, OF_WARP, node->first_thread, node->time);
+    return;
+  }
+  raise_time(run, search, OF_WARP, node->first_thread, node->sync_time);
+  SIM_EACH(lane, node->lanes)
+  raise_time(run, search, OF_THREAD, node->first_thread + lane, node->time);
 }
 
-void sim_clear_search(sim_search *past) {
-  sim_map_free(&past->times);
-  free(past->heap.items);
-  *past = (sim_search){0};
+void sim_clear_search(sim_search *search) {
+  sim_map_free(&search->times);
+  free(search->heap.items);
+  *search = (sim_search){0};
 }
 
-static bool is_known(const sim_run *run, const sim_search *past, uint64_t thread, uint32_t time) {
-  for (int level = OF_BLOCK; level >= OF_THREAD; level--)
-    if (sim_map_get(&past->times, key_for(run, level, thread)) > time) return true;
-  return false;
-}
-
-static void start_search(sim_run *run, sim_search *past, uint32_t root) {
-  sim_clear_search(past);
-  past->root = root;
-  enqueue(run, past, root);
+static void start_search(sim_run *run, sim_search *search, uint32_t root) {
+  sim_clear_search(search);
+  search->root = root;
+  enqueue(run, search, root);
 }
 
 // Whether a node that is yet to be visited is late enough to cover a time.
-static bool may_hold(const sim_run *run, const sim_search *past, uint32_t time) {
-  return past->heap.count && run->nodes.items[past->heap.items[0] - 1].time > time;
+static bool may_find(const sim_run *run, const sim_search *search, uint32_t time) {
+  return search->heap.count && node_at(run, search->heap.items[0])->time > time;
 }
 
-// Goes back no further than the time in question, and no further than `most` visits in all.
-static bool search(sim_run *run, sim_search *past, uint64_t block, uint32_t most, uint64_t thread,
-                   uint32_t time) {
-  while (!is_known(run, past, thread, time)) {
-    if (!may_hold(run, past, time) || past->visits >= most) return false;
-    visit_newest(run, past, block);
+// Goes back no further than the time in question, and no further than `most_visits` in all.
+static bool resume_search(sim_run *run, sim_search *search, uint64_t block, uint32_t most_visits,
+                          uint64_t thread, uint32_t time) {
+  while (!has_found(run, search, thread, time)) {
+    if (!may_find(run, search, time) || search->visits >= most_visits) return false;
+    visit_newest(run, search, block);
   }
   return true;
 }
 
-// Turns the run's own search to a node, keeping what it has found if that is in the node's past.
-static void follow_hub(sim_run *run, uint32_t hub) {
-  sim_search *past = &run->common_search;
-  bool descends = false;
-  if (past->root == hub) return;
-  if (past->root && past->root < hub) enqueue(run, past, hub);
-  while (past->heap.count && past->heap.items[0] > past->root) {
-    descends |= has_parent(run, past->heap.items[0], past->root);
-    visit_newest(run, past, UINT64_MAX);
+// Turns the run's common search to a node, keeping what it has found if that is in the node's past.
+static void move_common_search(sim_run *run, uint32_t root) {
+  sim_search *search = &run->common_search;
+  bool descends_from_old_root = false;
+  if (search->root == root) return;
+  if (search->root && search->root < root) enqueue(run, search, root);
+  while (search->heap.count && search->heap.items[0] > search->root) {
+    descends_from_old_root |= has_parent(run, search->heap.items[0], search->root);
+    visit_newest(run, search, NO_BLOCK);
   }
-  if (descends)
-    past->root = hub;
+  if (descends_from_old_root)
+    search->root = root;
   else
-    start_search(run, past, hub);
+    start_search(run, search, root);
 }
 
 // The block keeps its search, since its threads tend to ask about the same past. Blocks that meet
 // at a grid's barrier, or follow each other in a chain, acquire the same node or its descendants.
-// They share one search from there on, or each would walk the nodes of all the others.
+// They share one search from there on, or each would walk the nodes of all the others. That search
+// is for no block, and leaves out fences of block scope, so the block's own has the last word.
 static bool is_in_past(sim_run *run, sim_block *block, uint32_t root, uint64_t thread,
                        uint32_t time, bool thorough) {
-  enum { NEAR = 16 };
-  sim_search *past = &block->search;
-  if (run->nodes.items[root - 1].time <= time) return false;
-  if (past->root != root) start_search(run, past, root);
-  if (search(run, past, block->number, NEAR, thread, time)) return true;
-  if (!thorough || past->visits < NEAR) return false;
-  while (!past->hub && may_hold(run, past, time)) visit_newest(run, past, block->number);
-  if (past->hub) {
-    follow_hub(run, past->hub);
-    if (search(run, &run->common_search, UINT64_MAX, UINT32_MAX, thread, time)) return true;
+  enum { QUICK_VISITS = 16 };
+  sim_search *own = &block->search;
+  if (node_at(run, root)->time <= time) return false;
+  if (own->root != root) start_search(run, own, root);
+  if (resume_search(run, own, block->number, QUICK_VISITS, thread, time)) return true;
+  bool was_cut_short = own->visits >= QUICK_VISITS;
+  if (!thorough || !was_cut_short) return false;
+  while (!own->newest_acquired && may_find(run, own, time)) visit_newest(run, own, block->number);
+  if (own->newest_acquired) {
+    move_common_search(run, own->newest_acquired);
+    if (resume_search(run, &run->common_search, NO_BLOCK, UNLIMITED, thread, time)) return true;
   }
-  return search(run, past, block->number, UINT32_MAX, thread, time);
+  return resume_search(run, own, block->number, UNLIMITED, thread, time);
 }
 
 bool sim_is_ordered(sim_run *run, sim_warp *warp, uint32_t lane, uint64_t thread, uint32_t time,
                     bool thorough) {
   sim_block *block = warp->block;
-  if (thread == warp->first_thread + lane || run->clock == run->last_time) return true;
-  if (thread >> run->thread_shift == block->number && time < block->barrier_time) return true;
-  if (thread - warp->first_thread < SIM_LANES && time < warp->sync_time) return true;
+  if (thread == warp->first_thread + lane || run->clock == run->clock_limit) return true;
+  bool same_block = thread >> run->thread_shift == block->number;
+  if (same_block && time < block->barrier_time) return true;
+  bool same_warp = thread - warp->first_thread < SIM_LANES;
+  if (same_warp && time < warp->sync_time) return true;
   return warp->known[lane] && is_in_past(run, block, warp->known[lane], thread, time, thorough);
 }

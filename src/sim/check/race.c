@@ -1,8 +1,14 @@
-// Finds data races. Each cell of memory keeps stamps of up to three accesses, and a new access that
-// conflicts with one of them must be ordered after it.
+// Finds data races. Each cell of memory keeps the stamps (see shadow.h) of up to three accesses,
+// and a new access that conflicts with one of them must be ordered after it (see order.c).
+//
+// A plain write of a new value replaces them all: whatever is ordered after it is ordered after
+// them too, or a race has already been found. Other accesses are added beside it. Every stamp is
+// of an access that was really made, so dropping one for lack of room can only hide a race.
+//
+//   thread 0 writes; barrier     the cell has W0
+//   threads 1 and 2 read         W0 R1 R2, and both are ordered after W0
+//   thread 1 writes              W1, which is ordered after W0 and R1, and races with R2
 #include "sim/check/shadow.h"
-
-enum { MAX_SUSPECTS = 1 << 14 }; // for each instruction
 
 // What the cells of one access share.
 typedef struct {
@@ -13,244 +19,303 @@ typedef struct {
   // An atomic whose result is used has seen those before it, so it can stand for them. The block
   // that counts itself last may thus clear the counter with a plain store.
   bool supersedes;
-} checker;
+} race_check;
 
-static unsigned kind_of(uint64_t stamp) { return stamp % SIM_ACCESS_KINDS; }
+static bool is_read(sim_access_kind kind) { return kind == SIM_READ || kind == SIM_ATOMIC_READ; }
 
-static uint64_t thread_of(const sim_run *run, uint64_t stamp) {
-  return (stamp & sim_low_bits(run->stamp_time_shift)) >> run->stamp_thread_shift;
-}
+// Two accesses conflict if one writes, unless both are atomic.
+static const bool conflicts[SIM_ACCESS_KINDS][SIM_ACCESS_KINDS] = {
+    [SIM_READ] = {[SIM_ATOMIC_WRITE] = true, [SIM_WRITE] = true},
+    [SIM_ATOMIC_READ] = {[SIM_WRITE] = true},
+    [SIM_ATOMIC_WRITE] = {[SIM_READ] = true, [SIM_WRITE] = true},
+    [SIM_WRITE] = {true, true, true, true},
+};
 
 static sim_actor actor_of(const sim_run *run, uint64_t stamp) {
   const sim_module *module = run->module;
   return (sim_actor){&module->code.items[module->sites.items[sim_site_of(run, stamp)]],
-                     thread_of(run, stamp)};
+                     sim_thread_of(run, stamp)};
 }
 
-static bool conflict(unsigned a, unsigned b) {
-  return a == SIM_WRITE || b == SIM_WRITE || (a != b && a + b == SIM_READ + SIM_ATOMIC_WRITE);
-}
-
-static uint64_t place_key(const sim_access *access, size_t offset, uint64_t seed) {
-  uint64_t place[] = {access->region->address, offset};
-  return sim_hash(place, sizeof place, seed);
-}
-
-static void mark_racing(const checker *k, uint32_t lane, sim_actor writer) {
-  sim_access *access = k->access;
-  if (access->racing >> lane & 1) return;
-  sim_event event = sim_access_event(access, SIM_DATA_RACE, lane);
-  event.other = writer;
-  access->origins[lane] = sim_new_origin(k->run, event);
-  access->racing |= 1u << lane;
-}
-
-static void suspect(const checker *k, uint32_t lane, size_t offset, uint64_t read) {
-  sim_run *run = k->run;
-  sim_racy_reads *racy_reads = run->racy_reads;
-  if (run->replaying || sim_has_faulted(run)) return;
-  uint32_t *count = sim_map_at(&racy_reads->per_site, sim_site_of(run, read));
-  if (!sim_have_memory(run, count) || *count == MAX_SUSPECTS) return;
-  ++*count;
-  sim_actor *writer = BASE_PUSH(racy_reads->writers);
-  if (!sim_have_memory(run, writer)) return;
-  *writer = sim_actor_of(k->access->warp, k->access->instr, lane);
-  uint64_t key = place_key(k->access, offset / 8, read);
-  sim_have_memory(run, sim_map_set(&racy_reads->index, key, racy_reads->writers.count));
-}
-
-static void mark_suspects(const checker *k) {
-  const sim_racy_reads *racy_reads = k->run->racy_reads;
-  SIM_EACH(lane,
-           sim_map_get(&racy_reads->per_site, k->access->instr->target) ? k->access->lanes : 0) {
-    uint64_t stamp = k->first + ((uint64_t)lane << k->run->stamp_thread_shift);
-    uint32_t found =
-        sim_map_get(&racy_reads->index, place_key(k->access, k->access->offsets[lane] / 8, stamp));
-    if (found) mark_racing(k, lane, racy_reads->writers.items[found - 1]);
+// Two writes are a finding at once. With a read it is one only if the value is used.
+static void report_conflict(const race_check *check, uint32_t lane, size_t offset,
+                            uint64_t earlier) {
+  sim_run *run = check->run;
+  if (is_read(sim_kind_of(earlier))) {
+    sim_note_racy_read(run, check->access, lane, offset, earlier);
+  } else if (is_read(sim_kind_of(check->first))) {
+    sim_taint_racing_read(run, check->access, lane, actor_of(run, earlier));
+  } else {
+    sim_event event = sim_access_event(check->access, SIM_DATA_RACE, lane);
+    event.other = actor_of(run, earlier);
+    sim_report(run, event);
   }
 }
 
+// --- Stores of equal values ---
+//
 // Any number of threads may store one value, and each may then read it. A cell cannot list them
 // all, so the block notes, for each warp, which lanes did, and the time of its first such store.
-static void note_equal_store(const checker *k, uint32_t lane, size_t offset) {
-  const sim_warp *warp = k->access->warp;
-  sim_map *stores = &warp->block->equal_stores;
-  uint32_t *lanes = sim_map_at(stores, place_key(k->access, offset, warp->index + 1));
-  if (sim_have_memory(k->run, lanes)) *lanes |= 1u << lane;
-  uint32_t *time = sim_map_at(stores, place_key(k->access, offset, 0));
-  if (sim_have_memory(k->run, time) && !*time) *time = k->run->clock;
+
+static uint64_t storing_lanes_key(const sim_access *access, size_t offset) {
+  return sim_place_key(access, offset, access->warp->index + 1);
 }
 
-static bool follows_equal_store(const checker *k, uint32_t lane, size_t offset) {
-  const sim_warp *warp = k->access->warp;
+static uint64_t first_store_time_key(const sim_access *access, size_t offset) {
+  return sim_place_key(access, offset, 0);
+}
+
+static void note_equal_store(const race_check *check, uint32_t lane, size_t offset) {
+  sim_map *stores = &check->access->warp->block->equal_stores;
+  uint32_t *lanes = sim_map_at(stores, storing_lanes_key(check->access, offset));
+  if (sim_have_memory(check->run, lanes)) *lanes |= 1u << lane;
+  uint32_t *time = sim_map_at(stores, first_store_time_key(check->access, offset));
+  if (sim_have_memory(check->run, time) && !*time) *time = check->run->clock;
+}
+
+static bool follows_equal_store(const race_check *check, uint32_t lane, size_t offset) {
+  const sim_warp *warp = check->access->warp;
   const sim_map *stores = &warp->block->equal_stores;
-  uint32_t lanes = sim_map_get(stores, place_key(k->access, offset, warp->index + 1));
-  uint32_t time = sim_map_get(stores, place_key(k->access, offset, 0));
-  return lanes >> lane & 1 || (lanes && time < warp->sync_time) ||
-         (time && time < warp->block->barrier_time);
+  uint32_t lanes = sim_map_get(stores, storing_lanes_key(check->access, offset));
+  uint32_t time = sim_map_get(stores, first_store_time_key(check->access, offset));
+  bool follows_in_warp = lanes && time < warp->sync_time;
+  bool follows_in_block = time && time < warp->block->barrier_time;
+  return sim_has_bit(lanes, lane) || follows_in_warp || follows_in_block;
 }
 
-// Which stamp a new one replaces, or -1. Of several accesses of a kind that are not ordered, the
-// two from the threads furthest apart stay: what is ordered after both is ordered after the rest.
-static int choose_plane(const sim_run *run, const uint64_t *stamps, const bool *ordered,
-                        uint64_t own) {
-  int alike[SIM_PLANES], count = 0, spare = SIM_PLANES - 1;
+// --- One cell, in full ---
+
+// A cell, as one lane's access finds it. The masks have a bit for each plane.
+typedef struct {
+  uint64_t stamps[SIM_PLANES]; // 0 for those below the floor
+  uint32_t ordered;            // those that are empty, or happen before the access
+  uint32_t racing;             // those that are not, and conflict with it
+  uint32_t writes;             // plain ones
+} cell_history;
+
+static inline cell_history read_history(const race_check *check, uint32_t lane,
+                                        const sim_chunk *chunk, size_t cell) {
+  sim_run *run = check->run;
+  cell_history history = {0};
   for (int i = 0; i < SIM_PLANES; i++) {
-    if (!stamps[i] || kind_of(stamps[i]) != kind_of(own)) continue;
-    if (ordered[i]) return i;
-    alike[count++] = i;
+    uint64_t stamp = sim_stamp_at(run, chunk, i, cell);
+    if (stamp < check->floor) {
+      history.ordered |= 1u << i;
+      continue;
+    }
+    history.stamps[i] = stamp;
+    sim_access_kind kind = sim_kind_of(stamp);
+    bool conflicting = conflicts[sim_kind_of(check->first)][kind];
+    bool is_superseded = check->supersedes && kind == SIM_ATOMIC_WRITE;
+    if (is_superseded || sim_is_ordered(run, check->access->warp, lane, sim_thread_of(run, stamp),
+                                        sim_time_of(run, stamp), conflicting))
+      history.ordered |= 1u << i;
+    else if (conflicting)
+      history.racing |= 1u << i;
+    if (kind == SIM_WRITE) history.writes |= 1u << i;
   }
-  if (count >= 2) {
+  return history;
+}
+
+// How far apart two stamps' threads are. It is least within a warp, and next within a block.
+static uint64_t distance(const sim_run *run, uint64_t a, uint64_t b) {
+  return sim_thread_of(run, a ^ b);
+}
+
+enum { NO_PLANE = -1 };
+
+// Which stamp a new one replaces. Of several accesses of a kind that are not ordered, the two from
+// the threads furthest apart stay: a barrier that orders something after both covers the rest.
+static int choose_plane(const sim_run *run, const cell_history *history, uint64_t own) {
+  const uint64_t *stamps = history->stamps;
+  int alike[SIM_PLANES], alike_count = 0;
+  for (int i = 0; i < SIM_PLANES; i++) {
+    if (!stamps[i] || sim_kind_of(stamps[i]) != sim_kind_of(own)) continue;
+    if (sim_has_bit(history->ordered, i)) return i;
+    alike[alike_count++] = i;
+  }
+  if (alike_count >= 2) {
     uint64_t kept = stamps[alike[0]];
-    return thread_of(run, kept ^ own) > thread_of(run, kept ^ stamps[alike[1]]) ? alike[1] : -1;
+    bool is_further = distance(run, kept, own) > distance(run, kept, stamps[alike[1]]);
+    return is_further ? alike[1] : NO_PLANE;
   }
   for (int i = 0; i < SIM_PLANES; i++)
     if (!stamps[i]) return i;
-  for (int i = 1; i < SIM_PLANES; i++)
-    if (ordered[i]) spare = i;
-  return spare;
+  // Plane 0 is spared, as it has the last plain write if there is one.
+  for (int i = SIM_PLANES - 1; i > 0; i--)
+    if (sim_has_bit(history->ordered, i)) return i;
+  return SIM_PLANES - 1;
 }
 
-static void report_conflict(const checker *k, uint32_t lane, size_t offset, uint64_t stamp) {
-  if (kind_of(stamp) <= SIM_ATOMIC_READ) {
-    suspect(k, lane, offset, stamp);
-  } else if (kind_of(k->first) <= SIM_ATOMIC_READ) {
-    mark_racing(k, lane, actor_of(k->run, stamp));
-  } else {
-    sim_event event = sim_access_event(k->access, SIM_DATA_RACE, lane);
-    event.other = actor_of(k->run, stamp);
-    sim_report(k->run, event);
-  }
-}
-
-static void check_cell(const checker *k, uint32_t lane, sim_chunk *chunk, size_t offset) {
-  sim_run *run = k->run;
-  size_t cell = offset % SIM_CHUNK_BYTES >> chunk->cell_shift;
-  uint64_t own = k->first + ((uint64_t)lane << run->stamp_thread_shift), stamps[SIM_PLANES];
-  unsigned kind = kind_of(own), conflicts = 0;
-  bool ordered[SIM_PLANES], after_write = false, beside_write = false;
-  for (int i = 0; i < SIM_PLANES; i++) {
-    uint64_t stamp = sim_stamp_at(run, chunk, i, cell);
-    bool seen = k->supersedes && kind_of(stamp) == SIM_ATOMIC_WRITE;
-    stamps[i] = stamp < k->floor ? 0 : stamp;
-    ordered[i] =
-        !stamps[i] || seen ||
-        sim_is_ordered(run, k->access->warp, lane, thread_of(run, stamp),
-                       (uint32_t)(stamp >> run->stamp_time_shift), conflict(kind, kind_of(stamp)));
-    if (kind_of(stamps[i]) == SIM_WRITE) *(ordered[i] ? &after_write : &beside_write) = true;
-    if (!ordered[i] && conflict(kind, kind_of(stamp))) conflicts |= 1u << i;
-  }
-  // All the plain stores in a cell stored the same value, so following one of them is enough.
-  bool equal = kind == SIM_WRITE && beside_write && !(k->access->changed >> lane & 1);
-  bool settled = kind <= SIM_ATOMIC_READ && beside_write &&
-                 (after_write || follows_equal_store(k, lane, offset));
-  if (equal) note_equal_store(k, lane, offset);
-  SIM_EACH(i, conflicts) {
-    unsigned other = kind_of(stamps[i]);
-    if (!(equal && other != SIM_ATOMIC_WRITE) && !(settled && other == SIM_WRITE))
-      report_conflict(k, lane, offset, stamps[i]);
-  }
-  if (kind == SIM_WRITE && !equal) {
-    for (int i = 0; i < SIM_PLANES; i++) sim_set_stamp(run, chunk, i, cell, i ? 0 : own);
-    return;
-  }
+// Puts a stamp beside those that a cell has.
+static void add_stamp(const race_check *check, sim_chunk *chunk, size_t cell,
+                      const cell_history *history, uint64_t own) {
+  sim_run *run = check->run;
   // A thread's own store, with no synchronisation since, stands for its read too.
-  if (kind_of(stamps[0]) == SIM_WRITE && !((stamps[0] ^ own) >> run->stamp_thread_shift)) return;
-  int plane = choose_plane(run, stamps, ordered, own);
-  if (plane >= 0) sim_set_stamp(run, chunk, plane, cell, own);
-  for (int i = plane + 1; k->supersedes && i < SIM_PLANES; i++)
-    if (kind_of(stamps[i]) == SIM_ATOMIC_WRITE) sim_set_stamp(run, chunk, i, cell, own);
+  bool same_thread_and_time =
+      history->stamps[0] >> run->stamp_thread_shift == own >> run->stamp_thread_shift;
+  if (sim_has_bit(history->writes, 0) && same_thread_and_time) return;
+  int plane = choose_plane(run, history, own);
+  if (plane != NO_PLANE) sim_set_stamp(run, chunk, plane, cell, own);
+  if (!check->supersedes) return;
+  for (int i = plane + 1; i < SIM_PLANES; i++)
+    if (sim_kind_of(history->stamps[i]) == SIM_ATOMIC_WRITE)
+      sim_set_stamp(run, chunk, i, cell, own);
 }
 
-static void check_lane(const checker *k, uint32_t lane) {
-  size_t offset = k->access->offsets[lane], end = offset + k->access->size;
-  for (sim_chunk *chunk; offset < end && (chunk = sim_chunk_for(k->run, k->access, offset));
-       offset += 1u << chunk->cell_shift)
-    check_cell(k, lane, chunk, offset);
+static void check_cell(const race_check *check, uint32_t lane, sim_chunk *chunk, size_t offset) {
+  sim_run *run = check->run;
+  size_t cell = offset % SIM_CHUNK_BYTES >> chunk->cell_shift;
+  uint64_t own = sim_lane_stamp(run, check->first, lane);
+  sim_access_kind kind = sim_kind_of(own);
+  cell_history history = read_history(check, lane, chunk, cell);
+  bool beside_write = history.writes & ~history.ordered,
+       after_write = history.writes & history.ordered;
+  bool is_equal_store =
+      kind == SIM_WRITE && beside_write && !sim_has_bit(check->access->changed, lane);
+  // All the plain stores in a cell stored the same value, so following one of them is enough.
+  bool reads_settled_value =
+      is_read(kind) && beside_write && (after_write || follows_equal_store(check, lane, offset));
+  if (is_equal_store) note_equal_store(check, lane, offset);
+  SIM_EACH(plane, history.racing) {
+    sim_access_kind other = sim_kind_of(history.stamps[plane]);
+    bool is_harmless = (is_equal_store && other != SIM_ATOMIC_WRITE) ||
+                       (reads_settled_value && other == SIM_WRITE);
+    if (!is_harmless) report_conflict(check, lane, offset, history.stamps[plane]);
+  }
+  if (kind == SIM_WRITE && !is_equal_store) {
+    for (int i = 0; i < SIM_PLANES; i++) sim_set_stamp(run, chunk, i, cell, i == 0 ? own : 0);
+  } else {
+    add_stamp(check, chunk, cell, &history, own);
+  }
 }
 
-// What check_quickly needs to know of an access.
+static void check_lane(const race_check *check, uint32_t lane) {
+  size_t offset = check->access->offsets[lane], end = offset + check->access->size;
+  while (offset < end) {
+    sim_chunk *chunk = sim_chunk_for(check->run, check->access, offset);
+    if (!chunk) return;
+    check_cell(check, lane, chunk, offset);
+    offset += 1u << chunk->cell_shift;
+  }
+}
+
+// --- The common cases, quickly ---
+
+// What check_quickly needs to know of an access. Distances here are `distance`, left unshifted.
 typedef struct {
-  uint64_t threads, in_warp; // masks of a stamp's bits
-  uint64_t recent;           // a stamp from here on is after the warp's last barrier
-  uint64_t far; // no barrier can order an access after two this far apart, and keep their stamps
-  bool simple;  // it conflicts with none of its kind, and has no order but that of barriers
-} shortcuts;
+  uint64_t thread_field; // a mask of a stamp's bits
+  uint64_t within_warp;  // the greatest distance in one warp
+  // No barrier can order an access after two that are further apart, and keep their stamps.
+  uint64_t barrier_reach;
+  uint64_t recent; // a stamp from here on is after the warp's last barrier
+  bool is_simple;  // it conflicts with none of its kind, and has no order but that of barriers
+} quick_limits;
 
-// Deals with the commonest cases: a cell that is empty or has only the thread's own stamp, and one
-// with at most two others like this access.
-static inline bool check_quickly(const checker *k, const shortcuts *s, sim_chunk *chunk,
-                                 size_t cell, uint64_t own) {
-  sim_run *run = k->run;
-  uint64_t floor = k->floor, first = sim_stamp_at(run, chunk, 0, cell);
-  uint64_t second = first < floor ? 0 : sim_stamp_at(run, chunk, 1, cell);
-  bool alike = kind_of(first) == kind_of(own), is_own = !((first ^ own) & s->threads);
-  if (first < floor ||
-      (second < floor && (is_own ? alike || kind_of(own) == SIM_WRITE : alike && k->supersedes))) {
+static quick_limits limits_for(const race_check *check) {
+  const sim_run *run = check->run;
+  const sim_warp *warp = check->access->warp;
+  uint32_t shift = run->stamp_thread_shift, last_barrier = warp->block->barrier_time;
+  if (warp->sync_time > last_barrier) last_barrier = warp->sync_time;
+  quick_limits limits = {
+      .thread_field = sim_low_bits(run->stamp_time_shift) & ~sim_low_bits(shift),
+      .within_warp = ((uint64_t)SIM_LANES << shift) - 1,
+      .barrier_reach = sim_low_bits(shift + run->thread_shift),
+      .recent = sim_first_stamp_at(run, last_barrier),
+      .is_simple = sim_kind_of(check->first) != SIM_WRITE && !warp->has_nodes && !check->supersedes,
+  };
+  bool block_barrier_raises_floor = check->access->owner && run->cluster_blocks == 1;
+  if (block_barrier_raises_floor) limits.barrier_reach = limits.within_warp;
+  if (limits.recent < check->floor) limits.recent = check->floor;
+  return limits;
+}
+
+// Whether a new stamp can take the place of a cell's only one, with nothing to report.
+static inline bool replaces(const race_check *check, const quick_limits *limits, uint64_t own,
+                            uint64_t only) {
+  bool same_kind = sim_kind_of(only) == sim_kind_of(own);
+  bool same_thread = !((only ^ own) & limits->thread_field);
+  if (same_thread) return same_kind || sim_kind_of(own) == SIM_WRITE;
+  return same_kind && check->supersedes;
+}
+
+// Deals with a cell that is empty, has one stamp that this one replaces, or has one or two of this
+// kind that it cannot conflict with. False if the cell needs check_cell.
+static inline bool check_quickly(const race_check *check, const quick_limits *limits,
+                                 sim_chunk *chunk, size_t cell, uint64_t own) {
+  sim_run *run = check->run;
+  uint64_t floor = check->floor, first = sim_stamp_at(run, chunk, 0, cell);
+  bool is_empty = first < floor; // planes fill in order
+  uint64_t second = is_empty ? 0 : sim_stamp_at(run, chunk, 1, cell);
+  bool has_one = second < floor;
+  if (is_empty || (has_one && replaces(check, limits, own, first))) {
     sim_set_stamp(run, chunk, 0, cell, own);
     return true;
   }
-  if (!s->simple || !alike || sim_stamp_at(run, chunk, 2, cell) >= floor) return false;
-  if (second < floor) {
-    if (first >= s->recent) sim_set_stamp(run, chunk, 1, cell, own);
-    return first >= s->recent;
+  if (!limits->is_simple || sim_kind_of(first) != sim_kind_of(own)) return false;
+  if (sim_stamp_at(run, chunk, 2, cell) >= floor) return false;
+  if (has_one) {
+    if (first < limits->recent) return false;
+    sim_set_stamp(run, chunk, 1, cell, own);
+    return true;
   }
-  uint64_t apart = (first ^ second) & s->threads;
-  if (kind_of(second) != kind_of(own)) return false;
-  if (apart > s->far) return true;
-  if (first < s->recent || second < s->recent) return false;
-  if (((first ^ own) & s->threads) > (apart | s->in_warp)) sim_set_stamp(run, chunk, 1, cell, own);
+  if (sim_kind_of(second) != sim_kind_of(own)) return false;
+  uint64_t kept_distance = (first ^ second) & limits->thread_field;
+  if (kept_distance > limits->barrier_reach) return true;
+  if (first < limits->recent || second < limits->recent) return false;
+  bool is_further = ((first ^ own) & limits->thread_field) > (kept_distance | limits->within_warp);
+  if (is_further) sim_set_stamp(run, chunk, 1, cell, own);
   return true;
 }
 
-static void check_lanes(const checker *k) {
-  const sim_run *run = k->run;
-  const sim_access *access = k->access;
-  const sim_warp *warp = access->warp;
-  uint32_t cell_shift = sim_first_lane(access->size), at = run->stamp_thread_shift, left = 0;
-  uint32_t met =
-      warp->sync_time > warp->block->barrier_time ? warp->sync_time : warp->block->barrier_time;
-  shortcuts s = {sim_low_bits(run->stamp_time_shift) >> at << at, ((uint64_t)SIM_LANES << at) - 1,
-                 (uint64_t)met << run->stamp_time_shift, sim_low_bits(at + run->thread_shift),
-                 kind_of(k->first) != SIM_WRITE && !warp->has_nodes && !k->supersedes};
-  if (access->owner && run->cluster_blocks == 1) s.far = s.in_warp;
-  if (s.recent < k->floor) s.recent = k->floor;
+static void check_lanes(const race_check *check) {
+  const sim_access *access = check->access;
+  quick_limits limits = limits_for(check);
+  uint32_t cell_shift = sim_lowest_bit(access->size), slow_lanes = 0;
+  uint32_t thread_shift = check->run->stamp_thread_shift; // sim_lane_stamp would load it each time
   SIM_EACH(lane, access->lanes) {
-    size_t offset = access->offsets[lane];
+    size_t offset = access->offsets[lane], cell = offset % SIM_CHUNK_BYTES >> cell_shift;
     sim_chunk *chunk = access->region->chunks[offset / SIM_CHUNK_BYTES];
-    if (!chunk || chunk->cell_shift != cell_shift || offset & (access->size - 1) ||
-        !check_quickly(k, &s, chunk, offset % SIM_CHUNK_BYTES >> cell_shift,
-                       k->first + ((uint64_t)lane << at)))
-      left |= 1u << lane;
+    bool is_one_cell = chunk && chunk->cell_shift == cell_shift && !(offset & (access->size - 1));
+    if (!is_one_cell || !check_quickly(check, &limits, chunk, cell,
+                                       check->first + ((uint64_t)lane << thread_shift)))
+      slow_lanes |= 1u << lane;
   }
-  SIM_EACH(lane, left) check_lane(k, lane);
+  SIM_EACH(lane, slow_lanes) check_lane(check, lane);
+}
+
+// --- One access ---
+
+static uint64_t first_stamp_of(const sim_run *run, const sim_access *access) {
+  const sim_instr *instr = access->instr;
+  bool is_load = instr->op == SIM_OP_LOAD;
+  sim_access_kind kind = is_load ? SIM_READ : SIM_WRITE;
+  if (instr->flags & SIM_STRONG) kind = is_load ? SIM_ATOMIC_READ : SIM_ATOMIC_WRITE;
+  // A releasing write is itself among what it releases, so it dates from before its own fence.
+  uint32_t time = run->clock;
+  if (instr->flags & SIM_RELEASE && run->clock < run->clock_limit) time--;
+  return sim_make_stamp(run, time, access->warp->first_thread, instr->site, kind);
+}
+
+// Shared memory's stamps are never cleared. Those of an earlier block are below the floor, and so
+// are those from before a barrier, unless other blocks of a cluster can reach the memory.
+static uint64_t floor_of(const sim_run *run, const sim_block *owner) {
+  if (!owner) return 1;
+  return sim_first_stamp_at(run, run->cluster_blocks > 1 ? owner->start_time : owner->barrier_time);
 }
 
 void sim_check_races(sim_run *run, sim_access *access) {
   const sim_instr *instr = access->instr;
   sim_block *owner = access->owner;
-  uint32_t first = sim_first_lane(access->lanes);
-  uint64_t kind = instr->op == SIM_OP_LOAD ? SIM_READ : SIM_WRITE;
-  if (instr->flags & SIM_STRONG)
-    kind = instr->op == SIM_OP_LOAD ? SIM_ATOMIC_READ : SIM_ATOMIC_WRITE;
-  // A releasing write is itself among what it releases, so it dates from before its own fence.
-  uint64_t time = run->clock - (instr->flags & SIM_RELEASE && run->clock < run->last_time);
-  checker k = {run, access, 1,
-               time << run->stamp_time_shift |
-                   (access->warp->first_thread << run->stamp_thread_shift &
-                    sim_low_bits(run->stamp_time_shift)) |
-                   (uint64_t)instr->target * SIM_ACCESS_KINDS | kind,
-               instr->op == SIM_OP_ATOMIC && !(instr->flags & SIM_UNUSED)};
-  if (owner)
-    k.floor = (uint64_t)(run->cluster_blocks > 1 ? owner->start_time : owner->barrier_time)
-              << run->stamp_time_shift;
+  uint32_t lane = sim_first_lane(access->lanes);
+  race_check check = {run, access, floor_of(run, owner), first_stamp_of(run, access),
+                      .supersedes = instr->op == SIM_OP_ATOMIC && sim_observes(instr)};
   if (owner && owner != access->warp->block) {
-    owner->remote_access.actor = sim_actor_of(access->warp, instr, first);
-    owner->remote_access.address = sim_address_of(access, first);
+    owner->remote_access.actor = sim_actor_of(access->warp, instr, lane);
+    owner->remote_access.address = sim_address_of(access, lane);
     owner->remote_access.time = run->clock;
     owner->remote_access.size = access->size;
   }
-  if (run->replaying && instr->op == SIM_OP_LOAD) mark_suspects(&k);
-  if (!sim_chunk_for(run, access, access->offsets[first])) return;
-  check_lanes(&k);
+  if (run->replaying && instr->op == SIM_OP_LOAD) sim_taint_racy_reads(run, access, check.first);
+  if (sim_chunk_for(run, access, access->offsets[lane])) check_lanes(&check);
 }

@@ -1,5 +1,16 @@
-// Marks on bad values. The compiler hoists and widens loads, so an uninitialized, racing or absent
-// value is no mistake until it decides a branch, an address or a store to a buffer.
+// Follows values that cannot be trusted: uninitialized, racing, or shuffled from an absent lane.
+//
+// The compiler hoists and widens loads, so reading such a value is no mistake yet. Its bits are
+// tainted instead, with an origin: the finding to make if they are used. Taint follows the bits
+// through registers, shared and local memory, and is reported once it reaches a guard, an address,
+// a store to a buffer or a printf.
+//
+// A result's bit is clean only if it would be the same whatever the tainted bits held. Where that
+// is hard to tell, the whole result is tainted. A value has one origin, however many went into it.
+//
+//   ld.u32   %r1, [p]       only p's low byte was written, so the taint is 0xFFFFFF00
+//   and.b32  %r2, %r1, 255  clean, as the mask's zeros decide those bits
+//   st.global.u32 [q], %r1  an uninitialized read, reported at the load's line
 #include "sim/check/check.h"
 
 #include <string.h>
@@ -7,21 +18,31 @@
 // Past this many for one instruction and kind, values share the last origin's thread and index.
 enum { MAX_ORIGINS = 1 << 14 };
 
+// The run's `origin_index` has these two numbers for each instruction and kind.
+typedef enum { HOW_MANY, LATEST } origin_fact;
+
+static uint64_t origin_key(const sim_run *run, const sim_event *event, origin_fact fact) {
+  uint64_t instr = (uint64_t)(event->at.instr - run->module->code.items);
+  return instr << 8 | event->kind << 1 | fact;
+}
+
 uint32_t sim_new_origin(sim_run *run, sim_event event) {
-  uint64_t key = (uint64_t)(event.at.instr - run->module->code.items) << 8 | event.kind << 1;
-  uint32_t made = sim_map_get(&run->origins_made, key);
-  if (made == MAX_ORIGINS) return sim_map_get(&run->origins_made, key | 1);
+  sim_map *index = &run->origin_index;
+  uint64_t count_key = origin_key(run, &event, HOW_MANY),
+           latest_key = origin_key(run, &event, LATEST);
+  uint32_t count = sim_map_get(index, count_key);
+  if (count == MAX_ORIGINS) return sim_map_get(index, latest_key);
   sim_event *origin = BASE_PUSH(run->origins);
   if (!sim_have_memory(run, origin)) return 0;
   *origin = event;
-  sim_have_memory(run, sim_map_set(&run->origins_made, key, made + 1) &&
-                           sim_map_set(&run->origins_made, key | 1, run->origins.count));
+  sim_have_memory(run, sim_map_set(index, count_key, count + 1) &&
+                           sim_map_set(index, latest_key, run->origins.count));
   return run->origins.count;
 }
 
 void sim_set_taint(sim_run *run, sim_frame *frame, sim_operand operand, uint32_t lane,
                    sim_taint taint) {
-  taint.bits &= operand & SIM_PREDICATE ? 1 : operand & SIM_WIDE ? UINT64_MAX : UINT32_MAX;
+  taint.bits &= sim_operand_mask(operand);
   if (!taint.bits || !taint.origin) {
     sim_untaint(frame, operand, 1u << lane);
     return;
@@ -38,28 +59,75 @@ void sim_set_taint(sim_run *run, sim_frame *frame, sim_operand operand, uint32_t
   frame->taints[operand / SIM_ROW][lane] = taint;
 }
 
-// Computes the bad bits of each result from the sources' values and bad bits.
-static void propagate(const sim_instr *instr, uint64_t *values, const uint64_t *bad,
-                      uint64_t *results) {
-  int moved = instr->bit_flow == SIM_FLOW_MOVES_ALL ? instr->source_count
-              : instr->bit_flow == SIM_FLOW_MOVES_2 ? 2
-                                                    : 1;
-  uint64_t any = 0, steering = 0;
-  for (int i = 0; i < instr->source_count; i++) any |= bad[i], steering |= i < moved ? 0 : bad[i];
-  if (instr->bit_flow == SIM_FLOW_BITWISE) {
-    results[0] = any;
-  } else if (instr->bit_flow == SIM_FLOW_AND || instr->bit_flow == SIM_FLOW_OR) {
-    uint64_t flip =
-        instr->bit_flow == SIM_FLOW_OR ? UINT64_MAX : 0; // a good bit may decide the result alone
-    results[0] = any & (bad[0] | (values[0] ^ flip)) & (bad[1] | (values[1] ^ flip));
-  } else if (instr->bit_flow == SIM_FLOW_CARRIES && !instr->flags) {
-    results[0] = any | -any;
-  } else if (instr->bit_flow <= SIM_FLOW_CARRIES || steering) {
-    for (int i = 0; i < instr->result_count; i++) results[i] = UINT64_MAX;
-  } else {
-    for (int i = 0; i < moved; i++) values[i] = bad[i];
-    instr->scalar(instr, values, results);
+static void taint_all(const sim_instr *instr, uint64_t *results) {
+  for (int i = 0; i < instr->result_count; i++) results[i] = UINT64_MAX;
+}
+
+// An instruction that only moves bits moves their taint in the same way, so it is run on the taint
+// of its first `moved` sources. If a source that says where they go is tainted, so is everything.
+static void propagate_move(const sim_instr *instr, int moved, uint64_t *values,
+                           const uint64_t *tainted, uint64_t *results) {
+  for (int i = moved; i < instr->source_count; i++) {
+    if (!tainted[i]) continue;
+    taint_all(instr, results);
+    return;
   }
+  for (int i = 0; i < moved; i++) values[i] = tainted[i];
+  instr->scalar(instr, values, results);
+}
+
+// Computes the tainted bits of each result from the sources' values and tainted bits.
+static void propagate(const sim_instr *instr, uint64_t *values, const uint64_t *tainted,
+                      uint64_t *results) {
+  uint64_t any = 0;
+  for (int i = 0; i < instr->source_count; i++) any |= tainted[i];
+  switch (instr->bit_flow) {
+  case SIM_FLOW_BITWISE: results[0] = any; break;
+  case SIM_FLOW_AND: {
+    uint64_t clean_zeros = (~tainted[0] & ~values[0]) | (~tainted[1] & ~values[1]);
+    results[0] = any & ~clean_zeros;
+    break;
+  }
+  case SIM_FLOW_OR: {
+    uint64_t clean_ones = (~tainted[0] & values[0]) | (~tainted[1] & values[1]);
+    results[0] = any & ~clean_ones;
+    break;
+  }
+  case SIM_FLOW_MOVES_1: propagate_move(instr, 1, values, tainted, results); break;
+  case SIM_FLOW_MOVES_2: propagate_move(instr, 2, values, tainted, results); break;
+  case SIM_FLOW_MOVES_ALL:
+    propagate_move(instr, instr->source_count, values, tainted, results);
+    break;
+  default:
+    if (sim_is_plain_sum(instr))
+      results[0] = any | -any; // the lowest tainted bit, and all above
+    else
+      taint_all(instr, results);
+  }
+}
+
+static void propagate_in_lane(sim_run *run, sim_frame *frame, const sim_instr *instr,
+                              uint32_t lane) {
+  // A 16-bit value has a 32-bit register, whose upper half means nothing.
+  sim_type source_type = instr->second_type ? instr->second_type : instr->type;
+  uint64_t meaningful = sim_type_bits(source_type) == 16 ? UINT16_MAX : UINT64_MAX;
+  uint64_t values[SIM_MAX_SOURCES] = {0}, tainted[SIM_MAX_SOURCES] = {0};
+  uint32_t origins[SIM_MAX_SOURCES] = {0}, origin = 0; // the first tainted source's
+  for (int i = instr->source_count; i--;) {
+    sim_taint taint = sim_taint_of(frame, instr->sources[i], lane);
+    values[i] = sim_get(frame, instr->sources[i], lane);
+    tainted[i] = taint.bits & meaningful;
+    if (tainted[i]) origin = origins[i] = taint.origin;
+  }
+  bool is_select = instr->bit_flow == SIM_FLOW_MOVES_2 && instr->sources[2] & SIM_PREDICATE;
+  if (is_select) {
+    int picked = values[2] ? 0 : 1;
+    origin = tainted[2] ? origins[2] : origins[picked];
+  }
+  uint64_t results[SIM_MAX_RESULTS] = {0};
+  if (origin) propagate(instr, values, tainted, results);
+  for (int i = 0; i < instr->result_count; i++)
+    sim_set_taint(run, frame, instr->results[i], lane, (sim_taint){results[i], origin});
 }
 
 void sim_propagate_taint(sim_run *run, sim_frame *frame, const sim_instr *instr, uint32_t lanes) {
@@ -68,32 +136,24 @@ void sim_propagate_taint(sim_run *run, sim_frame *frame, const sim_instr *instr,
     tainted_lanes |= sim_tainted_lanes(frame, instr->sources[i], lanes);
   for (int i = 0; i < instr->result_count; i++)
     sim_untaint(frame, instr->results[i], lanes & ~tainted_lanes);
-  uint64_t meant = sim_type_bits(instr->second_type ? instr->second_type : instr->type) == 16
-                       ? UINT16_MAX
-                       : UINT64_MAX;
-  SIM_EACH(lane, tainted_lanes) {
-    uint64_t values[SIM_MAX_SOURCES] = {0}, bad[SIM_MAX_SOURCES] = {0},
-             results[SIM_MAX_RESULTS] = {0};
-    uint32_t origins[SIM_MAX_SOURCES] = {0}, origin = 0;
-    for (int i = instr->source_count; i--;) {
-      sim_taint taint = sim_taint_of(frame, instr->sources[i], lane);
-      values[i] = sim_get(frame, instr->sources[i], lane);
-      bad[i] = taint.bits & meant;
-      if (bad[i]) origin = origins[i] = taint.origin;
-    }
-    // A select takes the origin of the value that it picks.
-    if (instr->bit_flow == SIM_FLOW_MOVES_2 && instr->sources[2] & SIM_PREDICATE)
-      origin = origins[bad[2] ? 2 : !values[2]];
-    if (origin) propagate(instr, values, bad, results);
-    for (int i = 0; i < instr->result_count; i++)
-      sim_set_taint(run, frame, instr->results[i], lane, (sim_taint){results[i], origin});
-  }
+  SIM_EACH(lane, tainted_lanes) propagate_in_lane(run, frame, instr, lane);
+}
+
+void sim_taint_racing_read(sim_run *run, sim_access *access, uint32_t lane, sim_actor writer) {
+  if (sim_has_bit(access->racing, lane)) return;
+  sim_event event = sim_access_event(access, SIM_DATA_RACE, lane);
+  event.other = writer;
+  access->origins[lane] = sim_new_origin(run, event);
+  access->racing |= 1u << lane;
 }
 
 void sim_report_taint(sim_run *run, sim_taint taint, sim_actor user, sim_detail use) {
   if (!taint.bits || !taint.origin) return;
   sim_event event = run->origins.items[taint.origin - 1];
-  if (event.kind != SIM_DATA_RACE) event.other = user, event.detail = use;
+  if (event.kind != SIM_DATA_RACE) { // whose `other` is the write
+    event.other = user;
+    event.detail = use;
+  }
   sim_report(run, event);
 }
 
@@ -103,25 +163,24 @@ void sim_check_use(sim_run *run, const sim_warp *warp, const sim_frame *frame,
   sim_report_taint(run, sim_taint_of(frame, operand, lane), sim_actor_of(warp, instr, lane), use);
 }
 
-static inline uint64_t bad_bits(const sim_access *access, uint32_t lane) {
+static inline uint64_t undefined_bits(const sim_access *access, uint32_t lane) {
   const uint8_t *defined = access->region->defined + access->offsets[lane];
-  uint64_t good = UINT64_MAX;
+  uint64_t clean = UINT64_MAX;
   if (access->size == 4)
-    memcpy(&good, defined, 4);
+    memcpy(&clean, defined, 4);
   else
-    memcpy(&good, defined, access->size);
-  return ~good;
+    memcpy(&clean, defined, access->size);
+  return ~clean;
 }
 
 sim_taint sim_memory_taint(sim_run *run, const sim_access *access, uint32_t lane) {
-  if (access->racing >> lane & 1)
+  if (sim_has_bit(access->racing, lane))
     return (sim_taint){sim_low_bits(access->size * 8), access->origins[lane]};
   const sim_region *region = access->region;
-  sim_taint taint = {region->defined ? bad_bits(access, lane) : 0, 0};
+  sim_taint taint = {region->defined ? undefined_bits(access, lane) : 0, 0};
   if (!taint.bits) return taint;
-  if (region->origins)
-    taint.origin =
-        region->origins[(access->offsets[lane] + (size_t)__builtin_ctzll(taint.bits) / 8) / 4];
+  size_t first_tainted_byte = access->offsets[lane] + sim_lowest_bit(taint.bits) / 8;
+  if (region->origins) taint.origin = region->origins[first_tainted_byte / 4];
   bool outside = sim_address_of(access, lane) >= access->end;
   if (!taint.origin)
     taint.origin = sim_new_origin(
@@ -131,18 +190,19 @@ sim_taint sim_memory_taint(sim_run *run, const sim_access *access, uint32_t lane
 
 static void taint_load(sim_run *run, const sim_access *access) {
   sim_operand result = access->instr->results[access->element];
-  uint32_t bad = access->racing;
+  uint32_t tainted_lanes = access->racing;
   if (access->region->defined)
-    SIM_EACH(lane, access->lanes) bad |= (uint32_t)(bad_bits(access, lane) != 0) << lane;
+    SIM_EACH(lane, access->lanes)
+    tainted_lanes |= sim_lane_if(undefined_bits(access, lane) != 0, lane);
   sim_untaint(access->frame, result, access->lanes);
-  SIM_EACH(lane, bad) {
+  SIM_EACH(lane, tainted_lanes) {
     sim_taint taint = sim_memory_taint(run, access, lane);
     taint.bits = sim_extend(access->instr->type, taint.bits);
     sim_set_taint(run, access->frame, result, lane, taint);
   }
 }
 
-// Shared and local memory keep a mark; a buffer reports it.
+// Shared and local memory keep a taint; a buffer reports it.
 static void store_taint(sim_run *run, const sim_access *access, uint32_t lane, sim_taint taint) {
   const sim_region *region = access->region;
   size_t offset = access->offsets[lane];
@@ -153,20 +213,22 @@ static void store_taint(sim_run *run, const sim_access *access, uint32_t lane, s
   } else if (taint.bits) {
     region->origins[offset / 4] = region->origins[(offset + access->size - 1) / 4] = taint.origin;
   }
-  uint64_t good = ~taint.bits;
-  if (region->defined) memcpy(region->defined + offset, &good, access->size);
+  uint64_t clean = ~taint.bits;
+  if (region->defined) memcpy(region->defined + offset, &clean, access->size);
 }
 
 static void taint_store(sim_run *run, const sim_access *access) {
   sim_operand source = access->instr->sources[1 + access->element];
-  uint32_t slow =
-      access->size == 4 ? sim_tainted_lanes(access->frame, source, access->lanes) : access->lanes;
+  uint32_t clean_words = 0; // the lanes that store four untainted bytes, which is the common case
+  if (access->size == 4)
+    clean_words = access->lanes & ~sim_tainted_lanes(access->frame, source, access->lanes);
   uint8_t *defined = access->region->defined;
-  SIM_EACH(lane, defined ? access->lanes & ~slow : 0)
-  memset(defined + access->offsets[lane], 0xFF, 4);
-  SIM_EACH(lane, slow) store_taint(run, access, lane, sim_taint_of(access->frame, source, lane));
+  if (defined) SIM_EACH(lane, clean_words) memset(defined + access->offsets[lane], 0xFF, 4);
+  SIM_EACH(lane, access->lanes & ~clean_words)
+  store_taint(run, access, lane, sim_taint_of(access->frame, source, lane));
 }
 
+// An exchange stores its operand's taint as it is. Any other atomic mixes operand and old value.
 static void taint_atomic(sim_run *run, const sim_access *access) {
   const sim_instr *instr = access->instr;
   if (!access->region->defined && !access->frame->has_taint) return;

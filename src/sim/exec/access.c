@@ -1,4 +1,6 @@
 // Loads, stores and atomics: finds the memory behind each lane's address, and moves the data.
+// The first lane's address picks a span, which usually holds all the other lanes' too. They are
+// served together, and any that are left go round again.
 #include "sim/exec/exec.h"
 #include "sim/ptx/opcodes.h"
 
@@ -7,13 +9,15 @@
 // Addresses that map in one way: from `low` on, to a region's bytes from `offset` on.
 typedef struct {
   uint64_t low, size;
-  size_t offset, stride; // each lane's bytes lie `stride` further
+  size_t offset, stride; // in local memory, each lane's bytes lie `stride` past the last's
 } address_span;
 
+// An allocation that has views can be reached only through them, unless it is a module's variable.
 static address_span find_global(sim_run *run, sim_access *access, uint64_t address,
                                 uint32_t bytes) {
   for (const sim_bound_view *view = run->views; view < run->views + run->view_count; view++) {
-    if (view->size < bytes || address - view->low > view->size - bytes) continue;
+    bool is_inside = view->size >= bytes && address - view->low <= view->size - bytes;
+    if (!is_inside) continue;
     access->region = view->region;
     access->read_only = view->read_only;
     return (address_span){view->low, view->size, view->low - view->region->address, 0};
@@ -25,22 +29,19 @@ static address_span find_global(sim_run *run, sim_access *access, uint64_t addre
 }
 
 static address_span find_shared(sim_run *run, sim_access *access, uint64_t address) {
-  uint64_t within = address - sim_slot_address(SIM_SLOT_SHARED);
-  uint64_t ctarank = within >> SIM_SHARED_BLOCK_SHIFT;
-  if (ctarank > run->cluster_blocks) return (address_span){0};
+  uint64_t block = (address - sim_window_of(SIM_SHARED)) >> SIM_SHARED_BLOCK_SHIFT;
+  if (block > run->cluster_blocks) return (address_span){0};
   sim_block *own = access->warp->block;
-  access->owner = ctarank ? &own->cluster->blocks[ctarank - 1] : own;
+  access->owner = block ? &own->cluster->blocks[block - 1] : own;
   access->region = &access->owner->shared;
-  if (!access->owner->live) return (address_span){0};
-  sim_shared_variable variable =
-      sim_shared_layout(run, (within >> SIM_SHARED_VARIABLE_SHIFT) % SIM_SHARED_END);
-  uint64_t low =
-      (address >> SIM_SHARED_VARIABLE_SHIFT << SIM_SHARED_VARIABLE_SHIFT) + SIM_SHARED_START;
-  return (address_span){low, variable.size, variable.offset, 0};
+  if (!access->owner->live_threads) return (address_span){0};
+  sim_shared_variable variable = sim_shared_layout(run, sim_shared_variable_at(address));
+  return (address_span){sim_shared_variable_start(address), variable.size, variable.offset, 0};
 }
 
+// The span for an access of `bytes`, which is empty if there is none. Sets the access's region too.
 static address_span find_span(sim_run *run, sim_access *access, uint64_t address, uint32_t bytes) {
-  uint64_t slot = address >> SIM_SLOT_SHIFT;
+  uint64_t slot = sim_slot_of(address);
   address_span found;
   access->read_only = false;
   access->owner = NULL;
@@ -61,8 +62,9 @@ static address_span find_span(sim_run *run, sim_access *access, uint64_t address
     found = find_global(run, access, address, bytes);
   }
   access->end = found.low + found.size;
-  // The compiler may widen a load into an array's padding. What it gets there is a bad value.
-  if (access->space != SIM_GLOBAL && access->instr->op == SIM_OP_LOAD && bytes > access->size)
+  // The compiler may widen a load into an array's padding. What it gets there is tainted.
+  bool is_vector_load = access->instr->op == SIM_OP_LOAD && bytes > access->size;
+  if (is_vector_load && access->space != SIM_GLOBAL)
     found.size = sim_align(found.size, bytes < 16 ? bytes : 16);
   return found;
 }
@@ -75,21 +77,26 @@ SIM_VECTORISED static uint32_t locate_lanes(sim_access *access, const address_sp
   for (int i = 0; i < SIM_LANES; i++) {
     uint64_t distance = access->addresses[i] - low;
     access->offsets[i] = first + distance;
-    misses |= (distance | (last - distance)) >> 63 | (access->addresses[i] & (bytes - 1));
+    // One of the two differences is negative if it is outside. SSE cannot compare 64-bit values.
+    uint64_t outside = (distance | (last - distance)) >> 63;
+    uint64_t misalignment = access->addresses[i] & (bytes - 1);
+    misses |= outside | misalignment;
   }
   for (size_t i = 0; span->stride && i < SIM_LANES; i++) access->offsets[i] += i * span->stride;
   if (!misses) return SIM_ALL_LANES;
   uint32_t lanes = 0;
-  for (int i = 0; i < SIM_LANES; i++)
-    lanes |= sim_lane_bits[i] & -(uint32_t)((access->addresses[i] - low <= last) &
-                                            !(access->addresses[i] & (bytes - 1)));
+  for (int i = 0; i < SIM_LANES; i++) {
+    bool is_inside = access->addresses[i] - low <= last;
+    bool is_aligned = !(access->addresses[i] & (bytes - 1));
+    lanes |= sim_lane_bits[i] & SIM_ONES_IF(uint32_t, is_inside & is_aligned);
+  }
   return lanes;
 }
 
 bool sim_locate(sim_run *run, sim_access *access, uint32_t lane, uint64_t address) {
   access->addresses[lane] = address;
   address_span found = find_span(run, access, address, access->size);
-  return locate_lanes(access, &found, access->size) >> lane & 1;
+  return sim_has_bit(locate_lanes(access, &found, access->size), lane);
 }
 
 static inline uint64_t read_bits(const char *bytes, uint32_t size) {
@@ -129,6 +136,7 @@ static void load(const sim_access *access) {
   sim_put(access->frame, result, lane, sim_extend(type, read_bits(bytes + offsets[lane], size)));
 }
 
+// Returns the lanes that changed the memory, as `update` does for an atomic.
 static uint32_t store(const sim_access *access) {
   char *bytes = access->region->bytes;
   sim_operand source = access->instr->sources[1 + access->element];
@@ -136,12 +144,12 @@ static uint32_t store(const sim_access *access) {
   if (size == 4 && !(source & SIM_WIDE)) {
     const sim_u32 *row = sim_row_of(access->frame, source);
     SIM_EACH(lane, access->lanes)
-    changed |= (uint32_t)write_bits(bytes + access->offsets[lane], 4, row[lane]) << lane;
+    changed |= sim_lane_if(write_bits(bytes + access->offsets[lane], 4, row[lane]), lane);
     return changed;
   }
   SIM_EACH(lane, access->lanes) {
     uint64_t value = sim_get(access->frame, source, lane);
-    changed |= (uint32_t)write_bits(bytes + access->offsets[lane], size, value) << lane;
+    changed |= sim_lane_if(write_bits(bytes + access->offsets[lane], size, value), lane);
   }
   return changed;
 }
@@ -157,64 +165,63 @@ static uint32_t update(const sim_access *access) {
         sim_combine(&instr, old, sim_get(access->frame, instr.sources[1 + access->element], lane),
                     sim_get(access->frame, instr.sources[2], lane));
     if (instr.mode != SIM_CAS || sim_extend(instr.type, value) != sim_extend(instr.type, old))
-      changed |= (uint32_t)write_bits(bytes, access->size, value) << lane;
+      changed |= sim_lane_if(write_bits(bytes, access->size, value), lane);
     if (instr.result_count)
       sim_put(access->frame, instr.results[access->element], lane, sim_extend(instr.type, old));
   }
   return changed;
 }
 
+// A Lua kernel's loops read the word that stops them, and that is not waiting for another thread.
 static void note_poll(sim_run *run, const sim_access *access) {
   uint32_t lane = sim_first_lane(access->lanes);
-  if (access->space == SIM_LOCAL ||
-      access->region->bytes + access->offsets[lane] == (const volatile char *)run->config->stop)
-    return;
+  const char *bytes = access->region->bytes + access->offsets[lane];
+  if (access->space == SIM_LOCAL || bytes == (const volatile char *)run->config->stop) return;
   access->warp->polled = true;
   if (!run->polled) run->first_poll = sim_access_event(access, SIM_DEADLOCK, lane);
 }
 
 static void perform(sim_run *run, sim_access *access) {
   const sim_instr *instr = access->instr;
-  bool visible = run->checked && (access->space == SIM_GLOBAL || access->space == SIM_SHARED);
+  bool may_race = run->checked && (access->space == SIM_GLOBAL || access->space == SIM_SHARED);
   bool synchronises = instr->flags & (SIM_STRONG | SIM_VOLATILE);
   access->changed = access->racing = 0;
-  if (visible && instr->op != SIM_OP_LOAD) sim_save_memory(run, access);
+  if (may_race && instr->op != SIM_OP_LOAD) sim_save_memory(run, access);
   if (instr->op == SIM_OP_LOAD)
     load(access);
   else
     access->changed = instr->op == SIM_OP_STORE ? store(access) : update(access);
   run->changes += access->changed != 0;
-  if (synchronises && instr->op != SIM_OP_STORE && !(instr->flags & SIM_UNUSED))
-    note_poll(run, access);
-  if (visible && synchronises) sim_synchronise(run, access);
-  if (visible && !access->read_only && !(instr->flags & SIM_VOLATILE)) sim_check_races(run, access);
+  if (synchronises && sim_observes(instr)) note_poll(run, access);
+  if (may_race && synchronises) sim_synchronise(run, access);
+  if (may_race && !access->read_only && !(instr->flags & SIM_VOLATILE))
+    sim_check_races(run, access);
   if (run->checked) sim_taint_access(run, access);
 }
 
-static void fault(sim_run *run, sim_access *access, uint32_t lane, const address_span *span,
-                  uint32_t bytes) {
+static void report_fault(sim_run *run, sim_access *access, uint32_t lane, const address_span *span,
+                         uint32_t bytes) {
   access->element = 0;
   sim_event event = sim_access_event(access, SIM_OUT_OF_BOUNDS, lane);
   bool starts_inside = event.address - span->low < span->size;
   if (starts_inside && event.address & (bytes - 1)) {
     event.kind = SIM_MISALIGNED;
-  } else if (access->owner && !access->owner->live) {
+  } else if (access->owner && !access->owner->live_threads) {
     event.detail = SIM_BLOCK_GONE;
-  } else if (starts_inside) { // name the first element that is not
+  } else if (starts_inside) { // name the first element that is outside
     event.address += (span->low + span->size - event.address) / access->size * access->size;
   }
   sim_report_fault(run, event,
                    event.kind == SIM_MISALIGNED ? SIM_FAULT_MISALIGNED : SIM_FAULT_ADDRESS);
 }
 
+// Sets every lane's generic address.
 SIM_VECTORISED static void find_addresses(sim_access *access) {
   const sim_instr *instr = access->instr;
   const void *row = sim_row_of(access->frame, instr->sources[0]);
   uint64_t offset = instr->offset + (instr->flags & SIM_IN_FRAME ? access->frame->local_base : 0);
   uint64_t mask = instr->space == SIM_SHARED ? UINT32_MAX : UINT64_MAX;
-  uint64_t window = instr->space >= SIM_SHARED
-                        ? sim_slot_address(SIM_SLOT_SHARED + instr->space - SIM_SHARED)
-                        : 0;
+  uint64_t window = sim_window_of(instr->space);
   if (instr->sources[0] & SIM_WIDE) {
     SIM_EACH_INDEPENDENTLY(i)
     access->addresses[i] = ((((const sim_u64 *)row)[i] + offset) & mask) + window;
@@ -232,7 +239,7 @@ uint32_t sim_run_access(sim_run *run, sim_warp *warp, sim_frame *frame, const si
   access.instr = instr;
   access.size = sim_type_bits(instr->type) / 8;
   uint32_t elements = sim_elements(instr), bytes = elements * access.size;
-  uint32_t faulted = 0, in_space[SIM_PARAM + 1] = {0};
+  uint32_t faulted = 0, in_space[SIM_SPACE_COUNT] = {0};
   if (frame->has_taint)
     sim_check_use(run, warp, frame, instr, instr->sources[0], lanes, SIM_DECIDES_ADDRESS);
   if (run->checked && instr->flags & SIM_RELEASE)
@@ -242,8 +249,8 @@ uint32_t sim_run_access(sim_run *run, sim_warp *warp, sim_frame *frame, const si
     uint32_t lane = sim_first_lane(lanes);
     address_span found = find_span(run, &access, access.addresses[lane], bytes);
     access.lanes = locate_lanes(&access, &found, bytes) & lanes;
-    if (!(access.lanes >> lane & 1)) {
-      fault(run, &access, lane, &found, bytes);
+    if (!sim_has_bit(access.lanes, lane)) {
+      report_fault(run, &access, lane, &found, bytes);
       access.lanes = 1u << lane;
       faulted |= access.lanes;
     } else {
@@ -255,9 +262,12 @@ uint32_t sim_run_access(sim_run *run, sim_warp *warp, sim_frame *frame, const si
     }
     lanes &= ~access.lanes;
   }
-  for (sim_space space = SIM_GLOBAL; run->counts && space <= SIM_SHARED; space++)
-    if (in_space[space])
-      sim_count_request(run->counts[instr - run->module->code.items], space, access.addresses,
-                        in_space[space], bytes);
+  if (run->counts) {
+    uint64_t *counts = run->counts[instr - run->module->code.items];
+    if (in_space[SIM_GLOBAL])
+      sim_count_global(counts, access.addresses, in_space[SIM_GLOBAL], bytes);
+    if (in_space[SIM_SHARED])
+      sim_count_shared(counts, access.addresses, in_space[SIM_SHARED], bytes);
+  }
   return faulted;
 }

@@ -1,4 +1,5 @@
 // The barriers of a block and of a cluster. A thread that has exited is not waited for.
+// The arrival or exit that completes a barrier wakes every split that waits at it.
 #include "sim/exec/exec.h"
 
 #include <string.h>
@@ -9,27 +10,30 @@ static void wake(sim_warp *warp, sim_split *split) {
   warp->runnable = true;
 }
 
+static uint32_t reduction_of(const sim_barrier *barrier, sim_mode mode) {
+  if (mode == SIM_POPC) return barrier->true_count;
+  return mode == SIM_AND ? barrier->true_count == barrier->arrived : barrier->true_count != 0;
+}
+
 static void set_reduction_result(const sim_barrier *barrier, const sim_split *split) {
   const sim_instr *instr = split->pc;
-  uint32_t value = barrier->true_count;
-  if (instr->mode != SIM_POPC)
-    value = instr->mode == SIM_AND ? value == barrier->arrived : value != 0;
+  uint32_t value = reduction_of(barrier, instr->mode);
   SIM_EACH(lane, split->lanes) sim_put(split->frame, instr->results[0], lane, value);
   sim_untaint(split->frame, instr->results[0], split->lanes);
 }
 
 // A barrier with a count takes whole warps, however few of their threads exist.
 static bool is_complete(const sim_run *run, const sim_block *block, const sim_barrier *barrier) {
-  if (!barrier->expected) return barrier->arrived >= block->live;
-  uint32_t arrived = 0, missing = 0;
+  if (!barrier->expected) return barrier->arrived >= block->live_threads;
+  uint32_t arrived = 0, warps_to_come = 0;
   for (uint32_t i = 0; i < run->warp_count; i++) {
-    if (block->warps[i].live & ~barrier->lanes[i])
-      missing++;
+    if (block->warps[i].live_lanes & ~barrier->lanes[i])
+      warps_to_come++;
     else if (barrier->lanes[i])
       arrived += SIM_LANES;
   }
   return arrived >= barrier->expected ||
-         (!missing && barrier->expected <= run->warp_count * SIM_LANES);
+         (!warps_to_come && barrier->expected <= run->warp_count * SIM_LANES);
 }
 
 static void try_release(sim_run *run, sim_block *block, uint32_t number) {
@@ -63,8 +67,10 @@ void sim_arrive(sim_run *run, sim_warp *warp, sim_split *split) {
   barrier->expected =
       (uint32_t)sim_get(split->frame, instr->sources[1], sim_first_lane(split->lanes));
   if (!barrier->arrived) barrier->first = actor;
-  if (barrier->first.instr != instr && !barrier->expected &&
-      (instr->flags | barrier->first.instr->flags) & SIM_ALIGNED)
+  // An .aligned barrier of the whole block needs all its threads at one instruction.
+  bool must_be_same =
+      !barrier->expected && (instr->flags | barrier->first.instr->flags) & SIM_ALIGNED;
+  if (must_be_same && barrier->first.instr != instr)
     sim_report(run,
                (sim_event){.kind = SIM_BARRIER_DIVERGENCE, .at = actor, .other = barrier->first});
   if (instr->result_count) {
@@ -85,19 +91,20 @@ void sim_arrive(sim_run *run, sim_warp *warp, sim_split *split) {
 }
 
 static void pass_cluster_barrier(sim_run *run, sim_warp *warp, sim_split *split) {
-  sim_acquire(run, warp, split->lanes, warp->block->cluster->released);
+  sim_acquire(run, warp, split->lanes, warp->block->cluster->last_arrivals);
   wake(warp, split);
 }
 
+// Counts lanes as arrived. The last to come ends the phase, and wakes those that wait.
 static void join_cluster_barrier(sim_run *run, sim_warp *warp, uint32_t lanes, bool releases) {
   sim_cluster *cluster = warp->block->cluster;
   if (releases)
-    cluster->arriving = sim_join(run, cluster->arriving, sim_fence(run, warp, lanes, false));
-  cluster->pending -= sim_lane_count(lanes & ~warp->cluster_arrived);
+    cluster->arrivals = sim_join(run, cluster->arrivals, sim_fence(run, warp, lanes, false));
+  cluster->threads_to_come -= sim_lane_count(lanes & ~warp->cluster_arrived);
   warp->cluster_arrived |= lanes;
-  if (cluster->pending || !cluster->live) return;
-  cluster->pending = cluster->live;
-  cluster->released = cluster->arriving;
+  if (cluster->threads_to_come || !cluster->live_threads) return;
+  cluster->threads_to_come = cluster->live_threads;
+  cluster->last_arrivals = cluster->arrivals;
   for (uint32_t i = 0; i < run->cluster_blocks * run->warp_count; i++) {
     sim_warp *other = &cluster->blocks[i / run->warp_count].warps[i % run->warp_count];
     other->cluster_arrived = 0;
@@ -106,6 +113,7 @@ static void join_cluster_barrier(sim_run *run, sim_warp *warp, uint32_t lanes, b
   }
 }
 
+// Arriving and waiting are two instructions. A wait passes at once if its phase is already over.
 void sim_arrive_in_cluster(sim_run *run, sim_warp *warp, sim_split *split) {
   if (split->pc->flags & SIM_ARRIVE) {
     wake(warp, split);
@@ -130,14 +138,14 @@ static void check_remote_access(sim_run *run, sim_warp *warp, uint32_t lane) {
 
 void sim_leave_barriers(sim_run *run, sim_warp *warp, uint32_t lanes) {
   sim_block *block = warp->block;
-  block->live -= sim_lane_count(lanes);
-  block->cluster->live -= sim_lane_count(lanes);
-  if (!block->live && block->remote_access.actor.instr)
+  block->live_threads -= sim_lane_count(lanes);
+  block->cluster->live_threads -= sim_lane_count(lanes);
+  if (!block->live_threads && block->remote_access.actor.instr)
     check_remote_access(run, warp, sim_first_lane(lanes));
   join_cluster_barrier(run, warp, lanes, run->checked && run->explicit_cluster);
   SIM_EACH(number, block->busy_barriers) {
     sim_barrier *barrier = block->barriers[number];
-    barrier->arrived -= barrier->expected ? 0 : sim_lane_count(barrier->lanes[warp->index] & lanes);
+    if (!barrier->expected) barrier->arrived -= sim_lane_count(barrier->lanes[warp->index] & lanes);
     try_release(run, block, number);
   }
 }

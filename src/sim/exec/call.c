@@ -14,9 +14,10 @@ sim_frame *sim_new_frame(sim_run *run, const sim_function *function) {
   enum { CACHE_LINE = 64 };
   frame = sim_run_take(run, sizeof *frame + CACHE_LINE + (function->rows + 1) * (size_t)SIM_ROW);
   if (!frame) return NULL;
-  char *rows = (char *)(frame + 1);
-  frame->rows[0] = rows + -(uintptr_t)rows % CACHE_LINE;
-  frame->rows[1] = (char *)run->module->constants.items;
+  char *after = (char *)(frame + 1);
+  size_t padding = sim_align((uintptr_t)after, CACHE_LINE) - (uintptr_t)after;
+  frame->rows[0] = after + padding;
+  frame->rows[SIM_CONSTANT] = (char *)run->module->constants.items;
   frame->function = function;
   return frame;
 }
@@ -40,12 +41,7 @@ static void copy_local(sim_region *to, size_t at, const sim_region *from, size_t
 static bool grow_stack(sim_run *run, sim_warp *warp, size_t needed) {
   size_t stride = sim_align(needed > warp->stack_stride * 2 ? needed : warp->stack_stride * 2, 32);
   sim_region stack = {.size = stride * SIM_LANES};
-  stack.bytes = sim_run_take(run, stack.size * (run->checked ? 3 : 1));
-  if (!stack.bytes) return false;
-  if (run->checked) {
-    stack.defined = (uint8_t *)stack.bytes + stack.size;
-    stack.origins = (uint32_t *)(stack.defined + stack.size);
-  }
+  if (!sim_back_region(run, &stack)) return false;
   for (size_t lane = 0; warp->stack_stride && lane < SIM_LANES; lane++)
     copy_local(&stack, lane * stride, &warp->stack, lane * warp->stack_stride, warp->stack_stride);
   warp->stack = stack;
@@ -61,7 +57,8 @@ bool sim_enter_frame(sim_run *run, sim_warp *warp, sim_frame *frame) {
   frame->has_taint = false;
   if (frame->local_top > warp->stack_stride && !grow_stack(run, warp, frame->local_top))
     return false;
-  SIM_EACH(lane, run->checked && size ? frame->lanes : 0) {
+  if (!run->checked || !size) return true;
+  SIM_EACH(lane, frame->lanes) {
     size_t at = lane * warp->stack_stride + frame->local_base;
     memset(warp->stack.defined + at, 0, sim_align(size, 16));
     memset(warp->stack.origins + at / 4, 0, sim_align(size, 16));
@@ -69,23 +66,29 @@ bool sim_enter_frame(sim_run *run, sim_warp *warp, sim_frame *frame) {
   return true;
 }
 
-// Copies the callee's arguments in, or its results out.
-static void pass(sim_warp *warp, const sim_frame *callee, uint32_t lanes, bool results) {
+typedef enum { ARGUMENTS_IN, RESULTS_OUT } copy_direction;
+
+static void copy_params(sim_warp *warp, const sim_frame *callee, uint32_t lanes,
+                        copy_direction direction) {
   const sim_signature *outer = callee->call->call, *inner = &callee->function->signature;
-  for (uint32_t i = results ? 0 : inner->results; i < (results ? inner->results : inner->count);
-       i++) {
+  uint32_t first = direction == RESULTS_OUT ? 0 : inner->results;
+  uint32_t end = direction == RESULTS_OUT ? inner->results : inner->count;
+  for (uint32_t i = first; i < end; i++) {
     size_t size = inner->params[i].size;
-    SIM_EACH(lane, size ? lanes : 0) {
-      size_t theirs =
-          lane * warp->stack_stride + callee->parent->local_base + outer->params[i].offset;
-      size_t ours = lane * warp->stack_stride + callee->local_base + inner->params[i].offset;
-      copy_local(&warp->stack, results ? theirs : ours, &warp->stack, results ? ours : theirs,
-                 size);
+    if (!size) continue;
+    SIM_EACH(lane, lanes) {
+      size_t stack = lane * warp->stack_stride;
+      size_t in_caller = stack + callee->parent->local_base + outer->params[i].offset;
+      size_t in_callee = stack + callee->local_base + inner->params[i].offset;
+      if (direction == RESULTS_OUT)
+        copy_local(&warp->stack, in_caller, &warp->stack, in_callee, size);
+      else
+        copy_local(&warp->stack, in_callee, &warp->stack, in_caller, size);
     }
   }
 }
 
-static bool fits(const sim_signature *call, const sim_function *callee) {
+static bool matches_signature(const sim_signature *call, const sim_function *callee) {
   const sim_signature *own = &callee->signature;
   if (callee->is_entry || call->count != own->count || call->results != own->results) return false;
   for (uint32_t i = 0; i < call->count; i++)
@@ -100,14 +103,14 @@ void sim_call(sim_run *run, sim_warp *warp, sim_split *split) {
   uint64_t address = sim_get(caller, instr->sources[0], sim_first_lane(split->lanes));
   uint32_t lanes = 0; // those that call the same function; the others try again
   SIM_EACH(lane, split->lanes)
-  lanes |= (uint32_t)(sim_get(caller, instr->sources[0], lane) == address) << lane;
+  lanes |= sim_lane_if(sim_get(caller, instr->sources[0], lane) == address, lane);
   split = sim_split_off(warp, split, lanes);
   sim_check_use(run, warp, caller, instr, instr->sources[0], lanes, SIM_DECIDES_BRANCH);
   uint64_t index = address - sim_slot_address(SIM_SLOT_CODE);
   const sim_function *callee =
       index < run->module->functions.count ? run->module->functions.items[index] : NULL;
   uint32_t base = (uint32_t)sim_align(caller->local_top, 16);
-  if (!callee || !fits(instr->call, callee)) {
+  if (!callee || !matches_signature(instr->call, callee)) {
     sim_fail_at(run, actor, SIM_FAULT_ADDRESS, "a call is not to a function of its type");
   } else if (!callee->end) {
     if (!sim_call_builtin(run, warp, split, callee->info.name))
@@ -125,7 +128,7 @@ void sim_call(sim_run *run, sim_warp *warp, sim_split *split) {
     frame->depth = caller->depth + 1;
     frame->local_base = base;
     if (!sim_enter_frame(run, warp, frame)) return;
-    pass(warp, frame, lanes, false);
+    copy_params(warp, frame, lanes, ARGUMENTS_IN);
     split->frame = frame;
     split->pc = run->module->code.items + callee->first;
     return;
@@ -135,7 +138,7 @@ void sim_call(sim_run *run, sim_warp *warp, sim_split *split) {
 
 void sim_return(sim_run *run, sim_warp *warp, sim_split *split) {
   sim_frame *frame = split->frame;
-  pass(warp, frame, split->lanes, true);
+  copy_params(warp, frame, split->lanes, RESULTS_OUT);
   split->frame = frame->parent;
   split->pc = frame->call + 1;
   sim_leave_frame(run, frame, split->lanes);

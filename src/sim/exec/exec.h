@@ -8,6 +8,7 @@
 void sim_run_grid(sim_run *run);
 
 // warp.c
+// Runs a warp until its turn is over, or all its lanes wait.
 void sim_run_warp(sim_run *run, sim_warp *warp);
 // Moves some of a split's lanes to a new one, and returns the split that has just those lanes.
 sim_split *sim_split_off(sim_warp *warp, sim_split *split, uint32_t lanes);
@@ -22,6 +23,7 @@ void sim_read_special(sim_run *run, sim_warp *warp, sim_frame *frame, const sim_
 // Gives a frame's lanes fresh local memory and clean registers. False if the run has ended.
 bool sim_enter_frame(sim_run *run, sim_warp *warp, sim_frame *frame);
 sim_frame *sim_new_frame(sim_run *run, const sim_function *function);
+// The frame becomes a spare once all its lanes have left.
 void sim_leave_frame(sim_run *run, sim_frame *frame, uint32_t lanes);
 void sim_call(sim_run *run, sim_warp *warp, sim_split *split);
 void sim_return(sim_run *run, sim_warp *warp, sim_split *split);
@@ -33,7 +35,7 @@ bool sim_call_builtin(sim_run *run, sim_warp *warp, sim_split *split, const char
 // Runs a load, a store or an atomic, and returns the lanes that faulted.
 uint32_t sim_run_access(sim_run *run, sim_warp *warp, sim_frame *frame, const sim_instr *instr,
                         uint32_t lanes);
-// Aims `access` at what one lane reaches at a generic address. False if that is out of bounds.
+// Finds the region and offset for one lane's generic address. False if that would fault.
 bool sim_locate(sim_run *run, sim_access *access, uint32_t lane, uint64_t address);
 
 // barrier.c and collective.c: a split arrives at its instruction, or threads have exited.

@@ -1,18 +1,17 @@
-// Sets up a launch, runs it, and runs it once more if that is needed to judge a race.
+// Sets up a launch and runs it: twice, if check/replay.c needs that to judge a race.
 #include "sim/exec/exec.h"
 
 #include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORKSPACE_BYTES = 8, MAX_CLUSTER = 16, MAX_THREADS = 1024, MAX_THREAD_BITS = 40 };
+enum { WORKSPACE_BYTES = 8, MAX_CLUSTER = 16, MAX_THREADS = 1024 };
+
+// A wide load may reach past the last parameter.
+enum { PARAM_PADDING = 32 };
 
 // A cooperative grid is in memory all at once. This is nearly eight times what an H100 holds.
 enum { MAX_COOPERATIVE_WARPS = 1 << 16 };
-
-static uint32_t bits_for(uint64_t count) {
-  return count > 1 ? 64 - (uint32_t)__builtin_clzll(count - 1) : 0;
-}
 
 static bool set_geometry(sim_run *run) {
   const sim_config *config = run->config;
@@ -52,26 +51,22 @@ static bool set_geometry(sim_run *run) {
                      "blocks of %u threads",
                      (unsigned long long)run->cluster_count * blocks,
                      MAX_COOPERATIVE_WARPS / run->warp_count, run->threads);
-  run->thread_shift = bits_for((uint64_t)run->warp_count * SIM_LANES);
-  uint32_t thread_bits = run->thread_shift + bits_for(run->cluster_count * blocks);
-  run->stamp_thread_shift = 2 + bits_for(run->module->sites.count);
-  run->stamp_time_shift =
-      run->stamp_thread_shift + (thread_bits < MAX_THREAD_BITS ? thread_bits : MAX_THREAD_BITS);
-  if (run->stamp_time_shift > 63) run->stamp_time_shift = 63;
-  run->last_time = (uint32_t)sim_low_bits(64 - run->stamp_time_shift);
+  run->thread_shift = sim_bits_to_number((uint64_t)run->warp_count * SIM_LANES);
+  sim_lay_out_stamps(run);
   return true;
 }
 
 static void pack_params(sim_run *run) {
   const sim_kernel_info *info = &run->kernel->info;
   run->params.size = info->param_bytes;
-  run->params.bytes = sim_run_take(run, info->param_bytes + 32);
+  run->params.bytes = sim_run_take(run, info->param_bytes + PARAM_PADDING);
   for (int i = 0; run->params.bytes && i < info->param_count; i++)
     if (info->params[i].size)
       memcpy(run->params.bytes + info->params[i].offset, run->config->params[i],
              info->params[i].size);
 }
 
+// A view of host memory that the machine does not know gets a region of its own, for this run.
 static void bind_views(sim_run *run) {
   const sim_config *config = run->config;
   sim_machine *machine = run->module->machine;
@@ -81,8 +76,7 @@ static void bind_views(sim_run *run) {
     sim_region *region = sim_region_at(machine, view->address);
     if (!view->size) continue;
     if (!sim_bytes(machine, view->address, view->size)) {
-      region = view->address >> SIM_SLOT_SHIFT < SIM_SLOT_SHARED ? sim_run_take(run, sizeof *region)
-                                                                 : NULL;
+      region = sim_is_host_address(view->address) ? sim_run_take(run, sizeof *region) : NULL;
       if (!region) continue;
       char *host = (char *)(uintptr_t)view->address; // NOLINT(performance-no-int-to-ptr)
       *region = (sim_region){.address = view->address, .size = view->size, .bytes = host};
@@ -120,22 +114,20 @@ static void clean_up(sim_run *run) {
   free(run->block_stamps.items);
   sim_clear_search(&run->common_search);
   sim_map_free(&run->finding_index);
-  sim_map_free(&run->origins_made);
+  sim_map_free(&run->origin_index);
   sim_map_free(&run->released_at);
   base_arena_free(&run->arena);
 }
 
-// A write may race with an earlier read whose value is long gone. Whether that value was used
-// shows only when the same schedule runs again from the same memory, with those reads marked.
 static void run_checked(const sim_run *fresh) {
   sim_racy_reads racy_reads = {0};
   sim_run run = *fresh;
   run.racy_reads = &racy_reads;
   run.counts = run.module->counts;
   run_once(&run);
-  if (!sim_collect_counts(run.module, sim_kernel_name(&run))) sim_have_memory(&run, false);
-  if (racy_reads.writers.count &&
-      (run.failure->status == BASE_OK || run.failure->status == BASE_FAULT)) {
+  sim_have_memory(&run, sim_collect_counts(run.module, sim_kernel_name(&run)));
+  bool ran_to_end = run.failure->status == BASE_OK || run.failure->status == BASE_FAULT;
+  if (ran_to_end && racy_reads.writers.count) {
     sim_restore_memory(&run);
     clean_up(&run);
     run = *fresh;

@@ -47,8 +47,11 @@ static uint64_t param(builtin_call *call, uint32_t index, uint32_t size) {
 static base_text load_string(builtin_call *call, uint64_t address, size_t limit) {
   base_text text = {0};
   base_text_add(&text, address ? "" : "(null)");
-  for (char byte; address && limit-- && (byte = (char)load(call, address++, 1));)
+  for (size_t i = 0; address && i < limit; i++) {
+    char byte = (char)load(call, address + i, 1);
+    if (!byte) break;
     base_text_add_bytes(&text, &byte, 1);
+  }
   sim_have_memory(call->run, !text.failed);
   return text;
 }
@@ -62,6 +65,7 @@ static uint64_t next_value(builtin_call *call, uint32_t size) {
   return load(call, call->next_value - size, size);
 }
 
+// Reads a width or a precision.
 static int read_amount(builtin_call *call, const char **format) {
   int amount = 0;
   if (**format == '*') {
@@ -74,6 +78,15 @@ static int read_amount(builtin_call *call, const char **format) {
   return amount > MAX_WIDTH ? MAX_WIDTH : amount < -MAX_WIDTH ? -MAX_WIDTH : amount;
 }
 
+// The type that an integer conversion prints, by how many 'h' and how many of "lzjt" it has.
+static sim_type integer_type(char letter, size_t shorts, size_t longs) {
+  bool is_signed = letter == 'd' || letter == 'i';
+  if (longs) return is_signed ? SIM_S64 : SIM_U64;
+  if (!shorts) return is_signed ? SIM_S32 : SIM_U32;
+  if (shorts == 1) return is_signed ? SIM_S16 : SIM_U16;
+  return is_signed ? SIM_S8 : SIM_U8;
+}
+
 // Formats the conversion after a '%', and returns where it ends. The host's printf sees only a
 // format that is built here from checked parts.
 static const char *convert(builtin_call *call, const char *format, base_text *out) {
@@ -81,7 +94,10 @@ static const char *convert(builtin_call *call, const char *format, base_text *ou
   int flags = (int)strspn(format, "-+ #0");
   format += flags;
   int width = read_amount(call, &format), precision = -1;
-  if (*format == '.') format++, precision = read_amount(call, &format);
+  if (*format == '.') {
+    format++;
+    precision = read_amount(call, &format);
+  }
   size_t shorts = strspn(format, "h"), longs = strspn(format + shorts, "lzjt");
   format += shorts + longs;
   char letter = *format, spec[32];
@@ -89,8 +105,7 @@ static const char *convert(builtin_call *call, const char *format, base_text *ou
   (void)snprintf(spec, sizeof spec, "%%%.*s*.*%s%c", flags < 8 ? flags : 8, start,
                  is_integer ? "ll" : "", letter);
   if (is_integer) {
-    int step = longs ? 3 : shorts ? shorts == 1 : 2;
-    sim_type type = (sim_type)((letter == 'd' || letter == 'i' ? SIM_S8 : SIM_U8) + step);
+    sim_type type = integer_type(letter, shorts, longs);
     base_text_printf(out, spec, width, precision,
                      (long long)sim_extend(type, next_value(call, longs ? 8 : 4)));
   } else if (letter && strchr("aAeEfFgG", letter)) {
@@ -112,6 +127,7 @@ static const char *convert(builtin_call *call, const char *format, base_text *ou
   return format + 1;
 }
 
+// vprintf(format, values). Its result, parameter 0, is how many conversions took a value.
 static void print(builtin_call *call) {
   const sim_config *config = call->run->config;
   base_text format = load_string(call, param(call, 1, 8), MAX_STRING), out = {0};
@@ -125,8 +141,8 @@ static void print(builtin_call *call) {
       base_text_add_bytes(&out, at++, 1);
     count += call->next_value != before;
   }
-  if (sim_have_memory(call->run, !out.failed) && out.length && !call->faulted &&
-      !call->run->replaying && config->print)
+  bool is_whole = sim_have_memory(call->run, !out.failed) && !call->faulted;
+  if (is_whole && out.length && config->print && !call->run->replaying)
     config->print(config->user, out.data, out.length);
   base_text_free(&format);
   base_text_free(&out);
@@ -148,12 +164,16 @@ static void fail_assertion(builtin_call *call) {
 bool sim_call_builtin(sim_run *run, sim_warp *warp, sim_split *split, const char *name) {
   const sim_instr *instr = split->pc++;
   bool prints = !strcmp(name, "vprintf") && instr->call->count == 3;
-  if (!prints && (strcmp(name, "__assertfail") != 0 || !instr->call->count)) return false;
+  bool asserts = !strcmp(name, "__assertfail") && instr->call->count > 0;
+  if (!prints && !asserts) return false;
   uint32_t faulted = 0;
   SIM_EACH(lane, split->lanes) {
     builtin_call call = {run, {.warp = warp, .frame = split->frame, .instr = instr}, .lane = lane};
-    (prints ? print : fail_assertion)(&call);
-    faulted |= (uint32_t)call.faulted << lane;
+    if (prints)
+      print(&call);
+    else
+      fail_assertion(&call);
+    faulted |= sim_lane_if(call.faulted, lane);
   }
   if (faulted) sim_exit_lanes(run, warp, split, faulted);
   return true;

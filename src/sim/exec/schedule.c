@@ -1,12 +1,23 @@
-// Runs a grid. Blocks run one at a time, in order, until one waits for a block that has not
-// started; then more are let in, up to what a GPU would hold. A launch is deadlocked when nothing
-// can run, or when it is polling and its whole state repeats.
+// Runs a grid: decides which blocks are resident, gives their warps turns, and finds deadlocks.
+//
+// Clusters start in order, one at a time, so that most launches need memory for just one. In a
+// round, each resident warp gets a turn of limited fuel. More clusters are let in only when those
+// that run keep polling, which is to read by an atomic or volatile access in a loop.
+//
+// Nothing here depends on the host, so every run takes the same schedule. It follows that if no
+// memory has changed and the threads are back in an earlier state, they will go round for ever:
+//
+//   block 0: while (!*flag) {}    its state repeats, so block 1 is let in
+//   block 1: *flag = 1;           a change, and block 0 ends in the next round
+//   with no such store, the state repeats and no block is left to let in: a deadlock
+//
+// A launch is also deadlocked when every thread waits at a barrier or a collective.
 #include "sim/exec/exec.h"
 
 #include <string.h>
 
 enum {
-  TURN = 1024,         // loop iterations that a warp gets in a round
+  FUEL_PER_TURN = 1024,
   STALLED_ROUNDS = 64, // of polling, with no block finishing, before more are let in
 
   // What a multiprocessor holds.
@@ -21,23 +32,19 @@ static bool make_block(sim_run *run, sim_block *block) {
   shared->address = sim_slot_address(SIM_SLOT_SHARED) + block->ctarank;
   shared->size =
       run->kernel->shared_bytes + SIM_RESERVED_SHARED_BYTES + sim_align(run->config->shared, 16);
-  shared->bytes = sim_run_take(run, shared->size * (run->checked ? 3 : 1));
+  if (!sim_back_region(run, shared)) return false;
   block->warps = sim_run_take(run, run->warp_count * sizeof *block->warps);
-  if (!shared->bytes || !block->warps) return false;
-  if (run->checked) {
-    shared->defined = (uint8_t *)shared->bytes + shared->size;
-    shared->origins = (uint32_t *)(shared->defined + shared->size);
-  }
+  if (!block->warps) return false;
   for (uint32_t i = 0; i < run->warp_count; i++) {
     sim_warp *warp = &block->warps[i];
     warp->block = block;
     warp->index = i;
     warp->root = sim_new_frame(run, run->kernel);
     if (!warp->root) return false;
-    for (uint32_t lane = 0, t = i * SIM_LANES; lane < SIM_LANES; lane++, t++) {
-      warp->thread_index[0][lane] = t % size[0];
-      warp->thread_index[1][lane] = t / size[0] % size[1];
-      warp->thread_index[2][lane] = t / size[0] / size[1];
+    for (uint32_t lane = 0, thread = i * SIM_LANES; lane < SIM_LANES; lane++, thread++) {
+      warp->thread_index[0][lane] = thread % size[0];
+      warp->thread_index[1][lane] = thread / size[0] % size[1];
+      warp->thread_index[2][lane] = thread / size[0] / size[1];
     }
   }
   return true;
@@ -65,9 +72,10 @@ static void start_warp(sim_run *run, sim_warp *warp) {
   uint32_t left = run->threads - warp->index * SIM_LANES;
   warp->first_thread =
       (warp->block->number << run->thread_shift) + (uint64_t)warp->index * SIM_LANES;
-  warp->root->lanes = warp->live = (uint32_t)sim_low_bits(left < SIM_LANES ? left : SIM_LANES);
-  warp->splits[0] =
-      (sim_split){run->module->code.items + run->kernel->first, warp->root, .lanes = warp->live};
+  warp->root->lanes = warp->live_lanes =
+      (uint32_t)sim_low_bits(left < SIM_LANES ? left : SIM_LANES);
+  warp->splits[0] = (sim_split){run->module->code.items + run->kernel->first, warp->root,
+                                .lanes = warp->live_lanes};
   warp->split_count = 1;
   warp->cluster_arrived = warp->sync_time = 0;
   warp->runnable = true;
@@ -75,7 +83,7 @@ static void start_warp(sim_run *run, sim_warp *warp) {
   if (warp->has_nodes) {
     memset(warp->known, 0, sizeof warp->known);
     memset(warp->released, 0, sizeof warp->released);
-    memset(warp->acquired, 0, sizeof warp->acquired);
+    memset(warp->last_acquired, 0, sizeof warp->last_acquired);
     warp->has_nodes = false;
   }
   sim_enter_frame(run, warp, warp->root);
@@ -88,7 +96,7 @@ static void start_block(sim_run *run, sim_block *block) {
         block->cluster->index[axis] * run->cluster_size[axis] + rest % run->cluster_size[axis];
   block->number =
       block->index[0] + grid[0] * (block->index[1] + (uint64_t)grid[1] * block->index[2]);
-  block->live = run->threads;
+  block->live_threads = run->threads;
   SIM_EACH(number, block->busy_barriers) memset(block->barriers[number], 0, sizeof(sim_barrier));
   block->busy_barriers = 0;
   if (run->checked) {
@@ -104,6 +112,7 @@ static void start_block(sim_run *run, sim_block *block) {
   for (uint32_t i = 0; i < run->warp_count; i++) start_warp(run, &block->warps[i]);
 }
 
+// How many clusters a GPU would hold at once.
 static uint64_t most_resident(const sim_run *run) {
   if (run->config->cooperative) return run->cluster_count;
   uint32_t blocks = MAX_WARPS / run->warp_count;
@@ -124,8 +133,8 @@ static bool admit(sim_run *run, uint64_t count) {
     uint64_t rest = run->started++;
     for (int axis = 0; axis < 3; rest /= run->clusters[axis++])
       cluster->index[axis] = (uint32_t)(rest % run->clusters[axis]);
-    cluster->live = cluster->pending = run->threads * run->cluster_blocks;
-    cluster->arriving = cluster->released = 0;
+    cluster->live_threads = cluster->threads_to_come = run->threads * run->cluster_blocks;
+    cluster->arrivals = cluster->last_arrivals = 0;
     for (uint32_t i = 0; i < run->cluster_blocks; i++) start_block(run, &cluster->blocks[i]);
     cluster->next = NULL;
     *run->last_running = cluster;
@@ -140,33 +149,43 @@ static sim_warp *warp_at(const sim_run *run, sim_cluster *cluster, uint32_t inde
   return &cluster->blocks[index / run->warp_count].warps[index % run->warp_count];
 }
 
-// Gives each of a cluster's warps one turn. False if none could run.
+static void start_turn(sim_warp *warp) {
+  warp->fuel = FUEL_PER_TURN;
+  warp->idle_polls = 0;
+  warp->has_polled_in_turn = false;
+}
+
+// Gives each of a cluster's warps one turn, which it resumes whenever another wakes it. False if
+// none could run.
 static bool run_cluster(sim_run *run, sim_cluster *cluster) {
-  for (int pass = 0;; pass++) {
+  for (bool is_first_pass = true;; is_first_pass = false) {
     bool ran = false;
     for (sim_block *block = cluster->blocks; block < cluster->blocks + run->cluster_blocks;
          block++) {
       for (sim_warp *warp = block->warps; warp < block->warps + run->warp_count; warp++) {
-        if (!pass) warp->fuel = TURN, warp->idle_polls = 0, warp->has_polled_in_turn = false;
+        if (is_first_pass) start_turn(warp);
         if (!warp->runnable || warp->fuel <= 0 || run->halted) continue;
         sim_run_warp(run, warp);
         ran = true;
       }
     }
-    if (!ran) return pass;
+    if (!ran) return !is_first_pass;
   }
 }
 
+// Runs each resident cluster once, and makes spares of those that end. False if no warp could run.
 static bool run_round(sim_run *run) {
   const sim_config *config = run->config;
   bool ran = false;
   sim_cluster **link = &run->running;
   while (*link) {
     sim_cluster *cluster = *link;
-    if (!run->halted && config->interrupted && config->interrupted(config->user))
-      run->halted = !base_fail(run->failure, BASE_INTERRUPTED, "interrupted");
+    if (!run->halted && config->interrupted && config->interrupted(config->user)) {
+      base_fail(run->failure, BASE_INTERRUPTED, "interrupted");
+      run->halted = true;
+    }
     ran |= run_cluster(run, cluster);
-    if (cluster->live) {
+    if (cluster->live_threads) {
       link = &cluster->next;
       continue;
     }
@@ -185,25 +204,24 @@ static uint64_t hash_split(const sim_split *split, uint64_t hash) {
   for (const sim_frame *frame = split->frame; frame; frame = frame->parent) {
     hash += (uintptr_t)frame->call;
     for (uint32_t i = 0; i < frame->function->loop_register_count; i++) {
-      const sim_loop_register *steering = &frame->function->loop_registers[i];
+      const sim_loop_register *loop_register = &frame->function->loop_registers[i];
       uint64_t values[SIM_LANES];
       size_t count = 0;
       SIM_EACH(lane, split->lanes)
-      values[count++] = sim_get(frame, steering->operand, lane) & steering->bits;
+      values[count++] = sim_get(frame, loop_register->operand, lane) & loop_register->bits;
       hash = sim_hash(values, count * sizeof *values, hash);
     }
   }
   return hash;
 }
 
-// Everything but memory that decides what the threads do next.
+// What decides, with memory, whether the threads leave their loops: see ptx/registers.c.
 static uint64_t hash_state(const sim_run *run) {
   uint64_t hash = 0;
   for (sim_cluster *cluster = run->running; cluster; cluster = cluster->next) {
     for (uint32_t i = 0; i < run->cluster_blocks * run->warp_count; i++) {
       const sim_warp *warp = warp_at(run, cluster, i);
-      for (uint32_t split = 0; split < warp->split_count; split++)
-        hash = hash_split(&warp->splits[split], hash);
+      for (uint32_t j = 0; j < warp->split_count; j++) hash = hash_split(&warp->splits[j], hash);
     }
   }
   return hash;
@@ -218,11 +236,14 @@ static sim_event find_waiters(const sim_run *run) {
     for (const sim_split *split = warp->splits; split < warp->splits + warp->split_count; split++) {
       if (!split->lanes) continue;
       sim_actor actor = sim_actor_of(warp, split->pc, sim_first_lane(split->lanes));
-      if (!event.at.instr ||
-          (split->state == SIM_AT_COLLECTIVE && event.at.instr->op < SIM_OP_SYNC_WARP))
-        event.other = event.at, event.at = actor;
-      else if (!event.other.instr && split->pc != event.at.instr)
+      bool is_likelier_cause = !event.at.instr || (split->state == SIM_AT_COLLECTIVE &&
+                                                   !sim_is_collective(event.at.instr->op));
+      if (is_likelier_cause) {
+        event.other = event.at;
+        event.at = actor;
+      } else if (!event.other.instr && split->pc != event.at.instr) {
         event.other = actor;
+      }
     }
   }
   return event;
@@ -233,28 +254,41 @@ static void deadlock(sim_run *run, sim_event event) {
   run->halted = true;
 }
 
+// Brent's search for a cycle among the states after rounds that changed nothing. It compares each
+// with the last one whose number was a power of two.
+typedef struct {
+  uint64_t rounds, remembered;
+} cycle_search;
+
+static bool has_repeated(cycle_search *search, uint64_t state) {
+  if (search->rounds && state == search->remembered) {
+    search->rounds = 0;
+    return true;
+  }
+  search->rounds++;
+  bool is_power_of_two = !(search->rounds & (search->rounds - 1));
+  if (is_power_of_two) search->remembered = state;
+  return false;
+}
+
 void sim_run_grid(sim_run *run) {
-  uint64_t quiet = 0, remembered = 0, stalled = 0;
+  cycle_search search = {0};
+  uint64_t stalled_rounds = 0;
   run->last_running = &run->running;
   if (run->config->cooperative) admit(run, run->cluster_count);
   while ((run->running || admit(run, 1)) && !run->halted) {
-    uint64_t changes = run->changes, resident = run->resident;
+    uint64_t changes_before = run->changes, resident_before = run->resident;
     run->polled = false;
     bool ran = run_round(run);
     if (run->halted) break;
     if (!ran) deadlock(run, find_waiters(run));
-    if (run->changes != changes) quiet = 0;
-    if (run->resident != resident) stalled = 0;
+    if (run->changes != changes_before) search.rounds = 0;
+    if (run->resident != resident_before) stalled_rounds = 0;
     if (!run->polled || !run->running) continue;
-    if (++stalled % STALLED_ROUNDS == 0) admit(run, run->resident);
-    if (run->changes != changes) continue;
-    uint64_t hash = hash_state(run); // Brent's search for a cycle
-    if (quiet && hash == remembered) {
-      quiet = 0;
-      run->first_poll.detail = SIM_SPINS;
-      if (!admit(run, run->resident) && !run->halted) deadlock(run, run->first_poll);
-    } else if (quiet++, !(quiet & (quiet - 1))) {
-      remembered = hash;
-    }
+    // A loop that polls and also writes never repeats, yet may be waiting for a later block.
+    if (++stalled_rounds % STALLED_ROUNDS == 0) admit(run, run->resident);
+    if (run->changes != changes_before || !has_repeated(&search, hash_state(run))) continue;
+    run->first_poll.detail = SIM_SPINS;
+    if (!admit(run, run->resident) && !run->halted) deadlock(run, run->first_poll);
   }
 }

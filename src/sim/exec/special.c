@@ -1,6 +1,8 @@
 // Special registers: a thread's place in the launch, and the clock.
 #include "sim/exec/exec.h"
 
+#include <string.h>
+
 // Simulated time passes only when a thread looks at the clock or sleeps, so runs are repeatable.
 enum { CYCLES_PER_LOOK = 1000 };
 
@@ -42,21 +44,33 @@ static uint64_t lane_value(const sim_warp *warp, const sim_instr *instr, uint32_
   }
 }
 
+static bool varies_by_lane(sim_special special) {
+  switch (special) {
+  case SIM_TID:
+  case SIM_LANEID:
+  case SIM_LANEMASK_EQ:
+  case SIM_LANEMASK_LE:
+  case SIM_LANEMASK_LT:
+  case SIM_LANEMASK_GE:
+  case SIM_LANEMASK_GT: return true;
+  default: return false;
+  }
+}
+
 void sim_read_special(sim_run *run, sim_warp *warp, sim_frame *frame, const sim_instr *instr,
                       uint32_t lanes) {
-  bool varies = instr->mode == SIM_TID || instr->mode == SIM_LANEID ||
-                (instr->mode >= SIM_LANEMASK_EQ && instr->mode <= SIM_LANEMASK_GT);
+  bool varies = varies_by_lane(instr->mode);
   uint64_t value = instr->mode == SIM_ACTIVE_MASK ? lanes : uniform_value(run, warp, instr);
   sim_operand result = instr->results[0];
+  sim_u32 *row = sim_row_of(frame, result);
+  bool fills_row = lanes == frame->lanes && !(result & (SIM_WIDE | SIM_PREDICATE));
   sim_untaint(frame, result, lanes);
-  if (lanes != frame->lanes || result & (SIM_WIDE | SIM_PREDICATE) ||
-      (varies && instr->mode != SIM_TID)) {
+  if (fills_row && instr->mode == SIM_TID) {
+    memcpy(row, warp->thread_index[instr->offset], SIM_ROW);
+  } else if (fills_row && !varies) {
+    for (int lane = 0; lane < SIM_LANES; lane++) row[lane] = (uint32_t)value;
+  } else {
     SIM_EACH(lane, lanes)
     sim_put(frame, result, lane, varies ? lane_value(warp, instr, lane) : value);
-    return;
   }
-  sim_u32 *row = sim_row_of(frame, result);
-  const uint32_t *index = warp->thread_index[instr->offset];
-  uint32_t keep = varies ? UINT32_MAX : 0;
-  SIM_EACH_INDEPENDENTLY(i) row[i] = (index[i] & keep) | (uint32_t)value;
 }

@@ -1,4 +1,8 @@
 // Runs one warp: picks among its splits, and executes their instructions.
+//
+// A divergent branch divides a split in two. The one with the lower priority number runs until it
+// reaches another's, and splits at the same instruction merge (see ptx/priority.c). A split that
+// only polls yields to the others, since the lane that it waits for may be among them.
 #include "sim/exec/exec.h"
 
 #include <fenv.h>
@@ -22,49 +26,55 @@ void sim_exit_lanes(sim_run *run, sim_warp *warp, sim_split *split, uint32_t lan
     sim_leave_frame(run, frame, lanes);
   }
   split->lanes &= ~lanes;
-  warp->live &= ~lanes;
+  warp->live_lanes &= ~lanes;
   run->changes++;
   sim_leave_barriers(run, warp, lanes);
   if (warp->split_count > 1) sim_try_collectives(run, warp);
 }
 
+// Copies some lanes of `values` to a register.
 SIM_VECTORISED static void blend(void *row, const void *values, sim_operand operand,
                                  uint32_t lanes) {
   sim_u32 *narrow = row;
   sim_u64 *wide = row;
+  const sim_u32 *narrow_values = values;
+  const sim_u64 *wide_values = values;
   if (operand & SIM_PREDICATE) {
-    *narrow = (*narrow & ~lanes) | (*(const sim_u32 *)values & lanes);
+    *narrow = (*narrow & ~lanes) | (*narrow_values & lanes);
   } else if (operand & SIM_WIDE) {
     SIM_EACH_INDEPENDENTLY(i)
-    wide[i] ^=
-        (wide[i] ^ ((const sim_u64 *)values)[i]) & -(uint64_t)((lanes & sim_lane_bits[i]) != 0);
+    wide[i] = SIM_SELECT(uint64_t, lanes & sim_lane_bits[i], wide_values[i], wide[i]);
   } else {
     SIM_EACH_INDEPENDENTLY(i)
-    narrow[i] ^=
-        (narrow[i] ^ ((const sim_u32 *)values)[i]) & -(uint32_t)((lanes & sim_lane_bits[i]) != 0);
+    narrow[i] = SIM_SELECT(uint32_t, lanes & sim_lane_bits[i], narrow_values[i], narrow[i]);
   }
 }
 
 static inline void run_vector(sim_frame *frame, const sim_instr *instr, uint32_t lanes) {
   _Alignas(32) uint64_t values[SIM_LANES];
   void *result = sim_row_of(frame, instr->results[0]);
-  bool whole = lanes == frame->lanes;
-  instr->vector(whole ? result : values, sim_row_of(frame, instr->sources[0]),
+  bool is_whole_frame = lanes == frame->lanes;
+  instr->vector(is_whole_frame ? result : values, sim_row_of(frame, instr->sources[0]),
                 sim_row_of(frame, instr->sources[1]), sim_row_of(frame, instr->sources[2]));
-  if (!whole) blend(result, values, instr->results[0], lanes);
+  if (!is_whole_frame) blend(result, values, instr->results[0], lanes);
 }
 
 static void run_scalar(sim_frame *frame, const sim_instr *instr, uint32_t lanes) {
-  static const int host_modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-  bool directed = instr->rounding && !instr->second_type; // conversions do their own rounding
-  if (directed) fesetround(host_modes[instr->rounding]);
+  static const int host_modes[] = {[SIM_NEAREST] = FE_TONEAREST,
+                                   [SIM_TO_ZERO] = FE_TOWARDZERO,
+                                   [SIM_DOWNWARD] = FE_DOWNWARD,
+                                   [SIM_UPWARD] = FE_UPWARD};
+  bool sets_rounding = instr->rounding && !instr->second_type; // conversions do their own rounding
+  if (sets_rounding) fesetround(host_modes[instr->rounding]);
   SIM_EACH(lane, lanes) {
-    uint64_t s[SIM_MAX_SOURCES] = {0}, d[SIM_MAX_RESULTS] = {0};
-    for (int i = 0; i < instr->source_count; i++) s[i] = sim_get(frame, instr->sources[i], lane);
-    instr->scalar(instr, s, d);
-    for (int i = 0; i < instr->result_count; i++) sim_put(frame, instr->results[i], lane, d[i]);
+    uint64_t sources[SIM_MAX_SOURCES] = {0}, results[SIM_MAX_RESULTS] = {0};
+    for (int i = 0; i < instr->source_count; i++)
+      sources[i] = sim_get(frame, instr->sources[i], lane);
+    instr->scalar(instr, sources, results);
+    for (int i = 0; i < instr->result_count; i++)
+      sim_put(frame, instr->results[i], lane, results[i]);
   }
-  if (directed) fesetround(FE_TONEAREST);
+  if (sets_rounding) fesetround(FE_TONEAREST);
 }
 
 SIM_VECTORISED static void broadcast(sim_frame *frame, sim_operand result, uint32_t lanes,
@@ -95,7 +105,8 @@ static bool must_pause(sim_run *run, sim_warp *warp, sim_split *split) {
     warp->has_polled_in_turn = run->polled = true;
     if (warp->idle_polls >= MAX_IDLE_POLLS) {
       warp->idle_polls = 0;
-      return split->yielded = true;
+      split->yielded = true;
+      return true;
     }
   }
   if (--warp->fuel > 0) return run->halted;
@@ -109,7 +120,7 @@ static void run_control(sim_run *run, sim_warp *warp, sim_split *split) {
   sim_actor actor = sim_actor_of(warp, instr, sim_first_lane(split->lanes));
   switch (instr->op) {
   case SIM_OP_CALL:
-    must_pause(run, warp, split);
+    must_pause(run, warp, split); // for its accounting: the split stops after a call anyway
     sim_call(run, warp, split);
     break;
   case SIM_OP_RETURN: sim_return(run, warp, split); break;
@@ -123,11 +134,13 @@ static void run_control(sim_run *run, sim_warp *warp, sim_split *split) {
   case SIM_OP_EXIT: sim_exit_lanes(run, warp, split, split->lanes); break;
   case SIM_OP_BARRIER: sim_arrive(run, warp, split); break;
   case SIM_OP_CLUSTER_BARRIER: sim_arrive_in_cluster(run, warp, split); break;
-  default: split->state = SIM_AT_COLLECTIVE; sim_try_collectives(run, warp);
+  default: // a collective
+    split->state = SIM_AT_COLLECTIVE;
+    sim_try_collectives(run, warp);
   }
 }
 
-// Runs a split until it divides, waits, pauses, or reaches the rank of another.
+// Runs a split until it divides, waits, pauses, or reaches the priority `limit`.
 SIM_VECTORISED static void execute(sim_run *run, sim_warp *warp, sim_split *split, uint32_t limit) {
   sim_frame *frame = split->frame;
   const sim_instr *code = run->module->code.items, *instr = split->pc;
@@ -135,8 +148,10 @@ SIM_VECTORISED static void execute(sim_run *run, sim_warp *warp, sim_split *spli
     uint32_t lanes = split->lanes;
     uint64_t *counts =
         run->counts && !(instr->flags & SIM_UNCOUNTED) ? run->counts[instr - code] : NULL;
-    if (counts)
-      counts[SIM_INSTRUCTIONS]++, counts[SIM_THREAD_INSTRUCTIONS] += sim_lane_count(lanes);
+    if (counts) {
+      counts[SIM_INSTRUCTIONS]++;
+      counts[SIM_THREAD_INSTRUCTIONS] += sim_lane_count(lanes);
+    }
     if (instr->guard) {
       if (frame->has_taint)
         sim_check_use(run, warp, frame, instr, instr->guard, lanes, SIM_DECIDES_BRANCH);
@@ -185,8 +200,9 @@ SIM_VECTORISED static void execute(sim_run *run, sim_warp *warp, sim_split *spli
       split->pc = instr + 1;
       sim_split *taken = sim_split_off(warp, split, lanes);
       taken->pc = target;
-      if ((target->priority <= instr->priority && must_pause(run, warp, taken)) || taken != split)
-        return;
+      bool is_back_edge = target->priority <= instr->priority;
+      if (is_back_edge && must_pause(run, warp, taken)) return;
+      if (taken != split) return;
       instr = target;
       continue;
     }
@@ -202,14 +218,17 @@ SIM_VECTORISED static void execute(sim_run *run, sim_warp *warp, sim_split *spli
   split->pc = instr;
 }
 
-// Drops empty splits and joins those that have met.
+static bool can_merge(const sim_split *a, const sim_split *b) {
+  return a->pc == b->pc && a->frame == b->frame && a->state == SIM_READY && b->state == SIM_READY;
+}
+
+// Drops empty splits and merges those that have met.
 static void reconverge(sim_warp *warp) {
   uint32_t count = 0;
   for (uint32_t i = 0; i < warp->split_count; i++) {
     sim_split *split = &warp->splits[i];
     for (sim_split *other = warp->splits; other < warp->splits + count; other++) {
-      if (other->pc != split->pc || other->frame != split->frame || other->state || split->state)
-        continue;
+      if (!can_merge(other, split)) continue;
       other->lanes |= split->lanes;
       other->yielded &= split->yielded;
       split->lanes = 0;
@@ -219,31 +238,40 @@ static void reconverge(sim_warp *warp) {
   warp->split_count = count;
 }
 
-// The ready split that is deepest in calls and furthest behind, with the rank of the next ahead.
-static sim_split *pick_split(sim_warp *warp, uint32_t *limit) {
-  sim_split *best = NULL, *end = warp->splits + warp->split_count;
-  for (sim_split *split = warp->splits; split < end; split++) {
-    if (split->state || split->yielded) continue;
-    if (!best || split->frame->depth > best->frame->depth ||
-        (split->frame->depth == best->frame->depth && split->pc->priority < best->pc->priority))
-      best = split;
+// A call finishes before its caller goes on, and otherwise those furthest behind catch up.
+static bool runs_before(const sim_split *a, const sim_split *b) {
+  if (a->frame->depth != b->frame->depth) return a->frame->depth > b->frame->depth;
+  return a->pc->priority < b->pc->priority;
+}
+
+// NULL if every split waits or has yielded.
+static sim_split *pick_split(sim_warp *warp) {
+  sim_split *best = NULL;
+  for (sim_split *split = warp->splits; split < warp->splits + warp->split_count; split++) {
+    if (split->state != SIM_READY || split->yielded) continue;
+    if (!best || runs_before(split, best)) best = split;
   }
-  *limit = UINT32_MAX;
-  for (const sim_split *split = warp->splits; best && split < end; split++)
-    if (!split->state && split->frame == best->frame && split->pc->priority > best->pc->priority &&
-        split->pc->priority < *limit)
-      *limit = split->pc->priority;
   return best;
+}
+
+// The priority of the nearest ready split ahead of one in its frame, which it must not overtake.
+static uint32_t priority_ahead(const sim_warp *warp, const sim_split *split) {
+  uint32_t nearest = UINT32_MAX;
+  for (const sim_split *other = warp->splits; other < warp->splits + warp->split_count; other++) {
+    if (other->state != SIM_READY || other->frame != split->frame) continue;
+    uint32_t priority = other->pc->priority;
+    if (priority > split->pc->priority && priority < nearest) nearest = priority;
+  }
+  return nearest;
 }
 
 void sim_run_warp(sim_run *run, sim_warp *warp) {
   for (;;) {
-    uint32_t limit;
     reconverge(warp);
-    sim_split *split = pick_split(warp, &limit);
+    sim_split *split = pick_split(warp);
     if (!split) break;
     if (warp->fuel <= 0 || run->halted) return;
-    execute(run, warp, split, limit);
+    execute(run, warp, split, priority_ahead(warp, split));
   }
   warp->runnable = false;
   for (uint32_t i = 0; i < warp->split_count; i++) {
