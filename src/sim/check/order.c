@@ -14,7 +14,7 @@
 // the newest first can stop at the first node that is no later than the access in question.
 //
 //   A: data = 1; fence; flag = 1    the store has time 5; the fence makes node N at time 6
-//   B: while (!flag) {}             flag carries N, so B now knows N
+//   B: while (!flag) {}             flag is volatile and carries N, so B now knows N
 //   B: x = data                     N has A's past before time 6, so the store is ordered
 #include "sim/check/check.h"
 

@@ -2,8 +2,8 @@
 // and a new access that conflicts with one of them must be ordered after it (see order.c).
 //
 // A plain write of a new value replaces them all: whatever is ordered after it is ordered after
-// them too, or a race has already been found. Other accesses are added beside it. Every stamp is
-// of an access that was really made, so dropping one for lack of room can only hide a race.
+// them too, or a race has already been found. Other accesses are added beside it, and a full cell
+// drops one, which can hide a race.
 //
 //   thread 0 writes; barrier     the cell has W0
 //   threads 1 and 2 read         W0 R1 R2, and both are ordered after W0

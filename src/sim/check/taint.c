@@ -5,8 +5,8 @@
 // through registers, shared and local memory, and is reported once it reaches a guard, an address,
 // a store to a buffer or a printf.
 //
-// A result's bit is clean only if it would be the same whatever the tainted bits held. Where that
-// is hard to tell, the whole result is tainted. A value has one origin, however many went into it.
+// Arithmetic leaves a bit clean only if no tainted bit could have changed it. Where that is hard to
+// tell, the whole result is tainted. A value has one origin, however many went into it.
 //
 //   ld.u32   %r1, [p]       only p's low byte was written, so the taint is 0xFFFFFF00
 //   and.b32  %r2, %r1, 255  clean, as the mask's zeros decide those bits
@@ -191,9 +191,8 @@ sim_taint sim_memory_taint(sim_run *run, const sim_access *access, uint32_t lane
 static void taint_load(sim_run *run, const sim_access *access) {
   sim_operand result = access->instr->results[access->element];
   uint32_t tainted_lanes = access->racing;
-  if (access->region->defined)
-    SIM_EACH(lane, access->lanes)
-    tainted_lanes |= sim_lane_if(undefined_bits(access, lane) != 0, lane);
+  if (access->region->defined) SIM_EACH(lane, access->lanes)
+  tainted_lanes |= sim_lane_if(undefined_bits(access, lane) != 0, lane);
   sim_untaint(access->frame, result, access->lanes);
   SIM_EACH(lane, tainted_lanes) {
     sim_taint taint = sim_memory_taint(run, access, lane);

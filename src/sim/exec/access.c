@@ -77,7 +77,7 @@ SIM_VECTORISED static uint32_t locate_lanes(sim_access *access, const address_sp
   for (int i = 0; i < SIM_LANES; i++) {
     uint64_t distance = access->addresses[i] - low;
     access->offsets[i] = first + distance;
-    // One of the two differences is negative if it is outside. SSE cannot compare 64-bit values.
+    // One of the two differences is negative if it is outside. SSE2 cannot compare 64-bit values.
     uint64_t outside = (distance | (last - distance)) >> 63;
     uint64_t misalignment = access->addresses[i] & (bytes - 1);
     misses |= outside | misalignment;
@@ -172,7 +172,7 @@ static uint32_t update(const sim_access *access) {
   return changed;
 }
 
-// A Lua kernel's loops read the word that stops them, and that is not waiting for another thread.
+// Reading the launch's `stop` word is not waiting for another thread.
 static void note_poll(sim_run *run, const sim_access *access) {
   uint32_t lane = sim_first_lane(access->lanes);
   const char *bytes = access->region->bytes + access->offsets[lane];

@@ -71,8 +71,8 @@ typedef enum { ARGUMENTS_IN, RESULTS_OUT } copy_direction;
 static void copy_params(sim_warp *warp, const sim_frame *callee, uint32_t lanes,
                         copy_direction direction) {
   const sim_signature *outer = callee->call->call, *inner = &callee->function->signature;
-  uint32_t first = direction == RESULTS_OUT ? 0 : inner->results;
-  uint32_t end = direction == RESULTS_OUT ? inner->results : inner->count;
+  uint32_t first = direction == RESULTS_OUT ? 0 : inner->result_count;
+  uint32_t end = direction == RESULTS_OUT ? inner->result_count : inner->count;
   for (uint32_t i = first; i < end; i++) {
     size_t size = inner->params[i].size;
     if (!size) continue;
@@ -90,7 +90,8 @@ static void copy_params(sim_warp *warp, const sim_frame *callee, uint32_t lanes,
 
 static bool matches_signature(const sim_signature *call, const sim_function *callee) {
   const sim_signature *own = &callee->signature;
-  if (callee->is_entry || call->count != own->count || call->results != own->results) return false;
+  if (callee->is_entry || call->count != own->count || call->result_count != own->result_count)
+    return false;
   for (uint32_t i = 0; i < call->count; i++)
     if (call->params[i].size != own->params[i].size) return false;
   return true;

@@ -13,6 +13,7 @@ enum { PARAM_PADDING = 32 };
 // A cooperative grid is in memory all at once. This is nearly eight times what an H100 holds.
 enum { MAX_COOPERATIVE_WARPS = 1 << 16 };
 
+// Works out the numbers of threads, warps and clusters, and refuses those past a limit.
 static bool set_geometry(sim_run *run) {
   const sim_config *config = run->config;
   const sim_kernel_info *info = &run->kernel->info;
@@ -84,6 +85,7 @@ static void bind_views(sim_run *run) {
     run->views[run->view_count++] =
         (sim_bound_view){view->address, view->size, region, view->read_only};
   }
+  // A read needs no stamp only if no view of its region can be written.
   for (sim_bound_view *a = run->views; a < run->views + run->view_count; a++)
     for (const sim_bound_view *b = run->views; b < run->views + run->view_count; b++)
       if (a->region == b->region && !b->read_only) a->read_only = false;

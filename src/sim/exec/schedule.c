@@ -2,7 +2,8 @@
 //
 // Clusters start in order, one at a time, so that most launches need memory for just one. In a
 // round, each resident warp gets a turn of limited fuel. More clusters are let in only when those
-// that run keep polling, which is to read by an atomic or volatile access in a loop.
+// that run keep polling, which is to read by an atomic or volatile access in a loop. A cooperative
+// grid starts all at once.
 //
 // Nothing here depends on the host, so every run takes the same schedule. It follows that if no
 // memory has changed and the threads are back in an earlier state, they will go round for ever:

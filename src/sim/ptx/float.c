@@ -222,7 +222,7 @@ static void convert(const sim_instr *instr, const uint64_t *sources, uint64_t *r
 
 #define ROUNDED "rn rz rm rp ftz "
 #define OPCODE(name, operands, modifiers, scalar)                                                  \
-  { name, operands, SIM_FLOATS, modifiers, scalar, SIM_FLOW_MIXES, SIM_OP_SCALAR, 0 }
+  { name, operands, modifiers, scalar, SIM_FLOATS, SIM_FLOW_MIXES, SIM_OP_SCALAR, 0 }
 
 const sim_opcode sim_float_opcodes[] = {
     OPCODE("add", "t=tt", ROUNDED "sat ", add),
@@ -245,7 +245,7 @@ const sim_opcode sim_float_opcodes[] = {
     OPCODE("neg", "t=t", "ftz ", negate),
     OPCODE("copysign", "t=tt", "", copy_sign),
     OPCODE("testp", "p=t", "finite infinite number notanumber normal subnormal ", classify),
-    {"cvt", "t=f?f", SIM_VALUES, ROUNDED "rni rzi rmi rpi sat satfinite relu ", convert,
+    {"cvt", "t=f?f", ROUNDED "rni rzi rmi rpi sat satfinite relu ", convert, SIM_VALUES,
      SIM_FLOW_MIXES, SIM_OP_SCALAR, SIM_TWO_TYPES},
     {0},
 };

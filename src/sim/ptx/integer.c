@@ -343,7 +343,7 @@ uint64_t sim_combine(const sim_instr *instr, uint64_t old, uint64_t operand, uin
 #define COMPARISONS "eq ne lt le gt ge lo ls hi hs equ neu ltu leu gtu geu num nan and or xor ftz "
 #define SPACES "global const local shared shared::cta shared::cluster param param::entry "
 #define OPCODE_WITH(traits, name, operands, types, modifiers, scalar, bit_flow)                    \
-  { name, operands, types, modifiers, scalar, bit_flow, SIM_OP_SCALAR, traits }
+  { name, operands, modifiers, scalar, types, bit_flow, SIM_OP_SCALAR, traits }
 #define OPCODE(...) OPCODE_WITH(0, __VA_ARGS__)
 
 enum { LOGIC = SIM_INTEGERS | 1 << SIM_PRED, HALVES = 1 << SIM_U16X2 | 1 << SIM_S16X2 };

@@ -13,7 +13,7 @@
 #define ATOMIC PLACES SCOPES "relaxed acquire release acq_rel noftz and or xor add inc dec min max "
 #define BARRIER "cta sync arrive red popc and or aligned warp "
 #define OPCODE(name, operands, types, modifiers, op)                                               \
-  { name, operands, types, modifiers, NULL, SIM_FLOW_MIXES, op, 0 }
+  { name, operands, modifiers, NULL, types, SIM_FLOW_MIXES, op, 0 }
 
 // Those with no pattern of operands have a function of their own in decode.c.
 static const sim_opcode other_opcodes[] = {

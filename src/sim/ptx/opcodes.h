@@ -17,9 +17,9 @@ typedef struct {
   // (u) or a predicate (p). The carry flag (c) and the one set by .cc (k) are not written in the
   // text.
   const char *operands;
-  uint32_t types;        // a bit for each first type that it takes
   const char *modifiers; // those that it allows beside types, each with a space after
   sim_scalar *scalar;
+  uint32_t types; // a bit for each first type that it takes
   sim_bit_flow bit_flow;
   sim_op op;
   unsigned traits;

@@ -349,7 +349,7 @@ static sim_function *find_function(sim_parser *parser, const sim_token *name) {
 static void parse_signature(sim_parser *parser, sim_function *function) {
   sim_params params = {0};
   parse_params(parser, &params);
-  function->signature.results = params.count;
+  function->signature.result_count = params.count;
   sim_expect_name(parser);
   parse_params(parser, &params);
   sim_param *copy = base_arena_take(&parser->module->arena, params.count * sizeof *copy);

@@ -4,13 +4,13 @@
 // lanes at the lowest number until they catch up with others (exec/warp.c). The numbers are a
 // reverse postorder of the basic blocks, in which a loop's exits come after the whole loop.
 //
-// So only a loop's back edge leads to a lower number, and no lane passes a join while others that
-// are ready have yet to reach it. Any numbering would be a valid schedule; this one keeps lanes
-// together, as a GPU does, wherever the compiler has put the code:
+// So only a loop's back edge leads to a lower number, and lanes stop at a join until the others
+// come, unless those are waiting or spinning. Any numbering would be a valid schedule; this one
+// keeps lanes together, as a GPU does, wherever the compiler has put the code:
 //
-//   @p bra ELSE; a;             0 1   the lanes without p run a, and stop at 4
-//   JOIN: c; ret;               4 5   all run c together
-//   ELSE: b; bra JOIN;          2 3   the lanes with p run b before that
+//   @p bra ELSE; a;       1 2   the lanes without p run a, and stop at 5
+//   JOIN: c; ret;         5 6   all run c together
+//   ELSE: b; bra JOIN;    3 4   the lanes with p run b before that
 #include "sim/ptx/parser.h"
 
 #include <stdlib.h>

@@ -90,7 +90,9 @@ typedef enum {
 
 typedef enum { SIM_NEAREST, SIM_TO_ZERO, SIM_DOWNWARD, SIM_UPWARD } sim_rounding;
 
-typedef enum { SIM_GENERIC, SIM_GLOBAL, SIM_SHARED, SIM_LOCAL, SIM_PARAM, SIM_SPACE_COUNT } sim_space;
+typedef enum {
+  SIM_GENERIC, SIM_GLOBAL, SIM_SHARED, SIM_LOCAL, SIM_PARAM, SIM_SPACE_COUNT
+} sim_space;
 
 // Special registers.
 typedef enum {
@@ -172,7 +174,7 @@ typedef BASE_ARRAY(sim_param) sim_params;
 
 typedef struct {
   sim_param *params; // the results, then the arguments
-  uint32_t results, count;
+  uint32_t result_count, count;
 } sim_signature;
 
 struct sim_instr {
@@ -256,7 +258,8 @@ static inline bool sim_is_plain_sum(const sim_instr *instr) {
 
 // How many values a load, a store or an atomic moves for each lane.
 static inline unsigned sim_elements(const sim_instr *instr) {
-  return instr->flags & SIM_V4 ? 4 : instr->flags & SIM_V2 ? 2 : 1;
+  if (instr->flags & SIM_V4) return 4;
+  return instr->flags & SIM_V2 ? 2 : 1;
 }
 
 #endif
