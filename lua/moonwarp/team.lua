@@ -53,7 +53,7 @@ function Team:meet(thread, kind, value, mask)
   local meeting = self:find(kind, mask)
   local lane = thread:lane_id()
   meeting.present = meeting.present + (mask and 1 << lane or 1)
-  meeting.values[mask and lane or thread.rank] = value
+  meeting.values[mask and lane or thread.number] = value
   table.insert(meeting.threads, thread)
   self:release()
   thread:sleep(kind)

@@ -30,7 +30,7 @@ local Team = require "moonwarp.team"
 ---@field block moonwarp.Block
 ---@field warp moonwarp.Warp
 ---@field index moonwarp.Triple
----@field rank integer  Its number in its block.
+---@field number integer  In its block.
 ---@field shared_calls integer
 ---@field atomics integer  How many it has done.
 ---@field coroutine thread?
@@ -64,14 +64,14 @@ for _, axis in ipairs {"x", "y", "z"} do
 end
 
 function Thread:global_id()
-  return flatten(self.block.index, self.launch.grid) * self.launch.block_size + self.rank
+  return flatten(self.block.index, self.launch.grid) * self.launch.block_size + self.number
 end
 
-function Thread:warp_id() return self.rank // 32 end
-function Thread:lane_id() return self.rank % 32 end
+function Thread:warp_id() return self.number // 32 end
+function Thread:lane_id() return self.number % 32 end
 function Thread.warp_size() return 32 end
-function Thread:is_block_leader() return self.rank == 0 end
-function Thread:is_warp_leader() return self.rank % 32 == 0 end
+function Thread:is_block_leader() return self.number == 0 end
+function Thread:is_warp_leader() return self.number % 32 == 0 end
 function Thread:context() return self end
 
 function Thread:cluster_rank()
@@ -165,7 +165,7 @@ function M.new(launch, block, warp, index)
     block = block,
     warp = warp,
     index = index,
-    rank = flatten(index, launch.block),
+    number = flatten(index, launch.block),
     shared_calls = 0,
     atomics = 0,
   }, Thread)

@@ -13,6 +13,7 @@ void abi_program_free(abi_program *program) {
   for (int i = 0; i < program->site_count; i++) {
     free(program->sites[i].file);
     free(program->sites[i].text);
+    free(program->sites[i].array);
   }
   for (int i = 0; i < program->array_count; i++) {
     free(program->arrays[i].symbol);

@@ -31,11 +31,15 @@ typedef struct {
   unsigned access; // for a buffer: what the kernel may do to it
 } abi_arg;
 
+typedef enum { ABI_SITE_OTHER, ABI_SITE_BOUNDS, ABI_SITE_ALIGNMENT } abi_site_kind;
+
 // A place in the Lua source that can fault or print. In `text`, each of %i, %f and %b takes the
 // next value as an integer, the bits of a double, or a boolean, and %% is a percent sign.
 typedef struct {
   char *file, *text;
   int line;
+  abi_site_kind kind;
+  char *array; // unless it is ABI_SITE_OTHER: the name of what was indexed by its first value
 } abi_site;
 
 // A shared or per-thread array, so that a tool can name it from its symbol in the PTX.

@@ -91,6 +91,8 @@ void bind_push_device(lua_State *L, rt_device *device);
 // A buffer's view, which lasts as long as the value does. The check also raises if it is freed.
 const rt_view *bind_test_buffer(lua_State *L, int index);
 const rt_view *bind_check_buffer(lua_State *L, int index);
+// Raises the error for an index that is out of bounds.
+int bind_index_error(lua_State *L, const rt_view *view, lua_Integer at);
 // Pushes a new buffer, with the flags of rt_view_allocate.
 const rt_view *bind_new_buffer(lua_State *L, bind_state *state, rt_device *device, base_dtype dtype,
                                int rank, const int64_t *shape, unsigned flags);

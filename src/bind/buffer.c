@@ -82,14 +82,17 @@ void bind_check_element(lua_State *L, int index, base_dtype dtype, void *bytes) 
   if (param) lua_pop(L, 1);
 }
 
+int bind_index_error(lua_State *L, const rt_view *view, lua_Integer at) {
+  return bind_buffer_error(L, lua_pushfstring(L, "index %I out of bounds for ", at),
+                           lua_pushfstring(L, " of length %I", (lua_Integer)view->shape[0]));
+}
+
 // The offset of the element or row whose index is at 2.
 static uint64_t check_offset(lua_State *L, const rt_view *view) {
   int whole = 0;
   lua_Integer at = lua_type(L, 2) == LUA_TNUMBER ? lua_tointegerx(L, 2, &whole) : 0;
   if (!whole) bind_error(L, "a buffer's index must be an integer, got %s", bind_push_found(L, 2));
-  if (at < 0 || at >= view->shape[0])
-    bind_error(L, "index %I out of bounds for buffer of length %I", at,
-               (lua_Integer)view->shape[0]);
+  if (at < 0 || at >= view->shape[0]) bind_index_error(L, view, at);
   return (uint64_t)at *
          (view->rank == 1 ? base_dtypes[view->dtype].size : view->bytes / (uint64_t)view->shape[0]);
 }
@@ -193,7 +196,8 @@ static int slice_buffer(lua_State *L) {
       lua_isnone(L, 3) ? rest
                        : bind_check_whole(L, 3, "a slice's length", LUA_MININTEGER, LUA_MAXINTEGER);
   if (first < 0 || count < 0 || first > length || count > length - first)
-    bind_error(L, "slice(%I, %I) out of bounds for buffer of length %I", first, count, length);
+    bind_buffer_error(L, lua_pushfstring(L, "slice(%I, %I) out of bounds for ", first, count),
+                      lua_pushfstring(L, " of length %I", length));
   rt_view *view = push_alias(L);
   uint64_t row = length ? view->bytes / (uint64_t)length : 0;
   view->offset += (uint64_t)first * row;

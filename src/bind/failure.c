@@ -44,12 +44,27 @@ static bool find_script_line(lua_State *L, lua_Debug *frame) {
   return false;
 }
 
-void bind_make_failure(lua_State *L, base_status status) {
+// Puts the script's nearest line in front of the cause on top of the stack.
+static bind_failure add_place(lua_State *L) {
   lua_Debug frame;
   bind_failure failure = bind_push_place(L, find_script_line(L, &frame) ? &frame : NULL);
   lua_insert(L, -2);
   lua_concat(L, 2);
+  return failure;
+}
+
+void bind_make_failure(lua_State *L, base_status status) {
+  bind_failure failure = add_place(L);
   bind_note_failure(L, status, &failure);
+}
+
+int bind_buffer_error(lua_State *L, const char *before, const char *after) {
+  luaL_checkstack(L, 4, NULL);
+  lua_pushfstring(L, "%s" BIND_UNNAMED "%s", before, after);
+  bind_failure failure = add_place(L);
+  failure.unnamed = failure.cause + strlen(before);
+  bind_note_failure(L, BASE_INVALID, &failure);
+  return lua_error(L);
 }
 
 int bind_error(lua_State *L, const char *format, ...) {
@@ -64,7 +79,7 @@ int bind_error(lua_State *L, const char *format, ...) {
 
 int bind_raise_as_is(lua_State *L, const base_error *error) {
   lua_pushstring(L, error->message);
-  bind_note_failure(L, error->status, &(bind_failure){error->place, (size_t)error->cause});
+  bind_note_failure(L, error->status, &(bind_failure){error->place, .cause = (size_t)error->cause});
   return lua_error(L);
 }
 

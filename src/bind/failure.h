@@ -8,15 +8,20 @@
 
 #include <lauxlib.h>
 
+#define BIND_UNNAMED "buffer"
+
 // The text itself is user value `status` of the state's userdata.
 typedef struct {
   base_place place;
-  size_t cause; // where the text goes on after the place
+  size_t cause;   // where the text goes on after the place
+  size_t unnamed; // where it has BIND_UNNAMED for want of a buffer's name, or 0
 } bind_failure;
 
 // Raises a message that starts with the nearest line of the script, passing over built-in modules
 // (chunks named "@moonwarp/..."). The format is lua_pushfstring's, and the status BASE_INVALID.
 int bind_error(lua_State *L, const char *format, ...);
+// The same for the message `before`, BIND_UNNAMED, `after`. A kernel's fault puts the name there.
+int bind_buffer_error(lua_State *L, const char *before, const char *after);
 // Raises a failure as bind_error does, but a compile error or a fault keeps its own line alone.
 int bind_raise(lua_State *L, const base_error *error);
 // Raises a failure's message as it is.

@@ -153,9 +153,7 @@ static const rt_view *check_operands(lua_State *L) {
 }
 
 static void check_index(lua_State *L, const rt_view *view, lua_Integer at) {
-  if (at < 0 || at >= view->shape[0])
-    bind_error(L, "index %I out of bounds for buffer of length %I", at,
-               (lua_Integer)view->shape[0]);
+  if (at < 0 || at >= view->shape[0]) bind_index_error(L, view, at);
 }
 
 // check_element(array, i)
@@ -169,7 +167,8 @@ static int check_vector(lua_State *L) {
   const rt_view *view = check_operands(L);
   lua_Integer at = lua_tointeger(L, 2), count = VECTOR_BYTES / base_dtypes[view->dtype].size;
   if (at % count)
-    bind_error(L, "index %I of a vector in buffer is not a multiple of %I", at, count);
+    bind_buffer_error(L, lua_pushfstring(L, "index %I of a vector in ", at),
+                      lua_pushfstring(L, " is not a multiple of %I", count));
   check_index(L, view, at);
   check_index(L, view, at + count - 1);
   lua_pushinteger(L, count);
@@ -212,9 +211,6 @@ void bind_open_thread(lua_State *L) {
   lua_setfield(L, -2, "__mode");
   lua_setmetatable(L, -2);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &contexts);
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-  lua_pushcfunction(L, open_native);
-  lua_setfield(L, -2, "moonwarp.native");
-  lua_pop(L, 1);
+  bind_preload(L, "moonwarp.native", open_native);
   bind_forward(L, "thread", "moonwarp.thread", "mock");
 }

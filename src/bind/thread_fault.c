@@ -69,15 +69,18 @@ int bind_describe_fault(lua_State *L) {
   bool interrupted =
       rt_interrupted(bind_get_state(L)->context) || bind_passes_on(L, 2, BASE_INTERRUPTED, NULL);
   const char *text = luaL_tolstring(L, 2, NULL);
+  const bind_failure *ours = bind_failure_of(L, 2, BASE_INVALID);
+  size_t unnamed = ours ? ours->unnamed : 0;
   lua_Debug frame;
   bool can_inspect = lua_checkstack(thread, 1);
   bind_failure fault =
       bind_push_place(L, can_inspect && find_innermost_line(thread, &frame) ? &frame : NULL);
   const char *place = lua_tostring(L, -1);
-  if (strncmp(text, place, fault.cause) == 0) text += fault.cause; // as in Lua's own errors
-  bool unnamed = strstr(text, "out of bounds for buffer ") || strstr(text, "vector in buffer ");
   const char *name = unnamed && can_inspect ? name_array(L, thread) : NULL;
-  if (name) text = luaL_gsub(L, text, " buffer ", lua_pushfstring(L, " '%s' ", name));
+  if (name)
+    text = lua_pushfstring(L, "%s'%s'%s", lua_pushlstring(L, text, unnamed), name,
+                           text + unnamed + strlen(BIND_UNNAMED));
+  if (strncmp(text, place, fault.cause) == 0) text += fault.cause; // as in Lua's own errors
   lua_pushfstring(L, "%s%s%s", place, text, ending);
   bind_note_failure(L, BASE_FAULT, &fault);
   if (interrupted) bind_note_failure(L, BASE_INTERRUPTED, &fault);

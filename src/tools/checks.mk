@@ -48,7 +48,7 @@ LUA_LANGUAGE_SERVER ?= $(or $(shell command -v lua-language-server), \
 
 lint:
 	@sh src/tools/packages.sh build test lint
-	+@$(AGAIN) -k -O lint-types lint-format lint-lua lint-warnings lint-tidy
+	+@$(AGAIN) -k -O lint-includes lint-types lint-format lint-lua lint-warnings lint-tidy
 
 format:
 	@clang-format -i $(filter %.c %.h,$(FILES))

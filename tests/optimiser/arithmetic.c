@@ -132,16 +132,17 @@ static double rsqrt(double x) { return 1 / sqrt(x); }
 
 // An f32's function is the double's, rounded, but for fma: that must round only once.
 static double apply_math(const ir_value *operation, double a, double b, double c) {
-  if (operation->variant == IR_MATH_fma && operation->type == IR_F32)
+  if (operation->math == IR_MATH_fma && operation->type == IR_F32)
     return fmaf((float)a, (float)b, (float)c);
-#define CALL_1(name) name(a)
-#define CALL_2(name) name(a, b)
-#define CALL_3(name) name(a, b, c)
-#define X(name, count)                                                                             \
-  case IR_MATH_##name: return CALL_##count(name);
-  switch ((ir_math)operation->variant) { IR_MATHS(X) }
-#undef X
-  return NAN;
+  static const struct {
+    double (*of1)(double), (*of2)(double, double), (*of3)(double, double, double);
+  } functions[] = {
+#define MATH(name, operands, on_cpu) {.of##operands = (name)},
+#include "compiler/ir/maths.def"
+  };
+  if (operation->count == 1) return functions[operation->math].of1(a);
+  if (operation->count == 2) return functions[operation->math].of2(a, b);
+  return functions[operation->math].of3(a, b, c);
 }
 
 // Of two zeros the negative is the smaller, so that the order of the operands does not matter.

@@ -130,12 +130,10 @@ static void check_floats(ir_type type) {
   check_to_element(IR_NARROW, IR_F32, BASE_BF16, type);
   for (int i = 0; i < COUNT(integer_elements); i++)
     check_to_element(IR_TRUNCATE, IR_I64, integer_elements[i], type);
-#define X(name, arity)                                                                             \
-  check_edges(                                                                                     \
-      (ir_value){.op = IR_MATH, .type = type, .variant = IR_MATH_##name, .count = (arity)}, type,  \
-      type);
-  IR_MATHS(X)
-#undef X
+  for (ir_math math = 0; math < IR_MATH_COUNT; math++)
+    check_edges(
+        (ir_value){.op = IR_MATH, .type = type, .math = math, .count = ir_maths[math].operands},
+        type, type);
 }
 
 int main(void) {
@@ -148,8 +146,9 @@ int main(void) {
   check_comparisons(IR_I64, IR_F64);
   check_comparisons(IR_F64, IR_I64);
   for (int op = 0; op < IR_OP_COUNT; op++) {
-    // A vector is never a constant.
-    if (folds[op] || !(ir_ops[op].traits & IR_PURE) || op == IR_ELEMENT) continue;
+    // A vector is never a constant, and the C dialect's own operations come after the last fold.
+    bool never_folds = op == IR_ELEMENT || op == IR_MULTIPLY_ADD || op == IR_COPY;
+    if (folds[op] || !(ir_ops[op].traits & IR_PURE) || never_folds) continue;
     printf("no fold of %s was checked\n", ir_ops[op].name);
     failures++;
   }

@@ -152,6 +152,7 @@ static ir_value *copy_value(ir_kernel *kernel, ir_value **copies, ir_value *valu
   return copies[value->id];
 }
 
+// Unlike ir_copy_blocks, which is under test, it keeps every id and leaves the kernel as it is.
 const ir_kernel *snapshot(ir_kernel *kernel) {
   ir_kernel *copy = IR_NEW(kernel, ir_kernel, 1);
   ir_block *blocks = IR_NEW(kernel, ir_block, kernel->block_count);

@@ -164,7 +164,9 @@ static void add_site(emitter *e, const ir_value *value) {
   abi_site *site = &program->sites[program->site_count++];
   site->line = value->location.line;
   site->file = emit_copy(e->kernel, value->location.file);
-  site->text = emit_copy(e->kernel, value->site);
+  site->text = emit_copy(e->kernel, value->site->text);
+  site->kind = value->site->kind;
+  if (value->site->array) site->array = emit_copy(e->kernel, value->site->array);
   uint64_t id =
       XXH3_64bits_withSeed(site->file, strlen(site->file), program->id + (uint64_t)site->line);
   program->id = XXH3_64bits_withSeed(site->text, strlen(site->text), id);

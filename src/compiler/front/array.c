@@ -96,8 +96,10 @@ ir_value *front_integer_index(front *f, const front_array *array, front_value in
 void front_check_index(front *f, const front_array *array, ir_value *index) {
   if (!f->kernel->request->checks) return;
   ir_value *check = front_op2(f, IR_CHECK_INDEX, IR_VOID, index, array->parts[FRONT_DIMS]);
-  check->site = ir_format(f->kernel, "index %%i out of bounds for '%s' of length %%i",
-                          front_site_text(f, front_name_of(array)));
+  const char *name = front_name_of(array);
+  const char *text = ir_format(f->kernel, "index %%i out of bounds for '%s' of length %%i",
+                               front_site_text(f, name));
+  check->site = front_keep_site(f, (ir_site){text, ABI_SITE_BOUNDS, name});
 }
 
 void front_require_one_axis(front *f, const front_array *array) {
@@ -206,10 +208,10 @@ front_list front_array_slice(front *f, int detail, const char *name, front_list 
   ir_value *count =
       front_item(args, 2).kind == FRONT_NIL ? rest : front_integer_arg(f, args, 2, name);
   ir_value *starts = within(f, first, array->parts[FRONT_DIMS]);
-  front_check(f, front_op2(f, IR_AND, IR_BOOL, starts, within(f, count, rest)),
-              ir_format(f->kernel, "slice(%%i, %%i) out of bounds for '%s'",
-                        front_site_text(f, front_name_of(array))),
-              first, count);
+  const char *text = ir_format(f->kernel, "slice(%%i, %%i) out of bounds for '%s'",
+                               front_site_text(f, front_name_of(array)));
+  front_check_site(f, front_op2(f, IR_AND, IR_BOOL, starts, within(f, count, rest)),
+                   (ir_site){text, ABI_SITE_BOUNDS, front_name_of(array)}, first, count);
   front_array *view = new_view(f, array, array->rank);
   view->parts[FRONT_OFFSET] = front_row_offset(f, array, first);
   view->parts[FRONT_DIMS] = count;

@@ -211,7 +211,9 @@ ir_value *front_not(front *f, ir_value *condition);
 ir_value *front_truth(front *f, front_value value);
 
 // A fault unless `condition` holds, if checks are on. `a` and `b` are the site's values, or NULL.
-void front_check(front *f, ir_value *condition, const char *site, ir_value *a, ir_value *b);
+void front_check(front *f, ir_value *condition, const char *text, ir_value *a, ir_value *b);
+void front_check_site(front *f, ir_value *condition, ir_site site, ir_value *a, ir_value *b);
+const ir_site *front_keep_site(front *f, ir_site site);
 const char *front_site_text(front *f, const char *text); // with each % doubled
 
 // The value, with a fault on the paths where it is nil or false. `action` is "index" or the like.

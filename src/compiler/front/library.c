@@ -37,7 +37,7 @@ static void print_from(front *f, front_list args, int first, int splits) {
   }
   ir_value *print = ir_new(f->kernel, IR_PRINT, IR_VOID, args.count, NULL);
   print->count = 0;
-  print->site = "";
+  const char *line = "";
   for (int i = 0; i < args.count; i++) {
     front_value value = args.values[i];
     const char *text = constant_text(f, value);
@@ -47,8 +47,9 @@ static void print_from(front *f, front_list args, int first, int splits) {
       text = front_is_boolean(value) ? "%b" : value.ir->type == IR_I64 ? "%i" : "%f";
       print->args[print->count++] = value.ir;
     }
-    print->site = ir_format(f->kernel, "%s%s%s", print->site, i ? "\t" : "", text);
+    line = ir_format(f->kernel, "%s%s%s", line, i ? "\t" : "", text);
   }
+  print->site = front_keep_site(f, (ir_site){.text = line});
   front_add(f, print);
 }
 

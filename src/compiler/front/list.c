@@ -18,10 +18,9 @@ static bool may_be_missing(front *f, front_value table) {
 
 static void check_key(front *f, ir_value *holds, ir_value *key, front_value table, int64_t count) {
   const char *name = table.kind == FRONT_TABLE ? table.string : "?";
-  front_check(f, holds,
-              ir_format(f->kernel, "index %%i out of bounds for '%s' of length %lld",
-                        front_site_text(f, name), (long long)count),
-              key, NULL);
+  const char *text = ir_format(f->kernel, "index %%i out of bounds for '%s' of length %lld",
+                               front_site_text(f, name), (long long)count);
+  front_check_site(f, holds, (ir_site){text, ABI_SITE_BOUNDS, name}, key, NULL);
 }
 
 static front_value get_number(front *f, front_value table, ir_value *key, ir_array *numbers,

@@ -132,11 +132,21 @@ ir_value *front_truth(front *f, front_value value) {
   return front_op2(f, IR_AND, IR_BOOL, value.maybe->present, front_truth(f, value.maybe->value));
 }
 
-void front_check(front *f, ir_value *condition, const char *site, ir_value *a, ir_value *b) {
+const ir_site *front_keep_site(front *f, ir_site site) {
+  ir_site *kept = IR_NEW(f->kernel, ir_site, 1);
+  *kept = site;
+  return kept;
+}
+
+void front_check(front *f, ir_value *condition, const char *text, ir_value *a, ir_value *b) {
+  front_check_site(f, condition, (ir_site){.text = text}, a, b);
+}
+
+void front_check_site(front *f, ir_value *condition, ir_site site, ir_value *a, ir_value *b) {
   if (!f->kernel->request->checks || (ir_is_constant(condition) && condition->integer)) return;
   int count = 1 + (a != NULL) + (b != NULL);
   ir_value *check = ir_new(f->kernel, IR_CHECK, IR_VOID, count, (ir_value *[]){condition, a, b});
-  check->site = site;
+  check->site = front_keep_site(f, site);
   front_add(f, check);
 }
 

@@ -63,10 +63,10 @@ front_list front_array_vector(front *f, int detail, const char *name, front_list
     stored[i] = front_storable(f, array, args.values[2 + i]);
   front_require_one_axis(f, array);
   ir_value *first = front_integer_index(f, array, args.values[1]);
-  front_check(f, multiple_of(f, first, width),
-              ir_format(f->kernel, "index %%i of a vector in '%s' is not a multiple of %d",
-                        front_site_text(f, front_name_of(array)), width),
-              first, NULL);
+  const char *text = ir_format(f->kernel, "index %%i of a vector in '%s' is not a multiple of %d",
+                               front_site_text(f, front_name_of(array)), width);
+  front_check_site(f, multiple_of(f, first, width),
+                   (ir_site){text, ABI_SITE_ALIGNMENT, front_name_of(array)}, first, NULL);
   front_check_index(f, array, first);
   front_check_index(f, array, front_op2(f, IR_ADD, IR_I64, first, front_i64(f, width - 1)));
   ir_value *index = front_row_offset(f, array, first), *base = array->parts[FRONT_BASE];

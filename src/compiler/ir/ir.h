@@ -13,6 +13,13 @@ typedef struct {
   int line; // 0 in stripped code
 } ir_location;
 
+// What a check or a print reports, as abi_site has it. Its place is the value's `location`.
+typedef struct {
+  const char *text;
+  abi_site_kind kind;
+  const char *array;
+} ir_site;
+
 // Storage that the kernel declares.
 typedef struct ir_array {
   struct ir_array *next;
@@ -43,7 +50,7 @@ struct ir_value {
     double number;   // rounded to its type
     abi_param param;
     ir_array *array;
-    const char *site; // an abi_site's text; its place is `location`
+    const ir_site *site;
     const compiler_foreign *foreign;
     const compiler_intrinsic *intrinsic;
     ir_math math;

@@ -59,27 +59,21 @@ static uint32_t stop_word(const sim_host *host) {
 
 static bool interrupted(void *user) { return stop_word(user) == ABI_STOP_INTERRUPT; }
 
-// A Lua kernel checks its own indices. Its text is "index %i out of bounds for 'y' of length %i".
+// A Lua kernel checks its own indices, so the simulator never sees a bad one. Its fault becomes the
+// finding that the simulator would have made.
 static bool note_own_fault(const sim_host *host, const abi_program *program, base_error *error) {
   const abi_report *report = host->report;
   if (report->program != program->id || report->site >= (uint32_t)program->site_count) return true;
   const abi_site *site = &program->sites[report->site];
-  bool misaligned = strstr(site->text, "%i") && strstr(site->text, "multiple of");
-  if (!misaligned && !(strstr(site->text, "%i") && strstr(site->text, "out of bounds")))
-    return true;
-  sim_finding finding = {misaligned ? SIM_MISALIGNED : SIM_OUT_OF_BOUNDS,
+  if (site->kind == ABI_SITE_OTHER) return true;
+  sim_finding finding = {site->kind == ABI_SITE_ALIGNMENT ? SIM_MISALIGNED : SIM_OUT_OF_BOUNDS,
                          program->name,
                          {.file = site->file, .line = site->line},
+                         .buffer = site->array,
                          .index = report->values[0],
                          .count = 1};
   memcpy(finding.at.block, report->block, sizeof report->block);
   memcpy(finding.at.thread, report->thread, sizeof report->thread);
-  char buffer[128];
-  const char *quoted = strchr(site->text, '\'');
-  if (quoted) {
-    (void)snprintf(buffer, sizeof buffer, "%.*s", (int)strcspn(quoted + 1, "'"), quoted + 1);
-    finding.buffer = buffer;
-  }
   base_text text = {0};
   base_text_printf(&text, "%s:%d: %s: ", site->file, site->line, sim_kind_names[finding.kind]);
   abi_site_format(site, report->values, 2, &text);
