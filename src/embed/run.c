@@ -78,11 +78,13 @@ static int spell_error(lua_State *L) {
 }
 
 // Lua's own shortage has no record in the binding. It is one fixed string, which a script may have
-// passed on with words in front; that counts only if Lua really was refused memory.
+// passed on with words in front; that counts only if Lua really was refused memory. A host's own
+// Lua state has an allocator that we cannot watch, so there the words must do.
 static bool passes_on_lua_shortage(const mw_state *state, const char *message) {
   static const char words[] = "not enough memory";
   size_t length = strlen(message), own = sizeof words - 1;
-  return state->lua_ran_short && length >= own && strcmp(message + length - own, words) == 0;
+  bool may_be_real = state->lua_ran_short || !state->owns_lua;
+  return may_be_real && length >= own && strcmp(message + length - own, words) == 0;
 }
 
 // Records the error on top of the stack, with which lua_pcall returned `result`.

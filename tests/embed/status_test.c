@@ -3,6 +3,8 @@
 #include "bind/failure.h"
 #include "embed/host.h"
 
+#include <lualib.h>
+
 #define SHORTAGE "select(2, pcall(mw.zeros, 'u8', 1 << 50))"
 
 static void shortages(void) {
@@ -36,10 +38,27 @@ static void shortages(void) {
   mw_close(state);
 }
 
+static void *allocate_little(void *user, void *block, size_t old_size, size_t size) {
+  (void)user, (void)old_size;
+  if (size) return size > 4 << 20 ? NULL : realloc(block, size);
+  free(block);
+  return NULL;
+}
+
+static void shortage_in_the_hosts_own_lua(void) {
+  lua_State *L = lua_newstate(allocate_little, NULL);
+  luaL_openlibs(L);
+  luaL_requiref(L, "moonwarp", luaopen_moonwarp, 0);
+  mw_state *state = mw_state_of(L);
+  FAILS(state, run(state, "error(select(2, pcall(string.rep, 'x', 8 << 20)))"), MW_NO_MEMORY,
+        "script:1: not enough memory");
+  lua_close(L);
+}
+
 static bool times_out_as(mw_state *state, const char *name, const char *text, const char *place) {
   char wanted[256];
-  snprintf(wanted, sizeof wanted, "%sstopped at the time limit of 0.05 seconds", place);
-  OK(state, mw_set_limits(state, 0, 0, 0.05));
+  snprintf(wanted, sizeof wanted, "%sstopped at the time limit of 0.2 seconds", place);
+  OK(state, mw_set_limits(state, 0, 0, 0.2));
   bool same = mw_load(state, name, text, strlen(text)) == MW_TIMED_OUT &&
               strcmp(mw_message(state), wanted) == 0;
   if (!same) puts(mw_message(state));
@@ -54,6 +73,8 @@ static void time_limits(const char *device, const char *place_of_kernel) {
   CHECK(times_out_as(state, "a", "\nwhile true do end", "a:2: "));
   CHECK(times_out_as(state, "b: interrupted", "while true do end", "b: interrupted:1: "));
   CHECK(times_out_as(state, "c", "\n\nspin:launch({cover = 1}, x)", place_of_kernel));
+  CHECK(
+      times_out_as(state, "d", "\nload('while true do end', '@moonwarp/inner')() return", "d:2: "));
   FAILS(state, run(state, "error('interrupted')"), MW_ERROR, "script:1: interrupted");
   mw_close(state);
 }
@@ -66,7 +87,7 @@ static void tuning_goes_on(void) {
                        "end, {space = {n = {1, 2}}, config = {cover = 1}, remember = false})\n"
                        "assert(tuned.choice.n == 2 and tuned.trials[1].error:find('download'))"));
   OK(state, run(state, "stop = mw.kernel(function(x) while x[0] == 0 do end end)"));
-  OK(state, mw_set_limits(state, 0, 0, 0.05));
+  OK(state, mw_set_limits(state, 0, 0, 0.2));
   FAILS(state, run(state, "mw.tune(stop, {config = {cover = 1}}, mw.zeros('i32', 1))"),
         MW_TIMED_OUT, "script:1: stopped at");
   mw_close(state);
@@ -108,6 +129,7 @@ static void places(const char *device) {
 int main(void) {
   enter_scratch();
   shortages();
+  shortage_in_the_hosts_own_lua();
   time_limits("cpu", "c:3: ");
   time_limits("lua", "script:1: ");
   tuning_goes_on();
