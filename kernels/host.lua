@@ -1,5 +1,7 @@
 -- What the library's functions share on the host: element types, argument checks, kernel caches.
 local mw = require "moonwarp"
+local dtypes = require "moonwarp.dtypes" --[[@as table<string, moonwarp.TypeFacts>]]
+local failure = require "moonwarp.failure" --[[@as moonwarp.Failures]]
 
 local host = {}
 
@@ -12,12 +14,16 @@ local host = {}
 ---@type table<string, moonwarp.kernels.TypeFacts>
 host.types = {}
 
-for name in ("i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f32 f64"):gmatch("%S+") do
-  local size, float = tonumber(name:match("%d+")) // 8, name:find("f") ~= nil
+---The bits that each float narrower than a double holds exactly.
+---@type table<string, integer>
+host.precisions = {}
+
+for name, dtype in pairs(dtypes) do
   host.types[name] = {
-    size = size, float = float, unsigned = name:find("u") ~= nil,
-    work = (float and "f" or "i") .. (size == 8 and 64 or 32),
+    size = dtype.size, float = dtype.is_float, unsigned = not dtype.is_signed,
+    work = (dtype.is_float and "f" or "i") .. (dtype.size == 8 and 64 or 32),
   }
+  if dtype.is_float and dtype.size < 8 then host.precisions[name] = dtype.fraction_bits + 1 end
 end
 
 ---Raises an error at the line that called the library.
@@ -110,19 +116,13 @@ end
 ---@param kernel moonwarp.Kernel
 ---@param ... any
 function host.launch_for_script(kernel, ...)
-  local ok, failure = pcall(kernel.launch, kernel, ...)
+  local ok, problem = pcall(kernel.launch, kernel, ...)
   if ok then return end
-  if type(failure) ~= "string" then error(failure, 0) end
-  local cause = failure:match("^moonwarp/kernels/%S+ ([^\n]*)")
-  if cause then host.fail("%s", cause) end
-  error((failure:gsub("\n *called from moonwarp/kernels/%S+", "")), 0)
-end
-
----Whether the current device runs kernels on the host's processor.
----@return boolean
-function host.on_processor()
-  local kind = mw.device().kind
-  return kind == "cpu" or kind == "lua"
+  local file, cause = failure.split(problem)
+  if file and cause and file:find("^moonwarp/kernels/") then
+    host.fail("%s", cause:match("[^\n]*")) -- without the library's quoted line
+  end
+  error(problem, 0)
 end
 
 ---The quotient, rounded up.
@@ -131,6 +131,13 @@ end
 ---@return integer
 function host.pieces(count, each)
   return (count + each - 1) // each
+end
+
+---Whether the current device runs kernels on the host's processor.
+---@return boolean
+function host.on_processor()
+  local kind = mw.device().kind
+  return kind == "cpu" or kind == "lua"
 end
 
 ---Makes `build` run once for each list of arguments. What it made for a function lasts only as

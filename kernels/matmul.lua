@@ -13,8 +13,8 @@ local REGISTERS = 128 -- so that a multiprocessor holds two blocks
 -- multiply-adds. `vectors` says that global memory can be read in 16 bytes too.
 local gpu_kernel_for = host.memoize(function(dtype, vectors)
   local work = host.types[dtype].work
-  local lanes = 16 // host.types[work].size
-  local side, own, width = 32 * lanes, 2 * lanes, vectors and lanes or 1
+  local pack = 16 // host.types[work].size
+  local side, own, width = 32 * pack, 2 * pack, vectors and pack or 1
   local rounds = side * DEPTH // (THREADS * width)
 
   -- Calls `visit(slot, y, x)` for each run of `width` elements that the thread moves, in a strip
@@ -46,12 +46,12 @@ local gpu_kernel_for = host.memoize(function(dtype, vectors)
 
   -- A thread's rows are two runs, half a square apart, and so are its columns. That keeps a warp's
   -- vectors side by side, free of bank conflicts.
-  local function spread(i) return i // lanes * (side // 2) + i % lanes end
+  local function offset(i) return i // pack * (side // 2) + i % pack end
 
   local function read_runs(row, first)
     local values = {mw.load_vector(row, first)}
     local second = {mw.load_vector(row:slice(side // 2), first)}
-    for e = mw.unroll(1), lanes do values[lanes + e] = second[e] end
+    for e = mw.unroll(1), pack do values[pack + e] = second[e] end
     return values
   end
 
@@ -61,7 +61,7 @@ local gpu_kernel_for = host.memoize(function(dtype, vectors)
   return mw.kernel(function(out, a, b)
     out, a, b = aligned(out), aligned(a), aligned(b)
     -- The strips of `a` are transposed, and padded so that storing a column meets no bank twice.
-    local a_strips = mw.shared(work, 2, DEPTH, side + lanes)
+    local a_strips = mw.shared(work, 2, DEPTH, side + pack)
     local b_strips = mw.shared(work, 2, DEPTH, side)
     local a_next, b_next = mw.array(work, rounds * width), mw.array(work, rounds * width)
     local sums = mw.array(work, own * own)
@@ -71,7 +71,7 @@ local gpu_kernel_for = host.memoize(function(dtype, vectors)
     local top, left = mw.block_idx_x() // across * side, mw.block_idx_x() % across * side
     -- A warp is 4 x 8 threads, which needs fewer distinct loads than 2 x 16.
     local warp, lane = mw.thread_idx_x() // 32, mw.thread_idx_x() % 32
-    local y, x = (warp // 2 * 4 + lane // 8) * lanes, (warp % 2 * 8 + lane % 8) * lanes
+    local y, x = (warp // 2 * 4 + lane // 8) * pack, (warp % 2 * 8 + lane % 8) * pack
 
     local function fetch_strips(step)
       fetch(a, top, step * DEPTH, DEPTH, a_next)
@@ -97,10 +97,10 @@ local gpu_kernel_for = host.memoize(function(dtype, vectors)
     end
 
     for i = mw.unroll(0), own - 1 do
-      if top + y + spread(i) < #out then
-        local row = out[top + y + spread(i)]
+      if top + y + offset(i) < #out then
+        local row = out[top + y + offset(i)]
         for j = mw.unroll(0), own - 1, width do
-          local at = left + x + spread(j)
+          local at = left + x + offset(j)
           if at + width <= #row then put(row, at, sums, i * own + j) end
         end
       end

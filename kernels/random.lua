@@ -32,7 +32,7 @@ local function words_at(seed, stream, place)
 end
 
 -- A float takes as many bits as it can hold exactly, so that none rounds up to 1.
-local PRECISION = {f16 = 11, bf16 = 8, f32 = 24}
+local PRECISION = host.precisions
 
 local function fraction(word, bits) return mw.f32(word >> 32 - bits) * (1 / (1 << bits)) end
 

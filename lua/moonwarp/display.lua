@@ -10,6 +10,8 @@ local GAP = "..."
 ---@class moonwarp.TypeFacts
 ---@field is_float boolean
 ---@field is_signed boolean
+---@field size integer in bytes
+---@field fraction_bits integer
 ---@field digits_shown integer
 
 ---@param value number

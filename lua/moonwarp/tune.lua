@@ -101,6 +101,7 @@ end
 ---@class moonwarp.Failures
 ---@field is fun(problem: any, status: string): boolean whether it is or passes on such a failure
 ---@field has_line fun(problem: any): boolean whether it is one that says where it arose
+---@field split fun(problem: any): string?, string? its file and its cause, if it has a place
 ---@field raise fun(message: string): any at the script's line
 
 ---@param problem any

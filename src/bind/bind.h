@@ -55,6 +55,9 @@ const void *bind_define(lua_State *L, const bind_type *type);
 void bind_push_methods(lua_State *L, const bind_type *type);
 // Sets functions in the table on top of the stack, with the state as their upvalue.
 void bind_functions(lua_State *L, const luaL_Reg *functions);
+// Pushes the registry's table under `key`, which is made at first use with that `__mode`.
+void bind_push_weak_table(lua_State *L, const void *key, const char *mode);
+
 // Enters a private module of C functions in package.preload, for the built-in modules to require.
 void bind_preload(lua_State *L, const char *name, lua_CFunction open);
 // Sets `name`, in the table on top, to a function that loads a built-in Lua module at its first

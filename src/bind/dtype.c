@@ -3,11 +3,13 @@
 
 void bind_push_dtype(lua_State *L, base_dtype dtype) {
   const base_dtype_info *info = &base_dtypes[dtype];
-  lua_createtable(L, 0, 3);
+  lua_createtable(L, 0, 5);
   lua_pushboolean(L, info->is_float);
   lua_setfield(L, -2, "is_float");
   lua_pushboolean(L, info->is_signed);
   lua_setfield(L, -2, "is_signed");
+  bind_set_integer(L, "size", info->size);
+  bind_set_integer(L, "fraction_bits", info->fraction_bits);
   bind_set_integer(L, "digits_shown", info->digits_shown);
 }
 

@@ -36,8 +36,8 @@ void bind_note_failure(lua_State *L, base_status status, const bind_failure *fai
   lua_pop(L, 1);
 }
 
-static bool find_script_line(lua_State *L, lua_Debug *frame) {
-  for (int level = 1; lua_getstack(L, level, frame); level++) {
+bool bind_find_script_line(lua_State *L, int level, lua_Debug *frame) {
+  for (; lua_getstack(L, level, frame); level++) {
     lua_getinfo(L, "Sl", frame);
     if (frame->currentline > 0 && bind_is_script(frame)) return true;
   }
@@ -47,7 +47,7 @@ static bool find_script_line(lua_State *L, lua_Debug *frame) {
 // Puts the script's nearest line in front of the cause on top of the stack.
 static bind_failure add_place(lua_State *L) {
   lua_Debug frame;
-  bind_failure failure = bind_push_place(L, find_script_line(L, &frame) ? &frame : NULL);
+  bind_failure failure = bind_push_place(L, bind_find_script_line(L, 1, &frame) ? &frame : NULL);
   lua_insert(L, -2);
   lua_concat(L, 2);
   return failure;
@@ -158,23 +158,47 @@ static int has_status(lua_State *L) {
   return 1;
 }
 
+static const bind_failure *any_failure(lua_State *L, int index, base_status *status) {
+  for (*status = BASE_INVALID; (int)*status <= BASE_LAST_STATUS; ++*status) {
+    const bind_failure *failure = bind_failure_of(L, index, *status);
+    if (failure) return failure;
+  }
+  return NULL;
+}
+
 // has_line(problem) -> whether it is a failure that already says where it arose
 static int has_line(lua_State *L) {
-  bool found = false;
-  for (int status = BASE_INVALID; !found && status <= BASE_LAST_STATUS; status++) {
-    const bind_failure *failure = bind_failure_of(L, 1, status);
-    found = failure && (*failure->place.file || is_about_kernel(status));
-  }
-  lua_pushboolean(L, found);
+  base_status status;
+  const bind_failure *failure = any_failure(L, 1, &status);
+  lua_pushboolean(L, failure && (*failure->place.file || is_about_kernel(status)));
   return 1;
 }
 
-// raise(message), at the script's line
-static int raise_message(lua_State *L) { return bind_error(L, "%s", luaL_checkstring(L, 1)); }
+// split(problem) -> its file and its cause, if it is a failure with a place
+static int split(lua_State *L) {
+  base_status status;
+  const bind_failure *failure = any_failure(L, 1, &status);
+  if (!failure || !*failure->place.file) return 0;
+  const char *cause = lua_tostring(L, 1) + failure->cause;
+  lua_pushstring(L, failure->place.file);
+  lua_pushstring(L, cause);
+  return 2;
+}
+
+// raise(message), at the script's line. As for lua_error, one message is a shortage of memory.
+static int raise_message(lua_State *L) {
+  bool is_shortage = strcmp(luaL_checkstring(L, 1), "not enough memory") == 0;
+  lua_settop(L, 1);
+  bind_make_failure(L, is_shortage ? BASE_NO_MEMORY : BASE_INVALID);
+  return lua_error(L);
+}
 
 static int open_failure(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"is", has_status}, {"has_line", has_line}, {"raise", raise_message}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"is", has_status},
+                                       {"has_line", has_line},
+                                       {"split", split},
+                                       {"raise", raise_message},
+                                       {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

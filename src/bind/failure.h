@@ -32,6 +32,8 @@ void bind_retry(lua_State *L, const base_error *error, int *tries);
 
 // Whether a frame, whose "S" fields are filled in, is Lua code that is not built into the library.
 bool bind_is_script(const lua_Debug *frame);
+// Finds the nearest such frame that has a line, from `level` outwards, with its "Sl" fields.
+bool bind_find_script_line(lua_State *L, int level, lua_Debug *frame);
 // Pushes "file:line: " for a frame with its "Sl" fields, or "" for NULL, and describes a failure
 // whose text starts so.
 bind_failure bind_push_place(lua_State *L, const lua_Debug *frame);

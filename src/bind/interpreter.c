@@ -8,16 +8,7 @@ static const char forms_key = 0;
 
 void bind_interpreter_register(lua_State *L, const abi_program *program) {
   luaL_checkstack(L, 4, NULL);
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &forms_key) == LUA_TNIL) {
-    lua_pop(L, 1);
-    lua_newtable(L);
-    lua_createtable(L, 0, 1);
-    lua_pushliteral(L, "v");
-    lua_setfield(L, -2, "__mode");
-    lua_setmetatable(L, -2);
-    lua_pushvalue(L, -1);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &forms_key);
-  }
+  bind_push_weak_table(L, &forms_key, "v");
   lua_insert(L, -2);
   lua_rawsetp(L, -2, program);
   lua_pop(L, 1);

@@ -205,12 +205,8 @@ static int open_native(lua_State *L) {
 }
 
 void bind_open_thread(lua_State *L) {
-  lua_newtable(L);
-  lua_createtable(L, 0, 1);
-  lua_pushliteral(L, "k");
-  lua_setfield(L, -2, "__mode");
-  lua_setmetatable(L, -2);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, &contexts);
+  bind_push_weak_table(L, &contexts, "k");
+  lua_pop(L, 1);
   bind_preload(L, "moonwarp.native", open_native);
   bind_forward(L, "thread", "moonwarp.thread", "mock");
 }

@@ -35,7 +35,7 @@ struct mw_state {
   bool warnings_off;
 
   uint64_t lua_bytes, lua_limit;
-  bool lua_ran_short; // Lua has been refused memory during this call
+  bool lua_ran_short; // Lua has been refused memory at some time
   double time_limit;
   atomic_bool interrupted, expired;
   embed_watchdog watchdog;

@@ -39,15 +39,14 @@ static void stop_if_asked(lua_State *L, lua_Debug *frame) {
     return;
   }
   lua_sethook(L, stop_if_asked, LUA_MASKCOUNT, 1);
+  lua_Debug script;
+  if (bind_find_script_line(L, 0, &script)) frame = &script;
   lua_getinfo(L, "Sl", frame);
+  bool has_line = frame->currentline > 0;
   base_error error;
-  if (frame->currentline > 0 && bind_is_script(frame)) {
-    base_fail_at(&error, BASE_INTERRUPTED, frame->short_src, frame->currentline, "interrupted");
-    bind_raise_as_is(L, &error);
-  }
-  // In a built-in module, the line to give is that of the script which called it.
-  base_fail(&error, BASE_INTERRUPTED, "interrupted");
-  bind_raise(L, &error);
+  base_fail_at(&error, BASE_INTERRUPTED, has_line ? frame->short_src : NULL,
+               has_line ? frame->currentline : 0, "interrupted");
+  bind_raise_as_is(L, &error);
 }
 
 void embed_watch(lua_State *L) {

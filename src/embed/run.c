@@ -118,7 +118,6 @@ mw_status embed_protect(mw_state *state, lua_State *L, embed_body body, void *jo
   lua_pushcfunction(L, run_body);
   lua_rotate(L, handler, 2);
   lua_pushlightuserdata(L, &call);
-  if (!state->depth) state->lua_ran_short = false;
   state->depth++;
   int result = lua_pcall(L, inputs + 1, outputs, handler);
   state->depth--;

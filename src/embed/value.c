@@ -7,17 +7,7 @@
 // A registry key: each borrowed stream's userdata, by its handle, while the script holds it.
 static const char streams_key = 0;
 
-static void push_streams(lua_State *L) {
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, &streams_key) == LUA_TTABLE) return;
-  lua_pop(L, 1);
-  lua_newtable(L);
-  lua_createtable(L, 0, 1);
-  lua_pushliteral(L, "v");
-  lua_setfield(L, -2, "__mode");
-  lua_setmetatable(L, -2);
-  lua_pushvalue(L, -1);
-  lua_rawsetp(L, LUA_REGISTRYINDEX, &streams_key);
-}
+static void push_streams(lua_State *L) { bind_push_weak_table(L, &streams_key, "v"); }
 
 static void push_stream(lua_State *L, mw_state *state, void *handle) {
   rt_device *device = bind_current_device(L, state->bind);

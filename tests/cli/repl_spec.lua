@@ -91,14 +91,16 @@ describe("a fault that destroys a CUDA context", function()
     assert.same({2, "i32[1] on cuda:0: {4}\n"}, {offers, printed}, errors)
   end)
 
-  it("is not taken from an error's words", function()
+  it("is known from the device, and not from an error's words", function()
     support.need_standin()
-    local result = support.run({"--device=cuda"}, {
-      stdin = "pcall(function() " .. CRASH:gsub("mw.device[^\n]*", "mw.sync()") .. " end)\n" ..
-        "error('the game is lost')",
-      env = {MOONWARP_DRIVER = support.standin},
-    })
-    assert.matches("^stdin:%d+: the game is lost\n$", result.stderr)
+    local function offers(input)
+      local result = support.run({"--device=cuda"},
+        {stdin = input, env = {MOONWARP_DRIVER = support.standin}})
+      return select(2, result.stderr:gsub(":reset%(%) to ask", ""))
+    end
+    assert.same(0, offers "mw.zeros('i32', 1) error('the game is lost')")
+    assert.same(1, offers("pcall(function() " .. CRASH:gsub("mw.device[^\n]*", "mw.sync()") ..
+      " end) error('other words')"))
   end)
 
   it("is followed by advice to restart, where the driver refuses", function()

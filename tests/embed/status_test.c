@@ -18,6 +18,7 @@ static void shortages(void) {
       "local first = " SHORTAGE " pcall(mw.zeros, 'f33', 1) error(first)",
       "error(setmetatable({" SHORTAGE "}, {__tostring = function(e) return e[1] end}))",
       "mw.tune(function() mw.zeros('u8', 1 << 50) end, {space = {n = {1}}})",
+      "require('moonwarp.failure').raise('not enough memory')",
       "local s = ('x'):rep(8 << 20)",
       "error(select(2, pcall(string.rep, 'x', 8 << 20)))",
   };
@@ -31,10 +32,14 @@ static void shortages(void) {
   };
   mw_state *state = open_on("cpu", 0);
   OK(state, mw_set_limits(state, 4 << 20, 0, 0));
-  for (size_t i = 0; i < sizeof real / sizeof *real; i++)
-    if (!FAILS(state, run(state, real[i]), MW_NO_MEMORY, "not enough memory")) puts(real[i]);
+  // These come first: once Lua itself has run short, its words count as that shortage passed on.
   for (size_t i = 0; i < sizeof pretended / sizeof *pretended; i++)
     if (!FAILS(state, run(state, pretended[i]), MW_ERROR, "not enough memory")) puts(pretended[i]);
+  for (size_t i = 0; i < sizeof real / sizeof *real; i++)
+    if (!FAILS(state, run(state, real[i]), MW_NO_MEMORY, "not enough memory")) puts(real[i]);
+  OK(state,
+     run(state, "local _, e = pcall(string.rep, 'x', 8 << 20) function later() error(e) end"));
+  FAILS(state, mw_call(state, "later", NULL, 0, NULL, 0), MW_NO_MEMORY, "not enough memory");
   mw_close(state);
 }
 
@@ -76,6 +81,14 @@ static void time_limits(const char *device, const char *place_of_kernel) {
   CHECK(
       times_out_as(state, "d", "\nload('while true do end', '@moonwarp/inner')() return", "d:2: "));
   FAILS(state, run(state, "error('interrupted')"), MW_ERROR, "script:1: interrupted");
+  mw_close(state);
+}
+
+static void time_limit_in_a_restricted_coroutine(void) {
+  mw_state *state = open_on("lua", MW_RESTRICTED);
+  OK(state, mw_set_limits(state, 0, 0, 0.2));
+  FAILS(state, run(state, "\ncoroutine.wrap(function() while true do end end)()"), MW_TIMED_OUT,
+        "script:2: ");
   mw_close(state);
 }
 
@@ -132,6 +145,7 @@ int main(void) {
   shortage_in_the_hosts_own_lua();
   time_limits("cpu", "c:3: ");
   time_limits("lua", "script:1: ");
+  time_limit_in_a_restricted_coroutine();
   tuning_goes_on();
   places("cpu");
   places("lua");

@@ -134,7 +134,7 @@ static double rsqrt(double x) { return 1 / sqrt(x); }
 static double apply_math(const ir_value *operation, double a, double b, double c) {
   if (operation->math == IR_MATH_fma && operation->type == IR_F32)
     return fmaf((float)a, (float)b, (float)c);
-  static const struct {
+  static const union {
     double (*of1)(double), (*of2)(double, double), (*of3)(double, double, double);
   } functions[] = {
 #define MATH(name, operands, on_cpu) {.of##operands = (name)},

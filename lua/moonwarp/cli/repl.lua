@@ -3,8 +3,6 @@ local Scope = require "moonwarp.cli.scope"
 ---@type {open_devices: fun(): moonwarp.Device[]}
 local command = require "moonwarp.command"
 local display = require "moonwarp.display"
----@type moonwarp.Failures
-local failure = require "moonwarp.failure"
 
 ---@class moonwarp.Editor
 ---@field read fun(self, prompt: string, completer: function): string|false|nil false after Ctrl-C
@@ -127,9 +125,7 @@ function Session:read_entry()
 end
 
 ---Says, once for each loss, that a device's context is gone and how to ask for a new one.
----@param problem any the last entry's error, or nil
-function Session:offer_reset(problem)
-  if not next(self.told) and not failure.is(problem, "device") then return end
+function Session:offer_reset()
   for _, device in ipairs(command.open_devices()) do
     if device.lost and not self.told[device] then
       complain(("Run mw.device(%q):reset() to ask for a new context. The driver may refuse; " ..
@@ -159,7 +155,7 @@ function repl.run(terminal, prompts)
     if not ok then complain(problem) end
     if not prompts and terminal.interrupted() then return false end
     all_ok = all_ok and ok
-    session:offer_reset(problem)
+    session:offer_reset()
   end
   local closed, problem = terminal.call(scope.close, scope)
   if not closed then complain(problem) end

@@ -42,14 +42,17 @@ static const char *compose_cause(front *f, const char *format, va_list args) {
   char quote[QUOTE_BYTES];
   quote_line(f, f->frame->blamed->code->source, f->location.line, quote);
   if (quote[0]) message = ir_format(kernel, "%s\n    %s", message, quote);
+  bool in_script = !front_is_built_in(f->frame->blamed); // so the library's calls of it are noise
   int shown = 0;
-  for (const front_frame *frame = f->frame->blamed->caller; frame; frame = frame->caller, shown++) {
+  for (const front_frame *frame = f->frame->blamed->caller; frame; frame = frame->caller) {
     frame = frame->blamed;
+    if (in_script && front_is_built_in(frame)) continue;
     ir_location call = {frame->code->file, frame->code->code[frame->at].line};
     if (shown < MAX_CALLS_SHOWN || !frame->caller)
       message = ir_format(kernel, "%s\n  called from %s", message, front_place(f, call));
     else if (shown == MAX_CALLS_SHOWN)
       message = ir_format(kernel, "%s\n  ...", message);
+    shown++;
   }
   return message;
 }

@@ -232,13 +232,13 @@ static uintptr_t hash_arguments(front *f, front_list args) {
   return sum;
 }
 
-static bool is_built_in(const front_frame *frame) {
+bool front_is_built_in(const front_frame *frame) {
   return strncmp(frame->code->source, "@moonwarp/", strlen("@moonwarp/")) == 0;
 }
 
 static void enter(front *f, front_frame *frame, front_list args) {
   front_frame *caller = frame->caller = f->frame;
-  bool hidden = caller && is_built_in(frame) && !is_built_in(caller->blamed);
+  bool hidden = caller && front_is_built_in(frame) && !front_is_built_in(caller->blamed);
   frame->blamed = hidden ? caller->blamed : frame;
   for (const front_frame *outer = caller; outer; outer = outer->caller)
     if (front_identical(outer->function, frame->function) &&

@@ -280,6 +280,7 @@ bool front_close_loop(front *f, const front_state *header);
 
 front_list front_call(front *f, front_value callee, front_list args);
 front_value front_call_for_one(front *f, front_value callee, int count, const front_value *args);
+bool front_is_built_in(const front_frame *frame); // its function is one of the library's own
 void front_count_step(front *f);
 void front_jump(front *f, front_state *state, int target);
 void front_return(front *f, front_list results);

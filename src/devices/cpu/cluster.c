@@ -65,25 +65,25 @@ static cluster *make_cluster(const cpu_launch *launch) {
   size_t blocks = (size_t)launch->cluster_size;
   size_t head = sizeof(cluster) + blocks * sizeof(struct member);
   size_t each = block_bytes(launch);
-  cluster *group = calloc(head + 64 + blocks * each, 1);
-  for (size_t i = 0; group && i < blocks; i++) {
-    char *memory = cpu_align((char *)group + head) + i * each;
-    mw_task *task = &group->members[i].block.task;
+  cluster *own = calloc(head + 64 + blocks * each, 1);
+  for (size_t i = 0; own && i < blocks; i++) {
+    char *memory = cpu_align((char *)own + head) + i * each;
+    mw_task *task = &own->members[i].block.task;
     *task = launch->task;
     cpu_place_frame(launch, task, memory);
     task->threads = (mw_thread *)(memory + launch->frame_bytes);
     task->cluster_rank = (unsigned)i;
   }
-  return group;
+  return own;
 }
 
-static void start_cluster(const cpu_launch *launch, cluster *group, uint64_t number) {
+static void start_cluster(const cpu_launch *launch, cluster *own, uint64_t number) {
   uint32_t clusters[3], place[3], within[3];
   for (int axis = 0; axis < 3; axis++)
     clusters[axis] = launch->task.grid[axis] / launch->cluster[axis];
   cpu_unravel(number, clusters, place);
   for (int i = 0; i < launch->cluster_size; i++) {
-    struct member *member = &group->members[i];
+    struct member *member = &own->members[i];
     cpu_unravel((uint64_t)i, launch->cluster, within);
     for (int axis = 0; axis < 3; axis++)
       member->block.task.index[axis] = place[axis] * launch->cluster[axis] + within[axis];
@@ -108,12 +108,12 @@ static bool admit(worker *self) {
   }
   uint64_t number = atomic_fetch_add_explicit(&launch->next, 1, memory_order_relaxed);
   if (number >= launch->units) return false;
-  cluster *group = self->spare;
-  self->spare = group->next;
-  group->next = NULL;
-  start_cluster(launch, group, number);
-  *self->end = group;
-  self->end = &group->next;
+  cluster *own = self->spare;
+  self->spare = own->next;
+  own->next = NULL;
+  start_cluster(launch, own, number);
+  *self->end = own;
+  self->end = &own->next;
   self->count++;
   return true;
 }
@@ -126,20 +126,20 @@ static void arrive(cpu_launch *launch, bool finished) {
   launch->meetings++;
 }
 
-static void release(const cpu_launch *launch, cluster *group, mw_wait wait) {
+static void release(const cpu_launch *launch, cluster *own, mw_wait wait) {
   for (int i = 0; i < launch->cluster_size; i++) {
-    if (group->members[i].progress == CPU_DONE) continue;
-    cpu_block_release(&group->members[i].block, wait);
-    group->members[i].progress = CPU_POLLING;
+    if (own->members[i].progress == CPU_DONE) continue;
+    cpu_block_release(&own->members[i].block, wait);
+    own->members[i].progress = CPU_POLLING;
   }
 }
 
 // Gives each block a turn, and returns what they have in common.
-static cpu_progress take_turns(const cpu_launch *launch, cluster *group) {
+static cpu_progress take_turns(const cpu_launch *launch, cluster *own) {
   const struct member *waiting = NULL;
   bool polling = false, agree = true;
   for (int i = 0; i < launch->cluster_size; i++) {
-    struct member *member = &group->members[i];
+    struct member *member = &own->members[i];
     if (member->progress == CPU_POLLING) member->progress = cpu_block_advance(&member->block);
     if (member->progress == CPU_STUCK) cpu_block_deadlock(&member->block);
     polling |= member->progress == CPU_POLLING;
@@ -152,18 +152,18 @@ static cpu_progress take_turns(const cpu_launch *launch, cluster *group) {
   return waiting ? waiting->progress : CPU_DONE;
 }
 
-static cpu_progress advance(cpu_launch *launch, cluster *group) {
-  if (group->at_grid) {
-    if (group->meetings == launch->meetings) return CPU_AT_GRID;
-    release(launch, group, MW_SYNC_GRID);
+static cpu_progress advance(cpu_launch *launch, cluster *own) {
+  if (own->at_grid) {
+    if (own->meetings == launch->meetings) return CPU_AT_GRID;
+    release(launch, own, MW_SYNC_GRID);
   }
-  cpu_progress progress = take_turns(launch, group);
-  for (; progress == CPU_AT_CLUSTER && !cpu_stopped(launch); progress = take_turns(launch, group))
-    release(launch, group, MW_SYNC_CLUSTER);
-  group->at_grid = progress == CPU_AT_GRID;
-  group->meetings = launch->meetings;
+  cpu_progress progress = take_turns(launch, own);
+  for (; progress == CPU_AT_CLUSTER && !cpu_stopped(launch); progress = take_turns(launch, own))
+    release(launch, own, MW_SYNC_CLUSTER);
+  own->at_grid = progress == CPU_AT_GRID;
+  own->meetings = launch->meetings;
   bool meets = launch->kernel->program->flags & ABI_USES_GRID;
-  if (meets && (group->at_grid || progress == CPU_DONE)) arrive(launch, progress == CPU_DONE);
+  if (meets && (own->at_grid || progress == CPU_DONE)) arrive(launch, progress == CPU_DONE);
   return progress;
 }
 
@@ -172,16 +172,16 @@ static cpu_progress advance(cpu_launch *launch, cluster *group) {
 static bool run_round(worker *self) {
   bool finished = false;
   for (cluster **link = &self->resident; *link && !cpu_stopped(self->launch);) {
-    cluster *group = *link;
-    if (advance(self->launch, group) != CPU_DONE) {
-      if (group->at_grid && !group->next) admit(self);
-      link = &group->next;
+    cluster *own = *link;
+    if (advance(self->launch, own) != CPU_DONE) {
+      if (own->at_grid && !own->next) admit(self);
+      link = &own->next;
       continue;
     }
-    *link = group->next;
+    *link = own->next;
     if (!*link) self->end = link;
-    group->next = self->spare;
-    self->spare = group;
+    own->next = self->spare;
+    self->spare = own;
     self->count--;
     finished = true;
     if (self->cooperative && !*link) admit(self);
@@ -189,11 +189,11 @@ static bool run_round(worker *self) {
   return finished;
 }
 
-static void free_clusters(cluster *group) {
-  while (group) {
-    cluster *next = group->next;
-    free(group);
-    group = next;
+static void free_clusters(cluster *own) {
+  while (own) {
+    cluster *next = own->next;
+    free(own);
+    own = next;
   }
 }
 
