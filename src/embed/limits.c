@@ -2,6 +2,7 @@
 #include "embed/embed.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,6 +31,21 @@ void *embed_allocate(void *user, void *block, size_t old_size, size_t size) {
 
 bool embed_is_stopping(const mw_state *state) { return state->expired || state->interrupted; }
 
+// The script's nearest line. A built-in module that is tidying up after the stop has no script
+// under it any more, and must not take the blame from the line that has it.
+static base_place place_of_stop(lua_State *L, const mw_state *state, lua_Debug *running) {
+  lua_Debug script, *frame = &script;
+  if (!bind_find_script_line(L, 0, &script)) {
+    base_place earlier =
+        state->bind ? state->bind->failures[BASE_INTERRUPTED].place : (base_place){0};
+    if (earlier.line) return earlier;
+    lua_getinfo(L, "Sl", frame = running);
+  }
+  base_place place = {.line = frame->currentline > 0 ? frame->currentline : 0};
+  snprintf(place.file, sizeof place.file, "%s", frame->short_src);
+  return place;
+}
+
 // Once it stops a coroutine it does so at every instruction, so that no pcall can carry on.
 static void stop_if_asked(lua_State *L, lua_Debug *frame) {
   void *state;
@@ -39,13 +55,9 @@ static void stop_if_asked(lua_State *L, lua_Debug *frame) {
     return;
   }
   lua_sethook(L, stop_if_asked, LUA_MASKCOUNT, 1);
-  lua_Debug script;
-  if (bind_find_script_line(L, 0, &script)) frame = &script;
-  lua_getinfo(L, "Sl", frame);
-  bool has_line = frame->currentline > 0;
+  base_place place = place_of_stop(L, state, frame);
   base_error error;
-  base_fail_at(&error, BASE_INTERRUPTED, has_line ? frame->short_src : NULL,
-               has_line ? frame->currentline : 0, "interrupted");
+  base_fail_at(&error, BASE_INTERRUPTED, place.line ? place.file : NULL, place.line, "interrupted");
   bind_raise_as_is(L, &error);
 }
 

@@ -118,6 +118,8 @@ mw_status embed_protect(mw_state *state, lua_State *L, embed_body body, void *jo
   lua_pushcfunction(L, run_body);
   lua_rotate(L, handler, 2);
   lua_pushlightuserdata(L, &call);
+  // Where an earlier call was stopped says nothing of this one.
+  if (!state->depth && state->bind) state->bind->failures[BASE_INTERRUPTED].place.line = 0;
   state->depth++;
   int result = lua_pcall(L, inputs + 1, outputs, handler);
   state->depth--;

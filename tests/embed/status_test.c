@@ -71,15 +71,25 @@ static bool times_out_as(mw_state *state, const char *name, const char *text, co
   return same;
 }
 
-static void time_limits(const char *device, const char *place_of_kernel) {
+static void time_limits(const char *device) {
   mw_state *state = open_on(device, 0);
   OK(state, run(state, "spin = mw.kernel(function(x) while x[0] == 0 do x[1] = x[1] + 1 end end)\n"
                        "x = mw.buffer('i32', {1, 0}) spin:launch({cover = 1}, x) x[0] = 0"));
   CHECK(times_out_as(state, "a", "\nwhile true do end", "a:2: "));
   CHECK(times_out_as(state, "b: interrupted", "while true do end", "b: interrupted:1: "));
-  CHECK(times_out_as(state, "c", "\n\nspin:launch({cover = 1}, x)", place_of_kernel));
+  // The limit may be reached inside the kernel, or between two of its turns.
+  OK(state, mw_set_limits(state, 0, 0, 0.2));
+  FAILS(state, run(state, "\n\nspin:launch({cover = 1}, x)"), MW_TIMED_OUT, NULL);
+  CHECK(strcmp(mw_message(state), "script:1: stopped at the time limit of 0.2 seconds") == 0 ||
+        strcmp(mw_message(state), "script:3: stopped at the time limit of 0.2 seconds") == 0);
+  OK(state, mw_set_limits(state, 0, 0, 0));
   CHECK(
       times_out_as(state, "d", "\nload('while true do end', '@moonwarp/inner')() return", "d:2: "));
+  CHECK(times_out_as(state, "e",
+                     "local tidy = load('for i = 1, 9999 do end', '@moonwarp/inner')\n"
+                     "local _ <close> = setmetatable({}, {__close = tidy})\n"
+                     "while true do end",
+                     "e:3: "));
   FAILS(state, run(state, "error('interrupted')"), MW_ERROR, "script:1: interrupted");
   mw_close(state);
 }
@@ -143,8 +153,8 @@ int main(void) {
   enter_scratch();
   shortages();
   shortage_in_the_hosts_own_lua();
-  time_limits("cpu", "c:3: ");
-  time_limits("lua", "script:1: ");
+  time_limits("cpu");
+  time_limits("lua");
   time_limit_in_a_restricted_coroutine();
   tuning_goes_on();
   places("cpu");
