@@ -1,5 +1,7 @@
 -- The barriers, warp operations and reductions of a thread context.
 local mw = require "moonwarp"
+---@type moonwarp.Failures
+local failure = require "moonwarp.failure"
 local native = require "moonwarp.native"
 
 local ALL_LANES = 0xffffffff
@@ -15,7 +17,7 @@ local methods = {}
 local function meet_in_warp(thread, kind, value, mask)
   mask = (mask or ALL_LANES) & ALL_LANES
   if mask >> thread:lane_id() & 1 == 0 then
-    native.raise(("the mask 0x%08x of %s leaves out the calling lane"):format(mask, kind))
+    failure.raise(("the mask 0x%08x of %s leaves out the calling lane"):format(mask, kind))
   end
   return thread.warp:meet(thread, kind, value, mask)
 end
@@ -39,7 +41,7 @@ end
 ---@param ns integer
 function methods.nanosleep(_, ns)
   if type(ns) ~= "number" or not math.tointeger(ns) then
-    native.raise("nanosleep needs a whole number of nanoseconds")
+    failure.raise("nanosleep needs a whole number of nanoseconds")
   end
 end
 
@@ -56,7 +58,7 @@ for name, pick in pairs(shuffles) do
   methods[name] = function(self, value, operand, width, mask)
     width = width or 32
     if width < 1 or width > 32 or width & width - 1 ~= 0 then
-      native.raise("a shuffle's width must be 1, 2, 4, 8, 16 or 32, not " .. width)
+      failure.raise("a shuffle's width must be 1, 2, 4, 8, 16 or 32, not " .. width)
     end
     local lane = self:lane_id()
     local first = lane & -width
@@ -76,7 +78,7 @@ local votes = {
 for name, outcome in pairs(votes) do
   methods[name] = function(self, predicate, mask)
     if type(predicate) == "number" then
-      native.raise(("%s takes a boolean, and 0 is true in Lua: write x ~= 0"):format(name))
+      failure.raise(("%s takes a boolean, and 0 is true in Lua: write x ~= 0"):format(name))
     end
     local meeting = meet_in_warp(self, name, predicate, mask)
     local ballot = 0

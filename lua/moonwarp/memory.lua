@@ -2,6 +2,8 @@
 local mw = require "moonwarp"
 ---@type table<string, moonwarp.TypeFacts>
 local dtypes = require "moonwarp.dtypes"
+---@type moonwarp.Failures
+local failure = require "moonwarp.failure"
 local native = require "moonwarp.native"
 
 ---@class moonwarp.Thread
@@ -99,7 +101,7 @@ end
 function methods.store_vector(_, array, i, ...)
   local count, given = native.check_vector(array, i), select("#", ...)
   if given ~= count then
-    native.raise(("store_vector takes %d values of %s, not %d"):format(count, array.dtype, given))
+    failure.raise(("store_vector takes %d values of %s, not %d"):format(count, array.dtype, given))
   end
   for n = 1, count do array[i + n - 1] = select(n, ...) end
 end

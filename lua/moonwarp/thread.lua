@@ -1,6 +1,8 @@
 -- Thread contexts: what the intrinsics mean when plain Lua runs as one thread of a launch.
 -- The methods for intrinsics have the intrinsics' names.
 local mw = require "moonwarp"
+---@type moonwarp.Failures
+local failure = require "moonwarp.failure"
 local native = require "moonwarp.native"
 local Team = require "moonwarp.team"
 
@@ -179,14 +181,14 @@ end
 local function read_index(given, size, what, whole)
   if type(given) == "number" then given = {given} end
   if type(given) ~= "table" or #given > 3 then
-    native.raise(("the %s index must be a number or {x, y, z}"):format(what))
+    failure.raise(("the %s index must be a number or {x, y, z}"):format(what))
   end
   local index = {}
   for n, axis in ipairs {"x", "y", "z"} do
     local part = given[n] or given[axis] or 0
     index[axis] = type(part) == "number" and math.tointeger(part)
     if not index[axis] or part < 0 or part >= size[axis] then
-      native.raise(("%s index %s is %s, but the %s has whole numbers from 0 to %d there")
+      failure.raise(("%s index %s is %s, but the %s has whole numbers from 0 to %d there")
         :format(what, axis, tostring(part), whole, size[axis] - 1))
     end
   end
@@ -200,7 +202,7 @@ end
 ---@return moonwarp.Thread
 function M.mock(thread_idx, block_idx, config)
   if type(config) ~= "table" and type(config) ~= "userdata" then
-    native.raise("mw.thread takes a thread index, a block index and a config")
+    failure.raise("mw.thread takes a thread index, a block index and a config")
   end
   local launch = M.launch(native.resolve(config), 1)
   local index = read_index(thread_idx, launch.block, "thread", "block")

@@ -93,9 +93,6 @@ static int spawn(lua_State *L) {
   return 1;
 }
 
-// raise(message), at the script's line
-static int raise_message(lua_State *L) { return bind_error(L, "%s", luaL_checkstring(L, 1)); }
-
 // call_chain() -> a string that differs for each way of reaching this call
 static int call_chain(lua_State *L) {
   luaL_Buffer chain;
@@ -179,7 +176,6 @@ static int open_native(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"enter", enter},
       {"spawn", spawn},
-      {"raise", raise_message},
       {"describe", bind_describe_fault},
       {"call_chain", call_chain},
       {"resolve", resolve},
