@@ -1,6 +1,7 @@
 // Element types and their conversions. The host is little-endian, as every CUDA host is.
 #include "base/dtype.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -87,6 +88,19 @@ double base_round(base_dtype type, double value) {
   char element[8];
   base_store_float(type, element, value);
   return base_load_float(type, element);
+}
+
+float base_round_to_odd(int64_t value) {
+  uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
+  int dropped = size >> FLT_MANT_DIG ? 64 - __builtin_clzll(size) - FLT_MANT_DIG : 0;
+  uint64_t kept = size >> dropped;
+  float odd = ldexpf((float)(kept | (kept << dropped != size)), dropped);
+  return value < 0 ? -odd : odd;
+}
+
+double base_round_integer(base_dtype type, int64_t value) {
+  if (type == BASE_F64) return (double)value;
+  return type == BASE_F32 ? (float)value : base_round(type, base_round_to_odd(value));
 }
 
 int64_t base_load_integer(base_dtype type, const void *element) {

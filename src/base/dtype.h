@@ -50,4 +50,10 @@ int64_t base_wrap(base_dtype type, int64_t value);
 int64_t base_truncate(base_dtype type, double value);
 double base_round(base_dtype type, double value);
 
+// An integer, rounded once to a float type. By way of a double it could be rounded twice.
+double base_round_integer(base_dtype type, int64_t value);
+
+// An inexact result gets an odd last bit, so that rounding it again gives what one rounding would.
+float base_round_to_odd(int64_t value);
+
 #endif

@@ -17,10 +17,11 @@ static int load_field(lua_State *L) {
 }
 
 void bind_open_vectors(lua_State *L) {
-  static const char source[] = "local mw, lazy = ... "
-                               "function mw.vec2(x, y, z, w) return lazy.vec2(x, y, z, w) end "
-                               "function mw.vec3(x, y, z, w) return lazy.vec3(x, y, z, w) end "
-                               "function mw.vec4(x, y, z, w) return lazy.vec4(x, y, z, w) end";
+  static const char source[] =
+      "local mw, lazy = ... "
+      "function mw.vec2(x, y, z, w, more) return lazy.vec2(x, y, z, w, more) end "
+      "function mw.vec3(x, y, z, w, more) return lazy.vec3(x, y, z, w, more) end "
+      "function mw.vec4(x, y, z, w, more) return lazy.vec4(x, y, z, w, more) end";
   if (luaL_loadbufferx(L, source, sizeof source - 1, "@moonwarp/forward", "t") != LUA_OK)
     lua_error(L);
   lua_pushvalue(L, -2);

@@ -54,6 +54,9 @@ typedef struct {
   bool float32;  // `float = "f32"`
   bool listing;  // for people: COMPILER_CUDA gives Lua's lines as comments, not as #line
   bool no_files; // errors do not open source files to quote them
+  // Leaves out the corrections that change a few results and little else, such as to `pow`. That
+  // text is never run: it is the name under which users' tuning results are stored.
+  bool uncorrected;
   int arg_count;
   const compiler_arg *args; // the script's arguments; hidden ones follow in the program's list
   compiler_facts facts;

@@ -93,6 +93,21 @@ describe("a fault", function()
       end
     end)
 
+    it("comes before any access whose check it made needless", function()
+      local at = {1000000, 1000001, 1000002}
+      local kernel = mw.kernel(function(x, y, n)
+        local sum = 0
+        for i = 1, n do
+          local j = at[i]
+          sum = sum + x[j] + y[j - 1000000]
+        end
+        y[0] = sum
+      end)
+      support.raises(function()
+        finish(kernel, {grid = 1, block = 1}, mw.zeros("f32", 10), mw.zeros("f32", 3), 3)
+      end, "index 1000000 out of bounds for 'x' of length 10")
+    end)
+
     it("is not raised, and no atomic fires, behind a false guard", function()
       local function count_positive(x, count)
         local i = mw.global_x()

@@ -129,3 +129,47 @@ describe("a CUDA C++ function", function()
     end
   end)
 end)
+
+describe("f16 and bf16 reach a CUDA C++ function", function()
+  local HALVES = [[
+    #include <cuda_fp16.h>
+    #include <cuda_bf16.h>
+    __device__ __half by_reference(const __half &x, int n) { return x * __half(n); }
+    __device__ unsigned short negate_bits(unsigned short x) { return x ^ 0x8000; }
+    __device__ unsigned wide_bits(unsigned x) { return x; }
+    __device__ float overloaded(float x) { return -1; }
+    __device__ __half overloaded(__half x) { return x + x; }
+    template <class T> __device__ T deduced(T x) { return x ^ 0x8000; }
+    __device__ __nv_bfloat16 other_half(__nv_bfloat16 x) { return x + x; }
+    __device__ __half second(const __half *x) { return x[1]; }
+    __device__ unsigned short second_bits(unsigned short *x) { return x[1]; }
+    __device__ void mixed(__half *x, unsigned short bits) { x[0] = __ushort_as_half(bits); }]]
+
+  local function declare(name, result, ...)
+    return mw.cuda_function {name = name, params = {...}, result = result, source = HALVES}
+  end
+
+  support.each_device({"sim", "cuda"}, function()
+    it("as CUDA's own types, as floats, or as bits, whichever it takes", function()
+      local fma, brain_fma = declare("__hfma", "f16", "f16", "f16", "f16"),
+        declare("__hfma", "bf16", "bf16", "bf16", "bf16")
+      local by_reference, mixed = declare("by_reference", "f16", "f16", "i32"),
+        declare("mixed", nil, "f16*", "f16")
+      local second, second_bits = declare("second", "f32", "f16*"),
+        declare("second_bits", "f16", "f16*")
+      local unary = {declare("wide_bits", "u32", "f16")}
+      for n, name in ipairs {"negate_bits", "overloaded", "deduced", "other_half", "fabsf"} do
+        unary[n + 1] = declare(name, "f16", "f16")
+      end
+      local x, out = mw.buffer("f16", {2, 3}), mw.zeros("f32", 11)
+      mw.kernel(function()
+        for n = mw.unroll(1), #unary do out[n - 1] = unary[n](x[0]) end
+        out[6], out[7], out[8] = fma(x[0], x[1], 1), brain_fma(x[0], x[1], 1), by_reference(x[1], 5)
+        out[9], out[10] = second(x), second_bits(x)
+        mixed(x, 9)
+      end):launch(ONE)
+      assert.same({0x4000, -2, 4, -2, 4, 2, 7, 7, 15, 3, 3}, out:totable())
+      assert.equal(9, x[0])
+    end)
+  end)
+end)

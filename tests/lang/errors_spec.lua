@@ -13,6 +13,12 @@ local function chain(depth)
   return load("local inner = ... return function(n) return inner(n) end", "=chain")(inner)
 end
 
+local function comparable()
+  local file = assert(io.tmpfile())
+  file:close()
+  return debug.setmetatable(file, {__eq = rawequal})
+end
+
 local function make_host()
   local host = {
     computed = setmetatable({}, {__index = rawequal}),
@@ -21,6 +27,7 @@ local function make_host()
     first = mw.cuda_function {name = "first", params = {"f32*"}, result = "f32",
       lua = function() end},
     deep = chain(101),
+    equals = {comparable(), comparable()},
     long = {},
     buffers = {},
   }

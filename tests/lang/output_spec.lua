@@ -10,11 +10,12 @@ describe("print", function()
           print('50% "%d" \\', n, x, x * 4, p, nil, n << 62, 1 / (x - x))
           for i = 1, 2 do print(i, i == 1 and "one" or "two", i > 1 and n) end
           print()
+          print((function() if p then return 1, 2 end return 3 end)())
         end]=] ()):launch({grid = 1, block = 1}, 3, 0.25, false)
         mw.sync()
         print "done"]], {device = kind})
       assert.are.equal('50% "%d" \\\t3\t0.25\t1.0\tfalse\tnil\t-4611686018427387904\tinf\n' ..
-        '1\tone\tfalse\n2\ttwo\t3\n\ndone\n',
+        '1\tone\tfalse\n2\ttwo\t3\n\n3\ndone\n',
         support.succeeds(result))
     end)
   end)

@@ -16,6 +16,8 @@ struct emitter {
   void (*operand)(emitter *e, const ir_value *value, int precedence);
   // NULL, or says which values need no name. emit_begin calls it once `uses` is complete.
   bool (*inlined)(emitter *e, const ir_value *value);
+  // NULL, or names the function that does an operation, where the dialect has one of its own.
+  const char *(*function)(emitter *e, const ir_value *value);
   void *dialect;
 
   // Set by emit_begin, by value id, for the values that exist then.
@@ -48,6 +50,11 @@ void emit_premises(emitter *e);
 enum { EMIT_REDUCE_BYTES = 256 }; // the shared memory that block reductions take
 
 const char *emit_type(ir_type type); // of a scalar
+
+// Whether it is a float that C lacks, which is stored as its bits and computed as an f32.
+static inline bool emit_is_half(base_dtype dtype) {
+  return base_dtypes[dtype].is_float && base_dtypes[dtype].size < sizeof(float);
+}
 
 enum { EMIT_ANY = 0, EMIT_TIGHT = 14 }; // precedences: a whole expression; the operand of a cast
 
@@ -84,8 +91,9 @@ void emit_table(emitter *e, const ir_array *array);
 // Sets program->source to `head`, then the helpers that e->out uses, then e->out.
 // A library of helpers is text in sections, each led by a line `//@ word...`; a section is used if
 // the code or a later section that is used holds one of its words as an identifier. The helpers
-// that both dialects share come after `basics`, which they use, and before `library`.
-void emit_finish(emitter *e, const char *head, const char *basics, const char *library);
+// that both dialects share come after `basics`, which they use, and before `libraries`, a list
+// that ends with NULL.
+void emit_finish(emitter *e, const char *head, const char *basics, const char *const *libraries);
 
 // The dialects. Each is given an emitter with its first three fields set.
 void emit_cuda(emitter *e);

@@ -99,18 +99,13 @@ void emit_element(emitter *e, const ir_value *access) {
   put(e, "]");
 }
 
-// Whether it is a float that C lacks, which is stored as its bits and computed as an f32.
-static bool is_small_float(base_dtype dtype) {
-  return base_dtypes[dtype].is_float && base_dtypes[dtype].size < sizeof(float);
-}
-
 static void write_cast(emitter *e, const char *type, const ir_value *value) {
   base_text_printf(e->out, "(%s)", type);
   emit_operand(e, value, PREFIX);
 }
 
 void emit_stored(emitter *e, base_dtype dtype, const ir_value *value) {
-  if (is_small_float(dtype)) {
+  if (emit_is_half(dtype)) {
     base_text_printf(e->out, "mw_%s_from_%s(", base_dtypes[dtype].name,
                      base_dtypes[ir_type_dtype(value->type)].name);
     emit_operand(e, value, EMIT_ANY);
@@ -124,7 +119,7 @@ void emit_stored(emitter *e, base_dtype dtype, const ir_value *value) {
 
 // Returns what closes it.
 static const char *open_load(emitter *e, base_dtype dtype, ir_type type) {
-  if (is_small_float(dtype)) {
+  if (emit_is_half(dtype)) {
     base_text_printf(e->out, "mw_%s_to_f32(", base_dtypes[dtype].name);
     return ")";
   }
@@ -164,10 +159,16 @@ static bool write_function(emitter *e, const ir_value *value) {
                                                    [IR_FLOOR_MOD] = "mod",
                                                    [IR_ADD_OVERFLOWS] = "overflows",
                                                    [IR_BITCAST] = "bits_of",
+                                                   [IR_ROUND_TO_ODD] = "odd_float_of",
                                                    [IR_EQ] = "eq",
                                                    [IR_NE] = "ne",
                                                    [IR_LT] = "lt",
                                                    [IR_LE] = "le"};
+  const char *own = e->function ? e->function(e, value) : NULL;
+  if (own) {
+    put(e, own);
+    return true;
+  }
   ir_type type = value->args[0]->type;
   const char *single = value->type == IR_F32 ? "f" : "";
   switch (value->op) {

@@ -73,12 +73,12 @@ static void mark_used(catalogue *c, const char *at, const char *end) {
   }
 }
 
-void emit_finish(emitter *e, const char *head, const char *basics, const char *library) {
+void emit_finish(emitter *e, const char *head, const char *basics, const char *const *libraries) {
   catalogue *c = IR_NEW(e->kernel, catalogue, 1);
   if (e->out->failed) ir_fail_memory(e->kernel);
   add_library(c, basics);
   add_library(c, COMMON);
-  add_library(c, library);
+  for (; *libraries; libraries++) add_library(c, *libraries);
   mark_used(c, e->out->data, e->out->data + e->out->length);
   base_text source = {0};
   base_text_add(&source, head);

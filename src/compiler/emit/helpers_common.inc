@@ -107,6 +107,17 @@ MW_INLINE float mw_round_to_odd(double x) {
   if ((double)near == x || x != x) return near;
   return mw_f32_of_bits((mw_bits_of_f32(near) - (fabs((double)near) > fabs(x))) | 1);
 }
+//@ mw_odd_float_of_i32 mw_odd_float_of_u32 mw_odd_float_of_i64
+// The same of an integer: it keeps 24 bits, the last of which notes whether any after it were set.
+#define MW_ODD_FLOAT(name, T, U, dropped)                                                          \
+  MW_INLINE float name(T x) {                                                                      \
+    const U size = x > 0 ? (U)x : -(U)x, low = ((U)1 << (dropped)) - 1;                            \
+    const float odd = (float)((size | ((size & low) + low)) & ~low);                               \
+    return x > 0 || !x ? odd : -odd;                                                               \
+  }
+MW_ODD_FLOAT(mw_odd_float_of_i32, int, unsigned, 32 - mw_clz32(size >> 24))
+MW_ODD_FLOAT(mw_odd_float_of_u32, unsigned, unsigned, 32 - mw_clz32(size >> 24))
+MW_ODD_FLOAT(mw_odd_float_of_i64, long long, unsigned long long, 64 - mw_clz64(size >> 24))
 //@ mw_f16_from_f64
 #define mw_f16_from_f64(x) mw_f16_from_f32(mw_round_to_odd(x))
 //@ mw_bf16_from_f64

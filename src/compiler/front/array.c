@@ -172,6 +172,8 @@ ir_value *front_storable(front *f, const front_array *array, front_value value) 
                  "such as mw.%s",
                  front_name_of(array), type, type);
   if (!base_dtypes[dtype].is_float) return value.ir;
+  if (base_dtypes[dtype].size == 2 && value.ir->type == IR_I64)
+    return front_integer_for_half(f, value.ir, dtype);
   if (base_dtypes[dtype].size > 2 || value.ir->type != IR_F64)
     return front_convert(f, value, dtype == BASE_F64 ? FRONT_F64 : FRONT_F32);
   // Going through f32 would round twice.
@@ -185,8 +187,15 @@ void front_array_set(front *f, const front_array *array, front_value key, front_
   front_store(f, array, index, front_storable(f, array, value));
 }
 
+static void refuse_extra(front *f, front_list args, int most, const char *name) {
+  for (int i = most; i < args.count; i++)
+    if (args.values[i].kind != FRONT_NIL)
+      front_refuse(f, "too many arguments: '%s' takes at most %d", name, most - 1);
+}
+
 front_list front_array_dim(front *f, int detail, const char *name, front_list args) {
   (void)detail;
+  refuse_extra(f, args, 2, name);
   const front_array *array = front_array_arg(f, args, 0, name);
   ir_value *axis = front_integer_arg(f, args, 1, name);
   if (!ir_is_constant(axis) || axis->integer < 0 || axis->integer >= array->rank)
@@ -202,6 +211,7 @@ static ir_value *within(front *f, ir_value *value, ir_value *most) {
 
 front_list front_array_slice(front *f, int detail, const char *name, front_list args) {
   (void)detail;
+  refuse_extra(f, args, 3, name);
   const front_array *array = front_array_arg(f, args, 0, name);
   ir_value *first = front_integer_arg(f, args, 1, name);
   ir_value *rest = front_op2(f, IR_SUB, IR_I64, array->parts[FRONT_DIMS], first);

@@ -42,22 +42,3 @@ front_value front_case_of(const front_choice *choice, int tag) {
     if (choice->cases[i].tag == tag) return choice->cases[i].value;
   return front_of(FRONT_ANY, 0);
 }
-
-front_list front_for_each_case(front *f, front_action *action, int detail, front_list args) {
-  int place = 0;
-  while (place < args.count && args.values[place].kind != FRONT_CHOICE) place++;
-  if (place == args.count) return action(f, detail, args);
-  const front_choice *choice = args.values[place].choice;
-  front_paths paths = {0};
-  for (int i = 0; i < choice->count && f->state; i++) {
-    front_count_step(f);
-    ir_value *taken = front_op2(f, IR_EQ, IR_BOOL, choice->tag, front_i64(f, choice->cases[i].tag));
-    front_state *rest = i + 1 < choice->count ? front_split(f, taken) : NULL;
-    front_list own = front_new_list(f, args.count);
-    for (int n = 0; n < args.count; n++)
-      own.values[n] = n == place ? choice->cases[i].value : args.values[n];
-    if (f->state) front_end_path(f, &paths, front_for_each_case(f, action, detail, own));
-    f->state = rest;
-  }
-  return front_join_paths(f, &paths);
-}

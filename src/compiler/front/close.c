@@ -12,7 +12,7 @@ typedef struct {
   const front_state *header;
   struct pair {
     const front_object *head, *back;
-  } * pairs; // the objects that have been matched
+  } * pairs; // the objects that have been matched; their fields are closed last
   int count;
   uint32_t capacity;
 } closer;
@@ -34,27 +34,24 @@ static bool close_scalar(closer *c, front_value head, front_value back) {
   return true;
 }
 
-// Whether a pointer may be to `array`, which the loop made.
-static bool may_point_to(const closer *c, const ir_value *pointer, const ir_array *array,
-                         bool *seen) {
-  if (pointer->op == IR_ADDRESS) return pointer->array == array;
-  if (pointer->op != IR_PHI || pointer->block->id <= c->header->block->id || seen[pointer->id])
-    return false;
-  seen[pointer->id] = true;
-  for (int i = 0; i < pointer->count; i++)
-    if (may_point_to(c, pointer->args[i], array, seen)) return true;
+static bool is_made_in_loop(const closer *c, const ir_array *array) {
+  for (const ir_array *made = c->f->kernel->arrays; made != c->f->loop_arrays; made = made->next)
+    if (made == array) return true;
   return false;
 }
 
-// Every turn makes its array in the same storage.
+// Every turn makes its array in the same storage, so a pointer to one may not outlive the turn.
 static void check_not_kept(const closer *c, const ir_value *pointer) {
   ir_kernel *kernel = c->f->kernel;
-  for (const ir_array *made = kernel->arrays; made != c->f->loop_arrays; made = made->next)
-    if (made->space == IR_LOCAL &&
-        may_point_to(c, pointer, made,
-                     ir_scratch(kernel, (size_t)kernel->value_count, sizeof(bool))))
+  if (kernel->arrays == c->f->loop_arrays) return;
+  ir_walk sources = ir_begin_walk(kernel);
+  for (; pointer; pointer = ir_walk_next(&sources)) {
+    if (pointer->op == IR_ADDRESS && is_made_in_loop(c, pointer->array))
       front_give_up(c->f, "an array made inside a loop cannot be kept for the next turn; call "
                           "mw.array before the loop");
+    if (pointer->op != IR_PHI || pointer->block->id <= c->header->block->id) continue;
+    for (int i = 0; i < pointer->count; i++) ir_walk_add(&sources, pointer->args[i]);
+  }
 }
 
 static bool close_array(closer *c, const front_array *head, front_value back) {
@@ -82,11 +79,15 @@ static bool close_object(closer *c, const front_object *head, front_value value)
     if (back && known.back == back && !both_read_only) return false;
   }
   IR_PUSH(c->f->kernel, c->pairs, c->count, c->capacity, ((struct pair){head, back}));
+  return true;
+}
+
+static bool close_fields(closer *c, const front_object *head, const front_object *back) {
   for (int n = 0; back && n < back->count; n++)
     if (front_field_index(head, back->keys[n]) < 0) return false;
   for (int n = 0; n < head->count; n++)
     if (!close_value(c, head->values[n], front_field_of(back, head->keys[n]))) return false;
-  return close_value(c, head->metatable, back ? back->metatable : value);
+  return close_value(c, head->metatable, back ? back->metatable : front_of(FRONT_ANY, 0));
 }
 
 static bool close_choice(closer *c, const front_choice *head, front_value value) {
@@ -123,6 +124,8 @@ bool front_close_loop(front *f, const front_state *header) {
   closer c = {.f = f, .header = header};
   for (int slot = 0; slot < header->slot_count; slot++)
     if (!close_value(&c, header->slots[slot].value, f->state->slots[slot].value)) return false;
+  for (int n = 0; n < c.count; n++)
+    if (!close_fields(&c, c.pairs[n].head, c.pairs[n].back)) return false;
   // A phi may belong to a value that the join went on to find in conflict.
   IR_EACH_PHI(header->block, phi) {
     if (phi->count == 1) phi->args[1] = phi;

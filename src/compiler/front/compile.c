@@ -74,6 +74,7 @@ static int compile(lua_State *L) {
   run_front_end(&f);
   front_find_access(kernel);
   ir_clean(kernel);
+  ir_renumber(kernel);
   ir_inspect(kernel, "translate");
   front_describe_program(&f, c->program);
   if (kernel->request->target != COMPILER_ANALYSE) {

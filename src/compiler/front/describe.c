@@ -3,23 +3,22 @@
 #include "compiler/emit/emit.h"
 #include "compiler/front/front.h"
 
-static void mark_access(ir_kernel *kernel, unsigned *marks, const ir_value *pointer,
-                        unsigned access) {
-  if ((marks[pointer->id] & access) == access) return;
-  marks[pointer->id] |= access;
-  if (pointer->op == IR_PARAM) kernel->access[pointer->param.arg] |= access;
-  for (int i = 0; i < pointer->count; i++) mark_access(kernel, marks, pointer->args[i], access);
+// Notes `access` for every buffer that an operation with `trait` may be given.
+static void mark_access(ir_kernel *kernel, unsigned trait, unsigned access) {
+  ir_walk pointers = ir_begin_walk(kernel);
+  IR_EACH_VALUE(kernel, value)
+    for (int i = 0; ir_has(value, trait) && i < value->count; i++)
+      if (value->args[i]->type == IR_POINTER) ir_walk_add(&pointers, value->args[i]);
+  for (const ir_value *pointer; (pointer = ir_walk_next(&pointers));) {
+    if (pointer->op == IR_PARAM) kernel->access[pointer->param.arg] |= access;
+    for (int i = 0; i < pointer->count; i++) ir_walk_add(&pointers, pointer->args[i]);
+  }
 }
 
 // This is done before anything is folded away, so that every target reports the same.
 void front_find_access(ir_kernel *kernel) {
-  unsigned *marks = IR_NEW(kernel, unsigned, kernel->value_count);
-  IR_EACH_VALUE(kernel, value) {
-    unsigned access =
-        (ir_has(value, IR_READS) ? ABI_READS : 0) | (ir_has(value, IR_WRITES) ? ABI_WRITES : 0);
-    for (int i = 0; access && i < value->count; i++)
-      if (value->args[i]->type == IR_POINTER) mark_access(kernel, marks, value->args[i], access);
-  }
+  mark_access(kernel, IR_READS, ABI_READS);
+  mark_access(kernel, IR_WRITES, ABI_WRITES);
 }
 
 // Whether the kernel's data has floats, none of them a double, and it never asks for one.

@@ -12,7 +12,7 @@
 
 #include <string.h>
 
-enum { MAX_TRIES = 24, MAX_LOOP_DEPTH = 200 };
+enum { MAX_TRIES = 24, METAMETHOD_DEPTH = 3 };
 
 static void run_range(front *f, int from, int to, bool entered);
 
@@ -90,7 +90,8 @@ static const ir_block *find_fixed_point(front *f, int head, int end, checkpoint 
   front_frame *frame = f->frame;
   bool counted = frame->code->code[head].op == BYTECODE_FOR_TEST;
   bytecode_registers written = bytecode_written(frame->code, head, end);
-  front_state *states[MAX_TRIES] = {f->state};
+  front_state **states = IR_NEW(f->kernel, front_state *, MAX_TRIES);
+  states[0] = f->state;
   int atomics = f->atomics;
   for (int tries = 1; tries < MAX_TRIES; tries++) {
     ir_array *arrays = f->kernel->arrays;
@@ -125,16 +126,15 @@ static bool has_few_turns(const front_slot *parts) {
 static bool run_rolled(front *f, int head, int end, bool may_unroll) {
   front_state *entry = f->state;
   checkpoint start = {f->kernel->block_count, f->frame->jump_count, f->refusal};
-  if (++f->loop_depth > MAX_LOOP_DEPTH)
-    front_give_up(f, "loops nest more than %d deep", MAX_LOOP_DEPTH);
+  f->inside.unsettled++;
   if (!f->refusal) f->wants_constant = false;
   bool indexes = find_fixed_point(f, head, end, start)->indexes;
-  f->loop_depth--;
+  f->inside.unsettled--;
   bool refused_for_a_key = f->wants_constant && f->refusal && !start.refusal;
   bool unrolls = may_unroll && (indexes || refused_for_a_key);
   f->state = unrolls ? entry : NULL;
   if (unrolls) roll_back(f, start);
-  if (f->loop_depth == 0 && f->refusal) front_fail(f, f->refusal);
+  if (f->inside.unsettled == 0 && f->refusal) front_fail(f, f->refusal);
   return !unrolls;
 }
 
@@ -156,14 +156,15 @@ static void run_loop(front *f, int head) {
 static void step_in_loop(front *f, const bytecode_instruction *in) {
   jmp_buf recover, *outer = f->recover;
   front_frame *frame = f->frame;
-  int top = lua_gettop(f->L), loop_depth = f->loop_depth;
+  int top = lua_gettop(f->L);
+  front_nesting inside = f->inside;
   f->recover = &recover;
   if (setjmp(recover) == 0) {
     front_step(f, in);
   } else {
     lua_settop(f->L, top);
     f->frame = frame;
-    f->loop_depth = loop_depth;
+    f->inside = inside;
     f->state = NULL;
   }
   f->recover = outer;
@@ -177,12 +178,25 @@ void front_count_step(front *f) {
                   FRONT_MAX_STEPS);
 }
 
+void front_descend(front *f, int units) {
+  f->inside.depth += units;
+  if (f->inside.depth > FRONT_MAX_DEPTH)
+    front_give_up(f,
+                  "calls nest more than %d deep, counting %d for a metamethod and 1 for a run-time "
+                  "choice; if this is recursion, write it as a loop",
+                  FRONT_MAX_DEPTH, METAMETHOD_DEPTH);
+}
+
 // With `entered`, the caller is running the loop that starts at `from`.
 static void run_range(front *f, int from, int to, bool entered) {
   const bytecode_instruction *code = f->frame->code->code;
   for (int at = from; at <= to; at++) {
     if (code[at].loop_end >= 0 && !(entered && at == from)) {
+      move_to(f, at);
+      if (++f->inside.loops > FRONT_MAX_LOOPS)
+        front_give_up(f, "loops nest more than %d deep", FRONT_MAX_LOOPS);
       run_loop(f, at);
+      f->inside.loops--;
       at = code[at].loop_end;
       continue;
     }
@@ -190,7 +204,7 @@ static void run_range(front *f, int from, int to, bool entered) {
     if (!f->state) continue;
     move_to(f, at);
     front_count_step(f);
-    if (f->loop_depth)
+    if (f->inside.unsettled)
       step_in_loop(f, &code[at]);
     else
       front_step(f, &code[at]);
@@ -216,7 +230,7 @@ bool front_is_unconditional(const front *f) {
   for (const front_frame *frame = f->frame; frame; frame = frame->caller)
     for (int i = 0; i < frame->jump_count; i++)
       if (frame->waiting[frame->jumps[i]]) return false;
-  return f->loop_depth == 0;
+  return f->inside.unsettled == 0;
 }
 
 // Sums up the functions and captured tables among a call's arguments. A helper may be entered
@@ -245,10 +259,7 @@ static void enter(front *f, front_frame *frame, front_list args) {
         outer->argument_hash == frame->argument_hash)
       front_refuse(f, "a kernel cannot use recursion; write it as a loop");
   if (caller) {
-    frame->depth = caller->depth + 1;
-    if (frame->depth > FRONT_MAX_DEPTH)
-      front_give_up(f, "calls nest more than %d deep; if this is recursion, write it as a loop",
-                    FRONT_MAX_DEPTH);
+    front_descend(f, 1);
     int target = caller->code->code[caller->at].target;
     prune(caller, f->state, caller->at + 1, target < 0 ? caller->at + 1 : target);
   }
@@ -270,30 +281,27 @@ static front_list call_lua(front *f, front_value callee, const bytecode_function
   front_paths returns = take_waiting(f, code->count);
   returns.base = frame.base - 1;
   f->frame = frame.caller;
+  if (frame.caller) front_descend(f, -1);
   f->location = location;
   return front_join_paths(f, &returns);
 }
 
 static front_list prepend(front *f, front_value first, front_list rest) {
-  front_list list = front_new_list(f, rest.count + 1);
-  for (int i = 0; i < list.count; i++) list.values[i] = i ? rest.values[i - 1] : first;
-  return list;
-}
-
-static front_list call_object(front *f, front_value callee, front_list args) {
-  front_value handler = front_metamethod(f, callee, "__call");
-  if (handler.kind == FRONT_NIL || front_is_table(f, handler))
-    front_refuse(f, "attempt to call %s", front_describe(f, callee));
-  return front_call(f, handler, prepend(f, callee, args));
+  return front_concatenate(f, front_one(f, first), rest);
 }
 
 static front_list call_first(front *f, int detail, front_list args) {
   (void)detail;
-  return front_call(f, args.values[0], (front_list){args.values + 1, args.count - 1});
+  return front_call(f, args.values[0], front_tail(f, args, 1));
 }
 
 front_list front_call(front *f, front_value callee, front_list args) {
   callee = front_present(f, callee, "call");
+  front_value handler = front_metamethod(f, callee, "__call");
+  if (handler.kind != FRONT_NIL) {
+    args = prepend(f, callee, args);
+    callee = front_present(f, handler, "call");
+  }
   switch (callee.kind) {
   case FRONT_FUNCTION: return call_lua(f, callee, front_host_code(f, callee), args);
   case FRONT_CHOICE: return front_for_each_case(f, call_first, 0, prepend(f, callee, args));
@@ -306,11 +314,13 @@ front_list front_call(front *f, front_value callee, front_list args) {
     return call_lua(f, callee, front_find(f->state, callee.index)->code, args);
   default: break;
   }
-  return call_object(f, callee, args);
+  front_refuse(f, "attempt to call %s", front_describe(f, callee));
 }
 
-front_value front_call_for_one(front *f, front_value callee, int count, const front_value *args) {
-  front_list list = front_new_list(f, count);
-  for (int i = 0; i < count; i++) list.values[i] = args[i];
-  return front_item(front_call(f, callee, list), 0);
+front_value front_call_metamethod(front *f, front_value callee, int count,
+                                  const front_value *args) {
+  front_descend(f, METAMETHOD_DEPTH - 1);
+  front_list results = front_call(f, callee, front_list_of(f, count, args));
+  front_descend(f, 1 - METAMETHOD_DEPTH);
+  return front_item(results, 0);
 }

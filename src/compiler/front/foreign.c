@@ -49,7 +49,7 @@ front_list front_call_foreign(front *f, front_value callee, front_list args) {
   front_paths paths = {0};
   front_state *other = twin.kind == FRONT_NIL ? NULL : front_fork(f, front_bool(f, !in_c));
   front_value result = front_scalar(front_add(f, native));
-  front_end_path(f, &paths, (front_list){&result, foreign->has_result});
+  front_end_path(f, &paths, front_list_of(f, foreign->has_result, &result));
   f->state = other;
   front_list converted = front_new_list(f, args.count);
   for (int i = 0; other && i < args.count; i++)
@@ -62,6 +62,6 @@ front_list front_call_foreign(front *f, front_value callee, front_list args) {
       front_refuse(f, "the 'lua' function of '%s' must return a number", foreign->name);
     result = front_cast(f, foreign->result, front_item(results, 0));
   }
-  front_end_path(f, &paths, (front_list){&result, foreign->has_result});
+  front_end_path(f, &paths, front_list_of(f, foreign->has_result, &result));
   return front_join_paths(f, &paths);
 }

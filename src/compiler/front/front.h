@@ -16,7 +16,8 @@
 
 enum {
   FRONT_MAX_STEPS = 1000000,  // Lua instructions, counting each inlined call and unrolled turn
-  FRONT_MAX_DEPTH = 100,      // calls within calls
+  FRONT_MAX_DEPTH = 100,      // calls within calls: see front_descend
+  FRONT_MAX_LOOPS = 200,      // loops within loops
   FRONT_MAX_FIELDS = 256,     // in a table that a kernel makes, or chooses at run time
   FRONT_MAX_ELEMENTS = 65536, // in a captured array of numbers
   FRONT_MAX_SHARED = 48 * 1024,
@@ -110,6 +111,15 @@ typedef struct {
   bool captured; // by a closure, so live whatever its own function does
 } front_slot;
 
+// Arguments or results. A function may return more values on one path than on another. Its list is
+// then as long as the longest, with nil for what a path lacks, and has a run-time `length`.
+typedef struct {
+  front_value *values;
+  int count;
+  int least;        // that `length` can be
+  ir_value *length; // NULL if it is always `count`
+} front_list;
+
 // All that is known on one path, and the block that the path is adding to.
 typedef struct {
   ir_block *block;
@@ -119,12 +129,8 @@ typedef struct {
   front_object **objects; // by id
   int object_count;
   uint32_t object_capacity;
+  const front_list *brought; // see front_end_path
 } front_state;
-
-typedef struct {
-  front_value *values;
-  int count;
-} front_list;
 
 typedef struct front_edge {
   struct front_edge *next;
@@ -139,7 +145,7 @@ typedef struct front_frame {
   const bytecode_function *code;
   front_value function;
   uintptr_t argument_hash;
-  int base, at, depth;
+  int base, at;
   front_edge **waiting; // paths that have jumped to each instruction; last, those that returned
   int *jumps;           // the target of each jump so far; an edge's serial is its place here
   int jump_count;
@@ -152,6 +158,13 @@ typedef struct {
   const char *cause; // with the source line, and the calls that led there
 } front_refusal;
 
+// How many of each the current instruction is inside.
+typedef struct {
+  int loops;
+  int unsettled; // loops whose types are not yet settled
+  int depth;     // see front_descend
+} front_nesting;
+
 typedef struct {
   lua_State *L;
   ir_kernel *kernel;
@@ -160,7 +173,8 @@ typedef struct {
   front_state *state; // NULL where no path arrives
   ir_location location;
   int steps, object_ids, atomics;
-  int loop_depth;               // loops whose types are not yet settled
+  front_nesting inside;
+  bool in_trial;                // see front_try
   jmp_buf *recover;             // see front_refuse
   const front_refusal *refusal; // likewise
   ir_array *loop_arrays;        // the arrays that were declared before the innermost loop
@@ -168,6 +182,7 @@ typedef struct {
   struct front_tag *tags;
   int tag_count;
   uint32_t tag_capacity;
+  front_value array_metatable; // FRONT_DEAD until it is asked for
   int64_t shared_bytes;
   unsigned flags; // ABI_USES_*
   bool asks_f64;  // it has a cast to f64
@@ -190,6 +205,10 @@ static inline bool front_is_number(front_value value) {
 static inline bool front_is_constant(front_value value) {
   return value.kind == FRONT_SCALAR && ir_is_constant(value.ir);
 }
+static inline bool front_may_be_nil(front_value value) {
+  return value.kind == FRONT_NIL ||
+         (value.kind == FRONT_MAYBE && value.maybe->otherwise & FRONT_OR_NIL);
+}
 ir_value *front_i64(front *f, int64_t value);
 ir_value *front_bool(front *f, bool value);
 front_value front_weak(front *f, double value);
@@ -198,6 +217,13 @@ front_value front_optional(front *f, ir_value *present, front_value value, unsig
 front_list front_new_list(front *f, int count);
 front_list front_one(front *f, front_value value);
 front_value front_item(front_list list, int index); // nil past the end
+front_list front_list_of(front *f, int count, const front_value *values);
+front_list front_concatenate(front *f, front_list fixed, front_list rest);
+front_list front_tail(front *f, front_list list, int skipped);
+ir_value *front_list_length(front *f, front_list list);
+static inline int front_least_length(front_list list) {
+  return list.length ? list.least : list.count;
+}
 bool front_identical(front_value a, front_value b);
 const char *front_type_name(front *f, front_value value); // as Lua's `type`
 const char *front_describe(front *f, front_value value);  // "a nil value (global 'x')"
@@ -243,6 +269,13 @@ front_object *front_edit(front *f, int id);
 int front_field_index(const front_object *object, front_value key); // -1 if absent
 void front_close_upvalues(front *f, int first_slot);
 
+// A join forgets the objects that no slot leads to. These two keep values in slots of their own
+// meanwhile. The first returns the slot, and the second takes back all from that slot on.
+int front_hold(front *f, front_value value);
+front_list front_release(front *f, int first_slot);
+
+// paths.c: one operation, done in a different way on each of several paths.
+
 // Paths that each bring a list of values, to be joined into one path with one list.
 typedef struct {
   front_state **states;
@@ -252,6 +285,19 @@ typedef struct {
 void front_end_path(front *f, front_paths *paths, front_list values);
 front_list front_join_paths(front *f, front_paths *paths);
 
+typedef front_list front_action(front *f, int detail, front_list args);
+
+// Each of these runs `action` once for each case, and joins the results. The cases are those of
+// every choice among `args`; of argument `place` being nil or not; and of how many there are.
+front_list front_for_each_case(front *f, front_action *action, int detail, front_list args);
+front_list front_for_nil_and_not(front *f, int place, front_action *action, int detail,
+                                 front_list args);
+front_list front_for_each_length(front *f, front_action *action, int detail, front_list args);
+
+// Runs `action` only to see what comes of it. False if it is refused; else `*first` has the kind of
+// its first result.
+bool front_try(front *f, front_action *action, int detail, front_list args, front_kind *first);
+
 // choice.c
 
 bool front_is_function(const front_state *state, front_value value);
@@ -259,10 +305,6 @@ bool front_is_function(const front_state *state, front_value value);
 // Any function or string, as a choice. There are no cases if it is neither.
 front_choice front_as_choice(front *f, const front_state *state, front_value value);
 front_value front_case_of(const front_choice *choice, int tag); // FRONT_ANY if it has none
-
-// Runs `action` once for each case of the first choice among `args`, and joins the results.
-typedef front_list front_action(front *f, int detail, front_list args);
-front_list front_for_each_case(front *f, front_action *action, int detail, front_list args);
 
 // join.c and close.c
 
@@ -279,9 +321,13 @@ bool front_close_loop(front *f, const front_state *header);
 // flow.c: calls, jumps and loops. After a call, f->state is NULL if it never returns.
 
 front_list front_call(front *f, front_value callee, front_list args);
-front_value front_call_for_one(front *f, front_value callee, int count, const front_value *args);
+front_value front_call_metamethod(front *f, front_value callee, int count, const front_value *args);
 bool front_is_built_in(const front_frame *frame); // its function is one of the library's own
 void front_count_step(front *f);
+
+// The front end follows calls on the C stack, which may be small. So whatever goes deeper pays for
+// that here, in units of what one plain call takes, and pays back with a negative number.
+void front_descend(front *f, int units);
 void front_jump(front *f, front_state *state, int target);
 void front_return(front *f, front_list results);
 bool front_is_unconditional(const front *f); // every thread that has not returned comes here, once
@@ -309,6 +355,9 @@ ir_value *front_compare(front *f, int op, front_value a, front_value b);
 ir_value *front_fits_integer(front *f, ir_value *number);
 ir_value *front_truncate(front *f, ir_value *number, base_dtype dtype);
 front_value front_cast(front *f, base_dtype dtype, front_value value); // as mw.u8 and the like
+
+// An integer as an f32 that is to be rounded to `dtype`, so that the two together round once.
+ir_value *front_integer_for_half(front *f, ir_value *integer, base_dtype dtype);
 ir_value *front_exact_integer(front *f, front_value number); // as bitwise operators take floats
 
 // Argument `index` of the function `name`, refused unless it is of that kind.
@@ -317,10 +366,14 @@ ir_value *front_integer_arg(front *f, front_list args, int index, const char *na
 
 // list.c
 
-// A captured table's element at a key that is known only at run time.
-front_value front_get_listed(front *f, front_value table, front_value key);
+// A captured table's element at a key that is known only at run time. Unless it is `optional`, a
+// missing one is a fault, which names the index and costs less than carrying a nil along.
+front_value front_get_listed(front *f, front_value table, front_value key, bool optional);
 
-// table.c: indexing, and operators on what is not a number.
+// Whether the script goes straight on to ask if this instruction gave nil, as in `t[i] or 0`.
+bool front_result_is_tested(const front *f);
+
+// table.c: indexing and length.
 
 front_value front_get(front *f, front_value from, front_value key);
 front_value front_raw_get(front *f, front_value table, front_value key);
@@ -329,8 +382,13 @@ void front_raw_set(front *f, front_value table, front_value key, front_value val
 front_value front_length(front *f, front_value value);
 front_value front_raw_length(front *f, front_value table);
 bool front_is_table(front *f, front_value value);
-front_value front_metatable(front *f, front_value value);
-front_value front_metamethod(front *f, front_value value, const char *event); // or nil
+front_value front_metatable(front *f, front_value value); // nil unless it is a table
+
+// Like any other field, this may be nil, or nil on some paths.
+front_value front_metamethod(front *f, front_value value, const char *event);
+
+// operator.c: arithmetic and comparisons on any values.
+
 front_value front_operate(front *f, int op, front_value a, front_value b);
 ir_value *front_relate(front *f, int op, front_value a, front_value b);
 
@@ -356,7 +414,7 @@ front_value front_library_named(const char *name);   // nil if there is none
 front_list front_call_library(front *f, int row, front_list args);
 front_builtin front_math_plain, front_math_round, front_math_abs, front_math_extreme,
     front_math_fmod, front_math_modf, front_math_log, front_math_atan, front_math_angle,
-    front_math_tointeger, front_math_type, front_math_ult;
+    front_math_tointeger, front_math_ult;
 front_list front_call_intrinsic(front *f, const compiler_intrinsic *intrinsic, front_list args);
 front_list front_call_foreign(front *f, front_value callee, front_list args);
 
@@ -375,6 +433,7 @@ const bytecode_function *front_host_code(front *f, front_value function);
 front_value front_host_upvalue(front *f, int function, int number, const char *name);
 front_value front_host_field(front *f, front_value table, front_value key);
 front_value front_host_metatable(front *f, front_value table);
+front_value front_host_type_metatable(front *f, front_value value); // of what is not a table
 int64_t front_host_length(front *f, front_value table);
 
 // The table as an array, of f64 unless all are integers, that starts at the key `*first`. NULL

@@ -196,6 +196,24 @@ front_value front_host_metatable(front *f, front_value table) {
   return read_table(f, CAPTURES_METATABLE, table, 0, table.string);
 }
 
+// An array has no value in the host, so an empty table that cannot be read stands for its
+// metatable.
+front_value front_host_type_metatable(front *f, front_value value) {
+  if (value.kind == FRONT_STRING || has_anchor(value)) {
+    front_host_push(f, value);
+    if (luaL_getmetafield(f->L, -1, "__metatable") == LUA_TNIL && !lua_getmetatable(f->L, -1))
+      lua_pushnil(f->L);
+    lua_remove(f->L, -2);
+    return front_host_value(f, "a metatable");
+  }
+  if (value.kind != FRONT_ARRAY) return front_of(FRONT_NIL, 0);
+  if (f->array_metatable.kind == FRONT_DEAD) {
+    lua_newtable(f->L);
+    f->array_metatable = (front_value){FRONT_OPAQUE, .index = anchor(f), .string = "a metatable"};
+  }
+  return f->array_metatable;
+}
+
 int64_t front_host_length(front *f, front_value table) {
   return read_table(f, CAPTURES_LENGTH, table, 0, table.string).ir->integer;
 }

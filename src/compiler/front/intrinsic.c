@@ -19,8 +19,14 @@ static ir_value *integer(const call *c, int index) {
 }
 
 static ir_value *optional_integer(const call *c, int index, int64_t otherwise) {
-  return front_item(c->args, index).kind == FRONT_NIL ? front_i64(c->f, otherwise)
-                                                      : integer(c, index);
+  front_value given = front_item(c->args, index);
+  if (given.kind == FRONT_NIL) return front_i64(c->f, otherwise);
+  if (given.kind != FRONT_MAYBE || given.maybe->otherwise != FRONT_OR_NIL) return integer(c, index);
+  // Splitting the path instead would part the lanes of a warp.
+  call present = {c->f, c->row, c->name, front_list_of(c->f, c->args.count, c->args.values)};
+  present.args.values[index] = given.maybe->value;
+  return front_select(c->f, given.maybe->present, integer(&present, index),
+                      front_i64(c->f, otherwise));
 }
 
 static ir_value *lane_mask(const call *c, int index) {
@@ -221,8 +227,7 @@ static front_list lower(const call *c) {
 
 // A missing argument is refused where it is read, by a message that says what was expected.
 front_list front_call_intrinsic(front *f, const compiler_intrinsic *intrinsic, front_list args) {
-  if (front_item(args, 0).kind == FRONT_CONTEXT)
-    args = (front_list){args.values + 1, args.count - 1};
+  if (front_item(args, 0).kind == FRONT_CONTEXT) args = front_tail(f, args, 1);
   call c = {f, intrinsic, ir_format(f->kernel, "mw.%s", intrinsic->name), args};
   if (args.count > intrinsic->most_args)
     front_refuse(f, "too many arguments: the call is %s(%s)", c.name, intrinsic->manual.params);

@@ -17,7 +17,12 @@
 typedef struct {
   const front_object **sources; // NULL where the path has none
   front_object *result;
+  bool postponed; // its fields are still to be joined
 } joined;
+
+// Tables may be linked to any depth, and the C stack must not follow. Those further in than this
+// are left until the slots are done.
+enum { MAX_OBJECT_DEPTH = 16 };
 
 typedef struct {
   front *f;
@@ -30,6 +35,7 @@ typedef struct {
   joined *objects;
   int object_count;
   uint32_t object_capacity;
+  int depth;
 } joiner;
 
 static front_value join_values(joiner *j, const front_value *in, bool eager, const char *name);
@@ -180,6 +186,7 @@ static void join_fields(joiner *j, const front_object **sources, front_object *r
                         const char *name) {
   front_value *column = new_column(j);
   gather_keys(j, sources, result);
+  j->depth++;
   for (int n = 0; n < result->count; n++) {
     front_value key = result->keys[n];
     for (int i = 0; i < j->count; i++) column[i] = front_field_of(sources[i], key);
@@ -192,6 +199,7 @@ static void join_fields(joiner *j, const front_object **sources, front_object *r
   for (int i = 0; i < j->count; i++)
     column[i] = sources[i] ? sources[i]->metatable : front_of(FRONT_ANY, 0);
   result->metatable = join_values(j, column, false, NULL);
+  j->depth--;
 }
 
 // An object that goes into two results would be two objects from here on, so both are read-only.
@@ -231,8 +239,9 @@ static front_value join_objects(joiner *j, const front_value *in, int first, con
                            .kind = sources[first]->kind,
                            .code = sources[first]->code,
                            .read_only = read_only};
-  IR_PUSH(f->kernel, j->objects, j->object_count, j->object_capacity, ((joined){sources, result}));
-  join_fields(j, sources, result, name);
+  joined added = {sources, result, .postponed = j->depth == MAX_OBJECT_DEPTH};
+  IR_PUSH(f->kernel, j->objects, j->object_count, j->object_capacity, added);
+  if (!added.postponed) join_fields(j, sources, result, name);
   return front_of(FRONT_OBJECT, result->id);
 }
 
@@ -329,6 +338,8 @@ static front_state *join(joiner *j, const bytecode_registers *written) {
     if (!name && column[0].kind == FRONT_SCALAR) name = column[0].ir->name;
     result->slots[slot].value = join_values(j, column, eager, name);
   }
+  for (int n = 0; n < j->object_count; n++)
+    if (j->objects[n].postponed) join_fields(j, j->objects[n].sources, j->objects[n].result, NULL);
   result->object_count = result->object_capacity = j->object_count;
   result->objects = IR_NEW(f->kernel, front_object *, j->object_count);
   for (int n = 0; n < j->object_count; n++) result->objects[n] = j->objects[n].result;

@@ -63,14 +63,26 @@ static front_list call_print(front *f, int detail, const char *name, front_list 
 
 enum { RAISE_ERROR, RAISE_ASSERT };
 
+static void require_values(front *f, front_list args, int count, const char *name) {
+  if (front_least_length(args) < count)
+    front_refuse(f, "bad argument #%d to '%s' (value expected)", front_least_length(args) + 1,
+                 name);
+}
+
+// mw.vec3 and its kin blame their caller only for operands of the wrong kind, which is a refusal.
+static bool blames_operands(const front *f, front_list args) {
+  return strcmp(f->frame->code->source, "@moonwarp/vector.lua") == 0 && args.count > 1;
+}
+
 static front_list call_raise(front *f, int detail, const char *name, front_list args) {
   bool asserts = detail == RAISE_ASSERT;
   front_value message = front_item(args, asserts ? 1 : 0);
-  if (asserts && args.count == 0) front_refuse(f, "bad argument #1 to 'assert' (value expected)");
+  if (asserts && args.count == 0) require_values(f, args, 1, name);
   if (asserts && message.kind == FRONT_NIL) message = front_string("assertion failed!");
   if (message.kind != FRONT_STRING)
     front_refuse(f, "in a kernel, the message of '%s' must be a string; print numbers before it",
                  name);
+  if (!asserts && blames_operands(f, args)) front_refuse(f, "%s", message.string);
   ir_value *holds = asserts ? front_truth(f, args.values[0]) : front_bool(f, false);
   front_check(f, holds, front_site_text(f, message.string), NULL, NULL);
   bool always_fails = ir_is_constant(holds) && !holds->integer;
@@ -85,16 +97,23 @@ static front_list call_raise(front *f, int detail, const char *name, front_list 
 }
 
 static front_value definite_arg(front *f, front_list args, const char *name) {
-  if (args.count == 0) front_refuse(f, "bad argument #1 to '%s' (value expected)", name);
-  if (args.values[0].kind == FRONT_MAYBE)
+  if (front_item(args, 0).kind == FRONT_MAYBE)
     front_refuse(f, "the result of '%s' depends on a run-time branch here; test the value first",
                  name);
+  require_values(f, args, 1, name);
   return args.values[0];
 }
 
 static front_list call_type(front *f, int detail, const char *name, front_list args) {
   (void)detail;
   return front_one(f, front_string(front_type_name(f, definite_arg(f, args, name))));
+}
+
+static front_list call_number_type(front *f, int detail, const char *name, front_list args) {
+  (void)detail;
+  front_value x = definite_arg(f, args, name);
+  if (!front_is_number(x)) return front_one(f, front_of(FRONT_NIL, 0));
+  return front_one(f, front_string(x.ir->type == IR_I64 ? "integer" : "float"));
 }
 
 static front_list call_tonumber(front *f, int detail, const char *name, front_list args) {
@@ -115,15 +134,20 @@ static int64_t constant_arg(front *f, front_list args, int index, const char *na
   return value->integer;
 }
 
-static front_list call_select(front *f, int detail, const char *name, front_list args) {
+static front_list select_last(front *f, int detail, front_list args) {
+  int64_t wanted = -(uint64_t)constant_arg(f, args, 0, "select");
   (void)detail;
+  if (wanted < 1 || wanted >= args.count)
+    front_refuse(f, "bad argument #1 to 'select' (index out of range)");
+  return front_tail(f, args, args.count - (int)wanted);
+}
+
+static front_list call_select(front *f, int detail, const char *name, front_list args) {
   if (front_identical(front_item(args, 0), front_string("#")))
-    return front_one(f, front_scalar(front_i64(f, args.count - 1)));
+    return front_one(f, front_scalar(front_list_length(f, front_tail(f, args, 1))));
   int64_t first = constant_arg(f, args, 0, name);
-  if (first > args.count) first = args.count;
-  if (first < 0) first += args.count;
-  if (first < 1) front_refuse(f, "bad argument #1 to 'select' (index out of range)");
-  return (front_list){args.values + first, args.count - (int)first};
+  if (first < 1) return front_for_each_length(f, select_last, detail, args);
+  return front_tail(f, args, first < args.count ? (int)first : args.count);
 }
 
 static front_value table_arg(front *f, front_list args, const char *name) {
@@ -134,25 +158,38 @@ static front_value table_arg(front *f, front_list args, const char *name) {
   return table;
 }
 
+static int64_t length_to_unpack(front *f, front_value table) {
+  front_value length = front_length(f, table);
+  if (!f->state) return 0;
+  if (!front_is_constant(length) || length.ir->type != IR_I64)
+    front_refuse(f, "this table's __len gives no constant integer, so a kernel cannot unpack it; "
+                    "give table.unpack the first and last index");
+  return length.ir->integer;
+}
+
+// A metamethod may join paths, so the table and the elements so far are held meanwhile.
 static front_list call_unpack(front *f, int detail, const char *name, front_list args) {
   (void)detail;
-  front_value table = table_arg(f, args, name);
+  int table = front_hold(f, table_arg(f, args, name));
   int64_t first = front_item(args, 1).kind == FRONT_NIL ? 1 : constant_arg(f, args, 1, name);
-  int64_t last = front_item(args, 2).kind == FRONT_NIL ? front_raw_length(f, table).ir->integer
-                                                       : constant_arg(f, args, 2, name);
-  if (last < first) return (front_list){0};
-  if ((uint64_t)last - (uint64_t)first >= FRONT_MAX_FIELDS)
+  int64_t last = front_item(args, 2).kind == FRONT_NIL
+                     ? length_to_unpack(f, f->state->slots[table].value)
+                     : constant_arg(f, args, 2, name);
+  if (last >= first && (uint64_t)last - (uint64_t)first >= FRONT_MAX_FIELDS)
     front_refuse(f, "too many results to unpack: a kernel takes at most %d", FRONT_MAX_FIELDS);
-  front_list items = front_new_list(f, (int)(last - first) + 1);
-  for (int i = 0; i < items.count; i++)
-    items.values[i] = front_raw_get(f, table, front_scalar(front_i64(f, first + i)));
-  return items;
+  for (int i = 0; f->state && last >= first && i <= last - first; i++) {
+    front_value key = front_scalar(front_i64(f, first + i));
+    front_value element = front_get(f, f->state->slots[table].value, key);
+    if (f->state) front_hold(f, element);
+  }
+  return front_tail(f, front_release(f, table), 1);
 }
 
 enum { RAW_GET, RAW_SET, RAW_LENGTH, SET_METATABLE };
 
 static front_list call_raw(front *f, int detail, const char *name, front_list args) {
   front_value table = table_arg(f, args, name), second = front_item(args, 1);
+  require_values(f, args, detail == RAW_LENGTH ? 1 : detail == RAW_SET ? 3 : 2, name);
   if (detail == RAW_GET) return front_one(f, front_raw_get(f, table, second));
   if (detail == RAW_LENGTH) return front_one(f, front_raw_length(f, table));
   if (detail == RAW_SET) {
@@ -162,16 +199,25 @@ static front_list call_raw(front *f, int detail, const char *name, front_list ar
   } else if (second.kind != FRONT_NIL && !front_is_table(f, second)) {
     front_refuse(f, "bad argument #2 to '%s' (nil or table expected, got %s)", name,
                  front_describe(f, second));
+  } else if (front_metamethod(f, table, "__metatable").kind != FRONT_NIL) {
+    front_refuse(f, "cannot change a protected metatable");
   } else {
     front_edit(f, table.index)->metatable = second;
   }
   return front_one(f, table);
 }
 
-static front_list call_getmetatable(front *f, int detail, const char *name, front_list args) {
+// (a metatable, its __metatable)
+static front_list mask_or_metatable(front *f, int detail, front_list args) {
   (void)detail;
-  front_value value = definite_arg(f, args, name), mask = front_metamethod(f, value, "__metatable");
-  return front_one(f, mask.kind == FRONT_NIL ? front_metatable(f, value) : mask);
+  return front_one(f, args.values[args.values[1].kind == FRONT_NIL ? 0 : 1]);
+}
+
+static front_list call_getmetatable(front *f, int detail, const char *name, front_list args) {
+  front_value value = definite_arg(f, args, name);
+  if (!front_is_table(f, value)) return front_one(f, front_host_type_metatable(f, value));
+  front_value both[] = {front_metatable(f, value), front_metamethod(f, value, "__metatable")};
+  return front_for_nil_and_not(f, 1, mask_or_metatable, detail, front_list_of(f, 2, both));
 }
 
 enum { NO_RANDOM, NO_ITERATORS, NO_COROUTINES, NO_STRINGS, NO_CATCHING, NO_GROWING };
@@ -189,69 +235,79 @@ static front_list call_refused(front *f, int detail, const char *name, front_lis
   front_refuse(f, "a kernel cannot call %s; %s", name, advice[detail]);
 }
 
+// What a function asks of its arguments, which may have to be settled by splitting the path.
+typedef enum {
+  ASKS_NOTHING,
+  ASKS_HOW_MANY,
+  ASKS_IF_1_IS_NIL,
+  ASKS_IF_2_IS_NIL,
+  ASKS_IF_3_IS_NIL
+} question;
+
 static const struct {
   const char *name;
   front_builtin *call;
   int detail;
+  question asks;
 } rows[] = {
-    {"print", call_print, 0},
-    {"assert", call_raise, RAISE_ASSERT},
-    {"error", call_raise, RAISE_ERROR},
-    {"type", call_type, 0},
-    {"tonumber", call_tonumber, 0},
-    {"select", call_select, 0},
-    {"table.unpack", call_unpack, 0},
-    {"rawget", call_raw, RAW_GET},
-    {"rawset", call_raw, RAW_SET},
-    {"rawlen", call_raw, RAW_LENGTH},
-    {"setmetatable", call_raw, SET_METATABLE},
-    {"getmetatable", call_getmetatable, 0},
-    {"math.abs", front_math_abs, FRONT_INTEGER},
-    {"math.floor", front_math_round, IR_MATH_floor},
-    {"math.ceil", front_math_round, IR_MATH_ceil},
-    {"math.min", front_math_extreme, IR_MIN},
-    {"math.max", front_math_extreme, IR_MAX},
-    {"math.fmod", front_math_fmod, IR_MATH_fmod},
-    {"math.modf", front_math_modf, IR_MATH_trunc},
-    {"math.log", front_math_log, IR_MATH_log},
-    {"math.atan", front_math_atan, IR_MATH_atan2},
-    {"math.deg", front_math_angle, true},
-    {"math.rad", front_math_angle, false},
-    {"math.tointeger", front_math_tointeger, IR_MATH_floor},
-    {"math.type", front_math_type, 0},
-    {"math.ult", front_math_ult, IR_BELOW},
-    {"math.sqrt", front_math_plain, IR_MATH_sqrt},
-    {"math.exp", front_math_plain, IR_MATH_exp},
-    {"math.sin", front_math_plain, IR_MATH_sin},
-    {"math.cos", front_math_plain, IR_MATH_cos},
-    {"math.tan", front_math_plain, IR_MATH_tan},
-    {"math.asin", front_math_plain, IR_MATH_asin},
-    {"math.acos", front_math_plain, IR_MATH_acos},
-    {"math.sinh", front_math_plain, IR_MATH_sinh},
-    {"math.cosh", front_math_plain, IR_MATH_cosh},
-    {"math.tanh", front_math_plain, IR_MATH_tanh},
-    {"math.pow", front_math_plain, IR_MATH_pow},
-    {"math.log10", front_math_plain, IR_MATH_log10},
-    {"math.random", call_refused, NO_RANDOM},
-    {"math.randomseed", call_refused, NO_RANDOM},
-    {"pairs", call_refused, NO_ITERATORS},
-    {"ipairs", call_refused, NO_ITERATORS},
-    {"next", call_refused, NO_ITERATORS},
-    {"coroutine.create", call_refused, NO_COROUTINES},
-    {"coroutine.wrap", call_refused, NO_COROUTINES},
-    {"coroutine.resume", call_refused, NO_COROUTINES},
-    {"coroutine.yield", call_refused, NO_COROUTINES},
-    {"tostring", call_refused, NO_STRINGS},
-    {"string.format", call_refused, NO_STRINGS},
-    {"string.rep", call_refused, NO_STRINGS},
-    {"table.concat", call_refused, NO_STRINGS},
-    {"pcall", call_refused, NO_CATCHING},
-    {"xpcall", call_refused, NO_CATCHING},
-    {"table.insert", call_refused, NO_GROWING},
-    {"table.remove", call_refused, NO_GROWING},
-    {"buffer:dim", front_array_dim, 0},
-    {"buffer:slice", front_array_slice, 0},
-    {"buffer:reshape", front_array_reshape, 0},
+    {"print", call_print, 0, ASKS_HOW_MANY},
+    {"assert", call_raise, RAISE_ASSERT, ASKS_NOTHING},
+    {"error", call_raise, RAISE_ERROR, ASKS_NOTHING},
+    {"type", call_type, 0, ASKS_NOTHING},
+    {"tonumber", call_tonumber, 0, ASKS_NOTHING},
+    {"select", call_select, 0, ASKS_NOTHING},
+    {"table.unpack", call_unpack, 0, ASKS_NOTHING},
+    {"rawget", call_raw, RAW_GET, ASKS_NOTHING},
+    {"rawset", call_raw, RAW_SET, ASKS_NOTHING},
+    {"rawlen", call_raw, RAW_LENGTH, ASKS_NOTHING},
+    {"setmetatable", call_raw, SET_METATABLE, ASKS_NOTHING},
+    {"getmetatable", call_getmetatable, 0, ASKS_NOTHING},
+    {"math.abs", front_math_abs, FRONT_INTEGER, ASKS_NOTHING},
+    {"math.floor", front_math_round, IR_MATH_floor, ASKS_NOTHING},
+    {"math.ceil", front_math_round, IR_MATH_ceil, ASKS_NOTHING},
+    {"math.min", front_math_extreme, IR_MIN, ASKS_HOW_MANY},
+    {"math.max", front_math_extreme, IR_MAX, ASKS_HOW_MANY},
+    {"math.fmod", front_math_fmod, IR_MATH_fmod, ASKS_NOTHING},
+    {"math.modf", front_math_modf, IR_MATH_trunc, ASKS_NOTHING},
+    {"math.log", front_math_log, IR_MATH_log, ASKS_IF_2_IS_NIL},
+    {"math.atan", front_math_atan, IR_MATH_atan2, ASKS_IF_2_IS_NIL},
+    {"math.deg", front_math_angle, true, ASKS_NOTHING},
+    {"math.rad", front_math_angle, false, ASKS_NOTHING},
+    {"math.tointeger", front_math_tointeger, IR_MATH_floor, ASKS_IF_1_IS_NIL},
+    {"math.type", call_number_type, 0, ASKS_NOTHING},
+    {"math.ult", front_math_ult, IR_BELOW, ASKS_NOTHING},
+    {"math.sqrt", front_math_plain, IR_MATH_sqrt, ASKS_NOTHING},
+    {"math.exp", front_math_plain, IR_MATH_exp, ASKS_NOTHING},
+    {"math.sin", front_math_plain, IR_MATH_sin, ASKS_NOTHING},
+    {"math.cos", front_math_plain, IR_MATH_cos, ASKS_NOTHING},
+    {"math.tan", front_math_plain, IR_MATH_tan, ASKS_NOTHING},
+    {"math.asin", front_math_plain, IR_MATH_asin, ASKS_NOTHING},
+    {"math.acos", front_math_plain, IR_MATH_acos, ASKS_NOTHING},
+    {"math.sinh", front_math_plain, IR_MATH_sinh, ASKS_NOTHING},
+    {"math.cosh", front_math_plain, IR_MATH_cosh, ASKS_NOTHING},
+    {"math.tanh", front_math_plain, IR_MATH_tanh, ASKS_NOTHING},
+    {"math.pow", front_math_plain, IR_MATH_pow, ASKS_NOTHING},
+    {"math.log10", front_math_plain, IR_MATH_log10, ASKS_NOTHING},
+    {"math.random", call_refused, NO_RANDOM, ASKS_NOTHING},
+    {"math.randomseed", call_refused, NO_RANDOM, ASKS_NOTHING},
+    {"pairs", call_refused, NO_ITERATORS, ASKS_NOTHING},
+    {"ipairs", call_refused, NO_ITERATORS, ASKS_NOTHING},
+    {"next", call_refused, NO_ITERATORS, ASKS_NOTHING},
+    {"coroutine.create", call_refused, NO_COROUTINES, ASKS_NOTHING},
+    {"coroutine.wrap", call_refused, NO_COROUTINES, ASKS_NOTHING},
+    {"coroutine.resume", call_refused, NO_COROUTINES, ASKS_NOTHING},
+    {"coroutine.yield", call_refused, NO_COROUTINES, ASKS_NOTHING},
+    {"tostring", call_refused, NO_STRINGS, ASKS_NOTHING},
+    {"string.format", call_refused, NO_STRINGS, ASKS_NOTHING},
+    {"string.rep", call_refused, NO_STRINGS, ASKS_NOTHING},
+    {"table.concat", call_refused, NO_STRINGS, ASKS_NOTHING},
+    {"pcall", call_refused, NO_CATCHING, ASKS_NOTHING},
+    {"xpcall", call_refused, NO_CATCHING, ASKS_NOTHING},
+    {"table.insert", call_refused, NO_GROWING, ASKS_NOTHING},
+    {"table.remove", call_refused, NO_GROWING, ASKS_NOTHING},
+    {"buffer:dim", front_array_dim, 0, ASKS_NOTHING},
+    {"buffer:slice", front_array_slice, 0, ASKS_IF_3_IS_NIL},
+    {"buffer:reshape", front_array_reshape, 0, ASKS_HOW_MANY},
 };
 
 enum { ROW_COUNT = sizeof rows / sizeof *rows };
@@ -318,6 +374,13 @@ front_value front_library_named(const char *name) {
   return front_of(FRONT_NIL, 0);
 }
 
-front_list front_call_library(front *f, int row, front_list args) {
+static front_list call_row(front *f, int row, front_list args) {
   return rows[row].call(f, rows[row].detail, rows[row].name, args);
+}
+
+front_list front_call_library(front *f, int row, front_list args) {
+  question asks = rows[row].asks;
+  if (asks == ASKS_NOTHING) return call_row(f, row, args);
+  if (asks == ASKS_HOW_MANY) return front_for_each_length(f, call_row, row, args);
+  return front_for_nil_and_not(f, (int)(asks - ASKS_IF_1_IS_NIL), call_row, row, args);
 }

@@ -4,16 +4,12 @@
 
 enum { MAX_KEY_DEPTH = 4 };
 
-// Whether the script goes straight on to ask if the element is nil, as in `t[i] or 0`. Otherwise a
-// missing element is a fault, which names the index and costs less than carrying a nil along.
-static bool may_be_missing(front *f, front_value table) {
+bool front_result_is_tested(const front *f) {
   const bytecode_instruction *get = &f->frame->code->code[f->frame->at], *next = get + 1;
-  if (get->op != BYTECODE_GET || next->x.kind != BYTECODE_REGISTER || next->x.index != get->a)
-    return false;
-  bool tests = next->op == BYTECODE_TEST || next->op == BYTECODE_TEST_SET ||
-               next->op == BYTECODE_NOT ||
-               (next->op == BYTECODE_COMPARE && next->y.kind == BYTECODE_NIL);
-  return tests && front_metamethod(f, table, "__index").kind == FRONT_NIL;
+  bool gives_one = get->op == BYTECODE_GET || (get->op == BYTECODE_CALL && get->results == 1);
+  if (!gives_one || next->x.kind != BYTECODE_REGISTER || next->x.index != get->a) return false;
+  return next->op == BYTECODE_TEST || next->op == BYTECODE_TEST_SET || next->op == BYTECODE_NOT ||
+         (next->op == BYTECODE_COMPARE && next->y.kind == BYTECODE_NIL);
 }
 
 static void check_key(front *f, ir_value *holds, ir_value *key, front_value table, int64_t count) {
@@ -24,11 +20,10 @@ static void check_key(front *f, ir_value *holds, ir_value *key, front_value tabl
 }
 
 static front_value get_number(front *f, front_value table, ir_value *key, ir_array *numbers,
-                              int64_t first) {
+                              int64_t first, bool optional) {
   ir_type type = ir_loaded_type(numbers->dtype);
   ir_value *index = front_op2(f, IR_SUB, IR_I64, key, front_i64(f, first));
   ir_value *inside = front_op2(f, IR_BELOW, IR_BOOL, index, front_i64(f, numbers->count));
-  bool optional = may_be_missing(f, table);
   if (optional)
     index = front_select(f, inside, index, front_i64(f, 0));
   else
@@ -50,9 +45,9 @@ static bool follows_counters(const ir_value *value, int depth, bool mark) {
   return true;
 }
 
-static front_value choose(front *f, front_value table, ir_value *key, front_list keys) {
+static front_value choose(front *f, front_value table, ir_value *key, front_list keys,
+                          bool optional) {
   if (follows_counters(key, 0, false)) follows_counters(key, 0, true);
-  bool optional = may_be_missing(f, table);
   front_paths paths = {0};
   for (int i = 0; i < keys.count; i++) {
     ir_value *found = front_op2(f, IR_EQ, IR_BOOL, key, keys.values[i].ir);
@@ -66,7 +61,7 @@ static front_value choose(front *f, front_value table, ir_value *key, front_list
   return front_join_paths(f, &paths).values[0];
 }
 
-front_value front_get_listed(front *f, front_value table, front_value key) {
+front_value front_get_listed(front *f, front_value table, front_value key, bool optional) {
   key = front_present(f, key, "index with");
   if (key.kind != FRONT_SCALAR || key.ir->type != IR_I64)
     front_refuse(f,
@@ -75,7 +70,7 @@ front_value front_get_listed(front *f, front_value table, front_value key) {
                  front_describe(f, key));
   int64_t first = 0;
   ir_array *numbers = table.kind == FRONT_TABLE ? front_host_numbers(f, table, &first) : NULL;
-  if (numbers) return get_number(f, table, key.ir, numbers, first);
+  if (numbers) return get_number(f, table, key.ir, numbers, first, optional);
   const front_object *record =
       table.kind == FRONT_TABLE ? front_host_record(f, table) : front_find(f->state, table.index);
   if (!record)
@@ -83,12 +78,11 @@ front_value front_get_listed(front *f, front_value table, front_value key) {
                  "a captured table with a run-time index must be a list of up to %d numbers, or "
                  "have up to %d keys; use a buffer",
                  FRONT_MAX_ELEMENTS, FRONT_MAX_FIELDS);
-  front_list keys = {IR_NEW(f->kernel, front_value, record->count), 0};
+  front_list keys = {.values = IR_NEW(f->kernel, front_value, record->count)};
   for (int i = 0; i < record->count; i++)
     if (record->keys[i].kind == FRONT_SCALAR && record->keys[i].ir->type == IR_I64)
       keys.values[keys.count++] = record->keys[i];
-  if (keys.count) return choose(f, table, key.ir, keys);
-  if (!may_be_missing(f, table))
-    front_refuse(f, "this table has no integer keys for a run-time index to find");
+  if (keys.count) return choose(f, table, key.ir, keys, optional);
+  if (!optional) front_refuse(f, "this table has no integer keys for a run-time index to find");
   return front_of(FRONT_NIL, 0);
 }

@@ -16,18 +16,26 @@ front_value front_number(ir_value *ir, front_precision precision) {
   return (front_value){.kind = FRONT_SCALAR, .weak = precision == FRONT_WEAK, .ir = ir};
 }
 
+static ir_value *convert(front *f, ir_value *x, ir_type type) {
+  if (x->op != IR_LOAD || x->type != IR_F64 || x->args[0]->space != IR_TABLE)
+    return front_op1(f, IR_CONVERT, type, x);
+  // A captured array of floats is followed by its copy in f32.
+  ir_value *copy = ir_address(f->kernel, x->args[0]->array->next);
+  return front_op2(f, IR_LOAD, IR_F32, copy, x->args[1]);
+}
+
 ir_value *front_convert(front *f, front_value number, front_precision precision) {
   ir_value *x = number.ir;
   ir_type type = front_type_for(precision);
   if (x->type == type) return x;
-  if (x->op == IR_LOAD && x->type == IR_F64 && x->args[0]->space == IR_TABLE) {
-    // A captured array of floats is followed by its copy in f32.
-    ir_value *copy = ir_address(f->kernel, x->args[0]->array->next);
-    return front_op2(f, IR_LOAD, IR_F32, copy, x->args[1]);
-  }
-  if (x->op == IR_NEG && x->type == IR_F64)
-    return front_op1(f, IR_NEG, type, front_convert(f, front_scalar(x->args[0]), precision));
-  return front_op1(f, IR_CONVERT, type, x);
+  if (x->op != IR_NEG || x->type != IR_F64) return convert(f, x, type);
+  return front_op1(f, IR_NEG, type, convert(f, x->args[0], type));
+}
+
+ir_value *front_integer_for_half(front *f, ir_value *integer, base_dtype dtype) {
+  // An integer that an f32 cannot hold is infinite as an f16, however it is rounded.
+  bool rounds_twice = dtype != BASE_F16 && !f->kernel->request->uncorrected;
+  return front_op1(f, rounds_twice ? IR_ROUND_TO_ODD : IR_CONVERT, IR_F32, integer);
 }
 
 front_precision front_common_precision(front *f, const front_value *numbers, int count,
@@ -73,7 +81,7 @@ front_value front_cast(front *f, base_dtype dtype, front_value value) {
   bool from_integer = value.ir->type == IR_I64, to_float = base_dtypes[dtype].is_float;
   if (!from_integer && !to_float) return front_scalar(front_truncate(f, value.ir, dtype));
   if (base_dtypes[dtype].size == 8) return value;
-  if (from_integer && to_float) value.ir = front_convert(f, value, FRONT_F32);
+  if (from_integer && to_float) value.ir = front_integer_for_half(f, value.ir, dtype);
   ir_value *narrow = ir_new(f->kernel, IR_NARROW, to_float ? IR_F32 : IR_I64, 1, &value.ir);
   narrow->dtype = dtype;
   return front_scalar(front_add(f, narrow));
@@ -121,7 +129,11 @@ front_value front_arithmetic(front *f, int op, front_value a, front_value b) {
   front_precision precision =
       front_common_precision(f, both, 2, op == LUA_OPDIV ? FRONT_WEAK : FRONT_INTEGER);
   ir_value *x = front_convert(f, a, precision);
-  if (op == LUA_OPUNM) return front_number(front_op1(f, IR_NEG, x->type, x), precision);
+  if (op == LUA_OPUNM) {
+    // No double is a negation of a negation, so front_convert need look through only one.
+    bool cancels = x->op == IR_NEG && x->type == IR_F64;
+    return front_number(cancels ? x->args[0] : front_op1(f, IR_NEG, x->type, x), precision);
+  }
   ir_value *y = front_convert(f, b, precision);
   if (precision == FRONT_INTEGER && (op == LUA_OPMOD || op == LUA_OPIDIV))
     return front_scalar(divide_integers(f, op, x, y));

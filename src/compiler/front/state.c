@@ -113,34 +113,17 @@ void front_close_upvalues(front *f, int first_slot) {
   }
 }
 
-// The values wait in extra slots, which makes them part of the join.
-void front_end_path(front *f, front_paths *paths, front_list values) {
-  if (!f->state) return;
-  paths->base = f->state->slot_count;
-  front_resize_state(f, f->state, paths->base + values.count);
-  for (int i = 0; i < values.count; i++) f->state->slots[paths->base + i].value = values.values[i];
-  IR_PUSH(f->kernel, paths->states, paths->count, paths->capacity, f->state);
-  f->state = NULL;
+int front_hold(front *f, front_value value) {
+  int slot = f->state->slot_count;
+  front_resize_state(f, f->state, slot + 1);
+  f->state->slots[slot].value = value;
+  return slot;
 }
 
-front_list front_join_paths(front *f, front_paths *paths) {
-  int most = paths->base;
-  f->state = NULL;
-  if (!paths->count) return (front_list){0};
-  for (int i = 0; i < paths->count; i++)
-    if (paths->states[i]->slot_count > most) most = paths->states[i]->slot_count;
-  for (int i = 0; i < paths->count; i++) {
-    int had = paths->states[i]->slot_count;
-    front_resize_state(f, paths->states[i], most);
-    while (had < most) paths->states[i]->slots[had++].value = front_of(FRONT_NIL, 0);
-  }
-  f->state = front_join(f, paths->states, paths->count);
-  front_list results = front_new_list(f, most - paths->base);
-  for (int i = 0; i < results.count; i++) {
-    results.values[i] = f->state->slots[paths->base + i].value;
-    if (results.values[i].kind == FRONT_CONFLICT)
-      front_refuse(f, "this gives %s; make it give one kind of value", results.values[i].string);
-  }
-  f->state->slot_count = paths->base;
-  return results;
+front_list front_release(front *f, int first_slot) {
+  if (!f->state) return (front_list){0};
+  front_list list = front_new_list(f, f->state->slot_count - first_slot);
+  for (int i = 0; i < list.count; i++) list.values[i] = f->state->slots[first_slot + i].value;
+  f->state->slot_count = first_slot;
+  return list;
 }

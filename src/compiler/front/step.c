@@ -102,12 +102,10 @@ static front_value operand(front *f, const bytecode_operand *x) {
 }
 
 static front_list operand_list(front *f, const bytecode_instruction *in, int first) {
-  front_list open = in->open ? f->frame->open : (front_list){0};
-  front_list list = front_new_list(f, in->count + open.count);
-  for (int i = 0; i < list.count; i++)
-    list.values[i] = i < in->count ? front_register(f, first + i) : front_item(open, i - in->count);
-  f->frame->open.count = 0;
-  return list;
+  front_list list = front_new_list(f, in->count), open = f->frame->open;
+  for (int i = 0; i < list.count; i++) list.values[i] = front_register(f, first + i);
+  f->frame->open = (front_list){0};
+  return in->open ? front_concatenate(f, list, open) : list;
 }
 
 static void make_closure(front *f, const bytecode_instruction *in) {

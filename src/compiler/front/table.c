@@ -1,9 +1,11 @@
-// Indexing, and operators on values other than numbers: tables, metamethods and absent values.
+// Indexing and length, with their metamethods. A field or a metamethod may be there on only some
+// paths, so each step that asks whether one is nil is an action for front_for_nil_and_not.
 #include "compiler/front/front.h"
 
+#include <math.h>
 #include <string.h>
 
-enum { MAX_CHAIN = 100 }; // of __index tables
+enum { MAX_CHAIN = 100 }; // of __index or __newindex tables
 
 bool front_is_table(front *f, front_value value) {
   return value.kind == FRONT_TABLE ||
@@ -37,15 +39,22 @@ static front_value constant_key(front *f, front_value key) {
     front_refuse(f, "a kernel cannot use %s as a table's key; use a string or a number",
                  front_describe(f, key));
   if (key.kind != FRONT_SCALAR || !ir_is_float(key.ir->type)) return key;
-  int64_t whole = base_truncate(BASE_I64, key.ir->number);
-  return (double)whole == key.ir->number ? front_scalar(front_i64(f, whole))
-                                         : front_weak(f, key.ir->number);
+  lua_Integer whole = 0;
+  double number = key.ir->number;
+  bool is_whole = floor(number) == number && lua_numbertointeger(number, &whole);
+  return is_whole ? front_scalar(front_i64(f, whole)) : front_weak(f, number);
+}
+
+// Whether it is a run-time key into a table that cannot change.
+static bool is_listed(front *f, front_value table, front_value key) {
+  return is_variable(key) &&
+         (table.kind == FRONT_TABLE || front_find(f->state, table.index)->read_only);
 }
 
 front_value front_raw_get(front *f, front_value table, front_value key) {
+  if (is_listed(f, table, key)) return front_get_listed(f, table, key, front_result_is_tested(f));
   const front_object *object =
       table.kind == FRONT_OBJECT ? front_find(f->state, table.index) : NULL;
-  if (is_variable(key) && (!object || object->read_only)) return front_get_listed(f, table, key);
   key = constant_key(f, key);
   if (key.kind == FRONT_NIL) return key;
   if (!object) return front_host_field(f, table, key);
@@ -63,36 +72,106 @@ static front_value get_from_context(front *f, front_value key) {
   front_refuse(f, "in a kernel, a thread context has only the intrinsics as methods");
 }
 
-static front_value for_each_case(front *f, front_action *action, front_value a, front_value b) {
-  return front_item(front_for_each_case(f, action, 0, (front_list){(front_value[]){a, b}, 2}), 0);
+// Lua calls a handler that is a function, and indexes any other.
+static bool is_called(front *f, front_value handler) {
+  return strcmp(front_type_name(f, handler), "function") == 0;
 }
 
-static front_list get_one_case(front *f, int detail, front_list args) {
-  (void)detail;
-  return front_one(f, front_get(f, args.values[0], args.values[1]));
+// The arguments of the actions below: VALUE is what is assigned, and OWN is the table's own field.
+// Their `links` is how many handlers led to the table.
+enum { TABLE, KEY, VALUE, OWN, HANDLER, ACCESS_COUNT };
+
+static front_list new_access(front *f, front_value table, front_value key, front_value own,
+                             front_value handler) {
+  front_list access = front_new_list(f, ACCESS_COUNT);
+  access.values[TABLE] = table;
+  access.values[KEY] = key;
+  access.values[OWN] = own;
+  access.values[HANDLER] = handler;
+  return access;
+}
+
+static front_value get(front *f, front_value from, front_value key, int links);
+
+static front_list get_by_handler(front *f, int links, front_list args) {
+  front_value from = args.values[TABLE], key = args.values[KEY];
+  front_value handler = front_present(f, args.values[HANDLER], "index");
+  if (handler.kind == FRONT_NIL) return front_one(f, handler);
+  if (handler.kind == FRONT_OPAQUE && from.kind == FRONT_TABLE)
+    return front_one(f, front_host_index(f, from, constant_key(f, key)));
+  if (!is_called(f, handler)) return front_one(f, get(f, handler, key, links + 1));
+  return front_one(f, front_call_metamethod(f, handler, 2, args.values));
+}
+
+static front_list get_own_or_inherited(front *f, int links, front_list args) {
+  if (args.values[OWN].kind != FRONT_NIL) return front_one(f, args.values[OWN]);
+  return front_for_nil_and_not(f, HANDLER, get_by_handler, links, args);
+}
+
+// Whether a constant key leads through tables alone, and none has it. Then no path need be split.
+static bool inherits_nothing(front *f, front_value handler, front_value key) {
+  for (int links = 0; links < MAX_CHAIN && front_is_table(f, handler); links++) {
+    if (front_raw_get(f, handler, key).kind != FRONT_NIL) return false;
+    handler = front_metamethod(f, handler, "__index");
+  }
+  return handler.kind == FRONT_NIL;
+}
+
+// Whether a list's __index has something to say of a run-time key. One that holds only methods has
+// not, and nor has one that a kernel cannot run, such as one that builds an error message.
+static bool answers_for_missing(front *f, front_value list, front_value key, int links) {
+  front_value handler = front_metamethod(f, list, "__index");
+  if (handler.kind == FRONT_NIL) return false;
+  if (f->in_trial) return true;
+  int steps = f->steps;
+  front_kind answer = FRONT_NIL;
+  front_list access = new_access(f, list, key, front_of(FRONT_NIL, 0), handler);
+  return front_try(f, get_own_or_inherited, links, access, &answer) &&
+         (answer != FRONT_NIL || f->steps != steps);
+}
+
+// Whether the next link is a table on every path, so that a loop can follow it.
+static bool leads_on(front *f, front_value own, front_value handler) {
+  return own.kind == FRONT_NIL && front_is_table(f, handler);
+}
+
+static front_value get_from_other(front *f, front_value from, front_value key) {
+  if (from.kind == FRONT_ARRAY) return front_array_get(f, from.array, key);
+  if (from.kind == FRONT_CONTEXT) return get_from_context(f, key);
+  if (from.kind == FRONT_FROZEN) return front_host_index(f, from, constant_key(f, key));
+  if (from.kind == FRONT_STRING)
+    front_refuse(f, "a kernel cannot use string methods; work on the text outside the kernel");
+  front_refuse(f, "attempt to index %s", front_describe(f, from));
+}
+
+static front_value get(front *f, front_value from, front_value key, int links) {
+  from = front_present(f, from, "index");
+  if (!front_is_table(f, from)) return get_from_other(f, from, key);
+  for (; links < MAX_CHAIN; links++) {
+    bool listed = is_listed(f, from, key);
+    bool inherits = listed && answers_for_missing(f, from, key, links);
+    front_value own = inherits ? front_get_listed(f, from, key, true) : front_raw_get(f, from, key);
+    if (!front_may_be_nil(own) || (listed && !inherits)) return own;
+    front_value handler = front_metamethod(f, from, "__index");
+    if (leads_on(f, own, handler)) {
+      from = handler;
+      continue;
+    }
+    if (!listed && inherits_nothing(f, handler, key)) return own;
+    front_list access = new_access(f, from, key, own, handler);
+    return front_item(front_for_nil_and_not(f, OWN, get_own_or_inherited, links, access), 0);
+  }
+  front_refuse(f, "'__index' chain too long; possible loop");
+}
+
+static front_list get_one_case(front *f, int links, front_list args) {
+  return front_one(f, get(f, args.values[TABLE], args.values[KEY], links));
 }
 
 front_value front_get(front *f, front_value from, front_value key) {
-  if (key.kind == FRONT_CHOICE) return for_each_case(f, get_one_case, from, key);
-  for (int links = 0; links < MAX_CHAIN; links++) {
-    from = front_present(f, from, "index");
-    if (from.kind == FRONT_ARRAY) return front_array_get(f, from.array, key);
-    if (from.kind == FRONT_CONTEXT) return get_from_context(f, key);
-    if (from.kind == FRONT_FROZEN) return front_host_index(f, from, constant_key(f, key));
-    if (from.kind == FRONT_STRING)
-      front_refuse(f, "a kernel cannot use string methods; work on the text outside the kernel");
-    if (!front_is_table(f, from)) front_refuse(f, "attempt to index %s", front_describe(f, from));
-    front_value value = front_raw_get(f, from, key);
-    if (value.kind != FRONT_NIL) return value;
-    front_value handler = front_metamethod(f, from, "__index");
-    if (handler.kind == FRONT_NIL) return value;
-    if (handler.kind == FRONT_OPAQUE && from.kind == FRONT_TABLE)
-      return front_host_index(f, from, constant_key(f, key));
-    if (!front_is_table(f, handler))
-      return front_call_for_one(f, handler, 2, (front_value[]){from, key});
-    from = handler;
-  }
-  front_refuse(f, "'__index' chain too long; possible loop");
+  if (key.kind != FRONT_CHOICE) return get(f, from, key, 0);
+  front_list access = front_list_of(f, 2, (front_value[]){from, key});
+  return front_item(front_for_each_case(f, get_one_case, 0, access), 0);
 }
 
 void front_raw_set(front *f, front_value table, front_value key, front_value value) {
@@ -109,6 +188,8 @@ void front_raw_set(front *f, front_value table, front_value key, front_value val
   if (!front_is_table(f, table)) front_refuse(f, "attempt to index %s", front_describe(f, table));
   key = constant_key(f, key);
   if (key.kind == FRONT_NIL) front_refuse(f, "table index is nil");
+  if (front_is_number(key) && ir_is_float(key.ir->type) && isnan(key.ir->number))
+    front_refuse(f, "table index is NaN");
   front_object *object = front_edit(f, table.index);
   int index = front_field_index(object, key);
   if (index < 0) {
@@ -120,31 +201,90 @@ void front_raw_set(front *f, front_value table, front_value key, front_value val
   object->values[index] = value;
 }
 
-void front_set(front *f, front_value into, front_value key, front_value value) {
+static void set(front *f, front_value into, front_value key, front_value value, int links);
+
+// HANDLER is nil if there is none, or if the table has the field.
+static front_list set_by_handler(front *f, int links, front_list args) {
+  front_value handler = front_present(f, args.values[HANDLER], "index");
+  if (handler.kind == FRONT_NIL)
+    front_raw_set(f, args.values[TABLE], args.values[KEY], args.values[VALUE]);
+  else if (is_called(f, handler))
+    front_call_metamethod(f, handler, 3, args.values);
+  else
+    set(f, handler, args.values[KEY], args.values[VALUE], links + 1);
+  return (front_list){0};
+}
+
+static front_list set_own_or_by_handler(front *f, int links, front_list args) {
+  if (args.values[OWN].kind != FRONT_NIL) args.values[HANDLER] = front_of(FRONT_NIL, 0);
+  return front_for_nil_and_not(f, HANDLER, set_by_handler, links, args);
+}
+
+static void set(front *f, front_value into, front_value key, front_value value, int links) {
   into = front_present(f, into, "index");
   if (into.kind == FRONT_ARRAY) {
     front_array_set(f, into.array, key, value);
     return;
   }
-  front_value handler = front_metamethod(f, into, "__newindex");
-  if (into.kind != FRONT_OBJECT || handler.kind == FRONT_NIL ||
-      front_raw_get(f, into, key).kind != FRONT_NIL)
-    front_raw_set(f, into, key, value);
-  else if (front_is_table(f, handler))
-    front_raw_set(f, handler, key, value);
-  else
-    front_call_for_one(f, handler, 3, (front_value[]){into, key, value});
+  for (; links < MAX_CHAIN; links++) {
+    front_value handler = front_metamethod(f, into, "__newindex");
+    if (into.kind != FRONT_OBJECT || handler.kind == FRONT_NIL) {
+      front_raw_set(f, into, key, value);
+      return;
+    }
+    front_value own = front_raw_get(f, into, constant_key(f, key));
+    if (leads_on(f, own, handler)) {
+      into = handler;
+      continue;
+    }
+    front_list access = new_access(f, into, key, own, handler);
+    access.values[VALUE] = value;
+    front_for_nil_and_not(f, OWN, set_own_or_by_handler, links, access);
+    return;
+  }
+  front_refuse(f, "'__newindex' chain too long; possible loop");
+}
+
+void front_set(front *f, front_value into, front_value key, front_value value) {
+  set(f, into, key, value, 0);
+}
+
+// With a nil among its elements a table has several lengths, and which one Lua finds depends on its
+// history. Lua looks only in the table's array part, which is never twice as long as the number of
+// keys that it has had; of the host's tables, not even that is known.
+static void refuse_holes(front *f, const front_object *table, int64_t length) {
+  int64_t reach = table->read_only ? INT64_MAX : 2 * (int64_t)table->count;
+  for (int i = 0; i < table->count; i++) {
+    const front_value key = table->keys[i];
+    bool is_later = front_is_number(key) && key.ir->type == IR_I64 && key.ir->integer > length;
+    if (is_later && key.ir->integer <= reach && table->values[i].kind != FRONT_NIL)
+      front_refuse(f,
+                   "this table has no one length, since element %lld is nil and a later one is "
+                   "not; keep a count, as in table.unpack(t, 1, n)",
+                   (long long)length + 1);
+  }
 }
 
 front_value front_raw_length(front *f, front_value table) {
   if (table.kind == FRONT_TABLE) return front_scalar(front_i64(f, front_host_length(f, table)));
-  for (int64_t length = 0;; length++) {
+  int64_t length = 0;
+  for (;; length++) {
     front_kind next = front_raw_get(f, table, front_scalar(front_i64(f, length + 1))).kind;
-    if (next == FRONT_NIL) return front_scalar(front_i64(f, length));
+    if (next == FRONT_NIL) break;
     if (!f->refusal) f->wants_constant = next == FRONT_MAYBE;
     if (next == FRONT_MAYBE)
       front_refuse(f, "this table's length depends on a run-time branch; use mw.array and a count");
   }
+  refuse_holes(f, front_find(f->state, table.index), length);
+  return front_scalar(front_i64(f, length));
+}
+
+// (the table, its __len). Lua passes a handler the table twice.
+static front_list measure(front *f, int detail, front_list args) {
+  (void)detail;
+  front_value table = args.values[0], handler = args.values[1];
+  if (handler.kind == FRONT_NIL) return front_one(f, front_raw_length(f, table));
+  return front_one(f, front_call_metamethod(f, handler, 2, (front_value[]){table, table}));
 }
 
 front_value front_length(front *f, front_value value) {
@@ -153,104 +293,6 @@ front_value front_length(front *f, front_value value) {
   if (value.kind == FRONT_STRING) return front_scalar(front_i64(f, value.index));
   if (!front_is_table(f, value))
     front_refuse(f, "attempt to get length of %s", front_describe(f, value));
-  front_value handler = front_metamethod(f, value, "__len");
-  if (handler.kind == FRONT_NIL) return front_raw_length(f, value);
-  return front_call_for_one(f, handler, 1, &value);
-}
-
-static front_value either_metamethod(front *f, front_value a, front_value b, const char *event) {
-  front_value handler = front_metamethod(f, a, event);
-  return handler.kind == FRONT_NIL ? front_metamethod(f, b, event) : handler;
-}
-
-front_value front_operate(front *f, int op, front_value a, front_value b) {
-  static const char *const events[] = {"__add", "__sub",  "__mul",  "__mod", "__pow",
-                                       "__div", "__idiv", "__band", "__bor", "__bxor",
-                                       "__shl", "__shr",  "__unm",  "__bnot"};
-  const char *action = op >= LUA_OPBAND && op != LUA_OPUNM ? "perform bitwise operation on"
-                                                           : "perform arithmetic on";
-  a = front_present(f, a, action);
-  b = front_present(f, b, action);
-  if (front_is_number(a) && front_is_number(b)) return front_arithmetic(f, op, a, b);
-  front_value handler = either_metamethod(f, a, b, events[op]),
-              culprit = front_is_number(a) ? b : a;
-  if (handler.kind == FRONT_NIL)
-    front_refuse(f, "attempt to %s %s%s", action, front_describe(f, culprit),
-                 culprit.kind == FRONT_ARRAY    ? "; index it to get an element"
-                 : culprit.kind == FRONT_STRING ? "; convert it with tonumber outside the kernel"
-                 : front_is_boolean(culprit)    ? "; write 'b and 1 or 0'"
-                                                : "");
-  return front_call_for_one(f, handler, 2, (front_value[]){a, b});
-}
-
-static ir_value *call_for_truth(front *f, front_value handler, front_value a, front_value b) {
-  front_value result = front_call_for_one(f, handler, 2, (front_value[]){a, b});
-  return front_truth(f, result);
-}
-
-static ir_value *equal(front *f, front_value a, front_value b);
-
-static ir_value *maybe_equal(front *f, const front_maybe *a, front_value b) {
-  bool tells_them_apart = b.kind == FRONT_NIL || b.kind == FRONT_MAYBE || front_is_boolean(b);
-  if (a->otherwise == (FRONT_OR_NIL | FRONT_OR_FALSE) && tells_them_apart)
-    front_refuse(f, "this is nil on one path and false on another; test it with 'not'");
-  front_value absent =
-      a->otherwise == FRONT_OR_NIL ? front_of(FRONT_NIL, 0) : front_scalar(front_bool(f, false));
-  front_paths paths = {0};
-  front_state *other = front_split(f, a->present);
-  if (f->state) front_end_path(f, &paths, front_one(f, front_scalar(equal(f, a->value, b))));
-  f->state = other;
-  if (f->state) front_end_path(f, &paths, front_one(f, front_scalar(equal(f, absent, b))));
-  return front_truth(f, front_item(front_join_paths(f, &paths), 0));
-}
-
-static bool is_read_only(front *f, front_value value) {
-  return value.kind == FRONT_OBJECT && front_find(f->state, value.index)->read_only;
-}
-
-static front_list equal_one_case(front *f, int detail, front_list args) {
-  (void)detail;
-  return front_one(f, front_scalar(equal(f, args.values[0], args.values[1])));
-}
-
-static ir_value *equal(front *f, front_value a, front_value b) {
-  if (a.kind == FRONT_CHOICE || b.kind == FRONT_CHOICE)
-    return front_truth(f, for_each_case(f, equal_one_case, a, b));
-  if (a.kind == FRONT_NIL && b.kind == FRONT_MAYBE) return equal(f, b, a);
-  if (a.kind == FRONT_MAYBE && b.kind == FRONT_NIL && a.maybe->otherwise == FRONT_OR_NIL)
-    return front_not(f, a.maybe->present);
-  if (a.kind == FRONT_MAYBE) return maybe_equal(f, a.maybe, b);
-  if (b.kind == FRONT_MAYBE) return maybe_equal(f, b.maybe, a);
-  if (front_is_number(a) && front_is_number(b)) return front_compare(f, LUA_OPEQ, a, b);
-  if (front_is_boolean(a) && front_is_boolean(b)) return front_op2(f, IR_EQ, IR_BOOL, a.ir, b.ir);
-  if ((a.kind == FRONT_ARRAY && b.kind == FRONT_ARRAY) ||
-      (a.kind == FRONT_FROZEN && b.kind == FRONT_FROZEN))
-    front_refuse(f, "a kernel cannot compare two buffers or configs; compare what they hold");
-  if (front_identical(a, b)) return front_bool(f, true);
-  if (front_is_table(f, a) && front_is_table(f, b)) {
-    front_value handler = either_metamethod(f, a, b, "__eq");
-    if (handler.kind != FRONT_NIL) return call_for_truth(f, handler, a, b);
-  }
-  if ((is_read_only(f, a) || is_read_only(f, b)) &&
-      !strcmp(front_type_name(f, a), front_type_name(f, b)))
-    front_refuse(f,
-                 "whether these are the same %s depends on a run-time branch; compare an index "
-                 "or a field instead",
-                 front_type_name(f, a));
-  return front_bool(f, false);
-}
-
-ir_value *front_relate(front *f, int op, front_value a, front_value b) {
-  if (op == LUA_OPEQ) return equal(f, a, b);
-  a = front_present(f, a, "compare");
-  b = front_present(f, b, "compare");
-  if (front_is_number(a) && front_is_number(b)) return front_compare(f, op, a, b);
-  if (a.kind == FRONT_STRING && b.kind == FRONT_STRING) {
-    int order = strcoll(a.string, b.string);
-    return front_bool(f, op == LUA_OPLT ? order < 0 : order <= 0);
-  }
-  front_value handler = either_metamethod(f, a, b, op == LUA_OPLT ? "__lt" : "__le");
-  if (handler.kind == FRONT_NIL)
-    front_refuse(f, "attempt to compare %s with %s", front_describe(f, a), front_describe(f, b));
-  return call_for_truth(f, handler, a, b);
+  front_value args[] = {value, front_metamethod(f, value, "__len")};
+  return front_item(front_for_nil_and_not(f, 1, measure, 0, front_list_of(f, 2, args)), 0);
 }

@@ -25,7 +25,7 @@ front_value front_optional(front *f, ir_value *present, front_value value, unsig
 }
 
 front_list front_new_list(front *f, int count) {
-  return (front_list){IR_NEW(f->kernel, front_value, count), count};
+  return (front_list){.values = IR_NEW(f->kernel, front_value, count), .count = count};
 }
 
 front_list front_one(front *f, front_value value) {
@@ -36,6 +36,36 @@ front_list front_one(front *f, front_value value) {
 
 front_value front_item(front_list list, int index) {
   return index < list.count ? list.values[index] : front_of(FRONT_NIL, 0);
+}
+
+front_list front_list_of(front *f, int count, const front_value *values) {
+  front_list list = front_new_list(f, count);
+  for (int i = 0; i < count; i++) list.values[i] = values[i];
+  return list;
+}
+
+ir_value *front_list_length(front *f, front_list list) {
+  return list.length ? list.length : front_i64(f, list.count);
+}
+
+front_list front_concatenate(front *f, front_list fixed, front_list rest) {
+  front_list list = front_new_list(f, fixed.count + rest.count);
+  for (int i = 0; i < list.count; i++)
+    list.values[i] = i < fixed.count ? fixed.values[i] : rest.values[i - fixed.count];
+  list.least = fixed.count + rest.least;
+  if (rest.length)
+    list.length = front_op2(f, IR_ADD, IR_I64, rest.length, front_i64(f, fixed.count));
+  return list;
+}
+
+front_list front_tail(front *f, front_list list, int skipped) {
+  if (skipped >= list.count) return (front_list){0};
+  front_list tail = {.values = list.values + skipped, .count = list.count - skipped};
+  if (!list.length) return tail;
+  tail.least = list.least > skipped ? list.least - skipped : 0;
+  ir_value *left = front_op2(f, IR_SUB, IR_I64, list.length, front_i64(f, skipped));
+  tail.length = front_op2(f, IR_MAX, IR_I64, left, front_i64(f, 0));
+  return tail;
 }
 
 bool front_identical(front_value a, front_value b) {

@@ -1,6 +1,8 @@
 // Tidies the IR between passes.
 #include "compiler/ir/ir.h"
 
+#include <string.h>
+
 static ir_value *sole_operand(const ir_value *phi) {
   ir_value *sole = NULL;
   for (int i = 0; i < phi->count; i++) {
@@ -93,4 +95,18 @@ void ir_clean(ir_kernel *kernel) {
     }
   }
   if (edges_changed) ir_analyse_flow(kernel);
+}
+
+void ir_renumber(ir_kernel *kernel) {
+  int count = kernel->value_count;
+  ir_value **by_id = (ir_value **)ir_scratch(kernel, (size_t)count, sizeof(ir_value *));
+  for (int i = 0; i < kernel->leaf_count; i++) by_id[kernel->leaves[i]->id] = kernel->leaves[i];
+  IR_EACH_VALUE(kernel, value) {
+    by_id[value->id] = value;
+    for (int i = 0; i < value->count; i++) by_id[value->args[i]->id] = value->args[i];
+  }
+  kernel->value_count = 0;
+  for (int id = 0; id < count; id++)
+    if (by_id[id]) by_id[id]->id = kernel->value_count++;
+  memset((void *)kernel->integers, 0, sizeof kernel->integers);
 }

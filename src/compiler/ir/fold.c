@@ -13,8 +13,8 @@ static ir_value *fold_floats(ir_kernel *kernel, const ir_value *value) {
   case IR_DIV: result = x[0] / x[1]; break;
   case IR_NEG: result = -x[0]; break;
   case IR_ABS: result = fabs(x[0]); break;
-  case IR_MIN: result = fmin(x[0], x[1]); break;
-  case IR_MAX: result = fmax(x[0], x[1]); break;
+  case IR_MIN: result = x[0] == x[1] ? x[signbit(x[0]) ? 0 : 1] : fmin(x[0], x[1]); break;
+  case IR_MAX: result = x[0] == x[1] ? x[signbit(x[0]) ? 1 : 0] : fmax(x[0], x[1]); break;
   case IR_CONVERT: result = x[0]; break;
   case IR_NARROW: result = base_round(value->dtype, x[0]); break;
   case IR_FLOOR_MOD:
@@ -56,6 +56,7 @@ static uint64_t divide(ir_op op, int64_t x, int64_t y) {
 
 static ir_value *integer_to_float(ir_kernel *kernel, const ir_value *value) {
   int64_t x = value->args[0]->integer;
+  if (value->op == IR_ROUND_TO_ODD) return ir_number(kernel, IR_F32, base_round_to_odd(x));
   if (value->op == IR_CONVERT)
     return ir_number(kernel, value->type, value->type == IR_F32 ? (float)x : (double)x);
   // A NaN's payload would not survive as a constant.

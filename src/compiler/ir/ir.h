@@ -183,6 +183,19 @@ void ir_remove(ir_value *value);
 void ir_replace(ir_value *value, ir_value *replacement);
 ir_value *ir_resolve(ir_value *value);
 
+// Values that are still to be looked at, each once. A chain of operands is as long as the script
+// likes, so whatever follows one without a limit uses this, and not the C stack. It is in scratch
+// memory.
+typedef struct {
+  const ir_value **pending;
+  bool *seen; // by id
+  int count;
+} ir_walk;
+
+ir_walk ir_begin_walk(ir_kernel *kernel);
+void ir_walk_add(ir_walk *walk, const ir_value *value);
+const ir_value *ir_walk_next(ir_walk *walk); // NULL when there are no more
+
 // fold.c: what a pure value comes to, if that is a leaf or one of its operands; else NULL.
 ir_value *ir_fold(ir_kernel *kernel, const ir_value *value);
 
@@ -281,6 +294,10 @@ bool ir_find_counter(const ir_value *phi, ir_counter *counter);
 // clean.c: applies replacements, folds constants, branches on them and trivial phis, drops checks
 // that pass and unused values, joins straight lines of blocks, and ends with ir_analyse_flow.
 void ir_clean(ir_kernel *kernel);
+
+// Closes the gaps among a clean kernel's ids, keeping their order, so that side tables have no room
+// for the many values that the front end made and used up.
+void ir_renumber(ir_kernel *kernel);
 
 // verify.c
 

@@ -115,3 +115,19 @@ ir_value *ir_resolve(ir_value *value) {
   }
   return end;
 }
+
+ir_walk ir_begin_walk(ir_kernel *kernel) {
+  size_t count = (size_t)kernel->value_count;
+  const ir_value **pending =
+      (const ir_value **)ir_scratch(kernel, count, sizeof(ir_value *) + sizeof(bool));
+  return (ir_walk){.pending = pending, .seen = (bool *)(pending + count)};
+}
+
+void ir_walk_add(ir_walk *walk, const ir_value *value) {
+  if (!walk->seen[value->id]) walk->pending[walk->count++] = value;
+  walk->seen[value->id] = true;
+}
+
+const ir_value *ir_walk_next(ir_walk *walk) {
+  return walk->count ? walk->pending[--walk->count] : NULL;
+}

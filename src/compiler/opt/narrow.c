@@ -161,6 +161,7 @@ static ir_type fitted_type(narrower *n, const ir_value *value) {
   case IR_LE:
   case IR_BELOW:
   case IR_CONVERT:
+  case IR_ROUND_TO_ODD:
   case IR_CHECK_INDEX: return is_narrow(common) ? common : IR_I64;
   default: return IR_I64;
   }

@@ -204,6 +204,10 @@ static void visit(range_state *state, ir_value *value, void *context) {
   case IR_LE: prove_comparison(state, value); break;
   case IR_BELOW: prove_below(state, value); break;
   case IR_SELECT: prove_select(state, value); break;
+  case IR_ROUND_TO_ODD:
+    if (range_within(range_of(state, value->args[0]), (range){-(1 << 24), 1 << 24}))
+      rewrite(state, value, IR_CONVERT, value->args[0], NULL);
+    break;
   default:
     if (value->type == IR_I64) prove_integer(state, value);
   }

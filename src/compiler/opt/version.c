@@ -12,15 +12,17 @@
 // the test could fail in a correct kernel, and a warp would run both copies.
 //
 // An index that is loaded, as in x[at[j]], has no bounds beforehand. But a loop that only reads can
-// be run twice, so its check is *deferred*. The fast loop puts 0 for a bad index, just as if memory
-// had held that, and notes it; the cold copy then starts again, and faults.
+// be run twice, so its check is *deferred*. The fast loop puts a stand-in for a bad index, and
+// notes it; the cold copy then starts again, and faults. Other checks may have been dropped because
+// of what the load can give or of this check's passing, so the stand-in satisfies both: the fast
+// loop runs just as if memory had held it.
 #include "compiler/opt/range.h"
 
 enum { MAX_LOOP_VALUES = 400, MAX_BOUND_STEPS = 64 };
 
-// A check of a loaded index, and its length as computed before the loop, where it is not 0.
+// A check of a loaded index. Its length is computed before the loop, and exceeds the stand-in.
 typedef struct {
-  ir_value *check, *length;
+  ir_value *check, *length, *stand_in;
 } deferral;
 
 typedef struct {
@@ -242,9 +244,13 @@ static void choose_deferred(versioner *v, version *chosen, int count) {
   for (int i = 0; i < count; i++) {
     left[i].length = deferrable_length(v, left[i].check);
     if (!left[i].length) return;
+    range loaded = range_of(v->ranges, left[i].check->args[0]);
+    if (v->kernel->request->uncorrected) loaded = (range){0, 0};
+    if (loaded.high < 0) return;
+    left[i].stand_in = constant(v, range_max(loaded.low, 0)).value;
   }
   for (int i = 0; i < count; i++)
-    require(v, chosen, append(v, IR_LT, IR_BOOL, constant(v, 0).value, left[i].length));
+    require(v, chosen, append(v, IR_LT, IR_BOOL, left[i].stand_in, left[i].length));
   chosen->deferred_count = count;
 }
 
@@ -293,17 +299,17 @@ static void use_merged(ir_value **use, const ir_block *user, ir_value *const *me
   if (phi && user != phi->block && !ir_in_loop(user, (*use)->block)) *use = phi;
 }
 
-// Makes an index 0 for all its users unless it is below `length`, and returns whether it is.
-static ir_value *clamp(ir_kernel *kernel, ir_value *index, ir_value *length) {
-  ir_value *loaded = ir_copy(kernel, index);
+// Makes an index its stand-in, for all its users, unless it is in range. Returns whether it is.
+static ir_value *clamp(ir_kernel *kernel, const deferral *deferred) {
+  ir_value *index = deferred->check->args[0], *loaded = ir_copy(kernel, index);
   ir_insert(index->block, index, loaded);
-  ir_value *inside = pass_insert(kernel, index, IR_BELOW, IR_BOOL, loaded, length);
+  ir_value *inside = pass_insert(kernel, index, IR_BELOW, IR_BOOL, loaded, deferred->length);
   index->op = IR_SELECT;
   index->count = 3;
   index->args = IR_NEW(kernel, ir_value *, 3);
   index->args[0] = inside;
   index->args[1] = loaded;
-  index->args[2] = ir_integer(kernel, IR_I64, 0);
+  index->args[2] = deferred->stand_in;
   return inside;
 }
 
@@ -315,7 +321,7 @@ static void defer_checks(ir_kernel *kernel, const version *chosen, ir_block *col
   ir_insert(header, header->first, valid);
   for (int i = 0; i < chosen->deferred_count; i++) {
     ir_value *check = chosen->deferred[i].check;
-    ir_value *inside = clamp(kernel, check->args[0], chosen->deferred[i].length);
+    ir_value *inside = clamp(kernel, &chosen->deferred[i]);
     next = pass_insert(kernel, check, IR_AND, IR_BOOL, next, inside);
     ir_remove(check);
   }

@@ -54,7 +54,7 @@ static bool is_own(const ir_block *header, const ir_value *value, bool *seen, in
 bool cgen_may_wait(const cgen *c, const ir_block *header) {
   if (!header || header->predecessor_count != 2) return true;
   const ir_block *latch = latch_of(header);
-  bool *seen = IR_NEW(c->kernel, bool, c->kernel->value_count), ends = false;
+  bool *seen = ir_scratch(c->kernel, (size_t)c->kernel->value_count, sizeof(bool)), ends = false;
   for (int i = header->id; i <= latch->id; i++) {
     const ir_block *block = c->kernel->blocks[i];
     if (block->exit != IR_BRANCH || !ir_in_loop(block, header)) continue;

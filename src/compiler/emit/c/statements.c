@@ -328,5 +328,5 @@ void emit_c(emitter *e) {
   if (!cgen_lockstep(c)) cgen_threads(c);
   write_run(c);
   write_export(c);
-  emit_finish(e, BLOCK_ABI, BASIC_HELPERS, HELPERS);
+  emit_finish(e, BLOCK_ABI, BASIC_HELPERS, (const char *[]){HELPERS, NULL});
 }

@@ -7,7 +7,8 @@
 
 typedef struct {
   emitter *e;
-  bool *inlined; // by value id: it is written where it is used
+  bool *inlined;          // by value id: it is written where it is used
+  const bool *made_whole; // see maths.c
   int indent;
   ir_location place; // where the compiler takes the current line to be
   bool has_grid;     // it has sync_grid, which must hear of each thread that returns
@@ -27,6 +28,13 @@ void emit_assigned(emit_writer *w, const ir_value *variable, const ir_value *val
 
 // Writes what computes or does `value`, without a semicolon.
 void emit_action(emit_writer *w, const ir_value *value);
+
+// The emitter's `function`.
+const char *emit_maths_function(emitter *e, const ir_value *value);
+
+// Write the text of each CUDA C++ function that the kernel calls, once; and one call.
+void emit_foreign_sources(emit_writer *w);
+void emit_foreign_call(emitter *e, const ir_value *call);
 
 // Writes the function's body.
 void emit_structure(emit_writer *w);

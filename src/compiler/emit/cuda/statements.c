@@ -12,6 +12,14 @@ static const char HELPERS[] = {
 #include "compiler/emit/cuda/helpers.inc.h"
 };
 
+static const char MATHS_HELPERS[] = {
+#include "compiler/emit/cuda/helpers_maths.inc.h"
+};
+
+static const char FOREIGN_HELPERS[] = {
+#include "compiler/emit/cuda/helpers_foreign.inc.h"
+};
+
 enum { MAX_INDENT = 40, MAX_INLINE_DEPTH = 8 };
 
 static void put(emitter *e, const char *text) { base_text_add(e->out, text); }
@@ -149,24 +157,6 @@ static void write_reduction(emitter *e, const ir_value *value) {
   put(e, ")");
 }
 
-static void write_foreign(emitter *e, const ir_value *value) {
-  const compiler_foreign *foreign = value->foreign;
-  ir_value *const *arg = value->args;
-  if (foreign->has_result) base_text_printf(e->out, "(%s)", base_dtypes[foreign->result].c_name);
-  base_text_printf(e->out, "::%s(", foreign->name);
-  for (int i = 0; i < foreign->param_count; i++) {
-    if (i) put(e, ", ");
-    if (foreign->params[i].is_pointer) {
-      emit_operand(e, *arg++, EMIT_TIGHT);
-      put(e, " + ");
-      emit_operand(e, *arg++, EMIT_TIGHT);
-    } else {
-      emit_stored(e, foreign->params[i].type, *arg++);
-    }
-  }
-  put(e, ")");
-}
-
 static void write_report(emitter *e, const ir_value *value) {
   bool prints = value->op == IR_PRINT;
   int first = emit_first_reported(value);
@@ -213,7 +203,7 @@ void emit_action(emit_writer *w, const ir_value *value) {
   case IR_SHUFFLE:
   case IR_VOTE: write_warp_call(e, value); break;
   case IR_REDUCE: write_reduction(e, value); break;
-  case IR_FOREIGN: write_foreign(e, value); break;
+  case IR_FOREIGN: emit_foreign_call(e, value); break;
   case IR_POLL: put(e, "if (mw_stopped(report, mw_turns)) return"); break;
   case IR_CHECK:
   case IR_CHECK_INDEX:
@@ -326,24 +316,10 @@ static void write_query(emit_writer *w, const ir_value *query) {
   w->e->names[query->id] = name;
 }
 
-// The text of each CUDA C++ function that the kernel calls, once. Returns whether it polls.
-static bool write_foreign_sources(emitter *e) {
-  const char **sources = NULL;
-  int count = 0;
-  uint32_t capacity = 0;
-  bool polls = false;
-  IR_EACH_VALUE(e->kernel, value) {
-    polls |= value->op == IR_POLL;
-    if (value->op != IR_FOREIGN) continue;
-    int known = 0;
-    while (known < count && strcmp(sources[known], value->foreign->source) != 0) known++;
-    if (known < count) continue;
-    IR_PUSH(e->kernel, sources, count, capacity, value->foreign->source);
-    put(e, "\n#line 1 ");
-    base_text_add_c_string(e->out, ir_format(e->kernel, "%s.cu", value->foreign->name));
-    base_text_printf(e->out, "\n%s\n", value->foreign->source);
-  }
-  return polls;
+static bool polls(const ir_kernel *kernel) {
+  IR_EACH_VALUE(kernel, value)
+    if (value->op == IR_POLL) return true;
+  return false;
 }
 
 void emit_cuda(emitter *e) {
@@ -352,10 +328,11 @@ void emit_cuda(emitter *e) {
   e->dialect = &w;
   e->operand = write_operand;
   e->inlined = is_inlined;
+  e->function = kernel->request->uncorrected ? NULL : emit_maths_function;
   emit_prepare(kernel);
   ir_inspect(kernel, "prepare");
   emit_begin(e, false);
-  bool polls = write_foreign_sources(e);
+  emit_foreign_sources(&w);
   emit_premises(e);
   int registers = kernel->request->max_registers;
   if (registers) // NVRTC has had the attribute since 12.4
@@ -383,7 +360,7 @@ void emit_cuda(emitter *e) {
     if (leaf->op == IR_ADDRESS && e->uses[leaf->id]) write_array(&w, leaf->array);
     if (ir_has(leaf, IR_QUERY) && leaf->name && e->uses[leaf->id]) write_query(&w, leaf);
   }
-  if (polls) emit_line(&w, (ir_location){0}, "unsigned mw_turns = 0;");
+  if (polls(kernel)) emit_line(&w, (ir_location){0}, "unsigned mw_turns = 0;");
   if (w.has_grid) emit_line(&w, (ir_location){0}, "unsigned mw_phase = 0;");
   emit_structure(&w);
   put(e, "\n}\n");
@@ -391,6 +368,6 @@ void emit_cuda(emitter *e) {
               ir_format(kernel, "%s#define MW_PROGRAM 0x%" PRIx64 "ULL\n#define MW_LOG_WORDS %d\n",
                         kernel->request->listing ? "" : "#line 1 \"<moonwarp>\"\n", e->program->id,
                         ABI_LOG_WORDS),
-              BASIC_HELPERS, HELPERS);
+              BASIC_HELPERS, (const char *[]){HELPERS, MATHS_HELPERS, FOREIGN_HELPERS, NULL});
   e->dialect = NULL;
 }

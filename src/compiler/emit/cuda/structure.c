@@ -22,6 +22,7 @@ typedef struct scope {
 typedef struct node {
   const ir_block *block;
   struct node *followers, *after_loop, *next;
+  struct node *then; // while it waits to be written: the one that waits after it
   bool in_place, labelled;
   int order;                     // in which blocks are written, from 1
   int first_goto;                // the order of the first block with a goto to it
@@ -50,7 +51,7 @@ enum { MAX_NESTING = 10 };
 
 static const ir_location NOWHERE = {0};
 
-static void write_tree(structurer *s, node *n, node *next);
+static void write_tree(structurer *s, node *n, node *waiting, node *next);
 
 static void put(structurer *s, const char *text) {
   if (!s->dry) base_text_add(s->w->e->out, text);
@@ -227,7 +228,7 @@ static void write_condition(structurer *s, const ir_block *block, bool negated) 
 
 static void write_arm(structurer *s, const node *from, node *to, node *next) {
   open_scope(s);
-  write_tree(s, write_edge(s, from, to, next), next);
+  write_tree(s, write_edge(s, from, to, next), NULL, next);
   close_scope(s);
 }
 
@@ -308,21 +309,19 @@ static node *write_exit(structurer *s, node *n, node *next) {
   return NULL;
 }
 
-// Writes `entered`, then all of `list` but the last, which it returns for the caller to go on with.
-static node *write_sequence(structurer *s, node *entered, node *list) {
-  if (!list) return entered;
-  write_tree(s, entered, list);
-  for (; list->next; list = list->next) write_tree(s, list, list->next);
-  return list;
+// Puts a list of blocks ahead of those that are waiting to be written, and returns the first.
+static node *put_ahead(node *list, node *waiting) {
+  for (node *n = list; n; n = n->next) n->then = n->next ? n->next : waiting;
+  return list ? list : waiting;
 }
 
+// Returns the block that it enters, if any. That and then its followers are left to the caller.
 static node *write_body(structurer *s, node *n, node *next, node *way_on) {
   if (s->dry) n->inside = s->scope;
   write_statements(s, n);
   declare(s, n->late);
   node *goal = n->followers ? n->followers : next;
-  node *entered = way_on ? write_edge(s, n, way_on, goal) : write_exit(s, n, goal);
-  return write_sequence(s, entered, n->followers);
+  return way_on ? write_edge(s, n, way_on, goal) : write_exit(s, n, goal);
 }
 
 // The successor that goes on with the loop, if the header is no more than a test for leaving it.
@@ -335,7 +334,7 @@ static int while_arm(structurer *s, const node *n) {
   return -1;
 }
 
-static node *write_loop(structurer *s, node *n, node *next) {
+static void write_loop(structurer *s, node *n, node *next) {
   node *outer = s->loop, *outer_exit = s->loop_exit;
   s->loop = n;
   s->loop_exit = n->after_loop ? n->after_loop : next;
@@ -345,12 +344,12 @@ static node *write_loop(structurer *s, node *n, node *next) {
   if (arm >= 0) write_condition(s, n->block, arm);
   put(s, ") {");
   open_scope(s);
-  write_tree(s, write_body(s, n, n, arm < 0 ? NULL : &s->nodes[n->block->successors[arm]->id]), n);
+  node *entered = write_body(s, n, n, arm < 0 ? NULL : &s->nodes[n->block->successors[arm]->id]);
+  write_tree(s, entered, put_ahead(n->followers, NULL), n);
   close_scope(s);
   line(s, NOWHERE, "}");
   s->loop = outer;
   s->loop_exit = outer_exit;
-  return write_sequence(s, NULL, n->after_loop);
 }
 
 // Widens the part of the scope that gotos jump over.
@@ -360,9 +359,14 @@ static void note_label(structurer *s, const node *n) {
   in->last_label = s->order + 1;
 }
 
-// `next` is where control goes if it runs off the end of what is written; NULL if it must not.
-static void write_tree(structurer *s, node *n, node *next) {
-  while (n) {
+// Writes `n`, if there is one, and then the blocks that are `waiting`. `next` is where control goes
+// if it runs off the end of them all; NULL if it must not.
+static void write_tree(structurer *s, node *n, node *waiting, node *next) {
+  while (n || waiting) {
+    if (!n) {
+      n = waiting;
+      waiting = n->then;
+    }
     if (s->dry) {
       if (n->labelled) note_label(s, n);
       n->order = ++s->order;
@@ -371,7 +375,15 @@ static void write_tree(structurer *s, node *n, node *next) {
       line(s, NOWHERE, ir_format(s->w->e->kernel, "mw_block_%d:;", n->block->id));
     }
     declare(s, n->early);
-    n = ir_is_header(n->block) ? write_loop(s, n, next) : write_body(s, n, next, NULL);
+    node *goal = waiting ? waiting : next;
+    if (ir_is_header(n->block)) {
+      write_loop(s, n, goal);
+      waiting = put_ahead(n->after_loop, waiting);
+      n = NULL;
+    } else {
+      waiting = put_ahead(n->followers, waiting);
+      n = write_body(s, n, goal, NULL);
+    }
   }
 }
 
@@ -428,11 +440,11 @@ void emit_structure(emit_writer *w) {
   place_blocks(&s);
   w->indent--;
   open_scope(&s);
-  write_tree(&s, s.nodes, &s.end);
+  write_tree(&s, s.nodes, NULL, &s.end);
   for (int i = 0; i < kernel->block_count; i++) find_reach(&s, &s.nodes[i]);
   for (int i = kernel->block_count - 1; i >= 0; i--)
     for (const ir_value *value = kernel->blocks[i]->last; value; value = value->previous)
       if (w->e->names[value->id]) place_declaration(&s, value);
   s.dry = false;
-  write_tree(&s, s.nodes, &s.end);
+  write_tree(&s, s.nodes, NULL, &s.end);
 }

@@ -1,0 +1,49 @@
+// Chooses the operations that call a function of helpers_maths.inc in place of CUDA's own.
+#include "compiler/emit/cuda/cuda.h"
+
+#include <math.h>
+
+enum { MAX_WHOLE_POWER = 16 };
+
+static bool makes_whole(const ir_value *value) {
+  if (value->op != IR_MATH) return value->op == IR_TRUNCATE;
+  return value->math == IR_MATH_floor || value->math == IR_MATH_ceil ||
+         value->math == IR_MATH_trunc;
+}
+
+// By id: whether a value is made a whole number, which turns its least error into a large one.
+static const bool *find_made_whole(ir_kernel *kernel) {
+  bool *marks = IR_NEW(kernel, bool, kernel->value_count);
+  IR_EACH_VALUE(kernel, value)
+    if (makes_whole(value)) marks[value->args[0]->id] = true;
+  return marks;
+}
+
+static const char *fast_division(emit_writer *w, const ir_value *value) {
+  if (!w->made_whole) w->made_whole = find_made_whole(w->e->kernel);
+  if (w->made_whole[value->id]) return "__fdiv_rn";
+  // The fastest division fails only for a huge divisor, over which a small number is flushed
+  // anyway.
+  const ir_value *x = value->args[0], *y = value->args[1];
+  bool safe = (ir_is_constant(x) && fabs(x->number) <= 1) ||
+              (ir_is_constant(y) && fabs(y->number) <= 0x1p126);
+  return safe ? NULL : "mw_fast_divide";
+}
+
+static const char *fast_power(const ir_value *exponent) {
+  double y = ir_is_constant(exponent) ? exponent->number : -1;
+  return y >= 0 && y <= MAX_WHOLE_POWER && y == floor(y) ? "mw_whole_powf" : "mw_fast_powf";
+}
+
+const char *emit_maths_function(emitter *e, const ir_value *value) {
+  bool single = value->type == IR_F32, fast = single && e->kernel->request->fast_math;
+  if (value->op == IR_DIV) return fast ? fast_division(e->dialect, value) : NULL;
+  if (value->op != IR_MATH) return NULL;
+  switch (value->math) {
+  case IR_MATH_pow: return fast ? fast_power(value->args[1]) : single ? NULL : "mw_pow";
+  case IR_MATH_log: return single ? NULL : "mw_log";
+  case IR_MATH_log2: return single ? NULL : "mw_log2";
+  case IR_MATH_log10: return single ? "mw_log10f" : "mw_log10";
+  default: return NULL;
+  }
+}
