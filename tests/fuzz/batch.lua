@@ -17,6 +17,21 @@ local function both(n, x) if n & 1 == 0 then return n // 2, x end return n * 3 +
 local function twice(f, n) return f(f(n)) end
 local steps, pairs_of = {[-1] = 4, [0] = -3, 9}, {{1, 2}, {-3, 1 << 40}, {5, 6}}
 local unary = {math.abs, mw.clz, function(n) return ~n end}
+local near, far, below = {2, 3, 2, 3}, {1000000, 1000002, 1000001}, {-2, -1}
+local function some(n) if n & 3 == 0 then return n elseif n & 1 == 1 then return 1, n end
+  return n, -n, 5 end
+local function few(n) if n & 1 == 1 then return some(n >> 1) end end
+local Base = {on = true, n = 7, x = 0.25, scale = function(self, k) return self.n * k end}
+local Derived = setmetatable({n = -4}, {__index = Base})
+local Lazy = {__index = function(self, key) return #key + (rawget(self, "seed") or 0) end}
+local Class = {__index = Derived}
+local things = {setmetatable({on = false}, Class), setmetatable({}, Class),
+  setmetatable({n = 1 << 35, x = -3.0}, Class), setmetatable({on = true, more = 2,
+  scale = function(self, k) return k - self.n end}, Class)}
+local lazies = {setmetatable({seed = 3}, Lazy), setmetatable({n = 9}, Lazy)}
+local padded = setmetatable({4, -6}, {__index = function(_, i) return ~i end})
+local layered = setmetatable({[0] = 8, 9}, {__index = setmetatable({1, 2, 3}, {__index = padded})})
+local Tenfold = {__newindex = function(t, key, n) rawset(t, key, 10 * n) end}
 return function(which, out, same, reals, totals, ints, floats, words, bytes, naturals, grid, vast,
     count, wide, real, flag)
   local t = mw.thread_idx_x() + mw.block_dim_x() * mw.thread_idx_y()

@@ -1,5 +1,6 @@
 -- Random expressions. Each has one type, "int", "float" or "bool", and one right value: nothing
--- here rounds in a way that IEEE 754 leaves open. A scope has the names `int`, `float`, `bool`
+-- here rounds in a way that IEEE 754 leaves open, but for powers and logarithms that are made
+-- whole. A scope has the names `int`, `float`, `bool`
 -- and `calls`, and is `risky` where the program is allowed to fault.
 local generator = require "support.generator"
 
@@ -48,6 +49,15 @@ local templates = {
     "(math.abs($f) < 1e18 and math.modf($1) or $c)", "(math.tointeger($F) or $c)",
     "(steps[$i % 5 - 2] or $I)", "pairs_of[$I % 3 + 1][($I & 1) + 1]", "unary[$I % 3 + 1]($I)",
     "vast[#vast - 1 - ($I & 127)]", "vast:reshape(#vast // 64, 64)[#vast // 64 - 1][$I & 63]",
+    "things[($I & 3) + 1].n", "things[$I % 4 + 1]:scale($I)", "(things[($I & 3) + 1].more or $I)",
+    "lazies[($I & 1) + 1].n", "padded[$I % 5 - 1]", "layered[$I % 7 - 1]", "$a[near[($I & 3) + 1]]",
+    "select('#', some($I))", "select('#', $I, few($I))", "math.max(some($I))",
+    "math.min($I, few($I))", "(select(-1, $c, few($I)))", "(select(2, some($I)) or $c)",
+    "math.floor(2 ^ ($I % 63))", "math.ceil(($I % 9 + 2) ^ ($I & 15))",
+    "math.floor(math.log(($I >> 16 >> ($I & 63)) + 1, 2))", "math.ceil(math.log(1 << $I % 63, 2))",
+    "math.floor(math.log(10 ^ ($I % 15) + $I % 2, 10))", "math.floor((($I & 0xffff) ^ 2) ^ 0.5)",
+    "math.floor(math.sqrt($I & 0xffffffff))", "math.floor($I % 1000 / $p + 0.5)",
+    "(2 ^ ($I & 31) // 1 | 0)",
   },
   float = {
     "($F + $F)", "($F - $F)", "($F * $F)", "($F / $F)", "($F * $F + $F)", "($F % $F)",
@@ -58,11 +68,14 @@ local templates = {
     "mw.f64(mw.f16(mw.f32($F)))", "mw.f64($I)", "mw.f64(mw.bf16($F))",
     "mw.f64(mw.f32(mw.f32($F) * mw.f32($I)))", "mw.f64(mw.f32(mw.f32($F) / mw.f32($F)))",
     "($f $< 0 and $1 or 0.0)", "(select(2, math.modf($I % 99 / 4)))",
+    "things[($I & 3) + 1].x", "mw.f64(mw.bf16($I))", "mw.f64(mw.f16($I))",
+    "(2 ^ ($I % 2200 - 1100))",
   },
   bool = {
     "($I $< $I)", "($I $< $c)", "($i $< $n)", "($i $< $i)", "($F $< $F)", "($F $< $n)",
     "($I $< $F)", "($F $< $I)", "(not $B)", "($B and $B)", "($B or $B)", "($B == $B)",
     "math.ult($I, $I)", "($I & 1 == 0)", "(g $< #$a)", "(t $< $n)",
+    "things[($I & 3) + 1].on",
   },
 }
 

@@ -248,6 +248,13 @@ static bool holds(ir_op comparison, order found) {
   }
 }
 
+// The integer itself if a float holds it; else whichever float beside it has an odd last bit.
+static float odd_neighbour(int64_t x) {
+  float near = (float)x;
+  if ((exact)near == x || reinterpret(IR_U32, number_of(IR_F32, near)).integer & 1) return near;
+  return nextafterf(near, (exact)near < x ? INFINITY : -INFINITY);
+}
+
 bool evaluate(const ir_value *operation, const scalar *args, scalar *result) {
   ir_type type = operation->type;
   switch (operation->op) {
@@ -257,6 +264,7 @@ bool evaluate(const ir_value *operation, const scalar *args, scalar *result) {
   case IR_LE: *result = integer_of(type, holds(operation->op, order_of(args[0], args[1]))); break;
   case IR_SELECT: *result = args[0].integer ? args[1] : args[2]; break;
   case IR_CONVERT: *result = convert(type, args[0]); break;
+  case IR_ROUND_TO_ODD: *result = number_of(type, odd_neighbour(args[0].integer)); break;
   case IR_TRUNCATE:
     *result = integer_of(type, truncate_to(operation->dtype, args[0].number));
     break;

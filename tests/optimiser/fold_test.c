@@ -113,6 +113,7 @@ static void check_integers(ir_type type) {
   check_op(IR_SELECT, 3, type, IR_BOOL, type);
   check_op(IR_CONVERT, 1, type, IR_BOOL, IR_BOOL);
   for (ir_type to = IR_I32; to <= IR_F64; to++) check_op(IR_CONVERT, 1, to, type, type);
+  check_op(IR_ROUND_TO_ODD, 1, IR_F32, type, type);
   ir_type same_width = type == IR_I64 ? IR_F64 : IR_F32;
   check_op(IR_BITCAST, 1, same_width, type, type);
   check_op(IR_BITCAST, 1, type, same_width, same_width);

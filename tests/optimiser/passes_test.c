@@ -1,5 +1,6 @@
-// Checks that the optimiser loses no fault and changes no store. The IR of each random program is
-// run before and after it, as threads of random launches over buffers of up to 2^40 elements.
+// Checks that the optimiser loses no fault, changes no store, and lets no access out of range. The
+// IR of each random program is run before and after it, as threads of random launches over buffers
+// of up to 2^40 elements.
 //   passes_test [FIRST_SEED [COUNT]]
 #include "moonwarp.h"
 #include "optimiser/interpret.h"
@@ -185,9 +186,10 @@ void __wrap_pass_optimise(ir_kernel *kernel) {
       before.count--;
     }
     ends[before.end]++;
-    const char *problem = request->checks && before.end == UNDEFINED
-                              ? "it is undefined though it has checks"
-                              : compare(&before, &after);
+    // However a run ends, with a fault or for want of fuel, it may not stray on the way there.
+    bool strays = request->checks && (before.end == UNDEFINED || after.end == UNDEFINED);
+    const char *problem =
+        strays ? "it is undefined though it has checks" : compare(&before, &after);
     if (!problem) continue;
     print_inputs(kernel, &given);
     ir_fail(kernel, BASE_INVALID,

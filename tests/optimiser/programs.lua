@@ -32,7 +32,8 @@ local EXPRESSIONS = {
   "$c and $e or $e", "(g - $k) % #a", "$e * 4 % 8", "($v * 8 + $v * 4) & $K",
   "($e << 3) % ($v * 2)", "mw.block_idx_x() * $K + t", "(t + $k) % (t + 1)", "($v + $k) % 5",
   "$e // $L", "$x < $L and $x or $L - 1", "$x >= n and $x - n or $x", "$b[$v]", "$b[$e % #$b]",
-  "$x >= 0 and $x < #$b and $b[$x] or 0", "steps[($e & 3) + 1]", "mw.i32($e / 2)",
+  "$x >= 0 and $x < #$b and $b[$x] or 0", "steps[($e & 3) + 1]",
+  "near[$e % 3 + 1]", "far[$v]", "mw.i32($e / 2)",
   "mw.warp_shfl($e, 0)", "mw.grid_dim_x() * mw.block_dim_x()", "mw.atomic_add(a, $k, $e)",
 }
 local CONDITIONS = {
@@ -61,6 +62,10 @@ local STATEMENTS = {
   "for j = $k, $L - 1 do $w = $w + $b[a[j]] end", "for j = t, 5 do $w = m[b[j]][bytes[j]] + j end",
   "for j = 0, 3 do local at = a[j] $w = $w ~ $b[at] + own[at] + at // $v end",
   "if $x >= 0 and $x < $L then out[$k] = ($x + $k - 2) % $L end",
+  "for j = 1, $e & 3 do local at = far[j] $w = $w + $b[at] + own[at - 1000000] end",
+  "for j = 1, 3 do local at = near[j] $w = $w + $b[at] + own[at - 5] + $v // at end",
+  "for j = 1, $k do local at = below[j] $w = $w + $b[at] + own[at + 3] end",
+  "for j = 1, n do local at = near[j] $w = $w ~ m[at][near[j]] ~ own[(at - 5) * 2] end",
 }
 local IN_LOOPS = {
   "$b[$i] = $v", "$w = $w + $b[$i + $k]", "$w = $w ~ $b[$v * $v + $i]", "$w = m[$v][$i]",
@@ -149,6 +154,7 @@ function add_block(outer)
 end
 
 local HEAD = [[local mw, steps = ..., {-1, 0, 2, 9}
+local near, far, below = {5, 7, 6}, {1000000, 1000001, 1000002, 1000007}, {-3, -1, -2, -1}
 return function(a, b, bytes, words, out, floats, m, like, cube, n, k, r)
 local own, p, q, real, flag = mw.shared("i64", 8), a, b, mw.f64(0.7), n < k
 local g, t, u, v = mw.global_x(), mw.thread_idx_x(), k, 1]]
