@@ -97,16 +97,17 @@ MW_INLINE double mw_pow(double x, double y) {
 }
 //@ mw_fast_powf
 MW_INLINE float mw_fast_powf(float x, float y) {
-  return mw_signed_power(x, y, __powf(fabsf(x), y));
+  const float size = __powf(fabsf(x), y);
+  return __builtin_expect(x > 0 && size == size, 1) ? size : mw_signed_power(x, y, size);
 }
 //@ mw_whole_powf
-// `y` is a small whole constant, so only the products are left of this.
-MW_INLINE float mw_whole_powf(float x, float y) {
-  float power = 1;
-#pragma unroll
-  for (int bit = 16; bit; bit /= 2) power = (int)y & bit ? power * power * x : power * power;
-  return power;
+// For an exponent that is the constant `n`.
+template <int n> MW_INLINE float mw_whole_powf(float x, float y) {
+  const float root = mw_whole_powf<n / 2>(x, y);
+  return n % 2 ? root * root * x : root * root;
 }
+template <> __device__ __forceinline__ float mw_whole_powf<1>(float x, float) { return x; }
+template <> __device__ __forceinline__ float mw_whole_powf<0>(float, float) { return 1; }
 //@ mw_fast_divide
 // The fastest division gives 0 for any divisor over 2^126.
 MW_INLINE float mw_fast_divide(float x, float y) {

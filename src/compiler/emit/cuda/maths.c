@@ -30,9 +30,10 @@ static const char *fast_division(emit_writer *w, const ir_value *value) {
   return safe ? NULL : "mw_fast_divide";
 }
 
-static const char *fast_power(const ir_value *exponent) {
+static const char *fast_power(emitter *e, const ir_value *exponent) {
   double y = ir_is_constant(exponent) ? exponent->number : -1;
-  return y >= 0 && y <= MAX_WHOLE_POWER && y == floor(y) ? "mw_whole_powf" : "mw_fast_powf";
+  if (y < 0 || y > MAX_WHOLE_POWER || y != floor(y)) return "mw_fast_powf";
+  return ir_format(e->kernel, "mw_whole_powf<%d>", (int)y);
 }
 
 const char *emit_maths_function(emitter *e, const ir_value *value) {
@@ -40,7 +41,7 @@ const char *emit_maths_function(emitter *e, const ir_value *value) {
   if (value->op == IR_DIV) return fast ? fast_division(e->dialect, value) : NULL;
   if (value->op != IR_MATH) return NULL;
   switch (value->math) {
-  case IR_MATH_pow: return fast ? fast_power(value->args[1]) : single ? NULL : "mw_pow";
+  case IR_MATH_pow: return fast ? fast_power(e, value->args[1]) : single ? NULL : "mw_pow";
   case IR_MATH_log: return single ? NULL : "mw_log";
   case IR_MATH_log2: return single ? NULL : "mw_log2";
   case IR_MATH_log10: return single ? "mw_log10f" : "mw_log10";
