@@ -3,6 +3,7 @@
 #include "sim/exec/exec.h"
 #include "sim/ptx/opcodes.h"
 
+#include <locale.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -87,6 +88,19 @@ static sim_type integer_type(char letter, size_t shorts, size_t longs) {
   return is_signed ? SIM_S8 : SIM_U8;
 }
 
+// A GPU's printf writes a point, whatever locale the host has set.
+static void add_float(base_text *out, const char *spec, int width, int precision, double value) {
+  locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+  if (!plain) {
+    out->failed = true;
+    return;
+  }
+  locale_t hosts = uselocale(plain);
+  base_text_printf(out, spec, width, precision, value);
+  uselocale(hosts);
+  freelocale(plain);
+}
+
 // Formats the conversion after a '%', and returns where it ends. The host's printf sees only a
 // format that is built here from checked parts.
 static const char *convert(builtin_call *call, const char *format, base_text *out) {
@@ -109,7 +123,7 @@ static const char *convert(builtin_call *call, const char *format, base_text *ou
     base_text_printf(out, spec, width, precision,
                      (long long)sim_extend(type, next_value(call, longs ? 8 : 4)));
   } else if (letter && strchr("aAeEfFgG", letter)) {
-    base_text_printf(out, spec, width, precision, sim_float_value(SIM_F64, next_value(call, 8)));
+    add_float(out, spec, width, precision, sim_float_value(SIM_F64, next_value(call, 8)));
   } else if (letter == 's') {
     base_text text =
         load_string(call, next_value(call, 8), precision < 0 ? MAX_STRING : (size_t)precision);

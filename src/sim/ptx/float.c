@@ -1,7 +1,9 @@
 // Floating-point instructions and conversions, one lane at a time. For f32 and f64 arithmetic the
-// caller has set the host's rounding mode. Approximate instructions give the nearest result.
+// caller has set the host's rounding mode. Approximate instructions give the nearest result, apart
+// from the inputs for which a GPU is known to give something else.
 #include "sim/ptx/opcodes.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -64,11 +66,15 @@ uint64_t sim_float_bits(sim_type type, double value, sim_rounding rounding) {
   return sign | (rounding == SIM_NEAREST || rounding == away_from_zero ? infinity : largest_finite);
 }
 
-// Applies .ftz: a subnormal number becomes a zero of its sign.
+// Applies .ftz: a subnormal number becomes a zero of its sign. Exact f64 arithmetic ignores it.
 static uint64_t apply_ftz(const sim_instr *instr, sim_type type, uint64_t bits) {
   float_format format = format_of(type);
-  return instr->flags & SIM_FTZ && !(bits & infinity_of(format)) ? bits & sign_of(format) : bits;
+  bool flushes = instr->flags & SIM_FTZ && (type != SIM_F64 || instr->flags & SIM_APPROXIMATE);
+  return flushes && !(bits & infinity_of(format)) ? bits & sign_of(format) : bits;
 }
+
+// Zero, with the value's sign, for whatever is below the least normal f32.
+static double flush_f32(double value) { return fabs(value) < FLT_MIN ? copysign(0, value) : value; }
 
 // Applies .sat and .relu, which may come before rounding because their limits are exact.
 static double apply_limits(const sim_instr *instr, double value) {
@@ -102,6 +108,17 @@ static double extreme(const sim_instr *instr, double a, double b, bool wants_lar
   return b_is_larger == wants_larger ? b : a;
 }
 
+// With .ftz, a quotient is flushed even if rounding would have made it normal.
+static double quotient(const sim_instr *instr, double a, double b) {
+  return instr->type == SIM_F32 && instr->flags & SIM_FTZ ? flush_f32(a / b) : a / b;
+}
+
+// div.approx multiplies by a reciprocal, which is flushed if the divisor is past 2^126.
+static double divided(const sim_instr *instr, double a, double b) {
+  bool reciprocal_vanishes = instr->flags & SIM_APPROXIMATE && fabs(b) > 0x1p126;
+  return reciprocal_vanishes ? a * copysign(0, b) : quotient(instr, a, b);
+}
+
 typedef double float_operation(const sim_instr *instr, double a, double b, double c);
 
 // Doubles have more than twice the digits of the narrower types, so that computing in them and
@@ -133,11 +150,11 @@ FLOAT(add, a + b)
 FLOAT(subtract, a - b)
 FLOAT(multiply, (a) * (b))
 FLOAT(multiply_add, fused(instr, a, b, c))
-FLOAT(divide, a / b)
-FLOAT(reciprocal, 1 / a)
+FLOAT(divide, divided(instr, a, b))
 FLOAT(root, sqrt(a))
-FLOAT(reciprocal_root, 1 / sqrt(a))
-FLOAT(sine, sin(a))
+FLOAT(sine, sin(flush_f32(a))) // with or without .ftz
+FLOAT(whole_reciprocal, quotient(instr, 1, a))
+FLOAT(whole_reciprocal_root, 1 / sqrt(a))
 FLOAT(cosine, cos(a))
 FLOAT(logarithm, log2(a))
 FLOAT(exponential, exp2(a))
@@ -146,6 +163,25 @@ FLOAT(minimum, extreme(instr, a, b, false))
 FLOAT(maximum, extreme(instr, a, b, true))
 FLOAT(magnitude, fabs(a))
 FLOAT(negate, -a)
+
+// As .approx.ftz.f64, rcp and rsqrt read and write only the upper 32 bits.
+static void apply_to_upper_word(const sim_instr *instr, const uint64_t *sources, uint64_t *results,
+                                sim_scalar *whole) {
+  const uint64_t upper = ~(uint64_t)UINT32_MAX, half_unit = UINT64_C(1) << 31;
+  bool is_gross = instr->type == SIM_F64 && instr->flags & SIM_APPROXIMATE && instr->flags & SIM_FTZ;
+  whole(instr, (uint64_t[3]){is_gross ? sources[0] & upper : sources[0]}, results);
+  if (!is_gross) return;
+  bool is_nan = isnan(sim_float_value(SIM_F64, results[0]));
+  results[0] = (is_nan ? INT64_MAX : results[0] + half_unit) & upper;
+}
+
+static void reciprocal(const sim_instr *instr, const uint64_t *sources, uint64_t *results) {
+  apply_to_upper_word(instr, sources, results, whole_reciprocal);
+}
+
+static void reciprocal_root(const sim_instr *instr, const uint64_t *sources, uint64_t *results) {
+  apply_to_upper_word(instr, sources, results, whole_reciprocal_root);
+}
 
 static void copy_sign(const sim_instr *instr, const uint64_t *sources, uint64_t *results) {
   uint64_t sign = sign_of(format_of(instr->type));
@@ -203,7 +239,8 @@ static double integer_to_float(const sim_instr *instr, uint64_t bits) {
 }
 
 static uint64_t convert_one(const sim_instr *instr, uint64_t bits) {
-  if (instr->second_type == SIM_F32) bits = apply_ftz(instr, SIM_F32, bits);
+  // Against the manual, a GPU's conversion to f16 ignores .ftz. That to bf16 does not.
+  if (instr->second_type == SIM_F32 && instr->type != SIM_F16) bits = apply_ftz(instr, SIM_F32, bits);
   double value = sim_is_float(instr->second_type) ? sim_float_value(instr->second_type, bits)
                                                   : integer_to_float(instr, bits);
   if (instr->flags & SIM_INTEGRAL) value = round_whole(value, instr->rounding);

@@ -60,19 +60,23 @@ static uint64_t apply_relu(const sim_instr *instr, uint64_t value) {
 SIMPLE(minimum, apply_relu(instr, is_less(instr->type, a, b) ? a : b))
 SIMPLE(maximum, apply_relu(instr, is_less(instr->type, a, b) ? b : a))
 
-// Adds, or subtracts if `sign` is -1, with a carry in. The second result is the carry out.
-static void accumulate(const sim_instr *instr, uint64_t a, uint64_t b, int sign, uint64_t carry,
+// Adds, with a carry in. The second result is the carry out.
+static void accumulate(const sim_instr *instr, uint64_t a, uint64_t b, uint64_t carry,
                        uint64_t *results) {
   unsigned bits = sim_type_bits(instr->type);
-  int128 sum = (a & sim_low_bits(bits)) + sign * ((int128)(b & sim_low_bits(bits)) + carry);
+  uint128 sum = (uint128)(a & sim_low_bits(bits)) + (b & sim_low_bits(bits)) + carry;
   results[0] = instr->flags & SIM_SAT
-                   ? saturate(instr->type, widen(instr->type, a) + sign * widen(instr->type, b))
+                   ? saturate(instr->type, widen(instr->type, a) + widen(instr->type, b) + carry)
                    : sim_extend(instr->type, (uint64_t)sum);
-  results[1] = (uint64_t)((uint128)sum >> bits) & 1;
+  results[1] = (uint64_t)(sum >> bits);
 }
 
-SCALAR(add) { accumulate(instr, sources[0], sources[1], 1, sources[2], results); }
-SCALAR(subtract) { accumulate(instr, sources[0], sources[1], -1, sources[2], results); }
+SCALAR(add) { accumulate(instr, sources[0], sources[1], sources[2], results); }
+
+// A GPU subtracts as a + ~b + 1, so its flag means "no borrow", which is the opposite of what the
+// PTX manual says. That shows where a chain mixes sums and differences, as NVRTC's own code does.
+SCALAR(subtract) { accumulate(instr, sources[0], ~sources[1], 1, results); }
+SCALAR(subtract_with_carry) { accumulate(instr, sources[0], ~sources[1], sources[2], results); }
 
 // Applies an operation to each half of a packed type.
 static uint64_t on_halves(const sim_instr *instr, const uint64_t *sources, sim_scalar *operation) {
@@ -94,7 +98,7 @@ SCALAR(multiply_add) {
   if (instr->mode == SIM_WIDEN)
     results[0] = (uint64_t)product + sources[2];
   else
-    accumulate(instr, (uint64_t)product, sources[2], 1, sources[3], results);
+    accumulate(instr, (uint64_t)product, sources[2], sources[3], results);
 }
 
 // The field of `count` bits at `first`, extended as `type` is.
@@ -106,7 +110,7 @@ static int64_t field(sim_type type, uint64_t value, unsigned first, unsigned cou
 SCALAR(multiply_add_24) {
   uint64_t product =
       (uint64_t)(field(instr->type, sources[0], 0, 24) * field(instr->type, sources[1], 0, 24));
-  accumulate(instr, instr->mode == SIM_HI ? product >> 16 : product, sources[2], 1, 0, results);
+  accumulate(instr, instr->mode == SIM_HI ? product >> 16 : product, sources[2], 0, results);
 }
 
 // dp4a multiplies four bytes by four bytes, and dp2a two halves by the .lo or the .hi two bytes.
@@ -148,17 +152,23 @@ SCALAR(find_nth_bit) {
   }
 }
 
+// The position or length of a bit field, up to 64. The manual gives it 8 bits, but for a 64-bit
+// type a GPU looks at all 32.
+static unsigned field_amount(const sim_instr *instr, uint64_t value) {
+  uint32_t amount = sim_type_bits(instr->type) == 64 ? (uint32_t)value : (uint8_t)value;
+  return amount < 64 ? amount : 64;
+}
+
 SCALAR(extract_bits) {
-  unsigned first = sources[1] & 0xFF, count = sources[2] & 0xFF;
-  uint64_t shifted = (uint64_t)(widen(instr->type, sources[0]) >> (first < 64 ? first : 64));
-  uint64_t mask = sim_low_bits(count);
+  uint64_t shifted = (uint64_t)(widen(instr->type, sources[0]) >> field_amount(instr, sources[1]));
+  uint64_t mask = sim_low_bits(field_amount(instr, sources[2]));
   bool negative = sim_is_signed(instr->type) && shifted & sim_top_bit(mask);
   results[0] = negative ? shifted | ~mask : shifted & mask;
 }
 
 SCALAR(insert_bits) {
-  unsigned first = sources[2] & 0xFF;
-  uint64_t mask = first < 64 ? sim_low_bits(sources[3] & 0xFF) << first : 0;
+  unsigned first = field_amount(instr, sources[2]);
+  uint64_t mask = first < 64 ? sim_low_bits(field_amount(instr, sources[3])) << first : 0;
   results[0] = sim_extend(instr->type, (sources[1] & ~mask) | (sources[0] << first % 64 & mask));
 }
 
@@ -353,7 +363,7 @@ const sim_opcode sim_integer_opcodes[] = {
     OPCODE("add", "tk=tt", SIM_INTEGERS, "sat cc ", add, SIM_FLOW_CARRIES),
     OPCODE("addc", "tk=ttc", SIM_INTEGERS_32_64, "cc ", add, SIM_FLOW_MIXES),
     OPCODE("sub", "tk=tt", SIM_INTEGERS, "sat cc ", subtract, SIM_FLOW_CARRIES),
-    OPCODE("subc", "tk=ttc", SIM_INTEGERS_32_64, "cc ", subtract, SIM_FLOW_MIXES),
+    OPCODE("subc", "tk=ttc", SIM_INTEGERS_32_64, "cc ", subtract_with_carry, SIM_FLOW_MIXES),
     OPCODE("mul", "w=tt", SIM_INTEGERS, "lo hi wide ", multiply_add, SIM_FLOW_MIXES),
     OPCODE("mad", "wk=ttw", SIM_INTEGERS, "lo hi wide sat cc ", multiply_add, SIM_FLOW_MIXES),
     OPCODE("madc", "tk=tttc", SIM_INTEGERS_32_64, "lo hi cc ", multiply_add, SIM_FLOW_MIXES),

@@ -78,6 +78,7 @@ static const struct {
     {"rp rpi ", .rounding = SIM_UPWARD},
     {"rni rzi rmi rpi ", .flags = SIM_INTEGRAL},
     {"ftz ", .flags = SIM_FTZ},
+    {"approx ", .flags = SIM_APPROXIMATE},
     {"sat ", .flags = SIM_SAT},
     {"satfinite ", .flags = SIM_SATFINITE},
     {"relu ", .flags = SIM_RELU},

@@ -139,12 +139,13 @@ enum {
   SIM_V2 = 1 << 19,
   SIM_V4 = 1 << 20,
   SIM_SYNC = 1 << 21,
+  SIM_APPROXIMATE = 1 << 22,
   // Set by the decoder:
-  SIM_IN_FRAME = 1 << 22,     // `offset` counts from the frame's local memory
-  SIM_AFTER_PARAMS = 1 << 23, // while decoding: from the end of the frame's .param variables
-  SIM_UNCOUNTED = 1 << 24,    // not in the text, so not in the counters
-  SIM_UNUSED = 1 << 25,       // nothing reads the result
-  SIM_COPIES = 1 << 26,       // its result is its one source, perhaps cut short
+  SIM_IN_FRAME = 1 << 23,     // `offset` counts from the frame's local memory
+  SIM_AFTER_PARAMS = 1 << 24, // while decoding: from the end of the frame's .param variables
+  SIM_UNCOUNTED = 1 << 25,    // not in the text, so not in the counters
+  SIM_UNUSED = 1 << 26,       // nothing reads the result
+  SIM_COPIES = 1 << 27,       // its result is its one source, perhaps cut short
 };
 
 // Which bits of an arithmetic instruction's results depend on which bits of its sources.

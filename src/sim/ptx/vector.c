@@ -223,7 +223,8 @@ static char width_of(sim_operand operand) {
 }
 
 sim_vector *sim_find_vector(const char *name, const sim_instr *instr) {
-  bool is_plain = !(instr->flags & ~SIM_TO) && !instr->rounding && !instr->second_mode;
+  uint32_t harmless = strcmp(name, "div") ? SIM_TO | SIM_APPROXIMATE : 0;
+  bool is_plain = !(instr->flags & ~harmless) && !instr->rounding && !instr->second_mode;
   if (!is_plain || instr->result_count != 1) return NULL;
   if (!strcmp(name, "cvta") && instr->space == SIM_GLOBAL) name = "mov";
   char widths[SIM_MAX_SOURCES + 2] = {width_of(instr->results[0])};
