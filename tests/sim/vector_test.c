@@ -15,7 +15,7 @@ static const char *const opcodes[] = {
     "rsqrt.approx", "setp.eq",  "setp.ne",    "setp.lt",    "setp.le",     "setp.gt",
     "setp.ge",      "setp.neu", "setp.ltu",   "setp.leu",   "setp.gtu",    "setp.geu",
     "cvt.u32",      "cvt.s64",  "cvt.rn.f32", "cvt.rn.f64", "cvt.rzi.s32", "ex2.approx.ftz",
-    "div.approx", "div.full", "sqrt.approx"};
+    "div.approx",   "div.full", "sqrt.approx"};
 static const char *const types[] = {"pred", "b32", "u32", "s32", "f32", "b64", "u64", "s64", "f64"};
 
 // Interesting as integers of either width, and as the bits of an f32 or an f64.

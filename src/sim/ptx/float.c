@@ -168,7 +168,8 @@ FLOAT(negate, -a)
 static void apply_to_upper_word(const sim_instr *instr, const uint64_t *sources, uint64_t *results,
                                 sim_scalar *whole) {
   const uint64_t upper = ~(uint64_t)UINT32_MAX, half_unit = UINT64_C(1) << 31;
-  bool is_gross = instr->type == SIM_F64 && instr->flags & SIM_APPROXIMATE && instr->flags & SIM_FTZ;
+  bool is_gross =
+      instr->type == SIM_F64 && instr->flags & SIM_APPROXIMATE && instr->flags & SIM_FTZ;
   whole(instr, (uint64_t[3]){is_gross ? sources[0] & upper : sources[0]}, results);
   if (!is_gross) return;
   bool is_nan = isnan(sim_float_value(SIM_F64, results[0]));
@@ -240,7 +241,8 @@ static double integer_to_float(const sim_instr *instr, uint64_t bits) {
 
 static uint64_t convert_one(const sim_instr *instr, uint64_t bits) {
   // Against the manual, a GPU's conversion to f16 ignores .ftz. That to bf16 does not.
-  if (instr->second_type == SIM_F32 && instr->type != SIM_F16) bits = apply_ftz(instr, SIM_F32, bits);
+  if (instr->second_type == SIM_F32 && instr->type != SIM_F16)
+    bits = apply_ftz(instr, SIM_F32, bits);
   double value = sim_is_float(instr->second_type) ? sim_float_value(instr->second_type, bits)
                                                   : integer_to_float(instr, bits);
   if (instr->flags & SIM_INTEGRAL) value = round_whole(value, instr->rounding);
