@@ -3,17 +3,14 @@
 local mw = require "moonwarp"
 local host = require "moonwarp.kernels.host"
 local Tiling = require "moonwarp.kernels.tiling"
+local unsigned = require "moonwarp.kernels.unsigned"
 
 local MOST_SHARED_BINS, MOST_BINS = 12 * 1024, (1 << 30) - 1
 
 local kernel_for = host.memoize(function(dtype, on_processor)
   local tiling = Tiling.new(on_processor and {threads = 1, rounds = 2048}
     or {threads = 256, width = 16 // host.types[dtype].size, rounds = 1})
-
-  local function to_double(x)
-    if dtype == "u64" then return mw.f64(x >> 32) * 0x1p32 + mw.f64(x & 0xffffffff) end
-    return mw.f64(x)
-  end
+  local to_double = dtype == "u64" and unsigned.casts[mw.f64] or mw.f64
 
   -- Bin i starts at i * step + lo. A product finds the bin to within one, and its edges settle it.
   local function count(b, counts, lo, hi, step, scale)
@@ -55,7 +52,8 @@ end
 ---@param lo number
 ---@param hi number
 ---@return moonwarp.Buffer
-return function(b, bins, lo, hi)
+return function(b, bins, lo, hi, ...)
+  host.refuse_extra("counts = K.histogram(b, bins, lo, hi)", 4, ...)
   b = host.elements("histogram", 1, b)
   if type(bins) ~= "number" or not math.tointeger(bins) or bins < 1 or bins > MOST_BINS then
     host.refuse("histogram", 2, "whole number of bins from 1 to 2^30-1", bins)

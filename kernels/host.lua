@@ -57,6 +57,28 @@ function host.refuse(name, position, wanted, value)
   host.fail("bad argument #%d to '%s' (%s expected, got %s)", position, name, wanted, found)
 end
 
+---Refuses any argument but nil past a function's last, since it would be dropped.
+---@param usage string the call as it should be written, such as "K.sum(b)"
+---@param last integer the position of the last argument that it takes
+---@param ... any those that came after
+function host.refuse_extra(usage, last, ...)
+  for i = 1, select("#", ...) do
+    if select(i, ...) ~= nil then
+      host.fail("bad argument #%d to '%s' (it takes no axis, output or options; write %s)",
+        last + i, usage:match("K%.(%w+)"), usage)
+    end
+  end
+end
+
+---The arguments as a list with a count `n`, less any nils at its end.
+---@param ... any
+---@return table
+function host.pack(...)
+  local list = table.pack(...)
+  while list.n > 0 and list[list.n] == nil do list.n = list.n - 1 end
+  return list
+end
+
 ---A buffer's type and shape, as in "f32[2][3]".
 ---@param b moonwarp.Buffer
 ---@return string
@@ -113,17 +135,24 @@ end
 
 ---Launches a kernel that calls a script's function. If the library's own line is refused, as when
 ---that function returns the wrong type, the error goes to the line that called the library.
+---@param suspicion string? what is likely to be the cause of any refusal
 ---@param kernel moonwarp.Kernel
 ---@param ... any
-function host.launch_for_script(kernel, ...)
+function host.launch_for_script(suspicion, kernel, ...)
   local ok, problem = pcall(kernel.launch, kernel, ...)
   if ok then return end
   local file, cause = failure.split(problem)
-  if file and cause and file:find("^moonwarp/kernels/") then
-    host.fail("%s", cause:match("[^\n]*")) -- without the library's quoted line
-  end
+  local is_own_line = file and file:find("^moonwarp/kernels/")
+  -- The first line leaves out the quoted source, which for the library's own is no help.
+  local text = tostring(is_own_line and cause or problem):match("[^\n]*")
+  if suspicion and failure.is(problem, "compile") then host.fail("%s (%s)", suspicion, text) end
+  if is_own_line then host.fail("%s", text) end
   error(problem, 0)
 end
+
+---Set by `moonwarp --check`, to take the mistakes that only the library can see.
+---@type fun(kind: string, message: string)?
+host.report = nil
 
 ---The quotient, rounded up.
 ---@param count integer

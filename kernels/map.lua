@@ -2,6 +2,8 @@
 local mw = require "moonwarp"
 local host = require "moonwarp.kernels.host"
 local Tiling = require "moonwarp.kernels.tiling"
+local unsigned = require "moonwarp.kernels.unsigned"
+local arity = require "moonwarp.arity" --[[@as fun(fn: any): integer?]]
 
 local SCALARS = {number = true, boolean = true, param = true}
 
@@ -68,18 +70,33 @@ local kernel_for = host.memoize(function(fn, count, on_processor, width)
   end), {name = "K.map"}), tiling
 end)
 
+local USAGE = "write K.map(fn, out, ...), with an input after `out` for each parameter of fn"
+
+-- Refuses an input that `fn` would drop. It may do without some, so for too few this only returns
+-- what to say if the kernel is refused.
+local function check_count(fn, count)
+  local takes = arity(fn)
+  if takes and count > takes then
+    host.fail("bad argument #%d to 'map' (its function has %d parameter%s; %s)", takes + 3, takes,
+      takes == 1 and "" or "s", USAGE)
+  end
+  if count >= (takes or 1) then return nil end
+  return "'map' has too few inputs for its function, so `out` may be missing; " .. USAGE
+end
+
 ---@param fn function
 ---@param out moonwarp.Buffer
 ---@param ... moonwarp.Buffer|moonwarp.Param|number|boolean
 ---@return moonwarp.Buffer out
 return function(fn, out, ...)
   fn = host.callable("map", fn)
-  local to, inputs = host.elements("map", 2, out), table.pack(...)
+  local to, inputs = host.elements("map", 2, out), host.pack(...)
   local size = host.types[to.dtype].size
   local width = 16 // size
   for i = 1, inputs.n do
     local input = inputs[i]
     if not SCALARS[host.kind(input)] then
+      if type(input) == "table" then host.refuse_extra("K.map(fn, out, ...)", i + 1, input) end
       if host.kind(input) ~= "buffer" then host.refuse("map", i + 2, "buffer or number", input) end
       local from = host.elements("map", i + 2, input)
       if table.concat(input.shape, " ") ~= table.concat(out.shape, " ") then
@@ -93,8 +110,11 @@ return function(fn, out, ...)
       inputs[i], width = from, alike and width or 1
     end
   end
+  local suspicion = check_count(fn, inputs.n)
   if #to == 0 then return out end
+  fn = unsigned.for_map(fn, inputs, to.dtype)
   local kernel, tiling = kernel_for(fn, inputs.n, host.on_processor(), width)
-  host.launch_for_script(kernel, tiling:cover(#to), to, table.unpack(inputs, 1, inputs.n))
+  host.launch_for_script(suspicion, kernel, tiling:cover(#to), to,
+    table.unpack(inputs, 1, inputs.n))
   return out
 end

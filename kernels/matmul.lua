@@ -174,7 +174,8 @@ end
 ---@param a moonwarp.Buffer
 ---@param b moonwarp.Buffer
 ---@return moonwarp.Buffer
-function matmul.matmul(a, b)
+function matmul.matmul(a, b, ...)
+  host.refuse_extra("out = K.matmul(a, b)", 2, ...)
   host.elements("matmul", 1, a)
   host.elements("matmul", 2, b)
   local misfit = (#a.shape ~= 2 or #b.shape ~= 2) and "each needs two axes"

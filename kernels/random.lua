@@ -4,27 +4,27 @@ local mw = require "moonwarp"
 local host = require "moonwarp.kernels.host"
 local Tiling = require "moonwarp.kernels.tiling"
 
-local random = {}
+local random, WORD = {}, 0xffffffff
 
-local WORD = 0xffffffff
+-- Kernels call what follows, as far as `normal`. Its lines and messages are in the keys of users'
+-- tuning results, and must stay. It cannot take `...`, so it refuses a parameter `extra`.
+local EXTRA_TO_PHILOX = "too many arguments to 'philox'; write K.philox(c0, c1, c2, c3, k0, k1)"
+local EXTRA_TO_GENERATOR = "too many arguments to 'generator'; write K.generator(seed [, stream])"
+local EXTRA_TO_BITS = "too many arguments to 'bits'; write g:bits()"
+local EXTRA_TO_UNIFORM = "'uniform' takes no range or options; write g:uniform([type]), and scale"
+local EXTRA_TO_NORMAL = "'normal' takes no mean or options; write g:normal([type]), and scale"
 
 ---Four 32-bit words from a counter of four and a key of two.
----@param c0 integer
----@param c1 integer
----@param c2 integer
----@param c3 integer
----@param k0 integer
----@param k1 integer
 ---@return integer, integer, integer, integer
-local function philox(c0, c1, c2, c3, k0, k1)
+local function philox(c0, c1, c2, c3, k0, k1, extra)
   for round = mw.unroll(0), 9 do
     local left, right = 0xd2511f53 * (c0 & WORD), 0xcd9e8d57 * (c2 & WORD)
     c0, c1 = (right >> 32 ~ c1 ~ k0 + round * 0x9e3779b9) & WORD, right & WORD
     c2, c3 = (left >> 32 ~ c3 ~ k1 + round * 0xbb67ae85) & WORD, left & WORD
   end
+  if extra ~= nil then error(EXTRA_TO_PHILOX, 2) end
   return c0, c1, c2, c3
 end
-
 random.philox = philox
 
 local function words_at(seed, stream, place)
@@ -53,17 +53,17 @@ end
 local Generator = {}
 Generator.__index = Generator
 
----@param seed integer
 ---@param stream? integer
 ---@return moonwarp.kernels.Generator
-function random.generator(seed, stream)
+function random.generator(seed, stream, extra)
+  need(extra == nil, EXTRA_TO_GENERATOR)
   need(math.type(seed) == "integer", "a generator's seed must be an integer")
   need(math.type(stream or 0) == "integer", "a generator's stream must be an integer")
   return setmetatable({0, 0, 0, 0, seed = seed, stream = stream or 0, drawn = 0}, Generator)
 end
 
----@return integer
-function Generator:bits()
+function Generator:bits(extra)
+  need(extra == nil, EXTRA_TO_BITS)
   if self.drawn % 4 == 0 then
     self[1], self[2], self[3], self[4] = words_at(self.seed, self.stream, self.drawn >> 2)
   else
@@ -74,8 +74,8 @@ function Generator:bits()
 end
 
 ---@param dtype? "f32"|"f64"
----@return number
-function Generator:uniform(dtype)
+function Generator:uniform(dtype, extra)
+  need(extra == nil, EXTRA_TO_UNIFORM)
   need(dtype == nil or dtype == "f32" or dtype == "f64", WRONG_TYPE)
   local word = self:bits()
   return dtype == "f64" and double(word, self:bits()) or fraction(word, PRECISION.f32)
@@ -83,8 +83,8 @@ end
 
 ---By the Box-Muller transform.
 ---@param dtype? "f32"|"f64"
----@return number
-function Generator:normal(dtype)
+function Generator:normal(dtype, extra)
+  need(extra == nil, EXTRA_TO_NORMAL)
   need(dtype == nil or dtype == "f32" or dtype == "f64", WRONG_TYPE)
   local radius = mw.sqrt(-2 * mw.log(1 - self:uniform(dtype)))
   return radius * mw.cos(2 * math.pi * self:uniform(dtype))
@@ -114,6 +114,16 @@ local kernel_for = host.memoize(function(dtype)
   end, {name = "K.random"}), tiling
 end)
 
+local USAGE = "out = K.random(type, seed, d0, ...)"
+
+local function is_list(value)
+  if type(value) ~= "table" then return false end
+  for key in pairs(value) do
+    if math.type(key) ~= "integer" then return false end
+  end
+  return true
+end
+
 ---@param dtype moonwarp.Type
 ---@param seed integer|moonwarp.Param
 ---@param ... integer|integer[]
@@ -123,7 +133,16 @@ function random.random(dtype, seed, ...)
   if type(seed) == "number" then seed = math.tointeger(seed) or seed end
   local value = host.kind(seed) == "param" and (seed --[[@as moonwarp.Param]]):get() or seed
   if math.type(value) ~= "integer" then host.refuse("random", 2, "integer seed", value) end
-  local out = mw.empty(dtype, ...)
+  local lengths = host.pack(...)
+  if is_list(lengths[1]) then host.refuse_extra(USAGE, 3, select(2, ...)) end
+  for i = 1, lengths.n do
+    local is_shape = i == 1 and is_list(lengths[1])
+    if type(lengths[i]) ~= "number" and not is_shape then
+      host.fail("bad argument #%d to 'random' (length expected, got %s; write %s)", i + 2,
+        host.kind(lengths[i]), USAGE)
+    end
+  end
+  local out = mw.empty(dtype, table.unpack(lengths, 1, lengths.n))
   local elements = host.elements("random", 1, out)
   if #elements > 0 then
     local kernel, tiling = kernel_for(dtype)

@@ -3,6 +3,16 @@
 local mw = require "moonwarp"
 local host = require "moonwarp.kernels.host"
 local Tiling = require "moonwarp.kernels.tiling"
+local unsigned = require "moonwarp.kernels.unsigned"
+
+-- A loop over math.max or math.min passes over a NaN, but a run that starts with one keeps it, and
+-- would lose the run's other elements. These give the loop's result however they are grouped.
+local PAST_NAN = {
+  [math.max] = function(a, b) return (a < b or a ~= a) and b or a end,
+  [math.min] = function(a, b) return (b < a or a ~= a) and b or a end,
+}
+
+local from_u64 = unsigned.casts[mw.f64]
 
 local kernel_for = host.memoize(function(fn, dtype, work, on_processor)
   local cast, width = mw[work], 16 // host.types[dtype].size
@@ -19,11 +29,21 @@ local kernel_for = host.memoize(function(fn, dtype, work, on_processor)
     return value
   end
 
+  local function read(b, tile, slots, padding)
+    if dtype ~= "u64" or work ~= "f64" then return tiling:read(b, tile, slots, padding) end
+    local bits = mw.array("i64", tiling.slots)
+    tiling:read(b, tile, bits, 0)
+    for slot = tiling.unroll(0), tiling.slots - 1 do
+      local i = tile * tiling.size + tiling:offset(slot // tiling.width) + slot % tiling.width
+      slots[slot] = i < #b and from_u64(bits[slot]) or padding
+    end
+  end
+
   return mw.kernel(function(b, identity, results)
     local slots, tile = mw.array(work, tiling.slots), mw.block_idx_x()
     local team, lane = tiling:place()
     local result = cast(identity)
-    tiling:read(b, tile, slots, result)
+    read(b, tile, slots, result)
     for round = tiling.unroll(0), tiling.rounds - 1 do
       local first = round * tiling.width
       local value = slots[first]
@@ -39,7 +59,7 @@ end)
 local function fold(fn, identity, b, work)
   local kernel, tiling = kernel_for(fn, b.dtype, work, host.on_processor())
   local results <close> = mw.empty(work, host.pieces(#b, tiling.size // tiling.teams))
-  host.launch_for_script(kernel, tiling:cover(#b), b, identity, results)
+  host.launch_for_script(nil, kernel, tiling:cover(#b), b, identity, results)
   return #results == 1 and results[0] or fold(fn, identity, results, work)
 end
 
@@ -47,12 +67,19 @@ end
 ---@param identity number
 ---@param b moonwarp.Buffer
 ---@return number
-return function(fn, identity, b)
+return function(fn, identity, b, ...)
+  host.refuse_extra("K.reduce(fn, identity, b)", 3, ...)
   fn = host.callable("reduce", fn)
   if type(identity) ~= "number" then host.refuse("reduce", 2, "number", identity) end
   b = host.elements("reduce", 3, b)
   if #b == 0 then return identity end
   local facts = host.types[b.dtype]
   local work = facts.float and facts.work or math.type(identity) == "float" and "f64" or "i64"
-  return fold(fn, identity, b, work)
+  if facts.float and identity == identity then fn = PAST_NAN[fn] or fn end
+  if b.dtype == "u64" and work == "i64" then fn, identity = unsigned.for_fold(fn, identity) end
+  local result = fold(fn, identity, b, work)
+  if host.report and mw.device().kind == "sim" then
+    require("moonwarp.kernels.laws").check(fn, identity, b, work, result)
+  end
+  return result
 end

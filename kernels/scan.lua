@@ -114,7 +114,8 @@ end)
 
 ---@param b moonwarp.Buffer
 ---@return moonwarp.Buffer
-function scan.scan(b)
+function scan.scan(b, ...)
+  host.refuse_extra("out = K.scan(b)", 1, ...)
   local from = host.elements("scan", 1, b)
   local out = mw.empty(b.dtype, b.shape)
   if #from == 0 then return out end

@@ -68,7 +68,8 @@ end
 
 ---@param m moonwarp.Buffer
 ---@return moonwarp.Buffer
-return function(m)
+return function(m, ...)
+  host.refuse_extra("out = K.softmax(m)", 1, ...)
   local count = #host.elements("softmax", 1, m)
   if not host.types[m.dtype].float then host.refuse("softmax", 1, "buffer of floats", m) end
   local out, columns = mw.empty(m.dtype, m.shape), m:dim(#m.shape - 1)

@@ -223,10 +223,14 @@ function sort.run(keys, values, wide)
   end
 end
 
+local USAGE = "K.sort(keys) or K.sort(keys, values), with buffers"
+
 ---@param keys moonwarp.Buffer
 ---@param values? moonwarp.Buffer
 ---@return moonwarp.Buffer keys, moonwarp.Buffer? values
-function sort.sort(keys, values)
+function sort.sort(keys, values, ...)
+  if type(values) == "table" then host.refuse_extra(USAGE, 1, values) end
+  host.refuse_extra(USAGE, 2, ...)
   host.elements("sort", 1, keys)
   if #keys.shape > 1 then host.refuse("sort", 1, "buffer with one axis", keys) end
   if values ~= nil then

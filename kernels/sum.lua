@@ -22,7 +22,8 @@ end)
 
 ---@param b moonwarp.Buffer
 ---@return number
-return function(b)
+return function(b, ...)
+  host.refuse_extra("K.sum(b)", 1, ...)
   b = host.elements("sum", 1, b)
   local float, on_processor = host.types[b.dtype].float, host.on_processor()
   if #b == 0 then return float and 0.0 or 0 end

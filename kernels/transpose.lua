@@ -34,7 +34,8 @@ end)
 
 ---@param m moonwarp.Buffer
 ---@return moonwarp.Buffer
-return function(m)
+return function(m, ...)
+  host.refuse_extra("out = K.transpose(m)", 1, ...)
   local elements = host.elements("transpose", 1, m)
   if #m.shape ~= 2 then host.refuse("transpose", 1, "buffer with two axes", m) end
   local rows, columns = m:dim(0), m:dim(1)

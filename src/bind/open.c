@@ -35,6 +35,7 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_command,
     bind_open_failure,
     bind_open_dtypes,
+    bind_open_arity,
 };
 // clang-format on
 

@@ -207,7 +207,8 @@ static int run(lua_State *L) {
   bool ok = options->selftest ? run_selftest(L, options) : run_program(L, options);
   lua_settop(L, top);
   if (has_reports) {
-    lua_call(L, 0, 1);
+    lua_pushboolean(L, ok);
+    lua_call(L, 1, 1);
     ok &= lua_toboolean(L, -1);
   }
   lua_pushboolean(L, ok);

@@ -187,6 +187,7 @@ typedef struct rt_backend {
                     int *blocks_per_multiprocessor, base_error *error);
   // Optional. Adds to `info` what the kernel `symbol` of `binary`, which was built for the machine
   // that the device simulates, would take there. Returns the launch's blocks to a multiprocessor.
+  // With no binary, that is the most that its threads and shared memory allow.
   int (*estimate)(const struct tc_binary *binary, const char *symbol, const rt_launch *launch,
                   rt_function_info *info);
   // Optional. If the launch has clusters, sets how many of its blocks the device holds at once.

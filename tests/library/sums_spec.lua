@@ -73,6 +73,11 @@ describe("K.reduce", function()
       assert.are.equal(INF, K.reduce(mw.max, -INF, mw.buffer("f32", {NAN, -0.0, INF, -INF})))
       assert.are.equal(-7, K.reduce(math.min, INF, mw.buffer("i32", {{3, -7}, {5, 0}})))
     end)
+
+    it("passes over a NaN with math.max and math.min, as a loop does", function()
+      local b = mw.buffer("f32", {NAN, 5, -5, 1, 2})
+      assert.are.same({5, -5}, {K.reduce(math.max, -INF, b), K.reduce(math.min, INF, b)})
+    end)
   end)
 end)
 

@@ -116,7 +116,7 @@ class Finding
   A mistake that the simulator saw.
 Finding.kind: string
   "out of bounds", "misaligned", "data race", "uninitialized read", "barrier divergence",
-  "inactive lane" or "deadlock".
+  "inactive lane", "deadlock" or "race detection stopped".
 Finding.message: string
   The whole of it, as text.
 Finding.count: integer
