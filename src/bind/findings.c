@@ -1,5 +1,6 @@
 // mw.findings and mw.counters: what the open devices that check their kernels have seen.
-#include "bind/core.h"
+// `moonwarp.checking` has what `--check` needs beside those.
+#include "bind/kernel.h"
 
 static void push_place(lua_State *L, const rt_thread_place *place) {
   lua_newtable(L);
@@ -13,11 +14,15 @@ static const rt_checker *checker_of(const rt_device *device) {
   return rt_device_backend(device)->checker;
 }
 
-// Each pushes a device's nth record, or returns false. It works from a copy, as a finalizer may
-// launch a kernel meanwhile.
+// Each pushes a device's nth record, or nil for one of another sort, or returns false past the
+// last. It works from a copy, as a finalizer may launch a kernel meanwhile.
 static bool push_finding(lua_State *L, const rt_device *device, size_t n) {
   rt_finding finding;
   if (!checker_of(device)->finding(rt_device_self(device), n, &finding)) return false;
+  if (finding.is_gap) {
+    lua_pushnil(L);
+    return true;
+  }
   push_place(L, &finding.at);
   bind_set_string(L, "kind", finding.kind);
   bind_set_string(L, "kernel", finding.kernel);
@@ -31,6 +36,13 @@ static bool push_finding(lua_State *L, const rt_device *device, size_t n) {
     push_place(L, &finding.other);
     lua_setfield(L, -2, "other");
   }
+  return true;
+}
+
+static bool push_gap(lua_State *L, const rt_device *device, size_t n) {
+  rt_finding finding;
+  if (!checker_of(device)->finding(rt_device_self(device), n, &finding)) return false;
+  lua_pushstring(L, finding.is_gap ? finding.message : NULL);
   return true;
 }
 
@@ -70,7 +82,11 @@ static int list(lua_State *L, bool (*push)(lua_State *, const rt_device *, size_
   lua_Integer count = 0;
   lua_newtable(L);
   for (const rt_device *device = NULL; (device = next_checked(state, device));)
-    for (size_t n = 0; push(L, device, n); n++) lua_rawseti(L, -2, ++count);
+    for (size_t n = 0; push(L, device, n); n++)
+      if (lua_isnil(L, -1))
+        lua_pop(L, 1);
+      else
+        lua_rawseti(L, -2, ++count);
   if (!clears) return 1;
   for (const rt_device *device = NULL; (device = next_checked(state, device));) clear(device);
   return 1;
@@ -79,8 +95,53 @@ static int list(lua_State *L, bool (*push)(lua_State *, const rt_device *, size_
 static int findings(lua_State *L) { return list(L, push_finding, clear_findings); }
 static int counters(lua_State *L) { return list(L, push_line, clear_lines); }
 
+// gaps() -> a message for each thing that a limit kept a checker from judging
+static int list_gaps(lua_State *L) { return list(L, push_gap, clear_findings); }
+
+// describe(kernel, config, ...) -> what that launch asks of a GPU, on a device that simulates one
+static int describe_launch(lua_State *L) {
+  bind_call call;
+  bind_call_begin(L, &call, 3);
+  const rt_config *config;
+  rt_config scratch;
+  rt_launch launch;
+  const rt_function *function = bind_call_prepare(L, &call, &config, &scratch, &launch);
+  const rt_backend *backend = rt_device_backend(rt_device_of(function));
+  if (!backend->estimate) return 0;
+  launch.attributes = config->attributes;
+  launch.attribute_count = config->attribute_count;
+  const rt_attribute *cluster = rt_launch_attribute(&launch, RT_ATTRIBUTE_cluster);
+  lua_Integer in_cluster = cluster ? cluster->size[0] * cluster->size[1] * cluster->size[2] : 1;
+  bool cooperative =
+      call.form->flags & ABI_USES_GRID || rt_launch_attribute(&launch, RT_ATTRIBUTE_cooperative);
+  rt_function_info info = *rt_function_details(function);
+  int most_each = backend->estimate(NULL, NULL, &launch, &info);
+  lua_newtable(L);
+  bind_set_integer(L, "variant", (lua_Integer)(uintptr_t)function);
+  bind_set_integer(L, "blocks", (lua_Integer)launch.grid[0] * launch.grid[1] * launch.grid[2]);
+  bind_set_integer(L, "threads", (lua_Integer)launch.block[0] * launch.block[1] * launch.block[2]);
+  bind_set_integer(L, "cluster", in_cluster);
+  bind_set_integer(L, "static_shared", info.static_shared);
+  bind_set_integer(L, "dynamic_shared", launch.shared);
+  bind_set_integer(L, "most_each", most_each);
+  lua_pushboolean(L, cooperative);
+  lua_setfield(L, -2, "cooperative");
+  lua_pushboolean(L, rt_plan_is_recording(call.state->context));
+  lua_setfield(L, -2, "recorded");
+  return 1;
+}
+
+static int open_checking(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"gaps", list_gaps}, {"describe", describe_launch}, {NULL, NULL}};
+  lua_newtable(L);
+  bind_functions(L, functions);
+  return 1;
+}
+
 void bind_open_findings(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"findings", findings}, {"counters", counters}, {NULL, NULL}};
   bind_functions(L, functions);
+  bind_preload(L, "moonwarp.checking", open_checking);
 }

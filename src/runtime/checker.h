@@ -21,6 +21,7 @@ typedef struct {
   const char *buffer;        // NULL if it is not about memory
   int64_t index;
   uint64_t count;
+  bool is_gap; // it is no mistake, but something that the checker could not judge
 } rt_finding;
 
 enum { RT_MAX_COUNTERS = 32 };

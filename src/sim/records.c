@@ -12,6 +12,8 @@ const char *const sim_kind_names[SIM_KIND_COUNT] = {
     [SIM_BARRIER_DIVERGENCE] = "barrier divergence",
     [SIM_INACTIVE_LANE] = "inactive lane",
     [SIM_DEADLOCK] = "deadlock",
+    [SIM_CLOCK_SATURATED] = "race detection stopped",
+    [SIM_UNCHECKED] = "unchecked",
 };
 
 const char *const sim_counter_names[SIM_COUNTER_COUNT] = {

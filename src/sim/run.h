@@ -133,9 +133,10 @@ typedef struct {
 } sim_bound_view;
 
 // Reads that a later write was not ordered after: see check/replay.c.
+enum { SIM_MAX_RACY_READS = 1 << 14 }; // that are kept for one site
 typedef struct {
   sim_map index;    // a hash of a read's place and stamp to its writer, from 1
-  sim_map per_site; // how many there are
+  sim_map per_site; // how many there are, or one past the most if some were not kept
   BASE_ARRAY(sim_actor) writers;
 } sim_racy_reads;
 

@@ -154,6 +154,8 @@ typedef enum {
   SIM_BARRIER_DIVERGENCE,
   SIM_INACTIVE_LANE,
   SIM_DEADLOCK,
+  SIM_CLOCK_SATURATED, // so that races from then on were not looked for
+  SIM_UNCHECKED,       // no mistake, but something that a limit kept the checker from judging
   SIM_KIND_COUNT
 } sim_kind;
 

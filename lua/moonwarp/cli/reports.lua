@@ -9,17 +9,6 @@ local function say(text)
   io.stderr:write(text, "\n")
 end
 
----@return boolean clean
-local function report_findings()
-  local findings = mw.findings()
-  for _, finding in ipairs(findings) do
-    say(finding.message .. (finding.count > 1 and (" (%d times)"):format(finding.count) or ""))
-  end
-  say(("moonwarp --check: %s finding%s"):format(
-    #findings == 0 and "no" or #findings, #findings == 1 and "" or "s"))
-  return #findings == 0
-end
-
 ---@param mpi_rank? string
 local function report_profile(mpi_rank)
   local profile, counters = require "moonwarp.cli.profile", mw.counters()
@@ -57,20 +46,22 @@ end
 ---@param profile boolean
 ---@param trace_path? string
 ---@param mpi_rank? string this process's, under an MPI launcher
----@return fun(): boolean finish makes the reports, and says whether all was well
+---@return fun(completed?: boolean): boolean finish makes the reports, and says whether all was well
 function reports.begin(check, profile, trace_path, mpi_rank)
   local write_trace = trace_path and open_trace(trace_path, mpi_rank)
+  local report_check = check and require("moonwarp.cli.check").begin(say)
   if profile or trace_path then mw.trace(true) end
 
   local exit = os.exit
-  local function finish()
+  local function finish(completed)
     rawset(os, "exit", exit)
     if profile then report_profile(mpi_rank) end
     local written = not write_trace or write_trace()
-    return (not check or report_findings()) and written
+    return (not report_check or report_check(completed ~= false)) and written
   end
   rawset(os, "exit", function(status, close)
-    exit(finish() and (status == nil or status), close)
+    local completed = status == nil or status == true or status == 0
+    exit(finish(completed) and (status == nil or status), close)
   end)
   return finish
 end

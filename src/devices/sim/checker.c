@@ -23,7 +23,8 @@ static bool get_finding(void *self, size_t n, rt_finding *finding) {
                           .other = convert_place(&all[n].other),
                           .buffer = all[n].buffer,
                           .index = all[n].index,
-                          .count = all[n].count};
+                          .count = all[n].count,
+                          .is_gap = all[n].kind == SIM_UNCHECKED};
   return true;
 }
 

@@ -147,10 +147,11 @@ static bool describe_function(void *self, void *function, rt_function_info *info
 }
 
 // PTX has no registers to count, so they are read from the machine code that an H100 would get.
+// Without that, threads and shared memory alone set the limit.
 static int estimate(const tc_binary *binary, const char *symbol, const rt_launch *launch,
                     rt_function_info *info) {
   tc_resources used = {info->registers, info->local_bytes};
-  tc_cubin_resources(binary->bytes, symbol, &used);
+  if (binary) tc_cubin_resources(binary->bytes, symbol, &used);
   info->registers = used.registers;
   info->local_bytes = used.local_bytes;
   int most = tc_registers_max_threads(used.registers);

@@ -306,6 +306,35 @@ void sim_fail_at(sim_run *run, sim_actor at, sim_fault fault, const char *format
   base_text_free(&text);
 }
 
+// Records that the checker met a limit of its own, at an instruction.
+static bool add_limit(const sim_run *run, sim_kind kind, const sim_instr *instr, const char *before,
+                      uint32_t limit, const char *after) {
+  base_text text = {0};
+  base_error unused;
+  sim_finding finding = start_finding(run, &(sim_event){kind, .at = {instr}, .count = 1});
+  base_text_printf(&text, "%s:%d: %s: in kernel '%s', %s %" PRIu32 " %s", finding.at.file,
+                   finding.at.line, sim_kind_names[kind], finding.kernel, before, limit, after);
+  finding.message = text.data;
+  bool ok = !text.failed && sim_add_finding(run->module->machine, &finding, &unused);
+  base_text_free(&text);
+  return ok;
+}
+
+static bool collect_limits(const sim_run *run) {
+  const sim_module *module = run->module;
+  bool ok =
+      run->clock < run->clock_limit ||
+      add_limit(run, SIM_CLOCK_SATURATED, &module->code.items[run->kernel->first],
+                "the clock saturated after", run->clock_limit,
+                "blocks, barriers and fences, so later races went unseen; use a smaller grid");
+  for (uint32_t site = 0; ok && run->replaying && site < module->sites.count; site++)
+    if (sim_map_get(&run->racy_reads->per_site, site) > SIM_MAX_RACY_READS)
+      ok = add_limit(run, SIM_UNCHECKED, &module->code.items[module->sites.items[site]],
+                     "only the first", SIM_MAX_RACY_READS,
+                     "reads here that race with a later write were followed; use smaller sizes");
+  return ok;
+}
+
 bool sim_collect_findings(sim_run *run) {
   bool ok = true;
   for (uint32_t i = 0; ok && i < run->findings.count; i++) {
@@ -324,5 +353,5 @@ bool sim_collect_findings(sim_run *run) {
     ok = !text.failed && sim_add_finding(run->module->machine, &finding, &unused);
     base_text_free(&text);
   }
-  return ok;
+  return ok && collect_limits(run);
 }

@@ -24,7 +24,7 @@ static sim_node *node_at(const sim_run *run, uint32_t number) {
   return &run->nodes.items[number - 1];
 }
 
-// Once the clock has run out, all later accesses count as ordered.
+// Once the clock has run out, all later accesses count as ordered, which is itself a finding.
 uint32_t sim_tick(sim_run *run) {
   if (run->clock < run->clock_limit) run->clock++;
   return run->clock;

@@ -15,8 +15,6 @@
 
 #include <string.h>
 
-enum { MAX_READS_PER_SITE = 1 << 14 };
-
 // The write may meet the read at any byte of its element, so the key has only the 8 around it.
 static uint64_t read_key(const sim_access *access, size_t offset, uint64_t stamp) {
   return sim_place_key(access, offset / 8, stamp);
@@ -27,8 +25,8 @@ void sim_note_racy_read(sim_run *run, const sim_access *write, uint32_t lane, si
   sim_racy_reads *reads = run->racy_reads;
   if (run->replaying || sim_has_faulted(run)) return;
   uint32_t *count = sim_map_at(&reads->per_site, sim_site_of(run, read));
-  if (!sim_have_memory(run, count) || *count == MAX_READS_PER_SITE) return;
-  ++*count;
+  if (!sim_have_memory(run, count) || *count > SIM_MAX_RACY_READS) return;
+  if (++*count > SIM_MAX_RACY_READS) return;
   sim_actor *writer = BASE_PUSH(reads->writers);
   if (!sim_have_memory(run, writer)) return;
   *writer = sim_actor_of(write->warp, write->instr, lane);
