@@ -119,18 +119,25 @@ end
 
 local function counted(count, noun) return count .. " " .. noun .. (count == 1 and "" or "s") end
 
+---Whether one of the simulator's findings is at the line of a fault.
+---@param fault string
+---@param found table[]
+---@return boolean
+local function is_among(fault, found)
+  for _, finding in ipairs(found) do
+    local place = finding.file and ("%s:%d: "):format(finding.file, finding.line)
+    if place and fault:sub(1, #place) == place then return true end
+  end
+  return false
+end
+
 ---@param found table[] every finding
 ---@param completed boolean
 ---@return string[]
 local function list_gaps(found, completed)
   local lines = native.gaps()
   for _, gap in ipairs(gaps) do
-    local is_finding = false
-    for _, finding in ipairs(found) do
-      local place = finding.file and ("%s:%d: "):format(finding.file, finding.line)
-      is_finding = is_finding or place and gap.fault and gap.fault:sub(1, #place) == place
-    end
-    if not is_finding then lines[#lines + 1] = spell(gap) end
+    if not (gap.fault and is_among(gap.fault, found)) then lines[#lines + 1] = spell(gap) end
   end
   if not completed then
     lines[#lines + 1] = "unchecked: the rest of the script, which stopped early"
