@@ -32,7 +32,7 @@ describe("u64", function()
     end)
 
     it("is mapped by a cast to the nearest float", function()
-      for dtype, precision in pairs {f64 = 53, f32 = 24} do
+      for dtype, precision in pairs {f64 = 53, f32 = 24, bf16 = 8} do
         local half = 1 << 63 - precision -- of a unit in the last place
         local b = u64(3, TOP, TOP + half, TOP + half + 1, TOP + 3 * half - 1, TOP + 3 * half, -1)
         cases.same({3, 0x1p63, 0x1p63, 0x1p63 + 2 * half, 0x1p63 + 2 * half, 0x1p63 + 4 * half,
