@@ -3,8 +3,10 @@
 // waits only for helpers that took one. So a helper that wakes late never sees a job that has gone.
 #include "devices/cpu/pool.h"
 
+#include "devices/cpu/quota.h"
 #include "runtime/device.h"
 
+#include <fenv.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -32,6 +34,8 @@ bool cpu_count_threads(int *count, base_error *error) {
     cpu_set_t cores;
     bool known = sched_getaffinity(0, sizeof cores, &cores) == 0;
     number = known ? CPU_COUNT(&cores) : sysconf(_SC_NPROCESSORS_ONLN);
+    long quota = number > 1 ? cpu_quota("/proc/self") : 0;
+    if (quota && quota < number) number = quota;
   }
   *count = number < 1 ? 1 : number > CPU_MAX_THREADS ? CPU_MAX_THREADS : (int)number;
   return true;
@@ -55,6 +59,7 @@ static void watch_for_helpers(const cpu_pool *pool) {
 static void *help(void *argument) {
   struct cpu_helper *self = argument;
   cpu_pool *pool = self->pool;
+  fesetenv(FE_DFL_ENV); // a thread starts with its maker's
   for (unsigned seen = 0;;) {
     watch_for_job(pool, seen);
     pthread_mutex_lock(&pool->lock);

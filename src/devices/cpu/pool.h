@@ -27,7 +27,8 @@ typedef struct {
   atomic_uint busy;
 } cpu_pool;
 
-// How many threads to use: MOONWARP_THREADS, or else the cores that this thread may run on.
+// How many threads to use: MOONWARP_THREADS, or else the cores that this thread may run on, within
+// its container's quota.
 bool cpu_count_threads(int *count, base_error *error);
 
 void cpu_pool_init(cpu_pool *pool, int size);
