@@ -3,7 +3,9 @@
 MOONWARP_LIBRARY is the path of libmoonwarp, where the dynamic linker would not find it.
 """
 import ctypes as c
+import gc
 import os
+import sys
 
 NIL, BOOLEAN, INTEGER, NUMBER, STRING, BUFFER = range(6)
 RESTRICTED = 1
@@ -29,6 +31,14 @@ class Array(c.Structure):
                 ("host", c.c_void_p)]
 
 
+class Tensor(c.Structure):
+    """A DLManagedTensor, with the fields of its DLTensor spelled out."""
+    _fields_ = [("data", c.c_void_p), ("device", c.c_int32 * 2), ("rank", c.c_int32),
+                ("type", c.c_uint32), ("shape", c.c_void_p), ("strides", c.c_void_p),
+                ("offset", c.c_uint64), ("manager", c.c_void_p),
+                ("deleter", c.CFUNCTYPE(None, c.c_void_p))]
+
+
 def declare(library, name, result, *params):
     function = library[name]
     function.restype, function.argtypes = result, params
@@ -52,6 +62,35 @@ drop = declare(lib, "mw_buffer_drop", None, pointer)
 new_capsule = declare(c.pythonapi, "PyCapsule_New", c.py_object, pointer, text, pointer)
 open_capsule = declare(c.pythonapi, "PyCapsule_GetPointer", pointer, c.py_object, text)
 rename_capsule = declare(c.pythonapi, "PyCapsule_SetName", status, c.py_object, text)
+is_capsule = declare(c.pythonapi, "PyCapsule_IsValid", status, c.py_object, text)
+
+# The capsules that were handed out and may not have been taken yet.
+offered = []
+
+
+def reclaim(*_, offered=offered, references=sys.getrefcount):
+    """Deletes the tensor of each capsule that was dropped, and forgets those that were taken.
+
+    A capsule's own destructor would be the place for this. But that may run while an exception is
+    on its way, as when a consumer refuses the tensor, and a ctypes callback would lose that.
+    """
+    for _ in range(len(offered)):
+        try:
+            capsule = offered.pop(0)
+        except IndexError:  # another thread has seen to the rest
+            return
+        alone = object()
+        is_dropped = references(capsule) == references(alone)
+        if not is_capsule(capsule, FRESH):
+            continue
+        if is_dropped:
+            tensor = open_capsule(capsule, FRESH)
+            Tensor.from_address(tensor).deleter(tensor)
+        else:
+            offered.append(capsule)
+
+
+gc.callbacks.append(reclaim)
 
 
 class Error(Exception):
@@ -64,14 +103,18 @@ class Buffer:
     def __init__(self, state, handle):
         self.state, self.handle = state, handle
 
-    def __del__(self, drop=drop):
+    def __del__(self, drop=drop, reclaim=reclaim):
+        reclaim()
         drop(self.handle)
 
     def __dlpack__(self, stream=None):
-        """Waits for the buffer's work, so any stream will do. The caller must use the capsule."""
+        """Waits for the buffer's work, so any stream will do."""
+        reclaim()
         tensor = pointer()
         self.state.check(to_dlpack(self.handle, c.byref(tensor)))
-        return new_capsule(tensor, FRESH, None)
+        capsule = new_capsule(tensor, FRESH, None)
+        offered.append(capsule)
+        return capsule
 
     def __dlpack_device__(self):
         array = Array()
@@ -94,6 +137,7 @@ class State:
         return self
 
     def __exit__(self, *exception):
+        reclaim()
         mw_close(self.handle)
         self.handle = None
 
@@ -106,6 +150,7 @@ class State:
         self.check(mw_lend_context(self.handle, gpu, None, stream or LEGACY_STREAM))
 
     def load(self, source, name="script"):
+        reclaim()
         source = source.encode()
         self.check(mw_load(self.handle, name.encode(), source, len(source)))
 
@@ -118,6 +163,7 @@ class State:
 
     def call(self, function, *args):
         """Calls a function of the script, waits for its kernels, and returns its first result."""
+        reclaim()
         args = [self.share(arg) if hasattr(arg, "__dlpack__") and not isinstance(arg, Buffer)
                 else arg for arg in args]
         values, result = (Value * len(args))(*map(to_value, args)), Value()

@@ -1,4 +1,5 @@
 """Checks what arrays.py does not: every type, no copies, lifetimes and refusals."""
+import gc
 import sys
 import threading
 
@@ -13,6 +14,7 @@ function spell(x) return x.dtype .. " " .. table.concat(x.shape, "x") end
 function poke(x) x[1][2] = 99 end
 function keep(x) kept = x end
 function forget() kept = nil collectgarbage() end
+function odd() return mw.zeros("bf16", 2) end
 function make() return mw.buffer("f64", {{1, 2}, {3, 4}}):slice(1) end
 """
 
@@ -51,10 +53,29 @@ with moonwarp.State("cpu", restricted=True) as state:
     state.call("forget")
     assert sys.getrefcount(array) == references
 
+    capsule = state.call("same", array).__dlpack__()
+    state.call("forget")
+    assert sys.getrefcount(array) > references
+    del capsule
+    state.call("forget")
+    assert sys.getrefcount(array) == references
+    try:
+        numpy.from_dlpack(state.call("odd"))
+        raise AssertionError("NumPy took bf16")
+    except (RuntimeError, BufferError) as error:  # its own, which dropping the capsule must keep
+        assert "dtype" in str(error)
+
+    other = numpy.zeros(4)
+    other_references = sys.getrefcount(other)
+    capsule = state.call("same", other).__dlpack__()
     state.call("keep", array)
     survivors = [numpy.from_dlpack(state.call("make"))]
 
 assert sys.getrefcount(array) == references and survivors[0].tolist() == [[3, 4]]
+assert sys.getrefcount(other) > other_references
+del capsule
+gc.collect()
+assert sys.getrefcount(other) == other_references
 thread = threading.Thread(target=survivors.clear)
 thread.start()
 thread.join()
