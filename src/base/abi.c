@@ -1,6 +1,8 @@
 // Frees compiled programs and spells their messages.
 #include "base/abi.h"
 
+#include "base/mode.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -35,7 +37,10 @@ static void add_float(base_text *out, int64_t bits) {
   double value = base_load_float(BASE_F64, &bits);
   char digits[40];
   // Devices disagree on the sign of a NaN, so it is left out.
+  base_mode host;
+  base_mode_enter(&host);
   snprintf(digits, sizeof digits, "%.14g", isnan(value) ? fabs(value) : value);
+  base_mode_leave(&host);
   base_text_add(out, digits);
   if (!digits[strspn(digits, "-0123456789")]) base_text_add(out, ".0");
 }
