@@ -1,6 +1,7 @@
 // Contexts, the life of their objects, and interrupts.
 #include "runtime/internal.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -27,12 +28,25 @@ static void append_object(rt_object *ring, rt_object *object) {
 
 void *rt_object_new(rt_device *device, size_t size, void (*dispose)(void *), base_error *error) {
   if (!rt_device_ready(device, error)) return NULL;
+  enum { SLACK = 256 }; // for the alignment of a buffer's bytes, or what a device keeps
+  rt_context *context = device->context;
+  uint32_t overhead = (uint32_t)size + SLACK;
+  if (overhead > rt_context_room(context)) {
+    base_fail(
+        error, BASE_NO_MEMORY,
+        "not enough memory: so many buffers and other objects would pass the limit of %" PRIu64
+        " for buffers",
+        context->settings.memory_limit);
+    return NULL;
+  }
   rt_object *object = calloc(1, size);
   if (!object) {
     base_fail_memory(error);
     return NULL;
   }
-  *object = (rt_object){.device = device, .dispose = dispose, .references = 1};
+  *object =
+      (rt_object){.device = device, .dispose = dispose, .references = 1, .overhead = overhead};
+  context->overhead += overhead;
   append_object(&device->live, object);
   return object;
 }
@@ -61,6 +75,7 @@ void rt_release(void *object) {
   if (!header || --header->references) return;
   rt_object_kill(header);
   unlink_object(header);
+  header->device->context->overhead -= header->overhead;
   free(header);
 }
 
@@ -138,6 +153,13 @@ void rt_context_release(rt_context *context) {
 rt_settings *rt_context_settings(rt_context *context) { return &context->settings; }
 
 uint64_t rt_context_memory(const rt_context *context) { return context->memory; }
+
+uint64_t rt_context_room(const rt_context *context) {
+  enum { ALLOWANCE = 16 << 20 }; // so that buffers may take all of the limit
+  uint64_t limit = context->settings.memory_limit, used = context->memory + context->overhead;
+  if (!limit || limit > UINT64_MAX - ALLOWANCE) return UINT64_MAX;
+  return used < limit + ALLOWANCE ? limit + ALLOWANCE - used : 0;
+}
 
 bool rt_context_immediate(const rt_context *context, const char *what, base_error *error) {
   return !context->recording ||

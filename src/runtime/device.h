@@ -181,6 +181,10 @@ typedef struct rt_backend {
   // watches `report->stop`, and returns true soon after an interrupt. A device with an opt-in for
   // shared memory past 48 KiB makes it here.
   bool (*launch)(void *self, void *stream, const rt_launch *launch, base_error *error);
+  // Optional, and asked just before a launch on a synchronous device that has a limit on memory.
+  // Returns the least bytes that its blocks need, and has it take no more than `room` if that is
+  // enough. Without it, or if it returns 0, the runtime goes by `function_info`.
+  uint64_t (*fit_launch)(void *self, const rt_launch *launch, uint64_t room);
   // Optional, each. With `occupancy`, the runtime refuses a cooperative grid that cannot fit.
   bool (*function_info)(void *self, void *function, rt_function_info *info, base_error *error);
   bool (*occupancy)(void *self, void *function, uint32_t threads, uint32_t shared,

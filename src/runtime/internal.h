@@ -15,6 +15,7 @@ typedef struct rt_object {
   rt_device *device;
   void (*dispose)(void *object);
   size_t references;
+  uint32_t overhead; // what it counts for in its context's
   bool dead;
 } rt_object;
 
@@ -29,7 +30,8 @@ struct rt_context {
   rt_device *_Atomic devices;
   rt_settings settings;
   size_t references;
-  uint64_t memory;
+  uint64_t memory;   // of buffers
+  uint64_t overhead; // of objects, and of the steps of plans
   rt_plan *recording;
   int replaying; // runs of plans that are in progress
   atomic_bool interrupted;
@@ -210,6 +212,7 @@ struct rt_function {
   uint64_t epoch;   // the device's, at the last launch
   bool fences;      // it could touch any memory, through addresses in its arguments
   bool needs_scratch;
+  bool has_started; // since rt_function_launch was last called
   rt_function_info info;
   uint32_t static_shared; // what limits count: no less than the kernel declares, on any device
   uint64_t fitting_key;   // the block and shared bytes that `fitting` was found for
@@ -217,6 +220,11 @@ struct rt_function {
   BASE_ARRAY(rt_mirror) mirrors;
   char name[];
 };
+
+// The bytes that the limit on memory leaves for overhead and for running kernels, or UINT64_MAX.
+uint64_t rt_context_room(const rt_context *context);
+// Fails unless a launch on a synchronous device fits in that room.
+bool rt_reserve_on_host(const rt_function *function, const rt_launch *launch, base_error *error);
 
 // Follows an attempt to start `function`, which may be NULL, and returns `started`. Notes what the
 // driver has reserved for its local memory, or explains a failure for want of that.

@@ -47,6 +47,8 @@ bool rt_function_occupancy(rt_function *function, const rt_launch *launch, int *
 // the place where a plan finds its value at each run, which must outlive the plan's runs.
 bool rt_function_launch(rt_function *function, const rt_config *config, rt_launch *launch,
                         const rt_arg *const *live, base_error *error);
+// After that has failed: whether any of the kernel may have run, so that it cannot be tried again.
+bool rt_function_has_started(const rt_function *function);
 
 // A module stands for the images that its owner loads. `close(owner)` is called at its end. The
 // device's backend has `module_load`.

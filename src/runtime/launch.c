@@ -268,6 +268,7 @@ bool rt_function_launch(rt_function *function, const rt_config *config, rt_launc
                         const rt_arg *const *live, base_error *error) {
   rt_device *device = function->object.device;
   rt_context *context = device->context;
+  function->has_started = false;
   if (!rt_device_ready(device, error) || !check_function(function, launch, error)) return false;
   if (atomic_load_explicit(&context->interrupted, memory_order_relaxed))
     return base_fail(error, BASE_INTERRUPTED, "interrupted");
@@ -299,3 +300,5 @@ bool rt_function_launch(rt_function *function, const rt_config *config, rt_launc
   return rt_work_run(device, config->stream, &work, error) &&
          (!config->attribute_count || record_events(config, &work, queue, error));
 }
+
+bool rt_function_has_started(const rt_function *function) { return function->has_started; }

@@ -1,6 +1,8 @@
 // Allocates, borrows and frees the memory behind buffers.
 #include "runtime/internal.h"
 
+#include "base/mode.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -89,6 +91,13 @@ static void end_persisting(rt_device *device, rt_memory *memory) {
   device->backend->end_persisting(device->self);
 }
 
+static void tell_lender(const rt_memory *memory) {
+  base_mode ours;
+  base_mode_suspend(&ours);
+  memory->release(memory->user);
+  base_mode_resume(&ours);
+}
+
 static void dispose_memory(void *object) {
   rt_memory *memory = object;
   rt_device *device = memory->object.device;
@@ -96,7 +105,7 @@ static void dispose_memory(void *object) {
   if (memory->persists && ours) end_persisting(device, memory);
   if (memory->bytes && (ours || memory->origin == RT_HEAP)) return_bytes(device, memory);
   if (memory->origin != RT_BORROWED) device->context->memory -= memory->bytes;
-  if (ours && memory->release) memory->release(memory->user);
+  if (ours && memory->release) tell_lender(memory);
   if (memory->exposure) {
     *memory->exposed_link = memory->next_exposed;
     if (memory->next_exposed) memory->next_exposed->exposed_link = memory->exposed_link;
@@ -174,7 +183,7 @@ static bool take(rt_memory *memory, uint64_t bytes, unsigned flags, base_error *
   rt_device *device = memory->object.device;
   rt_context *context = device->context;
   uint64_t limit = context->settings.memory_limit;
-  if (limit && context->memory + bytes > limit)
+  if (limit && (context->memory + bytes > limit || bytes > rt_context_room(context)))
     return base_fail(error, BASE_NO_MEMORY,
                      "not enough memory: %" PRIu64 " more bytes would pass the limit of %" PRIu64
                      " for buffers",

@@ -5,6 +5,7 @@
 // whose touches are those of all the steps together.
 #include "runtime/internal.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,6 +28,7 @@ struct rt_plan {
   uint64_t exposures;                // the device's, when that list was last brought up to date
   rt_edges edges;
   const rt_function *most_local; // the one with the most local memory, or NULL
+  uint64_t bytes;                // of its steps
   void *graph;
   uint64_t epoch; // the device's, at the last launch of the graph
   bool fences;
@@ -46,6 +48,7 @@ static void dispose_plan(void *object) {
     device->backend->graph_destroy(device->self, plan->graph);
   while (plan->steps.count) free_step(plan->steps.items[--plan->steps.count]);
   while (plan->reachable.count) rt_memory_let_go(plan->reachable.items[--plan->reachable.count]);
+  device->context->overhead -= plan->bytes;
   free((void *)plan->reachable.items);
   free((void *)plan->steps.items);
   free((void *)plan->changing.items);
@@ -100,7 +103,8 @@ static void keep_launch(plan_step *step, const rt_work *work, char *room) {
   }
 }
 
-static plan_step *copy_work(const rt_work *work, const rt_view *temporary) {
+// Returns the size of the work's step, and sets the most views that it has.
+static size_t measure_step(const rt_work *work, size_t *view_count) {
   enum { OWN_VIEWS = 3 }; // at most: to, from and temporary; or window and temporary
   size_t views = OWN_VIEWS, size = sizeof(plan_step);
   const rt_launch *launch = work->launch;
@@ -110,7 +114,13 @@ static plan_step *copy_work(const rt_work *work, const rt_view *temporary) {
     views += arg->kind == RT_ARG_BUFFER;
     size += sizeof *arg + sizeof(void *) + (arg->kind == RT_ARG_BYTES ? arg->bytes.size + 7 : 0);
   }
-  plan_step *step = malloc(size + views * sizeof(rt_view));
+  *view_count = views;
+  return size + views * sizeof(rt_view);
+}
+
+static plan_step *copy_work(const rt_work *work, const rt_view *temporary) {
+  size_t views;
+  plan_step *step = malloc(measure_step(work, &views));
   if (!step) return NULL;
   *step = (plan_step){.work = *work, .views = (rt_view *)(step + 1)};
   rt_retain(work->function);
@@ -118,7 +128,7 @@ static plan_step *copy_work(const rt_work *work, const rt_view *temporary) {
   step->work.from = keep_view(step, work->from);
   step->work.window = keep_view(step, work->window);
   step->work.temporary = keep_view(step, temporary);
-  if (launch) keep_launch(step, work, (char *)(step->views + views));
+  if (work->launch) keep_launch(step, work, (char *)(step->views + views));
   return step;
 }
 
@@ -144,6 +154,12 @@ bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_err
     return base_fail(error, BASE_INVALID,
                      "a plan has at most %d steps; repeat a shorter one with plan:run(times)",
                      RT_MAX_STEPS);
+  size_t views, step_bytes = measure_step(work, &views);
+  if (step_bytes > rt_context_room(device->context))
+    return base_fail(error, BASE_NO_MEMORY,
+                     "not enough memory: the steps of plans would pass the limit of %" PRIu64
+                     " for buffers; repeat a shorter plan with plan:run(times)",
+                     device->context->settings.memory_limit);
   if (!BASE_RESERVE(plan->steps, plan->steps.count + 1) ||
       !BASE_RESERVE(plan->changing, plan->changing.count + 1) ||
       (work->function && work->function->fences && !hold_exposed(plan)))
@@ -155,6 +171,8 @@ bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_err
   rt_release(temporary.memory);
   if (!step) return base_fail_memory(error);
   plan->steps.items[plan->steps.count++] = step;
+  plan->bytes += step_bytes;
+  device->context->overhead += step_bytes;
   if (work->live) plan->changing.items[plan->changing.count++] = step;
   const rt_function *function = work->function;
   plan->fences |= function && function->fences;

@@ -1,5 +1,6 @@
-// What a kernel's local memory costs on a GPU. Before the first launch, the driver sets that much
-// aside for every thread that the GPU can hold, whatever the grid, and it never gives it back.
+// What a kernel's local memory costs. Before the first launch, a GPU's driver sets that much aside
+// for every thread that the GPU can hold, whatever the grid, and it never gives it back. On the
+// host it is taken for each launch, and counts towards the limit on memory.
 #include "runtime/internal.h"
 
 #include <inttypes.h>
@@ -38,4 +39,32 @@ bool rt_reserve_for(const rt_function *function, bool started, base_error *error
 void rt_reserve_explain(const rt_device *device, base_error *error) {
   const rt_reserve *reserve = &device->reserve;
   if (reserve->local_bytes) explain(device, "holds", reserve->kernel, reserve->local_bytes, error);
+}
+
+// The arrays of the blocks that must run at once.
+static uint64_t least_bytes(const rt_function *function, const rt_launch *launch) {
+  const rt_attribute *cluster = rt_launch_attribute(launch, RT_ATTRIBUTE_cluster);
+  const uint32_t *together = cluster ? cluster->size : NULL;
+  if (rt_launch_attribute(launch, RT_ATTRIBUTE_cooperative)) together = launch->grid;
+  uint64_t bytes = function->info.local_bytes > 0 ? (uint64_t)function->info.local_bytes : 0;
+  for (int axis = 0; axis < 3; axis++) bytes *= launch->block[axis];
+  bytes += (uint64_t)function->static_shared + launch->shared;
+  for (int axis = 0; together && axis < 3; axis++)
+    if (__builtin_mul_overflow(bytes, together[axis], &bytes)) return UINT64_MAX;
+  return bytes;
+}
+
+bool rt_reserve_on_host(const rt_function *function, const rt_launch *launch, base_error *error) {
+  const rt_device *device = function->object.device;
+  const rt_backend *backend = device->backend;
+  if (backend->interprets) return true; // its arrays are buffers
+  uint64_t room = rt_context_room(device->context);
+  uint64_t bytes = backend->fit_launch ? backend->fit_launch(device->self, launch, room) : 0;
+  if (!bytes) bytes = least_bytes(function, launch);
+  return bytes <= room ||
+         base_fail(error, BASE_NO_MEMORY,
+                   "not enough memory: the threads of kernel '%s' that run at once need %" PRIu64
+                   " bytes, which would pass the limit of %" PRIu64 " for buffers; use smaller "
+                   "arrays, or fewer threads",
+                   function->name, bytes, device->context->settings.memory_limit);
 }

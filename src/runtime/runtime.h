@@ -39,7 +39,9 @@ typedef struct {
   // While it is set, each launch, copy and fill is waited for, and plans run step by step.
   void (*trace)(void *user, const rt_trace *event);
   void *trace_user;
-  uint64_t memory_limit; // bytes of buffers on all devices together; 0 is none
+  // Bytes of buffers on all devices together; 0 is none. Beyond an allowance, objects and plans
+  // count too, and so do the arrays of kernels that run on the host.
+  uint64_t memory_limit;
 } rt_settings;
 
 // `backends` ends in NULL and outlives the context. Output goes to stdout and stderr at first.

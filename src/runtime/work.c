@@ -115,6 +115,7 @@ static bool emit_launch(rt_sink *sink, const rt_work *work, base_error *error) {
           ? add_node(sink, (rt_node){.launch = work->launch, .external = function->external}, error)
           : start_launch(sink, work, error);
   if (!started) return false;
+  work->function->has_started = true;
   sink->launched = sink->last;
   return !function->mirrors.count || emit_mirrors(sink, function, false, error);
 }
@@ -229,8 +230,11 @@ bool rt_work_run(rt_device *device, const rt_stream *stream, const rt_work *work
   if (!device->synchronous)
     return is_dependent(device, queue, work) ? enqueue_dependent(device, stream, queue, work, error)
                                              : enqueue_work(device, stream, queue, work, error);
+  if (work->kind != RT_LAUNCH) return start_work(device, stream, queue, work, error);
+  bool is_limited = device->context->settings.memory_limit;
+  if (is_limited && !rt_reserve_on_host(work->function, work->launch, error)) return false;
+  work->function->has_started = true; // even if it fails, part of it may have run
   bool done = start_work(device, stream, queue, work, error);
-  if (!work->function) return done;
   // What the kernel left in the report must not be blamed on the next one.
   base_error second;
   return rt_device_check(device, done ? error : &second) && done;

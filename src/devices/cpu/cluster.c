@@ -61,11 +61,25 @@ bool cpu_fits_at_once(const cpu_launch *launch) {
                    (unsigned long long)launch->units * (unsigned)launch->cluster_size);
 }
 
+static size_t head_bytes(const cpu_launch *launch) {
+  return sizeof(cluster) + (size_t)launch->cluster_size * sizeof(struct member);
+}
+
+size_t cpu_cluster_bytes(const cpu_launch *launch) {
+  return head_bytes(launch) + 64 + (size_t)launch->cluster_size * block_bytes(launch);
+}
+
+// Counts one more cluster's memory, if the launch has room for it. It is kept to the end.
+static bool take_room(cpu_launch *launch) {
+  uint64_t bytes = cpu_cluster_bytes(launch);
+  uint64_t before = atomic_fetch_add_explicit(&launch->taken, bytes, memory_order_relaxed);
+  return before + bytes <= launch->room;
+}
+
 static cluster *make_cluster(const cpu_launch *launch) {
   size_t blocks = (size_t)launch->cluster_size;
-  size_t head = sizeof(cluster) + blocks * sizeof(struct member);
-  size_t each = block_bytes(launch);
-  cluster *own = calloc(head + 64 + blocks * each, 1);
+  size_t head = head_bytes(launch), each = block_bytes(launch);
+  cluster *own = calloc(cpu_cluster_bytes(launch), 1);
   for (size_t i = 0; own && i < blocks; i++) {
     char *memory = cpu_align((char *)own + head) + i * each;
     mw_task *task = &own->members[i].block.task;
@@ -101,6 +115,13 @@ static bool admit(worker *self) {
               share_of_memory(launch, self->count) * launch->workers->pool.size > 0.25;
   bool has_room = !full || self->cooperative; // which must all be resident at once
   if (!has_room || launch->next >= launch->units) return false;
+  if (!self->spare && !take_room(launch)) {
+    // With sync_grid there is room for all, so other workers hold it and will take the rest.
+    bool is_stuck =
+        self->cooperative && self->count && !(launch->kernel->program->flags & ABI_USES_GRID);
+    if (is_stuck && cpu_claim_failure(launch)) base_fail_memory(launch->error);
+    return false;
+  }
   if (!self->spare) self->spare = make_cluster(launch);
   if (!self->spare) {
     if (cpu_claim_failure(launch)) base_fail_memory(launch->error);

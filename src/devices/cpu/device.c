@@ -126,11 +126,22 @@ static bool load_program(void *self, const abi_program *program, const tc_binary
   return true;
 }
 
+static bool is_cuda_cpp(const rt_launch *request) {
+  const abi_program *const *program = request->function; // both kinds of handle start with one
+  return !*program;
+}
+
+static uint64_t fit_launch(void *self, const rt_launch *request, uint64_t room) {
+  if (is_cuda_cpp(request)) return 0;
+  cpu_workers *workers = &((cpu_device *)self)->workers;
+  uint64_t least = cpu_least_bytes(workers, request);
+  workers->room = least <= room ? room : 0;
+  return least;
+}
+
 static bool launch(void *self, void *stream, const rt_launch *request, base_error *error) {
   cpu_device *device = self;
-  const abi_program *const *program = request->function; // both kinds of handle start with one
-  bool is_cuda_cpp = !*program;
-  if (is_cuda_cpp) return sim_host_launch(self, stream, request, error);
+  if (is_cuda_cpp(request)) return sim_host_launch(self, stream, request, error);
   return cpu_run(&device->workers, request->function, request, error);
 }
 
@@ -147,4 +158,5 @@ const rt_backend cpu_backend = {
     .module_function = sim_host_function,
     .module_global = sim_host_global,
     .launch = launch,
+    .fit_launch = fit_launch,
 };

@@ -167,6 +167,17 @@ static void describe(cpu_launch *launch) {
   atomic_init(&launch->awaited, launch->units);
 }
 
+static uint64_t unit_bytes(const cpu_launch *launch) {
+  return launch->kernel->code->pauses ? cpu_cluster_bytes(launch) : launch->frame_bytes + 64;
+}
+
+uint64_t cpu_least_bytes(cpu_workers *workers, const rt_launch *request) {
+  cpu_launch launch = {.request = request, .kernel = request->function, .workers = workers};
+  describe(&launch);
+  uint64_t together = launch.kernel->program->flags & ABI_USES_GRID ? launch.units : 1, bytes;
+  return __builtin_mul_overflow(unit_bytes(&launch), together, &bytes) ? UINT64_MAX : bytes;
+}
+
 // Chooses between this thread and the pool, by what a block took the last time. A wrong estimate
 // costs only time, and code that does not pause calls in the pool as soon as it proves slow.
 static void distribute(cpu_launch *launch, cpu_kernel *kernel) {
@@ -186,6 +197,8 @@ static void distribute(cpu_launch *launch, cpu_kernel *kernel) {
   bool stays_alone = brief && code->pauses; // clusters that have begun cannot change threads
   if (launch->next < launch->units) {
     if (!stays_alone) threads = launch->units - launch->next;
+    uint64_t fitting = launch->room / unit_bytes(launch);
+    if (threads > fitting) threads = fitting;
     cpu_pool_run(pool, threads, job, launch);
   }
   // The cost of waking the pool is counted as work here, but only once it has been paid: halving
@@ -204,6 +217,8 @@ bool cpu_run(cpu_workers *workers, cpu_kernel *kernel, const rt_launch *request,
                           .reduce = cpu_reduce,
                           .launch = &launch};
   describe(&launch);
+  launch.room = workers->room ? workers->room : UINT64_MAX;
+  workers->room = 0;
   if ((kernel->program->flags & ABI_USES_GRID) && !cpu_fits_at_once(&launch)) return false;
   distribute(&launch, kernel);
   if (launch.failed) swap_stop(workers->report, STOP_FAILURE, 0);

@@ -26,6 +26,7 @@ typedef struct {
   cpu_pool pool;
   cpu_scratch *scratch; // for each of the pool's threads
   abi_report *report;
+  uint64_t room; // the most bytes that the next launch may take, or 0 for any number
 } cpu_workers;
 
 // Work is handed out in order, as units: clusters if the code pauses, else blocks.
@@ -34,6 +35,8 @@ typedef struct {
   _Alignas(64) atomic_ullong next;   // the first unit that nobody has taken
   atomic_ullong unfinished, awaited; // these three are for sync_grid
   atomic_uint meetings;
+  atomic_ullong taken; // bytes of clusters
+  uint64_t room;       // the most that may be taken
 
   _Alignas(64) const rt_launch *request;
   const cpu_kernel *kernel;
@@ -49,6 +52,9 @@ typedef struct {
 
 // Runs a Lua kernel. Its own faults go to the report; a deadlock or a lack of memory fails.
 bool cpu_run(cpu_workers *workers, cpu_kernel *kernel, const rt_launch *request, base_error *error);
+
+// The least memory in which the launch can run.
+uint64_t cpu_least_bytes(cpu_workers *workers, const rt_launch *request);
 
 static inline bool cpu_stopped(const cpu_launch *launch) {
   return __atomic_load_n(&launch->workers->report->stop, __ATOMIC_RELAXED) != 0;
@@ -70,6 +76,9 @@ bool cpu_claim_failure(cpu_launch *launch);
 
 // Stops the launch with a fault of a paused thread.
 void cpu_fail_thread(const mw_task *task, int thread, const char *format, ...) BASE_PRINTF(3, 4);
+
+// The memory of one cluster of code that pauses.
+size_t cpu_cluster_bytes(const cpu_launch *launch);
 
 // Whether there is memory for all of the blocks together. If not, it sets `launch->error`.
 bool cpu_fits_at_once(const cpu_launch *launch);
