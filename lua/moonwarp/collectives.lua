@@ -16,7 +16,7 @@ local methods = {}
 ---@return moonwarp.Meeting
 local function meet_in_warp(thread, kind, value, mask)
   mask = (mask or ALL_LANES) & ALL_LANES
-  if mask >> thread:lane_id() & 1 == 0 then
+  if mask >> thread.number % 32 & 1 == 0 then
     failure.raise(("the mask 0x%08x of %s leaves out the calling lane"):format(mask, kind))
   end
   return thread.warp:meet(thread, kind, value, mask)
@@ -60,7 +60,7 @@ for name, pick in pairs(shuffles) do
     if width < 1 or width > 32 or width & width - 1 ~= 0 then
       failure.raise("a shuffle's width must be 1, 2, 4, 8, 16 or 32, not " .. width)
     end
-    local lane = self:lane_id()
+    local lane = self.number % 32
     local first = lane & -width
     local values = meet_in_warp(self, name, value, mask).values
     local found = values[pick(lane, operand & 31, first, first + width - 1)]
@@ -93,7 +93,7 @@ function methods:warp_active_mask()
   local gathering, site = self.warp.gathering, native.call_chain()
   local group = gathering[site] or {mask = 0}
   gathering[site] = group
-  group.mask = group.mask | 1 << self:lane_id()
+  group.mask = group.mask | 1 << self.number % 32
   self:wake()
   self:sleep("warp_active_mask")
   if gathering[site] == group then gathering[site] = nil end
@@ -115,12 +115,22 @@ local function fold(meeting, count, combine)
   return meeting.result
 end
 
+---@param name string
+---@param value any
+local function check_number(name, value)
+  if type(value) == "number" then return end
+  failure.raise(("argument 1 of %s must be a number, not %s"):format(name, type(value)))
+end
+
 for name, combine in pairs {sum = function(a, b) return a + b end, max = mw.max} do
-  methods["warp_" .. name] = function(self, value)
-    return fold(meet_in_warp(self, "warp_" .. name, value), 32, combine)
+  local in_warp, in_block = "warp_" .. name, "block_" .. name
+  methods[in_warp] = function(self, value)
+    check_number(in_warp, value)
+    return fold(meet_in_warp(self, in_warp, value), 32, combine)
   end
-  methods["block_" .. name] = function(self, value)
-    local meeting = self.block.team:meet(self, "block_" .. name, value)
+  methods[in_block] = function(self, value)
+    check_number(in_block, value)
+    local meeting = self.block.team:meet(self, in_block, value)
     return fold(meeting, self.launch.block_size, combine)
   end
 end

@@ -41,7 +41,7 @@ end
 
 ---@param thread moonwarp.Thread
 local function retire(thread)
-  thread.warp:leave(1 << thread:lane_id())
+  thread.warp:leave(1 << thread.number % 32)
   thread.block.team:leave(1)
   thread.block.cluster:leave(1)
   thread.launch.team:leave(1)

@@ -3,6 +3,8 @@
 local mw = require "moonwarp"
 ---@type moonwarp.Failures
 local failure = require "moonwarp.failure"
+---@type moonwarp.Gate
+local gate = require "moonwarp.gate"
 ---@type any
 local node = require "moonwarp.node"
 
@@ -24,6 +26,9 @@ local PARTS_TAG = MAX_TAG + 1 -- for gather and scatter; the last that every MPI
 
 ---@return moonwarp.mpi.Native
 local function load_native()
+  if not (package.searchpath and package.loadlib and package.cpath) then
+    failure.raise("moonwarp.mpi needs package.loadlib, which this host has left out")
+  end
   local home = node.home()
   local beside = ("%s/?.so;%s/lua/5.4/?.so;%s/../lib/lua/5.4/?.so;"):format(home, home, home)
   local path = package.searchpath("moonwarp_mpi", beside .. package.cpath)
@@ -319,4 +324,4 @@ function mpi.recv(buffer, from, tag)
   return buffer
 end
 
-return mpi
+return gate.all("mpi.", mpi)

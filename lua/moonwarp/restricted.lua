@@ -71,7 +71,7 @@ local function load_text(chunk, name, ...)
 end
 
 ---Takes away from the shared libraries what no code in this state may have, and makes the globals.
----@param is_stopping fun(): boolean  Whether the script has been interrupted or is out of time.
+---@param is_stopping fun(): boolean  Whether the script is interrupted, or out of time or stack.
 ---@return table
 function M.globals(is_stopping)
   string.dump = nil -- luacheck: ignore 122

@@ -51,7 +51,7 @@ end
 ---@return moonwarp.Meeting
 function Team:meet(thread, kind, value, mask)
   local meeting = self:find(kind, mask)
-  local lane = thread:lane_id()
+  local lane = thread.number % 32
   meeting.present = meeting.present + (mask and 1 << lane or 1)
   meeting.values[mask and lane or thread.number] = value
   table.insert(meeting.threads, thread)

@@ -3,8 +3,15 @@
 local mw = require "moonwarp"
 ---@type moonwarp.Failures
 local failure = require "moonwarp.failure"
+---@type moonwarp.Gate
+local gate = require "moonwarp.gate"
 local native = require "moonwarp.native"
 local Team = require "moonwarp.team"
+
+---What src/bind/gate.c offers, to have a call's arguments counted and the host's mode set aside.
+---@class moonwarp.Gate
+---@field all fun(owner: string, functions: table): table
+---@field intrinsics fun(methods: table)
 
 ---@alias moonwarp.Triple {x: integer, y: integer, z: integer}
 
@@ -120,6 +127,8 @@ function Thread:poll(idle)
   end
 end
 
+gate.intrinsics(Thread)
+
 local M = {}
 
 ---@param size any  A grid or a block.
@@ -173,6 +182,20 @@ function M.new(launch, block, warp, index)
   }, Thread)
 end
 
+local PLACES = {1, 2, 3, x = 1, y = 2, z = 3}
+
+---@param given table
+---@return boolean # whether a key is no axis, or names one a second time
+local function has_stray_key(given)
+  local taken = {}
+  for key in next, given do
+    local place = PLACES[key]
+    if not place or taken[place] then return true end
+    taken[place] = true
+  end
+  return false
+end
+
 ---@param given any  A number, `{x, y, z}` or a table with those fields.
 ---@param size moonwarp.Triple
 ---@param what string
@@ -180,7 +203,7 @@ end
 ---@return moonwarp.Triple
 local function read_index(given, size, what, whole)
   if type(given) == "number" then given = {given} end
-  if type(given) ~= "table" or #given > 3 then
+  if type(given) ~= "table" or #given > 3 or has_stray_key(given) then
     failure.raise(("the %s index must be a number or {x, y, z}"):format(what))
   end
   local index = {}

@@ -3,6 +3,7 @@
 #define BIND_BIND_H
 
 #include "bind/failure.h"
+#include "bind/gate.h"
 #include "compiler/compiler.h"
 #include "runtime/runtime.h"
 
@@ -21,6 +22,7 @@ typedef struct {
   uint64_t buffers_made; // views included
   uint64_t collect_at;   // the bytes of buffers at which to collect in full
   const void *buffer_metatable, *config_metatable, *kernel_metatable;
+  const void *last_config; // known to be a config, until its finalizer clears this
   bind_failure failures[BASE_LAST_STATUS + 1]; // the last of each status
 } bind_state;
 
@@ -53,15 +55,16 @@ typedef struct {
 const void *bind_define(lua_State *L, const bind_type *type);
 // Pushes the table of the type's methods, to add to.
 void bind_push_methods(lua_State *L, const bind_type *type);
-// Sets functions in the table on top of the stack, with the state as their upvalue.
+// Sets functions in the table on top of the stack, with the state as their upvalue. Each is behind
+// a gate (gate.h), with the arguments that exports.def gives to "mw." and its name.
 void bind_functions(lua_State *L, const luaL_Reg *functions);
 // Pushes the registry's table under `key`, which is made at first use with that `__mode`.
 void bind_push_weak_table(lua_State *L, const void *key, const char *mode);
 
 // Enters a private module of C functions in package.preload, for the built-in modules to require.
 void bind_preload(lua_State *L, const char *name, lua_CFunction open);
-// Sets `name`, in the table on top, to a function that loads a built-in Lua module at its first
-// call and tail-calls the module's `field`, so that error level 2 is the script there.
+// Sets `name`, in the module's table on top, to a function that loads a built-in Lua module at its
+// first call and calls the module's `field`.
 void bind_forward(lua_State *L, const char *name, const char *module, const char *field);
 
 // Pushes a zeroed object.
@@ -128,6 +131,7 @@ void bind_open_prompt(lua_State *L);
 void bind_open_node(lua_State *L);
 void bind_open_command(lua_State *L);
 void bind_open_failure(lua_State *L);
+void bind_open_gate(lua_State *L);
 void bind_open_dtypes(lua_State *L);
 void bind_open_arity(lua_State *L);
 void bind_open_intrinsics(lua_State *L);

@@ -87,12 +87,31 @@ int bind_index_error(lua_State *L, const rt_view *view, lua_Integer at) {
                            lua_pushfstring(L, " of length %I", (lua_Integer)view->shape[0]));
 }
 
+// Whether the running metamethod was called by the iterator of `ipairs`. That is the only C
+// function which a `for` calls and which reads past the end.
+static bool is_under_ipairs(lua_State *L) {
+  lua_Debug caller;
+  int level = 1;
+  while (lua_getstack(L, level++, &caller) && lua_getinfo(L, "Sn", &caller) && *caller.what == 'C')
+    if (strcmp(caller.namewhat, "for iterator") == 0) return true;
+  return false;
+}
+
+static void refuse_index(lua_State *L, const rt_view *view, lua_Integer at) {
+  bool is_past_end = at == (view->shape[0] ? view->shape[0] : 1);
+  if (!is_past_end || !is_under_ipairs(L)) bind_index_error(L, view, at);
+  bind_error(L,
+             "index %I out of bounds for buffer of length %I: ipairs counts from 1, and a buffer "
+             "from 0; use pairs",
+             at, (lua_Integer)view->shape[0]);
+}
+
 // The offset of the element or row whose index is at 2.
 static uint64_t check_offset(lua_State *L, const rt_view *view) {
   int whole = 0;
   lua_Integer at = lua_type(L, 2) == LUA_TNUMBER ? lua_tointegerx(L, 2, &whole) : 0;
   if (!whole) bind_error(L, "a buffer's index must be an integer, got %s", bind_push_found(L, 2));
-  if (at < 0 || at >= view->shape[0]) bind_index_error(L, view, at);
+  if (at < 0 || at >= view->shape[0]) refuse_index(L, view, at);
   return (uint64_t)at *
          (view->rank == 1 ? base_dtypes[view->dtype].size : view->bytes / (uint64_t)view->shape[0]);
 }
@@ -208,12 +227,13 @@ static int slice_buffer(lua_State *L) {
 
 int bind_check_shape(lua_State *L, int first, int64_t shape[BASE_MAX_RANK]) {
   bool listed = lua_gettop(L) == first && lua_istable(L, first);
-  lua_Integer rank = listed ? (lua_Integer)lua_rawlen(L, first) : lua_gettop(L) - first + 1;
+  bind_list list = listed ? bind_check_list(L, first, "the shape") : (bind_list){0};
+  lua_Integer rank = listed ? list.length : lua_gettop(L) - first + 1;
   if (rank < 1 || rank > BASE_MAX_RANK)
     bind_error(L, "a buffer has from 1 to %d axes, got %I", BASE_MAX_RANK, rank < 0 ? 0 : rank);
   for (int axis = 0; axis < rank; axis++) {
     if (listed)
-      lua_rawgeti(L, first, axis + 1);
+      bind_list_push(L, &list, axis + 1);
     else
       lua_pushvalue(L, first + axis);
     shape[axis] = bind_check_whole(L, -1, "the length of an axis", 0, LUA_MAXINTEGER);

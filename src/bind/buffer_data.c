@@ -48,6 +48,14 @@ static const char *push_path(lua_State *L, const table_walk *walk, int depth) {
   return lua_tostring(L, -1);
 }
 
+// Starts on the table on top of the stack, which is `depth` tables in.
+static bind_list check_row(lua_State *L, const table_walk *walk, int depth) {
+  bind_list row;
+  const char *problem = bind_list_open(L, -1, &row);
+  if (problem) bind_error(L, "%s %s", depth ? push_path(L, walk, depth) : "the table", problem);
+  return row;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than the rank
 static void read_rows(lua_State *L, table_walk *walk, int axis) {
   const rt_view *view = walk->view;
@@ -63,11 +71,12 @@ static void read_rows(lua_State *L, table_walk *walk, int axis) {
   if (!lua_istable(L, top))
     bind_error(L, "%s is %s, where a row of length %I is needed", push_path(L, walk, axis),
                bind_push_found(L, top), length);
-  if ((lua_Integer)lua_rawlen(L, top) != length)
+  bind_list row = check_row(L, walk, axis);
+  if (row.length != length)
     bind_error(L, "%s has length %I, where %I is needed; the rows of a buffer are all alike",
-               push_path(L, walk, axis), (lua_Integer)lua_rawlen(L, top), length);
+               push_path(L, walk, axis), row.length, length);
   for (walk->path[axis] = 1; walk->path[axis] <= length; walk->path[axis]++) {
-    lua_rawgeti(L, top, walk->path[axis]);
+    bind_list_push(L, &row, walk->path[axis]);
     read_rows(L, walk, axis + 1);
     lua_pop(L, 1);
   }
@@ -75,11 +84,7 @@ static void read_rows(lua_State *L, table_walk *walk, int axis) {
 
 // Pushes the bytes of the table at 2, which must have the shape of `view`.
 static const void *push_table_bytes(lua_State *L, const rt_view *view) {
-  luaL_checkstack(L, 4 * BASE_MAX_RANK, NULL);
-  // Inside a table, a buffer that counts from 0 is an easy thing to imitate by mistake.
-  if (lua_rawgeti(L, 2, 0) != LUA_TNIL)
-    bind_error(L, "the table has an element [0], but a table's elements count from 1");
-  lua_pop(L, 1);
+  luaL_checkstack(L, LUA_MINSTACK + BASE_MAX_RANK, NULL);
   char *bytes = lua_newuserdatauv(L, view->bytes, 0);
   table_walk walk = {.view = view, .at = bytes};
   lua_pushvalue(L, 2);
@@ -104,10 +109,19 @@ static int make_from_table(lua_State *L) {
   lua_settop(L, 2);
   int64_t shape[BASE_MAX_RANK];
   int rank = 0;
-  for (; lua_istable(L, -1); lua_rawgeti(L, -1, 1)) {
+  table_walk firsts = {.path = {1, 1, 1, 1}};
+  while (lua_istable(L, -1)) {
     if (rank == BASE_MAX_RANK)
       bind_error(L, "a buffer has from 1 to %d axes, but the tables nest deeper", BASE_MAX_RANK);
-    shape[rank++] = (int64_t)lua_rawlen(L, -1);
+    // The keys of a plain table are checked when it is read, and need not be gone through twice.
+    bind_list row = {.index = lua_gettop(L), .length = (lua_Integer)lua_rawlen(L, -1)};
+    if (lua_getmetatable(L, -1)) {
+      lua_pop(L, 1);
+      row = check_row(L, &firsts, rank);
+    }
+    shape[rank++] = row.length;
+    if (!row.length) break;
+    bind_list_push(L, &row, 1);
   }
   lua_settop(L, 2);
   const rt_view *view =
@@ -223,6 +237,7 @@ static void copy_buffer(lua_State *L, int to, int from, int stream) {
 int bind_buffer_copy(lua_State *L) {
   const rt_view *view = bind_check_buffer(L, 1);
   if (lua_istable(L, 2)) {
+    bind_optional_stream(L, 3); // the copy is over on return, and so is in the order of any stream
     const void *bytes = push_table_bytes(L, view);
     base_error error;
     if (!rt_view_write(bind_check_buffer(L, 1), 0, bytes, view->bytes, &error))

@@ -4,14 +4,16 @@
 
 #include <lua.h>
 
-// Enters each module in package.preload. None is parsed until it is required.
+// Enters each module in package.preload. None is parsed until it is required, and none twice.
 void bind_builtin_open(lua_State *L);
-
-// Pops a table, for the modules that are loaded from now on to have as their globals.
-void bind_builtin_set_globals(lua_State *L);
 
 // Pushes the built-in module `name`, loading it the first time, whatever a script has done to
 // `require`. It may raise.
 void bind_builtin_require(lua_State *L, const char *name);
+// The `require` of the built-in modules.
+int bind_builtin_require_any(lua_State *L);
+
+// Pushes the globals that they have, making them the first time. It may raise.
+void bind_builtin_push_globals(lua_State *L);
 
 #endif

@@ -16,15 +16,20 @@ void bind_config_visit(const rt_config *config, void (*visit)(void *object)) {
 
 static int collect_config(lua_State *L) {
   rt_config *config = bind_check(L, 1, &config_type);
+  bind_find_state(L)->last_config = NULL;
   if (bind_is_open(L)) bind_config_visit(config, rt_release);
   memset(config, 0, sizeof *config);
   return 0;
 }
 
-const rt_config *bind_check_config(lua_State *L, const bind_state *state, int index,
-                                   rt_config *scratch) {
-  const rt_config *config = bind_match(L, index, state->config_metatable);
-  if (config) return config;
+const rt_config *bind_check_config(lua_State *L, bind_state *state, int index, rt_config *scratch) {
+  const rt_config *config = lua_touserdata(L, index);
+  if (config && config == state->last_config) return config;
+  if (config && bind_match(L, index, state->config_metatable)) {
+    bool may_be_finalized = !config->cover_rank && !config->grid[0];
+    if (!may_be_finalized) state->last_config = config;
+    return config;
+  }
   memset(scratch, 0, offsetof(rt_config, attributes));
   scratch->window.memory = NULL;
   bind_read_config(L, index, scratch);

@@ -10,6 +10,12 @@ const char *const bind_config_keys[] = {"cover", "grid", "block", "shared", "str
 
 // In each function here, the value to read is on top of the stack.
 
+static lua_Unsigned count_keys(lua_State *L) {
+  lua_Unsigned keys = 0;
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) keys++;
+  return keys;
+}
+
 static void read_cover(lua_State *L, int type, rt_config *config) {
   config->cover[1] = config->cover[2] = 1;
   config->cover_rank = 1;
@@ -17,9 +23,8 @@ static void read_cover(lua_State *L, int type, rt_config *config) {
     config->cover[0] = (uint64_t)bind_check_whole(L, -1, "cover", 0, LUA_MAXINTEGER);
     return;
   }
-  lua_Unsigned rank = lua_rawlen(L, -1), keys = 0;
-  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) keys++;
-  if (rank < 1 || rank > 3 || keys != rank)
+  lua_Unsigned rank = lua_rawlen(L, -1);
+  if (rank < 1 || rank > 3 || count_keys(L) != rank)
     bind_error(L, "cover takes a number, or up to three lengths as {w, h, d}");
   config->cover_rank = (int)rank;
   for (int axis = 0; axis < config->cover_rank; axis++) {
@@ -41,7 +46,7 @@ static int read_word(lua_State *L, const char *what, const char *words) {
 }
 
 static void read_pair(lua_State *L, const rt_attribute_info *info, rt_attribute *attribute) {
-  if (!lua_istable(L, -1) || lua_rawlen(L, -1) != 2)
+  if (!lua_istable(L, -1) || lua_rawlen(L, -1) != 2 || count_keys(L) != 2)
     bind_error(L, "%s takes two numbers, as {default, remote}", info->key);
   for (int i = 0; i < 2; i++) {
     lua_rawgeti(L, -1, i + 1);
@@ -184,6 +189,7 @@ void bind_read_config(lua_State *L, int index, rt_config *config) {
   if (!lua_istable(L, index))
     bind_error(L, "expected a launch config, such as {cover = n}, got %s",
                bind_push_found(L, index));
+  bind_refuse_inherited(L, index, "the launch config", bind_config_keys);
   int extents = 0;
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     int key = bind_find_name(L, -2, bind_config_keys);

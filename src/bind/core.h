@@ -25,6 +25,24 @@ const char *bind_check_text(lua_State *L, int index, const char *what);
 // The place in `names` (which ends in NULL) of the string at `index`, or -1.
 int bind_find_name(lua_State *L, int index, const char *const *names);
 
+// A table that is read as a list: a sequence, a vector, or an object with __len.
+typedef struct {
+  int index;
+  lua_Integer length;
+  bool is_vector;
+} bind_list;
+
+// Starts on the table at `index`. Returns NULL, or why it is no list, to follow its name; the stack
+// then has more on it. Each of these three may run a metamethod.
+const char *bind_list_open(lua_State *L, int index, bind_list *list);
+// The same, but it raises. `what` names the table.
+bind_list bind_check_list(lua_State *L, int index, const char *what);
+// Pushes element `n`, from 1, and returns its type.
+int bind_list_push(lua_State *L, const bind_list *list, lua_Integer n);
+// For a table that is read with lua_next: raises if it has one of `keys` only by inheritance.
+// `index` is absolute.
+void bind_refuse_inherited(lua_State *L, int index, const char *what, const char *const *keys);
+
 // Each sets a field of the table on top of the stack. A triple becomes a list.
 void bind_set_string(lua_State *L, const char *key, const char *value);
 void bind_set_integer(lua_State *L, const char *key, lua_Integer value);
@@ -66,8 +84,7 @@ void bind_push_size(lua_State *L, const bind_type *type, const uint32_t size[3])
 
 // The config at `index`. A table is read into `scratch`, which then holds no references, and so
 // lasts only until the collector next runs.
-const rt_config *bind_check_config(lua_State *L, const bind_state *state, int index,
-                                   rt_config *scratch);
+const rt_config *bind_check_config(lua_State *L, bind_state *state, int index, rt_config *scratch);
 // Reads a plain table of config keys over what `config` has.
 void bind_read_config(lua_State *L, int index, rt_config *config);
 // The config's keys, ending in NULL; the attributes follow BIND_KEY_ATTRIBUTES in their order.

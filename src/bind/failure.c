@@ -77,6 +77,10 @@ int bind_error(lua_State *L, const char *format, ...) {
   return lua_error(L);
 }
 
+int bind_stack_error(lua_State *L) {
+  return bind_error(L, "C stack overflow: calls are nested too deeply for this thread's stack");
+}
+
 int bind_raise_as_is(lua_State *L, const base_error *error) {
   lua_pushstring(L, error->message);
   bind_note_failure(L, error->status, &(bind_failure){error->place, .cause = (size_t)error->cause});

@@ -22,6 +22,8 @@ typedef struct {
 int bind_error(lua_State *L, const char *format, ...);
 // The same for the message `before`, BIND_UNNAMED, `after`. A kernel's fault puts the name there.
 int bind_buffer_error(lua_State *L, const char *before, const char *after);
+// The same for a call that the C stack has no room for.
+int bind_stack_error(lua_State *L);
 // Raises a failure as bind_error does, but a compile error or a fault keeps its own line alone.
 int bind_raise(lua_State *L, const base_error *error);
 // Raises a failure's message as it is.

@@ -196,6 +196,6 @@ void bind_open_files(lua_State *L) {
   static const luaL_Reg methods[] = {{"save", save_buffer}, {"show", show_buffer}, {0}};
   bind_functions(L, functions);
   bind_push_methods(L, &bind_buffer_type);
-  bind_functions(L, methods);
+  bind_gate_functions(L, "buffer:", methods);
   lua_pop(L, 1);
 }

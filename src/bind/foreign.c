@@ -25,10 +25,11 @@ static void read_params(lua_State *L, compiler_foreign *foreign) {
   if (lua_getfield(L, 1, "params") != LUA_TNIL && !lua_istable(L, 3))
     bind_error(L, "'params' must be a list such as {\"f32\", \"u32*\"}, got %s",
                bind_push_found(L, 3));
-  if (lua_rawlen(L, 3) > MOST) bind_error(L, "a CUDA function has at most %d parameters", MOST);
-  foreign->param_count = (int)lua_rawlen(L, 3);
+  bind_list params = lua_isnil(L, 3) ? (bind_list){0} : bind_check_list(L, 3, "'params'");
+  if (params.length > MOST) bind_error(L, "a CUDA function has at most %d parameters", MOST);
+  foreign->param_count = (int)params.length;
   for (int i = 0; i < foreign->param_count; i++) {
-    lua_rawgeti(L, 3, i + 1);
+    bind_list_push(L, &params, i + 1);
     const char *type = bind_check_text(L, 4, "a parameter's type");
     size_t length = strlen(type);
     foreign->params[i].is_pointer = length > 0 && type[length - 1] == '*';

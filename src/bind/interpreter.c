@@ -90,12 +90,15 @@ static int run_launch(lua_State *L) {
   return 0;
 }
 
-// Whatever error is on top of the stack ends the launch as a fault.
-static void take_fault(lua_State *L, base_error *error) {
+// Whatever error is on top of the stack ends the launch as a fault, or as a shortage of memory.
+static void take_error(lua_State *L, int result, base_error *error) {
   const char *text =
       lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "a kernel raised an error";
   const bind_failure *fault = bind_failure_of(L, -1, BASE_FAULT);
-  if (fault && fault->place.line)
+  const bind_failure *shortage = bind_failure_of(L, -1, BASE_NO_MEMORY);
+  if (shortage || result == LUA_ERRMEM) // the launch's own line will be put in front
+    base_fail(error, BASE_NO_MEMORY, "%s", text + (shortage ? shortage->cause : 0));
+  else if (fault && fault->place.line)
     base_fail_at(error, BASE_FAULT, fault->place.file, fault->place.line, "%s",
                  text + fault->cause);
   else
@@ -107,8 +110,9 @@ static bool interpret(void *thread, const rt_launch *launch, base_error *error) 
   if (!lua_checkstack(L, 3)) return base_fail_memory(error);
   lua_pushcfunction(L, run_launch);
   lua_pushlightuserdata(L, (void *)launch);
-  if (lua_pcall(L, 1, 0, 0) == LUA_OK) return true;
-  take_fault(L, error);
+  int result = lua_pcall(L, 1, 0, 0);
+  if (result == LUA_OK) return true;
+  take_error(L, result, error);
   lua_pop(L, 1);
   return false;
 }

@@ -119,6 +119,7 @@ static int call(lua_State *L) {
   if (push_value(L, row)) return 1;
   bind_push_context(L, row->name);
   lua_getfield(L, -1, row->name);
+  bind_gate_unwrap(L); // the arguments have been counted
   lua_insert(L, -2);
   lua_rotate(L, 1, 2);
   lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, return_all);

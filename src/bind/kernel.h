@@ -68,6 +68,7 @@ typedef struct {
   bind_form *form;
   int count; // hidden arguments included
   bool has_live;
+  int tries; // for bind_retry
   rt_arg args[ABI_MAX_ARGS];
   const rt_arg *live[ABI_MAX_ARGS];
   compiler_arg types[ABI_MAX_ARGS];

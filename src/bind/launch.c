@@ -271,7 +271,7 @@ static bool build_and_load(rt_device *device, abi_program *program, rt_function 
   return loaded;
 }
 
-static void build_variant(lua_State *L, const bind_call *call, rt_device *device, int language,
+static void build_variant(lua_State *L, bind_call *call, rt_device *device, int language,
                           compiler_facts facts, const rt_launch *launch) {
   bind_form *form = call->form;
   int changes = call->kernel->changes;
@@ -288,7 +288,10 @@ static void build_variant(lua_State *L, const bind_call *call, rt_device *device
   *guard = NULL;
   rt_function *function = NULL;
   base_error error;
-  if (!build_and_load(device, program, &function, &error)) bind_raise(L, &error);
+  if (!build_and_load(device, program, &function, &error)) {
+    bind_retry(L, &error, &call->tries);
+    return;
+  }
   bind_form_add(form, (bind_variant){device, facts, function, program});
   rt_context_trace_compile(device, call->kernel->name, start);
   bind_charge(L, call->state, FUNCTION_WEIGHT);
@@ -301,7 +304,7 @@ static int language_for(const rt_device *device) {
   return target->kind == TC_SHARED_LIBRARY ? COMPILER_C : COMPILER_CUDA;
 }
 
-static rt_function *find_variant(lua_State *L, const bind_call *call, rt_device *device,
+static rt_function *find_variant(lua_State *L, bind_call *call, rt_device *device,
                                  const rt_launch *launch) {
   bool from_module = call->kernel->from_module;
   int language = from_module ? COMPILER_ANALYSE : language_for(device);
@@ -340,7 +343,7 @@ static bool repeats(const bind_recent *recent, const bind_call *call, const rt_d
 }
 
 // Loops repeat a launch, or two that swap their buffers, and need not choose a variant each time.
-static rt_function *recall_variant(lua_State *L, const bind_call *call, rt_device *device,
+static rt_function *recall_variant(lua_State *L, bind_call *call, rt_device *device,
                                    const rt_launch *launch) {
   bind_recent *recent = call->form->recent;
   if (call->has_live || call->count > BIND_RECENT_ARGS)
@@ -400,6 +403,27 @@ static bool launch_in_lua(lua_State *L, rt_context *context, rt_function *functi
   return done;
 }
 
+// False if it has failed before any of the kernel has run. It raises any other failure.
+static bool try_launch(lua_State *L, bind_call *call, base_error *error) {
+  const rt_config *config;
+  rt_config scratch;
+  rt_launch launch;
+  rt_function *function = bind_call_prepare(L, call, &config, &scratch, &launch);
+  rt_context *context = call->state->context;
+  if (rt_plan_is_recording(context)) {
+    note_for_plan(L, call);
+    function = bind_call_prepare(L, call, &config, &scratch, &launch);
+  }
+  launch.args = call->args;
+  launch.arg_count = call->count;
+  const rt_arg *const *live = call->has_live ? call->live : NULL;
+  if (rt_device_backend(rt_device_of(function))->interprets)
+    return launch_in_lua(L, context, function, config, &launch, live, error) ||
+           bind_raise(L, error);
+  if (rt_function_launch(function, config, &launch, live, error)) return true;
+  return rt_function_has_started(function) && bind_raise(L, error);
+}
+
 int bind_kernel_launch(lua_State *L) {
   bind_call call;
   call.state = bind_get_state(L);
@@ -407,20 +431,8 @@ int bind_kernel_launch(lua_State *L) {
   if (!call.kernel) call.kernel = bind_check(L, 1, &bind_kernel_type);
   call.first = 3;
   call.top = lua_gettop(L);
-  const rt_config *config;
-  rt_config scratch;
-  rt_launch launch;
-  rt_function *function = bind_call_prepare(L, &call, &config, &scratch, &launch);
-  if (rt_plan_is_recording(call.state->context)) {
-    note_for_plan(L, &call);
-    function = bind_call_prepare(L, &call, &config, &scratch, &launch);
-  }
-  launch.args = call.args;
-  launch.arg_count = call.count;
-  const rt_arg *const *live = call.has_live ? call.live : NULL;
-  base_error error;
-  bool done = rt_device_backend(rt_device_of(function))->interprets
-                  ? launch_in_lua(L, call.state->context, function, config, &launch, live, &error)
-                  : rt_function_launch(function, config, &launch, live, &error);
-  return done ? 0 : bind_raise(L, &error);
+  call.tries = 0;
+  for (base_error error; !try_launch(L, &call, &error); lua_settop(L, call.top))
+    bind_retry(L, &error, &call.tries);
+  return 0;
 }

@@ -34,6 +34,7 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_node,
     bind_open_command,
     bind_open_failure,
+    bind_open_gate,
     bind_open_dtypes,
     bind_open_arity,
 };
@@ -62,15 +63,11 @@ bool bind_is_open(lua_State *L) {
 }
 
 void bind_functions(lua_State *L, const luaL_Reg *functions) {
-  bind_push_state(L);
-  luaL_setfuncs(L, functions, 1);
+  bind_gate_functions(L, "mw.", functions);
 }
 
-void bind_preload(lua_State *L, const char *name, lua_CFunction open) {
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-  lua_pushcfunction(L, open);
-  lua_setfield(L, -2, name);
-  lua_pop(L, 1);
+void bind_forward(lua_State *L, const char *name, const char *module, const char *field) {
+  bind_gate_forward(L, "mw.", name, module, field);
 }
 
 // Steps keep pace with allocation, as they would for strings of that size. They never reach the old
@@ -84,28 +81,6 @@ void bind_charge(lua_State *L, bind_state *state, uint64_t bytes) {
   if (rt_context_memory(state->context) < state->collect_at) return;
   lua_gc(L, LUA_GCCOLLECT);
   state->collect_at = 2 * rt_context_memory(state->context) + FIRST_COLLECTION;
-}
-
-static int require_builtin(lua_State *L) {
-  bind_builtin_require(L, luaL_checkstring(L, 1));
-  return 1;
-}
-
-void bind_forward(lua_State *L, const char *name, const char *module, const char *field) {
-  static const char source[] = "local load, module, field = ... "
-                               "return function(...) return load(module)[field](...) end";
-  if (lua_rawgetp(L, LUA_REGISTRYINDEX, source) == LUA_TNIL) {
-    lua_pop(L, 1);
-    if (luaL_loadbufferx(L, source, sizeof source - 1, "@moonwarp/forward", "t") != LUA_OK)
-      lua_error(L);
-    lua_pushvalue(L, -1);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, source);
-  }
-  lua_pushcfunction(L, require_builtin);
-  lua_pushstring(L, module);
-  lua_pushstring(L, field);
-  lua_call(L, 3, 1);
-  lua_setfield(L, -2, name);
 }
 
 // Finalizers run newest first, so this follows those of every object that the state made.

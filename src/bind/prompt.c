@@ -34,7 +34,7 @@ void bind_open_prompt(lua_State *L) {
   bind_functions(L, functions);
   bind_forward(L, "help", "moonwarp.help", "help");
   bind_push_methods(L, &bind_kernel_type);
-  bind_forward(L, "time", "moonwarp.timing", "time");
+  bind_gate_forward(L, "kernel:", "time", "moonwarp.timing", "time");
   lua_pop(L, 1);
   bind_preload(L, "moonwarp.attributes", describe_attributes);
 }

@@ -17,6 +17,7 @@ static uint32_t check_part(lua_State *L, int index, const char *what, int axis) 
 
 // Takes {4, 2} and {x = 4, y = 2} alike.
 static void read_table(lua_State *L, int index, const char *what, uint32_t size[3]) {
+  bind_refuse_inherited(L, index, what, axes);
   unsigned given = 0;
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     lua_Integer place =
@@ -51,6 +52,7 @@ void bind_push_size(lua_State *L, const bind_type *type, const uint32_t size[3])
 
 static int make_size(lua_State *L, const bind_type *type) {
   uint32_t size[3];
+  while (lua_gettop(L) > 3 && lua_isnil(L, -1)) lua_pop(L, 1);
   if (lua_gettop(L) > 3)
     bind_error(L, "a %s has at most 3 lengths, got %d", type->name, lua_gettop(L));
   if (lua_gettop(L) > 1)

@@ -1,7 +1,7 @@
-// `moonwarp.native`: what thread contexts and the `lua` device need and cannot say in Lua, or could
-// only with the debug library, which a host may leave out.
+// `moonwarp.native`: what thread contexts and the `lua` device need and cannot say in Lua.
 #include "bind/thread.h"
 
+#include "bind/builtin.h"
 #include "bind/core.h"
 
 #include <lualib.h>
@@ -186,7 +186,9 @@ static int open_native(lua_State *L) {
       {NULL, NULL},
   };
   lua_newtable(L);
-  luaL_requiref(L, LUA_MATHLIBNAME, luaopen_math, false);
+  bind_builtin_push_globals(L);
+  lua_getfield(L, -1, LUA_MATHLIBNAME);
+  lua_remove(L, -2);
   for (const char *const *name = (const char *const[]){"floor", "ceil", "modf", NULL}; *name;
        name++) {
     lua_getfield(L, -1, *name);

@@ -68,6 +68,7 @@ int bind_describe_fault(lua_State *L) {
   const char *ending = luaL_optstring(L, 3, "");
   bool interrupted =
       rt_interrupted(bind_get_state(L)->context) || bind_passes_on(L, 2, BASE_INTERRUPTED, NULL);
+  bool is_shortage = lua_status(thread) == LUA_ERRMEM || bind_passes_on(L, 2, BASE_NO_MEMORY, NULL);
   const char *text = luaL_tolstring(L, 2, NULL);
   const bind_failure *ours = bind_failure_of(L, 2, BASE_INVALID);
   size_t unnamed = ours ? ours->unnamed : 0;
@@ -83,6 +84,7 @@ int bind_describe_fault(lua_State *L) {
   if (strncmp(text, place, fault.cause) == 0) text += fault.cause; // as in Lua's own errors
   lua_pushfstring(L, "%s%s%s", place, text, ending);
   bind_note_failure(L, BASE_FAULT, &fault);
+  if (is_shortage) bind_note_failure(L, BASE_NO_MEMORY, &fault);
   if (interrupted) bind_note_failure(L, BASE_INTERRUPTED, &fault);
   return 1;
 }

@@ -97,6 +97,7 @@ static int next_event(lua_State *L) {
 
 // mw.timeline([clear])
 static int timeline(lua_State *L) {
+  if (lua_istable(L, 1)) bind_error(L, "mw.timeline takes true, false or nothing, not a table");
   bool clear = lua_toboolean(L, 1);
   base_text *log = &get_recorder(L)->log;
   bool failed = log->failed;

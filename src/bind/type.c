@@ -1,6 +1,9 @@
 // Userdata types: their metatables, how a value's type is told, and boxes and guards.
 #include "bind/core.h"
 
+#include "base/mode.h"
+
+#include <stdio.h>
 #include <string.h>
 
 // Keys in a metatable, which scripts cannot reach. In the registry, a type is its metatable's key.
@@ -11,6 +14,7 @@ static int index_object(lua_State *L) {
   lua_pushvalue(L, 2);
   if (lua_rawget(L, lua_upvalueindex(2)) != LUA_TNIL) return 1;
   lua_pop(L, 1);
+  if (!bind_can_run()) return bind_call_again(L);
   const bind_type *type = lua_touserdata(L, lua_upvalueindex(3));
   return type->index(L);
 }
@@ -36,6 +40,8 @@ static void set_public_face(lua_State *L, const bind_type *type) {
 }
 
 const void *bind_define(lua_State *L, const bind_type *type) {
+  char owner[32];
+  snprintf(owner, sizeof owner, "%s:", type->name);
   lua_createtable(L, 0, 8);
   lua_pushlightuserdata(L, (void *)type);
   lua_rawsetp(L, -2, &type_key);
@@ -43,9 +49,9 @@ const void *bind_define(lua_State *L, const bind_type *type) {
   lua_setfield(L, -2, "__name");
   lua_pushcfunction(L, refuse_assignment);
   lua_setfield(L, -2, "__newindex");
-  if (type->metamethods) bind_functions(L, type->metamethods);
+  if (type->metamethods) bind_gate_functions(L, owner, type->metamethods);
   lua_newtable(L);
-  if (type->methods) bind_functions(L, type->methods);
+  if (type->methods) bind_gate_functions(L, owner, type->methods);
   set_public_face(L, type);
   lua_pushvalue(L, -1);
   lua_rawsetp(L, -3, &methods_key);
@@ -107,7 +113,9 @@ void *bind_check(lua_State *L, int index, const bind_type *type) {
   lua_Debug call;
   const char *found = bind_type_name(L, index), *name = NULL;
   bool is_method = false;
-  if (lua_getstack(L, 0, &call) && lua_getinfo(L, "n", &call)) {
+  // A call that bind_call_again has repeated has its name one level out.
+  for (int level = 0; !name && level <= base_mode_is_aside(); level++) {
+    if (!lua_getstack(L, level, &call) || !lua_getinfo(L, "n", &call)) break;
     name = call.name;
     is_method = strcmp(call.namewhat, "method") == 0;
   }

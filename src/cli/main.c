@@ -72,7 +72,8 @@ static void open_libraries(lua_State *L, const cli_options *options) {
   push_library(L);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
   lua_getfield(L, -1, "moonwarp.command");
-  lua_call(L, 0, 1); // as `require` would, but leaving package.loaded to the script
+  lua_pushliteral(L, "moonwarp.command");
+  lua_call(L, 1, 1); // as `require` would, but leaving package.loaded to the script
   lua_getfield(L, -1, "own_thread");
   lua_call(L, 0, 0);
   lua_getfield(L, -1, "interruption");

@@ -4,6 +4,7 @@
 
 #include "moonwarp.h"
 
+#include "base/mode.h"
 #include "bind/core.h"
 
 #include <pthread.h>
@@ -35,7 +36,8 @@ struct mw_state {
   bool warnings_off;
 
   uint64_t lua_bytes, lua_limit;
-  bool lua_ran_short; // Lua has been refused memory at some time
+  bool lua_ran_short;   // Lua has been refused memory at some time
+  bool is_out_of_stack; // the hook has raised that, and has not run since
   double time_limit;
   atomic_bool interrupted, expired;
   embed_watchdog watchdog;
@@ -93,12 +95,17 @@ void embed_output_open(lua_State *L, mw_state *state);
 void *embed_allocate(void *user, void *block, size_t old_size, size_t size);
 // Makes `L` and the coroutines that come from it stop when the state is interrupted or out of time.
 void embed_watch(lua_State *L);
+// Has them refuse a call that the C stack has no room for, if this thread's is small.
+void embed_watch_stack(lua_State *L);
 bool embed_is_stopping(const mw_state *state);
 mw_status embed_watchdog_start(mw_state *state);
 // Returns whether the time ran out, and if so lets work run again.
 bool embed_watchdog_stop(mw_state *state);
 
-// Opens the libraries that the built-in modules need; and then, with the module open, puts
+// Whether the library uses the Lua that it carries, as the process's is another (own_lua.c).
+extern bool embed_uses_own_lua;
+
+// Opens the libraries that restricted scripts get parts of; and then, with the module open, puts
 // scripts in a world of their own.
 void embed_restricted_libraries(lua_State *L);
 void embed_restrict(lua_State *L, mw_state *state);

@@ -21,6 +21,7 @@ mw_buffer *embed_handle_init(void *block, mw_state *state, const rt_view *view) 
 // With the lock held. It is let go meanwhile, as a release callback may give up more handles, or
 // wait for a lock of the host's.
 static void dispose_retired(mw_state *state) {
+  BASE_STANDARD_FLOATS;
   state->disposing = true;
   for (mw_buffer *buffer; (buffer = state->retired); state->handle_count--) {
     state->retired = buffer->next_retired;

@@ -1,12 +1,15 @@
 // Limits on memory and time, and interrupts.
 #include "embed/embed.h"
 
+#include "base/stack.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { INSTRUCTIONS_BETWEEN_CHECKS = 1000 };
+// One instruction can take long, as when it joins or compares strings of many megabytes.
+enum { INSTRUCTIONS_BETWEEN_CHECKS = 100 };
 
 // A limit past this is never reached, and would overflow a time_t.
 static const double FOREVER = 1e9;
@@ -46,15 +49,27 @@ static base_place place_of_stop(lua_State *L, const mw_state *state, lua_Debug *
   return place;
 }
 
-// Once it stops a coroutine it does so at every instruction, so that no pcall can carry on.
+static void check_stack(lua_State *L, lua_Debug *frame) {
+  (void)frame;
+  if (base_stack_is_low()) bind_stack_error(L);
+}
+
+// Once it stops a coroutine it does so at every instruction, so that no pcall can carry on. A C
+// function counts as one instruction however long it takes, so its return is watched as well.
 static void stop_if_asked(lua_State *L, lua_Debug *frame) {
-  void *state;
-  lua_getallocf(L, &state);
+  void *user;
+  lua_getallocf(L, &user);
+  mw_state *state = user;
+  bool is_call = frame->event == LUA_HOOKCALL || frame->event == LUA_HOOKTAILCALL;
+  state->is_out_of_stack = is_call && base_stack_is_low();
+  if (state->is_out_of_stack) bind_stack_error(L);
+  if (is_call) return;
   if (!embed_is_stopping(state)) {
     if (lua_gethookcount(L) == 1) embed_watch(L);
     return;
   }
-  lua_sethook(L, stop_if_asked, LUA_MASKCOUNT, 1);
+  lua_sethook(L, stop_if_asked, lua_gethookmask(L), 1);
+  if (frame->event == LUA_HOOKRET) return;
   base_place place = place_of_stop(L, state, frame);
   base_error error;
   base_fail_at(&error, BASE_INTERRUPTED, place.line ? place.file : NULL, place.line, "interrupted");
@@ -62,11 +77,19 @@ static void stop_if_asked(lua_State *L, lua_Debug *frame) {
 }
 
 void embed_watch(lua_State *L) {
-  lua_sethook(L, stop_if_asked, LUA_MASKCOUNT, INSTRUCTIONS_BETWEEN_CHECKS);
+  int events = LUA_MASKCOUNT | LUA_MASKRET | (base_stack_is_small() ? LUA_MASKCALL : 0);
+  lua_sethook(L, stop_if_asked, events, INSTRUCTIONS_BETWEEN_CHECKS);
+}
+
+void embed_watch_stack(lua_State *L) {
+  if (!base_stack_is_small()) return;
+  if (!lua_gethook(L)) lua_sethook(L, check_stack, LUA_MASKCALL, 0);
+  if (lua_gethook(L) == stop_if_asked) embed_watch(L);
 }
 
 mw_status mw_set_limits(mw_state *state, uint64_t lua_bytes, uint64_t buffer_bytes,
                         double seconds) {
+  BASE_STANDARD_FLOATS;
   mw_status status = embed_ready(state);
   if (status != MW_OK) return status;
   if (!(seconds >= 0))
@@ -95,6 +118,7 @@ static void resume_kernels(mw_state *state) {
 
 void mw_resume(mw_state *state) {
   if (!state) return;
+  BASE_STANDARD_FLOATS;
   state->interrupted = false;
   resume_kernels(state);
 }

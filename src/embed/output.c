@@ -5,7 +5,10 @@
 
 static void deliver(mw_state *state, mw_output callback, const char *text, size_t length) {
   state->in_callback = true;
+  base_mode ours;
+  base_mode_suspend(&ours);
   callback(state->user, text, length);
+  base_mode_resume(&ours);
   state->in_callback = false;
 }
 

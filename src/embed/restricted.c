@@ -1,5 +1,5 @@
-// Sets up restricted mode. The built-in modules keep the globals that are made here, and scripts
-// get others, from moonwarp.restricted, so they cannot reach or replace what those modules use.
+// Sets up restricted mode. moonwarp.restricted keeps the globals that are made here, and gives
+// scripts others. The other built-in modules have their own, which no script can reach.
 #include "embed/embed.h"
 
 #include "bind/builtin.h"
@@ -12,7 +12,6 @@ void embed_restricted_libraries(lua_State *L) {
       {LUA_COLIBNAME, luaopen_coroutine}, {LUA_TABLIBNAME, luaopen_table},
       {LUA_OSLIBNAME, luaopen_os},        {LUA_STRLIBNAME, luaopen_string},
       {LUA_MATHLIBNAME, luaopen_math},    {LUA_UTF8LIBNAME, luaopen_utf8},
-      {LUA_DBLIBNAME, luaopen_debug},
   };
   for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {
     luaL_requiref(L, libraries[i].name, libraries[i].func, true);
@@ -37,7 +36,8 @@ static int set_metatable(lua_State *L) {
 }
 
 static int is_stopping(lua_State *L) {
-  lua_pushboolean(L, embed_is_stopping(lua_touserdata(L, lua_upvalueindex(1))));
+  const mw_state *state = lua_touserdata(L, lua_upvalueindex(1));
+  lua_pushboolean(L, embed_is_stopping(state) || state->is_out_of_stack);
   return 1;
 }
 
@@ -45,8 +45,6 @@ void embed_restrict(lua_State *L, mw_state *state) {
   state->bind->restricted = true;
   lua_pushcfunction(L, set_metatable);
   lua_setglobal(L, "setmetatable");
-  lua_pushglobaltable(L);
-  bind_builtin_set_globals(L);
   bind_builtin_require(L, "moonwarp.restricted");
   lua_getfield(L, -1, "globals");
   lua_pushlightuserdata(L, state);

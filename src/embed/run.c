@@ -108,6 +108,7 @@ static mw_status take_error(mw_state *state, lua_State *L, int result) {
 
 mw_status embed_protect(mw_state *state, lua_State *L, embed_body body, void *job, int inputs,
                         int outputs) {
+  BASE_STANDARD_FLOATS;
   if (!lua_checkstack(L, 3 + outputs)) {
     lua_pop(L, inputs);
     return embed_fail(state, MW_NO_MEMORY, "not enough memory");
@@ -144,8 +145,10 @@ static mw_status join_streams(mw_state *state, mw_status status) {
 }
 
 mw_status embed_work(mw_state *state, embed_body body, void *job) {
+  BASE_STANDARD_FLOATS;
   mw_status status = embed_ready(state);
   if (status != MW_OK) return status;
+  if (state->owns_lua) embed_watch_stack(state->L);
   if (state->depth) return embed_protect(state, state->L, body, job, 0, 0);
   status = join_streams(state, MW_OK);
   if (status == MW_OK) status = embed_watchdog_start(state);

@@ -173,6 +173,7 @@ static void load_file(lua_State *L, mw_state *state, void *data) {
 
 // Kernels that a broken version started must not fail the next call of the good one.
 static void discard_faults(mw_state *state) {
+  BASE_STANDARD_FLOATS;
   base_error ignored;
   for (rt_device *device = NULL; (device = rt_device_next(state->context, device));)
     rt_device_sync(device, &ignored);

@@ -8,6 +8,8 @@
 // A registry key: a userdata that holds the mw_state.
 static const char anchor_key = 0;
 
+bool embed_uses_own_lua;
+
 const char *mw_version(void) { return MW_VERSION; }
 
 static mw_state *new_state(void) {
@@ -17,6 +19,7 @@ static mw_state *new_state(void) {
 }
 
 void embed_destroy(mw_state *state) {
+  BASE_STANDARD_FLOATS;
   if (state->context) rt_context_release(state->context);
   base_text_free(&state->warning);
   pthread_mutex_destroy(&state->lock);
@@ -34,6 +37,7 @@ static void sync_and_mute(mw_state *state) {
 }
 
 static void end_state(mw_state *state) {
+  BASE_STANDARD_FLOATS;
   state->L = NULL;
   state->bind = NULL;
   if (embed_handles_remain(state)) sync_and_mute(state);
@@ -97,11 +101,39 @@ static int refuse_exit(lua_State *L) {
   return luaL_error(L, "os.exit is not available inside a host application");
 }
 
+#define NO_C_MODULES "C modules cannot be loaded, as the process's Lua is not 5.4"
+
+static int refuse_loadlib(lua_State *L) {
+  luaL_pushfail(L);
+  lua_pushliteral(L, NO_C_MODULES);
+  lua_pushliteral(L, "absent");
+  return 3;
+}
+
+static int refuse_search(lua_State *L) {
+  lua_pushliteral(L, NO_C_MODULES);
+  return 1;
+}
+
+// They would call the other Lua's functions with our state.
+static void refuse_c_modules(lua_State *L) {
+  enum { C_SEARCHER = 3, ALL_IN_ONE_SEARCHER };
+  lua_getglobal(L, LUA_LOADLIBNAME);
+  lua_pushcfunction(L, refuse_loadlib);
+  lua_setfield(L, -2, "loadlib");
+  lua_getfield(L, -1, "searchers");
+  lua_pushcfunction(L, refuse_search);
+  lua_rawseti(L, -2, C_SEARCHER);
+  lua_pushnil(L);
+  lua_rawseti(L, -2, ALL_IN_ONE_SEARCHER);
+}
+
 static void open_libraries(lua_State *L) {
   luaL_openlibs(L);
   lua_getglobal(L, LUA_OSLIBNAME);
   lua_pushcfunction(L, refuse_exit);
   lua_setfield(L, -2, "exit");
+  if (embed_uses_own_lua) refuse_c_modules(L);
 }
 
 static void set_up(lua_State *L, mw_state *state, void *job) {
@@ -136,6 +168,7 @@ mw_status mw_open(unsigned flags, mw_state **result) {
 
 void mw_close(mw_state *state) {
   if (!state || !state->owns_lua || !state->L || state->depth || state->in_callback) return;
+  BASE_STANDARD_FLOATS;
   state->depth++;
   lua_close(state->L);
   end_state(state);
@@ -154,6 +187,7 @@ mw_status mw_use(mw_state *state, const char *device) {
 }
 
 mw_status mw_lend_context(mw_state *state, int ordinal, void *context, void *stream) {
+  BASE_STANDARD_FLOATS;
   mw_status status = embed_ready(state);
   if (status != MW_OK) return status;
   char name[32];

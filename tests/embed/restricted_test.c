@@ -103,6 +103,73 @@ static void memory_limits(void) {
   mw_close(state);
 }
 
+#define ARRAY_KERNELS                                                                              \
+  "x = mw.zeros('i32', 1)\n"                                                                       \
+  "function with_array(meets) return mw.kernel(function(out)\n"                                    \
+  "  local own = mw.array('i32', 65536)\n"                                                         \
+  "  own[out[0]] = 0\n"                                                                            \
+  "  if meets then mw.sync_grid() else mw.sync_threads() end\n"                                    \
+  "  if own[out[0]] ~= 0 then out[0] = 1 end\n"                                                    \
+  "end) end\n"                                                                                     \
+  "together, apart = with_array(true), with_array(false)"
+
+// Each thread has 256 KiB.
+static void arrays_count_too(const char *device) {
+  mw_state *state = open_on(device, MW_RESTRICTED);
+  OK(state, mw_set_limits(state, 64 << 20, 8 << 20, 0));
+  OK(state, run(state, ARRAY_KERNELS));
+  FAILS(state, run(state, "together:launch({grid = 32, block = 8}, x)"), MW_NO_MEMORY, "limit");
+  FAILS(state, run(state, "apart:launch({grid = 1, block = 256}, x)"), MW_NO_MEMORY, "limit");
+  OK(state, run(state, "together:launch({grid = 2, block = 8}, x)"));
+  OK(state, run(state, "apart:launch({grid = 4, block = 8}, x)"));
+  mw_close(state);
+}
+
+static void other_memory(void) {
+  mw_state *state = open_on("lua", MW_RESTRICTED);
+  OK(state, mw_set_limits(state, 2 << 20, 8 << 20, 0));
+  FAILS(state, run(state, "mw.kernel(function() error('not enough memory') end):launch{cover = 1}"),
+        MW_ERROR, "not enough memory");
+  FAILS(state, run(state, "mw.kernel(function() mw.sync_grid() end):launch({cover = 1 << 16})"),
+        MW_NO_MEMORY, "not enough memory");
+  // A kernel that runs out part of the way is not tried again.
+  OK(state, run(state, "x = mw.zeros('i32', 1)\n"
+                       "assert(not pcall(function() mw.kernel(function(b)\n"
+                       "  if mw.global_x() == 0 then b[0] = b[0] + 1 end\n"
+                       "  local own = mw.array('i32', 65536) mw.sync_threads() own[0] = 1\n"
+                       "end):launch({grid = 1, block = 64}, x) end) and x[0] == 1)"));
+  OK(state, run(state, "mw.use 'cpu' " ARRAY_KERNELS));
+  FAILS(state, run(state, "mw.plan(function() while true do x:fill(0) end end)"), MW_NO_MEMORY,
+        "the steps of plans would pass the limit");
+  FAILS(state, run(state, "mw.plan(function() apart:launch({grid = 1, block = 256}, x) end):run()"),
+        MW_NO_MEMORY, "limit");
+  OK(state, mw_set_limits(state, 64 << 20, 8 << 20, 0));
+  FAILS(state, run(state, "local t = {} for i = 1, 1e5 do t[i] = mw.zeros('u8', 1) end"),
+        MW_NO_MEMORY, "would pass the limit");
+  // One block fits, but not two, and only when the garbage has gone.
+  OK(state, run(state, "collectgarbage() collectgarbage('stop') mw.zeros('u8', 7 << 20)\n"
+                       "apart:launch({grid = 4, block = 80}, x)"));
+  mw_close(state);
+}
+
+static int interrupt_third_call(lua_State *L) {
+  int *calls = lua_touserdata(L, lua_upvalueindex(1));
+  if (++*calls == 3) mw_interrupt(mw_state_of(L));
+  return 0;
+}
+
+// However long a C function takes, it is one instruction to Lua. No other may follow a stop.
+static void stops_after_a_c_function(const char *script) {
+  int calls = 0;
+  mw_state *state = open_on(NULL, MW_RESTRICTED);
+  lua_pushlightuserdata(mw_lua(state), &calls);
+  lua_pushcclosure(mw_lua(state), interrupt_third_call, 1);
+  lua_setglobal(mw_lua(state), "slow");
+  FAILS(state, run(state, script), MW_INTERRUPTED, "script:1: interrupted");
+  CHECK(calls == 3);
+  mw_close(state);
+}
+
 #define ENDLESS_KERNEL                                                                             \
   "spin = mw.kernel(function(x) while x[0] == 0 do x[1] = x[1] + 1 end end)\n"                     \
   "x = mw.buffer('i32', {1, 0}) spin:launch({cover = 600}, x) x[0] = 0\n"                          \
@@ -168,6 +235,12 @@ int main(void) {
   open_doors("cpu");
   open_doors("lua");
   memory_limits();
+  arrays_count_too("cpu");
+  arrays_count_too("lua");
+  if (getenv("MOONWARP_TEST_NVRTC")) arrays_count_too("sim");
+  other_memory();
+  stops_after_a_c_function("while true do slow() end");
+  stops_after_a_c_function("coroutine.wrap(function() while true do pcall(slow) end end)()");
   time_limit("cpu");
   time_limit("lua");
   interrupts("spin_kernel()", 0);

@@ -139,7 +139,7 @@ part("wrong sizes", function()
     function() mpi.allreduce(mw.zeros("u8", rank // last)) end)
   raises("rank 1 is at broadcast(f32[2], root 1)", function() mpi.broadcast(buffer, rank) end)
   raises("rank 0 is at barrier()",
-    function() mpi[rank == 0 and "barrier" or "allreduce"](buffer) end)
+    rank == 0 and mpi.barrier or function() mpi.allreduce(buffer) end)
   raises(("the parts add up to f32[%d], but the whole is f32[2]"):format(2 * size),
     function() mpi.gather(buffer, buffer) end)
   raises("but the whole is i32[", function() mpi.scatter(mw.zeros("i32", 2 * size), buffer) end)
@@ -160,4 +160,13 @@ part("wrong arguments", function()
   raises("the tag must be from 0 to 32766", function() mpi.send(buffer, right, -1) end)
   raises("would wait for itself", function() mpi.recv(buffer, rank) end)
   raises("plan", function() mw.plan(function() mpi.allreduce(buffer) end) end)
+  for name, fn in pairs(mpi) do
+    local entry = require("moonwarp.manual").entries["mpi." .. name]
+    if type(fn) == "function" then
+      local count = #entry.params + 1
+      raises(entry.name .. "(", function() fn(table.unpack({[count] = 1}, 1, count)) end)
+    end
+  end
+  raises("the root must be from 0", function() mpi.broadcast(buffer, {bogus = 1}) end)
+  mpi.barrier(nil)
 end)

@@ -23,6 +23,13 @@ local function arguments(event)
   return event.kind == "compile" and "{}" or ('{"bytes":%d}'):format(event.bytes)
 end
 
+---In microseconds, with a point whatever locale the script has set.
+---@param seconds number
+---@return string
+local function microseconds(seconds)
+  return (("%.3f"):format(seconds * 1e6):gsub("[^-0-9]+", "."))
+end
+
 ---A process for each device, with a track for the compiler and one for each stream.
 ---@param file file*
 ---@param events fun(): moonwarp.TimelineEvent?
@@ -53,9 +60,9 @@ function trace.write(file, events, origin)
     local track = id_of(track_name, process)
     local name = event.kind == "copy" and "copy " .. event.name
       or event.kind == "fill" and "fill" or event.name
-    add('{"ph":"X","name":%s,"cat":"%s","pid":%d,"tid":%d,"ts":%.3f,"dur":%.3f,"args":%s}',
-      quote(name), event.kind, process, track, (event.start - origin) * 1e6,
-      event.duration * 1e6, arguments(event))
+    add('{"ph":"X","name":%s,"cat":"%s","pid":%d,"tid":%d,"ts":%s,"dur":%s,"args":%s}',
+      quote(name), event.kind, process, track, microseconds(event.start - origin),
+      microseconds(event.duration), arguments(event))
   end
   file:write("\n]}\n")
   local closed, close_problem = file:close()

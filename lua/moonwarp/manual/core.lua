@@ -7,8 +7,9 @@ mw.use(device: string|Device): Device
   Makes a device current for this Lua state. New buffers, launches, streams and plans go there.
 mw.devices(): Device[], table<string, string>
   The devices that are present, and for each kind that is absent, the reason.
-mw.sync()
-  Waits for all the work on the current device, and raises a kernel's fault if there was one.
+mw.sync(device?: string|Device)
+  Waits for all the work on a device, by default the current one, and raises a kernel's fault if
+  there was one.
 mw.cache_folder(): string?
   Where compiled kernels are kept between runs.
 mw.version: string
@@ -55,7 +56,7 @@ Device:reset()
 alias Type = "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"|"f16"|"bf16"|"f32"|"f64"
   The type of a buffer's elements.
 mw.buffer(type: Type, values: table): Buffer
-  A buffer of the numbers in a list, or in lists of lists.
+  A buffer of the numbers in a list or a vector, or in lists of those.
 mw.zeros(type: Type, d0: integer|integer[], ...: integer): Buffer
   A buffer of zeros, given the length of each axis or a list of them.
 mw.empty(type: Type, d0: integer|integer[], ...: integer): Buffer
