@@ -86,9 +86,12 @@ $(LIBRARY): $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list
 	$(SAY)
 	$(Q)rm -f $@ && $(AR) rcs $@ $(LIB_OBJECTS)
 
-$(BUILD)/$(SONAME): $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list
+# See src/embed/rules.mk.
+$(WHOLE)/library.o: $(LIB_OBJECTS)
+
+$(BUILD)/$(SONAME): $(WHOLE)/moonwarp.o
 	$(SAY)
-	$(Q)$(LINK) -shared -Wl,-soname,$(SONAME) $(LIB_OBJECTS) $(LUA_LIBS) $(MW_LIBS) -o $@
+	$(Q)$(LINK) -shared -Wl,-soname,$(SONAME) $< $(LUA_LIBS) $(MW_LIBS) -o $@
 
 $(BUILD)/libmoonwarp.so: $(BUILD)/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@

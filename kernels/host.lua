@@ -30,10 +30,7 @@ end
 ---@param format string
 ---@param ... any
 function host.fail(format, ...)
-  local level = 2
-  -- `error` puts the place of a level before its message. Under pcall, levels count one more.
-  while select(2, pcall(error, "", level + 1)):find("^moonwarp/") do level = level + 1 end
-  error(format:format(...), level)
+  failure.raise(format:format(...))
 end
 
 ---"buffer", "param" and so on for Moonwarp's objects, and otherwise the Lua type.

@@ -1,7 +1,7 @@
 -- The kernel library. Each algorithm is in the file of its name, and docs/library.md is the manual.
 local random = require "moonwarp.kernels.random"
 
-return {
+local K = require("moonwarp.gate").all("K.", {
   map = require "moonwarp.kernels.map",
   reduce = require "moonwarp.kernels.reduce",
   sum = require "moonwarp.kernels.sum",
@@ -12,6 +12,9 @@ return {
   matmul = require("moonwarp.kernels.matmul").matmul,
   softmax = require "moonwarp.kernels.softmax",
   random = random.random,
-  generator = random.generator,
-  philox = random.philox,
-}
+})
+
+-- Kernels call these too, so they stay plain Lua.
+K.generator, K.philox = random.generator, random.philox
+
+return K

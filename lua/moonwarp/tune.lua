@@ -62,13 +62,22 @@ local function spell_choice(choice)
   return table.concat(parts, ", ")
 end
 
+---@param value any
+---@return boolean
+local function is_list(value)
+  if type(value) ~= "table" then return false end
+  local count = 0
+  for _ in pairs(value) do count = count + 1 end
+  return count == #value or count == #value + 1 and value.n == #value
+end
+
 ---@param space table<string, any[]>
 ---@return table<string, any>[] choices every combination
 local function combine(space)
   local choices = {{}}
   for _, name in ipairs(sorted_names(space)) do
     local values, longer = space[name], {}
-    if type(values) ~= "table" or #values == 0 then
+    if not is_list(values) or #values == 0 then
       failure.raise(("'%s' in 'space' must be a list of values to try"):format(name))
     elseif #choices * #values > MOST_CHOICES then
       failure.raise(("'space' has more than %d combinations"):format(MOST_CHOICES))
@@ -267,7 +276,7 @@ function M.tune(what, search, ...)
     failure.raise("mw.tune takes a kernel, or a function that makes one, got " .. type(what))
   end
   native.check(search)
-  if type(search.restore or {}) ~= "table" then failure.raise("'restore' is a list of buffers") end
+  if not is_list(search.restore or {}) then failure.raise("'restore' is a list of buffers") end
   for _, buffer in ipairs(search.restore or {}) do
     if not is(buffer, "buffer") then failure.raise("'restore' is a list of buffers") end
   end

@@ -1,7 +1,6 @@
 # Installing, uninstalling and the source tarball. docs/install.md describes them.
 
 PREFIX ?= /usr/local
-OBJCOPY ?= objcopy
 PUBLIC_LIBRARY := $(BUILD)/public/libmoonwarp.a
 TARBALL := $(BUILD)/moonwarp-$(VERSION).tar.gz
 
@@ -15,11 +14,9 @@ INSTALLER = BUILD='$(BUILD)' VERSION='$(VERSION)' SONAME='$(SONAME)' \
 # `make install` as root then has nothing left to build.
 all: $(PUBLIC_LIBRARY)
 
-# One object with only the public names global, so that no other can clash with a host's.
-$(PUBLIC_LIBRARY): $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list
+$(PUBLIC_LIBRARY): $(WHOLE)/moonwarp.o
 	$(SAY)
-	$(Q)$(CC) -r -nostdlib $(LIB_OBJECTS) -o $(@:.a=.o) && $(OBJCOPY) --localize-hidden $(@:.a=.o)
-	$(Q)rm -f $@ && $(AR) rcs $@ $(@:.a=.o) && rm $(@:.a=.o)
+	$(Q)rm -f $@ && $(AR) rcs $@ $<
 
 install: all $(wildcard $(MPI_MODULE))
 	@$(INSTALLER) install

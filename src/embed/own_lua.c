@@ -1,0 +1,57 @@
+// Chooses which Lua the installed libraries call, when they are loaded.
+//
+// They use the process's Lua 5.4, so that a host and its C modules can share states with them. But
+// LuaJIT has the same names, and the linker gives each name to whichever library comes first, even
+// inside Lua 5.4's own. So they also carry a copy of Lua 5.4 under other names. rules.mk renames
+// our calls of lua_x to chosen_lua_x, which jumps to either lua_x or own_lua_x.
+#include <dlfcn.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+extern bool embed_uses_own_lua;
+
+#if defined(__x86_64__)
+#define JUMP(slot) "jmp *" slot "(%rip)\n"
+#elif defined(__aarch64__)
+#define JUMP(slot) "adrp x16, " slot "\nldr x16, [x16, :lo12:" slot "]\nbr x16\n"
+#else
+#error "JUMP needs this processor's jump through a pointer"
+#endif
+
+#define HIDDEN __attribute__((visibility("hidden")))
+
+// Only their addresses matter here, so all have one type. C cannot pass on any arguments whatever.
+#define LUA(name)                                                                                  \
+  void name(void);                                                                                 \
+  HIDDEN void own_##name(void);                                                                    \
+  HIDDEN void (*slot_##name)(void) = name;                                                         \
+  __asm__(".pushsection .text\n.p2align 3\n.globl chosen_" #name "\n.hidden chosen_" #name         \
+          "\n.type chosen_" #name ", %function\nchosen_" #name                                     \
+          ":\n" JUMP("slot_" #name) ".popsection");
+#include "embed/lua_calls.def"
+#undef LUA
+
+// The copy was built for a program, and expects these three to lie beside it.
+HIDDEN FILE *own_stdin, *own_stdout, *own_stderr;
+
+static const void *file_of(void (*function)(void)) {
+  Dl_info info;
+  return dladdr((void *)function, &info) ? info.dli_fbase : NULL;
+}
+
+// Every Lua has the first two, and only 5.4 has the last.
+static bool has_another_lua(void) {
+  const void *wanted = file_of(lua_newuserdatauv);
+  return file_of(lua_newstate) != wanted || file_of(lua_settop) != wanted;
+}
+
+// It runs before the constructors of a host that has linked the static library.
+__attribute__((constructor(101))) static void choose_lua(void) {
+  if (!has_another_lua()) return;
+  embed_uses_own_lua = true;
+  own_stdin = stdin;
+  own_stdout = stdout;
+  own_stderr = stderr;
+#define LUA(name) slot_##name = own_##name;
+#include "embed/lua_calls.def"
+}
