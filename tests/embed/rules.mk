@@ -12,3 +12,16 @@ test-threads:
 	@$(AGAIN) SANITIZE=thread $(addprefix build/thread/,moonwarp tests/embed/threads_test) \
 	  $(if $(HAVE_CUDA_HEADERS),standin)
 	@build/thread/moonwarp tests/run.lua tests/embed/threads_test.c
+
+# It has the shared library, so that another Lua can be loaded ahead of ours.
+HOSTILE := $(BUILD)/tests/embed/hostile
+COMMA_LOCALE := $(BUILD)/tests/embed/locales/de_DE/LC_NUMERIC
+TEST_PROGRAMS += $(HOSTILE) $(COMMA_LOCALE)
+
+$(HOSTILE): $(BUILD)/obj/tests/embed/hostile.o | $(BUILD)/libmoonwarp.so
+	$(SAY)
+	$(Q)$(LINK) $< -L$(BUILD) -lmoonwarp -Wl,-rpath,'$$ORIGIN/../..' $(LUA_LIBS) -lm -o $@
+
+$(COMMA_LOCALE):
+	$(SAY)
+	$(Q)localedef -i de_DE -f ISO-8859-1 $(@D)

@@ -11,7 +11,7 @@ local ALL, COMPILED = "cpu sim lua cuda", "cpu sim cuda"
 
 local function same(buffer, wanted)
   local got = table.concat(buffer:reshape(#buffer:bytes() // 4):totable(), " ")
-  assert(got == wanted, "WRONG RESULT: " .. got)
+  assert(got:gsub(",", ".") == wanted, "WRONG RESULT: " .. got) -- in any locale
 end
 
 -- Running out of memory instead is passed on.
