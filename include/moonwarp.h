@@ -5,7 +5,8 @@
 //   state usable, and the reason in mw_message.
 // - One thread at a time may use a state and its buffers, though not always the same thread.
 //   Different states are independent.
-// - The calling thread's current CUDA context is the same on return as on entry.
+// - The calling thread's current CUDA context, float mode, locale and signal mask are the same on
+//   return as on entry, and so are the process's signal handlers. The thread needs a 256 KiB stack.
 #ifndef MOONWARP_H
 #define MOONWARP_H
 
@@ -82,8 +83,8 @@ typedef void (*mw_output)(void *user, const char *text, size_t length);
 MW_API void mw_set_output(mw_state *state, mw_output print, mw_output warn, void *user);
 
 // Limits Lua's heap, the buffers on all devices together (lent memory aside), and the wall time of
-// each call, load or wait. 0 is no limit. Set them before loading a script. A host with its own
-// Lua can limit only buffers.
+// each call, load or wait. 0 is no limit. Set them before loading a script. Plans, and the arrays
+// of kernels on the host, count as buffers. A host with its own Lua can limit only buffers.
 MW_API mw_status mw_set_limits(mw_state *state, uint64_t lua_bytes, uint64_t buffer_bytes,
                                double seconds);
 
