@@ -425,7 +425,7 @@ function Tuned:launch(...) end
 
 ---A mistake that the simulator saw.
 ---@class moonwarp.Finding
----@field kind string # "out of bounds", "misaligned", "data race", "uninitialized read", "barrier divergence", "inactive lane" or "deadlock".
+---@field kind string # "out of bounds", "misaligned", "data race", "uninitialized read", "barrier divergence", "inactive lane", "deadlock" or "race detection stopped".
 ---@field message string # The whole of it, as text.
 ---@field count integer # How many times it happened.
 ---@field kernel string # The kernel's name.
@@ -492,14 +492,16 @@ function mw.use(device) end
 ---@return moonwarp.Device[], table<string, string>
 function mw.devices() end
 
----Waits for all the work on the current device, and raises a kernel's fault if there was one.
-function mw.sync() end
+---Waits for all the work on a device, by default the current one, and raises a kernel's fault if
+---there was one.
+---@param device? string|moonwarp.Device
+function mw.sync(device) end
 
 ---Where compiled kernels are kept between runs.
 ---@return string?
 function mw.cache_folder() end
 
----A buffer of the numbers in a list, or in lists of lists.
+---A buffer of the numbers in a list or a vector, or in lists of those.
 ---@param type moonwarp.Type
 ---@param values table
 ---@return moonwarp.Buffer

@@ -61,4 +61,9 @@ bool base_stack_is_low(void) {
   return left < own.reserve;
 }
 
+bool base_stack_is_spent(void) {
+  uintptr_t left = bytes_left();
+  return left < own.reserve / 4;
+}
+
 bool base_stack_is_small(void) { return bytes_left() < AMPLE_BYTES; }

@@ -82,6 +82,7 @@ compiler_object bind_inspect(lua_State *L, int index);
 
 // Gives a warning to the context's output.
 void bind_warn(bind_state *state, const char *message);
+void bind_warn_at_line(lua_State *L, const char *message); // the script's
 
 // Raises on any key of the table at `index` that is not in `keys` (which ends in NULL), naming the
 // nearest. `what` is the table's role, such as "kernel option".

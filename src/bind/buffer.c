@@ -56,9 +56,8 @@ void bind_push_element(lua_State *L, base_dtype dtype, const void *bytes) {
 bool bind_store_element(lua_State *L, int index, base_dtype dtype, void *bytes) {
   if (lua_type(L, index) != LUA_TNUMBER) return false;
   int whole = 1;
-  // An integer goes straight to f32, as it does in a kernel, since rounding twice can differ.
-  if (dtype == BASE_F32 && lua_isinteger(L, index))
-    base_store_float(dtype, bytes, (float)lua_tointeger(L, index));
+  if (base_dtypes[dtype].is_float && lua_isinteger(L, index))
+    base_store_float(dtype, bytes, base_round_integer(dtype, lua_tointeger(L, index)));
   else if (base_dtypes[dtype].is_float)
     base_store_float(dtype, bytes, lua_tonumber(L, index));
   else

@@ -39,6 +39,7 @@ typedef struct {
   const rt_view *view;
   char *at;
   lua_Integer path[BASE_MAX_RANK];
+  bool has_names; // some table has fields beside its elements
 } table_walk;
 
 static const char *push_path(lua_State *L, const table_walk *walk, int depth) {
@@ -72,6 +73,7 @@ static void read_rows(lua_State *L, table_walk *walk, int axis) {
     bind_error(L, "%s is %s, where a row of length %I is needed", push_path(L, walk, axis),
                bind_push_found(L, top), length);
   bind_list row = check_row(L, walk, axis);
+  walk->has_names |= row.has_names;
   if (row.length != length)
     bind_error(L, "%s has length %I, where %I is needed; the rows of a buffer are all alike",
                push_path(L, walk, axis), row.length, length);
@@ -90,6 +92,9 @@ static const void *push_table_bytes(lua_State *L, const rt_view *view) {
   lua_pushvalue(L, 2);
   read_rows(L, &walk, 0);
   lua_pop(L, 1);
+  if (walk.has_names)
+    bind_warn_at_line(
+        L, "a table has named fields beside its elements, and a buffer takes only the elements");
   return bytes;
 }
 

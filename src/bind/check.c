@@ -10,6 +10,13 @@ void bind_warn(bind_state *state, const char *message) {
   output->warn(output->user, message);
 }
 
+void bind_warn_at_line(lua_State *L, const char *message) {
+  lua_Debug frame;
+  bind_push_place(L, bind_find_script_line(L, 1, &frame) ? &frame : NULL);
+  bind_warn(bind_get_state(L), lua_pushfstring(L, "%s%s", lua_tostring(L, -1), message));
+  lua_pop(L, 2);
+}
+
 const char *bind_push_found(lua_State *L, int index) {
   switch (lua_type(L, index)) {
   case LUA_TNONE: return lua_pushstring(L, "no value");

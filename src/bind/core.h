@@ -30,12 +30,13 @@ typedef struct {
   int index;
   lua_Integer length;
   bool is_vector;
+  bool has_names; // it has elements, and string keys beside them
 } bind_list;
 
 // Starts on the table at `index`. Returns NULL, or why it is no list, to follow its name; the stack
 // then has more on it. Each of these three may run a metamethod.
 const char *bind_list_open(lua_State *L, int index, bind_list *list);
-// The same, but it raises. `what` names the table.
+// The same, but it raises, for `has_names` too. `what` names the table.
 bind_list bind_check_list(lua_State *L, int index, const char *what);
 // Pushes element `n`, from 1, and returns its type.
 int bind_list_push(lua_State *L, const bind_list *list, lua_Integer n);

@@ -59,6 +59,8 @@ static format_picture_style check_style(lua_State *L, int index, const char *con
     if (style.colormap == FORMAT_COLORMAP_AUTO)
       bind_error(L, "unknown colormap '%s' (use gray, viridis or heat)", name);
   }
+  if (style.colormap != FORMAT_COLORMAP_AUTO && bind_check_buffer(L, 1)->rank == 3)
+    bind_warn_at_line(L, "'colormap' is for a buffer with two axes; this one has its own colours");
   return style;
 }
 

@@ -39,8 +39,8 @@ void bind_push_cast(lua_State *L, int index, base_dtype type) {
   if (!base_dtypes[type].is_float)
     lua_pushinteger(L, is_integer ? base_wrap(type, lua_tointeger(L, index))
                                   : base_truncate(type, lua_tonumber(L, index)));
-  else if (is_integer && type == BASE_F32)
-    lua_pushnumber(L, (float)lua_tointeger(L, index)); // by way of a double it would round twice
+  else if (is_integer)
+    lua_pushnumber(L, base_round_integer(type, lua_tointeger(L, index)));
   else
     lua_pushnumber(L, base_round(type, lua_tonumber(L, index)));
 }

@@ -131,7 +131,7 @@ static void assume_block(lua_State *L, const bind_call *call, compiler_facts *fa
 
 // Compiles for example arguments, and for a config if one comes before them.
 // The guard that it returns owns the program.
-static void **compile_example(lua_State *L, bind_call *call, int language, bool listing) {
+static void **compile_example(lua_State *L, bind_call *call, int language, bind_purpose purpose) {
   int at = call->first;
   bool has_config = lua_istable(L, at) || bind_match(L, at, call->state->config_metatable);
   rt_launch launch;
@@ -148,7 +148,7 @@ static void **compile_example(lua_State *L, bind_call *call, int language, bool 
   compiler_facts facts = bind_call_facts(call, language, has_config ? &launch : NULL);
   if (language == COMPILER_C && !has_config) assume_block(L, call, &facts);
   void **guard = bind_guard(L, bind_free_program);
-  *guard = bind_call_compile(L, call, language, facts, has_config ? &launch : NULL, listing);
+  *guard = bind_call_compile(L, call, language, facts, has_config ? &launch : NULL, purpose);
   return guard;
 }
 
@@ -162,11 +162,17 @@ static int refuse_compiled(lua_State *L, const bind_kernel *kernel) {
   return bind_error(L, "kernel '%s' came already compiled, so it has no source", kernel->name);
 }
 
-int bind_kernel_source(lua_State *L) {
+void bind_kernel_push_tuning_name(lua_State *L) {
+  bind_call call;
+  bind_call_begin(L, &call, 2);
+  push_source(L, compile_example(L, &call, COMPILER_CUDA, BIND_TO_NAME));
+}
+
+static int show_source(lua_State *L) {
   bind_call call;
   bind_call_begin(L, &call, 2);
   if (!call.kernel->from_module)
-    return push_source(L, compile_example(L, &call, COMPILER_CUDA, true));
+    return push_source(L, compile_example(L, &call, COMPILER_CUDA, BIND_TO_READ));
   return bind_module_push_text(L, 1) ? 1 : refuse_compiled(L, call.kernel);
 }
 
@@ -175,7 +181,7 @@ static int show_c_source(lua_State *L) {
   bind_call_begin(L, &call, 2);
   if (call.kernel->from_module)
     bind_error(L, "kernel '%s' is CUDA C++, so it has no C", call.kernel->name);
-  return push_source(L, compile_example(L, &call, COMPILER_C, true));
+  return push_source(L, compile_example(L, &call, COMPILER_C, BIND_TO_READ));
 }
 
 static void push_compiled(lua_State *L, const tc_cuda_code *code, bool binary) {
@@ -202,7 +208,8 @@ static int show_compiled(lua_State *L, bool binary) {
     push_compiled(L, code, binary);
     return 1;
   }
-  void **program = compile_example(L, &call, COMPILER_CUDA, false), **code = bind_guard(L, free);
+  void **program = compile_example(L, &call, COMPILER_CUDA, BIND_TO_BUILD),
+       **code = bind_guard(L, free);
   base_error error;
   *code = tc_nvrtc_compile_program(*program, arch, &error);
   bind_unguard(program);
@@ -235,7 +242,7 @@ static int refuse_call(lua_State *L) {
 
 static const luaL_Reg methods[] = {
     {"launch", bind_kernel_launch},
-    {"source", bind_kernel_source},
+    {"source", show_source},
     {"c_source", show_c_source},
     {"ptx", show_ptx},
     {"cubin", show_cubin},

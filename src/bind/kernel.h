@@ -93,10 +93,12 @@ compiler_facts bind_call_facts(const bind_call *call, int language, const rt_lau
 void bind_call_measure(const bind_call *call, const rt_launch *launch, int64_t *measures);
 // Whether the premises of a program, which may be NULL, hold of a call.
 bool bind_premises_hold(const abi_program *program, const bind_call *call, const rt_launch *launch);
+// What a kernel's text is for: to be built, for people to read, or to name its tuning results.
+typedef enum { BIND_TO_BUILD, BIND_TO_READ, BIND_TO_NAME } bind_purpose;
 // Compiles the call's Lua kernel, and pushes its captures. The caller owns the program, which may
 // have premises if `launch` is not NULL.
 abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language,
-                               compiler_facts facts, const rt_launch *launch, bool listing);
+                               compiler_facts facts, const rt_launch *launch, bind_purpose purpose);
 // abi_program_free, for bind_guard.
 void bind_free_program(void *program);
 // Reads a call whose config is at 2, resolves it into `launch`, and finds or builds its function on
@@ -104,7 +106,8 @@ void bind_free_program(void *program);
 rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **config,
                                rt_config *scratch, rt_launch *launch);
 int bind_kernel_launch(lua_State *L);
-int bind_kernel_source(lua_State *L);
+// For the Lua kernel at 1 and the arguments after it.
+void bind_kernel_push_tuning_name(lua_State *L);
 int bind_kernel_info(lua_State *L);
 
 // Loads the function of the CUDA C++ kernel at `index` on `device`, and adds it to its form.

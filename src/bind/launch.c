@@ -92,7 +92,8 @@ static void read_arguments(lua_State *L, bind_call *call, int first, int last) {
 }
 
 abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language,
-                               compiler_facts facts, const rt_launch *launch, bool listing) {
+                               compiler_facts facts, const rt_launch *launch,
+                               bind_purpose purpose) {
   bind_kernel *kernel = call->kernel;
   int64_t measures[ABI_MEASURE_COUNT] = {0};
   if (launch) bind_call_measure(call, launch, measures);
@@ -103,7 +104,8 @@ abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language
                               .exact = kernel->exact,
                               .float32 = kernel->float32,
                               .max_registers = kernel->max_registers,
-                              .listing = listing,
+                              .listing = purpose != BIND_TO_BUILD,
+                              .uncorrected = purpose == BIND_TO_NAME,
                               .no_files = call->state->restricted,
                               .arg_count = call->top - call->first + 1,
                               .args = call->types,
@@ -134,7 +136,7 @@ static void check_count(lua_State *L, const bind_call *call) {
 static void analyse(lua_State *L, const bind_call *call, bind_form *form) {
   check_count(L, call);
   abi_program *program =
-      bind_call_compile(L, call, COMPILER_ANALYSE, (compiler_facts){0}, NULL, false);
+      bind_call_compile(L, call, COMPILER_ANALYSE, (compiler_facts){0}, NULL, BIND_TO_BUILD);
   int all = program->arg_count;
   unsigned flags = program->flags;
   uint64_t written = 0, vectors = 0;
@@ -277,7 +279,8 @@ static void build_variant(lua_State *L, bind_call *call, rt_device *device, int 
   int changes = call->kernel->changes;
   double start = rt_clock();
   void **guard = bind_guard(L, bind_free_program);
-  abi_program *program = *guard = bind_call_compile(L, call, language, facts, launch, false);
+  abi_program *program = *guard =
+      bind_call_compile(L, call, language, facts, launch, BIND_TO_BUILD);
   if (language == COMPILER_ANALYSE) {
     lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
     lua_rawgeti(L, -1, -form->slot);

@@ -37,6 +37,15 @@ static const char *push_stray_key(lua_State *L, lua_Integer length) {
   return lua_pushfstring(L, "has an element [%I], but none at [%I]", key, length + 1);
 }
 
+static const char *find_stray_key(lua_State *L, bind_list *list, bool may_have_names) {
+  for (lua_pushnil(L); lua_next(L, list->index); lua_pop(L, 1)) {
+    if (belongs(L, list->length)) continue;
+    if (!may_have_names || lua_type(L, -2) != LUA_TSTRING) return push_stray_key(L, list->length);
+    list->has_names = true;
+  }
+  return NULL;
+}
+
 const char *bind_list_open(lua_State *L, int index, bind_list *list) {
   index = lua_absindex(L, index);
   *list = (bind_list){.index = index, .length = (lua_Integer)lua_rawlen(L, index)};
@@ -55,14 +64,13 @@ const char *bind_list_open(lua_State *L, int index, bind_list *list) {
       lua_pop(L, 1);
     }
   }
-  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
-    if (!belongs(L, list->length)) return push_stray_key(L, list->length);
-  return NULL;
+  return find_stray_key(L, list, list->length > 0);
 }
 
 bind_list bind_check_list(lua_State *L, int index, const char *what) {
   bind_list list;
   const char *problem = bind_list_open(L, index, &list);
+  if (!problem && list.has_names) problem = find_stray_key(L, &list, false);
   if (problem) bind_error(L, "%s %s", what, problem);
   return list;
 }

@@ -104,19 +104,17 @@ static bool read_data(FILE *file, const format_npy *npy, const rt_view *view, ba
 static void close_file(void *file) { fclose(file); }
 
 // It leaves the file at its start. That is a regular one, or describe_raw would have refused it.
-static void warn_of_header(lua_State *L, bind_state *state, FILE *file, const char *path) {
+static void warn_of_header(lua_State *L, FILE *file, const char *path) {
   char prefix[FORMAT_NPY_PREFIX];
   size_t got = fread(prefix, 1, sizeof prefix, file), size;
   base_error not_npy;
   rewind(file);
   if (!format_npy_header_size(prefix, got, &size, &not_npy)) return;
-  lua_Debug frame;
-  bind_push_place(L, bind_find_script_line(L, 1, &frame) ? &frame : NULL);
-  bind_warn(state,
-            lua_pushfstring(L,
-                            "%smw.load was given a type, so it reads the .npy header of '%s' "
-                            "as elements too; leave the type out to load the array",
-                            lua_tostring(L, -1), path));
+  bind_warn_at_line(L,
+                    lua_pushfstring(L,
+                                    "mw.load was given a type, so it reads the .npy header of '%s' "
+                                    "as elements too; leave the type out to load the array",
+                                    path));
 }
 
 int bind_load(lua_State *L) {
@@ -128,7 +126,7 @@ int bind_load(lua_State *L) {
   void **guard = bind_guard(L, close_file);
   base_error error;
   bool ok = open_file(path, raw, guard, &npy, &error);
-  if (ok && raw) warn_of_header(L, state, *guard, path);
+  if (ok && raw) warn_of_header(L, *guard, path);
   ok =
       ok && read_data(*guard, &npy,
                       bind_new_buffer(L, state, device, npy.dtype, npy.rank, npy.shape, 0), &error);

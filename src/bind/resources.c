@@ -18,7 +18,7 @@ static int estimate_program(lua_State *L, const bind_call *call, const rt_device
   compiler_facts facts = bind_call_facts(call, COMPILER_CUDA, launch);
   void **guard = bind_guard(L, bind_free_program);
   const abi_program *program = *guard =
-      bind_call_compile(L, call, COMPILER_CUDA, facts, launch, false);
+      bind_call_compile(L, call, COMPILER_CUDA, facts, launch, BIND_TO_BUILD);
   tc_binary binary;
   base_error error;
   if (!tc_build(program, rt_device_details(device)->simulated, &binary, &error))

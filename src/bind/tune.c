@@ -34,7 +34,7 @@ static int push_code(lua_State *L) {
   else if (kernel->from_module)
     bind_module_push_text(L, 1);
   else
-    bind_kernel_source(L);
+    bind_kernel_push_tuning_name(L);
   lua_pushfstring(L, "%s %d %d", kernel->from_module ? kernel->name : "", kernel->fast_math,
                   kernel->exact);
   lua_concat(L, 2);

@@ -1,5 +1,5 @@
 // mw.vec2, vec3 and vec4, which load their Lua module at the first call. A kernel cannot call a C
-// loader or take varargs, as bind_forward's functions do, but it can index a lazy table.
+// loader, as bind_forward's functions are, but it can index a lazy table.
 #include "bind/bind.h"
 #include "bind/builtin.h"
 

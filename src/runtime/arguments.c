@@ -13,7 +13,7 @@ static uint64_t pack_scalar(const rt_arg *arg, base_dtype type) {
     float value = is_float ? (float)arg->number : (float)arg->integer;
     memcpy(&bits, &value, sizeof value);
   } else if (base_dtypes[type].is_float) {
-    base_store_float(type, &bits, is_float ? arg->number : (double)arg->integer);
+    base_store_float(type, &bits, is_float ? arg->number : base_round_integer(type, arg->integer));
   } else {
     bits = (uint64_t)arg->integer;
   }

@@ -58,6 +58,8 @@ local CASES = {
   {calls(98, ("for _ = mw.unroll(1), 1 do "):rep(20) .. "g()" .. (" end"):rep(20)), "loops nest"},
 }
 
+if ... == "overflows" then CASES = {{calls(98, looped(2, "g()")), "C stack overflow"}} end
+
 local o = mw.zeros("f32", 4)
 for n, case in ipairs(CASES) do
   local source = ("local mw, host = ... return function(o, p, n, x) %s end"):format(case[1])

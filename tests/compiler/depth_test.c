@@ -1,5 +1,6 @@
 // The compiler's use of the C stack does not follow the script's size. Kernels that are as long or
-// as deep as the limits allow, in each way, are compiled to both dialects on a small stack.
+// as deep as the limits allow, in each way, are compiled to both dialects on a small stack. On one
+// that is too small, the deepest is an error.
 #include "embed/host.h"
 
 #include <pthread.h>
@@ -10,19 +11,23 @@ enum { STACK_BYTES = 1024 * 1024 }; // its frames are several times larger
 enum { STACK_BYTES = 256 * 1024 };
 #endif
 
-static void *compile_all(void *unused) {
-  (void)unused;
+static void *compile_all(void *script) {
   mw_state *state = open_on("lua", 0);
-  OK(state, run(state, "dofile 'tests/compiler/deep.lua'"));
+  OK(state, run(state, script));
   mw_close(state);
   return NULL;
 }
 
-int main(void) {
+static void run_on_stack(size_t bytes, char *script) {
   pthread_attr_t small;
   pthread_t thread;
-  NEED(!pthread_attr_init(&small) && !pthread_attr_setstacksize(&small, STACK_BYTES));
-  NEED(!pthread_create(&thread, &small, compile_all, NULL) && !pthread_join(thread, NULL));
+  NEED(!pthread_attr_init(&small) && !pthread_attr_setstacksize(&small, bytes));
+  NEED(!pthread_create(&thread, &small, compile_all, script) && !pthread_join(thread, NULL));
   pthread_attr_destroy(&small);
+}
+
+int main(void) {
+  run_on_stack(STACK_BYTES, "loadfile 'tests/compiler/deep.lua' 'fits'");
+  run_on_stack(STACK_BYTES / 2, "loadfile 'tests/compiler/deep.lua' 'overflows'");
   return failures > 0;
 }

@@ -80,3 +80,10 @@ describe("b:show", function()
     support.raises(function() mw.zeros("u8", 1, 1):show {rows = 0} end, "'rows' must be from 1 to")
   end)
 end)
+
+it("a colormap for a picture that has its own colours gets a warning", function()
+  local result = support.run_script [[
+    require "moonwarp".zeros("u8", 2, 2, 3):show {colormap = "heat"}]]
+  support.succeeds(result)
+  support.contains(result.stderr, ":1: 'colormap' is for a buffer with two axes")
+end)

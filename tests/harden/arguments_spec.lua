@@ -35,10 +35,18 @@ describe("a table as a list", function()
     assert.same({2, 0}, mw.buffer("i32", {{}, {}}).shape)
   end)
 
+  it("may have named fields beside a buffer's elements, with a warning", function()
+    local result = support.run_script [[
+      local mw = require "moonwarp"
+      print(#mw.buffer("f32", {{1, 2, label = "a"}, {3, 4, label = "b"}}))]]
+    assert.equal("2\n", support.succeeds(result))
+    assert.matches("^[^\n]*:2: a table has named fields[^\n]*\n$", result.stderr)
+    support.raises(function() mw.zeros("f32", {2, label = 1}) end, "the shape has the key 'label'")
+  end)
+
   it("is refused if any of it would go unread", function()
     for words, values in pairs {
       ["table[1] has the key 'x', but must be a list"] = {{x = 1}},
-      ["the table has the key 'n'"] = {1, 2, n = 3},
       ["the table has an element [9], but none at [3]"] = {1, 2, [9] = 3},
       ["table[2] has an element [0], but a table's elements count from 1"] = {{1}, {[0] = 1, 2}},
       ["the table has an element [-1]"] = {[-1] = 1},

@@ -39,6 +39,23 @@ local function transpose()
     mw.zeros("f16", 16, 16), mw.zeros("f16", 16, 16))
 end
 
+-- It has each thing whose generated code has been corrected since the first release.
+local function corrected()
+  local at = {1, 2, 3}
+  local negate = mw.cuda_function {name = "negate", params = {"f16"}, result = "f16",
+    source = "__device__ unsigned short negate(unsigned short x) { return x ^ 0x8000; }",
+    lua = function(x) return -x end}
+  local kernel = mw.kernel(function(x, whole, halves, n)
+    local i, sum = mw.global_x(), 0
+    if i >= #x then return end
+    for k = 1, n do sum = sum + whole[at[k]] end
+    halves[i] = sum
+    x[i] = x[i] ^ 3 / negate(x[i]) + mw.f32(math.log(n, 2) ^ n) + mw.vec3(x[i]):length()
+  end, {fast_math = true})
+  return mw.tune(kernel, {config = {cover = 8}, space = {block = {32, 64}}, runs = 1},
+    mw.zeros("f32", 8), mw.zeros("i32", 8), mw.zeros("bf16", 8), 3)
+end
+
 local function module()
   local kernel = mw.module [[
     template <class T> __global__ void scale(T *x, T factor, int n) {
@@ -55,5 +72,6 @@ return {
   {name = "default blocks", devices = ALL, search = saxpy},
   {name = "a factory", devices = ALL, search = sums},
   {name = "a launch attribute", devices = ALL, search = transpose},
+  {name = "corrected code", devices = ALL, search = corrected},
   {name = "a CUDA C++ module", devices = {"sim", "cuda", "cpu"}, search = module},
 }

@@ -370,6 +370,7 @@ static void read_locals(translator *t, const int *places) {
 static void read_function(reader *r, bytecode_function *function, const bytecode_function *parent,
                           int depth) {
   require(r, depth < MAX_NESTING);
+  ir_check_stack(r->kernel);
   translator t = {.reader = r, .function = function};
   const char *source = read_string(r).string;
   function->source = source ? source : parent ? parent->source : "=?";

@@ -179,6 +179,7 @@ void front_count_step(front *f) {
 }
 
 void front_descend(front *f, int units) {
+  ir_check_stack(f->kernel);
   f->inside.depth += units;
   if (f->inside.depth > FRONT_MAX_DEPTH)
     front_give_up(f,
@@ -190,6 +191,7 @@ void front_descend(front *f, int units) {
 // With `entered`, the caller is running the loop that starts at `from`.
 static void run_range(front *f, int from, int to, bool entered) {
   const bytecode_instruction *code = f->frame->code->code;
+  ir_check_stack(f->kernel);
   for (int at = from; at <= to; at++) {
     if (code[at].loop_end >= 0 && !(entered && at == from)) {
       move_to(f, at);

@@ -132,6 +132,9 @@ _Noreturn void ir_fail(ir_kernel *kernel, base_status status, const char *messag
 _Noreturn void ir_fail_at(ir_kernel *kernel, base_status status, ir_location at, const char *cause);
 _Noreturn void ir_fail_memory(ir_kernel *kernel);
 
+// Every recursion that may go hundreds deep calls this, in case the host has little stack left.
+void ir_check_stack(ir_kernel *kernel);
+
 // Zeroed memory that lasts as long as the kernel. None of these returns NULL.
 void *ir_alloc(ir_kernel *kernel, size_t count, size_t size);
 char *ir_format(ir_kernel *kernel, const char *format, ...) BASE_PRINTF(2, 3);

@@ -1,6 +1,8 @@
 // A compilation's memory, which is freed all at once, and the failures that abandon it.
 #include "compiler/ir/ir.h"
 
+#include "base/stack.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -24,6 +26,12 @@ void ir_fail_at(ir_kernel *kernel, base_status status, ir_location at, const cha
 void ir_fail_memory(ir_kernel *kernel) {
   base_fail_memory(kernel->error);
   abandon(kernel);
+}
+
+void ir_check_stack(ir_kernel *kernel) {
+  if (base_stack_is_spent())
+    ir_fail(kernel, BASE_NO_MEMORY,
+            "C stack overflow: this thread has too little left for a kernel that nests so deeply");
 }
 
 static void check_room(ir_kernel *kernel, size_t bytes) {

@@ -173,6 +173,7 @@ static bool reach_by_bound(search *s, const goal *wanted, int at, const range_bo
 static bool reach(search *s, const goal *wanted) {
   const compiler_request *request = s->state->kernel->request;
   if (--s->steps < 0) return false;
+  ir_check_stack(s->state->kernel);
   int at = latest_value(wanted);
   if (at < 0) {
     *s->found = wanted->sum;

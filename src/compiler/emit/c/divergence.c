@@ -50,7 +50,8 @@ static void find_finishing(lockstep *l) {
 }
 
 static void lay_out(lockstep *l, const ir_block *header) {
-  const ir_kernel *kernel = l->c->kernel;
+  ir_kernel *kernel = l->c->kernel;
+  ir_check_stack(kernel);
   for (int i = header ? header->id : 0; i < kernel->block_count; i++) {
     const ir_block *block = kernel->blocks[i];
     if (block->loop == header && !l->blocks[i].finishes) {

@@ -335,6 +335,7 @@ static int while_arm(structurer *s, const node *n) {
 }
 
 static void write_loop(structurer *s, node *n, node *next) {
+  ir_check_stack(s->w->e->kernel);
   node *outer = s->loop, *outer_exit = s->loop_exit;
   s->loop = n;
   s->loop_exit = n->after_loop ? n->after_loop : next;
