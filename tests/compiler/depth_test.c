@@ -27,7 +27,8 @@ static void run_on_stack(size_t bytes, char *script) {
 }
 
 int main(void) {
-  run_on_stack(STACK_BYTES, "loadfile 'tests/compiler/deep.lua' 'fits'");
+  // The smaller comes first, or its thread could be given the stack that the larger left.
   run_on_stack(STACK_BYTES / 2, "loadfile 'tests/compiler/deep.lua' 'overflows'");
+  run_on_stack(STACK_BYTES, "loadfile 'tests/compiler/deep.lua' 'fits'");
   return failures > 0;
 }
