@@ -4,15 +4,54 @@
 #include "toolchain/nvrtc.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+enum { OUT_OF_MEMORY = -1 }; // a status of the demangler's
+
+typedef struct {
+  char *(*function)(const char *, char *, size_t *, int *);
+  const char *symbol;
+  char *text;
+  int status;
+} demangling;
+
+static void *demangle(void *argument) {
+  demangling *d = argument;
+  d->text = d->function(d->symbol, NULL, NULL, &d->status);
+  return NULL;
+}
+
+// The demangler takes up to 400 bytes of stack for each of the symbol's, which the host's thread
+// may not have. So a long symbol gets a thread of its own.
+static void demangle_safely(demangling *d) {
+  enum { SHORT_SYMBOL = 128, STACK_BYTES = 8 << 20 };
+  if (strlen(d->symbol) <= SHORT_SYMBOL) {
+    demangle(d);
+    return;
+  }
+  pthread_attr_t attributes;
+  pthread_t thread;
+  sigset_t all, before;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, STACK_BYTES);
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  int code = pthread_create(&thread, &attributes, demangle, d);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  pthread_attr_destroy(&attributes);
+  if (code == 0)
+    pthread_join(thread, NULL);
+  else
+    d->status = OUT_OF_MEMORY;
+}
+
 // The C++ library is loaded only here, so that scripts with no C++ in them never pay for it.
 char *tc_demangle(const char *symbol, base_error *error) {
-  enum { OUT_OF_MEMORY = -1 };
-  char *text = NULL;
-  int status = 0;
+  demangling d = {.symbol = symbol};
   if (strncmp(symbol, "_Z", 2) == 0) {
     void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
     void *found = library ? dlsym(library, "__cxa_demangle") : NULL;
@@ -20,14 +59,13 @@ char *tc_demangle(const char *symbol, base_error *error) {
       base_fail(error, BASE_UNAVAILABLE, "cannot read C++ signatures: %s", dlerror());
       return NULL;
     }
-    char *(*demangle)(const char *, char *, size_t *, int *);
-    memcpy(&demangle, &found, sizeof demangle);
-    text = demangle(symbol, NULL, NULL, &status);
+    memcpy(&d.function, &found, sizeof d.function);
+    demangle_safely(&d);
     dlclose(library);
   }
-  if (!text && status != OUT_OF_MEMORY) text = strdup(symbol);
-  if (!text) base_fail_memory(error);
-  return text;
+  if (!d.text && d.status != OUT_OF_MEMORY) d.text = strdup(symbol);
+  if (!d.text) base_fail_memory(error);
+  return d.text;
 }
 
 typedef struct {
@@ -130,7 +168,7 @@ static void describe_pointer(abi_formal *formal, span target) {
   formal->indirect = length_of(target) > 0 && target.end[-1] == '*';
   formal->typed = count > 0 && !equals(target, "char"); // which C++ lets alias anything
   span rest = target;
-  formal->takes_u8 = drop_prefix(&rest, "char");
+  formal->takes_u8 = drop_prefix(&rest, "char") && base_dtypes[formal->type].size == 1;
   if (!formal->typed) return;
   uint32_t size = base_dtypes[formal->type].size * (count == 3 ? 1 : count);
   formal->align = size <= 16 || drop_suffix(&target, "_32a") ? size : 16;
