@@ -259,12 +259,12 @@ compiler_facts bind_call_facts(const bind_call *call, int language, const rt_lau
 }
 
 // It takes the program, even when it fails. Nothing is built for a device that could not load it.
-static bool build_and_load(rt_device *device, abi_program *program, rt_function **function,
-                           base_error *error) {
+static bool build_and_load(rt_device *device, abi_program *program, const atomic_bool *stop,
+                           rt_function **function, base_error *error) {
   const tc_target *target = rt_device_details(device)->target;
   if (!target) return rt_function_load(device, program, NULL, function, error);
   tc_binary binary;
-  if (!rt_device_ready(device, error) || !tc_build(program, target, &binary, error)) {
+  if (!rt_device_ready(device, error) || !tc_build(program, target, stop, &binary, error)) {
     abi_program_free(program);
     return false;
   }
@@ -291,7 +291,7 @@ static void build_variant(lua_State *L, bind_call *call, rt_device *device, int 
   *guard = NULL;
   rt_function *function = NULL;
   base_error error;
-  if (!build_and_load(device, program, &function, &error)) {
+  if (!build_and_load(device, program, rt_interrupt_flag(call->state->context), &function, &error)) {
     bind_retry(L, &error, &call->tries);
     return;
   }

@@ -1,9 +1,11 @@
 // Modules of CUDA C++, PTX or binary code. One is loaded on each device where it is first used.
 #include "bind/kernel.h"
 
+#include "toolchain/includes.h"
 #include "toolchain/module.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,11 +15,12 @@ enum { MOST_OPTIONS = 1024, LARGEST_FILE = 1 << 30, MODULE_WEIGHT = 256 << 10 };
 // A module's user values. The last is a table from devices to boxes of rt_module.
 enum { NAME = 1, TEXT, OPTIONS, INSTANCES, USER_VALUES = INSTANCES };
 
-// Its strings are kept alive by its user values.
+// Its strings are kept alive by its user values. Its headers are read once, when it is made, so
+// that every later compilation sees the same code.
 typedef struct {
   tc_cuda_source source;
   size_t size;
-  bool is_image;
+  bool is_image, is_collected;
   const char *options[];
 } module_object;
 
@@ -39,6 +42,11 @@ static void unload_image(void *user, void *image) {
   rt_image_unload(((instance *)user)->device, image);
 }
 
+static bool locate_variable(void *user, void *image, const char *symbol, uint64_t *address,
+                            base_error *error) {
+  return rt_image_locate(((instance *)user)->device, image, symbol, address, error);
+}
+
 static bool list_kernels(void *user, void *image, base_text *symbols, base_error *error) {
   const rt_device *device = ((instance *)user)->device;
   return rt_device_backend(device)->module_list(rt_device_self(device), image, symbols, error);
@@ -57,8 +65,9 @@ static void close_instance(void *owner) {
 }
 
 static bool load_instance(const module_object *object, rt_module *module, base_error *error) {
-  static const tc_loader for_text = {load_image, unload_image, NULL, NULL};
-  static const tc_loader for_all = {load_image, unload_image, list_kernels, measure_parameter};
+  static const tc_loader for_text = {load_image, unload_image, locate_variable, NULL, NULL};
+  static const tc_loader for_all = {load_image, unload_image, locate_variable, list_kernels,
+                                    measure_parameter};
   const tc_cuda_source *source = &object->source;
   size_t size = strlen(source->name) + 1;
   instance *self = malloc(sizeof *self + size);
@@ -75,11 +84,18 @@ static bool load_instance(const module_object *object, rt_module *module, base_e
   return self->module;
 }
 
+// Another object's finalizer may still reach a module after its own has run.
+static const module_object *living_module(lua_State *L, int index) {
+  const module_object *object = lua_touserdata(L, index);
+  if (object->is_collected) bind_error(L, "the module has been collected");
+  return object;
+}
+
 // The module at `index` on `device`. It lasts until the collector next runs.
 static rt_module *find_instance(lua_State *L, int index, rt_device *device) {
   static const luaL_Reg metamethods[] = {{"__gc", bind_box_release}, {NULL, NULL}};
   static const bind_type box_type = {.name = "instance", .metamethods = metamethods};
-  const module_object *object = lua_touserdata(L, index);
+  const module_object *object = living_module(L, index);
   lua_getiuservalue(L, index, INSTANCES);
   lua_rawgetp(L, -1, device);
   bind_box *box = lua_touserdata(L, -1);
@@ -114,9 +130,9 @@ static bool load_function(rt_module *module, const char *name, rt_function **fun
                           error))
     return false;
   rt_module_own(module, rt_module_owner(module), close_instance, tc_module_has_variables(code));
-  const char *symbol;
-  for (int n = 0; (symbol = tc_module_mirrored(code, &member, n)); n++)
-    if (!rt_function_mirror(*function, member.image, tc_module_first_image(code), symbol, error))
+  const tc_mirror *mirror;
+  for (int n = 0; (mirror = tc_module_mirror(code, &member, n)); n++)
+    if (!rt_function_mirror(*function, member.image, mirror->home, mirror->symbol, error))
       return false;
   return true;
 }
@@ -147,12 +163,13 @@ bool bind_module_push_text(lua_State *L, int index) {
 const tc_cuda_code *bind_module_compile(lua_State *L, int index, const char *arch) {
   const bind_kernel *kernel = lua_touserdata(L, index);
   lua_getiuservalue(L, index, BIND_KERNEL_CODE);
-  const module_object *object = lua_touserdata(L, -1);
+  const module_object *object = living_module(L, -1);
   lua_pop(L, 1);
   if (object->is_image) return NULL;
   tc_cuda_source source = object->source;
   source.names = &(tc_name){kernel->name, true};
   source.name_count = 1;
+  source.needs_cubin = true;
   void **guard = bind_guard(L, free);
   base_error error;
   *guard = tc_nvrtc_compile(&source, arch, &error);
@@ -199,10 +216,21 @@ static void add_option(lua_State *L) {
   lua_rawseti(L, AT_LIST, count + 1);
 }
 
+// Raises on a key of the table on top of the stack that would be passed over.
+static void check_list(lua_State *L, const char *key, bool takes_names) {
+  lua_Integer count = (lua_Integer)lua_rawlen(L, -1);
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+    lua_Integer place = lua_isinteger(L, -2) ? lua_tointeger(L, -2) : 0;
+    if ((place < 1 || place > count) && (lua_isinteger(L, -2) || !takes_names))
+      bind_error(L, "'%s' must be a list, but one of its keys is %s", key, bind_push_found(L, -2));
+  }
+}
+
 // Adds the string, or the list of strings, under `key`, each after `prefix`.
 static void add_strings(lua_State *L, const char *key, const char *prefix) {
   const char *what = lua_pushfstring(L, "each of '%s'", key);
   int type = lua_getfield(L, AT_TABLE, key), value = lua_gettop(L);
+  if (type == LUA_TTABLE) check_list(L, key, strcmp(key, "defines") == 0);
   lua_Integer count = type == LUA_TTABLE ? (lua_Integer)lua_rawlen(L, value) : type != LUA_TNIL;
   for (lua_Integer i = 1; i <= count; i++) {
     if (type == LUA_TTABLE) lua_rawgeti(L, value, i);
@@ -213,20 +241,33 @@ static void add_strings(lua_State *L, const char *key, const char *prefix) {
   lua_settop(L, AT_LIST);
 }
 
+// A C++ expression of exactly that value. printf's point is the locale's, and may be several bytes.
+static const char *spell_float(double value, char digits[64]) {
+  if (isnan(value)) return "__builtin_bit_cast(double, 0x7ff8000000000000)";
+  if (isinf(value)) return value > 0 ? "(1.0 / 0.0)" : "(-1.0 / 0.0)";
+  snprintf(digits, 64, "%a", value);
+  char *point = digits + strspn(digits, "-x01");
+  if (*point == 'p') return digits;
+  const char *fraction = point + strcspn(point, "0123456789abcdef");
+  *point = '.';
+  memmove(point + 1, fraction, strlen(fraction) + 1);
+  return digits;
+}
+
 // With a macro's name and value on top of the stack.
 static void add_define(lua_State *L) {
   static const char letters[] = "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
   const char *name = bind_check_text(L, -2, "a define's name");
   if (!*name || name[strspn(name, letters)] || (*name >= '0' && *name <= '9'))
     bind_error(L, "the define '%s' does not have a macro's name", name);
-  char digits[40];
+  char digits[64];
   const char *value = digits;
   if (lua_isboolean(L, -1))
     value = lua_toboolean(L, -1) ? "1" : "0";
   else if (lua_isinteger(L, -1))
     snprintf(digits, sizeof digits, "%lld", (long long)lua_tointeger(L, -1));
   else if (lua_type(L, -1) == LUA_TNUMBER)
-    snprintf(digits, sizeof digits, "%a", lua_tonumber(L, -1));
+    value = spell_float(lua_tonumber(L, -1), digits);
   else
     value = bind_check_text(L, -1, "a define's value, unless a number or a boolean,");
   lua_pushfstring(L, "-D%s=%s", name, value);
@@ -262,6 +303,9 @@ static int make_module(lua_State *L, bool is_image) {
   add_strings(L, "include", "-I");
   add_strings(L, "options", "");
   int count = (int)lua_rawlen(L, AT_LIST);
+  if (is_image && count > 0)
+    bind_error(L, "%s is compiled already, so it takes no options, defines or include folders",
+               bind_check_text(L, AT_NAME, "a module's name"));
   module_object *object =
       bind_new(L, &module_type, sizeof *object + count * sizeof *object->options, USER_VALUES);
   int module = lua_gettop(L);
@@ -276,7 +320,11 @@ static int make_module(lua_State *L, bool is_image) {
   object->source = (tc_cuda_source){.name = bind_check_text(L, AT_NAME, "a module's name"),
                                     .text = lua_tolstring(L, AT_TEXT, &object->size),
                                     .options = object->options,
-                                    .option_count = count};
+                                    .option_count = count,
+                                    .stop = rt_interrupt_flag(bind_get_state(L)->context)};
+  base_error error;
+  if (!is_image && !(object->source.headers = tc_headers_read(&object->source, &error)))
+    bind_raise(L, &error);
   lua_pushvalue(L, AT_NAME);
   lua_pushvalue(L, AT_TEXT);
   lua_pushvalue(L, AT_LIST);
@@ -291,9 +339,16 @@ static void check_allowed(lua_State *L) {
   lua_settop(L, AT_TABLE);
 }
 
+static void check_source(lua_State *L, const char *what) {
+  bool is_string = lua_type(L, AT_TEXT) == LUA_TSTRING;
+  if (is_string && tc_is_wide_text(lua_tostring(L, AT_TEXT), lua_rawlen(L, AT_TEXT)))
+    bind_error(L, "%s is UTF-16 or UTF-32: save it as UTF-8", what);
+  bind_check_text(L, AT_TEXT, what);
+}
+
 static int module_from_source(lua_State *L) {
   check_allowed(L);
-  bind_check_text(L, AT_TEXT, "a module's source");
+  check_source(L, "a module's source");
   lua_pushliteral(L, "module.cu");
   return make_module(L, false);
 }
@@ -318,17 +373,25 @@ static void push_file(lua_State *L, const char *path) {
   lua_remove(L, -2);
 }
 
+// In either case. strcasecmp will not do, since in Turkish 'I' is not a capital 'i'.
+static bool has_suffix(const char *path, const char *suffix) {
+  const char *at = strrchr(path, '.');
+  for (; at && *at && *suffix; at++, suffix++)
+    if ((*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at) != *suffix) return false;
+  return at && !*at && !*suffix;
+}
+
 static int module_from_file(lua_State *L) {
   check_allowed(L);
-  const char *path = bind_check_text(L, 1, "a module's path"), *suffix = strrchr(path, '.');
-  bool is_image = suffix && (strcmp(suffix, ".ptx") == 0 || strcmp(suffix, ".cubin") == 0 ||
-                             strcmp(suffix, ".fatbin") == 0);
-  if (!is_image && !(suffix && (strcmp(suffix, ".cu") == 0 || strcmp(suffix, ".cuh") == 0)))
+  const char *path = bind_check_text(L, 1, "a module's path");
+  bool is_image =
+      has_suffix(path, ".ptx") || has_suffix(path, ".cubin") || has_suffix(path, ".fatbin");
+  if (!is_image && !has_suffix(path, ".cu") && !has_suffix(path, ".cuh"))
     bind_error(L, "cannot tell what %s holds: it must end in .cu, .ptx, .cubin or .fatbin", path);
   lua_pushvalue(L, 1);
   push_file(L, path);
   lua_replace(L, AT_TEXT);
-  if (!is_image) bind_check_text(L, AT_TEXT, path);
+  if (!is_image) check_source(L, path);
   return make_module(L, is_image);
 }
 
@@ -345,8 +408,17 @@ static int spell_module(lua_State *L) {
   return 1;
 }
 
+static int collect_module(lua_State *L) {
+  module_object *object = bind_check(L, 1, &module_type);
+  tc_headers_free((tc_headers *)object->source.headers);
+  object->source.headers = NULL;
+  object->is_collected = true;
+  return 0;
+}
+
 static const luaL_Reg methods[] = {{"kernel", get_kernel}, {"global", get_global}, {NULL, NULL}};
-static const luaL_Reg metamethods[] = {{"__tostring", spell_module}, {NULL, NULL}};
+static const luaL_Reg metamethods[] = {
+    {"__tostring", spell_module}, {"__gc", collect_module}, {NULL, NULL}};
 static const bind_type module_type = {"module", methods, metamethods, index_module, fields, NULL};
 
 void bind_open_module(lua_State *L) {

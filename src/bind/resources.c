@@ -21,7 +21,8 @@ static int estimate_program(lua_State *L, const bind_call *call, const rt_device
       bind_call_compile(L, call, COMPILER_CUDA, facts, launch, BIND_TO_BUILD);
   tc_binary binary;
   base_error error;
-  if (!tc_build(program, rt_device_details(device)->simulated, &binary, &error))
+  if (!tc_build(program, rt_device_details(device)->simulated,
+                rt_interrupt_flag(call->state->context), &binary, &error))
     return bind_raise(L, &error);
   int blocks = rt_device_backend(device)->estimate(&binary, program->entry, launch, info);
   tc_binary_free(&binary);

@@ -196,3 +196,5 @@ void rt_resume(rt_context *context) {
 }
 
 bool rt_interrupted(const rt_context *context) { return context->interrupted; }
+
+const atomic_bool *rt_interrupt_flag(const rt_context *context) { return &context->interrupted; }

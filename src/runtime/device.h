@@ -171,6 +171,8 @@ typedef struct rt_backend {
                           base_error *error);
   bool (*module_global)(void *self, void *module, const char *symbol, rt_address *address,
                         uint64_t *bytes, base_error *error);
+  // Optional. Where a module's kernels find a variable, if that is not where the host does.
+  rt_address (*module_address)(void *module, const char *symbol);
   // Optional, for cubins and fatbins. The first appends each kernel's symbol and a newline. The
   // second gives the size of a kernel's nth parameter, or 0 past the last.
   bool (*module_list)(void *self, void *module, base_text *symbols, base_error *error);

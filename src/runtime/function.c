@@ -188,6 +188,14 @@ static bool find_variable(rt_device *device, void *image, const char *symbol, rt
           rt_device_failed(device));
 }
 
+bool rt_image_locate(rt_device *device, void *image, const char *symbol, rt_address *address,
+                     base_error *error) {
+  uint64_t bytes;
+  if (!find_variable(device, image, symbol, address, &bytes, error)) return false;
+  if (device->backend->module_address) *address = device->backend->module_address(image, symbol);
+  return true;
+}
+
 bool rt_function_mirror(rt_function *function, void *image, void *home, const char *symbol,
                         base_error *error) {
   rt_device *device = function->object.device;

@@ -58,6 +58,9 @@ void *rt_module_owner(const rt_module *module);
 void *rt_image_load(rt_device *device, const char *name, const void *bytes, size_t size,
                     base_error *error);
 void rt_image_unload(rt_device *device, void *image);
+// The address at which the kernels of any image find a variable of this one.
+bool rt_image_locate(rt_device *device, void *image, const char *symbol, rt_address *address,
+                     base_error *error);
 // `signature` must live as long as the module.
 bool rt_module_function(rt_module *module, void *image, const char *symbol, const char *name,
                         const abi_signature *signature, rt_function **function, base_error *error);

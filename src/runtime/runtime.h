@@ -5,6 +5,8 @@
 
 #include "runtime/device.h"
 
+#include <stdatomic.h>
+
 typedef struct rt_context rt_context;
 typedef struct rt_device rt_device;
 typedef struct rt_memory rt_memory;
@@ -61,6 +63,8 @@ uint64_t rt_context_memory(const rt_context *context);
 void rt_interrupt(rt_context *context);
 void rt_resume(rt_context *context);
 bool rt_interrupted(const rt_context *context);
+// The flag that it reads, for a compiler to watch. It lasts as long as the context.
+const atomic_bool *rt_interrupt_flag(const rt_context *context);
 
 // Opens the device "kind" or "kind:N", or finds it open. It lives as long as the context.
 bool rt_device_open(rt_context *context, const char *name, rt_device **device, base_error *error);

@@ -18,6 +18,10 @@ typedef struct {
   uint64_t low, high;
 } tc_cache_key;
 
+static inline bool tc_cache_key_equal(tc_cache_key a, tc_cache_key b) {
+  return a.low == b.low && a.high == b.high;
+}
+
 void tc_cache_key_add(tc_cache_key *key, const void *bytes, size_t count);
 
 // NULL differs from every string.

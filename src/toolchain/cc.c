@@ -1,19 +1,18 @@
 // Runs the C compiler and loads what it makes.
 #include "toolchain/cc.h"
 
+#include "toolchain/process.h"
+#include "toolchain/scratch.h"
+
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-enum { PATH_SIZE = TC_CACHE_PATH_SIZE, MAX_WORDS = 96, MAX_EXTRA_WORDS = 64 };
+enum { PATH_SIZE = TC_CACHE_PATH_SIZE, MAX_EXTRA_WORDS = 64 };
 
 static const char MARCH[] = "-march="; // which the target's arch completes
 
@@ -42,12 +41,12 @@ static const char *const FLAGS[] = {"-O2",
 
 typedef struct {
   char compiler[PATH_SIZE], march[64], extra[2048];
-  const char *words[MAX_WORDS];
+  const char *words[TC_MAX_WORDS];
   int count;
 } command;
 
 typedef struct {
-  char folder[PATH_SIZE - 16], source[PATH_SIZE], library[PATH_SIZE], log[PATH_SIZE];
+  char folder[TC_SCRATCH_PATH_SIZE], source[PATH_SIZE], library[PATH_SIZE];
 } workspace;
 
 static bool is_program(const char *path) {
@@ -108,83 +107,27 @@ static bool start_command(command *line, const tc_target *target, base_error *er
 }
 
 static bool open_workspace(workspace *space, base_error *error) {
-  const char *parent = getenv("TMPDIR");
-  if (!parent || *parent != '/') parent = "/tmp";
-  snprintf(space->folder, sizeof space->folder, "%s/moonwarp-XXXXXX", parent);
-  if (!mkdtemp(space->folder))
-    return base_fail(error, BASE_DEVICE, "cannot make a folder for the C compiler in %s: %s",
-                     parent, strerror(errno));
+  if (!tc_scratch_open(space->folder, error)) return false;
   snprintf(space->source, PATH_SIZE, "%s/kernel.c", space->folder);
   snprintf(space->library, PATH_SIZE, "%s/kernel.so", space->folder);
-  snprintf(space->log, PATH_SIZE, "%s/log", space->folder);
   return true;
 }
 
-static void close_workspace(const workspace *space) {
-  unlink(space->source);
-  unlink(space->library);
-  unlink(space->log);
-  rmdir(space->folder);
-}
-
-static bool write_file(const char *path, const void *bytes, size_t size, base_error *error) {
-  FILE *file = fopen(path, "wxe");
-  bool written = file && fwrite(bytes, 1, size, file) == size;
-  if (file && fclose(file) != 0) written = false;
-  return written || base_fail(error, errno == ENOMEM ? BASE_NO_MEMORY : BASE_DEVICE,
-                              "cannot write %s: %s", path, strerror(errno));
-}
-
-static bool read_file(const char *path, base_text *text) {
-  int file = open(path, O_RDONLY | O_CLOEXEC);
-  if (file < 0) return false;
-  char bytes[4096];
-  ssize_t count = 0;
-  while ((count = read(file, bytes, sizeof bytes)) > 0)
-    base_text_add_bytes(text, bytes, (size_t)count);
-  close(file);
-  return count == 0 && !text->failed;
-}
-
-// Returns 0 or an errno. The child reads nothing of ours, and writes only to the log.
-static int spawn(const command *line, const char *log, pid_t *child) {
-  posix_spawn_file_actions_t actions;
-  int code = posix_spawn_file_actions_init(&actions);
-  if (code) return code;
-  code = posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDONLY, 0);
-  if (!code) code = posix_spawn_file_actions_addopen(&actions, 1, log, O_WRONLY | O_CREAT, 0600);
-  if (!code) code = posix_spawn_file_actions_adddup2(&actions, 1, 2);
-  if (!code)
-    code = posix_spawn(child, line->compiler, &actions, NULL, (char *const *)line->words, environ);
-  posix_spawn_file_actions_destroy(&actions);
-  return code;
-}
-
-static bool compile(command *line, const workspace *space, base_error *error) {
+static bool compile(command *line, const workspace *space, const atomic_bool *stop,
+                    base_error *error) {
   const char *tail[] = {space->source, "-o", space->library, "-lm", "-lgcc", NULL};
   memcpy(line->words + line->count, tail, sizeof tail);
-  pid_t child = 0;
-  int status = 0, code = spawn(line, space->log, &child);
-  if (code)
-    return base_fail(error, code == ENOMEM ? BASE_NO_MEMORY : BASE_UNAVAILABLE,
-                     "cannot start the C compiler %s: %s", line->compiler, strerror(code));
-  // In a host that ignores SIGCHLD this ends with ECHILD, and only the library shows success.
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  if (status == 0 && access(space->library, R_OK) == 0) return true;
-  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT)
-    return base_fail(error, BASE_INTERRUPTED, "interrupted");
-  base_text log = {0};
-  read_file(space->log, &log);
-  while (log.length && log.data[log.length - 1] == '\n') log.length--;
-  base_fail(error, BASE_DEVICE, "the C compiler %s failed%s%.*s", line->compiler,
-            log.length ? ":\n" : "", (int)log.length, log.length ? log.data : "");
-  base_text_free(&log);
-  return false;
+  tc_ending ending;
+  if (!tc_run_program(line->words, space->folder, stop, &ending, error)) return false;
+  if (!ending.start_error && ending.status == 0 && access(space->library, R_OK) == 0) return true;
+  char who[PATH_SIZE + 16];
+  snprintf(who, sizeof who, "the C compiler %s", line->compiler);
+  return tc_fail_ending(error, BASE_DEVICE, who, &ending);
 }
 
 static bool take_library(const char *path, tc_binary *binary, base_error *error) {
   base_text bytes = {0};
-  if (read_file(path, &bytes)) {
+  if (tc_read_file(path, &bytes)) {
     binary->bytes = binary->block = bytes.data;
     binary->size = bytes.length;
     return true;
@@ -197,8 +140,8 @@ static bool take_library(const char *path, tc_binary *binary, base_error *error)
   return false;
 }
 
-bool tc_cc_build(const char *source, const tc_target *target, tc_binary *binary,
-                 base_error *error) {
+bool tc_cc_build(const char *source, const tc_target *target, const atomic_bool *stop,
+                 tc_binary *binary, base_error *error) {
   command line;
   if (!start_command(&line, target, error)) return false;
   tc_cache_key key = {0};
@@ -212,25 +155,26 @@ bool tc_cc_build(const char *source, const tc_target *target, tc_binary *binary,
 
   workspace space;
   if (!open_workspace(&space, error)) return false;
-  bool built = write_file(space.source, source, strlen(source), error) &&
-               compile(&line, &space, error) && take_library(space.library, binary, error);
-  close_workspace(&space);
+  bool built = tc_write_file(space.source, source, strlen(source), error) &&
+               compile(&line, &space, stop, error) && take_library(space.library, binary, error);
+  tc_scratch_close(space.folder);
   bool stored =
       built && tc_cache_put(key, binary->bytes, binary->size) && tc_cache_locate(key, binary->file);
   if (!stored) binary->file[0] = '\0';
   return built;
 }
 
+static bool load_file(const char *path, void *user, base_error *error) {
+  void **library = (void **)user;
+  *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  return *library ||
+         base_fail(error, BASE_DEVICE, "cannot load the compiled kernel: %s", dlerror());
+}
+
 // dlopen takes only files. The cache's may have been evicted, or be on a file system that forbids
-// execution, and then the bytes are written to a file of their own.
+// execution, and then the bytes get a file of their own.
 void *tc_cc_load(const tc_binary *binary, base_error *error) {
   void *library = *binary->file ? dlopen(binary->file, RTLD_NOW | RTLD_LOCAL) : NULL;
-  workspace space;
-  if (library || !open_workspace(&space, error)) return library;
-  if (write_file(space.library, binary->bytes, binary->size, error)) {
-    library = dlopen(space.library, RTLD_NOW | RTLD_LOCAL);
-    if (!library) base_fail(error, BASE_DEVICE, "cannot load the compiled kernel: %s", dlerror());
-  }
-  close_workspace(&space);
+  if (!library) tc_with_code_file(binary->bytes, binary->size, load_file, (void *)&library, error);
   return library;
 }

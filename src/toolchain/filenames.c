@@ -1,10 +1,7 @@
 // The disguise of a file name: a prefix that makes it absolute, and a stand-in for its quotes.
 #include "toolchain/filenames.h"
 
-#include "toolchain/cache.h"
-
 #include <string.h>
-#include <unistd.h>
 
 #define PREFIX "/./"
 enum { PREFIX_LENGTH = sizeof PREFIX - 1, QUOTE = '\037' };
@@ -35,10 +32,14 @@ static void replace(char *string, char from, char to) {
   for (char *at = string; (at = strchr(at, from));) *at++ = to;
 }
 
+typedef struct {
+  const char *main_name, *folder;
+} origin;
+
 // Copies `text`, passing the first string of each line that starts with `directive` to `change`.
 static void rewrite(base_text *out, const char *text, const char *directive,
-                    const char *(*change)(base_text *name, const char *context),
-                    const char *context) {
+                    const char *(*change)(base_text *name, const origin *context),
+                    const origin *context) {
   const char *copied = text;
   base_text name = {0};
   for (const char *at = text; (at = strstr(at, directive));) {
@@ -57,7 +58,7 @@ static void rewrite(base_text *out, const char *text, const char *directive,
   base_text_free(&name);
 }
 
-static const char *disguise(base_text *name, const char *context) {
+static const char *disguise(base_text *name, const origin *context) {
   (void)context;
   replace(name->data, '"', QUOTE);
   base_text_add(name, PREFIX);
@@ -71,9 +72,8 @@ void tc_disguise_names(base_text *out, const char *source) {
   rewrite(out, source, "#line ", disguise, NULL);
 }
 
-void tc_disguise_main_name(base_text *out, const char *name) {
-  char folder[TC_CACHE_PATH_SIZE];
-  if (!strchr(name, '"') && getcwd(folder, sizeof folder) && !strchr(folder, '"')) return;
+void tc_disguise_main_name(base_text *out, const char *name, const char *folder) {
+  if (!strchr(name, '"') && *folder && !strchr(folder, '"')) return;
   base_text line = {0};
   base_text_add(&line, "#line 1 ");
   base_text_add_c_string(&line, name);
@@ -83,21 +83,22 @@ void tc_disguise_main_name(base_text *out, const char *name) {
   base_text_free(&line);
 }
 
-static const char *restore(base_text *name, const char *main_name) {
+static const char *restore(base_text *name, const origin *context) {
+  const char *main_name = context->main_name, *folder = context->folder;
   if (strncmp(name->data, PREFIX, PREFIX_LENGTH) == 0) {
     replace(name->data, QUOTE, '"');
     return name->data + PREFIX_LENGTH;
   }
-  char folder[TC_CACHE_PATH_SIZE];
-  if (strcmp(name->data, main_name) == 0 || !getcwd(folder, sizeof folder)) return name->data;
+  if (strcmp(name->data, main_name) == 0 || !*folder) return name->data;
   size_t length = strlen(folder);
   if (length == 1) return strcmp(name->data + 1, main_name) == 0 ? main_name : name->data;
   bool inside = strncmp(name->data, folder, length) == 0 && name->data[length] == '/';
   return inside ? name->data + length + 1 : name->data;
 }
 
-void tc_restore_ptx_names(base_text *out, const char *ptx, const char *main_name) {
-  rewrite(out, ptx, ".file\t", restore, main_name);
+void tc_restore_ptx_names(base_text *out, const char *ptx, const char *main_name,
+                          const char *folder) {
+  rewrite(out, ptx, ".file\t", restore, &(origin){main_name, folder});
 }
 
 void tc_restore_log_names(base_text *out, const char *log) {

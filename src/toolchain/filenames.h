@@ -8,12 +8,14 @@
 // Appends `source` with the name in each of its #line directives disguised.
 void tc_disguise_names(base_text *out, const char *source);
 
-// Appends a #line directive for the file `name` if that name needs a disguise.
-void tc_disguise_main_name(base_text *out, const char *name);
+// Appends a #line directive for the file `name` if that name needs a disguise. `folder` is the one
+// that NVRTC works in, or "" if it has no name.
+void tc_disguise_main_name(base_text *out, const char *name, const char *folder);
 
 // Appends `ptx` with the true names in its .file lines, odd bytes as octal escapes. `main_name` is
 // the name that the program was given.
-void tc_restore_ptx_names(base_text *out, const char *ptx, const char *main_name);
+void tc_restore_ptx_names(base_text *out, const char *ptx, const char *main_name,
+                          const char *folder);
 
 // Appends a compiler log with the true names, and with "file(12):" spelled "file:12:".
 void tc_restore_log_names(base_text *out, const char *log);

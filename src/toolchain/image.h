@@ -14,13 +14,8 @@ tc_image_kind tc_image_kind_of(const void *bytes, size_t size);
 // The driver is never told an image's size and trusts its header, so a cut file must stop here.
 bool tc_image_check(const void *bytes, size_t size, base_error *error);
 
-// Each appends names from PTX text, a newline after each: its kernels, or the variables that it
-// defines in global and constant memory, apart from the compiler's own.
+// Appends the symbols of the kernels in PTX text, with a newline after each.
 void tc_ptx_kernels(const char *ptx, base_text *symbols);
-void tc_ptx_variables(const char *ptx, base_text *symbols);
-
-// Whether `symbol` occurs anywhere but in its declaration. It may wrongly say yes.
-bool tc_ptx_uses(const char *ptx, const char *symbol);
 
 // A kernel parameter as its code stores it.
 typedef struct {

@@ -59,38 +59,85 @@ static bool candidate(const tc_library *library, const glob_t *wheels, int n,
 // A bare name is the dynamic linker's to find.
 static bool is_file(const char *name) { return strchr(name, '/') && access(name, F_OK) == 0; }
 
-// Leaves the file's real name in `path`.
-static void *open_file(const char *name, char path[TC_PATH_SIZE]) {
-  void *handle = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+// A bare name that is not found is no news, but a file that is refused is.
+bool tc_library_search(const tc_library *library,
+                       bool (*accept)(const char *name, void *user, base_error *error), void *user,
+                       base_error *error) {
+  const char *chosen = setting(library->variable);
+  if (chosen)
+    return accept(chosen, user, error) ||
+           base_fail(error, error->status, "%s: %s", library->variable, error->message);
+  base_fail(error, BASE_UNAVAILABLE, "%s.so.13 and %s.so.12 were not found", library->stem,
+            library->stem);
+  bool found = false;
+  glob_t wheels;
+  tc_wheel_folders(&wheels);
+  for (int n = 0; !found && n < count_candidates(&wheels); n++) {
+    char name[TC_PATH_SIZE];
+    base_error refusal;
+    if (!candidate(library, &wheels, n, name) || (strchr(name, '/') && !is_file(name))) continue;
+    found = accept(name, user, &refusal);
+    if (!found && (is_file(name) || refusal.status != BASE_UNAVAILABLE)) *error = refusal;
+  }
+  globfree(&wheels);
+  return found;
+}
+
+static void name_of_loaded(void *handle, const char *name, char path[TC_PATH_SIZE]) {
   struct link_map *map = NULL;
-  if (!handle) return NULL;
   char real[TC_CACHE_PATH_SIZE];
   if (dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0) name = map->l_name;
   if (realpath(name, real)) name = real;
   snprintf(path, TC_PATH_SIZE, "%.*s", TC_PATH_SIZE - 1, name);
-  return handle;
+}
+
+typedef struct {
+  void *handle;
+  char *path;
+} opened;
+
+static bool open_file(const char *name, void *user, base_error *error) {
+  opened *library = user;
+  library->handle = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (!library->handle) return base_fail(error, BASE_UNAVAILABLE, "%s", dlerror());
+  name_of_loaded(library->handle, name, library->path);
+  return true;
 }
 
 void *tc_library_open(const tc_library *library, char path[TC_PATH_SIZE], base_error *error) {
-  const char *chosen = setting(library->variable);
-  if (chosen) {
-    void *handle = open_file(chosen, path);
-    if (!handle) base_fail(error, BASE_UNAVAILABLE, "%s: %s", library->variable, dlerror());
-    return handle;
-  }
-  base_fail(error, BASE_UNAVAILABLE, "%s.so.13 and %s.so.12 were not found", library->stem,
-            library->stem);
-  void *handle = NULL;
-  glob_t wheels;
-  tc_wheel_folders(&wheels);
-  for (int n = 0; !handle && n < count_candidates(&wheels); n++) {
-    char name[TC_PATH_SIZE];
-    if (!candidate(library, &wheels, n, name)) continue;
-    handle = open_file(name, path);
-    if (!handle && is_file(name)) base_fail(error, BASE_UNAVAILABLE, "%s", dlerror());
-  }
-  globfree(&wheels);
-  return handle;
+  opened result = {NULL, path};
+  tc_library_search(library, open_file, &result, error);
+  return result.handle;
+}
+
+// The linker lists our RPATH, LD_LIBRARY_PATH, our RUNPATH and then the system's folders, which
+// start with /lib or a subfolder of it, and which its cache goes before.
+static bool on_own_path(const char *name, char path[TC_PATH_SIZE]) {
+  Dl_info symbol;
+  Dl_serinfo measured;
+  void *self = NULL;
+  if (!dladdr1(places, &symbol, &self, RTLD_DL_LINKMAP) ||
+      dlinfo(self, RTLD_DI_SERINFOSIZE, &measured) != 0)
+    return false;
+  Dl_serinfo *list = malloc(sizeof measured + measured.dls_size);
+  if (!list) return false;
+  *list = measured;
+  const Dl_serpath *folders = list->dls_serpath;
+  unsigned count = dlinfo(self, RTLD_DI_SERINFO, list) == 0 ? list->dls_cnt : 0;
+  bool found = false;
+  for (unsigned i = 0; !found && i < count && strncmp(folders[i].dls_name, "/lib", 4) != 0; i++)
+    found = snprintf(path, TC_PATH_SIZE, "%s/%s", folders[i].dls_name, name) < TC_PATH_SIZE &&
+            is_file(path);
+  free(list);
+  return found;
+}
+
+bool tc_library_in_host(const char *name, char path[TC_PATH_SIZE]) {
+  void *handle = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+  if (!handle) return on_own_path(name, path);
+  name_of_loaded(handle, name, path);
+  dlclose(handle);
+  return true;
 }
 
 // Adds the candidates from `first` on, and says whether any is a file that exists.

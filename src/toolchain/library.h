@@ -17,6 +17,16 @@ typedef struct {
 // libraries cannot be unloaded safely. Failure is BASE_UNAVAILABLE.
 void *tc_library_open(const tc_library *library, char path[TC_PATH_SIZE], base_error *error);
 
+// The same search, for a library that another process loads. `accept` is given each path or bare
+// name in turn, until it returns true.
+bool tc_library_search(const tc_library *library,
+                       bool (*accept)(const char *name, void *user, base_error *error), void *user,
+                       base_error *error);
+
+// The file that a bare name means in this process, if that is so because of what it has loaded or
+// of its own search path. False if only the system's folders are left, which any process searches.
+bool tc_library_in_host(const char *name, char path[TC_PATH_SIZE]);
+
 // Adds everything that decides which file tc_library_open would choose.
 void tc_library_add_search(const tc_library *library, tc_cache_key *key);
 

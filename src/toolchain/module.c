@@ -1,10 +1,12 @@
-// A CUDA C++ module: its images, and the names that have been looked up in it.
+// A CUDA C++ module: its source, and the names that have been looked up in it.
 //
 // A name is first sought among the first image's demangled symbols, which costs no compilation.
 // Where that leaves its types unknown, or finds nothing, NVRTC is asked what the name means. An
 // instance of a template that no image has yet is compiled into an image of its own.
 #include "toolchain/module.h"
 
+#include "toolchain/images.h"
+#include "toolchain/includes.h"
 #include "toolchain/signature.h"
 
 #include <stdlib.h>
@@ -12,23 +14,11 @@
 
 enum { MAX_NAME_LENGTH = 1024 };
 
-// The names themselves are in the module's arena.
-typedef BASE_ARRAY(const char *) name_list;
-
-// One piece of loaded code.
-typedef struct image {
-  struct image *next;
-  void *handle;
-  const char *ptx; // NULL for a binary
-  name_list kernels, variables;
-  name_list mirrored; // the variables that it uses and that the first image has too
-} image;
-
 // A name that has been looked up.
 typedef struct entry {
   struct entry *next;
   char *expression, *symbol;
-  image *image;
+  tc_image *image;
   abi_signature *signature; // NULL for a variable
 } entry;
 
@@ -38,104 +28,16 @@ typedef struct {
 } kernel_type;
 
 struct tc_module {
-  tc_loader loader;
-  void *user;
+  tc_images images;
   base_arena arena;      // for every string but an entry's
   tc_cuda_source source; // with no text if the module came compiled
   const char *arch;
-  image *images; // the first, then those of template instances
   entry *entries;
   BASE_ARRAY(kernel_type) types;
-  bool has_variables;
 };
 
 static const char *keep_string(tc_module *module, const char *string) {
   return base_arena_string(&module->arena, string, strlen(string));
-}
-
-static bool holds(const name_list *list, const char *wanted) {
-  for (uint32_t i = 0; i < list->count; i++)
-    if (strcmp(list->items[i], wanted) == 0) return true;
-  return false;
-}
-
-// Adds each line of `text` to `list`, and empties `text`. False if either ran out of memory.
-static bool take_lines(tc_module *module, base_text *text, name_list *list) {
-  bool ok = !text->failed;
-  for (size_t at = 0, length; ok && at < text->length; at += length + 1) {
-    length = strcspn(text->data + at, "\n");
-    const char *name = base_arena_string(&module->arena, text->data + at, length);
-    ok = name && BASE_APPEND(*list, name);
-  }
-  base_text_free(text);
-  return ok;
-}
-
-static void free_image(tc_module *module, image *im) {
-  if (im->handle) module->loader.unload(module->user, im->handle);
-  free((void *)im->kernels.items);
-  free((void *)im->variables.items);
-  free((void *)im->mirrored.items);
-  free(im);
-}
-
-// A binary does not list its variables, so it is taken to have some.
-static bool index_binary(tc_module *module, image *im, base_error *error) {
-  base_text lines = {0};
-  if (!module->loader.list(module->user, im->handle, &lines, error)) {
-    base_text_free(&lines);
-    return false;
-  }
-  module->has_variables = true;
-  return take_lines(module, &lines, &im->kernels) || base_fail_memory(error);
-}
-
-// False if out of memory.
-static bool index_ptx(tc_module *module, image *im, const char *ptx) {
-  im->ptx = keep_string(module, ptx);
-  if (!im->ptx) return false;
-  base_text lines = {0};
-  tc_ptx_kernels(ptx, &lines);
-  if (!take_lines(module, &lines, &im->kernels)) return false;
-  tc_ptx_variables(ptx, &lines);
-  if (!take_lines(module, &lines, &im->variables)) return false;
-  const image *first = module->images;
-  for (uint32_t i = 0; i < im->variables.count; i++) {
-    const char *variable = im->variables.items[i];
-    // The Toolkit's headers define hundreds of static variables that nothing uses.
-    module->has_variables =
-        module->has_variables || !strstr(variable, "_INTERNAL_") || tc_ptx_uses(ptx, variable);
-    bool is_copy = first && tc_ptx_uses(ptx, variable) && holds(&first->variables, variable);
-    if (is_copy && !BASE_APPEND(im->mirrored, variable)) return false;
-  }
-  return true;
-}
-
-static bool index_image(tc_module *module, image *im, const char *ptx, base_error *error) {
-  if (!ptx) return index_binary(module, im, error);
-  return index_ptx(module, im, ptx) || base_fail_memory(error);
-}
-
-static image *add_image(tc_module *module, const void *bytes, size_t size, const char *ptx,
-                        base_error *error) {
-  image *im = calloc(1, sizeof *im);
-  if (!im) {
-    base_fail_memory(error);
-    return NULL;
-  }
-  im->handle = module->loader.load(module->user, bytes, size, error);
-  if (!im->handle || !index_image(module, im, ptx, error)) {
-    free_image(module, im);
-    return NULL;
-  }
-  image **end = &module->images;
-  while (*end) end = &(*end)->next;
-  return *end = im;
-}
-
-static image *add_code(tc_module *module, const tc_cuda_code *code, base_error *error) {
-  if (code->cubin_size) return add_image(module, code->cubin, code->cubin_size, code->ptx, error);
-  return add_image(module, code->ptx, code->ptx_size, code->ptx, error);
 }
 
 // False if out of memory.
@@ -148,7 +50,9 @@ static bool keep_source(tc_module *module, const tc_cuda_source *source, const c
   module->source = (tc_cuda_source){.name = keep_string(module, source->name),
                                     .text = source->text ? keep_string(module, source->text) : NULL,
                                     .options = options,
-                                    .option_count = source->option_count};
+                                    .option_count = source->option_count,
+                                    .headers = source->headers,
+                                    .stop = source->stop};
   module->arch = keep_string(module, arch);
   return module->source.name && (module->source.text || !source->text) && module->arch;
 }
@@ -161,8 +65,8 @@ static tc_module *new_module(const tc_cuda_source *source, const char *arch,
     base_fail_memory(error);
     return NULL;
   }
-  module->loader = *loader;
-  module->user = user;
+  module->images.loader = *loader;
+  module->images.user = user;
   return module;
 }
 
@@ -175,13 +79,23 @@ tc_module *tc_module_open(const tc_cuda_source *source, const char *arch, const 
                           void *user, base_error *error) {
   tc_module *module = new_module(source, arch, loader, user, error);
   tc_cuda_code *code = module ? tc_nvrtc_compile(&module->source, arch, error) : NULL;
-  bool ok = code && add_code(module, code, error);
+  bool has_cubin = code && code->cubin_size;
+  bool ok = code && tc_images_load(&module->images, has_cubin ? code->cubin : code->ptx,
+                                   has_cubin ? code->cubin_size : code->ptx_size, code->ptx, error);
   free(code);
   return keep_if(ok, module);
 }
 
 tc_module *tc_module_open_image(const char *name, const void *bytes, size_t size,
                                 const tc_loader *loader, void *user, base_error *error) {
+  if (tc_is_wide_text(bytes, size)) {
+    base_fail(error, BASE_INVALID, "%s is UTF-16 or UTF-32: save it as UTF-8", name);
+    return NULL;
+  }
+  if (size >= 3 && tc_past_mark(bytes) != bytes) {
+    bytes = tc_past_mark(bytes);
+    size -= 3;
+  }
   bool is_ptx = tc_image_kind_of(bytes, size) == TC_IMAGE_PTX;
   if (!tc_image_check(bytes, size, error)) {
     base_fail(error, BASE_INVALID, "%s is %s", name, error->message);
@@ -197,7 +111,7 @@ tc_module *tc_module_open_image(const char *name, const void *bytes, size_t size
   base_text_add_bytes(&copy, bytes, size);
   tc_module *module = new_module(&(tc_cuda_source){.name = name}, "", loader, user, error);
   bool ok = module && (!copy.failed || base_fail_memory(error)) &&
-            add_image(module, copy.data, size, is_ptx ? copy.data : NULL, error);
+            tc_images_load(&module->images, copy.data, size, is_ptx ? copy.data : NULL, error);
   base_text_free(&copy);
   return keep_if(ok, module);
 }
@@ -212,7 +126,7 @@ static void free_entry(entry *e) {
 void tc_module_close(tc_module *module) {
   if (!module) return;
   for (entry *e; (e = module->entries); free_entry(e)) module->entries = e->next;
-  for (image *im; (im = module->images); free_image(module, im)) module->images = im->next;
+  tc_images_free(&module->images);
   base_arena_free(&module->arena);
   free(module->types.items);
   free(module);
@@ -225,11 +139,12 @@ static bool set_symbol(entry *e, const char *symbol, base_error *error) {
 }
 
 static bool read_slots(tc_module *module, const entry *e, tc_slots *slots, base_error *error) {
-  if (e->image->ptx)
-    return tc_ptx_slots(e->image->ptx, e->symbol, slots) || base_fail_memory(error);
+  if (e->image->outline.ptx)
+    return tc_ptx_slots(e->image->outline.ptx, e->symbol, slots) || base_fail_memory(error);
   for (int n = 0;; n++) {
     tc_slot slot = {TC_SLOT_BITS, 0};
-    if (!module->loader.measure(module->user, e->image->handle, e->symbol, n, &slot.size, error))
+    if (!module->images.loader.measure(module->images.user, e->image->handle, e->symbol, n,
+                                       &slot.size, error))
       return false;
     if (slot.size == 0) return true;
     if (!BASE_APPEND(*slots, slot)) return base_fail_memory(error);
@@ -288,8 +203,8 @@ static bool learn_types(tc_module *module, const char *symbol, base_error *error
   source.names = names;
   source.name_count = 1;
   source.names_only = true;
-  for (uint32_t i = 0; i < module->images->kernels.count; i++) {
-    const char *other = module->images->kernels.items[i];
+  for (uint32_t i = 0; i < module->images.first->kernels.count; i++) {
+    const char *other = module->images.first->kernels.items[i];
     bool wanted = !is_mangled(other) && strcmp(other, symbol) != 0 && !known_type(module, other);
     if (wanted && source.name_count < TC_MAX_NAMES)
       names[source.name_count++] = (tc_name){other, true};
@@ -315,10 +230,10 @@ static bool compile_kernel(tc_module *module, entry *e, base_error *error) {
   tc_cuda_code *code = ask_compiler(module, e, true, !e->symbol, error);
   if (!code) return false;
   bool ok = set_symbol(e, code->symbols[0].lowered, error);
-  while (ok && e->image && !holds(&e->image->kernels, e->symbol)) e->image = e->image->next;
+  while (ok && e->image && !tc_image_has_kernel(e->image, e->symbol)) e->image = e->image->next;
   if (ok && !e->image) {
     ok = tc_ptx_has_kernel(code->ptx, e->symbol) || lacks(module, e, "kernel", "", error);
-    e->image = ok ? add_code(module, code, error) : NULL;
+    e->image = ok ? tc_images_link(&module->images, code, e->expression, error) : NULL;
   }
   ok = ok && e->image && set_signature(module, e, code->symbols[0].lowered_type, error);
   free(code);
@@ -330,8 +245,8 @@ static bool compile_kernel(tc_module *module, entry *e, base_error *error) {
 static bool match_kernel(tc_module *module, entry *e, base_text *all, base_error *error) {
   int matches = 0;
   base_text_add(all, "");
-  for (uint32_t i = 0; i < module->images->kernels.count; i++) {
-    const char *symbol = module->images->kernels.items[i];
+  for (uint32_t i = 0; i < module->images.first->kernels.count; i++) {
+    const char *symbol = module->images.first->kernels.items[i];
     char *demangled = tc_demangle(symbol, error);
     if (!demangled) return false;
     bool match = strcmp(symbol, e->expression) == 0 || tc_is_named(demangled, e->expression);
@@ -376,22 +291,29 @@ static void mangle_variable(const char *name, base_text *out) {
   base_text_add(out, "E");
 }
 
+static bool take_home(tc_module *module, entry *e, base_error *error) {
+  e->image = tc_images_home(&module->images, e->symbol);
+  return e->image ? tc_images_view(&module->images, e->symbol, error)
+                  : lacks(module, e, "variable", "", error);
+}
+
 static bool find_variable(tc_module *module, entry *e, base_error *error) {
   base_text mangled = {0};
   mangle_variable(e->expression, &mangled);
   e->symbol = base_text_take(&mangled);
   if (!e->symbol) return base_fail_memory(error);
-  if (!e->image->ptx || holds(&e->image->variables, e->symbol)) return true;
-  if (!module->source.text) return lacks(module, e, "variable", "", error);
+  if (!e->image->outline.ptx) return true; // only the device knows what a binary has
+  if (!module->source.text || tc_images_home(&module->images, e->symbol))
+    return take_home(module, e, error);
   tc_cuda_code *code = ask_compiler(module, e, false, false, error);
   bool ok = code && set_symbol(e, code->symbols[0].lowered, error);
   free(code);
-  return ok && (holds(&e->image->variables, e->symbol) || lacks(module, e, "variable", "", error));
+  return ok && take_home(module, e, error);
 }
 
 static entry *add_entry(tc_module *module, tc_name name, base_error *error) {
   entry *e = calloc(1, sizeof *e);
-  if (e) *e = (entry){module->entries, strdup(name.expression), .image = module->images};
+  if (e) *e = (entry){module->entries, strdup(name.expression), .image = module->images.first};
   if (!e || !e->expression)
     base_fail_memory(error);
   else if (name.is_kernel ? find_kernel(module, e, error) : find_variable(module, e, error))
@@ -416,13 +338,11 @@ bool tc_module_find(tc_module *module, tc_name name, tc_member *member, base_err
   return e != NULL;
 }
 
-const char *tc_module_mirrored(const tc_module *module, const tc_member *member, int n) {
-  for (const image *im = module->images; im; im = im->next)
-    if (im->handle == member->image && (uint32_t)n < im->mirrored.count)
-      return im->mirrored.items[n];
+const tc_mirror *tc_module_mirror(const tc_module *module, const tc_member *member, int n) {
+  for (const tc_image *im = module->images.first; im; im = im->next)
+    if (im->handle == member->image && (uint32_t)n < im->mirrors.count)
+      return &im->mirrors.items[n];
   return NULL;
 }
 
-bool tc_module_has_variables(const tc_module *module) { return module->has_variables; }
-
-void *tc_module_first_image(const tc_module *module) { return module->images->handle; }
+bool tc_module_has_variables(const tc_module *module) { return module->images.has_variables; }

@@ -12,6 +12,8 @@ typedef struct {
   // `bytes` is PTX (followed by a NUL), a cubin or a fatbin. NULL on failure.
   void *(*load)(void *user, const void *bytes, size_t size, base_error *error);
   void (*unload)(void *user, void *image);
+  // The address at which a kernel of any image finds a variable of this one.
+  bool (*locate)(void *user, void *image, const char *symbol, uint64_t *address, base_error *error);
   // The remaining ones serve binaries, and are NULL on a device that takes only PTX.
   // Appends each kernel's symbol and a newline.
   bool (*list)(void *user, void *image, base_text *symbols, base_error *error);
@@ -20,7 +22,8 @@ typedef struct {
                   base_error *error);
 } tc_loader;
 
-// Compiles `source` (whose names are ignored) for `arch` and loads it. It copies what it needs.
+// Compiles `source` (whose names are ignored) for `arch` and loads it. It copies what it needs,
+// but for `headers` and `stop`, which must last until the last tc_module_find.
 tc_module *tc_module_open(const tc_cuda_source *source, const char *arch, const tc_loader *loader,
                           void *user, base_error *error);
 
@@ -38,17 +41,21 @@ typedef struct {
   const abi_signature *signature; // NULL for a variable
 } tc_member;
 
-// Finds a kernel or a variable. Variables live in the first image. A template that the source did
-// not instantiate gets an image of its own, which has its own copies of the module's variables.
+// Finds a kernel or a variable. A template that the source did not instantiate gets an image of its
+// own, which shares the module's variables as images.c describes.
 bool tc_module_find(tc_module *module, tc_name name, tc_member *member, base_error *error);
 
-// The symbol of the nth variable that `member`'s image has a copy of, or NULL past the last. The
-// device copies each from the first image before the kernel runs, and back afterwards.
-const char *tc_module_mirrored(const tc_module *module, const tc_member *member, int n);
+// A variable that an image has a copy of. The device fills the copy from the image `home` before a
+// kernel runs, and copies it back afterwards.
+typedef struct {
+  const char *symbol;
+  void *home;
+} tc_mirror;
+
+// The nth mirror of `member`'s image, or NULL past the last.
+const tc_mirror *tc_module_mirror(const tc_module *module, const tc_member *member, int n);
 
 // Whether the images loaded so far have variables, through which their kernels may share data.
 bool tc_module_has_variables(const tc_module *module);
-
-void *tc_module_first_image(const tc_module *module);
 
 #endif

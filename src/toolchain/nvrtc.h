@@ -1,10 +1,12 @@
 // CUDA C++ to PTX and cubins, through NVRTC and the disk cache. It needs no GPU and no driver, and
-// NVRTC is loaded only when the cache lacks an answer. Any thread may call it.
+// NVRTC's process is started only when the cache lacks an answer. Any thread may call it.
 #ifndef TOOLCHAIN_NVRTC_H
 #define TOOLCHAIN_NVRTC_H
 
 #include "base/abi.h"
 #include "base/signature.h"
+
+#include <stdatomic.h>
 
 typedef struct {
   int major, minor;
@@ -14,6 +16,9 @@ typedef struct {
 
 // BASE_UNAVAILABLE, with advice on getting NVRTC, if there is none.
 bool tc_nvrtc_describe(tc_nvrtc_info *info, base_error *error);
+
+// Fails with that advice.
+bool tc_nvrtc_unavailable(base_error *error, const char *reason);
 
 // The kernel template that is appended to a source to learn its kernels' types.
 #define TC_TYPE_PROBE "moonwarp_type_of"
@@ -35,6 +40,9 @@ typedef struct {
   bool names_only; // the result may hold no code
   // NULL, or where to append the compiler's reason if it refuses a name and not the text.
   base_text *name_refusal;
+  bool needs_cubin; // from an sm_ architecture, even if an option names a compute_ one
+  const struct tc_headers *headers; // as they were at an earlier time, or NULL to read them now
+  const atomic_bool *stop;          // NULL, or a flag that ends it with BASE_INTERRUPTED
 } tc_cuda_source;
 
 typedef struct {
@@ -52,12 +60,13 @@ typedef struct {
   tc_symbol symbols[]; // one for each of the source's names
 } tc_cuda_code;
 
-// `arch` is "sm_90" for PTX and a cubin, or "compute_90" for PTX alone. An error in the source is
-// BASE_COMPILE, at its place, with NVRTC's log from there on as the message. NULL on failure.
+// `arch` is "sm_90" for PTX and a cubin, or "compute_90" for PTX alone. An option may name
+// another. An error in the source is BASE_COMPILE, at its place, with NVRTC's log from there on as
+// the message. NULL on failure.
 tc_cuda_code *tc_nvrtc_compile(const tc_cuda_source *source, const char *arch, base_error *error);
 
 // The same for a Lua kernel, whose PTX name is `program->entry`.
 tc_cuda_code *tc_nvrtc_compile_program(const abi_program *program, const char *arch,
-                                       base_error *error);
+                                       const atomic_bool *stop, base_error *error);
 
 #endif

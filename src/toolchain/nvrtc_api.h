@@ -2,7 +2,7 @@
 #ifndef TOOLCHAIN_NVRTC_API_H
 #define TOOLCHAIN_NVRTC_API_H
 
-#include "toolchain/nvrtc.h"
+#include <stddef.h>
 
 typedef struct _nvrtcProgram *nvrtcProgram;
 
@@ -12,8 +12,5 @@ typedef struct {
 #define CALL(name, parameters) int(*name) parameters; // NOLINT(bugprone-macro-parentheses)
 #include "toolchain/nvrtc_calls.def"
 } tc_nvrtc;
-
-// Loads the library that `info` describes.
-bool tc_nvrtc_load(const tc_nvrtc_info *info, tc_nvrtc *nvrtc, base_error *error);
 
 #endif

@@ -1,10 +1,12 @@
-// One compilation: its options, its cache key, the calls to NVRTC, and the packed result.
+// One compilation: its options, its cache key, the request to NVRTC, and the packed result.
 #include "toolchain/filenames.h"
 #include "toolchain/includes.h"
 #include "toolchain/library.h"
 #include "toolchain/nvrtc_api.h"
+#include "toolchain/nvrtc_log.h"
+#include "toolchain/process.h"
+#include "toolchain/standard.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,11 +18,13 @@ enum { MAX_FILE_NAME = 4096 };
 
 typedef struct {
   const tc_cuda_source *source;
+  const tc_headers *headers;
   bool generated; // from a Lua kernel
   bool minimal;   // it needs no header, nor the rarer builtins
+  bool in_memory; // NVRTC is handed the source's own headers, and does not read them
   tc_nvrtc_info info;
-  char headers[TC_HEADER_FOLDERS][TC_PATH_SIZE]; // the Toolkit's folders, the main one first
-  int header_count;
+  char toolkit[TC_HEADER_FOLDERS][TC_PATH_SIZE]; // the folders of its headers, the main one first
+  int toolkit_count;
   const char *options[OWN_OPTIONS + MAX_OPTIONS];
   int option_count;
   char arch_option[32];
@@ -57,23 +61,55 @@ static bool check_arch(const tc_nvrtc_info *info, const char *arch, base_error *
                    info->major, info->minor, known);
 }
 
-static void choose_options(job *j, const char *arch) {
+// The source's options may name another architecture, such as sm_90a. It gets the caller's prefix
+// where the caller can use no other form of code.
+static bool choose_arch(job *j, const char *arch, base_error *error) {
+  const tc_cuda_source *source = j->source;
+  if (!check_arch(&j->info, arch, error)) return false;
+  const char *chosen = arch;
+  for (int i = 0; i < source->option_count; i++) {
+    const char *value = tc_option_value(source, &i, "-arch", "--gpu-architecture");
+    if (value && !check_arch(&j->info, chosen = value, error)) return false;
+  }
+  const char *form = source->needs_cubin || strncmp(arch, "sm_", 3) != 0 ? arch : chosen;
+  snprintf(j->arch_option, sizeof j->arch_option, "-arch=%.*s%s", (int)strcspn(form, "_"), form,
+           strchr(chosen, '_'));
+  return true;
+}
+
+static bool check_option(const char *option, base_error *error) {
+  static const char *const codeless[] = {"dlto", "dlink-time-opt", "optix-ir",
+                                         "fdevice-syntax-only"};
+  for (size_t i = 0; i < sizeof codeless / sizeof *codeless; i++)
+    if (*option == '-' && strcmp(option + strspn(option, "-"), codeless[i]) == 0)
+      return base_fail(error, BASE_INVALID,
+                       "the option %s cannot be used: with it NVRTC makes no code that can be run",
+                       option);
+  return true;
+}
+
+static bool choose_options(job *j, const char *arch, base_error *error) {
+  const tc_cuda_source *source = j->source;
+  if (!choose_arch(j, arch, error)) return false;
   const char **next = j->options;
-  snprintf(j->arch_option, sizeof j->arch_option, "-arch=%s", arch);
   *next++ = j->arch_option;
   *next++ = "-lineinfo";
-  // NVRTC's own cache would load and initialise the driver, which breaks a later fork.
+  // NVRTC's own cache would load and initialise the driver.
   if (at_least(j, 12, 9)) *next++ = "--no-cache";
-  if (at_least(j, 13, 0) && j->source->names_only) *next++ = "-fdevice-syntax-only";
+  if (at_least(j, 13, 0) && source->names_only) *next++ = "-fdevice-syntax-only";
   if (at_least(j, 12, 4)) *next++ = "-modify-stack-limit=false";
   if (at_least(j, 12, 4) && j->minimal) *next++ = "--minimal";
-  for (int i = 0; i < j->source->option_count; i++) *next++ = j->source->options[i];
-  j->header_count = j->minimal ? 0 : tc_library_headers(j->info.path, j->headers);
-  for (int i = 0; i < j->header_count; i++) {
+  for (int i = 0; i < source->option_count; i++) {
+    if (!check_option(source->options[i], error)) return false;
+    if (!tc_option_value(source, &i, "-arch", "--gpu-architecture")) *next++ = source->options[i];
+  }
+  j->toolkit_count = j->minimal ? 0 : tc_library_headers(j->info.path, j->toolkit);
+  for (int i = 0; i < j->toolkit_count; i++) {
     *next++ = "-I";
-    *next++ = j->headers[i];
+    *next++ = j->toolkit[i];
   }
   j->option_count = (int)(next - j->options);
+  return true;
 }
 
 // False if the result must not be cached.
@@ -89,166 +125,152 @@ static bool make_key(const job *j, tc_cache_key *key) {
     tc_cache_key_add(key, &source->names[i].is_kernel, sizeof(bool));
     tc_cache_key_add_string(key, source->names[i].expression);
   }
-  for (int i = 0; i < j->header_count; i++) tc_cache_key_add_file(key, j->headers[i]);
-  return j->minimal || tc_add_includes(key, source, j->header_count ? j->headers[0] : NULL);
+  for (int i = 0; i < j->toolkit_count; i++) tc_cache_key_add_file(key, j->toolkit[i]);
+  if (tc_headers_any(j->headers)) tc_standard_add_key(key);
+  return tc_headers_add_key(j->headers, j->toolkit_count ? j->toolkit[0] : NULL, key);
 }
 
 // A kernel's type is spelled out in the lowered name of an instance of this template.
 #define TYPE_PROBE "\n\ntemplate <class> __global__ void " TC_TYPE_PROBE "() {}\n"
 
-static char *program_text(const job *j) {
-  base_text text = {0};
-  const char *source = j->source->text;
-  if (strncmp(source, "\xef\xbb\xbf", 3) == 0) source += 3;
-  tc_disguise_main_name(&text, j->source->name);
-  if (j->generated)
-    tc_disguise_names(&text, source);
-  else
-    base_text_add(&text, source);
-  if (j->source->name_count > 0) base_text_add(&text, TYPE_PROBE);
-  return base_text_take(&text);
+// A Lua kernel's program takes in the sources of its CUDA C++ functions, each with its own mark.
+static void blank_marks(char *text) {
+  for (char *line = text; (line = strchr(line, '\n'));) {
+    line++;
+    memset(line, ' ', (size_t)(tc_past_mark(line) - line));
+  }
 }
 
-// Two C strings for each name: the expression for it, and the one for its type or "".
-static void write_expressions(const tc_cuda_source *source, base_text *out) {
+static void put_text(base_text *request, const job *j) {
+  base_text own = {0}, text = {0};
+  if (j->in_memory)
+    tc_headers_write_source(j->headers, j->source->text, &own);
+  else
+    base_text_add(&own, tc_past_mark(j->source->text));
+  tc_disguise_main_name(&text, j->source->name, tc_headers_folder(j->headers));
+  if (!own.failed && j->generated && !j->minimal) blank_marks(own.data);
+  if (!own.failed && j->generated) tc_disguise_names(&text, own.data);
+  if (!own.failed && !j->generated) base_text_add(&text, own.data);
+  if (j->source->name_count > 0) base_text_add(&text, TYPE_PROBE);
+  tc_put_bytes(request, text.data, text.length);
+  request->failed |= own.failed || text.failed;
+  base_text_free(&own);
+  base_text_free(&text);
+}
+
+static void put_list(base_text *request, int count, base_text *items) {
+  tc_put_number(request, (uint64_t)count);
+  base_text_add_bytes(request, items->data, items->length);
+  request->failed |= items->failed;
+  base_text_free(items);
+}
+
+static void put_headers(base_text *request, const job *j) {
+  base_text items = {0};
+  int count = j->in_memory ? tc_headers_put(j->headers, &items) : 0;
+  tc_standard_header header = {0};
+  while (tc_headers_any(j->headers) && tc_standard_next(&header)) {
+    if (tc_headers_hide(j->headers, header.name)) continue;
+    tc_put_string(&items, header.name);
+    tc_put_bytes(&items, header.text, header.size);
+    count++;
+  }
+  base_text driver = {0};
+  if (j->toolkit_count > 0 && tc_headers_may_reach_driver(j->headers) &&
+      tc_read_driver_header(j->toolkit[0], &driver)) {
+    tc_put_string(&items, TC_DRIVER_HEADER);
+    tc_put_bytes(&items, driver.data, driver.length);
+    count++;
+  }
+  items.failed |= driver.failed;
+  base_text_free(&driver);
+  put_list(request, count, &items);
+}
+
+// One for each name, and a second for a kernel's type.
+static void put_expressions(base_text *request, const tc_cuda_source *source) {
+  base_text items = {0}, text = {0};
+  int count = 0;
   for (int i = 0; i < source->name_count; i++) {
     const tc_name *name = &source->names[i];
-    base_text_printf(out, "&%s%c", name->expression, 0);
-    if (name->is_kernel) base_text_printf(out, TC_TYPE_PROBE "<decltype(&%s)>", name->expression);
-    base_text_add_bytes(out, "", 1);
+    for (int part = 0; part < 1 + name->is_kernel; part++, count++) {
+      text.length = 0;
+      base_text_printf(&text, part ? TC_TYPE_PROBE "<decltype(&%s)>" : "&%s", name->expression);
+      tc_put_bytes(&items, text.data, text.length);
+    }
+  }
+  items.failed |= text.failed;
+  base_text_free(&text);
+  put_list(request, count, &items);
+}
+
+static void write_request(base_text *request, const job *j) {
+  tc_put_number(request, TC_COMPILE);
+  tc_put_string(request, j->info.path);
+  put_text(request, j);
+  tc_put_string(request, j->source->name);
+  tc_put_number(request, (uint64_t)j->option_count);
+  for (int i = 0; i < j->option_count; i++) tc_put_string(request, j->options[i]);
+  put_headers(request, j);
+  put_expressions(request, j->source);
+}
+
+static bool check_result(const job *j, int result, const char *log, base_error *error) {
+  switch (result) {
+  case 0: return true;
+  case NVRTC_ERROR_OUT_OF_MEMORY: return base_fail_memory(error);
+  case NVRTC_ERROR_INVALID_OPTION: return base_fail(error, BASE_INVALID, "%s", log);
+  case NVRTC_ERROR_COMPILATION: return tc_refuse_source(j->source, log, j->toolkit_count, error);
+  default:
+    return base_fail(error, BASE_DEVICE, "NVRTC failed with code %d%s%s", result, *log ? ": " : "",
+                     log);
   }
 }
 
-static const char *next_string(const char *string) { return string + strlen(string) + 1; }
-
-typedef struct {
-  const job *job;
-  tc_nvrtc nvrtc;
-  nvrtcProgram program;
-  base_text expressions, log;
-  base_error *error;
-} session;
-
-static bool check(const session *s, int result) {
-  if (result == 0) return true;
-  if (result == NVRTC_ERROR_OUT_OF_MEMORY) return base_fail_memory(s->error);
-  return base_fail(s->error, BASE_DEVICE, "NVRTC failed with code %d%s%s", result,
-                   s->log.length ? ": " : "", s->log.length ? s->log.data : "");
-}
-
-// One of the program's outputs, from malloc and followed by a NUL.
-static char *fetch(const session *s, int (*measure)(nvrtcProgram, size_t *),
-                   int (*get)(nvrtcProgram, char *), size_t *size) {
-  if (!check(s, measure(s->program, size))) return NULL;
-  char *bytes = calloc(*size + 1, 1);
-  if (!bytes) base_fail_memory(s->error);
-  if (!bytes || *size == 0 || check(s, get(s->program, bytes))) return bytes;
-  free(bytes);
-  return NULL;
-}
-
-static bool read_log(session *s) {
-  size_t size;
-  char *log = fetch(s, s->nvrtc.nvrtcGetProgramLogSize, s->nvrtc.nvrtcGetProgramLog, &size);
-  if (!log) return false;
-  tc_restore_log_names(&s->log, log);
-  free(log);
-  if (s->log.failed) return base_fail_memory(s->error);
-  while (s->log.length > 0 && s->log.data[s->log.length - 1] == '\n')
-    s->log.data[--s->log.length] = '\0';
-  return true;
-}
-
-// Reads the "file:12: " that starts a line of the log, and returns what follows; or NULL.
-static const char *read_place(const char *line, base_place *place) {
-  size_t length = strcspn(line, "\n");
-  for (size_t colon = 0; colon < length && colon < sizeof place->file; colon++) {
-    if (line[colon] != ':' || line[colon + 1] < '1' || line[colon + 1] > '9') continue;
-    char *end;
-    long number = strtol(line + colon + 1, &end, 10);
-    if (strncmp(end, ": ", 2) != 0 || number > INT_MAX) continue;
-    snprintf(place->file, sizeof place->file, "%.*s", (int)colon, line);
-    place->line = (int)number;
-    return end + 2;
+static void pack(const job *j, tc_reader *reply, const char *log, base_text *out) {
+  size_t cubin_size;
+  const char *cubin = tc_get_bytes(reply, &cubin_size);
+  base_text_add_bytes(out, &(packed_header){.cubin_size = cubin_size}, sizeof(packed_header));
+  base_text_add_bytes(out, cubin, cubin_size);
+  tc_restore_ptx_names(out, tc_get_string(reply), j->source->name, tc_headers_folder(j->headers));
+  base_text_printf(out, "%c%s%c", 0, log, 0);
+  for (int i = 0; i < j->source->name_count; i++) {
+    base_text_printf(out, "%s%c", tc_get_string(reply), 0);
+    base_text_printf(out, "%s%c", j->source->names[i].is_kernel ? tc_get_string(reply) : "", 0);
   }
-  return NULL;
 }
 
-// The one place where NVRTC's log is read for its meaning. The message starts at the first error,
-// since warnings could push that out.
-static bool refuse_source(const session *s) {
-  static const char marker[] = "error: ";
-  static const char names_file[] = "__nv_name_map"; // where NVRTC writes the names to look up
-  const tc_cuda_source *source = s->job->source;
-  const char *log = s->log.data, *mark = strstr(log, marker), *first = mark ? mark : log;
-  while (first > log && first[-1] != '\n') first--;
-  if (strncmp(first, "ptxas", 5) == 0)
-    return base_fail(s->error, BASE_COMPILE, "%s: %s", source->name, first);
-  if (mark && source->name_refusal && strncmp(first, names_file, strlen(names_file)) == 0) {
-    const char *reason = mark + strlen(marker);
-    base_text_add_bytes(source->name_refusal, reason, strcspn(reason, "\n"));
+static bool read_reply(const job *j, tc_reader reply, base_text *packed, base_error *error) {
+  const char *problem = tc_get_string(&reply);
+  if (*problem) {
+    tc_nvrtc_unavailable(error, problem);
+    return false;
   }
-  bool lacks_headers = s->job->header_count == 0 && strstr(first, "open source file");
-  const char *advice =
-      lacks_headers ? "\n(the CUDA Toolkit's headers were not found; set CUDA_HOME)" : "";
-  base_place place;
-  const char *cause = read_place(first, &place);
-  if (!cause) return base_fail(s->error, BASE_COMPILE, "%s%s", first, advice);
-  return base_fail_at(s->error, BASE_COMPILE, place.file, place.line, "%s%s", cause, advice);
-}
-
-static bool run(session *s) {
-  const job *j = s->job;
-  const char *expression = s->expressions.data;
-  for (int i = 0; i < 2 * j->source->name_count; i++, expression = next_string(expression))
-    if (*expression && !check(s, s->nvrtc.nvrtcAddNameExpression(s->program, expression)))
-      return false;
-  int result = s->nvrtc.nvrtcCompileProgram(s->program, j->option_count, j->options);
-  if (!read_log(s)) return false;
-  if (result == NVRTC_ERROR_COMPILATION) return refuse_source(s);
-  if (result == NVRTC_ERROR_INVALID_OPTION)
-    return base_fail(s->error, BASE_INVALID, "%s", s->log.data);
-  return check(s, result);
-}
-
-static bool pack(const session *s, base_text *out) {
-  size_t cubin_size = 0, ptx_size = 0;
-  char *cubin = fetch(s, s->nvrtc.nvrtcGetCUBINSize, s->nvrtc.nvrtcGetCUBIN, &cubin_size);
-  char *ptx = cubin ? fetch(s, s->nvrtc.nvrtcGetPTXSize, s->nvrtc.nvrtcGetPTX, &ptx_size) : NULL;
-  bool ok = ptx != NULL;
-  if (ok) {
-    base_text_add_bytes(out, &(packed_header){.cubin_size = cubin_size}, sizeof(packed_header));
-    base_text_add_bytes(out, cubin, cubin_size);
-    tc_restore_ptx_names(out, ptx, s->job->source->name);
-    base_text_printf(out, "%c%s%c", 0, s->log.data, 0);
-  }
-  free(cubin);
-  free(ptx);
-  const char *expression = s->expressions.data;
-  for (int i = 0; ok && i < 2 * s->job->source->name_count; i++) {
-    const char *lowered = "";
-    ok = !*expression || check(s, s->nvrtc.nvrtcGetLoweredName(s->program, expression, &lowered));
-    if (ok) base_text_add_bytes(out, lowered, strlen(lowered) + 1);
-    expression = next_string(expression);
-  }
-  return ok && (!out->failed || base_fail_memory(s->error));
+  int result = (int)tc_get_number(&reply);
+  base_text log = {0};
+  tc_restore_log_names(&log, tc_get_string(&reply));
+  while (log.length > 0 && log.data[log.length - 1] == '\n') log.data[--log.length] = '\0';
+  bool ok = log.failed ? base_fail_memory(error) : check_result(j, result, log.data, error);
+  if (ok) pack(j, &reply, log.data, packed);
+  base_text_free(&log);
+  return ok && (!packed->failed || base_fail_memory(error));
 }
 
 static bool compile(const job *j, base_text *packed, base_error *error) {
-  session s = {.job = j, .error = error};
-  if (!tc_nvrtc_load(&j->info, &s.nvrtc, error)) return false;
-  char *text = program_text(j);
-  write_expressions(j->source, &s.expressions);
-  bool ok = (text && !s.expressions.failed) || base_fail_memory(error);
-  ok = ok &&
-       check(&s, s.nvrtc.nvrtcCreateProgram(&s.program, text, j->source->name, 0, NULL, NULL)) &&
-       run(&s) && pack(&s, packed);
-  if (s.program) s.nvrtc.nvrtcDestroyProgram(&s.program);
-  free(text);
-  base_text_free(&s.expressions);
-  base_text_free(&s.log);
+  const tc_cuda_source *source = j->source;
+  const char *folder = tc_headers_folder(j->headers);
+  base_text request = {0}, reply = {0};
+  write_request(&request, j);
+  bool ok = tc_ask_server(&request, *folder ? folder : ".", source->stop, &reply, error);
+  if (!ok && error->status == BASE_COMPILE)
+    base_fail_at(error, BASE_COMPILE, source->name, 0, "%s", error->message);
+  ok = ok && read_reply(j, tc_read(&reply), packed, error);
+  base_text_free(&request);
+  base_text_free(&reply);
   return ok;
 }
+
+static const char *next_string(const char *string) { return string + strlen(string) + 1; }
 
 static tc_cuda_code *unpack(const char *packed, size_t size, int name_count, base_error *error) {
   size_t head = (sizeof(tc_cuda_code) + (size_t)name_count * sizeof(tc_symbol) + 15) / 16 * 16;
@@ -270,23 +292,34 @@ static tc_cuda_code *unpack(const char *packed, size_t size, int name_count, bas
   return code;
 }
 
-static tc_cuda_code *obtain(job *j, const char *arch, base_error *error) {
-  if (!tc_nvrtc_describe(&j->info, error) || !check_arch(&j->info, arch, error)) return NULL;
-  choose_options(j, arch);
-  tc_cache_key key, after;
+static tc_cuda_code *find_or_compile(job *j, base_error *error) {
+  tc_cache_key key;
   bool cacheable = make_key(j, &key);
   base_text packed = {0};
   if (cacheable) packed.data = tc_cache_get(key, &packed.length);
   bool ok = packed.data != NULL;
   if (!ok) {
     packed.length = 0;
+    bool stale = j->source->headers && !tc_headers_are_current(j->headers, j->source);
+    j->in_memory = stale || tc_headers_need_memory(j->headers);
     ok = compile(j, &packed, error);
     // A header may have been edited while NVRTC ran.
-    if (ok && cacheable && make_key(j, &after) && after.low == key.low && after.high == key.high)
+    if (ok && cacheable && !stale && tc_headers_are_current(j->headers, j->source))
       tc_cache_put(key, packed.data, packed.length);
   }
   tc_cuda_code *code = ok ? unpack(packed.data, packed.length, j->source->name_count, error) : NULL;
   base_text_free(&packed);
+  return code;
+}
+
+static tc_cuda_code *obtain(job *j, const char *arch, base_error *error) {
+  if (!tc_nvrtc_describe(&j->info, error) || !choose_options(j, arch, error)) return NULL;
+  const tc_cuda_source *source = j->source;
+  tc_headers *read = NULL;
+  if (!source->headers && !(read = tc_headers_read(source, error))) return NULL;
+  j->headers = read ? read : source->headers;
+  tc_cuda_code *code = find_or_compile(j, error);
+  tc_headers_free(read);
   return code;
 }
 
@@ -306,9 +339,10 @@ tc_cuda_code *tc_nvrtc_compile(const tc_cuda_source *source, const char *arch, b
 }
 
 tc_cuda_code *tc_nvrtc_compile_program(const abi_program *program, const char *arch,
-                                       base_error *error) {
+                                       const atomic_bool *stop, base_error *error) {
   const char *options[3] = {"--disable-warnings"};
-  tc_cuda_source source = {"moonwarp.cu", program->source, options, .option_count = 1};
+  tc_cuda_source source = {"moonwarp.cu", program->source, options, .option_count = 1,
+                           .stop = stop};
   if (program->flags & ABI_FAST_MATH) options[source.option_count++] = "--use_fast_math";
   if (program->flags & ABI_EXACT) options[source.option_count++] = "--fmad=false";
   job j = {&source, .generated = true, .minimal = !(program->flags & ABI_USES_FOREIGN)};

@@ -1,5 +1,6 @@
 // The Lua module bench.native: what the host's benchmarks compare with, and what Lua cannot see.
-#include "toolchain/nvrtc_api.h"
+#include "toolchain/nvrtc.h"
+#include "toolchain/worker/worker.h"
 
 #include <lauxlib.h>
 #include <spawn.h>
@@ -39,18 +40,26 @@ static int check_four_buffers(lua_State *L) {
   return 0;
 }
 
+// Into this process, where the library never has it.
+static void load_nvrtc(lua_State *L, worker_nvrtc *nvrtc) {
+  tc_nvrtc_info info;
+  base_error error;
+  base_text reason = {0};
+  if (!tc_nvrtc_describe(&info, &error)) luaL_error(L, "%s", error.message);
+  bool loaded = worker_load(info.path, nvrtc, &reason);
+  base_text_free(&reason);
+  if (!loaded) luaL_error(L, "cannot load %s", info.path);
+}
+
 // nvrtc(source, option...) compiles with nothing of ours round it, and returns the cubin's size.
 static int compile(lua_State *L) {
   const char *source = luaL_checkstring(L, 1), *options[8];
   int count = lua_gettop(L) - 1;
   luaL_argcheck(L, count <= 8, 10, "too many options");
   for (int i = 0; i < count; i++) options[i] = luaL_checkstring(L, i + 2);
-  static tc_nvrtc nvrtc;
-  tc_nvrtc_info info;
-  base_error error;
-  if (!nvrtc.nvrtcCreateProgram &&
-      !(tc_nvrtc_describe(&info, &error) && tc_nvrtc_load(&info, &nvrtc, &error)))
-    return luaL_error(L, "%s", error.message);
+  static worker_nvrtc loaded;
+  if (!loaded.arch_count) load_nvrtc(L, &loaded);
+  const tc_nvrtc nvrtc = loaded.calls;
   nvrtcProgram program = NULL;
   size_t size = 0;
   bool failed = nvrtc.nvrtcCreateProgram(&program, source, "twin.cu", 0, NULL, NULL) ||

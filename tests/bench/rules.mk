@@ -16,6 +16,8 @@ bench-programs: $$(BUNDLE_PROGRAMS)
 BENCH_MODULES := $(BUILD)/tests/bench/native.so $(BUILD)/tests/bench/bare.so
 TEST_PROGRAMS += $(BENCH_MODULES)
 
+$(BUILD)/tests/bench/native.so: $(BUILD)/obj/src/toolchain/worker/load.o
+
 $(BENCH_MODULES): $(BUILD)/%.so: $(BUILD)/obj/%.o $(LIBRARY)
 	$(SAY)
-	$(Q)$(LINK) -shared $^ $(MW_LIBS) -o $@
+	$(Q)$(LINK) -shared $(filter %.o,$^) $(LIBRARY) $(MW_LIBS) -o $@

@@ -32,7 +32,7 @@ static void file_names(void) {
   }
   base_text_add(&source, "}\n");
   abi_program program = {.name = "k", .entry = "k", .source = source.data};
-  tc_cuda_code *code = tc_nvrtc_compile_program(&program, "sm_90", &error);
+  tc_cuda_code *code = tc_nvrtc_compile_program(&program, "sm_90", NULL, &error);
   NEED(code);
   for (size_t i = 0; i < count; i++) CHECK(has_file(code, names[i]));
   CHECK(code->cubin_size > 0 && memcmp(code->cubin, "\177ELF", 4) == 0);
@@ -40,7 +40,8 @@ static void file_names(void) {
   base_text_free(&source);
 
   program.source = "#line 12 \"say \\\"x\\\".lua\"\nnonsense;\n";
-  CHECK(!tc_nvrtc_compile_program(&program, "compute_90", &error) && error.status == BASE_COMPILE);
+  CHECK(!tc_nvrtc_compile_program(&program, "compute_90", NULL, &error) &&
+        error.status == BASE_COMPILE);
   CHECK(strstr(error.message, "say \"x\".lua:12: error") == error.message);
   CHECK(strcmp(error.place.file, "say \"x\".lua") == 0 && error.place.line == 12);
   CHECK(strstr(error.message, "error: ") == error.message + error.cause);
@@ -67,7 +68,14 @@ static void unload(void *user, void *image) {
   free(image);
 }
 
-static const tc_loader loader = {load, unload, NULL, NULL};
+static bool locate(void *user, void *image, const char *symbol, uint64_t *address,
+                   base_error *failure) {
+  (void)user, (void)image, (void)failure;
+  *address = 0x1000;
+  return CHECK(strcmp(symbol, "counter") == 0);
+}
+
+static const tc_loader loader = {load, unload, locate, NULL, NULL};
 
 // A formal is written as its type, or its kind and size; then "*" and its alignment for a pointer.
 static bool takes(tc_module *module, const char *kernel, const char *expected) {
@@ -97,6 +105,7 @@ static const char kernels[] =
     "enum mode : short { off, on };\n"
     "template <class T, int N> struct wide { typedef T *type; };\n"
     "__device__ int counter, spare;\n"
+    "__constant__ int step, unused;\n"
     "__global__ void none() {}\n"
     "__global__ void ints(char, signed char, unsigned char, short, unsigned short, int, unsigned,\n"
     "                     long, unsigned long, long long, unsigned long long, bool, mode) {}\n"
@@ -108,7 +117,7 @@ static const char kernels[] =
     "__global__ void twice(int) {}\n"
     "__global__ void twice(float) {}\n"
     "template <class T, int N> __global__ void deduced(typename wide<T, N>::type, T) {\n"
-    "  counter++;\n"
+    "  counter += step;\n"
     "}\n"
     "__device__ void helper() {}\n";
 
@@ -136,8 +145,33 @@ static void signatures(void) {
 
   tc_member member;
   NEED(tc_module_find(m, (tc_name){"deduced<double, 2>", true}, &member, &error));
-  const char *mirrored = tc_module_mirrored(m, &member, 0);
-  CHECK(mirrored && strcmp(mirrored, "counter") == 0 && !tc_module_mirrored(m, &member, 1));
+  const tc_mirror *mirror = tc_module_mirror(m, &member, 0);
+  CHECK(mirror && strcmp(mirror->symbol, "step") == 0 && !tc_module_mirror(m, &member, 1));
+  tc_module_close(m);
+  CHECK(images == 0);
+}
+
+// As a driver does that is a minor version behind NVRTC.
+static void *load_only_cubins(void *user, const void *bytes, size_t size, base_error *failure) {
+  if (memcmp(bytes, "\177ELF", 4) == 0) return load(user, bytes, size, failure);
+  base_fail(failure, BASE_INVALID, "its PTX is too new");
+  return NULL;
+}
+
+static void instances_without_ptx(void) {
+  static const tc_loader old = {load_only_cubins, unload, locate, NULL, NULL};
+  int images = 0;
+  tc_cuda_source source = {.name = "m.cu",
+                           .text = "__device__ int counter[2];\n"
+                                   "template <int N> __global__ void k(int **p, int i) {\n"
+                                   "  if (N) *p = counter + i; else counter[i]++;\n"
+                                   "}"};
+  tc_module *m = tc_module_open(&source, "sm_90", &old, &images, &error);
+  tc_member member;
+  NEED(m && tc_module_find(m, (tc_name){"k<0>", true}, &member, &error));
+  const tc_mirror *mirror = tc_module_mirror(m, &member, 0);
+  CHECK(mirror && strcmp(mirror->symbol, "counter") == 0);
+  CHECK(takes(m, "k<1>", "too new; instantiate 'k<1>' in the source"));
   tc_module_close(m);
   CHECK(images == 0);
 }
@@ -175,6 +209,7 @@ int main(void) {
   }
   enter_scratch();
   signatures();
+  instances_without_ptx();
   signatures_in_ptx();
   file_names();
   return failures > 0;

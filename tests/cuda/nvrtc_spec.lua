@@ -5,13 +5,15 @@ local support = require "support"
 
 local one = {grid = 1, block = 1}
 
--- Prints what a module stores, and whether NVRTC is mapped.
+-- Prints what a module stores, and whether NVRTC's process was started: the socket to it is then
+-- the only one.
 local SCRIPT = [[
   local mw = require "moonwarp"
   local x = mw.zeros("i32", 1)
   mw.module_file("m.cu", {include = {"first", "second"}, options = {...}})
     :kernel("k"):launch({grid = 1, block = 1}, x)
-  io.write(x[0], io.open("/proc/self/maps"):read("a"):find("libnvrtc") and " compiled" or " cached")
+  local descriptors = io.popen("ls -l /proc/$PPID/fd | grep -v ' [012] -> '"):read("a")
+  io.write(x[0], descriptors:find("socket:") and " compiled" or " cached")
 ]]
 local KERNEL = '\nextern "C" __global__ void k(int *x) { *x = N; }'
 

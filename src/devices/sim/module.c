@@ -48,6 +48,13 @@ bool sim_host_global(void *self, void *module, const char *symbol, rt_address *a
   return true;
 }
 
+rt_address sim_host_address(void *module, const char *symbol) {
+  uint64_t address = 0;
+  size_t size;
+  sim_module_global(module, symbol, &address, &size);
+  return address;
+}
+
 static void print(void *user, const char *text, size_t length) {
   const rt_output *output = ((sim_host *)user)->output;
   output->print(output->user, text, length);

@@ -1,0 +1,12 @@
+// The one place where NVRTC's log is read for its meaning.
+#ifndef TOOLCHAIN_NVRTC_LOG_H
+#define TOOLCHAIN_NVRTC_LOG_H
+
+#include "toolchain/nvrtc.h"
+
+// Fails with BASE_COMPILE at the first error in `log`, with advice if its cause is a common one.
+// `has_toolkit` is whether the CUDA Toolkit's headers were found.
+bool tc_refuse_source(const tc_cuda_source *source, const char *log, bool has_toolkit,
+                      base_error *error);
+
+#endif
