@@ -291,7 +291,8 @@ static void build_variant(lua_State *L, bind_call *call, rt_device *device, int 
   *guard = NULL;
   rt_function *function = NULL;
   base_error error;
-  if (!build_and_load(device, program, rt_interrupt_flag(call->state->context), &function, &error)) {
+  if (!build_and_load(device, program, rt_interrupt_flag(call->state->context), &function,
+                      &error)) {
     bind_retry(L, &error, &call->tries);
     return;
   }
