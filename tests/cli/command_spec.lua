@@ -109,8 +109,10 @@ describe("a script", function()
       local mw = require "moonwarp"
       mw.kernel(function(x) x[0] = 1 end):launch({cover = 1}, mw.zeros("f32", 1))
       io.write(io.open("/proc/self/maps"):read("a"))
+      -- NVRTC would be in another process, at the far end of a socket.
+      io.write(io.popen("ls -l /proc/$PPID/fd | grep -v ' [012] ->'"):read("a"))
       for name in pairs(package.loaded) do print("module " .. name) end]]))
-    for _, name in ipairs {"libnvrtc", "libpng", "libedit", "module moonwarp."} do
+    for _, name in ipairs {"socket:", "libpng", "libedit", "module moonwarp."} do
       assert.is_nil(maps:find(name, 1, true), name)
     end
   end)
