@@ -80,7 +80,8 @@ local function try_unknown_option(name, fn, make, first, slots)
     local holder = args
     for _, key in ipairs(path) do holder = holder[key] end
     holder.bogus = 1
-    local is_open = path[#path] == "defines" -- its keys are the script's to choose
+    -- The keys of `defines` are the script's to choose, and one among a buffer's data is a warning.
+    local is_open = path[#path] == "defines" or name == "mw.buffer"
     if not is_open then refuses(name, "with a key in " .. table.concat(path, "."), "", fn, args) end
   end
   -- Any value is a topic.

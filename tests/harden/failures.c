@@ -5,6 +5,8 @@
 #include "embed/host.h"
 #include "harden/heap.h"
 
+#include <sys/stat.h>
+
 typedef struct {
   const char *device;
   const failure *kind;
@@ -35,10 +37,20 @@ static bool names_cause(const failure *kind, const char *message) {
   return strstr(message, kind->words[0]) || (kind->words[1] && strstr(message, kind->words[1]));
 }
 
+// NVRTC's idle process outlives any state, and may be started by a failure to read the cache. So
+// the one socket that leads to it is not counted.
+static int count_files(void) {
+  bool has_socket = false;
+  struct stat file;
+  for (int fd = STDERR_FILENO + 1; fd < 64; fd++)
+    has_socket |= fstat(fd, &file) == 0 && S_ISSOCK(file.st_mode);
+  return count_entries("/proc/self/fd") - has_socket;
+}
+
 // Returns how many of the kind there were.
 static long attempt(const trial *t, long n) {
   long blocks = heap_live_blocks(), objects = live_objects ? live_objects() : 0;
-  int files = count_entries("/proc/self/fd");
+  int files = count_files();
   mw_state *state = prepare();
   t->kind->fail_at(n);
   mw_status status = run_section(state, t);
@@ -51,7 +63,7 @@ static long attempt(const trial *t, long n) {
   }
   mw_close(state);
   if (heap_live_blocks() != blocks) complain(t, n, "a leak", "of memory");
-  if (count_entries("/proc/self/fd") > files && n) complain(t, n, "a leak", "of a file");
+  if (count_files() > files && n) complain(t, n, "a leak", "of a file");
   if (live_objects && live_objects() != objects) complain(t, n, "a leak", "in the driver");
   return count;
 }

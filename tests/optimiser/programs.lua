@@ -33,7 +33,7 @@ local EXPRESSIONS = {
   "($e << 3) % ($v * 2)", "mw.block_idx_x() * $K + t", "(t + $k) % (t + 1)", "($v + $k) % 5",
   "$e // $L", "$x < $L and $x or $L - 1", "$x >= n and $x - n or $x", "$b[$v]", "$b[$e % #$b]",
   "$x >= 0 and $x < #$b and $b[$x] or 0", "steps[($e & 3) + 1]",
-  "near[$e % 3 + 1]", "far[$v]", "mw.i32($e / 2)",
+  "near[$e % 3 + 1]", "far[$v] or 0", "mw.i32($e / 2)",
   "mw.warp_shfl($e, 0)", "mw.grid_dim_x() * mw.block_dim_x()", "mw.atomic_add(a, $k, $e)",
 }
 local CONDITIONS = {
