@@ -1,5 +1,7 @@
 -- Classes with defaults: fields and metamethods that a table has on only some paths, and chains.
+local mw = require "moonwarp"
 local Pack = require "behaviour.pack"
+local support = require "support"
 
 local getmetatable, rawget, rawset, select, setmetatable = getmetatable, rawget, rawset, select,
   setmetatable
@@ -27,6 +29,14 @@ local extended = setmetatable({10, 20}, {__index = {[0] = 5, 0, 0, 30}})
 local squares = setmetatable({}, {__index = function(_, i) return i * i end})
 local with_methods = setmetatable({10, 20}, Base)
 local strict = setmetatable({1, 2, 3, 4}, {__index = function(_, i) error("no " .. i) end})
+
+local Aimed = {__index = {target = false}}
+local aimed = {setmetatable({target = 3}, Aimed), setmetatable({target = false}, Aimed),
+  setmetatable({}, Aimed)}
+local shapes = {setmetatable({kind = 1, radius = 2}, getmetatable(strict)),
+  setmetatable({kind = 2, width = 5}, getmetatable(strict))}
+local bounded = setmetatable({1, 2, 3, (1 << 53) + 1}, {__index = function() return math.huge end})
+local labelled = setmetatable({1, 2, 3, 4}, {__index = function() return "none" end})
 
 local classes = Pack.new()
 
@@ -96,6 +106,18 @@ end, rows)
 classes:same("2^63 is not the key math.maxinteger", function(n)
   return ({[math.maxinteger] = n})[2 ^ 63], #{n, n, [100] = n}
 end, rows)
+classes:same("a default of false joins nil and false", function(n)
+  return aimed[n % 3 + 1].target or -1, aimed[n % 3 + 1].target == false
+end, rows)
+classes:same("a handler that is never reached changes nothing", function(n)
+  local shape = shapes[n % 2 + 1]
+  return shape.kind == 1 and shape.radius or shape.width, bounded[n + 1] % 2, labelled[n + 1]
+end, rows)
+classes:same("an optional key may be a constant", function(n)
+  local key
+  if n > 1 then key = 3 end
+  if n > 1 then return things[key].size, rawget(things, key).size end
+end, rows)
 classes:declare("metatables in kernels")
 
 local function some(n)
@@ -106,6 +128,10 @@ end
 
 local function none_or_nil(n)
   if n > 1 then return nil end
+end
+
+local function few(n)
+  if n > 1 then return n end
 end
 
 local function pass_on(n) return n, some(n) end
@@ -134,6 +160,32 @@ results:same("may leave out an optional argument", function(n)
   end
   local whole
   if n > 1 then whole = 3.0 end
-  return math.log(given()), math.atan(given()) < 0.5, math.tointeger(whole)
+  return math.log(given()), math.atan(given()) < 0.5, math.tointeger(whole),
+    math.tointeger(n > 1 and n), select("#", table.unpack({7, 8, 9}, whole, whole))
+end, rows)
+results:same("may be empty on a path that is not taken", function(n)
+  local function two() if n > 1 then return n, 5 end end
+  if n > 1 then return math.max(two()), select(-1, two()), rawset({}, "x", two()).x end
 end, rows)
 results:declare("result lists of varying length")
+
+describe("what a kernel cannot do, on a path that it may never take, is a fault:", function()
+  local ring = setmetatable({10, 20}, {__index = function(t, k) return t[(k - 1) % #t + 1] end})
+
+  support.each_device(Pack.compiled, function()
+    for words, fn in pairs {
+      ["index 3 out of bounds for 'ring'"] = function(n) return ring[n + 2] or 0 end,
+      ["a kernel cannot build strings"] = function(n) return shapes[n].width end,
+      ["bad argument #1 to 'math.max'"] = function(n) return math.max(few(n)) end,
+      ["bad argument #3 to 'rawset'"] = function(n) return #rawset({}, "x", few(n)) end,
+    } do
+      it(words, function()
+        local out = mw.zeros("i64", 1)
+        support.raises(function()
+          mw.kernel(function(n) out[0] = fn(n) end):launch({grid = 1, block = 1}, 1)
+          mw.sync()
+        end, words, "thread 0,0,0")
+      end)
+    end
+  end)
+end)

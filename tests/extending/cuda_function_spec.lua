@@ -143,6 +143,11 @@ describe("f16 and bf16 reach a CUDA C++ function", function()
     __device__ __nv_bfloat16 other_half(__nv_bfloat16 x) { return x + x; }
     __device__ __half second(const __half *x) { return x[1]; }
     __device__ unsigned short second_bits(unsigned short *x) { return x[1]; }
+    __device__ float half_and_bits(__half a, unsigned b) { return (float)a + b; }
+    __device__ float by_value(const float &x) { return x; }
+    __device__ float by_value(int x) { return -1; }
+    __device__ unsigned short by_bits(float x) { return 0; }
+    __device__ unsigned short by_bits(unsigned short x) { return x; }
     __device__ void mixed(__half *x, unsigned short bits) { x[0] = __ushort_as_half(bits); }]]
 
   local function declare(name, result, ...)
@@ -170,6 +175,18 @@ describe("f16 and bf16 reach a CUDA C++ function", function()
       end):launch(ONE)
       assert.same({0x4000, -2, 4, -2, 4, 2, 7, 7, 15, 3, 3}, out:totable())
       assert.equal(9, x[0])
+    end)
+
+    it("each in its own way, and past overloads", function()
+      local both, larger = declare("half_and_bits", "f32", "f16", "f16"),
+        declare("max", "f16", "f16", "f16")
+      local by_value, by_bits = declare("by_value", "f32", "f16"), declare("by_bits", "f16", "f16")
+      local x, out = mw.buffer("f16", {2, -3}), mw.zeros("f32", 4)
+      mw.kernel(function()
+        out[0], out[1] = both(x[1], x[0]), larger(-x[0], x[1])
+        out[2], out[3] = by_value(x[1]), by_bits(x[1])
+      end):launch(ONE)
+      assert.same({0x4000 - 3, -2, -3, -3}, out:totable())
     end)
   end)
 end)

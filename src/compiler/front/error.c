@@ -59,7 +59,7 @@ static const char *compose_cause(front *f, const char *format, va_list args) {
 
 static const front_refusal *compose(front *f, const char *format, va_list args) {
   front_refusal *refusal = IR_NEW(f->kernel, front_refusal, 1);
-  *refusal = (front_refusal){f->location, compose_cause(f, format, args)};
+  *refusal = (front_refusal){.location = f->location, .cause = compose_cause(f, format, args)};
   return refusal;
 }
 

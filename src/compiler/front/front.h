@@ -155,7 +155,8 @@ typedef struct front_frame {
 
 typedef struct {
   ir_location location;
-  const char *cause; // with the source line, and the calls that led there
+  const char *cause;   // with the source line, and the calls that led there
+  bool wants_constant; // set by front_try, as `front` has it
 } front_refusal;
 
 // How many of each the current instruction is inside.
@@ -204,6 +205,9 @@ static inline bool front_is_number(front_value value) {
 }
 static inline bool front_is_constant(front_value value) {
   return value.kind == FRONT_SCALAR && ir_is_constant(value.ir);
+}
+static inline bool front_is_false(front_value value) {
+  return front_is_boolean(value) && front_is_constant(value) && !value.ir->integer;
 }
 static inline bool front_may_be_nil(front_value value) {
   return value.kind == FRONT_NIL ||
@@ -288,15 +292,21 @@ front_list front_join_paths(front *f, front_paths *paths);
 typedef front_list front_action(front *f, int detail, front_list args);
 
 // Each of these runs `action` once for each case, and joins the results. The cases are those of
-// every choice among `args`; of argument `place` being nil or not; and of how many there are.
+// every choice among `args`; of argument `place` being nil or not; and of how many there are,
+// where all but the most go through front_run_or_fault.
 front_list front_for_each_case(front *f, front_action *action, int detail, front_list args);
 front_list front_for_nil_and_not(front *f, int place, front_action *action, int detail,
                                  front_list args);
 front_list front_for_each_length(front *f, front_action *action, int detail, front_list args);
 
-// Runs `action` only to see what comes of it. False if it is refused; else `*first` has the kind of
-// its first result.
-bool front_try(front *f, front_action *action, int detail, front_list args, front_kind *first);
+// Runs `action` only to see what comes of it. Returns its refusal, or NULL. Of the `results`, only
+// the kinds and precisions mean anything.
+const front_refusal *front_try(front *f, front_action *action, int detail, front_list args,
+                               front_list *results);
+
+// Runs `action` on a path that the script may never take. If it would be refused, the path ends in
+// a fault with the same words instead.
+front_list front_run_or_fault(front *f, front_action *action, int detail, front_list args);
 
 // choice.c
 

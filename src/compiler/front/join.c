@@ -125,16 +125,12 @@ static front_value join_arrays(joiner *j, const front_value *in, int first, cons
   return (front_value){.kind = FRONT_ARRAY, .array = array};
 }
 
-static bool is_false(front_value value) {
-  return front_is_boolean(value) && front_is_constant(value) && !value.ir->integer;
-}
-
 front_maybe front_as_maybe(front *f, front_value value, bool false_is_absent) {
   front_value any = front_of(FRONT_ANY, 0);
   if (value.kind == FRONT_MAYBE) return *value.maybe;
   if (value.kind == FRONT_ANY) return (front_maybe){NULL, any, 0};
   if (value.kind == FRONT_NIL) return (front_maybe){front_bool(f, false), any, FRONT_OR_NIL};
-  if (false_is_absent && is_false(value)) return (front_maybe){value.ir, any, FRONT_OR_FALSE};
+  if (false_is_absent && front_is_false(value)) return (front_maybe){value.ir, any, FRONT_OR_FALSE};
   return (front_maybe){front_bool(f, true), value, 0};
 }
 
@@ -288,7 +284,7 @@ static front_value join_values(joiner *j, const front_value *in, bool eager, con
     if (other < 0 && in[i].kind != in[first].kind) other = i;
     same &= front_identical(in[i], in[first]);
     absent |= in[i].kind == FRONT_NIL || in[i].kind == FRONT_MAYBE;
-    falses |= is_false(in[i]);
+    falses |= front_is_false(in[i]);
     substantial |= is_substantial(in[i]);
   }
   if (first < 0) return in[0];

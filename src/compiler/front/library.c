@@ -64,9 +64,12 @@ static front_list call_print(front *f, int detail, const char *name, front_list 
 enum { RAISE_ERROR, RAISE_ASSERT };
 
 static void require_values(front *f, front_list args, int count, const char *name) {
-  if (front_least_length(args) < count)
-    front_refuse(f, "bad argument #%d to '%s' (value expected)", front_least_length(args) + 1,
-                 name);
+  if (args.count < count)
+    front_refuse(f, "bad argument #%d to '%s' (value expected)", args.count + 1, name);
+  if (front_least_length(args) >= count) return;
+  front_check(f, front_op2(f, IR_LE, IR_BOOL, front_i64(f, count), args.length),
+              ir_format(f->kernel, "bad argument #%d to '%s' (value expected)", count, name), NULL,
+              NULL);
 }
 
 // mw.vec3 and its kin blame their caller only for operands of the wrong kind, which is a refusal.
@@ -236,19 +239,19 @@ static front_list call_refused(front *f, int detail, const char *name, front_lis
 }
 
 // What a function asks of its arguments, which may have to be settled by splitting the path.
-typedef enum {
-  ASKS_NOTHING,
-  ASKS_HOW_MANY,
-  ASKS_IF_1_IS_NIL,
-  ASKS_IF_2_IS_NIL,
-  ASKS_IF_3_IS_NIL
-} question;
+// Bit n is for argument n + 1.
+enum {
+  ASKS_NOTHING = 0,
+  ASKS_IF_2_IS_NIL = 1 << 1,
+  ASKS_IF_3_IS_NIL = 1 << 2,
+  ASKS_HOW_MANY = 1 << 8
+};
 
 static const struct {
   const char *name;
   front_builtin *call;
   int detail;
-  question asks;
+  unsigned asks;
 } rows[] = {
     {"print", call_print, 0, ASKS_HOW_MANY},
     {"assert", call_raise, RAISE_ASSERT, ASKS_NOTHING},
@@ -256,7 +259,7 @@ static const struct {
     {"type", call_type, 0, ASKS_NOTHING},
     {"tonumber", call_tonumber, 0, ASKS_NOTHING},
     {"select", call_select, 0, ASKS_NOTHING},
-    {"table.unpack", call_unpack, 0, ASKS_NOTHING},
+    {"table.unpack", call_unpack, 0, ASKS_IF_2_IS_NIL | ASKS_IF_3_IS_NIL},
     {"rawget", call_raw, RAW_GET, ASKS_NOTHING},
     {"rawset", call_raw, RAW_SET, ASKS_NOTHING},
     {"rawlen", call_raw, RAW_LENGTH, ASKS_NOTHING},
@@ -273,7 +276,7 @@ static const struct {
     {"math.atan", front_math_atan, IR_MATH_atan2, ASKS_IF_2_IS_NIL},
     {"math.deg", front_math_angle, true, ASKS_NOTHING},
     {"math.rad", front_math_angle, false, ASKS_NOTHING},
-    {"math.tointeger", front_math_tointeger, IR_MATH_floor, ASKS_IF_1_IS_NIL},
+    {"math.tointeger", front_math_tointeger, IR_MATH_floor, ASKS_NOTHING},
     {"math.type", call_number_type, 0, ASKS_NOTHING},
     {"math.ult", front_math_ult, IR_BELOW, ASKS_NOTHING},
     {"math.sqrt", front_math_plain, IR_MATH_sqrt, ASKS_NOTHING},
@@ -374,13 +377,13 @@ front_value front_library_named(const char *name) {
   return front_of(FRONT_NIL, 0);
 }
 
-static front_list call_row(front *f, int row, front_list args) {
-  return rows[row].call(f, rows[row].detail, rows[row].name, args);
-}
-
 front_list front_call_library(front *f, int row, front_list args) {
-  question asks = rows[row].asks;
-  if (asks == ASKS_NOTHING) return call_row(f, row, args);
-  if (asks == ASKS_HOW_MANY) return front_for_each_length(f, call_row, row, args);
-  return front_for_nil_and_not(f, (int)(asks - ASKS_IF_1_IS_NIL), call_row, row, args);
+  if (rows[row].asks & ASKS_HOW_MANY && args.length)
+    return front_for_each_length(f, front_call_library, row, args);
+  for (int place = 1; place <= 2; place++) {
+    front_value arg = front_item(args, place);
+    if (rows[row].asks >> place & 1 && arg.kind == FRONT_MAYBE && front_may_be_nil(arg))
+      return front_for_nil_and_not(f, place, front_call_library, row, args);
+  }
+  return rows[row].call(f, rows[row].detail, rows[row].name, args);
 }

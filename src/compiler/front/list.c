@@ -63,6 +63,7 @@ static front_value choose(front *f, front_value table, ir_value *key, front_list
 
 front_value front_get_listed(front *f, front_value table, front_value key, bool optional) {
   key = front_present(f, key, "index with");
+  if (front_is_constant(key)) return front_raw_get(f, table, key);
   if (key.kind != FRONT_SCALAR || key.ir->type != IR_I64)
     front_refuse(f,
                  "a run-time index into a captured table must be an integer, not %s; use //, "

@@ -108,13 +108,19 @@ front_list front_math_angle(front *f, int detail, const char *name, front_list a
 }
 
 front_list front_math_tointeger(front *f, int detail, const char *name, front_list args) {
-  if (args.count && args.values[0].kind == FRONT_NIL) return front_one(f, args.values[0]);
-  front_value x = as_typed(front_number_arg(f, args, 0, name));
-  if (x.ir->type == IR_I64) return front_one(f, x);
-  ir_value *whole = front_compare(f, LUA_OPEQ, front_math(f, (ir_math)detail, &x, 1), x);
-  ir_value *exact = front_op2(f, IR_AND, IR_BOOL, whole, front_fits_integer(f, x.ir));
-  return front_one(
-      f, front_optional(f, exact, front_scalar(front_truncate(f, x.ir, BASE_I64)), FRONT_OR_NIL));
+  front_value given = front_item(args, 0);
+  ir_value *exact = given.kind == FRONT_MAYBE ? given.maybe->present : front_bool(f, true);
+  if (given.kind == FRONT_MAYBE) given = given.maybe->value;
+  if (args.count && (given.kind == FRONT_NIL || given.kind == FRONT_ANY || front_is_boolean(given)))
+    return front_one(f, front_of(FRONT_NIL, 0));
+  front_value x = as_typed(front_number_arg(f, args.count ? front_one(f, given) : args, 0, name));
+  if (x.ir->type != IR_I64) {
+    ir_value *whole = front_compare(f, LUA_OPEQ, front_math(f, (ir_math)detail, &x, 1), x);
+    whole = front_op2(f, IR_AND, IR_BOOL, whole, front_fits_integer(f, x.ir));
+    exact = front_op2(f, IR_AND, IR_BOOL, whole, exact);
+    x = front_scalar(front_truncate(f, x.ir, BASE_I64));
+  }
+  return front_one(f, front_optional(f, exact, x, FRONT_OR_NIL));
 }
 
 front_list front_math_ult(front *f, int detail, const char *name, front_list args) {

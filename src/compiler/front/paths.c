@@ -7,6 +7,8 @@
 // Each part brings a list of values, and the lists are joined along with the paths.
 #include "compiler/front/front.h"
 
+#include <string.h>
+
 // The values wait in extra slots, which makes them part of the join.
 void front_end_path(front *f, front_paths *paths, front_list values) {
   if (!f->state) return;
@@ -47,8 +49,13 @@ static front_list join_cases(front *f, front_paths *paths) {
   return front_join_paths(f, paths);
 }
 
-static front_list replace_item(front *f, front_list list, int place, front_value value) {
+static front_list copy_list(front *f, front_list list) {
   list.values = front_list_of(f, list.count, list.values).values;
+  return list;
+}
+
+static front_list replace_item(front *f, front_list list, int place, front_value value) {
+  list = copy_list(f, list);
   list.values[place] = value;
   return list;
 }
@@ -99,8 +106,11 @@ front_list front_for_each_length(front *f, front_action *action, int detail, fro
     front_count_step(f);
     ir_value *has_so_many = front_op2(f, IR_EQ, IR_BOOL, args.length, front_i64(f, count));
     front_state *rest = count < args.count ? front_split(f, has_so_many) : NULL;
+    front_list own = front_list_of(f, count, args.values);
     if (f->state)
-      front_end_path(f, &paths, action(f, detail, front_list_of(f, count, args.values)));
+      front_end_path(f, &paths,
+                     count < args.count ? front_run_or_fault(f, action, detail, own)
+                                        : action(f, detail, own));
     f->state = rest;
   }
   return join_cases(f, &paths);
@@ -108,19 +118,23 @@ front_list front_for_each_length(front *f, front_action *action, int detail, fro
 
 // The trial runs on a copy of the path, in blocks that nothing leads to. It counts as an unsettled
 // loop, so that a refusal comes back here.
-bool front_try(front *f, front_action *action, int detail, front_list args, front_kind *first) {
+const front_refusal *front_try(front *f, front_action *action, int detail, front_list args,
+                               front_list *results) {
   front *before = IR_NEW(f->kernel, front, 1);
   *before = *f;
   int blocks = f->kernel->block_count, top = lua_gettop(f->L);
   jmp_buf recover;
   f->recover = &recover;
   f->refusal = NULL;
+  f->wants_constant = false;
   f->in_trial = true;
   f->inside.unsettled++;
   f->state = front_copy_state(f, f->state);
   f->state->block = ir_new_block(f->kernel);
-  if (setjmp(recover) == 0) *first = front_item(action(f, detail, args), 0).kind;
-  bool accepted = !f->refusal;
+  if (setjmp(recover) == 0) *results = action(f, detail, copy_list(f, args));
+  front_refusal *refusal = f->refusal ? IR_NEW(f->kernel, front_refusal, 1) : NULL;
+  if (refusal)
+    *refusal = (front_refusal){f->refusal->location, f->refusal->cause, f->wants_constant};
   // The work that it took still counts, and the numbers that it gave out stay taken.
   before->steps = f->steps;
   before->object_ids = f->object_ids;
@@ -130,5 +144,21 @@ bool front_try(front *f, front_action *action, int detail, front_list args, fron
   *f = *before;
   f->kernel->block_count = blocks;
   lua_settop(f->L, top);
-  return accepted;
+  return refusal;
+}
+
+// Trials within trials would take exponential time. A refusal that unrolling may mend stands.
+front_list front_run_or_fault(front *f, front_action *action, int detail, front_list args) {
+  front_list results;
+  const front_refusal *refusal = f->in_trial ? NULL : front_try(f, action, detail, args, &results);
+  if (!refusal || refusal->wants_constant) return action(f, detail, args);
+  const char *cause =
+      ir_format(f->kernel, "%.*s", (int)strcspn(refusal->cause, "\n"), refusal->cause);
+  ir_location location = f->location;
+  f->location = refusal->location;
+  front_check(f, front_bool(f, false), front_site_text(f, cause), NULL, NULL);
+  f->location = location;
+  f->state->block->exit = IR_RETURN;
+  f->state = NULL;
+  return (front_list){0};
 }

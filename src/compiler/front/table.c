@@ -103,31 +103,69 @@ static front_list get_by_handler(front *f, int links, front_list args) {
   return front_one(f, front_call_metamethod(f, handler, 2, args.values));
 }
 
-static front_list get_own_or_inherited(front *f, int links, front_list args) {
-  if (args.values[OWN].kind != FRONT_NIL) return front_one(f, args.values[OWN]);
+static front_list get_inherited(front *f, int links, front_list args) {
   return front_for_nil_and_not(f, HANDLER, get_by_handler, links, args);
 }
 
-// Whether a constant key leads through tables alone, and none has it. Then no path need be split.
-static bool inherits_nothing(front *f, front_value handler, front_value key) {
-  for (int links = 0; links < MAX_CHAIN && front_is_table(f, handler); links++) {
-    if (front_raw_get(f, handler, key).kind != FRONT_NIL) return false;
-    handler = front_metamethod(f, handler, "__index");
-  }
-  return handler.kind == FRONT_NIL;
+static front_list get_own_or_inherited(front *f, int links, front_list args) {
+  if (args.values[OWN].kind != FRONT_NIL) return front_one(f, args.values[OWN]);
+  return front_run_or_fault(f, get_inherited, links, args);
 }
 
-// Whether a list's __index has something to say of a run-time key. One that holds only methods has
-// not, and nor has one that a kernel cannot run, such as one that builds an error message.
-static bool answers_for_missing(front *f, front_value list, front_value key, int links) {
-  front_value handler = front_metamethod(f, list, "__index");
-  if (handler.kind == FRONT_NIL) return false;
-  if (f->in_trial) return true;
+// (the result, the table's own field)
+static front_list get_either(front *f, int links, front_list args) {
+  front_value own = args.values[OWN];
+  front_list got = own.kind == FRONT_NIL
+                       ? get_inherited(f, links, args)
+                       : front_for_nil_and_not(f, OWN, get_own_or_inherited, links, args);
+  return front_list_of(f, 2, (front_value[]){front_item(got, 0), own});
+}
+
+static front_list get_listed_or_inherited(front *f, int links, front_list args) {
+  args.values[OWN] = front_get_listed(f, args.values[TABLE], args.values[KEY], true);
+  if (!front_may_be_nil(args.values[OWN])) return front_one(f, args.values[OWN]);
+  return get_either(f, links, args);
+}
+
+static front_value get_listed_deeper(front *f, front_list access, int links) {
+  front_descend(f, 1);
+  front_value value = get_listed_or_inherited(f, links, access).values[0];
+  front_descend(f, -1);
+  return value;
+}
+
+// What a constant key inherits through tables alone; FRONT_ANY if it meets another handler.
+static front_value find_default(front *f, front_value handler, front_value key) {
+  for (int links = 0; links < MAX_CHAIN && front_is_table(f, handler); links++) {
+    front_value found = front_raw_get(f, handler, key);
+    if (found.kind != FRONT_NIL) return found;
+    handler = front_metamethod(f, handler, "__index");
+  }
+  return handler.kind == FRONT_NIL ? handler : front_of(FRONT_ANY, 0);
+}
+
+static bool is_integer(front_value value) {
+  if (value.kind == FRONT_MAYBE) value = value.maybe->value;
+  return front_is_number(value) && value.ir->type == IR_I64;
+}
+
+// A run-time key into a list that has an __index. A missing element stays a fault unless the
+// handler gives something that one variable can hold beside the elements, and leaves them integers
+// if they are. So a handler that only finds methods or builds an error message costs nothing.
+static front_value get_listed(front *f, front_list access, int links) {
+  front_value list = access.values[TABLE], key = access.values[KEY];
+  if (f->in_trial) return get_listed_deeper(f, access, links);
+  front_list got = {0};
   int steps = f->steps;
-  front_kind answer = FRONT_NIL;
-  front_list access = new_access(f, list, key, front_of(FRONT_NIL, 0), handler);
-  return front_try(f, get_own_or_inherited, links, access, &answer) &&
-         (answer != FRONT_NIL || f->steps != steps);
+  const front_refusal *refusal = front_try(f, get_inherited, links, access, &got);
+  if (!refusal && got.count && got.values[0].kind == FRONT_NIL) {
+    bool tested = front_result_is_tested(f), has_effects = f->steps != steps;
+    if (!tested || !has_effects) return front_get_listed(f, list, key, tested);
+  }
+  if (!refusal) refusal = front_try(f, get_listed_or_inherited, links, access, &got);
+  bool fits = refusal ? refusal->wants_constant
+                      : is_integer(got.values[0]) || !is_integer(front_item(got, 1));
+  return fits ? get_listed_deeper(f, access, links) : front_get_listed(f, list, key, false);
 }
 
 // Whether the next link is a table on every path, so that a loop can follow it.
@@ -148,18 +186,23 @@ static front_value get(front *f, front_value from, front_value key, int links) {
   from = front_present(f, from, "index");
   if (!front_is_table(f, from)) return get_from_other(f, from, key);
   for (; links < MAX_CHAIN; links++) {
+    if (is_listed(f, from, key)) key = front_present(f, key, "index with");
     bool listed = is_listed(f, from, key);
-    bool inherits = listed && answers_for_missing(f, from, key, links);
-    front_value own = inherits ? front_get_listed(f, from, key, true) : front_raw_get(f, from, key);
-    if (!front_may_be_nil(own) || (listed && !inherits)) return own;
+    front_value own = listed ? front_of(FRONT_NIL, 0) : front_raw_get(f, from, key);
+    if (!front_may_be_nil(own)) return own;
     front_value handler = front_metamethod(f, from, "__index");
+    if (handler.kind == FRONT_NIL) return listed ? front_raw_get(f, from, key) : own;
+    if (listed) return get_listed(f, new_access(f, from, key, own, handler), links);
     if (leads_on(f, own, handler)) {
       from = handler;
       continue;
     }
-    if (!listed && inherits_nothing(f, handler, key)) return own;
-    front_list access = new_access(f, from, key, own, handler);
-    return front_item(front_for_nil_and_not(f, OWN, get_own_or_inherited, links, access), 0);
+    // A default of nil or false is just another kind of absence, and needs no split.
+    front_value inherited = find_default(f, handler, key);
+    if (inherited.kind == FRONT_NIL) return own;
+    if (front_is_false(inherited) && !front_is_boolean(own.maybe->value))
+      return front_optional(f, own.maybe->present, own.maybe->value, FRONT_OR_FALSE);
+    return get_either(f, links, new_access(f, from, key, own, handler)).values[0];
   }
   front_refuse(f, "'__index' chain too long; possible loop");
 }

@@ -36,7 +36,7 @@ static void write_callee_type(emit_writer *w, const ir_value *call) {
   const char *name = call->foreign->name;
   emit_line(w, call->location, "");
   base_text_printf(w->e->out,
-                   "struct %s { template <class... A> __device__ auto operator()(A &...a) -> "
+                   "struct %s { template <class... A> __device__ auto operator()(A &&...a) -> "
                    "decltype(::%s(a...)) { return ::%s(a...); } };",
                    callee_type(w->e, name), name, name);
 }
@@ -65,10 +65,8 @@ static void write_arguments(emitter *e, const ir_value *call, bool offered) {
     bool is_pointer = call->foreign->params[i].is_pointer, half = offered && emit_is_half(type);
     if (i) put(e, ", ");
     if (half)
-      base_text_printf(e->out, "mw_offer_%s<mw_type_%s>(", is_pointer ? "halves" : "half",
+      base_text_printf(e->out, "mw_%s<mw_type_%s>{", is_pointer ? "halves" : "half",
                        base_dtypes[type].name);
-    else if (offered)
-      put(e, "mw_offer(");
     if (is_pointer) {
       emit_operand(e, *arg++, EMIT_TIGHT);
       put(e, " + ");
@@ -80,7 +78,7 @@ static void write_arguments(emitter *e, const ir_value *call, bool offered) {
       put(e, ", ");
       emit_operand(e, *arg, EMIT_ANY);
     }
-    if (offered) put(e, ")");
+    if (half) put(e, "}");
   }
 }
 
