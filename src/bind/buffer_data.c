@@ -57,6 +57,26 @@ static bind_list check_row(lua_State *L, const table_walk *walk, int depth) {
   return row;
 }
 
+// The usual last row, a plain table of just its numbers, has its keys checked as it is read. False
+// for any other, which is then read again with care.
+static bool read_plain_row(lua_State *L, table_walk *walk, lua_Integer length) {
+  int row = lua_gettop(L);
+  base_dtype dtype = walk->view->dtype;
+  size_t size = base_dtypes[dtype].size;
+  lua_Integer count = 0;
+  bool is_plain = !lua_getmetatable(L, row);
+  for (lua_pushnil(L); is_plain && lua_next(L, row); lua_pop(L, 1)) {
+    is_plain = count < length && lua_isinteger(L, row + 1) &&
+               lua_tointeger(L, row + 1) == count + 1 &&
+               bind_store_element(L, row + 2, dtype, walk->at + (size_t)count * size);
+    count++;
+  }
+  lua_settop(L, row);
+  if (!is_plain || count != length) return false;
+  walk->at += (size_t)length * size;
+  return true;
+}
+
 // NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than the rank
 static void read_rows(lua_State *L, table_walk *walk, int axis) {
   const rt_view *view = walk->view;
@@ -72,6 +92,7 @@ static void read_rows(lua_State *L, table_walk *walk, int axis) {
   if (!lua_istable(L, top))
     bind_error(L, "%s is %s, where a row of length %I is needed", push_path(L, walk, axis),
                bind_push_found(L, top), length);
+  if (axis + 1 == view->rank && read_plain_row(L, walk, length)) return;
   bind_list row = check_row(L, walk, axis);
   walk->has_names |= row.has_names;
   if (row.length != length)

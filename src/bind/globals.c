@@ -44,6 +44,11 @@ static void push_string_library(lua_State *L) {
   lua_setfield(L, -2, "dump");
 }
 
+static int return_nothing(lua_State *L, int status, lua_KContext unused) {
+  (void)L, (void)status, (void)unused;
+  return 0;
+}
+
 // The script's `print` of the moment; without one, the text goes where kernels' output does.
 static int print_text(lua_State *L) {
   lua_settop(L, 1);
@@ -51,7 +56,7 @@ static int print_text(lua_State *L) {
   lua_pushliteral(L, "print");
   if (lua_rawget(L, -2) != LUA_TNIL) {
     lua_pushvalue(L, 1);
-    lua_call(L, 1, 0);
+    lua_callk(L, 1, 0, 0, return_nothing);
     return 0;
   }
   const char *line = lua_pushfstring(L, "%s\n", luaL_checkstring(L, 1));

@@ -1,4 +1,5 @@
-// Chooses which Lua the installed libraries call, when they are loaded.
+// Chooses which Lua the installed libraries call: when they are loaded, and again at the first
+// mw_open, since a plug-in may have brought another Lua meanwhile.
 //
 // They use the process's Lua 5.4, so that a host and its C modules can share states with them. But
 // LuaJIT has the same names, and the linker gives each name to whichever library comes first, even
@@ -9,6 +10,7 @@
 #include <stdio.h>
 
 extern bool embed_uses_own_lua;
+extern void (*embed_choose_lua)(void);
 
 #if defined(__x86_64__)
 #define JUMP(slot) "jmp *" slot "(%rip)\n"
@@ -34,24 +36,32 @@ extern bool embed_uses_own_lua;
 // The copy was built for a program, and expects these three to lie beside it.
 HIDDEN FILE *own_stdin, *own_stdout, *own_stderr;
 
-static const void *file_of(void (*function)(void)) {
+static const void *file_of(void *function) {
   Dl_info info;
-  return dladdr((void *)function, &info) ? info.dli_fbase : NULL;
+  return function && dladdr(function, &info) ? info.dli_fbase : NULL;
 }
 
-// Every Lua has the first two, and only 5.4 has the last.
+void lua_resetthread(void); // which no Lua has but 5.4
+
+// Lua 5.4's calls of its own functions are bound when they are first made, by the second lookup.
 static bool has_another_lua(void) {
-  const void *wanted = file_of(lua_newuserdatauv);
-  return file_of(lua_newstate) != wanted || file_of(lua_settop) != wanted;
+  const void *wanted = file_of((void *)lua_resetthread);
+  const void *later = file_of(dlsym(RTLD_DEFAULT, "lua_settop"));
+  return file_of((void *)lua_settop) != wanted || (later && later != wanted);
 }
 
-// It runs before the constructors of a host that has linked the static library.
-__attribute__((constructor(101))) static void choose_lua(void) {
-  if (!has_another_lua()) return;
+static void choose_lua(void) {
+  if (embed_uses_own_lua || !has_another_lua()) return;
   embed_uses_own_lua = true;
   own_stdin = stdin;
   own_stdout = stdout;
   own_stderr = stderr;
 #define LUA(name) slot_##name = own_##name;
 #include "embed/lua_calls.def"
+}
+
+// It runs before the constructors of a host that has linked the static library.
+__attribute__((constructor(101))) static void choose_at_load(void) {
+  embed_choose_lua = choose_lua;
+  if (file_of((void *)lua_settop) != file_of((void *)lua_resetthread)) choose_lua();
 }

@@ -9,6 +9,7 @@
 static const char anchor_key = 0;
 
 bool embed_uses_own_lua;
+void (*embed_choose_lua)(void);
 
 const char *mw_version(void) { return MW_VERSION; }
 
@@ -152,6 +153,8 @@ mw_status mw_open(unsigned flags, mw_state **result) {
   if (!result) return MW_INVALID;
   *result = NULL;
   if (flags & ~(unsigned)MW_RESTRICTED) return MW_INVALID;
+  static pthread_once_t chosen = PTHREAD_ONCE_INIT;
+  if (embed_choose_lua) pthread_once(&chosen, embed_choose_lua);
   mw_state *state = new_state();
   if (!state) return MW_NO_MEMORY;
   state->owns_lua = true;

@@ -12,6 +12,8 @@
 #endif
 #include "toolchain/cache.h"
 
+#include "toolchain/scratch.h"
+
 #include "base/array.h"
 
 #include <dirent.h>
@@ -230,17 +232,6 @@ static bool make_room(char *path, size_t allowed) {
   return ok;
 }
 
-static bool write_all(int fd, const void *data, size_t size) {
-  for (const char *bytes = data; size > 0;) {
-    ssize_t count = write(fd, bytes, size);
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) return false;
-    bytes += count;
-    size -= (size_t)count;
-  }
-  return true;
-}
-
 // There is no fsync: after a power cut the seal refuses whatever did not reach the disk.
 bool tc_cache_put(tc_cache_key key, const void *bytes, size_t size) {
   char path[TC_CACHE_PATH_SIZE], draft[TC_CACHE_PATH_SIZE + 8];
@@ -251,7 +242,7 @@ bool tc_cache_put(tc_cache_key key, const void *bytes, size_t size) {
   int fd = mkostemp(draft, O_CLOEXEC);
   if (fd < 0) return false;
   tc_cache_key seal = seal_of(key, bytes, size);
-  bool ok = write_all(fd, bytes, size) && write_all(fd, &seal, sizeof seal);
+  bool ok = tc_write_all(fd, bytes, size) && tc_write_all(fd, &seal, sizeof seal);
   ok = close(fd) == 0 && ok && rename(draft, path) == 0;
   if (!ok) unlink(draft);
   return ok;

@@ -252,6 +252,16 @@ static void find_hidden(tc_headers *h) {
   }
 }
 
+// People name the Toolkit's own folder too. What it holds is not theirs, and counts by identity.
+static void add_folder(tc_headers *h, const char *folder) {
+  place driver = look(h, whole(folder), "cuda.h");
+  if (driver.exists && is_in(h, whole(folder), "cuda_runtime_api.h"))
+    tc_cache_key_add_file(&h->key, driver.whole.data);
+  else
+    ADD(h, h->search, keep(h, whole(folder)));
+  base_text_free(&driver.whole);
+}
+
 // NULL if out of memory.
 static tc_headers *read_in(const tc_cuda_source *source, const char *folder) {
   tc_headers *h = calloc(1, sizeof *h);
@@ -260,7 +270,7 @@ static tc_headers *read_in(const tc_cuda_source *source, const char *folder) {
   h->source_name = keep(h, whole(source->name));
   for (int i = 0; i < source->option_count; i++) {
     const char *value = tc_option_value(source, &i, "-I", "--include-path");
-    if (value) ADD(h, h->search, keep(h, whole(value)));
+    if (value) add_folder(h, value);
   }
   for (int i = 0; i < source->option_count; i++) {
     const char *value = tc_option_value(source, &i, "-include", "--pre-include");

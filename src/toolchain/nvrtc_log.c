@@ -61,12 +61,45 @@ static const char *after(const char *text, const char *words) {
   return found ? found + strlen(words) : NULL;
 }
 
+// The Toolkit's libraries are called from the host, and the error is then deep in their headers.
+static const char *advise_on_library(const char *text) {
+#define LIBRARY(start, name)                                                                       \
+  { start, name " is for host code. " WITHOUT_HOST_CODE }
+#define HEADER(name) LIBRARY(name ".h", name ".h")
+  static const struct {
+    const char *start, *advice;
+  } known[] = {HEADER("cublas_v2"),
+               HEADER("cublas"),
+               HEADER("cublasLt"),
+               HEADER("cufft"),
+               HEADER("curand"),
+               HEADER("cusparse"),
+               HEADER("cusolverDn"),
+               HEADER("cudnn"),
+               HEADER("nccl"),
+               HEADER("cuda_profiler_api"),
+               LIBRARY("thrust/", "Thrust")};
+  for (const char *at = text; (at = strstr(at, "#include"));) {
+    at += strlen("#include");
+    at += strspn(at, " \t<\"");
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+      if (strncmp(at, known[i].start, strlen(known[i].start)) == 0) return known[i].advice;
+  }
+  return NULL;
+}
+
 // NVRTC says "JIT mode" only of host functions and variables. They may follow the first error,
 // which is then often about a name that only the host has.
-static const char *advise(const char *errors, bool has_toolkit) {
+static const char *advise(const tc_cuda_source *source, const char *errors, bool has_toolkit) {
   const char *header = after(errors, "open source file \""), *name = after(errors, "identifier \"");
+  bool has_host_code = strstr(errors, "not allowed in JIT mode");
+  bool is_in_header = strncmp(errors, source->name, strlen(source->name)) != 0;
+  const char *advice = name ? advise_on_name(name) : NULL;
+  if (!advice && is_in_header && (header || has_host_code))
+    advice = advise_on_library(source->text);
+  if (advice) return advice;
   if (header) return advise_on_header(header, has_toolkit);
-  if (!strstr(errors, "not allowed in JIT mode")) return name ? advise_on_name(name) : NULL;
+  if (!has_host_code) return NULL;
   return "this source has host code. " WITHOUT_HOST_CODE
          ". A function or variable that kernels use needs __device__";
 }
@@ -86,7 +119,7 @@ bool tc_refuse_source(const tc_cuda_source *source, const char *log, bool has_to
     base_text_add_bytes(source->name_refusal, reason, strcspn(reason, "\n"));
   }
   base_place place;
-  const char *advice = advise(first, has_toolkit), *cause = read_place(first, &place);
+  const char *advice = advise(source, first, has_toolkit), *cause = read_place(first, &place);
   const char *text = cause ? cause : first;
   int line = (int)strcspn(text, "\n");
   if (advice)

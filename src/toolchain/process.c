@@ -9,8 +9,10 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -115,6 +117,7 @@ typedef struct {
   int socket;
   struct stat file; // a host may close descriptors wholesale, and reuse their numbers
   pid_t owner;
+  int child; // a descriptor of the worker if it stays the host's child; else -1
   tc_cache_key heritage;
 } server;
 
@@ -127,11 +130,24 @@ static tc_cache_key present_heritage(void) {
   return key;
 }
 
+// A container's first process adopts every orphan, so its server cannot leave it. That one is brief
+// instead, in case the host waits until it has no child left.
+static bool adopts_orphans(void) {
+  int is_subreaper = 0;
+  prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
+  return is_subreaper || getpid() == 1;
+}
+
 static bool start_server(server *s, base_error *error) {
-  launch l = {0};
-  *s = (server){start_worker(&l, error), .owner = getpid(), .heritage = present_heritage()};
+  bool is_brief = adopts_orphans();
+  launch l = {.words = {[2] = is_brief ? "briefly" : NULL}};
+  *s = (server){start_worker(&l, error), .owner = getpid(), .child = -1,
+                .heritage = present_heritage()};
   if (s->socket < 0) return false;
-  reap(l.child);
+  if (is_brief)
+    s->child = tc_above_stdio((int)syscall(SYS_pidfd_open, l.child, 0));
+  else
+    reap(l.child);
   fstat(s->socket, &s->file);
   return true;
 }
@@ -142,6 +158,8 @@ static bool still_has_socket(const server *s) {
          now.st_ino == s->file.st_ino;
 }
 
+static const idtype_t BY_DESCRIPTOR = 3; // P_PIDFD, which glibc has only since 2.36
+
 // A fork of the host must leave its parent's server running.
 static void dismiss(const server *s) {
   if (!still_has_socket(s)) return;
@@ -149,6 +167,10 @@ static void dismiss(const server *s) {
     hang_up(s->socket);
   else
     close(s->socket);
+  if (s->child < 0) return;
+  while (waitid(BY_DESCRIPTOR, (id_t)s->child, &(siginfo_t){0}, WEXITED) < 0 && errno == EINTR)
+    continue;
+  close(s->child);
 }
 
 // Idle servers belong to the process, as a loaded library would. A busy one belongs to the thread

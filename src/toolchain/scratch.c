@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -50,7 +51,7 @@ int tc_above_stdio(int fd) {
 bool tc_read_file(const char *path, base_text *text) {
   int file = open(path, O_RDONLY | O_CLOEXEC);
   if (file < 0) return false;
-  char bytes[16384];
+  char bytes[4096];
   ssize_t count = 0;
   while ((count = read(file, bytes, sizeof bytes)) > 0)
     base_text_add_bytes(text, bytes, (size_t)count);
@@ -58,9 +59,15 @@ bool tc_read_file(const char *path, base_text *text) {
   return count == 0 && !text->failed;
 }
 
-static bool write_all(int fd, const char *bytes, size_t size) {
+bool tc_write_all(int fd, const void *data, size_t size) {
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+      (rlim_t)lseek(fd, 0, SEEK_CUR) + size > limit.rlim_cur) {
+    errno = EFBIG;
+    return false;
+  }
   for (size_t done = 0; done < size;) {
-    ssize_t count = write(fd, bytes + done, size - done);
+    ssize_t count = write(fd, (const char *)data + done, size - done);
     if (count < 0 && errno != EINTR) return false;
     if (count > 0) done += (size_t)count;
   }
@@ -69,11 +76,11 @@ static bool write_all(int fd, const char *bytes, size_t size) {
 
 bool tc_write_file(const char *path, const void *bytes, size_t size, base_error *error) {
   int fd = tc_above_stdio(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0700));
-  bool written = fd >= 0 && write_all(fd, bytes, size);
+  bool written = fd >= 0 && tc_write_all(fd, bytes, size);
   if (fd >= 0 && close(fd) != 0) written = false;
-  return written ||
-         base_fail(error, errno == ENOMEM ? BASE_NO_MEMORY : BASE_DEVICE,
-                   "cannot write %s: %s; set TMPDIR to another folder", path, strerror(errno));
+  return written || base_fail(error, errno == ENOMEM ? BASE_NO_MEMORY : BASE_DEVICE,
+                              "cannot write %s: %s; %s", path, strerror(errno),
+                              errno == EFBIG ? "raise ulimit -f" : "set TMPDIR to another folder");
 }
 
 // dlopen takes a path that it has seen before for the same library, and descriptors are reused. So
@@ -92,8 +99,8 @@ bool tc_with_code_file(const void *bytes, size_t size,
                        base_error *error) {
   char path[TC_CACHE_PATH_SIZE], folder[TC_SCRATCH_PATH_SIZE];
   int fd = tc_above_stdio(memfd_create("moonwarp", MFD_CLOEXEC));
-  bool used =
-      fd >= 0 && write_all(fd, bytes, size) && name_descriptor(fd, path) && use(path, user, error);
+  bool used = fd >= 0 && tc_write_all(fd, bytes, size) && name_descriptor(fd, path) &&
+              use(path, user, error);
   if (fd >= 0) close(fd);
   if (used || !tc_scratch_open(folder, error)) return used;
   snprintf(path, sizeof path, "%s/code", folder);

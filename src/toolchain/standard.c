@@ -54,9 +54,11 @@ bool tc_is_host_header(const char *name, size_t length) {
       "strings.h unistd.h wchar.h windows.h Windows.h any cctype cerrno chrono clocale "
       "condition_variable csignal deque exception filesystem fstream future iomanip ios iosfwd "
       "iostream istream list locale map memory mutex ostream queue random regex set sstream stack "
-      "stdexcept string string_view thread typeinfo unordered_map unordered_set valarray vector ";
+      "stdexcept string string_view thread typeinfo unordered_map unordered_set valarray vector "
+      "bitset conio.h fenv.h io.h process.h ";
   char word[32];
   if (length + 3 > sizeof word) return false;
   snprintf(word, sizeof word, " %.*s ", (int)length, name);
-  return strstr(known, word) || strncmp(name, "sys/", 4) == 0 || strncmp(name, "bits/", 5) == 0;
+  return strstr(known, word) || strncmp(name, "sys/", 4) == 0 || strncmp(name, "bits/", 5) == 0 ||
+         strncmp(name, "GL/", 3) == 0;
 }

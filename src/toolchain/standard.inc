@@ -6,6 +6,9 @@
 
 //// moonwarp/base.h
 #pragma once
+#ifndef CCCL_IGNORE_DEPRECATED_CPP_DIALECT
+#define CCCL_IGNORE_DEPRECATED_CPP_DIALECT // what C's headers take from it works before C++17
+#endif
 typedef unsigned short ushort; // with nvcc, these come with any header
 typedef unsigned int uint;
 typedef unsigned long ulong;
@@ -56,6 +59,13 @@ using ::cuda::std::to_integer;
 #include <moonwarp/base.h>
 extern "C++" {
 #include <cuda/std/cstdint>
+// Here uint64_t is not size_t, as it is for nvcc on Linux, and CUDA has no overload for the two.
+#define MW_MIXED(name, A, B)                                                                       \
+  __device__ inline B name(A a, B b) { return name((B)a, b); }                                     \
+  __device__ inline B name(B a, A b) { return name(a, (B)b); }
+MW_MIXED(min, long, int64_t) MW_MIXED(min, size_t, uint64_t)
+MW_MIXED(max, long, int64_t) MW_MIXED(max, size_t, uint64_t)
+#undef MW_MIXED
 }
 
 //// cstdint
@@ -89,6 +99,7 @@ using ::uintmax_t;
 #include <inttypes.h>
 
 //// limits.h
+#include <moonwarp/base.h>
 extern "C++" {
 #include <cuda/std/climits>
 }

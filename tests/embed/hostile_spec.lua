@@ -52,6 +52,14 @@ describe("a host that uses another Lua itself", function()
       "-lm", support.sanitized and "-fsanitize=address,undefined" or nil)
   end)
 
+  it("loads LuaJIT after the library", function()
+    local program = support.temp_dir() .. "/host"
+    support.succeeds(support.exec {"cc", "-Iinclude", "tests/embed/late_lua.c", "-o", program})
+    assert.equal("Lua 5.4 3", support.succeeds(support.exec(
+      {program, support.build .. "/libmoonwarp.so", need_library "libluajit-5.1.so.2"},
+      {env = {LD_PRELOAD = support.sanitizer}})))
+  end)
+
   for _, other in ipairs {"libluajit-5.1.so.2", "liblua5.3.so.0"} do
     it("is hostile too, and has loaded " .. other .. " ahead of ours", function()
       hostile("lua", "api", need_library(other))

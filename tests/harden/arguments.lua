@@ -79,9 +79,8 @@ local function try_unknown_option(name, fn, make, first, slots)
     local args = make()
     local holder = args
     for _, key in ipairs(path) do holder = holder[key] end
-    holder.bogus = 1
-    -- The keys of `defines` are the script's to choose, and one among a buffer's data is a warning.
-    local is_open = path[#path] == "defines" or name == "mw.buffer"
+    holder[name == "mw.buffer" and 0 or "bogus"] = 1 -- a name beside data is only a warning
+    local is_open = path[#path] == "defines" -- its keys are the script's to choose
     if not is_open then refuses(name, "with a key in " .. table.concat(path, "."), "", fn, args) end
   end
   -- Any value is a topic.
@@ -124,6 +123,7 @@ local function try_intrinsic(entry)
 end
 
 for _, entry in ipairs(manual.entries) do
+  local before = tried
   if entry.intrinsic then
     try_intrinsic(entry)
   elseif entry.kind == "function" and not is_elsewhere(entry) then
@@ -131,5 +131,7 @@ for _, entry in ipairs(manual.entries) do
       try_function(entry, owner)
     end
   end
+  local is_missed = entry.kind == "function" and not is_elsewhere(entry) and tried == before
+  if is_missed then complain(entry.name, "with anything", "it was not tried") end
 end
 print(("tried %d calls"):format(tried))

@@ -11,7 +11,7 @@ it("every export refuses one argument too many, and an unknown option", function
     if line:find("^%S+ with ") then lines[#lines + 1] = line end
   end
   assert.equal("", table.concat(lines, "\n"))
-  assert.is_true(tonumber(output:match("tried (%d+) calls")) > 600)
+  assert.is_true(tonumber(output:match("tried (%d+) calls")) > #require "moonwarp.manual".entries)
 end)
 
 it("the error gives the line, the function, its parameters and the count", function()

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -226,6 +227,28 @@ static void hostile(int unused) {
   mw_close(state);
 }
 
+// As a container's first process does, it adopts orphans, and waits until it has no child.
+static void adopts(int unused) {
+  (void)unused;
+  NEED(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
+  mw_state *state = prepare("sim");
+  CHECK(ask(state, "cuda") == 7);
+  while (wait(NULL) > 0) continue;
+  CHECK(ask(state, "cuda") == 7);
+  OK(state, mw_set_limits(state, 0, 0, 0.1));
+  FAILS(state, run(state, STUCK), MW_TIMED_OUT, NULL);
+  CHECK(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
+  mw_close(state);
+}
+
+static void limits_files(int unused) {
+  (void)unused;
+  NEED(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, 4096}) == 0);
+  mw_state *state = open_on(NULL, 0);
+  CHECK(run(state, "mw.use 'sim' mw.module ''") != MW_OK && strstr(mw_message(state), "ulimit -f"));
+  mw_close(state);
+}
+
 int main(void) {
   enter_scratch();
   setenv("MOONWARP_CACHE_MB", "0", true);
@@ -242,5 +265,7 @@ int main(void) {
   CHECK(await(spawn(descriptors_and_children, 0)) == 0);
   CHECK(await(spawn(forks, 0)) == 0);
   CHECK(await(spawn(hostile, 0)) == 0);
+  CHECK(await(spawn(adopts, 0)) == 0);
+  CHECK(await(spawn(limits_files, 0)) == 0);
   return failures > 0;
 }

@@ -54,6 +54,21 @@ describe("CUDA C++", function()
         results(module, 16))
     end)
 
+    it("has them with the flags and folders of people's Makefiles", function()
+      local source = includes "stdint.h limits.h cuda.h" ..
+        storing "min((size_t)*o + 3, (uint64_t)INT_MAX)"
+      local toolkit = (os.getenv "CUDA_HOME" or "/usr/local/cuda") .. "/include"
+      for _, options in ipairs {{options = "-std=c++14"}, {include = toolkit}} do
+        assert.are.same({3}, results(mw.module(source, options)))
+      end
+    end)
+
+    it("names the header to add, or the library to leave out", function()
+      raises(function() mw.module "const uint32_t N = 4;" end, "includes <stdint.h> unasked")
+      raises(function() mw.module(includes "cuda_profiler_api.h") end,
+        "cuda_profiler_api.h is for host code")
+    end)
+
     it("has C++'s headers, whose names do not clash after `using namespace std`", function()
       local module = mw.module(includes [[cstdio cassert cstdint cinttypes cmath cstdlib cfloat
         climits cstddef cstring ctime cstdarg type_traits limits utility algorithm tuple array

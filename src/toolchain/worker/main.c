@@ -2,6 +2,7 @@
 // as the library hangs up or the host is gone.
 //
 //   moonwarp-worker HOST                          the child serves NVRTC
+//   moonwarp-worker HOST briefly                  likewise, until it has been idle for a moment
 //   moonwarp-worker HOST FOLDER PROGRAM WORD...   the child is PROGRAM, with FOLDER as TMPDIR
 //
 // HOST is a process id. It starts with the socket as descriptor 0 and every signal blocked.
@@ -23,7 +24,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SOCKET = 0, MILLISECONDS_BETWEEN_LOOKS = 500 };
+enum { SOCKET = 0, MILLISECONDS_BETWEEN_LOOKS = 500, BRIEF_MILLISECONDS = 1000 };
 
 // Ignoring a signal discards one that is pending, such as a Ctrl-C that came while this process was
 // still in the host's group.
@@ -45,7 +46,7 @@ static bool reset_descriptors(void) {
 }
 
 // Each of these returns 0 or an errno. The child leads a group, so that all of it can be killed.
-static int start_server(pid_t *child) {
+static int start_server(bool is_brief, pid_t *child) {
   *child = chdir("/") == 0 ? fork() : -1;
   if (*child < 0) return errno;
   setpgid(*child, 0);
@@ -56,7 +57,7 @@ static int start_server(pid_t *child) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_NAME, "moonwarp-nvrtc");
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-  _exit(worker_serve(SOCKET));
+  _exit(worker_serve(SOCKET, is_brief ? BRIEF_MILLISECONDS : -1));
 }
 
 static int start_program(const char *folder, char **words, pid_t *child) {
@@ -103,13 +104,14 @@ static int leave_host(void) {
 
 int main(int count, char **words) {
   if (count < 2) return EXIT_FAILURE;
-  bool serves = count < 4;
+  bool serves = count < 4, is_brief = count == 3;
   pid_t host = (pid_t)strtol(words[1], NULL, 10), child = 0;
   prctl(PR_SET_NAME, "moonwarp-worker");
   reset_signals();
   int code = reset_descriptors() ? 0 : errno;
-  if (!code && serves) code = leave_host();
-  if (!code) code = serves ? start_server(&child) : start_program(words[2], words + 3, &child);
+  if (!code && serves && !is_brief) code = leave_host();
+  if (!code)
+    code = serves ? start_server(is_brief, &child) : start_program(words[2], words + 3, &child);
   tc_ending ending = {.start_error = code, .status = code ? 0 : watch(child, host)};
   if (pread(STDOUT_FILENO, ending.output, sizeof ending.output - 1, 0) < 0) *ending.output = '\0';
   tc_send_ending(SOCKET, &ending);

@@ -3,6 +3,7 @@
 #include "toolchain/worker/worker.h"
 
 #include <malloc.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -116,21 +117,28 @@ static bool serve_one(int socket) {
   return served;
 }
 
-static void *serve_all(void *socket) {
-  while (serve_one(*(const int *)socket)) continue;
+typedef struct {
+  int socket, most_idle;
+} service;
+
+static void *serve_all(void *user) {
+  const service *s = user;
+  struct pollfd requests = {.fd = s->socket, .events = POLLIN};
+  while (serve_one(s->socket) && poll(&requests, 1, s->most_idle) != 0) continue;
   return NULL;
 }
 
-int worker_serve(int socket) {
+int worker_serve(int socket, int most_idle) {
   // A thread's own heap grows a page at a time, and NVRTC would give it back after each program.
   mallopt(M_ARENA_MAX, 1);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   pthread_attr_t attributes;
   pthread_t thread;
+  service given = {socket, most_idle};
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, STACK_BYTES);
-  int code = pthread_create(&thread, &attributes, serve_all, &socket);
+  int code = pthread_create(&thread, &attributes, serve_all, &given);
   if (code == 0) return pthread_join(thread, NULL);
   fprintf(stderr, "cannot start a thread: %s", strerror(code));
   return EXIT_FAILURE;

@@ -19,7 +19,8 @@ typedef struct {
 // appends the reason.
 bool worker_load(const char *name, worker_nvrtc *nvrtc, base_text *reason);
 
-// Answers the requests of channel.h until the socket is closed. Returns an exit status.
-int worker_serve(int socket);
+// Answers the requests of channel.h until the socket is closed, or none has come for
+// `most_idle` milliseconds, unless that is -1. Returns an exit status.
+int worker_serve(int socket, int most_idle);
 
 #endif
