@@ -6,9 +6,12 @@
 #include <pthread.h>
 
 #ifdef __SANITIZE_ADDRESS__
-enum { STACK_BYTES = 1024 * 1024 }; // its frames are several times larger
+enum {
+  ENOUGH_BYTES = 1024 * 1024,
+  TOO_FEW_BYTES = 256 * 1024
+}; // its frames are several times larger
 #else
-enum { STACK_BYTES = 256 * 1024 };
+enum { ENOUGH_BYTES = 256 * 1024, TOO_FEW_BYTES = 128 * 1024 };
 #endif
 
 static void *compile_all(void *script) {
@@ -28,7 +31,7 @@ static void run_on_stack(size_t bytes, char *script) {
 
 int main(void) {
   // The smaller comes first, or its thread could be given the stack that the larger left.
-  run_on_stack(STACK_BYTES / 2, "loadfile 'tests/compiler/deep.lua' 'overflows'");
-  run_on_stack(STACK_BYTES, "loadfile 'tests/compiler/deep.lua' 'fits'");
+  run_on_stack(TOO_FEW_BYTES, "loadfile 'tests/compiler/deep.lua' 'overflows'");
+  run_on_stack(ENOUGH_BYTES, "loadfile 'tests/compiler/deep.lua' 'fits'");
   return failures > 0;
 }

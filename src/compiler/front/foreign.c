@@ -40,11 +40,12 @@ front_list front_call_foreign(front *f, front_value callee, front_list args) {
   front_value twin = front_host_value(f, foreign->name);
   lua_pop(f->L, 1);
   bool in_c = f->kernel->request->target == COMPILER_C;
+  // It is final, since a trial that only one target refused would read fewer captures there.
   if (twin.kind == FRONT_NIL && in_c)
-    front_refuse(f,
-                 "'%s' is CUDA C++, which this device cannot call; give mw.cuda_function a 'lua' "
-                 "function to use instead, or run on cuda or sim",
-                 foreign->name);
+    front_give_up(f,
+                  "'%s' is CUDA C++, which this device cannot call; give mw.cuda_function a 'lua' "
+                  "function to use instead, or run on cuda or sim",
+                  foreign->name);
   f->flags |= ABI_USES_FOREIGN;
   front_paths paths = {0};
   front_state *other = twin.kind == FRONT_NIL ? NULL : front_fork(f, front_bool(f, !in_c));
