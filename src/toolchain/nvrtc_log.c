@@ -120,7 +120,8 @@ bool tc_refuse_source(const tc_cuda_source *source, const char *log, bool has_to
   }
   base_place place;
   const char *advice = advise(source, first, has_toolkit), *cause = read_place(first, &place);
-  const char *text = cause ? cause : first;
+  bool has_endless_name = mark && (size_t)(mark - first) > sizeof place.file;
+  const char *text = cause ? cause : has_endless_name ? mark : first;
   int line = (int)strcspn(text, "\n");
   if (advice)
     base_fail(error, BASE_COMPILE, "%.*s\n(%s)%s", line, text, advice, text + line);

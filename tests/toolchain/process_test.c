@@ -56,8 +56,13 @@ static bool server_ends(pid_t host) {
   return !server_of(host);
 }
 
-// Returns the pipe's other end, once NVRTC has opened it, and so is compiling.
-static int meet_compiler(void) { return open("pipe.h", O_WRONLY); }
+// Waits until NVRTC is at work for a host: between requests its folder is the root.
+static void meet_compiler(pid_t host) {
+  for (char path[64], folder[2];; usleep(5000)) {
+    snprintf(path, sizeof path, "/proc/%d/cwd", (int)server_of(host));
+    if (readlink(path, folder, sizeof folder) > 1) return;
+  }
+}
 
 static mw_state *interruptible;
 
@@ -66,8 +71,9 @@ static void on_signal(int number) {
   mw_interrupt(interruptible);
 }
 
-static void *press_ctrl_c(void *pipe_end) {
-  *(int *)pipe_end = meet_compiler();
+static void *press_ctrl_c(void *unused) {
+  (void)unused;
+  meet_compiler(getpid());
   kill(0, SIGINT);
   return NULL;
 }
@@ -80,12 +86,10 @@ static void signals(int unused) {
   for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) sigaction(numbers[i], &mine, NULL);
   mw_state *state = interruptible = prepare("sim");
   pthread_t thread;
-  int pipe_end;
-  NEED(pthread_create(&thread, NULL, press_ctrl_c, &pipe_end) == 0);
+  NEED(pthread_create(&thread, NULL, press_ctrl_c, NULL) == 0);
   FAILS(state, run(state, STUCK), MW_INTERRUPTED, "interrupted");
   pthread_join(thread, NULL);
   CHECK(server_ends(getpid()));
-  close(pipe_end);
   mw_resume(state);
   CHECK(ask(state, "cuda") == 7);
   for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
@@ -152,6 +156,7 @@ static void get_stuck(int lifeline) {
   char byte;
   // This fork holds the socket open after its parent is killed.
   if (fork() == 0) _exit(close(lifeline + 1) || read(lifeline, &byte, 1) < 0);
+  NEED(mkdir("forked", 0700) == 0);
   run(state, STUCK);
 }
 
@@ -166,10 +171,10 @@ static void forks(int unused) {
   NEED(pipe(ends) == 0 && dup2(ends[0], 100) == 100 && dup2(ends[1], 101) == 101);
   close(ends[1]);
   child = spawn(get_stuck, 100);
-  int pipe_end = meet_compiler();
+  while (rmdir("forked") != 0) usleep(5000);
+  meet_compiler(child);
   kill(child, SIGKILL);
   CHECK(await(child) == 128 + SIGKILL && server_ends(child));
-  close(pipe_end);
   mw_close(state);
 }
 

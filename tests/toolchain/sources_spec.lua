@@ -63,6 +63,11 @@ describe("CUDA C++", function()
       end
     end)
 
+    it("keeps an error's cause after a file name of any length", function()
+      raises(function() mw.module(('#line 1 "%s"'):format(("x"):rep(20000)) .. storing "y") end,
+        'identifier "y" is undefined')
+    end)
+
     it("names the header to add, or the library to leave out", function()
       raises(function() mw.module "const uint32_t N = 4;" end, "includes <stdint.h> unasked")
       raises(function() mw.module(includes "cuda_profiler_api.h") end,
