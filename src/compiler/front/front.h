@@ -51,6 +51,7 @@ typedef struct {
   uint8_t kind;
   bool weak;   // a float, held as an f64, that takes the type of any float it meets
   bool unroll; // it came from mw.unroll
+  bool padded; // past the least length of its list: it is nil only where the list ends before it
   int index;
   union {
     ir_value *ir;

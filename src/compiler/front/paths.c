@@ -9,16 +9,36 @@
 
 #include <string.h>
 
+static front_list copy_list(front *f, front_list list) {
+  list.values = front_list_of(f, list.count, list.values).values;
+  return list;
+}
+
 // The values wait in extra slots, which makes them part of the join.
 void front_end_path(front *f, front_paths *paths, front_list values) {
   if (!f->state) return;
   paths->base = f->state->slot_count;
   for (int i = 0; i < values.count; i++) front_hold(f, values.values[i]);
   front_list *brought = IR_NEW(f->kernel, front_list, 1);
-  *brought = values;
+  *brought = copy_list(f, values);
   f->state->brought = brought;
   IR_PUSH(f->kernel, paths->states, paths->count, paths->capacity, f->state);
   f->state = NULL;
+}
+
+// An item, on the paths where its list is long enough to have it.
+static front_value without_padding(front_list list, int index) {
+  front_value item = list.values[index];
+  return item.padded && index >= front_least_length(list) ? item.maybe->value : item;
+}
+
+static bool is_only_padded(const front_paths *paths, front_value joined, int index) {
+  if (joined.kind != FRONT_MAYBE || joined.maybe->otherwise != FRONT_OR_NIL) return false;
+  for (int i = 0; i < paths->count; i++) {
+    const front_list *brought = paths->states[i]->brought;
+    if (index < brought->count && front_may_be_nil(without_padding(*brought, index))) return false;
+  }
+  return true;
 }
 
 front_list front_join_paths(front *f, front_paths *paths) {
@@ -38,20 +58,18 @@ front_list front_join_paths(front *f, front_paths *paths) {
   f->state = front_join(f, paths->states, paths->count);
   front_list results = front_release(f, paths->base);
   if (least < most) results = (front_list){results.values, most, least, results.values[most].ir};
-  for (int i = 0; i < results.count; i++)
-    if (results.values[i].kind == FRONT_CONFLICT)
-      front_refuse(f, "this gives %s; make it give one kind of value", results.values[i].string);
+  for (int i = 0; i < results.count; i++) {
+    front_value *result = &results.values[i];
+    if (result->kind == FRONT_CONFLICT)
+      front_refuse(f, "this gives %s; make it give one kind of value", result->string);
+    result->padded = i >= least && is_only_padded(paths, *result, i);
+  }
   return results;
 }
 
 static front_list join_cases(front *f, front_paths *paths) {
   front_descend(f, -1);
   return front_join_paths(f, paths);
-}
-
-static front_list copy_list(front *f, front_list list) {
-  list.values = front_list_of(f, list.count, list.values).values;
-  return list;
 }
 
 static front_list replace_item(front *f, front_list list, int place, front_value value) {
@@ -106,7 +124,8 @@ front_list front_for_each_length(front *f, front_action *action, int detail, fro
     front_count_step(f);
     ir_value *has_so_many = front_op2(f, IR_EQ, IR_BOOL, args.length, front_i64(f, count));
     front_state *rest = count < args.count ? front_split(f, has_so_many) : NULL;
-    front_list own = front_list_of(f, count, args.values);
+    front_list own = front_new_list(f, count);
+    for (int i = 0; i < count; i++) own.values[i] = without_padding(args, i);
     if (f->state)
       front_end_path(f, &paths,
                      count < args.count ? front_run_or_fault(f, action, detail, own)
