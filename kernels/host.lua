@@ -114,13 +114,13 @@ local closures = setmetatable({}, {__mode = "v"})
 
 ---Checks that a kernel can call an argument. A `function` expression in a loop makes a new closure
 ---at each turn, so this gives an earlier one with the same code and variables, whose kernel exists.
----Restricted mode has no debug library, and does without.
+---A host whose strings have no metatable leaves us no `dump`, and then each closure is its own.
 ---@param name string the library's function
 ---@param fn any its first argument
 ---@return function
 function host.callable(name, fn)
   if not CALLABLE[host.kind(fn)] then host.refuse(name, 1, "function", fn) end
-  local info = debug and string.dump and type(fn) == "function" and debug.getinfo(fn, "Su")
+  local info = string.dump and type(fn) == "function" and debug.getinfo(fn, "Su")
   if not info or info.what == "C" then return fn end
   local parts = {string.dump(fn)}
   for i = 1, info.nups do parts[i + 1] = ("%p"):format(debug.upvalueid(fn, i)) end

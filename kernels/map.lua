@@ -3,7 +3,6 @@ local mw = require "moonwarp"
 local host = require "moonwarp.kernels.host"
 local Tiling = require "moonwarp.kernels.tiling"
 local unsigned = require "moonwarp.kernels.unsigned"
-local arity = require "moonwarp.arity" --[[@as fun(fn: any): integer?]]
 
 local SCALARS = {number = true, boolean = true, param = true}
 
@@ -71,6 +70,14 @@ local kernel_for = host.memoize(function(fn, count, on_processor, width)
 end)
 
 local USAGE = "write K.map(fn, out, ...), with an input after `out` for each parameter of fn"
+
+---How many parameters it has, if it is a Lua function without `...`.
+---@param fn any
+---@return integer?
+local function arity(fn)
+  local facts = type(fn) == "function" and debug.getinfo(fn, "u")
+  return facts and not facts.isvararg and facts.nparams or nil
+end
 
 -- Refuses an input that `fn` would drop. It may do without some, so for too few this only returns
 -- what to say if the kernel is refused.

@@ -134,7 +134,6 @@ void bind_open_command(lua_State *L);
 void bind_open_failure(lua_State *L);
 void bind_open_gate(lua_State *L);
 void bind_open_dtypes(lua_State *L);
-void bind_open_arity(lua_State *L);
 void bind_open_intrinsics(lua_State *L);
 void bind_open_foreign(lua_State *L);
 void bind_open_vectors(lua_State *L);

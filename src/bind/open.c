@@ -36,7 +36,6 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_failure,
     bind_open_gate,
     bind_open_dtypes,
-    bind_open_arity,
 };
 // clang-format on
 

@@ -119,24 +119,13 @@ static size_t shard_limit(void) {
   return ((size_t)megabytes << 20) / SHARDS;
 }
 
-static bool read_all(int fd, char *bytes, size_t size) {
-  while (size > 0) {
-    ssize_t count = read(fd, bytes, size);
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) return false;
-    bytes += count;
-    size -= (size_t)count;
-  }
-  return true;
-}
-
 static char *read_sealed(int fd, tc_cache_key key, size_t *size) {
   struct stat file;
   if (fstat(fd, &file) != 0 || !S_ISREG(file.st_mode)) return NULL;
   size_t whole = (size_t)file.st_size;
   if (whole < sizeof key || whole > shard_limit()) return NULL;
   char *bytes = malloc(whole);
-  if (bytes && read_all(fd, bytes, whole)) {
+  if (bytes && tc_read_all(fd, bytes, whole)) {
     *size = whole - sizeof key;
     tc_cache_key seal = seal_of(key, bytes, *size);
     if (memcmp(bytes + *size, &seal, sizeof seal) == 0) {

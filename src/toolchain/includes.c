@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "toolchain/channel.h"
+#include "toolchain/scratch.h"
 #include "toolchain/standard.h"
 
 #include <fcntl.h>
@@ -117,16 +118,15 @@ static place look(tc_headers *h, span folder, const char *name) {
 
 // NULL if it cannot be read.
 static const char *read_text(tc_headers *h, const place *p) {
-  size_t size = (size_t)p->status.st_size, done = 0;
+  size_t size = (size_t)p->status.st_size;
   if (!S_ISREG(p->status.st_mode) || size >= MAX_HEADER_BYTES) return NULL;
   char *text = base_arena_take(&h->arena, size + 1);
   h->out_of_memory |= !text;
   int fd = text ? open(p->whole.data, O_RDONLY | O_CLOEXEC) : -1;
   if (fd < 0) return NULL;
-  for (ssize_t count; done < size && (count = read(fd, text + done, size - done)) > 0;)
-    done += (size_t)count;
+  bool is_whole = tc_read_all(fd, text, size);
   close(fd);
-  return done == size ? text : NULL;
+  return is_whole ? text : NULL;
 }
 
 static int add_file(tc_headers *h, const place *p) {

@@ -59,6 +59,17 @@ bool tc_read_file(const char *path, base_text *text) {
   return count == 0 && !text->failed;
 }
 
+bool tc_read_all(int fd, char *bytes, size_t size) {
+  while (size > 0) {
+    ssize_t count = read(fd, bytes, size);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    bytes += count;
+    size -= (size_t)count;
+  }
+  return true;
+}
+
 bool tc_write_all(int fd, const void *data, size_t size) {
   struct rlimit limit;
   if (getrlimit(RLIMIT_FSIZE, &limit) == 0 &&

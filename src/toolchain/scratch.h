@@ -30,6 +30,9 @@ bool tc_with_code_file(const void *bytes, size_t size,
 // yet print. Like open, it gives -1 on failure, and passes -1 on.
 int tc_above_stdio(int fd);
 
+// False unless it gets all `size` bytes.
+bool tc_read_all(int fd, char *bytes, size_t size);
+
 // Writes to a file. Past the process's limit on a file's size it fails, where write would kill.
 bool tc_write_all(int fd, const void *data, size_t size);
 

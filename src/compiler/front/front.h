@@ -300,6 +300,9 @@ front_list front_for_nil_and_not(front *f, int place, front_action *action, int 
                                  front_list args);
 front_list front_for_each_length(front *f, front_action *action, int detail, front_list args);
 
+// The first value, or the second on the paths where that is nil.
+front_value front_unless_nil(front *f, front_value first, front_value second);
+
 // Runs `action` only to see what comes of it. Returns its refusal, or NULL. Of the `results`, only
 // the kinds and precisions mean anything.
 const front_refusal *front_try(front *f, front_action *action, int detail, front_list args,

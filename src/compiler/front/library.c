@@ -210,17 +210,12 @@ static front_list call_raw(front *f, int detail, const char *name, front_list ar
   return front_one(f, table);
 }
 
-// (a metatable, its __metatable)
-static front_list mask_or_metatable(front *f, int detail, front_list args) {
-  (void)detail;
-  return front_one(f, args.values[args.values[1].kind == FRONT_NIL ? 0 : 1]);
-}
-
 static front_list call_getmetatable(front *f, int detail, const char *name, front_list args) {
+  (void)detail;
   front_value value = definite_arg(f, args, name);
   if (!front_is_table(f, value)) return front_one(f, front_host_type_metatable(f, value));
-  front_value both[] = {front_metatable(f, value), front_metamethod(f, value, "__metatable")};
-  return front_for_nil_and_not(f, 1, mask_or_metatable, detail, front_list_of(f, 2, both));
+  front_value metatable = front_metatable(f, value);
+  return front_one(f, front_unless_nil(f, front_metamethod(f, value, "__metatable"), metatable));
 }
 
 enum { NO_RANDOM, NO_ITERATORS, NO_COROUTINES, NO_STRINGS, NO_CATCHING, NO_GROWING };

@@ -4,17 +4,10 @@
 #include <lauxlib.h>
 #include <string.h>
 
-static front_list first_unless_nil(front *f, int detail, front_list args) {
-  (void)detail;
-  return front_one(f, args.values[args.values[0].kind == FRONT_NIL ? 1 : 0]);
-}
-
 static front_value either_metamethod(front *f, front_value a, front_value b, const char *event) {
-  front_value handlers[] = {front_metamethod(f, a, event), front_of(FRONT_NIL, 0)};
-  if (front_may_be_nil(handlers[0])) handlers[1] = front_metamethod(f, b, event);
-  if (handlers[1].kind == FRONT_NIL || front_identical(handlers[0], handlers[1]))
-    return handlers[0];
-  return front_for_nil_and_not(f, 0, first_unless_nil, 0, front_list_of(f, 2, handlers)).values[0];
+  front_value handler = front_metamethod(f, a, event);
+  if (!front_may_be_nil(handler)) return handler;
+  return front_unless_nil(f, handler, front_metamethod(f, b, event));
 }
 
 front_value front_operate(front *f, int op, front_value a, front_value b) {

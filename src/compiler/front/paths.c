@@ -9,18 +9,13 @@
 
 #include <string.h>
 
-static front_list copy_list(front *f, front_list list) {
-  list.values = front_list_of(f, list.count, list.values).values;
-  return list;
-}
-
 // The values wait in extra slots, which makes them part of the join.
 void front_end_path(front *f, front_paths *paths, front_list values) {
   if (!f->state) return;
   paths->base = f->state->slot_count;
   for (int i = 0; i < values.count; i++) front_hold(f, values.values[i]);
   front_list *brought = IR_NEW(f->kernel, front_list, 1);
-  *brought = copy_list(f, values);
+  *brought = values;
   f->state->brought = brought;
   IR_PUSH(f->kernel, paths->states, paths->count, paths->capacity, f->state);
   f->state = NULL;
@@ -72,6 +67,11 @@ static front_list join_cases(front *f, front_paths *paths) {
   return front_join_paths(f, paths);
 }
 
+static front_list copy_list(front *f, front_list list) {
+  list.values = front_list_of(f, list.count, list.values).values;
+  return list;
+}
+
 static front_list replace_item(front *f, front_list list, int place, front_value value) {
   list = copy_list(f, list);
   list.values[place] = value;
@@ -114,6 +114,17 @@ front_list front_for_nil_and_not(front *f, int place, front_action *action, int 
     front_end_path(f, &paths,
                    action(f, detail, replace_item(f, args, place, front_of(FRONT_NIL, 0))));
   return join_cases(f, &paths);
+}
+
+static front_list first_unless_nil(front *f, int detail, front_list args) {
+  (void)detail;
+  return front_one(f, args.values[args.values[0].kind == FRONT_NIL ? 1 : 0]);
+}
+
+front_value front_unless_nil(front *f, front_value first, front_value second) {
+  if (second.kind == FRONT_NIL || front_identical(first, second)) return first;
+  front_list both = front_list_of(f, 2, (front_value[]){first, second});
+  return front_for_nil_and_not(f, 0, first_unless_nil, 0, both).values[0];
 }
 
 front_list front_for_each_length(front *f, front_action *action, int detail, front_list args) {
