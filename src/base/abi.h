@@ -8,10 +8,19 @@
 // A launch's arguments are the script's, then the hidden ones (captured buffers and params).
 enum { ABI_MAX_ARGS = 64, ABI_SCRATCH_BYTES = 64 };
 
+// How an array's elements lie in memory. A kernel has a form for each.
+typedef enum {
+  ABI_DENSE,   // row by row, with no gaps
+  ABI_ROWS,    // the last axis has no gaps, and the others have any strides
+  ABI_STRIDED, // any strides
+} abi_layout;
+
 // One parameter of the generated function. An argument yields as many as the code uses.
 typedef enum {
-  ABI_PARAM_POINTER,      // the address of buffer `arg`
+  ABI_PARAM_POINTER,      // the lowest address of buffer `arg`, so that no index is negative
   ABI_PARAM_DIM,          // the length of its axis `axis`, as `type` (i32 or i64)
+  ABI_PARAM_STRIDE,       // the elements from one index to the next along that axis, likewise
+  ABI_PARAM_ORIGIN,       // the elements from its lowest address to its first element, likewise
   ABI_PARAM_SCALAR,       // number or boolean `arg`, converted to `type` (i32, i64, f32 or f64)
   ABI_PARAM_REPORT,       // the address of the device's abi_report
   ABI_PARAM_SCRATCH,      // the address of ABI_SCRATCH_BYTES, zeroed for this launch alone

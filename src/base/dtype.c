@@ -6,19 +6,27 @@
 #include <string.h>
 
 #define IS_INTEGER(encoding) ((encoding) == BASE_SIGNED || (encoding) == BASE_UNSIGNED)
-#define IS_FLOAT(encoding) ((encoding) == BASE_IEEE_FLOAT || (encoding) == BASE_BRAIN_FLOAT)
+#define IS_FLOAT(encoding)                                                                         \
+  ((encoding) == BASE_IEEE_FLOAT || (encoding) == BASE_BRAIN_FLOAT ||                              \
+   (encoding) == BASE_FINITE_FLOAT)
+#define IS_SIGNED(encoding) ((encoding) != BASE_UNSIGNED && (encoding) != BASE_BOOLEAN)
 
 const base_dtype_info base_dtypes[BASE_DTYPE_COUNT] = {
 #define DTYPE(id, name, c_name, size, encoding, fraction_bits, digits)                             \
-  [id] = {name,          c_name, size,    IS_FLOAT(encoding), (encoding) != BASE_UNSIGNED,         \
-          fraction_bits, digits, encoding},
+  [id] = {name,                                                                                    \
+          c_name,                                                                                  \
+          size,                                                                                    \
+          IS_INTEGER(encoding),                                                                    \
+          IS_FLOAT(encoding),                                                                      \
+          IS_SIGNED(encoding),                                                                     \
+          fraction_bits,                                                                           \
+          digits,                                                                                  \
+          encoding},
 #include "base/dtypes.def"
 };
 
-#define DTYPE(id, name, c_name, size, encoding, ...)                                               \
-  _Static_assert((size) <= BASE_MAX_ELEMENT_BYTES, name " is larger than an element may be");      \
-  _Static_assert(IS_INTEGER(encoding) || (IS_FLOAT(encoding) && (size) >= 2),                      \
-                 "the conversions in this file cannot load or store " name);
+#define DTYPE(id, name, c_name, size, ...)                                                         \
+  _Static_assert((size) <= BASE_MAX_ELEMENT_BYTES, name " is larger than an element may be");
 #include "base/dtypes.def"
 
 static const char spaced_names[] =
@@ -46,26 +54,51 @@ bool base_dtype_with(base_encoding encoding, unsigned size, base_dtype *out) {
   return false;
 }
 
-// The 16-bit floats differ only in how they split 15 bits between exponent and fraction.
-static double widen_half(uint16_t bits, int fraction) {
-  int top = (1 << (15 - fraction)) - 1, bias = top / 2;
-  int exponent = (bits >> fraction) & top, low = bits & ((1 << fraction) - 1);
-  double size = exponent == top ? (low ? NAN : INFINITY)
-                : exponent      ? ldexp(low + (1 << fraction), exponent - bias - fraction)
-                                : ldexp(low, 1 - bias - fraction);
-  return bits >> 15 ? -size : size;
+base_dtype base_dtype_part(base_dtype type) {
+  if (base_dtypes[type].encoding == BASE_COMPLEX)
+    base_dtype_with(BASE_IEEE_FLOAT, base_dtypes[type].size / 2, &type);
+  return type;
 }
 
-static uint16_t narrow_half(double value, int fraction) {
-  if (isnan(value)) return 0x7fff;
-  int top = (1 << (15 - fraction)) - 1, bias = top / 2;
-  int sign = signbit(value) ? 0x8000 : 0;
-  double size = fabs(value);
-  if (size >= ldexp(1, bias + 1)) return (uint16_t)(sign | top << fraction);
-  int exponent = size < ldexp(1, 1 - bias) ? 1 - bias : ilogb(size);
+// The floats of one and two bytes differ in how they split their bits between exponent and
+// fraction, and in what the largest codes mean. Codes here are without the sign.
+typedef struct {
+  int fraction, bias;
+  int sign;    // its bit
+  int largest; // the code of the largest finite value
+  bool has_infinity, saturates;
+} small_float;
+
+static small_float describe_small(base_dtype type) {
+  const base_dtype_info *info = &base_dtypes[type];
+  int bits = 8 * info->size - 1, fraction = info->fraction_bits, sign = 1 << bits;
+  bool has_infinity = info->encoding != BASE_FINITE_FLOAT;
+  return (small_float){.fraction = fraction,
+                       .bias = (1 << (bits - fraction - 1)) - 1,
+                       .sign = sign,
+                       .largest = sign - 1 - (has_infinity ? 1 << fraction : 1),
+                       .has_infinity = has_infinity,
+                       .saturates = info->size == 1};
+}
+
+static double widen_small(int bits, small_float form) {
+  int code = bits & (form.sign - 1), fraction = form.fraction;
+  int exponent = code >> fraction, low = code & ((1 << fraction) - 1);
+  double size = exponent ? ldexp(low + (1 << fraction), exponent - form.bias - fraction)
+                         : ldexp(low, 1 - form.bias - fraction);
+  if (code > form.largest) size = form.has_infinity && code == form.largest + 1 ? INFINITY : NAN;
+  return bits & form.sign ? -size : size;
+}
+
+static uint16_t narrow_small(double value, small_float form) {
+  if (isnan(value)) return (uint16_t)(form.sign - 1);
+  double size = fmin(fabs(value), ldexp(1, form.bias + 2));
+  int exponent = size < ldexp(1, 1 - form.bias) ? 1 - form.bias : ilogb(size);
   // The leading bit, and any carry out of the rounding, add themselves to the exponent.
-  int steps = (int)nearbyint(ldexp(size, fraction - exponent));
-  return (uint16_t)(sign | (((exponent + bias - 1) << fraction) + steps));
+  int steps = (int)nearbyint(ldexp(size, form.fraction - exponent));
+  int code = ((exponent + form.bias - 1) << form.fraction) + steps;
+  if (code > form.largest) code = form.saturates ? form.largest : form.largest + 1;
+  return (uint16_t)((signbit(value) ? form.sign : 0) | code);
 }
 
 int64_t base_wrap(base_dtype type, int64_t value) {
@@ -114,7 +147,7 @@ void base_store_integer(base_dtype type, void *element, int64_t value) {
 }
 
 typedef union {
-  uint16_t half;
+  uint16_t small;
   float f32;
   double f64;
 } float_element;
@@ -123,7 +156,7 @@ double base_load_float(base_dtype type, const void *element) {
   float_element cell = {.f64 = 0};
   memcpy(&cell, element, base_dtypes[type].size);
   if (type == BASE_F64) return cell.f64;
-  return type == BASE_F32 ? cell.f32 : widen_half(cell.half, base_dtypes[type].fraction_bits);
+  return type == BASE_F32 ? cell.f32 : widen_small(cell.small, describe_small(type));
 }
 
 void base_store_float(base_dtype type, void *element, double value) {
@@ -131,6 +164,6 @@ void base_store_float(base_dtype type, void *element, double value) {
   if (type == BASE_F32)
     cell.f32 = (float)value;
   else if (type != BASE_F64)
-    cell.half = narrow_half(value, base_dtypes[type].fraction_bits);
+    cell.small = narrow_small(value, describe_small(type));
   memcpy(element, &cell, base_dtypes[type].size);
 }

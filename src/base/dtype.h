@@ -5,10 +5,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { BASE_MAX_RANK = 4 };
+enum { BASE_MAX_RANK = 6, BASE_MAX_ELEMENT_BYTES = 16 };
 
-// Elements are passed about in a uint64_t, as a fill's pattern is.
-enum { BASE_MAX_ELEMENT_BYTES = 8 };
+// Room for one element of any type.
+typedef struct {
+  uint64_t words[BASE_MAX_ELEMENT_BYTES / 8];
+} base_element;
 
 typedef enum {
 #define DTYPE(id, ...) id,
@@ -17,15 +19,23 @@ typedef enum {
 } base_dtype;
 
 // What an element's bits mean. With the size, it tells a type from every other.
-typedef enum { BASE_SIGNED, BASE_UNSIGNED, BASE_IEEE_FLOAT, BASE_BRAIN_FLOAT } base_encoding;
+typedef enum {
+  BASE_SIGNED,
+  BASE_UNSIGNED,
+  BASE_IEEE_FLOAT,
+  BASE_BRAIN_FLOAT,
+  BASE_FINITE_FLOAT, // it has no infinities, and one NaN of each sign
+  BASE_BOOLEAN,      // a byte: 0 is false, and any other is true
+  BASE_COMPLEX,      // two IEEE floats, the real part first
+} base_encoding;
 
 // Code asks this table about a type, and never its name or its place in the list.
 typedef struct {
   const char *name;   // "u8"
-  const char *c_name; // the C type that stores it; f16 and bf16 are stored as their bits
+  const char *c_name; // the C type that stores it, or each part; small floats are their bits
   uint8_t size;
-  bool is_float, is_signed;
-  uint8_t fraction_bits, digits_shown; // of a float
+  bool is_integer, is_float, is_signed; // a boolean or a complex number is neither of the first two
+  uint8_t fraction_bits, digits_shown;  // of a float, or of a complex number's parts
   base_encoding encoding;
 } base_dtype_info;
 
@@ -36,9 +46,11 @@ extern const char *const base_dtype_names;
 
 bool base_dtype_find(const char *name, base_dtype *out);
 bool base_dtype_with(base_encoding encoding, unsigned size, base_dtype *out);
+// The type of each part of a complex number. Any other type is its own part.
+base_dtype base_dtype_part(base_dtype type);
 
 // Elements need no alignment. An integer store keeps the low bits; a float store rounds once,
-// to nearest even. Each function takes only the types of its own kind.
+// to nearest even, and saturates if it has one byte. Each takes only the types of its own kind.
 int64_t base_load_integer(base_dtype type, const void *element);
 double base_load_float(base_dtype type, const void *element);
 void base_store_integer(base_dtype type, void *element, int64_t value);

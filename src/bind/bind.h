@@ -55,6 +55,7 @@ typedef struct {
 const void *bind_define(lua_State *L, const bind_type *type);
 // Pushes the table of the type's methods, to add to.
 void bind_push_methods(lua_State *L, const bind_type *type);
+void bind_add_methods(lua_State *L, const bind_type *type, const luaL_Reg *methods);
 // Sets functions in the table on top of the stack, with the state as their upvalue. Each is behind
 // a gate (gate.h), with the arguments that exports.def gives to "mw." and its name.
 void bind_functions(lua_State *L, const luaL_Reg *functions);
@@ -98,6 +99,10 @@ void bind_push_device(lua_State *L, rt_device *device);
 // A buffer's view, which lasts as long as the value does. The check also raises if it is freed.
 const rt_view *bind_test_buffer(lua_State *L, int index);
 const rt_view *bind_check_buffer(lua_State *L, int index);
+// The same, for one that the caller is about to write. It may run Lua code.
+const rt_view *bind_check_target(lua_State *L, int index);
+// Replaces the buffer at `index` with a copy if it has gaps, and checks it. It may run Lua code.
+const rt_view *bind_check_dense(lua_State *L, int index);
 // Raises the error for an index that is out of bounds.
 int bind_index_error(lua_State *L, const rt_view *view, lua_Integer at);
 // Pushes a new buffer, with the flags of rt_view_allocate.

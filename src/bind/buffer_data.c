@@ -1,7 +1,6 @@
 // Makes buffers, and moves data between them and Lua's tables and strings.
 // Any allocation may run a finalizer that frees a buffer, so each is checked again after the last.
-#include "bind/builtin.h"
-#include "bind/core.h"
+#include "bind/buffer.h"
 
 #include <string.h>
 
@@ -105,8 +104,7 @@ static void read_rows(lua_State *L, table_walk *walk, int axis) {
   }
 }
 
-// Pushes the bytes of the table at 2, which must have the shape of `view`.
-static const void *push_table_bytes(lua_State *L, const rt_view *view) {
+const void *bind_push_table_bytes(lua_State *L, const rt_view *view) {
   luaL_checkstack(L, LUA_MINSTACK + BASE_MAX_RANK, NULL);
   char *bytes = lua_newuserdatauv(L, view->bytes, 0);
   table_walk walk = {.view = view, .at = bytes};
@@ -135,7 +133,7 @@ static int make_from_table(lua_State *L) {
   lua_settop(L, 2);
   int64_t shape[BASE_MAX_RANK];
   int rank = 0;
-  table_walk firsts = {.path = {1, 1, 1, 1}};
+  table_walk firsts = {0};
   while (lua_istable(L, -1)) {
     if (rank == BASE_MAX_RANK)
       bind_error(L, "a buffer has from 1 to %d axes, but the tables nest deeper", BASE_MAX_RANK);
@@ -145,6 +143,7 @@ static int make_from_table(lua_State *L) {
       lua_pop(L, 1);
       row = check_row(L, &firsts, rank);
     }
+    firsts.path[rank] = 1;
     shape[rank++] = row.length;
     if (!row.length) break;
     bind_list_push(L, &row, 1);
@@ -152,7 +151,7 @@ static int make_from_table(lua_State *L) {
   lua_settop(L, 2);
   const rt_view *view =
       bind_new_buffer(L, state, bind_current_device(L, state), dtype, rank, shape, 0);
-  return initialise(L, 3, push_table_bytes(L, view));
+  return initialise(L, 3, bind_push_table_bytes(L, view));
 }
 
 static int make_from_bytes(lua_State *L) {
@@ -192,11 +191,18 @@ static void push_rows(lua_State *L, table_walk *walk, int axis) {
   }
 }
 
+// The buffer at 1, or a copy in its place if the host cannot step over its gaps.
+static const rt_view *check_readable(lua_State *L) {
+  const rt_view *view = bind_check_buffer(L, 1);
+  return rt_view_host(view) ? view : bind_check_dense(L, 1);
+}
+
 int bind_buffer_totable(lua_State *L) {
   const rt_view *view = bind_check_buffer(L, 1);
   int64_t count = 1;
   for (int axis = 0; axis < view->rank && view->shape[axis]; axis++) count *= view->shape[axis];
   if (count > INT_MAX) bind_error(L, "the buffer is too large for a table; take a slice of it");
+  view = check_readable(L);
   table_walk walk = {.view = view, .at = lua_newuserdatauv(L, view->bytes, 0)};
   read_whole(L, walk.at);
   push_rows(L, &walk, 0);
@@ -204,84 +210,15 @@ int bind_buffer_totable(lua_State *L) {
 }
 
 int bind_buffer_bytes(lua_State *L) {
-  const rt_view *view = bind_check_buffer(L, 1);
+  const rt_view *view = check_readable(L);
   // Lua copies a string before it lets the collector run, so host memory needs no stop on the way.
-  if (rt_view_direct(view)) {
+  if (view->layout == ABI_DENSE && rt_view_direct(view)) {
     lua_pushlstring(L, rt_view_direct(view), view->bytes);
     return 1;
   }
   luaL_Buffer text;
   read_whole(L, luaL_buffinitsize(L, &text, view->bytes));
   luaL_pushresultsize(&text, view->bytes);
-  return 1;
-}
-
-static void record_param_fill(lua_State *L, base_dtype dtype, const rt_arg *param) {
-  if (param->kind == RT_ARG_FLOAT && !base_dtypes[dtype].is_float)
-    bind_error(L, "a plan cannot fill a buffer of %s from a param that holds a float",
-               base_dtypes[dtype].name);
-  bind_builtin_require(L, "moonwarp.fill");
-  lua_pushvalue(L, 1);
-  lua_pushvalue(L, 2);
-  lua_call(L, 2, 0);
-}
-
-int bind_buffer_fill(lua_State *L) {
-  const rt_view *view = bind_check_buffer(L, 1);
-  const rt_arg *param = bind_test(L, 2, &bind_param_type);
-  uint64_t element;
-  bind_check_element(L, 2, view->dtype, &element);
-  rt_stream *stream = bind_optional_stream(L, 3);
-  base_error error;
-  if (param && rt_plan_is_recording(bind_get_state(L)->context))
-    record_param_fill(L, view->dtype, param);
-  else if (!rt_view_fill(view, &element, stream, &error))
-    bind_raise(L, &error);
-  lua_settop(L, 1);
-  return 1;
-}
-
-// A buffer with one axis fits any shape with as many elements.
-static void check_fit(lua_State *L, const rt_view *to, const rt_view *from) {
-  bool either_flat = to->rank == 1 || from->rank == 1;
-  bool same_shape = to->rank == from->rank && memcmp(to->shape, from->shape, sizeof to->shape) == 0;
-  if (to->dtype == from->dtype && to->bytes == from->bytes && (either_flat || same_shape)) return;
-  char target[RT_VIEW_SPELLING], source[RT_VIEW_SPELLING];
-  rt_view_spell(to, target);
-  rt_view_spell(from, source);
-  bind_error(L, "cannot copy %s into %s: the %s differ", source, target,
-             to->dtype == from->dtype ? "shapes" : "types");
-}
-
-static void copy_buffer(lua_State *L, int to, int from, int stream) {
-  base_error error;
-  for (int tries = 0; !rt_view_copy(bind_check_buffer(L, to), bind_check_buffer(L, from),
-                                    stream ? bind_optional_stream(L, stream) : NULL, &error);)
-    bind_retry(L, &error, &tries);
-}
-
-int bind_buffer_copy(lua_State *L) {
-  const rt_view *view = bind_check_buffer(L, 1);
-  if (lua_istable(L, 2)) {
-    bind_optional_stream(L, 3); // the copy is over on return, and so is in the order of any stream
-    const void *bytes = push_table_bytes(L, view);
-    base_error error;
-    if (!rt_view_write(bind_check_buffer(L, 1), 0, bytes, view->bytes, &error))
-      bind_raise(L, &error);
-  } else {
-    check_fit(L, view, bind_check_buffer(L, 2));
-    copy_buffer(L, 1, 2, 3);
-  }
-  lua_settop(L, 1);
-  return 1;
-}
-
-int bind_buffer_to(lua_State *L) {
-  bind_state *state = bind_get_state(L);
-  const rt_view *view = bind_check_buffer(L, 1);
-  rt_device *device = bind_check_device(L, state, 2);
-  bind_new_buffer(L, state, device, view->dtype, view->rank, view->shape, 0);
-  copy_buffer(L, lua_gettop(L), 1, 0);
   return 1;
 }
 

@@ -107,6 +107,11 @@ void bind_push_launch_config(lua_State *L, const rt_launch *launch);
 static inline const char *bind_buffer_problem(const rt_view *view) {
   return view->memory ? rt_memory_problem(view->memory) : "has been freed";
 }
+// What a buffer is to a kernel.
+static inline compiler_arg bind_buffer_arg(const rt_view *view) {
+  return (compiler_arg){COMPILER_BUFFER, (uint8_t)view->dtype, (uint8_t)view->rank,
+                        (uint8_t)view->layout};
+}
 // Pushes a buffer for `view`, whose memory the caller keeps alive meanwhile.
 void bind_push_view(lua_State *L, const rt_view *view);
 // Reads the arguments from `first` on as the lengths of axes, or one table of them. Returns the
@@ -115,13 +120,6 @@ int bind_check_shape(lua_State *L, int first, int64_t shape[BASE_MAX_RANK]);
 // As bind_check_element, in two halves. `where` follows the value in the message.
 bool bind_store_element(lua_State *L, int index, base_dtype dtype, void *bytes);
 int bind_refuse_element(lua_State *L, int index, base_dtype dtype, const char *where);
-// Adds the constructors to the module's table.
-void bind_open_buffer_makers(lua_State *L);
-int bind_buffer_totable(lua_State *L);
-int bind_buffer_bytes(lua_State *L);
-int bind_buffer_fill(lua_State *L);
-int bind_buffer_copy(lua_State *L);
-int bind_buffer_to(lua_State *L);
 
 // The stream at `index`, or NULL if there is nothing there.
 rt_stream *bind_optional_stream(lua_State *L, int index);

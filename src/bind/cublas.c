@@ -3,11 +3,6 @@
 
 enum { OUT, LEFT, RIGHT, MATRICES };
 
-static bool overlap(const rt_view *a, const rt_view *b) {
-  rt_address first = rt_view_address(a), second = rt_view_address(b);
-  return first < second + b->bytes && second < first + a->bytes;
-}
-
 static void check_matrices(lua_State *L, const rt_view *const m[MATRICES]) {
   char spelled[MATRICES][RT_VIEW_SPELLING];
   bool fit = true;
@@ -19,7 +14,7 @@ static void check_matrices(lua_State *L, const rt_view *const m[MATRICES]) {
   const int64_t *out = m[OUT]->shape, *left = m[LEFT]->shape, *right = m[RIGHT]->shape;
   bool sizes_agree = left[1] == right[0] && out[0] == left[0] && out[1] == right[1];
   if (fit && sizes_agree) {
-    if (m[OUT]->bytes && (overlap(m[OUT], m[LEFT]) || overlap(m[OUT], m[RIGHT])))
+    if (rt_view_overlaps(m[OUT], m[LEFT]) || rt_view_overlaps(m[OUT], m[RIGHT]))
       bind_error(L, "the result of a product must not overlap its factors");
     return;
   }
@@ -37,6 +32,8 @@ static bool multiply(const rt_view *const m[MATRICES], rt_stream *stream, base_e
   for (int i = 0; i < MATRICES; i++) {
     if (m[i]->bytes == 0 || m[i]->shape[0] > INT32_MAX || m[i]->shape[1] > INT32_MAX)
       return base_fail(error, BASE_UNAVAILABLE, "cuBLAS takes axes of 1 to 2^31-1 elements");
+    if (m[i]->layout != ABI_DENSE)
+      return base_fail(error, BASE_UNAVAILABLE, "cuBLAS is not given views with gaps");
     args[i] = (rt_arg){.kind = RT_ARG_BUFFER, .view = m[i]};
   }
   rt_function *function = NULL;
@@ -54,6 +51,7 @@ static int cublas_matmul(lua_State *L) {
   base_error error;
   for (int tries = 0;; bind_retry(L, &error, &tries)) {
     const rt_view *matrices[MATRICES];
+    bind_check_target(L, OUT + 1);
     for (int i = 0; i < MATRICES; i++) matrices[i] = bind_check_buffer(L, i + 1);
     check_matrices(L, matrices);
     bool done = multiply(matrices, bind_optional_stream(L, MATRICES + 1), &error);

@@ -3,7 +3,14 @@
 
 void bind_push_dtype(lua_State *L, base_dtype dtype) {
   const base_dtype_info *info = &base_dtypes[dtype];
-  lua_createtable(L, 0, 5);
+  lua_createtable(L, 0, 9);
+  lua_pushboolean(L, info->is_integer);
+  lua_setfield(L, -2, "is_integer");
+  lua_pushboolean(L, info->encoding == BASE_BOOLEAN);
+  lua_setfield(L, -2, "is_boolean");
+  lua_pushboolean(L, info->encoding == BASE_COMPLEX);
+  lua_setfield(L, -2, "is_complex");
+  bind_set_string(L, "part", base_dtypes[base_dtype_part(dtype)].name);
   lua_pushboolean(L, info->is_float);
   lua_setfield(L, -2, "is_float");
   lua_pushboolean(L, info->is_signed);

@@ -145,7 +145,7 @@ static bool save(const save_job *job, const char *path, base_error *error) {
 
 static int save_buffer(lua_State *L) {
   static const char *const keys[] = {"min", "max", "colormap", NULL};
-  bind_check_buffer(L, 1);
+  bind_check_dense(L, 1);
   const char *path = bind_check_path(L, bind_get_state(L), 2), *dot = strrchr(path, '.');
   save_job job = {.format = FORMAT_NPY};
   if (dot && strcasecmp(dot, ".png") == 0)
@@ -171,7 +171,7 @@ static int optional_size(lua_State *L, const char *key, int fallback) {
 
 static int show_buffer(lua_State *L) {
   static const char *const keys[] = {"min", "max", "colormap", "columns", "rows", "color", NULL};
-  bind_check_buffer(L, 1);
+  bind_check_dense(L, 1);
   format_picture_style style = check_style(L, 2, keys);
   struct winsize window = {0};
   bool color = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && !getenv("NO_COLOR");
@@ -197,7 +197,5 @@ void bind_open_files(lua_State *L) {
   static const luaL_Reg functions[] = {{"load", bind_load}, {0}};
   static const luaL_Reg methods[] = {{"save", save_buffer}, {"show", show_buffer}, {0}};
   bind_functions(L, functions);
-  bind_push_methods(L, &bind_buffer_type);
-  bind_gate_functions(L, "buffer:", methods);
-  lua_pop(L, 1);
+  bind_add_methods(L, &bind_buffer_type, methods);
 }

@@ -13,6 +13,7 @@
 
 #include "toolchain/build.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -82,7 +83,7 @@ static void read_arguments(lua_State *L, bind_call *call, int first, int last) {
       if (problem) refuse_argument(L, call, index, problem);
       call->args[n].kind = RT_ARG_BUFFER;
       call->args[n].view = view;
-      call->types[n] = (compiler_arg){COMPILER_BUFFER, (uint8_t)view->dtype, (uint8_t)view->rank};
+      call->types[n] = bind_buffer_arg(view);
     } else {
       read_other(L, call, index, n);
     }
@@ -215,11 +216,20 @@ void bind_call_read(lua_State *L, bind_call *call) {
   for (int attempt = 0; !try_read(L, call); attempt++) start_again(L, call, attempt);
 }
 
+// Whether its count, its extent in parts of elements, and each length and stride are small.
 static bool is_small(const rt_view *view) {
-  if (view->bytes > 0 && view->bytes < COMPILER_SMALL) return true; // whatever its type
-  if (view->bytes) return view->bytes < (uint64_t)base_dtypes[view->dtype].size * COMPILER_SMALL;
-  // An empty buffer may still have a long axis.
-  return (view->shape[0] | view->shape[1] | view->shape[2] | view->shape[3]) < COMPILER_SMALL;
+  bool is_dense = view->layout == ABI_DENSE;
+  if (is_dense && view->bytes > 0 && view->bytes < COMPILER_SMALL) return true; // whatever its type
+  rt_extent extent = rt_view_extent(view);
+  uint64_t most = extent.high - extent.low > view->bytes ? extent.high - extent.low : view->bytes;
+  uint64_t lengths = 0; // an empty buffer may still have a long axis
+  for (int axis = 0; axis < view->rank; axis++) {
+    lengths |= (uint64_t)view->shape[axis];
+    uint64_t stride = (uint64_t)llabs(view->strides[axis]);
+    if (!is_dense && stride > most) most = stride;
+  }
+  return lengths < COMPILER_SMALL &&
+         most < (uint64_t)base_dtypes[base_dtype_part(view->dtype)].size * COMPILER_SMALL;
 }
 
 // Alignment is claimed for all that need it or for none, so slices make one more variant at most.
@@ -232,9 +242,10 @@ compiler_facts bind_call_facts(const bind_call *call, int language, const rt_lau
     const rt_arg *arg = &call->args[i];
     if (arg->kind == RT_ARG_BUFFER) {
       if (is_small(arg->view)) facts.small |= bit;
-      lows[buffers] = rt_view_address(arg->view);
+      rt_extent extent = rt_view_extent(arg->view);
+      lows[buffers] = rt_view_lowest(arg->view);
       if (call->form->vectors & bit) low_bits |= lows[buffers];
-      highs[buffers] = lows[buffers] + arg->view->bytes;
+      highs[buffers] = lows[buffers] + (extent.high - extent.low);
       buffers++;
     } else if (arg->kind == RT_ARG_INTEGER && (uint64_t)arg->integer < COMPILER_SMALL &&
                !call->live[i]) {

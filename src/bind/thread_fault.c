@@ -8,8 +8,9 @@
 static bool pop_holder(lua_State *L, const rt_view *part) {
   const rt_view *view = bind_test_buffer(L, -1);
   lua_pop(L, 1);
-  return view && view->memory == part->memory && view->offset <= part->offset &&
-         part->offset + part->bytes <= view->offset + view->bytes;
+  if (!view || view->memory != part->memory) return false;
+  rt_extent outer = rt_view_extent(view), inner = rt_view_extent(part);
+  return outer.low <= inner.low && inner.high <= outer.high;
 }
 
 // The key, in the table on top of the stack, of a buffer that `part` lies within.

@@ -73,6 +73,14 @@ void bind_push_methods(lua_State *L, const bind_type *type) {
   lua_remove(L, -2);
 }
 
+void bind_add_methods(lua_State *L, const bind_type *type, const luaL_Reg *methods) {
+  char owner[32];
+  snprintf(owner, sizeof owner, "%s:", type->name);
+  bind_push_methods(L, type);
+  bind_gate_functions(L, owner, methods);
+  lua_pop(L, 1);
+}
+
 void *bind_new(lua_State *L, const bind_type *type, size_t size, int user_values) {
   void *object = memset(lua_newuserdatauv(L, size, user_values), 0, size);
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, type) == LUA_TNIL) {
@@ -101,10 +109,12 @@ void *bind_test(lua_State *L, int index, const bind_type *type) {
   return bind_type_of(L, index) == type ? lua_touserdata(L, index) : NULL;
 }
 
-static bool has_method(const bind_type *type, const char *name) {
-  for (const luaL_Reg *each = type->methods; each && each->name; each++)
-    if (strcmp(each->name, name) == 0) return true;
-  return false;
+static bool has_method(lua_State *L, const bind_type *type, const char *name) {
+  int top = lua_gettop(L);
+  bool found = lua_rawgetp(L, LUA_REGISTRYINDEX, type) == LUA_TTABLE &&
+               lua_rawgetp(L, -1, &methods_key) && lua_getfield(L, -1, name) != LUA_TNIL;
+  lua_settop(L, top);
+  return found;
 }
 
 void *bind_check(lua_State *L, int index, const bind_type *type) {
@@ -119,7 +129,7 @@ void *bind_check(lua_State *L, int index, const bind_type *type) {
     name = call.name;
     is_method = strcmp(call.namewhat, "method") == 0;
   }
-  bool dotted = index == 1 && !is_method && name && has_method(type, name);
+  bool dotted = index == 1 && !is_method && name && has_method(L, type, name);
   bind_error(L, "bad argument #%d to '%s' (%s expected, got %s%s)", index - is_method,
              name ? name : "?", type->name, found, dotted ? "; call it with ':', not '.'" : "");
   return NULL;

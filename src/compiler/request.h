@@ -11,9 +11,10 @@ typedef enum {
   COMPILER_BUFFER,
 } compiler_arg_kind;
 
-// An argument's type. `dtype` and `rank` are 0 unless it is a buffer, so types compare by memcmp.
+// An argument's type. All but `kind` are 0 unless it is a buffer, so types compare by memcmp.
 typedef struct {
   uint8_t kind, dtype, rank;
+  uint8_t layout; // an abi_layout
 } compiler_arg;
 
 // A CUDA C++ device function that Lua kernels may call.
@@ -38,8 +39,8 @@ enum { COMPILER_SMALL = 1 << 30 };
 // Facts about one launch, which let the code be cheaper. All zero claims nothing. Bit n of a mask
 // is about argument n, hidden ones included. There is no padding, so facts compare by memcmp.
 typedef struct {
-  uint64_t small;    // a small integer that is not negative; a buffer whose size and axes are small
-  uint64_t aligned;  // a buffer whose address is a multiple of 16
+  uint64_t small;   // a small integer that is not negative; a buffer all of whose numbers are small
+  uint64_t aligned; // a buffer whose address is a multiple of 16
   uint16_t block[3]; // the block, or zeros. COMPILER_C needs it
   bool small_grid;   // the launch has a small number of threads
   bool distinct;     // no two buffers overlap

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert((int)MW_MAX_RANK == (int)BASE_MAX_RANK, "shapes are copied whole");
-
 typedef struct {
   const mw_array *array;
   bool lends;
@@ -33,6 +31,8 @@ static void make_view(lua_State *L, mw_state *state, void *data) {
   if (!array->type || !base_dtype_find(array->type, &dtype))
     embed_refuse(L, state, "unknown element type '%s' (there are %s)",
                  array->type ? array->type : "(null)", base_dtype_names);
+  if (array->rank < 1 || array->rank > MW_MAX_RANK)
+    embed_refuse(L, state, "an mw_array has from 1 to %d axes, not %d", MW_MAX_RANK, array->rank);
   if (!rt_view_describe(view, dtype, array->rank, array->shape, &error))
     embed_raise(L, state, &error);
   rt_device *device = find_device(L, state, array->device);
@@ -87,6 +87,10 @@ mw_status mw_buffer_describe(mw_buffer *buffer, mw_array *array) {
   const char *problem = bind_buffer_problem(view);
   if (problem) return embed_fail(buffer->state, MW_INVALID, "the buffer %s", problem);
   if (!array) return embed_fail(buffer->state, MW_INVALID, "mw_buffer_describe needs an array");
+  if (view->layout != ABI_DENSE || view->rank > MW_MAX_RANK)
+    return embed_fail(buffer->state, MW_INVALID,
+                      "an mw_array cannot describe a view with gaps, or more than %d axes",
+                      MW_MAX_RANK);
   *array = (mw_array){.data = rt_pointer(rt_view_address(view)),
                       .device = rt_device_name(rt_device_of(view->memory)),
                       .type = base_dtypes[view->dtype].name,

@@ -12,6 +12,9 @@ static uint8_t type_code(base_encoding encoding) {
   case BASE_UNSIGNED: return kDLUInt;
   case BASE_IEEE_FLOAT: return kDLFloat;
   case BASE_BRAIN_FLOAT: return kDLBfloat;
+  case BASE_COMPLEX: return kDLComplex;
+  case BASE_BOOLEAN:
+  case BASE_FINITE_FLOAT: break;
   }
   return kDLOpaqueHandle;
 }

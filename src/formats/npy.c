@@ -20,7 +20,10 @@ static char kind_of(base_dtype dtype) {
   case BASE_SIGNED: return 'i';
   case BASE_UNSIGNED: return 'u';
   case BASE_IEEE_FLOAT: return 'f';
-  case BASE_BRAIN_FLOAT: break;
+  case BASE_BOOLEAN: return 'b';
+  case BASE_COMPLEX: return 'c';
+  case BASE_BRAIN_FLOAT:
+  case BASE_FINITE_FLOAT: break;
   }
   return 'V'; // opaque bytes, as NumPy saves the types that others add to it
 }

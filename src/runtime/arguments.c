@@ -20,6 +20,11 @@ static uint64_t pack_scalar(const rt_arg *arg, base_dtype type) {
   return bits;
 }
 
+// A kernel indexes a buffer of complex numbers by their parts, and any other by its elements.
+static uint64_t in_parts(const rt_view *view, int64_t bytes) {
+  return (uint64_t)(bytes / base_dtypes[base_dtype_part(view->dtype)].size);
+}
+
 // The host is little-endian, so a narrow parameter is the start of its 64-bit value.
 static void pack_program(const rt_function *function, const rt_launch *launch, rt_address scratch,
                          rt_packed *packed) {
@@ -28,7 +33,13 @@ static void pack_program(const rt_function *function, const rt_launch *launch, r
     const rt_arg *arg = &launch->args[params[i].arg];
     uint64_t value = 0;
     switch (params[i].kind) {
-    case ABI_PARAM_POINTER: value = arg->view->memory->address + arg->view->offset; break;
+    case ABI_PARAM_POINTER:
+      value = arg->view->memory->address + rt_view_extent(arg->view).low;
+      break;
+    case ABI_PARAM_STRIDE: value = in_parts(arg->view, arg->view->strides[params[i].axis]); break;
+    case ABI_PARAM_ORIGIN:
+      value = in_parts(arg->view, (int64_t)(arg->view->offset - rt_view_extent(arg->view).low));
+      break;
     case ABI_PARAM_DIM: value = (uint64_t)arg->view->shape[params[i].axis]; break;
     case ABI_PARAM_SCALAR: value = pack_scalar(arg, params[i].type); break;
     case ABI_PARAM_REPORT: value = function->object.device->info.report_address; break;
@@ -75,9 +86,13 @@ static bool convert_number(const rt_arg *arg, base_dtype type, uint64_t *value, 
   return base_wrap(type, integer) == integer || refuse(arg, ", which is out of its range", error);
 }
 
+static const char HAS_GAPS[] =
+    ", a view with gaps, which a pointer cannot describe; pass its :contiguous()";
+
 static bool convert_pointer(const rt_arg *arg, const abi_formal *formal, uint64_t *value,
                             base_error *error) {
   if (arg->kind != RT_ARG_BUFFER) return refuse(arg, "", error);
+  if (arg->view->layout != ABI_DENSE) return refuse(arg, HAS_GAPS, error);
   base_dtype given = arg->view->dtype;
   char advice[64];
   bool fits = !formal->typed || given == formal->type || (formal->takes_u8 && given == BASE_U8);
@@ -106,6 +121,7 @@ static bool convert_unknown(const rt_arg *arg, uint32_t size, uint64_t *value, b
   bool is_scalar_size = size == 1 || size == 2 || size == 4 || size == 8;
   if (!is_scalar_size) return refuse(arg, "; pass a string.pack string", error);
   if (arg->kind == RT_ARG_BUFFER) {
+    if (arg->view->layout != ABI_DENSE) return refuse(arg, HAS_GAPS, error);
     *value = rt_view_address(arg->view);
     return size == 8 || refuse(arg, "", error);
   }

@@ -122,6 +122,8 @@ struct rt_memory {
   bool freed, pinned, persists;
   uint64_t exposure; // its place among the device's exposures, from 1; or 0
   rt_memory *next_exposed, **exposed_link;
+  size_t sharers;    // see rt_memory_share
+  void *readers;     // see rt_memory_readers
   size_t holds;      // see rt_memory_hold
   rt_module *module; // of a variable; the module's `variables` stands for it when ordering work
   void (*release)(void *user);
@@ -153,7 +155,8 @@ struct rt_event {
   double time; // on a synchronous device
 };
 
-// Bytes of a memory that some work reads, or writes and perhaps reads.
+// Bytes of a memory that some work reads, or writes and perhaps reads. For a view with gaps they
+// are its extent, so work on views that interleave is put in order though it need not be.
 typedef struct {
   rt_memory *memory;
   uint64_t low, high;
@@ -190,7 +193,8 @@ struct rt_module {
 static inline rt_touch rt_view_touch(const rt_view *view, bool writes) {
   rt_memory *memory = view->memory;
   if (memory->module) return (rt_touch){memory->module->variables, 0, 1, writes};
-  return (rt_touch){memory, view->offset, view->offset + view->bytes, writes};
+  rt_extent extent = rt_view_extent(view);
+  return (rt_touch){memory, extent.low, extent.high, writes};
 }
 
 // A module's variable of which a function's own image has a second copy.
@@ -235,7 +239,10 @@ void rt_reserve_explain(const rt_device *device, base_error *error);
 // The program with this id among the device's functions, or NULL.
 const abi_program *rt_function_find(const rt_device *device, uint64_t id);
 
-enum { RT_MAX_PARAMS = ABI_MAX_ARGS * (1 + BASE_MAX_RANK) + 3, RT_MAX_TOUCHES = ABI_MAX_ARGS + 2 };
+enum {
+  RT_MAX_PARAMS = ABI_MAX_ARGS * (2 + 2 * BASE_MAX_RANK) + 3,
+  RT_MAX_TOUCHES = ABI_MAX_ARGS + 2
+};
 
 typedef struct {
   uint64_t values[RT_MAX_PARAMS];
@@ -266,6 +273,12 @@ typedef struct {
   size_t after_count;
   void *last, *launched; // the chain's last node, and its launch node
 } rt_sink;
+
+// The bytes of the pattern that fills a view.
+static inline unsigned rt_pattern_size(const rt_view *view) {
+  unsigned size = base_dtypes[view->dtype].size;
+  return size < sizeof(uint64_t) ? size : sizeof(uint64_t);
+}
 
 bool rt_work_is_empty(const rt_work *work);
 // How large `temporary` must be, or 0.

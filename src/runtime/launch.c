@@ -123,6 +123,22 @@ bool rt_function_check_shared(const rt_function *function, uint32_t shared, base
                    device->name);
 }
 
+static bool refuse_buffer(const rt_function *function, int index, const rt_view *view,
+                          base_error *error) {
+  const rt_device *device = function->object.device, *home = view->memory->object.device;
+  const char *name = function->program ? function->program->args[index].name : NULL;
+  if (home == device)
+    base_fail(error, BASE_INVALID, "read-only, and the kernel may write it");
+  else
+    base_fail(error, BASE_INVALID,
+              "a buffer on %s, but the current device is %s; move it with :to(device), or switch "
+              "with mw.use",
+              home->name, device->name);
+  return base_fail(error, BASE_INVALID, "argument %d%s%s%s of kernel '%s' is %s", index + 1,
+                   name ? " ('" : "", name ? name : "", name ? "')" : "", function->name,
+                   error->message);
+}
+
 static bool check_function(const rt_function *function, const rt_launch *launch,
                            base_error *error) {
   const rt_device *device = function->object.device;
@@ -134,14 +150,10 @@ static bool check_function(const rt_function *function, const rt_launch *launch,
                      "or launch bounds of kernel '%s' allow on %s",
                      volume(launch->block), info->max_threads, function->name, device->name);
   for (int i = 0; i < launch->arg_count; i++) {
-    const rt_arg *arg = &launch->args[i];
-    if (arg->kind != RT_ARG_BUFFER || arg->view->memory->object.device == device) continue;
-    const char *name = function->program ? function->program->args[i].name : NULL;
-    return base_fail(error, BASE_INVALID,
-                     "argument %d%s%s%s of kernel '%s' is a buffer on %s, but the current device "
-                     "is %s; move it with :to(device), or switch with mw.use",
-                     i + 1, name ? " ('" : "", name ? name : "", name ? "')" : "", function->name,
-                     arg->view->memory->object.device->name, device->name);
+    if (launch->args[i].kind != RT_ARG_BUFFER) continue;
+    const rt_view *view = launch->args[i].view;
+    if (view->memory->object.device != device || (view->read_only && function->written >> i & 1))
+      return refuse_buffer(function, i, view, error);
   }
   return true;
 }
@@ -184,8 +196,9 @@ static bool place_window(const rt_device *device, const rt_view *view, rt_attrib
     return base_fail(error, BASE_INVALID, "the access_window is on %s, but the launch is on %s",
                      view->memory->object.device->name, device->name);
   uint64_t most = device->info.limits.max_window;
-  attribute->window.address = rt_view_address(view);
-  attribute->window.bytes = view->bytes < most ? view->bytes : most;
+  rt_extent extent = rt_view_extent(view);
+  attribute->window.address = rt_view_lowest(view);
+  attribute->window.bytes = extent.high - extent.low < most ? extent.high - extent.low : most;
   return true;
 }
 

@@ -2,25 +2,7 @@
 #ifndef RUNTIME_LAUNCH_H
 #define RUNTIME_LAUNCH_H
 
-#include "base/abi.h"
-
-// An address in a device's memory. On a device with host memory it is a host pointer.
-typedef uint64_t rt_address;
-
-static inline void *rt_pointer(rt_address address) {
-  return (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
-}
-
-// An array in a device's memory. An empty one may have the address 0.
-typedef struct {
-  struct rt_memory *memory;
-  uint64_t offset, bytes;
-  int64_t shape[BASE_MAX_RANK];
-  base_dtype dtype;
-  int rank;
-} rt_view;
-
-rt_address rt_view_address(const rt_view *view);
+#include "runtime/view.h"
 
 typedef struct {
   enum { RT_ARG_INTEGER, RT_ARG_FLOAT, RT_ARG_BOOLEAN, RT_ARG_BUFFER, RT_ARG_BYTES } kind;

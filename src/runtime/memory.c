@@ -4,7 +4,6 @@
 #include "base/mode.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -20,39 +19,6 @@ rt_address rt_view_address(const rt_view *view) { return view->memory->address +
 
 void *rt_view_host(const rt_view *view) {
   return view->memory->host ? (char *)view->memory->host + view->offset : NULL;
-}
-
-void rt_view_spell(const rt_view *view, char text[RT_VIEW_SPELLING]) {
-  int used = snprintf(text, RT_VIEW_SPELLING, "%s", base_dtypes[view->dtype].name);
-  for (int axis = 0; axis < view->rank; axis++)
-    used += snprintf(text + used, RT_VIEW_SPELLING - used, "[%" PRId64 "]", view->shape[axis]);
-}
-
-bool rt_view_describe(rt_view *view, base_dtype dtype, int rank, const int64_t *shape,
-                      base_error *error) {
-  if (rank < 1 || rank > BASE_MAX_RANK)
-    return base_fail(error, BASE_INVALID, "a buffer has from 1 to %d axes, not %d", BASE_MAX_RANK,
-                     rank);
-  rt_view described = {.dtype = dtype, .rank = rank};
-  // Empty axes are left out of the product, so that no stride overflows in an empty buffer either.
-  int64_t bytes = base_dtypes[dtype].size;
-  bool empty = false, overflows = false;
-  for (int axis = 0; axis < rank; axis++) {
-    if (shape[axis] < 0)
-      return base_fail(error, BASE_INVALID, "the length of axis %d is negative (%" PRId64 ")", axis,
-                       shape[axis]);
-    described.shape[axis] = shape[axis];
-    empty |= shape[axis] == 0;
-    if (shape[axis]) overflows |= __builtin_mul_overflow(bytes, shape[axis], &bytes);
-  }
-  if (overflows) {
-    char spelling[RT_VIEW_SPELLING];
-    rt_view_spell(&described, spelling);
-    return base_fail(error, BASE_INVALID, "a buffer of %s is too large for any memory", spelling);
-  }
-  described.bytes = empty ? 0 : (uint64_t)bytes;
-  *view = described;
-  return true;
 }
 
 // Memory goes back in the order of the default stream, or else once the host has seen its work end.
@@ -242,26 +208,32 @@ rt_memory *rt_memory_variable(rt_device *device, rt_address address, base_error 
 
 bool rt_view_borrow(rt_view *view, rt_device *device, rt_address address,
                     void (*release)(void *user), void *user, base_error *error) {
-  unsigned size = base_dtypes[view->dtype].size;
+  unsigned size = base_dtypes[base_dtype_part(view->dtype)].size;
   if (view->bytes && (!address || address % size))
     return base_fail(error, BASE_INVALID, "lent %s memory must be at a multiple of %u, and not 0",
                      base_dtypes[view->dtype].name, size);
+  // The memory is the view's extent.
+  view->offset = 0;
+  rt_extent extent = rt_view_extent(view);
+  uint64_t bytes = extent.high - extent.low;
+  view->offset = -extent.low;
+  address -= view->offset;
   rt_memory *memory = rt_memory_variable(device, address, error);
   if (!memory) return false;
-  if (view->bytes && device->backend->borrow &&
-      !device->backend->borrow(device->self, address, view->bytes, error)) {
+  if (bytes && device->backend->borrow &&
+      !device->backend->borrow(device->self, address, bytes, error)) {
     rt_release(memory);
     return rt_device_failed(device);
   }
   memory->origin = RT_BORROWED;
   if (device->synchronous) memory->host = rt_pointer(address);
-  memory->bytes = view->bytes;
+  memory->bytes = bytes;
   memory->release = release;
   memory->user = user;
   // The lender may have work on the default stream that is still writing it.
   rt_queue *queue = device->queues[0];
   if (!device->synchronous)
-    memory->uses[memory->use_count++] = (rt_use){queue, ++queue->submitted, 0, view->bytes, true};
+    memory->uses[memory->use_count++] = (rt_use){queue, ++queue->submitted, 0, bytes, true};
   view->memory = memory;
   return true;
 }
@@ -291,3 +263,14 @@ const char *rt_memory_problem(const rt_memory *memory) {
 }
 
 bool rt_memory_is_pinned(const rt_memory *memory) { return memory->pinned; }
+
+void rt_memory_share(rt_memory *memory) { memory->sharers++; }
+
+void rt_memory_unshare(rt_memory *memory) { memory->sharers--; }
+
+bool rt_memory_is_private(const rt_memory *memory) {
+  return memory->origin != RT_BORROWED && memory->origin != RT_VARIABLE && !memory->pinned &&
+         !memory->exposure && !memory->sharers;
+}
+
+void **rt_memory_readers(rt_memory *memory) { return &memory->readers; }

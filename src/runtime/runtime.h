@@ -96,13 +96,10 @@ bool rt_device_reset(rt_device *device, base_error *error);
 
 // RT_SHAREABLE memory can be mapped by another process, as a CUDA-aware MPI does.
 enum { RT_ZEROED = 1, RT_PINNED = 2, RT_SHAREABLE = 4 };
-enum { RT_VIEW_SPELLING = 96 };
 
-// Fills in a view's type, shape and size, with no memory. Fails on a shape that is too large.
-bool rt_view_describe(rt_view *view, base_dtype dtype, int rank, const int64_t *shape,
-                      base_error *error);
-// Each gives a described view new memory, and the caller a reference to it. `release` may be NULL.
-// It is called once no work needs the memory, and not if rt_view_borrow fails.
+// Each gives a described view new memory, and the caller a reference to it. A borrowed view may
+// have any strides, and `address` is its first element's. `release` may be NULL. It is called once
+// no work needs the memory, and not if rt_view_borrow fails.
 bool rt_view_allocate(rt_view *view, rt_device *device, unsigned flags, base_error *error);
 bool rt_view_borrow(rt_view *view, rt_device *device, rt_address address,
                     void (*release)(void *user), void *user, base_error *error);
@@ -114,17 +111,24 @@ void rt_memory_let_go(rt_memory *memory);
 // Why the memory cannot be used, to follow "the buffer"; or NULL if it can.
 const char *rt_memory_problem(const rt_memory *memory);
 bool rt_memory_is_pinned(const rt_memory *memory);
+// Between these, a host has the memory's address.
+void rt_memory_share(rt_memory *memory);
+void rt_memory_unshare(rt_memory *memory);
+// Whether it changes only by calls that name it: it is not lent, pinned, exposed, shared or a
+// module's variable.
+bool rt_memory_is_private(const rt_memory *memory);
+// A place, NULL at first, for the caller's list of what has yet to read the memory.
+void **rt_memory_readers(rt_memory *memory);
 
 // The view's address, for a script to hand to a kernel inside a struct or another buffer.
 rt_address rt_view_expose(const rt_view *view);
-// Writes "f32[3][4]".
-void rt_view_spell(const rt_view *view, char text[RT_VIEW_SPELLING]);
 
 // Waits for the work that conflicts with an `access` (ABI_READS, ABI_WRITES) from outside.
 bool rt_view_wait(const rt_view *view, unsigned access, base_error *error);
-// Where the host can reach the view's bytes, after rt_view_wait; NULL if it cannot.
+// Where the host can reach the view's first element, after rt_view_wait; NULL if it cannot.
 void *rt_view_host(const rt_view *view);
-// Each waits for what it must, and is done on return. The range lies within the view.
+// Each waits for what it must, and is done on return. The range lies within the view's elements, as
+// if they had no gaps. A view that is not dense must be one that the host can reach.
 bool rt_view_read(const rt_view *view, uint64_t offset, void *to, uint64_t bytes,
                   base_error *error);
 bool rt_view_write(const rt_view *view, uint64_t offset, const void *from, uint64_t bytes,
@@ -133,7 +137,8 @@ bool rt_view_write(const rt_view *view, uint64_t offset, const void *from, uint6
 void *rt_view_direct(const rt_view *view);
 // Gives a new view its first contents; a plan that is being recorded does so at each run.
 bool rt_view_initialise(const rt_view *view, const void *from, base_error *error);
-// Asynchronous, or recorded. `stream` may be NULL. Views have equal sizes, and may overlap.
+// Asynchronous, or recorded. `stream` may be NULL. The views are dense, have equal sizes, and may
+// overlap. An element of 16 bytes must have equal halves.
 bool rt_view_copy(const rt_view *to, const rt_view *from, rt_stream *stream, base_error *error);
 bool rt_view_fill(const rt_view *view, const void *element, rt_stream *stream, base_error *error);
 

@@ -21,7 +21,8 @@ static bool wait_for(const rt_view *view, bool writes, base_error *error) {
          (rt_touch_wait(rt_view_touch(view, writes), error) && rt_device_check(device, error));
 }
 
-static bool is_immediate(const rt_view *view, bool writes, base_error *error) {
+static bool host_may_access(const rt_view *view, bool writes, base_error *error) {
+  if (writes && view->read_only) return base_fail(error, BASE_INVALID, "the buffer is read-only");
   return rt_context_immediate(view->memory->object.device->context,
                               writes ? "write a buffer from the host" : "read a buffer on the host",
                               error);
@@ -29,7 +30,7 @@ static bool is_immediate(const rt_view *view, bool writes, base_error *error) {
 
 bool rt_view_wait(const rt_view *view, unsigned access, base_error *error) {
   bool writes = access & ABI_WRITES;
-  return is_immediate(view, writes, error) && wait_for(view, writes, error);
+  return host_may_access(view, writes, error) && wait_for(view, writes, error);
 }
 
 // The host's copies have a stream of their own, so that they wait for no unrelated work.
@@ -90,16 +91,28 @@ static bool exchange(const rt_view *view, uint64_t offset, rt_address outside, u
   return true;
 }
 
+static bool wait_to_walk(const rt_view *view, bool writes, base_error *error) {
+  if (rt_view_host(view)) return wait_for(view, writes, error);
+  return base_fail(error, BASE_INVALID, "the host cannot reach a view with gaps on %s",
+                   view->memory->object.device->name);
+}
+
 bool rt_view_read(const rt_view *view, uint64_t offset, void *to, uint64_t bytes,
                   base_error *error) {
-  return is_immediate(view, false, error) &&
-         exchange(view, offset, (uintptr_t)to, bytes, false, error);
+  if (!host_may_access(view, false, error)) return false;
+  if (view->layout == ABI_DENSE) return exchange(view, offset, (uintptr_t)to, bytes, false, error);
+  if (!wait_to_walk(view, false, error)) return false;
+  rt_view_gather(view, rt_view_host(view), offset, to, bytes);
+  return true;
 }
 
 bool rt_view_write(const rt_view *view, uint64_t offset, const void *from, uint64_t bytes,
                    base_error *error) {
-  return is_immediate(view, true, error) &&
-         exchange(view, offset, (uintptr_t)from, bytes, true, error);
+  if (!host_may_access(view, true, error)) return false;
+  if (view->layout == ABI_DENSE) return exchange(view, offset, (uintptr_t)from, bytes, true, error);
+  if (!wait_to_walk(view, true, error)) return false;
+  rt_view_scatter(view, rt_view_host(view), offset, from, bytes);
+  return true;
 }
 
 bool rt_view_initialise(const rt_view *view, const void *from, base_error *error) {
@@ -176,7 +189,7 @@ bool rt_view_copy(const rt_view *to, const rt_view *from, rt_stream *stream, bas
 
 bool rt_view_fill(const rt_view *view, const void *element, rt_stream *stream, base_error *error) {
   rt_work work = {.kind = RT_FILL, .to = view};
-  memcpy(&work.pattern, element, base_dtypes[view->dtype].size);
+  memcpy(&work.pattern, element, rt_pattern_size(view));
   return rt_work_submit(view->memory->object.device, stream, &work, error);
 }
 

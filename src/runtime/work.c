@@ -12,9 +12,7 @@ bool rt_work_is_empty(const rt_work *work) {
 uint64_t rt_work_temporary_bytes(const rt_device *device, const rt_work *work) {
   if (work->kind == RT_LAUNCH) return work->function->needs_scratch ? ABI_SCRATCH_BYTES : 0;
   if (work->kind == RT_FILL || !device->backend->copy) return 0;
-  rt_address to = rt_view_address(work->to), from = rt_view_address(work->from);
-  bool overlap = to < from + work->to->bytes && from < to + work->to->bytes;
-  return overlap ? work->to->bytes : 0;
+  return rt_view_overlaps(work->to, work->from) ? work->to->bytes : 0;
 }
 
 size_t rt_work_touches(const rt_work *work, rt_touch touches[RT_MAX_TOUCHES]) {
@@ -59,7 +57,7 @@ static bool emit_copy(rt_sink *sink, rt_address to, rt_address from, uint64_t by
 
 static bool emit_fill(rt_sink *sink, const rt_view *view, uint64_t pattern, base_error *error) {
   const rt_device *device = sink->device;
-  int size = base_dtypes[view->dtype].size;
+  int size = (int)rt_pattern_size(view);
   rt_fill fill = {rt_view_address(view), view->bytes / size, pattern, size};
   if (sink->graph) return add_node(sink, (rt_node){.fill = &fill}, error);
   if (device->backend->fill) return device->backend->fill(device->self, sink->stream, &fill, error);
@@ -87,7 +85,8 @@ static bool launch_with_exposed(const rt_device *device, const rt_launch *launch
   rt_view *views = (rt_view *)(args + longer.arg_count);
   rt_view *view = views;
   for (rt_memory *memory = device->exposed; memory; memory = memory->next_exposed)
-    *view++ = (rt_view){memory, 0, memory->bytes, {(int64_t)memory->bytes}, BASE_U8, 1};
+    *view++ =
+        (rt_view){memory, 0, memory->bytes, {(int64_t)memory->bytes}, {1}, BASE_U8, .rank = 1};
   for (int i = 0; i < longer.arg_count; i++)
     args[i] = i < launch->arg_count ? launch->args[i] : (rt_arg){RT_ARG_BUFFER, .view = views++};
   longer.args = args;

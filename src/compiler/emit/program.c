@@ -93,6 +93,8 @@ const char *emit_claim_name(emitter *e, const char *wanted) {
 static const char *param_name(emitter *e, abi_param param) {
   if (param.kind == ABI_PARAM_SHARED_BYTES) return "shared_bytes";
   const char *name = e->kernel->arg_names[param.arg];
+  if (param.kind == ABI_PARAM_STRIDE) return ir_format(e->kernel, "%s_stride%d", name, param.axis);
+  if (param.kind == ABI_PARAM_ORIGIN) return ir_format(e->kernel, "%s_origin", name);
   if (param.kind != ABI_PARAM_DIM) return name;
   if (e->kernel->args[param.arg].rank == 1) return ir_format(e->kernel, "%s_length", name);
   return ir_format(e->kernel, "%s_dim%d", name, param.axis);

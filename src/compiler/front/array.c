@@ -1,11 +1,7 @@
-// Buffers, shared and per-thread arrays, and views of them: a pointer, an offset and the axes.
+// Buffers, and shared and per-thread arrays: declaring them, and reaching their elements and rows.
 #include "compiler/front/array.h"
 
 #include <string.h>
-
-static front_value array_value(front_array *array) {
-  return (front_value){.kind = FRONT_ARRAY, .array = array};
-}
 
 static front_array *new_array(front *f, ir_value *base, int rank, const char *name) {
   front_array *array = IR_NEW(f->kernel, front_array, 1);
@@ -13,10 +9,9 @@ static front_array *new_array(front *f, ir_value *base, int rank, const char *na
   return array;
 }
 
-static front_array *new_view(front *f, const front_array *of, int rank) {
+front_array *front_new_view(front *f, const front_array *of) {
   front_array *view = IR_NEW(f->kernel, front_array, 1);
   *view = *of;
-  view->rank = rank;
   return view;
 }
 
@@ -47,7 +42,14 @@ front_value front_argument(front *f, compiler_arg type, const char *name) {
   param.kind = ABI_PARAM_DIM;
   for (; param.axis < type.rank; param.axis++)
     array->parts[FRONT_DIMS + param.axis] = ir_param(kernel, IR_I64, param);
-  return array_value(array);
+  if (type.layout == ABI_DENSE) return front_array_value(array);
+  array->spaced = type.layout == ABI_ROWS ? type.rank - 1 : type.rank;
+  param.kind = ABI_PARAM_STRIDE;
+  for (param.axis = 0; param.axis < array->spaced; param.axis++)
+    array->parts[FRONT_STRIDES + param.axis] = ir_param(kernel, IR_I64, param);
+  array->parts[FRONT_OFFSET] =
+      ir_param(kernel, IR_I64, (abi_param){ABI_PARAM_ORIGIN, BASE_I64, param.arg, 0});
+  return front_array_value(array);
 }
 
 ir_array *front_declare(front *f, ir_space space, base_dtype dtype, int64_t count) {
@@ -65,22 +67,30 @@ front_array *front_array_arg(front *f, front_list args, int index, const char *n
   return value.array;
 }
 
-// Offsets within an array do not overflow.
-static ir_value *offset_op(front *f, ir_op op, ir_value *a, ir_value *b) {
+ir_value *front_offset_op(front *f, ir_op op, ir_value *a, ir_value *b) {
   ir_value *value = ir_new(f->kernel, op, IR_I64, 2, (ir_value *[]){a, b});
   value->no_wrap = true;
   return front_add(f, value);
 }
 
-// `count` times the elements that the axes from `axis` on span.
-static ir_value *times_axes(front *f, const front_array *array, int axis, ir_value *count) {
+ir_value *front_times_axes(front *f, const front_array *array, int axis, ir_value *count) {
   for (; axis < array->rank; axis++)
-    count = offset_op(f, IR_MUL, count, array->parts[FRONT_DIMS + axis]);
+    count = front_offset_op(f, IR_MUL, count, array->parts[FRONT_DIMS + axis]);
   return count;
 }
 
-ir_value *front_row_offset(front *f, const front_array *array, ir_value *row) {
-  return offset_op(f, IR_ADD, array->parts[FRONT_OFFSET], times_axes(f, array, 1, row));
+static ir_value *times_stride(front *f, const front_array *array, int axis, ir_value *count) {
+  if (axis >= array->spaced) return front_times_axes(f, array, axis + 1, count);
+  return front_offset_op(f, IR_MUL, count, array->parts[FRONT_STRIDES + axis]);
+}
+
+ir_value *front_stride(front *f, const front_array *array, int axis) {
+  return times_stride(f, array, axis, front_i64(f, 1));
+}
+
+ir_value *front_axis_offset(front *f, const front_array *array, int axis, ir_value *index) {
+  return front_offset_op(f, IR_ADD, array->parts[FRONT_OFFSET],
+                         times_stride(f, array, axis, index));
 }
 
 ir_value *front_integer_index(front *f, const front_array *array, front_value index) {
@@ -93,9 +103,9 @@ ir_value *front_integer_index(front *f, const front_array *array, front_value in
   return index.ir;
 }
 
-void front_check_index(front *f, const front_array *array, ir_value *index) {
+void front_check_index(front *f, const front_array *array, int axis, ir_value *index) {
   if (!f->kernel->request->checks) return;
-  ir_value *check = front_op2(f, IR_CHECK_INDEX, IR_VOID, index, array->parts[FRONT_DIMS]);
+  ir_value *check = front_op2(f, IR_CHECK_INDEX, IR_VOID, index, array->parts[FRONT_DIMS + axis]);
   const char *name = front_name_of(array);
   const char *text = ir_format(f->kernel, "index %%i out of bounds for '%s' of length %%i",
                                front_site_text(f, name));
@@ -113,8 +123,21 @@ void front_require_one_axis(front *f, const front_array *array) {
 ir_value *front_element_index(front *f, const front_array *array, front_value index) {
   front_require_one_axis(f, array);
   ir_value *i = front_integer_index(f, array, index);
-  front_check_index(f, array, i);
-  return front_row_offset(f, array, i);
+  front_check_index(f, array, 0, i);
+  return front_axis_offset(f, array, 0, i);
+}
+
+void front_pick(front *f, front_array *view, int axis, front_value index) {
+  ir_value *at = front_integer_index(f, view, index);
+  front_check_index(f, view, axis, at);
+  view->parts[FRONT_OFFSET] = front_axis_offset(f, view, axis, at);
+  for (int outer = view->spaced; outer < axis; outer++)
+    view->parts[FRONT_STRIDES + outer] = front_stride(f, view, outer);
+  view->spaced = view->spaced > axis ? view->spaced - 1 : axis;
+  for (view->rank--; axis < view->rank; axis++) {
+    view->parts[FRONT_DIMS + axis] = view->parts[FRONT_DIMS + axis + 1];
+    view->parts[FRONT_STRIDES + axis] = view->parts[FRONT_STRIDES + axis + 1];
+  }
 }
 
 front_value front_load(front *f, const front_array *array, ir_value *index) {
@@ -127,21 +150,28 @@ void front_store(front *f, const front_array *array, ir_value *index, ir_value *
   front_add(f, ir_new(f->kernel, IR_STORE, IR_VOID, 3, args));
 }
 
+// The array's shape, or its strides in bytes.
+static front_value list_axes(front *f, const front_array *array, bool strides) {
+  front_object *list = front_new_object(f, FRONT_RECORD, array->rank);
+  for (int axis = 0; axis < array->rank; axis++) {
+    list->keys[axis] = front_scalar(front_i64(f, axis + 1));
+    list->values[axis] =
+        front_scalar(strides ? times_stride(f, array, axis,
+                                            front_i64(f, base_dtypes[front_dtype_of(array)].size))
+                             : array->parts[FRONT_DIMS + axis]);
+  }
+  return front_of(FRONT_OBJECT, list->id);
+}
+
 static front_value get_member(front *f, const front_array *array, const char *key) {
   if (strcmp(key, "dtype") == 0) return front_string(base_dtypes[front_dtype_of(array)].name);
-  if (strcmp(key, "shape") == 0) {
-    front_object *shape = front_new_object(f, FRONT_RECORD, array->rank);
-    for (int axis = 0; axis < array->rank; axis++) {
-      shape->keys[axis] = front_scalar(front_i64(f, axis + 1));
-      shape->values[axis] = front_scalar(array->parts[FRONT_DIMS + axis]);
-    }
-    return front_of(FRONT_OBJECT, shape->id);
-  }
+  if (strcmp(key, "shape") == 0 || strcmp(key, "strides") == 0)
+    return list_axes(f, array, strcmp(key, "strides") == 0);
   front_value method = front_library_named(ir_format(f->kernel, "buffer:%s", key));
   if (method.kind == FRONT_NIL)
     front_refuse(f,
-                 "'%s' has no '%s' in a kernel; there it has #, dim, shape, dtype, slice and "
-                 "reshape",
+                 "'%s' has no '%s' in a kernel; there it has #, dim, shape, strides, dtype and the "
+                 "views, such as slice",
                  front_name_of(array), key);
   return method;
 }
@@ -149,18 +179,16 @@ static front_value get_member(front *f, const front_array *array, const char *ke
 front_value front_array_get(front *f, const front_array *array, front_value key) {
   if (key.kind == FRONT_STRING) return get_member(f, array, key.string);
   if (array->rank == 1) return front_load(f, array, front_element_index(f, array, key));
-  ir_value *index = front_integer_index(f, array, key);
-  front_check_index(f, array, index);
-  front_array *row = new_view(f, array, array->rank - 1);
-  row->parts[FRONT_OFFSET] = front_row_offset(f, array, index);
-  for (int axis = 0; axis < row->rank; axis++)
-    row->parts[FRONT_DIMS + axis] = array->parts[FRONT_DIMS + axis + 1];
-  return array_value(row);
+  front_array *row = front_new_view(f, array);
+  front_pick(f, row, 0, key);
+  return front_array_value(row);
 }
 
 ir_value *front_storable(front *f, const front_array *array, front_value value) {
   base_dtype dtype = front_dtype_of(array);
   const char *type = base_dtypes[dtype].name;
+  if (array->read_only)
+    front_refuse(f, "'%s' is read-only here, as it comes from expand", front_name_of(array));
   value = front_present(f, value, "store");
   if (!front_is_number(value))
     front_refuse(f, "cannot store %s in '%s', which holds %s%s", front_describe(f, value),
@@ -187,7 +215,7 @@ void front_array_set(front *f, const front_array *array, front_value key, front_
   front_store(f, array, index, front_storable(f, array, value));
 }
 
-static void refuse_extra(front *f, front_list args, int most, const char *name) {
+void front_refuse_extra(front *f, front_list args, int most, const char *name) {
   for (int i = most; i < args.count; i++)
     if (args.values[i].kind != FRONT_NIL)
       front_refuse(f, "too many arguments: '%s' takes at most %d", name, most - 1);
@@ -195,7 +223,7 @@ static void refuse_extra(front *f, front_list args, int most, const char *name) 
 
 front_list front_array_dim(front *f, int detail, const char *name, front_list args) {
   (void)detail;
-  refuse_extra(f, args, 2, name);
+  front_refuse_extra(f, args, 2, name);
   const front_array *array = front_array_arg(f, args, 0, name);
   ir_value *axis = front_integer_arg(f, args, 1, name);
   if (!ir_is_constant(axis) || axis->integer < 0 || axis->integer >= array->rank)
@@ -204,55 +232,10 @@ front_list front_array_dim(front *f, int detail, const char *name, front_list ar
   return front_one(f, front_scalar(array->parts[FRONT_DIMS + axis->integer]));
 }
 
-// 0 <= value <= most, where `most` is not negative.
-static ir_value *within(front *f, ir_value *value, ir_value *most) {
-  return front_not(f, front_op2(f, IR_BELOW, IR_BOOL, most, value));
-}
-
-front_list front_array_slice(front *f, int detail, const char *name, front_list args) {
-  (void)detail;
-  refuse_extra(f, args, 3, name);
-  const front_array *array = front_array_arg(f, args, 0, name);
-  ir_value *first = front_integer_arg(f, args, 1, name);
-  ir_value *rest = front_op2(f, IR_SUB, IR_I64, array->parts[FRONT_DIMS], first);
-  ir_value *count =
-      front_item(args, 2).kind == FRONT_NIL ? rest : front_integer_arg(f, args, 2, name);
-  ir_value *starts = within(f, first, array->parts[FRONT_DIMS]);
-  const char *text = ir_format(f->kernel, "slice(%%i, %%i) out of bounds for '%s'",
-                               front_site_text(f, front_name_of(array)));
-  front_check_site(f, front_op2(f, IR_AND, IR_BOOL, starts, within(f, count, rest)),
-                   (ir_site){text, ABI_SITE_BOUNDS, front_name_of(array)}, first, count);
-  front_array *view = new_view(f, array, array->rank);
-  view->parts[FRONT_OFFSET] = front_row_offset(f, array, first);
-  view->parts[FRONT_DIMS] = count;
-  return front_one(f, array_value(view));
-}
-
-static int count_axes(front *f, front_list args, const char *name) {
+int front_count_axes(front *f, front_list args, const char *name) {
   if (args.count < 2 || args.count > 1 + BASE_MAX_RANK)
     front_refuse(f, "'%s' takes 1 to %d sizes", name, BASE_MAX_RANK);
   return args.count - 1;
-}
-
-front_list front_array_reshape(front *f, int detail, const char *name, front_list args) {
-  (void)detail;
-  const front_array *array = front_array_arg(f, args, 0, name);
-  front_array *view = new_view(f, array, count_axes(f, args, name));
-  ir_value *size = times_axes(f, array, 0, front_i64(f, 1)), *product = front_i64(f, 1);
-  // The product must not wrap. It cannot if the factors' widths add up to 63 bits or fewer, which
-  // leaves room for any buffer that exists; a negative factor has all 64.
-  ir_value *spare = front_i64(f, 0);
-  for (int axis = 0; axis < view->rank; axis++) {
-    ir_value *length = view->parts[FRONT_DIMS + axis] = front_integer_arg(f, args, axis + 1, name);
-    product = front_op2(f, IR_MUL, IR_I64, product, length);
-    spare = front_op2(f, IR_ADD, IR_I64, spare, front_op1(f, IR_CLZ, IR_I64, length));
-  }
-  ir_value *fits = front_op2(f, IR_LT, IR_BOOL, front_i64(f, 64LL * (view->rank - 1)), spare);
-  front_check(f, front_op2(f, IR_AND, IR_BOOL, fits, front_op2(f, IR_EQ, IR_BOOL, product, size)),
-              ir_format(f->kernel, "cannot reshape '%s' of %%i elements to %%i",
-                        front_site_text(f, front_name_of(array))),
-              size, product);
-  return front_one(f, array_value(view));
 }
 
 static base_dtype dtype_arg(front *f, front_list args, const char *name) {
@@ -274,7 +257,7 @@ front_list front_array_dynamic(front *f, int detail, const char *name, front_lis
       ir_param(f->kernel, IR_I32, (abi_param){ABI_PARAM_SHARED_BYTES, BASE_I32, 0, 0});
   array->parts[FRONT_DIMS] = front_op2(f, IR_SHR, IR_I64, front_op1(f, IR_CONVERT, IR_I64, bytes),
                                        front_i64(f, __builtin_ctz(base_dtypes[dtype].size)));
-  return front_one(f, array_value(array));
+  return front_one(f, front_array_value(array));
 }
 
 // `detail` is IR_SHARED or IR_LOCAL.
@@ -284,7 +267,7 @@ front_list front_array_new(front *f, int detail, const char *name, front_list ar
   if (shared && !front_is_unconditional(f))
     front_refuse(f, "mw.shared cannot be called inside a loop or a run-time branch; move it to "
                     "the top of the kernel");
-  front_array *array = new_array(f, NULL, count_axes(f, args, name), NULL);
+  front_array *array = new_array(f, NULL, front_count_axes(f, args, name), NULL);
   double bytes = base_dtypes[dtype].size;
   for (int axis = 0; axis < array->rank; axis++) {
     ir_value *length = array->parts[FRONT_DIMS + axis] = front_integer_arg(f, args, axis + 1, name);
@@ -307,5 +290,5 @@ front_list front_array_new(front *f, int detail, const char *name, front_list ar
   for (int axis = 0; axis < array->rank; axis++)
     storage->shape[axis] = array->parts[FRONT_DIMS + axis]->integer;
   array->parts[FRONT_BASE] = ir_address(f->kernel, storage);
-  return front_one(f, array_value(array));
+  return front_one(f, front_array_value(array));
 }

@@ -59,10 +59,17 @@ static bool close_array(closer *c, const front_array *head, front_value back) {
     return false;
   const ir_value *base = back.kind == FRONT_ARRAY ? back.array->parts[FRONT_BASE] : NULL;
   if (base && base->space == IR_LOCAL) check_not_kept(c, base);
-  for (int part = 0; part < FRONT_DIMS + head->rank; part++)
-    if (!close_scalar(c, front_scalar(head->parts[part]),
-                      base ? front_scalar(back.array->parts[part]) : back))
-      return false;
+  if (base && (back.array->spaced > head->spaced || (back.array->read_only && !head->read_only)))
+    return false;
+  for (int part = 0; part < FRONT_STRIDES + head->spaced; part++) {
+    if (!front_has_part(head, part)) continue;
+    front_value given = back;
+    if (base)
+      given = front_scalar(front_has_part(back.array, part)
+                               ? back.array->parts[part]
+                               : front_stride(c->f, back.array, part - FRONT_STRIDES));
+    if (!close_scalar(c, front_scalar(head->parts[part]), given)) return false;
+  }
   return true;
 }
 

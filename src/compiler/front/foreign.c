@@ -17,6 +17,11 @@ static ir_value *prepare_foreign(front *f, const compiler_foreign *foreign, fron
       if (array->parts[FRONT_BASE]->dtype != dtype)
         front_refuse(f, "bad argument #%d to '%s' (elements of %s expected, got %s)", i + 1,
                      foreign->name, base_dtypes[dtype].name, front_describe(f, args.values[i]));
+      if (array->spaced)
+        front_refuse(f,
+                     "bad argument #%d to '%s' (a pointer cannot describe a view with gaps; pass "
+                     "a row, or the buffer's :contiguous())",
+                     i + 1, foreign->name);
       out->args[out->count++] = array->parts[FRONT_BASE];
       out->args[out->count++] = array->parts[FRONT_OFFSET];
     } else {

@@ -68,11 +68,14 @@ typedef struct {
 // The precision of a number. Each is able to take in those before it.
 typedef enum { FRONT_INTEGER, FRONT_WEAK, FRONT_F32, FRONT_F64 } front_precision;
 
-enum { FRONT_BASE, FRONT_OFFSET, FRONT_DIMS };
+enum { FRONT_BASE, FRONT_OFFSET, FRONT_DIMS, FRONT_STRIDES = FRONT_DIMS + BASE_MAX_RANK };
 
 typedef struct front_array {
-  ir_value *parts[2 + BASE_MAX_RANK]; // a pointer, an offset in elements, and the axes
+  ir_value
+      *parts[FRONT_STRIDES + BASE_MAX_RANK]; // a pointer, an offset, the axes and their strides
   int rank;
+  int spaced; // so many leading axes have a stride, in elements; the rest lie together, in order
+  bool read_only;
   const char *name;
 } front_array;
 
@@ -406,8 +409,8 @@ front_value front_metamethod(front *f, front_value value, const char *event);
 front_value front_operate(front *f, int op, front_value a, front_value b);
 ir_value *front_relate(front *f, int op, front_value a, front_value b);
 
-// array.c and vector.c: buffers and the arrays that a kernel declares. Functions of this type
-// implement library functions and intrinsics; `detail` tells a family's members apart.
+// array.c, view.c and vector.c: buffers and the arrays that a kernel declares. Functions of this
+// type implement library functions and intrinsics; `detail` tells a family's members apart.
 
 typedef front_list front_builtin(front *f, int detail, const char *name, front_list args);
 
@@ -418,8 +421,10 @@ front_value front_array_get(front *f, const front_array *array, front_value key)
 void front_array_set(front *f, const front_array *array, front_value key, front_value value);
 ir_value *front_element_index(front *f, const front_array *array, front_value index);
 ir_value *front_storable(front *f, const front_array *array, front_value value);
-front_builtin front_array_dim, front_array_slice, front_array_reshape, front_array_new,
-    front_array_dynamic, front_array_vector;
+ir_value *front_stride(front *f, const front_array *array, int axis);
+front_builtin front_array_dim, front_array_new, front_array_dynamic, front_array_vector;
+front_builtin front_view_slice, front_view_reshape, front_view_permute, front_view_transpose,
+    front_view_expand;
 
 // library.c, math.c, intrinsic.c and foreign.c
 

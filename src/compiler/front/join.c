@@ -108,17 +108,31 @@ bool front_same_layout(const front_array *a, const front_array *b) {
   return a->rank == b->rank && x->dtype == y->dtype && x->space == y->space;
 }
 
+// An array that meets one with more strides works out its own. A path that only says how general to
+// be takes no more code, and needs only a value that is like no other.
+static ir_value *part_on_path(joiner *j, int path, const front_array *array, int part) {
+  if (front_has_part(array, part)) return array->parts[part];
+  if (path >= j->predecessors) return ir_new(j->f->kernel, IR_PHI, IR_I64, 0, NULL);
+  j->f->state = j->states[path];
+  return front_stride(j->f, array, part - FRONT_STRIDES);
+}
+
 static front_value join_arrays(joiner *j, const front_value *in, int first, const char *name) {
   const front_array *like = in[first].array;
   front_array *array = IR_NEW(j->f->kernel, front_array, 1);
   *array = *like;
-  for (int i = first; i < j->count; i++)
-    if (in[i].kind != FRONT_ANY && !front_same_layout(in[i].array, like))
-      return mismatch(j, in, first, i);
+  for (int i = first; i < j->count; i++) {
+    if (in[i].kind == FRONT_ANY) continue;
+    if (!front_same_layout(in[i].array, like)) return mismatch(j, in, first, i);
+    if (in[i].array->spaced > array->spaced) array->spaced = in[i].array->spaced;
+    array->read_only |= in[i].array->read_only;
+  }
   front_value *column = new_column(j);
-  for (int part = 0; part < FRONT_DIMS + like->rank; part++) {
+  for (int part = 0; part < FRONT_STRIDES + array->spaced; part++) {
+    if (!front_has_part(array, part)) continue;
     for (int i = 0; i < j->count; i++)
-      column[i] = in[i].kind == FRONT_ANY ? in[i] : front_scalar(in[i].array->parts[part]);
+      column[i] =
+          in[i].kind == FRONT_ANY ? in[i] : front_scalar(part_on_path(j, i, in[i].array, part));
     array->parts[part] = join_scalars(j, column, first, false, part ? NULL : name).ir;
   }
   if (name && array->parts[FRONT_BASE] != like->parts[FRONT_BASE]) array->name = name;

@@ -10,6 +10,11 @@ ir_value *front_phi_operand(front *f, front_value value, front_precision precisi
 // Whether one variable can hold either array.
 bool front_same_layout(const front_array *a, const front_array *b);
 
+static inline bool front_has_part(const front_array *array, int part) {
+  return part < FRONT_STRIDES ? part < FRONT_DIMS + array->rank
+                              : part < FRONT_STRIDES + array->spaced;
+}
+
 // Whether a value is there, and what it is if so. `false` is an absence only beside values that are
 // not booleans. For FRONT_ANY, `present` is NULL.
 front_maybe front_as_maybe(front *f, front_value value, bool false_is_absent);

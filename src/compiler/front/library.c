@@ -239,6 +239,7 @@ enum {
   ASKS_NOTHING = 0,
   ASKS_IF_2_IS_NIL = 1 << 1,
   ASKS_IF_3_IS_NIL = 1 << 2,
+  ASKS_IF_4_IS_NIL = 1 << 3,
   ASKS_HOW_MANY = 1 << 8
 };
 
@@ -304,8 +305,11 @@ static const struct {
     {"table.insert", call_refused, NO_GROWING, ASKS_NOTHING},
     {"table.remove", call_refused, NO_GROWING, ASKS_NOTHING},
     {"buffer:dim", front_array_dim, 0, ASKS_NOTHING},
-    {"buffer:slice", front_array_slice, 0, ASKS_IF_3_IS_NIL},
-    {"buffer:reshape", front_array_reshape, 0, ASKS_HOW_MANY},
+    {"buffer:slice", front_view_slice, 0, ASKS_IF_3_IS_NIL | ASKS_IF_4_IS_NIL},
+    {"buffer:reshape", front_view_reshape, 0, ASKS_HOW_MANY},
+    {"buffer:permute", front_view_permute, 0, ASKS_HOW_MANY},
+    {"buffer:t", front_view_transpose, 0, ASKS_NOTHING},
+    {"buffer:expand", front_view_expand, 0, ASKS_HOW_MANY},
 };
 
 enum { ROW_COUNT = sizeof rows / sizeof *rows };
@@ -375,7 +379,7 @@ front_value front_library_named(const char *name) {
 front_list front_call_library(front *f, int row, front_list args) {
   if (rows[row].asks & ASKS_HOW_MANY && args.length)
     return front_for_each_length(f, front_call_library, row, args);
-  for (int place = 1; place <= 2; place++) {
+  for (int place = 1; place <= 3; place++) {
     front_value arg = front_item(args, place);
     if (rows[row].asks >> place & 1 && arg.kind == FRONT_MAYBE && front_may_be_nil(arg))
       return front_for_nil_and_not(f, place, front_call_library, row, args);

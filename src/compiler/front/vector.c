@@ -41,7 +41,8 @@ static front_list move_elements(front *f, const front_array *array, ir_value *in
                                 ir_value **stored) {
   front_list results = front_new_list(f, stored ? 0 : width);
   for (int i = 0; i < width; i++) {
-    ir_value *at = front_op2(f, IR_ADD, IR_I64, index, front_i64(f, i));
+    ir_value *apart = front_op2(f, IR_MUL, IR_I64, front_i64(f, i), front_stride(f, array, 0));
+    ir_value *at = front_op2(f, IR_ADD, IR_I64, index, apart);
     if (stored)
       front_store(f, array, at, stored[i]);
     else
@@ -50,7 +51,7 @@ static front_list move_elements(front *f, const front_array *array, ir_value *in
   return results;
 }
 
-// A view that does not start at a multiple of 16 bytes gets the same result an element at a time.
+// A view that has gaps, or does not start at a multiple of 16 bytes, is moved an element at a time.
 front_list front_array_vector(front *f, int detail, const char *name, front_list args) {
   const front_array *array = front_array_arg(f, args, 0, name);
   int width = VECTOR_BYTES / base_dtypes[front_dtype_of(array)].size;
@@ -67,16 +68,17 @@ front_list front_array_vector(front *f, int detail, const char *name, front_list
                                front_site_text(f, front_name_of(array)), width);
   front_check_site(f, multiple_of(f, first, width),
                    (ir_site){text, ABI_SITE_ALIGNMENT, front_name_of(array)}, first, NULL);
-  front_check_index(f, array, first);
-  front_check_index(f, array, front_op2(f, IR_ADD, IR_I64, first, front_i64(f, width - 1)));
-  ir_value *index = front_row_offset(f, array, first), *base = array->parts[FRONT_BASE];
+  front_check_index(f, array, 0, first);
+  front_check_index(f, array, 0, front_op2(f, IR_ADD, IR_I64, first, front_i64(f, width - 1)));
+  ir_value *index = front_axis_offset(f, array, 0, first), *base = array->parts[FRONT_BASE];
   if (base->op == IR_PARAM) f->kernel->access[base->param.arg] |= ABI_VECTORS;
   bool aligned =
       base->op == IR_ADDRESS ||
       (base->op == IR_PARAM && (f->kernel->request->facts.aligned >> base->param.arg & 1));
   front_paths paths = {0};
-  front_state *other = front_split(f, aligned ? multiple_of(f, array->parts[FRONT_OFFSET], width)
-                                              : front_bool(f, false));
+  front_state *other =
+      front_split(f, aligned && !array->spaced ? multiple_of(f, array->parts[FRONT_OFFSET], width)
+                                               : front_bool(f, false));
   ir_value **values = stores ? stored : NULL;
   if (f->state) front_end_path(f, &paths, move_vector(f, array, index, width, values));
   f->state = other;

@@ -13,6 +13,8 @@ static void dump_operand(const ir_kernel *kernel, const ir_value *value) {
     const char *name = kernel->arg_names[value->param.arg];
     fprintf(stderr, " $%s", name ? name : "?");
     if (value->param.kind == ABI_PARAM_DIM) fprintf(stderr, ".dim%d", value->param.axis);
+    if (value->param.kind == ABI_PARAM_STRIDE) fprintf(stderr, ".stride%d", value->param.axis);
+    if (value->param.kind == ABI_PARAM_ORIGIN) fputs(".origin", stderr);
   } else if (value->op == IR_ADDRESS) {
     fprintf(stderr, " &%s", value->array->name ? value->array->name : "?");
   } else if (value->op == IR_PARAM) {

@@ -33,11 +33,14 @@ bool range_is_small(const ir_kernel *kernel, const ir_value *pointer) {
 static range range_of_param(const ir_kernel *kernel, abi_param param) {
   bool small = kernel->request->facts.small >> param.arg & 1;
   if (param.kind == ABI_PARAM_SHARED_BYTES) return (range){0, COMPILER_SMALL - 1};
-  if (param.kind != ABI_PARAM_DIM && param.kind != ABI_PARAM_SCALAR) return ANY;
-  if (small) return (range){0, COMPILER_SMALL - 1};
-  if (param.kind == ABI_PARAM_SCALAR) return ANY;
-  // No address space holds 2^60 bytes. With several axes, one of length 0 frees the others.
-  return (range){0, kernel->args[param.arg].rank == 1 ? (int64_t)1 << 60 : INT64_MAX};
+  if (param.kind == ABI_PARAM_POINTER) return ANY;
+  if (small)
+    return (range){param.kind == ABI_PARAM_STRIDE ? 1 - COMPILER_SMALL : 0, COMPILER_SMALL - 1};
+  if (param.kind != ABI_PARAM_DIM) return ANY;
+  // No address space holds 2^60 bytes. With several axes, one of length 0 frees the others, and a
+  // stride of 0 frees its own.
+  compiler_arg type = kernel->args[param.arg];
+  return (range){0, type.rank == 1 && type.layout == ABI_DENSE ? (int64_t)1 << 60 : INT64_MAX};
 }
 
 // The most that a product of the launch's sizes can be, leaving out those that are constants.

@@ -32,6 +32,7 @@ int range_measure(const ir_kernel *kernel, const ir_value *value) {
   if (value->op != IR_PARAM || !ir_is_integer(value->type) || range_of_leaf(kernel, value).low < 0)
     return -1;
   if (value->param.kind == ABI_PARAM_SHARED_BYTES) return ABI_MEASURE_SHARED;
+  if (value->param.kind == ABI_PARAM_ORIGIN) return -1;
   return BASE_MAX_RANK * value->param.arg + value->param.axis;
 }
 

@@ -102,10 +102,12 @@ static void describe(const rt_launch *launch, const abi_program *program, sim_vi
     const rt_view *view = launch->args[i].view;
     const abi_arg *arg = program && i < program->arg_count ? &program->args[i] : NULL;
     sim_view *own = &views[config->view_count++];
-    *own = (sim_view){rt_view_address(view), view->bytes, view->dtype, arg ? arg->name : NULL,
-                      .position = i + 1};
+    rt_extent extent = rt_view_extent(view);
+    *own = (sim_view){rt_view_lowest(view), extent.high - extent.low, view->dtype,
+                      arg ? arg->name : NULL, .position = i + 1};
     own->read_only = arg && !(arg->access & ABI_WRITES) && !(program->flags & ABI_USES_FOREIGN);
-    memcpy(own->shape, view->shape, (size_t)view->rank * sizeof *own->shape);
+    if (view->layout == ABI_DENSE)
+      memcpy(own->shape, view->shape, (size_t)view->rank * sizeof *own->shape);
   }
   // NVRTC merges a thread's arrays into one variable, so only a lone one can be named.
   int per_thread = 0;

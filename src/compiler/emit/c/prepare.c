@@ -9,7 +9,8 @@ static ir_value *binary(cgen *c, ir_block *block, ir_value *before, ir_op op, ir
 // Whether it is made of indices and sizes in a way that cannot give a negative number.
 static bool is_nonnegative(const ir_value *value, int depth) {
   if (ir_is_constant(value)) return value->integer >= 0;
-  if (value->op == IR_PARAM) return value->param.kind == ABI_PARAM_DIM;
+  if (value->op == IR_PARAM)
+    return value->param.kind == ABI_PARAM_DIM || value->param.kind == ABI_PARAM_ORIGIN;
   if (ir_has(value, IR_LEAF)) return true;
   bool grows = value->op == IR_ADD || value->op == IR_MUL || value->op == IR_SHL;
   return grows && value->no_wrap && depth > 0 && is_nonnegative(value->args[0], depth - 1) &&

@@ -344,7 +344,9 @@ void emit_cuda(emitter *e) {
   w.indent = 2;
   for (int i = 0, start = 0; i < e->program->param_count; i++) {
     if (i) put(e, ",");
-    bool same_arg = i && e->program->params[i].kind == ABI_PARAM_DIM && i - start < 3;
+    abi_param_kind kind = e->program->params[i].kind;
+    bool describes = kind == ABI_PARAM_DIM || kind == ABI_PARAM_STRIDE || kind == ABI_PARAM_ORIGIN;
+    bool same_arg = i && describes && i - start < 3;
     if (same_arg) {
       put(e, " ");
     } else {
