@@ -3,9 +3,18 @@
 #define BIND_BUFFER_H
 
 #include "bind/core.h"
+#include "fusion/recipe.h"
+
+// The userdata. The result of an operator is *pending* at first: it has a recipe, and no memory.
+typedef struct {
+  rt_view view;
+  struct bind_pending *pending;
+} bind_buffer;
 
 // The buffer at 1 of a method or metamethod, found the quick way.
 const rt_view *bind_check_self(lua_State *L);
+// Raises if a buffer cannot be used, but leaves it pending if it is. Returns its device.
+rt_device *bind_check_usable(lua_State *L, const bind_buffer *buffer);
 // Pushes a buffer for a view of the memory of the buffer at 1. Returns 1.
 int bind_push_part(lua_State *L, const rt_view *part);
 // Pushes an element of a view with one axis. Returns 1.
@@ -17,6 +26,66 @@ const void *bind_push_table_bytes(lua_State *L, const rt_view *view);
 void bind_open_buffer_makers(lua_State *L);
 int bind_buffer_totable(lua_State *L);
 int bind_buffer_bytes(lua_State *L);
+int bind_buffer_copy(lua_State *L);
 extern const luaL_Reg bind_view_methods[], bind_copy_methods[];
+
+// pending.c. Those that compute a result may run Lua code.
+
+// Gives a buffer, which has been described, a copy of a recipe. It runs no Lua code.
+void bind_defer(lua_State *L, bind_state *state, bind_buffer *buffer, const fusion_recipe *recipe,
+                rt_device *device);
+const fusion_recipe *bind_recipe_of(const bind_buffer *buffer); // NULL if it is not pending
+rt_device *bind_pending_device(const bind_buffer *buffer);
+// Notes that its recipe has become part of another. Returns false if that has happened so often that
+// it should be computed instead.
+bool bind_reuse(bind_state *state, const bind_buffer *buffer);
+// Computes it, if it is pending.
+void bind_compute(lua_State *L, const bind_buffer *buffer);
+// Forgets its recipe, if it has one, which leaves it as if freed.
+void bind_abandon(lua_State *L, bind_buffer *buffer);
+// Makes its recipe a copy of `view`, which now holds its value.
+void bind_rebase(const bind_buffer *buffer, const rt_view *view);
+// As bind_settle_readers, but leaves `kept` pending.
+bool bind_settle_others(lua_State *L, bind_state *state, const rt_view *written,
+                        const bind_buffer *kept);
+
+// operand.c
+
+// Reads the value at `index` as an operand, and runs no Lua code. False if it cannot be one.
+bool bind_read_operand(lua_State *L, bind_state *state, int index, fusion_operand *operand);
+// The device of all the operands' buffers, and of `device` unless that is NULL. Raises if they
+// differ.
+rt_device *bind_common_device(lua_State *L, const fusion_operand *operands, int count,
+                              rt_device *device);
+// Before the values from `first` on are read as operands: keeps params for the plan that is being
+// recorded, and computes the results that should not be fused again.
+void bind_prepare_operands(lua_State *L, bind_state *state, int first, int count);
+// If the draft is too long and an operand is pending, computes the longest such, and returns true.
+bool bind_shorten(lua_State *L, const fusion_draft *draft, const fusion_operand *operands,
+                  int count);
+// Pushes the bytes by which moonwarp.array.recipe knows a recipe.
+void bind_push_steps(lua_State *L, const fusion_recipe *recipe);
+
+// store.c
+
+// A kernel that stores a value in each element of a view.
+typedef struct {
+  enum { BIND_EXPRESSION, BIND_COPY, BIND_FILL, BIND_MAP } purpose;
+  rt_view out; // no input overlaps it, unless at the same places
+  const fusion_recipe *recipe;
+  rt_stream *stream;
+  // To map, the function's place on the stack, and the steps that are its arguments.
+  int function, argument_count;
+  const uint8_t *arguments;
+  // These start at zero, and are kept between tries.
+  int attempts, tries;
+  bool is_noted;
+} bind_store;
+
+// Launches it, after the caller has settled the readers of `out`. Or else it runs Lua code, as to
+// compile, and returns false; the caller then checks and sets everything again, and tries again.
+bool bind_try_store(lua_State *L, bind_state *state, bind_store *store);
+// Whether a kernel could read an element of the recipe's inputs after another has written it.
+bool bind_store_conflicts(const rt_view *out, const fusion_recipe *recipe);
 
 #endif

@@ -1,0 +1,141 @@
+// The operators on buffers. Each checks its operands at once, and gives a pending result.
+#include "bind/buffer.h"
+
+#include "bind/builtin.h"
+
+static int refuse_operand(lua_State *L, fusion_op op, int index) {
+  return bind_error(L, "%s takes buffers and numbers, got %s%s", fusion_operators[op].spelling,
+                    bind_push_found(L, index),
+                    lua_istable(L, index) ? "; make a buffer of it with mw.buffer" : "");
+}
+
+// Reads the operands from 1 on, and returns their device.
+static rt_device *read_operands(lua_State *L, bind_state *state, fusion_op op,
+                                fusion_operand *operands) {
+  const fusion_operator *row = &fusion_operators[op];
+  for (int i = 0; i < row->operands; i++)
+    if (!bind_read_operand(L, state, i + 1, &operands[i])) refuse_operand(L, op, i + 1);
+  rt_device *device = bind_common_device(L, operands, row->operands, NULL);
+  if (!device) bind_error(L, "%s takes at least one buffer", row->spelling);
+  return device;
+}
+
+// The divisor is at 2. While a plan is recorded a buffer cannot be read, and the kernel faults.
+static void check_divisor(lua_State *L, const bind_state *state, fusion_op op,
+                          const fusion_operand *divisor) {
+  bool has_zero = !divisor->view && !divisor->number.param && !divisor->number.arg.integer;
+  if (divisor->view && !rt_plan_is_recording(state->context)) {
+    bind_builtin_require(L, "moonwarp.array.reduce");
+    lua_getfield(L, -1, "all");
+    lua_pushvalue(L, 2);
+    lua_call(L, 1, 1);
+    has_zero = !lua_toboolean(L, -1);
+    lua_pop(L, 2);
+  }
+  if (has_zero) bind_error(L, "attempt to perform 'n%s0'", op == FUSION_idiv ? "//" : "%%");
+}
+
+// Whether the inputs are sure to stay as they are until the result is settled, and it can be
+// computed then.
+static bool can_wait(const bind_state *state, const fusion_operand *operands, int count,
+                     const rt_device *device) {
+  for (const fusion_operand *each = operands; each < operands + count; each++)
+    if (each->view && !each->recipe && !rt_memory_is_private(each->view->memory)) return false;
+  return device == state->device || !rt_plan_is_recording(state->context);
+}
+
+// Pushes the result of an operator whose operands are from 1 on. `type` is for FUSION_astype.
+static int operate(lua_State *L, bind_state *state, fusion_op op, base_dtype type) {
+  int count = fusion_operators[op].operands;
+  bool may_divide_by_zero = op == FUSION_idiv || op == FUSION_mod;
+  bind_prepare_operands(L, state, 1, count);
+  bind_buffer *result = (bind_buffer *)bind_blank_buffer(L);
+  for (;;) { // whatever may run Lua code is followed by a fresh start
+    fusion_operand operands[FUSION_MAX_OPERANDS] = {0};
+    rt_device *device = read_operands(L, state, op, operands);
+    fusion_draft draft;
+    fusion_start(&draft);
+    base_error error;
+    bool is_sound = op == FUSION_astype ? fusion_add_cast(&draft, operands, type, &error)
+                                        : fusion_add_operation(&draft, op, operands, &type, &error);
+    if (!is_sound || !fusion_broadcast(operands, count, type, &result->view, &error))
+      return bind_raise(L, &error);
+    if (may_divide_by_zero && base_dtypes[type].is_integer && result->view.bytes) {
+      may_divide_by_zero = false;
+      check_divisor(L, state, op, &operands[1]);
+    } else if (!bind_shorten(L, &draft, operands, count)) {
+      bind_defer(L, state, result, &draft.recipe, device);
+      if (!can_wait(state, operands, count, device)) bind_compute_or_abandon(L, result);
+      return 1;
+    }
+  }
+}
+
+// The same for a call that may have a table of options after its `count` arguments.
+static int operate_with_options(lua_State *L, fusion_op op, base_dtype type, int count) {
+  static const char *const keys[] = {"out", NULL};
+  bind_state *state = bind_get_state(L);
+  bool has_out = !lua_isnoneornil(L, count + 1);
+  if (has_out) {
+    bind_check_keys(L, count + 1, "option", keys);
+    has_out = lua_getfield(L, count + 1, "out") != LUA_TNIL;
+    if (has_out && !bind_test_buffer(L, -1))
+      bind_error(L, "the option 'out' must be a buffer, got %s", bind_push_found(L, -1));
+  } else {
+    lua_settop(L, count);
+  }
+  operate(L, state, op, type);
+  if (!has_out) return 1;
+  lua_rotate(L, 1, 2);
+  lua_settop(L, 2);
+  return bind_buffer_copy(L);
+}
+
+#define METAMETHOD(name)                                                                           \
+  static int meta_##name(lua_State *L) { return operate(L, bind_get_state(L), FUSION_##name, 0); }
+#define METHOD(name)                                                                               \
+  static int method_##name(lua_State *L) {                                                         \
+    bind_check(L, 1, &bind_buffer_type);                                                           \
+    return operate_with_options(L, FUSION_##name, 0, 2);                                           \
+  }
+// clang-format off
+#define METAMETHODS(each) \
+  each(add) each(sub) each(mul) each(div) each(idiv) each(mod) each(pow) each(unm) \
+  each(band) each(bor) each(bxor) each(bnot) each(shl) each(shr)
+#define METHODS(each) each(eq) each(ne) each(lt) each(le) each(gt) each(ge)
+METAMETHODS(METAMETHOD)
+METHODS(METHOD)
+// clang-format on
+
+static int convert(lua_State *L) {
+  bind_check(L, 1, &bind_buffer_type);
+  return operate_with_options(L, FUSION_astype, bind_check_dtype(L, 2), 2);
+}
+
+static int choose(lua_State *L) { return operate_with_options(L, FUSION_where, 0, 3); }
+
+static int refuse_order(lua_State *L) {
+  return bind_error(L, "'<' and '>' can only give true or false; to compare a buffer's elements, use its :lt, :le, :gt or :ge");
+}
+
+int bind_operate(lua_State *L, const char *name) {
+  bind_state *state = bind_get_state(L);
+  base_dtype type = BASE_F32;
+  if (base_dtype_find(name, &type)) return operate(L, state, FUSION_astype, type);
+  fusion_op op = fusion_find(name);
+  return op < FUSION_OP_COUNT ? operate(L, state, op, type) : 0;
+}
+
+void bind_open_expressions(lua_State *L) {
+#define LIST_METAMETHOD(name) {"__" #name, meta_##name},
+#define LIST_METHOD(name) {#name, method_##name},
+  static const luaL_Reg metamethods[] = {
+      {"__lt", refuse_order}, {"__le", refuse_order}, METAMETHODS(LIST_METAMETHOD){NULL, NULL}};
+  static const luaL_Reg methods[] = {{"astype", convert}, METHODS(LIST_METHOD){NULL, NULL}};
+  static const luaL_Reg functions[] = {{"where", choose}, {NULL, NULL}};
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &bind_buffer_type);
+  bind_gate_functions(L, "buffer:", metamethods);
+  lua_pop(L, 1);
+  bind_add_methods(L, &bind_buffer_type, methods);
+  bind_functions(L, functions);
+}

@@ -1,0 +1,81 @@
+// Lua values as the operands of expressions on buffers.
+#include "bind/buffer.h"
+
+static const bind_buffer *buffer_of(const fusion_operand *operand) {
+  return (const bind_buffer *)operand->view;
+}
+
+static bool read_number(lua_State *L, int index, fusion_operand *operand) {
+  rt_arg *arg = &operand->number.arg;
+  const rt_arg *param = NULL;
+  double parts[2];
+  if (lua_isinteger(L, index)) {
+    *arg = (rt_arg){RT_ARG_INTEGER, .integer = lua_tointeger(L, index)};
+  } else if (lua_type(L, index) == LUA_TNUMBER) {
+    *arg = (rt_arg){RT_ARG_FLOAT, .number = lua_tonumber(L, index)};
+  } else if (lua_isboolean(L, index)) {
+    *arg = (rt_arg){RT_ARG_BOOLEAN, .integer = lua_toboolean(L, index)};
+  } else if ((param = bind_test(L, index, &bind_param_type))) {
+    *arg = *param;
+    operand->number.param = param;
+  } else if (bind_to_complex(L, index, parts)) {
+    *arg = (rt_arg){RT_ARG_FLOAT, .number = parts[0]};
+    operand->imaginary = parts[1];
+    operand->type = BASE_C128;
+    return true;
+  } else {
+    return false;
+  }
+  operand->type = arg->kind == RT_ARG_INTEGER ? BASE_I64 : arg->kind == RT_ARG_FLOAT ? BASE_F64 : BASE_BOOL;
+  return true;
+}
+
+bool bind_read_operand(lua_State *L, bind_state *state, int index, fusion_operand *operand) {
+  const bind_buffer *buffer = bind_match(L, index, state->buffer_metatable);
+  if (buffer) {
+    *operand = (fusion_operand){&buffer->view, bind_recipe_of(buffer), .type = buffer->view.dtype};
+    return true;
+  }
+  state->numbers_read += 2;
+  *operand = (fusion_operand){.number.serial = state->numbers_read};
+  if (!read_number(L, index, operand)) return false;
+  if (operand->number.param && !rt_plan_is_recording(state->context)) operand->number.param = NULL;
+  return true;
+}
+
+rt_device *bind_common_device(lua_State *L, const fusion_operand *operands, int count,
+                              rt_device *device) {
+  for (int i = 0; i < count; i++) {
+    if (!operands[i].view) continue;
+    rt_device *own = bind_check_usable(L, buffer_of(&operands[i]));
+    if (device && own != device)
+      bind_error(L, "cannot combine a buffer on %s with one on %s; move one with :to(device)",
+                 rt_device_name(device), rt_device_name(own));
+    device = own;
+  }
+  return device;
+}
+
+void bind_prepare_operands(lua_State *L, bind_state *state, int first, int count) {
+  for (int index = first; index < first + count; index++) {
+    if (lua_type(L, index) != LUA_TUSERDATA) continue;
+    const bind_buffer *buffer = bind_match(L, index, state->buffer_metatable);
+    if (buffer && buffer->pending && !bind_reuse(state, buffer)) bind_compute(L, buffer);
+    if (!buffer && rt_plan_is_recording(state->context)) bind_plan_keep(L, index);
+  }
+}
+
+bool bind_shorten(lua_State *L, const fusion_draft *draft, const fusion_operand *operands,
+                  int count) {
+  if (!fusion_is_long(draft)) return false;
+  const fusion_operand *longest = NULL;
+  for (const fusion_operand *each = operands; each < operands + count; each++)
+    if (each->recipe && (!longest || each->recipe->step_count > longest->recipe->step_count))
+      longest = each;
+  if (longest) bind_compute(L, buffer_of(longest));
+  return longest != NULL;
+}
+
+void bind_push_steps(lua_State *L, const fusion_recipe *recipe) {
+  lua_pushlstring(L, (const char *)recipe->steps, (size_t)recipe->step_count * sizeof(fusion_step));
+}
