@@ -111,11 +111,12 @@ const rt_view *bind_new_buffer(lua_State *L, bind_state *state, rt_device *devic
 // Pushes a buffer with no memory, for rt_view_describe and then rt_view_borrow to fill in. It owns
 // one reference to whatever `memory` it is given.
 rt_view *bind_blank_buffer(lua_State *L);
-// Pushes the element that `bytes` holds, or stores the number at `index` as one, raising if it is
-// not a number or if an integer type is given a fraction.
+// Pushes the element that `bytes` holds, or stores the value at `index` as one, raising if it is of
+// another kind or if an integer type is given a fraction. Pushing a complex one may run finalizers.
 void bind_push_element(lua_State *L, base_dtype dtype, const void *bytes);
 void bind_check_element(lua_State *L, int index, base_dtype dtype, void *bytes);
-// Pushes the number at `index` as the cast to `type` gives it.
+// Whether the cast to `type` takes the value at `index`; and pushes what it then gives.
+bool bind_can_cast(lua_State *L, int index, base_dtype type);
 void bind_push_cast(lua_State *L, int index, base_dtype type);
 
 // Pushes the config at `index`, or a table's, with the grid and block that it has on `device`.
@@ -142,6 +143,7 @@ void bind_open_dtypes(lua_State *L);
 void bind_open_intrinsics(lua_State *L);
 void bind_open_foreign(lua_State *L);
 void bind_open_vectors(lua_State *L);
+void bind_open_complex(lua_State *L);
 void bind_open_thread(lua_State *L);
 void bind_open_findings(lua_State *L);
 

@@ -48,6 +48,10 @@ static const char *push_path(lua_State *L, const table_walk *walk, int depth) {
   return lua_tostring(L, -1);
 }
 
+static bool is_row(lua_State *L, int index) {
+  return lua_istable(L, index) && !bind_is_complex(L, index);
+}
+
 // Starts on the table on top of the stack, which is `depth` tables in.
 static bind_list check_row(lua_State *L, const table_walk *walk, int depth) {
   bind_list row;
@@ -56,7 +60,7 @@ static bind_list check_row(lua_State *L, const table_walk *walk, int depth) {
   return row;
 }
 
-// The usual last row, a plain table of just its numbers, has its keys checked as it is read. False
+// The usual last row, a plain table of just its elements, has its keys checked as it is read. False
 // for any other, which is then read again with care.
 static bool read_plain_row(lua_State *L, table_walk *walk, lua_Integer length) {
   int row = lua_gettop(L);
@@ -88,7 +92,7 @@ static void read_rows(lua_State *L, table_walk *walk, int axis) {
     return;
   }
   lua_Integer length = view->shape[axis];
-  if (!lua_istable(L, top))
+  if (!is_row(L, top))
     bind_error(L, "%s is %s, where a row of length %I is needed", push_path(L, walk, axis),
                bind_push_found(L, top), length);
   if (axis + 1 == view->rank && read_plain_row(L, walk, length)) return;
@@ -127,14 +131,14 @@ static int initialise(lua_State *L, int index, const void *bytes) {
 static int make_from_table(lua_State *L) {
   bind_state *state = bind_get_state(L);
   base_dtype dtype = bind_check_dtype(L, 1);
-  if (!lua_istable(L, 2))
+  if (!is_row(L, 2))
     bind_error(L, "mw.buffer takes a table of numbers, got %s; for a size, use mw.zeros",
                bind_push_found(L, 2));
   lua_settop(L, 2);
   int64_t shape[BASE_MAX_RANK];
   int rank = 0;
   table_walk firsts = {0};
-  while (lua_istable(L, -1)) {
+  while (is_row(L, -1)) {
     if (rank == BASE_MAX_RANK)
       bind_error(L, "a buffer has from 1 to %d axes, but the tables nest deeper", BASE_MAX_RANK);
     // The keys of a plain table are checked when it is read, and need not be gone through twice.

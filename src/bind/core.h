@@ -121,6 +121,12 @@ int bind_check_shape(lua_State *L, int first, int64_t shape[BASE_MAX_RANK]);
 bool bind_store_element(lua_State *L, int index, base_dtype dtype, void *bytes);
 int bind_refuse_element(lua_State *L, int index, base_dtype dtype, const char *where);
 
+// Reads the value at `index` if it is an mw.complex value. It runs no Lua code, allocates nothing,
+// and takes two stack slots.
+bool bind_to_complex(lua_State *L, int index, double parts[2]);
+bool bind_is_complex(lua_State *L, int index);
+void bind_push_complex(lua_State *L, double re, double im);
+
 // The stream at `index`, or NULL if there is nothing there.
 rt_stream *bind_optional_stream(lua_State *L, int index);
 

@@ -1,5 +1,6 @@
 // Intrinsics as Lua values. Maths and casts are computed here, in doubles; the rest are methods of
 // the running coroutine's thread context.
+#include "bind/core.h"
 #include "bind/thread.h"
 
 #include <math.h>
@@ -7,10 +8,15 @@
 
 static const bind_type intrinsic_type;
 
+static void refuse_argument(lua_State *L, int index, const char *name) {
+  bool is_complex = bind_is_complex(L, index);
+  bind_error(L, "argument %d of %s must be a number, not %s", index, name,
+             is_complex ? "a complex value; take its .re, its .im or its :abs()"
+                        : luaL_typename(L, index));
+}
+
 static void check_number(lua_State *L, int index, const char *name) {
-  if (lua_type(L, index) != LUA_TNUMBER)
-    bind_error(L, "argument %d of %s must be a number, not %s", index, name,
-               luaL_typename(L, index));
+  if (lua_type(L, index) != LUA_TNUMBER) refuse_argument(L, index, name);
 }
 
 static uint64_t check_bits(lua_State *L, const char *name) {
@@ -32,17 +38,6 @@ static void push_extreme(lua_State *L, bool smaller) {
     lua_pushnumber(L, (signbit(x) != 0) == smaller ? x : y);
   else
     lua_pushnumber(L, isnan(y) || (!isnan(x) && (x < y) == smaller) ? x : y);
-}
-
-void bind_push_cast(lua_State *L, int index, base_dtype type) {
-  bool is_integer = lua_isinteger(L, index);
-  if (!base_dtypes[type].is_float)
-    lua_pushinteger(L, is_integer ? base_wrap(type, lua_tointeger(L, index))
-                                  : base_truncate(type, lua_tonumber(L, index)));
-  else if (is_integer)
-    lua_pushnumber(L, base_round_integer(type, lua_tointeger(L, index)));
-  else
-    lua_pushnumber(L, base_round(type, lua_tonumber(L, index)));
 }
 
 static void push_magnitude(lua_State *L, bool keeps_integers) {
@@ -81,6 +76,12 @@ static void push_math(lua_State *L, ir_math function) {
 
 // Pushes the result of an intrinsic that is a function of numbers alone; false for any other.
 static bool push_value(lua_State *L, const compiler_intrinsic *row) {
+  if (row->lowering == LOWER_CAST) {
+    if (!bind_can_cast(L, 1, row->dtype)) refuse_argument(L, 1, row->name);
+    bind_push_cast(L, 1, row->dtype);
+    return true;
+  }
+  if (row->lowering == LOWER_COMPLEX && lua_isnil(L, -1) && lua_gettop(L) == 2) lua_pop(L, 1);
   int count = lua_gettop(L);
   switch (row->lowering) {
   case LOWER_MATH: push_math(L, row->math); break;
@@ -90,7 +91,7 @@ static bool push_value(lua_State *L, const compiler_intrinsic *row) {
   case LOWER_TO_BITS: push_float_bits(L, row->dtype); break;
   case LOWER_FROM_BITS: push_from_bits(L, row); break;
   case LOWER_COUNT_BITS: lua_pushinteger(L, count_bits(row, check_bits(L, row->name))); break;
-  case LOWER_CAST: bind_push_cast(L, 1, row->dtype); break;
+  case LOWER_COMPLEX: bind_push_complex(L, lua_tonumber(L, 1), lua_tonumber(L, 2)); break;
   case LOWER_UNROLL: lua_pushvalue(L, 1); break;
   default: return false;
   }
@@ -109,6 +110,23 @@ static int return_all(lua_State *L, int status, lua_KContext unused) {
   return lua_gettop(L);
 }
 
+// Pushes the method that stands in for an intrinsic, if an argument is an object that has one.
+static bool push_method(lua_State *L, const compiler_intrinsic *row) {
+  for (int i = 1, count = lua_gettop(L); i <= count && compiler_takes_objects(row); i++) {
+    if (!lua_istable(L, i) || !lua_getmetatable(L, i)) continue;
+    lua_pop(L, 1);
+    if (lua_getfield(L, i, row->name) == LUA_TFUNCTION) return true;
+    lua_pop(L, 1);
+  }
+  return false;
+}
+
+static int call_top(lua_State *L) {
+  lua_insert(L, 1);
+  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, return_all);
+  return lua_gettop(L);
+}
+
 static int call(lua_State *L) {
   const compiler_intrinsic *row = check_intrinsic(L);
   lua_remove(L, 1);
@@ -116,14 +134,14 @@ static int call(lua_State *L) {
   if (count < row->least_args || count > row->most_args)
     bind_error(L, "%s(%s) was given %d argument%s", row->name, row->manual.params, count,
                count == 1 ? "" : "s");
+  if (push_method(L, row)) return call_top(L);
   if (push_value(L, row)) return 1;
   bind_push_context(L, row->name);
   lua_getfield(L, -1, row->name);
   bind_gate_unwrap(L); // the arguments have been counted
   lua_insert(L, -2);
-  lua_rotate(L, 1, 2);
-  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, return_all);
-  return lua_gettop(L);
+  lua_insert(L, 1);
+  return call_top(L);
 }
 
 static const char *const fields[] = {"name", "cuda", "group", "params", "doc", NULL};

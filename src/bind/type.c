@@ -102,7 +102,8 @@ const bind_type *bind_type_of(lua_State *L, int index) {
 
 const char *bind_type_name(lua_State *L, int index) {
   const bind_type *type = bind_type_of(L, index);
-  return type ? type->name : luaL_typename(L, index);
+  if (type) return type->name;
+  return bind_is_complex(L, index) ? "complex value" : luaL_typename(L, index);
 }
 
 void *bind_test(lua_State *L, int index, const bind_type *type) {

@@ -22,6 +22,11 @@ typedef struct compiler_object {
   const compiler_foreign *foreign;
 } compiler_object;
 
+// A complex value is a table that has its parts under these keys. Its metatable is what the
+// registry's function of this name returns.
+#define COMPILER_COMPLEX_KEYS "_re", "_im"
+#define COMPILER_COMPLEX_CLASS "moonwarp.complex"
+
 // Compiles the Lua function at `index`. On success it pushes one value, the captures that the code
 // depends on, and the caller owns `*program`. On failure it pushes nothing. It never raises, given
 // four free stack slots. While the captures hold, every target and set of facts gives the same

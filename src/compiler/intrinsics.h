@@ -17,6 +17,7 @@ typedef enum {
   LOWER_FROM_BITS,  // to a float of `dtype`
   LOWER_COUNT_BITS, // `op` is IR_POPCOUNT or IR_CLZ, of an integer of `dtype`
   LOWER_CAST,       // to `dtype`
+  LOWER_COMPLEX,
   LOWER_UNROLL,
 
   // Of the running thread. Plain Lua finds each as a method of its context (moonwarp.thread).
@@ -93,6 +94,13 @@ typedef struct {
 
 extern const compiler_intrinsic compiler_intrinsics[];
 extern const int compiler_intrinsic_count;
+
+// Whether a table with a metatable may stand for a number, if it has a method of the row's name.
+// The first such argument's method is then called in the intrinsic's place.
+static inline bool compiler_takes_objects(const compiler_intrinsic *row) {
+  return row->lowering == LOWER_MATH || row->lowering == LOWER_ABS ||
+         row->lowering == LOWER_FLOAT_ABS || row->lowering == LOWER_EXTREME;
+}
 
 // NULL if there is none of that name.
 const compiler_intrinsic *compiler_find_intrinsic(const char *name);

@@ -204,6 +204,7 @@ static front_list lower(const call *c) {
   case LOWER_FROM_BITS: return one_scalar(f, from_bits(c));
   case LOWER_COUNT_BITS: return one_scalar(f, front_op1(f, row->op, IR_I64, bits_arg(c)));
   case LOWER_CAST: return front_one(f, front_cast(f, row->dtype, number(c, 0)));
+  case LOWER_COMPLEX: front_refuse(f, "a kernel has no complex values");
   case LOWER_UNROLL: return front_one(f, ask_to_unroll(c));
   case LOWER_QUERY: return one_scalar(f, query(f, row->op, row->axis));
   case LOWER_GLOBAL_INDEX: return one_scalar(f, global_index(f, row->axis));

@@ -1,0 +1,229 @@
+-- The operators and methods of complex numbers, for kernels and the host alike. The class is the
+-- metatable that mw.complex gives. A value keeps its parts in `_re` and `_im`, and shows them as
+-- `re` and `im`, so that an assignment to either can be refused.
+--
+-- All of this is in the kernel language, and must be right in f32 and f64 alike, so every constant
+-- is within the range of f32. In a kernel, an error that has a level is raised when it is compiled.
+local mw = require "moonwarp"
+local native = require "moonwarp.complex_class"
+
+local class, buffer_class = native.class, native.buffer_class
+local complex, abs, sqrt, exp, sin, cos = mw.complex, mw.fabs, mw.sqrt, mw.exp, mw.sin, mw.cos
+local HUGE = math.huge
+local MOST_MULTIPLIED = 100 -- a whole power below this is taken by multiplying
+
+---@class moonwarp.ComplexParts
+---@field _re number
+---@field _im number
+
+---@alias moonwarp.Operand number|moonwarp.ComplexParts
+
+---@param v moonwarp.Operand
+---@return number, number
+local function parts(v)
+  if type(v) == "number" then return v, 0.0 end
+  return v._re, v._im
+end
+
+local function add(a, b)
+  local x, y = parts(a)
+  local u, v = parts(b)
+  return complex(x + u, y + v)
+end
+
+local function subtract(a, b)
+  local x, y = parts(a)
+  local u, v = parts(b)
+  return complex(x - u, y - v)
+end
+
+local function multiply(a, b)
+  if type(a) == "number" then return complex(a * b._re, a * b._im) end
+  if type(b) == "number" then return complex(a._re * b, a._im * b) end
+  return complex(a._re * b._re - a._im * b._im, a._re * b._im + a._im * b._re)
+end
+
+-- Smith's method: dividing through by the divisor's larger part squares neither.
+local function divide(a, b)
+  if type(b) == "number" then return complex(a._re / b, a._im / b) end
+  local x, y = parts(a)
+  local u, v = b._re, b._im
+  if abs(u) < abs(v) then x, y, u, v = y, -x, v, -u end
+  local ratio, scale = 0.0, abs(u)
+  if u ~= 0 or v ~= 0 then
+    ratio = v / u
+    scale = u + v * ratio
+  end
+  return complex((x + y * ratio) / scale, (y - x * ratio) / scale)
+end
+
+---@return number, number # the larger magnitude, and the smaller as a fraction of it
+local function proportions(x, y)
+  x, y = abs(x), abs(y)
+  if x == HUGE or y == HUGE or (x == 0 and y == 0) then return mw.max(x, y), 0.0 end
+  if x < y then x, y = y, x end
+  return x, y / x
+end
+
+local function hypot(x, y)
+  local sum = x * x + y * y
+  if sum > 0x1p-100 and sum < 0x1p126 then return sqrt(sum) end
+  local larger, ratio = proportions(x, y)
+  return larger * sqrt(1 + ratio * ratio)
+end
+
+-- log(1 + x). The quotient makes up for what the sum rounded away.
+local function log1p(x)
+  local sum = 1 + x
+  if sum == 1 then return x end
+  return mw.log(sum) * (x / (sum - 1))
+end
+
+-- factor * cosh(x), which may be in range when cosh(x) is not.
+local function times_cosh(factor, x)
+  if factor == 0 then return factor end
+  local root, half = exp(abs(x) * 0.5), factor * 0.5
+  return half * root * root + half / (root * root)
+end
+
+local unary = {}
+
+function unary.conj(z) return complex(z._re, -z._im) end
+function unary.abs(z) return hypot(z._re, z._im) end
+function unary.arg(z) return math.atan(z._im, z._re) end
+
+-- The larger part of the root comes from a sum, and the smaller from a quotient, so nothing cancels.
+-- The sign of a zero `im` chooses the side of the cut.
+function unary.sqrt(z)
+  local x, y = z._re, z._im
+  if abs(y) == HUGE then return complex(HUGE, y) end
+  if x == 0 and y == 0 then return complex(0, y) end
+  local u, v, unscale = abs(x) * 0.25, y * 0.25, 2
+  if abs(x) < 1 and abs(y) < 1 then u, v, unscale = abs(x) * 0x1p60, y * 0x1p60, 0x1p-30 end
+  local larger = sqrt((u + hypot(u, v)) * 0.5) * unscale
+  local smaller = y / larger * 0.5
+  if x >= 0 then return complex(larger, smaller) end
+  return complex(abs(smaller), (y < 0 or 1 / y < 0) and -larger or larger)
+end
+
+function unary.rsqrt(z) return divide(1, unary.sqrt(z)) end
+
+function unary.exp(z)
+  local x, y = z._re, z._im
+  local size, rest = exp(x), 1
+  if y == 0 then return complex(size, y) end
+  if size == HUGE then
+    size = exp(x * 0.5)
+    rest = size
+  end
+  return complex(cos(y) * size * rest, sin(y) * size * rest)
+end
+
+function unary.log(z)
+  local larger, ratio = proportions(z._re, z._im)
+  return complex(mw.log(larger) + log1p(ratio * ratio) * 0.5, unary.arg(z))
+end
+
+function unary.sin(z)
+  local x, y = z._re, z._im
+  return complex(times_cosh(sin(x), y), times_cosh(cos(x) * mw.tanh(y), y))
+end
+
+function unary.cos(z)
+  local x, y = z._re, z._im
+  return complex(times_cosh(cos(x), y), times_cosh(-sin(x) * mw.tanh(y), y))
+end
+
+-- By the addition formula, (a + ib) / (1 + iab), where a is tanh(x) and b is tan(y).
+function unary.tanh(z)
+  local a, b, small = mw.tanh(z._re), mw.tan(z._im), exp(-2 * abs(z._re))
+  local sech_squared, below = 4 * small / ((1 + small) * (1 + small)), 1 + (a * b) * (a * b)
+  return complex(a * (1 + b * b) / below, b * sech_squared / below)
+end
+
+function unary.tan(z)
+  local turned = unary.tanh(complex(-z._im, z._re))
+  return complex(turned._im, -turned._re)
+end
+
+-- By squaring, for a count from 1 up. No factor is 1, which would make NaN of an infinity.
+local function repeat_product(z, count)
+  if count == 2 then return multiply(z, z) end
+  if count == 3 then return multiply(z, multiply(z, z)) end
+  while count & 1 == 0 do z, count = multiply(z, z), count >> 1 end
+  local product = z
+  while count > 1 do
+    z, count = multiply(z, z), count >> 1
+    if count & 1 == 1 then product = multiply(product, z) end
+  end
+  return product
+end
+
+local function power(a, b)
+  local x, y = parts(a)
+  local u, v = parts(b)
+  local z = complex(x, y)
+  if v == 0 and abs(u) < MOST_MULTIPLIED and mw.floor(u) == u then
+    -- The first part's two factors give it the precision that any other power would have.
+    if u == 0 then return complex(1 + u * mw.min(abs(x), 1), 0) end
+    local product = repeat_product(z, mw.i32(abs(u)))
+    return u < 0 and divide(1, product) or product
+  end
+  if x == 0 and y == 0 then
+    local part = u > 0 and 0.0 or 0 / 0
+    return complex(part, part)
+  end
+  return unary.exp(multiply(b, unary.log(z)))
+end
+
+local function is_operand(v) return type(v) == "number" or getmetatable(v) == class end
+
+for name, operation in pairs {add = add, sub = subtract, mul = multiply, div = divide, pow = power} do
+  class["__" .. name] = function(a, b)
+    if is_operand(a) and is_operand(b) then return operation(a, b) end
+    if getmetatable(a) ~= buffer_class and getmetatable(b) ~= buffer_class then
+      error("a complex value combines with a complex value or a number", 2)
+    end
+    return require("moonwarp.fusion").operate(name, a, b)
+  end
+end
+
+local methods = {}
+
+-- A kernel has no varargs, so each method has a parameter for the first argument too many.
+for name, operation in pairs(unary) do
+  local misuse = ("call it on a complex value and with no arguments, as in z:%s()"):format(name)
+  methods[name] = function(z, extra)
+    if getmetatable(z) ~= class or extra ~= nil then error(misuse, 2) end
+    return operation(z)
+  end
+end
+
+function methods.pow(a, b, extra)
+  if not is_operand(a) or not is_operand(b) or extra ~= nil then
+    error("pow takes two operands, each a complex value or a number", 2)
+  end
+  return power(a, b)
+end
+
+function class.__index(z, key)
+  if key == "re" then return z._re end
+  if key == "im" then return z._im end
+  return methods[key]
+end
+
+function class.__newindex()
+  error("a complex value cannot be changed; make another, as in z[i] = mw.complex(1, z[i].im)", 2)
+end
+
+function class.__unm(z) return complex(-z._re, -z._im) end
+
+function class.__eq(a, b)
+  return getmetatable(a) == getmetatable(b) and a._re == b._re and a._im == b._im
+end
+
+function class.__tostring(z) return ("complex(%s, %s)"):format(z._re, z._im) end
+
+class.__name = "moonwarp.complex"
+
+return class
