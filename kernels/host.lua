@@ -1,6 +1,7 @@
 -- What the library's functions share on the host: element types, argument checks, kernel caches.
 local mw = require "moonwarp"
 local dtypes = require "moonwarp.dtypes" --[[@as table<string, moonwarp.TypeFacts>]]
+local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
 local failure = require "moonwarp.failure" --[[@as moonwarp.Failures]]
 
 local host = {}
@@ -37,20 +38,30 @@ end
 ---@param value any
 ---@return string
 function host.kind(value)
-  local metatable = type(value) == "userdata" and getmetatable(value)
+  local metatable = (type(value) == "userdata" or type(value) == "table") and getmetatable(value)
   local name = type(metatable) == "table" and metatable.__name
   return type(name) == "string" and name:match("^moonwarp%.(.*)") or type(value)
 end
 
+---A wrong value, for an error.
+---@param value any
+---@return string
+function host.describe(value)
+  local kind = host.kind(value)
+  if kind == "buffer" then return host.spell(value) end
+  if kind == "string" then return ("%q"):format(value:sub(1, 20)) end
+  return kind == "number" and tostring(value) or kind
+end
+
 ---@param name string the library's function
----@param position integer
+---@param position integer 0 for the object of a method
 ---@param wanted string
 ---@param value any
 function host.refuse(name, position, wanted, value)
-  local found = host.kind(value)
-  if found == "buffer" then found = host.spell(value) end
-  if found == "number" then found = tostring(value) end
-  if found == "string" then found = ("%q"):format(value:sub(1, 20)) end
+  local found = host.describe(value)
+  if position == 0 then
+    host.fail("calling '%s' on bad self (%s expected, got %s; call it with ':', not '.')", name, wanted, found)
+  end
   host.fail("bad argument #%d to '%s' (%s expected, got %s)", position, name, wanted, found)
 end
 
@@ -61,7 +72,7 @@ end
 function host.refuse_extra(usage, last, ...)
   for i = 1, select("#", ...) do
     if select(i, ...) ~= nil then
-      host.fail("bad argument #%d to '%s' (it takes no axis, output or options; write %s)",
+      host.fail("bad argument #%d to '%s' (it takes no such argument; write %s)",
         last + i, usage:match("K%.(%w+)"), usage)
     end
   end
@@ -83,29 +94,58 @@ function host.spell(b)
   return ("%s[%s]"):format(b.dtype, table.concat(b.shape, "]["))
 end
 
----Checks that an argument is a buffer of the current device, and gives its elements on one axis.
+---@param shape integer[]
+---@return integer
+function host.count(shape)
+  local count = 1
+  for _, length in ipairs(shape) do count = count * length end
+  return count
+end
+
+---Checks that an argument is a buffer.
 ---@param name string the library's function
 ---@param position integer
 ---@param b any
----@return moonwarp.Buffer
-function host.elements(name, position, b)
+function host.buffer(name, position, b)
   if host.kind(b) ~= "buffer" then host.refuse(name, position, "buffer", b) end
+end
+
+---The same, and that it is on the current device.
+---@param name string
+---@param position integer
+---@param b any
+function host.current(name, position, b)
+  host.buffer(name, position, b)
   if b.device ~= mw.device() then
     host.fail("bad argument #%d to '%s' (the buffer is on %s, but the current device is %s)",
       position, name, b.device.name, mw.device().name)
   end
-  local count = 1
-  for _, length in ipairs(b.shape) do count = count * length end
-  return b:reshape(count)
 end
 
----Whether two buffers with one axis share a byte.
----@param a moonwarp.Buffer
----@param b moonwarp.Buffer
----@return boolean
-function host.overlap(a, b)
-  local gap = b.address - a.address
-  return gap < #a * host.types[a.dtype].size and -gap < #b * host.types[b.dtype].size
+---The same, and gives its elements on one axis. Those of a view with gaps are a copy.
+---@param name string
+---@param position integer
+---@param b any
+---@return moonwarp.Buffer
+function host.elements(name, position, b)
+  host.current(name, position, b)
+  return b:contiguous():reshape(host.count(b.shape))
+end
+
+---Whether two buffers may share a byte.
+host.overlap = fusion.overlap
+
+local Restoring = {__close = function(self) mw.use(self.device) end}
+
+---Makes a device current, until what it returns is closed. A method works on its buffer's device.
+---@param device moonwarp.Device
+---@return table?
+function host.using(device)
+  local current = mw.device()
+  if device == current then return nil end
+  local restoring = setmetatable({device = current}, Restoring)
+  mw.use(device)
+  return restoring
 end
 
 local CALLABLE = {["function"] = true, intrinsic = true, cuda_function = true}
@@ -130,16 +170,17 @@ function host.callable(name, fn)
   return fn
 end
 
----Launches a kernel that calls a script's function. If the library's own line is refused, as when
+---Calls what compiles a script's function into a kernel of ours. If our own line is refused, as when
 ---that function returns the wrong type, the error goes to the line that called the library.
 ---@param suspicion string? what is likely to be the cause of any refusal
----@param kernel moonwarp.Kernel
+---@param call function
 ---@param ... any
-function host.launch_for_script(suspicion, kernel, ...)
-  local ok, problem = pcall(kernel.launch, kernel, ...)
-  if ok then return end
+---@return any
+function host.call_for_script(suspicion, call, ...)
+  local ok, problem = pcall(call, ...)
+  if ok then return problem end
   local file, cause = failure.split(problem)
-  local is_own_line = file and file:find("^moonwarp/kernels/")
+  local is_own_line = file and file:find("^moonwarp/")
   -- The first line leaves out the quoted source, which for the library's own is no help.
   local text = tostring(is_own_line and cause or problem):match("[^\n]*")
   if suspicion and failure.is(problem, "compile") then host.fail("%s (%s)", suspicion, text) end

@@ -103,10 +103,10 @@ function laws.check(fn, identity, b, work, result)
   local found <close> = mw.zeros(work, RIGHT + 1)
   local has_effects = #tuning.written(kernel, found, b, identity, 0) > 1
   if has_effects then return end -- more calls would change what the script computes
-  host.launch_for_script(nil, kernel, one_thread, found, b, identity, FIRST_SEARCH)
+  host.call_for_script(nil, kernel.launch, kernel, one_thread, found, b, identity, FIRST_SEARCH)
   local differs = results_differ(result, found[IN_ORDER])
   if differs and found[BROKEN] == 0 and #b > FIRST_SEARCH then
-    host.launch_for_script(nil, kernel, one_thread, found, b, identity, #b)
+    host.call_for_script(nil, kernel.launch, kernel, one_thread, found, b, identity, #b)
   end
   local broken, is_exact = found[BROKEN] ~= 0, work == "i64"
   if broken and differs or is_exact and (broken or differs) then

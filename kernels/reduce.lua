@@ -59,7 +59,7 @@ end)
 local function fold(fn, identity, b, work)
   local kernel, tiling = kernel_for(fn, b.dtype, work, host.on_processor())
   local results <close> = mw.empty(work, host.pieces(#b, tiling.size // tiling.teams))
-  host.launch_for_script(nil, kernel, tiling:cover(#b), b, identity, results)
+  host.call_for_script(nil, kernel.launch, kernel, tiling:cover(#b), b, identity, results)
   return #results == 1 and results[0] or fold(fn, identity, results, work)
 end
 

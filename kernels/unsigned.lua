@@ -24,6 +24,8 @@ local function larger(a, b) return math.ult(a, b) and b or a end
 
 local function smaller(a, b) return math.ult(b, a) and b or a end
 
+unsigned.larger, unsigned.smaller = larger, smaller
+
 local EXTREMES = {[mw.max] = larger, [math.max] = larger, [mw.min] = smaller, [math.min] = smaller}
 
 ---The function and identity for a fold of u64 as integers. The ends of Lua's integers, which

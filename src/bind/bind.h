@@ -21,6 +21,11 @@ typedef struct {
   uint64_t uncharged;    // bytes of new buffers that the collector has yet to be told of
   uint64_t buffers_made; // views included
   uint64_t collect_at;   // the bytes of buffers at which to collect in full
+  // Pending results (pending.c): two lists and their total length. Then counts of the numbers that
+  // expressions have taken, and of their launches and kernels.
+  void *unconsumed, *consumed;
+  size_t pending_count;
+  uint64_t numbers_read, fused_launches, fused_kernels;
   const void *buffer_metatable, *config_metatable, *kernel_metatable;
   const void *last_config; // known to be a config, until its finalizer clears this
   bind_failure failures[BASE_LAST_STATUS + 1]; // the last of each status
@@ -96,7 +101,8 @@ rt_device *bind_current_device(lua_State *L, bind_state *state);
 rt_device *bind_check_device(lua_State *L, bind_state *state, int index);
 void bind_push_device(lua_State *L, rt_device *device);
 
-// A buffer's view, which lasts as long as the value does. The check also raises if it is freed.
+// A buffer's view, which lasts as long as the value does. The check also raises if it is freed, and
+// gives a pending result its memory, for which it may run Lua code.
 const rt_view *bind_test_buffer(lua_State *L, int index);
 const rt_view *bind_check_buffer(lua_State *L, int index);
 // The same, for one that the caller is about to write. It may run Lua code.
@@ -119,6 +125,22 @@ void bind_check_element(lua_State *L, int index, base_dtype dtype, void *bytes);
 bool bind_can_cast(lua_State *L, int index, base_dtype type);
 void bind_push_cast(lua_State *L, int index, base_dtype type);
 
+// These compute pending results, and so may run Lua code. The first two say whether they have.
+// Those that read a view, which is about to be written.
+bool bind_settle_readers(lua_State *L, bind_state *state, const rt_view *written);
+// Those that read a memory, which is about to be freed or to stop being private.
+bool bind_settle_memory(lua_State *L, rt_memory *memory);
+// Those that are part of no other, so that a wait for the device covers them.
+void bind_settle_results(lua_State *L, bind_state *state);
+void bind_settle_all(lua_State *L, bind_state *state);
+// Has the pending results keep the values that their params have now.
+void bind_freeze_params(bind_state *state);
+// Forgets them all, as the state closes.
+void bind_abandon_all(lua_State *L, bind_state *state);
+// Pushes the result of the operator or the cast of this name, whose operands are from 1 on, and
+// returns 1; or returns 0 if there is none such.
+int bind_operate(lua_State *L, const char *name);
+
 // Pushes the config at `index`, or a table's, with the grid and block that it has on `device`.
 void bind_push_resolved_config(lua_State *L, int index, const rt_device *device);
 
@@ -126,6 +148,8 @@ void bind_push_resolved_config(lua_State *L, int index, const rt_device *device)
 void bind_open_device(lua_State *L);
 void bind_open_config(lua_State *L);
 void bind_open_buffer(lua_State *L);
+void bind_open_expressions(lua_State *L);
+void bind_open_arrays(lua_State *L);
 void bind_open_kernel(lua_State *L);
 void bind_open_module(lua_State *L);
 void bind_open_stream(lua_State *L);

@@ -9,31 +9,63 @@ const rt_view *bind_test_buffer(lua_State *L, int index) {
   return bind_test(L, index, &bind_buffer_type);
 }
 
-static const rt_view *check_usable(lua_State *L, const rt_view *view) {
+static void check_memory(lua_State *L, const rt_view *view) {
   const char *problem = bind_buffer_problem(view);
   if (problem) bind_error(L, "the buffer %s", problem);
-  return view;
+}
+
+rt_device *bind_check_usable(lua_State *L, const bind_buffer *buffer) {
+  const fusion_recipe *recipe = bind_recipe_of(buffer);
+  if (!recipe) {
+    check_memory(L, &buffer->view);
+    return rt_device_of(buffer->view.memory);
+  }
+  for (int i = 0; i < recipe->input_count; i++)
+    if (recipe->inputs[i].arg.kind == RT_ARG_BUFFER) check_memory(L, recipe->inputs[i].arg.view);
+  return bind_pending_device(buffer);
+}
+
+static const rt_view *check_computed(lua_State *L, const bind_buffer *buffer) {
+  if (buffer->pending) bind_compute(L, buffer);
+  check_memory(L, &buffer->view);
+  return &buffer->view;
 }
 
 const rt_view *bind_check_buffer(lua_State *L, int index) {
-  const rt_view *view = bind_check(L, index, &bind_buffer_type);
+  const bind_buffer *buffer = bind_check(L, index, &bind_buffer_type);
   if (!bind_is_open(L)) bind_error(L, "the buffer has been freed");
-  return check_usable(L, view);
+  return check_computed(L, buffer);
 }
 
-const rt_view *bind_check_target(lua_State *L, int index) {
+const rt_view *bind_check_writable(lua_State *L, int index) {
   const rt_view *view = bind_check_buffer(L, index);
   if (view->read_only) bind_error(L, "the buffer is read-only");
   return view;
 }
 
-const rt_view *bind_check_self(lua_State *L) {
-  const rt_view *view = bind_match(L, 1, bind_get_state(L)->buffer_metatable);
-  return check_usable(L, view ? view : bind_check(L, 1, &bind_buffer_type));
+const rt_view *bind_check_target(lua_State *L, int index) {
+  const rt_view *view;
+  do view = bind_check_writable(L, index);
+  while (bind_settle_readers(L, bind_find_state(L), view));
+  return view;
+}
+
+static const bind_buffer *find_self(lua_State *L) {
+  const bind_buffer *buffer = bind_match(L, 1, bind_get_state(L)->buffer_metatable);
+  return buffer ? buffer : bind_check(L, 1, &bind_buffer_type);
+}
+
+const rt_view *bind_check_self(lua_State *L) { return check_computed(L, find_self(L)); }
+
+// The buffer at 1, for its type and shape alone.
+static const rt_view *peek_self(lua_State *L) {
+  const bind_buffer *buffer = find_self(L);
+  bind_check_usable(L, buffer);
+  return &buffer->view;
 }
 
 rt_view *bind_blank_buffer(lua_State *L) {
-  rt_view *view = bind_new(L, &bind_buffer_type, sizeof *view, 0);
+  rt_view *view = bind_new(L, &bind_buffer_type, sizeof(bind_buffer), 0);
   bind_find_state(L)->buffers_made++;
   view->rank = 1;
   return view;
@@ -90,7 +122,7 @@ static const char *const fields[] = {"dtype",   "shape",  "strides", "device",
                                      "address", "pinned", NULL};
 enum { DTYPE, SHAPE, STRIDES, DEVICE, ADDRESS, PINNED };
 
-static void push_axes(lua_State *L, int rank, const int64_t *numbers) {
+void bind_push_axes(lua_State *L, int rank, const int64_t *numbers) {
   lua_createtable(L, rank, 0);
   for (int axis = 0; axis < rank; axis++) {
     lua_pushinteger(L, numbers[axis]);
@@ -98,16 +130,24 @@ static void push_axes(lua_State *L, int rank, const int64_t *numbers) {
   }
 }
 
+// Kernels may write through the address, with no sign of it.
+static rt_address expose(lua_State *L) {
+  while (bind_settle_memory(L, bind_check_self(L)->memory)) continue;
+  return rt_view_expose(bind_check_self(L));
+}
+
 static int push_field(lua_State *L) {
   int field = bind_find_name(L, 2, fields);
   if (field < 0) return 0;
-  const rt_view *view = bind_check_self(L);
+  const bind_buffer *buffer = find_self(L);
+  rt_device *device = bind_check_usable(L, buffer);
+  const rt_view *view = &buffer->view;
   switch (field) {
   case DTYPE: lua_pushstring(L, base_dtypes[view->dtype].name); break;
-  case DEVICE: bind_push_device(L, rt_device_of(view->memory)); break;
-  case ADDRESS: lua_pushinteger(L, (lua_Integer)rt_view_expose(view)); break;
-  case PINNED: lua_pushboolean(L, rt_memory_is_pinned(view->memory)); break;
-  default: push_axes(L, view->rank, field == SHAPE ? view->shape : view->strides);
+  case DEVICE: bind_push_device(L, device); break;
+  case ADDRESS: lua_pushinteger(L, (lua_Integer)expose(L)); break;
+  case PINNED: lua_pushboolean(L, view->memory && rt_memory_is_pinned(view->memory)); break;
+  default: bind_push_axes(L, view->rank, field == SHAPE ? view->shape : view->strides);
   }
   return 1;
 }
@@ -151,7 +191,7 @@ static int assign_element(lua_State *L) {
   base_element element;
   if (!bind_store_element(L, 3, view->dtype, &element))
     bind_check_element(L, 3, view->dtype, &element);
-  if (view->read_only) bind_check_target(L, 1);
+  if (view->read_only || bind_get_state(L)->pending_count) bind_check_target(L, 1);
   char *direct = rt_view_direct(view);
   if (direct) {
     memcpy(direct + at * view->strides[0], &element, base_dtypes[view->dtype].size);
@@ -163,7 +203,7 @@ static int assign_element(lua_State *L) {
 }
 
 static int get_length(lua_State *L) {
-  lua_pushinteger(L, bind_check_self(L)->shape[0]);
+  lua_pushinteger(L, peek_self(L)->shape[0]);
   return 1;
 }
 
@@ -187,22 +227,28 @@ static int iterate_buffer(lua_State *L) {
 }
 
 static int get_dim(lua_State *L) {
-  const rt_view *view = bind_check_self(L);
+  const rt_view *view = peek_self(L);
   lua_pushinteger(L, view->shape[bind_check_whole(L, 2, "the axis", 0, view->rank - 1)]);
   return 1;
 }
 
 static int free_buffer(lua_State *L) {
-  const rt_view *view = bind_check(L, 1, &bind_buffer_type);
-  if (view->memory && bind_is_open(L)) rt_memory_free(view->memory);
+  bind_buffer *buffer = bind_check(L, 1, &bind_buffer_type);
+  bind_abandon(L, buffer);
+  if (!bind_is_open(L)) return 0;
+  while (buffer->view.memory && bind_settle_memory(L, buffer->view.memory)) continue;
+  if (buffer->view.memory) rt_memory_free(buffer->view.memory);
   return 0;
 }
 
 static int collect_buffer(lua_State *L) {
-  rt_view *view = bind_check(L, 1, &bind_buffer_type);
-  rt_memory *memory = view->memory;
-  view->memory = NULL;
-  if (bind_is_open(L)) rt_release(memory);
+  const bind_state *state = lua_touserdata(L, lua_upvalueindex(1));
+  bind_buffer *buffer = bind_match(L, 1, state->buffer_metatable);
+  if (!buffer) buffer = bind_check(L, 1, &bind_buffer_type);
+  bind_abandon(L, buffer);
+  rt_memory *memory = buffer->view.memory;
+  buffer->view.memory = NULL;
+  if (state->context) rt_release(memory);
   return 0;
 }
 
@@ -215,7 +261,9 @@ static int compare_buffers(lua_State *L) {
 }
 
 static int spell_buffer(lua_State *L) {
-  const rt_view *view = bind_check(L, 1, &bind_buffer_type);
+  const bind_buffer *buffer = bind_check(L, 1, &bind_buffer_type);
+  const rt_view *view = &buffer->view;
+  if (buffer->pending) bind_settle_one(L, buffer);
   char spelling[RT_VIEW_SPELLING];
   rt_view_spell(view, spelling);
   if (!bind_is_open(L) || bind_buffer_problem(view)) {

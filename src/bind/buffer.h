@@ -15,6 +15,12 @@ typedef struct {
 const rt_view *bind_check_self(lua_State *L);
 // Raises if a buffer cannot be used, but leaves it pending if it is. Returns its device.
 rt_device *bind_check_usable(lua_State *L, const bind_buffer *buffer);
+// As bind_check_target, but the caller is to settle the readers.
+const rt_view *bind_check_writable(lua_State *L, int index);
+// Replaces the buffer at `index` with a dense copy on `device`.
+void bind_replace_with_copy(lua_State *L, int index, rt_device *device);
+// Pushes a list, as of a shape.
+void bind_push_axes(lua_State *L, int rank, const int64_t *numbers);
 // Pushes a buffer for a view of the memory of the buffer at 1. Returns 1.
 int bind_push_part(lua_State *L, const rt_view *part);
 // Pushes an element of a view with one axis. Returns 1.
@@ -36,14 +42,19 @@ void bind_defer(lua_State *L, bind_state *state, bind_buffer *buffer, const fusi
                 rt_device *device);
 const fusion_recipe *bind_recipe_of(const bind_buffer *buffer); // NULL if it is not pending
 rt_device *bind_pending_device(const bind_buffer *buffer);
-// Notes that its recipe has become part of another. Returns false if that has happened so often that
-// it should be computed instead.
+// Notes that its recipe has become part of another. Returns false if that has happened so often
+// that it should be computed instead.
 bool bind_reuse(bind_state *state, const bind_buffer *buffer);
 // Computes it, if it is pending.
 void bind_compute(lua_State *L, const bind_buffer *buffer);
+// The same for one that must not stay pending, even if this fails.
+void bind_compute_or_abandon(lua_State *L, const bind_buffer *buffer);
+// The same, but one that its device has lost is abandoned instead.
+void bind_settle_one(lua_State *L, const bind_buffer *buffer);
 // Forgets its recipe, if it has one, which leaves it as if freed.
 void bind_abandon(lua_State *L, bind_buffer *buffer);
-// Makes its recipe a copy of `view`, which now holds its value.
+// After its value has been stored in `view`: if that has changed an input, makes it a copy of
+// `view`.
 void bind_rebase(const bind_buffer *buffer, const rt_view *view);
 // As bind_settle_readers, but leaves `kept` pending.
 bool bind_settle_others(lua_State *L, bind_state *state, const rt_view *written,
@@ -77,9 +88,7 @@ typedef struct {
   // To map, the function's place on the stack, and the steps that are its arguments.
   int function, argument_count;
   const uint8_t *arguments;
-  // These start at zero, and are kept between tries.
-  int attempts, tries;
-  bool is_noted;
+  bind_progress progress;
 } bind_store;
 
 // Launches it, after the caller has settled the readers of `out`. Or else it runs Lua code, as to

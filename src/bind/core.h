@@ -135,10 +135,18 @@ void bind_open_param(lua_State *L);
 compiler_arg bind_scalar_type(const rt_arg *arg);
 void bind_push_scalar(lua_State *L, const rt_arg *arg);
 
+// What is kept between the tries at a launch that C code makes. It starts at zero.
+typedef struct {
+  int attempts, tries; // the second is for bind_retry
+  bool is_noted;       // for the plan that is being recorded
+} bind_progress;
+
 // While a plan is recorded: keeps the value at `index` alive as long as the plan.
 void bind_plan_keep(lua_State *L, int index);
-// The same for a kernel, whose captures are at `captures` with their hidden arguments above them,
-// up to the top. The plan checks them before each run.
+// Pushes such a value that is a userdata, given its address; or returns false.
+bool bind_plan_push_kept(lua_State *L, const void *object);
+// The same as bind_plan_keep for a kernel, whose captures are at `captures` with their hidden
+// arguments above them, up to the top. The plan checks them before each run.
 void bind_plan_watch(lua_State *L, int kernel, int captures);
 
 // Gives a new context its interpreter.

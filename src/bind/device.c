@@ -130,6 +130,7 @@ static int sync_device(lua_State *L) {
   bind_state *state = bind_get_state(L);
   rt_device *device =
       lua_isnoneornil(L, 1) ? bind_current_device(L, state) : bind_check_device(L, state, 1);
+  bind_settle_results(L, state);
   base_error error;
   return rt_device_sync(device, &error) ? 0 : bind_raise(L, &error);
 }

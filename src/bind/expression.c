@@ -115,7 +115,8 @@ static int convert(lua_State *L) {
 static int choose(lua_State *L) { return operate_with_options(L, FUSION_where, 0, 3); }
 
 static int refuse_order(lua_State *L) {
-  return bind_error(L, "'<' and '>' can only give true or false; to compare a buffer's elements, use its :lt, :le, :gt or :ge");
+  return bind_error(L, "'<' and '>' can only give true or false; to compare a buffer's elements, "
+                       "use its :lt, :le, :gt or :ge");
 }
 
 int bind_operate(lua_State *L, const char *name) {

@@ -75,10 +75,11 @@ static const rt_device *next_checked(const bind_state *state, const rt_device *d
 
 static int list(lua_State *L, bool (*push)(lua_State *, const rt_device *, size_t),
                 void (*clear)(const rt_device *)) {
-  const bind_state *state = bind_get_state(L);
+  bind_state *state = bind_get_state(L);
   if (!lua_isnoneornil(L, 1) && !lua_isboolean(L, 1))
     return bind_error(L, "expected true, false or nothing, not %s", bind_push_found(L, 1));
   bool clears = lua_toboolean(L, 1);
+  bind_settle_results(L, state);
   lua_Integer count = 0;
   lua_newtable(L);
   for (const rt_device *device = NULL; (device = next_checked(state, device));)

@@ -127,6 +127,12 @@ static int call_top(lua_State *L) {
   return lua_gettop(L);
 }
 
+static bool has_buffer(lua_State *L, int count) {
+  for (int i = 1; i <= count; i++)
+    if (lua_type(L, i) == LUA_TUSERDATA && bind_test_buffer(L, i)) return true;
+  return false;
+}
+
 static int call(lua_State *L) {
   const compiler_intrinsic *row = check_intrinsic(L);
   lua_remove(L, 1);
@@ -134,6 +140,7 @@ static int call(lua_State *L) {
   if (count < row->least_args || count > row->most_args)
     bind_error(L, "%s(%s) was given %d argument%s", row->name, row->manual.params, count,
                count == 1 ? "" : "s");
+  if (has_buffer(L, count) && bind_operate(L, row->name)) return 1;
   if (push_method(L, row)) return call_top(L);
   if (push_value(L, row)) return 1;
   bind_push_context(L, row->name);

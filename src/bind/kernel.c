@@ -113,7 +113,7 @@ void bind_call_begin(lua_State *L, bind_call *call, int first) {
   call->state = bind_get_state(L);
   call->kernel = bind_check(L, 1, &bind_kernel_type);
   call->first = first;
-  call->tries = 0;
+  call->given = call->tries = 0;
   call->top = lua_gettop(L);
 }
 

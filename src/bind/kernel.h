@@ -57,6 +57,9 @@ typedef struct {
   const char *name;
   int form_count, changes;
   bool from_module, checks, fast_math, exact, float32, has_warned;
+  // It is ours, and captures nothing that changes. Nothing is assumed of the integers that it is
+  // given, so that no number causes a compilation.
+  bool is_sealed;
   int max_registers;
 } bind_kernel;
 
@@ -65,6 +68,7 @@ typedef struct {
   bind_state *state;
   bind_kernel *kernel;
   int first, top; // the stack indices of the script's arguments
+  int given;      // arguments before those, which C code has put in `args` and `live`
   bind_form *form;
   int count; // hidden arguments included
   bool has_live;
@@ -105,6 +109,10 @@ void bind_free_program(void *program);
 // the current device.
 rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **config,
                                rt_config *scratch, rt_launch *launch);
+// One try at a launch of the Lua kernel at 1, whose arguments are all `given`, and whose `state`
+// and `kernel` are set. It returns false if it has run Lua code instead, as to compile.
+bool bind_call_try(lua_State *L, bind_call *call, rt_device *device, const rt_config *config,
+                   bind_progress *progress);
 int bind_kernel_launch(lua_State *L);
 // For the Lua kernel at 1 and the arguments after it.
 void bind_kernel_push_tuning_name(lua_State *L);

@@ -11,6 +11,7 @@
 //   k:launch(config, x64)            a second form
 #include "bind/kernel.h"
 
+#include "bind/buffer.h"
 #include "toolchain/build.h"
 
 #include <stdlib.h>
@@ -71,8 +72,16 @@ static void read_other(lua_State *L, bind_call *call, int index, int n) {
   }
 }
 
+static void compute_arguments(lua_State *L, const bind_call *call, int first, int last) {
+  for (int index = first; index <= last; index++) {
+    const bind_buffer *buffer = bind_match(L, index, call->state->buffer_metatable);
+    if (buffer) bind_compute(L, buffer);
+  }
+}
+
 // `last` is the top of the stack. The metatables that tell buffers are popped several at a time.
-static void read_arguments(lua_State *L, bind_call *call, int first, int last) {
+// False if it has computed pending results instead.
+static bool read_arguments(lua_State *L, bind_call *call, int first, int last) {
   const void *buffer_metatable = call->state->buffer_metatable;
   int n = call->count;
   for (int index = first; index <= last; index++, n++) {
@@ -80,7 +89,12 @@ static void read_arguments(lua_State *L, bind_call *call, int first, int last) {
     call->live[n] = NULL;
     if (view && lua_getmetatable(L, index) && lua_topointer(L, -1) == buffer_metatable) {
       const char *problem = bind_buffer_problem(view);
-      if (problem) refuse_argument(L, call, index, problem);
+      if (problem && !((const bind_buffer *)view)->pending)
+        refuse_argument(L, call, index, problem);
+      if (problem) {
+        compute_arguments(L, call, index, last);
+        return false;
+      }
       call->args[n].kind = RT_ARG_BUFFER;
       call->args[n].view = view;
       call->types[n] = bind_buffer_arg(view);
@@ -90,6 +104,7 @@ static void read_arguments(lua_State *L, bind_call *call, int first, int last) {
     if (index == last || n % POPPED_TOGETHER == POPPED_TOGETHER - 1) lua_settop(L, last);
   }
   call->count = n;
+  return true;
 }
 
 abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language,
@@ -108,7 +123,7 @@ abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language
                               .listing = purpose != BIND_TO_BUILD,
                               .uncorrected = purpose == BIND_TO_NAME,
                               .no_files = call->state->restricted,
-                              .arg_count = call->top - call->first + 1,
+                              .arg_count = call->given + call->top - call->first + 1,
                               .args = call->types,
                               .facts = facts,
                               .measures = launch ? measures : NULL,
@@ -176,6 +191,10 @@ static bool find_form(lua_State *L, bind_call *call) {
   size_t size = call->count * sizeof *call->types;
   while (form && (form->arg_count != call->count || memcmp(form->args, call->types, size) != 0))
     form = form->next;
+  if (form && call->kernel->is_sealed) {
+    call->form = form;
+    return true;
+  }
   if (form) {
     int slots = form->hidden_count + WORKING_SLOTS;
     if (slots > LUA_MINSTACK) luaL_checkstack(L, slots, NULL);
@@ -184,9 +203,9 @@ static bool find_form(lua_State *L, bind_call *call) {
     lua_rawgeti(L, -1, form->slot);
     const char *changed = compiler_captures_fetch(L, captures, bind_inspect);
     if (!changed) {
-      if (form->hidden_count) read_arguments(L, call, captures + 1, captures + form->hidden_count);
       call->form = form;
-      return true;
+      return !form->hidden_count ||
+             read_arguments(L, call, captures + 1, captures + form->hidden_count);
     }
     note_change(L, call, changed);
   }
@@ -208,8 +227,8 @@ static bool try_read(lua_State *L, bind_call *call) {
   call->count = 0;
   call->has_live = false;
   call->form = call->kernel->forms;
-  read_arguments(L, call, call->first, call->top);
-  return call->kernel->from_module || find_form(L, call);
+  return read_arguments(L, call, call->first, call->top) &&
+         (call->kernel->from_module || find_form(L, call));
 }
 
 void bind_call_read(lua_State *L, bind_call *call) {
@@ -248,7 +267,7 @@ compiler_facts bind_call_facts(const bind_call *call, int language, const rt_lau
       highs[buffers] = lows[buffers] + (extent.high - extent.low);
       buffers++;
     } else if (arg->kind == RT_ARG_INTEGER && (uint64_t)arg->integer < COMPILER_SMALL &&
-               !call->live[i]) {
+               !call->live[i] && !call->kernel->is_sealed) {
       facts.small |= bit;
     }
   }
@@ -399,7 +418,10 @@ rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **
 static void note_for_plan(lua_State *L, const bind_call *call) {
   for (int index = call->first; index <= call->top; index++)
     if (call->live[index - call->first]) bind_plan_keep(L, index);
-  if (!call->kernel->from_module) bind_plan_watch(L, 1, call->top + 2);
+  if (call->kernel->is_sealed)
+    bind_plan_keep(L, 1);
+  else if (!call->kernel->from_module)
+    bind_plan_watch(L, 1, call->top + 2);
   lua_settop(L, call->top);
 }
 
@@ -418,25 +440,73 @@ static bool launch_in_lua(lua_State *L, rt_context *context, rt_function *functi
   return done;
 }
 
+// Computes the pending results that read what the call may write, if there are any.
+static bool settle_written(lua_State *L, const bind_call *call) {
+  uint64_t written = call->kernel->from_module ? UINT64_MAX : call->form->written;
+  for (int i = call->given; i < call->count; i++)
+    if (written >> i & 1 && call->args[i].kind == RT_ARG_BUFFER &&
+        bind_settle_readers(L, call->state, call->args[i].view))
+      return true;
+  return false;
+}
+
 // False if it has failed before any of the kernel has run. It raises any other failure.
+static bool submit(lua_State *L, bind_call *call, rt_function *function, const rt_config *config,
+                   rt_launch *launch, base_error *error) {
+  launch->args = call->args;
+  launch->arg_count = call->count;
+  const rt_arg *const *live = call->has_live ? call->live : NULL;
+  if (rt_device_backend(rt_device_of(function))->interprets)
+    return launch_in_lua(L, call->state->context, function, config, launch, live, error) ||
+           bind_raise(L, error);
+  if (rt_function_launch(function, config, launch, live, error)) return true;
+  return rt_function_has_started(function) && bind_raise(L, error);
+}
+
 static bool try_launch(lua_State *L, bind_call *call, base_error *error) {
   const rt_config *config;
   rt_config scratch;
   rt_launch launch;
   rt_function *function = bind_call_prepare(L, call, &config, &scratch, &launch);
-  rt_context *context = call->state->context;
-  if (rt_plan_is_recording(context)) {
+  if (rt_plan_is_recording(call->state->context)) {
     note_for_plan(L, call);
     function = bind_call_prepare(L, call, &config, &scratch, &launch);
   }
-  launch.args = call->args;
-  launch.arg_count = call->count;
-  const rt_arg *const *live = call->has_live ? call->live : NULL;
-  if (rt_device_backend(rt_device_of(function))->interprets)
-    return launch_in_lua(L, context, function, config, &launch, live, error) ||
-           bind_raise(L, error);
-  if (rt_function_launch(function, config, &launch, live, error)) return true;
-  return rt_function_has_started(function) && bind_raise(L, error);
+  while (call->state->pending_count && settle_written(L, call)) {
+    lua_settop(L, call->top);
+    function = bind_call_prepare(L, call, &config, &scratch, &launch);
+  }
+  return submit(L, call, function, config, &launch, error);
+}
+
+bool bind_call_try(lua_State *L, bind_call *call, rt_device *device, const rt_config *config,
+                   bind_progress *progress) {
+  lua_settop(L, 1);
+  call->first = 2;
+  call->top = 1;
+  call->count = call->given;
+  call->has_live = false;
+  call->tries = progress->tries;
+  for (int i = 0; i < call->given; i++) {
+    const rt_arg *arg = &call->args[i];
+    call->types[i] =
+        arg->kind == RT_ARG_BUFFER ? bind_buffer_arg(arg->view) : bind_scalar_type(arg);
+    call->has_live |= call->live[i] != NULL;
+  }
+  if (!find_form(L, call) || settle_written(L, call)) return false;
+  rt_launch launch;
+  base_error error;
+  if (!rt_config_resolve(config, device, call->form->flags, &launch, &error)) bind_raise(L, &error);
+  rt_function *function = find_variant(L, call, device, &launch);
+  if (function && !progress->is_noted && rt_plan_is_recording(call->state->context)) {
+    note_for_plan(L, call);
+    progress->is_noted = true;
+  } else if (function) {
+    if (submit(L, call, function, config, &launch, &error)) return true;
+    bind_retry(L, &error, &call->tries);
+  }
+  progress->tries = call->tries;
+  return false;
 }
 
 int bind_kernel_launch(lua_State *L) {
@@ -446,7 +516,7 @@ int bind_kernel_launch(lua_State *L) {
   if (!call.kernel) call.kernel = bind_check(L, 1, &bind_kernel_type);
   call.first = 3;
   call.top = lua_gettop(L);
-  call.tries = 0;
+  call.given = call.tries = 0;
   for (base_error error; !try_launch(L, &call, &error); lua_settop(L, call.top))
     bind_retry(L, &error, &call.tries);
   return 0;

@@ -16,6 +16,8 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_size,
     bind_open_config,
     bind_open_buffer,
+    bind_open_expressions,
+    bind_open_arrays,
     bind_open_param,
     bind_open_kernel,
     bind_open_module,
@@ -87,6 +89,7 @@ void bind_charge(lua_State *L, bind_state *state, uint64_t bytes) {
 static int close_state(lua_State *L) {
   bind_state *state = lua_touserdata(L, 1);
   rt_context *context = state->context;
+  bind_abandon_all(L, state);
   state->context = NULL;
   state->device = NULL;
   if (context) rt_context_release(context);

@@ -26,7 +26,9 @@ static bool read_number(lua_State *L, int index, fusion_operand *operand) {
   } else {
     return false;
   }
-  operand->type = arg->kind == RT_ARG_INTEGER ? BASE_I64 : arg->kind == RT_ARG_FLOAT ? BASE_F64 : BASE_BOOL;
+  operand->type = arg->kind == RT_ARG_INTEGER ? BASE_I64
+                  : arg->kind == RT_ARG_FLOAT ? BASE_F64
+                                              : BASE_BOOL;
   return true;
 }
 

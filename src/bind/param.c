@@ -83,7 +83,13 @@ static void unwrap_operands(lua_State *L) {
   }
 }
 
+// With a buffer, it stays a param, for a plan to read at each run.
 static int compute(lua_State *L) {
+  if (bind_test_buffer(L, 2) && luaL_getmetafield(L, 2, lua_tostring(L, lua_upvalueindex(2)))) {
+    lua_insert(L, 1);
+    lua_call(L, lua_gettop(L) - 1, 1);
+    return 1;
+  }
   unwrap_operands(L);
   lua_arith(L, (int)lua_tointeger(L, lua_upvalueindex(1)));
   return 1;
@@ -123,7 +129,8 @@ void bind_open_param(lua_State *L) {
   lua_rawgetp(L, LUA_REGISTRYINDEX, &bind_param_type);
   for (size_t i = 0; i < sizeof operators / sizeof *operators; i++) {
     lua_pushinteger(L, operators[i].code);
-    lua_pushcclosure(L, operators[i].apply, 1);
+    lua_pushstring(L, operators[i].name);
+    lua_pushcclosure(L, operators[i].apply, 2);
     lua_setfield(L, -2, operators[i].name);
   }
   lua_pop(L, 1);

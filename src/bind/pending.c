@@ -90,7 +90,12 @@ void bind_defer(lua_State *L, bind_state *state, bind_buffer *buffer, const fusi
     bind_raise(L, &error);
     return;
   }
-  *result = (pending){.owner = buffer, .state = state, .device = device, .size = size, .references = 1, .recipe = *recipe};
+  *result = (pending){.owner = buffer,
+                      .state = state,
+                      .device = device,
+                      .size = size,
+                      .references = 1,
+                      .recipe = *recipe};
   fusion_recipe *own = &result->recipe;
   own->inputs = memcpy(result->readings + buffers, recipe->inputs, inputs * sizeof(fusion_input));
   own->steps = memcpy(own->inputs + inputs, recipe->steps, step_bytes);
@@ -124,10 +129,19 @@ const fusion_recipe *bind_recipe_of(const bind_buffer *buffer) {
 
 rt_device *bind_pending_device(const bind_buffer *buffer) { return buffer->pending->device; }
 
+// As an outer product does. To keep such a result could take any amount of memory.
+static bool outgrows_inputs(const pending *result) {
+  for (int i = 0; i < result->reading_count; i++)
+    if (rt_view_count(&result->readings[i].view) >= rt_view_count(&result->owner->view))
+      return false;
+  return true;
+}
+
 bool bind_reuse(bind_state *state, const bind_buffer *buffer) {
   pending *result = buffer->pending;
   if (result->is_consumed && result->last_used == state->fused_launches) return true;
-  if (result->uses++ == MOST_RECOMPUTED) return false;
+  if (result->uses == MOST_RECOMPUTED && !outgrows_inputs(result)) return false;
+  result->uses += result->uses < MOST_RECOMPUTED;
   result->last_used = state->fused_launches;
   result->is_consumed = true;
   leave(&result->entry);
@@ -137,6 +151,10 @@ bool bind_reuse(bind_state *state, const bind_buffer *buffer) {
 
 void bind_rebase(const bind_buffer *buffer, const rt_view *view) {
   pending *result = buffer->pending;
+  bool is_changed = false;
+  for (int i = 0; result && i < result->reading_count; i++)
+    is_changed |= rt_view_overlaps(&result->readings[i].view, view);
+  if (!is_changed) return;
   fusion_recipe *recipe = &result->recipe;
   stop_reading(result);
   recipe->step_count = recipe->input_count = 1;
@@ -163,7 +181,7 @@ static int run_computation(lua_State *L) {
   return 0;
 }
 
-static void compute(lua_State *L, pending *result) {
+static void compute(lua_State *L, pending *result, bool may_stay) {
   computation job = {result, {.out = result->owner->view, .recipe = &result->recipe}};
   if (result->recipe.step_count == 1) job.store.purpose = BIND_COPY;
   luaL_checkstack(L, 2, NULL);
@@ -173,10 +191,11 @@ static void compute(lua_State *L, pending *result) {
   int status = lua_pcall(L, 1, 0, 0);
   if (status == LUA_OK && result->owner) {
     result->owner->view.memory = job.store.out.memory;
-    bind_abandon(L, result->owner);
+    may_stay = false;
   } else {
     rt_release(job.store.out.memory);
   }
+  if (result->owner && !may_stay) bind_abandon(L, result->owner);
   release(L, result);
   if (status != LUA_OK) lua_error(L);
 }
@@ -184,18 +203,22 @@ static void compute(lua_State *L, pending *result) {
 void bind_compute(lua_State *L, const bind_buffer *buffer) {
   if (!buffer->pending) return;
   bind_check_usable(L, buffer);
-  compute(L, buffer->pending);
+  compute(L, buffer->pending, true);
 }
 
-// One whose device has been lost or reset is gone, as it would be had it been computed.
-static void settle(lua_State *L, pending *result) {
+void bind_compute_or_abandon(lua_State *L, const bind_buffer *buffer) {
+  compute(L, buffer->pending, false);
+}
+
+void bind_settle_one(lua_State *L, const bind_buffer *buffer) {
+  pending *result = buffer->pending;
   bool is_lost = rt_device_is_lost(result->device);
   for (int i = 0; i < result->reading_count; i++)
     is_lost |= rt_is_dead(result->readings[i].view.memory);
   if (is_lost)
     bind_abandon(L, result->owner);
   else
-    compute(L, result);
+    compute(L, result, true);
 }
 
 // A search of one list: a memory's readers, if `written` is not NULL, or else one of the state's.
@@ -206,8 +229,9 @@ typedef struct {
 } search;
 
 static const entry *find_from(const search *wanted, const entry *at) {
-  while (at && (at->of->owner == wanted->kept ||
-                (wanted->written && !rt_view_overlaps(&((const reading *)at)->view, wanted->written))))
+  while (at &&
+         (at->of->owner == wanted->kept ||
+          (wanted->written && !rt_view_overlaps(&((const reading *)at)->view, wanted->written))))
     at = at->next;
   return at;
 }
@@ -222,46 +246,69 @@ static double consumed_bytes(const search *wanted) {
 
 // A generational collector finds young garbage in one step. A full collection is made if it costs
 // less than it may save, as it always does in a plan, which would repeat the work at each run.
-static void drop_garbage(lua_State *L, const bind_state *state, const search *wanted) {
+static void drop_garbage(lua_State *L, const search *wanted) {
   if (consumed_bytes(wanted) == 0 || lua_gc(L, LUA_GCISRUNNING) != 1) return;
   lua_gc(L, LUA_GCSTEP, 0);
   double bytes = consumed_bytes(wanted);
-  if (bytes > 0 && (rt_plan_is_recording(state->context) || bytes > 1024.0 * lua_gc(L, LUA_GCCOUNT)))
-    lua_gc(L, LUA_GCCOLLECT);
+  double worth =
+      rt_plan_is_recording(bind_find_state(L)->context) ? 0 : 1024.0 * lua_gc(L, LUA_GCCOUNT);
+  if (bytes > worth) lua_gc(L, LUA_GCCOLLECT);
 }
 
-static bool settle_found(lua_State *L, const bind_state *state, const search *wanted) {
-  if (!find_from(wanted, *wanted->list)) return false;
-  drop_garbage(L, state, wanted);
-  for (const entry *found; (found = find_from(wanted, *wanted->list));) settle(L, found->of);
-  return true;
+static void settle_found(lua_State *L, const search *wanted) {
+  drop_garbage(L, wanted);
+  for (const entry *found; (found = find_from(wanted, *wanted->list));)
+    bind_settle_one(L, found->of->owner);
+}
+
+static int run_search(lua_State *L) {
+  settle_found(L, lua_touserdata(L, 1));
+  return 0;
+}
+
+// The list is in the memory, whose every other reference a finalizer may release meanwhile.
+static bool settle_readers(lua_State *L, rt_memory *memory, search wanted) {
+  wanted.list = rt_memory_readers(memory);
+  if (!find_from(&wanted, *wanted.list)) return false;
+  luaL_checkstack(L, 2, NULL);
+  rt_retain(memory);
+  lua_pushcfunction(L, run_search);
+  lua_pushlightuserdata(L, &wanted);
+  int status = lua_pcall(L, 1, 0, 0);
+  rt_release(memory);
+  return status == LUA_OK || lua_error(L);
 }
 
 bool bind_settle_others(lua_State *L, bind_state *state, const rt_view *written,
                         const bind_buffer *kept) {
-  if (!state->pending_count || !*rt_memory_readers(written->memory)) return false;
-  // A finalizer may drop the last buffer of the memory, and the guard then keeps its list.
+  if (!state->pending_count) return false;
   rt_view place = *written;
-  return settle_found(L, state, &(search){rt_memory_readers(place.memory), &place, kept});
+  return settle_readers(L, place.memory, (search){.written = &place, .kept = kept});
 }
 
 bool bind_settle_readers(lua_State *L, bind_state *state, const rt_view *written) {
   return bind_settle_others(L, state, written, NULL);
 }
 
-void bind_settle_memory(lua_State *L, bind_state *state, rt_memory *memory) {
-  settle_found(L, state, &(search){.list = rt_memory_readers(memory)});
+bool bind_settle_memory(lua_State *L, rt_memory *memory) {
+  return settle_readers(L, memory, (search){0});
 }
 
 void bind_settle_results(lua_State *L, bind_state *state) {
-  settle_found(L, state, &(search){.list = &state->unconsumed});
+  if (state->unconsumed) settle_found(L, &(search){.list = &state->unconsumed});
 }
 
 void bind_settle_all(lua_State *L, bind_state *state) {
   while (state->pending_count) {
     bind_settle_results(L, state);
-    settle_found(L, state, &(search){.list = &state->consumed});
+    settle_found(L, &(search){.list = &state->consumed});
   }
+}
+
+void bind_freeze_params(bind_state *state) {
+  for (int i = 0; i < 2; i++)
+    for (const entry *at = i ? state->consumed : state->unconsumed; at; at = at->next)
+      for (int n = 0; n < at->of->recipe.input_count; n++) at->of->recipe.inputs[n].param = NULL;
 }
 
 void bind_abandon_all(lua_State *L, bind_state *state) {

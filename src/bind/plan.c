@@ -19,6 +19,19 @@ void bind_plan_keep(lua_State *L, int index) {
   lua_pop(L, 1);
 }
 
+bool bind_plan_push_kept(lua_State *L, const void *object) {
+  int kept = lua_gettop(L) + 1;
+  bool is_recording = lua_rawgetp(L, LUA_REGISTRYINDEX, &recording_key) == LUA_TTABLE;
+  for (lua_pushnil(L); is_recording && lua_next(L, kept); lua_pop(L, 1)) {
+    if (lua_touserdata(L, -2) != object) continue;
+    lua_copy(L, -2, kept);
+    lua_settop(L, kept);
+    return true;
+  }
+  lua_settop(L, kept - 1);
+  return false;
+}
+
 // Whether the stack, from `first` to `last`, holds the hidden arguments in the list at `watch`.
 static bool has_hidden(lua_State *L, int watch, int first, int last) {
   bool same = true;
@@ -96,6 +109,7 @@ static int run_plan(lua_State *L) {
   lua_Integer times =
       lua_isnoneornil(L, 2) ? 1 : bind_check_whole(L, 2, "the number of runs", 0, LUA_MAXINTEGER);
   lua_settop(L, 3);
+  bind_settle_all(L, state);
   check_captures(L, rt_plan_is_recording(state->context));
   rt_plan *plan = bind_check_box(L, 1, &plan_type);
   rt_stream *stream = bind_optional_stream(L, 3);
@@ -112,6 +126,13 @@ static int run_plan(lua_State *L) {
   return done ? 0 : bind_raise(L, &error);
 }
 
+// The results that the body has left pending are steps of the plan too.
+static int record_body(lua_State *L) {
+  lua_call(L, 0, 0);
+  bind_settle_all(L, bind_find_state(L));
+  return 0;
+}
+
 static int make_plan(lua_State *L) {
   enum { BODY = 1, PLAN, OUTER };
   bind_state *state = bind_get_state(L);
@@ -124,13 +145,16 @@ static int make_plan(lua_State *L) {
   lua_newtable(L);
   lua_pushvalue(L, -1);
   lua_setiuservalue(L, PLAN, 1);
+  bind_settle_all(L, state);
   rt_plan *plan;
   base_error error;
   if (!rt_plan_begin(device, &plan, &error)) bind_raise(L, &error);
   // The key is always in the registry, so nothing from here to the plan's end can raise.
   lua_rawsetp(L, LUA_REGISTRYINDEX, &recording_key);
+  lua_pushcfunction(L, record_body);
   lua_pushvalue(L, BODY);
-  int status = lua_pcall(L, 0, 0, 0);
+  int status = lua_pcall(L, 1, 0, 0);
+  bind_freeze_params(state);
   lua_pushvalue(L, OUTER);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &recording_key);
   rt_plan_end(plan);

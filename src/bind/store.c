@@ -18,8 +18,8 @@ enum { MADE_KERNEL = 1, MADE_BLOCK_X, MADE_BLOCK_Y, MADE_TILE_COLUMNS, MADE_TILE
 // The frame of a launch.
 enum { KERNEL = 1, FUNCTION, JOB };
 
-// Registry keys, for tables of those lists by the hash of a signature. A function to map has a table
-// of its own, within the second.
+// Registry keys, for tables of those lists by the hash of a signature. A function to map has a
+// table of its own, within the second.
 static const char kernels_key = 0, functions_key = 0;
 
 typedef struct {
@@ -74,7 +74,8 @@ static lua_Integer hash_signature(const launch_job *job) {
   const fusion_recipe *recipe = store->recipe;
   uint64_t hash = (uintptr_t)rt_device_backend(job->device) << 24 | (uint64_t)store->purpose << 16 |
                   (uint64_t)job->walk << 8 | store->out.dtype;
-  hash = XXH3_64bits_withSeed(recipe->steps, (size_t)recipe->step_count * sizeof(fusion_step), hash);
+  hash =
+      XXH3_64bits_withSeed(recipe->steps, (size_t)recipe->step_count * sizeof(fusion_step), hash);
   hash = XXH3_64bits_withSeed(job->lies, (size_t)recipe->input_count, hash);
   return (lua_Integer)XXH3_64bits_withSeed(store->arguments, (size_t)store->argument_count, hash);
 }
@@ -165,23 +166,22 @@ static int launch(lua_State *L) {
     make_kernel(L, job, hash);
     return 0;
   }
-  rt_config config = {.grid = {count_blocks(L, job), 1, 1},
-                      .block = {(uint32_t)made_size(L, MADE_BLOCK_X), (uint32_t)made_size(L, MADE_BLOCK_Y), 1},
-                      .stream = store->stream};
+  rt_config config = {
+      .grid = {count_blocks(L, job), 1, 1},
+      .block = {(uint32_t)made_size(L, MADE_BLOCK_X), (uint32_t)made_size(L, MADE_BLOCK_Y), 1},
+      .stream = store->stream};
   lua_rawgeti(L, -1, MADE_KERNEL);
   lua_replace(L, KERNEL);
   bind_call *call = &job->call;
   call->state = job->state;
   call->kernel = lua_touserdata(L, KERNEL);
-  call->tries = store->tries;
-  job->is_done = bind_call_try(L, call, job->device, &config, &store->is_noted);
-  store->tries = call->tries;
+  job->is_done = bind_call_try(L, call, job->device, &config, &store->progress);
   return 0;
 }
 
 bool bind_try_store(lua_State *L, bind_state *state, bind_store *store) {
   if (!store->out.bytes) return true;
-  if (store->attempts++ == MOST_ATTEMPTS)
+  if (store->progress.attempts++ == MOST_ATTEMPTS)
     bind_error(L, "the function's captures, or the buffers, change each time that they are read");
   launch_job job;
   job.state = state;

@@ -57,6 +57,7 @@ static int make_event(lua_State *L) {
 }
 
 static int record_event(lua_State *L) {
+  bind_settle_results(L, bind_get_state(L));
   rt_event *event = bind_check_box(L, 1, &bind_event_type);
   base_error error;
   return finish(L, rt_event_record(event, bind_optional_stream(L, 2), &error), &error);

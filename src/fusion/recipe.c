@@ -28,16 +28,20 @@ static bool same_input(const fusion_input *a, const fusion_input *b) {
 static uint8_t add_input(fusion_draft *draft, const fusion_input *input) {
   int place = 0, count = draft->recipe.input_count;
   while (place < count && !same_input(&draft->inputs[place], input)) place++;
-  if (place == FUSION_MAX_INPUTS) draft->is_full = true;
-  else if (place == count) draft->inputs[draft->recipe.input_count++] = *input;
+  if (place == FUSION_MAX_INPUTS)
+    draft->is_full = true;
+  else if (place == count)
+    draft->inputs[draft->recipe.input_count++] = *input;
   return draft->is_full ? 0 : (uint8_t)place;
 }
 
 static uint8_t add_step(fusion_draft *draft, fusion_step step) {
   int place = 0, count = draft->recipe.step_count;
   while (place < count && memcmp(&draft->steps[place], &step, sizeof step) != 0) place++;
-  if (place == FUSION_MAX_STEPS) draft->is_full = true;
-  else if (place == count) draft->steps[draft->recipe.step_count++] = step;
+  if (place == FUSION_MAX_STEPS)
+    draft->is_full = true;
+  else if (place == count)
+    draft->steps[draft->recipe.step_count++] = step;
   return draft->is_full ? 0 : (uint8_t)place;
 }
 
@@ -74,7 +78,8 @@ static uint8_t add_number(fusion_draft *draft, const fusion_operand *operand, fu
   if (operand->type != BASE_C128) return real;
   input.arg.number = operand->imaginary;
   input.serial++;
-  return add_step(draft, (fusion_step){FUSION_complex, type, part, {real, add_leaf(draft, op, part, &input)}});
+  return add_step(
+      draft, (fusion_step){FUSION_complex, type, part, {real, add_leaf(draft, op, part, &input)}});
 }
 
 int fusion_add_operand(fusion_draft *draft, const fusion_operand *operand) {
@@ -120,8 +125,8 @@ static bool refuse_types(const fusion_operator *row, const fusion_operand *opera
                          base_dtype promoted, base_error *error) {
   bool are_integers = true;
   for (int i = 0; i < row->operands; i++) are_integers &= base_dtypes[operands[i].type].is_integer;
-  const char *advice = promoted == BASE_BOOL ? "use '~', or astype"
-                       : are_integers        ? "no integer type holds both, so use astype"
+  const char *advice = promoted == BASE_BOOL          ? "use '~', or astype"
+                       : are_integers                 ? "no integer type holds both, so use astype"
                        : row->takes == FUSION_IS_BITS ? "it takes integers and bool"
                                                       : "it takes real numbers";
   bool has_more = row->operands > 1;

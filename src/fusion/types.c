@@ -5,10 +5,18 @@
 
 #define BASE_SAME FUSION_GIVES_SAME
 #define BASE_PART FUSION_GIVES_PART
+#define BASE_WHOLE FUSION_GIVES_WHOLE
 
 const fusion_operator fusion_operators[FUSION_OP_COUNT] = {
 #define OPERATOR(name, spelling, operands, takes, type, integer, gives)                            \
-  {#name, spelling, operands, FUSION_IS_##takes, FUSION_TYPE_##type, FUSION_INTEGER_##integer, BASE_##gives},
+  {                                                                                                \
+      #name,                                                                                       \
+      spelling,                                                                                    \
+      operands,                                                                                    \
+      FUSION_IS_##takes,                                                                           \
+      FUSION_TYPE_##type,                                                                          \
+      FUSION_INTEGER_##integer,                                                                    \
+      BASE_##gives},
 #include "fusion/operators.def"
 };
 
@@ -45,8 +53,8 @@ base_dtype fusion_promote(base_dtype a, base_dtype b) {
   if (fusion_kind(a) == fusion_kind(b))
     return base_dtypes[a].size < base_dtypes[b].size ? promote_within_kind(a, b)
                                                      : promote_within_kind(b, a);
-  if (a == BASE_F64 || b == BASE_F64) return fusion_kind(a) > FUSION_IS_FLOAT || fusion_kind(b) > FUSION_IS_FLOAT ? BASE_C128 : BASE_F64;
-  return fusion_kind(a) > fusion_kind(b) ? a : b;
+  base_dtype higher = fusion_kind(a) > fusion_kind(b) ? a : b;
+  return higher == BASE_C64 && (a == BASE_F64 || b == BASE_F64) ? BASE_C128 : higher;
 }
 
 base_dtype fusion_promote_number(base_dtype buffer, base_dtype number) {
@@ -66,5 +74,6 @@ base_dtype fusion_operator_type(const fusion_operator *row, base_dtype promoted)
 
 base_dtype fusion_result_type(const fusion_operator *row, base_dtype type) {
   if (row->gives == FUSION_GIVES_PART) return base_dtype_part(type);
+  if (row->gives == FUSION_GIVES_WHOLE) return fusion_promote(type, BASE_C64);
   return row->gives == FUSION_GIVES_SAME ? type : (base_dtype)row->gives;
 }

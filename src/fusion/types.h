@@ -39,8 +39,9 @@ typedef enum {
   FUSION_INTEGER_EXACT,   // any; integers of all types keep their values
 } fusion_integer_rule;
 
-// A result has one fixed type, or the operator's, or the type of that one's parts.
-enum { FUSION_GIVES_SAME = BASE_DTYPE_COUNT, FUSION_GIVES_PART };
+// A result has one fixed type, or the operator's, or the type of that one's parts, or the complex
+// type of which that is the part.
+enum { FUSION_GIVES_SAME = BASE_DTYPE_COUNT, FUSION_GIVES_PART, FUSION_GIVES_WHOLE };
 
 typedef struct {
   const char *name, *spelling;
@@ -48,7 +49,7 @@ typedef struct {
   unsigned takes; // the kinds that the promoted type may have
   fusion_type_rule type_rule;
   fusion_integer_rule integer_rule;
-  int gives; // a base_dtype, or one of the two above
+  int gives; // a base_dtype, or one of the three above
 } fusion_operator;
 
 extern const fusion_operator fusion_operators[FUSION_OP_COUNT];

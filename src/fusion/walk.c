@@ -10,7 +10,8 @@ enum {
 
 static void swap_axes(rt_view *views, int count, int a, int b) {
   int order[BASE_MAX_RANK];
-  for (int axis = 0; axis < BASE_MAX_RANK; axis++) order[axis] = axis == a ? b : axis == b ? a : axis;
+  for (int axis = 0; axis < BASE_MAX_RANK; axis++)
+    order[axis] = axis == a ? b : axis == b ? a : axis;
   for (int i = 0; i < count; i++) rt_view_permute(&views[i], order);
 }
 

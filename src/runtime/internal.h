@@ -119,10 +119,9 @@ struct rt_memory {
   void *host;
   enum { RT_HEAP, RT_MAPPED, RT_DEVICE, RT_EXPORTED, RT_LOCKED, RT_BORROWED, RT_VARIABLE } origin;
   unsigned lead; // the bytes that are mapped before `host`
-  bool freed, pinned, persists;
+  bool freed, pinned, persists, shared;
   uint64_t exposure; // its place among the device's exposures, from 1; or 0
   rt_memory *next_exposed, **exposed_link;
-  size_t sharers;    // see rt_memory_share
   void *readers;     // see rt_memory_readers
   size_t holds;      // see rt_memory_hold
   rt_module *module; // of a variable; the module's `variables` stands for it when ordering work

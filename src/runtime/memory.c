@@ -264,13 +264,11 @@ const char *rt_memory_problem(const rt_memory *memory) {
 
 bool rt_memory_is_pinned(const rt_memory *memory) { return memory->pinned; }
 
-void rt_memory_share(rt_memory *memory) { memory->sharers++; }
-
-void rt_memory_unshare(rt_memory *memory) { memory->sharers--; }
+void rt_memory_share(rt_memory *memory) { memory->shared = true; }
 
 bool rt_memory_is_private(const rt_memory *memory) {
   return memory->origin != RT_BORROWED && memory->origin != RT_VARIABLE && !memory->pinned &&
-         !memory->exposure && !memory->sharers;
+         !memory->exposure && !memory->shared;
 }
 
 void **rt_memory_readers(rt_memory *memory) { return &memory->readers; }

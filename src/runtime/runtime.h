@@ -111,9 +111,8 @@ void rt_memory_let_go(rt_memory *memory);
 // Why the memory cannot be used, to follow "the buffer"; or NULL if it can.
 const char *rt_memory_problem(const rt_memory *memory);
 bool rt_memory_is_pinned(const rt_memory *memory);
-// Between these, a host has the memory's address.
+// From now on a host has the memory's address.
 void rt_memory_share(rt_memory *memory);
-void rt_memory_unshare(rt_memory *memory);
 // Whether it changes only by calls that name it: it is not lent, pinned, exposed, shared or a
 // module's variable.
 bool rt_memory_is_private(const rt_memory *memory);
@@ -138,7 +137,7 @@ void *rt_view_direct(const rt_view *view);
 // Gives a new view its first contents; a plan that is being recorded does so at each run.
 bool rt_view_initialise(const rt_view *view, const void *from, base_error *error);
 // Asynchronous, or recorded. `stream` may be NULL. The views are dense, have equal sizes, and may
-// overlap. An element of 16 bytes must have equal halves.
+// overlap. Of an element of 16 bytes, the first half is repeated.
 bool rt_view_copy(const rt_view *to, const rt_view *from, rt_stream *stream, base_error *error);
 bool rt_view_fill(const rt_view *view, const void *element, rt_stream *stream, base_error *error);
 

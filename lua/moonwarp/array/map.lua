@@ -1,0 +1,116 @@
+-- A script's function, applied to each element: b:map, and what it shares with K.map.
+local mw = require "moonwarp"
+local dtypes = require "moonwarp.dtypes" --[[@as table<string, moonwarp.TypeFacts>]]
+local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
+local host = require "moonwarp.kernels.host"
+local Options = require "moonwarp.kernels.options"
+local recipes = require "moonwarp.array.recipe"
+local tuning = require "moonwarp.tuning"
+local unsigned = require "moonwarp.kernels.unsigned"
+
+local M = {}
+
+local INPUTS = {buffer = true, number = true, boolean = true, param = true, complex = true}
+
+---Checks the inputs of a map, which are arguments from `position` on. An input that `fn` would drop
+---is refused. It may do without some, so for too few this only says so.
+---@param fn any
+---@param inputs table a list with a count `n`
+---@param position integer
+---@param usage string
+---@return boolean has_too_few
+function M.check_inputs(fn, inputs, position, usage)
+  for i = 1, inputs.n do
+    if not INPUTS[host.kind(inputs[i])] then
+      host.refuse("map", position + i - 1, "buffer or number", inputs[i])
+    end
+  end
+  local facts = type(fn) == "function" and debug.getinfo(fn, "u")
+  local takes = facts and not facts.isvararg and facts.nparams
+  if takes and inputs.n > takes then
+    host.fail("bad argument #%d to 'map' (its function has %d parameter%s; %s)", position + takes, takes,
+      takes == 1 and "" or "s", usage)
+  end
+  return inputs.n < (takes or 1)
+end
+
+---@param fn any
+---@param out moonwarp.Buffer
+---@param inputs table a list with a count `n`
+---@param suspicion string? what is likely to be the cause of any refusal
+function M.into(fn, out, inputs, suspicion)
+  host.call_for_script(suspicion, fusion.map, unsigned.for_map(fn, inputs, out.dtype), out,
+    table.unpack(inputs, 1, inputs.n))
+end
+
+local KINDS = {"is_boolean", "is_integer", "is_float", "is_complex"}
+local WIDEST = {"bool", "i64", "f64", "c128"}
+
+-- It is never launched. Which of the outputs it would write tells what `fn` returns.
+local probe_for = host.memoize(function(fn, count)
+  return mw.kernel(recipes.gathering(#KINDS, count, function(truths, integers, floats, complexes, inputs)
+    local elements = {}
+    for a = mw.unroll(1), count do
+      if type(inputs[a]) == "userdata" then elements[a] = inputs[a][0] else elements[a] = inputs[a] end
+    end
+    local result = fn(table.unpack(elements, 1, count))
+    if type(result) == "boolean" then
+      truths[0] = result
+    elseif type(result) == "table" then
+      complexes[0] = result
+    elseif math.type(result) == "integer" then
+      integers[0] = result
+    else
+      floats[0] = mw.f64(result)
+    end
+  end), {name = "map"})
+end)
+
+local function kind_of_result(fn, inputs)
+  local arguments = {}
+  for kind, type in ipairs(WIDEST) do arguments[kind] = mw.empty(type, 0) end
+  for a = 1, inputs.n do
+    local input, kind = inputs[a], host.kind(inputs[a])
+    if kind == "buffer" or kind == "complex" then input = mw.empty(kind == "buffer" and input.dtype or "c64", 0) end
+    arguments[#WIDEST + a] = input
+  end
+  local written = host.call_for_script(nil, tuning.written, probe_for(fn, inputs.n), table.unpack(arguments, 1, #WIDEST + inputs.n))
+  for kind = #KINDS, 2, -1 do
+    if rawequal(written[1], arguments[kind]) then return kind end
+  end
+  return 1
+end
+
+-- That of the buffers together if it is of the kind that `fn` returns, as for an operator.
+local function result_type(fn, inputs)
+  if host.kind(fn) == "intrinsic" and dtypes[fn.name] then return fn.name end
+  local promoted, kind = "bool", kind_of_result(fn, inputs)
+  for a = 1, inputs.n do
+    if host.kind(inputs[a]) == "buffer" then promoted = fusion.promote(promoted, inputs[a].dtype) end
+  end
+  local facts = dtypes[promoted]
+  if facts[KINDS[kind]] then return promoted end
+  if KINDS[kind] == "is_float" and facts.is_complex then return facts.part end
+  if KINDS[kind] == "is_complex" and facts.is_float then return fusion.promote(promoted, "c64") end
+  return WIDEST[kind]
+end
+
+---@param b moonwarp.Buffer
+---@param fn function
+---@param ... any more inputs, and then perhaps options
+---@return moonwarp.Buffer
+function M.map(b, fn, ...)
+  host.buffer("map", 0, b)
+  fn = host.callable("map", fn)
+  local inputs = host.pack(b, ...)
+  local options = Options.pop("map", inputs, 0, "type", "out")
+  M.check_inputs(fn, inputs, 1, "it is given an element of the buffer, and of each input after it")
+  local _ <close> = host.using(b.device)
+  local shape = fusion.broadcast(table.unpack(inputs, 1, inputs.n))
+  local type = options.type or host.kind(options.out) == "buffer" and options.out.dtype or result_type(fn, inputs)
+  local out = Options.output("map", options.out, Options.type("map", type), shape)
+  M.into(fn, out, inputs)
+  return out
+end
+
+return M

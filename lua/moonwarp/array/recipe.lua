@@ -1,0 +1,83 @@
+-- Turns the steps of a recipe (src/fusion/recipe.h) into code for a kernel. Each step becomes a
+-- closure, and the compiler inlines them all.
+local mw = require "moonwarp"
+local dtypes = require "moonwarp.dtypes" --[[@as table<string, moonwarp.TypeFacts>]]
+local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
+local operators = require "moonwarp.array.operators"
+
+local M = {}
+
+---@class moonwarp.array.Recipe
+---@field run fun(inputs: any[]): any[] the value of each step, given an element of each input
+---@field count integer of steps; the last is the result
+---@field sizes table<integer, integer> the bytes in an element of each input that is a buffer
+---@field can_fault boolean whether it divides integers
+
+local STEP_BYTES = 6
+local DIVISIONS = {idiv = true, mod = true}
+
+local function leaf(name, type, input)
+  local cast = mw[type]
+  if name == "number" then return function(_, inputs) return cast(inputs[input]) end end
+  return function(_, inputs) return inputs[input] end
+end
+
+local function operation(name, type, work, args, types)
+  local conversions, given = {}, {}
+  for n, arg in ipairs(args) do
+    given[n] = types[arg]
+    conversions[n] = operators.conversion(given[n], name == "where" and n == 1 and "bool" or work)
+  end
+  local operator, round = operators.find(name, work, given), mw[type]
+  local is_exact = name == "complex" or name == "astype"
+  return function(made)
+    local operands = {}
+    for n = mw.unroll(1), #args do operands[n] = conversions[n](made[args[n]]) end
+    local result = operator(table.unpack(operands, 1, #args))
+    if is_exact then return result end
+    return round(result)
+  end
+end
+
+---@param bytes string
+---@return moonwarp.array.Recipe
+function M.compile(bytes)
+  local steps, types, sizes, can_fault = {}, {}, {}, false
+  for s = 1, #bytes // STEP_BYTES do
+    local op, type, work, a, b, c = bytes:byte((s - 1) * STEP_BYTES + 1, s * STEP_BYTES)
+    local row = fusion.operators[op]
+    types[s] = fusion.types[type]
+    if row.operands == 0 then
+      steps[s] = leaf(row.name, types[s], a + 1)
+      if row.name == "element" then sizes[a + 1] = dtypes[types[s]].size end
+    else
+      local args = table.move({a + 1, b + 1, c + 1}, 1, row.operands, 1, {})
+      steps[s] = operation(row.name, types[s], fusion.types[work], args, types)
+      can_fault = can_fault or DIVISIONS[row.name] and dtypes[types[s]].is_integer or false
+    end
+  end
+  local function run(inputs)
+    local made = {}
+    for s = mw.unroll(1), #steps do made[s] = steps[s](made, inputs) end
+    return made
+  end
+  return {run = run, count = #steps, sizes = sizes, can_fault = can_fault}
+end
+
+---A kernel cannot take `...`. This writes a function that passes `body` its first `named`
+---arguments, and then a list of the `count` after them.
+---@param named integer
+---@param count integer
+---@param body function
+---@return function
+function M.gathering(named, count, body)
+  local names = {}
+  for i = 1, named do names[i] = i == 1 and "out" or "out" .. i end
+  for i = 1, count do names[named + i] = "input" .. i end
+  local source = ("local body = ... return function(%s) body(%s, {%s}) end"):format(
+    table.concat(names, ", "), table.concat(names, ", ", 1, named),
+    table.concat(names, ", ", named + 1))
+  return assert(load(source, "@moonwarp/array/recipe.lua", "t"))(body)
+end
+
+return M
