@@ -1,5 +1,6 @@
 -- The barriers, warp operations and reductions of a thread context.
 local mw = require "moonwarp"
+local complex_class = require("moonwarp.complex_class").class
 ---@type moonwarp.Failures
 local failure = require "moonwarp.failure"
 local native = require "moonwarp.native"
@@ -117,19 +118,21 @@ end
 
 ---@param name string
 ---@param value any
-local function check_number(name, value)
+---@param takes_complex boolean
+local function check_number(name, value, takes_complex)
   if type(value) == "number" then return end
+  if takes_complex and getmetatable(value) == complex_class then return end
   failure.raise(("argument 1 of %s must be a number, not %s"):format(name, type(value)))
 end
 
 for name, combine in pairs {sum = function(a, b) return a + b end, max = mw.max} do
   local in_warp, in_block = "warp_" .. name, "block_" .. name
   methods[in_warp] = function(self, value)
-    check_number(in_warp, value)
+    check_number(in_warp, value, name == "sum")
     return fold(meet_in_warp(self, in_warp, value), 32, combine)
   end
   methods[in_block] = function(self, value)
-    check_number(in_block, value)
+    check_number(in_block, value, name == "sum")
     local meeting = self.block.team:meet(self, in_block, value)
     return fold(meeting, self.launch.block_size, combine)
   end

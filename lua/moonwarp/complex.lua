@@ -25,6 +25,9 @@ local function parts(v)
   return v._re, v._im
 end
 
+-- `x` as a float, and as precise as `other` if that is more.
+local function in_precision_of(x, other) return complex(x, other)._re end
+
 local function add(a, b)
   local x, y = parts(a)
   local u, v = parts(b)
@@ -46,23 +49,23 @@ end
 -- Smith's method: dividing through by the divisor's larger part squares neither.
 local function divide(a, b)
   if type(b) == "number" then return complex(a._re / b, a._im / b) end
-  local x, y = parts(a)
-  local u, v = b._re, b._im
+  if type(a) == "number" then a = complex(in_precision_of(a, b._re), 0) end
+  local x, y, u, v = a._re, a._im, b._re, b._im
   if abs(u) < abs(v) then x, y, u, v = y, -x, v, -u end
-  local ratio, scale = 0.0, abs(u)
-  if u ~= 0 or v ~= 0 then
-    ratio = v / u
-    scale = u + v * ratio
-  end
+  local shrink = mw.max(abs(u), mw.max(abs(x), abs(y))) > 0x1p100 and 0.5 or 1 -- for the sums
+  x, y, u, v = x * shrink, y * shrink, u * shrink, v * shrink
+  local ratio = v / (u == 0 and 1 or u)
+  local scale = u + v * ratio
   return complex((x + y * ratio) / scale, (y - x * ratio) / scale)
 end
 
 ---@return number, number # the larger magnitude, and the smaller as a fraction of it
 local function proportions(x, y)
   x, y = abs(x), abs(y)
-  if x == HUGE or y == HUGE or (x == 0 and y == 0) then return mw.max(x, y), 0.0 end
-  if x < y then x, y = y, x end
-  return x, y / x
+  local larger, smaller = mw.max(x, y), x < y and x or y
+  if x ~= x then smaller = x end
+  local ratio = smaller / (larger == 0 and 1 or larger)
+  return larger, larger == HUGE and 0 or ratio
 end
 
 local function hypot(x, y)
@@ -96,14 +99,14 @@ function unary.arg(z) return math.atan(z._im, z._re) end
 -- The sign of a zero `im` chooses the side of the cut.
 function unary.sqrt(z)
   local x, y = z._re, z._im
-  if abs(y) == HUGE then return complex(HUGE, y) end
-  if x == 0 and y == 0 then return complex(0, y) end
-  local u, v, unscale = abs(x) * 0.25, y * 0.25, 2
-  if abs(x) < 1 and abs(y) < 1 then u, v, unscale = abs(x) * 0x1p60, y * 0x1p60, 0x1p-30 end
-  local larger = sqrt((u + hypot(u, v)) * 0.5) * unscale
-  local smaller = y / larger * 0.5
-  if x >= 0 then return complex(larger, smaller) end
-  return complex(abs(smaller), (y < 0 or 1 / y < 0) and -larger or larger)
+  local is_small = mw.max(abs(x), abs(y)) < 1
+  local scale, unscale = is_small and 0x1p60 or 0.25, is_small and 0x1p-30 or 2
+  local u = abs(x) * scale
+  local larger = sqrt((u + hypot(u, y * scale)) * 0.5) * unscale
+  local smaller = y / (larger == 0 and 1 or larger) * 0.5
+  if abs(y) == HUGE then x, larger, smaller = 0, HUGE, y end
+  local signed = y + 1 / y < 0 and -larger or larger
+  return complex(x < 0 and abs(smaller) or larger, x < 0 and signed or smaller)
 end
 
 function unary.rsqrt(z) return divide(1, unary.sqrt(z)) end
@@ -162,12 +165,11 @@ end
 local function power(a, b)
   local x, y = parts(a)
   local u, v = parts(b)
-  local z = complex(x, y)
-  if v == 0 and abs(u) < MOST_MULTIPLIED and mw.floor(u) == u then
-    -- The first part's two factors give it the precision that any other power would have.
-    if u == 0 then return complex(1 + u * mw.min(abs(x), 1), 0) end
-    local product = repeat_product(z, mw.i32(abs(u)))
-    return u < 0 and divide(1, product) or product
+  local z = complex(in_precision_of(x, u), y)
+  local whole = mw.i32(u)
+  if v == 0 and whole == u and math.abs(whole) < MOST_MULTIPLIED then
+    if whole == 0 then return complex(1, 0) end
+    return repeat_product(whole < 0 and divide(1, z) or z, math.abs(whole))
   end
   if x == 0 and y == 0 then
     local part = u > 0 and 0.0 or 0 / 0

@@ -20,6 +20,15 @@ static bool is_qualified_name(const char *name) {
   }
 }
 
+static base_dtype check_type(lua_State *L, int index) {
+  base_dtype dtype = bind_check_dtype(L, index);
+  const base_dtype_info *info = &base_dtypes[dtype];
+  if (!info->is_integer && (!info->is_float || info->size == 1))
+    bind_error(L, "a CUDA function cannot take or give %s; use %s, and :reinterpret an array", info->name,
+               info->size == 1 ? "u8" : base_dtypes[base_dtype_part(dtype)].name);
+  return dtype;
+}
+
 static void read_params(lua_State *L, compiler_foreign *foreign) {
   enum { MOST = sizeof foreign->params / sizeof *foreign->params };
   if (lua_getfield(L, 1, "params") != LUA_TNIL && !lua_istable(L, 3))
@@ -34,7 +43,7 @@ static void read_params(lua_State *L, compiler_foreign *foreign) {
     size_t length = strlen(type);
     foreign->params[i].is_pointer = length > 0 && type[length - 1] == '*';
     lua_pushlstring(L, type, length - foreign->params[i].is_pointer);
-    foreign->params[i].type = bind_check_dtype(L, 5);
+    foreign->params[i].type = check_type(L, 5);
     lua_settop(L, 3);
   }
   lua_settop(L, 2);
@@ -60,7 +69,7 @@ static int make_foreign(lua_State *L) {
   lua_setiuservalue(L, 2, SOURCE);
   read_params(L, foreign);
   foreign->has_result = lua_getfield(L, 1, "result") != LUA_TNIL;
-  if (foreign->has_result) foreign->result = bind_check_dtype(L, 3);
+  if (foreign->has_result) foreign->result = check_type(L, 3);
   if (lua_getfield(L, 1, "lua") != LUA_TNIL && !lua_isfunction(L, 4))
     bind_error(L, "'lua' must be a function, got %s", bind_push_found(L, 4));
   lua_setiuservalue(L, 2, TWIN);

@@ -121,9 +121,9 @@ static bool push_method(lua_State *L, const compiler_intrinsic *row) {
   return false;
 }
 
-static int call_top(lua_State *L) {
+static int call_top(lua_State *L, int results) {
   lua_insert(L, 1);
-  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, return_all);
+  lua_callk(L, lua_gettop(L) - 1, results, 0, return_all);
   return lua_gettop(L);
 }
 
@@ -134,14 +134,14 @@ static int call(lua_State *L) {
   if (count < row->least_args || count > row->most_args)
     bind_error(L, "%s(%s) was given %d argument%s", row->name, row->manual.params, count,
                count == 1 ? "" : "s");
-  if (push_method(L, row)) return call_top(L);
+  if (push_method(L, row)) return call_top(L, 1);
   if (push_value(L, row)) return 1;
   bind_push_context(L, row->name);
   lua_getfield(L, -1, row->name);
   bind_gate_unwrap(L); // the arguments have been counted
   lua_insert(L, -2);
   lua_insert(L, 1);
-  return call_top(L);
+  return call_top(L, LUA_MULTRET);
 }
 
 static const char *const fields[] = {"name", "cuda", "group", "params", "doc", NULL};

@@ -89,20 +89,35 @@ static bool convert_number(const rt_arg *arg, base_dtype type, uint64_t *value, 
 static const char HAS_GAPS[] =
     ", a view with gaps, which a pointer cannot describe; pass its :contiguous()";
 
+// Whether both are complex, or both floats of one byte.
+static bool are_akin(base_dtype a, base_dtype b) {
+  const base_dtype_info *x = &base_dtypes[a], *y = &base_dtypes[b];
+  if (x->encoding == BASE_COMPLEX) return y->encoding == BASE_COMPLEX;
+  return x->is_float && y->is_float && x->size == 1 && y->size == 1;
+}
+
+// A pointer to a struct takes any buffer, unless that is surely a mistake for the struct's own type.
+static bool points_to(const abi_formal *formal, base_dtype given) {
+  if (formal->has_own && given == formal->own) return true;
+  if (!formal->typed) return !formal->has_own || !are_akin(given, formal->own);
+  return given == formal->type || (formal->takes_u8 && given == BASE_U8);
+}
+
 static bool convert_pointer(const rt_arg *arg, const abi_formal *formal, uint64_t *value,
                             base_error *error) {
   if (arg->kind != RT_ARG_BUFFER) return refuse(arg, "", error);
   if (arg->view->layout != ABI_DENSE) return refuse(arg, HAS_GAPS, error);
   base_dtype given = arg->view->dtype;
   char advice[64];
-  bool fits = !formal->typed || given == formal->type || (formal->takes_u8 && given == BASE_U8);
-  if (!fits) {
-    snprintf(advice, sizeof advice, "; it needs %s", base_dtypes[formal->type].name);
+  if (!points_to(formal, given)) {
+    snprintf(advice, sizeof advice, "; it needs %s%s%s", formal->typed ? base_dtypes[formal->type].name : "",
+             formal->typed && formal->has_own ? " or " : "", formal->has_own ? base_dtypes[formal->own].name : "");
     return refuse(arg, advice, error);
   }
   *value = rt_view_address(arg->view);
-  if (!formal->align || *value % formal->align == 0) return true;
-  snprintf(advice, sizeof advice, ", which is not aligned to %u bytes", formal->align);
+  unsigned align = formal->has_own && given == formal->own ? base_dtypes[given].size : formal->align;
+  if (!align || *value % align == 0) return true;
+  snprintf(advice, sizeof advice, ", which is not aligned to %u bytes", align);
   return refuse(arg, advice, error);
 }
 

@@ -215,7 +215,7 @@ bool rt_module_variable(rt_module *module, void *image, const char *symbol, base
   uint64_t bytes;
   if (!find_variable(device, image, symbol, &address, &bytes, error)) return false;
   const base_dtype_info *type = &base_dtypes[dtype];
-  if (bytes % type->size || address % type->size)
+  if (bytes % type->size || address % base_dtypes[base_dtype_part(dtype)].size)
     return base_fail(error, BASE_INVALID,
                      "its %" PRIu64 " bytes are not whole, aligned %s elements", bytes, type->name);
   int64_t length = (int64_t)(bytes / type->size);

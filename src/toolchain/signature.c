@@ -161,10 +161,28 @@ static void drop_qualifiers(span *s) {
     continue;
 }
 
+// The element type for a C++ type that is not a plain number. CUDA's library has a versioned inner
+// namespace, and cuFloatComplex is a float2.
+static bool find_own_type(span s, base_dtype *own) {
+  static const struct {
+    const char *name;
+    base_dtype type;
+  } rows[] = {{"bool", BASE_BOOL}, {"__nv_fp8_e4m3", BASE_E4M3}, {"__nv_fp8_e5m2", BASE_E5M2},
+              {"float2", BASE_C64}, {"double2", BASE_C128}, {"::complex<float>", BASE_C64}, {"::complex<double>", BASE_C128}};
+  span in_library = s;
+  bool is_standard = drop_prefix(&in_library, "cuda::std::");
+  for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+    *own = rows[i].type;
+    if (is_standard ? drop_suffix(&s, rows[i].name) : equals(s, rows[i].name)) return true;
+  }
+  return false;
+}
+
 static void describe_pointer(abi_formal *formal, span target) {
   drop_qualifiers(&target);
   uint32_t count = read_elements(target, &formal->type);
   formal->kind = ABI_FORMAL_POINTER;
+  formal->has_own = find_own_type(target, &formal->own);
   formal->indirect = length_of(target) > 0 && target.end[-1] == '*';
   formal->typed = count > 0 && !equals(target, "char"); // which C++ lets alias anything
   span rest = target;

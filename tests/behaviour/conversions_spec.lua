@@ -6,10 +6,12 @@ local support = require "support"
 local math, type = math, type
 
 -- A float type's significant bits, and the exponents of its least and greatest normal numbers.
+-- One that saturates also has its largest value.
 local FLOATS = {f16 = {11, -14, 15}, bf16 = {8, -126, 127}, f32 = {24, -126, 127},
-  f64 = {53, -1022, 1023}}
+  f64 = {53, -1022, 1023}, e4m3 = {4, -6, 8, 448.0}, e5m2 = {3, -14, 15, 57344.0}}
 local INTEGERS = {i8 = 8, u8 = 8, i16 = 16, u16 = 16, i32 = 32, u32 = 32, i64 = 64, u64 = 64}
-local TYPES = {"i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64"}
+local TYPES = {"i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64",
+  "e4m3", "e5m2"}
 
 -- A finite number's magnitude as an unsigned integer times a power of two.
 local function take_apart(x)
@@ -20,8 +22,9 @@ local function take_apart(x)
 end
 
 local function round_to(dtype, x)
+  local precision, least, greatest, largest = table.unpack(FLOATS[dtype])
+  if largest and (x > largest or x < -largest) then return x < 0 and -largest or largest end
   if x ~= x or x == 0 or x == math.huge or x == -math.huge then return x * 1.0 end
-  local precision, least, greatest = table.unpack(FLOATS[dtype])
   local digits, exponent = take_apart(x)
   local width = 0
   while digits >> width ~= 0 do width = width + 1 end
@@ -84,8 +87,8 @@ local function boundaries(dtype)
     end)
     return values
   end
-  local exponents = {-150, -149, -134, -133, -127, -126, -25, -24, -15, -14, -1, 0, 7, 8, 15, 16,
-    31, 32, 63, 64, 127}
+  local exponents = {-150, -149, -134, -133, -127, -126, -25, -24, -17, -16, -15, -14, -10,
+    -9, -7, -6, -1, 0, 7, 8, 15, 16, 31, 32, 63, 64, 127}
   each_boundary(exponents, function(e) return 2.0 ^ e end, function(x)
     local step = x * 2.0 ^ -FLOATS[dtype][1] * 1.25
     for off = -1, 1 do keep(x + off * step) keep(-x - off * step) end
@@ -132,7 +135,8 @@ end
 
 describe("conversions round once", function()
   support.each_device(function()
-    for _, from in ipairs(TYPES) do
+    -- elements_spec.lua loads every value of the last two.
+    for _, from in ipairs {table.unpack(TYPES, 1, #TYPES - 2)} do
       it("from " .. from .. ", in a kernel", function()
         local values = boundaries(from)
         local given, outputs = mw.buffer(from, values), make_outputs(from, #values)

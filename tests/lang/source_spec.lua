@@ -71,7 +71,9 @@ describe("k:source", function()
         local list = intrinsic.params:gsub("%[.*", ""):gsub("%w+", function(word)
           return arguments[word] or "n"
         end)
-        local kernel = kernel_of(("x[0] = mw.%s(%s) or 0"):format(name, list), {checks = false})
+        local use = name:find "^c%d" and "%s.im" or name == "bool" and "mw.u8(%s)" or "%s or 0"
+        local call = ("mw.%s(%s)"):format(name, list)
+        local kernel = kernel_of("x[0] = " .. use:format(call), {checks = false})
         support.contains(kernel:ptx("sm_90", group == "atomic" and ints or x, m, 3), ".entry")
       end
     end

@@ -60,10 +60,16 @@ static double round_to(double number, int precision, double finest, double large
   return copysign(fabs(rounded) > largest ? INFINITY : rounded, number);
 }
 
+static double saturate(double number, double largest) {
+  return fabs(number) > largest ? copysign(largest, number) : number;
+}
+
 double element_number(base_dtype dtype, double number) {
   switch (dtype) {
   case BASE_F16: return round_to(number, 11, 0x1p-24, 65504);
   case BASE_BF16: return round_to(number, 8, 0x1p-133, 0x1.fep127);
+  case BASE_E4M3: return round_to(saturate(number, 448), 4, 0x1p-9, 448);
+  case BASE_E5M2: return round_to(saturate(number, 57344), 3, 0x1p-16, 57344);
   case BASE_F32: return (float)number;
   default: return number;
   }

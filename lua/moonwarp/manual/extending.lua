@@ -1,4 +1,4 @@
--- The manual's text for vectors and CUDA C++ functions. init.lua gives the form.
+-- The manual's text for vectors, complex values and CUDA C++ functions. init.lua gives the form.
 return [[
 = Vectors
 mw.vec2(x: number|Buffer, y?: number): Vector
@@ -37,6 +37,22 @@ Vector:unpack(): number ...
   The parts, as several results.
 Vector:store(array: Buffer, first?: integer)
   Writes the parts to the array's elements from `first` (default 0) on.
+
+= Complex values
+class Complex
+  What `mw.complex(re, im)` makes, and an element of a `c64` or `c128` buffer. It cannot be changed.
+  `+ - * / ^` take another or a number, and `==` compares two. `mw.abs`, `sqrt`, `rsqrt`, `exp`,
+  `log`, `sin`, `cos`, `tan`, `tanh` and `pow` take it, and are its methods too.
+Complex.re: number
+  The real part.
+Complex.im: number
+  The imaginary part.
+Complex:conj(): Complex
+  The conjugate.
+Complex:abs(): number
+  The magnitude, which overflows only if the result does.
+Complex:arg(): number
+  The angle, from -pi to pi.
 
 = CUDA C++ functions
 mw.cuda_function(description: CudaFunctionOptions): CudaFunction

@@ -78,12 +78,13 @@ local GROUPS = {
   {"memory", "Memory"}, {"atomic", "Atomics"}, {"warp", "Warp operations"},
   {"reduction", "Reductions"}, {"maths", "Maths"}, {"cast", "Casts"}, {"loop", "Loops"},
 }
-local PARAM_TYPES = {array = "Buffer", type = "Type", p = "boolean", x = "number", y = "number",
-  z = "number", v = "any", expected = "number", ["..."] = "number"}
+local PARAM_TYPES = {array = "Buffer", type = "Type", p = "boolean", x = "any", y = "any",
+  z = "any", v = "any", expected = "number", ["..."] = "any", re = "number", im = "number"}
 local RESULTS = {index = "integer", derived = "integer", loop = "integer", memory = "Buffer",
   is_block_leader = "boolean", is_warp_leader = "boolean", warp_all = "boolean",
-  warp_any = "boolean", load_vector = "number ...", barrier = false, atomic_store = false,
-  store_vector = false, context = "Context"}
+  warp_any = "boolean", load_vector = "any ...", barrier = false, atomic_store = false,
+  store_vector = false, context = "Context", bool = "boolean", complex = "Complex",
+  c64 = "Complex", c128 = "Complex"}
 
 ---@param intrinsic moonwarp.Intrinsic
 ---@return moonwarp.ManualEntry

@@ -309,6 +309,16 @@ static void write_not(emitter *e, const ir_value *x) {
   if (risky) put(e, ")");
 }
 
+static void write_recast(emitter *e, const ir_value *value) {
+  const ir_value *pointer = value->args[0];
+  int size = base_dtypes[value->dtype].size;
+  bool rounds = size > base_dtypes[pointer->dtype].size && pointer->op != IR_ADDRESS;
+  base_text_printf(e->out, "(%s *)%s(", base_dtypes[value->dtype].c_name, rounds ? "mw_round_down" : "");
+  emit_operand(e, pointer, EMIT_ANY);
+  if (rounds) base_text_printf(e->out, ", %d", size);
+  put(e, ")");
+}
+
 static void write_operator(emitter *e, const ir_value *value, int level) {
   ir_value *const *args = value->args;
   if (value->op == IR_SELECT) {
@@ -323,6 +333,11 @@ static void write_operator(emitter *e, const ir_value *value, int level) {
     const char *close = open_load(e, args[0]->dtype, value->type);
     emit_element(e, value);
     put(e, close);
+  } else if (value->op == IR_RECAST) {
+    write_recast(e, value);
+  } else if (value->op == IR_ALIGNMENT) {
+    put(e, "mw_alignment");
+    write_arguments(e, value);
   } else if (value->op == IR_NOT && value->type == IR_BOOL) {
     write_not(e, args[0]);
   } else if (value->op == IR_NEG || value->op == IR_NOT) {

@@ -122,3 +122,35 @@ MW_ODD_FLOAT(mw_odd_float_of_i64, long long, unsigned long long, 64 - mw_clz64(s
 #define mw_f16_from_f64(x) mw_f16_from_f32(mw_round_to_odd(x))
 //@ mw_bf16_from_f64
 #define mw_bf16_from_f64(x) mw_bf16_from_f32(mw_round_to_odd(x))
+//@ mw_e4m3_to_f32
+// Moved into an f32's fields, a normal magnitude is right but for the exponent's bias.
+MW_INLINE float mw_e4m3_to_f32(unsigned char bits) {
+  const unsigned code = bits & 0x7fu, tiny = mw_bits_of_f32((float)(int)code * (1.0f / 512));
+  const unsigned size = code == 0x7f ? 0x7fc00000u : code >= 8 ? (code << 20) + (120u << 23) : tiny;
+  return mw_f32_of_bits(size | (bits & 0x80u) << 24);
+}
+//@ mw_e5m2_to_f32
+#define mw_e5m2_to_f32(bits) mw_f16_to_f32((unsigned short)((bits) << 8))
+//@ mw_fp8_from_f32
+// A subnormal is rounded by adding it to `anchor`, next to which an f32 steps by the smallest one.
+MW_INLINE unsigned char mw_fp8_from_f32(float x, int fraction, unsigned bias, unsigned largest) {
+  const unsigned size = mw_bits_of_f32(x) & 0x7fffffffu, sign = mw_bits_of_f32(x) >> 24 & 0x80u;
+  const unsigned dropped = 23 - fraction, anchor = (128 - bias + dropped) << 23;
+  const unsigned to_even = (1u << (dropped - 1)) - 1 + (size >> dropped & 1);
+  const unsigned normal = (size - ((127 - bias) << 23) + to_even) >> dropped;
+  const unsigned tiny = mw_bits_of_f32(mw_f32_of_bits(size) + mw_f32_of_bits(anchor)) - anchor;
+  const unsigned code = size >= (128 - bias) << 23 ? normal : tiny;
+  return size > 0x7f800000u ? 0x7fu : sign | (code < largest ? code : largest);
+}
+//@ mw_e4m3_from_f32
+#define mw_e4m3_from_f32(x) mw_fp8_from_f32(x, 3, 7, 0x7e)
+//@ mw_e5m2_from_f32
+#define mw_e5m2_from_f32(x) mw_fp8_from_f32(x, 2, 15, 0x7b)
+//@ mw_e4m3_from_f64
+#define mw_e4m3_from_f64(x) mw_e4m3_from_f32(mw_round_to_odd(x))
+//@ mw_e5m2_from_f64
+#define mw_e5m2_from_f64(x) mw_e5m2_from_f32(mw_round_to_odd(x))
+//@ mw_round_down
+#define mw_round_down(pointer, size) ((char *)(pointer) - (unsigned long long)(pointer) % (size))
+//@ mw_alignment
+#define mw_alignment(pointer) ((long long)((unsigned long long)(pointer) % 16 / sizeof *(pointer)))

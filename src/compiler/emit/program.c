@@ -144,7 +144,7 @@ static void list_arrays(emitter *e) {
     e->names[leaf->id] = array->symbol = emit_claim_name(e, name);
     if (array->space == IR_TABLE) continue;
     abi_array *listed = &program->arrays[program->array_count++];
-    listed->type = array->dtype;
+    listed->type = array->element;
     listed->per_thread = array->space == IR_LOCAL;
     memcpy(listed->shape, array->shape, sizeof listed->shape);
     listed->name = emit_copy(kernel, name);

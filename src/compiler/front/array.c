@@ -3,9 +3,9 @@
 
 #include <string.h>
 
-static front_array *new_array(front *f, ir_value *base, int rank, const char *name) {
+static front_array *new_array(front *f, ir_value *base, base_dtype dtype, int rank, const char *name) {
   front_array *array = IR_NEW(f->kernel, front_array, 1);
-  *array = (front_array){.parts = {base, front_i64(f, 0)}, .rank = rank, .name = name};
+  *array = (front_array){.parts = {base, front_i64(f, 0)}, .dtype = dtype, .rank = rank, .name = name};
   return array;
 }
 
@@ -37,8 +37,8 @@ front_value front_argument(front *f, compiler_arg type, const char *name) {
     ir_insert(kernel->blocks[0], kernel->blocks[0]->first, truth);
     return front_scalar(truth);
   }
-  abi_param pointer = {ABI_PARAM_POINTER, type.dtype, param.arg, 0};
-  front_array *array = new_array(f, ir_param(kernel, IR_POINTER, pointer), type.rank, name);
+  abi_param pointer = {ABI_PARAM_POINTER, base_dtype_part(type.dtype), param.arg, 0};
+  front_array *array = new_array(f, ir_param(kernel, IR_POINTER, pointer), type.dtype, type.rank, name);
   param.kind = ABI_PARAM_DIM;
   for (; param.axis < type.rank; param.axis++)
     array->parts[FRONT_DIMS + param.axis] = ir_param(kernel, IR_I64, param);
@@ -54,7 +54,7 @@ front_value front_argument(front *f, compiler_arg type, const char *name) {
 
 ir_array *front_declare(front *f, ir_space space, base_dtype dtype, int64_t count) {
   ir_array *array = IR_NEW(f->kernel, ir_array, 1);
-  *array = (ir_array){.next = f->kernel->arrays, .space = space, .dtype = dtype, .count = count};
+  *array = (ir_array){.next = f->kernel->arrays, .space = space, .dtype = base_dtype_part(dtype), .count = count * front_part_count(dtype), .element = dtype};
   f->kernel->arrays = array;
   return array;
 }
@@ -80,12 +80,20 @@ ir_value *front_times_axes(front *f, const front_array *array, int axis, ir_valu
 }
 
 static ir_value *times_stride(front *f, const front_array *array, int axis, ir_value *count) {
-  if (axis >= array->spaced) return front_times_axes(f, array, axis + 1, count);
-  return front_offset_op(f, IR_MUL, count, array->parts[FRONT_STRIDES + axis]);
+  if (axis < array->spaced)
+    return front_offset_op(f, IR_MUL, count, array->parts[FRONT_STRIDES + axis]);
+  count = front_times_axes(f, array, axis + 1, count);
+  if (front_part_count(array->dtype) == 1) return count;
+  return front_offset_op(f, IR_MUL, count, front_i64(f, front_part_count(array->dtype)));
 }
 
 ir_value *front_stride(front *f, const front_array *array, int axis) {
   return times_stride(f, array, axis, front_i64(f, 1));
+}
+
+void front_space_axes(front *f, front_array *view, int count) {
+  for (; view->spaced < count; view->spaced++)
+    view->parts[FRONT_STRIDES + view->spaced] = front_stride(f, view, view->spaced);
 }
 
 ir_value *front_axis_offset(front *f, const front_array *array, int axis, ir_value *index) {
@@ -131,40 +139,30 @@ void front_pick(front *f, front_array *view, int axis, front_value index) {
   ir_value *at = front_integer_index(f, view, index);
   front_check_index(f, view, axis, at);
   view->parts[FRONT_OFFSET] = front_axis_offset(f, view, axis, at);
-  for (int outer = view->spaced; outer < axis; outer++)
-    view->parts[FRONT_STRIDES + outer] = front_stride(f, view, outer);
-  view->spaced = view->spaced > axis ? view->spaced - 1 : axis;
+  front_space_axes(f, view, axis);
+  if (view->spaced > axis) view->spaced--;
   for (view->rank--; axis < view->rank; axis++) {
     view->parts[FRONT_DIMS + axis] = view->parts[FRONT_DIMS + axis + 1];
     view->parts[FRONT_STRIDES + axis] = view->parts[FRONT_STRIDES + axis + 1];
   }
 }
 
-front_value front_load(front *f, const front_array *array, ir_value *index) {
-  ir_type type = ir_loaded_type(front_dtype_of(array));
-  return front_scalar(front_op2(f, IR_LOAD, type, array->parts[FRONT_BASE], index));
-}
-
-void front_store(front *f, const front_array *array, ir_value *index, ir_value *value) {
-  ir_value *args[] = {array->parts[FRONT_BASE], index, value};
-  front_add(f, ir_new(f->kernel, IR_STORE, IR_VOID, 3, args));
-}
-
 // The array's shape, or its strides in bytes.
 static front_value list_axes(front *f, const front_array *array, bool strides) {
   front_object *list = front_new_object(f, FRONT_RECORD, array->rank);
+  int part_size = base_dtypes[base_dtype_part(array->dtype)].size;
   for (int axis = 0; axis < array->rank; axis++) {
     list->keys[axis] = front_scalar(front_i64(f, axis + 1));
     list->values[axis] =
         front_scalar(strides ? times_stride(f, array, axis,
-                                            front_i64(f, base_dtypes[front_dtype_of(array)].size))
+                                            front_i64(f, part_size))
                              : array->parts[FRONT_DIMS + axis]);
   }
   return front_of(FRONT_OBJECT, list->id);
 }
 
 static front_value get_member(front *f, const front_array *array, const char *key) {
-  if (strcmp(key, "dtype") == 0) return front_string(base_dtypes[front_dtype_of(array)].name);
+  if (strcmp(key, "dtype") == 0) return front_string(base_dtypes[array->dtype].name);
   if (strcmp(key, "shape") == 0 || strcmp(key, "strides") == 0)
     return list_axes(f, array, strcmp(key, "strides") == 0);
   front_value method = front_library_named(ir_format(f->kernel, "buffer:%s", key));
@@ -184,35 +182,8 @@ front_value front_array_get(front *f, const front_array *array, front_value key)
   return front_array_value(row);
 }
 
-ir_value *front_storable(front *f, const front_array *array, front_value value) {
-  base_dtype dtype = front_dtype_of(array);
-  const char *type = base_dtypes[dtype].name;
-  if (array->read_only)
-    front_refuse(f, "'%s' is read-only here, as it comes from expand", front_name_of(array));
-  value = front_present(f, value, "store");
-  if (!front_is_number(value))
-    front_refuse(f, "cannot store %s in '%s', which holds %s%s", front_describe(f, value),
-                 front_name_of(array), type,
-                 front_is_boolean(value) ? "; write 'b and 1 or 0'" : "");
-  if (!base_dtypes[dtype].is_float && value.ir->type != IR_I64)
-    front_refuse(f,
-                 "cannot store a float in '%s', which holds %s; use //, math.floor or a cast "
-                 "such as mw.%s",
-                 front_name_of(array), type, type);
-  if (!base_dtypes[dtype].is_float) return value.ir;
-  if (base_dtypes[dtype].size == 2 && value.ir->type == IR_I64)
-    return front_integer_for_half(f, value.ir, dtype);
-  if (base_dtypes[dtype].size > 2 || value.ir->type != IR_F64)
-    return front_convert(f, value, dtype == BASE_F64 ? FRONT_F64 : FRONT_F32);
-  // Going through f32 would round twice.
-  return front_is_constant(value)
-             ? ir_number(f->kernel, IR_F32, base_round(dtype, value.ir->number))
-             : value.ir;
-}
-
 void front_array_set(front *f, const front_array *array, front_value key, front_value value) {
-  ir_value *index = front_element_index(f, array, key);
-  front_store(f, array, index, front_storable(f, array, value));
+  front_store(f, array, front_element_index(f, array, key), value);
 }
 
 void front_refuse_extra(front *f, front_list args, int most, const char *name) {
@@ -238,11 +209,11 @@ int front_count_axes(front *f, front_list args, const char *name) {
   return args.count - 1;
 }
 
-static base_dtype dtype_arg(front *f, front_list args, const char *name) {
-  front_value type = front_item(args, 0);
+base_dtype front_dtype_arg(front *f, front_list args, int index, const char *name) {
+  front_value type = front_item(args, index);
   base_dtype dtype = BASE_I8;
   if (type.kind != FRONT_STRING || !base_dtype_find(type.string, &dtype))
-    front_refuse(f, "bad argument #1 to '%s' (a type such as \"f32\" expected, got %s)", name,
+    front_refuse(f, "bad argument #%d to '%s' (a type such as \"f32\" expected, got %s)", index + 1, name,
                  type.kind == FRONT_STRING ? ir_format(f->kernel, "\"%s\"", type.string)
                                            : front_describe(f, type));
   return dtype;
@@ -250,9 +221,9 @@ static base_dtype dtype_arg(front *f, front_list args, const char *name) {
 
 front_list front_array_dynamic(front *f, int detail, const char *name, front_list args) {
   (void)detail;
-  base_dtype dtype = dtype_arg(f, args, name);
+  base_dtype dtype = front_dtype_arg(f, args, 0, name);
   front_array *array =
-      new_array(f, ir_address(f->kernel, front_declare(f, IR_SHARED, dtype, 0)), 1, NULL);
+      new_array(f, ir_address(f->kernel, front_declare(f, IR_SHARED, dtype, 0)), dtype, 1, NULL);
   ir_value *bytes =
       ir_param(f->kernel, IR_I32, (abi_param){ABI_PARAM_SHARED_BYTES, BASE_I32, 0, 0});
   array->parts[FRONT_DIMS] = front_op2(f, IR_SHR, IR_I64, front_op1(f, IR_CONVERT, IR_I64, bytes),
@@ -262,12 +233,12 @@ front_list front_array_dynamic(front *f, int detail, const char *name, front_lis
 
 // `detail` is IR_SHARED or IR_LOCAL.
 front_list front_array_new(front *f, int detail, const char *name, front_list args) {
-  base_dtype dtype = dtype_arg(f, args, name);
+  base_dtype dtype = front_dtype_arg(f, args, 0, name);
   bool shared = detail == IR_SHARED;
   if (shared && !front_is_unconditional(f))
     front_refuse(f, "mw.shared cannot be called inside a loop or a run-time branch; move it to "
                     "the top of the kernel");
-  front_array *array = new_array(f, NULL, front_count_axes(f, args, name), NULL);
+  front_array *array = new_array(f, NULL, dtype, front_count_axes(f, args, name), NULL);
   double bytes = base_dtypes[dtype].size;
   for (int axis = 0; axis < array->rank; axis++) {
     ir_value *length = array->parts[FRONT_DIMS + axis] = front_integer_arg(f, args, axis + 1, name);

@@ -1,4 +1,4 @@
-// The steps of an access to an array, which array.c, view.c and vector.c share.
+// The steps of an access to an array, shared by array.c, access.c, element.c, view.c and recast.c.
 #ifndef COMPILER_FRONT_ARRAY_H
 #define COMPILER_FRONT_ARRAY_H
 
@@ -8,8 +8,8 @@ static inline const char *front_name_of(const front_array *array) {
   return array->name ? array->name : "?";
 }
 
-static inline base_dtype front_dtype_of(const front_array *array) {
-  return array->parts[FRONT_BASE]->dtype;
+static inline int front_part_count(base_dtype dtype) {
+  return base_dtypes[dtype].encoding == BASE_COMPLEX ? 2 : 1;
 }
 
 static inline front_value front_array_value(front_array *array) {
@@ -28,6 +28,11 @@ ir_value *front_times_axes(front *f, const front_array *array, int axis, ir_valu
 // Refuses a method's arguments past the first `most`, which counts its array.
 void front_refuse_extra(front *f, front_list args, int most, const char *name);
 
+base_dtype front_dtype_arg(front *f, front_list args, int index, const char *name);
+
+// Gives the first `count` axes strides of their own, so that later ones may change.
+void front_space_axes(front *f, front_array *view, int count);
+
 // How many lengths of axes follow the first argument.
 int front_count_axes(front *f, front_list args, const char *name);
 
@@ -38,14 +43,17 @@ ir_value *front_integer_index(front *f, const front_array *array, front_value in
 // Adds a check of an index along an axis, if checks are on.
 void front_check_index(front *f, const front_array *array, int axis, ir_value *index);
 
-// The elements from the array's pointer to an index along an axis.
+// The parts from the array's pointer to an index along an axis.
 ir_value *front_axis_offset(front *f, const front_array *array, int axis, ir_value *index);
 
 // Checks and takes one index of an axis, and drops the axis.
 void front_pick(front *f, front_array *view, int axis, front_value index);
 
-// These take such an offset, and check nothing.
+// These take such an offset, and do not check it.
 front_value front_load(front *f, const front_array *array, ir_value *index);
-void front_store(front *f, const front_array *array, ir_value *index, ir_value *value);
+void front_store(front *f, const front_array *array, ir_value *index, front_value value);
+
+// The Lua value of an element whose parts have been loaded.
+front_value front_element_of(front *f, base_dtype dtype, const front_value *parts);
 
 #endif

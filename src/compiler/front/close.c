@@ -49,6 +49,7 @@ static void check_not_kept(const closer *c, const ir_value *pointer) {
     if (pointer->op == IR_ADDRESS && is_made_in_loop(c, pointer->array))
       front_give_up(c->f, "an array made inside a loop cannot be kept for the next turn; call "
                           "mw.array before the loop");
+    if (pointer->op == IR_RECAST) ir_walk_add(&sources, pointer->args[0]);
     if (pointer->op != IR_PHI || pointer->block->id <= c->header->block->id) continue;
     for (int i = 0; i < pointer->count; i++) ir_walk_add(&sources, pointer->args[i]);
   }

@@ -26,7 +26,7 @@ static bool data_is_f32(const front *f) {
   bool loads[IR_TYPE_COUNT] = {0};
   for (int i = 0; i < f->kernel->arg_count; i++)
     if (f->kernel->args[i].kind == COMPILER_BUFFER)
-      loads[ir_loaded_type(f->kernel->args[i].dtype)] = true;
+      loads[ir_loaded_type(base_dtype_part(f->kernel->args[i].dtype))] = true;
   for (const ir_array *array = f->kernel->arrays; array; array = array->next)
     if (array->space != IR_TABLE) loads[ir_loaded_type(array->dtype)] = true;
   return loads[IR_F32] && !loads[IR_F64] && !f->asks_f64;

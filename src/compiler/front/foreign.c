@@ -14,7 +14,7 @@ static ir_value *prepare_foreign(front *f, const compiler_foreign *foreign, fron
     base_dtype dtype = foreign->params[i].type;
     if (foreign->params[i].is_pointer) {
       const front_array *array = front_array_arg(f, args, i, foreign->name);
-      if (array->parts[FRONT_BASE]->dtype != dtype)
+      if (array->dtype != dtype)
         front_refuse(f, "bad argument #%d to '%s' (elements of %s expected, got %s)", i + 1,
                      foreign->name, base_dtypes[dtype].name, front_describe(f, args.values[i]));
       if (array->spaced)

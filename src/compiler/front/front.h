@@ -70,11 +70,13 @@ typedef enum { FRONT_INTEGER, FRONT_WEAK, FRONT_F32, FRONT_F64 } front_precision
 
 enum { FRONT_BASE, FRONT_OFFSET, FRONT_DIMS, FRONT_STRIDES = FRONT_DIMS + BASE_MAX_RANK };
 
+// The pointer is to elements, or to the halves of complex ones. The offset and strides count those.
 typedef struct front_array {
   ir_value
       *parts[FRONT_STRIDES + BASE_MAX_RANK]; // a pointer, an offset, the axes and their strides
+  base_dtype dtype;
   int rank;
-  int spaced; // so many leading axes have a stride, in elements; the rest lie together, in order
+  int spaced; // so many leading axes have a stride; the rest lie together, in order
   bool read_only;
   const char *name;
 } front_array;
@@ -187,7 +189,7 @@ typedef struct {
   struct front_tag *tags;
   int tag_count;
   uint32_t tag_capacity;
-  front_value array_metatable; // FRONT_DEAD until it is asked for
+  front_value array_metatable, complex_class; // each is FRONT_DEAD until it is asked for
   int64_t shared_bytes;
   unsigned flags; // ABI_USES_*
   bool asks_f64;  // it has a cast to f64
@@ -216,6 +218,9 @@ static inline bool front_is_false(front_value value) {
 static inline bool front_may_be_nil(front_value value) {
   return value.kind == FRONT_NIL ||
          (value.kind == FRONT_MAYBE && value.maybe->otherwise & FRONT_OR_NIL);
+}
+static inline front_value front_if_present(front_value value) {
+  return value.kind == FRONT_MAYBE ? value.maybe->value : value;
 }
 ir_value *front_i64(front *f, int64_t value);
 ir_value *front_bool(front *f, bool value);
@@ -371,7 +376,7 @@ front_value front_arithmetic(front *f, int op, front_value a, front_value b);
 ir_value *front_compare(front *f, int op, front_value a, front_value b);
 ir_value *front_fits_integer(front *f, ir_value *number);
 ir_value *front_truncate(front *f, ir_value *number, base_dtype dtype);
-front_value front_cast(front *f, base_dtype dtype, front_value value); // as mw.u8 and the like
+front_value front_cast(front *f, base_dtype dtype, front_value value); // from and to real numbers
 
 // An integer as an f32 that is to be rounded to `dtype`, so that the two together round once.
 ir_value *front_integer_for_half(front *f, ir_value *integer, base_dtype dtype);
@@ -380,6 +385,17 @@ ir_value *front_exact_integer(front *f, front_value number); // as bitwise opera
 // Argument `index` of the function `name`, refused unless it is of that kind.
 front_value front_number_arg(front *f, front_list args, int index, const char *name);
 ir_value *front_integer_arg(front *f, front_list args, int index, const char *name);
+
+// complex.c
+
+bool front_is_complex(front *f, front_value value);
+front_value front_complex(front *f, front_value re, front_value im); // of two numbers
+
+// A complex value's two numbers; or any other value, and a zero. Returns how many are its own.
+int front_parts_of(front *f, front_value value, front_value parts[2]);
+
+// What to add to a refusal of this value where a number is needed; "" unless it is complex.
+const char *front_complex_advice(front *f, front_value value);
 
 // list.c
 
@@ -409,7 +425,7 @@ front_value front_metamethod(front *f, front_value value, const char *event);
 front_value front_operate(front *f, int op, front_value a, front_value b);
 ir_value *front_relate(front *f, int op, front_value a, front_value b);
 
-// array.c, view.c and vector.c: buffers and the arrays that a kernel declares. Functions of this
+// The files of array.h: buffers and the arrays that a kernel declares. Functions of this
 // type implement library functions and intrinsics; `detail` tells a family's members apart.
 
 typedef front_list front_builtin(front *f, int detail, const char *name, front_list args);
@@ -420,11 +436,16 @@ front_array *front_array_arg(front *f, front_list args, int index, const char *n
 front_value front_array_get(front *f, const front_array *array, front_value key);
 void front_array_set(front *f, const front_array *array, front_value key, front_value value);
 ir_value *front_element_index(front *f, const front_array *array, front_value index);
-ir_value *front_storable(front *f, const front_array *array, front_value value);
+
+// Checks that a value may be stored in the array, and gives its one or two parts.
+void front_storable(front *f, const front_array *array, front_value value, ir_value **parts);
+// The cast of the first argument, which may be a number, a boolean or a complex value.
+front_value front_cast_element(front *f, base_dtype dtype, const char *name, front_list args);
+ir_value *front_recast(front *f, ir_value *pointer, base_dtype part);
 ir_value *front_stride(front *f, const front_array *array, int axis);
 front_builtin front_array_dim, front_array_new, front_array_dynamic, front_array_vector;
 front_builtin front_view_slice, front_view_reshape, front_view_permute, front_view_transpose,
-    front_view_expand;
+    front_view_expand, front_view_reinterpret, front_view_field;
 
 // library.c, math.c, intrinsic.c and foreign.c
 

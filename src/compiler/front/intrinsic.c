@@ -96,9 +96,11 @@ static front_list atomic(const call *c) {
   front *f = c->f;
   const front_array *array = front_array_arg(f, c->args, 0, c->name);
   ir_value *args[4] = {array->parts[FRONT_BASE]};
-  const base_dtype_info *type = &base_dtypes[args[0]->dtype];
+  const base_dtype_info *type = &base_dtypes[array->dtype];
   compiler_action action = c->row->action;
   bool bitwise = action == ACTION_AND || action == ACTION_OR || action == ACTION_XOR;
+  if (type->encoding == BASE_COMPLEX)
+    front_refuse(f, "%s cannot take elements of %s whole; give it the array's :field(\"re\") and :field(\"im\")", c->name, type->name);
   if (type->size < 4 || (bitwise && type->is_float))
     front_refuse(f, "%s needs elements of a 32- or 64-bit %stype, not %s", c->name,
                  bitwise ? "integer " : "", type->name);
@@ -109,7 +111,7 @@ static front_list atomic(const call *c) {
                  c->name);
   int count = c->row->most_args;
   args[1] = front_element_index(f, array, number(c, 1));
-  for (int i = 2; i < count; i++) args[i] = front_storable(f, array, number(c, i));
+  for (int i = 2; i < count; i++) front_storable(f, array, number(c, i), &args[i]);
   if (action == ACTION_STORE) {
     effect(c, IR_VOID, count, args);
     return (front_list){0};
@@ -153,6 +155,33 @@ static front_value reduce(const call *c) {
   if (precision == FRONT_WEAK && c->f->kernel->request->float32) precision = FRONT_F32;
   ir_value *operand = front_convert(c->f, value, precision);
   return front_number(effect(c, operand->type, 1, &operand), precision);
+}
+
+// Makes the call, or one for each part if its first argument is a complex value.
+static front_value for_each_part(const call *c, front_value (*operate)(const call *c)) {
+  front *f = c->f;
+  if (!front_is_complex(f, front_if_present(front_item(c->args, 0)))) return operate(c);
+  front_value parts[2];
+  front_parts_of(f, front_present(f, c->args.values[0], "compute with"), parts);
+  call of_part = {f, c->row, c->name, front_list_of(f, c->args.count, c->args.values)};
+  for (int i = 0; i < 2; i++) {
+    of_part.args.values[0] = parts[i];
+    parts[i] = operate(&of_part);
+  }
+  return front_complex(f, parts[0], parts[1]);
+}
+
+static front_value make_complex(const call *c) {
+  front *f = c->f;
+  front_value re = number(c, 0), im = front_item(c->args, 1);
+  if (im.kind == FRONT_NIL) return front_complex(f, re, front_weak(f, 0));
+  if (im.kind != FRONT_MAYBE || im.maybe->otherwise != FRONT_OR_NIL)
+    return front_complex(f, re, number(c, 1));
+  front_value pair[] = {re, im.maybe->value};
+  front_value given = front_number_arg(f, front_list_of(f, 2, pair), 1, c->name);
+  ir_value *zero = front_convert(f, front_scalar(front_i64(f, 0)), front_precision_of(given));
+  given.ir = front_select(f, im.maybe->present, given.ir, zero);
+  return front_complex(f, re, given);
 }
 
 static front_value extreme(const call *c) {
@@ -203,8 +232,8 @@ static front_list lower(const call *c) {
   case LOWER_TO_BITS: return one_scalar(f, to_bits(c));
   case LOWER_FROM_BITS: return one_scalar(f, from_bits(c));
   case LOWER_COUNT_BITS: return one_scalar(f, front_op1(f, row->op, IR_I64, bits_arg(c)));
-  case LOWER_CAST: return front_one(f, front_cast(f, row->dtype, number(c, 0)));
-  case LOWER_COMPLEX: front_refuse(f, "a kernel has no complex values");
+  case LOWER_CAST: return front_one(f, front_cast_element(f, row->dtype, c->name, c->args));
+  case LOWER_COMPLEX: return front_one(f, make_complex(c));
   case LOWER_UNROLL: return front_one(f, ask_to_unroll(c));
   case LOWER_QUERY: return one_scalar(f, query(f, row->op, row->axis));
   case LOWER_GLOBAL_INDEX: return one_scalar(f, global_index(f, row->axis));
@@ -219,11 +248,28 @@ static front_list lower(const call *c) {
   case LOWER_VECTOR: return front_array_vector(f, row->op, c->name, c->args);
   case LOWER_SYNC: return synchronise(c);
   case LOWER_ATOMIC: return atomic(c);
-  case LOWER_SHUFFLE: return front_one(f, shuffle(c));
+  case LOWER_SHUFFLE: return front_one(f, for_each_part(c, shuffle));
   case LOWER_VOTE: return one_scalar(f, vote(c));
-  case LOWER_REDUCE: return front_one(f, reduce(c));
+  case LOWER_REDUCE: return front_one(f, row->action == ACTION_ADD ? for_each_part(c, reduce) : reduce(c));
   }
   __builtin_unreachable();
+}
+
+// The method that stands in for the intrinsic, or nil. Looking for it may join paths, so the
+// arguments are held meanwhile.
+static front_value find_method(call *c) {
+  front *f = c->f;
+  for (int i = 0; f->state && i < c->args.count; i++) {
+    if (front_metatable(f, front_if_present(c->args.values[i])).kind == FRONT_NIL) continue;
+    c->args = front_list_of(f, c->args.count, c->args.values);
+    c->args.values[i] = front_present(f, c->args.values[i], "compute with");
+    int first = front_hold(f, c->args.values[0]);
+    for (int later = 1; later < c->args.count; later++) front_hold(f, c->args.values[later]);
+    front_value method = front_get(f, c->args.values[i], front_string(c->row->name));
+    c->args = front_release(f, first);
+    if (f->state && front_is_function(f->state, method)) return method;
+  }
+  return front_of(FRONT_NIL, 0);
 }
 
 // A missing argument is refused where it is read, by a message that says what was expected.
@@ -233,5 +279,13 @@ front_list front_call_intrinsic(front *f, const compiler_intrinsic *intrinsic, f
   if (args.count > intrinsic->most_args)
     front_refuse(f, "too many arguments: the call is %s(%s)", c.name, intrinsic->manual.params);
   f->flags |= intrinsic->needs;
+  if (compiler_takes_objects(intrinsic) && args.count >= intrinsic->least_args) {
+    front_value method = find_method(&c);
+    if (!f->state) return (front_list){0};
+    if (method.kind != FRONT_NIL) {
+      front_value result = front_call_metamethod(f, method, c.args.count, c.args.values);
+      return front_one(f, result);
+    }
+  }
   return lower(&c);
 }

@@ -59,8 +59,9 @@ static front_value mismatch(joiner *j, const front_value *in, int a, int b) {
 static ir_value *filler(front *f, ir_value *like, ir_type type) {
   if (type != IR_POINTER)
     return ir_is_float(type) ? ir_number(f->kernel, type, 0) : ir_integer(f->kernel, type, 0);
-  while (like->op == IR_PHI) like = like->args[0];
-  return like;
+  base_dtype part = like->dtype;
+  while (!ir_has(like, IR_LEAF)) like = like->args[0];
+  return front_recast(f, like, part);
 }
 
 ir_value *front_phi_operand(front *f, front_value value, front_precision precision) {
@@ -105,7 +106,7 @@ static front_value join_scalars(joiner *j, const front_value *in, int first, boo
 
 bool front_same_layout(const front_array *a, const front_array *b) {
   const ir_value *x = a->parts[FRONT_BASE], *y = b->parts[FRONT_BASE];
-  return a->rank == b->rank && x->dtype == y->dtype && x->space == y->space;
+  return a->rank == b->rank && a->dtype == b->dtype && x->space == y->space;
 }
 
 // An array that meets one with more strides works out its own. A path that only says how general to

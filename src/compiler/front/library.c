@@ -35,12 +35,17 @@ static void print_from(front *f, front_list args, int first, int splits) {
     front_join_paths(f, &paths);
     return;
   }
-  ir_value *print = ir_new(f->kernel, IR_PRINT, IR_VOID, args.count, NULL);
+  ir_value *print = ir_new(f->kernel, IR_PRINT, IR_VOID, 2 * args.count, NULL);
   print->count = 0;
   const char *line = "";
   for (int i = 0; i < args.count; i++) {
     front_value value = args.values[i];
     const char *text = constant_text(f, value);
+    front_value parts[2];
+    if (!text && front_parts_of(f, value, parts) == 2) {
+      text = "complex(%f, %f)";
+      for (int part = 0; part < 2; part++) print->args[print->count++] = parts[part].ir;
+    }
     if (!text && value.kind != FRONT_SCALAR)
       front_refuse(f, "a kernel cannot print %s; print its elements", front_describe(f, value));
     if (!text) {
@@ -55,7 +60,9 @@ static void print_from(front *f, front_list args, int first, int splits) {
 
 static front_list call_print(front *f, int detail, const char *name, front_list args) {
   (void)detail;
-  if (args.count > MAX_PRINTED)
+  int count = args.count;
+  for (int i = 0; i < args.count; i++) count += front_is_complex(f, front_if_present(args.values[i]));
+  if (count > MAX_PRINTED)
     front_refuse(f, "'%s' takes at most %d values in a kernel", name, MAX_PRINTED);
   print_from(f, args, 0, 0);
   return (front_list){0};
@@ -72,9 +79,10 @@ static void require_values(front *f, front_list args, int count, const char *nam
               NULL);
 }
 
-// mw.vec3 and its kin blame their caller only for operands of the wrong kind, which is a refusal.
+// Vectors and complex values blame their caller only for operands of the wrong kind, which is a refusal.
 static bool blames_operands(const front *f, front_list args) {
-  return strcmp(f->frame->code->source, "@moonwarp/vector.lua") == 0 && args.count > 1;
+  const char *source = f->frame->code->source;
+  return args.count > 1 && (strcmp(source, "@moonwarp/vector.lua") == 0 || strcmp(source, "@moonwarp/complex.lua") == 0);
 }
 
 static front_list call_raise(front *f, int detail, const char *name, front_list args) {
@@ -310,6 +318,8 @@ static const struct {
     {"buffer:permute", front_view_permute, 0, ASKS_HOW_MANY},
     {"buffer:t", front_view_transpose, 0, ASKS_NOTHING},
     {"buffer:expand", front_view_expand, 0, ASKS_HOW_MANY},
+    {"buffer:reinterpret", front_view_reinterpret, 0, ASKS_NOTHING},
+    {"buffer:field", front_view_field, 0, ASKS_NOTHING},
 };
 
 enum { ROW_COUNT = sizeof rows / sizeof *rows };

@@ -33,8 +33,8 @@ ir_value *front_convert(front *f, front_value number, front_precision precision)
 }
 
 ir_value *front_integer_for_half(front *f, ir_value *integer, base_dtype dtype) {
-  // An integer that an f32 cannot hold is infinite as an f16, however it is rounded.
-  bool rounds_twice = dtype != BASE_F16 && !f->kernel->request->uncorrected;
+  // An integer that an f32 cannot hold is past the range of the others, however it is rounded.
+  bool rounds_twice = dtype == BASE_BF16 && !f->kernel->request->uncorrected;
   return front_op1(f, rounds_twice ? IR_ROUND_TO_ODD : IR_CONVERT, IR_F32, integer);
 }
 
@@ -170,8 +170,8 @@ ir_value *front_compare(front *f, int op, front_value a, front_value b) {
 front_value front_number_arg(front *f, front_list args, int index, const char *name) {
   front_value value = front_present(f, front_item(args, index), "compute with");
   if (!front_is_number(value))
-    front_refuse(f, "bad argument #%d to '%s' (number expected, got %s)", index + 1, name,
-                 index < args.count ? front_describe(f, value) : "no value");
+    front_refuse(f, "bad argument #%d to '%s' (number expected, got %s)%s", index + 1, name,
+                 index < args.count ? front_describe(f, value) : "no value", front_complex_advice(f, value));
   value.unroll = false;
   return value;
 }

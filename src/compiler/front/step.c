@@ -31,6 +31,7 @@ static void give_name(front_value value, const char *name) {
   if (value.kind != FRONT_ARRAY || value.array->name) return;
   value.array->name = name;
   const ir_value *base = value.array->parts[FRONT_BASE];
+  while (base->op == IR_RECAST) base = base->args[0];
   if (base->op == IR_ADDRESS && !base->array->name) base->array->name = name;
 }
 

@@ -106,13 +106,14 @@ const char *front_type_name(front *f, front_value value) {
 const char *front_describe(front *f, front_value value) {
   static const char *const precisions[] = {"an integer", "a float", "an f32", "an f64"};
   if (front_is_number(value)) return precisions[front_precision_of(value)];
+  if (front_is_complex(f, value)) return "a complex value";
   switch (value.kind) {
   case FRONT_NIL:
     return value.string ? ir_format(f->kernel, "a nil value (%s)", value.string) : "a nil value";
   case FRONT_ARRAY: {
     static const char *const spaces[] = {"buffer", "shared array", "thread's array"};
     const ir_value *base = value.array->parts[FRONT_BASE];
-    return ir_format(f->kernel, "a %d-D %s %s", value.array->rank, base_dtypes[base->dtype].name,
+    return ir_format(f->kernel, "a %d-D %s %s", value.array->rank, base_dtypes[value.array->dtype].name,
                      spaces[base->space]);
   }
   case FRONT_INTRINSIC:

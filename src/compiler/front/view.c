@@ -21,12 +21,6 @@ static ir_value *within(front *f, ir_value *value, ir_value *most) {
   return front_not(f, test(f, IR_BELOW, most, value));
 }
 
-// Gives the first `count` axes strides of their own, so that later ones may change.
-static void space_axes(front *f, front_array *view, int count) {
-  for (; view->spaced < count; view->spaced++)
-    view->parts[FRONT_STRIDES + view->spaced] = front_stride(f, view, view->spaced);
-}
-
 static const char *quoted_name(front *f, const front_array *array) {
   return front_site_text(f, front_name_of(array));
 }
@@ -50,7 +44,7 @@ static void narrow_plainly(front *f, front_array *view, int axis, slice_range ra
   ir_value *starts = within(f, first, dim(view, axis));
   check_slice(f, view, test(f, IR_AND, starts, within(f, count, rest)), first, count);
   view->parts[FRONT_OFFSET] = front_axis_offset(f, view, axis, first);
-  space_axes(f, view, axis);
+  front_space_axes(f, view, axis);
   view->parts[FRONT_DIMS + axis] = count;
 }
 
@@ -75,7 +69,7 @@ static void narrow_by_steps(front *f, front_array *view, int axis, slice_range r
   check_slice(f, view, test(f, IR_AND, within(f, ahead, length), within(f, count, rest)), first,
               count);
   view->parts[FRONT_OFFSET] = front_axis_offset(f, view, axis, first);
-  space_axes(f, view, axis + 1);
+  front_space_axes(f, view, axis + 1);
   ir_value **stride = &view->parts[FRONT_STRIDES + axis];
   *stride = front_offset_op(f, IR_MUL, *stride, step);
   view->parts[FRONT_DIMS + axis] = count;
@@ -223,7 +217,8 @@ static ir_value *take_shape(front *f, front_array *view, front_list args, const 
 // that one's stride, and any other carries on from the axis after it. That is right if each old
 // axis does one of those two things too. Axes of length 1 have no say.
 static void find_strides(front *f, const front_array *old, front_array *view, ir_value *size) {
-  ir_value *one = front_i64(f, 1), *next = one, *possible = front_bool(f, true);
+  ir_value *one = front_i64(f, 1), *possible = front_bool(f, true);
+  ir_value *element = front_i64(f, front_part_count(old->dtype)), *next = element;
   ir_value *matches[BASE_MAX_RANK][BASE_MAX_RANK]; // by old axis, and then by new
   for (int axis = old->rank - 1; axis >= 0; axis--) {
     ir_value *period = front_times_axes(f, old, axis + 1, one),
@@ -243,7 +238,7 @@ static void find_strides(front *f, const front_array *old, front_array *view, ir
                         quoted_name(f, old)),
               NULL, NULL);
   view->spaced = view->rank;
-  next = one;
+  next = element;
   for (int to = view->rank - 1; to >= 0; to--) {
     for (int axis = 0; axis < old->rank; axis++)
       next = front_select(f, matches[axis][to], front_stride(f, old, axis), next);

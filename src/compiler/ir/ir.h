@@ -24,9 +24,10 @@ typedef struct {
 typedef struct ir_array {
   struct ir_array *next;
   ir_space space;
-  base_dtype dtype;
+  base_dtype dtype; // never complex: such an array has twice the count of its parts
   int64_t count; // elements; 0 for dynamic shared memory, which all such arrays overlay
-  int64_t shape[BASE_MAX_RANK]; // as the kernel declared it, for tools; 0 past the last axis
+  base_dtype element; // these two are as the kernel declared it, for tools
+  int64_t shape[BASE_MAX_RANK]; // 0 past the last axis
   const void *elements;         // IR_TABLE: `count` of them
   const char *name;
   const char *symbol; // set by emit_begin
@@ -95,6 +96,7 @@ typedef struct ir_kernel {
   ir_block **blocks; // blocks[0] is the entry
   int block_count, value_count;
   ir_array *arrays;
+  unsigned recasts; // bit n: a pointer into the ir_space n may be a RECAST
   ir_value **leaves; // all but the constants, each once
   int leaf_count;
   uint32_t block_capacity, leaf_capacity;

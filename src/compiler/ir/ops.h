@@ -12,7 +12,7 @@ typedef enum {
   IR_I64,
   IR_F32,
   IR_F64,
-  IR_POINTER, // a PARAM or ADDRESS, or a PHI or SELECT of pointers; offsets are in the indices
+  IR_POINTER, // a PARAM, ADDRESS or RECAST, or a PHI or SELECT of those; indices have the offsets
   IR_VECTOR,  // what LOAD_VECTOR gives, for ELEMENT alone
   IR_TYPE_COUNT
 } ir_type;

@@ -25,6 +25,7 @@ bool range_is_small(const ir_kernel *kernel, const ir_value *pointer) {
   uint64_t small = kernel->request->facts.small;
   if (pointer->space != IR_GLOBAL) return true;
   if (pointer->op == IR_PARAM) return small >> pointer->param.arg & 1;
+  if (kernel->recasts >> IR_GLOBAL & 1) return false; // smaller elements have larger indices
   for (int i = 0; i < kernel->arg_count; i++)
     if (kernel->args[i].kind == COMPILER_BUFFER && !(small >> i & 1)) return false;
   return true;
@@ -261,6 +262,7 @@ static range evaluate_widely(range_state *state, const ir_value *value, bool *ex
   case IR_ELEMENT:
   case IR_ATOMIC: return loaded(value->args[0]);
   case IR_VOTE: return range_of_type(IR_U32);
+  case IR_ALIGNMENT: return (range){0, 15};
   default: break;
   }
   if (!ir_has(value, IR_PURE)) return ANY;

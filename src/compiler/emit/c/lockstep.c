@@ -20,6 +20,7 @@ static bool names_every_lane(const ir_value *value) {
 }
 
 static bool is_candidate(const cgen *c) {
+  if (c->kernel->recasts >> IR_LOCAL & 1) return false; // a thread's bytes would not lie together
   int64_t values = 0, local_bytes = 0;
   IR_EACH_VALUE(c->kernel, value) {
     values++;

@@ -115,7 +115,8 @@ static bool follows_store(const partitioner *p, const ir_value *access) {
     if (!may_overlap(p->l, store->args[0], access->args[0])) continue;
     if (cgen_is_uniform(p->l, access)) return true;
     if (p->segment->kind == CGEN_SCALAR) continue;
-    if (access_stride(p->l, store) == 1 && access_stride(p->l, access) == 1) continue;
+    bool in_step = access_stride(p->l, store) == 1 && access_stride(p->l, access) == 1;
+    if (in_step && !p->l->c->kernel->recasts) continue; // whose elements may differ in size
     // Stores to x[k], x[k + 1] and so on fill one record, in whatever order.
     bool same_record = access->op == IR_STORE && store->args[0] == access->args[0] &&
                        without_offset(store->args[1]) == without_offset(access->args[1]);

@@ -148,6 +148,7 @@ static int64_t write_own_type(cgen *c) {
   }
   for (const ir_array *array = c->kernel->arrays; array; array = array->next) {
     if (array->space != IR_LOCAL || !array->symbol) continue;
+    if (c->kernel->recasts >> IR_LOCAL & 1) cgen_write(c, "_Alignas(16) ");
     cgen_write(c, "%s %s[%d];\n", base_dtypes[array->dtype].c_name, array->symbol,
                (int)array->count);
     bytes += array->count * base_dtypes[array->dtype].size;

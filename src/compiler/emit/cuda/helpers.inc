@@ -133,6 +133,10 @@ template <class T> MW_INLINE mw_vector<T> mw_load_vector(const T *first) {
 template <class T> MW_INLINE void mw_store_vector(T *first, mw_vector<T> vector) {
   *(mw_vector<T> *)first = vector;
 }
+//@ mw_c64 mw_load_c64 mw_store_c64
+struct __align__(8) mw_c64 { float at[2]; };
+MW_INLINE mw_c64 mw_load_c64(const float *first) { return *(const mw_c64 *)first; }
+MW_INLINE void mw_store_c64(float *first, mw_c64 pair) { *(mw_c64 *)first = pair; }
 //@ mw_thread_rank mw_block_size
 MW_INLINE unsigned mw_thread_rank() {
   return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);

@@ -68,10 +68,14 @@ static void write_operand(emitter *e, const ir_value *value, int precedence) {
   }
 }
 
+static bool is_pair(const ir_value *vector) { return vector->dtype == BASE_C64; }
+
 void emit_declarator(emit_writer *w, const ir_value *value) {
   const char *name = w->e->names[value->id], *element = base_dtypes[value->dtype].c_name;
   if (value->type == IR_POINTER)
     base_text_printf(w->e->out, "%s *%s", element, name);
+  else if (value->type == IR_VECTOR && is_pair(value))
+    base_text_printf(w->e->out, "mw_c64 %s", name);
   else if (value->type == IR_VECTOR)
     base_text_printf(w->e->out, "mw_vector<%s> %s", element, name);
   else
@@ -185,17 +189,19 @@ void emit_action(emit_writer *w, const ir_value *value) {
     emit_stored(e, value->args[0]->dtype, value->args[2]);
     break;
   case IR_ATOMIC:
+    write_memory_call(e, function_for(e, value), value, ", ");
+    put(e, ")");
+    break;
   case IR_LOAD_VECTOR:
-    write_memory_call(e, value->op == IR_ATOMIC ? function_for(e, value) : "mw_load_vector", value,
-                      ", ");
+    write_memory_call(e, is_pair(value) ? "mw_load_c64" : "mw_load_vector", value, ", ");
     put(e, ")");
     break;
   case IR_STORE_VECTOR:
-    write_memory_call(e, "mw_store_vector", value, ", {{");
+    write_memory_call(e, is_pair(value) ? "mw_store_c64" : "mw_store_vector", value, ", {{");
     put(e, "}})");
     break;
   case IR_ELEMENT:
-    emit_loaded(e, value->args[0]->dtype, value->type,
+    emit_loaded(e, base_dtype_part(value->args[0]->dtype), value->type,
                 ir_format(e->kernel, "%s.at[%d]", e->names[value->args[0]->id], value->element));
     break;
   case IR_FENCE:
@@ -209,7 +215,7 @@ void emit_action(emit_writer *w, const ir_value *value) {
   case IR_CHECK_INDEX:
   case IR_PRINT: write_report(e, value); break;
   default:
-    if (value->type == IR_POINTER)
+    if (value->type == IR_POINTER && value->op != IR_RECAST)
       base_text_printf(e->out, "(%s *)", base_dtypes[value->dtype].c_name);
     emit_operation(e, value, value->type == IR_POINTER ? EMIT_TIGHT : EMIT_ANY);
   }
