@@ -24,6 +24,7 @@ extern "C" {
 
 struct lua_State;
 struct DLManagedTensor;
+struct DLManagedTensorVersioned;
 
 // A Lua state with its devices.
 typedef struct mw_state mw_state;
@@ -138,18 +139,19 @@ typedef struct {
 MW_API mw_status mw_call(mw_state *state, const char *function, const mw_value *args,
                          size_t arg_count, mw_value *results, size_t result_count);
 
-// Waits for all work on every device in use, and fails with the first fault.
+// Computes the results of expressions that have been put off, waits for all work on every device in
+// use, and fails with the first fault.
 MW_API mw_status mw_sync(mw_state *state);
 
 // ---- Buffers ----
 
-enum { MW_MAX_RANK = 4 };
+enum { MW_MAX_RANK = 4, MW_MAX_STRIDED_RANK = 6 };
 
 // A row-major array without gaps.
 typedef struct {
   void *data;         // its first element, as its device addresses it
   const char *device; // as for mw_use; NULL is the current one
-  const char *type;   // "f32", or i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f64
+  const char *type;   // "f32", or i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f64 e4m3 e5m2 bool c64 c128
   int rank;           // from 1 to MW_MAX_RANK
   int64_t shape[MW_MAX_RANK];
   // These two are only ever outputs.
@@ -157,32 +159,76 @@ typedef struct {
   void *host; // where the host can reach the elements, or NULL if it cannot
 } mw_array;
 
+enum {
+  // No script, kernel or call may write the elements.
+  MW_READ_ONLY = 1,
+};
+
+// An array with any strides. Later versions may add fields at its end, for which 0 means what it
+// does now; so start from `mw_strided_array array = {sizeof array}`.
+typedef struct {
+  size_t size; // of this struct. The host sets it, even for an output
+  void *data;  // the element whose indices are all 0, which a negative stride makes not the lowest
+  const char *device, *type; // as in mw_array
+  int rank;                  // from 1 to MW_MAX_STRIDED_RANK
+  unsigned flags;            // 0 or MW_READ_ONLY
+  int64_t shape[MW_MAX_STRIDED_RANK];
+  int64_t strides[MW_MAX_STRIDED_RANK]; // in bytes; they may be negative or 0
+  // These two are only ever outputs.
+  uint64_t bytes; // of the elements, without the gaps
+  void *host;     // where the host can reach `data`, or NULL if it cannot
+} mw_strided_array;
+
 // Makes a buffer that holds a copy of the host memory at `array->data`, or zeros if that is NULL.
 MW_API mw_status mw_buffer_new(mw_state *state, const mw_array *array, mw_buffer **buffer);
+// The same, from host memory with any strides. The buffer has no gaps.
+MW_API mw_status mw_buffer_new_strided(mw_state *state, const mw_strided_array *array,
+                                       mw_buffer **buffer);
 
 // Makes a buffer of the memory at `array->data` itself: host memory on `cpu`, `sim` and `lua`, and
 // device or pinned memory on `cuda`. `release`, which may be NULL, is called once when no handle,
 // script or kernel needs the memory, and not if this fails. It is bound by the rules of mw_output.
 MW_API mw_status mw_buffer_lend(mw_state *state, const mw_array *array, void (*release)(void *user),
                                 void *user, mw_buffer **buffer);
+// The same with strides, which are multiples of the size of an element, or of half a complex one.
+// The gaps are never touched. The buffer is read-only if its elements may overlap each other.
+MW_API mw_status mw_buffer_lend_strided(mw_state *state, const mw_strided_array *array,
+                                        void (*release)(void *user), void *user,
+                                        mw_buffer **buffer);
 
-// Lends a row-major tensor in CPU or CUDA memory. On success, and only then, Moonwarp owns it and
-// will call its deleter. Work that writes it must be done, or be on the lent stream.
+// Lends a row-major tensor in CPU or CUDA memory, which has at most MW_MAX_RANK axes and is not
+// complex. On success, and only then, Moonwarp owns it and will call its deleter. Work that writes
+// it must be done, or be on the lent stream.
 MW_API mw_status mw_buffer_from_dlpack(mw_state *state, struct DLManagedTensor *tensor,
                                        mw_buffer **buffer);
+// The same for any tensor that mw_buffer_lend_strided could take.
+MW_API mw_status mw_buffer_from_dlpack_strided(mw_state *state, struct DLManagedTensor *tensor,
+                                               mw_buffer **buffer);
+// The same for a tensor of DLPack 1.x, which may be read-only.
+MW_API mw_status mw_buffer_from_dlpack_versioned(mw_state *state,
+                                                 struct DLManagedTensorVersioned *tensor,
+                                                 mw_buffer **buffer);
 
-// Waits as mw_buffer_wait does for a write, and makes a tensor of the same memory. The memory lasts
-// until the tensor's deleter is called, which any thread may do, even after the state closes.
+// Waits as mw_buffer_wait does for a write, and makes a tensor of the same memory and strides. The
+// memory lasts until the tensor's deleter is called, which any thread may do, even after the state
+// closes. It refuses a read-only buffer.
 MW_API mw_status mw_buffer_to_dlpack(mw_buffer *buffer, struct DLManagedTensor **tensor);
+// The same as a tensor of DLPack 1.1, which is read-only if the buffer is.
+MW_API mw_status mw_buffer_to_dlpack_versioned(mw_buffer *buffer,
+                                               struct DLManagedTensorVersioned **tensor);
 
-// Describes the buffer without waiting. The pointers hold until it is dropped or its device is
-// reset, even if the script frees it or the state closes.
+// Describes the buffer. The pointers hold until it is dropped or its device is reset, even if the
+// script frees it or the state closes. It waits only if an expression has yet to read the memory.
+// It refuses a buffer that has gaps or more than MW_MAX_RANK axes, or is read-only.
 MW_API mw_status mw_buffer_describe(mw_buffer *buffer, mw_array *array);
+// The same for any buffer.
+MW_API mw_status mw_buffer_describe_strided(mw_buffer *buffer, mw_strided_array *array);
 
 // Waits until the host may read the buffer's memory, or with `writing` also write it.
 MW_API mw_status mw_buffer_wait(mw_buffer *buffer, bool writing);
 
-// Each waits, and copies between host memory and a buffer on any device. `offset` counts bytes.
+// Each waits, and copies between host memory and a buffer on any device. `offset` counts bytes,
+// of the elements in row-major order as if they had no gaps.
 MW_API mw_status mw_buffer_read(mw_buffer *buffer, uint64_t offset, void *to, uint64_t bytes);
 MW_API mw_status mw_buffer_write(mw_buffer *buffer, uint64_t offset, const void *from,
                                  uint64_t bytes);

@@ -13,7 +13,8 @@ CPU, CUDA = 1, 2  # DLPack's device types
 LEGACY_STREAM = 1
 
 # A capsule keeps a pointer to its name, so these must live on.
-FRESH, USED = b"dltensor", b"used_dltensor"
+PLAIN, VERSIONED = b"dltensor", b"dltensor_versioned"
+USED = {PLAIN: b"used_dltensor", VERSIONED: b"used_dltensor_versioned"}
 
 
 class Value(c.Structure):
@@ -26,8 +27,10 @@ class Value(c.Structure):
 
 
 class Array(c.Structure):
-    _fields_ = [("data", c.c_void_p), ("device", c.c_char_p), ("type", c.c_char_p),
-                ("rank", c.c_int), ("shape", c.c_int64 * 4), ("bytes", c.c_uint64),
+    """An mw_strided_array."""
+    _fields_ = [("size", c.c_size_t), ("data", c.c_void_p), ("device", c.c_char_p),
+                ("type", c.c_char_p), ("rank", c.c_int), ("flags", c.c_uint),
+                ("shape", c.c_int64 * 6), ("strides", c.c_int64 * 6), ("bytes", c.c_uint64),
                 ("host", c.c_void_p)]
 
 
@@ -36,6 +39,12 @@ class Tensor(c.Structure):
     _fields_ = [("data", c.c_void_p), ("device", c.c_int32 * 2), ("rank", c.c_int32),
                 ("type", c.c_uint32), ("shape", c.c_void_p), ("strides", c.c_void_p),
                 ("offset", c.c_uint64), ("manager", c.c_void_p),
+                ("deleter", c.CFUNCTYPE(None, c.c_void_p))]
+
+
+class VersionedTensor(c.Structure):
+    """The start of a DLManagedTensorVersioned."""
+    _fields_ = [("version", c.c_uint32 * 2), ("manager", c.c_void_p),
                 ("deleter", c.CFUNCTYPE(None, c.c_void_p))]
 
 
@@ -55,9 +64,15 @@ mw_lend_context = declare(lib, "mw_lend_context", status, pointer, c.c_int, poin
 mw_load = declare(lib, "mw_load", status, pointer, text, text, size)
 mw_call = declare(lib, "mw_call", status, pointer, text, pointer, size, pointer, size)
 mw_sync = declare(lib, "mw_sync", status, pointer)
-from_dlpack = declare(lib, "mw_buffer_from_dlpack", status, pointer, pointer, pointer)
-to_dlpack = declare(lib, "mw_buffer_to_dlpack", status, pointer, pointer)
-describe = declare(lib, "mw_buffer_describe", status, pointer, pointer)
+from_dlpack = {
+    PLAIN: declare(lib, "mw_buffer_from_dlpack_strided", status, pointer, pointer, pointer),
+    VERSIONED: declare(lib, "mw_buffer_from_dlpack_versioned", status, pointer, pointer, pointer),
+}
+to_dlpack = {
+    PLAIN: declare(lib, "mw_buffer_to_dlpack", status, pointer, pointer),
+    VERSIONED: declare(lib, "mw_buffer_to_dlpack_versioned", status, pointer, pointer),
+}
+describe = declare(lib, "mw_buffer_describe_strided", status, pointer, pointer)
 drop = declare(lib, "mw_buffer_drop", None, pointer)
 new_capsule = declare(c.pythonapi, "PyCapsule_New", c.py_object, pointer, text, pointer)
 open_capsule = declare(c.pythonapi, "PyCapsule_GetPointer", pointer, c.py_object, text)
@@ -81,11 +96,12 @@ def reclaim(*_, offered=offered, references=sys.getrefcount):
             return
         alone = object()
         is_dropped = references(capsule) == references(alone)
-        if not is_capsule(capsule, FRESH):
+        name = VERSIONED if is_capsule(capsule, VERSIONED) else PLAIN
+        if not is_capsule(capsule, name):
             continue
         if is_dropped:
-            tensor = open_capsule(capsule, FRESH)
-            Tensor.from_address(tensor).deleter(tensor)
+            tensor = open_capsule(capsule, name)
+            (Tensor if name == PLAIN else VersionedTensor).from_address(tensor).deleter(tensor)
         else:
             offered.append(capsule)
 
@@ -107,17 +123,19 @@ class Buffer:
         reclaim()
         drop(self.handle)
 
-    def __dlpack__(self, stream=None):
+    def __dlpack__(self, stream=None, max_version=None, dl_device=None, copy=None):
         """Waits for the buffer's work, so any stream will do."""
         reclaim()
-        tensor = pointer()
-        self.state.check(to_dlpack(self.handle, c.byref(tensor)))
-        capsule = new_capsule(tensor, FRESH, None)
+        if copy or dl_device not in (None, self.__dlpack_device__()):
+            raise BufferError("a buffer is shared where it lies; the script can copy it with :to")
+        name, tensor = VERSIONED if max_version and max_version[0] >= 1 else PLAIN, pointer()
+        self.state.check(to_dlpack[name](self.handle, c.byref(tensor)))
+        capsule = new_capsule(tensor, name, None)
         offered.append(capsule)
         return capsule
 
     def __dlpack_device__(self):
-        array = Array()
+        array = Array(c.sizeof(Array))
         self.state.check(describe(self.handle, c.byref(array)))
         on_gpu = not array.host and array.device.startswith(b"cuda:")
         return (CUDA, int(array.device[5:])) if on_gpu else (CPU, 0)
@@ -156,9 +174,13 @@ class State:
 
     def share(self, array):
         """A Buffer of the array's own memory, which it keeps alive."""
-        capsule, handle = array.__dlpack__(), pointer()
-        self.check(from_dlpack(self.handle, open_capsule(capsule, FRESH), c.byref(handle)))
-        rename_capsule(capsule, USED)
+        try:
+            capsule = array.__dlpack__(max_version=(1, 1))
+        except TypeError:  # it is from before DLPack had versions
+            capsule = array.__dlpack__()
+        name, handle = VERSIONED if is_capsule(capsule, VERSIONED) else PLAIN, pointer()
+        self.check(from_dlpack[name](self.handle, open_capsule(capsule, name), c.byref(handle)))
+        rename_capsule(capsule, USED[name])
         return Buffer(self, handle.value)
 
     def call(self, function, *args):

@@ -128,5 +128,17 @@ bool embed_handles_remain(mw_state *state);
 void embed_handles_close(mw_state *state);
 // The buffer's view. Raises if its memory has gone.
 const rt_view *embed_check_view(lua_State *L, mw_buffer *buffer);
+// The same, for a caller that has no protected call to raise in. It checks the state too.
+mw_status embed_buffer_ready(mw_buffer *buffer);
+
+// Describes a ready buffer, with no effect on it.
+mw_strided_array embed_describe(const mw_buffer *buffer);
+// Must precede giving the host a buffer's address, as the memory may change at any time after that.
+mw_status embed_share(mw_buffer *buffer);
+// Computes the pending results that read a buffer's memory, and waits for them, if there are any.
+mw_status embed_settle(mw_buffer *buffer);
+
+// Checks the `size` of the host's struct.
+mw_status embed_check_size(mw_state *state, const mw_strided_array *array);
 
 #endif

@@ -77,6 +77,12 @@ void mw_buffer_drop(mw_buffer *buffer) {
 
 void mw_buffer_free(mw_buffer *buffer) {
   if (!buffer) return;
+  // A result that cannot be computed now is lost with its input, and the script hears of that.
+  if (*rt_memory_readers(buffer->view.memory)) {
+    base_error earlier = buffer->state->failure;
+    embed_settle(buffer);
+    buffer->state->failure = earlier;
+  }
   buffer->frees = true;
   retire(buffer, true);
 }

@@ -211,4 +211,12 @@ void embed_sync(lua_State *L, mw_state *state, void *unused) {
       embed_raise(L, state, &error);
 }
 
-mw_status mw_sync(mw_state *state) { return embed_work(state, embed_sync, NULL); }
+// The first wait is for the work so far, which a result that cannot be computed must not hide.
+static void finish_all(lua_State *L, mw_state *state, void *unused) {
+  embed_sync(L, state, unused);
+  if (!state->bind->unconsumed) return;
+  bind_settle_results(L, state->bind);
+  embed_sync(L, state, unused);
+}
+
+mw_status mw_sync(mw_state *state) { return embed_work(state, finish_all, NULL); }

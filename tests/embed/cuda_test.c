@@ -20,7 +20,8 @@ static CUresult (*destroy_context)(CUcontext);
   "function first(x) return x[0] end function same(a, b) return a == b end\n"                      \
   "function make() local x = mw.buffer('i32', {1, 2, 3, 4}) bump(x) return x end\n"                \
   "function pinned() local x = mw.pinned('i32', 4) bump(x) return x end\n"                         \
-  "function fault(x) bump(x:slice(1)) end"
+  "function fault(x) bump(x:slice(1)) end\n"                                                     \
+  "function triple(x) return x * 3 end function later(x) z = x + 1 end function get() return z[0] end"
 
 static CUcontext current(void) {
   CUcontext context = NULL;
@@ -42,6 +43,28 @@ static int32_t read_on(CUstream stream, CUdeviceptr pointer) {
 }
 
 static void count_release(void *count) { ++*(int *)count; }
+
+// With no wait, the host's stream follows the results that it is handed, and the expressions that
+// read what it is about to change. It leaves the first element as it was.
+static void expressions_in_order(mw_state *state, CUstream stream, CUdeviceptr pointer) {
+  int32_t first = read_on(stream, pointer), written[] = {1, 2};
+  mw_strided_array array = {sizeof array, NULL, NULL, "i32", 1, 0, {2}, .strides = {-8}};
+  memcpy(&array.data, &(CUdeviceptr){pointer + 8}, sizeof array.data);
+  mw_value lent = {.kind = MW_BUFFER}, tripled, again;
+  NEED(OK(state, mw_buffer_lend_strided(state, &array, NULL, NULL, &lent.buffer)));
+  CHECK(OK(state, mw_buffer_write(lent.buffer, 0, written, 8)) && read_on(stream, pointer) == 2);
+  NEED(OK(state, mw_call(state, "triple", &lent, 1, &tripled, 1)));
+  CU(cuMemsetD32Async(pointer, (unsigned)first, 4, stream));
+  NEED(OK(state, mw_call(state, "triple", &tripled, 1, &again, 1)));
+  OK(state, mw_call(state, "later", &again, 1, NULL, 0));
+  OK(state, mw_buffer_describe_strided(again.buffer, &array));
+  CHECK(read_on(stream, (uintptr_t)array.data + 4) == 18);
+  CU(cuMemsetD32Async((uintptr_t)array.data, 0, 2, stream));
+  CHECK(ask(state, "get") == 10);
+  mw_buffer_free(lent.buffer);
+  mw_buffer_free(tripled.buffer);
+  mw_buffer_free(again.buffer);
+}
 
 static void lent_context(void) {
   CUcontext own, unrelated;
@@ -73,6 +96,7 @@ static void lent_context(void) {
     OK(state, mw_call(state, round % 2 ? "bump_aside" : "bump", args, 1, NULL, 0));
     CHECK(read_on(stream, pointer) == 100 * round + 10);
   }
+  expressions_in_order(state, stream, pointer);
   OK(state, mw_call(state, "bump", args, 2, NULL, 0));
   CHECK(read_on(second, pointer) == 320);
   CHECK(OK(state, mw_call(state, "same", (mw_value[]){args[1], args[1]}, 2, &result, 1)) &&

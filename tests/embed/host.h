@@ -46,6 +46,16 @@ static inline int64_t ask(mw_state *state, const char *function) {
   return ok && result.kind == MW_INTEGER ? result.integer : -1;
 }
 
+// The buffer that a Lua expression gives.
+static inline mw_buffer *evaluate(mw_state *state, const char *expression) {
+  char text[400];
+  snprintf(text, sizeof text, "function evaluate() return %s end", expression);
+  mw_value result;
+  NEED(OK(state, run(state, text)) && OK(state, mw_call(state, "evaluate", NULL, 0, &result, 1)));
+  NEED(result.kind == MW_BUFFER);
+  return result.buffer;
+}
+
 static inline void ignore_output(void *user, const char *text, size_t length) {
   (void)user, (void)text, (void)length;
 }

@@ -14,6 +14,10 @@ function spell(x) return x.dtype .. " " .. table.concat(x.shape, "x") end
 function poke(x) x[1][2] = 99 end
 function keep(x) kept = x end
 function forget() kept = nil collectgarbage() end
+function double(x) x:copy(x * 2) end
+function turn(x) return x:t():slice(2, 2, -2) end
+function spread(x) return x:expand(2, #x) end
+function positive(x) return x:gt(0) end
 function odd() return mw.zeros("bf16", 2) end
 function make() return mw.buffer("f64", {{1, 2}, {3, 4}}):slice(1) end
 """
@@ -40,11 +44,32 @@ with moonwarp.State("cpu", restricted=True) as state:
     for value in [None, True, -(2**63), 0.1, "naïve"]:
         assert state.call("same", value) == value
 
+    for code in ["i2", "c8", "c16"]:
+        whole = numpy.arange(64, dtype=code)
+        for cut in [lambda a: a[::-3], lambda a: a.reshape(8, 8).T[1:, 5:1:-2],
+                    lambda a: a.reshape([2] * 6).transpose(5, 0, 3, 1, 4, 2)[:, 1:]]:
+            view, wanted = cut(whole), whole.copy()
+            back = numpy.from_dlpack(state.call("same", view))
+            assert back.ctypes.data == view.ctypes.data and numpy.array_equal(back, view)
+            state.call("double", view)
+            cut(wanted)[...] *= 2
+            assert numpy.array_equal(whole, wanted)
+    array = numpy.arange(6).reshape(2, 3)
+    assert numpy.from_dlpack(state.call("turn", array)).tolist() == [[2, 5], [0, 3]]
+
+    if numpy.lib.NumpyVersion(numpy.__version__) >= "2.2.5":  # it has versioned tensors, and bool
+        flags = numpy.from_dlpack(state.call("positive", array[0]))
+        assert flags.dtype == bool and flags.tolist() == [False, True, True]
+        assert state.call("spell", flags) == "bool 3" and flags.flags.writeable
+        back = numpy.from_dlpack(state.call("spread", array[1]))
+        assert back.tolist() == [[3, 4, 5]] * 2 and not back.flags.writeable
+        array.flags.writeable = False
+        assert "read-only" in refusal(state, "poke", array)
+        assert not numpy.from_dlpack(state.call("same", array)).flags.writeable
+
     array = numpy.zeros((4, 4))
     references = sys.getrefcount(array)
-    assert "not row-major" in refusal(state, "same", array.T)
-    assert "not row-major" in refusal(state, "same", array[:, ::2])
-    assert "type" in refusal(state, "same", numpy.zeros(1, complex))
+    assert "the tensor has 7" in refusal(state, "same", array.reshape(4, 4, 1, 1, 1, 1, 1))
     assert "script:5: index 1 out of bounds" in refusal(state, "poke", array[:1])
     state.call("forget")
     assert sys.getrefcount(array) == references
@@ -53,12 +78,13 @@ with moonwarp.State("cpu", restricted=True) as state:
     state.call("forget")
     assert sys.getrefcount(array) == references
 
-    capsule = state.call("same", array).__dlpack__()
-    state.call("forget")
-    assert sys.getrefcount(array) > references
-    del capsule
-    state.call("forget")
-    assert sys.getrefcount(array) == references
+    for version in [None, (1, 0)]:
+        capsule = state.call("same", array).__dlpack__(max_version=version)
+        state.call("forget")
+        assert sys.getrefcount(array) > references
+        del capsule
+        state.call("forget")
+        assert sys.getrefcount(array) == references
     try:
         numpy.from_dlpack(state.call("odd"))
         raise AssertionError("NumPy took bf16")
