@@ -174,7 +174,8 @@ static int launch(lua_State *L) {
   lua_replace(L, KERNEL);
   bind_call *call = &job->call;
   call->state = job->state;
-  call->kernel = lua_touserdata(L, KERNEL);
+  call->kernel = bind_match(L, KERNEL, job->state->kernel_metatable);
+  if (!call->kernel || call->kernel->from_module) bind_error(L, "mw.kernel has been replaced");
   job->is_done = bind_call_try(L, call, job->device, &config, &store->progress);
   return 0;
 }

@@ -19,6 +19,7 @@ return {
   {name = "behaviour", share = 0.25, tests = {"tests/behaviour"}},
   {name = "kernel-speed", share = 0.2, shows = ROWS, benchmark = "gpu"},
   {name = "library-speed", share = 0.2, shows = ROWS, benchmark = "library_gpu"},
+  {name = "array-speed", share = 0.1, shows = ROWS, benchmark = "arrays_gpu"},
   {name = "driver", share = 0.25,
     tests = {"tests/cuda", "tests/runtime", "tests/embed", "tests/extending", "tests/cli"}},
   -- The same expected values, on the card and on the simulator.
@@ -27,6 +28,7 @@ return {
     "tests/sim/cuda_correct_spec.lua", "tests/sim/lua_correct_spec.lua",
   }},
   -- A GPU takes every type, which makes these few files long.
+  {name = "arrays", share = 0.25, tests = {"tests/arrays"}},
   {name = "library", share = 0.4, split = true, tests = {"tests/library"}},
   {name = "rest", share = 1, tests = {"tests"}},
   {name = "peers", share = 1, apart = true, shows = {"^###", "^| %a", "^rows: "},
