@@ -7,6 +7,22 @@ local operators = require "moonwarp.array.operators"
 
 local M = {}
 
+---src/bind/array.c describes each of these.
+---@class moonwarp.Fusion
+---@field operators table<integer, {name: string, operands: integer}>
+---@field types table<integer, moonwarp.Type>
+---@field operate fun(name: string, a: any, b: any): moonwarp.Buffer
+---@field kernel fun(fn: function, name: string, checks?: boolean, registers?: integer): moonwarp.Kernel
+---@field map fun(fn: any, out: moonwarp.Buffer, ...: any)
+---@field open fun(b: moonwarp.Buffer, order: integer[], kept: integer, may_reorder: boolean): string, any[], integer, integer
+---@field overlap fun(a: moonwarp.Buffer, b: moonwarp.Buffer): boolean
+---@field is_dense fun(b: moonwarp.Buffer): boolean
+---@field is_read_only fun(b: moonwarp.Buffer): boolean
+---@field promote fun(a: moonwarp.Type, b: moonwarp.Type): moonwarp.Type
+---@field broadcast fun(...: any): integer[]
+---@field check_options fun(options: table, ...: string)
+---@field is_recording fun(): boolean
+
 ---@class moonwarp.array.Recipe
 ---@field run fun(inputs: any[]): any[] the value of each step, given an element of each input
 ---@field count integer of steps; the last is the result

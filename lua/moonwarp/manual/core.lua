@@ -51,7 +51,7 @@ Device:reset()
   only to a new process. The old buffers, streams, events and plans stay unusable.
 
 = Buffers
-  Buffers are row-major, have up to 4 axes and count from 0. `#b` is the length of the first.
+  Buffers have up to 6 axes and count from 0. `#b` is the length of the first. A new one is row-major.
   `pairs(b)` gives each index with its element or row.
 alias Type = "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"|"f16"|"bf16"|"f32"|"f64"|"e4m3"|"e5m2"|"bool"|"c64"|"c128"
   The type of a buffer's elements.
@@ -75,6 +75,8 @@ Buffer.dtype: Type
   The type of its elements.
 Buffer.shape: integer[]
   The length of each axis, as a list from 1.
+Buffer.strides: integer[]
+  The bytes from one index to the next along each axis, as a list from 1.
 Buffer.device: Device
   Where it lives.
 Buffer.address: integer
@@ -83,18 +85,33 @@ Buffer.pinned: boolean
   Whether it is in memory from `mw.pinned`.
 Buffer:dim(axis: integer): integer
   The length of an axis, counted from 0. It works in kernels too.
-Buffer:slice(first: integer, count?: integer): Buffer
-  A view of `count` elements or rows, by default all the rest. It works in kernels too.
+Buffer:slice(first: integer|table, count?: integer, step?: integer): any
+  A view of `count` elements or rows, by default all the rest, that are `step` apart. Or it takes a
+  list with an entry for each leading axis: an index, a range `{first, count, step}`, or `{}` for all.
+  This and the other views work in kernels too.
 Buffer:reshape(d0: integer|integer[], ...: integer): Buffer
-  A view of the same elements in another shape. It works in kernels too.
+  A view of the same elements in another shape. One length may be -1, for what is left.
+Buffer:permute(a0: integer|integer[], ...: integer): Buffer
+  A view whose axes are these of the buffer, in this order.
+Buffer:t(): Buffer
+  A view with the last two axes swapped.
+Buffer:expand(d0: integer|integer[], ...: integer): Buffer
+  A read-only view that repeats the buffer to fill a shape, as NumPy broadcasts.
+Buffer:reinterpret(type: Type): Buffer
+  A view of the same bytes as another type, with the last axis rescaled.
+Buffer:field(name: string): Buffer
+  A view of one field of every element: "re" or "im" of a complex number.
+Buffer:contiguous(): Buffer
+  The buffer itself if it is row-major with no gaps, and otherwise such a copy.
 Buffer:totable(): table
   Its elements as nested lists, from 1.
 Buffer:bytes(): string
   Its elements as raw bytes.
-Buffer:fill(value: number|Param, stream?: Stream): Buffer
+Buffer:fill(value: number|boolean|Complex|Param, stream?: Stream): Buffer
   Sets every element, and returns the buffer. A plan reads a param at each run.
 Buffer:copy(from: Buffer|table, stream?: Stream): Buffer
   Overwrites it with a buffer of the same type and size from any device, or with nested lists.
+  An expression is computed straight into it.
 Buffer:to(device: string|Device): Buffer
   A copy on another device.
 Buffer:save(path: string, options?: PictureOptions)

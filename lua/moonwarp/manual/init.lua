@@ -58,7 +58,7 @@ end
 ---@type moonwarp.ManualSection[]
 manual.sections = {}
 
-for _, part in ipairs {"core", "kernels", "extending", "scheduling", "modules", "mpi"} do
+for _, part in ipairs {"core", "arrays", "kernels", "extending", "scheduling", "modules", "mpi"} do
   local section, latest
   for line in require("moonwarp.manual." .. part):gmatch("[^\n]+") do
     if line:find("^= ") then
