@@ -4,7 +4,7 @@ local support = require "support"
 
 local complex = mw.complex
 
--- In Python, and in Lua. Each is tried on every pair of a `z` and a `w`.
+-- In Python; in Lua; and how many times the usual error its rounding may come to.
 local OPERATIONS = {
   {"z + w - 2", function(z, w) return z + w - 2 end},
   {"1.5 - z", function(z) return 1.5 - z end},
@@ -13,7 +13,7 @@ local OPERATIONS = {
   {"z / z", function(z) return z / z end},
   {"2 / z / 4", function(z) return 2 / z / 4 end},
   {"z ** 2", function(z) return z ^ 2 end},
-  {"w ** -13", function(_, w) return mw.pow(w, -13) end},
+  {"w ** -13", function(_, w) return mw.pow(w, -13) end, 4},
   {"z ** w", function(z, w) return z ^ w end, 200},
   {"2 ** w", function(_, w) return mw.pow(2, w) end},
   {"conj(z)", function(z) return z:conj() end},

@@ -13,6 +13,8 @@ front_value front_element_of(front *f, base_dtype dtype, const front_value *part
 static ir_value *storable_number(front *f, base_dtype dtype, front_value number) {
   const base_dtype_info *type = &base_dtypes[dtype];
   if (type->is_integer) return number.ir;
+  // The store makes the same rounding as this cast. Wider types keep both, for their tuning keys.
+  if (type->size == 1 && number.ir->op == IR_NARROW && number.ir->dtype == dtype) return number.ir->args[0];
   bool is_small = type->size < sizeof(float);
   if (is_small && number.ir->type == IR_I64) return front_integer_for_half(f, number.ir, dtype);
   if (!is_small || number.ir->type != IR_F64)
