@@ -16,8 +16,8 @@ typedef struct {
   abi_formal_kind kind;
   base_dtype type;
   bool typed;
-  bool takes_u8;     // a pointer to characters, which have no sign to disagree with
-  bool has_own;      // it points to what a buffer of `own` holds: a bool, an fp8 or a complex number
+  bool takes_u8; // a pointer to characters, which have no sign to disagree with
+  bool has_own;  // it points to what a buffer of `own` holds: a bool, an fp8 or a complex number
   base_dtype own;
   bool indirect;     // a pointer to pointers
   uint32_t size;     // of the parameter itself

@@ -313,7 +313,8 @@ static void write_recast(emitter *e, const ir_value *value) {
   const ir_value *pointer = value->args[0];
   int size = base_dtypes[value->dtype].size;
   bool rounds = size > base_dtypes[pointer->dtype].size && pointer->op != IR_ADDRESS;
-  base_text_printf(e->out, "(%s *)%s(", base_dtypes[value->dtype].c_name, rounds ? "mw_round_down" : "");
+  base_text_printf(e->out, "(%s *)%s(", base_dtypes[value->dtype].c_name,
+                   rounds ? "mw_round_down" : "");
   emit_operand(e, pointer, EMIT_ANY);
   if (rounds) base_text_printf(e->out, ", %d", size);
   put(e, ")");

@@ -61,7 +61,8 @@ static void print_from(front *f, front_list args, int first, int splits) {
 static front_list call_print(front *f, int detail, const char *name, front_list args) {
   (void)detail;
   int count = args.count;
-  for (int i = 0; i < args.count; i++) count += front_is_complex(f, front_if_present(args.values[i]));
+  for (int i = 0; i < args.count; i++)
+    count += front_is_complex(f, front_if_present(args.values[i]));
   if (count > MAX_PRINTED)
     front_refuse(f, "'%s' takes at most %d values in a kernel", name, MAX_PRINTED);
   print_from(f, args, 0, 0);
@@ -79,10 +80,12 @@ static void require_values(front *f, front_list args, int count, const char *nam
               NULL);
 }
 
-// Vectors and complex values blame their caller only for operands of the wrong kind, which is a refusal.
+// Vectors and complex values blame their caller only for operands of the wrong kind, which is a
+// refusal.
 static bool blames_operands(const front *f, front_list args) {
   const char *source = f->frame->code->source;
-  return args.count > 1 && (strcmp(source, "@moonwarp/vector.lua") == 0 || strcmp(source, "@moonwarp/complex.lua") == 0);
+  return args.count > 1 && (strcmp(source, "@moonwarp/vector.lua") == 0 ||
+                            strcmp(source, "@moonwarp/complex.lua") == 0);
 }
 
 static front_list call_raise(front *f, int detail, const char *name, front_list args) {

@@ -113,8 +113,8 @@ const char *front_describe(front *f, front_value value) {
   case FRONT_ARRAY: {
     static const char *const spaces[] = {"buffer", "shared array", "thread's array"};
     const ir_value *base = value.array->parts[FRONT_BASE];
-    return ir_format(f->kernel, "a %d-D %s %s", value.array->rank, base_dtypes[value.array->dtype].name,
-                     spaces[base->space]);
+    return ir_format(f->kernel, "a %d-D %s %s", value.array->rank,
+                     base_dtypes[value.array->dtype].name, spaces[base->space]);
   }
   case FRONT_INTRINSIC:
     return ir_format(f->kernel, "the intrinsic mw.%s (call it: mw.%s(...))", value.intrinsic->name,

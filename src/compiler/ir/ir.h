@@ -24,8 +24,8 @@ typedef struct {
 typedef struct ir_array {
   struct ir_array *next;
   ir_space space;
-  base_dtype dtype; // never complex: such an array has twice the count of its parts
-  int64_t count; // elements; 0 for dynamic shared memory, which all such arrays overlay
+  base_dtype dtype;   // never complex: such an array has twice the count of its parts
+  int64_t count;      // elements; 0 for dynamic shared memory, which all such arrays overlay
   base_dtype element; // these two are as the kernel declared it, for tools
   int64_t shape[BASE_MAX_RANK]; // 0 past the last axis
   const void *elements;         // IR_TABLE: `count` of them
@@ -96,7 +96,7 @@ typedef struct ir_kernel {
   ir_block **blocks; // blocks[0] is the entry
   int block_count, value_count;
   ir_array *arrays;
-  unsigned recasts; // bit n: a pointer into the ir_space n may be a RECAST
+  unsigned recasts;  // bit n: a pointer into the ir_space n may be a RECAST
   ir_value **leaves; // all but the constants, each once
   int leaf_count;
   uint32_t block_capacity, leaf_capacity;
