@@ -1,6 +1,5 @@
 -- The barriers, warp operations and reductions of a thread context.
 local mw = require "moonwarp"
-local complex_class = require("moonwarp.complex_class").class
 ---@type moonwarp.Failures
 local failure = require "moonwarp.failure"
 local native = require "moonwarp.native"
@@ -121,7 +120,7 @@ end
 ---@param takes_complex boolean
 local function check_number(name, value, takes_complex)
   if type(value) == "number" then return end
-  if takes_complex and getmetatable(value) == complex_class then return end
+  if takes_complex and getmetatable(value) == require "moonwarp.complex" then return end
   failure.raise(("argument 1 of %s must be a number, not %s"):format(name, type(value)))
 end
 

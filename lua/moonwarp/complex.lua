@@ -26,7 +26,7 @@ local function parts(v)
 end
 
 -- `x` as a float, and as precise as `other` if that is more.
-local function in_precision_of(x, other) return complex(x, other)._re end
+local function in_precision_of(x, other) return complex(x, other).re end
 
 local function add(a, b)
   local x, y = parts(a)
@@ -95,7 +95,7 @@ function unary.conj(z) return complex(z._re, -z._im) end
 function unary.abs(z) return hypot(z._re, z._im) end
 function unary.arg(z) return math.atan(z._im, z._re) end
 
--- The larger part of the root comes from a sum, and the smaller from a quotient, so nothing cancels.
+-- The root's larger part comes from a sum, and its smaller from a quotient, so nothing cancels.
 -- The sign of a zero `im` chooses the side of the cut.
 function unary.sqrt(z)
   local x, y = z._re, z._im
@@ -146,7 +146,7 @@ end
 
 function unary.tan(z)
   local turned = unary.tanh(complex(-z._im, z._re))
-  return complex(turned._im, -turned._re)
+  return complex(turned.im, -turned.re)
 end
 
 -- By squaring, for a count from 1 up. No factor is 1, which would make NaN of an infinity.
@@ -178,9 +178,16 @@ local function power(a, b)
   return unary.exp(multiply(b, unary.log(z)))
 end
 
-local function is_operand(v) return type(v) == "number" or getmetatable(v) == class end
+local methods = {}
 
-for name, operation in pairs {add = add, sub = subtract, mul = multiply, div = divide, pow = power} do
+-- What getmetatable gives. A restricted script must not reach the class, to give it a finalizer.
+local face = {__name = "moonwarp.complex", __methods = methods, __fields = {"re", "im"}}
+
+local function is_operand(v) return type(v) == "number" or getmetatable(v) == face end
+
+local operators = {add = add, sub = subtract, mul = multiply, div = divide, pow = power}
+
+for name, operation in pairs(operators) do
   class["__" .. name] = function(a, b)
     if is_operand(a) and is_operand(b) then return operation(a, b) end
     if getmetatable(a) ~= buffer_class and getmetatable(b) ~= buffer_class then
@@ -190,13 +197,11 @@ for name, operation in pairs {add = add, sub = subtract, mul = multiply, div = d
   end
 end
 
-local methods = {}
-
 -- A kernel has no varargs, so each method has a parameter for the first argument too many.
 for name, operation in pairs(unary) do
   local misuse = ("call it on a complex value and with no arguments, as in z:%s()"):format(name)
   methods[name] = function(z, extra)
-    if getmetatable(z) ~= class or extra ~= nil then error(misuse, 2) end
+    if getmetatable(z) ~= face or extra ~= nil then error(misuse, 2) end
     return operation(z)
   end
 end
@@ -226,6 +231,7 @@ end
 
 function class.__tostring(z) return ("complex(%s, %s)"):format(z._re, z._im) end
 
-class.__name = "moonwarp.complex"
+face.__tostring, class.__metatable = class.__tostring, face
+class.__name = face.__name
 
-return class
+return face

@@ -112,6 +112,11 @@ describe("complex values", function()
     support.raises(function() return complex(1, "2") end, "argument 2 of complex")
   end)
 
+  it("leave an operation with a buffer to the buffer", function()
+    assert.are.same({complex(-1, 1), complex(-2, 1)},
+      (complex(0, 1) - mw.buffer("f32", {1, 2})):totable())
+  end)
+
   support.each_device(function()
     for dtype in pairs(TYPES) do
       it("of " .. dtype .. " have NumPy's results in a kernel", function()

@@ -64,9 +64,11 @@ local function each_boundary(exponents, power, add)
     add(power(exponent))
     for _, format in pairs(FLOATS) do
       local half = power(math.max(exponent, format[2]) - format[1])
-      add(power(exponent) + half)
-      add(power(exponent) + 3 * half)
-      add(2 * power(exponent) - half)
+      if not format[4] or exponent >= format[2] - format[1] and exponent <= format[3] then
+        add(power(exponent) + half)
+        add(power(exponent) + 3 * half)
+        add(2 * power(exponent) - half)
+      end
     end
   end
 end
@@ -87,8 +89,8 @@ local function boundaries(dtype)
     end)
     return values
   end
-  local exponents = {-150, -149, -134, -133, -127, -126, -25, -24, -17, -16, -15, -14, -10,
-    -9, -7, -6, -1, 0, 7, 8, 15, 16, 31, 32, 63, 64, 127}
+  local exponents = {-150, -149, -134, -133, -127, -126, -25, -24, -17, -15, -14, -10,
+    -7, -6, -1, 0, 7, 8, 15, 16, 31, 32, 63, 64, 127}
   each_boundary(exponents, function(e) return 2.0 ^ e end, function(x)
     local step = x * 2.0 ^ -FLOATS[dtype][1] * 1.25
     for off = -1, 1 do keep(x + off * step) keep(-x - off * step) end

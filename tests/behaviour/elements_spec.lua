@@ -48,6 +48,10 @@ describe("on the host", function()
     support.raises(function() mw.cuda_function {name = "f", params = {"c64*"}} end, "use f32")
   end)
 
+  it("a cast to an 8-bit float saturates", function()
+    assert.are.same({448, -57344}, {mw.e4m3(math.huge), mw.e5m2(math.mininteger)})
+  end)
+
   it("an assignment to a part of an element is refused", function()
     support.raises(function() mw.zeros("c64", 1)[0].re = 1 end, "elements_spec.lua:",
       "cannot be changed")

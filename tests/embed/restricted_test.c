@@ -27,6 +27,8 @@ static void closed_doors(void) {
       {"assert(load(binary, 'b', 'b'))", "attempt to load a binary chunk"},
       {"assert(load(binary, 'b', 'bt', {}))", "attempt to load a binary chunk"},
       {"setmetatable({}, {__gc = print})", "__gc is not allowed"},
+      {"setmetatable(mw.complex(1), nil)", "protected"},
+      {"assert(getmetatable(mw.complex(1)).__index, 'hidden')", "hidden"},
       {"setmetatable(setmetatable({}, {__metatable = 1}), {})", "protected"},
       {"mw.load('secret', 'u8')", "files are not available"},
       {"mw.zeros('u8', 1):save('made.bin')", "files are not available"},

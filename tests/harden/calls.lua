@@ -55,6 +55,7 @@ M.objects = {
   intrinsic = function() return mw.sqrt end,
   context = function() return mw.thread({0}, {0}, config()) end,
   vector = function() return mw.vec2(1, 2) end,
+  complex = function() return mw.complex(1, 2) end,
   module = has_nvrtc and module or nil,
   ["CUDA C++ kernel"] = has_nvrtc and function() return module():kernel("add") end or nil,
 }
