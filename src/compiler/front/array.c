@@ -3,9 +3,11 @@
 
 #include <string.h>
 
-static front_array *new_array(front *f, ir_value *base, base_dtype dtype, int rank, const char *name) {
+static front_array *new_array(front *f, ir_value *base, base_dtype dtype, int rank,
+                              const char *name) {
   front_array *array = IR_NEW(f->kernel, front_array, 1);
-  *array = (front_array){.parts = {base, front_i64(f, 0)}, .dtype = dtype, .rank = rank, .name = name};
+  *array =
+      (front_array){.parts = {base, front_i64(f, 0)}, .dtype = dtype, .rank = rank, .name = name};
   return array;
 }
 
@@ -38,7 +40,8 @@ front_value front_argument(front *f, compiler_arg type, const char *name) {
     return front_scalar(truth);
   }
   abi_param pointer = {ABI_PARAM_POINTER, base_dtype_part(type.dtype), param.arg, 0};
-  front_array *array = new_array(f, ir_param(kernel, IR_POINTER, pointer), type.dtype, type.rank, name);
+  front_array *array =
+      new_array(f, ir_param(kernel, IR_POINTER, pointer), type.dtype, type.rank, name);
   param.kind = ABI_PARAM_DIM;
   for (; param.axis < type.rank; param.axis++)
     array->parts[FRONT_DIMS + param.axis] = ir_param(kernel, IR_I64, param);
@@ -54,7 +57,11 @@ front_value front_argument(front *f, compiler_arg type, const char *name) {
 
 ir_array *front_declare(front *f, ir_space space, base_dtype dtype, int64_t count) {
   ir_array *array = IR_NEW(f->kernel, ir_array, 1);
-  *array = (ir_array){.next = f->kernel->arrays, .space = space, .dtype = base_dtype_part(dtype), .count = count * front_part_count(dtype), .element = dtype};
+  *array = (ir_array){.next = f->kernel->arrays,
+                      .space = space,
+                      .dtype = base_dtype_part(dtype),
+                      .count = count * front_part_count(dtype),
+                      .element = dtype};
   f->kernel->arrays = array;
   return array;
 }
@@ -154,8 +161,7 @@ static front_value list_axes(front *f, const front_array *array, bool strides) {
   for (int axis = 0; axis < array->rank; axis++) {
     list->keys[axis] = front_scalar(front_i64(f, axis + 1));
     list->values[axis] =
-        front_scalar(strides ? times_stride(f, array, axis,
-                                            front_i64(f, part_size))
+        front_scalar(strides ? times_stride(f, array, axis, front_i64(f, part_size))
                              : array->parts[FRONT_DIMS + axis]);
   }
   return front_of(FRONT_OBJECT, list->id);
@@ -213,7 +219,8 @@ base_dtype front_dtype_arg(front *f, front_list args, int index, const char *nam
   front_value type = front_item(args, index);
   base_dtype dtype = BASE_I8;
   if (type.kind != FRONT_STRING || !base_dtype_find(type.string, &dtype))
-    front_refuse(f, "bad argument #%d to '%s' (a type such as \"f32\" expected, got %s)", index + 1, name,
+    front_refuse(f, "bad argument #%d to '%s' (a type such as \"f32\" expected, got %s)", index + 1,
+                 name,
                  type.kind == FRONT_STRING ? ir_format(f->kernel, "\"%s\"", type.string)
                                            : front_describe(f, type));
   return dtype;

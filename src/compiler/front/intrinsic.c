@@ -100,7 +100,10 @@ static front_list atomic(const call *c) {
   compiler_action action = c->row->action;
   bool bitwise = action == ACTION_AND || action == ACTION_OR || action == ACTION_XOR;
   if (type->encoding == BASE_COMPLEX)
-    front_refuse(f, "%s cannot take elements of %s whole; give it the array's :field(\"re\") and :field(\"im\")", c->name, type->name);
+    front_refuse(f,
+                 "%s cannot take elements of %s whole; give it the array's :field(\"re\") and "
+                 ":field(\"im\")",
+                 c->name, type->name);
   if (type->size < 4 || (bitwise && type->is_float))
     front_refuse(f, "%s needs elements of a 32- or 64-bit %stype, not %s", c->name,
                  bitwise ? "integer " : "", type->name);
@@ -250,7 +253,8 @@ static front_list lower(const call *c) {
   case LOWER_ATOMIC: return atomic(c);
   case LOWER_SHUFFLE: return front_one(f, for_each_part(c, shuffle));
   case LOWER_VOTE: return one_scalar(f, vote(c));
-  case LOWER_REDUCE: return front_one(f, row->action == ACTION_ADD ? for_each_part(c, reduce) : reduce(c));
+  case LOWER_REDUCE:
+    return front_one(f, row->action == ACTION_ADD ? for_each_part(c, reduce) : reduce(c));
   }
   __builtin_unreachable();
 }
