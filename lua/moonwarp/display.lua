@@ -1,14 +1,18 @@
 -- How values look at the prompt and in `print`.
 local display = {}
 
-local EDGE = 3 -- elements shown at each end of a long axis
 local WHOLE = 10 -- an axis up to this long is shown whole, if the buffer is small
 local SMALL = 200 -- elements
+local EDGES = {3, 3, 2, 2, 1, 1} -- by rank, the elements shown at each end of a long axis
 local GAP = "..."
 
 ---An element type's row in src/base/dtypes.def. `moonwarp.dtypes` has each, by name.
 ---@class moonwarp.TypeFacts
+---@field is_integer boolean
 ---@field is_float boolean
+---@field is_boolean boolean
+---@field is_complex boolean
+---@field part moonwarp.Type the type of each part of a complex number; otherwise itself
 ---@field is_signed boolean
 ---@field size integer in bytes
 ---@field fraction_bits integer
@@ -17,10 +21,21 @@ local GAP = "..."
 ---@param value number
 ---@param facts moonwarp.TypeFacts
 ---@return string
+local function float_text(value, facts)
+  local format = "%." .. facts.digits_shown .. "g"
+  return value ~= value and "nan" or (format:format(value):gsub("^%-?%d+$", "%0.0"))
+end
+
+---@param value any
+---@param facts moonwarp.TypeFacts
+---@return string
 local function element_text(value, facts)
   if facts.is_float then
-    local format = "%." .. facts.digits_shown .. "g"
-    return value ~= value and "nan" or (format:format(value):gsub("^%-?%d+$", "%0.0"))
+    return float_text(value, facts)
+  elseif facts.is_complex then
+    return float_text(value.re, facts) .. float_text(value.im, facts):gsub("^[^-]", "+%0") .. "i"
+  elseif facts.is_boolean then
+    return tostring(value)
   elseif not facts.is_signed and value < 0 then -- the top half of u64
     local tens = (value >> 1) // 5
     return ("%d%d"):format(tens, value - tens * 10)
@@ -37,14 +52,9 @@ end
 local function corners(view, facts, whole, edge)
   local length, rank, parts = #view, #view.shape, {}
   local function add(first, count)
-    if rank == 1 then
-      for _, value in ipairs(view:slice(first, count):totable()) do
-        parts[#parts + 1] = element_text(value, facts)
-      end
-    else
-      for i = first, first + count - 1 do
-        parts[#parts + 1] = corners(view[i], facts, whole, edge)
-      end
+    for i = first, first + count - 1 do
+      parts[#parts + 1] = rank == 1 and element_text(view[i], facts)
+        or corners(view[i], facts, whole, edge)
     end
   end
   if length <= whole then
@@ -90,7 +100,7 @@ function display.elements(buffer, facts)
   local shape, count = buffer.shape, 1
   for _, length in ipairs(shape) do count = count * length end
   if count == 0 then return ": {}" end
-  local edge = #shape > 2 and EDGE - 1 or EDGE
+  local edge = EDGES[#shape]
   local parts = corners(buffer, facts, count <= SMALL and WHOLE or 2 * edge, edge)
   if #shape == 1 then return ": " .. layout(parts, 0, "") end
   return ":\n" .. layout(parts, widest(parts), "")

@@ -3,23 +3,25 @@
 #define BIND_FILES_H
 
 #include "bind/bind.h"
-
-// Data passes between a file and a device in pieces of this size.
-enum { BIND_CHUNK_BYTES = 1 << 20 };
-
-static inline size_t bind_chunk_size(const rt_view *view, uint64_t offset) {
-  return view->bytes - offset < BIND_CHUNK_BYTES ? view->bytes - offset : BIND_CHUNK_BYTES;
-}
+#include "formats/picture.h"
 
 // The path at `index`. Raises in restricted mode, and on a NUL.
 const char *bind_check_path(lua_State *L, const bind_state *state, int index);
 
-// Records errno as the failure and returns false.
-bool bind_fail_errno(base_error *error);
-
 // Raises "cannot VERB 'PATH': cause", or a kernel's fault as it is.
 int bind_raise_for_file(lua_State *L, const char *verb, const char *path, base_error *error);
 
-int bind_load(lua_State *L); // mw.load(path [, type])
+// Reads the options for a picture of the buffer at 1. They are the last argument, at `index`, where
+// it leaves a table.
+format_picture_style bind_check_style(lua_State *L, int index, const char *const *keys);
+
+// The buffer at `index`, or a copy in its place if the host cannot step over its gaps.
+const rt_view *bind_check_readable(lua_State *L, int index);
+
+int bind_load(lua_State *L);        // mw.load(path [, type])
+int bind_save(lua_State *L);        // mw.save(path, buffers)
+int bind_buffer_save(lua_State *L); // b:save(path [, options])
+int bind_buffer_show(lua_State *L); // b:show([options])
+int bind_buffer_plot(lua_State *L); // b:plot([options])
 
 #endif

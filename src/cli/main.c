@@ -34,15 +34,21 @@ static bool succeeded(lua_State *L, int status) {
 
 static void push_library(lua_State *L) { luaL_requiref(L, "moonwarp", luaopen_moonwarp, 0); }
 
-// Pushes a function of one of the command's own modules, which come with the library.
-static void push_helper(lua_State *L, const char *module, const char *name) {
+// Pushes a module that comes with the library, whatever a script has done to `require`.
+static void push_module(lua_State *L, const char *module) {
   push_library(L);
   luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
   lua_getfield(L, -1, module);
   luaL_requiref(L, module, lua_tocfunction(L, -1), 0);
+  lua_replace(L, -4);
+  lua_pop(L, 2);
+}
+
+// Pushes a function of one of the command's own modules.
+static void push_helper(lua_State *L, const char *module, const char *name) {
+  push_module(L, module);
   lua_getfield(L, -1, name);
-  lua_replace(L, -5);
-  lua_pop(L, 3);
+  lua_remove(L, -2);
 }
 
 // Pops a value into a global, unless the user has one of that name.
@@ -62,6 +68,14 @@ static void expose_library(lua_State *L) {
   lua_getfield(L, -1, "help");
   offer_global(L, "help");
   offer_global(L, "mw");
+}
+
+// The kernel library takes longer to load than all the rest of the start. So -e gets it only if its
+// text could name it, and the prompt only once something has been typed.
+static int expose_kernels(lua_State *L) {
+  push_module(L, "moonwarp.kernels");
+  offer_global(L, "K");
+  return 0;
 }
 
 static void open_libraries(lua_State *L, const cli_options *options) {
@@ -123,6 +137,7 @@ static bool run_options(lua_State *L, const cli_options *options) {
     if (option.letter == 'l' && !require_global(L, option.value)) return false;
     if (option.letter == 'e') {
       expose_library(L);
+      if (strchr(option.value, 'K')) expose_kernels(L);
       if (!run_text(L, option.value, "=(command line)")) return false;
     }
   }
@@ -149,7 +164,8 @@ static bool run_prompt(lua_State *L, const cli_options *options) {
   push_helper(L, "moonwarp.cli.repl", "run");
   cli_terminal_push(L);
   lua_pushboolean(L, prompts);
-  lua_call(L, 2, 1);
+  lua_pushcfunction(L, expose_kernels);
+  lua_call(L, 3, 1);
   return lua_toboolean(L, -1);
 }
 

@@ -2,13 +2,25 @@
 #include "formats/npy.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MAGIC "\x93NUMPY"
 #define NATIVE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>')
 
-enum { MAGIC_SIZE = sizeof MAGIC - 1, ALIGNMENT = 64 };
+enum {
+  MAGIC_SIZE = sizeof MAGIC - 1,
+  ALIGNMENT = 64,
+  PREFIX = 12,         // the bytes that are enough to learn a header's size
+  MAX_HEADER = 1 << 16 // no header for a type of ours comes near it
+};
+
+typedef struct {
+  base_dtype dtype;
+  format_order order;
+  int rank;
+  int64_t shape[BASE_MAX_RANK];
+} npy_header;
 
 typedef struct {
   const char *at, *end;
@@ -28,6 +40,12 @@ static char kind_of(base_dtype dtype) {
   return 'V'; // opaque bytes, as NumPy saves the types that others add to it
 }
 
+// Other packages save several kinds of one-byte float under one name, or under one that NumPy
+// cannot read back.
+static bool has_no_name(base_dtype dtype) {
+  return base_dtypes[dtype].is_float && base_dtypes[dtype].size == 1;
+}
+
 static size_t dictionary_start(const char *bytes) {
   return MAGIC_SIZE + 2 + (bytes[MAGIC_SIZE] == 1 ? 2 : 4);
 }
@@ -36,13 +54,13 @@ static bool truncated(base_error *error) {
   return base_fail(error, BASE_INVALID, "the .npy header is truncated");
 }
 
-bool format_npy_header_size(const char *bytes, size_t size, size_t *header_size,
-                            base_error *error) {
-  if (size >= 2 && memcmp(bytes, "PK", 2) == 0)
-    return base_fail(error, BASE_INVALID, "it is a .npz archive, not a .npy file; unzip it first");
-  if (size == 0 || memcmp(bytes, MAGIC, size < MAGIC_SIZE ? size : MAGIC_SIZE) != 0)
-    return base_fail(error, BASE_INVALID, "it is not a .npy file (give a type to read raw bytes)");
-  if (size < FORMAT_NPY_PREFIX) return truncated(error);
+static bool recognises(const char *head) { return memcmp(head, MAGIC, MAGIC_SIZE) == 0; }
+
+// From the first `size` bytes, finds the size of the whole header.
+static bool measure(const char *bytes, size_t size, size_t *header_size, base_error *error) {
+  if (size < MAGIC_SIZE || !recognises(bytes))
+    return base_fail(error, BASE_INVALID, "it is not a .npy file");
+  if (size < PREFIX) return truncated(error);
   const unsigned char *version = (const unsigned char *)bytes + MAGIC_SIZE;
   if (version[0] < 1 || version[0] > 3 || version[1] != 0)
     return base_fail(error, BASE_INVALID, ".npy version %d.%d is not supported (1.0 to 3.0 are)",
@@ -50,7 +68,7 @@ bool format_npy_header_size(const char *bytes, size_t size, size_t *header_size,
   size_t start = dictionary_start(bytes), length = 0;
   for (size_t i = start; i > MAGIC_SIZE + 2; i--) length = length << 8 | (uint8_t)bytes[i - 1];
   *header_size = start + length;
-  if (*header_size <= FORMAT_NPY_PREFIX || *header_size > FORMAT_NPY_MAX_HEADER)
+  if (*header_size <= PREFIX || *header_size > MAX_HEADER)
     return base_fail(error, BASE_INVALID, "the .npy header claims a length of %zu bytes", length);
   return true;
 }
@@ -82,26 +100,31 @@ static bool take_string(cursor *c, char text[static 32]) {
   return (c->at < c->end && *c->at++ == quote) || malformed(c, "the end of a string");
 }
 
-static bool parse_type(cursor *c, format_npy *npy) {
+static bool parse_type(cursor *c, npy_header *npy) {
   if (take(c, "[")) return base_fail(c->error, BASE_INVALID, "structured arrays are not supported");
   char text[32];
   if (!take_string(c, text)) return false;
   const char *type = text + (text[0] && strchr("<>|=", text[0]));
-  npy->swapped = (text[0] == '<' || text[0] == '>') && text[0] != NATIVE_ORDER;
+  npy->order.swapped = (text[0] == '<' || text[0] == '>') && text[0] != NATIVE_ORDER;
   for (npy->dtype = 0; npy->dtype < BASE_DTYPE_COUNT; npy->dtype++) {
     char name[8];
     snprintf(name, sizeof name, "%c%d", kind_of(npy->dtype), base_dtypes[npy->dtype].size);
-    if (strcmp(type, name) == 0) return true;
+    if (strcmp(type, name) == 0 && !has_no_name(npy->dtype)) return true;
   }
+  if (strcmp(type, "V1") == 0 || strcmp(type, "f1") == 0)
+    return base_fail(c->error, BASE_INVALID,
+                     "the NumPy type '%s' does not say which 8-bit float it is; use .safetensors "
+                     "for e4m3 and e5m2, or save it as uint8 and reinterpret that",
+                     text);
   return base_fail(c->error, BASE_INVALID,
-                   "the NumPy type '%s' is not supported; convert it with astype to an integer "
-                   "or float type",
+                   "the NumPy type '%s' is not supported; convert it with astype to a bool, "
+                   "integer, float or complex type",
                    text);
 }
 
-static bool parse_order(cursor *c, format_npy *npy) {
-  npy->fortran = take(c, "True");
-  return npy->fortran || take(c, "False") || malformed(c, "True or False");
+static bool parse_order(cursor *c, npy_header *npy) {
+  npy->order.fortran = take(c, "True");
+  return npy->order.fortran || take(c, "False") || malformed(c, "True or False");
 }
 
 static bool parse_length(cursor *c, int64_t *length) {
@@ -116,7 +139,7 @@ static bool parse_length(cursor *c, int64_t *length) {
   return true;
 }
 
-static bool parse_shape(cursor *c, format_npy *npy) {
+static bool parse_shape(cursor *c, npy_header *npy) {
   if (!take(c, "(")) return malformed(c, "a tuple");
   for (npy->rank = 0; !take(c, ")");) {
     if (npy->rank == BASE_MAX_RANK)
@@ -130,12 +153,12 @@ static bool parse_shape(cursor *c, format_npy *npy) {
 
 static const struct {
   const char *key;
-  bool (*parse)(cursor *c, format_npy *npy);
+  bool (*parse)(cursor *c, npy_header *npy);
 } fields[] = {{"descr", parse_type}, {"fortran_order", parse_order}, {"shape", parse_shape}};
 
 enum { FIELD_COUNT = sizeof fields / sizeof fields[0] };
 
-static bool parse_field(cursor *c, format_npy *npy, bool seen[FIELD_COUNT]) {
+static bool parse_field(cursor *c, npy_header *npy, bool seen[FIELD_COUNT]) {
   char key[32];
   if (!take_string(c, key)) return false;
   if (!take(c, ":")) return malformed(c, "':'");
@@ -147,11 +170,8 @@ static bool parse_field(cursor *c, format_npy *npy, bool seen[FIELD_COUNT]) {
   return base_fail(c->error, BASE_INVALID, "the .npy header has an unknown key '%s'", key);
 }
 
-bool format_npy_parse(const char *bytes, size_t size, format_npy *npy, base_error *error) {
-  size_t header_size = 0;
-  if (!format_npy_header_size(bytes, size, &header_size, error)) return false;
-  if (size < header_size) return truncated(error);
-  cursor c = {bytes + dictionary_start(bytes), bytes + header_size, error};
+static bool parse(const char *bytes, size_t size, npy_header *npy, base_error *error) {
+  cursor c = {bytes + dictionary_start(bytes), bytes + size, error};
   bool seen[FIELD_COUNT] = {0};
   if (!take(&c, "{")) return malformed(&c, "'{'");
   while (!take(&c, "}")) {
@@ -167,17 +187,51 @@ bool format_npy_parse(const char *bytes, size_t size, format_npy *npy, base_erro
   return true;
 }
 
-size_t format_npy_write(base_dtype dtype, int rank, const int64_t *shape, char header[static 256]) {
+bool format_npy_read_header(format_stream *stream, format_array *array, size_t *size,
+                            base_error *error) {
+  char prefix[PREFIX];
+  size_t got = 0;
+  if (!stream->read(stream, prefix, PREFIX, &got, error) || !measure(prefix, got, size, error))
+    return false;
+  char *header = malloc(*size);
+  if (!header) return base_fail_memory(error);
+  memcpy(header, prefix, PREFIX);
+  npy_header npy = {0};
+  bool ok = stream->read(stream, header + PREFIX, *size - PREFIX, &got, error) &&
+            (got == *size - PREFIX || truncated(error)) && parse(header, *size, &npy, error);
+  free(header);
+  array->order = npy.order;
+  return ok && rt_view_describe(&array->view, npy.dtype, npy.rank, npy.shape, error);
+}
+
+static bool list(format_reader *reader, base_error *error) {
+  format_array *array = format_add_array(reader, NULL, 0, error);
+  size_t size = 0;
+  return array && format_npy_read_header(&reader->stream, array, &size, error) &&
+         format_check_promise(array->view.bytes, reader->size - size, error);
+}
+
+const format_kind format_npy_kind = {
+    .name = ".npy", .endings = {".npy"}, .recognises = recognises, .list = list};
+
+size_t format_npy_header(const rt_view *view, char header[static FORMAT_NPY_HEADER_ROOM],
+                         base_error *error) {
+  base_dtype dtype = view->dtype;
+  if (has_no_name(dtype))
+    return base_fail(error, BASE_INVALID,
+                     "NumPy's files have no type for %s; use mw.save with a .safetensors file, or "
+                     "reinterpret it as u8",
+                     base_dtypes[dtype].name);
   enum { START = MAGIC_SIZE + 4, GROWTH_DIGITS = 21 };
   int size = base_dtypes[dtype].size;
   char *at = header + START;
   at += sprintf(at, "{'descr': '%c%c%d', 'fortran_order': False, 'shape': (",
                 size == 1 ? '|' : NATIVE_ORDER, kind_of(dtype), size);
-  int first_digits = sprintf(at, "%" PRId64, shape[0]);
+  int first_digits = sprintf(at, "%" PRId64, view->shape[0]);
   at += first_digits;
-  for (int axis = 1; axis < rank; axis++) at += sprintf(at, ", %" PRId64, shape[axis]);
+  for (int axis = 1; axis < view->rank; axis++) at += sprintf(at, ", %" PRId64, view->shape[axis]);
   // NumPy leaves room for the first axis to grow in place.
-  at += sprintf(at, "%s), }%*s", rank == 1 ? "," : "", GROWTH_DIGITS - first_digits, "");
+  at += sprintf(at, "%s), }%*s", view->rank == 1 ? "," : "", GROWTH_DIGITS - first_digits, "");
   do *at++ = ' ';
   while ((at - header + 1) % ALIGNMENT != 0);
   *at++ = '\n';
@@ -185,4 +239,11 @@ size_t format_npy_write(base_dtype dtype, int rank, const int64_t *shape, char h
   header[START - 2] = (char)(at - header - START);
   header[START - 1] = 0;
   return (size_t)(at - header);
+}
+
+bool format_npy_write(const rt_view *view, FILE *file, base_error *error) {
+  char header[FORMAT_NPY_HEADER_ROOM];
+  size_t size = format_npy_header(view, header, error);
+  return size && format_write_bytes(header, size, file, error) &&
+         format_write_elements(view, file, error);
 }

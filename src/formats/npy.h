@@ -1,33 +1,23 @@
-// The header of NumPy's .npy format. It knows neither Lua nor files.
+// The header of NumPy's .npy format, in a file of its own or in a .npz.
 #ifndef FORMATS_NPY_H
 #define FORMATS_NPY_H
 
-#include "base/dtype.h"
-#include "base/error.h"
+#include "formats/reader.h"
 
-#include <stddef.h>
+// Room for any header that is written. The lengths of all axes together have at most 24 digits.
+enum { FORMAT_NPY_HEADER_ROOM = 256 };
 
-enum {
-  FORMAT_NPY_PREFIX = 12,         // the bytes that are enough to learn a header's size
-  FORMAT_NPY_MAX_HEADER = 1 << 16 // no header for a type of ours comes near it
-};
+// Reads a header, and sets the array's view and order. An array with no axes becomes one element.
+// `*size` is the header's.
+bool format_npy_read_header(format_stream *stream, format_array *array, size_t *size,
+                            base_error *error);
 
-typedef struct {
-  base_dtype dtype;
-  bool swapped; // its byte order is not this machine's
-  bool fortran; // the first axis varies fastest
-  int rank;     // from 1: an array with no axes is taken as one element
-  int64_t shape[BASE_MAX_RANK];
-} format_npy;
+// Makes the header that NumPy would for a row-major array like `view`, and returns its size; or 0
+// for a type that the format cannot name.
+size_t format_npy_header(const rt_view *view, char header[static FORMAT_NPY_HEADER_ROOM],
+                         base_error *error);
 
-// From the first `size` bytes of a file, finds the size of its whole header, which is more than
-// FORMAT_NPY_PREFIX and at most FORMAT_NPY_MAX_HEADER.
-bool format_npy_header_size(const char *bytes, size_t size, size_t *header_size, base_error *error);
-
-// Parses the header at the start of `bytes`, which may hold anything.
-bool format_npy_parse(const char *bytes, size_t size, format_npy *npy, base_error *error);
-
-// Writes the header that NumPy would for a row-major array, and returns its size.
-size_t format_npy_write(base_dtype dtype, int rank, const int64_t *shape, char header[static 256]);
+// Writes a whole file.
+bool format_npy_write(const rt_view *view, FILE *file, base_error *error);
 
 #endif

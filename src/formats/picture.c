@@ -1,15 +1,13 @@
-// Turns a buffer's elements into pixels, and pixels into a PNG file or terminal text.
+// Turns a buffer's elements into pixels, and pixels into terminal text.
 #include "formats/picture.h"
 
-#include <dlfcn.h>
-#include <errno.h>
+#include "formats/reader.h"
+
 #include <math.h>
-#include <png.h>
 #include <stdlib.h>
 #include <string.h>
 
-// libpng's default limit, which its readers share.
-enum { MAX_SIDE = 1000000, STOPS = 5 };
+enum { STOPS = 5 };
 
 const char *const format_colormap_names[] = {"gray", "viridis", "heat", NULL};
 
@@ -41,6 +39,8 @@ static bool read_row(row_reader *row, int y, base_error *error) {
   for (size_t i = 0; i < row->count; i++) {
     if (base_dtypes[dtype].is_float) {
       row->values[i] = base_load_float(dtype, row->bytes + i * size);
+    } else if (!base_dtypes[dtype].is_integer) {
+      row->values[i] = row->bytes[i] != 0;
     } else {
       int64_t value = base_load_integer(dtype, row->bytes + i * size);
       row->values[i] = base_dtypes[dtype].is_signed ? (double)value : (double)(uint64_t)value;
@@ -49,15 +49,16 @@ static bool read_row(row_reader *row, int y, base_error *error) {
   return true;
 }
 
-// Fills in what the style leaves open. Bytes and colours have fixed scales; other data spans its
+// Fills in what the style leaves open. Bytes, booleans and colours have fixed scales; other data spans its
 // own finite values.
 static bool settle_style(row_reader *row, int height, bool is_color, format_picture_style *style,
                          base_error *error) {
   base_dtype dtype = row->view->dtype;
+  bool is_grey = dtype == BASE_U8 || base_dtypes[dtype].encoding == BASE_BOOLEAN;
   if (style->colormap == FORMAT_COLORMAP_AUTO)
-    style->colormap = dtype == BASE_U8 ? FORMAT_COLORMAP_GRAY : FORMAT_COLORMAP_VIRIDIS;
-  double low = 0, high = base_dtypes[dtype].is_float ? 1 : 255;
-  if (!is_color && dtype != BASE_U8 && (isnan(style->min) || isnan(style->max))) {
+    style->colormap = is_grey ? FORMAT_COLORMAP_GRAY : FORMAT_COLORMAP_VIRIDIS;
+  double low = 0, high = base_dtypes[dtype].is_integer ? 255 : 1;
+  if (!is_color && !is_grey && (isnan(style->min) || isnan(style->max))) {
     low = INFINITY, high = -INFINITY;
     for (int y = 0; y < height; y++) {
       if (!read_row(row, y, error)) return false;
@@ -107,14 +108,18 @@ static bool paint(row_reader *row, bool is_color, format_picture_style style, fo
 
 bool format_picture_render(const rt_view *view, const format_picture_style *style,
                            format_picture *image, base_error *error) {
+  if (base_dtypes[view->dtype].encoding == BASE_COMPLEX)
+    return base_fail(error, BASE_INVALID,
+                     "a picture cannot be of %s; take a real part of it, such as b:field(\"re\")",
+                     base_dtypes[view->dtype].name);
   int64_t depth = view->rank == 2 ? 1 : view->rank == 3 ? view->shape[2] : 0;
   if (depth != 1 && depth != 3 && depth != 4)
     return base_fail(error, BASE_INVALID,
                      "a picture needs the shape (height, width) or (height, width, 3 or 4)");
   for (int axis = 0; axis < 2; axis++)
-    if (view->shape[axis] < 1 || view->shape[axis] > MAX_SIDE)
+    if (view->shape[axis] < 1 || view->shape[axis] > FORMAT_MAX_SIDE)
       return base_fail(error, BASE_INVALID, "a picture's sides must be from 1 to %d pixels",
-                       MAX_SIDE);
+                       FORMAT_MAX_SIDE);
   *image = (format_picture){(int)view->shape[1], (int)view->shape[0], depth == 4 ? 4 : 3, NULL};
   row_reader row = {.view = view, .count = (size_t)(image->width * depth)};
   row.values = calloc(row.count, sizeof *row.values);
@@ -125,24 +130,6 @@ bool format_picture_render(const rt_view *view, const format_picture_style *styl
   free(row.values);
   free(row.bytes);
   if (!ok) free(image->pixels);
-  return ok;
-}
-
-// libpng is loaded here, so that scripts which save no picture do not wait for it to start.
-bool format_picture_write_png(const format_picture *image, FILE *file, base_error *error) {
-  void *library = dlopen("libpng16.so.16", RTLD_NOW);
-  __typeof__(png_image_write_to_stdio) *write_png =
-      library ? dlsym(library, "png_image_write_to_stdio") : NULL;
-  png_image png = {.version = PNG_IMAGE_VERSION,
-                   .width = (png_uint_32)image->width,
-                   .height = (png_uint_32)image->height,
-                   .format = image->channels == 4 ? PNG_FORMAT_RGBA : PNG_FORMAT_RGB};
-  bool ok = write_png && write_png(&png, file, false, image->pixels, 0, NULL);
-  if (!write_png)
-    base_fail(error, BASE_UNAVAILABLE, "cannot load libpng: %s", dlerror());
-  else if (!ok)
-    base_fail(error, BASE_DEVICE, "%s", ferror(file) ? strerror(errno) : png.message);
-  if (library) dlclose(library);
   return ok;
 }
 

@@ -8,7 +8,7 @@
 
 // In the order of format_colormap_names, after FORMAT_COLORMAP_AUTO.
 typedef enum {
-  FORMAT_COLORMAP_AUTO = -1, // grey for u8, otherwise viridis
+  FORMAT_COLORMAP_AUTO = -1, // grey for u8 and bool, otherwise viridis
   FORMAT_COLORMAP_GRAY,
   FORMAT_COLORMAP_VIRIDIS,
   FORMAT_COLORMAP_HEAT,

@@ -23,11 +23,13 @@ local repl = {}
 
 ---@param terminal moonwarp.Terminal
 ---@param scope moonwarp.Scope
+---@param prepare fun()
 ---@return moonwarp.Reader
-local function editing_reader(terminal, scope)
+local function editing_reader(terminal, scope, prepare)
   local editor, complete = terminal.editor(), require "moonwarp.cli.complete"
   local remember = require("moonwarp.cli.history").attach(terminal, editor)
   local function completer(text)
+    prepare()
     return complete.word(text, scope:locals(), terminal.columns())
   end
   return function(prompt)
@@ -138,17 +140,24 @@ end
 ---Runs until the input ends.
 ---@param terminal moonwarp.Terminal
 ---@param prompts boolean whether someone is typing, so that errors do not count as failure
+---@param finish_start fun() the slow part of the start, which waits for the first entry or Tab
 ---@return boolean ok
-function repl.run(terminal, prompts)
-  local scope, all_ok = Scope.new(), true
+function repl.run(terminal, prompts, finish_start)
+  local scope, all_ok, is_prepared = Scope.new(), true, false
+  local function prepare()
+    if not is_prepared then finish_start() end
+    is_prepared = true
+  end
   local session = setmetatable({
     terminal = terminal, scope = scope, prompts = prompts, lines = 0, told = {},
-    read = terminal.is_terminal and editing_reader(terminal, scope) or plain_reader(prompts),
+    read = terminal.is_terminal and editing_reader(terminal, scope, prepare)
+      or plain_reader(prompts),
   }, Session)
   while true do
     local entry, problem = session:read_entry()
     if not prompts and terminal.interrupted() then return false end
     if not entry and not problem then break end
+    prepare()
     local ok = false
     if entry then ok, problem = terminal.call(evaluate, entry) end
     if entry and terminal.is_terminal and terminal.interrupted() then print() end -- past the ^C

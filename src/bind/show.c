@@ -1,0 +1,118 @@
+// b:show and b:plot: a buffer in the terminal, as a picture or as lines.
+#include "bind/files.h"
+
+#include "bind/builtin.h"
+#include "bind/core.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static double optional_number(lua_State *L, int table, const char *what, const char *key) {
+  int type = lua_getfield(L, table, key);
+  double value = type == LUA_TNIL ? NAN : lua_tonumber(L, -1);
+  if (type != LUA_TNIL && (type != LUA_TNUMBER || !isfinite(value)))
+    bind_error(L, "the %s '%s' must be a finite number", what, key);
+  lua_pop(L, 1);
+  return value;
+}
+
+// Leaves a table at `index`, which is the last argument. `what` is such as "plot option".
+static void check_options(lua_State *L, int index, const char *what, const char *const *keys) {
+  if (lua_isnoneornil(L, index)) {
+    lua_settop(L, index - 1);
+    lua_newtable(L);
+  }
+  luaL_checktype(L, index, LUA_TTABLE);
+  bind_check_keys(L, index, what, keys);
+}
+
+static const char picture_option[] = "picture option", plot_option[] = "plot option";
+
+format_picture_style bind_check_style(lua_State *L, int index, const char *const *keys) {
+  check_options(L, index, picture_option, keys);
+  format_picture_style style = {optional_number(L, index, picture_option, "min"),
+                                optional_number(L, index, picture_option, "max"),
+                                FORMAT_COLORMAP_AUTO};
+  if (lua_getfield(L, index, "colormap") != LUA_TNIL) {
+    const char *name = luaL_tolstring(L, -1, NULL);
+    for (int i = 0; format_colormap_names[i]; i++)
+      if (strcmp(name, format_colormap_names[i]) == 0) style.colormap = i;
+    if (style.colormap == FORMAT_COLORMAP_AUTO)
+      bind_error(L, "unknown colormap '%s' (use gray, viridis or heat)", name);
+  }
+  if (style.colormap != FORMAT_COLORMAP_AUTO && bind_check_buffer(L, 1)->rank == 3)
+    bind_warn_at_line(L, "'colormap' is for a buffer with two axes; this one has its own colours");
+  return style;
+}
+
+static int optional_size(lua_State *L, const char *what, const char *key, int fallback) {
+  enum { MAX_CELLS = 1000 };
+  double value = optional_number(L, 2, what, key);
+  if (value < 1 || value > MAX_CELLS)
+    bind_error(L, "the %s '%s' must be from 1 to %d", what, key, MAX_CELLS);
+  return isnan(value) ? fallback : (int)value;
+}
+
+typedef struct {
+  int columns, rows;
+  bool color;
+} canvas;
+
+// From the options at 2, or else the terminal, of which it takes at most `tallest` rows.
+static canvas check_canvas(lua_State *L, const char *what, int tallest) {
+  struct winsize window = {0};
+  bool color = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && !getenv("NO_COLOR");
+  int height = window.ws_row > 2 ? window.ws_row - 2 : 24;
+  int columns = optional_size(L, what, "columns", window.ws_col ? window.ws_col : 80);
+  int rows = optional_size(L, what, "rows", height < tallest ? height : tallest);
+  if (lua_getfield(L, 2, "color") != LUA_TNIL) color = lua_toboolean(L, -1);
+  return (canvas){columns, rows, color};
+}
+
+int bind_buffer_show(lua_State *L) {
+  static const char *const keys[] = {"min", "max", "colormap", "columns", "rows", "color", NULL};
+  bind_check_buffer(L, 1);
+  format_picture_style style = bind_check_style(L, 2, keys);
+  canvas room = check_canvas(L, picture_option, INT_MAX);
+  const rt_output *output = &rt_context_settings(bind_get_state(L)->context)->output;
+
+  format_picture image;
+  base_error error;
+  if (!format_picture_render(bind_check_readable(L, 1), &style, &image, &error))
+    return bind_raise(L, &error);
+  base_text text = {0};
+  format_picture_draw(&image, room.columns, room.rows, room.color, &text);
+  free(image.pixels);
+  bool ok = !text.failed || base_fail_memory(&error);
+  if (ok) output->print(output->user, text.data, text.length);
+  base_text_free(&text);
+  return ok ? 0 : bind_raise(L, &error);
+}
+
+int bind_buffer_plot(lua_State *L) {
+  enum { TALLEST = 16 };
+  static const char *const keys[] = {"min", "max", "columns", "rows", "color", NULL};
+  base_dtype dtype = bind_check_buffer(L, 1)->dtype;
+  check_options(L, 2, plot_option, keys);
+  double min = optional_number(L, 2, plot_option, "min");
+  double max = optional_number(L, 2, plot_option, "max");
+  canvas room = check_canvas(L, plot_option, TALLEST);
+
+  bind_builtin_require(L, "moonwarp.plot");
+  lua_pushvalue(L, 1);
+  bind_push_dtype(L, dtype);
+  lua_newtable(L);
+  if (!isnan(min)) bind_set_number(L, "min", min);
+  if (!isnan(max)) bind_set_number(L, "max", max);
+  bind_set_integer(L, "columns", room.columns);
+  bind_set_integer(L, "rows", room.rows);
+  lua_pushboolean(L, room.color);
+  lua_setfield(L, -2, "color");
+  lua_call(L, 3, 1);
+  const rt_output *output = &rt_context_settings(bind_get_state(L)->context)->output;
+  output->print(output->user, lua_tostring(L, -1), lua_rawlen(L, -1));
+  return 0;
+}
