@@ -1,7 +1,6 @@
-// Each row of the table of element types agrees with itself, with the conversions and with .npy.
+// Each row of the table of element types agrees with itself and with the conversions.
 #include "base/dtype.h"
 #include "cuda/check.h"
-#include "formats/npy.h"
 
 #include <math.h>
 
@@ -18,12 +17,6 @@ static void check_row(base_dtype type) {
   } else {
     CHECK((base_truncate(type, -1) == -1) == info->is_signed);
   }
-
-  char header[256];
-  format_npy npy;
-  base_error error;
-  size_t size = format_npy_write(type, 1, &(int64_t){3}, header);
-  CHECK(format_npy_parse(header, size, &npy, &error) && npy.dtype == type);
 }
 
 int main(void) {

@@ -112,9 +112,21 @@ describe("a script", function()
       -- NVRTC would be in another process, at the far end of a socket.
       io.write(io.popen("ls -l /proc/$PPID/fd | grep -v ' [012] ->'"):read("a"))
       for name in pairs(package.loaded) do print("module " .. name) end]]))
-    for _, name in ipairs {"socket:", "libpng", "libedit", "module moonwarp."} do
+    for _, name in ipairs {
+      "socket:", "libpng", "libjpeg", "libzip", "libjansson", "libedit", "module moonwarp.",
+    } do
       assert.is_nil(maps:find(name, 1, true), name)
     end
+  end)
+
+  it("has K in -e and at the prompt, but loads it for no other script", function()
+    local same = "print(K == require 'moonwarp.kernels')"
+    assert.equal("true\n", succeeds(run {"-e", same}))
+    assert.equal("true\n", succeeds(support.run({}, {stdin = same})))
+    assert.equal("nil\n", succeeds(run {"-e", "print(package.loaded['moonwarp.kernels'])"}))
+    assert.equal("nil\n", succeeds(support.run_script "print(K)"))
+    support.contains(succeeds(support.run({"-i", support.temp_file("a.lua", "K = 273")},
+      {stdin = "K"})), "273")
   end)
 
   it("runs the same under a stock lua5.4", function()

@@ -14,6 +14,10 @@ describe("a printed buffer", function()
       assert.equal(("i32[1000] on %s: {0, 1, 2, ..., 997, 998, 999}"):format(mw.device().name),
         tostring(counting(1000)))
     end)
+
+    it("steps over a view's gaps", function()
+      support.contains(tostring(counting(6):reshape(2, 3):t():slice(2, 2, -2)), "{{2, 5},\n {0, 3}}")
+    end)
   end)
 
   it("lines up the corners of a matrix", function()
@@ -35,6 +39,20 @@ i32[100][7] on cpu:
       tostring(mw.buffer("f32", {0.1, -2, 1e20, 0 / 0, -1 / 0})))
     assert.equal("u64[2] on cpu: {18446744073709551615, 9223372036854775808}",
       tostring(mw.buffer("u64", {-1, math.mininteger})))
+  end)
+
+  it("spells booleans, complex numbers and 8-bit floats", function()
+    assert.equal("bool[2] on cpu: {true, false}", tostring(mw.buffer("bool", {true, false})))
+    assert.equal("c64[3] on cpu: {1.0+2.0i, -0.1-0.0i, inf+nani}",
+      tostring(mw.buffer("f32", {1, 2, -0.1, -0.0, 1 / 0, 0 / 0}):reinterpret("c64")))
+    assert.equal("e4m3[2] on cpu: {0.1016, 448.0}", tostring(mw.buffer("e4m3", {0.1, 1000})))
+    assert.equal("e5m2[1] on cpu: {57344.0}", tostring(mw.buffer("e5m2", {57344})))
+  end)
+
+  it("shows only the corners of six long axes", function()
+    local text = tostring(mw.zeros("u8", 5, 5, 5, 5, 5, 5))
+    support.contains(text, "u8[5][5][5][5][5][5] on cpu:\n{{{{{{0, ..., 0},\n     ...,\n")
+    assert.equal(64, select(2, text:gsub("0", "")))
   end)
 
   it("may be empty or freed", function()

@@ -83,7 +83,7 @@ describe("help", function()
   end)
 
   it("describes a function, a method and an object", function()
-    assert.matches("^mw%.load%(path, %[type%]%) %-> Buffer\n    Reads", shown "mw.load")
+    assert.matches("^mw%.load%(path, %[type%]%) %-> Buffer|table\n    Reads", shown "mw.load")
     assert.matches("^Buffer:slice%(", shown "mw.zeros('u8', 1).slice")
     support.contains(shown "mw.config{}", "Config:with(", "Config.cover", "Config.cooperative")
     support.contains(shown "require('moonwarp.kernels').scan", "K.scan(")

@@ -30,6 +30,7 @@ static void closed_doors(void) {
       {"setmetatable(setmetatable({}, {__metatable = 1}), {})", "protected"},
       {"mw.load('secret', 'u8')", "files are not available"},
       {"mw.zeros('u8', 1):save('made.bin')", "files are not available"},
+      {"mw.save('made.npz', {})", "files are not available"},
       {"mw.module('')", "restricted"},
       {"mw.module_file('secret')", "restricted"},
       {"mw.cuda_function {name = '__brev', params = {'u32'}}", "restricted"},

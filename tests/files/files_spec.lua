@@ -51,6 +51,7 @@ describe("mw.load", function()
     refuses(with_shape("(0,), 'more': 1"), "unknown key 'more'")
     refuses(npy("{'descr': '<i2', 'shape': (0,)}"), "lacks 'fortran_order'")
     refuses(npy("{'fortran_order': 1}"), "expected True or False")
+    refuses(npy("{'descr': '<f1'}"), "'<f1' does not say which 8-bit float it is")
     refuses(npy("{'descr"), "expected the end of a string")
   end)
 
@@ -98,6 +99,19 @@ describe("b:save", function()
     local path = support.temp_dir() .. "/a.bin"
     mw.buffer("u8", {{1, 2}, {3, 4}})[1]:save(path)
     assert.equal("\3\4", support.read(path))
+  end)
+
+  it("writes every type so that it loads as itself, or refuses it", function()
+    local path = support.temp_dir() .. "/a.npy"
+    for dtype, facts in pairs(require "moonwarp.dtypes") do
+      local function save() mw.zeros(dtype, 3):save(path) end
+      if facts.is_float and facts.size == 1 then
+        raises(save, "NumPy's files have no type for " .. dtype, ".safetensors")
+      else
+        save()
+        assert.equal(dtype, mw.load(path).dtype)
+      end
+    end
   end)
 
   it("refuses what it cannot write", function()

@@ -1,26 +1,20 @@
 -- .npy files, with NumPy itself on the other side.
 local mw = require "moonwarp"
 local support = require "support"
+local numpy = require "files.python"
 
 local TYPES = {
   i8 = "i1", u8 = "u1", i16 = "i2", u16 = "u2", i32 = "i4", u32 = "u4", i64 = "i8", u64 = "u8",
-  f16 = "f2", f32 = "f4", f64 = "f8",
+  f16 = "f2", f32 = "f4", f64 = "f8", bool = "b1", c64 = "c8", c128 = "c16",
 }
-local SHAPES = {{5}, {0}, {3, 4}, {2, 0, 3}, {2, 3, 4, 5}}
-
--- Runs Python in a new folder, and returns the folder.
-local function numpy(code, folder)
-  folder = folder or support.temp_dir()
-  support.succeeds(support.exec({support.need_numpy(), "-c", "import numpy as np\n" .. code},
-    {cwd = folder}))
-  return folder .. "/"
-end
+local SHAPES = {{5}, {0}, {3, 4}, {2, 0, 3}, {2, 3, 1, 2, 4, 3}}
 
 -- Writes each type and shape as NumPy does by default, and in every other form that it has.
 local WRITE_ALL = [[
-for t in "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8".split():
-  for n, shape in enumerate([(5,), (0,), (3, 4), (2, 0, 3), (2, 3, 4, 5)], 1):
-    a = (np.arange(np.prod(shape)) * 259 - 100).astype(t).reshape(shape)
+for t in "i1 u1 i2 u2 i4 u4 i8 u8 f2 f4 f8 b1 c8 c16".split():
+  for n, shape in enumerate([(5,), (0,), (3, 4), (2, 0, 3), (2, 3, 1, 2, 4, 3)], 1):
+    a = np.arange(np.prod(shape)).reshape(shape) * 259 - 100
+    a = (a % 3 if t == "b1" else a * (1 + 0.5j) if t[0] == "c" else a).astype(t)
     np.save(f"{t}-{n}.npy", a)
     a.tofile(f"{t}-{n}.bin")
     for version in 1, 2, 3:
@@ -80,14 +74,14 @@ np.save("c.npy", np.float32(3))]], at)
 
   it("what has no buffer type is refused by name", function()
     local at = numpy([[
-for name, t in dict(bool=bool, complex="c8", text="U2", object=object, record="i4,f4").items():
+for name, t in dict(eight="V1", wide="c32", text="U2", object=object, record="i4,f4").items():
   np.save(name, np.zeros(2, t))
-np.save("deep", np.zeros((1,) * 5))
-np.savez("archive", np.zeros(1))]])
+np.save("deep", np.zeros((1,) * 7))]])
     for name, cause in pairs {
-      ["bool.npy"] = "the NumPy type '|b1' is not supported", ["complex.npy"] = "'<c8'",
+      ["eight.npy"] = "'|V1' does not say which 8-bit float it is; use .safetensors",
+      ["wide.npy"] = "the NumPy type '<c32' is not supported",
       ["text.npy"] = "'<U2'", ["object.npy"] = "'|O'", ["record.npy"] = "structured arrays",
-      ["deep.npy"] = "more than 4 axes", ["archive.npz"] = "a .npz archive",
+      ["deep.npy"] = "more than 6 axes",
     } do
       support.raises(function() mw.load(at .. name) end, "cannot load '" .. at .. name, cause)
     end

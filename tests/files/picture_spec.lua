@@ -17,6 +17,11 @@ describe("a PNG", function()
       assert.same(rgb, saved("u8", rgb))
       assert.same({{{1, 2, 3, 4}}}, saved("u8", {{{1, 2, 3, 4}}}))
     end)
+
+    it("is made of a view with gaps", function()
+      mw.buffer("u8", {{{1, 4}}, {{2, 5}}, {{3, 6}}}):permute(1, 2, 0):save(path)
+      assert.same({{{1, 2, 3}, {4, 5, 6}}}, read_png(path))
+    end)
   end)
 
   it("shows each byte of a 2-D buffer as that grey", function()
@@ -37,6 +42,12 @@ describe("a PNG", function()
     assert.same({{DARK, DARK}}, saved("i32", {{5, 5}}))
   end)
 
+  it("shows booleans as black and white, and 8-bit floats by their values", function()
+    assert.same({{{0, 0, 0}, {255, 255, 255}}}, saved("bool", {{false, true}}))
+    assert.same({{{255, 255, 255}}}, saved("bool", {{true}}))
+    assert.same({{DARK, MIDDLE, BRIGHT}}, saved("e4m3", {{-2, 3, 8}}))
+  end)
+
   it("takes a scale and a map", function()
     assert.same({{{0, 0, 0}, {51, 51, 51}, {255, 255, 255}}},
       saved("f16", {{-1, 2, 11}}, {min = 0, max = 10, colormap = "gray"}))
@@ -48,6 +59,7 @@ describe("a PNG", function()
     end
     refuses(mw.zeros("f32", 4), nil, "a picture needs the shape (height, width)")
     refuses(mw.zeros("f32", 2, 2, 2), nil, "a picture needs the shape")
+    refuses(mw.zeros("c64", 2, 2), nil, "a picture cannot be of c64")
     refuses(mw.zeros("f32", 0, 2), nil, "sides must be from 1 to 1000000 pixels")
     refuses(mw.zeros("f32", 1, 1), {colormap = "jet"}, "unknown colormap 'jet'")
     refuses(mw.zeros("f32", 1, 1), {colourmap = "gray"}, "colormap")

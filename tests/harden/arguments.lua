@@ -21,6 +21,7 @@ add_good("mw.trace", function() return false end)
 add_good("kernel:time", function() return kernel(), config(), ints(), 1 end)
 add_good("kernel:cubin", calls.good["kernel:ptx"])
 calls.good["buffer:show"] = function() return calls.objects.matrix(), {color = false, rows = 1} end
+calls.good["buffer:plot"] = calls.good["buffer:show"]
 calls.good["mw.load"] = function() return os.getenv("HARDEN_FOLDER") .. "/saved.npy" end
 add_good("tuned:launch", function() return mw.tune(calls.good["mw.tune"]()), ints(), 1 end)
 add_good("context:run", function() return calls.objects.context(), mw.lane_id end)

@@ -154,7 +154,13 @@ section("files and pictures", "cpu", function()
   m:save(path .. ".npy")
   m:save(path .. ".png")
   same(mw.load(path .. ".npy"), "1 2 3 4")
+  assert(mw.load(path .. ".png"):dim(2) == 3, "WRONG RESULT")
+  for _, ending in ipairs {".npz", ".safetensors"} do
+    mw.save(path .. ending, {a = m, b = m:t()})
+    same(mw.load(path .. ending).b, "1 3 2 4")
+  end
   m:show()
+  m:plot {columns = 9, rows = 4}
 end)
 
 section("the timeline", "cpu cuda", function()

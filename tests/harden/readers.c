@@ -3,11 +3,12 @@
 
 #include "compiler/bytecode/bytecode.h"
 #include "embed/host.h"
+#include "formats/exif.h"
 
 #include <setjmp.h>
 #include <sys/mman.h>
 
-enum { BYTECODE, NPY };
+enum { BYTECODE, FILES };
 
 long readers_accepted[2], readers_refused[2];
 
@@ -60,28 +61,49 @@ static bool read_bytecode(const uint8_t *data, size_t size) {
   return true;
 }
 
-// All of mw.load, on a file in memory. A buffer is never larger than its file.
-static bool read_npy(const uint8_t *data, size_t size) {
+// libjpeg keeps EXIF data inside a larger block, where a read past its end would go unseen. So it is
+// also read here from the end of the input's own block.
+static void read_exif(const uint8_t *data, size_t size) {
+  const uint8_t *start = memmem(data, size, "Exif", 4);
+  if (start) format_exif_orientation(start, size - (size_t)(start - data), &(format_orientation){0});
+}
+
+// All of mw.load, on a file in memory. Only a format that packs its data gives more bytes than the
+// file has, or runs into the limit on memory.
+static bool read_file(const uint8_t *data, size_t size) {
+  static const char script[] =
+      "function read(path)\n"
+      "  local loaded, bytes = mw.load(path), 0\n"
+      "  for _, buffer in pairs(type(loaded) == 'table' and loaded or {loaded}) do\n"
+      "    bytes = bytes + #buffer:bytes()\n"
+      "    buffer:free()\n"
+      "  end\n"
+      "  return bytes\n"
+      "end";
   static mw_state *state;
   static int file;
   static char path[32];
   if (!state) {
     state = open_on("cpu", 0);
-    file = memfd_create("npy", 0);
+    file = memfd_create("input", 0);
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-    require(run(state, "function read(path) return #mw.load(path):bytes() end") == MW_OK);
+    require(run(state, script) == MW_OK);
+    mw_set_limits(state, 0, 4 << 20, 0);
   }
   require(ftruncate(file, 0) == 0 && pwrite(file, data, size, 0) == (ssize_t)size);
   mw_value value = string(path);
   mw_status status = mw_call(state, "read", &value, 1, &value, 1);
+  read_exif(data, size);
+  bool is_packed = size > 0 && (data[0] == 'P' || data[0] == 0x89 || data[0] == 0xff);
+  if (is_packed && (status == MW_OK || status == MW_NO_MEMORY)) return status == MW_OK;
   require(status == MW_OK ? (size_t)value.integer < size
                           : status == MW_ERROR && strstr(mw_message(state), "cannot load '/proc"));
   return status == MW_OK;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  int reader = size > 0 && data[0] == '\x1b' ? BYTECODE : NPY;
-  bool accepted = reader == BYTECODE ? read_bytecode(data, size) : read_npy(data, size);
+  int reader = size > 0 && data[0] == '\x1b' ? BYTECODE : FILES;
+  bool accepted = reader == BYTECODE ? read_bytecode(data, size) : read_file(data, size);
   (accepted ? readers_accepted : readers_refused)[reader]++;
   return 0;
 }

@@ -1,4 +1,4 @@
-// The fuzzing target for the readers of bytecode and of .npy files, as libFuzzer names it.
+// The fuzzing target for the readers of bytecode and of files, as libFuzzer names it.
 #ifndef HARDEN_READERS_H
 #define HARDEN_READERS_H
 

@@ -1,4 +1,5 @@
--- Writes good inputs for the readers of bytecode and of .npy into a folder, as numbered files.
+-- Writes good inputs for the readers of bytecode and of files into a folder, as numbered files.
+local mw = require "moonwarp"
 local folder, count = ..., 0
 
 local function write(bytes)
@@ -26,4 +27,31 @@ for version, header in ipairs {
   write("\x93NUMPY" ..
     string.pack(version == 1 and "<BBs2" or "<BBs4", version, 0, header .. "\n") ..
     ("\1\2\3"):rep(8))
+end
+
+local function keep(path)
+  write(assert(io.open(path, "rb")):read("a"))
+  assert(os.remove(path))
+end
+
+local grey = mw.buffer("u8", {{1, 2}, {3, 4}})
+for _, name in ipairs {"/seed.npz", "/seed.safetensors"} do
+  mw.save(folder .. name, {a = grey, b = mw.zeros("c64", 1)})
+  keep(folder .. name)
+end
+grey:save(folder .. "/seed.png")
+keep(folder .. "/seed.png")
+
+local function segment(marker, bytes)
+  return string.pack(">BBI2", 255, marker, #bytes + 2) .. bytes
+end
+
+-- A flat JPEG of 5 x 3, to be turned. Each Huffman table has one code, of one bit, for a zero.
+for _, mark in ipairs {"II", "MM"} do
+  local layout = (mark == "II" and "<" or ">") .. "c6c2HI4HHHI4HHI4"
+  local exif = string.pack(layout, "Exif", mark, 42, 8, 1, 0x112, 3, 1, 7, 0, 0)
+  local codes = "\1" .. ("\0"):rep(16)
+  write("\xff\xd8" .. segment(0xe1, exif) .. segment(0xdb, "\0" .. ("\1"):rep(64)) ..
+    segment(0xc0, "\8\0\3\0\5\1\1\x11\0") .. segment(0xc4, "\0" .. codes .. "\x10" .. codes) ..
+    segment(0xda, "\1\1\0\0\63\0") .. "\x3f\xff\xd9")
 end

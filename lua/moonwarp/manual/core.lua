@@ -65,8 +65,11 @@ mw.pinned(type: Type, d0: integer|integer[], ...: integer): Buffer
   As `mw.zeros`, in page-locked host memory, which a GPU can copy while the script goes on.
 mw.from_bytes(type: Type, bytes: string): Buffer
   A buffer with one axis, from raw elements in the machine's byte order.
-mw.load(path: string, type?: Type): Buffer
-  Reads a .npy file; or, given a type, any file as raw elements.
+mw.load(path: string, type?: Type): Buffer|table
+  Reads a buffer from a .npy, PNG or JPEG file, or a table of buffers by name from a .npz or
+  .safetensors file. Given a type, it reads any file as raw elements.
+mw.save(path: string, buffers: table)
+  Writes a table of buffers by name as a .npz or .safetensors file.
 class Buffer
   A typed array in a device's memory, or a view of part of one.
 Buffer.[integer]: any
@@ -101,6 +104,8 @@ Buffer:save(path: string, options?: PictureOptions)
   Writes a .npy, .png or raw .bin file. A failure leaves the old file whole.
 Buffer:show(options?: PictureOptions)
   Draws a 2-D or RGB buffer in the terminal.
+Buffer:plot(options?: PlotOptions)
+  Draws its elements as a line in the terminal; with two axes, a line for each row.
 Buffer:free()
   Frees its memory, for every view of it. `<close>` does the same, and so does the collector.
 class PictureOptions
@@ -117,4 +122,16 @@ PictureOptions.rows: integer?
   For `show`: the most lines.
 PictureOptions.color: boolean?
   For `show`: 24-bit colour, or plain ASCII.
+class PlotOptions
+  How a buffer is drawn as lines.
+PlotOptions.min: number?
+  The value at the bottom.
+PlotOptions.max: number?
+  The value at the top.
+PlotOptions.columns: integer?
+  The most characters across.
+PlotOptions.rows: integer?
+  The most lines of text.
+PlotOptions.color: boolean?
+  Coloured Braille dots, or plain ASCII.
 ]]
