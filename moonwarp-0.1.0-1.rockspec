@@ -11,8 +11,11 @@ supported_platforms = {"linux"}
 dependencies = {"lua >= 5.4, < 5.5"}
 external_dependencies = {
   DLPACK = {header = "dlpack/dlpack.h"},
+  JANSSON = {header = "jansson.h"},
+  JPEG = {header = "jpeglib.h"},
   PNG = {header = "png.h"},
   XXHASH = {header = "xxhash.h", library = "xxhash"},
+  ZIP = {header = "zip.h"},
 }
 build = {
   type = "make",
@@ -20,7 +23,9 @@ build = {
   build_variables = {
     BUILD = "build/rock",
     CFLAGS = "$(CFLAGS)",
-    CPPFLAGS = "-idirafter $(DLPACK_INCDIR) -idirafter $(PNG_INCDIR) -idirafter $(XXHASH_INCDIR)",
+    CPPFLAGS = "-idirafter $(DLPACK_INCDIR) -idirafter $(JANSSON_INCDIR) " ..
+      "-idirafter $(JPEG_INCDIR) -idirafter $(PNG_INCDIR) -idirafter $(XXHASH_INCDIR) " ..
+      "-idirafter $(ZIP_INCDIR)",
     LDFLAGS = "-L$(XXHASH_LIBDIR)",
     LUA_CFLAGS = "-I$(LUA_INCDIR)",
   },

@@ -91,6 +91,17 @@ local function scale_of(lines, options)
     options.max or math.max(high, options.min or high)
 end
 
+---How far `value` is on the way from `from` to `to`: 0 to 1 between them.
+---@param value number
+---@param from number
+---@param to number
+---@return number
+local function share_of(value, from, to)
+  -- Halving keeps a huge range finite, and would make a tiny one nothing.
+  local factor = math.abs(1.0 * to - from) < math.huge and 1.0 or 0.5
+  return (value * factor - from * factor) / (to * factor - from * factor)
+end
+
 ---Labels for the top, middle and bottom rows, with as many digits as tell them apart.
 ---@param low number
 ---@param high number
@@ -98,12 +109,14 @@ end
 ---@return table<integer, string> by row, from 1 at the top
 local function labels_of(low, high, height)
   local middle = (height + 1) // 2
-  if low == high then return {[middle] = ("%.7g"):format(low)} end
+  if 1.0 * low == 1.0 * high then return {[middle] = ("%.7g"):format(low)} end
   local format
   for digits = 4, 17 do
     format = "%." .. digits .. "g"
-    local shown = tonumber(format:format(high)) / 2 - tonumber(format:format(low)) / 2
-    if math.abs(shown / (high / 2 - low / 2) - 1) < 0.01 then break end
+    local function is_near(value, share)
+      return math.abs(share_of(tonumber(format:format(value)) or 0, low, high) - share) < 0.01
+    end
+    if is_near(low, 0) and is_near(high, 1) then break end
   end
   local labels = {[height] = format:format(low)}
   labels[1] = format:format(high)
@@ -149,10 +162,8 @@ end
 ---@param style integer
 function Canvas:draw(spans, length, low, high, style)
   local right, bottom = self.width * self.across - 1, self.height * self.down - 1
-  -- Halving keeps a huge range finite, and would make a tiny one nothing.
-  local factor = math.abs(1.0 * high - low) < math.huge and 1.0 or 0.5
   local function y_of(value)
-    local share = (high * factor - value * factor) / (high * factor - low * factor)
+    local share = share_of(value, high, low)
     if share ~= share then return (self.height - 1) // 2 * self.down + self.down // 2 end
     return math.floor(math.min(math.max(share, 0), 1) * bottom + 0.5)
   end

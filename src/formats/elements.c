@@ -1,4 +1,5 @@
-// Reads elements straight into memory that the host can reach, and through one chunk into any other.
+// Reads elements straight into memory that the host can reach, and through one chunk into any
+// other.
 #include "formats/elements.h"
 
 #include <errno.h>

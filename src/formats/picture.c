@@ -49,8 +49,8 @@ static bool read_row(row_reader *row, int y, base_error *error) {
   return true;
 }
 
-// Fills in what the style leaves open. Bytes, booleans and colours have fixed scales; other data spans its
-// own finite values.
+// Fills in what the style leaves open. Bytes, booleans and colours have fixed scales; other data
+// spans its own finite values.
 static bool settle_style(row_reader *row, int height, bool is_color, format_picture_style *style,
                          base_error *error) {
   base_dtype dtype = row->view->dtype;

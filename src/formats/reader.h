@@ -7,11 +7,11 @@
 #include "formats/elements.h"
 
 enum {
-  FORMAT_HEAD_BYTES = 12,       // enough to tell the formats apart
-  FORMAT_MAX_ARRAYS = 100000,   // in one file
-  FORMAT_MAX_PIXELS = 1 << 28,  // of a picture that is read
-  FORMAT_MAX_SIDE = 1000000,    // libpng's default limit, which its readers share
-  FORMAT_MAX_DEFLATION = 1032   // deflate cannot shrink any data by more
+  FORMAT_HEAD_BYTES = 12,      // enough to tell the formats apart
+  FORMAT_MAX_ARRAYS = 100000,  // in one file
+  FORMAT_MAX_PIXELS = 1 << 28, // of a picture that is read
+  FORMAT_MAX_SIDE = 1000000,   // libpng's default limit, which its readers share
+  FORMAT_MAX_DEFLATION = 1032  // deflate cannot shrink any data by more
 };
 
 #define FORMAT_UNKNOWN_SIZE UINT64_MAX
@@ -50,8 +50,8 @@ typedef struct format_kind {
   void (*close)(void *state);
 } format_kind;
 
-extern const format_kind format_npy_kind, format_npz_kind, format_safetensors_kind,
-    format_png_kind, format_jpeg_kind;
+extern const format_kind format_npy_kind, format_npz_kind, format_safetensors_kind, format_png_kind,
+    format_jpeg_kind;
 
 // The format is found from the file's first bytes. Given `raw`, the whole file is one array of that
 // type. NULL after a failure.

@@ -1,10 +1,13 @@
 // The Lua module bench.native: what the host's benchmarks compare with, and what Lua cannot see.
+#include "runtime/device.h"
 #include "toolchain/nvrtc.h"
 #include "toolchain/worker/worker.h"
 
+#include <fcntl.h>
 #include <lauxlib.h>
 #include <spawn.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -84,10 +87,28 @@ static int spawn(lua_State *L) {
   return 0;
 }
 
+// read(path) -> the seconds for one read() of the whole file into new memory, in huge pages
+static int read_file(lua_State *L) {
+  int file = open(luaL_checkstring(L, 1), O_RDONLY);
+  if (file < 0) return luaL_error(L, "cannot open the file");
+  size_t size = (size_t)lseek(file, 0, SEEK_END);
+  double start = rt_clock();
+  void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  madvise(copy, size, MADV_HUGEPAGE);
+  bool is_whole = pread(file, copy, size, 0) == (ssize_t)size;
+  double seconds = rt_clock() - start;
+  munmap(copy, size);
+  close(file);
+  if (!is_whole) return luaL_error(L, "cannot read the file");
+  lua_pushnumber(L, seconds);
+  return 1;
+}
+
 EXPORT int luaopen_bench_native(lua_State *L) {
   static const luaL_Reg functions[] = {{"allocations", count_allocations},
                                        {"check_four_buffers", check_four_buffers},
                                        {"nvrtc", compile},
+                                       {"read", read_file},
                                        {"spawn", spawn},
                                        {NULL, NULL}};
   luaL_newlib(L, functions);

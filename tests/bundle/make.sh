@@ -32,9 +32,12 @@ LUA
 done
 
 # Every shared library that those need, but for the C library and what comes with a C compiler,
-# with CUDA or with the optional MPI and OpenCL. libpng is loaded at run time, so ldd misses it.
-png=$(${CC:-cc} -print-file-name=libpng16.so.16)
-cp -L "$png" "$bundle/lib"
+# with CUDA or with the optional MPI and OpenCL. Those of the file formats are loaded at run time, so
+# ldd misses them. libzip takes libcrypto and libbz2 from the system.
+for name in png16 jpeg zip jansson; do
+  library=$(${CC:-cc} -print-file-name=lib$name.so)
+  cp -L "$library" "$bundle/lib/$(objdump -p "$library" | awk '$1 == "SONAME" { print $2 }')"
+done
 find "$bundle/bin" "$bundle/build" "$bundle/lib" "$bundle/lua" -type f \
   '(' -perm -u+x -o -name '*.so*' ')' -exec ldd {} + 2>/dev/null |
   awk '$2 == "=>" && $1 ~ /^lib(lua|xxhash|z\.|readline|tinfo)/ { print $3 }' | sort -u |

@@ -9,9 +9,9 @@ describe("b:plot", function()
   support.each_device(function(device)
     it("draws a line for each row, in plain text where there is no terminal", function()
       assert.equal([[
-4 |++*                 **
-  |   +++*         ****
-2 |       +++******
+4 |++*                ***
+  |  ++++***     *****
+2 |      ++++****
   |          ++++++
 0 |                ++++++
   +----------------------

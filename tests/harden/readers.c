@@ -61,11 +61,12 @@ static bool read_bytecode(const uint8_t *data, size_t size) {
   return true;
 }
 
-// libjpeg keeps EXIF data inside a larger block, where a read past its end would go unseen. So it is
-// also read here from the end of the input's own block.
+// libjpeg keeps EXIF data inside a larger block, where a read past its end would go unseen. So it
+// is also read here from the end of the input's own block.
 static void read_exif(const uint8_t *data, size_t size) {
   const uint8_t *start = memmem(data, size, "Exif", 4);
-  if (start) format_exif_orientation(start, size - (size_t)(start - data), &(format_orientation){0});
+  if (start)
+    format_exif_orientation(start, size - (size_t)(start - data), &(format_orientation){0});
 }
 
 // All of mw.load, on a file in memory. Only a format that packs its data gives more bytes than the

@@ -1,0 +1,48 @@
+-- mw.load of 500 MB on `cpu`, from the page cache: its time, and the process's peak memory.
+local mw = require "moonwarp"
+local bench = require "bench.harness"
+local native = require "bench.native"
+
+local ARRAYS, EACH = 100, bench.quick and 2500 or 1250000 -- of f32
+
+mw.use("cpu")
+local whole, parts = mw.empty("f32", ARRAYS, EACH), {}
+mw.kernel(function(x)
+  local i = mw.global_x()
+  if i < #x then x[i] = i % 1000003 end
+end):launch({cover = ARRAYS * EACH}, whole:reshape(-1))
+for i = 0, ARRAYS - 1 do parts["layer." .. i] = whole[i] end
+
+local function peak_of_loading(path)
+  local result = bench.shell.exec {bench.moonwarp, "--device=cpu", "-e", ([[
+    local loaded = mw.load(%q)
+    print(io.open("/proc/self/status"):read("a"):match("VmHWM:%%s*(%%d+)"))]]):format(path)}
+  return assert(tonumber(result.stdout), result.output) / 1024
+end
+
+local function measure(ending)
+  local path = bench.scratch .. "/weights" .. ending
+  if ending == ".npy" then whole:save(path) else mw.save(path, parts) end
+  local loaded
+  local ours, plain = bench.time({
+    function()
+      loaded = nil
+      collectgarbage()
+      local start = mw.clock()
+      loaded = mw.load(path)
+      return mw.clock() - start
+    end,
+    function() return native.read(path) end,
+  }, 7)
+  for i = 0, ARRAYS - 1 do
+    bench.verify(ending, loaded[ending == ".npy" and i or "layer." .. i], whole[i])
+  end
+  bench.row {name = ending .. ", time", ours = ours, theirs = plain, unit = "s", at_most = 1.25}
+  local file <close> = assert(io.open(path))
+  bench.row {name = ending .. ", peak memory", ours = peak_of_loading(path),
+    theirs = file:seek("end") / 2 ^ 20, unit = "MiB", at_most = 1.05}
+  os.remove(path)
+end
+
+bench.section("Loading a file on cpu", "mw.load", "One read(); the file's size")
+for _, ending in ipairs {".safetensors", ".npy", ".npz"} do bench.attempt(ending, measure, ending) end
