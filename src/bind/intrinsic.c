@@ -121,10 +121,16 @@ static bool push_method(lua_State *L, const compiler_intrinsic *row) {
   return false;
 }
 
-static int call_top(lua_State *L) {
+static int call_top(lua_State *L, int results) {
   lua_insert(L, 1);
-  lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, return_all);
+  lua_callk(L, lua_gettop(L) - 1, results, 0, return_all);
   return lua_gettop(L);
+}
+
+static bool has_buffer(lua_State *L, int count) {
+  for (int i = 1; i <= count; i++)
+    if (lua_type(L, i) == LUA_TUSERDATA && bind_test_buffer(L, i)) return true;
+  return false;
 }
 
 static int call(lua_State *L) {
@@ -134,14 +140,15 @@ static int call(lua_State *L) {
   if (count < row->least_args || count > row->most_args)
     bind_error(L, "%s(%s) was given %d argument%s", row->name, row->manual.params, count,
                count == 1 ? "" : "s");
-  if (push_method(L, row)) return call_top(L);
+  if (has_buffer(L, count) && bind_operate(L, row->name)) return 1;
+  if (push_method(L, row)) return call_top(L, 1);
   if (push_value(L, row)) return 1;
   bind_push_context(L, row->name);
   lua_getfield(L, -1, row->name);
   bind_gate_unwrap(L); // the arguments have been counted
   lua_insert(L, -2);
   lua_insert(L, 1);
-  return call_top(L);
+  return call_top(L, LUA_MULTRET);
 }
 
 static const char *const fields[] = {"name", "cuda", "group", "params", "doc", NULL};

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 bool format_fail_errno(base_error *error) {
   return base_fail(error, BASE_DEVICE, "%s", strerror(errno));
@@ -50,9 +52,21 @@ static bool read_chunk(const element_source *source, char *to, size_t count, bas
   return true;
 }
 
+// New memory has no pages yet. One call for a chunk's costs less than a fault for each. It is only a
+// hint, which Linux takes from 5.14.
+static void ask_for_pages(char *start, size_t bytes) {
+#ifdef MADV_POPULATE_WRITE
+  size_t lead = (uintptr_t)start % (size_t)getpagesize();
+  madvise(start - lead, lead + bytes, MADV_POPULATE_WRITE);
+#endif
+}
+
 static bool read_in_place(void *source, const rt_view *view, char *host, base_error *error) {
-  for (uint64_t at = 0; at < view->bytes; at += FORMAT_CHUNK_BYTES)
-    if (!read_chunk(source, host + at, format_chunk_size(view, at), error)) return false;
+  for (uint64_t at = 0; at < view->bytes; at += FORMAT_CHUNK_BYTES) {
+    size_t count = format_chunk_size(view, at);
+    ask_for_pages(host + at, count);
+    if (!read_chunk(source, host + at, count, error)) return false;
+  }
   return true;
 }
 

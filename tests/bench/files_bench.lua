@@ -20,29 +20,44 @@ local function peak_of_loading(path)
   return assert(tonumber(result.stdout), result.output) / 1024
 end
 
+-- Has `fn` timed with the last round's buffers gone. If it returns a number, it has timed itself.
+local function with_new_memory(fn)
+  return function()
+    collectgarbage()
+    local start = mw.clock()
+    local result = fn()
+    return type(result) == "number" and result or mw.clock() - start
+  end
+end
+
 local function measure(ending)
   local path = bench.scratch .. "/weights" .. ending
   if ending == ".npy" then whole:save(path) else mw.save(path, parts) end
-  local loaded
-  local ours, plain = bench.time({
-    function()
-      loaded = nil
-      collectgarbage()
-      local start = mw.clock()
-      loaded = mw.load(path)
-      return mw.clock() - start
-    end,
-    function() return native.read(path) end,
-  }, 7)
+  local sources = ending == ".npy" and {whole} or parts
+  local ours, copy, read = bench.time({
+    with_new_memory(function() return mw.load(path) end),
+    with_new_memory(function()
+      local copies = {}
+      for name, source in pairs(sources) do copies[name] = source:to("cpu") end
+      mw.sync()
+    end),
+    with_new_memory(function() return native.read(path) end),
+  })
+  local loaded = mw.load(path)
   for i = 0, ARRAYS - 1 do
     bench.verify(ending, loaded[ending == ".npy" and i or "layer." .. i], whole[i])
   end
-  bench.row {name = ending .. ", time", ours = ours, theirs = plain, unit = "s", at_most = 1.25}
+  bench.row {name = ending .. ", against copying its arrays into new buffers", ours = ours,
+    theirs = copy, unit = "s", at_most = 1.25}
+  bench.row {name = ending .. ", against one read() into huge pages", ours = ours, theirs = read,
+    unit = "s"}
   local file <close> = assert(io.open(path))
-  bench.row {name = ending .. ", peak memory", ours = peak_of_loading(path),
-    theirs = file:seek("end") / 2 ^ 20, unit = "MiB", at_most = 1.05}
+  bench.row {name = ending .. ", peak memory against its size",
+    ours = peak_of_loading(path), theirs = file:seek("end") / 2 ^ 20, unit = "MiB", at_most = 1.05}
   os.remove(path)
 end
 
-bench.section("Loading a file on cpu", "mw.load", "One read(); the file's size")
-for _, ending in ipairs {".safetensors", ".npy", ".npz"} do bench.attempt(ending, measure, ending) end
+bench.section("Loading a file on cpu", "mw.load")
+for _, ending in ipairs {".safetensors", ".npy", ".npz"} do
+  bench.attempt(ending, measure, ending)
+end

@@ -70,6 +70,7 @@ static void open_doors(const char *device) {
   luaL_requiref(mw_lua(state), "scene", open_scene, false);
   lua_pop(mw_lua(state), 1);
   OK(state, mw_set_limits(state, 16 << 20, 1 << 20, 600));
+  OK(state, run(state, "mw.buffer('u8', {1, 2}):plot()"));
   OK(state,
      run(state,
          "assert(require 'scene' == \"the host's\" and _G.mw == mw and os.time() > 0)\n"
