@@ -189,6 +189,10 @@ static void compute(lua_State *L, pending *result, bool may_stay) {
   lua_pushcfunction(L, run_computation);
   lua_pushlightuserdata(L, &job);
   int status = lua_pcall(L, 1, 0, 0);
+  if (status != LUA_OK && !result->owner) { // a finalizer got there first, and may have freed an input
+    lua_pop(L, 1);
+    status = LUA_OK;
+  }
   if (status == LUA_OK && result->owner) {
     result->owner->view.memory = job.store.out.memory;
     may_stay = false;

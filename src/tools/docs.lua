@@ -71,9 +71,15 @@ local function add_function(entry)
   add("function %s(%s) end", entry.name, table.concat(names, ", "))
 end
 
+local OPERATORS = ("add sub mul div idiv mod pow band bor bxor shl shr "):gsub(" ", "(Operand) ") ..
+  "unm bnot"
+
 -- Declares a class or a module's table, with its members.
 local function add_owner(owner, class)
   add("---@class %s", class)
+  for operator in (owner == "Buffer" and OPERATORS or ""):gmatch("%S+") do
+    add("---@operator %s: %s", qualified(operator), class)
+  end
   local functions = {}
   for _, entry in ipairs(manual.entries) do
     if entry.owner == owner and entry.kind == "field" then

@@ -90,6 +90,9 @@ M.values = {
   ["empty buffer"] = function() return mw.zeros("f32", 0) end,
   ["empty buffer with huge axes"] = function() return mw.zeros("u8", 1 << 31, 0, 1 << 31) end,
   ["buffer with 4 axes"] = function() return mw.zeros("f16", 1, 2, 1, 3) end,
+  ["view with gaps"] = function() return matrix():t() end,
+  ["read-only view"] = function() return ints():expand(4) end,
+  ["pending result"] = function() return ints():astype("i32") end,
   ["freed buffer"] = function() return freed(ints()) end,
   ["view of a freed buffer"] = function()
     local m = matrix()
@@ -154,7 +157,12 @@ M.good = {
       remember = false}, ints(), 1
   end,
   ["buffer:dim"] = function() return matrix(), 1 end,
-  ["buffer:slice"] = function() return matrix(), 1, 1 end,
+  ["buffer:slice"] = function() return matrix(), 1, 1, -1 end,
+  ["buffer:permute"] = function() return matrix(), 1, 0 end,
+  ["buffer:t"] = matrix,
+  ["buffer:expand"] = function() return ints(), 2, 4 end,
+  ["buffer:reinterpret"] = function() return ints(), "u8" end,
+  ["buffer:field"] = function() return mw.zeros("c64", 2), "im" end,
   ["buffer:reshape"] = function() return matrix(), 1, 4 end,
   ["buffer:fill"] = function() return matrix(), 1, mw.stream() end,
   ["buffer:copy"] = function() return matrix(), matrix(), mw.stream() end,
@@ -198,6 +206,17 @@ end
 -- Elsewhere each would cost a compilation, and only this Lua checks their arguments.
 if mw.device().kind == "lua" then
   for name, make in pairs {
+    ["buffer:__add"] = function() return ints(), ints() end,
+    ["buffer:__idiv"] = function() return ints(), ints() end,
+    ["buffer:lt"] = function() return ints(), 2, {out = mw.zeros("bool", 4)} end,
+    ["buffer:astype"] = function() return ints(), "f32", {} end,
+    ["buffer:map"] = function() return ints(), mw.max, 2, {type = "f32"} end,
+    ["buffer:sum"] = function() return matrix(), 0, {out = matrix()[0], keepdims = false} end,
+    ["buffer:dot"] = function() return ints(), ints(), {} end,
+    ["mw.where"] = function() return ints(), ints(), 1, {} end,
+    ["mw.ones"] = function() return "f32", 2, 3 end,
+    ["mw.arange"] = function() return "i32", 4, {out = ints()} end,
+    ["mw.linspace"] = function() return "i32", 0, 1, 4, {out = ints()} end,
     ["K.map"] = function() return mw.abs, ints(), ints() end,
     ["K.reduce"] = function() return mw.max, 0, ints() end,
     ["K.sort"] = function() return ints(), ints() end,

@@ -186,6 +186,15 @@ section("the kernel library", "cpu cuda", function()
   same(require("moonwarp.kernels").map(mw.abs, x, x), "1 2 3")
 end)
 
+section("views and expressions", "cpu cuda", function()
+  local m = mw.buffer("i32", {{1, 2}, {3, 4}})
+  local doubled = m * 2
+  m:copy(doubled + m:t())
+  same(doubled, "2 4 6 8")
+  same(m, "3 7 8 12")
+  assert((m - 1):sum() == 26, "WRONG RESULT")
+end)
+
 local M = {}
 
 -- The nth section's name, and whether it is for that device; or nothing past the last.

@@ -33,7 +33,6 @@ local function check_count(name, position, count)
 end
 
 local function make(name, type, count, options, kernel_for, ...)
-  Options.type(name, type)
   local out, close = Options.dense_output(name, options.out, type, {count})
   if count > 0 then kernel_for(type):launch({cover = count}, out, ...) end
   return close()
@@ -51,6 +50,7 @@ end
 ---@param options? {out?: moonwarp.Buffer}
 ---@return moonwarp.Buffer
 function M.arange(type, count, options)
+  Options.type("arange", type)
   count = check_count("arange", 2, count)
   return make("arange", type, count, Options.check("arange", 3, options, "out"), counting)
 end
@@ -62,6 +62,7 @@ end
 ---@param options? {out?: moonwarp.Buffer}
 ---@return moonwarp.Buffer
 function M.linspace(type, first, last, count, options)
+  Options.type("linspace", type)
   if not math.type(first) then host.refuse("linspace", 2, "number", first) end
   if not math.type(last) then host.refuse("linspace", 3, "number", last) end
   count = check_count("linspace", 4, count)

@@ -38,14 +38,17 @@ local function leaf(name, type, input)
   return function(_, inputs) return inputs[input] end
 end
 
-local function operation(name, type, work, args, types)
+-- A step that `is_stored` leaves its rounding to the store, which would only do it again.
+local function operation(name, type, work, args, types, is_stored)
   local conversions, given = {}, {}
+  is_stored = is_stored and dtypes[type].is_float and dtypes[type].size < 4
+  if is_stored and name == "astype" and dtypes[types[args[1]]].is_float then work = types[args[1]] end
   for n, arg in ipairs(args) do
     given[n] = types[arg]
     conversions[n] = operators.conversion(given[n], name == "where" and n == 1 and "bool" or work)
   end
   local operator, round = operators.find(name, work, given), mw[type]
-  local is_exact = name == "complex" or name == "astype"
+  local is_exact = is_stored or name == "complex" or name == "astype"
   return function(made)
     local operands = {}
     for n = mw.unroll(1), #args do operands[n] = conversions[n](made[args[n]]) end
@@ -56,8 +59,9 @@ local function operation(name, type, work, args, types)
 end
 
 ---@param bytes string
+---@param is_stored? boolean whether the result goes straight into a buffer of its type
 ---@return moonwarp.array.Recipe
-function M.compile(bytes)
+function M.compile(bytes, is_stored)
   local steps, types, sizes, can_fault = {}, {}, {}, false
   for s = 1, #bytes // STEP_BYTES do
     local op, type, work, a, b, c = bytes:byte((s - 1) * STEP_BYTES + 1, s * STEP_BYTES)
@@ -68,7 +72,8 @@ function M.compile(bytes)
       if row.name == "element" then sizes[a + 1] = dtypes[types[s]].size end
     else
       local args = table.move({a + 1, b + 1, c + 1}, 1, row.operands, 1, {})
-      steps[s] = operation(row.name, types[s], fusion.types[work], args, types)
+      steps[s] = operation(row.name, types[s], fusion.types[work], args, types,
+        is_stored and s * STEP_BYTES == #bytes)
       can_fault = can_fault or DIVISIONS[row.name] and dtypes[types[s]].is_integer or false
     end
   end

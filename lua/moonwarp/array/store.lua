@@ -172,7 +172,7 @@ end
 ---@param signature moonwarp.array.Signature
 ---@return any[]
 return function(signature)
-  local recipe = recipes.compile(signature.steps)
+  local recipe = recipes.compile(signature.steps, not signature.fn)
   local body, sizes = walks[signature.walk] {
     device = signature.device, size = dtypes[signature.type].size, sizes = recipe.sizes,
     inputs = Inputs.new(signature.lies), compute = computing(recipe, signature),
