@@ -96,7 +96,8 @@ static bool are_akin(base_dtype a, base_dtype b) {
   return x->is_float && y->is_float && x->size == 1 && y->size == 1;
 }
 
-// A pointer to a struct takes any buffer, unless that is surely a mistake for the struct's own type.
+// A pointer to a struct takes any buffer, unless that is surely a mistake for the struct's own
+// type.
 static bool points_to(const abi_formal *formal, base_dtype given) {
   if (formal->has_own && given == formal->own) return true;
   if (!formal->typed) return !formal->has_own || !are_akin(given, formal->own);
@@ -110,12 +111,15 @@ static bool convert_pointer(const rt_arg *arg, const abi_formal *formal, uint64_
   base_dtype given = arg->view->dtype;
   char advice[64];
   if (!points_to(formal, given)) {
-    snprintf(advice, sizeof advice, "; it needs %s%s%s", formal->typed ? base_dtypes[formal->type].name : "",
-             formal->typed && formal->has_own ? " or " : "", formal->has_own ? base_dtypes[formal->own].name : "");
+    snprintf(advice, sizeof advice, "; it needs %s%s%s",
+             formal->typed ? base_dtypes[formal->type].name : "",
+             formal->typed && formal->has_own ? " or " : "",
+             formal->has_own ? base_dtypes[formal->own].name : "");
     return refuse(arg, advice, error);
   }
   *value = rt_view_address(arg->view);
-  unsigned align = formal->has_own && given == formal->own ? base_dtypes[given].size : formal->align;
+  unsigned align =
+      formal->has_own && given == formal->own ? base_dtypes[given].size : formal->align;
   if (!align || *value % align == 0) return true;
   snprintf(advice, sizeof advice, ", which is not aligned to %u bytes", align);
   return refuse(arg, advice, error);

@@ -167,8 +167,13 @@ static bool find_own_type(span s, base_dtype *own) {
   static const struct {
     const char *name;
     base_dtype type;
-  } rows[] = {{"bool", BASE_BOOL}, {"__nv_fp8_e4m3", BASE_E4M3}, {"__nv_fp8_e5m2", BASE_E5M2},
-              {"float2", BASE_C64}, {"double2", BASE_C128}, {"::complex<float>", BASE_C64}, {"::complex<double>", BASE_C128}};
+  } rows[] = {{"bool", BASE_BOOL},
+              {"__nv_fp8_e4m3", BASE_E4M3},
+              {"__nv_fp8_e5m2", BASE_E5M2},
+              {"float2", BASE_C64},
+              {"double2", BASE_C128},
+              {"::complex<float>", BASE_C64},
+              {"::complex<double>", BASE_C128}};
   span in_library = s;
   bool is_standard = drop_prefix(&in_library, "cuda::std::");
   for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {

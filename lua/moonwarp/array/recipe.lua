@@ -7,6 +7,22 @@ local operators = require "moonwarp.array.operators"
 
 local M = {}
 
+---src/bind/array.c describes each of these.
+---@class moonwarp.Fusion
+---@field operators table<integer, {name: string, operands: integer}>
+---@field types table<integer, moonwarp.Type>
+---@field operate fun(name: string, a: any, b: any): moonwarp.Buffer
+---@field kernel fun(fn: function, name: string, checks?: boolean, registers?: integer): moonwarp.Kernel
+---@field map fun(fn: any, out: moonwarp.Buffer, ...: any)
+---@field open fun(b: moonwarp.Buffer, order: integer[], kept: integer, may_reorder: boolean): string, any[], integer, integer
+---@field overlap fun(a: moonwarp.Buffer, b: moonwarp.Buffer): boolean
+---@field is_dense fun(b: moonwarp.Buffer): boolean
+---@field is_read_only fun(b: moonwarp.Buffer): boolean
+---@field promote fun(a: moonwarp.Type, b: moonwarp.Type): moonwarp.Type
+---@field broadcast fun(...: any): integer[]
+---@field check_options fun(options: table, ...: string)
+---@field is_recording fun(): boolean
+
 ---@class moonwarp.array.Recipe
 ---@field run fun(inputs: any[]): any[] the value of each step, given an element of each input
 ---@field count integer of steps; the last is the result
@@ -22,14 +38,17 @@ local function leaf(name, type, input)
   return function(_, inputs) return inputs[input] end
 end
 
-local function operation(name, type, work, args, types)
+-- A step that `is_stored` leaves its rounding to the store, which would only do it again.
+local function operation(name, type, work, args, types, is_stored)
   local conversions, given = {}, {}
+  is_stored = is_stored and dtypes[type].is_float and dtypes[type].size < 4
+  if is_stored and name == "astype" and dtypes[types[args[1]]].is_float then work = types[args[1]] end
   for n, arg in ipairs(args) do
     given[n] = types[arg]
     conversions[n] = operators.conversion(given[n], name == "where" and n == 1 and "bool" or work)
   end
   local operator, round = operators.find(name, work, given), mw[type]
-  local is_exact = name == "complex" or name == "astype"
+  local is_exact = is_stored or name == "complex" or name == "astype"
   return function(made)
     local operands = {}
     for n = mw.unroll(1), #args do operands[n] = conversions[n](made[args[n]]) end
@@ -40,8 +59,9 @@ local function operation(name, type, work, args, types)
 end
 
 ---@param bytes string
+---@param is_stored? boolean whether the result goes straight into a buffer of its type
 ---@return moonwarp.array.Recipe
-function M.compile(bytes)
+function M.compile(bytes, is_stored)
   local steps, types, sizes, can_fault = {}, {}, {}, false
   for s = 1, #bytes // STEP_BYTES do
     local op, type, work, a, b, c = bytes:byte((s - 1) * STEP_BYTES + 1, s * STEP_BYTES)
@@ -52,7 +72,8 @@ function M.compile(bytes)
       if row.name == "element" then sizes[a + 1] = dtypes[types[s]].size end
     else
       local args = table.move({a + 1, b + 1, c + 1}, 1, row.operands, 1, {})
-      steps[s] = operation(row.name, types[s], fusion.types[work], args, types)
+      steps[s] = operation(row.name, types[s], fusion.types[work], args, types,
+        is_stored and s * STEP_BYTES == #bytes)
       can_fault = can_fault or DIVISIONS[row.name] and dtypes[types[s]].is_integer or false
     end
   end
