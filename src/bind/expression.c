@@ -48,6 +48,7 @@ static bool can_wait(const bind_state *state, const fusion_operand *operands, in
 static int operate(lua_State *L, bind_state *state, fusion_op op, base_dtype type) {
   int count = fusion_operators[op].operands;
   bool may_divide_by_zero = op == FUSION_idiv || op == FUSION_mod;
+  bind_charge(L, state, 0); // for the recipes of earlier results
   bind_prepare_operands(L, state, 1, count);
   bind_buffer *result = (bind_buffer *)bind_blank_buffer(L);
   for (;;) { // whatever may run Lua code is followed by a fresh start

@@ -103,6 +103,7 @@ void bind_defer(lua_State *L, bind_state *state, bind_buffer *buffer, const fusi
     if (own->inputs[i].arg.kind == RT_ARG_BUFFER) start_reading(result, &own->inputs[i]);
   enter(&state->unconsumed, &result->entry, result);
   state->pending_count++;
+  state->uncharged += size;
   buffer->pending = result;
 }
 
