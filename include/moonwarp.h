@@ -151,8 +151,8 @@ enum { MW_MAX_RANK = 4, MW_MAX_STRIDED_RANK = 6 };
 typedef struct {
   void *data;         // its first element, as its device addresses it
   const char *device; // as for mw_use; NULL is the current one
-  const char *type;   // "f32", or i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f64 e4m3 e5m2 bool c64 c128
-  int rank;           // from 1 to MW_MAX_RANK
+  const char *type; // "f32", or i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f64 e4m3 e5m2 bool c64 c128
+  int rank;         // from 1 to MW_MAX_RANK
   int64_t shape[MW_MAX_RANK];
   // These two are only ever outputs.
   uint64_t bytes;

@@ -128,8 +128,8 @@ static void copy_directly(lua_State *L, mw_state *state, const rt_view *view, ac
     embed_raise(L, state, &error);
 }
 
-// The largest box of a view whose elements are the next in order from `offset`, within `most` bytes;
-// or else the one element that holds that byte. A range is a few such boxes:
+// The largest box of a view whose elements are the next in order from `offset`, within `most`
+// bytes; or else the one element that holds that byte. A range is a few such boxes:
 //
 //   f32[4][3], elements 2 to 9     [0][2], then rows 1 and 2, then [3][0]
 static rt_view next_box(rt_view view, uint64_t offset, uint64_t most) {
@@ -138,8 +138,8 @@ static rt_view next_box(rt_view view, uint64_t offset, uint64_t most) {
     uint64_t left = (uint64_t)view.shape[axis] - first, count = most / step;
     offset %= step;
     bool is_whole = !offset && count;
-    rt_view_narrow(&view, axis, (int64_t)first, is_whole ? (int64_t)(count < left ? count : left) : 1,
-                   1);
+    rt_view_narrow(&view, axis, (int64_t)first,
+                   is_whole ? (int64_t)(count < left ? count : left) : 1, 1);
     if (is_whole) break;
   }
   return view;

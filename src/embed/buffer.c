@@ -32,8 +32,8 @@ static uint64_t magnitude(int64_t stride) {
   return stride < 0 ? -(uint64_t)stride : (uint64_t)stride;
 }
 
-// Gives a dense view the host's strides. That of an axis of length 1 means nothing, and no stride of
-// an empty array does.
+// Gives a dense view the host's strides. That of an axis of length 1 means nothing, and no stride
+// of an empty array does.
 static void take_strides(lua_State *L, mw_state *state, const make_job *job, rt_view *view) {
   uint64_t extent = base_dtypes[view->dtype].size, reach;
   int part = base_dtypes[base_dtype_part(view->dtype)].size;
@@ -47,8 +47,9 @@ static void take_strides(lua_State *L, mw_state *state, const make_job *job, rt_
                    axis, stride, base_dtypes[view->dtype].name, part);
     if (__builtin_mul_overflow(magnitude(stride), (uint64_t)view->shape[axis] - 1, &reach) ||
         reach > MOST_EXTENT || (extent += reach) > MOST_EXTENT)
-      embed_refuse(L, state, "the stride of axis %d, %" PRId64 " bytes, is too large for any memory",
-                   axis, stride);
+      embed_refuse(L, state,
+                   "the stride of axis %d, %" PRId64 " bytes, is too large for any memory", axis,
+                   stride);
   }
   rt_view_classify(view);
 }
@@ -163,10 +164,9 @@ static mw_status make_strided(mw_state *state, const mw_strided_array *array, ma
   if (status != MW_OK) return status;
   for (size_t at = sizeof *array; at < array->size; at++)
     if (((const char *)array)[at])
-      return embed_fail(state, MW_INVALID,
-                        "the array sets a field, at byte %zu, that Moonwarp " MW_VERSION
-                        " does not know",
-                        at);
+      return embed_fail(
+          state, MW_INVALID,
+          "the array sets a field, at byte %zu, that Moonwarp " MW_VERSION " does not know", at);
   job.array = *array;
   job.has_strides = true;
   return make_buffer(state, &job, buffer);

@@ -137,7 +137,8 @@ mw_status mw_buffer_from_dlpack_strided(mw_state *state, DLManagedTensor *manage
 
 #define USE_STRIDED "; use mw_buffer_from_dlpack_strided"
 
-// Hosts rely on its refusals, to copy a tensor, or to be sure that an mw_array describes the buffer.
+// Hosts rely on its refusals, to copy a tensor, or to be sure that an mw_array describes the
+// buffer.
 mw_status mw_buffer_from_dlpack(mw_state *state, DLManagedTensor *managed, mw_buffer **buffer) {
   mw_status status = begin_import(state, managed, buffer);
   if (status != MW_OK) return status;

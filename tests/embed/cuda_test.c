@@ -20,8 +20,9 @@ static CUresult (*destroy_context)(CUcontext);
   "function first(x) return x[0] end function same(a, b) return a == b end\n"                      \
   "function make() local x = mw.buffer('i32', {1, 2, 3, 4}) bump(x) return x end\n"                \
   "function pinned() local x = mw.pinned('i32', 4) bump(x) return x end\n"                         \
-  "function fault(x) bump(x:slice(1)) end\n"                                                     \
-  "function triple(x) return x * 3 end function later(x) z = x + 1 end function get() return z[0] end"
+  "function fault(x) bump(x:slice(1)) end\n"                                                       \
+  "function triple(x) return x * 3 end function later(x) z = x + 1 end function get() return "     \
+  "z[0] end"
 
 static CUcontext current(void) {
   CUcontext context = NULL;

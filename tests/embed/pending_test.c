@@ -1,5 +1,5 @@
-// The result of an expression keeps the value that it had at its line, whatever the host does before
-// it is computed. And results that wait to be computed are within the limits.
+// The result of an expression keeps the value that it had at its line, whatever the host does
+// before it is computed. And results that wait to be computed are within the limits.
 #include "embed/host.h"
 
 #include <dlpack/dlpack.h>
@@ -108,8 +108,8 @@ static void by_pointers(const char *device) {
   }
   int32_t own = old;
   mw_buffer *x;
-  NEED(OK(state, mw_buffer_lend(state, &(mw_array){&own, NULL, "i32", 1, .shape = {1}}, NULL, NULL,
-                                &x)));
+  NEED(OK(state,
+          mw_buffer_lend(state, &(mw_array){&own, NULL, "i32", 1, .shape = {1}}, NULL, NULL, &x)));
   write_through(state, x, &own);
   mw_close(state);
 }
@@ -159,8 +159,9 @@ static void finalizers(const char *action) {
 static void limits(const char *device) {
   mw_state *state = open_on(device, MW_RESTRICTED);
   OK(state, mw_set_limits(state, 8 << 20, 1 << 20, 600));
-  OK(state, run(state, "x = mw.zeros('i32', 1) function outer() " OUTER " end\n"
-                       "function corner() return (x + 1)[0] end function drop() z = nil return 0 end"));
+  OK(state,
+     run(state, "x = mw.zeros('i32', 1) function outer() " OUTER " end\n"
+                "function corner() return (x + 1)[0] end function drop() z = nil return 0 end"));
   FAILS(state, run(state, "local t = {} for i = 1, 1e6 do t[i] = x + i end"), MW_NO_MEMORY, "");
   CHECK(OK(state, run(state, "collectgarbage()")) && ask(state, "corner") == 1);
 

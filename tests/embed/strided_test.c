@@ -53,8 +53,8 @@ static void lending(const char *device) {
 
   // A complex number's parts need only their own alignment.
   float parts[] = {0, 1, 2, 0, 3, 4};
-  buffer = lend(state, (mw_strided_array){sizeof array, parts + 1, NULL, "c64", 1, 0, {2},
-                                          .strides = {12}});
+  buffer = lend(
+      state, (mw_strided_array){sizeof array, parts + 1, NULL, "c64", 1, 0, {2}, .strides = {12}});
   CHECK(spells(state, "parts", buffer, "2.0 4.0 6.0 8.0"));
   DLManagedTensor *tensor;
   FAILS(state, mw_buffer_to_dlpack(buffer, &tensor), MW_INVALID, "no whole number of c64");
@@ -92,8 +92,11 @@ static void overlapping(void) {
     unsigned flags;
     const char *text;
   } cases[] = {
-      {0, 4, MW_READ_ONLY, "2 3 2 3"}, {4, 4, MW_READ_ONLY, "2 3 3 4"},
-      {4, -4, MW_READ_ONLY, "2 1 3 2"}, {4, 8, 0, "2 4 3 5"}, {-8, 4, 0, "2 3 0 1"},
+      {0, 4, MW_READ_ONLY, "2 3 2 3"},
+      {4, 4, MW_READ_ONLY, "2 3 3 4"},
+      {4, -4, MW_READ_ONLY, "2 1 3 2"},
+      {4, 8, 0, "2 4 3 5"},
+      {-8, 4, 0, "2 3 0 1"},
   };
   mw_state *state = open_script("lua");
   int32_t data[] = {0, 1, 2, 3, 4, 5};
@@ -120,8 +123,8 @@ static void refusals(void) {
   mw_strided_array good = matrix(data, 2, 2, 8, 4), wrong[10];
   for (int i = 0; i < 10; i++) wrong[i] = good;
   static const char *const words[] = {
-      "size is 0",   "size is 5000", "unknown flags (0x2)",   "not 7",        "multiple of 4",
-      "axis 0, -92", "axis 1",       "past an end of the ad", "past an end",  "too large"};
+      "size is 0",   "size is 5000", "unknown flags (0x2)",   "not 7",       "multiple of 4",
+      "axis 0, -92", "axis 1",       "past an end of the ad", "past an end", "too large"};
   wrong[0].size = 0;
   wrong[1].size = 5000;
   wrong[2].flags = 2;
@@ -156,7 +159,8 @@ static void refusals(void) {
   mw_buffer_drop(buffer);
 
   static const char *const beyond[][2] = {
-      {"mw.zeros('u8', 2, 2):t()", "has gaps, which an mw_array cannot say; use mw_buffer_describe_"},
+      {"mw.zeros('u8', 2, 2):t()",
+       "has gaps, which an mw_array cannot say; use mw_buffer_describe_"},
       {"mw.zeros('u8', 1, 1, 1, 1, 2)", "has more than 4 axes"},
       {"mw.zeros('u8', 2):expand(1, 2)", "is read-only"},
   };
@@ -204,7 +208,8 @@ static void copying(const char *device) {
 
   // A few elements of a view that no memory could hold.
   view = evaluate(state, "whole[2][1]:slice(0, 2, 3):expand(1 << 40, 3, 2)");
-  CHECK(OK(state, mw_buffer_read(view, UINT64_C(12) << 30, found, 12)) && found[10] == model[places[2]]);
+  CHECK(OK(state, mw_buffer_read(view, UINT64_C(12) << 30, found, 12)) &&
+        found[10] == model[places[2]]);
   FAILS(state, mw_buffer_write(view, 0, found, 12), MW_INVALID, "read-only");
   OK(state, mw_call(state, "clean", NULL, 0, NULL, 0));
   mw_buffer_drop(view);
