@@ -1,10 +1,13 @@
--- moonwarp.mpi: ranks that exchange buffers. This half checks arguments and stages a GPU's memory;
--- the calls themselves are in moonwarp_mpi.so, so that nothing else depends on MPI.
+-- moonwarp.mpi: ranks that exchange buffers. This half checks arguments and stages gaps and a GPU's
+-- memory; the calls themselves are in moonwarp_mpi.so, so that nothing else depends on MPI.
 local mw = require "moonwarp"
+local dtypes = require "moonwarp.dtypes" --[[@as table<string, moonwarp.TypeFacts>]]
 ---@type moonwarp.Failures
 local failure = require "moonwarp.failure"
+local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
 ---@type moonwarp.Gate
 local gate = require "moonwarp.gate"
+local host = require "moonwarp.kernels.host"
 ---@type any
 local node = require "moonwarp.node"
 
@@ -38,7 +41,7 @@ local function load_native()
       "`make install` if you use that")
   end
   local open, problem = package.loadlib(path, "mw_mpi_native")
-  local native = open and open()
+  local native = open and open(node.locate)
     or failure.raise("cannot load moonwarp.mpi: " .. tostring(problem))
   if native.version ~= mw.version then
     failure.raise(("%s is from Moonwarp %s, not %s; run `make mpi` again"):format(
@@ -85,10 +88,23 @@ end
 
 ---A buffer that is ready to be sent or received.
 ---@class moonwarp.mpi.Side
----@field flat moonwarp.Buffer it, with one axis
+---@field flat moonwarp.Buffer it with one axis, or a dense stand-in if it has gaps
+---@field target? moonwarp.Buffer the view that a stand-in's elements are for, once they have come
+---@field stands_in boolean
 ---@field on_host boolean
 ---@field address integer
 ---@field bytes integer
+local Side = {}
+Side.__index = Side
+
+---Completes a call that has written `flat`.
+function Side:deliver()
+  if self.target then self.target:copy(self.flat) end
+end
+
+function Side:__close()
+  if self.stands_in then self.flat:free() end
+end
 
 ---@param value any
 ---@return string
@@ -99,14 +115,30 @@ end
 
 ---@param buffer any
 ---@param role string
----@param writing boolean
+---@param use "read"|"write"|"update"
+---@param collective? string the call, if the other ranks are to fail with this one
 ---@return moonwarp.mpi.Side
-local function check_side(buffer, role, writing)
-  if type(buffer) ~= "userdata" or (getmetatable(buffer) or {}).__name ~= "moonwarp.buffer" then
+local function check_side(buffer, role, use, collective)
+  if host.kind(buffer) ~= "buffer" then
     failure.raise(("%s must be a buffer, got %s"):format(role, spell(buffer)))
   end
+  local writing = use ~= "read"
+  if writing and fusion.is_read_only(buffer) then
+    if collective then agree("%s() into a read-only buffer", collective) end
+    failure.raise(role .. " is read-only")
+  end
   local count, on_host, address, bytes = checked(pcall(native.inspect, buffer, writing))
-  return {flat = buffer:reshape(count), on_host = on_host, address = address, bytes = bytes}
+  local side = setmetatable({stands_in = not fusion.is_dense(buffer)}, Side)
+  if side.stands_in then
+    local _ <close> = host.using(buffer.device)
+    side.flat, side.target = mw.empty(buffer.dtype, count), writing and buffer or nil
+    if use ~= "write" then side.flat:copy(buffer) end
+    count, on_host, address, bytes = checked(pcall(native.inspect, side.flat, writing))
+  else
+    side.flat = buffer:reshape(count)
+  end
+  side.on_host, side.address, side.bytes = on_host, address, bytes
+  return side
 end
 
 ---@param value any
@@ -149,8 +181,7 @@ local function staging(purpose, flat, on_host)
     if not fits then return staging(purpose, flat, true) end
     stage = made
   else
-    local _ <close> = setmetatable({}, {__close = function() mw.use(current) end})
-    mw.use(flat.device)
+    local _ <close> = host.using(flat.device)
     stage = mw.pinned(flat.dtype, count)
   end
   if count <= PIECE then kept[key] = stage end
@@ -171,6 +202,7 @@ local function in_pieces(side, how, fn, argument)
     move(fn, place, argument)
     if staged and how.writes then piece:copy(place) end
   end
+  side:deliver()
 end
 
 ---Sends `out` while it receives `into`. Either may be absent, and they may overlap.
@@ -189,6 +221,7 @@ local function exchange(out, to, into, from, tag)
   if into and not into.on_host then place = staging("in", into.flat) end
   move(native.exchange, source, to, place, from, tag)
   if into and place and place ~= into.flat then into.flat:copy(place) end
+  if into then into:deliver() end
 end
 
 function mpi.barrier()
@@ -203,8 +236,13 @@ function mpi.allreduce(buffer, op)
   if op ~= "sum" and op ~= "min" and op ~= "max" then
     failure.raise(('the operation must be "sum", "min" or "max", got %s'):format(spell(op)))
   end
-  local side = check_side(buffer, "what is reduced", true)
+  local side <close> = check_side(buffer, "what is reduced", "update", "allreduce")
   agree('allreduce(%s[%d], "%s")', buffer.dtype, #side.flat, op)
+  if buffer.dtype == "bool" and op == "sum" then
+    failure.raise('bool has no "sum"; use "max" for any and "min" for all, or count with astype')
+  elseif dtypes[buffer.dtype].is_complex and op ~= "sum" then
+    failure.raise(('%s has no "%s", as complex numbers have no order'):format(buffer.dtype, op))
+  end
   local how = {reads = true, writes = true, needs_host = native.needs_host(buffer.dtype, op)}
   in_pieces(side, how, native.allreduce, op)
   return buffer
@@ -216,7 +254,8 @@ end
 function mpi.broadcast(buffer, root)
   root = check_root(root)
   local is_root = mpi_rank == root
-  local side = check_side(buffer, "what is broadcast", not is_root)
+  local side <close> =
+    check_side(buffer, "what is broadcast", is_root and "read" or "write", "broadcast")
   agree("broadcast(%s[%d], root %d)", buffer.dtype, #side.flat, root)
   in_pieces(side, {reads = is_root, writes = not is_root}, native.broadcast, root)
   return buffer
@@ -254,16 +293,18 @@ end
 ---@return moonwarp.Buffer?
 function mpi.gather(part, whole, root)
   root = check_root(root)
-  local mine = check_side(part, "the part", false)
-  local all = mpi_rank == root and check_side(whole, "the root's whole", true).flat or nil
-  local places = divide("gather", mine.flat, all, root)
-  if mpi_rank ~= root then return exchange(mine, root, nil, nil, PARTS_TAG) end
+  local mine <close> = check_side(part, "the part", "read")
+  local all <close> =
+    mpi_rank == root and check_side(whole, "the root's whole", "write", "gather") or nil
+  local places = divide("gather", mine.flat, all and all.flat, root)
+  if not all then return exchange(mine, root, nil, nil, PARTS_TAG) end
   places[root]:copy(mine.flat) -- first, since the part may lie anywhere in the whole
   for from = 0, size - 1 do
     if from ~= root then
-      exchange(nil, nil, check_side(places[from], "a part", true), from, PARTS_TAG)
+      exchange(nil, nil, check_side(places[from], "a part", "write"), from, PARTS_TAG)
     end
   end
+  all:deliver()
   return whole
 end
 
@@ -273,19 +314,20 @@ end
 ---@return moonwarp.Buffer
 function mpi.scatter(whole, part, root)
   root = check_root(root)
-  local mine = check_side(part, "the part", true)
-  local all = mpi_rank == root and check_side(whole, "the root's whole", false).flat or nil
-  local places = divide("scatter", mine.flat, all, root)
+  local mine <close> = check_side(part, "the part", "write", "scatter")
+  local all <close> = mpi_rank == root and check_side(whole, "the root's whole", "read") or nil
+  local places = divide("scatter", mine.flat, all and all.flat, root)
   if mpi_rank ~= root then
     exchange(nil, nil, mine, root, PARTS_TAG)
     return part
   end
   for to = 0, size - 1 do
     if to ~= root then
-      exchange(check_side(places[to], "a part", false), to, nil, nil, PARTS_TAG)
+      exchange(check_side(places[to], "a part", "read"), to, nil, nil, PARTS_TAG)
     end
   end
   mine.flat:copy(places[root])
+  mine:deliver()
   return part
 end
 
@@ -303,8 +345,9 @@ function mpi.sendrecv(out, to, into, from, tag)
     failure.raise(("rank %d would wait for itself; it must send and receive in one sendrecv")
       :format(mpi_rank))
   end
-  exchange(to and check_side(out, "what is sent", false), to,
-    from and check_side(into, "what is received", true), from, tag)
+  local sent <close> = to and check_side(out, "what is sent", "read")
+  local received <close> = from and check_side(into, "what is received", "write")
+  exchange(sent, to, received, from, tag)
   return into
 end
 

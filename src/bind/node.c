@@ -80,10 +80,24 @@ static int new_shareable(lua_State *L) {
   return 1;
 }
 
+// locate(b) -> its type, size and first element's address, and whether that is the host's. Unlike
+// mw_buffer_describe it leaves the memory private, so the caller must be done with the address
+// before the script goes on.
+static int locate(lua_State *L) {
+  const rt_view *view = bind_check_buffer(L, 1);
+  void *host = rt_view_host(view);
+  lua_pushinteger(L, view->dtype);
+  lua_pushinteger(L, (lua_Integer)view->bytes);
+  lua_pushinteger(L, (lua_Integer)(host ? (uintptr_t)host : rt_view_address(view)));
+  lua_pushboolean(L, host != NULL);
+  return 4;
+}
+
 static int open_node(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"home", home},   {"prefer_gpu", prefer_gpu},   {"in_context", in_context},
-      {"share", share}, {"shareable", new_shareable}, {NULL, NULL},
+      {"share", share}, {"shareable", new_shareable}, {"locate", locate},
+      {NULL, NULL},
   };
   if (bind_find_state(L)->restricted)
     return bind_error(L, "MPI is not available in restricted mode");

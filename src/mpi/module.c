@@ -1,5 +1,6 @@
-// The native half of moonwarp.mpi: MPI's calls, on buffers that MPI can reach. lua/moonwarp/mpi.lua
-// checks the arguments and stages what it cannot, and describes each function here.
+// The native half of moonwarp.mpi: MPI's calls, on dense buffers that MPI can reach.
+// lua/moonwarp/mpi.lua checks the arguments and stages what it cannot, and describes each function
+// here.
 #include "moonwarp.h"
 
 #include "mpi/job.h"
@@ -36,25 +37,37 @@ static const job_info *check_job(lua_State *L) {
   return job;
 }
 
-// Waits for the buffer at `index`. The caller drops the span's handle, and raises no error until
-// then. If this raises, it drops `held`, which may be NULL.
-static span take(lua_State *L, int index, bool writing, mw_buffer *held) {
+// Asks moonwarp.node's `locate`, which is the upvalue. It may run Lua code, and raise.
+static span locate(lua_State *L, int index) {
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_pushvalue(L, index);
+  lua_call(L, 1, 4);
+  lua_Integer type = lua_tointeger(L, -4), bytes = lua_tointeger(L, -3);
+  char *data = (char *)lua_tointeger(L, -2); // NOLINT(performance-no-int-to-ptr)
+  span found = {.holds = {type, bytes / base_dtypes[type].size},
+                .data = data,
+                .bytes = (uint64_t)bytes,
+                .on_host = lua_toboolean(L, -1)};
+  lua_pop(L, 4);
+  return found;
+}
+
+// Waits for the buffer at `index`, which was `found`. The caller drops the span's handle, and
+// raises no error until then. If this raises, it drops `held`, which may be NULL.
+static span hold(lua_State *L, int index, span found, bool writing, mw_buffer *held) {
   mw_value value = {0};
-  mw_array array = {0};
-  bool got = mw_get(L, index, &value) == MW_OK;
-  mw_buffer *handle = got && value.kind == MW_BUFFER ? value.buffer : NULL;
-  if (!handle || mw_buffer_wait(handle, writing) != MW_OK ||
-      mw_buffer_describe(handle, &array) != MW_OK) {
-    mw_buffer_drop(handle);
+  if (mw_get(L, index, &value) != MW_OK || mw_buffer_wait(value.buffer, writing) != MW_OK) {
+    mw_buffer_drop(value.buffer);
     mw_buffer_drop(held);
-    lua_pushstring(L, got && !handle ? "expected a buffer" : mw_message(mw_state_of(L)));
+    lua_pushstring(L, mw_message(mw_state_of(L)));
     lua_error(L);
   }
-  base_dtype type = BASE_U8;
-  base_dtype_find(array.type, &type);
-  header holds = {type, (int64_t)(array.bytes / base_dtypes[type].size)};
-  bool on_host = array.host;
-  return (span){holds, on_host ? array.host : array.data, array.bytes, on_host, handle};
+  found.handle = value.buffer;
+  return found;
+}
+
+static span take(lua_State *L, int index, bool writing) {
+  return hold(L, index, locate(L, index), writing, NULL);
 }
 
 static int check_int(lua_State *L, int index) { return (int)luaL_checkinteger(L, index); }
@@ -78,7 +91,7 @@ static int join(lua_State *L) {
 }
 
 static int inspect(lua_State *L) {
-  span buffer = take(L, 1, lua_toboolean(L, 2), NULL);
+  span buffer = take(L, 1, lua_toboolean(L, 2));
   mw_buffer_drop(buffer.handle);
   lua_pushinteger(L, buffer.holds.count);
   lua_pushboolean(L, buffer.on_host);
@@ -119,7 +132,7 @@ static int needs_host(lua_State *L) {
 static int allreduce(lua_State *L) {
   const job_info *job = check_job(L);
   reduce_kind kind = luaL_checkoption(L, 2, NULL, reductions);
-  span piece = take(L, 1, true, NULL);
+  span piece = take(L, 1, true);
   reduce_all(piece.data, (int)piece.holds.count, (base_dtype)piece.holds.type, kind, job->comm);
   mw_buffer_drop(piece.handle);
   return 0;
@@ -128,7 +141,7 @@ static int allreduce(lua_State *L) {
 static int broadcast(lua_State *L) {
   const job_info *job = check_job(L);
   int root = check_int(L, 2);
-  span piece = take(L, 1, job->mpi_rank != root, NULL);
+  span piece = take(L, 1, job->mpi_rank != root);
   MPI_Bcast(piece.data, (int)piece.bytes, MPI_BYTE, root, job->comm);
   mw_buffer_drop(piece.handle);
   return 0;
@@ -182,8 +195,9 @@ static int exchange(lua_State *L) {
   int tag = check_int(L, 5);
   peer to = {comm, sends ? check_int(L, 2) : 0, tag};
   peer from = {comm, receives ? check_int(L, 4) : 0, tag};
-  span out = sends ? take(L, 1, false, NULL) : (span){0};
-  span in = receives ? take(L, 3, true, out.handle) : (span){0};
+  span in = receives ? locate(L, 3) : (span){0};
+  span out = sends ? take(L, 1, false) : (span){0};
+  if (receives) in = hold(L, 3, in, true, out.handle);
   MPI_Request *requests = calloc(out.bytes / PIECE_BYTES + 2, sizeof(MPI_Request));
   bool started = requests;
   header found = {0};
@@ -201,13 +215,17 @@ static int exchange(lua_State *L) {
   return lua_error(L);
 }
 
+// Its argument is moonwarp.node's `locate`.
 MW_API int mw_mpi_native(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"join", join},           {"inspect", inspect},       {"agree", agree},
       {"collect", collect},     {"needs_host", needs_host}, {"allreduce", allreduce},
       {"broadcast", broadcast}, {"exchange", exchange},     {NULL, NULL},
   };
-  luaL_newlib(L, functions);
+  luaL_checktype(L, 1, LUA_TFUNCTION);
+  luaL_newlibtable(L, functions);
+  lua_pushvalue(L, 1);
+  luaL_setfuncs(L, functions, 1);
   lua_pushliteral(L, MW_VERSION);
   lua_setfield(L, -2, "version");
   return 1;

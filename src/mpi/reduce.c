@@ -1,4 +1,4 @@
-// MPI's own operations serve where they mean what ours do. But it has no 16-bit floats, its minimum
+// MPI's own operations serve where they mean what ours do. But it has no small floats, its minimum
 // and maximum of a NaN depend on the order, and Open MPI's vector sums of small integers saturate.
 #include "mpi/reduce.h"
 
@@ -14,13 +14,18 @@
     for (int i = 0, n = *count; i < n; i++) b[i] = how(a[i], b[i]);                                \
   }
 
-#define COMBINE_HALVES(name, type, how)                                                            \
-  static uint16_t name##_of(uint16_t a, uint16_t b) {                                              \
+#define COMBINE_SMALL(name, bits, type, how)                                                       \
+  static bits name##_of(bits a, bits b) {                                                          \
     double x = base_load_float(type, &a), y = base_load_float(type, &b);                           \
     base_store_float(type, &b, how(x, y));                                                         \
     return b;                                                                                      \
   }                                                                                                \
-  COMBINE(name, uint16_t, name##_of)
+  COMBINE(name, bits, name##_of)
+
+#define SMALL_FLOAT(name, bits, type)                                                              \
+  COMBINE_SMALL(sum_##name, bits, type, SUM)                                                       \
+  COMBINE_SMALL(min_##name, bits, type, LEAST)                                                     \
+  COMBINE_SMALL(max_##name, bits, type, MOST)
 
 // NOLINTBEGIN(readability-non-const-parameter): the signature is MPI's
 COMBINE(sum_8, uint8_t, SUM)
@@ -29,12 +34,10 @@ COMBINE(min_f32, float, LEAST)
 COMBINE(max_f32, float, MOST)
 COMBINE(min_f64, double, LEAST)
 COMBINE(max_f64, double, MOST)
-COMBINE_HALVES(sum_f16, BASE_F16, SUM)
-COMBINE_HALVES(min_f16, BASE_F16, LEAST)
-COMBINE_HALVES(max_f16, BASE_F16, MOST)
-COMBINE_HALVES(sum_bf16, BASE_BF16, SUM)
-COMBINE_HALVES(min_bf16, BASE_BF16, LEAST)
-COMBINE_HALVES(max_bf16, BASE_BF16, MOST)
+SMALL_FLOAT(f16, uint16_t, BASE_F16)
+SMALL_FLOAT(bf16, uint16_t, BASE_BF16)
+SMALL_FLOAT(e4m3, uint8_t, BASE_E4M3)
+SMALL_FLOAT(e5m2, uint8_t, BASE_E5M2)
 // NOLINTEND(readability-non-const-parameter)
 
 typedef struct {
@@ -57,6 +60,11 @@ static reduction reduction_of(base_dtype type) {
   case BASE_BF16: return (reduction){MPI_UINT16_T, {sum_bf16, min_bf16, max_bf16}};
   case BASE_F32: return (reduction){MPI_FLOAT, {NULL, min_f32, max_f32}};
   case BASE_F64: return (reduction){MPI_DOUBLE, {NULL, min_f64, max_f64}};
+  case BASE_E4M3: return (reduction){MPI_UINT8_T, {sum_e4m3, min_e4m3, max_e4m3}};
+  case BASE_E5M2: return (reduction){MPI_UINT8_T, {sum_e5m2, min_e5m2, max_e5m2}};
+  case BASE_BOOL: return (reduction){MPI_UINT8_T, {NULL}};
+  case BASE_C64: return (reduction){MPI_C_FLOAT_COMPLEX, {NULL}};
+  case BASE_C128: return (reduction){MPI_C_DOUBLE_COMPLEX, {NULL}};
   case BASE_DTYPE_COUNT: break;
   }
   return (reduction){MPI_DATATYPE_NULL, {NULL}};

@@ -2,8 +2,8 @@ local support = require "support"
 local launcher = require "mpi.launcher"
 local contains, succeeds = support.contains, support.succeeds
 
-local PARTS = "integers\nfloats\nviews\ngather and scatter\nmessages\nkernels\nwrong sizes\n" ..
-  "wrong arguments\n"
+local PARTS = "integers\nfloats\nother types\nviews\ngaps\npending results\nread-only buffers\n" ..
+  "gather and scatter\nmessages\nkernels\nwrong sizes\nwrong arguments\n"
 
 local function launch(ranks, argv, options)
   local missing = launcher.missing(support.build)

@@ -55,7 +55,7 @@ part("integers", function()
 end)
 
 part("floats", function()
-  for dtype in ("f16 bf16 f32 f64"):gmatch("%S+") do
+  for dtype in ("e4m3 e5m2 f16 bf16 f32 f64"):gmatch("%S+") do
     local nan = 0 / 0
     local values = {rank - 1.5, rank == 0 and nan or rank, rank == last and nan or -rank, nan}
     local function reduced(op) return mpi.allreduce(mw.buffer(dtype, values), op) end
@@ -63,6 +63,24 @@ part("floats", function()
     same(reduced "min", {-1.5, 1, 1 - last, nan})
     same(reduced "max", {last - 1.5, last, 0, nan})
   end
+end)
+
+part("other types", function()
+  local function flags() return mw.buffer("bool", {true, rank == last, false}) end
+  local any, all = mpi.allreduce(flags(), "max"), mpi.allreduce(flags(), "min")
+  assert(any[0] and any[1] and not any[2] and all[0] and not all[1] and not all[2])
+  assert(mpi.broadcast(flags(), last)[1])
+  raises('bool has no "sum"', function() mpi.allreduce(flags()) end)
+  for dtype in ("c64 c128"):gmatch("%S+") do
+    local z = mw.buffer(dtype, {mw.complex(1, rank), mw.complex(-2, 0.5)})
+    raises(dtype .. ' has no "max"', function() mpi.allreduce(z, "max") end)
+    local whole = mpi.gather(z:slice(0, 1), mw.zeros(dtype, size))
+    assert(not whole or whole[last] == mw.complex(1, last))
+    assert(mpi.sendrecv(z, right, mw.zeros(dtype, 2), left)[0] == mw.complex(1, left))
+    mpi.allreduce(z)
+    assert(z[0] == mw.complex(size, size * last / 2) and z[1] == mw.complex(-2 * size, size / 2))
+  end
+  same(mpi.allreduce(mw.buffer("e4m3", {384, -384})), {448, -448})
 end)
 
 part("views", function()
@@ -74,6 +92,59 @@ part("views", function()
   local nothing = mw.zeros("f32", 0)
   mpi.sendrecv(mpi.broadcast(mpi.allreduce(nothing)), right, nothing, left)
   mpi.scatter(mpi.gather(nothing, nothing), nothing)
+end)
+
+part("gaps", function()
+  local m = mw.buffer("i32", {{1, rank, 7}, {2, 10 + rank, 8}})
+  local flat, columns = m:reshape(6), m:t()
+  local first = columns[0]
+  assert(mpi.allreduce(first) == first)
+  mpi.broadcast(columns[1], last)
+  same(flat, {size, last, 7, 2 * size, 10 + last, 8})
+  m[0][1] = rank
+  mpi.sendrecv(columns[1], right, columns[2], left) -- a halo of columns
+  same(flat, {size, rank, left, 2 * size, 10 + last, 10 + last})
+  raises("but the buffer for it is i32[2]", function() mpi.sendrecv(flat, right, first, left) end)
+  same(first, {size, 2 * size})
+
+  local whole = mw.zeros("i32", size, 2, 2)
+  local spaced = whole:slice {{}, {}, 1}
+  if mpi.gather(columns[1], spaced) then
+    same(whole:reshape(-1), list(4 * size, function(i)
+      return i % 2 == 0 and 0 or i % 4 == 1 and i // 4 or 10 + last
+    end))
+  end
+  same(mpi.scatter(spaced, first), {rank, 10 + last})
+end)
+
+part("pending results", function()
+  local x = mw.buffer("i32", {rank, 1})
+  local before = x + 1
+  same(mpi.allreduce(x + 1), {size * (size + 1) // 2, 2 * size})
+  mpi.sendrecv(x + 5, right, x, left)
+  same(before, {rank + 1, 2})
+  before = x + 1
+  mpi.broadcast(x, last)
+  same(before, {left + 6, 7})
+
+  -- A buffer that has been through MPI is still read as late as can be.
+  mw.trace(true)
+  local later = x + 1
+  for event in mw.timeline() do assert(event.kind ~= "launch") end
+  mw.trace(false)
+  same(later, {last + 5, 7})
+end)
+
+part("read-only buffers", function()
+  local wide, place = mw.buffer("i32", {rank}):expand(2), mw.zeros("i32", 2)
+  same(mpi.sendrecv(wide, right, place, left), {left, left})
+  same(mpi.broadcast(rank == last and wide or place, last), {last, last})
+  raises("what is reduced is read-only", function() mpi.allreduce(wide) end)
+  raises("what is received is read-only", function() mpi.recv(wide, left) end)
+  raises("the part is read-only", function() mpi.scatter(place, wide) end)
+  -- Where only some ranks would write it, all fail.
+  raises("rank 1 is at broadcast() into a read-only buffer", function() mpi.broadcast(wide) end)
+  raises("rank 0 is at gather() into a read-only buffer", function() mpi.gather(place, wide) end)
 end)
 
 part("gather and scatter", function()
