@@ -2,6 +2,7 @@
 local mw = require "moonwarp"
 ---@type moonwarp.Failures
 local failure = require "moonwarp.failure"
+local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
 ---@type any
 local native = require "moonwarp.tuning"
 
@@ -35,7 +36,10 @@ end
 ---@param value any
 ---@return string
 local function spell(value)
-  if is(value, "buffer") then return value.dtype .. "[" .. table.concat(value.shape, ",") .. "]" end
+  if is(value, "buffer") then
+    local strides = fusion.is_dense(value) and "" or " by " .. table.concat(value.strides, ",")
+    return value.dtype .. "[" .. table.concat(value.shape, ",") .. "]" .. strides
+  end
   if is(value, "param") then return spell(value:get()) end
   if is(value, "block") then return ("%dx%dx%d"):format(value.x, value.y, value.z) end
   if type(value) == "table" or type(value) == "function" then return type(value) end
@@ -279,6 +283,7 @@ function M.tune(what, search, ...)
   if not is_list(search.restore or {}) then failure.raise("'restore' is a list of buffers") end
   for _, buffer in ipairs(search.restore or {}) do
     if not is(buffer, "buffer") then failure.raise("'restore' is a list of buffers") end
+    if fusion.is_read_only(buffer) then failure.raise("a buffer in 'restore' is read-only") end
   end
   mw.sync() -- an earlier launch's fault is not a trial's
   local trials, choices = {}, combine(find_space(search))

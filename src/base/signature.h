@@ -19,6 +19,7 @@ typedef struct {
   bool takes_u8; // a pointer to characters, which have no sign to disagree with
   bool has_own;  // it points to what a buffer of `own` holds: a bool, an fp8 or a complex number
   base_dtype own;
+  bool is_const;     // a pointer to what is const
   bool indirect;     // a pointer to pointers
   uint32_t size;     // of the parameter itself
   uint32_t align;    // what a pointer's value must be a multiple of

@@ -16,7 +16,8 @@ static int list_written(lua_State *L) {
   uint64_t written = call.kernel->from_module ? UINT64_MAX : call.form->written;
   lua_newtable(L);
   for (int n = 0, listed = 0; n < call.count; n++) {
-    if (call.args[n].kind != RT_ARG_BUFFER || !(written >> n & 1)) continue;
+    if (call.args[n].kind != RT_ARG_BUFFER || !(written >> n & 1) || call.args[n].view->read_only)
+      continue;
     lua_pushvalue(L, n < given ? call.first + n : hidden + n - given);
     lua_rawseti(L, -2, ++listed);
   }

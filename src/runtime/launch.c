@@ -139,6 +139,13 @@ static bool refuse_buffer(const rt_function *function, int index, const rt_view 
                    error->message);
 }
 
+// CUDA C++ can cast `const` away, so work is ordered as if it wrote those buffers too.
+static bool says_it_writes(const rt_function *function, int index) {
+  const abi_signature *signature = function->signature;
+  bool is_const = signature && index < signature->count && signature->formals[index].is_const;
+  return function->written >> index & 1 && !is_const;
+}
+
 static bool check_function(const rt_function *function, const rt_launch *launch,
                            base_error *error) {
   const rt_device *device = function->object.device;
@@ -152,7 +159,7 @@ static bool check_function(const rt_function *function, const rt_launch *launch,
   for (int i = 0; i < launch->arg_count; i++) {
     if (launch->args[i].kind != RT_ARG_BUFFER) continue;
     const rt_view *view = launch->args[i].view;
-    if (view->memory->object.device != device || (view->read_only && function->written >> i & 1))
+    if (view->memory->object.device != device || (view->read_only && says_it_writes(function, i)))
       return refuse_buffer(function, i, view, error);
   }
   return true;

@@ -156,9 +156,15 @@ static uint32_t read_elements(span s, base_dtype *type) {
   return 0;
 }
 
-static void drop_qualifiers(span *s) {
-  while (drop_suffix(s, " const") || drop_suffix(s, " volatile") || drop_suffix(s, " restrict"))
-    continue;
+// Returns whether one of them was `const`.
+static bool drop_qualifiers(span *s) {
+  bool is_const = false;
+  for (;;) {
+    if (drop_suffix(s, " const"))
+      is_const = true;
+    else if (!drop_suffix(s, " volatile") && !drop_suffix(s, " restrict"))
+      return is_const;
+  }
 }
 
 // The element type for a C++ type that is not a plain number. CUDA's library has a versioned inner
@@ -184,7 +190,7 @@ static bool find_own_type(span s, base_dtype *own) {
 }
 
 static void describe_pointer(abi_formal *formal, span target) {
-  drop_qualifiers(&target);
+  formal->is_const = drop_qualifiers(&target);
   uint32_t count = read_elements(target, &formal->type);
   formal->kind = ABI_FORMAL_POINTER;
   formal->has_own = find_own_type(target, &formal->own);
