@@ -26,6 +26,8 @@ typedef struct {
   void *unconsumed, *consumed;
   size_t pending_count;
   uint64_t numbers_read, fused_launches, fused_kernels;
+  bool has_fused_checked;           // one of those has run on a device with a checker
+  const rt_device *fused_unchecked; // the last without one on which any has
   const void *buffer_metatable, *config_metatable, *kernel_metatable;
   const void *last_config; // known to be a config, until its finalizer clears this
   bind_failure failures[BASE_LAST_STATUS + 1]; // the last of each status

@@ -139,7 +139,11 @@ void bind_push_scalar(lua_State *L, const rt_arg *arg);
 typedef struct {
   int attempts, tries; // the second is for bind_retry
   bool is_noted;       // for the plan that is being recorded
+  rt_origin origin;    // with no file, it is the line that is running
 } bind_progress;
+
+// The script's nearest line, if the device has a checker. It runs no Lua code.
+rt_origin bind_find_origin(lua_State *L, const rt_device *device);
 
 // While a plan is recorded: keeps the value at `index` alive as long as the plan.
 void bind_plan_keep(lua_State *L, int index);

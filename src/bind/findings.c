@@ -14,6 +14,13 @@ static const rt_checker *checker_of(const rt_device *device) {
   return rt_device_backend(device)->checker;
 }
 
+rt_origin bind_find_origin(lua_State *L, const rt_device *device) {
+  lua_Debug frame;
+  if (!checker_of(device) || !bind_find_script_line(L, 0, &frame)) return (rt_origin){0};
+  return (rt_origin){.file = checker_of(device)->keep(rt_device_self(device), frame.short_src),
+                     .line = frame.currentline};
+}
+
 // Each pushes a device's nth record, or nil for one of another sort, or returns false past the
 // last. It works from a copy, as a finalizer may launch a kernel meanwhile.
 static bool push_finding(lua_State *L, const rt_device *device, size_t n) {
@@ -53,6 +60,8 @@ static bool push_line(lua_State *L, const rt_device *device, size_t n) {
   bind_set_string(L, "kernel", line.kernel);
   bind_set_string(L, "file", line.file);
   bind_set_integer(L, "line", line.line);
+  lua_pushboolean(L, line.is_built_in);
+  lua_setfield(L, -2, "built_in");
   for (int i = 0; i < line.counter_count; i++)
     bind_set_integer(L, line.names[i], (lua_Integer)line.counts[i]);
   return true;
@@ -99,6 +108,15 @@ static int counters(lua_State *L) { return list(L, push_line, clear_lines); }
 // gaps() -> a message for each thing that a limit kept a checker from judging
 static int list_gaps(lua_State *L) { return list(L, push_gap, clear_findings); }
 
+// fused() -> whether an expression or a copy has run on a device with a checker; and the name of
+// one without, if any has run there
+static int tell_of_fused(lua_State *L) {
+  const bind_state *state = bind_get_state(L);
+  lua_pushboolean(L, state->has_fused_checked);
+  lua_pushstring(L, state->fused_unchecked ? rt_device_name(state->fused_unchecked) : NULL);
+  return 2;
+}
+
 // describe(kernel, config, ...) -> what that launch asks of a GPU, on a device that simulates one
 static int describe_launch(lua_State *L) {
   bind_call call;
@@ -134,7 +152,7 @@ static int describe_launch(lua_State *L) {
 
 static int open_checking(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"gaps", list_gaps}, {"describe", describe_launch}, {NULL, NULL}};
+      {"gaps", list_gaps}, {"describe", describe_launch}, {"fused", tell_of_fused}, {NULL, NULL}};
   lua_newtable(L);
   bind_functions(L, functions);
   return 1;

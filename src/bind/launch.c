@@ -456,7 +456,12 @@ static bool submit(lua_State *L, bind_call *call, rt_function *function, const r
   launch->args = call->args;
   launch->arg_count = call->count;
   const rt_arg *const *live = call->has_live ? call->live : NULL;
-  if (rt_device_backend(rt_device_of(function))->interprets)
+  const rt_backend *backend = rt_device_backend(rt_device_of(function));
+  if (backend->checker && !launch->origin.file) {
+    rt_origin here = bind_find_origin(L, rt_device_of(function));
+    launch->origin = (rt_origin){here.file, here.line, launch->origin.only_copies};
+  }
+  if (backend->interprets)
     return launch_in_lua(L, call->state->context, function, config, launch, live, error) ||
            bind_raise(L, error);
   if (rt_function_launch(function, config, launch, live, error)) return true;
@@ -467,6 +472,7 @@ static bool try_launch(lua_State *L, bind_call *call, base_error *error) {
   const rt_config *config;
   rt_config scratch;
   rt_launch launch;
+  launch.origin = (rt_origin){0};
   rt_function *function = bind_call_prepare(L, call, &config, &scratch, &launch);
   if (rt_plan_is_recording(call->state->context)) {
     note_for_plan(L, call);
@@ -495,6 +501,7 @@ bool bind_call_try(lua_State *L, bind_call *call, rt_device *device, const rt_co
   }
   if (!find_form(L, call) || settle_written(L, call)) return false;
   rt_launch launch;
+  launch.origin = progress->origin;
   base_error error;
   if (!rt_config_resolve(config, device, call->form->flags, &launch, &error)) bind_raise(L, &error);
   rt_function *function = find_variant(L, call, device, &launch);

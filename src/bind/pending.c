@@ -32,6 +32,7 @@ struct bind_pending {
   bind_buffer *owner; // NULL once that has been computed, freed or collected
   bind_state *state;
   rt_device *device;
+  rt_origin origin; // the line that made it
   size_t size;
   int references, reading_count;
   bool is_consumed;
@@ -93,6 +94,7 @@ void bind_defer(lua_State *L, bind_state *state, bind_buffer *buffer, const fusi
   *result = (pending){.owner = buffer,
                       .state = state,
                       .device = device,
+                      .origin = bind_find_origin(L, device),
                       .size = size,
                       .references = 1,
                       .recipe = *recipe};
@@ -184,13 +186,15 @@ static int run_computation(lua_State *L) {
 
 static void compute(lua_State *L, pending *result, bool may_stay) {
   computation job = {result, {.out = result->owner->view, .recipe = &result->recipe}};
+  job.store.progress.origin = result->origin;
   if (result->recipe.step_count == 1) job.store.purpose = BIND_COPY;
   luaL_checkstack(L, 2, NULL);
   result->references++;
   lua_pushcfunction(L, run_computation);
   lua_pushlightuserdata(L, &job);
   int status = lua_pcall(L, 1, 0, 0);
-  if (status != LUA_OK && !result->owner) { // a finalizer got there first, and may have freed an input
+  if (status != LUA_OK &&
+      !result->owner) { // a finalizer got there first, and may have freed an input
     lua_pop(L, 1);
     status = LUA_OK;
   }

@@ -176,6 +176,7 @@ static int launch(lua_State *L) {
   call->state = job->state;
   call->kernel = bind_match(L, KERNEL, job->state->kernel_metatable);
   if (!call->kernel || call->kernel->from_module) bind_error(L, "mw.kernel has been replaced");
+  store->progress.origin.only_copies = store->purpose == BIND_COPY;
   job->is_done = bind_call_try(L, call, job->device, &config, &store->progress);
   return 0;
 }
@@ -199,6 +200,11 @@ bool bind_try_store(lua_State *L, bind_state *state, bind_store *store) {
     lua_pushnil(L);
   lua_pushlightuserdata(L, &job);
   lua_call(L, JOB, 0);
-  state->fused_launches += job.is_done;
-  return job.is_done;
+  if (!job.is_done) return false;
+  state->fused_launches++;
+  if (!rt_device_backend(job.device)->checker)
+    state->fused_unchecked = job.device;
+  else if (!rt_plan_is_recording(state->context))
+    state->has_fused_checked = true;
+  return true;
 }

@@ -30,6 +30,7 @@ enum { RT_MAX_COUNTERS = 32 };
 typedef struct {
   const char *kernel, *file;
   int line, counter_count;
+  bool is_built_in; // they are of Moonwarp's own code, which that line of the script asked for
   const char *const *names;
   uint64_t counts[RT_MAX_COUNTERS];
 } rt_line_counts;
@@ -41,6 +42,8 @@ typedef struct {
   void (*clear_findings)(void *self);
   bool (*counts)(void *self, size_t n, rt_line_counts *counts);
   void (*clear_counts)(void *self);
+  // A copy that lasts as long as the device, or NULL if there is no memory for one.
+  const char *(*keep)(void *self, const char *text);
 } rt_checker;
 
 #endif

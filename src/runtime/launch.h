@@ -63,6 +63,13 @@ typedef struct {
   };
 } rt_attribute;
 
+// What a device with a checker is told of a launch.
+typedef struct {
+  const char *file; // of the script's line that asked for it, from the checker's `keep`; or NULL
+  int line;
+  bool only_copies; // the kernel does nothing with the values that it moves
+} rt_origin;
+
 // Everything here has been checked against the device's limits, and no size is 0. The pointers
 // hold only during the call that receives them.
 typedef struct {
@@ -78,6 +85,7 @@ typedef struct {
   // What the script passed, in the order of a program's `args`. For CUDA C++ on a device with host
   // memory, every buffer whose address a script has read follows.
   const rt_arg *args;
+  rt_origin origin;
 } rt_launch;
 
 // The launch's attribute `id`, or NULL.

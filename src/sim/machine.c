@@ -170,6 +170,13 @@ void sim_note_write(sim_machine *machine, uint64_t address, size_t size) {
   region->defined = NULL;
 }
 
+bool sim_track_writes(sim_region *region) {
+  if (region->defined || !sim_is_allocated_address(region->address)) return region->defined;
+  region->defined = new_zeros(region->size);
+  if (region->defined) memset(region->defined, 0xFF, region->size);
+  return region->defined;
+}
+
 void sim_note_copy(sim_machine *machine, uint64_t to, uint64_t from, size_t size) {
   sim_region *target = region_holding(machine, to, size);
   const sim_region *source = region_holding(machine, from, size);
@@ -177,12 +184,7 @@ void sim_note_copy(sim_machine *machine, uint64_t to, uint64_t from, size_t size
     sim_note_write(machine, to, size);
     return;
   }
-  if (!target->defined) {
-    // Without the memory to record it, or in the caller's own memory, the copy counts as good.
-    target->defined = sim_is_allocated_address(to) && size ? new_zeros(target->size) : NULL;
-    if (!target->defined) return;
-    memset(target->defined, 0xFF, target->size);
-  }
+  if (!size || !sim_track_writes(target)) return;
   memmove(target->defined + (to - target->address), source->defined + (from - source->address),
           size);
 }

@@ -96,8 +96,10 @@ struct sim_machine {
 // it; or NULL.
 sim_region *sim_region_at(const sim_machine *machine, uint64_t address);
 
-// The machine's one lasting copy of a string, or NULL if out of memory.
-const char *sim_intern(sim_machine *machine, const char *text);
+// Gives global memory its `defined`, if it has none, before something uninitialized is copied to
+// it. False without the memory for that, or if it is the caller's own; the copy then counts as
+// good.
+bool sim_track_writes(sim_region *region);
 
 // Whether findings of a kind are told apart by both their lines, and not just by the first.
 static inline bool sim_has_two_lines(sim_kind kind) {

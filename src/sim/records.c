@@ -59,6 +59,16 @@ void sim_spell_thread(base_text *text, const sim_place *place) {
                    place->block[2], place->thread[0], place->thread[1], place->thread[2]);
 }
 
+bool sim_blame_caller(const sim_caller *caller, const char **file, int *line) {
+  if (!*file || !caller->library || strncmp(*file, caller->library, strlen(caller->library)) != 0)
+    return false;
+  if (caller->file) {
+    *file = caller->file;
+    *line = caller->line;
+  }
+  return true;
+}
+
 bool sim_add_finding(sim_machine *machine, const sim_finding *finding, base_error *error) {
   sim_finding copy = *finding;
   if (!intern_in_place(machine, &copy.kernel) || !intern_in_place(machine, &copy.at.file) ||
@@ -92,13 +102,13 @@ void sim_clear_findings(sim_machine *machine) {
 }
 
 bool sim_add_counts(sim_machine *machine, const sim_line *line) {
-  uint64_t key = line_key(line->file, line->line, (uintptr_t)line->kernel);
+  uint64_t key = line_key(line->file, line->line, (uintptr_t)line->kernel << 1 | line->is_built_in);
   uint32_t *index = sim_map_at(&machine->line_index, key);
   if (!index) return false;
   if (!*index) {
     sim_line *item = BASE_PUSH(machine->lines);
     if (!item) return false;
-    *item = (sim_line){.kernel = line->kernel, .file = line->file, .line = line->line};
+    *item = (sim_line){line->kernel, line->file, line->line, line->is_built_in, {0}};
     *index = machine->lines.count;
   }
   for (int i = 0; i < SIM_COUNTER_COUNT; i++)

@@ -4,6 +4,7 @@
 #define SIM_RUN_H
 
 #include "sim/frame.h"
+#include "sim/layout.h"
 
 // Lanes of a warp that are at the same instruction in the same frame. One that waits stays there.
 typedef struct {
@@ -130,6 +131,7 @@ typedef struct {
   size_t size;
   sim_region *region;
   bool read_only; // and so are all the other views of its region
+  sim_layout layout;
 } sim_bound_view;
 
 // Reads that a later write was not ordered after: see check/replay.c.

@@ -23,6 +23,9 @@ sim_machine *sim_machine_new(bool checked);
 // Frees the machine, with the memory that it allocated. Free its modules first. Accepts NULL.
 void sim_machine_free(sim_machine *machine);
 
+// The machine's one lasting copy of a string, or NULL if out of memory.
+const char *sim_intern(sim_machine *machine, const char *text);
+
 // --- Memory ---
 
 // Allocates `size` bytes, which start uninitialized. The address is a multiple of 256, is far from
@@ -88,16 +91,18 @@ sim_module *sim_kernel_module(const sim_kernel *kernel);
 // --- Launches ---
 
 // A buffer that a launch was given, so that findings can name it and count in its elements. An
-// access to an allocation that has views must fall in one of them. An address that the machine does
-// not know is taken as host memory, which this launch alone may reach.
+// access to an allocation that has views must fall in their elements. An address that the machine
+// does not know is taken as host memory, which this launch alone may reach.
 typedef struct {
-  uint64_t address;
-  size_t size;
+  uint64_t address; // of its lowest byte
+  size_t size;      // from there to its highest, with any gaps
   base_dtype type;
   const char *name; // NULL to call it by its position
   int position;     // among the arguments, from 1
   bool read_only;   // the kernel is known not to write through it, which saves shadow memory
-  int64_t shape[BASE_MAX_RANK]; // 0 past the last axis; all 0 counts as one axis
+  int64_t shape[BASE_MAX_RANK];   // 0 past the last axis; all 0 counts as one axis
+  bool has_strides;               // or else it is row-major, with no gaps
+  int64_t strides[BASE_MAX_RANK]; // in bytes
 } sim_view;
 
 // A better name, an element type and a shape for a .shared variable or, with no symbol, for the
@@ -108,6 +113,16 @@ typedef struct {
   int64_t shape[BASE_MAX_RANK];
 } sim_label;
 
+// The line that asked for a launch. It stands for the lines of the library's own source, whose
+// files start with `library`, in counters and in the findings that are the fault of the data.
+typedef struct {
+  const char *library, *file; // `file` is NULL if there is no such line
+  int line;
+} sim_caller;
+
+// Changes a line of the library's source to the caller's. Returns whether it was the library's.
+bool sim_blame_caller(const sim_caller *caller, const char **file, int *line);
+
 // Fields after `params` may be zero. The caller has checked the sizes against a device's limits.
 typedef struct {
   uint32_t grid[3], block[3];
@@ -116,6 +131,8 @@ typedef struct {
   uint32_t shared; // dynamic bytes
   bool cooperative;
   const char *name; // for findings and counters, in place of the PTX name
+  sim_caller caller;
+  bool only_copies; // what is uninitialized stays so where it is stored, and that is no finding
   const sim_view *views;
   const sim_label *labels;
   int view_count, label_count;
@@ -209,6 +226,7 @@ extern const char *const sim_counter_names[SIM_COUNTER_COUNT]; // "global_sector
 typedef struct {
   const char *kernel, *file;
   int line;
+  bool is_built_in; // they are of the library's own source
   uint64_t counts[SIM_COUNTER_COUNT];
 } sim_line;
 

@@ -166,3 +166,22 @@ describe("--check reports", function()
       assert(calls[0] == 2 * for_one)]])
   end)
 end)
+
+describe("--check of expressions", function()
+  it("counts them as kernels that ran, and finds nothing in sound ones", function()
+    reports(0, {"^moonwarp %-%-check: no findings$"},
+      "local _ = (mw.zeros('f32', 5, 3):t() + 1):totable()")
+  end)
+
+  it("gives their lines, and says if they ran elsewhere", function()
+    reports(1, {
+      "script.lua:3: uninitialized read: .*stored at %S*script.lua:3",
+      "script.lua:2: uninitialized read: .*stored at %S*script.lua:2",
+      "^unchecked: an expression or a copy ran on lua, not on sim$",
+      "^moonwarp %-%-check: 2 findings$",
+    }, [[local x = mw.empty("f32", 4)
+      kept = x + 1
+      x:sum()
+      local _ = (x:to("lua") + 1)[0] ]])
+  end)
+end)

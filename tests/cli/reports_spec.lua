@@ -89,6 +89,18 @@ describe("--profile", function()
     assert.matches("bank conflicts:\n[^\n]*script.lua:4 [^\n]*31 conflicts in 1 ", result.stderr)
     assert.matches("divergence:\n[^\n]*script.lua:6 ", result.stderr)
   end)
+
+  it("blames an expression's line for its strides, and for nothing else", function()
+    support.need_nvrtc()
+    local result = script([[
+      local m = mw.zeros("f32", 40, 67)
+      local column = (m:slice {{}, 0} + 1)[0]
+      local rows = (m:slice {{}, {1, 65}} + 1)[0], m:sum()
+    ]], "--profile", "--device=sim")
+    succeeds(result)
+    assert.matches("coalescing:\n[^\n]*script.lua:2 +expression [^\n]*\n" ..
+      "worst bank conflicts: none\nworst divergence: none\n$", result.stderr)
+  end)
 end)
 
 describe("--trace", function()

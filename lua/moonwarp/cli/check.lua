@@ -139,9 +139,13 @@ local function list_gaps(found, completed)
   for _, gap in ipairs(gaps) do
     if not (gap.fault and is_among(gap.fault, found)) then lines[#lines + 1] = spell(gap) end
   end
+  local has_fused, elsewhere = native.fused()
+  if elsewhere then
+    lines[#lines + 1] = ("unchecked: an expression or a copy ran on %s, not on sim"):format(elsewhere)
+  end
   if not completed then
     lines[#lines + 1] = "unchecked: the rest of the script, which stopped early"
-  elseif not has_run and #gaps == 0 then
+  elseif not (has_run or has_fused or elsewhere) and #gaps == 0 then
     lines[#lines + 1] = "unchecked: everything, as the script ran no kernel"
   end
   return lines

@@ -56,6 +56,9 @@ end
 local WASTES = {
   {
     title = "coalescing",
+    -- Of what Moonwarp's own kernels waste, a script can mend only what its strides cause. The ragged
+    -- ends of rows cost less than that.
+    can_be_mended = function(c) return c.global_sectors >= 1.4 * c.ideal_sectors end,
     cost = function(c) return c.global_sectors - c.ideal_sectors end,
     text = function(c)
       return ("%.1f sectors a request where %.1f would do, in %d requests"):format(
@@ -87,9 +90,12 @@ function profile.lines(counters)
   for i, waste in ipairs(WASTES) do
     table.sort(counters, function(a, b) return waste.cost(a) > waste.cost(b) end)
     local rows = {}
-    for n, line in ipairs(counters) do
-      if n > WORST or waste.cost(line) <= 0 then break end
-      rows[n] = {"", ("%s:%d"):format(line.file, line.line), line.kernel, waste.text(line)}
+    for _, line in ipairs(counters) do
+      if #rows == WORST or waste.cost(line) <= 0 then break end
+      if not line.built_in or waste.can_be_mended and waste.can_be_mended(line) then
+        local place = ("%s:%d"):format(line.file, line.line)
+        rows[#rows + 1] = {"", place, line.kernel, waste.text(line)}
+      end
     end
     sections[i] = ("worst %s:%s"):format(
       waste.title, #rows > 0 and "\n" .. display.table(rows, 4) or " none")

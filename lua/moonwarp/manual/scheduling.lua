@@ -145,6 +145,8 @@ Counters.file: string
   The source file.
 Counters.line: integer
   The line there.
+Counters.built_in: boolean
+  Whether the code was Moonwarp's own, which that line asked for, as an expression does.
 Counters.instructions: integer
   The PTX instructions that warps ran.
 Counters.thread_instructions: integer

@@ -35,6 +35,7 @@ static bool get_counts(void *self, size_t n, rt_line_counts *line) {
   *line = (rt_line_counts){.kernel = all[n].kernel,
                            .file = all[n].file,
                            .line = all[n].line,
+                           .is_built_in = all[n].is_built_in,
                            .counter_count = SIM_COUNTER_COUNT,
                            .names = sim_counter_names};
   memcpy(line->counts, all[n].counts, sizeof all[n].counts);
@@ -45,4 +46,9 @@ static void clear_findings(void *self) { sim_clear_findings(((sim_host *)self)->
 
 static void clear_counts(void *self) { sim_clear_counters(((sim_host *)self)->machine); }
 
-const rt_checker sim_host_checker = {get_finding, clear_findings, get_counts, clear_counts};
+static const char *keep_text(void *self, const char *text) {
+  return sim_intern(((sim_host *)self)->machine, text);
+}
+
+const rt_checker sim_host_checker = {get_finding, clear_findings, get_counts, clear_counts,
+                                     keep_text};

@@ -68,7 +68,8 @@ static bool interrupted(void *user) { return stop_word(user) == ABI_STOP_INTERRU
 
 // A Lua kernel checks its own indices, so the simulator never sees a bad one. Its fault becomes the
 // finding that the simulator would have made.
-static bool note_own_fault(const sim_host *host, const abi_program *program, base_error *error) {
+static bool note_own_fault(const sim_host *host, const abi_program *program,
+                           const sim_caller *caller, base_error *error) {
   const abi_report *report = host->report;
   if (report->program != program->id || report->site >= (uint32_t)program->site_count) return true;
   const abi_site *site = &program->sites[report->site];
@@ -82,7 +83,9 @@ static bool note_own_fault(const sim_host *host, const abi_program *program, bas
   memcpy(finding.at.block, report->block, sizeof report->block);
   memcpy(finding.at.thread, report->thread, sizeof report->thread);
   base_text text = {0};
-  base_text_printf(&text, "%s:%d: %s: ", site->file, site->line, sim_kind_names[finding.kind]);
+  sim_blame_caller(caller, &finding.at.file, &finding.at.line);
+  base_text_printf(&text, "%s:%d: %s: ", finding.at.file, finding.at.line,
+                   sim_kind_names[finding.kind]);
   abi_site_format(site, report->values, 2, &text);
   sim_spell_thread(&text, &finding.at);
   finding.message = text.data;
@@ -106,8 +109,9 @@ static void describe(const rt_launch *launch, const abi_program *program, sim_vi
     *own = (sim_view){rt_view_lowest(view), extent.high - extent.low, view->dtype,
                       arg ? arg->name : NULL, .position = i + 1};
     own->read_only = arg && !(arg->access & ABI_WRITES) && !(program->flags & ABI_USES_FOREIGN);
-    if (view->layout == ABI_DENSE)
-      memcpy(own->shape, view->shape, (size_t)view->rank * sizeof *own->shape);
+    own->has_strides = view->layout != ABI_DENSE;
+    memcpy(own->shape, view->shape, (size_t)view->rank * sizeof *own->shape);
+    memcpy(own->strides, view->strides, sizeof own->strides);
   }
   // NVRTC merges a thread's arrays into one variable, so only a lone one can be named.
   int per_thread = 0;
@@ -137,6 +141,8 @@ bool sim_host_launch(void *self, void *stream, const rt_launch *launch, base_err
                        .user = host,
                        .print = print,
                        .interrupted = interrupted};
+  if (program) config.caller = (sim_caller){"moonwarp/", launch->origin.file, launch->origin.line};
+  config.only_copies = program && launch->origin.only_copies;
   memcpy(config.grid, launch->grid, sizeof config.grid);
   memcpy(config.block, launch->block, sizeof config.block);
   if (cluster) memcpy(config.cluster, cluster->size, sizeof config.cluster);
@@ -152,7 +158,7 @@ bool sim_host_launch(void *self, void *stream, const rt_launch *launch, base_err
   bool was_running = !stop_word(host), ran = sim_launch(handle->kernel, &config, error);
   free(views);
   if (program && was_running && stop_word(host) == ABI_STOP_FAULT &&
-      !note_own_fault(host, program, error))
+      !note_own_fault(host, program, &config.caller, error))
     return false;
   return ran || error->status == BASE_INTERRUPTED;
 }

@@ -59,7 +59,7 @@ void sim_clear_search(sim_search *search);
 void sim_count_global(uint64_t *counts, const uint64_t *addresses, uint32_t lanes, unsigned bytes);
 void sim_count_shared(uint64_t *counts, const uint64_t *addresses, uint32_t lanes, unsigned bytes);
 // Moves the module's counts to the machine's lines.
-bool sim_collect_counts(sim_module *module, const char *kernel);
+bool sim_collect_counts(sim_module *module, const char *kernel, const sim_caller *caller);
 
 // findings.c
 // Reports a mistake after which the thread goes on.

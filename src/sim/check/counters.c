@@ -61,16 +61,18 @@ void sim_count_shared(uint64_t *counts, const uint64_t *addresses, uint32_t lane
     counts[SIM_BANK_CONFLICTS] += count_conflicts(addresses, lanes, bytes);
 }
 
-bool sim_collect_counts(sim_module *module, const char *kernel) {
+bool sim_collect_counts(sim_module *module, const char *kernel, const sim_caller *caller) {
   kernel = sim_intern(module->machine, kernel);
   bool ok = kernel != NULL;
   for (uint32_t i = 0; i < module->code.count; i++) {
     if (!module->counts[i][SIM_INSTRUCTIONS]) continue;
     const sim_source_line *source = &module->lines.items[module->code.items[i].line];
     sim_line line = {.kernel = kernel, .file = source->file, .line = source->line};
+    line.is_built_in = sim_blame_caller(caller, &line.file, &line.line);
     memcpy(line.counts, module->counts[i], sizeof line.counts);
     memset(module->counts[i], 0, sizeof line.counts);
-    ok = ok && sim_add_counts(module->machine, &line);
+    if (line.is_built_in) line.file = sim_intern(module->machine, line.file);
+    ok = ok && line.file && sim_add_counts(module->machine, &line);
   }
   return ok;
 }

@@ -10,11 +10,12 @@
 // What an address lies in, or near.
 typedef struct {
   char name[128];
-  bool is_named;        // `name` is from the source, so it goes in quotes
-  uint64_t low;         // its first address
-  uint64_t size;        // bytes
-  uint32_t stride;      // bytes in an element
-  const int64_t *shape; // or NULL
+  bool is_named;           // `name` is from the source, so it goes in quotes
+  uint64_t low;            // its first address
+  uint64_t size;           // bytes
+  uint32_t stride;         // bytes in an element
+  const int64_t *shape;    // or NULL
+  const sim_view *strided; // the view, if it has strides
 } memory_object;
 
 const char *sim_kernel_name(const sim_run *run) {
@@ -84,24 +85,40 @@ static uint64_t distance_from(const sim_view *view, uint64_t address) {
   return reach > view->size ? reach - view->size : 0;
 }
 
+// How unlikely it is that an access which is so far from a view was meant for it. A column's extent
+// holds its neighbours' elements too, so one with strides is judged by the indices that it would
+// need.
+static uint64_t misfit(const sim_view *view, const sim_event *event, uint64_t distance) {
+  if (view->has_strides) {
+    sim_element element = sim_element_at(view, event->address);
+    uint64_t excess = element.excess * base_dtypes[view->type].size;
+    distance = element.is_exact ? excess : SIM_ALLOCATION_LIMIT + excess;
+  }
+  bool cannot_have_written = view->read_only && event->at.instr->op != SIM_OP_LOAD;
+  return 2 * distance + cannot_have_written;
+}
+
 // An address that is out of bounds is put down to the nearest view.
 static bool find_view(const sim_run *run, const sim_event *event, memory_object *object) {
   const sim_view *best = NULL;
-  uint64_t nearest = SIM_ALLOCATION_LIMIT;
+  uint64_t least = UINT64_MAX;
   for (int i = 0; i < run->config->view_count; i++) {
     const sim_view *view = &run->config->views[i];
     uint64_t distance = distance_from(view, event->address);
     bool is_beside_null = !view->address && distance;
-    if (distance >= nearest || is_beside_null) continue;
+    if (distance >= SIM_ALLOCATION_LIMIT || is_beside_null) continue;
+    uint64_t own = misfit(view, event, distance);
+    if (own >= least) continue;
     best = view;
-    nearest = distance;
+    least = own;
   }
   if (!best) return false;
   *object = (memory_object){.is_named = best->name != NULL,
                             .low = best->address,
                             .size = best->size,
                             .stride = base_dtypes[best->type].size,
-                            .shape = best->shape};
+                            .shape = best->shape,
+                            .strided = best->has_strides ? best : NULL};
   if (best->name)
     (void)snprintf(object->name, sizeof object->name, "%s", best->name);
   else
@@ -172,6 +189,28 @@ static void add_index(const memory_object *object, int64_t index, base_text *tex
   }
 }
 
+static void add_axes(int rank, const int64_t *numbers, base_text *text) {
+  for (int axis = 0; axis < rank; axis++)
+    base_text_printf(text, rank > 1 ? "[%" PRId64 "]" : "%" PRId64, numbers[axis]);
+}
+
+// "index [1][4] of 'm' of shape [3][4]". Returns the index in row-major order.
+static int64_t add_strided(const memory_object *object, const sim_event *event, const char *quote,
+                           base_text *text) {
+  sim_element element = sim_element_at(object->strided, event->address);
+  base_text_add(text, element.is_exact ? "index " : "the gap beside index ");
+  add_axes(element.rank, element.indices, text);
+  base_text_printf(text, " of %s%s%s", quote, object->name, quote);
+  if (event->kind == SIM_OUT_OF_BOUNDS) {
+    base_text_add(text, element.rank > 1 ? " of shape " : " of length ");
+    add_axes(element.rank, object->shape, text);
+  }
+  uint64_t index = 0;
+  for (int axis = 0; axis < element.rank; axis++)
+    index = index * (uint64_t)object->shape[axis] + (uint64_t)element.indices[axis];
+  return (int64_t)index;
+}
+
 // "read of index 3 of 's'"
 static void add_access(const sim_run *run, const sim_event *event, sim_finding *finding,
                        memory_object *object, base_text *text) {
@@ -189,6 +228,10 @@ static void add_access(const sim_run *run, const sim_event *event, sim_finding *
   if (event->kind == SIM_MISALIGNED)
     base_text_printf(text, "%u bytes at byte %" PRId64 ", ",
                      event->size * sim_elements(event->at.instr), offset);
+  if (object->strided) {
+    finding->index = add_strided(object, event, quote, text);
+    return;
+  }
   base_text_add(text, "index ");
   add_index(object, finding->index, text);
   base_text_printf(text, " of %s%s%s", quote, object->name, quote);
@@ -242,8 +285,13 @@ static void describe(const sim_run *run, const sim_event *event, sim_finding *fi
 }
 
 static sim_finding start_finding(const sim_run *run, const sim_event *event) {
-  return (sim_finding){event->kind, sim_kernel_name(run), place_of(run, event->at),
-                       place_of(run, event->other), .count = event->count};
+  sim_finding finding = {event->kind, sim_kernel_name(run), place_of(run, event->at),
+                         place_of(run, event->other), .count = event->count};
+  bool is_fault_of_data = event->kind == SIM_UNINITIALIZED_READ || event->kind == SIM_OUT_OF_BOUNDS;
+  if (!is_fault_of_data) return finding;
+  sim_blame_caller(&run->config->caller, &finding.at.file, &finding.at.line);
+  sim_blame_caller(&run->config->caller, &finding.other.file, &finding.other.line);
+  return finding;
 }
 
 // A key in the run's `finding_index`: the first line, the second from 1 or else 0, and the kind.

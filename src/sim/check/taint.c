@@ -201,12 +201,14 @@ static void taint_load(sim_run *run, const sim_access *access) {
   }
 }
 
-// Shared and local memory keep a taint; a buffer reports it.
+// Shared and local memory keep a taint; a buffer reports it, unless it is only being copied to.
 static void store_taint(sim_run *run, const sim_access *access, uint32_t lane, sim_taint taint) {
-  const sim_region *region = access->region;
+  sim_region *region = access->region;
   size_t offset = access->offsets[lane];
   taint.bits &= sim_low_bits(access->size * 8);
-  if (!region->origins) {
+  if (!region->origins && run->config->only_copies) {
+    if (taint.bits) sim_track_writes(region);
+  } else if (!region->origins) {
     sim_report_taint(run, taint, sim_actor_of(access->warp, access->instr, lane), SIM_IS_STORED);
     taint.bits = 0;
   } else if (taint.bits) {

@@ -9,23 +9,31 @@
 // Addresses that map in one way: from `low` on, to a region's bytes from `offset` on.
 typedef struct {
   uint64_t low, size;
-  size_t offset, stride; // in local memory, each lane's bytes lie `stride` past the last's
+  size_t offset, stride;  // in local memory, each lane's bytes lie `stride` past the last's
+  const sim_layout *gaps; // NULL if it has none
 } address_span;
 
 // An allocation that has views can be reached only through them, unless it is a module's variable.
 static address_span find_global(sim_run *run, sim_access *access, uint64_t address,
                                 uint32_t bytes) {
+  bool is_in_gap = false;
   for (const sim_bound_view *view = run->views; view < run->views + run->view_count; view++) {
     bool is_inside = view->size >= bytes && address - view->low <= view->size - bytes;
     if (!is_inside) continue;
+    const sim_layout *gaps = view->layout.count ? &view->layout : NULL;
+    if (gaps && !sim_layout_covers(gaps, address - view->low, bytes)) {
+      is_in_gap |= !view->region->name;
+      continue;
+    }
     access->region = view->region;
     access->read_only = view->read_only;
-    return (address_span){view->low, view->size, view->low - view->region->address, 0};
+    return (address_span){view->low, view->size, view->low - view->region->address, 0, gaps};
   }
+  if (is_in_gap) return (address_span){0};
   sim_region *region = access->region = sim_region_at(run->module->machine, address);
   for (int i = 0; region && !region->name && i < run->view_count; i++)
     if (run->views[i].region == region) return (address_span){0};
-  return region ? (address_span){region->address, region->size, 0, 0} : (address_span){0};
+  return region ? (address_span){region->address, region->size, 0, 0, NULL} : (address_span){0};
 }
 
 static address_span find_shared(sim_run *run, sim_access *access, uint64_t address) {
@@ -36,7 +44,8 @@ static address_span find_shared(sim_run *run, sim_access *access, uint64_t addre
   access->region = &access->owner->shared;
   if (!access->owner->live_threads) return (address_span){0};
   sim_shared_variable variable = sim_shared_layout(run, sim_shared_variable_at(address));
-  return (address_span){sim_shared_variable_start(address), variable.size, variable.offset, 0};
+  return (address_span){sim_shared_variable_start(address), variable.size, variable.offset, 0,
+                        NULL};
 }
 
 // The span for an access of `bytes`, which is empty if there is none. Sets the access's region too.
@@ -52,11 +61,11 @@ static address_span find_span(sim_run *run, sim_access *access, uint64_t address
     access->space = SIM_LOCAL;
     access->region = &access->warp->stack;
     found = (address_span){sim_slot_address(slot), access->frame->local_top, 0,
-                           access->warp->stack_stride};
+                           access->warp->stack_stride, NULL};
   } else if (slot == SIM_SLOT_PARAM) {
     access->space = SIM_PARAM;
     access->region = &run->params;
-    found = (address_span){sim_slot_address(slot), run->params.size, 0, 0};
+    found = (address_span){sim_slot_address(slot), run->params.size, 0, 0, NULL};
   } else {
     access->space = SIM_GLOBAL;
     found = find_global(run, access, address, bytes);
@@ -90,6 +99,14 @@ SIM_VECTORISED static uint32_t locate_lanes(sim_access *access, const address_sp
     bool is_aligned = !(access->addresses[i] & (bytes - 1));
     lanes |= sim_lane_bits[i] & SIM_ONES_IF(uint32_t, is_inside & is_aligned);
   }
+  return lanes;
+}
+
+static uint32_t lanes_in_gaps(const sim_access *access, const address_span *span, uint32_t bytes) {
+  uint32_t lanes = 0;
+  SIM_EACH(lane, access->lanes)
+  lanes |=
+      sim_lane_if(!sim_layout_covers(span->gaps, access->addresses[lane] - span->low, bytes), lane);
   return lanes;
 }
 
@@ -249,6 +266,7 @@ uint32_t sim_run_access(sim_run *run, sim_warp *warp, sim_frame *frame, const si
     uint32_t lane = sim_first_lane(lanes);
     address_span found = find_span(run, &access, access.addresses[lane], bytes);
     access.lanes = locate_lanes(&access, &found, bytes) & lanes;
+    if (found.gaps) access.lanes &= ~lanes_in_gaps(&access, &found, bytes);
     if (!sim_has_bit(access.lanes, lane)) {
       report_fault(run, &access, lane, &found, bytes);
       access.lanes = 1u << lane;

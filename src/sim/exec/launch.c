@@ -83,7 +83,7 @@ static void bind_views(sim_run *run) {
       *region = (sim_region){.address = view->address, .size = view->size, .bytes = host};
     }
     run->views[run->view_count++] =
-        (sim_bound_view){view->address, view->size, region, view->read_only};
+        (sim_bound_view){view->address, view->size, region, view->read_only, sim_layout_of(view)};
   }
   // A read needs no stamp only if no view of its region can be written.
   for (sim_bound_view *a = run->views; a < run->views + run->view_count; a++)
@@ -127,7 +127,7 @@ static void run_checked(const sim_run *fresh) {
   run.racy_reads = &racy_reads;
   run.counts = run.module->counts;
   run_once(&run);
-  sim_have_memory(&run, sim_collect_counts(run.module, sim_kernel_name(&run)));
+  sim_have_memory(&run, sim_collect_counts(run.module, sim_kernel_name(&run), &run.config->caller));
   bool ran_to_end = run.failure->status == BASE_OK || run.failure->status == BASE_FAULT;
   if (ran_to_end && racy_reads.writers.count) {
     sim_restore_memory(&run);
