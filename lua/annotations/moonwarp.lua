@@ -316,8 +316,8 @@ function Vector:unpack() end
 function Vector:store(array, first) end
 
 ---What `mw.complex(re, im)` makes, and an element of a `c64` or `c128` buffer. It cannot be
----changed. `+ - * / ^` take another or a number, and `==` compares two. `mw.abs`, `sqrt`,
----`rsqrt`, `exp`, `log`, `sin`, `cos`, `tan`, `tanh` and `pow` take it, and are its methods too.
+---changed. `+ - * / ^` take another or a number, and `==` compares two. The maths intrinsics that
+---are named like its methods take it, so `mw.sqrt(z)` is `z:sqrt()`.
 ---@class moonwarp.Complex
 ---@field re number # The real part.
 ---@field im number # The imaginary part.
@@ -334,6 +334,43 @@ function Complex:abs() end
 ---The angle, from -pi to pi.
 ---@return number
 function Complex:arg() end
+
+---The root whose real part is not negative.
+---@return moonwarp.Complex
+function Complex:sqrt() end
+
+---One over that root.
+---@return moonwarp.Complex
+function Complex:rsqrt() end
+
+---e to this power.
+---@return moonwarp.Complex
+function Complex:exp() end
+
+---The natural logarithm whose imaginary part is `:arg()`.
+---@return moonwarp.Complex
+function Complex:log() end
+
+---The same as `^`.
+---@param exponent moonwarp.Complex|number
+---@return moonwarp.Complex
+function Complex:pow(exponent) end
+
+---The sine.
+---@return moonwarp.Complex
+function Complex:sin() end
+
+---The cosine.
+---@return moonwarp.Complex
+function Complex:cos() end
+
+---The tangent.
+---@return moonwarp.Complex
+function Complex:tan() end
+
+---The hyperbolic tangent.
+---@return moonwarp.Complex
+function Complex:tanh() end
 
 ---What the function is.
 ---@class moonwarp.CudaFunctionOptions

@@ -31,7 +31,8 @@ local TYPES = {c64 = {2 ^ -24, 38, -37}, c128 = {2 ^ -53, 308, -307}}
 
 local function operands(dtype)
   local _, high, low = table.unpack(TYPES[dtype])
-  local parts = {0.0, -0.0, 1, -1, 1e-4, 0.3, -2.5, -high * math.log(10) - 0.7, 10.0 ^ high, 10.0 ^ low}
+  local parts = {0.0, -0.0, 1, -1, 1e-4, 0.3, -2.5, -high * math.log(10) - 0.7, 10.0 ^ high,
+    10.0 ^ low}
   local others = {complex(1, 1), complex(0.5, 0), complex(-3, 0), complex(-0.25, 1.75)}
   local z, w = {}, {}
   for _, re in ipairs(parts) do
@@ -71,7 +72,8 @@ local function expect(dtype, z, w, got)
       local size, result = size_of(want), mw.c128(got[n][i])
       if want.re == want.re and want.im == want.im and size <= 10.0 ^ high * 1.5 then
         local allowed = 16 * (operation[3] or 1) * error_unit * size + 10.0 ^ low
-        if not (math.abs(result.re - want.re) <= allowed and math.abs(result.im - want.im) <= allowed) then
+        local miss = result - want
+        if not (math.abs(miss.re) <= allowed and math.abs(miss.im) <= allowed) then
           error(("%s of %s and %s is %s, not %s"):format(operation[1], inputs[i], others[i], result,
             want))
         end
@@ -129,7 +131,7 @@ describe("complex values", function()
         end)
         kernel:launch {cover = #z, block = 1} -- so large a kernel compiles slowly in lockstep
         expect(dtype, z, w, out:totable())
-        if dtype == "c64" then assert.not_matches("double", kernel:source():match 'extern "C".*') end
+        assert.are.equal(dtype == "c128", kernel:source():find 'extern "C".*double' ~= nil)
       end)
     end
 
@@ -137,7 +139,9 @@ describe("complex values", function()
       local class = {__index = {sqrt = function(self) return self.root end}}
       local function orbit(c, turns)
         local z = complex(0)
-        for turn = 1, turns do z = turn == 2 and c or z ^ turns + complex(1, turn > 1 and 2 or nil) end
+        for turn = 1, turns do
+          z = turn == 2 and c or z ^ turns + complex(1, turn > 1 and 2 or nil)
+        end
         return z + mw.sqrt(setmetatable({root = turns}, class))
       end
       local out, shift = mw.buffer("c64", {complex(1, -2)}), complex(0, 0.5)

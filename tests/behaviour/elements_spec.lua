@@ -1,5 +1,5 @@
--- Elements that are not plain numbers, or have one byte: bool, c64, c128, e4m3 and e5m2. Rounding is
--- in conversions_spec.lua, and complex arithmetic in complex_spec.lua.
+-- Elements that are not plain numbers, or have one byte: bool, c64, c128, e4m3 and e5m2. Rounding
+-- is in conversions_spec.lua, and complex arithmetic in complex_spec.lua.
 local mw = require "moonwarp"
 local support = require "support"
 
@@ -99,7 +99,9 @@ describe("in a kernel", function()
       end
       mw.kernel(function()
         local i = mw.global_x()
-        for n = mw.unroll(1), 3 do loaded[n - 1][i], stored[n][i] = mw.f32(from[n][i]), from[n][i] end
+        for n = mw.unroll(1), 3 do
+          loaded[n - 1][i], stored[n][i] = mw.f32(from[n][i]), from[n][i]
+        end
       end):launch {grid = 1, block = 256}
       local function spell(x) return x ~= x and "nan" or tostring(mw.f32(x)) end
       for n = 1, 3 do
@@ -174,7 +176,8 @@ describe("a CUDA C++ kernel", function()
         module:kernel("k"):launch(ONE, table.unpack(args))
         return {args[1][0], args[2][0], args[3][0], args[4][0]}
       end
-      assert.are.same({true, 1, complex(0, 2), complex(0, 3)}, launch("bool", "e4m3", "c64", "c128"))
+      assert.are.same({true, 1, complex(0, 2), complex(0, 3)},
+        launch("bool", "e4m3", "c64", "c128"))
       assert.are.same({1, 0x38, 0, 0}, launch("u8", "u8", "f32", "f64"))
       support.raises(function() launch("i8", "u8", "f32", "f64") end, "it needs u8 or bool")
       support.raises(function() launch("u8", "e5m2", "f32", "f64") end, "it needs e4m3")

@@ -41,8 +41,8 @@ Vector:store(array: Buffer, first?: integer)
 = Complex values
 class Complex
   What `mw.complex(re, im)` makes, and an element of a `c64` or `c128` buffer. It cannot be changed.
-  `+ - * / ^` take another or a number, and `==` compares two. `mw.abs`, `sqrt`, `rsqrt`, `exp`,
-  `log`, `sin`, `cos`, `tan`, `tanh` and `pow` take it, and are its methods too.
+  `+ - * / ^` take another or a number, and `==` compares two. The maths intrinsics that are named
+  like its methods take it, so `mw.sqrt(z)` is `z:sqrt()`.
 Complex.re: number
   The real part.
 Complex.im: number
@@ -53,6 +53,24 @@ Complex:abs(): number
   The magnitude, which overflows only if the result does.
 Complex:arg(): number
   The angle, from -pi to pi.
+Complex:sqrt(): Complex
+  The root whose real part is not negative.
+Complex:rsqrt(): Complex
+  One over that root.
+Complex:exp(): Complex
+  e to this power.
+Complex:log(): Complex
+  The natural logarithm whose imaginary part is `:arg()`.
+Complex:pow(exponent: Complex|number): Complex
+  The same as `^`.
+Complex:sin(): Complex
+  The sine.
+Complex:cos(): Complex
+  The cosine.
+Complex:tan(): Complex
+  The tangent.
+Complex:tanh(): Complex
+  The hyperbolic tangent.
 
 = CUDA C++ functions
 mw.cuda_function(description: CudaFunctionOptions): CudaFunction
