@@ -26,14 +26,18 @@ function Device:sync() end
 ---only to a new process. The old buffers, streams, events and plans stay unusable.
 function Device:reset() end
 
+---The types whose elements are Lua integers.
+---@alias moonwarp.IntegerType "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"
+
 ---The type of a buffer's elements.
----@alias moonwarp.Type "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"|"f16"|"bf16"|"f32"|"f64"|"e4m3"|"e5m2"|"bool"|"c64"|"c128"
+---@alias moonwarp.Type moonwarp.IntegerType|"f16"|"bf16"|"f32"|"f64"|"e4m3"|"e5m2"|"bool"|"c64"|"c128"
 
 ---A typed array in a device's memory, or a view of part of one.
 ---@class moonwarp.Buffer
 ---@field [integer] any # An element, or with more axes a view of a row. On the host it waits for the work on the buffer.
 ---@field dtype moonwarp.Type # The type of its elements.
 ---@field shape integer[] # The length of each axis, as a list from 1.
+---@field strides integer[] # The bytes from one index to the next along each axis, as a list from 1.
 ---@field device moonwarp.Device # Where it lives.
 ---@field address integer # Its first element's address on that device.
 ---@field pinned boolean # Whether it is in memory from `mw.pinned`.
@@ -44,17 +48,50 @@ local Buffer = {}
 ---@return integer
 function Buffer:dim(axis) end
 
----A view of `count` elements or rows, by default all the rest. It works in kernels too.
----@param first integer
+---A view of `count` elements or rows, by default all the rest, that are `step` apart. Or it takes
+---a list with an entry for each leading axis: an index, a range `{first, count, step}`, or `{}`
+---for all. This and the other views work in kernels too.
+---@param first integer|table
 ---@param count? integer
----@return moonwarp.Buffer
-function Buffer:slice(first, count) end
+---@param step? integer
+---@return any
+function Buffer:slice(first, count, step) end
 
----A view of the same elements in another shape. It works in kernels too.
+---A view of the same elements in another shape. One length may be -1, for what is left.
 ---@param d0 integer|integer[]
 ---@param ... integer
 ---@return moonwarp.Buffer
 function Buffer:reshape(d0, ...) end
+
+---A view whose axes are these of the buffer, in this order.
+---@param a0 integer|integer[]
+---@param ... integer
+---@return moonwarp.Buffer
+function Buffer:permute(a0, ...) end
+
+---A view with the last two axes swapped.
+---@return moonwarp.Buffer
+function Buffer:t() end
+
+---A read-only view that repeats the buffer to fill a shape, as NumPy broadcasts.
+---@param d0 integer|integer[]
+---@param ... integer
+---@return moonwarp.Buffer
+function Buffer:expand(d0, ...) end
+
+---A view of the same bytes as another type, with the last axis rescaled.
+---@param type moonwarp.Type
+---@return moonwarp.Buffer
+function Buffer:reinterpret(type) end
+
+---A view of one field of every element: "re" or "im" of a complex number.
+---@param name string
+---@return moonwarp.Buffer
+function Buffer:field(name) end
+
+---The buffer itself if it is row-major with no gaps, and otherwise such a copy.
+---@return moonwarp.Buffer
+function Buffer:contiguous() end
 
 ---Its elements as nested lists, from 1.
 ---@return table
@@ -65,12 +102,13 @@ function Buffer:totable() end
 function Buffer:bytes() end
 
 ---Sets every element, and returns the buffer. A plan reads a param at each run.
----@param value number|moonwarp.Param
+---@param value number|boolean|moonwarp.Complex|moonwarp.Param
 ---@param stream? moonwarp.Stream
 ---@return moonwarp.Buffer
 function Buffer:fill(value, stream) end
 
----Overwrites it with a buffer of the same type and size from any device, or with nested lists.
+---Overwrites it with a buffer of the same type and size from any device, or with nested lists. An
+---expression is computed straight into it.
 ---@param from moonwarp.Buffer|table
 ---@param stream? moonwarp.Stream
 ---@return moonwarp.Buffer
@@ -93,6 +131,115 @@ function Buffer:show(options) end
 ---Frees its memory, for every view of it. `<close>` does the same, and so does the collector.
 function Buffer:free() end
 
+---A buffer of `bool`: whether each element equals `other`. `==` compares the buffers themselves.
+---@param other moonwarp.Operand
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function Buffer:eq(other, options) end
+
+---A buffer of `bool`: whether each element differs from `other`.
+---@param other moonwarp.Operand
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function Buffer:ne(other, options) end
+
+---A buffer of `bool`: whether each element is less than `other`.
+---@param other moonwarp.Operand
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function Buffer:lt(other, options) end
+
+---A buffer of `bool`: whether each element is at most `other`.
+---@param other moonwarp.Operand
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function Buffer:le(other, options) end
+
+---A buffer of `bool`: whether each element is greater than `other`.
+---@param other moonwarp.Operand
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function Buffer:gt(other, options) end
+
+---A buffer of `bool`: whether each element is at least `other`.
+---@param other moonwarp.Operand
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function Buffer:ge(other, options) end
+
+---A new buffer, with each element converted as the cast to that type does.
+---@param type moonwarp.Type
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function Buffer:astype(type, options) end
+
+---A buffer of `fn` of each element, and of those of any more inputs. `fn` is in the kernel
+---language.
+---@param fn function
+---@param ... moonwarp.Operand|moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function Buffer:map(fn, ...) end
+
+---The sum, added in 64 bits.
+---@param axis? integer|integer[]|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return any
+function Buffer:sum(axis, options) end
+
+---The product, in 64 bits.
+---@param axis? integer|integer[]|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return any
+function Buffer:prod(axis, options) end
+
+---The mean, as a float.
+---@param axis? integer|integer[]|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return any
+function Buffer:mean(axis, options) end
+
+---The least element.
+---@param axis? integer|integer[]|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return any
+function Buffer:min(axis, options) end
+
+---The greatest element.
+---@param axis? integer|integer[]|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return any
+function Buffer:max(axis, options) end
+
+---The index of the first least element, counting through all the folded axes.
+---@param axis? integer|integer[]|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return any
+function Buffer:argmin(axis, options) end
+
+---The index of the first greatest element, likewise.
+---@param axis? integer|integer[]|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return any
+function Buffer:argmax(axis, options) end
+
+---Whether some element is true or not zero.
+---@param axis? integer|integer[]|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return any
+function Buffer:any(axis, options) end
+
+---Whether every element is.
+---@param axis? integer|integer[]|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return any
+function Buffer:all(axis, options) end
+
+---The sum of the products of two vectors' elements. With a matrix, it is `matmul`.
+---@param other moonwarp.Buffer
+---@param options? moonwarp.ArrayOptions
+---@return any
+function Buffer:dot(other, options) end
+
 ---How a buffer becomes a picture.
 ---@class moonwarp.PictureOptions
 ---@field min? number # The value at the low end of the scale.
@@ -101,6 +248,16 @@ function Buffer:free() end
 ---@field columns? integer # For `show`: the most characters across.
 ---@field rows? integer # For `show`: the most lines.
 ---@field color? boolean # For `show`: 24-bit colour, or plain ASCII.
+
+---What an operator on buffers takes.
+---@alias moonwarp.Operand moonwarp.Buffer|moonwarp.Param|moonwarp.Complex|number|boolean
+
+---Each call takes those of these that mean something to it, and refuses the rest.
+---@class moonwarp.ArrayOptions
+---@field out? moonwarp.Buffer # Where to store the result. It stays on the device, so a plan can record the call.
+---@field axis integer|integer[]|nil # The axis to work along, from 0, or back from the end if it is negative. A reduction takes several.
+---@field keepdims? boolean # For a reduction: keeps each folded axis, with length 1, so that the result broadcasts.
+---@field type? moonwarp.Type # The result's type.
 
 ---How a kernel is compiled.
 ---@class moonwarp.KernelOptions
@@ -596,6 +753,37 @@ function mw.from_bytes(type, bytes) end
 ---@param type? moonwarp.Type
 ---@return moonwarp.Buffer
 function mw.load(path, type) end
+
+---As `mw.zeros`, but of ones.
+---@param type moonwarp.Type
+---@param d0 integer|integer[]
+---@param ... integer
+---@return moonwarp.Buffer
+function mw.ones(type, d0, ...) end
+
+---The numbers from 0 to `count - 1`.
+---@param type moonwarp.Type
+---@param count integer
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function mw.arange(type, count, options) end
+
+---Evenly spaced numbers, with both ends.
+---@param type moonwarp.Type
+---@param first number
+---@param last number
+---@param count integer
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function mw.linspace(type, first, last, count, options) end
+
+---The element of `a` where the condition is true or not zero, and of `b` elsewhere.
+---@param condition moonwarp.Operand
+---@param a moonwarp.Operand
+---@param b moonwarp.Operand
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function mw.where(condition, a, b, options) end
 
 ---A kernel from a Lua function. It compiles at its first launch, once for each set of argument
 ---types, and again when a value that it captures changes.

@@ -16,9 +16,7 @@ local MOST_MULTIPLIED = 100 -- a whole power below this is taken by multiplying
 ---@field _re number
 ---@field _im number
 
----@alias moonwarp.Operand number|moonwarp.ComplexParts
-
----@param v moonwarp.Operand
+---@param v number|moonwarp.ComplexParts
 ---@return number, number
 local function parts(v)
   if type(v) == "number" then return v, 0.0 end

@@ -1,6 +1,7 @@
 -- Views that a kernel makes. The reference is the same function on the host, whose views share no
 -- code with the compiler's.
 local mw = require "moonwarp"
+local measure = require "library.measure"
 local support = require "support"
 
 local ONE = {grid = 1, block = 1}
@@ -193,7 +194,7 @@ describe("a kernel over a cropped image", function()
   support.each_device({"sim"}, function()
     it("is coalesced", function()
       local image = crop()
-      local counts = require("library.measure").counts(function() brighten:launch(config, image) end)
+      local counts = measure.counts(function() brighten:launch(config, image) end)
       assert.are.same({64, 64}, {counts.global_sectors, counts.ideal_sectors})
     end)
   end)

@@ -53,7 +53,9 @@ Device:reset()
 = Buffers
   Buffers have up to 6 axes and count from 0. `#b` is the length of the first. A new one is row-major.
   `pairs(b)` gives each index with its element or row.
-alias Type = "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"|"f16"|"bf16"|"f32"|"f64"|"e4m3"|"e5m2"|"bool"|"c64"|"c128"
+alias IntegerType = "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"
+  The types whose elements are Lua integers.
+alias Type = IntegerType|"f16"|"bf16"|"f32"|"f64"|"e4m3"|"e5m2"|"bool"|"c64"|"c128"
   The type of a buffer's elements.
 mw.buffer(type: Type, values: table): Buffer
   A buffer of the numbers in a list or a vector, or in lists of those.
