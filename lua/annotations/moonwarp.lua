@@ -26,8 +26,11 @@ function Device:sync() end
 ---only to a new process. The old buffers, streams, events and plans stay unusable.
 function Device:reset() end
 
+---The types whose elements are Lua integers.
+---@alias moonwarp.IntegerType "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"
+
 ---The type of a buffer's elements.
----@alias moonwarp.Type "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"|"f16"|"bf16"|"f32"|"f64"|"e4m3"|"e5m2"|"bool"|"c64"|"c128"
+---@alias moonwarp.Type moonwarp.IntegerType|"f16"|"bf16"|"f32"|"f64"|"e4m3"|"e5m2"|"bool"|"c64"|"c128"
 
 ---A typed array in a device's memory, or a view of part of one.
 ---@class moonwarp.Buffer
@@ -496,8 +499,8 @@ function Vector:unpack() end
 function Vector:store(array, first) end
 
 ---What `mw.complex(re, im)` makes, and an element of a `c64` or `c128` buffer. It cannot be
----changed. `+ - * / ^` take another or a number, and `==` compares two. `mw.abs`, `sqrt`,
----`rsqrt`, `exp`, `log`, `sin`, `cos`, `tan`, `tanh` and `pow` take it, and are its methods too.
+---changed. `+ - * / ^` take another or a number, and `==` compares two. The maths intrinsics that
+---are named like its methods take it, so `mw.sqrt(z)` is `z:sqrt()`.
 ---@class moonwarp.Complex
 ---@field re number # The real part.
 ---@field im number # The imaginary part.
@@ -514,6 +517,43 @@ function Complex:abs() end
 ---The angle, from -pi to pi.
 ---@return number
 function Complex:arg() end
+
+---The root whose real part is not negative.
+---@return moonwarp.Complex
+function Complex:sqrt() end
+
+---One over that root.
+---@return moonwarp.Complex
+function Complex:rsqrt() end
+
+---e to this power.
+---@return moonwarp.Complex
+function Complex:exp() end
+
+---The natural logarithm whose imaginary part is `:arg()`.
+---@return moonwarp.Complex
+function Complex:log() end
+
+---The same as `^`.
+---@param exponent moonwarp.Complex|number
+---@return moonwarp.Complex
+function Complex:pow(exponent) end
+
+---The sine.
+---@return moonwarp.Complex
+function Complex:sin() end
+
+---The cosine.
+---@return moonwarp.Complex
+function Complex:cos() end
+
+---The tangent.
+---@return moonwarp.Complex
+function Complex:tan() end
+
+---The hyperbolic tangent.
+---@return moonwarp.Complex
+function Complex:tanh() end
 
 ---What the function is.
 ---@class moonwarp.CudaFunctionOptions
