@@ -63,7 +63,7 @@ static bool try_map(lua_State *L, bind_state *state, bind_store *store) {
     if (copy_conflict(L, &store->out, &operands[i], MAP_INPUTS + i)) return false;
     arguments[i] = (uint8_t)fusion_add_operand(&draft, &operands[i]);
   }
-  if (bind_shorten(L, &draft, operands, count)) return false;
+  if (bind_cut_chain(L, &draft, operands, count)) return false;
   if (draft.is_full) bind_error(L, "a map has too many inputs; each complex number counts as two");
   bind_store job = *store;
   job.recipe = &draft.recipe;
@@ -80,7 +80,6 @@ static int map(lua_State *L) {
       .purpose = BIND_MAP, .function = MAP_FUNCTION, .argument_count = lua_gettop(L) - MAP_OUT};
   if (store.argument_count > FUSION_MAX_INPUTS)
     bind_error(L, "a map has at most %d inputs, got %d", FUSION_MAX_INPUTS, store.argument_count);
-  bind_prepare_operands(L, state, MAP_INPUTS, store.argument_count);
   while (!try_map(L, state, &store)) continue;
   return 0;
 }
@@ -114,7 +113,8 @@ static void push_blanks(lua_State *L, bind_state *state, fusion_draft *draft) {
 // from the rest, and the last result says how many of those are left.
 static int open_recipe(lua_State *L) {
   bind_state *state = bind_get_state(L);
-  const rt_view *whole = bind_check(L, 1, &bind_buffer_type);
+  const bind_buffer *buffer = bind_check(L, 1, &bind_buffer_type);
+  const rt_view *whole = &buffer->view;
   int order[BASE_MAX_RANK] = {0}, kept = (int)bind_check_whole(L, 3, "kept", 0, whole->rank - 1);
   for (int axis = 0; axis < whole->rank; axis++) {
     lua_geti(L, 2, axis + 1);
@@ -122,7 +122,7 @@ static int open_recipe(lua_State *L) {
     lua_pop(L, 1);
   }
   bool may_reorder = lua_toboolean(L, 4);
-  bind_prepare_operands(L, state, 1, 1);
+  if (buffer->pending && !bind_reuse(buffer)) bind_compute(L, buffer);
   fusion_draft draft;
   push_blanks(L, state, &draft);
   rt_view views[FUSION_MAX_INPUTS];

@@ -44,7 +44,7 @@ const fusion_recipe *bind_recipe_of(const bind_buffer *buffer); // NULL if it is
 rt_device *bind_pending_device(const bind_buffer *buffer);
 // Notes that its recipe has become part of another. Returns false if that has happened so often
 // that it should be computed instead.
-bool bind_reuse(bind_state *state, const bind_buffer *buffer);
+bool bind_reuse(const bind_buffer *buffer);
 // Computes it, if it is pending.
 void bind_compute(lua_State *L, const bind_buffer *buffer);
 // The same for one that must not stay pending, even if this fails.
@@ -62,18 +62,17 @@ bool bind_settle_others(lua_State *L, bind_state *state, const rt_view *written,
 
 // operand.c
 
-// Reads the value at `index` as an operand, and runs no Lua code. False if it cannot be one.
+// Reads the value at `index` as an operand, and runs no Lua code. False if it cannot be one. A plan
+// that is being recorded keeps a param.
 bool bind_read_operand(lua_State *L, bind_state *state, int index, fusion_operand *operand);
 // The device of all the operands' buffers, and of `device` unless that is NULL. Raises if they
 // differ.
 rt_device *bind_common_device(lua_State *L, const fusion_operand *operands, int count,
                               rt_device *device);
-// Before the values from `first` on are read as operands: keeps params for the plan that is being
-// recorded, and computes the results that should not be fused again.
-void bind_prepare_operands(lua_State *L, bind_state *state, int first, int count);
-// If the draft is too long and an operand is pending, computes the longest such, and returns true.
-bool bind_shorten(lua_State *L, const fusion_draft *draft, const fusion_operand *operands,
-                  int count);
+// Notes that the pending operands have gone into the draft. If one has been fused too often, or the
+// draft is too long, it computes one of them instead, and returns true.
+bool bind_cut_chain(lua_State *L, const fusion_draft *draft, const fusion_operand *operands,
+                    int count);
 // Pushes the bytes by which moonwarp.array.recipe knows a recipe.
 void bind_push_steps(lua_State *L, const fusion_recipe *recipe);
 

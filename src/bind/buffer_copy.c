@@ -2,7 +2,6 @@
 #include "bind/buffer.h"
 
 static void fill_by_kernel(lua_State *L, bind_state *state) {
-  bind_prepare_operands(L, state, 2, 1);
   bind_store store = {.purpose = BIND_FILL};
   fusion_draft draft;
   do {
@@ -64,7 +63,7 @@ static bool try_in_place(lua_State *L, copy_job *job, const bind_buffer *source)
   store->purpose = BIND_EXPRESSION;
   bool can_fuse = bind_pending_device(source) == rt_device_of(store->out.memory) &&
                   rt_view_reshape(&store->out, &source->view) &&
-                  !bind_store_conflicts(&store->out, recipe) && bind_reuse(job->state, source);
+                  !bind_store_conflicts(&store->out, recipe) && bind_reuse(source);
   if (!can_fuse) {
     bind_compute(L, source);
     return false;

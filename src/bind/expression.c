@@ -48,10 +48,9 @@ static bool can_wait(const bind_state *state, const fusion_operand *operands, in
 static int operate(lua_State *L, bind_state *state, fusion_op op, base_dtype type) {
   int count = fusion_operators[op].operands;
   bool may_divide_by_zero = op == FUSION_idiv || op == FUSION_mod;
-  bind_prepare_operands(L, state, 1, count);
   bind_buffer *result = (bind_buffer *)bind_blank_buffer(L);
   for (;;) { // whatever may run Lua code is followed by a fresh start
-    fusion_operand operands[FUSION_MAX_OPERANDS] = {0};
+    fusion_operand operands[FUSION_MAX_OPERANDS];
     rt_device *device = read_operands(L, state, op, operands);
     fusion_draft draft;
     fusion_start(&draft);
@@ -63,7 +62,7 @@ static int operate(lua_State *L, bind_state *state, fusion_op op, base_dtype typ
     if (may_divide_by_zero && base_dtypes[type].is_integer && result->view.bytes) {
       may_divide_by_zero = false;
       check_divisor(L, state, op, &operands[1]);
-    } else if (!bind_shorten(L, &draft, operands, count)) {
+    } else if (!bind_cut_chain(L, &draft, operands, count)) {
       bind_defer(L, state, result, &draft.recipe, device);
       if (!can_wait(state, operands, count, device)) bind_compute_or_abandon(L, result);
       return 1;

@@ -41,7 +41,10 @@ bool bind_read_operand(lua_State *L, bind_state *state, int index, fusion_operan
   state->numbers_read += 2;
   *operand = (fusion_operand){.number.serial = state->numbers_read};
   if (!read_number(L, index, operand)) return false;
-  if (operand->number.param && !rt_plan_is_recording(state->context)) operand->number.param = NULL;
+  if (operand->number.param && rt_plan_is_recording(state->context))
+    bind_plan_keep(L, index);
+  else
+    operand->number.param = NULL;
   return true;
 }
 
@@ -58,24 +61,17 @@ rt_device *bind_common_device(lua_State *L, const fusion_operand *operands, int 
   return device;
 }
 
-void bind_prepare_operands(lua_State *L, bind_state *state, int first, int count) {
-  for (int index = first; index < first + count; index++) {
-    if (lua_type(L, index) != LUA_TUSERDATA) continue;
-    const bind_buffer *buffer = bind_match(L, index, state->buffer_metatable);
-    if (buffer && buffer->pending && !bind_reuse(state, buffer)) bind_compute(L, buffer);
-    if (!buffer && rt_plan_is_recording(state->context)) bind_plan_keep(L, index);
+bool bind_cut_chain(lua_State *L, const fusion_draft *draft, const fusion_operand *operands,
+                    int count) {
+  const fusion_operand *longest = NULL, *cut = NULL;
+  for (const fusion_operand *each = operands; each < operands + count && !cut; each++) {
+    if (!each->recipe) continue;
+    if (!bind_reuse(buffer_of(each))) cut = each;
+    if (!longest || each->recipe->step_count > longest->recipe->step_count) longest = each;
   }
-}
-
-bool bind_shorten(lua_State *L, const fusion_draft *draft, const fusion_operand *operands,
-                  int count) {
-  if (!fusion_is_long(draft)) return false;
-  const fusion_operand *longest = NULL;
-  for (const fusion_operand *each = operands; each < operands + count; each++)
-    if (each->recipe && (!longest || each->recipe->step_count > longest->recipe->step_count))
-      longest = each;
-  if (longest) bind_compute(L, buffer_of(longest));
-  return longest != NULL;
+  if (!cut && fusion_is_long(draft)) cut = longest;
+  if (cut) bind_compute(L, buffer_of(cut));
+  return cut != NULL;
 }
 
 void bind_push_steps(lua_State *L, const fusion_recipe *recipe) {

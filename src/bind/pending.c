@@ -137,8 +137,9 @@ static bool outgrows_inputs(const pending *result) {
   return true;
 }
 
-bool bind_reuse(bind_state *state, const bind_buffer *buffer) {
+bool bind_reuse(const bind_buffer *buffer) {
   pending *result = buffer->pending;
+  bind_state *state = result->state;
   if (result->is_consumed && result->last_used == state->fused_launches) return true;
   if (result->uses == MOST_RECOMPUTED && !outgrows_inputs(result)) return false;
   result->uses += result->uses < MOST_RECOMPUTED;

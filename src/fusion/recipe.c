@@ -176,13 +176,11 @@ static bool add_weak_number(fusion_draft *draft, const fusion_operator *row, int
   return true;
 }
 
-bool fusion_add_operation(fusion_draft *draft, fusion_op op, const fusion_operand *given,
+bool fusion_add_operation(fusion_draft *draft, fusion_op op, fusion_operand *operands,
                           base_dtype *result, base_error *error) {
   const fusion_operator *row = &fusion_operators[op];
-  fusion_operand operands[FUSION_MAX_OPERANDS] = {0};
   unsigned kinds = 0;
   for (int i = 0; i < row->operands; i++) {
-    operands[i] = given[i];
     if (row->takes == FUSION_IS_BITS) make_whole(&operands[i]);
     kinds |= fusion_kind(operands[i].type);
   }

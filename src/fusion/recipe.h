@@ -62,9 +62,8 @@ int fusion_add_operand(fusion_draft *draft, const fusion_operand *operand);
 // The same, converted as the cast to `type` does.
 bool fusion_add_cast(fusion_draft *draft, const fusion_operand *operand, base_dtype type,
                      base_error *error);
-// Adds an operator's steps, and gives its result's type. An operand that decides the type is a
-// buffer, unless the operator is `where`.
-bool fusion_add_operation(fusion_draft *draft, fusion_op op, const fusion_operand *operands,
+// Adds an operator's steps, and gives its result's type. It may turn a whole float into an integer.
+bool fusion_add_operation(fusion_draft *draft, fusion_op op, fusion_operand *operands,
                           base_dtype *result, base_error *error);
 
 // Describes a dense view with the shape to which the operands' buffers broadcast.

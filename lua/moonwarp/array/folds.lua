@@ -1,9 +1,10 @@
--- The kernels of reductions. Each folds the rows of its inputs, and may cut each row into `chunks`
+-- The kernels of reductions. Each folds the rows of its inputs, and may cut each row into chunks,
 -- whose totals a later pass folds. There are no atomics, so a result is the same at every run.
 --
---   blocks    a block takes a chunk of a row, and its threads lie along it       [rows...][length]
---   columns   a thread takes a chunk of a row, beside the threads of the next    [...][length][rows]
---   threads   the same for rows that lie anyhow; chunks interleave               [rows...][length]
+--   walk      who takes a chunk of a row                               the inputs' axes
+--   blocks    a block, whose threads lie along it                      [rows...][length]
+--   columns   a thread, beside those of the next rows                  [...][length][rows]
+--   threads   a thread, however the rows lie; the chunks interleave    [rows...][length]
 local mw = require "moonwarp"
 local dtypes = require "moonwarp.dtypes" --[[@as table<string, moonwarp.TypeFacts>]]
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
@@ -15,190 +16,226 @@ local Tiling = require "moonwarp.kernels.tiling"
 
 local WARP = 32
 local REGISTERS = 32 -- for a plain fold, so that a multiprocessor holds its full 2,048 threads
-local PLAIN_STEPS = 2
+local PLAIN_STEPS, LONG_STEPS = 2, 16
 
 ---@class moonwarp.array.Fold
 ---@field reducer moonwarp.array.Reducer
 ---@field walk "blocks"|"columns"|"threads"
 ---@field threads integer in a block
 ---@field on_processor boolean
----@field steps? string of the recipe. Without one, the inputs are an earlier pass's totals, and indices
+---@field steps? string the recipe's. Without, the inputs are an earlier pass's totals and indices
 ---@field lies string
 ---@field result? moonwarp.Type of `out`, in the last pass
 
--- A total is a value and an index. That is a constant 0 unless the reducer has `beats`, and otherwise
--- it starts at 0, which is right if no element beats the identity.
-local function combining(reducer)
-  local combine, beats = reducer.combine, reducer.beats
-  if combine then return function(a, _, b) return combine(a, b), 0 end end
-  return function(a, a_index, b, b_index)
-    if beats(b, a) or (b_index < a_index and not beats(a, b)) then return b, b_index end
-    return a, a_index
-  end
+---What the kernels of a fold share. A total is a value and an index. The index is a constant 0
+---unless the reducer has `beats`. Then it starts at 0, which is right if nothing beats the identity.
+---@class moonwarp.array.Folding: moonwarp.array.Fold
+---@field inputs moonwarp.array.Inputs
+---@field recipe? moonwarp.array.Recipe
+---@field first integer the place of the first input that is a buffer
+---@field convert? fun(value: any): any to the result's type
+local Folding = {}
+Folding.__index = Folding
+
+function Folding:start()
+  return mw[self.reducer.total](self.reducer.identity), 0
 end
 
--- Gives the function that adds the inputs' elements at an index to a total.
-local function taking(fold, recipe)
-  local reducer, combine = fold.reducer, combining(fold.reducer)
-  local take, beats = reducer.take, reducer.beats
-  return function(value, index, elements, at)
-    if not recipe then return combine(value, index, elements[1], beats and elements[2] or 0) end
-    local taken = take(recipe.run(elements)[recipe.count])
-    if not beats then return combine(value, 0, taken, 0) end
-    -- A thread's indices rise, so a tie keeps the earlier.
-    if beats(taken, value) then return taken, at end
-    return value, index
-  end
+function Folding:combine(a, a_index, b, b_index)
+  local beats = self.reducer.beats
+  if not beats then return self.reducer.combine(a, b), 0 end
+  if beats(b, a) or (b_index < a_index and not beats(a, b)) then return b, b_index end
+  return a, a_index
 end
 
--- Gives the function that stores the total of a chunk of a row. `out` has an axis for each.
-local function storing(fold)
-  local reducer = fold.reducer
-  local convert = fold.result and operators.conversion(reducer.value, fold.result)
-  return function(out, indices, count, row, chunk, value, index)
-    if not convert then
-      out[row][chunk] = value
-      if reducer.beats then indices[row][chunk] = index end
-    elseif reducer.beats then
-      out[row][0] = convert(index % count)
+-- The value of one element of the inputs, in the total's type.
+function Folding:value(elements)
+  if not self.recipe then return elements[1] end
+  return self.reducer.take(self.recipe.run(elements)[self.recipe.count])
+end
+
+-- Adds the elements at index `at` of a row to a total.
+function Folding:take(value, index, elements, at)
+  local taken, beats = self:value(elements), self.reducer.beats
+  if not beats or not self.recipe then
+    return self:combine(value, index, taken, beats and elements[2] or 0)
+  end
+  -- A thread's indices rise, so a tie keeps the earlier.
+  if beats(taken, value) then return taken, at end
+  return value, index
+end
+
+-- The same for a list of them, whose count is a power of two. Where their order does not matter they
+-- are combined in pairs, so that no operation waits for the one before.
+function Folding:take_all(value, index, list, places)
+  local values = {}
+  for n = mw.unroll(1), #list do
+    if self.reducer.beats then
+      value, index = self:take(value, index, list[n], places[n])
     else
-      out[row][0] = convert(reducer.finish(value, count))
+      values[n] = self:value(list[n])
     end
+  end
+  if self.reducer.beats then return value, index end
+  for n = mw.unroll(1), #list - 1 do
+    values[#list + n] = self.reducer.combine(values[2 * n - 1], values[2 * n])
+  end
+  return self:combine(value, 0, values[2 * #list - 1], 0)
+end
+
+local function shuffle(value, lanes) return mw.warp_shfl_xor(value, lanes) end
+
+-- Combines the totals of a block's threads. Thread 0 gets the result.
+function Folding:gather(value, index)
+  local reducer, warps = self.reducer, self.threads // WARP
+  if reducer.is_sum then return mw.block_sum(value), 0 end
+  for step = mw.unroll(0), 4 do
+    local other_index = reducer.beats and shuffle(index, 1 << step) or 0
+    value, index = self:combine(value, index, shuffle(value, 1 << step), other_index)
+  end
+  if warps == 1 then return value, index end
+  local values, indices = mw.shared(reducer.total, warps), mw.shared("i64", warps)
+  local thread = mw.thread_idx_x() % self.threads
+  if thread % WARP == 0 then values[thread // WARP], indices[thread // WARP] = value, index end
+  mw.sync_threads()
+  for warp = 1, warps - 1 do
+    if thread == 0 then value, index = self:combine(value, index, values[warp], indices[warp]) end
+  end
+  return value, index
+end
+
+-- Stores the total of a chunk of a row. Between passes, an index counts through all the rows.
+function Folding:store(outputs, row, chunk, length, value, index)
+  local out, indices, count = outputs[1], outputs[2], outputs[3]
+  local reducer = self.reducer
+  if self.recipe then index = row * length + index end
+  if self.convert then
+    if reducer.beats then value = index % count else value = reducer.finish(value, count) end
+    out[row][0] = self.convert(value)
+  else
+    out[row][chunk] = value
+    if reducer.beats then indices[row][chunk] = index end
   end
 end
 
-local function shuffle(value, lanes)
-  if type(value) == "number" then return mw.warp_shfl_xor(value, lanes) end
-  return mw.complex(mw.warp_shfl_xor(value.re, lanes), mw.warp_shfl_xor(value.im, lanes))
+-- A last pass has one chunk, which the compiler should know.
+function Folding:chunks(outputs)
+  return self.convert and 1 or outputs[1]:dim(1)
 end
 
--- Gives the function that combines the totals of a block's threads. Thread 0 gets the result.
-local function across_block(fold)
-  local reducer, warps, combine = fold.reducer, fold.threads // WARP, combining(fold.reducer)
-  local has_index = reducer.beats ~= nil
-  if reducer.combine == operators.find("add", "f64", {}) and not dtypes[reducer.total].is_complex then
-    return function(value) return mw.block_sum(value), 0 end
-  end
-  return function(value, index)
-    for step = mw.unroll(0), 4 do
-      value, index = combine(value, index, shuffle(value, 1 << step), has_index and shuffle(index, 1 << step) or 0)
-    end
-    if warps == 1 then return value, index end
-    local values, indices = mw.shared(reducer.total, warps), mw.shared("i64", warps)
-    local thread = mw.thread_idx_x() % fold.threads
-    if thread % WARP == 0 then values[thread // WARP], indices[thread // WARP] = value, index end
-    mw.sync_threads()
-    if thread == 0 then
-      for warp = 1, warps - 1 do value, index = combine(value, index, values[warp], indices[warp]) end
-    end
-    return value, index
-  end
-end
-
----Each gives a kernel's body, and how many elements a block takes in one turn.
----@type table<string, fun(fold: moonwarp.array.Fold, inputs: moonwarp.array.Inputs, recipe: any, first: integer): function, integer>
+---Each gives a kernel's body.
+---@type table<string, fun(fold: moonwarp.array.Folding): fun(outputs: any[], list: any[])>
 local walks = {}
 
-function walks.blocks(fold, inputs, recipe, first)
-  local take, store, gather = taking(fold, recipe), storing(fold), across_block(fold)
-  local start, identity = mw[fold.reducer.total], fold.reducer.identity
-  local size = recipe and recipe.sizes[first] or 8
-  local width = recipe and not fold.on_processor and inputs:width(recipe.sizes, size) or 1
-  local loads = fold.on_processor and 8 or width == 1 and 4 or math.min(size, 4)
-  if fold.threads == WARP or (recipe and recipe.count > 16) then loads = 1 end
-  local tiling = Tiling.new {threads = fold.threads, width = width, rounds = loads}
+-- Enough loads are in flight at once to keep the memory busy.
+local function tiling_for(fold)
+  local recipe = fold.recipe
+  local size = recipe and recipe.sizes[fold.first] or 8
+  local width = recipe and not fold.on_processor and fold.inputs:width(recipe.sizes, size) or 1
+  local rounds = width == 1 and 4 or math.min(size, 4)
+  if fold.threads == WARP then rounds = 1 end
+  if recipe and recipe.count > LONG_STEPS then rounds = 1 end
+  if fold.on_processor and fold.reducer.beats then rounds = 1 end
+  return Tiling.new {threads = fold.threads, width = width, rounds = rounds}
+end
 
-  return function(out, indices, count, list)
-    local chunks, outer = out:dim(1), #list[first].shape - 1
+function walks.blocks(fold)
+  local inputs, tiling = fold.inputs, tiling_for(fold)
+  return function(outputs, list)
+    local chunks, lead = fold:chunks(outputs), list[fold.first]
     local row, chunk = mw.block_idx_x() // chunks, mw.block_idx_x() % chunks
-    local rows = inputs:at(list, Inputs.unravel(list[first], outer, row))
-    local length = #rows[first]
-    local value, index, whole = start(identity), 0, length // tiling.size
+    local rows = inputs:at(list, Inputs.unravel(lead, #lead.shape - 1, row))
+    local length = #rows[fold.first]
+    local whole, value, index = length // tiling.size, fold:start()
     for tile = chunk, whole - 1, chunks do
-      local loaded = inputs:load(rows, tiling, tile)
-      for round = mw.unroll(0), tiling.rounds - 1 do
-        local at = row * length + tile * tiling.size + tiling:offset(round)
-        for e = mw.unroll(1), width do value, index = take(value, index, loaded[round][e], at + e - 1) end
+      local loaded, all, places = inputs:load(rows, tiling, tile), {}, {}
+      for slot = mw.unroll(0), tiling.slots - 1 do
+        local round, e = slot // tiling.width, slot % tiling.width
+        all[slot + 1] = loaded[round][e + 1]
+        places[slot + 1] = tile * tiling.size + tiling:offset(round) + e
       end
+      value, index = fold:take_all(value, index, all, places)
     end
     for from = whole * tiling.size + chunk * fold.threads, length - 1, chunks * fold.threads do
       local i = from + tiling:thread()
-      if i < length then value, index = take(value, index, inputs:elements(rows, i), row * length + i) end
+      if i < length then value, index = fold:take(value, index, inputs:elements(rows, i), i) end
     end
-    value, index = gather(value, index)
-    if tiling:thread() == 0 then store(out, indices, count, row, chunk, value, index) end
-  end, tiling.size
+    value, index = fold:gather(value, index)
+    if tiling:thread() == 0 then fold:store(outputs, row, chunk, length, value, index) end
+  end
 end
 
-function walks.columns(fold, inputs, recipe, first)
-  local take, store = taking(fold, recipe), storing(fold)
-  local start, identity = mw[fold.reducer.total], fold.reducer.identity
-  local batch = recipe and recipe.count > 16 and 1 or 4
-
-  return function(out, indices, count, list)
-    local lead, chunks = list[first], out:dim(1)
+function walks.columns(fold)
+  local inputs = fold.inputs
+  return function(outputs, list)
+    local chunks, lead = fold:chunks(outputs), list[fold.first]
     local outer = #lead.shape - 2
     local length, columns = lead:dim(outer), lead:dim(outer + 1)
     local across, block = host.pieces(columns, fold.threads), mw.block_idx_x()
     local column = block % across * fold.threads + mw.thread_idx_x() % fold.threads
+    if column >= columns then return end
     local chunk, matrix = block // across % chunks, block // across // chunks
     local matrices = inputs:at(list, Inputs.unravel(lead, outer, matrix))
-    local row, each = matrix * columns + column, host.pieces(length, chunks)
-    local from, to = chunk * each, mw.min((chunk + 1) * each, length)
-    local value, index = start(identity), 0
-    if column >= columns then return end
-    local function load(i) return inputs:elements(inputs:at(matrices, {i}), column) end
-    -- Several loads are in flight at once.
-    local rest = from + mw.max(to - from, 0) // batch * batch
-    for i = from, rest - 1, batch do
-      local loaded = {}
-      for n = mw.unroll(1), batch do loaded[n] = load(i + n - 1) end
-      for n = mw.unroll(1), batch do value, index = take(value, index, loaded[n], row * length + i + n - 1) end
+    local each, value, index = host.pieces(length, chunks), fold:start()
+    for i = chunk * each, mw.min((chunk + 1) * each, length) - 1 do
+      value, index = fold:take(value, index, inputs:elements(inputs:at(matrices, {i}), column), i)
     end
-    for i = rest, batch > 1 and to - 1 or -1 do value, index = take(value, index, load(i), row * length + i) end
-    store(out, indices, count, row, chunk, value, index)
-  end, fold.threads
+    fold:store(outputs, matrix * columns + column, chunk, length, value, index)
+  end
 end
 
-function walks.threads(fold, inputs, recipe, first)
-  local take, store = taking(fold, recipe), storing(fold)
-  local start, identity = mw[fold.reducer.total], fold.reducer.identity
-
-  return function(out, indices, count, list)
-    local thread, chunks, outer = mw.global_x(), out:dim(1), #list[first].shape - 1
-    if thread >= #out * chunks then return end
-    local row, chunk = thread % #out, thread // #out
-    local rows = inputs:at(list, Inputs.unravel(list[first], outer, row))
-    local value, index, length = start(identity), 0, #rows[first]
+function walks.threads(fold)
+  local inputs = fold.inputs
+  return function(outputs, list)
+    local chunks, lead = fold:chunks(outputs), list[fold.first]
+    local row, chunk, count = mw.global_x(), 0, #outputs[1]
+    if row >= count * chunks then return end
+    if not fold.convert then row, chunk = row % count, row // count end
+    local rows = inputs:at(list, Inputs.unravel(lead, #lead.shape - 1, row))
+    local length, value, index = #rows[fold.first], fold:start()
     for turn = 0, (length - 1) // chunks do
       local i = turn * chunks + chunk
-      if i < length then value, index = take(value, index, inputs:elements(rows, i), row * length + i) end
+      if fold.convert or i < length then
+        value, index = fold:take(value, index, inputs:elements(rows, i), i)
+      end
     end
-    store(out, indices, count, row, chunk, value, index)
-  end, fold.threads
+    fold:store(outputs, row, chunk, length, value, index)
+  end
+end
+
+---@param given moonwarp.array.Fold
+---@return moonwarp.Kernel
+local function make_kernel(given)
+  local fold = setmetatable({}, Folding) --[[@as moonwarp.array.Folding]]
+  for key, value in pairs(given) do fold[key] = value end
+  local reducer, recipe = fold.reducer, fold.steps and recipes.compile(fold.steps)
+  fold.recipe, fold.inputs = recipe, Inputs.new(fold.lies)
+  fold.first = assert(fold.lies:find("[^" .. Inputs.NUMBER .. "]"))
+  fold.convert = fold.result and operators.conversion(reducer.value, fold.result)
+  local body = walks[fold.walk](fold)
+  local fn = recipes.gathering(3, #fold.lies, function(out, indices, count, list)
+    body({out, indices, count}, list)
+  end)
+  local is_plain = fold.walk == "blocks" and reducer.is_sum and not dtypes[reducer.total].is_complex
+    and recipe and recipe.count <= PLAIN_STEPS
+  return fusion.kernel(fn, reducer.name, recipe and recipe.can_fault, is_plain and REGISTERS or nil)
 end
 
 local MOST_KEPT = 1024
 local kept, kept_count = {}, 0
 
----The kernel for a pass, and how many elements a block takes in one turn. It is launched with
----`out` and `indices`, each of rows by chunks, the count of elements in one result, and the inputs.
+---The kernel for a pass. It is launched with `out` and `indices`, each of rows by chunks, the count
+---of the elements in one result, and the inputs.
 ---@param fold moonwarp.array.Fold
----@return moonwarp.Kernel, integer
+---@return moonwarp.Kernel
 return function(fold)
-  local key = ("%p %s %d %s %s %s "):format(fold.reducer, fold.walk, fold.threads, fold.on_processor,
-    fold.result, fold.lies) .. (fold.steps or "")
-  if not kept[key] then
-    local recipe = fold.steps and recipes.compile(fold.steps)
-    local first = fold.lies:find("[^" .. Inputs.NUMBER .. "]") --[[@as integer]]
-    local body, size = walks[fold.walk](fold, Inputs.new(fold.lies), recipe, first)
-    local is_plain = recipe and recipe.count <= PLAIN_STEPS and fold.reducer.combine and fold.walk == "blocks"
-      and not dtypes[fold.reducer.total].is_complex
-    local kernel = fusion.kernel(recipes.gathering(3, #fold.lies, body), fold.reducer.name,
-      recipe and recipe.can_fault, is_plain and REGISTERS or nil)
-    kept_count = kept_count + 1
-    if kept_count % MOST_KEPT == 0 then kept = {} end
-    kept[key] = {kernel, size}
-  end
-  return table.unpack(kept[key])
+  local key = ("%p %s %d %s %s %s "):format(fold.reducer, fold.walk, fold.threads,
+    fold.on_processor, fold.result, fold.lies) .. (fold.steps or "")
+  local kernel = kept[key]
+  if kernel then return kernel end
+  kept_count = kept_count + 1
+  if kept_count % MOST_KEPT == 0 then kept = {} end
+  kernel = make_kernel(fold)
+  kept[key] = kernel
+  return kernel
 end

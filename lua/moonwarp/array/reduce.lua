@@ -69,9 +69,11 @@ local function choose_walk(source, shape, device)
   local rank, length = #shape, shape[#shape]
   if device.kind == "lua" then return "threads", 1 end
   local threads = device.kind == "cpu" and 1024 or 256
-  local lies_across = rank > 1 and not is_dense_along(source, rank) and is_dense_along(source, rank - 1)
+  local lies_across = rank > 1 and not is_dense_along(source, rank)
+    and is_dense_along(source, rank - 1)
   if lies_across and shape[rank - 1] >= WARP then return "columns", threads end
-  if lies_across or length < WARP then return "threads", 256 end
+  -- A few such rows are coalesced by interleaving, but a processor does better with strided loads.
+  if (lies_across and device.kind ~= "cpu") or length < WARP then return "threads", 256 end
   return "blocks", length < 8 * threads and WARP or threads
 end
 

@@ -12,6 +12,7 @@ local operators = require "moonwarp.array.operators"
 ---@field take fun(element: any): any
 ---@field combine? fun(a: any, b: any): any
 ---@field beats? fun(a: any, b: any): boolean in its place, for one that gives an index
+---@field is_sum? boolean
 ---@field finish fun(total: any, count: number): any
 ---@field value moonwarp.Type of the result as a Lua value
 ---@field element moonwarp.Type of the result in a buffer
@@ -19,7 +20,9 @@ local operators = require "moonwarp.array.operators"
 
 local function same(x) return x end
 
-local add, multiply = operators.find("add", "f64", {}), operators.find("mul", "f64", {})
+local function add(a, b) return a + b end
+
+local function multiply(a, b) return a * b end
 
 local function is_true(total) return total ~= 0 end
 
@@ -32,6 +35,7 @@ local function arithmetic(type, identity, combine, always_float)
   return {
     total = total, identity = identity, take = operators.conversion(type, total), combine = combine,
     finish = same, value = total, element = is_whole and total or facts.size == 1 and "f32" or type,
+    is_sum = combine == add,
   }
 end
 
@@ -48,23 +52,35 @@ local function extreme(type, is_largest)
     reducer.take = function(x) return x ~ math.mininteger end
     reducer.finish = reducer.take
   end
-  -- A NaN beats every number, and nothing beats it.
-  local function beats(a, b) return (is_largest and a > b or not is_largest and a < b) or (a ~= a and b == b) end
-  return reducer, beats
+  return reducer
 end
 
+local function above(a, b) return a > b end
+
+local function below(a, b) return a < b end
+
 local function of_value(is_largest)
+  local passes = is_largest and above or below
+  local function spreading_nan(a, b)
+    if passes(b, a) then a = b end
+    if b ~= b then a = b end
+    return a
+  end
   return function(type)
-    local reducer, beats = extreme(type, is_largest)
-    reducer.combine = not dtypes[type].is_float and (is_largest and mw.max or mw.min)
-      or function(a, b) return beats(b, a) and b or a end
+    local reducer = extreme(type, is_largest)
+    reducer.combine = dtypes[type].is_float and spreading_nan or is_largest and mw.max or mw.min
     return reducer
   end
 end
 
 local function of_index(is_largest)
+  -- A NaN beats every number, and nothing beats it.
+  local function beats(a, b)
+    if is_largest then return not (a <= b) and b == b end -- luacheck: ignore 581
+    return not (a >= b) and b == b -- luacheck: ignore 581
+  end
   return function(type)
-    local reducer, beats = extreme(type, is_largest)
+    local reducer = extreme(type, is_largest)
     reducer.beats, reducer.value, reducer.element = beats, "i64", "i64"
     return reducer
   end
