@@ -21,11 +21,9 @@ typedef struct {
   uint64_t uncharged;    // bytes of new buffers that the collector has yet to be told of
   uint64_t buffers_made; // views included
   uint64_t collect_at;   // the bytes of buffers at which to collect in full
-  // Pending results (pending.c): two lists and their total length. Then counts of the numbers that
-  // expressions have taken, and of their launches and kernels.
-  void *unconsumed, *consumed;
-  size_t pending_count;
-  uint64_t numbers_read, fused_launches, fused_kernels;
+  void *unconsumed, *consumed, *spare_blocks; // pending.c's lists
+  size_t pending_count, spare_count; // the length of the first two together, and the last's
+  uint64_t numbers_read, fused_launches, fused_kernels; // by expressions, so far
   const void *buffer_metatable, *config_metatable, *kernel_metatable;
   const void *last_config; // known to be a config, until its finalizer clears this
   bind_failure failures[BASE_LAST_STATUS + 1]; // the last of each status

@@ -12,6 +12,10 @@
 
 enum { MOST_RECOMPUTED = 2 };
 
+// The collector frees results in bursts, which is the worst for an allocator. So small ones all
+// have one size, and the state keeps some of their blocks for the next.
+enum { SMALL_BLOCK = 640, MOST_SPARE_BLOCKS = 512 };
+
 typedef struct bind_pending pending;
 
 // A place in a list.
@@ -60,6 +64,26 @@ static void *reallocate(lua_State *L, void *block, size_t size, size_t new_size)
   return lua_getallocf(L, &user)(user, block, size, new_size);
 }
 
+static pending *take_block(lua_State *L, bind_state *state, size_t size) {
+  if (size > SMALL_BLOCK || !state->spare_count)
+    return reallocate(L, NULL, 0, size > SMALL_BLOCK ? size : SMALL_BLOCK);
+  pending *block = state->spare_blocks;
+  state->spare_blocks = block->entry.next;
+  state->spare_count--;
+  return block;
+}
+
+static void return_block(lua_State *L, pending *block) {
+  bind_state *state = block->state;
+  if (block->size > SMALL_BLOCK || state->spare_count == MOST_SPARE_BLOCKS) {
+    reallocate(L, block, block->size > SMALL_BLOCK ? block->size : SMALL_BLOCK, 0);
+    return;
+  }
+  block->entry.next = state->spare_blocks;
+  state->spare_blocks = block;
+  state->spare_count++;
+}
+
 static void start_reading(pending *result, fusion_input *input) {
   reading *next = &result->readings[result->reading_count++];
   next->view = *input->arg.view;
@@ -83,7 +107,7 @@ void bind_defer(lua_State *L, bind_state *state, bind_buffer *buffer, const fusi
   size_t step_bytes = (size_t)recipe->step_count * sizeof(fusion_step);
   size_t size =
       sizeof(pending) + buffers * sizeof(reading) + inputs * sizeof(fusion_input) + step_bytes;
-  pending *result = reallocate(L, NULL, 0, size);
+  pending *result = take_block(L, state, size);
   if (!result) {
     base_error error;
     base_fail_memory(&error);
@@ -109,7 +133,7 @@ void bind_defer(lua_State *L, bind_state *state, bind_buffer *buffer, const fusi
 static void release(lua_State *L, pending *result) {
   if (--result->references) return;
   stop_reading(result);
-  reallocate(L, result, result->size, 0);
+  return_block(L, result);
 }
 
 void bind_abandon(lua_State *L, bind_buffer *buffer) {
@@ -190,7 +214,8 @@ static void compute(lua_State *L, pending *result, bool may_stay) {
   lua_pushcfunction(L, run_computation);
   lua_pushlightuserdata(L, &job);
   int status = lua_pcall(L, 1, 0, 0);
-  if (status != LUA_OK && !result->owner) { // a finalizer got there first, and may have freed an input
+  if (status != LUA_OK &&
+      !result->owner) { // a finalizer got there first, and may have freed an input
     lua_pop(L, 1);
     status = LUA_OK;
   }
@@ -319,4 +344,5 @@ void bind_freeze_params(bind_state *state) {
 void bind_abandon_all(lua_State *L, bind_state *state) {
   for (const entry *first; (first = state->unconsumed ? state->unconsumed : state->consumed);)
     bind_abandon(L, first->of->owner);
+  while (state->spare_count) reallocate(L, take_block(L, state, SMALL_BLOCK), SMALL_BLOCK, 0);
 }

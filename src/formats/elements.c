@@ -52,8 +52,8 @@ static bool read_chunk(const element_source *source, char *to, size_t count, bas
   return true;
 }
 
-// New memory has no pages yet. One call for a chunk's costs less than a fault for each. It is only a
-// hint, which Linux takes from 5.14.
+// New memory has no pages yet. One call for a chunk's costs less than a fault for each. It is only
+// a hint, which Linux takes from 5.14.
 static void ask_for_pages(char *start, size_t bytes) {
 #ifdef MADV_POPULATE_WRITE
   size_t lead = (uintptr_t)start % (size_t)getpagesize();

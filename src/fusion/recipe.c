@@ -57,11 +57,12 @@ static uint8_t add_buffer(fusion_draft *draft, const fusion_operand *operand) {
                     &(fusion_input){.arg = {RT_ARG_BUFFER, .view = operand->view}});
   uint8_t places[FUSION_MAX_STEPS], last = 0;
   for (int i = 0; i < recipe->step_count; i++) {
-    fusion_step step = recipe->steps[i];
-    int operands = fusion_operators[step.op].operands;
-    if (!operands) step.args[0] = add_input(draft, &recipe->inputs[step.args[0]]);
-    for (int n = 0; n < operands; n++) step.args[n] = places[step.args[n]];
-    last = places[i] = add_step(draft, step);
+    const fusion_step *old = &recipe->steps[i];
+    int operands = fusion_operators[old->op].operands;
+    uint8_t a = operands ? places[old->args[0]] : add_input(draft, &recipe->inputs[old->args[0]]);
+    uint8_t b = operands > 1 ? places[old->args[1]] : 0,
+            c = operands > 2 ? places[old->args[2]] : 0;
+    last = places[i] = add_step(draft, (fusion_step){old->op, old->type, old->work, {a, b, c}});
   }
   return last;
 }
@@ -193,15 +194,15 @@ bool fusion_add_operation(fusion_draft *draft, fusion_op op, fusion_operand *ope
       (row->integer_rule == FUSION_INTEGER_EXACT && !(kinds & ~FUSION_IS_BITS)))
     work = BASE_I64;
   *result = fusion_result_type(row, type);
-  fusion_step step = {op, *result, work, {0}};
+  uint8_t args[FUSION_MAX_OPERANDS] = {0};
   for (int i = 0; i < row->operands; i++) {
     const fusion_operand *operand = &operands[i];
     if (operand->view || i < first)
-      step.args[i] = (uint8_t)fusion_add_operand(draft, operand);
-    else if (!add_weak_number(draft, row, i, operand, type, &step.args[i], error))
+      args[i] = (uint8_t)fusion_add_operand(draft, operand);
+    else if (!add_weak_number(draft, row, i, operand, type, &args[i], error))
       return false;
   }
-  add_step(draft, step);
+  add_step(draft, (fusion_step){op, *result, work, {args[0], args[1], args[2]}});
   return true;
 }
 

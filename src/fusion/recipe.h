@@ -14,12 +14,12 @@
 
 enum { FUSION_MAX_OPERANDS = 3, FUSION_MAX_INPUTS = ABI_MAX_ARGS - 1, FUSION_MAX_STEPS = 128 };
 
-// It has no padding, since its bytes name a kernel.
+// Its bytes name a kernel, and are compared as one word.
 typedef struct {
-  uint8_t op;                        // a fusion_op
-  uint8_t type;                      // of its result
-  uint8_t work;                      // the type to which its operands are converted
-  uint8_t args[FUSION_MAX_OPERANDS]; // earlier steps; or an input, if the operator has no operands
+  uint8_t op;      // a fusion_op
+  uint8_t type;    // of its result
+  uint8_t work;    // the type to which its operands are converted
+  uint8_t args[5]; // earlier steps; or an input, if the operator has no operands. The rest are 0
 } fusion_step;
 
 // An argument of the kernel.

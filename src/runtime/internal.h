@@ -118,7 +118,7 @@ struct rt_memory {
   uint64_t bytes;
   void *host;
   enum { RT_HEAP, RT_MAPPED, RT_DEVICE, RT_EXPORTED, RT_LOCKED, RT_BORROWED, RT_VARIABLE } origin;
-  unsigned lead; // the bytes that are mapped before `host`
+  unsigned lead; // the bytes of its block or mapping before `host`
   bool freed, pinned, persists, shared;
   uint64_t exposure; // its place among the device's exposures, from 1; or 0
   rt_memory *next_exposed, **exposed_link;

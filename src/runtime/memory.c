@@ -34,7 +34,7 @@ static void return_bytes(rt_device *device, rt_memory *memory) {
   bool may_be_in_use = !device->synchronous && !device->lost;
   if (may_be_in_use && !follow_last_use(device, memory)) rt_device_settle(device);
   switch (memory->origin) {
-  case RT_HEAP: free(memory->host); break;
+  case RT_HEAP: free((char *)memory->host - memory->lead); break;
   case RT_MAPPED: munmap((char *)memory->host - memory->lead, memory->lead + memory->bytes); break;
   case RT_LOCKED: backend->pinned_free(device->self, memory->host); break;
   case RT_EXPORTED: backend->shareable_free(device->self, memory->address); break;
@@ -105,7 +105,11 @@ static bool fits_host(uint64_t bytes) {
 static bool take_host(rt_memory *memory, uint64_t bytes, bool zeroed, base_error *error) {
   void *host = NULL;
   if (bytes < MAPPED_BYTES) {
-    if (posix_memalign(&host, HOST_ALIGNMENT, bytes) != 0) return base_fail_memory(error);
+    // posix_memalign would cut the heap into scraps, which slows every later allocation.
+    char *block = malloc(bytes + HOST_ALIGNMENT - 1);
+    if (!block) return base_fail_memory(error);
+    memory->lead = -(uintptr_t)block % HOST_ALIGNMENT;
+    host = block + memory->lead;
     if (zeroed) memset(host, 0, bytes);
   } else {
     memory->lead = memory->object.device->mappings_made++ % STAGGERS * STAGGER;

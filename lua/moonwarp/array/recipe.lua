@@ -29,7 +29,7 @@ local M = {}
 ---@field sizes table<integer, integer> the bytes in an element of each input that is a buffer
 ---@field can_fault boolean whether it divides integers
 
-local STEP_BYTES = 6
+local STEP_BYTES = 8
 local DIVISIONS = {idiv = true, mod = true}
 
 local function leaf(name, type, input)
