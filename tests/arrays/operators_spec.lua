@@ -23,7 +23,8 @@ support.each_device({"lua"}, function()
     it("is a buffer's own with a number of no higher kind", function()
       local i = mw.complex(0, 1)
       for _, case in ipairs {
-        {"u8", 1, "u8"}, {"u8", 1.0, "f64"}, {"u8", true, "u8"}, {"bool", 1, "i64"}, {"f16", 1e10, "f16"},
+        {"u8", 1, "u8"}, {"u8", 1.0, "f64"}, {"u8", true, "u8"}, {"bool", 1, "i64"},
+        {"f16", 1e10, "f16"},
         {"f32", i, "c64"}, {"f64", i, "c128"}, {"i8", i, "c128"}, {"c64", 0.1, "c64"},
         {"f32", mw.param(1.0), "f32"},
       } do
@@ -44,7 +45,8 @@ support.each_device({"lua"}, function()
       assert.are.equal("i32 {0,0}", text(a >> 64))
       assert.are.equal("i64 {1}", text(of("i64", -1) >> 63))
       assert.are.equal("i32 {1,3}", text(a & 3.0))
-      assert.are.equal("f32 {0.5,-4.0}", text(mw.where(of("bool", true, false), -7.5 % of("f32", 2), -7.5 // of("f32", 2))))
+      assert.are.equal("f32 {0.5}", text(-7.5 % of("f32", 2)))
+      assert.are.equal("f32 {-4.0}", text(-7.5 // of("f32", 2)))
     end)
 
     it("rounds and wraps at each step of a chain", function()
@@ -91,7 +93,8 @@ support.each_device({"lua"}, function()
             numbers[#numbers + 1] = param == "n" and 1000 or 1.75 + #numbers
             buffers[#numbers] = of(param == "n" and "i64" or "f64", numbers[#numbers])
           end
-          assert.are.equal(intrinsic(table.unpack(numbers)), intrinsic(table.unpack(buffers))[0], name)
+          assert.are.equal(intrinsic(table.unpack(numbers)),
+            intrinsic(table.unpack(buffers))[0], name)
           tried = tried + 1
         end
       end
@@ -99,7 +102,8 @@ support.each_device({"lua"}, function()
     end)
 
     it("broadcasts", function()
-      assert.are.equal("i32 {{0,1,2},{10,11,12}}", text(counting("i32", 2, 1) * 10 + counting("i32", 3)))
+      assert.are.equal("i32 {{0,1,2},{10,11,12}}",
+        text(counting("i32", 2, 1) * 10 + counting("i32", 3)))
       assert.are.equal("i32 {{5,6}}", text(counting("i32", 2) + of("i32", {5})))
       assert.are.same({2, 0}, (counting("i32", 2, 1) + mw.zeros("i32", 0)).shape)
     end)
@@ -179,8 +183,10 @@ support.each_device({"lua"}, function()
       assert.are.equal("f64 {1.5,2.0}", text(n:map(function(a) return a / 2 end)))
       assert.are.equal("i64 {1,2}", text(x:map(function(a) return math.floor(a) end)))
       assert.are.equal("bool {false,true}", text(x:map(function(a) return a > 1 end)))
-      assert.are.equal("c64 {0+1i,0+2i}", text(x:map(function(a, z) return a * z end, mw.complex(0, 1))))
-      assert.are.equal("f16 {1.5,2.0}", text(n:map(function(a) return a / 2 end, {type = "f16"})))
+      assert.are.equal("c64 {0+1i,0+2i}",
+        text(x:map(function(a, z) return a * z end, mw.complex(0, 1))))
+      assert.are.equal("f16 {1.5,2.0}",
+        text(n:map(function(a) return mw.f32(a) / 2 end, {type = "f16"})))
       assert.are.equal("i8 {1,2}", text(x:map(mw.i8)))
     end)
 

@@ -95,7 +95,8 @@ support.each_device({"lua"}, function()
       local x = counting("i32", 2, 3)
       assert.are.equal("", (launches(function()
         local z = x + 0.5
-        assert.are.same({2, 3, {2, 3}, {24, 8}, "f64", false}, {#z, z:dim(1), z.shape, z.strides, z.dtype, z.pinned})
+        assert.are.same({2, 3, {2, 3}, {24, 8}, "f64", false},
+          {#z, z:dim(1), z.shape, z.strides, z.dtype, z.pinned})
         z:free()
         support.raises(function() return z + 1 end, "the buffer has been freed")
         mw.sync()
@@ -114,18 +115,22 @@ support.each_device({"lua"}, function()
 
     it("is computed at a sync, and at once from memory that can change unseen", function()
       local x, pinned, exposed = counting("i32", 2), mw.pinned("i32", 2), counting("i32", 2)
-      local kept = {exposed + 1}
+      local kept = {}
+      local function keep(z) kept[#kept + 1] = z end
       assert.are.equal("expression", (launches(function()
-        kept[2] = x * 2 + 1
+        keep(x * 2 + 1)
         mw.sync()
       end)))
-      kept[3] = exposed + 2
-      assert.is_true(exposed.address ~= 0)
-      assert.are.equal("expression expression", (launches(function() kept[4], kept[5] = pinned + 1, exposed + 1 end)))
+      assert.are.equal("expression expression expression", (launches(function()
+        keep(exposed + 1)
+        assert.is_true(exposed.address ~= 0)
+        keep(pinned + 1)
+        keep(exposed + 1)
+      end)))
     end)
 
     for _, mode in ipairs {"generational", "incremental"} do
-      it("updates a large buffer in place with one kernel, when the collector is " .. mode, function()
+      it("updates a large buffer in place by one kernel, with the collector " .. mode, function()
         mw.use("cpu")
         local x, before = mw.zeros("f32", 1 << 22), collectgarbage(mode)
         finally(function() collectgarbage(before) end)
@@ -144,7 +149,9 @@ support.each_device({"lua"}, function()
 
     it("is kept once a third kernel needs it, unless it outgrows its inputs", function()
       local x = counting("i32", 3)
-      local function use_often(z) return (launches(function() for _ = 1, 4 do z():sum() end end)) end
+      local function use_often(z)
+        return (launches(function() for _ = 1, 4 do z():sum() end end))
+      end
       local square, outer
       assert.are.equal("sum sum expression sum sum", use_often(function()
         square = square or x * x

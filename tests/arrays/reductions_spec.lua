@@ -17,7 +17,8 @@ support.each_device({"lua"}, function()
         bytes:max(), bytes:argmin(), bytes:argmax()})
       assert.are.same({90000, 500 / 3}, {bytes:dot(bytes), bytes:mean()})
       assert.are.equal(0x1p24 + 1, of("f32", 0x1p24, 1):sum())
-      assert.are.same({2, true, false}, {bytes:gt(100):sum(), bytes:gt(100):any(), bytes:gt(100):all()})
+      assert.are.same({2, true, false},
+        {bytes:gt(100):sum(), bytes:gt(100):any(), bytes:gt(100):all()})
       assert.are.same({-1, 5}, {of("u64", 5, -1):max(), of("u64", 5, -1):min()})
       assert.are.equal(mw.complex(-1, 0), of("c64", mw.complex(0, 1), mw.complex(0, 1)):prod())
     end)
@@ -88,9 +89,8 @@ support.each_device({faultless = true, "cpu", "sim", "cuda"}, function()
             for axis, line in ipairs {{x, y}, {y, x}} do
               local at, old = line[1], best[axis][line[1]]
               sums[axis][at] = (sums[axis][at] or 0) + values[y][x]
-              if not old or values[y][x] > (axis == 1 and values[old + 1][x] or values[y][old + 1]) then
-                best[axis][at] = line[2] - 1
-              end
+              local most = old and (axis == 1 and values[old + 1][x] or values[y][old + 1]) or -1
+              if values[y][x] > most then best[axis][at] = line[2] - 1 end
             end
           end
         end

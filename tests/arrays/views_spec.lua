@@ -6,7 +6,9 @@ local support = require "support"
 local text, counting, raises = helpers.text, helpers.counting, support.raises
 
 describe("a view", function()
-  local function layout(b) return table.concat(b.shape, " ") .. " by " .. table.concat(b.strides, " ") end
+  local function layout(b)
+    return table.concat(b.shape, " ") .. " by " .. table.concat(b.strides, " ")
+  end
 
   it("takes ranges with steps, and picks axes", function()
     local m = counting("i32", 3, 4)

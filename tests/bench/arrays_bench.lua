@@ -17,7 +17,8 @@ for _, row in ipairs {
   {case = "sum", tool = "numexpr", name = SUM, speedup = true, at_least = 1},
   {case = "columns", tool = "numpy", name = "`m:sum(0)`", speedup = true, at_least = 1},
   {case = "rows", tool = "numpy", name = "`m:sum(1)`", speedup = true, at_least = 1},
-  {case = "transposed", tool = "numpy", name = "`m:t():contiguous()`", speedup = true, at_least = 1},
+  {case = "transposed", tool = "numpy", name = "`m:t():contiguous()`", speedup = true,
+    at_least = 1},
   {case = "small", tool = "numpy", name = "`a*a + b*b` on 16 elements, and a read", at_most = 2},
 } do
   bench.attempt(row.name, arrays.compare, cases, row, function(run) return run end, bench.row)
@@ -57,6 +58,6 @@ for _, case in ipairs {
   {"`m:t():contiguous()`", function() m:t():contiguous() end},
 } do
   local counts = measure.counts(case[2])
-  bench.row {name = case[1], ours = counts.global_sectors, theirs = counts.ideal_sectors, at_most = 1,
-    note = counts.bank_conflicts .. " bank conflicts"}
+  bench.row {name = case[1], ours = counts.global_sectors, theirs = counts.ideal_sectors,
+    at_most = 1, note = counts.bank_conflicts .. " bank conflicts"}
 end

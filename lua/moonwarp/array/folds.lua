@@ -28,7 +28,7 @@ local PLAIN_STEPS, LONG_STEPS = 2, 16
 ---@field result? moonwarp.Type of `out`, in the last pass
 
 ---What the kernels of a fold share. A total is a value and an index. The index is a constant 0
----unless the reducer has `beats`. Then it starts at 0, which is right if nothing beats the identity.
+---unless the reducer has `beats`. Then it starts at 0, which is right if the identity wins.
 ---@class moonwarp.array.Folding: moonwarp.array.Fold
 ---@field inputs moonwarp.array.Inputs
 ---@field recipe? moonwarp.array.Recipe
@@ -65,8 +65,8 @@ function Folding:take(value, index, elements, at)
   return value, index
 end
 
--- The same for a list of them, whose count is a power of two. Where their order does not matter they
--- are combined in pairs, so that no operation waits for the one before.
+-- The same for a list of them, whose count is a power of two. Where their order does not matter
+-- they are combined in pairs, so that no operation waits for the one before.
 function Folding:take_all(value, index, list, places)
   local values = {}
   for n = mw.unroll(1), #list do

@@ -7,7 +7,8 @@ local mw = require "moonwarp"
 local Inputs = {}
 Inputs.__index = Inputs
 
-Inputs.NUMBER, Inputs.DENSE, Inputs.UNIFORM, Inputs.STRIDED, Inputs.CROSSED = "n", "d", "u", "s", "x"
+Inputs.NUMBER, Inputs.DENSE, Inputs.UNIFORM = "n", "d", "u"
+Inputs.STRIDED, Inputs.CROSSED = "s", "x"
 
 ---@param lies string a letter for each input
 ---@return moonwarp.array.Inputs

@@ -26,9 +26,10 @@ local spacing = host.memoize(function(type)
   end, "linspace")
 end)
 
+---@return integer
 local function check_count(name, position, count)
-  local whole = type(count) == "number" and math.tointeger(count)
-  if not whole or whole < 0 then host.refuse(name, position, "count from 0 up", count) end
+  local whole = type(count) == "number" and math.tointeger(count) or -1
+  if whole < 0 then host.refuse(name, position, "count from 0 up", count) end
   return whole
 end
 

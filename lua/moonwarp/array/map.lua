@@ -28,8 +28,8 @@ function M.check_inputs(fn, inputs, position, usage)
   local facts = type(fn) == "function" and debug.getinfo(fn, "u")
   local takes = facts and not facts.isvararg and facts.nparams
   if takes and inputs.n > takes then
-    host.fail("bad argument #%d to 'map' (its function has %d parameter%s; %s)", position + takes, takes,
-      takes == 1 and "" or "s", usage)
+    host.fail("bad argument #%d to 'map' (its function has %d parameter%s; %s)",
+      position + takes, takes, takes == 1 and "" or "s", usage)
   end
   return inputs.n < (takes or 1)
 end
@@ -48,10 +48,11 @@ local WIDEST = {"bool", "i64", "f64", "c128"}
 
 -- It is never launched. Which of the outputs it would write tells what `fn` returns.
 local probe_for = host.memoize(function(fn, count)
-  return mw.kernel(recipes.gathering(#KINDS, count, function(truths, integers, floats, complexes, inputs)
+  local function probe(truths, integers, floats, complexes, inputs)
     local elements = {}
     for a = mw.unroll(1), count do
-      if type(inputs[a]) == "userdata" then elements[a] = inputs[a][0] else elements[a] = inputs[a] end
+      elements[a] = inputs[a]
+      if type(inputs[a]) == "userdata" then elements[a] = inputs[a][0] end
     end
     local result = fn(table.unpack(elements, 1, count))
     if type(result) == "boolean" then
@@ -63,7 +64,8 @@ local probe_for = host.memoize(function(fn, count)
     else
       floats[0] = mw.f64(result)
     end
-  end), {name = "map"})
+  end
+  return mw.kernel(recipes.gathering(#KINDS, count, probe), {name = "map"})
 end)
 
 local function kind_of_result(fn, inputs)
@@ -71,10 +73,11 @@ local function kind_of_result(fn, inputs)
   for kind, type in ipairs(WIDEST) do arguments[kind] = mw.empty(type, 0) end
   for a = 1, inputs.n do
     local input, kind = inputs[a], host.kind(inputs[a])
-    if kind == "buffer" or kind == "complex" then input = mw.empty(kind == "buffer" and input.dtype or "c64", 0) end
-    arguments[#WIDEST + a] = input
+    local type = kind == "buffer" and input.dtype or kind == "complex" and "c64"
+    arguments[#WIDEST + a] = type and mw.empty(type, 0) or input
   end
-  local written = host.call_for_script(nil, tuning.written, probe_for(fn, inputs.n), table.unpack(arguments, 1, #WIDEST + inputs.n))
+  local written = host.call_for_script(nil, tuning.written, probe_for(fn, inputs.n),
+    table.unpack(arguments, 1, #WIDEST + inputs.n))
   for kind = #KINDS, 2, -1 do
     if rawequal(written[1], arguments[kind]) then return kind end
   end
@@ -86,7 +89,8 @@ local function result_type(fn, inputs)
   if host.kind(fn) == "intrinsic" and dtypes[fn.name] then return fn.name end
   local promoted, kind = "bool", kind_of_result(fn, inputs)
   for a = 1, inputs.n do
-    if host.kind(inputs[a]) == "buffer" then promoted = fusion.promote(promoted, inputs[a].dtype) end
+    local input = inputs[a]
+    if host.kind(input) == "buffer" then promoted = fusion.promote(promoted, input.dtype) end
   end
   local facts = dtypes[promoted]
   if facts[KINDS[kind]] then return promoted end
@@ -107,7 +111,8 @@ function M.map(b, fn, ...)
   M.check_inputs(fn, inputs, 1, "it is given an element of the buffer, and of each input after it")
   local _ <close> = host.using(b.device)
   local shape = fusion.broadcast(table.unpack(inputs, 1, inputs.n))
-  local type = options.type or host.kind(options.out) == "buffer" and options.out.dtype or result_type(fn, inputs)
+  local type = options.type or host.kind(options.out) == "buffer" and options.out.dtype
+    or result_type(fn, inputs)
   local out = Options.output("map", options.out, Options.type("map", type), shape)
   M.into(fn, out, inputs)
   return out

@@ -12,9 +12,9 @@ local M = {}
 ---@field operators table<integer, {name: string, operands: integer}>
 ---@field types table<integer, moonwarp.Type>
 ---@field operate fun(name: string, a: any, b: any): moonwarp.Buffer
----@field kernel fun(fn: function, name: string, checks?: boolean, registers?: integer): moonwarp.Kernel
+---@field kernel fun(fn: function, name: string, checks?: boolean, cap?: integer): moonwarp.Kernel
 ---@field map fun(fn: any, out: moonwarp.Buffer, ...: any)
----@field open fun(b: moonwarp.Buffer, order: integer[], kept: integer, may_reorder: boolean): string, any[], integer, integer
+---@field open fun(b: moonwarp.Buffer, ...: any): string, any[], integer, integer
 ---@field overlap fun(a: moonwarp.Buffer, b: moonwarp.Buffer): boolean
 ---@field is_dense fun(b: moonwarp.Buffer): boolean
 ---@field is_read_only fun(b: moonwarp.Buffer): boolean
@@ -42,7 +42,8 @@ end
 local function operation(name, type, work, args, types, is_stored)
   local conversions, given = {}, {}
   is_stored = is_stored and dtypes[type].is_float and dtypes[type].size < 4
-  if is_stored and name == "astype" and dtypes[types[args[1]]].is_float then work = types[args[1]] end
+  local source = types[args[1]]
+  if is_stored and name == "astype" and dtypes[source].is_float then work = source end
   for n, arg in ipairs(args) do
     given[n] = types[arg]
     conversions[n] = operators.conversion(given[n], name == "where" and n == 1 and "bool" or work)

@@ -119,15 +119,17 @@ local function run_passes(reducer, source, count, out)
   if fold.walk == "columns" then make_last(source, #shape - 1) end
   fold.lies = lies_of(source)
   local config = {grid = count_blocks(fold, shape, rows, chunks), block = fold.threads}
+  local function launch(totals, indices)
+    folds(fold):launch(config, totals, indices, count, table.unpack(source.inputs, 1, source.count))
+  end
   if rows == #out and chunks == 1 then
     fold.result = out.dtype
-    folds(fold):launch(config, out:reshape(rows, 1), false, count, table.unpack(source.inputs, 1, source.count))
-    return
+    return launch(out:reshape(rows, 1), false)
   end
   local by_chunk = rows == #out and fold.walk ~= "blocks"
   local totals <close> = new_totals(reducer.total, rows, chunks, by_chunk)
   local indices <close> = reducer.beats and new_totals("i64", rows, chunks, by_chunk) or false
-  folds(fold):launch(config, totals, indices, count, table.unpack(source.inputs, 1, source.count))
+  launch(totals, indices)
   local inputs = {totals:reshape(#out, -1), indices and indices:reshape(#out, -1) or nil}
   run_passes(reducer, {inputs = inputs, count = #inputs, kept = 1}, count, out)
 end
@@ -147,12 +149,12 @@ local function reduce_into(reducer, b, folded, out)
     out:fill(mw[out.dtype](reducer.finish(mw[reducer.total](reducer.identity), 0)))
     return
   end
-  local source = {}
-  source.steps, source.inputs, source.count, source.kept = fusion.open(b, order, kept, not reducer.beats)
+  local source, may_reorder = {}, not reducer.beats
+  source.steps, source.inputs, source.count, source.kept = fusion.open(b, order, kept, may_reorder)
   shape = shape_of(source)
   local rank = #shape
   -- Short rows would leave nearly as many totals as elements.
-  if not reducer.beats and rank - source.kept > 1 and shape[rank] < math.min(WARP, shape[rank - 1]) then
+  if may_reorder and rank - source.kept > 1 and shape[rank] < math.min(WARP, shape[rank - 1]) then
     make_last(source, rank - 1)
   end
   for _, input in buffers_of(source) do
@@ -208,13 +210,15 @@ function M.reduce(name, b, options)
   local _ <close> = host.using(b.device)
   if options.axis == nil and options.out == nil and not keeps then
     if fusion.is_recording() then
-      host.fail("cannot read a buffer on the host while a plan is being recorded; give '%s' {out = buffer}", name)
+      host.fail("cannot read a buffer on the host while a plan is being recorded; " ..
+        "give '%s' {out = buffer}", name)
     end
     local result <close> = mw.empty(reducer.value, 1)
     reduce_into(reducer, b, folded, result)
     return result[0]
   end
-  local out, close = Options.dense_output(name, options.out, reducer.element, shape, {converts = true})
+  local out, close = Options.dense_output(name, options.out, reducer.element, shape,
+    {converts = true})
   if host.count(shape) > 0 then reduce_into(reducer, b, folded, out:reshape(-1)) end
   return close()
 end
@@ -229,8 +233,9 @@ end
 -- Products are made in the type that they are added in, or in f32, so none wraps or is cut short.
 local function widened(b)
   local facts = dtypes[b.dtype]
-  local type = facts.is_float and (facts.size < 4 and "f32" or b.dtype) or facts.is_complex and b.dtype
-    or b.dtype == "u64" and b.dtype or "i64"
+  local type = b.dtype
+  if facts.is_float and facts.size < 4 then type = "f32" end
+  if (facts.is_integer or facts.is_boolean) and facts.size < 8 then type = "i64" end
   return type == b.dtype and b or b:astype(type)
 end
 
@@ -245,8 +250,8 @@ function M.dot(a, b, options)
   local ranks = {#a.shape, #b.shape}
   if math.max(ranks[1], ranks[2]) == 2 then return a:matmul(b, options) end
   if ranks[1] + ranks[2] > 2 or #a ~= #b then
-    host.fail("cannot take the dot product of %s and %s: it is for vectors of one length, or matrices",
-      host.spell(a), host.spell(b))
+    host.fail("cannot take the dot product of %s and %s: it is for vectors of one length, " ..
+      "or matrices", host.spell(a), host.spell(b))
   end
   return M.reduce("sum", widened(a) * widened(b), options)
 end

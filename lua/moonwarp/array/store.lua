@@ -28,8 +28,8 @@ local MOST_STAGED = 32 << 10    -- bytes of shared memory
 ---@field inputs moonwarp.array.Inputs
 ---@field compute fun(elements: any[]): any
 
--- A GPU needs many bytes in flight, so a thread takes eight elements or more. On `cpu` it takes one,
--- and the compiler makes vectors across threads. On `lua`, a thread is a coroutine, and is dear.
+-- A GPU needs many bytes in flight, so a thread takes eight elements or more. On `cpu` it takes
+-- one, and the compiler makes vectors across threads. On `lua` a thread is a whole coroutine.
 local function tiling_for(device, width, rounds)
   if device == "lua" then return Tiling.new {threads = 1, rounds = 1024} end
   if device == "cpu" then return Tiling.new {threads = 1024, rounds = 1} end
@@ -104,8 +104,8 @@ function walks.e(job)
   end, {tiling.threads, 1, tiling.size}
 end
 
--- A crossed input is read along its own rows into shared memory, and from there down the columns, so
--- that every load and store is coalesced. Those that there is no room for are read where they are.
+-- A crossed input is read along its own rows into shared memory, and from there down the columns,
+-- so that every load and store is coalesced. Any that there is no room for is read where it is.
 function walks.s(job)
   local inputs, compute = job.inputs, job.compute
   local block = job.device == "lua" and {1, 1} or {SIDE, SQUARE_ROWS}
@@ -140,7 +140,9 @@ function walks.s(job)
     end)
     for a = mw.unroll(1), #inputs.lies do
       if pitches[a] then
-        each_in_square(columns, rows, function(x, y) staged[a][x][y] = list[a][left + x][top + y] end)
+        each_in_square(columns, rows, function(x, y)
+          staged[a][x][y] = list[a][left + x][top + y]
+        end)
       end
     end
     mw.sync_threads()

@@ -51,7 +51,7 @@ Device:reset()
   only to a new process. The old buffers, streams, events and plans stay unusable.
 
 = Buffers
-  Buffers have up to 6 axes and count from 0. `#b` is the length of the first. A new one is row-major.
+  Buffers have up to 6 axes and count from 0. `#b` is the length of the first.
   `pairs(b)` gives each index with its element or row.
 alias IntegerType = "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"
   The types whose elements are Lua integers.
@@ -92,8 +92,8 @@ Buffer:dim(axis: integer): integer
   The length of an axis, counted from 0. It works in kernels too.
 Buffer:slice(first: integer|table, count?: integer, step?: integer): any
   A view of `count` elements or rows, by default all the rest, that are `step` apart. Or it takes a
-  list with an entry for each leading axis: an index, a range `{first, count, step}`, or `{}` for all.
-  This and the other views work in kernels too.
+  list with an entry for each leading axis: an index, a range `{first, count, step}`, or `{}` for
+  all. This and the other views work in kernels too.
 Buffer:reshape(d0: integer|integer[], ...: integer): Buffer
   A view of the same elements in another shape. One length may be -1, for what is left.
 Buffer:permute(a0: integer|integer[], ...: integer): Buffer
