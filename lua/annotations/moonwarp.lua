@@ -27,7 +27,7 @@ function Device:sync() end
 function Device:reset() end
 
 ---The type of a buffer's elements.
----@alias moonwarp.Type "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"|"f16"|"bf16"|"f32"|"f64"
+---@alias moonwarp.Type "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"|"f16"|"bf16"|"f32"|"f64"|"e4m3"|"e5m2"|"bool"|"c64"|"c128"
 
 ---A typed array in a device's memory, or a view of part of one.
 ---@class moonwarp.Buffer
@@ -90,6 +90,10 @@ function Buffer:save(path, options) end
 ---@param options? moonwarp.PictureOptions
 function Buffer:show(options) end
 
+---Draws its elements as a line in the terminal; with two axes, a line for each row.
+---@param options? moonwarp.PlotOptions
+function Buffer:plot(options) end
+
 ---Frees its memory, for every view of it. `<close>` does the same, and so does the collector.
 function Buffer:free() end
 
@@ -101,6 +105,14 @@ function Buffer:free() end
 ---@field columns? integer # For `show`: the most characters across.
 ---@field rows? integer # For `show`: the most lines.
 ---@field color? boolean # For `show`: 24-bit colour, or plain ASCII.
+
+---How a buffer is drawn as lines.
+---@class moonwarp.PlotOptions
+---@field min? number # The value at the bottom.
+---@field max? number # The value at the top.
+---@field columns? integer # The most characters across.
+---@field rows? integer # The most lines of text.
+---@field color? boolean # Coloured Braille dots, or plain ASCII.
 
 ---How a kernel is compiled.
 ---@class moonwarp.KernelOptions
@@ -314,6 +326,26 @@ function Vector:unpack() end
 ---@param array moonwarp.Buffer
 ---@param first? integer
 function Vector:store(array, first) end
+
+---What `mw.complex(re, im)` makes, and an element of a `c64` or `c128` buffer. It cannot be
+---changed. `+ - * / ^` take another or a number, and `==` compares two. `mw.abs`, `sqrt`,
+---`rsqrt`, `exp`, `log`, `sin`, `cos`, `tan`, `tanh` and `pow` take it, and are its methods too.
+---@class moonwarp.Complex
+---@field re number # The real part.
+---@field im number # The imaginary part.
+local Complex = {}
+
+---The conjugate.
+---@return moonwarp.Complex
+function Complex:conj() end
+
+---The magnitude, which overflows only if the result does.
+---@return number
+function Complex:abs() end
+
+---The angle, from -pi to pi.
+---@return number
+function Complex:arg() end
 
 ---What the function is.
 ---@class moonwarp.CudaFunctionOptions
@@ -534,11 +566,17 @@ function mw.pinned(type, d0, ...) end
 ---@return moonwarp.Buffer
 function mw.from_bytes(type, bytes) end
 
----Reads a .npy file; or, given a type, any file as raw elements.
+---Reads a buffer from a .npy, PNG or JPEG file, or a table of buffers by name from a .npz or
+---.safetensors file. Given a type, it reads any file as raw elements.
 ---@param path string
 ---@param type? moonwarp.Type
----@return moonwarp.Buffer
+---@return moonwarp.Buffer|table
 function mw.load(path, type) end
+
+---Writes a table of buffers by name as a .npz or .safetensors file.
+---@param path string
+---@param buffers table
+function mw.save(path, buffers) end
 
 ---A kernel from a Lua function. It compiles at its first launch, once for each set of argument
 ---types, and again when a value that it captures changes.
@@ -803,7 +841,7 @@ function mw.thread_fence_system() end
 ---An array for each thread, of constant size, not cleared.
 ---@param type moonwarp.Type
 ---@param d0 integer
----@param ... number
+---@param ... any
 ---@return moonwarp.Buffer
 function mw.array(type, d0, ...) end
 
@@ -816,20 +854,20 @@ function mw.dynamic_shared(type) end
 ---number.
 ---@param array moonwarp.Buffer
 ---@param i integer
----@return number ...
+---@return any ...
 function mw.load_vector(array, i) end
 
 ---An array for each block, of constant size, not cleared.
 ---@param type moonwarp.Type
 ---@param d0 integer
----@param ... number
+---@param ... any
 ---@return moonwarp.Buffer
 function mw.shared(type, d0, ...) end
 
 ---Stores 16 bytes of elements from array[i] on; i is a multiple of their number.
 ---@param array moonwarp.Buffer
 ---@param i integer
----@param ... number
+---@param ... any
 function mw.store_vector(array, i, ...) end
 
 ---Adds v to array[i] and returns the old value.
@@ -989,7 +1027,7 @@ function mw.warp_max(v) end
 function mw.warp_sum(v) end
 
 ---The magnitude; an integer stays an integer.
----@param x number
+---@param x any
 ---@return any
 function mw.abs(x) end
 
@@ -1004,7 +1042,7 @@ function mw.bits_float(n) end
 function mw.bits_float64(n) end
 
 ---Rounds up, to a float.
----@param x number
+---@param x any
 ---@return any
 function mw.ceil(x) end
 
@@ -1018,62 +1056,68 @@ function mw.clz(n) end
 ---@return any
 function mw.clz64(n) end
 
+---The complex value re + im i, whose parts are floats of one precision.
+---@param re number
+---@param im? number
+---@return moonwarp.Complex
+function mw.complex(re, im) end
+
 ---The cosine, of radians.
----@param x number
+---@param x any
 ---@return any
 function mw.cos(x) end
 
 ---The error function.
----@param x number
+---@param x any
 ---@return any
 function mw.erf(x) end
 
 ---e to the power x.
----@param x number
+---@param x any
 ---@return any
 function mw.exp(x) end
 
 ---The magnitude, as a float.
----@param x number
+---@param x any
 ---@return any
 function mw.fabs(x) end
 
 ---The bits of x rounded to f32, from 0 to 2^32-1.
----@param x number
+---@param x any
 ---@return any
 function mw.float_bits(x) end
 
 ---The bits of x as an f64.
----@param x number
+---@param x any
 ---@return any
 function mw.float_bits64(x) end
 
 ---Rounds down, to a float.
----@param x number
+---@param x any
 ---@return any
 function mw.floor(x) end
 
 ---x * y + z, rounded once.
----@param x number
----@param y number
----@param z number
+---@param x any
+---@param y any
+---@param z any
 ---@return any
 function mw.fma(x, y, z) end
 
 ---The natural logarithm.
----@param x number
+---@param x any
 ---@return any
 function mw.log(x) end
 
 ---The larger, ignoring a NaN; two integers give an integer.
----@param x number
----@param y number
+---@param x any
+---@param y any
 ---@return any
 function mw.max(x, y) end
 
 ---The smaller, ignoring a NaN; two integers give an integer.
----@param x number
----@param y number
+---@param x any
+---@param y any
 ---@return any
 function mw.min(x, y) end
 
@@ -1088,98 +1132,123 @@ function mw.popcount(n) end
 function mw.popcount64(n) end
 
 ---x to the power y.
----@param x number
----@param y number
+---@param x any
+---@param y any
 ---@return any
 function mw.pow(x, y) end
 
 ---Rounds to the nearest whole float, ties away from zero.
----@param x number
+---@param x any
 ---@return any
 function mw.round(x) end
 
 ---One over the square root.
----@param x number
+---@param x any
 ---@return any
 function mw.rsqrt(x) end
 
 ---The sine, of radians.
----@param x number
+---@param x any
 ---@return any
 function mw.sin(x) end
 
 ---The square root.
----@param x number
+---@param x any
 ---@return any
 function mw.sqrt(x) end
 
 ---The tangent, of radians.
----@param x number
+---@param x any
 ---@return any
 function mw.tan(x) end
 
 ---The hyperbolic tangent.
----@param x number
+---@param x any
 ---@return any
 function mw.tanh(x) end
 
 ---Rounds to bf16; the result computes as f32.
----@param x number
+---@param x any
 ---@return any
 function mw.bf16(x) end
 
+---Whether x is not zero; a NaN is true, and a boolean is itself.
+---@param x any
+---@return boolean
+function mw.bool(x) end
+
+---Makes a complex value whose parts are f64.
+---@param x any
+---@return moonwarp.Complex
+function mw.c128(x) end
+
+---Makes a complex value whose parts are rounded to f32.
+---@param x any
+---@return moonwarp.Complex
+function mw.c64(x) end
+
+---Rounds to e4m3, saturating at 448; the result computes as f32.
+---@param x any
+---@return any
+function mw.e4m3(x) end
+
+---Rounds to e5m2, saturating at 57344; the result computes as f32.
+---@param x any
+---@return any
+function mw.e5m2(x) end
+
 ---Rounds to f16; the result computes as f32.
----@param x number
+---@param x any
 ---@return any
 function mw.f16(x) end
 
 ---Rounds to f32.
----@param x number
+---@param x any
 ---@return any
 function mw.f32(x) end
 
 ---Makes an f64, which stays one when it meets an f32.
----@param x number
+---@param x any
 ---@return any
 function mw.f64(x) end
 
 ---Wraps an integer to i16, or truncates a float, saturating; NaN gives 0.
----@param x number
+---@param x any
 ---@return any
 function mw.i16(x) end
 
 ---Wraps an integer to i32, or truncates a float, saturating; NaN gives 0.
----@param x number
+---@param x any
 ---@return any
 function mw.i32(x) end
 
 ---Wraps an integer to i64, or truncates a float, saturating; NaN gives 0.
----@param x number
+---@param x any
 ---@return any
 function mw.i64(x) end
 
 ---Wraps an integer to i8, or truncates a float, saturating; NaN gives 0.
----@param x number
+---@param x any
 ---@return any
 function mw.i8(x) end
 
 ---Wraps an integer to u16, or truncates a float, saturating; NaN gives 0.
----@param x number
+---@param x any
 ---@return any
 function mw.u16(x) end
 
 ---Wraps an integer to u32, or truncates a float, saturating; NaN gives 0.
----@param x number
+---@param x any
 ---@return any
 function mw.u32(x) end
 
 ---Wraps an integer to u64, or truncates a float, saturating; NaN gives 0.
----@param x number
+---@param x any
 ---@return any
 function mw.u64(x) end
 
 ---Wraps an integer to u8, or truncates a float, saturating; NaN gives 0.
----@param x number
+---@param x any
 ---@return any
 function mw.u8(x) end
 

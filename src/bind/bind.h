@@ -109,6 +109,8 @@ const rt_view *bind_check_buffer(lua_State *L, int index);
 const rt_view *bind_check_target(lua_State *L, int index);
 // Replaces the buffer at `index` with a copy if it has gaps, and checks it. It may run Lua code.
 const rt_view *bind_check_dense(lua_State *L, int index);
+// The same, but only if the host cannot step over the gaps.
+const rt_view *bind_check_readable(lua_State *L, int index);
 // Raises the error for an index that is out of bounds.
 int bind_index_error(lua_State *L, const rt_view *view, lua_Integer at);
 // Pushes a new buffer, with the flags of rt_view_allocate.

@@ -195,10 +195,9 @@ static void push_rows(lua_State *L, table_walk *walk, int axis) {
   }
 }
 
-// The buffer at 1, or a copy in its place if the host cannot step over its gaps.
-static const rt_view *check_readable(lua_State *L) {
-  const rt_view *view = bind_check_buffer(L, 1);
-  return rt_view_host(view) ? view : bind_check_dense(L, 1);
+const rt_view *bind_check_readable(lua_State *L, int index) {
+  const rt_view *view = bind_check_buffer(L, index);
+  return rt_view_host(view) ? view : bind_check_dense(L, index);
 }
 
 int bind_buffer_totable(lua_State *L) {
@@ -206,7 +205,7 @@ int bind_buffer_totable(lua_State *L) {
   int64_t count = 1;
   for (int axis = 0; axis < view->rank && view->shape[axis]; axis++) count *= view->shape[axis];
   if (count > INT_MAX) bind_error(L, "the buffer is too large for a table; take a slice of it");
-  view = check_readable(L);
+  view = bind_check_readable(L, 1);
   table_walk walk = {.view = view, .at = lua_newuserdatauv(L, view->bytes, 0)};
   read_whole(L, walk.at);
   push_rows(L, &walk, 0);
@@ -214,7 +213,7 @@ int bind_buffer_totable(lua_State *L) {
 }
 
 int bind_buffer_bytes(lua_State *L) {
-  const rt_view *view = check_readable(L);
+  const rt_view *view = bind_check_readable(L, 1);
   // Lua copies a string before it lets the collector run, so host memory needs no stop on the way.
   if (view->layout == ABI_DENSE && rt_view_direct(view)) {
     lua_pushlstring(L, rt_view_direct(view), view->bytes);

@@ -20,11 +20,6 @@ int bind_raise_for_file(lua_State *L, const char *verb, const char *path, base_e
   return bind_raise(L, error);
 }
 
-const rt_view *bind_check_readable(lua_State *L, int index) {
-  const rt_view *view = bind_check_buffer(L, index);
-  return rt_view_host(view) ? view : bind_check_dense(L, index);
-}
-
 void bind_open_files(lua_State *L) {
   static const luaL_Reg functions[] = {{"load", bind_load}, {"save", bind_save}, {0}};
   static const luaL_Reg methods[] = {

@@ -15,9 +15,6 @@ int bind_raise_for_file(lua_State *L, const char *verb, const char *path, base_e
 // it leaves a table.
 format_picture_style bind_check_style(lua_State *L, int index, const char *const *keys);
 
-// The buffer at `index`, or a copy in its place if the host cannot step over its gaps.
-const rt_view *bind_check_readable(lua_State *L, int index);
-
 int bind_load(lua_State *L);        // mw.load(path [, type])
 int bind_save(lua_State *L);        // mw.save(path, buffers)
 int bind_buffer_save(lua_State *L); // b:save(path [, options])
