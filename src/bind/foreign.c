@@ -24,8 +24,8 @@ static base_dtype check_type(lua_State *L, int index) {
   base_dtype dtype = bind_check_dtype(L, index);
   const base_dtype_info *info = &base_dtypes[dtype];
   if (!info->is_integer && (!info->is_float || info->size == 1))
-    bind_error(L, "a CUDA function cannot take or give %s; use %s, and :reinterpret an array", info->name,
-               info->size == 1 ? "u8" : base_dtypes[base_dtype_part(dtype)].name);
+    bind_error(L, "a CUDA function cannot take or give %s; use %s, and :reinterpret an array",
+               info->name, info->size == 1 ? "u8" : base_dtypes[base_dtype_part(dtype)].name);
   return dtype;
 }
 

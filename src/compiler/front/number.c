@@ -171,7 +171,8 @@ front_value front_number_arg(front *f, front_list args, int index, const char *n
   front_value value = front_present(f, front_item(args, index), "compute with");
   if (!front_is_number(value))
     front_refuse(f, "bad argument #%d to '%s' (number expected, got %s)%s", index + 1, name,
-                 index < args.count ? front_describe(f, value) : "no value", front_complex_advice(f, value));
+                 index < args.count ? front_describe(f, value) : "no value",
+                 front_complex_advice(f, value));
   value.unroll = false;
   return value;
 }
