@@ -102,7 +102,7 @@ static bool take_string(cursor *c, char text[static 32]) {
 
 static bool parse_type(cursor *c, npy_header *npy) {
   if (take(c, "[")) return base_fail(c->error, BASE_INVALID, "structured arrays are not supported");
-  char text[32];
+  char text[32] = "";
   if (!take_string(c, text)) return false;
   const char *type = text + (text[0] && strchr("<>|=", text[0]));
   npy->order.swapped = (text[0] == '<' || text[0] == '>') && text[0] != NATIVE_ORDER;
@@ -191,6 +191,7 @@ bool format_npy_read_header(format_stream *stream, format_array *array, size_t *
                             base_error *error) {
   char prefix[PREFIX];
   size_t got = 0;
+  *size = PREFIX;
   if (!stream->read(stream, prefix, PREFIX, &got, error) || !measure(prefix, got, size, error))
     return false;
   char *header = malloc(*size);

@@ -159,7 +159,7 @@ bool format_reader_read(format_reader *reader, const format_array *array, const 
 }
 
 void format_reader_close(format_reader *reader) {
-  if (reader->state) reader->kind->close(reader->state);
+  if (reader->kind && reader->state) reader->kind->close(reader->state);
   free(reader->state);
   if (reader->file) fclose(reader->file);
   for (uint32_t i = 0; i < reader->arrays.count; i++) free(reader->arrays.items[i].name);

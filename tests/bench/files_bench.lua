@@ -40,6 +40,7 @@ local function measure(ending)
       local copies = {}
       for name, source in pairs(sources) do copies[name] = source:to("cpu") end
       mw.sync()
+      return copies
     end),
     with_new_memory(function() return native.read(path) end),
   })

@@ -16,7 +16,8 @@ describe("a printed buffer", function()
     end)
 
     it("steps over a view's gaps", function()
-      support.contains(tostring(counting(6):reshape(2, 3):t():slice(2, 2, -2)), "{{2, 5},\n {0, 3}}")
+      local view = counting(6):reshape(2, 3):t():slice(2, 2, -2)
+      support.contains(tostring(view), "{{2, 5},\n {0, 3}}")
     end)
   end)
 
