@@ -31,6 +31,20 @@ function Device:reset() end
 
 ---A typed array in a device's memory, or a view of part of one.
 ---@class moonwarp.Buffer
+---@operator add(moonwarp.Operand): moonwarp.Buffer
+---@operator sub(moonwarp.Operand): moonwarp.Buffer
+---@operator mul(moonwarp.Operand): moonwarp.Buffer
+---@operator div(moonwarp.Operand): moonwarp.Buffer
+---@operator idiv(moonwarp.Operand): moonwarp.Buffer
+---@operator mod(moonwarp.Operand): moonwarp.Buffer
+---@operator pow(moonwarp.Operand): moonwarp.Buffer
+---@operator band(moonwarp.Operand): moonwarp.Buffer
+---@operator bor(moonwarp.Operand): moonwarp.Buffer
+---@operator bxor(moonwarp.Operand): moonwarp.Buffer
+---@operator shl(moonwarp.Operand): moonwarp.Buffer
+---@operator shr(moonwarp.Operand): moonwarp.Buffer
+---@operator unm: moonwarp.Buffer
+---@operator bnot: moonwarp.Buffer
 ---@field [integer] any # An element, or with more axes a view of a row. On the host it waits for the work on the buffer.
 ---@field dtype moonwarp.Type # The type of its elements.
 ---@field shape integer[] # The length of each axis, as a list from 1.
