@@ -21,9 +21,13 @@ local function peak_of_loading(path)
 end
 
 -- Has `fn` timed with the last round's buffers gone. If it returns a number, it has timed itself.
+-- A virtual machine hands idle pages back to its host, and getting them again would hide every
+-- other cost. So as many are used and freed just before.
 local function with_new_memory(fn)
   return function()
     collectgarbage()
+    mw.empty("f32", ARRAYS, EACH):fill(0):free()
+    mw.sync()
     local start = mw.clock()
     local result = fn()
     return type(result) == "number" and result or mw.clock() - start
@@ -43,7 +47,7 @@ local function measure(ending)
       return copies
     end),
     with_new_memory(function() return native.read(path) end),
-  })
+  }, 7)
   local loaded = mw.load(path)
   for i = 0, ARRAYS - 1 do
     bench.verify(ending, loaded[ending == ".npy" and i or "layer." .. i], whole[i])
