@@ -101,12 +101,6 @@ static bool decode(void *state, const rt_view *view, char *host, base_error *err
   return read_rows(d, view, host);
 }
 
-static bool read_picture(format_reader *reader, const format_array *array, const rt_view *view,
-                         base_error *error) {
-  (void)array;
-  return format_fill_on_host(view, decode, reader->state, error);
-}
-
 static void close_decoder(void *state) {
   decoder *d = state;
   if (d->png) d->lib.png_destroy_read_struct(&d->png, &d->info, NULL);
@@ -117,7 +111,7 @@ const format_kind format_png_kind = {.name = "PNG",
                                      .state_size = sizeof(decoder),
                                      .recognises = recognises,
                                      .list = list,
-                                     .read = read_picture,
+                                     .decode = decode,
                                      .close = close_decoder};
 
 bool format_picture_write_png(const format_picture *image, FILE *file, base_error *error) {
