@@ -43,6 +43,9 @@ find "$bundle/bin" "$bundle/build" "$bundle/lib" "$bundle/lua" -type f \
   awk '$2 == "=>" && $1 ~ /^lib(lua|xxhash|z\.|readline|tinfo)/ { print $3 }' | sort -u |
   xargs -I{} cp -L {} "$bundle/lib"
 
+# Each C test has its own copy of the library, so they travel packed.
+(cd "$bundle" && tar -czf c-tests.tar.gz --remove-files build/tests/*/*_test)
+
 size=$(du -sm "$bundle" | cut -f1)
 echo "$bundle: $size MiB"
 [ "$size" -lt 40 ] || { echo "The bundle must stay under 40 MiB." >&2; exit 1; }

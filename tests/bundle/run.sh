@@ -22,6 +22,7 @@ driver=--gpu
 for word; do [ "$word" != --standin ] || driver=; done
 export MOONWARP_TEST_CALLER="$PWD" # where a relative --logs starts
 cd "$here" || exit
+[ ! -f c-tests.tar.gz ] || { tar -xzf c-tests.tar.gz && rm c-tests.tar.gz; } || exit
 
 case $task in
   test) exec "$moonwarp" tests/run.lua $driver --devices cuda "$@" ;;
