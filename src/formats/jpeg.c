@@ -175,12 +175,6 @@ static bool decode(void *state, const rt_view *view, char *host, base_error *err
   return true;
 }
 
-static bool read_picture(format_reader *reader, const format_array *array, const rt_view *view,
-                         base_error *error) {
-  (void)array;
-  return format_fill_on_host(view, decode, reader->state, error);
-}
-
 static void close_decoder(void *state) {
   decoder *d = state;
   if (d->jpeg.mem) d->lib.jpeg_destroy_decompress(&d->jpeg);
@@ -191,5 +185,5 @@ const format_kind format_jpeg_kind = {.name = "JPEG",
                                       .state_size = sizeof(decoder),
                                       .recognises = recognises,
                                       .list = list,
-                                      .read = read_picture,
+                                      .decode = decode,
                                       .close = close_decoder};

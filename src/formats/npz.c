@@ -128,7 +128,7 @@ static int compare_arrays(const void *a, const void *b) {
 
 static bool check_names(format_reader *reader, base_error *error) {
   format_array *arrays = reader->arrays.items;
-  if (arrays) qsort(arrays, reader->arrays.count, sizeof *arrays, compare_arrays);
+  if (reader->arrays.count > 1) qsort(arrays, reader->arrays.count, sizeof *arrays, compare_arrays);
   for (uint32_t i = 1; i < reader->arrays.count; i++)
     if (compare_arrays(&arrays[i - 1], &arrays[i]) == 0)
       return base_fail(error, BASE_INVALID, "it has a duplicate name, '%.200s'", arrays[i].name);

@@ -151,13 +151,15 @@ format_reader *format_reader_open(const char *path, const base_dtype *raw, base_
 
 bool format_reader_read(format_reader *reader, const format_array *array, const rt_view *view,
                         base_error *error) {
+  if (reader->kind->decode)
+    return format_fill_on_host(view, reader->kind->decode, reader->state, error);
   bool ok = reader->kind->read ? reader->kind->read(reader, array, view, error)
                                : format_read_elements(&reader->stream, array->order, view, error);
   return ok || (array->name && format_blame(array->name, error));
 }
 
 void format_reader_close(format_reader *reader) {
-  if (reader->state) reader->kind->close(reader->state);
+  if (reader->kind && reader->state) reader->kind->close(reader->state);
   free(reader->state);
   if (reader->file) fclose(reader->file);
   for (uint32_t i = 0; i < reader->arrays.count; i++) free(reader->arrays.items[i].name);

@@ -16,6 +16,7 @@ local function check(line, actual)
 end
 
 rawset(_G, "mw", mw)
+rawset(_G, "K", (require "moonwarp.kernels"))
 
 -- The `print` of one line. The first thing that it prints is what its `-->` comment shows.
 rawset(_G, "print_at", function(line)
