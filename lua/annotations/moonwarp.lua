@@ -682,6 +682,7 @@ function Tuned:launch(...) end
 ---@field kernel string # The kernel's name.
 ---@field file string # The source file.
 ---@field line integer # The line there.
+---@field built_in boolean # Whether the code was Moonwarp's own, which that line asked for, as an expression does.
 ---@field instructions integer # The PTX instructions that warps ran.
 ---@field thread_instructions integer # The same, counted for each thread.
 ---@field global_requests integer # Warps' accesses to global memory.

@@ -31,6 +31,13 @@ static inline mw_state *open_on(const char *device, unsigned flags) {
   return state;
 }
 
+// The same, after it has run a script.
+static inline mw_state *open_with(const char *device, const char *script) {
+  mw_state *state = open_on(device, 0);
+  NEED(OK(state, run(state, script)));
+  return state;
+}
+
 static inline mw_value integer(int64_t value) { return (mw_value){MW_INTEGER, .integer = value}; }
 
 static inline mw_value string(const char *value) { return (mw_value){MW_STRING, .string = value}; }

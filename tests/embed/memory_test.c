@@ -15,12 +15,6 @@
   "function make() return mw.buffer('i32', {{1, 2, 3}, {4, 5, 6}}) end\n"                          \
   "function row(x) return x[1] end function spell(x) return x.dtype .. #x.shape .. #x end"
 
-static mw_state *open_script(const char *device) {
-  mw_state *state = open_on(device, 0);
-  NEED(OK(state, run(state, SCRIPT)));
-  return state;
-}
-
 static mw_status call(mw_state *state, const char *function, mw_buffer *buffer) {
   return mw_call(state, function, (mw_value[]){buffer_value(buffer), integer(10)}, 2, NULL, 0);
 }
@@ -37,7 +31,7 @@ static mw_buffer *lend(mw_state *state, int32_t *data, int *releases) {
 static void lending(const char *device) {
   int32_t data[6] = {1, 2, 3, 4, 5, 6};
   int releases = 0;
-  mw_state *state = open_script(device);
+  mw_state *state = open_with(device, SCRIPT);
   mw_buffer *buffer = lend(state, data, &releases);
   CHECK(OK(state, call(state, "bump", buffer)) && OK(state, mw_buffer_wait(buffer, true)));
   CHECK(data[0] == 11 && data[5] == 16);
@@ -80,7 +74,7 @@ static void lending(const char *device) {
 static void refusals(void) {
   int32_t data[6] = {0};
   int releases = 0;
-  mw_state *state = open_script("cpu"), *other = open_script("cpu");
+  mw_state *state = open_with("cpu", SCRIPT), *other = open_with("cpu", SCRIPT);
   const struct {
     mw_array array;
     const char *words;
@@ -127,7 +121,7 @@ static void importing(void) {
   int64_t shape[] = {2, 1, 3}, strides[] = {3, 77, 1};
   const DLManagedTensor good = {
       {data, {kDLCPU, 0}, 3, {kDLInt, 32, 1}, shape, strides, 4}, &deletions, delete_tensor};
-  mw_state *state = open_script("cpu");
+  mw_state *state = open_with("cpu", SCRIPT);
   mw_buffer *buffer;
   DLManagedTensor tensor = good;
   NEED(OK(state, mw_buffer_from_dlpack(state, &tensor, &buffer)));
@@ -170,7 +164,7 @@ static DLManagedTensor *export_new(mw_state *state) {
 }
 
 static void exporting(void) {
-  mw_state *state = open_script("cpu"), *other = open_script("cpu");
+  mw_state *state = open_with("cpu", SCRIPT), *other = open_with("cpu", SCRIPT);
   DLManagedTensor *managed = export_new(state);
   const DLTensor *tensor = &managed->dl_tensor;
   CHECK(tensor->device.device_type == kDLCPU && tensor->ndim == 2 && tensor->byte_offset == 0);

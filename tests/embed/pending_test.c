@@ -13,12 +13,6 @@
 
 static const int32_t old = 21, changed = 5;
 
-static mw_state *open_script(const char *device) {
-  mw_state *state = open_on(device, 0);
-  NEED(OK(state, run(state, SCRIPT)));
-  return state;
-}
-
 static mw_buffer *new_input(mw_state *state) {
   mw_buffer *buffer;
   mw_array array = {.data = (void *)&old, .type = "i32", .rank = 1, .shape = {1}};
@@ -32,7 +26,7 @@ static mw_buffer *pass(mw_state *state, const char *function, mw_buffer *x) {
 }
 
 static void by_calls(const char *device) {
-  mw_state *state = open_script(device);
+  mw_state *state = open_with(device, SCRIPT);
   mw_buffer *x = pass(state, "double", new_input(state));
   CHECK(OK(state, mw_buffer_write(x, 0, &changed, 4)) && ask(state, "first") == 2 * old);
   mw_buffer_free(pass(state, "double", x));
@@ -68,7 +62,7 @@ static void write_through(mw_state *state, mw_buffer *x, int32_t *pointer) {
 }
 
 static void by_pinned_pointer(const char *device) {
-  mw_state *state = open_script(device);
+  mw_state *state = open_with(device, SCRIPT);
   mw_buffer *x = evaluate(state, "mw.pinned('i32', 1)");
   mw_array array;
   NEED(OK(state, mw_buffer_describe(x, &array)) && OK(state, mw_buffer_write(x, 0, &old, 4)));
@@ -97,7 +91,7 @@ static int32_t *export(mw_state *state, mw_buffer *x) {
 }
 
 static void by_pointers(const char *device) {
-  mw_state *state = open_script(device);
+  mw_state *state = open_with(device, SCRIPT);
   int32_t *(*const ways[])(mw_state *, mw_buffer *) = {describe, describe_strided, export};
   for (int i = 0; i < 3; i++) {
     mw_buffer *x = pass(state, "double", new_input(state));
@@ -122,7 +116,7 @@ static int64_t count_launches(mw_state *state, mw_buffer *x) {
 }
 
 static void fusion(void) {
-  mw_state *state = open_script("lua");
+  mw_state *state = open_with("lua", SCRIPT);
   OK(state, run(state, "mw.trace(true)"));
   mw_buffer *x = new_input(state);
   int32_t found;
@@ -138,7 +132,7 @@ static void fusion(void) {
 
 // Whatever a finalizer does to the input, during the host's write, the result is right.
 static void finalizers(const char *action) {
-  mw_state *state = open_script("lua");
+  mw_state *state = open_with("lua", SCRIPT);
   char text[400];
   snprintf(text, sizeof text,
            "function arm(x) collectgarbage() half = x * 2 z = half + 0\n"

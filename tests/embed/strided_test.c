@@ -12,12 +12,6 @@
   "function poke(x) x[0][0] = 1 end function fill(x) x:t():fill(1) end\n"                          \
   "function clean() assert(#mw.findings() == 0) end"
 
-static mw_state *open_script(const char *device) {
-  mw_state *state = open_on(device, 0);
-  NEED(OK(state, run(state, SCRIPT)));
-  return state;
-}
-
 static mw_status call(mw_state *state, const char *function, mw_buffer *buffer) {
   return mw_call(state, function, (mw_value[]){buffer_value(buffer)}, 1, NULL, 0);
 }
@@ -40,7 +34,7 @@ static mw_buffer *lend(mw_state *state, mw_strided_array array) {
 }
 
 static void lending(const char *device) {
-  mw_state *state = open_script(device);
+  mw_state *state = open_with(device, SCRIPT);
   int32_t data[9] = {0, 1, 2, 3, 4, 5, 6, 7, 8};
   mw_buffer *buffer = lend(state, matrix(data + 6, 2, 2, -24, 8));
   CHECK(spells(state, "text", buffer, "6 8 0 2") && OK(state, call(state, "number", buffer)));
@@ -71,7 +65,7 @@ static void read_only(const char *device) {
   memcpy(pages + page - 8, (int32_t[]){1, 2}, 8);
   memcpy(pages + 2 * page, (int32_t[]){3, 4}, 8);
   NEED(!mprotect(pages, 3 * page, PROT_READ) && !mprotect(pages + page, page, PROT_NONE));
-  mw_state *state = open_script(device);
+  mw_state *state = open_with(device, SCRIPT);
   mw_strided_array array = matrix(pages + page - 8, 2, 2, (int64_t)page + 8, 4);
   array.flags = MW_READ_ONLY;
   mw_buffer *buffer = lend(state, array);
@@ -98,7 +92,7 @@ static void overlapping(void) {
       {4, 8, 0, "2 4 3 5"},
       {-8, 4, 0, "2 3 0 1"},
   };
-  mw_state *state = open_script("lua");
+  mw_state *state = open_with("lua", SCRIPT);
   int32_t data[] = {0, 1, 2, 3, 4, 5};
   for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
     mw_buffer *buffer = lend(state, matrix(data + 2, 2, 2, cases[i].down, cases[i].across));
@@ -118,7 +112,7 @@ static void overlapping(void) {
 }
 
 static void refusals(void) {
-  mw_state *state = open_script("cpu");
+  mw_state *state = open_with("cpu", SCRIPT);
   int32_t data[4] = {0};
   mw_strided_array good = matrix(data, 2, 2, 8, 4), wrong[10];
   for (int i = 0; i < 10; i++) wrong[i] = good;
@@ -174,7 +168,7 @@ static void refusals(void) {
 
 // Ranges that start and end inside elements, rows and planes, against the host's own indexing.
 static void copying(const char *device) {
-  mw_state *state = open_script(device);
+  mw_state *state = open_with(device, SCRIPT);
   // The source is packed records of a byte and an i32, so its elements are not even aligned.
   char records[2 * 3 * 5];
   for (size_t i = 0; i < 6; i++) memcpy(records + 5 * i + 1, &(int32_t){(int32_t)i}, 4);
@@ -231,7 +225,7 @@ static void count_deletion(struct DLManagedTensorVersioned *self) {
 }
 
 static void importing(void) {
-  mw_state *state = open_script("lua");
+  mw_state *state = open_with("lua", SCRIPT);
   int32_t data[] = {0, 1, 2, 3, 4, 5};
   int deletions = 0;
   int64_t shape[] = {2, 2, 1, 1, 1, 1, 1}, strides[] = {-1, 3, 0, 0, 0, 0, 0};
@@ -266,7 +260,7 @@ static void exporting(void) {
     const char *name;
     int code, bits;
   } types[] = {{"bool", 6, 8}, {"c64", 5, 64}, {"c128", 5, 128}, {"e4m3", 10, 8}, {"e5m2", 12, 8}};
-  mw_state *state = open_script("cpu");
+  mw_state *state = open_with("cpu", SCRIPT);
   struct DLManagedTensorVersioned *managed;
   for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
     char text[100];

@@ -45,7 +45,8 @@ local function outcome(steps)
   local values = start()
   for _, step in ipairs(steps) do
     for i = 0, LENGTH - 1 do
-      local to, from = step.to.first + i * step.to.step + 1, step.from.first + i * step.from.step + 1
+      local to = step.to.first + i * step.to.step + 1
+      local from = step.from.first + i * step.from.step + 1
       values[to] = values[to] * 3 + values[from]
     end
   end
@@ -55,7 +56,8 @@ end
 local function launch_all(steps, x, streams)
   local function view(run) return x:slice(run.first, LENGTH, run.step) end
   for n, step in ipairs(steps) do
-    mix:launch({grid = 1, block = LENGTH, stream = streams[n % 5 + 1]}, view(step.to), view(step.from))
+    local config = {grid = 1, block = LENGTH, stream = streams[n % 5 + 1]}
+    mix:launch(config, view(step.to), view(step.from))
   end
 end
 

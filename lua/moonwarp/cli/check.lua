@@ -141,7 +141,7 @@ local function list_gaps(found, completed)
   end
   local has_fused, elsewhere = native.fused()
   if elsewhere then
-    lines[#lines + 1] = ("unchecked: an expression or a copy ran on %s, not on sim"):format(elsewhere)
+    lines[#lines + 1] = "unchecked: an expression or a copy ran on " .. elsewhere .. ", not on sim"
   end
   if not completed then
     lines[#lines + 1] = "unchecked: the rest of the script, which stopped early"

@@ -56,8 +56,8 @@ end
 local WASTES = {
   {
     title = "coalescing",
-    -- Of what Moonwarp's own kernels waste, a script can mend only what its strides cause. The ragged
-    -- ends of rows cost less than that.
+    -- Of what Moonwarp's own kernels waste, a script can mend only what its strides cause. The
+    -- ragged ends of rows cost less than that.
     can_be_mended = function(c) return c.global_sectors >= 1.4 * c.ideal_sectors end,
     cost = function(c) return c.global_sectors - c.ideal_sectors end,
     text = function(c)
