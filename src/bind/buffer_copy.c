@@ -18,7 +18,8 @@ static void fill_by_kernel(lua_State *L, bind_state *state) {
 
 static int fill_buffer(lua_State *L) {
   bind_state *state = bind_get_state(L);
-  base_dtype dtype = bind_check_buffer(L, 1)->dtype;
+  const rt_view *view = bind_check_self(L);
+  base_dtype dtype = view->dtype;
   base_element element;
   bind_check_element(L, 2, dtype, &element);
   bind_optional_stream(L, 3);
@@ -28,7 +29,7 @@ static int fill_buffer(lua_State *L) {
   if (varies && param->kind == RT_ARG_FLOAT && base_dtypes[dtype].is_integer)
     bind_error(L, "a plan cannot fill a buffer of %s from a param that holds a float",
                base_dtypes[dtype].name);
-  const rt_view *view = bind_check_target(L, 1);
+  if (view->read_only || state->pending_count) bind_check_target(L, 1);
   base_error error;
   if (varies || view->layout != ABI_DENSE || base_dtype_part(dtype) != dtype)
     fill_by_kernel(L, state);

@@ -54,7 +54,8 @@ typedef struct {
 } fusion_operand;
 
 void fusion_start(fusion_draft *draft);
-// Whether a kernel should do no more than this: it would be slow to compile and short of registers.
+// Whether it is too much for one kernel, which would be slow to compile and short of registers; or
+// would keep too much memory alive until it ran.
 bool fusion_is_long(const fusion_draft *draft);
 
 // Adds the steps for an operand's value, and returns the last. A number is left as it is.

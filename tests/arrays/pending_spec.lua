@@ -147,6 +147,17 @@ support.each_device({"lua"}, function()
       assert.are.equal("i64 {125250,125251}", text(x))
     end)
 
+    it("lets go of many large inputs", function()
+      mw.use("cpu")
+      local function add_up(length)
+        return (launches(function()
+          local sum = 0
+          for _ = 1, 12 do sum = sum + mw.zeros("u8", length) end
+        end))
+      end
+      assert.are.same({"", "expression"}, {add_up(1 << 10), add_up(32 << 20)})
+    end)
+
     it("is kept once a third kernel needs it, unless it outgrows its inputs", function()
       local x = counting("i32", 3)
       local function use_often(z)
