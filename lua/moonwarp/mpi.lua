@@ -133,7 +133,7 @@ local function check_side(buffer, role, use, collective)
     local _ <close> = host.using(buffer.device)
     side.flat, side.target = mw.empty(buffer.dtype, count), writing and buffer or nil
     if use ~= "write" then side.flat:copy(buffer) end
-    count, on_host, address, bytes = checked(pcall(native.inspect, side.flat, writing))
+    on_host, address, bytes = select(2, checked(pcall(native.inspect, side.flat, writing)))
   else
     side.flat = buffer:reshape(count)
   end
