@@ -15,7 +15,7 @@ local node = require "moonwarp.node"
 ---@class moonwarp.mpi.Native
 ---@field version string
 ---@field join fun(): table
----@field inspect fun(b, writing: boolean): integer, boolean, integer, integer see `Side`
+---@field inspect fun(b, writing: boolean): integer the count of its elements
 ---@field agree fun(call: string) raises on every rank unless all give the same text
 ---@field collect fun(bytes: string): string every rank's, end to end
 ---@field needs_host fun(type: string, op: string): boolean
@@ -127,16 +127,16 @@ local function check_side(buffer, role, use, collective)
     if collective then agree("%s() into a read-only buffer", collective) end
     failure.raise(role .. " is read-only")
   end
-  local count, on_host, address, bytes = checked(pcall(native.inspect, buffer, writing))
+  local count = checked(pcall(native.inspect, buffer, writing))
   local side = setmetatable({stands_in = not fusion.is_dense(buffer)}, Side)
   if side.stands_in then
     local _ <close> = host.using(buffer.device)
     side.flat, side.target = mw.empty(buffer.dtype, count), writing and buffer or nil
     if use ~= "write" then side.flat:copy(buffer) end
-    on_host, address, bytes = select(2, checked(pcall(native.inspect, side.flat, writing)))
   else
     side.flat = buffer:reshape(count)
   end
+  local _, bytes, address, on_host = node.locate(side.flat)
   side.on_host, side.address, side.bytes = on_host, address, bytes
   return side
 end

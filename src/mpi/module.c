@@ -22,7 +22,6 @@ typedef struct {
   header holds;
   char *data;
   uint64_t bytes;
-  bool on_host;
   mw_buffer *handle; // keeps the memory, even from a finalizer that frees the buffer
 } span;
 
@@ -44,10 +43,8 @@ static span locate(lua_State *L, int index) {
   lua_call(L, 1, 4);
   lua_Integer type = lua_tointeger(L, -4), bytes = lua_tointeger(L, -3);
   char *data = (char *)lua_tointeger(L, -2); // NOLINT(performance-no-int-to-ptr)
-  span found = {.holds = {type, bytes / base_dtypes[type].size},
-                .data = data,
-                .bytes = (uint64_t)bytes,
-                .on_host = lua_toboolean(L, -1)};
+  span found = {
+      .holds = {type, bytes / base_dtypes[type].size}, .data = data, .bytes = (uint64_t)bytes};
   lua_pop(L, 4);
   return found;
 }
@@ -94,10 +91,7 @@ static int inspect(lua_State *L) {
   span buffer = take(L, 1, lua_toboolean(L, 2));
   mw_buffer_drop(buffer.handle);
   lua_pushinteger(L, buffer.holds.count);
-  lua_pushboolean(L, buffer.on_host);
-  lua_pushinteger(L, (lua_Integer)buffer.data);
-  lua_pushinteger(L, (lua_Integer)buffer.bytes);
-  return 4;
+  return 1;
 }
 
 static int agree(lua_State *L) {
