@@ -2,6 +2,7 @@
 -- counts to the result. Bins that are too many for that are counted in the result itself.
 local mw = require "moonwarp"
 local host = require "moonwarp.kernels.host"
+local Options = require "moonwarp.kernels.options"
 local Tiling = require "moonwarp.kernels.tiling"
 local unsigned = require "moonwarp.kernels.unsigned"
 
@@ -51,10 +52,12 @@ end
 ---@param bins integer
 ---@param lo number
 ---@param hi number
+---@param options? {out?: moonwarp.Buffer}
 ---@return moonwarp.Buffer
-return function(b, bins, lo, hi, ...)
-  host.refuse_extra("counts = K.histogram(b, bins, lo, hi)", 4, ...)
-  b = host.elements("histogram", 1, b)
+return function(b, bins, lo, hi, options, ...)
+  host.refuse_extra("K.histogram(b, bins, lo, hi [, options])", 5, ...)
+  host.current("histogram", 1, b)
+  if host.types[b.dtype].complex then host.refuse("histogram", 1, "buffer of real numbers", b) end
   if type(bins) ~= "number" or not math.tointeger(bins) or bins < 1 or bins > MOST_BINS then
     host.refuse("histogram", 2, "whole number of bins from 1 to 2^30-1", bins)
   end
@@ -64,12 +67,16 @@ return function(b, bins, lo, hi, ...)
   if step == math.huge or scale == math.huge or lo + step == lo or hi - step == hi then
     host.fail("f64 cannot divide the range from %.17g to %.17g into %d bins", lo, hi, bins)
   end
-  local out = mw.zeros("i64", bins)
-  if #b == 0 then return out end
+  options = Options.check("histogram", 5, options, "out")
+  b = host.elements("histogram", 1, b.dtype == "bool" and b:astype("u8") or b)
+  local out, close = Options.dense_output("histogram", options.out, "i64", {bins},
+    {converts = true, keeps_type = true, b})
+  out:fill(0)
+  if #b == 0 then return close() end
   local tiling, in_global, in_shared = kernel_for(b.dtype, host.on_processor())
   local kernel, shared = in_global, 0
   if bins <= MOST_SHARED_BINS then kernel, shared = in_shared, 4 * bins end
   local config = tiling:fill_device(kernel, shared, b, out, lo, hi, step, scale)
   kernel:launch(config, b, out, lo, hi, step, scale)
-  return out
+  return close()
 end

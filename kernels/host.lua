@@ -10,7 +10,11 @@ local host = {}
 ---@field size integer in bytes
 ---@field float boolean
 ---@field unsigned boolean
----@field work moonwarp.Type the type of 4 or 8 bytes that its arithmetic is done in
+---@field complex boolean
+---@field part moonwarp.Type of each part of a complex element, and otherwise its own
+---@field work moonwarp.Type the type that its arithmetic is done in, whose parts have 4 or 8 bytes
+---@field bits moonwarp.Type the unsigned type of its size, unless it is complex
+---@field zero number which changes no sum, as 0.0 would change -0.0
 
 ---@type table<string, moonwarp.kernels.TypeFacts>
 host.types = {}
@@ -21,8 +25,9 @@ host.precisions = {}
 
 for name, dtype in pairs(dtypes) do
   host.types[name] = {
-    size = dtype.size, float = dtype.is_float, unsigned = not dtype.is_signed,
-    work = (dtype.is_float and "f" or "i") .. (dtype.size == 8 and 64 or 32),
+    size = dtype.size, float = dtype.is_float, unsigned = not dtype.is_signed, part = dtype.part,
+    complex = dtype.is_complex, bits = "u" .. 8 * dtype.size, zero = dtype.is_float and -0.0 or 0,
+    work = dtype.is_complex and name or (dtype.is_float and "f" or "i") .. (dtype.size == 8 and 64 or 32),
   }
   if dtype.is_float and dtype.size < 8 then host.precisions[name] = dtype.fraction_bits + 1 end
 end
@@ -87,6 +92,19 @@ function host.pack(...)
   return list
 end
 
+---Whether a value is a table with no keys but 1, 2 and so on.
+---@param value any
+---@return boolean
+function host.is_list(value)
+  if type(value) ~= "table" then return false end
+  local count = 0
+  for _ in pairs(value) do count = count + 1 end
+  for key in pairs(value) do
+    if math.type(key) ~= "integer" or key < 1 or key > count then return false end
+  end
+  return true
+end
+
 ---A buffer's type and shape, as in "f32[2][3]".
 ---@param b moonwarp.Buffer
 ---@return string
@@ -122,7 +140,28 @@ function host.current(name, position, b)
   end
 end
 
----The same, and gives its elements on one axis. Those of a view with gaps are a copy.
+---The same for a method's argument, which must be on the device of the method's buffer.
+---@param name string
+---@param position integer
+---@param b any
+---@param device moonwarp.Device
+function host.beside(name, position, b, device)
+  host.buffer(name, position, b)
+  if b.device ~= device then
+    host.fail("bad argument #%d to '%s' (the buffers are on %s and %s; move one with :to)", position,
+      name, device.name, b.device.name)
+  end
+end
+
+---Refuses a call that would read its result on the host, if a plan is being recorded.
+---@param name string
+function host.refuse_in_plan(name)
+  if fusion.is_recording() then
+    host.fail("cannot read a buffer on the host while a plan is being recorded; give '%s' {out = buffer}", name)
+  end
+end
+
+---The same as `current`, and gives its elements on one axis. Those of a view with gaps are a copy.
 ---@param name string
 ---@param position integer
 ---@param b any
@@ -130,6 +169,14 @@ end
 function host.elements(name, position, b)
   host.current(name, position, b)
   return b:contiguous():reshape(host.count(b.shape))
+end
+
+---A buffer as it is if it has the type, and otherwise converted.
+---@param b moonwarp.Buffer
+---@param type moonwarp.Type
+---@return moonwarp.Buffer
+function host.as(b, type)
+  return b.dtype == type and b or b:astype(type)
 end
 
 ---Whether two buffers may share a byte.

@@ -78,6 +78,17 @@ function M.axis(name, b, given)
   return axis % rank
 end
 
+---The axis that the options give, or else the usual one, if there is one.
+---@param name string
+---@param b moonwarp.Buffer
+---@param options table
+---@param usual? integer
+---@return any
+function M.axis_or(name, b, options, usual)
+  if options.axis == nil then return usual and usual % #b.shape end
+  return M.axis(name, b, options.axis)
+end
+
 ---@param name string
 ---@param given any
 ---@return moonwarp.Type
@@ -88,7 +99,10 @@ function M.type(name, given)
   return given
 end
 
-local function kind_of(type)
+---0 for bool, 1 for an integer, 2 for a float and 3 for a complex type.
+---@param type moonwarp.Type
+---@return integer
+function M.kind_of(type)
   local facts = dtypes[type]
   return facts.is_complex and 3 or facts.is_float and 2 or facts.is_integer and 1 or 0
 end
@@ -113,7 +127,7 @@ function M.output(name, out, type, shape, converts)
   local wanted, own, count = table.concat(shape, "]["), out.shape, host.count(shape)
   local same_shape = table.concat(own, "][") == wanted
   local fits = same_shape or (host.count(own) == count and (#own == 1 or count == 1))
-  if not fits or not (out.dtype == type or converts and kind_of(out.dtype) >= kind_of(type)) then
+  if not fits or not (out.dtype == type or converts and M.kind_of(out.dtype) >= M.kind_of(type)) then
     host.fail("cannot store the result of '%s', %s[%s], in %s: the %s differ", name, type, wanted,
       host.spell(out), fits and "types" or "shapes")
   end
@@ -121,23 +135,29 @@ function M.output(name, out, type, shape, converts)
   return same_shape and out or out:reshape(shape)
 end
 
+---@class moonwarp.kernels.OutputRules
+---@field converts? boolean `out` may have another type
+---@field keeps_type? boolean the buffer to fill has `type` even so, and is converted afterwards
+---@field [integer] moonwarp.Buffer the inputs that it must not overlap
+
 ---The same for code that needs a dense result, apart from its inputs. It gives such a buffer, and a
 ---function to call when that is filled, which returns the result.
 ---@param name string
 ---@param out any
 ---@param type moonwarp.Type
 ---@param shape integer[]
----@param how? {converts?: boolean, [integer]: moonwarp.Buffer} and the inputs that it must not overlap
+---@param how? moonwarp.kernels.OutputRules
 ---@return moonwarp.Buffer, fun(): moonwarp.Buffer
 function M.dense_output(name, out, type, shape, how)
   how = how or {}
   local target = M.output(name, out, type, shape, how.converts)
-  local is_fit = fusion.is_dense(target)
+  if not how.keeps_type then type = target.dtype end
+  local is_fit = fusion.is_dense(target) and target.dtype == type
   for _, input in ipairs(how) do is_fit = is_fit and not host.overlap(input, target) end
   if is_fit then return target, function() return out or target end end
-  local staged = mw.empty(target.dtype, shape)
+  local staged = mw.empty(type, shape)
   return staged, function()
-    target:copy(staged)
+    target:copy(host.as(staged, target.dtype))
     staged:free()
     return out
   end

@@ -90,6 +90,9 @@ function Generator:normal(dtype, extra)
   return radius * mw.cos(2 * math.pi * self:uniform(dtype))
 end
 
+-- Required here, so that the lines above keep their numbers.
+local Options = require "moonwarp.kernels.options"
+
 -- A thread makes 16 bytes, from one counter or several.
 local kernel_for = host.memoize(function(dtype)
   local size, precision = host.types[dtype].size, PRECISION[dtype]
@@ -105,6 +108,8 @@ local kernel_for = host.memoize(function(dtype)
           values[i] = double(words[2 * i + 1], words[2 * i + 2])
         elseif size == 8 then
           values[i] = words[2 * i + 2] << 32 | words[2 * i + 1]
+        elseif dtype == "bool" then
+          values[4 * counter + i] = words[i + 1] & 1 == 1
         else
           values[4 * counter + i] = precision and fraction(words[i + 1], precision) or words[i + 1]
         end
@@ -114,41 +119,44 @@ local kernel_for = host.memoize(function(dtype)
   end, {name = "K.random"}), tiling
 end)
 
-local USAGE = "out = K.random(type, seed, d0, ...)"
+local USAGE = "K.random(type, seed, d0, ... [, options])"
 
-local function is_list(value)
-  if type(value) ~= "table" then return false end
-  for key in pairs(value) do
-    if math.type(key) ~= "integer" then return false end
+-- The shape and the options, from the arguments after the seed.
+local function read_shape(...)
+  local lengths = host.pack(...)
+  local is_shape = lengths.n == 1 and host.is_list(lengths[1])
+  local options = is_shape and {} or Options.pop("random", lengths, 2, "out")
+  if host.is_list(lengths[1]) then
+    host.refuse_extra(USAGE, 3, table.unpack(lengths, 2, lengths.n))
+    return lengths[1], options
   end
-  return true
+  for i = 1, lengths.n do
+    if type(lengths[i]) ~= "number" then
+      host.fail("bad argument #%d to 'random' (length expected, got %s; write %s)", i + 2,
+        host.kind(lengths[i]), USAGE)
+    end
+  end
+  if lengths.n == 0 and host.kind(options.out) == "buffer" then return options.out.shape, options end
+  return lengths, options
 end
 
 ---@param dtype moonwarp.Type
 ---@param seed integer|moonwarp.Param
----@param ... integer|integer[]
+---@param ... integer|integer[]|{out?: moonwarp.Buffer}
 ---@return moonwarp.Buffer
 function random.random(dtype, seed, ...)
   if not host.types[dtype] then host.refuse("random", 1, 'type such as "f32"', dtype) end
   if type(seed) == "number" then seed = math.tointeger(seed) or seed end
   local value = host.kind(seed) == "param" and (seed --[[@as moonwarp.Param]]):get() or seed
   if math.type(value) ~= "integer" then host.refuse("random", 2, "integer seed", value) end
-  local lengths = host.pack(...)
-  if is_list(lengths[1]) then host.refuse_extra(USAGE, 3, select(2, ...)) end
-  for i = 1, lengths.n do
-    local is_shape = i == 1 and is_list(lengths[1])
-    if type(lengths[i]) ~= "number" and not is_shape then
-      host.fail("bad argument #%d to 'random' (length expected, got %s; write %s)", i + 2,
-        host.kind(lengths[i]), USAGE)
-    end
-  end
-  local out = mw.empty(dtype, table.unpack(lengths, 1, lengths.n))
-  local elements = host.elements("random", 1, out)
+  local shape, options = read_shape(...)
+  local out, close = Options.dense_output("random", options.out, dtype, shape)
+  local elements = host.elements("random", 1, out):reinterpret(host.types[dtype].part)
   if #elements > 0 then
-    local kernel, tiling = kernel_for(dtype)
+    local kernel, tiling = kernel_for(elements.dtype)
     kernel:launch(tiling:cover(#elements), elements, seed)
   end
-  return out
+  return close()
 end
 
 return random

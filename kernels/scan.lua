@@ -1,10 +1,15 @@
--- K.scan: running sums in a single pass, by Merrill and Garland's "decoupled look-back".
+-- K.scan. Many lines are left to lines.lua. One takes a single pass, by Merrill and Garland's
+-- "decoupled look-back".
 --
 -- A block scans its tile in registers and posts the tile's sum. To learn the sum of all that came
 -- before, it reads earlier tiles' posts, nearest first, until one says that it includes everything
 -- before it. Then the block posts such a sum of its own.
 local mw = require "moonwarp"
+local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
+local axes = require "moonwarp.kernels.axes"
 local host = require "moonwarp.kernels.host"
+local lines = require "moonwarp.kernels.lines"
+local Options = require "moonwarp.kernels.options"
 local Tiling = require "moonwarp.kernels.tiling"
 
 local scan = {}
@@ -67,10 +72,9 @@ function scan.protocol(dtype, lanes)
     INCLUSIVE = INCLUSIVE}
 end
 
-local kernel_for = host.memoize(function(dtype, on_processor)
+local kernel_for = host.memoize(function(dtype, exclusive, on_processor)
   local facts = host.types[dtype]
-  -- Unlike 0.0, adding -0.0 changes no float.
-  local work, cast, zero = facts.work, mw[facts.work], facts.float and -0.0 or 0
+  local work, cast, zero = facts.work, mw[facts.work], facts.zero
   -- Tiles are large, as the look-back limits how many can finish in a given time.
   local tiling = Tiling.new(on_processor and {threads = 1, rounds = 4000}
     or {threads = 256, team = 32, width = 16 // facts.size, rounds = math.min(2 * facts.size, 8)})
@@ -85,8 +89,11 @@ local kernel_for = host.memoize(function(dtype, on_processor)
         slots[first + e] = slots[first + e - 1] + slots[first + e]
       end
       local before, total = tiling:scan_team(slots[last], zero, cast)
+      local earlier = 0
       for e = mw.unroll(0), tiling.width - 1 do
-        slots[first + e] = running + before + slots[first + e]
+        local own = slots[first + e]
+        slots[first + e] = running + before + (exclusive and earlier or own)
+        earlier = own
       end
       running = cast(running + total)
     end
@@ -112,22 +119,67 @@ local kernel_for = host.memoize(function(dtype, on_processor)
   end, {name = "K.scan", max_registers = 64}), tiling, protocol.words
 end)
 
----@param b moonwarp.Buffer
----@return moonwarp.Buffer
-function scan.scan(b, ...)
-  host.refuse_extra("out = K.scan(b)", 1, ...)
-  local from = host.elements("scan", 1, b)
-  local out = mw.empty(b.dtype, b.shape)
-  if #from == 0 then return out end
-  local kernel, tiling, words = kernel_for(b.dtype, host.on_processor())
+local function scan_line(from, out, exclusive)
+  local kernel, tiling, words = kernel_for(from.dtype, exclusive, host.on_processor())
   local config = tiling:cover(#from)
   -- One fill clears the counter and the posts. The last tile posts nothing, and a lone tile needs
   -- no counter. That has a 32-byte sector to itself, away from the polling.
   local counter_size = config.grid > 1 and 4 or 0
   local scratch <close> = mw.zeros("i64", counter_size + (config.grid - 1) * words)
-  kernel:launch(config, from, out:reshape(#from), scratch:slice(0, counter_size),
+  kernel:launch(config, from, out, scratch:slice(0, counter_size),
     scratch:slice(counter_size):reshape(config.grid - 1, words))
-  return out
+end
+
+---Stores running sums, which are made in the type of `out`.
+---@param out moonwarp.Buffer dense, with the shape of `b`. It is `b`, or is apart from it
+---@param b moonwarp.Buffer
+---@param axis? integer with none, all the elements are one line
+---@param exclusive boolean
+function scan.into(out, b, axis, exclusive)
+  if host.count(b.shape) == 0 then return end
+  -- What needs a copy is copied to `out`, and summed there.
+  if b.dtype ~= out.dtype or not fusion.is_dense(b) then b = out:copy(host.as(b, out.dtype)) end
+  local from, to = axes.around(b, axis), axes.around(out, axis)
+  if host.types[out.dtype].complex then -- each part makes a line of its own
+    local part = host.types[out.dtype].part
+    from, to = from:reinterpret(part), to:reinterpret(part)
+  end
+  if #from == 1 and from:dim(2) == 1 then
+    scan_line(from:reshape(-1), to:reshape(-1), exclusive)
+  else
+    lines.scan(from, to, exclusive)
+  end
+end
+
+---@class moonwarp.kernels.ScanOptions
+---@field axis? integer
+---@field out? moonwarp.Buffer
+---@field exclusive? boolean
+
+---Running sums for checked options, in a result of this type and shape unless they have an `out`.
+---@param name string
+---@param b moonwarp.Buffer
+---@param options moonwarp.kernels.ScanOptions
+---@param type moonwarp.Type
+---@param shape integer[]
+---@return moonwarp.Buffer
+function scan.run(name, b, options, type, shape)
+  local axis, exclusive = Options.axis_or(name, b, options), Options.flag(name, options, "exclusive")
+  local out, close = Options.dense_output(name, options.out, type, shape,
+    {converts = true, b ~= options.out and b or nil})
+  scan.into(out:reshape(b.shape), b, axis, exclusive)
+  return close()
+end
+
+---@param b moonwarp.Buffer
+---@param axis? integer|moonwarp.kernels.ScanOptions
+---@param options? moonwarp.kernels.ScanOptions
+---@return moonwarp.Buffer
+function scan.scan(b, axis, options, ...)
+  host.refuse_extra("K.scan(b [, axis] [, options])", 3, ...)
+  host.current("scan", 1, b)
+  options = Options.with_axis("scan", 2, axis, options, "out", "exclusive")
+  return scan.run("scan", b, options, b.dtype == "bool" and "i64" or b.dtype, b.shape)
 end
 
 return scan

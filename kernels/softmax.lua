@@ -1,7 +1,9 @@
 -- K.softmax: a team of threads for each row finds its largest element, adds up the exponentials
 -- of the differences from that, which cannot overflow, and divides by their sum.
 local mw = require "moonwarp"
+local axes = require "moonwarp.kernels.axes"
 local host = require "moonwarp.kernels.host"
+local Options = require "moonwarp.kernels.options"
 
 local BLOCK, LARGEST_BLOCK = 128, 1024
 local SLOTS = 8 -- the elements of a row that a thread keeps in registers
@@ -67,16 +69,26 @@ local function team_for(columns)
 end
 
 ---@param m moonwarp.Buffer
+---@param axis? integer|{axis?: integer, out?: moonwarp.Buffer}
+---@param options? {axis?: integer, out?: moonwarp.Buffer}
 ---@return moonwarp.Buffer
-return function(m, ...)
-  host.refuse_extra("out = K.softmax(m)", 1, ...)
-  local count = #host.elements("softmax", 1, m)
+return function(m, axis, options, ...)
+  host.refuse_extra("K.softmax(m [, axis] [, options])", 3, ...)
+  host.current("softmax", 1, m)
   if not host.types[m.dtype].float then host.refuse("softmax", 1, "buffer of floats", m) end
-  local out, columns = mw.empty(m.dtype, m.shape), m:dim(#m.shape - 1)
-  if count == 0 then return out end
-  local rows, team, slots = count // columns, team_for(columns)
+  options = Options.with_axis("softmax", 2, axis, options, "out")
+  local along, shape = Options.axis_or("softmax", m, options, -1), m.shape
+  local out = Options.output("softmax", options.out, m.dtype, shape, true)
+  if host.count(shape) == 0 then return options.out or out end
+  -- Another axis is made the last by a transposed copy, each way.
+  local last, columns = #shape - 1, shape[along + 1]
+  local from = axes.swap(m, along, last):contiguous()
+  local to, close = Options.dense_output("softmax", axes.swap(out, along, last), out.dtype, from.shape,
+    {from ~= out and from or nil})
+  local rows, team, slots = host.count(shape) // columns, team_for(columns)
   local kernel, block = kernel_for(m.dtype, team, slots)
-  kernel:launch({grid = host.pieces(rows, block // team), block = block}, m:reshape(rows, columns),
-    out:reshape(rows, columns))
-  return out
+  kernel:launch({grid = host.pieces(rows, block // team), block = block}, from:reshape(rows, columns),
+    to:reshape(rows, columns))
+  close()
+  return options.out or out
 end

@@ -1,250 +1,106 @@
--- K.sort: a radix sort, a byte at a time from the lowest, after Adinets and Merrill's "Onesweep".
---
--- One kernel first counts every byte's digits. Then each pass reads and writes the keys once: a
--- block sorts its tile by digit in shared memory, learns by looking back (see scan.lua) where each
--- digit's run belongs, and writes the runs out.
-local mw = require "moonwarp"
+-- K.sort. One dense row, with at most one payload like it, goes straight to the radix sort. For
+-- anything else the keys' order is found first, and then each buffer is gathered in that order.
+local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
+local axes = require "moonwarp.kernels.axes"
+local gather = require "moonwarp.kernels.gather"
 local host = require "moonwarp.kernels.host"
-local PAUSE = require("moonwarp.kernels.scan").PAUSE
-local Tiling = require "moonwarp.kernels.tiling"
+local Options = require "moonwarp.kernels.options"
+local order = require "moonwarp.kernels.order"
+local radix = require "moonwarp.kernels.radix"
 
-local sort = {}
-
-local DIGITS = 256
--- The low two bits of a post. The rest counts a digit's keys in one tile, or says where they end.
-local EMPTY, OWN, END = 0, 1, 2
-
-local MAGNITUDES = {
-  -- Scaling gives an f32 the exponent of the f16, subnormal or not.
-  f16 = function(x) return mw.min(mw.float_bits(x * 0x1p-112) >> 13, 0x7c00) end,
-  bf16 = function(x) return mw.float_bits(x) >> 16 end,
-  f32 = mw.float_bits,
-  f64 = mw.float_bits64,
-}
-
--- A function from keys to unsigned integers in the same order, and a key that sorts last.
-local function ordering(dtype)
-  local facts, magnitude = host.types[dtype], MAGNITUDES[dtype]
-  local middle, all = 1 << 8 * facts.size - 1, -1 >> 64 - 8 * facts.size
-  if facts.unsigned then return mw[dtype], all end
-  if not facts.float then return function(key) return (key ~ middle) & all end, middle - 1 end
-  return function(key)
-    local distance = magnitude(mw.abs(key))
-    if key ~= key then return all end
-    return (key < 0 and middle - distance or middle + distance) & all
-  end, 0 / 0
+local function is_plain_row(b)
+  return #b.shape == 1 and fusion.is_dense(b) and not host.types[b.dtype].complex
 end
 
-local counter_for = host.memoize(function(dtype, on_processor)
-  local passes, ordinal = host.types[dtype].size, ordering(dtype)
-  local tiling = Tiling.new(on_processor and {threads = 1, rounds = 2048}
-    or {threads = 256, width = 16 // passes, rounds = math.min(passes, 2)})
-
-  return mw.kernel(function(keys, totals)
-    local counts = mw.shared("u32", passes * DIGITS)
-    for i = tiling:thread(), #counts - 1, tiling.threads do counts[i] = 0 end
-    tiling:sync()
-    tiling:each(keys, function(key)
-      for pass = mw.unroll(0), passes - 1 do
-        mw.atomic_add(counts, pass * DIGITS + (ordinal(key) >> 8 * pass) % DIGITS, 1)
-      end
-    end)
-    tiling:sync()
-    for i = tiling:thread(), #counts - 1, tiling.threads do mw.atomic_add(totals, i, counts[i]) end
-  end, {name = "K.sort: count"}), tiling
-end)
-
----Where a tile's keys with this digit start in the output, from earlier tiles' posts. The first
----tile posts only its END, so the search stops there at the latest.
----@param posts moonwarp.Buffer
----@param tile integer
----@param digit integer
----@return integer
-function sort.look_back(posts, tile, digit)
-  local start = 0
-  repeat
-    local post = mw.atomic_load_relaxed(posts[tile - 1], digit)
-    start = start + (post >> 2)
-    if post & 3 == EMPTY then mw.nanosleep(PAUSE) else tile = tile - 1 end
-  until post & 3 == END
-  return start
+---@param buffers moonwarp.Buffer[] the keys, which are not empty, and then the payloads
+---@param axis integer
+---@param descending boolean
+local function sort_in_place(buffers, axis, descending)
+  local keys, values = buffers[1], buffers[2]
+  local is_direct = #buffers <= 2 and is_plain_row(keys) and radix.takes(keys.dtype)
+    and (not values or is_plain_row(values))
+  if is_direct then return radix.sort(keys, values and axes.bits(values), descending) end
+  local last, count = #keys.shape - 1, host.count(keys.shape)
+  local places <close> = order.places(axes.swap(keys, axis, last), descending)
+  for _, b in ipairs(buffers) do
+    local rows = axes.swap(b, axis, last)
+    local unsorted <close> = rows:to(rows.device)
+    local sorted, close = Options.dense_output("sort", rows, rows.dtype, rows.shape)
+    gather(sorted, unsorted:reshape(1, count, host.count(rows.shape) // count), places:reshape(count))
+    close()
+  end
 end
 
--- The lanes of the warp that have the same digit.
-local function peers_of(digit)
-  local peers = 0xffffffff
-  for bit = mw.unroll(0), 7 do
-    local own = mw.i32(digit << 31 - bit) // (1 << 31) -- the bit, repeated in every place
-    peers = peers & ~(mw.warp_ballot(own ~= 0) ~ own)
-  end
-  return peers
-end
-
--- `value_type` is false if there are no values. `index` is the type of the offsets into the output.
-local pass_for = host.memoize(function(key_type, value_type, index, on_processor)
-  local passes, ordinal, last_key = host.types[key_type].size, ordering(key_type)
-  -- As many keys as fit the registers, and with their values 36 KiB of shared memory.
-  local rounds = math.min(20, 144 // (passes + (value_type and host.types[value_type].size or 0)))
-  local tiling = Tiling.new(on_processor and {threads = 1, rounds = 256 * rounds}
-    or {threads = DIGITS, team = 32, rounds = rounds})
-
-  local function digit_of(key, pass) return (ordinal(key) >> pass % passes * 8) % DIGITS end
-
-  -- How many of the team's keys so far have this digit. `counts` is the team's own.
-  local function rank_in_team(counts, digit, lane)
-    local earlier = counts[digit]
-    if tiling.team == 1 then
-      counts[digit] = earlier + 1
-      return earlier
-    end
-    local peers = peers_of(digit)
-    mw.sync_warp()
-    counts[digit] = earlier + mw.popcount(peers)
-    mw.sync_warp()
-    return earlier + mw.popcount(peers & (1 << lane) - 1)
-  end
-
-  -- Calls `visit(digit, before)` with the sum of `count(d)` over all lower digits d.
-  local function scan_digits(count, dtype, visit)
-    local totals, cast, running = mw.shared(dtype, tiling.teams), mw[dtype], 0
-    for digit = tiling:thread(), DIGITS - 1, tiling.threads do
-      local in_team, team_total = tiling:scan_team(cast(count(digit)), 0, cast)
-      local in_block, total = tiling:scan_teams(team_total, 0, cast, totals)
-      visit(digit, running + in_block + in_team)
-      running = running + total
-    end
-  end
-
-  return mw.kernel(function(pass, totals, counter, posts, keys, keys_out, values, values_out)
-    local counts = mw.shared("u32", tiling.teams, DIGITS)
-    local sizes, moves = mw.shared("u32", DIGITS), mw.shared(index, DIGITS)
-    local sorted_keys = mw.shared(key_type, tiling.size)
-    local sorted_values = value_type and mw.shared(value_type, tiling.size)
-    local own_keys, ranks = mw.array(key_type, tiling.slots), mw.array("u32", tiling.slots)
-    local thread, team, lane = tiling:thread(), tiling:place()
-    for digit = lane, DIGITS - 1, tiling.team do counts[team][digit] = 0 end
-    local tile = tiling:claim(counter)
-
-    -- Rank each key among its team's. The digit rides along in the rank's low byte.
-    tiling:read(keys, tile, own_keys, last_key)
-    for slot = tiling.unroll(0), tiling.slots - 1 do
-      local digit = digit_of(own_keys[slot], pass)
-      ranks[slot] = rank_in_team(counts[team], digit, lane) * DIGITS + digit
-    end
-    tiling:sync()
-
-    -- Post the tile's counts, and turn each team's into where its keys start in the sorted tile.
-    scan_digits(function(digit)
-      local size = 0
-      for other = mw.unroll(0), tiling.teams - 1 do size = size + counts[other][digit] end
-      if tile > 0 and tile < #posts then mw.atomic_exch(posts[tile], digit, size << 2 | OWN) end
-      sizes[digit] = size
-      return size
-    end, "u32", function(digit, start)
-      moves[digit] = -start
-      for other = mw.unroll(0), tiling.teams - 1 do
-        counts[other][digit], start = start, start + counts[other][digit]
-      end
-    end)
-    tiling:sync()
-
-    for slot = tiling.unroll(0), tiling.slots - 1 do
-      ranks[slot] = counts[team][ranks[slot] % DIGITS] + ranks[slot] // DIGITS
-      sorted_keys[ranks[slot]] = own_keys[slot]
-    end
-    if value_type then
-      local own_values = mw.array(value_type, tiling.slots)
-      tiling:read(values, tile, own_values, 0)
-      for slot = tiling.unroll(0), tiling.slots - 1 do
-        sorted_values[ranks[slot]] = own_values[slot]
+local function check_shapes(buffers)
+  local keys = buffers[1]
+  for n = 2, #buffers do
+    local own = buffers[n].shape
+    for axis, length in ipairs(keys.shape) do
+      if own[axis] ~= length then
+        host.fail("cannot sort keys %s with values %s: their shapes differ", host.spell(keys),
+          host.spell(buffers[n]))
       end
     end
-
-    -- Find how far each digit's run moves, from the sorted tile to the output. The first tile
-    -- starts from the counts of all the keys, which are its own if it is the only one.
-    scan_digits(function(digit)
-      return tile > 0 and 0 or #posts > 0 and totals[digit] or sizes[digit]
-    end, index, function(digit, start)
-      if tile > 0 then start = sort.look_back(posts, tile, digit) end
-      if tile < #posts then mw.atomic_exch(posts[tile], digit, start + sizes[digit] << 2 | END) end
-      moves[digit] = moves[digit] + start
-    end)
-    tiling:sync()
-
-    local function write(i)
-      local key = sorted_keys[i]
-      local place = mw[index](i + moves[digit_of(key, pass)])
-      keys_out[place] = key
-      if value_type then values_out[place] = sorted_values[i] end
-    end
-    if tiling:is_whole(keys, tile) then
-      for round = tiling.unroll(0), tiling.rounds - 1 do write(round * tiling.threads + thread) end
-    else
-      for i = thread, #keys - tile * tiling.size - 1, tiling.threads do write(i) end
-    end
-  end, {name = "K.sort: pass", max_registers = 80}), tiling
-end)
-
----Sorts buffers that have been checked.
----@param keys moonwarp.Buffer
----@param values moonwarp.Buffer|false
----@param wide boolean whether to count in 64 bits, as 2^30 keys need
-function sort.run(keys, values, wide)
-  local passes, on_processor = host.types[keys.dtype].size, host.on_processor()
-  local kernel, tiling = pass_for(keys.dtype, values and values.dtype, wide and "i64" or "i32",
-    on_processor)
-  local config = tiling:cover(#keys)
-
-  -- One fill clears the digits' totals, and each pass's counter and posts. The last tile posts
-  -- nothing, and a lone tile needs none of this. Counters are spaced to keep the rest aligned.
-  local rows, counter_size = config.grid > 1 and 1 or 0, 8
-  local posted = (config.grid - 1) * DIGITS
-  local scratch <close> = mw.zeros(wide and "i64" or "u32",
-    rows * passes * (DIGITS + counter_size + posted))
-  local totals = scratch:slice(0, rows * passes * DIGITS)
-  local states = scratch:slice(#totals):reshape(passes, rows * counter_size + posted)
-  if config.grid > 1 then
-    local counter, counting = counter_for(keys.dtype, on_processor)
-    counter:launch(counting:fill_device(counter, 0, keys, totals), keys, totals)
-  end
-
-  local spare_keys <close> = mw.empty(keys.dtype, #keys)
-  local spare_values <close> = values and mw.empty(values.dtype, #values)
-  local from, to = {keys, values}, {spare_keys, spare_values}
-  for pass = 0, passes - 1 do
-    local posts = states[pass]:slice(0, posted):reshape(config.grid - 1, DIGITS)
-    kernel:launch(config, pass, totals:slice(rows * pass * DIGITS, rows * DIGITS),
-      states[pass]:slice(posted), posts, from[1], to[1], from[2], to[2])
-    from, to = to, from
-  end
-  if passes % 2 == 1 then
-    keys:copy(spare_keys)
-    if values and spare_values then values:copy(spare_values) end
   end
 end
 
-local USAGE = "K.sort(keys) or K.sort(keys, values), with buffers"
-
----@param keys moonwarp.Buffer
----@param values? moonwarp.Buffer
----@return moonwarp.Buffer keys, moonwarp.Buffer? values
-function sort.sort(keys, values, ...)
-  if type(values) == "table" then host.refuse_extra(USAGE, 1, values) end
-  host.refuse_extra(USAGE, 2, ...)
-  host.elements("sort", 1, keys)
-  if #keys.shape > 1 then host.refuse("sort", 1, "buffer with one axis", keys) end
-  if values ~= nil then
-    host.elements("sort", 2, values)
-    if #values.shape > 1 or #values ~= #keys then
-      host.fail("cannot sort keys %s with values %s: their shapes differ", host.spell(keys),
-        host.spell(values))
-    elseif host.overlap(keys, values) then
-      host.fail("cannot sort keys %s with values %s: they overlap", host.spell(keys),
-        host.spell(values))
+local function check_targets(buffers)
+  for n, b in ipairs(buffers) do
+    if fusion.is_read_only(b) then
+      host.fail("bad argument #%d to 'sort' (the buffer is read-only; give it {out = buffer})", n)
+    end
+    for earlier = 1, n - 1 do
+      if host.overlap(buffers[earlier], b) then
+        host.fail("cannot sort %s %s with values %s: they overlap", earlier == 1 and "keys" or "values",
+          host.spell(buffers[earlier]), host.spell(b))
+      end
     end
   end
-  if #keys > 1 then sort.run(keys, values or false, #keys >= 1 << 30) end
-  return keys, values
 end
 
-return sort
+-- Copies each buffer to its `out`, once all of those are checked. Gives them in the buffers' shapes.
+local function copy_to_outputs(buffers, outs)
+  if not host.is_list(outs) or #outs ~= #buffers then
+    host.fail("the option 'out' of 'sort' must list %d buffer%s: one for the keys, and one for each " ..
+      "payload", #buffers, #buffers == 1 and "" or "s")
+  end
+  local targets = {}
+  for n, b in ipairs(buffers) do
+    targets[n] = Options.output("sort", outs[n], b.dtype, b.shape)
+    for other = 1, #buffers do
+      if other ~= n and host.overlap(targets[n], buffers[other])
+        or other < n and host.overlap(targets[n], targets[other]) then
+        host.fail("buffer %d in the option 'out' of 'sort' overlaps another that is sorted", n)
+      end
+    end
+  end
+  for n, b in ipairs(buffers) do targets[n]:copy(b) end
+  return targets
+end
+
+---@param ... any the keys, any payloads, and then perhaps an axis and options
+---@return moonwarp.Buffer ...
+return function(...)
+  local buffers = host.pack(...)
+  local given, axis = host.kind(buffers[buffers.n]) == "table" and buffers.n > 1 and buffers[buffers.n], nil
+  local count = buffers.n - (given and 1 or 0)
+  if count > 1 and type(buffers[count]) == "number" then axis, count = buffers[count], count - 1 end
+  -- A nil may stand for a payload or an axis that is not given.
+  while count > 1 and buffers[count] == nil do count = count - 1 end
+  for n = 1, math.max(count, 1) do host.current("sort", n, buffers[n]) end
+  buffers = table.move(buffers, 1, count, 1, {})
+  local options = Options.with_axis("sort", count + 1, axis, given or nil, "descending", "out")
+  local keys, descending = buffers[1], Options.flag("sort", options, "descending")
+  axis = Options.axis_or("sort", keys, options, -1)
+  order.check("sort", keys)
+  check_shapes(buffers)
+  local results, targets = buffers, buffers
+  if options.out == nil then
+    check_targets(buffers)
+  else
+    results = host.kind(options.out) == "table" and options.out or {options.out}
+    targets = copy_to_outputs(buffers, results)
+  end
+  if keys:dim(axis) > 1 and host.count(keys.shape) > 0 then sort_in_place(targets, axis, descending) end
+  return table.unpack(results, 1, math.max(count, 2))
+end

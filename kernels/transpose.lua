@@ -1,7 +1,10 @@
 -- K.transpose: a block reads a square by rows into shared memory and writes its columns out as
 -- rows, so both the loads and the stores are coalesced.
 local mw = require "moonwarp"
+local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
+local axes = require "moonwarp.kernels.axes"
 local host = require "moonwarp.kernels.host"
+local Options = require "moonwarp.kernels.options"
 
 local SIDE = 64
 
@@ -33,16 +36,23 @@ local kernel_for = host.memoize(function(dtype, on_processor)
 end)
 
 ---@param m moonwarp.Buffer
+---@param options? {out?: moonwarp.Buffer}
 ---@return moonwarp.Buffer
-return function(m, ...)
-  host.refuse_extra("out = K.transpose(m)", 1, ...)
-  local elements = host.elements("transpose", 1, m)
+return function(m, options, ...)
+  host.refuse_extra("K.transpose(m [, options])", 2, ...)
+  host.current("transpose", 1, m)
   if #m.shape ~= 2 then host.refuse("transpose", 1, "buffer with two axes", m) end
+  options = Options.check("transpose", 2, options, "out")
   local rows, columns = m:dim(0), m:dim(1)
-  local out = mw.empty(m.dtype, columns, rows)
-  if rows <= 1 or columns <= 1 then return out:copy(elements) end
-  local kernel, block = kernel_for(m.dtype, host.on_processor())
-  kernel:launch({grid = host.pieces(rows, SIDE) * host.pieces(columns, SIDE), block = block}, m,
-    out)
-  return out
+  local out = Options.output("transpose", options.out, m.dtype, {columns, rows}, true)
+  local is_plain = rows > 1 and columns > 1 and out.dtype == m.dtype and not host.types[m.dtype].complex
+    and fusion.is_dense(m) and fusion.is_dense(out) and not host.overlap(m, out)
+  if is_plain then
+    local kernel, block = kernel_for(host.types[m.dtype].bits, host.on_processor())
+    kernel:launch({grid = host.pieces(rows, SIDE) * host.pieces(columns, SIDE), block = block},
+      axes.bits(m), axes.bits(out))
+  else
+    out:copy(host.as(m:t(), out.dtype))
+  end
+  return options.out or out
 end

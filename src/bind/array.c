@@ -256,9 +256,13 @@ static const lua_part methods[] = {
     {"moonwarp.array.reduce",
      {"sum", "prod", "min", "max", "mean", "argmin", "argmax", "any", "all", "dot"}},
     {"moonwarp.array.map", {"map"}},
+    {"moonwarp.array.ordered", {"cumsum", "argsort", "topk"}},
+    {"moonwarp.array.select", {"take", "compress"}},
+    {"moonwarp.array.product", {"matmul"}},
 };
 static const lua_part functions[] = {
     {"moonwarp.array.make", {"ones", "arange", "linspace"}},
+    {"moonwarp.array.concat", {"concat"}},
 };
 
 static void add_parts(lua_State *L, const char *owner, const lua_part *parts, size_t count) {

@@ -5,9 +5,12 @@ enum { OUT, LEFT, RIGHT, MATRICES };
 
 static void check_matrices(lua_State *L, const rt_view *const m[MATRICES]) {
   char spelled[MATRICES][RT_VIEW_SPELLING];
-  bool fit = true;
+  bool fit = m[LEFT]->dtype == m[RIGHT]->dtype;
+  bool widens = m[OUT]->dtype == BASE_F32 && base_dtypes[m[LEFT]->dtype].is_float &&
+                base_dtypes[m[LEFT]->dtype].size < sizeof(float);
+  fit &= widens || m[OUT]->dtype == m[LEFT]->dtype;
   for (int i = 0; i < MATRICES; i++) {
-    fit &= m[i]->rank == 2 && m[i]->dtype == m[OUT]->dtype;
+    fit &= m[i]->rank == 2;
     if (rt_device_of(m[i]->memory) != rt_device_of(m[OUT]->memory))
       bind_error(L, "the matrices of a product must be on one device");
   }
@@ -32,15 +35,19 @@ static bool multiply(const rt_view *const m[MATRICES], rt_stream *stream, base_e
   for (int i = 0; i < MATRICES; i++) {
     if (m[i]->bytes == 0 || m[i]->shape[0] > INT32_MAX || m[i]->shape[1] > INT32_MAX)
       return base_fail(error, BASE_UNAVAILABLE, "cuBLAS takes axes of 1 to 2^31-1 elements");
-    if (m[i]->layout != ABI_DENSE)
-      return base_fail(error, BASE_UNAVAILABLE, "cuBLAS is not given views with gaps");
+    bool is_transposed = false;
+    int64_t pitch = rt_view_pitch(m[i], &is_transposed);
+    if (!pitch || pitch > INT32_MAX || (i == OUT && is_transposed))
+      return base_fail(
+          error, BASE_UNAVAILABLE,
+          "cuBLAS takes matrices whose rows have no gaps, and transposes of such factors");
     args[i] = (rt_arg){.kind = RT_ARG_BUFFER, .view = m[i]};
   }
   rt_function *function = NULL;
   rt_launch launch = {.grid = {1, 1, 1}, .block = {1, 1, 1}, .arg_count = MATRICES, .args = args};
   bool done =
       rt_function_external(device, "cublas_matmul", backend->matmul, 1 << OUT, &function, error) &&
-      backend->matmul_prepare(rt_device_self(device), m[OUT]->dtype, error) &&
+      backend->matmul_prepare(rt_device_self(device), m[LEFT]->dtype, error) &&
       rt_function_launch(function, &(rt_config){.stream = stream}, &launch, NULL, error);
   rt_release(function);
   return done;

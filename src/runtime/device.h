@@ -203,7 +203,8 @@ typedef struct rt_backend {
 
   // Optional: the vendor's matrix product. The first makes ready for a type, or is
   // BASE_UNAVAILABLE. The second enqueues out = a * b, summed in f32. Its launch's arguments are
-  // those three matrices, of a prepared type, with sizes that agree and are from 1 to 2^31-1.
+  // those three matrices, with sizes that agree. Those and their rt_view_pitch are from 1 to
+  // 2^31-1. The factors have a prepared type, and `out` has that or f32, and is not transposed.
   bool (*matmul_prepare)(void *self, base_dtype dtype, base_error *error);
   rt_external matmul;
 

@@ -80,12 +80,48 @@ bool rt_view_same_places(const rt_view *a, const rt_view *b) {
   return true;
 }
 
+// The bytes that a view touches, if addresses a multiple of `period` apart are taken as one.
+static rt_extent folded_extent(const rt_view *view, int64_t period) {
+  rt_view folded = *view;
+  for (int axis = 0; axis < view->rank; axis++)
+    if (view->strides[axis] % period == 0) folded.shape[axis] = 1;
+  rt_view_classify(&folded);
+  rt_extent extent = rt_view_extent(&folded);
+  rt_address low = rt_view_lowest(&folded);
+  return (rt_extent){low, low + (extent.high - extent.low)};
+}
+
+// Whether, within each step of one of a's axes, the two keep to different bytes, as two columns of
+// a matrix do within each row.
+static bool take_turns(const rt_view *a, const rt_view *b) {
+  for (int axis = 0; axis < a->rank; axis++) {
+    int64_t stride = a->strides[axis] < 0 ? -a->strides[axis] : a->strides[axis];
+    if (a->shape[axis] == 1 || !stride) continue;
+    rt_extent x = folded_extent(a, stride), y = folded_extent(b, stride);
+    uint64_t period = (uint64_t)stride, ahead = (y.low % period + period - x.low % period) % period;
+    if (ahead >= x.high - x.low && ahead + (y.high - y.low) <= period) return true;
+  }
+  return false;
+}
+
 // Addresses are compared, as a host may have lent the same bytes twice.
 bool rt_view_overlaps(const rt_view *a, const rt_view *b) {
   if (!a->bytes || !b->bytes) return false;
   rt_extent x = rt_view_extent(a), y = rt_view_extent(b);
   rt_address first = rt_view_lowest(a), second = rt_view_lowest(b);
-  return first < second + (y.high - y.low) && second < first + (x.high - x.low);
+  bool extents_meet = first < second + (y.high - y.low) && second < first + (x.high - x.low);
+  return extents_meet && (a->layout == ABI_DENSE || b->layout == ABI_DENSE || !take_turns(a, b));
+}
+
+int64_t rt_view_pitch(const rt_view *matrix, bool *is_transposed) {
+  int64_t size = base_dtypes[matrix->dtype].size;
+  for (int dense = 1; dense >= 0; dense--) {
+    int64_t length = matrix->shape[dense];
+    int64_t pitch = matrix->shape[!dense] > 1 ? matrix->strides[!dense] / size : length;
+    *is_transposed = dense == 0;
+    if ((length == 1 || matrix->strides[dense] == size) && pitch >= length) return pitch;
+  }
+  return 0;
 }
 
 void rt_view_pick(rt_view *view, int axis, int64_t index) {

@@ -73,8 +73,13 @@ void rt_view_classify(rt_view *view);
 bool rt_view_same_shape(const rt_view *a, const rt_view *b);
 // Whether each index gives the same bytes in both, whatever their types.
 bool rt_view_same_places(const rt_view *a, const rt_view *b);
-// Whether two views with memory share a byte. It may say so wrongly of views that interleave.
+// Whether two views with memory share a byte. It may say so wrongly of views that interleave,
+// though not of different columns of one matrix.
 bool rt_view_overlaps(const rt_view *a, const rt_view *b);
+
+// How BLAS takes a matrix that is not empty: the elements from each row to the next, or if
+// `is_transposed` from each column to the next. 0 if it cannot take this one.
+int64_t rt_view_pitch(const rt_view *matrix, bool *is_transposed);
 
 // These change a view in place. The first three take only what is in range.
 

@@ -1,7 +1,7 @@
 -- The kernel library on a GPU, against a copy, CUB and cuBLAS.
 local mw = require "moonwarp"
 local K = require "moonwarp.kernels"
-local matmul = require "moonwarp.kernels.matmul"
+local product = require "moonwarp.kernels.product"
 local bench = require "bench.harness"
 
 local TITLE = "The kernel library on a GPU"
@@ -94,7 +94,7 @@ local function matmul_row()
   local got, want = mw.empty("f32", SIDE, SIDE), mw.empty("f32", SIDE, SIDE)
   local available, why = mw.cublas_matmul(want, a, b)
   if not available then return bench.not_measured(row, why) end
-  local ours, theirs = bench.time {timed(function() matmul.in_lua(got, a, b) end),
+  local ours, theirs = bench.time {timed(function() product.multiply(got, a, b) end),
     timed(function() mw.cublas_matmul(want, a, b) end)}
   bench.verify("matmul", got, want, 1e-4)
   row.ours, row.theirs = 2e-12 * SIDE ^ 3 / ours, 2e-12 * SIDE ^ 3 / theirs

@@ -23,6 +23,26 @@ describe("mw.cublas_matmul", function()
       end)
     end
 
+    it("takes transposed and cropped factors, and gives f32 for f16", function()
+      local function turned(rows) return mw.buffer("f16", rows):t():contiguous():t() end
+      local function cropped(dtype, rows)
+        return mw.zeros(dtype, #rows, 8):slice {{}, {2, #rows[1]}}:copy(rows)
+      end
+      for _, factors in ipairs {{turned(A), cropped("f16", B)}, {cropped("f16", A), turned(B)}} do
+        local out = cropped("f32", {{0, 0, 0, 0}, {0, 0, 0, 0}})
+        multiply(out, table.unpack(factors))
+        assert.are.same(PRODUCT, out:totable())
+      end
+    end)
+
+    it("declines a transposed result, and rows with gaps or that repeat", function()
+      local a, b, out = mw.buffer("f32", A), mw.buffer("f32", B), mw.zeros("f32", 2, 4)
+      for _, args in ipairs {{out:reshape(4, 2):t(), a, b}, {out, a[0]:expand(2, 3), b},
+        {out, a:slice {{}, {2, 3, -1}}, b}} do
+        support.contains(select(2, mw.cublas_matmul(table.unpack(args))), "rows have no gaps")
+      end
+    end)
+
     it("is ordered with other streams' work", function()
       local a, out = mw.zeros("f32", 2, 3), mw.zeros("f32", 2, 4)
       local first, second = mw.stream(), mw.stream()

@@ -5,20 +5,25 @@ local support = require "support"
 
 local function add(a, b) return a + b end
 
+local WITH_OPTIONS = {reduce = true, sum = true, scan = true, softmax = true, transpose = true,
+  sort = true, histogram = true, matmul = true, random = true}
+
 describe("the kernel library", function()
   support.each_device({"lua"}, function()
     local function list() return mw.buffer("f32", {1, 2}) end
     local function square() return mw.buffer("f32", {{1, 2}, {3, 4}}) end
+    local function along() return square(), 0, {} end
 
     -- Every argument that each takes.
     local full = {
       map = function() return add, list(), list(), 1 end,
-      reduce = function() return add, 0, list() end,
-      sum = square, scan = square, transpose = square, softmax = square,
-      sort = function() return list(), list() end,
-      histogram = function() return list(), 2, 0, 4 end,
-      matmul = function() return square(), square() end,
-      random = function() return "f32", 1, {2, 2} end,
+      reduce = function() return add, 0, list(), 0, {} end,
+      sum = along, scan = along, softmax = along,
+      transpose = function() return square(), {} end,
+      sort = function() return list(), list(), 0, {} end,
+      histogram = function() return list(), 2, 0, 4, {} end,
+      matmul = function() return square(), square(), {} end,
+      random = function() return "f32", 1, {2, 2}, {} end,
       generator = function() return 1, 2 end,
       philox = function() return 1, 2, 3, 4, 5, 6 end,
       bits = function() return K.generator(1) end,
@@ -40,8 +45,15 @@ describe("the kernel library", function()
         for _, extra in ipairs {0, false, "x", list(), {axis = 0}} do
           local message = support.raises(function() call(extra) end, "'" .. name .. "'")
           assert.matches("^tests/library/arguments_spec.lua:%d+: ", message)
-          if extra ~= "x" then support.contains(message, "; write ") end
+          if extra ~= "x" and name ~= "sort" then support.contains(message, "; write ") end
         end
+      end)
+
+      if not WITH_OPTIONS[name] then return end
+      it(name .. " refuses an unknown option", function()
+        local args = table.pack(full[name]())
+        args[args.n].owt = list()
+        support.raises(function() fn(table.unpack(args)) end, "arguments_spec.lua", "'owt'", "'out'")
       end)
     end
 
@@ -51,10 +63,9 @@ describe("the kernel library", function()
     end
 
     it("refuses options in the place of an optional argument", function()
-      support.raises(function() K.sort(list(), {descending = true}) end, "#2 to 'sort'", "write")
       support.raises(function() K.map(mw.abs, list(), list(), {}) end, "#4 to 'map'", "write")
-      support.raises(function() K.random("f32", 1, 4, {low = 0}) end, "#4 to 'random'", "write")
-      support.raises(function() K.random("f32", 1, {4, low = 0}) end, "#3 to 'random'", "write")
+      support.raises(function() K.random("f32", 1, 4, {low = 0}) end, "unknown option 'low'")
+      support.raises(function() K.random("f32", 1, {4, low = 0}) end, "option")
       support.raises(function() K.generator(1):uniform(0, 1) end, "g:uniform([type])")
       support.raises(function() K.generator(1):normal {mean = 1} end, '"f32" or "f64"')
       support.raises(function() K.sum(list(), nil, 0) end, "#3 to 'sum'")

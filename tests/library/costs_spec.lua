@@ -15,6 +15,9 @@ describe("the kernel library", function()
       matmul = function(m) K.matmul(m, m:slice(0, 64)) end,
       random = function(m) K.random("f32", 1, m.shape) end,
       sum = K.sum, scan = K.scan, transpose = K.transpose, softmax = K.softmax,
+      ["scan down columns"] = function(m) K.scan(m, 0) end,
+      ["scan along rows"] = function(m) K.scan(m, 1) end,
+      ["matmul of transposed views"] = function(m) K.matmul(m:t(), m:reshape(64, 160):t()) end,
     }
 
     for name, run in pairs(regular) do
@@ -31,11 +34,14 @@ describe("the kernel library", function()
     -- Prints what `report(kernel, config, ...)` makes of each launch, in place of the launch.
     local function inspect(report, calls, settings)
       return support.succeeds(standin.run(([[
-        local K, make, report = require "moonwarp.kernels", mw.kernel, %s
-        mw.kernel = function(...)
-          local kernel = make(...)
-          return {info = function(_, ...) return kernel:info(...) end,
-            launch = function(_, ...) print(report(kernel, ...)) end}
+        local K, report = require "moonwarp.kernels", %s
+        for _, maker in ipairs {mw, (require "moonwarp.fusion")} do
+          local make = maker.kernel
+          maker.kernel = function(...)
+            local kernel = make(...)
+            return {info = function(_, ...) return kernel:info(...) end,
+              launch = function(_, ...) print(report(kernel, ...)) end}
+          end
         end
         %s]]):format(report, calls), settings))
     end
@@ -67,6 +73,22 @@ describe("the kernel library", function()
   end)
 
   cases.each_device({"lua"}, function()
+    it("launches no more for many rows than for a few", function()
+      local function steps(rows, length, call)
+        local m = mw.empty("f32", rows, length)
+        return select(2, mw.plan(function() call(m) end):dot():gsub("label", ""))
+      end
+      for _, call in ipairs {K.sort, K.softmax, function(m) K.scan(m, 1) end,
+        function(m) K.reduce(mw.max, 0, m, 1) end, function(m) m:topk(3) end,
+        function(m) m:reshape(#m, 5, -1):matmul(m:reshape(#m, -1, 5)) end} do
+        for _, length in ipairs {50, 200} do
+          local few = steps(300, length, call)
+          assert.is_true(few > 0 and few < 20)
+          assert.are.equal(few, steps(10000, length, call))
+        end
+      end
+    end)
+
     -- A sort's scratch is largest for its input just past a tile.
     for _, dtype in ipairs {"u8", "f16", "f32", "i64"} do
       it("takes at most twice its input in scratch memory, for " .. dtype, function()

@@ -6,6 +6,7 @@ local cases = require "library.cases"
 local function counts_of(dtype, list, bins, lo, hi)
   local counts, step = cases.list(bins, function() return 0 end), (hi - lo) / bins
   for _, x in ipairs(list) do
+    if dtype == "bool" then x = x and 1 or 0 end
     x = dtype == "u64" and x < 0 and 2.0 * (x >> 1 | x & 1) or x + 0.0
     if x >= lo and x <= hi then
       local first, last = 0, bins - 1
@@ -26,7 +27,7 @@ local function check(dtype, list, bins, lo, hi)
 end
 
 describe("K.histogram", function()
-  cases.each_type(cases.TYPES, {cpu = "u8 f32", sim = "u8 u64 f32"}, function(dtype)
+  cases.each_type(cases.ORDERED, {cpu = "u8 f32", sim = "u8 u64 f32"}, function(dtype)
     it("counts what is in range, at any length", function()
       local top = cases.is_float(dtype) and 3 or 2.0 ^ cases.bits(dtype)
       for _, n in ipairs {0, 1, 33, 2 * 4096 + 37} do

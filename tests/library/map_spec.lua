@@ -7,7 +7,7 @@ local function pick(x, y, flip) return flip and -x or y end
 local function axpy(a, x, y) return a * x + y end
 
 describe("K.map", function()
-  cases.each_type(cases.TYPES, {cpu = "u8 f32", sim = "i8 f16 f32 u64"}, function(dtype)
+  cases.each_type(cases.REALS, {cpu = "u8 f32", sim = "i8 f16 f32 u64"}, function(dtype)
     it("takes buffers by element and scalars whole, at any length", function()
       for _, n in ipairs {0, 1, 33, 2048 + 35} do
         local x, y = cases.varied(dtype, n), cases.whole(dtype, n, 0, 99)
@@ -52,6 +52,26 @@ describe("K.map", function()
         mw.sync()
       end, place, "index 3 out of bounds")
       mw.findings(true)
+    end)
+  end)
+
+  cases.each_device({"lua"}, function()
+    it("broadcasts its inputs, and writes a view with gaps", function()
+      local out = mw.zeros("f32", 3, 2)
+      K.map(axpy, out:t(), mw.buffer("i8", {{1}, {10}}), mw.buffer("f32", {1, 2, 3}), mw.ones("u8", 1))
+      cases.same({2, 11, 3, 21, 4, 31}, out)
+    end)
+
+    it("reads an input that overlaps `out` as it was before", function()
+      local b = mw.buffer("i32", {1, 2, 3, 4})
+      K.map(axpy, b:slice(1), 10, b:slice(0, 3), b:slice(2, 3, -1))
+      cases.same({1, 13, 22, 31}, b)
+    end)
+
+    it("takes and gives booleans and complex values", function()
+      local z = mw.buffer("c64", {mw.complex(1, 2), mw.complex(3, -4)})
+      local flips = K.map(function(v) return v.im < 0 end, mw.empty("bool", 2), z)
+      cases.same({1, 2, -3, 4}, K.map(pick, z, z, z, flips):reinterpret("f32"))
     end)
   end)
 

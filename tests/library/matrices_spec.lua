@@ -11,7 +11,7 @@ local function matrix(dtype, list, rows, columns)
 end
 
 describe("K.transpose", function()
-  cases.each_type(cases.TYPES, {cpu = "f32", sim = "u8 f32 i64"}, function(dtype)
+  cases.each_type(cases.ALL, {cpu = "f32", sim = "u8 f32 i64"}, function(dtype)
     it("swaps the axes of any matrix", function()
       for _, shape in ipairs {{0, 0}, {0, 3}, {3, 0}, {1, 1}, {1, 33}, {33, 1}, {33, 2},
         {67, 130}} do
@@ -45,7 +45,7 @@ describe("K.matmul", function()
     check(dtype, data(rows * inner), data(inner * columns), rows, inner, columns)
   end
 
-  cases.each_type(cases.TYPES, {cpu = "f32", sim = "f32 u64"}, function(dtype, kind)
+  cases.each_type(cases.REALS, {cpu = "f32", sim = "f32 u64"}, function(dtype, kind)
     it("multiplies matrices of any shapes that fit", function()
       for _, shape in ipairs {{0, 2, 3}, {2, 0, 3}, {2, 3, 0}, {1, 1, 1}, {1, 33, 1}, {33, 1, 33},
         kind == "lua" and {5, 19, 131} or {130, 19, 131}} do
@@ -53,7 +53,7 @@ describe("K.matmul", function()
       end
     end)
 
-    if not cases.is_float(dtype) then return end
+    if not cases.is_float(dtype) or cases.bits(dtype) == 8 then return end
     it("spreads an infinity or a NaN along its row and column, and no further", function()
       check(dtype, {INF, 1, -0.0, 2, 3, 4, 1, NAN, 1}, {1, 0, -1, 2, 2, 2, 3, 3, -INF}, 3, 3, 3)
     end)
@@ -103,7 +103,7 @@ describe("K.matmul", function()
 end)
 
 describe("K.softmax", function()
-  local TOLERANCES = {f16 = 0x1p-10, bf16 = 0x1p-7, f32 = 2e-6, f64 = 1e-13}
+  local TOLERANCES = {f16 = 0x1p-10, bf16 = 0x1p-7, f32 = 2e-6, f64 = 1e-13, e4m3 = 0x1p-3, e5m2 = 0x1p-2}
 
   local function check(dtype, list, rows, columns)
     local want = {}
@@ -125,6 +125,7 @@ describe("K.softmax", function()
       end
     end)
 
+    if cases.bits(dtype) == 8 then return end -- a store makes an infinity finite
     it("does not overflow, gives -inf no weight, and keeps a NaN in its row", function()
       check(dtype, {1000, 1000, -1000, -INF, -0.0, 0, NAN, 1, 2, INF, 1, 2, -INF, -INF, -INF}, 5, 3)
     end)

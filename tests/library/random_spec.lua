@@ -34,7 +34,7 @@ describe("K.philox", function()
 end)
 
 describe("K.random", function()
-  cases.each_type(cases.TYPES, {cpu = "f32 f64", sim = "i8 f16 f32 u64"}, function(dtype)
+  cases.each_type(cases.ALL, {cpu = "f32 f64", sim = "i8 f16 f32 u64"}, function(dtype)
     it("makes its elements from Philox's words in order, at any length", function()
       for _, n in ipairs {0, 1, 33, 4096 + 37} do
         cases.same(cases.list(n, function(i) return cases.random(dtype, SEED, i - 1) end),

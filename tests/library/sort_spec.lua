@@ -1,23 +1,9 @@
 local mw = require "moonwarp"
 local K = require "moonwarp.kernels"
-local sort = require "moonwarp.kernels.sort"
+local radix = require "moonwarp.kernels.radix"
 local cases = require "library.cases"
 
--- The places of a list's elements in sorted order, from 0.
-local function order_of(dtype, list)
-  local order = cases.list(#list, function(i) return i - 1 end)
-  table.sort(order, function(i, j)
-    local a, b = list[i + 1], list[j + 1]
-    if a == b or a ~= a and b ~= b then return i < j end
-    if dtype == "u64" then return math.ult(a, b) end
-    return a < b or b ~= b
-  end)
-  return order
-end
-
-local function permuted(list, order)
-  return cases.list(#list, function(i) return list[order[i] + 1] end)
-end
+local order_of, permuted = cases.order, cases.permuted
 
 local function check_pairs(dtype, list, value_type, run)
   local order = order_of(dtype, list)
@@ -29,7 +15,7 @@ local function check_pairs(dtype, list, value_type, run)
 end
 
 describe("K.sort", function()
-  cases.each_type(cases.TYPES, {cpu = "i8 f32", sim = "f16 i64"}, function(dtype, kind)
+  cases.each_type(cases.ORDERED, {cpu = "i8 f32", sim = "f16 i64"}, function(dtype, kind)
     it("sorts stably, with NaN last and -0.0 equal to 0.0, at any length", function()
       local tile = 256 * math.min(20, 144 // (cases.bits(dtype) // 8 + 4))
       for _, n in ipairs {0, 1, 33, (kind == "lua" and 1 or 2) * tile + 37} do
@@ -52,13 +38,13 @@ describe("K.sort", function()
 
     it("counts in 64 bits, as it does from 2^30 keys, and moves wide values", function()
       check_pairs("u8", cases.varied("u8", 3 * 4096 + 1), "f64", function(keys, values)
-        sort.run(keys, values, true)
+        radix.sort(keys, values, false, true)
       end)
     end)
 
     if kind ~= "lua" then return end
     it("moves values of every type", function()
-      for value_type in cases.TYPES:gmatch("%S+") do
+      for value_type in cases.ALL:gmatch("%S+") do
         check_pairs("i8", cases.varied("i8", 33), value_type, K.sort)
       end
     end)
@@ -72,7 +58,7 @@ describe("K.sort", function()
       local starts = mw.empty("i32", 3, 2)
       mw.kernel(function()
         local tile, digit = mw.block_idx_x(), mw.thread_idx_x()
-        starts[tile][digit] = sort.look_back(posts, tile + 1, digit)
+        starts[tile][digit] = radix.look_back(posts, tile + 1, digit)
       end):launch {grid = 3, block = 2}
       assert.are.same({{100, 7}, {105, 50}, {105, 53}}, starts:totable())
     end)

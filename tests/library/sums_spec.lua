@@ -12,7 +12,7 @@ local function addends(dtype, n)
 end
 
 describe("K.sum", function()
-  cases.each_type(cases.TYPES, {cpu = "i16 f32", sim = "u8 i64 bf16 f32"}, function(dtype)
+  cases.each_type(cases.REALS, {cpu = "i16 f32", sim = "u8 i64 bf16 f32"}, function(dtype)
     it("adds as Lua does, at any length", function()
       for _, n in ipairs(LENGTHS) do
         local list, want = addends(dtype, n), cases.is_float(dtype) and 0.0 or 0
@@ -22,7 +22,7 @@ describe("K.sum", function()
       end
     end)
 
-    if not cases.is_float(dtype) then return end
+    if not cases.is_float(dtype) or cases.bits(dtype) == 8 then return end
     it("keeps infinities and NaN, and has the range and precision of f64", function()
       local function sum(...) return K.sum(mw.buffer(dtype, {...})) end
       cases.same({INF, -INF, NAN, NAN, 0.0, 0x1p17 + 0x1p-14}, {sum(1, INF), sum(-INF, 1),
@@ -34,6 +34,17 @@ describe("K.sum", function()
     it("takes a view of any shape and offset", function()
       local b = mw.buffer("f32", cases.list(5001, mw.i64))
       assert.are.equal(5001 * 5002 / 2 - 1, K.sum(b:slice(1):reshape(10, 100, 5)))
+    end)
+  end)
+
+  cases.each_device({"lua"}, function()
+    it("takes axes, `keepdims` and `out`, and counts a mask", function()
+      local m, out = mw.buffer("i32", {{1, 2, 3}, {4, 5, 6}}), mw.zeros("f64", 2)
+      cases.holds("i64", {3}, {5, 7, 9}, K.sum(m, 0))
+      cases.holds("i64", {2, 1}, {6, 15}, K.sum(m, {axis = -1, keepdims = true}))
+      assert.are.equal(out, K.sum(m:t(), 0, {out = out}))
+      cases.same({6, 15}, out)
+      assert.are.same({4, mw.complex(21, 0)}, {K.sum(m:gt(2)), K.sum(m:astype("c64"))})
     end)
   end)
 end)
@@ -50,7 +61,7 @@ describe("K.reduce", function()
     return result
   end
 
-  cases.each_type(cases.TYPES, {cpu = "i32 f32", sim = "i8 f16 f64"}, function(dtype)
+  cases.each_type(cases.REALS, {cpu = "i32 f32", sim = "i8 f16 f64"}, function(dtype)
     it("folds from left to right, at any length", function()
       for _, n in ipairs(LENGTHS) do
         local list = cases.varied(dtype, n)
@@ -90,7 +101,7 @@ describe("K.scan", function()
     end)
   end
 
-  cases.each_type(cases.TYPES, {cpu = "u64 f32", sim = "u8 i32 i64 f32"}, function(dtype)
+  cases.each_type(cases.REALS, {cpu = "u64 f32", sim = "u8 i32 i64 f32"}, function(dtype)
     it("gives running sums in the same type, at any length", function()
       for _, n in ipairs(LENGTHS) do
         local list = addends(dtype, n)
@@ -102,7 +113,7 @@ describe("K.scan", function()
       end
     end)
 
-    if not cases.is_float(dtype) then return end
+    if not cases.is_float(dtype) or cases.bits(dtype) == 8 then return end
     it("carries -0.0, infinities and NaN from tile to tile, and never backward", function()
       local list = cases.list(4 * 8192, function() return -0.0 end)
       list[8200], list[8300], list[2 * 8192 + 9] = 3, INF, -INF

@@ -15,41 +15,47 @@ struct cublasContext {
   uint64_t workspace;
 };
 
-// A matrix that is stored by column.
+// A matrix that is stored by column, and perhaps used as its transpose.
 typedef struct {
   uint64_t address;
   size_t rows, columns, stride;
+  base_dtype type;
+  bool is_transposed;
 } matrix;
 
 typedef struct {
   work work;
   matrix a, b, c;
-  base_dtype type;
+  size_t inner;
   uint64_t workspace;
   float alpha, beta;
 } product;
 
-static size_t extent(const matrix *m, base_dtype type) {
-  return ((m->columns - 1) * m->stride + m->rows) * base_dtypes[type].size;
+static size_t extent(const matrix *m) {
+  return ((m->columns - 1) * m->stride + m->rows) * base_dtypes[m->type].size;
+}
+
+static size_t offset(const matrix *m, size_t row, size_t column) {
+  size_t place = m->is_transposed ? row * m->stride + column : column * m->stride + row;
+  return place * base_dtypes[m->type].size;
 }
 
 static CUresult run_product(const work *w, CUcontext context) {
   const product *p = (const product *)w;
   if (!context) return CUDA_SUCCESS;
-  size_t size = base_dtypes[p->type].size;
-  const char *a = memory_reach(p->a.address, extent(&p->a, p->type));
-  const char *b = memory_reach(p->b.address, extent(&p->b, p->type));
-  char *c = memory_reach(p->c.address, extent(&p->c, p->type));
+  const char *a = memory_reach(p->a.address, extent(&p->a));
+  const char *b = memory_reach(p->b.address, extent(&p->b));
+  char *c = memory_reach(p->c.address, extent(&p->c));
   REQUIRE(a && b && c && (!p->workspace || memory_reach(p->workspace, 1)), ILLEGAL_ADDRESS);
   for (size_t column = 0; column < p->c.columns; column++) {
     for (size_t row = 0; row < p->c.rows; row++) {
       float sum = 0;
-      for (size_t i = 0; i < p->a.columns; i++)
-        sum += (float)base_load_float(p->type, a + (i * p->a.stride + row) * size) *
-               (float)base_load_float(p->type, b + (column * p->b.stride + i) * size);
-      char *out = c + (column * p->c.stride + row) * size;
-      double kept = p->beta == 0 ? 0 : p->beta * base_load_float(p->type, out);
-      base_store_float(p->type, out, p->alpha * sum + kept);
+      for (size_t i = 0; i < p->inner; i++)
+        sum += (float)base_load_float(p->a.type, a + offset(&p->a, row, i)) *
+               (float)base_load_float(p->b.type, b + offset(&p->b, i, column));
+      char *out = c + offset(&p->c, row, column);
+      double kept = p->beta == 0 ? 0 : p->beta * base_load_float(p->c.type, out);
+      base_store_float(p->c.type, out, p->alpha * sum + kept);
     }
   }
   return CUDA_SUCCESS;
@@ -115,11 +121,22 @@ BLAS_API(0, cublasSetWorkspace,
   return CUDA_SUCCESS;
 }
 
+// The rows and columns are those after the operation.
 static CUresult take_matrix(matrix *m, const void *start, int rows, int columns, int stride,
-                            base_dtype type) {
-  REQUIRE(rows > 0 && columns > 0 && stride >= rows, INVALID_VALUE);
-  *m = (matrix){(uintptr_t)start, (size_t)rows, (size_t)columns, (size_t)stride};
-  REQUIRE(memory_type(m->address, extent(m, type)), INVALID_VALUE);
+                            cudaDataType code, cublasOperation_t operation) {
+  bool turns = operation == CUBLAS_OP_T;
+  REQUIRE(turns || operation == CUBLAS_OP_N, NOT_SUPPORTED);
+  REQUIRE(code == CUDA_R_32F || code == CUDA_R_16F || (code == CUDA_R_16BF && settings.arch >= 80),
+          NOT_SUPPORTED);
+  REQUIRE(rows > 0 && columns > 0 && stride >= (turns ? columns : rows), INVALID_VALUE);
+  base_dtype type = code == CUDA_R_32F ? BASE_F32 : code == CUDA_R_16F ? BASE_F16 : BASE_BF16;
+  *m = (matrix){(uintptr_t)start,
+                (size_t)(turns ? columns : rows),
+                (size_t)(turns ? rows : columns),
+                (size_t)stride,
+                type,
+                turns};
+  REQUIRE(memory_type(m->address, extent(m)), INVALID_VALUE);
   return CUDA_SUCCESS;
 }
 
@@ -133,22 +150,17 @@ BLAS_API(0, cublasGemmEx,
   TRY(check_handle(handle));
   CUstream stream = handle->stream;
   TRY(stream_resolve(&stream));
-  REQUIRE(transa == CUBLAS_OP_N && transb == CUBLAS_OP_N && algo == CUBLAS_GEMM_DEFAULT &&
-              computeType == CUBLAS_COMPUTE_32F && Atype == Ctype && Btype == Ctype,
-          NOT_SUPPORTED);
-  REQUIRE(Ctype == CUDA_R_32F || Ctype == CUDA_R_16F ||
-              (Ctype == CUDA_R_16BF && settings.arch >= 80),
+  REQUIRE(algo == CUBLAS_GEMM_DEFAULT && computeType == CUBLAS_COMPUTE_32F && Atype == Btype &&
+              (Ctype == Atype || Ctype == CUDA_R_32F),
           NOT_SUPPORTED);
   product wanted = {.work = {1, run_product},
-                    .type = Ctype == CUDA_R_32F   ? BASE_F32
-                            : Ctype == CUDA_R_16F ? BASE_F16
-                                                  : BASE_BF16,
+                    .inner = (size_t)k,
                     .workspace = handle->workspace,
                     .alpha = *(const float *)alpha,
                     .beta = *(const float *)beta};
-  TRY(take_matrix(&wanted.a, A, m, k, lda, wanted.type));
-  TRY(take_matrix(&wanted.b, B, k, n, ldb, wanted.type));
-  TRY(take_matrix(&wanted.c, C, m, n, ldc, wanted.type));
+  TRY(take_matrix(&wanted.a, A, m, k, lda, Atype, transa));
+  TRY(take_matrix(&wanted.b, B, k, n, ldb, Btype, transb));
+  TRY(take_matrix(&wanted.c, C, m, n, ldc, Ctype, CUBLAS_OP_N));
   if (stream->capture && !handle->workspace) graph_note_allocation(stream->capture);
   stream_submit(stream, duplicate(&wanted, sizeof wanted));
   return CUDA_SUCCESS;

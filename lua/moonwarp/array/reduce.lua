@@ -205,9 +205,7 @@ function M.reduce(name, b, options)
   end
   local _ <close> = host.using(b.device)
   if options.axis == nil and options.out == nil and not keeps then
-    if fusion.is_recording() then
-      host.fail("cannot read a buffer on the host while a plan is being recorded; give '%s' {out = buffer}", name)
-    end
+    host.refuse_in_plan(name)
     local result <close> = mw.empty(reducer.value, 1)
     reduce_into(reducer, b, folded, result)
     return result[0]

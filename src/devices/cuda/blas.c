@@ -86,23 +86,35 @@ bool cuda_blas_prepare(void *self, base_dtype dtype, base_error *error) {
          base_fail(error, BASE_UNAVAILABLE, "cuBLAS is not available (%s)", gpu->blas->absence);
 }
 
+typedef struct {
+  void *start;
+  cudaDataType type;
+  int pitch;
+  cublasOperation_t operation;
+} blas_matrix;
+
+static blas_matrix describe(const rt_view *view) {
+  bool is_transposed = false;
+  int pitch = (int)rt_view_pitch(view, &is_transposed);
+  return (blas_matrix){rt_pointer(rt_view_address(view)), types[view->dtype].code, pitch,
+                       is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N};
+}
+
 // cuBLAS reads matrices by column, which makes ours their transposes: so it is asked for b * a.
 static bool multiply(cuda_gpu *gpu, CUstream stream, rt_address workspace, const rt_arg *args,
                      base_error *error) {
-  const rt_view *out = args[0].view, *a = args[1].view, *b = args[2].view;
-  int rows = (int)out->shape[0], columns = (int)out->shape[1], inner = (int)a->shape[1];
-  cudaDataType type = types[out->dtype].code;
+  blas_matrix out = describe(args[0].view), a = describe(args[1].view), b = describe(args[2].view);
+  const int64_t *shape = args[0].view->shape;
+  int rows = (int)shape[0], columns = (int)shape[1], inner = (int)args[1].view->shape[1];
   const float one = 1, zero = 0;
   cublasHandle_t handle = gpu->blas->handle;
   // Setting the stream resets the workspace, so it comes first.
   return BLAS_CALL(gpu, error, cublasSetStream_v2, handle, stream) &&
          BLAS_CALL(gpu, error, cublasSetWorkspace_v2, handle, rt_pointer(workspace),
                    CUDA_WORKSPACE_BYTES) &&
-         BLAS_CALL(gpu, error, cublasGemmEx, handle, CUBLAS_OP_N, CUBLAS_OP_N, columns, rows, inner,
-                   &one, rt_pointer(rt_view_address(b)), type, columns,
-                   rt_pointer(rt_view_address(a)), type, inner, &zero,
-                   rt_pointer(rt_view_address(out)), type, columns, CUBLAS_COMPUTE_32F,
-                   CUBLAS_GEMM_DEFAULT);
+         BLAS_CALL(gpu, error, cublasGemmEx, handle, b.operation, a.operation, columns, rows, inner,
+                   &one, b.start, b.type, b.pitch, a.start, a.type, a.pitch, &zero, out.start,
+                   out.type, out.pitch, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
 }
 
 // Products on different streams run at once, so each has a workspace of its own.

@@ -1,0 +1,71 @@
+-- The methods that follow or find an order along an axis: cumsum, argsort and topk.
+local mw = require "moonwarp"
+local axes = require "moonwarp.kernels.axes"
+local gather = require "moonwarp.kernels.gather"
+local host = require "moonwarp.kernels.host"
+local Options = require "moonwarp.kernels.options"
+local order = require "moonwarp.kernels.order"
+local reducers = require "moonwarp.array.reducers"
+local scan = require "moonwarp.kernels.scan"
+
+local M = {}
+
+---@param b moonwarp.Buffer
+---@param axis? integer|moonwarp.kernels.ScanOptions
+---@param options? moonwarp.kernels.ScanOptions
+---@return moonwarp.Buffer
+function M.cumsum(b, axis, options)
+  host.buffer("cumsum", 0, b)
+  options = Options.with_axis("cumsum", 1, axis, options, "out", "exclusive")
+  local _ <close> = host.using(b.device)
+  local shape = options.axis == nil and {host.count(b.shape)} or b.shape
+  return scan.run("cumsum", b, options, reducers("sum", b.dtype).element, shape)
+end
+
+---@param b moonwarp.Buffer
+---@param axis? integer|table
+---@param options? {axis?: integer, descending?: boolean, out?: moonwarp.Buffer}
+---@return moonwarp.Buffer
+function M.argsort(b, axis, options)
+  host.buffer("argsort", 0, b)
+  options = Options.with_axis("argsort", 1, axis, options, "descending", "out")
+  local along, last = Options.axis_or("argsort", b, options, -1), #b.shape - 1
+  local descending = Options.flag("argsort", options, "descending")
+  order.check("argsort", b)
+  local _ <close> = host.using(b.device)
+  local out = Options.output("argsort", options.out, "i64", b.shape, true)
+  if host.count(b.shape) > 0 then
+    local places <close> = order.places(axes.swap(b, along, last), descending)
+    order.store_indices(axes.swap(out, along, last), places, b:dim(along))
+  end
+  return options.out or out
+end
+
+---@param b moonwarp.Buffer
+---@param k integer
+---@param axis? integer|{axis?: integer}
+---@param options? {axis?: integer}
+---@return moonwarp.Buffer values, moonwarp.Buffer indices
+function M.topk(b, k, axis, options)
+  host.buffer("topk", 0, b)
+  local along = Options.axis_or("topk", b, Options.with_axis("topk", 2, axis, options), -1)
+  local count, length, last = math.type(k) and math.tointeger(k), b:dim(along), #b.shape - 1
+  if not count or count < 0 or count > length then
+    host.refuse("topk", 1, ("count from 0 to %d"):format(length), k)
+  end
+  order.check("topk", b)
+  local _ <close> = host.using(b.device)
+  local shape = axes.replace(b.shape, along, {count})
+  local values, indices = mw.empty(b.dtype, shape), mw.empty("i64", shape)
+  if host.count(shape) == 0 then return values, indices end
+  local rows = axes.swap(b, along, last)
+  local places <close> = order.places(rows, true)
+  local chosen = axes.part(places, last, 0, count):contiguous()
+  local picked, close = Options.dense_output("topk", axes.swap(values, along, last), b.dtype, chosen.shape)
+  gather(picked, axes.around(rows), chosen:reshape(-1))
+  close()
+  order.store_indices(axes.swap(indices, along, last), chosen, length)
+  return values, indices
+end
+
+return M

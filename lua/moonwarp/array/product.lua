@@ -1,0 +1,19 @@
+-- The method matmul, which is K.matmul on its buffer's device.
+local host = require "moonwarp.kernels.host"
+local matmul = require "moonwarp.kernels.matmul"
+local Options = require "moonwarp.kernels.options"
+
+local M = {}
+
+---@param a moonwarp.Buffer
+---@param b moonwarp.Buffer
+---@param options? moonwarp.kernels.MatmulOptions
+---@return any
+function M.matmul(a, b, options)
+  host.buffer("matmul", 0, a)
+  host.beside("matmul", 1, b, a.device)
+  local _ <close> = host.using(a.device)
+  return matmul.run(a, b, Options.check("matmul", 2, options, "out", "type"))
+end
+
+return M
