@@ -14,12 +14,12 @@
 
 enum { FUSION_MAX_OPERANDS = 3, FUSION_MAX_INPUTS = ABI_MAX_ARGS - 1, FUSION_MAX_STEPS = 128 };
 
-// It has no padding, since its bytes name a kernel.
+// Its bytes name a kernel, and are compared as one word.
 typedef struct {
-  uint8_t op;                        // a fusion_op
-  uint8_t type;                      // of its result
-  uint8_t work;                      // the type to which its operands are converted
-  uint8_t args[FUSION_MAX_OPERANDS]; // earlier steps; or an input, if the operator has no operands
+  uint8_t op;      // a fusion_op
+  uint8_t type;    // of its result
+  uint8_t work;    // the type to which its operands are converted
+  uint8_t args[5]; // earlier steps; or an input, if the operator has no operands. The rest are 0
 } fusion_step;
 
 // An argument of the kernel.
@@ -62,9 +62,8 @@ int fusion_add_operand(fusion_draft *draft, const fusion_operand *operand);
 // The same, converted as the cast to `type` does.
 bool fusion_add_cast(fusion_draft *draft, const fusion_operand *operand, base_dtype type,
                      base_error *error);
-// Adds an operator's steps, and gives its result's type. An operand that decides the type is a
-// buffer, unless the operator is `where`.
-bool fusion_add_operation(fusion_draft *draft, fusion_op op, const fusion_operand *operands,
+// Adds an operator's steps, and gives its result's type. It may turn a whole float into an integer.
+bool fusion_add_operation(fusion_draft *draft, fusion_op op, fusion_operand *operands,
                           base_dtype *result, base_error *error);
 
 // Describes a dense view with the shape to which the operands' buffers broadcast.
