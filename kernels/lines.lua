@@ -117,7 +117,7 @@ end
 
 local function add(a, b) return a + b end
 
--- `carries` has the running sums of the chunks' totals, or is false.
+-- `carries` has the running sums of the chunks' totals, if there are several.
 local scanner_for = host.memoize(function(dtype, exclusive, threads, team)
   local tiling = Tiling.new {threads = threads, team = team, rounds = 1}
   local cast, zero = mw[host.types[dtype].work], host.types[dtype].zero
@@ -126,7 +126,7 @@ local scanner_for = host.memoize(function(dtype, exclusive, threads, team)
     local outer, chunk, inner, lane = place(tiling, b, each)
     if outer >= #b then return end
     local running, from, to = cast(exclusive and 0 or zero), b[outer], out[outer]
-    if carries and chunk > 0 then running = cast(running + carries[outer][chunk - 1][inner]) end
+    if chunk > 0 then running = cast(running + carries[outer][chunk - 1][inner]) end
     for turn = 0, each - 1, team do
       local n, value = chunk * each + turn + lane, cast(zero)
       if n < #from then value = from[n][inner] end
@@ -143,8 +143,8 @@ end)
 ---@param exclusive boolean
 function lines.scan(b, out, exclusive)
   local walk, facts = choose_walk(b), host.types[b.dtype]
-  local carries <close> = walk.chunks > 1 and mw.empty(facts.work, #b, walk.chunks, b:dim(2))
-  if carries then
+  local carries <close> = mw.empty(facts.work, walk.chunks > 1 and #b or 0, walk.chunks, b:dim(2))
+  if #carries > 0 then
     fold_chunks("K.scan: totals", add, facts.zero, b, carries, walk)
     lines.scan(carries, carries, false)
   end

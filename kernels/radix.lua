@@ -39,12 +39,13 @@ local function ascending(dtype)
   end, 0 / 0, -math.huge
 end
 
--- The same function for either direction, and a key that sorts last in it.
+-- The same function for either direction, and a key for which it gives all ones, to pad a tile.
 local ordering = host.memoize(function(dtype, descending)
   local ordinal, highest, lowest = ascending(dtype)
   if not descending then return ordinal, highest end
   local all = -1 >> 64 - 8 * host.types[dtype].size
-  return function(key) return ordinal(key) ~ all end, lowest
+  if not host.types[dtype].float then return function(key) return ordinal(key) ~ all end, lowest end
+  return function(key) return key == lowest and all or ordinal(key) ~ all end, lowest
 end)
 
 ---The function, for kernels, that gives a key's place in the order as an unsigned integer of its size.

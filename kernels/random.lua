@@ -124,12 +124,11 @@ local USAGE = "K.random(type, seed, d0, ... [, options])"
 -- The shape and the options, from the arguments after the seed.
 local function read_shape(...)
   local lengths = host.pack(...)
-  local is_shape = lengths.n == 1 and host.is_list(lengths[1])
-  local options = is_shape and {} or Options.pop("random", lengths, 2, "out")
   if host.is_list(lengths[1]) then
-    host.refuse_extra(USAGE, 3, table.unpack(lengths, 2, lengths.n))
-    return lengths[1], options
+    host.refuse_extra(USAGE, 4, select(3, ...))
+    return lengths[1], Options.check("random", 4, lengths[2], "out")
   end
+  local options = Options.pop("random", lengths, 2, "out")
   for i = 1, lengths.n do
     if type(lengths[i]) ~= "number" then
       host.fail("bad argument #%d to 'random' (length expected, got %s; write %s)", i + 2,

@@ -258,6 +258,50 @@ function Buffer:all(axis, options) end
 ---@return any
 function Buffer:dot(other, options) end
 
+---The running sums along an axis, or of all the elements on one axis. Integers and `bool` widen
+---to 64 bits.
+---@param axis? integer|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function Buffer:cumsum(axis, options) end
+
+---The i64 indices that sort it stably along an axis, by default the last. NaNs go last.
+---@param axis? integer|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function Buffer:argsort(axis, options) end
+
+---The `k` largest elements along an axis, by default the last, and their i64 indices. The largest
+---comes first, and a NaN counts as the largest.
+---@param k integer
+---@param axis? integer|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer, moonwarp.Buffer
+function Buffer:topk(k, axis, options) end
+
+---The elements at some indices, along an axis or among them all. A negative index counts from the
+---end.
+---@param indices moonwarp.Buffer
+---@param axis? integer|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function Buffer:take(indices, axis, options) end
+
+---The elements where a `bool` mask of its shape is true, on one axis; or the places along an axis
+---where a mask with one axis is. `out` may be longer than that, and then comes with a buffer that
+---holds the count.
+---@param mask moonwarp.Buffer
+---@param axis? integer|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer, moonwarp.Buffer?
+function Buffer:compress(mask, axis, options) end
+
+---The matrix product, as `K.matmul`.
+---@param other moonwarp.Buffer
+---@param options? moonwarp.ArrayOptions
+---@return any
+function Buffer:matmul(other, options) end
+
 ---How a buffer becomes a picture.
 ---@class moonwarp.PictureOptions
 ---@field min? number # The value at the low end of the scale.
@@ -283,6 +327,8 @@ function Buffer:dot(other, options) end
 ---@field out? moonwarp.Buffer # Where to store the result. It stays on the device, so a plan can record the call.
 ---@field axis integer|integer[]|nil # The axis to work along, from 0, or back from the end if it is negative. A reduction takes several.
 ---@field keepdims? boolean # For a reduction: keeps each folded axis, with length 1, so that the result broadcasts.
+---@field descending? boolean # For a sort: the largest first, and NaNs before those. Equal keys still keep their order.
+---@field exclusive? boolean # For running sums: each leaves out its own element, so the first is 0.
 ---@field type? moonwarp.Type # The result's type.
 
 ---How a kernel is compiled.
@@ -817,6 +863,13 @@ function mw.linspace(type, first, last, count, options) end
 ---@return moonwarp.Buffer
 function mw.where(condition, a, b, options) end
 
+---The buffers joined along an axis, by default the first, in the type that they promote to.
+---@param list moonwarp.Buffer[]
+---@param axis? integer|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return moonwarp.Buffer
+function mw.concat(list, axis, options) end
+
 ---A kernel from a Lua function. It compiles at its first launch, once for each set of argument
 ---types, and again when a value that it captures changes.
 ---@param fn function
@@ -836,8 +889,8 @@ function mw.module(source, options) end
 ---@return moonwarp.Module
 function mw.module_file(path, options) end
 
----Multiplies f32, f16 or bf16 matrices into `out` with cuBLAS. Where that cannot be used, it does
----nothing and returns false and the reason.
+---Multiplies f32, f16 or bf16 matrices with cuBLAS, into an `out` of their type or of f32. Where
+---that cannot be used, it does nothing and returns false and the reason.
 ---@param out moonwarp.Buffer
 ---@param a moonwarp.Buffer
 ---@param b moonwarp.Buffer

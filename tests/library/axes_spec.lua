@@ -29,7 +29,7 @@ describe("running sums", function()
     cases.same(list, b)
   end
 
-  cases.each_type(cases.ALL, {cpu = "f32", sim = "f32", cuda = ""}, function(dtype, kind)
+  cases.each_type(cases.ALL, {cpu = "f32", sim = "f32", cuda = "", lua = "f16 bool c64"}, function(dtype, kind)
     it("go along an axis", function()
       shapes.each(function(shape, axis, given) check(dtype, shape, axis, given) end)
     end)
@@ -91,7 +91,7 @@ describe("K.reduce", function()
     if cases.is_thorough(mw.device().kind) then cases.same(fold(list), {K.reduce(fn, identity, b)}) end
   end
 
-  cases.each_type(cases.ALL, {cpu = "f32", sim = "c64", cuda = ""}, function(dtype)
+  cases.each_type(cases.ALL, {cpu = "f32", sim = "c64", cuda = "", lua = "u64 e4m3 bool c64"}, function(dtype)
     it("folds each line along an axis, in order", function()
       shapes.each(function(...) check(dtype, ...) end)
       check(dtype, {2, 1100}, 1, 1)
@@ -143,7 +143,7 @@ describe("sorting", function()
     cases.same(shapes.along(list, shape, axis, ordering(dtype, descending)), payload)
   end
 
-  cases.each_type(cases.ORDERED, {cpu = "f32", sim = "f32", cuda = ""}, function(dtype, kind)
+  cases.each_type(cases.ORDERED, {cpu = "f32", sim = "f32", cuda = "", lua = "u64 f16 e4m3 bool"}, function(dtype, kind)
     it("is stable along short and long rows, with NaN first when descending", function()
       check_sort(dtype, {5, 50}, 1, nil, true)
       check_sort(dtype, {3, 131}, 1, nil, true)
@@ -175,9 +175,9 @@ describe("sorting", function()
 
   cases.each_device(nil, function(kind)
     if not cases.is_thorough(kind) then return end
-    it("keeps more than 256 long rows apart", function()
-      check_sort("u8", {257, 129}, 1, 1, false)
-    end)
+    if cases.every_type then
+      it("keeps more than 256 long rows apart", function() check_sort("u8", {257, 129}, 1) end)
+    end
 
     it("moves several payloads, of any type, and with more axes", function()
       local keys, order = mw.buffer("i8", {3, 1, 2, 1}), {1, 3, 2, 0}

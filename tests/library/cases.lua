@@ -31,10 +31,12 @@ end
 
 -- Declares `body(dtype, kind)` for each of `types` on each device. Compiling is what takes the
 -- time, so a plain run gives cpu, sim and the stand-in driver only the types that `sample` lists
--- for them. The lua device, a real GPU and `make test-library` take them all.
+-- for them. The lua device takes them all, unless it is listed too. A real GPU and
+-- `make test-library` always do.
 function cases.each_type(types, sample, body)
   cases.each_device(nil, function(kind)
-    for dtype in (cases.is_thorough(kind) and types or sample[kind] or "f32"):gmatch("%S+") do
+    local all = cases.every_type or kind == "cuda" and support.has_gpu
+    for dtype in (all and types or sample[kind] or kind == "lua" and types or "f32"):gmatch("%S+") do
       busted.describe(dtype, function() body(dtype, kind) end)
     end
   end)

@@ -55,7 +55,7 @@ local SHAPES = {
 }
 
 describe("matmul", function()
-  cases.each_type(cases.ALL, {cpu = "f32", sim = "f32", cuda = ""}, function(dtype, kind)
+  cases.each_type(cases.ALL, {cpu = "f32", sim = "f32", cuda = "", lua = "u8 f32 bool c64"}, function(dtype, kind)
     it("broadcasts batches, and takes a vector on either side", function()
       for _, case in ipairs(cases.is_thorough(kind) and SHAPES or {SMALL_BATCH, LARGE_BATCH}) do
         check(case, {dtype, dtype, dtype})

@@ -4,7 +4,7 @@ local support = require "support"
 local cases = require "library.cases"
 local shapes = require "library.shapes"
 
-local SAMPLE = {cpu = "f32", sim = "f32", cuda = ""}
+local SAMPLE = {cpu = "f32", sim = "f32", cuda = "", lua = "f16 bool c128"}
 
 describe("take", function()
   local function picking(indices)

@@ -4,71 +4,84 @@
 ---@class moonwarp.kernels
 local K = {}
 
----Sets `out[i] = fn(...)` in one kernel, and returns `out`. Buffers have the shape of `out` and
----are taken element by element; numbers, booleans and params are passed as they are.
+---Sets `out[i] = fn(...)` in one kernel, and returns `out`. Buffers broadcast to the shape of
+---`out` and are taken element by element; other values are passed as they are.
 ---@param fn function|moonwarp.Intrinsic
 ---@param out moonwarp.Buffer
----@param ... moonwarp.Buffer|moonwarp.Param|number|boolean
+---@param ... moonwarp.Operand
 ---@return moonwarp.Buffer
 function K.map(fn, out, ...) end
 
 ---Combines all the elements, in order, with an associative `fn(left, right)` for which `identity`
----changes nothing.
+---changes nothing. With an axis, or with `out`, it gives a buffer.
 ---@param fn function|moonwarp.Intrinsic
----@param identity number
+---@param identity any
 ---@param b moonwarp.Buffer
----@return number
-function K.reduce(fn, identity, b) end
+---@param axis? integer|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return any
+function K.reduce(fn, identity, b, axis, options) end
 
----The sum of all the elements, added as f64 or as Lua's integers.
+---The sum, added in 64 bits, as by `b:sum`.
 ---@param b moonwarp.Buffer
----@return number
-function K.sum(b) end
+---@param axis? integer|integer[]|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
+---@return any
+function K.sum(b, axis, options) end
 
----The inclusive running sums, in a new buffer of the same type and shape.
+---The running sums along an axis, or through all the elements, in a buffer of the same shape and
+---type. `bool` gives i64.
 ---@param b moonwarp.Buffer
+---@param axis? integer|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
 ---@return moonwarp.Buffer
-function K.scan(b) end
+function K.scan(b, axis, options) end
 
----Sorts keys in place, ascending and stably, moves values with them, and returns both. NaNs go
----last.
+---Sorts keys in place and stably, moves any payloads with them, and returns them all. After those
+---may come an axis, by default the last, and the options `axis`, `descending` and `out`. NaNs
+---count as the largest.
 ---@param keys moonwarp.Buffer
----@param values? moonwarp.Buffer
----@return moonwarp.Buffer, moonwarp.Buffer?
-function K.sort(keys, values) end
+---@param ... moonwarp.Buffer|integer|table
+---@return moonwarp.Buffer ...
+function K.sort(keys, ...) end
 
 ---The i64 counts of the elements in equal bins from `lo` to `hi`. The last bin includes `hi`.
 ---@param b moonwarp.Buffer
 ---@param bins integer
 ---@param lo number
 ---@param hi number
+---@param options? moonwarp.ArrayOptions
 ---@return moonwarp.Buffer
-function K.histogram(b, bins, lo, hi) end
+function K.histogram(b, bins, lo, hi, options) end
 
 ---A new matrix whose rows are the columns of `m`.
 ---@param m moonwarp.Buffer
+---@param options? moonwarp.ArrayOptions
 ---@return moonwarp.Buffer
-function K.transpose(m) end
+function K.transpose(m, options) end
 
----The product of two matrices of one type. Large f32, f16 and bf16 ones go to cuBLAS on a GPU.
+---The product of matrices, batches of them or vectors, as in NumPy; two vectors give a Lua value.
+---`type` chooses the result's. Large f32, f16 and bf16 ones go to cuBLAS on a GPU.
 ---@param a moonwarp.Buffer
 ---@param b moonwarp.Buffer
----@return moonwarp.Buffer
-function K.matmul(a, b) end
+---@param options? moonwarp.ArrayOptions
+---@return any
+function K.matmul(a, b, options) end
 
----A new buffer with the softmax of each row, which is the last axis.
+---A new buffer with the softmax along an axis, by default the last.
 ---@param m moonwarp.Buffer
+---@param axis? integer|moonwarp.ArrayOptions
+---@param options? moonwarp.ArrayOptions
 ---@return moonwarp.Buffer
-function K.softmax(m) end
+function K.softmax(m, axis, options) end
 
----A buffer of uniform floats in [0, 1), or of integers over the type's range. A seed gives the
----same numbers on every device.
+---A buffer of uniform floats in [0, 1), or of integers over the type's range, given its lengths,
+---a list of them, or `out`. A seed gives the same numbers on every device.
 ---@param type moonwarp.Type
 ---@param seed integer|moonwarp.Param
----@param d0 integer|integer[]
----@param ... integer
+---@param ... integer|integer[]|moonwarp.ArrayOptions
 ---@return moonwarp.Buffer
-function K.random(type, seed, d0, ...) end
+function K.random(type, seed, ...) end
 
 ---Random numbers for a kernel or the host. Each stream is a sequence of its own, so a thread can
 ---use its index. The default is 0, the stream of `K.random`.

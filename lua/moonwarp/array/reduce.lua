@@ -78,8 +78,8 @@ local function choose_walk(source, shape, device)
 end
 
 -- How many chunks to cut each row into: enough for the device's blocks, while each has work.
-local function count_chunks(fold, shape, rows, device)
-  local length, blocks = shape[#shape], device.multiprocessors * BLOCKS_PER_MULTIPROCESSOR
+local function count_chunks(fold, shape, rows, device, resident)
+  local length, blocks = shape[#shape], device.multiprocessors * (resident or BLOCKS_PER_MULTIPROCESSOR)
   if device.kind == "lua" then return 1 end
   local most = length // SHORTEST_CHUNK
   if fold.walk == "blocks" then
@@ -110,12 +110,13 @@ end
 ---@param source moonwarp.array.Source
 ---@param count integer of the elements in one result
 ---@param out moonwarp.Buffer
-local function run_passes(reducer, source, count, out)
+---@param resident? integer the blocks that a multiprocessor holds, once that is known
+local function run_passes(reducer, source, count, out, resident)
   local device, shape = mw.device(), shape_of(source)
   local rows = host.count(shape) // shape[#shape]
   local fold = {reducer = reducer, steps = source.steps, on_processor = host.on_processor()}
   fold.walk, fold.threads = choose_walk(source, shape, device)
-  local chunks = count_chunks(fold, shape, rows, device)
+  local chunks = count_chunks(fold, shape, rows, device, resident)
   if fold.walk == "columns" then make_last(source, #shape - 1) end
   fold.lies = lies_of(source)
   local config = {grid = count_blocks(fold, shape, rows, chunks), block = fold.threads}
@@ -127,7 +128,17 @@ local function run_passes(reducer, source, count, out)
   local by_chunk = rows == #out and fold.walk ~= "blocks"
   local totals <close> = new_totals(reducer.total, rows, chunks, by_chunk)
   local indices <close> = reducer.beats and new_totals("i64", rows, chunks, by_chunk) or false
-  folds(fold):launch(config, totals, indices, count, table.unpack(source.inputs, 1, source.count))
+  local kernel = folds(fold)
+  -- Blocks past those that a GPU runs at once would follow as a second wave, which leaves most idle.
+  if device.kind == "cuda" and fold.walk == "blocks" and chunks > 1 and not resident
+    and config.grid > device.multiprocessors then
+    resident = kernel:info(config, totals, indices, count, table.unpack(source.inputs, 1, source.count))
+      .blocks_per_multiprocessor
+    if config.grid > resident * device.multiprocessors then
+      return run_passes(reducer, source, count, out, resident)
+    end
+  end
+  kernel:launch(config, totals, indices, count, table.unpack(source.inputs, 1, source.count))
   local inputs = {totals:reshape(#out, -1), indices and indices:reshape(#out, -1) or nil}
   run_passes(reducer, {inputs = inputs, count = #inputs, kept = 1}, count, out)
 end

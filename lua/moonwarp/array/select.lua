@@ -94,6 +94,14 @@ local function check_mask(b, mask, axis)
   host.fail("cannot compress %s by the mask %s: %s", host.spell(b), host.spell(mask), wanted)
 end
 
+-- The length that `out` has for the selection, if it is a buffer at all.
+local function room_in(out, b, axis)
+  if host.kind(out) ~= "buffer" then return 0 end
+  if axis and #out.shape == #b.shape then return out:dim(axis) end
+  local others = axis and host.count(axes.replace(b.shape, axis, {})) or 1
+  return host.count(out.shape) // math.max(others, 1)
+end
+
 ---With `out`, whose length along the axis may be more than is needed, it also gives the count.
 ---@param b moonwarp.Buffer
 ---@param mask moonwarp.Buffer
@@ -110,8 +118,7 @@ function M.compress(b, mask, axis, options)
   local ends <close> = mw.empty(length < 1 << 31 and "i32" or "i64", length)
   scan.into(ends:reshape(mask.shape), mask, nil, false)
   local function count() return length > 0 and ends[length - 1] or 0 end
-  local room = given == nil and count()
-    or host.kind(given) == "buffer" and (along and given.shape[along + 1] or host.count(given.shape)) or 0
+  local room = given == nil and count() or room_in(given, b, along)
   local shape = along and axes.replace(b.shape, along, {room}) or {room}
   local out, close = Options.dense_output("compress", given, b.dtype, shape, {b})
   if given and room < length and not fusion.is_recording() and count() > room then

@@ -14,6 +14,10 @@ ArrayOptions.axis: integer|integer[]|nil
   The axis to work along, from 0, or back from the end if it is negative. A reduction takes several.
 ArrayOptions.keepdims: boolean?
   For a reduction: keeps each folded axis, with length 1, so that the result broadcasts.
+ArrayOptions.descending: boolean?
+  For a sort: the largest first, and NaNs before those. Equal keys still keep their order.
+ArrayOptions.exclusive: boolean?
+  For running sums: each leaves out its own element, so the first is 0.
 ArrayOptions.type: Type?
   The result's type.
 mw.ones(type: Type, d0: integer|integer[], ...: integer): Buffer
@@ -64,4 +68,25 @@ Buffer:all(axis?: integer|integer[]|ArrayOptions, options?: ArrayOptions): any
   Whether every element is.
 Buffer:dot(other: Buffer, options?: ArrayOptions): any
   The sum of the products of two vectors' elements. With a matrix, it is `matmul`.
+
+= Sorting, selecting and joining
+  None of these changes its inputs.
+Buffer:cumsum(axis?: integer|ArrayOptions, options?: ArrayOptions): Buffer
+  The running sums along an axis, or of all the elements on one axis. Integers and `bool` widen to
+  64 bits.
+Buffer:argsort(axis?: integer|ArrayOptions, options?: ArrayOptions): Buffer
+  The i64 indices that sort it stably along an axis, by default the last. NaNs go last.
+Buffer:topk(k: integer, axis?: integer|ArrayOptions, options?: ArrayOptions): Buffer, Buffer
+  The `k` largest elements along an axis, by default the last, and their i64 indices. The largest
+  comes first, and a NaN counts as the largest.
+Buffer:take(indices: Buffer, axis?: integer|ArrayOptions, options?: ArrayOptions): Buffer
+  The elements at some indices, along an axis or among them all. A negative index counts from the end.
+Buffer:compress(mask: Buffer, axis?: integer|ArrayOptions, options?: ArrayOptions): Buffer, Buffer?
+  The elements where a `bool` mask of its shape is true, on one axis; or the places along an axis
+  where a mask with one axis is. `out` may be longer than that, and then comes with a buffer that
+  holds the count.
+Buffer:matmul(other: Buffer, options?: ArrayOptions): any
+  The matrix product, as `K.matmul`.
+mw.concat(list: Buffer[], axis?: integer|ArrayOptions, options?: ArrayOptions): Buffer
+  The buffers joined along an axis, by default the first, in the type that they promote to.
 ]]

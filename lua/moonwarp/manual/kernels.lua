@@ -78,8 +78,8 @@ mw.module(source: string, options?: ModuleOptions): Module
 mw.module_file(path: string, options?: ModuleOptions): Module
   The same from a .cu file; or loads a .ptx, .cubin or .fatbin.
 mw.cublas_matmul(out: Buffer, a: Buffer, b: Buffer, stream?: Stream): boolean, string?
-  Multiplies f32, f16 or bf16 matrices into `out` with cuBLAS. Where that cannot be used, it does
-  nothing and returns false and the reason.
+  Multiplies f32, f16 or bf16 matrices with cuBLAS, into an `out` of their type or of f32. Where
+  that cannot be used, it does nothing and returns false and the reason.
 class ModuleOptions
   How a module is compiled.
 ModuleOptions.name: string?

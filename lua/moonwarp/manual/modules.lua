@@ -1,31 +1,35 @@
 -- The manual's text for the modules that are required by name. init.lua gives the form.
 return [[
 = The kernel library
-  `local K = require "moonwarp.kernels"`. Each function works on the current device, on buffers of
-  any length. All but `K.reduce` and `K.sum` can be recorded in a plan.
-K.map(fn: function|Intrinsic, out: Buffer, ...: Buffer|Param|number|boolean): Buffer
-  Sets `out[i] = fn(...)` in one kernel, and returns `out`. Buffers have the shape of `out` and are
-  taken element by element; numbers, booleans and params are passed as they are.
-K.reduce(fn: function|Intrinsic, identity: number, b: Buffer): number
+  `local K = require "moonwarp.kernels"`. Each function works on the current device, on any
+  view. A plan can record every call that gives a buffer.
+K.map(fn: function|Intrinsic, out: Buffer, ...: Operand): Buffer
+  Sets `out[i] = fn(...)` in one kernel, and returns `out`. Buffers broadcast to the shape of `out`
+  and are taken element by element; other values are passed as they are.
+K.reduce(fn: function|Intrinsic, identity: any, b: Buffer, axis?: integer|ArrayOptions, options?: ArrayOptions): any
   Combines all the elements, in order, with an associative `fn(left, right)` for which `identity`
-  changes nothing.
-K.sum(b: Buffer): number
-  The sum of all the elements, added as f64 or as Lua's integers.
-K.scan(b: Buffer): Buffer
-  The inclusive running sums, in a new buffer of the same type and shape.
-K.sort(keys: Buffer, values?: Buffer): Buffer, Buffer?
-  Sorts keys in place, ascending and stably, moves values with them, and returns both. NaNs go last.
-K.histogram(b: Buffer, bins: integer, lo: number, hi: number): Buffer
+  changes nothing. With an axis, or with `out`, it gives a buffer.
+K.sum(b: Buffer, axis?: integer|integer[]|ArrayOptions, options?: ArrayOptions): any
+  The sum, added in 64 bits, as by `b:sum`.
+K.scan(b: Buffer, axis?: integer|ArrayOptions, options?: ArrayOptions): Buffer
+  The running sums along an axis, or through all the elements, in a buffer of the same shape and
+  type. `bool` gives i64.
+K.sort(keys: Buffer, ...: Buffer|integer|table): Buffer ...
+  Sorts keys in place and stably, moves any payloads with them, and returns them all. After those
+  may come an axis, by default the last, and the options `axis`, `descending` and `out`. NaNs count
+  as the largest.
+K.histogram(b: Buffer, bins: integer, lo: number, hi: number, options?: ArrayOptions): Buffer
   The i64 counts of the elements in equal bins from `lo` to `hi`. The last bin includes `hi`.
-K.transpose(m: Buffer): Buffer
+K.transpose(m: Buffer, options?: ArrayOptions): Buffer
   A new matrix whose rows are the columns of `m`.
-K.matmul(a: Buffer, b: Buffer): Buffer
-  The product of two matrices of one type. Large f32, f16 and bf16 ones go to cuBLAS on a GPU.
-K.softmax(m: Buffer): Buffer
-  A new buffer with the softmax of each row, which is the last axis.
-K.random(type: Type, seed: integer|Param, d0: integer|integer[], ...: integer): Buffer
-  A buffer of uniform floats in [0, 1), or of integers over the type's range. A seed gives the same
-  numbers on every device.
+K.matmul(a: Buffer, b: Buffer, options?: ArrayOptions): any
+  The product of matrices, batches of them or vectors, as in NumPy; two vectors give a Lua value.
+  `type` chooses the result's. Large f32, f16 and bf16 ones go to cuBLAS on a GPU.
+K.softmax(m: Buffer, axis?: integer|ArrayOptions, options?: ArrayOptions): Buffer
+  A new buffer with the softmax along an axis, by default the last.
+K.random(type: Type, seed: integer|Param, ...: integer|integer[]|ArrayOptions): Buffer
+  A buffer of uniform floats in [0, 1), or of integers over the type's range, given its lengths, a
+  list of them, or `out`. A seed gives the same numbers on every device.
 K.generator(seed: integer, stream?: integer): Generator
   Random numbers for a kernel or the host. Each stream is a sequence of its own, so a thread can
   use its index. The default is 0, the stream of `K.random`.
