@@ -1,7 +1,6 @@
 -- Picks places along an axis by a list of indices, for take, topk and the payloads of a sort.
 local axes = require "moonwarp.kernels.axes"
 local each = require "moonwarp.kernels.each"
-local host = require "moonwarp.kernels.host"
 
 local function checked(index, length, indices)
   if index < 0 and indices.dtype ~= "u64" then index = index + length end
@@ -9,15 +8,15 @@ local function checked(index, length, indices)
   return index
 end
 
-local gather_elements = each("gather", function(i, out, from, indices)
-  out[i] = from[checked(indices[i], #from, indices)]
+local GATHER = {name = "gather", faults = true}
+
+local gather_elements = each(GATHER, function(outer, n, out, from, indices)
+  out[outer][n] = from[outer][checked(indices[n], from:dim(1), indices)]
 end)
 
-local gather_slices = each("gather", function(i, out, from, indices)
-  local inner = from:dim(2)
-  local slice = i // inner
+local gather_slices = each(GATHER, function(slice, inner, out, from, indices)
   local index = checked(indices[slice % #indices], from:dim(1), indices)
-  out[i] = from[slice // #indices][index][i % inner]
+  out[slice][inner] = from[slice // #indices][index][inner]
 end)
 
 ---Sets `out[o][n][i]` to `from[o][indices[n]][i]`. A negative index counts from the end.
@@ -25,11 +24,11 @@ end)
 ---@param from moonwarp.Buffer with three axes
 ---@param indices moonwarp.Buffer with one
 return function(out, from, indices)
-  local count = host.count(out.shape)
-  out, from = axes.bits(out:reshape(count)), axes.bits(from)
-  if #from == 1 and from:dim(2) == 1 then
-    gather_elements(count, out, from:slice {0, {}, 0}, indices)
+  local outer, _, inner = table.unpack(from.shape)
+  out, from = axes.bits(out), axes.bits(from)
+  if inner == 1 then
+    gather_elements(outer, #indices, out:reshape(outer, #indices), from:slice {{}, {}, 0}, indices)
   else
-    gather_slices(count, out, from, indices)
+    gather_slices(outer * #indices, inner, out:reshape(outer * #indices, inner), from, indices)
   end
 end

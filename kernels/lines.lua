@@ -23,6 +23,7 @@ local FEWEST_TURNS = {gpu = 16, processor = 256} -- that make a chunk worth a to
 ---@class moonwarp.kernels.Walk
 ---@field threads integer in a block
 ---@field team integer
+---@field is_flat boolean a block may hold lines of several chunks, and of several `outer`
 ---@field chunks integer of each line
 ---@field each integer elements in a chunk
 ---@field config table
@@ -34,7 +35,7 @@ local function choose_walk(b)
   local device, threads, team = mw.device(), BLOCK, 1
   local teams, turns
   if host.on_processor() then
-    if inner < SIDE_BY_SIDE or device.kind == "lua" then threads = 1 end
+    threads = (inner < SIDE_BY_SIDE or device.kind == "lua") and 1 or inner < 512 and 128 or 1024
     teams, turns = device.multiprocessors * threads, FEWEST_TURNS.processor
   else
     if inner < SIDE_BY_SIDE and length >= WARP // 2 then team = WARP end
@@ -43,17 +44,24 @@ local function choose_walk(b)
   local chunks = math.max(1, math.min(teams // (outer * inner), length // (turns * team)))
   local each = host.pieces(length, chunks * team) * team
   chunks = host.pieces(length, each)
-  local grid = host.pieces(outer * chunks * inner, threads // team)
-  return {threads = threads, team = team, chunks = chunks, each = each,
+  -- A processor makes vectors only of threads that it can see to be neighbours.
+  local is_flat = threads == 1 or not host.on_processor()
+  local grid = is_flat and host.pieces(outer * chunks * inner, threads // team)
+    or outer * chunks * host.pieces(inner, threads)
+  return {threads = threads, team = team, is_flat = is_flat, chunks = chunks, each = each,
     config = {grid = grid, block = threads}}
 end
 
--- The team's line and its chunk of that, in a kernel. `outer` is past the end for a spare team.
-local function place(tiling, b, each)
+-- The team's line and its chunk of that, in a kernel. A spare team's line is past an end.
+local function place(tiling, is_flat, b, each)
   local team, lane = tiling:place()
-  team = mw.block_idx_x() * tiling.teams + team
-  local chunks, inner = host.pieces(b:dim(1), each), b:dim(2)
-  return team // inner // chunks, team // inner % chunks, team % inner, lane
+  local chunks, inner, block = host.pieces(b:dim(1), each), b:dim(2), mw.block_idx_x()
+  if is_flat then
+    team = block * tiling.teams + team
+    return team // inner // chunks, team // inner % chunks, team % inner, lane
+  end
+  local across = host.pieces(inner, tiling.threads)
+  return block // across // chunks, block // across % chunks, block % across * tiling.threads + mw.thread_idx_x(), 0
 end
 
 local function shuffle_down(value, lanes)
@@ -76,13 +84,13 @@ function lines.fold_team(tiling, fn, value, lane)
   return value
 end
 
-local folder_for = host.memoize(function(name, fn, dtype, work, threads, team)
+local folder_for = host.memoize(function(name, fn, dtype, work, threads, team, is_flat)
   local tiling = Tiling.new {threads = threads, team = team, rounds = 1}
   local cast, take, is_complex = mw[work], operators.conversion(dtype, work), host.types[work].complex
 
   return mw.kernel(function(b, totals, each, re, im)
-    local outer, chunk, inner, lane = place(tiling, b, each)
-    if outer >= #b then return end
+    local outer, chunk, inner, lane = place(tiling, is_flat, b, each)
+    if outer >= #b or inner >= b:dim(2) then return end
     local identity = cast(is_complex and mw.complex(re, im) or re)
     local total, matrix = identity, b[outer]
     for turn = 0, each - 1, team do
@@ -96,7 +104,7 @@ local folder_for = host.memoize(function(name, fn, dtype, work, threads, team)
 end)
 
 local function fold_chunks(name, fn, identity, b, totals, walk)
-  local kernel = folder_for(name, fn, b.dtype, totals.dtype, walk.threads, walk.team)
+  local kernel = folder_for(name, fn, b.dtype, totals.dtype, walk.threads, walk.team, walk.is_flat)
   local re, im = identity, 0.0
   if host.kind(identity) == "complex" then re, im = identity.re, identity.im end
   host.call_for_script(nil, kernel.launch, kernel, walk.config, b, totals, walk.each, re, im)
@@ -118,13 +126,13 @@ end
 local function add(a, b) return a + b end
 
 -- `carries` has the running sums of the chunks' totals, if there are several.
-local scanner_for = host.memoize(function(dtype, exclusive, threads, team)
+local scanner_for = host.memoize(function(dtype, exclusive, threads, team, is_flat)
   local tiling = Tiling.new {threads = threads, team = team, rounds = 1}
   local cast, zero = mw[host.types[dtype].work], host.types[dtype].zero
 
   return mw.kernel(function(b, out, carries, each)
-    local outer, chunk, inner, lane = place(tiling, b, each)
-    if outer >= #b then return end
+    local outer, chunk, inner, lane = place(tiling, is_flat, b, each)
+    if outer >= #b or inner >= b:dim(2) then return end
     local running, from, to = cast(exclusive and 0 or zero), b[outer], out[outer]
     if chunk > 0 then running = cast(running + carries[outer][chunk - 1][inner]) end
     for turn = 0, each - 1, team do
@@ -148,7 +156,7 @@ function lines.scan(b, out, exclusive)
     fold_chunks("K.scan: totals", add, facts.zero, b, carries, walk)
     lines.scan(carries, carries, false)
   end
-  scanner_for(b.dtype, exclusive, walk.threads, walk.team):launch(walk.config, b, out, carries, walk.each)
+  scanner_for(b.dtype, exclusive, walk.threads, walk.team, walk.is_flat):launch(walk.config, b, out, carries, walk.each)
 end
 
 return lines

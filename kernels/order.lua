@@ -3,32 +3,54 @@
 -- Each key first becomes an unsigned code in the wanted order, so that one kernel serves every type
 -- of a size. In a short row, a key's place is the count of the codes that go before it. Long rows
 -- are sorted all together by code, and then by row: the second sort is stable, so it leaves each
--- row's codes in order.
+-- row's codes in order. To find only the first few of a long row, each chunk of it keeps its own
+-- first few, and those make a shorter row.
 local mw = require "moonwarp"
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
+local axes = require "moonwarp.kernels.axes"
 local each = require "moonwarp.kernels.each"
+local gather = require "moonwarp.kernels.gather"
 local host = require "moonwarp.kernels.host"
 local radix = require "moonwarp.kernels.radix"
 
 local order = {}
 
 local LONGEST_COUNTED = 128 -- each key of such a row is compared with all the others
+local MOST_SIFTED = 64 -- keys that a chunk keeps, by insertion
+local SHORTEST_CHUNK, CHUNK_PER_KEPT = 512, 32
 
 local function is_below(a, b, codes)
   if codes.dtype == "u64" then return math.ult(a, b) end
   return a < b
 end
 
-local place_by_counting = each("K.sort: rows", function(i, places, codes)
-  local length = codes:dim(1)
-  local row, own = codes[i // length], i % length
-  local code, before = row[own], 0
-  for other = 0, length - 1 do
-    local rival = row[other]
-    local wins_tie = rival == code and other < own
-    before = mw.i32(before + (is_below(rival, code, codes) and 1 or 0) + (wins_tie and 1 or 0))
+local place_by_counting = each({name = "K.sort: rows"}, function(row, own, places, codes)
+  local line, before = codes[row], 0
+  local code = line[own]
+  for other = 0, #line - 1 do
+    local rival = line[other]
+    local wins_tie = (rival == code and 1 or 0) & (other < own and 1 or 0)
+    before = mw.i32(before + (is_below(rival, code, codes) and 1 or 0) + wins_tie)
   end
-  places[i - own + before] = i
+  places[row][before] = row * #line + own
+end)
+
+-- Keeps a chunk's lowest codes in order, with their places. The last chunk takes what is left over.
+local sift = each({name = "topk", branches = true}, function(row, chunk, kept, places, codes)
+  local line, own_codes, own_places = codes[row], kept[row][chunk], places[row][chunk]
+  local size, room = #line // kept:dim(1), #own_codes
+  local first, highest = chunk * size, 0
+  for i = first, chunk == kept:dim(1) - 1 and #line - 1 or first + size - 1 do
+    local code = line[i]
+    if i - first < room or is_below(code, highest, codes) then
+      local at = mw.min(i - first, room - 1)
+      while at > 0 and is_below(code, own_codes[at - 1], codes) do
+        own_codes[at], own_places[at], at = own_codes[at - 1], own_places[at - 1], at - 1
+      end
+      own_codes[at], own_places[at] = code, row * #line + i
+      highest = own_codes[mw.min(i - first, room - 1)]
+    end
+  end
 end)
 
 local function quotient(place, length) return place // length end
@@ -48,31 +70,61 @@ function order.check(name, keys)
   end
 end
 
+local function new_places(codes, ...)
+  return mw.empty(host.count(codes.shape) <= 1 << 32 and "u32" or "i64", ...)
+end
+
+-- These two take a matrix of codes, which they may change, and give a matrix of places.
+
+local function sort_codes(codes)
+  local rows, length = table.unpack(codes.shape)
+  local places = new_places(codes, rows, length)
+  if length <= LONGEST_COUNTED then
+    place_by_counting(rows, length, places, codes)
+    return places
+  end
+  local list = mw.arange(places.dtype, rows * length, {out = places:reshape(-1)})
+  radix.sort(codes:reshape(-1), list)
+  if rows > 1 then
+    local row_numbers <close> = mw.empty(type_to_count(rows), #list)
+    fusion.map(quotient, row_numbers, list, length)
+    radix.sort(row_numbers, list)
+  end
+  return places
+end
+
+local function lowest_codes(codes, count)
+  local rows, length = table.unpack(codes.shape)
+  if count == length then return sort_codes(codes) end
+  local chunks = length // math.max(SHORTEST_CHUNK, CHUNK_PER_KEPT * count)
+  if count > MOST_SIFTED or chunks == 0 then
+    local all <close> = sort_codes(codes)
+    return axes.part(all, 1, 0, count):to(all.device)
+  end
+  local kept <close> = mw.empty(codes.dtype, rows, chunks, count)
+  local origins <close> = new_places(codes, kept.shape)
+  sift(rows, chunks, kept, origins, codes)
+  local among_kept <close> = lowest_codes(kept:reshape(rows, -1), count)
+  local places = mw.empty(origins.dtype, rows, count)
+  gather(places, axes.around(origins), among_kept:reshape(-1))
+  return places
+end
+
 ---For each place of the sorted rows, the key that belongs there, by its row-major place among all.
 ---@param keys moonwarp.Buffer not empty; its rows are along its last axis
 ---@param descending boolean
----@return moonwarp.Buffer # dense, with the shape of the keys, for the caller to free
-function order.places(keys, descending)
+---@param count? integer the places that are wanted at the start of each row, from 1; by default all
+---@return moonwarp.Buffer # dense, with the axes of the keys, for the caller to free
+function order.places(keys, descending, count)
   local shape = keys.shape
-  local count, length = host.count(shape), shape[#shape]
+  local length = shape[#shape]
   local codes <close> = mw.empty(host.types[keys.dtype].bits, shape)
   fusion.map(radix.ordering(keys.dtype, descending), codes, keys)
-  local places = mw.empty(count <= 1 << 32 and "u32" or "i64", count)
-  if length <= LONGEST_COUNTED then
-    place_by_counting(count, places, codes:reshape(-1, length))
-    return places:reshape(shape)
-  end
-  mw.arange(places.dtype, count, {out = places})
-  radix.sort(codes:reshape(count), places)
-  if count > length then
-    local rows <close> = mw.empty(type_to_count(count // length), count)
-    fusion.map(quotient, rows, places, length)
-    radix.sort(rows, places)
-  end
-  return places:reshape(shape)
+  shape[#shape] = count or length
+  return lowest_codes(codes:reshape(-1, length), count or length):reshape(shape)
 end
 
----Stores what `places` gave, or a part of it, as indices into rows of that length.
+---Stores what `places` gave as indices into rows of that length.
 ---@param out moonwarp.Buffer
 ---@param places moonwarp.Buffer
 ---@param length integer

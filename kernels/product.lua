@@ -183,11 +183,10 @@ end)
 local small_kernel_for = host.memoize(function(work)
   local cast = mw[work]
 
-  return each("K.matmul: small", function(i, outs, lefts, rights)
-    local rank = #outs.shape
-    local rows, columns = outs:dim(rank - 2), outs:dim(rank - 1)
-    local out, a, b = pick(i // columns // rows, outs, lefts, rights)
-    local y, x, sum = i // columns % rows, i % columns, cast(0)
+  return each({name = "K.matmul: small"}, function(row, x, outs, lefts, rights)
+    local rows = outs:dim(#outs.shape - 2)
+    local out, a, b = pick(row // rows, outs, lefts, rights)
+    local y, sum = row % rows, cast(0)
     for k = 0, #b - 1 do sum = cast(sum + a[y][k] * cast(b[k][x])) end
     out[y][x] = sum
   end)
@@ -237,7 +236,7 @@ function product.multiply(out, a, b)
   end
   local batch = count // (rows * columns)
   if is_small then
-    small_kernel_for(work)(count, out, a, b)
+    small_kernel_for(work)(batch * rows, columns, out, a, b)
   elseif on_processor then
     processor_kernel_for(work):launch({grid = batch * count_strips(rows, columns), block = COLUMNS}, out, a, b)
   else

@@ -149,6 +149,15 @@ describe("sorting", function()
       check_sort(dtype, {3, 131}, 1, nil, true)
     end)
 
+    it("finds the first few of long rows, and the earliest of equal keys", function()
+      local shape, k = {2, 1100}, 7
+      for _, list in ipairs {cases.varied(dtype, 2200), cases.whole(dtype, 2200, 0, 400)} do
+        local values, indices = shapes.dense(dtype, list, shape):topk(k)
+        cases.same(shapes.along(list, shape, 1, sorting(dtype, true, k)), values)
+        cases.same(shapes.along(list, shape, 1, ordering(dtype, true, k)), indices)
+      end
+    end)
+
     if not cases.is_thorough(kind) then return end
     it("goes along any axis, in either direction", function()
       for _, descending in ipairs {false, true} do

@@ -217,7 +217,7 @@ local function make_kernel(given)
     body({out, indices, count}, list)
   end)
   local is_plain = fold.walk == "blocks" and reducer.is_sum and not dtypes[reducer.total].is_complex
-    and (not recipe or recipe.count <= PLAIN_STEPS)
+    and recipe and recipe.count <= PLAIN_STEPS
   return fusion.kernel(fn, reducer.name, recipe and recipe.can_fault, is_plain and REGISTERS or nil)
 end
 

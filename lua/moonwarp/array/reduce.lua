@@ -74,7 +74,9 @@ local function choose_walk(source, shape, device)
   if lies_across and shape[rank - 1] >= WARP then return "columns", threads end
   -- A few such rows are coalesced by interleaving, but a processor does better with strided loads.
   if (lies_across and device.kind ~= "cpu") or length < WARP then return "threads", 256 end
-  return "blocks", length < 8 * threads and WARP or threads
+  -- A lone row, as a sum's totals are, has a GPU to itself, and a block is done with it sooner.
+  local is_lone = rank == 1 and device.kind ~= "cpu" and length >= threads
+  return "blocks", length < 8 * threads and not is_lone and WARP or threads
 end
 
 -- How many chunks to cut each row into: enough for the device's blocks, while each has work.

@@ -14,13 +14,14 @@ local scan = require "moonwarp.kernels.scan"
 
 local M = {}
 
-local find_stray = each("take: check", function(i, first, indices, lowest, length)
+local find_stray = each({name = "take: check"}, function(_, i, first, indices, length)
+  local lowest = indices.dtype == "u64" and 0 or -length
   if indices[i] < lowest or indices[i] >= length then mw.atomic_min(first, 0, i) end
 end)
 
 local function check_range(indices, length, where)
   local first <close> = mw.empty("i64", 1):fill(#indices)
-  find_stray(#indices, first, indices, dtypes[indices.dtype].is_signed and -length or 0, length)
+  find_stray(1, #indices, first, indices, length)
   local place = first[0]
   if place == #indices then return end
   local index = indices[place]
@@ -62,24 +63,26 @@ local function destination(ends, n, room)
   return place
 end
 
-local keep_elements = each("compress", function(i, out, from, ends)
-  local place = destination(ends, i, #out)
-  if place then out[place] = from[i] end
+local COMPRESS = {name = "compress", faults = true}
+
+local keep_elements = each(COMPRESS, function(outer, n, out, from, ends)
+  local place = destination(ends, n, out:dim(1))
+  if place then out[outer][place] = from[outer][n] end
 end)
 
-local keep_slices = each("compress", function(i, out, from, ends)
-  local slice, inner = i // from:dim(2), i % from:dim(2)
+local keep_slices = each(COMPRESS, function(slice, inner, out, from, ends)
   local outer, n = slice // #ends, slice % #ends
   local place = destination(ends, n, out:dim(1))
   if place then out[outer][place][inner] = from[outer][n][inner] end
 end)
 
 local function keep(out, from, ends)
+  local outer, length, inner = table.unpack(from.shape)
   out, from = axes.bits(out), axes.bits(from)
-  if #from == 1 and from:dim(2) == 1 then
-    keep_elements(#ends, out:slice {0, {}, 0}, from:slice {0, {}, 0}, ends)
+  if inner == 1 then
+    keep_elements(outer, length, out:slice {{}, {}, 0}, from:slice {{}, {}, 0}, ends)
   else
-    keep_slices(host.count(from.shape), out, from, ends)
+    keep_slices(outer * length, inner, out, from, ends)
   end
 end
 
