@@ -11,6 +11,7 @@ local host = {}
 ---@field float boolean
 ---@field unsigned boolean
 ---@field complex boolean
+---@field plain boolean a real number that a load and a store keep; those of 8-bit floats saturate
 ---@field part moonwarp.Type of each part of a complex element, and otherwise its own
 ---@field work moonwarp.Type the type that its arithmetic is done in, whose parts have 4 or 8 bytes
 ---@field bits moonwarp.Type the unsigned type of its size, unless it is complex
@@ -26,6 +27,7 @@ host.precisions = {}
 for name, dtype in pairs(dtypes) do
   host.types[name] = {
     size = dtype.size, float = dtype.is_float, unsigned = not dtype.is_signed, part = dtype.part,
+    plain = dtype.is_integer or dtype.is_float and dtype.size > 1,
     complex = dtype.is_complex, bits = "u" .. 8 * dtype.size, zero = dtype.is_float and -0.0 or 0,
     work = dtype.is_complex and name or (dtype.is_float and "f" or "i") .. (dtype.size == 8 and 64 or 32),
   }

@@ -54,14 +54,6 @@ end)
 ---@return function
 function radix.ordering(dtype, descending) return (ordering(dtype, descending)) end
 
----Whether `sort` takes such keys. It moves them as numbers, and a store of an 8-bit float saturates.
----@param dtype moonwarp.Type
----@return boolean
-function radix.takes(dtype)
-  local facts = host.types[dtype]
-  return dtype ~= "bool" and not facts.complex and not (facts.float and facts.size == 1)
-end
-
 local counter_for = host.memoize(function(dtype, descending, on_processor)
   local passes, ordinal = host.types[dtype].size, ordering(dtype, descending)
   local tiling = Tiling.new(on_processor and {threads = 1, rounds = 2048}
@@ -213,7 +205,7 @@ local pass_for = host.memoize(function(key_type, value_type, index, descending, 
 end)
 
 ---Sorts dense buffers with one axis, which are not empty, in place.
----@param keys moonwarp.Buffer
+---@param keys moonwarp.Buffer of a plain type, as the values are
 ---@param values? moonwarp.Buffer|false
 ---@param descending? boolean
 ---@param wide? boolean whether to count in 64 bits, as 2^30 keys do in any case

@@ -9,7 +9,7 @@ local order = require "moonwarp.kernels.order"
 local radix = require "moonwarp.kernels.radix"
 
 local function is_plain_row(b)
-  return #b.shape == 1 and fusion.is_dense(b) and not host.types[b.dtype].complex
+  return #b.shape == 1 and fusion.is_dense(b) and host.types[b.dtype].plain
 end
 
 ---@param buffers moonwarp.Buffer[] the keys, which are not empty, and then the payloads
@@ -17,9 +17,8 @@ end
 ---@param descending boolean
 local function sort_in_place(buffers, axis, descending)
   local keys, values = buffers[1], buffers[2]
-  local is_direct = #buffers <= 2 and is_plain_row(keys) and radix.takes(keys.dtype)
-    and (not values or is_plain_row(values))
-  if is_direct then return radix.sort(keys, values and axes.bits(values), descending) end
+  local is_direct = #buffers <= 2 and is_plain_row(keys) and (not values or is_plain_row(values))
+  if is_direct then return radix.sort(keys, values, descending) end
   local last, count = #keys.shape - 1, host.count(keys.shape)
   local places <close> = order.places(axes.swap(keys, axis, last), descending)
   for _, b in ipairs(buffers) do

@@ -2,7 +2,6 @@
 -- rows, so both the loads and the stores are coalesced.
 local mw = require "moonwarp"
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
-local axes = require "moonwarp.kernels.axes"
 local host = require "moonwarp.kernels.host"
 local Options = require "moonwarp.kernels.options"
 
@@ -45,12 +44,12 @@ return function(m, options, ...)
   options = Options.check("transpose", 2, options, "out")
   local rows, columns = m:dim(0), m:dim(1)
   local out = Options.output("transpose", options.out, m.dtype, {columns, rows}, true)
-  local is_plain = rows > 1 and columns > 1 and out.dtype == m.dtype and not host.types[m.dtype].complex
+  local is_plain = rows > 1 and columns > 1 and out.dtype == m.dtype and host.types[m.dtype].plain
     and fusion.is_dense(m) and fusion.is_dense(out) and not host.overlap(m, out)
   if is_plain then
-    local kernel, block = kernel_for(host.types[m.dtype].bits, host.on_processor())
+    local kernel, block = kernel_for(m.dtype, host.on_processor())
     kernel:launch({grid = host.pieces(rows, SIDE) * host.pieces(columns, SIDE), block = block},
-      axes.bits(m), axes.bits(out))
+      m, out)
   else
     out:copy(host.as(m:t(), out.dtype))
   end

@@ -1,5 +1,4 @@
-// Reads elements straight into memory that the host can reach, and through one chunk into any
-// other.
+// Reads elements straight into memory that the host can reach, and by chunks into any other.
 #include "formats/elements.h"
 
 #include <errno.h>
@@ -22,10 +21,7 @@ bool format_read_exactly(format_stream *stream, void *to, size_t size, base_erro
          (got == size || format_fail_truncated(error));
 }
 
-bool format_fill_on_host(const rt_view *view,
-                         bool (*fill)(void *user, const rt_view *view, char *host,
-                                      base_error *error),
-                         void *user, base_error *error) {
+bool format_fill_on_host(const rt_view *view, format_filler *fill, void *user, base_error *error) {
   if (!rt_view_wait(view, ABI_WRITES, error)) return false;
   if (rt_view_host(view)) return fill(user, view, rt_view_host(view), error);
   char *copy = malloc(view->bytes);
@@ -52,8 +48,8 @@ static bool read_chunk(const element_source *source, char *to, size_t count, bas
   return true;
 }
 
-// New memory has no pages yet. One call for a chunk's costs less than a fault for each. It is only
-// a hint, which Linux takes from 5.14.
+// New memory has no pages yet, and one call for a chunk's costs less than a fault for each. Linux
+// takes this hint from 5.14 on.
 static void ask_for_pages(char *start, size_t bytes) {
 #ifdef MADV_POPULATE_WRITE
   size_t lead = (uintptr_t)start % (size_t)getpagesize();

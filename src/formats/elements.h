@@ -30,14 +30,14 @@ bool format_fail_truncated(base_error *error);
 
 bool format_read_exactly(format_stream *stream, void *to, size_t size, base_error *error);
 
-// Each fills a dense view. The second has `fill` write it on the host, in any order: in place, or
-// else in a copy that is then sent to the device.
+// Writes all of a dense view's elements, in any order, into the host's memory at `host`.
+typedef bool format_filler(void *user, const rt_view *view, char *host, base_error *error);
+
+// Each fills a dense view. The second has `fill` write it in place, or else in a copy that is then
+// sent to the device.
 bool format_read_elements(format_stream *stream, format_order order, const rt_view *view,
                           base_error *error);
-bool format_fill_on_host(const rt_view *view,
-                         bool (*fill)(void *user, const rt_view *view, char *host,
-                                      base_error *error),
-                         void *user, base_error *error);
+bool format_fill_on_host(const rt_view *view, format_filler *fill, void *user, base_error *error);
 
 // The view is dense, or one that the host can reach.
 bool format_write_elements(const rt_view *view, FILE *file, base_error *error);

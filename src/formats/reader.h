@@ -43,7 +43,8 @@ typedef struct format_kind {
   // Whether a file that starts with these FORMAT_HEAD_BYTES, padded with zeros, is of this format.
   bool (*recognises)(const char *head);
   bool (*list)(format_reader *reader, base_error *error);
-  // Optional. Without it, the arrays' elements follow one another in `stream`.
+  // At most one of these. With neither, the arrays' elements follow one another in `stream`.
+  format_filler *decode; // it is given the state
   bool (*read)(format_reader *reader, const format_array *array, const rt_view *view,
                base_error *error);
   // For a format with a state. It is called even if `list` failed.

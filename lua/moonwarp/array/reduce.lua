@@ -75,13 +75,13 @@ local function choose_walk(source, shape, device)
   -- A few such rows are coalesced by interleaving, but a processor does better with strided loads.
   if (lies_across and device.kind ~= "cpu") or length < WARP then return "threads", 256 end
   -- A lone row, as a sum's totals are, has a GPU to itself, and a block is done with it sooner.
-  local is_lone = rank == 1 and device.kind ~= "cpu" and length >= threads
+  local is_lone = host.count(shape) == length and device.kind ~= "cpu" and length >= threads
   return "blocks", length < 8 * threads and not is_lone and WARP or threads
 end
 
 -- How many chunks to cut each row into: enough for the device's blocks, while each has work.
 local function count_chunks(fold, shape, rows, device, resident)
-  local length, blocks = shape[#shape], device.multiprocessors * (resident or BLOCKS_PER_MULTIPROCESSOR)
+  local length, blocks = shape[#shape], device.multiprocessors * resident
   if device.kind == "lua" then return 1 end
   local most = length // SHORTEST_CHUNK
   if fold.walk == "blocks" then
@@ -118,29 +118,31 @@ local function run_passes(reducer, source, count, out, resident)
   local rows = host.count(shape) // shape[#shape]
   local fold = {reducer = reducer, steps = source.steps, on_processor = host.on_processor()}
   fold.walk, fold.threads = choose_walk(source, shape, device)
-  local chunks = count_chunks(fold, shape, rows, device, resident)
+  local chunks = count_chunks(fold, shape, rows, device, resident or BLOCKS_PER_MULTIPROCESSOR)
   if fold.walk == "columns" then make_last(source, #shape - 1) end
   fold.lies = lies_of(source)
   local config = {grid = count_blocks(fold, shape, rows, chunks), block = fold.threads}
+  local function launch(totals, indices)
+    folds(fold):launch(config, totals, indices, count, table.unpack(source.inputs, 1, source.count))
+  end
   if rows == #out and chunks == 1 then
     fold.result = out.dtype
-    folds(fold):launch(config, out:reshape(rows, 1), false, count, table.unpack(source.inputs, 1, source.count))
-    return
+    return launch(out:reshape(rows, 1), false)
   end
   local by_chunk = rows == #out and fold.walk ~= "blocks"
   local totals <close> = new_totals(reducer.total, rows, chunks, by_chunk)
   local indices <close> = reducer.beats and new_totals("i64", rows, chunks, by_chunk) or false
-  local kernel = folds(fold)
-  -- Blocks past those that a GPU runs at once would follow as a second wave, which leaves most idle.
-  if device.kind == "cuda" and fold.walk == "blocks" and chunks > 1 and not resident
-    and config.grid > device.multiprocessors then
-    resident = kernel:info(config, totals, indices, count, table.unpack(source.inputs, 1, source.count))
-      .blocks_per_multiprocessor
+  -- Blocks past those that a GPU runs at once would follow as a second wave, and leave most idle.
+  local fills_gpu = device.kind == "cuda" and fold.walk == "blocks" and chunks > 1
+    and config.grid > device.multiprocessors
+  if fills_gpu and not resident then
+    resident = folds(fold):info(config, totals, indices, count,
+      table.unpack(source.inputs, 1, source.count)).blocks_per_multiprocessor
     if config.grid > resident * device.multiprocessors then
       return run_passes(reducer, source, count, out, resident)
     end
   end
-  kernel:launch(config, totals, indices, count, table.unpack(source.inputs, 1, source.count))
+  launch(totals, indices)
   local inputs = {totals:reshape(#out, -1), indices and indices:reshape(#out, -1) or nil}
   run_passes(reducer, {inputs = inputs, count = #inputs, kept = 1}, count, out)
 end
@@ -160,12 +162,12 @@ local function reduce_into(reducer, b, folded, out)
     out:fill(mw[out.dtype](reducer.finish(mw[reducer.total](reducer.identity), 0)))
     return
   end
-  local source = {}
-  source.steps, source.inputs, source.count, source.kept = fusion.open(b, order, kept, not reducer.beats)
+  local source, may_reorder = {}, not reducer.beats
+  source.steps, source.inputs, source.count, source.kept = fusion.open(b, order, kept, may_reorder)
   shape = shape_of(source)
   local rank = #shape
   -- Short rows would leave nearly as many totals as elements.
-  if not reducer.beats and rank - source.kept > 1 and shape[rank] < math.min(WARP, shape[rank - 1]) then
+  if may_reorder and rank - source.kept > 1 and shape[rank] < math.min(WARP, shape[rank - 1]) then
     make_last(source, rank - 1)
   end
   for _, input in buffers_of(source) do
@@ -225,7 +227,8 @@ function M.reduce(name, b, options)
     reduce_into(reducer, b, folded, result)
     return result[0]
   end
-  local out, close = Options.dense_output(name, options.out, reducer.element, shape, {converts = true})
+  local out, close = Options.dense_output(name, options.out, reducer.element, shape,
+    {converts = true})
   if host.count(shape) > 0 then reduce_into(reducer, b, folded, out:reshape(-1)) end
   return close()
 end
@@ -240,8 +243,9 @@ end
 -- Products are made in the type that they are added in, or in f32, so none wraps or is cut short.
 local function widened(b)
   local facts = dtypes[b.dtype]
-  local type = facts.is_float and (facts.size < 4 and "f32" or b.dtype) or facts.is_complex and b.dtype
-    or b.dtype == "u64" and b.dtype or "i64"
+  local type = b.dtype
+  if facts.is_float and facts.size < 4 then type = "f32" end
+  if (facts.is_integer or facts.is_boolean) and facts.size < 8 then type = "i64" end
   return type == b.dtype and b or b:astype(type)
 end
 
@@ -256,8 +260,8 @@ function M.dot(a, b, options)
   local ranks = {#a.shape, #b.shape}
   if math.max(ranks[1], ranks[2]) == 2 then return a:matmul(b, options) end
   if ranks[1] + ranks[2] > 2 or #a ~= #b then
-    host.fail("cannot take the dot product of %s and %s: it is for vectors of one length, or matrices",
-      host.spell(a), host.spell(b))
+    host.fail("cannot take the dot product of %s and %s: it is for vectors of one length, " ..
+      "or matrices", host.spell(a), host.spell(b))
   end
   return M.reduce("sum", widened(a) * widened(b), options)
 end
