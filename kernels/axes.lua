@@ -61,8 +61,8 @@ function axes.can_join(b, first, last)
   return true
 end
 
----The elements on three axes: all those before `axis`, that one, and all after it. With no axis they
----are all on the middle one. It is a view if strides allow, as a dense buffer's do, or else a copy.
+---The elements on three axes: all those before `axis`, that one, and all after it. With no axis
+---they are all on the middle one. It is a view if strides allow, and otherwise a copy.
 ---@param b moonwarp.Buffer
 ---@param axis? integer
 ---@return moonwarp.Buffer

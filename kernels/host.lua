@@ -29,7 +29,8 @@ for name, dtype in pairs(dtypes) do
     size = dtype.size, float = dtype.is_float, unsigned = not dtype.is_signed, part = dtype.part,
     plain = dtype.is_integer or dtype.is_float and dtype.size > 1,
     complex = dtype.is_complex, bits = "u" .. 8 * dtype.size, zero = dtype.is_float and -0.0 or 0,
-    work = dtype.is_complex and name or (dtype.is_float and "f" or "i") .. (dtype.size == 8 and 64 or 32),
+    work = dtype.is_complex and name
+      or (dtype.is_float and "f" or "i") .. (dtype.size == 8 and 64 or 32),
   }
   if dtype.is_float and dtype.size < 8 then host.precisions[name] = dtype.fraction_bits + 1 end
 end
@@ -67,7 +68,8 @@ end
 function host.refuse(name, position, wanted, value)
   local found = host.describe(value)
   if position == 0 then
-    host.fail("calling '%s' on bad self (%s expected, got %s; call it with ':', not '.')", name, wanted, found)
+    host.fail("calling '%s' on bad self (%s expected, got %s; call it with ':', not '.')", name,
+      wanted, found)
   end
   host.fail("bad argument #%d to '%s' (%s expected, got %s)", position, name, wanted, found)
 end
@@ -150,8 +152,8 @@ end
 function host.beside(name, position, b, device)
   host.buffer(name, position, b)
   if b.device ~= device then
-    host.fail("bad argument #%d to '%s' (the buffers are on %s and %s; move one with :to)", position,
-      name, device.name, b.device.name)
+    host.fail("bad argument #%d to '%s' (the buffers are on %s and %s; move one with :to)",
+      position, name, device.name, b.device.name)
   end
 end
 
@@ -159,7 +161,8 @@ end
 ---@param name string
 function host.refuse_in_plan(name)
   if fusion.is_recording() then
-    host.fail("cannot read a buffer on the host while a plan is being recorded; give '%s' {out = buffer}", name)
+    host.fail("cannot read a buffer on the host while a plan is being recorded; " ..
+      "give '%s' {out = buffer}", name)
   end
 end
 
@@ -219,8 +222,8 @@ function host.callable(name, fn)
   return fn
 end
 
----Calls what compiles a script's function into a kernel of ours. If our own line is refused, as when
----that function returns the wrong type, the error goes to the line that called the library.
+---Calls what compiles a script's function into a kernel of ours. If our own line is refused, as
+---when that function returns the wrong type, the error goes to the line that called the library.
 ---@param suspicion string? what is likely to be the cause of any refusal
 ---@param call function
 ---@param ... any

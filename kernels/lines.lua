@@ -61,7 +61,8 @@ local function place(tiling, is_flat, b, each)
     return team // inner // chunks, team // inner % chunks, team % inner, lane
   end
   local across = host.pieces(inner, tiling.threads)
-  return block // across // chunks, block // across % chunks, block % across * tiling.threads + mw.thread_idx_x(), 0
+  local column = block % across * tiling.threads + mw.thread_idx_x()
+  return block // across // chunks, block // across % chunks, column, 0
 end
 
 local function shuffle_down(value, lanes)
@@ -86,7 +87,8 @@ end
 
 local folder_for = host.memoize(function(name, fn, dtype, work, threads, team, is_flat)
   local tiling = Tiling.new {threads = threads, team = team, rounds = 1}
-  local cast, take, is_complex = mw[work], operators.conversion(dtype, work), host.types[work].complex
+  local cast, take = mw[work], operators.conversion(dtype, work)
+  local is_complex = host.types[work].complex
 
   return mw.kernel(function(b, totals, each, re, im)
     local outer, chunk, inner, lane = place(tiling, is_flat, b, each)
@@ -156,7 +158,8 @@ function lines.scan(b, out, exclusive)
     fold_chunks("K.scan: totals", add, facts.zero, b, carries, walk)
     lines.scan(carries, carries, false)
   end
-  scanner_for(b.dtype, exclusive, walk.threads, walk.team, walk.is_flat):launch(walk.config, b, out, carries, walk.each)
+  local kernel = scanner_for(b.dtype, exclusive, walk.threads, walk.team, walk.is_flat)
+  kernel:launch(walk.config, b, out, carries, walk.each)
 end
 
 return lines

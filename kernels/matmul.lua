@@ -48,8 +48,8 @@ end
 
 local function times_i(z) return mw.complex(-z.im, z.re) end
 
--- As parts, a row of `a` is re im re im ... So it takes a real product with each row of `b` and then
--- i times that row, in turn.
+-- As parts, a row of `a` is re im re im ... So it takes a real product with each row of `b` and
+-- then i times that row, in turn.
 local function multiply_complex(out, a, b)
   local part, axis, shape = host.types[out.dtype].part, #b.shape - 2, b.shape
   local inner = shape[axis + 1]
@@ -82,9 +82,8 @@ local function multiply(out, a, b)
   if common == "bool" then common = "u8" end
   -- Factors that must be converted are given all the precision that the result has.
   local is_whole = Options.kind_of(out.dtype) == Options.kind_of("i64")
-  if not is_whole and (a.dtype ~= b.dtype or Options.kind_of(common) < Options.kind_of(out.dtype)) then
-    common = fusion.promote(common, out.dtype)
-  end
+  local converts = a.dtype ~= b.dtype or Options.kind_of(common) < Options.kind_of(out.dtype)
+  if converts and not is_whole then common = fusion.promote(common, out.dtype) end
   if host.types[common].complex then
     common = fusion.promote(common, out.dtype)
     if common ~= out.dtype then
@@ -125,8 +124,8 @@ local function type_of(a, b, given)
   local common = fusion.promote(a.dtype, b.dtype)
   if given == nil then return common end
   if Options.kind_of(Options.type("matmul", given)) < Options.kind_of(common) then
-    host.fail("cannot multiply %s by %s into %s: that is a narrower kind of type; convert it with astype",
-      host.spell(a), host.spell(b), given)
+    host.fail("cannot multiply %s by %s into %s: that is a narrower kind of type; " ..
+      "convert it with astype", host.spell(a), host.spell(b), given)
   end
   return given
 end
@@ -142,7 +141,9 @@ end
 ---@return any
 function matmul.run(a, b, options)
   local shape, inner = shape_of(a, b)
-  if not shape then host.fail("cannot multiply %s by %s: %s", host.spell(a), host.spell(b), inner) end
+  if not shape then
+    host.fail("cannot multiply %s by %s: %s", host.spell(a), host.spell(b), inner)
+  end
   ---@cast shape -nil
   local type, is_value = type_of(a, b, options.type), #shape == 0 and options.out == nil
   if is_value then host.refuse_in_plan("matmul") end

@@ -59,7 +59,8 @@ end
 function M.flag(name, options, key)
   local value = options[key]
   if value ~= nil and type(value) ~= "boolean" then
-    host.fail("the option '%s' of '%s' must be true or false, got %s", key, name, host.describe(value))
+    host.fail("the option '%s' of '%s' must be true or false, got %s", key, name,
+      host.describe(value))
   end
   return value == true
 end
@@ -127,7 +128,8 @@ function M.output(name, out, type, shape, converts)
   local wanted, own, count = table.concat(shape, "]["), out.shape, host.count(shape)
   local same_shape = table.concat(own, "][") == wanted
   local fits = same_shape or (host.count(own) == count and (#own == 1 or count == 1))
-  if not fits or not (out.dtype == type or converts and M.kind_of(out.dtype) >= M.kind_of(type)) then
+  local holds = out.dtype == type or converts and M.kind_of(out.dtype) >= M.kind_of(type)
+  if not fits or not holds then
     host.fail("cannot store the result of '%s', %s[%s], in %s: the %s differ", name, type, wanted,
       host.spell(out), fits and "types" or "shapes")
   end

@@ -58,7 +58,8 @@ local function quotient(place, length) return place // length end
 local function remainder(place, length) return place % length end
 
 local function type_to_count(count)
-  return count <= 1 << 8 and "u8" or count <= 1 << 16 and "u16" or count <= 1 << 32 and "u32" or "u64"
+  return count <= 1 << 8 and "u8" or count <= 1 << 16 and "u16"
+    or count <= 1 << 32 and "u32" or "u64"
 end
 
 ---Refuses keys that have no order.

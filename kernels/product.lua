@@ -77,10 +77,12 @@ local gpu_kernel_for = host.memoize(function(work, vectors, a_is_turned, b_is_tu
   -- The same matrix, in terms that show the compiler that each row is aligned.
   local function aligned(m) return vectors and m:reshape(#m, m:dim(1) // width * width) or m end
 
-  local function count_blocks(rows, columns) return host.pieces(rows, side) * host.pieces(columns, side) end
+  local function count_blocks(rows, columns)
+    return host.pieces(rows, side) * host.pieces(columns, side)
+  end
 
-  -- A strip has a row for each step of the inner axis. A matrix whose own rows go along that axis is
-  -- transposed on its way in, and its strips are padded so that storing a column meets no bank twice.
+  -- A strip has a row for each step of the inner axis. A matrix whose own rows go along that axis
+  -- is transposed on its way in, and padding keeps a column's stores in different banks.
   local function factor(m, goes_along)
     local strips = mw.shared(work, 2, DEPTH, goes_along and side + pack or side)
     local next = mw.array(work, rounds * width)
@@ -150,7 +152,9 @@ end)
 -- Each thread makes ROWS sums of one column, taking STEP terms of each at a time.
 local ROWS, STEP, COLUMNS = 4, 4, 128
 
-local function count_strips(rows, columns) return host.pieces(rows, ROWS) * host.pieces(columns, COLUMNS) end
+local function count_strips(rows, columns)
+  return host.pieces(rows, ROWS) * host.pieces(columns, COLUMNS)
+end
 
 local processor_kernel_for = host.memoize(function(work)
   local cast = mw[work]
@@ -202,7 +206,8 @@ end
 
 local function takes_vectors(m, work)
   local size = host.types[m.dtype].size
-  return size == host.types[work].size and fusion.is_dense(m) and m:dim(#m.shape - 1) * size % 16 == 0
+  return size == host.types[work].size and fusion.is_dense(m)
+    and m:dim(#m.shape - 1) * size % 16 == 0
 end
 
 local function launch_on_gpu(out, a, b, work, batch)
@@ -225,7 +230,8 @@ function product.multiply(out, a, b)
   local rank, count = #shape, host.count(shape)
   local rows, inner, columns = shape[rank - 1], b:dim(#b.shape - 2), shape[rank]
   local work = host.types[host.types[out.dtype].size == 8 and out.dtype or a.dtype].work
-  local is_small = rank > 2 and rows * columns <= LARGEST_SMALL[on_processor and "processor" or "gpu"]
+  local largest_small = LARGEST_SMALL[on_processor and "processor" or "gpu"]
+  local is_small = rank > 2 and rows * columns <= largest_small
   -- A processor's vectors go along the rows of `b`, and a copy costs far less than the product.
   if on_processor and not is_small and not is_dense_along(b, 0) then b = b:contiguous() end
   if rank > 2 then
@@ -238,7 +244,8 @@ function product.multiply(out, a, b)
   if is_small then
     small_kernel_for(work)(batch * rows, columns, out, a, b)
   elseif on_processor then
-    processor_kernel_for(work):launch({grid = batch * count_strips(rows, columns), block = COLUMNS}, out, a, b)
+    local config = {grid = batch * count_strips(rows, columns), block = COLUMNS}
+    processor_kernel_for(work):launch(config, out, a, b)
   else
     launch_on_gpu(out, a, b, work, batch)
   end

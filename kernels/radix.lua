@@ -31,7 +31,9 @@ local function ascending(dtype)
   local facts, magnitude = host.types[dtype], MAGNITUDES[dtype]
   local middle, all = 1 << 8 * facts.size - 1, -1 >> 64 - 8 * facts.size
   if facts.unsigned then return mw[dtype], all, 0 end
-  if not facts.float then return function(key) return (key ~ middle) & all end, middle - 1, -middle end
+  if not facts.float then
+    return function(key) return (key ~ middle) & all end, middle - 1, -middle
+  end
   return function(key)
     local distance = magnitude(mw.abs(key))
     if key ~= key then return all end
@@ -48,7 +50,7 @@ local ordering = host.memoize(function(dtype, descending)
   return function(key) return key == lowest and all or ordinal(key) ~ all end, lowest
 end)
 
----The function, for kernels, that gives a key's place in the order as an unsigned integer of its size.
+---The function, for kernels, from a key to an unsigned integer of its size, in the wanted order.
 ---@param dtype moonwarp.Type
 ---@param descending boolean
 ---@return function

@@ -135,7 +135,9 @@ local function read_shape(...)
         host.kind(lengths[i]), USAGE)
     end
   end
-  if lengths.n == 0 and host.kind(options.out) == "buffer" then return options.out.shape, options end
+  if lengths.n == 0 and host.kind(options.out) == "buffer" then
+    return options.out.shape, options
+  end
   return lengths, options
 end
 

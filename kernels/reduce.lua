@@ -77,7 +77,8 @@ end)
 local function describe_fold(fn, identity, b)
   local facts, kind = host.types[b.dtype], host.kind(identity)
   if kind == "boolean" and b.dtype == "bool" then
-    return {fn = on_bits(fn), identity = identity and 1 or 0, b = b:astype("u8"), work = "i64", element = "bool"}
+    return {fn = on_bits(fn), identity = identity and 1 or 0, b = b:astype("u8"), work = "i64",
+      element = "bool"}
   end
   if kind ~= "number" and not (kind == "complex" and facts.complex) then
     host.refuse("reduce", 2, "number", identity)
@@ -110,7 +111,8 @@ local function fold_into(fold, axis, out)
     lines.fold(fn, identity, b, out)
   end
   if host.report and mw.device().kind == "sim" and not is_complex and not fusion.is_recording() then
-    require("moonwarp.kernels.laws").check(fn, identity, b:slice {0, {}, 0}, fold.work, out[0][0][0])
+    local laws = require "moonwarp.kernels.laws"
+    laws.check(fn, identity, b:slice {0, {}, 0}, fold.work, out[0][0][0])
   end
 end
 

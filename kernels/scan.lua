@@ -164,7 +164,8 @@ end
 ---@param shape integer[]
 ---@return moonwarp.Buffer
 function scan.run(name, b, options, type, shape)
-  local axis, exclusive = Options.axis_or(name, b, options), Options.flag(name, options, "exclusive")
+  local axis = Options.axis_or(name, b, options)
+  local exclusive = Options.flag(name, options, "exclusive")
   local out, close = Options.dense_output(name, options.out, type, shape,
     {converts = true, b ~= options.out and b or nil})
   scan.into(out:reshape(b.shape), b, axis, exclusive)

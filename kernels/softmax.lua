@@ -83,12 +83,12 @@ return function(m, axis, options, ...)
   -- Another axis is made the last by a transposed copy, each way.
   local last, columns = #shape - 1, shape[along + 1]
   local from = axes.swap(m, along, last):contiguous()
-  local to, close = Options.dense_output("softmax", axes.swap(out, along, last), out.dtype, from.shape,
-    {from ~= out and from or nil})
+  local to, close = Options.dense_output("softmax", axes.swap(out, along, last), out.dtype,
+    from.shape, {from ~= out and from or nil})
   local rows, team, slots = host.count(shape) // columns, team_for(columns)
   local kernel, block = kernel_for(m.dtype, team, slots)
-  kernel:launch({grid = host.pieces(rows, block // team), block = block}, from:reshape(rows, columns),
-    to:reshape(rows, columns))
+  kernel:launch({grid = host.pieces(rows, block // team), block = block},
+    from:reshape(rows, columns), to:reshape(rows, columns))
   close()
   return options.out or out
 end

@@ -25,7 +25,8 @@ local function sort_in_place(buffers, axis, descending)
     local rows = axes.swap(b, axis, last)
     local unsorted <close> = rows:to(rows.device)
     local sorted, close = Options.dense_output("sort", rows, rows.dtype, rows.shape)
-    gather(sorted, unsorted:reshape(1, count, host.count(rows.shape) // count), places:reshape(count))
+    gather(sorted, unsorted:reshape(1, count, host.count(rows.shape) // count),
+      places:reshape(count))
     close()
   end
 end
@@ -50,18 +51,18 @@ local function check_targets(buffers)
     end
     for earlier = 1, n - 1 do
       if host.overlap(buffers[earlier], b) then
-        host.fail("cannot sort %s %s with values %s: they overlap", earlier == 1 and "keys" or "values",
-          host.spell(buffers[earlier]), host.spell(b))
+        host.fail("cannot sort %s %s with values %s: they overlap",
+          earlier == 1 and "keys" or "values", host.spell(buffers[earlier]), host.spell(b))
       end
     end
   end
 end
 
--- Copies each buffer to its `out`, once all of those are checked. Gives them in the buffers' shapes.
+-- Copies each buffer to its `out`, once all are checked. Gives those in the buffers' shapes.
 local function copy_to_outputs(buffers, outs)
   if not host.is_list(outs) or #outs ~= #buffers then
-    host.fail("the option 'out' of 'sort' must list %d buffer%s: one for the keys, and one for each " ..
-      "payload", #buffers, #buffers == 1 and "" or "s")
+    host.fail("the option 'out' of 'sort' must list %d buffer%s: one for the keys, " ..
+      "and one for each payload", #buffers, #buffers == 1 and "" or "s")
   end
   local targets = {}
   for n, b in ipairs(buffers) do
@@ -81,14 +82,18 @@ end
 ---@return moonwarp.Buffer ...
 return function(...)
   local buffers = host.pack(...)
-  local given, axis = host.kind(buffers[buffers.n]) == "table" and buffers.n > 1 and buffers[buffers.n], nil
-  local count = buffers.n - (given and 1 or 0)
-  if count > 1 and type(buffers[count]) == "number" then axis, count = buffers[count], count - 1 end
+  local count, axis, given = buffers.n, nil, nil
+  if count > 1 and host.kind(buffers[count]) == "table" then
+    given, count = buffers[count], count - 1
+  end
+  if count > 1 and type(buffers[count]) == "number" then
+    axis, count = buffers[count], count - 1
+  end
   -- A nil may stand for a payload or an axis that is not given.
   while count > 1 and buffers[count] == nil do count = count - 1 end
   for n = 1, math.max(count, 1) do host.current("sort", n, buffers[n]) end
   buffers = table.move(buffers, 1, count, 1, {})
-  local options = Options.with_axis("sort", count + 1, axis, given or nil, "descending", "out")
+  local options = Options.with_axis("sort", count + 1, axis, given, "descending", "out")
   local keys, descending = buffers[1], Options.flag("sort", options, "descending")
   axis = Options.axis_or("sort", keys, options, -1)
   order.check("sort", keys)
@@ -100,6 +105,8 @@ return function(...)
     results = host.kind(options.out) == "table" and options.out or {options.out}
     targets = copy_to_outputs(buffers, results)
   end
-  if keys:dim(axis) > 1 and host.count(keys.shape) > 0 then sort_in_place(targets, axis, descending) end
+  if keys:dim(axis) > 1 and host.count(keys.shape) > 0 then
+    sort_in_place(targets, axis, descending)
+  end
   return table.unpack(results, 1, math.max(count, 2))
 end

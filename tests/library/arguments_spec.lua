@@ -53,7 +53,8 @@ describe("the kernel library", function()
       it(name .. " refuses an unknown option", function()
         local args = table.pack(full[name]())
         args[args.n].owt = list()
-        support.raises(function() fn(table.unpack(args)) end, "arguments_spec.lua", "'owt'", "'out'")
+        support.raises(function() fn(table.unpack(args)) end, "arguments_spec.lua", "'owt'",
+          "'out'")
       end)
     end
 

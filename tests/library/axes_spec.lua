@@ -1,4 +1,4 @@
--- Scans, folds, sorts and softmax along any axis of any view, and the methods that are made of them.
+-- Scans, folds, sorts and softmax along any axis of any view, and the methods made of them.
 local mw = require "moonwarp"
 local K = require "moonwarp.kernels"
 local dtypes = require "moonwarp.dtypes"
@@ -6,6 +6,8 @@ local cases = require "library.cases"
 local shapes = require "library.shapes"
 
 local NONE = {cpu = "", sim = "", cuda = ""}
+
+local function sample(lua, sim) return {cpu = "f32", sim = sim or "f32", cuda = "", lua = lua} end
 
 local function number(x) return x == true and 1 or x or 0 end
 
@@ -29,7 +31,7 @@ describe("running sums", function()
     cases.same(list, b)
   end
 
-  cases.each_type(cases.ALL, {cpu = "f32", sim = "f32", cuda = "", lua = "f16 bool c64"}, function(dtype, kind)
+  cases.each_type(cases.ALL, sample "f16 bool c64", function(dtype, kind)
     it("go along an axis", function()
       shapes.each(function(shape, axis, given) check(dtype, shape, axis, given) end)
     end)
@@ -88,10 +90,12 @@ describe("K.reduce", function()
     local b = shapes.input(dtype, list, shape)
     cases.holds(type, shapes.with(shape, axis), shapes.along(list, shape, axis, fold),
       K.reduce(fn, identity, b, given))
-    if cases.is_thorough(mw.device().kind) then cases.same(fold(list), {K.reduce(fn, identity, b)}) end
+    if cases.is_thorough(mw.device().kind) then
+      cases.same(fold(list), {K.reduce(fn, identity, b)})
+    end
   end
 
-  cases.each_type(cases.ALL, {cpu = "f32", sim = "c64", cuda = "", lua = "u64 e4m3 bool c64"}, function(dtype)
+  cases.each_type(cases.ALL, sample("u64 e4m3 bool c64", "c64"), function(dtype)
     it("folds each line along an axis, in order", function()
       shapes.each(function(...) check(dtype, ...) end)
       check(dtype, {2, 1100}, 1, 1)
@@ -100,7 +104,8 @@ describe("K.reduce", function()
 
   cases.each_device({"lua"}, function()
     it("counts booleans if its identity is a number, and keeps u64 unsigned in `out`", function()
-      assert.are.equal(2, K.reduce(function(a, b) return a + b end, 0, mw.buffer("bool", {true, false, true})))
+      local flags = mw.buffer("bool", {true, false, true})
+      assert.are.equal(2, K.reduce(function(a, b) return a + b end, 0, flags))
       local large = mw.buffer("u64", {{1, 1 << 63}, {2, 3}})
       cases.same({0x1p63, 3}, K.reduce(mw.max, 0, large, {axis = 1, out = mw.empty("f64", 2)}))
     end)
@@ -127,7 +132,9 @@ end)
 
 describe("sorting", function()
   local function ordering(dtype, descending, count)
-    return function(line) return {table.unpack(cases.order(dtype, line, descending), 1, count or #line)} end
+    return function(line)
+      return {table.unpack(cases.order(dtype, line, descending), 1, count or #line)}
+    end
   end
 
   local function sorting(dtype, descending, count)
@@ -136,14 +143,17 @@ describe("sorting", function()
 
   local function check_sort(dtype, shape, axis, given, descending)
     local list = cases.varied(dtype, shapes.count(shape))
-    local places = shapes.along(list, shape, axis, function(line) return cases.list(#line, function(n) return n - 1 end) end)
+    local places = shapes.along(list, shape, axis, function(line)
+      return cases.list(#line, function(n) return n - 1 end)
+    end)
     local keys, payload = shapes.target(dtype, list, shape), shapes.target("i32", places, shape)
-    assert.are.same({keys, payload}, {K.sort(keys, payload, {axis = given, descending = descending})})
+    local results = {K.sort(keys, payload, {axis = given, descending = descending})}
+    assert.are.same({keys, payload}, results)
     cases.same(shapes.along(list, shape, axis, sorting(dtype, descending)), keys)
     cases.same(shapes.along(list, shape, axis, ordering(dtype, descending)), payload)
   end
 
-  cases.each_type(cases.ORDERED, {cpu = "f32", sim = "f32", cuda = "", lua = "u64 f16 e4m3 bool"}, function(dtype, kind)
+  cases.each_type(cases.ORDERED, sample "u64 f16 e4m3 bool", function(dtype, kind)
     it("is stable along short and long rows, with NaN first when descending", function()
       check_sort(dtype, {5, 50}, 1, nil, true)
       check_sort(dtype, {3, 131}, 1, nil, true)
@@ -161,7 +171,9 @@ describe("sorting", function()
     if not cases.is_thorough(kind) then return end
     it("goes along any axis, in either direction", function()
       for _, descending in ipairs {false, true} do
-        shapes.each(function(shape, axis, given) check_sort(dtype, shape, axis, given, descending) end)
+        shapes.each(function(shape, axis, given)
+          check_sort(dtype, shape, axis, given, descending)
+        end)
       end
       local list = cases.varied(dtype, 300)
       cases.same(sorting(dtype, true)(list), (K.sort(mw.buffer(dtype, list), {descending = true})))
@@ -172,9 +184,11 @@ describe("sorting", function()
         local list, k = cases.varied(dtype, shapes.count(shape)), (shape[axis + 1] + 1) // 2
         local b, short = shapes.input(dtype, list, shape), shapes.with(shape, axis, k)
         local values, indices = b:topk(k, {axis = given})
-        cases.holds("i64", shape, shapes.along(list, shape, axis, ordering(dtype)), b:argsort(given))
+        cases.holds("i64", shape, shapes.along(list, shape, axis, ordering(dtype)),
+          b:argsort(given))
         cases.holds(dtype, short, shapes.along(list, shape, axis, sorting(dtype, true, k)), values)
-        cases.holds("i64", short, shapes.along(list, shape, axis, ordering(dtype, true, k)), indices)
+        cases.holds("i64", short, shapes.along(list, shape, axis, ordering(dtype, true, k)),
+          indices)
         cases.same(list, b)
       end
       shapes.each(check)
@@ -210,11 +224,18 @@ describe("sorting", function()
       cases.same({0xfc, 0, 0x7b, 0x7c, 0x7f}, bits)
     end)
 
+    it("leaves an expression's value alone when it sorts that into `out`", function()
+      local doubled = mw.buffer("f32", {2, 3, 1}) * 2
+      cases.same({2, 4, 6}, (K.sort(doubled, {out = mw.empty("f32", 3)})))
+      cases.same({4, 6, 2}, doubled)
+    end)
+
     it("leaves its inputs alone if it has an `out` for each", function()
       local keys, values = mw.buffer("f32", {2, 3, 1}):expand(3), mw.buffer("u8", {0, 1, 2})
       local outs = {mw.empty("f32", 3), mw.empty("u8", 3)}
       assert.are.same(outs, {K.sort(keys, values, {out = outs})})
-      assert.are.same({{1, 2, 3}, {2, 0, 1}, {0, 1, 2}}, {outs[1]:totable(), outs[2]:totable(), values:totable()})
+      assert.are.same({{1, 2, 3}, {2, 0, 1}, {0, 1, 2}},
+        {outs[1]:totable(), outs[2]:totable(), values:totable()})
     end)
   end)
 end)

@@ -36,7 +36,8 @@ end
 function cases.each_type(types, sample, body)
   cases.each_device(nil, function(kind)
     local all = cases.every_type or kind == "cuda" and support.has_gpu
-    for dtype in (all and types or sample[kind] or kind == "lua" and types or "f32"):gmatch("%S+") do
+    local chosen = all and types or sample[kind] or kind == "lua" and types or "f32"
+    for dtype in chosen:gmatch("%S+") do
       busted.describe(dtype, function() body(dtype, kind) end)
     end
   end)

@@ -58,7 +58,8 @@ describe("K.map", function()
   cases.each_device({"lua"}, function()
     it("broadcasts its inputs, and writes a view with gaps", function()
       local out = mw.zeros("f32", 3, 2)
-      K.map(axpy, out:t(), mw.buffer("i8", {{1}, {10}}), mw.buffer("f32", {1, 2, 3}), mw.ones("u8", 1))
+      K.map(axpy, out:t(), mw.buffer("i8", {{1}, {10}}), mw.buffer("f32", {1, 2, 3}),
+        mw.ones("u8", 1))
       cases.same({2, 11, 3, 21, 4, 31}, out)
     end)
 

@@ -103,7 +103,8 @@ describe("K.matmul", function()
 end)
 
 describe("K.softmax", function()
-  local TOLERANCES = {f16 = 0x1p-10, bf16 = 0x1p-7, f32 = 2e-6, f64 = 1e-13, e4m3 = 0x1p-3, e5m2 = 0x1p-2}
+  local TOLERANCES = {f16 = 0x1p-10, bf16 = 0x1p-7, f32 = 2e-6, f64 = 1e-13, e4m3 = 0x1p-3,
+    e5m2 = 0x1p-2}
 
   local function check(dtype, list, rows, columns)
     local want = {}

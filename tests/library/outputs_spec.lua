@@ -27,7 +27,9 @@ local METHODS = {
   cumsum = function(m, options) return m:cumsum(1, options) end,
   argsort = function(m, options) return m:argsort(options) end,
   take = function(m, options) return m:take(on(m, "u8", {2, 0, 0}), 0, options) end,
-  compress = function(m, options) return (m:compress(on(m, "bool", {false, true, true}), 1, options)) end,
+  compress = function(m, options)
+    return (m:compress(on(m, "bool", {false, true, true}), 1, options))
+  end,
   [":matmul"] = function(m, options) return m:matmul(m:t(), options) end,
   concat = function(m, options) return mw.concat({m:slice(1), m:slice(0, 1)}, options) end,
 }

@@ -35,9 +35,11 @@ describe("a plan", function()
     local m = K.random("f32", seed, {out = mw.empty("f32", 4, 6)})
     local values, places = m:topk(2)
     local kept, count = m:compress(m:lt(0.5), {out = mw.zeros("f32", 24)})
-    return {values, places, kept, count, m:cumsum(0), m:take(places), mw.concat({m, m:argsort()}, 1),
+    return {values, places, kept, count, m:cumsum(0), m:take(places),
+      mw.concat({m, m:argsort()}, 1),
       K.reduce(mw.max, 0, m, 1), K.reduce(mw.max, 0, m, {out = mw.empty("f32", 1)}), m:matmul(m[0]),
-      m[0]:matmul(m[1], {out = mw.empty("f32", 1)}), K.softmax(m, 0), K.sort(m:t(), {out = m:t() * 0})}
+      m[0]:matmul(m[1], {out = mw.empty("f32", 1)}), K.softmax(m, 0),
+      K.sort(m:t(), {out = m:t() * 0})}
   end
 
   cases.each_device(nil, function(kind)
@@ -67,7 +69,8 @@ describe("a plan", function()
   it("refuses those that give a number", function()
     local b = mw.zeros("f32", 3)
     support.raises(function() mw.plan(function() K.sum(b) end) end, "plan_spec.lua", "plan")
-    support.raises(function() mw.plan(function() K.reduce(mw.max, 0, b) end) end, "give 'reduce' {out")
+    support.raises(function() mw.plan(function() K.reduce(mw.max, 0, b) end) end,
+      "give 'reduce' {out")
     support.raises(function() mw.plan(function() b:matmul(b) end) end, "give 'matmul' {out")
     support.raises(function() mw.plan(function() b:compress(mw.zeros("bool", 3)) end) end,
       "give 'compress' {out")

@@ -1,4 +1,4 @@
--- Products of batches, vectors, views and mixed types. matrices_spec.lua has those of plain matrices.
+-- Products of batches, vectors, views and mixed types. matrices_spec.lua has the plain ones.
 local mw = require "moonwarp"
 local K = require "moonwarp.kernels"
 local standin = require "cuda.standin"
@@ -35,7 +35,7 @@ local function check(case, types, layouts)
   local a = cases.whole(types[1], shapes.count(left), types.low or -3, types.high or 4)
   local b = cases.whole(types[2], shapes.count(right), types.low or -3, (types.high or 4) + 1)
   local want = multiply(a, left, b, right, batch)
-  for i, x in ipairs(want) do want[i] = types[3] == "bool" and x ~= 0 or types[3] ~= "bool" and mw[types[3]](x) end
+  for i, x in ipairs(want) do want[i] = mw[types[3]](x) end
   layouts = layouts or {shapes.input, shapes.input}
   local x, y = layouts[1](types[1], a, left), layouts[2](types[2], b, right)
   local got = x:matmul(y, {type = types.asked and types[3] or nil})
@@ -55,7 +55,8 @@ local SHAPES = {
 }
 
 describe("matmul", function()
-  cases.each_type(cases.ALL, {cpu = "f32", sim = "f32", cuda = "", lua = "u8 f32 bool c64"}, function(dtype, kind)
+  local SAMPLE = {cpu = "f32", sim = "f32", cuda = "", lua = "u8 f32 bool c64"}
+  cases.each_type(cases.ALL, SAMPLE, function(dtype, kind)
     it("broadcasts batches, and takes a vector on either side", function()
       for _, case in ipairs(cases.is_thorough(kind) and SHAPES or {SMALL_BATCH, LARGE_BATCH}) do
         check(case, {dtype, dtype, dtype})
@@ -66,7 +67,8 @@ describe("matmul", function()
   cases.each_device(nil, function(kind)
     if kind == "sim" or cases.is_thorough(kind) then
       it("takes transposed factors", function()
-        check({{132, 20}, {20, 8}, {}, {132, 8}}, {"f32", "f32", "f32"}, {shapes.turned, shapes.turned})
+        check({{132, 20}, {20, 8}, {}, {132, 8}}, {"f32", "f32", "f32"},
+          {shapes.turned, shapes.turned})
       end)
     end
 
@@ -88,7 +90,8 @@ describe("matmul", function()
       {"i32", "f16", "f32", asked = true, low = 0, high = 900},
       {"c128", "c128", "c64", asked = true},
       {"f32", "f32", "c128", asked = true},
-      {"i8", "u8", "i16", low = 0}, {"i32", "f32", "f32"}, {"f64", "c64", "c128"}, {"bool", "f16", "f16"},
+      {"i8", "u8", "i16", low = 0}, {"i32", "f32", "f32"}, {"f64", "c64", "c128"},
+      {"bool", "f16", "f16"},
     } do
       it(("makes %s from %s and %s"):format(types[3], types[1], types[2]), function()
         for _, case in ipairs {PLAIN, SMALL_BATCH, BY_VECTOR} do check(case, types) end

@@ -48,10 +48,13 @@ end
 function shapes.spaced(dtype, list, shape)
   local ranges, length = cases.list(#shape, function() return {} end), shape[#shape]
   ranges[#shape] = {2 * length, length, -2}
-  return holding(mw.zeros(dtype, shapes.with(shape, #shape - 1, 2 * length + 1)):slice(ranges), list)
+  return holding(mw.zeros(dtype, shapes.with(shape, #shape - 1, 2 * length + 1)):slice(ranges),
+    list)
 end
 
-function shapes.read_only(dtype, list, shape) return shapes.dense(dtype, list, shape):expand(shape) end
+function shapes.read_only(dtype, list, shape)
+  return shapes.dense(dtype, list, shape):expand(shape)
+end
 
 function shapes.pending(dtype, list, shape)
   local b = shapes.dense(dtype, list, shape)

@@ -17,7 +17,7 @@ function K.map(fn, out, ...) end
 ---@param fn function|moonwarp.Intrinsic
 ---@param identity any
 ---@param b moonwarp.Buffer
----@param axis? integer|moonwarp.ArrayOptions
+---@param axis? any
 ---@param options? moonwarp.ArrayOptions
 ---@return any
 function K.reduce(fn, identity, b, axis, options) end

@@ -12,11 +12,13 @@ local function check_list(list)
   for key, part in pairs(list) do parts[key] = part end
   if parts.n == #parts then parts.n = nil end -- as table.pack gives
   if not host.is_list(parts) or #parts == 0 then
-    host.fail("bad argument #1 to 'concat' (it must list one buffer or more, with no gap or other key)")
+    host.fail("bad argument #1 to 'concat' (it must list one buffer or more, " ..
+      "with no gap or other key)")
   end
   for n, part in ipairs(parts) do
     if host.kind(part) ~= "buffer" then
-      host.fail("bad argument #1 to 'concat' (item %d must be a buffer, got %s)", n, host.describe(part))
+      host.fail("bad argument #1 to 'concat' (item %d must be a buffer, got %s)", n,
+        host.describe(part))
     end
     host.beside("concat", 1, part, parts[1].device)
   end

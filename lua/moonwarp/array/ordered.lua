@@ -60,7 +60,8 @@ function M.topk(b, k, axis, options)
   if host.count(shape) == 0 then return values, indices end
   local rows = axes.swap(b, along, last)
   local chosen <close> = order.places(rows, true, count)
-  local picked, close = Options.dense_output("topk", axes.swap(values, along, last), b.dtype, chosen.shape)
+  local picked, close = Options.dense_output("topk", axes.swap(values, along, last), b.dtype,
+    chosen.shape)
   gather(picked, axes.around(rows), chosen:reshape(-1))
   close()
   order.store_indices(axes.swap(indices, along, last), chosen, length)

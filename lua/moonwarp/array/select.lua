@@ -38,7 +38,9 @@ end
 function M.take(b, indices, axis, options)
   host.buffer("take", 0, b)
   host.beside("take", 1, indices, b.device)
-  if not dtypes[indices.dtype].is_integer then host.refuse("take", 1, "buffer of integers", indices) end
+  if not dtypes[indices.dtype].is_integer then
+    host.refuse("take", 1, "buffer of integers", indices)
+  end
   options = Options.with_axis("take", 2, axis, options, "out")
   local along = Options.axis_or("take", b, options)
   local _ <close> = host.using(b.device)
@@ -59,7 +61,9 @@ end
 local function destination(ends, n, room)
   local place = n > 0 and ends[n - 1] or 0
   if place == ends[n] then return nil end
-  if place >= room then error("the option 'out' of 'compress' is too short for what the mask selects") end
+  if place >= room then
+    error("the option 'out' of 'compress' is too short for what the mask selects")
+  end
   return place
 end
 
@@ -125,7 +129,8 @@ function M.compress(b, mask, axis, options)
   local shape = along and axes.replace(b.shape, along, {room}) or {room}
   local out, close = Options.dense_output("compress", given, b.dtype, shape, {b})
   if given and room < length and not fusion.is_recording() and count() > room then
-    host.fail("the option 'out' of 'compress' has room for %d, but the mask selects %d", room, count())
+    host.fail("the option 'out' of 'compress' has room for %d, but the mask selects %d", room,
+      count())
   end
   if given and not host.overlap(out, given) then out:copy(given) end -- its end must stay
   keep(axes.around(out, along), axes.around(b, along), ends)

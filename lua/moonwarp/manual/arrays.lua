@@ -80,7 +80,8 @@ Buffer:topk(k: integer, axis?: integer|ArrayOptions, options?: ArrayOptions): Bu
   The `k` largest elements along an axis, by default the last, and their i64 indices. The largest
   comes first, and a NaN counts as the largest.
 Buffer:take(indices: Buffer, axis?: integer|ArrayOptions, options?: ArrayOptions): Buffer
-  The elements at some indices, along an axis or among them all. A negative index counts from the end.
+  The elements at some indices, along an axis or among them all. A negative index counts from the
+  end.
 Buffer:compress(mask: Buffer, axis?: integer|ArrayOptions, options?: ArrayOptions): Buffer, Buffer?
   The elements where a `bool` mask of its shape is true, on one axis; or the places along an axis
   where a mask with one axis is. `out` may be longer than that, and then comes with a buffer that

@@ -6,7 +6,7 @@ return [[
 K.map(fn: function|Intrinsic, out: Buffer, ...: Operand): Buffer
   Sets `out[i] = fn(...)` in one kernel, and returns `out`. Buffers broadcast to the shape of `out`
   and are taken element by element; other values are passed as they are.
-K.reduce(fn: function|Intrinsic, identity: any, b: Buffer, axis?: integer|ArrayOptions, options?: ArrayOptions): any
+K.reduce(fn: function|Intrinsic, identity: any, b: Buffer, axis?: any, options?: ArrayOptions): any
   Combines all the elements, in order, with an associative `fn(left, right)` for which `identity`
   changes nothing. With an axis, or with `out`, it gives a buffer.
 K.sum(b: Buffer, axis?: integer|integer[]|ArrayOptions, options?: ArrayOptions): any
