@@ -126,6 +126,9 @@ local function read_shape(...)
   local lengths = host.pack(...)
   if host.is_list(lengths[1]) then
     host.refuse_extra(USAGE, 4, select(3, ...))
+    for _, length in ipairs(lengths[1]) do
+      if type(length) ~= "number" then host.refuse("random", 3, "list of lengths", length) end
+    end
     return lengths[1], Options.check("random", 4, lengths[2], "out")
   end
   local options = Options.pop("random", lengths, 2, "out")

@@ -93,6 +93,16 @@ static void open_doors(const char *device) {
   mw_close(state);
 }
 
+static void array_methods(void) {
+  mw_state *state = open_on("lua", MW_RESTRICTED);
+  OK(state, run(state, "local m = mw.buffer('i32', {{3, 1}, {2, 4}})\n"
+                       "local function is(b, text) assert(tostring(b):find(text, 1, true)) end\n"
+                       "is(m:cumsum(0)[1], '5, 5') is(m:take(m:argsort()[0]), '1, 3')\n"
+                       "is(m:compress(m:gt(2)), '3, 4') is(m:matmul(m:t())[0], '10, 10')\n"
+                       "is(mw.concat{m[1], m[0]}:topk(2), '4, 3')"));
+  mw_close(state);
+}
+
 static void memory_limits(void) {
   mw_state *state = open_on("cpu", MW_RESTRICTED);
   OK(state, mw_set_limits(state, 2 << 20, 1 << 20, 0));
@@ -238,6 +248,7 @@ int main(void) {
   closed_doors();
   open_doors("cpu");
   open_doors("lua");
+  array_methods();
   memory_limits();
   arrays_count_too("cpu");
   arrays_count_too("lua");

@@ -83,6 +83,7 @@ describe("the kernel library refuses, at the caller's line,", function()
     {[[#1 to 'random' (type such as "f32" expected, got "float")]], K.random, "float", 1, 1},
     {"#2 to 'random' (integer seed expected, got 0.5)", K.random, "f32", 0.5, 1},
     {"#2 to 'random' (integer seed expected, got 2.0)", K.random, "f32", mw.param(2.0), 1},
+    {"#3 to 'random' (list of lengths expected", K.random, "f32", 1, {2, "x"}, {out = list}},
     {"-1", K.random, "f32", 1, -1},
     {"the buffer has been freed", K.transpose, freed},
   }
