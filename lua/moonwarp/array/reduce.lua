@@ -74,12 +74,14 @@ local function choose_walk(source, shape, device)
   if lies_across and shape[rank - 1] >= WARP then return "columns", threads end
   -- A few such rows are coalesced by interleaving, but a processor does better with strided loads.
   if (lies_across and device.kind ~= "cpu") or length < WARP then return "threads", 256 end
-  return "blocks", length < 8 * threads and WARP or threads
+  -- A lone row, as a sum's totals are, has a GPU to itself, and a block is done with it sooner.
+  local is_lone = host.count(shape) == length and device.kind ~= "cpu" and length >= threads
+  return "blocks", length < 8 * threads and not is_lone and WARP or threads
 end
 
 -- How many chunks to cut each row into: enough for the device's blocks, while each has work.
-local function count_chunks(fold, shape, rows, device)
-  local length, blocks = shape[#shape], device.multiprocessors * BLOCKS_PER_MULTIPROCESSOR
+local function count_chunks(fold, shape, rows, device, resident)
+  local length, blocks = shape[#shape], device.multiprocessors * resident
   if device.kind == "lua" then return 1 end
   local most = length // SHORTEST_CHUNK
   if fold.walk == "blocks" then
@@ -110,12 +112,13 @@ end
 ---@param source moonwarp.array.Source
 ---@param count integer of the elements in one result
 ---@param out moonwarp.Buffer
-local function run_passes(reducer, source, count, out)
+---@param resident? integer the blocks that a multiprocessor holds, once that is known
+local function run_passes(reducer, source, count, out, resident)
   local device, shape = mw.device(), shape_of(source)
   local rows = host.count(shape) // shape[#shape]
   local fold = {reducer = reducer, steps = source.steps, on_processor = host.on_processor()}
   fold.walk, fold.threads = choose_walk(source, shape, device)
-  local chunks = count_chunks(fold, shape, rows, device)
+  local chunks = count_chunks(fold, shape, rows, device, resident or BLOCKS_PER_MULTIPROCESSOR)
   if fold.walk == "columns" then make_last(source, #shape - 1) end
   fold.lies = lies_of(source)
   local config = {grid = count_blocks(fold, shape, rows, chunks), block = fold.threads}
@@ -129,6 +132,16 @@ local function run_passes(reducer, source, count, out)
   local by_chunk = rows == #out and fold.walk ~= "blocks"
   local totals <close> = new_totals(reducer.total, rows, chunks, by_chunk)
   local indices <close> = reducer.beats and new_totals("i64", rows, chunks, by_chunk) or false
+  -- Blocks past those that a GPU runs at once would follow as a second wave, and leave most idle.
+  local fills_gpu = device.kind == "cuda" and fold.walk == "blocks" and chunks > 1
+    and config.grid > device.multiprocessors
+  if fills_gpu and not resident then
+    resident = folds(fold):info(config, totals, indices, count,
+      table.unpack(source.inputs, 1, source.count)).blocks_per_multiprocessor
+    if config.grid > resident * device.multiprocessors then
+      return run_passes(reducer, source, count, out, resident)
+    end
+  end
   launch(totals, indices)
   local inputs = {totals:reshape(#out, -1), indices and indices:reshape(#out, -1) or nil}
   run_passes(reducer, {inputs = inputs, count = #inputs, kept = 1}, count, out)
@@ -209,10 +222,7 @@ function M.reduce(name, b, options)
   end
   local _ <close> = host.using(b.device)
   if options.axis == nil and options.out == nil and not keeps then
-    if fusion.is_recording() then
-      host.fail("cannot read a buffer on the host while a plan is being recorded; " ..
-        "give '%s' {out = buffer}", name)
-    end
+    host.refuse_in_plan(name)
     local result <close> = mw.empty(reducer.value, 1)
     reduce_into(reducer, b, folded, result)
     return result[0]
