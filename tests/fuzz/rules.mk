@@ -6,10 +6,13 @@ FUZZ_PROGRAMS = $(or $(PROGRAMS),20000)
 FUZZ_DEVICES ?= cpu sim cuda
 FUZZ_DRIVER ?= $(abspath $(BUILD)/tests/standin/libcuda.so)
 
+# $(call fuzz_in_shares,how many programs,the script,its words after the first seed and the count)
+fuzz_in_shares = each=$$((($1 + $(JOBS) - 1) / $(JOBS))) && \
+  seq $(FUZZ_SEED) $$each $$(($(FUZZ_SEED) + $1 - 1)) | \
+  MOONWARP_IR=verify MOONWARP_CACHE_MB=0 STANDIN_ARCH=200 STANDIN_DRIVER=99000 \
+  $(if $(FUZZ_DRIVER),MOONWARP_DRIVER="$(FUZZ_DRIVER)") \
+  xargs -P $(JOBS) -I FIRST $(BUILD)/moonwarp $2 FIRST $$each $3
+
 .PHONY: fuzz
 fuzz: test-programs
-	$(Q)each=$$((($(FUZZ_PROGRAMS) + $(JOBS) - 1) / $(JOBS))) && \
-	  seq $(FUZZ_SEED) $$each $$(($(FUZZ_SEED) + $(FUZZ_PROGRAMS) - 1)) | \
-	  MOONWARP_IR=verify MOONWARP_CACHE_MB=0 STANDIN_ARCH=200 STANDIN_DRIVER=99000 \
-	  $(if $(FUZZ_DRIVER),MOONWARP_DRIVER="$(FUZZ_DRIVER)") \
-	  xargs -P $(JOBS) -I FIRST $(BUILD)/moonwarp tests/fuzz/run.lua FIRST $$each $(FUZZ_DEVICES)
+	$(Q)$(call fuzz_in_shares,$(FUZZ_PROGRAMS),tests/fuzz/run.lua,$(FUZZ_DEVICES))

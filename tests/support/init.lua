@@ -54,15 +54,8 @@ function support.need_program(name)
   support.skip_unless(found, name .. " is not installed")
 end
 
-local python_with_numpy
-
--- The Python that has NumPy. A distribution's packages are often not for the first on the PATH.
 function support.need_numpy()
-  for _, python in ipairs {"python3", "/usr/bin/python3"} do
-    python_with_numpy = python_with_numpy
-      or shell.exec({python, "-c", "import numpy"}).status == 0 and python
-  end
-  return python_with_numpy or support.skip("NumPy is not installed")
+  return shell.python_with_numpy() or support.skip("NumPy is not installed")
 end
 
 -- For tests of what is in the repository but not in the bundle.

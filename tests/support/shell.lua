@@ -99,4 +99,15 @@ function shell.exec(argv, options)
   }
 end
 
+local python_with_numpy
+
+-- The Python that has NumPy. A distribution's packages are often not for the first on the PATH.
+function shell.python_with_numpy()
+  for _, python in ipairs {"python3", "/usr/bin/python3"} do
+    python_with_numpy = python_with_numpy
+      or shell.exec({python, "-c", "import numpy"}).status == 0 and python
+  end
+  return python_with_numpy
+end
+
 return shell
