@@ -116,8 +116,9 @@ local function environment(records, lending)
   -- The same memory as a dense buffer has, lent to Moonwarp as if it were someone else's.
   local function alias(b)
     owners[#owners + 1] = b
-    local address = b.device.kind == "sim" and lending.host_address(b) or b.address
-    return lending.lend(address, b.dtype, #b:reshape(-1))
+    local flat = b:reshape(-1)
+    local address = b.device.kind == "sim" and lending.host_address(flat) or b.address
+    return lending.lend(address, b.dtype, #flat)
   end
 
   function env.lent(b)

@@ -71,7 +71,7 @@ def shift_left(a, count):
 
 def count_bits(name, a):
     width = 64 if name.endswith("64") else 32
-    bits = a.astype("u8")[..., None] >> np.arange(width, dtype="u8")
+    bits = a.astype(f"u{width // 8}").astype("u8")[..., None] >> np.arange(width, dtype="u8")
     ones = bits & np.uint64(1) if name.startswith("pop") else bits == 0
     return ones.sum(axis=-1).astype("i4")
 
