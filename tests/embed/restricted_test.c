@@ -32,6 +32,7 @@ static void closed_doors(void) {
       {"setmetatable(setmetatable({}, {__metatable = 1}), {})", "protected"},
       {"mw.load('secret', 'u8')", "files are not available"},
       {"mw.zeros('u8', 1):save('made.bin')", "files are not available"},
+      {"mw.save('made.npz', {})", "files are not available"},
       {"mw.module('')", "restricted"},
       {"mw.module_file('secret')", "restricted"},
       {"mw.cuda_function {name = '__brev', params = {'u32'}}", "restricted"},
@@ -71,6 +72,7 @@ static void open_doors(const char *device) {
   luaL_requiref(mw_lua(state), "scene", open_scene, false);
   lua_pop(mw_lua(state), 1);
   OK(state, mw_set_limits(state, 16 << 20, 1 << 20, 600));
+  OK(state, run(state, "mw.buffer('u8', {1, 2}):plot()"));
   OK(state,
      run(state,
          "assert(require 'scene' == \"the host's\" and _G.mw == mw and os.time() > 0)\n"

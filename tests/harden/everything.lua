@@ -154,7 +154,13 @@ section("files and pictures", "cpu", function()
   m:save(path .. ".npy")
   m:save(path .. ".png")
   same(mw.load(path .. ".npy"), "1 2 3 4")
+  assert(mw.load(path .. ".png"):dim(2) == 3, "WRONG RESULT")
+  for _, ending in ipairs {".npz", ".safetensors"} do
+    mw.save(path .. ending, {a = m, b = m:t()})
+    same(mw.load(path .. ending).b, "1 3 2 4")
+  end
   m:show()
+  m:plot {columns = 9, rows = 4}
 end)
 
 section("the timeline", "cpu cuda", function()
@@ -178,6 +184,15 @@ end)
 section("the kernel library", "cpu cuda", function()
   local x = mw.buffer("i32", {1, -2, 3})
   same(require("moonwarp.kernels").map(mw.abs, x, x), "1 2 3")
+end)
+
+section("views and expressions", "cpu cuda", function()
+  local m = mw.buffer("i32", {{1, 2}, {3, 4}})
+  local doubled = m * 2
+  m:copy(doubled + m:t())
+  same(doubled, "2 4 6 8")
+  same(m, "3 7 8 12")
+  assert((m - 1):sum() == 26, "WRONG RESULT")
 end)
 
 local M = {}
