@@ -72,6 +72,12 @@ local function float_operators(cast)
   }
 end
 
+-- Complex values are tables, so `==` finds one equal to itself even if a part is NaN.
+local complex_operators = {
+  eq = function(a, b) return a.re == b.re and a.im == b.im end,
+  ne = function(a, b) return a.re ~= b.re or a.im ~= b.im end,
+}
+
 local for_type = {
   bool = {
     add = either, mul = both, band = both, bor = either, bxor = differ, min = both, max = either,
@@ -83,6 +89,8 @@ local for_type = {
   },
   f32 = float_operators(mw.f32),
   f64 = float_operators(mw.f64),
+  c64 = complex_operators,
+  c128 = complex_operators,
 }
 
 local COMPARISONS = {eq = true, ne = true, lt = true, le = true, gt = true, ge = true}
