@@ -95,7 +95,7 @@ class Expressions:
         rank, choice = len(place.shape), self.random.random()
         if choice < 0.35:
             return self.any_slice(place)
-        if choice < 0.6:
+        if choice < 0.6 and rank > 1:
             return place.permute(self.random.sample(range(rank), rank))
         if choice < 0.78:
             return self.any_reshape(place)

@@ -73,6 +73,12 @@ local function mirror(to, from)
   end
 end
 
+local POKE = [[
+__global__ void poke(unsigned long long to, const unsigned char *from, int count) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) ((unsigned char *)to)[i] = from[i];
+}]]
+
 local SHARED = {
   mw = mw, K = K, math = math, collectgarbage = collectgarbage, NAN = 0 / 0, INF = math.huge,
   add = function(a, b) return a + b end,
@@ -93,7 +99,7 @@ function SHARED.refuses(cause, fn)
 end
 
 -- The functions of one program, and a list of the buffers that must outlast its work.
-local function environment(records, lending)
+local function environment(records, lend)
   local env = setmetatable({one = mw.stream(), other = mw.stream()}, {__index = SHARED})
   local owners = {}
 
@@ -113,24 +119,27 @@ local function environment(records, lending)
     compare(dtypes[records[n].type].is_complex and {value.re, value.im} or {value}, records[n])
   end
 
-  -- The same memory as a dense buffer has, lent to Moonwarp as if it were someone else's.
-  local function alias(b)
-    owners[#owners + 1] = b
-    local flat = b:reshape(-1)
-    local address = b.device.kind == "sim" and lending.host_address(flat) or b.address
-    return lending.lend(address, b.dtype, #flat)
-  end
-
+  -- `sim` borrows the host's memory, and the other devices their own.
   function env.lent(b)
-    local owner = b:to(b.device)
+    local owner = b:to(b.device.kind == "sim" and "lua" or b.device)
+    owners[#owners + 1] = owner
     owner:bytes() -- waits for the copy
-    return alias(owner):reshape(b.shape)
+    return lend(owner.address, b.dtype, #b:reshape(-1)):reshape(b.shape)
   end
 
-  -- A function that overwrites `b` with a record, and waits for that.
+  -- A function that overwrites a dense buffer with a record, by its address alone, and waits.
   function env.outside(b)
-    local same = alias(b)
-    return function(n) same:copy(load_record(n)):bytes() end
+    owners[#owners + 1] = b
+    local address = b.address
+    return function(n)
+      local bytes = mw.from_bytes("u8", records[n].bytes)
+      if b.device.arch then
+        mw.module(POKE):kernel("poke"):launch({cover = #bytes}, address, bytes, #bytes)
+      else
+        bytes = lend(address, "u8", #bytes):copy(bytes)
+      end
+      bytes:bytes()
+    end
   end
 
   return env, owners
@@ -164,8 +173,8 @@ end
 ---@param build string the build's folder
 ---@return string?
 function harness.run(program, build)
-  local lending = assert(package.loadlib(build .. "/tests/arrays/lending.so", "luaopen_lending"))()
-  local env, owners = environment(program.records, lending)
+  local lend = assert(package.loadlib(build .. "/tests/arrays/lending.so", "lend"))
+  local env, owners = environment(program.records, lend)
   local chunk = assert(load(program.source, "=program", "t", env))
   local mode = collectgarbage("incremental")
   collectgarbage(mode)
