@@ -60,8 +60,24 @@ local for_any = {
   end,
 }
 
-local function float_operators(cast)
+-- The `lua` device computes in doubles, where a sum can round to a tie between two f32 and then go
+-- the wrong way. The product is exact there, so the sum's error is known. If there is any, the sum
+-- takes the odd one of the doubles around the true value, which is never such a tie.
+local function fma_f32(a, b, c)
+  local is_in_doubles = mw.f32(1) + 0x1p-30 ~= 1
+  if not is_in_doubles then return mw.fma(a, b, c) end
+  local product = a * b
+  local sum = product + c
+  local from_c = sum - product
+  local lost = (product - (sum - from_c)) + (c - from_c)
+  if lost == 0 or lost ~= lost then return sum end
+  local towards_zero = mw.float_bits64(sum) - ((lost < 0) ~= (sum < 0) and 1 or 0)
+  return mw.f32(mw.bits_float64(towards_zero | 1))
+end
+
+local function float_operators(cast, fma)
   return {
+    fma = fma,
     -- The exponent is an argument, so the compiler cannot know that it is the usual one.
     pow = function(a, b)
       if b == 2 then return a * a end
@@ -87,8 +103,8 @@ local for_type = {
     idiv = divide_unsigned, min = unsigned.smaller, max = unsigned.larger, abs = same,
     mod = function(a, b) return a - divide_unsigned(a, b) * b end,
   },
-  f32 = float_operators(mw.f32),
-  f64 = float_operators(mw.f64),
+  f32 = float_operators(mw.f32, fma_f32),
+  f64 = float_operators(mw.f64, mw.fma),
   c64 = complex_operators,
   c128 = complex_operators,
 }
