@@ -161,6 +161,7 @@ class Array:
             bounds = None
         self.type, self.values, self.bounds, self.is_number = type, values, bounds, is_number
         self.shape = () if is_number else values.shape
+        self.ends = bounds or [values, values]
 
 
 def parts_of(values):
@@ -180,9 +181,8 @@ def near(type, truth, error, is_free=False):
     """
     if type in PARTS:
         re, im = (near(PARTS[type], part, error, is_free) for part in (truth.real, truth.imag))
-        ends = zip(re.bounds or [re.values] * 2, im.bounds or [im.values] * 2)
         return Array(type, from_parts(re.values, im.values, type),
-                     [from_parts(*pair, type) for pair in ends])
+                     [from_parts(*pair, type) for pair in zip(re.ends, im.ends)])
     is_fixed = ~np.isfinite(truth) | (error == 0)
     low, high = (np.where(is_fixed, truth, truth + sign * error) for sign in (-1, 1))
     low, high = np.where(is_free, np.nan, low), np.where(is_free, 0, high)

@@ -1,12 +1,16 @@
 """Random views and expressions over a program's variables."""
+import itertools
 import math
 
 from elements import (BOOLEAN, COMPLEX, FLOAT, INTEGER, INTEGERS, PARTS, TYPES, Refused, Unsuitable,
                       kind)
+import library
 import operators
 import reductions
 import samples
-from terms import LARGEST, derive, literal, spell
+from terms import derive, literal, spell
+
+LARGEST = 60000  # elements in a result
 
 UNARY = (["unm", "bnot", "abs"] * 3 + [name for name in operators.MATHS
                                        if name not in ("fma", "complex")]
@@ -17,6 +21,9 @@ NAMES = UNARY + BINARY + ["where"] * 4 + ["fma"] * 2
 
 
 def operation(name, operands):
+    lengths = itertools.zip_longest(*[x.shape[::-1] for x in operands], fillvalue=1)
+    if math.prod(map(max, lengths)) > LARGEST:
+        raise Unsuitable
     texts = [x.text for x in operands]
     is_atom = name not in operators.SYMBOLS + ["unm", "bnot"]
     if name in operators.SYMBOLS:
@@ -198,6 +205,64 @@ class Expressions:
         arguments += ["{" + ", ".join(options) + "}"] if options else []
         return derive(f"{term.atom}:{name}({', '.join(arguments)})", reduce, [term])
 
+    def any_selection(self, term, axis, option):
+        length = math.prod(term.shape) if axis is None else term.shape[axis]
+        if self.chance(0.5):
+            mask = self.place_of(term.shape if axis is None else (length,), ["bool"])
+            if self.steps is not None:
+                raise Unsuitable  # the result's length is not known
+            return derive(f"{term.atom}:compress({mask.text}{option})",
+                          lambda arrays: library.compress(*arrays, axis), [term, mask])
+        shape = samples.shape(self.random, self.is_large and axis is None)[:7 - len(term.shape)]
+        indices = self.place_of(shape, INTEGERS)
+        if math.prod(shape) * math.prod(term.shape) > LARGEST * length:
+            raise Unsuitable
+        if length and self.chance(0.9):
+            indices = operation("%", [conversion(indices, self.random.choice(["i32", "u64"])),
+                                      literal(length)])
+            if indices.type == "i32" and self.chance(0.5):
+                indices = operation("-", [indices, literal(length // 2)])
+        return derive(f"{term.atom}:take({indices.text}{option})",
+                      lambda arrays: library.take(*arrays, axis), [term, indices])
+
+    def any_product(self, term):
+        columns = self.random.choice([1, 2, 3, 17, 40][:5 if self.is_large else 3])
+        shapes = [term.shape[:-2] + (term.shape[-1], columns), (term.shape[-1], columns)]
+        shape = self.random.choice(shapes + [term.shape[-1:]] * (len(term.shape) > 1))
+        if math.prod(term.shape) * columns > LARGEST:
+            raise Unsuitable
+        other = self.place_of(shape, [term.type] if self.chance(0.7) else TYPES)
+        return derive(f"{term.atom}:matmul({other.text})", lambda arrays: library.matmul(*arrays),
+                      [term, other])
+
+    def any_method(self, term):
+        """One that the kernel library computes."""
+        name = self.random.choice(["cumsum", "argsort", "topk", "concat", "matmul", "select", "select"])
+        axis = self.random.randrange(-len(term.shape), len(term.shape))
+        if name == "matmul":
+            return self.any_product(term)
+        if name in ("select", "cumsum") and self.chance(0.3):
+            axis = None
+        option = "" if axis is None else f", {axis}"
+        if name == "select":
+            return self.any_selection(term, axis, option)
+        if name == "cumsum":
+            return derive(f"{term.atom}:cumsum({option[2:]})",
+                          lambda arrays: library.cumsum(*arrays, axis), [term])
+        if name == "argsort":
+            is_descending = self.chance(0.5)
+            return derive(f"{term.atom}:argsort({axis}{', {descending = true}' * is_descending})",
+                          lambda arrays: library.argsort(*arrays, axis, is_descending), [term])
+        if name == "topk":
+            count, which = self.random.randint(0, term.shape[axis]), self.random.randrange(2)
+            return derive(f"(select({which + 1}, {term.atom}:topk({count}, {axis})))",
+                          lambda arrays: library.topk(*arrays, count, axis)[which], [term])
+        shape = list(term.shape)
+        shape[axis] = self.random.randint(0, min(shape[axis] + 1, 5))
+        parts = self.random.sample([term, self.place_of(tuple(shape))], 2)
+        return derive(f"mw.concat({{{parts[0].text}, {parts[1].text}}}, {axis})",
+                      lambda arrays: library.concat(arrays, axis), parts)
+
     def grow(self, term, depth):
         """Applies about `depth` operators to a Term. A few are refused, as they must be."""
         for _ in range(3 * depth):
@@ -209,6 +274,8 @@ class Expressions:
                     term = conversion(term, self.any_type())
                 elif choice < 0.16:
                     term = self.any_reduction(term)
+                elif choice < 0.22:
+                    term = self.any_method(term)
                 else:
                     term = self.any_operation(term, depth // 2)
                 depth -= 1

@@ -80,7 +80,7 @@ __global__ void poke(unsigned long long to, const unsigned char *from, int count
 }]]
 
 local SHARED = {
-  mw = mw, K = K, math = math, collectgarbage = collectgarbage, NAN = 0 / 0, INF = math.huge,
+  mw = mw, K = K, math = math, select = select, collectgarbage = collectgarbage, NAN = 0 / 0, INF = math.huge,
   add = function(a, b) return a + b end,
   subtract = function(a, b) return a - b end,
   mirror = mw.kernel(mirror),

@@ -69,7 +69,7 @@ class Program(Expressions):
         """Its number. Floats have their bounds too, as doubles."""
         ends = []
         if array and kind(type) >= FLOAT:
-            ends = [parts_of(end).astype("<f8").tobytes() for end in array.bounds or [array.values] * 2]
+            ends = [parts_of(end).astype("<f8").tobytes() for end in array.ends]
         head = f"{type} {' '.join(map(str, stored.shape))}".encode()
         self.records.append(counted(head, stored.tobytes(), *ends))
         return len(self.records)
@@ -311,6 +311,20 @@ class Program(Expressions):
             raise Unsuitable
         self.write(f"local _ = {term.text}", targets[0], term)
 
+    def compute_into(self):
+        target = self.any_target()
+        start = target if self.chance(0.4) else self.place_of(target.shape)
+        if target.type == "bool":
+            name = self.random.choice(list(operators.COMPARISONS))
+            term = operation(name, [start, self.partner(start, 1, False)])
+        elif self.chance(0.5):
+            term = operation("where", [start, self.source_for(target), target])
+        else:
+            term = conversion(self.grow(start, 1), target.type)
+        if term.shape != target.shape:
+            raise Unsuitable
+        self.write(f"local _ = {term.text[:-1]}, {{out = {target.text}}})", target, term)
+
     def launch(self):
         target = self.any_target()
         source = self.source_for(target)
@@ -453,7 +467,7 @@ def weighted(**weights):
 
 
 IN_PLANS = weighted(add_result=30, add_reduction=8, add_view=4, add_copy=2, add_buffer=2,
-                    add_long_chain=1, drop=4, free=2, fill=6, copy=16, reduce_into=4, launch=6,
+                    add_long_chain=1, drop=4, free=2, fill=6, copy=16, reduce_into=4, compute_into=3, launch=6,
                     map=4, run_plan=2, collect=3)
 ANYWHERE = IN_PLANS + weighted(check_variable=4, check_expression=5, check_element=3, check_total=8,
                                set_element=5, copy_table=2, add_outsider=4, write_outside=3,

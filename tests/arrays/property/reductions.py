@@ -75,10 +75,20 @@ def fold_rows(name, rows, type, is_number):
                                                                            name == "mean")
 
 
+def reduce_between_bounds(name, operand, *options):
+    if name not in ("sum", "mean") or operand.type in PARTS or not np.isfinite(operand.bounds).all():
+        raise Unsuitable
+    middle, low, high = (reduce(name, Array(operand.type, values), *options)
+                         for values in [operand.values, *operand.bounds])
+    if not np.isfinite([low.ends, high.ends]).all():
+        raise Unsuitable
+    return Array(middle.type, middle.values, [low.ends[0], high.ends[1]])
+
+
 def reduce(name, operand, axes=None, keepdims=False, is_number=False):
     """`axes` is a list, or None for all. A Lua value still has one element, along one axis."""
     if operand.bounds:
-        raise Unsuitable
+        return reduce_between_bounds(name, operand, axes, keepdims, is_number)
     values, rank = operand.values, len(operand.shape)
     folded = sorted(axis % rank for axis in (range(rank) if axes is None else axes))
     kept = [axis for axis in range(rank) if axis not in folded]

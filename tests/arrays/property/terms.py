@@ -3,9 +3,7 @@ import math
 
 import numpy as np
 
-from elements import (FLOAT, STORED, Array, Refused, Unsuitable, decode, encode, kind, number)
-
-LARGEST = 60000  # elements in a result
+from elements import FLOAT, STORED, Array, Refused, Unsuitable, decode, encode, kind, number
 
 
 def spell(value):
@@ -62,10 +60,6 @@ def literal(value):
 
 def derive(text, function, operands, is_atom=True):
     """The Term that is `function` of the operands' Arrays."""
-    rank = max(len(x.shape) for x in operands)
-    shapes = [(1,) * (rank - len(x.shape)) + x.shape for x in operands]
-    if math.prod(map(max, zip(*shapes))) > LARGEST:
-        raise Unsuitable
     known = [[x.value for x in operands]]
     return Term(text, lambda: function(known.pop() if known else [x.evaluate() for x in operands]),
                 is_atom)
