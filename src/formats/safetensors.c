@@ -148,7 +148,7 @@ static int compare_places(const void *left, const void *right) {
 // `following` is the bytes after the header.
 static bool check_ranges(format_reader *reader, uint64_t following, base_error *error) {
   format_array *arrays = reader->arrays.items;
-  if (arrays) qsort(arrays, reader->arrays.count, sizeof *arrays, compare_places);
+  if (reader->arrays.count > 1) qsort(arrays, reader->arrays.count, sizeof *arrays, compare_places);
   uint64_t end = 0;
   for (uint32_t i = 0; i < reader->arrays.count; end += arrays[i++].view.bytes) {
     if (arrays[i].place < end)
@@ -217,7 +217,7 @@ static bool add_entry(const calls *lib, json_t *header, const format_member *mem
   json_error_t problem;
   json_t *entry = lib->json_pack_ex(&problem, 0, "{s:{s:s,s:o,s:[I,I]}}", member->name, "dtype",
                                     spell_type(view->dtype, type), "shape", shape, "data_offsets",
-                                    (json_int_t)start, (json_int_t)(start + view->bytes));
+                                    (json_int_t)start, (json_int_t)start + (json_int_t)view->bytes);
   if (!entry && json_error_code(&problem) == json_error_invalid_utf8)
     return base_fail(error, BASE_INVALID, "its name is not UTF-8");
   ok = ok && lib->json_object_update(header, entry) == 0;
