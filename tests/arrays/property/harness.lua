@@ -176,15 +176,12 @@ function harness.run(program, build)
   local lend = assert(package.loadlib(build .. "/tests/arrays/lending.so", "lend"))
   local env, owners = environment(program.records, lend)
   local chunk = assert(load(program.source, "=program", "t", env))
-  local mode = collectgarbage("incremental")
-  collectgarbage(mode)
   local succeeded, failure = xpcall(function()
     chunk()
     mw.sync()
     local finding = mw.device().kind == "sim" and mw.findings(true)[1]
     if finding then error(finding.message, 0) end
   end, with_line)
-  collectgarbage(mode)
   collectgarbage("restart")
   if owners[1] then collectgarbage() end -- the aliases go first
   if succeeded then return nil end
@@ -197,14 +194,15 @@ end
 ---@param python string one that has NumPy
 ---@param first integer
 ---@param count integer
+---@param step integer between the seeds
 ---@return fun(): arrays.Program?, nil, nil, file*
-function harness.programs(python, first, count)
-  local pipe = assert(io.popen(("%s -B tests/arrays/property/program.py %d %d"):format(
-    shell.quote(python), first, count)))
-  local seed = first - 1
+function harness.programs(python, first, count, step)
+  local command = "%s -B tests/arrays/property/program.py %d %d %d"
+  local pipe = assert(io.popen(command:format(shell.quote(python), first, count, step)))
+  local seed = first - step
   return function()
-    seed = seed + 1
-    if seed == first + count then return nil end
+    seed = seed + step
+    if seed == first + count * step then return nil end
     local length = ("<I4"):unpack(pipe:read(4) or error("program.py failed at seed " .. seed))
     local source, records = table.unpack(uncounted(pipe:read(length)))
     records = uncounted(records)

@@ -1,6 +1,6 @@
 """Writes random programs on buffers, and runs each statement on a model of eager NumPy arrays.
 
-    python3 program.py FIRST_SEED PROGRAMS
+    python3 program.py FIRST_SEED PROGRAMS STEP
 
 A program's checks name its *records*, which hold the elements that are too many to write out. The
 output is for harness.lua: for each program its source and its records, as counted strings.
@@ -454,7 +454,9 @@ class Program(Expressions):
                 return
 
     def generate(self):
-        self.add_statements([Program.collect], self.random.randint(1, 2))
+        self.line(f'collectgarbage("{self.random.choice(["generational", "incremental"])}")')
+        if self.chance(0.25):
+            self.line('collectgarbage("stop")')
         self.add_statements([Program.add_buffer], 2)
         self.add_statements(ANYWHERE, STATEMENTS)
         for place in self.random.sample(self.usable(), len(self.usable())):
@@ -475,7 +477,7 @@ ANYWHERE = IN_PLANS + weighted(check_variable=4, check_expression=5, check_eleme
 
 if __name__ == "__main__":
     np.seterr(all="ignore")
-    first, count = map(int, sys.argv[1:])
-    for seed in range(first, first + count):
+    first, count, step = map(int, sys.argv[1:])
+    for seed in range(first, first + count * step, step):
         sys.stdout.buffer.write(counted(Program(seed).generate()))
         sys.stdout.buffer.flush()

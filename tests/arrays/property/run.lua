@@ -13,7 +13,7 @@ local build, devices = words[1], {table.unpack(words, 2)}
 local python = assert(shell.python_with_numpy(), "NumPy is not installed")
 
 local done, failed = 0, 0
-for program in harness.programs(python, first, count) do
+for program in harness.programs(python, first, count, 1) do
   for _, device in ipairs(devices) do
     mw.use(device)
     local failure = harness.run(program, build)
