@@ -165,8 +165,10 @@ function walks.blocks(fold)
   end
 end
 
+-- Several elements of a column are loaded together, since each is far from the last.
 function walks.columns(fold)
-  local inputs = fold.inputs
+  local inputs, recipe = fold.inputs, fold.recipe
+  local together = recipe and recipe.count <= LONG_STEPS and 4 or 1
   return function(outputs, list)
     local chunks, lead = fold:chunks(outputs), list[fold.first]
     local outer = #lead.shape - 2
@@ -177,8 +179,16 @@ function walks.columns(fold)
     local chunk, matrix = block // across % chunks, block // across // chunks
     local matrices = inputs:at(list, Inputs.unravel(lead, outer, matrix))
     local each, value, index = host.pieces(length, chunks), fold:start()
-    for i = chunk * each, mw.min((chunk + 1) * each, length) - 1 do
-      value, index = fold:take(value, index, inputs:elements(inputs:at(matrices, {i}), column), i)
+    local function elements(i) return inputs:elements(inputs:at(matrices, {i}), column) end
+    local from, past = chunk * each, mw.min((chunk + 1) * each, length)
+    local rest = from + mw.max(past - from, 0) // together * together
+    for i = from, rest - 1, together do
+      local all, places = {}, {}
+      for n = mw.unroll(1), together do all[n], places[n] = elements(i + n - 1), i + n - 1 end
+      value, index = fold:take_all(value, index, all, places)
+    end
+    if together > 1 then
+      for i = rest, past - 1 do value, index = fold:take(value, index, elements(i), i) end
     end
     fold:store(outputs, matrix * columns + column, chunk, length, value, index)
   end

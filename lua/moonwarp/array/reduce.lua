@@ -11,7 +11,7 @@ local reducers = require "moonwarp.array.reducers"
 
 local M = {}
 
-local WARP = 32
+local WARP, VECTOR = 32, 8 -- the lanes that make the most of a GPU, and of a processor
 local SHORTEST_CHUNK = 32 -- elements that are worth a total of their own, for a lone thread
 local BLOCKS_PER_MULTIPROCESSOR = 8
 
@@ -71,6 +71,10 @@ local function choose_walk(source, shape, device)
   local threads = device.kind == "cpu" and 1024 or 256
   local lies_across = rank > 1 and not is_dense_along(source, rank)
     and is_dense_along(source, rank - 1)
+  if lies_across and device.kind == "cpu" and shape[rank - 1] >= VECTOR then
+    while threads // 2 >= shape[rank - 1] do threads = threads // 2 end
+    return "columns", threads
+  end
   if lies_across and shape[rank - 1] >= WARP then return "columns", threads end
   -- A few such rows are coalesced by interleaving, but a processor does better with strided loads.
   if (lies_across and device.kind ~= "cpu") or length < WARP then return "threads", 256 end
