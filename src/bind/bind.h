@@ -27,7 +27,8 @@ typedef struct {
   bool has_fused_checked;           // one of those has run on a device with a checker
   const rt_device *fused_unchecked; // the last without one on which any has
   const void *buffer_metatable, *config_metatable, *kernel_metatable;
-  const void *last_config; // known to be a config, until its finalizer clears this
+  int buffer_metatable_ref; // in the registry, where an integer is the quickest key
+  const void *last_config;  // known to be a config, until its finalizer clears this
   bind_failure failures[BASE_LAST_STATUS + 1]; // the last of each status
 } bind_state;
 

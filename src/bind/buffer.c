@@ -64,12 +64,16 @@ static const rt_view *peek_self(lua_State *L) {
   return &buffer->view;
 }
 
-rt_view *bind_blank_buffer(lua_State *L) {
-  rt_view *view = bind_new(L, &bind_buffer_type, sizeof(bind_buffer), 0);
-  bind_find_state(L)->buffers_made++;
-  view->rank = 1;
-  return view;
+bind_buffer *bind_push_blank(lua_State *L, bind_state *state) {
+  bind_buffer *buffer = lua_newuserdatauv(L, sizeof *buffer, 0);
+  *buffer = (bind_buffer){.view.rank = 1};
+  lua_rawgeti(L, LUA_REGISTRYINDEX, state->buffer_metatable_ref);
+  lua_setmetatable(L, -2);
+  state->buffers_made++;
+  return buffer;
 }
+
+rt_view *bind_blank_buffer(lua_State *L) { return &bind_push_blank(L, bind_find_state(L))->view; }
 
 void bind_push_view(lua_State *L, const rt_view *view) {
   *bind_blank_buffer(L) = *view;
@@ -304,7 +308,10 @@ const bind_type bind_buffer_type = {"buffer",     methods, metamethods,
                                     index_buffer, fields,  inspect_buffer};
 
 void bind_open_buffer(lua_State *L) {
-  bind_find_state(L)->buffer_metatable = bind_define(L, &bind_buffer_type);
+  bind_state *state = bind_find_state(L);
+  state->buffer_metatable = bind_define(L, &bind_buffer_type);
+  lua_rawgetp(L, LUA_REGISTRYINDEX, &bind_buffer_type);
+  state->buffer_metatable_ref = luaL_ref(L, LUA_REGISTRYINDEX);
   bind_open_buffer_makers(L);
   bind_add_methods(L, &bind_buffer_type, bind_view_methods);
   bind_add_methods(L, &bind_buffer_type, bind_copy_methods);

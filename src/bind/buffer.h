@@ -11,6 +11,8 @@ typedef struct {
   struct bind_pending *pending;
 } bind_buffer;
 
+// As bind_blank_buffer, for a caller that has the state.
+bind_buffer *bind_push_blank(lua_State *L, bind_state *state);
 // The buffer at 1 of a method or metamethod, found the quick way.
 const rt_view *bind_check_self(lua_State *L);
 // Raises if a buffer cannot be used, but leaves it pending if it is. Returns its device.

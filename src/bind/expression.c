@@ -49,7 +49,7 @@ static int operate(lua_State *L, bind_state *state, fusion_op op, base_dtype typ
   int count = fusion_operators[op].operands;
   bool may_divide_by_zero = op == FUSION_idiv || op == FUSION_mod;
   bind_charge(L, state, 0); // for the recipes of earlier results
-  bind_buffer *result = (bind_buffer *)bind_blank_buffer(L);
+  bind_buffer *result = bind_push_blank(L, state);
   for (;;) { // whatever may run Lua code is followed by a fresh start
     fusion_operand operands[FUSION_MAX_OPERANDS];
     rt_device *device = read_operands(L, state, op, operands);

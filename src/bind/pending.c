@@ -115,13 +115,16 @@ void bind_defer(lua_State *L, bind_state *state, bind_buffer *buffer, const fusi
     bind_raise(L, &error);
     return;
   }
-  *result = (pending){.owner = buffer,
-                      .state = state,
-                      .device = device,
-                      .origin = bind_find_origin(L, device),
-                      .size = size,
-                      .references = 1,
-                      .recipe = *recipe};
+  result->owner = buffer;
+  result->state = state;
+  result->device = device;
+  result->origin = bind_find_origin(L, device);
+  result->size = size;
+  result->references = 1;
+  result->reading_count = result->uses = 0;
+  result->is_consumed = false;
+  result->last_used = 0;
+  result->recipe = *recipe;
   fusion_recipe *own = &result->recipe;
   own->inputs = memcpy(result->readings + buffers, recipe->inputs, inputs * sizeof(fusion_input));
   own->steps = memcpy(own->inputs + inputs, recipe->steps, step_bytes);
@@ -210,9 +213,15 @@ static int run_computation(lua_State *L) {
 }
 
 static void compute(lua_State *L, pending *result, bool may_stay) {
-  computation job = {result, {.out = result->owner->view, .recipe = &result->recipe}};
-  job.store.progress.origin = result->origin;
-  if (result->recipe.step_count == 1) job.store.purpose = BIND_COPY;
+  computation job = {result,
+                     {.purpose = result->recipe.step_count == 1 ? BIND_COPY : BIND_EXPRESSION,
+                      .out = result->owner->view,
+                      .recipe = &result->recipe,
+                      .stream = NULL,
+                      .function = 0,
+                      .argument_count = 0,
+                      .arguments = NULL,
+                      .progress = {0, 0, false, result->origin}}};
   luaL_checkstack(L, 2, NULL);
   result->references++;
   lua_pushcfunction(L, run_computation);

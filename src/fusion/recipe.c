@@ -54,19 +54,24 @@ static uint8_t add_input(fusion_draft *draft, const fusion_input *input) {
   return draft->is_full ? 0 : (uint8_t)place;
 }
 
-static uint8_t add_step(fusion_draft *draft, fusion_step step) {
+// A step is compared as one word. That is made by shifts, since a processor stalls if it loads at
+// once what it has just stored in pieces.
+static uint8_t add_step(fusion_draft *draft, uint64_t op, uint64_t type, uint64_t work, uint64_t a,
+                        uint64_t b, uint64_t c) {
+  _Static_assert(sizeof(fusion_step) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "one word");
+  uint64_t step = op | type << 8 | work << 16 | a << 24 | b << 32 | c << 40;
   int place = 0, count = draft->recipe.step_count;
   while (place < count && memcmp(&draft->steps[place], &step, sizeof step) != 0) place++;
   if (place == FUSION_MAX_STEPS)
     draft->is_full = true;
   else if (place == count)
-    draft->steps[draft->recipe.step_count++] = step;
+    memcpy(&draft->steps[draft->recipe.step_count++], &step, sizeof step);
   return draft->is_full ? 0 : (uint8_t)place;
 }
 
 static uint8_t add_leaf(fusion_draft *draft, fusion_op op, base_dtype type,
                         const fusion_input *input) {
-  return add_step(draft, (fusion_step){op, type, type, {add_input(draft, input)}});
+  return add_step(draft, op, type, type, add_input(draft, input), 0, 0);
 }
 
 static uint8_t add_buffer(fusion_draft *draft, const fusion_operand *operand) {
@@ -81,7 +86,7 @@ static uint8_t add_buffer(fusion_draft *draft, const fusion_operand *operand) {
     uint8_t a = operands ? places[old->args[0]] : add_input(draft, &recipe->inputs[old->args[0]]);
     uint8_t b = operands > 1 ? places[old->args[1]] : 0,
             c = operands > 2 ? places[old->args[2]] : 0;
-    last = places[i] = add_step(draft, (fusion_step){old->op, old->type, old->work, {a, b, c}});
+    last = places[i] = add_step(draft, old->op, old->type, old->work, a, b, c);
   }
   return last;
 }
@@ -98,8 +103,7 @@ static uint8_t add_number(fusion_draft *draft, const fusion_operand *operand, fu
   if (operand->type != BASE_C128) return real;
   input.arg.number = operand->imaginary;
   input.serial++;
-  return add_step(
-      draft, (fusion_step){FUSION_complex, type, part, {real, add_leaf(draft, op, part, &input)}});
+  return add_step(draft, FUSION_complex, type, part, real, add_leaf(draft, op, part, &input), 0);
 }
 
 int fusion_add_operand(fusion_draft *draft, const fusion_operand *operand) {
@@ -120,7 +124,7 @@ bool fusion_add_cast(fusion_draft *draft, const fusion_operand *operand, base_dt
     return true;
   }
   uint8_t value = add_buffer(draft, operand);
-  if (type != operand->type) add_step(draft, (fusion_step){FUSION_astype, type, type, {value}});
+  if (type != operand->type) add_step(draft, FUSION_astype, type, type, value, 0, 0);
   return true;
 }
 
@@ -221,7 +225,7 @@ bool fusion_add_operation(fusion_draft *draft, fusion_op op, fusion_operand *ope
     else if (!add_weak_number(draft, row, i, operand, type, &args[i], error))
       return false;
   }
-  add_step(draft, (fusion_step){op, *result, work, {args[0], args[1], args[2]}});
+  add_step(draft, op, *result, work, args[0], args[1], args[2]);
   return true;
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -39,11 +40,12 @@ void *rt_object_new(rt_device *device, size_t size, void (*dispose)(void *), bas
         context->settings.memory_limit);
     return NULL;
   }
-  rt_object *object = calloc(1, size);
+  rt_object *object = malloc(size); // glibc's calloc passes over the thread's cache of blocks
   if (!object) {
     base_fail_memory(error);
     return NULL;
   }
+  memset(object + 1, 0, size - sizeof *object);
   *object =
       (rt_object){.device = device, .dispose = dispose, .references = 1, .overhead = overhead};
   context->overhead += overhead;

@@ -27,7 +27,6 @@ bool rt_view_describe(rt_view *view, base_dtype dtype, int rank, const int64_t *
   if (rank < 1 || rank > BASE_MAX_RANK)
     return base_fail(error, BASE_INVALID, "a buffer has from 1 to %d axes, not %d", BASE_MAX_RANK,
                      rank);
-  rt_view described = {.dtype = dtype, .rank = rank};
   // Empty axes are left out of the product, so that no stride overflows in an empty buffer either.
   int64_t bytes = base_dtypes[dtype].size;
   bool empty = false, overflows = false;
@@ -35,18 +34,28 @@ bool rt_view_describe(rt_view *view, base_dtype dtype, int rank, const int64_t *
     if (shape[axis] < 0)
       return base_fail(error, BASE_INVALID, "the length of axis %d is negative (%" PRId64 ")", axis,
                        shape[axis]);
-    described.shape[axis] = shape[axis];
     empty |= shape[axis] == 0;
     if (shape[axis]) overflows |= __builtin_mul_overflow(bytes, shape[axis], &bytes);
   }
   if (overflows) {
+    rt_view refused = {.dtype = dtype, .rank = rank};
+    memcpy(refused.shape, shape, (size_t)rank * sizeof *shape);
     char spelling[RT_VIEW_SPELLING];
-    rt_view_spell(&described, spelling);
+    rt_view_spell(&refused, spelling);
     return base_fail(error, BASE_INVALID, "a buffer of %s is too large for any memory", spelling);
   }
-  described.bytes = empty ? 0 : (uint64_t)bytes;
-  make_dense(&described);
-  *view = described;
+  // In place, since to clear a whole view and then copy it takes longer than all the rest.
+  for (int axis = 0; axis < BASE_MAX_RANK; axis++) {
+    view->shape[axis] = axis < rank ? shape[axis] : 0;
+    view->strides[axis] = 0;
+  }
+  view->memory = NULL;
+  view->offset = 0;
+  view->bytes = empty ? 0 : (uint64_t)bytes;
+  view->dtype = dtype;
+  view->rank = rank;
+  view->read_only = false;
+  make_dense(view);
   return true;
 }
 
