@@ -54,8 +54,9 @@ end
 
 -- Patterns for the files that run longest. They decide only the order.
 local SLOW = {
-  "/mpi_spec", "/install_spec", "/fuzz/", "/harden/", "/library/", "/released/", "/behaviour/",
-  "/examples_spec", "/run_spec", "/forms_spec", "/toolkit_spec", "/scripts_spec", "/selftest_spec",
+  "/mpi_spec", "/install_spec", "/property_spec", "/fuzz/", "/harden/", "/library/", "/released/",
+  "/behaviour/", "/examples_spec", "/run_spec", "/forms_spec", "/toolkit_spec", "/scripts_spec",
+  "/selftest_spec", "/arrays/",
 }
 
 -- They come first, and then the largest, so that a slow one is not left to run alone at the end.

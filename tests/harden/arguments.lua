@@ -1,11 +1,11 @@
 -- Calls every function and method with one argument too many, and with an unknown option, and
 -- prints each that lets it by. The manual lists them, and its own test holds it to the live module.
--- The kernel library, vectors and MPI are left to their own specs.
+-- The kernel library, vectors, complex values and MPI are left to their own specs.
 local mw = require "moonwarp"
 local manual = require "moonwarp.manual"
 local calls = dofile "tests/harden/calls.lua"
 
-local ELSEWHERE = {K = true, Generator = true, Vector = true, mpi = true}
+local ELSEWHERE = {K = true, Generator = true, Vector = true, Complex = true, mpi = true}
 local STRAY = {bogus = 1}
 local tried = 0
 
@@ -15,6 +15,10 @@ local function config() return {grid = 1, block = 4} end
 local kernel = calls.objects.kernel
 
 local function add_good(name, make) calls.good[name] = calls.good[name] or make end
+for name, make in pairs(calls.compiling) do add_good(name, make) end
+for _, name in ipairs {"eq", "ne", "le", "gt", "ge"} do
+  add_good("buffer:" .. name, calls.good["buffer:lt"])
+end
 add_good("mw.use", mw.device)
 add_good("mw.param", function() return 1 end)
 add_good("mw.trace", function() return false end)
@@ -27,9 +31,11 @@ add_good("tuned:launch", function() return mw.tune(calls.good["mw.tune"]()), int
 add_good("context:run", function() return calls.objects.context(), mw.lane_id end)
 
 -- For those that take `...`: what to add to the good call, and what is then said.
+local AXES = {{1, 1, 1, 1, 1, 1}, "axes"}
 local VARIADIC = {
-  ["mw.zeros"] = {{1, 1, 1}, "axes"}, ["mw.empty"] = {{1}, "axis"},
-  ["mw.pinned"] = {{1, 1, 1, 1}, "axes"}, ["buffer:reshape"] = {{1, 1, 1}, "axes"},
+  ["mw.zeros"] = AXES, ["mw.ones"] = AXES, ["mw.pinned"] = AXES, ["mw.empty"] = {{1}, "axis"},
+  ["buffer:reshape"] = AXES, ["buffer:expand"] = AXES, ["buffer:permute"] = {{2}, "each axis"},
+  ["buffer:map"] = {{1}, "map"},
   ["context:run"] = {{1}, "lane_id"},
 }
 local FOR_KERNEL = {{1}, "takes 2 arguments, got 3"}
@@ -104,7 +110,7 @@ local function try_function(entry, owner)
 end
 
 local VARIADIC_INTRINSICS = {
-  array = {{"i32", 1, 1, 1, 1, 1}, "axes"}, shared = {{"i32", 1, 1, 1, 1, 1}, "axes"},
+  array = {{"i32", 1, 1, 1, 1, 1, 1, 1}, "axes"}, shared = {{"i32", 1, 1, 1, 1, 1, 1, 1}, "axes"},
   store_vector = {{ints(), 0, 1, 2, 3, 4, 5}, "store_vector takes 4 values"},
 }
 

@@ -210,29 +210,28 @@ if has_nvrtc then
     M.good[name] = make
   end
 end
--- Elsewhere each would cost a compilation, and only this Lua checks their arguments.
+-- Off `lua` each costs a compilation for every type, and only shared code checks their arguments.
+M.compiling = {
+  ["buffer:__add"] = function() return ints(), ints() end,
+  ["buffer:__idiv"] = function() return ints(), ints() end,
+  ["buffer:lt"] = function() return ints(), 2, {out = mw.zeros("bool", 4)} end,
+  ["buffer:astype"] = function() return ints(), "f32", {} end,
+  ["buffer:map"] = function() return ints(), mw.max, 2, {type = "f32"} end,
+  ["buffer:sum"] = function() return matrix(), 0, {out = matrix()[0], keepdims = false} end,
+  ["buffer:dot"] = function() return ints(), ints(), {} end,
+  ["mw.where"] = function() return ints(), ints(), 1, {} end,
+  ["mw.ones"] = function() return "f32", 2, 3 end,
+  ["mw.arange"] = function() return "i32", 4, {out = ints()} end,
+  ["mw.linspace"] = function() return "i32", 0, 1, 4, {out = ints()} end,
+  ["K.map"] = function() return mw.abs, ints(), ints() end,
+  ["K.reduce"] = function() return mw.max, 0, ints() end,
+  ["K.sort"] = function() return ints(), ints() end,
+  ["K.histogram"] = function() return ints(), 2, 0, 5 end,
+  ["K.matmul"] = function() return matrix(), matrix() end,
+  ["K.random"] = function() return "f32", 1, 2 end,
+}
 if mw.device().kind == "lua" then
-  for name, make in pairs {
-    ["buffer:__add"] = function() return ints(), ints() end,
-    ["buffer:__idiv"] = function() return ints(), ints() end,
-    ["buffer:lt"] = function() return ints(), 2, {out = mw.zeros("bool", 4)} end,
-    ["buffer:astype"] = function() return ints(), "f32", {} end,
-    ["buffer:map"] = function() return ints(), mw.max, 2, {type = "f32"} end,
-    ["buffer:sum"] = function() return matrix(), 0, {out = matrix()[0], keepdims = false} end,
-    ["buffer:dot"] = function() return ints(), ints(), {} end,
-    ["mw.where"] = function() return ints(), ints(), 1, {} end,
-    ["mw.ones"] = function() return "f32", 2, 3 end,
-    ["mw.arange"] = function() return "i32", 4, {out = ints()} end,
-    ["mw.linspace"] = function() return "i32", 0, 1, 4, {out = ints()} end,
-    ["K.map"] = function() return mw.abs, ints(), ints() end,
-    ["K.reduce"] = function() return mw.max, 0, ints() end,
-    ["K.sort"] = function() return ints(), ints() end,
-    ["K.histogram"] = function() return ints(), 2, 0, 5 end,
-    ["K.matmul"] = function() return matrix(), matrix() end,
-    ["K.random"] = function() return "f32", 1, 2 end,
-  } do
-    M.good[name] = make
-  end
+  for name, make in pairs(M.compiling) do M.good[name] = make end
   M.library = K
 end
 
