@@ -11,12 +11,11 @@ static int refuse_operand(lua_State *L, fusion_op op, int index) {
 
 // Reads the operands from 1 on, and returns their device.
 static rt_device *read_operands(lua_State *L, bind_state *state, fusion_op op,
-                                fusion_operand *operands) {
-  const fusion_operator *row = &fusion_operators[op];
-  for (int i = 0; i < row->operands; i++)
+                                fusion_operand *operands, int count) {
+  for (int i = 0; i < count; i++)
     if (!bind_read_operand(L, state, i + 1, &operands[i])) refuse_operand(L, op, i + 1);
-  rt_device *device = bind_common_device(L, operands, row->operands, NULL);
-  if (!device) bind_error(L, "%s takes at least one buffer", row->spelling);
+  rt_device *device = bind_common_device(L, operands, count, NULL);
+  if (!device) bind_error(L, "%s takes at least one buffer", fusion_operators[op].spelling);
   return device;
 }
 
@@ -52,7 +51,7 @@ static int operate(lua_State *L, bind_state *state, fusion_op op, base_dtype typ
   bind_buffer *result = bind_push_blank(L, state);
   for (;;) { // whatever may run Lua code is followed by a fresh start
     fusion_operand operands[FUSION_MAX_OPERANDS];
-    rt_device *device = read_operands(L, state, op, operands);
+    rt_device *device = read_operands(L, state, op, operands, count);
     fusion_draft draft;
     fusion_start(&draft);
     base_error error;

@@ -38,17 +38,18 @@ bundle-check: bundle
 
 # FILES narrows the linters to some files.
 FILES ?= $(shell find $(wildcard include src lua kernels scripts tests) \
-  -name '*.[ch]' -o -name '*.lua')
+  -name '*.[ch]' -o -name '*.lua' -o -name '*.py')
 LINT_C = $(filter %.c,$(FILES))
 LINT_CPPFLAGS += $(MW_CPPFLAGS) -Itests -isystem $(CUDA_HOME)/include
 LUA_LANGUAGE_SERVER ?= $(or $(shell command -v lua-language-server), \
   build/tools/bin/lua-language-server)
 
-.PHONY: lint lint-includes lint-format lint-tidy lint-warnings lint-lua lint-types format
+.PHONY: lint lint-includes lint-format lint-tidy lint-warnings lint-lua lint-python lint-types format
 
 lint:
 	@sh src/tools/packages.sh build test lint
-	+@$(AGAIN) -k -O lint-includes lint-types lint-format lint-lua lint-warnings lint-tidy
+	+@$(AGAIN) -k -O lint-includes lint-types lint-format lint-lua lint-python lint-warnings \
+	  lint-tidy
 
 format:
 	@clang-format -i $(filter %.c %.h,$(FILES))
@@ -74,6 +75,9 @@ lint-tidy/%: $(GENERATED)
 
 lint-lua:
 	@luacheck --quiet --no-color $(filter %.lua,$(FILES)) .luacheckrc
+
+lint-python:
+	$(if $(filter %.py,$(FILES)),@flake8 --max-line-length 100 $(filter %.py,$(FILES)))
 
 lint-types: $(filter build/tools/%,$(LUA_LANGUAGE_SERVER))
 	@sh src/tools/check-types.sh $(LUA_LANGUAGE_SERVER) $(BUILD)/lint

@@ -2,8 +2,8 @@
 local harness = require "arrays.property.harness"
 local support = require "support"
 
--- The first seed, the count and the step. Multiples of 4 have large shapes, which are worth the most
--- where each kernel must be compiled.
+-- The first seed, the count and the step. Multiples of 4 have large shapes, which are worth the
+-- most where each kernel must be compiled.
 local SAMPLES = {
   lua = {small = {1, 100, 2}, large = {4, 4, 4}},
   cpu = {large = {100, 3, 4}},

@@ -67,8 +67,14 @@ class Expressions:
             if rank < len(shape) or any(length < wanted.get(axis, 1)
                                         for axis, length in enumerate(place.shape)):
                 continue
-            entries = [self.range_of(length, wanted[axis]) if axis in wanted
-                       else self.random.randrange(length) for axis, length in enumerate(place.shape)]
+            entries = [
+                (
+                    self.range_of(length, wanted[axis])
+                    if axis in wanted
+                    else self.random.randrange(length)
+                )
+                for axis, length in enumerate(place.shape)
+            ]
             if any(entry != () for entry in entries):
                 place = place.slice(entries)
             order = [sorted(wanted).index(axis) for axis in order[-len(shape):]]
@@ -145,7 +151,9 @@ class Expressions:
             place = variable if is_whole else self.part_of(variable, shape)
             if place:
                 return place
-        return self.laid_out(self.any_type() if types is TYPES else self.random.choice(types), shape)
+        return self.laid_out(
+            self.any_type() if types is TYPES else self.random.choice(types), shape
+        )
 
     def any_number(self, highest=COMPLEX):
         if self.params and self.chance(0.5 if self.steps is not None else 0.1):
@@ -184,7 +192,9 @@ class Expressions:
     def any_reduction(self, term, out=None):
         """`out` gives the text of that option, for the result's type and shape."""
         name, rank = self.random.choice(reductions.NAMES + ["sum"] * 3), len(term.shape)
-        axes = self.random.sample(range(rank), 1 if self.chance(0.6) else self.random.randint(1, rank))
+        axes = self.random.sample(
+            range(rank), 1 if self.chance(0.6) else self.random.randint(1, rank)
+        )
         axes = [axis - rank if self.chance(0.2) else axis for axis in axes]
         keepdims = self.chance(0.3)
         if (keepdims or out) and self.chance(0.2):
@@ -237,7 +247,9 @@ class Expressions:
 
     def any_method(self, term):
         """One that the kernel library computes."""
-        name = self.random.choice(["cumsum", "argsort", "topk", "concat", "matmul", "select", "select"])
+        name = self.random.choice(
+            ["cumsum", "argsort", "topk", "concat", "matmul", "select", "select"]
+        )
         axis = self.random.randrange(-len(term.shape), len(term.shape))
         if name == "matmul":
             return self.any_product(term)
@@ -294,7 +306,9 @@ class Expressions:
 
     def source_for(self, target):
         """An expression or a view with the type and shape of `target`, which it often overlaps."""
-        relatives = [x for x in self.usable() if x.memory is target.memory and x.type == target.type]
+        relatives = [
+            x for x in self.usable() if x.memory is target.memory and x.type == target.type
+        ]
         start = target if self.chance(0.3) else None
         if not start and relatives and self.chance(0.5):
             start = self.part_of(self.random.choice(relatives), target.shape)

@@ -44,17 +44,19 @@ local function compare(parts, record)
     if wanted and (part ~= wanted[i] or math.type(part) ~= math.type(wanted[i])) then
       error(("%s element %s is %s, not %s"):format(record.type, place, part, wanted[i]), 0)
     elseif not wanted then
-      local low, high = ("<d"):unpack(record.lows, 8 * i - 7), ("<d"):unpack(record.highs, 8 * i - 7)
+      local low = ("<d"):unpack(record.lows, 8 * i - 7)
+      local high = ("<d"):unpack(record.highs, 8 * i - 7)
       if math.type(part) ~= "float" or not is_between(part, low, high) then
-        error(("%s element %s is %.17g, not from %.17g to %.17g"):format(record.type, place, part, low,
-          high), 0)
+        error(("%s element %s is %.17g, not from %.17g to %.17g"):format(record.type, place, part,
+          low, high), 0)
       end
     end
   end
 end
 
 local function check_buffer(b, record)
-  local found, wanted = b.dtype .. " " .. table.concat(b.shape, " "), record.type .. " " .. record.lengths
+  local found = b.dtype .. " " .. table.concat(b.shape, " ")
+  local wanted = record.type .. " " .. record.lengths
   if found ~= wanted then error(("its type and shape are %s, not %s"):format(found, wanted), 0) end
   local bytes = b:bytes()
   if bytes == record.bytes then return end
@@ -80,7 +82,8 @@ __global__ void poke(unsigned long long to, const unsigned char *from, int count
 }]]
 
 local SHARED = {
-  mw = mw, K = K, math = math, select = select, collectgarbage = collectgarbage, NAN = 0 / 0, INF = math.huge,
+  mw = mw, K = K, math = math, select = select, collectgarbage = collectgarbage,
+  NAN = 0 / 0, INF = math.huge,
   add = function(a, b) return a + b end,
   subtract = function(a, b) return a - b end,
   mirror = mw.kernel(mirror),
@@ -148,7 +151,8 @@ end
 local function listing(source, failed_line)
   local lines = {}
   for line in source:gmatch("[^\n]+") do
-    lines[#lines + 1] = ("%s%3d  %s"):format(#lines + 1 == failed_line and ">" or " ", #lines + 1, line)
+    local number = #lines + 1
+    lines[number] = ("%s%3d  %s"):format(number == failed_line and ">" or " ", number, line)
     if #lines == failed_line then break end
   end
   return table.concat(lines, "\n")
@@ -185,7 +189,8 @@ function harness.run(program, build)
   collectgarbage("restart")
   if owners[1] then collectgarbage() end -- the aliases go first
   if succeeded then return nil end
-  return ("seed %d on %s: %s\n%s\nRepeat it: make fuzz-arrays SEED=%d PROGRAMS=1 FUZZ_DEVICES=%s"):format(
+  local again = "Repeat it: make fuzz-arrays SEED=%d PROGRAMS=1 FUZZ_DEVICES=%s"
+  return ("seed %d on %s: %s\n%s\n" .. again):format(
     program.seed, mw.device().kind, failure.message, listing(program.source, failure.line),
     program.seed, mw.device().kind)
 end

@@ -46,7 +46,9 @@ def argsort(operand, axis, is_descending=False):
 
 def topk(operand, count, axis):
     indices = argsort(operand, axis, True).values.take(np.arange(count), axis)
-    return Array(operand.type, np.take_along_axis(operand.values, indices, axis)), Array("i64", indices)
+    return Array(operand.type, np.take_along_axis(operand.values, indices, axis)), Array(
+        "i64", indices
+    )
 
 
 def take(operand, indices, axis):

@@ -168,8 +168,10 @@ def apply_between_bounds(name, operands):
     if name not in MONOTONIC or len(inexact) > 1 or any(x.type in PARTS for x in operands):
         raise Unsuitable
     loose = inexact[0]
-    middle, one, other = (apply(name, [Array(x.type, values) if x is loose else x for x in operands])
-                          for values in [loose.values, *loose.bounds])
+    middle, one, other = (
+        apply(name, [Array(x.type, values) if x is loose else x for x in operands])
+        for values in [loose.values, *loose.bounds]
+    )
     is_free = np.isnan(one.values) | np.isnan(other.values) | (
         np.isinf(one.values) & (one.values == -other.values))
     low = EXACT_FLOAT["min"](one.values, other.values)

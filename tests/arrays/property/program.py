@@ -12,8 +12,8 @@ import sys
 
 import numpy as np
 
-from elements import (BOOLEAN, FLOAT, FLOATS, INTEGER, PARTS, TYPES, Array, Refused, Unsuitable,
-                      cast, decode, encode, kind, number, parts_of)
+from elements import (BOOLEAN, FLOAT, INTEGER, TYPES, Array, Refused, Unsuitable, cast, decode,
+                      encode, kind, number, parts_of)
 from expressions import Expressions, conversion, operation
 import operators
 import reductions
@@ -83,8 +83,8 @@ class Program(Expressions):
             self.line(f'refuses("{refusal}", function() local _ = {refusal.text} end)')
 
     def stream(self, prefix=", "):
-        return prefix + self.random.choice(["one", "other"]) if self.has_streams and self.chance(
-            0.5) else ""
+        is_given = self.has_streams and self.chance(0.5)
+        return prefix + self.random.choice(["one", "other"]) if is_given else ""
 
     # Variables
 
@@ -138,8 +138,12 @@ class Program(Expressions):
         stored = samples.elements(self.random, type, shape)
         array = Array(type, decode(stored, type))
         text = f'data("{type}", {spell(shape)}, {self.record(type, stored)})'
-        if 0 < stored.size <= MOST_WRITTEN_OUT and not (type == "e5m2" and np.isinf(array.values).any()):
-            return self.bind(Term(f'mw.buffer("{type}", {spell(array.values.tolist())})', lambda: array))
+        if 0 < stored.size <= MOST_WRITTEN_OUT and not (
+            type == "e5m2" and np.isinf(array.values).any()
+        ):
+            return self.bind(
+                Term(f'mw.buffer("{type}", {spell(array.values.tolist())})', lambda: array)
+            )
         place = self.bind(Term(text, lambda: array))
         return place
 
@@ -168,7 +172,9 @@ class Program(Expressions):
     def add_copy(self):
         place = self.any_place()
         suffixes = [":to(mw.device())", ":contiguous()"]
-        suffix = self.random.choice(suffixes + [':to("lua"):to(mw.device())'] * (self.steps is None))
+        suffix = self.random.choice(
+            suffixes + [':to("lua"):to(mw.device())'] * (self.steps is None)
+        )
         if suffix == ":contiguous()" and place.stored.flags.c_contiguous:
             same = Place(self.name("v"), place.memory, place.stored, place.type, place.is_read_only)
             self.declare(same, place.text + suffix)
@@ -243,7 +249,9 @@ class Program(Expressions):
         name = self.random.choice(reductions.NAMES)
         if len(term.shape) == 1 and self.chance(0.3):
             other = self.place_of(term.shape)
-            total = derive(f"{term.atom}:dot({other.text})", lambda x: reductions.dot(*x), [term, other])
+            total = derive(
+                f"{term.atom}:dot({other.text})", lambda x: reductions.dot(*x), [term, other]
+            )
         else:
             total = derive(f"{term.atom}:{name}()",
                            lambda x: reductions.reduce(name, *x, is_number=True), [term])
@@ -332,8 +340,13 @@ class Program(Expressions):
         if len(target.shape) > 2 or overlaps:
             raise Unsuitable
         config = f"{{cover = {target.stored.size}{self.stream(', stream = ')}}}"
-        text = self.random.choice(["mirror:launch({2}, {0}, {1})", "mirror_into({0}):launch({2}, {1})",
-                                   "mirror_of({1}):launch({2}, {0})"])
+        text = self.random.choice(
+            [
+                "mirror:launch({2}, {0}, {1})",
+                "mirror_into({0}):launch({2}, {1})",
+                "mirror_of({1}):launch({2}, {0})",
+            ]
+        )
 
         def mirrored(arrays):
             if arrays[0].bounds:
@@ -383,7 +396,9 @@ class Program(Expressions):
     # Plans, and the rest
 
     def add_param(self):
-        param = Param(self.name("p"), samples.number(self.random, self.random.choice([0, 1, 1, 2, 2])))
+        param = Param(
+            self.name("p"), samples.number(self.random, self.random.choice([0, 1, 1, 2, 2]))
+        )
         self.params.append(param)
         self.line(f"local {param.name} = mw.param({spell(param.value)})")
 
@@ -398,7 +413,8 @@ class Program(Expressions):
         """The model runs the steps as they are written, and then puts everything back."""
         if self.chance(0.5):
             self.add_param()
-        saved, first_name, first_line = [x.save() for x in self.memories], self.names, len(self.lines)
+        saved = [x.save() for x in self.memories]
+        first_name, first_line = self.names, len(self.lines)
         self.steps = []
         self.add_statements(IN_PLANS, self.random.randint(1, 4))
         steps, self.steps = self.steps, None
@@ -409,7 +425,11 @@ class Program(Expressions):
         for memory in self.memories[len(saved):]:
             memory.is_defined = False
         names = [text.split()[0] for text in self.lines[first_line:] if text.split()[1:2] == ["="]]
-        names = [name for name in dict.fromkeys(names) if name[1:].isdigit() and int(name[1:]) > first_name]
+        names = [
+            name
+            for name in dict.fromkeys(names)
+            if name[1:].isdigit() and int(name[1:]) > first_name
+        ]
         name = self.name("plan")
         self.lines[first_line:first_line] = [f"local {', '.join(names)}"] * bool(names) + [
             f"local {name} = mw.plan(function()"]
@@ -435,7 +455,9 @@ class Program(Expressions):
             self.steps += steps * times
 
     def collect(self):
-        mode = self.random.choice(["collect", "step", "stop", "restart", "generational", "incremental"])
+        mode = self.random.choice(
+            ["collect", "step", "stop", "restart", "generational", "incremental"]
+        )
         self.line(f'collectgarbage("{mode}")')
 
     def synchronise(self):
@@ -469,8 +491,8 @@ def weighted(**weights):
 
 
 IN_PLANS = weighted(add_result=30, add_reduction=8, add_view=4, add_copy=2, add_buffer=2,
-                    add_long_chain=1, drop=4, free=2, fill=6, copy=16, reduce_into=4, compute_into=3, launch=6,
-                    map=4, run_plan=2, collect=3)
+                    add_long_chain=1, drop=4, free=2, fill=6, copy=16, reduce_into=4,
+                    compute_into=3, launch=6, map=4, run_plan=2, collect=3)
 ANYWHERE = IN_PLANS + weighted(check_variable=4, check_expression=5, check_element=3, check_total=8,
                                set_element=5, copy_table=2, add_outsider=4, write_outside=3,
                                add_param=1, set_param=3, add_plan=6, run_plan=6, synchronise=1)

@@ -76,7 +76,11 @@ def fold_rows(name, rows, type, is_number):
 
 
 def reduce_between_bounds(name, operand, *options):
-    if name not in ("sum", "mean") or operand.type in PARTS or not np.isfinite(operand.bounds).all():
+    if (
+        name not in ("sum", "mean")
+        or operand.type in PARTS
+        or not np.isfinite(operand.bounds).all()
+    ):
         raise Unsuitable
     middle, low, high = (reduce(name, Array(operand.type, values), *options)
                          for values in [operand.values, *operand.bounds])

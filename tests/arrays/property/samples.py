@@ -9,9 +9,31 @@ from elements import (COMPLEX, FLOAT, FORMATS, HELD, INTEGER, PARTS, STORED, cas
 # Between them: rows of several tiles and chunks, squares with ragged edges, and long and short axes
 # on either side of a reduction.
 LARGE_SHAPES = [
-    (1100,), (2048,), (4099,), (17000,), (2, 256), (3, 300), (2, 1030), (3, 2100), (2, 8300),
-    (16, 16), (17, 40), (64, 32), (33, 70), (300, 3), (2100, 2), (270, 33), (33, 270), (1100, 9),
-    (2, 18, 35), (35, 3, 17), (3, 2, 260), (40, 5, 7), (6, 40, 6), (2, 3, 33, 16), (16, 2, 2, 2, 17),
+    (1100,),
+    (2048,),
+    (4099,),
+    (17000,),
+    (2, 256),
+    (3, 300),
+    (2, 1030),
+    (3, 2100),
+    (2, 8300),
+    (16, 16),
+    (17, 40),
+    (64, 32),
+    (33, 70),
+    (300, 3),
+    (2100, 2),
+    (270, 33),
+    (33, 270),
+    (1100, 9),
+    (2, 18, 35),
+    (35, 3, 17),
+    (3, 2, 260),
+    (40, 5, 7),
+    (6, 40, 6),
+    (2, 3, 33, 16),
+    (16, 2, 2, 2, 17),
     (3, 4, 2, 5, 3, 4),
 ]
 EDGES = [sign * 2**power + step for power in (7, 8, 15, 16, 24, 31, 32, 53, 62)
@@ -40,7 +62,9 @@ def number(random, number_kind):
     if number_kind == FLOAT:
         return random.choice(SPECIALS) if is_awkward else round(random.uniform(-4, 4), 2)
     if number_kind == INTEGER:
-        return random.choice(EDGES) if is_awkward else random.choice([-3, -1, 1, 2, 2, 3, 5, 7, 100])
+        return (
+            random.choice(EDGES) if is_awkward else random.choice([-3, -1, 1, 2, 2, 3, 5, 7, 100])
+        )
     return random.random() < 0.5
 
 
@@ -48,14 +72,18 @@ def real_values(source, type, count, style):
     if type == "bool":
         return source.random_sample(count) < source.choice([0.5, 0.5, 0.002, 0.998])
     if style == "bits":
-        return decode(np.frombuffer(source.bytes(count * STORED[type].itemsize), STORED[type]), type)
+        return decode(
+            np.frombuffer(source.bytes(count * STORED[type].itemsize), STORED[type]), type
+        )
     if style == "nonzero":
         return cast(source.choice([-2, -1, -1, 1, 1, 1, 2, 3], count), type)
     if kind(type) == INTEGER:
         values, awkward = source.randint(-9 if type[0] == "i" else 0, 70, count), np.array(EDGES)
     else:
         digits, least_exponent, largest = FORMATS[type]
-        values = source.randint(-16, 17, count) / 4 if style == "plain" else source.normal(0, 2, count)
+        values = (
+            source.randint(-16, 17, count) / 4 if style == "plain" else source.normal(0, 2, count)
+        )
         awkward = np.array(SPECIALS + [largest, -largest, 2.0**least_exponent,
                                        2.0**(least_exponent - digits + 1)])
     if style == "awkward":

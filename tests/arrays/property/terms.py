@@ -135,8 +135,9 @@ class Place:
         return made
 
     def field(self, name, type):
-        return self.view(f':field("{name}")', self.stored.real if name == "re" else self.stored.imag,
-                         type)
+        return self.view(
+            f':field("{name}")', self.stored.real if name == "re" else self.stored.imag, type
+        )
 
     def reinterpret(self, type):
         if self.memory.has_computed_nan or not self.stored.size:

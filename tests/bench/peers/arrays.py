@@ -47,7 +47,9 @@ else:
     }
 
 run = cases[case]
-measure = peer.event_timer(tool.cuda.Event, tool.cuda.get_elapsed_time) if on_gpu else peer.wall_time
+measure = (
+    peer.event_timer(tool.cuda.Event, tool.cuda.get_elapsed_time) if on_gpu else peer.wall_time
+)
 result = xp.asarray(run(), dtype="float32")
 peer.numpy.save(f"{folder}/result.npy", peer.numpy.atleast_1d(result.get() if on_gpu else result))
 del result
