@@ -108,5 +108,5 @@ return function(...)
   if keys:dim(axis) > 1 and host.count(keys.shape) > 0 then
     sort_in_place(targets, axis, descending)
   end
-  return table.unpack(results, 1, math.max(count, 2))
+  return table.unpack(results, 1, count)
 end

@@ -324,7 +324,7 @@ function Buffer:matmul(other, options) end
 
 ---Each call takes those of these that mean something to it, and refuses the rest.
 ---@class moonwarp.ArrayOptions
----@field out? moonwarp.Buffer # Where to store the result. It stays on the device, so a plan can record the call.
+---@field out moonwarp.Buffer|moonwarp.Buffer[]|nil # Where to store the result, or for `topk` its two. It stays on the device, so a plan can record it.
 ---@field axis integer|integer[]|nil # The axis to work along, from 0, or back from the end if it is negative. A reduction takes several.
 ---@field keepdims? boolean # For a reduction: keeps each folded axis, with length 1, so that the result broadcasts.
 ---@field descending? boolean # For a sort: the largest first, and NaNs before those. Equal keys still keep their order.
@@ -836,7 +836,7 @@ function mw.save(path, buffers) end
 ---As `mw.zeros`, but of ones.
 ---@param type moonwarp.Type
 ---@param d0 integer|integer[]
----@param ... integer
+---@param ... integer|moonwarp.ArrayOptions
 ---@return moonwarp.Buffer
 function mw.ones(type, d0, ...) end
 

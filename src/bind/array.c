@@ -123,6 +123,7 @@ static int open_recipe(lua_State *L) {
   }
   bool may_reorder = lua_toboolean(L, 4);
   if (buffer->pending && !bind_reuse(buffer)) bind_compute(L, buffer);
+  if (buffer->pending) bind_share_use(buffer);
   fusion_draft draft;
   push_blanks(L, state, &draft);
   rt_view views[FUSION_MAX_INPUTS];

@@ -21,6 +21,8 @@ typedef struct {
   uint64_t uncharged;    // bytes of new buffers that the collector has yet to be told of
   uint64_t buffers_made; // views included
   uint64_t collect_at;   // the bytes of buffers at which to collect in full
+  uint64_t collected_at; // and what they were after the last such collection, or less
+  bool settles_burdens;  // bind_settle_burdens is running
   void *unconsumed, *consumed, *spare_blocks; // pending.c's lists
   size_t pending_count, spare_count; // the length of the first two together, and the last's
   uint64_t numbers_read, fused_launches, fused_kernels; // by expressions, so far
@@ -136,6 +138,9 @@ bool bind_settle_memory(lua_State *L, rt_memory *memory);
 // Those that are part of no other, so that a wait for the device covers them.
 void bind_settle_results(lua_State *L, bind_state *state);
 void bind_settle_all(lua_State *L, bind_state *state);
+// Those that alone keep alive twice the memory that they would take, as in `sum = sum +
+// load(next)`. It is for after a full collection.
+void bind_settle_burdens(lua_State *L, bind_state *state);
 // Has the pending results keep the values that their params have now.
 void bind_freeze_params(bind_state *state);
 // Forgets them all, as the state closes.

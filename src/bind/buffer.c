@@ -117,7 +117,11 @@ static void refuse_index(lua_State *L, const rt_view *view, lua_Integer at) {
 static lua_Integer check_index(lua_State *L, const rt_view *view) {
   int whole = 0;
   lua_Integer at = lua_type(L, 2) == LUA_TNUMBER ? lua_tointegerx(L, 2, &whole) : 0;
-  if (!whole) bind_error(L, "a buffer's index must be an integer, got %s", bind_push_found(L, 2));
+  if (!whole)
+    bind_error(L, "a buffer's index must be an integer, got %s%s", bind_push_found(L, 2),
+               bind_test_buffer(L, 2) ? "; use :take(indices) or :compress(mask)"
+               : lua_istable(L, 2)    ? "; use :slice{s0, s1, ...}"
+                                      : "");
   if (at < 0 || at >= view->shape[0]) refuse_index(L, view, at);
   return at;
 }

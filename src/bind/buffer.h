@@ -37,16 +37,20 @@ int bind_buffer_bytes(lua_State *L);
 int bind_buffer_copy(lua_State *L);
 extern const luaL_Reg bind_view_methods[], bind_copy_methods[];
 
-// pending.c. Those that compute a result may run Lua code.
+// pending.c and settle.c. Those that compute a result may run Lua code.
 
-// Gives a buffer, which has been described, a copy of a recipe. It runs no Lua code.
+// Gives a buffer, which has been described, a copy of the recipe that the operands have gone into.
+// It runs no Lua code.
 void bind_defer(lua_State *L, bind_state *state, bind_buffer *buffer, const fusion_recipe *recipe,
-                rt_device *device);
+                rt_device *device, const fusion_operand *operands, int count);
 const fusion_recipe *bind_recipe_of(const bind_buffer *buffer); // NULL if it is not pending
 rt_device *bind_pending_device(const bind_buffer *buffer);
 // Notes that its recipe has become part of another. Returns false if that has happened so often
 // that it should be computed instead.
 bool bind_reuse(const bind_buffer *buffer);
+// After that, if a reduction is to run its steps: counts this against the results that already have
+// them too, as the product has in `x * 2 + x:sum()`.
+void bind_share_use(const bind_buffer *buffer);
 // Computes it, if it is pending.
 void bind_compute(lua_State *L, const bind_buffer *buffer);
 // The same for one that must not stay pending, even if this fails.

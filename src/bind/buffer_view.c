@@ -104,7 +104,8 @@ static int slice_axes(lua_State *L, rt_view *view) {
 
 static int slice_buffer(lua_State *L) {
   rt_view view = *bind_check_self(L);
-  if (!lua_istable(L, 2)) check_integer(L, 2, "a slice's start");
+  bool has_step = !lua_isnoneornil(L, 4); // whose sign then says where to start
+  if (!lua_istable(L, 2) && !has_step) check_integer(L, 2, "a slice's start");
   lua_settop(L, 4);
   if (lua_istable(L, 2)) return slice_axes(L, &view);
   narrow(L, &view, 0, 2);

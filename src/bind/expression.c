@@ -63,14 +63,30 @@ static int operate(lua_State *L, bind_state *state, fusion_op op, base_dtype typ
       may_divide_by_zero = false;
       check_divisor(L, state, op, &operands[1]);
     } else if (!bind_cut_chain(L, &draft, operands, count)) {
-      bind_defer(L, state, result, &draft.recipe, device);
+      bind_defer(L, state, result, &draft.recipe, device, operands, count);
       if (!can_wait(state, operands, count, device)) bind_compute_or_abandon(L, result);
       return 1;
     }
   }
 }
 
-// The same for a call that may have a table of options after its `count` arguments.
+// Stores the result at 2 in the buffer at 1, by the rules of moonwarp.kernels.options.
+static int store_in_out(lua_State *L, bind_state *state) {
+  const bind_buffer *out = lua_touserdata(L, 1), *result = lua_touserdata(L, 2);
+  const rt_device *device = bind_check_usable(L, result), *own = bind_check_usable(L, out);
+  if (own != device)
+    bind_error(L, "the option 'out' is on %s, but the result is on %s", rt_device_name(own),
+               rt_device_name(device));
+  base_dtype type = out->view.dtype;
+  if (type != result->view.dtype && fusion_kind(type) >= fusion_kind(result->view.dtype)) {
+    lua_rotate(L, 1, 1);
+    operate(L, state, FUSION_astype, type);
+    lua_remove(L, 1);
+  }
+  return bind_buffer_copy(L);
+}
+
+// As operate, for a call that may have a table of options after its `count` arguments.
 static int operate_with_options(lua_State *L, fusion_op op, base_dtype type, int count) {
   static const char *const keys[] = {"out", NULL};
   bind_state *state = bind_get_state(L);
@@ -87,7 +103,7 @@ static int operate_with_options(lua_State *L, fusion_op op, base_dtype type, int
   if (!has_out) return 1;
   lua_rotate(L, 1, 2);
   lua_settop(L, 2);
-  return bind_buffer_copy(L);
+  return store_in_out(L, state);
 }
 
 #define METAMETHOD(name)                                                                           \
@@ -123,7 +139,13 @@ int bind_operate(lua_State *L, const char *name) {
   base_dtype type = BASE_F32;
   if (base_dtype_find(name, &type)) return operate(L, state, FUSION_astype, type);
   fusion_op op = fusion_find(name);
-  return op < FUSION_OP_COUNT ? operate(L, state, op, type) : 0;
+  if (op == FUSION_OP_COUNT) return 0;
+  lua_settop(L, fusion_operators[op].operands);
+  if (op == FUSION_complex && lua_isnil(L, 2)) { // the imaginary part may be left out
+    lua_pushinteger(L, 0);
+    lua_replace(L, 2);
+  }
+  return operate(L, state, op, type);
 }
 
 void bind_open_expressions(lua_State *L) {

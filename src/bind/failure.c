@@ -8,9 +8,13 @@
 // Anyone might write a shorter one, such as "interrupted" or "not enough memory".
 enum { DISTINCTIVE_BYTES = 24 };
 
+static bool is_built_in(const char *file) {
+  static const char folder[] = "moonwarp/";
+  return strncmp(file, folder, sizeof folder - 1) == 0;
+}
+
 bool bind_is_script(const lua_Debug *frame) {
-  static const char built_in[] = "@moonwarp/";
-  return frame->what[0] != 'C' && strncmp(frame->source, built_in, sizeof built_in - 1) != 0;
+  return frame->what[0] != 'C' && !(*frame->source == '@' && is_built_in(frame->source + 1));
 }
 
 bind_failure bind_push_place(lua_State *L, const lua_Debug *frame) {
@@ -93,9 +97,11 @@ static bool is_about_kernel(base_status status) {
 }
 
 int bind_raise(lua_State *L, const base_error *error) {
-  if (is_about_kernel(error->status)) return bind_raise_as_is(L, error);
+  // A line of one of our own kernels would be no help.
+  bool is_ours = error->status == BASE_FAULT && is_built_in(error->place.file);
+  if (is_about_kernel(error->status) && !is_ours) return bind_raise_as_is(L, error);
   luaL_checkstack(L, 4, NULL);
-  lua_pushstring(L, error->message);
+  lua_pushstring(L, error->message + (is_ours ? error->cause : 0));
   bind_make_failure(L, error->status);
   return lua_error(L);
 }

@@ -72,6 +72,17 @@ void bind_forward(lua_State *L, const char *name, const char *module, const char
   bind_gate_forward(L, "mw.", name, module, field);
 }
 
+// Whether buffers have grown, since the last full collection, by more than the room that is left.
+// Garbage could wait for an allocation to fail, but a pending result needs room to let go of any.
+static bool is_running_out(bind_state *state, uint64_t memory, uint64_t wanted) {
+  if (memory < state->collected_at) state->collected_at = memory;
+  if (!state->pending_count || !state->device) return false;
+  uint64_t most = rt_device_details(state->device)->limits.memory;
+  uint64_t limit = rt_context_settings(state->context)->memory_limit;
+  if (limit && (!most || limit < most)) most = limit;
+  return memory < most && memory - state->collected_at + 2.0 * wanted > most - memory;
+}
+
 // Steps keep pace with allocation, as they would for strings of that size. They never reach the old
 // objects of a generational collector, so there is also a full collection each time memory doubles.
 void bind_charge(lua_State *L, bind_state *state, uint64_t bytes) {
@@ -80,9 +91,12 @@ void bind_charge(lua_State *L, bind_state *state, uint64_t bytes) {
   uint64_t kilobytes = state->uncharged >> 10;
   state->uncharged = 0;
   lua_gc(L, LUA_GCSTEP, (int)(kilobytes < INT_MAX ? kilobytes : INT_MAX));
-  if (rt_context_memory(state->context) < state->collect_at) return;
+  uint64_t memory = rt_context_memory(state->context);
+  if (memory < state->collect_at && !is_running_out(state, memory, bytes)) return;
   lua_gc(L, LUA_GCCOLLECT);
-  state->collect_at = 2 * rt_context_memory(state->context) + FIRST_COLLECTION;
+  bind_settle_burdens(L, state);
+  state->collected_at = rt_context_memory(state->context);
+  state->collect_at = 2 * state->collected_at + FIRST_COLLECTION;
 }
 
 // Finalizers run newest first, so this follows those of every object that the state made.

@@ -1,63 +1,11 @@
-// Pending results: buffers whose elements have not been computed, and when they are.
-//
-// One is computed when its memory is needed, or before something changes an input. So each is
-// listed as a *reader* of its inputs' memories, and whatever writes a memory *settles* those first.
-//
-// Most are *consumed*: their recipes have gone into others, and the script has dropped them, though
-// the collector has yet to find that out. In `x:copy(x * x + y)`, the product is one. To compute
-// those would undo the fusion, so the collector is asked before any is settled.
-#include "bind/buffer.h"
-
-#include <string.h>
+// Pending results: buffers whose elements have not been computed. settle.c says when they must be.
+#include "bind/pending.h"
 
 enum { MOST_RECOMPUTED = 2 };
 
 // The collector frees results in bursts, which is the worst for an allocator. So small ones all
 // have one size, and the state keeps some of their blocks for the next.
 enum { SMALL_BLOCK = 640, MOST_SPARE_BLOCKS = 512 };
-
-typedef struct bind_pending pending;
-
-// A place in a list.
-typedef struct entry {
-  struct entry *next;
-  void **link; // what points to it; NULL if it is in no list
-  pending *of;
-} entry;
-
-typedef struct {
-  entry entry; // among the readers of its memory
-  rt_view view;
-} reading;
-
-// It is one block, which has the readings, inputs and steps after it.
-struct bind_pending {
-  entry entry;        // in one of the state's two lists
-  bind_buffer *owner; // NULL once that has been computed, freed or collected
-  bind_state *state;
-  rt_device *device;
-  rt_origin origin; // the line that made it
-  size_t size;
-  int references, reading_count;
-  bool is_consumed;
-  int uses;           // in other recipes, counting as one those with no launch between them
-  uint64_t last_used; // the state's `fused_launches` then
-  fusion_recipe recipe;
-  reading readings[];
-};
-
-static void enter(void **list, entry *added, pending *of) {
-  *added = (entry){*list, list, of};
-  if (added->next) added->next->link = (void **)&added->next;
-  *list = added;
-}
-
-static void leave(entry *removed) {
-  if (!removed->link) return;
-  memcpy(removed->link, &removed->next, sizeof(void *));
-  if (removed->next) removed->next->link = removed->link;
-  removed->link = NULL;
-}
 
 // Through Lua's allocator, so that a limit on the script's memory counts it.
 static void *reallocate(lua_State *L, void *block, size_t size, size_t new_size) {
@@ -101,8 +49,25 @@ static void stop_reading(pending *result) {
   }
 }
 
+// A result repeats its operands' steps. Unless it took on their uses, a loop that reduces a
+// variable and then updates it would run an ever longer chain, and compile a kernel for each
+// length.
+static void inherit(pending *result, const fusion_operand *operands, int count) {
+  int longest = 0;
+  result->uses = 0;
+  result->family = result->state->buffers_made;
+  for (const fusion_operand *each = operands; each < operands + count; each++) {
+    if (!each->recipe) continue;
+    const pending *parent = ((const bind_buffer *)each->view)->pending;
+    if (parent->uses - 1 > result->uses) result->uses = parent->uses - 1; // all but this one
+    if (each->recipe->step_count <= longest) continue;
+    longest = each->recipe->step_count;
+    result->family = parent->family;
+  }
+}
+
 void bind_defer(lua_State *L, bind_state *state, bind_buffer *buffer, const fusion_recipe *recipe,
-                rt_device *device) {
+                rt_device *device, const fusion_operand *operands, int count) {
   size_t buffers = 0, inputs = (size_t)recipe->input_count;
   for (size_t i = 0; i < inputs; i++) buffers += recipe->inputs[i].arg.kind == RT_ARG_BUFFER;
   size_t step_bytes = (size_t)recipe->step_count * sizeof(fusion_step);
@@ -121,8 +86,9 @@ void bind_defer(lua_State *L, bind_state *state, bind_buffer *buffer, const fusi
   result->origin = bind_find_origin(L, device);
   result->size = size;
   result->references = 1;
-  result->reading_count = result->uses = 0;
-  result->is_consumed = false;
+  result->reading_count = 0;
+  inherit(result, operands, count);
+  result->is_consumed = result->is_burden = false;
   result->last_used = 0;
   result->recipe = *recipe;
   fusion_recipe *own = &result->recipe;
@@ -159,25 +125,39 @@ const fusion_recipe *bind_recipe_of(const bind_buffer *buffer) {
 
 rt_device *bind_pending_device(const bind_buffer *buffer) { return buffer->pending->device; }
 
-// As an outer product does. To keep such a result could take any amount of memory.
-static bool outgrows_inputs(const pending *result) {
-  for (int i = 0; i < result->reading_count; i++)
-    if (rt_view_count(&result->readings[i].view) >= rt_view_count(&result->owner->view))
-      return false;
-  return true;
+bool bind_is_vast(const pending *result) {
+  enum { LEAST_BYTES = 16 << 20, LEAST_GROWTH = 16 };
+  uint64_t bytes = result->owner->view.bytes;
+  if (bytes < LEAST_BYTES) return false;
+  double read = 0;
+  for (int i = 0; i < result->reading_count; i++) {
+    const rt_view *view = &result->readings[i].view;
+    rt_extent extent = rt_view_extent(view);
+    uint64_t span = extent.high - extent.low;
+    read += (double)(span < view->bytes ? span : view->bytes);
+  }
+  return (double)bytes >= LEAST_GROWTH * read;
 }
 
 bool bind_reuse(const bind_buffer *buffer) {
   pending *result = buffer->pending;
   bind_state *state = result->state;
   if (result->is_consumed && result->last_used == state->fused_launches) return true;
-  if (result->uses == MOST_RECOMPUTED && !outgrows_inputs(result)) return false;
+  if (result->uses == MOST_RECOMPUTED && !bind_is_vast(result)) return false;
   result->uses += result->uses < MOST_RECOMPUTED;
   result->last_used = state->fused_launches;
   result->is_consumed = true;
   leave(&result->entry);
   enter(&state->consumed, &result->entry, result);
   return true;
+}
+
+void bind_share_use(const bind_buffer *buffer) {
+  enum { MOST_SEARCHED = 8 }; // those of the running line are the newest
+  const pending *used = buffer->pending;
+  const entry *at = used->state->unconsumed;
+  for (int i = 0; at && i < MOST_SEARCHED; i++, at = at->next)
+    if (at->of->family == used->family && at->of->uses < used->uses) at->of->uses = used->uses;
 }
 
 void bind_rebase(const bind_buffer *buffer, const rt_view *view) {
@@ -206,8 +186,13 @@ static int run_computation(lua_State *L) {
   rt_view *out = &job->store.out;
   bind_charge(L, result->state, out->bytes + 256);
   base_error error;
-  for (int tries = 0; result->owner && !rt_view_allocate(out, result->device, 0, &error);)
+  for (int tries = 0; result->owner && !rt_view_allocate(out, result->device, 0, &error);) {
+    char spelling[RT_VIEW_SPELLING];
+    rt_view_spell(out, spelling);
+    if (error.status == BASE_NO_MEMORY)
+      base_fail(&error, error.status, "%s, to compute an expression's %s", error.message, spelling);
     bind_retry(L, &error, &tries);
+  }
   while (result->owner && !bind_try_store(L, result->state, &job->store)) continue;
   return 0;
 }
@@ -262,90 +247,6 @@ void bind_settle_one(lua_State *L, const bind_buffer *buffer) {
     bind_abandon(L, result->owner);
   else
     compute(L, result, true);
-}
-
-// A search of one list: a memory's readers, if `written` is not NULL, or else one of the state's.
-typedef struct {
-  void **list;
-  const rt_view *written;
-  const bind_buffer *kept;
-} search;
-
-static const entry *find_from(const search *wanted, const entry *at) {
-  while (at &&
-         (at->of->owner == wanted->kept ||
-          (wanted->written && !rt_view_overlaps(&((const reading *)at)->view, wanted->written))))
-    at = at->next;
-  return at;
-}
-
-// The bytes of the consumed results that it finds, with one more for each.
-static double consumed_bytes(const search *wanted) {
-  double bytes = 0;
-  for (const entry *at = *wanted->list; (at = find_from(wanted, at)); at = at->next)
-    if (at->of->is_consumed) bytes += (double)at->of->owner->view.bytes + 1;
-  return bytes;
-}
-
-// A generational collector finds young garbage in one step. A full collection is made if it costs
-// less than it may save, as it always does in a plan, which would repeat the work at each run.
-static void drop_garbage(lua_State *L, const search *wanted) {
-  if (consumed_bytes(wanted) == 0 || lua_gc(L, LUA_GCISRUNNING) != 1) return;
-  lua_gc(L, LUA_GCSTEP, 0);
-  double bytes = consumed_bytes(wanted);
-  double worth =
-      rt_plan_is_recording(bind_find_state(L)->context) ? 0 : 1024.0 * lua_gc(L, LUA_GCCOUNT);
-  if (bytes > worth) lua_gc(L, LUA_GCCOLLECT);
-}
-
-static void settle_found(lua_State *L, const search *wanted) {
-  drop_garbage(L, wanted);
-  for (const entry *found; (found = find_from(wanted, *wanted->list));)
-    bind_settle_one(L, found->of->owner);
-}
-
-static int run_search(lua_State *L) {
-  settle_found(L, lua_touserdata(L, 1));
-  return 0;
-}
-
-// The list is in the memory, whose every other reference a finalizer may release meanwhile.
-static bool settle_readers(lua_State *L, rt_memory *memory, search wanted) {
-  wanted.list = rt_memory_readers(memory);
-  if (!find_from(&wanted, *wanted.list)) return false;
-  luaL_checkstack(L, 2, NULL);
-  rt_retain(memory);
-  lua_pushcfunction(L, run_search);
-  lua_pushlightuserdata(L, &wanted);
-  int status = lua_pcall(L, 1, 0, 0);
-  rt_release(memory);
-  return status == LUA_OK || lua_error(L);
-}
-
-bool bind_settle_others(lua_State *L, bind_state *state, const rt_view *written,
-                        const bind_buffer *kept) {
-  if (!state->pending_count) return false;
-  rt_view place = *written;
-  return settle_readers(L, place.memory, (search){.written = &place, .kept = kept});
-}
-
-bool bind_settle_readers(lua_State *L, bind_state *state, const rt_view *written) {
-  return bind_settle_others(L, state, written, NULL);
-}
-
-bool bind_settle_memory(lua_State *L, rt_memory *memory) {
-  return settle_readers(L, memory, (search){0});
-}
-
-void bind_settle_results(lua_State *L, bind_state *state) {
-  if (state->unconsumed) settle_found(L, &(search){.list = &state->unconsumed});
-}
-
-void bind_settle_all(lua_State *L, bind_state *state) {
-  while (state->pending_count) {
-    bind_settle_results(L, state);
-    settle_found(L, &(search){.list = &state->consumed});
-  }
 }
 
 void bind_freeze_params(bind_state *state) {

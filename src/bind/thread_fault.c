@@ -55,10 +55,13 @@ static const char *name_array(lua_State *L, lua_State *thread) {
   return name;
 }
 
+// The script's, or else in one of our own kernels that kernel's, as on other devices.
 static bool find_innermost_line(lua_State *thread, lua_Debug *frame) {
-  for (int level = 0; lua_getstack(thread, level, frame); level++) {
-    lua_getinfo(thread, "Sl", frame);
-    if (bind_is_script(frame)) return true;
+  for (int takes_any = 0; takes_any < 2; takes_any++) {
+    for (int level = 0; lua_getstack(thread, level, frame); level++) {
+      lua_getinfo(thread, "Sl", frame);
+      if (takes_any ? frame->currentline > 0 : bind_is_script(frame)) return true;
+    }
   }
   return false;
 }

@@ -5,35 +5,16 @@
 #include <math.h>
 #include <string.h>
 
-enum { LONG_STEPS = 64, LONG_INPUTS = 32, MANY_MEMORIES = 8, MANY_BYTES = 256 << 20 };
+enum { LONG_STEPS = 64, LONG_INPUTS = 32 };
 
 void fusion_start(fusion_draft *draft) {
   draft->recipe = (fusion_recipe){.steps = draft->steps, .inputs = draft->inputs};
   draft->is_full = false;
 }
 
-// A recipe keeps its inputs alive. `sum = sum + load(next)` must not hold on to every file.
-static bool holds_much(const fusion_recipe *recipe) {
-  const struct rt_memory *memories[FUSION_MAX_INPUTS];
-  int count = 0;
-  double bytes = 0;
-  for (int i = 0; i < recipe->input_count; i++) {
-    if (recipe->inputs[i].arg.kind != RT_ARG_BUFFER) continue;
-    const rt_view *view = recipe->inputs[i].arg.view;
-    int place = 0;
-    while (place < count && memories[place] != view->memory) place++;
-    if (place < count) continue;
-    memories[count++] = view->memory;
-    rt_extent extent = rt_view_extent(view);
-    bytes += (double)(extent.high - extent.low);
-  }
-  return count > MANY_MEMORIES && bytes > MANY_BYTES;
-}
-
 bool fusion_is_long(const fusion_draft *draft) {
   const fusion_recipe *recipe = &draft->recipe;
-  return draft->is_full || recipe->step_count > LONG_STEPS || recipe->input_count > LONG_INPUTS ||
-         (recipe->input_count > MANY_MEMORIES && holds_much(recipe));
+  return draft->is_full || recipe->step_count > LONG_STEPS || recipe->input_count > LONG_INPUTS;
 }
 
 static bool same_input(const fusion_input *a, const fusion_input *b) {

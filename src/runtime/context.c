@@ -68,6 +68,8 @@ void rt_object_kill(rt_object *object) {
   append_object(&object->device->dead, object);
 }
 
+size_t rt_references(const void *object) { return ((const rt_object *)object)->references; }
+
 void rt_retain(void *object) {
   if (object) ((rt_object *)object)->references++;
 }

@@ -214,7 +214,8 @@ bool rt_view_borrow(rt_view *view, rt_device *device, rt_address address,
                     void (*release)(void *user), void *user, base_error *error) {
   unsigned size = base_dtypes[base_dtype_part(view->dtype)].size;
   if (view->bytes && (!address || address % size))
-    return base_fail(error, BASE_INVALID, "lent %s memory must be at a multiple of %u, and not 0",
+    return base_fail(error, BASE_INVALID,
+                     "lent %s memory needs an address that is not 0, and a multiple of %u",
                      base_dtypes[view->dtype].name, size);
   // The memory is the view's extent.
   view->offset = 0;
@@ -266,6 +267,7 @@ const char *rt_memory_problem(const rt_memory *memory) {
   return memory->object.dead ? "was lost when its device was reset" : NULL;
 }
 
+uint64_t rt_memory_size(const rt_memory *memory) { return memory->bytes; }
 bool rt_memory_is_pinned(const rt_memory *memory) { return memory->pinned; }
 
 void rt_memory_share(rt_memory *memory) { memory->shared = true; }

@@ -29,6 +29,7 @@ typedef struct {
 void rt_retain(void *object);
 void rt_release(void *object);
 rt_device *rt_device_of(const void *object);
+size_t rt_references(const void *object); // of one that is not NULL
 // Whether the object's device has been reset since it was made, or it is memory that has gone.
 bool rt_is_dead(const void *object);
 // Fails if it is dead, its device is lost or the process has forked. `what` is such as "stream".
@@ -110,6 +111,7 @@ void rt_memory_hold(rt_memory *memory);
 void rt_memory_let_go(rt_memory *memory);
 // Why the memory cannot be used, to follow "the buffer"; or NULL if it can.
 const char *rt_memory_problem(const rt_memory *memory);
+uint64_t rt_memory_size(const rt_memory *memory);
 bool rt_memory_is_pinned(const rt_memory *memory);
 // From now on a host has the memory's address.
 void rt_memory_share(rt_memory *memory);

@@ -115,6 +115,19 @@ support.each_device({"lua"}, function()
       assert.are.equal("bool {{false,false},{false,true},{false,true}}", text(out))
       assert.are.equal("i32 {7,1,2}", text(mw.where(column, a, 7, {out = a})))
       assert.are.equal("bool {true,true,true}", text(a:astype("bool", {out = column})))
+      local wide = mw.zeros("f64", 3)
+      assert.are.equal("f64 {1.0,0.0,1.0}", text(a:gt(1, {out = wide})))
+      assert.are.equal("f64 {0.0,1.0,2.0}", text(mw.arange("i8", 3, {out = wide})))
+      assert.are.equal("f64 {1.0,1.0,1.0}", text(mw.ones("bool", 3, {out = wide})))
+    end)
+
+    it("makes complex numbers of real parts alone", function()
+      local z = mw.complex(counting("f32", 2))
+      assert.are.same({"c64", 1.0, 0.0}, {z.dtype, z[1].re, z[1].im})
+    end)
+
+    it("reads a view that a step alone reverses", function()
+      assert.are.equal("i32 {3,2,1}", text(counting("i32", 3):slice(nil, nil, -1) + 1))
     end)
 
     it("works on its buffers' device, whichever is current", function()
@@ -154,7 +167,12 @@ support.each_device({"lua"}, function()
         ["x:astype('float')"] = "unknown element type 'float'",
         ["x:eq(1, {output = x})"] = "unknown option 'output' (did you mean 'out'?)",
         ["x:eq(1, {out = 1})"] = "the option 'out' must be a buffer",
-        ["x:eq(1, {out = x})"] = "the types differ",
+        ["mw.where(x:eq(1), x, 0, {out = n})"] = "the types differ",
+        ["x:eq(1, {out = x:eq(1):to('cpu')})"] = "'out' is on cpu, but the result is on lua",
+        ["mw.ones('f32', 3, {out = x})"] = "the shapes differ",
+        ["x[x]"] = "use :take(indices) or :compress(mask)",
+        ["x:map(function(a) return a > 1 and a or nil end)"] = "of one kind on every path",
+        ["x:map(function(_) return 'a' end)"] = "must return a number",
         ["x:eq(1, {}, 2)"] = "was given 3 arguments",
         ["x:copy(x + n:astype('f64'))"] = "convert it with astype",
         ["mw.where(true, 1, 2)"] = "at least one buffer",

@@ -20,6 +20,12 @@ support.each_device({faultless = true}, function()
       assert.are.same({"expression sum", 0}, {launches(function() run(-0.5, -26.0) end)})
     end)
 
+    it("faults in a plan at a line of the script", function()
+      local x = counting("i32", 3)
+      local plan = mw.plan(function() x:copy(x // x) end)
+      support.raises(function() plan:run() mw.sync() end, "pending_spec.lua:", "divide by zero")
+    end)
+
     it("is recorded in a plan, which reads its inputs and params at each run", function()
       local x, total, step = counting("i32", 3), mw.zeros("i64", 1), mw.param(1)
       local before, shifted = x + 1, nil
@@ -147,40 +153,83 @@ support.each_device({"lua"}, function()
       assert.are.equal("i64 {125250,125251}", text(x))
     end)
 
-    it("lets go of many large inputs", function()
+    it("lets go of large inputs that nothing else keeps", function()
       mw.use("cpu")
-      local function add_up(length)
+      local function add_up(make)
         return (launches(function()
-          local sum = 0
-          for _ = 1, 12 do sum = sum + mw.zeros("u8", length) end
+          local sum <close> = mw.zeros("u8", 1)
+          local total = sum
+          for i = 1, 12 do total = total + make(i) end
+          total:free()
         end))
       end
-      assert.are.same({"", "expression"}, {add_up(1 << 10), add_up(32 << 20)})
-    end)
-
-    it("is kept once a third kernel needs it, unless it outgrows its inputs", function()
-      local x = counting("i32", 3)
-      local function use_often(z)
-        return (launches(function() for _ = 1, 4 do z():sum() end end))
-      end
-      local square, outer
-      assert.are.equal("sum sum expression sum sum", use_often(function()
-        square = square or x * x
-        return square
+      local kept = {}
+      assert.are.equal("", add_up(function() return mw.zeros("u8", 1 << 10) end))
+      assert.matches("expression", add_up(function() return mw.zeros("u8", 64 << 20) end))
+      assert.are.equal("", add_up(function(i)
+        kept[i] = mw.zeros("u8", 64 << 20)
+        return kept[i]
       end))
-      assert.are.equal("sum sum sum sum", (use_often(function()
-        outer = outer or x:reshape(3, 1) * x
-        return outer
-      end):gsub("sum sum", "sum")))
+      for _, each in ipairs(kept) do each:free() end
     end)
 
-    it("stays whole, and its input unwritten, if there is no memory for it", function()
-      local x = counting("u8", 1)
-      local huge = x:expand(1 << 60) + 1
-      support.raises(function() x[0] = 5 end, "not enough memory")
-      assert.are.same({0, 1 << 60}, {x[0], #huge})
+    it("is kept once a third kernel needs it, unless it is vast", function()
+      local function use_often(z)
+        return (launches(function() for _ = 1, 4 do z:sum() end end):gsub("sum ?", ""))
+      end
+      local x = counting("i32", 3)
+      assert.are.equal("sum sum expression sum sum", (launches(function()
+        local square = x * x
+        for _ = 1, 4 do square:sum() end
+      end)))
+      mw.use("cpu")
+      x = counting("i32", 2048)
+      assert.are.equal("", use_often(x:reshape(-1, 1) * x))
+    end)
+
+    for name, step in pairs {
+      ["before it is extended"] = function(x) return x:max() + x % 7 end,
+      ["after it is extended"] = function(x) return x % 7 + x:max() end,
+      ["with the next"] = function(x)
+        local next = x % 7 + 2
+        assert.is_true((next - x):max() < 7)
+        return next
+      end,
+    } do
+      it("does not grow for ever in a loop that reduces it " .. name, function()
+        local x = counting("i64", 3)
+        local function run() for _ = 1, 8 do x = step(x) end end
+        run()
+        assert.are.equal(0, select(2, launches(run)))
+      end)
+    end
+
+    for name, change in pairs {
+      written = function(x) x:fill(0) end, freed = function(x) x:free() end,
+    } do
+      it("is not computed when a small input is " .. name .. ", if it is vast", function()
+        mw.use("cpu")
+        local x = counting("i32", 40)
+        local vast <close> = x:slice(37, 2, -4):expand(1 << 22, 2) + 1
+        assert.are.equal("", (launches(function() change(x) end)))
+        assert.are.equal((38 + 34) << 22, vast:sum())
+      end)
+    end
+
+    it("stays whole if there is no memory for it, and fails one wait alone", function()
+      local huge = counting("u8", 1):expand(1 << 60) + 1
+      support.raises(mw.sync, "not enough memory", "an expression's u8[1152921504606846976]")
+      mw.sync()
+      support.raises(function() return huge[0] end, "not enough memory")
+      assert.are.equal(1 << 60, #huge)
       huge:free()
-      x[0] = 5
+    end)
+
+    it("is right among hundreds that read rows of one buffer", function()
+      local m, doubled = counting("i32", 300, 2), {}
+      for i = 0, #m - 1 do doubled[i] = m[i] * 2 end
+      for i = 0, #m - 1 do m[i]:fill(-1) end
+      for i = 0, #m - 1 do assert.are.same({4 * i, 4 * i + 2}, doubled[i]:totable()) end
     end)
 
     it("is right when finalizers write and free its inputs meanwhile", function()

@@ -159,14 +159,20 @@ static void limits(const char *device) {
   FAILS(state, run(state, "local t = {} for i = 1, 1e6 do t[i] = x + i end"), MW_NO_MEMORY, "");
   CHECK(OK(state, run(state, "collectgarbage()")) && ask(state, "corner") == 1);
 
-  // A result that no memory can hold stops only what needs it, and only while the script keeps it.
+  // A result that no memory can hold fails one wait, and stops no write to its input.
   mw_buffer *x = evaluate(state, "x");
   OK(state, mw_call(state, "outer", NULL, 0, NULL, 0));
   FAILS(state, mw_sync(state), MW_NO_MEMORY, "limit");
-  FAILS(state, mw_buffer_write(x, 0, &changed, 4), MW_NO_MEMORY, "limit");
-  FAILS(state, mw_buffer_describe(x, &(mw_array){0}), MW_NO_MEMORY, "limit");
-  CHECK(ask(state, "drop") == 0 && OK(state, mw_sync(state)));
   CHECK(OK(state, mw_buffer_write(x, 0, &changed, 4)) && ask(state, "corner") == changed + 1);
+  OK(state, mw_sync(state));
+  FAILS(state, run(state, "print(z[0])"), MW_NO_MEMORY, "limit");
+  CHECK(ask(state, "drop") == 0);
+
+  // Chains let go of inputs that nothing else keeps, before those fill the limit.
+  OK(state, run(state, "local sum, corners = 0, {}\n"
+                       "for i = 1, 60 do sum = sum + mw.ones('i32', 1 << 14) end\n"
+                       "for i = 1, 60 do corners[i] = mw.ones('i32', 1 << 14):slice(0, 1) * i end\n"
+                       "assert(sum[0] == 60 and corners[7][0] == 7)"));
 
   // An interrupt puts off the write, and loses nothing.
   OK(state, run(state, "z = x + 2 function first() return z[0] end"));
@@ -191,9 +197,9 @@ static void limits(const char *device) {
     CHECK(OK(state, mw_buffer_write(x, 0, &old, 4)) && ask(state, "corner") == old + 1);
   }
 
-  // The host frees the input all the same, and that result is lost.
-  OK(state, mw_call(state, "outer", NULL, 0, NULL, 0));
-  mw_buffer_free(x);
+  // The host frees an input all the same, and a result that there is no room for is lost.
+  OK(state, run(state, "large = mw.zeros('i32', 3 << 16) z = large + 1"));
+  mw_buffer_free(evaluate(state, "large"));
   OK(state, mw_sync(state));
   FAILS(state, run(state, "print(z[0])"), MW_ERROR, "has been freed");
   mw_close(state);

@@ -190,6 +190,10 @@ describe("sorting", function()
         cases.holds("i64", short, shapes.along(list, shape, axis, ordering(dtype, true, k)),
           indices)
         cases.same(list, b)
+        local outs = {mw.zeros(dtype, short), mw.zeros("i32", short)}
+        assert.are.same(outs, {b:topk(k, {axis = given, out = outs})})
+        assert.are.equal(values:bytes(), outs[1]:bytes())
+        assert.are.same(indices:totable(), outs[2]:totable())
       end
       shapes.each(check)
       check({2, 150}, 1)

@@ -90,6 +90,15 @@ describe("the simulator", function()
       found("uninitialized read: read of index [4][1]")
     end)
 
+    it("counts in the buffer's own order when Moonwarp's kernels read it", function()
+      local m = mw.empty("i32", 4, 6)
+      m:reshape(24):slice(0, 23):fill(1)
+      for _, use in ipairs {m.sum, m.cumsum, function() return m:t():slice(1) * 2 end} do
+        assert.is_not_nil(use(m, 0)[0])
+        assert.are.equal(23, found("read of element 23 of an input's memory").index)
+      end
+    end)
+
     it("gives the script's line for what Moonwarp's own kernels do", function()
       local x = mw.empty("i32", 4)
       mw.counters(true)

@@ -34,16 +34,24 @@ local function check_count(name, position, count)
 end
 
 local function make(name, type, count, options, kernel_for, ...)
-  local out, close = Options.dense_output(name, options.out, type, {count})
+  local out, close = Options.dense_output(name, options.out, type, {count},
+    {converts = true, keeps_type = true})
   if count > 0 then kernel_for(type):launch({cover = count}, out, ...) end
   return close()
 end
 
 ---@param type moonwarp.Type
----@param ... integer|integer[]
+---@param ... any the lengths or a list of them, and then perhaps options
 ---@return moonwarp.Buffer
 function M.ones(type, ...)
-  return mw.empty(type, ...):fill(type == "bool" or 1)
+  local lengths = host.pack(...)
+  local out = (lengths.n > 1 and Options.pop("ones", lengths, 1, "out") or {}).out
+  if out == nil then
+    return mw.empty(type, table.unpack(lengths, 1, lengths.n)):fill(type == "bool" or 1)
+  end
+  local one <close> = mw.empty(type, 1)
+  Options.output("ones", out, type, one:expand(table.unpack(lengths, 1, lengths.n)).shape, true)
+  return out:fill(out.dtype == "bool" or 1)
 end
 
 ---@param type moonwarp.Type

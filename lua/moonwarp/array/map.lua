@@ -1,6 +1,7 @@
 -- A script's function, applied to each element: b:map, and what it shares with K.map.
 local mw = require "moonwarp"
 local dtypes = require "moonwarp.dtypes" --[[@as table<string, moonwarp.TypeFacts>]]
+local failure = require "moonwarp.failure"
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
 local host = require "moonwarp.kernels.host"
 local Options = require "moonwarp.kernels.options"
@@ -43,6 +44,7 @@ function M.into(fn, out, inputs, suspicion)
     table.unpack(inputs, 1, inputs.n))
 end
 
+local OWN_FILE = debug.getinfo(1, "S").short_src
 local KINDS = {"is_boolean", "is_integer", "is_float", "is_complex"}
 local WIDEST = {"bool", "i64", "f64", "c128"}
 
@@ -76,8 +78,13 @@ local function kind_of_result(fn, inputs)
     local type = kind == "buffer" and input.dtype or kind == "complex" and "c64"
     arguments[#WIDEST + a] = type and mw.empty(type, 0) or input
   end
-  local written = host.call_for_script(nil, tuning.written, probe_for(fn, inputs.n),
+  local ok, written = pcall(tuning.written, probe_for(fn, inputs.n),
     table.unpack(arguments, 1, #WIDEST + inputs.n))
+  if not ok and failure.split(written) == OWN_FILE and type(fn) == "function" then
+    host.fail("the function of 'map' must return a number, a boolean or a complex value, " ..
+      "of one kind on every path")
+  end
+  if not ok then host.call_for_script(nil, error, written, 0) end
   for kind = #KINDS, 2, -1 do
     if rawequal(written[1], arguments[kind]) then return kind end
   end

@@ -1,5 +1,4 @@
 -- The methods that follow or find an order along an axis: cumsum, argsort and topk.
-local mw = require "moonwarp"
 local axes = require "moonwarp.kernels.axes"
 local gather = require "moonwarp.kernels.gather"
 local host = require "moonwarp.kernels.host"
@@ -41,14 +40,28 @@ function M.argsort(b, axis, options)
   return options.out or out
 end
 
+---@param out any
+---@return any[]
+local function check_pair(out)
+  if out == nil then return {} end
+  local keys = 0
+  for _ in pairs(host.kind(out) == "table" and out or {}) do keys = keys + 1 end
+  if keys ~= 2 or #out ~= 2 then
+    host.fail("the option 'out' of 'topk' must be a list {values, indices} of two buffers, got %s",
+      host.describe(out))
+  end
+  return out
+end
+
 ---@param b moonwarp.Buffer
 ---@param k integer
----@param axis? integer|{axis?: integer}
----@param options? {axis?: integer}
+---@param axis? integer|table
+---@param options? {axis?: integer, out?: moonwarp.Buffer[]}
 ---@return moonwarp.Buffer values, moonwarp.Buffer indices
 function M.topk(b, k, axis, options)
   host.buffer("topk", 0, b)
-  local along = Options.axis_or("topk", b, Options.with_axis("topk", 2, axis, options), -1)
+  options = Options.with_axis("topk", 2, axis, options, "out")
+  local along = Options.axis_or("topk", b, options, -1)
   local count, length, last = math.type(k) and math.tointeger(k), b:dim(along), #b.shape - 1
   if not count or count < 0 or count > length then
     host.refuse("topk", 1, ("count from 0 to %d"):format(length), k)
@@ -56,16 +69,20 @@ function M.topk(b, k, axis, options)
   order.check("topk", b)
   local _ <close> = host.using(b.device)
   local shape = axes.replace(b.shape, along, {count})
-  local values, indices = mw.empty(b.dtype, shape), mw.empty("i64", shape)
-  if host.count(shape) == 0 then return values, indices end
-  local rows = axes.swap(b, along, last)
-  local chosen <close> = order.places(rows, true, count)
-  local picked, close = Options.dense_output("topk", axes.swap(values, along, last), b.dtype,
-    chosen.shape)
-  gather(picked, axes.around(rows), chosen:reshape(-1))
-  close()
-  order.store_indices(axes.swap(indices, along, last), chosen, length)
-  return values, indices
+  local outs = check_pair(options.out)
+  local values = Options.output("topk", outs[1], b.dtype, shape, true)
+  local indices = Options.output("topk", outs[2], "i64", shape, true)
+  if host.overlap(values, indices) then host.fail("the two outputs of 'topk' overlap") end
+  if host.count(shape) > 0 then
+    local rows = axes.swap(b, along, last)
+    local chosen <close> = order.places(rows, true, count)
+    local picked, close = Options.dense_output("topk", axes.swap(values, along, last), b.dtype,
+      chosen.shape, {converts = true, keeps_type = true, b})
+    gather(picked, axes.around(rows), chosen:reshape(-1))
+    close()
+    order.store_indices(axes.swap(indices, along, last), chosen, length)
+  end
+  return outs[1] or values, outs[2] or indices
 end
 
 return M

@@ -267,6 +267,7 @@ function M.dot(a, b, options)
     host.fail("cannot take the dot product of %s and %s: it is for vectors of one length, " ..
       "or matrices", host.spell(a), host.spell(b))
   end
+  if options.out == nil then host.refuse_in_plan("dot") end
   return M.reduce("sum", widened(a) * widened(b), options)
 end
 

@@ -8,8 +8,8 @@ alias Operand = Buffer|Param|Complex|number|boolean
   What an operator on buffers takes.
 class ArrayOptions
   Each call takes those of these that mean something to it, and refuses the rest.
-ArrayOptions.out: Buffer?
-  Where to store the result. It stays on the device, so a plan can record the call.
+ArrayOptions.out: Buffer|Buffer[]|nil
+  Where to store the result, or for `topk` its two. It stays on the device, so a plan can record it.
 ArrayOptions.axis: integer|integer[]|nil
   The axis to work along, from 0, or back from the end if it is negative. A reduction takes several.
 ArrayOptions.keepdims: boolean?
@@ -20,7 +20,7 @@ ArrayOptions.exclusive: boolean?
   For running sums: each leaves out its own element, so the first is 0.
 ArrayOptions.type: Type?
   The result's type.
-mw.ones(type: Type, d0: integer|integer[], ...: integer): Buffer
+mw.ones(type: Type, d0: integer|integer[], ...: integer|ArrayOptions): Buffer
   As `mw.zeros`, but of ones.
 mw.arange(type: Type, count: integer, options?: ArrayOptions): Buffer
   The numbers from 0 to `count - 1`.

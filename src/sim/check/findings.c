@@ -211,6 +211,20 @@ static int64_t add_strided(const memory_object *object, const sim_event *event, 
   return (int64_t)index;
 }
 
+// The library gives its kernels views of its own making, whose names and indices would mislead.
+static bool add_input(const sim_run *run, const sim_event *event, sim_finding *finding,
+                      const memory_object *object, base_text *text) {
+  sim_place place = place_of(run, event->at);
+  const sim_region *region = sim_region_at(run->module->machine, event->address);
+  if (event->kind != SIM_UNINITIALIZED_READ || !region || !object->shape ||
+      !sim_blame_caller(&run->config->caller, &place.file, &place.line))
+    return false;
+  finding->buffer = "input";
+  finding->index = (int64_t)((event->address - region->address) / object->stride);
+  base_text_printf(text, "element %" PRId64 " of an input's memory", finding->index);
+  return true;
+}
+
 // "read of index 3 of 's'"
 static void add_access(const sim_run *run, const sim_event *event, sim_finding *finding,
                        memory_object *object, base_text *text) {
@@ -220,6 +234,7 @@ static void add_access(const sim_run *run, const sim_event *event, sim_finding *
     if (event->kind == SIM_OUT_OF_BOUNDS) base_text_add(text, ", which is in no buffer");
     return;
   }
+  if (add_input(run, event, finding, object, text)) return;
   int64_t offset = (int64_t)(event->address - object->low);
   const char *quote = object->is_named ? "'" : "";
   finding->buffer = object->name;
