@@ -4,8 +4,9 @@
 #include "formats/reader.h"
 
 #include <jpeglib.h>
-// It needs that header first.
+// These need that header first.
 #include <jerror.h>
+#include <jpegint.h>
 #include <setjmp.h>
 #include <string.h>
 
@@ -27,6 +28,7 @@ enum {
   MAX_SCANS = 500, // each goes over the whole picture, however short it is
   // Huffman codes take a bit or more for each block of 8 x 8, and no sampling halves the blocks.
   MOST_PIXELS_IN_BYTE = 1024,
+  MOST_JUNK_BYTES = 8, // that a whole picture may have after a scan's data, besides padding
   INPUT_BYTES = 1 << 16
 };
 
@@ -40,6 +42,9 @@ typedef struct {
   format_stream *stream;
   base_error *error;
   jmp_buf escape; // the library reports an error by a call that must not return
+  bool is_in_scan; // the latest marker began a scan, or restarted one
+  size_t earlier_padding; // the bytes of it that came just before `input`
+  size_t input_size;
   JOCTET input[INPUT_BYTES];
 } decoder;
 
@@ -54,13 +59,41 @@ static void fail(j_common_ptr common) {
   longjmp(d->escape, 1);
 }
 
+// How many bytes of 0 or 0xff come just before `end`, which is in `input`.
+static size_t padding_before(const decoder *d, const JOCTET *end) {
+  const JOCTET *start = end;
+  while (start > d->input && (start[-1] == 0 || start[-1] == 0xff)) start--;
+  return (size_t)(end - start) + (start == d->input ? d->earlier_padding : 0);
+}
+
+// Damage to a scan often makes its blocks end before its data does, and the bytes that are left
+// over are the only sign of it. But encoders leave bytes too: any number between other segments,
+// and after a scan's data padding, or a few of any value. The library has just passed `count`.
+static bool is_sign_of_damage(const decoder *d, size_t count) {
+  return d->is_in_scan && count > padding_before(d, d->source.next_input_byte) + MOST_JUNK_BYTES;
+}
+
+// The library traces each marker that it reads.
+static void follow_markers(decoder *d, int code) {
+  if (code == JTRC_UNKNOWN_IDS) return; // a remark on the header, made after the first scan begins
+  d->is_in_scan = code == JTRC_SOS_PARAMS || code == JTRC_RST;
+  // It is silent about the few stray bytes that it had read ahead at a restart, and would add them
+  // all to its next warning.
+  if (code == JTRC_RST) d->jpeg.marker->discarded_bytes = 0;
+}
+
 // The library only warns when data is missing or wrong, and makes up the pixels. So a warning is an
 // error, but for those that cameras and editors cause in pictures that are whole.
 static void judge_message(j_common_ptr common, int level) {
-  int code = common->err->msg_code;
-  bool is_harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_NOT_SEQUENTIAL ||
-                     code == JWRN_JFIF_MAJOR || code == JWRN_ADOBE_XFORM;
-  if (level < 0 && !is_harmless) fail(common);
+  decoder *d = (decoder *)common;
+  int code = d->errors.msg_code;
+  if (level >= 0) {
+    follow_markers(d, code);
+  } else if (code == JWRN_EXTRANEOUS_DATA) {
+    if (is_sign_of_damage(d, (unsigned)d->errors.msg_parm.i[0])) fail(common);
+  } else if (code != JWRN_NOT_SEQUENTIAL && code != JWRN_JFIF_MAJOR && code != JWRN_ADOBE_XFORM) {
+    fail(common);
+  }
 }
 
 static void count_scans(j_common_ptr common) {
@@ -73,10 +106,12 @@ static void count_scans(j_common_ptr common) {
 static boolean fill_input(j_decompress_ptr jpeg) {
   decoder *d = (decoder *)jpeg;
   size_t *got = &d->source.bytes_in_buffer;
+  d->earlier_padding = padding_before(d, d->input + d->input_size);
   if (!d->stream->read(d->stream, d->input, sizeof d->input, got, d->error) ||
       !(*got || format_fail_truncated(d->error)))
     longjmp(d->escape, 1);
   d->source.next_input_byte = d->input;
+  d->input_size = *got;
   return TRUE;
 }
 

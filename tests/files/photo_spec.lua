@@ -58,7 +58,7 @@ png("short.png", dot, 8, 0, size=(1, 2))
 ]]
 
 local MAKE_JPEGS = [[
-import io, struct
+import io, re, struct
 from PIL import Image, ImageOps
 rgb = Image.fromarray(np.random.default_rng(1).integers(0, 256, (21, 34, 3)).astype("u1"))
 
@@ -89,6 +89,29 @@ good("video-after", plain + bytes(1000))
 good("stray-bytes", plain[:20] + b"\0\0\0" + plain[20:])
 turned = open("good-RGB-6<.jpg", "rb").read()
 good("xmp-first", turned[:2] + segment(225, b"http://ns.adobe.com/xap/1.0/\0<x/>") + turned[2:])
+
+# Each scan's data, and each restart interval's, is followed by `extra`.
+def padded(data, extra):
+  return re.sub(rb"(?s)(\xff\xda|\xff[\xd0-\xd7]).*?(?=\xff[^\0])", lambda m: m[0] + extra, data)
+
+# Every interval holds the same row of blocks.
+row = encoded(rgb.convert("L").crop((0, 0, 32, 8)))
+size, scan = row.index(b"\xff\xc0") + 5, row.index(b"\xff\xda")
+restarted = (row[:size] + struct.pack(">H", 8 * 40) + row[size + 2:scan] + segment(221, b"\0\4") +
+             row[scan:-2] + b"".join(bytes([255, 208 + i % 8]) + row[scan + 10:-2]
+                                     for i in range(39)) + b"\xff\xd9")
+layered = encoded(rgb, progressive=True)
+for name, data in ("plain", plain), ("restarted", restarted), ("layered", layered):
+  open(f"whole-{name}.jpg", "wb").write(data)
+  for i, extra in enumerate([b"\0", b"\x7f", b"junkjunk", bytes(99), b"\xff" * 99, b"\xff\0" * 99,
+                             b"junk" + bytes(140000)]):
+    open(f"padded-{name}-{i}.jpg", "wb").write(padded(data, extra))
+  last = data.rindex(b"\xff\xda")  # it follows a table
+  open(f"padded-{name}-7.jpg", "wb").write(data[:last] + b"junk" * 9 + data[last:])
+  open(f"left-{name}.jpg", "wb").write(padded(data, b"junk" * 9))
+# The picture's last rows come from the wrong data, and their own is left over.
+start = plain.index(b"\xff\xda") + 14
+open("left-hurt.jpg", "wb").write(plain[:start] + bytes(400) + plain[start + 400:])
 
 inks = np.random.default_rng(2).integers(0, 256, (8, 8, 4)).astype("u1")
 Image.frombytes("CMYK", (8, 8), inks.tobytes()).save("cmyk.jpg")
@@ -170,6 +193,21 @@ it("a PNG is refused for a side past the limit, or a changed byte", function()
 end)
 
 it("a CMYK JPEG becomes RGB", function() assert_pixels(made(MAKE_JPEGS) .. "cmyk.jpg") end)
+
+it("a JPEG with padding or a little junk gives the same pixels as without", function()
+  for _, name in ipairs {"plain", "restarted", "layered"} do
+    for i = 0, 7 do
+      assert_pixels(("%spadded-%s-%d.jpg"):format(made(MAKE_JPEGS), name, i),
+        ("%swhole-%s.jpg"):format(made(MAKE_JPEGS), name))
+    end
+  end
+end)
+
+it("a JPEG with data left over after a scan is refused", function()
+  for _, name in ipairs {"plain", "restarted", "layered", "hurt"} do
+    refuses(("%sleft-%s.jpg"):format(made(MAKE_JPEGS), name), "is damaged", "extraneous bytes")
+  end
+end)
 
 it("a JPEG with endless scans is refused", function()
   refuses(made(MAKE_JPEGS) .. "scans.jpg", "more than 500 scans")
