@@ -100,11 +100,22 @@ static bool describe_member(unpacker *u, const zip_stat_t *info, format_array *a
                    header_size + array->view.bytes, info->size);
 }
 
-// What archivers add when a folder of arrays is zipped by hand.
-static bool is_clutter(const char *name, size_t length) {
+// Whether a member can be read, and starts as no .npy file does.
+static bool holds_no_array(const unpacker *u, uint64_t index) {
+  char head[FORMAT_HEAD_BYTES] = {0};
+  zip_file_t *member = u->lib.zip_fopen_index(u->zip, index, 0);
+  if (!member) return false;
+  bool was_read = u->lib.zip_fread(member, head, sizeof head) >= 0;
+  u->lib.zip_fclose(member);
+  return was_read && !format_npy_kind.recognises(head);
+}
+
+// What archivers add when a folder of arrays is zipped by hand. An array may have any name.
+static bool is_clutter(const unpacker *u, const zip_stat_t *info, size_t length) {
   static const char mac_folder[] = "__MACOSX/";
-  return (length > 0 && name[length - 1] == '/') ||
-         strncmp(name, mac_folder, sizeof mac_folder - 1) == 0;
+  bool is_folder = length > 0 && info->name[length - 1] == '/';
+  return is_folder || (strncmp(info->name, mac_folder, sizeof mac_folder - 1) == 0 &&
+                       holds_no_array(u, info->index));
 }
 
 static bool list_member(format_reader *reader, uint64_t index, uint64_t *room, base_error *error) {
@@ -113,7 +124,7 @@ static bool list_member(format_reader *reader, uint64_t index, uint64_t *room, b
   if (u->lib.zip_stat_index(u->zip, index, 0, &info) != 0)
     return fail_zip(&u->lib, u->lib.zip_get_error(u->zip), error);
   size_t length = strlen(info.name);
-  if (is_clutter(info.name, length)) return true;
+  if (is_clutter(u, &info, length)) return true;
   if (format_has_ending(info.name, ENDING)) length -= strlen(ENDING);
   format_array *array = format_add_array(reader, info.name, length, error);
   if (!array) return false;

@@ -105,25 +105,33 @@ static bool read_entries(const calls *lib, json_t *header, format_reader *reader
   return true;
 }
 
-// Jansson recurses 2,048 deep before it gives up, which is more than a small stack has room for.
-static bool nests_too_deep(const char *text, size_t length) {
+// Sees to two things that Jansson cannot take. It recurses 2,048 deep before it gives up, which is
+// more than a small stack has room for. And it refuses a NUL, which metadata may hold: below the
+// arrays' names no string is kept, so there another character takes its place.
+static bool prepare_header(char *text, size_t length, base_error *error) {
+  static const char nul[] = "\\u0000", other[] = "\\uffff";
+  enum { ESCAPE_BYTES = sizeof nul - 1 };
   bool in_string = false;
   int depth = 0;
-  for (size_t at = 0; at < length && depth <= MAX_DEPTH; at++) {
+  for (size_t at = 0; at < length; at++) {
     char c = text[at];
     if (c == '"') in_string = !in_string;
-    if (in_string)
-      at += c == '\\';
-    else
-      depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+    if (!in_string) depth += (c == '[' || c == '{') - (c == ']' || c == '}');
+    if (depth > MAX_DEPTH)
+      return base_fail(error, BASE_INVALID, "its JSON header nests more than %d deep", MAX_DEPTH);
+    if (!in_string || c != '\\') continue;
+    if (length - at >= ESCAPE_BYTES && memcmp(text + at, nul, ESCAPE_BYTES) == 0) {
+      if (depth == 1)
+        return base_fail(error, BASE_INVALID, "an array's name must not hold a zero byte");
+      memcpy(text + at, other, ESCAPE_BYTES);
+    }
+    at++;
   }
-  return depth > MAX_DEPTH;
+  return true;
 }
 
-static bool parse_header(const char *text, size_t length, format_reader *reader,
-                         base_error *error) {
-  if (nests_too_deep(text, length))
-    return base_fail(error, BASE_INVALID, "its JSON header nests more than %d deep", MAX_DEPTH);
+static bool parse_header(char *text, size_t length, format_reader *reader, base_error *error) {
+  if (!prepare_header(text, length, error)) return false;
   calls lib;
   if (!format_library_load(&library, &lib, error)) return false;
   json_error_t problem;
@@ -131,7 +139,9 @@ static bool parse_header(const char *text, size_t length, format_reader *reader,
   if (!header)
     return base_fail(error, BASE_INVALID, "its JSON header is not valid, at byte %d: %s",
                      problem.position, problem.text);
-  bool ok = read_entries(&lib, header, reader, error);
+  bool ok = json_is_object(header)
+                ? read_entries(&lib, header, reader, error)
+                : base_fail(error, BASE_INVALID, "its JSON header is not an object");
   lib.json_delete(header);
   return ok;
 }
@@ -165,7 +175,12 @@ static bool check_ranges(format_reader *reader, uint64_t following, base_error *
   return format_check_promise(end, following, error);
 }
 
-static bool recognises(const char *head) { return memcmp(head + 4, "\0\0\0\0{", 5) == 0; }
+// A length under 4 GiB, and then a brace, after any white space.
+static bool recognises(const char *head) {
+  size_t at = LENGTH_BYTES;
+  while (at < FORMAT_HEAD_BYTES && head[at] && strchr(" \t\n\r", head[at])) at++;
+  return memcmp(head + 4, "\0\0\0\0", 4) == 0 && (at == FORMAT_HEAD_BYTES || head[at] == '{');
+}
 
 static bool list(format_reader *reader, base_error *error) {
   uint64_t length = 0;

@@ -79,6 +79,21 @@ describe("a .safetensors file", function()
       [[cat | "$0" -e "print(mw.load('/dev/stdin').x[0])"]], support.moonwarp}, {stdin = bytes})))
   end)
 
+  it("may have white space before its header, under any name", function()
+    for _, space in ipairs {" ", "\r\n\t", (" "):rep(99)} do
+      local bytes = support.read(file(space .. object(entry("x", "U8", 1, 0, 1)), "\7"))
+      assert.equal(7, mw.load(support.temp_file("model", bytes)).x[0])
+    end
+    refuses(file("    []"), "its JSON header is not an object")
+  end)
+
+  it("may have a NUL in its metadata, but not in a name or a type", function()
+    file(object([["__metadata__":{"a\u0000":"b\u0000c"}]], entry([[\\u0000]], "U8", 1, 0, 1)), "\7")
+    assert.same({["\\u0000"] = {"u8", {1}, "\7"}}, contents(mw.load(path)))
+    refuses(file(object(entry([[a\u0000b]], "U8", 1, 0, 1)), "\7"), "name must not hold a zero")
+    refuses(file(object(entry("a", [[U8\u0000]], 1, 0, 1)), "\7"), "is not supported")
+  end)
+
   it("is refused when cut at any byte", function()
     refuses_every_cut(file(object(entry("x", "U8", 4, 0, 4)), "abcd"))
   end)
@@ -295,6 +310,18 @@ describe("mw.save", function()
       assert.same({"old" .. ending}, support.lines("ls -A " .. path:match("^(.*)/")))
     end)
   end
+
+  it("loses no array whose name is like an archiver's own", function()
+    local buffers = {}
+    for name in ("__MACOSX/a __MACOSX/._a __MACOSX/ d/ / a a.npy .DS_Store ../a"):gmatch("%S+") do
+      buffers[name] = mw.from_bytes("u8", name)
+    end
+    for _, ending in ipairs(ENDINGS) do
+      local path = support.temp_dir() .. "/a" .. ending
+      mw.save(path, buffers)
+      assert.same(contents(buffers), contents(mw.load(path)))
+    end
+  end)
 
   it("and b:save each point to the other", function()
     local x = mw.zeros("u8", 1)
