@@ -70,19 +70,39 @@ static FILE *create_beside(const char *target, char name[static PATH_MAX]) {
   }
 }
 
+// The name at the end of any links from `path`, which no file need have. False with errno set.
+static bool follow_links(const char *path, char name[static PATH_MAX]) {
+  enum { MOST_LINKS = 40 }; // as in Linux
+  char link[PATH_MAX];
+  size_t kept = 0;
+  for (int links = 0; links <= MOST_LINKS; links++) {
+    errno = ENAMETOOLONG;
+    if (strlen(path) >= PATH_MAX - kept) return false;
+    memcpy(name + kept, path, strlen(path) + 1);
+    ssize_t length = readlink(name, link, sizeof link - 1);
+    if (length < 0) return errno == EINVAL || errno == ENOENT;
+    link[length] = '\0';
+    path = link;
+    const char *slash = strrchr(name, '/');
+    kept = slash && link[0] != '/' ? (size_t)(slash + 1 - name) : 0; // the link's own folder
+  }
+  errno = ELOOP;
+  return false;
+}
+
 // Writes a new file and renames it over the old, which a failure therefore leaves whole. A link is
-// followed, and a pipe or device is written as it is.
+// followed, even to a file that is not there yet, and a pipe or device is written as it is.
 static bool save(const save_job *job, const char *path, base_error *error) {
-  char resolved[PATH_MAX], temporary[PATH_MAX];
+  char target[PATH_MAX], temporary[PATH_MAX];
   struct stat old;
   bool exists = stat(path, &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
     FILE *file = fopen(path, "wbe");
     return file ? write_and_close(job, file, false, error) : format_fail_errno(error);
   }
-  if (exists && (access(path, W_OK) != 0 || !realpath(path, resolved)))
-    return format_fail_errno(error);
-  const char *target = exists ? resolved : path;
+  bool has_target = exists ? access(path, W_OK) == 0 && realpath(path, target)
+                           : errno == ENOENT && follow_links(path, target);
+  if (!has_target) return format_fail_errno(error);
   FILE *file = create_beside(target, temporary);
   if (!file) return format_fail_errno(error);
   if (exists) fchmod(fileno(file), old.st_mode & ACCESSPERMS);

@@ -147,6 +147,17 @@ describe("b:save", function()
     assert.same({"640"}, support.lines("stat -c %a " .. support.quote(path)))
   end)
 
+  it("follows links to a file that is not there yet, and never replaces one", function()
+    local folder, new = support.temp_dir() .. "/", mw.from_bytes("u8", "new")
+    support.succeeds(support.exec({"sh", "-c", [[mkdir d && ln -s "$PWD/d/b" a.bin && ln -s c d/b &&
+      ln -s ring.bin ring.bin && ln -s none/x lost.bin]]}, {cwd = folder}))
+    new:save(folder .. "a.bin")
+    assert.equal("new", support.read(folder .. "d/c"))
+    support.raises(function() new:save(folder .. "ring.bin") end, "levels of symbolic links")
+    support.raises(function() new:save(folder .. "lost.bin") end, "No such file")
+    assert.equal(4, #support.lines("find " .. folder .. " -type l"))
+  end)
+
   support.each_device(function()
     it("waits for the kernel that fills the buffer", function()
       local path, buffer = support.temp_dir() .. "/a.npy", mw.zeros("i32", 2)
