@@ -138,7 +138,7 @@ function Buffer:to(device) end
 ---@param options? moonwarp.PictureOptions
 function Buffer:save(path, options) end
 
----Draws a 2-D or RGB buffer in the terminal.
+---Draws it in the terminal: height by width, or that by 1 to 4 channels. Alpha is not shown.
 ---@param options? moonwarp.PictureOptions
 function Buffer:show(options) end
 
@@ -307,6 +307,7 @@ function Buffer:matmul(other, options) end
 ---@field min? number # The value at the low end of the scale.
 ---@field max? number # The value at the high end.
 ---@field colormap? string # "gray", "viridis" or "heat".
+---@field exact? boolean # For `save`: writes a `u8` or `u16` buffer's samples as they are, so that `mw.load` gives them back. It takes no `min`, `max` or `colormap`.
 ---@field columns? integer # For `show`: the most characters across.
 ---@field rows? integer # For `show`: the most lines.
 ---@field color? boolean # For `show`: 24-bit colour, or plain ASCII.

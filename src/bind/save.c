@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -16,6 +17,7 @@ typedef struct {
   enum { SAVE_NPY, SAVE_PNG, SAVE_RAW, SAVE_NPZ, SAVE_SAFETENSORS, SAVE_UNKNOWN } format;
   const rt_view *view;        // for b:save
   format_picture_style style; // for a PNG
+  bool is_exact;              // likewise
   format_member *members;     // for mw.save
   size_t count;
 } save_job;
@@ -31,7 +33,8 @@ static bool is_archive(const save_job *job) {
   return job->format == SAVE_NPZ || job->format == SAVE_SAFETENSORS;
 }
 
-static bool write_picture(const save_job *job, FILE *file, base_error *error) {
+static bool write_picture(save_job *job, FILE *file, base_error *error) {
+  if (job->is_exact) return format_png_write_exact(job->view, file, error);
   format_picture image;
   if (!format_picture_render(job->view, &job->style, &image, error)) return false;
   bool ok = format_picture_write_png(&image, file, error);
@@ -39,7 +42,7 @@ static bool write_picture(const save_job *job, FILE *file, base_error *error) {
   return ok;
 }
 
-static bool write_contents(const save_job *job, FILE *file, base_error *error) {
+static bool write_contents(save_job *job, FILE *file, base_error *error) {
   switch (job->format) {
   case SAVE_NPY: return format_npy_write(job->view, file, error);
   case SAVE_PNG: return write_picture(job, file, error);
@@ -49,7 +52,7 @@ static bool write_contents(const save_job *job, FILE *file, base_error *error) {
   }
 }
 
-static bool write_and_close(const save_job *job, FILE *file, bool durable, base_error *error) {
+static bool write_and_close(save_job *job, FILE *file, bool durable, base_error *error) {
   bool ok = write_contents(job, file, error);
   if (ok && (fflush(file) != 0 || (durable && fsync(fileno(file)) != 0)))
     ok = format_fail_errno(error);
@@ -92,7 +95,7 @@ static bool follow_links(const char *path, char name[static PATH_MAX]) {
 
 // Writes a new file and renames it over the old, which a failure therefore leaves whole. A link is
 // followed, even to a file that is not there yet, and a pipe or device is written as it is.
-static bool save(const save_job *job, const char *path, base_error *error) {
+static bool save(save_job *job, const char *path, base_error *error) {
   char target[PATH_MAX], temporary[PATH_MAX];
   struct stat old;
   bool exists = stat(path, &old) == 0;
@@ -112,8 +115,20 @@ static bool save(const save_job *job, const char *path, base_error *error) {
   return ok;
 }
 
+// Reads the options at 3.
+static void check_picture_options(lua_State *L, save_job *job) {
+  static const char *const keys[] = {"min", "max", "colormap", "exact", NULL};
+  job->style = bind_check_style(L, 3, keys);
+  job->is_exact = bind_flag_field(L, 3, "exact", false);
+  const char *scaling = NULL;
+  if (job->style.colormap != FORMAT_COLORMAP_AUTO) scaling = "colormap";
+  if (!isnan(job->style.max)) scaling = "max";
+  if (!isnan(job->style.min)) scaling = "min";
+  if (job->is_exact && scaling)
+    bind_error(L, "'exact' writes the samples as they are, so it takes no '%s'", scaling);
+}
+
 int bind_buffer_save(lua_State *L) {
-  static const char *const keys[] = {"min", "max", "colormap", NULL};
   bind_check_buffer(L, 1);
   const char *path = bind_check_path(L, bind_get_state(L), 2);
   save_job job = start_job(path);
@@ -121,10 +136,15 @@ int bind_buffer_save(lua_State *L) {
     return bind_error(L, "cannot save '%s': the name must end in .npy, .png or .bin%s", path,
                       is_archive(&job) ? "; for this format, use mw.save(path, {name = b})" : "");
   luaL_argcheck(L, job.format == SAVE_PNG || lua_isnoneornil(L, 3), 3, "only .png takes options");
-  job.style = bind_check_style(L, 3, keys);
-  job.view = bind_check_readable(L, 1); // reading the options may have run a metamethod
+  check_picture_options(L, &job);
   base_error error;
-  return save(&job, path, &error) ? 0 : bind_raise_for_file(L, "save", path, &error);
+  // Reading the options may have run a metamethod, so the buffer is checked again.
+  job.view = job.format == SAVE_PNG ? bind_check_picture(L, &job.style, job.is_exact, &error)
+                                    : bind_check_readable(L, 1);
+  if (!job.view || !save(&job, path, &error)) return bind_raise_for_file(L, "save", path, &error);
+  if (job.style.clipped_16_bits)
+    bind_warn_at_line(L, BIND_CLIPPING_WARNING ", or exact = true to keep all 16 bits");
+  return 0;
 }
 
 // Pushes a list of the names and buffers in the table at 2, in turn. Returns how many pairs it has.

@@ -33,9 +33,9 @@ static const char picture_option[] = "picture option", plot_option[] = "plot opt
 
 format_picture_style bind_check_style(lua_State *L, int index, const char *const *keys) {
   check_options(L, index, picture_option, keys);
-  format_picture_style style = {optional_number(L, index, picture_option, "min"),
-                                optional_number(L, index, picture_option, "max"),
-                                FORMAT_COLORMAP_AUTO};
+  format_picture_style style = {.min = optional_number(L, index, picture_option, "min"),
+                                .max = optional_number(L, index, picture_option, "max"),
+                                .colormap = FORMAT_COLORMAP_AUTO};
   if (lua_getfield(L, index, "colormap") != LUA_TNIL) {
     const char *name = luaL_tolstring(L, -1, NULL);
     for (int i = 0; format_colormap_names[i]; i++)
@@ -43,9 +43,16 @@ format_picture_style bind_check_style(lua_State *L, int index, const char *const
     if (style.colormap == FORMAT_COLORMAP_AUTO)
       bind_error(L, "unknown colormap '%s' (use gray, viridis or heat)", name);
   }
-  if (style.colormap != FORMAT_COLORMAP_AUTO && bind_check_buffer(L, 1)->rank == 3)
-    bind_warn_at_line(L, "'colormap' is for a buffer with two axes; this one has its own colours");
   return style;
+}
+
+const rt_view *bind_check_picture(lua_State *L, const format_picture_style *style, bool is_exact,
+                                  base_error *error) {
+  const rt_view *view = bind_check_buffer(L, 1);
+  if (!format_picture_check(view, is_exact, error)) return NULL;
+  if (style->colormap != FORMAT_COLORMAP_AUTO && format_picture_depth(view) > 1)
+    bind_warn_at_line(L, "'colormap' is for a buffer with two axes; this one has its own colours");
+  return bind_check_readable(L, 1);
 }
 
 static int optional_size(lua_State *L, const char *what, const char *key, int fallback) {
@@ -56,40 +63,35 @@ static int optional_size(lua_State *L, const char *what, const char *key, int fa
   return isnan(value) ? fallback : (int)value;
 }
 
-typedef struct {
-  int columns, rows;
-  bool color;
-} canvas;
-
 // From the options at 2, or else the terminal, of which it takes at most `tallest` rows.
-static canvas check_canvas(lua_State *L, const char *what, int tallest) {
+static format_canvas check_canvas(lua_State *L, const char *what, int tallest) {
   struct winsize window = {0};
   bool color = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && !getenv("NO_COLOR");
   int height = window.ws_row > 2 ? window.ws_row - 2 : 24;
   int columns = optional_size(L, what, "columns", window.ws_col ? window.ws_col : 80);
   int rows = optional_size(L, what, "rows", height < tallest ? height : tallest);
   if (lua_getfield(L, 2, "color") != LUA_TNIL) color = lua_toboolean(L, -1);
-  return (canvas){columns, rows, color};
+  return (format_canvas){columns, rows, color};
 }
 
 int bind_buffer_show(lua_State *L) {
   static const char *const keys[] = {"min", "max", "colormap", "columns", "rows", "color", NULL};
   bind_check_buffer(L, 1);
   format_picture_style style = bind_check_style(L, 2, keys);
-  canvas room = check_canvas(L, picture_option, INT_MAX);
-  const rt_output *output = &rt_context_settings(bind_get_state(L)->context)->output;
+  format_canvas room = check_canvas(L, picture_option, INT_MAX);
+  rt_context *context = bind_get_state(L)->context;
+  const rt_output *output = &rt_context_settings(context)->output;
 
-  format_picture image;
   base_error error;
-  if (!format_picture_render(bind_check_readable(L, 1), &style, &image, &error))
-    return bind_raise(L, &error);
+  const rt_view *view = bind_check_picture(L, &style, false, &error);
   base_text text = {0};
-  format_picture_draw(&image, room.columns, room.rows, room.color, &text);
-  free(image.pixels);
-  bool ok = !text.failed || base_fail_memory(&error);
+  bool ok =
+      view && format_picture_draw(view, &style, room, rt_interrupt_flag(context), &text, &error);
   if (ok) output->print(output->user, text.data, text.length);
   base_text_free(&text);
-  return ok ? 0 : bind_raise(L, &error);
+  if (!ok) return bind_raise(L, &error);
+  if (style.clipped_16_bits) bind_warn_at_line(L, BIND_CLIPPING_WARNING);
+  return 0;
 }
 
 int bind_buffer_plot(lua_State *L) {
@@ -99,7 +101,7 @@ int bind_buffer_plot(lua_State *L) {
   check_options(L, 2, plot_option, keys);
   double min = optional_number(L, 2, plot_option, "min");
   double max = optional_number(L, 2, plot_option, "max");
-  canvas room = check_canvas(L, plot_option, TALLEST);
+  format_canvas room = check_canvas(L, plot_option, TALLEST);
 
   bind_builtin_require(L, "moonwarp.plot");
   lua_pushvalue(L, 1);

@@ -6,6 +6,7 @@
 
 #include <png.h>
 #include <setjmp.h>
+#include <stdlib.h>
 #include <string.h>
 
 // clang-format off
@@ -13,8 +14,9 @@
   X(png_create_read_struct) X(png_create_info_struct) X(png_destroy_read_struct)                   \
   X(png_set_read_fn) X(png_set_user_limits) X(png_set_keep_unknown_chunks) X(png_set_expand)       \
   X(png_set_swap) X(png_set_interlace_handling) X(png_read_info) X(png_read_update_info)           \
-  X(png_read_row) X(png_read_end) X(png_get_IHDR) X(png_get_valid)             \
-  X(png_get_rowbytes) X(png_image_write_to_stdio)
+  X(png_read_row) X(png_read_end) X(png_get_IHDR) X(png_get_valid) X(png_get_rowbytes)             \
+  X(png_image_write_to_stdio) X(png_create_write_struct) X(png_destroy_write_struct)               \
+  X(png_init_io) X(png_set_IHDR) X(png_write_info) X(png_write_row) X(png_write_end)
 // clang-format on
 FORMAT_LIBRARY(CALLS, "libpng", "libpng16-16", "libpng16.so.16");
 
@@ -117,10 +119,71 @@ const format_kind format_png_kind = {.name = "PNG",
 bool format_picture_write_png(const format_picture *image, FILE *file, base_error *error) {
   calls lib;
   if (!format_library_load(&library, &lib, error)) return false;
+  static const png_uint_32 formats[] = {[2] = PNG_FORMAT_GA, PNG_FORMAT_RGB, PNG_FORMAT_RGBA};
   png_image png = {.version = PNG_IMAGE_VERSION,
                    .width = (png_uint_32)image->width,
                    .height = (png_uint_32)image->height,
-                   .format = image->channels == 4 ? PNG_FORMAT_RGBA : PNG_FORMAT_RGB};
+                   .format = formats[image->channels]};
   if (lib.png_image_write_to_stdio(&png, file, false, image->pixels, 0, NULL)) return true;
   return ferror(file) ? format_fail_errno(error) : base_fail(error, BASE_DEVICE, "%s", png.message);
+}
+
+// The simple interface above would take 16-bit samples for linear light, premultiplied by alpha.
+typedef struct {
+  calls lib;
+  png_structp png;
+  png_infop info;
+  png_bytep row;
+  FILE *file;
+  base_error *error;
+  jmp_buf escape;
+} encoder;
+
+static _Thread_local encoder *writing; // as `running`
+
+static void fail_to_write(png_structp png, const char *message) {
+  (void)png;
+  if (ferror(writing->file))
+    format_fail_errno(writing->error);
+  else
+    base_fail(writing->error, BASE_DEVICE, "%s", message);
+  longjmp(writing->escape, 1);
+}
+
+static bool write_rows(encoder *e, const rt_view *view) {
+  static const int colours[] = {
+      [1] = PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GA, PNG_COLOR_TYPE_RGB, PNG_COLOR_TYPE_RGBA};
+  const calls *lib = &e->lib;
+  uint64_t row_bytes = view->bytes / view->shape[0];
+  e->png = lib->png_create_write_struct(PNG_LIBPNG_VER_STRING, NULL, fail_to_write, ignore_warning);
+  e->info = lib->png_create_info_struct(e->png);
+  e->row = malloc(row_bytes);
+  if (!e->info || !e->row) return base_fail_memory(e->error);
+  lib->png_init_io(e->png, e->file);
+  lib->png_set_IHDR(e->png, e->info, (png_uint_32)view->shape[1], (png_uint_32)view->shape[0],
+                    8 * base_dtypes[view->dtype].size, colours[format_picture_depth(view)],
+                    PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+  lib->png_write_info(e->png, e->info);
+  if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) lib->png_set_swap(e->png);
+  for (uint64_t at = 0; at < view->bytes; at += row_bytes) {
+    if (!rt_view_read(view, at, e->row, row_bytes, e->error)) return false;
+    lib->png_write_row(e->png, e->row);
+  }
+  lib->png_write_end(e->png, NULL);
+  return true;
+}
+
+static bool encode(encoder *e, const rt_view *view) {
+  if (setjmp(e->escape)) return false;
+  return write_rows(e, view);
+}
+
+bool format_png_write_exact(const rt_view *view, FILE *file, base_error *error) {
+  encoder e = {.file = file, .error = error};
+  writing = &e;
+  bool ok = format_library_load(&library, &e.lib, error) && encode(&e, view);
+  if (e.png) e.lib.png_destroy_write_struct(&e.png, &e.info);
+  free(e.row);
+  writing = NULL;
+  return ok;
 }

@@ -4,6 +4,7 @@
 #include <lauxlib.h>
 #include <math.h>
 #include <pthread.h>
+#include <sys/resource.h>
 
 static void closed_doors(void) {
   static const char *const attempts[][2] = {
@@ -114,6 +115,32 @@ static void memory_limits(void) {
         MW_NO_MEMORY, "would pass the limit of 1048576");
   OK(state,
      run(state, "for i = 1, 50 do mw.zeros('u8', 1 << 19) local s = ('x'):rep(1 << 19) end"));
+  mw_close(state);
+}
+
+static long peak_kilobytes(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss;
+}
+
+static void count_bytes(void *count, const char *text, size_t length) {
+  (void)text;
+  *(size_t *)count += length;
+}
+
+static void show_is_bounded(void) {
+  size_t printed = 0;
+  mw_state *state = open_on("cpu", MW_RESTRICTED);
+  OK(state, mw_set_limits(state, 64 << 20, 64 << 20, 2));
+  mw_set_output(state, count_bytes, NULL, &printed);
+  long before = peak_kilobytes();
+  OK(state, run(state, "mw.zeros('u8', 1, 1):expand(16000, 16000):show {rows = 1}"));
+  CHECK(peak_kilobytes() - before < 64 << 10);
+  OK(state, run(state, "large = mw.zeros('u8', 7000, 7000)"));
+  OK(state, mw_set_limits(state, 64 << 20, 64 << 20, 0.02));
+  FAILS(state, run(state, "large:show {rows = 1}"), MW_TIMED_OUT, "time limit");
+  CHECK(printed == 3); // the first picture's two characters and newline, and none of the second
   mw_close(state);
 }
 
@@ -249,6 +276,7 @@ int main(void) {
   open_doors("cpu");
   open_doors("lua");
   array_methods();
+  show_is_bounded();
   memory_limits();
   arrays_count_too("cpu");
   arrays_count_too("lua");

@@ -192,6 +192,18 @@ it("a PNG is refused for a side past the limit, or a changed byte", function()
   refuses(support.temp_file("a.png", bytes:sub(1, 99) .. "??" .. bytes:sub(102)), "PNG is damaged")
 end)
 
+it("every PNG can be shown, and saved so that it loads the same", function()
+  local folder = support.temp_dir() .. "/"
+  for _, path in ipairs(support.lines(("ls %sgood-*.png"):format(made(MAKE_PNGS)))) do
+    local copy = folder .. path:match("[^/]*$")
+    mw.load(path):save(copy, {exact = true})
+    assert_pixels(copy, path .. ".npy")
+  end
+  support.succeeds(support.run {"-e", ([[for _, colour in ipairs {0, 2, 4, 6} do
+    for bits = 8, 16, 8 do mw.load(%q .. colour .. "-" .. bits .. "-0.png"):show() end
+  end]]):format(folder .. "good-")})
+end)
+
 it("a CMYK JPEG becomes RGB", function() assert_pixels(made(MAKE_JPEGS) .. "cmyk.jpg") end)
 
 it("a JPEG with padding or a little junk gives the same pixels as without", function()

@@ -122,7 +122,7 @@ Buffer:to(device: string|Device): Buffer
 Buffer:save(path: string, options?: PictureOptions)
   Writes a .npy, .png or raw .bin file. A failure leaves the old file whole.
 Buffer:show(options?: PictureOptions)
-  Draws a 2-D or RGB buffer in the terminal.
+  Draws it in the terminal: height by width, or that by 1 to 4 channels. Alpha is not shown.
 Buffer:plot(options?: PlotOptions)
   Draws its elements as a line in the terminal; with two axes, a line for each row.
 Buffer:free()
@@ -135,6 +135,9 @@ PictureOptions.max: number?
   The value at the high end.
 PictureOptions.colormap: string?
   "gray", "viridis" or "heat".
+PictureOptions.exact: boolean?
+  For `save`: writes a `u8` or `u16` buffer's samples as they are, so that `mw.load` gives them
+  back. It takes no `min`, `max` or `colormap`.
 PictureOptions.columns: integer?
   For `show`: the most characters across.
 PictureOptions.rows: integer?
