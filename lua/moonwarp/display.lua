@@ -5,6 +5,7 @@ local WHOLE = 10 -- an axis up to this long is shown whole, if the buffer is sma
 local SMALL = 200 -- elements
 local EDGES = {3, 3, 2, 2, 1, 1} -- by rank, the elements shown at each end of a long axis
 local GAP = "..."
+local COMPLEX_LINE = 100 -- characters, for a row of complex numbers
 
 ---An element type's row in src/base/dtypes.def. `moonwarp.dtypes` has each, by name.
 ---@class moonwarp.TypeFacts
@@ -92,6 +93,28 @@ local function layout(parts, width, indent)
   return "{" .. table.concat(texts, type(parts[1]) == "table" and ",\n " .. indent or ", ") .. "}"
 end
 
+---Leaves `edge` elements at each end of every row that has more.
+---@param parts table
+---@param edge integer
+local function shorten_rows(parts, edge)
+  if type(parts[1]) == "table" then
+    for _, part in ipairs(parts) do
+      if part ~= GAP then shorten_rows(part, edge) end
+    end
+  elseif #parts > 2 * edge then
+    while #parts > 2 * edge + 1 do table.remove(parts, edge + 1) end
+    parts[edge + 1] = GAP
+  end
+end
+
+---@param text string
+---@return integer
+local function longest_line(text)
+  local longest = 0
+  for line in text:gmatch("[^\n]+") do longest = math.max(longest, #line) end
+  return longest
+end
+
 ---What follows a buffer's type, shape and device: its corner elements. No others are read.
 ---@param buffer moonwarp.Buffer
 ---@param facts moonwarp.TypeFacts of its elements
@@ -103,7 +126,13 @@ function display.elements(buffer, facts)
   local edge = EDGES[#shape]
   local parts = corners(buffer, facts, count <= SMALL and WHOLE or 2 * edge, edge)
   if #shape == 1 then return ": " .. layout(parts, 0, "") end
-  return ":\n" .. layout(parts, widest(parts), "")
+  local text = layout(parts, widest(parts), "")
+  -- Complex numbers are twice as wide as others, so fewer of them may fit.
+  while facts.is_complex and edge > 0 and longest_line(text) > COMPLEX_LINE do
+    shorten_rows(parts, edge)
+    text, edge = layout(parts, widest(parts), ""), edge - 1
+  end
+  return ":\n" .. text
 end
 
 local MAX_ITEMS, MAX_DEPTH, LINE = 40, 3, 78

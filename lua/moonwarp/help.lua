@@ -9,6 +9,7 @@ local INTRODUCTION = [[
 Moonwarp runs Lua functions as GPU kernels. Try:
 
   x = mw.buffer("f32", {1, 2, 3})
+  mw.sqrt(x * x + 16):max()
   double = mw.kernel(function(v) v[mw.global_x()] = 2 * v[mw.global_x()] end)
   double:launch({grid = 1, block = #x}, x)
   x
@@ -46,20 +47,34 @@ local function describe_all(accept)
   return texts[1] and table.concat(texts, "\n")
 end
 
+---A section's title, its modules' members, and a paragraph of methods for each of its classes.
+---@param section moonwarp.ManualSection
+---@return string
+local function index(section)
+  local title, names, classes, methods = section.title, {}, {}, {}
+  for _, entry in ipairs(section) do
+    local owner = entry.owner or ""
+    local module, method = manual.modules[owner], entry.name:match(":.*")
+    if module then
+      names[#names + 1] = entry.name
+      if owner ~= "mw" then
+        title = ("%s, after %s = require %q"):format(section.title, owner, module)
+      end
+    elseif methods[owner] and method then
+      methods[owner] = methods[owner] .. " " .. method
+    elseif method then
+      classes[#classes + 1], methods[owner] = owner, entry.name
+    end
+  end
+  local lines = {title, names[1] and paragraph(table.concat(names, " "))}
+  for _, class in ipairs(classes) do lines[#lines + 1] = paragraph(methods[class]) end
+  return table.concat(lines, "\n")
+end
+
 ---@return string
 local function overview()
   local lines = {INTRODUCTION}
-  for _, section in ipairs(manual.sections) do
-    local names, title = {}, section.title
-    for _, entry in ipairs(section) do
-      local module = manual.modules[entry.owner]
-      if module then names[#names + 1] = entry.name end
-      if module and entry.owner ~= "mw" then
-        title = ("%s, after %s = require %q"):format(section.title, entry.owner, module)
-      end
-    end
-    lines[#lines + 1] = title .. "\n" .. paragraph(table.concat(names, " "))
-  end
+  for _, section in ipairs(manual.sections) do lines[#lines + 1] = index(section) end
   local titles = {}
   for i, section in ipairs(manual.intrinsic_sections) do titles[i] = section.title:lower() end
   lines[#lines + 1] = 'Intrinsics, as in help("indices")\n' .. paragraph(table.concat(titles, ", "))
@@ -73,23 +88,55 @@ local function describe_owner(owner)
   return describe_all(function(entry) return entry.name == owner or entry.owner == owner end)
 end
 
----Tries a full name, a section's title, a short name, part of a name, and then the descriptions.
+---@param section moonwarp.ManualSection
+---@return string
+local function introduce(section) return section.title .. "\n" .. paragraph(section.doc) end
+
+---@param word string in lower case
+---@return string? # every section with that title, in full
+local function describe_titled(word)
+  local texts = {}
+  for _, sections in ipairs {manual.sections, manual.intrinsic_sections} do
+    for _, section in ipairs(sections) do
+      if section.title:lower() == word then
+        if section.doc ~= "" then texts[#texts + 1] = introduce(section) end
+        for _, entry in ipairs(section) do texts[#texts + 1] = describe(entry) end
+      end
+    end
+  end
+  return texts[1] and table.concat(texts, "\n")
+end
+
+---Tries a full name and a section's title. Failing those, it describes the entries that match best:
+---by short name, by part of a name, or by description. Then it points to the rest with the word.
 ---@param text string
 ---@return string?
 local function search(text)
-  if manual.entries[text] then return describe_owner(text) end
-  local word, titled = text:lower(), {}
-  for _, sections in ipairs {manual.sections, manual.intrinsic_sections} do
-    for _, section in ipairs(sections) do
-      for _, entry in ipairs(section) do titled[entry] = section.title:lower() == word end
+  local word = text:lower()
+  local whole = manual.entries[text] and describe_owner(text) or describe_titled(word)
+  if whole then return whole end
+  local function has_word(prose) return prose:gsub("%s+", " "):lower():find(word, 1, true) end
+  local tests = {
+    function(entry) return entry.name:match("[^.:]*$") == text end,
+    function(entry) return has_word(entry.name) end,
+    function(entry) return has_word(describe(entry)) end,
+  }
+  local texts, others = {}, {}
+  for _, is_best in ipairs(tests) do
+    texts[1] = describe_all(is_best)
+    if texts[1] then
+      for _, entry in ipairs(manual.entries) do
+        local is_other = not is_best(entry) and has_word(describe(entry))
+        if is_other then others[#others + 1] = entry.name end
+      end
+      break
     end
   end
-  return describe_all(function(entry) return titled[entry] end)
-    or describe_all(function(entry) return entry.name:match("[^.:]*$") == text end)
-    or describe_all(function(entry) return entry.name:lower():find(word, 1, true) end)
-    or describe_all(function(entry)
-      return describe(entry):gsub("%s+", " "):lower():find(word, 1, true)
-    end)
+  for _, section in ipairs(manual.sections) do
+    if has_word(section.doc) then texts[#texts + 1] = introduce(section) end
+  end
+  if others[1] then texts[#texts + 1] = "See also\n" .. paragraph(table.concat(others, " ")) end
+  return texts[1] and table.concat(texts, "\n")
 end
 
 ---The entry of one of the library's functions, methods or intrinsics.

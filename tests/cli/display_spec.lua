@@ -50,6 +50,21 @@ i32[100][7] on cpu:
     assert.equal("e5m2[1] on cpu: {57344.0}", tostring(mw.buffer("e5m2", {57344})))
   end)
 
+  it("leaves columns out of a complex matrix until its lines fit", function()
+    local function first_row(rows, columns, re)
+      local values = {}
+      for i = 1, rows * columns do values[i] = mw.complex(re, i % 10) end
+      return tostring(mw.buffer("c64", values):reshape(rows, columns)):match("\n(.-)\n")
+    end
+    assert.equal("{{0.125+1.0i, 0.125+2.0i, 0.125+3.0i, ..., 0.125+8.0i, 0.125+9.0i, 0.125+0.0i},",
+      first_row(10, 10, 0.125))
+    for _, rows in ipairs {10, 100} do
+      assert.equal("{{-0.123456+1.0i, -0.123456+2.0i, ..., -0.123456+9.0i, -0.123456+0.0i},",
+        first_row(rows, 10, -0.123456))
+    end
+    assert.is_nil(first_row(8, 8, 1):find("...", 1, true))
+  end)
+
   it("shows only the corners of six long axes", function()
     local text = tostring(mw.zeros("u8", 5, 5, 5, 5, 5, 5))
     support.contains(text, "u8[5][5][5][5][5][5] on cpu:\n{{{{{{0, ..., 0},\n     ...,\n")

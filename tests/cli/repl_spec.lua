@@ -193,6 +193,12 @@ describe("completion", function()
     assert.equal("eld", word("o.fi", {o = setmetatable({}, {__index = {field = 1}})}, 80))
   end)
 
+  it("offers a complex value's parts and methods", function()
+    local z = require("moonwarp").complex(1, 2)
+    assert.same({nil, "im  re  "}, {word("z.", {z = z}, 80)})
+    assert.equal("j", word("z:con", {z = z}, 80))
+  end)
+
   it("runs none of the user's code", function()
     local trap = setmetatable({}, {__index = error, __pairs = error})
     for _, text in ipairs {"t.a.b", "t:", "f().x", "1.5", "none.x"} do

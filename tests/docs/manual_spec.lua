@@ -73,8 +73,21 @@ describe("help", function()
   it("begins with an example that works, and the topics", function()
     local text = shown ""
     support.contains(text, "Buffers\n", "mw.zeros", "atomics", 'K = require "moonwarp.kernels"')
-    assert.equal("f32[3] on cpu: {2.0, 4.0, 6.0}\n",
+    assert.equal("5.0\nf32[3] on cpu: {2.0, 4.0, 6.0}\n",
       support.succeeds(support.run({}, {stdin = text:match("Try:\n\n(.-)\n\n")})))
+  end)
+
+  it("lists methods, and so has something under every title", function()
+    local index = shown(""):match("\n(Devices\n.*)")
+    support.contains(index, "Reductions\n    Buffer:sum :prod", "values\n    Complex:conj :abs",
+      " :reshape ", "Kernel:launch")
+    assert.is_nil(index:match("\n%S[^\n]*\n%S"))
+  end)
+
+  it("finds a word in a section's text and in descriptions, though a name has it too", function()
+    support.contains(shown "'broadcast'", "mpi.broadcast(", "Array expressions\n    `+ - *",
+      "See also\n", "Buffer:expand")
+    assert.matches("^Reductions\n    Each gives", shown "'reductions'")
   end)
 
   it("describes an intrinsic, with its CUDA spelling", function()

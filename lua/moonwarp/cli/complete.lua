@@ -17,12 +17,14 @@ local function each_table(value, visit)
   end
 end
 
----The fields that one of Moonwarp's own userdata declares.
+---The fields that one of Moonwarp's own userdata, or a complex value, declares.
 ---@param value any
 ---@return string[]
 local function declared_fields(value)
-  local metatable = type(value) == "userdata" and getmetatable(value)
-  return type(metatable) == "table" and rawget(metatable, "__fields") or {}
+  local metatable = getmetatable(value)
+  local is_ours = type(value) == "userdata"
+    or rawequal(metatable, package.loaded["moonwarp.complex"])
+  return is_ours and type(metatable) == "table" and rawget(metatable, "__fields") or {}
 end
 
 ---@param value any
