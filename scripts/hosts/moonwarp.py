@@ -4,6 +4,7 @@ MOONWARP_LIBRARY is the path of libmoonwarp, where the dynamic linker would not 
 """
 import ctypes as c
 import gc
+import numbers
 import os
 import sys
 
@@ -209,8 +210,12 @@ def to_value(arg):
         return Value(BUFFER, buffer=arg.handle)
     if isinstance(arg, str):
         return Value(STRING, string=arg.encode())
-    if isinstance(arg, bool):
-        return Value(BOOLEAN, boolean=arg)
+    is_numpy_bool = getattr(getattr(arg, "dtype", None), "kind", None) == "b"
+    if isinstance(arg, bool) or is_numpy_bool:
+        return Value(BOOLEAN, boolean=bool(arg))
+    if isinstance(arg, numbers.Complex) and not isinstance(arg, numbers.Real):
+        raise TypeError(f"cannot pass a {type(arg).__name__} to a script; "
+                        "pass its .real and .imag, or an array")
     if hasattr(arg, "__index__"):
         return Value(INTEGER, integer=arg.__index__())
     return Value(NUMBER, number=float(arg))

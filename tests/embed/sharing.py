@@ -43,6 +43,15 @@ with moonwarp.State("cpu", restricted=True) as state:
     assert numpy.from_dlpack(state.call("same", numpy.zeros((0, 3)))).shape == (0, 3)
     for value in [None, True, -(2**63), 0.1, "naïve"]:
         assert state.call("same", value) == value
+    for scalar in [numpy.True_, numpy.False_, numpy.int8(-3), numpy.float32(0.5)]:
+        back = state.call("same", scalar)
+        assert back == scalar and type(back) is type(scalar.item())
+    for scalar in [1 + 2j, numpy.complex64(1 + 2j), numpy.complex128(1)]:
+        try:
+            state.call("same", scalar)
+            raise AssertionError("a complex number lost its imaginary part")
+        except TypeError as error:
+            assert f"cannot pass a {type(scalar).__name__} to a script" in str(error)
 
     for code in ["i2", "c8", "c16"]:
         whole = numpy.arange(64, dtype=code)
