@@ -202,7 +202,7 @@ static int check_options(lua_State *L) {
   for (int i = 0; i < MOST_KEYS && i + 2 <= lua_gettop(L); i++)
     keys[i] = luaL_checkstring(L, i + 2);
   bind_check_keys(L, 1, "option", keys);
-  bind_refuse_inherited(L, 1, "the options", keys);
+  bind_refuse_inherited(L, 1, "the table of options", keys);
   return 0;
 }
 

@@ -91,8 +91,8 @@ compiler_object bind_inspect(lua_State *L, int index);
 void bind_warn(bind_state *state, const char *message);
 void bind_warn_at_line(lua_State *L, const char *message); // the script's
 
-// Raises on any key of the table at `index` that is not in `keys` (which ends in NULL), naming the
-// nearest. `what` is the table's role, such as "kernel option".
+// Raises on any key of the table at `index` that is not in `keys` (which ends in NULL), naming one
+// that is like it, or else them all. `what` is the table's role, such as "kernel option".
 void bind_check_keys(lua_State *L, int index, const char *what, const char *const *keys);
 base_dtype bind_check_dtype(lua_State *L, int index);
 

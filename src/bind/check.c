@@ -2,6 +2,7 @@
 #include "bind/core.h"
 
 #include <string.h>
+#include <strings.h>
 
 enum { LONGEST_KEY = 48, LOWER_CASE_BIT = 'a' - 'A' };
 
@@ -17,6 +18,9 @@ void bind_warn_at_line(lua_State *L, const char *message) {
   lua_pop(L, 2);
 }
 
+// No name here that starts with a "u" takes "an".
+static const char *article(const char *noun) { return strchr("aeio", *noun) ? "an" : "a"; }
+
 const char *bind_push_found(lua_State *L, int index) {
   switch (lua_type(L, index)) {
   case LUA_TNONE: return lua_pushstring(L, "no value");
@@ -25,40 +29,68 @@ const char *bind_push_found(lua_State *L, int index) {
   case LUA_TNUMBER: return luaL_tolstring(L, lua_absindex(L, index), NULL);
   default: {
     const char *name = bind_type_name(L, index);
-    return lua_pushfstring(L, "%s %s", strchr("aeio", *name) ? "an" : "a", name);
+    return lua_pushfstring(L, "%s %s", article(name), name);
   }
   }
 }
 
-// Levenshtein's distance, ignoring case, a row at a time. Only the start of a long key counts.
+static bool same_letter(char a, char b) { return (a | LOWER_CASE_BIT) == (b | LOWER_CASE_BIT); }
+
+static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
+
+// Levenshtein's distance, ignoring case, where swapping two neighbours is one edit too. It keeps
+// three rows of the table. Only the start of a long key counts.
 static size_t distance(const char *key, const char *known) {
-  size_t length = strnlen(key, LONGEST_KEY), row[LONGEST_KEY + 1];
-  for (size_t i = 0; i <= length; i++) row[i] = i;
-  for (; *known; known++) {
-    size_t corner = row[0]++;
+  size_t length = strnlen(key, LONGEST_KEY), rows[3][LONGEST_KEY + 1] = {0}, j = 0;
+  for (size_t i = 0; i <= length; i++) rows[0][i] = i;
+  for (; known[j]; j++) {
+    size_t *row = rows[(j + 1) % 3], *above = rows[j % 3], *two_above = rows[(j + 2) % 3];
+    row[0] = j + 1;
     for (size_t i = 1; i <= length; i++) {
-      size_t best = corner + ((key[i - 1] | LOWER_CASE_BIT) != (*known | LOWER_CASE_BIT));
-      corner = row[i];
-      if (row[i] + 1 < best) best = row[i] + 1;
-      row[i] = row[i - 1] + 1 < best ? row[i - 1] + 1 : best;
+      size_t replaced = above[i - 1] + !same_letter(key[i - 1], known[j]);
+      row[i] = smaller(replaced, smaller(above[i], row[i - 1]) + 1);
+      bool swapped = i > 1 && j > 0 && same_letter(key[i - 1], known[j - 1]) &&
+                     same_letter(key[i - 2], known[j]);
+      if (swapped) row[i] = smaller(row[i], two_above[i - 2] + 1);
     }
   }
-  return row[length];
+  return rows[j % 3][length];
+}
+
+// Whether one of the words of a name, as in "shared_bytes" or "threadsPerBlock", starts so.
+static bool has_word(const char *name, const char *start) {
+  for (const char *at = name; *at; at++) {
+    bool starts_word = at == name || at[-1] == '_' || (*at >= 'A' && *at <= 'Z' && at[-1] >= 'a');
+    if (starts_word && strncasecmp(at, start, strlen(start)) == 0) return true;
+  }
+  return false;
+}
+
+// The nearest of the keys that `key` may be a slip for, or shares a word with. NULL if none.
+static const char *nearest_key(const char *key, const char *const *keys) {
+  const char *nearest = NULL;
+  size_t least = SIZE_MAX, length = strlen(key);
+  for (; *keys; keys++) {
+    size_t edits = distance(key, *keys);
+    bool is_slip = edits <= (length + 2) / 4;
+    bool is_related = has_word(key, *keys) || (length > 2 && has_word(*keys, key));
+    if (edits >= least || !(is_slip || is_related)) continue;
+    least = edits;
+    nearest = *keys;
+  }
+  return nearest;
 }
 
 int bind_unknown_key(lua_State *L, const char *what, const char *key, const char *const *keys) {
-  const char *nearest = keys[0];
-  size_t least = SIZE_MAX;
-  for (; *keys; keys++) {
-    // One that holds the other, as in "shared_bytes" or "carveout", is nearer than any other.
-    bool related = strstr(key, *keys) || (strlen(key) > 2 && strstr(*keys, key));
-    size_t edits = distance(key, *keys);
-    size_t score = edits <= 2 ? edits : edits + (related ? 0 : 100);
-    if (score >= least) continue;
-    least = score;
-    nearest = *keys;
+  const char *nearest = nearest_key(key, keys);
+  if (nearest) return bind_error(L, "unknown %s '%s' (did you mean '%s'?)", what, key, nearest);
+  if (!keys[0]) return bind_error(L, "unknown %s '%s' (there are none)", what, key);
+  lua_pushfstring(L, "%s '%s'", keys[1] ? "are" : "is only", keys[0]);
+  for (keys++; *keys; keys++) {
+    lua_pushfstring(L, "%s '%s'", keys[1] ? "," : " and", *keys);
+    lua_concat(L, 2);
   }
-  return bind_error(L, "unknown %s '%s' (did you mean '%s'?)", what, key, nearest);
+  return bind_error(L, "unknown %s '%s' (there %s)", what, key, lua_tostring(L, -1));
 }
 
 int bind_find_name(lua_State *L, int index, const char *const *names) {
@@ -79,7 +111,7 @@ void bind_check_keys(lua_State *L, int index, const char *what, const char *cons
     bind_error(L, "expected a table of %ss, got %s", what, bind_push_found(L, index));
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     if (lua_type(L, -2) != LUA_TSTRING)
-      bind_error(L, "a %s needs a name, such as '%s', not %s", what, keys[0],
+      bind_error(L, "%s %s needs a name, such as '%s', not %s", article(what), what, keys[0],
                  bind_push_found(L, -2));
     if (bind_find_name(L, -2, keys) < 0) bind_unknown_key(L, what, lua_tostring(L, -2), keys);
   }

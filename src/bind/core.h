@@ -13,7 +13,8 @@ void bind_charge(lua_State *L, bind_state *state, uint64_t bytes);
 const char *bind_type_name(lua_State *L, int index);
 // Pushes a description of a wrong value, such as "2.5" or "a table", and returns it.
 const char *bind_push_found(lua_State *L, int index);
-// Raises on `key`, which is none of `keys`, naming the nearest. `keys` ends in NULL.
+// Raises on `key`, which is none of `keys`, naming one that is like it, or else them all.
+// `keys` ends in NULL.
 int bind_unknown_key(lua_State *L, const char *what, const char *key, const char *const *keys);
 // The whole number at `index`, from `low` to `high`. `what` names it in an error.
 lua_Integer bind_check_whole(lua_State *L, int index, const char *what, lua_Integer low,

@@ -66,6 +66,27 @@ describe("a table as a list", function()
   end)
 end)
 
+it("an unknown key gets a suggestion only if one is like it", function()
+  local x = mw.zeros("f32", 2, 2)
+  local function refuses(method, options, message)
+    support.raises(function() x[method](x, options) end, message)
+  end
+  refuses("argsort", {type = 1}, "unknown option 'type' (there are 'axis', ")
+  refuses("cumsum", {descending = 1}, "unknown option 'descending' (there are 'axis', ")
+  refuses("plot", {seed = 1}, "'seed' (there are 'min', 'max', 'columns', 'rows' and 'color')")
+  for _, key in ipairs {"seed", "layout", ""} do
+    support.raises(function() x:eq(1, {[key] = 1}) end, "'" .. key .. "' (there is only 'out')")
+  end
+  for key, meant in pairs {
+    gird = "grid", GRID = "grid", blocks = "block", threadsPerBlock = "block", coop = "cooperative",
+    cooprativ = "cooperative", my_stream = "stream",
+  } do
+    support.raises(function() mw.config {[key] = 1} end, "(did you mean '" .. meant .. "'?)")
+  end
+  refuses("sum", {keepdims = true, 1}, "an option needs a name")
+  refuses("sum", setmetatable({}, {__index = {axis = 0}}), "the table of options has 'axis' only")
+end)
+
 it("a config or a size does not lose the keys that it inherits", function()
   local function child(own, parent) return setmetatable(own, {__index = parent}) end
   support.raises(function() mw.config(child({cover = 8}, child({}, {block = 2}))) end,
