@@ -18,9 +18,9 @@ format_picture_style bind_check_style(lua_State *L, int index, const char *const
 const rt_view *bind_check_picture(lua_State *L, const format_picture_style *style, bool is_exact,
                                   base_error *error);
 
-#define BIND_CLIPPING_WARNING \
-  "this u16 picture has samples over 255, which are clipped to white; give max = 65535 to scale " \
-  "them"
+#define BIND_CLIPPING_WARNING                                                                      \
+  "this u16 picture has samples over 255, which are clipped to white; "                            \
+  "give max = 65535 to scale them"
 
 int bind_load(lua_State *L);        // mw.load(path [, type])
 int bind_save(lua_State *L);        // mw.save(path, buffers)

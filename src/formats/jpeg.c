@@ -41,8 +41,8 @@ typedef struct {
   format_orientation orientation;
   format_stream *stream;
   base_error *error;
-  jmp_buf escape; // the library reports an error by a call that must not return
-  bool is_in_scan; // the latest marker began a scan, or restarted one
+  jmp_buf escape;         // the library reports an error by a call that must not return
+  bool is_in_scan;        // the latest marker began a scan, or restarted one
   size_t earlier_padding; // the bytes of it that came just before `input`
   size_t input_size;
   JOCTET input[INPUT_BYTES];

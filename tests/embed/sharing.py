@@ -45,7 +45,7 @@ with moonwarp.State("cpu", restricted=True) as state:
         assert state.call("same", value) == value
     for scalar in [numpy.True_, numpy.False_, numpy.int8(-3), numpy.float32(0.5)]:
         back = state.call("same", scalar)
-        assert back == scalar and type(back) is type(scalar.item())
+        assert repr(back) == repr(scalar.item())
     for scalar in [1 + 2j, numpy.complex64(1 + 2j), numpy.complex128(1)]:
         try:
             state.call("same", scalar)

@@ -83,7 +83,7 @@ it("an unknown key gets a suggestion only if one is like it", function()
   } do
     support.raises(function() mw.config {[key] = 1} end, "(did you mean '" .. meant .. "'?)")
   end
-  refuses("sum", {keepdims = true, 1}, "an option needs a name")
+  support.raises(function() x:eq(1, {x}) end, "an option needs a name")
   refuses("sum", setmetatable({}, {__index = {axis = 0}}), "the table of options has 'axis' only")
 end)
 
