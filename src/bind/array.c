@@ -63,7 +63,7 @@ static bool try_map(lua_State *L, bind_state *state, bind_store *store) {
     if (copy_conflict(L, &store->out, &operands[i], MAP_INPUTS + i)) return false;
     arguments[i] = (uint8_t)fusion_add_operand(&draft, &operands[i]);
   }
-  if (bind_cut_chain(L, &draft, operands, count)) return false;
+  if (bind_cut_chain(L, state, &draft, operands, count)) return false;
   if (draft.is_full) bind_error(L, "a map has too many inputs; each complex number counts as two");
   bind_store job = *store;
   job.recipe = &draft.recipe;

@@ -26,6 +26,7 @@ typedef struct {
   void *unconsumed, *consumed, *spare_blocks; // pending.c's lists
   size_t pending_count, spare_count; // the length of the first two together, and the last's
   uint64_t numbers_read, fused_launches, fused_kernels; // by expressions, so far
+  uint64_t cuts, last_cut;          // of long chains, so far; and a hash of the place of the last
   bool has_fused_checked;           // one of those has run on a device with a checker
   const rt_device *fused_unchecked; // the last without one on which any has
   const void *buffer_metatable, *config_metatable, *kernel_metatable;

@@ -45,8 +45,8 @@ void bind_defer(lua_State *L, bind_state *state, bind_buffer *buffer, const fusi
                 rt_device *device, const fusion_operand *operands, int count);
 const fusion_recipe *bind_recipe_of(const bind_buffer *buffer); // NULL if it is not pending
 rt_device *bind_pending_device(const bind_buffer *buffer);
-// Notes that its recipe has become part of another. Returns false if that has happened so often
-// that it should be computed instead.
+// Notes that its recipe has become part of another. Returns false if it should be computed
+// instead: that has happened too often, or a long chain has been cut since it was made.
 bool bind_reuse(const bind_buffer *buffer);
 // After that, if a reduction is to run its steps: counts this against the results that already have
 // them too, as the product has in `x * 2 + x:sum()`.
@@ -77,8 +77,8 @@ rt_device *bind_common_device(lua_State *L, const fusion_operand *operands, int 
                               rt_device *device);
 // Notes that the pending operands have gone into the draft. If one has been fused too often, or the
 // draft is too long, it computes one of them instead, and returns true.
-bool bind_cut_chain(lua_State *L, const fusion_draft *draft, const fusion_operand *operands,
-                    int count);
+bool bind_cut_chain(lua_State *L, bind_state *state, const fusion_draft *draft,
+                    const fusion_operand *operands, int count);
 // Pushes the bytes by which moonwarp.array.recipe knows a recipe.
 void bind_push_steps(lua_State *L, const fusion_recipe *recipe);
 

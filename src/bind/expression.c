@@ -62,7 +62,7 @@ static int operate(lua_State *L, bind_state *state, fusion_op op, base_dtype typ
     if (may_divide_by_zero && base_dtypes[type].is_integer && result->view.bytes) {
       may_divide_by_zero = false;
       check_divisor(L, state, op, &operands[1]);
-    } else if (!bind_cut_chain(L, &draft, operands, count)) {
+    } else if (!bind_cut_chain(L, state, &draft, operands, count)) {
       bind_defer(L, state, result, &draft.recipe, device, operands, count);
       if (!can_wait(state, operands, count, device)) bind_compute_or_abandon(L, result);
       return 1;

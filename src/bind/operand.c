@@ -61,15 +61,34 @@ rt_device *bind_common_device(lua_State *L, const fusion_operand *operands, int 
   return device;
 }
 
-bool bind_cut_chain(lua_State *L, const fusion_draft *draft, const fusion_operand *operands,
-                    int count) {
+// A loop that extends its variables' chains would compile a kernel for each way that they happen to
+// be cut. So once one is too long, the next cut is at the same operator of the same line, and every
+// other chain is cut when it is next used (bind_reuse). The loop then repeats a few kernels.
+static bool is_time_to_cut(lua_State *L, bind_state *state, const fusion_draft *draft) {
+  enum { FEWEST_STEPS = 33 };
+  const fusion_recipe *recipe = &draft->recipe;
+  bool is_long = fusion_is_long(draft);
+  if (!is_long && recipe->step_count < FEWEST_STEPS) return false;
+  lua_Debug frame;
+  uint64_t place = 0;
+  if (bind_find_script_line(L, 1, &frame))
+    place = (uintptr_t)frame.source + ((uint64_t)frame.currentline << 40) +
+            ((uint64_t)recipe->steps[recipe->step_count - 1].op << 32);
+  if (!is_long && (!place || place != state->last_cut)) return false;
+  state->cuts++;
+  state->last_cut = place;
+  return true;
+}
+
+bool bind_cut_chain(lua_State *L, bind_state *state, const fusion_draft *draft,
+                    const fusion_operand *operands, int count) {
   const fusion_operand *longest = NULL, *cut = NULL;
   for (const fusion_operand *each = operands; each < operands + count && !cut; each++) {
     if (!each->recipe) continue;
     if (!bind_reuse(buffer_of(each))) cut = each;
     if (!longest || each->recipe->step_count > longest->recipe->step_count) longest = each;
   }
-  if (!cut && fusion_is_long(draft)) cut = longest;
+  if (!cut && longest && is_time_to_cut(L, state, draft)) cut = longest;
   if (cut) bind_compute(L, buffer_of(cut));
   return cut != NULL;
 }

@@ -90,6 +90,7 @@ void bind_defer(lua_State *L, bind_state *state, bind_buffer *buffer, const fusi
   inherit(result, operands, count);
   result->is_consumed = result->is_burden = false;
   result->last_used = 0;
+  result->earlier_cuts = state->cuts;
   result->recipe = *recipe;
   fusion_recipe *own = &result->recipe;
   own->inputs = memcpy(result->readings + buffers, recipe->inputs, inputs * sizeof(fusion_input));
@@ -142,6 +143,7 @@ bool bind_is_vast(const pending *result) {
 bool bind_reuse(const bind_buffer *buffer) {
   pending *result = buffer->pending;
   bind_state *state = result->state;
+  if (result->earlier_cuts != state->cuts && !bind_is_vast(result)) return false;
   if (result->is_consumed && result->last_used == state->fused_launches) return true;
   if (result->uses == MOST_RECOMPUTED && !bind_is_vast(result)) return false;
   result->uses += result->uses < MOST_RECOMPUTED;

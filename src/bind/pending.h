@@ -30,10 +30,11 @@ struct bind_pending {
   size_t size;
   int references, reading_count;
   bool is_consumed;
-  bool is_burden;     // see bind_settle_burdens
-  int uses;           // of its oldest steps by kernels, counting as one those of a single launch
-  uint64_t family;    // the same for results that grew from one
-  uint64_t last_used; // the state's `fused_launches` then
+  bool is_burden;        // see bind_settle_burdens
+  int uses;              // of its oldest steps by kernels, counting as one those of a single launch
+  uint64_t earlier_cuts; // the state's `cuts` when it was made
+  uint64_t family;       // the same for results that grew from one
+  uint64_t last_used;    // the state's `fused_launches` then
   fusion_recipe recipe;
   reading readings[];
 };

@@ -153,6 +153,24 @@ support.each_device({"lua"}, function()
       assert.are.equal("i64 {125250,125251}", text(x))
     end)
 
+    it("repeats its kernels in a loop that extends several chains", function()
+      local x, y, z = mw.ones("f64", 2), mw.ones("f64", 2), mw.ones("f64", 2)
+      local a, b, c = 1.0, 1.0, 1.0
+      local function step(p, q, r)
+        local new_p = p + 10 * (q - p) * 0.01
+        local new_q = q + (p * (28 - r) - q) * 0.01
+        return new_p, new_q, r + (p * q - 2.5 * r) * 0.01
+      end
+      local _, compiled = launches(function()
+        for _ = 1, 300 do
+          x, y, z = step(x, y, z)
+          a, b, c = step(a, b, c)
+        end
+      end)
+      assert.is_true(compiled <= 12, compiled .. " kernels")
+      assert.are.same({a, b, c}, {x[0], y[0], z[0]})
+    end)
+
     it("lets go of large inputs that nothing else keeps", function()
       mw.use("cpu")
       local function add_up(make)
