@@ -175,8 +175,7 @@ support.each_device({"lua"}, function()
       mw.use("cpu")
       local function add_up(make)
         return (launches(function()
-          local sum <close> = mw.zeros("u8", 1)
-          local total = sum
+          local total = 0
           for i = 1, 12 do total = total + make(i) end
           total:free()
         end))
@@ -192,9 +191,6 @@ support.each_device({"lua"}, function()
     end)
 
     it("is kept once a third kernel needs it, unless it is vast", function()
-      local function use_often(z)
-        return (launches(function() for _ = 1, 4 do z:sum() end end):gsub("sum ?", ""))
-      end
       local x = counting("i32", 3)
       assert.are.equal("sum sum expression sum sum", (launches(function()
         local square = x * x
@@ -202,7 +198,10 @@ support.each_device({"lua"}, function()
       end)))
       mw.use("cpu")
       x = counting("i32", 2048)
-      assert.are.equal("", use_often(x:reshape(-1, 1) * x))
+      assert.are.equal("", (launches(function()
+        local outer <close> = x:reshape(-1, 1) * x
+        for _ = 1, 4 do outer:sum() end
+      end):gsub("sum ?", "")))
     end)
 
     for name, step in pairs {
@@ -216,9 +215,8 @@ support.each_device({"lua"}, function()
     } do
       it("does not grow for ever in a loop that reduces it " .. name, function()
         local x = counting("i64", 3)
-        local function run() for _ = 1, 8 do x = step(x) end end
-        run()
-        assert.are.equal(0, select(2, launches(run)))
+        local _, compiled = launches(function() for _ = 1, 15 do x = step(x) end end)
+        assert.is_true(compiled <= 8, compiled .. " kernels")
       end)
     end
 
@@ -228,9 +226,11 @@ support.each_device({"lua"}, function()
       it("is not computed when a small input is " .. name .. ", if it is vast", function()
         mw.use("cpu")
         local x = counting("i32", 40)
-        local vast <close> = x:slice(37, 2, -4):expand(1 << 22, 2) + 1
-        assert.are.equal("", (launches(function() change(x) end)))
-        assert.are.equal((38 + 34) << 22, vast:sum())
+        assert.are.equal("sum sum", (launches(function()
+          local vast <close> = x:slice(37, 2, -4):expand(1 << 22, 2) + 1
+          change(x)
+          assert.are.equal((38 + 34) << 22, vast:sum())
+        end)))
       end)
     end
 
