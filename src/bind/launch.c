@@ -425,16 +425,22 @@ static void note_for_plan(lua_State *L, const bind_call *call) {
   lua_settop(L, call->top);
 }
 
-// An interpreted kernel is Lua code, during which anything may be collected.
+// An interpreted kernel is Lua code, during which anything may be collected. An expression's inputs
+// are not on the stack, and a finalizer that computes it lets go of them.
 static bool launch_in_lua(lua_State *L, rt_context *context, rt_function *function,
                           const rt_config *config, rt_launch *launch, const rt_arg *const *live,
                           base_error *error) {
   rt_config held = *config;
   bind_config_visit(&held, rt_retain);
   rt_retain(function);
+  rt_memory *memories[ABI_MAX_ARGS];
+  int count = 0;
+  for (const rt_arg *arg = launch->args; arg < launch->args + launch->arg_count; arg++)
+    if (arg->kind == RT_ARG_BUFFER) rt_retain(memories[count++] = arg->view->memory);
   lua_State *outer = bind_interpreter_enter(context, L);
   bool done = rt_function_launch(function, &held, launch, live, error);
   bind_interpreter_enter(context, outer);
+  while (count) rt_release(memories[--count]);
   rt_release(function);
   bind_config_visit(&held, rt_release);
   return done;

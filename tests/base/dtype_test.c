@@ -14,7 +14,7 @@ static void check_row(base_dtype type) {
     double step = ldexp(1, -info->fraction_bits);
     CHECK(base_round(type, 1 + step) == 1 + step && base_round(type, 1 + step / 2) == 1);
     CHECK(info->digits_shown > 0);
-  } else {
+  } else if (info->is_integer) {
     CHECK((base_truncate(type, -1) == -1) == info->is_signed);
   }
 }

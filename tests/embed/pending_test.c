@@ -202,6 +202,7 @@ static void limits(const char *device) {
   mw_buffer_free(evaluate(state, "large"));
   OK(state, mw_sync(state));
   FAILS(state, run(state, "print(z[0])"), MW_ERROR, "has been freed");
+  mw_buffer_drop(x);
   mw_close(state);
 }
 
