@@ -15,7 +15,8 @@ SANITIZE_FLAGS := -fsanitize=$(SANITIZE:address=address,undefined) -fno-sanitize
 export ASAN_OPTIONS := intercept_tls_get_addr=0:$(ASAN_OPTIONS)
 endif
 BUILD ?= build
-CFLAGS ?= -O2 -g
+# Unless functions start cache lines, a launch's time moves by a fifth with changes elsewhere.
+CFLAGS ?= -O2 -g -falign-functions=64
 
 CUDA_HOME ?= /usr/local/cuda
 HAVE_CUDA_HEADERS := $(wildcard $(CUDA_HOME)/include/cuda.h)
