@@ -27,7 +27,7 @@ typedef struct {
   size_t pending_count, spare_count; // the length of the first two together, and the last's
   uint64_t numbers_read, fused_launches, fused_kernels; // by expressions, so far
   uint64_t cuts, last_cut;          // of long chains, so far; and a hash of the place of the last
-  bool has_fused_checked;           // one of those has run on a device with a checker
+  bool has_fused_checked;           // an expression has run on a device with a checker
   const rt_device *fused_unchecked; // the last without one on which any has
   const void *buffer_metatable, *config_metatable, *kernel_metatable;
   int buffer_metatable_ref; // in the registry, where an integer is the quickest key
@@ -139,8 +139,8 @@ bool bind_settle_memory(lua_State *L, rt_memory *memory);
 // Those that are part of no other, so that a wait for the device covers them.
 void bind_settle_results(lua_State *L, bind_state *state);
 void bind_settle_all(lua_State *L, bind_state *state);
-// Those that alone keep alive twice the memory that they would take, as in `sum = sum +
-// load(next)`. It is for after a full collection.
+// Those that alone keep alive twice the memory that they would take, as a running sum of files
+// does. It is for after a full collection.
 void bind_settle_burdens(lua_State *L, bind_state *state);
 // Has the pending results keep the values that their params have now.
 void bind_freeze_params(bind_state *state);

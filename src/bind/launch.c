@@ -262,8 +262,7 @@ compiler_facts bind_call_facts(const bind_call *call, int language, const rt_lau
     if (arg->kind == RT_ARG_BUFFER) {
       if (is_small(arg->view)) facts.small |= bit;
       rt_extent extent = rt_view_extent(arg->view);
-      rt_address below_first = arg->view->offset - extent.low;
-      lows[buffers] = rt_view_address(arg->view) - below_first;
+      lows[buffers] = rt_view_lowest(arg->view);
       if (call->form->vectors & bit) low_bits |= lows[buffers];
       highs[buffers] = lows[buffers] + (extent.high - extent.low);
       buffers++;

@@ -80,6 +80,7 @@ void bind_defer(lua_State *L, bind_state *state, bind_buffer *buffer, const fusi
     bind_raise(L, &error);
     return;
   }
+  // Field by field, since a compiler would first clear the whole record, which is slow.
   result->owner = buffer;
   result->state = state;
   result->device = device;
@@ -149,8 +150,7 @@ bool bind_reuse(const bind_buffer *buffer) {
   result->uses += result->uses < MOST_RECOMPUTED;
   result->last_used = state->fused_launches;
   result->is_consumed = true;
-  leave(&result->entry);
-  enter(&state->consumed, &result->entry, result);
+  move_to(&state->consumed, &result->entry);
   return true;
 }
 
@@ -200,6 +200,7 @@ static int run_computation(lua_State *L) {
 }
 
 static void compute(lua_State *L, pending *result, bool may_stay) {
+  // Every field is given, for the same reason as in bind_defer.
   computation job = {result,
                      {.purpose = result->recipe.step_count == 1 ? BIND_COPY : BIND_EXPRESSION,
                       .out = result->owner->view,
@@ -211,9 +212,7 @@ static void compute(lua_State *L, pending *result, bool may_stay) {
                       .progress = {0, 0, false, result->origin}}};
   luaL_checkstack(L, 2, NULL);
   result->references++;
-  lua_pushcfunction(L, run_computation);
-  lua_pushlightuserdata(L, &job);
-  int status = lua_pcall(L, 1, 0, 0);
+  int status = call_protected(L, run_computation, &job);
   if (status != LUA_OK &&
       !result->owner) { // a finalizer got there first, and may have freed an input
     lua_pop(L, 1);

@@ -34,7 +34,7 @@ struct bind_pending {
   int uses;              // of its oldest steps by kernels, counting as one those of a single launch
   uint64_t earlier_cuts; // the state's `cuts` when it was made
   uint64_t family;       // the same for results that grew from one
-  uint64_t last_used;    // the state's `fused_launches` then
+  uint64_t last_used;    // the state's `fused_launches` at its last use
   fusion_recipe recipe;
   reading readings[];
 };
@@ -50,6 +50,18 @@ static inline void leave(entry *removed) {
   memcpy(removed->link, &removed->next, sizeof(void *));
   if (removed->next) removed->next->link = removed->link;
   removed->link = NULL;
+}
+
+static inline void move_to(void **list, entry *moved) {
+  leave(moved);
+  enter(list, moved, moved->of);
+}
+
+// The stack must have room for two values.
+static inline int call_protected(lua_State *L, lua_CFunction function, void *argument) {
+  lua_pushcfunction(L, function);
+  lua_pushlightuserdata(L, argument);
+  return lua_pcall(L, 1, 0, 0);
 }
 
 // Whether it is large, and far larger than what it reads, as an outer product is. To keep such a

@@ -93,12 +93,11 @@ static void copy_input(lua_State *L, const search *wanted) {
     rt_view *view = &((reading *)at)->view;
     next = at->next;
     if (!may_never_be_read(at->of) || !view->bytes) continue;
-    leave(at);
+    move_to(rt_memory_readers(copy.memory), at);
     rt_release(view->memory);
     view->memory = copy.memory;
     view->offset -= extent.low;
     rt_retain(view->memory);
-    enter(rt_memory_readers(view->memory), at, at->of);
   }
   rt_release(copy.memory);
   if (!is_copied) bind_raise(L, &error);
@@ -106,8 +105,7 @@ static void copy_input(lua_State *L, const search *wanted) {
 
 // A result that fails here is left for whatever reads it, so that each later wait does not fail.
 static void settle_listed(lua_State *L, pending *result) {
-  leave(&result->entry);
-  enter(&result->state->consumed, &result->entry, result);
+  move_to(&result->state->consumed, &result->entry);
   bind_settle_one(L, result->owner);
 }
 
@@ -120,13 +118,6 @@ static void settle_found(lua_State *L, const search *wanted) {
 static int run_search(lua_State *L) {
   settle_found(L, lua_touserdata(L, 1));
   return 0;
-}
-
-// The stack must have room for two values.
-static int call_protected(lua_State *L, lua_CFunction function, void *argument) {
-  lua_pushcfunction(L, function);
-  lua_pushlightuserdata(L, argument);
-  return lua_pcall(L, 1, 0, 0);
 }
 
 // The list is in the memory, whose every other reference a finalizer may release meanwhile.
@@ -188,9 +179,7 @@ static int run_burdens(lua_State *L) {
       bool is_being_computed = result->references > 1;
       result->is_burden =
           !is_being_computed && bytes_kept_alive(result) >= 2 * (double)result->owner->view.bytes;
-      if (!result->is_burden) continue;
-      leave(at);
-      enter(&state->unconsumed, at, result);
+      if (result->is_burden) move_to(&state->unconsumed, at);
     }
   }
   for (const entry *first; (first = state->unconsumed) && first->of->is_burden;)

@@ -54,8 +54,7 @@ typedef struct {
 } fusion_operand;
 
 void fusion_start(fusion_draft *draft);
-// Whether it is too much for one kernel, which would be slow to compile and short of registers; or
-// would keep too much memory alive until it ran.
+// Whether it is too much for one kernel, which would be slow to compile and short of registers.
 bool fusion_is_long(const fusion_draft *draft);
 
 // Adds the steps for an operand's value, and returns the last. A number is left as it is.

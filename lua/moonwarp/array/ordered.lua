@@ -44,9 +44,7 @@ end
 ---@return any[]
 local function check_pair(out)
   if out == nil then return {} end
-  local keys = 0
-  for _ in pairs(host.kind(out) == "table" and out or {}) do keys = keys + 1 end
-  if keys ~= 2 or #out ~= 2 then
+  if not host.is_list(out) or #out ~= 2 then
     host.fail("the option 'out' of 'topk' must be a list {values, indices} of two buffers, got %s",
       host.describe(out))
   end
