@@ -2,7 +2,7 @@
 #ifndef BASE_ABI_H
 #define BASE_ABI_H
 
-#include "base/dtype.h"
+#include "base/compound.h"
 #include "base/text.h"
 
 // A launch's arguments are the script's, then the hidden ones (captured buffers and params).

@@ -11,7 +11,8 @@
    (encoding) == BASE_FINITE_FLOAT)
 #define IS_SIGNED(encoding) ((encoding) != BASE_UNSIGNED && (encoding) != BASE_BOOLEAN)
 
-const base_dtype_info base_dtypes[BASE_DTYPE_COUNT] = {
+const base_dtype_info base_dtypes[BASE_COMPOUND + 1] = {
+    [BASE_COMPOUND] = {.name = "compound", .encoding = BASE_FIELDS},
 #define DTYPE(id, name, c_name, size, encoding, fraction_bits, digits)                             \
   [id] = {name,                                                                                    \
           c_name,                                                                                  \

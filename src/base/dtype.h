@@ -15,7 +15,8 @@ typedef struct {
 typedef enum {
 #define DTYPE(id, ...) id,
 #include "base/dtypes.def"
-  BASE_DTYPE_COUNT
+  BASE_DTYPE_COUNT,
+  BASE_COMPOUND = BASE_DTYPE_COUNT // has fields, which a base_compound describes
 } base_dtype;
 
 // What an element's bits mean. With the size, it tells a type from every other.
@@ -27,6 +28,7 @@ typedef enum {
   BASE_FINITE_FLOAT, // it has no infinities, and one NaN of each sign
   BASE_BOOLEAN,      // a byte: 0 is false, and any other is true
   BASE_COMPLEX,      // two IEEE floats, the real part first
+  BASE_FIELDS,       // of BASE_COMPOUND, whose row has no size: ask base_type_size
 } base_encoding;
 
 // Code asks this table about a type, and never its name or its place in the list.
@@ -39,7 +41,7 @@ typedef struct {
   base_encoding encoding;
 } base_dtype_info;
 
-extern const base_dtype_info base_dtypes[BASE_DTYPE_COUNT];
+extern const base_dtype_info base_dtypes[BASE_COMPOUND + 1];
 
 // "i8 u8 i16 ...", for messages.
 extern const char *const base_dtype_names;

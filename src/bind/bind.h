@@ -97,7 +97,9 @@ void bind_warn_at_line(lua_State *L, const char *message); // the script's
 // Raises on any key of the table at `index` that is not in `keys` (which ends in NULL), naming one
 // that is like it, or else them all. `what` is the table's role, such as "kernel option".
 void bind_check_keys(lua_State *L, int index, const char *what, const char *const *keys);
+// The first takes the name of a type with no fields, and the second any type.
 base_dtype bind_check_dtype(lua_State *L, int index);
+base_type bind_check_type(lua_State *L, int index);
 
 // The current device, chosen at the first call.
 rt_device *bind_current_device(lua_State *L, bind_state *state);
@@ -118,7 +120,7 @@ const rt_view *bind_check_readable(lua_State *L, int index);
 // Raises the error for an index that is out of bounds.
 int bind_index_error(lua_State *L, const rt_view *view, lua_Integer at);
 // Pushes a new buffer, with the flags of rt_view_allocate.
-const rt_view *bind_new_buffer(lua_State *L, bind_state *state, rt_device *device, base_dtype dtype,
+const rt_view *bind_new_buffer(lua_State *L, bind_state *state, rt_device *device, base_type type,
                                int rank, const int64_t *shape, unsigned flags);
 // Pushes a buffer with no memory, for rt_view_describe and then rt_view_borrow to fill in. It owns
 // one reference to whatever `memory` it is given.

@@ -123,7 +123,7 @@ void bind_replace_with_copy(lua_State *L, int index, rt_device *device) {
   index = lua_absindex(L, index);
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   rt_view like = *(const rt_view *)bind_check(L, index, &bind_buffer_type);
-  bind_new_buffer(L, bind_find_state(L), device, like.dtype, like.rank, like.shape, 0);
+  bind_new_buffer(L, bind_find_state(L), device, rt_view_type(&like), like.rank, like.shape, 0);
   lua_pushvalue(L, index);
   copy_buffer(L, lua_gettop(L) - 1, lua_gettop(L), 0);
   lua_pop(L, 1);
@@ -146,7 +146,7 @@ static void copy_table(lua_State *L) {
   view = bind_check_target(L, 1);
   bool is_staged = view->layout != ABI_DENSE && !rt_view_host(view);
   if (is_staged)
-    view = bind_new_buffer(L, bind_find_state(L), rt_device_of(view->memory), view->dtype,
+    view = bind_new_buffer(L, bind_find_state(L), rt_device_of(view->memory), rt_view_type(view),
                            view->rank, view->shape, 0);
   base_error error;
   if (!rt_view_write(view, 0, bytes, view->bytes, &error)) bind_raise(L, &error);

@@ -4,11 +4,11 @@
 
 #include <string.h>
 
-const rt_view *bind_new_buffer(lua_State *L, bind_state *state, rt_device *device, base_dtype dtype,
+const rt_view *bind_new_buffer(lua_State *L, bind_state *state, rt_device *device, base_type type,
                                int rank, const int64_t *shape, unsigned flags) {
   rt_view described;
   base_error error;
-  if (!rt_view_describe(&described, dtype, rank, shape, &error)) bind_raise(L, &error);
+  if (!rt_view_describe(&described, type, rank, shape, &error)) bind_raise(L, &error);
   bind_charge(L, state, described.bytes + 256);
   if (state->restricted) flags |= RT_ZEROED; // or it could hold what the host has freed
   rt_view *view = bind_blank_buffer(L);
@@ -20,10 +20,10 @@ const rt_view *bind_new_buffer(lua_State *L, bind_state *state, rt_device *devic
 
 static int make_shaped(lua_State *L, unsigned flags) {
   bind_state *state = bind_get_state(L);
-  base_dtype dtype = bind_check_dtype(L, 1);
+  base_type type = bind_check_type(L, 1);
   int64_t shape[BASE_MAX_RANK];
   int rank = bind_check_shape(L, 2, shape);
-  bind_new_buffer(L, state, bind_current_device(L, state), dtype, rank, shape, flags);
+  bind_new_buffer(L, state, bind_current_device(L, state), type, rank, shape, flags);
   return 1;
 }
 
@@ -154,7 +154,7 @@ static int make_from_table(lua_State *L) {
   }
   lua_settop(L, 2);
   const rt_view *view =
-      bind_new_buffer(L, state, bind_current_device(L, state), dtype, rank, shape, 0);
+      bind_new_buffer(L, state, bind_current_device(L, state), base_type_of(dtype), rank, shape, 0);
   return initialise(L, 3, bind_push_table_bytes(L, view));
 }
 
@@ -170,7 +170,7 @@ static int make_from_bytes(lua_State *L) {
     bind_error(L, "the string has %I bytes, which is not a multiple of %d, the size of %s",
                (lua_Integer)size, (int)each, base_dtypes[dtype].name);
   int64_t length = (int64_t)(size / each);
-  bind_new_buffer(L, state, bind_current_device(L, state), dtype, 1, &length, 0);
+  bind_new_buffer(L, state, bind_current_device(L, state), base_type_of(dtype), 1, &length, 0);
   return initialise(L, 3, bytes);
 }
 

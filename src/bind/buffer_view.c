@@ -138,10 +138,10 @@ static int transpose_buffer(lua_State *L) {
   return bind_push_part(L, &view);
 }
 
-static rt_view describe(lua_State *L, base_dtype dtype, int rank, const int64_t *shape) {
+static rt_view describe(lua_State *L, base_type type, int rank, const int64_t *shape) {
   rt_view described;
   base_error error;
-  if (!rt_view_describe(&described, dtype, rank, shape, &error)) bind_raise(L, &error);
+  if (!rt_view_describe(&described, type, rank, shape, &error)) bind_raise(L, &error);
   return described;
 }
 
@@ -157,7 +157,7 @@ static int expand_buffer(lua_State *L) {
   rt_view view = *bind_check_self(L);
   int64_t shape[BASE_MAX_RANK];
   int rank = bind_check_shape(L, 2, shape);
-  rt_view wanted = describe(L, view.dtype, rank, shape);
+  rt_view wanted = describe(L, rt_view_type(&view), rank, shape);
   if (!rt_view_expand(&view, rank, shape))
     refuse_change(L, "expand", &view, &wanted,
                   "counting from the last, each of its axes must stay or have length 1");
@@ -175,7 +175,7 @@ static void close_shape(lua_State *L, const rt_view *view, int rank, int64_t *sh
     *open = 1;
   }
   if (!open) return;
-  rt_view others = describe(L, view->dtype, rank, shape);
+  rt_view others = describe(L, rt_view_type(view), rank, shape);
   if (others.bytes && view->bytes % others.bytes == 0) {
     *open = (int64_t)(view->bytes / others.bytes);
     return;
@@ -193,7 +193,7 @@ static int reshape_buffer(lua_State *L) {
   int64_t shape[BASE_MAX_RANK];
   int rank = read_shape(L, 2, true, shape);
   close_shape(L, &view, rank, shape);
-  rt_view wanted = describe(L, view.dtype, rank, shape);
+  rt_view wanted = describe(L, rt_view_type(&view), rank, shape);
   if (wanted.bytes != view.bytes)
     refuse_change(L, "reshape", &view, &wanted,
                   lua_pushfstring(L, "it has %I elements, not %I",
@@ -207,7 +207,7 @@ static int reshape_buffer(lua_State *L) {
 static int reinterpret_buffer(lua_State *L) {
   rt_view view = *bind_check_self(L);
   base_error error;
-  if (!rt_view_reinterpret(&view, bind_check_dtype(L, 2), &error)) bind_raise(L, &error);
+  if (!rt_view_reinterpret(&view, bind_check_type(L, 2), &error)) bind_raise(L, &error);
   return bind_push_part(L, &view);
 }
 

@@ -155,3 +155,9 @@ base_dtype bind_check_dtype(lua_State *L, int index) {
     bind_error(L, "unknown element type '%s' (there are %s)", name, base_dtype_names);
   return dtype;
 }
+
+base_type bind_check_type(lua_State *L, int index) {
+  const base_compound *compound =
+      base_compound_find(bind_check_text(L, index, "the element type (such as \"f32\")"));
+  return compound ? (base_type){BASE_COMPOUND, compound} : base_type_of(bind_check_dtype(L, index));
+}

@@ -110,8 +110,8 @@ static inline const char *bind_buffer_problem(const rt_view *view) {
 }
 // What a buffer is to a kernel.
 static inline compiler_arg bind_buffer_arg(const rt_view *view) {
-  return (compiler_arg){COMPILER_BUFFER, (uint8_t)view->dtype, (uint8_t)view->rank,
-                        (uint8_t)view->layout};
+  return (compiler_arg){COMPILER_BUFFER, (uint16_t)view->dtype, (uint16_t)view->rank,
+                        (uint16_t)view->layout, view->compound};
 }
 // Pushes a buffer for `view`, whose memory the caller keeps alive meanwhile.
 void bind_push_view(lua_State *L, const rt_view *view);

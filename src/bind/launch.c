@@ -248,7 +248,7 @@ static bool is_small(const rt_view *view) {
     if (!is_dense && stride > most) most = stride;
   }
   return lengths < COMPILER_SMALL &&
-         most < (uint64_t)base_dtypes[base_dtype_part(view->dtype)].size * COMPILER_SMALL;
+         most < (uint64_t)base_dtypes[base_type_unit(rt_view_type(view))].size * COMPILER_SMALL;
 }
 
 // Alignment is claimed for all that need it or for none, so slices make one more variant at most.

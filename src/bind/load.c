@@ -17,7 +17,8 @@ static void warn_of_header(lua_State *L, const format_reader *reader, const char
 static bool push_array(lua_State *L, bind_state *state, rt_device *device, format_reader *reader,
                        const format_array *array, base_error *error) {
   const rt_view *like = &array->view;
-  const rt_view *view = bind_new_buffer(L, state, device, like->dtype, like->rank, like->shape, 0);
+  const rt_view *view =
+      bind_new_buffer(L, state, device, rt_view_type(like), like->rank, like->shape, 0);
   return format_reader_read(reader, array, view, error);
 }
 
@@ -28,7 +29,7 @@ static void check_room(lua_State *L, bind_state *state, rt_device *device,
   int64_t bytes = 0;
   for (uint32_t i = 0; i < reader->arrays.count; i++)
     bytes += (int64_t)reader->arrays.items[i].view.bytes;
-  rt_memory_free(bind_new_buffer(L, state, device, BASE_U8, 1, &bytes, 0)->memory);
+  rt_memory_free(bind_new_buffer(L, state, device, base_type_of(BASE_U8), 1, &bytes, 0)->memory);
   lua_pop(L, 1);
 }
 

@@ -76,7 +76,8 @@ static int new_shareable(lua_State *L) {
   bind_state *state = bind_get_state(L);
   base_dtype dtype = bind_check_dtype(L, 1);
   int64_t count = luaL_checkinteger(L, 2);
-  bind_new_buffer(L, state, bind_current_device(L, state), dtype, 1, &count, RT_SHAREABLE);
+  bind_new_buffer(L, state, bind_current_device(L, state), base_type_of(dtype), 1, &count,
+                  RT_SHAREABLE);
   return 1;
 }
 

@@ -81,7 +81,8 @@ static void copy_input(lua_State *L, const search *wanted) {
   if (!extent.high || rt_memory_problem(wanted->memory)) return;
   rt_view copy;
   base_error error;
-  if (!rt_view_describe(&copy, BASE_U8, 1, &(int64_t){extent.high - extent.low}, &error) ||
+  if (!rt_view_describe(&copy, base_type_of(BASE_U8), 1, &(int64_t){extent.high - extent.low},
+                        &error) ||
       !rt_view_allocate(&copy, rt_device_of(wanted->memory), 0, &error))
     return; // they are computed instead, which reports whatever is wrong
   bind_find_state(L)->uncharged += copy.bytes;

@@ -121,21 +121,21 @@ static int resolve(lua_State *L) {
 
 // array(type, d0, ...) -> a buffer on the `lua` device, whichever device is current
 static int new_array(lua_State *L) {
-  base_dtype dtype = bind_check_dtype(L, 1);
+  base_type type = bind_check_type(L, 1);
   int64_t shape[BASE_MAX_RANK];
   int rank = bind_check_shape(L, 2, shape);
-  bind_new_buffer(L, bind_get_state(L), lua_device(L), dtype, rank, shape, RT_ZEROED);
+  bind_new_buffer(L, bind_get_state(L), lua_device(L), type, rank, shape, RT_ZEROED);
   return 1;
 }
 
 // reinterpret(buffer, type) -> as many elements of `type` as fit in the buffer's bytes
 static int reinterpret(lua_State *L) {
   const rt_view *bytes = bind_check_buffer(L, 1);
-  base_dtype dtype = bind_check_dtype(L, 2);
-  int64_t count = (int64_t)(bytes->bytes / base_dtypes[dtype].size);
+  base_type type = bind_check_type(L, 2);
+  int64_t count = (int64_t)(bytes->bytes / base_type_size(type));
   rt_view view;
   base_error error;
-  if (!rt_view_describe(&view, dtype, 1, &count, &error)) return bind_raise(L, &error);
+  if (!rt_view_describe(&view, type, 1, &count, &error)) return bind_raise(L, &error);
   view.memory = bytes->memory;
   view.offset = bytes->offset;
   bind_push_view(L, &view);

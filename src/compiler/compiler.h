@@ -16,6 +16,7 @@ typedef struct compiler_object {
     COMPILER_HIDDEN,    // a buffer or a param, passed as a hidden argument of type `arg`
     COMPILER_FROZEN,    // immutable: its fields and methods are evaluated while compiling
     COMPILER_FOREIGN,   // `foreign`; user value 1 is the Lua function for other devices, or nil
+    COMPILER_STRUCT,    // the type `arg.compound`, which is also immutable
   } kind;
   const compiler_intrinsic *intrinsic;
   compiler_arg arg;
@@ -26,6 +27,12 @@ typedef struct compiler_object {
 // registry's function of this name returns.
 #define COMPILER_COMPLEX_KEYS "_re", "_im"
 #define COMPILER_COMPLEX_CLASS "moonwarp.complex"
+
+// The registry's function of this name takes a compound's `class_name`, and returns the metatable
+// of such values. The one after it takes a struct's base_compound as a light userdata, and returns
+// the userdata that scripts know it by.
+#define COMPILER_CLASS_NAMED "moonwarp.class_named"
+#define COMPILER_STRUCT_AT "moonwarp.struct_at"
 
 // Compiles the Lua function at `index`. On success it pushes one value, the captures that the code
 // depends on, and the caller owns `*program`. On failure it pushes nothing. It never raises, given

@@ -13,8 +13,9 @@ typedef enum {
 
 // An argument's type. All but `kind` are 0 unless it is a buffer, so types compare by memcmp.
 typedef struct {
-  uint8_t kind, dtype, rank;
-  uint8_t layout; // an abi_layout
+  uint16_t kind, dtype, rank;
+  uint16_t layout; // an abi_layout
+  const base_compound *compound;
 } compiler_arg;
 
 // A CUDA C++ device function that Lua kernels may call.

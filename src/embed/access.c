@@ -148,8 +148,8 @@ static rt_view next_box(rt_view view, uint64_t offset, uint64_t most) {
 // The job is all of a box with gaps, on a device whose memory only a kernel can walk.
 static void copy_through_stage(lua_State *L, mw_state *state, const rt_view *box, access_job job) {
   enum { STAGE = 1, BOX };
-  const rt_view *stage = bind_new_buffer(L, state->bind, rt_device_of(box->memory), box->dtype,
-                                         box->rank, box->shape, 0);
+  const rt_view *stage = bind_new_buffer(L, state->bind, rt_device_of(box->memory),
+                                         rt_view_type(box), box->rank, box->shape, 0);
   bind_push_view(L, box);
   if (job.writes) copy_directly(L, state, stage, job);
   lua_pushcfunction(L, bind_buffer_copy);

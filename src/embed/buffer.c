@@ -101,7 +101,7 @@ static void make_view(lua_State *L, mw_state *state, void *data) {
     embed_refuse(L, state, "an mw_array has from 1 to %d axes, not %d", MW_MAX_RANK, array->rank);
   if (array->flags & ~(unsigned)MW_READ_ONLY)
     embed_refuse(L, state, "the array has unknown flags (0x%x)", array->flags);
-  if (!rt_view_describe(view, dtype, array->rank, array->shape, &error))
+  if (!rt_view_describe(view, base_type_of(dtype), array->rank, array->shape, &error))
     embed_raise(L, state, &error);
   rt_view outside = *view;
   if (job->has_strides) take_strides(L, state, job, &outside);

@@ -29,6 +29,7 @@ static uint8_t type_code(const base_dtype_info *info) {
   case BASE_COMPLEX: return kDLComplex;
   case BASE_BOOLEAN: return CODE_BOOL;
   case BASE_FINITE_FLOAT: return CODE_E4M3;
+  case BASE_FIELDS: break;
   }
   return kDLOpaqueHandle;
 }

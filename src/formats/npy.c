@@ -35,6 +35,7 @@ static char kind_of(base_dtype dtype) {
   case BASE_BOOLEAN: return 'b';
   case BASE_COMPLEX: return 'c';
   case BASE_BRAIN_FLOAT:
+  case BASE_FIELDS:
   case BASE_FINITE_FLOAT: break;
   }
   return 'V'; // opaque bytes, as NumPy saves the types that others add to it
@@ -202,7 +203,7 @@ bool format_npy_read_header(format_stream *stream, format_array *array, size_t *
             (got == *size - PREFIX || truncated(error)) && parse(header, *size, &npy, error);
   free(header);
   array->order = npy.order;
-  return ok && rt_view_describe(&array->view, npy.dtype, npy.rank, npy.shape, error);
+  return ok && rt_view_describe(&array->view, base_type_of(npy.dtype), npy.rank, npy.shape, error);
 }
 
 static bool list(format_reader *reader, base_error *error) {

@@ -55,7 +55,7 @@ bool format_add_picture(format_reader *reader, base_dtype dtype, int64_t height,
                      " bytes cannot hold a picture of %" PRId64 " x %" PRId64,
                      reader->size, width, height);
   format_array *array = format_add_array(reader, NULL, 0, error);
-  return array && rt_view_describe(&array->view, dtype, channels > 1 ? 3 : 2,
+  return array && rt_view_describe(&array->view, base_type_of(dtype), channels > 1 ? 3 : 2,
                                    (int64_t[]){height, width, channels}, error);
 }
 
@@ -89,7 +89,7 @@ static bool list_raw(format_reader *reader, base_dtype dtype, base_error *error)
                      reader->size, type->name);
   int64_t length = (int64_t)(reader->size / type->size);
   format_array *array = format_add_array(reader, NULL, 0, error);
-  return array && rt_view_describe(&array->view, dtype, 1, &length, error);
+  return array && rt_view_describe(&array->view, base_type_of(dtype), 1, &length, error);
 }
 
 // Only the words of the message depend on the file's name.

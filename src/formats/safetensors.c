@@ -38,6 +38,7 @@ static const char *spell_type(base_dtype dtype, char name[static TYPE_NAME_SIZE]
   case BASE_BRAIN_FLOAT: kind = "BF"; break;
   case BASE_COMPLEX: kind = "C"; break;
   case BASE_IEEE_FLOAT:
+  case BASE_FIELDS:
   case BASE_FINITE_FLOAT: break;
   }
   if (info->is_float && info->size == 1)
@@ -81,7 +82,8 @@ static bool read_entry(const calls *lib, const json_t *entry, format_array *arra
   if (!read_counts(lib, lib->json_object_get(entry, "data_offsets"), 2, range) ||
       range[0] > range[1])
     return base_fail(error, BASE_INVALID, "it needs a start and an end as its 'data_offsets'");
-  if (!rt_view_describe(&array->view, dtype, rank ? (int)rank : 1, shape, error)) return false;
+  if (!rt_view_describe(&array->view, base_type_of(dtype), rank ? (int)rank : 1, shape, error))
+    return false;
   array->place = (uint64_t)range[0];
   if (array->view.bytes == (uint64_t)(range[1] - range[0])) return true;
   char spelling[RT_VIEW_SPELLING];

@@ -236,5 +236,5 @@ bool fusion_broadcast(const fusion_operand *operands, int count, base_dtype type
       givers[place] = view;
     }
   }
-  return rt_view_describe(result, type, rank, lengths + BASE_MAX_RANK - rank, error);
+  return rt_view_describe(result, base_type_of(type), rank, lengths + BASE_MAX_RANK - rank, error);
 }

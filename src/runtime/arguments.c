@@ -20,9 +20,9 @@ static uint64_t pack_scalar(const rt_arg *arg, base_dtype type) {
   return bits;
 }
 
-// A kernel indexes a buffer of complex numbers by their parts, and any other by its elements.
+// A kernel indexes a buffer by the unit of its type.
 static uint64_t in_parts(const rt_view *view, int64_t bytes) {
-  return (uint64_t)(bytes / base_dtypes[base_dtype_part(view->dtype)].size);
+  return (uint64_t)(bytes / base_dtypes[base_type_unit(rt_view_type(view))].size);
 }
 
 // The host is little-endian, so a narrow parameter is the start of its 64-bit value.

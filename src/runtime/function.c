@@ -219,7 +219,7 @@ bool rt_module_variable(rt_module *module, void *image, const char *symbol, base
     return base_fail(error, BASE_INVALID,
                      "its %" PRIu64 " bytes are not whole, aligned %s elements", bytes, type->name);
   int64_t length = (int64_t)(bytes / type->size);
-  if (!rt_view_describe(view, dtype, 1, &length, error)) return false;
+  if (!rt_view_describe(view, base_type_of(dtype), 1, &length, error)) return false;
   view->memory = rt_memory_variable(device, address, error);
   if (!view->memory) return false;
   rt_retain(module);

@@ -197,7 +197,7 @@ bool rt_view_allocate(rt_view *view, rt_device *device, unsigned flags, base_err
 
 bool rt_view_temporary(rt_view *view, rt_device *device, uint64_t bytes, base_error *error) {
   int64_t length = (int64_t)bytes;
-  return rt_view_describe(view, BASE_U8, 1, &length, error) &&
+  return rt_view_describe(view, base_type_of(BASE_U8), 1, &length, error) &&
          rt_view_allocate(view, device, 0, error);
 }
 

@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
-static int64_t element_size(const rt_view *view) { return base_dtypes[view->dtype].size; }
+static int64_t element_size(const rt_view *view) { return rt_view_element_size(view); }
 
 void rt_view_spell(const rt_view *view, char text[RT_VIEW_SPELLING]) {
-  int used = snprintf(text, RT_VIEW_SPELLING, "%s", base_dtypes[view->dtype].name);
+  int used = snprintf(text, RT_VIEW_SPELLING, "%s", base_type_name(rt_view_type(view)));
   for (int axis = 0; axis < view->rank; axis++)
     used += snprintf(text + used, RT_VIEW_SPELLING - used, "[%" PRId64 "]", view->shape[axis]);
 }
@@ -22,13 +22,13 @@ static void make_dense(rt_view *view) {
   view->layout = ABI_DENSE;
 }
 
-bool rt_view_describe(rt_view *view, base_dtype dtype, int rank, const int64_t *shape,
+bool rt_view_describe(rt_view *view, base_type type, int rank, const int64_t *shape,
                       base_error *error) {
   if (rank < 1 || rank > BASE_MAX_RANK)
     return base_fail(error, BASE_INVALID, "a buffer has from 1 to %d axes, not %d", BASE_MAX_RANK,
                      rank);
   // Empty axes are left out of the product, so that no stride overflows in an empty buffer either.
-  int64_t bytes = base_dtypes[dtype].size;
+  int64_t bytes = base_type_size(type);
   bool empty = false, overflows = false;
   for (int axis = 0; axis < rank; axis++) {
     if (shape[axis] < 0)
@@ -38,7 +38,7 @@ bool rt_view_describe(rt_view *view, base_dtype dtype, int rank, const int64_t *
     if (shape[axis]) overflows |= __builtin_mul_overflow(bytes, shape[axis], &bytes);
   }
   if (overflows) {
-    rt_view refused = {.dtype = dtype, .rank = rank};
+    rt_view refused = {.dtype = type.dtype, .compound = type.compound, .rank = rank};
     memcpy(refused.shape, shape, (size_t)rank * sizeof *shape);
     char spelling[RT_VIEW_SPELLING];
     rt_view_spell(&refused, spelling);
@@ -52,7 +52,8 @@ bool rt_view_describe(rt_view *view, base_dtype dtype, int rank, const int64_t *
   view->memory = NULL;
   view->offset = 0;
   view->bytes = empty ? 0 : (uint64_t)bytes;
-  view->dtype = dtype;
+  view->dtype = type.dtype;
+  view->compound = type.compound;
   view->rank = rank;
   view->read_only = false;
   make_dense(view);
@@ -203,16 +204,16 @@ bool rt_view_reshape(rt_view *view, const rt_view *wanted) {
   return true;
 }
 
-static const char *reinterpret(rt_view *view, base_dtype dtype) {
+static const char *reinterpret(rt_view *view, base_type type) {
   int last = view->rank - 1;
-  int64_t size = base_dtypes[dtype].size, row = view->shape[last] * element_size(view);
+  int64_t size = base_type_size(type), row = view->shape[last] * element_size(view);
   if (size != element_size(view)) {
     if (view->layout == ABI_STRIDED) return "its last axis has gaps; call :contiguous() first";
     if (row % size) return "the bytes of its last axis are not a multiple of that type's size";
     view->shape[last] = row / size;
     view->strides[last] = size;
   }
-  int64_t alignment = base_dtypes[base_dtype_part(dtype)].size;
+  int64_t alignment = base_dtypes[base_type_unit(type)].size;
   bool is_aligned = rt_view_address(view) % (uint64_t)alignment == 0;
   for (int axis = 0; axis < view->rank; axis++) {
     if (view->shape[axis] == 1) view->strides[axis] = size;
@@ -220,14 +221,15 @@ static const char *reinterpret(rt_view *view, base_dtype dtype) {
   }
   if (view->bytes && !is_aligned)
     return "its elements would not be aligned; make a copy with :to(device) first";
-  view->dtype = dtype;
+  view->dtype = type.dtype;
+  view->compound = type.compound;
   rt_view_classify(view);
   return NULL;
 }
 
-bool rt_view_reinterpret(rt_view *view, base_dtype dtype, base_error *error) {
+bool rt_view_reinterpret(rt_view *view, base_type type, base_error *error) {
   rt_view made = *view;
-  const char *problem = reinterpret(&made, dtype);
+  const char *problem = reinterpret(&made, type);
   if (!problem) {
     *view = made;
     return true;
@@ -235,7 +237,7 @@ bool rt_view_reinterpret(rt_view *view, base_dtype dtype, base_error *error) {
   char spelling[RT_VIEW_SPELLING];
   rt_view_spell(view, spelling);
   return base_fail(error, BASE_INVALID, "cannot reinterpret %s as %s: %s", spelling,
-                   base_dtypes[dtype].name, problem);
+                   base_type_name(type), problem);
 }
 
 // Whether, in each view, `inner` carries on from the end of one step along `outer` to the next.

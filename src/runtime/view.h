@@ -25,7 +25,8 @@ typedef struct {
   uint64_t offset; // of its first element, which a negative stride makes not its lowest
   uint64_t bytes;  // its size
   int64_t shape[BASE_MAX_RANK];   // 0 past the last axis
-  int64_t strides[BASE_MAX_RANK]; // in bytes; multiples of the size of an element's part
+  int64_t strides[BASE_MAX_RANK]; // in bytes; multiples of the size of its type's unit
+  const base_compound *compound;  // NULL unless `dtype` is BASE_COMPOUND
   base_dtype dtype;
   int rank;
   abi_layout layout;
@@ -35,7 +36,16 @@ typedef struct {
 // The address of its first element.
 rt_address rt_view_address(const rt_view *view);
 
+static inline base_type rt_view_type(const rt_view *view) {
+  return (base_type){view->dtype, view->compound};
+}
+
+static inline uint32_t rt_view_element_size(const rt_view *view) {
+  return base_type_size(rt_view_type(view));
+}
+
 static inline int64_t rt_view_count(const rt_view *view) {
+  if (view->compound) return (int64_t)(view->bytes / view->compound->size);
   return (int64_t)(view->bytes >> __builtin_ctz(base_dtypes[view->dtype].size));
 }
 
@@ -46,7 +56,7 @@ typedef struct {
 
 static inline rt_extent rt_view_extent(const rt_view *view) {
   if (view->layout == ABI_DENSE) return (rt_extent){view->offset, view->offset + view->bytes};
-  rt_extent extent = {view->offset, view->offset + base_dtypes[view->dtype].size};
+  rt_extent extent = {view->offset, view->offset + rt_view_element_size(view)};
   for (int axis = 0; axis < view->rank; axis++) {
     int64_t reach = (view->shape[axis] - 1) * view->strides[axis];
     *(reach < 0 ? &extent.low : &extent.high) += (uint64_t)reach;
@@ -59,13 +69,13 @@ static inline rt_address rt_view_lowest(const rt_view *view) {
   return rt_view_address(view) - (view->offset - rt_view_extent(view).low);
 }
 
-enum { RT_VIEW_SPELLING = 136 };
+enum { RT_VIEW_SPELLING = 136 + BASE_MAX_TYPE_NAME };
 
 // Writes "f32[3][4]".
 void rt_view_spell(const rt_view *view, char text[RT_VIEW_SPELLING]);
 
 // Makes a dense view with no memory. Fails on a shape that is too large.
-bool rt_view_describe(rt_view *view, base_dtype dtype, int rank, const int64_t *shape,
+bool rt_view_describe(rt_view *view, base_type type, int rank, const int64_t *shape,
                       base_error *error);
 // Sets the size and layout of a view whose shape and strides have been changed.
 void rt_view_classify(rt_view *view);
@@ -93,7 +103,7 @@ void rt_view_permute(rt_view *view, const int *order);
 bool rt_view_expand(rt_view *view, int rank, const int64_t *shape);
 // Gives it the shape of `wanted`, which has as many elements. False if no strides can do that.
 bool rt_view_reshape(rt_view *view, const rt_view *wanted);
-bool rt_view_reinterpret(rt_view *view, base_dtype dtype, base_error *error);
+bool rt_view_reinterpret(rt_view *view, base_type type, base_error *error);
 
 // Joins neighbouring axes wherever all of some views of one shape allow it, and drops axes of
 // length 1, so that each is left with the same elements in the same order. The axes before `fence`

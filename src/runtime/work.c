@@ -85,8 +85,8 @@ static bool launch_with_exposed(const rt_device *device, const rt_launch *launch
   rt_view *views = (rt_view *)(args + longer.arg_count);
   rt_view *view = views;
   for (rt_memory *memory = device->exposed; memory; memory = memory->next_exposed)
-    *view++ =
-        (rt_view){memory, 0, memory->bytes, {(int64_t)memory->bytes}, {1}, BASE_U8, .rank = 1};
+    *view++ = (rt_view){memory,           0,        memory->bytes, {(int64_t)memory->bytes}, {1},
+                        .dtype = BASE_U8, .rank = 1};
   for (int i = 0; i < longer.arg_count; i++)
     args[i] = i < launch->arg_count ? launch->args[i] : (rt_arg){RT_ARG_BUFFER, .view = views++};
   longer.args = args;

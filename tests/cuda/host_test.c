@@ -112,7 +112,7 @@ static bool lend(lua_State *L, const char *name, rt_address address) {
   rt_view view;
   base_error error;
   bool ok = rt_device_open(bind_find_state(L)->context, name, &device, &error) &&
-            rt_view_describe(&view, BASE_I32, 1, &(int64_t){1}, &error) &&
+            rt_view_describe(&view, base_type_of(BASE_I32), 1, &(int64_t){1}, &error) &&
             rt_view_borrow(&view, device, address, NULL, NULL, &error);
   if (ok) rt_release(view.memory);
   snprintf(message, sizeof message, "%s", ok ? "" : error.message);

@@ -156,7 +156,8 @@ typedef struct front_frame {
   int *jumps;           // the target of each jump so far; an edge's serial is its place here
   int jump_count;
   uint32_t jump_capacity;
-  front_list open; // the results of the last call, if it kept them all
+  front_list open;               // the results of the last call, if it kept them all
+  struct front_varargs *varargs; // NULL unless the function takes `...`
 } front_frame;
 
 typedef struct {
@@ -472,6 +473,7 @@ void front_host_push(front *f, front_value value);
 const bytecode_function *front_host_code(front *f, front_value function);
 front_value front_host_upvalue(front *f, int function, int number, const char *name);
 front_value front_host_field(front *f, front_value table, front_value key);
+_Noreturn void front_host_refuse_write(front *f, front_value table, front_value key);
 front_value front_host_metatable(front *f, front_value table);
 front_value front_host_type_metatable(front *f, front_value value); // of what is not a table
 int64_t front_host_length(front *f, front_value table);

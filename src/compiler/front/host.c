@@ -192,6 +192,18 @@ front_value front_host_field(front *f, front_value table, front_value key) {
   return value;
 }
 
+void front_host_refuse_write(front *f, front_value table, front_value key) {
+  if (key.kind == FRONT_STRING && !strcmp(table.string, "_ENV"))
+    front_refuse(f,
+                 "a kernel cannot assign to the global '%s'; declare it with 'local', or store the "
+                 "result in a buffer",
+                 key.string);
+  front_refuse(f,
+               "a kernel cannot assign to a field of '%s', a table of the host's; store the "
+               "result in a buffer",
+               table.string);
+}
+
 front_value front_host_metatable(front *f, front_value table) {
   return read_table(f, CAPTURES_METATABLE, table, 0, table.string);
 }

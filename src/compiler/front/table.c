@@ -218,16 +218,7 @@ front_value front_get(front *f, front_value from, front_value key) {
 }
 
 void front_raw_set(front *f, front_value table, front_value key, front_value value) {
-  if (table.kind == FRONT_TABLE && key.kind == FRONT_STRING && !strcmp(table.string, "_ENV"))
-    front_refuse(f,
-                 "a kernel cannot assign to the global '%s'; declare it with 'local', or store the "
-                 "result in a buffer",
-                 key.string);
-  if (table.kind == FRONT_TABLE)
-    front_refuse(f,
-                 "a kernel cannot assign to a field of '%s', a table of the host's; store the "
-                 "result in a buffer",
-                 table.string);
+  if (table.kind == FRONT_TABLE) front_host_refuse_write(f, table, key);
   if (!front_is_table(f, table)) front_refuse(f, "attempt to index %s", front_describe(f, table));
   key = constant_key(f, key);
   if (key.kind == FRONT_NIL) front_refuse(f, "table index is nil");

@@ -1,0 +1,55 @@
+// The compound types that have names.
+#include "base/compound.h"
+
+#include <string.h>
+
+// A compound takes as many of these four fields as it has.
+#define PARTS(dtype, compound, size)                                                               \
+  {                                                                                                \
+    {"x", {dtype, compound}, 0, 0}, {"y", {dtype, compound}, size, 0},                             \
+        {"z", {dtype, compound}, 2 * (size), 0}, {"w", {dtype, compound}, 3 * (size), 0},          \
+  }
+
+static const base_field f32_parts[] = PARTS(BASE_F32, NULL, 4);
+static const base_field f64_parts[] = PARTS(BASE_F64, NULL, 8);
+static const base_field i32_parts[] = PARTS(BASE_I32, NULL, 4);
+
+static const base_compound vectors[] = {
+    {"vec2", "vec2", 8, BASE_F32, 2, f32_parts},   {"vec3", "vec3", 12, BASE_F32, 3, f32_parts},
+    {"vec4", "vec4", 16, BASE_F32, 4, f32_parts},  {"vec2d", "vec2", 16, BASE_F64, 2, f64_parts},
+    {"vec3d", "vec3", 24, BASE_F64, 3, f64_parts}, {"vec4d", "vec4", 32, BASE_F64, 4, f64_parts},
+    {"vec2i", "vec2", 8, BASE_I32, 2, i32_parts},  {"vec3i", "vec3", 12, BASE_I32, 3, i32_parts},
+    {"vec4i", "vec4", 16, BASE_I32, 4, i32_parts}, {"quat", "quat", 16, BASE_F32, 4, f32_parts},
+    {"quatd", "quat", 32, BASE_F64, 4, f64_parts},
+};
+
+static const base_field rows[][4] = {
+    PARTS(BASE_COMPOUND, &vectors[0], 8),  PARTS(BASE_COMPOUND, &vectors[1], 12),
+    PARTS(BASE_COMPOUND, &vectors[2], 16), PARTS(BASE_COMPOUND, &vectors[3], 16),
+    PARTS(BASE_COMPOUND, &vectors[4], 24), PARTS(BASE_COMPOUND, &vectors[5], 32),
+};
+
+static const base_compound matrices[] = {
+    {"mat2", "mat2", 16, BASE_F32, 2, rows[0]},  {"mat3", "mat3", 36, BASE_F32, 3, rows[1]},
+    {"mat4", "mat4", 64, BASE_F32, 4, rows[2]},  {"mat2d", "mat2", 32, BASE_F64, 2, rows[3]},
+    {"mat3d", "mat3", 72, BASE_F64, 3, rows[4]}, {"mat4d", "mat4", 128, BASE_F64, 4, rows[5]},
+};
+
+const base_compound *base_compound_find(const char *name) {
+  for (size_t i = 0; i < sizeof vectors / sizeof *vectors; i++)
+    if (strcmp(name, vectors[i].name) == 0) return &vectors[i];
+  for (size_t i = 0; i < sizeof matrices / sizeof *matrices; i++)
+    if (strcmp(name, matrices[i].name) == 0) return &matrices[i];
+  return NULL;
+}
+
+bool base_type_find(const char *name, base_type *out) {
+  *out = base_type_of(BASE_COMPOUND);
+  return base_dtype_find(name, &out->dtype) || (out->compound = base_compound_find(name));
+}
+
+const base_field *base_field_find(const base_compound *compound, const char *name) {
+  for (int i = 0; i < compound->field_count; i++)
+    if (strcmp(name, compound->fields[i].name) == 0) return &compound->fields[i];
+  return NULL;
+}
