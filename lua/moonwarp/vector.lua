@@ -12,6 +12,8 @@ local function modulo(a, b) return a % b end
 local function power(a, b) return a ^ b end
 local function negate(a) return -a end
 
+local classes = {}
+
 ---Makes the constructor of one size. Tests of `size` vanish when a kernel is compiled.
 ---@param size integer
 ---@return function
@@ -22,6 +24,7 @@ local function define(size)
   local bad_operand = ("a %s combines with a %s or a number"):format(name, name)
   local methods = {}
   local class = {__name = "moonwarp.vector", __index = methods}
+  classes[name] = class
 
   local function make(x, y, z, w)
     local v = {x = x, y = y}
@@ -145,4 +148,4 @@ local function define(size)
   end
 end
 
-return {vec2 = define(2), vec3 = define(3), vec4 = define(4)}
+return {vec2 = define(2), vec3 = define(3), vec4 = define(4), classes = classes}
