@@ -3,10 +3,20 @@
 #define BASE_COMPOUND_H
 
 #include "base/dtype.h"
+#include "base/error.h"
 
 #include <stddef.h>
 
-enum { BASE_MAX_TYPE_NAME = 64 }; // bytes
+enum {
+  BASE_MAX_TYPE_NAME = 64,         // bytes, with the NUL
+  BASE_MAX_FIELD_NAME = 255,       // bytes
+  BASE_MAX_FIELDS = 1024,          // of one struct
+  BASE_MAX_NESTING = 16,           // structs within structs
+  BASE_MAX_NUMBERS = 1024,         // in a struct, at any depth, outside its array fields
+  BASE_MAX_STRUCT_BYTES = 1 << 24, // of one struct
+};
+
+#define BASE_NEXT_OFFSET UINT32_MAX
 
 typedef struct base_compound base_compound;
 
@@ -31,7 +41,26 @@ struct base_compound {
   base_dtype unit;        // the type of its largest number, whose size is its alignment
   int field_count;
   const base_field *fields; // no two overlap
+  int nesting;              // 1 for a struct that has no other in it; 0 for a named compound
+  int numbers;              // outside its array fields, each of which counts as one
 };
+
+// Checks a struct, and describes it in all but its name. `out` points to `fields`, in which each
+// BASE_NEXT_OFFSET becomes the place that C would give it. A `size` of 0 asks for C's too.
+bool base_struct_lay_out(base_field *fields, int count, uint32_t size, base_compound *out,
+                         base_error *error);
+// The size that it would have with no more padding at its end than its alignment needs.
+uint32_t base_struct_least_size(const base_compound *compound);
+// Writes "{pos: vec3, ids: i32[4]}", cut short if need be, with "?" for a control character.
+void base_struct_spell(const base_compound *compound, char name[BASE_MAX_TYPE_NAME]);
+
+// How code that knows no Lua gets a struct type, which belongs to a Lua state. `make` takes what
+// base_struct_lay_out does, and copies the fields and their names.
+typedef struct {
+  bool (*make)(void *owner, const base_field *fields, int count, uint32_t size, base_type *out,
+               base_error *error);
+  void *owner;
+} base_struct_maker;
 
 // "vec2", "mat3d", "quat" and the like; or NULL.
 const base_compound *base_compound_find(const char *name);
@@ -50,6 +79,10 @@ static inline uint32_t base_type_size(base_type type) {
   return type.compound ? type.compound->size : base_dtypes[type.dtype].size;
 }
 
+static inline uint64_t base_field_size(const base_field *field) {
+  return (uint64_t)base_type_size(field->type) * (field->length ? field->length : 1);
+}
+
 static inline const char *base_type_name(base_type type) {
   return type.compound ? type.compound->name : base_dtypes[type.dtype].name;
 }
@@ -58,6 +91,10 @@ static inline const char *base_type_name(base_type type) {
 // size.
 static inline base_dtype base_type_unit(base_type type) {
   return type.compound ? type.compound->unit : base_dtype_part(type.dtype);
+}
+
+static inline uint32_t base_type_alignment(base_type type) {
+  return base_dtypes[base_type_unit(type)].size;
 }
 
 #endif

@@ -2,6 +2,7 @@
 #include "bind/buffer.h"
 
 #include "bind/builtin.h"
+#include "bind/struct.h"
 
 #include <string.h>
 
@@ -151,7 +152,7 @@ static int push_field(lua_State *L) {
   rt_device *device = bind_check_usable(L, buffer);
   const rt_view *view = &buffer->view;
   switch (field) {
-  case DTYPE: lua_pushstring(L, base_dtypes[view->dtype].name); break;
+  case DTYPE: bind_push_type(L, rt_view_type(view)); break;
   case DEVICE: bind_push_device(L, device); break;
   case ADDRESS: lua_pushinteger(L, (lua_Integer)expose(L)); break;
   case PINNED: lua_pushboolean(L, view->memory && rt_memory_is_pinned(view->memory)); break;
@@ -263,7 +264,8 @@ static int collect_buffer(lua_State *L) {
 // Two buffers are equal when they are the same view of the same memory.
 static int compare_buffers(lua_State *L) {
   const rt_view *a = bind_test_buffer(L, 1), *b = bind_test_buffer(L, 2);
-  lua_pushboolean(L, a && b && a->memory && a->memory == b->memory && a->dtype == b->dtype &&
+  lua_pushboolean(L, a && b && a->memory && a->memory == b->memory &&
+                         base_type_equal(rt_view_type(a), rt_view_type(b)) &&
                          rt_view_same_places(a, b));
   return 1;
 }
@@ -317,6 +319,7 @@ void bind_open_buffer(lua_State *L) {
   lua_rawgetp(L, LUA_REGISTRYINDEX, &bind_buffer_type);
   state->buffer_metatable_ref = luaL_ref(L, LUA_REGISTRYINDEX);
   bind_open_buffer_makers(L);
+  bind_open_struct(L);
   bind_add_methods(L, &bind_buffer_type, bind_view_methods);
   bind_add_methods(L, &bind_buffer_type, bind_copy_methods);
 }

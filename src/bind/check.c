@@ -1,5 +1,5 @@
 // Checks the arguments that many functions take, and words what is wrong with them.
-#include "bind/core.h"
+#include "bind/struct.h"
 
 #include <string.h>
 #include <strings.h>
@@ -149,15 +149,22 @@ const char *bind_check_text(lua_State *L, int index, const char *what) {
 }
 
 base_dtype bind_check_dtype(lua_State *L, int index) {
-  base_dtype dtype = BASE_F32;
-  const char *name = bind_check_text(L, index, "the element type (such as \"f32\")");
-  if (!base_dtype_find(name, &dtype))
-    bind_error(L, "unknown element type '%s' (there are %s)", name, base_dtype_names);
-  return dtype;
+  base_type type = bind_check_type(L, index);
+  if (type.compound)
+    bind_error(L, "the element type must be one with no fields, such as \"f32\", got %s",
+               type.compound->name);
+  return type.dtype;
 }
 
 base_type bind_check_type(lua_State *L, int index) {
-  const base_compound *compound =
-      base_compound_find(bind_check_text(L, index, "the element type (such as \"f32\")"));
-  return compound ? (base_type){BASE_COMPOUND, compound} : base_type_of(bind_check_dtype(L, index));
+  base_type type = {BASE_COMPOUND, NULL};
+  if (lua_type(L, index) != LUA_TSTRING) type.compound = bind_test(L, index, &bind_struct_type);
+  if (type.compound) return type;
+  const char *name = bind_check_text(L, index, "the element type (such as \"f32\")");
+  if (!base_type_find(name, &type))
+    bind_error(L,
+               "unknown element type '%s' (there are %s); with fields, there are vec2 to vec4, "
+               "mat2 to mat4, quat, and what mw.struct makes",
+               name, base_dtype_names);
+  return type;
 }
