@@ -45,11 +45,15 @@ typedef enum {
   BYTECODE_TEST_SET, // tests x, and if it jumps, a = x
   BYTECODE_CALL,     // `results` registers from a (-1: all) = a(the `count` registers after a, ...)
   BYTECODE_RETURN,   // the `count` registers from a, ...
+  BYTECODE_VARARGS,  // `results` registers from a (-1: all) = the function's extra arguments
   BYTECODE_FOR_PREPARE, // a to a + 2 hold the counter, limit and step; `target` is after the loop
   BYTECODE_FOR_TEST,    // leaves for `target`, or a + 3 = the counter
   BYTECODE_FOR_STEP,    // advances the counter and goes back to the test at `target`
   BYTECODE_REFUSED,     // x is the message
 } bytecode_op;
+
+// In a set of registers, the one number that no register has stands for the extra arguments.
+enum { BYTECODE_EXTRA_ARGUMENTS = 255 };
 
 typedef struct {
   uint64_t words[4];
@@ -63,7 +67,7 @@ typedef struct {
   };
   int target; // -1 if it never jumps
   bool flag;
-  bool open; // the "..." above: all the results of the call just before
+  bool open; // the "..." above: all the results of the CALL or VARARGS just before
   bytecode_operand x, y, z;
   int opens; // the first of the locals that come into scope here, or -1
 

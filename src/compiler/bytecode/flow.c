@@ -21,6 +21,7 @@ static void add_reads(const bytecode_function *function, const bytecode_instruct
   case BYTECODE_SET_LIST:
   case BYTECODE_CALL: include(set, in->a, in->count + 1); break;
   case BYTECODE_RETURN: include(set, in->a, in->count); break;
+  case BYTECODE_VARARGS: include(set, BYTECODE_EXTRA_ARGUMENTS, 1); break;
   case BYTECODE_FOR_PREPARE:
   case BYTECODE_FOR_TEST:
   case BYTECODE_FOR_STEP: include(set, in->a, 3); break;
@@ -47,6 +48,7 @@ static void add_writes(const bytecode_instruction *in, bytecode_registers *set) 
   case BYTECODE_FOR_STEP: include(set, in->a, 1); break;
   case BYTECODE_SELF: include(set, in->a, 2); break;
   case BYTECODE_CLEAR: include(set, in->a, in->count); break;
+  case BYTECODE_VARARGS:
   case BYTECODE_CALL: include(set, in->a, in->results); break;
   case BYTECODE_FOR_TEST: include(set, in->a + 3, 1); break;
   default: break;

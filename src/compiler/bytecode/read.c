@@ -37,7 +37,7 @@ typedef struct {
   bytecode_operand *constants;
   int *lines;
   int pc;
-  int open_at; // the first register of the last call that kept all its results
+  int open_at; // the first register of the last call or `...` that kept all its results
 } translator;
 
 typedef struct {
@@ -291,7 +291,11 @@ static void translate_other(translator *t, fields in) {
   case OP_TFORLOOP:
     refuse(t, "a kernel cannot use a generic for; write a numeric for, as in 'for i = 0, #x - 1'");
     break;
-  case OP_VARARG: refuse(t, "a kernel cannot use varargs ('...'); name each parameter"); break;
+  case OP_VARARG:
+    require(t->reader, t->function->has_varargs);
+    add(t, BYTECODE_VARARGS, in.a, in.c ? in.c - 1 : 0)->results = in.c - 1;
+    t->open_at = in.a;
+    break;
   case OP_VARARGPREP:
   case OP_EXTRAARG: break;
   default: require(t->reader, false);

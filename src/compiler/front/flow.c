@@ -8,7 +8,7 @@
 //
 // Each try joins the entry with the ends of all earlier tries, so the header only grows more
 // general. A try that fails is rolled back, with its blocks, its jumps and its refusal.
-#include "compiler/front/front.h"
+#include "compiler/front/flow.h"
 
 #include <string.h>
 
@@ -24,6 +24,11 @@ static void prune(const front_frame *frame, front_state *state, int a, int b) {
     if (!slot->captured && !bytecode_holds(&code[a].live, i) && !bytecode_holds(&code[b].live, i))
       slot->value = front_of(FRONT_DEAD, 0);
   }
+  if (!frame->varargs || bytecode_holds(&code[a].live, BYTECODE_EXTRA_ARGUMENTS) ||
+      bytecode_holds(&code[b].live, BYTECODE_EXTRA_ARGUMENTS))
+    return;
+  for (int i = 0; i < frame->varargs->list.count; i++)
+    state->slots[frame->base + frame->code->register_count + i].value = front_of(FRONT_DEAD, 0);
 }
 
 void front_jump(front *f, front_state *state, int target) {
@@ -114,16 +119,26 @@ static const front_slot *counting_slots(front *f, const bytecode_instruction *he
   return head->op == BYTECODE_FOR_TEST ? &f->state->slots[f->frame->base + head->a] : NULL;
 }
 
-static bool has_few_turns(const front_slot *parts) {
+// When a loop is unrolled: never; if a key or an index has to be a constant; or also if it had
+// better be one.
+typedef enum { UNROLL_NEVER, UNROLL_IF_NEEDED, UNROLL_IF_BETTER } unrolling;
+
+// A loop may be unrolled if it has few turns. Its limit may be one of several constants.
+static unrolling unrolling_of(const front_slot *parts) {
   for (int i = 0; i < 3; i++)
-    if (!parts || !front_is_constant(parts[i].value) || parts[i].value.ir->type != IR_I64)
-      return false;
-  double span = (double)parts[1].value.ir->integer - (double)parts[0].value.ir->integer;
-  return parts[2].value.ir->integer && span / (double)parts[2].value.ir->integer < FRONT_MAX_FIELDS;
+    if (!parts || !front_is_number(parts[i].value) || parts[i].value.ir->type != IR_I64)
+      return UNROLL_NEVER;
+  const ir_value *first = parts[0].value.ir, *limit = parts[1].value.ir, *step = parts[2].value.ir;
+  if (!ir_is_constant(first) || !ir_is_constant(step) || !step->integer) return UNROLL_NEVER;
+  int64_t least = limit->integer, most = limit->integer;
+  if (!ir_is_constant(limit) && !front_find_bounds(limit, &least, &most)) return UNROLL_NEVER;
+  double span = (double)(step->integer > 0 ? most : least) - (double)first->integer;
+  if (span / (double)step->integer >= FRONT_MAX_FIELDS) return UNROLL_NEVER;
+  return ir_is_constant(limit) ? UNROLL_IF_BETTER : UNROLL_IF_NEEDED;
 }
 
 // Returns false, with nothing done, if the loop needs a constant counter to index a table.
-static bool run_rolled(front *f, int head, int end, bool may_unroll) {
+static bool run_rolled(front *f, int head, int end, unrolling when) {
   front_state *entry = f->state;
   checkpoint start = {f->kernel->block_count, f->frame->jump_count, f->refusal};
   f->inside.unsettled++;
@@ -131,7 +146,8 @@ static bool run_rolled(front *f, int head, int end, bool may_unroll) {
   bool indexes = find_fixed_point(f, head, end, start)->indexes;
   f->inside.unsettled--;
   bool refused_for_a_key = f->wants_constant && f->refusal && !start.refusal;
-  bool unrolls = may_unroll && (indexes || refused_for_a_key);
+  bool unrolls =
+      when != UNROLL_NEVER && (refused_for_a_key || (indexes && when == UNROLL_IF_BETTER));
   f->state = unrolls ? entry : NULL;
   if (unrolls) roll_back(f, start);
   if (f->inside.unsettled == 0 && f->refusal) front_fail(f, f->refusal);
@@ -148,7 +164,7 @@ static void run_loop(front *f, int head) {
   if (!f->state) return;
   const front_slot *parts = counting_slots(f, in);
   bool asked = parts && parts[2].value.unroll;
-  if (!asked && run_rolled(f, head, in->loop_end, has_few_turns(parts))) return;
+  if (!asked && run_rolled(f, head, in->loop_end, unrolling_of(parts))) return;
   while (f->state) run_turn(f, head, in->loop_end);
 }
 
@@ -252,13 +268,19 @@ bool front_is_built_in(const front_frame *frame) {
   return strncmp(frame->code->source, "@moonwarp/", strlen("@moonwarp/")) == 0;
 }
 
+// A function of `...` may call itself with another number of arguments, as a sum of them does.
+static bool repeats(const front_frame *frame, front_list args, const front_frame *outer) {
+  return front_identical(outer->function, frame->function) &&
+         outer->argument_hash == frame->argument_hash &&
+         (!outer->varargs || outer->varargs->given == args.count);
+}
+
 static void enter(front *f, front_frame *frame, front_list args) {
   front_frame *caller = frame->caller = f->frame;
   bool hidden = caller && front_is_built_in(frame) && !front_is_built_in(caller->blamed);
   frame->blamed = hidden ? caller->blamed : frame;
   for (const front_frame *outer = caller; outer; outer = outer->caller)
-    if (front_identical(outer->function, frame->function) &&
-        outer->argument_hash == frame->argument_hash)
+    if (repeats(frame, args, outer))
       front_refuse(f, "a kernel cannot use recursion; write it as a loop");
   if (caller) {
     front_descend(f, 1);
@@ -271,6 +293,7 @@ static void enter(front *f, front_frame *frame, front_list args) {
   f->state->slots[frame->base - 1].value = frame->function;
   for (int i = 0; i < frame->code->param_count; i++)
     f->state->slots[frame->base + i].value = front_item(args, i);
+  if (frame->code->has_varargs) front_keep_varargs(f, frame, args);
   f->frame = frame;
 }
 

@@ -1,6 +1,6 @@
 // The numeric `for`. An integer loop tests at the top, the shape that range analysis reads best.
 // A float loop tests before and after, as Lua does, since the two tests differ on NaN.
-#include "compiler/front/front.h"
+#include "compiler/front/flow.h"
 
 enum { COUNTER, LIMIT, STEP, VARIABLE };
 
@@ -65,11 +65,23 @@ static void prepare(front *f, const bytecode_instruction *in, front_value *parts
   leave_unless(f, runs, in->target);
 }
 
+// Whether an unrolled loop has passed all that its limit can be.
+static bool is_past_any_limit(const front_value *parts) {
+  const ir_value *counter = parts[COUNTER].ir, *step = parts[STEP].ir;
+  int64_t least = 0, most = 0;
+  if (!ir_is_constant(counter) || !ir_is_constant(step) ||
+      !front_find_bounds(parts[LIMIT].ir, &least, &most))
+    return false;
+  return step->integer > 0 ? counter->integer > most : counter->integer < least;
+}
+
 static void test(front *f, const bytecode_instruction *in, const front_value *parts) {
   ir_value *counter = parts[COUNTER].ir;
   if (!ir_has(counter, IR_LEAF))
     counter->name = bytecode_local_name(f->frame->code, in->a + VARIABLE, f->frame->at + 1);
-  if (counter->type == IR_I64)
+  if (is_past_any_limit(parts))
+    front_jump(f, f->state, in->target);
+  else if (counter->type == IR_I64)
     leave_unless(f, ordered(f, IR_LE, parts[STEP].ir, counter, parts[LIMIT].ir), in->target);
   front_set_register(f, in->a + VARIABLE, parts[COUNTER]);
 }

@@ -1,6 +1,6 @@
 // The functions of Lua's standard library that a kernel may call, and those it is told not to.
 // They are known by their addresses, so any name for one works.
-#include "compiler/front/front.h"
+#include "compiler/front/flow.h"
 
 #include <lauxlib.h>
 #include <lualib.h>
@@ -138,33 +138,7 @@ static front_list call_tonumber(front *f, int detail, const char *name, front_li
   return front_one(f, front_is_number(value) ? value : front_of(FRONT_NIL, 0));
 }
 
-static int64_t constant_arg(front *f, front_list args, int index, const char *name) {
-  const ir_value *value = front_integer_arg(f, args, index, name);
-  if (!ir_is_constant(value))
-    front_refuse(f,
-                 "argument #%d to '%s' must be a constant in a kernel; use mw.array for a "
-                 "run-time index",
-                 index + 1, name);
-  return value->integer;
-}
-
-static front_list select_last(front *f, int detail, front_list args) {
-  int64_t wanted = -(uint64_t)constant_arg(f, args, 0, "select");
-  (void)detail;
-  if (wanted < 1 || wanted >= args.count)
-    front_refuse(f, "bad argument #1 to 'select' (index out of range)");
-  return front_tail(f, args, args.count - (int)wanted);
-}
-
-static front_list call_select(front *f, int detail, const char *name, front_list args) {
-  if (front_identical(front_item(args, 0), front_string("#")))
-    return front_one(f, front_scalar(front_list_length(f, front_tail(f, args, 1))));
-  int64_t first = constant_arg(f, args, 0, name);
-  if (first < 1) return front_for_each_length(f, select_last, detail, args);
-  return front_tail(f, args, first < args.count ? (int)first : args.count);
-}
-
-static front_value table_arg(front *f, front_list args, const char *name) {
+front_value front_table_arg(front *f, front_list args, const char *name) {
   front_value table = front_present(f, front_item(args, 0), "index");
   if (!front_is_table(f, table))
     front_refuse(f, "bad argument #1 to '%s' (table expected, got %s)", name,
@@ -172,37 +146,10 @@ static front_value table_arg(front *f, front_list args, const char *name) {
   return table;
 }
 
-static int64_t length_to_unpack(front *f, front_value table) {
-  front_value length = front_length(f, table);
-  if (!f->state) return 0;
-  if (!front_is_constant(length) || length.ir->type != IR_I64)
-    front_refuse(f, "this table's __len gives no constant integer, so a kernel cannot unpack it; "
-                    "give table.unpack the first and last index");
-  return length.ir->integer;
-}
-
-// A metamethod may join paths, so the table and the elements so far are held meanwhile.
-static front_list call_unpack(front *f, int detail, const char *name, front_list args) {
-  (void)detail;
-  int table = front_hold(f, table_arg(f, args, name));
-  int64_t first = front_item(args, 1).kind == FRONT_NIL ? 1 : constant_arg(f, args, 1, name);
-  int64_t last = front_item(args, 2).kind == FRONT_NIL
-                     ? length_to_unpack(f, f->state->slots[table].value)
-                     : constant_arg(f, args, 2, name);
-  if (last >= first && (uint64_t)last - (uint64_t)first >= FRONT_MAX_FIELDS)
-    front_refuse(f, "too many results to unpack: a kernel takes at most %d", FRONT_MAX_FIELDS);
-  for (int i = 0; f->state && last >= first && i <= last - first; i++) {
-    front_value key = front_scalar(front_i64(f, first + i));
-    front_value element = front_get(f, f->state->slots[table].value, key);
-    if (f->state) front_hold(f, element);
-  }
-  return front_tail(f, front_release(f, table), 1);
-}
-
 enum { RAW_GET, RAW_SET, RAW_LENGTH, SET_METATABLE };
 
 static front_list call_raw(front *f, int detail, const char *name, front_list args) {
-  front_value table = table_arg(f, args, name), second = front_item(args, 1);
+  front_value table = front_table_arg(f, args, name), second = front_item(args, 1);
   require_values(f, args, detail == RAW_LENGTH ? 1 : detail == RAW_SET ? 3 : 2, name);
   if (detail == RAW_GET) return front_one(f, front_raw_get(f, table, second));
   if (detail == RAW_LENGTH) return front_one(f, front_raw_length(f, table));
@@ -265,8 +212,9 @@ static const struct {
     {"error", call_raise, RAISE_ERROR, ASKS_NOTHING},
     {"type", call_type, 0, ASKS_NOTHING},
     {"tonumber", call_tonumber, 0, ASKS_NOTHING},
-    {"select", call_select, 0, ASKS_NOTHING},
-    {"table.unpack", call_unpack, 0, ASKS_IF_2_IS_NIL | ASKS_IF_3_IS_NIL},
+    {"select", front_call_select, 0, ASKS_NOTHING},
+    {"table.pack", front_call_pack, 0, ASKS_NOTHING},
+    {"table.unpack", front_call_unpack, 0, ASKS_IF_2_IS_NIL | ASKS_IF_3_IS_NIL},
     {"rawget", call_raw, RAW_GET, ASKS_NOTHING},
     {"rawset", call_raw, RAW_SET, ASKS_NOTHING},
     {"rawlen", call_raw, RAW_LENGTH, ASKS_NOTHING},

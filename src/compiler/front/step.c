@@ -1,5 +1,5 @@
 // Runs one instruction on the current path.
-#include "compiler/front/front.h"
+#include "compiler/front/flow.h"
 
 static front_value usable(front *f, front_value value, const char *name) {
   if (value.kind == FRONT_DEAD) front_give_up(f, "the kernel is not well-formed Lua 5.4 bytecode");
@@ -162,11 +162,14 @@ static void compare(front *f, const bytecode_instruction *in, front_value x, fro
   front_jump(f, jumper, in->target);
 }
 
-static void call(front *f, const bytecode_instruction *in) {
-  front_value callee = front_register(f, in->a);
-  front_list results = front_call(f, callee, operand_list(f, in, in->a + 1));
+static void take_results(front *f, const bytecode_instruction *in, front_list results) {
   if (in->results < 0) f->frame->open = results;
   for (int i = 0; i < in->results; i++) front_set_register(f, in->a + i, front_item(results, i));
+}
+
+static void call(front *f, const bytecode_instruction *in) {
+  front_value callee = front_register(f, in->a);
+  take_results(f, in, front_call(f, callee, operand_list(f, in, in->a + 1)));
 }
 
 static void set_list(front *f, const bytecode_instruction *in) {
@@ -223,6 +226,7 @@ void front_step(front *f, const bytecode_instruction *in) {
   case BYTECODE_TEST:
   case BYTECODE_TEST_SET: test(f, in); return;
   case BYTECODE_CALL: call(f, in); return;
+  case BYTECODE_VARARGS: take_results(f, in, front_get_varargs(f)); return;
   case BYTECODE_RETURN: front_return(f, operand_list(f, in, in->a)); return;
   default: front_step_for(f, in); return;
   }

@@ -1,0 +1,158 @@
+// `...`, and the library's functions of lists: select, table.pack and table.unpack.
+//
+// A function's extra arguments lie in slots after its registers, so that a join treats them as it
+// does any variable, and keeps the tables that only they lead to.
+#include "compiler/front/flow.h"
+
+enum { MAX_BOUND_WORK = 4 * FRONT_MAX_FIELDS };
+
+void front_keep_varargs(front *f, front_frame *frame, front_list args) {
+  frame->varargs = IR_NEW(f->kernel, struct front_varargs, 1);
+  frame->varargs->given = args.count;
+  if (!bytecode_holds(&frame->code->code[0].live, BYTECODE_EXTRA_ARGUMENTS)) return;
+  front_list list = frame->varargs->list = front_tail(f, args, frame->code->param_count);
+  if (list.count > FRONT_MAX_FIELDS)
+    front_refuse(f, "'...' holds at most %d values in a kernel; use mw.array", FRONT_MAX_FIELDS);
+  for (int i = 0; i < list.count; i++) front_hold(f, list.values[i]);
+}
+
+front_list front_get_varargs(front *f) {
+  const front_frame *frame = f->frame;
+  const front_slot *slots = f->state->slots + frame->base + frame->code->register_count;
+  front_list kept = frame->varargs->list, list = kept;
+  list.values = front_new_list(f, list.count).values;
+  for (int i = 0; i < list.count; i++) {
+    front_value value = slots[i].value;
+    if (value.kind == FRONT_CONFLICT) front_refuse(f, "'...' holds %s", value.string);
+    value.padded = kept.values[i].padded && value.kind == FRONT_MAYBE;
+    list.values[i] = value;
+  }
+  return list;
+}
+
+typedef struct {
+  int64_t least, most;
+} bounds;
+
+// Only small numbers count, so no sum overflows. A loop's phi lacks an operand while its body is
+// run, and afterwards leads back to itself, which uses up the `work`.
+static bool find_bounds(const ir_value *value, bounds *out, int depth, int *work) {
+  if (value->type != IR_I64 || depth == FRONT_MAX_DEPTH || ++*work > MAX_BOUND_WORK) return false;
+  if (ir_is_constant(value)) {
+    *out = (bounds){value->integer, value->integer};
+    return value->integer == (int32_t)value->integer;
+  }
+  bool is_join = value->op == IR_PHI && value->count > 1;
+  if (!is_join && value->op != IR_ADD && value->op != IR_SUB && value->op != IR_MAX) return false;
+  if (!find_bounds(value->args[0], out, depth + 1, work)) return false;
+  for (int i = 1; i < value->count; i++) {
+    bounds a = *out, b;
+    if (!find_bounds(value->args[i], &b, depth + 1, work)) return false;
+    int64_t most = a.most > b.most ? a.most : b.most;
+    if (value->op == IR_ADD)
+      *out = (bounds){a.least + b.least, a.most + b.most};
+    else if (value->op == IR_SUB)
+      *out = (bounds){a.least - b.most, a.most - b.least};
+    else if (value->op == IR_MAX)
+      *out = (bounds){a.least > b.least ? a.least : b.least, most};
+    else
+      *out = (bounds){a.least < b.least ? a.least : b.least, most};
+  }
+  return true;
+}
+
+bool front_find_bounds(const ir_value *value, int64_t *least, int64_t *most) {
+  bounds found = {0};
+  int work = 0;
+  if (!find_bounds(value, &found, 0, &work)) return false;
+  *least = found.least;
+  *most = found.most;
+  return true;
+}
+
+static int64_t constant_arg(front *f, front_list args, int index, const char *name) {
+  const ir_value *value = front_integer_arg(f, args, index, name);
+  if (ir_is_constant(value)) return value->integer;
+  if (!f->refusal) f->wants_constant = true;
+  front_refuse(f,
+               "argument #%d to '%s' must be a constant in a kernel; use mw.array for a run-time "
+               "index",
+               index + 1, name);
+}
+
+static front_list select_last(front *f, int detail, front_list args) {
+  int64_t wanted = -(uint64_t)constant_arg(f, args, 0, "select");
+  (void)detail;
+  if (wanted < 1 || wanted >= args.count)
+    front_refuse(f, "bad argument #1 to 'select' (index out of range)");
+  return front_tail(f, args, args.count - (int)wanted);
+}
+
+front_list front_call_select(front *f, int detail, const char *name, front_list args) {
+  if (front_identical(front_item(args, 0), front_string("#")))
+    return front_one(f, front_scalar(front_list_length(f, front_tail(f, args, 1))));
+  int64_t first = constant_arg(f, args, 0, name);
+  if (first < 1) return front_for_each_length(f, select_last, detail, args);
+  return front_tail(f, args, first < args.count ? (int)first : args.count);
+}
+
+front_list front_call_pack(front *f, int detail, const char *name, front_list args) {
+  (void)detail;
+  (void)name;
+  front_value table = front_of(FRONT_OBJECT, front_new_object(f, FRONT_RECORD, 0)->id);
+  for (int i = 0; i < args.count; i++)
+    front_raw_set(f, table, front_scalar(front_i64(f, i + 1)), args.values[i]);
+  front_raw_set(f, table, front_string("n"), front_scalar(front_list_length(f, args)));
+  return front_one(f, table);
+}
+
+static int64_t length_to_unpack(front *f, front_value table) {
+  front_value length = front_length(f, table);
+  if (!f->state) return 0;
+  if (!front_is_constant(length) || length.ir->type != IR_I64)
+    front_refuse(f, "this table's __len gives no constant integer, so a kernel cannot unpack it; "
+                    "give table.unpack the first and last index");
+  return length.ir->integer;
+}
+
+// A metamethod may join paths, so the table and the elements so far are held meanwhile.
+static front_list unpack(front *f, int detail, front_list args) {
+  const char *name = "table.unpack";
+  (void)detail;
+  int table = front_hold(f, front_table_arg(f, args, name));
+  int64_t first = front_item(args, 1).kind == FRONT_NIL ? 1 : constant_arg(f, args, 1, name);
+  int64_t last = front_item(args, 2).kind == FRONT_NIL
+                     ? length_to_unpack(f, f->state->slots[table].value)
+                     : constant_arg(f, args, 2, name);
+  if (last >= first && (uint64_t)last - (uint64_t)first >= FRONT_MAX_FIELDS)
+    front_refuse(f, "too many results to unpack: a kernel takes at most %d", FRONT_MAX_FIELDS);
+  for (int i = 0; f->state && last >= first && i <= last - first; i++) {
+    front_value key = front_scalar(front_i64(f, first + i));
+    front_value element = front_get(f, f->state->slots[table].value, key);
+    if (f->state) front_hold(f, element);
+  }
+  return front_tail(f, front_release(f, table), 1);
+}
+
+// A last index that is one of a few, as the `n` of table.pack may be, has a path for each.
+front_list front_call_unpack(front *f, int detail, const char *name, front_list args) {
+  (void)name;
+  front_value last = front_item(args, 2);
+  int64_t least = 0, most = 0;
+  if (!front_is_number(last) || !front_find_bounds(last.ir, &least, &most) || least == most ||
+      most - least > FRONT_MAX_FIELDS)
+    return unpack(f, detail, args);
+  front_paths paths = {0};
+  front_descend(f, 1);
+  for (int64_t each = least; each <= most && f->state; each++) {
+    front_count_step(f);
+    front_list own = front_list_of(f, 3, args.values);
+    own.values[2] = front_scalar(front_i64(f, each));
+    ir_value *is_last = front_op2(f, IR_EQ, IR_BOOL, last.ir, own.values[2].ir);
+    front_state *rest = each < most ? front_split(f, is_last) : NULL;
+    if (f->state) front_end_path(f, &paths, unpack(f, detail, own));
+    f->state = rest;
+  }
+  front_descend(f, -1);
+  return front_join_paths(f, &paths);
+}
