@@ -75,6 +75,7 @@ local compiled = {
   {"EQK EQI LTI LEI GTI GEI", "return a == 1e9, a == 2, a < 2, a <= 2, a > 2, a >= 2.0"},
   {"TEST TESTSET", "local p = a < b local c = p and a > 0 if c then return b end return a"},
   {"FORPREP FORLOOP CLOSE", "for i = 1, b do (function() a = a + i end)() end return a"},
+  {"TFORPREP TFORCALL TFORLOOP", "for i, v in ipairs {a, b} do a = a + i * v end return a"},
   {"VARARG VARARGPREP", "return (function(...) return ... end)(a, b)"},
   {"RETURN1", "return a"},
   {"LOADKX", many_constants()},
@@ -86,7 +87,6 @@ local refused = {
   {"SETTABUP", "total = a", "'total'"},
   {"CONCAT", "print(a .. b)", "string"},
   {"TBC", "local _ <close> = setmetatable({}, {__close = function() end})", "<close>"},
-  {"TFORPREP TFORCALL TFORLOOP", "for _ in function() end do end", "numeric for"},
 }
 
 local function make(body)

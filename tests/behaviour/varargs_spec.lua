@@ -1,6 +1,7 @@
 -- `...` in kernels, with select, table.pack and table.unpack.
 local Pack = require "behaviour.pack"
 
+local math, select, setmetatable, table, type = math, select, setmetatable, table, type
 local rows = Pack.product({-2, 0, 3}, {0.5, -4.0})
 
 local function count(...) return select("#", ...) end

@@ -46,10 +46,14 @@ typedef enum {
   BYTECODE_CALL,     // `results` registers from a (-1: all) = a(the `count` registers after a, ...)
   BYTECODE_RETURN,   // the `count` registers from a, ...
   BYTECODE_VARARGS,  // `results` registers from a (-1: all) = the function's extra arguments
-  BYTECODE_FOR_PREPARE, // a to a + 2 hold the counter, limit and step; `target` is after the loop
-  BYTECODE_FOR_TEST,    // leaves for `target`, or a + 3 = the counter
-  BYTECODE_FOR_STEP,    // advances the counter and goes back to the test at `target`
-  BYTECODE_REFUSED,     // x is the message
+  BYTECODE_FOR_PREPARE,  // a to a + 2 hold the counter, limit and step; `target` is after the loop
+  BYTECODE_FOR_TEST,     // leaves for `target`, or a + 3 = the counter
+  BYTECODE_FOR_STEP,     // advances the counter and goes back to the test at `target`
+  BYTECODE_EACH_PREPARE, // a to a + 3 hold a generic for's iterator, state, control and closing
+                         // value
+  BYTECODE_EACH_NEXT,    // leaves for `target`, or `results` registers from a + 4 = the next values
+  BYTECODE_EACH_STEP,    // goes back to the EACH_NEXT at `target`
+  BYTECODE_REFUSED,      // x is the message
 } bytecode_op;
 
 // In a set of registers, the one number that no register has stands for the extra arguments.

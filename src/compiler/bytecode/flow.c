@@ -25,6 +25,9 @@ static void add_reads(const bytecode_function *function, const bytecode_instruct
   case BYTECODE_FOR_PREPARE:
   case BYTECODE_FOR_TEST:
   case BYTECODE_FOR_STEP: include(set, in->a, 3); break;
+  case BYTECODE_EACH_PREPARE:
+  case BYTECODE_EACH_NEXT:
+  case BYTECODE_EACH_STEP: include(set, in->a, 4); break;
   case BYTECODE_CLOSURE: {
     const bytecode_function *child = &function->children[in->child];
     for (int i = 0; i < child->upvalue_count; i++)
@@ -51,6 +54,8 @@ static void add_writes(const bytecode_instruction *in, bytecode_registers *set) 
   case BYTECODE_VARARGS:
   case BYTECODE_CALL: include(set, in->a, in->results); break;
   case BYTECODE_FOR_TEST: include(set, in->a + 3, 1); break;
+  case BYTECODE_EACH_NEXT: include(set, in->a + 4, in->results); break;
+  case BYTECODE_EACH_STEP: include(set, in->a + 2, 1); break;
   default: break;
   }
 }
@@ -58,6 +63,11 @@ static void add_writes(const bytecode_instruction *in, bytecode_registers *set) 
 static void add_except(bytecode_registers *set, const bytecode_registers *more,
                        const bytecode_registers *except) {
   for (int i = 0; i < 4; i++) set->words[i] |= more->words[i] & ~except->words[i];
+}
+
+static bool may_go_on(const bytecode_instruction *in) {
+  return in->op != BYTECODE_JUMP && in->op != BYTECODE_EACH_STEP && in->op != BYTECODE_RETURN &&
+         in->op != BYTECODE_REFUSED;
 }
 
 static void find_live(bytecode_function *function) {
@@ -68,8 +78,7 @@ static void find_live(bytecode_function *function) {
       bytecode_registers live = {0}, written = {0}, written_on_jump = {0};
       add_writes(in, &written);
       if (in->op == BYTECODE_TEST_SET) include(&written_on_jump, in->a, 1);
-      if (in->op != BYTECODE_JUMP && in->op != BYTECODE_RETURN && in->op != BYTECODE_REFUSED)
-        add_except(&live, &in[1].live, &written);
+      if (may_go_on(in)) add_except(&live, &in[1].live, &written);
       if (in->target >= 0) add_except(&live, &function->code[in->target].live, &written_on_jump);
       add_reads(function, in, &live);
       again |= in->loop_end >= 0 && memcmp(&live, &in->live, sizeof live) != 0;

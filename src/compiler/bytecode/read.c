@@ -225,6 +225,18 @@ static void translate_access(translator *t, fields in) {
   if (sets) out->z = in.k ? constant_at(t, in.c) : in_register(t, in.c);
 }
 
+// Lua jumps to the end of the loop to call the iterator. Ours calls it at the top.
+static void translate_generic_for(translator *t, fields in) {
+  int call_pc = t->pc + 1 + in.bx;
+  fields call = fields_at(t, call_pc);
+  require(t->reader, call.op == OP_TFORCALL && call.a == in.a && call.c > 0);
+  add(t, BYTECODE_EACH_PREPARE, in.a, 4)->line = t->lines[call_pc];
+  bytecode_instruction *next = add(t, BYTECODE_EACH_NEXT, in.a, 4 + call.c);
+  next->line = t->lines[call_pc];
+  next->results = call.c;
+  aim(t, next, in.bx + 2);
+}
+
 static void translate_other(translator *t, fields in) {
   switch (in.op) {
   case OP_MOVE: assign(t, BYTECODE_MOVE, in.a, in_register(t, in.b)); break;
@@ -286,11 +298,9 @@ static void translate_other(translator *t, fields in) {
     refuse(t, "a kernel cannot build strings; pass the pieces to print as separate arguments");
     break;
   case OP_TBC: refuse(t, "a kernel cannot use a <close> variable; use a plain local"); break;
-  case OP_TFORPREP:
-  case OP_TFORCALL:
-  case OP_TFORLOOP:
-    refuse(t, "a kernel cannot use a generic for; write a numeric for, as in 'for i = 0, #x - 1'");
-    break;
+  case OP_TFORPREP: translate_generic_for(t, in); break;
+  case OP_TFORCALL: break;
+  case OP_TFORLOOP: aim(t, add(t, BYTECODE_EACH_STEP, in.a, 4), -in.bx); break;
   case OP_VARARG:
     require(t->reader, t->function->has_varargs);
     add(t, BYTECODE_VARARGS, in.a, in.c ? in.c - 1 : 0)->results = in.c - 1;
@@ -306,8 +316,10 @@ static void translate_other(translator *t, fields in) {
 static int *translate(translator *t) {
   bytecode_function *function = t->function;
   int *places = IR_NEW(t->reader->kernel, int, t->word_count + 1), placed = 0, room = t->word_count;
-  for (int pc = 0; pc < t->word_count; pc++)
-    room += fields_at(t, pc).op == OP_FORPREP || fields_at(t, pc).op == OP_LFALSESKIP;
+  for (int pc = 0; pc < t->word_count; pc++) {
+    opcode op = fields_at(t, pc).op;
+    room += op == OP_FORPREP || op == OP_TFORPREP || op == OP_LFALSESKIP;
+  }
   function->code = IR_NEW(t->reader->kernel, bytecode_instruction, room);
   for (; t->pc < t->word_count; t->pc++) {
     while (placed <= t->pc) places[placed++] = function->count;
@@ -325,7 +337,7 @@ static int *translate(translator *t) {
   require(t->reader, function->count && function->code[function->count - 1].op == BYTECODE_RETURN);
   for (bytecode_instruction *in = function->code; in < function->code + function->count; in++) {
     if (in->target < 0) continue;
-    in->target = places[in->target] - (in->op == BYTECODE_FOR_STEP);
+    in->target = places[in->target] - (in->op == BYTECODE_FOR_STEP || in->op == BYTECODE_EACH_STEP);
     require(t->reader, in->target >= 0 && in->target < function->count);
   }
   return places;

@@ -91,9 +91,9 @@ static void roll_back(front *f, checkpoint to) {
 }
 
 // Returns the header.
-static const ir_block *find_fixed_point(front *f, int head, int end, checkpoint start) {
+static const ir_block *find_fixed_point(front *f, int head, int end, bool counted,
+                                        checkpoint start) {
   front_frame *frame = f->frame;
-  bool counted = frame->code->code[head].op == BYTECODE_FOR_TEST;
   bytecode_registers written = bytecode_written(frame->code, head, end);
   front_state **states = IR_NEW(f->kernel, front_state *, MAX_TRIES);
   states[0] = f->state;
@@ -114,40 +114,36 @@ static const ir_block *find_fixed_point(front *f, int head, int end, checkpoint 
   front_give_up(f, "the tables in this loop keep changing shape; use mw.array for data that grows");
 }
 
-// A numeric for's counter, limit and step; NULL for any other loop.
-static const front_slot *counting_slots(front *f, const bytecode_instruction *head) {
-  return head->op == BYTECODE_FOR_TEST ? &f->state->slots[f->frame->base + head->a] : NULL;
-}
-
-// When a loop is unrolled: never; if a key or an index has to be a constant; or also if it had
-// better be one.
-typedef enum { UNROLL_NEVER, UNROLL_IF_NEEDED, UNROLL_IF_BETTER } unrolling;
-
-// A loop may be unrolled if it has few turns. Its limit may be one of several constants.
-static unrolling unrolling_of(const front_slot *parts) {
-  for (int i = 0; i < 3; i++)
-    if (!parts || !front_is_number(parts[i].value) || parts[i].value.ir->type != IR_I64)
-      return UNROLL_NEVER;
-  const ir_value *first = parts[0].value.ir, *limit = parts[1].value.ir, *step = parts[2].value.ir;
-  if (!ir_is_constant(first) || !ir_is_constant(step) || !step->integer) return UNROLL_NEVER;
-  int64_t least = limit->integer, most = limit->integer;
-  if (!ir_is_constant(limit) && !front_find_bounds(limit, &least, &most)) return UNROLL_NEVER;
-  double span = (double)(step->integer > 0 ? most : least) - (double)first->integer;
-  if (span / (double)step->integer >= FRONT_MAX_FIELDS) return UNROLL_NEVER;
-  return ir_is_constant(limit) ? UNROLL_IF_BETTER : UNROLL_IF_NEEDED;
+// Unrolls a loop that has been refused, with no way to know that it ends. The first refusal stands
+// if the loop goes on too long, or if a turn is refused that a run-time test may never allow.
+static void unroll_if_it_ends(front *f, int head, int end, checkpoint start) {
+  const front_refusal *refusal = f->refusal;
+  bool wants_constant = f->wants_constant, is_certain = true;
+  roll_back(f, start);
+  front_edge *const *exits = &f->frame->waiting[end + 1], *earlier = *exits;
+  for (int turns = 0; f->state && !f->refusal && turns <= FRONT_MAX_FIELDS; turns++) {
+    is_certain = *exits == earlier;
+    run_turn(f, head, end);
+  }
+  if (f->refusal ? !is_certain : f->state != NULL) {
+    f->refusal = refusal;
+    f->wants_constant = wants_constant;
+  }
 }
 
 // Returns false, with nothing done, if the loop needs a constant counter to index a table.
-static bool run_rolled(front *f, int head, int end, unrolling when) {
+static bool run_rolled(front *f, int head, int end, front_loop loop) {
   front_state *entry = f->state;
   checkpoint start = {f->kernel->block_count, f->frame->jump_count, f->refusal};
   f->inside.unsettled++;
   if (!f->refusal) f->wants_constant = false;
-  bool indexes = find_fixed_point(f, head, end, start)->indexes;
+  bool indexes = find_fixed_point(f, head, end, loop.counted, start)->indexes;
+  bool refused = f->refusal && !start.refusal;
+  f->state = entry;
+  if (refused && loop.unrolling == FRONT_UNROLL_IF_IT_ENDS) unroll_if_it_ends(f, head, end, start);
   f->inside.unsettled--;
-  bool refused_for_a_key = f->wants_constant && f->refusal && !start.refusal;
-  bool unrolls =
-      when != UNROLL_NEVER && (refused_for_a_key || (indexes && when == UNROLL_IF_BETTER));
+  bool unrolls = (loop.unrolling >= FRONT_UNROLL_IF_NEEDED && refused && f->wants_constant) ||
+                 (loop.unrolling >= FRONT_UNROLL_IF_BETTER && indexes);
   f->state = unrolls ? entry : NULL;
   if (unrolls) roll_back(f, start);
   if (f->inside.unsettled == 0 && f->refusal) front_fail(f, f->refusal);
@@ -162,9 +158,10 @@ static void run_loop(front *f, int head) {
   for (int at = head + 1; at <= in->loop_end; at++) side_entry |= f->frame->waiting[at] != NULL;
   if (side_entry) run_turn(f, head, in->loop_end);
   if (!f->state) return;
-  const front_slot *parts = counting_slots(f, in);
-  bool asked = parts && parts[2].value.unroll;
-  if (!asked && run_rolled(f, head, in->loop_end, unrolling_of(parts))) return;
+  front_loop loop = {FRONT_UNROLL_NEVER, false};
+  if (in->op == BYTECODE_FOR_TEST) loop = front_numeric_loop(f, in);
+  if (in->op == BYTECODE_EACH_NEXT) loop = front_generic_loop(f, in);
+  if (loop.unrolling != FRONT_UNROLL_ALWAYS && run_rolled(f, head, in->loop_end, loop)) return;
   while (f->state) run_turn(f, head, in->loop_end);
 }
 
@@ -297,8 +294,9 @@ static void enter(front *f, front_frame *frame, front_list args) {
   f->frame = frame;
 }
 
-static front_list call_lua(front *f, front_value callee, const bytecode_function *code,
-                           front_list args) {
+// Returns the paths on which the function returns.
+static front_paths run_function(front *f, front_value callee, const bytecode_function *code,
+                                front_list args) {
   front_frame frame = {.code = code, .function = callee, .argument_hash = hash_arguments(f, args)};
   ir_location location = f->location;
   enter(f, &frame, args);
@@ -308,7 +306,26 @@ static front_list call_lua(front *f, front_value callee, const bytecode_function
   f->frame = frame.caller;
   if (frame.caller) front_descend(f, -1);
   f->location = location;
+  return returns;
+}
+
+static front_list call_lua(front *f, front_value callee, const bytecode_function *code,
+                           front_list args) {
+  front_paths returns = run_function(f, callee, code, args);
   return front_join_paths(f, &returns);
+}
+
+const bytecode_function *front_code_of(front *f, front_value value) {
+  if (value.kind == FRONT_FUNCTION) return front_host_code(f, value);
+  return value.kind == FRONT_OBJECT ? front_find(f->state, value.index)->code : NULL;
+}
+
+front_paths front_call_apart(front *f, front_value callee, front_list args) {
+  const bytecode_function *code = front_code_of(f, callee);
+  if (code) return run_function(f, callee, code, args);
+  front_paths paths = {0};
+  front_end_path(f, &paths, front_call(f, callee, args));
+  return paths;
 }
 
 static front_list prepend(front *f, front_value first, front_list rest) {

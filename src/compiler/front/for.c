@@ -106,6 +106,30 @@ static void advance(front *f, const bytecode_instruction *in, const front_value 
   front_jump(f, f->state, in->target);
 }
 
+static bool is_integer(front_value value) {
+  return front_is_number(value) && value.ir->type == IR_I64;
+}
+
+// A loop may be unrolled if it has few turns. Its limit may be one of several constants.
+front_unrolling front_counter_unrolling(front_value first, front_value limit, front_value step) {
+  if (!is_integer(first) || !is_integer(limit) || !is_integer(step) || !front_is_constant(first) ||
+      !front_is_constant(step) || !step.ir->integer)
+    return FRONT_UNROLL_NEVER;
+  int64_t least = limit.ir->integer, most = least, gain = step.ir->integer;
+  if (!front_is_constant(limit) && !front_find_bounds(limit.ir, &least, &most))
+    return FRONT_UNROLL_NEVER;
+  double span = (double)(gain > 0 ? most : least) - (double)first.ir->integer;
+  if (span / (double)gain >= FRONT_MAX_FIELDS) return FRONT_UNROLL_NEVER;
+  return front_is_constant(limit) ? FRONT_UNROLL_IF_BETTER : FRONT_UNROLL_IF_NEEDED;
+}
+
+front_loop front_numeric_loop(front *f, const bytecode_instruction *head) {
+  const front_slot *parts = &f->state->slots[f->frame->base + head->a];
+  if (parts[STEP].value.unroll) return (front_loop){FRONT_UNROLL_ALWAYS, true};
+  return (front_loop){
+      front_counter_unrolling(parts[COUNTER].value, parts[LIMIT].value, parts[STEP].value), true};
+}
+
 void front_step_for(front *f, const bytecode_instruction *in) {
   front_value parts[3];
   for (int i = COUNTER; i <= STEP; i++) {

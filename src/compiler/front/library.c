@@ -71,7 +71,7 @@ static front_list call_print(front *f, int detail, const char *name, front_list 
 
 enum { RAISE_ERROR, RAISE_ASSERT };
 
-static void require_values(front *f, front_list args, int count, const char *name) {
+void front_require_values(front *f, front_list args, int count, const char *name) {
   if (args.count < count)
     front_refuse(f, "bad argument #%d to '%s' (value expected)", args.count + 1, name);
   if (front_least_length(args) >= count) return;
@@ -91,7 +91,7 @@ static bool blames_operands(const front *f, front_list args) {
 static front_list call_raise(front *f, int detail, const char *name, front_list args) {
   bool asserts = detail == RAISE_ASSERT;
   front_value message = front_item(args, asserts ? 1 : 0);
-  if (asserts && args.count == 0) require_values(f, args, 1, name);
+  if (asserts && args.count == 0) front_require_values(f, args, 1, name);
   if (asserts && message.kind == FRONT_NIL) message = front_string("assertion failed!");
   if (message.kind != FRONT_STRING)
     front_refuse(f, "in a kernel, the message of '%s' must be a string; print numbers before it",
@@ -114,7 +114,7 @@ static front_value definite_arg(front *f, front_list args, const char *name) {
   if (front_item(args, 0).kind == FRONT_MAYBE)
     front_refuse(f, "the result of '%s' depends on a run-time branch here; test the value first",
                  name);
-  require_values(f, args, 1, name);
+  front_require_values(f, args, 1, name);
   return args.values[0];
 }
 
@@ -150,7 +150,7 @@ enum { RAW_GET, RAW_SET, RAW_LENGTH, SET_METATABLE };
 
 static front_list call_raw(front *f, int detail, const char *name, front_list args) {
   front_value table = front_table_arg(f, args, name), second = front_item(args, 1);
-  require_values(f, args, detail == RAW_LENGTH ? 1 : detail == RAW_SET ? 3 : 2, name);
+  front_require_values(f, args, detail == RAW_LENGTH ? 1 : detail == RAW_SET ? 3 : 2, name);
   if (detail == RAW_GET) return front_one(f, front_raw_get(f, table, second));
   if (detail == RAW_LENGTH) return front_one(f, front_raw_length(f, table));
   if (detail == RAW_SET) {
@@ -176,12 +176,11 @@ static front_list call_getmetatable(front *f, int detail, const char *name, fron
   return front_one(f, front_unless_nil(f, front_metamethod(f, value, "__metatable"), metatable));
 }
 
-enum { NO_RANDOM, NO_ITERATORS, NO_COROUTINES, NO_STRINGS, NO_CATCHING, NO_GROWING };
+enum { NO_RANDOM, NO_COROUTINES, NO_STRINGS, NO_CATCHING, NO_GROWING };
 
 static front_list call_refused(front *f, int detail, const char *name, front_list args) {
   static const char *const advice[] = {
       [NO_RANDOM] = "use the generator in moonwarp.kernels, or hash the thread's index",
-      [NO_ITERATORS] = "there is no generic for, so write a numeric for, as in 'for i = 0, #x - 1'",
       [NO_COROUTINES] = "there are no coroutines, so use a loop, and mw.sync_threads to wait",
       [NO_STRINGS] = "it cannot build strings, so pass the pieces to print as separate arguments",
       [NO_CATCHING] = "a fault ends its thread, so test the condition first",
@@ -215,6 +214,11 @@ static const struct {
     {"select", front_call_select, 0, ASKS_NOTHING},
     {"table.pack", front_call_pack, 0, ASKS_NOTHING},
     {"table.unpack", front_call_unpack, 0, ASKS_IF_2_IS_NIL | ASKS_IF_3_IS_NIL},
+    {"pairs", front_call_pairs, 0, ASKS_NOTHING},
+    {"ipairs", front_call_ipairs, 0, ASKS_NOTHING},
+    {"next", front_call_next, 0, ASKS_IF_2_IS_NIL},
+    {FRONT_LIST_ITERATOR, front_next_in_list, 0, ASKS_NOTHING},
+    {FRONT_ARRAY_ITERATOR, front_next_in_array, 0, ASKS_NOTHING},
     {"rawget", call_raw, RAW_GET, ASKS_NOTHING},
     {"rawset", call_raw, RAW_SET, ASKS_NOTHING},
     {"rawlen", call_raw, RAW_LENGTH, ASKS_NOTHING},
@@ -248,9 +252,6 @@ static const struct {
     {"math.log10", front_math_plain, IR_MATH_log10, ASKS_NOTHING},
     {"math.random", call_refused, NO_RANDOM, ASKS_NOTHING},
     {"math.randomseed", call_refused, NO_RANDOM, ASKS_NOTHING},
-    {"pairs", call_refused, NO_ITERATORS, ASKS_NOTHING},
-    {"ipairs", call_refused, NO_ITERATORS, ASKS_NOTHING},
-    {"next", call_refused, NO_ITERATORS, ASKS_NOTHING},
     {"coroutine.create", call_refused, NO_COROUTINES, ASKS_NOTHING},
     {"coroutine.wrap", call_refused, NO_COROUTINES, ASKS_NOTHING},
     {"coroutine.resume", call_refused, NO_COROUTINES, ASKS_NOTHING},
@@ -295,6 +296,10 @@ static int read_addresses(lua_State *L) {
     addresses[i] = lua_tocfunction(L, -1);
     lua_settop(L, 0);
   }
+  lua_getglobal(L, "ipairs");
+  lua_newtable(L);
+  lua_call(L, 1, 1);
+  addresses[front_library_named(FRONT_LIST_ITERATOR).index] = lua_tocfunction(L, -1);
   return 0;
 }
 

@@ -228,6 +228,9 @@ void front_step(front *f, const bytecode_instruction *in) {
   case BYTECODE_CALL: call(f, in); return;
   case BYTECODE_VARARGS: take_results(f, in, front_get_varargs(f)); return;
   case BYTECODE_RETURN: front_return(f, operand_list(f, in, in->a)); return;
+  case BYTECODE_EACH_PREPARE:
+  case BYTECODE_EACH_NEXT:
+  case BYTECODE_EACH_STEP: front_step_each(f, in); return;
   default: front_step_for(f, in); return;
   }
   front_set_register(f, in->a, result);
