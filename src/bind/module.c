@@ -1,10 +1,11 @@
 // Modules of CUDA C++, PTX or binary code. One is loaded on each device where it is first used.
-#include "bind/kernel.h"
+#include "bind/module.h"
 
 #include "toolchain/includes.h"
 #include "toolchain/module.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -152,6 +153,58 @@ void bind_module_load_kernel(lua_State *L, int index, bind_kernel *kernel, rt_de
   rt_context_trace_compile(device, kernel->name, start);
 }
 
+// The code of the kernel at 1 on the current device. It lasts until the collector next runs.
+static tc_module *find_code(lua_State *L) {
+  rt_device *device = bind_current_device(L, bind_get_state(L));
+  lua_getiuservalue(L, 1, BIND_KERNEL_CODE);
+  rt_module *module = find_instance(L, lua_gettop(L), device);
+  lua_pop(L, 1);
+  return ((instance *)rt_module_owner(module))->module;
+}
+
+const abi_signature *bind_module_signature(lua_State *L) {
+  const bind_kernel *kernel = lua_touserdata(L, 1);
+  tc_member member;
+  base_error error;
+  if (!tc_module_find(find_code(L), (tc_name){kernel->name, true}, &member, &error))
+    bind_raise(L, &error);
+  return member.signature;
+}
+
+static void push_new_layout(lua_State *L) {
+  const bind_kernel *kernel = lua_touserdata(L, 1);
+  void **guard = bind_guard(L, free);
+  tc_layout layout = {0};
+  base_error error;
+  bool ok = tc_module_layout(find_code(L), kernel->name, &layout, &error);
+  *guard = layout.items;
+  if (!ok) {
+    base_fail(&error, error.status, "cannot read the structs that kernel '%s' takes: %s",
+              kernel->name, error.message);
+    bind_raise(L, &error);
+  }
+  size_t size = layout.count * sizeof *layout.items;
+  memcpy(lua_newuserdatauv(L, size, 0), layout.items, size);
+  bind_unguard(guard);
+  lua_remove(L, -2);
+}
+
+// The kernel's store has it under the device, since a struct may depend on the architecture.
+const tc_node *bind_module_push_layout(lua_State *L) {
+  const rt_device *device = bind_current_device(L, bind_get_state(L));
+  bool has_source = bind_module_push_text(L, 1);
+  lua_pop(L, 1);
+  lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
+  if (lua_rawgetp(L, -1, device) == LUA_TNIL && has_source) {
+    lua_pop(L, 1);
+    push_new_layout(L);
+    lua_pushvalue(L, -1);
+    lua_rawsetp(L, -3, device);
+  }
+  lua_remove(L, -2);
+  return lua_touserdata(L, -1);
+}
+
 bool bind_module_push_text(lua_State *L, int index) {
   lua_getiuservalue(L, index, BIND_KERNEL_CODE);
   const module_object *object = lua_touserdata(L, -1);
@@ -189,17 +242,26 @@ static int get_kernel(lua_State *L) {
   return 1;
 }
 
+static bool view_as_compounds(rt_view *bytes, base_type type, base_error *error) {
+  if (bytes->bytes % type.compound->size == 0) return rt_view_reinterpret(bytes, type, error);
+  return base_fail(error, BASE_INVALID,
+                   "its %" PRIu64 " bytes are not a whole number of %s, which has %u", bytes->bytes,
+                   type.compound->name, type.compound->size);
+}
+
 static int get_global(lua_State *L) {
   bind_check(L, 1, &module_type);
   const char *name = bind_check_text(L, 2, "a variable's name");
-  base_dtype dtype = bind_check_dtype(L, 3);
+  base_type type = bind_check_type(L, 3);
   rt_view *view = bind_blank_buffer(L);
   rt_module *module = find_instance(L, 1, bind_current_device(L, bind_get_state(L)));
   tc_module *code = ((instance *)rt_module_owner(module))->module;
   tc_member member;
   base_error error;
   if (!tc_module_find(code, (tc_name){name, false}, &member, &error)) bind_raise(L, &error);
-  if (!rt_module_variable(module, member.image, member.symbol, dtype, view, &error)) {
+  base_dtype dtype = type.compound ? BASE_U8 : type.dtype;
+  if (!rt_module_variable(module, member.image, member.symbol, dtype, view, &error) ||
+      (type.compound && !view_as_compounds(view, type, &error))) {
     base_fail(&error, error.status, "cannot view '%s': %s", name, error.message);
     bind_raise(L, &error);
   }

@@ -1,4 +1,6 @@
 // Converts a launch's arguments to the parameters of a Lua kernel's code or of a C++ signature.
+#include "runtime/arguments.h"
+
 #include "runtime/internal.h"
 
 #include <inttypes.h>
@@ -104,13 +106,46 @@ static bool points_to(const abi_formal *formal, base_dtype given) {
   return given == formal->type || (formal->takes_u8 && given == BASE_U8);
 }
 
+// Whether it is nothing but numbers of the type that a pointer has.
+static bool is_made_of(const base_compound *compound, const abi_formal *formal) {
+  uint64_t bytes = 0;
+  for (int i = 0; i < compound->field_count; i++) {
+    base_type type = compound->fields[i].type;
+    if (type.compound ? !is_made_of(type.compound, formal) : !points_to(formal, type.dtype))
+      return false;
+    bytes += base_field_size(&compound->fields[i]);
+  }
+  return bytes == compound->size;
+}
+
+// A pointer to a vector steps over whole elements, or over the rows of matrices. The binding checks
+// a pointer to a struct, whose size the signature does not have.
+static bool check_compound(const rt_arg *arg, const abi_formal *formal, base_error *error) {
+  const base_compound *compound = arg->view->compound;
+  if (!formal->typed) return true;
+  const base_dtype_info *number = &base_dtypes[formal->type];
+  uint32_t step = formal->lanes * number->size;
+  const base_compound *row = compound->class_name ? compound->fields->type.compound : NULL;
+  char advice[128];
+  if (!is_made_of(compound, formal))
+    snprintf(advice, sizeof advice, "; it needs elements that hold only %s, with no padding",
+             number->name);
+  else if (step && step != compound->size && !(row && step == row->size))
+    snprintf(advice, sizeof advice, ", whose elements have %u bytes; it points to %u",
+             compound->size, step);
+  else
+    return true;
+  return refuse(arg, advice, error);
+}
+
 static bool convert_pointer(const rt_arg *arg, const abi_formal *formal, uint64_t *value,
                             base_error *error) {
   if (arg->kind != RT_ARG_BUFFER) return refuse(arg, "", error);
   if (arg->view->layout != ABI_DENSE) return refuse(arg, HAS_GAPS, error);
   base_dtype given = arg->view->dtype;
   char advice[64];
-  if (!points_to(formal, given)) {
+  if (arg->view->compound && !check_compound(arg, formal, error)) return false;
+  if (!arg->view->compound && !points_to(formal, given)) {
     snprintf(advice, sizeof advice, "; it needs %s%s%s",
              formal->typed ? base_dtypes[formal->type].name : "",
              formal->typed && formal->has_own ? " or " : "",
@@ -161,8 +196,9 @@ static bool convert(const rt_arg *arg, const abi_formal *formal, uint64_t *value
       *pointer = (void *)arg->bytes.data;
       return true;
     }
-    char advice[64];
-    snprintf(advice, sizeof advice, "; it needs a string.pack string of %u bytes", formal->size);
+    char advice[80];
+    snprintf(advice, sizeof advice, "; it needs %sa string.pack string of %u bytes",
+             formal->kind == ABI_FORMAL_BYTES ? "a table, or " : "", formal->size);
     return refuse(arg, advice, error);
   }
   switch (formal->kind) {
@@ -177,19 +213,42 @@ static bool convert(const rt_arg *arg, const abi_formal *formal, uint64_t *value
   }
 }
 
-static bool pack_signature(const rt_function *function, const rt_launch *launch, rt_packed *packed,
-                           base_error *error) {
-  const abi_signature *signature = function->signature;
-  int given = launch->arg_count, wanted = signature->count;
+bool rt_argument_convert(const rt_arg *arg, const abi_formal *formal, void *bytes,
+                         base_error *error) {
+  uint64_t value = 0;
+  void *converted;
+  if (!convert(arg, formal, &value, &converted, error)) return false;
+  memcpy(bytes, converted, formal->size);
+  return true;
+}
+
+bool rt_signature_check_count(const abi_signature *signature, const char *name, int given,
+                              base_error *error) {
+  int wanted = signature->count;
   if (given < wanted)
     return base_fail(error, BASE_INVALID,
                      "argument %d (%s) of kernel '%s' is missing: it takes %d, got %d", given + 1,
-                     signature->formals[given].spelling, function->name, wanted, given);
+                     signature->formals[given].spelling, name, wanted, given);
   if (given > wanted)
     return base_fail(error, BASE_INVALID,
                      "argument %d of kernel '%s' is one too many: it takes %d, got %d", wanted + 1,
-                     function->name, wanted, given);
-  for (int i = 0; i < wanted; i++) {
+                     name, wanted, given);
+  return true;
+}
+
+// The buffers that the members of a struct point to follow the parameters' own arguments.
+static int count_own_arguments(const abi_signature *signature, const rt_launch *launch) {
+  for (int i = 0; launch->arg_count > signature->count && i < signature->count; i++)
+    if (launch->args[i].kind == RT_ARG_BYTES) return signature->count;
+  return launch->arg_count;
+}
+
+static bool pack_signature(const rt_function *function, const rt_launch *launch, rt_packed *packed,
+                           base_error *error) {
+  const abi_signature *signature = function->signature;
+  int given = count_own_arguments(signature, launch);
+  if (!rt_signature_check_count(signature, function->name, given, error)) return false;
+  for (int i = 0; i < given; i++) {
     const abi_formal *formal = &signature->formals[i];
     if (!convert(&launch->args[i], formal, &packed->values[i], &packed->pointers[i], error))
       return base_fail(error, BASE_INVALID, "argument %d of kernel '%s' is %s, but %s", i + 1,

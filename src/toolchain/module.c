@@ -338,6 +338,31 @@ bool tc_module_find(tc_module *module, tc_name name, tc_member *member, base_err
   return e != NULL;
 }
 
+// Not every name that finds a kernel is C++, and not every type can be named from its symbol: so a
+// probe by the name comes first, and then one by the types.
+bool tc_module_layout(tc_module *module, const char *kernel, tc_layout *layout, base_error *error) {
+  tc_member member = {0};
+  if (!tc_module_find(module, (tc_name){kernel, true}, &member, error)) return false;
+  char *demangled = tc_demangle(member.symbol, error);
+  if (!demangled) return false;
+  base_text probes[2] = {0}, type = {0};
+  if (!is_mangled(kernel) && kernel[strlen(kernel) - 1] != ')')
+    base_text_printf(&probes[0], "&%s", kernel);
+  tc_spell_kernel_type(demangled, member.signature->count, &type);
+  if (type.data) base_text_printf(&probes[1], "(%s)0", type.data);
+  bool ok = base_fail(error, BASE_COMPILE, "its name is not one that C++ can use");
+  if (type.failed || probes[0].failed || probes[1].failed) base_fail_memory(error);
+  for (int i = 0; i < 2; i++) {
+    if (!ok && error->status == BASE_COMPILE && probes[i].data)
+      ok = tc_layout_read(&module->source, module->arch, probes[i].data, member.signature, layout,
+                          error);
+    base_text_free(&probes[i]);
+  }
+  base_text_free(&type);
+  free(demangled);
+  return ok;
+}
+
 const tc_mirror *tc_module_mirror(const tc_module *module, const tc_member *member, int n) {
   for (const tc_image *im = module->images.first; im; im = im->next)
     if (im->handle == member->image && (uint32_t)n < im->mirrors.count)

@@ -3,7 +3,7 @@
 #ifndef TOOLCHAIN_MODULE_H
 #define TOOLCHAIN_MODULE_H
 
-#include "toolchain/nvrtc.h"
+#include "toolchain/layout.h"
 
 typedef struct tc_module tc_module;
 
@@ -44,6 +44,9 @@ typedef struct {
 // Finds a kernel or a variable. A template that the source did not instantiate gets an image of its
 // own, which shares the module's variables as images.c describes.
 bool tc_module_find(tc_module *module, tc_name name, tc_member *member, base_error *error);
+
+// Reads the layout of a kernel's parameters, as tc_layout_read does. The module has a source.
+bool tc_module_layout(tc_module *module, const char *kernel, tc_layout *layout, base_error *error);
 
 // A variable that an image has a copy of. The device fills the copy from the image `home` before a
 // kernel runs, and copies it back afterwards.

@@ -195,7 +195,9 @@ static void describe_pointer(abi_formal *formal, span target) {
   formal->kind = ABI_FORMAL_POINTER;
   formal->has_own = find_own_type(target, &formal->own);
   formal->indirect = length_of(target) > 0 && target.end[-1] == '*';
-  formal->typed = count > 0 && !equals(target, "char"); // which C++ lets alias anything
+  formal->is_generic = equals(target, "void") || equals(target, "char");
+  formal->typed = count > 0 && !formal->is_generic;
+  formal->lanes = (uint8_t)(count > 1 ? count : 0);
   span rest = target;
   formal->takes_u8 = drop_prefix(&rest, "char") && base_dtypes[formal->type].size == 1;
   if (!formal->typed) return;
@@ -234,6 +236,22 @@ static void describe(abi_formal *formal, span type, tc_slot slot) {
     // A type that depends on a template's arguments is not spelled out, and could be anything.
     describe_slot(formal, slot, memmem(type.start, length_of(type), ">::", 3) != NULL);
   }
+  if (formal->kind != ABI_FORMAL_BYTES) return;
+  uint32_t count = read_elements(type, &formal->type);
+  if (count * base_dtypes[formal->type].size == slot.size) formal->lanes = (uint8_t)count;
+}
+
+abi_formal tc_formal_of(const char *type, tc_slot slot) {
+  abi_formal formal = {.kind = ABI_FORMAL_UNKNOWN, .size = slot.size, .align = 1};
+  span spelling = {type, type + strlen(type)};
+  describe(&formal, spelling, slot);
+  bool is_small_float =
+      formal.kind == ABI_FORMAL_BYTES && slot.size == 1 && find_own_type(spelling, &formal.type);
+  if (is_small_float) {
+    formal.kind = ABI_FORMAL_NUMBER;
+    formal.typed = true;
+  }
+  return formal;
 }
 
 // Takes the first type off a comma-separated list.
@@ -256,6 +274,15 @@ static bool find_parameters(const char *demangled, int count, span *list) {
   *list = (span){open + 1, s.end - 1};
   for (span rest = *list; rest.start < rest.end; count--) take_type(&rest);
   return count == 0;
+}
+
+void tc_spell_kernel_type(const char *demangled, int count, base_text *type) {
+  span list;
+  if (!find_parameters(demangled, count, &list)) return;
+  base_text_add(type, "void (*)(");
+  while (list.start < list.end)
+    if (!drop_prefix(&list, "(anonymous namespace)::")) base_text_add_bytes(type, list.start++, 1);
+  base_text_add(type, ")");
 }
 
 abi_signature *tc_signature_of(const char *demangled, const tc_slot *slots, int count,

@@ -17,4 +17,10 @@ bool tc_is_named(const char *demangled, const char *name);
 abi_signature *tc_signature_of(const char *demangled, const tc_slot *slots, int count,
                                base_error *error);
 
+// Appends "void (*)(float*, int)" for that parameter list, or nothing if there is none.
+void tc_spell_kernel_type(const char *demangled, int count, base_text *type);
+
+// Describes a member of a struct, whose type is spelled as in such a list.
+abi_formal tc_formal_of(const char *type, tc_slot slot);
+
 #endif
