@@ -199,6 +199,52 @@ front_loop front_generic_loop(front *f, const bytecode_instruction *head) {
   }
 }
 
+// What a value of the loop is on entry, if it never changes; else NULL.
+static ir_value *invariant_of(const ir_block *header, ir_value *value) {
+  if (value->op == IR_PHI && value->block == header && value->args[1] == value)
+    return value->args[0];
+  return !value->block || value->block->id < header->id ? value : NULL;
+}
+
+static ir_value *append(front *f, ir_block *block, const ir_value *like, ir_value *operand) {
+  ir_value *value = ir_new(f->kernel, like->op, IR_I64, 2, (ir_value *[]){operand, like->args[1]});
+  value->location = like->location;
+  ir_insert(block, NULL, value);
+  return value;
+}
+
+// The passes know a counter by the test of its phi, and an iterator tends to add first. Paths
+// that left the loop still name both values, so each is changed where it stands:
+//
+//   last = PHI(start, i)              i = PHI(start + step, i + step)
+//   i = last + step                   last = i - step
+//   if i <= n ...                     if i <= n ...
+static void advance_last(front *f, ir_block *header, ir_value *i) {
+  if ((i->op != IR_ADD && i->op != IR_SUB) || i->type != IR_I64) return;
+  ir_value *last = i->args[0], *step = invariant_of(header, i->args[1]);
+  if (!step || last->op != IR_PHI || last->block != header || last->args[1] != i) return;
+  i->args[1] = step;
+  ir_value *first = append(f, header->predecessors[0], i, last->args[0]);
+  ir_value *next = append(f, header->predecessors[1], i, i);
+  ir_remove(i);
+  ir_remove(last);
+  last->op = i->op == IR_ADD ? IR_SUB : IR_ADD;
+  last->args[0] = i;
+  last->args[1] = step;
+  ir_insert(header, ir_first_statement(header), last);
+  i->op = IR_PHI;
+  i->args[0] = first;
+  i->args[1] = next;
+  ir_insert(header, header->first, i);
+}
+
+void front_advance_last(front *f, ir_block *header) {
+  if (header->predecessor_count != 2 || header->exit != IR_BRANCH) return;
+  const ir_value *test = header->condition;
+  for (int side = 0; ir_has(test, IR_COMPARES) && side < 2; side++)
+    advance_last(f, header, test->args[side]);
+}
+
 bool front_is_iterator(const front *f) {
   const front_frame *caller = f->frame->caller;
   return caller && caller->code->code[caller->at].op == BYTECODE_EACH_NEXT;

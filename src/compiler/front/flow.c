@@ -91,7 +91,7 @@ static void roll_back(front *f, checkpoint to) {
 }
 
 // Returns the header.
-static const ir_block *find_fixed_point(front *f, int head, int end, bool counted,
+static ir_block *find_fixed_point(front *f, int head, int end, bool counted,
                                         checkpoint start) {
   front_frame *frame = f->frame;
   bytecode_registers written = bytecode_written(frame->code, head, end);
@@ -137,13 +137,14 @@ static bool run_rolled(front *f, int head, int end, front_loop loop) {
   checkpoint start = {f->kernel->block_count, f->frame->jump_count, f->refusal};
   f->inside.unsettled++;
   if (!f->refusal) f->wants_constant = false;
-  bool indexes = find_fixed_point(f, head, end, loop.counted, start)->indexes;
+  ir_block *header = find_fixed_point(f, head, end, loop.counted, start);
   bool refused = f->refusal && !start.refusal;
+  if (f->frame->code->code[head].op == BYTECODE_EACH_NEXT) front_advance_last(f, header);
   f->state = entry;
   if (refused && loop.unrolling == FRONT_UNROLL_IF_IT_ENDS) unroll_if_it_ends(f, head, end, start);
   f->inside.unsettled--;
   bool unrolls = (loop.unrolling >= FRONT_UNROLL_IF_NEEDED && refused && f->wants_constant) ||
-                 (loop.unrolling >= FRONT_UNROLL_IF_BETTER && indexes);
+                 (loop.unrolling >= FRONT_UNROLL_IF_BETTER && header->indexes);
   f->state = unrolls ? entry : NULL;
   if (unrolls) roll_back(f, start);
   if (f->inside.unsettled == 0 && f->refusal) front_fail(f, f->refusal);
@@ -158,7 +159,7 @@ static void run_loop(front *f, int head) {
   for (int at = head + 1; at <= in->loop_end; at++) side_entry |= f->frame->waiting[at] != NULL;
   if (side_entry) run_turn(f, head, in->loop_end);
   if (!f->state) return;
-  front_loop loop = {FRONT_UNROLL_NEVER, false};
+  front_loop loop = {.unrolling = FRONT_UNROLL_NEVER};
   if (in->op == BYTECODE_FOR_TEST) loop = front_numeric_loop(f, in);
   if (in->op == BYTECODE_EACH_NEXT) loop = front_generic_loop(f, in);
   if (loop.unrolling != FRONT_UNROLL_ALWAYS && run_rolled(f, head, in->loop_end, loop)) return;
@@ -201,6 +202,25 @@ void front_descend(front *f, int units) {
                   FRONT_MAX_DEPTH, METAMETHOD_DEPTH);
 }
 
+static void run_instruction(front *f, int at) {
+  move_to(f, at);
+  front_count_step(f);
+  if (f->inside.unsettled)
+    step_in_loop(f, &f->frame->code->code[at]);
+  else
+    front_step(f, &f->frame->code->code[at]);
+}
+
+// The paths of an iterator's `return i <= n and i or nil` are not joined only to be split again.
+static void return_apart(front *f, int at) {
+  front_jump(f, f->state, at);
+  front_paths paths = take_waiting(f, at);
+  for (int i = 0; i < paths.count; i++) {
+    f->state = paths.states[i];
+    run_instruction(f, at);
+  }
+}
+
 // With `entered`, the caller is running the loop that starts at `from`.
 static void run_range(front *f, int from, int to, bool entered) {
   const bytecode_instruction *code = f->frame->code->code;
@@ -215,14 +235,9 @@ static void run_range(front *f, int from, int to, bool entered) {
       at = code[at].loop_end;
       continue;
     }
+    if (code[at].op == BYTECODE_RETURN && front_is_iterator(f)) return_apart(f, at);
     if (f->frame->waiting[at]) gather(f, at);
-    if (!f->state) continue;
-    move_to(f, at);
-    front_count_step(f);
-    if (f->inside.unsettled)
-      step_in_loop(f, &code[at]);
-    else
-      front_step(f, &code[at]);
+    if (f->state) run_instruction(f, at);
   }
 }
 

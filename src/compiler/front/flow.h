@@ -35,6 +35,9 @@ front_loop front_generic_loop(front *f, const bytecode_instruction *head);
 front_unrolling front_counter_unrolling(front_value first, front_value limit, front_value step);
 void front_step_each(front *f, const bytecode_instruction *in);
 
+// Gives a finished loop the shape of a numeric for, if it advances a counter and then tests it.
+void front_advance_last(front *f, ir_block *header);
+
 // Whether a generic for called the running function, which may give a nil to end that loop.
 bool front_is_iterator(const front *f);
 
