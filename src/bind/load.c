@@ -1,6 +1,7 @@
 // mw.load: a buffer from a file, or a table of buffers from one that has several by name.
 #include "bind/files.h"
 
+#include "bind/struct.h"
 #include "formats/reader.h"
 
 static void close_reader(void *reader) { format_reader_close(reader); }
@@ -49,13 +50,14 @@ static bool push_contents(lua_State *L, bind_state *state, rt_device *device, fo
 int bind_load(lua_State *L) {
   bind_state *state = bind_get_state(L);
   const char *path = bind_check_path(L, state, 1);
-  bool is_raw = !lua_isnoneornil(L, 2);
-  base_dtype dtype = is_raw ? bind_check_dtype(L, 2) : BASE_U8;
+  bool has_type = !lua_isnoneornil(L, 2);
+  base_type type = has_type ? bind_check_type(L, 2) : base_type_of(BASE_U8);
   rt_device *device = bind_current_device(L, state);
   void **guard = bind_guard(L, close_reader);
   base_error error;
-  format_reader *reader = *guard = format_reader_open(path, is_raw ? &dtype : NULL, &error);
-  if (reader && is_raw) warn_of_header(L, reader, path);
+  format_reader *reader = *guard =
+      format_reader_open(path, has_type ? &type : NULL, bind_struct_maker(L), &error);
+  if (reader && has_type && !type.compound) warn_of_header(L, reader, path);
   bool ok = reader && push_contents(L, state, device, reader, &error);
   bind_unguard(guard);
   return ok ? 1 : bind_raise_for_file(L, "load", path, &error);

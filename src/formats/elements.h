@@ -2,6 +2,7 @@
 #ifndef FORMATS_ELEMENTS_H
 #define FORMATS_ELEMENTS_H
 
+#include "formats/record.h"
 #include "runtime/runtime.h"
 
 #include <stdio.h>
@@ -20,9 +21,14 @@ typedef struct format_stream {
 
 // How the elements in a file differ from a dense view's.
 typedef struct {
-  bool swapped; // their byte order is not this machine's
-  bool fortran; // the first axis varies fastest
+  bool swapped;               // their byte order is not this machine's
+  bool fortran;               // the first axis varies fastest
+  bool is_unfolded;           // the numbers of each vector or matrix lie along the file's last axes
+  const format_field *record; // NULL, or what each element must be converted from
 } format_order;
+
+// The bytes that a view's elements take in a file. It saturates.
+uint64_t format_stored_bytes(format_order order, const rt_view *view);
 
 // Records errno as the failure and returns false.
 bool format_fail_errno(base_error *error);

@@ -2,6 +2,7 @@
 #include "formats/archive.h"
 #include "formats/library.h"
 #include "formats/npy.h"
+#include "formats/npy_type.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -64,12 +65,10 @@ static bool read_member(format_stream *stream, void *to, size_t size, size_t *go
   return true;
 }
 
-// Leaves the stream at the array's elements.
-static bool open_member(unpacker *u, format_array *array, size_t *header_size, base_error *error) {
+static bool open_member(unpacker *u, const format_array *array, base_error *error) {
   if (u->member) u->lib.zip_fclose(u->member);
   u->member = u->lib.zip_fopen_index(u->zip, array->place, 0);
-  if (!u->member) return fail_zip(&u->lib, u->lib.zip_get_error(u->zip), error);
-  return format_npy_read_header(&u->stream, array, header_size, error);
+  return u->member || fail_zip(&u->lib, u->lib.zip_get_error(u->zip), error);
 }
 
 // A bomb's members share their data, or claim more than it could inflate to. `room` is the bytes of
@@ -89,15 +88,19 @@ static bool check_packing(const zip_stat_t *info, uint64_t *room, base_error *er
                    info->size, info->comp_size);
 }
 
-static bool describe_member(unpacker *u, const zip_stat_t *info, format_array *array,
+static bool describe_member(format_reader *reader, const zip_stat_t *info, format_array *array,
                             base_error *error) {
+  unpacker *u = reader->state;
   size_t header_size = 0;
-  if (!open_member(u, array, &header_size, error)) return false;
-  return header_size + array->view.bytes == info->size ||
+  if (!open_member(u, array, error) ||
+      !format_npy_read_header(reader, &u->stream, array, &header_size, error))
+    return false;
+  uint64_t promised = header_size + format_stored_bytes(array->order, &array->view);
+  return promised == info->size ||
          base_fail(error, BASE_INVALID,
                    "its shape and size disagree: its header promises %" PRIu64
                    " bytes in all, and the archive gives it %" PRIu64,
-                   header_size + array->view.bytes, info->size);
+                   promised, info->size);
 }
 
 // Whether a member can be read, and starts as no .npy file does.
@@ -129,7 +132,7 @@ static bool list_member(format_reader *reader, uint64_t index, uint64_t *room, b
   format_array *array = format_add_array(reader, info.name, length, error);
   if (!array) return false;
   array->place = index;
-  return (check_packing(&info, room, error) && describe_member(u, &info, array, error)) ||
+  return (check_packing(&info, room, error) && describe_member(reader, &info, array, error)) ||
          format_blame(array->name, error);
 }
 
@@ -172,9 +175,8 @@ static bool list(format_reader *reader, base_error *error) {
 static bool read_array(format_reader *reader, const format_array *array, const rt_view *view,
                        base_error *error) {
   unpacker *u = reader->state;
-  format_array again = *array;
-  size_t header_size = 0, extra = 0;
-  return open_member(u, &again, &header_size, error) &&
+  size_t extra = 0;
+  return open_member(u, array, error) && format_npy_skip_header(&u->stream, error) &&
          format_read_elements(&u->stream, array->order, view, error) &&
          read_member(&u->stream, &(char){0}, 1, &extra, error) &&
          (!extra || base_fail(error, BASE_INVALID, "it unpacks to more than the size it claims"));
@@ -238,6 +240,17 @@ static zip_int64_t give_bytes(packer *p, const rt_view *view, void *to, size_t s
   return (zip_int64_t)size;
 }
 
+_Static_assert((int)FORMAT_NPY_MAX_HEADER <= (int)FORMAT_CHUNK_BYTES, "a header fits a chunk");
+
+// Returns its size, or 0 after a failure.
+static size_t put_header(packer *p, const rt_view *view) {
+  base_text header = {0};
+  size_t size = format_npy_header(view, &header, p->error) ? header.length : 0;
+  if (size) memcpy(p->chunk, header.data, size);
+  base_text_free(&header);
+  return size;
+}
+
 static zip_int64_t serve_member(void *user, void *data, zip_uint64_t size, zip_source_cmd_t task) {
   const packed_member *member = user;
   packer *p = member->packer;
@@ -249,8 +262,8 @@ static zip_int64_t serve_member(void *user, void *data, zip_uint64_t size, zip_s
     return sizeof(zip_stat_t);
   case ZIP_SOURCE_OPEN:
     p->next = p->taken = 0;
-    p->filled = format_npy_header(member->view, p->chunk, p->error);
-    return 0;
+    p->filled = put_header(p, member->view);
+    return outcome(p, p->filled, 0);
   case ZIP_SOURCE_READ: return give_bytes(p, member->view, data, size);
   case ZIP_SOURCE_ERROR: return describe_failure(data);
   default: return 0;
@@ -282,7 +295,7 @@ static zip_int64_t serve_file(void *user, void *data, zip_uint64_t size, zip_sou
 static bool add_member(packer *p, zip_t *zip, const format_member *member, packed_member *packed) {
   enum { FIRST_OF_JANUARY_1980 = 1 << 5 | 1, MAX_NAME = UINT16_MAX - (sizeof ENDING - 1) };
   const calls *lib = &p->lib;
-  size_t header_size = format_npy_header(member->view, p->chunk, p->error);
+  size_t header_size = put_header(p, member->view);
   if (!header_size) return false;
   *packed = (packed_member){p, member->view, header_size + member->view->bytes};
   if (strlen(member->name) > MAX_NAME)

@@ -25,8 +25,14 @@ static const float stops[][STOPS][3] = {
 
 static const uint8_t nan_color[3] = {255, 0, 255};
 
-static bool check_type(base_dtype dtype, bool is_exact, base_error *error) {
-  const char *name = base_dtypes[dtype].name;
+static bool check_type(base_type type, bool is_exact, base_error *error) {
+  base_dtype dtype = type.dtype;
+  const char *name = base_type_name(type);
+  const char *class_name = type.compound ? type.compound->class_name : NULL;
+  if (type.compound && !(class_name && strncmp(class_name, "vec", 3) == 0))
+    return base_fail(error, BASE_INVALID,
+                     "a picture cannot be of %s; take a number or a vector with :field(name)",
+                     name);
   if (is_exact && dtype != BASE_U8 && dtype != BASE_U16)
     return base_fail(error, BASE_INVALID,
                      "'exact' needs a buffer of u8 or u16, not %s; a .npy file keeps any type",
@@ -38,15 +44,15 @@ static bool check_type(base_dtype dtype, bool is_exact, base_error *error) {
 }
 
 bool format_picture_check(const rt_view *view, bool is_exact, base_error *error) {
-  if (!check_type(view->dtype, is_exact, error)) return false;
-  bool has_channels = view->rank == 3 && view->shape[2] >= 1 && view->shape[2] <= 4;
+  if (!check_type(rt_view_type(view), is_exact, error)) return false;
+  bool has_channels =
+      !view->compound && view->rank == 3 && view->shape[2] >= 1 && view->shape[2] <= 4;
   if (view->rank != 2 && !has_channels) {
     char spelling[RT_VIEW_SPELLING];
     rt_view_spell(view, spelling);
     return base_fail(error, BASE_INVALID,
-                     "a picture needs the shape (height, width) or (height, width, 1, 2, 3 or 4), "
-                     "and this is %s",
-                     spelling);
+                     "a picture needs the shape (height, width)%s, and this is %s",
+                     view->compound ? "" : " or (height, width, 1, 2, 3 or 4)", spelling);
   }
   for (int axis = 0; axis < 2; axis++)
     if (view->shape[axis] < 1 || view->shape[axis] > FORMAT_MAX_SIDE)
@@ -64,6 +70,7 @@ bool format_picture_check(const rt_view *view, bool is_exact, base_error *error)
 // Colours a view a run at a time. A run is up to RUN_PIXELS neighbours in one row.
 typedef struct {
   const rt_view *view;
+  base_dtype dtype;        // of each sample
   const atomic_bool *stop; // may be NULL
   int width, height;
   int depth, channels;        // the elements of a pixel, and the bytes that it is painted in
@@ -78,7 +85,7 @@ typedef struct {
 // Reads the run that starts at (x, y) into `values`.
 static bool read_run(painter *p, int x, int y, base_error *error) {
   if (p->stop && *p->stop) return base_fail(error, BASE_INTERRUPTED, "interrupted");
-  base_dtype dtype = p->view->dtype;
+  base_dtype dtype = p->dtype;
   p->length = p->width - x < RUN_PIXELS ? (size_t)(p->width - x) : RUN_PIXELS;
   size_t size = base_dtypes[dtype].size, count = p->length * p->depth;
   uint64_t offset = ((uint64_t)y * p->width + x) * p->depth * size;
@@ -100,7 +107,7 @@ static bool read_run(painter *p, int x, int y, base_error *error) {
 // spans its own finite values.
 static bool settle_scale(painter *p, base_error *error) {
   format_picture_style *style = &p->scale;
-  base_dtype dtype = p->view->dtype;
+  base_dtype dtype = p->dtype;
   bool is_grey = dtype == BASE_U8 || base_dtypes[dtype].encoding == BASE_BOOLEAN;
   if (style->colormap == FORMAT_COLORMAP_AUTO)
     style->colormap = is_grey ? FORMAT_COLORMAP_GRAY : FORMAT_COLORMAP_VIRIDIS;
@@ -127,6 +134,7 @@ static bool open_painter(painter *p, const rt_view *view, format_picture_style *
   int depth = format_picture_depth(view);
   bool may_clip = view->dtype == BASE_U16 && depth > 1 && isnan(style->max);
   *p = (painter){.view = view,
+                 .dtype = base_type_unit(rt_view_type(view)),
                  .stop = stop,
                  .width = (int)view->shape[1],
                  .height = (int)view->shape[0],
@@ -136,7 +144,7 @@ static bool open_painter(painter *p, const rt_view *view, format_picture_style *
                  .clipped = may_clip ? &style->clipped_16_bits : NULL};
   size_t longest = p->width < RUN_PIXELS ? (size_t)p->width : RUN_PIXELS;
   p->values = calloc(longest * depth, sizeof *p->values);
-  p->bytes = malloc(longest * depth * base_dtypes[view->dtype].size);
+  p->bytes = malloc(longest * depth * base_dtypes[p->dtype].size);
   p->pixels = calloc(longest, p->channels);
   return p->values && p->bytes && p->pixels ? settle_scale(p, error) : base_fail_memory(error);
 }

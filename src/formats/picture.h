@@ -23,13 +23,15 @@ typedef struct {
 } format_picture_style;
 
 // Fails unless the view can be a picture: height x width, or that x 1 to 4 channels, which are
-// grey, grey and alpha, RGB or RGBA. It reads and allocates nothing. `is_exact` asks whether
+// grey, grey and alpha, RGB or RGBA; a vector's parts are channels too. It reads and allocates
+// nothing. `is_exact` asks whether
 // format_png_write_exact takes it.
 //
 // The functions below take only a view that has passed, and is dense or within the host's reach.
 bool format_picture_check(const rt_view *view, bool is_exact, base_error *error);
 
 static inline int format_picture_depth(const rt_view *view) {
+  if (view->compound) return view->compound->field_count;
   return view->rank == 2 ? 1 : (int)view->shape[2];
 }
 

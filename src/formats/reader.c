@@ -76,20 +76,23 @@ static bool read_head(format_reader *reader, base_error *error) {
   return !ferror(reader->file) || format_fail_errno(error);
 }
 
-static bool list_raw(format_reader *reader, base_dtype dtype, base_error *error) {
+static bool list_raw(format_reader *reader, base_type type, base_error *error) {
   static const format_kind raw = {0};
   reader->kind = &raw;
-  bool is_regular = reader->size != FORMAT_UNKNOWN_SIZE;
-  if (is_regular && !read_head(reader, error)) return false;
-  if (!is_regular || reader->head_size > reader->size)
+  if (reader->size == FORMAT_UNKNOWN_SIZE || reader->head_size > reader->size)
     return base_fail(error, BASE_INVALID, "its size is not known; use mw.from_bytes");
-  const base_dtype_info *type = &base_dtypes[dtype];
-  if (reader->size % type->size)
-    return base_fail(error, BASE_INVALID, "its %" PRIu64 " bytes are not a whole number of %s",
-                     reader->size, type->name);
-  int64_t length = (int64_t)(reader->size / type->size);
+  uint32_t size = base_type_size(type);
+  if (reader->size % size)
+    return base_fail(error, BASE_INVALID,
+                     "its %" PRIu64 " bytes are not a whole number of %s, which has %u",
+                     reader->size, base_type_name(type), size);
+  int64_t length = (int64_t)(reader->size / size);
   format_array *array = format_add_array(reader, NULL, 0, error);
-  return array && rt_view_describe(&array->view, base_type_of(dtype), 1, &length, error);
+  return array && rt_view_describe(&array->view, type, 1, &length, error);
+}
+
+static bool has_ending_of(const char *path, const format_kind *kind) {
+  return format_has_ending(path, kind->endings[0]) || format_has_ending(path, kind->endings[1]);
 }
 
 // Only the words of the message depend on the file's name.
@@ -99,9 +102,7 @@ static bool refuse_unknown(const format_reader *reader, const char *path, base_e
                      "it is a Git LFS pointer; fetch the data with 'git lfs pull'");
   const char *wanted = ".npy, .npz, .safetensors, PNG or JPEG";
   for (const format_kind *const *kind = kinds; *kind; kind++)
-    if (format_has_ending(path, (*kind)->endings[0]) ||
-        format_has_ending(path, (*kind)->endings[1]))
-      wanted = (*kind)->name;
+    if (has_ending_of(path, *kind)) wanted = (*kind)->name;
   if (reader->head_size < FORMAT_HEAD_BYTES)
     return base_fail(error, BASE_INVALID,
                      "it is truncated, or not a %s file: it has only %zu byte%s (give a type to "
@@ -112,7 +113,6 @@ static bool refuse_unknown(const format_reader *reader, const char *path, base_e
 }
 
 static bool list_known(format_reader *reader, const char *path, base_error *error) {
-  if (!read_head(reader, error)) return false;
   const format_kind *const *kind = kinds;
   while (*kind && !(*kind)->recognises(reader->head)) kind++;
   reader->kind = *kind;
@@ -127,6 +127,26 @@ static bool list_known(format_reader *reader, const char *path, base_error *erro
   return reader->kind->list(reader, error);
 }
 
+// Raw bytes may start as a format's do, so only a .npy file's long mark is believed by itself.
+static bool list_compounds(format_reader *reader, const char *path, base_error *error) {
+  if (format_npy_kind.recognises(reader->head)) return list_known(reader, path, error);
+  for (const format_kind *const *kind = kinds; *kind; kind++)
+    if (has_ending_of(path, *kind) && (*kind)->recognises(reader->head))
+      return base_fail(error, BASE_INVALID,
+                       "a %s file cannot be read as %s; leave the type out, and use :reinterpret",
+                       (*kind)->name, base_type_name(reader->wanted));
+  return list_raw(reader, reader->wanted, error);
+}
+
+static bool list(format_reader *reader, const char *path, const base_type *type,
+                 base_error *error) {
+  bool is_raw_pipe = type && !type->compound && reader->size == FORMAT_UNKNOWN_SIZE;
+  if (!is_raw_pipe && !read_head(reader, error)) return false;
+  if (!type) return list_known(reader, path, error);
+  reader->wanted = *type;
+  return type->compound ? list_compounds(reader, path, error) : list_raw(reader, *type, error);
+}
+
 static bool open_file(format_reader *reader, const char *path, base_error *error) {
   struct stat info;
   reader->file = fopen(path, "rbe");
@@ -136,15 +156,15 @@ static bool open_file(format_reader *reader, const char *path, base_error *error
   return !S_ISDIR(info.st_mode) || base_fail(error, BASE_INVALID, "%s", strerror(EISDIR));
 }
 
-format_reader *format_reader_open(const char *path, const base_dtype *raw, base_error *error) {
+format_reader *format_reader_open(const char *path, const base_type *type, base_struct_maker maker,
+                                  base_error *error) {
   format_reader *reader = calloc(1, sizeof *reader);
   if (!reader) {
     base_fail_memory(error);
     return NULL;
   }
-  if (open_file(reader, path, error) &&
-      (raw ? list_raw(reader, *raw, error) : list_known(reader, path, error)))
-    return reader;
+  reader->maker = maker;
+  if (open_file(reader, path, error) && list(reader, path, type, error)) return reader;
   format_reader_close(reader);
   return NULL;
 }
@@ -164,5 +184,6 @@ void format_reader_close(format_reader *reader) {
   if (reader->file) fclose(reader->file);
   for (uint32_t i = 0; i < reader->arrays.count; i++) free(reader->arrays.items[i].name);
   free(reader->arrays.items);
+  base_arena_free(&reader->arena);
   free(reader);
 }

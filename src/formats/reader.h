@@ -32,6 +32,10 @@ typedef struct {
   const struct format_kind *kind;
   void *state; // the format's own: `state_size` bytes, zeroed at first
   BASE_ARRAY(format_array) arrays;
+  base_struct_maker maker;
+  base_type wanted;          // what the caller asked for; it counts only if it is a compound
+  base_arena arena;          // for the arrays' records
+  uint64_t structured_bytes; // of the headers that those came from
 } format_reader;
 
 // A format that can be read.
@@ -54,9 +58,10 @@ typedef struct format_kind {
 extern const format_kind format_npy_kind, format_npz_kind, format_safetensors_kind, format_png_kind,
     format_jpeg_kind;
 
-// The format is found from the file's first bytes. Given `raw`, the whole file is one array of that
-// type. NULL after a failure.
-format_reader *format_reader_open(const char *path, const base_dtype *raw, base_error *error);
+// The format is found from the file's first bytes. Given a `type`, the whole file is one array of
+// it; but a compound's is read from a .npy file by its header. NULL after a failure.
+format_reader *format_reader_open(const char *path, const base_type *type, base_struct_maker maker,
+                                  base_error *error);
 // Fills a dense view like the array's. Call it for each array, in order.
 bool format_reader_read(format_reader *reader, const format_array *array, const rt_view *view,
                         base_error *error);

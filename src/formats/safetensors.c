@@ -210,10 +210,14 @@ const format_kind format_safetensors_kind = {.name = ".safetensors",
                                              .recognises = recognises,
                                              .list = list};
 
-// The widest elements go first, so that every array is aligned with no padding.
+static int number_size(const rt_view *view) {
+  return base_dtypes[view->compound ? view->compound->unit : view->dtype].size;
+}
+
+// The widest numbers go first, so that every array is aligned with no padding.
 static int compare_members(const void *left, const void *right) {
   const format_member *a = left, *b = right;
-  int order = base_dtypes[b->view->dtype].size - base_dtypes[a->view->dtype].size;
+  int order = number_size(b->view) - number_size(a->view);
   return order ? order : strcmp(a->name, b->name);
 }
 
@@ -222,18 +226,22 @@ static bool add_entry(const calls *lib, json_t *header, const format_member *mem
   const rt_view *view = member->view;
   if (strcmp(member->name, METADATA) == 0)
     return base_fail(error, BASE_INVALID, "the format keeps that name for itself");
-  bool is_wide_complex = base_dtypes[view->dtype].size > sizeof(double);
-  if (is_wide_complex)
-    return base_fail(error, BASE_INVALID, ".safetensors has no type for %s; use a .npz file",
-                     base_dtypes[view->dtype].name);
+  int64_t lengths[BASE_MAX_UNFOLDED_RANK];
+  int rank = view->rank;
+  memcpy(lengths, view->shape, sizeof view->shape);
+  base_type number = base_type_unfold(rt_view_type(view), lengths, &rank);
+  bool is_wide_complex = base_dtypes[number.dtype].size > sizeof(double);
+  if (is_wide_complex || number.compound)
+    return base_fail(error, BASE_INVALID, ".safetensors has no type for %s%s; use a .npz file",
+                     number.compound ? "a struct, such as " : "", base_type_name(number));
   json_t *shape = lib->json_array();
   bool ok = true;
-  for (int axis = 0; axis < view->rank; axis++)
-    ok &= lib->json_array_append_new(shape, lib->json_integer(view->shape[axis])) == 0;
+  for (int axis = 0; axis < rank; axis++)
+    ok &= lib->json_array_append_new(shape, lib->json_integer(lengths[axis])) == 0;
   char type[TYPE_NAME_SIZE];
   json_error_t problem;
   json_t *entry = lib->json_pack_ex(&problem, 0, "{s:{s:s,s:o,s:[I,I]}}", member->name, "dtype",
-                                    spell_type(view->dtype, type), "shape", shape, "data_offsets",
+                                    spell_type(number.dtype, type), "shape", shape, "data_offsets",
                                     (json_int_t)start, (json_int_t)start + (json_int_t)view->bytes);
   if (!entry && json_error_code(&problem) == json_error_invalid_utf8)
     return base_fail(error, BASE_INVALID, "its name is not UTF-8");

@@ -74,13 +74,13 @@ np.save("c.npy", np.float32(3))]], at)
 
   it("what has no buffer type is refused by name", function()
     local at = numpy([[
-for name, t in dict(eight="V1", wide="c32", text="U2", object=object, record="i4,f4").items():
+for name, t in dict(eight="V1", wide="c32", text="U2", object=object).items():
   np.save(name, np.zeros(2, t))
 np.save("deep", np.zeros((1,) * 7))]])
     for name, cause in pairs {
       ["eight.npy"] = "'|V1' does not say which 8-bit float it is; use .safetensors",
       ["wide.npy"] = "the NumPy type '<c32' is not supported",
-      ["text.npy"] = "'<U2'", ["object.npy"] = "'|O'", ["record.npy"] = "structured arrays",
+      ["text.npy"] = "'<U2'", ["object.npy"] = "'|O'",
       ["deep.npy"] = "more than 6 axes",
     } do
       support.raises(function() mw.load(at .. name) end, "cannot load '" .. at .. name, cause)
