@@ -144,7 +144,7 @@ tables:same("pairs follows __pairs", function(n)
 end, rows)
 tables:same("next and the iterator of ipairs may be called", function(n)
   local some, step, sum = {}, ipairs(short), 0
-  if n > 0 then some.a = n end
+  if n > 0 then some.a = n elseif n < 0 then some[1] = true end
   local p = {a = 1, b = n, c = 4}
   local key, v = next(p)
   while key do

@@ -76,6 +76,23 @@ static _Noreturn void refuse_variable(front *f, const char *name) {
   front_refuse(f, "%s needs a constant key here; walk the table with a for", name);
 }
 
+// Whether the call's one result is only compared with nil, as in `next(t) == nil`.
+static bool asks_if_empty(const bytecode_function *code, const bytecode_instruction *call) {
+  const bytecode_instruction *test = call + 1;
+  return test->op == BYTECODE_COMPARE && test->y.kind == BYTECODE_NIL &&
+         test->x.kind == BYTECODE_REGISTER && test->x.index == call->a &&
+         !bytecode_holds(&test[1].live, call->a) &&
+         !bytecode_holds(&code->code[test->target].live, call->a);
+}
+
+// Which field comes next may depend on the path. The script may not want its key or its value,
+// and then their kinds need not agree.
+static front_list wanted_of(front *f, front_value key, front_value value) {
+  const bytecode_instruction *call = &f->frame->code->code[f->frame->at];
+  if (call->op != BYTECODE_CALL || call->results != 1) return pair_of(f, key, value);
+  return front_one(f, asks_if_empty(f->frame->code, call) ? front_scalar(front_i64(f, 0)) : key);
+}
+
 front_list front_call_next(front *f, int detail, const char *name, front_list args) {
   (void)detail;
   front_value table = front_table_arg(f, args, name), key = front_item(args, 1);
@@ -89,7 +106,7 @@ front_list front_call_next(front *f, int detail, const char *name, front_list ar
     front_value value = front_next_field(f, table, &key);
     if (key.kind == FRONT_NIL) break;
     front_state *absent = front_split_nil(f, &value);
-    front_end_path(f, &paths, pair_of(f, key, value));
+    front_end_path(f, &paths, wanted_of(f, key, value));
     f->state = absent;
   }
   end_with_nil(f, &paths);

@@ -31,40 +31,51 @@ front_list front_get_varargs(front *f) {
 }
 
 typedef struct {
-  int64_t least, most;
+  int64_t least, most; // the least is greater while no value has been found
 } bounds;
 
-// Only small numbers count, so no sum overflows. A loop's phi lacks an operand while its body is
-// run, and afterwards leads back to itself, which uses up the `work`.
-static bool find_bounds(const ir_value *value, bounds *out, int depth, int *work) {
+static const bounds no_bounds = {INT64_MAX, INT64_MIN};
+
+// The phis that have been followed since the last arithmetic. A way back to one adds no value.
+typedef struct trail {
+  const ir_value *phi;
+  const struct trail *before;
+} trail;
+
+static int64_t lesser(int64_t a, int64_t b) { return a < b ? a : b; }
+
+static int64_t greater(int64_t a, int64_t b) { return a > b ? a : b; }
+
+// Widens `out` to hold the value. Only small constants count, so no sum overflows. A loop's phi
+// lacks an operand while its body is run; one that counts leads on until the depth is used up.
+static bool add_bounds(const ir_value *value, bounds *out, const trail *phis, int depth,
+                       int *work) {
   if (value->type != IR_I64 || depth == FRONT_MAX_DEPTH || ++*work > MAX_BOUND_WORK) return false;
-  if (ir_is_constant(value)) {
-    *out = (bounds){value->integer, value->integer};
-    return value->integer == (int32_t)value->integer;
+  if (value->op == IR_PHI) {
+    for (const trail *seen = phis; seen; seen = seen->before)
+      if (seen->phi == value) return true;
+    for (int i = 0; i < value->count; i++)
+      if (!add_bounds(value->args[i], out, &(trail){value, phis}, depth + 1, work)) return false;
+    return value->count > 1;
   }
-  bool is_join = value->op == IR_PHI && value->count > 1;
-  if (!is_join && value->op != IR_ADD && value->op != IR_SUB && value->op != IR_MAX) return false;
-  if (!find_bounds(value->args[0], out, depth + 1, work)) return false;
-  for (int i = 1; i < value->count; i++) {
-    bounds a = *out, b;
-    if (!find_bounds(value->args[i], &b, depth + 1, work)) return false;
-    int64_t most = a.most > b.most ? a.most : b.most;
-    if (value->op == IR_ADD)
-      *out = (bounds){a.least + b.least, a.most + b.most};
-    else if (value->op == IR_SUB)
-      *out = (bounds){a.least - b.most, a.most - b.least};
-    else if (value->op == IR_MAX)
-      *out = (bounds){a.least > b.least ? a.least : b.least, most};
-    else
-      *out = (bounds){a.least < b.least ? a.least : b.least, most};
-  }
+  bounds a = no_bounds, b = no_bounds;
+  if (ir_is_constant(value) && value->integer == (int32_t)value->integer)
+    a = (bounds){value->integer, value->integer};
+  else if ((value->op != IR_ADD && value->op != IR_SUB && value->op != IR_MAX) ||
+           !add_bounds(value->args[0], &a, NULL, depth + 1, work) ||
+           !add_bounds(value->args[1], &b, NULL, depth + 1, work))
+    return false;
+  if (value->op == IR_ADD) a = (bounds){a.least + b.least, a.most + b.most};
+  if (value->op == IR_SUB) a = (bounds){a.least - b.most, a.most - b.least};
+  if (value->op == IR_MAX) a = (bounds){greater(a.least, b.least), greater(a.most, b.most)};
+  *out = (bounds){lesser(out->least, a.least), greater(out->most, a.most)};
   return true;
 }
 
 bool front_find_bounds(const ir_value *value, int64_t *least, int64_t *most) {
-  bounds found = {0};
+  bounds found = no_bounds;
   int work = 0;
-  if (!find_bounds(value, &found, 0, &work)) return false;
+  if (!add_bounds(value, &found, NULL, 0, &work)) return false;
   *least = found.least;
   *most = found.most;
   return true;
