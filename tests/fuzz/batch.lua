@@ -32,6 +32,21 @@ local lazies = {setmetatable({seed = 3}, Lazy), setmetatable({n = 9}, Lazy)}
 local padded = setmetatable({4, -6}, {__index = function(_, i) return ~i end})
 local layered = setmetatable({[0] = 8, 9}, {__index = setmetatable({1, 2, 3}, {__index = padded})})
 local Tenfold = {__newindex = function(t, key, n) rawset(t, key, 10 * n) end}
+local function range(a, b) a = a - 1 return function() a = a + 1 if a <= b then return a end end end
+local function odd(last, n) n = n + 1 | 1 return n <= last and n or nil, n * n end
+local function values(list) local n = 0 return function() n = n + 1 return list[n] end end
+local function keep(test, source) return function()
+  for n in source do if test(n) then return n end end end end
+local function bits(n) local at = -1 return function()
+  while n ~= 0 do local set = n & 1 == 1 n, at = n >> 1, at + 1 if set then return at end end
+  return nil end end
+local function pass(...) return ... end
+local function total(n, ...) if select("#", ...) == 0 then return n end return n * 3 + total(...) end
+local function weigh(...) local n = select("#", ...)
+  for k = 1, n do n = n * 5 + (select(k, ...) or -1) end return n end
+local cubes, roles = {0, 1, 8, 27, 64, 125, 216, 343, 512, 729, 1 << 40}, {5, mw.clz, {n = 3}, "x"}
+local Evens = {__index = function(self, k) if k <= self.n then return 2 * k end end,
+  __pairs = function(self) return odd, self.n, -1 end}
 return function(which, out, same, reals, totals, ints, floats, words, bytes, naturals, grid, vast,
     count, wide, real, flag)
   local t = mw.thread_idx_x() + mw.block_dim_x() * mw.thread_idx_y()

@@ -53,6 +53,7 @@ local templates = {
     "lazies[($I & 1) + 1].n", "padded[$I % 5 - 1]", "layered[$I % 7 - 1]", "$a[near[($I & 3) + 1]]",
     "select('#', some($I))", "select('#', $I, few($I))", "math.max(some($I))",
     "math.min($I, few($I))", "(select(-1, $c, few($I)))", "(select(2, some($I)) or $c)",
+    "total($I, $I, $c)", "total(some($I))", "weigh($I, nil, few($I))", "(pass(few($I)) or $I)",
     "math.floor(2 ^ ($I % 63))", "math.ceil(($I % 9 + 2) ^ ($I & 15))",
     "math.floor(math.log(($I >> 16 >> ($I & 63)) + 1, 2))", "math.ceil(math.log(1 << $I % 63, 2))",
     "math.floor(math.log(10 ^ ($I % 15) + $I % 2, 10))", "math.floor((($I & 0xffff) ^ 2) ^ 0.5)",
