@@ -9,7 +9,7 @@ local native = require "moonwarp.complex_class"
 
 local class, buffer_class = native.class, native.buffer_class
 local complex, abs, sqrt, exp, sin, cos = mw.complex, mw.fabs, mw.sqrt, mw.exp, mw.sin, mw.cos
-local HUGE = math.huge
+local HUGE, LN2 = math.huge, math.log(2)
 local MOST_MULTIPLIED = 100 -- a whole power below this is taken by multiplying
 
 ---@class moonwarp.ComplexParts
@@ -109,20 +109,28 @@ end
 
 function unary.rsqrt(z) return divide(1, unary.sqrt(z)) end
 
-function unary.exp(z)
-  local x, y = z._re, z._im
-  local size, rest = exp(x), 1
+-- The value of magnitude raise(x) at the angle y.
+local function from_polar(raise, x, y)
+  local size, rest = raise(x), 1
   if y == 0 then return complex(size, y) end
   if size == HUGE then
-    size = exp(x * 0.5)
+    size = raise(x * 0.5)
     rest = size
   end
   return complex(cos(y) * size * rest, sin(y) * size * rest)
 end
 
+function unary.exp(z) return from_polar(exp, z._re, z._im) end
+function unary.exp2(z) return from_polar(mw.exp2, z._re, z._im * LN2) end
+
 function unary.log(z)
   local larger, ratio = proportions(z._re, z._im)
   return complex(mw.log(larger) + log1p(ratio * ratio) * 0.5, unary.arg(z))
+end
+
+function unary.log2(z)
+  local larger, ratio = proportions(z._re, z._im)
+  return complex(mw.log2(larger) + log1p(ratio * ratio) * (0.5 / LN2), unary.arg(z) * (1 / LN2))
 end
 
 function unary.sin(z)
