@@ -263,15 +263,20 @@ bool front_is_unconditional(const front *f) {
   return f->inside.unsettled == 0;
 }
 
-// Sums up the functions and captured tables among a call's arguments. A helper may be entered
-// again with others, as in each(n, function() each(m, ...) end) or in a walk down captured tables.
+// Sums up the functions, captured tables and metatables among a call's arguments, and which of them
+// are strings. A helper may be entered again with others, as in each(n, function() each(m, ...)
+// end), in a walk down captured tables, or where mw.lerp of an object calls mw.lerp of its numbers.
 static uintptr_t hash_arguments(front *f, front_list args) {
   uintptr_t sum = 0;
   for (int i = 0; i < args.count; i++) {
     front_value arg = args.values[i];
     if (arg.kind == FRONT_FUNCTION || arg.kind == FRONT_TABLE)
       sum = sum * 31 + (uintptr_t)arg.index;
-    if (arg.kind == FRONT_OBJECT) sum = sum * 31 + (uintptr_t)front_find(f->state, arg.index)->code;
+    if (arg.kind == FRONT_STRING) sum = sum * 31 + FRONT_STRING;
+    if (arg.kind != FRONT_OBJECT) continue;
+    const front_object *object = front_find(f->state, arg.index);
+    sum = sum * 31 + (uintptr_t)object->code;
+    if (object->metatable.kind == FRONT_TABLE) sum += (uintptr_t)object->metatable.index;
   }
   return sum;
 }

@@ -1,6 +1,7 @@
 // The functions of Lua's standard library that a kernel may call, and those it is told not to.
 // They are known by their addresses, so any name for one works.
 #include "compiler/front/flow.h"
+#include "compiler/front/parts.h"
 
 #include <lauxlib.h>
 #include <lualib.h>
@@ -264,6 +265,9 @@ static const struct {
     {"xpcall", call_refused, NO_CATCHING, ASKS_NOTHING},
     {"table.insert", call_refused, NO_GROWING, ASKS_NOTHING},
     {"table.remove", call_refused, NO_GROWING, ASKS_NOTHING},
+    {"operands:refuse", front_parts_refuse, 0, ASKS_NOTHING},
+    {"operands:index", front_parts_index, 0, ASKS_NOTHING},
+    {"operands:alike", front_parts_alike, 0, ASKS_NOTHING},
     {"buffer:dim", front_array_dim, 0, ASKS_NOTHING},
     {"buffer:slice", front_view_slice, 0, ASKS_IF_3_IS_NIL | ASKS_IF_4_IS_NIL},
     {"buffer:reshape", front_view_reshape, 0, ASKS_HOW_MANY},
@@ -326,13 +330,22 @@ static bool is_global(lua_State *L, const char *name, lua_CFunction function) {
   return same;
 }
 
+// The binding's own are in the registry, under their rows' names.
+static bool is_registered(lua_State *L, const char *name, lua_CFunction function) {
+  lua_getfield(L, LUA_REGISTRYINDEX, name);
+  bool same = lua_tocfunction(L, -1) == function;
+  lua_pop(L, 1);
+  return same;
+}
+
 void front_library_find(front *f, front_value *out) {
   if (!load_addresses()) ir_fail_memory(f->kernel);
   lua_CFunction function = lua_tocfunction(f->L, -1);
   int row = 0;
   while (row < ROW_COUNT && addresses[row] != function) row++;
   for (int i = 0; row == ROW_COUNT && i < ROW_COUNT; i++)
-    if (is_global(f->L, rows[i].name, function)) row = i;
+    if (is_global(f->L, rows[i].name, function) || is_registered(f->L, rows[i].name, function))
+      row = i;
   if (row < ROW_COUNT) *out = front_of(FRONT_LIBRARY, row);
 }
 
