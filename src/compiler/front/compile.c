@@ -23,23 +23,22 @@ static void abandon(ir_kernel *kernel) {
 }
 
 static const char *param_name(front *f, const bytecode_function *code, int index) {
-  return index < code->local_count ? code->locals[index].name
-                                   : ir_format(f->kernel, "argument %d", index + 1);
+  if (index < code->param_count && index < code->local_count) return code->locals[index].name;
+  return ir_format(f->kernel, "argument %d", index + 1);
 }
 
 static front_list take_arguments(front *f, const bytecode_function *code) {
   ir_kernel *kernel = f->kernel;
   int given = kernel->request->arg_count;
-  if (code->has_varargs)
-    front_give_up(f, "a kernel cannot use varargs ('...'); name each parameter");
-  if (given != code->param_count) {
+  if (code->has_varargs ? given < code->param_count : given != code->param_count) {
     const char *names = "";
     for (int i = 0; i < code->param_count; i++)
       names = ir_format(kernel, "%s%s%s%s", names, i ? ", " : " (", param_name(f, code, i),
                         i + 1 == code->param_count ? ")" : "");
     ir_fail(kernel, BASE_INVALID,
-            ir_format(kernel, "kernel '%s' takes %d argument%s%s, but was given %d", kernel->name,
-                      code->param_count, code->param_count == 1 ? "" : "s", names, given));
+            ir_format(kernel, "kernel '%s' takes %s%d argument%s%s, but was given %d",
+                      kernel->name, code->has_varargs ? "at least " : "", code->param_count,
+                      code->param_count == 1 ? "" : "s", names, given));
   }
   front_list args = front_new_list(f, given);
   for (int i = 0; i < given; i++)

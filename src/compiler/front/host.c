@@ -407,7 +407,7 @@ static const char *advice_on(const char *function) {
   static const char *const rows[][2] = {
       {"io.write", "use print"},
       {"mw.zeros mw.empty mw.buffer", "make the buffer outside and pass it, or use mw.array"},
-      {"table.sort table.move table.pack", "write a loop over an mw.array"},
+      {"table.sort table.move", "write a loop over an mw.array"},
       {"math.ldexp math.frexp", "use 2 ^ n, or mw.float_bits64 and mw.bits_float64"},
       {"rawequal", "use =="},
   };
