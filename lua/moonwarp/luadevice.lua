@@ -83,10 +83,11 @@ local M = {}
 ---Runs `fn(...)` as every thread of a launch. The first fault ends it, and is raised.
 ---@param fn function
 ---@param config any  With its grid and block.
+---@param over moonwarp.Over?
 ---@param ... any
-function M.launch(fn, config, ...)
+function M.launch(fn, config, over, ...)
   local blocks = config.grid:count()
-  local launch = threads.launch(config, blocks * config.block:count())
+  local launch = threads.launch(config, blocks * config.block:count(), over)
   local clusters = blocks // (launch.cluster.x * launch.cluster.y * launch.cluster.z)
   local live, started, idle_rounds = {}, 0, 0
   launch.ready = {}

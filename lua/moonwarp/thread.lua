@@ -15,7 +15,13 @@ local Team = require "moonwarp.team"
 
 ---@alias moonwarp.Triple {x: integer, y: integer, z: integer}
 
+---The lengths of a launch's `over`, and how the grid lies over them: see abi_spread.
+---@class moonwarp.Over
+---@field [integer] integer
+---@field spread "axes"|"blocks"|"threads"
+
 ---@class moonwarp.Launch
+---@field over moonwarp.Over?
 ---@field grid moonwarp.Triple
 ---@field block moonwarp.Triple
 ---@field cluster moonwarp.Triple
@@ -38,7 +44,8 @@ local Team = require "moonwarp.team"
 ---@field launch moonwarp.Launch
 ---@field block moonwarp.Block
 ---@field warp moonwarp.Warp
----@field index moonwarp.Triple
+---@field place moonwarp.Triple  In its block.
+---@field is_running boolean?  Whether a mock thread is in `run`.
 ---@field number integer  In its block.
 ---@field shared_calls integer
 ---@field atomics integer  How many it has done.
@@ -63,12 +70,12 @@ local function flatten(index, size) return index.x + size.x * (index.y + size.y 
 ---@type table<string, function>
 local methods = Thread
 for _, axis in ipairs {"x", "y", "z"} do
-  methods["thread_idx_" .. axis] = function(self) return self.index[axis] end
+  methods["thread_idx_" .. axis] = function(self) return self.place[axis] end
   methods["block_idx_" .. axis] = function(self) return self.block.index[axis] end
   methods["block_dim_" .. axis] = function(self) return self.launch.block[axis] end
   methods["grid_dim_" .. axis] = function(self) return self.launch.grid[axis] end
   methods["global_" .. axis] = function(self)
-    return self.block.index[axis] * self.launch.block[axis] + self.index[axis]
+    return self.block.index[axis] * self.launch.block[axis] + self.place[axis]
   end
 end
 
@@ -88,20 +95,73 @@ function Thread:cluster_rank()
   return flatten({x = at.x % size.x, y = at.y % size.y, z = at.z % size.z}, size)
 end
 
+local AXES = {"x", "y", "z"}
+local PAST_THE_EDGE = {} -- the error that ends a mock thread
+
+---@param thread moonwarp.Thread
+---@param over moonwarp.Over
+---@return integer[]? indices unless one is past the edge
+local function find_indices(thread, over)
+  local size, blocks = thread.launch.block, thread.block.index
+  local count = over.spread == "threads" and 1 or math.min(#over, 3)
+  local indices, blocks_left = {}, blocks.x
+  for n = 1, count do
+    local name, axis = AXES[n], #over + 1 - n
+    local block = over.spread == "blocks" and blocks_left or blocks[name]
+    if over.spread == "blocks" and n < count then
+      local across = (over[axis] + size[name] - 1) // size[name]
+      block, blocks_left = block % across, block // across
+    end
+    indices[axis] = block * size[name] + thread.place[name]
+  end
+  for axis = #over + 1 - count, 2, -1 do
+    indices[axis - 1], indices[axis] = indices[axis] // over[axis], indices[axis] % over[axis]
+  end
+  for axis, length in ipairs(over) do
+    if indices[axis] >= length then return nil end
+  end
+  return indices
+end
+
+---Past the edge it ends the thread, or gives nothing if a mock thread is asked outside `run`.
+---@return integer ...
+function Thread:index()
+  local over = self.launch.over
+    or failure.raise("mw.index needs a launch config with 'over', such as {over = buffer}")
+  local indices = find_indices(self, over)
+  if indices then return table.unpack(indices, 1, #over) end
+  if self.launch.ready then coroutine.yield("returned") end
+  if self.is_running then error(PAST_THE_EDGE) end
+end
+
+---@param ok boolean
+---@param ... any
+---@return any ...
+local function unless_ended(ok, ...)
+  if ok then return ... end
+  if ... ~= PAST_THE_EDGE then error(..., 0) end
+end
+
 ---Calls a plain Lua function as this thread, with shared memory that starts afresh.
 ---@param fn function
 ---@param ... any
 ---@return any ...
 function Thread:run(fn, ...)
-  local outer = native.enter(self)
-  local _ <close> = setmetatable({}, {__close = function() native.enter(outer) end})
+  local outer, was_running = native.enter(self), self.is_running
+  local _ <close> = setmetatable({}, {__close = function()
+    native.enter(outer)
+    self.is_running = was_running
+  end})
   self.shared_calls, self.block.arrays, self.block.dynamic = 0, {}, nil
+  self.is_running = true
+  local over = self.launch.over
+  if over and not find_indices(self, over) then return unless_ended(pcall(fn, ...)) end
   return fn(...)
 end
 
 ---@return string
 function Thread:__tostring()
-  local b, t = self.block.index, self.index
+  local b, t = self.block.index, self.place
   return ("block %d,%d,%d thread %d,%d,%d"):format(b.x, b.y, b.z, t.x, t.y, t.z)
 end
 
@@ -137,9 +197,11 @@ local function triple(size) return {x = size.x, y = size.y, z = size.z} end
 
 ---@param config any  With its grid and block.
 ---@param threads integer  How many are live.
+---@param over moonwarp.Over?
 ---@return moonwarp.Launch
-function M.launch(config, threads)
+function M.launch(config, threads, over)
   return {
+    over = over,
     grid = triple(config.grid),
     block = triple(config.block),
     cluster = triple(config.cluster or mw.grid(1)),
@@ -175,7 +237,7 @@ function M.new(launch, block, warp, index)
     launch = launch,
     block = block,
     warp = warp,
-    index = index,
+    place = index,
     number = flatten(index, launch.block),
     shared_calls = 0,
     atomics = 0,
@@ -227,7 +289,10 @@ function M.mock(thread_idx, block_idx, config)
   if type(config) ~= "table" and type(config) ~= "userdata" then
     failure.raise("mw.thread takes a thread index, a block index and a config")
   end
-  local launch = M.launch(native.resolve(config), 1)
+  local resolved, over = native.resolve(config), mw.config(config).over
+  if type(over) == "number" then over = {over} end
+  if over then over.spread = "axes" end
+  local launch = M.launch(resolved, 1, over)
   local index = read_index(thread_idx, launch.block, "thread", "block")
   local block = M.block(read_index(block_idx, launch.grid, "block", "grid"), 1, Team.new(1))
   return M.new(launch, block, M.warp(1 << flatten(index, launch.block) % 32), index)

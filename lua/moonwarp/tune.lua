@@ -11,7 +11,7 @@ local M = {}
 local MOST_CHOICES, DEFAULT_RUNS = 10000, 7
 local HOPELESS = 4 -- a choice whose every run so far took this many times the best is given up
 
--- The blocks to try when the script names none, by the number of axes in the cover.
+-- The blocks to try when the script names none, by the number of axes in the cover or `over`.
 local DEFAULT_BLOCKS = {
   {32, 64, 128, 256, 512, 1024},
   {{8, 8}, {16, 8}, {16, 16}, {32, 4}, {32, 8}, {32, 16}, {32, 32}, {64, 4}, {128, 2}, {256, 1}},
@@ -103,11 +103,13 @@ end
 local function find_space(search)
   if type(search.space) == "table" then return search.space end
   if search.space ~= nil then failure.raise("'space' maps names to lists of values") end
-  local cover = search.config and mw.config(search.config).cover
+  local config = search.config and mw.config(search.config)
+  local cover = config and (config.cover or config.over)
   if not cover then
-    failure.raise("nothing to tune: give a 'space', or a 'config' with a cover to try blocks for")
+    failure.raise("nothing to tune: give a 'space', or a 'config' with a cover to try blocks for, "
+      .. "or with 'over'")
   end
-  return {block = DEFAULT_BLOCKS[type(cover) == "table" and #cover or 1]}
+  return {block = DEFAULT_BLOCKS[type(cover) == "table" and math.min(#cover, 3) or 1]}
 end
 
 ---What src/bind/failure.c knows of the errors that the library has raised.
@@ -189,7 +191,7 @@ end
 local function measure(trial, backup, runs, best, ...)
   local stream, start, stop, times = trial.config.stream, mw.event(), mw.event(), {}
   backup:restore(stream)
-  backup:add(native.written(trial.kernel, ...))
+  backup:add(native.written(trial.kernel, trial.config, ...))
   for run = 0, runs do
     start:record(stream)
     trial.kernel:launch(trial.config, ...)
@@ -231,14 +233,15 @@ end
 local function identify(trials, ...)
   local device, codes = mw.device(), {}
   local parts = {device.kind, device.model, device.details}
-  for i = 1, select("#", ...) do
-    local value = select(i, ...)
+  local function add_value(value)
     parts[#parts + 1] = math.type(value) == "float" and "float" or spell(value)
   end
+  for i = 1, select("#", ...) do add_value((select(i, ...))) end
   local function add_code(trial, ...)
     parts[#parts + 1] = tostring(trial.config)
     if codes[trial.kernel] then return end
-    parts[#parts + 1] = native.code(trial.kernel, ...)
+    parts[#parts + 1] = native.code(trial.kernel, trial.config, ...)
+    for _, value in ipairs(native.found(trial.kernel, trial.config, ...)) do add_value(value) end
     codes[trial.kernel] = true
   end
   for _, trial in ipairs(trials) do

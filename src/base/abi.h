@@ -5,7 +5,8 @@
 #include "base/compound.h"
 #include "base/text.h"
 
-// A launch's arguments are the script's, then the hidden ones (captured buffers and params).
+// A launch's arguments are the script's, then the hidden ones (captured buffers and params, what
+// the kernel uses from tables, and last the lengths of `over`).
 enum { ABI_MAX_ARGS = 64, ABI_SCRATCH_BYTES = 64 };
 
 // How an array's elements lie in memory. A kernel has a form for each.
@@ -104,7 +105,15 @@ enum {
   ABI_FAST_MATH = 1 << 4,    // build with approximate maths
   ABI_EXACT = 1 << 5,        // build without fused multiply-add
   ABI_USES_PRIMARY = 1 << 6, // dependency_wait: it may start before the kernel that it follows ends
+  ABI_USES_INDEX = 1 << 7,   // mw.index: the launch may choose any abi_spread
 };
+
+// How a launch's grid lies over the axes of its `over`.
+typedef enum {
+  ABI_SPREAD_AXES,    // x runs along the last axis, y along the one before, and z along the rest
+  ABI_SPREAD_BLOCKS,  // the same blocks, but the grid has them all in one line along x
+  ABI_SPREAD_THREADS, // x runs through all the elements in order
+} abi_spread;
 
 // One variant of a Lua kernel. Every pointer is from malloc and belongs to the program.
 typedef struct {

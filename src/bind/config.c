@@ -1,5 +1,5 @@
 // Launch configs: immutable, and compared by value.
-#include "bind/core.h"
+#include "bind/config.h"
 
 #include <string.h>
 
@@ -60,11 +60,11 @@ static rt_config *push_changed(lua_State *L, int base, int changes) {
   }
   if (base) lua_pop(L, 1);
   if (lua_istable(L, changes)) {
-    keep_object(L, changes, BIND_KEY_STREAM, "");
+    keep_object(L, changes, CONFIG_STREAM, "");
     for (int id = 0; id < RT_ATTRIBUTE_COUNT; id++) {
       int takes = rt_attributes[id].takes;
       if (takes == RT_TAKES_EVENT || takes == RT_TAKES_WINDOW)
-        keep_object(L, changes, BIND_KEY_ATTRIBUTES + id,
+        keep_object(L, changes, CONFIG_ATTRIBUTES + id,
                     takes == RT_TAKES_EVENT ? "event" : "buffer");
     }
   }
@@ -106,6 +106,7 @@ void bind_push_resolved_config(lua_State *L, int index, const rt_device *device)
   memcpy(config->block, launch.block, sizeof launch.block);
   memset(config->cover, 0, sizeof config->cover);
   config->cover_rank = 0;
+  config->is_over = false;
 }
 
 void bind_push_launch_config(lua_State *L, const rt_launch *launch) {
@@ -139,7 +140,7 @@ static void push_list(lua_State *L, const uint64_t *numbers, int count) {
 static void push_window(lua_State *L, const rt_attribute *attribute) {
   const char *words = rt_attributes[attribute->id].words;
   lua_createtable(L, 0, 4);
-  push_object(L, BIND_KEY_ATTRIBUTES + attribute->id);
+  push_object(L, CONFIG_ATTRIBUTES + attribute->id);
   lua_setfield(L, -2, "buffer");
   lua_pushnumber(L, attribute->window.ratio);
   lua_setfield(L, -2, "ratio");
@@ -151,7 +152,7 @@ static void push_window(lua_State *L, const rt_attribute *attribute) {
 
 static void push_event(lua_State *L, const rt_attribute *attribute) {
   if (attribute->event.at_block_start) lua_createtable(L, 0, 2);
-  push_object(L, BIND_KEY_ATTRIBUTES + attribute->id);
+  push_object(L, CONFIG_ATTRIBUTES + attribute->id);
   if (!attribute->event.at_block_start) return;
   lua_setfield(L, -2, "event");
   lua_pushboolean(L, true);
@@ -178,21 +179,23 @@ static int push_attribute(lua_State *L, const rt_config *config, rt_attribute_id
 // Pushes the value of a key of the config at 1, and returns 1; or returns 0 if it has none.
 static int push_key(lua_State *L, const rt_config *config, int key) {
   switch (key) {
-  case BIND_KEY_COVER:
+  case CONFIG_COVER:
+  case CONFIG_OVER:
+    if (config->is_over != (key == CONFIG_OVER)) return 0;
     if (config->cover_rank == 1) lua_pushinteger(L, (lua_Integer)config->cover[0]);
     if (config->cover_rank > 1) push_list(L, config->cover, config->cover_rank);
     return config->cover_rank > 0;
-  case BIND_KEY_GRID:
+  case CONFIG_GRID:
     if (config->grid[0]) bind_push_size(L, &bind_grid_type, config->grid);
     return config->grid[0] > 0;
-  case BIND_KEY_BLOCK:
+  case CONFIG_BLOCK:
     if (config->block[0]) bind_push_size(L, &bind_block_type, config->block);
     return config->block[0] > 0;
-  case BIND_KEY_SHARED: lua_pushinteger(L, config->shared); return 1;
-  case BIND_KEY_STREAM:
+  case CONFIG_SHARED: lua_pushinteger(L, config->shared); return 1;
+  case CONFIG_STREAM:
     if (config->stream) push_object(L, key);
     return config->stream != NULL;
-  default: return push_attribute(L, config, (rt_attribute_id)(key - BIND_KEY_ATTRIBUTES));
+  default: return push_attribute(L, config, (rt_attribute_id)(key - CONFIG_ATTRIBUTES));
   }
 }
 
@@ -236,7 +239,7 @@ static int spell_config(lua_State *L) {
   lua_settop(L, 1);
   lua_pushliteral(L, "config{");
   for (int key = 0; bind_config_keys[key]; key++) {
-    if ((key == BIND_KEY_SHARED && !config->shared) || !push_key(L, config, key)) continue;
+    if ((key == CONFIG_SHARED && !config->shared) || !push_key(L, config, key)) continue;
     if (lua_toboolean(L, -1)) {
       spell_value(L);
       lua_pushfstring(L, "%s%s%s = %s", lua_tostring(L, 2), separator, bind_config_keys[key],

@@ -1,12 +1,18 @@
 // Reads a table of launch config keys. It allocates nothing, as a launch may be given a table.
-#include "bind/core.h"
+#include "bind/config.h"
+
+#include "bind/buffer.h"
 
 #include <string.h>
 
-const char *const bind_config_keys[] = {"cover", "grid", "block", "shared", "stream",
+const char *const bind_config_keys[] = {"cover", "grid", "block", "over", "shared", "stream",
 #define ATTRIBUTE(key, ...) #key,
 #include "runtime/attributes.def"
                                         NULL};
+
+// Sets of keys have a bit for each.
+enum { EXTENTS = 1 << CONFIG_COVER | 1 << CONFIG_GRID | 1 << CONFIG_OVER };
+_Static_assert(CONFIG_ATTRIBUTES + RT_ATTRIBUTE_COUNT < 32, "too many keys for a set");
 
 // In each function here, the value to read is on top of the stack.
 
@@ -31,6 +37,29 @@ static void read_cover(lua_State *L, int type, rt_config *config) {
     lua_rawgeti(L, -1, axis + 1);
     config->cover[axis] = (uint64_t)bind_check_whole(L, -1, "cover", 0, LUA_MAXINTEGER);
     lua_pop(L, 1);
+  }
+}
+
+// Only a buffer's shape is taken, so the config does not hold it, nor compute a pending one.
+static void read_over(lua_State *L, int type, rt_config *config) {
+  const bind_buffer *buffer = type == LUA_TUSERDATA ? bind_test(L, -1, &bind_buffer_type) : NULL;
+  lua_Unsigned rank = type == LUA_TTABLE ? lua_rawlen(L, -1) : 1;
+  config->is_over = true;
+  if (buffer) {
+    bind_check_usable(L, buffer);
+    config->cover_rank = buffer->view.rank;
+    memcpy(config->cover, buffer->view.shape, buffer->view.rank * sizeof *config->cover);
+    return;
+  }
+  if (type != LUA_TTABLE && type != LUA_TNUMBER)
+    bind_error(L, "over takes a buffer, a shape or a count, got %s", bind_push_found(L, -1));
+  if (type == LUA_TTABLE && (rank < 1 || rank > BASE_MAX_RANK || count_keys(L) != rank))
+    bind_error(L, "the shape in over is a list of 1 to %d lengths", BASE_MAX_RANK);
+  config->cover_rank = (int)rank;
+  for (int axis = 0; axis < config->cover_rank; axis++) {
+    if (type == LUA_TTABLE) lua_rawgeti(L, -1, axis + 1);
+    config->cover[axis] = (uint64_t)bind_check_whole(L, -1, "over", 0, LUA_MAXINTEGER);
+    if (type == LUA_TTABLE) lua_pop(L, 1);
   }
 }
 
@@ -148,39 +177,41 @@ static void read_attribute(lua_State *L, rt_attribute_id id, rt_config *config) 
 static void clear_cover(rt_config *config) {
   memset(config->cover, 0, sizeof config->cover);
   config->cover_rank = 0;
+  config->is_over = false;
 }
 
-// `false` takes a key away. A grid and a cover each replace the other.
+// `false` takes a key away. A grid, a cover and `over` each replace the others.
 // Returns whether the key is wanted.
 static bool read_key(lua_State *L, int key, rt_config *config) {
   int type = lua_type(L, -1);
   bool wanted = type != LUA_TBOOLEAN || lua_toboolean(L, -1);
   switch (key) {
-  case BIND_KEY_COVER:
-    clear_cover(config);
+  case CONFIG_COVER:
+  case CONFIG_OVER:
+    if (wanted || config->is_over == (key == CONFIG_OVER)) clear_cover(config);
     if (!wanted) break;
     memset(config->grid, 0, sizeof config->grid);
-    read_cover(L, type, config);
+    (key == CONFIG_OVER ? read_over : read_cover)(L, type, config);
     break;
-  case BIND_KEY_GRID:
+  case CONFIG_GRID:
     memset(config->grid, 0, sizeof config->grid);
     if (!wanted) break;
     clear_cover(config);
     bind_check_size(L, -1, &bind_grid_type, "grid", config->grid);
     break;
-  case BIND_KEY_BLOCK:
+  case CONFIG_BLOCK:
     memset(config->block, 0, sizeof config->block);
     if (wanted) bind_check_size(L, -1, &bind_block_type, "block", config->block);
     break;
-  case BIND_KEY_SHARED:
+  case CONFIG_SHARED:
     config->shared = wanted ? (uint32_t)bind_check_whole(L, -1, "shared", 0, UINT32_MAX) : 0;
     break;
-  case BIND_KEY_STREAM:
+  case CONFIG_STREAM:
     if (wanted && !bind_test(L, -1, &bind_stream_type))
       bind_error(L, "stream must come from mw.stream(), got %s", bind_push_found(L, -1));
     config->stream = wanted ? bind_check_box(L, -1, &bind_stream_type) : NULL;
     break;
-  default: read_attribute(L, (rt_attribute_id)(key - BIND_KEY_ATTRIBUTES), config);
+  default: read_attribute(L, (rt_attribute_id)(key - CONFIG_ATTRIBUTES), config);
   }
   return wanted;
 }
@@ -194,8 +225,24 @@ void bind_read_config(lua_State *L, int index, rt_config *config) {
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     int key = bind_find_name(L, -2, bind_config_keys);
     if (key < 0) bind_check_keys(L, index, "config key", bind_config_keys);
-    bool is_extent = key == BIND_KEY_COVER || key == BIND_KEY_GRID;
-    if (read_key(L, key, config) && is_extent) extents++;
+    if (read_key(L, key, config)) extents |= 1 << key & EXTENTS;
   }
-  if (extents > 1) bind_error(L, "a config has a grid or a cover, not both");
+  if (!(extents & (extents - 1))) return;
+  if (extents & 1 << CONFIG_OVER)
+    bind_error(L, "a config has 'over' or a %s, not both",
+               extents & 1 << CONFIG_GRID ? "grid" : "cover");
+  bind_error(L, "a config has a grid or a cover, not both");
+}
+
+bool bind_resembles_config(lua_State *L, int index) {
+  int keys = 0, grid_and_block = 1 << CONFIG_GRID | 1 << CONFIG_BLOCK;
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    int key = bind_find_name(L, -2, bind_config_keys);
+    if (key < 0) {
+      lua_pop(L, 2);
+      return false;
+    }
+    keys |= 1 << key;
+  }
+  return keys & (1 << CONFIG_COVER | 1 << CONFIG_OVER) || (keys & grid_and_block) == grid_and_block;
 }

@@ -1,6 +1,8 @@
 // Kernels: making them, keeping their forms and variants, and showing their code and resources.
 #include "bind/kernel.h"
 
+#include "bind/config.h"
+#include "bind/module.h"
 #include "toolchain/nvrtc.h"
 #include "toolchain/target.h"
 
@@ -112,7 +114,9 @@ static int make_kernel(lua_State *L) {
 void bind_call_begin(lua_State *L, bind_call *call, int first) {
   call->state = bind_get_state(L);
   call->kernel = bind_check(L, 1, &bind_kernel_type);
+  call->config = NULL;
   call->first = first;
+  if (call->kernel->from_module) bind_module_read_structs(L, first);
   call->given = call->tries = 0;
   call->top = lua_gettop(L);
 }
@@ -129,26 +133,39 @@ static void assume_block(lua_State *L, const bind_call *call, compiler_facts *fa
   for (int axis = 0; axis < 3; axis++) facts->block[axis] = (uint16_t)launch.block[axis];
 }
 
-// Compiles for example arguments, and for a config if one comes before them.
-// The guard that it returns owns the program.
+// How many values the call has beyond the parameters of its Lua function. 0 if that takes any more.
+static int count_spare(lua_State *L, const bind_call *call) {
+  lua_Debug function;
+  lua_getiuservalue(L, 1, BIND_KERNEL_CODE);
+  lua_getinfo(L, ">u", &function);
+  return function.isvararg ? 0 : call->top - call->first + 1 - function.nparams;
+}
+
+// A table before example arguments is a config if it is one value too many, or could be launched.
+static bool starts_with_config(lua_State *L, const bind_call *call) {
+  if (!lua_istable(L, call->first))
+    return bind_match(L, call->first, call->state->config_metatable);
+  return count_spare(L, call) > 0 || bind_resembles_config(L, call->first);
+}
+
+// Compiles for example arguments, and for a config if one comes before them. A name depends on no
+// more of that than the axes of its `over`. The guard that it returns owns the program.
 static void **compile_example(lua_State *L, bind_call *call, int language, bind_purpose purpose) {
-  int at = call->first;
-  bool has_config = lua_istable(L, at) || bind_match(L, at, call->state->config_metatable);
-  rt_launch launch;
-  if (has_config) {
-    const rt_device *device = bind_current_device(L, call->state);
-    rt_config scratch;
-    base_error error;
-    if (!rt_config_resolve(bind_check_config(L, call->state, at, &scratch), device, 0, &launch,
-                           &error))
-      bind_raise(L, &error);
-    call->first++;
-  }
+  rt_config scratch;
+  if (starts_with_config(L, call))
+    call->config = bind_check_config(L, call->state, call->first++, &scratch);
   bind_call_read(L, call);
+  bool has_config = call->config && purpose != BIND_TO_NAME;
+  rt_launch launch;
+  base_error error;
+  if (has_config && !rt_config_resolve(call->config, bind_current_device(L, call->state),
+                                       call->form->flags & ABI_USES_INDEX, &launch, &error))
+    bind_raise(L, &error);
   compiler_facts facts = bind_call_facts(call, language, has_config ? &launch : NULL);
   if (language == COMPILER_C && !has_config) assume_block(L, call, &facts);
   void **guard = bind_guard(L, bind_free_program);
   *guard = bind_call_compile(L, call, language, facts, has_config ? &launch : NULL, purpose);
+  call->config = NULL;
   return guard;
 }
 
@@ -194,10 +211,19 @@ static const char *usual_arch(lua_State *L, bind_state *state) {
   return target && target->kind == TC_CUBIN ? target->arch : "sm_90";
 }
 
+// A string before example arguments is an architecture if it is one value too many, or is spelt so.
+static bool starts_with_arch(lua_State *L, const bind_call *call) {
+  if (lua_type(L, call->first) != LUA_TSTRING) return false;
+  const char *text = lua_tostring(L, call->first);
+  return call->kernel->from_module || count_spare(L, call) > 0 || !strncmp(text, "sm_", 3) ||
+         !strncmp(text, "compute_", 8);
+}
+
 static int show_compiled(lua_State *L, bool binary) {
   bind_call call;
-  bool has_arch = lua_type(L, 2) == LUA_TSTRING;
-  bind_call_begin(L, &call, 2 + has_arch);
+  bind_call_begin(L, &call, 2);
+  bool has_arch = starts_with_arch(L, &call);
+  call.first += has_arch;
   const char *arch =
       has_arch ? bind_check_text(L, 2, "the architecture") : usual_arch(L, call.state);
   if (binary && strncmp(arch, "sm_", 3) != 0)

@@ -5,7 +5,12 @@
 #include "bind/core.h"
 #include "toolchain/nvrtc.h"
 
+#include <string.h>
+
 enum { BIND_MAX_VARIANTS = 16 };
+
+// For one list of argument types. Past this, a new form takes the place of the least recently used.
+enum { BIND_MAX_FORMS = 32 };
 
 // Once a launch breaks the premises of this many variants, it gets one that has none.
 enum { BIND_MAX_MISSES = 2 };
@@ -29,16 +34,18 @@ typedef struct {
   int64_t keys[BIND_RECENT_ARGS];
 } bind_recent;
 
-// A kernel for one list of argument types and its captures. It is a userdata, whose user value is
-// its kernel.
+// A kernel for one list of argument types, what it reads in those that are tables, and its
+// captures. It is a userdata, whose user value is its kernel.
 typedef struct bind_form {
   struct bind_form *next;
   int slot; // its captures are at this key of the kernel's store, and itself at the negative
   int arg_count, hidden_count, variant_count;
   unsigned flags;
-  uint64_t written; // a bit for each argument that it may write
-  uint64_t vectors; // the same for those whose alignment matters
-  compiler_arg args[ABI_MAX_ARGS];
+  uint64_t written;   // a bit for each argument that it may write
+  uint64_t vectors;   // the same for those whose alignment matters
+  bool is_picky;      // it does not serve every launch that has its arguments' types
+  uint64_t last_used; // the kernel's `uses` then, if it is picky
+  compiler_sources sources;
   bind_variant variants[BIND_MAX_VARIANTS]; // the newest first
   bind_recent recent[2];
   int latest; // of those
@@ -56,7 +63,8 @@ typedef struct {
   bind_form *forms; // one in all for CUDA C++
   const char *name;
   int form_count, changes;
-  bool from_module, checks, fast_math, exact, float32, has_warned;
+  uint64_t analyses, uses; // forms made or renewed; and picky forms chosen
+  bool from_module, checks, fast_math, exact, float32, has_warned, has_many_forms;
   // It is ours, and captures nothing that changes. Nothing is assumed of the integers that it is
   // given, so that no number causes a compilation.
   bool is_sealed;
@@ -67,8 +75,9 @@ typedef struct {
 typedef struct {
   bind_state *state;
   bind_kernel *kernel;
-  int first, top; // the stack indices of the script's arguments
-  int given;      // arguments before those, which C code has put in `args` and `live`
+  int first, top;          // the stack indices of the script's arguments
+  int given;               // arguments before those, which C code has put in `args` and `live`
+  const rt_config *config; // or NULL
   bind_form *form;
   int count; // hidden arguments included
   bool has_live;
@@ -91,6 +100,33 @@ void bind_call_begin(lua_State *L, bind_call *call, int first);
 // Reads the arguments and finds their form, analysing the kernel if it must. A Lua kernel's
 // captures and hidden arguments are left on the stack. `call` holds until the collector next runs.
 void bind_call_read(lua_State *L, bind_call *call);
+// One try at that, and its second half. False if they have run Lua code instead.
+bool bind_call_try_read(lua_State *L, bind_call *call);
+bool bind_call_find_form(lua_State *L, bind_call *call);
+// Clears the stack for another try, or raises if there have been too many.
+void bind_call_restart(lua_State *L, const bind_call *call, int attempt);
+// After a read: the stack index of the form's captures, and of argument `n`. That must not be one
+// that C code gave, nor a length of `over`.
+static inline int bind_call_captures(const bind_call *call) { return call->top + 2; }
+static inline int bind_call_place(const bind_call *call, int n) {
+  return n <= call->given + call->top - call->first
+             ? call->first + n - call->given
+             : bind_call_captures(call) + call->form->sources.places[n];
+}
+// Makes a form for the call, or renews `form`, whose captures have changed.
+void bind_form_analyse(lua_State *L, const bind_call *call, bind_form *form);
+// The same when the capture of that name has changed.
+void bind_form_renew(lua_State *L, const bind_call *call, bind_form *form, const char *capture);
+// The same when no form of the call's types will do. `path` names a value that differed, or is
+// NULL.
+void bind_form_another(lua_State *L, const bind_call *call, const char *path);
+// Builds a variant of the call's form and adds it, unless something changes meanwhile.
+void bind_form_build(lua_State *L, bind_call *call, rt_device *device, int language,
+                     compiler_facts facts, const rt_launch *launch);
+static inline bool bind_form_has_types(const bind_form *form, const bind_call *call, int count) {
+  return form->arg_count == count &&
+         !memcmp(form->sources.types, call->types, count * sizeof *call->types);
+}
 // What is known of the call, for one of compiler_request's targets. `launch` may be NULL.
 compiler_facts bind_call_facts(const bind_call *call, int language, const rt_launch *launch);
 // Fills in the measures that a call has, of ABI_MEASURE_COUNT.
@@ -125,7 +161,7 @@ bool bind_module_push_text(lua_State *L, int index);
 // Compiles that kernel's source, and pushes a guard that owns the code. NULL if there is no source.
 const tc_cuda_code *bind_module_compile(lua_State *L, int index, const char *arch);
 
-// Tells the interpreter which form, on top of the stack and popped, a program belongs to.
+// Tells the interpreter which captures, on top of the stack and popped, a program goes with.
 void bind_interpreter_register(lua_State *L, const abi_program *program);
 
 #endif

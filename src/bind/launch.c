@@ -3,237 +3,15 @@
 // Nothing on the usual path allocates. Whatever does (analysing, compiling, noting for a plan) may
 // run finalizers, which may free a buffer or launch this kernel, so the path then starts again.
 //
-// A kernel has a form for each list of argument types, valid while its captures hold. A form has a
-// variant for each device and set of facts, valid for the launches of which its premises hold.
-//
-//   k:launch(config, x32)            analyses a form, and builds its first variant
-//   k:launch(config, x32:slice(1))   the same form; a second variant, if alignment matters to it
-//   k:launch(config, x64)            a second form
+// call.c reads the arguments and finds their form, and form.c makes what is missing.
 #include "bind/kernel.h"
 
 #include "bind/buffer.h"
-#include "toolchain/build.h"
+#include "bind/module.h"
+#include "toolchain/target.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-  MOST_ATTEMPTS = 8,
-  CHANGES_BEFORE_WARNING = 4,
-  POPPED_TOGETHER = 6,
-  WORKING_SLOTS = 12,         // of the stack, beside the hidden arguments
-  FUNCTION_WEIGHT = 64 << 10, // what the collector is told that loaded code costs
-};
-
-static int refuse_argument(lua_State *L, const bind_call *call, int index, const char *problem) {
-  const char *name = call->kernel->name;
-  if (index > call->top)
-    return bind_error(L, "a buffer that kernel '%s' captures %s", name, problem);
-  int position = index - call->first + 1;
-  if (problem) return bind_error(L, "argument %d of kernel '%s' %s", position, name, problem);
-  return bind_error(
-      L, "argument %d of kernel '%s' is %s, but must be a buffer, a number or a boolean%s",
-      position, name, bind_push_found(L, index),
-      lua_istable(L, index) ? "; make a buffer with mw.buffer" : "");
-}
-
-static void read_userdata(lua_State *L, bind_call *call, int index, int n) {
-  const rt_arg *param = bind_test(L, index, &bind_param_type);
-  if (!param) {
-    refuse_argument(L, call, index, NULL);
-    return;
-  }
-  call->has_live = true;
-  call->live[n] = param;
-  call->args[n] = *param;
-  call->types[n] = bind_scalar_type(param);
-}
-
-static void read_other(lua_State *L, bind_call *call, int index, int n) {
-  rt_arg *arg = &call->args[n];
-  int type = lua_type(L, index);
-  if (type == LUA_TNUMBER && lua_isinteger(L, index)) {
-    arg->kind = RT_ARG_INTEGER;
-    arg->integer = lua_tointeger(L, index);
-    call->types[n] = (compiler_arg){.kind = COMPILER_INTEGER};
-  } else if (type == LUA_TNUMBER) {
-    arg->kind = RT_ARG_FLOAT;
-    arg->number = lua_tonumber(L, index);
-    call->types[n] = (compiler_arg){.kind = COMPILER_FLOAT};
-  } else if (type == LUA_TBOOLEAN) {
-    arg->kind = RT_ARG_BOOLEAN;
-    arg->integer = lua_toboolean(L, index);
-    call->types[n] = (compiler_arg){.kind = COMPILER_BOOLEAN};
-  } else if (type == LUA_TSTRING && call->kernel->from_module) {
-    arg->kind = RT_ARG_BYTES;
-    arg->bytes.data = lua_tolstring(L, index, &arg->bytes.size);
-  } else {
-    read_userdata(L, call, index, n);
-  }
-}
-
-static void compute_arguments(lua_State *L, const bind_call *call, int first, int last) {
-  for (int index = first; index <= last; index++) {
-    const bind_buffer *buffer = bind_match(L, index, call->state->buffer_metatable);
-    if (buffer) bind_compute(L, buffer);
-  }
-}
-
-// `last` is the top of the stack. The metatables that tell buffers are popped several at a time.
-// False if it has computed pending results instead.
-static bool read_arguments(lua_State *L, bind_call *call, int first, int last) {
-  const void *buffer_metatable = call->state->buffer_metatable;
-  int n = call->count;
-  for (int index = first; index <= last; index++, n++) {
-    const rt_view *view = lua_touserdata(L, index);
-    call->live[n] = NULL;
-    if (view && lua_getmetatable(L, index) && lua_topointer(L, -1) == buffer_metatable) {
-      const char *problem = bind_buffer_problem(view);
-      if (problem && !((const bind_buffer *)view)->pending)
-        refuse_argument(L, call, index, problem);
-      if (problem) {
-        compute_arguments(L, call, index, last);
-        return false;
-      }
-      call->args[n].kind = RT_ARG_BUFFER;
-      call->args[n].view = view;
-      call->types[n] = bind_buffer_arg(view);
-    } else {
-      read_other(L, call, index, n);
-    }
-    if (index == last || n % POPPED_TOGETHER == POPPED_TOGETHER - 1) lua_settop(L, last);
-  }
-  call->count = n;
-  return true;
-}
-
-abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language,
-                               compiler_facts facts, const rt_launch *launch,
-                               bind_purpose purpose) {
-  bind_kernel *kernel = call->kernel;
-  int64_t measures[ABI_MEASURE_COUNT] = {0};
-  if (launch) bind_call_measure(call, launch, measures);
-  compiler_request request = {.target = language,
-                              .name = kernel->name,
-                              .checks = kernel->checks,
-                              .fast_math = kernel->fast_math,
-                              .exact = kernel->exact,
-                              .float32 = kernel->float32,
-                              .max_registers = kernel->max_registers,
-                              .listing = purpose != BIND_TO_BUILD,
-                              .uncorrected = purpose == BIND_TO_NAME,
-                              .no_files = call->state->restricted,
-                              .arg_count = call->given + call->top - call->first + 1,
-                              .args = call->types,
-                              .facts = facts,
-                              .measures = launch ? measures : NULL,
-                              .inspect = bind_inspect};
-  luaL_checkstack(L, 8, NULL);
-  lua_getiuservalue(L, 1, BIND_KERNEL_CODE);
-  abi_program *program = NULL;
-  base_error error;
-  if (!compiler_compile(L, lua_gettop(L), &request, &program, &error)) bind_raise(L, &error);
-  lua_remove(L, -2);
-  if (program->warning && !kernel->has_warned) bind_warn(call->state, program->warning);
-  kernel->has_warned |= program->warning != NULL;
-  return program;
-}
-
-static void check_count(lua_State *L, const bind_call *call) {
-  lua_Debug function;
-  lua_getiuservalue(L, 1, BIND_KERNEL_CODE);
-  lua_getinfo(L, ">u", &function);
-  if (!function.isvararg && function.nparams != call->count)
-    bind_error(L, "kernel '%s' takes %d argument%s, got %d", call->kernel->name, function.nparams,
-               function.nparams == 1 ? "" : "s", call->count);
-}
-
-// Makes a form for the call's types, or renews `form`, whose captures have changed.
-static void analyse(lua_State *L, const bind_call *call, bind_form *form) {
-  check_count(L, call);
-  abi_program *program =
-      bind_call_compile(L, call, COMPILER_ANALYSE, (compiler_facts){0}, NULL, BIND_TO_BUILD);
-  int all = program->arg_count;
-  unsigned flags = program->flags;
-  uint64_t written = 0, vectors = 0;
-  for (int i = 0; i < all; i++) {
-    if (program->args[i].access & ABI_VECTORS) vectors |= UINT64_C(1) << i;
-    if (program->args[i].access & ABI_WRITES) written |= UINT64_C(1) << i;
-  }
-  abi_program_free(program);
-  if (!form) form = bind_form_new(L, 1, call->kernel);
-  lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
-  lua_insert(L, -2);
-  lua_rawseti(L, -2, form->slot);
-  bind_form_clear(form);
-  memcpy(form->args, call->types, call->count * sizeof *form->args);
-  form->arg_count = call->count;
-  form->hidden_count = all - call->count;
-  form->flags = flags;
-  form->written = written;
-  form->vectors = vectors;
-}
-
-static void note_change(lua_State *L, const bind_call *call, const char *capture) {
-  if (++call->kernel->changes != CHANGES_BEFORE_WARNING) return;
-  lua_Debug function;
-  lua_getiuservalue(L, 1, BIND_KERNEL_CODE);
-  lua_getinfo(L, ">S", &function);
-  bind_warn(call->state,
-            lua_pushfstring(L,
-                            "%s:%d: kernel '%s' keeps being compiled again because its capture "
-                            "'%s' changes; pass it as an argument, or make it an mw.param",
-                            function.short_src, function.linedefined, call->kernel->name, capture));
-}
-
-static bool find_form(lua_State *L, bind_call *call) {
-  bind_form *form = call->kernel->forms;
-  size_t size = call->count * sizeof *call->types;
-  while (form && (form->arg_count != call->count || memcmp(form->args, call->types, size) != 0))
-    form = form->next;
-  if (form && call->kernel->is_sealed) {
-    call->form = form;
-    return true;
-  }
-  if (form) {
-    int slots = form->hidden_count + WORKING_SLOTS;
-    if (slots > LUA_MINSTACK) luaL_checkstack(L, slots, NULL);
-    int captures = call->top + 2;
-    lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
-    lua_rawgeti(L, -1, form->slot);
-    const char *changed = compiler_captures_fetch(L, captures, bind_inspect);
-    if (!changed) {
-      call->form = form;
-      return !form->hidden_count ||
-             read_arguments(L, call, captures + 1, captures + form->hidden_count);
-    }
-    note_change(L, call, changed);
-  }
-  analyse(L, call, form);
-  return false;
-}
-
-static void start_again(lua_State *L, const bind_call *call, int attempt) {
-  if (attempt == MOST_ATTEMPTS)
-    bind_error(L, "the captures of kernel '%s' change each time that they are read",
-               call->kernel->name);
-  lua_settop(L, call->top);
-}
-
-static bool try_read(lua_State *L, bind_call *call) {
-  if (call->top - call->first >= ABI_MAX_ARGS)
-    bind_error(L, "a launch has at most %d arguments, got %d", ABI_MAX_ARGS,
-               call->top - call->first + 1);
-  call->count = 0;
-  call->has_live = false;
-  call->form = call->kernel->forms;
-  return read_arguments(L, call, call->first, call->top) &&
-         (call->kernel->from_module || find_form(L, call));
-}
-
-void bind_call_read(lua_State *L, bind_call *call) {
-  for (int attempt = 0; !try_read(L, call); attempt++) start_again(L, call, attempt);
-}
 
 // Whether its count, its extent in parts of elements, and each length and stride are small.
 static bool is_small(const rt_view *view) {
@@ -278,6 +56,7 @@ compiler_facts bind_call_facts(const bind_call *call, int language, const rt_lau
   // What it only reads may be written while it runs, by the kernel that it waits for.
   if (call->form->flags & ABI_USES_PRIMARY) facts.distinct = false;
   if (!launch) return facts;
+  facts.spread = launch->spread;
   const uint32_t *grid = launch->grid, *block = launch->block;
   uint64_t blocks = (uint64_t)grid[0] * grid[1] * grid[2];
   facts.small_grid =
@@ -286,49 +65,6 @@ compiler_facts bind_call_facts(const bind_call *call, int language, const rt_lau
   bool by_block = language == COMPILER_C || call->form->flags & ABI_USES_SHARED;
   for (int axis = 0; by_block && axis < 3; axis++) facts.block[axis] = (uint16_t)block[axis];
   return facts;
-}
-
-// It takes the program, even when it fails. Nothing is built for a device that could not load it.
-static bool build_and_load(rt_device *device, abi_program *program, const atomic_bool *stop,
-                           rt_function **function, base_error *error) {
-  const tc_target *target = rt_device_details(device)->target;
-  if (!target) return rt_function_load(device, program, NULL, function, error);
-  tc_binary binary;
-  if (!rt_device_ready(device, error) || !tc_build(program, target, stop, &binary, error)) {
-    abi_program_free(program);
-    return false;
-  }
-  bool loaded = rt_function_load(device, program, &binary, function, error);
-  tc_binary_free(&binary);
-  return loaded;
-}
-
-static void build_variant(lua_State *L, bind_call *call, rt_device *device, int language,
-                          compiler_facts facts, const rt_launch *launch) {
-  bind_form *form = call->form;
-  int changes = call->kernel->changes;
-  double start = rt_clock();
-  void **guard = bind_guard(L, bind_free_program);
-  abi_program *program = *guard =
-      bind_call_compile(L, call, language, facts, launch, BIND_TO_BUILD);
-  if (language == COMPILER_ANALYSE) {
-    lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
-    lua_rawgeti(L, -1, -form->slot);
-    bind_interpreter_register(L, program);
-  }
-  // A finalizer may have changed a capture since the form was checked.
-  if (changes != call->kernel->changes || program->arg_count != call->count) return;
-  *guard = NULL;
-  rt_function *function = NULL;
-  base_error error;
-  if (!build_and_load(device, program, rt_interrupt_flag(call->state->context), &function,
-                      &error)) {
-    bind_retry(L, &error, &call->tries);
-    return;
-  }
-  bind_form_add(form, (bind_variant){device, facts, function, program});
-  rt_context_trace_compile(device, call->kernel->name, start);
-  bind_charge(L, call->state, FUNCTION_WEIGHT);
 }
 
 // What the compiler is to write for a device.
@@ -357,7 +93,7 @@ static rt_function *find_variant(lua_State *L, bind_call *call, rt_device *devic
   if (from_module)
     bind_module_load_kernel(L, 1, call->kernel, device);
   else
-    build_variant(L, call, device, language, facts, misses < BIND_MAX_MISSES ? launch : NULL);
+    bind_form_build(L, call, device, language, facts, misses < BIND_MAX_MISSES ? launch : NULL);
   return NULL;
 }
 
@@ -404,9 +140,10 @@ rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **
                                rt_config *scratch, rt_launch *launch) {
   bind_state *state = call->state;
   rt_device *device = state->device ? state->device : bind_current_device(L, state);
-  for (int attempt = 0;; start_again(L, call, attempt++)) {
-    *config = bind_check_config(L, state, 2, scratch);
-    if (!try_read(L, call)) continue;
+  for (int attempt = 0;; bind_call_restart(L, call, attempt++)) {
+    call->config = *config = bind_check_config(L, state, 2, scratch);
+    if (!bind_call_try_read(L, call)) continue;
+    if (call->form->sources.copies) *config = bind_check_config(L, state, 2, scratch);
     base_error error;
     if (!rt_config_resolve(*config, device, call->form->flags, launch, &error))
       bind_raise(L, &error);
@@ -416,12 +153,17 @@ rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **
 }
 
 static void note_for_plan(lua_State *L, const bind_call *call) {
-  for (int index = call->first; index <= call->top; index++)
-    if (call->live[index - call->first]) bind_plan_keep(L, index);
-  if (call->kernel->is_sealed)
+  const bind_form *form = call->form;
+  for (int n = call->given; n < call->count; n++)
+    if (call->live[n]) bind_plan_keep(L, bind_call_place(call, n));
+  if (call->kernel->is_sealed && !form->is_picky) {
     bind_plan_keep(L, 1);
-  else if (!call->kernel->from_module)
-    bind_plan_watch(L, 1, call->top + 2);
+  } else if (!call->kernel->from_module) {
+    // What was found in the arguments is not watched, so the captures go above it.
+    int captures = lua_gettop(L) - form->sources.captured;
+    lua_copy(L, bind_call_captures(call), captures);
+    bind_plan_watch(L, 1, captures);
+  }
   lua_settop(L, call->top);
 }
 
@@ -494,6 +236,7 @@ static bool try_launch(lua_State *L, bind_call *call, base_error *error) {
 bool bind_call_try(lua_State *L, bind_call *call, rt_device *device, const rt_config *config,
                    bind_progress *progress) {
   lua_settop(L, 1);
+  call->config = config;
   call->first = 2;
   call->top = 1;
   call->count = call->given;
@@ -505,7 +248,7 @@ bool bind_call_try(lua_State *L, bind_call *call, rt_device *device, const rt_co
         arg->kind == RT_ARG_BUFFER ? bind_buffer_arg(arg->view) : bind_scalar_type(arg);
     call->has_live |= call->live[i] != NULL;
   }
-  if (!find_form(L, call) || settle_written(L, call)) return false;
+  if (!bind_call_find_form(L, call) || settle_written(L, call)) return false;
   rt_launch launch;
   launch.origin = progress->origin;
   base_error error;
@@ -528,6 +271,7 @@ int bind_kernel_launch(lua_State *L) {
   call.kernel = bind_match(L, 1, call.state->kernel_metatable);
   if (!call.kernel) call.kernel = bind_check(L, 1, &bind_kernel_type);
   call.first = 3;
+  if (call.kernel->from_module) bind_module_read_structs(L, call.first);
   call.top = lua_gettop(L);
   call.given = call.tries = 0;
   for (base_error error; !try_launch(L, &call, &error); lua_settop(L, call.top))

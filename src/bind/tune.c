@@ -7,24 +7,46 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-// written(kernel, ...) -> the buffers that a launch may write, captured ones included
+// Reads a kernel and its arguments, before which there may be a config from mw.config.
+static void read_call(lua_State *L, bind_call *call) {
+  const rt_config *config = bind_match(L, 2, bind_get_state(L)->config_metatable);
+  bind_call_begin(L, call, config ? 3 : 2);
+  call->config = config;
+  bind_call_read(L, call);
+}
+
+// written(kernel, [config,] ...) -> the buffers that a launch may write, hidden ones included
 static int list_written(lua_State *L) {
   bind_call call;
-  bind_call_begin(L, &call, 2);
-  bind_call_read(L, &call);
-  int given = call.top - call.first + 1, hidden = lua_gettop(L) - (call.count - given) + 1;
+  read_call(L, &call);
   uint64_t written = call.kernel->from_module ? UINT64_MAX : call.form->written;
   lua_newtable(L);
   for (int n = 0, listed = 0; n < call.count; n++) {
     if (call.args[n].kind != RT_ARG_BUFFER || !(written >> n & 1) || call.args[n].view->read_only)
       continue;
-    lua_pushvalue(L, n < given ? call.first + n : hidden + n - given);
+    lua_pushvalue(L, bind_call_place(&call, n));
     lua_rawseti(L, -2, ++listed);
   }
   return 1;
 }
 
-// code(kernel, ...) -> a string that changes whenever the kernel's code does
+// found(kernel, [config,] ...) -> the values that a launch takes from the tables among its
+// arguments
+static int list_found(lua_State *L) {
+  bind_call call;
+  read_call(L, &call);
+  compiler_sources sources = call.form->sources;
+  int first = call.form->arg_count, end = call.count - sources.over_rank;
+  lua_newtable(L);
+  for (int n = first, listed = 0; sources.found && n < end; n++) {
+    if (sources.places[n] > sources.found) continue;
+    lua_pushvalue(L, bind_call_captures(&call) + sources.places[n]);
+    lua_rawseti(L, -2, ++listed);
+  }
+  return 1;
+}
+
+// code(kernel, [config,] ...) -> a string that changes whenever the kernel's code does
 static int push_code(lua_State *L) {
   const bind_kernel *kernel = bind_check(L, 1, &bind_kernel_type);
   const rt_device *device = bind_current_device(L, bind_get_state(L));
@@ -93,13 +115,9 @@ static int check_search(lua_State *L) {
 
 static int open_tuning(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"written", list_written},
-      {"code", push_code},
-      {"recall", recall},
-      {"remember", remember},
-      {"progress", show_progress},
-      {"check", check_search},
-      {NULL, NULL},
+      {"written", list_written}, {"found", list_found},  {"code", push_code},
+      {"recall", recall},        {"remember", remember}, {"progress", show_progress},
+      {"check", check_search},   {NULL, NULL},
   };
   lua_newtable(L);
   bind_functions(L, functions);

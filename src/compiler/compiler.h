@@ -34,9 +34,13 @@ typedef struct compiler_object {
 #define COMPILER_CLASS_NAMED "moonwarp.class_named"
 #define COMPILER_STRUCT_AT "moonwarp.struct_at"
 
+// A table that only stands for something, as an element of a buffer does, has a function under this
+// key of its metatable. That gives a plain table with its present values, for a kernel to read.
+#define COMPILER_PLAIN_COPY "__plain"
+
 // Compiles the Lua function at `index`. On success it pushes one value, the captures that the code
 // depends on, and the caller owns `*program`. On failure it pushes nothing. It never raises, given
-// four free stack slots. While the captures hold, every target and set of facts gives the same
+// five free stack slots. While the captures hold, every target and set of facts gives the same
 // arguments, access and refusals, so a caller analyses first to learn of the hidden arguments.
 // (One exception: a CUDA C++ function with no Lua twin is refused for COMPILER_C.)
 bool compiler_compile(lua_State *L, int index, const compiler_request *request,
@@ -51,5 +55,42 @@ const char *compiler_captures_fetch(lua_State *L, int index, compiler_inspector 
 // Pushes a list with a table for each hidden argument: where it was found, as `holder[key]`, or as
 // upvalue number `key` if `holder` is a function. It may raise for want of memory.
 void compiler_captures_places(lua_State *L, int index);
+
+// Where a launch finds the hidden arguments that go with some captures.
+typedef struct {
+  int given;    // the script's arguments, which come first
+  int found;    // values that compiler_arguments_fetch pushes; 0 if no argument is a COMPILER_VALUE
+  int captured; // values that compiler_captures_fetch pushes
+  int over_rank; // the last so many are the lengths of `over`; 0 if the kernel has no use for them
+  bool copies;   // compiler_arguments_fetch may run Lua code, and raise
+  // For each of the others, by its place among all arguments: how far above the captures it is on
+  // the stack, after those two have been called in that order.
+  uint16_t places[ABI_MAX_ARGS];
+  compiler_arg types[ABI_MAX_ARGS]; // of all the arguments
+} compiler_sources;
+
+const compiler_sources *compiler_captures_sources(lua_State *L, int index);
+
+// Checks the script's arguments, from `first` on, against what the code read in its
+// COMPILER_VALUEs. The captures are at `index`, the top of the stack, which has room for `found`
+// values and six more. Returns 0, or the place of a value that differs. The caller checks the types
+// of the hidden arguments, and pops what was pushed.
+int compiler_arguments_fetch(lua_State *L, int index, int first, compiler_inspector inspect);
+
+// The path to one of those places, such as "world.dt", valid while the captures live.
+const char *compiler_arguments_name(lua_State *L, int index, int place);
+
+// Whether two compilations, of arguments that both accept, have read them in the same way. They may
+// not have, if two metatables were one table for only one of them.
+bool compiler_arguments_alike(lua_State *L, int index, int other);
+
+// The stack has all of a launch's arguments from `first` on, hidden ones included. This puts in the
+// place of each COMPILER_VALUE a value in which the kernel's function reads just those. To that end
+// it may change fields of the host's tables: each is first added to the list at `undo`, as
+// compiler_captures_places would give it, with its old value at 1. It may raise for want of memory.
+void compiler_arguments_rebuild(lua_State *L, int index, int first, int undo);
+
+// Pushes the function that was compiled.
+void compiler_captures_function(lua_State *L, int index);
 
 #endif

@@ -9,6 +9,7 @@ typedef enum {
   COMPILER_FLOAT,
   COMPILER_BOOLEAN,
   COMPILER_BUFFER,
+  COMPILER_VALUE, // a table, a string, a function or nil: the compiler reads the value itself
 } compiler_arg_kind;
 
 // An argument's type. All but `kind` are 0 unless it is a buffer, so types compare by memcmp.
@@ -45,6 +46,7 @@ typedef struct {
   uint16_t block[3]; // the block, or zeros. COMPILER_C needs it
   bool small_grid;   // the launch has a small number of threads
   bool distinct;     // no two buffers overlap
+  uint64_t spread;   // an abi_spread
 } compiler_facts;
 
 typedef struct {
@@ -61,6 +63,8 @@ typedef struct {
   bool uncorrected;
   int arg_count;
   const compiler_arg *args; // the script's arguments; hidden ones follow in the program's list
+  int values;               // the stack index of a list of their values, if any is a COMPILER_VALUE
+  int over_rank;            // the axes of the launch's `over`, or 0
   compiler_facts facts;
   compiler_inspector inspect;
   const int64_t *measures; // NULL, or those of a launch: the program may have premises true of it

@@ -11,8 +11,9 @@ typedef struct rt_module rt_module;
 // A launch config as a script gives it. A size that is not given is all zeros.
 typedef struct {
   uint32_t grid[3], block[3];
-  uint64_t cover[3];
-  int cover_rank; // 0 if there is no `cover`
+  uint64_t cover[BASE_MAX_RANK]; // along x, y and z; or the shape of `over`
+  int cover_rank;                // 0 if there is neither
+  bool is_over;
   uint32_t shared;
   rt_stream *stream;
   int attribute_count;
@@ -21,8 +22,8 @@ typedef struct {
   rt_view window;
 } rt_config;
 
-// Sets the grid, block and shared bytes of `launch`, within the device's limits. `flags` are a
-// program's. The grid may be empty.
+// Sets the grid, block, spread and shared bytes of `launch`, within the device's limits. `flags`
+// are a program's. The grid may be empty.
 bool rt_config_resolve(const rt_config *config, const rt_device *device, unsigned flags,
                        rt_launch *launch, base_error *error);
 

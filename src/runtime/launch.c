@@ -1,5 +1,6 @@
 // Checks a launch against its device's and its function's limits, and starts it.
 #include "runtime/internal.h"
+#include "runtime/over.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -65,7 +66,7 @@ static bool check_clusters(const rt_config *config, const rt_device *device, con
 static const uint32_t *choose_block(const rt_config *config, unsigned flags, base_error *error) {
   const char *problem = NULL;
   if (!config->cover_rank && !config->grid[0])
-    problem = "the launch config needs a grid or a cover";
+    problem = "the launch config needs a grid or a cover, or 'over'";
   else if (config->block[0])
     return config->block;
   else if (!config->cover_rank)
@@ -73,14 +74,13 @@ static const uint32_t *choose_block(const rt_config *config, unsigned flags, bas
   else if (flags & ABI_USES_SHARED)
     problem = "a kernel with shared memory must be given a block";
   else
-    return default_blocks[config->cover_rank - 1];
+    return default_blocks[config->cover_rank < 3 ? config->cover_rank - 1 : 2];
   base_fail(error, BASE_INVALID, "%s", problem);
   return NULL;
 }
 
 // Enough blocks for the threads along one axis, in whole clusters.
-static uint64_t cover_axis(const rt_config *config, int axis, uint32_t block) {
-  uint64_t threads = config->cover[axis];
+static uint64_t cover_axis(const rt_config *config, int axis, uint64_t threads, uint32_t block) {
   uint64_t blocks = threads <= 1 ? threads : (threads + block - 1) / block;
   if (!config->attribute_count) return blocks;
   const uint32_t *unit = find_size(config, RT_ATTRIBUTE_preferred_cluster);
@@ -93,9 +93,21 @@ bool rt_config_resolve(const rt_config *config, const rt_device *device, unsigne
   const rt_limits *limits = &device->info.limits;
   const uint32_t *block = choose_block(config, flags, error);
   if (!block) return false;
+  const uint64_t *cover = config->cover;
+  rt_spreading over;
+  launch->spread = ABI_SPREAD_AXES;
+  if (config->is_over) {
+    bool may_choose = flags & ABI_USES_INDEX;
+    const uint32_t *cluster = find_size(config, RT_ATTRIBUTE_preferred_cluster);
+    if (!cluster) cluster = find_size(config, RT_ATTRIBUTE_cluster);
+    if (!rt_spread_over(config, limits, block, cluster, may_choose, &over, error)) return false;
+    cover = over.cover;
+    block = over.block;
+    launch->spread = over.spread;
+  }
   for (int axis = 0; axis < 3; axis++) {
-    uint64_t blocks =
-        config->cover_rank ? cover_axis(config, axis, block[axis]) : config->grid[axis];
+    uint64_t blocks = config->cover_rank ? cover_axis(config, axis, cover[axis], block[axis])
+                                         : config->grid[axis];
     if (block[axis] > limits->max_block[axis])
       return fail_axis("block", axis, block[axis], limits->max_block[axis], device, error);
     if (blocks > limits->max_grid[axis])
@@ -142,7 +154,8 @@ static bool refuse_buffer(const rt_function *function, int index, const rt_view 
 // CUDA C++ can cast `const` away, so work is ordered as if it wrote those buffers too.
 static bool says_it_writes(const rt_function *function, int index) {
   const abi_signature *signature = function->signature;
-  bool is_const = signature && index < signature->count && signature->formals[index].is_const;
+  if (signature && index >= signature->count) return false; // a member's, which has been checked
+  bool is_const = signature && signature->formals[index].is_const;
   return function->written >> index & 1 && !is_const;
 }
 

@@ -2,6 +2,7 @@
 #ifndef RUNTIME_LAUNCH_H
 #define RUNTIME_LAUNCH_H
 
+#include "base/abi.h"
 #include "runtime/view.h"
 
 typedef struct {
@@ -77,6 +78,7 @@ typedef struct {
   const char *name; // the function's, as the script knows it
   uint32_t grid[3], block[3];
   uint32_t shared; // dynamic bytes
+  abi_spread spread;
   int attribute_count;
   const rt_attribute *attributes; // only those that the device lists, each at most once
   int param_count;

@@ -113,3 +113,14 @@ void compiler_captures_places(lua_State *L, int index) {
   }
   lua_remove(L, anchors);
 }
+
+const compiler_sources *compiler_captures_sources(lua_State *L, int index) {
+  return &((const captures *)lua_touserdata(L, index))->sources;
+}
+
+// It is the first value to be anchored.
+void compiler_captures_function(lua_State *L, int index) {
+  lua_getiuservalue(L, index, 1);
+  lua_rawgeti(L, -1, 1);
+  lua_remove(L, -2);
+}

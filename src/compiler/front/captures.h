@@ -15,7 +15,9 @@ typedef struct {
 } captures_identity;
 
 enum { CAPTURES_INTEGER = LUA_NUMTYPES };
-enum { CAPTURES_MAX_KINDS = 8 }; // of guard
+// Kinds of place: a guard's kind, or CAPTURES_STEP plus a step's source.
+enum { CAPTURES_STEP = 8, CAPTURES_MAX_KINDS = 16 };
+enum { CAPTURES_MAX_STEPS = 2048 };
 
 typedef struct {
   int64_t first, count;
@@ -37,14 +39,55 @@ typedef struct {
   captures_identity expected;
 } captures_guard;
 
+// Where a step finds its value. Steps count from 1, and `holder` is the one that found the table.
+enum {
+  STEP_ARGUMENT,  // the script's argument number `holder`, from 0
+  STEP_FIELD,     // holder[key], raw
+  STEP_METATABLE, // of `holder`
+  STEP_LENGTH,    // its raw length
+  STEP_KEYS,      // how many keys it has
+  STEP_AGAIN,     // `holder` itself, for one more test
+};
+
+// What that value must be.
+enum {
+  STEP_TABLE,    // any table
+  STEP_ELEMENT,  // the same, but one with a COMPILER_PLAIN_COPY is replaced by that copy
+  STEP_CONSTANT, // `expected`, which has the anchor `other` unless it is nil, a number or a boolean
+  STEP_EARLIER,  // the table of step `other`
+  STEP_HIDDEN,   // of `type`; it is argument `other`
+  STEP_SCALAR,   // of `type`, and of no further use
+};
+
+// One read from an argument: see argument.c.
 typedef struct {
-  int count;
+  uint8_t source, test;
+  bool differs; // it must not be that constant or earlier table
+  int holder, other;
+  int key, name; // anchors
+  compiler_arg type;
+  captures_identity expected;
+} captures_step;
+
+typedef struct {
+  int count, step_count;
+  compiler_sources sources;
+  captures_step *steps; // after the guards
   captures_guard guards[];
 } captures;
+
+// A number for what is read from an anchored table. It is negative, and so apart from the places of
+// upvalues, which are addresses.
+static inline lua_Integer captures_place(int kind, int table, int key) {
+  return -(((lua_Integer)table << 32 | key) * CAPTURES_MAX_KINDS + kind);
+}
 
 captures_identity captures_identity_of(lua_State *L, int index);
 
 // Pushes the value that a guard watches.
 void captures_read(lua_State *L, int anchors, const captures_guard *guard);
+
+// Pushes the value that a step finds, given the stack index of its holder.
+void captures_take_step(lua_State *L, int anchors, const captures_step *step, int holder);
 
 #endif

@@ -1,6 +1,7 @@
 // The compiler from end to end: front end, passes and a dialect, under one protected call.
 #include "compiler/emit/emit.h"
-#include "compiler/front/front.h"
+#include "compiler/front/argument.h"
+#include "compiler/front/host.h"
 #include "compiler/opt/pass.h"
 
 #include <stdlib.h>
@@ -15,15 +16,21 @@ typedef struct {
   bool abandoned;
 } compilation;
 
+// The stack of the protected call.
+enum { COMPILATION = 1, FUNCTION, VALUES };
+
 static void abandon(ir_kernel *kernel) {
   compilation *c = (compilation *)kernel;
   c->abandoned = true;
-  lua_settop(c->L, 1);
+  lua_settop(c->L, COMPILATION);
   lua_error(c->L);
 }
 
 static const char *param_name(front *f, const bytecode_function *code, int index) {
   if (index < code->param_count && index < code->local_count) return code->locals[index].name;
+  // The library's own kernels take the inputs of a map or an expression as `...`.
+  if (code->has_varargs && front_is_built_in(&(front_frame){.code = code}))
+    return ir_format(f->kernel, "input%d", index + 1 - code->param_count);
   return ir_format(f->kernel, "argument %d", index + 1);
 }
 
@@ -36,20 +43,24 @@ static front_list take_arguments(front *f, const bytecode_function *code) {
       names = ir_format(kernel, "%s%s%s%s", names, i ? ", " : " (", param_name(f, code, i),
                         i + 1 == code->param_count ? ")" : "");
     ir_fail(kernel, BASE_INVALID,
-            ir_format(kernel, "kernel '%s' takes %s%d argument%s%s, but was given %d",
-                      kernel->name, code->has_varargs ? "at least " : "", code->param_count,
+            ir_format(kernel, "kernel '%s' takes %s%d argument%s%s, but was given %d", kernel->name,
+                      code->has_varargs ? "at least " : "", code->param_count,
                       code->param_count == 1 ? "" : "s", names, given));
   }
   front_list args = front_new_list(f, given);
-  for (int i = 0; i < given; i++)
-    args.values[i] = front_argument(f, kernel->request->args[i], param_name(f, code, i));
+  for (int i = 0; i < given; i++) {
+    compiler_arg type = kernel->request->args[i];
+    if (type.kind == COMPILER_VALUE) lua_rawgeti(f->L, VALUES, i + 1);
+    args.values[i] = type.kind == COMPILER_VALUE ? front_argument_value(f, param_name(f, code, i))
+                                                 : front_argument(f, type, param_name(f, code, i));
+  }
   return args;
 }
 
 static void run_front_end(front *f) {
   ir_kernel *kernel = f->kernel;
   front_host_begin(f);
-  lua_pushvalue(f->L, 2);
+  lua_pushvalue(f->L, FUNCTION);
   front_value function = front_host_value(f, "the kernel");
   if (function.kind != FRONT_FUNCTION)
     ir_fail(kernel, BASE_INVALID, "a kernel must be a function written in Lua");
@@ -66,13 +77,14 @@ static void run_front_end(front *f) {
 }
 
 static int compile(lua_State *L) {
-  compilation *c = lua_touserdata(L, 1);
+  compilation *c = lua_touserdata(L, COMPILATION);
   ir_kernel *kernel = &c->kernel;
   front f = {.L = L, .kernel = kernel};
   c->program = emit_calloc(kernel, 1, sizeof *c->program);
   run_front_end(&f);
   front_find_access(kernel);
   ir_clean(kernel);
+  front_place_deferred(&f);
   ir_renumber(kernel);
   ir_inspect(kernel, "translate");
   front_describe_program(&f, c->program);
@@ -99,7 +111,8 @@ bool compiler_compile(lua_State *L, int index, const compiler_request *request,
   lua_pushcfunction(L, compile);
   lua_pushlightuserdata(L, &c);
   lua_pushvalue(L, index);
-  int status = lua_pcall(L, 2, 1, 0);
+  lua_pushvalue(L, request->values ? request->values : index);
+  int status = lua_pcall(L, VALUES, 1, 0);
   ir_free(&c.kernel);
   base_text_free(&c.text);
   if (status == LUA_OK) {

@@ -1,35 +1,11 @@
 // Reads the host's values for the front end. Each place is read once, and gets a guard.
-#include "compiler/front/captures.h"
-#include "compiler/front/front.h"
+#include "compiler/front/host.h"
+
+#include "compiler/front/argument.h"
 
 #include <lauxlib.h>
 #include <stdlib.h>
 #include <string.h>
-
-// What has been made of an anchored value so far.
-typedef struct {
-  const bytecode_function *code;
-  const front_object *record;
-  ir_array *numbers;
-  int64_t first; // the key of the first of them
-  bool tried_numbers;
-} anchored;
-
-typedef struct {
-  captures_guard guard;
-  front_value value;
-} reading;
-
-struct front_captures {
-  // Stack indices of three tables: anchor -> value, value -> anchor, and place -> reading.
-  int anchors, numbering, places;
-  anchored *anchored; // by anchor, less one
-  int anchor_count;
-  uint32_t anchor_capacity;
-  reading *readings;
-  int count;
-  uint32_t capacity;
-};
 
 void front_host_begin(front *f) {
   int top = lua_gettop(f->L);
@@ -42,17 +18,45 @@ void front_host_begin(front *f) {
       (struct front_captures){.anchors = top + 1, .numbering = top + 2, .places = top + 3};
 }
 
+static void list_sources(front *f, compiler_sources *sources) {
+  const struct front_captures *c = f->captures;
+  *sources = (compiler_sources){.given = f->kernel->request->arg_count,
+                                .found = c->step_count ? c->step_count + 1 : 0,
+                                .over_rank = c->lengths[0] ? f->kernel->request->over_rank : 0};
+  memcpy(sources->types, f->kernel->args, f->kernel->arg_count * sizeof *sources->types);
+  for (int i = 0; i < c->step_count; i++) {
+    const captures_step *step = &c->findings[i].step;
+    if (step->test == STEP_HIDDEN) sources->places[step->other] = (uint16_t)(i + 2);
+    sources->copies |= step->test == STEP_ELEMENT;
+  }
+  for (int i = 0; i < c->count; i++)
+    if (c->readings[i].guard.hidden)
+      sources->places[c->readings[i].arg] = (uint16_t)(sources->found + ++sources->captured);
+}
+
 void front_host_finish(front *f) {
   const struct front_captures *c = f->captures;
-  captures *set = lua_newuserdatauv(f->L, sizeof *set + (size_t)c->count * sizeof *set->guards, 1);
+  front_argument_finish(f);
+  size_t size = (size_t)c->count * sizeof(captures_guard) + c->step_count * sizeof(captures_step);
+  captures *set = lua_newuserdatauv(f->L, sizeof *set + size, 1);
   set->count = c->count;
+  set->step_count = c->step_count;
+  set->steps = (captures_step *)(set->guards + c->count);
   for (int i = 0; i < c->count; i++) set->guards[i] = c->readings[i].guard;
+  for (int i = 0; i < c->step_count; i++) set->steps[i] = c->findings[i].step;
+  list_sources(f, &set->sources);
   lua_pushvalue(f->L, c->anchors);
   lua_setiuservalue(f->L, -2, 1);
 }
 
-// Pops a value that can be a key, and returns its anchor.
-static int anchor(front *f) {
+int front_anchor_apart(front *f) {
+  struct front_captures *c = f->captures;
+  IR_PUSH(f->kernel, c->anchored, c->anchor_count, c->anchor_capacity, (front_anchored){0});
+  lua_rawseti(f->L, c->anchors, c->anchor_count);
+  return c->anchor_count;
+}
+
+int front_anchor(front *f) {
   lua_State *L = f->L;
   struct front_captures *c = f->captures;
   lua_pushvalue(L, -1);
@@ -60,26 +64,20 @@ static int anchor(front *f) {
   int number = (int)lua_tointeger(L, -1);
   lua_pop(L, number ? 2 : 1);
   if (number) return number;
-  IR_PUSH(f->kernel, c->anchored, c->anchor_count, c->anchor_capacity, (anchored){0});
   lua_pushvalue(L, -1);
-  lua_rawseti(L, c->anchors, c->anchor_count);
-  lua_pushinteger(L, c->anchor_count);
+  lua_pushinteger(L, front_anchor_apart(f));
   lua_rawset(L, c->numbering);
   return c->anchor_count;
 }
 
-static anchored *anchored_of(front *f, front_value value) {
-  return &f->captures->anchored[value.index - 1];
-}
-
-static compiler_object inspect_top(front *f) {
+compiler_object front_inspect_top(front *f) {
   if (lua_type(f->L, -1) != LUA_TUSERDATA) return (compiler_object){.kind = COMPILER_OPAQUE};
   return f->kernel->request->inspect(f->L, lua_gettop(f->L));
 }
 
 static front_value reference(front *f, const char *name) {
   lua_State *L = f->L;
-  compiler_object object = inspect_top(f);
+  compiler_object object = front_inspect_top(f);
   front_value value = {.kind = FRONT_OPAQUE, .string = name};
   if (object.kind == COMPILER_INTRINSIC)
     value = (front_value){FRONT_INTRINSIC, .intrinsic = object.intrinsic};
@@ -91,7 +89,8 @@ static front_value reference(front *f, const char *name) {
     front_library_find(f, &value);
   else if (lua_isfunction(L, -1))
     value.kind = FRONT_FUNCTION;
-  int number = anchor(f);
+  int number = front_anchor(f);
+  f->captures->anchored[number - 1].is_constant = true;
   if (value.kind != FRONT_INTRINSIC && value.kind != FRONT_LIBRARY) value.index = number;
   return value;
 }
@@ -149,16 +148,17 @@ static front_value read_place(front *f, captures_guard guard, lua_Integer place,
   lua_pop(L, 1);
   if (known) return c->readings[known - 1].value;
   lua_pushstring(L, name);
-  guard.name = anchor(f);
+  guard.name = front_anchor(f);
   captures_read(L, c->anchors, &guard);
-  compiler_object object = inspect_top(f);
+  compiler_object object = front_inspect_top(f);
   guard.hidden = object.kind == COMPILER_HIDDEN;
   guard.arg = object.arg;
   guard.expected = captures_identity_of(L, -1);
   if (guard.hidden) lua_pop(L, 1);
+  int arg = f->kernel->arg_count;
   front_value value =
       guard.hidden ? front_argument(f, object.arg, name) : front_host_value(f, name);
-  IR_PUSH(f->kernel, c->readings, c->count, c->capacity, ((reading){guard, value}));
+  IR_PUSH(f->kernel, c->readings, c->count, c->capacity, ((front_reading){guard, value, arg}));
   lua_pushinteger(L, c->count);
   lua_rawseti(L, c->places, place);
   return value;
@@ -166,9 +166,14 @@ static front_value read_place(front *f, captures_guard guard, lua_Integer place,
 
 static front_value read_table(front *f, int kind, front_value table, int key, const char *name) {
   captures_guard guard = {.kind = kind, .holder = table.index, .key = key};
-  // Places in tables are negative, and so apart from those of upvalues, which are addresses.
-  lua_Integer table_and_key = (lua_Integer)table.index << 32 | key;
-  return read_place(f, guard, -(table_and_key * CAPTURES_MAX_KINDS + kind), name);
+  return read_place(f, guard, captures_place(kind, table.index, key), name);
+}
+
+// Something about a table as a whole: a guard of that `kind` reads it, or a step of that `source`.
+static front_value read_whole(front *f, int kind, int source, front_value table) {
+  front_value none = front_of(FRONT_NIL, 0);
+  return front_argument_covers(f, table, none) ? front_argument_read(f, source, table, none)
+                                               : read_table(f, kind, table, 0, table.string);
 }
 
 front_value front_host_upvalue(front *f, int function, int number, const char *name) {
@@ -179,20 +184,35 @@ front_value front_host_upvalue(front *f, int function, int number, const char *n
   return read_place(f, guard, place, name);
 }
 
-front_value front_host_field(front *f, front_value table, front_value key) {
+static front_value read_field(front *f, front_value table, front_value key) {
   bool is_float = key.kind == FRONT_SCALAR && ir_is_float(key.ir->type);
   if (is_float && key.ir->number != key.ir->number) return front_of(FRONT_NIL, 0);
+  if (key.kind == FRONT_TABLE) key = front_host_key(f, key);
+  if (front_argument_covers(f, table, key)) return front_argument_read(f, STEP_FIELD, table, key);
   const char *name = key.kind == FRONT_STRING ? key.string : table.string;
   if (key.kind == FRONT_SCALAR && key.ir->type == IR_I64)
     name = ir_format(f->kernel, "%s[%lld]", table.string, (long long)key.ir->integer);
   front_host_push(f, key);
-  front_value value = read_table(f, CAPTURES_FIELD, table, anchor(f), name);
+  front_value value = read_table(f, CAPTURES_FIELD, table, front_anchor(f), name);
   if (value.kind == FRONT_OPAQUE && key.kind == FRONT_STRING && table.string[0] != '_')
     value.string = ir_format(f->kernel, "%s.%s", table.string, name);
   return value;
 }
 
+front_value front_host_field(front *f, front_value table, front_value key) {
+  front_value value = read_field(f, table, key);
+  if (value.kind == FRONT_CONFLICT) front_refuse(f, "this argument has %s", value.string);
+  return value;
+}
+
 void front_host_refuse_write(front *f, front_value table, front_value key) {
+  const char *path = front_argument_path(f, table);
+  if (path)
+    front_refuse(f,
+                 "a kernel cannot assign to %s'%s%s%s', since a table that is an argument is "
+                 "read-only; store the result in a buffer, or make a new table",
+                 key.kind == FRONT_STRING ? "" : "an element of ", path,
+                 key.kind == FRONT_STRING ? "." : "", key.kind == FRONT_STRING ? key.string : "");
   if (key.kind == FRONT_STRING && !strcmp(table.string, "_ENV"))
     front_refuse(f,
                  "a kernel cannot assign to the global '%s'; declare it with 'local', or store the "
@@ -205,7 +225,7 @@ void front_host_refuse_write(front *f, front_value table, front_value key) {
 }
 
 front_value front_host_metatable(front *f, front_value table) {
-  return read_table(f, CAPTURES_METATABLE, table, 0, table.string);
+  return read_whole(f, CAPTURES_METATABLE, STEP_METATABLE, table);
 }
 
 // An array has no value in the host, so an empty table that cannot be read stands for its
@@ -221,13 +241,14 @@ front_value front_host_type_metatable(front *f, front_value value) {
   if (value.kind != FRONT_ARRAY) return front_of(FRONT_NIL, 0);
   if (f->array_metatable.kind == FRONT_DEAD) {
     lua_newtable(f->L);
-    f->array_metatable = (front_value){FRONT_OPAQUE, .index = anchor(f), .string = "a metatable"};
+    f->array_metatable =
+        (front_value){FRONT_OPAQUE, .index = front_anchor(f), .string = "a metatable"};
   }
   return f->array_metatable;
 }
 
 int64_t front_host_length(front *f, front_value table) {
-  return read_table(f, CAPTURES_LENGTH, table, 0, table.string).ir->integer;
+  return read_whole(f, CAPTURES_LENGTH, STEP_LENGTH, table).ir->integer;
 }
 
 typedef struct {
@@ -246,7 +267,7 @@ static int write_dump(lua_State *L, const void *bytes, size_t size, void *user) 
 
 const bytecode_function *front_host_code(front *f, front_value function) {
   lua_State *L = f->L;
-  if (anchored_of(f, function)->code) return anchored_of(f, function)->code;
+  if (front_anchored_of(f, function)->code) return front_anchored_of(f, function)->code;
   int top = lua_gettop(L);
   lua_Debug info;
   front_host_push(f, function);
@@ -259,7 +280,7 @@ const bytecode_function *front_host_code(front *f, front_value function) {
       bytecode_read(f->kernel, luaL_buffaddr(&out.buffer), luaL_bufflen(&out.buffer),
                     ir_format(f->kernel, "%s", info.short_src));
   lua_settop(L, top);
-  return anchored_of(f, function)->code = code;
+  return front_anchored_of(f, function)->code = code;
 }
 
 static ir_array *declare_table(front *f, base_dtype dtype, const captures_identity *identities,
@@ -302,7 +323,7 @@ static ir_array *read_numbers(front *f, front_value table, int64_t first, int64_
   captures_list *list =
       lua_newuserdatauv(L, sizeof *list + (size_t)count * sizeof *list->identities, 0);
   *list = (captures_list){first, count};
-  int key = anchor(f);
+  int key = front_anchor(f);
   base_dtype dtype = BASE_I32;
   for (int64_t i = 0; i < count; i++) {
     lua_rawgeti(L, -1, first + i);
@@ -317,19 +338,20 @@ static ir_array *read_numbers(front *f, front_value table, int64_t first, int64_
 }
 
 ir_array *front_host_numbers(front *f, front_value table, int64_t *first) {
-  if (!anchored_of(f, table)->tried_numbers) {
+  if (front_argument_path(f, table)) return NULL;
+  if (!front_anchored_of(f, table)->tried_numbers) {
     front_host_push(f, table);
     int64_t count = measure_list(f->L, first);
     ir_array *numbers =
         count && count <= FRONT_MAX_ELEMENTS ? read_numbers(f, table, *first, count) : NULL;
     lua_pop(f->L, 1);
-    anchored *made = anchored_of(f, table);
+    front_anchored *made = front_anchored_of(f, table);
     made->tried_numbers = true;
     made->numbers = numbers;
     made->first = *first;
   }
-  *first = anchored_of(f, table)->first;
-  return anchored_of(f, table)->numbers;
+  *first = front_anchored_of(f, table)->first;
+  return front_anchored_of(f, table)->numbers;
 }
 
 // Lua's own order differs from run to run, and the generated text must not.
@@ -342,8 +364,8 @@ static int compare_keys(const void *left, const void *right) {
 
 const front_object *front_host_record(front *f, front_value table) {
   lua_State *L = f->L;
-  if (anchored_of(f, table)->record) return anchored_of(f, table)->record;
-  int64_t count = read_table(f, CAPTURES_KEYS, table, 0, table.string).ir->integer;
+  if (front_anchored_of(f, table)->record) return front_anchored_of(f, table)->record;
+  int64_t count = read_whole(f, CAPTURES_KEYS, STEP_KEYS, table).ir->integer;
   if (count > FRONT_MAX_FIELDS) return NULL;
   front_object *record = IR_NEW(f->kernel, front_object, 1);
   *record = (front_object){.kind = FRONT_RECORD,
@@ -362,16 +384,19 @@ const front_object *front_host_record(front *f, front_value table) {
   lua_settop(L, top);
   if (!plain) return NULL;
   qsort(record->keys, (size_t)record->count, sizeof(front_value), compare_keys);
-  for (int i = 0; i < record->count; i++)
-    record->values[i] = front_host_field(f, table, record->keys[i]);
-  return anchored_of(f, table)->record = record;
+  for (int i = 0; i < record->count; i++) record->values[i] = read_field(f, table, record->keys[i]);
+  return front_anchored_of(f, table)->record = record;
 }
 
-static front_value finish_call(front *f, int arg_count, const char *name) {
-  int status = lua_pcall(f->L, arg_count, 1, 0);
+void front_host_protect(front *f, int count) {
+  int status = lua_pcall(f->L, count, 1, 0);
   if (status == LUA_ERRMEM) ir_fail_memory(f->kernel);
   if (status != LUA_OK)
     front_refuse(f, "%s", lua_type(f->L, -1) == LUA_TSTRING ? lua_tostring(f->L, -1) : "an error");
+}
+
+static front_value finish_call(front *f, int arg_count, const char *name) {
+  front_host_protect(f, arg_count);
   return front_host_value(f, name);
 }
 
@@ -382,6 +407,9 @@ static int index_value(lua_State *L) {
 
 front_value front_host_index(front *f, front_value from, front_value key) {
   lua_State *L = f->L;
+  if (front_argument_path(f, from))
+    front_refuse(f, "the fields of '%s' are computed by a C function; pass a plain table",
+                 front_argument_path(f, from));
   lua_pushcfunction(L, index_value);
   front_host_push(f, from);
   front_host_push(f, key);
@@ -389,7 +417,7 @@ front_value front_host_index(front *f, front_value from, front_value key) {
   if (from.kind != FRONT_TABLE || value.kind == FRONT_NIL) return value;
   // Only a handler that stores its answer, as a lazy loader does, leaves something to guard.
   for (int i = f->captures->count - 1; i >= 0; i--) {
-    reading *read = &f->captures->readings[i];
+    front_reading *read = &f->captures->readings[i];
     if (read->guard.kind != CAPTURES_FIELD || read->guard.holder != from.index ||
         read->value.kind != FRONT_NIL)
       continue;

@@ -1,10 +1,12 @@
-// Captured tables at run-time indices. Numbers are loaded from a constant array; anything else is
-// chosen by comparing the index with each key in turn.
-#include "compiler/front/front.h"
+// The host's tables at run-time indices. Captured numbers are loaded from a constant array;
+// anything else is chosen by comparing the index with each key in turn.
+#include "compiler/front/argument.h"
+#include "compiler/front/flow.h"
 
 enum { MAX_KEY_DEPTH = 4 };
 
 bool front_result_is_tested(const front *f) {
+  if (front_is_iterator(f)) return true;
   const bytecode_instruction *get = &f->frame->code->code[f->frame->at], *next = get + 1;
   bool gives_one = get->op == BYTECODE_GET || (get->op == BYTECODE_CALL && get->results == 1);
   if (!gives_one || next->x.kind != BYTECODE_REGISTER || next->x.index != get->a) return false;
@@ -64,16 +66,23 @@ static front_value choose(front *f, front_value table, ir_value *key, front_list
 front_value front_get_listed(front *f, front_value table, front_value key, bool optional) {
   key = front_present(f, key, "index with");
   if (front_is_constant(key)) return front_raw_get(f, table, key);
+  const char *path = front_argument_path(f, table);
   if (key.kind != FRONT_SCALAR || key.ir->type != IR_I64)
     front_refuse(f,
-                 "a run-time index into a captured table must be an integer, not %s; use //, "
+                 "a run-time index into %s must be an integer, not %s; use //, "
                  "math.floor or a cast such as mw.i32",
+                 path ? ir_format(f->kernel, "'%s'", path) : "a captured table",
                  front_describe(f, key));
   int64_t first = 0;
   ir_array *numbers = table.kind == FRONT_TABLE ? front_host_numbers(f, table, &first) : NULL;
   if (numbers) return get_number(f, table, key.ir, numbers, first, optional);
   const front_object *record =
       table.kind == FRONT_TABLE ? front_host_record(f, table) : front_find(f->state, table.index);
+  if (!record && path)
+    front_refuse(f,
+                 "'%s' has a run-time index, so it may have up to %d keys, all numbers or strings; "
+                 "use a buffer",
+                 path, FRONT_MAX_FIELDS);
   if (!record)
     front_refuse(f,
                  "a captured table with a run-time index must be a list of up to %d numbers, or "

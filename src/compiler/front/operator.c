@@ -1,5 +1,5 @@
 // Arithmetic and comparisons on any values: metamethods, identity, and values that may be absent.
-#include "compiler/front/front.h"
+#include "compiler/front/argument.h"
 
 #include <lauxlib.h>
 #include <string.h>
@@ -100,7 +100,8 @@ static ir_value *equal(front *f, front_value a, front_value b) {
   if ((a.kind == FRONT_ARRAY && b.kind == FRONT_ARRAY) ||
       (a.kind == FRONT_FROZEN && b.kind == FRONT_FROZEN))
     front_refuse(f, "a kernel cannot compare two buffers or configs; compare what they hold");
-  if (front_identical(a, b)) return front_bool(f, true);
+  bool of_host = a.kind == FRONT_TABLE && b.kind == FRONT_TABLE;
+  if (of_host ? front_host_same(f, a, b) : front_identical(a, b)) return front_bool(f, true);
   if (a.kind == b.kind && (defines_equality(f, a) || defines_equality(f, b)))
     front_refuse(f, "a kernel cannot call a userdata's __eq; compare them outside");
   bool tables = front_is_table(f, a) && front_is_table(f, b);

@@ -1,0 +1,202 @@
+// Makes a kernel's forms and their variants, when a launch finds none that will do.
+//
+// A kernel has a form for each list of argument types, and within that for each shape of the tables
+// that it reads. A form is valid while its captures hold. It has a variant for each device and set
+// of facts, valid for the launches of which its premises hold.
+//
+//   k:launch(config, x32)            analyses a form, and builds its first variant
+//   k:launch(config, x32:slice(1))   the same form; a second variant, if alignment matters to it
+//   k:launch(config, x64)            a second form
+#include "bind/kernel.h"
+
+#include "toolchain/build.h"
+
+enum {
+  CHANGES_BEFORE_WARNING = 4,
+  FORMS_BEFORE_WARNING = 8,
+  FUNCTION_WEIGHT = 64 << 10, // what the collector is told that loaded code costs
+};
+
+static int given_count(const bind_call *call) { return call->given + call->top - call->first + 1; }
+
+// Pushes a list of the arguments that the compiler reads for itself, or nil if there are none.
+static void push_values(lua_State *L, const bind_call *call) {
+  lua_pushnil(L);
+  for (int n = call->given; n < given_count(call); n++) {
+    if (call->types[n].kind != COMPILER_VALUE) continue;
+    if (lua_isnil(L, -1)) {
+      lua_pop(L, 1);
+      lua_newtable(L);
+    }
+    lua_pushvalue(L, bind_call_place(call, n));
+    lua_rawseti(L, -2, n + 1);
+  }
+}
+
+abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language,
+                               compiler_facts facts, const rt_launch *launch,
+                               bind_purpose purpose) {
+  bind_kernel *kernel = call->kernel;
+  const rt_config *over = call->config && call->config->is_over ? call->config : NULL;
+  int64_t measures[ABI_MEASURE_COUNT] = {0};
+  if (launch) bind_call_measure(call, launch, measures);
+  compiler_request request = {.target = language,
+                              .name = kernel->name,
+                              .checks = kernel->checks,
+                              .fast_math = kernel->fast_math,
+                              .exact = kernel->exact,
+                              .float32 = kernel->float32,
+                              .max_registers = kernel->max_registers,
+                              .listing = purpose != BIND_TO_BUILD,
+                              .uncorrected = purpose == BIND_TO_NAME,
+                              .no_files = call->state->restricted,
+                              .arg_count = given_count(call),
+                              .over_rank = over ? over->cover_rank : 0,
+                              .args = call->types,
+                              .facts = facts,
+                              .measures = launch ? measures : NULL,
+                              .inspect = bind_inspect};
+  luaL_checkstack(L, 10, NULL);
+  push_values(L, call);
+  request.values = lua_gettop(L);
+  lua_getiuservalue(L, 1, BIND_KERNEL_CODE);
+  abi_program *program = NULL;
+  base_error error;
+  if (!compiler_compile(L, lua_gettop(L), &request, &program, &error)) bind_raise(L, &error);
+  lua_replace(L, request.values);
+  lua_pop(L, 1);
+  if (program->warning && !kernel->has_warned) bind_warn(call->state, program->warning);
+  kernel->has_warned |= program->warning != NULL;
+  return program;
+}
+
+static void check_count(lua_State *L, const bind_call *call) {
+  lua_Debug function;
+  lua_getiuservalue(L, 1, BIND_KERNEL_CODE);
+  lua_getinfo(L, ">u", &function);
+  if (!function.isvararg && function.nparams != given_count(call))
+    bind_error(L, "kernel '%s' takes %d argument%s, got %d", call->kernel->name, function.nparams,
+               function.nparams == 1 ? "" : "s", given_count(call));
+}
+
+void bind_form_analyse(lua_State *L, const bind_call *call, bind_form *form) {
+  check_count(L, call);
+  abi_program *program =
+      bind_call_compile(L, call, COMPILER_ANALYSE, (compiler_facts){0}, NULL, BIND_TO_BUILD);
+  int all = program->arg_count;
+  unsigned flags = program->flags;
+  uint64_t written = 0, vectors = 0;
+  for (int i = 0; i < all; i++) {
+    if (program->args[i].access & ABI_VECTORS) vectors |= UINT64_C(1) << i;
+    if (program->args[i].access & ABI_WRITES) written |= UINT64_C(1) << i;
+  }
+  abi_program_free(program);
+  int count = given_count(call);
+  if (!form) form = bind_form_new(L, 1, call->kernel);
+  const compiler_sources *sources = compiler_captures_sources(L, -1);
+  lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
+  lua_insert(L, -2);
+  lua_rawseti(L, -2, form->slot);
+  bind_form_clear(form);
+  form->sources = *sources;
+  form->is_picky = sources->found || sources->over_rank;
+  form->last_used = ++call->kernel->uses;
+  call->kernel->analyses++;
+  form->arg_count = count;
+  form->hidden_count = all - count;
+  form->flags = flags;
+  form->written = written;
+  form->vectors = vectors;
+}
+
+static void warn_of_compiling(lua_State *L, const bind_call *call, const char *what,
+                              const char *name, const char *advice) {
+  lua_Debug function;
+  lua_getiuservalue(L, 1, BIND_KERNEL_CODE);
+  lua_getinfo(L, ">S", &function);
+  const char *format =
+      "%s:%d: kernel '%s' keeps being compiled again because its %s '%s' changes; %s";
+  bind_warn(call->state, lua_pushfstring(L, format, function.short_src, function.linedefined,
+                                         call->kernel->name, what, name, advice));
+}
+
+void bind_form_renew(lua_State *L, const bind_call *call, bind_form *form, const char *capture) {
+  if (++call->kernel->changes == CHANGES_BEFORE_WARNING)
+    warn_of_compiling(L, call, "capture", capture,
+                      "pass it as an argument, or make it an mw.param");
+  bind_form_analyse(L, call, form);
+}
+
+void bind_form_another(lua_State *L, const bind_call *call, const char *path) {
+  bind_kernel *kernel = call->kernel;
+  bind_form **oldest = NULL;
+  int count = 0;
+  for (bind_form **link = &kernel->forms; *link; link = &(*link)->next) {
+    if (!bind_form_has_types(*link, call, given_count(call))) continue;
+    if (!oldest || (*link)->last_used < (*oldest)->last_used) oldest = link;
+    count++;
+  }
+  bind_form *form = count >= BIND_MAX_FORMS ? *oldest : NULL;
+  // The newest form goes first, since it may be the stricter of two that take the same arguments.
+  if (form) {
+    *oldest = form->next;
+    form->next = kernel->forms;
+    kernel->forms = form;
+  }
+  if (path && count >= FORMS_BEFORE_WARNING && !kernel->has_many_forms) {
+    kernel->has_many_forms = true;
+    warn_of_compiling(L, call, "argument", path,
+                      "each string, function and shape of table is compiled for, so pass what "
+                      "varies as numbers, and make functions once");
+  }
+  bind_form_analyse(L, call, form);
+}
+
+// It takes the program, even when it fails. Nothing is built for a device that could not load it.
+static bool build_and_load(rt_device *device, abi_program *program, const atomic_bool *stop,
+                           rt_function **function, base_error *error) {
+  const tc_target *target = rt_device_details(device)->target;
+  if (!target) return rt_function_load(device, program, NULL, function, error);
+  tc_binary binary;
+  if (!rt_device_ready(device, error) || !tc_build(program, target, stop, &binary, error)) {
+    abi_program_free(program);
+    return false;
+  }
+  bool loaded = rt_function_load(device, program, &binary, function, error);
+  tc_binary_free(&binary);
+  return loaded;
+}
+
+void bind_form_build(lua_State *L, bind_call *call, rt_device *device, int language,
+                     compiler_facts facts, const rt_launch *launch) {
+  bind_form *form = call->form;
+  uint64_t analyses = call->kernel->analyses;
+  double start = rt_clock();
+  void **guard = bind_guard(L, bind_free_program);
+  abi_program *program = *guard =
+      bind_call_compile(L, call, language, facts, launch, BIND_TO_BUILD);
+  // A finalizer may have changed a capture since the form was checked.
+  if (analyses != call->kernel->analyses) return;
+  if (form->is_picky && !compiler_arguments_alike(L, -1, bind_call_captures(call))) {
+    bind_form_another(L, call, NULL);
+    return;
+  }
+  if (program->arg_count != call->count) return;
+  if (language == COMPILER_ANALYSE) {
+    lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
+    lua_rawgeti(L, -1, form->slot);
+    bind_interpreter_register(L, program);
+    if (analyses != call->kernel->analyses) return;
+  }
+  *guard = NULL;
+  rt_function *function = NULL;
+  base_error error;
+  if (!build_and_load(device, program, rt_interrupt_flag(call->state->context), &function,
+                      &error)) {
+    bind_retry(L, &error, &call->tries);
+    return;
+  }
+  bind_form_add(form, (bind_variant){device, facts, function, program});
+  rt_context_trace_compile(device, call->kernel->name, start);
+  bind_charge(L, call->state, FUNCTION_WEIGHT);
+}

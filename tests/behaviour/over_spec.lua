@@ -1,0 +1,164 @@
+-- `over` and mw.index: one thread for each element of a shape, whatever the shape.
+local mw = require "moonwarp"
+local support = require "support"
+
+local function visit(counts)
+  local function follow(a, i, ...)
+    if select("#", ...) == 0 then return mw.atomic_add(a, i, 1) end
+    local j, k, l, m, n = ...
+    a = a[i]
+    if k then a, j = a[j], k end
+    if l then a, j = a[j], l end
+    if m then a, j = a[j], m end
+    if n then a, j = a[j], n end
+    mw.atomic_add(a, j, 1)
+  end
+  follow(counts, mw.index())
+end
+
+local function line_here() return ":" .. debug.getinfo(2, "l").currentline .. ":" end
+
+describe("over", function()
+  local visiting = mw.kernel(visit)
+
+  local function assert_each_once(shape, block)
+    local counts = mw.zeros("i32", shape)
+    visiting:launch({over = counts, block = block}, counts)
+    local bytes = counts:bytes()
+    assert.is_true(bytes == ("<i4"):pack(1):rep(#bytes // 4), table.concat(shape, "x"))
+  end
+
+  support.each_device({}, function()
+    it("runs one thread for each element", function()
+      for _, shape in ipairs {{1}, {300}, {17, 33}, {3, 5, 9}, {2, 3, 1, 2, 3, 5}, {0}, {4, 0, 2}} do
+        assert_each_once(shape)
+      end
+      assert_each_once({17, 33}, {8, 2})
+    end)
+
+    it("suits a shape that is narrow or flat", function()
+      for _, shape in ipairs {{1500, 3}, {1, 1, 700}, {700, 1, 2}} do assert_each_once(shape) end
+    end)
+
+    it("gives the indices in the buffer's order, the last along x", function()
+      local m = mw.zeros("i32", 3, 4)
+      local function place() return mw.index() end
+      mw.kernel(function(out)
+        local y, x = place()
+        out[y][x] = 100 * y + 10 * x + mw.global_x() + mw.block_sum(1000)
+      end):launch({over = {2, 3}}, m)
+      assert.are.same({{6000, 6011, 6022, 0}, {6100, 6111, 6122, 0}, {0, 0, 0, 0}}, m:totable())
+    end)
+
+    it("is kept by a plan, and still faults on a smaller buffer", function()
+      local counts = mw.zeros("i32", 5)
+      local plan = mw.plan(function() visiting:launch({over = 3}, counts) end)
+      plan:run(2)
+      assert.are.same({2, 2, 2, 0, 0}, counts:totable())
+      support.raises(function()
+        visiting:launch({over = 6}, counts)
+        mw.sync()
+      end, "index 5 out of bounds")
+    end)
+
+    it("is needed by mw.index", function()
+      local line, kernel = line_here(), mw.kernel(function(b) b[mw.index()] = 1 end)
+      local b = mw.zeros("i32", 2)
+      kernel:launch({over = b}, b)
+      support.raises(function() kernel:launch({cover = 2}, b) end, line,
+        "mw.index needs a launch config with 'over'")
+      support.raises(function() kernel:launch({over = b, block = {2, 2}}, b) end,
+        "block y is 2, but 'over' has only 1 axis")
+    end)
+  end)
+
+  support.each_device({"cpu", "sim"}, function()
+    it("passes the limits of a grid's y and z", function()
+      assert_each_once({66000, 2}, {2, 1})
+      assert_each_once({66000, 1, 1}, {1})
+    end)
+  end)
+
+  support.each_device({"lua"}, function()
+    it("passes the limit of a grid's y", function() assert_each_once({65536, 1}, {1}) end)
+  end)
+
+  support.each_device({"cpu"}, function()
+    it("takes long shapes", function()
+      for _, shape in ipairs {{1000000, 3}, {3, 100000}, {70000 * 16, 2}} do
+        assert_each_once(shape)
+      end
+    end)
+
+    it("takes more than 2^31 elements", function()
+      local last, count = mw.zeros("i64", 1), (1 << 31) + 5
+      mw.kernel(function(out, wanted)
+        local i = mw.index()
+        if i >= wanted then out[0] = i end
+      end):launch({over = count}, last, count - 1)
+      assert.are.equal(count - 1, last[0])
+    end)
+
+    it("leaves no check on a buffer that is as large", function()
+      local copy = mw.kernel(function(from, to)
+        local y, x = mw.index()
+        to[y][x] = from[y][x]
+      end)
+      for _, shape in ipairs {{40, 50}, {100000, 3}} do
+        local to, from = mw.zeros("f32", shape), mw.zeros("f32", shape[1] + 1, shape[2])
+        assert.is_nil(copy:source({over = to}, from, to):find("mw_fault", 1, true))
+        assert.is_not_nil(copy:source({over = from}, from, to):find("mw_fault", 1, true))
+      end
+    end)
+
+    it("can be tuned and timed", function()
+      local counts = mw.zeros("i32", 40)
+      local tuned = mw.tune(visiting,
+        {config = {over = counts}, space = {block = {32, 256}}, runs = 1, remember = false}, counts)
+      tuned:launch(counts)
+      assert.are.same({40, 1}, {tuned.config.over, counts[39]})
+    end)
+  end)
+
+  support.each_device({"sim"}, function()
+    it("is the matching cover for CUDA C++", function()
+      local m = mw.zeros("i32", 2, 20)
+      mw.module [[extern "C" __global__ void sizes(int *out) {
+        if (threadIdx.x + threadIdx.y + blockIdx.x == 0) out[0] = gridDim.x * 10 + gridDim.y;
+      }]].sizes:launch({over = m}, m)
+      assert.are.equal(21, m[0][0])
+    end)
+  end)
+
+  it("is a key of a config", function()
+    local config = mw.config {over = mw.zeros("u8", 2, 3), block = 4}
+    assert.are.same({2, 3}, config.over)
+    assert.is_nil(config.cover)
+    support.contains(tostring(config), "over = {2, 3}")
+    assert.are.equal(config, mw.config {over = {2, 3}, block = 4})
+    assert.are_not.equal(mw.config {over = 5}, mw.config {cover = 5})
+    assert.are.equal(mw.config {cover = 5, block = 4}, config:with {cover = 5})
+    assert.are.equal(config, config:with {cover = false})
+    assert.are.equal(mw.config {over = 7}, mw.config {grid = 2}:with {over = 7})
+    for message, given in pairs {
+      ["'over' or a grid, not both"] = {over = 1, grid = 1},
+      ["'over' or a cover, not both"] = {over = 1, cover = 1},
+      ["over takes a buffer, a shape or a count"] = {over = "all"},
+      ["a list of 1 to 6 lengths"] = {over = {1, 1, 1, 1, 1, 1, 1}},
+      ["over must be"] = {over = {2, -1}},
+    } do
+      support.raises(function() mw.config(given) end, message)
+    end
+    support.raises(function() mw.kernel(function() end):launch {over = {1 << 40, 1 << 40}} end,
+      "more than 2^63 elements")
+  end)
+
+  it("places a mock thread", function()
+    local config = {over = {3, 20}, block = {16, 2}}
+    assert.are.same({2, 19}, {mw.thread({3, 0}, {1, 1}, config):index()})
+    local past = mw.thread({4, 0}, {1, 1}, config)
+    assert.are.equal(0, select("#", past:run(function() return mw.index(), "went on" end)))
+    support.raises(function() past:run(error, "its own") end, "its own")
+    support.raises(function() mw.thread(0, 0, {cover = 1}):index() end, "with 'over'")
+  end)
+end)

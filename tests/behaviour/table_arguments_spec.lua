@@ -1,0 +1,220 @@
+-- Tables, strings, functions and nil as a kernel's arguments.
+local mw = require "moonwarp"
+local launches = require("arrays.helpers").launches
+local support = require "support"
+
+local one = mw.config {grid = 1, block = 1}
+
+local function line_here() return ":" .. debug.getinfo(2, "l").currentline .. ":" end
+
+-- A function that runs `fn` in a kernel, and gives its result.
+local function kernel_of(fn)
+  local kernel = mw.kernel(function(out, ...) out[0] = fn(...) end)
+  return function(...)
+    local out = mw.zeros("f64", 1)
+    kernel:launch(one, out, ...)
+    return out[0]
+  end, kernel
+end
+
+-- How many times kernels are compiled while `fn` runs.
+local function compilations(fn) return (select(2, launches(fn))) end
+
+describe("a table as an argument", function()
+  support.each_device({}, function()
+    it("gives its values at each launch, and compiles nothing for them", function()
+      local run = kernel_of(function(t)
+        return t.inner.v:dot(t.inner.w) * t.scale + (t.on and t.b[1] or t.z.im) + (t.none or 0.5)
+      end)
+      local function world(n, on, scale)
+        local v = mw.vec2(n, 1.0)
+        local t = {inner = {v = v, w = on and v or mw.vec2(1.0, 0.0)}, scale = scale, on = on,
+          b = mw.buffer("f64", {0, n}), z = mw.complex(0, 7), unread = on and "text" or {}}
+        t.inner.outer = t
+        return t
+      end
+      assert.are.equal(52.5, run(world(2.0, true, 10.0)))
+      assert.are.equal(0, compilations(function()
+        assert.are.equal(307.5, run(world(3.0, false, 100.0)))
+        assert.are.equal(33.5, run(world(3.0, true, mw.param(3.0))))
+      end))
+      assert.are.equal(8.0, run(world(1.0, false, 0.5)))
+      assert.are.equal(9.5, run(world(1.0, false, 2)))
+    end)
+
+    it("may be `self`, with what it inherits", function()
+      local Base = {offset = 1}
+      Base.__index = Base
+      function Base:shift(x) return x + self.offset end
+      local Scaler = setmetatable({factor = 2}, Base)
+      Scaler.__index = Scaler
+      function Scaler:apply(x) return self:shift(x * self.factor) end
+      local run = kernel_of(function(self)
+        return getmetatable(self) == Scaler and self:apply(10) or -self:apply(10)
+      end)
+      local function afresh(factor)
+        return setmetatable({}, {__index = setmetatable({factor = factor}, Scaler)})
+      end
+      assert.are.same({21, -51}, {run(setmetatable({}, Scaler)), run(afresh(5))})
+      assert.are.equal(0, compilations(function()
+        Base.offset, Scaler.factor = 3, 4
+        assert.are.same({43, -63}, {run(setmetatable({}, Scaler)), run(afresh(6))})
+      end))
+      assert.are.equal(Scaler, Scaler.__index)
+      function Base.shift(_, x) return x end
+      assert.are.equal(40, run(setmetatable({}, Scaler)))
+    end)
+
+    it("has a length, and takes run-time indices and joins", function()
+      local run = kernel_of(function(t, i)
+        local sum = t.start
+        for _ = 1, i do sum = sum + t.bodies[i].at end
+        return sum.y + t.numbers[i] + t.buffers[i][0] + #t.long
+      end)
+      local t = {start = mw.vec2(0.0, 1.0), numbers = {10, 20}, bodies = {}, long = {},
+        buffers = {mw.buffer("i32", {100}), mw.buffer("i32", {200})}}
+      for i = 1, 2 do
+        t.bodies[i] = {at = mw.vec2(0.0, i + 0.0), owner = t.bodies}
+        for unused = 1, 40 do t.bodies[i][unused] = unused end
+      end
+      for i = 1, 1000 do t.long[i] = i end
+      assert.are.same({1112, 1225}, {run(t, 1), run(t, 2)})
+      support.raises(function() run(t, 3) end)
+    end)
+
+    it("is taken by a plan when it records, but for its params", function()
+      local Class = {rate = 10, live = mw.param(100)}
+      Class.__index = Class
+      local out = mw.zeros("i32", 1)
+      local t = setmetatable({n = 1, out = out, inner = {p = mw.param(1000)}}, Class)
+      local param, live = t.inner.p, Class.live
+      local add = mw.kernel(function(self)
+        assert(getmetatable(self) == Class)
+        self.out[0] = self.out[0] + self.n + self.rate + self.live + self.inner.p
+      end)
+      local plan = mw.plan(function()
+        add:launch(one, t)
+        t.n = 2
+        add:launch(one, t)
+      end)
+      t.n, t.out, t.inner, Class.rate = "gone", nil, nil, 50
+      param:set(2000)
+      live:set(200)
+      collectgarbage()
+      plan:run()
+      assert.are.same({4423, 50, live}, {out[0], Class.rate, Class.live})
+    end)
+  end)
+
+  support.each_device({"cpu", "lua"}, function()
+    it("keeps a form for each string, function, type and shape", function()
+      local run = kernel_of(function(op, fn, t)
+        local x = t and (t.x or #t) or -1
+        return fn(op == "double" and 2 * x or x)
+      end)
+      local function all()
+        local long = ("long"):rep(20)
+        assert.are.same({6, 3, 9, 1, 0.5, 2}, {run("double", math.abs, {x = 3}),
+          run(long, math.abs, {x = 3}), run("same", mw.sqrt, {x = 81}), run("same", math.abs, nil),
+          run("same", math.abs, {x = 0.5}), run("same", math.abs, {7, 7})})
+      end
+      all()
+      assert.are.equal(0, compilations(all))
+    end)
+
+    it("is compared by identity, and may be a key", function()
+      local known = {}
+      local values = {[known] = 100}
+      local run = kernel_of(function(a, b)
+        return (a == b.inner and 1 or 0) + (a == known and 10 or 0)
+      end)
+      local t = {}
+      assert.are.same({0, 1, 11, 10, 0}, {run(t, {inner = {}}), run(t, {inner = t}),
+        run(known, {inner = known}), run(known, {inner = t}), run({}, {inner = t})})
+      local look_up = kernel_of(function(a, b) return (values[a] or 0) + (({[a] = 1})[b] or 0) end)
+      assert.are.same({101, 0, 1}, {look_up(known, known), look_up(t, known), look_up(t, t)})
+    end)
+
+    it("has its pending results computed, and those that read it settled", function()
+      local x = mw.buffer("f32", {1, 2})
+      local doubled = x * 2
+      mw.kernel(function(t) t.to[0] = t.from[1] + t.again[0] end)
+        :launch(one, {to = x, from = x + 10, again = x})
+      assert.are.same({{13, 2}, {2, 4}}, {x:totable(), doubled:totable()})
+    end)
+
+    it("is not held by the kernel, nor finalized for it", function()
+      local finalized = 0
+      local Class = {__gc = function() finalized = finalized + 1 end}
+      local run = kernel_of(function(t) return t.absent or getmetatable(t) == Class and 1 or 0 end)
+      assert.are.equal(1, run(setmetatable({}, Class)))
+      collectgarbage()
+      collectgarbage()
+      assert.are.equal(1, finalized)
+    end)
+
+    it("is refused with its path and line", function()
+      local cyclic, deep, wide = {}, {}, {}
+      cyclic.next = {next = cyclic}
+      for _ = 1, 40 do deep = {next = deep} end
+      for i = 1, 3000 do wide[i] = i end
+      local world = {gravity = mw.vec2(0, 1), freed = mw.zeros("f32", 1)}
+      local function walk(t) for _ = mw.unroll(1), 40 do t = t.next end return 0 end
+      local walk_line = ":" .. debug.getinfo(walk, "S").linedefined .. ":"
+      for _, case in ipairs {
+        {line_here(), "assign to 'world.gravity'", function(t) t.gravity = 1 end},
+        {line_here(), "assign to 'world.gravity.x'", function(t) t.gravity.x = 1 end},
+        {line_here(), "assign to 'world.new'", function(t) rawset(t, "new", 1) end},
+        {line_here(), "metatable of 'world'", function(t) setmetatable(t, {}) end},
+        {line_here(), "(field 'world.gravty')", function(t) return t.gravty.y end},
+        {line_here(), "(field 'world.gravity.q')", function(t) return t.gravity.q + 1 end},
+        {walk_line, "a cycle: 'world.next.next' is 'world' again", walk, cyclic},
+        {walk_line, "nested more than 32 deep", walk, deep},
+        {line_here(), "is 'world' again", function(t) while t do t = t.next end end, cyclic},
+        {line_here(), "'world' has a run-time index", function(t, i) return t[i] end, wide},
+        {line_here(), "one value too many", function(t, i) return t[i] end, {table.unpack(wide, 1, 70)}},
+        {line_here(), "than 2048", function(t) for i = mw.unroll(1), 3000 do i = t[i] end end, wide},
+      } do
+        local fn = case[3]
+        local kernel = mw.kernel(function(out, world, i) out[0] = fn(world, i) or 0 end) -- luacheck: ignore
+        support.raises(function() kernel:launch(one, mw.zeros("f32", 1), case[4] or world, 1) end,
+          case[1], case[2])
+      end
+      world.freed:free()
+      support.raises(function() mw.kernel(function(t) t.freed[0] = 1 end):launch(one, world) end,
+        "the buffer 't.freed', in an argument of kernel", "has been freed")
+    end)
+  end)
+
+  support.each_device({"cpu"}, function()
+    it("is told from a config by source and tune", function()
+      local kernel = mw.kernel(function(t) t.out[mw.global_x()] = t.value end)
+      local t = {out = mw.zeros("i32", 32), value = 3}
+      support.contains(kernel:source(t), "t_value")
+      support.contains(kernel:source({grid = 1, block = 32}, t), "<= #t_out")
+      support.raises(function() kernel:source {cover = 4} end, "takes 1 argument, got 0")
+      local tuned = mw.tune(kernel, {config = {cover = 32}, space = {block = {32}}, runs = 1}, t)
+      assert.are.equal(0, t.out[31])
+      tuned:launch(t)
+      assert.are.equal(3, t.out[31])
+    end)
+  end)
+
+  it("has a bounded number of forms, and one warning", function()
+    local result = support.run_script([[
+      local mw = require "moonwarp"
+      local out, held = mw.zeros("i32", 1), setmetatable({}, {__mode = "k"})
+      local kernel = mw.kernel(function(b, t) b[0] = b[0] + t.fn() end)
+      for i = 1, 100 do
+        local function fn() return i end
+        held[fn] = true
+        kernel:launch({cover = 1, block = 1}, out, {fn = fn})
+      end
+      collectgarbage()
+      local count = 0
+      for _ in pairs(held) do count = count + 1 end
+      print(out[0], count)]], {device = "lua"})
+    assert.are.equal("5050\t32\n", result.stdout)
+    assert.are.equal(1, select(2, result.stderr:gsub("because its argument 't.fn' changes", "")))
+  end)
+end)
