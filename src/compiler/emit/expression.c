@@ -227,6 +227,7 @@ static int binding(const emitter *e, const ir_value *value) {
   case IR_SHR:
   case IR_SAR: return SHIFT;
   case IR_ADD:
+  case IR_DISTANCE:
   case IR_SUB: return SUM;
   case IR_MUL:
   case IR_DIV:
@@ -285,9 +286,16 @@ static void write_conversion(emitter *e, const ir_value *value) {
     put(e, ")");
     return;
   }
+  if (value->op == IR_HALF_VALUE) {
+    base_text_printf(e->out, "mw_%s_to_f32", to->name);
+    write_arguments(e, value);
+    return;
+  }
   base_text_printf(e->out, "(%s)", emit_type(value->type));
   if (value->op == IR_CONVERT) {
     emit_operand(e, x, PREFIX);
+  } else if (value->op == IR_HALF_BITS) {
+    emit_stored(e, value->dtype, x);
   } else if (value->op == IR_NARROW) {
     write_cast(e, to->c_name, x);
   } else if (value->op == IR_TRUNCATE) {
@@ -336,6 +344,10 @@ static void write_operator(emitter *e, const ir_value *value, int level) {
     put(e, close);
   } else if (value->op == IR_RECAST) {
     write_recast(e, value);
+  } else if (value->op == IR_DISTANCE) {
+    write_cast(e, emit_type(IR_I64), args[0]);
+    put(e, " - ");
+    write_cast(e, emit_type(IR_I64), args[1]);
   } else if (value->op == IR_ALIGNMENT) {
     put(e, "mw_alignment");
     write_arguments(e, value);

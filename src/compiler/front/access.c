@@ -1,6 +1,6 @@
 // Loads and stores: of one element, and of 16 bytes of them by mw.load_vector and mw.store_vector.
 // Each moves parts (see element.c), as one access if their address is known to allow it.
-#include "compiler/front/array.h"
+#include "compiler/front/compound.h"
 
 enum { VECTOR_BYTES = 16, MAX_DEPTH = 6 };
 
@@ -76,8 +76,8 @@ static front_list move_elements(front *f, const front_array *array, ir_value *in
 }
 
 // A thread's own array is left in parts, so that it may become registers.
-static front_list move_element(front *f, const front_array *array, ir_value *index,
-                               ir_value **stored) {
+front_list front_move_element(front *f, const front_array *array, ir_value *index,
+                              ir_value **stored) {
   bool is_pair = front_part_count(array->dtype) == 2 &&
                  array->parts[FRONT_BASE]->space != IR_LOCAL &&
                  is_multiple(index, 2, 2 * MAX_DEPTH) && is_aligned(f, array);
@@ -85,18 +85,27 @@ static front_list move_element(front *f, const front_array *array, ir_value *ind
 }
 
 front_value front_load(front *f, const front_array *array, ir_value *index) {
-  return front_element_of(f, array->dtype, move_element(f, array, index, NULL).values);
+  if (array->compound) return front_load_compound(f, array, index);
+  return front_element_of(f, array->dtype, front_move_element(f, array, index, NULL).values);
 }
 
 void front_store(front *f, const front_array *array, ir_value *index, front_value value) {
+  if (array->compound) {
+    front_store_compound(f, array, index, value);
+    return;
+  }
   ir_value *parts[2];
   front_storable(f, array, value, parts);
-  move_element(f, array, index, parts);
+  front_move_element(f, array, index, parts);
+  front_after_store(f, array, index, parts);
 }
 
 // A view that has gaps, or does not start at a multiple of 16 bytes, is moved an element at a time.
 front_list front_array_vector(front *f, int detail, const char *name, front_list args) {
   const front_array *array = front_array_arg(f, args, 0, name);
+  if (array->compound)
+    front_refuse(f, "%s takes an array of numbers, and '%s' holds %s; index it to move an element",
+                 name, front_name_of(array), array->compound->name);
   int width = VECTOR_BYTES / base_dtypes[array->dtype].size, each = front_part_count(array->dtype);
   bool stores = detail == IR_STORE_VECTOR;
   if (args.count != 2 + (stores ? width : 0))
@@ -123,6 +132,10 @@ front_list front_array_vector(front *f, int detail, const char *name, front_list
   f->state = other;
   if (f->state) front_end_path(f, &paths, move_elements(f, array, index, width, values));
   front_list parts = front_join_paths(f, &paths), elements = front_new_list(f, parts.count / each);
+  for (int i = 0, part = 0; stores && f->elements && i < width; i++, part += each) {
+    ir_value *at = front_op2(f, IR_ADD, IR_I64, first, front_i64(f, i));
+    front_after_store(f, array, front_axis_offset(f, array, 0, at), &stored[part]);
+  }
   for (int i = 0, part = 0; i < elements.count; i++, part += each)
     elements.values[i] = front_element_of(f, array->dtype, &parts.values[part]);
   return elements;

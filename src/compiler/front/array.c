@@ -3,11 +3,24 @@
 
 #include <string.h>
 
-static front_array *new_array(front *f, ir_value *base, base_dtype dtype, int rank,
+front_span front_new_span(front *f, uint32_t size, const ir_block *join) {
+  struct front_family *family = IR_NEW(f->kernel, struct front_family, 1);
+  *family = (struct front_family){join, .in_loop = f->inside.unsettled > 0};
+  return (front_span){family, 0, size};
+}
+
+void front_set_type(front *f, front_array *array, base_type type) {
+  array->dtype = type.dtype;
+  array->compound = type.compound;
+  array->span = front_new_span(f, base_type_size(type), NULL);
+  if (type.compound && !f->elements) f->elements = IR_NEW(f->kernel, struct front_elements, 1);
+}
+
+static front_array *new_array(front *f, ir_value *base, base_type type, int rank,
                               const char *name) {
   front_array *array = IR_NEW(f->kernel, front_array, 1);
-  *array =
-      (front_array){.parts = {base, front_i64(f, 0)}, .dtype = dtype, .rank = rank, .name = name};
+  *array = (front_array){.parts = {base, front_i64(f, 0)}, .rank = rank, .name = name};
+  front_set_type(f, array, type);
   return array;
 }
 
@@ -39,9 +52,12 @@ front_value front_argument(front *f, compiler_arg type, const char *name) {
     ir_insert(kernel->blocks[0], kernel->blocks[0]->first, truth);
     return front_scalar(truth);
   }
-  abi_param pointer = {ABI_PARAM_POINTER, base_dtype_part(type.dtype), param.arg, 0};
+  base_type element = {type.dtype, type.compound};
+  abi_param pointer = {ABI_PARAM_POINTER, base_type_unit(element), param.arg, 0};
   front_array *array =
-      new_array(f, ir_param(kernel, IR_POINTER, pointer), type.dtype, type.rank, name);
+      new_array(f, ir_param(kernel, IR_POINTER, pointer), element, type.rank, name);
+  // A captured buffer may be met first in a loop, but is made only once.
+  ((struct front_family *)array->span.family)->in_loop = false;
   param.kind = ABI_PARAM_DIM;
   for (; param.axis < type.rank; param.axis++)
     array->parts[FRONT_DIMS + param.axis] = ir_param(kernel, IR_I64, param);
@@ -55,15 +71,20 @@ front_value front_argument(front *f, compiler_arg type, const char *name) {
   return front_array_value(array);
 }
 
-ir_array *front_declare(front *f, ir_space space, base_dtype dtype, int64_t count) {
+static ir_array *declare(front *f, ir_space space, base_type type, int64_t count) {
   ir_array *array = IR_NEW(f->kernel, ir_array, 1);
   *array = (ir_array){.next = f->kernel->arrays,
                       .space = space,
-                      .dtype = base_dtype_part(dtype),
-                      .count = count * front_part_count(dtype),
-                      .element = dtype};
+                      .dtype = base_type_unit(type),
+                      .count = count * (base_type_size(type) / base_type_alignment(type)),
+                      .element = type.dtype,
+                      .compound = type.compound};
   f->kernel->arrays = array;
   return array;
+}
+
+ir_array *front_declare(front *f, ir_space space, base_dtype dtype, int64_t count) {
+  return declare(f, space, base_type_of(dtype), count);
 }
 
 front_array *front_array_arg(front *f, front_list args, int index, const char *name) {
@@ -90,8 +111,8 @@ static ir_value *times_stride(front *f, const front_array *array, int axis, ir_v
   if (axis < array->spaced)
     return front_offset_op(f, IR_MUL, count, array->parts[FRONT_STRIDES + axis]);
   count = front_times_axes(f, array, axis + 1, count);
-  if (front_part_count(array->dtype) == 1) return count;
-  return front_offset_op(f, IR_MUL, count, front_i64(f, front_part_count(array->dtype)));
+  if (front_element_units(array) == 1) return count;
+  return front_offset_op(f, IR_MUL, count, front_i64(f, front_element_units(array)));
 }
 
 ir_value *front_stride(front *f, const front_array *array, int axis) {
@@ -157,7 +178,7 @@ void front_pick(front *f, front_array *view, int axis, front_value index) {
 // The array's shape, or its strides in bytes.
 static front_value list_axes(front *f, const front_array *array, bool strides) {
   front_object *list = front_new_object(f, FRONT_RECORD, array->rank);
-  int part_size = base_dtypes[base_dtype_part(array->dtype)].size;
+  uint32_t part_size = base_type_alignment(front_type_of(array));
   for (int axis = 0; axis < array->rank; axis++) {
     list->keys[axis] = front_scalar(front_i64(f, axis + 1));
     list->values[axis] =
@@ -167,8 +188,17 @@ static front_value list_axes(front *f, const front_array *array, bool strides) {
   return front_of(FRONT_OBJECT, list->id);
 }
 
+static front_value get_dtype(front *f, const front_array *array) {
+  if (!array->compound || array->compound->class_name)
+    return front_string(base_type_name(front_type_of(array)));
+  lua_getfield(f->L, LUA_REGISTRYINDEX, COMPILER_STRUCT_AT);
+  lua_pushlightuserdata(f->L, (void *)array->compound);
+  lua_call(f->L, 1, 1);
+  return front_host_value(f, "dtype");
+}
+
 static front_value get_member(front *f, const front_array *array, const char *key) {
-  if (strcmp(key, "dtype") == 0) return front_string(base_dtypes[array->dtype].name);
+  if (strcmp(key, "dtype") == 0) return get_dtype(f, array);
   if (strcmp(key, "shape") == 0 || strcmp(key, "strides") == 0)
     return list_axes(f, array, strcmp(key, "strides") == 0);
   front_value method = front_library_named(ir_format(f->kernel, "buffer:%s", key));
@@ -215,38 +245,51 @@ int front_count_axes(front *f, front_list args, const char *name) {
   return args.count - 1;
 }
 
-base_dtype front_dtype_arg(front *f, front_list args, int index, const char *name) {
+const base_compound *front_struct_of(front *f, front_value value) {
+  if (value.kind != FRONT_OPAQUE) return NULL;
+  front_host_push(f, value);
+  compiler_object object = {.kind = COMPILER_OPAQUE};
+  if (lua_type(f->L, -1) == LUA_TUSERDATA)
+    object = f->kernel->request->inspect(f->L, lua_gettop(f->L));
+  lua_pop(f->L, 1);
+  return object.kind == COMPILER_STRUCT ? object.arg.compound : NULL;
+}
+
+base_type front_type_arg(front *f, front_list args, int index, const char *name) {
   front_value type = front_item(args, index);
-  base_dtype dtype = BASE_I8;
-  if (type.kind != FRONT_STRING || !base_dtype_find(type.string, &dtype))
+  base_type found = {BASE_COMPOUND, front_struct_of(f, type)};
+  if (!found.compound && (type.kind != FRONT_STRING || !base_type_find(type.string, &found)))
     front_refuse(f, "bad argument #%d to '%s' (a type such as \"f32\" expected, got %s)", index + 1,
                  name,
                  type.kind == FRONT_STRING ? ir_format(f->kernel, "\"%s\"", type.string)
                                            : front_describe(f, type));
-  return dtype;
+  return found;
 }
 
 front_list front_array_dynamic(front *f, int detail, const char *name, front_list args) {
   (void)detail;
-  base_dtype dtype = front_dtype_arg(f, args, 0, name);
+  base_type type = front_type_arg(f, args, 0, name);
   front_array *array =
-      new_array(f, ir_address(f->kernel, front_declare(f, IR_SHARED, dtype, 0)), dtype, 1, NULL);
+      new_array(f, ir_address(f->kernel, declare(f, IR_SHARED, type, 0)), type, 1, NULL);
   ir_value *bytes =
       ir_param(f->kernel, IR_I32, (abi_param){ABI_PARAM_SHARED_BYTES, BASE_I32, 0, 0});
-  array->parts[FRONT_DIMS] = front_op2(f, IR_SHR, IR_I64, front_op1(f, IR_CONVERT, IR_I64, bytes),
-                                       front_i64(f, __builtin_ctz(base_dtypes[dtype].size)));
+  bytes = front_op1(f, IR_CONVERT, IR_I64, bytes);
+  uint32_t size = base_type_size(type);
+  array->parts[FRONT_DIMS] =
+      size & (size - 1) ? front_op2(f, IR_FLOOR_DIV, IR_I64, bytes, front_i64(f, size))
+                        : front_op2(f, IR_SHR, IR_I64, bytes, front_i64(f, __builtin_ctz(size)));
   return front_one(f, front_array_value(array));
 }
 
 // `detail` is IR_SHARED or IR_LOCAL.
 front_list front_array_new(front *f, int detail, const char *name, front_list args) {
-  base_dtype dtype = front_dtype_arg(f, args, 0, name);
+  base_type type = front_type_arg(f, args, 0, name);
   bool shared = detail == IR_SHARED;
   if (shared && !front_is_unconditional(f))
     front_refuse(f, "mw.shared cannot be called inside a loop or a run-time branch; move it to "
                     "the top of the kernel");
-  front_array *array = new_array(f, NULL, dtype, front_count_axes(f, args, name), NULL);
-  double bytes = base_dtypes[dtype].size;
+  front_array *array = new_array(f, NULL, type, front_count_axes(f, args, name), NULL);
+  double bytes = base_type_size(type);
   for (int axis = 0; axis < array->rank; axis++) {
     ir_value *length = array->parts[FRONT_DIMS + axis] = front_integer_arg(f, args, axis + 1, name);
     if (!ir_is_constant(length))
@@ -263,8 +306,8 @@ front_list front_array_new(front *f, int detail, const char *name, front_list ar
     front_refuse(f, "%s needs %.0f bytes, and the limit is %d; use %s", name, total, limit,
                  shared ? "mw.dynamic_shared" : "a buffer");
   if (shared) f->shared_bytes += ((int64_t)bytes + 15) & ~15;
-  ir_array *storage = front_declare(f, shared ? IR_SHARED : IR_LOCAL, dtype,
-                                    (int64_t)bytes / base_dtypes[dtype].size);
+  ir_array *storage =
+      declare(f, shared ? IR_SHARED : IR_LOCAL, type, (int64_t)bytes / base_type_size(type));
   for (int axis = 0; axis < array->rank; axis++)
     storage->shape[axis] = array->parts[FRONT_DIMS + axis]->integer;
   array->parts[FRONT_BASE] = ir_address(f->kernel, storage);

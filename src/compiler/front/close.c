@@ -55,6 +55,12 @@ static void check_not_kept(const closer *c, const ir_value *pointer) {
   }
 }
 
+// Only a kernel that has compound elements asks about spans, and so pays for them with a try.
+static bool close_span(const closer *c, front_span head, front_span back) {
+  return !c->f->elements || front_same_span(head, back) || !head.family ||
+         head.family->join == c->header->block;
+}
+
 static bool close_array(closer *c, const front_array *head, front_value back) {
   if (back.kind != FRONT_ANY && (back.kind != FRONT_ARRAY || !front_same_layout(head, back.array)))
     return false;
@@ -62,6 +68,7 @@ static bool close_array(closer *c, const front_array *head, front_value back) {
   if (base && base->space == IR_LOCAL) check_not_kept(c, base);
   if (base && (back.array->spaced > head->spaced || (back.array->read_only && !head->read_only)))
     return false;
+  if (base && !close_span(c, head->span, back.array->span)) return false;
   for (int part = 0; part < FRONT_STRIDES + head->spaced; part++) {
     if (!front_has_part(head, part)) continue;
     front_value given = back;
@@ -79,18 +86,45 @@ static bool close_object(closer *c, const front_object *head, front_value value)
   if (!back && value.kind != FRONT_ANY) return false;
   if (back && (back->kind != head->kind || back->code != head->code)) return false;
   if (back && back->read_only && !head->read_only) return false;
+  if (back && back->was_stored && !head->was_stored) return false;
+  if (back && !back->is_element && head->is_element) return false;
   // One object that came back as two would no longer see its own changes, unless it has none.
   for (int n = 0; n < c->count; n++) {
     struct pair known = c->pairs[n];
     if (known.head == head) return known.back == back;
     bool both_read_only = head->read_only && known.head->read_only;
-    if (back && known.back == back && !both_read_only) return false;
+    if (back && known.back == back && !both_read_only && !back->is_element) return false;
   }
   IR_PUSH(c->f->kernel, c->pairs, c->count, c->capacity, ((struct pair){head, back}));
   return true;
 }
 
+// An element of an array that was made in this turn has no home in the next.
+static bool outlives_array(const closer *c, const front_home *home) {
+  const ir_value *pointer = home->parts[HOME_POINTER];
+  if (pointer->space != IR_LOCAL) return false;
+  if (!home->root) check_not_kept(c, pointer);
+  return home->root && is_made_in_loop(c, home->root->array);
+}
+
+static bool close_home(closer *c, const front_home *head, const front_object *table) {
+  const front_home *back = front_matching_home(table, head);
+  if (back &&
+      (back->read_only > head->read_only || back->has_waited > head->has_waited ||
+       back->may_be_replaced > head->may_be_replaced || !close_span(c, head->span, back->span)))
+    return false;
+  for (int part = 0; part < HOME_PART_COUNT; part++)
+    if (!close_scalar(c, front_scalar(head->parts[part]), front_home_part(c->f, table, head, part)))
+      return false;
+  return true;
+}
+
 static bool close_fields(closer *c, const front_object *head, const front_object *back) {
+  for (int n = 0; back && n < back->home_count; n++)
+    if (!front_matching_home(head, &back->homes[n]) && !outlives_array(c, &back->homes[n]))
+      return false;
+  for (int n = 0; n < head->home_count; n++)
+    if (!close_home(c, &head->homes[n], back)) return false;
   for (int n = 0; back && n < back->count; n++)
     if (front_field_index(head, back->keys[n]) < 0) return false;
   for (int n = 0; n < head->count; n++)
@@ -130,6 +164,7 @@ static bool close_value(closer *c, front_value head, front_value back) {
 
 bool front_close_loop(front *f, const front_state *header) {
   closer c = {.f = f, .header = header};
+  if (!front_has_writes(header->writes, f->state->writes)) return false;
   for (int slot = 0; slot < header->slot_count; slot++)
     if (!close_value(&c, header->slots[slot].value, f->state->slots[slot].value)) return false;
   for (int n = 0; n < c.count; n++)

@@ -1,7 +1,7 @@
 // What the binding learns of a kernel before any code is written: what it does to each buffer, the
 // memory that it needs, and whether it deserves a warning.
 #include "compiler/emit/emit.h"
-#include "compiler/front/front.h"
+#include "compiler/front/compound.h"
 
 // Notes `access` for every buffer that an operation with `trait` may be given.
 static void mark_access(ir_kernel *kernel, unsigned trait, unsigned access) {
@@ -21,14 +21,20 @@ void front_find_access(ir_kernel *kernel) {
   mark_access(kernel, IR_WRITES, ABI_WRITES);
 }
 
+static void note_loads(base_type type, bool loads[IR_TYPE_COUNT]) {
+  if (!type.compound) loads[ir_loaded_type(base_dtype_part(type.dtype))] = true;
+  for (int i = 0; type.compound && i < type.compound->field_count; i++)
+    note_loads(type.compound->fields[i].type, loads);
+}
+
 // Whether the kernel's data has floats, none of them a double, and it never asks for one.
 static bool data_is_f32(const front *f) {
   bool loads[IR_TYPE_COUNT] = {0};
   for (int i = 0; i < f->kernel->arg_count; i++)
     if (f->kernel->args[i].kind == COMPILER_BUFFER)
-      loads[ir_loaded_type(base_dtype_part(f->kernel->args[i].dtype))] = true;
+      note_loads((base_type){f->kernel->args[i].dtype, f->kernel->args[i].compound}, loads);
   for (const ir_array *array = f->kernel->arrays; array; array = array->next)
-    if (array->space != IR_TABLE) loads[ir_loaded_type(array->dtype)] = true;
+    if (array->space != IR_TABLE) note_loads((base_type){array->element, array->compound}, loads);
   return loads[IR_F32] && !loads[IR_F64] && !f->asks_f64;
 }
 
@@ -58,9 +64,21 @@ static survey take_survey(ir_kernel *kernel) {
   return found;
 }
 
+// Most of what was made for compound elements is gone by now, and should cost nothing.
+static void settle_elements(front *f) {
+  front_settle_barriers(f);
+  IR_EACH_VALUE(f->kernel, value) {
+    if (value->op == IR_RECAST) f->kernel->recasts |= 1U << value->space;
+    // A thread's arrays must then be plain bytes, as they must to be recast.
+    if (value->op == IR_DISTANCE && value->args[0]->space == IR_LOCAL)
+      f->kernel->recasts |= 1U << IR_LOCAL;
+  }
+}
+
 void front_describe_program(front *f, abi_program *program) {
   ir_kernel *kernel = f->kernel;
   const compiler_request *request = kernel->request;
+  if (f->elements) settle_elements(f);
   survey found = take_survey(kernel);
   int64_t shared = f->shared_bytes + (found.reduces_block ? EMIT_REDUCE_BYTES : 0);
   if (shared > FRONT_MAX_SHARED)

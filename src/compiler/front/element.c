@@ -10,6 +10,11 @@ front_value front_element_of(front *f, base_dtype dtype, const front_value *part
   return front_scalar(front_op2(f, IR_NE, IR_BOOL, parts[0].ir, front_i64(f, 0)));
 }
 
+front_value front_as_loaded(front *f, base_dtype dtype, ir_value *part) {
+  if (is_boolean(dtype)) return front_scalar(part);
+  return front_cast(f, base_dtype_part(dtype), front_scalar(part));
+}
+
 static ir_value *storable_number(front *f, base_dtype dtype, front_value number) {
   const base_dtype_info *type = &base_dtypes[dtype];
   if (type->is_integer) return number.ir;

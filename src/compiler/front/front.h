@@ -70,11 +70,27 @@ typedef enum { FRONT_INTEGER, FRONT_WEAK, FRONT_F32, FRONT_F64 } front_precision
 
 enum { FRONT_BASE, FRONT_OFFSET, FRONT_DIMS, FRONT_STRIDES = FRONT_DIMS + BASE_MAX_RANK };
 
-// The pointer is to elements, or to the halves of complex ones. The offset and strides count those.
+// A conflict with this `index` has all that there is to say in its `string`.
+enum { FRONT_WHOLE_MESSAGE = 1 };
+
+// An array's *family* is the views that keep to its elements and their fields. Of the bytes of one
+// of those elements, a span has the ones where a view's own elements may lie.
+typedef struct {
+  const struct front_family {
+    const ir_block *join; // that made it, or NULL
+    bool in_loop;
+  } * family; // NULL if it is not known
+  uint32_t from, to;
+} front_span;
+
+// The pointer is to the type's unit: elements, the halves of complex ones, or the largest numbers
+// of compound ones. The offset and strides count those.
 typedef struct front_array {
   ir_value
       *parts[FRONT_STRIDES + BASE_MAX_RANK]; // a pointer, an offset, the axes and their strides
   base_dtype dtype;
+  const base_compound *compound;
+  front_span span;
   int rank;
   int spaced; // so many leading axes have a stride; the rest lie together, in order
   bool read_only;
@@ -110,6 +126,13 @@ typedef struct {
   front_value metatable;
   int count;
   front_value *keys, *values;
+
+  // For compound elements: see compound.h.
+  const struct front_home *homes; // on any one path it has at most one of them
+  int home_count;
+  bool is_element; // it has one on every path
+  bool was_stored; // in an element that it was not read from, on some path
+  int last_search;
 } front_object;
 
 typedef struct {
@@ -135,7 +158,8 @@ typedef struct {
   front_object **objects; // by id
   int object_count;
   uint32_t object_capacity;
-  const front_list *brought; // see front_end_path
+  const front_list *brought;        // see front_end_path
+  const struct front_write *writes; // see barrier.c
 } front_state;
 
 typedef struct front_edge {
@@ -173,6 +197,13 @@ typedef struct {
   int depth;     // see front_descend
 } front_nesting;
 
+// What a kernel that has compound elements keeps beside its paths: see alias.c and barrier.c.
+struct front_elements {
+  int searches;
+  const struct front_write *unseen, *repeated; // since any barrier; and inside any loop
+  struct front_reload *reloads;
+};
+
 typedef struct {
   lua_State *L;
   ir_kernel *kernel;
@@ -192,8 +223,9 @@ typedef struct {
   uint32_t tag_capacity;
   front_value array_metatable, complex_class; // each is FRONT_DEAD until it is asked for
   int64_t shared_bytes;
-  unsigned flags; // ABI_USES_*
-  bool asks_f64;  // it has a cast to f64
+  struct front_elements *elements; // NULL until there is an array of compounds
+  unsigned flags;                  // ABI_USES_*
+  bool asks_f64;                   // it has a cast to f64
 } front;
 
 // value.c: making, describing and refusing values.
@@ -280,6 +312,7 @@ front_state *front_fork(front *f, ir_value *condition);
 const front_object *front_find(const front_state *state, int id);
 front_object *front_new_object(front *f, int kind, int count);
 front_object *front_edit(front *f, int id);
+front_object *front_alter(front *f, int id); // for what no script asked for, so it never refuses
 int front_field_index(const front_object *object, front_value key); // -1 if absent
 void front_close_upvalues(front *f, int first_slot);
 
@@ -330,6 +363,12 @@ front_choice front_as_choice(front *f, const front_state *state, front_value val
 front_value front_case_of(const front_choice *choice, int tag); // FRONT_ANY if it has none
 
 // join.c and close.c
+
+// The kernel's object or the host's table that a value is, or NULL.
+const front_object *front_object_of(front *f, const front_state *state, front_value value);
+
+// Nil if the object lacks it, and FRONT_ANY if there is no object.
+front_value front_field_of(const front_object *object, front_value key);
 
 // Joins paths in a new block. Their slots must be equal in number.
 front_state *front_join(front *f, front_state **states, int count);
@@ -411,6 +450,7 @@ bool front_result_is_tested(const front *f);
 
 front_value front_get(front *f, front_value from, front_value key);
 front_value front_raw_get(front *f, front_value table, front_value key);
+front_value front_usable_field(front *f, front_value held); // refuses a conflict
 void front_set(front *f, front_value into, front_value key, front_value value);
 void front_raw_set(front *f, front_value table, front_value key, front_value value);
 front_value front_length(front *f, front_value value);
@@ -444,6 +484,18 @@ void front_storable(front *f, const front_array *array, front_value value, ir_va
 front_value front_cast_element(front *f, base_dtype dtype, const char *name, front_list args);
 ir_value *front_recast(front *f, ir_value *pointer, base_dtype part);
 ir_value *front_stride(front *f, const front_array *array, int axis);
+
+// The view of one field of each element, which must have it.
+front_array *front_field_view(front *f, const front_array *array, const base_field *field);
+
+// Each of these follows what may change the compound elements that the thread has read: a write at
+// an offset, whose parts may be NULL; a call that is given the array's pointer; and a barrier,
+// fence or reduction.
+void front_after_store(front *f, const front_array *array, ir_value *offset,
+                       ir_value *const *stored);
+void front_after_lending(front *f, const front_array *array);
+void front_after_sync(front *f, ir_value *sync);
+
 front_builtin front_array_dim, front_array_new, front_array_dynamic, front_array_vector;
 front_builtin front_view_slice, front_view_reshape, front_view_permute, front_view_transpose,
     front_view_expand, front_view_reinterpret, front_view_field;

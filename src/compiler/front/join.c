@@ -106,7 +106,8 @@ static front_value join_scalars(joiner *j, const front_value *in, int first, boo
 
 bool front_same_layout(const front_array *a, const front_array *b) {
   const ir_value *x = a->parts[FRONT_BASE], *y = b->parts[FRONT_BASE];
-  return a->rank == b->rank && a->dtype == b->dtype && x->space == y->space;
+  return a->rank == b->rank && base_type_equal(front_type_of(a), front_type_of(b)) &&
+         x->space == y->space;
 }
 
 // An array that meets one with more strides works out its own. A path that only says how general to
@@ -127,6 +128,8 @@ static front_value join_arrays(joiner *j, const front_value *in, int first, cons
     if (!front_same_layout(in[i].array, like)) return mismatch(j, in, first, i);
     if (in[i].array->spaced > array->spaced) array->spaced = in[i].array->spaced;
     array->read_only |= in[i].array->read_only;
+    if (!front_same_span(in[i].array->span, array->span))
+      array->span = front_new_span(j->f, base_type_size(front_type_of(like)), j->result->block);
   }
   front_value *column = new_column(j);
   for (int part = 0; part < FRONT_STRIDES + array->spaced; part++) {
@@ -193,10 +196,53 @@ static void gather_keys(joiner *j, const front_object **sources, front_object *r
   result->values = IR_NEW(j->f->kernel, front_value, result->count);
 }
 
+front_value front_home_part(front *f, const front_object *table, const front_home *like, int part) {
+  const front_home *home = front_matching_home(table, like);
+  if (home) return front_scalar(home->parts[part]);
+  if (table && part == HOME_ATTACHED) return front_scalar(front_bool(f, false));
+  if (table && part == HOME_VERSION) return front_scalar(front_i64(f, -1));
+  return front_of(FRONT_ANY, 0);
+}
+
+static front_home join_home(joiner *j, const front_object **sources, const front_home *like,
+                            int first) {
+  front_home home = *like;
+  front_value *column = new_column(j);
+  for (int part = 0; part < HOME_PART_COUNT; part++) {
+    for (int i = 0; i < j->count; i++) column[i] = front_home_part(j->f, sources[i], like, part);
+    home.parts[part] = join_scalars(j, column, first, false, NULL).ir;
+  }
+  for (int i = first; i < j->count; i++) {
+    const front_home *other = front_matching_home(sources[i], like);
+    if (!other) continue;
+    home.read_only |= other->read_only;
+    home.has_waited |= other->has_waited;
+    home.may_be_replaced |= other->may_be_replaced;
+    if (!front_same_span(other->span, home.span))
+      home.span = front_new_span(j->f, front_home_size(like), j->result->block);
+  }
+  return home;
+}
+
+// The result has every home that any path has.
+static void join_homes(joiner *j, const front_object **sources, front_object *result) {
+  front_home *homes = NULL;
+  uint32_t capacity = 0;
+  for (int i = 0; i < j->count; i++) {
+    for (int n = 0; sources[i] && n < sources[i]->home_count; n++) {
+      if (front_matching_home(result, &sources[i]->homes[n])) continue;
+      front_home home = join_home(j, sources, &sources[i]->homes[n], i);
+      IR_PUSH(j->f->kernel, homes, result->home_count, capacity, home);
+      result->homes = homes;
+    }
+  }
+}
+
 static void join_fields(joiner *j, const front_object **sources, front_object *result,
                         const char *name) {
   front_value *column = new_column(j);
   gather_keys(j, sources, result);
+  join_homes(j, sources, result);
   j->depth++;
   for (int n = 0; n < result->count; n++) {
     front_value key = result->keys[n];
@@ -214,6 +260,7 @@ static void join_fields(joiner *j, const front_object **sources, front_object *r
 }
 
 // An object that goes into two results would be two objects from here on, so both are read-only.
+// An element is known by its home instead.
 static front_object *find_joined(joiner *j, const front_object **sources, bool *shared) {
   for (int n = 0; n < j->object_count; n++) {
     int equal = 0;
@@ -222,7 +269,7 @@ static front_object *find_joined(joiner *j, const front_object **sources, bool *
   }
   for (int n = 0; n < j->object_count; n++)
     for (int i = 0; i < j->count; i++)
-      if (sources[i] && j->objects[n].sources[i] == sources[i])
+      if (sources[i] && j->objects[n].sources[i] == sources[i] && !sources[i]->is_element)
         *shared = j->objects[n].result->read_only = true;
   return NULL;
 }
@@ -230,7 +277,7 @@ static front_object *find_joined(joiner *j, const front_object **sources, bool *
 static front_value join_objects(joiner *j, const front_value *in, int first, const char *name) {
   front *f = j->f;
   const front_object **sources = IR_NEW(f->kernel, const front_object *, j->count);
-  bool read_only = false, same = in[0].kind == FRONT_OBJECT;
+  bool read_only = false, is_element = true, was_stored = false, same = in[0].kind == FRONT_OBJECT;
   for (int i = 0; i < j->count; i++) {
     same &= front_identical(in[i], in[0]);
     if (in[i].kind == FRONT_ANY) continue;
@@ -241,12 +288,16 @@ static front_value join_objects(joiner *j, const front_value *in, int first, con
     if (!own_metatables && !front_identical(a->metatable, b->metatable))
       return conflict("tables with different metatables on different paths");
     read_only |= b->read_only;
+    is_element &= b->is_element;
+    was_stored |= b->was_stored;
   }
   front_object *result = find_joined(j, sources, &read_only);
   if (result) return front_of(FRONT_OBJECT, result->id);
   if (j->object_count >= 16 * FRONT_MAX_FIELDS) return conflict("too many tables");
   result = IR_NEW(f->kernel, front_object, 1);
   *result = (front_object){.id = same ? in[0].index : ++f->object_ids,
+                           .is_element = is_element,
+                           .was_stored = was_stored,
                            .kind = sources[first]->kind,
                            .code = sources[first]->code,
                            .read_only = read_only};
@@ -330,6 +381,8 @@ static front_state *join(joiner *j, const bytecode_registers *written) {
   front_state *result = j->result = IR_NEW(f->kernel, front_state, 1);
   result->block = ir_new_block(f->kernel);
   front_resize_state(f, result, j->states[0]->slot_count);
+  for (int i = 0; i < j->count; i++)
+    result->writes = front_join_writes(f, j->states[i]->writes, result->writes);
   front_value *column = new_column(j);
   for (int slot = 0; slot < result->slot_count; slot++) {
     bool captured = false;

@@ -2,7 +2,7 @@
 #ifndef COMPILER_FRONT_JOIN_H
 #define COMPILER_FRONT_JOIN_H
 
-#include "compiler/front/front.h"
+#include "compiler/front/compound.h"
 
 // A scalar as the operand of a phi, converted on the current path if it is a number.
 ir_value *front_phi_operand(front *f, front_value value, front_precision precision);
@@ -19,10 +19,7 @@ static inline bool front_has_part(const front_array *array, int part) {
 // not booleans. For FRONT_ANY, `present` is NULL.
 front_maybe front_as_maybe(front *f, front_value value, bool false_is_absent);
 
-// The kernel's object or the host's table that a value is, or NULL.
-const front_object *front_object_of(front *f, const front_state *state, front_value value);
-
-// Nil if the object lacks it, and FRONT_ANY if there is no object.
-front_value front_field_of(const front_object *object, front_value key);
+// A part of a home, or of its absence from a table.
+front_value front_home_part(front *f, const front_object *table, const front_home *like, int part);
 
 #endif

@@ -89,7 +89,13 @@ front_object *front_edit(front *f, int id) {
   if ((*place)->read_only)
     front_refuse(f, "cannot change this table: depending on a run-time branch, it may be captured "
                     "or held by another variable; make a new table instead");
+  if ((*place)->home_count)
+    front_refuse(f, "cannot change the metatable of an element; make a table of its fields");
   return copy_object(f, place);
+}
+
+front_object *front_alter(front *f, int id) {
+  return copy_object(f, &f->state->objects[object_place(f->state, id)]);
 }
 
 int front_field_index(const front_object *object, front_value key) {

@@ -1,6 +1,6 @@
 // Indexing and length, with their metamethods. A field or a metamethod may be there on only some
 // paths, so each step that asks whether one is nil is an action for front_for_nil_and_not.
-#include "compiler/front/front.h"
+#include "compiler/front/compound.h"
 
 #include <math.h>
 #include <string.h>
@@ -51,6 +51,12 @@ static bool is_listed(front *f, front_value table, front_value key) {
          (table.kind == FRONT_TABLE || front_find(f->state, table.index)->read_only);
 }
 
+front_value front_usable_field(front *f, front_value held) {
+  if (held.kind != FRONT_CONFLICT) return held;
+  if (held.index == FRONT_WHOLE_MESSAGE) front_refuse(f, "%s", held.string);
+  front_refuse(f, "this field holds %s; give it one kind of value", held.string);
+}
+
 front_value front_raw_get(front *f, front_value table, front_value key) {
   if (is_listed(f, table, key)) return front_get_listed(f, table, key, front_result_is_tested(f));
   const front_object *object =
@@ -60,9 +66,8 @@ front_value front_raw_get(front *f, front_value table, front_value key) {
   if (!object) return front_host_field(f, table, key);
   int index = front_field_index(object, key);
   if (index < 0) return front_of(FRONT_NIL, 0);
-  if (object->values[index].kind == FRONT_CONFLICT)
-    front_refuse(f, "this field holds %s; give it one kind of value", object->values[index].string);
-  return object->values[index];
+  if (object->home_count) return front_get_element_field(f, object, key, object->values[index]);
+  return front_usable_field(f, object->values[index]);
 }
 
 static front_value get_from_context(front *f, front_value key) {
@@ -176,7 +181,8 @@ static bool leads_on(front *f, front_value own, front_value handler) {
 static front_value get_from_other(front *f, front_value from, front_value key) {
   if (from.kind == FRONT_ARRAY) return front_array_get(f, from.array, key);
   if (from.kind == FRONT_CONTEXT) return get_from_context(f, key);
-  if (from.kind == FRONT_FROZEN) return front_host_index(f, from, constant_key(f, key));
+  if (from.kind == FRONT_FROZEN || front_struct_of(f, from))
+    return front_host_index(f, from, constant_key(f, key));
   if (from.kind == FRONT_STRING)
     front_refuse(f, "a kernel cannot use string methods; work on the text outside the kernel");
   front_refuse(f, "attempt to index %s", front_describe(f, from));
@@ -207,12 +213,24 @@ static front_value get(front *f, front_value from, front_value key, int links) {
   front_refuse(f, "'__index' chain too long; possible loop");
 }
 
-static front_list get_one_case(front *f, int links, front_list args) {
-  return front_one(f, get(f, args.values[TABLE], args.values[KEY], links));
+// An element has just its type's fields. Only the library may ask whether it has another.
+static front_value get_strictly(front *f, front_value from, front_value key) {
+  front_value table = front_if_present(from);
+  const front_home *home =
+      table.kind == FRONT_OBJECT ? front_find(f->state, table.index)->homes : NULL;
+  front_value value = get(f, from, key, 0);
+  if (home && f->state && value.kind == FRONT_NIL && !front_is_built_in(f->frame))
+    front_refuse_field(f, home->name, home->type.compound, key);
+  return value;
+}
+
+static front_list get_one_case(front *f, int detail, front_list args) {
+  (void)detail;
+  return front_one(f, get_strictly(f, args.values[TABLE], args.values[KEY]));
 }
 
 front_value front_get(front *f, front_value from, front_value key) {
-  if (key.kind != FRONT_CHOICE) return get(f, from, key, 0);
+  if (key.kind != FRONT_CHOICE) return get_strictly(f, from, key);
   front_list access = front_list_of(f, 2, (front_value[]){from, key});
   return front_item(front_for_each_case(f, get_one_case, 0, access), 0);
 }
@@ -224,6 +242,14 @@ void front_raw_set(front *f, front_value table, front_value key, front_value val
   if (key.kind == FRONT_NIL) front_refuse(f, "table index is nil");
   if (front_is_number(key) && ir_is_float(key.ir->type) && isnan(key.ir->number))
     front_refuse(f, "table index is NaN");
+  const front_object *before = front_find(f->state, table.index);
+  if (before->was_stored)
+    front_refuse(f, "cannot change a table after storing it in an element, since Lua would change "
+                    "the element too; change it before the store, or make a new table");
+  if (before->home_count && !before->read_only) {
+    front_set_element_field(f, table, key, value);
+    return;
+  }
   front_object *object = front_edit(f, table.index);
   int index = front_field_index(object, key);
   if (index < 0) {

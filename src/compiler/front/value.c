@@ -1,5 +1,5 @@
 // Makes and describes the front end's values, and adds operations to the current block.
-#include "compiler/front/front.h"
+#include "compiler/front/array.h"
 
 #include <string.h>
 
@@ -114,7 +114,7 @@ const char *front_describe(front *f, front_value value) {
     static const char *const spaces[] = {"buffer", "shared array", "thread's array"};
     const ir_value *base = value.array->parts[FRONT_BASE];
     return ir_format(f->kernel, "a %d-D %s %s", value.array->rank,
-                     base_dtypes[value.array->dtype].name, spaces[base->space]);
+                     base_type_name(front_type_of(value.array)), spaces[base->space]);
   }
   case FRONT_INTRINSIC:
     return ir_format(f->kernel, "the intrinsic mw.%s (call it: mw.%s(...))", value.intrinsic->name,

@@ -218,7 +218,7 @@ static ir_value *take_shape(front *f, front_array *view, front_list args, const 
 // axis does one of those two things too. Axes of length 1 have no say.
 static void find_strides(front *f, const front_array *old, front_array *view, ir_value *size) {
   ir_value *one = front_i64(f, 1), *possible = front_bool(f, true);
-  ir_value *element = front_i64(f, front_part_count(old->dtype)), *next = element;
+  ir_value *element = front_i64(f, front_element_units(old)), *next = element;
   ir_value *matches[BASE_MAX_RANK][BASE_MAX_RANK] = {{0}}; // by old axis, and then by new
   for (int axis = old->rank - 1; axis >= 0; axis--) {
     ir_value *period = front_times_axes(f, old, axis + 1, one),

@@ -28,9 +28,11 @@ static ir_value *fold_floats(ir_kernel *kernel, const ir_value *value) {
                  : ir_evaluate_math(value->math, x);
     break;
   case IR_TRUNCATE: return ir_integer(kernel, value->type, base_truncate(value->dtype, x[0]));
+  case IR_HALF_BITS:
   case IR_BITCAST: {
     int64_t bits = 0;
-    base_store_float(ir_type_dtype(value->args[0]->type), &bits, x[0]);
+    bool is_half = value->op == IR_HALF_BITS;
+    base_store_float(is_half ? value->dtype : ir_type_dtype(value->args[0]->type), &bits, x[0]);
     return ir_integer(kernel, value->type, bits);
   }
   default: return NULL;
@@ -60,7 +62,8 @@ static ir_value *integer_to_float(ir_kernel *kernel, const ir_value *value) {
   if (value->op == IR_CONVERT)
     return ir_number(kernel, value->type, value->type == IR_F32 ? (float)x : (double)x);
   // A NaN's payload would not survive as a constant.
-  double number = base_load_float(ir_type_dtype(value->type), &x);
+  bool is_half = value->op == IR_HALF_VALUE;
+  double number = base_load_float(is_half ? value->dtype : ir_type_dtype(value->type), &x);
   return isnan(number) ? NULL : ir_number(kernel, value->type, number);
 }
 

@@ -26,13 +26,16 @@ typedef struct ir_array {
   ir_space space;
   base_dtype dtype;   // never complex: such an array has twice the count of its parts
   int64_t count;      // elements; 0 for dynamic shared memory, which all such arrays overlay
-  base_dtype element; // these two are as the kernel declared it, for tools
+  base_dtype element; // these three are as the kernel declared it, for tools
+  const base_compound *compound;
   int64_t shape[BASE_MAX_RANK]; // 0 past the last axis
   const void *elements;         // IR_TABLE: `count` of them
   const char *name;
   const char *symbol; // set by emit_begin
   struct ir_value *address;
 } ir_array;
+
+#define IR_FAR_APART INT64_MIN // see DISTANCE
 
 typedef struct ir_block ir_block;
 typedef struct ir_value ir_value;

@@ -45,9 +45,13 @@ static bool is_well_typed(const ir_value *value) {
   case IR_TRUNCATE:
   case IR_NARROW:
   case IR_BITCAST: return true;
+  case IR_HALF_BITS: return value->type == IR_U32 && ir_is_float(args[0]->type);
+  case IR_HALF_VALUE: return value->type == IR_F32 && args[0]->type == IR_U32;
+  case IR_SCANNED: return args[0]->op == IR_REDUCE && args[0]->type == value->type;
   case IR_ROUND_TO_ODD: return value->type == IR_F32 && ir_is_integer(args[0]->type);
   case IR_RECAST:
   case IR_ALIGNMENT: return args[0]->type == IR_POINTER;
+  case IR_DISTANCE: return value->type == IR_I64 && operands_have(value, 0, IR_POINTER);
   case IR_ELEMENT: return args[0]->type == IR_VECTOR;
   default:
     return (value->op != IR_PHI && !ir_has(value, IR_PURE)) || operands_have(value, 0, value->type);

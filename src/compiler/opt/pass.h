@@ -11,6 +11,9 @@ void pass_optimise(ir_kernel *kernel);
 // Applies algebraic identities, and reuses values and checks that were computed on every path.
 bool pass_simplify(ir_kernel *kernel);
 
+// Settles the distances between buffers, if the launch says that none overlap.
+bool pass_distances(ir_kernel *kernel);
+
 // Turns branches round a few pure values into selects, and chains of tests into one test.
 bool pass_select(ir_kernel *kernel);
 

@@ -11,6 +11,7 @@ static bool run(ir_kernel *kernel, const char *name, bool (*pass)(ir_kernel *)) 
 #define RUN(name) run(kernel, #name, pass_##name)
 
 void pass_optimise(ir_kernel *kernel) {
+  RUN(distances);
   RUN(select);
   RUN(simplify);
   RUN(floats);
