@@ -24,6 +24,7 @@ typedef enum {
   LOWER_QUERY,        // the leaf `op`, along `axis`
   LOWER_GLOBAL_INDEX, // along `axis`
   LOWER_GLOBAL_ID,
+  LOWER_INDEX,
   LOWER_WARP_ID,
   LOWER_LANE_ID,
   LOWER_WARP_SIZE,

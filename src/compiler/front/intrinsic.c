@@ -1,4 +1,5 @@
 // Lowers calls of intrinsics, as their rows in intrinsics.def say.
+#include "compiler/front/argument.h"
 #include "compiler/front/front.h"
 
 enum { WARP_SIZE = 32, LOG2_WARP_SIZE = 5 };
@@ -241,6 +242,7 @@ static front_list lower(const call *c) {
   case LOWER_QUERY: return one_scalar(f, query(f, row->op, row->axis));
   case LOWER_GLOBAL_INDEX: return one_scalar(f, global_index(f, row->axis));
   case LOWER_GLOBAL_ID: return one_scalar(f, global_id(f));
+  case LOWER_INDEX: return front_index(f);
   case LOWER_WARP_ID: return one_scalar(f, warp_id(f));
   case LOWER_LANE_ID: return one_scalar(f, lane_id(f));
   case LOWER_WARP_SIZE: return one_scalar(f, front_i64(f, WARP_SIZE));
