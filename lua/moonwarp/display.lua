@@ -1,4 +1,8 @@
 -- How values look at the prompt and in `print`.
+local dtypes = require "moonwarp.dtypes" --[[@as table<string, moonwarp.TypeFacts>]]
+---@type fun(type: any): table[]?, string?
+local fields_of = require "moonwarp.fields_of"
+
 local display = {}
 
 local WHOLE = 10 -- an axis up to this long is shown whole, if the buffer is small
@@ -44,18 +48,63 @@ local function element_text(value, facts)
   return ("%d"):format(value)
 end
 
+---@param text string
+---@return string
+local function quoted(text) return (("%q"):format(text):gsub("\\\n", "\\n")) end
+
+---@alias moonwarp.Speller fun(value: any): string
+
+---@param array moonwarp.Buffer|any[]
+---@param length integer
+---@param spell moonwarp.Speller for its elements
+---@return string
+local function array_text(array, length, spell)
+  local first, edge, texts = type(array) == "table" and 1 or 0, EDGES[1], {}
+  if first == 0 and not pcall(array.dim, array, 0) then return "(freed)" end
+  for i = 0, (length <= WHOLE and length or edge) - 1 do texts[i + 1] = spell(array[first + i]) end
+  if length > WHOLE then
+    texts[#texts + 1] = GAP
+    for i = length - edge, length - 1 do texts[#texts + 1] = spell(array[first + i]) end
+  end
+  return "{" .. table.concat(texts, ", ") .. "}"
+end
+
+---Spells a struct as a constructor with its fields in order, and a vector as "vec2(1.0, 2.0)".
+---@param element_type any
+---@return moonwarp.Speller
+local function speller(element_type)
+  local fields, class = fields_of(element_type)
+  if not fields then return function(value) return element_text(value, dtypes[element_type]) end end
+  return function(value)
+    local texts = {}
+    for n, field in ipairs(fields) do
+      local name, spell, length = field[1], speller(field[2]), field[3]
+      texts[n] = length and array_text(value[name], length, spell) or spell(value[name])
+      if not class then
+        texts[n] = (name:match("^[%a_][%w_]*$") or "[" .. quoted(name) .. "]") .. " = " .. texts[n]
+      end
+    end
+    local list = table.concat(texts, ", ")
+    return class and class .. "(" .. list .. ")" or "{" .. list .. "}"
+  end
+end
+
+---@param value any
+---@param element_type any
+---@return string
+function display.element(value, element_type) return speller(element_type)(value) end
+
 ---Reads the shown elements into nested lists of strings, with GAP for what is left out.
 ---@param view moonwarp.Buffer
----@param facts moonwarp.TypeFacts
+---@param spell moonwarp.Speller
 ---@param whole integer the longest axis to show whole
 ---@param edge integer
 ---@return table
-local function corners(view, facts, whole, edge)
+local function corners(view, spell, whole, edge)
   local length, rank, parts = #view, #view.shape, {}
   local function add(first, count)
     for i = first, first + count - 1 do
-      parts[#parts + 1] = rank == 1 and element_text(view[i], facts)
-        or corners(view[i], facts, whole, edge)
+      parts[#parts + 1] = rank == 1 and spell(view[i]) or corners(view[i], spell, whole, edge)
     end
   end
   if length <= whole then
@@ -115,16 +164,27 @@ local function longest_line(text)
   return longest
 end
 
+---As layout, with a line for each element.
+---@param parts table|string
+---@param indent string
+---@return string
+local function layout_down(parts, indent)
+  if type(parts) == "string" then return parts end
+  local texts = {}
+  for i, part in ipairs(parts) do texts[i] = layout_down(part, indent .. " ") end
+  return "{" .. table.concat(texts, ",\n " .. indent) .. "}"
+end
+
 ---What follows a buffer's type, shape and device: its corner elements. No others are read.
 ---@param buffer moonwarp.Buffer
----@param facts moonwarp.TypeFacts of its elements
 ---@return string
-function display.elements(buffer, facts)
-  local shape, count = buffer.shape, 1
+function display.elements(buffer)
+  local shape, count, facts = buffer.shape, 1, dtypes[buffer.dtype]
   for _, length in ipairs(shape) do count = count * length end
   if count == 0 then return ": {}" end
   local edge = EDGES[#shape]
-  local parts = corners(buffer, facts, count <= SMALL and WHOLE or 2 * edge, edge)
+  local parts = corners(buffer, speller(buffer.dtype), count <= SMALL and WHOLE or 2 * edge, edge)
+  if not facts then return ":\n" .. layout_down(parts, "") end
   if #shape == 1 then return ": " .. layout(parts, 0, "") end
   local text = layout(parts, widest(parts), "")
   -- Complex numbers are twice as wide as others, so fewer of them may fit.
@@ -150,9 +210,9 @@ end
 ---@param depth integer
 ---@return string
 local function item_text(value, depth)
-  if type(value) == "string" then return (("%q"):format(value):gsub("\\\n", "\\n")) end
+  if type(value) == "string" then return quoted(value) end
   local metatable = getmetatable(value)
-  local spells_itself = metatable and (type(metatable) ~= "table" or metatable.__tostring)
+  local spells_itself = metatable ~= nil and (type(metatable) ~= "table" or metatable.__tostring)
   if type(value) ~= "table" or spells_itself then return tostring(value) end
   if next(value) == nil then return "{}" end
   if depth == MAX_DEPTH then return "{...}" end

@@ -40,9 +40,10 @@ struct base_compound {
   uint32_t size;          // a multiple of the size of `unit`
   base_dtype unit;        // the type of its largest number, whose size is its alignment
   int field_count;
-  const base_field *fields; // no two overlap
-  int nesting;              // 1 for a struct that has no other in it; 0 for a named compound
-  int numbers;              // outside its array fields, each of which counts as one
+  const base_field *fields;     // no two overlap
+  int nesting;                  // 1 for a struct that has no other in it; 0 for a named compound
+  int numbers;                  // outside its array fields, each of which counts as one
+  bool has_arrays, has_padding; // at any depth
 };
 
 // Checks a struct, and describes it in all but its name. `out` points to `fields`, in which each
@@ -53,6 +54,9 @@ bool base_struct_lay_out(base_field *fields, int count, uint32_t size, base_comp
 uint32_t base_struct_least_size(const base_compound *compound);
 // Writes "{pos: vec3, ids: i32[4]}", cut short if need be, with "?" for a control character.
 void base_struct_spell(const base_compound *compound, char name[BASE_MAX_TYPE_NAME]);
+
+// Copies an element, but leaves the padding of `to` as it is.
+void base_copy_fields(base_type type, void *to, const void *from);
 
 // How code that knows no Lua gets a struct type, which belongs to a Lua state. `make` takes what
 // base_struct_lay_out does, and copies the fields and their names.
@@ -81,6 +85,11 @@ static inline uint32_t base_type_size(base_type type) {
 
 static inline uint64_t base_field_size(const base_field *field) {
   return (uint64_t)base_type_size(field->type) * (field->length ? field->length : 1);
+}
+
+// Its share of the `numbers` of the compound that has it.
+static inline int base_field_numbers(const base_field *field) {
+  return field->type.compound && !field->length ? field->type.compound->numbers : 1;
 }
 
 static inline const char *base_type_name(base_type type) {

@@ -64,6 +64,9 @@ static bool set_size(base_compound *compound, uint32_t size, base_error *error) 
     return base_fail(error, BASE_INVALID,
                      "the struct's size is %u, which is not a multiple of %u, its alignment", size,
                      alignment);
+  uint64_t filled = 0;
+  for (int i = 0; i < compound->field_count; i++) filled += base_field_size(&compound->fields[i]);
+  compound->has_padding |= filled < compound->size;
   return true;
 }
 
@@ -78,7 +81,9 @@ bool base_struct_lay_out(base_field *fields, int count, uint32_t size, base_comp
     if (!place_field(fields, i, error)) return false;
     base_type type = fields[i].type;
     if (base_type_alignment(type) > base_dtypes[out->unit].size) out->unit = base_type_unit(type);
-    out->numbers += type.compound && !fields[i].length ? type.compound->numbers : 1;
+    out->numbers += base_field_numbers(&fields[i]);
+    out->has_arrays |= fields[i].length || (type.compound && type.compound->has_arrays);
+    out->has_padding |= type.compound && type.compound->has_padding;
     if (type.compound && type.compound->nesting >= out->nesting)
       out->nesting = type.compound->nesting + 1;
   }
@@ -89,6 +94,20 @@ bool base_struct_lay_out(base_field *fields, int count, uint32_t size, base_comp
                      "a struct has at most %d numbers outside its array fields, not %d",
                      BASE_MAX_NUMBERS, out->numbers);
   return set_size(out, size, error);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than BASE_MAX_NESTING
+void base_copy_fields(base_type type, void *to, const void *from) {
+  const base_compound *compound = type.compound;
+  if (!compound || !compound->has_padding) {
+    memcpy(to, from, base_type_size(type));
+    return;
+  }
+  for (int i = 0; i < compound->field_count; i++) {
+    const base_field *field = &compound->fields[i];
+    for (uint64_t at = field->offset; at < end_of(field); at += base_type_size(field->type))
+      base_copy_fields(field->type, (char *)to + at, (const char *)from + at);
+  }
 }
 
 static bool continues_character(char byte) { return (byte & 0xC0) == 0x80; }

@@ -3,6 +3,7 @@
 #include "bind/buffer.h"
 
 #include "bind/kernel.h"
+#include "bind/struct.h"
 #include "fusion/walk.h"
 
 // operate(name, a, b) -> the result of that operator
@@ -45,6 +46,7 @@ static bool try_map(lua_State *L, bind_state *state, bind_store *store) {
   uint8_t arguments[FUSION_MAX_INPUTS];
   int count = store->argument_count;
   store->out = *bind_check_target(L, MAP_OUT);
+  bind_refuse_compound(L, &store->out, "a map");
   for (int i = 0; i < count; i++)
     luaL_argcheck(L, bind_read_operand(L, state, MAP_INPUTS + i, &operands[i]), MAP_INPUTS + i,
                   "buffer or number expected");
@@ -189,6 +191,7 @@ static int broadcast(lua_State *L) {
     rt_view so_far = shape;
     fusion_operand pair[] = {{.view = &so_far}, {.view = bind_test_buffer(L, index)}};
     base_error error;
+    if (pair[1].view) bind_refuse_compound(L, pair[1].view, "an operation on numbers");
     if (pair[1].view && !fusion_broadcast(pair, 2, pair[1].view->dtype, &shape, &error))
       bind_raise(L, &error);
   }

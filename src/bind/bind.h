@@ -29,6 +29,7 @@ typedef struct {
   uint64_t cuts, last_cut;          // of long chains, so far; and a hash of the place of the last
   bool has_fused_checked;           // an expression has run on a device with a checker
   const rt_device *fused_unchecked; // the last without one on which any has
+  uint64_t element_writes;          // through the tables that stand for elements, so far
   const void *buffer_metatable, *config_metatable, *kernel_metatable;
   int buffer_metatable_ref; // in the registry, where an integer is the quickest key
   const void *last_config;  // known to be a config, until its finalizer clears this

@@ -169,6 +169,10 @@ static rt_view element_at(const rt_view *view, lua_Integer at) {
 }
 
 int bind_push_element_at(lua_State *L, const rt_view *view, lua_Integer at) {
+  if (view->compound) {
+    bind_push_element_table(L, 1, view->offset + (uint64_t)(at * view->strides[0]));
+    return 1;
+  }
   const char *direct = rt_view_direct(view);
   if (direct) {
     bind_push_element(L, view->dtype, direct + at * view->strides[0]);
@@ -197,6 +201,10 @@ static int assign_element(lua_State *L) {
   lua_Integer at = check_index(L, view);
   if (view->rank > 1)
     bind_error(L, "cannot assign to a row; index its elements, or use its :fill or :copy");
+  if (view->compound) {
+    bind_replace_element(L, 1, view->offset + (uint64_t)(at * view->strides[0]), 3);
+    return 0;
+  }
   base_element element;
   if (!bind_store_element(L, 3, view->dtype, &element))
     bind_check_element(L, 3, view->dtype, &element);
@@ -287,8 +295,7 @@ static int spell_buffer(lua_State *L) {
   lua_getfield(L, -1, "elements");
   lua_remove(L, -2);
   lua_pushvalue(L, 1);
-  bind_push_dtype(L, view->dtype);
-  lua_call(L, 2, 1);
+  lua_call(L, 1, 1);
   lua_concat(L, 2);
   return 1;
 }

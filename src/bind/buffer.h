@@ -25,7 +25,7 @@ void bind_replace_with_copy(lua_State *L, int index, rt_device *device);
 void bind_push_axes(lua_State *L, int rank, const int64_t *numbers);
 // Pushes a buffer for a view of the memory of the buffer at 1. Returns 1.
 int bind_push_part(lua_State *L, const rt_view *part);
-// Pushes an element of a view with one axis. Returns 1.
+// Pushes an element of such a view that has one axis. Returns 1.
 int bind_push_element_at(lua_State *L, const rt_view *view, lua_Integer at);
 // Pushes the bytes of the table at 2, which must have the shape of `view`.
 const void *bind_push_table_bytes(lua_State *L, const rt_view *view);

@@ -1,5 +1,10 @@
 // Fills and copies. The runtime makes those of dense bytes, and a kernel makes the rest.
 #include "bind/buffer.h"
+#include "bind/struct.h"
+
+#include <string.h>
+
+static void fill_compound(lua_State *L, bind_state *state);
 
 static void fill_by_kernel(lua_State *L, bind_state *state) {
   bind_store store = {.purpose = BIND_FILL};
@@ -19,6 +24,11 @@ static void fill_by_kernel(lua_State *L, bind_state *state) {
 static int fill_buffer(lua_State *L) {
   bind_state *state = bind_get_state(L);
   const rt_view *view = bind_check_self(L);
+  if (view->compound) {
+    fill_compound(L, state);
+    lua_settop(L, 1);
+    return 1;
+  }
   base_dtype dtype = view->dtype;
   base_element element;
   bind_check_element(L, 2, dtype, &element);
@@ -42,12 +52,16 @@ static int fill_buffer(lua_State *L) {
 // A buffer with one axis fits any shape with as many elements.
 static void check_fit(lua_State *L, const rt_view *to, const rt_view *from) {
   bool fits = to->rank == 1 || from->rank == 1 || rt_view_same_shape(to, from);
-  if (to->dtype == from->dtype && to->bytes == from->bytes && fits) return;
+  bool types_agree = base_type_equal(rt_view_type(to), rt_view_type(from));
+  if (types_agree && to->bytes == from->bytes && fits) return;
   char target[RT_VIEW_SPELLING], source[RT_VIEW_SPELLING];
   rt_view_spell(to, target);
   rt_view_spell(from, source);
   bind_error(L, "cannot copy %s into %s: the %s", source, target,
-             to->dtype == from->dtype ? "shapes differ" : "types differ; convert it with astype");
+             types_agree ? "shapes differ"
+             : to->compound || from->compound
+                 ? "types differ; copy one :field(name) at a time, or :reinterpret it"
+                 : "types differ; convert it with astype");
 }
 
 // One copy between the buffers at two places of the stack.
@@ -55,6 +69,7 @@ typedef struct {
   bind_state *state;
   int to, from, stream; // the last may be 0
   bind_store store;
+  int64_t slices_done; // by try_by_words
 } copy_job;
 
 // This and the other tries return false if they have run Lua code instead, as bind_try_store does.
@@ -89,6 +104,35 @@ static bool try_by_kernel(lua_State *L, copy_job *job, rt_view from) {
   return is_done;
 }
 
+// Makes a view of compounds into one of their words, along one more axis.
+static void split_into_words(rt_view *view) {
+  uint32_t word = base_type_alignment(rt_view_type(view));
+  base_field words = {.length = rt_view_element_size(view) / word};
+  base_dtype_with(BASE_UNSIGNED, word, &words.type.dtype);
+  rt_view_select(view, &words);
+}
+
+// Views that have no room for one more axis go a slice of their shortest at a time.
+static bool try_by_words(lua_State *L, copy_job *job, const rt_view *from) {
+  rt_view whole[] = {job->store.out, *from};
+  rt_views_join_axes(whole, 2, 0);
+  bool is_sliced = whole->rank == BASE_MAX_RANK;
+  int shortest = 0;
+  for (int axis = 1; axis < whole->rank; axis++)
+    if (whole->shape[axis] < whole->shape[shortest]) shortest = axis;
+  if (is_sliced) {
+    int64_t count = whole->shape[shortest];
+    for (int i = 0; i < 2; i++) rt_view_pick(&whole[i], shortest, job->slices_done);
+    is_sliced = job->slices_done + 1 < count;
+  }
+  for (int i = 0; i < 2; i++) split_into_words(&whole[i]);
+  job->store.out = whole[0];
+  if (!try_by_kernel(L, job, whole[1])) return false;
+  job->slices_done++;
+  job->store.progress = (bind_progress){0};
+  return !is_sliced;
+}
+
 // NOLINTBEGIN(misc-no-recursion): a copy into a new buffer on either device needs at most one more
 static bool try_copy(lua_State *L, copy_job *job) {
   rt_view *to = &job->store.out;
@@ -108,14 +152,15 @@ static bool try_copy(lua_State *L, copy_job *job) {
   }
   rt_view_reshape(to->rank == 1 ? to : &from, to->rank == 1 ? &from : to);
   bool conflicts = rt_view_overlaps(to, &from) && !rt_view_same_places(to, &from);
-  if (device == rt_device_of(to->memory) && !conflicts) return try_by_kernel(L, job, from);
+  if (device == rt_device_of(to->memory) && !conflicts)
+    return from.compound ? try_by_words(L, job, &from) : try_by_kernel(L, job, from);
   bind_replace_with_copy(L, job->from,
                          from.layout == ABI_DENSE ? rt_device_of(to->memory) : device);
   return false;
 }
 
 static void copy_buffer(lua_State *L, int to, int from, int stream) {
-  copy_job job = {bind_find_state(L), to, from, stream, {0}};
+  copy_job job = {bind_find_state(L), to, from, stream, {0}, 0};
   while (!try_copy(L, &job)) continue;
 }
 
@@ -136,6 +181,32 @@ const rt_view *bind_check_dense(lua_State *L, int index) {
   if (view->layout == ABI_DENSE) return view;
   bind_replace_with_copy(L, index, rt_device_of(view->memory));
   return bind_check_buffer(L, index);
+}
+
+static bool repeats_word(const char *bytes, const base_compound *compound) {
+  size_t word = base_dtypes[compound->unit].size;
+  return memcmp(bytes, bytes + word, compound->size - word) == 0;
+}
+
+// Unless the element is one word repeated, it goes into a buffer, which is expanded and copied.
+static void fill_compound(lua_State *L, bind_state *state) {
+  enum { BUFFER = 1, VALUE, STREAM };
+  lua_settop(L, STREAM);
+  base_type type = rt_view_type(bind_check_writable(L, BUFFER));
+  bind_optional_stream(L, STREAM);
+  char *bytes = memset(lua_newuserdatauv(L, type.compound->size, 0), 0, type.compound->size);
+  bind_pack(L, VALUE, type, bytes, &(bind_path){.name = "value"});
+  rt_view view = *bind_check_target(L, BUFFER);
+  base_error error;
+  if (view.layout == ABI_DENSE && (!view.bytes || repeats_word(bytes, type.compound))) {
+    if (!rt_view_fill(&view, bytes, bind_optional_stream(L, STREAM), &error)) bind_raise(L, &error);
+    return;
+  }
+  bind_new_buffer(L, state, rt_device_of(view.memory), type, 1, &(int64_t){1}, 0);
+  rt_view *pattern = lua_touserdata(L, -1);
+  if (!rt_view_initialise(pattern, bytes, &error)) bind_raise(L, &error);
+  rt_view_expand(pattern, view.rank, view.shape);
+  copy_buffer(L, BUFFER, lua_gettop(L), STREAM);
 }
 
 // It is over on return, and so is in the order of any stream.

@@ -1,6 +1,7 @@
 // Makes buffers, and moves data between them and Lua's tables and strings.
 // Any allocation may run a finalizer that frees a buffer, so each is checked again after the last.
 #include "bind/buffer.h"
+#include "bind/struct.h"
 
 #include <string.h>
 
@@ -52,6 +53,21 @@ static bool is_row(lua_State *L, int index) {
   return lua_istable(L, index) && !bind_is_complex(L, index);
 }
 
+// A list may be one element, as {1, 2, 3} is of vec3.
+static bool is_row_of(lua_State *L, int index, base_type type) {
+  return is_row(L, index) && !(type.compound && bind_is_one_element(L, index, type.compound));
+}
+
+// Stores the value on top of the stack as the walk's element.
+static void read_compound(lua_State *L, const table_walk *walk) {
+  bind_path path[1 + BASE_MAX_RANK] = {{.name = "table"}};
+  int rank = walk->view->rank;
+  for (int axis = 0; axis < rank; axis++)
+    path[axis + 1] = (bind_path){&path[axis], .index = walk->path[axis]};
+  memset(walk->at, 0, rt_view_element_size(walk->view));
+  bind_pack(L, -1, rt_view_type(walk->view), walk->at, &path[rank]);
+}
+
 // Starts on the table on top of the stack, which is `depth` tables in.
 static bind_list check_row(lua_State *L, const table_walk *walk, int depth) {
   bind_list row;
@@ -85,17 +101,19 @@ static void read_rows(lua_State *L, table_walk *walk, int axis) {
   const rt_view *view = walk->view;
   int top = lua_gettop(L);
   if (axis == view->rank) {
-    if (!bind_store_element(L, top, view->dtype, walk->at))
+    if (view->compound)
+      read_compound(L, walk);
+    else if (!bind_store_element(L, top, view->dtype, walk->at))
       bind_refuse_element(L, top, view->dtype,
                           lua_pushfstring(L, " (%s)", push_path(L, walk, axis)));
-    walk->at += base_dtypes[view->dtype].size;
+    walk->at += rt_view_element_size(view);
     return;
   }
   lua_Integer length = view->shape[axis];
   if (!is_row(L, top))
     bind_error(L, "%s is %s, where a row of length %I is needed", push_path(L, walk, axis),
                bind_push_found(L, top), length);
-  if (axis + 1 == view->rank && read_plain_row(L, walk, length)) return;
+  if (axis + 1 == view->rank && !view->compound && read_plain_row(L, walk, length)) return;
   bind_list row = check_row(L, walk, axis);
   walk->has_names |= row.has_names;
   if (row.length != length)
@@ -130,15 +148,18 @@ static int initialise(lua_State *L, int index, const void *bytes) {
 
 static int make_from_table(lua_State *L) {
   bind_state *state = bind_get_state(L);
-  base_dtype dtype = bind_check_dtype(L, 1);
+  base_type type = bind_check_type(L, 1);
   if (!is_row(L, 2))
-    bind_error(L, "mw.buffer takes a table of numbers, got %s; for a size, use mw.zeros",
-               bind_push_found(L, 2));
+    bind_error(L, "mw.buffer takes a table of %s, got %s; for a size, use mw.zeros",
+               type.compound ? "elements" : "numbers", bind_push_found(L, 2));
+  if (!is_row_of(L, 2, type))
+    bind_error(L, "mw.buffer takes a list of %s, and the table is one element; put it in a list",
+               base_type_name(type));
   lua_settop(L, 2);
   int64_t shape[BASE_MAX_RANK];
   int rank = 0;
   table_walk firsts = {0};
-  while (is_row(L, -1)) {
+  while (is_row_of(L, -1, type)) {
     if (rank == BASE_MAX_RANK)
       bind_error(L, "a buffer has from 1 to %d axes, but the tables nest deeper", BASE_MAX_RANK);
     // The keys of a plain table are checked when it is read, and need not be gone through twice.
@@ -154,23 +175,23 @@ static int make_from_table(lua_State *L) {
   }
   lua_settop(L, 2);
   const rt_view *view =
-      bind_new_buffer(L, state, bind_current_device(L, state), base_type_of(dtype), rank, shape, 0);
+      bind_new_buffer(L, state, bind_current_device(L, state), type, rank, shape, 0);
   return initialise(L, 3, bind_push_table_bytes(L, view));
 }
 
 static int make_from_bytes(lua_State *L) {
   bind_state *state = bind_get_state(L);
-  base_dtype dtype = bind_check_dtype(L, 1);
+  base_type type = bind_check_type(L, 1);
   if (lua_type(L, 2) != LUA_TSTRING)
     bind_error(L, "mw.from_bytes takes a string, got %s", bind_push_found(L, 2));
   lua_settop(L, 2);
-  size_t size, each = base_dtypes[dtype].size;
+  size_t size, each = base_type_size(type);
   const char *bytes = lua_tolstring(L, 2, &size);
   if (size % each)
     bind_error(L, "the string has %I bytes, which is not a multiple of %d, the size of %s",
-               (lua_Integer)size, (int)each, base_dtypes[dtype].name);
+               (lua_Integer)size, (int)each, base_type_name(type));
   int64_t length = (int64_t)(size / each);
-  bind_new_buffer(L, state, bind_current_device(L, state), base_type_of(dtype), 1, &length, 0);
+  bind_new_buffer(L, state, bind_current_device(L, state), type, 1, &length, 0);
   return initialise(L, 3, bytes);
 }
 
@@ -184,8 +205,11 @@ static void read_whole(lua_State *L, void *to) {
 static void push_rows(lua_State *L, table_walk *walk, int axis) {
   const rt_view *view = walk->view;
   if (axis == view->rank) {
-    bind_push_element(L, view->dtype, walk->at);
-    walk->at += base_dtypes[view->dtype].size;
+    if (view->compound)
+      bind_unpack(L, rt_view_type(view), walk->at);
+    else
+      bind_push_element(L, view->dtype, walk->at);
+    walk->at += rt_view_element_size(view);
     return;
   }
   lua_createtable(L, (int)view->shape[axis], 0);

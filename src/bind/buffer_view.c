@@ -1,6 +1,7 @@
 // The methods that make a view of a buffer. Each checks its arguments, and leaves the arithmetic to
 // runtime/view.h. compiler/front/view.c has the same rules for kernels.
 #include "bind/buffer.h"
+#include "bind/struct.h"
 
 #include <string.h>
 
@@ -211,18 +212,26 @@ static int reinterpret_buffer(lua_State *L) {
   return bind_push_part(L, &view);
 }
 
-static int select_field(lua_State *L) {
+// The part of a complex type that the string at 2 names.
+static base_field check_part(lua_State *L, base_dtype dtype) {
   static const char *const parts[] = {"re", "im", NULL};
-  rt_view view = *bind_check_self(L);
-  const char *name = bind_check_text(L, 2, "the name of a field");
-  base_dtype part = base_dtype_part(view.dtype);
-  if (part == view.dtype)
+  base_dtype part = base_dtype_part(dtype);
+  if (part == dtype)
     bind_error(L, "the elements of a buffer of %s have no fields", base_dtypes[part].name);
   int place = bind_find_name(L, 2, parts);
-  if (place < 0) bind_unknown_key(L, "field", name, parts);
-  view.dtype = part;
-  if (view.bytes) view.offset += (uint64_t)place * base_dtypes[part].size;
-  rt_view_classify(&view);
+  if (place < 0) bind_unknown_key(L, "field", lua_tostring(L, 2), parts);
+  return (base_field){parts[place], base_type_of(part), (uint32_t)place * base_dtypes[part].size,
+                      0};
+}
+
+static int select_field(lua_State *L) {
+  rt_view view = *bind_check_self(L);
+  bind_check_text(L, 2, "the name of a field");
+  base_field field =
+      view.compound ? *bind_check_field(L, view.compound, 2) : check_part(L, view.dtype);
+  if (!rt_view_select(&view, &field))
+    bind_error(L, "the array field '%s' adds an axis, and a buffer has at most %d", field.name,
+               BASE_MAX_RANK);
   return bind_push_part(L, &view);
 }
 

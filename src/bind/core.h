@@ -121,6 +121,8 @@ int bind_check_shape(lua_State *L, int first, int64_t shape[BASE_MAX_RANK]);
 // As bind_check_element, in two halves. `where` follows the value in the message.
 bool bind_store_element(lua_State *L, int index, base_dtype dtype, void *bytes);
 int bind_refuse_element(lua_State *L, int index, base_dtype dtype, const char *where);
+// Why that refuses the value at `index`, as in "it is not a number".
+const char *bind_explain_refusal(lua_State *L, int index, base_dtype dtype);
 
 // Reads the value at `index` if it is an mw.complex value. It runs no Lua code, allocates nothing,
 // and takes two stack slots.
@@ -156,6 +158,8 @@ void bind_plan_watch(lua_State *L, int kernel, int captures);
 
 // Gives a new context its interpreter.
 void bind_interpreter_connect(rt_context *context);
+// Whether `L` is running as a kernel's thread, on the `lua` device or under mw.thread.
+bool bind_is_in_kernel(lua_State *L);
 // Has the interpreter run kernels on `L`. Returns the thread that it had, to be entered again.
 lua_State *bind_interpreter_enter(rt_context *context, lua_State *L);
 

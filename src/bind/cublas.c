@@ -1,5 +1,5 @@
 // mw.cublas_matmul, the matrix product that the kernel library hands to cuBLAS where it can.
-#include "bind/core.h"
+#include "bind/struct.h"
 
 enum { OUT, LEFT, RIGHT, MATRICES };
 
@@ -10,6 +10,7 @@ static void check_matrices(lua_State *L, const rt_view *const m[MATRICES]) {
                 base_dtypes[m[LEFT]->dtype].size < sizeof(float);
   fit &= widens || m[OUT]->dtype == m[LEFT]->dtype;
   for (int i = 0; i < MATRICES; i++) {
+    bind_refuse_compound(L, m[i], "mw.cublas_matmul");
     fit &= m[i]->rank == 2;
     if (rt_device_of(m[i]->memory) != rt_device_of(m[OUT]->memory))
       bind_error(L, "the matrices of a product must be on one device");

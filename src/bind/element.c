@@ -50,7 +50,7 @@ bool bind_store_element(lua_State *L, int index, base_dtype dtype, void *bytes) 
   return whole;
 }
 
-static const char *explain_refusal(lua_State *L, int index, base_dtype dtype) {
+const char *bind_explain_refusal(lua_State *L, int index, base_dtype dtype) {
   int type = lua_type(L, index);
   bool has_parts = bind_is_complex(L, index);
   if (is_boolean(dtype))
@@ -64,7 +64,7 @@ static const char *explain_refusal(lua_State *L, int index, base_dtype dtype) {
 
 int bind_refuse_element(lua_State *L, int index, base_dtype dtype, const char *where) {
   index = lua_absindex(L, index);
-  const char *reason = explain_refusal(L, index, dtype);
+  const char *reason = bind_explain_refusal(L, index, dtype);
   return bind_error(L, "cannot store %s%s in a buffer of %s: %s", bind_push_found(L, index), where,
                     base_dtypes[dtype].name, reason);
 }

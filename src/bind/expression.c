@@ -2,6 +2,7 @@
 #include "bind/buffer.h"
 
 #include "bind/builtin.h"
+#include "bind/struct.h"
 
 static int refuse_operand(lua_State *L, fusion_op op, int index) {
   return bind_error(L, "%s takes buffers and numbers, got %s%s", fusion_operators[op].spelling,
@@ -77,6 +78,7 @@ static int store_in_out(lua_State *L, bind_state *state) {
   if (own != device)
     bind_error(L, "the option 'out' is on %s, but the result is on %s", rt_device_name(own),
                rt_device_name(device));
+  bind_refuse_compound(L, &out->view, "the option 'out'");
   base_dtype type = out->view.dtype;
   if (type != result->view.dtype && fusion_kind(type) >= fusion_kind(result->view.dtype)) {
     lua_rotate(L, 1, 1);

@@ -2,7 +2,7 @@
 #include "bind/files.h"
 
 #include "bind/builtin.h"
-#include "bind/core.h"
+#include "bind/struct.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -49,6 +49,7 @@ format_picture_style bind_check_style(lua_State *L, int index, const char *const
 const rt_view *bind_check_picture(lua_State *L, const format_picture_style *style, bool is_exact,
                                   base_error *error) {
   const rt_view *view = bind_check_buffer(L, 1);
+  bind_refuse_compound(L, view, "a picture");
   if (!format_picture_check(view, is_exact, error)) return NULL;
   if (style->colormap != FORMAT_COLORMAP_AUTO && format_picture_depth(view) > 1)
     bind_warn_at_line(L, "'colormap' is for a buffer with two axes; this one has its own colours");
@@ -97,7 +98,9 @@ int bind_buffer_show(lua_State *L) {
 int bind_buffer_plot(lua_State *L) {
   enum { TALLEST = 16 };
   static const char *const keys[] = {"min", "max", "columns", "rows", "color", NULL};
-  base_dtype dtype = bind_check_buffer(L, 1)->dtype;
+  const rt_view *view = bind_check_buffer(L, 1);
+  bind_refuse_compound(L, view, "a plot");
+  base_dtype dtype = view->dtype;
   check_options(L, 2, plot_option, keys);
   double min = optional_number(L, 2, plot_option, "min");
   double max = optional_number(L, 2, plot_option, "max");

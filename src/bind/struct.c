@@ -23,6 +23,37 @@ void bind_push_type(lua_State *L, base_type type) {
   lua_remove(L, -2);
 }
 
+const base_field *bind_find_field(lua_State *L, const base_compound *compound, int index) {
+  if (lua_type(L, index) != LUA_TSTRING) return NULL;
+  size_t length;
+  const char *name = lua_tolstring(L, index, &length);
+  return strlen(name) == length ? base_field_find(compound, name) : NULL;
+}
+
+const base_field *bind_check_field(lua_State *L, const base_compound *compound, int index) {
+  const base_field *field = bind_find_field(L, compound, index);
+  if (field) return field;
+  if (lua_type(L, index) != LUA_TSTRING)
+    bind_error(L, "the fields of %s have names, such as '%s', and %s is none", compound->name,
+               compound->fields->name, bind_push_found(L, index));
+  const char *name = bind_check_text(L, index, "the name of a field");
+  const char **names = lua_newuserdatauv(L, ((size_t)compound->field_count + 1) * sizeof *names, 0);
+  for (int i = 0; i < compound->field_count; i++) names[i] = compound->fields[i].name;
+  names[compound->field_count] = NULL;
+  bind_unknown_key(L, "field", name, names);
+  return NULL;
+}
+
+void bind_refuse_compound(lua_State *L, const rt_view *view, const char *what) {
+  const base_compound *compound = view->compound;
+  if (!compound) return;
+  bind_error(L, "%s cannot take a buffer of %s, whose elements have fields; use :field(\"%s\")%s",
+             what, compound->name, compound->fields->name,
+             compound->class_name
+                 ? lua_pushfstring(L, " or :reinterpret(\"%s\")", base_dtypes[compound->unit].name)
+                 : "");
+}
+
 static void push_identity(lua_State *L, const base_compound *compound) {
   luaL_Buffer bytes;
   luaL_buffinit(L, &bytes);
@@ -249,11 +280,27 @@ static int push_struct_at(lua_State *L) {
   return 1;
 }
 
+// `moonwarp.fields_of`: (type) -> a description as mw.struct takes, and the name of its values'
+// class if they have one; or nothing, for a type with no fields
+static int describe_type(lua_State *L) {
+  const base_compound *compound = bind_check_type(L, 1).compound;
+  if (!compound) return 0;
+  push_description(L, compound);
+  lua_pushstring(L, compound->class_name);
+  return 2;
+}
+
+static int open_fields_of(lua_State *L) {
+  lua_pushcfunction(L, describe_type);
+  return 1;
+}
+
 void bind_open_struct(lua_State *L) {
   static const luaL_Reg functions[] = {{"struct", make_struct}, {NULL, NULL}};
   lua_newtable(L);
   lua_rawsetp(L, LUA_REGISTRYINDEX, &structs_key);
   lua_pushcfunction(L, push_struct_at);
   lua_setfield(L, LUA_REGISTRYINDEX, COMPILER_STRUCT_AT);
+  bind_preload(L, "moonwarp.fields_of", open_fields_of);
   bind_functions(L, functions);
 }

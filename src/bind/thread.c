@@ -2,7 +2,7 @@
 #include "bind/thread.h"
 
 #include "bind/builtin.h"
-#include "bind/core.h"
+#include "bind/struct.h"
 
 #include <lualib.h>
 
@@ -17,6 +17,13 @@ static void push_context_or_nil(lua_State *L) {
   lua_pushthread(L);
   lua_rawget(L, -2);
   lua_remove(L, -2);
+}
+
+bool bind_is_in_kernel(lua_State *L) {
+  push_context_or_nil(L);
+  bool has_context = !lua_isnil(L, -1);
+  lua_pop(L, 1);
+  return has_context;
 }
 
 void bind_push_context(lua_State *L, const char *intrinsic) {
@@ -162,6 +169,7 @@ static int check_element(lua_State *L) {
 // check_vector(array, i) -> how many elements make a vector
 static int check_vector(lua_State *L) {
   const rt_view *view = check_operands(L);
+  bind_refuse_compound(L, view, "a 16-byte load or store");
   lua_Integer at = lua_tointeger(L, 2), count = VECTOR_BYTES / base_dtypes[view->dtype].size;
   if (at % count)
     bind_buffer_error(L, lua_pushfstring(L, "index %I of a vector in ", at),

@@ -275,7 +275,7 @@ typedef struct {
 
 // The bytes of the pattern that fills a view.
 static inline unsigned rt_pattern_size(const rt_view *view) {
-  unsigned size = base_dtypes[view->dtype].size;
+  unsigned size = base_dtypes[view->compound ? view->compound->unit : view->dtype].size;
   return size < sizeof(uint64_t) ? size : sizeof(uint64_t);
 }
 

@@ -212,11 +212,11 @@ rt_memory *rt_memory_variable(rt_device *device, rt_address address, base_error 
 
 bool rt_view_borrow(rt_view *view, rt_device *device, rt_address address,
                     void (*release)(void *user), void *user, base_error *error) {
-  unsigned size = base_dtypes[base_dtype_part(view->dtype)].size;
+  unsigned size = base_type_alignment(rt_view_type(view));
   if (view->bytes && (!address || address % size))
     return base_fail(error, BASE_INVALID,
                      "lent %s memory needs an address that is not 0, and a multiple of %u",
-                     base_dtypes[view->dtype].name, size);
+                     base_type_name(rt_view_type(view)), size);
   // The memory is the view's extent.
   view->offset = 0;
   rt_extent extent = rt_view_extent(view);

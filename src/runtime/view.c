@@ -124,12 +124,14 @@ bool rt_view_overlaps(const rt_view *a, const rt_view *b) {
 }
 
 int64_t rt_view_pitch(const rt_view *matrix, bool *is_transposed) {
-  int64_t size = base_dtypes[matrix->dtype].size;
+  int64_t size = element_size(matrix);
   for (int dense = 1; dense >= 0; dense--) {
     int64_t length = matrix->shape[dense];
     int64_t pitch = matrix->shape[!dense] > 1 ? matrix->strides[!dense] / size : length;
     *is_transposed = dense == 0;
-    if ((length == 1 || matrix->strides[dense] == size) && pitch >= length) return pitch;
+    bool is_whole = matrix->shape[!dense] == 1 || matrix->strides[!dense] % size == 0;
+    if ((length == 1 || matrix->strides[dense] == size) && is_whole && pitch >= length)
+      return pitch;
   }
   return 0;
 }
@@ -213,7 +215,7 @@ static const char *reinterpret(rt_view *view, base_type type) {
     view->shape[last] = row / size;
     view->strides[last] = size;
   }
-  int64_t alignment = base_dtypes[base_type_unit(type)].size;
+  int64_t alignment = base_type_alignment(type);
   bool is_aligned = rt_view_address(view) % (uint64_t)alignment == 0;
   for (int axis = 0; axis < view->rank; axis++) {
     if (view->shape[axis] == 1) view->strides[axis] = size;
@@ -236,8 +238,27 @@ bool rt_view_reinterpret(rt_view *view, base_type type, base_error *error) {
   }
   char spelling[RT_VIEW_SPELLING];
   rt_view_spell(view, spelling);
-  return base_fail(error, BASE_INVALID, "cannot reinterpret %s as %s: %s", spelling,
-                   base_type_name(type), problem);
+  char sizes[96] = "";
+  if (type.compound)
+    snprintf(sizes, sizeof sizes,
+             " (the axis has %" PRId64 " bytes; the type has %u, aligned to %u)",
+             view->shape[view->rank - 1] * element_size(view), type.compound->size,
+             base_type_alignment(type));
+  return base_fail(error, BASE_INVALID, "cannot reinterpret %s as %s: %s%s", spelling,
+                   base_type_name(type), problem, sizes);
+}
+
+bool rt_view_select(rt_view *view, const base_field *field) {
+  if (field->length) {
+    if (view->rank == BASE_MAX_RANK) return false;
+    view->shape[view->rank] = field->length;
+    view->strides[view->rank++] = base_type_size(field->type);
+  }
+  if (view->bytes) view->offset += field->offset;
+  view->dtype = field->type.dtype;
+  view->compound = field->type.compound;
+  rt_view_classify(view);
+  return true;
 }
 
 // Whether, in each view, `inner` carries on from the end of one step along `outer` to the next.

@@ -104,6 +104,8 @@ bool rt_view_expand(rt_view *view, int rank, const int64_t *shape);
 // Gives it the shape of `wanted`, which has as many elements. False if no strides can do that.
 bool rt_view_reshape(rt_view *view, const rt_view *wanted);
 bool rt_view_reinterpret(rt_view *view, base_type type, base_error *error);
+// Takes a field of each element. An array adds an axis; false if the view has no room for that.
+bool rt_view_select(rt_view *view, const base_field *field);
 
 // Joins neighbouring axes wherever all of some views of one shape allow it, and drops axes of
 // length 1, so that each is left with the same elements in the same order. The axes before `fence`

@@ -11,7 +11,7 @@ static bool goes_before(const layout_axis *a, const layout_axis *b) {
 
 // A run is one element. An axis that only repeats elements is left out.
 static sim_layout sort_axes(const sim_view *view) {
-  sim_layout layout = {.run = base_dtypes[view->type].size};
+  sim_layout layout = {.run = sim_view_element_size(view)};
   for (int n = 0; n < BASE_MAX_RANK && view->shape[n]; n++) {
     layout_axis axis = {n, (uint64_t)llabs(view->strides[n]), (uint64_t)view->shape[n], 0};
     if (!axis.step) continue;

@@ -2,7 +2,7 @@
 #ifndef SIM_SIM_H
 #define SIM_SIM_H
 
-#include "base/dtype.h"
+#include "base/compound.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -103,7 +103,12 @@ typedef struct {
   int64_t shape[BASE_MAX_RANK];   // 0 past the last axis; all 0 counts as one axis
   bool has_strides;               // or else it is row-major, with no gaps
   int64_t strides[BASE_MAX_RANK]; // in bytes
+  const base_compound *compound;  // NULL unless `type` is BASE_COMPOUND
 } sim_view;
+
+static inline uint32_t sim_view_element_size(const sim_view *view) {
+  return base_type_size((base_type){view->type, view->compound});
+}
 
 // A better name, an element type and a shape for a .shared variable or, with no symbol, for the
 // kernel's local memory.

@@ -106,8 +106,8 @@ static void describe(const rt_launch *launch, const abi_program *program, sim_vi
     const abi_arg *arg = program && i < program->arg_count ? &program->args[i] : NULL;
     sim_view *own = &views[config->view_count++];
     rt_extent extent = rt_view_extent(view);
-    *own = (sim_view){rt_view_lowest(view), extent.high - extent.low, view->dtype,
-                      arg ? arg->name : NULL, .position = i + 1};
+    *own = (sim_view){rt_view_lowest(view),   extent.high - extent.low, view->dtype,
+                      arg ? arg->name : NULL, .position = i + 1,        .compound = view->compound};
     own->read_only = arg && !(arg->access & ABI_WRITES) && !(program->flags & ABI_USES_FOREIGN);
     own->has_strides = view->layout != ABI_DENSE;
     memcpy(own->shape, view->shape, (size_t)view->rank * sizeof *own->shape);

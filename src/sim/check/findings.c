@@ -91,7 +91,7 @@ static uint64_t distance_from(const sim_view *view, uint64_t address) {
 static uint64_t misfit(const sim_view *view, const sim_event *event, uint64_t distance) {
   if (view->has_strides) {
     sim_element element = sim_element_at(view, event->address);
-    uint64_t excess = element.excess * base_dtypes[view->type].size;
+    uint64_t excess = element.excess * sim_view_element_size(view);
     distance = element.is_exact ? excess : SIM_ALLOCATION_LIMIT + excess;
   }
   bool cannot_have_written = view->read_only && event->at.instr->op != SIM_OP_LOAD;
@@ -116,7 +116,7 @@ static bool find_view(const sim_run *run, const sim_event *event, memory_object 
   *object = (memory_object){.is_named = best->name != NULL,
                             .low = best->address,
                             .size = best->size,
-                            .stride = base_dtypes[best->type].size,
+                            .stride = sim_view_element_size(best),
                             .shape = best->shape,
                             .strided = best->has_strides ? best : NULL};
   if (best->name)
