@@ -58,6 +58,18 @@ local function allocations(fn)
   return native.allocations() - before
 end
 
+-- Each of the functions makes COUNT launches.
+local function allocation_row(...)
+  local row = {name = ("allocations in %d launches"):format(select("#", ...) * COUNT), theirs = 0,
+    at_most = 1}
+  if allocations(function() return {} end) == 0 then
+    return bench.not_measured(row, "malloc cannot be watched in this build")
+  end
+  row.ours = 0
+  for _, fn in ipairs {...} do row.ours = row.ours + allocations(fn) end
+  bench.row(row)
+end
+
 local made, plain = launches(mw.config {cover = 256}), launches {cover = 256}
 local turning = rotating(mw.config {cover = 256})
 local with_config, with_table, changing, reference = bench.time({made, plain, turning, calls}, 1001)
@@ -69,10 +81,30 @@ bench.row {name = "host time, a table as config", ours = with_table / COUNT,
 bench.row {name = "host time, other buffers each time", ours = changing / COUNT,
   theirs = reference / COUNT, unit = "s"}
 
-local row = {name = ("allocations in %d launches"):format(3 * COUNT), theirs = 0, at_most = 1}
-if allocations(function() return {} end) == 0 then
-  bench.not_measured(row, "malloc cannot be watched in this build")
-else
-  row.ours = allocations(made) + allocations(plain) + allocations(turning)
-  bench.row(row)
+allocation_row(made, plain, turning)
+
+-- The same eight values, as arguments and as the fields of a table.
+local spread = mw.kernel(function(w, x, y, z, p, q, n, on)
+  local i = mw.global_x()
+  if i < n and on then z[i] = w[i] * p + x[i] * q + y[i] end
+end)
+local gathered = mw.kernel(function(t)
+  local i = mw.global_x()
+  if i < t.n and t.on then t.z[i] = t.w[i] * t.p + t.x[i] * t.q + t.y[i] end
+end)
+local config = mw.config {cover = 256}
+local fields = {w = a, x = b, y = c, z = d, p = 0.5, q = 1.5, n = 256, on = true}
+
+local function as_arguments()
+  for _ = 1, COUNT do spread:launch(config, a, b, c, d, 0.5, 1.5, 256, true) end
 end
+
+local function as_table()
+  for _ = 1, COUNT do gathered:launch(config, fields) end
+end
+
+local table_time, arguments_time = bench.time({as_table, as_arguments}, 1001)
+bench.section("A launch of 8 values, the driver doing nothing", "In a table", "As arguments")
+bench.row {name = "host time", ours = table_time / COUNT, theirs = arguments_time / COUNT,
+  unit = "s", at_most = 2}
+allocation_row(as_table)

@@ -2,6 +2,7 @@
 // anything else is chosen by comparing the index with each key in turn.
 #include "compiler/front/argument.h"
 #include "compiler/front/flow.h"
+#include "compiler/front/parts.h"
 
 enum { MAX_KEY_DEPTH = 4 };
 
@@ -47,9 +48,13 @@ static bool follows_counters(const ir_value *value, int depth, bool mark) {
   return true;
 }
 
+void front_prefer_constant(const ir_value *key) {
+  if (follows_counters(key, 0, false)) follows_counters(key, 0, true);
+}
+
 static front_value choose(front *f, front_value table, ir_value *key, front_list keys,
                           bool optional) {
-  if (follows_counters(key, 0, false)) follows_counters(key, 0, true);
+  front_prefer_constant(key);
   front_paths paths = {0};
   for (int i = 0; i < keys.count; i++) {
     ir_value *found = front_op2(f, IR_EQ, IR_BOOL, key, keys.values[i].ir);
