@@ -41,7 +41,8 @@ local function bits(n) local at = -1 return function()
   while n ~= 0 do local set = n & 1 == 1 n, at = n >> 1, at + 1 if set then return at end end
   return nil end end
 local function pass(...) return ... end
-local function total(n, ...) if select("#", ...) == 0 then return n end return n * 3 + total(...) end
+local function total(n, ...) if select("#", ...) == 0 then return n end
+  return n * 3 + total(...) end
 local function weigh(...) local n = select("#", ...)
   for k = 1, n do n = n * 5 + (select(k, ...) or -1) end return n end
 local cubes, roles = {0, 1, 8, 27, 64, 125, 216, 343, 512, 729, 1 << 40}, {5, mw.clz, {n = 3}, "x"}

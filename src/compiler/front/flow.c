@@ -91,8 +91,7 @@ static void roll_back(front *f, checkpoint to) {
 }
 
 // Returns the header.
-static ir_block *find_fixed_point(front *f, int head, int end, bool counted,
-                                        checkpoint start) {
+static ir_block *find_fixed_point(front *f, int head, int end, bool counted, checkpoint start) {
   front_frame *frame = f->frame;
   bytecode_registers written = bytecode_written(frame->code, head, end);
   front_state **states = IR_NEW(f->kernel, front_state *, MAX_TRIES);
