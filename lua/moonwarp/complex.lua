@@ -203,7 +203,7 @@ for name, operation in pairs(operators) do
   end
 end
 
--- A kernel has no varargs, so each method has a parameter for the first argument too many.
+-- Each method has a parameter for the first argument too many, which costs less than `...`.
 for name, operation in pairs(unary) do
   local misuse = ("call it on a complex value and with no arguments, as in z:%s()"):format(name)
   methods[name] = function(z, extra)

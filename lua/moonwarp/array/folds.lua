@@ -223,9 +223,7 @@ local function make_kernel(given)
   fold.first = assert(fold.lies:find("[^" .. Inputs.NUMBER .. "]"))
   fold.convert = fold.result and operators.conversion(reducer.value, fold.result)
   local body = walks[fold.walk](fold)
-  local fn = recipes.gathering(3, #fold.lies, function(out, indices, count, list)
-    body({out, indices, count}, list)
-  end)
+  local function fn(out, indices, count, ...) body({out, indices, count}, {...}) end
   local is_plain = fold.walk == "blocks" and reducer.is_sum and not dtypes[reducer.total].is_complex
     and recipe and recipe.count <= PLAIN_STEPS
   return fusion.kernel(fn, reducer.name, recipe and recipe.can_fault, is_plain and REGISTERS or nil)

@@ -5,7 +5,6 @@ local failure = require "moonwarp.failure"
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
 local host = require "moonwarp.kernels.host"
 local Options = require "moonwarp.kernels.options"
-local recipes = require "moonwarp.array.recipe"
 local tuning = require "moonwarp.tuning"
 local unsigned = require "moonwarp.kernels.unsigned"
 
@@ -49,14 +48,13 @@ local KINDS = {"is_boolean", "is_integer", "is_float", "is_complex"}
 local WIDEST = {"bool", "i64", "f64", "c128"}
 
 -- It is never launched. Which of the outputs it would write tells what `fn` returns.
-local probe_for = host.memoize(function(fn, count)
-  local function probe(truths, integers, floats, complexes, inputs)
-    local elements = {}
-    for a = mw.unroll(1), count do
-      elements[a] = inputs[a]
-      if type(inputs[a]) == "userdata" then elements[a] = inputs[a][0] end
+local probe_for = host.memoize(function(fn)
+  local function probe(truths, integers, floats, complexes, ...)
+    local elements = {...}
+    for a, input in ipairs(elements) do
+      if type(input) == "userdata" then elements[a] = input[0] end
     end
-    local result = fn(table.unpack(elements, 1, count))
+    local result = fn(table.unpack(elements))
     if type(result) == "boolean" then
       truths[0] = result
     elseif type(result) == "table" then
@@ -67,7 +65,7 @@ local probe_for = host.memoize(function(fn, count)
       floats[0] = mw.f64(result)
     end
   end
-  return mw.kernel(recipes.gathering(#KINDS, count, probe), {name = "map"})
+  return mw.kernel(probe, {name = "map"})
 end)
 
 local function kind_of_result(fn, inputs)
@@ -78,7 +76,7 @@ local function kind_of_result(fn, inputs)
     local type = kind == "buffer" and input.dtype or kind == "complex" and "c64"
     arguments[#WIDEST + a] = type and mw.empty(type, 0) or input
   end
-  local ok, written = pcall(tuning.written, probe_for(fn, inputs.n),
+  local ok, written = pcall(tuning.written, probe_for(fn),
     table.unpack(arguments, 1, #WIDEST + inputs.n))
   if not ok and failure.split(written) == OWN_FILE and type(fn) == "function" then
     host.fail("the function of 'map' must return a number, a boolean or a complex value, " ..

@@ -86,20 +86,4 @@ function M.compile(bytes, is_stored)
   return {run = run, count = #steps, sizes = sizes, can_fault = can_fault}
 end
 
----A kernel cannot take `...`. This writes a function that passes `body` its first `named`
----arguments, and then a list of the `count` after them.
----@param named integer
----@param count integer
----@param body function
----@return function
-function M.gathering(named, count, body)
-  local names = {}
-  for i = 1, named do names[i] = i == 1 and "out" or "out" .. i end
-  for i = 1, count do names[named + i] = "input" .. i end
-  local source = ("local body = ... return function(%s) body(%s, {%s}) end"):format(
-    table.concat(names, ", "), table.concat(names, ", ", 1, named),
-    table.concat(names, ", ", named + 1))
-  return assert(load(source, "@moonwarp/array/recipe.lua", "t"))(body)
-end
-
 return M

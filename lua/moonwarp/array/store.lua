@@ -179,7 +179,7 @@ return function(signature)
     device = signature.device, size = dtypes[signature.type].size, sizes = recipe.sizes,
     inputs = Inputs.new(signature.lies), compute = computing(recipe, signature),
   }
-  local fn = recipes.gathering(1, #signature.lies, body)
+  local function fn(out, ...) body(out, {...}) end
   local kernel = signature.fn and mw.kernel(fn, {name = signature.name})
     or fusion.kernel(fn, signature.name, recipe.can_fault)
   return {kernel, table.unpack(sizes)}
