@@ -1,5 +1,6 @@
 // The functions of Lua's standard library that a kernel may call, and those it is told not to.
 // They are known by their addresses, so any name for one works.
+#include "compiler/front/argument.h"
 #include "compiler/front/flow.h"
 #include "compiler/front/parts.h"
 
@@ -156,6 +157,9 @@ static front_list call_raw(front *f, int detail, const char *name, front_list ar
   if (detail == RAW_LENGTH) return front_one(f, front_raw_length(f, table));
   if (detail == RAW_SET) {
     front_raw_set(f, table, second, front_item(args, 2));
+  } else if (front_argument_path(f, table)) {
+    front_refuse(f, "a kernel cannot set the metatable of '%s', since an argument is read-only",
+                 front_argument_path(f, table));
   } else if (table.kind == FRONT_TABLE) {
     front_refuse(f, "a kernel cannot change a table of the host's; set its metatable outside");
   } else if (second.kind != FRONT_NIL && !front_is_table(f, second)) {

@@ -1,4 +1,5 @@
 // Runs one instruction on the current path.
+#include "compiler/front/argument.h"
 #include "compiler/front/flow.h"
 
 static front_value usable(front *f, front_value value, const char *name) {
@@ -188,7 +189,9 @@ static front_value get(front *f, const bytecode_instruction *in, front_value fro
         : in->x.kind == BYTECODE_UPVALUE && f->frame->code->upvalues[in->x.index].name[0] == '_'
             ? "global"
             : "field";
-    value.string = ir_format(f->kernel, "%s '%s'", what, key.string);
+    const char *path = front_argument_path(f, from);
+    value.string = path ? ir_format(f->kernel, "%s '%s.%s'", what, path, key.string)
+                        : ir_format(f->kernel, "%s '%s'", what, key.string);
   }
   return usable(f, value, key.kind == FRONT_STRING ? key.string : NULL);
 }
