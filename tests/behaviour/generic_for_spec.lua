@@ -290,6 +290,23 @@ describe("a generic for", function()
       kernel:launch(ONE)
       assert.are.same({36, 2}, out:totable())
     end)
+
+    it("walks the tables that are arguments, with the values of each launch", function()
+      local out = mw.zeros("f64", 2)
+      local kernel = mw.kernel(function(world)
+        local pull, weights = 0, 0
+        for i, body in ipairs(world.bodies) do pull = pull + i * body.mass * body.at[0] end
+        for name, weight in pairs(world.weights) do weights = weights + #name * weight end
+        out[0], out[1] = pull, weights
+      end)
+      local function body(mass, at) return {mass = mass, at = mw.buffer("i32", {at})} end
+      kernel:launch(ONE, {bodies = {body(0.5, 2), body(3, 4)}, weights = {a = 1, bb = 10}})
+      assert.are.same({25, 21}, out:totable())
+      kernel:launch(ONE, {bodies = {body(1.5, 2), body(1, 1)}, weights = {a = 2, ccc = 10}})
+      assert.are.same({5, 32}, out:totable())
+      kernel:launch(ONE, {bodies = {body(1.5, 2), body(1, 1), body(2, 2)}, weights = {}})
+      assert.are.same({17, 0}, out:totable())
+    end)
   end)
 
   local function source_of(fn) return mw.kernel(fn):source(mw.zeros("f32", 8, 8)) end

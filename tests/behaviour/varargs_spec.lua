@@ -1,5 +1,7 @@
 -- `...` in kernels, with select, table.pack and table.unpack.
+local mw = require "moonwarp"
 local Pack = require "behaviour.pack"
+local support = require "support"
 
 local math, select, setmetatable, table, type = math, select, setmetatable, table, type
 local rows = Pack.product({-2, 0, 3}, {0.5, -4.0})
@@ -123,3 +125,37 @@ varargs:same("reach a metamethod", function(n, x)
   return callable(n, x)
 end, rows)
 varargs:declare("varargs")
+
+describe("a kernel that takes ...", function()
+  local ONE = {grid = 1, block = 1}
+  local kernel = mw.kernel(function(out, ...)
+    out[0] = select("#", ...)
+    for i = 1, select("#", ...) do
+      local v = select(i, ...)
+      if type(v) == "userdata" then v = v[0] elseif type(v) == "table" then v = v.n end
+      out[1] = out[1] * 10 + (v or 9)
+    end
+  end)
+
+  support.each_device(function()
+    it("is launched with any number of arguments, of any kinds", function()
+      local out = mw.zeros("f64", 2)
+      kernel:launch(ONE, out)
+      assert.are.same({0, 0}, out:totable())
+      kernel:launch(ONE, out, 1, mw.buffer("u8", {2}), {n = 3}, nil, 0.5, nil)
+      assert.are.same({6, 123914}, out:totable())
+    end)
+
+    it("needs its named ones", function()
+      support.raises(function() kernel:launch(ONE) end, "takes at least 1 argument")
+    end)
+  end)
+
+  it("names the others by their places", function()
+    local empty = mw.zeros("f32", 0)
+    support.raises(function()
+      kernel:launch(ONE, mw.zeros("f64", 2), 1, empty)
+      mw.sync()
+    end, "index 0 out of bounds for 'argument 3' of length 0")
+  end)
+end)

@@ -6,6 +6,7 @@
 //   for v in values(list)         by calls: the iterator is inlined at the top of a loop
 //
 // A long captured list of numbers is counted too, so that it stays a loop over a constant array.
+#include "compiler/front/argument.h"
 #include "compiler/front/flow.h"
 
 typedef enum { BY_CALLS, BY_KEY, BY_INDEX, COUNTING, WAY_COUNT } way;
@@ -40,7 +41,7 @@ static bool mixes_numbers(front *f, front_value list, int64_t length) {
 
 // Whether the table is a long captured list of numbers; if so, its keys go from `first` to `last`.
 static bool is_long_list(front *f, front_value table, int64_t *first, int64_t *last) {
-  if (table.kind != FRONT_TABLE) return false;
+  if (table.kind != FRONT_TABLE || front_argument_path(f, table)) return false;
   int64_t length = front_host_length(f, table);
   if (length <= MAX_UNROLLED_NUMBERS) return false;
   if (length < FRONT_MAX_FIELDS && mixes_numbers(f, table, length)) return false;
