@@ -1,6 +1,8 @@
 // Parts of vectors, matrices and quaternions by run-time indices, and the checks of their operands.
 #include "compiler/front/parts.h"
 
+#include "compiler/front/compound.h"
+
 static const char *text_arg(front *f, front_list args, int index, const char *name) {
   front_value text = front_item(args, index);
   if (text.kind != FRONT_STRING)
@@ -46,6 +48,7 @@ static bool call_handler(front *f, const char *event, int count, front_value *ar
   if (!front_is_number(key) || front_is_constant(args[1])) return false;
   front_value handler = front_metamethod(f, args[0], event);
   if (handler.kind != FRONT_FUNCTION) return false;
+  front_prefer_constant(key.ir);
   *result = front_call_metamethod(f, handler, count, args);
   return true;
 }
@@ -75,4 +78,43 @@ front_value front_index_handler(front *f, front_value table, front_value key) {
 front_value front_newindex_handler(front *f, front_value table, front_value key) {
   front_value handler = front_metamethod(f, table, "__newindex");
   return needs_no_handler(f, table, key, handler) ? front_of(FRONT_NIL, 0) : handler;
+}
+
+// A field that is read only on the paths where it is there.
+static front_value field_if_present(front *f, front_value table, front_value key) {
+  return front_if_present(front_raw_get(f, table, key));
+}
+
+front_value front_plain_row(front *f, front_value value) {
+  static const char *const names[] = {"x", "y", "z", "w"};
+  if (value.kind != FRONT_OBJECT || !front_is_table(f, value)) return value;
+  front_value rows =
+      front_if_present(front_field_of(front_find(f->state, value.index), front_string("_rows")));
+  if (!front_is_table(f, rows) ||
+      front_metamethod(f, value, "__index_variable").kind != FRONT_FUNCTION)
+    return value;
+  front_value index = field_if_present(f, value, front_string("_row"));
+  int64_t size = front_raw_length(f, rows).ir->integer;
+  if (!front_is_number(index) || index.ir->type != IR_I64 || size < 1 || size > 4) return value;
+  front_value parts[4];
+  for (int i = 0; i < size; i++) {
+    front_value name = front_string(names[i]), own = front_raw_get(f, value, name);
+    for (int r = 0; r < size; r++) {
+      front_value row = field_if_present(f, rows, front_scalar(front_i64(f, r + 1)));
+      if (!front_is_table(f, row)) return value;
+      front_value part = field_if_present(f, row, name);
+      ir_value *is_chosen = front_op2(f, IR_EQ, IR_BOOL, index.ir, front_i64(f, r));
+      parts[i] = r == 0 ? part : front_blend(f, is_chosen, part, parts[i]);
+    }
+    // A variable that is such a row on one path may be an ordinary vector on another.
+    if (own.kind == FRONT_MAYBE)
+      parts[i] = front_blend(f, own.maybe->present, own.maybe->value, parts[i]);
+  }
+  front_object *plain = front_new_object(f, FRONT_RECORD, (int)size);
+  plain->metatable = front_metatable(f, value);
+  for (int i = 0; i < size; i++) {
+    plain->keys[i] = front_string(names[i]);
+    plain->values[i] = parts[i];
+  }
+  return front_of(FRONT_OBJECT, plain->id);
 }

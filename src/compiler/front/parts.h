@@ -19,6 +19,10 @@ bool front_set_part(front *f, front_value into, front_value key, front_value val
 front_value front_index_handler(front *f, front_value table, front_value key);
 front_value front_newindex_handler(front *f, front_value table, front_value key);
 
+// A row by a run-time index has no parts of its own. This gives a vector with those that it has
+// now, for code that reads a table's fields directly; and any other value as it is.
+front_value front_plain_row(front *f, front_value value);
+
 // list.c
 
 // Asks that the loops whose counters make up this key be unrolled.
