@@ -1,7 +1,8 @@
 -- How values look at the prompt and in `print`.
 local dtypes = require "moonwarp.dtypes" --[[@as table<string, moonwarp.TypeFacts>]]
----@type fun(type: any): table[]?, string?
-local fields_of = require "moonwarp.fields_of"
+---A type's fields, as mw.struct takes them, and its values' class; nothing if it has no fields.
+---@alias moonwarp.FieldsOf fun(type: any): table[]?, string?
+local fields_of = require "moonwarp.fields_of" --[[@as moonwarp.FieldsOf]]
 
 local display = {}
 

@@ -47,9 +47,11 @@ static bool try_map(lua_State *L, bind_state *state, bind_store *store) {
   int count = store->argument_count;
   store->out = *bind_check_target(L, MAP_OUT);
   bind_refuse_compound(L, &store->out, "a map");
-  for (int i = 0; i < count; i++)
-    luaL_argcheck(L, bind_read_operand(L, state, MAP_INPUTS + i, &operands[i]), MAP_INPUTS + i,
-                  "buffer or number expected");
+  for (int i = 0; i < count; i++) {
+    if (bind_read_operand(L, state, MAP_INPUTS + i, &operands[i])) continue;
+    if (operands[i].view) bind_refuse_compound(L, operands[i].view, "a map");
+    luaL_argerror(L, MAP_INPUTS + i, "buffer or number expected");
+  }
   bind_common_device(L, operands, count, rt_device_of(store->out.memory));
   fusion_draft draft;
   fusion_start(&draft);
@@ -117,6 +119,7 @@ static int open_recipe(lua_State *L) {
   bind_state *state = bind_get_state(L);
   const bind_buffer *buffer = bind_check(L, 1, &bind_buffer_type);
   const rt_view *whole = &buffer->view;
+  bind_refuse_compound(L, whole, "a reduction");
   int order[BASE_MAX_RANK] = {0}, kept = (int)bind_check_whole(L, 3, "kept", 0, whole->rank - 1);
   for (int axis = 0; axis < whole->rank; axis++) {
     lua_geti(L, 2, axis + 1);
@@ -257,8 +260,8 @@ typedef struct {
 } lua_part;
 
 static const lua_part methods[] = {
-    {"moonwarp.array.reduce",
-     {"sum", "prod", "min", "max", "mean", "argmin", "argmax", "any", "all", "dot"}},
+    {"moonwarp.array.reduce", {"prod", "min", "max", "argmin", "argmax", "any", "all", "dot"}},
+    {"moonwarp.array.vectors", {"sum", "mean"}},
     {"moonwarp.array.map", {"map"}},
     {"moonwarp.array.ordered", {"cumsum", "argsort", "topk"}},
     {"moonwarp.array.select", {"take", "compress"}},

@@ -30,7 +30,7 @@ int bind_find_name(lua_State *L, int index, const char *const *names);
 typedef struct {
   int index;
   lua_Integer length;
-  bool is_vector;
+  bool is_vector; // or a quaternion, or a matrix, whose parts are its rows
   bool has_names; // it has elements, and string keys beside them
 } bind_list;
 

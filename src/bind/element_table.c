@@ -489,7 +489,7 @@ static void push_metatable(lua_State *L, const base_compound *type) {
   static const luaL_Reg for_all[] = {{"__index", index_element},
                                      {"__newindex", assign_field},
                                      {"__pairs", iterate_fields},
-                                     {"__plain", copy_for_kernel},
+                                     {COMPILER_PLAIN_COPY, copy_for_kernel},
                                      {NULL, NULL}};
   static const luaL_Reg for_structs[] = {
       {"__eq", compare_structs}, {"__tostring", spell_struct}, {NULL, NULL}};

@@ -10,11 +10,33 @@ static int refuse_operand(lua_State *L, fusion_op op, int index) {
                     lua_istable(L, index) ? "; make a buffer of it with mw.buffer" : "");
 }
 
-// Reads the operands from 1 on, and returns their device.
+// For operands of which one cannot be read. Arithmetic on vectors is done in Lua, on their numbers.
+static int operate_on_others(lua_State *L, bind_state *state, fusion_op op, int count) {
+  bool is_linear = op == FUSION_add || op == FUSION_sub || op == FUSION_mul || op == FUSION_div ||
+                   op == FUSION_unm;
+  for (int index = 1; index <= count; index++) {
+    const rt_view *view = bind_test_buffer(L, index);
+    if (!view || !view->compound) continue;
+    if (!is_linear || !view->compound->class_name)
+      bind_refuse_compound(L, view, fusion_operators[op].spelling);
+    bind_builtin_require(L, "moonwarp.array.vectors");
+    lua_getfield(L, -1, "operate");
+    lua_pushstring(L, fusion_operators[op].name);
+    for (int i = 1; i <= count; i++) lua_pushvalue(L, i);
+    lua_call(L, 1 + count, 1);
+    return 1;
+  }
+  int index = 1;
+  for (fusion_operand unused; index < count && bind_read_operand(L, state, index, &unused);)
+    index++;
+  return refuse_operand(L, op, index);
+}
+
+// Reads the operands from 1 on, and returns their device; or NULL if one cannot be read.
 static rt_device *read_operands(lua_State *L, bind_state *state, fusion_op op,
                                 fusion_operand *operands, int count) {
   for (int i = 0; i < count; i++)
-    if (!bind_read_operand(L, state, i + 1, &operands[i])) refuse_operand(L, op, i + 1);
+    if (!bind_read_operand(L, state, i + 1, &operands[i])) return NULL;
   rt_device *device = bind_common_device(L, operands, count, NULL);
   if (!device) bind_error(L, "%s takes at least one buffer", fusion_operators[op].spelling);
   return device;
@@ -53,6 +75,7 @@ static int operate(lua_State *L, bind_state *state, fusion_op op, base_dtype typ
   for (;;) { // whatever may run Lua code is followed by a fresh start
     fusion_operand operands[FUSION_MAX_OPERANDS];
     rt_device *device = read_operands(L, state, op, operands, count);
+    if (!device) return operate_on_others(L, state, op, count);
     fusion_draft draft;
     fusion_start(&draft);
     base_error error;

@@ -1,8 +1,6 @@
 // Reads a table as a list, such that nothing in it goes unread.
 #include "bind/core.h"
 
-#include <string.h>
-
 // Both look at the metatable on top of the stack.
 static bool has_metafield(lua_State *L, const char *name) {
   lua_pushstring(L, name);
@@ -12,8 +10,11 @@ static bool has_metafield(lua_State *L, const char *name) {
 }
 
 static bool is_vector_class(lua_State *L) {
+  static const char *const names[] = {"moonwarp.vector", "moonwarp.matrix", "moonwarp.quaternion",
+                                      NULL};
   lua_pushliteral(L, "__name");
-  bool is = lua_rawget(L, -2) == LUA_TSTRING && strcmp(lua_tostring(L, -1), "moonwarp.vector") == 0;
+  lua_rawget(L, -2);
+  bool is = bind_find_name(L, -1, names) >= 0;
   lua_pop(L, 1);
   return is;
 }

@@ -1,6 +1,5 @@
 // Lua values as the operands of expressions on buffers.
 #include "bind/buffer.h"
-#include "bind/struct.h"
 
 static const bind_buffer *buffer_of(const fusion_operand *operand) {
   return (const bind_buffer *)operand->view;
@@ -36,9 +35,8 @@ static bool read_number(lua_State *L, int index, fusion_operand *operand) {
 bool bind_read_operand(lua_State *L, bind_state *state, int index, fusion_operand *operand) {
   const bind_buffer *buffer = bind_match(L, index, state->buffer_metatable);
   if (buffer) {
-    if (buffer->view.compound) bind_refuse_compound(L, &buffer->view, "an operation on numbers");
     *operand = (fusion_operand){&buffer->view, bind_recipe_of(buffer), .type = buffer->view.dtype};
-    return true;
+    return !buffer->view.compound;
   }
   state->numbers_read += 2;
   *operand = (fusion_operand){.number.serial = state->numbers_read};

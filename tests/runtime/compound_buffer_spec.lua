@@ -93,6 +93,16 @@ describe("buffers of compound elements", function()
       assert.are.same({pos = vec3(6, 3.5, -3), vel = vec3(0, 3, 0), id = 3}, ps[3])
     end)
 
+    it("of vectors are added, scaled and summed", function()
+      local ps = particles(3)
+      local pos, vel = ps:field("pos"), ps:field("vel")
+      pos:copy(pos + vel * 2)
+      assert.are.same({vec3(0, 0.5, 0), vec3(1, 3.5, -1), vec3(2, 6.5, -2)}, pos:totable())
+      assert.are.same({vec3(3, 10.5, -3), vec3(1, 3.5, -1)}, {pos:sum(), pos:mean()})
+      assert.are.same({vec3(0, 1.5, 0)}, (-(vel - vec3(0, 2, 0)) / 2):sum(0):totable())
+      assert.are.same({{3, 3}, "vec3"}, {(pos:reshape(3, 1) - pos).shape, (2 * pos).dtype})
+    end)
+
     it("keep padding and the bits of NaNs in copies between views with gaps", function()
       local bytes = noise(12 * 6)
       local function each(...)
@@ -207,6 +217,20 @@ describe("buffers of compound elements", function()
     for _, mistake in ipairs {function() m:show() end, function() mw.cublas_matmul(m, m, m) end} do
       raises(mistake, 'a buffer of vec2, whose elements have fields; use :field("x") or ' ..
         ':reinterpret("f32")')
+    end
+    for message, mistake in pairs {
+      ["'+' takes a buffer of vec2 with another of that type, or with one vec2; got 1"] =
+        function() return m + 1 end,
+      ["with one vec2; got f32[4]"] = function() return f - m end,
+      ["a buffer of vec2 can only be multiplied or divided by a number"] =
+        function() return 1 / m end,
+      ["'*' on a buffer of vec2i would give numbers of f"] =
+        function() return m:reinterpret("vec2i") * 0.5 end,
+      ["needs one more axis than a buffer may have"] =
+        function() return -m:reshape(1, 1, 1, 1, 2, 2) end,
+      ["'%' cannot take a buffer of vec2"] = function() return m % 2 end,
+    } do
+      raises(mistake, message)
     end
     raises(function() f:astype("vec2") end, "must be one with no fields, such as \"f32\", got vec2")
   end)
