@@ -3,6 +3,7 @@ local mw = require "moonwarp"
 ---@type moonwarp.Failures
 local failure = require "moonwarp.failure"
 local native = require "moonwarp.native"
+local partwise = require "moonwarp.partwise"
 
 local ALL_LANES = 0xffffffff
 
@@ -45,6 +46,18 @@ function methods.nanosleep(_, ns)
   end
 end
 
+---@param whose string
+---@param width any
+---@return integer
+local function check_width(whose, width)
+  if width == nil then return 32 end
+  local whole = type(width) == "number" and math.tointeger(width)
+  if not whole or whole < 1 or whole > 32 or whole & whole - 1 ~= 0 then
+    failure.raise(("a %s's width must be 1, 2, 4, 8, 16 or 32, not %s"):format(whose, width))
+  end
+  return whole --[[@as integer]]
+end
+
 -- Each gives the lane to read, from the caller's lane, the operand, and the first and last lanes
 -- of the caller's group.
 local shuffles = {
@@ -56,16 +69,13 @@ local shuffles = {
 
 for name, pick in pairs(shuffles) do
   methods[name] = function(self, value, operand, width, mask)
-    width = width or 32
-    if width < 1 or width > 32 or width & width - 1 ~= 0 then
-      failure.raise("a shuffle's width must be 1, 2, 4, 8, 16 or 32, not " .. width)
-    end
+    width = check_width("shuffle", width)
     local lane = self.number % 32
     local first = lane & -width
-    local values = meet_in_warp(self, name, value, mask).values
+    local values = meet_in_warp(self, name, partwise.copy(value), mask).values
     local found = values[pick(lane, operand & 31, first, first + width - 1)]
-    if found == nil then return value end
-    return found
+    if found == nil then found = value end
+    return partwise.copy(found)
   end
 end
 
@@ -100,40 +110,58 @@ function methods:warp_active_mask()
   return group.mask
 end
 
----Combines the values in the order of the threads' numbers, whatever order they came in.
+local function add(a, b) return a + b end
+
+---Combines what a run of threads brought in the order of their numbers, whatever order they came
+---in. The first of them to leave the meeting does that for all.
 ---@param meeting moonwarp.Meeting
+---@param first integer  A multiple of `count`.
 ---@param count integer
 ---@param combine fun(a: number, b: number): number
----@return number
-local function fold(meeting, count, combine)
-  if not meeting.result then
-    for n = 0, count - 1 do
-      local total, value = meeting.result, meeting.values[n]
-      meeting.result = total and value and combine(total, value) or total or value
-    end
+---@return {before: table<integer, any>, total: any}
+local function fold(meeting, first, count, combine)
+  meeting.result = meeting.result or {}
+  local middle = 2 * first + count -- which no other run shares
+  local run = meeting.result[middle]
+  if run then return run end
+  run = {before = {}}
+  for n = first, first + count - 1 do
+    local total, value = run.total, meeting.values[n]
+    run.before[n] = total
+    run.total = total and value and partwise.zip(combine, total, value) or total or value
   end
-  return meeting.result
+  meeting.result[middle] = run
+  return run
 end
 
----@param name string
----@param value any
----@param takes_complex boolean
-local function check_number(name, value, takes_complex)
-  if type(value) == "number" then return end
-  if takes_complex and getmetatable(value) == require "moonwarp.complex" then return end
-  failure.raise(("argument 1 of %s must be a number, not %s"):format(name, type(value)))
+---@param value number
+---@return number
+local function zero_like(value) return math.type(value) == "float" and 0.0 or 0 end
+
+-- Each gives a thread's results, from its own value and those of the threads before it and of all.
+local function reduction(_, _, total) return partwise.copy(total) end
+
+local function scan(own, before, total)
+  local zero = partwise.zip(zero_like, total, total)
+  if not before then return partwise.copy(own), zero, partwise.copy(total) end
+  return partwise.zip(add, before, own), partwise.zip(add, before, zero), partwise.copy(total)
 end
 
-for name, combine in pairs {sum = function(a, b) return a + b end, max = mw.max} do
+for name, combine in pairs {sum = add, min = mw.min, max = mw.max, scan = add} do
   local in_warp, in_block = "warp_" .. name, "block_" .. name
-  methods[in_warp] = function(self, value)
-    check_number(in_warp, value, name == "sum")
-    return fold(meet_in_warp(self, in_warp, value), 32, combine)
+  local finish = name == "scan" and scan or reduction
+  methods[in_warp] = function(self, value, width, mask)
+    value = partwise.check(in_warp, value, combine == add)
+    width = check_width(name == "scan" and name or "reduction", width)
+    local lane = self.number % 32
+    local run = fold(meet_in_warp(self, in_warp, value, mask), lane & -width, width, combine)
+    return finish(value, run.before[lane], run.total)
   end
   methods[in_block] = function(self, value)
-    check_number(in_block, value, name == "sum")
+    value = partwise.check(in_block, value, combine == add)
     local meeting = self.block.team:meet(self, in_block, value)
-    return fold(meeting, self.launch.block_size, combine)
+    local run = fold(meeting, 0, self.launch.block_size, combine)
+    return finish(value, run.before[self.number], run.total)
   end
 end
 

@@ -5,6 +5,7 @@ local dtypes = require "moonwarp.dtypes"
 ---@type moonwarp.Failures
 local failure = require "moonwarp.failure"
 local native = require "moonwarp.native"
+local partwise = require "moonwarp.partwise"
 
 ---@class moonwarp.Thread
 local methods = {}
@@ -60,9 +61,46 @@ local updates = {
   atomic_xor = function(old, v) return old ~ v end,
 }
 
+local BY_PARTS = {atomic_add = true, atomic_sub = true, atomic_min = true, atomic_max = true}
+
+---Checks an atomic's array and index.
+---@param name string
+---@param array any
+---@param i any
+---@return boolean # whether the elements are vectors, quaternions or matrices
+local function check_element(name, array, i)
+  native.check_element(array, i)
+  local dtype = array.dtype
+  if dtypes[dtype] then return false end
+  if type(dtype) == "string" and BY_PARTS[name] then return true end
+  failure.raise(("%s cannot take elements of %s whole; give it one field, by the array's :field")
+    :format(name, dtype))
+end
+
+---@type table<string, any>
+local scratch = {} -- an element of each compound type, to check and round an operand as a store does
+
+---Updates the parts of an element one by one, and gives the value of their old ones.
+---@param thread moonwarp.Thread
+---@param name string
+---@param array any
+---@param i integer
+---@param v any
+---@return any
+local function update_parts(thread, name, array, i, v)
+  local cell = scratch[array.dtype] or native.array(array.dtype, 1)
+  scratch[array.dtype], cell[0] = cell, v
+  local value = partwise.copy(cell[0])
+  for n = 1, #value do
+    local key = partwise.KEYS[n]
+    value[key] = methods[name](thread, array:field(key), i, value[key])
+  end
+  return value
+end
+
 for name, update in pairs(updates) do
   methods[name] = function(self, array, i, v)
-    native.check_element(array, i)
+    if check_element(name, array, i) then return update_parts(self, name, array, i, v) end
     local old, dtype = array[i], array.dtype
     array[i] = update(old, mw[dtype](v), dtype)
     self:poll(same_bits(old, array[i]))
@@ -71,7 +109,7 @@ for name, update in pairs(updates) do
 end
 
 function methods:atomic_cas(array, i, expected, v)
-  native.check_element(array, i)
+  check_element("atomic_cas", array, i)
   local old = array[i]
   if same_bits(old, mw[array.dtype](expected)) then array[i] = v end
   self:poll(same_bits(old, array[i]))
@@ -79,7 +117,7 @@ function methods:atomic_cas(array, i, expected, v)
 end
 
 function methods:atomic_load(array, i)
-  native.check_element(array, i)
+  check_element("atomic_load", array, i)
   local value = array[i]
   self:poll(true)
   return value
@@ -88,7 +126,7 @@ end
 methods.atomic_load_relaxed = methods.atomic_load
 
 function methods.atomic_store(_, array, i, v)
-  native.check_element(array, i)
+  check_element("atomic_store", array, i)
   array[i] = v
 end
 

@@ -11,18 +11,27 @@ typedef enum {
   MW_SYNC_GRID,
   MW_SYNC_CLUSTER,
   MW_SYNC_BLOCK,
-  MW_BLOCK_SUM,
+  MW_BLOCK_SUM, // these three, and a warp's, are in the order of mw_combination
+  MW_BLOCK_MIN,
   MW_BLOCK_MAX,
+  MW_BLOCK_SCAN,
   MW_SYNC_WARP,
   MW_SHUFFLE, // gives the value of lane `source`, or keeps its own if that lane is absent
   MW_VOTE,    // gives the ballot, and leaves the lanes that voted in `mask`
   MW_ACTIVE_MASK,
   MW_WARP_SUM,
+  MW_WARP_MIN,
   MW_WARP_MAX,
+  MW_WARP_SCAN,
   MW_WAIT_COUNT
 } mw_wait;
 
 typedef enum { MW_I32, MW_U32, MW_I64, MW_F32, MW_F64 } mw_type;
+typedef enum { MW_SUM, MW_MIN, MW_MAX } mw_combination;
+typedef enum { MW_INCLUSIVE, MW_EXCLUSIVE, MW_TOTAL, MW_SCAN_RESULTS } mw_scan_result;
+
+// A width of lanes that divides a warp, even where no check has refused any other.
+static inline int mw_group_width(int width) { return 1 << __builtin_ctz(width | MW_WARP); }
 
 typedef union {
   int i32;
@@ -41,10 +50,16 @@ typedef struct {
 } mw_pause;
 
 typedef struct {
-  mw_value value; // what it brings to a meeting, and then what it takes away
-  int at;         // 0 before it starts, then 1 + the number of its pause, or MW_RETURNED
+  union {
+    mw_value value; // what it brings to a meeting, and then what it takes away
+    mw_value scanned[MW_SCAN_RESULTS];
+  };
+  int at; // 0 before it starts, then 1 + the number of its pause, or MW_RETURNED
   unsigned mask;
-  int source;
+  union {
+    int source; // for a shuffle
+    int width;  // for a reduction or a scan; 0 if none was given
+  };
 } mw_thread;
 
 // Some blocks for the code to run: `count` of them from `index` on, along x. Code that pauses is
@@ -59,9 +74,13 @@ struct mw_task {
   unsigned ready[MW_MAX_WARPS];
   void (*fault)(const mw_task *task, int thread, int site, long long first, long long second);
   void (*print)(const mw_task *task, int site, int count, const long long *values);
-  // The sum or maximum of those elements of `values` whose bits are set in `lanes`.
-  mw_value (*reduce)(int maximum, mw_type type, const void *values, const unsigned *lanes,
+  // Combines those elements of `values` whose bits are set in `lanes`.
+  mw_value (*reduce)(mw_combination how, mw_type type, const void *values, const unsigned *lanes,
                      int warps);
+  // Does so in order, within each run of `width` elements, and gives every element its result. For
+  // MW_TOTAL, `results` may be null. Returns the total of the last run.
+  mw_value (*scan)(mw_combination how, mw_type type, const void *values, const unsigned *lanes,
+                   int warps, int width, mw_scan_result wanted, void *results);
   void *launch; // the device's own
 };
 

@@ -1,9 +1,11 @@
 // Intrinsics as Lua values. Maths and casts are computed here, in doubles; the rest are methods of
 // the running coroutine's thread context.
+#include "bind/builtin.h"
 #include "bind/core.h"
 #include "bind/thread.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 static const bind_type intrinsic_type;
@@ -110,15 +112,63 @@ static int return_all(lua_State *L, int status, lua_KContext unused) {
   return lua_gettop(L);
 }
 
-// Pushes the method that stands in for an intrinsic, if an argument is an object that has one.
-static bool push_method(lua_State *L, const compiler_intrinsic *row) {
-  for (int i = 1, count = lua_gettop(L); i <= count && compiler_takes_objects(row); i++) {
-    if (!lua_istable(L, i) || !lua_getmetatable(L, i)) continue;
-    lua_pop(L, 1);
-    if (lua_getfield(L, i, row->name) == LUA_TFUNCTION) return true;
+// Leaves the value on top if it is a function, and otherwise pops it.
+static bool keep_function(lua_State *L) {
+  if (lua_isfunction(L, -1) || bind_test(L, -1, &intrinsic_type)) return true;
+  lua_pop(L, 1);
+  return false;
+}
+
+static bool push_metamethod(lua_State *L, int index, const char *name) {
+  return luaL_getmetafield(L, index, name) != LUA_TNIL && keep_function(L);
+}
+
+static bool push_method(lua_State *L, int index, const compiler_intrinsic *row) {
+  lua_pushstring(L, row->name);
+  lua_rawget(L, index);
+  if (keep_function(L) || push_metamethod(L, index, row->name)) return true;
+  char event[COMPILER_ADVICE_BYTES];
+  snprintf(event, sizeof event, "__%s", row->name);
+  if (compiler_has_own_event(row) && push_metamethod(L, index, event)) return true;
+  lua_getfield(L, index, row->name);
+  return keep_function(L);
+}
+
+static bool has_operators(lua_State *L, const compiler_intrinsic *row) {
+  int count = lua_gettop(L);
+  for (const char *const *event = row->operators; *event; event++) {
+    int i = 1;
+    while (i <= count && !(lua_istable(L, i) && luaL_getmetafield(L, i, *event) != LUA_TNIL)) i++;
+    if (i > count) return false;
     lua_pop(L, 1);
   }
-  return false;
+  return row->operators[0] != NULL;
+}
+
+static int push_fallbacks(lua_State *L) {
+  bind_builtin_require(L, COMPILER_FALLBACKS);
+  return 1;
+}
+
+// Pushes what stands in for an intrinsic that is given a table: see compiler_takes_objects. Complex
+// values have their own refusals, and the casts know them.
+static bool push_stand_in(lua_State *L, const compiler_intrinsic *row) {
+  int lacking = 0; // the first argument that could be given a method
+  for (int i = 1, count = lua_gettop(L); i <= count; i++) {
+    if (!lua_istable(L, i) || (row->lowering == LOWER_CAST && bind_is_complex(L, i))) continue;
+    if (push_method(L, i, row)) return true;
+    if (!lacking && !bind_is_complex(L, i)) lacking = i;
+  }
+  if (!lacking) return false;
+  if (!has_operators(L, row)) {
+    char advice[COMPILER_ADVICE_BYTES];
+    bind_error(L, "argument %d of %s must be a number, not table; %s", lacking, row->name,
+               compiler_advise_method(row, advice));
+  }
+  push_fallbacks(L);
+  lua_getfield(L, -1, row->name);
+  lua_remove(L, -2);
+  return true;
 }
 
 static int call_top(lua_State *L, int results) {
@@ -141,7 +191,7 @@ static int call(lua_State *L) {
     bind_error(L, "%s(%s) was given %d argument%s", row->name, row->manual.params, count,
                count == 1 ? "" : "s");
   if (has_buffer(L, count) && bind_operate(L, row->name)) return 1;
-  if (push_method(L, row)) return call_top(L, 1);
+  if (compiler_takes_objects(row) && push_stand_in(L, row)) return call_top(L, 1);
   if (push_value(L, row)) return 1;
   bind_push_context(L, row->name);
   lua_getfield(L, -1, row->name);
@@ -187,6 +237,8 @@ static const bind_type intrinsic_type = {.name = "intrinsic",
 
 void bind_open_intrinsics(lua_State *L) {
   bind_define(L, &intrinsic_type);
+  lua_pushcfunction(L, push_fallbacks);
+  lua_setfield(L, LUA_REGISTRYINDEX, COMPILER_FALLBACKS);
   lua_createtable(L, 0, compiler_intrinsic_count);
   for (int id = 0; id < compiler_intrinsic_count; id++) {
     const compiler_intrinsic **object =

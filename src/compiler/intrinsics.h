@@ -18,7 +18,7 @@ typedef enum {
   LOWER_COUNT_BITS, // `op` is IR_POPCOUNT or IR_CLZ, of an integer of `dtype`
   LOWER_CAST,       // to `dtype`
   LOWER_COMPLEX,
-  LOWER_UNROLL,
+  LOWER_UNROLL, // those before it are the maths and the casts
 
   // Of the running thread. Plain Lua finds each as a method of its context (moonwarp.thread).
   LOWER_QUERY,        // the leaf `op`, along `axis`
@@ -40,6 +40,7 @@ typedef enum {
   LOWER_SHUFFLE, // `source`
   LOWER_VOTE,    // `vote`
   LOWER_REDUCE,  // `action`, over `scope`
+  LOWER_SCAN,    // likewise; an IR_SCANNED takes each of its results
 } compiler_lowering;
 
 // The threads that take part, or that see the effect.
@@ -66,6 +67,9 @@ typedef enum {
   ACTION_XOR,
 } compiler_action;
 
+// A scan's results, in order.
+enum { SCAN_INCLUSIVE, SCAN_EXCLUSIVE, SCAN_TOTAL, SCAN_RESULT_COUNT };
+
 enum { COMPILER_ANY_COUNT = 1 << 30 };
 
 typedef struct {
@@ -80,7 +84,8 @@ typedef struct {
   compiler_action action;
   enum { SOURCE_LANE, SOURCE_BELOW, SOURCE_ABOVE, SOURCE_XOR } source; // the lane that is read
   enum { VOTE_BALLOT, VOTE_ALL, VOTE_ANY, VOTE_ACTIVE } vote;
-  const char *builtin; // CUDA's function for it; without one, CUDA calls our helper `mw_NAME`
+  const char *builtin;      // CUDA's function for it; without one, CUDA calls our helper `mw_NAME`
+  const char *operators[3]; // the metamethods that can do its work for a table, up to a NULL
 
   // Its effects: the traits of `op`, as far as `scope`, and what it `needs` of a launch.
   ir_op op;
@@ -96,12 +101,24 @@ typedef struct {
 extern const compiler_intrinsic compiler_intrinsics[];
 extern const int compiler_intrinsic_count;
 
-// Whether a table with a metatable may stand for a number, if it has a method of the row's name.
-// The first such argument's method is then called in the intrinsic's place.
+// Whether a table may stand for a number. The first method that a table among the arguments has is
+// then called in the intrinsic's place. For mw.tanh, that is the first function among:
+//   the table's own field `tanh`; its metatable's `tanh`, or `__tanh`; and what __index gives.
+// Failing that, if the arguments have all of the row's `operators` between them, it is the function
+// of the row's name in `moonwarp.fallbacks`.
 static inline bool compiler_takes_objects(const compiler_intrinsic *row) {
-  return row->lowering == LOWER_MATH || row->lowering == LOWER_ABS ||
-         row->lowering == LOWER_FLOAT_ABS || row->lowering == LOWER_EXTREME;
+  return row->lowering < LOWER_UNROLL;
 }
+
+// False if two underscores and its name are one of Lua's metamethods, which is only a fallback.
+bool compiler_has_own_event(const compiler_intrinsic *row);
+
+// Says what a table must define for the intrinsic to take it. Returns `text`.
+enum { COMPILER_ADVICE_BYTES = 128 };
+const char *compiler_advise_method(const compiler_intrinsic *row, char text[COMPILER_ADVICE_BYTES]);
+
+// The registry's field for a function that gives the module `moonwarp.fallbacks`.
+#define COMPILER_FALLBACKS "moonwarp.fallbacks"
 
 // NULL if there is none of that name.
 const compiler_intrinsic *compiler_find_intrinsic(const char *name);

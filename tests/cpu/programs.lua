@@ -67,10 +67,13 @@ local collective = {
   [BLOCK] = {
     "tile[t] = $e; mw.sync_threads(); $v = $v + tile[(t + $k) % #tile]; mw.sync_threads()",
     "tile[t] = $e; mw.sync_threads(); u = tile[0] % 5; mw.sync_threads()",
-    "$v = mw.block_sum($e)", "u = mw.block_max($e) % 4",
+    "$v = mw.block_sum($e)", "u = mw.block_max($e) % 4", "$v = mw.block_min($e)",
+    "$v = mw.block_scan($e)", "a, b, u = mw.block_scan($e % 2) u = u % 4",
   },
   [WARP] = {
     "$v = mw.warp_sum($e)", "$v = $v + mw.warp_max($e)", "$v = mw.warp_ballot($e % 2 == 0)",
+    "$v = mw.warp_min($e)", "$v = mw.warp_sum($e, 4)", "$v = mw.warp_max($e, 2 << u % 4)",
+    "a, b = mw.warp_scan($e)", "b, a = select(2, mw.warp_scan($e % 9, 8))",
     "$v = mw.warp_shfl_down($e, $k)", "$v = mw.warp_shfl_xor($e, $k, 8)",
     "$v = mw.warp_shfl_up($e, $k, 16)", "$v = mw.warp_shfl_up($e, $u * 6)",
     "$v = mw.warp_shfl($e, $e)", "$v = mw.warp_all($e > 0) and 1 or $v",

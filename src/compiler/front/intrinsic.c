@@ -1,6 +1,8 @@
 // Lowers calls of intrinsics, as their rows in intrinsics.def say.
 #include "compiler/front/argument.h"
-#include "compiler/front/front.h"
+#include "compiler/front/compound.h"
+#include "compiler/front/method.h"
+#include "compiler/front/partwise.h"
 
 enum { WARP_SIZE = 32, LOG2_WARP_SIZE = 5 };
 
@@ -89,25 +91,41 @@ static ir_value *is_leader(front *f, compiler_scope scope) {
 static front_list synchronise(const call *c) {
   bool needs_number = c->row->least_args > 0;
   ir_value *operand = needs_number ? integer(c, 0) : lane_mask(c, 0);
-  effect(c, IR_VOID, c->row->most_args, &operand);
+  front_after_sync(c->f, effect(c, IR_VOID, c->row->most_args, &operand));
   return (front_list){0};
+}
+
+static void check_compound_atomic(const call *c, const front_array *array) {
+  const base_compound *type = array->compound;
+  front_refuse(c->f,
+               "%s cannot take elements of %s whole; give it one field, as in %s:field(\"%s\")",
+               c->name, type->name, front_name_of(array), type->fields[0].name);
+}
+
+static void check_plain_atomic(const call *c, const base_dtype_info *type) {
+  compiler_action action = c->row->action;
+  bool bitwise = action == ACTION_AND || action == ACTION_OR || action == ACTION_XOR;
+  if (type->encoding == BASE_COMPLEX)
+    front_refuse(c->f,
+                 "%s cannot take elements of %s whole; give it the array's :field(\"re\") and "
+                 ":field(\"im\")",
+                 c->name, type->name);
+  bool adds = action == ACTION_ADD || action == ACTION_SUB;
+  bool adds_halves = adds && type->is_float && type->size == 2;
+  if ((type->size < 4 && !adds_halves) || (bitwise && type->is_float))
+    front_refuse(c->f, "%s needs elements of a 32- or 64-bit %stype, not %s%s", c->name,
+                 bitwise ? "integer " : "", type->name, adds ? "; it also takes f16 and bf16" : "");
 }
 
 static front_list atomic(const call *c) {
   front *f = c->f;
   const front_array *array = front_array_arg(f, c->args, 0, c->name);
   ir_value *args[4] = {array->parts[FRONT_BASE]};
-  const base_dtype_info *type = &base_dtypes[array->dtype];
   compiler_action action = c->row->action;
-  bool bitwise = action == ACTION_AND || action == ACTION_OR || action == ACTION_XOR;
-  if (type->encoding == BASE_COMPLEX)
-    front_refuse(f,
-                 "%s cannot take elements of %s whole; give it the array's :field(\"re\") and "
-                 ":field(\"im\")",
-                 c->name, type->name);
-  if (type->size < 4 || (bitwise && type->is_float))
-    front_refuse(f, "%s needs elements of a 32- or 64-bit %stype, not %s", c->name,
-                 bitwise ? "integer " : "", type->name);
+  if (array->compound)
+    check_compound_atomic(c, array);
+  else
+    check_plain_atomic(c, &base_dtypes[array->dtype]);
   if (args[0]->space == IR_LOCAL)
     front_refuse(f,
                  "%s needs a buffer or a shared array; only its own thread sees an mw.array, so "
@@ -115,31 +133,34 @@ static front_list atomic(const call *c) {
                  c->name);
   int count = c->row->most_args;
   args[1] = front_element_index(f, array, number(c, 1));
+  f->atomics += action != ACTION_STORE;
   for (int i = 2; i < count; i++) front_storable(f, array, number(c, i), &args[i]);
-  if (action == ACTION_STORE) {
-    effect(c, IR_VOID, count, args);
-    return (front_list){0};
-  }
-  f->atomics++;
-  return front_one(f, front_scalar(effect(c, ir_loaded_type(args[0]->dtype), count, args)));
+  ir_type type = action == ACTION_STORE ? IR_VOID : ir_loaded_type(args[0]->dtype);
+  ir_value *old = effect(c, type, count, args);
+  if (action != ACTION_LOAD) front_after_store(f, array, args[1], NULL);
+  return type == IR_VOID ? (front_list){0} : front_one(f, front_scalar(old));
 }
 
-static front_value shuffle(const call *c) {
-  front *f = c->f;
+// `whose` is "shuffle" or the like.
+static void check_width(front *f, ir_value *width, const char *whose) {
+  ir_value *less = front_op2(f, IR_SUB, IR_I64, width, front_i64(f, 1));
+  ir_value *one_bit =
+      front_op2(f, IR_EQ, IR_BOOL, front_op2(f, IR_AND, IR_I64, width, less), front_i64(f, 0));
+  ir_value *valid = front_op2(f, IR_AND, IR_BOOL, one_bit,
+                              front_op2(f, IR_BELOW, IR_BOOL, less, front_i64(f, WARP_SIZE)));
+  const char *rule = ir_format(f->kernel, "a %s's width must be 1, 2, 4, 8, 16 or 32", whose);
+  if (ir_is_constant(valid) && !valid->integer)
+    front_refuse(f, "%s, not %lld", rule, (long long)width->integer);
+  front_check(f, valid, ir_format(f->kernel, "%s, not %%i", rule), width, NULL);
+}
+
+static front_list shuffle(const call *c) {
   front_value value = front_item(c->args, 0);
   if (!front_is_boolean(value)) value = number(c, 0);
   ir_value *args[] = {value.ir, integer(c, 1), optional_integer(c, 2, WARP_SIZE), lane_mask(c, 3)};
-  ir_value *less = front_op2(f, IR_SUB, IR_I64, args[2], front_i64(f, 1));
-  ir_value *one_bit =
-      front_op2(f, IR_EQ, IR_BOOL, front_op2(f, IR_AND, IR_I64, args[2], less), front_i64(f, 0));
-  ir_value *valid = front_op2(f, IR_AND, IR_BOOL, one_bit,
-                              front_op2(f, IR_BELOW, IR_BOOL, less, front_i64(f, WARP_SIZE)));
-  if (ir_is_constant(valid) && !valid->integer)
-    front_refuse(f, "a shuffle's width must be 1, 2, 4, 8, 16 or 32, not %lld",
-                 (long long)args[2]->integer);
-  front_check(f, valid, "a shuffle's width must be 1, 2, 4, 8, 16 or 32, not %i", args[2], NULL);
+  check_width(c->f, args[2], "shuffle");
   value.ir = effect(c, value.ir->type, 4, args);
-  return value;
+  return front_one(c->f, value);
 }
 
 static ir_value *vote(const call *c) {
@@ -153,26 +174,59 @@ static ir_value *vote(const call *c) {
   return effect(c, c->row->vote == VOTE_BALLOT ? IR_I64 : IR_BOOL, 2, args);
 }
 
-static front_value reduce(const call *c) {
-  front_value value = number(c, 0);
-  front_precision precision = front_precision_of(value);
-  if (precision == FRONT_WEAK && c->f->kernel->request->float32) precision = FRONT_F32;
-  ir_value *operand = front_convert(c->f, value, precision);
-  return front_number(effect(c, operand->type, 1, &operand), precision);
+static bool is_whole_warp(const ir_value *width, const ir_value *mask) {
+  return ir_is_constant(width) && width->integer == WARP_SIZE && ir_is_constant(mask) &&
+         (uint32_t)mask->integer == UINT32_MAX;
 }
 
-// Makes the call, or one for each part if its first argument is a complex value.
-static front_value for_each_part(const call *c, front_value (*operate)(const call *c)) {
-  front *f = c->f;
-  if (!front_is_complex(f, front_if_present(front_item(c->args, 0)))) return operate(c);
-  front_value parts[2];
-  front_parts_of(f, front_present(f, c->args.values[0], "compute with"), parts);
-  call of_part = {f, c->row, c->name, front_list_of(f, c->args.count, c->args.values)};
-  for (int i = 0; i < 2; i++) {
-    of_part.args.values[0] = parts[i];
-    parts[i] = operate(&of_part);
+static front_list results_of_scan(front *f, ir_value *scan, front_precision precision) {
+  scan->name = "scan";
+  front_list results = front_new_list(f, SCAN_RESULT_COUNT);
+  for (int i = 0; i < results.count; i++) {
+    ir_value *result = ir_new(f->kernel, IR_SCANNED, scan->type, 1, &scan);
+    result->element = i;
+    results.values[i] = front_number(front_add(f, result), precision);
   }
-  return front_complex(f, parts[0], parts[1]);
+  return results;
+}
+
+// A reduction or a scan. A block's takes no width or mask, and so has the defaults.
+static front_list reduce(const call *c) {
+  front *f = c->f;
+  bool scans = c->row->lowering == LOWER_SCAN;
+  front_value value = number(c, 0);
+  front_precision precision = front_precision_of(value);
+  if (precision == FRONT_WEAK && f->kernel->request->float32) precision = FRONT_F32;
+  ir_value *args[] = {front_convert(f, value, precision), optional_integer(c, 1, WARP_SIZE),
+                      lane_mask(c, 2)};
+  check_width(f, args[1], scans ? "scan" : "reduction");
+  ir_value *all = effect(c, args[0]->type, is_whole_warp(args[1], args[2]) ? 1 : 3, args);
+  front_list results =
+      scans ? results_of_scan(f, all, precision) : front_one(f, front_number(all, precision));
+  front_after_sync(f, all);
+  return results;
+}
+
+// Makes the call, or one for each part of its first argument. Complex values have no order.
+static front_list for_each_part(const call *c, front_list (*operate)(const call *c)) {
+  front *f = c->f;
+  front_layout layout;
+  front_list parts = front_take_apart(f, front_item(c->args, 0), c->name, &layout);
+  if (!f->state) return (front_list){0};
+  bool orders = c->row->action == ACTION_MIN || c->row->action == ACTION_MAX;
+  if (!parts.count || (layout.is_complex && orders)) return operate(c);
+  call of_part = {f, c->row, c->name, front_list_of(f, c->args.count, c->args.values)};
+  front_list *by_part = IR_NEW(f->kernel, front_list, parts.count);
+  for (int i = 0; i < parts.count; i++) {
+    of_part.args.values[0] = parts.values[i];
+    by_part[i] = operate(&of_part);
+  }
+  front_list results = front_new_list(f, by_part[0].count);
+  for (int n = 0; n < results.count; n++) {
+    for (int i = 0; i < parts.count; i++) parts.values[i] = by_part[i].values[n];
+    results.values[n] = front_put_together(f, &layout, parts.values);
+  }
+  return results;
 }
 
 static front_value make_complex(const call *c) {
@@ -202,8 +256,26 @@ static ir_value *bits_arg(const call *c) {
   return base_dtypes[c->row->dtype].size == 8 ? bits : front_op1(c->f, IR_CONVERT, IR_U32, bits);
 }
 
+static bool is_half(base_dtype dtype) { return base_dtypes[dtype].size == 2; }
+
+static ir_value *convert_half(const call *c, ir_op op, ir_type type, ir_value *operand) {
+  ir_value *value = ir_new(c->f->kernel, op, type, 1, &operand);
+  value->dtype = c->row->dtype;
+  return front_add(c->f, value);
+}
+
+// A double is rounded straight to the half. The last cast tells the passes the result's range.
+static ir_value *half_to_bits(const call *c) {
+  front *f = c->f;
+  ir_value *x = number(c, 0).ir;
+  if (x->type == IR_I64) x = front_integer_for_half(f, x, c->row->dtype);
+  ir_value *bits = front_op1(f, IR_CONVERT, IR_I64, convert_half(c, IR_HALF_BITS, IR_U32, x));
+  return front_cast(f, BASE_U16, front_scalar(bits)).ir;
+}
+
 static ir_value *to_bits(const call *c) {
   front *f = c->f;
+  if (is_half(c->row->dtype)) return half_to_bits(c);
   if (c->row->dtype == BASE_F64)
     return front_op1(f, IR_BITCAST, IR_I64, front_convert(f, number(c, 0), FRONT_F64));
   ir_value *bits = front_op1(f, IR_BITCAST, IR_U32, front_convert(f, number(c, 0), FRONT_F32));
@@ -211,6 +283,7 @@ static ir_value *to_bits(const call *c) {
 }
 
 static ir_value *from_bits(const call *c) {
+  if (is_half(c->row->dtype)) return convert_half(c, IR_HALF_VALUE, IR_F32, bits_arg(c));
   c->f->asks_f64 |= c->row->dtype == BASE_F64;
   return front_op1(c->f, IR_BITCAST, ir_loaded_type(c->row->dtype), bits_arg(c));
 }
@@ -253,29 +326,12 @@ static front_list lower(const call *c) {
   case LOWER_VECTOR: return front_array_vector(f, row->op, c->name, c->args);
   case LOWER_SYNC: return synchronise(c);
   case LOWER_ATOMIC: return atomic(c);
-  case LOWER_SHUFFLE: return front_one(f, for_each_part(c, shuffle));
+  case LOWER_SHUFFLE: return for_each_part(c, shuffle);
   case LOWER_VOTE: return one_scalar(f, vote(c));
   case LOWER_REDUCE:
-    return front_one(f, row->action == ACTION_ADD ? for_each_part(c, reduce) : reduce(c));
+  case LOWER_SCAN: return for_each_part(c, reduce);
   }
   __builtin_unreachable();
-}
-
-// The method that stands in for the intrinsic, or nil. Looking for it may join paths, so the
-// arguments are held meanwhile.
-static front_value find_method(call *c) {
-  front *f = c->f;
-  for (int i = 0; f->state && i < c->args.count; i++) {
-    if (front_metatable(f, front_if_present(c->args.values[i])).kind == FRONT_NIL) continue;
-    c->args = front_list_of(f, c->args.count, c->args.values);
-    c->args.values[i] = front_present(f, c->args.values[i], "compute with");
-    int first = front_hold(f, c->args.values[0]);
-    for (int later = 1; later < c->args.count; later++) front_hold(f, c->args.values[later]);
-    front_value method = front_get(f, c->args.values[i], front_string(c->row->name));
-    c->args = front_release(f, first);
-    if (f->state && front_is_function(f->state, method)) return method;
-  }
-  return front_of(FRONT_NIL, 0);
 }
 
 // A missing argument is refused where it is read, by a message that says what was expected.
@@ -285,13 +341,9 @@ front_list front_call_intrinsic(front *f, const compiler_intrinsic *intrinsic, f
   if (args.count > intrinsic->most_args)
     front_refuse(f, "too many arguments: the call is %s(%s)", c.name, intrinsic->manual.params);
   f->flags |= intrinsic->needs;
-  if (compiler_takes_objects(intrinsic) && args.count >= intrinsic->least_args) {
-    front_value method = find_method(&c);
-    if (!f->state) return (front_list){0};
-    if (method.kind != FRONT_NIL) {
-      front_value result = front_call_metamethod(f, method, c.args.count, c.args.values);
-      return front_one(f, result);
-    }
-  }
+  front_value result;
+  if (compiler_takes_objects(intrinsic) && args.count >= intrinsic->least_args &&
+      front_call_stand_in(f, intrinsic, &c.args, &result))
+    return f->state ? front_one(f, result) : (front_list){0};
   return lower(&c);
 }

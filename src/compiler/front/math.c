@@ -1,5 +1,5 @@
 // Lua's `math` library in a kernel.
-#include "compiler/front/front.h"
+#include "compiler/front/method.h"
 
 #include <math.h>
 
@@ -39,8 +39,29 @@ front_list front_math_abs(front *f, int detail, const char *name, front_list arg
   return front_one(f, front_number(front_op1(f, IR_ABS, number->type, number), precision));
 }
 
+// Lua's math.min and math.max only compare, so they take tables that have __lt, and strings. Each
+// comparison may join paths, so the arguments that are still to come are held meanwhile.
+static front_list extreme_by_order(front *f, const char *which, front_list args) {
+  front_value choose = front_fallback(f, which), best = args.values[0];
+  int base = f->state->slot_count;
+  for (int i = args.count - 1; i > 0; i--) front_hold(f, args.values[i]);
+  for (int left = args.count - 1; left > 0 && f->state; left--) {
+    front_value pair[] = {best, front_release(f, base + left - 1).values[0]};
+    best = front_call_metamethod(f, choose, 2, pair);
+  }
+  return f->state ? front_one(f, best) : (front_list){0};
+}
+
+static bool has_own_order(front *f, front_value value) {
+  value = front_if_present(value);
+  return value.kind == FRONT_STRING || front_metamethod(f, value, "__lt").kind != FRONT_NIL;
+}
+
 // Lua keeps the first unless a later one is strictly beyond it, which settles NaN and -0.0.
 front_list front_math_extreme(front *f, int detail, const char *name, front_list args) {
+  for (int i = 0; i < args.count; i++)
+    if (has_own_order(f, args.values[i]))
+      return extreme_by_order(f, detail == IR_MIN ? "min" : "max", args);
   front_value best = front_number_arg(f, args, 0, name);
   for (int i = 1; i < args.count; i++) {
     front_value pair[] = {best, front_number_arg(f, args, i, name)};

@@ -12,6 +12,8 @@
 // that need it, and then changes the types and puts conversions where they now differ.
 #include "compiler/opt/range.h"
 
+enum { MOST_IN_WARP = 32, MOST_IN_BLOCK = 1024 }; // threads
+
 typedef struct {
   ir_type fit;      // holds the value's range; IR_VOID, like IR_I64, claims nothing
   ir_type common;   // holds the ranges of its operands, where it reads them, and its own
@@ -78,7 +80,8 @@ static ir_value *rebuild_index(narrower *n, range_state *state, ir_value *access
 static ir_type common_type(range_state *state, const ir_value *value) {
   range all = value->type == IR_I64 ? range_of(state, value) : (range){0, 0};
   if (value->op == IR_SHUFFLE || value->op == IR_REDUCE) all = (range){0, 0};
-  for (int i = 0; i < (ir_has(value, IR_SHIFTS) ? 1 : value->count); i++) {
+  bool computes_with_first = ir_has(value, IR_SHIFTS) || value->op == IR_REDUCE;
+  for (int i = 0; i < (computes_with_first ? 1 : value->count); i++) {
     if (value->args[i]->type != IR_I64) return IR_I64;
     all = range_join(all, range_of(state, value->args[i]));
   }
@@ -100,6 +103,17 @@ static ir_type common_type(range_state *state, const ir_value *value) {
   }
 }
 
+// Ranges say nothing of sums over threads, since no check may rest on what others bring. But if all
+// are at one call, each brings a value in the range that is known there. A whole warp's or block's
+// plain sum is left out, as tuning results are keyed by its code.
+static ir_type fit_of_sum(const narrower *n, range_state *state, const ir_value *sum) {
+  bool is_plain = sum->count == 1 && sum->intrinsic->lowering == LOWER_REDUCE;
+  range each = range_of(state, sum->args[0]);
+  if (is_plain || !n->lanes_agree || fitting(each) == IR_I64) return IR_I64;
+  int64_t most = sum->intrinsic->scope == SCOPE_BLOCK ? MOST_IN_BLOCK : MOST_IN_WARP;
+  return fitting((range){range_min(each.low, 0) * most, range_max(each.high, 0) * most});
+}
+
 static void visit(range_state *state, ir_value *value, void *context) {
   narrower *n = context;
   range_note_division(state, value);
@@ -112,6 +126,7 @@ static void visit(range_state *state, ir_value *value, void *context) {
     made.fit = fitting(now);
     made.nonnegative = now.low >= 0;
     made.exact = range_info_of(state, value)->exact;
+    if (sums_lanes(value)) made.fit = fit_of_sum(n, state, value);
   }
   *width_of(n, value) = made;
 }
@@ -133,6 +148,7 @@ static bool is_modular(narrower *n, const ir_value *value) {
   case IR_CONVERT:
   case IR_NARROW:
   case IR_LOAD:
+  case IR_SCANNED:
   case IR_ELEMENT: return true;
   case IR_SHL: return width_of(n, value)->common != IR_VOID;
   case IR_SHUFFLE: return n->lanes_agree;
@@ -177,6 +193,7 @@ static reading reading_of(const narrower *n, const ir_value *value, int index) {
     return base_dtypes[value->args[0]->dtype].size < 8 ? READ_LOW : READ_WHOLE;
   }
   if (ir_has(value, IR_SHIFTS) && index == 1) return READ_LOW;
+  if (value->op == IR_REDUCE && index > 0) return READ_LOW; // a width and a mask
   if (value->op == IR_CONVERT && is_narrow(value->type)) return READ_LOW;
   return value->op == IR_CHECK || value->op == IR_PRINT ? READ_WHOLE : READ_TYPED;
 }
@@ -229,6 +246,7 @@ static ir_type modular_type(narrower *n, ir_value *value) {
 static void retype(narrower *n, ir_value *value) {
   bool modular = is_modular(n, value);
   ir_type type = modular ? modular_type(n, value) : fitted_type(n, value);
+  if (value->op == IR_SCANNED) type = value->args[0]->type;
   width_of(n, value)->common = type;
   if (value->op == IR_POPCOUNT || value->op == IR_CLZ) type = IR_I32;
   if (value->type == IR_I64) value->type = type;

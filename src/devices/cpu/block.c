@@ -71,29 +71,98 @@ static void sort_threads(cpu_block *block, int warp) {
   block->task.ready[warp] = 0;
 }
 
-// Gives each of the threads, of which there is at least one, their sum or maximum.
-static void reduce(const cpu_block *block, mw_thread *threads, const unsigned *present, int warps,
-                   bool maximum) {
-  union {
-    unsigned narrow[MW_MAX_WARPS * MW_WARP];
-    long long wide[MW_MAX_WARPS * MW_WARP];
-  } values;
-  values.wide[0] = 0; // the compiler cannot see that some element is written
+// A number for each thread, side by side.
+typedef union {
+  unsigned narrow[MW_MAX_WARPS * MW_WARP];
+  long long wide[MW_MAX_WARPS * MW_WARP];
+} numbers;
+
+// The threads of one warp or block that are at a reduction or a scan. There is at least one.
+typedef struct {
+  mw_thread *threads;
+  const unsigned *present;
+  int warps;
+  mw_type type;
+  numbers values;
+} meeting;
+
+static bool is_wide(mw_type type) { return type == MW_I64 || type == MW_F64; }
+
+static void gather(meeting *m, const cpu_block *block, mw_thread *threads, const unsigned *present,
+                   int warps) {
   int first = 0;
   while (!present[first]) first++;
-  mw_type type = pause_of(block, &threads[first * MW_WARP + __builtin_ctz(present[first])])->type;
+  m->threads = threads;
+  m->present = present;
+  m->warps = warps;
+  m->type = pause_of(block, &threads[first * MW_WARP + __builtin_ctz(present[first])])->type;
   for (size_t warp = 0; warp < (size_t)warps; warp++) {
     EACH_LANE(lane, present[warp]) {
       size_t thread = warp * MW_WARP + lane;
-      if (type == MW_I64 || type == MW_F64)
-        values.wide[thread] = threads[thread].value.i64;
+      if (is_wide(m->type))
+        m->values.wide[thread] = threads[thread].value.i64;
       else
-        values.narrow[thread] = threads[thread].value.u32;
+        m->values.narrow[thread] = threads[thread].value.u32;
     }
   }
-  mw_value result = cpu_reduce(maximum, type, &values, present, warps);
-  for (size_t warp = 0; warp < (size_t)warps; warp++)
-    EACH_LANE(lane, present[warp]) threads[warp * MW_WARP + lane].value = result;
+}
+
+static void reduce(const meeting *m, mw_combination how) {
+  mw_value result = cpu_reduce(how, m->type, &m->values, m->present, m->warps);
+  for (size_t warp = 0; warp < (size_t)m->warps; warp++)
+    EACH_LANE(lane, m->present[warp]) m->threads[warp * MW_WARP + lane].value = result;
+}
+
+// Gives the threads in `takers` their result within runs of `width`, as `scanned[place]`.
+static void scan(const meeting *m, mw_combination how, int width, mw_scan_result wanted,
+                 const unsigned *takers, int place) {
+  numbers results;
+  cpu_scan(how, m->type, &m->values, m->present, m->warps, width, wanted, &results);
+  for (size_t warp = 0; warp < (size_t)m->warps; warp++) {
+    EACH_LANE(lane, takers[warp]) {
+      size_t thread = warp * MW_WARP + lane;
+      if (is_wide(m->type))
+        m->threads[thread].scanned[place].i64 = results.wide[thread];
+      else
+        m->threads[thread].scanned[place].u32 = results.narrow[thread];
+    }
+  }
+}
+
+static void scan_all_ways(const meeting *m, int width, const unsigned *takers) {
+  for (mw_scan_result wanted = 0; wanted < MW_SCAN_RESULTS; wanted++)
+    scan(m, MW_SUM, width, wanted, takers, (int)wanted);
+}
+
+// The lanes of one group give the same width, but those of another may not.
+static void combine_in_warp(const cpu_block *block, mw_thread *lanes, mw_wait wait,
+                            unsigned present) {
+  meeting m;
+  gather(&m, block, lanes, &present, 1);
+  mw_combination how = (mw_combination)(wait - MW_WARP_SUM);
+  for (unsigned rest = present; rest;) {
+    int width = lanes[__builtin_ctz(rest)].width;
+    if (!width && wait != MW_WARP_SCAN) {
+      reduce(&m, how);
+      return;
+    }
+    unsigned takers = 0;
+    EACH_LANE(lane, rest) takers |= (unsigned)(lanes[lane].width == width) << lane;
+    if (wait == MW_WARP_SCAN)
+      scan_all_ways(&m, mw_group_width(width), &takers);
+    else
+      scan(&m, how, mw_group_width(width), MW_TOTAL, &takers, 0);
+    rest &= ~takers;
+  }
+}
+
+static void combine_in_block(const cpu_block *block, mw_wait wait) {
+  meeting m;
+  gather(&m, block, block->task.threads, block->live, block->warps);
+  if (wait == MW_BLOCK_SCAN)
+    scan_all_ways(&m, block->warps * MW_WARP, block->live);
+  else
+    reduce(&m, (mw_combination)(wait - MW_BLOCK_SUM));
 }
 
 static void exchange(const cpu_block *block, mw_thread *lanes, mw_wait wait, unsigned present) {
@@ -111,7 +180,7 @@ static void exchange(const cpu_block *block, mw_thread *lanes, mw_wait wait, uns
       lanes[lane].mask = present;
     }
   } else if (wait != MW_SYNC_WARP) {
-    reduce(block, lanes, &present, 1, wait == MW_WARP_MAX);
+    combine_in_warp(block, lanes, wait, present);
   }
 }
 
@@ -146,10 +215,9 @@ static bool all_wait(const cpu_block *block, mw_wait wait) {
 }
 
 static bool meet_in_block(cpu_block *block) {
-  for (mw_wait wait = MW_SYNC_BLOCK; wait <= MW_BLOCK_MAX; wait++) {
+  for (mw_wait wait = MW_SYNC_BLOCK; wait <= MW_BLOCK_SCAN; wait++) {
     if (!all_wait(block, wait)) continue;
-    if (wait != MW_SYNC_BLOCK)
-      reduce(block, block->task.threads, block->live, block->warps, wait == MW_BLOCK_MAX);
+    if (wait != MW_SYNC_BLOCK) combine_in_block(block, wait);
     cpu_block_release(block, wait);
     return true;
   }

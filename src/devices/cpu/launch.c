@@ -215,6 +215,7 @@ bool cpu_run(cpu_workers *workers, cpu_kernel *kernel, const rt_launch *request,
                           .fault = record_fault,
                           .print = record_print,
                           .reduce = cpu_reduce,
+                          .scan = cpu_scan,
                           .launch = &launch};
   describe(&launch);
   launch.room = workers->room ? workers->room : UINT64_MAX;

@@ -45,9 +45,9 @@ typedef struct {
   mw_task task; // what each task starts as
   uint32_t cluster[3];
   int block_size, cluster_size;
+  bool failed;
   uint64_t units, chunk;
   size_t frame_bytes; // a block's frame, then its dynamic shared memory
-  bool failed;
 } cpu_launch;
 
 // Runs a Lua kernel. Its own faults go to the report; a deadlock or a lack of memory fails.
@@ -113,7 +113,10 @@ void cpu_block_release(cpu_block *block, mw_wait wait);
 // Reports that the block's first live thread can never go on.
 void cpu_block_deadlock(const cpu_block *block);
 
-mw_value cpu_reduce(int maximum, mw_type type, const void *values, const unsigned *lanes,
+// An mw_task's `reduce` and `scan`.
+mw_value cpu_reduce(mw_combination how, mw_type type, const void *values, const unsigned *lanes,
                     int warps);
+mw_value cpu_scan(mw_combination how, mw_type type, const void *values, const unsigned *lanes,
+                  int warps, int width, mw_scan_result wanted, void *results);
 
 #endif

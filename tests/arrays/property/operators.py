@@ -16,10 +16,10 @@ COMPARISONS = {"eq": np.equal, "ne": np.not_equal, "lt": np.less, "le": np.less_
 SHIFTS = ["<<", ">>"]
 BITWISE = ["&", "|", "~", "bnot"]
 BIT_COUNTS = ["popcount", "popcount64", "clz", "clz64"]
-FROM_BITS = {"bits_float": "f32", "bits_float64": "f64"}
-TO_BITS = {"float_bits": "f32", "float_bits64": "f64"}
+FROM_BITS = {"bits_float": "f32", "bits_float64": "f64", "bits_float16": "f16"}
+TO_BITS = {"float_bits": "f32", "float_bits64": "f64", "float_bits16": "f16"}
 REAL_MATHS = ["erf", "fabs", "floor", "ceil", "round", "fma", "complex"]
-MATHS = ["sqrt", "rsqrt", "sin", "cos", "tan", "tanh", "exp", "log"] + REAL_MATHS
+MATHS = ["sqrt", "rsqrt", "sin", "cos", "tan", "tanh", "exp", "log", "exp2", "log2"] + REAL_MATHS
 FOR_BITS = SHIFTS + BITWISE + BIT_COUNTS + list(FROM_BITS)
 FOR_REALS = REAL_MATHS + list(TO_BITS) + ["//", "%", "lt", "le", "gt", "ge", "min", "max"]
 MONOTONIC = ["+", "-", "*", "unm"]
@@ -123,7 +123,7 @@ EXACT_BY_KIND = {BOOLEAN: EXACT_INTEGER, INTEGER: EXACT_INTEGER, FLOAT: EXACT_FL
 APPROXIMATE = {
     "*": np.multiply, "/": np.divide, "^": np.power, "abs": np.abs, "sqrt": np.sqrt,
     "rsqrt": lambda a: 1 / np.sqrt(a), "sin": np.sin, "cos": np.cos, "tan": np.tan,
-    "tanh": np.tanh, "exp": np.exp, "log": np.log,
+    "tanh": np.tanh, "exp": np.exp, "log": np.log, "exp2": np.exp2, "log2": np.log2,
     "erf": lambda a: np.frompyfunc(math.erf, 1, 1)(a.astype("f8")).astype(WIDE),
 }
 
@@ -147,10 +147,12 @@ def approximate_complex(name, type, inputs):
     is_free = False
     for values in inputs + [truth]:
         is_free = is_free | ~((values == 0) | ((abs(values) > 2.0**-40) & (abs(values) < 2.0**40)))
-    scale = np.maximum(abs(truth), 1 if name == "log" else 2.0**-80)
+    scale = np.maximum(abs(truth), 1 if name in ("log", "log2") else 2.0**-80)
     if name == "^":  # exp(b log a), whose relative error is the absolute error of b log a
         a, b = inputs
         scale, is_free = scale * (1 + abs(b) * (1 + abs(np.log(a)))), is_free | (a == 0)
+    if name == "exp2":  # its angle is a rounded product
+        scale = scale * (1 + abs(inputs[0].imag))
     error = COMPLEX_ULPS * last_places(scale, PARTS[type])
     return near(PARTS[type] if name == "abs" else type, truth, error, is_free)
 

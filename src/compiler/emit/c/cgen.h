@@ -76,6 +76,15 @@ void cgen_statement(cgen *c, const ir_value *value, bool declare);
 // Writes the expression for the lane that a shuffle reads.
 void cgen_source_lane(cgen *c, const ir_value *shuffle);
 
+// A reduction's mw_combination, without its prefix; and a scan's result as an mw_scan_result.
+const char *cgen_combination(const ir_value *reduction);
+const char *cgen_scan_result(int result);
+
+// Whether a collective's last operand is a mask of lanes.
+static inline bool cgen_has_mask(const ir_value *collective) {
+  return collective->count > (collective->op == IR_REDUCE ? 1 : 0);
+}
+
 // A scalar type as an mw_type, and as a member of mw_value.
 const char *cgen_type_tag(ir_type type);
 const char *cgen_member(ir_type type);

@@ -52,6 +52,13 @@ static inline int mw_warp_shfl_xor(int lane, int flip, int last) {
                                       __ATOMIC_SEQ_CST));                                          \
     mw_old;                                                                                        \
   })
+//@ mw_after_add_f16 mw_after_sub_f16
+// An f32 has over twice a half's digits, so its sum rounds to the right half.
+#define mw_after_add_f16(old, v, w) mw_f16_from_f32(mw_f16_to_f32(old) + mw_f16_to_f32(v))
+#define mw_after_sub_f16(old, v, w) mw_after_add_f16(old, v ^ 0x8000, w)
+//@ mw_after_add_bf16 mw_after_sub_bf16
+#define mw_after_add_bf16(old, v, w) mw_bf16_from_f32(mw_bf16_to_f32(old) + mw_bf16_to_f32(v))
+#define mw_after_sub_bf16(old, v, w) mw_after_add_bf16(old, v ^ 0x8000, w)
 //@ mw_atomic_add mw_atomic_sub mw_atomic_and mw_atomic_or mw_atomic_xor mw_atomic_exch
 #define mw_atomic_add(cell, v, w) __atomic_fetch_add(cell, v, __ATOMIC_SEQ_CST)
 #define mw_atomic_sub(cell, v, w) __atomic_fetch_sub(cell, v, __ATOMIC_SEQ_CST)

@@ -49,9 +49,10 @@
 #define exp __builtin_exp
 //@ log
 #define log __builtin_log
-//@ log2 log2f
+//@ mw_exp2
+#define mw_exp2 __builtin_exp2
+//@ log2
 #define log2 __builtin_log2
-#define log2f __builtin_log2f
 //@ log10 log10f
 #define log10 __builtin_log10
 #define log10f __builtin_log10f
@@ -99,13 +100,9 @@ MW_INLINE float mw_f32_of_bits(unsigned bits) { return (mw_f32_cell){.bits = bit
 #define mw_multiply_add(x, y, z) ((x) * (y) + (z))
 #define mw_multiply_addf mw_multiply_add
 #endif
-//@ expf
-// With x = n ln 2 + r, it is 2^n times a Taylor series in r. The error is about an ulp at most.
-MW_INLINE float expf(float x) {
-  x = x > 89 ? 89 : x;
-  x = x < -104 ? -104 : x;
-  float shifted = mw_multiply_addf(x, 1.44269504f, 0x1.8p23f), n = shifted - 0x1.8p23f;
-  float r = mw_multiply_addf(n, 2.12194440e-4f, mw_multiply_addf(n, -0.693359375f, x));
+//@ mw_scaled_exp
+// 2^n times a Taylor series for e^r. `shifted` is 0x1.8p23 + n, so its low bits are n.
+MW_INLINE float mw_scaled_exp(float shifted, float r) {
   float p = mw_multiply_addf(r, 1.0f / 5040, 1.0f / 720);
   p = mw_multiply_addf(r, mw_multiply_addf(r, p, 1.0f / 120), 1.0f / 24);
   p = mw_multiply_addf(r, mw_multiply_addf(r, p, 1.0f / 6), 0.5f);
@@ -114,18 +111,50 @@ MW_INLINE float expf(float x) {
   unsigned both = mw_bits_of_f32(shifted) - mw_bits_of_f32(0x1.8p23f) + 2 * 127, half = both / 2;
   return p * mw_f32_of_bits(half << 23) * mw_f32_of_bits((both - half) << 23);
 }
-//@ logf
-// With x = 2^n (1 + f) and s = f / (2 + f), ln(1 + f) is 2 artanh s. The error is about an ulp.
-MW_INLINE float logf(float x) {
+//@ expf
+// It splits x into n ln 2 + r. The error is about an ulp at most.
+MW_INLINE float expf(float x) {
+  x = x > 89 ? 89 : x;
+  x = x < -104 ? -104 : x;
+  float shifted = mw_multiply_addf(x, 1.44269504f, 0x1.8p23f), n = shifted - 0x1.8p23f;
+  return mw_scaled_exp(
+      shifted, mw_multiply_addf(n, 2.12194440e-4f, mw_multiply_addf(n, -0.693359375f, x)));
+}
+//@ mw_exp2f
+MW_INLINE float mw_exp2f(float x) {
+  x = x > 129 ? 129 : x;
+  x = x < -151 ? -151 : x;
+  float shifted = x + 0x1.8p23f;
+  return mw_scaled_exp(shifted, (x - (shifted - 0x1.8p23f)) * 0.693147181f);
+}
+//@ mw_log_parts mw_log_or_special
+// With x = 2^n (1 + f) and s = f / (2 + f), ln(1 + f) is 2 artanh s, which is f + s p.
+typedef struct { float n, f, s, p; } mw_logarithm;
+MW_INLINE mw_logarithm mw_log_parts(float x) {
   const unsigned root_half = 0x3f3504f3;
   unsigned bits = mw_bits_of_f32(x < 0x1p-126f ? x * 0x1p23f : x) - root_half;
   float n = (float)((int)bits >> 23) - (x < 0x1p-126f ? 23.0f : 0.0f);
   float f = mw_f32_of_bits((bits & 0x7fffff) + root_half) - 1, s = f / (2 + f), z = s * s;
   float p = mw_multiply_addf(z, mw_multiply_addf(z, 2.0f / 9, 2.0f / 7), 2.0f / 5);
-  p = mw_multiply_addf(z, mw_multiply_addf(z, p, 2.0f / 3), -f);
-  p = mw_multiply_addf(n, 0.693359375f, mw_multiply_addf(s, p, n * -2.12194440e-4f) + f);
+  return (mw_logarithm){n, f, s, mw_multiply_addf(z, mw_multiply_addf(z, p, 2.0f / 3), -f)};
+}
+MW_INLINE float mw_log_or_special(float x, float usual) {
   float odd = x == 0 ? -__builtin_inff() : x < 0 ? __builtin_nanf("") : x;
-  return (x > 0) & (x < __builtin_inff()) ? p : odd;
+  return (x > 0) & (x < __builtin_inff()) ? usual : odd;
+}
+//@ logf
+// The error is about an ulp.
+MW_INLINE float logf(float x) {
+  mw_logarithm a = mw_log_parts(x);
+  float rest = mw_multiply_addf(a.s, a.p, a.n * -2.12194440e-4f) + a.f;
+  return mw_log_or_special(x, mw_multiply_addf(a.n, 0.693359375f, rest));
+}
+//@ log2f
+// The factor 1 / ln 2 is taken as 1 + 0.44..., so that the largest term is exact.
+MW_INLINE float log2f(float x) {
+  mw_logarithm a = mw_log_parts(x);
+  float rest = mw_multiply_addf(a.f, 0.442695041f, a.s * a.p * 1.44269504f) + a.f;
+  return mw_log_or_special(x, a.n + rest);
 }
 //@ fminf
 // Equal operands differ at most in the sign of zero.

@@ -14,7 +14,7 @@ enum {
 };
 
 static bool names_every_lane(const ir_value *value) {
-  if (value->op == IR_REDUCE || value->count == 0) return true;
+  if (!cgen_has_mask(value)) return true;
   const ir_value *mask = ir_last_operand(value);
   return ir_is_constant(mask) && (uint32_t)mask->integer == UINT32_MAX;
 }
@@ -43,6 +43,9 @@ static bool collectives_are_whole(const lockstep *l) {
     if (!ir_has(value, IR_COLLECTIVE)) continue;
     bool by_warp = value->intrinsic->scope == SCOPE_WARP && l->width == CGEN_WARP;
     if (cgen_block_of(l, value->block)->by_waiting > (by_warp ? CGEN_BY_ROW : CGEN_UNIFORM))
+      return false;
+    bool has_width = value->op == IR_REDUCE && value->count > 1;
+    if (has_width && cgen_variation_at(l, value->args[1], value->block).level != CGEN_UNIFORM)
       return false;
   }
   return true;

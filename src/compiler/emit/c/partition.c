@@ -93,7 +93,8 @@ static bool is_scalar_only(const lockstep *l, const ir_value *value) {
 }
 
 static bool needs_own_segment(const ir_value *value) {
-  return (ir_has(value, IR_COLLECTIVE) && value->op != IR_SHUFFLE) || value->op == IR_FENCE;
+  return (ir_has(value, IR_COLLECTIVE) && value->op != IR_SHUFFLE) || value->op == IR_FENCE ||
+         value->op == IR_SCANNED;
 }
 
 static bool may_overlap(const lockstep *l, const ir_value *a, const ir_value *b) {

@@ -325,16 +325,42 @@ static bool write_scalars(lockstep *l) {
   return deferred;
 }
 
+// Computes `value`, which is the result `wanted` of a scan or of a reduction that has a width.
+static void write_scan(lockstep *l, const ir_value *value, const ir_value *scan, int wanted) {
+  cgen *c = l->c;
+  bool is_scalar = cgen_is_uniform(l, value);
+  if (is_scalar) cgen_write(c, "%t %n = ", value, value);
+  cgen_write(c, "mw_self->scan(MW_%s, %s, mw_frame->%n, %s.warps, MW_WARPS, ",
+             cgen_combination(scan), cgen_type_tag(value->type), scan->args[0],
+             cgen_group(l, value->block));
+  if (scan->count > 1)
+    cgen_write(c, "mw_group_width((int)%v)", scan->args[1]);
+  else
+    cgen_write(c, scan->intrinsic->scope == SCOPE_BLOCK ? "32 * MW_WARPS" : "32");
+  if (is_scalar)
+    cgen_write(c, ", MW_TOTAL, 0).%s;\n", cgen_member(value->type));
+  else
+    cgen_write(c, ", %s, mw_frame->%n);\n", cgen_scan_result(wanted), value);
+}
+
 static void write_collective(lockstep *l, const ir_value *value) {
   cgen *c = l->c;
   const char *group = cgen_group(l, value->block), *type = cgen_type_tag(value->type);
+  if (value->op == IR_SCANNED) {
+    write_scan(l, value, value->args[0], value->element);
+    return;
+  }
   const compiler_intrinsic *row = value->intrinsic;
-  bool maximum = row->action == ACTION_MAX;
   if (value->op == IR_FENCE) cgen_statement(c, value, false);
-  if (value->type == IR_VOID) return;
+  if (value->type == IR_VOID || row->lowering == LOWER_SCAN) return;
+  if (value->op == IR_REDUCE && value->count > 1) {
+    write_scan(l, value, value, SCAN_TOTAL);
+    return;
+  }
   if (cgen_is_uniform(l, value)) {
-    cgen_write(c, "%t %n = mw_self->reduce(%d, %s, mw_frame->%n, %s.warps, MW_WARPS).%s;\n", value,
-               value, maximum, type, value->args[0], group, cgen_member(value->type));
+    cgen_write(c, "%t %n = mw_self->reduce(MW_%s, %s, mw_frame->%n, %s.warps, MW_WARPS).%s;\n",
+               value, value, cgen_combination(value), type, value->args[0], group,
+               cgen_member(value->type));
     return;
   }
   cgen_write(c,
@@ -343,8 +369,8 @@ static void write_collective(lockstep *l, const ir_value *value) {
              "%t mw_result = ",
              group, value);
   if (value->op == IR_REDUCE)
-    cgen_write(c, "mw_self->reduce(%d, %s, mw_frame->%n + 32 * mw_w, &mw_mask, 1).%s;\n", maximum,
-               type, value->args[0], cgen_member(value->type));
+    cgen_write(c, "mw_self->reduce(MW_%s, %s, mw_frame->%n + 32 * mw_w, &mw_mask, 1).%s;\n",
+               cgen_combination(value), type, value->args[0], cgen_member(value->type));
   else if (row->vote == VOTE_ACTIVE)
     cgen_write(c, "mw_mask;\n");
   else

@@ -89,6 +89,25 @@ static void write_operand(emitter *e, const ir_value *value, int precedence) {
     c->operand(c, value);
 }
 
+// A script's variable may be called exp2, and keeps that name.
+static const char *own_function(emitter *e, const ir_value *value) {
+  (void)e;
+  if (value->op != IR_MATH || value->math != IR_MATH_exp2) return NULL;
+  return value->type == IR_F32 ? "mw_exp2f" : "mw_exp2";
+}
+
+const char *cgen_combination(const ir_value *reduction) {
+  compiler_action action = reduction->intrinsic->action;
+  return action == ACTION_ADD ? "SUM" : action == ACTION_MIN ? "MIN" : "MAX";
+}
+
+const char *cgen_scan_result(int result) {
+  static const char *const names[] = {[SCAN_INCLUSIVE] = "MW_INCLUSIVE",
+                                      [SCAN_EXCLUSIVE] = "MW_EXCLUSIVE",
+                                      [SCAN_TOTAL] = "MW_TOTAL"};
+  return names[result];
+}
+
 const char *cgen_type_tag(ir_type type) {
   static const char *const tags[IR_TYPE_COUNT] = {
       [IR_U32] = "MW_U32", [IR_I64] = "MW_I64", [IR_F32] = "MW_F32", [IR_F64] = "MW_F64"};
@@ -122,6 +141,11 @@ static void write_atomic(cgen *c, const ir_value *atomic) {
   const char *name = ATOMICS[action].name;
   bool direct = base_dtypes[pointer->dtype].is_float ? ATOMICS[action].has_floats
                                                      : ATOMICS[action].has_integers;
+  bool is_half = emit_is_half(pointer->dtype);
+  if (is_half) {
+    cgen_write(c, "mw_%s_to_f32(", base_dtypes[pointer->dtype].name);
+    name = ir_format(c->kernel, "%s_%s", name, base_dtypes[pointer->dtype].name);
+  }
   // Only the threads of one block, which take turns, reach memory that is not global.
   if (pointer->space != IR_GLOBAL)
     cgen_write(c, "mw_update_alone(mw_after_%s, &", name);
@@ -134,7 +158,7 @@ static void write_atomic(cgen *c, const ir_value *atomic) {
     cgen_write(c, i < atomic->count ? ", " : ", 0");
     if (i < atomic->count) emit_stored(c->e, pointer->dtype, atomic->args[i]);
   }
-  cgen_write(c, ")");
+  cgen_write(c, is_half ? "))" : ")");
 }
 
 static void write_reported(cgen *c, const ir_value *value, int first, int count) {
@@ -162,6 +186,10 @@ void cgen_statement(cgen *c, const ir_value *value, bool declare) {
     emit_stored(c->e, value->args[0]->dtype, value->args[2]);
     break;
   case IR_ATOMIC: write_atomic(c, value); break;
+  case IR_SCANNED: // only where threads run in turn, and just after their pause
+    cgen_write(c, "mw_me->scanned[%s].%s", cgen_scan_result(value->element),
+               cgen_member(value->type));
+    break;
   case IR_FENCE: cgen_write(c, "__atomic_thread_fence(__ATOMIC_SEQ_CST)"); break;
   case IR_CHECK:
   case IR_CHECK_INDEX:
@@ -282,7 +310,7 @@ static void write_run(cgen *c) {
 }
 
 // The mw_wait of block.inc.
-static const char *wait_of(const ir_value *pause) {
+static const char *wait_of(cgen *c, const ir_value *pause) {
   static const char *const barriers[] = {[SCOPE_WARP] = "MW_SYNC_WARP",
                                          [SCOPE_BLOCK] = "MW_SYNC_BLOCK",
                                          [SCOPE_CLUSTER] = "MW_SYNC_CLUSTER",
@@ -292,8 +320,8 @@ static const char *wait_of(const ir_value *pause) {
   if (pause->op == IR_BARRIER) return barriers[row->scope];
   if (pause->op == IR_SHUFFLE) return "MW_SHUFFLE";
   if (pause->op == IR_VOTE) return row->vote == VOTE_ACTIVE ? "MW_ACTIVE_MASK" : "MW_VOTE";
-  if (row->scope == SCOPE_BLOCK) return row->action == ACTION_ADD ? "MW_BLOCK_SUM" : "MW_BLOCK_MAX";
-  return row->action == ACTION_ADD ? "MW_WARP_SUM" : "MW_WARP_MAX";
+  return ir_format(c->kernel, "MW_%s_%s", row->scope == SCOPE_BLOCK ? "BLOCK" : "WARP",
+                   row->lowering == LOWER_SCAN ? "SCAN" : cgen_combination(pause));
 }
 
 static void write_export(cgen *c) {
@@ -301,7 +329,7 @@ static void write_export(cgen *c) {
     cgen_write(c, "static const mw_pause mw_pauses[] = {\n");
     for (int i = 0; i < c->pause_count; i++) {
       const ir_value *pause = c->pauses[i];
-      cgen_write(c, "{%s, %s, \"%s\", ", wait_of(pause), cgen_type_tag(pause->type),
+      cgen_write(c, "{%s, %s, \"%s\", ", wait_of(c, pause), cgen_type_tag(pause->type),
                  pause->op == IR_POLL ? "a loop" : pause->intrinsic->name);
       base_text_add_c_string(c->e->out, pause->location.file ? pause->location.file : "?");
       cgen_write(c, ", %d},\n", pause->location.line);
@@ -321,6 +349,7 @@ void emit_c(emitter *e) {
   }
   if (!c->threads) ir_fail(e->kernel, BASE_INVALID, "C code is written for one shape of block");
   e->operand = write_operand;
+  e->function = own_function;
   e->dialect = c;
   cgen_lower(c);
   cgen_make_strips(c);

@@ -76,13 +76,16 @@ static void write_operand(cgen *c, const ir_value *value) {
 }
 
 static void write_offer(cgen *c, const ir_value *pause) {
-  bool masked = pause->op != IR_REDUCE && pause->count > 0; // the mask is its last operand
-  if (masked)
+  if (cgen_has_mask(pause))
     cgen_write(c, "mw_me->mask = (unsigned)%v;\n", ir_last_operand(pause));
   else
     cgen_write(c, "mw_me->mask = ~0u;\n");
   if (pause->op != IR_BARRIER && pause->count > 0)
     cgen_write(c, "mw_me->value.%s = %v;\n", cgen_member(pause->args[0]->type), pause->args[0]);
+  if (pause->op == IR_REDUCE && pause->count > 1)
+    cgen_write(c, "mw_me->width = (int)%v;\n", pause->args[1]);
+  else if (pause->op == IR_REDUCE)
+    cgen_write(c, "mw_me->width = 0;\n");
   if (pause->op != IR_SHUFFLE) return;
   cgen_write(c, "mw_me->source = ");
   cgen_source_lane(c, pause);

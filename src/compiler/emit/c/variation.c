@@ -164,6 +164,7 @@ static cgen_variation speculative_variation(const lockstep *l, const ir_value *v
 static cgen_variation collective_variation(const lockstep *l, const ir_value *value) {
   if (value->op == IR_REDUCE && value->intrinsic->scope == SCOPE_BLOCK)
     return same_along_row(CGEN_UNIFORM, 0);
+  if (value->op == IR_REDUCE && value->count > 1) return VARYING;
   if (value->op != IR_SHUFFLE) return same_along_row(CGEN_BY_ROW, 0);
   bool broadcast = value->intrinsic->source == SOURCE_LANE && ir_is_constant(value->args[2]) &&
                    value->args[2]->integer == CGEN_WARP && l->width == CGEN_WARP;
@@ -175,6 +176,8 @@ static cgen_variation collective_variation(const lockstep *l, const ir_value *va
 cgen_variation cgen_find_variation(const lockstep *l, const ir_value *value) {
   if (ir_has(value, IR_LEAF)) return leaf_variation(l, value);
   if (ir_has(value, IR_COLLECTIVE)) return collective_variation(l, value);
+  if (value->op == IR_SCANNED)
+    return value->element == SCAN_TOTAL ? collective_variation(l, value->args[0]) : VARYING;
   if (value->op == IR_ATOMIC || value->op == IR_PRINT || value->op == IR_COPY ||
       (ir_has(value, IR_ACCESS) && value->args[0]->space == IR_LOCAL))
     return VARYING;

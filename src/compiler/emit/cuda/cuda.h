@@ -29,6 +29,13 @@ void emit_assigned(emit_writer *w, const ir_value *variable, const ir_value *val
 // Writes what computes or does `value`, without a semicolon.
 void emit_action(emit_writer *w, const ir_value *value);
 
+// Writes `before`, and then `value` cast to `type`.
+void emit_as(emitter *e, const char *before, ir_type type, const ir_value *value);
+
+// Write an IR_REDUCE, and an IR_SCANNED.
+void emit_reduction(emitter *e, const ir_value *value);
+void emit_scanned(emitter *e, const ir_value *value);
+
 // The emitter's `function`.
 const char *emit_maths_function(emitter *e, const ir_value *value);
 

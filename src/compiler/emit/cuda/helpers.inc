@@ -84,6 +84,36 @@ MW_INLINE float mw_atomic_min(float *cell, float v) { return mw_atomic_bound<tru
 MW_INLINE float mw_atomic_max(float *cell, float v) { return mw_atomic_bound<false>(cell, v); }
 MW_INLINE double mw_atomic_min(double *cell, double v) { return mw_atomic_bound<true>(cell, v); }
 MW_INLINE double mw_atomic_max(double *cell, double v) { return mw_atomic_bound<false>(cell, v); }
+//@ mw_atomic_add_f16
+MW_INLINE unsigned short mw_atomic_add_f16(unsigned short *cell, unsigned short v) {
+  unsigned short old;
+  asm volatile("atom.add.noftz.f16 %0, [%1], %2;" : "=h"(old) : "l"(cell), "h"(v) : "memory");
+  return old;
+}
+//@ mw_atomic_add_bf16
+// Before sm_90 it is a loop. An f32 has over twice the digits, so its sum rounds to the right bf16.
+// That sum is in PTX, since fast_math would flush its denormals.
+MW_INLINE unsigned short mw_atomic_add_bf16(unsigned short *cell, unsigned short v) {
+  unsigned short old;
+#if __CUDA_ARCH__ >= 900
+  asm volatile("atom.add.noftz.bf16 %0, [%1], %2;" : "=h"(old) : "l"(cell), "h"(v) : "memory");
+#else
+  old = *(volatile unsigned short *)cell;
+  unsigned short expected;
+  do {
+    float sum;
+    expected = old;
+    asm("add.rn.f32 %0, %1, %2;" : "=f"(sum) : "f"(mw_bf16_to_f32(old)), "f"(mw_bf16_to_f32(v)));
+    asm volatile("atom.cas.b16 %0, [%1], %2, %3;"
+                 : "=h"(old) : "l"(cell), "h"(expected), "h"(mw_bf16_from_f32(sum)) : "memory");
+  } while (old != expected);
+#endif
+  return old;
+}
+//@ mw_atomic_sub_f16
+#define mw_atomic_sub_f16(cell, v) mw_atomic_add_f16(cell, (v) ^ 0x8000)
+//@ mw_atomic_sub_bf16
+#define mw_atomic_sub_bf16(cell, v) mw_atomic_add_bf16(cell, (v) ^ 0x8000)
 //@ mw_atomic_load
 MW_INLINE void mw_acquire(const void *cell, unsigned &bits) {
   asm volatile("ld.acquire.gpu.b32 %0, [%1];" : "=r"(bits) : "l"(cell) : "memory");
@@ -168,7 +198,7 @@ template <class Op, class T> MW_INLINE T mw_lanes_reduce(T v, unsigned live) {
 template <class Op, class T> MW_INLINE T mw_warp_reduce(T v) {
   return mw_lanes_reduce<Op>(v, __ballot_sync(~0u, true));
 }
-//@ mw_block_reduce
+//@ mw_block_reduce mw_partials
 static __shared__ long long mw_partials[32];
 // Each warp posts its result. A warp that has returned posts nothing, so in a block that has lost
 // threads the others first fill every place with a value that changes nothing.

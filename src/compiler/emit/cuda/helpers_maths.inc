@@ -68,6 +68,21 @@ MW_INLINE float mw_log10f(float x) {
   const float near = log10f(x);
   return mw_is_nearly_whole(near, 0x1p-20f) ? mw_careful_log10f(x) : near;
 }
+//@ mw_exp2
+#define mw_exp2 ::exp2
+//@ mw_fast_exp2f
+MW_INLINE float mw_fast_exp2f(float x) {
+  float power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+  return power;
+}
+//@ mw_exp2f
+// CUDA's squares the root of a denormal result, which is not exact for an odd power.
+MW_INLINE float mw_exp2f(float x) {
+  const bool tiny = x < -126;
+  const float power = mw_fast_exp2f(tiny ? x + 24 : x);
+  return tiny ? power * 0x1p-24f : power;
+}
 //@ mw_signed_power
 // x to the y, given the same of x's magnitude, which need not be right where the result is 1.
 template <class T> MW_INLINE T mw_signed_power(T x, T y, T size) {

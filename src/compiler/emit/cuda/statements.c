@@ -12,6 +12,10 @@ static const char HELPERS[] = {
 #include "compiler/emit/cuda/helpers.inc.h"
 };
 
+static const char COLLECTIVE_HELPERS[] = {
+#include "compiler/emit/cuda/helpers_collective.inc.h"
+};
+
 static const char MATHS_HELPERS[] = {
 #include "compiler/emit/cuda/helpers_maths.inc.h"
 };
@@ -78,6 +82,8 @@ void emit_declarator(emit_writer *w, const ir_value *value) {
     base_text_printf(w->e->out, "mw_c64 %s", name);
   else if (value->type == IR_VECTOR)
     base_text_printf(w->e->out, "mw_vector<%s> %s", element, name);
+  else if (value->op == IR_REDUCE && value->intrinsic->lowering == LOWER_SCAN)
+    base_text_printf(w->e->out, "mw_totals<%s> %s", emit_type(value->type), name);
   else
     base_text_printf(w->e->out, "%s %s", emit_type(value->type), name);
 }
@@ -89,7 +95,7 @@ void emit_assigned(emit_writer *w, const ir_value *variable, const ir_value *val
   emit_operand(w->e, value, EMIT_ANY);
 }
 
-static void write_as(emitter *e, const char *before, ir_type type, const ir_value *value) {
+void emit_as(emitter *e, const char *before, ir_type type, const ir_value *value) {
   put(e, before);
   if (ir_is_constant(value) && ir_is_integer(type)) {
     emit_operand(e, ir_integer(e->kernel, type, value->integer), EMIT_ANY);
@@ -122,7 +128,7 @@ static void write_sync(emitter *e, const ir_value *value) {
     return;
   }
   base_text_printf(e->out, "%s(", function_for(e, value));
-  if (value->count) write_as(e, "", is_barrier ? IR_U32 : IR_I64, value->args[0]);
+  if (value->count) emit_as(e, "", is_barrier ? IR_U32 : IR_I64, value->args[0]);
   put(e, ")");
 }
 
@@ -134,31 +140,20 @@ static void write_warp_call(emitter *e, const ir_value *value) {
     return;
   }
   const ir_value *data = value->args[0];
-  write_as(e, "(", IR_U32, ir_last_operand(value));
-  write_as(e, ", ", data->type == IR_BOOL && value->op == IR_SHUFFLE ? IR_I32 : data->type, data);
-  for (int i = 1; i < value->count - 1; i++) write_as(e, ", ", IR_I32, value->args[i]);
+  emit_as(e, "(", IR_U32, ir_last_operand(value));
+  emit_as(e, ", ", data->type == IR_BOOL && value->op == IR_SHUFFLE ? IR_I32 : data->type, data);
+  for (int i = 1; i < value->count - 1; i++) emit_as(e, ", ", IR_I32, value->args[i]);
   put(e, ")");
 }
 
-// What an absent thread gives to a reduction, which leaves the result as it is.
-static ir_value *identity_of(ir_kernel *kernel, const ir_value *reduction) {
-  bool sums = reduction->intrinsic->action == ACTION_ADD;
-  ir_type type = reduction->type;
-  if (ir_is_float(type)) return ir_number(kernel, type, sums ? -0.0 : __builtin_nan(""));
-  int64_t lowest = type == IR_I64 ? INT64_MIN : type == IR_I32 ? INT32_MIN : 0;
-  return ir_integer(kernel, type, sums ? 0 : lowest);
-}
-
-static void write_reduction(emitter *e, const ir_value *value) {
-  bool whole_block = value->intrinsic->scope == SCOPE_BLOCK;
-  base_text_printf(e->out, "mw_%s_reduce<mw_%s>(", whole_block ? "block" : "warp",
-                   value->intrinsic->action == ACTION_ADD ? "sum" : "largest");
-  emit_operand(e, value->args[0], EMIT_ANY);
-  if (whole_block) {
-    put(e, ", ");
-    emit_operand(e, identity_of(e->kernel, value), EMIT_ANY);
-  }
-  put(e, ")");
+// A half is kept as its bits, so C++ cannot tell its helper by its type.
+static void write_atomic(emitter *e, const ir_value *value) {
+  base_dtype dtype = value->args[0]->dtype;
+  const char *function = function_for(e, value), *type = base_dtypes[dtype].name;
+  if (emit_is_half(dtype))
+    function = ir_format(e->kernel, "mw_%s_to_f32(%s_%s", type, function, type);
+  write_memory_call(e, function, value, ", ");
+  put(e, emit_is_half(dtype) ? "))" : ")");
 }
 
 static void write_report(emitter *e, const ir_value *value) {
@@ -188,10 +183,7 @@ void emit_action(emit_writer *w, const ir_value *value) {
     put(e, " = ");
     emit_stored(e, value->args[0]->dtype, value->args[2]);
     break;
-  case IR_ATOMIC:
-    write_memory_call(e, function_for(e, value), value, ", ");
-    put(e, ")");
-    break;
+  case IR_ATOMIC: write_atomic(e, value); break;
   case IR_LOAD_VECTOR:
     write_memory_call(e, is_pair(value) ? "mw_load_c64" : "mw_load_vector", value, ", ");
     put(e, ")");
@@ -208,7 +200,8 @@ void emit_action(emit_writer *w, const ir_value *value) {
   case IR_BARRIER: write_sync(e, value); break;
   case IR_SHUFFLE:
   case IR_VOTE: write_warp_call(e, value); break;
-  case IR_REDUCE: write_reduction(e, value); break;
+  case IR_REDUCE: emit_reduction(e, value); break;
+  case IR_SCANNED: emit_scanned(e, value); break;
   case IR_FOREIGN: emit_foreign_call(e, value); break;
   case IR_POLL: put(e, "if (mw_stopped(report, mw_turns)) return"); break;
   case IR_CHECK:
@@ -376,6 +369,7 @@ void emit_cuda(emitter *e) {
               ir_format(kernel, "%s#define MW_PROGRAM 0x%" PRIx64 "ULL\n#define MW_LOG_WORDS %d\n",
                         kernel->request->listing ? "" : "#line 1 \"<moonwarp>\"\n", e->program->id,
                         ABI_LOG_WORDS),
-              BASIC_HELPERS, (const char *[]){HELPERS, MATHS_HELPERS, FOREIGN_HELPERS, NULL});
+              BASIC_HELPERS,
+              (const char *[]){HELPERS, COLLECTIVE_HELPERS, MATHS_HELPERS, FOREIGN_HELPERS, NULL});
   e->dialect = NULL;
 }
