@@ -43,7 +43,7 @@ bind_cell *bind_push_cell(lua_State *L, bind_place place) {
   for (int i = 0; i < place.type->field_count; i++) {
     const base_field *field = &place.type->fields[i];
     if (!field->type.compound || field->length) continue;
-    bind_push_cell(L, bind_place_of(place, field));
+    made->written[i].inner = bind_push_cell(L, bind_place_of(place, field));
     lua_setiuservalue(L, -2, i + 1);
   }
   // A finalizer may have read the element meanwhile.
@@ -144,6 +144,7 @@ static void replace(lua_State *L, bind_place place, bind_replacement change, boo
       else
         push_if_any(L, bind_place_of(place, field));
       replace(L, bind_place_of(place, field), part, copy);
+      if (copy) copy->written[n].inner = lua_touserdata(L, -1);
       if (copy) lua_setiuservalue(L, copied, n + 1);
     } else if (cell) {
       if (copy) copy->written[n] = cell->written[n];

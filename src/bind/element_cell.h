@@ -24,12 +24,15 @@ typedef struct {
 
 // A userdata. Field n's user value is its cell if it is a compound; or, if it is an array and the
 // cell is detached, a string of its bytes.
-typedef struct {
+typedef struct bind_cell {
   bind_place place;
   bool is_detached;
   struct {
     uint64_t time; // the state's element_writes; 0 if it has not been written
-    base_element value;
+    union {
+      base_element value;
+      const struct bind_cell *inner; // of a compound: the same as its user value
+    };
   } written[]; // by field
 } bind_cell;
 

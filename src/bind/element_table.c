@@ -6,6 +6,7 @@
 #include "bind/element_cell.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 // Registry keys: the readings by their tables, which that does not keep alive; and the metatables
 // by their classes, with the one for structs under `false`.
@@ -236,7 +237,47 @@ static void pack(lua_State *L, const element *of, char *bytes) {
   }
 }
 
+// Of what push_plain would give on the host.
+static uint64_t hash_numbers(const bind_cell *cell, uint64_t time, const base_element *numbers,
+                             uint64_t hash) {
+  const base_compound *type = cell->place.type;
+  for (int n = 0; n < type->field_count; numbers += base_field_numbers(&type->fields[n++])) {
+    const base_field *field = &type->fields[n];
+    const void *value = cell->written[n].time > time ? &cell->written[n].value : numbers;
+    if (field->length)
+      hash = XXH3_64bits_withSeed(&cell->is_detached, sizeof cell->is_detached, hash);
+    else if (field->type.compound)
+      hash = hash_numbers(cell->written[n].inner, time, numbers, hash);
+    else
+      hash = XXH3_64bits_withSeed(value, base_type_size(field->type), hash);
+  }
+  return hash;
+}
+
 // NOLINTEND(misc-no-recursion)
+
+// COMPILER_PLAIN_HASH. A thread's table follows memory, and so never counts as unchanged.
+static int push_hash(lua_State *L) {
+  int top = lua_gettop(L);
+  const reading *own = push_reading(L, top);
+  uint64_t hash = 0;
+  if (own) {
+    lua_getiuservalue(L, -1, LINK);
+    lua_getiuservalue(L, -1, 1);
+    const bind_cell *cell = lua_touserdata(L, -1);
+    lua_settop(L, top);
+    hash = cell->place.is_in_kernel ? ++bind_find_state(L)->element_writes
+                                    : hash_numbers(cell, own->time, own->numbers, 0);
+  }
+  lua_settop(L, top);
+  lua_pushinteger(L, (lua_Integer)hash);
+  return 1;
+}
+
+void bind_open_element_tables(lua_State *L) {
+  lua_pushcfunction(L, push_hash);
+  lua_setfield(L, LUA_REGISTRYINDEX, "moonwarp.plain_hash");
+}
 
 static void push_plain_at(lua_State *L, int index, bool with_lists) {
   int top = lua_gettop(L);

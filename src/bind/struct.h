@@ -52,6 +52,7 @@ void bind_push_class(lua_State *L, const base_compound *compound);
 
 // element_table.c. Any of these may run Lua code.
 
+void bind_open_element_tables(lua_State *L);
 // Pushes the table that stands for the element at `offset` in the memory of the buffer at `index`.
 void bind_push_element_table(lua_State *L, int index, uint64_t offset);
 // Stores the value at `value` in that element.
