@@ -268,9 +268,10 @@ local function read_index(given, size, what, whole)
   if type(given) ~= "table" or #given > 3 or has_stray_key(given) then
     failure.raise(("the %s index must be a number or {x, y, z}"):format(what))
   end
-  local index = {}
+  local index, class = {}, getmetatable(given)
+  local is_vector = class and class.__name == "moonwarp.vector" -- whose own indices count from 0
   for n, axis in ipairs {"x", "y", "z"} do
-    local part = given[n] or given[axis] or 0
+    local part = not is_vector and given[n] or given[axis] or 0
     index[axis] = type(part) == "number" and math.tointeger(part)
     if not index[axis] or part < 0 or part >= size[axis] then
       failure.raise(("%s index %s is %s, but the %s has whole numbers from 0 to %d there")

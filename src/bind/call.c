@@ -11,7 +11,7 @@
 enum {
   MOST_ATTEMPTS = 12,
   POPPED_TOGETHER = 6,
-  WORKING_SLOTS = 12, // of the stack, beside the hidden arguments
+  WORKING_SLOTS = 14, // of the stack, beside the hidden arguments
 };
 
 static int refuse_argument(lua_State *L, const bind_call *call, int index, const char *problem) {
@@ -185,12 +185,11 @@ static bool take_form(lua_State *L, bind_call *call, bind_form *form) {
     call->live[n] = NULL;
     call->args[n].kind = RT_ARG_INTEGER;
     call->args[n].integer = (int64_t)call->config->cover[axis];
-    call->types[n] = (compiler_arg){.kind = COMPILER_INTEGER};
   }
   call->count = n;
   call->form = form;
   form->last_used = ++call->kernel->uses;
-  return check_buffers(L, call);
+  return (!sources->found && !sources->captured) || check_buffers(L, call);
 }
 
 // Tries each form of the call's types, from `form` on, which is the newest.

@@ -32,7 +32,7 @@ const rt_config *bind_check_config(lua_State *L, bind_state *state, int index, r
   }
   memset(scratch, 0, offsetof(rt_config, attributes));
   scratch->window.memory = NULL;
-  bind_read_config(L, index, scratch);
+  bind_config_read(L, state, index, scratch);
   return scratch;
 }
 
@@ -70,7 +70,7 @@ static rt_config *push_changed(lua_State *L, int base, int changes) {
   }
   lua_setiuservalue(L, -2, 1);
   memcpy(&config, base ? lua_touserdata(L, base) : made, sizeof config);
-  bind_read_config(L, changes, &config);
+  bind_config_read(L, bind_find_state(L), changes, &config);
   memcpy(made, &config, sizeof config);
   bind_config_visit(made, rt_retain);
   return made;

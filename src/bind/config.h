@@ -15,6 +15,9 @@ enum {
   CONFIG_ATTRIBUTES
 };
 
+// Reads a plain table of config keys over what `config` has.
+void bind_config_read(lua_State *L, const bind_state *state, int index, rt_config *config);
+
 // Whether the table at `index` has only a config's keys, and enough of them for a launch.
 bool bind_resembles_config(lua_State *L, int index);
 

@@ -41,12 +41,12 @@ static void read_cover(lua_State *L, int type, rt_config *config) {
 }
 
 // Only a buffer's shape is taken, so the config does not hold it, nor compute a pending one.
-static void read_over(lua_State *L, int type, rt_config *config) {
-  const bind_buffer *buffer = type == LUA_TUSERDATA ? bind_test(L, -1, &bind_buffer_type) : NULL;
+static void read_over(lua_State *L, const bind_state *state, int type, rt_config *config) {
+  const bind_buffer *buffer = bind_match(L, -1, state->buffer_metatable);
   lua_Unsigned rank = type == LUA_TTABLE ? lua_rawlen(L, -1) : 1;
   config->is_over = true;
   if (buffer) {
-    bind_check_usable(L, buffer);
+    if (!buffer->view.memory) bind_check_usable(L, buffer);
     config->cover_rank = buffer->view.rank;
     memcpy(config->cover, buffer->view.shape, buffer->view.rank * sizeof *config->cover);
     return;
@@ -182,7 +182,7 @@ static void clear_cover(rt_config *config) {
 
 // `false` takes a key away. A grid, a cover and `over` each replace the others.
 // Returns whether the key is wanted.
-static bool read_key(lua_State *L, int key, rt_config *config) {
+static bool read_key(lua_State *L, const bind_state *state, int key, rt_config *config) {
   int type = lua_type(L, -1);
   bool wanted = type != LUA_TBOOLEAN || lua_toboolean(L, -1);
   switch (key) {
@@ -191,7 +191,10 @@ static bool read_key(lua_State *L, int key, rt_config *config) {
     if (wanted || config->is_over == (key == CONFIG_OVER)) clear_cover(config);
     if (!wanted) break;
     memset(config->grid, 0, sizeof config->grid);
-    (key == CONFIG_OVER ? read_over : read_cover)(L, type, config);
+    if (key == CONFIG_OVER)
+      read_over(L, state, type, config);
+    else
+      read_cover(L, type, config);
     break;
   case CONFIG_GRID:
     memset(config->grid, 0, sizeof config->grid);
@@ -216,7 +219,7 @@ static bool read_key(lua_State *L, int key, rt_config *config) {
   return wanted;
 }
 
-void bind_read_config(lua_State *L, int index, rt_config *config) {
+void bind_config_read(lua_State *L, const bind_state *state, int index, rt_config *config) {
   if (!lua_istable(L, index))
     bind_error(L, "expected a launch config, such as {cover = n}, got %s",
                bind_push_found(L, index));
@@ -225,7 +228,7 @@ void bind_read_config(lua_State *L, int index, rt_config *config) {
   for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
     int key = bind_find_name(L, -2, bind_config_keys);
     if (key < 0) bind_check_keys(L, index, "config key", bind_config_keys);
-    if (read_key(L, key, config)) extents |= 1 << key & EXTENTS;
+    if (read_key(L, state, key, config)) extents |= 1 << key & EXTENTS;
   }
   if (!(extents & (extents - 1))) return;
   if (extents & 1 << CONFIG_OVER)

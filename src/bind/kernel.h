@@ -68,6 +68,7 @@ typedef struct {
   // It is ours, and captures nothing that changes. Nothing is assumed of the integers that it is
   // given, so that no number causes a compilation.
   bool is_sealed;
+  bool only_copies; // ours too, and for a checker: it does nothing with the values that it moves
   int max_registers;
 } bind_kernel;
 

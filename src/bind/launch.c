@@ -220,7 +220,7 @@ static bool try_launch(lua_State *L, bind_call *call, base_error *error) {
   const rt_config *config;
   rt_config scratch;
   rt_launch launch;
-  launch.origin = (rt_origin){0};
+  launch.origin = (rt_origin){.only_copies = call->kernel->only_copies};
   rt_function *function = bind_call_prepare(L, call, &config, &scratch, &launch);
   if (rt_plan_is_recording(call->state->context)) {
     note_for_plan(L, call);

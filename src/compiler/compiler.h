@@ -49,7 +49,7 @@ bool compiler_compile(lua_State *L, int index, const compiler_request *request,
 // Checks the captures at `index` against the values that the function would see now. If they hold,
 // it pushes the current hidden arguments, in order, and returns NULL. Otherwise it pushes nothing
 // and returns the name of one that changed, valid while the captures live. It neither allocates
-// nor raises, given a free stack slot for each hidden argument and six more.
+// nor raises, given a free stack slot for each hidden argument and ten more.
 const char *compiler_captures_fetch(lua_State *L, int index, compiler_inspector inspect);
 
 // Pushes a list with a table for each hidden argument: where it was found, as `holder[key]`, or as

@@ -9,7 +9,8 @@ typedef enum {
   COMPILER_FLOAT,
   COMPILER_BOOLEAN,
   COMPILER_BUFFER,
-  COMPILER_VALUE, // a table, a string, a function or nil: the compiler reads the value itself
+  COMPILER_LENGTH, // an integer that is the length of an axis of `over`
+  COMPILER_VALUE,  // a table, a string, a function or nil: the compiler reads the value itself
 } compiler_arg_kind;
 
 // An argument's type. All but `kind` are 0 unless it is a buffer, so types compare by memcmp.
@@ -26,6 +27,7 @@ typedef struct {
   struct {
     base_dtype type;
     bool is_pointer;
+    const base_compound *compound; // any, for a pointer; otherwise a vector
   } params[16];
   bool has_result;
   base_dtype result;

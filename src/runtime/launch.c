@@ -21,6 +21,12 @@ static const uint32_t *find_size(const rt_config *config, rt_attribute_id id) {
   return NULL;
 }
 
+// The largest cluster that the launch may have, or NULL.
+static const uint32_t *find_cluster(const rt_config *config) {
+  const uint32_t *preferred = find_size(config, RT_ATTRIBUTE_preferred_cluster);
+  return preferred ? preferred : find_size(config, RT_ATTRIBUTE_cluster);
+}
+
 static bool has_attribute(const rt_device *device, rt_attribute_id id) {
   return device->info.attributes >> id & 1;
 }
@@ -83,31 +89,18 @@ static const uint32_t *choose_block(const rt_config *config, unsigned flags, bas
 static uint64_t cover_axis(const rt_config *config, int axis, uint64_t threads, uint32_t block) {
   uint64_t blocks = threads <= 1 ? threads : (threads + block - 1) / block;
   if (!config->attribute_count) return blocks;
-  const uint32_t *unit = find_size(config, RT_ATTRIBUTE_preferred_cluster);
-  if (!unit) unit = find_size(config, RT_ATTRIBUTE_cluster);
+  const uint32_t *unit = find_cluster(config);
   return unit ? (blocks + unit[axis] - 1) / unit[axis] * unit[axis] : blocks;
 }
 
-bool rt_config_resolve(const rt_config *config, const rt_device *device, unsigned flags,
-                       rt_launch *launch, base_error *error) {
+// `cover` is NULL if the config has a grid.
+static inline bool set_sizes(const rt_config *config, const rt_device *device,
+                             const uint64_t *cover, const uint32_t *block, rt_launch *launch,
+                             base_error *error) {
   const rt_limits *limits = &device->info.limits;
-  const uint32_t *block = choose_block(config, flags, error);
-  if (!block) return false;
-  const uint64_t *cover = config->cover;
-  rt_spreading over;
-  launch->spread = ABI_SPREAD_AXES;
-  if (config->is_over) {
-    bool may_choose = flags & ABI_USES_INDEX;
-    const uint32_t *cluster = find_size(config, RT_ATTRIBUTE_preferred_cluster);
-    if (!cluster) cluster = find_size(config, RT_ATTRIBUTE_cluster);
-    if (!rt_spread_over(config, limits, block, cluster, may_choose, &over, error)) return false;
-    cover = over.cover;
-    block = over.block;
-    launch->spread = over.spread;
-  }
   for (int axis = 0; axis < 3; axis++) {
-    uint64_t blocks = config->cover_rank ? cover_axis(config, axis, cover[axis], block[axis])
-                                         : config->grid[axis];
+    uint64_t blocks =
+        cover ? cover_axis(config, axis, cover[axis], block[axis]) : config->grid[axis];
     if (block[axis] > limits->max_block[axis])
       return fail_axis("block", axis, block[axis], limits->max_block[axis], device, error);
     if (blocks > limits->max_grid[axis])
@@ -122,6 +115,26 @@ bool rt_config_resolve(const rt_config *config, const rt_device *device, unsigne
                      device->name);
   launch->shared = config->shared;
   return !config->attribute_count || check_clusters(config, device, launch->grid, error);
+}
+
+static bool resolve_over(const rt_config *config, const rt_device *device, const uint32_t *block,
+                         bool may_choose, rt_launch *launch, base_error *error) {
+  rt_spreading over;
+  if (!rt_spread_over(config, &device->info.limits, block, find_cluster(config), may_choose, &over,
+                      error))
+    return false;
+  launch->spread = over.spread;
+  return set_sizes(config, device, over.cover, over.block, launch, error);
+}
+
+bool rt_config_resolve(const rt_config *config, const rt_device *device, unsigned flags,
+                       rt_launch *launch, base_error *error) {
+  const uint32_t *block = choose_block(config, flags, error);
+  if (!block) return false;
+  if (config->is_over)
+    return resolve_over(config, device, block, flags & ABI_USES_INDEX, launch, error);
+  launch->spread = ABI_SPREAD_AXES;
+  return set_sizes(config, device, config->cover_rank ? config->cover : NULL, block, launch, error);
 }
 
 bool rt_function_check_shared(const rt_function *function, uint32_t shared, base_error *error) {

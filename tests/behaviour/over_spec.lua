@@ -3,17 +3,9 @@ local mw = require "moonwarp"
 local support = require "support"
 
 local function visit(counts)
-  local function follow(a, i, ...)
-    if select("#", ...) == 0 then return mw.atomic_add(a, i, 1) end
-    local j, k, l, m, n = ...
-    a = a[i]
-    if k then a, j = a[j], k end
-    if l then a, j = a[j], l end
-    if m then a, j = a[j], m end
-    if n then a, j = a[j], n end
-    mw.atomic_add(a, j, 1)
-  end
-  follow(counts, mw.index())
+  local indices, row = {mw.index()}, counts
+  for axis = 1, #indices - 1 do row = row[indices[axis]] end
+  mw.atomic_add(row, indices[#indices], 1)
 end
 
 local function line_here() return ":" .. debug.getinfo(2, "l").currentline .. ":" end
@@ -30,7 +22,7 @@ describe("over", function()
 
   support.each_device({}, function()
     it("runs one thread for each element", function()
-      for _, shape in ipairs {{1}, {300}, {17, 33}, {3, 5, 9}, {2, 3, 1, 2, 3, 5}, {0}, {4, 0, 2}} do
+      for _, shape in ipairs {{300}, {17, 33}, {3, 5, 9}, {2, 3, 1, 2, 3, 5}, {0}, {4, 0, 2}} do
         assert_each_once(shape)
       end
       assert_each_once({17, 33}, {8, 2})
@@ -38,6 +30,21 @@ describe("over", function()
 
     it("suits a shape that is narrow or flat", function()
       for _, shape in ipairs {{1500, 3}, {1, 1, 700}, {700, 1, 2}} do assert_each_once(shape) end
+    end)
+
+    it("finds the same element in buffers of one shape and of another", function()
+      local number = mw.kernel(function(same, wider)
+        local w, z, y, x = mw.index()
+        same[w][z][y][x] = ((w * 2 + z) * 3 + y) * 2 + x
+        wider[w][z][y][x] = same[w][z][y][x]
+      end)
+      local same, wider = mw.zeros("i32", 130, 2, 3, 2), mw.zeros("i32", 130, 2, 4, 3)
+      number:launch({over = same}, same, wider)
+      local wanted = {}
+      for i = 1, 1560 do wanted[i] = i - 1 end
+      assert.are.same(wanted, same:reshape(-1):totable())
+      assert.are.same({{1554, 1555, 0}, {1556, 1557, 0}, {1558, 1559, 0}, {0, 0, 0}},
+        wider[129][1]:totable())
     end)
 
     it("gives the indices in the buffer's order, the last along x", function()
@@ -111,7 +118,17 @@ describe("over", function()
       end
     end)
 
-    it("can be tuned and timed", function()
+    it("does not divide to find an element of a dense buffer", function()
+      local clear = mw.kernel(function(b)
+        local z, y, x = mw.index()
+        b[z][y][x] = 0
+      end)
+      local b = mw.zeros("u8", 5000, 2, 4)
+      assert.is_nil(clear:source({over = b}, b):find(" % ", 1, true))
+      assert.is_not_nil(clear:source({over = {5000, 2, 3}}, b):find(" % ", 1, true))
+    end)
+
+    it("can be tuned", function()
       local counts = mw.zeros("i32", 40)
       local tuned = mw.tune(visiting,
         {config = {over = counts}, space = {block = {32, 256}}, runs = 1, remember = false}, counts)

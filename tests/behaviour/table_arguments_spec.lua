@@ -122,6 +122,49 @@ describe("a table as an argument", function()
       assert.are.equal(0, compilations(all))
     end)
 
+    it("may be an element of a buffer, or hold one", function()
+      local bodies = mw.buffer(mw.struct {{"at", "vec2"}, {"id", "i32"}},
+        {{at = {1, 2}, id = 10}, {at = {3, 4}, id = 20}})
+      local run = kernel_of(function(body, t) return (body.at + t.shift).y + body.id end)
+      local first = bodies[0]
+      assert.are.equal(16, run(first, {shift = bodies[1].at}))
+      assert.are.equal(0, compilations(function()
+        bodies[0].id = 100
+        assert.are.equal(104, run(first, {shift = first.at}))
+        assert.are.equal(24.5, run(bodies[1], {shift = mw.vec2(0.0, 0.5)}))
+      end))
+    end)
+
+    it("is stored in an element, and walked by pairs and ipairs", function()
+      local Body = mw.struct {{"at", "vec2"}, {"mass", "f32"}}
+      local bodies = mw.zeros(Body, 1)
+      local store = mw.kernel(function(out, body, t)
+        out[0] = body
+        for _, weight in pairs(t.weights) do out[0].mass = out[0].mass + weight end
+        for i, v in ipairs(t.moves) do out[0].at = out[0].at + v * i end
+      end)
+      local function run(weights)
+        store:launch(one, bodies, {at = mw.vec2(1, 2), mass = 1},
+          {weights = weights, moves = {mw.vec2(10, 0), mw.vec2(0, 10)}})
+        return {bodies[0].at.x, bodies[0].at.y, bodies[0].mass}
+      end
+      assert.are.same({11, 22, 7}, run {a = 2, b = 4})
+      assert.are.same({11, 22, 15}, run {a = 2, b = 4, c = 8})
+      assert.are.same({11, 22, 6}, run {a = 2, c = 3})
+    end)
+
+    it("has a form of its own where two metatables turn out to be one", function()
+      local run = kernel_of(function(a, b, n) return a.x + b.x + n end)
+      local function inheriting(x) return {__index = {x = x}} end
+      local shared, other = inheriting(1), inheriting(10)
+      local function new(class) return setmetatable({}, class) end
+      for _ = 1, 2 do
+        assert.are.equal(11, run(new(shared), new(other), 0))
+        assert.are.equal(-98, run(new(shared), new(shared), -100))
+        assert.are.equal(-89, run(new(other), new(shared), -100))
+      end
+    end)
+
     it("is compared by identity, and may be a key", function()
       local known = {}
       local values = {[known] = 100}
@@ -158,7 +201,8 @@ describe("a table as an argument", function()
       cyclic.next = {next = cyclic}
       for _ = 1, 40 do deep = {next = deep} end
       for i = 1, 3000 do wide[i] = i end
-      local world = {gravity = mw.vec2(0, 1), freed = mw.zeros("f32", 1)}
+      local seventy = {table.unpack(wide, 1, 70)}
+      local scene = {gravity = mw.vec2(0, 1), freed = mw.zeros("f32", 1)}
       local function walk(t) for _ = mw.unroll(1), 40 do t = t.next end return 0 end
       local walk_line = ":" .. debug.getinfo(walk, "S").linedefined .. ":"
       for _, case in ipairs {
@@ -172,16 +216,19 @@ describe("a table as an argument", function()
         {walk_line, "nested more than 32 deep", walk, deep},
         {line_here(), "is 'world' again", function(t) while t do t = t.next end end, cyclic},
         {line_here(), "'world' has a run-time index", function(t, i) return t[i] end, wide},
-        {line_here(), "one value too many", function(t, i) return t[i] end, {table.unpack(wide, 1, 70)}},
-        {line_here(), "than 2048", function(t) for i = mw.unroll(1), 3000 do i = t[i] end end, wide},
+        {line_here(), "one value too many", function(t, i) return t[i] end, seventy},
+        {line_here(), "than 2048", function(t) for i = mw.unroll(1), 3000 do print(t[i]) end end,
+          wide},
       } do
         local fn = case[3]
-        local kernel = mw.kernel(function(out, world, i) out[0] = fn(world, i) or 0 end) -- luacheck: ignore
-        support.raises(function() kernel:launch(one, mw.zeros("f32", 1), case[4] or world, 1) end,
+        local kernel = mw.kernel(function(out, world, i) out[0] = fn(world, i) or 0 end)
+        support.raises(function() kernel:launch(one, mw.zeros("f32", 1), case[4] or scene, 1) end,
           case[1], case[2])
       end
-      world.freed:free()
-      support.raises(function() mw.kernel(function(t) t.freed[0] = 1 end):launch(one, world) end,
+      scene.freed:free()
+      support.raises(function() kernel_of(function(t) return t.x end)(setmetatable({},
+        {__index = rawequal})) end, "the fields of 'argument 2' are computed by a C function")
+      support.raises(function() mw.kernel(function(t) t.freed[0] = 1 end):launch(one, scene) end,
         "the buffer 't.freed', in an argument of kernel", "has been freed")
     end)
   end)

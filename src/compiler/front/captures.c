@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { POPPED_TOGETHER = 3 }; // guards, each of which leaves two values
+
 captures_identity captures_identity_of(lua_State *L, int index) {
   captures_identity identity = {.type = lua_type(L, index), .bits = 0};
   if (identity.type > LUA_TNUMBER || identity.type == LUA_TLIGHTUSERDATA) {
@@ -77,7 +79,7 @@ const char *compiler_captures_fetch(lua_State *L, int index, compiler_inspector 
   const captures *set = lua_touserdata(L, index);
   if (!set->count) return NULL;
   lua_getiuservalue(L, index, 1);
-  int anchors = lua_gettop(L), top = anchors;
+  int anchors = lua_gettop(L), top = anchors, unpopped = 0;
   for (const captures_guard *guard = set->guards; guard < set->guards + set->count; guard++) {
     read_above_holder(L, anchors, guard);
     if (guard->hidden ? !fits(L, guard, inspect) : !matches(L, &guard->expected)) {
@@ -87,9 +89,14 @@ const char *compiler_captures_fetch(lua_State *L, int index, compiler_inspector 
       return name;
     }
     if (guard->hidden) lua_copy(L, -1, ++top);
+    if (++unpopped < POPPED_TOGETHER) continue;
     lua_settop(L, top);
+    unpopped = 0;
   }
-  if (top > anchors) lua_rotate(L, anchors, -1);
+  if (top > anchors) {
+    lua_settop(L, top);
+    lua_rotate(L, anchors, -1);
+  }
   lua_settop(L, top - 1);
   return NULL;
 }

@@ -22,7 +22,8 @@ front_value front_defer_scalar(front *f, int kind, const char *name, bool wanted
           ((struct front_deferred){name, f->location, kind, -1, wanted, false}));
   abi_param param = {ABI_PARAM_SCALAR, BASE_I64, (uint8_t)(ABI_MAX_ARGS + *number / DIGIT),
                      (uint8_t)(*number % DIGIT)};
-  if (kind == COMPILER_INTEGER) return front_scalar(ir_param(kernel, IR_I64, param));
+  if (kind == COMPILER_INTEGER || kind == COMPILER_LENGTH)
+    return front_scalar(ir_param(kernel, IR_I64, param));
   param.type = kind == COMPILER_FLOAT ? BASE_F64 : BASE_I32;
   if (kind == COMPILER_FLOAT) return front_number(ir_param(kernel, IR_F64, param), FRONT_WEAK);
   // The comparison goes where it dominates every use.

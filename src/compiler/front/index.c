@@ -43,7 +43,7 @@ static ir_value **take_lengths(front *f, int rank) {
   ir_value **lengths = f->captures->lengths;
   for (int axis = 0, number; axis < rank && !lengths[axis]; axis++) {
     const char *name = rank == 1 ? "over" : ir_format(f->kernel, "over%d", axis);
-    lengths[axis] = front_defer_scalar(f, COMPILER_INTEGER, name, true, &number).ir;
+    lengths[axis] = front_defer_scalar(f, COMPILER_LENGTH, name, true, &number).ir;
   }
   return lengths;
 }

@@ -141,10 +141,8 @@ static abi_premise difference(const ir_kernel *kernel, ir_value *const *axes, in
   return (abi_premise){.count = 2, .terms = {{sign, 1, {first}}, {-sign, 1, {second}}}};
 }
 
-// If a[y][x] and b[y][x] would be one index were the rows equally long, takes it that they are.
-static bool merge_axes(ir_kernel *kernel, ir_value *earlier, ir_value *index) {
-  pairing pairs = {0};
-  if (!pair_up(&pairs, earlier, index, 0) || !pairs.count) return false;
+// If each pair is equal in this launch, takes it that they are, and keeps only the first.
+static bool merge_pairs(ir_kernel *kernel, pairing pairs) {
   proposal proposed = {0};
   for (int i = 0; i < pairs.count; i++) {
     proposed.premises[proposed.count++] = difference(kernel, pairs.axes[i], 1);
@@ -158,6 +156,30 @@ static bool merge_axes(ir_kernel *kernel, ir_value *earlier, ir_value *index) {
     if (kept != other) other->replacement = kept;
   }
   return true;
+}
+
+// If a[y][x] and b[y][x] would be one index were the rows equally long, takes it that they are.
+static bool merge_axes(ir_kernel *kernel, ir_value *earlier, ir_value *index) {
+  pairing pairs = {0};
+  return pair_up(&pairs, earlier, index, 0) && pairs.count && merge_pairs(kernel, pairs);
+}
+
+// The length of a row is needed to find an element. If that is also the length of the same axis of
+// `over`, one parameter serves for both, and for every buffer with such rows.
+static bool merge_with_over(ir_kernel *kernel, ir_value *axis) {
+  if (!is_axis(axis) || kernel->args[kernel->arg_count - 1].kind != COMPILER_LENGTH) return false;
+  int rank = kernel->request->over_rank;
+  if (kernel->args[axis->param.arg].rank != rank) return false;
+  for (int i = 0; i < kernel->leaf_count; i++) {
+    ir_value *length = kernel->leaves[i];
+    if (length->op != IR_PARAM || length->param.kind != ABI_PARAM_SCALAR ||
+        length->param.arg != kernel->arg_count - rank + axis->param.axis)
+      continue;
+    ir_value *kept = length->replacement ? ir_resolve(length) : axis;
+    ir_value *dropped = length->replacement ? axis : length;
+    return kept != dropped && merge_pairs(kernel, (pairing){{{kept, dropped}}, 1});
+  }
+  return false;
 }
 
 // A block's index times a constant, as a tile's start is, is small if the grid is small enough.
@@ -188,5 +210,7 @@ bool pass_shapes(ir_kernel *kernel) {
       changed |= merge_axes(kernel, recent[i], value->args[1]);
     recent[count++ % RECENT_ACCESSES] = value->args[1];
   }
+  IR_EACH_VALUE(kernel, value)
+    if (value->op == IR_MUL) changed |= merge_with_over(kernel, ir_resolve(value->args[1]));
   return changed;
 }
