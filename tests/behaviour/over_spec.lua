@@ -142,7 +142,7 @@ describe("over", function()
       local m = mw.zeros("i32", 2, 20)
       mw.module [[extern "C" __global__ void sizes(int *out) {
         if (threadIdx.x + threadIdx.y + blockIdx.x == 0) out[0] = gridDim.x * 10 + gridDim.y;
-      }]].sizes:launch({over = m}, m)
+      }]]:kernel("sizes"):launch({over = m}, m)
       assert.are.equal(21, m[0][0])
     end)
   end)

@@ -212,6 +212,7 @@ describe("a table as an argument", function()
         {line_here(), "metatable of 'world'", function(t) setmetatable(t, {}) end},
         {line_here(), "(field 'world.gravty')", function(t) return t.gravty.y end},
         {line_here(), "(field 'world.gravity.q')", function(t) return t.gravity.q + 1 end},
+        {line_here(), "from field 'world.dtt'", function(t) local dt = t.dtt return dt * 2 end},
         {walk_line, "a cycle: 'world.next.next' is 'world' again", walk, cyclic},
         {walk_line, "nested more than 32 deep", walk, deep},
         {line_here(), "is 'world' again", function(t) while t do t = t.next end end, cyclic},

@@ -62,7 +62,7 @@ static void take_constant(front *f, front_finding *found, const char *name) {
   }
   found->value = front_host_value(f, name);
   if (found->value.kind == FRONT_NIL && found->step.source == STEP_FIELD)
-    found->value.string = ir_format(f->kernel, "field '%s'", name);
+    found->value = front_missing(ir_format(f->kernel, "field '%s'", name));
 }
 
 static void take_hidden(front *f, front_finding *found, compiler_arg type, const char *name) {
@@ -139,7 +139,6 @@ front_value front_argument_value(front *f, const char *name) {
   kernel->args[kernel->arg_count] = (compiler_arg){.kind = COMPILER_VALUE};
   kernel->arg_names[kernel->arg_count++] = name;
   take(f, &found, 0, true, name);
-  if (found.value.kind == FRONT_NIL) found.value.string = ir_format(kernel, "argument '%s'", name);
   add_step(f, found, name);
   return found.value;
 }

@@ -10,6 +10,15 @@ front_value front_argument_value(front *f, const char *name);
 // How a table was reached from an argument, such as "world.gravity"; NULL for any other value.
 const char *front_argument_path(front *f, front_value value);
 
+// The nil of a field that an argument lacks. Its `origin`, as "field 'world.gravty'", stays in
+// messages when it is put in a local. A nil has no other use for `weak`.
+static inline front_value front_missing(const char *origin) {
+  return (front_value){FRONT_NIL, .weak = true, .string = origin};
+}
+static inline bool front_is_missing(front_value value) {
+  return value.kind == FRONT_NIL && value.weak;
+}
+
 // Whether two of the host's tables are one. A launch checks that this still holds.
 bool front_host_same(front *f, front_value a, front_value b);
 
