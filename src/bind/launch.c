@@ -136,6 +136,14 @@ static rt_function *recall_variant(lua_State *L, bind_call *call, rt_device *dev
   return function;
 }
 
+// Lua code has run since a table was read as the config. False if that has changed its extent.
+static bool read_again(lua_State *L, bind_state *state, rt_config *scratch) {
+  rt_config before = *scratch;
+  bind_check_config(L, state, 2, scratch);
+  return before.is_over == scratch->is_over && before.cover_rank == scratch->cover_rank &&
+         memcmp(before.cover, scratch->cover, sizeof before.cover) == 0;
+}
+
 rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **config,
                                rt_config *scratch, rt_launch *launch) {
   bind_state *state = call->state;
@@ -143,7 +151,8 @@ rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **
   for (int attempt = 0;; bind_call_restart(L, call, attempt++)) {
     call->config = *config = bind_check_config(L, state, 2, scratch);
     if (!bind_call_try_read(L, call)) continue;
-    if (call->form->sources.copies) *config = bind_check_config(L, state, 2, scratch);
+    if (call->form->sources.copies && *config == scratch && !read_again(L, state, scratch))
+      continue;
     base_error error;
     if (!rt_config_resolve(*config, device, call->form->flags, launch, &error))
       bind_raise(L, &error);
