@@ -117,7 +117,10 @@ typedef enum {
   MW_NUMBER = 3,
   MW_STRING = 4,
   MW_BUFFER = 5,
-  MW_STREAM = 6, // an argument only
+  // These three go only from the host to the script.
+  MW_STREAM = 6,
+  MW_TABLE = 7,
+  MW_ELEMENT = 8,
 } mw_kind;
 
 typedef struct {
@@ -129,8 +132,30 @@ typedef struct {
     const char *string; // ends at its NUL
     mw_buffer *buffer;
     void *stream; // a CUstream of the current device, which must last until the devices close
+    const struct mw_table *table;
+    const struct mw_element *element;
   };
 } mw_value;
+
+typedef struct {
+  const char *name; // NULL for the next item of a list, from 1
+  mw_value value;
+} mw_entry;
+
+enum { MW_MAX_TABLE_DEPTH = 32, MW_MAX_TABLE_ENTRIES = 1 << 20 }; // in one value
+
+// The script gets a new table of these entries, which may be tables too. No name may come twice.
+typedef struct mw_table {
+  const mw_entry *entries;
+  size_t count;
+} mw_table;
+
+// A copy of one element of any type, as a script reads it from a buffer: three floats as "vec3"
+// become an mw.vec3, and a struct becomes a table of its fields.
+typedef struct mw_element {
+  const char *type; // as in mw_array
+  const void *data;
+} mw_element;
 
 // Calls `function`: a field of the table that the script returned, or else a global. Missing
 // results are nil, and others are dropped. The caller owns each buffer among the results, and
@@ -143,6 +168,27 @@ MW_API mw_status mw_call(mw_state *state, const char *function, const mw_value *
 // use, and fails with the first fault.
 MW_API mw_status mw_sync(mw_state *state);
 
+// ---- Structs ----
+
+typedef struct {
+  const char *name;
+  const char *type; // as in mw_array, so it may be a vector or another struct
+  size_t offset;    // from offsetof
+  size_t length;    // of an array; 0 for a single value
+} mw_field;
+
+// Makes `name` a `type` for this state's arrays, elements and fields. `size` is from sizeof. The
+// fields may come in any order, and leave out what scripts have no use for. Each must be aligned as
+// its numbers are, within the size, and apart from the others. The names are copied. Defining a
+// name again in the same way does nothing.
+MW_API mw_status mw_struct_define(mw_state *state, const char *name, const mw_field *fields,
+                                  size_t field_count, size_t size);
+// The reverse, for such a name or the `type` of a described buffer. A struct that only a script has
+// made gets a name then, such as "struct 1". Any output may be NULL. The fields last until the
+// state has closed and its last handle has been given up.
+MW_API mw_status mw_struct_describe(mw_state *state, const char *name, const mw_field **fields,
+                                    size_t *field_count, size_t *size);
+
 // ---- Buffers ----
 
 enum { MW_MAX_RANK = 4, MW_MAX_STRIDED_RANK = 6 };
@@ -151,8 +197,10 @@ enum { MW_MAX_RANK = 4, MW_MAX_STRIDED_RANK = 6 };
 typedef struct {
   void *data;         // its first element, as its device addresses it
   const char *device; // as for mw_use; NULL is the current one
-  const char *type; // "f32", or i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f64 e4m3 e5m2 bool c64 c128
-  int rank;         // from 1 to MW_MAX_RANK
+  // "f32", or i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f64 e4m3 e5m2 bool c64 c128; a vector, matrix
+  // or quaternion, such as "vec3", "mat4d" or "quat"; or a name from mw_struct_define.
+  const char *type;
+  int rank; // from 1 to MW_MAX_RANK
   int64_t shape[MW_MAX_RANK];
   // These two are only ever outputs.
   uint64_t bytes;
@@ -190,7 +238,7 @@ MW_API mw_status mw_buffer_new_strided(mw_state *state, const mw_strided_array *
 // script or kernel needs the memory, and not if this fails. It is bound by the rules of mw_output.
 MW_API mw_status mw_buffer_lend(mw_state *state, const mw_array *array, void (*release)(void *user),
                                 void *user, mw_buffer **buffer);
-// The same with strides, which are multiples of the size of an element, or of half a complex one.
+// The same with strides, which are multiples of the size of an element's largest real number.
 // The gaps are never touched. The buffer is read-only if its elements may overlap each other.
 MW_API mw_status mw_buffer_lend_strided(mw_state *state, const mw_strided_array *array,
                                         void (*release)(void *user), void *user,
@@ -211,7 +259,8 @@ MW_API mw_status mw_buffer_from_dlpack_versioned(mw_state *state,
 
 // Waits as mw_buffer_wait does for a write, and makes a tensor of the same memory and strides. The
 // memory lasts until the tensor's deleter is called, which any thread may do, even after the state
-// closes. It refuses a read-only buffer.
+// closes. It refuses a read-only buffer, and structs. A vector's or a matrix's numbers become the
+// tensor's last axes.
 MW_API mw_status mw_buffer_to_dlpack(mw_buffer *buffer, struct DLManagedTensor **tensor);
 // The same as a tensor of DLPack 1.1, which is read-only if the buffer is.
 MW_API mw_status mw_buffer_to_dlpack_versioned(mw_buffer *buffer,

@@ -1,15 +1,17 @@
-"""Moonwarp from Python, through ctypes. Arrays go both ways by DLPack, with no copy.
+"""Moonwarp from Python, through ctypes. Arrays go both ways by DLPack, with no copy. NumPy's
+structured arrays, which DLPack cannot say, are lent as buffers of structs.
 
 MOONWARP_LIBRARY is the path of libmoonwarp, where the dynamic linker would not find it.
 """
 import ctypes as c
 import gc
+import math
 import numbers
 import os
 import sys
 
-NIL, BOOLEAN, INTEGER, NUMBER, STRING, BUFFER = range(6)
-RESTRICTED = 1
+NIL, BOOLEAN, INTEGER, NUMBER, STRING, BUFFER, STREAM, TABLE = range(8)
+RESTRICTED = READ_ONLY = 1
 CPU, CUDA = 1, 2  # DLPack's device types
 LEGACY_STREAM = 1
 
@@ -21,10 +23,23 @@ USED = {PLAIN: b"used_dltensor", VERSIONED: b"used_dltensor_versioned"}
 class Value(c.Structure):
     class Union(c.Union):
         _fields_ = [("boolean", c.c_bool), ("integer", c.c_int64), ("number", c.c_double),
-                    ("string", c.c_char_p), ("buffer", c.c_void_p)]
+                    ("string", c.c_char_p), ("buffer", c.c_void_p), ("table", c.c_void_p)]
 
     _anonymous_ = ["union"]
     _fields_ = [("kind", c.c_int), ("union", Union)]
+
+
+class Entry(c.Structure):
+    _fields_ = [("name", c.c_char_p), ("value", Value)]
+
+
+class Table(c.Structure):
+    _fields_ = [("entries", c.POINTER(Entry)), ("count", c.c_size_t)]
+
+
+class Field(c.Structure):
+    _fields_ = [("name", c.c_char_p), ("type", c.c_char_p), ("offset", c.c_size_t),
+                ("length", c.c_size_t)]
 
 
 class Array(c.Structure):
@@ -65,6 +80,8 @@ mw_lend_context = declare(lib, "mw_lend_context", status, pointer, c.c_int, poin
 mw_load = declare(lib, "mw_load", status, pointer, text, text, size)
 mw_call = declare(lib, "mw_call", status, pointer, text, pointer, size, pointer, size)
 mw_sync = declare(lib, "mw_sync", status, pointer)
+mw_struct_define = declare(lib, "mw_struct_define", status, pointer, text, pointer, size, size)
+lend = declare(lib, "mw_buffer_lend_strided", status, pointer, pointer, pointer, pointer, pointer)
 from_dlpack = {
     PLAIN: declare(lib, "mw_buffer_from_dlpack_strided", status, pointer, pointer, pointer),
     VERSIONED: declare(lib, "mw_buffer_from_dlpack_versioned", status, pointer, pointer, pointer),
@@ -79,6 +96,9 @@ new_capsule = declare(c.pythonapi, "PyCapsule_New", c.py_object, pointer, text, 
 open_capsule = declare(c.pythonapi, "PyCapsule_GetPointer", pointer, c.py_object, text)
 rename_capsule = declare(c.pythonapi, "PyCapsule_SetName", status, c.py_object, text)
 is_capsule = declare(c.pythonapi, "PyCapsule_IsValid", status, c.py_object, text)
+retain = declare(c.pythonapi, "Py_IncRef", None, c.py_object)
+# A release callback, whose `user` is a Python object that has been retained.
+release = c.CFUNCTYPE(None, pointer)(declare(c.pythonapi, "Py_DecRef", None, pointer).__call__)
 
 # The capsules that were handed out and may not have been taken yet.
 offered = []
@@ -173,8 +193,35 @@ class State:
         source = source.encode()
         self.check(mw_load(self.handle, name.encode(), source, len(source)))
 
+    def type_name(self, dtype):
+        """The name of a NumPy type. A structured one is defined under its own spelling."""
+        if dtype.names is None:
+            if dtype.kind not in "biufc" or not dtype.isnative:
+                raise TypeError(f"a struct cannot have a field of {dtype}")
+            return b"bool" if dtype.kind == "b" else f"{dtype.kind}{8 * dtype.itemsize}".encode()
+        fields = (Field * len(dtype.names))()
+        for field, name in zip(fields, dtype.names):
+            own, field.offset = dtype.fields[name][:2]
+            field.name = name.encode()
+            field.type, field.length = field_type(self.type_name(own.base), own.shape)
+        name = repr(dtype).encode()
+        self.check(mw_struct_define(self.handle, name, fields, len(fields), dtype.itemsize))
+        return name
+
+    def share_records(self, records):
+        """Lends a structured array, whose type is aligned as `align=True` makes it."""
+        array, handle = Array(c.sizeof(Array), records.ctypes.data), pointer()
+        array.type, array.rank = self.type_name(records.dtype), records.ndim
+        array.shape, array.strides = records.shape[:6], records.strides[:6]
+        array.flags = 0 if records.flags.writeable else READ_ONLY
+        self.check(lend(self.handle, c.byref(array), release, id(records), c.byref(handle)))
+        retain(records)
+        return Buffer(self, handle.value)
+
     def share(self, array):
         """A Buffer of the array's own memory, which it keeps alive."""
+        if getattr(getattr(array, "dtype", None), "names", None):
+            return self.share_records(array)
         try:
             capsule = array.__dlpack__(max_version=(1, 1))
         except TypeError:  # it is from before DLPack had versions
@@ -187,13 +234,26 @@ class State:
     def call(self, function, *args):
         """Calls a function of the script, waits for its kernels, and returns its first result."""
         reclaim()
-        args = [self.share(arg) if hasattr(arg, "__dlpack__") and not isinstance(arg, Buffer)
-                else arg for arg in args]
-        values, result = (Value * len(args))(*map(to_value, args)), Value()
+        kept = []
+        values, result = (Value * len(args))(*[self.to_value(arg, kept) for arg in args]), Value()
         self.check(mw_call(self.handle, function.encode(), values, len(args), c.byref(result), 1))
         result = self.from_value(result)
         self.check(mw_sync(self.handle))
         return result
+
+    def to_value(self, arg, kept):
+        """A dict, a list or a tuple becomes a table. `kept` gets what the Value points to."""
+        if isinstance(arg, (dict, list, tuple)):
+            names = [key.encode() for key in arg] if isinstance(arg, dict) else [None] * len(arg)
+            items = arg.values() if isinstance(arg, dict) else arg
+            entries = [Entry(name, self.to_value(item, kept)) for name, item in zip(names, items)]
+            kept.append(Table((Entry * len(entries))(*entries), len(entries)))
+            return Value(TABLE, table=c.addressof(kept[-1]))
+        if hasattr(arg, "__dlpack__") and not isinstance(arg, Buffer):
+            arg = self.share(arg)
+            kept.append(arg)
+        kept.append(to_value(arg))
+        return kept[-1]
 
     def from_value(self, value):
         if value.kind == BUFFER:
@@ -201,6 +261,18 @@ class State:
         if value.kind == STRING:
             return value.string.decode()
         return [None, value.boolean, value.integer, value.number][value.kind]
+
+
+def field_type(name, shape):
+    """The type and length of a field that has this shape. Its last axes may be a vector or a matrix."""
+    suffix = {b"f32": b"", b"f64": b"d", b"i32": b"i"}.get(name)
+    if suffix is not None and shape and 2 <= shape[-1] <= 4:
+        is_matrix = suffix != b"i" and shape[-2:] == shape[-1:] * 2
+        name = b"%s%d%s" % (b"mat" if is_matrix else b"vec", shape[-1], suffix)
+        shape = shape[:-1 - is_matrix]
+    if 0 in shape:
+        raise TypeError("a struct cannot have a field with no elements")
+    return name, math.prod(shape) if shape else 0
 
 
 def to_value(arg):

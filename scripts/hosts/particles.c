@@ -5,6 +5,7 @@
 //   ./particles particles.lua --step    a frame for each line of input, as one line of output
 #include <moonwarp.h>
 
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <threads.h>
@@ -12,8 +13,20 @@
 enum { COUNT = 2048, COLUMNS = 78, ROWS = 22, FRAMES_A_SECOND = 50 };
 
 typedef struct {
-  float x, y, vx, vy; // in a box from 0 to 1
+  float x, y;
+} vec2;
+
+typedef struct {
+  vec2 pos, vel;
+  char look; // the script is not told of this
 } particle;
+
+static const mw_field particle_fields[] = {
+    {"pos", "vec2", offsetof(particle, pos), 0},
+    {"vel", "vec2", offsetof(particle, vel), 0},
+};
+
+static const vec2 box = {1, 1};
 
 typedef struct {
   particle particles[COUNT];
@@ -33,16 +46,24 @@ static void complain(world *w) { hear(w, mw_message(w->state), strlen(mw_message
 
 // The CPU's kernels work on our own array. A GPU cannot reach that, so it gets a copy.
 static bool share_particles(world *w) {
-  for (int i = 0; i < COUNT; i++)
-    w->particles[i] = (particle){0.5f, 0.5f, (float)(i % 45 - 22) / 60, (float)(i % 47) / 40};
-  mw_array array = {.data = w->particles, .type = "f32", .rank = 2, .shape = {COUNT, 4}};
+  for (int i = 0; i < COUNT; i++) {
+    vec2 vel = {(float)(i % 45 - 22) / 60, (float)(i % 47) / 40};
+    w->particles[i] = (particle){{box.x / 2, box.y / 2}, vel, "*o."[i % 3]};
+  }
+  if (mw_struct_define(w->state, "particle", particle_fields, 2, sizeof(particle)) != MW_OK)
+    return false;
+  mw_array array = {.data = w->particles, .type = "particle", .rank = 1, .shape = {COUNT}};
   w->is_lent = mw_buffer_lend(w->state, &array, NULL, NULL, &w->buffer) == MW_OK;
   return w->is_lent || mw_buffer_new(w->state, &array, &w->buffer) == MW_OK;
 }
 
 static bool step(world *w) {
+  mw_entry settings[] = {
+      {"dt", {MW_NUMBER, .number = 1.0 / FRAMES_A_SECOND}},
+      {"box", {MW_ELEMENT, .element = &(mw_element){"vec2", &box}}},
+  };
   mw_value args[] = {{MW_BUFFER, .buffer = w->buffer},
-                     {MW_NUMBER, .number = 1.0 / FRAMES_A_SECOND}};
+                     {MW_TABLE, .table = &(mw_table){settings, 2}}};
   if (mw_call(w->state, "step", args, 2, NULL, 0) != MW_OK) return false;
   return (w->is_lent ? mw_buffer_wait(w->buffer, false)
                      : mw_buffer_read(w->buffer, 0, w->particles, sizeof w->particles)) == MW_OK;
@@ -64,9 +85,11 @@ static void advance(world *w) {
 static void draw(const world *w) {
   char cells[ROWS][COLUMNS];
   memset(cells, ' ', sizeof cells);
-  for (const particle *p = w->particles; p < w->particles + COUNT; p++)
-    if (p->x >= 0 && p->x <= 1 && p->y >= 0 && p->y <= 1)
-      cells[(int)((1 - p->y) * (ROWS - 1))][(int)(p->x * (COLUMNS - 1))] = '*';
+  for (const particle *p = w->particles; p < w->particles + COUNT; p++) {
+    float x = p->pos.x / box.x, y = p->pos.y / box.y;
+    if (x >= 0 && x <= 1 && y >= 0 && y <= 1)
+      cells[(int)((1 - y) * (ROWS - 1))][(int)(x * (COLUMNS - 1))] = p->look;
+  }
   fputs("\033[H", stdout);
   for (int row = 0; row < ROWS; row++) printf("%.*s\033[K\n", COLUMNS, cells[row]);
   printf("%s\033[J", w->news);
@@ -74,7 +97,7 @@ static void draw(const world *w) {
 
 static void describe(world *w) {
   const particle *p = &w->particles[COUNT - 1];
-  printf("vy %.3f %.*s\n", p->vy, (int)strcspn(w->news, "\n"), w->news);
+  printf("vy %.3f %.*s\n", p->vel.y, (int)strcspn(w->news, "\n"), w->news);
   w->news[0] = '\0';
 }
 

@@ -3,24 +3,24 @@ local mw = require "moonwarp"
 
 local gravity, bounce = 1.0, 0.95
 
-local move = mw.kernel(function(particles, dt)
-  local i = mw.global_x()
-  if i >= #particles then return end
-  local p = particles[i] -- x, y, vx, vy
-  p[3] = p[3] - gravity * dt
-  for axis = 0, 1 do
-    local place = p[axis] + p[axis + 2] * dt
-    if place < 0 or place > 1 then p[axis + 2] = -bounce * p[axis + 2] end
-    p[axis] = mw.min(mw.max(place, 0), 1)
-  end
+-- A particle has the fields that the host has described: `pos` and `vel`.
+local move = mw.kernel(function(particles, settings)
+  local p = particles[mw.index()]
+  local dt, box = settings.dt, settings.box
+  p.vel.y = p.vel.y - gravity * dt
+  local place = p.pos + p.vel * dt
+  if place.x < 0 or place.x > box.x then p.vel.x = -bounce * p.vel.x end
+  if place.y < 0 or place.y > box.y then p.vel.y = -bounce * p.vel.y end
+  p.pos = place:max(0):min(box)
 end, {float = "f32"})
 
+-- The host calls what the script returns.
 local M = {}
 
----@param particles any  An f32 buffer with a row for each particle.
----@param dt number
-function M.step(particles, dt)
-  move:launch({cover = #particles}, particles, dt)
+---@param particles moonwarp.Buffer
+---@param settings {dt: number, box: moonwarp.Vector}
+function M.step(particles, settings)
+  move:launch({over = particles}, particles, settings)
 end
 
 return M

@@ -48,7 +48,7 @@ mw_strided_array embed_describe(const mw_buffer *buffer) {
   mw_strided_array array = {.size = sizeof array,
                             .data = rt_pointer(rt_view_address(view)),
                             .device = rt_device_name(rt_device_of(view->memory)),
-                            .type = base_dtypes[view->dtype].name,
+                            .type = embed_name_type(buffer->state, rt_view_type(view)),
                             .rank = view->rank,
                             .flags = view->read_only ? MW_READ_ONLY : 0,
                             .bytes = view->bytes,
@@ -56,6 +56,16 @@ mw_strided_array embed_describe(const mw_buffer *buffer) {
   memcpy(array.shape, view->shape, sizeof array.shape);
   memcpy(array.strides, view->strides, sizeof array.strides);
   return array;
+}
+
+// Leaves `array` as it is if it fails.
+static mw_status share_and_describe(mw_buffer *buffer, mw_strided_array *array) {
+  mw_status status = embed_share(buffer);
+  if (status != MW_OK) return status;
+  mw_strided_array described = embed_describe(buffer);
+  if (!described.type) return embed_fail(buffer->state, MW_NO_MEMORY, "not enough memory");
+  *array = described;
+  return MW_OK;
 }
 
 // What an mw_array could not say of a view, or NULL.
@@ -75,9 +85,9 @@ mw_status mw_buffer_describe(mw_buffer *buffer, mw_array *array) {
     return embed_fail(buffer->state, MW_INVALID,
                       "the buffer %s, which an mw_array cannot say; use mw_buffer_describe_strided",
                       problem);
-  status = embed_share(buffer);
+  mw_strided_array full = {0};
+  status = share_and_describe(buffer, &full);
   if (status != MW_OK) return status;
-  mw_strided_array full = embed_describe(buffer);
   *array = (mw_array){full.data, full.device, full.type, full.rank, {0}, full.bytes, full.host};
   memcpy(array->shape, full.shape, sizeof array->shape);
   return MW_OK;
@@ -92,8 +102,7 @@ mw_status mw_buffer_describe_strided(mw_buffer *buffer, mw_strided_array *array)
   size_t size = array->size;
   memset(array, 0, size);
   status = embed_buffer_ready(buffer);
-  if (status == MW_OK) status = embed_share(buffer);
-  if (status == MW_OK) *array = embed_describe(buffer);
+  if (status == MW_OK) status = share_and_describe(buffer, array);
   array->size = size;
   return status;
 }
@@ -167,7 +176,7 @@ static void copy_by_boxes(lua_State *L, mw_state *state, access_job job) {
     const rt_view *view = check_access(L, state, &job);
     rt_view box =
         next_box(*view, job.offset, job.bytes < MOST_STAGED_BYTES ? job.bytes : MOST_STAGED_BYTES);
-    part.offset = job.offset % base_dtypes[view->dtype].size;
+    part.offset = job.offset % rt_view_element_size(view);
     part.bytes = box.bytes - part.offset < job.bytes ? box.bytes - part.offset : job.bytes;
     (box.layout == ABI_DENSE ? copy_directly : copy_through_stage)(L, state, &box, part);
     job.offset += part.bytes;

@@ -35,8 +35,8 @@ static uint64_t magnitude(int64_t stride) {
 // Gives a dense view the host's strides. That of an axis of length 1 means nothing, and no stride
 // of an empty array does.
 static void take_strides(lua_State *L, mw_state *state, const make_job *job, rt_view *view) {
-  uint64_t extent = base_dtypes[view->dtype].size, reach;
-  int part = base_dtypes[base_dtype_part(view->dtype)].size;
+  uint64_t extent = rt_view_element_size(view), reach;
+  int part = (int)base_type_alignment(rt_view_type(view));
   for (int axis = 0; view->bytes && axis < view->rank; axis++) {
     if (view->shape[axis] == 1) continue;
     int64_t stride = view->strides[axis] = job->array.strides[axis];
@@ -44,7 +44,7 @@ static void take_strides(lua_State *L, mw_state *state, const make_job *job, rt_
       embed_refuse(L, state,
                    "the stride of axis %d is %" PRId64 " bytes, but that of lent %s memory must be "
                    "a multiple of %d",
-                   axis, stride, base_dtypes[view->dtype].name, part);
+                   axis, stride, job->array.type, part);
     if (__builtin_mul_overflow(magnitude(stride), (uint64_t)view->shape[axis] - 1, &reach) ||
         reach > MOST_EXTENT || (extent += reach) > MOST_EXTENT)
       embed_refuse(L, state,
@@ -65,7 +65,7 @@ static void check_addresses(lua_State *L, mw_state *state, const rt_view *view, 
 // does in any slice or permutation of a dense array. It may say yes wrongly of others.
 static bool may_overlap_itself(const rt_view *view) {
   for (int axis = 0; axis < view->rank; axis++) {
-    uint64_t step = magnitude(view->strides[axis]), span = base_dtypes[view->dtype].size;
+    uint64_t step = magnitude(view->strides[axis]), span = rt_view_element_size(view);
     for (int other = 0; other < view->rank; other++)
       if (other != axis && magnitude(view->strides[other]) <= step)
         span += magnitude(view->strides[other]) * (uint64_t)(view->shape[other] - 1);
@@ -92,16 +92,13 @@ static void make_view(lua_State *L, mw_state *state, void *data) {
   make_job *job = data;
   const mw_strided_array *array = &job->array;
   rt_view *view = &job->view;
-  base_dtype dtype = BASE_U8;
+  base_type type = embed_check_type(L, state, array->type, "");
   base_error error;
-  if (!array->type || !base_dtype_find(array->type, &dtype))
-    embed_refuse(L, state, "unknown element type '%s' (there are %s)",
-                 array->type ? array->type : "(null)", base_dtype_names);
   if (!job->has_strides && (array->rank < 1 || array->rank > MW_MAX_RANK))
     embed_refuse(L, state, "an mw_array has from 1 to %d axes, not %d", MW_MAX_RANK, array->rank);
   if (array->flags & ~(unsigned)MW_READ_ONLY)
     embed_refuse(L, state, "the array has unknown flags (0x%x)", array->flags);
-  if (!rt_view_describe(view, base_type_of(dtype), array->rank, array->shape, &error))
+  if (!rt_view_describe(view, type, array->rank, array->shape, &error))
     embed_raise(L, state, &error);
   rt_view outside = *view;
   if (job->has_strides) take_strides(L, state, job, &outside);

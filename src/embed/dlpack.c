@@ -1,6 +1,8 @@
 // Takes DLPack tensors as buffers, and hands buffers out as tensors. Neither copies.
 #include "embed/embed.h"
 
+#include "base/trailing.h"
+
 #include <dlpack/dlpack.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -172,7 +174,7 @@ typedef struct {
   mw_buffer handle;
   DLManagedTensor plain;
   versioned_tensor versioned;
-  int64_t shape[BASE_MAX_RANK], strides[BASE_MAX_RANK];
+  int64_t shape[BASE_MAX_UNFOLDED_RANK], strides[BASE_MAX_UNFOLDED_RANK];
 } exported;
 
 static void delete_export(DLManagedTensor *managed) { embed_handle_retire(managed->manager_ctx); }
@@ -203,12 +205,21 @@ static void start_sweeping(lua_State *L, mw_state *state, void *unused) {
 
 // The tensor's shape and strides are in `made`.
 static mw_status describe_tensor(const mw_buffer *buffer, exported *made, DLTensor *tensor) {
+  base_type type = rt_view_type(&buffer->view);
+  if (base_type_is_struct(type))
+    return embed_fail(buffer->state, MW_INVALID,
+                      "DLPack has no type for a struct, such as %s; export b:field(name), or use "
+                      "mw_buffer_describe_strided",
+                      base_type_name(type));
   mw_strided_array array = embed_describe(buffer);
+  int rank = array.rank;
+  memcpy(made->shape, array.shape, sizeof array.shape);
+  base_dtype number = base_type_unfold(type, made->shape, &rank).dtype;
   *tensor = (DLTensor){.data = array.host,
                        .device = {kDLCPU, 0},
-                       .ndim = array.rank,
-                       .dtype = tensor_type(buffer->view.dtype),
-                       .shape = memcpy(made->shape, array.shape, sizeof made->shape),
+                       .ndim = rank,
+                       .dtype = tensor_type(number),
+                       .shape = made->shape,
                        .strides = made->strides};
   if (!array.host && strncmp(array.device, "cuda:", 5) == 0) {
     tensor->data = array.data;
@@ -218,7 +229,9 @@ static mw_status describe_tensor(const mw_buffer *buffer, exported *made, DLTens
                       "the memory of %s cannot be shared; use mw.pinned, or b:to(\"cpu\")",
                       array.device);
   }
-  int size = base_dtypes[buffer->view.dtype].size;
+  int size = base_dtypes[number].size;
+  for (int axis = rank - 1; axis >= array.rank; axis--)
+    made->strides[axis] = axis == rank - 1 ? 1 : made->shape[axis + 1];
   for (int axis = 0; axis < array.rank; axis++) {
     if (array.shape[axis] > 1 && array.strides[axis] % size)
       return embed_fail(buffer->state, MW_INVALID,

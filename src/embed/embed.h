@@ -4,6 +4,7 @@
 
 #include "moonwarp.h"
 
+#include "base/arena.h"
 #include "base/mode.h"
 #include "bind/core.h"
 
@@ -18,6 +19,8 @@ typedef struct {
   struct timespec deadline;
   bool running, dismissed;
 } embed_watchdog;
+
+typedef struct embed_struct embed_struct;
 
 // It lasts until its Lua has closed and its last handle has gone.
 struct mw_state {
@@ -34,6 +37,10 @@ struct mw_state {
   void *user;
   base_text warning; // the pieces so far of one of Lua's
   bool warnings_off;
+
+  embed_struct *structs; // those that have names, in the arena
+  unsigned unnamed_structs;
+  base_arena arena;
 
   uint64_t lua_bytes, lua_limit;
   bool lua_ran_short;   // Lua has been refused memory at some time
@@ -117,6 +124,12 @@ void embed_push(lua_State *L, mw_state *state, const mw_value *value, const char
 void embed_get(lua_State *L, mw_state *state, int index, mw_value *value, const char *what,
                int position);
 
+// The type that the host calls `name`. `whose` follows that name in an error, and may be "".
+base_type embed_check_type(lua_State *L, mw_state *state, const char *name, const char *whose);
+// The reverse, which names a struct if need be. It lasts as long as the state. NULL if out of
+// memory.
+const char *embed_name_type(mw_state *state, base_type type);
+
 // Makes the start of a zeroed block from malloc a handle, which holds the view's memory.
 mw_buffer *embed_handle_init(void *block, mw_state *state, const rt_view *view);
 // Gives up a handle from any thread.
@@ -131,7 +144,7 @@ const rt_view *embed_check_view(lua_State *L, mw_buffer *buffer);
 // The same, for a caller that has no protected call to raise in. It checks the state too.
 mw_status embed_buffer_ready(mw_buffer *buffer);
 
-// Describes a ready buffer, with no effect on it.
+// Describes a ready buffer, with no effect on it. Its `type` is NULL if out of memory.
 mw_strided_array embed_describe(const mw_buffer *buffer);
 // Must precede giving the host a buffer's address, as the memory may change at any time after that.
 mw_status embed_share(mw_buffer *buffer);

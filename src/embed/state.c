@@ -23,6 +23,7 @@ void embed_destroy(mw_state *state) {
   BASE_STANDARD_FLOATS;
   if (state->context) rt_context_release(state->context);
   base_text_free(&state->warning);
+  base_arena_free(&state->arena);
   pthread_mutex_destroy(&state->lock);
   free(state);
 }

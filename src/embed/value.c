@@ -1,5 +1,7 @@
-// Carries numbers, strings, buffers and streams between the host and Lua.
+// Carries values between the host and Lua.
 #include "embed/embed.h"
+
+#include "bind/struct.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,26 +30,102 @@ static void push_stream(lua_State *L, mw_state *state, void *handle) {
   lua_remove(L, -2);
 }
 
-void embed_push(lua_State *L, mw_state *state, const mw_value *value, const char *what,
-                int position) {
+// Where a value lies: an entry of the table at `outer`, or with no `outer` the whole.
+typedef struct place {
+  const struct place *outer;
+  const char *name; // of the entry; or what the whole is, such as "argument"
+  lua_Integer number;
+  int depth;
+} place;
+
+// Pushes "argument 2", or "argument 2.walls[1]".
+static const char *push_place(lua_State *L, const place *at) {
+  if (!at->outer) return lua_pushfstring(L, "%s %I", at->name, at->number);
+  push_place(L, at->outer);
+  if (at->name)
+    lua_pushfstring(L, ".%s", at->name);
+  else
+    lua_pushfstring(L, "[%I]", at->number);
+  lua_concat(L, 2);
+  return lua_tostring(L, -1);
+}
+
+typedef struct {
+  lua_State *L;
+  mw_state *state;
+  size_t entries_left;
+} pusher;
+
+static int refuse(const pusher *p, const place *at, const char *problem) {
+  return embed_refuse(p->L, p->state, "%s %s", push_place(p->L, at), problem);
+}
+
+static void push_value(pusher *p, const mw_value *value, const place *at);
+
+static void push_table(pusher *p, const mw_table *table, const place *at) {
+  lua_State *L = p->L;
+  if (!table || (table->count && !table->entries)) refuse(p, at, "is a NULL table");
+  if (at->depth == MW_MAX_TABLE_DEPTH)
+    refuse(p, at, lua_pushfstring(L, "is a table within %d others; is it cyclic?", at->depth));
+  if (table->count > p->entries_left)
+    refuse(p, at, lua_pushfstring(L, "passes the limit of %d entries", MW_MAX_TABLE_ENTRIES));
+  p->entries_left -= table->count;
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  lua_newtable(L);
+  place inner = {.outer = at, .depth = at->depth + 1};
+  for (size_t i = 0; i < table->count; i++) {
+    inner.name = table->entries[i].name;
+    if (inner.name)
+      lua_pushstring(L, inner.name);
+    else
+      lua_pushinteger(L, ++inner.number);
+    lua_pushvalue(L, -1);
+    if (lua_rawget(L, -3) != LUA_TNIL) refuse(p, &inner, "is given twice");
+    lua_pop(L, 1);
+    push_value(p, &table->entries[i].value, &inner);
+    lua_rawset(L, -3);
+  }
+}
+
+static void push_element(const pusher *p, const mw_element *element, const place *at) {
+  lua_State *L = p->L;
+  if (!element || !element->data) {
+    refuse(p, at, "is a NULL element");
+    return;
+  }
+  int top = lua_gettop(L);
+  const char *whose = lua_pushfstring(L, " for %s", push_place(L, at));
+  base_type type = embed_check_type(L, p->state, element->type, whose);
+  lua_settop(L, top);
+  bind_unpack(L, type, element->data);
+}
+
+static void push_value(pusher *p, const mw_value *value, const place *at) {
+  lua_State *L = p->L;
   switch (value->kind) {
   case MW_NIL: lua_pushnil(L); break;
   case MW_BOOLEAN: lua_pushboolean(L, value->boolean); break;
   case MW_INTEGER: lua_pushinteger(L, value->integer); break;
   case MW_NUMBER: lua_pushnumber(L, value->number); break;
   case MW_STRING:
-    if (!value->string) embed_refuse(L, state, "%s %d is a NULL string", what, position);
+    if (!value->string) refuse(p, at, "is a NULL string");
     lua_pushstring(L, value->string);
     break;
   case MW_BUFFER:
-    if (!value->buffer || value->buffer->state != state)
-      embed_refuse(L, state, "%s %d is %s", what, position,
-                   value->buffer ? "another state's buffer" : "a NULL buffer");
+    if (!value->buffer || value->buffer->state != p->state)
+      refuse(p, at, value->buffer ? "is another state's buffer" : "is a NULL buffer");
     bind_push_view(L, embed_check_view(L, value->buffer));
     break;
-  case MW_STREAM: push_stream(L, state, value->stream); break;
-  default: embed_refuse(L, state, "%s %d has the unknown kind %d", what, position, value->kind);
+  case MW_STREAM: push_stream(L, p->state, value->stream); break;
+  case MW_TABLE: push_table(p, value->table, at); break;
+  case MW_ELEMENT: push_element(p, value->element, at); break;
+  default: refuse(p, at, lua_pushfstring(L, "has the unknown kind %d", (int)value->kind));
   }
+}
+
+void embed_push(lua_State *L, mw_state *state, const mw_value *value, const char *what,
+                int position) {
+  push_value(&(pusher){L, state, MW_MAX_TABLE_ENTRIES}, value, &(place){NULL, what, position, 0});
 }
 
 static mw_buffer *get_buffer(lua_State *L, mw_state *state, int index) {

@@ -6,6 +6,11 @@ $(PARTICLES): scripts/hosts/particles.c include/moonwarp.h $(BUILD)/libmoonwarp.
 	$(SAY)
 	$(Q)$(LINK) -Iinclude $< -L$(BUILD) -lmoonwarp -Wl,-rpath,'$$ORIGIN/../..' -o $@
 
+# Its allocations fail in turn, as those of the tests in tests/harden do.
+STRUCT_FAILURES := $(BUILD)/tests/embed/struct_memory_test
+$(STRUCT_FAILURES): $(BUILD)/obj/tests/harden/heap.o
+$(STRUCT_FAILURES): LDLIBS += $(HEAP_FUNCTIONS:%=-Wl,--wrap=%)
+
 # ThreadSanitizer needs a build of its own, so this makes only what the one test needs.
 .PHONY: test-threads
 test-threads:

@@ -20,6 +20,10 @@ function spread(x) return x:expand(2, #x) end
 function positive(x) return x:gt(0) end
 function odd() return mw.zeros("bf16", 2) end
 function make() return mw.buffer("f64", {{1, 2}, {3, 4}}):slice(1) end
+function shift(x, how)
+  x[1].id, x[1].pos.y, x[1].inner[1].m.y.x = how.ids[3], how.by[2], how.by[1]
+end
+function positions(x) return x:field("pos") end
 """
 
 
@@ -75,6 +79,16 @@ with moonwarp.State("cpu", restricted=True) as state:
         array.flags.writeable = False
         assert "read-only" in refusal(state, "poke", array)
         assert not numpy.from_dlpack(state.call("same", array)).flags.writeable
+
+    fields = [("id", "u1"), ("pos", "f4", 3), ("inner", [("m", "f8", (2, 2)), ("n", "i2", 5)], 2)]
+    records = numpy.zeros(4, numpy.dtype(fields, align=True))
+    references = sys.getrefcount(records)
+    state.call("shift", records, {"by": [1, 2.5], "ids": numpy.arange(4)})
+    state.call("forget")
+    assert records["pos"][1].tolist() == [0, 2.5, 0] and records["id"].tolist() == [0, 3, 0, 0]
+    assert records["inner"]["m"][1, 1, 1, 0] == 1 and sys.getrefcount(records) == references
+    assert numpy.from_dlpack(state.call("positions", records[::-2])).tolist()[1] == [0, 2.5, 0]
+    assert "not a multiple of 4" in refusal(state, "same", numpy.zeros(4, fields[:2]))
 
     array = numpy.zeros((4, 4))
     references = sys.getrefcount(array)
