@@ -4,6 +4,7 @@ local mw = require "moonwarp"
 local dtypes = require "moonwarp.dtypes" --[[@as table<string, moonwarp.TypeFacts>]]
 ---@type moonwarp.Failures
 local failure = require "moonwarp.failure"
+local fields_of = require "moonwarp.fields_of"
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
 ---@type moonwarp.Gate
 local gate = require "moonwarp.gate"
@@ -23,7 +24,8 @@ local node = require "moonwarp.node"
 ---@field broadcast fun(b, root: integer)
 ---@field exchange fun(out, to: integer?, into, from: integer?, tag: integer)
 
-local PIECE = 1 << 24 -- elements in one collective call, and in the staging that is kept
+-- The most in one collective call, and in the staging that is kept.
+local PIECE, PIECE_BYTES = 1 << 24, 1 << 28
 local MAX_TAG = 32766
 local PARTS_TAG = MAX_TAG + 1 -- for gather and scatter; the last that every MPI allows
 
@@ -90,6 +92,7 @@ end
 ---@class moonwarp.mpi.Side
 ---@field flat moonwarp.Buffer it with one axis, or a dense stand-in if it has gaps
 ---@field target? moonwarp.Buffer the view that a stand-in's elements are for, once they have come
+---@field label string of its type, the same on every rank
 ---@field stands_in boolean
 ---@field on_host boolean
 ---@field address integer
@@ -136,8 +139,7 @@ local function check_side(buffer, role, use, collective)
   else
     side.flat = buffer:reshape(count)
   end
-  local _, bytes, address, on_host = node.locate(side.flat)
-  side.on_host, side.address, side.bytes = on_host, address, bytes
+  side.label, side.bytes, side.address, side.on_host = node.locate(side.flat)
   return side
 end
 
@@ -171,7 +173,8 @@ local kept = {}
 local function staging(purpose, flat, on_host)
   local current, count = mw.device(), #flat
   local on_gpu = cuda_aware and not on_host and flat.device == current and current.kind == "cuda"
-  local key = ("%s %s %s %s"):format(purpose, on_gpu, flat.device.name, flat.dtype)
+  local label, bytes = node.locate(flat)
+  local key = ("%s %s %s %s"):format(purpose, on_gpu, flat.device.name, label)
   local stage = kept[key]
   if stage and pcall(native.inspect, stage, true) and #stage >= count then
     return stage:slice(0, count)
@@ -184,19 +187,20 @@ local function staging(purpose, flat, on_host)
     local _ <close> = host.using(flat.device)
     stage = mw.pinned(flat.dtype, count)
   end
-  if count <= PIECE then kept[key] = stage end
+  if count <= PIECE and bytes <= PIECE_BYTES then kept[key] = stage end
   return stage
 end
 
 ---Runs a collective over a buffer, in pieces that are the same on every rank.
 ---@param side moonwarp.mpi.Side
----@param how {reads: boolean, writes: boolean, needs_host: boolean?}
+---@param how {reads: boolean, writes: boolean, needs_host: boolean?, as: moonwarp.Type?}
 ---@param fn function
 ---@param argument any
 local function in_pieces(side, how, fn, argument)
-  local flat, staged = side.flat, not side.on_host
-  for first = 0, #flat - 1, PIECE do
-    local piece = flat:slice(first, math.min(PIECE, #flat - first))
+  local flat, staged = how.as and side.flat:reinterpret(how.as) or side.flat, not side.on_host
+  local most = #flat > 0 and math.min(PIECE, PIECE_BYTES // (side.bytes // #flat)) or PIECE
+  for first = 0, #flat - 1, most do
+    local piece = flat:slice(first, math.min(most, #flat - first))
     local place = staged and staging("in", piece, how.needs_host) or piece
     if staged and how.reads then place:copy(piece) end
     move(fn, place, argument)
@@ -228,6 +232,15 @@ function mpi.barrier()
   agree("barrier()")
 end
 
+---The type itself, or that of the parts of a vector or a matrix; nil for a struct.
+---@param type moonwarp.Type
+---@return moonwarp.Type?
+local function number_in(type)
+  local fields, class = fields_of(type)
+  if not fields then return type end
+  return class and number_in(fields[1][2])
+end
+
 ---@param buffer moonwarp.Buffer
 ---@param op? "sum"|"min"|"max"
 ---@return moonwarp.Buffer
@@ -237,13 +250,17 @@ function mpi.allreduce(buffer, op)
     failure.raise(('the operation must be "sum", "min" or "max", got %s'):format(spell(op)))
   end
   local side <close> = check_side(buffer, "what is reduced", "update", "allreduce")
-  agree('allreduce(%s[%d], "%s")', buffer.dtype, #side.flat, op)
-  if buffer.dtype == "bool" and op == "sum" then
+  agree('allreduce(%s[%d], "%s")', side.label, #side.flat, op)
+  local number = number_in(buffer.dtype)
+  if not number then
+    failure.raise(("cannot reduce %s; take one field of it with :field(name)"):format(
+      host.spell(buffer)))
+  elseif number == "bool" and op == "sum" then
     failure.raise('bool has no "sum"; use "max" for any and "min" for all, or count with astype')
-  elseif dtypes[buffer.dtype].is_complex and op ~= "sum" then
+  elseif dtypes[number].is_complex and op ~= "sum" then
     failure.raise(('%s has no "%s", as complex numbers have no order'):format(buffer.dtype, op))
   end
-  local how = {reads = true, writes = true, needs_host = native.needs_host(buffer.dtype, op)}
+  local how = {reads = true, writes = true, needs_host = native.needs_host(number, op), as = number}
   in_pieces(side, how, native.allreduce, op)
   return buffer
 end
@@ -256,7 +273,7 @@ function mpi.broadcast(buffer, root)
   local is_root = mpi_rank == root
   local side <close> =
     check_side(buffer, "what is broadcast", is_root and "read" or "write", "broadcast")
-  agree("broadcast(%s[%d], root %d)", buffer.dtype, #side.flat, root)
+  agree("broadcast(%s[%d], root %d)", side.label, #side.flat, root)
   in_pieces(side, {reads = is_root, writes = not is_root}, native.broadcast, root)
   return buffer
 end
@@ -268,17 +285,18 @@ end
 ---@param root integer
 ---@return moonwarp.Buffer[] # on the root, each rank's place in the whole, from 0
 local function divide(name, part, whole, root)
-  agree("%s(%s, root %d)", name, part.dtype, root)
-  local format = "jjc4"
+  local label = node.locate(part)
+  agree("%s(%s, root %d)", name, label, root)
+  local format = "jjc80"
   local records = checked(pcall(native.collect,
-    format:pack(#part, whole and #whole or 0, whole and whole.dtype or "")))
+    format:pack(#part, whole and #whole or 0, whole and node.locate(whole) or "")))
   local function record(each) return format:unpack(records, 1 + each * format:packsize()) end
   local starts, _, whole_count, whole_type = {[0] = 0}, record(root)
   for each = 0, size - 1 do starts[each + 1] = starts[each] + record(each) end
-  whole_type = whole_type:match("%w*")
-  if starts[size] ~= whole_count or whole_type ~= part.dtype then
+  whole_type = whole_type:match("[^\0]*")
+  if starts[size] ~= whole_count or whole_type ~= label then
     failure.raise(("the parts add up to %s[%d], but the whole is %s[%d]"):format(
-      part.dtype, starts[size], whole_type, whole_count))
+      label, starts[size], whole_type, whole_count))
   end
   local places = {}
   for each = 0, whole and size - 1 or -1 do

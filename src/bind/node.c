@@ -2,6 +2,7 @@
 // an MPI rank's share of its node's GPUs and cores.
 #include "bind/core.h"
 
+#include "base/trailing.h"
 #include "devices/devices.h"
 
 #include <dlfcn.h>
@@ -9,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 static const char anchor = 0; // lies in whichever file holds the library
 
@@ -74,24 +76,43 @@ static int in_context(lua_State *L) {
 // shareable(type, count) -> a buffer on the current device, which another process can map.
 static int new_shareable(lua_State *L) {
   bind_state *state = bind_get_state(L);
-  base_dtype dtype = bind_check_dtype(L, 1);
+  base_type type = bind_check_type(L, 1);
   int64_t count = luaL_checkinteger(L, 2);
-  bind_new_buffer(L, state, bind_current_device(L, state), base_type_of(dtype), 1, &count,
-                  RT_SHAREABLE);
+  bind_new_buffer(L, state, bind_current_device(L, state), type, 1, &count, RT_SHAREABLE);
   return 1;
 }
 
-// locate(b) -> its type, size and first element's address, and whether that is the host's. Unlike
-// mw_buffer_describe it leaves the memory private, so the caller must be done with the address
-// before the script goes on.
+// It is the same in every process.
+static uint64_t hash_layout(base_type type) {
+  const char *name = base_type_name(type);
+  uint64_t hash = XXH3_64bits_withSeed(name, strlen(name), base_type_size(type));
+  for (int i = 0; type.compound && i < type.compound->field_count; i++) {
+    const base_field *field = &type.compound->fields[i];
+    uint64_t facts[] = {hash, field->offset, field->length, hash_layout(field->type)};
+    hash = XXH3_64bits_withSeed(field->name, strlen(field->name), XXH3_64bits(facts, sizeof facts));
+  }
+  return hash;
+}
+
+// A struct's name may be cut short, and leaves out its offsets.
+static void push_label(lua_State *L, base_type type) {
+  char hash[16] = "";
+  if (base_type_is_struct(type)) snprintf(hash, sizeof hash, "#%08x", (unsigned)hash_layout(type));
+  lua_pushfstring(L, "%s%s", base_type_name(type), hash);
+}
+
+// locate(b) -> a label that tells its type from others, its size, its first element's address,
+// whether that is the host's, and its count. Unlike mw_buffer_describe it leaves the memory
+// private, so the caller must be done with the address before the script goes on.
 static int locate(lua_State *L) {
+  push_label(L, rt_view_type(bind_check_buffer(L, 1)));
   const rt_view *view = bind_check_buffer(L, 1);
   void *host = rt_view_host(view);
-  lua_pushinteger(L, view->dtype);
   lua_pushinteger(L, (lua_Integer)view->bytes);
   lua_pushinteger(L, (lua_Integer)(host ? (uintptr_t)host : rt_view_address(view)));
   lua_pushboolean(L, host != NULL);
-  return 4;
+  lua_pushinteger(L, rt_view_count(view));
+  return 5;
 }
 
 static int open_node(lua_State *L) {

@@ -5,7 +5,7 @@
 #include <mpi.h>
 #include <stdbool.h>
 
-enum { JOB_CALL_SIZE = 64 };
+enum { JOB_CALL_SIZE = 128 };
 
 typedef struct {
   MPI_Comm comm; // a copy of the world, so that no message meets a host's; its errors are fatal

@@ -7,21 +7,26 @@
 #include "mpi/reduce.h"
 
 #include <lauxlib.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 // MPI counts in ints, so a message goes as a header and then pieces of this size.
 enum { PIECE_BYTES = 64 << 20 };
 
+enum { LABEL_BYTES = 80 }; // room for what `locate` calls any type
+
 static const char *const reductions[] = {"sum", "min", "max", NULL};
 
 typedef struct {
-  int64_t type, count;
+  int64_t count;
+  uint64_t bytes;
+  char type[LABEL_BYTES];
 } header;
 
 typedef struct {
   header holds;
   char *data;
-  uint64_t bytes;
   mw_buffer *handle; // keeps the memory, even from a finalizer that frees the buffer
 } span;
 
@@ -40,12 +45,11 @@ static const job_info *check_job(lua_State *L) {
 static span locate(lua_State *L, int index) {
   lua_pushvalue(L, lua_upvalueindex(1));
   lua_pushvalue(L, index);
-  lua_call(L, 1, 4);
-  lua_Integer type = lua_tointeger(L, -4), bytes = lua_tointeger(L, -3);
-  char *data = (char *)lua_tointeger(L, -2); // NOLINT(performance-no-int-to-ptr)
-  span found = {
-      .holds = {type, bytes / base_dtypes[type].size}, .data = data, .bytes = (uint64_t)bytes};
-  lua_pop(L, 4);
+  lua_call(L, 1, 5);
+  char *data = (char *)lua_tointeger(L, -3); // NOLINT(performance-no-int-to-ptr)
+  span found = {.holds = {lua_tointeger(L, -1), (uint64_t)lua_tointeger(L, -4), ""}, .data = data};
+  snprintf(found.holds.type, sizeof found.holds.type, "%s", lua_tostring(L, -5));
+  lua_pop(L, 5);
   return found;
 }
 
@@ -127,7 +131,9 @@ static int allreduce(lua_State *L) {
   const job_info *job = check_job(L);
   reduce_kind kind = luaL_checkoption(L, 2, NULL, reductions);
   span piece = take(L, 1, true);
-  reduce_all(piece.data, (int)piece.holds.count, (base_dtype)piece.holds.type, kind, job->comm);
+  base_dtype type = BASE_U8;
+  base_dtype_find(piece.holds.type, &type);
+  reduce_all(piece.data, (int)piece.holds.count, type, kind, job->comm);
   mw_buffer_drop(piece.handle);
   return 0;
 }
@@ -136,7 +142,7 @@ static int broadcast(lua_State *L) {
   const job_info *job = check_job(L);
   int root = check_int(L, 2);
   span piece = take(L, 1, job->mpi_rank != root);
-  MPI_Bcast(piece.data, (int)piece.bytes, MPI_BYTE, root, job->comm);
+  MPI_Bcast(piece.data, (int)piece.holds.bytes, MPI_BYTE, root, job->comm);
   mw_buffer_drop(piece.handle);
   return 0;
 }
@@ -154,8 +160,8 @@ static int piece_at(uint64_t at, uint64_t bytes) {
 static int start_sending(const span *message, peer to, MPI_Request *requests) {
   int count = 0;
   MPI_Isend(&message->holds, sizeof(header), MPI_BYTE, to.mpi_rank, to.tag, to.comm, requests);
-  for (uint64_t at = 0; at < message->bytes; at += PIECE_BYTES)
-    MPI_Isend(message->data + at, piece_at(at, message->bytes), MPI_BYTE, to.mpi_rank, to.tag,
+  for (uint64_t at = 0; at < message->holds.bytes; at += PIECE_BYTES)
+    MPI_Isend(message->data + at, piece_at(at, message->holds.bytes), MPI_BYTE, to.mpi_rank, to.tag,
               to.comm, &requests[++count]);
   return count + 1;
 }
@@ -171,14 +177,13 @@ static void receive_pieces(char *data, uint64_t bytes, bool discard, peer from) 
 // goes on and the next message is found.
 static bool receive(const span *place, peer from, header *found) {
   MPI_Recv(found, sizeof *found, MPI_BYTE, from.mpi_rank, from.tag, from.comm, MPI_STATUS_IGNORE);
-  if (found->type == place->holds.type && found->count == place->holds.count) {
-    receive_pieces(place->data, place->bytes, false, from);
+  if (strcmp(found->type, place->holds.type) == 0 && found->count == place->holds.count) {
+    receive_pieces(place->data, place->holds.bytes, false, from);
     return true;
   }
-  uint64_t bytes = (uint64_t)found->count * base_dtypes[found->type].size;
   char *scratch = NULL;
-  MPI_Alloc_mem(piece_at(0, bytes), MPI_INFO_NULL, (void *)&scratch);
-  receive_pieces(scratch, bytes, true, from);
+  MPI_Alloc_mem(piece_at(0, found->bytes), MPI_INFO_NULL, (void *)&scratch);
+  receive_pieces(scratch, found->bytes, true, from);
   MPI_Free_mem(scratch);
   return false;
 }
@@ -192,7 +197,7 @@ static int exchange(lua_State *L) {
   span in = receives ? locate(L, 3) : (span){0};
   span out = sends ? take(L, 1, false) : (span){0};
   if (receives) in = hold(L, 3, in, true, out.handle);
-  MPI_Request *requests = calloc(out.bytes / PIECE_BYTES + 2, sizeof(MPI_Request));
+  MPI_Request *requests = calloc(out.holds.bytes / PIECE_BYTES + 2, sizeof(MPI_Request));
   bool started = requests;
   header found = {0};
   int count = started && sends ? start_sending(&out, to, requests) : 0;
@@ -204,8 +209,7 @@ static int exchange(lua_State *L) {
   if (!started) return luaL_error(L, "not enough memory");
   if (fitted) return 0;
   lua_pushfstring(L, "rank %d sent %s[%I], but the buffer for it is %s[%I]", from.mpi_rank,
-                  base_dtypes[found.type].name, (lua_Integer)found.count,
-                  base_dtypes[in.holds.type].name, (lua_Integer)in.holds.count);
+                  found.type, (lua_Integer)found.count, in.holds.type, (lua_Integer)in.holds.count);
   return lua_error(L);
 }
 

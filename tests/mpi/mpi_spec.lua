@@ -3,7 +3,7 @@ local launcher = require "mpi.launcher"
 local contains, succeeds = support.contains, support.succeeds
 
 local PARTS = "integers\nfloats\nother types\nviews\ngaps\npending results\nread-only buffers\n" ..
-  "gather and scatter\nmessages\nkernels\nwrong sizes\nwrong arguments\n"
+  "gather and scatter\nmessages\ncompounds\nkernels\nwrong sizes\nwrong arguments\n"
 
 local function launch(ranks, argv, options)
   local missing = launcher.missing(support.build)

@@ -178,6 +178,36 @@ part("messages", function()
   end
 end)
 
+part("compounds", function()
+  local Body = mw.struct {{"id", "u8"}, {"pos", "vec3d"}}
+  local function body(id) return {id = id, pos = {id, 0, -id}} end
+  local function bodies(count, fn) return mw.buffer(Body, list(count, fn)) end
+  local function has(buffer, ids)
+    same(buffer:field("id"), ids)
+    same(buffer:field("pos"):field("x"), ids)
+  end
+  local mine = bodies(4, function(i) return body(10 * rank + i) end)
+  local evens, whole = mine:slice(0, 2, 2), mw.zeros(Body, 2 * size)
+  has(mpi.sendrecv(evens, right, mw.zeros(Body, 2), left), {10 * left, 10 * left + 2})
+  mpi.gather(evens, whole)
+  has(mpi.broadcast(whole), list(2 * size, function(i) return i // 2 * 10 + i % 2 * 2 end))
+  mpi.scatter(whole, mine:slice(1, 2, 2), last)
+  has(mine, {10 * rank, 10 * rank, 10 * rank + 2, 10 * rank + 2})
+  mpi.allreduce(mine:field("pos"), "max")
+  same(mine:field("pos"):field("x"), {10 * last, 10 * last, 10 * last + 2, 10 * last + 2})
+  same(mine:field("pos"):field("z"), {0, 0, -2, -2})
+  same(mpi.allreduce(mw.buffer("mat2", {{{1, 2}, {3, 4}}})):reinterpret("f32"),
+    {size, 2 * size, 3 * size, 4 * size})
+  raises("take one field of it with :field(name)", function() mpi.allreduce(mine) end)
+  raises("sent vec3[4], but the buffer for it is vec4[3]", function()
+    mpi.sendrecv(mw.zeros("vec3", 4), right, mw.zeros("vec4", 3), left)
+  end)
+  local Moved = mw.struct {{"id", "u8", offset = 1}, {"pos", "vec3d"}}
+  raises("but the buffer for it is {id: u8, pos: vec3d}#", function()
+    mpi.sendrecv(mine, right, mw.zeros(Moved, 4), left)
+  end)
+end)
+
 part("kernels", function()
   local add = mw.kernel(function(to, from, i) to[i] = from[0] + 1 end)
   local one = mw.config {grid = 1, block = 1, stream = mw.stream()}
