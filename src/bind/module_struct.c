@@ -3,6 +3,7 @@
 // A table is walked along its struct's type, so the recursion is no deeper than TC_MAX_NESTING.
 #include "bind/module.h"
 
+#include "bind/struct.h"
 #include "runtime/arguments.h"
 
 #include <stdio.h>
@@ -66,52 +67,15 @@ static const tc_node *next_member(const packer *p, const tc_node *member) {
 
 // ---- Buffers ----
 
-static bool needs_target(const abi_formal *formal, const rt_view *view) {
-  return view->compound && formal->kind == ABI_FORMAL_POINTER && !formal->typed &&
-         !formal->is_generic;
-}
-
-// What a field and the member of its name disagree in, or NULL. Either may take other bytes too.
-static const char *push_difference(lua_State *L, const base_field *field, const tc_node *member) {
-  const abi_formal *formal = &member->formal;
-  if (field->offset != member->offset)
-    return lua_pushfstring(L, "is at byte %d, and the struct's at byte %d", (int)field->offset,
-                           (int)member->offset);
-  if (formal->kind != ABI_FORMAL_NUMBER) return NULL;
-  bool is_alike = base_field_size(field) == formal->size &&
-                  base_dtypes[field->type.dtype].is_float == base_dtypes[formal->type].is_float;
-  return is_alike ? NULL
-                  : lua_pushfstring(L, "is of %s, and the struct's is %s",
-                                    base_type_name(field->type), formal->spelling);
-}
-
 static int refuse_buffer(const packer *p, const place *at, const rt_view *view, const char *why) {
   char spelling[RT_VIEW_SPELLING];
   rt_view_spell(view, spelling);
   return refuse(p, at, lua_pushfstring(p->L, "got a buffer of %s, %s", spelling, why));
 }
 
-// The two may name or group their numbers differently, so only fields that share a name with a
-// member are compared. A quaternion's are too, since C++ often has the real part first.
-static void check_target(const packer *p, const place *at, const rt_view *view,
-                         const tc_node *target) {
-  lua_State *L = p->L;
-  const abi_formal *formal = &target->formal;
-  if (formal->size == 0) return;
-  if (view->compound->size != formal->size)
-    refuse_buffer(p, at, view,
-                  lua_pushfstring(L, "whose elements have %d bytes; %s has %d",
-                                  (int)view->compound->size, formal->spelling, (int)formal->size));
-  if (formal->align > 1 && view->memory && rt_view_address(view) % formal->align)
-    refuse_buffer(p, at, view,
-                  lua_pushfstring(L, "which is not aligned to %d bytes", (int)formal->align));
-  if (target->kind != TC_STRUCT) return;
-  for (const tc_node *member = first_member(p, target); member; member = next_member(p, member)) {
-    const base_field *field = member->bits ? NULL : base_field_find(view->compound, member->name);
-    const char *difference = field ? push_difference(L, field, member) : NULL;
-    if (difference)
-      refuse_buffer(p, at, view, lua_pushfstring(L, "whose '%s' %s", field->name, difference));
-  }
+static void check_target(const packer *p, const place *at, const rt_view *view, uint32_t target) {
+  const char *misfit = bind_push_misfit(p->L, view, p->nodes, &p->nodes[target]);
+  if (misfit) refuse_buffer(p, at, view, misfit);
 }
 
 // Checks a buffer for a pointer member, and lists it. No Lua code runs after the check.
@@ -128,8 +92,8 @@ static const rt_view *take_buffer(const packer *p, const place *at, int value) {
                            rt_device_name(rt_device_of(view->memory)), rt_device_name(device)));
   if (view->read_only && !formal->is_const)
     refuse_buffer(p, at, view, "which is read-only; only a pointer to const takes that");
-  if (needs_target(formal, view) && at->type->inner)
-    check_target(p, at, view, &p->nodes[at->type->inner]);
+  if (bind_needs_target(formal, view) && at->type->inner)
+    check_target(p, at, view, at->type->inner);
   return view;
 }
 
@@ -393,7 +357,7 @@ static void pack_struct(const packer *p, const place *at, const table *t) {
   }
 }
 
-// Pushes a list for a complex number, or for a buffer such as an element's array field.
+// Pushes a list for a complex number or for a buffer, and a plain copy of an element.
 static int as_table(const packer *p, const place *at, int value) {
   lua_State *L = p->L;
   const rt_view *view = bind_test_buffer(L, value);
@@ -402,6 +366,8 @@ static int as_table(const packer *p, const place *at, int value) {
     lua_getfield(L, value, "totable");
     lua_pushvalue(L, value);
     lua_call(L, 1, 1);
+  } else if (bind_element_table_type(L, value)) {
+    bind_push_plain_copy(L, value);
   } else if (bind_to_complex(L, value, parts)) {
     lua_createtable(L, 2, 0);
     for (int i = 0; i < 2; i++) {
@@ -450,6 +416,7 @@ static void replace_table(packer p, int index, const abi_formal *formal) {
   tc_node own[1 + MOST_PARTS];
   own[0] = (tc_node){.formal = *formal};
   place at = {.type = own};
+  const base_compound *element = bind_element_table_type(L, index);
   if (formal->kind != ABI_FORMAL_BYTES && formal->kind != ABI_FORMAL_UNKNOWN)
     refuse_value(&p, &at, index,
                  formal->kind == ABI_FORMAL_POINTER ? "; make a buffer with mw.buffer" : "");
@@ -458,22 +425,29 @@ static void replace_table(packer p, int index, const abi_formal *formal) {
     p.nodes = own;
   } else if (formal->kind == ABI_FORMAL_BYTES && (p.nodes = bind_module_push_layout(L))) {
     at.type = &p.nodes[p.position - 1];
-  } else {
+  } else if (!element) {
     refuse_value(&p, &at, index,
-                 ", and a module with no source does not name its members; pass a string.pack "
-                 "string, or the :bytes() of a buffer with one element");
+                 ", and a module with no source does not name its members; pass an element of a "
+                 "buffer of structs, or a string.pack string");
+  } else if (element->size != formal->size) {
+    refuse(&p, &at,
+           lua_pushfstring(L, "got an element of %s, which has %d bytes; it needs %d",
+                           element->name, (int)element->size, (int)formal->size));
   }
   at.bytes = memset(lua_newuserdatauv(L, formal->size, 0), 0, formal->size);
-  pack(&p, &at, index);
+  if (p.nodes)
+    pack(&p, &at, index);
+  else
+    bind_pack_element_table(L, index, at.bytes);
   lua_pushlstring(L, at.bytes, formal->size);
   lua_replace(L, index);
 }
 
 static void check_pointer(packer p, int index, const abi_formal *formal) {
-  if (!needs_target(formal, bind_test_buffer(p.L, index))) return;
+  if (!bind_needs_target(formal, bind_test_buffer(p.L, index))) return;
   p.nodes = bind_module_push_layout(p.L);
   place at = {.type = &(tc_node){.formal = *formal}};
-  if (p.nodes) check_target(&p, &at, bind_test_buffer(p.L, index), &p.nodes[p.position - 1]);
+  if (p.nodes) check_target(&p, &at, bind_test_buffer(p.L, index), (uint32_t)p.position - 1);
 }
 
 static bool holds_compounds(lua_State *L, const bind_state *state, int index) {
