@@ -276,7 +276,7 @@ static int push_hash(lua_State *L) {
 
 void bind_open_element_tables(lua_State *L) {
   lua_pushcfunction(L, push_hash);
-  lua_setfield(L, LUA_REGISTRYINDEX, "moonwarp.plain_hash");
+  lua_setfield(L, LUA_REGISTRYINDEX, COMPILER_PLAIN_HASH);
 }
 
 static void push_plain_at(lua_State *L, int index, bool with_lists) {

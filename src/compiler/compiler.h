@@ -37,6 +37,9 @@ typedef struct compiler_object {
 // A table that only stands for something, as an element of a buffer does, has a function under this
 // key of its metatable. That gives a plain table with its present values, for a kernel to read.
 #define COMPILER_PLAIN_COPY "__plain"
+// The registry's C function of this name pushes a hash of those values, for the table on top of the
+// stack. It is called directly, takes three stack slots, and neither allocates nor raises.
+#define COMPILER_PLAIN_HASH "moonwarp.plain_hash"
 
 // Compiles the Lua function at `index`. On success it pushes one value, the captures that the code
 // depends on, and the caller owns `*program`. On failure it pushes nothing. It never raises, given

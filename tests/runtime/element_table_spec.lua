@@ -72,6 +72,22 @@ describe("an element's table", function()
       raises(function() before.x = 1 end, "the buffer has been freed")
     end)
 
+    it("is a kernel's argument, and is captured with its present values", function()
+      local b, out = items(), mw.zeros("f32", 2)
+      local p = b[1]
+      local function sum(each) return each.pos:dot(each.ends[0]) + each.tag + each.ids[1] end
+      local kernel = mw.kernel(function(o, given) o[0], o[1] = sum(given), sum(p) end)
+      local function run()
+        kernel:launch({grid = 1, block = 1}, out, b[2])
+        return out:totable()
+      end
+      assert.are.same({18, 10}, run())
+      b[2].tag, p.ids[1] = 4, 5
+      assert.are.same({19, 11}, run())
+      b[1].pos.x = 3
+      assert.are.same({19, 13}, run())
+    end)
+
     it("leaves the padding alone", function()
       local Padded = mw.struct {{"a", "u8"}, {"b", "i16"}, size = 6}
       local b = mw.from_bytes(mw.struct {{"pair", Padded, 2}}, ("."):rep(12))

@@ -61,6 +61,12 @@ static void read_above_holder(lua_State *L, int anchors, const captures_guard *g
   case CAPTURES_LENGTH: lua_pushinteger(L, (lua_Integer)lua_rawlen(L, -1)); break;
   case CAPTURES_KEYS: lua_pushinteger(L, count_keys(L)); break;
   case CAPTURES_ELEMENTS: lua_pushboolean(L, holds_list(L, anchors, guard)); break;
+  case CAPTURES_PLAIN: {
+    lua_rawgeti(L, anchors, guard->key);
+    lua_CFunction push_hash = lua_tocfunction(L, -1);
+    lua_pop(L, 1);
+    push_hash(L);
+  }
   }
 }
 

@@ -32,6 +32,7 @@ typedef struct {
     CAPTURES_LENGTH,    // its raw length
     CAPTURES_KEYS,      // how many keys it has
     CAPTURES_ELEMENTS,  // whether its numeric keys hold just what the captures_list `key` does
+    CAPTURES_PLAIN,     // the hash of its plain copy, by the C function `key`
   } kind;
   int holder, key, name; // anchors
   bool hidden;           // any buffer or param of type `arg` will do

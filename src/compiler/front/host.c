@@ -75,8 +75,24 @@ compiler_object front_inspect_top(front *f) {
   return f->kernel->request->inspect(f->L, lua_gettop(f->L));
 }
 
+static front_value read_table(front *f, int kind, front_value table, int key, const char *name);
+
+// NOLINTBEGIN(misc-no-recursion): the guard that this adds reads a number
+// If the table on top of the stack stands for an element, replaces it with its plain copy.
+static void see_through(front *f, const char *name) {
+  lua_State *L = f->L;
+  if (luaL_getmetafield(L, -1, COMPILER_PLAIN_COPY) == LUA_TNIL) return;
+  lua_insert(L, -2);
+  lua_pushvalue(L, -1);
+  front_value element = {FRONT_TABLE, .index = front_anchor(f)};
+  lua_getfield(L, LUA_REGISTRYINDEX, COMPILER_PLAIN_HASH);
+  read_table(f, CAPTURES_PLAIN, element, front_anchor(f), name);
+  front_host_protect(f, 1);
+}
+
 static front_value reference(front *f, const char *name) {
   lua_State *L = f->L;
+  if (lua_istable(L, -1)) see_through(f, name);
   compiler_object object = front_inspect_top(f);
   front_value value = {.kind = FRONT_OPAQUE, .string = name};
   if (object.kind == COMPILER_INTRINSIC)
@@ -168,6 +184,7 @@ static front_value read_table(front *f, int kind, front_value table, int key, co
   captures_guard guard = {.kind = kind, .holder = table.index, .key = key};
   return read_place(f, guard, captures_place(kind, table.index, key), name);
 }
+// NOLINTEND(misc-no-recursion)
 
 // Something about a table as a whole: a guard of that `kind` reads it, or a step of that `source`.
 static front_value read_whole(front *f, int kind, int source, front_value table) {
