@@ -111,13 +111,19 @@ static int make_kernel(lua_State *L) {
   return 1;
 }
 
-void bind_call_begin(lua_State *L, bind_call *call, int first) {
+// For showing code. That of CUDA C++ does not depend on its arguments, so its structs are not read.
+static void begin_example(lua_State *L, bind_call *call, int first) {
   call->state = bind_get_state(L);
   call->kernel = bind_check(L, 1, &bind_kernel_type);
   call->config = NULL;
   call->first = first;
-  if (call->kernel->from_module) bind_module_read_structs(L, first);
   call->given = call->tries = 0;
+  call->top = lua_gettop(L);
+}
+
+void bind_call_begin(lua_State *L, bind_call *call, int first) {
+  begin_example(L, call, first);
+  if (call->kernel->from_module) bind_module_read_structs(L, first);
   call->top = lua_gettop(L);
 }
 
@@ -181,13 +187,13 @@ static int refuse_compiled(lua_State *L, const bind_kernel *kernel) {
 
 void bind_kernel_push_tuning_name(lua_State *L) {
   bind_call call;
-  bind_call_begin(L, &call, 2);
+  begin_example(L, &call, 2);
   push_source(L, compile_example(L, &call, COMPILER_CUDA, BIND_TO_NAME));
 }
 
 static int show_source(lua_State *L) {
   bind_call call;
-  bind_call_begin(L, &call, 2);
+  begin_example(L, &call, 2);
   if (!call.kernel->from_module)
     return push_source(L, compile_example(L, &call, COMPILER_CUDA, BIND_TO_READ));
   return bind_module_push_text(L, 1) ? 1 : refuse_compiled(L, call.kernel);
@@ -195,7 +201,7 @@ static int show_source(lua_State *L) {
 
 static int show_c_source(lua_State *L) {
   bind_call call;
-  bind_call_begin(L, &call, 2);
+  begin_example(L, &call, 2);
   if (call.kernel->from_module)
     bind_error(L, "kernel '%s' is CUDA C++, so it has no C", call.kernel->name);
   return push_source(L, compile_example(L, &call, COMPILER_C, BIND_TO_READ));
@@ -221,7 +227,7 @@ static bool starts_with_arch(lua_State *L, const bind_call *call) {
 
 static int show_compiled(lua_State *L, bool binary) {
   bind_call call;
-  bind_call_begin(L, &call, 2);
+  begin_example(L, &call, 2);
   bool has_arch = starts_with_arch(L, &call);
   call.first += has_arch;
   const char *arch =
