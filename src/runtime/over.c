@@ -51,8 +51,8 @@ static bool match_cover(const rt_config *config, uint64_t cover[3]) {
 
 // Threads along an axis that the shape lacks would repeat the indices of others.
 static bool check_axes(const char *what, const uint32_t *size, int rank, base_error *error) {
-  for (int axis = rank; size && axis < 3; axis++)
-    if (size[axis] > 1)
+  for (int axis = 1; size && axis < 3; axis++)
+    if (axis >= rank && size[axis] > 1)
       return base_fail(error, BASE_INVALID, "%s %c is %u, but 'over' has only %s", what,
                        "xyz"[axis], size[axis], rank == 1 ? "1 axis" : "2 axes");
   return true;

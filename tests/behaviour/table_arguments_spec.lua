@@ -165,6 +165,15 @@ describe("a table as an argument", function()
       end
     end)
 
+    it("may be a class", function()
+      local Class = {size = 5}
+      Class.__index = Class
+      local run = kernel_of(function(class, object)
+        return setmetatable({}, class).size + (getmetatable(object) == class and 10 or 0)
+      end)
+      assert.are.same({15, 5}, {run(Class, setmetatable({}, Class)), run(Class, {})})
+    end)
+
     it("is compared by identity, and may be a key", function()
       local known = {}
       local values = {[known] = 100}

@@ -143,19 +143,21 @@ front_value front_argument_value(front *f, const char *name) {
   return found.value;
 }
 
+static bool is_on_top(front *f, int anchor) {
+  lua_rawgeti(f->L, f->captures->anchors, anchor);
+  bool is = lua_rawequal(f->L, -1, -2);
+  lua_pop(f->L, 1);
+  return is;
+}
+
 // Why the value on top of the stack, a field of the table `holder`, cannot be followed; or NULL.
 static const char *find_obstacle(front *f, int holder, const char *name) {
-  lua_State *L = f->L;
   const front_anchored *anchored = f->captures->anchored;
-  if (!lua_istable(L, -1)) return NULL;
-  for (int outer = holder; outer; outer = anchored[outer - 1].parent) {
-    lua_rawgeti(L, f->captures->anchors, outer);
-    bool is_outer = lua_rawequal(L, -1, -2);
-    lua_pop(L, 1);
-    if (is_outer)
+  if (!lua_istable(f->L, -1)) return NULL;
+  for (int outer = holder; outer; outer = anchored[outer - 1].parent)
+    if (is_on_top(f, outer))
       return ir_format(f->kernel, "a cycle: '%s' is '%s' again, and a kernel cannot follow that",
                        name, anchored[outer - 1].path);
-  }
   if (anchored[holder - 1].depth + 1 < MAX_DEPTH) return NULL;
   return ir_format(f->kernel,
                    "tables nested more than %d deep, at '%s', and a kernel cannot follow them",
@@ -190,8 +192,14 @@ front_value front_argument_read(front *f, int source, front_value table, front_v
   captures_take_step(L, c->anchors, &found.step, lua_gettop(L));
   lua_remove(L, -2);
   bool is_own = source == STEP_FIELD && !holder.is_metatable;
+  bool is_own_index = is_own && is_index(key) && is_on_top(f, table.index); // as a class is
   const char *obstacle = is_own ? find_obstacle(f, table.index, name) : NULL;
-  if (obstacle) {
+  if (is_own_index) {
+    lua_pop(L, 1);
+    found.step.test = STEP_EARLIER;
+    found.step.other = holder.step;
+    found.value = table;
+  } else if (obstacle) {
     lua_pop(L, 1);
     found.step.test = STEP_TABLE;
     found.value = conflict(obstacle);
