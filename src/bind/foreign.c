@@ -1,6 +1,8 @@
 // mw.cuda_function: a CUDA C++ device function that Lua kernels call, with its twin in Lua.
 #include "bind/core.h"
 
+#include "bind/struct.h"
+
 #include <string.h>
 
 enum { TWIN = 1, SOURCE, NAME }; // user values, which keep the strings alive
@@ -20,13 +22,45 @@ static bool is_qualified_name(const char *name) {
   }
 }
 
-static base_dtype check_type(lua_State *L, int index) {
-  base_dtype dtype = bind_check_dtype(L, index);
+static bool is_vector(base_type type) {
+  const char *class_name = type.compound ? type.compound->class_name : NULL;
+  return class_name && strncmp(class_name, "vec", 3) == 0;
+}
+
+static base_dtype check_number_type(lua_State *L, base_dtype dtype) {
   const base_dtype_info *info = &base_dtypes[dtype];
   if (!info->is_integer && (!info->is_float || info->size == 1))
     bind_error(L, "a CUDA function cannot take or give %s; use %s, and :reinterpret an array",
                info->name, info->size == 1 ? "u8" : base_dtypes[base_dtype_part(dtype)].name);
   return dtype;
+}
+
+static base_dtype check_result(lua_State *L, int index) {
+  base_type type = bind_check_type(L, index);
+  if (type.compound)
+    bind_error(L, "a CUDA function cannot give %s; have it write through a pointer",
+               base_type_name(type));
+  return check_number_type(L, type.dtype);
+}
+
+// Pushes the type of the parameter on top of the stack, and returns whether it points to that. A
+// struct has no name to put a star after, so it is {Particle, "*"}.
+static bool push_param_type(lua_State *L) {
+  static const char *const star[] = {"*", NULL};
+  int param = lua_gettop(L);
+  if (bind_test(L, param, &bind_struct_type)) return false;
+  if (lua_istable(L, param)) {
+    bind_list pair = bind_check_list(L, param, "a parameter's type");
+    if (pair.length != 2 || !bind_list_push(L, &pair, 2) || bind_find_name(L, -1, star) != 0)
+      bind_error(L, "a parameter's type must be such as \"f32\", \"vec3*\" or {Particle, \"*\"}");
+    bind_list_push(L, &pair, 1);
+    return true;
+  }
+  const char *name = bind_check_text(L, param, "a parameter's type");
+  size_t length = strlen(name);
+  bool is_pointer = length > 0 && name[length - 1] == '*';
+  lua_pushlstring(L, name, length - is_pointer);
+  return is_pointer;
 }
 
 static void read_params(lua_State *L, compiler_foreign *foreign) {
@@ -39,11 +73,15 @@ static void read_params(lua_State *L, compiler_foreign *foreign) {
   foreign->param_count = (int)params.length;
   for (int i = 0; i < foreign->param_count; i++) {
     bind_list_push(L, &params, i + 1);
-    const char *type = bind_check_text(L, 4, "a parameter's type");
-    size_t length = strlen(type);
-    foreign->params[i].is_pointer = length > 0 && type[length - 1] == '*';
-    lua_pushlstring(L, type, length - foreign->params[i].is_pointer);
-    foreign->params[i].type = check_type(L, 5);
+    foreign->params[i].is_pointer = push_param_type(L);
+    base_type type = bind_check_type(L, lua_gettop(L));
+    if (type.compound && !foreign->params[i].is_pointer && !is_vector(type))
+      bind_error(L,
+                 "a CUDA function cannot take %s by value; pass a pointer, as in \"mat3*\" or "
+                 "{Particle, \"*\"}",
+                 base_type_name(type));
+    foreign->params[i].type = type.compound ? type.dtype : check_number_type(L, type.dtype);
+    foreign->params[i].compound = type.compound;
     lua_settop(L, 3);
   }
   lua_settop(L, 2);
@@ -69,7 +107,7 @@ static int make_foreign(lua_State *L) {
   lua_setiuservalue(L, 2, SOURCE);
   read_params(L, foreign);
   foreign->has_result = lua_getfield(L, 1, "result") != LUA_TNIL;
-  if (foreign->has_result) foreign->result = check_type(L, 3);
+  if (foreign->has_result) foreign->result = check_result(L, 3);
   if (lua_getfield(L, 1, "lua") != LUA_TNIL && !lua_isfunction(L, 4))
     bind_error(L, "'lua' must be a function, got %s", bind_push_found(L, 4));
   lua_setiuservalue(L, 2, TWIN);
@@ -88,6 +126,17 @@ static int finish_call(lua_State *L, int status, lua_KContext unused) {
   return 1;
 }
 
+// Replaces a vector with a copy whose parts have the parameter's type.
+static void cast_vector(lua_State *L, const compiler_foreign *foreign, int n) {
+  const base_compound *vector = foreign->params[n].compound;
+  double bytes[4] = {0};
+  const char *name = lua_pushfstring(L, "argument %d of %s", n + 1, foreign->name);
+  bind_pack(L, n + 2, (base_type){BASE_COMPOUND, vector}, bytes, &(bind_path){.name = name});
+  bind_unpack(L, (base_type){BASE_COMPOUND, vector}, bytes);
+  lua_replace(L, n + 2);
+  lua_pop(L, 1);
+}
+
 // On the host and on the `lua` device, where the twin may yield at a barrier.
 static int call_twin(lua_State *L) {
   const compiler_foreign *foreign = bind_check(L, 1, &foreign_type);
@@ -96,6 +145,10 @@ static int call_twin(lua_State *L) {
     bind_error(L, "'%s' takes %d arguments, not %d", foreign->name, foreign->param_count, count);
   for (int i = 0; i < count; i++) {
     if (foreign->params[i].is_pointer) continue;
+    if (foreign->params[i].compound) {
+      cast_vector(L, foreign, i);
+      continue;
+    }
     if (lua_type(L, i + 2) != LUA_TNUMBER)
       bind_error(L, "argument %d of %s must be a number, not %s", i + 1, foreign->name,
                  bind_type_name(L, i + 2));
@@ -116,7 +169,8 @@ static int spell_foreign(lua_State *L) {
   const compiler_foreign *foreign = bind_check(L, 1, &foreign_type);
   lua_pushfstring(L, "cuda_function %s(", foreign->name);
   for (int i = 0; i < foreign->param_count; i++) {
-    lua_pushfstring(L, "%s%s%s", i ? ", " : "", base_dtypes[foreign->params[i].type].name,
+    base_type type = {foreign->params[i].type, foreign->params[i].compound};
+    lua_pushfstring(L, "%s%s%s", i ? ", " : "", base_type_name(type),
                     foreign->params[i].is_pointer ? "*" : "");
     lua_concat(L, 2);
   }

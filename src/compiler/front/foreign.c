@@ -1,5 +1,36 @@
 // Calls of CUDA C++ device functions.
-#include "compiler/front/front.h"
+#include "compiler/front/compound.h"
+
+static front_value cast_number(front *f, base_dtype dtype, front_list args, int i,
+                               const char *name) {
+  return front_cast(f, dtype,
+                    base_dtypes[dtype].is_float
+                        ? front_number_arg(f, args, i, name)
+                        : front_scalar(front_integer_arg(f, args, i, name)));
+}
+
+// Appends the parts of argument `i` to the call's operands, and returns a vector of them.
+static front_value add_vector(front *f, ir_value *call, front_list args, int i) {
+  static const char *const names[] = {"x", "y", "z", "w"};
+  enum { MOST_PARTS = sizeof names / sizeof *names };
+  const compiler_foreign *foreign = call->foreign;
+  const base_compound *type = foreign->params[i].compound;
+  front_value vector = args.values[i], parts[MOST_PARTS];
+  bool fits = front_is_table(f, vector);
+  for (int n = 0; fits && n < MOST_PARTS; n++) {
+    parts[n] = front_raw_get(f, vector, front_string(names[n]));
+    fits = n < type->field_count ? front_is_number(parts[n]) : parts[n].kind == FRONT_NIL;
+  }
+  if (!fits)
+    front_refuse(f, "bad argument #%d to '%s' (%s expected, got %s)", i + 1, foreign->name,
+                 type->class_name, front_describe(f, vector));
+  for (int n = 0; n < type->field_count; n++) {
+    args.values[i] = parts[n];
+    parts[n] = cast_number(f, type->unit, args, i, foreign->name);
+    call->args[call->count++] = parts[n].ir;
+  }
+  return front_make_compound(f, type, parts);
+}
 
 // Converts the arguments to the declared types, in place, and returns the call.
 static ir_value *prepare_foreign(front *f, const compiler_foreign *foreign, front_list args) {
@@ -7,16 +38,16 @@ static ir_value *prepare_foreign(front *f, const compiler_foreign *foreign, fron
     front_refuse(f, "'%s' takes %d arguments, not %d", foreign->name, foreign->param_count,
                  args.count);
   ir_type type = foreign->has_result ? ir_loaded_type(foreign->result) : IR_VOID;
-  ir_value *out = ir_new(f->kernel, IR_FOREIGN, type, 2 * args.count, NULL);
+  ir_value *out = ir_new(f->kernel, IR_FOREIGN, type, 4 * args.count, NULL);
   out->foreign = foreign;
   out->count = 0;
   for (int i = 0; i < args.count; i++) {
-    base_dtype dtype = foreign->params[i].type;
+    base_type wanted = {foreign->params[i].type, foreign->params[i].compound};
     if (foreign->params[i].is_pointer) {
       const front_array *array = front_array_arg(f, args, i, foreign->name);
-      if (array->dtype != dtype)
+      if (!base_type_equal(front_type_of(array), wanted))
         front_refuse(f, "bad argument #%d to '%s' (elements of %s expected, got %s)", i + 1,
-                     foreign->name, base_dtypes[dtype].name, front_describe(f, args.values[i]));
+                     foreign->name, base_type_name(wanted), front_describe(f, args.values[i]));
       if (array->spaced)
         front_refuse(f,
                      "bad argument #%d to '%s' (a pointer cannot describe a view with gaps; pass "
@@ -24,11 +55,10 @@ static ir_value *prepare_foreign(front *f, const compiler_foreign *foreign, fron
                      i + 1, foreign->name);
       out->args[out->count++] = array->parts[FRONT_BASE];
       out->args[out->count++] = array->parts[FRONT_OFFSET];
+    } else if (wanted.compound) {
+      args.values[i] = add_vector(f, out, args, i);
     } else {
-      args.values[i] = front_cast(f, dtype,
-                                  base_dtypes[dtype].is_float
-                                      ? front_number_arg(f, args, i, foreign->name)
-                                      : front_scalar(front_integer_arg(f, args, i, foreign->name)));
+      args.values[i] = cast_number(f, wanted.dtype, args, i, foreign->name);
       out->args[out->count++] = args.values[i].ir;
     }
   }
@@ -55,11 +85,14 @@ front_list front_call_foreign(front *f, front_value callee, front_list args) {
   front_paths paths = {0};
   front_state *other = twin.kind == FRONT_NIL ? NULL : front_fork(f, front_bool(f, !in_c));
   front_value result = front_scalar(front_add(f, native));
+  for (int i = 0; i < args.count; i++)
+    if (foreign->params[i].is_pointer)
+      front_after_lending(f, front_array_arg(f, args, i, foreign->name));
   front_end_path(f, &paths, front_list_of(f, foreign->has_result, &result));
   f->state = other;
   front_list converted = front_new_list(f, args.count);
   for (int i = 0; other && i < args.count; i++)
-    converted.values[i] = foreign->params[i].is_pointer
+    converted.values[i] = foreign->params[i].is_pointer || foreign->params[i].compound
                               ? args.values[i]
                               : front_cast(f, foreign->params[i].type, args.values[i]);
   front_list results = other ? front_call(f, twin, converted) : (front_list){0};

@@ -41,6 +41,22 @@ static void write_callee_type(emit_writer *w, const ir_value *call) {
                    callee_type(w->e, name), name, name);
 }
 
+static bool points_to_compounds(const compiler_foreign *foreign) {
+  for (int i = 0; i < foreign->param_count; i++)
+    if (foreign->params[i].is_pointer && foreign->params[i].compound) return true;
+  return false;
+}
+
+// A pointer to compounds converts to one to their numbers, or to any type of their size. The
+// compiler's message has both sizes, as the arguments of a template.
+static const char COMPOUNDS_POINTER[] =
+    "template <int elements, int pointee> struct mw_sizes { static_assert(elements == pointee, "
+    "\"the elements that are passed differ in size from what the parameter points to\"); }; "
+    "template <class U, int n> struct mw_compounds { U *first; "
+    "__device__ static void check(const U *) {} __device__ static void check(const void *) {} "
+    "template <class T> __device__ static void check(const T *) { mw_sizes<n, sizeof(T)>(); } "
+    "template <class T> __device__ operator T *() const { check((T *)0); return (T *)first; } };";
+
 void emit_foreign_sources(emit_writer *w) {
   emitter *e = w->e;
   text_set sources = {0}, names = {0};
@@ -54,7 +70,27 @@ void emit_foreign_sources(emit_writer *w) {
     if (call->op == IR_FOREIGN && offers_halves(e, call->foreign) &&
         add_text(e->kernel, &names, call->foreign->name))
       write_callee_type(w, call);
+  bool has_pointer = false;
+  IR_EACH_VALUE(e->kernel, call) {
+    if (has_pointer || call->op != IR_FOREIGN || !points_to_compounds(call->foreign)) continue;
+    emit_line(w, call->location, "");
+    put(e, COMPOUNDS_POINTER);
+    has_pointer = true;
+  }
   w->place.file = NULL;
+}
+
+// Writes a float3 or the like, and returns the last operand that it has taken.
+static ir_value *const *write_vector(emitter *e, const base_compound *type, ir_value *const *part) {
+  const char *stem = type->unit == BASE_F32 ? "float" : type->unit == BASE_F64 ? "double" : "int";
+  base_text_printf(e->out, "%s%d{", stem, type->field_count);
+  for (int n = 0; n < type->field_count; n++) {
+    base_text_printf(e->out, "%s(%s)(", n ? ", " : "", stem);
+    emit_stored(e, type->unit, part[n]);
+    put(e, ")");
+  }
+  put(e, "}");
+  return part + type->field_count - 1;
 }
 
 // With `offered`, in the forms that helpers_foreign.inc describes.
@@ -63,7 +99,15 @@ static void write_arguments(emitter *e, const ir_value *call, bool offered) {
   for (int i = 0; i < call->foreign->param_count; i++, arg++) {
     base_dtype type = call->foreign->params[i].type;
     bool is_pointer = call->foreign->params[i].is_pointer, half = offered && emit_is_half(type);
+    const base_compound *compound = call->foreign->params[i].compound;
     if (i) put(e, ", ");
+    if (compound && !is_pointer) {
+      arg = write_vector(e, compound, arg);
+      continue;
+    }
+    if (compound)
+      base_text_printf(e->out, "mw_compounds<%s, %u>{", base_dtypes[compound->unit].c_name,
+                       compound->size);
     if (half)
       base_text_printf(e->out, "mw_%s<mw_type_%s>{", is_pointer ? "halves" : "half",
                        base_dtypes[type].name);
@@ -78,7 +122,7 @@ static void write_arguments(emitter *e, const ir_value *call, bool offered) {
       put(e, ", ");
       emit_operand(e, *arg, EMIT_ANY);
     }
-    if (half) put(e, "}");
+    if (half || compound) put(e, "}");
   }
 }
 
