@@ -251,11 +251,9 @@ function mpi.allreduce(buffer, op)
   end
   local side <close> = check_side(buffer, "what is reduced", "update", "allreduce")
   agree('allreduce(%s[%d], "%s")', side.label, #side.flat, op)
-  local number = number_in(buffer.dtype)
-  if not number then
-    failure.raise(("cannot reduce %s; take one field of it with :field(name)"):format(
-      host.spell(buffer)))
-  elseif number == "bool" and op == "sum" then
+  local number = number_in(buffer.dtype) or failure.raise(
+    ("cannot reduce %s; take one field of it with :field(name)"):format(host.spell(buffer)))
+  if number == "bool" and op == "sum" then
     failure.raise('bool has no "sum"; use "max" for any and "min" for all, or count with astype')
   elseif dtypes[number].is_complex and op ~= "sum" then
     failure.raise(('%s has no "%s", as complex numbers have no order'):format(buffer.dtype, op))

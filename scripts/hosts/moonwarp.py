@@ -264,7 +264,7 @@ class State:
 
 
 def field_type(name, shape):
-    """The type and length of a field that has this shape. Its last axes may be a vector or a matrix."""
+    """The type and length of a field of this shape, whose last axes may be a vector or matrix."""
     suffix = {b"f32": b"", b"f64": b"d", b"i32": b"i"}.get(name)
     if suffix is not None and shape and 2 <= shape[-1] <= 4:
         is_matrix = suffix != b"i" and shape[-2:] == shape[-1:] * 2

@@ -64,7 +64,10 @@ static void push_value(pusher *p, const mw_value *value, const place *at);
 
 static void push_table(pusher *p, const mw_table *table, const place *at) {
   lua_State *L = p->L;
-  if (!table || (table->count && !table->entries)) refuse(p, at, "is a NULL table");
+  if (!table || (table->count && !table->entries)) {
+    refuse(p, at, "is a NULL table");
+    return;
+  }
   if (at->depth == MW_MAX_TABLE_DEPTH)
     refuse(p, at, lua_pushfstring(L, "is a table within %d others; is it cyclic?", at->depth));
   if (table->count > p->entries_left)

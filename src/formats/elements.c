@@ -87,7 +87,8 @@ static bool read_in_place(void *user, const rt_view *view, char *host, base_erro
 static bool read_by_chunks(const element_source *source, const rt_view *view, char *host,
                            base_error *error) {
   char *chunk = malloc(next_chunk_size(source, view, 0));
-  bool ok = chunk || base_fail_memory(error);
+  if (!chunk) return base_fail_memory(error);
+  bool ok = true;
   for (uint64_t at = 0; ok && at < view->bytes; at += source->chunk_bytes) {
     size_t count = next_chunk_size(source, view, at);
     ok = read_chunk(source, chunk, count, error);

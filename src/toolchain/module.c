@@ -342,7 +342,8 @@ bool tc_module_find(tc_module *module, tc_name name, tc_member *member, base_err
 // probe by the name comes first, and then one by the types.
 bool tc_module_layout(tc_module *module, const char *kernel, tc_layout *layout, base_error *error) {
   tc_member member = {0};
-  if (!tc_module_find(module, (tc_name){kernel, true}, &member, error)) return false;
+  if (!tc_module_find(module, (tc_name){kernel, true}, &member, error) || !member.signature)
+    return false;
   char *demangled = tc_demangle(member.symbol, error);
   if (!demangled) return false;
   base_text probes[2] = {0}, type = {0};
