@@ -81,9 +81,15 @@ end
 
 ---The same memory as unsigned integers, for code that only moves elements: that keeps every NaN's
 ---bits, and makes for few kernels. Complex elements stay as they are, being aligned only as parts.
+---A compound becomes its words, padding included, along the last axis. That takes a copy if the
+---axis has gaps.
 ---@param b moonwarp.Buffer
 ---@return moonwarp.Buffer
 function axes.bits(b)
+  if host.is_compound(b.dtype) then
+    local has_gaps = b:dim(#b.shape - 1) > 1 and not fusion.is_dense(b)
+    return (has_gaps and b:contiguous() or b):reinterpret(host.word_of(b.dtype))
+  end
   local facts = host.types[b.dtype]
   return facts.complex and b or b:reinterpret(facts.bits)
 end

@@ -48,6 +48,7 @@ end
 ---@class moonwarp.kernels.EachOptions
 ---@field name string the kernel's
 ---@field faults? boolean the body may call `error`
+---@field only_copies? boolean what it moves may be uninitialized, as a struct's padding is
 ---@field branches? boolean its threads part ways so often that a processor gains nothing by vectors
 
 ---Gives the function that calls `body(row, column, a, b, c)` on the device at each place.
@@ -58,7 +59,7 @@ return function(options, body)
   local kernel_for = host.memoize(function(walk)
     return fusion.kernel(function(rows, columns, a, b, c)
       walk(rows, columns, function(row, column) body(row, column, a, b, c) end)
-    end, options.name, options.faults)
+    end, options.name, options.faults, nil, options.only_copies)
   end)
 
   return function(rows, columns, a, b, c)

@@ -35,6 +35,20 @@ for name, dtype in pairs(dtypes) do
   if dtype.is_float and dtype.size < 8 then host.precisions[name] = dtype.fraction_bits + 1 end
 end
 
+---Whether a buffer's type is a struct, a vector, a matrix or a quaternion.
+---@param type moonwarp.Type
+---@return boolean
+function host.is_compound(type)
+  return not dtypes[type]
+end
+
+---The unsigned type whose size is the alignment of a compound, and so divides its size.
+---@param type moonwarp.Type
+---@return moonwarp.Type
+function host.word_of(type)
+  return "u" .. 8 * mw.struct {{"only", type}}.alignment
+end
+
 ---Raises an error at the line that called the library.
 ---@param format string
 ---@param ... any
@@ -124,20 +138,29 @@ function host.count(shape)
   return count
 end
 
----Checks that an argument is a buffer.
+---For the checks below, in a function that only moves elements or hands them to the script.
+host.ANY_TYPE = true
+
+---Checks that an argument is a buffer, and unless `any_type` that its elements have no fields.
 ---@param name string the library's function
 ---@param position integer
 ---@param b any
-function host.buffer(name, position, b)
+---@param any_type? boolean
+function host.buffer(name, position, b, any_type)
   if host.kind(b) ~= "buffer" then host.refuse(name, position, "buffer", b) end
+  if not any_type and host.is_compound(b.dtype) then
+    host.fail("'%s' needs a buffer of numbers%s, got %s; take one field of it with :field(name)",
+      name, position > 0 and " as argument #" .. position or "", host.spell(b))
+  end
 end
 
 ---The same, and that it is on the current device.
 ---@param name string
 ---@param position integer
 ---@param b any
-function host.current(name, position, b)
-  host.buffer(name, position, b)
+---@param any_type? boolean
+function host.current(name, position, b, any_type)
+  host.buffer(name, position, b, any_type)
   if b.device ~= mw.device() then
     host.fail("bad argument #%d to '%s' (the buffer is on %s, but the current device is %s)",
       position, name, b.device.name, mw.device().name)
@@ -149,8 +172,9 @@ end
 ---@param position integer
 ---@param b any
 ---@param device moonwarp.Device
-function host.beside(name, position, b, device)
-  host.buffer(name, position, b)
+---@param any_type? boolean
+function host.beside(name, position, b, device, any_type)
+  host.buffer(name, position, b, any_type)
   if b.device ~= device then
     host.fail("bad argument #%d to '%s' (the buffers are on %s and %s; move one with :to)",
       position, name, device.name, b.device.name)

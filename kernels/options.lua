@@ -128,7 +128,8 @@ function M.output(name, out, type, shape, converts)
   local wanted, own, count = table.concat(shape, "]["), out.shape, host.count(shape)
   local same_shape = table.concat(own, "][") == wanted
   local fits = same_shape or (host.count(own) == count and (#own == 1 or count == 1))
-  local holds = out.dtype == type or converts and M.kind_of(out.dtype) >= M.kind_of(type)
+  local holds = out.dtype == type
+    or converts and dtypes[out.dtype] and dtypes[type] and M.kind_of(out.dtype) >= M.kind_of(type)
   if not fits or not holds then
     host.fail("cannot store the result of '%s', %s[%s], in %s: the %s differ", name, type, wanted,
       host.spell(out), fits and "types" or "shapes")

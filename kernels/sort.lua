@@ -9,7 +9,8 @@ local order = require "moonwarp.kernels.order"
 local radix = require "moonwarp.kernels.radix"
 
 local function is_plain_row(b)
-  return #b.shape == 1 and fusion.is_dense(b) and host.types[b.dtype].plain
+  return #b.shape == 1 and fusion.is_dense(b) and not host.is_compound(b.dtype)
+    and host.types[b.dtype].plain
 end
 
 ---@param buffers moonwarp.Buffer[] the keys, which are not empty, and then the payloads
@@ -91,7 +92,7 @@ return function(...)
   end
   -- A nil may stand for a payload or an axis that is not given.
   while count > 1 and buffers[count] == nil do count = count - 1 end
-  for n = 1, math.max(count, 1) do host.current("sort", n, buffers[n]) end
+  for n = 1, math.max(count, 1) do host.current("sort", n, buffers[n], n > 1) end
   buffers = table.move(buffers, 1, count, 1, {})
   local options = Options.with_axis("sort", count + 1, axis, given, "descending", "out")
   local keys, descending = buffers[1], Options.flag("sort", options, "descending")

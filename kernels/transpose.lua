@@ -39,12 +39,13 @@ end)
 ---@return moonwarp.Buffer
 return function(m, options, ...)
   host.refuse_extra("K.transpose(m [, options])", 2, ...)
-  host.current("transpose", 1, m)
+  host.current("transpose", 1, m, host.ANY_TYPE)
   if #m.shape ~= 2 then host.refuse("transpose", 1, "buffer with two axes", m) end
   options = Options.check("transpose", 2, options, "out")
   local rows, columns = m:dim(0), m:dim(1)
   local out = Options.output("transpose", options.out, m.dtype, {columns, rows}, true)
-  local is_plain = rows > 1 and columns > 1 and out.dtype == m.dtype and host.types[m.dtype].plain
+  local is_plain = rows > 1 and columns > 1 and out.dtype == m.dtype
+    and not host.is_compound(m.dtype) and host.types[m.dtype].plain
     and fusion.is_dense(m) and fusion.is_dense(out) and not host.overlap(m, out)
   if is_plain then
     local kernel, block = kernel_for(m.dtype, host.on_processor())

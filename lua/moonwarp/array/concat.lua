@@ -20,7 +20,7 @@ local function check_list(list)
       host.fail("bad argument #1 to 'concat' (item %d must be a buffer, got %s)", n,
         host.describe(part))
     end
-    host.beside("concat", 1, part, parts[1].device)
+    host.beside("concat", 1, part, parts[1].device, host.ANY_TYPE)
   end
   return parts
 end
@@ -41,7 +41,13 @@ function M.concat(list, axis, options)
       host.fail("cannot concat %s and %s, item %d, along axis %d: their other axes differ",
         host.spell(first), host.spell(part), n, along)
     end
-    type, length = fusion.promote(type, part.dtype), length + part:dim(along)
+    if not host.is_compound(type) and not host.is_compound(part.dtype) then
+      type = fusion.promote(type, part.dtype)
+    elseif part.dtype ~= type then
+      host.fail("cannot concat %s and %s, item %d: their types differ", host.spell(first),
+        host.spell(part), n)
+    end
+    length = length + part:dim(along)
   end
   local _ <close> = host.using(first.device)
   local rules = table.move(parts, 1, #parts, 1, {converts = true})

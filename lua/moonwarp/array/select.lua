@@ -36,7 +36,7 @@ end
 ---@param options? {axis?: integer, out?: moonwarp.Buffer}
 ---@return moonwarp.Buffer
 function M.take(b, indices, axis, options)
-  host.buffer("take", 0, b)
+  host.buffer("take", 0, b, host.ANY_TYPE)
   host.beside("take", 1, indices, b.device)
   if not dtypes[indices.dtype].is_integer then
     host.refuse("take", 1, "buffer of integers", indices)
@@ -74,19 +74,23 @@ local keep_elements = each(COMPRESS, function(outer, n, out, from, ends)
   if place then out[outer][place] = from[outer][n] end
 end)
 
-local keep_slices = each(COMPRESS, function(slice, inner, out, from, ends)
+local function keep_slice(slice, inner, out, from, ends)
   local outer, n = slice // #ends, slice % #ends
   local place = destination(ends, n, out:dim(1))
   if place then out[outer][place][inner] = from[outer][n][inner] end
-end)
+end
+
+local keep_slices = each(COMPRESS, keep_slice)
+local keep_words = each({name = "compress", faults = true, only_copies = true}, keep_slice)
 
 local function keep(out, from, ends)
-  local outer, length, inner = table.unpack(from.shape)
+  local by_slices = host.is_compound(from.dtype) and keep_words or keep_slices
   out, from = axes.bits(out), axes.bits(from)
-  if inner == 1 then
+  local outer, length, inner = table.unpack(from.shape)
+  if inner == 1 and by_slices == keep_slices then
     keep_elements(outer, length, out:slice {{}, {}, 0}, from:slice {{}, {}, 0}, ends)
   else
-    keep_slices(outer * length, inner, out, from, ends)
+    by_slices(outer * length, inner, out, from, ends)
   end
 end
 
@@ -116,7 +120,7 @@ end
 ---@param options? {axis?: integer, out?: moonwarp.Buffer}
 ---@return moonwarp.Buffer, moonwarp.Buffer?
 function M.compress(b, mask, axis, options)
-  host.buffer("compress", 0, b)
+  host.buffer("compress", 0, b, host.ANY_TYPE)
   options = Options.with_axis("compress", 2, axis, options, "out")
   local along = Options.axis_or("compress", b, options)
   local length, given = check_mask(b, mask, along), options.out
