@@ -3,6 +3,7 @@ local mw = require "moonwarp"
 local dtypes = require "moonwarp.dtypes" --[[@as table<string, moonwarp.TypeFacts>]]
 local failure = require "moonwarp.failure"
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
+local compounds = require "moonwarp.array.map_compound"
 local host = require "moonwarp.kernels.host"
 local Options = require "moonwarp.kernels.options"
 local tuning = require "moonwarp.tuning"
@@ -39,6 +40,10 @@ end
 ---@param inputs table a list with a count `n`
 ---@param suspicion string? what is likely to be the cause of any refusal
 function M.into(fn, out, inputs, suspicion)
+  if host.is_compound(out.dtype) or compounds.first_type(inputs) then
+    return host.call_for_script(suspicion, compounds.into, fn, out,
+      table.unpack(inputs, 1, inputs.n))
+  end
   host.call_for_script(suspicion, fusion.map, unsigned.for_map(fn, inputs, out.dtype), out,
     table.unpack(inputs, 1, inputs.n))
 end
@@ -104,21 +109,29 @@ local function result_type(fn, inputs)
   return WIDEST[kind]
 end
 
+-- A function that returns no number or boolean is taken to return what `first` holds.
+local function compound_result_type(fn, inputs, first)
+  local is_simple, kind = pcall(kind_of_result, fn, inputs)
+  if not is_simple or KINDS[kind] == "is_complex" then return first end
+  return KINDS[kind] == "is_float" and host.word_of(first) ~= "u64" and "f32" or WIDEST[kind]
+end
+
 ---@param b moonwarp.Buffer
 ---@param fn function
 ---@param ... any more inputs, and then perhaps options
 ---@return moonwarp.Buffer
 function M.map(b, fn, ...)
-  host.buffer("map", 0, b)
+  host.buffer("map", 0, b, host.ANY_TYPE)
   fn = host.callable("map", fn)
   local inputs = host.pack(b, ...)
   local options = Options.pop("map", inputs, 0, "type", "out")
   M.check_inputs(fn, inputs, 1, "it is given an element of the buffer, and of each input after it")
   local _ <close> = host.using(b.device)
-  local shape = fusion.broadcast(table.unpack(inputs, 1, inputs.n))
+  local shape, first = compounds.broadcast(inputs), compounds.first_type(inputs)
   local type = options.type or host.kind(options.out) == "buffer" and options.out.dtype
-    or result_type(fn, inputs)
-  local out = Options.output("map", options.out, Options.type("map", type), shape)
+    or first and compound_result_type(fn, inputs, first) or result_type(fn, inputs)
+  if not compounds.is_type(type) then Options.type("map", type) end
+  local out = Options.output("map", options.out, type, shape)
   M.into(fn, out, inputs)
   return out
 end

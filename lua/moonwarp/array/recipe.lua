@@ -12,7 +12,7 @@ local M = {}
 ---@field operators table<integer, {name: string, operands: integer}>
 ---@field types table<integer, moonwarp.Type>
 ---@field operate fun(name: string, a: any, b: any): moonwarp.Buffer
----@field kernel fun(fn: function, name: string, checks?: boolean, cap?: integer): moonwarp.Kernel
+---@field kernel fun(fn: function, name: string, ...: any): moonwarp.Kernel
 ---@field map fun(fn: any, out: moonwarp.Buffer, ...: any)
 ---@field open fun(b: moonwarp.Buffer, ...: any): string, any[], integer, integer
 ---@field overlap fun(a: moonwarp.Buffer, b: moonwarp.Buffer): boolean
