@@ -17,7 +17,8 @@ front_value front_register(front *f, int index) {
       value.kind == FRONT_DEAD || value.kind == FRONT_CONFLICT || value.kind == FRONT_NIL;
   if (!may_need_name) return value;
   const char *name = bytecode_local_name(frame->code, index, frame->at);
-  if (value.kind == FRONT_NIL && name) value.string = ir_format(f->kernel, "local '%s'", name);
+  if (value.kind == FRONT_NIL && name && !front_is_missing(value))
+    value.string = ir_format(f->kernel, "local '%s'", name);
   return usable(f, value, name);
 }
 
@@ -190,8 +191,10 @@ static front_value get(front *f, const bytecode_instruction *in, front_value fro
             ? "global"
             : "field";
     const char *path = front_argument_path(f, from);
-    value.string = path ? ir_format(f->kernel, "%s '%s.%s'", what, path, key.string)
-                        : ir_format(f->kernel, "%s '%s'", what, key.string);
+    if (path)
+      value = front_missing(ir_format(f->kernel, "%s '%s.%s'", what, path, key.string));
+    else
+      value.string = ir_format(f->kernel, "%s '%s'", what, key.string);
   }
   return usable(f, value, key.kind == FRONT_STRING ? key.string : NULL);
 }
