@@ -14,8 +14,7 @@ static lua_Integer hash_place(bind_place place) {
   return (lua_Integer)XXH3_64bits(words, sizeof words);
 }
 
-// Pushes the cell of a place, or nil.
-static bind_cell *push_if_any(lua_State *L, bind_place place) {
+bind_cell *bind_push_cell_if_any(lua_State *L, bind_place place) {
   bind_push_weak_table(L, &cells_key, "v");
   lua_rawgeti(L, -1, hash_place(place));
   lua_remove(L, -2);
@@ -36,7 +35,7 @@ static bind_cell *push_blank(lua_State *L, bind_place place) {
 
 bind_cell *bind_push_cell(lua_State *L, bind_place place) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
-  bind_cell *cell = push_if_any(L, place);
+  bind_cell *cell = bind_push_cell_if_any(L, place);
   if (cell) return cell;
   lua_pop(L, 1);
   bind_cell *made = push_blank(L, place);
@@ -47,7 +46,7 @@ bind_cell *bind_push_cell(lua_State *L, bind_place place) {
     lua_setiuservalue(L, -2, i + 1);
   }
   // A finalizer may have read the element meanwhile.
-  if ((cell = push_if_any(L, place))) {
+  if ((cell = bind_push_cell_if_any(L, place))) {
     lua_remove(L, -2);
     return cell;
   }
@@ -142,7 +141,7 @@ static void replace(lua_State *L, bind_place place, bind_replacement change, boo
       if (cell)
         lua_getiuservalue(L, own, n + 1);
       else
-        push_if_any(L, bind_place_of(place, field));
+        bind_push_cell_if_any(L, bind_place_of(place, field));
       replace(L, bind_place_of(place, field), part, copy);
       if (copy) copy->written[n].inner = lua_touserdata(L, -1);
       if (copy) lua_setiuservalue(L, copied, n + 1);
@@ -161,7 +160,7 @@ void bind_replace_cells(lua_State *L, bind_place place, int cell, bind_replaceme
   if (cell)
     lua_pushvalue(L, cell);
   else
-    push_if_any(L, place);
+    bind_push_cell_if_any(L, place);
   replace(L, place, change, false);
   lua_pop(L, 1);
 }

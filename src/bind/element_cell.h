@@ -36,8 +36,9 @@ typedef struct bind_cell {
   } written[]; // by field
 } bind_cell;
 
-// Pushes the cell of a place, which is made if it has none.
+// Each pushes the cell of a place. If it has none, the first makes one, and the second pushes nil.
 bind_cell *bind_push_cell(lua_State *L, bind_place place);
+bind_cell *bind_push_cell_if_any(lua_State *L, bind_place place);
 // Pushes the link of the cell at `index`: a userdata whose user value is the cell.
 void bind_push_link(lua_State *L, int index);
 

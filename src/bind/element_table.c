@@ -1,16 +1,15 @@
 // The tables that stand for compound elements. Each is empty, so that its metamethods see every
 // use, and has a *reading*: the numbers that it was made with, and its way to the buffer and the
 // cell. Any allocation may run a finalizer that frees the buffer, so it is checked at each use.
+#include "bind/element_table.h"
+
 #include "bind/buffer.h"
-#include "bind/builtin.h"
-#include "bind/element_cell.h"
 
 #include <string.h>
 #include <xxhash.h>
 
-// Registry keys: the readings by their tables, which that does not keep alive; and the metatables
-// by their classes, with the one for structs under `false`.
-static const char readings_key = 0, metatables_key = 0;
+// In the registry: the readings by their tables, which it does not keep alive.
+static const char readings_key = 0;
 
 enum { LINK = 1, BUFFER }; // a reading's user values
 
@@ -18,15 +17,6 @@ typedef struct {
   uint64_t time;          // the state's element_writes, when it was made
   base_element numbers[]; // in the order of the fields, at every depth; none in a kernel
 } reading;
-
-// An element table, or a compound within one, with the stack indices of its cell and its buffer.
-typedef struct {
-  bind_cell *cell;
-  const base_compound *type;
-  int cell_index, buffer;
-  uint64_t time;
-  const base_element *numbers;
-} element;
 
 // Pushes the reading of the value at `index`, or nil.
 static reading *push_reading(lua_State *L, int index) {
@@ -38,8 +28,7 @@ static reading *push_reading(lua_State *L, int index) {
   return lua_touserdata(L, -1);
 }
 
-// Pushes several values, which keep alive all that it points to. False for any other value.
-static bool open_element(lua_State *L, int index, element *out) {
+bool bind_open_element(lua_State *L, int index, bind_element *out) {
   const reading *own = push_reading(L, index);
   if (!own) return false;
   int top = lua_gettop(L);
@@ -47,30 +36,30 @@ static bool open_element(lua_State *L, int index, element *out) {
   lua_getiuservalue(L, top, LINK);
   lua_getiuservalue(L, -1, 1);
   bind_cell *cell = lua_touserdata(L, -1);
-  *out = (element){cell, cell->place.type, top + 3, top + 1, own->time, own->numbers};
+  *out = (bind_element){cell, cell->place.type, top + 3, top + 1, own->time, own->numbers};
   return true;
 }
 
-static element check_element(lua_State *L, int index) {
-  element found = {0};
-  if (!open_element(L, index, &found))
+bind_element bind_check_element_table(lua_State *L, int index) {
+  bind_element found = {0};
+  if (!bind_open_element(L, index, &found))
     bind_error(L, "expected an element of a buffer, got %s", bind_push_found(L, index));
   return found;
 }
 
 const base_compound *bind_element_table_type(lua_State *L, int index) {
   int top = lua_gettop(L);
-  element found = {0};
-  if (lua_getmetatable(L, index = lua_absindex(L, index))) open_element(L, index, &found);
+  bind_element found = {0};
+  if (lua_getmetatable(L, index = lua_absindex(L, index))) bind_open_element(L, index, &found);
   lua_settop(L, top);
   return found.type;
 }
 
-static int place_of(const element *of, const base_field *field) {
+static int place_of(const bind_element *of, const base_field *field) {
   return (int)(field - of->type->fields);
 }
 
-static const base_element *numbers_of(const element *of, const base_field *field) {
+static const base_element *numbers_of(const bind_element *of, const base_field *field) {
   const base_element *numbers = of->numbers;
   for (const base_field *each = of->type->fields; each < field && !of->cell->place.is_in_kernel;
        each++)
@@ -79,10 +68,11 @@ static const base_element *numbers_of(const element *of, const base_field *field
 }
 
 // A compound field that is no array. It pushes its cell.
-static element open_field(lua_State *L, const element *of, const base_field *field) {
+static bind_element open_field(lua_State *L, const bind_element *of, const base_field *field) {
   lua_getiuservalue(L, of->cell_index, place_of(of, field) + 1);
-  return (element){lua_touserdata(L, -1), field->type.compound, lua_gettop(L), of->buffer, of->time,
-                   numbers_of(of, field)};
+  return (bind_element){
+      lua_touserdata(L, -1), field->type.compound, lua_gettop(L), of->buffer, of->time,
+      numbers_of(of, field)};
 }
 
 // Memory.
@@ -147,7 +137,7 @@ static void read_numbers(lua_State *L, int buffer, bind_place place, base_elemen
 }
 
 // The value of a field that is one number.
-static base_element read_number(lua_State *L, const element *of, const base_field *field) {
+static base_element read_number(lua_State *L, const bind_element *of, const base_field *field) {
   const bind_cell *cell = of->cell;
   int n = place_of(of, field);
   base_element value = cell->written[n].value;
@@ -159,12 +149,12 @@ static base_element read_number(lua_State *L, const element *of, const base_fiel
   return value;
 }
 
-static void push_number(lua_State *L, const element *of, const base_field *field) {
+static void push_number(lua_State *L, const bind_element *of, const base_field *field) {
   base_element value = read_number(L, of, field);
   bind_push_element(L, field->type.dtype, &value);
 }
 
-static void check_attached(lua_State *L, const element *of, const base_field *array) {
+static void check_attached(lua_State *L, const bind_element *of, const base_field *array) {
   if (of->cell->is_detached)
     bind_error(L,
                "cannot use the array field '%s' of an element that has been replaced since it was "
@@ -173,7 +163,7 @@ static void check_attached(lua_State *L, const element *of, const base_field *ar
 }
 
 // The buffer may have been freed, and then so has the view.
-static void push_array(lua_State *L, const element *of, const base_field *field) {
+static void push_array(lua_State *L, const bind_element *of, const base_field *field) {
   check_attached(L, of, field);
   rt_view *view = bind_blank_buffer(L);
   const rt_view *whole = lua_touserdata(L, of->buffer);
@@ -186,8 +176,7 @@ static void push_array(lua_State *L, const element *of, const base_field *field)
   if (view->memory) rt_retain(view->memory);
 }
 
-// An array field is a view. That of a detached element is a list `with_lists`, or else left out.
-static void push_plain(lua_State *L, const element *of, bool with_lists) {
+static void push_plain(lua_State *L, const bind_element *of, bool with_lists) {
   const base_compound *type = of->type;
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   lua_createtable(L, 0, type->field_count);
@@ -200,7 +189,7 @@ static void push_plain(lua_State *L, const element *of, bool with_lists) {
     } else if (field->length) {
       push_array(L, of, field);
     } else if (field->type.compound) {
-      element inner = open_field(L, of, field);
+      bind_element inner = open_field(L, of, field);
       push_plain(L, &inner, with_lists);
     } else {
       push_number(L, of, field);
@@ -213,7 +202,7 @@ static void push_plain(lua_State *L, const element *of, bool with_lists) {
   lua_setmetatable(L, copy);
 }
 
-static void pack(lua_State *L, const element *of, char *bytes) {
+static void pack(lua_State *L, const bind_element *of, char *bytes) {
   const base_compound *type = of->type;
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   int top = lua_gettop(L);
@@ -227,7 +216,7 @@ static void pack(lua_State *L, const element *of, char *bytes) {
       push_array(L, of, field);
       bind_pack_field(L, -1, field, to, NULL);
     } else if (field->type.compound) {
-      element inner = open_field(L, of, field);
+      bind_element inner = open_field(L, of, field);
       pack(L, &inner, to);
     } else {
       base_element value = read_number(L, of, field);
@@ -279,24 +268,22 @@ void bind_open_element_tables(lua_State *L) {
   lua_setfield(L, LUA_REGISTRYINDEX, COMPILER_PLAIN_HASH);
 }
 
-static void push_plain_at(lua_State *L, int index, bool with_lists) {
+void bind_push_element_copy(lua_State *L, int index, bool with_lists) {
   int top = lua_gettop(L);
-  element self = check_element(L, index);
+  bind_element self = bind_check_element_table(L, index);
   push_plain(L, &self, with_lists);
   lua_replace(L, top + 1);
   lua_settop(L, top + 1);
 }
 
-void bind_push_plain_copy(lua_State *L, int index) { push_plain_at(L, index, true); }
+void bind_push_plain_copy(lua_State *L, int index) { bind_push_element_copy(L, index, true); }
 
 void bind_pack_element_table(lua_State *L, int index, void *bytes) {
   int top = lua_gettop(L);
-  element self = check_element(L, index);
+  bind_element self = bind_check_element_table(L, index);
   pack(L, &self, bytes);
   lua_settop(L, top);
 }
-
-static void push_metatable(lua_State *L, const base_compound *type);
 
 // Pushes a reading for the cell at `cell`, with its numbers unset, and above it its table.
 static reading *push_table(lua_State *L, int cell, int buffer) {
@@ -308,7 +295,7 @@ static reading *push_table(lua_State *L, int cell, int buffer) {
   lua_pushvalue(L, buffer);
   lua_setiuservalue(L, -2, BUFFER);
   lua_newtable(L);
-  push_metatable(L, place.type);
+  bind_push_element_metatable(L, place.type);
   lua_setmetatable(L, -2);
   bind_push_weak_table(L, &readings_key, "k");
   lua_pushvalue(L, -2);
@@ -335,11 +322,11 @@ void bind_push_element_table(lua_State *L, int index, uint64_t offset) {
   lua_settop(L, top + 1);
 }
 
-static void push_field(lua_State *L, const element *of, const base_field *field) {
+void bind_push_element_field(lua_State *L, const bind_element *of, const base_field *field) {
   if (field->length) {
     push_array(L, of, field);
   } else if (field->type.compound) {
-    element inner = open_field(L, of, field);
+    bind_element inner = open_field(L, of, field);
     reading *made = push_table(L, inner.cell_index, of->buffer);
     made->time = of->time;
     if (!inner.cell->place.is_in_kernel)
@@ -351,15 +338,13 @@ static void push_field(lua_State *L, const element *of, const base_field *field)
 
 // Writing.
 
-static bool stands_for(lua_State *L, int index, bind_place place) {
+// Whether the table at `index` is that of an attached place, or else of the cell at `detached`.
+static bool stands_for(lua_State *L, int index, bind_place place, int detached) {
   int top = lua_gettop(L);
-  element other;
-  bool is_same = false;
-  if (open_element(L, index, &other) && !other.cell->is_detached) {
-    const bind_place *own = &other.cell->place;
-    is_same = own->memory == place.memory && own->offset == place.offset &&
-              own->type == place.type && own->is_in_kernel == place.is_in_kernel;
-  }
+  bind_element other = {0};
+  bind_open_element(L, index, &other);
+  bool is_same = other.cell && other.cell == (detached ? lua_touserdata(L, detached)
+                                                       : bind_push_cell_if_any(L, place));
   lua_settop(L, top);
   return is_same;
 }
@@ -386,7 +371,7 @@ static void replace_field(lua_State *L, int buffer, bind_place outer, const base
     write_bytes(L, buffer, place.offset, after, size);
   }
   uint64_t time = ++bind_find_state(L)->element_writes;
-  bool detaches = field->length || !stands_for(L, value, place);
+  bool detaches = field->length || !stands_for(L, value, place, detached);
   for (size_t at = 0; type && at < size; at += each, place.offset += each)
     bind_replace_cells(L, place, detached,
                        (bind_replacement){time, before ? before + at : NULL, after + at, detaches});
@@ -408,7 +393,7 @@ static void write_number(lua_State *L, int buffer, const base_field *field, bool
   base_element value;
   bind_pack(L, param ? -1 : 3, field->type, &value, &(bind_path){.name = field->name});
   if (!is_detached) bind_check_target(L, buffer);
-  element self = check_element(L, 1);
+  bind_element self = bind_check_element_table(L, 1);
   bind_cell *cell = self.cell;
   if (!cell->is_detached)
     write_bytes(L, buffer, cell->place.offset + field->offset, &value, base_type_size(field->type));
@@ -416,147 +401,12 @@ static void write_number(lua_State *L, int buffer, const base_field *field, bool
   cell->written[place_of(&self, field)].value = value;
 }
 
-// The metamethods. Each has the table at 1.
-
-// The field that the key at 2 names or, in a type with a class, numbers from 0.
-static const base_field *find_field(lua_State *L, const base_compound *type) {
-  if (!type->class_name || lua_type(L, 2) != LUA_TNUMBER) return bind_find_field(L, type, 2);
-  int is_whole = 0;
-  lua_Integer n = lua_tointegerx(L, 2, &is_whole);
-  return is_whole && n >= 0 && n < type->field_count ? &type->fields[n] : NULL;
-}
-
-// Pushes what the class has for the key at 2, and says if that is anything.
-static bool push_inherited(lua_State *L, const base_compound *type) {
-  bind_push_class(L, type);
-  int kind = lua_getfield(L, -1, "__index");
-  if (kind == LUA_TFUNCTION) {
-    lua_pushvalue(L, 1);
-    lua_pushvalue(L, 2);
-    lua_call(L, 2, 1);
-  } else if (kind != LUA_TNIL) {
-    lua_pushvalue(L, 2);
-    lua_gettable(L, -2);
-  }
-  return !lua_isnil(L, -1);
-}
-
-// Whether a field that is missing should be nil, and not an error: for the library's own code, as
-// when it asks a vector for `w`; and for a kernel, which the compiler has checked.
-static bool may_ask_for_any(lua_State *L, const element *self) {
-  bool is_kernels_struct = self->cell->place.is_in_kernel && !self->type->class_name;
-  if (bind_is_in_kernel(L)) return !is_kernels_struct;
-  lua_Debug caller;
-  for (int level = 1; lua_getstack(L, level, &caller); level++) {
-    lua_getinfo(L, "S", &caller);
-    if (*caller.what != 'C') return !bind_is_script(&caller);
-  }
-  return false;
-}
-
-static int index_element(lua_State *L) {
-  lua_settop(L, 2);
-  element self = check_element(L, 1);
-  const base_field *field = find_field(L, self.type);
-  if (field) {
-    push_field(L, &self, field);
-    return 1;
-  }
-  if (self.type->class_name && push_inherited(L, self.type)) return 1;
-  if (!may_ask_for_any(L, &self)) bind_check_field(L, self.type, 2);
-  return 0;
-}
-
-static int assign_field(lua_State *L) {
-  lua_settop(L, 3);
-  element self = check_element(L, 1);
-  const base_compound *type = self.type;
-  const base_field *field = find_field(L, type);
-  if (!field && type->class_name && lua_type(L, 2) == LUA_TNUMBER)
-    bind_error(L, "index %s out of bounds for a %s, whose parts count from 0 to %d",
-               bind_push_found(L, 2), type->class_name, type->field_count - 1);
-  if (!field) field = bind_check_field(L, type, 2);
-  bool is_detached = self.cell->is_detached;
-  if (field->length) check_attached(L, &self, field);
+void bind_assign_field(lua_State *L, const bind_element *of, const base_field *field) {
+  bool is_detached = of->cell->is_detached;
+  if (field->length) check_attached(L, of, field);
   if (!field->length && !field->type.compound)
-    write_number(L, self.buffer, field, is_detached);
+    write_number(L, of->buffer, field, is_detached);
   else
-    replace_field(L, self.buffer, self.cell->place, field,
-                  is_detached ? open_field(L, &self, field).cell_index : 0, 3);
-  return 0;
-}
-
-static int next_field(lua_State *L) {
-  lua_settop(L, 2);
-  const base_compound *type = check_element(L, 1).type;
-  const base_field *field = lua_isnil(L, 2) ? type->fields : bind_check_field(L, type, 2) + 1;
-  if (field == type->fields + type->field_count) return 0;
-  lua_pushstring(L, field->name);
-  lua_getfield(L, 1, field->name);
-  return 2;
-}
-
-static int iterate_fields(lua_State *L) {
-  lua_pushcfunction(L, next_field);
-  lua_pushvalue(L, 1);
-  return 2;
-}
-
-// As in a list of tables, two are equal when they stand for the same element.
-static int compare_structs(lua_State *L) {
-  element a, b;
-  lua_settop(L, 2);
-  lua_pushboolean(L, open_element(L, 1, &a) && open_element(L, 2, &b) && a.cell == b.cell);
-  return 1;
-}
-
-static int spell_struct(lua_State *L) {
-  const base_compound *type = check_element(L, 1).type;
-  bind_builtin_require(L, "moonwarp.display");
-  lua_getfield(L, -1, "element");
-  bind_push_plain_copy(L, 1);
-  bind_push_type(L, (base_type){BASE_COMPOUND, type});
-  lua_call(L, 2, 1);
-  return 1;
-}
-
-static int copy_for_kernel(lua_State *L) {
-  push_plain_at(L, 1, false);
-  return 1;
-}
-
-// A class's table has all its metamethods but these. getmetatable gives the class, or else false.
-static void push_metatable(lua_State *L, const base_compound *type) {
-  static const luaL_Reg for_all[] = {{"__index", index_element},
-                                     {"__newindex", assign_field},
-                                     {"__pairs", iterate_fields},
-                                     {COMPILER_PLAIN_COPY, copy_for_kernel},
-                                     {NULL, NULL}};
-  static const luaL_Reg for_structs[] = {
-      {"__eq", compare_structs}, {"__tostring", spell_struct}, {NULL, NULL}};
-  int metatables = lua_gettop(L) + 1, class = metatables + 1, made = metatables + 2;
-  bind_push_weak_table(L, &metatables_key, "k");
-  if (type->class_name)
-    bind_push_class(L, type);
-  else
-    lua_pushboolean(L, false);
-  lua_pushvalue(L, class);
-  if (lua_rawget(L, metatables) == LUA_TNIL) {
-    lua_newtable(L);
-    lua_replace(L, made);
-    for (lua_pushnil(L); type->class_name && lua_next(L, class); lua_rawset(L, made)) {
-      lua_pushvalue(L, -2);
-      lua_insert(L, -2);
-    }
-    lua_settop(L, made);
-    if (!type->class_name) bind_gate_functions(L, "element:", for_structs);
-    bind_gate_functions(L, "element:", for_all);
-    lua_pushvalue(L, class);
-    lua_setfield(L, made, "__metatable");
-    lua_pushvalue(L, class);
-    lua_pushvalue(L, made);
-    lua_rawset(L, metatables);
-  }
-  lua_replace(L, metatables);
-  lua_settop(L, metatables);
+    replace_field(L, of->buffer, of->cell->place, field,
+                  is_detached ? open_field(L, of, field).cell_index : 0, 3);
 }

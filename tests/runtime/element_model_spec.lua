@@ -1,0 +1,77 @@
+-- Random reads, writes and assignments on a buffer of structs, against a Lua list of plain tables.
+local mw = require "moonwarp"
+
+local Inner = mw.struct {{"n", "u8"}, {"v", "vec2i"}}
+local Outer = mw.struct {{"a", Inner}, {"n", "i16"}, {"b", Inner}, {"v", "vec2i"}}
+local FIELDS = {
+  [Outer] = Outer.fields, [Inner] = Inner.fields, vec2i = {{"x", "i32"}, {"y", "i32"}},
+}
+local LENGTH, STEPS, NAMES = 3, 3000, 12
+
+local function build(of, number)
+  if not FIELDS[of] then return number() end
+  local made = {}
+  for _, field in ipairs(FIELDS[of]) do made[field[1]] = build(field[2], number) end
+  return made
+end
+
+local function copy(value)
+  if type(value) ~= "table" then return value end
+  local made = {}
+  for key, part in pairs(value) do made[key] = copy(part) end
+  return made
+end
+
+local function run(seed)
+  math.randomseed(seed)
+  local function number() return math.random(0, 255) end
+  local function pick(list) return list[math.random(#list)] end
+  local model = {}
+  for i = 1, LENGTH do model[i] = build(Outer, number) end
+  local b, names = mw.buffer(Outer, model), {}
+
+  -- A place, as a holder and a key in both worlds: an element, a field view's element, or a field.
+  local function place()
+    local i, name = math.random(LENGTH), #names > 0 and math.random(3) > 1 and pick(names)
+    if name then
+      local field = pick(FIELDS[name.type])
+      return name.real, field[1], name.model, field[1], field[2]
+    end
+    local field = pick(FIELDS[Outer])
+    if math.random(2) == 1 or not FIELDS[field[2]] then return b, i - 1, model, i, Outer end
+    return b:field(field[1]), i - 1, model[i], field[1], field[2]
+  end
+
+  for step = 1, STEPS do
+    local holder, key, model_holder, model_key, of = place()
+    local source = #names > 0 and pick(names)
+    if FIELDS[of] and math.random(2) == 1 then
+      names[math.random(math.min(#names + 1, NAMES))] =
+        {real = holder[key], model = model_holder[model_key], type = of}
+    elseif source and source.type == of then
+      holder[key] = source.real
+      if model_holder[model_key] ~= source.model then model_holder[model_key] = copy(source.model) end
+    else
+      local value = build(of, number)
+      holder[key], model_holder[model_key] = value, value
+    end
+    if step % 10 == 0 then
+      collectgarbage("step")
+      assert.are.same(model, b:totable())
+      for _, name in ipairs(names) do
+        assert.are.same(name.model, copy(name.real))
+        if name.type ~= "vec2i" then
+          assert.are.equal(name.model == names[1].model, name.real == names[1].real)
+        end
+      end
+    end
+  end
+end
+
+describe("a buffer of structs, used at random,", function()
+  it("is a list of tables on the host", function() run(1) end)
+
+  it("is a list of tables in a thread", function()
+    mw.thread(0, 0, {grid = 1, block = 1}):run(run, 2)
+  end)
+end)
