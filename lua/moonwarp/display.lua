@@ -82,7 +82,8 @@ local function speller(element_type)
       local name, spell, length = field[1], speller(field[2]), field[3]
       texts[n] = length and array_text(value[name], length, spell) or spell(value[name])
       if not class then
-        texts[n] = (name:match("^[%a_][%w_]*$") or "[" .. quoted(name) .. "]") .. " = " .. texts[n]
+        local label = name:match("^[%a_][%w_]*$") or ("[%s]"):format(quoted(name))
+        texts[n] = label .. " = " .. texts[n]
       end
     end
     local list = table.concat(texts, ", ")

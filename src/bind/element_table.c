@@ -42,8 +42,10 @@ bool bind_open_element(lua_State *L, int index, bind_element *out) {
 
 bind_element bind_check_element_table(lua_State *L, int index) {
   bind_element found = {0};
-  if (!bind_open_element(L, index, &found))
+  if (!bind_open_element(L, index, &found)) {
     bind_error(L, "expected an element of a buffer, got %s", bind_push_found(L, index));
+    __builtin_unreachable();
+  }
   return found;
 }
 
@@ -365,9 +367,11 @@ static void replace_field(lua_State *L, int buffer, bind_place outer, const base
   if (!detached) {
     bind_check_target(L, buffer);
     if (before) read_bytes(L, buffer, place.offset, before, size);
-    if (after != given) memcpy(after, before, size);
-    for (size_t at = 0; after != given && at < size; at += each)
-      base_copy_fields(field->type, after + at, given + at);
+    if (before && has_padding) {
+      memcpy(after, before, size);
+      for (size_t at = 0; at < size; at += each)
+        base_copy_fields(field->type, after + at, given + at);
+    }
     write_bytes(L, buffer, place.offset, after, size);
   }
   uint64_t time = ++bind_find_state(L)->element_writes;
