@@ -120,7 +120,8 @@ describe("buffers of compound elements", function()
       local list = {}
       for n = 1, 128 do list[n] = n end
       local numbers = mw.buffer("i32", list)
-      local turned = numbers:reinterpret("vec2i"):reshape(2, 2, 2, 2, 2, 2):permute(5, 4, 3, 2, 1, 0)
+      local cube = numbers:reinterpret("vec2i"):reshape(2, 2, 2, 2, 2, 2)
+      local turned = cube:permute(5, 4, 3, 2, 1, 0)
       local dense = turned:contiguous():reshape(-1):totable()
       for i = 0, 63 do
         local from = 0

@@ -50,7 +50,8 @@ local function run(seed)
         {real = holder[key], model = model_holder[model_key], type = of}
     elseif source and source.type == of then
       holder[key] = source.real
-      if model_holder[model_key] ~= source.model then model_holder[model_key] = copy(source.model) end
+      local is_own = model_holder[model_key] == source.model
+      model_holder[model_key] = is_own and source.model or copy(source.model)
     else
       local value = build(of, number)
       holder[key], model_holder[model_key] = value, value

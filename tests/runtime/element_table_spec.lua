@@ -133,7 +133,8 @@ describe("an element's table", function()
 
   it("is a value for other buffers, of its own type or of one with the same fields", function()
     local b = items()
-    local Wide = mw.struct {{"ids", "f64", 2}, {"ends", "vec2d", 2}, {"pos", "vec2i"}, {"tag", "i64"}}
+    local Wide = mw.struct {{"ids", "f64", 2}, {"ends", "vec2d", 2}, {"pos", "vec2i"},
+      {"tag", "i64"}}
     local replaced = b[2]
     b[2] = item(0)
     assert.are.same({item(2), item(3)}, mw.buffer(Item, {b[1], replaced}):totable())

@@ -73,8 +73,8 @@ function M.operate(name, a, b)
     local factor = rawequal(like, a) and b or a
     local is_number = type(factor) == "number" or host.kind(factor) == "param"
     if not is_number or (name == "div" and not rawequal(like, a)) then
-      host.fail("a buffer of %s can only be multiplied or divided by a number; use :field(name), " ..
-        "or a kernel", like.dtype)
+      host.fail("a buffer of %s can only be multiplied or divided by a number; " ..
+        "use :field(name), or a kernel", like.dtype)
     end
     a, b = numbers_of(like), factor
   end
