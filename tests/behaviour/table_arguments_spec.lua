@@ -235,8 +235,10 @@ describe("a table as an argument", function()
       } do
         local fn = case[3]
         local kernel = mw.kernel(function(out, world, i) out[0] = fn(world, i) or 0 end)
-        support.raises(function() kernel:launch(one, mw.zeros("f32", 1), case[4] or scene, 1) end,
-          case[1], case[2])
+        local message = support.raises(function()
+          kernel:launch(one, mw.zeros("f32", 1), case[4] or scene, 1)
+        end)
+        support.contains(message:match "[^\n]*", case[1], case[2]) -- the rest quotes the case itself
       end
       scene.freed:free()
       support.raises(function() kernel_of(function(t) return t.x end)(setmetatable({},
