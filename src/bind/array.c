@@ -14,15 +14,17 @@ static int operate(lua_State *L) {
   return bind_operate(L, name);
 }
 
-// kernel(fn, name [, checks [, max_registers]]) -> a sealed kernel, which rounds each operation. A
-// restricted script's kernels keep their checks, in case one of ours is wrong.
+// kernel(fn, name [, checks [, max_registers [, only_copies]]]) -> a sealed kernel, which rounds
+// each operation. A restricted script's kernels keep their checks, in case one of ours is wrong.
 static int make_kernel(lua_State *L) {
   bool checks = lua_toboolean(L, 3) || bind_get_state(L)->restricted;
   luaL_checktype(L, 1, LUA_TFUNCTION);
   luaL_checktype(L, 2, LUA_TSTRING);
   int registers = (int)luaL_optinteger(L, 4, 0);
+  bool only_copies = lua_toboolean(L, 5);
   lua_settop(L, 2);
   bind_kernel *kernel = bind_kernel_new(L);
+  kernel->only_copies = only_copies;
   kernel->checks = checks;
   kernel->max_registers = registers;
   kernel->exact = kernel->is_sealed = kernel->has_warned = true;

@@ -89,16 +89,8 @@ void bind_push_size(lua_State *L, const bind_type *type, const uint32_t size[3])
 const rt_config *bind_check_config(lua_State *L, bind_state *state, int index, rt_config *scratch);
 // Reads a plain table of config keys over what `config` has.
 void bind_read_config(lua_State *L, int index, rt_config *config);
-// The config's keys, ending in NULL; the attributes follow BIND_KEY_ATTRIBUTES in their order.
+// The config's keys, ending in NULL.
 extern const char *const bind_config_keys[];
-enum {
-  BIND_KEY_COVER,
-  BIND_KEY_GRID,
-  BIND_KEY_BLOCK,
-  BIND_KEY_SHARED,
-  BIND_KEY_STREAM,
-  BIND_KEY_ATTRIBUTES
-};
 // Calls rt_retain or rt_release on each object in a config.
 void bind_config_visit(const rt_config *config, void (*visit)(void *object));
 // Pushes a config with these sizes, the launch's cluster and nothing else.

@@ -49,7 +49,6 @@ format_picture_style bind_check_style(lua_State *L, int index, const char *const
 const rt_view *bind_check_picture(lua_State *L, const format_picture_style *style, bool is_exact,
                                   base_error *error) {
   const rt_view *view = bind_check_buffer(L, 1);
-  bind_refuse_compound(L, view, "a picture");
   if (!format_picture_check(view, is_exact, error)) return NULL;
   if (style->colormap != FORMAT_COLORMAP_AUTO && format_picture_depth(view) > 1)
     bind_warn_at_line(L, "'colormap' is for a buffer with two axes; this one has its own colours");

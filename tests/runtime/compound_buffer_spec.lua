@@ -215,10 +215,10 @@ describe("buffers of compound elements", function()
     } do
       raises(mistake, "cannot take a buffer of {pos: vec3, vel: vec3, id: i32}", ':field("pos")')
     end
-    for _, mistake in ipairs {function() m:show() end, function() mw.cublas_matmul(m, m, m) end} do
-      raises(mistake, 'a buffer of vec2, whose elements have fields; use :field("x") or ' ..
-        ':reinterpret("f32")')
-    end
+    raises(function() mw.cublas_matmul(m, m, m) end,
+      'a buffer of vec2, whose elements have fields; use :field("x") or :reinterpret("f32")')
+    raises(function() ps:reshape(2, 2):show() end, "{pos: vec3, vel: vec3, id: i32}", ":field")
+    raises(function() ps:sum() end, "'sum' needs a buffer of numbers", ":field(name)")
     for message, mistake in pairs {
       ["'+' takes a buffer of vec2 with another of that type, or with one vec2; got 1"] =
         function() return m + 1 end,
