@@ -4,6 +4,7 @@ local bench = require "bench.harness"
 local cases = require "bench.cases"
 local irregular = require "bench.irregular"
 local kernels = require "bench.kernels"
+local structs = require "bench.structs"
 
 local function size_of(kernel) return kernel.sizes[bench.quick and "quick" or "sim"] end
 
@@ -89,15 +90,18 @@ end
 mw.use("sim")
 instruction_rows("checks on", kernels, true, 1.2)
 instruction_rows("checks off", kernels, false, 1.05)
+instruction_rows("checks on, with vectors and structs", structs, true, 1.05)
 instruction_rows("checks on, with indices from data", irregular, true)
 
 bench.section("Warps that registers allow on an sm_90 multiprocessor (0 if any spill)", "Lua",
   "CUDA twin")
 if not ptxas then return bench.not_measured({name = "every kernel"}, "ptxas is not installed") end
 local codes = {}
-for i, kernel in ipairs(kernels) do
-  codes[i] = machine_code(kernel)
-  register_row(codes[i])
+for _, list in ipairs {kernels, structs} do
+  for _, kernel in ipairs(list) do
+    codes[#codes + 1] = machine_code(kernel)
+    register_row(codes[#codes])
+  end
 end
 
 bench.section("SASS instructions in the sm_90 code, checks on", "Lua", "CUDA twin")

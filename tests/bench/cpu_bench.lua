@@ -3,8 +3,10 @@
 -- another's work. A round times some runs of each in turn.
 local mw = require "moonwarp"
 local bench = require "bench.harness"
+local cases = require "bench.cases"
 local kernels = require "bench.kernels"
 local rivals = require "bench.cpu.rivals"
+local structs = require "bench.structs"
 
 local shell = bench.shell
 local RUNS, ROUNDS = bench.quick and 1 or 9, 5
@@ -19,12 +21,16 @@ end)
 local function compare(program, kernel, row)
   local n = kernel.sizes[bench.quick and "quick" or "cpu"]
   local theirs, output = rivals.timer({program}, kernel, n, RUNS)
-  local compiled, config, args, result = mw.kernel(kernel.fn), kernel.setup(n)
-  local function launch() compiled:launch(config, table.unpack(args)) end
+  local case = cases.lua(kernel, n)
+  local launch, args, result = case.launch, case.args, case.result
+  local first = result:clone()
   launch()
   theirs()
   bench.verify(kernel.name, result, shell.read(output), kernel.tolerance, kernel.outliers)
-  local function ours() return bench.time({launch}, RUNS) end
+  local function ours() -- from the same data as the rival, since some kernels change theirs
+    result:copy(first)
+    return bench.time({launch}, RUNS)
+  end
   row.ours, row.theirs = bench.time({ours, theirs}, ROUNDS)
   row.unit = "s"
   if kernel.name == "transpose" then -- it moves each byte once, so it cannot beat a copy
@@ -34,9 +40,9 @@ local function compare(program, kernel, row)
   bench.row(row)
 end
 
-local function section(title, program, why, target_of)
+local function section(title, list, program, why, target_of)
   bench.section("The cpu device against " .. title, "Moonwarp", title)
-  for _, kernel in ipairs(kernels) do
+  for _, kernel in ipairs(list) do
     local row = target_of(kernel)
     if row then
       row.name = kernel.name
@@ -48,13 +54,19 @@ end
 local NATURAL = {saxpy = 1, stencil = 1, matmul_tiled = 1, matmul_naive = 1, nbody = 1}
 
 local openmp, no_openmp = rivals.build("openmp", "-fopenmp", "-lm")
-section("OpenMP C", openmp, no_openmp, function(kernel)
+section("OpenMP C", kernels, openmp, no_openmp, function(kernel)
   if kernel.name == "mandelbrot" then return {at_least = 3, speedup = true} end
   return NATURAL[kernel.name] and {at_most = 1.3}
 end)
 
+local on_structs, not_on_structs = rivals.build("structs", "-fopenmp", "-lm")
+section("OpenMP C on structs", structs, on_structs, not_on_structs, function()
+  return {at_most = 1.3}
+end)
+
 local pocl = #shell.lines("grep -ls pocl /etc/OpenCL/vendors/*") > 0
   and rivals.build("pocl", "-lOpenCL")
-section("PoCL", pocl, "it needs pocl-opencl-icd and ocl-icd-opencl-dev", function(kernel)
+local no_pocl = "it needs pocl-opencl-icd and ocl-icd-opencl-dev"
+section("PoCL", kernels, pocl, no_pocl, function(kernel)
   return {at_least = kernel.barriers and 10 or 1, speedup = true}
 end)

@@ -4,6 +4,7 @@ local bench = require "bench.harness"
 local cases = require "bench.cases"
 local irregular = require "bench.irregular"
 local kernels = require "bench.kernels"
+local structs = require "bench.structs"
 
 local report, timed = bench.use_gpu("On a GPU"), bench.by_events
 if not report then return end
@@ -69,9 +70,9 @@ local function driver_rows()
 end
 
 bench.section("Kernel time on the GPU", "Lua", "CUDA twin")
-for _, list in ipairs {kernels, irregular} do
+for _, list in ipairs {kernels, structs, irregular} do
   for _, kernel in ipairs(list) do
-    bench.attempt(kernel.name, kernel_row, kernel, list == kernels and 1.05 or nil)
+    bench.attempt(kernel.name, kernel_row, kernel, list ~= irregular and 1.05 or nil)
   end
 end
 

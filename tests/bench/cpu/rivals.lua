@@ -1,6 +1,7 @@
 -- Builds and times the programs that run a kernel of bench.kernels some other way.
 local mw = require "moonwarp"
 local bench = require "bench.harness"
+local cases = require "bench.cases"
 
 local shell = bench.shell
 local rivals = {}
@@ -19,7 +20,7 @@ end
 -- where that leaves its result.
 function rivals.timer(command, kernel, n, runs)
   local config, args, result = kernel.setup(n)
-  config = mw.config(config)
+  config = mw.config(config.over and {grid = 1, block = 1} or config) -- OpenMP needs none
   local block, grid = config.block or mw.block(256), config.grid
   if not grid then
     local cover = mw.grid(config.cover)
@@ -28,8 +29,7 @@ function rivals.timer(command, kernel, n, runs)
   local output = bench.scratch .. "/result"
   local argv = {kernel.name, runs, grid.x, grid.y, block.x, block.y, output}
   for i, word in ipairs(command) do table.insert(argv, i, word) end
-  for _, extra in ipairs {kernel.extra(n)} do args[#args + 1] = extra end
-  for i, arg in ipairs(args) do
+  for i, arg in ipairs(cases.plain_args(kernel, n, args)) do
     if type(arg) == "number" then
       argv[#argv + 1] = (math.type(arg) == "integer" and "i:" or "f:") .. arg
     else
