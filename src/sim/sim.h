@@ -116,6 +116,7 @@ typedef struct {
   const char *symbol, *name;
   base_dtype type;
   int64_t shape[BASE_MAX_RANK];
+  uint32_t size; // of an element, if its type is BASE_COMPOUND
 } sim_label;
 
 // The line that asked for a launch. It stands for the lines of the library's own source, whose

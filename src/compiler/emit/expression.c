@@ -92,7 +92,31 @@ void emit_table(emitter *e, const ir_array *array) {
   put(e, "}");
 }
 
+// A part of one of CUDA's vector types tells NVRTC how it is aligned, which lets that join the
+// accesses to its neighbours.
+static bool write_aligned_element(emitter *e, const ir_value *access) {
+  static const char *const integers[] = {
+      [1] = "char", [2] = "short", [4] = "int", [8] = "longlong"};
+  const ir_value *pointer = access->args[0];
+  const ir_value *start = pointer->op == IR_RECAST ? pointer->args[0] : pointer;
+  const base_dtype_info *type = &base_dtypes[pointer->dtype];
+  if (start->op != IR_ADVANCE || start->element <= type->size ||
+      (access->op != IR_LOAD && access->op != IR_STORE))
+    return false;
+  int width = start->element == 2 * type->size ? 2 : 4;
+  int64_t index = access->args[1]->integer, part = index & (width - 1);
+  if (type->is_float && !emit_is_half(pointer->dtype))
+    base_text_printf(e->out, "((%s%d *)", type->c_name, width);
+  else
+    base_text_printf(e->out, "((%s%s%d *)", type->is_integer && type->is_signed ? "" : "u",
+                     integers[type->size], width);
+  emit_operand(e, pointer, PREFIX);
+  base_text_printf(e->out, ")[%" PRId64 "].%c", (index - part) / width, "xyzw"[part]);
+  return true;
+}
+
 void emit_element(emitter *e, const ir_value *access) {
+  if (write_aligned_element(e, access)) return;
   emit_operand(e, access->args[0], POSTFIX);
   put(e, "[");
   emit_operand(e, access->args[1], EMIT_ANY);
@@ -328,6 +352,15 @@ static void write_recast(emitter *e, const ir_value *value) {
   put(e, ")");
 }
 
+// The cast to its type is the dialect's.
+static void write_advance(emitter *e, const ir_value *value) {
+  put(e, "(");
+  write_cast(e, "char *", value->args[0]);
+  put(e, " + ");
+  emit_operand(e, value->args[1], PRODUCT);
+  put(e, ")");
+}
+
 static void write_operator(emitter *e, const ir_value *value, int level) {
   ir_value *const *args = value->args;
   if (value->op == IR_SELECT) {
@@ -344,6 +377,8 @@ static void write_operator(emitter *e, const ir_value *value, int level) {
     put(e, close);
   } else if (value->op == IR_RECAST) {
     write_recast(e, value);
+  } else if (value->op == IR_ADVANCE) {
+    write_advance(e, value);
   } else if (value->op == IR_DISTANCE) {
     write_cast(e, emit_type(IR_I64), args[0]);
     put(e, " - ");

@@ -84,13 +84,22 @@ front_list front_move_element(front *f, const front_array *array, ir_value *inde
   return is_pair ? move_vector(f, array, index, 2, stored) : move_parts(f, array, index, stored);
 }
 
+// A compound element's fields may be moved together, if the launch says how its buffer is aligned.
+static void ask_for_alignment(front *f, const front_array *array) {
+  if (array->compound->size % (2 * sizeof(float)) == 0) is_aligned(f, array);
+}
+
 front_value front_load(front *f, const front_array *array, ir_value *index) {
-  if (array->compound) return front_load_compound(f, array, index);
+  if (array->compound) {
+    ask_for_alignment(f, array);
+    return front_load_compound(f, array, index);
+  }
   return front_element_of(f, array->dtype, front_move_element(f, array, index, NULL).values);
 }
 
 void front_store(front *f, const front_array *array, ir_value *index, front_value value) {
   if (array->compound) {
+    ask_for_alignment(f, array);
     front_store_compound(f, array, index, value);
     return;
   }

@@ -80,7 +80,7 @@ static front_home blend_homes(front *f, ir_value *condition, const front_home *f
   for (int i = 0; i < HOME_PART_COUNT; i++)
     home.parts[i] = select_part(f, condition, fresh->parts[i], old->parts[i]);
   if (!front_same_span(fresh->span, old->span)) home.span = (front_span){0};
-  home.read_only = fresh->read_only || old->read_only;
+  home.marks |= old->marks & (HOME_READ_ONLY | HOME_COPIED);
   return home;
 }
 
@@ -223,12 +223,33 @@ void front_after_replacing(front *f, const front_home *place, const front_value 
       if (front_never(is_hit)) continue;
       is_hit = front_and(f, is_hit, front_and(f, changes, front_same_version(f, home, place)));
       if (!version) version = new_version(f, live);
-      ir_value **own = front_alter_homes(f, *id)[i].parts;
+      front_home *changed = &front_alter_homes(f, *id)[i];
+      if (front_are_related(home, place)) changed->marks |= HOME_REPLACED;
+      ir_value **own = changed->parts;
       own[HOME_ATTACHED] = front_and(f, own[HOME_ATTACHED], front_not(f, is_hit));
       own[HOME_VERSION] = front_select(f, is_hit, version, own[HOME_VERSION]);
     }
   }
   update(f, live, place, parts, writer);
+}
+
+void front_before_copying(front *f, front_value value) {
+  const front_object *source =
+      value.kind == FRONT_OBJECT ? front_find(f->state, value.index) : NULL;
+  if (!source || source->home_count != 1) return;
+  const front_home *from = source->homes;
+  front_live live = front_live_elements(f);
+  for (const int *id = live.ids; id < live.ids + live.count; id++) {
+    const front_object *table = front_find(f->state, *id);
+    for (int i = 0; i < table->home_count; i++) {
+      const front_home *home = &table->homes[i];
+      if (!front_are_related(home, from) || !front_fits_in(home, from)) continue;
+      int64_t room = front_home_size(from) - front_home_size(home);
+      if (front_always(front_lies_past(f, home, from, 0, room)) &&
+          !front_never(front_same_version(f, home, from)))
+        front_alter_homes(f, *id)[i].marks |= HOME_COPIED;
+    }
+  }
 }
 
 void front_after_store(front *f, const front_array *array, ir_value *offset,

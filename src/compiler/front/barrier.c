@@ -74,6 +74,10 @@ static bool may_race(const front_write *write, const front_home *home) {
   return may_replace(write, home) && !are_in_two_buffers(home, &write->place);
 }
 
+static bool contests(const front_write *write, const front_home *home) {
+  return home->marks & HOME_WAITED && may_race(write, home);
+}
+
 void front_note_write(front *f, const front_home *place, bool replaces) {
   if (place->parts[HOME_POINTER]->space == IR_LOCAL) return;
   struct front_elements *all = f->elements;
@@ -83,8 +87,15 @@ void front_note_write(front *f, const front_home *place, bool replaces) {
   f->state->writes = with_write(f, f->state->writes, write);
   all->unseen = with_write(f, all->unseen, write);
   if (f->inside.unsettled) all->repeated = with_write(f, all->repeated, write);
-  for (front_reload *reload = all->reloads; replaces && reload; reload = reload->next)
+  if (!replaces) return;
+  for (front_reload *reload = all->reloads; reload; reload = reload->next)
     reload->may_race |= may_race(&write, &reload->home);
+  front_live live = front_live_elements(f);
+  for (const int *id = live.ids; id < live.ids + live.count; id++) {
+    const front_object *table = front_find(f->state, *id);
+    for (int i = 0; i < table->home_count; i++)
+      if (contests(&write, &table->homes[i])) front_alter_homes(f, *id)[i].marks |= HOME_CONTESTED;
+  }
 }
 
 // A barrier or fence that has just been added.
@@ -121,7 +132,7 @@ static void reload(const meeting *m, int id, const front_home *home, const bool 
   for (int i = 0; i < front_home_field_count(home); i++) {
     if (!wanted[i]) continue;
     front_home field = front_home_named_field(f, home, i);
-    field.has_waited = false;
+    field.marks &= ~(HOME_WAITED | HOME_CONTESTED);
     front_blend_field(f, id, front_home_key(f, home, i), condition,
                       front_assemble(f, &field, made->fields[i].values));
   }
@@ -162,7 +173,7 @@ static void catch_up(const meeting *m, int id, const front_home *home, bool in_o
   }
   ir_value *condition = front_and(f, is_shared, home->parts[HOME_ATTACHED]);
   if (front_never(condition)) return;
-  if (!home->may_be_replaced)
+  if (!(home->marks & HOME_UNCERTAIN))
     reload(m, id, home, wanted, condition);
   else if (!in_others)
     forbid(f, id, home, wanted);
@@ -175,9 +186,10 @@ static void wait_with(const meeting *m, int id) {
     front_home *home = &homes[i];
     if (home->parts[HOME_POINTER]->space == IR_LOCAL || front_never(home->parts[HOME_ATTACHED]))
       continue;
-    for (const front_write *write = f->state->writes; write; write = write->next)
-      home->may_be_replaced |= home->has_waited && !write->seen_by && may_race(write, home);
-    home->has_waited |= m->sync->op != IR_FENCE;
+    for (const front_write *write = f->elements->unseen; write; write = write->next)
+      if (contests(write, home)) home->marks |= HOME_CONTESTED;
+    if (home->marks & HOME_CONTESTED) home->marks |= HOME_UNCERTAIN;
+    if (m->sync->op != IR_FENCE) home->marks |= HOME_WAITED;
     catch_up(m, id, home, false);
     catch_up(m, id, home, true);
   }

@@ -109,10 +109,7 @@ static bool outlives_array(const closer *c, const front_home *home) {
 
 static bool close_home(closer *c, const front_home *head, const front_object *table) {
   const front_home *back = front_matching_home(table, head);
-  if (back &&
-      (back->read_only > head->read_only || back->has_waited > head->has_waited ||
-       back->may_be_replaced > head->may_be_replaced || !close_span(c, head->span, back->span)))
-    return false;
+  if (back && (back->marks & ~head->marks || !close_span(c, head->span, back->span))) return false;
   for (int part = 0; part < HOME_PART_COUNT; part++)
     if (!close_scalar(c, front_scalar(head->parts[part]), front_home_part(c->f, table, head, part)))
       return false;

@@ -1,6 +1,8 @@
 // Reads compound elements as tables, and writes them and their fields. See compound.h.
 #include "compiler/front/compound.h"
 
+#include "compiler/front/parts.h"
+
 #include <string.h>
 
 // Code that runs only if a condition holds. It changes no variable, so there are no paths to join.
@@ -223,6 +225,7 @@ static void refuse_other_keys(front *f, const front_home *place, const front_obj
 static void take_table(front *f, const front_home *place, front_value value, cargo *out) {
   if (!front_is_table(f, value) || front_is_complex(f, value))
     refuse_value(f, place, front_describe(f, value), "");
+  value = front_plain_row(f, value);
   const front_object *table = front_object_of(f, f->state, value);
   if (!table) refuse_value(f, place, "this table of the host's", "");
   if (value.kind == FRONT_OBJECT)
@@ -258,13 +261,17 @@ static void take_apart(front *f, const front_home *place, front_value value, car
 }
 
 static cargo cargo_for(front *f, const front_home *place, front_value value) {
-  if (place->read_only)
+  if (place->marks & HOME_READ_ONLY)
     front_refuse(f, "'%s' is read-only here, as it comes from expand", place->name);
   int count = front_home_parts(place);
   cargo out = {.stored = {.values = IR_NEW(f->kernel, front_value, count)},
                .loaded = {.values = IR_NEW(f->kernel, front_value, count)}};
   take_apart(f, place, value, &out);
   return out;
+}
+
+front_list front_storable_parts(front *f, const front_home *place, front_value value) {
+  return cargo_for(f, place, value).stored;
 }
 
 static void store_parts(front *f, const front_home *place, cargo taken, ir_value *condition) {
@@ -299,7 +306,7 @@ static ir_value *is_at(front *f, front_value value, const front_home *place, boo
     if (!front_same_shape(home, place)) continue;
     ir_value *same_place = front_lies_past(f, home, place, 0, 0);
     *was_there = table->is_element && table->home_count == 1 && front_always(same_place);
-    if (home->may_be_replaced) continue;
+    if (home->marks & HOME_UNCERTAIN) continue;
     is_there = front_op2(f, IR_OR, IR_BOOL, is_there,
                          front_and(f, same_place, front_same_version(f, home, place)));
   }
@@ -321,6 +328,7 @@ static front_value assign(front *f, const front_home *place, front_value value, 
   if (front_always(is_kept) && goes_back) return front_if_present(value);
   store_parts(f, place, taken,
               goes_back ? front_and(f, in_memory, front_not(f, is_kept)) : in_memory);
+  if (!goes_back) front_before_copying(f, front_if_present(value));
   // To go back, it must have been replaced, and that was noted.
   front_note_write(f, place, !goes_back);
   front_after_replacing(f, place, taken.loaded.values, is_kept, writer);
@@ -344,8 +352,33 @@ static int find_field(const front_home *home, front_value key) {
   return field ? (int)(field - type->fields) : -1;
 }
 
+static const front_object *element_of(front *f, front_value value) {
+  const front_object *table = value.kind == FRONT_OBJECT ? front_find(f->state, value.index) : NULL;
+  return table && table->home_count ? table : NULL;
+}
+
+ir_value *front_same_element(front *f, front_value a, front_value b) {
+  const front_object *left = element_of(f, a), *right = element_of(f, b);
+  ir_value *same = front_bool(f, false);
+  for (int i = 0; left && right && i < left->home_count; i++) {
+    for (int n = 0; n < right->home_count; n++) {
+      const front_home *x = &left->homes[i], *y = &right->homes[n];
+      if (!front_same_shape(x, y)) continue;
+      ir_value *both = front_and(f, front_lies_past(f, x, y, 0, 0), front_same_version(f, x, y));
+      same = front_op2(f, IR_OR, IR_BOOL, same, both);
+    }
+  }
+  return same;
+}
+
+void front_refuse_raw_element(front *f, front_value table, const char *name) {
+  if (element_of(f, table) && !front_is_built_in(f->frame))
+    front_refuse(f, "%s cannot take an element of '%s'; make a table of its fields", name,
+                 element_of(f, table)->homes->name);
+}
+
 static void refuse_if_replaced(front *f, const front_home *home, const char *action) {
-  if (home->may_be_replaced)
+  if (home->marks & HOME_UNCERTAIN)
     front_refuse(f,
                  "cannot %s this element of '%s': another thread may have replaced it since it "
                  "was read; read it again after the barrier",
@@ -380,6 +413,11 @@ void front_set_element_field(front *f, front_value table, front_value key, front
     int index = find_field(home, key);
     if (index < 0) front_refuse_field(f, home->name, home->type.compound, key);
     refuse_if_replaced(f, home, "change");
+    if (home->marks & HOME_COPIED && home->marks & HOME_REPLACED)
+      front_refuse(f,
+                   "cannot change this element of '%s', which may have been moved since it was "
+                   "read; index it where it is now",
+                   home->name);
     front_home field = front_home_named_field(f, home, index);
     front_value there = assign(f, &field, value, table.index);
     if (i == 0 && has_plain_number) result = front_present(f, value, "store");

@@ -24,6 +24,16 @@ enum { FRONT_MAX_COPIED = 256 }; // numbers in an array field that is assigned o
 // A home's run-time values. One that is another path's has the version -1, and is not attached.
 enum { HOME_POINTER, HOME_OFFSET, HOME_ATTACHED, HOME_VERSION, HOME_PART_COUNT };
 
+// What may be so of a home on some path. Refusals go by these, which no launch's facts can change.
+enum {
+  HOME_READ_ONLY = 1 << 0,
+  HOME_WAITED = 1 << 1,    // at a barrier, since it was read
+  HOME_CONTESTED = 1 << 2, // since it waited, another thread may be replacing it
+  HOME_UNCERTAIN = 1 << 3, // and it has waited again, so this thread cannot know if it is attached
+  HOME_REPLACED = 1 << 4,  // by this thread, through its own array
+  HOME_COPIED = 1 << 5,    // to another element, through another name
+};
+
 // An element, or a field of one at any depth.
 typedef struct front_home {
   ir_value *parts[HOME_PART_COUNT];
@@ -34,9 +44,7 @@ typedef struct front_home {
   const ir_value *root; // the buffer or array that it is in; NULL if a branch decides that
   front_span span;
   const char *name;
-  bool read_only;
-  bool has_waited;      // at a barrier, since it was read
-  bool may_be_replaced; // by another thread, which this one cannot know
+  unsigned marks;
 } front_home;
 
 // home.c
@@ -103,12 +111,21 @@ static inline ir_value *front_and(front *f, ir_value *a, ir_value *b) {
 front_value front_load_compound(front *f, const front_array *array, ir_value *offset);
 void front_store_compound(front *f, const front_array *array, ir_value *offset, front_value value);
 
+// Checks that a value may be stored at a place, and gives its parts as a store takes them.
+front_list front_storable_parts(front *f, const front_home *place, front_value value);
+
 // Indexing a table that has homes. `own` is what it holds under the key.
 front_value front_get_element_field(front *f, const front_object *table, front_value key,
                                     front_value own);
 void front_set_element_field(front *f, front_value table, front_value key, front_value value);
 _Noreturn void front_refuse_field(front *f, const char *name, const base_compound *type,
                                   front_value key);
+
+// Whether two values are one element, by their homes.
+ir_value *front_same_element(front *f, front_value a, front_value b);
+
+// Refuses a script's call of a function that would go round an element's metamethods.
+void front_refuse_raw_element(front *f, front_value table, const char *name);
 
 // A value with no home, from a value for each of the type's fields.
 front_value front_make_compound(front *f, const base_compound *type, const front_value *fields);
@@ -144,6 +161,9 @@ void front_after_write(front *f, const front_home *place, const front_value *par
 void front_after_replacing(front *f, const front_home *place, const front_value *parts,
                            ir_value *is_kept, int writer);
 
+// Marks the other names of a table that is about to be stored, as far as they are known.
+void front_before_copying(front *f, front_value value);
+
 // barrier.c
 
 void front_note_write(front *f, const front_home *place, bool replaces);
@@ -156,5 +176,13 @@ bool front_has_writes(const struct front_write *all, const struct front_write *s
 
 // Drops the barriers that were added for reloads and are not needed. It follows ir_clean.
 void front_settle_barriers(front *f);
+
+// spell.c
+
+enum { FRONT_MAX_SPELLED = 16 };
+
+// The text of a site that prints a vector, matrix or quaternion, and the numbers that it takes.
+// NULL for any other value.
+const char *front_spell_compound(front *f, front_value value, front_list *numbers);
 
 #endif

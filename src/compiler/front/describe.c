@@ -66,6 +66,7 @@ static survey take_survey(ir_kernel *kernel) {
 
 // Most of what was made for compound elements is gone by now, and should cost nothing.
 static void settle_elements(front *f) {
+  f->kernel->has_compounds = true;
   front_settle_barriers(f);
   IR_EACH_VALUE(f->kernel, value) {
     if (value->op == IR_RECAST) f->kernel->recasts |= 1U << value->space;

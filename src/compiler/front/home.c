@@ -26,7 +26,7 @@ front_home front_home_at(front *f, const front_array *array, ir_value *offset) {
                       .root = root_of(pointer),
                       .span = array->span,
                       .name = front_name_of(array),
-                      .read_only = array->read_only};
+                      .marks = array->read_only ? HOME_READ_ONLY : 0};
 }
 
 front_home front_home_field(const front_home *home, int field) {
@@ -94,7 +94,7 @@ front_array *front_home_view(front *f, const front_home *home) {
       .compound = home->type.compound,
       .span = home->span,
       .rank = home->length != 0,
-      .read_only = home->read_only,
+      .read_only = home->marks & HOME_READ_ONLY,
       .name = home->name};
   return view;
 }

@@ -215,9 +215,7 @@ static front_home join_home(joiner *j, const front_object **sources, const front
   for (int i = first; i < j->count; i++) {
     const front_home *other = front_matching_home(sources[i], like);
     if (!other) continue;
-    home.read_only |= other->read_only;
-    home.has_waited |= other->has_waited;
-    home.may_be_replaced |= other->may_be_replaced;
+    home.marks |= other->marks;
     if (!front_same_span(other->span, home.span))
       home.span = front_new_span(j->f, front_home_size(like), j->result->block);
   }

@@ -1,6 +1,8 @@
 // Indexing and length, with their metamethods. A field or a metamethod may be there on only some
 // paths, so each step that asks whether one is nil is an action for front_for_nil_and_not.
+#include "compiler/front/argument.h"
 #include "compiler/front/compound.h"
+#include "compiler/front/parts.h"
 
 #include <math.h>
 #include <string.h>
@@ -34,7 +36,8 @@ static front_value constant_key(front *f, front_value key) {
   if (is_variable(key))
     front_refuse(f, "a table in a kernel needs constant keys; use mw.array for a run-time index, "
                     "or the counter of a loop with constant bounds");
-  if (key.kind == FRONT_TABLE || key.kind == FRONT_FUNCTION) return key;
+  if (key.kind == FRONT_TABLE) return front_host_key(f, key);
+  if (key.kind == FRONT_FUNCTION) return key;
   if (key.kind != FRONT_SCALAR && key.kind != FRONT_STRING && key.kind != FRONT_NIL)
     front_refuse(f, "a kernel cannot use %s as a table's key; use a string or a number",
                  front_describe(f, key));
@@ -190,13 +193,15 @@ static front_value get_from_other(front *f, front_value from, front_value key) {
 
 static front_value get(front *f, front_value from, front_value key, int links) {
   from = front_present(f, from, "index");
+  front_value part;
+  if (front_get_part(f, from, key, &part)) return part;
   if (!front_is_table(f, from)) return get_from_other(f, from, key);
   for (; links < MAX_CHAIN; links++) {
     if (is_listed(f, from, key)) key = front_present(f, key, "index with");
     bool listed = is_listed(f, from, key);
     front_value own = listed ? front_of(FRONT_NIL, 0) : front_raw_get(f, from, key);
     if (!front_may_be_nil(own)) return own;
-    front_value handler = front_metamethod(f, from, "__index");
+    front_value handler = front_index_handler(f, from, key);
     if (handler.kind == FRONT_NIL) return listed ? front_raw_get(f, from, key) : own;
     if (listed) return get_listed(f, new_access(f, from, key, own, handler), links);
     if (leads_on(f, own, handler)) {
@@ -282,12 +287,13 @@ static front_list set_own_or_by_handler(front *f, int links, front_list args) {
 
 static void set(front *f, front_value into, front_value key, front_value value, int links) {
   into = front_present(f, into, "index");
+  if (front_set_part(f, into, key, value)) return;
   if (into.kind == FRONT_ARRAY) {
     front_array_set(f, into.array, key, value);
     return;
   }
   for (; links < MAX_CHAIN; links++) {
-    front_value handler = front_metamethod(f, into, "__newindex");
+    front_value handler = front_newindex_handler(f, into, key);
     if (into.kind != FRONT_OBJECT || handler.kind == FRONT_NIL) {
       front_raw_set(f, into, key, value);
       return;

@@ -99,8 +99,9 @@ typedef struct ir_kernel {
   ir_block **blocks; // blocks[0] is the entry
   int block_count, value_count;
   ir_array *arrays;
-  unsigned recasts;  // bit n: a pointer into the ir_space n may be a RECAST
-  ir_value **leaves; // all but the constants, each once
+  unsigned recasts;   // bit n: a pointer into the ir_space n may be a RECAST
+  bool has_compounds; // some array has such elements
+  ir_value **leaves;  // all but the constants, each once
   int leaf_count;
   uint32_t block_capacity, leaf_capacity;
   int arg_count; // hidden ones included

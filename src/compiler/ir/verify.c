@@ -51,6 +51,7 @@ static bool is_well_typed(const ir_value *value) {
   case IR_ROUND_TO_ODD: return value->type == IR_F32 && ir_is_integer(args[0]->type);
   case IR_RECAST:
   case IR_ALIGNMENT: return args[0]->type == IR_POINTER;
+  case IR_ADVANCE: return args[0]->type == IR_POINTER && ir_is_integer(args[1]->type);
   case IR_DISTANCE: return value->type == IR_I64 && operands_have(value, 0, IR_POINTER);
   case IR_ELEMENT: return args[0]->type == IR_VECTOR;
   default:

@@ -54,6 +54,17 @@ static parts split(const splitter *s, ir_value *value, int depth) {
   return a;
 }
 
+static ir_value *join_parts(const splitter *s, parts index) {
+  ir_value *sum = combine(s, IR_ADD, index.base, index.step);
+  return combine(s, IR_ADD, sum, constant(s, index.constant));
+}
+
+ir_value *pass_regroup(ir_kernel *kernel, ir_value *at, ir_value *index) {
+  const splitter s = {kernel, at};
+  parts found = split(&s, index, MAX_DEPTH);
+  return found.base ? join_parts(&s, found) : index;
+}
+
 bool pass_offsets(ir_kernel *kernel) {
   int count = kernel->value_count;
   IR_EACH_VALUE(kernel, access) {
@@ -62,8 +73,7 @@ bool pass_offsets(ir_kernel *kernel) {
     splitter s = {kernel, access->args[1]};
     parts index = split(&s, s.at, MAX_DEPTH);
     if (!index.base || index.base == s.at || (index.base == s.at->args[0] && !index.step)) continue;
-    ir_value *sum = combine(&s, IR_ADD, index.base, index.step);
-    ir_replace(s.at, combine(&s, IR_ADD, sum, constant(&s, index.constant)));
+    ir_replace(s.at, join_parts(&s, index));
   }
   return kernel->value_count > count;
 }

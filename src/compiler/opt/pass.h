@@ -31,6 +31,9 @@ bool pass_premise(ir_kernel *kernel);
 // small enough for the starts of tiles to be.
 bool pass_shapes(ir_kernel *kernel);
 
+// Removes the divisions of mw.index whose results are only multiplied together again.
+bool pass_undivide(ir_kernel *kernel);
+
 // Gives a loop a copy without index checks, taken when one test before it shows that all pass.
 bool pass_version(ir_kernel *kernel);
 
@@ -41,12 +44,25 @@ bool pass_divide(ir_kernel *kernel);
 // Rewrites indices so that those of neighbouring elements share their arithmetic.
 bool pass_offsets(ir_kernel *kernel);
 
+// Moves each load of a field down into the branch that uses it.
+bool pass_sink(ir_kernel *kernel);
+
+// Has the accesses to a compound element share one pointer, whose alignment is known.
+bool pass_records(ir_kernel *kernel);
+
+// Adds the offset of a field in 64 bits, where it becomes part of the address. It follows
+// pass_narrow.
+bool pass_fields(ir_kernel *kernel);
+
 // Gives 32-bit types to the integers that fit them, or of which only the low bits matter.
 bool pass_narrow(ir_kernel *kernel);
 
 // Makes a value of one or two operands (`b` may be NULL) just before `at`, on its line.
 ir_value *pass_insert(ir_kernel *kernel, ir_value *at, ir_op op, ir_type type, ir_value *a,
                       ir_value *b);
+
+// An i64 as pass_offsets would have it. The new values go just before `at`.
+ir_value *pass_regroup(ir_kernel *kernel, ir_value *at, ir_value *index);
 
 // Makes a value into another operation, which has no more operands than it had.
 void pass_rewrite(ir_value *value, ir_op op, ir_value *a, ir_value *b);

@@ -20,13 +20,17 @@ void pass_optimise(ir_kernel *kernel) {
   RUN(simplify);
   if (RUN(shapes)) RUN(simplify);
   RUN(premise);
+  if (RUN(undivide)) RUN(simplify);
   // On a CPU a loop's turns are shared by a block's threads, which a test in each would part.
   if (kernel->request->target == COMPILER_CUDA && RUN(version)) {
     RUN(simplify);
     RUN(prove);
   }
+  RUN(sink);
+  if (kernel->request->target == COMPILER_CUDA && RUN(records)) RUN(simplify);
   if (kernel->request->target == COMPILER_CUDA && RUN(offsets)) RUN(simplify);
   RUN(narrow);
   RUN(divide);
   RUN(simplify);
+  if (kernel->request->target == COMPILER_C && RUN(fields)) RUN(simplify);
 }

@@ -24,6 +24,9 @@ static range range_of_dtype(base_dtype dtype) {
 bool range_is_small(const ir_kernel *kernel, const ir_value *pointer) {
   uint64_t small = kernel->request->facts.small;
   if (pointer->space != IR_GLOBAL) return true;
+  if (kernel->has_compounds && pointer->op == IR_RECAST &&
+      base_dtypes[pointer->dtype].size == base_dtypes[pointer->args[0]->dtype].size)
+    pointer = pointer->args[0];
   if (pointer->op == IR_PARAM) return small >> pointer->param.arg & 1;
   if (kernel->recasts >> IR_GLOBAL & 1) return false; // smaller elements have larger indices
   for (int i = 0; i < kernel->arg_count; i++)
@@ -37,6 +40,7 @@ static range range_of_param(const ir_kernel *kernel, abi_param param) {
   if (param.kind == ABI_PARAM_POINTER) return ANY;
   if (small)
     return (range){param.kind == ABI_PARAM_STRIDE ? 1 - COMPILER_SMALL : 0, COMPILER_SMALL - 1};
+  if (kernel->args[param.arg].kind == COMPILER_LENGTH) return (range){0, INT64_MAX};
   if (param.kind != ABI_PARAM_DIM) return ANY;
   // No address space holds 2^60 bytes. With several axes, one of length 0 frees the others, and a
   // stride of 0 frees its own.

@@ -61,7 +61,7 @@ static void apply_label(const sim_run *run, const char *symbol, memory_object *o
     if (!is_same_symbol(symbol, label->symbol)) continue;
     (void)snprintf(object->name, sizeof object->name, "%s", label->name);
     object->is_named = true;
-    object->stride = base_dtypes[label->type].size;
+    object->stride = label->type == BASE_COMPOUND ? label->size : base_dtypes[label->type].size;
     object->shape = label->shape;
     return;
   }
