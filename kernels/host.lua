@@ -123,11 +123,18 @@ function host.is_list(value)
   return true
 end
 
+---A type as messages call it: "f32", or "{pos: vec3, id: i32}".
+---@param type moonwarp.Type
+---@return string
+function host.name_of(type)
+  return tostring(type):match("{.*}") or tostring(type)
+end
+
 ---A buffer's type and shape, as in "f32[2][3]".
 ---@param b moonwarp.Buffer
 ---@return string
 function host.spell(b)
-  return ("%s[%s]"):format(b.dtype, table.concat(b.shape, "]["))
+  return ("%s[%s]"):format(host.name_of(b.dtype), table.concat(b.shape, "]["))
 end
 
 ---@param shape integer[]

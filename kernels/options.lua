@@ -131,8 +131,8 @@ function M.output(name, out, type, shape, converts)
   local holds = out.dtype == type
     or converts and dtypes[out.dtype] and dtypes[type] and M.kind_of(out.dtype) >= M.kind_of(type)
   if not fits or not holds then
-    host.fail("cannot store the result of '%s', %s[%s], in %s: the %s differ", name, type, wanted,
-      host.spell(out), fits and "types" or "shapes")
+    host.fail("cannot store the result of '%s', %s[%s], in %s: the %s differ", name,
+      host.name_of(type), wanted, host.spell(out), fits and "types" or "shapes")
   end
   if fusion.is_read_only(out) then host.fail("the option 'out' of '%s' is read-only", name) end
   return same_shape and out or out:reshape(shape)
