@@ -1,7 +1,12 @@
 -- Vectors of two to four numbers, for kernels and the host alike. They are plain tables with
 -- metamethods, which the compiler keeps in registers, so all of this is in the kernel language.
--- There, an error that has a level is raised when the kernel is compiled.
+--
+-- Generated code takes its names from the locals here, and tuning results are keyed by that code.
 local mw = require "moonwarp"
+local blend = require "moonwarp.blend"
+local parts = require "moonwarp.parts"
+
+local refuse = require("moonwarp.operands").refuse
 
 local function add(a, b) return a + b end
 local function subtract(a, b) return a - b end
@@ -12,96 +17,55 @@ local function modulo(a, b) return a % b end
 local function power(a, b) return a ^ b end
 local function negate(a) return -a end
 
-local classes = {}
+local function is_matrix(v)
+  local class = getmetatable(v)
+  return type(class) == "table" and class.__name == "moonwarp.matrix"
+end
 
----Makes the constructor of one size. Tests of `size` vanish when a kernel is compiled.
+---@type table<string, any>
+local vector = {classes = {}, kinds = {}}
+
 ---@param size integer
----@return function
 local function define(size)
   local name = "vec" .. size
-  local bad_parts = ("%s takes %d numbers, one number, or an array and an index"):format(name, size)
-  local bad_array = ("%s takes an array with one axis; give it a row, as in m[y]"):format(name)
+  local usage = ("%s takes %d numbers, one number, or an array and an index"):format(name, size)
   local bad_operand = ("a %s combines with a %s or a number"):format(name, name)
-  local methods = {}
-  local class = {__name = "moonwarp.vector", __index = methods}
-  classes[name] = class
-
-  local function make(x, y, z, w)
-    local v = {x = x, y = y}
-    if size > 2 then v.z = z end
-    if size > 3 then v.w = w end
-    return setmetatable(v, class)
-  end
+  local bad_outer = ("%s:outer takes a %s"):format(name, name)
+  local kind, construct = parts.define_numbers(name, size, "moonwarp.vector", usage)
+  local class, make, zip, matrix = kind.class, kind.make, kind.zip, mw["mat" .. size]
 
   ---@param v number|moonwarp.Vector
   ---@return moonwarp.Vector
   local function widen(v)
     if type(v) == "number" then return make(v, v, v, v) end
-    if getmetatable(v) ~= class then error(bad_operand, 3) end
+    if getmetatable(v) ~= class then refuse(bad_operand) end
     return v
-  end
-
-  local function zip(fn, a, b)
-    return make(fn(a.x, b.x), fn(a.y, b.y), size > 2 and fn(a.z, b.z), size > 3 and fn(a.w, b.w))
   end
 
   local function each_pair(fn)
     return function(a, b) return zip(fn, widen(a), widen(b)) end
   end
 
-  ---A kernel has no varargs, so each method has a parameter for the first argument too many.
-  ---@param method string
-  ---@return fun(extra: any)
-  local function refuser(method)
-    local message = ("too many arguments to %s:%s"):format(name, method)
-    return function(extra)
-      if extra ~= nil then error(message, 3) end
+  local function each_triple(fn)
+    return function(a, b, c)
+      a, b, c = widen(a), widen(b), widen(c)
+      return make(fn(a.x, b.x, c.x), fn(a.y, b.y, c.y), size > 2 and fn(a.z, b.z, c.z),
+        size > 3 and fn(a.w, b.w, c.w))
     end
   end
 
-  local refuse = {}
-  for method in ("min max unpack map dot length normalize cross store"):gmatch "%a+" do
-    refuse[method] = refuser(method)
-  end
+  kind.add_sums(each_pair(add), each_pair(subtract))
+  class.__div, class.__idiv = each_pair(divide), each_pair(floor_divide)
+  class.__mod, class.__pow, class.__unm = each_pair(modulo), each_pair(power), each_pair(negate)
 
-  class.__add, class.__sub = each_pair(add), each_pair(subtract)
-  class.__mul, class.__div = each_pair(multiply), each_pair(divide)
-  class.__idiv, class.__mod = each_pair(floor_divide), each_pair(modulo)
-  class.__pow, class.__unm = each_pair(power), each_pair(negate)
-
-  for _, method in ipairs {"min", "max"} do
-    local choose = mw[method]
-    methods[method] = function(a, b, extra)
-      refuse[method](extra)
-      return zip(choose, widen(a), widen(b))
+  function class.__mul(a, b)
+    if type(b) == "table" and getmetatable(b) ~= class and is_matrix(b) then
+      return getmetatable(b).__mul(a, b)
     end
+    return zip(multiply, widen(a), widen(b))
   end
 
-  function class.__len() return size end
-
-  function class.__eq(a, b)
-    return getmetatable(a) == getmetatable(b) and a.x == b.x and a.y == b.y and a.z == b.z
-      and a.w == b.w
-  end
-
-  function class.__tostring(v)
-    return ("%s(%s)"):format(name, table.concat({v:unpack()}, ", "))
-  end
-
-  function methods.unpack(v, extra)
-    refuse.unpack(extra)
-    if size == 2 then return v.x, v.y end
-    if size == 3 then return v.x, v.y, v.z end
-    return v.x, v.y, v.z, v.w
-  end
-
-  function methods.map(v, fn, extra)
-    refuse.map(extra)
-    return make(fn(v.x), fn(v.y), size > 2 and fn(v.z), size > 3 and fn(v.w))
-  end
-
-  function methods.dot(a, b, extra)
-    refuse.dot(extra)
+  local function dot(a, b)
     b = widen(b)
     local sum = a.x * b.x + a.y * b.y
     if size > 2 then sum = sum + a.z * b.z end
@@ -109,43 +73,40 @@ local function define(size)
     return sum
   end
 
-  function methods.length(v, extra)
-    refuse.length(extra)
-    return mw.sqrt(v:dot(v))
-  end
+  local methods = {dot = dot}
 
-  function methods.normalize(v, extra)
-    refuse.normalize(extra)
-    return v * mw.rsqrt(v:dot(v))
-  end
+  function methods.length(v) return mw.sqrt(dot(v, v)) end
+  function methods.normalize(v) return v * mw.rsqrt(dot(v, v)) end
 
-  function methods.cross(a, b, extra)
-    refuse.cross(extra)
-    if size ~= 3 then error("only a vec3 has a cross product", 2) end
+  function methods.cross(a, b)
+    if size ~= 3 then refuse("only a vec3 has a cross product") end
     b = widen(b)
     return make(a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x)
   end
 
-  function methods.store(v, array, first, extra)
-    refuse.store(extra)
-    first = first or 0
-    array[first], array[first + 1] = v.x, v.y
-    if size > 2 then array[first + 2] = v.z end
-    if size > 3 then array[first + 3] = v.w end
+  function methods.outer(a, b)
+    if getmetatable(b) ~= class then refuse(bad_outer) end
+    return matrix(kind.unpack(kind.map(a, function(part) return part * b end)))
   end
 
-  local function fits(part, place) return type(part) == (place <= size and "number" or "nil") end
+  kind.add_methods(methods)
+  kind.add_intrinsics(parts.unary, kind.map)
+  kind.add_intrinsics(parts.casts, kind.map)
+  kind.add_symmetric {
+    min = each_pair(mw.min), max = each_pair(mw.max), pow = each_pair(mw.pow),
+    fma = each_triple(mw.fma),
+    clamp = each_triple(blend.clamp_numbers), lerp = each_triple(blend.lerp_numbers),
+  }
 
-  return function(x, y, z, w, extra)
-    if extra ~= nil then error(bad_parts, 2) end
-    if fits(x, 1) and fits(y, 2) and fits(z, 3) and fits(w, 4) then return make(x, y, z, w) end
-    if type(x) == "number" and y == nil and z == nil and w == nil then return make(x, x, x, x) end
-    if type(x) ~= "userdata" or z ~= nil or w ~= nil then error(bad_parts, 2) end
-    local first = y or 0
-    local v = make(x[first], x[first + 1], size > 2 and x[first + 2], size > 3 and x[first + 3])
-    if type(v.x) ~= "number" then error(bad_array, 2) end
-    return v
+  vector.classes[name], vector.kinds[size] = class, kind
+  vector[name] = function(x, y, z, w, ...)
+    if type(x) == "number" and y == nil and z == nil and w == nil and (...) == nil then
+      return make(x, x, x, x)
+    end
+    return construct(x, y, z, w, ...)
   end
 end
 
-return {vec2 = define(2), vec3 = define(3), vec4 = define(4), classes = classes}
+for size = 2, 4 do define(size) end
+
+return vector

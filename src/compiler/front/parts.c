@@ -3,21 +3,19 @@
 
 #include "compiler/front/compound.h"
 
-static const char *text_arg(front *f, front_list args, int index, const char *name) {
+static const char *text_arg(front_list args, int index) {
   front_value text = front_item(args, index);
-  if (text.kind != FRONT_STRING)
-    front_refuse(f, "bad argument #%d to '%s' (string expected)", index + 1, name);
-  return text.string;
+  return text.kind == FRONT_STRING ? text.string : "?";
 }
 
 front_list front_parts_refuse(front *f, int detail, const char *name, front_list args) {
-  (void)detail;
-  front_refuse(f, "%s", text_arg(f, args, 0, name));
+  (void)detail, (void)name;
+  front_refuse(f, "%s", text_arg(args, 0));
 }
 
 front_list front_parts_index(front *f, int detail, const char *name, front_list args) {
   (void)detail;
-  const char *owner = text_arg(f, args, 2, name);
+  const char *owner = text_arg(args, 2);
   front_value key = front_present(f, front_item(args, 0), "index with");
   if (!front_is_number(key))
     front_refuse(f, "the index of a %s must be an integer, not %s", owner, front_describe(f, key));
