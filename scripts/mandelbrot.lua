@@ -17,9 +17,8 @@ local function escape_time(cx, cy)
 end
 
 local draw = mw.kernel(function(image)
-  local x, y = mw.global_x(), mw.global_y()
+  local y, x = mw.index()
   local height, width = image:dim(0), image:dim(1)
-  if x >= width or y >= height then return end
   local pixel = SPAN / width
   local time = escape_time(CENTER_X + (x + 0.5 - width / 2) * pixel,
     CENTER_Y + (y + 0.5 - height / 2) * pixel)
@@ -30,7 +29,7 @@ local path = arg[1] or "mandelbrot.png"
 local width = assert(math.tointeger(arg[2] or 1600), "the width must be a whole number")
 local height = width * 3 // 4
 local image = mw.empty("f32", height, width)
-draw:launch({cover = {width, height}}, image)
+draw:launch({over = image}, image)
 
 local style = {colormap = "heat", min = 0.7, max = 4.5}
 image:show(style)

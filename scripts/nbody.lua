@@ -9,46 +9,47 @@ local TILE, SOFTENING, MASS = 128, 0.01, 1 / count
 
 -- Each block stages a tile of bodies in shared memory, and each thread sums their pull on its own.
 local attract = mw.kernel(function(position, acceleration)
-  local tile = mw.shared("f32", TILE, 3)
+  local tile = mw.shared("vec3", TILE)
   local i, t = mw.global_x(), mw.thread_idx_x()
-  local own, sum = vec3(position[mw.min(i, count - 1)]), vec3(0)
+  local own, sum = position[mw.min(i, count - 1)], vec3(0)
   for first = 0, count - 1, TILE do
-    if first + t < count then vec3(position[first + t]):store(tile[t]) end
+    if first + t < count then tile[t] = position[first + t] end
     mw.sync_threads()
     for j = 0, mw.min(TILE, count - first) - 1 do
-      local offset = vec3(tile[j]) - own
+      local offset = tile[j] - own
       local nearness = mw.rsqrt(offset:dot(offset) + SOFTENING)
       sum = sum + offset * (MASS * nearness * nearness * nearness)
     end
     mw.sync_threads()
   end
-  if i < count then sum:store(acceleration[i]) end
+  if i < count then acceleration[i] = sum end
 end, {name = "attract"})
 
 local advance = mw.kernel(function(value, change, dt, share)
-  local i = mw.global_x()
-  if i < #value then (vec3(value[i]) + vec3(change[i]) * dt * share):store(value[i]) end
+  local i = mw.index()
+  value[i] = value[i] + change[i] * dt * share
 end, {name = "advance"})
 
 math.randomseed(1)
 local function scatter(radius)
-  local parts = {}
-  for i = 1, 3 * count do parts[i] = radius * (2 * math.random() - 1) end
-  return mw.buffer("f32", parts):reshape(count, 3)
+  local points, random = {}, math.random
+  for i = 1, count do points[i] = radius * (2 * vec3(random(), random(), random()) - 1) end
+  return mw.buffer("vec3", points)
 end
 
 local position, velocity, dt = scatter(1), scatter(0.3), mw.param(0.005)
-local config = mw.config {cover = count, block = TILE}
+local each_body = mw.config {over = count, block = TILE}
+local whole_tiles = mw.config {cover = count, block = TILE} -- threads past the end help to stage
 
 local step = mw.plan(function()
-  local acceleration = mw.empty("f32", count, 3) -- allocated once, and kept alive by the plan
-  advance:launch(config, position, velocity, dt, 0.5)
-  attract:launch(config, position, acceleration)
-  advance:launch(config, velocity, acceleration, dt, 1.0)
-  advance:launch(config, position, velocity, dt, 0.5)
+  local acceleration = mw.empty("vec3", count) -- allocated once, and kept alive by the plan
+  advance:launch(each_body, position, velocity, dt, 0.5)
+  attract:launch(whole_tiles, position, acceleration)
+  advance:launch(each_body, velocity, acceleration, dt, 1.0)
+  advance:launch(each_body, position, velocity, dt, 0.5)
 end)
 
-local function flat(buffer) return buffer:reshape(3 * count):totable() end
+local function flat(buffer) return buffer:reinterpret("f32"):totable() end
 
 local function farthest(a, b)
   local most = 0

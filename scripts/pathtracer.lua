@@ -7,21 +7,24 @@ local MATTE, METAL, GLASS = 1, 2, 3
 local MAX_BOUNCES, NEAR, FAR, GLASS_INDEX = 8, 1e-3, 1e9, 1.5
 local EYE, SUN = vec3(0, 1.3, 6), vec3(-0.6, 0.7, 0.4):normalize()
 
-local scene = mw.buffer("f32", {
-  -- x, y, z, radius, red, green, blue, material
-  {0, -200, 0, 200, 0.6, 0.6, 0.6, MATTE},
-  {-2.1, 1, -0.4, 1, 0.8, 0.2, 0.15, MATTE},
-  {0, 1, 0.3, 1, 1, 1, 1, GLASS},
-  {2.1, 1, -0.4, 1, 0.9, 0.75, 0.4, METAL},
-  {-0.9, 0.35, 2, 0.35, 0.15, 0.35, 0.8, MATTE},
-  {1.2, 0.3, 1.9, 0.3, 0.2, 0.7, 0.3, MATTE},
+local Sphere = mw.struct {
+  {"center", "vec3"}, {"radius", "f32"}, {"color", "vec3"}, {"material", "i32"},
+}
+
+local scene = mw.buffer(Sphere, {
+  {center = {0, -200, 0}, radius = 200, color = {0.6, 0.6, 0.6}, material = MATTE},
+  {center = {-2.1, 1, -0.4}, radius = 1, color = {0.8, 0.2, 0.15}, material = MATTE},
+  {center = {0, 1, 0.3}, radius = 1, color = {1, 1, 1}, material = GLASS},
+  {center = {2.1, 1, -0.4}, radius = 1, color = {0.9, 0.75, 0.4}, material = METAL},
+  {center = {-0.9, 0.35, 2}, radius = 0.35, color = {0.15, 0.35, 0.8}, material = MATTE},
+  {center = {1.2, 0.3, 1.9}, radius = 0.3, color = {0.2, 0.7, 0.3}, material = MATTE},
 })
 
 -- The index of the nearest sphere along a ray, or -1, and the distance to it.
 local function nearest(origin, direction)
   local found, distance = -1, FAR
-  for i = 0, #scene - 1 do
-    local offset, radius = origin - vec3(scene[i]), scene[i][3]
+  for i, sphere in pairs(scene) do
+    local offset, radius = origin - sphere.center, sphere.radius
     local along = offset:dot(direction)
     local gap = along * along - offset:dot(offset) + radius * radius
     if gap > 0 then
@@ -36,7 +39,7 @@ end
 local function sky(direction)
   local up = mw.max(direction.y, 0)
   local glow = direction:dot(SUN) > 0.96 and 14 or 0
-  return vec3(0.7, 0.75, 0.8) * (1 - up) + vec3(0.15, 0.3, 0.7) * up + vec3(1, 0.9, 0.75) * glow
+  return mw.lerp(vec3(0.7, 0.75, 0.8), vec3(0.15, 0.3, 0.7), up) + vec3(1, 0.9, 0.75) * glow
 end
 
 local function reflect(direction, normal)
@@ -66,11 +69,11 @@ local function light_along(direction, random)
     if i < 0 then return tint * sky(direction) end
     local sphere = scene[i]
     origin = origin + direction * distance
-    tint = tint * vec3(sphere, 4)
-    local normal = (origin - vec3(sphere)):normalize()
-    if sphere[7] == MATTE then
+    tint = tint * sphere.color
+    local normal = (origin - sphere.center):normalize()
+    if sphere.material == MATTE then
       direction = (normal + on_unit_sphere(random) * 0.999):normalize()
-    elseif sphere[7] == METAL then
+    elseif sphere.material == METAL then
       direction = reflect(direction, normal)
     else
       direction = through_glass(direction, normal, random)
@@ -80,9 +83,8 @@ local function light_along(direction, random)
 end
 
 local render = mw.kernel(function(image, samples)
-  local x, y = mw.global_x(), mw.global_y()
+  local y, x = mw.index()
   local height, width = image:dim(0), image:dim(1)
-  if x >= width or y >= height then return end
 
   local seed = y * width + x
   local function random() -- a PCG generator of 32 bits
@@ -96,14 +98,14 @@ local render = mw.kernel(function(image, samples)
     local right, up = x + random() - width / 2, height / 2 - y - random()
     sum = sum + light_along(vec3(right / width, up / width - 0.06, -0.85):normalize(), random)
   end
-  local color = (sum / samples):map(mw.sqrt) -- gamma 2
+  local color = mw.sqrt(sum / samples) -- gamma 2
   color:store(image[y][x])
 end, {name = "pathtracer", float = "f32"})
 
 local path, width = arg[1] or "pathtracer.png", math.tointeger(arg[2] or 640)
 local height, samples = width * 9 // 16, math.tointeger(arg[3] or 200)
 local image = mw.empty("f32", height, width, 3)
-render:launch({cover = {width, height}}, image, samples)
+render:launch({over = {height, width}}, image, samples)
 
 image:show()
 image:save(path)

@@ -19,6 +19,6 @@ return function(title, amount, unit, kernel, config, ...)
     print("  not compiled for a GPU: " .. absent.sim)
   else
     print(("  NVRTC also compiled it to an sm_90 cubin of %d bytes, not run here"):format(
-      #kernel:cubin("sm_90", ...)))
+      #kernel:cubin("sm_90", config, ...)))
   end
 end

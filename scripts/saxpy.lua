@@ -4,8 +4,8 @@ local mw = require "moonwarp"
 local report = dofile((arg[0]:match(".*/") or "") .. "report.lua")
 
 local saxpy = mw.kernel(function(a, x, y)
-  local i = mw.global_x()
-  if i < #y then y[i] = a * x[i] + y[i] end
+  local i = mw.index()
+  y[i] = a * x[i] + y[i]
 end, {name = "saxpy"})
 
 -- The inputs repeat with a prime period, so the host makes and checks them as repeated strings.
@@ -21,7 +21,7 @@ end
 
 local x = mw.from_bytes("f32", repeating(function(i) return i end))
 local y = mw.from_bytes("f32", repeating(function(i) return i % 7 end))
-saxpy:launch({cover = n}, 2.5, x, y)
+saxpy:launch({over = y}, 2.5, x, y)
 assert(y:bytes() == repeating(function(i) return 2.5 * i + i % 7 end), "saxpy is wrong")
 
-report(("saxpy, %d floats"):format(n), 3 * 4 * n / 1e9, "GB/s", saxpy, {cover = n}, 2.5, x, y)
+report(("saxpy, %d floats"):format(n), 3 * 4 * n / 1e9, "GB/s", saxpy, {over = y}, 2.5, x, y)

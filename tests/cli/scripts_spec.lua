@@ -20,7 +20,7 @@ describe("the demo's", function()
   end)
 
   for name, spoil in pairs {
-    saxpy = {"if i < #y then", "if i < #y - 1 then"},
+    saxpy = {"y%[i%] = [^\n]*", "if i < #y - 1 then %0 end"},
     matmul = {"for k = 0, TILE %- 1", "for k = 1, TILE - 1"},
     histogram = {"if i < #bytes then", "if i < #bytes - 1 then"},
   } do
