@@ -332,6 +332,12 @@ describe("a generic for", function()
     assert.is_true(size_with(numbers(200)) < size_with(numbers(20)) + 50)
   end)
 
+  it("over closures may nest deep", function()
+    local source = "local range = ... return function(m) %s print(1) %s end"
+    local nest = load(source:format(("for _ in range(1, #m) do "):rep(24), ("end "):rep(24)))(range)
+    assert.are.equal(24, select(2, source_of(nest):gsub("while", "")))
+  end)
+
   it("takes keys in an order that does not change from run to run", function()
     local digits, out = {b = 6, ab = 5, a = 4, [true] = 3, [0.5] = 2, [7] = 1}, mw.zeros("i32", 1)
     mw.kernel(function()

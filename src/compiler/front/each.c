@@ -200,6 +200,27 @@ front_loop front_generic_loop(front *f, const bytecode_instruction *head) {
   }
 }
 
+// A closure's counter often starts as a constant. To learn that it changes would take a second try
+// at the loop, and so 2^n tries at a nest of n. So the integers that it assigns are made unknown.
+front_state *front_guess_turn(front *f, const bytecode_instruction *head) {
+  front_state *entry = f->state;
+  front_value iterator = entry->slots[f->frame->base + head->a + ITERATOR].value;
+  const front_object *closure =
+      iterator.kind == FRONT_OBJECT ? front_find(entry, iterator.index) : NULL;
+  if (!closure || !closure->code) return NULL;
+  front_state *guess = f->state = front_copy_state(f, entry);
+  for (int at = 0; at < closure->code->count; at++) {
+    const bytecode_instruction *in = &closure->code->code[at];
+    if (in->op != BYTECODE_SET_UPVALUE) continue;
+    front_value home = closure->values[in->upvalue];
+    if (home.kind != FRONT_OBJECT) continue;
+    front_value *held = &front_alter(f, home.index)->values[0];
+    if (is_integer(*held)) *held = front_scalar(ir_new(f->kernel, IR_PHI, IR_I64, 0, NULL));
+  }
+  f->state = entry;
+  return guess;
+}
+
 // What a value of the loop is on entry, if it never changes; else NULL.
 static ir_value *invariant_of(const ir_block *header, ir_value *value) {
   if (value->op == IR_PHI && value->block == header && value->args[1] == value)

@@ -96,8 +96,10 @@ static ir_block *find_fixed_point(front *f, int head, int end, bool counted, che
   bytecode_registers written = bytecode_written(frame->code, head, end);
   front_state **states = IR_NEW(f->kernel, front_state *, MAX_TRIES);
   states[0] = f->state;
+  bool is_generic = frame->code->code[head].op == BYTECODE_EACH_NEXT;
+  states[1] = is_generic ? front_guess_turn(f, &frame->code->code[head]) : NULL;
   int atomics = f->atomics;
-  for (int tries = 1; tries < MAX_TRIES; tries++) {
+  for (int tries = states[1] ? 2 : 1; tries < MAX_TRIES; tries++) {
     ir_array *arrays = f->kernel->arrays;
     front_state *header = front_join_loop(f, states, tries, &written);
     header->block->counted = counted;

@@ -35,6 +35,9 @@ front_loop front_generic_loop(front *f, const bytecode_instruction *head);
 front_unrolling front_counter_unrolling(front_value first, front_value limit, front_value step);
 void front_step_each(front *f, const bytecode_instruction *in);
 
+// How the current path is likely to stand after a turn of the loop, for front_join_loop; or NULL.
+front_state *front_guess_turn(front *f, const bytecode_instruction *head);
+
 // Gives a finished loop the shape of a numeric for, if it advances a counter and then tests it.
 void front_advance_last(front *f, ir_block *header);
 
