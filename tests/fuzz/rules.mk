@@ -13,6 +13,9 @@ fuzz_in_shares = each=$$((($1 + $(JOBS) - 1) / $(JOBS))) && \
   $(if $(FUZZ_DRIVER),MOONWARP_DRIVER="$(FUZZ_DRIVER)") \
   xargs -P $(JOBS) -I FIRST $(BUILD)/moonwarp $2 FIRST $$each $3
 
-.PHONY: fuzz
+.PHONY: fuzz fuzz-elements
 fuzz: test-programs
 	$(Q)$(call fuzz_in_shares,$(FUZZ_PROGRAMS),tests/fuzz/run.lua,$(FUZZ_DEVICES))
+
+fuzz-elements: test-programs
+	$(Q)$(call fuzz_in_shares,$(or $(PROGRAMS),2000),tests/fuzz/run.lua,elements lua $(FUZZ_DEVICES))
