@@ -291,6 +291,20 @@ describe("a generic for", function()
       assert.are.same({36, 2}, out:totable())
     end)
 
+    it("walks a buffer of structs, and their fields", function()
+      local Pair = mw.struct {{"a", "i32"}, {"bb", "f32"}}
+      local ps = mw.buffer(Pair, {{a = 1, bb = 2}, {a = 3, bb = 4}})
+      mw.kernel(function()
+        for i, p in pairs(ps) do
+          for name, v in pairs(p) do p[name] = v * #name + i end
+        end
+      end):launch(ONE)
+      assert.are.same({{a = 1, bb = 4}, {a = 4, bb = 9}}, ps:totable())
+      support.raises(function()
+        mw.kernel(function() for _, v in next, ps[0] do print(v) end end):launch(ONE)
+      end, "next", "element")
+    end)
+
     it("walks the tables that are arguments, with the values of each launch", function()
       local out = mw.zeros("f64", 2)
       local kernel = mw.kernel(function(world)

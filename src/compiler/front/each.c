@@ -7,6 +7,7 @@
 //
 // A long captured list of numbers is counted too, so that it stays a loop over a constant array.
 #include "compiler/front/argument.h"
+#include "compiler/front/compound.h"
 #include "compiler/front/flow.h"
 
 typedef enum { BY_CALLS, BY_KEY, BY_INDEX, COUNTING, WAY_COUNT } way;
@@ -67,22 +68,28 @@ static way count_up(front_value *parts, front_value first, front_value last) {
   return COUNTING;
 }
 
+static bool iterates_by(const front_value *parts, const char *name) {
+  return front_identical(parts[ITERATOR], front_library_named(name));
+}
+
 static way choose_way(front *f, front_value *parts) {
   front_value state = parts[STATE], control = parts[CONTROL];
-  if (front_identical(parts[ITERATOR], front_library_named(FRONT_ARRAY_ITERATOR)) &&
-      state.kind == FRONT_ARRAY && front_identical(control, front_scalar(front_i64(f, -1)))) {
+  if (iterates_by(parts, FRONT_ARRAY_ITERATOR) && state.kind == FRONT_ARRAY &&
+      front_identical(control, front_scalar(front_i64(f, -1)))) {
     ir_value *last = front_op2(f, IR_SUB, IR_I64, state.array->parts[FRONT_DIMS], front_i64(f, 1));
     return count_up(parts, front_scalar(front_i64(f, 0)), front_scalar(last));
   }
   if (!front_is_table(f, state)) return BY_CALLS;
   int64_t first = 0, last = 0;
-  if (front_identical(parts[ITERATOR], front_library_named("next")) && control.kind == FRONT_NIL) {
+  if (iterates_by(parts, FRONT_ELEMENT_ITERATOR) && control.kind == FRONT_NIL) return BY_KEY;
+  if (iterates_by(parts, "next") && control.kind == FRONT_NIL) {
+    front_refuse_raw_element(f, state, "next");
     if (!is_long_list(f, state, &first, &last) || count_keys(f, state) != last - first + 1)
       return BY_KEY;
     return count_up(parts, front_scalar(front_i64(f, first)), front_scalar(front_i64(f, last)));
   }
-  if (!front_identical(parts[ITERATOR], front_library_named(FRONT_LIST_ITERATOR)) ||
-      !is_integer(control) || !front_is_constant(control) || front_is_proxy(f, state))
+  if (!iterates_by(parts, FRONT_LIST_ITERATOR) || !is_integer(control) ||
+      !front_is_constant(control) || front_is_proxy(f, state))
     return BY_CALLS;
   front_value start = plus(f, control, 1);
   if (front_metamethod(f, state, "__index").kind != FRONT_NIL ||

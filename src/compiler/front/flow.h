@@ -46,9 +46,11 @@ bool front_is_iterator(const front *f);
 
 // iterators.c
 
-// The names in the library's table of what ipairs gives, and of what pairs gives for an array.
+// The names in the library's table of what ipairs gives, and of what pairs gives for an array and
+// for a compound element, which `next` does not take.
 #define FRONT_LIST_ITERATOR "the iterator of ipairs"
 #define FRONT_ARRAY_ITERATOR "the iterator of pairs"
+#define FRONT_ELEMENT_ITERATOR "the iterator of an element"
 
 front_builtin front_call_pairs, front_call_ipairs, front_call_next, front_next_in_list,
     front_next_in_array;

@@ -4,6 +4,7 @@
 // Lua's own order of keys differs from run to run, and the generated text must not. So a kernel
 // takes integers first, then floats, booleans and strings, each in ascending order. The key after
 // `k` is then the least that is greater, whatever has been cleared or joined since.
+#include "compiler/front/compound.h"
 #include "compiler/front/flow.h"
 
 #include <string.h>
@@ -93,9 +94,10 @@ static front_list wanted_of(front *f, front_value key, front_value value) {
   return front_one(f, asks_if_empty(f->frame->code, call) ? front_scalar(front_i64(f, 0)) : key);
 }
 
+// `detail` is whether it takes an element.
 front_list front_call_next(front *f, int detail, const char *name, front_list args) {
-  (void)detail;
   front_value table = front_table_arg(f, args, name), key = front_item(args, 1);
+  if (!detail) front_refuse_raw_element(f, table, name);
   if (key.kind == FRONT_MAYBE || (key.kind == FRONT_SCALAR && !front_is_constant(key)))
     refuse_variable(f, name);
   if (key.kind != FRONT_NIL && front_field_index(record_to_walk(f, table), key) < 0)
@@ -188,7 +190,9 @@ static front_list walk_of(front *f, const char *iterator, front_value state, fro
 static front_list begin_pairs(front *f, int detail, front_list args) {
   (void)detail;
   front_value table = args.values[0], handler = args.values[1];
-  if (handler.kind == FRONT_NIL) return walk_of(f, "next", table, handler);
+  bool is_element = table.kind == FRONT_OBJECT && front_find(f->state, table.index)->home_count;
+  if (handler.kind == FRONT_NIL)
+    return walk_of(f, is_element ? FRONT_ELEMENT_ITERATOR : "next", table, handler);
   front_descend(f, 2);
   front_list given = front_call(f, handler, front_one(f, table)), three = front_new_list(f, 3);
   front_descend(f, -2);

@@ -1,6 +1,7 @@
 // The functions of Lua's standard library that a kernel may call, and those it is told not to.
 // They are known by their addresses, so any name for one works.
 #include "compiler/front/argument.h"
+#include "compiler/front/compound.h"
 #include "compiler/front/flow.h"
 #include "compiler/front/parts.h"
 
@@ -37,7 +38,7 @@ static void print_from(front *f, front_list args, int first, int splits) {
     front_join_paths(f, &paths);
     return;
   }
-  ir_value *print = ir_new(f->kernel, IR_PRINT, IR_VOID, 2 * args.count, NULL);
+  ir_value *print = ir_new(f->kernel, IR_PRINT, IR_VOID, FRONT_MAX_SPELLED * args.count, NULL);
   print->count = 0;
   const char *line = "";
   for (int i = 0; i < args.count; i++) {
@@ -48,6 +49,9 @@ static void print_from(front *f, front_list args, int first, int splits) {
       text = "complex(%f, %f)";
       for (int part = 0; part < 2; part++) print->args[print->count++] = parts[part].ir;
     }
+    front_list numbers;
+    if (!text && (text = front_spell_compound(f, value, &numbers)))
+      for (int n = 0; n < numbers.count; n++) print->args[print->count++] = numbers.values[n].ir;
     if (!text && value.kind != FRONT_SCALAR)
       front_refuse(f, "a kernel cannot print %s; print its elements", front_describe(f, value));
     if (!text) {
@@ -63,8 +67,12 @@ static void print_from(front *f, front_list args, int first, int splits) {
 static front_list call_print(front *f, int detail, const char *name, front_list args) {
   (void)detail;
   int count = args.count;
-  for (int i = 0; i < args.count; i++)
-    count += front_is_complex(f, front_if_present(args.values[i]));
+  for (int i = 0; i < args.count; i++) {
+    front_value value = front_if_present(args.values[i]);
+    front_list numbers;
+    count +=
+        front_spell_compound(f, value, &numbers) ? numbers.count - 1 : front_is_complex(f, value);
+  }
   if (count > MAX_PRINTED)
     front_refuse(f, "'%s' takes at most %d values in a kernel", name, MAX_PRINTED);
   print_from(f, args, 0, 0);
@@ -153,6 +161,7 @@ enum { RAW_GET, RAW_SET, RAW_LENGTH, SET_METATABLE };
 static front_list call_raw(front *f, int detail, const char *name, front_list args) {
   front_value table = front_table_arg(f, args, name), second = front_item(args, 1);
   front_require_values(f, args, detail == RAW_LENGTH ? 1 : detail == RAW_SET ? 3 : 2, name);
+  front_refuse_raw_element(f, table, name);
   if (detail == RAW_GET) return front_one(f, front_raw_get(f, table, second));
   if (detail == RAW_LENGTH) return front_one(f, front_raw_length(f, table));
   if (detail == RAW_SET) {
@@ -221,7 +230,8 @@ static const struct {
     {"table.unpack", front_call_unpack, 0, ASKS_IF_2_IS_NIL | ASKS_IF_3_IS_NIL},
     {"pairs", front_call_pairs, 0, ASKS_NOTHING},
     {"ipairs", front_call_ipairs, 0, ASKS_NOTHING},
-    {"next", front_call_next, 0, ASKS_IF_2_IS_NIL},
+    {"next", front_call_next, false, ASKS_IF_2_IS_NIL},
+    {FRONT_ELEMENT_ITERATOR, front_call_next, true, ASKS_IF_2_IS_NIL},
     {FRONT_LIST_ITERATOR, front_next_in_list, 0, ASKS_NOTHING},
     {FRONT_ARRAY_ITERATOR, front_next_in_array, 0, ASKS_NOTHING},
     {"rawget", call_raw, RAW_GET, ASKS_NOTHING},
