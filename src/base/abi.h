@@ -56,6 +56,7 @@ typedef struct {
 typedef struct {
   char *symbol, *name;
   base_dtype type;
+  uint32_t size; // of an element
   bool per_thread;
   int64_t shape[BASE_MAX_RANK]; // 0 past the last axis
 } abi_array;

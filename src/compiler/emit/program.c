@@ -145,6 +145,7 @@ static void list_arrays(emitter *e) {
     if (array->space == IR_TABLE) continue;
     abi_array *listed = &program->arrays[program->array_count++];
     listed->type = array->element;
+    listed->size = base_type_size((base_type){array->element, array->compound});
     listed->per_thread = array->space == IR_LOCAL;
     memcpy(listed->shape, array->shape, sizeof listed->shape);
     listed->name = emit_copy(kernel, name);

@@ -1,5 +1,6 @@
 // Arithmetic and comparisons on any values: metamethods, identity, and values that may be absent.
 #include "compiler/front/argument.h"
+#include "compiler/front/compound.h"
 
 #include <lauxlib.h>
 #include <string.h>
@@ -72,7 +73,7 @@ static front_list equal_by(front *f, int detail, front_list args) {
                  "whether these are the same %s depends on a run-time branch; compare an index "
                  "or a field instead",
                  front_type_name(f, a));
-  return front_one(f, front_scalar(front_bool(f, false)));
+  return front_one(f, front_scalar(front_same_element(f, a, b)));
 }
 
 // Whether it is a userdata of the host's that has its own idea of equality.

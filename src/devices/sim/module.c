@@ -121,8 +121,8 @@ static void describe(const rt_launch *launch, const abi_program *program, sim_vi
     const abi_array *array = &program->arrays[i];
     if (array->per_thread && (per_thread > 1 || program->flags & ABI_USES_FOREIGN)) continue;
     sim_label *label = &labels[config->label_count++];
-    *label =
-        (sim_label){array->per_thread ? NULL : array->symbol, array->name, .type = array->type};
+    *label = (sim_label){array->per_thread ? NULL : array->symbol, array->name, .type = array->type,
+                         .size = array->size};
     memcpy(label->shape, array->shape, sizeof label->shape);
   }
 }
