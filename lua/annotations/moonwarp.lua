@@ -29,8 +29,23 @@ function Device:reset() end
 ---The types whose elements are Lua integers.
 ---@alias moonwarp.IntegerType "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"
 
+---Vectors of f32; with `d` of f64, and with `i` of i32.
+---@alias moonwarp.VectorType "vec2"|"vec3"|"vec4"|"vec2d"|"vec3d"|"vec4d"|"vec2i"|"vec3i"|"vec4i"
+
+---Square matrices of f32, or with `d` of f64, row by row.
+---@alias moonwarp.MatrixType "mat2"|"mat3"|"mat4"|"mat2d"|"mat3d"|"mat4d"
+
+---The types whose elements are tables. Assigning a field of one writes the buffer.
+---@alias moonwarp.CompoundType moonwarp.VectorType|moonwarp.MatrixType|"quat"|"quatd"|moonwarp.Struct
+
 ---The type of a buffer's elements.
----@alias moonwarp.Type moonwarp.IntegerType|"f16"|"bf16"|"f32"|"f64"|"e4m3"|"e5m2"|"bool"|"c64"|"c128"
+---@alias moonwarp.Type moonwarp.IntegerType|"f16"|"bf16"|"f32"|"f64"|"e4m3"|"e5m2"|"bool"|"c64"|"c128"|moonwarp.CompoundType
+
+---The type of elements that have named fields.
+---@class moonwarp.Struct
+---@field size integer # The bytes of one element, with its padding.
+---@field alignment integer # The size of its largest number, of which addresses and strides are multiples.
+---@field fields table # Its description, with every offset, as `mw.struct` takes it.
 
 ---A typed array in a device's memory, or a view of part of one.
 ---@class moonwarp.Buffer
@@ -98,7 +113,8 @@ function Buffer:expand(d0, ...) end
 ---@return moonwarp.Buffer
 function Buffer:reinterpret(type) end
 
----A view of one field of every element: "re" or "im" of a complex number.
+---A view of one field of every element: of a struct, "x" to "w" of a vector or a matrix, or "re"
+---or "im" of a complex number. An array field adds an axis.
 ---@param name string
 ---@return moonwarp.Buffer
 function Buffer:field(name) end
@@ -116,7 +132,7 @@ function Buffer:totable() end
 function Buffer:bytes() end
 
 ---Sets every element, and returns the buffer. A plan reads a param at each run.
----@param value number|boolean|moonwarp.Complex|moonwarp.Param
+---@param value number|boolean|table|moonwarp.Param
 ---@param stream? moonwarp.Stream
 ---@return moonwarp.Buffer
 function Buffer:fill(value, stream) end
@@ -419,7 +435,7 @@ function Kernel:cubin(...) end
 local Module = {}
 
 ---A `__global__` function, such as "scale<float>". Its C++ signature checks and converts the
----arguments of each launch; a struct is passed as a `string.pack` string.
+---arguments of each launch; a struct is passed as a table of its members.
 ---@param name string
 ---@return moonwarp.Kernel
 function Module:kernel(name) end
@@ -606,7 +622,7 @@ function Complex:tanh() end
 ---@class moonwarp.CudaFunctionOptions
 ---@field name string # Its C++ name, such as "scale" or "mine::scale".
 ---@field source? string # CUDA C++ that defines it. CUDA's built-in functions need none.
----@field params? string[] # Up to 16 types. "f32" takes a number, and "f32*" an array, as a pointer to its first element.
+---@field params? any[] # Up to 16 types. "f32" takes a number, and "f32*" an array, as a pointer to its first element. "vec3" takes a vector, and "vec3*" or `{Particle, "*"}` an array of compounds.
 ---@field result? moonwarp.Type # The type that it returns, if any.
 ---@field lua? function # What `cpu`, `lua` and the host call instead. Without it they raise an error.
 
@@ -789,7 +805,14 @@ function mw.sync(device) end
 ---@return string?
 function mw.cache_folder() end
 
----A buffer of the numbers in a list or a vector, or in lists of those.
+---An element type with C's layout, from a list of `{name, type [, length] [, offset = bytes]}`. A
+---`size` beside the fields pads the whole. Equal descriptions give the same type.
+---@param fields table
+---@return moonwarp.Struct
+function mw.struct(fields) end
+
+---A buffer of the numbers in a list or a vector, or in lists of those. The elements of a compound
+---type are tables.
 ---@param type moonwarp.Type
 ---@param values table
 ---@return moonwarp.Buffer
@@ -823,7 +846,8 @@ function mw.pinned(type, d0, ...) end
 function mw.from_bytes(type, bytes) end
 
 ---Reads a buffer from a .npy, PNG or JPEG file, or a table of buffers by name from a .npz or
----.safetensors file. Given a type, it reads any file as raw elements.
+---.safetensors file. Given a type, it reads any file as raw elements; but a compound type is
+---checked against the header of a .npy file, and read by it.
 ---@param path string
 ---@param type? moonwarp.Type
 ---@return moonwarp.Buffer|table
@@ -1080,6 +1104,10 @@ function mw.global_y() end
 ---@return integer
 function mw.global_z() end
 
+---One index for each axis of the config's `over`. It ends a thread past the edge.
+---@return integer
+function mw.index() end
+
 ---Whether this is the first thread of its block.
 ---@return boolean
 function mw.is_block_leader() end
@@ -1164,7 +1192,7 @@ function mw.shared(type, d0, ...) end
 ---@param ... any
 function mw.store_vector(array, i, ...) end
 
----Adds v to array[i] and returns the old value.
+---Adds v to array[i], which may also be an f16 or a bf16, and returns the old value.
 ---@param array moonwarp.Buffer
 ---@param i integer
 ---@param v any
@@ -1232,7 +1260,7 @@ function mw.atomic_or(array, i, v) end
 ---@param v any
 function mw.atomic_store(array, i, v) end
 
----Subtracts v from array[i] and returns the old value.
+---Subtracts v from array[i], of any type that atomic_add takes, and returns the old value.
 ---@param array moonwarp.Buffer
 ---@param i integer
 ---@param v any
@@ -1305,30 +1333,76 @@ function mw.warp_shfl_xor(v, m, width, mask) end
 ---@return any
 function mw.block_max(v) end
 
+---The smallest v among the block's threads that have not returned, ignoring NaN.
+---@param v any
+---@return any
+function mw.block_min(v) end
+
+---Three sums of v over the block's threads that have not returned: those up to and with this one,
+---those before it, and all.
+---@param v any
+---@return any
+function mw.block_scan(v) end
+
 ---The sum of v over the block's threads that have not returned, in each of them.
 ---@param v any
 ---@return any
 function mw.block_sum(v) end
 
----The largest v among the warp's threads that have not returned, ignoring NaN.
+---The largest v among the threads that warp_sum would add, ignoring NaN.
 ---@param v any
+---@param width? integer
+---@param mask? integer
 ---@return any
-function mw.warp_max(v) end
+function mw.warp_max(v, width, mask) end
 
----The sum of v over the warp's threads that have not returned, in each of them.
+---The smallest v among the threads that warp_sum would add, ignoring NaN.
 ---@param v any
+---@param width? integer
+---@param mask? integer
 ---@return any
-function mw.warp_sum(v) end
+function mw.warp_min(v, width, mask) end
+
+---Three sums of v over the threads that warp_sum would add: those up to and with this one, those
+---before it, and all.
+---@param v any
+---@param width? integer
+---@param mask? integer
+---@return any
+function mw.warp_scan(v, width, mask) end
+
+---The sum of v over the warp's threads that have not returned, in each of them; or over each
+---group of width lanes.
+---@param v any
+---@param width? integer
+---@param mask? integer
+---@return any
+function mw.warp_sum(v, width, mask) end
 
 ---The magnitude; an integer stays an integer.
 ---@param x any
 ---@return any
 function mw.abs(x) end
 
+---The bits of x rounded to bf16, from 0 to 65535.
+---@param x any
+---@return any
+function mw.bfloat_bits16(x) end
+
+---The bf16 whose bits are the low 16 of n; the result computes as f32.
+---@param n integer
+---@return any
+function mw.bits_bfloat16(n) end
+
 ---The f32 whose bits are the low 32 of n.
 ---@param n integer
 ---@return any
 function mw.bits_float(n) end
+
+---The f16 whose bits are the low 16 of n; the result computes as f32.
+---@param n integer
+---@return any
+function mw.bits_float16(n) end
 
 ---The f64 whose bits are n.
 ---@param n integer
@@ -1371,6 +1445,11 @@ function mw.erf(x) end
 ---@return any
 function mw.exp(x) end
 
+---2 to the power x; exact for a whole x.
+---@param x any
+---@return any
+function mw.exp2(x) end
+
 ---The magnitude, as a float.
 ---@param x any
 ---@return any
@@ -1380,6 +1459,11 @@ function mw.fabs(x) end
 ---@param x any
 ---@return any
 function mw.float_bits(x) end
+
+---The bits of x rounded to f16, from 0 to 65535.
+---@param x any
+---@return any
+function mw.float_bits16(x) end
 
 ---The bits of x as an f64.
 ---@param x any
@@ -1402,6 +1486,11 @@ function mw.fma(x, y, z) end
 ---@param x any
 ---@return any
 function mw.log(x) end
+
+---The logarithm to base 2; exact for a power of two.
+---@param x any
+---@return any
+function mw.log2(x) end
 
 ---The larger, ignoring a NaN; two integers give an integer.
 ---@param x any

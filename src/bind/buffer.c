@@ -326,8 +326,6 @@ void bind_open_buffer(lua_State *L) {
   lua_rawgetp(L, LUA_REGISTRYINDEX, &bind_buffer_type);
   state->buffer_metatable_ref = luaL_ref(L, LUA_REGISTRYINDEX);
   bind_open_buffer_makers(L);
-  bind_open_struct(L);
-  bind_open_element_tables(L);
   bind_add_methods(L, &bind_buffer_type, bind_view_methods);
   bind_add_methods(L, &bind_buffer_type, bind_copy_methods);
 }

@@ -1,6 +1,6 @@
 // Opens the module: makes the state and has each area add its part.
 #include "bind/builtin.h"
-#include "bind/core.h"
+#include "bind/struct.h"
 #include "devices/devices.h"
 #include "moonwarp.h"
 
@@ -16,6 +16,8 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_size,
     bind_open_config,
     bind_open_buffer,
+    bind_open_struct,
+    bind_open_element_tables,
     bind_open_expressions,
     bind_open_arrays,
     bind_open_param,

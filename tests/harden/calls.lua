@@ -18,6 +18,9 @@ local SOURCE = "__device__ int total; __global__ void add(int *x, int n) { x[thr
 
 local function ints() return mw.buffer("i32", {4, 3, 2, 1}) end
 local function matrix() return mw.buffer("f32", {{1, 2}, {3, 4}}) end
+local function struct() return mw.struct {{"tag", "u8"}, {"at", "vec2"}, {"ids", "i32", 2}} end
+local function record() return {tag = 1, at = {1, 2}, ids = {3, 4}} end
+local function records() return mw.buffer(struct(), {record(), record()}) end
 local function config() return {grid = 1, block = 4} end
 local function plan(x) return mw.plan(function() kernel:launch(config(), x or ints(), 1) end) end
 local function module() return mw.module(SOURCE) end
@@ -43,6 +46,7 @@ function M.finalize(value)
 end
 
 M.objects = {
+  struct = struct,
   buffer = ints, matrix = matrix, plan = plan,
   config = function() return mw.config {grid = 1, block = 4, stream = mw.stream()} end,
   grid = function() return mw.grid(2) end,
@@ -91,6 +95,13 @@ M.values = {
   ["empty buffer with huge axes"] = function() return mw.zeros("u8", 1 << 31, 0, 1 << 31) end,
   ["buffer with 4 axes"] = function() return mw.zeros("f16", 1, 2, 1, 3) end,
   ["view with gaps"] = function() return matrix():t() end,
+  ["buffer of structs"] = records,
+  ["buffer of vectors"] = function() return mw.zeros("vec2", 2, 2) end,
+  ["element"] = function() return records()[0] end,
+  ["element of a freed buffer"] = function()
+    local b = records()
+    return b[0], freed(b)
+  end,
   ["read-only view"] = function() return ints():expand(4) end,
   ["pending result"] = function() return ints():astype("i32") end,
   ["freed buffer"] = function() return freed(ints()) end,
@@ -134,6 +145,7 @@ local function picture() return {min = 0, max = 1, colormap = "heat"} end
 -- By name: a function that returns the arguments, with a method's object first.
 M.good = {
   ["mw.buffer"] = function() return "f32", {{1, 2}, {3, 4}} end,
+  ["mw.struct"] = function() return {{"a", "u8", 2, offset = 4}, {"b", struct()}, size = 32} end,
   ["mw.zeros"] = function() return "f32", 2, 3 end,
   ["mw.empty"] = function() return "f32", {2, 3} end,
   ["mw.pinned"] = function() return "f32", 2 end,

@@ -42,6 +42,19 @@ section("buffers", ALL, function()
   assert(tostring(m):find("3, 4"), "WRONG RESULT")
 end)
 
+section("compound elements", ALL, function()
+  local Item = mw.struct {{"at", "vec2i"}, {"ids", "i32", 2}}
+  local items = mw.buffer(Item, {{at = {1, 2}, ids = {3, 4}}, {at = {5, 6}, ids = {7, 8}}})
+  local first = items[0]
+  first.at.x, first.ids = 9, {0, 1}
+  items[0], items[1] = items[1], items[0]
+  first.at = {2, 2}
+  items:slice(0, 1):field("at"):fill(first.at)
+  same(items:reinterpret("i32"), "2 2 7 8 9 2 0 1")
+  assert(tostring(first):find("ids = {0, 1}"), "WRONG RESULT")
+  assert(items:totable()[2].at.x == 9, "WRONG RESULT")
+end)
+
 section("a launch", ALL, function()
   local x = mw.buffer("i32", {1, 2, 3, 4})
   adder():launch(mw.config {grid = mw.grid(1), block = mw.block(2)}:with {block = 4}, x, 10)
@@ -123,6 +136,25 @@ section("CUDA C++", COMPILED, function()
   module:kernel("add<int>"):launch(four, x, 3)
   same(x, "6 6 6 6")
   same(module:global("total", "i32"), "24")
+end)
+
+section("structs in CUDA C++", "cpu cuda", function()
+  local put = mw.module([[
+    struct Item { int2 at; }; struct Job { Item item; const int *from; };
+    __global__ void put(Item *to, Job job) { to->at = {job.item.at.y, *job.from}; }
+  ]]):kernel("put")
+  local items = mw.zeros(mw.struct {{"at", "vec2i"}}, 1)
+  put:launch({grid = 1, block = 1}, items, {item = {at = {1, 2}}, from = mw.buffer("i32", {3})})
+  same(items:reinterpret("i32"), "2 3")
+end)
+
+section("structured arrays", "cpu", function()
+  local Inner, path = mw.struct {{"é", "i32"}}, os.getenv("HARDEN_FOLDER") .. "/s"
+  local b = mw.buffer("i32", {1, 2, 3}):reinterpret(mw.struct {{"a", "vec2i"}, {"b", Inner}})
+  b:save(path .. ".npy")
+  same(mw.load(path .. ".npy", mw.struct {{"b", Inner}, {"a", "vec2i"}}):reinterpret("i32"), "3 1 2")
+  mw.save(path .. ".npz", {b = b})
+  same(mw.load(path .. ".npz").b:reinterpret("i32"), "1 2 3")
 end)
 
 section("a CUDA C++ function", "sim", function()

@@ -70,7 +70,7 @@ static void read_exif(const uint8_t *data, size_t size) {
 }
 
 // All of mw.load, on a file in memory. Only a format that packs its data gives more bytes than the
-// file has, or runs into the limit on memory.
+// file has, or runs into the limit on memory; and packed records, which gain up to 8 times theirs.
 static bool read_file(const uint8_t *data, size_t size) {
   static const char script[] =
       "function read(path)\n"
@@ -97,7 +97,8 @@ static bool read_file(const uint8_t *data, size_t size) {
   read_exif(data, size);
   bool is_packed = size > 0 && (data[0] == 'P' || data[0] == 0x89 || data[0] == 0xff);
   if (is_packed && (status == MW_OK || status == MW_NO_MEMORY)) return status == MW_OK;
-  require(status == MW_OK ? (size_t)value.integer < size
+  size_t most = memchr(data, '[', size) ? 8 * size : size;
+  require(status == MW_OK ? (size_t)value.integer < most
                           : status == MW_ERROR && strstr(mw_message(state), "cannot load '/proc"));
   return status == MW_OK;
 }

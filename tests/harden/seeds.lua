@@ -29,6 +29,16 @@ for version, header in ipairs {
     ("\1\2\3"):rep(8))
 end
 
+for version, type in ipairs {
+  "[('a', '|u1'), (('title', 'b\\xe9'), '>f4', (3,)), ('', '|V1')]",
+  "[('m', ('<f4', (2, 2)), (1,)), ('in', [('z', '<i2'), ('', '|V2')], (2,))]",
+  "[('\u{901f}', [('\\udcff', [('c', '>c8')])]), (\"it's\", '|b1', (2, 2))]",
+} do
+  local header = ("{'descr': %s, 'fortran_order': True, 'shape': (2, 2), }\n"):format(type)
+  write("\x93NUMPY" .. string.pack(version == 1 and "<BBs2" or "<BBs4", version, 0, header) ..
+    ("\1\2\3"):rep(32))
+end
+
 local function keep(path)
   write(assert(io.open(path, "rb")):read("a"))
   assert(os.remove(path))
@@ -36,7 +46,7 @@ end
 
 local grey = mw.buffer("u8", {{1, 2}, {3, 4}})
 for _, name in ipairs {"/seed.npz", "/seed.safetensors"} do
-  mw.save(folder .. name, {a = grey, b = mw.zeros("c64", 1)})
+  mw.save(folder .. name, {a = grey, b = mw.zeros("c64", 1), v = mw.zeros("vec2", 1)})
   keep(folder .. name)
 end
 grey:save(folder .. "/seed.png")

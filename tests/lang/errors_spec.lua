@@ -129,8 +129,8 @@ FILE:2: a kernel cannot build strings; pass the pieces to print as separate argu
     assert.are.equal(9, calls)
   end)
 
-  it("says so if the kernel itself has varargs, or the wrong number of arguments", function()
-    support.contains(refuse("return function(...) end", "=k"), "k:1: a kernel cannot use varargs")
+  it("says so if the kernel is given the wrong number of arguments", function()
+    support.contains(refuse("return function(a, b, ...) end", "=k", 1), "takes at least 2 arguments")
     support.contains(refuse("return function(a, b) end", "=k", 1), "takes 2 arguments, got 1")
   end)
 

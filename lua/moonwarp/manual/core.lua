@@ -55,10 +55,28 @@ Device:reset()
   `pairs(b)` gives each index with its element or row.
 alias IntegerType = "i8"|"u8"|"i16"|"u16"|"i32"|"u32"|"i64"|"u64"
   The types whose elements are Lua integers.
-alias Type = IntegerType|"f16"|"bf16"|"f32"|"f64"|"e4m3"|"e5m2"|"bool"|"c64"|"c128"
+alias VectorType = "vec2"|"vec3"|"vec4"|"vec2d"|"vec3d"|"vec4d"|"vec2i"|"vec3i"|"vec4i"
+  Vectors of f32; with `d` of f64, and with `i` of i32.
+alias MatrixType = "mat2"|"mat3"|"mat4"|"mat2d"|"mat3d"|"mat4d"
+  Square matrices of f32, or with `d` of f64, row by row.
+alias CompoundType = VectorType|MatrixType|"quat"|"quatd"|Struct
+  The types whose elements are tables. Assigning a field of one writes the buffer.
+alias Type = IntegerType|"f16"|"bf16"|"f32"|"f64"|"e4m3"|"e5m2"|"bool"|"c64"|"c128"|CompoundType
   The type of a buffer's elements.
+mw.struct(fields: table): Struct
+  An element type with C's layout, from a list of `{name, type [, length] [, offset = bytes]}`.
+  A `size` beside the fields pads the whole. Equal descriptions give the same type.
+class Struct
+  The type of elements that have named fields.
+Struct.size: integer
+  The bytes of one element, with its padding.
+Struct.alignment: integer
+  The size of its largest number, of which addresses and strides are multiples.
+Struct.fields: table
+  Its description, with every offset, as `mw.struct` takes it.
 mw.buffer(type: Type, values: table): Buffer
-  A buffer of the numbers in a list or a vector, or in lists of those.
+  A buffer of the numbers in a list or a vector, or in lists of those. The elements of a compound
+  type are tables.
 mw.zeros(type: Type, d0: integer|integer[], ...: integer): Buffer
   A buffer of zeros, given the length of each axis or a list of them.
 mw.empty(type: Type, d0: integer|integer[], ...: integer): Buffer
@@ -69,7 +87,8 @@ mw.from_bytes(type: Type, bytes: string): Buffer
   A buffer with one axis, from raw elements in the machine's byte order.
 mw.load(path: string, type?: Type): Buffer|table
   Reads a buffer from a .npy, PNG or JPEG file, or a table of buffers by name from a .npz or
-  .safetensors file. Given a type, it reads any file as raw elements.
+  .safetensors file. Given a type, it reads any file as raw elements; but a compound type is
+  checked against the header of a .npy file, and read by it.
 mw.save(path: string, buffers: table)
   Writes a table of buffers by name as a .npz or .safetensors file.
 class Buffer
@@ -105,14 +124,15 @@ Buffer:expand(d0: integer|integer[], ...: integer): Buffer
 Buffer:reinterpret(type: Type): Buffer
   A view of the same bytes as another type, with the last axis rescaled.
 Buffer:field(name: string): Buffer
-  A view of one field of every element: "re" or "im" of a complex number.
+  A view of one field of every element: of a struct, "x" to "w" of a vector or a matrix, or "re" or
+  "im" of a complex number. An array field adds an axis.
 Buffer:contiguous(): Buffer
   The buffer itself if it is row-major with no gaps, and otherwise such a copy.
 Buffer:totable(): table
   Its elements as nested lists, from 1.
 Buffer:bytes(): string
   Its elements as raw bytes.
-Buffer:fill(value: number|boolean|Complex|Param, stream?: Stream): Buffer
+Buffer:fill(value: number|boolean|table|Param, stream?: Stream): Buffer
   Sets every element, and returns the buffer. A plan reads a param at each run.
 Buffer:copy(from: Buffer|table, stream?: Stream): Buffer
   Overwrites it with a buffer of the same type and size from any device, or with nested lists.

@@ -81,8 +81,9 @@ CudaFunctionOptions.name: string
   Its C++ name, such as "scale" or "mine::scale".
 CudaFunctionOptions.source: string?
   CUDA C++ that defines it. CUDA's built-in functions need none.
-CudaFunctionOptions.params: string[]?
+CudaFunctionOptions.params: any[]?
   Up to 16 types. "f32" takes a number, and "f32*" an array, as a pointer to its first element.
+  "vec3" takes a vector, and "vec3*" or `{Particle, "*"}` an array of compounds.
 CudaFunctionOptions.result: Type?
   The type that it returns, if any.
 CudaFunctionOptions.lua: function?

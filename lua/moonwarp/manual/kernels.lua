@@ -96,7 +96,7 @@ Module.name: string
   Its name.
 Module:kernel(name: string): Kernel
   A `__global__` function, such as "scale<float>". Its C++ signature checks and converts the
-  arguments of each launch; a struct is passed as a `string.pack` string.
+  arguments of each launch; a struct is passed as a table of its members.
 Module:global(name: string, type: Type): Buffer
   A `__device__` or `__constant__` variable, as a buffer.
 
