@@ -165,6 +165,11 @@ describe("a table as an argument", function()
       end
     end)
 
+    it("may be a matrix with run-time indices", function()
+      local run = kernel_of(function(m, i) return m[i][i] end)
+      assert.are.same({1, 4}, {run(mw.mat2(1, 2, 3, 4), 0), run(mw.mat2(1, 2, 3, 4), 1)})
+    end)
+
     it("may be a class", function()
       local Class = {size = 5}
       Class.__index = Class

@@ -133,6 +133,18 @@ static void take(front *f, front_finding *found, int parent, bool is_data, const
     take_constant(f, found, name);
 }
 
+// The compiler may reach the parts of a matrix's row without asking for its class. As plain Lua the
+// kernel needs that all the same, so a built-in class is always read.
+static front_value with_class(front *f, front_finding found) {
+  if (!front_argument_path(f, found.value)) return found.value;
+  int top = lua_gettop(f->L);
+  front_host_push(f, found.value);
+  bool is_built_in = lua_getmetatable(f->L, -1) && is_built_in_class(f->L);
+  lua_settop(f->L, top);
+  if (is_built_in) front_host_metatable(f, found.value);
+  return found.value;
+}
+
 front_value front_argument_value(front *f, const char *name) {
   ir_kernel *kernel = f->kernel;
   front_finding found = {.step = {.source = STEP_ARGUMENT, .holder = kernel->arg_count}};
@@ -140,7 +152,7 @@ front_value front_argument_value(front *f, const char *name) {
   kernel->arg_names[kernel->arg_count++] = name;
   take(f, &found, 0, true, name);
   add_step(f, found, name);
-  return found.value;
+  return with_class(f, found);
 }
 
 static bool is_on_top(front *f, int anchor) {
@@ -210,7 +222,7 @@ front_value front_argument_read(front *f, int source, front_value table, front_v
   }
   lua_pushinteger(L, -add_step(f, found, name));
   lua_rawseti(L, c->places, place);
-  return found.value;
+  return with_class(f, found);
 }
 
 // Adds a step that tests whether a found table is another, found or constant, as it is now.
