@@ -362,8 +362,8 @@ function Buffer:matmul(other, options) end
 ---@field name string # Its name.
 local Kernel = {}
 
----Starts it with buffers, numbers, booleans and params as arguments. It may return before the
----kernel ends; a fault is raised here or at the next wait.
+---Starts it with buffers, numbers, booleans, params, tables, strings, functions or nil as
+---arguments. It may return before the kernel ends; a fault is raised here or at the next wait.
 ---@param config moonwarp.ConfigLike
 ---@param ... any
 function Kernel:launch(config, ...) end
@@ -487,6 +487,7 @@ function Block:count() end
 ---@field grid? moonwarp.Grid # The blocks to launch.
 ---@field block? moonwarp.Block # The threads in each. With `cover` the default is 256, 16 x 16 or 8 x 8 x 4, but a kernel with shared memory must be given one.
 ---@field cover? integer|integer[] # Instead of `grid`: enough blocks for this many threads, rounded up. 0 launches nothing.
+---@field over? moonwarp.Buffer|integer|integer[] # Instead of `grid`: a thread for each element of a buffer, a shape or a count, which `mw.index` names. It reads back as the shape or the count.
 ---@field shared integer # The bytes of dynamic shared memory for each block.
 ---@field stream? moonwarp.Stream # The stream to launch on.
 ---@field access_window? moonwarp.Buffer|table # How the L2 cache treats one buffer.
@@ -511,13 +512,25 @@ local Config = {}
 function Config:with(changes) end
 
 ---A table of numbers, for kernels and the host. `+ - * / // % ^` work part by part, with a vector
----of the same size or a number; `==` compares the parts, and `#` counts them.
+---of the same size or a number; `==` compares the parts, and `#` counts them. The maths
+---intrinsics and the casts to real types take each part, as in `mw.floor(v)`.
 ---@class moonwarp.Vector
 ---@field x number # The first part.
 ---@field y number # The second.
 ---@field z number # The third, of a vec3 or a vec4.
 ---@field w number # The fourth, of a vec4.
+---@field [integer] number # A part by its index, from 0, which may be known only at run time.
 local Vector = {}
+
+---The same as `v[index]`.
+---@param index integer
+---@return number
+function Vector:at(index) end
+
+---The matrix whose row `r` is `other` times this vector's part `r`.
+---@param other moonwarp.Vector
+---@return moonwarp.Matrix
+function Vector:outer(other) end
 
 ---The dot product.
 ---@param other moonwarp.Vector
@@ -560,6 +573,124 @@ function Vector:unpack() end
 ---@param array moonwarp.Buffer
 ---@param first? integer
 function Vector:store(array, first) end
+
+---A square matrix, for kernels and the host. `+`, `-` and `==` take another of its size; `*`
+---takes another, a vector or a number, on either side; and `/` takes a number.
+---@class moonwarp.Matrix
+---@field [integer] moonwarp.Vector # A row, from 0, so that `m[r][c]` reads or writes a number. Assigning a row copies it.
+---@field x moonwarp.Vector # The first row.
+---@field y moonwarp.Vector # The second.
+---@field z moonwarp.Vector # The third, of a mat3 or a mat4.
+---@field w moonwarp.Vector # The fourth, of a mat4.
+local Matrix = {}
+
+---The same as `m[row][column]`.
+---@param row integer
+---@param column integer
+---@return number
+function Matrix:at(row, column) end
+
+---The transpose.
+---@return moonwarp.Matrix
+function Matrix:t() end
+
+---The sum of the diagonal.
+---@return number
+function Matrix:trace() end
+
+---The determinant.
+---@return number
+function Matrix:det() end
+
+---The inverse. It has infinities or NaN where the determinant is zero or out of range.
+---@return moonwarp.Matrix
+function Matrix:inverse() end
+
+---U, sigma and V of a mat2 or a mat3, with `m = U * mw.mat3(sigma) * V:t()`. U and V are
+---rotations. Sigma is sorted by magnitude, the largest first, and only its last part may be
+---negative.
+---@return moonwarp.Matrix, moonwarp.Vector, moonwarp.Matrix
+function Matrix:svd() end
+
+---A function or an intrinsic applied to each number.
+---@param fn any
+---@return moonwarp.Matrix
+function Matrix:map(fn) end
+
+---The numbers row by row, as several results.
+---@return number ...
+function Matrix:unpack() end
+
+---Writes the numbers to an array of one axis, or the rows to one of two, from `first` (default 0)
+---on.
+---@param array moonwarp.Buffer
+---@param first? integer
+function Matrix:store(array, first) end
+
+---For kernels and the host. `*` is the Hamilton product, or with a vec3 on the right `:rotate`.
+---`*` and `/` also take a number, and `+`, `-` and `==` another quaternion.
+---@class moonwarp.Quaternion
+---@field x number # The part along i.
+---@field y number # The part along j.
+---@field z number # The part along k.
+---@field w number # The real part.
+---@field [integer] number # A part by its index, from 0 for `x`.
+local Quaternion = {}
+
+---The same as `q[index]`.
+---@param index integer
+---@return number
+function Quaternion:at(index) end
+
+---The conjugate.
+---@return moonwarp.Quaternion
+function Quaternion:conj() end
+
+---The conjugate over the square of the length.
+---@return moonwarp.Quaternion
+function Quaternion:inverse() end
+
+---The Euclidean length of the four parts.
+---@return number
+function Quaternion:length() end
+
+---The same with length 1.
+---@return moonwarp.Quaternion
+function Quaternion:normalize() end
+
+---The dot product of the four parts.
+---@param other moonwarp.Quaternion
+---@return number
+function Quaternion:dot(other) end
+
+---A vec3 turned by this quaternion, whose length must be 1.
+---@param v moonwarp.Vector
+---@return moonwarp.Vector
+function Quaternion:rotate(v) end
+
+---The mat3 that does the same.
+---@return moonwarp.Matrix
+function Quaternion:matrix() end
+
+---The rotation that is `t` of the shorter way to `other`. Both must have length 1.
+---@param other moonwarp.Quaternion
+---@param t number
+---@return moonwarp.Quaternion
+function Quaternion:slerp(other, t) end
+
+---A function or an intrinsic applied to each part.
+---@param fn any
+---@return moonwarp.Quaternion
+function Quaternion:map(fn) end
+
+---`x`, `y`, `z` and `w`.
+---@return number ...
+function Quaternion:unpack() end
+
+---Writes those to the array's elements from `first` (default 0) on.
+---@param array moonwarp.Buffer
+---@param first? integer
+function Quaternion:store(array, first) end
 
 ---What `mw.complex(re, im)` makes, and an element of a `c64` or `c128` buffer. It cannot be
 ---changed. `+ - * / ^` take another or a number, and `==` compares two. The maths intrinsics that
@@ -695,7 +826,7 @@ function Param:set(value) end
 ---What `mw.tune` tries.
 ---@class moonwarp.Search
 ---@field config? moonwarp.ConfigLike # The launch config, unless the factory returns one after its kernel.
----@field space? table<string, any[]> # Lists of values by name, for the factory; with no factory, the names are config keys. `block` replaces the config's. The default is a list of blocks that suits its `cover`.
+---@field space? table<string, any[]> # Lists of values by name, for the factory; with no factory, the names are config keys. `block` replaces the config's. The default is a list of blocks that suits its `cover` or `over`.
 ---@field runs? integer # The timed launches for each choice, by default 7.
 ---@field restore? moonwarp.Buffer[] # More buffers to put back after each launch, such as a module's variables.
 ---@field remember? boolean # False neither reads nor stores a result.
@@ -950,27 +1081,71 @@ function mw.block(x, y, z) end
 ---@return moonwarp.Config
 function mw.config(keys) end
 
----A vector from two numbers, from one for both parts, or from an array's elements at index `y`
----(default 0) and on.
----@param x number|moonwarp.Buffer
+---A vector from two numbers, from one for both parts, from an array's elements at index `y`
+---(default 0) and on, or as a copy of another.
+---@param x number|moonwarp.Buffer|moonwarp.Vector
 ---@param y? number
 ---@return moonwarp.Vector
 function mw.vec2(x, y) end
 
 ---The same with three parts.
----@param x number|moonwarp.Buffer
+---@param x number|moonwarp.Buffer|moonwarp.Vector
 ---@param y? number
 ---@param z? number
 ---@return moonwarp.Vector
 function mw.vec3(x, y, z) end
 
 ---The same with four parts.
----@param x number|moonwarp.Buffer
+---@param x number|moonwarp.Buffer|moonwarp.Vector
 ---@param y? number
 ---@param z? number
 ---@param w? number
 ---@return moonwarp.Vector
 function mw.vec4(x, y, z, w) end
+
+---`x` held between the bounds, as `mw.min(mw.max(x, low), high)`. It takes numbers, vectors,
+---buffers on the host, and a table with the method `clamp`, with `min` and `max`, or with `<`.
+---@param x any
+---@param low any
+---@param high any
+---@return any
+function mw.clamp(x, low, high) end
+
+---`a` at `t` = 0, `b` at 1, and in proportion elsewhere. It takes numbers, vectors, matrices,
+---quaternions, buffers on the host, and a table with the method `lerp` or with `+`, `-` and `*`.
+---@param a any
+---@param b any
+---@param t any
+---@return any
+function mw.lerp(a, b, t) end
+
+---A matrix from four numbers row by row, from two rows, from one number or a vector for its
+---diagonal, from an array and an index (default 0), or as a copy of another.
+---@param first number|moonwarp.Vector|moonwarp.Matrix|moonwarp.Buffer
+---@param ... number|moonwarp.Vector
+---@return moonwarp.Matrix
+function mw.mat2(first, ...) end
+
+---The same with three rows. `mw.mat3(1)` is the identity.
+---@param first number|moonwarp.Vector|moonwarp.Matrix|moonwarp.Buffer
+---@param ... number|moonwarp.Vector
+---@return moonwarp.Matrix
+function mw.mat3(first, ...) end
+
+---The same with four rows.
+---@param first number|moonwarp.Vector|moonwarp.Matrix|moonwarp.Buffer
+---@param ... number|moonwarp.Vector
+---@return moonwarp.Matrix
+function mw.mat4(first, ...) end
+
+---A quaternion from four numbers, from a vec3 and an angle about it in radians, from an array and
+---an index (default 0), or as a copy of another.
+---@param x number|moonwarp.Vector|moonwarp.Quaternion|moonwarp.Buffer
+---@param y? number
+---@param z? number
+---@param w? number
+---@return moonwarp.Quaternion
+function mw.quat(x, y, z, w) end
 
 ---A CUDA C++ device function that Lua kernels can call.
 ---@param description moonwarp.CudaFunctionOptions

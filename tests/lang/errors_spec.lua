@@ -27,6 +27,8 @@ local function make_host()
     first = mw.cuda_function {name = "first", params = {"f32*"}, result = "f32",
       lua = function() end},
     deep = chain(101),
+    cells = mw.zeros(
+      mw.struct {{"pos", "vec3"}, {"id", "i32"}, {"few", "f32", 2}, {"many", "u8", 257}}, 2),
     equals = {comparable(), comparable()},
     long = {},
     buffers = {},
@@ -62,6 +64,12 @@ end)
 describe("the refusals above", function()
   -- These need forged bytecode or a device of one kind, and have tests of their own.
   local ELSEWHERE = {"not well%-formed", "which this device cannot call"}
+  -- These need a table as an argument, and are in behaviour/table_arguments_spec.lua.
+  for _, words in ipairs {"argument is read%-only", "this argument has", "pass a plain table",
+    "fields of its arguments", "one value too many", "cannot be copied to a plain table",
+    "has a run%-time index, so"} do
+    ELSEWHERE[#ELSEWHERE + 1] = words
+  end
 
   it("include each message in the compiler", function()
     support.need_source()

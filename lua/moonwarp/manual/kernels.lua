@@ -26,8 +26,8 @@ class Kernel
 Kernel.name: string
   Its name.
 Kernel:launch(config: ConfigLike, ...: any)
-  Starts it with buffers, numbers, booleans and params as arguments. It may return before the
-  kernel ends; a fault is raised here or at the next wait.
+  Starts it with buffers, numbers, booleans, params, tables, strings, functions or nil as
+  arguments. It may return before the kernel ends; a fault is raised here or at the next wait.
 Kernel:time(config: ConfigLike, ...: any): Timing
   Warms it up and then launches it for a quarter of a second, from 5 to 1000 times, timing each by
   events. The buffers that it writes are put back after each launch, as in `mw.tune`. Caches are not
@@ -146,6 +146,9 @@ Config.block: Block?
   shared memory must be given one.
 Config.cover: integer|integer[]?
   Instead of `grid`: enough blocks for this many threads, rounded up. 0 launches nothing.
+Config.over: Buffer|integer|integer[]?
+  Instead of `grid`: a thread for each element of a buffer, a shape or a count, which `mw.index`
+  names. It reads back as the shape or the count.
 Config.shared: integer
   The bytes of dynamic shared memory for each block.
 Config.stream: Stream?

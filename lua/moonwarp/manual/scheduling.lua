@@ -55,7 +55,7 @@ Search.config: ConfigLike?
   The launch config, unless the factory returns one after its kernel.
 Search.space: table<string, any[]>?
   Lists of values by name, for the factory; with no factory, the names are config keys. `block`
-  replaces the config's. The default is a list of blocks that suits its `cover`.
+  replaces the config's. The default is a list of blocks that suits its `cover` or `over`.
 Search.runs: integer?
   The timed launches for each choice, by default 7.
 Search.restore: Buffer[]?
