@@ -43,8 +43,8 @@ local AS_LISTS = {
     old.x = 50
     return old.y + 2 * p.pos.x
   end,
-  function(ps, _, i, j) -- two names for one element that is gone are still one table
-    local a, b = ps[i], ps[j]
+  function(ps, qs, i, j) -- two names for one element that is gone are still one table
+    local a, b = ps[i], qs[j]
     ps[0] = particle(5)
     local c = ps[0]
     a.id, a.pos = 1, mw.vec3(2.0)

@@ -170,6 +170,16 @@ describe("a table as an argument", function()
       assert.are.same({1, 4}, {run(mw.mat2(1, 2, 3, 4), 0), run(mw.mat2(1, 2, 3, 4), 1)})
     end)
 
+    it("may list objects that each have a metatable of their own", function()
+      local Round, Square = {}, {factor = 4}
+      function Round:around() return 6 * self.size end
+      function Square:around() return self.factor * self.size end
+      local run = kernel_of(function(shapes, i) return shapes[i]:around() end)
+      local function new(class, size) return setmetatable({size = size}, {__index = class}) end
+      local shapes = {new(Round, 1), new(Square, 2), new(Round, 3)}
+      assert.are.same({6, 8, 18}, {run(shapes, 1), run(shapes, 2), run(shapes, 3)})
+    end)
+
     it("may be a class", function()
       local Class = {size = 5}
       Class.__index = Class

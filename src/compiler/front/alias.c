@@ -137,8 +137,8 @@ void front_blend_field(front *f, int id, front_value key, ir_value *condition, f
 }
 
 // Gives the table's field that is at `place`, if one is, what was written there.
-static void update_related(front *f, int id, const front_home *home, const front_home *place,
-                           const front_value *parts) {
+static void select_field(front *f, int id, const front_home *home, const front_home *place,
+                         const front_value *parts) {
   for (int i = 0; i < front_home_field_count(home); i++) {
     front_home field = front_home_field(home, i);
     if (!front_same_shape(&field, place) || !front_may_meet(&field, place)) continue;
@@ -185,10 +185,12 @@ static void update(front *f, front_live live, const front_home *place, const fro
       const front_home *home = &table->homes[i];
       if (!front_may_meet(home, place)) continue;
       front_count_step(f);
-      if (parts && front_are_related(home, place))
-        update_related(f, *id, home, place, parts);
-      else
-        reload(f, *id, home, place, parts && front_home_is_table(place));
+      bool is_related = parts && front_are_related(home, place);
+      // Tables that are detached have no memory to load from.
+      bool may_be_detached =
+          !front_always(home->parts[HOME_ATTACHED]) && !front_always(place->parts[HOME_ATTACHED]);
+      if (is_related || (parts && may_be_detached)) select_field(f, *id, home, place, parts);
+      if (!is_related) reload(f, *id, home, place, parts && front_home_is_table(place));
     }
   }
 }

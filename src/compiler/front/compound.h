@@ -90,7 +90,7 @@ static inline bool front_are_related(const front_home *a, const front_home *b) {
 bool front_may_meet(const front_home *a, const front_home *b); // false only if they never overlap
 
 // Booleans: whether two homes are in the same memory, and the first starts from `least` to `most`
-// bytes past the second; and whether related homes have the same version.
+// bytes past the second; and whether they have the same version.
 ir_value *front_lies_past(front *f, const front_home *a, const front_home *b, int64_t least,
                           int64_t most);
 ir_value *front_same_version(front *f, const front_home *a, const front_home *b);

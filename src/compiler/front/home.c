@@ -192,8 +192,7 @@ ir_value *front_home_is_present(front *f, const front_home *home) {
 ir_value *front_same_version(front *f, const front_home *a, const front_home *b) {
   ir_value *x = a->parts[HOME_VERSION], *y = b->parts[HOME_VERSION];
   if (x == y) return front_home_is_present(f, a);
-  if (!front_are_related(a, b) || front_always(a->parts[HOME_ATTACHED]) ||
-      front_always(b->parts[HOME_ATTACHED]))
+  if (front_always(a->parts[HOME_ATTACHED]) || front_always(b->parts[HOME_ATTACHED]))
     return front_and(f, a->parts[HOME_ATTACHED], b->parts[HOME_ATTACHED]);
   return front_and(f, front_op2(f, IR_EQ, IR_BOOL, x, y), front_home_is_present(f, a));
 }

@@ -11,6 +11,8 @@
 // A loop's header is a join whose back edge comes later: see close.c.
 #include "compiler/front/join.h"
 
+#include "compiler/front/argument.h"
+
 #include <stdlib.h>
 
 // The objects, one from each path, that a joined object stands for.
@@ -272,6 +274,11 @@ static front_object *find_joined(joiner *j, const front_object **sources, bool *
   return NULL;
 }
 
+// Whether a metatable is known only by its fields, as one that each object makes for itself is.
+static bool can_join(front *f, front_value metatable) {
+  return metatable.kind == FRONT_OBJECT || front_argument_path(f, metatable);
+}
+
 static front_value join_objects(joiner *j, const front_value *in, int first, const char *name) {
   front *f = j->f;
   const front_object **sources = IR_NEW(f->kernel, const front_object *, j->count);
@@ -282,7 +289,7 @@ static front_value join_objects(joiner *j, const front_value *in, int first, con
     sources[i] = front_object_of(f, j->states[i], in[i]);
     const front_object *a = sources[first], *b = sources[i];
     if (!b || a->kind != b->kind || a->code != b->code) return mismatch(j, in, first, i);
-    bool own_metatables = a->metatable.kind == FRONT_OBJECT && b->metatable.kind == FRONT_OBJECT;
+    bool own_metatables = can_join(f, a->metatable) && can_join(f, b->metatable);
     if (!own_metatables && !front_identical(a->metatable, b->metatable))
       return conflict("tables with different metatables on different paths");
     read_only |= b->read_only;

@@ -89,8 +89,6 @@ front_object *front_edit(front *f, int id) {
   if ((*place)->read_only)
     front_refuse(f, "cannot change this table: depending on a run-time branch, it may be captured "
                     "or held by another variable; make a new table instead");
-  if ((*place)->home_count)
-    front_refuse(f, "cannot change the metatable of an element; make a table of its fields");
   return copy_object(f, place);
 }
 

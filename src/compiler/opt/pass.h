@@ -50,10 +50,6 @@ bool pass_sink(ir_kernel *kernel);
 // Has the accesses to a compound element share one pointer, whose alignment is known.
 bool pass_records(ir_kernel *kernel);
 
-// Adds the offset of a field in 64 bits, where it becomes part of the address. It follows
-// pass_narrow.
-bool pass_fields(ir_kernel *kernel);
-
 // Gives 32-bit types to the integers that fit them, or of which only the low bits matter.
 bool pass_narrow(ir_kernel *kernel);
 

@@ -32,5 +32,4 @@ void pass_optimise(ir_kernel *kernel) {
   RUN(narrow);
   RUN(divide);
   RUN(simplify);
-  if (kernel->request->target == COMPILER_C && RUN(fields)) RUN(simplify);
 }

@@ -242,21 +242,3 @@ bool pass_records(ir_kernel *kernel) {
   }
   return changed;
 }
-
-// --- The same for C, whose compilers need only see the fields as constants ---
-
-bool pass_fields(ir_kernel *kernel) {
-  bool changed = false;
-  IR_EACH_VALUE(kernel, access) {
-    if (!kernel->has_compounds || !ir_has(access, IR_ACCESS)) continue;
-    ir_value *index = access->args[1];
-    if (index->op != IR_ADD || index->type != IR_I32 || !index->no_wrap ||
-        !ir_is_constant(index->args[1]) || access->args[0]->space == IR_LOCAL)
-      continue;
-    ir_value *start = pass_insert(kernel, access, IR_CONVERT, IR_I64, index->args[0], NULL);
-    ir_value *field = ir_integer(kernel, IR_I64, index->args[1]->integer);
-    access->args[1] = pass_insert(kernel, access, IR_ADD, IR_I64, start, field);
-    access->args[1]->no_wrap = changed = true;
-  }
-  return changed;
-}
