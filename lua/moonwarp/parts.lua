@@ -44,6 +44,7 @@ end
 ---@return moonwarp.Kind
 function parts.define(name, size, family)
   local methods = {}
+  ---@type table<string, any>
   local class = {__name = family, __methods = methods}
   local kind = {name = name, class = class}
 
