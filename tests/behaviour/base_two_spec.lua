@@ -22,6 +22,14 @@ describe("exp2 and log2", function()
     assert.are.equal("float", math.type(mw.log2(8)))
   end)
 
+  it("leave a variable called exp2 its name, which keys tuning results", function()
+    local source = mw.kernel(function(x)
+      local exp2 = x[0]
+      x[1] = exp2 * exp2
+    end):source(mw.zeros("f32", 2))
+    support.contains(source, "float exp2 = ")
+  end)
+
   support.each_device({cubins = true}, function()
     for _, case in ipairs {{"f32"}, {"f64"}, {"f32", fast_math = true}} do
       local dtype, fast = case[1], case.fast_math

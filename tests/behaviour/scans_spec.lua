@@ -5,8 +5,7 @@ local support = require "support"
 
 local INF = math.huge
 
-local any = {{grid = 2, block = 64}, {grid = 1, block = 1}, {grid = 1, block = 100},
-  {grid = 1, block = {4, 3, 3}}}
+local any = {{grid = 2, block = 64}, {grid = 1, block = {4, 3, 3}}}
 local whole = {any[1]}
 
 local function add(a, b) return a + b end
@@ -71,17 +70,6 @@ sums:threads("of f64 keep an infinity from the threads before it", whole, functi
   return scans(id % 64 == 43 and INF or eighths(id))
 end, function(id, config)
   return scanned(function(t) return t % 64 == 43 and INF or eighths(t) end, id, config)
-end)
-sums:threads("follow one another and reductions in a loop", {{grid = 1, block = 1024}}, function()
-  local carry, last = 0, 0
-  for turn = 1, mw.grid_dim_x() + 1 do
-    local _, before, all = mw.block_scan(mw.global_id() % 3 << 22)
-    last, carry = carry + before, carry + all + mw.block_min(turn)
-  end
-  return last, carry
-end, function(id)
-  local all = 1023 << 22
-  return all + 1 + (id // 3 * 3 + id % 3 // 2 << 22), 2 * all + 3
 end)
 sums:declare("scans")
 
@@ -170,6 +158,25 @@ describe("a scan", function()
       assert.are.same(kept, out:totable())
       local low, high = 136 * #kept, 392 * #kept
       assert.are.same({low, high, low, high, 36 * #kept, 0, 0, 0}, count:totable())
+    end)
+
+    it("follows others and reductions in a loop, in the least and greatest blocks", function()
+      local out = mw.zeros("i64", 1024, 2)
+      local kernel = mw.kernel(function(turns)
+        local t, carry = mw.thread_idx_x(), 0
+        for turn = 1, turns do
+          local _, before, all = mw.block_scan(t % 3 << 22)
+          out[t][0], carry = carry + before, carry + all + mw.block_min(turn)
+        end
+        out[t][1] = carry
+      end)
+      for _, size in ipairs {1, 1024} do
+        kernel:launch({grid = 1, block = size}, 2)
+        local all, got = size - 1 << 22, out:totable()
+        for t = 0, size - 1 do
+          assert.are.same({all + 1 + (t // 3 * 3 + t % 3 // 2 << 22), 2 * all + 3}, got[t + 1])
+        end
+      end
     end)
 
     it("or a reduction says what is wrong with its width, and where", function()

@@ -135,6 +135,7 @@ static order order_of(scalar a, scalar b) {
 }
 
 static double rsqrt(double x) { return 1 / sqrt(x); }
+static double mw_exp2(double x) { return exp2(x); }
 
 // An f32's function is the double's, rounded, but for fma: that must round only once.
 static double apply_math(const ir_value *operation, double a, double b, double c) {

@@ -31,6 +31,7 @@ ir_type ir_loaded_type(base_dtype dtype) {
 }
 
 static double rsqrt(double x) { return 1 / sqrt(x); }
+static double mw_exp2(double x) { return exp2(x); }
 
 double ir_evaluate_math(ir_math function, const double *operands) {
   static const union {

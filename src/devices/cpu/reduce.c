@@ -5,26 +5,17 @@
 #include <math.h>
 
 #define SUM(a, b) ((a) + (b))
-#define LARGER(a, b) ((b) > (a) ? (b) : (a))
-#define SMALLER(a, b) ((b) < (a) ? (b) : (a))
+#define LARGER(a, b) ((b) > (a) || (a) != (a) ? (b) : (a))
+#define SMALLER(a, b) ((b) < (a) || (a) != (a) ? (b) : (a))
 
-// A NaN loses to any number. Equal floats differ at most in the sign of zero, and -0.0 is below
-// 0.0, so the larger has the bits that both have, and the smaller those that either has.
-#define EXTREME(name, type, member, bits, beats, merge)                                            \
-  static inline type name(type a, type b) {                                                        \
-    mw_value x = {.member = a}, y = {.member = b}, tie = {.bits = x.bits merge y.bits};            \
-    return a == b ? tie.member : (b beats a) | (a != a) ? b : a;                                   \
-  }
+// These two also put -0.0 below 0.0, and are too slow for a vector loop.
+#define EXACTLY_LARGER(a, b) ((a) == (b) && signbit(a) ? (b) : LARGER(a, b))
+#define EXACTLY_SMALLER(a, b) ((a) == (b) && signbit(b) ? (b) : SMALLER(a, b))
 
 // NOLINTBEGIN(bugprone-macro-parentheses, misc-redundant-expression)
-EXTREME(larger_f32, float, f32, u32, >, &)
-EXTREME(larger_f64, double, f64, i64, >, &)
-EXTREME(smaller_f32, float, f32, u32, <, |)
-EXTREME(smaller_f64, double, f64, i64, <, |)
-
 // `name_all` goes down each lane's column of warps, and then as a tree across the lanes.
 // `name_in_order` takes one thread after another.
-#define COMBINATION(name, type, member, combine, identity)                                         \
+#define COMBINATION(name, type, member, combine, exactly, identity)                                \
   static mw_value name##_all(const void *elements, const unsigned *lanes, int warps) {             \
     const type *values = elements;                                                                 \
     type column[MW_WARP];                                                                          \
@@ -56,7 +47,7 @@ EXTREME(smaller_f64, double, f64, i64, <, |)
       total = wanted == MW_EXCLUSIVE ? 0 : identity;                                               \
       for (int t = first; t < first + width; t++) {                                                \
         type before = total;                                                                       \
-        if (lanes[t >> 5] >> (t & 31) & 1) total = combine(total, values[t]);                      \
+        if (lanes[t >> 5] >> (t & 31) & 1) total = exactly(total, values[t]);                      \
         if (wanted != MW_TOTAL) results[t] = wanted == MW_EXCLUSIVE ? before : total;              \
       }                                                                                            \
       if (wanted != MW_TOTAL || !results) continue;                                                \
@@ -65,20 +56,20 @@ EXTREME(smaller_f64, double, f64, i64, <, |)
     return (mw_value){.member = total};                                                            \
   }
 
-COMBINATION(sum_32, unsigned, u32, SUM, 0)
-COMBINATION(sum_64, unsigned long long, i64, SUM, 0)
-COMBINATION(sum_f32, float, f32, SUM, -0.0F)
-COMBINATION(sum_f64, double, f64, SUM, -0.0)
-COMBINATION(max_i32, int, i32, LARGER, INT_MIN)
-COMBINATION(max_u32, unsigned, u32, LARGER, 0)
-COMBINATION(max_i64, long long, i64, LARGER, LLONG_MIN)
-COMBINATION(max_f32, float, f32, larger_f32, NAN)
-COMBINATION(max_f64, double, f64, larger_f64, NAN)
-COMBINATION(min_i32, int, i32, SMALLER, INT_MAX)
-COMBINATION(min_u32, unsigned, u32, SMALLER, UINT_MAX)
-COMBINATION(min_i64, long long, i64, SMALLER, LLONG_MAX)
-COMBINATION(min_f32, float, f32, smaller_f32, NAN)
-COMBINATION(min_f64, double, f64, smaller_f64, NAN)
+COMBINATION(sum_32, unsigned, u32, SUM, SUM, 0)
+COMBINATION(sum_64, unsigned long long, i64, SUM, SUM, 0)
+COMBINATION(sum_f32, float, f32, SUM, SUM, -0.0F)
+COMBINATION(sum_f64, double, f64, SUM, SUM, -0.0)
+COMBINATION(max_i32, int, i32, LARGER, LARGER, INT_MIN)
+COMBINATION(max_u32, unsigned, u32, LARGER, LARGER, 0)
+COMBINATION(max_i64, long long, i64, LARGER, LARGER, LLONG_MIN)
+COMBINATION(max_f32, float, f32, LARGER, EXACTLY_LARGER, NAN)
+COMBINATION(max_f64, double, f64, LARGER, EXACTLY_LARGER, NAN)
+COMBINATION(min_i32, int, i32, SMALLER, SMALLER, INT_MAX)
+COMBINATION(min_u32, unsigned, u32, SMALLER, SMALLER, UINT_MAX)
+COMBINATION(min_i64, long long, i64, SMALLER, SMALLER, LLONG_MAX)
+COMBINATION(min_f32, float, f32, SMALLER, EXACTLY_SMALLER, NAN)
+COMBINATION(min_f64, double, f64, SMALLER, EXACTLY_SMALLER, NAN)
 // NOLINTEND(bugprone-macro-parentheses, misc-redundant-expression)
 
 #define BOTH(name)                                                                                 \
@@ -95,9 +86,18 @@ static const struct {
     [MW_MAX] = {BOTH(max_i32), BOTH(max_u32), BOTH(max_i64), BOTH(max_f32), BOTH(max_f64)},
 };
 
+// Whether it is the zero that the other zero would have beaten.
+static bool is_losing_zero(mw_combination how, mw_type type, mw_value result) {
+  if (how == MW_SUM || (type != MW_F32 && type != MW_F64)) return false;
+  double number = type == MW_F32 ? result.f32 : result.f64;
+  return number == 0 && (signbit(number) != 0) == (how == MW_MAX);
+}
+
 mw_value cpu_reduce(mw_combination how, mw_type type, const void *values, const unsigned *lanes,
                     int warps) {
-  return COMBINATIONS[how][type].all(values, lanes, warps);
+  mw_value result = COMBINATIONS[how][type].all(values, lanes, warps);
+  if (!is_losing_zero(how, type, result)) return result;
+  return cpu_scan(how, type, values, lanes, warps, warps * MW_WARP, MW_TOTAL, NULL);
 }
 
 mw_value cpu_scan(mw_combination how, mw_type type, const void *values, const unsigned *lanes,

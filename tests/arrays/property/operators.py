@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from elements import (BOOLEAN, COMPLEX, FLOAT, FORMATS, FP8, HELD, INTEGER, PARTS, WIDE, Array,
-                      Refused, Unsuitable, cast, fits, from_parts, kind, near, promote,
+from elements import (BOOLEAN, COMPLEX, FLOAT, FORMATS, FP8, HELD, INTEGER, PARTS, STORED, WIDE,
+                      Array, Refused, Unsuitable, cast, fits, from_parts, kind, near, promote,
                       promote_number, size, working)
 
 SYMBOLS = ["+", "-", "*", "/", "//", "%", "^", "&", "|", "~", "<<", ">>"]
@@ -209,12 +209,13 @@ def apply(name, operands):
         return Array("i32", count_bits(name, inputs[0]))
     if name in FROM_BITS:
         real = FROM_BITS[name]
-        return Array(real, cast(inputs[0], "u" + real[1:]).view(HELD[real]))
+        return Array(real, cast(inputs[0], "u" + real[1:]).view(STORED[real]).astype(HELD[real]))
     if name in TO_BITS:
         if np.isnan(inputs[0]).any():
             raise Unsuitable
         whole = "u" + TO_BITS[name][1:]
-        return Array(whole, cast(inputs[0], TO_BITS[name]).view(HELD[whole]))
+        rounded = cast(inputs[0], TO_BITS[name]).astype(STORED[TO_BITS[name]])
+        return Array(whole, rounded.view(HELD[whole]))
     if name in EXACT_BY_KIND[kind(type)]:
         result = "bool" if name in COMPARISONS else type
         return Array(result, cast(EXACT_BY_KIND[kind(type)][name](*inputs), result))

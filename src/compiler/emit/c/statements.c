@@ -89,13 +89,6 @@ static void write_operand(emitter *e, const ir_value *value, int precedence) {
     c->operand(c, value);
 }
 
-// A script's variable may be called exp2, and keeps that name.
-static const char *own_function(emitter *e, const ir_value *value) {
-  (void)e;
-  if (value->op != IR_MATH || value->math != IR_MATH_exp2) return NULL;
-  return value->type == IR_F32 ? "mw_exp2f" : "mw_exp2";
-}
-
 const char *cgen_combination(const ir_value *reduction) {
   compiler_action action = reduction->intrinsic->action;
   return action == ACTION_ADD ? "SUM" : action == ACTION_MIN ? "MIN" : "MAX";
@@ -349,7 +342,6 @@ void emit_c(emitter *e) {
   }
   if (!c->threads) ir_fail(e->kernel, BASE_INVALID, "C code is written for one shape of block");
   e->operand = write_operand;
-  e->function = own_function;
   e->dialect = c;
   cgen_lower(c);
   cgen_make_strips(c);
