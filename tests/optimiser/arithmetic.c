@@ -262,6 +262,25 @@ static float odd_neighbour(int64_t x) {
   return nextafterf(near, (exact)near < x ? INFINITY : -INFINITY);
 }
 
+static double half_value(base_dtype dtype, int64_t bits) {
+  int fraction = dtype == BASE_F16 ? 10 : 7, top = 0x7fff >> fraction;
+  int field = (int)(bits >> fraction & top), digits = (int)(bits & ((1 << fraction) - 1));
+  double size = field == top ? (digits ? NAN : INFINITY)
+                : field      ? ldexp(digits + (1 << fraction), field - top / 2 - fraction)
+                             : ldexp(digits, 1 - top / 2 - fraction);
+  return bits & 0x8000 ? -size : size;
+}
+
+// Magnitudes rise with their bits, so the rounded one's are found a bit at a time.
+static int half_bits(base_dtype dtype, double number) {
+  if (isnan(number)) return 0x7fff;
+  double size = fabs(element_number(dtype, number));
+  int bits = 0;
+  for (int bit = 0x4000; bit; bit /= 2)
+    if (half_value(dtype, bits | bit) <= size) bits |= bit;
+  return signbit(number) ? bits | 0x8000 : bits;
+}
+
 bool evaluate(const ir_value *operation, const scalar *args, scalar *result) {
   ir_type type = operation->type;
   switch (operation->op) {
@@ -274,6 +293,10 @@ bool evaluate(const ir_value *operation, const scalar *args, scalar *result) {
   case IR_ROUND_TO_ODD: *result = number_of(type, odd_neighbour(args[0].integer)); break;
   case IR_TRUNCATE:
     *result = integer_of(type, truncate_to(operation->dtype, args[0].number));
+    break;
+  case IR_HALF_BITS: *result = integer_of(type, half_bits(operation->dtype, args[0].number)); break;
+  case IR_HALF_VALUE:
+    *result = number_of(type, half_value(operation->dtype, args[0].integer));
     break;
   case IR_BITCAST: *result = reinterpret(type, args[0]); break;
   default: {

@@ -129,6 +129,8 @@ static void check_floats(ir_type type) {
   for (int i = 0; i < COUNT(float_types); i++) check_op(IR_CONVERT, 1, float_types[i], type, type);
   check_to_element(IR_NARROW, IR_F32, BASE_F16, type);
   check_to_element(IR_NARROW, IR_F32, BASE_BF16, type);
+  check_to_element(IR_HALF_BITS, IR_U32, BASE_F16, type);
+  check_to_element(IR_HALF_BITS, IR_U32, BASE_BF16, type);
   check_to_element(IR_NARROW, IR_F32, BASE_E4M3, type);
   check_to_element(IR_NARROW, IR_F32, BASE_E5M2, type);
   for (int i = 0; i < COUNT(integer_elements); i++)
@@ -146,12 +148,14 @@ int main(void) {
   PLAIN(2, IR_BOOL, IR_AND, IR_OR, IR_XOR, IR_EQ, IR_NE);
   PLAIN(2, IR_I64, IR_SHIFT);
   check_op(IR_ADD_OVERFLOWS, 2, IR_BOOL, IR_I64, IR_I64);
+  check_to_element(IR_HALF_VALUE, IR_F32, BASE_F16, IR_U32);
+  check_to_element(IR_HALF_VALUE, IR_F32, BASE_BF16, IR_U32);
   check_comparisons(IR_I64, IR_F64);
   check_comparisons(IR_F64, IR_I64);
   for (int op = 0; op < IR_OP_COUNT; op++) {
     // No vector or pointer is a constant, and the C dialect's own operations follow the last fold.
     bool never_folds = op == IR_ELEMENT || op == IR_RECAST || op == IR_ALIGNMENT ||
-                       op == IR_MULTIPLY_ADD || op == IR_COPY;
+                       op == IR_DISTANCE || op == IR_MULTIPLY_ADD || op == IR_COPY;
     if (folds[op] || !(ir_ops[op].traits & IR_PURE) || never_folds) continue;
     printf("no fold of %s was checked\n", ir_ops[op].name);
     failures++;
