@@ -97,9 +97,13 @@ static front_list synchronise(const call *c) {
 
 static void check_compound_atomic(const call *c, const front_array *array) {
   const base_compound *type = array->compound;
-  front_refuse(c->f,
-               "%s cannot take elements of %s whole; give it one field, as in %s:field(\"%s\")",
-               c->name, type->name, front_name_of(array), type->fields[0].name);
+  compiler_action action = c->row->action;
+  bool by_parts =
+      action == ACTION_ADD || action == ACTION_SUB || action == ACTION_MIN || action == ACTION_MAX;
+  if (!type->class_name || !by_parts)
+    front_refuse(c->f,
+                 "%s cannot take elements of %s whole; give it one field, as in %s:field(\"%s\")",
+                 c->name, type->name, front_name_of(array), type->fields[0].name);
 }
 
 static void check_plain_atomic(const call *c, const base_dtype_info *type) {
@@ -115,6 +119,26 @@ static void check_plain_atomic(const call *c, const base_dtype_info *type) {
   if ((type->size < 4 && !adds_halves) || (bitwise && type->is_float))
     front_refuse(c->f, "%s needs elements of a 32- or 64-bit %stype, not %s%s", c->name,
                  bitwise ? "integer " : "", type->name, adds ? "; it also takes f16 and bf16" : "");
+}
+
+// Updates each number of a vector, a quaternion or a matrix, and gives the value of their old ones.
+// `*operands` moves past those that it takes.
+static front_value update_parts(const call *c, const front_home *place,
+                                const front_value **operands) {
+  const base_compound *type = place->type.compound;
+  if (!type) {
+    const front_array *part = front_home_view(c->f, place);
+    ir_value *args[] = {part->parts[FRONT_BASE], part->parts[FRONT_OFFSET], (*operands)++->ir};
+    front_value old = front_scalar(effect(c, ir_loaded_type(part->dtype), 3, args));
+    front_after_store(c->f, part, args[1], NULL);
+    return old;
+  }
+  front_list fields = front_new_list(c->f, type->field_count);
+  for (int i = 0; i < fields.count; i++) {
+    front_home field = front_home_field(place, i);
+    fields.values[i] = update_parts(c, &field, operands);
+  }
+  return front_make_compound(c->f, type, fields.values);
 }
 
 static front_list atomic(const call *c) {
@@ -134,6 +158,11 @@ static front_list atomic(const call *c) {
   int count = c->row->most_args;
   args[1] = front_element_index(f, array, number(c, 1));
   f->atomics += action != ACTION_STORE;
+  if (array->compound) {
+    front_home place = front_home_at(f, array, args[1]);
+    const front_value *operands = front_storable_parts(f, &place, front_item(c->args, 2)).values;
+    return front_one(f, update_parts(c, &place, &operands));
+  }
   for (int i = 2; i < count; i++) front_storable(f, array, number(c, i), &args[i]);
   ir_type type = action == ACTION_STORE ? IR_VOID : ir_loaded_type(args[0]->dtype);
   ir_value *old = effect(c, type, count, args);
