@@ -155,7 +155,8 @@ int main(void) {
   for (int op = 0; op < IR_OP_COUNT; op++) {
     // No vector or pointer is a constant, and the C dialect's own operations follow the last fold.
     bool never_folds = op == IR_ELEMENT || op == IR_RECAST || op == IR_ALIGNMENT ||
-                       op == IR_DISTANCE || op == IR_MULTIPLY_ADD || op == IR_COPY;
+                       op == IR_DISTANCE || op == IR_ADVANCE || op == IR_MULTIPLY_ADD ||
+                       op == IR_COPY;
     if (folds[op] || !(ir_ops[op].traits & IR_PURE) || never_folds) continue;
     printf("no fold of %s was checked\n", ir_ops[op].name);
     failures++;
