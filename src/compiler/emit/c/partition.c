@@ -243,7 +243,9 @@ static int saving(const lockstep *l, const cgen_segment *segment) {
     if (segment->kind == CGEN_SCALAR) total -= cgen_value_of(l, value)->spilled;
     if (!ir_has(value, IR_ACCESS) || cgen_is_uniform(l, value)) continue;
     int64_t stride = access_stride(l, value);
-    if (stride < 0 && segment->kind != CGEN_SCALAR) total -= GATHER_COST;
+    // The fields of large records are moved a lane at a time too.
+    bool is_far = stride < 0 || (stride > NEAR_STRIDE && l->c->kernel->has_compounds);
+    if (is_far && segment->kind != CGEN_SCALAR) total -= GATHER_COST;
     bool shares_lines = stride > 0 && stride <= NEAR_STRIDE && value->args[0]->space == IR_GLOBAL;
     if (shares_lines && value->block->loop) total += SHARED_LINE_SAVING;
   }

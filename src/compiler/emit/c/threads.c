@@ -188,8 +188,25 @@ static void open_plain_loop(cgen *c, bool on_stack) {
              c->size[2], c->size[1], c->size[0], c->size[1], c->size[0]);
 }
 
+// A field's offset becomes part of an address only if it is added in 64 bits.
+static void widen_fields(cgen *c) {
+  IR_EACH_VALUE(c->kernel, access) {
+    const ir_value *index = ir_has(access, IR_ACCESS) ? access->args[1] : NULL;
+    if (!index || index->op != IR_ADD || index->type != IR_I32 || !index->no_wrap ||
+        !ir_is_constant(index->args[1]))
+      continue;
+    ir_value *terms[] = {cgen_insert(c, access->block, access, IR_CONVERT, IR_I64, 1, index->args),
+                         ir_integer(c->kernel, IR_I64, index->args[1]->integer)};
+    access->args[1] = cgen_insert(c, access->block, access, IR_ADD, IR_I64, 2, terms);
+    access->args[1]->no_wrap = true;
+  }
+  ir_clean(c->kernel);
+  ir_inspect(c->kernel, "fields");
+}
+
 void cgen_threads(cgen *c) {
   ir_kernel *kernel = c->kernel;
+  if (kernel->has_compounds) widen_fields(c);
   cgen_fuse(c);
   emit_begin(c->e, false);
   thread_schedule *schedule = IR_NEW(kernel, thread_schedule, 1);
