@@ -72,13 +72,16 @@ local function check_element(name, array, i)
   native.check_element(array, i)
   local dtype = array.dtype
   if dtypes[dtype] then return false end
-  if type(dtype) == "string" and BY_PARTS[name] then return true end
-  failure.raise(("%s cannot take elements of %s whole; give it one field, by the array's :field")
-    :format(name, dtype))
+  if type(dtype) ~= "string" or not BY_PARTS[name] then
+    failure.raise(("%s cannot take elements of %s whole; give it one field, by the array's :field")
+      :format(name, dtype))
+  end
+  return true
 end
 
+---An element of each compound type, to check and round an operand as a store does.
 ---@type table<string, any>
-local scratch = {} -- an element of each compound type, to check and round an operand as a store does
+local scratch = {}
 
 ---Updates the parts of an element one by one, and gives the value of their old ones.
 ---@param thread moonwarp.Thread

@@ -16,7 +16,7 @@ static abi_program *compile(compiler_intrinsic row, const char *body, base_error
   NEED(luaL_loadbuffer(L, text, strlen(text), "=kernel") == LUA_OK);
   *(compiler_intrinsic *)lua_newuserdatauv(L, sizeof row, 0) = row;
   lua_call(L, 1, 1);
-  compiler_arg buffer = {COMPILER_BUFFER, BASE_F32, 1, ABI_DENSE};
+  compiler_arg buffer = {COMPILER_BUFFER, BASE_F32, 1, ABI_DENSE, .compound = NULL};
   compiler_request request = {
       .target = COMPILER_CUDA, .arg_count = 1, .args = &buffer, .inspect = inspect};
   abi_program *program = NULL;
