@@ -1516,7 +1516,7 @@ function mw.block_min(v) end
 ---Three sums of v over the block's threads that have not returned: those up to and with this one,
 ---those before it, and all.
 ---@param v any
----@return any
+---@return any ...
 function mw.block_scan(v) end
 
 ---The sum of v over the block's threads that have not returned, in each of them.
@@ -1543,7 +1543,7 @@ function mw.warp_min(v, width, mask) end
 ---@param v any
 ---@param width? integer
 ---@param mask? integer
----@return any
+---@return any ...
 function mw.warp_scan(v, width, mask) end
 
 ---The sum of v over the warp's threads that have not returned, in each of them; or over each

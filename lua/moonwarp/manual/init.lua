@@ -84,7 +84,7 @@ local RESULTS = {index = "integer", derived = "integer", loop = "integer", memor
   is_block_leader = "boolean", is_warp_leader = "boolean", warp_all = "boolean",
   warp_any = "boolean", load_vector = "any ...", barrier = false, atomic_store = false,
   store_vector = false, context = "Context", bool = "boolean", complex = "Complex",
-  c64 = "Complex", c128 = "Complex"}
+  c64 = "Complex", c128 = "Complex", warp_scan = "any ...", block_scan = "any ..."}
 
 ---@param intrinsic moonwarp.Intrinsic
 ---@return moonwarp.ManualEntry
