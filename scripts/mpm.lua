@@ -42,18 +42,22 @@ local place = mw.kernel(function(lattice, cube, w)
   p.color, p.F = cube.color * (squares % 2 == 0 and 1 or 0.7), mat3(1)
 end, {name = "place", float = "f32"})
 
--- Calls `visit` for each of the 27 nodes around a point, with its indices, its weight by quadratic
--- B-splines, and its offset from the point.
+-- The quadratic B-spline, of a distance in cells.
+local function spline(distance)
+  return distance < 0.5 and 0.75 - distance ^ 2 or 0.5 * (1.5 - distance) ^ 2
+end
+
+-- Calls `visit` for each of the 27 nodes around a point, with its indices, its weight, and its
+-- offset from the point.
 local function each_node(position, w, visit)
-  local scaled = position * w.cells + MARGIN
-  local corner = mw.floor(scaled - 0.5)
-  local f, base = scaled - corner, mw.i32(corner)
-  local weights = {[0] = 0.5 * (1.5 - f) ^ 2, 0.75 - (f - 1) ^ 2, 0.5 * (f - 0.5) ^ 2}
-  for i = 0, 2 do
-    for j = 0, 2 do
-      for k = 0, 2 do
-        local weight = weights[i].x * weights[j].y * weights[k].z
-        visit(base + vec3(i, j, k), weight, (vec3(i, j, k) - f) * w.spacing)
+  local point = position * w.cells + MARGIN
+  local nearest = mw.i32(point + 0.5)
+  for i = -1, 1 do
+    for j = -1, 1 do
+      for k = -1, 1 do
+        local offset = nearest - point + vec3(i, j, k)
+        local weights = mw.abs(offset):map(spline)
+        visit(nearest + vec3(i, j, k), weights.x * weights.y * weights.z, offset * w.spacing)
       end
     end
   end
