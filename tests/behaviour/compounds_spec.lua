@@ -77,6 +77,12 @@ local AS_LISTS = {
     if best then best.vel = best.pos * 2 end
     return best and best.pos.x or -1
   end,
+  function(ps, qs, i, j) -- a struct is equal only to itself
+    local p = ps[i]
+    local was = p == qs[j]
+    ps[0] = particle(0)
+    return (was and 1 or 0) + (p == qs[j] and 2 or 0)
+  end,
   function(ps) -- an insertion sort
     for i = 1, 2 do
       local moving, j = ps[i], i
@@ -263,6 +269,19 @@ describe("compound elements in a kernel", function()
         end):launch(ONE, mw.zeros(Mixed, 2), 0)
         mw.sync()
       end, "replaced")
+    end)
+  end)
+
+  support.each_device({"cpu", "lua"}, function(device)
+    it("print as their classes do, as do other vectors and matrices", function()
+      local printed = support.succeeds(support.run_script([[
+        local mw = require "moonwarp"
+        mw.kernel(function(cells, x)
+          print(cells[0], mw.mat2(x, 0.0, 0.0, 1.0), mw.quat(0, 0, x, 1))
+        end):launch({grid = 1, block = 1}, mw.buffer("vec2i", {{3, 4}}), 0.5)
+        mw.sync()]], {device = device}))
+      assert.are.equal("vec2(3, 4)\tmat2(vec2(0.5, 0.0), vec2(0.0, 1.0))\tquat(0, 0, 0.5, 1)\n",
+        printed)
     end)
   end)
 

@@ -1,5 +1,5 @@
 // Buffers, and shared and per-thread arrays: declaring them, and reaching their elements and rows.
-#include "compiler/front/array.h"
+#include "compiler/front/compound.h"
 
 #include <string.h>
 

@@ -38,6 +38,9 @@ front_span front_new_span(front *f, uint32_t size, const ir_block *join);
 // Gives an array its type of elements, and a family of its own.
 void front_set_type(front *f, front_array *array, base_type type);
 
+// The view of one field of each element, which must have it.
+front_array *front_field_view(front *f, const front_array *array, const base_field *field);
+
 // A pointer to a field's unit, from one to its element's.
 ir_value *front_field_pointer(front *f, ir_value *pointer, base_dtype unit);
 

@@ -47,6 +47,13 @@ typedef struct front_home {
   unsigned marks;
 } front_home;
 
+// What a kernel that has compound elements keeps beside its paths: see alias.c and barrier.c.
+struct front_elements {
+  int searches;
+  const struct front_write *unseen, *repeated; // since any barrier; and inside any loop
+  struct front_reload *reloads;
+};
+
 // home.c
 
 // The element at an offset from the array's pointer.
@@ -164,8 +171,15 @@ void front_after_replacing(front *f, const front_home *place, const front_value 
 // Marks the other names of a table that is about to be stored, as far as they are known.
 void front_before_copying(front *f, front_value value);
 
+// These follow a write of a number at an offset, whose parts may be NULL; and a call that was given
+// the array's pointer.
+void front_after_store(front *f, const front_array *array, ir_value *offset,
+                       ir_value *const *stored);
+void front_after_lending(front *f, const front_array *array);
+
 // barrier.c
 
+void front_after_sync(front *f, ir_value *sync); // a barrier, a fence or a reduction
 void front_note_write(front *f, const front_home *place, bool replaces);
 
 // The writes that threads may have made, on either of two paths; and whether the first has all

@@ -197,13 +197,6 @@ typedef struct {
   int depth;     // see front_descend
 } front_nesting;
 
-// What a kernel that has compound elements keeps beside its paths: see alias.c and barrier.c.
-struct front_elements {
-  int searches;
-  const struct front_write *unseen, *repeated; // since any barrier; and inside any loop
-  struct front_reload *reloads;
-};
-
 typedef struct {
   lua_State *L;
   ir_kernel *kernel;
@@ -484,18 +477,6 @@ void front_storable(front *f, const front_array *array, front_value value, ir_va
 front_value front_cast_element(front *f, base_dtype dtype, const char *name, front_list args);
 ir_value *front_recast(front *f, ir_value *pointer, base_dtype part);
 ir_value *front_stride(front *f, const front_array *array, int axis);
-
-// The view of one field of each element, which must have it.
-front_array *front_field_view(front *f, const front_array *array, const base_field *field);
-
-// Each of these follows what may change the compound elements that the thread has read: a write at
-// an offset, whose parts may be NULL; a call that is given the array's pointer; and a barrier,
-// fence or reduction.
-void front_after_store(front *f, const front_array *array, ir_value *offset,
-                       ir_value *const *stored);
-void front_after_lending(front *f, const front_array *array);
-void front_after_sync(front *f, ir_value *sync);
-
 front_builtin front_array_dim, front_array_new, front_array_dynamic, front_array_vector;
 front_builtin front_view_slice, front_view_reshape, front_view_permute, front_view_transpose,
     front_view_expand, front_view_reinterpret, front_view_field;

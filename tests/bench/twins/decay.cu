@@ -1,4 +1,4 @@
-// Living cells lose energy and grow older. Their fields have five types.
+// Living cells lose energy and grow older. Their fields have six types.
 struct Cell {
   double energy;
   float2 flow;
