@@ -27,7 +27,10 @@ local HEAD = [[
 function(ps, qs, world, i, j, k) local hash, sum, places = 0, 0.0, ps:field "pos"]]
 
 -- What a kernel may be told in place of Lua's answer.
-local ALLOWED = {"after storing it in an element", "cannot change this table: depending on"}
+local ALLOWED = {
+  "after storing it in an element", "cannot change this table: depending on",
+  "which may have been moved since it was read",
+}
 
 local Batch = {}
 Batch.__index = Batch
@@ -207,7 +210,9 @@ function Batch:check(devices)
   local failures = {}
   local refused = self:drop_refused(functions, make, failures)
   local kernel = kernel_of(functions, self.memory)
-  for _, device in ipairs(devices) do self:check_device(device, kernel, functions, make, failures) end
+  for _, device in ipairs(devices) do
+    self:check_device(device, kernel, functions, make, failures)
+  end
   return failures, refused
 end
 
