@@ -172,7 +172,7 @@ local function expect(fn, config, which, arguments)
     if ok then return end
     local key, index = fault_key(message, mw.context())
     faults[key] = {index = index, message = ("%s (%s)"):format(message, mw.context())}
-  end, config, which, table.unpack(arguments))
+  end, config, nil, which, table.unpack(arguments))
   return {faults = faults, bytes = read(arguments)}
 end
 
