@@ -187,6 +187,10 @@ static front_list call_getmetatable(front *f, int detail, const char *name, fron
   front_value value = definite_arg(f, args, name);
   if (!front_is_table(f, value)) return front_one(f, front_host_type_metatable(f, value));
   front_value metatable = front_metatable(f, value);
+  // A struct element's is protected, as it is on the host.
+  bool is_element = value.kind == FRONT_OBJECT && front_find(f->state, value.index)->is_element;
+  if (is_element && metatable.kind == FRONT_NIL)
+    return front_one(f, front_scalar(front_bool(f, false)));
   return front_one(f, front_unless_nil(f, front_metamethod(f, value, "__metatable"), metatable));
 }
 
