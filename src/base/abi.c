@@ -27,6 +27,7 @@ void abi_program_free(abi_program *program) {
   free(program->warning);
   free(program->args);
   free(program->premises);
+  free(program->steps);
   free(program->params);
   free(program->sites);
   free(program->arrays);

@@ -26,6 +26,7 @@ typedef enum {
   ABI_PARAM_REPORT,       // the address of the device's abi_report
   ABI_PARAM_SCRATCH,      // the address of ABI_SCRATCH_BYTES, zeroed for this launch alone
   ABI_PARAM_SHARED_BYTES, // the config's `shared`, as an i32
+  ABI_PARAM_FORMULA,      // the result of the program's step number `axis`, as `type` (f32 or f64)
 } abi_param_kind;
 
 typedef struct {
@@ -33,6 +34,31 @@ typedef struct {
   base_dtype type;
   uint8_t arg, axis;
 } abi_param;
+
+enum { ABI_MAX_STEPS = 256 };
+
+typedef enum {
+  ABI_STEP_CONSTANT, // `bits`
+  ABI_STEP_PARAM,    // `param`, which is a length or a scalar
+  ABI_STEP_ADD,
+  ABI_STEP_SUBTRACT,
+  ABI_STEP_MULTIPLY,
+  ABI_STEP_NEGATE,
+  ABI_STEP_DIVIDE,
+  ABI_STEP_MAGNITUDE,
+  ABI_STEP_FLOAT, // of an integer
+} abi_step_op;
+
+// A step of the arithmetic that the host does at each launch, so that no thread need.
+typedef struct {
+  abi_step_op op;
+  bool is_float;       // its result is a double, and otherwise an integer that wraps
+  uint8_t operands[2]; // earlier steps
+  union {
+    int64_t bits;
+    abi_param param;
+  };
+} abi_step;
 
 enum { ABI_READS = 1, ABI_WRITES = 2, ABI_VECTORS = 4 /* it may do so 16 bytes at a time */ };
 
@@ -132,6 +158,8 @@ typedef struct {
   abi_array *arrays;
   int premise_count;
   abi_premise *premises; // the code is right only for launches of which all of these hold
+  int step_count;
+  abi_step *steps;
 } abi_program;
 
 void abi_program_free(abi_program *program);

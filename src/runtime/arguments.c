@@ -27,10 +27,58 @@ static uint64_t in_parts(const rt_view *view, int64_t bytes) {
   return (uint64_t)(bytes / base_dtypes[base_type_unit(rt_view_type(view))].size);
 }
 
+typedef union {
+  uint64_t bits;
+  double number;
+} step_result;
+
+static double compute_float(const abi_step *step, const step_result *results) {
+  const uint8_t *at = step->operands;
+  double a = results[at[0]].number, b = results[at[1]].number;
+  switch (step->op) {
+  case ABI_STEP_ADD: return a + b;
+  case ABI_STEP_SUBTRACT: return a - b;
+  case ABI_STEP_MULTIPLY: return a * b;
+  case ABI_STEP_NEGATE: return -a;
+  case ABI_STEP_DIVIDE: return a / b;
+  case ABI_STEP_MAGNITUDE: return fabs(a);
+  default: return (double)(int64_t)results[at[0]].bits;
+  }
+}
+
+static uint64_t compute_integer(const abi_step *step, const step_result *results) {
+  uint64_t a = results[step->operands[0]].bits, b = results[step->operands[1]].bits;
+  switch (step->op) {
+  case ABI_STEP_ADD: return a + b;
+  case ABI_STEP_SUBTRACT: return a - b;
+  case ABI_STEP_MULTIPLY: return a * b;
+  default: return 0 - a;
+  }
+}
+
+static void run_steps(const abi_program *program, const rt_arg *args, step_result *results) {
+  for (int i = 0; i < program->step_count; i++) {
+    const abi_step *step = &program->steps[i];
+    const abi_param *param = &step->param;
+    if (step->op == ABI_STEP_CONSTANT)
+      results[i].bits = (uint64_t)step->bits;
+    else if (step->op == ABI_STEP_PARAM && param->kind == ABI_PARAM_DIM)
+      results[i].bits = (uint64_t)args[param->arg].view->shape[param->axis];
+    else if (step->op == ABI_STEP_PARAM)
+      results[i].bits = pack_scalar(&args[param->arg], param->type);
+    else if (step->is_float)
+      results[i].number = compute_float(step, results);
+    else
+      results[i].bits = compute_integer(step, results);
+  }
+}
+
 // The host is little-endian, so a narrow parameter is the start of its 64-bit value.
 static void pack_program(const rt_function *function, const rt_launch *launch, rt_address scratch,
                          rt_packed *packed) {
   const abi_param *params = function->program->params;
+  step_result results[ABI_MAX_STEPS];
+  run_steps(function->program, launch->args, results);
   for (int i = 0, count = function->program->param_count; i < count; i++) {
     const rt_arg *arg = &launch->args[params[i].arg];
     uint64_t value = 0;
@@ -47,6 +95,10 @@ static void pack_program(const rt_function *function, const rt_launch *launch, r
     case ABI_PARAM_REPORT: value = function->object.device->info.report_address; break;
     case ABI_PARAM_SCRATCH: value = scratch; break;
     case ABI_PARAM_SHARED_BYTES: value = launch->shared; break;
+    case ABI_PARAM_FORMULA:
+      value = pack_scalar(&(rt_arg){RT_ARG_FLOAT, .number = results[params[i].axis].number},
+                          params[i].type);
+      break;
     }
     packed->values[i] = value;
     packed->pointers[i] = &packed->values[i];

@@ -239,7 +239,7 @@ void rt_reserve_explain(const rt_device *device, base_error *error);
 const abi_program *rt_function_find(const rt_device *device, uint64_t id);
 
 enum {
-  RT_MAX_PARAMS = ABI_MAX_ARGS * (2 + 2 * BASE_MAX_RANK) + 3,
+  RT_MAX_PARAMS = ABI_MAX_ARGS * (2 + 2 * BASE_MAX_RANK) + ABI_MAX_STEPS + 3,
   RT_MAX_TOUCHES = ABI_MAX_ARGS + 2
 };
 

@@ -63,10 +63,12 @@ describe("double arithmetic", function()
 
   it("among f32 data gets one warning, with its line", function()
     assert.are.equal(1, warnings "x[0] * math.sin(n / 7)")
+    assert.are.equal(1, warnings "x[0] * (mw.global_x() / 7)")
   end)
 
   it("gets none when it is absent or asked for", function()
     assert.are.equal(0, warnings "x[0] * 0.1 * n + math.pi / 2")
+    assert.are.equal(0, warnings "x[0] * (n / 7 + 1 / #x)")
     assert.are.equal(0, warnings "mw.f64(x[0]) * math.sin(n / 7)")
   end)
 end)

@@ -23,10 +23,29 @@ static scalar number(ir_type type, int64_t whole) {
   return ir_is_float(type) ? number_of(type, (double)whole / 4) : integer_of(type, whole);
 }
 
+// One of the steps that pass_formulas has left to the host.
+static scalar run_step(const thread *t, int place) {
+  static const ir_op ops[] = {
+      [ABI_STEP_ADD] = IR_ADD,    [ABI_STEP_SUBTRACT] = IR_SUB,  [ABI_STEP_MULTIPLY] = IR_MUL,
+      [ABI_STEP_NEGATE] = IR_NEG, [ABI_STEP_MAGNITUDE] = IR_ABS, [ABI_STEP_FLOAT] = IR_CONVERT,
+      [ABI_STEP_DIVIDE] = IR_DIV};
+  const abi_step *step = &t->kernel->steps[place];
+  ir_type type = step->is_float ? IR_F64 : IR_I64;
+  if (step->op == ABI_STEP_CONSTANT) return (scalar){type, .integer = step->bits};
+  if (step->op == ABI_STEP_PARAM)
+    return number(type, t->given->args[step->param.arg][step->param.axis]);
+  ir_value operation = {.op = ops[step->op], .type = type, .count = ir_ops[ops[step->op]].operands};
+  scalar args[3] = {run_step(t, step->operands[0]), run_step(t, step->operands[1])}, result;
+  if (!evaluate(&operation, args, &result)) abort();
+  return result;
+}
+
 static scalar get(const thread *t, const ir_value *value) {
   if (!ir_has(value, IR_LEAF)) return t->values[value->id];
   if (ir_is_constant(value)) return constant_of(value);
   if (value->type == IR_POINTER) return (scalar){IR_POINTER, .pointer = value};
+  if (value->op == IR_PARAM && value->param.kind == ABI_PARAM_FORMULA)
+    return number_of(value->type, run_step(t, value->param.axis).number);
   return number(value->type, value->op == IR_PARAM
                                  ? t->given->args[value->param.arg][value->param.axis]
                                  : t->given->queries[value->op - IR_THREAD_IDX][value->axis]);

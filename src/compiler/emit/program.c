@@ -92,6 +92,7 @@ const char *emit_claim_name(emitter *e, const char *wanted) {
 
 static const char *param_name(emitter *e, abi_param param) {
   if (param.kind == ABI_PARAM_SHARED_BYTES) return "shared_bytes";
+  if (param.kind == ABI_PARAM_FORMULA) return "from_host";
   const char *name = e->kernel->arg_names[param.arg];
   if (param.kind == ABI_PARAM_STRIDE) return ir_format(e->kernel, "%s_stride%d", name, param.axis);
   if (param.kind == ABI_PARAM_ORIGIN) return ir_format(e->kernel, "%s_origin", name);
@@ -100,12 +101,16 @@ static const char *param_name(emitter *e, abi_param param) {
   return ir_format(e->kernel, "%s_dim%d", name, param.axis);
 }
 
+static bool is_of_argument(abi_param param) {
+  return param.kind != ABI_PARAM_SHARED_BYTES && param.kind != ABI_PARAM_FORMULA;
+}
+
 // Parameters are in the order of their arguments, and then by kind, axis and type.
 static int compare_params(const void *left, const void *right) {
   const ir_value *a = *(ir_value *const *)left, *b = *(ir_value *const *)right;
   abi_param x = a->param, y = b->param;
-  if (x.kind == ABI_PARAM_SHARED_BYTES) x.arg = ABI_MAX_ARGS;
-  if (y.kind == ABI_PARAM_SHARED_BYTES) y.arg = ABI_MAX_ARGS;
+  if (!is_of_argument(x)) x.arg = ABI_MAX_ARGS;
+  if (!is_of_argument(y)) y.arg = ABI_MAX_ARGS;
   if (x.arg != y.arg) return x.arg - y.arg;
   if (x.kind != y.kind) return (int)x.kind - (int)y.kind;
   if (x.axis != y.axis) return x.axis - y.axis;
@@ -130,6 +135,13 @@ static void list_params(emitter *e, bool report, bool scratch) {
   if (report) program->params[count++].kind = ABI_PARAM_REPORT;
   if (scratch) program->params[count++].kind = ABI_PARAM_SCRATCH;
   program->param_count = count;
+}
+
+static void list_steps(emitter *e) {
+  abi_program *program = e->program;
+  program->steps = emit_calloc(e->kernel, e->kernel->step_count, sizeof *program->steps);
+  for (int i = 0; i < e->kernel->step_count; i++) program->steps[i] = e->kernel->steps[i];
+  program->step_count = e->kernel->step_count;
 }
 
 static void list_arrays(emitter *e) {
@@ -200,6 +212,7 @@ void emit_begin(emitter *e, bool always_report) {
       emit_copy(kernel, given ? ir_format(kernel, "%s_kernel", emit_identifier(kernel, given))
                               : "lua_kernel");
   list_params(e, report || scratch, scratch);
+  list_steps(e);
   list_arrays(e);
   e->program->sites = emit_calloc(kernel, sites, sizeof *e->program->sites);
   IR_EACH_VALUE(kernel, value) {

@@ -2,6 +2,7 @@
 // memory that it needs, and whether it deserves a warning.
 #include "compiler/emit/emit.h"
 #include "compiler/front/compound.h"
+#include "compiler/opt/pass.h"
 
 // Notes `access` for every buffer that an operation with `trait` may be given.
 static void mark_access(ir_kernel *kernel, unsigned trait, unsigned access) {
@@ -38,7 +39,8 @@ static bool data_is_f32(const front *f) {
   return loads[IR_F32] && !loads[IR_F64] && !f->asks_f64;
 }
 
-// The memory that a kernel turns out to need, and the first double arithmetic.
+// The memory that a kernel turns out to need, and the first arithmetic on doubles that its threads
+// do.
 typedef struct {
   bool reduces_block;
   int64_t local_bytes;
@@ -47,12 +49,14 @@ typedef struct {
 
 static survey take_survey(ir_kernel *kernel) {
   survey found = {0};
+  const bool *on_host = pass_find_formulas(kernel);
   bool *seen = ir_scratch(kernel, (size_t)kernel->value_count, sizeof(bool));
   IR_EACH_VALUE(kernel, value) {
     ir_op op = value->op;
     bool computes = op == IR_ADD || op == IR_SUB || op == IR_MUL || op == IR_DIV ||
                     op == IR_FLOOR_MOD || op == IR_MATH;
-    if (computes && value->type == IR_F64 && !found.doubles) found.doubles = value;
+    if (computes && value->type == IR_F64 && !on_host[value->id] && !found.doubles)
+      found.doubles = value;
     found.reduces_block |= op == IR_REDUCE && value->intrinsic->scope == SCOPE_BLOCK;
     for (int i = 0; i < value->count; i++) {
       const ir_value *arg = value->args[i];

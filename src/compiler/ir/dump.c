@@ -9,6 +9,8 @@ static void dump_operand(const ir_kernel *kernel, const ir_value *value) {
     fprintf(stderr, " %.17g", value->number);
   } else if (ir_is_constant(value)) {
     fprintf(stderr, " %" PRId64, value->integer);
+  } else if (value->op == IR_PARAM && value->param.kind == ABI_PARAM_FORMULA) {
+    fprintf(stderr, " $formula%d", value->param.axis);
   } else if (value->op == IR_PARAM && value->param.kind != ABI_PARAM_SHARED_BYTES) {
     const char *name = kernel->arg_names[value->param.arg];
     fprintf(stderr, " $%s", name ? name : "?");

@@ -150,9 +150,7 @@ static ir_value *fold_identity(const ir_value *value, ir_value *x, ir_value *con
 static ir_value *fold_conversion(ir_kernel *kernel, const ir_value *value) {
   ir_value *x = value->args[0];
   if (x->type == value->type) return x;
-  if (x->op != IR_PARAM || x->param.kind != ABI_PARAM_SCALAR || value->type != IR_F32 ||
-      x->type != IR_F64)
-    return NULL;
+  if (x->op != IR_PARAM || x->type != IR_F64 || value->type != IR_F32) return NULL;
   abi_param param = x->param;
   param.type = BASE_F32;
   return ir_param(kernel, IR_F32, param);

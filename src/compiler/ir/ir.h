@@ -112,6 +112,8 @@ typedef struct ir_kernel {
   ir_location location;
   abi_premise *premises; // what the passes have taken for granted
   int premise_count;
+  abi_step *steps; // what they have left to the host
+  int step_count;
   int64_t grid_limits[3]; // 0, or the most that a premise allows
   base_arena arena;
   void *scratch; // see ir_scratch

@@ -20,6 +20,11 @@ bool pass_select(ir_kernel *kernel);
 // Computes in f32 the choices among doubles that only end up rounded to f32.
 bool pass_floats(ir_kernel *kernel);
 
+// Leaves to the host the arithmetic on doubles that depends on nothing but the arguments. The
+// second gives, by id, which values are known from those alone.
+bool pass_formulas(ir_kernel *kernel);
+bool *pass_find_formulas(ir_kernel *kernel);
+
 // Drops the checks and tests that ranges decide, and picks the cheapest division, shift and
 // comparison that the operands' ranges allow.
 bool pass_prove(ir_kernel *kernel);

@@ -15,6 +15,7 @@ void pass_optimise(ir_kernel *kernel) {
   RUN(select);
   RUN(simplify);
   RUN(floats);
+  RUN(formulas);
   RUN(prove);
   RUN(select);
   RUN(simplify);

@@ -1,0 +1,109 @@
+// Moves to the host the arithmetic on doubles that is the same for a whole launch. Arguments are
+// untyped floats, so `v + gravity * dt` would have every thread multiply two doubles:
+//
+//   %1 = MUL $gravity, $dt       becomes the parameter $formula, whose steps the host works out
+//   %2 = ADD v, CONVERT %1       ADD v, $formula, which the host has also rounded to f32
+//
+// It takes only operations that round exactly, so the host gives what the device would have.
+#include "compiler/opt/pass.h"
+
+static bool is_wide(ir_type type) { return type == IR_F64 || type == IR_I64; }
+
+static bool is_known_leaf(const ir_value *value) {
+  if (!is_wide(value->type)) return false;
+  return ir_is_constant(value) ||
+         (value->op == IR_PARAM &&
+          (value->param.kind == ABI_PARAM_DIM || value->param.kind == ABI_PARAM_SCALAR));
+}
+
+// The step that does the value's operation, if there is one.
+static bool find_operation(const ir_value *value, abi_step_op *op) {
+  bool is_float = value->type == IR_F64;
+  switch (value->op) {
+  case IR_ADD: *op = ABI_STEP_ADD; break;
+  case IR_SUB: *op = ABI_STEP_SUBTRACT; break;
+  case IR_MUL: *op = ABI_STEP_MULTIPLY; break;
+  case IR_NEG: *op = ABI_STEP_NEGATE; break;
+  case IR_DIV: *op = ABI_STEP_DIVIDE; break;
+  case IR_ABS: *op = ABI_STEP_MAGNITUDE; return is_float;
+  case IR_CONVERT: *op = ABI_STEP_FLOAT; return is_float;
+  default: return false;
+  }
+  return is_wide(value->type);
+}
+
+bool *pass_find_formulas(ir_kernel *kernel) {
+  bool *known = IR_NEW(kernel, bool, kernel->value_count);
+  IR_EACH_VALUE(kernel, value) {
+    abi_step_op op;
+    known[value->id] = find_operation(value, &op);
+    for (int i = 0; i < value->count; i++)
+      known[value->id] &= is_known_leaf(value->args[i]) || known[value->args[i]->id];
+  }
+  return known;
+}
+
+// By id: whether a value is a known double that saves some arithmetic, or goes into one.
+static bool *find_wanted(ir_kernel *kernel) {
+  const bool *known = pass_find_formulas(kernel);
+  bool *wanted = IR_NEW(kernel, bool, kernel->value_count);
+  for (int b = kernel->block_count - 1; b >= 0; b--) {
+    for (const ir_value *value = kernel->blocks[b]->last; value; value = value->previous) {
+      bool is_trivial = value->op == IR_CONVERT || value->op == IR_NEG || value->op == IR_ABS;
+      wanted[value->id] |= known[value->id] && value->type == IR_F64 && !is_trivial;
+      for (int i = 0; wanted[value->id] && i < value->count; i++) wanted[value->args[i]->id] = true;
+    }
+  }
+  return wanted;
+}
+
+typedef struct {
+  ir_kernel *kernel;
+  int *places; // by id: one more than the number of the value's step, or 0
+} builder;
+
+static bool add_step(builder *b, const ir_value *value, abi_step step) {
+  ir_kernel *kernel = b->kernel;
+  if (kernel->step_count == ABI_MAX_STEPS) return false;
+  if (!kernel->steps) kernel->steps = IR_NEW(kernel, abi_step, ABI_MAX_STEPS);
+  step.is_float = value->type == IR_F64;
+  kernel->steps[kernel->step_count++] = step;
+  b->places[value->id] = kernel->step_count;
+  return true;
+}
+
+static bool add_leaf(builder *b, const ir_value *leaf) {
+  if (!is_known_leaf(leaf)) return false;
+  return add_step(b, leaf,
+                  ir_is_constant(leaf) ? (abi_step){ABI_STEP_CONSTANT, .bits = leaf->integer}
+                                       : (abi_step){ABI_STEP_PARAM, .param = leaf->param});
+}
+
+// False once the steps have run out, which leaves the rest to the device.
+static bool add_operation(builder *b, const ir_value *value) {
+  abi_step step = {0};
+  find_operation(value, &step.op);
+  for (int i = 0; i < value->count; i++) {
+    const ir_value *operand = value->args[i];
+    if (!b->places[operand->id] && !add_leaf(b, operand)) return false;
+    step.operands[i] = (uint8_t)(b->places[operand->id] - 1);
+  }
+  return add_step(b, value, step);
+}
+
+bool pass_formulas(ir_kernel *kernel) {
+  if (kernel->request->uncorrected) return false;
+  const bool *wanted = find_wanted(kernel);
+  builder b = {kernel, IR_NEW(kernel, int, kernel->value_count)};
+  ir_value *moved[ABI_MAX_STEPS];
+  int count = 0;
+  IR_EACH_VALUE(kernel, value)
+    if (wanted[value->id] && add_operation(&b, value) && value->type == IR_F64)
+      moved[count++] = value;
+  for (int i = 0; i < count; i++) {
+    uint8_t step = (uint8_t)(b.places[moved[i]->id] - 1);
+    ir_replace(moved[i],
+               ir_param(kernel, IR_F64, (abi_param){ABI_PARAM_FORMULA, BASE_F64, 0, step}));
+  }
+  return count > 0;
+}
