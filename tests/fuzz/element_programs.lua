@@ -114,7 +114,7 @@ end
 
 local function add_block(scope, count)
   for _ = 1, count do
-    local statement, names = nil, {v = scope:fresh "v"}
+    local names, statement = {v = scope:fresh "v"}
     repeat statement = pick(statements) until suits(scope, statement)
     for _, kind in ipairs(KINDS) do names[kind] = scope[kind][1] and pick(scope[kind]) end
     for _, line in ipairs(statement) do

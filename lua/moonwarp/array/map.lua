@@ -97,7 +97,8 @@ end
 -- That of the buffers together if it is of the kind that `fn` returns, as for an operator.
 local function result_type(fn, inputs)
   if host.kind(fn) == "intrinsic" and dtypes[fn.name] then return fn.name end
-  local promoted, kind = "bool", kind_of_result(fn, inputs)
+  local promoted = "bool" ---@type moonwarp.Type
+  local kind = kind_of_result(fn, inputs)
   for a = 1, inputs.n do
     local input = inputs[a]
     if host.kind(input) == "buffer" then promoted = fusion.promote(promoted, input.dtype) end
