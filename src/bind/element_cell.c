@@ -127,6 +127,7 @@ static void replace(lua_State *L, bind_place place, bind_replacement change, boo
   if (cell && needs_copy) {
     copy = push_blank(L, place);
     copy->is_detached = true;
+    copy->stored_at = cell->stored_at;
   } else {
     lua_pushnil(L);
   }
@@ -154,6 +155,26 @@ static void replace(lua_State *L, bind_place place, bind_replacement change, boo
   }
   if (copy) move_link(L, type, own, copied);
   lua_replace(L, own);
+}
+
+void bind_reattach_cell(lua_State *L, int detached, int cell) {
+  luaL_checkstack(L, LUA_MINSTACK, NULL);
+  const base_compound *type = ((const bind_cell *)lua_touserdata(L, cell))->place.type;
+  move_link(L, type, detached, cell);
+  for (int n = 0, top = lua_gettop(L); n < type->field_count; n++, lua_settop(L, top)) {
+    if (!type->fields[n].type.compound || type->fields[n].length) continue;
+    lua_getiuservalue(L, detached, n + 1);
+    lua_getiuservalue(L, cell, n + 1);
+    bind_reattach_cell(L, top + 1, top + 2);
+  }
+}
+
+void bind_note_stored(bind_cell *cell, uint64_t time) {
+  const base_compound *type = cell->place.type;
+  cell->stored_at = time;
+  for (int n = 0; n < type->field_count; n++)
+    if (type->fields[n].type.compound && !type->fields[n].length)
+      bind_note_stored(cell->written[n].inner, time);
 }
 
 void bind_replace_cells(lua_State *L, bind_place place, int cell, bind_replacement change) {

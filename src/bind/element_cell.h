@@ -27,11 +27,12 @@ typedef struct {
 typedef struct bind_cell {
   bind_place place;
   bool is_detached;
+  uint64_t stored_at; // when it was last copied to another element, as `time` is counted; or 0
   struct {
     uint64_t time; // the state's element_writes; 0 if it has not been written
     union {
       base_element value;
-      const struct bind_cell *inner; // of a compound: the same as its user value
+      struct bind_cell *inner; // of a compound: the same as its user value
     };
   } written[]; // by field
 } bind_cell;
@@ -41,6 +42,11 @@ bind_cell *bind_push_cell(lua_State *L, bind_place place);
 bind_cell *bind_push_cell_if_any(lua_State *L, bind_place place);
 // Pushes the link of the cell at `index`: a userdata whose user value is the cell.
 void bind_push_link(lua_State *L, int index);
+
+// Gives the tables of a detached cell to the cell of its place, which has just been replaced.
+void bind_reattach_cell(lua_State *L, int detached, int cell);
+// Sets `stored_at` in a cell and in those within it.
+void bind_note_stored(bind_cell *cell, uint64_t time);
 
 // An assignment to a place, whose memory has been written by now if it has any.
 typedef struct {

@@ -287,6 +287,12 @@ void bind_pack_element_table(lua_State *L, int index, void *bytes) {
   lua_settop(L, top);
 }
 
+void bind_note_element_stored(lua_State *L, int index) {
+  int top = lua_gettop(L);
+  bind_note_stored(bind_check_element_table(L, index).cell, ++bind_find_state(L)->element_writes);
+  lua_settop(L, top);
+}
+
 // Pushes a reading for the cell at `cell`, with its numbers unset, and above it its table.
 static reading *push_table(lua_State *L, int cell, int buffer) {
   bind_place place = ((const bind_cell *)lua_touserdata(L, cell))->place;
@@ -351,6 +357,16 @@ static bool stands_for(lua_State *L, int index, bind_place place, int detached) 
   return is_same;
 }
 
+// If the value is a table that was detached from this place, pushes its cell and then the place's.
+static bool push_returning(lua_State *L, int value, bind_place place) {
+  bind_element table = {0};
+  if (!bind_open_element(L, value, &table) || !table.cell->is_detached) return false;
+  bind_place home = table.cell->place;
+  bool is_home = home.memory == place.memory && home.offset == place.offset &&
+                 home.type == place.type && home.is_in_kernel == place.is_in_kernel;
+  return is_home && bind_push_cell(L, place);
+}
+
 // Stores the value at `value` in a field, which is a compound or an array, of what is at `outer`.
 // `detached` is the stack index of the field's cell if that is detached, or else 0.
 static void replace_field(lua_State *L, int buffer, bind_place outer, const base_field *field,
@@ -363,7 +379,12 @@ static void replace_field(lua_State *L, int buffer, bind_place outer, const base
   char *given = memset(lua_newuserdatauv(L, size, 0), 0, size);
   char *before = needs_old ? lua_newuserdatauv(L, size, 0) : NULL;
   char *after = needs_old && has_padding ? lua_newuserdatauv(L, size, 0) : given;
-  bind_pack_field(L, value, field, given, &(bind_path){.name = field->name});
+  bool returns = !field->length && !detached && push_returning(L, value, place);
+  int cell = lua_gettop(L);
+  if (returns || (!field->length && stands_for(L, value, place, detached)))
+    bind_pack_element_table(L, value, given);
+  else
+    bind_pack_field(L, value, field, given, &(bind_path){.name = field->name});
   if (!detached) {
     bind_check_target(L, buffer);
     if (before) read_bytes(L, buffer, place.offset, before, size);
@@ -379,6 +400,7 @@ static void replace_field(lua_State *L, int buffer, bind_place outer, const base
   for (size_t at = 0; type && at < size; at += each, place.offset += each)
     bind_replace_cells(L, place, detached,
                        (bind_replacement){time, before ? before + at : NULL, after + at, detaches});
+  if (returns) bind_reattach_cell(L, cell - 1, cell);
 }
 
 void bind_replace_element(lua_State *L, int index, uint64_t offset, int value) {
@@ -407,6 +429,7 @@ static void write_number(lua_State *L, int buffer, const base_field *field, bool
 
 void bind_assign_field(lua_State *L, const bind_element *of, const base_field *field) {
   bool is_detached = of->cell->is_detached;
+  if (is_detached && of->cell->stored_at > of->time) bind_error(L, COMPILER_MOVED_ELEMENT);
   if (field->length) check_attached(L, of, field);
   if (!field->length && !field->type.compound)
     write_number(L, of->buffer, field, is_detached);

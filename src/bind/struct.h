@@ -62,5 +62,7 @@ const base_compound *bind_element_table_type(lua_State *L, int index);
 // Each takes such a table: the first pushes a plain copy, and the second is as bind_pack.
 void bind_push_plain_copy(lua_State *L, int index);
 void bind_pack_element_table(lua_State *L, int index, void *bytes);
+// Notes that such a table is being copied, so that a write to it is refused once it is detached.
+void bind_note_element_stored(lua_State *L, int index);
 
 #endif

@@ -192,6 +192,7 @@ void bind_pack(lua_State *L, int index, base_type type, void *bytes, const bind_
                bind_push_found(L, index), push_path(L, path), compound->name);
   int top = lua_gettop(L);
   const base_compound *own = bind_element_table_type(L, index);
+  if (own) bind_note_element_stored(L, index);
   if (own == compound) {
     bind_pack_element_table(L, index, bytes);
   } else if (own) {

@@ -41,6 +41,10 @@ typedef struct compiler_object {
 // stack. It is called directly, takes three stack slots, and neither allocates nor raises.
 #define COMPILER_PLAIN_HASH "moonwarp.plain_hash"
 
+// What kernels and the host both say of a write that would be lost.
+#define COMPILER_MOVED_ELEMENT                                                                     \
+  "cannot change an element that has been moved since it was read; index it where it is now"
+
 // Compiles the Lua function at `index`. On success it pushes one value, the captures that the code
 // depends on, and the caller owns `*program`. On failure it pushes nothing. It never raises, given
 // five free stack slots. While the captures hold, every target and set of facts gives the same

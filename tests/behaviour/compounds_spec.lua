@@ -83,6 +83,13 @@ local AS_LISTS = {
     ps[0] = particle(0)
     return (was and 1 or 0) + (p == qs[j] and 2 or 0)
   end,
+  function(ps, qs, i, j) -- a table that was replaced and put back is the element again
+    local p = ps[i]
+    qs[j] = particle(7)
+    ps[i] = p
+    p.id, p.pos.x = 1, 2
+    return qs[j].id
+  end,
   function(ps) -- an insertion sort
     for i = 1, 2 do
       local moving, j = ps[i], i
@@ -126,6 +133,24 @@ describe("compound elements in a kernel", function()
           assert.are.same({fn(ps, qs, i, j), numbers_of(ps, 3), numbers_of(qs, 3)},
             {out[0], numbers_of(ps_buffer, 3), numbers_of(qs_buffer, 3)}, case .. " at " .. n)
         end
+      end
+    end)
+
+    it("do not lose a write to an element that a swap has moved", function()
+      local kernel = mw.kernel(function(ps, held, i, j)
+        local p, v = ps[held], ps[held].vel
+        ps[i], ps[j] = ps[j], ps[i]
+        if i < j then p.id = 7 else v.x = 7 end
+      end)
+      local function run(...)
+        local _, ps = particles(3)
+        kernel:launch(ONE, ps, ...)
+        return {ps[2].id, ps[2].vel.x}
+      end
+      assert.are.same({{7, -3}, {20, 7}, {20, 7}}, {run(2, 0, 1), run(2, 1, 0), run(2, 2, 2)})
+      for _, places in ipairs {{0, 0, 1}, {1, 0, 1}, {0, 1, 0}, {1, 1, 0}} do
+        support.raises(function() run(table.unpack(places)) end, "compounds_spec.lua:",
+          "has been moved since it was read")
       end
     end)
 

@@ -14,6 +14,7 @@ local flat = mw.kernel(function(out) out[mw.global_x()] = 1 end)
 sum:source(config, x, x)
 sum:c_source(config, x, x)
 flat:c_source(config, x)
+mw.kernel(function(v) v[0].x = 1 end):c_source({grid = 1, block = 1}, mw.zeros("vec2", 1))
 ]]
 
 local function dump(wanted)

@@ -194,7 +194,10 @@ function Batch:check_device(device, kernel, functions, make, failures)
     local world, aliased = self:world(set), set == 2 and self.memory == "buffer"
     for which, fn in pairs(functions) do
       local ok, got = pcall(run, kernel, self.config, which, arguments_of(make, world, aliased))
-      local detail = not ok and got or find_difference(expect(fn, make, world, aliased), got)
+      lists.has_copied = false
+      local expected = expect(fn, make, world, aliased)
+      local has_moved = not ok and lists.has_copied and got:find "has been moved since it was read"
+      local detail = ok and find_difference(expected, got) or not ok and not has_moved and got
       if detail then
         local kind = ok and "wrong result" or "fault"
         detail = ("%s (%s%s)"):format(detail, self.memory, aliased and ", qs is ps" or "")

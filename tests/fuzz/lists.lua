@@ -30,6 +30,9 @@ local addresses = setmetatable({}, {__mode = "k"})
 -- there, as in Lua, or have been copied; so whoever set this to false cannot judge what follows.
 lists.is_open = false
 
+-- Set when a table that has a place is copied to another, after which a write to it may be a fault.
+lists.has_copied = false
+
 local copy
 
 -- A table whose keys have types, and whose fields keep copies.
@@ -80,6 +83,7 @@ function copy(type, length, value, address)
     made = copy_struct(type, value, address)
   end
   lists.is_open = lists.is_open or addresses[value] == address
+  lists.has_copied = lists.has_copied or addresses[value] ~= nil
   addresses[made] = address
   return made
 end

@@ -36,7 +36,7 @@ local function acts_as_a_list()
   assert.are.same(expected, b:totable()[1])
 
   local pos, last = p.pos, p.ends[1]
-  b[0], b[2] = b[2], b[0]
+  b[0], b[2] = b[2], expected
   assert.are.same({item(3), item(2), expected}, b:totable())
   p.tag, pos.x, last.y = 12, 13, 14
   assert.are.same({12, vec2(13, 4), vec2(10, 14)}, {q.tag, q.pos, last})
@@ -50,9 +50,18 @@ local function acts_as_a_list()
   local second, first_end = b[1], b[1].ends[0]
   second.ends = {b[1].ends[1], first_end}
   second.ids = mw.buffer("u8", {20, 21})
-  first_end.y = 22
+  raises(function() first_end.y = 22 end, "has been moved since it was read")
   assert.are.same({tag = 2, pos = vec2(2, -2), ids = {20, 21}, ends = {vec2(0, 2), vec2(2, 0)}},
     b:totable()[2])
+
+  local moved, its_pos = b[0], b[0].pos
+  b[0], b[2] = b[2], b[0]
+  raises(function() moved.tag = 1 end, "has been moved since it was read")
+  raises(function() its_pos.x = 1 end, "has been moved since it was read")
+  assert.are.same({expected, item(3)}, {b:totable()[1], b:totable()[3]})
+  b[0] = moved
+  moved.tag, its_pos.x = 30, 31
+  assert.are.same({30, 31, 3}, {b[0].tag, b[0].pos.x, b[2].tag})
 end
 
 describe("an element's table", function()

@@ -235,22 +235,29 @@ void front_after_replacing(front *f, const front_home *place, const front_value 
   update(f, live, place, parts, writer);
 }
 
-void front_before_copying(front *f, front_value value) {
-  const front_object *source =
-      value.kind == FRONT_OBJECT ? front_find(f->state, value.index) : NULL;
-  if (!source || source->home_count != 1) return;
-  const front_home *from = source->homes;
-  front_live live = front_live_elements(f);
+static void mark_names(front *f, front_live live, const front_home *from, ir_value *condition) {
   for (const int *id = live.ids; id < live.ids + live.count; id++) {
     const front_object *table = front_find(f->state, *id);
     for (int i = 0; i < table->home_count; i++) {
       const front_home *home = &table->homes[i];
-      if (!front_are_related(home, from) || !front_fits_in(home, from)) continue;
-      int64_t room = front_home_size(from) - front_home_size(home);
-      if (front_always(front_lies_past(f, home, from, 0, room)) &&
-          !front_never(front_same_version(f, home, from)))
-        front_alter_homes(f, *id)[i].marks |= HOME_COPIED;
+      if (!front_same_shape(home, from)) continue;
+      ir_value *same_place = front_lies_past(f, home, from, 0, 0);
+      if (front_never(same_place)) continue;
+      ir_value *is_same = front_and(f, same_place, front_same_version(f, home, from));
+      is_same = front_and(f, is_same, condition);
+      front_home *changed = &front_alter_homes(f, *id)[i];
+      if (front_always(same_place) && front_always(condition) && !front_never(is_same))
+        changed->marks |= HOME_COPIED;
+      changed->parts[HOME_STORED] = front_op2(f, IR_OR, IR_BOOL, home->parts[HOME_STORED], is_same);
     }
+  }
+}
+
+void front_before_copying(front *f, const int *ids, int count, ir_value *condition) {
+  front_live live = front_live_elements(f);
+  for (int n = 0; n < count; n++) {
+    const front_object *source = front_find(f->state, ids[n]);
+    for (int i = 0; i < source->home_count; i++) mark_names(f, live, &source->homes[i], condition);
   }
 }
 

@@ -328,7 +328,7 @@ static front_value assign(front *f, const front_home *place, front_value value, 
   if (front_always(is_kept) && goes_back) return front_if_present(value);
   store_parts(f, place, taken,
               goes_back ? front_and(f, in_memory, front_not(f, is_kept)) : in_memory);
-  if (!goes_back) front_before_copying(f, front_if_present(value));
+  front_before_copying(f, taken.tables, taken.table_count, front_not(f, is_kept));
   // To go back, it must have been replaced, and that was noted.
   front_note_write(f, place, !goes_back);
   front_after_replacing(f, place, taken.loaded.values, is_kept, writer);
@@ -404,6 +404,19 @@ front_value front_get_element_field(front *f, const front_object *table, front_v
   return front_array_value(front_home_view(f, &field));
 }
 
+static void check_not_moved(front *f, const front_home *home) {
+  if (home->marks & HOME_COPIED && home->marks & HOME_REPLACED)
+    front_refuse(f,
+                 "cannot change this element of '%s', which may have been moved since it was "
+                 "read; index it where it is now",
+                 home->name);
+  ir_value *has_moved =
+      front_and(f, home->parts[HOME_STORED], front_not(f, home->parts[HOME_ATTACHED]));
+  if (front_never(has_moved)) return;
+  has_moved = front_and(f, has_moved, front_home_is_present(f, home));
+  front_check(f, front_not(f, has_moved), COMPILER_MOVED_ELEMENT, NULL, NULL);
+}
+
 void front_set_element_field(front *f, front_value table, front_value key, front_value value) {
   const front_object *before = front_find(f->state, table.index);
   front_value result = value;
@@ -413,11 +426,7 @@ void front_set_element_field(front *f, front_value table, front_value key, front
     int index = find_field(home, key);
     if (index < 0) front_refuse_field(f, home->name, home->type.compound, key);
     refuse_if_replaced(f, home, "change");
-    if (home->marks & HOME_COPIED && home->marks & HOME_REPLACED)
-      front_refuse(f,
-                   "cannot change this element of '%s', which may have been moved since it was "
-                   "read; index it where it is now",
-                   home->name);
+    check_not_moved(f, home);
     front_home field = front_home_named_field(f, home, index);
     front_value there = assign(f, &field, value, table.index);
     if (i == 0 && has_plain_number) result = front_present(f, value, "store");

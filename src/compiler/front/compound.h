@@ -22,7 +22,9 @@
 enum { FRONT_MAX_COPIED = 256 }; // numbers in an array field that is assigned or copied whole
 
 // A home's run-time values. One that is another path's has the version -1, and is not attached.
-enum { HOME_POINTER, HOME_OFFSET, HOME_ATTACHED, HOME_VERSION, HOME_PART_COUNT };
+// A table that is *stored* has been copied to another element, under any of its names. If it is
+// also detached it has *moved*, as in a swap, and a write to it would be lost.
+enum { HOME_POINTER, HOME_OFFSET, HOME_ATTACHED, HOME_VERSION, HOME_STORED, HOME_PART_COUNT };
 
 // What may be so of a home on some path. Refusals go by these, which no launch's facts can change.
 enum {
@@ -168,8 +170,8 @@ void front_after_write(front *f, const front_home *place, const front_value *par
 void front_after_replacing(front *f, const front_home *place, const front_value *parts,
                            ir_value *is_kept, int writer);
 
-// Marks the other names of a table that is about to be stored, as far as they are known.
-void front_before_copying(front *f, front_value value);
+// Marks the other names of the tables that are about to be stored, if the condition holds.
+void front_before_copying(front *f, const int *ids, int count, ir_value *condition);
 
 // These follow a write of a number at an offset, whose parts may be NULL; and a call that was given
 // the array's pointer.

@@ -20,13 +20,14 @@ front_home front_home_at(front *f, const front_array *array, ir_value *offset) {
   // A recast to a type that is no larger keeps the address.
   while (pointer->op == IR_RECAST && size_of(pointer) <= size_of(pointer->args[0]))
     pointer = pointer->args[0];
-  return (front_home){.parts = {pointer, offset, front_bool(f, true), front_i64(f, 0)},
-                      .unit = unit,
-                      .type = front_type_of(array),
-                      .root = root_of(pointer),
-                      .span = array->span,
-                      .name = front_name_of(array),
-                      .marks = array->read_only ? HOME_READ_ONLY : 0};
+  return (front_home){
+      .parts = {pointer, offset, front_bool(f, true), front_i64(f, 0), front_bool(f, false)},
+      .unit = unit,
+      .type = front_type_of(array),
+      .root = root_of(pointer),
+      .span = array->span,
+      .name = front_name_of(array),
+      .marks = array->read_only ? HOME_READ_ONLY : 0};
 }
 
 front_home front_home_field(const front_home *home, int field) {

@@ -201,7 +201,8 @@ static void gather_keys(joiner *j, const front_object **sources, front_object *r
 front_value front_home_part(front *f, const front_object *table, const front_home *like, int part) {
   const front_home *home = front_matching_home(table, like);
   if (home) return front_scalar(home->parts[part]);
-  if (table && part == HOME_ATTACHED) return front_scalar(front_bool(f, false));
+  if (table && (part == HOME_ATTACHED || part == HOME_STORED))
+    return front_scalar(front_bool(f, false));
   if (table && part == HOME_VERSION) return front_scalar(front_i64(f, -1));
   return front_of(FRONT_ANY, 0);
 }
