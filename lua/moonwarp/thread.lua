@@ -290,7 +290,8 @@ function M.mock(thread_idx, block_idx, config)
   if type(config) ~= "table" and type(config) ~= "userdata" then
     failure.raise("mw.thread takes a thread index, a block index and a config")
   end
-  local resolved, over = native.resolve(config), mw.config(config).over
+  local resolved = native.resolve(config)
+  local over = mw.config(config).over --[[@as any]]
   if type(over) == "number" then over = {over} end
   if over then over.spread = "axes" end
   local launch = M.launch(resolved, 1, over)

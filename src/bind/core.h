@@ -87,8 +87,6 @@ void bind_push_size(lua_State *L, const bind_type *type, const uint32_t size[3])
 // The config at `index`. A table is read into `scratch`, which then holds no references, and so
 // lasts only until the collector next runs.
 const rt_config *bind_check_config(lua_State *L, bind_state *state, int index, rt_config *scratch);
-// Reads a plain table of config keys over what `config` has.
-void bind_read_config(lua_State *L, int index, rt_config *config);
 // The config's keys, ending in NULL.
 extern const char *const bind_config_keys[];
 // Calls rt_retain or rt_release on each object in a config.

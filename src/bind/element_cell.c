@@ -154,6 +154,7 @@ static void replace(lua_State *L, bind_place place, bind_replacement change, boo
     }
   }
   if (copy) move_link(L, type, own, copied);
+  if (cell && change.detaches) cell->stored_at = 0;
   lua_replace(L, own);
 }
 
@@ -161,6 +162,7 @@ void bind_reattach_cell(lua_State *L, int detached, int cell) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   const base_compound *type = ((const bind_cell *)lua_touserdata(L, cell))->place.type;
   move_link(L, type, detached, cell);
+  ((bind_cell *)lua_touserdata(L, detached))->stored_at = UINT64_MAX;
   for (int n = 0, top = lua_gettop(L); n < type->field_count; n++, lua_settop(L, top)) {
     if (!type->fields[n].type.compound || type->fields[n].length) continue;
     lua_getiuservalue(L, detached, n + 1);

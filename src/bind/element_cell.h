@@ -44,6 +44,7 @@ bind_cell *bind_push_cell_if_any(lua_State *L, bind_place place);
 void bind_push_link(lua_State *L, int index);
 
 // Gives the tables of a detached cell to the cell of its place, which has just been replaced.
+// To a detached element that it is a field of, it has then moved.
 void bind_reattach_cell(lua_State *L, int detached, int cell);
 // Sets `stored_at` in a cell and in those within it.
 void bind_note_stored(bind_cell *cell, uint64_t time);

@@ -48,9 +48,8 @@ section("compound elements", ALL, function()
   local first = items[0]
   first.at.x, first.ids = 9, {0, 1}
   items[0], items[1] = items[1], items[0]
-  first.at = {2, 2}
   items:slice(0, 1):field("at"):fill(first.at)
-  same(items:reinterpret("i32"), "2 2 7 8 9 2 0 1")
+  same(items:reinterpret("i32"), "9 2 7 8 9 2 0 1")
   assert(tostring(first):find("ids = {0, 1}"), "WRONG RESULT")
   assert(items:totable()[2].at.x == 9, "WRONG RESULT")
 end)
