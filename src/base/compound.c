@@ -15,17 +15,17 @@ static const base_field f64_parts[] = PARTS(BASE_F64, NULL, 8);
 static const base_field i32_parts[] = PARTS(BASE_I32, NULL, 4);
 
 static const base_compound vectors[] = {
-    {"vec2", "vec2", 8, BASE_F32, 2, f32_parts, 0, 2, false, false},
-    {"vec3", "vec3", 12, BASE_F32, 3, f32_parts, 0, 3, false, false},
-    {"vec4", "vec4", 16, BASE_F32, 4, f32_parts, 0, 4, false, false},
-    {"vec2d", "vec2", 16, BASE_F64, 2, f64_parts, 0, 2, false, false},
-    {"vec3d", "vec3", 24, BASE_F64, 3, f64_parts, 0, 3, false, false},
-    {"vec4d", "vec4", 32, BASE_F64, 4, f64_parts, 0, 4, false, false},
-    {"vec2i", "vec2", 8, BASE_I32, 2, i32_parts, 0, 2, false, false},
-    {"vec3i", "vec3", 12, BASE_I32, 3, i32_parts, 0, 3, false, false},
-    {"vec4i", "vec4", 16, BASE_I32, 4, i32_parts, 0, 4, false, false},
-    {"quat", "quat", 16, BASE_F32, 4, f32_parts, 0, 4, false, false},
-    {"quatd", "quat", 32, BASE_F64, 4, f64_parts, 0, 4, false, false},
+    {"vec2", "vec2", f32_parts, 8, BASE_F32, 2, 0, 2, false, false},
+    {"vec3", "vec3", f32_parts, 12, BASE_F32, 3, 0, 3, false, false},
+    {"vec4", "vec4", f32_parts, 16, BASE_F32, 4, 0, 4, false, false},
+    {"vec2d", "vec2", f64_parts, 16, BASE_F64, 2, 0, 2, false, false},
+    {"vec3d", "vec3", f64_parts, 24, BASE_F64, 3, 0, 3, false, false},
+    {"vec4d", "vec4", f64_parts, 32, BASE_F64, 4, 0, 4, false, false},
+    {"vec2i", "vec2", i32_parts, 8, BASE_I32, 2, 0, 2, false, false},
+    {"vec3i", "vec3", i32_parts, 12, BASE_I32, 3, 0, 3, false, false},
+    {"vec4i", "vec4", i32_parts, 16, BASE_I32, 4, 0, 4, false, false},
+    {"quat", "quat", f32_parts, 16, BASE_F32, 4, 0, 4, false, false},
+    {"quatd", "quat", f64_parts, 32, BASE_F64, 4, 0, 4, false, false},
 };
 
 static const base_field rows[][4] = {
@@ -35,12 +35,12 @@ static const base_field rows[][4] = {
 };
 
 static const base_compound matrices[] = {
-    {"mat2", "mat2", 16, BASE_F32, 2, rows[0], 0, 4, false, false},
-    {"mat3", "mat3", 36, BASE_F32, 3, rows[1], 0, 9, false, false},
-    {"mat4", "mat4", 64, BASE_F32, 4, rows[2], 0, 16, false, false},
-    {"mat2d", "mat2", 32, BASE_F64, 2, rows[3], 0, 4, false, false},
-    {"mat3d", "mat3", 72, BASE_F64, 3, rows[4], 0, 9, false, false},
-    {"mat4d", "mat4", 128, BASE_F64, 4, rows[5], 0, 16, false, false},
+    {"mat2", "mat2", rows[0], 16, BASE_F32, 2, 0, 4, false, false},
+    {"mat3", "mat3", rows[1], 36, BASE_F32, 3, 0, 9, false, false},
+    {"mat4", "mat4", rows[2], 64, BASE_F32, 4, 0, 16, false, false},
+    {"mat2d", "mat2", rows[3], 32, BASE_F64, 2, 0, 4, false, false},
+    {"mat3d", "mat3", rows[4], 72, BASE_F64, 3, 0, 9, false, false},
+    {"mat4d", "mat4", rows[5], 128, BASE_F64, 4, 0, 16, false, false},
 };
 
 const base_compound *base_compound_find(const char *name) {

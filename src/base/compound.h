@@ -35,12 +35,12 @@ typedef struct {
 
 // A vector's fields are its parts, from `x` to `w`, and a matrix's are its rows, by the same names.
 struct base_compound {
-  const char *name;       // "vec3d"; for a struct, its fields, cut short if need be
-  const char *class_name; // of its values in Lua, such as "vec3"; NULL for a struct
-  uint32_t size;          // a multiple of the size of `unit`
-  base_dtype unit;        // the type of its largest number, whose size is its alignment
+  const char *name;         // "vec3d"; for a struct, its fields, cut short if need be
+  const char *class_name;   // of its values in Lua, such as "vec3"; NULL for a struct
+  const base_field *fields; // no two overlap
+  uint32_t size;            // a multiple of the size of `unit`
+  base_dtype unit;          // the type of its largest number, whose size is its alignment
   int field_count;
-  const base_field *fields;     // no two overlap
   int nesting;                  // 1 for a struct that has no other in it; 0 for a named compound
   int numbers;                  // outside its array fields, each of which counts as one
   bool has_arrays, has_padding; // at any depth

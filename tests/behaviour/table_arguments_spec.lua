@@ -253,7 +253,7 @@ describe("a table as an argument", function()
         local message = support.raises(function()
           kernel:launch(one, mw.zeros("f32", 1), case[4] or scene, 1)
         end)
-        support.contains(message:match "[^\n]*", case[1], case[2]) -- the rest quotes the case itself
+        support.contains(message:match "[^\n]*", case[1], case[2]) -- the rest quotes the case
       end
       scene.freed:free()
       support.raises(function() kernel_of(function(t) return t.x end)(setmetatable({},

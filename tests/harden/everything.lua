@@ -60,6 +60,25 @@ section("a launch", ALL, function()
   same(x, "11 12 13 14")
 end)
 
+section("tables, structs and iterators in a plan", ALL, function()
+  local items = mw.zeros(mw.struct {{"at", "vec2i"}, {"n", "i32"}}, 2)
+  local World = {}
+  World.__index = World
+  function World:place(i) return self.turn * mw.vec2(i, 1) end
+  local kernel = mw.kernel(function(world, ...)
+    local i = mw.index()
+    local item = world.items[i]
+    item.at = world:place(i)
+    for _, n in ipairs {...} do item.n = item.n + n * world.scale end
+  end)
+  local world = {items = items, turn = mw.mat2(1, 2, 3, 4), scale = mw.param(1)}
+  setmetatable(world, World)
+  local plan = mw.plan(function() kernel:launch({over = items}, world, 1, 2) end)
+  world.scale:set(10)
+  plan:run()
+  same(items:reinterpret("i32"), "2 4 30 3 7 30")
+end)
+
 section("barriers, warps, captures, print and a fault", ALL, function()
   local weights, total, at = {1, 10, 100, 1000}, mw.zeros("i32", 1), mw.param(0)
   local kernel = mw.kernel(function(x)
@@ -151,7 +170,8 @@ section("structured arrays", "cpu", function()
   local Inner, path = mw.struct {{"é", "i32"}}, os.getenv("HARDEN_FOLDER") .. "/s"
   local b = mw.buffer("i32", {1, 2, 3}):reinterpret(mw.struct {{"a", "vec2i"}, {"b", Inner}})
   b:save(path .. ".npy")
-  same(mw.load(path .. ".npy", mw.struct {{"b", Inner}, {"a", "vec2i"}}):reinterpret("i32"), "3 1 2")
+  local Swapped = mw.struct {{"b", Inner}, {"a", "vec2i"}}
+  same(mw.load(path .. ".npy", Swapped):reinterpret("i32"), "3 1 2")
   mw.save(path .. ".npz", {b = b})
   same(mw.load(path .. ".npz").b:reinterpret("i32"), "1 2 3")
 end)

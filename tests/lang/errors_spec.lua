@@ -138,7 +138,8 @@ FILE:2: a kernel cannot build strings; pass the pieces to print as separate argu
   end)
 
   it("says so if the kernel is given the wrong number of arguments", function()
-    support.contains(refuse("return function(a, b, ...) end", "=k", 1), "takes at least 2 arguments")
+    support.contains(refuse("return function(a, b, ...) end", "=k", 1),
+      "takes at least 2 arguments")
     support.contains(refuse("return function(a, b) end", "=k", 1), "takes 2 arguments, got 1")
   end)
 

@@ -91,7 +91,8 @@ Matrix:map(fn: any): Matrix
 Matrix:unpack(): number ...
   The numbers row by row, as several results.
 Matrix:store(array: Buffer, first?: integer)
-  Writes the numbers to an array of one axis, or the rows to one of two, from `first` (default 0) on.
+  Writes the numbers to an array of one axis, or the rows to one of two, from `first` (default 0)
+  on.
 mw.quat(x: number|Vector|Quaternion|Buffer, y?: number, z?: number, w?: number): Quaternion
   A quaternion from four numbers, from a vec3 and an angle about it in radians, from an array and
   an index (default 0), or as a copy of another.
