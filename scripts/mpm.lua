@@ -90,7 +90,7 @@ local move_nodes = mw.kernel(function(grid, velocities, pushed, w)
     velocities[i][j][k] = vec3(0)
     return
   end
-  local free = node.momentum / node.mass + mw.f32(w.gravity) * w.dt
+  local free = node.momentum / node.mass + w.gravity * w.dt
   local held = vec3(free)
   for axis = 0, 2 do
     if at[axis] <= 0 then held[axis] = mw.max(held[axis], 0) end
@@ -150,7 +150,7 @@ local particles, pushed = cubes:reshape(-1), mw.zeros("vec3d", 1)
 local grid, velocities = mw.zeros(Node, nodes, nodes, nodes), mw.empty("vec3", nodes, nodes, nodes)
 
 local step = mw.plan(function()
-  grid:reinterpret("u8"):fill(0)
+  grid:fill(0)
   to_grid:launch({over = particles}, particles, grid, world)
   move_nodes:launch({over = grid}, grid, velocities, pushed, world)
   to_particles:launch({over = particles}, particles, velocities, world)

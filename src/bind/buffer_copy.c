@@ -195,7 +195,8 @@ static void fill_compound(lua_State *L, bind_state *state) {
   base_type type = rt_view_type(bind_check_writable(L, BUFFER));
   bind_optional_stream(L, STREAM);
   char *bytes = memset(lua_newuserdatauv(L, type.compound->size, 0), 0, type.compound->size);
-  bind_pack(L, VALUE, type, bytes, &(bind_path){.name = "value"});
+  bool clears = lua_type(L, VALUE) == LUA_TNUMBER && lua_tonumber(L, VALUE) == 0;
+  if (!clears) bind_pack(L, VALUE, type, bytes, &(bind_path){.name = "value"});
   rt_view view = *bind_check_target(L, BUFFER);
   base_error error;
   if (view.layout == ABI_DENSE && (!view.bytes || repeats_word(bytes, type.compound))) {

@@ -138,6 +138,10 @@ describe("buffers of compound elements", function()
       assert.are.same({9, 1, 9, 3}, ps:field("id"):totable())
       assert.are.same({pos = vec3(4, 5, 6), vel = vec3(7), id = 3}, ps[3])
       assert.are.same({vec2(3), vec2(3)}, mw.empty("vec2", 2):fill(vec2(3)):totable())
+      local cleared = mw.buffer(Particle, {particle(1), particle(2)})
+      cleared:field("vel"):fill(0)
+      assert.are.same({mw.vec3(0), particle(2).id}, {cleared:totable()[2].vel, cleared[1].id})
+      assert.are.equal(("\0"):rep(2 * Particle.size), cleared:fill(0):bytes())
       local value = particle(8)
       local plan = mw.plan(function()
         ps:fill(value)
@@ -176,7 +180,7 @@ describe("buffers of compound elements", function()
       ["value lacks the field 'vel' of {pos: vec3, vel"] = function() ps[0] = {pos = v, id = 1} end,
       ["unknown field 'poss' (did you mean 'pos'?)"] = function() ps[0] = {poss = v} end,
       ["have names, such as 'pos', and 1 is none"] = function() ps[0] = {v} end,
-      ["cannot store 0 (value) as {pos: vec3"] = function() ps:fill(0) end,
+      ["cannot store 1 (value) as {pos: vec3"] = function() ps:fill(1) end,
       ["cannot store 1.5 (table[2].id) as i32: it has no integer"] =
         function() ps:copy {particle(1), particle(1.5)} end,
       ["cannot store a string (pos[2]) as f32"] = function() ps[0].pos = {1, "2", 3} end,
