@@ -32,13 +32,24 @@ local function is(value, name)
   return type(value) == "userdata" and (getmetatable(value) or {}).__name == "moonwarp." .. name
 end
 
+---@param type moonwarp.Type
+---@return string
+local function spell_type(type)
+  if not is(type, "struct") then return type --[[@as string]] end
+  local struct, parts = type --[[@as any]], {}
+  for n, field in ipairs(struct.fields) do
+    parts[n] = ("%q %s %d %d"):format(field[1], spell_type(field[2]), field[3] or 0, field.offset)
+  end
+  return ("{%s} %d"):format(table.concat(parts, ", "), struct.size)
+end
+
 ---The same text in every process, where the value allows that.
 ---@param value any
 ---@return string
 local function spell(value)
   if is(value, "buffer") then
     local strides = fusion.is_dense(value) and "" or " by " .. table.concat(value.strides, ",")
-    return value.dtype .. "[" .. table.concat(value.shape, ",") .. "]" .. strides
+    return spell_type(value.dtype) .. "[" .. table.concat(value.shape, ",") .. "]" .. strides
   end
   if is(value, "param") then return spell(value:get()) end
   if is(value, "block") then return ("%dx%dx%d"):format(value.x, value.y, value.z) end

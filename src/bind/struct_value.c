@@ -7,7 +7,7 @@
 
 // NOLINTBEGIN(misc-no-recursion)
 
-void bind_push_class(lua_State *L, const base_compound *compound) {
+static void push_remembered_class(lua_State *L, const base_compound *compound) {
   if (lua_rawgetp(L, LUA_REGISTRYINDEX, compound) == LUA_TTABLE) return;
   lua_pop(L, 1);
   lua_getfield(L, LUA_REGISTRYINDEX, COMPILER_CLASS_NAMED);
@@ -16,6 +16,15 @@ void bind_push_class(lua_State *L, const base_compound *compound) {
   if (!lua_istable(L, -1)) bind_error(L, "the class of %s has been replaced", compound->name);
   lua_pushvalue(L, -1);
   lua_rawsetp(L, LUA_REGISTRYINDEX, compound);
+}
+
+// Any script can reach the class, and a restricted one may have no finalizers.
+void bind_push_class(lua_State *L, const base_compound *compound) {
+  push_remembered_class(L, compound);
+  lua_pushliteral(L, "__gc");
+  if (lua_rawget(L, -2) != LUA_TNIL)
+    bind_error(L, "__gc is not allowed for vectors, matrices or quaternions");
+  lua_pop(L, 1);
 }
 
 void bind_unpack_field(lua_State *L, const base_field *field, const void *bytes) {

@@ -75,6 +75,17 @@ describe("compound elements", function()
       assert.same({"vec3", -52}, {doubled.dtype, doubled[0].x})
       assert_bodies({5, 6}, mw.buffer("u8", {5, 6}):map(body, {type = Body}))
     end)
+
+    it("come to a map's function as copies, and its result has the type that it returns", function()
+      local row = bodies {1, 2}
+      local moved = row:map(function(b, by) b.pos.x = b.pos.x + by.y return b end, mw.vec2(0, 10))
+      assert.same({11, 12}, moved:field("pos"):field("x"):totable())
+      assert_bodies({1, 2}, row)
+      local places = row:map(function(b) return b.pos end)
+      local cells = mw.buffer("f64", {1.5}):map(function(x) return mw.i32(mw.vec2(x, -x)) end)
+      assert.same({"vec3", -2, "vec2i", -1}, {places.dtype, places[1].z, cells.dtype, cells[0].y})
+      refuses(function() row:map(function(b) b.tags[0] = 9 return b end) end, "read-only")
+    end)
   end)
 
   it("are refused, with advice, by whatever computes with numbers", function()
@@ -111,6 +122,8 @@ describe("compound elements", function()
       } do
         refuses(call, "types differ")
       end
+      refuses(function() mw.ones(type, 2) end, "'ones' cannot make elements of")
+      refuses(function() mw.arange(type, 2) end, "'arange' cannot make elements of")
       refuses(function() K.map(mw.abs, b, m) end, "their shapes differ")
     end
   end)

@@ -40,6 +40,19 @@ describe("mw.tune", function()
     assert.are.equal(10 * best.choice.a + best.choice.b, out[0])
   end)
 
+  it("tells structs apart by their layout, and puts back those in a table", function()
+    local count = mw.kernel(function(t) local p = t.ps[mw.index()] p.n = p.n + 1 end,
+      {name = support.temp_dir():match "[^/]*$"}) -- so that no earlier run's result fits
+    local function tune(size)
+      local ps = mw.zeros(mw.struct {{"n", "i32"}, {"at", "vec2"}, size = size}, 4)
+      local best = mw.tune(count, {config = {over = ps}, space = {block = {4}},
+        runs = 2}, {ps = ps})
+      assert.are.equal(0, ps[3].n)
+      return best.remembered
+    end
+    assert.are.same({false, true, false}, {tune(12), tune(12), (tune(16))})
+  end)
+
   it("searches any key of a kernel's config", function()
     local count = mw.kernel(function(x) x[0] = mw.grid_dim_x() end)
     local out = mw.zeros("i32", 1)

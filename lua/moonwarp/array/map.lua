@@ -22,7 +22,8 @@ local INPUTS = {buffer = true, number = true, boolean = true, param = true, comp
 ---@return boolean has_too_few
 function M.check_inputs(fn, inputs, position, usage)
   for i = 1, inputs.n do
-    if not INPUTS[host.kind(inputs[i])] then
+    local kind = host.kind(inputs[i])
+    if not INPUTS[kind] and not compounds.VALUES[kind] then
       host.refuse("map", position + i - 1, "buffer or number", inputs[i])
     end
   end
@@ -40,7 +41,7 @@ end
 ---@param inputs table a list with a count `n`
 ---@param suspicion string? what is likely to be the cause of any refusal
 function M.into(fn, out, inputs, suspicion)
-  if host.is_compound(out.dtype) or compounds.first_type(inputs) then
+  if host.is_compound(out.dtype) or compounds.are_among(inputs) then
     return host.call_for_script(suspicion, compounds.into, fn, out,
       table.unpack(inputs, 1, inputs.n))
   end
@@ -85,7 +86,7 @@ local function kind_of_result(fn, inputs)
     table.unpack(arguments, 1, #WIDEST + inputs.n))
   if not ok and failure.split(written) == OWN_FILE and type(fn) == "function" then
     host.fail("the function of 'map' must return a number, a boolean or a complex value, " ..
-      "of one kind on every path")
+      "of one kind on every path; for a struct, give {type = ...}")
   end
   if not ok then host.call_for_script(nil, error, written, 0) end
   for kind = #KINDS, 2, -1 do
@@ -95,10 +96,8 @@ local function kind_of_result(fn, inputs)
 end
 
 -- That of the buffers together if it is of the kind that `fn` returns, as for an operator.
-local function result_type(fn, inputs)
-  if host.kind(fn) == "intrinsic" and dtypes[fn.name] then return fn.name end
+local function promoted_type(kind, inputs)
   local promoted = "bool" ---@type moonwarp.Type
-  local kind = kind_of_result(fn, inputs)
   for a = 1, inputs.n do
     local input = inputs[a]
     if host.kind(input) == "buffer" then promoted = fusion.promote(promoted, input.dtype) end
@@ -110,11 +109,17 @@ local function result_type(fn, inputs)
   return WIDEST[kind]
 end
 
--- A function that returns no number or boolean is taken to return what `first` holds.
-local function compound_result_type(fn, inputs, first)
+-- A table with no class is taken to be what the first buffer of compounds holds.
+local function result_type(fn, inputs)
+  local first = compounds.first_type(inputs)
+  if not first and host.kind(fn) == "intrinsic" and dtypes[fn.name] then return fn.name end
+  local in_doubles = first and host.word_of(first) == "u64" or inputs[1].dtype == "f64"
   local is_simple, kind = pcall(kind_of_result, fn, inputs)
-  if not is_simple or KINDS[kind] == "is_complex" then return first end
-  return KINDS[kind] == "is_float" and host.word_of(first) ~= "u64" and "f32" or WIDEST[kind]
+  if is_simple and not first then return promoted_type(kind, inputs) end
+  if not is_simple or KINDS[kind] == "is_complex" then
+    return compounds.named_result(fn, inputs, in_doubles) or first or error(kind, 0)
+  end
+  return KINDS[kind] == "is_float" and not in_doubles and "f32" or WIDEST[kind]
 end
 
 ---@param b moonwarp.Buffer
@@ -128,9 +133,9 @@ function M.map(b, fn, ...)
   local options = Options.pop("map", inputs, 0, "type", "out")
   M.check_inputs(fn, inputs, 1, "it is given an element of the buffer, and of each input after it")
   local _ <close> = host.using(b.device)
-  local shape, first = compounds.broadcast(inputs), compounds.first_type(inputs)
+  local shape = compounds.broadcast(inputs)
   local type = options.type or host.kind(options.out) == "buffer" and options.out.dtype
-    or first and compound_result_type(fn, inputs, first) or result_type(fn, inputs)
+    or result_type(fn, inputs)
   if not compounds.is_type(type) then Options.type("map", type) end
   local out = Options.output("map", options.out, type, shape)
   M.into(fn, out, inputs)
