@@ -46,7 +46,16 @@ typedef enum {
   ABI_STEP_NEGATE,
   ABI_STEP_DIVIDE,
   ABI_STEP_MAGNITUDE,
-  ABI_STEP_FLOAT, // of an integer
+  ABI_STEP_FLOAT,   // of an integer
+  ABI_STEP_INTEGER, // of a double, truncated and saturating; 0 for a NaN
+  ABI_STEP_SQRT,
+  ABI_STEP_POWER,
+  ABI_STEP_FLOOR,
+  ABI_STEP_CEIL,
+  ABI_STEP_MIN, // these two: a NaN is ignored, and -0.0 is below 0.0
+  ABI_STEP_MAX,
+  ABI_STEP_LESSER, // these two are Lua's: the first operand, unless the second is beyond it
+  ABI_STEP_GREATER,
 } abi_step_op;
 
 // A step of the arithmetic that the host does at each launch, so that no thread need.
