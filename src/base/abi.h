@@ -6,8 +6,11 @@
 #include "base/text.h"
 
 // A launch's arguments are the script's, then the hidden ones (captured buffers and params, what
-// the kernel uses from tables, and last the lengths of `over`).
-enum { ABI_MAX_ARGS = 64, ABI_SCRATCH_BYTES = 64 };
+// the kernel uses from tables, and last the lengths of `over`). There are at most ABI_MAX_VALUES.
+// Past the first ABI_MAX_ARGS, which masks cover, there are only tables' numbers and those lengths.
+enum { ABI_MAX_ARGS = 64, ABI_MAX_VALUES = 256 };
+enum { ABI_SCRATCH_BYTES = 64 };
+enum { ABI_MAX_PARAM_BYTES = 4096 }; // what every GPU allows
 
 // How an array's elements lie in memory. A kernel has a form for each.
 typedef enum {
