@@ -519,13 +519,18 @@ function Config:with(changes) end
 ---@field y number # The second.
 ---@field z number # The third, of a vec3 or a vec4.
 ---@field w number # The fourth, of a vec4.
----@field [integer] number # A part by its index, from 0, which may be known only at run time.
+---@field [integer] number # In a kernel, a part by its index, as `at` and `set` take it. On the host it is nil, unless the vector is an element of a buffer or a matrix's row `m[r]`: use `at` and `set` there.
 local Vector = {}
 
----The same as `v[index]`.
+---A part by its index, from 0, which may be known only at run time.
 ---@param index integer
 ---@return number
 function Vector:at(index) end
+
+---Changes that part.
+---@param index integer
+---@param part number
+function Vector:set(index, part) end
 
 ---The matrix whose row `r` is `other` times this vector's part `r`.
 ---@param other moonwarp.Vector
@@ -589,6 +594,12 @@ local Matrix = {}
 ---@param column integer
 ---@return number
 function Matrix:at(row, column) end
+
+---The same as `m[row][column] = number`.
+---@param row integer
+---@param column integer
+---@param number number
+function Matrix:set(row, column, number) end
 
 ---The transpose.
 ---@return moonwarp.Matrix
@@ -662,6 +673,11 @@ function Quaternion:normalize() end
 ---@param other moonwarp.Quaternion
 ---@return number
 function Quaternion:dot(other) end
+
+---The same as `q[index] = part`.
+---@param index integer
+---@param part number
+function Quaternion:set(index, part) end
 
 ---A vec3 turned by this quaternion, whose length must be 1.
 ---@param v moonwarp.Vector

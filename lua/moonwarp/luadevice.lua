@@ -3,6 +3,7 @@
 -- Threads take turns in order, and a turn lasts until the thread waits or polls, so a launch does
 -- the same thing every time. A cluster starts only when those before it have finished or seem to
 -- be waiting for it, so that a large grid costs no more memory than a small one.
+local brackets = require "moonwarp.brackets"
 local native = require "moonwarp.native"
 local Team = require "moonwarp.team"
 local threads = require "moonwarp.thread"
@@ -78,14 +79,8 @@ local function report_deadlock(live)
   fail(first, ("deadlock: %s waits for threads that are waiting elsewhere"):format(first.waits_in))
 end
 
-local M = {}
-
----Runs `fn(...)` as every thread of a launch. The first fault ends it, and is raised.
----@param fn function
----@param config any  With its grid and block.
----@param over moonwarp.Over?
----@param ... any
-function M.launch(fn, config, over, ...)
+local function run_threads(fn, config, over, ...)
+  local _ <close> = brackets.open()
   local blocks = config.grid:count()
   local launch = threads.launch(config, blocks * config.block:count(), over)
   local clusters = blocks // (launch.cluster.x * launch.cluster.y * launch.cluster.z)
@@ -110,6 +105,19 @@ function M.launch(fn, config, over, ...)
       end
     end
   end
+end
+
+local M = {}
+
+---Runs `fn(...)` as every thread of a launch. The first fault ends it, and is raised.
+---@param fn function
+---@param config any  With its grid and block.
+---@param over moonwarp.Over?
+---@param ... any
+function M.launch(fn, config, over, ...)
+  -- A coroutine that dies of an error closes nothing, so the error is caught first.
+  local ok, problem = pcall(run_threads, fn, config, over, ...)
+  if not ok then error(problem, 0) end
 end
 
 return M

@@ -7,6 +7,7 @@ local svd = require "moonwarp.svd"
 local vector = require "moonwarp.vector"
 
 local refuse, check_index, alike = operands.refuse, operands.index, operands.alike
+local in_kernel, real_metatable = operands.in_kernel, debug.getmetatable
 
 local function add(a, b) return a + b end
 local function subtract(a, b) return a - b end
@@ -109,12 +110,37 @@ local function define_constructor(kind, row, size)
   end
 end
 
+---On the host a vector takes no brackets, and `m[r][c]` needs a row that does. So a row is given a
+---metatable that adds them to its class, and that getmetatable and the compiler take for the class.
+---@param row moonwarp.Kind
+---@return table
+local function define_row_metatable(row)
+  local class, metatable = row.class, {}
+  for event, handler in pairs(class) do metatable[event] = handler end
+  metatable.__metatable, metatable.__stands_for, metatable.__gc = class, class, nil
+
+  local function index(v, key)
+    if type(key) == "number" then return row.get(v, key) end
+    local inherited = class.__index
+    if type(inherited) == "function" then return inherited(v, key) end
+    return inherited[key]
+  end
+
+  local function assign(v, key, value)
+    if type(key) == "number" then return class.__newindex_variable(v, key, value) end
+    rawset(v, key, value)
+  end
+
+  metatable.__index, metatable.__newindex = index, assign
+  return metatable
+end
+
 ---@param kind moonwarp.Kind
 ---@param row moonwarp.Kind
 ---@param size integer
 local function add_indexing(kind, row, size)
   local class, name = kind.class, kind.name
-  local methods = class.__methods
+  local methods, row_metatable = class.__methods, define_row_metatable(row)
   local bad_row = ("a row of a %s must be a %s"):format(name, row.name)
 
   local function set_row(m, index, v)
@@ -123,8 +149,10 @@ local function add_indexing(kind, row, size)
   end
 
   function class.__index(m, key)
-    if type(key) == "number" then return kind.get(m, key) end
-    return methods[key]
+    if type(key) ~= "number" then return methods[key] end
+    local v = kind.get(m, key)
+    if in_kernel() or real_metatable(v) ~= row.class then return v end
+    return setmetatable(v, row_metatable)
   end
 
   function class.__newindex(m, key, value)
@@ -133,6 +161,8 @@ local function add_indexing(kind, row, size)
   end
 
   -- See add_indexing in parts.lua.
+  class.__index_in_kernel, class.__newindex_in_kernel = class.__index, class.__newindex
+
   function class.__index_variable(m, index)
     local chosen = row.make()
     chosen._rows, chosen._row = {kind.unpack(m)}, check_index(index, size, name)
@@ -208,7 +238,13 @@ local function define(size)
   function methods.at(m, r, c)
     check_index(r, size, name)
     check_index(c, size, name)
-    return m[r][c]
+    return m[r]:at(c)
+  end
+
+  function methods.set(m, r, c, number)
+    check_index(r, size, name)
+    check_index(c, size, name)
+    m[r]:set(c, number)
   end
 
   function methods.t(m)

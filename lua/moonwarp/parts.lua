@@ -4,9 +4,10 @@
 --
 -- An element of a buffer has its parts only through __index, so operands are read by indexing.
 local mw = require "moonwarp"
+local brackets = require "moonwarp.brackets"
 local operands = require "moonwarp.operands"
 
-local refuse, check_index = operands.refuse, operands.index
+local refuse, check_index, in_kernel = operands.refuse, operands.index, operands.in_kernel
 local buffer_class = require("moonwarp.complex_class").buffer_class
 
 local parts = {}
@@ -150,9 +151,11 @@ end
 ---parts of its own, which reads and writes those of the row `_row` of `_rows`.
 ---@param kind moonwarp.Kind
 ---@param size integer
-local function add_indexing(kind, size)
+---@param is_record boolean Whether a number is a key like any other on the host: see brackets.lua.
+---@return function # sets a part, which must be a number
+local function add_indexing(kind, size, is_record)
   local class, get, set = kind.class, kind.get, kind.set
-  local methods, is_part = class.__methods, {x = true, y = true, z = size > 2, w = size > 3}
+  local is_part = {x = true, y = true, z = size > 2, w = size > 3}
   local bad_part = ("a part of a %s must be a number"):format(kind.name)
 
   local function set_number(v, index, part)
@@ -160,18 +163,20 @@ local function add_indexing(kind, size)
     set(v, index, part)
   end
 
-  function class.__index(v, key)
-    if type(key) == "number" then return get(v, key) end
+  local function is_index(key) return type(key) == "number" and (not is_record or in_kernel()) end
+
+  function class.__index_in_kernel(v, key)
+    if is_index(key) then return get(v, key) end
     local rows = is_part[key] and rawget(v, "_rows")
-    if not rows then return methods[key] end
+    if not rows then return class.__methods[key] end
     if v._row == 0 then return rows[1][key] end
     if size == 2 or v._row == 1 then return rows[2][key] end
     if size == 3 or v._row == 2 then return rows[3][key] end
     return rows[4][key]
   end
 
-  function class.__newindex(v, key, value)
-    if type(key) == "number" then return set_number(v, key, value) end
+  function class.__newindex_in_kernel(v, key, value)
+    if is_index(key) then return set_number(v, key, value) end
     local rows = is_part[key] and rawget(v, "_rows")
     if not rows then
       rawset(v, key, value)
@@ -187,9 +192,16 @@ local function add_indexing(kind, size)
   end
 
   class.__index_variable, class.__newindex_variable = get, set_number
+  if is_record then
+    class.__index = class.__methods
+    brackets.add(class)
+  else
+    class.__index, class.__newindex = class.__index_in_kernel, class.__newindex_in_kernel
+  end
+  return set_number
 end
 
----Makes a class whose parts are numbers. It also has `v[k]`, `at`, `map`, `store` and `tostring`.
+---Makes a class whose parts are numbers. It also has `at`, `set`, `map`, `store` and `tostring`.
 ---@param name string
 ---@param size integer
 ---@param family string
@@ -202,7 +214,7 @@ function parts.define_numbers(name, size, family, usage)
   local bad_array = ("%s takes an array with one axis; give it a row, as in m[y]"):format(name)
   local bad_function = ("%s:map takes a function or an intrinsic"):format(name)
   local bad_target = ("%s:store takes an array, and optionally an index"):format(name)
-  add_indexing(kind, size)
+  local set_number = add_indexing(kind, size, family == "moonwarp.vector")
 
   function class.__tostring(v)
     local texts = {unpack(v)}
@@ -213,6 +225,7 @@ function parts.define_numbers(name, size, family, usage)
   kind.add_methods {
     unpack = unpack,
     at = function(v, index) return kind.get(v, index) end,
+    set = set_number,
     map = function(v, fn)
       if fn == nil or type(fn) == "number" then refuse(bad_function) end
       return kind.map(v, fn)

@@ -26,8 +26,8 @@ local function turn(a, b, cosine, sine) return a * cosine + b * sine, b * cosine
 ---@return number factor
 ---@return integer steps
 local function rescale(m, size, one)
-  local tops = max(max(abs(m.x), abs(m.y)), abs(m[size - 1]))
-  local largest = max(max(tops.x, tops.y), tops[size - 1])
+  local tops = max(max(abs(m.x), abs(m.y)), abs(size == 2 and m.y or m.z))
+  local largest = max(max(tops.x, tops.y), tops:at(size - 1))
   local factor, steps = largest < STEP and one * STEP or one / STEP, 0
   while (largest > 0 and largest < STEP) or (largest > STEP * STEP and largest < math.huge) do
     m, largest, steps = m * factor, largest * factor, steps + 1
@@ -81,7 +81,7 @@ end
 local function make_triangular(r, u, size)
   for i = unroll(1), size - 1 do
     for j = unroll(i + 1), size do
-      local cosine, sine = direction(r[i][i - 1], r[j][i - 1])
+      local cosine, sine = direction(r[i]:at(i - 1), r[j]:at(i - 1))
       r[i], r[j] = turn(r[i], r[j], cosine, sine)
       u[i], u[j] = turn(u[i], u[j], cosine, sine)
     end
@@ -107,10 +107,10 @@ return function(m, matrix, size)
   make_triangular(r, u, size)
 
   -- Rounding may leave values that are equal, or negligible, just out of order.
-  local sigma = r[1]
+  local sigma = r[1] --[[@as any]]
   for i = unroll(1), size - 1 do
-    local value, bound = r[i + 1][i], sigma[i - 1]
-    sigma[i] = math.max(math.min(value, bound), -bound)
+    local value, bound = r[i + 1]:at(i), sigma:at(i - 1)
+    sigma:set(i, math.max(math.min(value, bound), -bound))
   end
   for _ = 1, steps do sigma = sigma / factor end
   return matrix(table.unpack(u, 1, size)):t(), sigma, matrix(table.unpack(v, 1, size)):t()

@@ -1,6 +1,7 @@
 -- Thread contexts: what the intrinsics mean when plain Lua runs as one thread of a launch.
 -- The methods for intrinsics have the intrinsics' names.
 local mw = require "moonwarp"
+local brackets = require "moonwarp.brackets"
 ---@type moonwarp.Failures
 local failure = require "moonwarp.failure"
 ---@type moonwarp.Gate
@@ -152,6 +153,7 @@ function Thread:run(fn, ...)
     native.enter(outer)
     self.is_running = was_running
   end})
+  local _ <close> = brackets.open()
   self.shared_calls, self.block.arrays, self.block.dynamic = 0, {}, nil
   self.is_running = true
   local over = self.launch.over

@@ -16,7 +16,7 @@ static const base_field *find_field(lua_State *L, const base_compound *type) {
 // Pushes what the class has for the key at 2, and says if that is anything.
 static bool push_inherited(lua_State *L, const base_compound *type) {
   bind_push_class(L, type);
-  int kind = lua_getfield(L, -1, "__index");
+  int kind = lua_getfield(L, -1, lua_type(L, 2) == LUA_TNUMBER ? "__index_variable" : "__index");
   if (kind == LUA_TFUNCTION) {
     lua_pushvalue(L, 1);
     lua_pushvalue(L, 2);

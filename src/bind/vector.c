@@ -3,6 +3,7 @@
 // table.
 #include "bind/builtin.h"
 #include "bind/core.h"
+#include "bind/thread.h"
 
 #include <string.h>
 
@@ -78,10 +79,19 @@ static int make_alike(lua_State *L) {
   return count;
 }
 
+// in_kernel() -> whether the caller is a thread of the `lua` device, a mock thread, or compiled
+static int in_kernel(lua_State *L) {
+  lua_pushboolean(L, bind_is_in_kernel(L));
+  return 1;
+}
+
 // The compiler knows each by its place in the registry.
 static int open_operands(lua_State *L) {
-  static const luaL_Reg functions[] = {
-      {"refuse", refuse}, {"index", check_index}, {"alike", make_alike}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"refuse", refuse},
+                                       {"index", check_index},
+                                       {"alike", make_alike},
+                                       {"in_kernel", in_kernel},
+                                       {NULL, NULL}};
   for (const luaL_Reg *each = functions; each->name; each++) {
     lua_pushfstring(L, "operands:%s", each->name);
     lua_pushcfunction(L, each->func);

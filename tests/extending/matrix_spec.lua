@@ -5,6 +5,7 @@ local support = require "support"
 local vec2, vec3, vec4, quat = mw.vec2, mw.vec3, mw.vec4, mw.quat
 local mat2, mat3, mat4 = mw.mat2, mw.mat3, mw.mat4
 local ONE, HALF = {grid = 1, block = 1}, math.sqrt(0.5)
+local MOCK = mw.thread(0, 0, ONE) -- in which a vector takes brackets
 
 local INPUT = {2, -1, 3, 0, 4, 5, 1, 7, -2, 6, 0.5, 8, -3, 2, 9, 1}
 
@@ -100,6 +101,13 @@ local cases = {
     m[0][0], copy[1][1], part.y = 7, 8, 9
     return v.x, v.y, m[1][0], m[1][1], copy[0][0]
   end, {2, -1, 2, -1, 2}},
+  {function(x, one, two)
+    local v, m = vec3(x), mat2(x)
+    v:set(two, 8)
+    m:set(one, 0, 9)
+    m:set(0, one, 7)
+    return v.z, m:unpack()
+  end, {8, 2, 7, 9, 0}},
 
   -- Intrinsics, part by part.
   {function(x) return mw.floor(vec3(x) / 2):unpack() end, {1, -1, 1}},
@@ -197,7 +205,9 @@ local MISTAKES = {
   {"mat2(1):at(0)", "the index of a mat2 must be an integer, not "},
   {"mw.mat4(1):svd()", "only a mat2 or a mat3 has an svd"},
   {"nil mat2(1)[k] = vec3(1)", "a row of a mat2 must be a vec2"},
-  {"nil vec2(1)[k] = true", "a part of a vec2 must be a number"},
+  {"nil mat2(1)[k][k] = true", "a part of a vec2 must be a number"},
+  {"vec2(1):set(k, true)", "a part of a vec2 must be a number"},
+  {"mat2(1):set(k, k)", "a part of a vec2 must be a number"},
   {"vec2(1):at('x')", "the index of a vec2 must be an integer, not "},
   {"vec2(1):outer(vec3(1))", "vec2:outer takes a vec2"},
   {"vec2(1):map(2)", "vec2:map takes a function or an intrinsic"},
@@ -240,7 +250,9 @@ end
 
 describe("on the host, matrices and quaternions", function()
   it("compute as they should", function()
-    assert_cases(function(n) return {cases[n][1](mw.buffer("f32", INPUT), 1, 2, 0.25)} end)
+    assert_cases(function(n)
+      return {MOCK:run(cases[n][1], mw.buffer("f32", INPUT), 1, 2, 0.25)}
+    end)
   end)
 
   it("print as they are made", function()
@@ -267,8 +279,8 @@ describe("on the host, matrices and quaternions", function()
       local fn = compile("_ = " .. mistake[1])
       support.raises(function() fn(mw.zeros("f32", 16), 1) end, "mine:2: " .. mistake[2])
     end
-    assert_out_of_range(function(k) index_with(nil, k) end)
-    support.raises(compile "_ = vec3(1)[0.5]", "mine:2: the index of a vec3 must be an integer")
+    assert_out_of_range(function(k) MOCK:run(index_with, nil, k) end)
+    support.raises(compile "_ = vec3(1):at(0.5)", "mine:2: the index of a vec3 must be an integer")
   end)
 
   it("take no finalizer, which would outlast a restricted script's time limit", function()
@@ -357,6 +369,7 @@ describe("in kernels, matrices and quaternions", function()
       assert.not_matches("moonwarp/", message)
     end
     for _, mistake in ipairs(MISTAKES) do refuses("_ = " .. mistake[1], mistake[2]) end
+    refuses("vec2(1)[k] = true", "a part of a vec2 must be a number")
     refuses("_ = vec3(1)[k / 2]", "cannot index a vec3 with a float")
   end)
 

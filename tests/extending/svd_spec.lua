@@ -64,8 +64,8 @@ local function assert_decomposed(matrices, values, out, epsilon)
     end
     check("the product", largest(u * mat(sigma / unit) * v:t() - m / unit))
     for k = 0, size - 1 do
-      check("a value", (math.abs(sigma[k]) - want[k + 1]) / unit)
-      check("the order", (k == 0 or sigma[k - 1] >= math.abs(sigma[k])) and 0 or 1)
+      check("a value", (math.abs(sigma:at(k)) - want[k + 1]) / unit)
+      check("the order", (k == 0 or sigma:at(k - 1) >= math.abs(sigma:at(k))) and 0 or 1)
     end
   end
 end

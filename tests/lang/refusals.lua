@@ -87,6 +87,7 @@ return {
   {"mw.vec4(1, 2, 3, 4, 5)", "vec4 takes 4 numbers"},
   {"mw.vec2(r):length(1)", "too many arguments to vec2:length"},
   {"print(mw.vec3(r)[r])", "cannot index a vec3 with a float; use //"},
+  {"ipairs(mw.vec3(r))", "ipairs counts from 1, and a vector, a matrix or a quaternion from 0"},
   {"mw.vec3(r):at(p)", "the index of a vec3 must be an integer, not a boolean"},
   {"x:slice(0, 1, 2, 3)", "too many arguments: 'buffer:slice' takes at most 3"},
   {"x:dim(0, 1)", "too many arguments: 'buffer:dim' takes at most 1"},

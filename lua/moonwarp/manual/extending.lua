@@ -22,9 +22,12 @@ Vector.z: number
 Vector.w: number
   The fourth, of a vec4.
 Vector.[integer]: number
-  A part by its index, from 0, which may be known only at run time.
+  In a kernel, a part by its index, as `at` and `set` take it. On the host it is nil, unless the
+  vector is an element of a buffer or a matrix's row `m[r]`: use `at` and `set` there.
 Vector:at(index: integer): number
-  The same as `v[index]`.
+  A part by its index, from 0, which may be known only at run time.
+Vector:set(index: integer, part: number)
+  Changes that part.
 Vector:outer(other: Vector): Matrix
   The matrix whose row `r` is `other` times this vector's part `r`.
 Vector:dot(other: Vector): number
@@ -75,6 +78,8 @@ Matrix.w: Vector
   The fourth, of a mat4.
 Matrix:at(row: integer, column: integer): number
   The same as `m[row][column]`.
+Matrix:set(row: integer, column: integer, number: number)
+  The same as `m[row][column] = number`.
 Matrix:t(): Matrix
   The transpose.
 Matrix:trace(): number
@@ -121,6 +126,8 @@ Quaternion:normalize(): Quaternion
   The same with length 1.
 Quaternion:dot(other: Quaternion): number
   The dot product of the four parts.
+Quaternion:set(index: integer, part: number)
+  The same as `q[index] = part`.
 Quaternion:rotate(v: Vector): Vector
   A vec3 turned by this quaternion, whose length must be 1.
 Quaternion:matrix(): Matrix

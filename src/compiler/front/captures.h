@@ -85,6 +85,18 @@ static inline lua_Integer captures_place(int kind, int table, int key) {
 
 captures_identity captures_identity_of(lua_State *L, int index);
 
+// Pushes a table's metatable, or nil. For a matrix's row that is the class of its vectors, which
+// its real metatable `__stands_for`: see moonwarp/matrix.lua.
+static inline void captures_push_metatable(lua_State *L, int table) {
+  if (!lua_getmetatable(L, table)) {
+    lua_pushnil(L);
+    return;
+  }
+  lua_pushliteral(L, "__stands_for");
+  if (lua_rawget(L, -2) == LUA_TTABLE) lua_copy(L, -1, -2);
+  lua_pop(L, 1);
+}
+
 // Pushes the value that a guard watches.
 void captures_read(lua_State *L, int anchors, const captures_guard *guard);
 

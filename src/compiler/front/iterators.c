@@ -6,6 +6,7 @@
 // `k` is then the least that is greater, whatever has been cleared or joined since.
 #include "compiler/front/compound.h"
 #include "compiler/front/flow.h"
+#include "compiler/front/parts.h"
 
 #include <string.h>
 
@@ -217,5 +218,8 @@ front_list front_call_ipairs(front *f, int detail, const char *name, front_list 
   if (value.kind == FRONT_ARRAY)
     front_refuse(f, "ipairs counts from 1, and a buffer from 0; use pairs");
   value = front_table_arg(f, front_one(f, value), name);
+  if (front_has_parts(f, value))
+    front_refuse(f, "ipairs counts from 1, and a vector, a matrix or a quaternion from 0; write "
+                    "'for k = 0, #v - 1' and v[k]");
   return walk_of(f, FRONT_LIST_ITERATOR, value, front_scalar(front_i64(f, 0)));
 }

@@ -286,6 +286,7 @@ static const struct {
     {"operands:refuse", front_parts_refuse, 0, ASKS_NOTHING},
     {"operands:index", front_parts_index, 0, ASKS_NOTHING},
     {"operands:alike", front_parts_alike, 0, ASKS_NOTHING},
+    {"operands:in_kernel", front_parts_in_kernel, 0, ASKS_NOTHING},
     {"buffer:dim", front_array_dim, 0, ASKS_NOTHING},
     {"buffer:slice", front_view_slice, 0, ASKS_IF_3_IS_NIL | ASKS_IF_4_IS_NIL},
     {"buffer:reshape", front_view_reshape, 0, ASKS_HOW_MANY},

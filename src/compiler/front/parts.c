@@ -3,6 +3,8 @@
 
 #include "compiler/front/compound.h"
 
+#include <string.h>
+
 static const char *text_arg(front_list args, int index) {
   front_value text = front_item(args, index);
   return text.kind == FRONT_STRING ? text.string : "?";
@@ -39,13 +41,30 @@ front_list front_parts_alike(front *f, int detail, const char *name, front_list 
   return alike;
 }
 
+front_list front_parts_in_kernel(front *f, int detail, const char *name, front_list args) {
+  (void)detail, (void)name, (void)args;
+  return front_one(f, front_scalar(front_bool(f, true)));
+}
+
+static bool is_handler(front *f, front_value table, const char *event, front_value handler) {
+  return handler.kind == FRONT_FUNCTION &&
+         front_identical(handler, front_metamethod(f, table, event));
+}
+
+// A script may have given the class an `__index` function of its own.
+bool front_has_parts(front *f, front_value table) {
+  if (front_metamethod(f, table, "__index_variable").kind != FRONT_FUNCTION) return false;
+  front_value handler = front_metamethod(f, table, "__index");
+  return front_is_table(f, handler) || is_handler(f, table, "__index_in_kernel", handler);
+}
+
 // `args` are the table, the key and any value.
 static bool call_handler(front *f, const char *event, int count, front_value *args,
                          front_value *result) {
   front_value key = front_if_present(args[1]);
   if (!front_is_number(key) || front_is_constant(args[1])) return false;
   front_value handler = front_metamethod(f, args[0], event);
-  if (handler.kind != FRONT_FUNCTION) return false;
+  if (handler.kind != FRONT_FUNCTION || !front_has_parts(f, args[0])) return false;
   front_prefer_constant(key.ir);
   *result = front_call_metamethod(f, handler, count, args);
   return true;
@@ -60,22 +79,28 @@ bool front_set_part(front *f, front_value into, front_value key, front_value val
   return call_handler(f, "__newindex_variable", 3, (front_value[]){into, key, value}, &ignored);
 }
 
-// A row by a run-time index is the exception: it has its parts through its handlers.
-static bool needs_no_handler(front *f, front_value table, front_value key, front_value handler) {
-  return handler.kind == FRONT_FUNCTION && key.kind == FRONT_STRING && table.kind == FRONT_OBJECT &&
-         front_metamethod(f, table, "__index_variable").kind == FRONT_FUNCTION &&
-         front_field_index(front_find(f->state, table.index), front_string("_rows")) < 0;
+// A row by a run-time index has even its named parts through the handlers.
+static bool asks_for_part(front *f, front_value table, front_value key) {
+  if (key.kind != FRONT_STRING) return front_is_number(key) && front_has_parts(f, table);
+  return table.kind == FRONT_OBJECT && key.index == 1 && strchr("xyzw", key.string[0]) &&
+         front_field_index(front_find(f->state, table.index), front_string("_rows")) >= 0 &&
+         front_metamethod(f, table, "__index_variable").kind == FRONT_FUNCTION;
 }
 
 front_value front_index_handler(front *f, front_value table, front_value key) {
+  if (asks_for_part(f, table, key)) return front_metamethod(f, table, "__index_in_kernel");
   front_value handler = front_metamethod(f, table, "__index");
-  if (!needs_no_handler(f, table, key, handler)) return handler;
-  return front_metamethod(f, table, "__methods");
+  bool finds_method =
+      key.kind == FRONT_STRING && is_handler(f, table, "__index_in_kernel", handler);
+  return finds_method ? front_metamethod(f, table, "__methods") : handler;
 }
 
 front_value front_newindex_handler(front *f, front_value table, front_value key) {
   front_value handler = front_metamethod(f, table, "__newindex");
-  return needs_no_handler(f, table, key, handler) ? front_of(FRONT_NIL, 0) : handler;
+  if (handler.kind != FRONT_NIL && !is_handler(f, table, "__newindex_in_kernel", handler))
+    return handler;
+  if (asks_for_part(f, table, key)) return front_metamethod(f, table, "__newindex_in_kernel");
+  return key.kind == FRONT_STRING ? front_of(FRONT_NIL, 0) : handler;
 }
 
 // A field that is read only on the paths where it is there.

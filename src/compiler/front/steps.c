@@ -21,9 +21,7 @@ void captures_take_step(lua_State *L, int anchors, const captures_step *step, in
     lua_rawgeti(L, anchors, step->key);
     lua_rawget(L, holder);
     break;
-  case STEP_METATABLE:
-    if (!lua_getmetatable(L, holder)) lua_pushnil(L);
-    break;
+  case STEP_METATABLE: captures_push_metatable(L, holder); break;
   case STEP_LENGTH: lua_pushinteger(L, (lua_Integer)lua_rawlen(L, holder)); break;
   case STEP_KEYS: lua_pushinteger(L, count_keys(L, holder)); break;
   default: lua_pushvalue(L, holder);
