@@ -59,6 +59,7 @@ end
 ---@param ... any
 ---@return "asleep"|"polling"|"returned"
 local function take_turn(thread, fn, ...)
+  if not thread.coroutine and threads.is_trimmed(thread) then return "returned" end
   thread.coroutine = thread.coroutine or native.spawn(fn, thread)
   -- A thread that computes for long yields nothing now and then, only so that a hook on the
   -- caller's coroutine can interrupt the launch. It keeps its turn.

@@ -20,6 +20,7 @@ local Team = require "moonwarp.team"
 ---@class moonwarp.Over
 ---@field [integer] integer
 ---@field spread "axes"|"blocks"|"threads"
+---@field trims boolean?  Threads past the edge end at once.
 
 ---@class moonwarp.Launch
 ---@field over moonwarp.Over?
@@ -196,6 +197,14 @@ local M = {}
 ---@param size any  A grid or a block.
 ---@return moonwarp.Triple
 local function triple(size) return {x = size.x, y = size.y, z = size.z} end
+
+---Whether a thread ends before it begins, for being past the edge.
+---@param thread moonwarp.Thread
+---@return boolean?
+function M.is_trimmed(thread)
+  local over = thread.launch.over
+  return over and over.trims and not find_indices(thread, over)
+end
 
 ---@param config any  With its grid and block.
 ---@param threads integer  How many are live.

@@ -47,6 +47,7 @@ enum {
   STEP_METATABLE, // of `holder`
   STEP_LENGTH,    // its raw length
   STEP_KEYS,      // how many keys it has
+  STEP_FLOATS,    // whether it has a float, or has a table that does
   STEP_AGAIN,     // `holder` itself, for one more test
 };
 
@@ -64,6 +65,7 @@ enum {
 typedef struct {
   uint8_t source, test;
   bool differs; // it must not be that constant or earlier table
+  bool widens;  // an integer that it finds is replaced by that float
   int holder, other;
   int key, name; // anchors
   compiler_arg type;
@@ -99,6 +101,14 @@ static inline void captures_push_metatable(lua_State *L, int table) {
 
 // Pushes the value that a guard watches.
 void captures_read(lua_State *L, int anchors, const captures_guard *guard);
+
+// If the value on top of the stack is an integer, makes it a float.
+static inline void captures_widen(lua_State *L) {
+  if (!lua_isinteger(L, -1)) return;
+  lua_Number number = lua_tonumber(L, -1);
+  lua_pop(L, 1);
+  lua_pushnumber(L, number);
+}
 
 // Pushes the value that a step finds, given the stack index of its holder.
 void captures_take_step(lua_State *L, int anchors, const captures_step *step, int holder);

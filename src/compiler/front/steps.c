@@ -15,6 +15,25 @@ static lua_Integer count_keys(lua_State *L, int table) {
   return count;
 }
 
+// Looks through a vector, or a matrix and its rows. Most often the first number settles it.
+static bool has_float(lua_State *L, int table) {
+  int top = lua_gettop(L), holder = table;
+  for (lua_pushnil(L);;) {
+    if (!lua_next(L, holder)) {
+      if (holder == table) return false;
+      holder = table;
+    } else if (lua_type(L, -1) == LUA_TNUMBER && !lua_isinteger(L, -1)) {
+      lua_settop(L, top);
+      return true;
+    } else if (holder == table && lua_istable(L, -1)) {
+      holder = lua_gettop(L);
+      lua_pushnil(L);
+      continue;
+    }
+    lua_pop(L, 1);
+  }
+}
+
 void captures_take_step(lua_State *L, int anchors, const captures_step *step, int holder) {
   switch (step->source) {
   case STEP_FIELD:
@@ -24,6 +43,7 @@ void captures_take_step(lua_State *L, int anchors, const captures_step *step, in
   case STEP_METATABLE: captures_push_metatable(L, holder); break;
   case STEP_LENGTH: lua_pushinteger(L, (lua_Integer)lua_rawlen(L, holder)); break;
   case STEP_KEYS: lua_pushinteger(L, count_keys(L, holder)); break;
+  case STEP_FLOATS: lua_pushboolean(L, has_float(L, holder)); break;
   default: lua_pushvalue(L, holder);
   }
 }
@@ -79,6 +99,7 @@ int compiler_arguments_fetch(lua_State *L, int index, int first, compiler_inspec
   for (const captures_step *step = set->steps; step < set->steps + set->step_count; step++) {
     captures_take_step(L, anchors, step,
                        (step->source == STEP_ARGUMENT ? first : anchors) + step->holder);
+    if (step->widens) captures_widen(L);
     if (step->test != STEP_HIDDEN && !passes(L, anchors, step, inspect))
       return (int)(step - set->steps) + 2;
   }
