@@ -38,8 +38,14 @@ const rt_view *bind_check_buffer(lua_State *L, int index) {
   return check_computed(L, buffer);
 }
 
+void bind_check_attached(lua_State *L, int index) {
+  const bind_buffer *buffer = lua_touserdata(L, index);
+  if (buffer->is_replaced && buffer->is_in_kernel) bind_error(L, COMPILER_REPLACED_ARRAY);
+}
+
 const rt_view *bind_check_writable(lua_State *L, int index) {
   const rt_view *view = bind_check_buffer(L, index);
+  if (((const bind_buffer *)view)->is_replaced) bind_error(L, COMPILER_REPLACED_ARRAY);
   if (view->read_only) bind_error(L, "the buffer is read-only");
   return view;
 }
@@ -85,6 +91,7 @@ void bind_push_view(lua_State *L, const rt_view *view) {
 int bind_push_part(lua_State *L, const rt_view *part) {
   rt_view *view = bind_blank_buffer(L);
   bind_check_self(L);
+  bind_check_attached(L, 1);
   *view = *part;
   rt_retain(view->memory);
   return 1;

@@ -9,6 +9,7 @@
 typedef struct {
   rt_view view;
   struct bind_pending *pending;
+  bool is_held, is_replaced, is_in_kernel; // for an array field: see element_array.h
 } bind_buffer;
 
 // As bind_blank_buffer, for a caller that has the state.
@@ -17,6 +18,8 @@ bind_buffer *bind_push_blank(lua_State *L, bind_state *state);
 const rt_view *bind_check_self(lua_State *L);
 // Raises if a buffer cannot be used, but leaves it pending if it is. Returns its device.
 rt_device *bind_check_usable(lua_State *L, const bind_buffer *buffer);
+// Raises if the buffer at `index` is an array field that a kernel read, and has been replaced.
+void bind_check_attached(lua_State *L, int index);
 // As bind_check_target, but the caller is to settle the readers.
 const rt_view *bind_check_writable(lua_State *L, int index);
 // Replaces the buffer at `index` with a dense copy on `device`.

@@ -136,6 +136,8 @@ static void replace(lua_State *L, bind_place place, bind_replacement change, boo
     bind_replacement part = move_by(change, field->offset);
     if (field->length) {
       replace_array(L, place, n, own, part);
+      if (copy) copy->written[n].time = cell->written[n].time;
+      if (cell) cell->written[n].time = change.time;
       if (copy && !cell->is_detached) lua_pushlstring(L, part.before, base_field_size(field));
       if (copy) lua_setiuservalue(L, copied, n + 1);
     } else if (field->type.compound) {

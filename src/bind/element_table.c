@@ -4,6 +4,7 @@
 #include "bind/element_table.h"
 
 #include "bind/buffer.h"
+#include "bind/element_array.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -156,26 +157,14 @@ static void push_number(lua_State *L, const bind_element *of, const base_field *
   bind_push_element(L, field->type.dtype, &value);
 }
 
-static void check_attached(lua_State *L, const bind_element *of, const base_field *array) {
-  if (of->cell->is_detached)
-    bind_error(L,
-               "cannot use the array field '%s' of an element that has been replaced since it was "
-               "read; read the element again",
-               array->name);
+// Pushes the bytes that a detached element keeps for an array field.
+static const char *push_kept(lua_State *L, const bind_element *of, const base_field *field) {
+  lua_getiuservalue(L, of->cell_index, place_of(of, field) + 1);
+  return lua_tostring(L, -1);
 }
 
-// The buffer may have been freed, and then so has the view.
-static void push_array(lua_State *L, const bind_element *of, const base_field *field) {
-  check_attached(L, of, field);
-  rt_view *view = bind_blank_buffer(L);
-  const rt_view *whole = lua_touserdata(L, of->buffer);
-  base_error unused;
-  rt_view_describe(view, field->type, 1, &(int64_t){field->length}, &unused);
-  if (!bind_is_open(L)) return;
-  view->memory = whole->memory;
-  view->offset = of->cell->place.offset + field->offset;
-  view->read_only = whole->read_only;
-  if (view->memory) rt_retain(view->memory);
+static bool has_memory(lua_State *L, const bind_element *of) {
+  return bind_is_open(L) && !bind_buffer_problem(lua_touserdata(L, of->buffer));
 }
 
 static void push_plain(lua_State *L, const bind_element *of, bool with_lists) {
@@ -184,12 +173,13 @@ static void push_plain(lua_State *L, const bind_element *of, bool with_lists) {
   lua_createtable(L, 0, type->field_count);
   int copy = lua_gettop(L);
   for (const base_field *field = type->fields; field < type->fields + type->field_count; field++) {
-    if (field->length && of->cell->is_detached) {
-      if (!with_lists) continue;
-      lua_getiuservalue(L, of->cell_index, place_of(of, field) + 1);
-      bind_unpack_field(L, field, lua_tostring(L, -1));
+    if (field->length && of->cell->is_detached && with_lists) {
+      bind_unpack_field(L, field, push_kept(L, of, field));
+    } else if (field->length && of->cell->is_detached) {
+      if (!has_memory(L, of)) continue;
+      bind_push_element_field(L, of, field);
     } else if (field->length) {
-      push_array(L, of, field);
+      bind_push_array_view(L, of->buffer, of->cell->place, field);
     } else if (field->type.compound) {
       bind_element inner = open_field(L, of, field);
       push_plain(L, &inner, with_lists);
@@ -211,11 +201,11 @@ static void pack(lua_State *L, const bind_element *of, char *bytes) {
   for (const base_field *field = type->fields; field < type->fields + type->field_count; field++) {
     char *to = bytes + field->offset;
     if (field->length && of->cell->is_detached) {
-      lua_getiuservalue(L, of->cell_index, place_of(of, field) + 1);
+      const char *kept = push_kept(L, of, field);
       for (uint64_t at = 0; at < base_field_size(field); at += base_type_size(field->type))
-        base_copy_fields(field->type, to + at, lua_tostring(L, -1) + at);
+        base_copy_fields(field->type, to + at, kept + at);
     } else if (field->length) {
-      push_array(L, of, field);
+      bind_push_array_view(L, of->buffer, of->cell->place, field);
       bind_pack_field(L, -1, field, to, NULL);
     } else if (field->type.compound) {
       bind_element inner = open_field(L, of, field);
@@ -235,8 +225,9 @@ static uint64_t hash_numbers(const bind_cell *cell, uint64_t time, const base_el
   for (int n = 0; n < type->field_count; numbers += base_field_numbers(&type->fields[n++])) {
     const base_field *field = &type->fields[n];
     const void *value = cell->written[n].time > time ? &cell->written[n].value : numbers;
+    uint64_t array_state = cell->is_detached ? cell->written[n].time + 1 : 0;
     if (field->length)
-      hash = XXH3_64bits_withSeed(&cell->is_detached, sizeof cell->is_detached, hash);
+      hash = XXH3_64bits_withSeed(&array_state, sizeof array_state, hash);
     else if (field->type.compound)
       hash = hash_numbers(cell->written[n].inner, time, numbers, hash);
     else
@@ -322,17 +313,21 @@ void bind_push_element_table(lua_State *L, int index, uint64_t offset) {
   luaL_checkstack(L, LUA_MINSTACK, NULL);
   int top = lua_gettop(L);
   bind_place place = find_place(L, index, offset);
+  index = bind_steady_buffer(L, index);
   bind_push_cell(L, place);
-  reading *made = push_table(L, top + 1, index);
-  lua_copy(L, -1, top + 1);
+  reading *made = push_table(L, lua_gettop(L), index);
+  int table = lua_gettop(L);
   if (!place.is_in_kernel) read_numbers(L, index, place, made->numbers);
   made->time = bind_find_state(L)->element_writes;
+  lua_copy(L, table, top + 1);
   lua_settop(L, top + 1);
 }
 
 void bind_push_element_field(lua_State *L, const bind_element *of, const base_field *field) {
-  if (field->length) {
-    push_array(L, of, field);
+  if (field->length && of->cell->is_detached) {
+    bind_push_replaced_array(L, of->buffer, of->cell->place, field, push_kept(L, of, field));
+  } else if (field->length) {
+    bind_push_held_array(L, of->buffer, of->cell->place, field);
   } else if (field->type.compound) {
     bind_element inner = open_field(L, of, field);
     reading *made = push_table(L, inner.cell_index, of->buffer);
@@ -386,6 +381,11 @@ static void replace_field(lua_State *L, int buffer, bind_place outer, const base
   else
     bind_pack_field(L, value, field, given, &(bind_path){.name = field->name});
   if (!detached) {
+    bind_check_writable(L, buffer);
+    bool is_there =
+        field->length ? bind_is_held_array(L, value, outer, field) : stands_for(L, value, place, 0);
+    if (is_there && field->length) return;
+    if (!is_there) bind_detach_arrays(L, outer, field);
     bind_check_target(L, buffer);
     if (before) read_bytes(L, buffer, place.offset, before, size);
     if (before && has_padding) {
@@ -427,13 +427,30 @@ static void write_number(lua_State *L, int buffer, const base_field *field, bool
   cell->written[place_of(&self, field)].value = value;
 }
 
+// Assigns an array field of the detached element at 1, unless a finalizer attaches that meanwhile.
+static bool keep_array(lua_State *L, const base_field *field) {
+  size_t size = base_field_size(field);
+  char *bytes = memset(lua_newuserdatauv(L, size, 0), 0, size);
+  bind_pack_field(L, 3, field, bytes, &(bind_path){.name = field->name});
+  lua_pushlstring(L, bytes, size);
+  int kept = lua_gettop(L);
+  bind_element self = bind_check_element_table(L, 1);
+  if (!self.cell->is_detached) return false;
+  lua_pushvalue(L, kept);
+  lua_setiuservalue(L, self.cell_index, place_of(&self, field) + 1);
+  self.cell->written[place_of(&self, field)].time = ++bind_find_state(L)->element_writes;
+  return true;
+}
+
 void bind_assign_field(lua_State *L, const bind_element *of, const base_field *field) {
   bool is_detached = of->cell->is_detached;
-  if (is_detached && of->cell->stored_at > of->time) bind_error(L, COMPILER_MOVED_ELEMENT);
-  if (field->length) check_attached(L, of, field);
+  bool is_in_replaced_array = ((const bind_buffer *)lua_touserdata(L, of->buffer))->is_replaced;
+  if (is_in_replaced_array || (is_detached && of->cell->stored_at > of->time))
+    bind_error(L, COMPILER_MOVED_ELEMENT);
+  if (field->length && is_detached && keep_array(L, field)) return;
   if (!field->length && !field->type.compound)
     write_number(L, of->buffer, field, is_detached);
   else
     replace_field(L, of->buffer, of->cell->place, field,
-                  is_detached ? open_field(L, of, field).cell_index : 0, 3);
+                  is_detached && !field->length ? open_field(L, of, field).cell_index : 0, 3);
 }

@@ -23,7 +23,7 @@ void bind_push_element_field(lua_State *L, const bind_element *of, const base_fi
 // Stores the value at 3 in a field of the element, whose table is at 1.
 void bind_assign_field(lua_State *L, const bind_element *of, const base_field *field);
 // Pushes a plain copy, in which an array field is a view. That of a detached element is a list
-// `with_lists`, and is otherwise left out.
+// `with_lists`; and otherwise a copy, which is left out if the buffer has been freed.
 void bind_push_element_copy(lua_State *L, int index, bool with_lists);
 
 void bind_push_element_metatable(lua_State *L, const base_compound *type);

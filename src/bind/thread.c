@@ -1,6 +1,7 @@
 // `moonwarp.native`: what thread contexts and the `lua` device need and cannot say in Lua.
 #include "bind/thread.h"
 
+#include "bind/buffer.h"
 #include "bind/builtin.h"
 #include "bind/struct.h"
 
@@ -153,6 +154,7 @@ static const rt_view *check_operands(lua_State *L) {
   const rt_view *view = bind_test_buffer(L, 1);
   if (!view || view->rank != 1) bind_error(L, "expected an array with one axis, such as a row");
   if (!lua_isinteger(L, 2)) bind_error(L, "an index must be an integer");
+  bind_check_attached(L, 1);
   return view;
 }
 

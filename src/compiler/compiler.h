@@ -44,6 +44,8 @@ typedef struct compiler_object {
 // What kernels and the host both say of a write that would be lost.
 #define COMPILER_MOVED_ELEMENT                                                                     \
   "cannot change an element that has been moved since it was read; index it where it is now"
+#define COMPILER_REPLACED_ARRAY                                                                    \
+  "cannot change or view an array field that has been replaced since it was read; read it again"
 
 // Compiles the Lua function at `index`. On success it pushes one value, the captures that the code
 // depends on, and the caller owns `*program`. On failure it pushes nothing. It never raises, given

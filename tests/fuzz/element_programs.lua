@@ -6,9 +6,12 @@ local random, pick, one_in = math.random, generator.pick, generator.one_in
 
 -- In a template, $E is a struct, $V a vec3, $W a vec2 and $M a mat2, any of which may be in a
 -- buffer; $I, $F and $B are an integer, a float and a boolean; $a is a list and $x an index of it;
+-- $H is an element, never a plain table, and $T is an array field;
 -- $2 would repeat the second symbol, so $k is the index of a vec3's part and $r that of a row.
 local expressions = {
   struct = {"$a[$x]", "$a[$x]", "$a[$x]", "$a[$x]", "($B and $E or $E)", "same($E)"},
+  held = {"$a[$x]"},
+  array = {"$H.tags", "$H.tags", "$H.tags", "($B and ps[$x].tags or ps[$x].tags)", "same($T)"},
   vec3 = {
     "$E.pos", "$E.vel", "$E.pos", "places[$x]", "($B and $V or $V)", "($V + $V)", "($V * $F)",
     "($V - world.gravity)", "$V:cross($V)", "mw.vec3($F, $F, $F)", "($V:outer($V) * $V)",
@@ -19,7 +22,7 @@ local expressions = {
   int = {
     "$E.id", "$E.id", "$E.age", "$E.link.to", "$a[$x].tags[$r]", "($I + $I)", "($I * 3 ~ $I)",
     "($B and $I or $I)", "world.count", "world.steps[$x + 1]", "world.data[$x]", "world:scale($I)",
-    "(world.extra or $I)", "world.bodies[$r + 1].mass",
+    "(world.extra or $I)", "world.bodies[$r + 1].mass", "$T[$r]", "$T[$r]",
   },
   float = {
     "$V.x", "$V.z", "$V[$k]", "$W.y", "$M:at($r, $r)", "$M[$r][$r]", "$M:det()", "$V:dot($V)",
@@ -30,6 +33,7 @@ local expressions = {
 
 local leaves = {
   struct = {"$a[$x]"}, vec3 = {"$E.pos", "$E.vel"}, vec2 = {"$E.link.at"}, mat2 = {"$E.turn"},
+  held = {"$a[$x]"}, array = {"$H.tags"},
   int = {"$E.id", "k", "5"}, float = {"$E.pos.x", "$E.vel.y", "0.25"}, bool = {"(i < j)", "$E.on"},
 }
 
@@ -41,7 +45,7 @@ local symbols = {
 }
 
 for letter, kind in pairs {E = "struct", V = "vec3", W = "vec2", M = "mat2", I = "int", F = "float",
-  B = "bool"} do
+  B = "bool", H = "held", T = "array"} do
   symbols[letter] = function(scope, depth)
     if #scope[kind] > 0 and one_in(2) then return generator.pick_late(scope[kind]) end
     return scope:fill(pick((depth > 0 and expressions or leaves)[kind]), depth - 1)
@@ -80,7 +84,15 @@ local statements = generator.weighted {
   {";$E.turn[$r][$r] = $F"},
   {";$E.link.at = $W"},
   {"$a[$x].tags[$r] = $I"},
-  {"$a[$x].tags = {$I, $I}"},
+  {"$H.tags = {$I, $I}", weight = 2},
+  {"local $(v) = $H", declares = "held", weight = 2},
+  {"local $(v) = $T", declares = "array", weight = 3},
+  {"$(array) = $T", needs = "array", weight = 2},
+  {"$(array)[$r] = $I", needs = "array"},
+  {"$H.tags = $T", weight = 2},
+  {"do local p, q = $H, $H p.tags, q.tags = q.tags, p.tags end", weight = 2},
+  {"$a[$x], $a[$x] = with_tags($I, $T), $H"},
+  {"for n, tag in pairs($T) do hash = hash + (n + 1) * tag end"},
   {"places[$x] = $V"},
   {"places[$x].y = $F"},
   {"$a[$x] = $E", weight = 2},
@@ -104,7 +116,7 @@ local statements = generator.weighted {
   {"if $B then break end", needs = "loop"},
 }
 
-local KINDS = {"struct", "vec3", "vec2", "mat2"}
+local KINDS = {"struct", "vec3", "vec2", "mat2", "held", "array"}
 
 local function suits(scope, statement)
   local needed = scope[statement.needs]
@@ -138,14 +150,17 @@ local READINGS = {
   struct = "hash, sum = hash * 5 + @.id + @.age + @.link.to, sum + @.pos.x - @.vel.z + @.turn.x.y",
   vec3 = "sum = sum * 0.5 + @.x + 2 * @.y + 3 * @.z", vec2 = "sum = sum * 0.5 + @.x - @.y",
   mat2 = "sum = sum * 0.5 + @.x.x + 2 * @.x.y + 3 * @.y.x - @.y.y",
+  held = "hash = hash * 5 + @.id + 2 * @.tags[0] - @.tags[1]",
+  array = "hash = hash * 5 + 2 * @[0] - @[1]",
 }
 
 -- Returns the lines of program `seed`.
 return function(seed)
   local scope = generator.begin(seed, symbols, {struct = {}, vec3 = {}, vec2 = {}, mat2 = {},
-    int = {}, float = {}, bool = {}, index = {"i", "j", "k", "i", "j", "0", "2"}})
+    held = {}, array = {}, int = {}, float = {}, bool = {},
+    index = {"i", "j", "k", "i", "j", "0", "2"}})
   for _ = 1, random(4) do
-    local kind, name = pick {"struct", "struct", "struct", "vec3", "vec2", "mat2"}, scope:fresh "v"
+    local kind, name = one_in(3) and "struct" or pick(KINDS), scope:fresh "v"
     scope:line(("local %s = %s"):format(name, pick(leaves[kind])), nil, 0)
     scope:declare(kind, name)
   end

@@ -21,6 +21,7 @@ local function each(list, last) local n = -1
 local function make(n, x) return {id = n, pos = mw.vec3(x, 1.0, -x), vel = mw.vec3(x + 2),
   on = n > 2, age = 3, link = {to = 4, at = mw.vec2(x, 0.5)}, turn = mw.mat2(x, 1.0, 2.0, -x),
   tags = {n, 1}} end
+local function with_tags(n, tags) local made = make(n, 0.5) made.tags = tags return made end
 return {]]
 
 local HEAD = [[
@@ -30,6 +31,7 @@ function(ps, qs, world, i, j, k) local hash, sum, places = 0, 0.0, ps:field "pos
 local ALLOWED = {
   "after storing it in an element", "cannot change this table: depending on",
   "which may have been moved since it was read",
+  "on one path and a 1-D i64", -- one variable cannot hold arrays in two kinds of memory
 }
 
 local Batch = {}
@@ -119,15 +121,19 @@ local function describe_thread(ps, qs, hash, sum)
   return numbers
 end
 
--- For each thread, its numbers by their paths, or false if they are left open.
+-- For each thread, its numbers by their paths, or false if they are left open. Then
+-- whether a write to a replaced array field "must" or "may" be a fault.
 local function expect(fn, make, world, aliased)
-  return each_thread(function(y, x)
+  local faults
+  local threads = each_thread(function(y, x)
     local ps = lists.new("ps", first_elements(make, 0))
     local qs = aliased and ps or lists.new("qs", first_elements(make, 5))
-    lists.is_open = false
+    lists.is_open, lists.has_lost_write = false, false
     local hash, sum = fn(ps, qs, world, y - 1, (x - 1) // LENGTH, (x - 1) % LENGTH)
+    if lists.has_lost_write then faults = not lists.is_open and "must" or faults or "may" end
     return not lists.is_open and describe_thread(ps, qs, hash, sum)
   end)
+  return threads, faults
 end
 
 local function buffer_of(make, offset)
@@ -195,9 +201,13 @@ function Batch:check_device(device, kernel, functions, make, failures)
     for which, fn in pairs(functions) do
       local ok, got = pcall(run, kernel, self.config, which, arguments_of(make, world, aliased))
       lists.has_copied = false
-      local expected = expect(fn, make, world, aliased)
+      local expected, faults = expect(fn, make, world, aliased)
       local has_moved = not ok and lists.has_copied and got:find "has been moved since it was read"
-      local detail = ok and find_difference(expected, got) or not ok and not has_moved and got
+      local is_replaced = not ok and faults and got:find "array field that has been replaced"
+      local detail = not ok and not has_moved and not is_replaced and got
+      if ok then
+        detail = faults == "must" and "a write was lost" or find_difference(expected, got)
+      end
       if detail then
         local kind = ok and "wrong result" or "fault"
         detail = ("%s (%s%s)"):format(detail, self.memory, aliased and ", qs is ps" or "")

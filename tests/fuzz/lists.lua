@@ -33,23 +33,40 @@ lists.is_open = false
 -- Set when a table that has a place is copied to another, after which a write to it may be a fault.
 lists.has_copied = false
 
+-- Set when an entry is assigned in an array field that is no longer in its list.
+lists.has_lost_write = false
+
+-- For each table that was stored, the holder and the key.
+local owners = setmetatable({}, {__mode = "k"})
+
+local function is_attached(value)
+  local owner = owners[value]
+  return not owner or rawequal(owner.holder[owner.key], value) and is_attached(owner.holder)
+end
+
 local copy
 
 -- A table whose keys have types, and whose fields keep copies.
-local function holder(address, type_of)
+local function holder(address, type_of, is_array)
   local fields = {}
   return setmetatable({}, {
     __index = fields,
-    __newindex = function(_, key, value)
+    __pairs = function()
+      return function(_, n) if fields[n + 1] then return n + 1, fields[n + 1] end end, nil, -1
+    end,
+    __newindex = function(self, key, value)
+      if is_array and not is_attached(self) then lists.has_lost_write = true end
       if rawequal(fields[key], value) then return end
       local type, length = type_of(key)
       fields[key] = copy(type, length, value, address .. "." .. key)
+      if addresses[fields[key]] then owners[fields[key]] = {holder = self, key = key} end
     end,
   })
 end
 
 local function copy_array(type, length, value, address)
-  local array, first = holder(address, function() return type end), addresses[value] and 0 or 1
+  local array = holder(address, function() return type end, true)
+  local first = addresses[value] and 0 or 1
   for n = 0, length - 1 do array[n] = value[first + n] end
   return array
 end
@@ -82,7 +99,7 @@ function copy(type, length, value, address)
   else
     made = copy_struct(type, value, address)
   end
-  lists.is_open = lists.is_open or addresses[value] == address
+  lists.is_open = lists.is_open or not length and addresses[value] == address
   lists.has_copied = lists.has_copied or addresses[value] ~= nil
   addresses[made] = address
   return made

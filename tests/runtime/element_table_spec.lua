@@ -44,8 +44,10 @@ local function acts_as_a_list()
   assert.are.same({vec2(13, 4), vec2(15, 16)}, {pos, p.pos})
   assert.is_true(p == q and p ~= b[0])
   assert.are.same({item(3), item(2), expected}, b:totable())
-  raises(function() return p.ids end, "the array field 'ids' of an element that has been replaced")
-  raises(function() p.ids = {1, 2} end, "the array field 'ids' of an element that has been")
+  local ids = p.ids
+  p.ids = {17, 18}
+  assert.are.same({{1, 9}, {17, 18}}, {ids:totable(), q.ids:totable()})
+  raises(function() p.ids[0] = 1 end, "an array field that has been replaced since it was read")
 
   local second, first_end = b[1], b[1].ends[0]
   second.ends = {b[1].ends[1], first_end}

@@ -25,6 +25,8 @@ static void visit_object(search *s, front_value value) {
 
 static void visit(search *s, front_value value) {
   value = front_if_present(value);
+  if (value.kind == FRONT_ARRAY && value.array->list)
+    value = front_of(FRONT_OBJECT, value.array->list);
   visit_object(s, value);
   for (int i = 0; value.kind == FRONT_CHOICE && i < value.choice->count; i++)
     visit_object(s, value.choice->cases[i].value);
@@ -80,7 +82,7 @@ static front_home blend_homes(front *f, ir_value *condition, const front_home *f
   for (int i = 0; i < HOME_PART_COUNT; i++)
     home.parts[i] = select_part(f, condition, fresh->parts[i], old->parts[i]);
   if (!front_same_span(fresh->span, old->span)) home.span = (front_span){0};
-  home.marks |= old->marks & (HOME_READ_ONLY | HOME_COPIED);
+  home.marks |= old->marks & (HOME_READ_ONLY | HOME_COPIED | HOME_DETACHED);
   return home;
 }
 
@@ -227,6 +229,7 @@ void front_after_replacing(front *f, const front_home *place, const front_value 
       if (!version) version = new_version(f, live);
       front_home *changed = &front_alter_homes(f, *id)[i];
       if (front_are_related(home, place)) changed->marks |= HOME_REPLACED;
+      changed->marks |= HOME_DETACHED;
       ir_value **own = changed->parts;
       own[HOME_ATTACHED] = front_and(f, own[HOME_ATTACHED], front_not(f, is_hit));
       own[HOME_VERSION] = front_select(f, is_hit, version, own[HOME_VERSION]);

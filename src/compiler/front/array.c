@@ -27,6 +27,7 @@ static front_array *new_array(front *f, ir_value *base, base_type type, int rank
 front_array *front_new_view(front *f, const front_array *of) {
   front_array *view = IR_NEW(f->kernel, front_array, 1);
   *view = *of;
+  view->list = 0;
   return view;
 }
 
@@ -87,12 +88,18 @@ ir_array *front_declare(front *f, ir_space space, base_dtype dtype, int64_t coun
   return declare(f, space, base_type_of(dtype), count);
 }
 
-front_array *front_array_arg(front *f, front_list args, int index, const char *name) {
+front_array *front_readable_array_arg(front *f, front_list args, int index, const char *name) {
   front_value value = front_present(f, front_item(args, index), "index");
   if (value.kind != FRONT_ARRAY)
     front_refuse(f, "bad argument #%d to '%s' (buffer or array expected, got %s)", index + 1, name,
                  index < args.count ? front_describe(f, value) : "no value");
   return value.array;
+}
+
+front_array *front_array_arg(front *f, front_list args, int index, const char *name) {
+  front_array *array = front_readable_array_arg(f, args, index, name);
+  front_check_attached(f, array);
+  return array;
 }
 
 ir_value *front_offset_op(front *f, ir_op op, ir_value *a, ir_value *b) {
@@ -212,14 +219,20 @@ static front_value get_member(front *f, const front_array *array, const char *ke
 
 front_value front_array_get(front *f, const front_array *array, front_value key) {
   if (key.kind == FRONT_STRING) return get_member(f, array, key.string);
-  if (array->rank == 1) return front_load(f, array, front_element_index(f, array, key));
+  if (array->rank == 1) {
+    ir_value *index = front_integer_index(f, array, key);
+    front_check_index(f, array, 0, index);
+    return front_load_entry(f, array, index);
+  }
   front_array *row = front_new_view(f, array);
   front_pick(f, row, 0, key);
   return front_array_value(row);
 }
 
 void front_array_set(front *f, const front_array *array, front_value key, front_value value) {
-  front_store(f, array, front_element_index(f, array, key), value);
+  ir_value *index = front_element_index(f, array, key);
+  front_check_attached(f, array);
+  front_store(f, array, index, value);
 }
 
 void front_refuse_extra(front *f, front_list args, int most, const char *name) {
@@ -231,7 +244,7 @@ void front_refuse_extra(front *f, front_list args, int most, const char *name) {
 front_list front_array_dim(front *f, int detail, const char *name, front_list args) {
   (void)detail;
   front_refuse_extra(f, args, 2, name);
-  const front_array *array = front_array_arg(f, args, 0, name);
+  const front_array *array = front_readable_array_arg(f, args, 0, name);
   ir_value *axis = front_integer_arg(f, args, 1, name);
   if (!ir_is_constant(axis) || axis->integer < 0 || axis->integer >= array->rank)
     front_refuse(f, "the axis of '%s' must be a constant from 0 to %d", front_name_of(array),

@@ -48,7 +48,7 @@ static inline front_value front_array_value(front_array *array) {
   return (front_value){.kind = FRONT_ARRAY, .array = array};
 }
 
-// A copy of an array, to be changed.
+// A copy of an array, to be changed. It always shows the memory, even if that is an array field.
 front_array *front_new_view(front *f, const front_array *of);
 
 // Arithmetic on offsets within an array, which do not overflow.

@@ -28,6 +28,13 @@ typedef struct front_reload {
   bool may_race;
 } front_reload;
 
+// A call of front_is_contested whose answer is no, so far. The answer is the OR of two constants.
+typedef struct front_question {
+  struct front_question *next;
+  front_home home;
+  ir_value *answer;
+} front_question;
+
 static bool is_like(const front_write *a, const front_write *b) {
   const front_home *x = &a->place, *y = &b->place;
   return a->replaces == b->replaces && front_same_shape(x, y) && x->root == y->root &&
@@ -78,6 +85,21 @@ static bool contests(const front_write *write, const front_home *home) {
   return home->marks & HOME_WAITED && may_race(write, home);
 }
 
+ir_value *front_is_contested(front *f, const front_home *home) {
+  bool is_contested = home->marks & (HOME_CONTESTED | HOME_UNCERTAIN);
+  for (const front_write *write = f->elements->unseen; write; write = write->next)
+    is_contested |= contests(write, home);
+  if (is_contested || !(home->marks & HOME_WAITED)) return front_bool(f, is_contested);
+  ir_value *no = front_bool(f, false);
+  ir_value *answer = ir_new(f->kernel, IR_OR, IR_BOOL, 2, (ir_value *[]){no, no});
+  answer->location = f->location;
+  ir_insert(f->state->block, NULL, answer);
+  front_question *asked = IR_NEW(f->kernel, front_question, 1);
+  *asked = (front_question){f->elements->questions, *home, answer};
+  f->elements->questions = asked;
+  return answer;
+}
+
 void front_note_write(front *f, const front_home *place, bool replaces) {
   if (place->parts[HOME_POINTER]->space == IR_LOCAL) return;
   struct front_elements *all = f->elements;
@@ -90,6 +112,8 @@ void front_note_write(front *f, const front_home *place, bool replaces) {
   if (!replaces) return;
   for (front_reload *reload = all->reloads; reload; reload = reload->next)
     reload->may_race |= may_race(&write, &reload->home);
+  for (front_question *asked = all->questions; asked; asked = asked->next)
+    if (may_race(&write, &asked->home)) asked->answer->args[0] = front_bool(f, true);
   front_live live = front_live_elements(f);
   for (const int *id = live.ids; id < live.ids + live.count; id++) {
     const front_object *table = front_find(f->state, *id);

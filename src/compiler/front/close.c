@@ -78,7 +78,8 @@ static bool close_array(closer *c, const front_array *head, front_value back) {
                                : front_stride(c->f, back.array, part - FRONT_STRIDES));
     if (!close_scalar(c, front_scalar(head->parts[part]), given)) return false;
   }
-  return true;
+  if (!head->list) return !base || !back.array->list;
+  return close_value(c, front_of(FRONT_OBJECT, head->list), front_list_for_join(c->f, back));
 }
 
 static bool close_object(closer *c, const front_object *head, front_value value) {

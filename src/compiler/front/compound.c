@@ -101,8 +101,7 @@ front_value front_make_compound(front *f, const base_compound *type, const front
   return front_of(FRONT_OBJECT, made->id);
 }
 
-// An array field is a list that scripts never see, kept for copying the element whole. One that is
-// too long is `true`.
+// An array field is a list that scripts never see: see held.c. One that is too long is `true`.
 static front_value assemble(front *f, const front_home *home, const front_value **parts) {
   if (!front_home_is_table(home)) {
     *parts += front_part_count(home->type.dtype);
@@ -197,8 +196,7 @@ static void take_array(front *f, const front_home *place, front_value value, car
               length, NULL);
   for (int i = 0; i < front_home_field_count(place); i++) {
     front_home entry = front_home_named_field(f, place, i);
-    take_apart(f, &entry, front_load(f, array, front_axis_offset(f, array, 0, front_i64(f, i))),
-               out);
+    take_apart(f, &entry, front_load_entry(f, array, front_i64(f, i)), out);
   }
 }
 
@@ -281,8 +279,9 @@ static void store_parts(front *f, const front_home *place, cargo taken, ir_value
   end_guard(f, begun, (front_list){0});
 }
 
-// Makes a table, and those in it, the ones that are at a home.
-static void move_in(front *f, front_value value, const front_home *home) {
+// Makes a table, and those in it, the ones that are at a home. An array field gets a new list, of
+// its `parts`, so that an array that has been replaced stays so.
+static void move_in(front *f, front_value value, const front_home *home, const front_value *parts) {
   if (value.kind != FRONT_OBJECT || !front_home_is_table(home)) return;
   front_home *own = IR_NEW(f->kernel, front_home, 1);
   *own = *home;
@@ -291,21 +290,29 @@ static void move_in(front *f, front_value value, const front_home *home) {
   table->home_count = 1;
   for (int i = 0; i < front_home_field_count(home); i++) {
     front_home field = front_home_named_field(f, home, i);
-    move_in(f, front_field_of(table, front_home_key(f, home, i)), &field);
+    front_value *held = &table->values[front_field_index(table, front_home_key(f, home, i))];
+    if (field.length)
+      *held = front_assemble(f, &field, parts);
+    else
+      move_in(f, *held, &field, parts);
+    parts += front_home_parts(&field);
   }
 }
 
-// Whether the value is the table that is at a place already. `*was_there` says that it was read
-// from there, whatever has happened since.
+// Whether the value is the table that is at a place already. `*was_there` says that it is a table
+// that was read from there, whatever has happened since.
 static ir_value *is_at(front *f, front_value value, const front_home *place, bool *was_there) {
   value = front_if_present(value);
+  bool is_array = value.kind == FRONT_ARRAY && value.array->list;
+  if (is_array) value = front_of(FRONT_OBJECT, value.array->list);
   const front_object *table = value.kind == FRONT_OBJECT ? front_find(f->state, value.index) : NULL;
   ir_value *is_there = front_bool(f, false);
   for (int i = 0; table && i < table->home_count; i++) {
     const front_home *home = &table->homes[i];
     if (!front_same_shape(home, place)) continue;
     ir_value *same_place = front_lies_past(f, home, place, 0, 0);
-    *was_there = table->is_element && table->home_count == 1 && front_always(same_place);
+    *was_there =
+        !is_array && table->is_element && table->home_count == 1 && front_always(same_place);
     if (home->marks & HOME_UNCERTAIN) continue;
     is_there = front_op2(f, IR_OR, IR_BOOL, is_there,
                          front_and(f, same_place, front_same_version(f, home, place)));
@@ -333,7 +340,7 @@ static front_value assign(front *f, const front_home *place, front_value value, 
   front_note_write(f, place, !goes_back);
   front_after_replacing(f, place, taken.loaded.values, is_kept, writer);
   if (goes_back) {
-    move_in(f, front_if_present(value), place);
+    move_in(f, front_if_present(value), place, taken.loaded.values);
     return front_if_present(value);
   }
   for (int i = 0; i < taken.table_count; i++) front_alter(f, taken.tables[i])->was_stored = true;
@@ -396,12 +403,15 @@ front_value front_get_element_field(front *f, const front_object *table, front_v
                  "where the array '%s' is depends on a run-time branch; use it inside each branch, "
                  "or choose between the arrays themselves",
                  field.name);
-  refuse_if_replaced(f, home, "use an array field of");
-  front_check(f, home->parts[HOME_ATTACHED],
-              ir_format(f->kernel, "cannot use the array '%s' of an element that has been replaced",
-                        front_site_text(f, field.name)),
-              NULL, NULL);
-  return front_array_value(front_home_view(f, &field));
+  front_array *view = front_home_view(f, &field);
+  if (front_home_parts(&field)) {
+    view->list = front_usable_field(f, own).index;
+  } else {
+    // Only a store through a view of another type can replace one that is too long for a list.
+    refuse_if_replaced(f, home, "use an array field of");
+    front_check(f, home->parts[HOME_ATTACHED], COMPILER_REPLACED_ARRAY, NULL, NULL);
+  }
+  return front_array_value(view);
 }
 
 static void check_not_moved(front *f, const front_home *home) {

@@ -13,7 +13,7 @@
 // one. So an element's table may be copied freely, as a join does.
 //
 // compound.c reads and writes, home.c compares homes, alias.c keeps a thread's tables up to date
-// with its own writes, and barrier.c with those of other threads.
+// with its own writes, and barrier.c with those of other threads. held.c is for array fields.
 #ifndef COMPILER_FRONT_COMPOUND_H
 #define COMPILER_FRONT_COMPOUND_H
 
@@ -34,6 +34,7 @@ enum {
   HOME_UNCERTAIN = 1 << 3, // and it has waited again, so this thread cannot know if it is attached
   HOME_REPLACED = 1 << 4,  // by this thread, through its own array
   HOME_COPIED = 1 << 5,    // to another element, through another name
+  HOME_DETACHED = 1 << 6,  // by this thread, through any array; no refusal goes by this one
 };
 
 // An element, or a field of one at any depth.
@@ -54,6 +55,7 @@ struct front_elements {
   int searches;
   const struct front_write *unseen, *repeated; // since any barrier; and inside any loop
   struct front_reload *reloads;
+  struct front_question *questions;
 };
 
 // home.c
@@ -184,6 +186,10 @@ void front_after_lending(front *f, const front_array *array);
 void front_after_sync(front *f, ir_value *sync); // a barrier, a fence or a reduction
 void front_note_write(front *f, const front_home *place, bool replaces);
 
+// A boolean: whether another thread may be replacing what is at a home, or may have done so. Code
+// that is yet to be translated may decide that, but it is a constant in the end.
+ir_value *front_is_contested(front *f, const front_home *home);
+
 // The writes that threads may have made, on either of two paths; and whether the first has all
 // those of the second.
 const struct front_write *front_join_writes(front *f, const struct front_write *a,
@@ -192,6 +198,17 @@ bool front_has_writes(const struct front_write *all, const struct front_write *s
 
 // Drops the barriers that were added for reloads and are not needed. It follows ir_clean.
 void front_settle_barriers(front *f);
+
+// held.c. The first two take any array.
+
+// A fault if it is an array field that has been replaced.
+void front_check_attached(front *f, const front_array *array);
+
+// The element at an index, which is not checked, of an array that has one axis.
+front_value front_load_entry(front *f, const front_array *array, ir_value *index);
+
+// An array's list; or, if it has none, a new one that is empty. FRONT_ANY gives itself.
+front_value front_list_for_join(front *f, front_value array);
 
 // spell.c
 

@@ -95,6 +95,7 @@ typedef struct front_array {
   int spaced; // so many leading axes have a stride; the rest lie together, in order
   bool read_only;
   const char *name;
+  int list; // of an array field, the id of the object that has its entries (see held.c); or 0
 } front_array;
 
 enum { FRONT_OR_NIL = 1, FRONT_OR_FALSE = 2 };
@@ -466,6 +467,8 @@ typedef front_list front_builtin(front *f, int detail, const char *name, front_l
 
 front_value front_argument(front *f, compiler_arg type, const char *name);
 ir_array *front_declare(front *f, ir_space space, base_dtype dtype, int64_t count);
+// The first is for one that is only to be indexed or measured, and so may have been replaced.
+front_array *front_readable_array_arg(front *f, front_list args, int index, const char *name);
 front_array *front_array_arg(front *f, front_list args, int index, const char *name);
 front_value front_array_get(front *f, const front_array *array, front_value key);
 void front_array_set(front *f, const front_array *array, front_value key, front_value value);

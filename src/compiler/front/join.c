@@ -121,6 +121,21 @@ static ir_value *part_on_path(joiner *j, int path, const front_array *array, int
   return front_stride(j->f, array, part - FRONT_STRIDES);
 }
 
+static bool has_list(const joiner *j, const front_value *in) {
+  for (int i = 0; i < j->count; i++)
+    if (in[i].kind == FRONT_ARRAY && in[i].array->list) return true;
+  return false;
+}
+
+static front_value join_lists(joiner *j, const front_value *in) {
+  front_value *column = new_column(j);
+  for (int i = 0; i < j->count; i++) {
+    j->f->state = j->states[i];
+    column[i] = front_list_for_join(j->f, in[i]);
+  }
+  return join_values(j, column, false, NULL);
+}
+
 static front_value join_arrays(joiner *j, const front_value *in, int first, const char *name) {
   const front_array *like = in[first].array;
   front_array *array = IR_NEW(j->f->kernel, front_array, 1);
@@ -140,6 +155,11 @@ static front_value join_arrays(joiner *j, const front_value *in, int first, cons
       column[i] =
           in[i].kind == FRONT_ANY ? in[i] : front_scalar(part_on_path(j, i, in[i].array, part));
     array->parts[part] = join_scalars(j, column, first, false, part ? NULL : name).ir;
+  }
+  if (has_list(j, in)) {
+    front_value list = join_lists(j, in);
+    if (list.kind == FRONT_CONFLICT) return list;
+    array->list = list.index;
   }
   if (name && array->parts[FRONT_BASE] != like->parts[FRONT_BASE]) array->name = name;
   return (front_value){.kind = FRONT_ARRAY, .array = array};
@@ -364,7 +384,7 @@ static front_value join_values(joiner *j, const front_value *in, bool eager, con
   bool has_parts =
       kind == FRONT_SCALAR || kind == FRONT_MAYBE || kind == FRONT_OBJECT || kind == FRONT_CHOICE;
   // An array that some path lacks needs phis too, since its parts may not dominate the join.
-  bool needs_phis = has_parts || (any && kind == FRONT_ARRAY);
+  bool needs_phis = has_parts || (kind == FRONT_ARRAY && (any || has_list(j, in)));
   if (same && !needs_phis) return in[first];
   if (absent || (falses && substantial)) return join_maybes(j, in, substantial, name);
   if (kind == FRONT_STRING || kind == FRONT_CHOICE ||
