@@ -71,11 +71,12 @@ typedef struct {
   int found;    // values that compiler_arguments_fetch pushes; 0 if no argument is a COMPILER_VALUE
   int captured; // values that compiler_captures_fetch pushes
   int over_rank; // the last so many are the lengths of `over`; 0 if the kernel has no use for them
-  bool copies;   // compiler_arguments_fetch may run Lua code, and raise
+  bool trims, fixes_false; // as the request has them
+  bool copies;             // compiler_arguments_fetch may run Lua code, and raise
   // For each of the others, by its place among all arguments: how far above the captures it is on
   // the stack, after those two have been called in that order.
-  uint16_t places[ABI_MAX_ARGS];
-  compiler_arg types[ABI_MAX_ARGS]; // of all the arguments
+  uint16_t places[ABI_MAX_VALUES];
+  compiler_arg types[ABI_MAX_VALUES]; // of all the arguments
 } compiler_sources;
 
 const compiler_sources *compiler_captures_sources(lua_State *L, int index);
