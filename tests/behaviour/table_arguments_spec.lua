@@ -277,6 +277,24 @@ describe("a table as an argument", function()
     end)
   end)
 
+  support.each_device({"cpu", "lua"}, function()
+    it("has only floats in a vector or matrix that has one", function()
+      local run = kernel_of(function(t, m)
+        return (math.type(t.v.x) == "float" and 100 or 0) + t.v.x + t.v.y
+          + (math.type(m.x.x) == "float" and 1000 or 0) + m.x.x
+      end)
+      local mixed = mw.mat2(1, 0, 0, 1)
+      mixed.y.y = 0.5
+      assert.are.equal(1102.5, run({v = mw.vec3(1, 0.5, 0)}, mixed))
+      assert.are.equal(0, compilations(function()
+        assert.are.equal(1103, run({v = mw.vec3(0.5, 2, 0)}, mw.mat2(0.5, 0, 0, 1)))
+        assert.are.equal(1106, run({v = mw.vec3(1, 2, 0.5)}, mw.mat2(3, 0, 0.5, 1)))
+      end))
+      assert.are.equal(6, run({v = mw.vec3(1, 2, 3)}, mw.mat2(3, 0, 0, 1)))
+      assert.are.equal("integer", math.type(mixed.x.x))
+    end)
+  end)
+
   it("has a bounded number of forms, and one warning", function()
     local result = support.run_script([[
       local mw = require "moonwarp"

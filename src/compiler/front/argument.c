@@ -7,6 +7,9 @@
 // A metatable is found in the same way, so one may be made afresh for each launch. Its fields are
 // constants, but what is inherited through its __index is read as an argument's own fields are. If
 // the kernel also captures the metatable, a last step tests that it is that very table.
+//
+// In a vector, quaternion or matrix, one float makes all the numbers floats. So each has two forms,
+// and not one for every mix.
 #include "compiler/front/argument.h"
 
 #include "compiler/front/host.h"
@@ -75,6 +78,18 @@ static void take_hidden(front *f, front_finding *found, compiler_arg type, const
                      : front_defer_scalar(f, type.kind, name, false, &found->scalar);
 }
 
+// Whether the table on top of the stack is a vector, a quaternion or a matrix.
+static bool has_parts(lua_State *L) {
+  static const char *const families[] = {"moonwarp.vector", "moonwarp.quaternion",
+                                         "moonwarp.matrix"};
+  int type = luaL_getmetafield(L, -1, "__name");
+  bool has = false;
+  for (size_t i = 0; type == LUA_TSTRING && i < sizeof families / sizeof *families; i++)
+    has |= strcmp(lua_tostring(L, -1), families[i]) == 0;
+  if (type != LUA_TNIL) lua_pop(L, 1);
+  return has;
+}
+
 static void take_table(front *f, front_finding *found, int parent, const char *name) {
   lua_State *L = f->L;
   found->step.test = STEP_TABLE;
@@ -84,8 +99,11 @@ static void take_table(front *f, front_finding *found, int parent, const char *n
     if (!lua_istable(L, -1)) front_refuse(f, "'%s' cannot be copied to a plain table", name);
     found->step.test = STEP_ELEMENT;
   }
+  bool is_whole = has_parts(L);
+  bool is_row = parent && f->captures->anchored[parent - 1].whole == parent;
   found->value = (front_value){FRONT_TABLE, .index = front_anchor_apart(f), .string = name};
   front_anchored *table = front_anchored_of(f, found->value);
+  if (is_whole) table->whole = is_row ? parent : found->value.index;
   table->step = f->captures->step_count + 1;
   table->parent = parent;
   table->depth = parent ? f->captures->anchored[parent - 1].depth + 1 : 0;
@@ -184,6 +202,22 @@ static const char *path_to(front *f, const front_anchored *table, front_value ke
   return key.kind == FRONT_NIL ? table->path : ir_format(f->kernel, "%s[?]", table->path);
 }
 
+// Whether the numbers of the vector, quaternion or matrix at an anchor are floats.
+static bool has_floats(front *f, int anchor) {
+  lua_State *L = f->L;
+  front_anchored *whole = &f->captures->anchored[anchor - 1];
+  if (whole->tested_floats) return whole->has_floats;
+  captures_step step = {.source = STEP_FLOATS, .test = STEP_CONSTANT, .holder = whole->step};
+  lua_rawgeti(L, f->captures->anchors, anchor);
+  captures_take_step(L, f->captures->anchors, &step, lua_gettop(L));
+  step.expected = captures_identity_of(L, -1);
+  lua_pop(L, 2);
+  whole->tested_floats = true;
+  whole->has_floats = step.expected.bits;
+  add_step(f, (front_finding){.step = step}, whole->path);
+  return step.expected.bits;
+}
+
 front_value front_argument_read(front *f, int source, front_value table, front_value key) {
   lua_State *L = f->L;
   struct front_captures *c = f->captures;
@@ -206,6 +240,9 @@ front_value front_argument_read(front *f, int source, front_value table, front_v
   bool is_own = source == STEP_FIELD && !holder.is_metatable;
   bool is_own_index = is_own && is_index(key) && is_on_top(f, table.index); // as a class is
   const char *obstacle = is_own ? find_obstacle(f, table.index, name) : NULL;
+  found.step.widens =
+      is_own && holder.whole && lua_type(L, -1) == LUA_TNUMBER && has_floats(f, holder.whole);
+  if (found.step.widens) captures_widen(L);
   if (is_own_index) {
     lua_pop(L, 1);
     found.step.test = STEP_EARLIER;

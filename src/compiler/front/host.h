@@ -21,7 +21,9 @@ typedef struct {
   int parent; // the anchor of the table that has it as a field, or 0
   int depth;
   bool is_metatable;
-  const char *path; // "world.gravity"
+  int whole; // the anchor of the vector, quaternion or matrix that it is, or is a row of; or 0
+  bool tested_floats, has_floats; // for such a whole: by a STEP_FLOATS
+  const char *path;               // "world.gravity"
 } front_anchored;
 
 typedef struct {

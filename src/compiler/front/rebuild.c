@@ -154,7 +154,8 @@ static void pad(lua_State *L, int table, lua_Integer length) {
 
 static void apply(const rebuilder *r, int n, const captures_step *step) {
   lua_State *L = r->L;
-  if (step->source == STEP_KEYS || step->source == STEP_AGAIN) return;
+  if (step->source == STEP_KEYS || step->source == STEP_FLOATS || step->source == STEP_AGAIN)
+    return;
   push_found(r, n, step);
   if (step->source == STEP_ARGUMENT) {
     lua_replace(L, r->first + step->holder);
