@@ -196,13 +196,15 @@ static bool take_form(lua_State *L, bind_call *call, bind_form *form) {
 static bool choose_form(lua_State *L, bind_call *call, bind_form *form) {
   const rt_config *config = call->config;
   int over_rank = config && config->is_over ? config->cover_rank : 0;
+  int trimmed_rank = bind_call_trims(call) ? over_rank : 0;
   int captures = bind_call_captures(call);
   uint64_t analyses = call->kernel->analyses;
   const char *path = NULL;
   lua_getiuservalue(L, 1, BIND_KERNEL_STORE);
   for (const bind_form *newest = form; form; form = form->next) {
     if (form != newest && !bind_form_has_types(form, call, call->count)) continue;
-    if (form->sources.over_rank && form->sources.over_rank != over_rank) continue;
+    if (form->sources.over_rank != (form->flags & ABI_USES_INDEX ? over_rank : trimmed_rank))
+      continue;
     make_room(L, form);
     lua_rawgeti(L, captures - 1, form->slot);
     int place = form->sources.found ? read_found(L, call, form) : 0;
@@ -223,7 +225,7 @@ static inline bool find_form(lua_State *L, bind_call *call) {
     bind_form_analyse(L, call, NULL);
     return false;
   }
-  if (form->is_picky) return choose_form(L, call, form);
+  if (form->is_picky || bind_call_trims(call)) return choose_form(L, call, form);
   call->form = form;
   if (call->kernel->is_sealed) return true;
   make_room(L, form);

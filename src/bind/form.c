@@ -33,40 +33,72 @@ static void push_values(lua_State *L, const bind_call *call) {
   }
 }
 
-abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language,
-                               compiler_facts facts, const rt_launch *launch,
-                               bind_purpose purpose) {
-  bind_kernel *kernel = call->kernel;
+static compiler_request request_for(const bind_call *call, int language) {
+  const bind_kernel *kernel = call->kernel;
   const rt_config *over = call->config && call->config->is_over ? call->config : NULL;
-  int64_t measures[ABI_MEASURE_COUNT] = {0};
-  if (launch) bind_call_measure(call, launch, measures);
-  compiler_request request = {.target = language,
-                              .name = kernel->name,
-                              .checks = kernel->checks,
-                              .fast_math = kernel->fast_math,
-                              .exact = kernel->exact,
-                              .float32 = kernel->float32,
-                              .max_registers = kernel->max_registers,
-                              .listing = purpose != BIND_TO_BUILD,
-                              .uncorrected = purpose == BIND_TO_NAME,
-                              .no_files = call->state->restricted,
-                              .arg_count = given_count(call),
-                              .over_rank = over ? over->cover_rank : 0,
-                              .args = call->types,
-                              .facts = facts,
-                              .measures = launch ? measures : NULL,
-                              .inspect = bind_inspect};
+  return (compiler_request){.target = language,
+                            .name = kernel->name,
+                            .checks = kernel->checks,
+                            .fast_math = kernel->fast_math,
+                            .exact = kernel->exact,
+                            .float32 = kernel->float32,
+                            .max_registers = kernel->max_registers,
+                            .no_files = call->state->restricted,
+                            .arg_count = given_count(call),
+                            .over_rank = over ? over->cover_rank : 0,
+                            .args = call->types,
+                            .inspect = bind_inspect};
+}
+
+// Pushes the captures, unless it fails and returns NULL.
+static abi_program *try_compile(lua_State *L, const bind_call *call, compiler_request *request,
+                                base_error *error) {
+  bind_kernel *kernel = call->kernel;
   luaL_checkstack(L, 10, NULL);
   push_values(L, call);
-  request.values = lua_gettop(L);
+  request->values = lua_gettop(L);
   lua_getiuservalue(L, 1, BIND_KERNEL_CODE);
   abi_program *program = NULL;
-  base_error error;
-  if (!compiler_compile(L, lua_gettop(L), &request, &program, &error)) bind_raise(L, &error);
-  lua_replace(L, request.values);
+  if (!compiler_compile(L, lua_gettop(L), request, &program, error)) {
+    lua_pop(L, 2);
+    return NULL;
+  }
+  lua_replace(L, request->values);
   lua_pop(L, 1);
   if (program->warning && !kernel->has_warned) bind_warn(call->state, program->warning);
   kernel->has_warned |= program->warning != NULL;
+  return program;
+}
+
+abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language,
+                               compiler_facts facts, const rt_launch *launch,
+                               bind_purpose purpose) {
+  int64_t measures[ABI_MEASURE_COUNT] = {0};
+  if (launch) bind_call_measure(call, launch, measures);
+  compiler_request request = request_for(call, language);
+  request.listing = purpose != BIND_TO_BUILD;
+  request.uncorrected = purpose == BIND_TO_NAME;
+  request.trims = call->form->sources.trims;
+  request.facts = facts;
+  request.measures = launch ? measures : NULL;
+  base_error error;
+  abi_program *program = try_compile(L, call, &request, &error);
+  if (!program) bind_raise(L, &error);
+  return program;
+}
+
+// Finds out how the call must be compiled, and pushes the captures.
+static abi_program *analyse(lua_State *L, const bind_call *call) {
+  compiler_request request = request_for(call, COMPILER_ANALYSE);
+  base_error error;
+  abi_program *program = try_compile(L, call, &request, &error);
+  if (program && !(program->flags & ABI_USES_INDEX) && bind_call_trims(call)) {
+    abi_program_free(program);
+    lua_pop(L, 1);
+    request.trims = true;
+    program = try_compile(L, call, &request, &error);
+  }
+  if (!program) bind_raise(L, &error);
   return program;
 }
 
@@ -81,8 +113,7 @@ static void check_count(lua_State *L, const bind_call *call) {
 
 void bind_form_analyse(lua_State *L, const bind_call *call, bind_form *form) {
   check_count(L, call);
-  abi_program *program =
-      bind_call_compile(L, call, COMPILER_ANALYSE, (compiler_facts){0}, NULL, BIND_TO_BUILD);
+  abi_program *program = analyse(L, call);
   int all = program->arg_count;
   unsigned flags = program->flags;
   uint64_t written = 0, vectors = 0;
@@ -176,7 +207,7 @@ void bind_form_build(lua_State *L, bind_call *call, rt_device *device, int langu
   abi_program *program = *guard =
       bind_call_compile(L, call, language, facts, launch, BIND_TO_BUILD);
   // A finalizer may have changed a capture since the form was checked.
-  if (analyses != call->kernel->analyses) return;
+  if (!program || analyses != call->kernel->analyses) return;
   if (form->is_picky && !compiler_arguments_alike(L, -1, bind_call_captures(call))) {
     bind_form_another(L, call, NULL);
     return;

@@ -67,18 +67,21 @@ static void restore_places(lua_State *L, int undo) {
 }
 
 // Pushes a moonwarp.Over, or nil if the kernel has no use for one.
-static void push_over(lua_State *L, const rt_launch *launch, int rank) {
+static void push_over(lua_State *L, const rt_launch *launch, const compiler_sources *sources) {
   static const char *const spreads[] = {"axes", "blocks", "threads"};
+  int rank = sources->over_rank;
   if (!rank) {
     lua_pushnil(L);
     return;
   }
-  lua_createtable(L, rank, 1);
+  lua_createtable(L, rank, 2);
   for (int axis = 0; axis < rank; axis++) {
     lua_pushinteger(L, launch->args[launch->arg_count - rank + axis].integer);
     lua_rawseti(L, -2, axis + 1);
   }
   bind_set_string(L, "spread", spreads[launch->spread]);
+  lua_pushboolean(L, sources->trims);
+  lua_setfield(L, -2, "trims");
 }
 
 // The stack of the two functions below.
@@ -93,7 +96,7 @@ static int call_kernel(lua_State *L) {
   int function = lua_gettop(L);
   compiler_captures_function(L, CAPTURES);
   bind_push_launch_config(L, launch);
-  push_over(L, launch, sources->over_rank);
+  push_over(L, launch, sources);
   int first = lua_gettop(L) + 1;
   for (const rt_arg *arg = launch->args; arg < launch->args + launch->arg_count; arg++) {
     if (arg->kind == RT_ARG_BUFFER)

@@ -114,6 +114,10 @@ static inline int bind_call_place(const bind_call *call, int n) {
              ? call->first + n - call->given
              : bind_call_captures(call) + call->form->sources.places[n];
 }
+// Whether the call's threads past the edge of `over` must end, even if they never call mw.index.
+static inline bool bind_call_trims(const bind_call *call) {
+  return call->config && call->config->is_over && !call->config->block[0];
+}
 // Makes a form for the call, or renews `form`, whose captures have changed.
 void bind_form_analyse(lua_State *L, const bind_call *call, bind_form *form);
 // The same when the capture of that name has changed.
@@ -136,8 +140,8 @@ void bind_call_measure(const bind_call *call, const rt_launch *launch, int64_t *
 bool bind_premises_hold(const abi_program *program, const bind_call *call, const rt_launch *launch);
 // What a kernel's text is for: to be built, for people to read, or to name its tuning results.
 typedef enum { BIND_TO_BUILD, BIND_TO_READ, BIND_TO_NAME } bind_purpose;
-// Compiles the call's Lua kernel, and pushes its captures. The caller owns the program, which may
-// have premises if `launch` is not NULL.
+// Compiles the call's form of its Lua kernel, and pushes its captures. The caller owns the program,
+// which may have premises if `launch` is not NULL.
 abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language,
                                compiler_facts facts, const rt_launch *launch, bind_purpose purpose);
 // abi_program_free, for bind_guard.

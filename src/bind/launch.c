@@ -136,11 +136,12 @@ static rt_function *recall_variant(lua_State *L, bind_call *call, rt_device *dev
   return function;
 }
 
-// Lua code has run since a table was read as the config. False if that has changed its extent.
+// Lua code has run since a table was read as the config. False if it may need another form.
 static bool read_again(lua_State *L, bind_state *state, rt_config *scratch) {
   rt_config before = *scratch;
   bind_check_config(L, state, 2, scratch);
   return before.is_over == scratch->is_over && before.cover_rank == scratch->cover_rank &&
+         before.block[0] == scratch->block[0] &&
          memcmp(before.cover, scratch->cover, sizeof before.cover) == 0;
 }
 

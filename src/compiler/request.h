@@ -67,6 +67,7 @@ typedef struct {
   const compiler_arg *args; // the script's arguments; hidden ones follow in the program's list
   int values;               // the stack index of a list of their values, if any is a COMPILER_VALUE
   int over_rank;            // the axes of the launch's `over`, or 0
+  bool trims;               // threads past its edge end at once, as if by a call of mw.index
   compiler_facts facts;
   compiler_inspector inspect;
   const int64_t *measures; // NULL, or those of a launch: the program may have premises true of it

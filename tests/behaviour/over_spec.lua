@@ -79,6 +79,23 @@ describe("over", function()
     end)
   end)
 
+  support.each_device({"cpu", "lua"}, function()
+    it("ends the threads past the edge with no mw.index, unless there is a block", function()
+      local tally = mw.kernel(function(b)
+        mw.atomic_add(b, 0, 1)
+        mw.atomic_max(b, 1, mw.global_x() + 100 * mw.global_y() + 10000 * mw.global_z())
+      end)
+      for _, case in ipairs {
+        {{cover = 1}, 256, 255}, {{over = 1}, 1, 0}, {{over = 1, block = 256}, 256, 255},
+        {{over = {2, 3, 5, 9}}, 270, 50408}, {{over = 300}, 300, 299}, {{cover = 1}, 256, 255},
+      } do
+        local b = mw.zeros("i32", 2)
+        tally:launch(case[1], b)
+        assert.are.same({case[2], case[3]}, b:totable())
+      end
+    end)
+  end)
+
   support.each_device({"cpu", "sim"}, function()
     it("passes the limits of a grid's y and z", function()
       assert_each_once({66000, 2}, {2, 1})

@@ -28,4 +28,7 @@ front_value front_host_key(front *f, front_value table);
 // mw.index(). The threads that are past the edge end here.
 front_list front_index(front *f);
 
+// The same for a kernel that does not call it, and so keeps the matching cover.
+front_list front_trim(front *f);
+
 #endif

@@ -73,7 +73,9 @@ static void run_front_end(front *f) {
           : ir_format(kernel, "%s:%d", folder_end ? folder_end + 1 : code->file, code->line);
   f->state = IR_NEW(kernel, front_state, 1);
   f->state->block = ir_new_block(kernel);
-  front_call(f, function, take_arguments(f, code));
+  front_list args = take_arguments(f, code);
+  if (kernel->request->trims) front_trim(f);
+  front_call(f, function, args);
 }
 
 static int compile(lua_State *L) {

@@ -48,13 +48,9 @@ static ir_value **take_lengths(front *f, int rank) {
   return lengths;
 }
 
-front_list front_index(front *f) {
+front_list front_trim(front *f) {
   const compiler_request *request = f->kernel->request;
   int rank = request->over_rank, spread = (int)request->facts.spread;
-  if (!rank)
-    front_refuse(f, "mw.index needs a launch config with 'over', such as {over = buffer}; with a "
-                    "grid or a cover, use mw.global_x");
-  f->flags |= ABI_USES_INDEX;
   ir_value **lengths = take_lengths(f, rank), *blocks_left = query(f, IR_BLOCK_IDX, 0);
   front_list indices = front_new_list(f, rank);
   int spread_axes = spread == ABI_SPREAD_THREADS ? 1 : rank < 3 ? rank : 3, axis = rank - 1;
@@ -73,4 +69,12 @@ front_list front_index(front *f) {
   for (axis = rank - 1; axis >= 0; axis--)
     end_unless_below(f, indices.values[axis].ir, lengths[axis]);
   return indices;
+}
+
+front_list front_index(front *f) {
+  if (!f->kernel->request->over_rank)
+    front_refuse(f, "mw.index needs a launch config with 'over', such as {over = buffer}; with a "
+                    "grid or a cover, use mw.global_x");
+  f->flags |= ABI_USES_INDEX;
+  return front_trim(f);
 }
