@@ -79,6 +79,7 @@ abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language
   request.listing = purpose != BIND_TO_BUILD;
   request.uncorrected = purpose == BIND_TO_NAME;
   request.trims = call->form->sources.trims;
+  request.fixes_false = call->form->sources.fixes_false;
   request.facts = facts;
   request.measures = launch ? measures : NULL;
   base_error error;
@@ -91,7 +92,14 @@ abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language
 static abi_program *analyse(lua_State *L, const bind_call *call) {
   compiler_request request = request_for(call, COMPILER_ANALYSE);
   base_error error;
+  bool found_false = false;
+  request.found_false = &found_false;
   abi_program *program = try_compile(L, call, &request, &error);
+  // Such a field may stand for an absent value, as in `t.mask and t.mask[i]`.
+  if (!program && error.status == BASE_COMPILE && found_false) {
+    request.fixes_false = true;
+    program = try_compile(L, call, &request, &error);
+  }
   if (program && !(program->flags & ABI_USES_INDEX) && bind_call_trims(call)) {
     abi_program_free(program);
     lua_pop(L, 1);

@@ -68,6 +68,8 @@ typedef struct {
   int values;               // the stack index of a list of their values, if any is a COMPILER_VALUE
   int over_rank;            // the axes of the launch's `over`, or 0
   bool trims;               // threads past its edge end at once, as if by a call of mw.index
+  bool fixes_false;         // a field of an argument that is false is a constant, as nil is
+  bool *found_false; // NULL, or it is set when such a field is read, even if compiling then fails
   compiler_facts facts;
   compiler_inspector inspect;
   const int64_t *measures; // NULL, or those of a launch: the program may have premises true of it

@@ -141,6 +141,11 @@ static void take(front *f, front_finding *found, int parent, bool is_data, const
   compiler_arg scalar = {.kind = type == LUA_TBOOLEAN   ? COMPILER_BOOLEAN
                                  : lua_isinteger(L, -1) ? COMPILER_INTEGER
                                                         : COMPILER_FLOAT};
+  const compiler_request *request = f->kernel->request;
+  if (is_data && type == LUA_TBOOLEAN && !lua_toboolean(L, -1)) {
+    if (request->found_false) *request->found_false = true;
+    is_data = !request->fixes_false;
+  }
   if (object.kind == COMPILER_HIDDEN)
     take_hidden(f, found, object.arg, name);
   else if (is_data && (type == LUA_TNUMBER || type == LUA_TBOOLEAN))

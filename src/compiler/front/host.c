@@ -23,7 +23,8 @@ static void list_sources(front *f, compiler_sources *sources) {
   *sources = (compiler_sources){.given = f->kernel->request->arg_count,
                                 .found = c->step_count ? c->step_count + 1 : 0,
                                 .over_rank = c->lengths[0] ? f->kernel->request->over_rank : 0,
-                                .trims = f->kernel->request->trims};
+                                .trims = f->kernel->request->trims,
+                                .fixes_false = f->kernel->request->fixes_false};
   memcpy(sources->types, f->kernel->args, f->kernel->arg_count * sizeof *sources->types);
   for (int i = 0; i < c->step_count; i++) {
     const captures_step *step = &c->findings[i].step;
