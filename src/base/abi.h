@@ -35,7 +35,8 @@ typedef enum {
 typedef struct {
   abi_param_kind kind;
   base_dtype type;
-  uint8_t arg, axis;
+  uint16_t arg;
+  uint8_t axis;
 } abi_param;
 
 enum { ABI_MAX_STEPS = 256 };
@@ -102,7 +103,7 @@ typedef struct {
 // A measure is a number of a launch that is not negative. Axis n of buffer argument i is measure
 // BASE_MAX_RANK * i + n, and an integer argument is its axis 0. These follow, by axis.
 enum {
-  ABI_MEASURE_BLOCK = BASE_MAX_RANK * ABI_MAX_ARGS,
+  ABI_MEASURE_BLOCK = BASE_MAX_RANK * ABI_MAX_VALUES,
   ABI_MEASURE_GRID = ABI_MEASURE_BLOCK + 3,
   ABI_MEASURE_SHARED = ABI_MEASURE_GRID + 3,
   ABI_MEASURE_COUNT

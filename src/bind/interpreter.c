@@ -90,7 +90,7 @@ enum { LAUNCH = 1, CAPTURES, UNDO };
 static int call_kernel(lua_State *L) {
   const rt_launch *launch = lua_touserdata(L, LAUNCH);
   const compiler_sources *sources = compiler_captures_sources(L, CAPTURES);
-  luaL_checkstack(L, ABI_MAX_ARGS + LUA_MINSTACK, NULL);
+  luaL_checkstack(L, ABI_MAX_VALUES + LUA_MINSTACK, NULL);
   bind_builtin_require(L, "moonwarp.luadevice");
   lua_getfield(L, -1, "launch");
   int function = lua_gettop(L);

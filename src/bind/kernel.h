@@ -83,9 +83,9 @@ typedef struct {
   int count; // hidden arguments included
   bool has_live;
   int tries; // for bind_retry
-  rt_arg args[ABI_MAX_ARGS];
-  const rt_arg *live[ABI_MAX_ARGS];
-  compiler_arg types[ABI_MAX_ARGS];
+  rt_arg args[ABI_MAX_VALUES];
+  const rt_arg *live[ABI_MAX_VALUES];
+  compiler_arg types[ABI_MAX_VALUES];
 } bind_call;
 
 // Pushes a kernel for the code and the name on top of the stack, in their place.

@@ -202,7 +202,7 @@ static bool launch_in_lua(lua_State *L, rt_context *context, rt_function *functi
 static bool settle_written(lua_State *L, const bind_call *call) {
   uint64_t written = call->kernel->from_module ? UINT64_MAX : call->form->written;
   for (int i = call->given; i < call->count; i++)
-    if (written >> i & 1 && call->args[i].kind == RT_ARG_BUFFER &&
+    if (call->args[i].kind == RT_ARG_BUFFER && written >> i & 1 &&
         bind_settle_readers(L, call->state, call->args[i].view))
       return true;
   return false;

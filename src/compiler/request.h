@@ -41,7 +41,8 @@ typedef struct compiler_object (*compiler_inspector)(struct lua_State *L, int in
 enum { COMPILER_SMALL = 1 << 30 };
 
 // Facts about one launch, which let the code be cheaper. All zero claims nothing. Bit n of a mask
-// is about argument n, hidden ones included. There is no padding, so facts compare by memcmp.
+// is about argument n, hidden ones included; nothing is claimed of any past the 64th. There is no
+// padding, so facts compare by memcmp.
 typedef struct {
   uint64_t small;   // a small integer that is not negative; a buffer all of whose numbers are small
   uint64_t aligned; // a buffer whose address is a multiple of 16

@@ -63,7 +63,7 @@ bool rt_function_load(rt_device *device, abi_program *program, const struct tc_b
     return false;
   }
   function->program = program;
-  for (int i = 0; i < program->arg_count; i++) {
+  for (int i = 0; i < program->arg_count && i < ABI_MAX_ARGS; i++) {
     function->touched |= (uint64_t)(program->args[i].access != 0) << i;
     function->written |= (uint64_t)((program->args[i].access & ABI_WRITES) != 0) << i;
   }

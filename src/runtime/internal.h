@@ -242,6 +242,7 @@ enum {
   RT_MAX_PARAMS = ABI_MAX_ARGS * (2 + 2 * BASE_MAX_RANK) + ABI_MAX_STEPS + 3,
   RT_MAX_TOUCHES = ABI_MAX_ARGS + 2
 };
+_Static_assert(RT_MAX_PARAMS >= ABI_MAX_PARAM_BYTES / 4, "more arguments are limited by bytes");
 
 typedef struct {
   uint64_t values[RT_MAX_PARAMS];

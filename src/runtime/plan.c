@@ -272,7 +272,7 @@ static bool is_stale(const plan_step *step) {
 // A step whose update fails keeps its old values, so that the next run tries again.
 static bool update_node(rt_plan *plan, plan_step *step, base_error *error) {
   rt_device *device = plan->object.device;
-  rt_arg old[ABI_MAX_ARGS];
+  rt_arg old[ABI_MAX_VALUES];
   rt_packed packed;
   size_t size = step->launch.arg_count * sizeof *old;
   memcpy(old, step->launch.args, size);

@@ -225,7 +225,7 @@ describe("a table as an argument", function()
       cyclic.next = {next = cyclic}
       for _ = 1, 40 do deep = {next = deep} end
       for i = 1, 3000 do wide[i] = i end
-      local seventy = {table.unpack(wide, 1, 70)}
+      local long = {table.unpack(wide, 1, 256)}
       local scene = {gravity = mw.vec2(0, 1), freed = mw.zeros("f32", 1)}
       local function walk(t) for _ = mw.unroll(1), 40 do t = t.next end return 0 end
       local walk_line = ":" .. debug.getinfo(walk, "S").linedefined .. ":"
@@ -244,7 +244,7 @@ describe("a table as an argument", function()
         {line_here(), "index into 'world' must be an integer", function(t, i) return t[i / 2] end},
         {line_here(), "'world.inner' cannot be copied", function(t) return t.inner.x end,
           {inner = setmetatable({}, {__plain = function() end})}},
-        {line_here(), "one value too many", function(t, i) return t[i] end, seventy},
+        {line_here(), "one value too many", function(t, i) return t[i] end, long},
         {line_here(), "than 2048", function(t) for i = mw.unroll(1), 3000 do print(t[i]) end end,
           wide},
       } do
@@ -294,6 +294,21 @@ describe("a table as an argument", function()
       assert.are.equal("integer", math.type(mixed.x.x))
     end)
 
+    it("may give 250 numbers, beside the lengths of `over`", function()
+      local pick = mw.kernel(function(out, t)
+        local i = mw.index()
+        out[i] = t[i + 1]
+      end)
+      local out, list, last = mw.zeros("i64", 250), {}, mw.param(0)
+      for i = 1, 249 do list[i] = (i - 100) << 33 end
+      list[250] = last
+      local plan = mw.plan(function() pick:launch({over = out}, out, list) end)
+      last:set(7)
+      list[250] = 7
+      plan:run()
+      assert.are.same(list, out:totable())
+    end)
+
     it("may have false for a field that is absent", function()
       local line, run = line_here(), kernel_of(function(t) return t.b and t.b[0] or t.x or 1 end)
       assert.are.equal(1, run {b = false, x = false})
@@ -303,6 +318,19 @@ describe("a table as an argument", function()
       end))
       support.raises(function() run {b = true, x = false} end, line, "index a boolean value")
     end)
+  end)
+
+  it("is refused if its parameters would pass 4 KB", function()
+    local numbers, views = {}, {}
+    for i = 1, 200 do numbers[i] = i + 0.5 end
+    for i = 1, 40 do views[i] = mw.zeros("f64", 2, 2, 2, 2, 2, 2):permute(5, 4, 3, 2, 1, 0) end
+    local line, kernel = line_here(), mw.kernel(function(t, b, x)
+      local product = b[1][x][x][x][x][x][x]
+      for _, number in ipairs(t) do product = product * number end
+      for _, view in ipairs(b) do view[x][x][x][x][x][x] = product end
+    end)
+    support.raises(function() kernel:source(numbers, views, 0) end, line,
+      "bytes of parameters, and the limit is 4096")
   end)
 
   it("has a bounded number of forms, and one warning", function()

@@ -109,13 +109,32 @@ static bool is_of_argument(abi_param param) {
 static int compare_params(const void *left, const void *right) {
   const ir_value *a = *(ir_value *const *)left, *b = *(ir_value *const *)right;
   abi_param x = a->param, y = b->param;
-  if (!is_of_argument(x)) x.arg = ABI_MAX_ARGS;
-  if (!is_of_argument(y)) y.arg = ABI_MAX_ARGS;
+  if (!is_of_argument(x)) x.arg = ABI_MAX_VALUES;
+  if (!is_of_argument(y)) y.arg = ABI_MAX_VALUES;
   if (x.arg != y.arg) return x.arg - y.arg;
   if (x.kind != y.kind) return (int)x.kind - (int)y.kind;
   if (x.axis != y.axis) return x.axis - y.axis;
   int wider = base_dtypes[x.type].size - base_dtypes[y.type].size;
   return wider ? wider : a->id - b->id;
+}
+
+// Each parameter is aligned to its size. The report's and the scratch's are counted in any case.
+static void check_param_bytes(emitter *e, int count) {
+  ir_kernel *kernel = e->kernel;
+  int bytes = 0;
+  for (int i = 0; i < count; i++) {
+    abi_param param = e->params[i]->param;
+    bool is_wide = param.kind == ABI_PARAM_POINTER || base_dtypes[param.type].size > 4;
+    bytes += is_wide ? 8 + bytes % 8 : 4;
+  }
+  bytes += 16 + bytes % 8;
+  if (bytes <= ABI_MAX_PARAM_BYTES) return;
+  ir_fail(kernel, BASE_INVALID,
+          ir_format(kernel,
+                    "%s:%d: kernel '%s' needs %d bytes of parameters, and the limit is %d; put "
+                    "lists of numbers or of structs in a buffer",
+                    kernel->location.file, kernel->location.line, kernel->name, bytes,
+                    ABI_MAX_PARAM_BYTES));
 }
 
 static void list_params(emitter *e, bool report, bool scratch) {
@@ -127,6 +146,7 @@ static void list_params(emitter *e, bool report, bool scratch) {
     if (kernel->leaves[i]->op == IR_PARAM && e->uses[kernel->leaves[i]->id])
       e->params[count++] = kernel->leaves[i];
   qsort(e->params, (size_t)count, sizeof(ir_value *), compare_params);
+  if (kernel->arg_count > ABI_MAX_ARGS) check_param_bytes(e, count);
   program->params = emit_calloc(kernel, count + 2, sizeof *program->params);
   for (int i = 0; i < count; i++) {
     program->params[i] = e->params[i]->param;

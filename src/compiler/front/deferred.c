@@ -20,7 +20,7 @@ front_value front_defer_scalar(front *f, int kind, const char *name, bool wanted
   *number = c->deferred_count;
   IR_PUSH(kernel, c->deferred, c->deferred_count, c->deferred_capacity,
           ((struct front_deferred){name, f->location, kind, -1, wanted, false}));
-  abi_param param = {ABI_PARAM_SCALAR, BASE_I64, (uint8_t)(ABI_MAX_ARGS + *number / DIGIT),
+  abi_param param = {ABI_PARAM_SCALAR, BASE_I64, (uint16_t)(ABI_MAX_VALUES + *number / DIGIT),
                      (uint8_t)(*number % DIGIT)};
   if (kind == COMPILER_INTEGER || kind == COMPILER_LENGTH)
     return front_scalar(ir_param(kernel, IR_I64, param));
@@ -36,19 +36,19 @@ front_value front_defer_scalar(front *f, int kind, const char *name, bool wanted
 
 // The scalar that a value is, or NULL.
 static struct front_deferred *deferred_of(front *f, const ir_value *value) {
-  if (value->op != IR_PARAM || value->param.arg < ABI_MAX_ARGS) return NULL;
-  return &f->captures->deferred[(value->param.arg - ABI_MAX_ARGS) * DIGIT + value->param.axis];
+  if (value->op != IR_PARAM || value->param.arg < ABI_MAX_VALUES) return NULL;
+  return &f->captures->deferred[(value->param.arg - ABI_MAX_VALUES) * DIGIT + value->param.axis];
 }
 
 static void give_place(front *f, struct front_deferred *scalar) {
   ir_kernel *kernel = f->kernel;
-  if (kernel->arg_count == ABI_MAX_ARGS) {
+  if (kernel->arg_count == ABI_MAX_VALUES) {
     f->location = scalar->location;
     front_give_up(f,
                   "'%s' is one value too many: a kernel takes at most %d, counting its arguments, "
                   "the numbers and buffers that it uses from them, its captured buffers and "
                   "params, and the axes of 'over'; put lists of numbers or of structs in a buffer",
-                  scalar->name, ABI_MAX_ARGS);
+                  scalar->name, ABI_MAX_VALUES);
   }
   scalar->place = kernel->arg_count++;
   kernel->args[scalar->place] = (compiler_arg){.kind = (uint16_t)scalar->kind};
@@ -75,7 +75,7 @@ void front_place_deferred(front *f) {
     scalar = deferred_of(f, leaf);
     if (scalar && scalar->place < 0) continue;
     if (scalar)
-      leaf->param = (abi_param){ABI_PARAM_SCALAR, leaf->param.type, (uint8_t)scalar->place, 0};
+      leaf->param = (abi_param){ABI_PARAM_SCALAR, leaf->param.type, (uint16_t)scalar->place, 0};
     kernel->leaves[kept++] = leaf;
   }
   kernel->leaf_count = kept;

@@ -105,9 +105,9 @@ typedef struct ir_kernel {
   int leaf_count;
   uint32_t block_capacity, leaf_capacity;
   int arg_count; // hidden ones included
-  compiler_arg args[ABI_MAX_ARGS];
-  const char *arg_names[ABI_MAX_ARGS];
-  unsigned access[ABI_MAX_ARGS]; // ABI_READS and ABI_WRITES, set before the passes run
+  compiler_arg args[ABI_MAX_VALUES];
+  const char *arg_names[ABI_MAX_VALUES];
+  unsigned access[ABI_MAX_VALUES]; // ABI_READS and ABI_WRITES, set before the passes run
   const char *name;
   ir_location location;
   abi_premise *premises; // what the passes have taken for granted

@@ -35,7 +35,11 @@ bool range_is_small(const ir_kernel *kernel, const ir_value *pointer) {
 }
 
 static range range_of_param(const ir_kernel *kernel, abi_param param) {
-  bool small = kernel->request->facts.small >> param.arg & 1;
+  const compiler_facts *facts = &kernel->request->facts;
+  // If any thread runs, no length of `over` is more than the number of threads.
+  bool small = param.arg < ABI_MAX_ARGS
+                   ? facts->small >> param.arg & 1
+                   : facts->small_grid && kernel->args[param.arg].kind == COMPILER_LENGTH;
   if (param.kind == ABI_PARAM_SHARED_BYTES) return (range){0, COMPILER_SMALL - 1};
   if (param.kind == ABI_PARAM_POINTER) return ANY;
   if (small)
