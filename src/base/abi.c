@@ -25,6 +25,8 @@ void abi_program_free(abi_program *program) {
   free(program->entry);
   free(program->source);
   free(program->warning);
+  free(program->pitfalls.shares_line);
+  free(program->pitfalls.drops_line);
   free(program->args);
   free(program->premises);
   free(program->steps);

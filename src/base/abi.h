@@ -155,6 +155,19 @@ typedef enum {
   ABI_SPREAD_THREADS, // x runs through all the elements in order
 } abi_spread;
 
+// Mistakes with `over` that only some launches make. Each line is "file:line", or NULL.
+typedef struct {
+  // Threads that have ended at the edge would have done something for the others in their `group`:
+  // so many consecutive threads, or ABI_WHOLE_BLOCK.
+  char *shares_line;
+  int group;
+  // mw.index is asked for only the first `kept_axes`, and nothing else tells threads apart.
+  char *drops_line;
+  int kept_axes;
+} abi_pitfalls;
+
+enum { ABI_WHOLE_BLOCK = 1 << 20 };
+
 // One variant of a Lua kernel. Every pointer is from malloc and belongs to the program.
 typedef struct {
   char *name;    // for messages
@@ -173,6 +186,7 @@ typedef struct {
   abi_premise *premises; // the code is right only for launches of which all of these hold
   int step_count;
   abi_step *steps;
+  abi_pitfalls pitfalls; // only when the kernel was analysed
 } abi_program;
 
 void abi_program_free(abi_program *program);

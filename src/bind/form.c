@@ -123,6 +123,7 @@ void bind_form_analyse(lua_State *L, const bind_call *call, bind_form *form) {
   check_count(L, call);
   abi_program *program = analyse(L, call);
   int all = program->arg_count;
+  int group = program->pitfalls.group, kept_axes = program->pitfalls.kept_axes;
   unsigned flags = program->flags;
   uint64_t written = 0, vectors = 0;
   for (int i = 0; i < all; i++) {
@@ -144,6 +145,8 @@ void bind_form_analyse(lua_State *L, const bind_call *call, bind_form *form) {
   form->arg_count = count;
   form->hidden_count = all - count;
   form->flags = flags;
+  form->group = group;
+  form->kept_axes = kept_axes;
   form->written = written;
   form->vectors = vectors;
 }

@@ -41,10 +41,11 @@ typedef struct bind_form {
   int slot; // its captures are at this key of the kernel's store, and itself at the negative
   int arg_count, hidden_count, variant_count;
   unsigned flags;
-  uint64_t written;   // a bit for each argument that it may write
-  uint64_t vectors;   // the same for those whose alignment matters
-  bool is_picky;      // it does not serve every launch that has its arguments' types
-  uint64_t last_used; // the kernel's `uses` then, if it is picky
+  uint64_t written;     // a bit for each argument that it may write
+  uint64_t vectors;     // the same for those whose alignment matters
+  bool is_picky;        // it does not serve every launch that has its arguments' types
+  uint64_t last_used;   // the kernel's `uses` then, if it is picky
+  int group, kept_axes; // as its abi_pitfalls has them
   compiler_sources sources;
   bind_variant variants[BIND_MAX_VARIANTS]; // the newest first
   bind_recent recent[2];
@@ -65,6 +66,7 @@ typedef struct {
   int form_count, changes;
   uint64_t analyses, uses; // forms made or renewed; and picky forms chosen
   bool from_module, checks, fast_math, exact, float32, has_warned, has_many_forms;
+  bool has_split_group, has_dropped_axes; // it has warned of those pitfalls
   // It is ours, and captures nothing that changes. Nothing is assumed of the integers that it is
   // given, so that no number causes a compilation.
   bool is_sealed;
@@ -132,6 +134,8 @@ static inline bool bind_form_has_types(const bind_form *form, const bind_call *c
   return form->arg_count == count &&
          !memcmp(form->sources.types, call->types, count * sizeof *call->types);
 }
+// For a launch with `over`. True if it has warned, and so may have run Lua code.
+bool bind_warn_of_pitfalls(lua_State *L, const bind_call *call, const rt_launch *launch);
 // What is known of the call, for one of compiler_request's targets. `launch` may be NULL.
 compiler_facts bind_call_facts(const bind_call *call, int language, const rt_launch *launch);
 // Fills in the measures that a call has, of ABI_MEASURE_COUNT.

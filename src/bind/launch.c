@@ -76,6 +76,8 @@ static int language_for(const rt_device *device) {
 
 static rt_function *find_variant(lua_State *L, bind_call *call, rt_device *device,
                                  const rt_launch *launch) {
+  if (call->form->group | call->form->kept_axes && bind_warn_of_pitfalls(L, call, launch))
+    return NULL;
   bool from_module = call->kernel->from_module;
   int language = from_module ? COMPILER_ANALYSE : language_for(device);
   compiler_facts facts = {0};

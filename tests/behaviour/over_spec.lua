@@ -187,6 +187,54 @@ describe("over", function()
       "more than 2^63 elements")
   end)
 
+  describe("warns once", function()
+    -- The warnings' lines and texts, for a script that calls run(function, configs...).
+    local function warnings(source)
+      local result = support.run_script([[local mw = require "moonwarp"
+        local b, m = mw.zeros("f32", 64), mw.zeros("f32", 4, 8)
+        local index, tx = mw.index, mw.thread_idx_x
+        local function run(fn, ...)
+          local kernel = mw.kernel(fn)
+          for _, config in ipairs {...} do kernel:launch(config) end
+        end
+        ]] .. source, {device = "lua"})
+      support.succeeds(result)
+      local found = {}
+      for line, text in result.stderr:gmatch("script.lua:(%d+): ([^\n]*)") do
+        found[#found + 1] = {line - 7, text:match("fill their slots") or text:match("this shuffle")
+          or text:match("gives 2 indices.*only 1 is kept") and "dropped" or text}
+      end
+      return found
+    end
+
+    it("of threads that end before they share, and of dropped indices", function()
+      assert.are.same({{2, "fill their slots"}, {4, "this shuffle"}, {5, "this shuffle"},
+        {6, "dropped"}}, warnings [[run(function() local i, s = index(), mw.shared("f32", 8)
+          s[tx()] = 1 mw.sync_threads() b[i] = s[0] end,
+          {over = 8, block = 8}, {over = 9, block = 8}, {over = 10, block = 8})
+        run(function() b[index()] = mw.warp_shfl_down(1, 0) end, {over = 32}, {over = 40})
+        run(function() b[tx()] = mw.warp_shfl_down(1, 0) end, {over = 40})
+        run(function() m[index()][0] = 1 end, {over = m}, {over = {2, 2}})]])
+    end)
+
+    it("but not of code that is right", function()
+      assert.are.same({}, warnings [[
+        run(function() local i, s = index(), mw.shared("f32", 8)
+          s[tx()] = 1 mw.sync_threads() b[i] = s[7] end, {over = 16, block = 8})
+        run(function() local s = mw.shared("f32", 8)
+          s[tx()] = 1 mw.sync_threads() b[index()] = s[7] end, {over = 9, block = 8})
+        run(function() local i, s = index(), mw.shared("f32", 1)
+          if tx() == 0 then s[0] = 1 end mw.sync_threads() b[i] = s[0] end, {over = 9, block = 8})
+        run(function() b[index()] = mw.block_sum(1) + mw.warp_sum(1) + mw.block_scan(1)
+          + mw.warp_scan(1) + mw.warp_shfl(1, 0) + mw.warp_shfl_up(1, 1) end, {over = 41})
+        run(function() b[index()] = mw.warp_shfl_xor(1, 16) end, {over = 32})
+        run(function() b[index()] = mw.warp_shfl_xor(1, 1) end, {over = 6})
+        run(function() m[index()][0] = 1 end, {over = {4, 1}}, {over = 4})
+        run(function() m[index()][tx()] = 1 end, {over = m, block = {8, 1}})
+        run(function() local y = index() local _, x = index() m[y][x] = 1 end, {over = m})]])
+    end)
+  end)
+
   it("places a mock thread", function()
     local config = {over = {3, 20}, block = {16, 2}}
     assert.are.same({2, 19}, {mw.thread({3, 0}, {1, 1}, config):index()})

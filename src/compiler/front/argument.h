@@ -31,4 +31,7 @@ front_list front_index(front *f);
 // The same for a kernel that does not call it, and so keeps the matching cover.
 front_list front_trim(front *f);
 
+// What a launch with `over` may have to warn of. The IR is clean, and has the cover's spread.
+void front_find_pitfalls(front *f, abi_pitfalls *pitfalls);
+
 #endif

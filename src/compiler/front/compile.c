@@ -90,7 +90,10 @@ static int compile(lua_State *L) {
   ir_renumber(kernel);
   ir_inspect(kernel, "translate");
   front_describe_program(&f, c->program);
-  if (kernel->request->target != COMPILER_ANALYSE) {
+  if (kernel->request->target == COMPILER_ANALYSE) {
+    if (kernel->request->facts.spread == ABI_SPREAD_AXES)
+      front_find_pitfalls(&f, &c->program->pitfalls);
+  } else {
     pass_optimise(kernel);
     c->program->premises = emit_calloc(kernel, kernel->premise_count, sizeof(abi_premise));
     for (int i = 0; i < kernel->premise_count; i++)

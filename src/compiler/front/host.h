@@ -49,6 +49,8 @@ struct front_captures {
   int anchor_count, count, step_count, deferred_count;
   uint32_t anchor_capacity, capacity, step_capacity, deferred_capacity;
   ir_value *lengths[BASE_MAX_RANK]; // of `over`, once mw.index has been called
+  int kept_axes; // by the first call that drops some of its results but not all, or 0
+  ir_location dropped_at;
 };
 
 static inline front_anchored *front_anchored_of(front *f, front_value value) {

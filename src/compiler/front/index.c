@@ -76,5 +76,11 @@ front_list front_index(front *f) {
     front_refuse(f, "mw.index needs a launch config with 'over', such as {over = buffer}; with a "
                     "grid or a cover, use mw.global_x");
   f->flags |= ABI_USES_INDEX;
+  const bytecode_instruction *in = &f->frame->code->code[f->frame->at];
+  int kept = in->op == BYTECODE_CALL ? in->results : 0;
+  if (kept > 0 && kept < f->kernel->request->over_rank && !f->captures->kept_axes) {
+    f->captures->kept_axes = kept;
+    f->captures->dropped_at = f->location;
+  }
   return front_trim(f);
 }
