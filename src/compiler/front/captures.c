@@ -55,9 +55,7 @@ static void read_above_holder(lua_State *L, int anchors, const captures_guard *g
     lua_rawgeti(L, anchors, guard->key);
     lua_rawget(L, -2);
     break;
-  case CAPTURES_METATABLE:
-    if (!lua_getmetatable(L, -1)) lua_pushnil(L);
-    break;
+  case CAPTURES_METATABLE: captures_push_metatable(L, -1); break;
   case CAPTURES_LENGTH: lua_pushinteger(L, (lua_Integer)lua_rawlen(L, -1)); break;
   case CAPTURES_KEYS: lua_pushinteger(L, count_keys(L)); break;
   case CAPTURES_ELEMENTS: lua_pushboolean(L, holds_list(L, anchors, guard)); break;
