@@ -1098,20 +1098,20 @@ function mw.block(x, y, z) end
 function mw.config(keys) end
 
 ---A vector from two numbers, from one for both parts, from an array's elements at index `y`
----(default 0) and on, or as a copy of another.
+---(default 0) and on, or from the first parts of another.
 ---@param x number|moonwarp.Buffer|moonwarp.Vector
 ---@param y? number
 ---@return moonwarp.Vector
 function mw.vec2(x, y) end
 
----The same with three parts.
+---The same with three parts; also from a vec2 and a number.
 ---@param x number|moonwarp.Buffer|moonwarp.Vector
 ---@param y? number
 ---@param z? number
 ---@return moonwarp.Vector
 function mw.vec3(x, y, z) end
 
----The same with four parts.
+---The same with four parts; also from a shorter vector and numbers, as in `mw.vec4(v, 1)`.
 ---@param x number|moonwarp.Buffer|moonwarp.Vector
 ---@param y? number
 ---@param z? number
@@ -1136,7 +1136,8 @@ function mw.clamp(x, low, high) end
 function mw.lerp(a, b, t) end
 
 ---A matrix from four numbers row by row, from two rows, from one number or a vector for its
----diagonal, from an array and an index (default 0), or as a copy of another.
+---diagonal, from an array and an index (default 0), or from the top left corner of another. What
+---a smaller one lacks comes from the identity.
 ---@param first number|moonwarp.Vector|moonwarp.Matrix|moonwarp.Buffer
 ---@param ... number|moonwarp.Vector
 ---@return moonwarp.Matrix

@@ -58,8 +58,8 @@ local matrix = {classes = {}}
 ---@return function
 local function define_constructor(kind, row, size)
   local name, make, make_row = kind.name, kind.make, row.make
-  local usage = ("%s takes %d numbers, %d rows, one number, a %s, or an array and an index")
-    :format(name, size * size, size, row.name)
+  local usage = ("%s takes %d numbers, %d rows, one number, a %s, a matrix, or an array and an " ..
+    "index"):format(name, size * size, size, row.name)
   local bad_array = ("%s takes an array of numbers with one axis or two"):format(name)
 
   local function copy_row(v)
@@ -91,6 +91,17 @@ local function define_constructor(kind, row, size)
     return each_row(function(r) return read_row(array, first + r * size, bad_array) end)
   end
 
+  -- The top left corner of a larger matrix; or a smaller one in that corner of the identity.
+  local function resize(m)
+    return each_row(function(r)
+      local function part(c)
+        if r < #m and c < #m then return m:at(r, c) end
+        return r == c and 1 or 0
+      end
+      return make_row(part(0), part(1), size > 2 and part(2), size > 3 and part(3))
+    end)
+  end
+
   return function(...)
     local given = {...}
     local a, b = given[1], given[2]
@@ -105,7 +116,9 @@ local function define_constructor(kind, row, size)
     if given[3] ~= nil then refuse(usage) end
     if type(a) == "number" then return diagonal(a, a, a, a) end
     if type(a) == "userdata" and a.shape then return from_array(a, b or 0) end
-    if getmetatable(a) == kind.class then return kind.map(a, copy_row) end
+    local class = getmetatable(a)
+    if class == kind.class then return kind.map(a, copy_row) end
+    if type(class) == "table" and class.__name == "moonwarp.matrix" then return resize(a) end
     return diagonal(row.unpack(copy_row(a)))
   end
 end

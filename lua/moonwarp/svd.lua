@@ -107,7 +107,7 @@ return function(m, matrix, size)
   make_triangular(r, u, size)
 
   -- Rounding may leave values that are equal, or negligible, just out of order.
-  local sigma = r[1] --[[@as any]]
+  local sigma = r[1] ---@type any
   for i = unroll(1), size - 1 do
     local value, bound = r[i + 1]:at(i), sigma:at(i - 1)
     sigma:set(i, math.max(math.min(value, bound), -bound))

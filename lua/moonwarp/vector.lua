@@ -17,9 +17,9 @@ local function modulo(a, b) return a % b end
 local function power(a, b) return a ^ b end
 local function negate(a) return -a end
 
-local function is_matrix(v)
+local function is_of_family(v, family)
   local class = getmetatable(v)
-  return type(class) == "table" and class.__name == "moonwarp.matrix"
+  return type(class) == "table" and class.__name == family
 end
 
 ---@type table<string, any>
@@ -28,7 +28,8 @@ local vector = {classes = {}, kinds = {}}
 ---@param size integer
 local function define(size)
   local name = "vec" .. size
-  local usage = ("%s takes %d numbers, one number, or an array and an index"):format(name, size)
+  local usage = ("%s takes %d numbers, one number, a vector and the numbers that it lacks, or an " ..
+    "array and an index"):format(name, size)
   local bad_operand = ("a %s combines with a %s or a number"):format(name, name)
   local bad_outer = ("%s:outer takes a %s"):format(name, name)
   local kind, construct = parts.define_numbers(name, size, "moonwarp.vector", usage)
@@ -59,7 +60,7 @@ local function define(size)
   class.__mod, class.__pow, class.__unm = each_pair(modulo), each_pair(power), each_pair(negate)
 
   function class.__mul(a, b)
-    if type(b) == "table" and getmetatable(b) ~= class and is_matrix(b) then
+    if type(b) == "table" and getmetatable(b) ~= class and is_of_family(b, "moonwarp.matrix") then
       return getmetatable(b).__mul(a, b)
     end
     return zip(multiply, widen(a), widen(b))
@@ -98,10 +99,22 @@ local function define(size)
     clamp = each_triple(blend.clamp_numbers), lerp = each_triple(blend.lerp_numbers),
   }
 
+  -- The first parts of a longer vector, or all of a shorter one and then numbers.
+  local function resize(v, a, b)
+    if #v == 2 or size == 2 then return construct(v.x, v.y, a, b) end
+    if b ~= nil then refuse(usage) end
+    if #v == 3 or size == 3 then return construct(v.x, v.y, v.z, a) end
+    return construct(v.x, v.y, v.z, v.w, a)
+  end
+
   vector.classes[name], vector.kinds[size] = class, kind
   vector[name] = function(x, y, z, w, ...)
     if type(x) == "number" and y == nil and z == nil and w == nil and (...) == nil then
       return make(x, x, x, x)
+    end
+    if type(x) == "table" and is_of_family(x, "moonwarp.vector") then
+      if w ~= nil or (...) ~= nil then refuse(usage) end
+      return resize(x, y, z)
     end
     return construct(x, y, z, w, ...)
   end

@@ -59,6 +59,14 @@ local cases = {
   {function(x) return mw.i32(mat2(x) / 2):unpack() end, {1, 0, 1, 0}},
   {function(x) return vec2(x):outer(vec2(x, 4)):unpack() end, {8, 10, -4, -5}},
 
+  -- From one size to another.
+  {function(x, one) return vec3(mat4(x) * vec4(vec3(x), one)):unpack() end, {14, 13, -0.5}},
+  {function(x, one, two) return vec4(vec2(vec4(x)), one, two):unpack() end, {2, -1, 1, 2}},
+  {function(x, one) return vec3(vec2(mat3(x)[one]), x[2]):unpack() end, {0, 4, 3}},
+  {function(x) return mat3(mat4(x)):unpack() end, {2, -1, 3, 4, 5, 1, -2, 6, 0.5}},
+  {function(x) return mat4(mat2(x)):unpack() end,
+    {2, -1, 0, 0, 3, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1}},
+
   -- Parts by index.
   {function(x, one, two) return vec3(x)[0], vec3(x)[one], vec4(x):at(one + two) end, {2, -1, 0}},
   {function(x, one, two)
@@ -82,6 +90,12 @@ local cases = {
     m[0], m[one] = m[one], m[0]
     return m:unpack()
   end, {3, 0, 2, -1}},
+  {function(x, _, two)
+    local m = mat3(x)
+    m[0], m[two] = vec3(m[two]), vec3(m[0])
+    m[0][0], m[two][1] = 8, 9
+    return m:unpack()
+  end, {8, 7, -2, 0, 4, 5, 2, 9, 3}},
   {function(x, one)
     local axis = mat3(x)[one]
     if x[1] < 0 then axis = -axis end
@@ -188,7 +202,7 @@ local MISTAKES = {
   {"mat3(1) + vec3(1)", "a mat3 is added to or subtracted from a mat3"},
   {"1 - mat3(1)", "a mat3 is added to or subtracted from a mat3"},
   {"1 / mat3(1)", "a mat3 is divided by a number"},
-  {"mat3()", "mat3 takes 9 numbers, 3 rows, one number, a vec3, or an array and an index"},
+  {"mat3()", "mat3 takes 9 numbers, 3 rows, one number, a vec3, a matrix, or an array and an"},
   {"mat2(1, 2, 3)", "mat2 takes 4 numbers"},
   {"mat2(1, 2, 3, 4, 5)", "mat2 takes 4 numbers"},
   {"mat2(1, 2, 3, true)", "mat2 takes 4 numbers"},
@@ -208,6 +222,11 @@ local MISTAKES = {
   {"nil mat2(1)[k][k] = true", "a part of a vec2 must be a number"},
   {"vec2(1):set(k, true)", "a part of a vec2 must be a number"},
   {"mat2(1):set(k, k)", "a part of a vec2 must be a number"},
+  {"mw.vec4(vec3(1))", "vec4 takes 4 numbers, one number, a vector and the numbers that it lacks"},
+  {"mw.vec4(vec3(1), 1, 1)", "vec4 takes 4 numbers"},
+  {"mw.vec4(vec2(1), vec2(1))", "vec4 takes 4 numbers"},
+  {"vec3(mw.vec4(1), 1)", "vec3 takes 3 numbers"},
+  {"vec2(vec3(1), nil, 1)", "vec2 takes 2 numbers"},
   {"vec2(1):at('x')", "the index of a vec2 must be an integer, not "},
   {"vec2(1):outer(vec3(1))", "vec2:outer takes a vec2"},
   {"vec2(1):map(2)", "vec2:map takes a function or an intrinsic"},

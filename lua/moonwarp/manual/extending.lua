@@ -4,11 +4,11 @@ return [[
 = Vectors
 mw.vec2(x: number|Buffer|Vector, y?: number): Vector
   A vector from two numbers, from one for both parts, from an array's elements at index `y`
-  (default 0) and on, or as a copy of another.
+  (default 0) and on, or from the first parts of another.
 mw.vec3(x: number|Buffer|Vector, y?: number, z?: number): Vector
-  The same with three parts.
+  The same with three parts; also from a vec2 and a number.
 mw.vec4(x: number|Buffer|Vector, y?: number, z?: number, w?: number): Vector
-  The same with four parts.
+  The same with four parts; also from a shorter vector and numbers, as in `mw.vec4(v, 1)`.
 class Vector
   A table of numbers, for kernels and the host. `+ - * / // % ^` work part by part, with a vector
   of the same size or a number; `==` compares the parts, and `#` counts them. The maths
@@ -58,7 +58,8 @@ mw.lerp(a: any, b: any, t: any): any
 = Matrices and quaternions
 mw.mat2(first: number|Vector|Matrix|Buffer, ...: number|Vector): Matrix
   A matrix from four numbers row by row, from two rows, from one number or a vector for its
-  diagonal, from an array and an index (default 0), or as a copy of another.
+  diagonal, from an array and an index (default 0), or from the top left corner of another. What a
+  smaller one lacks comes from the identity.
 mw.mat3(first: number|Vector|Matrix|Buffer, ...: number|Vector): Matrix
   The same with three rows. `mw.mat3(1)` is the identity.
 mw.mat4(first: number|Vector|Matrix|Buffer, ...: number|Vector): Matrix
