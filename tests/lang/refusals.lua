@@ -88,6 +88,9 @@ return {
   {"mw.vec2(r):length(1)", "too many arguments to vec2:length"},
   {"print(mw.vec3(r)[r])", "cannot index a vec3 with a float; use //"},
   {"ipairs(mw.vec3(r))", "ipairs counts from 1, and a vector, a matrix or a quaternion from 0"},
+  {"local a = mw.mat3(r) a[0], a[n] = a[n], a[0] a[1][1] = 0",
+    "cannot change this row: depending on a run-time index or branch, it may be held elsewhere " ..
+    "too; swap copies, as in m[a], m[b] = mw.vec3(m[b]), mw.vec3(m[a])"},
   {"mw.vec3(r):at(p)", "the index of a vec3 must be an integer, not a boolean"},
   {"x:slice(0, 1, 2, 3)", "too many arguments: 'buffer:slice' takes at most 3"},
   {"x:dim(0, 1)", "too many arguments: 'buffer:dim' takes at most 1"},

@@ -103,6 +103,18 @@ front_value front_newindex_handler(front *f, front_value table, front_value key)
   return key.kind == FRONT_STRING ? front_of(FRONT_NIL, 0) : handler;
 }
 
+bool front_is_row(front *f, int id) {
+  for (int n = 0; n < f->state->object_count; n++) {
+    const front_object *holder = f->state->objects[n];
+    if (holder->kind != FRONT_RECORD || holder->metatable.kind != FRONT_TABLE) continue;
+    for (int i = 0; i < holder->count; i++)
+      if (front_identical(holder->values[i], front_of(FRONT_OBJECT, id)) &&
+          front_has_parts(f, front_of(FRONT_OBJECT, holder->id)))
+        return true;
+  }
+  return false;
+}
+
 // A field that is read only on the paths where it is there.
 static front_value field_if_present(front *f, front_value table, front_value key) {
   return front_if_present(front_raw_get(f, table, key));

@@ -27,6 +27,9 @@ front_value front_newindex_handler(front *f, front_value table, front_value key)
 // now, for code that reads a table's fields directly; and any other value as it is.
 front_value front_plain_row(front *f, front_value value);
 
+// Whether the object is a row of a matrix that the kernel has made.
+bool front_is_row(front *f, int id);
+
 // list.c
 
 // Asks that the loops whose counters make up this key be unrolled.

@@ -1,5 +1,5 @@
 // What is known on one path: splitting it, and the tables and closures that the kernel has made.
-#include "compiler/front/front.h"
+#include "compiler/front/parts.h"
 
 #include <string.h>
 
@@ -86,6 +86,10 @@ front_object *front_edit(front *f, int id) {
   if ((*place)->read_only && (*place)->kind == FRONT_BOX)
     front_refuse(f, "cannot assign to this upvalue: which function it belongs to depends on a "
                     "run-time branch; define the function once, before the branch");
+  if ((*place)->read_only && front_is_row(f, id))
+    front_refuse(f, "cannot change this row: depending on a run-time index or branch, it may be "
+                    "held elsewhere too; swap copies, as in m[a], m[b] = mw.vec3(m[b]), "
+                    "mw.vec3(m[a]), or change a copy of the matrix");
   if ((*place)->read_only)
     front_refuse(f, "cannot change this table: depending on a run-time branch, it may be captured "
                     "or held by another variable; make a new table instead");
