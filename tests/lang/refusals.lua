@@ -29,6 +29,10 @@ return {
     "a kernel cannot use recursion; write it as a loop"},
   {"local f local function g() f() end f = function() g() end f()",
     "a kernel cannot use recursion"},
+  {"local function f(k, depth) return k < 2 and 1 or f(k - 1, depth + 1) + f(k - 2, depth + 1) " ..
+    "end x[0] = f(n, 0)", "calls nest more than 100 deep, counting 3 for a metamethod and 1 for " ..
+    "a run-time choice; end this recursion sooner, by a test of constants"},
+  {"local function f(odd) f(not odd) end f(true)", "a kernel cannot use recursion"},
   {"list = nil", "a kernel cannot assign to 'list', an upvalue of the host's; use a local"},
   {"total = 1", "a kernel cannot assign to the global 'total'; declare it with 'local'"},
   {"list[1] = 2", "a kernel cannot assign to a field of 'list', a table of the host's"},

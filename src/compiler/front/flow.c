@@ -11,8 +11,9 @@
 #include "compiler/front/flow.h"
 
 #include <string.h>
+#include <xxhash.h>
 
-enum { MAX_TRIES = 24, METAMETHOD_DEPTH = 3 };
+enum { MAX_TRIES = 24, METAMETHOD_DEPTH = 3, MANY_ENTRIES = 3 };
 
 static void run_range(front *f, int from, int to, bool entered);
 
@@ -185,22 +186,49 @@ static void step_in_loop(front *f, const bytecode_instruction *in) {
   f->recover = outer;
 }
 
+static bool is_entered_again(const front *f, const front_frame *frame) {
+  for (const front_frame *inner = f->frame; inner != frame; inner = inner->caller)
+    if (front_identical(inner->function, frame->function)) return true;
+  return false;
+}
+
+// If a function of the script's is being run many times over, moves to the deepest line where it
+// leads to itself, and says so.
+static bool blame_recursion(front *f) {
+  for (front_frame *frame = f->frame ? f->frame->caller : NULL; frame; frame = frame->caller) {
+    int entries = 0;
+    for (const front_frame *other = f->frame; other; other = other->caller)
+      entries += front_identical(other->function, frame->function);
+    if (entries < MANY_ENTRIES || front_is_built_in(frame) || !is_entered_again(f, frame)) continue;
+    f->frame = frame;
+    move_to(f, frame->at);
+    return true;
+  }
+  return false;
+}
+
 void front_count_step(front *f) {
-  if (++f->steps > FRONT_MAX_STEPS)
-    front_give_up(f,
-                  "the kernel is too large: over %d Lua instructions with its calls inlined and "
-                  "its loops unrolled; split it, or call large helpers from a loop",
-                  FRONT_MAX_STEPS);
+  if (++f->steps <= FRONT_MAX_STEPS) return;
+  const char *advice = blame_recursion(f) ? "write this recursion as a loop"
+                                          : "split it, or call large helpers from a loop";
+  front_give_up(f,
+                "the kernel is too large: over %d Lua instructions with its calls inlined and "
+                "its loops unrolled; %s",
+                FRONT_MAX_STEPS, advice);
 }
 
 void front_descend(front *f, int units) {
   ir_check_stack(f->kernel);
   f->inside.depth += units;
-  if (f->inside.depth > FRONT_MAX_DEPTH)
-    front_give_up(f,
-                  "calls nest more than %d deep, counting %d for a metamethod and 1 for a run-time "
-                  "choice; if this is recursion, write it as a loop",
-                  FRONT_MAX_DEPTH, METAMETHOD_DEPTH);
+  if (f->inside.depth <= FRONT_MAX_DEPTH) return;
+  const char *advice =
+      blame_recursion(f)
+          ? "end this recursion sooner, by a test of constants, or write it as a loop"
+          : "if this is recursion, write it as a loop";
+  front_give_up(f,
+                "calls nest more than %d deep, counting %d for a metamethod and 1 for a run-time "
+                "choice; %s",
+                FRONT_MAX_DEPTH, METAMETHOD_DEPTH, advice);
 }
 
 static void run_instruction(front *f, int at) {
@@ -264,9 +292,14 @@ bool front_is_unconditional(const front *f) {
   return f->inside.unsettled == 0;
 }
 
-// Sums up the functions, captured tables and metatables among a call's arguments, and which of them
-// are strings. A helper may be entered again with others, as in each(n, function() each(m, ...)
-// end), in a walk down captured tables, or where mw.lerp of an object calls mw.lerp of its numbers.
+static bool is_integer_or_boolean(front_value value) {
+  return value.kind == FRONT_SCALAR && (value.ir->type == IR_I64 || value.ir->type == IR_BOOL);
+}
+
+// Sums up the functions, captured tables, metatables, and constant integers and booleans among a
+// call's arguments, and which of them are strings. A helper may be entered again with others, as in
+// each(n, function() each(m, ...) end), in a walk down captured tables, where mw.lerp of an object
+// calls mw.lerp of its numbers, or in trace(ray, depth + 1).
 static uintptr_t hash_arguments(front *f, front_list args) {
   uintptr_t sum = 0;
   for (int i = 0; i < args.count; i++) {
@@ -274,6 +307,8 @@ static uintptr_t hash_arguments(front *f, front_list args) {
     if (arg.kind == FRONT_FUNCTION || arg.kind == FRONT_TABLE)
       sum = sum * 31 + (uintptr_t)arg.index;
     if (arg.kind == FRONT_STRING) sum = sum * 31 + FRONT_STRING;
+    if (is_integer_or_boolean(arg) && front_is_constant(arg))
+      sum = XXH3_64bits_withSeed(&arg.ir->integer, sizeof arg.ir->integer, sum + (uintptr_t)i);
     if (arg.kind != FRONT_OBJECT) continue;
     const front_object *object = front_find(f->state, arg.index);
     sum = sum * 31 + (uintptr_t)object->code;
@@ -293,13 +328,21 @@ static bool repeats(const front_frame *frame, front_list args, const front_frame
          (!outer->varargs || outer->varargs->given == args.count);
 }
 
+// The depth may be a loop's counter, which unrolling would make a constant.
+static _Noreturn void refuse_recursion(front *f, front_list args) {
+  for (int i = 0; i < args.count && !f->refusal && !f->in_trial; i++)
+    f->wants_constant |=
+        is_integer_or_boolean(args.values[i]) && !front_is_constant(args.values[i]);
+  front_refuse(f, "a kernel cannot use recursion; write it as a loop, or pass a depth that starts "
+                  "as a constant and stop at another");
+}
+
 static void enter(front *f, front_frame *frame, front_list args) {
   front_frame *caller = frame->caller = f->frame;
   bool hidden = caller && front_is_built_in(frame) && !front_is_built_in(caller->blamed);
   frame->blamed = hidden ? caller->blamed : frame;
   for (const front_frame *outer = caller; outer; outer = outer->caller)
-    if (repeats(frame, args, outer))
-      front_refuse(f, "a kernel cannot use recursion; write it as a loop");
+    if (repeats(frame, args, outer)) refuse_recursion(f, args);
   if (caller) {
     front_descend(f, 1);
     int target = caller->code->code[caller->at].target;
