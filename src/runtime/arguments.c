@@ -32,6 +32,8 @@ typedef union {
   double number;
 } step_result;
 
+static bool is_below(double a, double b) { return a < b || (a == b && signbit(a)); }
+
 static double compute_float(const abi_step *step, const step_result *results) {
   const uint8_t *at = step->operands;
   double a = results[at[0]].number, b = results[at[1]].number;
@@ -42,6 +44,14 @@ static double compute_float(const abi_step *step, const step_result *results) {
   case ABI_STEP_NEGATE: return -a;
   case ABI_STEP_DIVIDE: return a / b;
   case ABI_STEP_MAGNITUDE: return fabs(a);
+  case ABI_STEP_SQRT: return sqrt(a);
+  case ABI_STEP_POWER: return pow(a, b);
+  case ABI_STEP_FLOOR: return floor(a);
+  case ABI_STEP_CEIL: return ceil(a);
+  case ABI_STEP_MIN: return isnan(a) || is_below(b, a) ? b : a;
+  case ABI_STEP_MAX: return isnan(a) || is_below(a, b) ? b : a;
+  case ABI_STEP_LESSER: return b < a ? b : a;
+  case ABI_STEP_GREATER: return a < b ? b : a;
   default: return (double)(int64_t)results[at[0]].bits;
   }
 }
@@ -52,6 +62,10 @@ static uint64_t compute_integer(const abi_step *step, const step_result *results
   case ABI_STEP_ADD: return a + b;
   case ABI_STEP_SUBTRACT: return a - b;
   case ABI_STEP_MULTIPLY: return a * b;
+  case ABI_STEP_MIN: return (int64_t)a < (int64_t)b ? a : b;
+  case ABI_STEP_MAX: return (int64_t)a < (int64_t)b ? b : a;
+  case ABI_STEP_INTEGER:
+    return (uint64_t)base_truncate(BASE_I64, results[step->operands[0]].number);
   default: return 0 - a;
   }
 }

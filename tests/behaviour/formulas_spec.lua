@@ -29,6 +29,27 @@ describe("what is the same for a whole launch", function()
       end
     end)
 
+    it("has Lua's roots, powers, extremes and whole numbers", function()
+      local function functions(out, a, b, n)
+        out[0], out[1], out[2] = math.sqrt(mw.abs(a)), a ^ 3, b ^ -2
+        out[3], out[4], out[5], out[6] = math.min(a, b), math.max(a, b), mw.min(a, b), mw.max(a, b)
+        out[7], out[8] = mw.floor(a), mw.ceil(b)
+        out[9] = math.floor(n / 4) / math.max(n, 2) + math.min(n, 2) * 0.5
+      end
+      local function spell(list)
+        local texts = {}
+        for i = 0, 9 do texts[i + 1] = list[i] ~= list[i] and "nan" or ("%a"):format(list[i]) end
+        return texts
+      end
+      local kernel, out, want = mw.kernel(functions), mw.zeros("f64", 10), {}
+      for _, args in ipairs {{0.1, 2.7, 9}, {2.5, -1.3, -7}, {0.0, -0.0, 0}, {-0.0, 0.0, 1},
+        {0 / 0, 1.5, 2}, {1.5, 0 / 0, 3}} do
+        kernel:launch(ONE, out, table.unpack(args))
+        functions(want, table.unpack(args))
+        assert.are.same(spell(want), spell(out))
+      end
+    end)
+
     it("follows a param from one run of a plan to the next", function()
       local out, dt = mw.zeros("f32", 1), mw.param(0.5)
       local kernel = mw.kernel(function(b, world) b[0] = b[0] + world.gravity * world.dt end)
@@ -52,7 +73,9 @@ describe("what is the same for a whole launch", function()
   end)
 
   it("leaves no double in a kernel whose data is f32", function()
-    local kernel = mw.kernel(function(x, t, n) x[0] = (1 - t) * x[0] + t / n end)
+    local kernel = mw.kernel(function(x, t, n)
+      x[0] = (1 - t) * x[0] + t / n + t ^ 2 + t ^ 3 + math.sqrt(math.max(t, 0.5)) + mw.floor(t * n)
+    end)
     local source = kernel:source(mw.zeros("f32", 1), 0.5, 3)
     assert.is_nil(source:match('extern "C".*'):find "double", source)
   end)

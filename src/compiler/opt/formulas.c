@@ -4,8 +4,13 @@
 //   %1 = MUL $gravity, $dt       becomes the parameter $formula, whose steps the host works out
 //   %2 = ADD v, CONVERT %1       ADD v, $formula, which the host has also rounded to f32
 //
-// It takes only operations that round exactly, so the host gives what the device would have.
+// It takes only operations that round exactly, so the host gives what the device would have; and
+// small whole powers, where the host gives what Lua does.
 #include "compiler/opt/pass.h"
+
+#include <math.h>
+
+enum { MAX_POWER = 16 };
 
 static bool is_wide(ir_type type) { return type == IR_F64 || type == IR_I64; }
 
@@ -14,6 +19,39 @@ static bool is_known_leaf(const ir_value *value) {
   return ir_is_constant(value) ||
          (value->op == IR_PARAM &&
           (value->param.kind == ABI_PARAM_DIM || value->param.kind == ABI_PARAM_SCALAR));
+}
+
+static bool is_small_whole(const ir_value *exponent) {
+  return ir_is_constant(exponent) && fabs(exponent->number) <= MAX_POWER &&
+         exponent->number == floor(exponent->number);
+}
+
+static bool find_function(const ir_value *call, abi_step_op *op) {
+  switch (call->math) {
+  case IR_MATH_sqrt: *op = ABI_STEP_SQRT; return true;
+  case IR_MATH_floor: *op = ABI_STEP_FLOOR; return true;
+  case IR_MATH_ceil: *op = ABI_STEP_CEIL; return true;
+  case IR_MATH_pow: *op = ABI_STEP_POWER; return is_small_whole(call->args[1]);
+  default: return false;
+  }
+}
+
+// math.min(a, b) of floats is SELECT(b < a, b, a), and math.max(a, b) is SELECT(a < b, b, a).
+static bool find_extreme(const ir_value *select, abi_step_op *op) {
+  const ir_value *test = select->args[0], *b = select->args[1], *a = select->args[2];
+  if (test->op != IR_LT) return false;
+  bool is_lesser = ir_same(test->args[0], b) && ir_same(test->args[1], a);
+  *op = is_lesser ? ABI_STEP_LESSER : ABI_STEP_GREATER;
+  return is_lesser || (ir_same(test->args[0], a) && ir_same(test->args[1], b));
+}
+
+// A step's operands are those of its value, but for such a SELECT they are `a` and `b`.
+static int count_operands(const ir_value *value) {
+  return value->op == IR_SELECT ? 2 : value->count;
+}
+
+static const ir_value *operand_of(const ir_value *value, int i) {
+  return value->args[value->op == IR_SELECT ? 2 - i : i];
 }
 
 // The step that does the value's operation, if there is one.
@@ -27,6 +65,11 @@ static bool find_operation(const ir_value *value, abi_step_op *op) {
   case IR_DIV: *op = ABI_STEP_DIVIDE; break;
   case IR_ABS: *op = ABI_STEP_MAGNITUDE; return is_float;
   case IR_CONVERT: *op = ABI_STEP_FLOAT; return is_float;
+  case IR_TRUNCATE: *op = ABI_STEP_INTEGER; return value->dtype == BASE_I64;
+  case IR_MIN: *op = ABI_STEP_MIN; break;
+  case IR_MAX: *op = ABI_STEP_MAX; break;
+  case IR_MATH: return is_float && find_function(value, op);
+  case IR_SELECT: return is_float && find_extreme(value, op);
   default: return false;
   }
   return is_wide(value->type);
@@ -37,8 +80,8 @@ bool *pass_find_formulas(ir_kernel *kernel) {
   IR_EACH_VALUE(kernel, value) {
     abi_step_op op;
     known[value->id] = find_operation(value, &op);
-    for (int i = 0; i < value->count; i++)
-      known[value->id] &= is_known_leaf(value->args[i]) || known[value->args[i]->id];
+    for (int i = 0; i < count_operands(value); i++)
+      known[value->id] &= is_known_leaf(operand_of(value, i)) || known[operand_of(value, i)->id];
   }
   return known;
 }
@@ -51,7 +94,8 @@ static bool *find_wanted(ir_kernel *kernel) {
     for (const ir_value *value = kernel->blocks[b]->last; value; value = value->previous) {
       bool is_trivial = value->op == IR_CONVERT || value->op == IR_NEG || value->op == IR_ABS;
       wanted[value->id] |= known[value->id] && value->type == IR_F64 && !is_trivial;
-      for (int i = 0; wanted[value->id] && i < value->count; i++) wanted[value->args[i]->id] = true;
+      for (int i = 0; wanted[value->id] && i < count_operands(value); i++)
+        wanted[operand_of(value, i)->id] = true;
     }
   }
   return wanted;
@@ -83,8 +127,8 @@ static bool add_leaf(builder *b, const ir_value *leaf) {
 static bool add_operation(builder *b, const ir_value *value) {
   abi_step step = {0};
   find_operation(value, &step.op);
-  for (int i = 0; i < value->count; i++) {
-    const ir_value *operand = value->args[i];
+  for (int i = 0; i < count_operands(value); i++) {
+    const ir_value *operand = operand_of(value, i);
     if (!b->places[operand->id] && !add_leaf(b, operand)) return false;
     step.operands[i] = (uint8_t)(b->places[operand->id] - 1);
   }
