@@ -88,6 +88,7 @@ local function make_triangular(r, u, size)
   end
 end
 
+---@return any[]
 local function rows_of(m, size) return {m.x, m.y, size > 2 and m.z or nil} end
 
 ---@param m table A matrix of floats of one precision.
@@ -107,7 +108,7 @@ return function(m, matrix, size)
   make_triangular(r, u, size)
 
   -- Rounding may leave values that are equal, or negligible, just out of order.
-  local sigma = r[1] ---@type any
+  local sigma = r[1]
   for i = unroll(1), size - 1 do
     local value, bound = r[i + 1]:at(i), sigma:at(i - 1)
     sigma:set(i, math.max(math.min(value, bound), -bound))

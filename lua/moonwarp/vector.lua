@@ -28,8 +28,8 @@ local vector = {classes = {}, kinds = {}}
 ---@param size integer
 local function define(size)
   local name = "vec" .. size
-  local usage = ("%s takes %d numbers, one number, a vector and the numbers that it lacks, or an " ..
-    "array and an index"):format(name, size)
+  local usage = ("%s takes %d numbers, one number, a vector and the numbers that it lacks, " ..
+    "or an array and an index"):format(name, size)
   local bad_operand = ("a %s combines with a %s or a number"):format(name, name)
   local bad_outer = ("%s:outer takes a %s"):format(name, name)
   local kind, construct = parts.define_numbers(name, size, "moonwarp.vector", usage)
