@@ -172,7 +172,7 @@ front_list front_next_in_list(front *f, int detail, const char *name, front_list
 
 front_list front_next_in_array(front *f, int detail, const char *name, front_list args) {
   (void)detail;
-  const front_array *array = front_array_arg(f, args, 0, name);
+  const front_array *array = front_readable_array_arg(f, args, 0, name);
   front_value key = index_after(f, args, name);
   front_paths paths = {0};
   front_state *ended =
