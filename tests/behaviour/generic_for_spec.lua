@@ -325,6 +325,37 @@ describe("a generic for", function()
 
   local function source_of(fn) return mw.kernel(fn):source(mw.zeros("f32", 8, 8)) end
 
+  local function up(last, i) if i < last then return i + 1 end end
+  local function down(last, i) if i > last then return i - 1 end end
+  local function by_two(last, i) if i <= last then return i + 2 end end
+
+  support.each_device(function()
+    it("by a stateless iterator counts to the ends of i32", function()
+      local function count(ends, out)
+        local first, last = ends[0], ends[1]
+        for i in up, last - 1, first - 1 do out[0] = out[0] * 3 + i end
+        for i in down, first + 1, last + 1 do out[1] = out[1] * 3 + i end
+        for i in by_two, last - 4, first - 2 do out[2] = out[2] * 3 + i end
+        for i in up, last, first - 1 do out[3] = out[3] * 3 + i end
+      end
+      local kernel, top = mw.kernel(count), (1 << 31) - 1
+      for _, ends in ipairs {{-top - 1, -top + 5}, {top - 6, top}, {top, top}, {top, -top - 1}} do
+        local out, want = mw.zeros("i64", 4), {[0] = 0, 0, 0, 0}
+        kernel:launch(ONE, mw.buffer("i32", ends), out)
+        count({[0] = ends[1], ends[2]}, want)
+        assert.are.same(table.move(want, 0, 3, 1, {}), out:totable())
+      end
+    end)
+  end)
+
+  it("by a stateless iterator has a counter of 32 bits between loaded bounds", function()
+    local text = mw.kernel(function(ends, x)
+      for i in up, ends[1] - 1, ends[0] - 1 do x[i] = 0 end
+    end):source(mw.zeros("i32", 2), mw.zeros("f32", 2))
+    assert.matches("\n *int i;", text)
+    assert.does_not.match("\n *long long", text:match 'extern "C".*')
+  end)
+
   it("over an array has no bounds check", function()
     local text = source_of(function(m)
       for _, row in pairs(m) do

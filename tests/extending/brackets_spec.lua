@@ -99,6 +99,14 @@ describe("a vector's class", function()
       end, vec3(1, 2, 3), 1)
     end)
 
+    it("is a row's, when that meets a vector in a kernel", function()
+      local m, given = mat2(1, 2, 3, 4), mat2(5, 6, 7, 8)
+      local row = m[0]
+      assert_stores({2, 8}, function(out, other, k)
+        out[0], out[1] = (k > 0 and row or vec2(0))[k], (k > 0 and other or vec2(0))[k]
+      end, given[1], 1)
+    end)
+
     it("keeps an __index function of the script's", function()
       local methods = class.__index
       local NAMES = {"x", "y", "z", r = "x"}

@@ -104,6 +104,7 @@ static ir_block *find_fixed_point(front *f, int head, int end, bool counted, che
     ir_array *arrays = f->kernel->arrays;
     front_state *header = front_join_loop(f, states, tries, &written);
     header->block->counted = counted;
+    header->block->iterates = is_generic && !counted;
     f->state = front_copy_state(f, header);
     run_turn(f, head, end);
     if (f->state && !counted && f->atomics != atomics)

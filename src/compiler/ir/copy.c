@@ -46,6 +46,7 @@ static void copy_contents(ir_copier *copier, const ir_block *block) {
   copy->exit = block->exit;
   copy->location = block->location;
   copy->counted = block->counted;
+  copy->iterates = block->iterates;
   copy->cold = block->cold;
   for (const ir_value *value = block->first; value; value = value->next)
     append_copy(copier, value, copy);

@@ -81,9 +81,10 @@ struct ir_block {
   ir_block **predecessors;
   int predecessor_count;
   uint32_t predecessor_capacity;
-  bool counted; // it heads a numeric `for`
-  bool indexes; // and the counter picks among a captured table's values, so it is best unrolled
-  bool cold;    // it heads a loop that runs only when a fault is likely
+  bool counted;  // it heads a numeric `for`
+  bool iterates; // it heads a generic `for` that calls its iterator
+  bool indexes;  // and the counter picks among a captured table's values, so it is best unrolled
+  bool cold;     // it heads a loop that runs only when a fault is likely
 
   // Set by ir_analyse_flow.
   ir_block *dominator; // the immediate one; NULL for the entry

@@ -39,6 +39,9 @@ bool pass_shapes(ir_kernel *kernel);
 // Removes the divisions of mw.index whose results are only multiplied together again.
 bool pass_undivide(ir_kernel *kernel);
 
+// Counts an iterator's loop by its results, where only those fit 32 bits.
+bool pass_counters(ir_kernel *kernel);
+
 // Gives a loop a copy without index checks, taken when one test before it shows that all pass.
 bool pass_version(ir_kernel *kernel);
 

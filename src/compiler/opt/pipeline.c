@@ -16,6 +16,7 @@ void pass_optimise(ir_kernel *kernel) {
   RUN(simplify);
   RUN(floats);
   RUN(formulas);
+  if (RUN(counters)) RUN(simplify);
   RUN(prove);
   RUN(select);
   RUN(simplify);
