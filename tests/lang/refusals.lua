@@ -171,6 +171,9 @@ return {
     "cannot change a table after storing it in an element, since Lua would change the element too"},
   {"local a = mw.array('vec2', 2) local v = a[0] a[0], a[1] = a[1], a[0] v.x = 1",
     "cannot change this element of 'a', which may have been moved since it was read"},
+  {"local few = host.cells[0].few mw.sync_threads() host.cells[n].few = {1, 2} " ..
+    "mw.sync_threads() few[0] = 1",
+    "cannot change or view the array 'cells.few': another thread may have replaced it"},
   {"local s = mw.shared('vec2', 2) local v = s[0] mw.sync_threads() s[n] = mw.vec2(1) " ..
     "mw.sync_threads() v.x = 1",
     "cannot change this element of 's': another thread may have replaced it since it was read"},
