@@ -90,10 +90,13 @@ ir_array *front_declare(front *f, ir_space space, base_dtype dtype, int64_t coun
 
 front_array *front_readable_array_arg(front *f, front_list args, int index, const char *name) {
   front_value value = front_present(f, front_item(args, index), "index");
-  if (value.kind != FRONT_ARRAY)
-    front_refuse(f, "bad argument #%d to '%s' (buffer or array expected, got %s)", index + 1, name,
-                 index < args.count ? front_describe(f, value) : "no value");
-  return value.array;
+  if (value.kind == FRONT_ARRAY) return value.array;
+  bool is_element = value.kind == FRONT_OBJECT && front_find(f->state, value.index)->home_count;
+  front_refuse(f, "bad argument #%d to '%s' (buffer or array expected, got %s)%s", index + 1, name,
+               index < args.count ? front_describe(f, value) : "no value",
+               is_element ? "; pass the array and an index, as in b, i for b[i], or "
+                            "b:field(\"pos\"), i for b[i].pos"
+                          : "");
 }
 
 front_array *front_array_arg(front *f, front_list args, int index, const char *name) {
@@ -136,10 +139,16 @@ ir_value *front_axis_offset(front *f, const front_array *array, int axis, ir_val
                          times_stride(f, array, axis, index));
 }
 
+static _Noreturn void refuse_index(front *f, const front_array *array, front_value index) {
+  bool has_parts = front_is_table(f, index) && !front_is_complex(f, index);
+  front_refuse(f, "cannot index '%s' with %s%s", front_name_of(array), front_describe(f, index),
+               has_parts && array->rank > 1 ? "; give each axis an integer, as in m[v.y][v.x]"
+                                            : "");
+}
+
 ir_value *front_integer_index(front *f, const front_array *array, front_value index) {
   index = front_present(f, index, "index with");
-  if (!front_is_number(index))
-    front_refuse(f, "cannot index '%s' with %s", front_name_of(array), front_describe(f, index));
+  if (!front_is_number(index)) refuse_index(f, array, index);
   if (index.ir->type != IR_I64)
     front_refuse(f, "cannot index '%s' with a float; use //, math.floor or a cast such as mw.i32",
                  front_name_of(array));
@@ -164,6 +173,7 @@ void front_require_one_axis(front *f, const front_array *array) {
 }
 
 ir_value *front_element_index(front *f, const front_array *array, front_value index) {
+  if (front_is_table(f, index)) refuse_index(f, array, index);
   front_require_one_axis(f, array);
   ir_value *i = front_integer_index(f, array, index);
   front_check_index(f, array, 0, i);

@@ -156,6 +156,13 @@ void front_refuse_field(front *f, const char *name, const base_compound *type, f
                list_fields(f, type));
 }
 
+void front_refuse_member(front *f, const front_home *home, front_value key) {
+  const base_compound *type = home->type.compound;
+  if (!type->class_name || key.kind != FRONT_STRING) front_refuse_field(f, home->name, type, key);
+  front_refuse(f, "'%s' has no field %s, and a %s has no such method; its fields are %s",
+               home->name, spell_key(f, key), type->class_name, list_fields(f, type));
+}
+
 // A value that is on its way to memory, taken apart.
 typedef struct {
   front_list stored, loaded; // its parts, as a store takes them and as a load would give them back

@@ -129,6 +129,7 @@ front_list front_storable_parts(front *f, const front_home *place, front_value v
 front_value front_get_element_field(front *f, const front_object *table, front_value key,
                                     front_value own);
 void front_set_element_field(front *f, front_value table, front_value key, front_value value);
+_Noreturn void front_refuse_member(front *f, const front_home *home, front_value key); // or method
 _Noreturn void front_refuse_field(front *f, const char *name, const base_compound *type,
                                   front_value key);
 

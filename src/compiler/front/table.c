@@ -225,7 +225,7 @@ static front_value get_strictly(front *f, front_value from, front_value key) {
       table.kind == FRONT_OBJECT ? front_find(f->state, table.index)->homes : NULL;
   front_value value = get(f, from, key, 0);
   if (home && f->state && value.kind == FRONT_NIL && !front_is_built_in(f->frame))
-    front_refuse_field(f, home->name, home->type.compound, key);
+    front_refuse_member(f, home, key);
   return value;
 }
 
