@@ -129,7 +129,11 @@ local function expect(fn, make, world, aliased)
     local ps = lists.new("ps", first_elements(make, 0))
     local qs = aliased and ps or lists.new("qs", first_elements(make, 5))
     lists.is_open, lists.has_lost_write = false, false
-    local hash, sum = fn(ps, qs, world, y - 1, (x - 1) // LENGTH, (x - 1) % LENGTH)
+    local hash, sum
+    -- Only in a thread does a number index a vector.
+    mw.thread(0, 0, {grid = 1, block = 1}):run(function()
+      hash, sum = fn(ps, qs, world, y - 1, (x - 1) // LENGTH, (x - 1) % LENGTH)
+    end)
     if lists.has_lost_write then faults = not lists.is_open and "must" or faults or "may" end
     return not lists.is_open and describe_thread(ps, qs, hash, sum)
   end)
