@@ -150,6 +150,12 @@ return {
   -- Compound elements.
   {"x[0] = host.cells[0].mas", "'cells' has no field 'mas'; its fields are pos, id, few and many"},
   {"host.cells[0].pos.w = 1", "'cells.pos' has no field 'w'; its fields are x, y and z"},
+  {"host.cells[0].pos:normalise()",
+    "'cells.pos' has no field 'normalise', and a vec3 has no such method; its fields are x, y and"},
+  {"m[mw.vec2(0, 0)] = 1", "cannot index 'm' with a table value; give each axis an integer"},
+  {"mw.atomic_add(host.cells[0].pos, mw.vec3(1))",
+    "bad argument #1 to 'mw.atomic_add' (buffer or array expected, got a table value); pass the " ..
+    'array and an index, as in b, i for b[i], or b:field("pos"), i for b[i].pos'},
   {"host.cells:field('ID')", "'cells' has no field 'ID'"},
   {"host.cells:field(n)",
     "the name of a field of 'cells' must be a constant string, not an integer"},
