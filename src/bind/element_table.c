@@ -280,7 +280,9 @@ void bind_pack_element_table(lua_State *L, int index, void *bytes) {
 
 void bind_note_element_stored(lua_State *L, int index) {
   int top = lua_gettop(L);
-  bind_note_stored(bind_check_element_table(L, index).cell, ++bind_find_state(L)->element_writes);
+  bind_element self = bind_check_element_table(L, index);
+  bind_note_stored(self.cell, ++bind_find_state(L)->element_writes);
+  bind_note_entries_stored(L, self.cell_index);
   lua_settop(L, top);
 }
 
@@ -325,7 +327,7 @@ void bind_push_element_table(lua_State *L, int index, uint64_t offset) {
 
 void bind_push_element_field(lua_State *L, const bind_element *of, const base_field *field) {
   if (field->length && of->cell->is_detached) {
-    bind_push_replaced_array(L, of->buffer, of->cell->place, field, push_kept(L, of, field));
+    bind_push_replaced_array(L, of->buffer, of->cell_index, field);
   } else if (field->length) {
     bind_push_held_array(L, of->buffer, of->cell->place, field);
   } else if (field->type.compound) {
@@ -366,6 +368,10 @@ static bool push_returning(lua_State *L, int value, bind_place place) {
 // `detached` is the stack index of the field's cell if that is detached, or else 0.
 static void replace_field(lua_State *L, int buffer, bind_place outer, const base_field *field,
                           int detached, int value) {
+  if (field->length && bind_is_held_array(L, value, outer, field)) {
+    bind_check_writable(L, buffer);
+    return;
+  }
   bind_place place = bind_place_of(outer, field);
   const base_compound *type = place.type;
   size_t size = base_field_size(field), each = base_type_size(field->type);
@@ -382,10 +388,7 @@ static void replace_field(lua_State *L, int buffer, bind_place outer, const base
     bind_pack_field(L, value, field, given, &(bind_path){.name = field->name});
   if (!detached) {
     bind_check_writable(L, buffer);
-    bool is_there =
-        field->length ? bind_is_held_array(L, value, outer, field) : stands_for(L, value, place, 0);
-    if (is_there && field->length) return;
-    if (!is_there) bind_detach_arrays(L, outer, field);
+    if (field->length || !stands_for(L, value, place, 0)) bind_detach_arrays(L, outer, field);
     bind_check_target(L, buffer);
     if (before) read_bytes(L, buffer, place.offset, before, size);
     if (before && has_padding) {

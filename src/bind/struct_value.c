@@ -1,7 +1,7 @@
 // Compound elements as plain Lua values: tables of fields, with a class if the type has one.
 // Each recursion follows a type, and so goes little deeper than BASE_MAX_NESTING.
 #include "bind/buffer.h"
-#include "bind/struct.h"
+#include "bind/element_array.h"
 
 #include <string.h>
 
@@ -163,6 +163,7 @@ static void pack_array(lua_State *L, int index, const base_field *field, char *b
                spelling, (int)field->length);
   }
   bool is_alike = base_type_equal(rt_view_type(view), field->type);
+  if (view->compound) bind_note_array_stored(L, index);
   lua_pushcfunction(L, is_alike ? bind_buffer_bytes : bind_buffer_totable);
   lua_pushvalue(L, index);
   lua_call(L, 1, 1);

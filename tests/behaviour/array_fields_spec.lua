@@ -94,6 +94,32 @@ local function declare(run)
     fails_at(line + 6, "cannot change an element that has been moved", run, turn, paths(), 1, 1)
   end)
 
+  it("take the tables of their entries along when they are moved", function()
+    local line = this_line()
+    local function move(ps, i, how)
+      local e = ps[i]
+      if how == 1 then ps[0], ps[1] = ps[1], ps[0] end
+      if how == 2 then ps[0].from, ps[1].from = ps[1].from, ps[0].from end
+      if how >= 3 then ps[i] = {from = ps[2].to, to = ps[2].to} end
+      if how == 3 then ps[2].to = e.from end
+      if how == 4 then ps[2].to = e.to end
+    end
+    local function change(ps, i, how)
+      local entry = ps[i % 2].from[1]
+      move(ps, i, how)
+      entry.x = 1
+    end
+    for i = 0, 1 do
+      for how = 1, 3 do
+        fails_at(line + 12, "cannot change an element that has been moved", run, change,
+          mw.zeros(Path, 3), i, how)
+      end
+      local p = mw.zeros(Path, 3)
+      run(change, p, i, 4)
+      assert.are.same(mw.zeros(Path, 3):totable(), p:totable())
+    end
+  end)
+
   it("cannot be changed once they are replaced, even if they are stored back", function()
     local line = this_line()
     local function change(ps, i)
