@@ -4,7 +4,10 @@ local support = require "support"
 
 describe("random programs", function()
   support.each_device({"cpu", "sim", "cuda"}, function(kind)
-    for first, count in pairs {[1] = 30, [101] = 30, [201] = 30, [301] = 1, [401] = 1} do
+    local batches = {[1] = 30, [301] = 1, [401] = 1}
+    -- The stand-in runs the same PTX as `sim`, on the same simulator.
+    if kind ~= "cuda" or support.has_gpu then batches[101], batches[201] = 30, 30 end
+    for first, count in pairs(batches) do
       it(("give Lua's results and faults, %d from seed %d"):format(count, first), function()
         assert.are.same({}, (Batch.new(first, count):check {kind}))
       end)
