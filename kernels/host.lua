@@ -1,6 +1,7 @@
 -- What the library's functions share on the host: element types, argument checks, kernel caches.
 local mw = require "moonwarp"
 local dtypes = require "moonwarp.dtypes" --[[@as table<string, moonwarp.TypeFacts>]]
+local fields_of = require "moonwarp.fields_of" --[[@as moonwarp.FieldsOf]]
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
 local failure = require "moonwarp.failure" --[[@as moonwarp.Failures]]
 
@@ -40,6 +41,13 @@ end
 ---@return boolean
 function host.is_compound(type)
   return not dtypes[type]
+end
+
+---The same of an argument, which may be no type at all.
+---@param value any
+---@return boolean
+function host.names_compound(value)
+  return not dtypes[value] and (pcall(fields_of, value))
 end
 
 ---The unsigned type whose size is the alignment of a compound, and so divides its size.

@@ -2,7 +2,6 @@
 -- ones mean: `axis`, `type` and `out`.
 local mw = require "moonwarp"
 local dtypes = require "moonwarp.dtypes" --[[@as table<string, moonwarp.TypeFacts>]]
-local fields_of = require "moonwarp.fields_of"
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
 local host = require "moonwarp.kernels.host"
 
@@ -95,11 +94,11 @@ end
 ---@param given any
 ---@return moonwarp.Type
 function M.type(name, given)
+  if host.names_compound(given) then
+    host.fail("'%s' cannot make elements of %s, which have fields; use mw.zeros and :fill", name,
+      tostring(given))
+  end
   if not dtypes[given] then
-    if pcall(fields_of, given) then
-      host.fail("'%s' cannot make elements of %s, which have fields; use mw.zeros and :fill", name,
-        tostring(given))
-    end
     host.fail("'%s' needs an element type, such as \"f32\", got %s", name, host.describe(given))
   end
   return given

@@ -44,7 +44,7 @@ end
 ---@param ... any the lengths or a list of them, and then perhaps options
 ---@return moonwarp.Buffer
 function M.ones(type, ...)
-  if not dtypes[type] and pcall(mw.empty, type, 0) then Options.type("ones", type) end
+  if host.names_compound(type) then Options.type("ones", type) end
   local lengths = host.pack(...)
   local out = (lengths.n > 1 and Options.pop("ones", lengths, 1, "out") or {}).out
   if out == nil then

@@ -136,7 +136,7 @@ function M.map(b, fn, ...)
   local shape = compounds.broadcast(inputs)
   local type = options.type or host.kind(options.out) == "buffer" and options.out.dtype
     or result_type(fn, inputs)
-  if not compounds.is_type(type) then Options.type("map", type) end
+  if not host.names_compound(type) then Options.type("map", type) end
   local out = Options.output("map", options.out, type, shape)
   M.into(fn, out, inputs)
   return out

@@ -35,14 +35,6 @@ function M.first_type(inputs)
   end
 end
 
----Whether a value is a struct, or the name of a vector, a matrix or a quaternion.
----@param value any
----@return boolean
-function M.is_type(value)
-  local is_known, fields = pcall(fields_of, value)
-  return is_known and fields ~= nil
-end
-
 ---The shape of a map's result.
 ---@param inputs table a list with a count `n`
 ---@return integer[]
