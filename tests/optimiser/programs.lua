@@ -1,5 +1,6 @@
 -- Random kernels for passes_test.c, rich in indices that guards and loop bounds prove or only
--- nearly prove. Returns a function that compiles the program of a seed, or raises with its text.
+-- nearly prove. Returns a function that compiles the program of a seed and returns its text, or
+-- raises with it. The text is a chunk that takes `mw` and gives the function and example arguments.
 package.path = "tests/?.lua;" .. package.path
 local mw = require "moonwarp"
 local generator = require "support.generator"
@@ -156,28 +157,29 @@ function add_block(outer)
 end
 
 local HEAD = [[local mw, steps = ..., {-1, 0, 2, 9}
+local Z = mw.zeros
 local near, far, below = {5, 7, 6}, {1000000, 1000001, 1000002, 1000007}, {-3, -1, -2, -1}
 return function(a, b, bytes, words, out, floats, m, like, cube, n, k, r)
 local own, p, q, real, flag = mw.shared("i64", 8), a, b, mw.f64(0.7), n < k
 local g, t, u, v = mw.global_x(), mw.thread_idx_x(), k, 1]]
 
+local ARGUMENTS = [[
+Z("i32", 1), Z("i32", 1), Z("u8", 1), Z("u32", 1), Z("i64", 1), Z("f32", 1), Z("i64", 1, 1),
+Z("i64", 1, 1), Z("i16", 1, 1, 1), 1, 1, 0.5]]
+
 mw.use("lua")
-local function vector(dtype) return mw.zeros(dtype, 1) end
-local arguments = {
-  vector "i32", vector "i32", vector "u8", vector "u32", vector "i64", vector "f32",
-  mw.zeros("i64", 1, 1), mw.zeros("i64", 1, 1), mw.zeros("i16", 1, 1, 1), 1, 1, 0.5,
-}
+
+local function compile(checks, body, ...) mw.kernel(body, {checks = checks}):source(...) end
 
 return function(seed)
   local scope = generator.begin(seed, SYMBOLS,
     {variables = {"k", "n", "t", "u", "v", "g"}, counters = {}})
   scope:line(HEAD)
   add_block(scope)
-  scope:line(pick {"out[0] = u; a[0] = v", "a[0] = u + t", "out[0] = v - t"} .. " end")
+  scope:line(pick {"out[0] = u; a[0] = v", "a[0] = u + t", "out[0] = v - t"} .. " end,")
+  scope:line(ARGUMENTS)
   local text = scope:text()
-  local ok, message = pcall(function()
-    local kernel = mw.kernel(assert(load(text, "=program"))(mw), {checks = seed % 8 ~= 0})
-    kernel:source(table.unpack(arguments))
-  end)
+  local ok, message = pcall(compile, seed % 8 ~= 0, assert(load(text, "=program"))(mw))
   if not ok then error(("%s\nseed %d: %s"):format(text, seed, message), 0) end
+  return text
 end

@@ -104,4 +104,5 @@ local recorded = {
 }
 drop_compiled_code(recorded.tunings)
 shell.write("stored/recorded.lua", "return " .. serialise(recorded) .. "\n")
+require("released.names").record("stored/names.lua")
 print(mw.version)

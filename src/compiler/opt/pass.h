@@ -8,6 +8,13 @@
 // Runs the passes. It takes a clean kernel and leaves one.
 void pass_optimise(ir_kernel *kernel);
 
+// Users' tuning results are stored under the text that the first release made of their kernels, and
+// that text is made again to look them up. It is never run, so it need not be fast. While this is
+// true, nothing that a pass or an analysis has learnt since may apply. tests/released holds to it.
+static inline bool pass_as_released(const ir_kernel *kernel) {
+  return kernel->request->uncorrected;
+}
+
 // Applies algebraic identities, and reuses values and checks that were computed on every path.
 bool pass_simplify(ir_kernel *kernel);
 

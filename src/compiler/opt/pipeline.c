@@ -8,14 +8,20 @@ static bool run(ir_kernel *kernel, const char *name, bool (*pass)(ir_kernel *)) 
   return changed;
 }
 
+// For a pass that the first release did not have.
+static bool run_newer(ir_kernel *kernel, const char *name, bool (*pass)(ir_kernel *)) {
+  return !pass_as_released(kernel) && run(kernel, name, pass);
+}
+
 #define RUN(name) run(kernel, #name, pass_##name)
+#define RUN_NEWER(name) run_newer(kernel, #name, pass_##name)
 
 void pass_optimise(ir_kernel *kernel) {
   RUN(distances);
   RUN(select);
   RUN(simplify);
   RUN(floats);
-  RUN(formulas);
+  RUN_NEWER(formulas);
   if (RUN(counters)) RUN(simplify);
   RUN(prove);
   RUN(select);
