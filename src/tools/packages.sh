@@ -9,7 +9,8 @@ packages_of() {
     test) echo lua5.4 lua-busted python3 python3-numpy g++ pkg-config git luarocks \
       libopenmpi-dev openmpi-bin strace locales libluajit-5.1-2 liblua5.3-0 python3-pil ;;
     lint) echo clang-format clang-tidy lua-check flake8 opencl-c-headers ;;
-    bench) echo oclgrind pocl-opencl-icd ocl-icd-opencl-dev python3-numpy python3-numexpr ;;
+    bench) echo oclgrind pocl-opencl-icd ocl-icd-opencl-dev python3-numpy python3-numexpr \
+      python3-venv ;;
     fuzz) echo clang libclang-rt-dev ;;
     *) echo "packages.sh: no group '$1'" >&2; return 1 ;;
   esac

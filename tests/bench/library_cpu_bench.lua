@@ -3,18 +3,13 @@
 local mw = require "moonwarp"
 local K = require "moonwarp.kernels"
 local bench = require "bench.harness"
+local numpy = require "bench.numpy"
 
 local N = bench.quick and 1 << 14 or 1 << 24
 
-local function find_python()
-  for _, python in ipairs {os.getenv("PYTHON") or "python3", "/usr/bin/python3"} do
-    if bench.shell.exec({python, "-c", "import numpy"}).status == 0 then return python end
-  end
-end
-
 mw.use("cpu")
-bench.section("The kernel library on cpu, 2^24 f32", "Moonwarp", "NumPy")
-local python = find_python()
+local python, version = numpy.find()
+bench.section("The kernel library on cpu, 2^24 f32", "Moonwarp", version or "NumPy")
 if not python then
   return bench.not_measured({name = "map, sum and scan", at_most = 1}, "NumPy is not installed")
 end

@@ -4,8 +4,15 @@
 .PHONY: bench
 bench:
 	@sh src/tools/packages.sh build test bench
-	+@$(AGAIN) test-programs bench-programs
+	+@$(AGAIN) test-programs bench-programs $(if $(PYTHON),,$(BUILD)/numpy/installed)
 	@$(BUILD)/moonwarp tests/bench/run.lua $(if $(QUICK),--quick) $(DRIVER:%=--%) $(BENCH)
+
+# Debian's NumPy is old, and has neither OpenBLAS nor vectorised sorts. If PyPI cannot be reached,
+# the benchmarks go on with the NumPy that there is, and their tables say which.
+$(BUILD)/numpy/installed:
+	@echo "Installing NumPy from PyPI into $(@D)"
+	@/usr/bin/python3 -m venv $(@D) && $(@D)/bin/pip install -q --only-binary :all: 'numpy>=2.2' && \
+	  touch $@ || echo "Could not install it. PYTHON names another interpreter"
 
 # Expanded late, so that it sees what other makefiles add.
 .PHONY: bench-programs
