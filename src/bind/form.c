@@ -9,6 +9,7 @@
 //   k:launch(config, x64)            a second form
 #include "bind/kernel.h"
 
+#include "bind/waiter.h"
 #include "toolchain/build.h"
 
 enum {
@@ -195,12 +196,12 @@ void bind_form_another(lua_State *L, const bind_call *call, const char *path) {
 }
 
 // It takes the program, even when it fails. Nothing is built for a device that could not load it.
-static bool build_and_load(rt_device *device, abi_program *program, const atomic_bool *stop,
+static bool build_and_load(rt_device *device, abi_program *program, tc_waiter waiter,
                            rt_function **function, base_error *error) {
   const tc_target *target = rt_device_details(device)->target;
   if (!target) return rt_function_load(device, program, NULL, function, error);
   tc_binary binary;
-  if (!rt_device_ready(device, error) || !tc_build(program, target, stop, &binary, error)) {
+  if (!rt_device_ready(device, error) || !tc_build(program, target, waiter, &binary, error)) {
     abi_program_free(program);
     return false;
   }
@@ -233,8 +234,7 @@ void bind_form_build(lua_State *L, bind_call *call, rt_device *device, int langu
   *guard = NULL;
   rt_function *function = NULL;
   base_error error;
-  if (!build_and_load(device, program, rt_interrupt_flag(call->state->context), &function,
-                      &error)) {
+  if (!build_and_load(device, program, bind_waiter(call->state), &function, &error)) {
     bind_retry(L, &error, &call->tries);
     return;
   }

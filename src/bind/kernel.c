@@ -3,6 +3,7 @@
 
 #include "bind/config.h"
 #include "bind/module.h"
+#include "bind/waiter.h"
 #include "toolchain/nvrtc.h"
 #include "toolchain/target.h"
 
@@ -243,7 +244,7 @@ static int show_compiled(lua_State *L, bool binary) {
   void **program = compile_example(L, &call, COMPILER_CUDA, BIND_TO_BUILD),
        **code = bind_guard(L, free);
   base_error error;
-  *code = tc_nvrtc_compile_program(*program, arch, rt_interrupt_flag(call.state->context), &error);
+  *code = tc_nvrtc_compile_program(*program, arch, bind_waiter(call.state), &error);
   bind_unguard(program);
   if (!*code) return bind_raise(L, &error);
   push_compiled(L, *code, binary);

@@ -1,6 +1,7 @@
 // Modules of CUDA C++, PTX or binary code. One is loaded on each device where it is first used.
 #include "bind/module.h"
 
+#include "bind/waiter.h"
 #include "toolchain/includes.h"
 #include "toolchain/module.h"
 
@@ -383,7 +384,7 @@ static int make_module(lua_State *L, bool is_image) {
                                     .text = lua_tolstring(L, AT_TEXT, &object->size),
                                     .options = object->options,
                                     .option_count = count,
-                                    .stop = rt_interrupt_flag(bind_get_state(L)->context)};
+                                    .waiter = bind_waiter(bind_get_state(L))};
   base_error error;
   if (!is_image && !(object->source.headers = tc_headers_read(&object->source, &error)))
     bind_raise(L, &error);

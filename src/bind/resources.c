@@ -1,6 +1,7 @@
 // kernel:info, the registers, memory and occupancy of a kernel for one launch.
 #include "bind/kernel.h"
 
+#include "bind/waiter.h"
 #include "toolchain/build.h"
 
 // Each builds the call's kernel for the machine that `device` simulates, and has the device read
@@ -21,8 +22,8 @@ static int estimate_program(lua_State *L, const bind_call *call, const rt_device
       bind_call_compile(L, call, COMPILER_CUDA, facts, launch, BIND_TO_BUILD);
   tc_binary binary;
   base_error error;
-  if (!tc_build(program, rt_device_details(device)->simulated,
-                rt_interrupt_flag(call->state->context), &binary, &error))
+  if (!tc_build(program, rt_device_details(device)->simulated, bind_waiter(call->state), &binary,
+                &error))
     return bind_raise(L, &error);
   int blocks = rt_device_backend(device)->estimate(&binary, program->entry, launch, info);
   tc_binary_free(&binary);

@@ -1,11 +1,11 @@
 // `moonwarp.tuning`: what mw.tune needs and cannot say in Lua.
 #include "bind/kernel.h"
 
+#include "base/progress.h"
+#include "bind/waiter.h"
 #include "toolchain/cache.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 // Reads a kernel and its arguments, before which there may be a config from mw.config.
 static void read_call(lua_State *L, bind_call *call) {
@@ -94,13 +94,8 @@ static int remember(lua_State *L) {
 
 // progress(text): replaces the line that a terminal shows. Anywhere else it says nothing.
 static int show_progress(lua_State *L) {
-  size_t size;
-  const char *text = luaL_checklstring(L, 1, &size);
-  if (bind_get_state(L)->restricted || !isatty(STDERR_FILENO)) return 0;
-  char line[80] = "";
-  for (size_t i = 0; i < size && i + 1 < sizeof line; i++)
-    line[i] = (char)(text[i] >= ' ' && text[i] <= '~' ? text[i] : '?');
-  fprintf(stderr, "\r\033[K%s", line);
+  const char *text = luaL_checkstring(L, 1);
+  if (bind_shows_progress(bind_get_state(L))) base_progress_line(text);
   return 0;
 }
 

@@ -6,9 +6,9 @@
 
 #include <stdlib.h>
 
-static bool build_cuda(const abi_program *program, const tc_target *target, const atomic_bool *stop,
+static bool build_cuda(const abi_program *program, const tc_target *target, tc_waiter waiter,
                        tc_binary *binary, base_error *error) {
-  tc_cuda_code *code = tc_nvrtc_compile_program(program, target->arch, stop, error);
+  tc_cuda_code *code = tc_nvrtc_compile_program(program, target->arch, waiter, error);
   if (!code) return false;
   bool wants_cubin = target->kind == TC_CUBIN;
   if (wants_cubin && code->cubin_size == 0) {
@@ -21,13 +21,13 @@ static bool build_cuda(const abi_program *program, const tc_target *target, cons
   return true;
 }
 
-bool tc_build(const abi_program *program, const tc_target *target, const atomic_bool *stop,
+bool tc_build(const abi_program *program, const tc_target *target, tc_waiter waiter,
               tc_binary *binary, base_error *error) {
   *binary = (tc_binary){.kind = target->kind};
   switch (target->kind) {
   case TC_CUBIN:
-  case TC_PTX: return build_cuda(program, target, stop, binary, error);
-  case TC_SHARED_LIBRARY: return tc_cc_build(program->source, target, stop, binary, error);
+  case TC_PTX: return build_cuda(program, target, waiter, binary, error);
+  case TC_SHARED_LIBRARY: return tc_cc_build(program, target, waiter, binary, error);
   }
   return base_fail(error, BASE_INVALID, "the target has the unknown kind %d", target->kind);
 }

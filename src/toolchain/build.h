@@ -5,8 +5,7 @@
 
 #include "base/abi.h"
 #include "toolchain/target.h"
-
-#include <stdatomic.h>
+#include "toolchain/waiter.h"
 
 // The bytes are all that a device needs beside the program, so they can be stored, and a binary
 // made of them again with the last two fields left zero.
@@ -19,9 +18,8 @@ typedef struct tc_binary {
 } tc_binary;
 
 // Builds `program->source`, which is C for TC_SHARED_LIBRARY and otherwise CUDA C++, or finds the
-// result in the disk cache. It gives up with BASE_INTERRUPTED once `*stop` is true; `stop` may be
-// NULL. After a failure there is nothing to free.
-bool tc_build(const abi_program *program, const tc_target *target, const atomic_bool *stop,
+// result in the disk cache. After a failure there is nothing to free.
+bool tc_build(const abi_program *program, const tc_target *target, tc_waiter waiter,
               tc_binary *binary, base_error *error);
 
 void tc_binary_free(tc_binary *binary);

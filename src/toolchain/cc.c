@@ -113,12 +113,12 @@ static bool open_workspace(workspace *space, base_error *error) {
   return true;
 }
 
-static bool compile(command *line, const workspace *space, const atomic_bool *stop,
+static bool compile(command *line, const workspace *space, const char *name, tc_waiter waiter,
                     base_error *error) {
   const char *tail[] = {space->source, "-o", space->library, "-lm", "-lgcc", NULL};
   memcpy(line->words + line->count, tail, sizeof tail);
   tc_ending ending;
-  if (!tc_run_program(line->words, space->folder, stop, &ending, error)) return false;
+  if (!tc_run_program(line->words, space->folder, name, waiter, &ending, error)) return false;
   if (!ending.start_error && ending.status == 0 && access(space->library, R_OK) == 0) return true;
   char who[PATH_SIZE + 16];
   snprintf(who, sizeof who, "the C compiler %s", line->compiler);
@@ -140,8 +140,9 @@ static bool take_library(const char *path, tc_binary *binary, base_error *error)
   return false;
 }
 
-bool tc_cc_build(const char *source, const tc_target *target, const atomic_bool *stop,
+bool tc_cc_build(const abi_program *program, const tc_target *target, tc_waiter waiter,
                  tc_binary *binary, base_error *error) {
+  const char *source = program->source;
   command line;
   if (!start_command(&line, target, error)) return false;
   tc_cache_key key = {0};
@@ -156,7 +157,8 @@ bool tc_cc_build(const char *source, const tc_target *target, const atomic_bool 
   workspace space;
   if (!open_workspace(&space, error)) return false;
   bool built = tc_write_file(space.source, source, strlen(source), error) &&
-               compile(&line, &space, stop, error) && take_library(space.library, binary, error);
+               compile(&line, &space, program->name, waiter, error) &&
+               take_library(space.library, binary, error);
   tc_scratch_close(space.folder);
   bool stored =
       built && tc_cache_put(key, binary->bytes, binary->size) && tc_cache_locate(key, binary->file);

@@ -8,7 +8,7 @@
 bool tc_cc_find(char path[TC_CACHE_PATH_SIZE], base_error *error);
 
 // tc_build, for TC_SHARED_LIBRARY.
-bool tc_cc_build(const char *source, const tc_target *target, const atomic_bool *stop,
+bool tc_cc_build(const abi_program *program, const tc_target *target, tc_waiter waiter,
                  tc_binary *binary, base_error *error);
 
 // Loads such a binary, which needs no compiler. Returns a handle for dlclose, or NULL.

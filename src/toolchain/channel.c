@@ -6,6 +6,7 @@
 #include <stdalign.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <time.h>
 
 enum { PACKET_BYTES = 8192, MILLISECONDS_BETWEEN_LOOKS = 10 };
 
@@ -57,6 +58,19 @@ static bool await(int socket, short events, const atomic_bool *stop) {
     if (poll(&watched, 1, stop ? MILLISECONDS_BETWEEN_LOOKS : -1) >= 0 && watched.revents)
       return true;
   return false;
+}
+
+static int64_t milliseconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+bool tc_stays_silent(int socket, int milliseconds, const atomic_bool *stop) {
+  struct pollfd watched = {.fd = socket, .events = POLLIN};
+  for (int64_t end = milliseconds_now() + milliseconds; milliseconds_now() < end;)
+    if (poll(&watched, 1, MILLISECONDS_BETWEEN_LOOKS) > 0 || (stop && *stop)) return false;
+  return true;
 }
 
 typedef struct {

@@ -59,6 +59,9 @@ tc_delivery tc_send(int socket, const base_text *message, int folder, const atom
 tc_delivery tc_receive(int socket, base_text *message, int *folder, tc_ending *ending,
                        const atomic_bool *stop);
 
+// Waits for up to `milliseconds`. True if nothing has come by then, and `*stop` is still false.
+bool tc_stays_silent(int socket, int milliseconds, const atomic_bool *stop);
+
 void tc_send_ending(int socket, const tc_ending *ending);
 
 #endif

@@ -52,7 +52,7 @@ static bool keep_source(tc_module *module, const tc_cuda_source *source, const c
                                     .options = options,
                                     .option_count = source->option_count,
                                     .headers = source->headers,
-                                    .stop = source->stop};
+                                    .waiter = source->waiter};
   module->arch = keep_string(module, arch);
   return module->source.name && (module->source.text || !source->text) && module->arch;
 }

@@ -23,7 +23,7 @@ typedef struct {
 } tc_loader;
 
 // Compiles `source` (whose names are ignored) for `arch` and loads it. It copies what it needs,
-// but for `headers` and `stop`, which must last until the last tc_module_find.
+// but for `headers` and the waiter's flag, which must last until the last tc_module_find.
 tc_module *tc_module_open(const tc_cuda_source *source, const char *arch, const tc_loader *loader,
                           void *user, base_error *error);
 

@@ -37,7 +37,7 @@ static bool ask_library(const char *name, void *info, base_error *error) {
   base_text request = {0}, reply = {0};
   tc_put_number(&request, TC_DESCRIBE);
   tc_put_string(&request, name);
-  bool ok = tc_ask_server(&request, ".", NULL, &reply, error) &&
+  bool ok = tc_ask_server(&request, ".", NULL, (tc_waiter){0}, &reply, error) &&
             read_description(tc_read(&reply), info, error);
   if (!ok && error->status == BASE_COMPILE)
     base_fail(error, BASE_UNAVAILABLE, "while %s was loaded, %s", name, error->message);

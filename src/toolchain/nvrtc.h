@@ -5,8 +5,7 @@
 
 #include "base/abi.h"
 #include "base/signature.h"
-
-#include <stdatomic.h>
+#include "toolchain/waiter.h"
 
 typedef struct {
   int major, minor;
@@ -42,7 +41,7 @@ typedef struct {
   base_text *name_refusal;
   bool needs_cubin; // from an sm_ architecture, even if an option names a compute_ one
   const struct tc_headers *headers; // as they were at an earlier time, or NULL to read them now
-  const atomic_bool *stop;          // NULL, or a flag that ends it with BASE_INTERRUPTED
+  tc_waiter waiter;
 } tc_cuda_source;
 
 typedef struct {
@@ -67,6 +66,6 @@ tc_cuda_code *tc_nvrtc_compile(const tc_cuda_source *source, const char *arch, b
 
 // The same for a Lua kernel, whose PTX name is `program->entry`.
 tc_cuda_code *tc_nvrtc_compile_program(const abi_program *program, const char *arch,
-                                       const atomic_bool *stop, base_error *error);
+                                       tc_waiter waiter, base_error *error);
 
 #endif

@@ -18,6 +18,7 @@ enum { MAX_FILE_NAME = 4096 };
 
 typedef struct {
   const tc_cuda_source *source;
+  const char *subject; // what a person calls it
   const tc_headers *headers;
   bool generated; // from a Lua kernel
   bool minimal;   // it needs no header, nor the rarer builtins
@@ -261,7 +262,8 @@ static bool compile(const job *j, base_text *packed, base_error *error) {
   const char *folder = tc_headers_folder(j->headers);
   base_text request = {0}, reply = {0};
   write_request(&request, j);
-  bool ok = tc_ask_server(&request, *folder ? folder : ".", source->stop, &reply, error);
+  bool ok =
+      tc_ask_server(&request, *folder ? folder : ".", j->subject, source->waiter, &reply, error);
   if (!ok && error->status == BASE_COMPILE)
     base_fail_at(error, BASE_COMPILE, source->name, 0, "%s", error->message);
   ok = ok && read_reply(j, tc_read(&reply), packed, error);
@@ -334,17 +336,18 @@ tc_cuda_code *tc_nvrtc_compile(const tc_cuda_source *source, const char *arch, b
               strlen(source->name));
     return NULL;
   }
-  job j = {.source = source};
+  job j = {.source = source, .subject = source->name};
   return obtain(&j, arch, error);
 }
 
 tc_cuda_code *tc_nvrtc_compile_program(const abi_program *program, const char *arch,
-                                       const atomic_bool *stop, base_error *error) {
+                                       tc_waiter waiter, base_error *error) {
   const char *options[3] = {"--disable-warnings"};
   tc_cuda_source source = {"moonwarp.cu", program->source, options, .option_count = 1,
-                           .stop = stop};
+                           .waiter = waiter};
   if (program->flags & ABI_FAST_MATH) options[source.option_count++] = "--use_fast_math";
   if (program->flags & ABI_EXACT) options[source.option_count++] = "--fmad=false";
-  job j = {&source, .generated = true, .minimal = !(program->flags & ABI_USES_FOREIGN)};
+  job j = {&source, program->name, .generated = true,
+           .minimal = !(program->flags & ABI_USES_FOREIGN)};
   return obtain(&j, arch, error);
 }

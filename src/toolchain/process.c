@@ -1,6 +1,7 @@
 // Starts workers, and keeps NVRTC's idle ones.
 #include "toolchain/process.h"
 
+#include "base/progress.h"
 #include "toolchain/scratch.h"
 
 #include <errno.h>
@@ -15,6 +16,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { PATIENCE = 1000 }; // in milliseconds
 
 static const char worker_program[] = {
 #include "toolchain/worker.h"
@@ -85,14 +88,28 @@ static bool not_delivered(tc_delivery delivery, base_error *error) {
   return base_fail(error, BASE_DEVICE, "the process that watches over the compiler has died");
 }
 
-bool tc_run_program(const char *const *words, const char *temporary, const atomic_bool *stop,
-                    tc_ending *ending, base_error *error) {
+// tc_receive, with a note on the terminal for as long as the answer is late.
+static tc_delivery receive(int socket, const char *subject, tc_waiter waiter, base_text *reply,
+                           tc_ending *ending) {
+  bool is_late = waiter.shows_progress && tc_stays_silent(socket, PATIENCE, waiter.stop);
+  if (is_late) {
+    char note[80];
+    snprintf(note, sizeof note, "compiling '%.60s'...", subject);
+    base_progress_note(note);
+  }
+  tc_delivery delivery = tc_receive(socket, reply, NULL, ending, waiter.stop);
+  if (is_late) base_progress_note("");
+  return delivery;
+}
+
+bool tc_run_program(const char *const *words, const char *temporary, const char *subject,
+                    tc_waiter waiter, tc_ending *ending, base_error *error) {
   launch l = {.words = {[2] = temporary}};
   for (int i = 0; i < TC_MAX_WORDS && words[i]; i++) l.words[3 + i] = words[i];
   int socket = start_worker(&l, error);
   if (socket < 0) return false;
   base_text nothing = {0};
-  tc_delivery delivery = tc_receive(socket, &nothing, NULL, ending, stop);
+  tc_delivery delivery = receive(socket, subject, waiter, &nothing, ending);
   hang_up(socket);
   reap(l.child);
   return delivery == TC_ENDED || not_delivered(delivery, error);
@@ -220,14 +237,15 @@ __attribute__((destructor)) static void dismiss_all(void) {
 
 // Keeps the server if it answers, and otherwise dismisses it.
 static tc_delivery exchange(const server *s, const base_text *request, const char *folder,
-                            const atomic_bool *stop, base_text *reply, tc_ending *ending) {
+                            const char *subject, tc_waiter waiter, base_text *reply,
+                            tc_ending *ending) {
   int place = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-  tc_delivery sent = tc_send(s->socket, request, place, stop);
+  tc_delivery sent = tc_send(s->socket, request, place, waiter.stop);
   if (place >= 0) close(place);
   if (sent == TC_CLOSED) shutdown(s->socket, SHUT_WR); // so that no answer is awaited for ever
   base_text_free(reply);
   tc_delivery delivery =
-      sent == TC_STOPPED ? sent : tc_receive(s->socket, reply, NULL, ending, stop);
+      sent == TC_STOPPED ? sent : receive(s->socket, subject, waiter, reply, ending);
   if (delivery == TC_DELIVERED)
     keep(s);
   else
@@ -237,16 +255,16 @@ static tc_delivery exchange(const server *s, const base_text *request, const cha
 
 // A used server may have been killed while idle, or damaged by an earlier program. So only the
 // death of a new one is blamed on the request.
-bool tc_ask_server(const base_text *request, const char *folder, const atomic_bool *stop,
-                   base_text *reply, base_error *error) {
+bool tc_ask_server(const base_text *request, const char *folder, const char *subject,
+                   tc_waiter waiter, base_text *reply, base_error *error) {
   if (request->failed) return base_fail_memory(error);
   server s;
   tc_ending ending = {0};
   tc_delivery delivery = TC_CLOSED;
-  if (take_usable(&s)) delivery = exchange(&s, request, folder, stop, reply, &ending);
+  if (take_usable(&s)) delivery = exchange(&s, request, folder, subject, waiter, reply, &ending);
   if (delivery == TC_CLOSED || delivery == TC_ENDED) {
     if (!start_server(&s, error)) return false;
-    delivery = exchange(&s, request, folder, stop, reply, &ending);
+    delivery = exchange(&s, request, folder, subject, waiter, reply, &ending);
   }
   if (delivery == TC_ENDED) return tc_fail_ending(error, BASE_COMPILE, "NVRTC", &ending);
   if (delivery != TC_DELIVERED) return not_delivered(delivery, error);

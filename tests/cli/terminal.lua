@@ -10,11 +10,12 @@ Terminal.__index = Terminal
 -- Hold the result in a <close> variable.
 function Terminal.open(args, env)
   env = env or {}
-  env.TERM, env.NO_COLOR = "xterm", false
+  env.TERM, env.NO_COLOR = env.TERM or "xterm", false
   env.MOONWARP_HISTORY = env.MOONWARP_HISTORY or ""
   local command = support.command({support.moonwarp, table.unpack(args or {})}, env)
   local descriptor, process = assert(pty.spawn("exec " .. command, 100, 30))
-  return setmetatable({descriptor = descriptor, process = process, unread = ""}, Terminal)
+  return setmetatable({descriptor = descriptor, process = process, unread = "", notes = 0},
+    Terminal)
 end
 
 -- Opens one and waits for its first prompt.
@@ -48,6 +49,10 @@ function Terminal:expect(text)
       self.marks_pastes = state == "h"
       return ""
     end)
+    -- On a busy machine any compilation may be slow enough for a note, which is erased again.
+    local erased
+    self.unread, erased = self.unread:gsub("\27%[K\0277.-\0278\27%[K", "")
+    self.notes = self.notes + erased
   end
 end
 

@@ -4,6 +4,8 @@
 
 #include <sys/stat.h>
 
+static const tc_waiter QUIETLY = {0};
+
 static base_error error;
 
 static bool has_file(const tc_cuda_code *code, const char *name) {
@@ -32,7 +34,7 @@ static void file_names(void) {
   }
   base_text_add(&source, "}\n");
   abi_program program = {.name = "k", .entry = "k", .source = source.data};
-  tc_cuda_code *code = tc_nvrtc_compile_program(&program, "sm_90", NULL, &error);
+  tc_cuda_code *code = tc_nvrtc_compile_program(&program, "sm_90", QUIETLY, &error);
   NEED(code);
   for (size_t i = 0; i < count; i++) CHECK(has_file(code, names[i]));
   CHECK(code->cubin_size > 0 && memcmp(code->cubin, "\177ELF", 4) == 0);
@@ -40,7 +42,7 @@ static void file_names(void) {
   base_text_free(&source);
 
   program.source = "#line 12 \"say \\\"x\\\".lua\"\nnonsense;\n";
-  CHECK(!tc_nvrtc_compile_program(&program, "compute_90", NULL, &error) &&
+  CHECK(!tc_nvrtc_compile_program(&program, "compute_90", QUIETLY, &error) &&
         error.status == BASE_COMPILE);
   CHECK(strstr(error.message, "say \"x\".lua:12: error") == error.message);
   CHECK(strcmp(error.place.file, "say \"x\".lua") == 0 && error.place.line == 12);

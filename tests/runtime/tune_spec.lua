@@ -88,7 +88,8 @@ describe("mw.tune", function()
     support.need_program("script")
     local command = table.concat({support.quote(support.moonwarp), "--device lua",
       support.quote(support.temp_file("tune.lua", script)), "3 8"}, " ")
-    local shown = support.succeeds(support.exec {"script", "-qec", command, "/dev/null"})
+    local shown = support.succeeds(support.exec({"script", "-qec", command, "/dev/null"},
+      {env = {TERM = "xterm"}}))
     support.contains(shown, "tuning 6/6: block = 1024x1x1 (best so far", "\r\27[Kfalse")
   end)
 

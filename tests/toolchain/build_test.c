@@ -6,6 +6,8 @@
 #include "toolchain/nvrtc.h"
 #include "toolchain/resources.h"
 
+static const tc_waiter QUIETLY = {0};
+
 static base_error error;
 
 static void names_of_targets(void) {
@@ -50,20 +52,22 @@ static bool loads_as(const tc_binary *binary, const char *wanted) {
 
 static void processors(void) {
   tc_binary old, new, again;
-  NEED(tc_build(&c_program, &oldest, NULL, &old, &error) &&
-       tc_build(&c_program, &newest, NULL, &new, &error));
+  NEED(tc_build(&c_program, &oldest, QUIETLY, &old, &error) &&
+       tc_build(&c_program, &newest, QUIETLY, &new, &error));
   CHECK(old.kind == TC_SHARED_LIBRARY && loads_as(&old, "for the oldest"));
   CHECK(memmem(new.bytes, new.size, "for the newest", strlen("for the newest")));
-  NEED(tc_build(&c_program, &oldest, NULL, &again, &error));
+  NEED(tc_build(&c_program, &oldest, QUIETLY, &again, &error));
   CHECK(*again.file && again.size == old.size && memcmp(again.bytes, old.bytes, old.size) == 0);
   tc_binary_free(&again);
 
   tc_target unknown = {.kind = TC_SHARED_LIBRARY, .arch = "abacus"};
-  CHECK(!tc_build(&c_program, &unknown, NULL, &again, &error) && strstr(error.message, "abacus"));
+  CHECK(!tc_build(&c_program, &unknown, QUIETLY, &again, &error) &&
+        strstr(error.message, "abacus"));
 
   // The bytes alone are enough, as when the cache has evicted its file.
   setenv("MOONWARP_CC", "no-such-compiler", 1);
-  CHECK(!tc_build(&c_program, &oldest, NULL, &again, &error) && error.status == BASE_UNAVAILABLE);
+  CHECK(!tc_build(&c_program, &oldest, QUIETLY, &again, &error) &&
+        error.status == BASE_UNAVAILABLE);
   NEED(unlink(old.file) == 0);
   CHECK(loads_as(&old, "for the oldest"));
   tc_binary stored = {.kind = old.kind, .bytes = old.bytes, .size = old.size};
@@ -78,9 +82,12 @@ static void gpus(void) {
   abi_program program = {
       .name = "k", .entry = "k", .source = "extern \"C\" __global__ void k(int *x) { ++*x; }"};
   tc_binary turing, hopper, ptx;
-  NEED(tc_build(&program, &(tc_target){.kind = TC_CUBIN, .arch = "sm_75"}, NULL, &turing, &error));
-  NEED(tc_build(&program, &(tc_target){.kind = TC_CUBIN, .arch = "sm_90"}, NULL, &hopper, &error));
-  NEED(tc_build(&program, &(tc_target){.kind = TC_PTX, .arch = "compute_80"}, NULL, &ptx, &error));
+  NEED(tc_build(&program, &(tc_target){.kind = TC_CUBIN, .arch = "sm_75"}, QUIETLY, &turing,
+                &error));
+  NEED(tc_build(&program, &(tc_target){.kind = TC_CUBIN, .arch = "sm_90"}, QUIETLY, &hopper,
+                &error));
+  NEED(tc_build(&program, &(tc_target){.kind = TC_PTX, .arch = "compute_80"}, QUIETLY, &ptx,
+                &error));
   CHECK(tc_image_kind_of(turing.bytes, turing.size) == TC_IMAGE_CUBIN);
   CHECK(tc_image_check(turing.bytes, turing.size, &error));
   CHECK(turing.size != hopper.size || memcmp(turing.bytes, hopper.bytes, turing.size) != 0);
@@ -95,7 +102,7 @@ static void gpus(void) {
   const tc_target wrong[] = {{.kind = TC_CUBIN, .arch = "sm_11"},
                              {.kind = TC_CUBIN, .arch = "compute_80"}};
   for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++)
-    CHECK(!tc_build(&program, &wrong[i], NULL, &ptx, &error) && error.status == BASE_INVALID);
+    CHECK(!tc_build(&program, &wrong[i], QUIETLY, &ptx, &error) && error.status == BASE_INVALID);
   CHECK(!dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD));
 }
 
