@@ -2,9 +2,10 @@
 local mw = require "moonwarp"
 local bench = require "bench.harness"
 local cases = require "bench.cases"
-local irregular = require "bench.irregular"
+local fields = require "bench.fields"
 local kernels = require "bench.kernels"
 local structs = require "bench.structs"
+local summary = require "bench.summary"
 
 local function size_of(kernel) return kernel.sizes[bench.quick and "quick" or "sim"] end
 
@@ -19,13 +20,16 @@ end
 
 local function instruction_rows(title, list, checks, at_most)
   bench.section("PTX instructions executed on sim, " .. title, "Lua", "CUDA twin")
-  for _, kernel in ipairs(list) do
+  local rows = {}
+  for i, kernel in ipairs(list) do
     local case = cases.lua(kernel, size_of(kernel), checks)
     local twin = cases.twin(kernel, size_of(kernel))
     local ours, theirs = count_instructions(case), count_instructions(twin)
     bench.verify(kernel.name, case.result, twin.result, kernel.tolerance, kernel.outliers)
-    bench.row {name = kernel.name, ours = ours, theirs = theirs, at_most = at_most}
+    rows[i] = {name = kernel.name, ours = ours, theirs = theirs, at_most = at_most}
+    bench.row(rows[i])
   end
+  return rows
 end
 
 local function find_tool(name)
@@ -88,10 +92,12 @@ if not bench.has_nvrtc() then
   return bench.not_measured({name = "every kernel"}, "NVRTC is not installed")
 end
 mw.use("sim")
-instruction_rows("checks on", kernels, true, 1.2)
+local regular = instruction_rows("checks on", kernels, true, 1.2)
 instruction_rows("checks off", kernels, false, 1.05)
-instruction_rows("checks on, with vectors and structs", structs, true, 1.05)
-instruction_rows("checks on, with indices from data", irregular, true)
+local on_structs = instruction_rows("checks on, with vectors and structs", structs, true, 1.05)
+local from_fields = instruction_rows("checks on, in several fields", fields, true, 1.25)
+summary.print("PTX instructions executed against the twin's, checks on",
+  {mean = 1.05, worst = 1.25}, from_fields, regular, on_structs)
 
 bench.section("Warps that registers allow on an sm_90 multiprocessor (0 if any spill)", "Lua",
   "CUDA twin")

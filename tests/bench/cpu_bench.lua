@@ -4,9 +4,11 @@
 local mw = require "moonwarp"
 local bench = require "bench.harness"
 local cases = require "bench.cases"
+local fields = require "bench.fields"
 local kernels = require "bench.kernels"
 local rivals = require "bench.cpu.rivals"
 local structs = require "bench.structs"
+local summary = require "bench.summary"
 
 local shell = bench.shell
 local RUNS, ROUNDS = bench.quick and 1 or 9, 5
@@ -41,33 +43,49 @@ local function compare(program, kernel, row)
   bench.row(row)
 end
 
-local function section(title, list, program, why, target_of)
+-- Returns the rows that were measured. `rival_of(kernel)` gives the program, or nil and why not.
+local function section(title, list, rival_of, target_of)
   bench.section("The cpu device against " .. title, "Moonwarp", title)
+  local rows = {}
   for _, kernel in ipairs(list) do
-    local row = target_of(kernel)
-    if row then
-      row.name = kernel.name
-      if program then compare(program, kernel, row) else bench.not_measured(row, why) end
+    local row, program, why = target_of(kernel), rival_of(kernel)
+    row.name = kernel.name
+    if program then
+      compare(program, kernel, row)
+      rows[#rows + 1] = row
+    else
+      bench.not_measured(row, why)
     end
+    collectgarbage()
   end
+  return rows
 end
 
-local NATURAL = {saxpy = 1, stencil = 1, matmul_tiled = 1, matmul_naive = 1, nbody = 1}
+local built = {}
 
-local openmp, no_openmp = rivals.build("openmp", "-fopenmp", "-lm")
-section("OpenMP C", kernels, openmp, no_openmp, function(kernel)
-  if kernel.name == "mandelbrot" then return {at_least = 3, speedup = true} end
-  return NATURAL[kernel.name] and {at_most = 1.3}
-end)
+local function openmp(name)
+  built[name] = built[name] or {rivals.build(name, "-fopenmp", "-lm")}
+  return built[name][1], built[name][2]
+end
 
-local on_structs, not_on_structs = rivals.build("structs", "-fopenmp", "-lm")
-section("OpenMP C on structs", structs, on_structs, not_on_structs, function()
-  return {at_most = 1.3}
-end)
+local regular = section("OpenMP C", kernels, function() return openmp("cpu/openmp") end,
+  function(kernel)
+    return kernel.name == "mandelbrot" and {at_least = 3, speedup = true} or {at_most = 1.3}
+  end)
+
+local on_structs = section("OpenMP C on structs", structs,
+  function() return openmp("cpu/structs") end, function() return {at_most = 1.3} end)
+
+local from_fields = section("OpenMP C in several fields", fields,
+  function(kernel) return openmp("fields/" .. kernel.field) end,
+  function() return {at_most = 1.2} end)
+
+summary.print("The cpu device's time against OpenMP C", {mean = 0.5, worst = 1.2}, from_fields,
+  regular, on_structs)
 
 local pocl = #shell.lines("grep -ls pocl /etc/OpenCL/vendors/*") > 0
-  and rivals.build("pocl", "-lOpenCL")
+  and rivals.build("cpu/pocl", "-lOpenCL")
 local no_pocl = "it needs pocl-opencl-icd and ocl-icd-opencl-dev"
-section("PoCL", kernels, pocl, no_pocl, function(kernel)
+section("PoCL", kernels, function() return pocl, no_pocl end, function(kernel)
   return {at_least = kernel.barriers and 10 or 1, speedup = true}
 end)

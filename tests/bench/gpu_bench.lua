@@ -2,9 +2,10 @@
 local mw = require "moonwarp"
 local bench = require "bench.harness"
 local cases = require "bench.cases"
-local irregular = require "bench.irregular"
+local fields = require "bench.fields"
 local kernels = require "bench.kernels"
 local structs = require "bench.structs"
+local summary = require "bench.summary"
 
 local report, timed = bench.use_gpu("On a GPU"), bench.by_events
 if not report then return end
@@ -17,7 +18,18 @@ local function kernel_row(kernel, at_most)
   twin.launch()
   bench.verify(kernel.name, case.result, twin.result, kernel.tolerance, kernel.outliers)
   local ours, theirs = bench.time {timed(case.launch), timed(twin.launch)}
-  report {name = kernel.name, ours = ours, theirs = theirs, unit = "s", at_most = at_most}
+  local row = {name = kernel.name, ours = ours, theirs = theirs, unit = "s", at_most = at_most}
+  report(row)
+  return row
+end
+
+local function kernel_rows(title, list, at_most)
+  bench.section(title, "Lua", "CUDA twin")
+  local rows = {}
+  for _, kernel in ipairs(list) do
+    bench.attempt(kernel.name, function() rows[#rows + 1] = kernel_row(kernel, at_most) end)
+  end
+  return rows
 end
 
 -- saxpy reads two elements and writes one; a copy reads one and writes one.
@@ -69,13 +81,17 @@ local function driver_rows()
     theirs = theirs / runs, unit = "s", at_most = 1.05}
 end
 
-bench.section("Kernel time on the GPU", "Lua", "CUDA twin")
-for _, list in ipairs {kernels, structs, irregular} do
-  for _, kernel in ipairs(list) do
-    bench.attempt(kernel.name, kernel_row, kernel, list ~= irregular and 1.05 or nil)
-  end
-end
-
+-- The few rows go before the many, in case a bundle's time runs out.
 bench.section("Bandwidth, launches and plans on the GPU")
 bench.attempt("bandwidth", bandwidth_row)
 bench.attempt("launches and plans", driver_rows)
+
+local regular = kernel_rows("Kernel time on the GPU", kernels, 1.05)
+local on_structs = kernel_rows("Kernel time on the GPU, with vectors and structs", structs, 1.05)
+-- The suite makes quick runs, which take a sample. The benchmark `code` verifies every kernel.
+local from_fields = kernel_rows("Kernel time on the GPU, in several fields",
+  bench.quick and {fields.pagerank, fields.grey, fields.layer_norm} or fields, 1.25)
+if bench.gpu() then
+  summary.print("Kernel time on the GPU against the twin's", {mean = 1.05, worst = 1.25},
+    from_fields, regular, on_structs)
+end

@@ -58,7 +58,7 @@ local function size_of(kernel, full) return bench.quick and kernel.sizes.quick o
 
 bench.section("The simulator against Oclgrind --data-races, in threads a second", "sim", "Oclgrind")
 local oclgrind = shell.lines("command -v oclgrind")[1]
-local program = oclgrind and rivals.build("pocl", '-DPLATFORM="Oclgrind"', "-lOpenCL")
+local program = oclgrind and rivals.build("cpu/pocl", '-DPLATFORM="Oclgrind"', "-lOpenCL")
 for _, case in ipairs {{"reduce", 1 << 14, 1}, {"matmul_tiled", 48, 2}} do
   local kernel = kernels[case[1]]
   local n = size_of(kernel, case[2])

@@ -3,5 +3,4 @@
 fuzz-cpu: $(BUILD)/moonwarp
 	MOONWARP_IR=verify $(BUILD)/moonwarp tests/cpu/fuzz.lua $(or $(SEED),1) $(or $(PROGRAMS),2000)
 
-lint-warnings/tests/bench/cpu/openmp.c lint-warnings/tests/bench/cpu/structs.c: \
-  LINT_CPPFLAGS += -fopenmp
+lint-warnings/tests/bench/%: LINT_CPPFLAGS += -fopenmp

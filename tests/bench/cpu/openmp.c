@@ -9,6 +9,18 @@ static void saxpy(float a, const float *restrict x, float *restrict y, int n) {
   for (int i = 0; i < n; i++) y[i] = a * x[i] + y[i];
 }
 
+static void reduce(const float *restrict x, float *restrict sums, int n) {
+  enum { RUN = 256 };
+#pragma omp parallel for
+  for (int first = 0; first < n; first += RUN) {
+    int last = first + RUN < n ? first + RUN : n;
+    float sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int i = first; i < last; i++) sum += x[i];
+    sums[first / RUN] = sum;
+  }
+}
+
 static void stencil(const float *restrict from, float *restrict to, int height, int width) {
 #pragma omp parallel for
   for (int y = 1; y < height - 1; y++) {
@@ -20,6 +32,16 @@ static void stencil(const float *restrict from, float *restrict to, int height, 
   }
 }
 
+static void transpose(const float *restrict from, float *restrict to, int height, int width) {
+  enum { TILE = 32 };
+#pragma omp parallel for
+  for (int left = 0; left < width; left += TILE)
+    for (int top = 0; top < height; top += TILE)
+      for (int x = left; x < left + TILE && x < width; x++)
+        for (int y = top; y < top + TILE && y < height; y++)
+          to[x * height + y] = from[y * width + x];
+}
+
 // In the order i, k, j, whose inner loop vectorises.
 static void matmul(const float *restrict a, const float *restrict b, float *restrict c, int n) {
 #pragma omp parallel for
@@ -28,6 +50,11 @@ static void matmul(const float *restrict a, const float *restrict b, float *rest
     for (int k = 0; k < n; k++)
       for (int j = 0; j < n; j++) c[i * n + j] += a[i * n + k] * b[k * n + j];
   }
+}
+
+static void histogram(const unsigned char *restrict bytes, unsigned *restrict counts, int n) {
+#pragma omp parallel for reduction(+ : counts[:256])
+  for (int i = 0; i < n; i++) counts[bytes[i]]++;
 }
 
 static void mandelbrot(int *image, int limit, int height, int width) {
@@ -66,21 +93,23 @@ static void nbody(const float (*restrict bodies)[4], float (*restrict pull)[3], 
   }
 }
 
-void rival_prepare(rival_job *job) { (void)job; }
-
-void rival_fetch(const rival_job *job, int arg) { (void)job, (void)arg; }
-
 void rival_run(const rival_job *job) {
   const rival_arg *a = job->args;
-  if (strcmp(job->name, "saxpy") == 0)
+  if (rival_is(job, "saxpy"))
     saxpy(a[0].number, a[1].data, a[2].data, a[3].integer);
-  else if (strcmp(job->name, "stencil") == 0)
+  else if (rival_is(job, "stencil"))
     stencil(a[0].data, a[1].data, a[2].integer, a[3].integer);
+  else if (rival_is(job, "reduce"))
+    reduce(a[0].data, a[1].data, a[2].integer);
+  else if (rival_is(job, "transpose"))
+    transpose(a[0].data, a[1].data, a[2].integer, a[3].integer);
+  else if (rival_is(job, "histogram"))
+    histogram(a[0].data, a[1].data, a[2].integer);
   else if (strstr(job->name, "matmul"))
     matmul(a[0].data, a[1].data, a[2].data, a[3].integer);
-  else if (strcmp(job->name, "mandelbrot") == 0)
+  else if (rival_is(job, "mandelbrot"))
     mandelbrot(a[0].data, a[1].integer, a[2].integer, a[3].integer);
-  else if (strcmp(job->name, "nbody") == 0)
+  else if (rival_is(job, "nbody"))
     nbody(a[0].data, a[1].data, a[2].integer);
   else
     rival_fail("no such kernel");

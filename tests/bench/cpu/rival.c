@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -14,6 +15,12 @@ void rival_fail(const char *what) {
   fprintf(stderr, "rival: %s\n", what);
   exit(1);
 }
+
+bool rival_is(const rival_job *job, const char *name) { return strcmp(job->name, name) == 0; }
+
+__attribute__((weak)) void rival_prepare(rival_job *job) { (void)job; }
+
+__attribute__((weak)) void rival_fetch(const rival_job *job, int arg) { (void)job, (void)arg; }
 
 // The memory is in huge pages, as the product's is. It ends in a NUL.
 void *rival_read(const char *path, size_t *bytes) {

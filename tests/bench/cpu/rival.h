@@ -2,6 +2,7 @@
 #ifndef BENCH_RIVAL_H
 #define BENCH_RIVAL_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct {
@@ -19,7 +20,10 @@ typedef struct {
   rival_arg args[8];
 } rival_job;
 
-// Each of these ends the process if it fails.
+bool rival_is(const rival_job *job, const char *name);
+
+// Each of these ends the process if it fails. A rival that works on `data` itself needs only
+// rival_run.
 void rival_prepare(rival_job *job);
 void rival_run(const rival_job *job);
 void rival_fetch(const rival_job *job, int arg); // brings a buffer's `data` up to date

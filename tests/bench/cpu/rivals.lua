@@ -6,11 +6,12 @@ local cases = require "bench.cases"
 local shell = bench.shell
 local rivals = {}
 
--- Returns the program, or nil and why there is none.
+-- Builds tests/bench/NAME.c. Returns the program, or nil and why there is none.
 function rivals.build(name, ...)
-  local program, folder = bench.scratch .. "/" .. name, "tests/bench/cpu/"
+  local program = bench.scratch .. "/" .. name:gsub("/", "_")
+  local source = "tests/bench/" .. name .. ".c"
   local result = shell.exec {
-    "cc", "-O3", "-march=native", folder .. "rival.c", folder .. name .. ".c", "-o", program, ...
+    "cc", "-O3", "-march=native", "tests/bench/cpu/rival.c", source, "-o", program, ...
   }
   if result.status == 0 then return program end
   return nil, result.output:match("[^\n]*error[^\n]*") or "it does not build"

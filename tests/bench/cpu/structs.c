@@ -109,26 +109,22 @@ static void smooth(const vec3 *restrict from, vec3 *restrict to, int height, int
   }
 }
 
-void rival_prepare(rival_job *job) { (void)job; }
-
-void rival_fetch(const rival_job *job, int arg) { (void)job, (void)arg; }
-
 void rival_run(const rival_job *job) {
   const rival_arg *a = job->args;
-  if (strcmp(job->name, "bounce") == 0)
+  if (rival_is(job, "bounce"))
     bounce(a[0].data, (vec3){a[1].number, a[2].number, a[3].number}, a[4].number, a[5].number,
            a[6].integer);
-  else if (strcmp(job->name, "drift2") == 0)
+  else if (rival_is(job, "drift2"))
     drift2(a[0].data, a[1].data, a[2].number, a[3].integer);
-  else if (strcmp(job->name, "drift4") == 0)
+  else if (rival_is(job, "drift4"))
     drift4(a[0].data, a[1].data, a[2].number, a[3].integer);
   else if (strstr(job->name, "attract"))
     attract(a[0].data, a[1].data, a[2].integer);
-  else if (strcmp(job->name, "decay") == 0)
+  else if (rival_is(job, "decay"))
     decay(a[0].data, a[1].number, a[2].integer);
-  else if (strcmp(job->name, "deform") == 0)
+  else if (rival_is(job, "deform"))
     deform(a[0].data, a[1].number, a[2].integer);
-  else if (strcmp(job->name, "smooth") == 0)
+  else if (rival_is(job, "smooth"))
     smooth(a[0].data, a[1].data, a[2].integer, a[3].integer, a[4].integer);
   else
     rival_fail("no such kernel");
