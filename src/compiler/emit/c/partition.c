@@ -7,6 +7,7 @@
 // A value that crosses a cut is stored in an array with an element for each thread, unless it is
 // cheaper to make again. That costs time, so a short run stays with its neighbour.
 #include "compiler/emit/c/lockstep.h"
+#include "compiler/emit/c/maths.h"
 
 enum {
   MAX_REMADE = 32,  // values, for one that is made again wherever it is needed
@@ -74,21 +75,13 @@ static int64_t access_stride(const lockstep *l, const ir_value *access) {
   return index.stride < 0 ? -index.stride : index.stride;
 }
 
-static bool is_library_call(const ir_value *value) {
-  if (value->op == IR_FLOOR_MOD) return ir_is_float(value->type);
-  if (value->op != IR_MATH) return false;
-  const ir_math_info *math = &ir_maths[value->math];
-  return math->on_cpu == IR_LIBRARY_CALL ||
-         (math->on_cpu == IR_INLINE_F32 && value->type != IR_F32);
-}
-
 static bool is_scalar_only(const lockstep *l, const ir_value *value) {
   if (ir_has(value, IR_CHECKS)) return !cgen_checks_row(l, value);
   if (value->op == IR_STORE) return access_stride(l, value) < 1;
   if (cgen_is_load(value)) return operand_variation(l, value, 0).level == CGEN_VARYING;
   if (ir_has(value, IR_PURE) && cgen_value_of(l, value)->variation.level == CGEN_BY_ROW)
     return false;
-  return value->op == IR_ATOMIC || value->op == IR_PRINT || is_library_call(value) ||
+  return value->op == IR_ATOMIC || value->op == IR_PRINT || cgen_calls_library(value) ||
          is_guarded(l, value);
 }
 

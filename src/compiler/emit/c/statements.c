@@ -1,6 +1,7 @@
 // The C dialect: the statements that both schedules write, and the program around a block's
 // function.
 #include "compiler/emit/c/cgen.h"
+#include "compiler/emit/c/maths.h"
 
 static const char BLOCK_ABI[] = {
 #include "base/block.inc.h"
@@ -342,6 +343,7 @@ void emit_c(emitter *e) {
   }
   if (!c->threads) ir_fail(e->kernel, BASE_INVALID, "C code is written for one shape of block");
   e->operand = write_operand;
+  e->function = cgen_maths_function;
   e->dialect = c;
   cgen_lower(c);
   cgen_make_strips(c);
@@ -349,5 +351,6 @@ void emit_c(emitter *e) {
   if (!cgen_lockstep(c)) cgen_threads(c);
   write_run(c);
   write_export(c);
-  emit_finish(e, BLOCK_ABI, BASIC_HELPERS, (const char *[]){HELPERS, NULL});
+  emit_finish(e, BLOCK_ABI, BASIC_HELPERS,
+              (const char *[]){CGEN_F32_MATHS, CGEN_F64_MATHS, HELPERS, NULL});
 }
