@@ -15,7 +15,8 @@ describe("make bench", function()
   it("runs the GPU's rows, and gives figures only on a GPU", function()
     if not support.has_gpu then support.need_standin() end
     local output = support.succeeds(bench("--quick", "gpu"))
-    local names = {"saxpy", "nbody", "host time for a launch", "replay of a 100-step plan"}
+    local names = {"saxpy |", "nbody", "pagerank", "host time for a launch",
+      "replay of a 100-step plan"}
     for _, name in ipairs(names) do
       local row = output:sub((assert(output:find("| " .. name, 1, true)))):match("[^\n]*")
       support.contains(row, support.has_gpu and "quick run" or "| | | | <=")

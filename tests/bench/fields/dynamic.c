@@ -32,8 +32,7 @@ static void knapsack(const int *restrict weights, const int *restrict values, in
                      int capacity, int n, int items) {
 #pragma omp parallel for
   for (int sack = 0; sack < n; sack++) {
-    int rows[2][ROOM], *before = rows[0], *after = rows[1];
-    for (int c = 0; c <= capacity; c++) before[c] = 0;
+    int rows[2][ROOM] = {0}, *before = rows[0], *after = rows[1];
     for (int item = 0; item < items; item++) {
       int weight = weights[sack * items + item], value = values[sack * items + item];
       for (int c = 0; c < min(weight, capacity + 1); c++) after[c] = before[c];
