@@ -12,6 +12,7 @@
 // more than MAX_FAN pieces counts as a write, a write into a piece with more than MAX_FAN readers
 // counts for the whole piece, and the search for edges that others imply is bounded.
 #include "runtime/internal.h"
+#include "runtime/points.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,12 +27,14 @@ typedef struct {
 // Lists of readers share their tails, so cutting a piece copies nothing.
 typedef struct {
   uint32_t step, next;
+  uint32_t holders; // the pieces and links that lead here
 } reader;
 
 typedef struct {
-  uint64_t *cuts; // a bit for each point at which a piece starts
+  rt_points cuts; // those at which a piece starts
   piece *pieces;  // by the point at which they start
   BASE_ARRAY(reader) readers;
+  uint32_t spare_readers; // a list of those that nothing holds
   // By step: the last step that has it as a candidate, and the last that implies it.
   uint32_t *found, *reached;
   uint32_t *frontier;
@@ -48,22 +51,41 @@ static int compare_steps(const void *a, const void *b) {
 
 // The first and last points are always cuts, so both searches end.
 static size_t piece_start(const finder *f, size_t point) {
-  size_t word = point / 64;
-  uint64_t bits = f->cuts[word] & UINT64_MAX >> (63 - point % 64);
-  while (!bits) bits = f->cuts[--word];
-  return word * 64 + 63 - (size_t)__builtin_clzll(bits);
+  return rt_points_floor(&f->cuts, point);
+}
+static size_t piece_end(const finder *f, size_t point) { return rt_points_after(&f->cuts, point); }
+
+static reader *reader_at(const finder *f, uint32_t link) { return &f->readers.items[link - 1]; }
+
+static bool add_reader(finder *f, piece *part, uint32_t step) {
+  uint32_t link = f->spare_readers;
+  if (link)
+    f->spare_readers = reader_at(f, link)->next;
+  else if (BASE_PUSH(f->readers))
+    link = f->readers.count;
+  else
+    return false;
+  *reader_at(f, link) = (reader){step, part->readers, .holders = 1};
+  part->readers = link;
+  part->reader_count++;
+  return true;
 }
 
-static size_t piece_end(const finder *f, size_t point) {
-  size_t word = ++point / 64;
-  uint64_t bits = f->cuts[word] & UINT64_MAX << point % 64;
-  while (!bits) bits = f->cuts[++word];
-  return word * 64 + (size_t)__builtin_ctzll(bits);
+static void drop_readers(finder *f, uint32_t link) {
+  while (link && --reader_at(f, link)->holders == 0) {
+    uint32_t next = reader_at(f, link)->next;
+    reader_at(f, link)->next = f->spare_readers;
+    f->spare_readers = link;
+    link = next;
+  }
 }
 
 static void cut(finder *f, size_t point) {
-  f->pieces[point] = f->pieces[piece_start(f, point)];
-  f->cuts[point / 64] |= UINT64_C(1) << point % 64;
+  size_t start = piece_start(f, point);
+  if (start == point) return;
+  f->pieces[point] = f->pieces[start];
+  if (f->pieces[point].readers) reader_at(f, f->pieces[point].readers)->holders++;
+  rt_points_add(&f->cuts, point);
 }
 
 static bool need(finder *f, uint32_t step, uint32_t earlier) {
@@ -75,10 +97,7 @@ static bool need(finder *f, uint32_t step, uint32_t earlier) {
 static bool read_range(finder *f, uint32_t step, size_t low, size_t high) {
   for (size_t at = low; at < high; at = piece_end(f, at)) {
     piece *part = &f->pieces[at];
-    reader newest = {step, part->readers};
-    if (!need(f, step, part->writer) || !BASE_APPEND(f->readers, newest)) return false;
-    part->readers = f->readers.count;
-    part->reader_count++;
+    if (!need(f, step, part->writer) || !add_reader(f, part, step)) return false;
   }
   return true;
 }
@@ -86,10 +105,11 @@ static bool read_range(finder *f, uint32_t step, size_t low, size_t high) {
 static bool write_range(finder *f, uint32_t step, size_t low, size_t high) {
   for (size_t at = low; at < high; at = piece_end(f, at)) {
     if (!need(f, step, f->pieces[at].writer)) return false;
-    for (uint32_t link = f->pieces[at].readers; link; link = f->readers.items[link - 1].next)
+    for (uint32_t link = f->pieces[at].readers; link; link = reader_at(f, link)->next)
       // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there are links only once it is made
-      if (!need(f, step, f->readers.items[link - 1].step)) return false;
-    if (at != low) f->cuts[at / 64] &= ~(UINT64_C(1) << at % 64);
+      if (!need(f, step, reader_at(f, link)->step)) return false;
+    drop_readers(f, f->pieces[at].readers);
+    if (at != low) rt_points_remove(&f->cuts, at);
   }
   f->pieces[low] = (piece){.writer = step};
   return true;
@@ -170,15 +190,14 @@ static bool number_points(rt_span *spans, size_t span_count, size_t *last) {
 }
 
 static bool prepare(finder *f, size_t last_point, size_t step_count) {
-  f->cuts = calloc(last_point / 64 + 1, sizeof *f->cuts);
+  if (!rt_points_open(&f->cuts, last_point)) return false;
   f->pieces = calloc(last_point + 1, sizeof *f->pieces);
   f->found = calloc(step_count + 1, sizeof *f->found);
   f->reached = calloc(step_count + 1, sizeof *f->reached);
   f->frontier = calloc(step_count + 1, sizeof *f->frontier);
   f->starts = calloc(step_count + 1, sizeof *f->starts);
-  if (!f->cuts || !f->pieces || !f->found || !f->reached || !f->frontier || !f->starts)
-    return false;
-  f->cuts[0] = 1;
+  if (!f->pieces || !f->found || !f->reached || !f->frontier || !f->starts) return false;
+  rt_points_add(&f->cuts, 0);
   cut(f, last_point);
   return true;
 }
@@ -212,8 +231,9 @@ bool rt_edges_find(rt_span *spans, size_t span_count, size_t step_count, rt_edge
               prepare(&f, last_point, step_count) &&
               find(&f, spans, spans + span_count, step_count, edges);
   edges->needs = f.needs.items;
-  void *blocks[] = {f.cuts,    f.pieces,   f.readers.items, f.found,
-                    f.reached, f.frontier, f.starts,        f.candidates.items};
+  rt_points_close(&f.cuts);
+  void *blocks[] = {f.pieces,   f.readers.items, f.found,           f.reached,
+                    f.frontier, f.starts,        f.candidates.items};
   for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++) free(blocks[i]);
   return done;
 }

@@ -103,10 +103,10 @@ static void keep_launch(plan_step *step, const rt_work *work, char *room) {
   }
 }
 
-// Returns the size of the work's step, and sets the most views that it has.
-static size_t measure_step(const rt_work *work, size_t *view_count) {
-  enum { OWN_VIEWS = 3 }; // at most: to, from and temporary; or window and temporary
-  size_t views = OWN_VIEWS, size = sizeof(plan_step);
+// Returns the size of the work's step, and sets the number of its views.
+static size_t measure_step(const rt_work *work, bool has_temporary, size_t *view_count) {
+  size_t views = !!work->to + !!work->from + !!work->window + has_temporary,
+         size = sizeof(plan_step);
   const rt_launch *launch = work->launch;
   if (launch) size += launch->attribute_count * sizeof(rt_attribute);
   for (int i = 0; launch && i < launch->arg_count; i++) {
@@ -120,7 +120,7 @@ static size_t measure_step(const rt_work *work, size_t *view_count) {
 
 static plan_step *copy_work(const rt_work *work, const rt_view *temporary) {
   size_t views;
-  plan_step *step = malloc(measure_step(work, &views));
+  plan_step *step = malloc(measure_step(work, temporary, &views));
   if (!step) return NULL;
   *step = (plan_step){.work = *work, .views = (rt_view *)(step + 1)};
   rt_retain(work->function);
@@ -154,7 +154,8 @@ bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_err
     return base_fail(error, BASE_INVALID,
                      "a plan has at most %d steps; repeat a shorter one with plan:run(times)",
                      RT_MAX_STEPS);
-  size_t views, step_bytes = measure_step(work, &views);
+  uint64_t bytes = rt_work_temporary_bytes(device, work);
+  size_t views, step_bytes = measure_step(work, bytes, &views);
   if (step_bytes > rt_context_room(device->context))
     return base_fail(error, BASE_NO_MEMORY,
                      "not enough memory: the steps of plans would pass the limit of %" PRIu64
@@ -165,7 +166,6 @@ bool rt_plan_add(rt_plan *plan, rt_device *device, const rt_work *work, base_err
       (work->function && work->function->fences && !hold_exposed(plan)))
     return base_fail_memory(error);
   rt_view temporary = {0};
-  uint64_t bytes = rt_work_temporary_bytes(device, work);
   if (bytes && !rt_view_temporary(&temporary, device, bytes, error)) return false;
   plan_step *step = copy_work(work, bytes ? &temporary : NULL);
   rt_release(temporary.memory);

@@ -2,6 +2,7 @@
 // by a path, and in a small plan there is no edge besides those that the paths need.
 #include "cuda/check.h"
 #include "runtime/internal.h"
+#include "runtime/points.h"
 
 enum { MOST_STEPS = 400, SPANS_EACH = 3 };
 
@@ -56,7 +57,33 @@ static void try_plan(uint64_t seed, uint32_t steps, uint64_t space, uint64_t wri
   free(edges.needs);
 }
 
+// A few members far apart, so that searches cross every level, against a scan of their list.
+static void try_points(uint64_t seed, size_t last) {
+  enum { MEMBERS = 8 };
+  size_t members[MEMBERS] = {0, last}; // a removed one becomes 0
+  rt_points points;
+  NEED(rt_points_open(&points, last));
+  rt_points_add(&points, 0);
+  rt_points_add(&points, last);
+  for (int turn = 0; turn < 2000; turn++) {
+    size_t near = members[next_below(&seed, MEMBERS)] + next_below(&seed, 3) + last - 1;
+    size_t point = turn % 2 ? near % last : next_below(&seed, last), floor = 0, after = last;
+    for (int i = 0; i < MEMBERS; i++) {
+      if (members[i] <= point && members[i] > floor) floor = members[i];
+      if (members[i] > point && members[i] < after) after = members[i];
+    }
+    NEED(rt_points_floor(&points, point) == floor && rt_points_after(&points, point) == after);
+    size_t *changed = &members[2 + next_below(&seed, MEMBERS - 2)];
+    if (*changed) rt_points_remove(&points, *changed);
+    *changed = floor == point ? 0 : point;
+    rt_points_add(&points, *changed);
+  }
+  rt_points_close(&points);
+}
+
 int main(void) {
+  for (size_t power = 64; power <= 1 << 18; power *= 64)
+    for (size_t last = power - 1; last <= power + 1; last++) try_points(last, last);
   for (uint64_t seed = 0; seed < 1000; seed++) try_plan(seed, seed % 21, 24, 2 + seed % 3);
   for (uint64_t seed = 0; seed < 60; seed++)
     try_plan(seed, MOST_STEPS, seed % 2 ? 2000 : 6, seed % 3 ? 150 : 2);
