@@ -202,8 +202,11 @@ local memory = {
   {"st.shared.u64 [s], 1; red.shared.min.s64 [s], -2; ld.shared.u64 d, [s]", -2},
   {"st.shared.u16 [s], 1; atom.shared.cas.b16 h, [s], 1, 9; atom.shared.cas.b16 h, [s], 1, 4", 9},
   {"st.shared.u32 [s], 1; red.shared.add.f32 [s], 0f00000001; ld.shared.u32 r, [s]", 2},
+  -- ptxas gives this one the low halves of the doubles, which are 0. The sum is an H100's.
   {"atom.global.add.v2.f32 {x, r}, [pair], {1.0, 2.0}; ld.global.u32 x, [pair+4]; add.u32 r, r, x",
-    0x3F800000 + 0x40400000},
+    0x3F800000 + 0x3F800000},
+  {"atom.global.add.v2.f32 {x, r}, [pair], {0f3F800000, 0f40000000}; ld.global.u32 x, [pair+4]; "
+    .. "add.u32 r, r, x", 0x3F800000 + 0x40400000},
   {"red.global.add.f32 [cell], 0f00000001; ld.global.u32 r, [cell]", 0},
 }
 

@@ -135,6 +135,20 @@ static void add_source(decoding *decoder, sim_type type) {
   decoder->instr.sources[decoder->instr.source_count++] = operand;
 }
 
+// In a vector atomic of f32s, ptxas does not convert a literal double. It takes the low 32 bits.
+static void add_unconverted_source(decoding *decoder, sim_type type) {
+  sim_parser *parser = decoder->parser;
+  if (parser->token.kind == SIM_TOKEN_WORD) {
+    add_source(decoder, type);
+    return;
+  }
+  uint32_t sign = sim_accept(parser, "-") ? UINT32_C(1) << 31 : 0;
+  uint32_t bits = parser->token.kind == SIM_TOKEN_DOUBLE
+                      ? (uint32_t)sim_parse_number(parser, SIM_F64)
+                      : (uint32_t)sim_parse_number(parser, type) ^ sign;
+  decoder->instr.sources[decoder->instr.source_count++] = sim_constant(parser, type, bits);
+}
+
 static void add_result(decoding *decoder, sim_type type) {
   sim_token name = sim_expect_name(decoder->parser);
   bool is_discarded = name.length == 1 && *name.text == '_';
@@ -249,7 +263,10 @@ static void parse_access(decoding *decoder, const char *name) {
   parse_address(decoder);
   if (instr->op != SIM_OP_LOAD) {
     sim_expect(parser, ",");
-    unsigned values = add_list(decoder, instr->type, add_source);
+    bool adds_floats =
+        instr->op == SIM_OP_ATOMIC && instr->type == SIM_F32 && sim_elements(instr) > 1;
+    unsigned values =
+        add_list(decoder, instr->type, adds_floats ? add_unconverted_source : add_source);
     if (values > count) count = values;
   }
   if (count != sim_elements(instr))
