@@ -30,6 +30,22 @@ describe("exp2 and log2", function()
     support.contains(source, "float exp2 = ")
   end)
 
+  -- The simulator's lg2.approx is exact at powers of two, and an H100's is not.
+  it("are exact with fast_math, though lg2.approx errs as far as the PTX manual allows", function()
+    support.need_nvrtc()
+    local powers, exponents = {}, {}
+    for k = -126, 127 do powers[k + 127], exponents[k + 127] = 2.0 ^ k, k end
+    local x = mw.buffer("f32", powers)
+    local source = mw.kernel(function(a) a[0] = mw.log2(a[0]) end, {fast_math = true}):source(x)
+    local probe = mw.module([[
+      #define ERROR (threadIdx.x & 1 ? 0x1p-22f : -0x1p-22f)
+      #define __log2f(x) (__log2f(x) + fmaxf(fabsf(__log2f(x)), 1) * ERROR)
+      ]] .. source .. [[
+      __global__ void probe(float *x) { x[threadIdx.x] = mw_fast_log2f(x[threadIdx.x]); }]])
+    probe:kernel("probe"):launch({grid = 1, block = #x}, x)
+    assert.are.same(exponents, x:totable())
+  end)
+
   support.each_device({cubins = true}, function()
     for _, case in ipairs {{"f32"}, {"f64"}, {"f32", fast_math = true}} do
       local dtype, fast = case[1], case.fast_math

@@ -68,6 +68,12 @@ MW_INLINE float mw_log10f(float x) {
   const float near = log10f(x);
   return mw_is_nearly_whole(near, 0x1p-20f) ? mw_careful_log10f(x) : near;
 }
+//@ mw_fast_log2f
+// lg2.approx may be 2^-22 out even at a power of two. There the sum rounds it to a whole number.
+MW_INLINE float mw_fast_log2f(float x) {
+  const float near = __log2f(x);
+  return __float_as_uint(x) & 0x7fffff ? near : __fadd_rn(__fadd_rn(near, 0x1.8p23f), -0x1.8p23f);
+}
 //@ mw_exp2
 #define mw_exp2 ::exp2
 //@ mw_fast_exp2f

@@ -44,7 +44,7 @@ const char *emit_maths_function(emitter *e, const ir_value *value) {
   case IR_MATH_pow: return fast ? fast_power(e, value->args[1]) : single ? NULL : "mw_pow";
   case IR_MATH_log: return single ? NULL : "mw_log";
   case IR_MATH_mw_exp2: return fast ? "mw_fast_exp2f" : NULL;
-  case IR_MATH_log2: return single ? NULL : "mw_log2";
+  case IR_MATH_log2: return fast ? "mw_fast_log2f" : single ? NULL : "mw_log2";
   case IR_MATH_log10: return single ? "mw_log10f" : "mw_log10";
   default: return NULL;
   }
