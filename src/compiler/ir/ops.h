@@ -87,7 +87,7 @@ enum { IR_MAX_MATH_OPERANDS = 3 };
 typedef struct {
   const char *name;
   int operands;
-  enum { IR_INLINE, IR_INLINE_F32, IR_LIBRARY_CALL } on_cpu;
+  enum { IR_INLINE, IR_INLINE_F32 } on_cpu;
 } ir_math_info;
 
 extern const ir_math_info ir_maths[IR_MATH_COUNT];

@@ -21,53 +21,20 @@
 //@ trunc truncf
 #define trunc __builtin_trunc
 #define truncf __builtin_truncf
-//@ sin sinf
-#define sin __builtin_sin
-#define sinf __builtin_sinf
-//@ cos cosf
-#define cos __builtin_cos
-#define cosf __builtin_cosf
-//@ tan tanf
-#define tan __builtin_tan
-#define tanf __builtin_tanf
-//@ asin asinf
+//@ asin
 #define asin __builtin_asin
-#define asinf __builtin_asinf
-//@ acos acosf
+//@ acos
 #define acos __builtin_acos
-#define acosf __builtin_acosf
-//@ sinh sinhf
+//@ sinh
 #define sinh __builtin_sinh
-#define sinhf __builtin_sinhf
-//@ cosh coshf
+//@ cosh
 #define cosh __builtin_cosh
-#define coshf __builtin_coshf
-//@ tanh tanhf
-#define tanh __builtin_tanh
-#define tanhf __builtin_tanhf
-//@ exp
-#define exp __builtin_exp
-//@ log
-#define log __builtin_log
-//@ mw_exp2
-#define mw_exp2 __builtin_exp2
-//@ log2
-#define log2 __builtin_log2
-//@ log10 log10f
-#define log10 __builtin_log10
-#define log10f __builtin_log10f
-//@ erf erff
+//@ erf
 #define erf __builtin_erf
-#define erff __builtin_erff
-//@ atan2 atan2f
+//@ atan2
 #define atan2 __builtin_atan2
-#define atan2f __builtin_atan2f
-//@ pow powf
-#define pow __builtin_pow
-#define powf __builtin_powf
-//@ fmod fmodf
+//@ fmod
 #define fmod __builtin_fmod
-#define fmodf __builtin_fmodf
 //@ fma fmaf
 #define fma __builtin_fma
 #define fmaf __builtin_fmaf
@@ -92,70 +59,16 @@ MW_PICK(int, mw_max_i32, >) MW_PICK(unsigned, mw_max_u32, >) MW_PICK(long long, 
 typedef union { float x; unsigned bits; } mw_f32_cell;
 MW_INLINE unsigned mw_bits_of_f32(float x) { return (mw_f32_cell){.x = x}.bits; }
 MW_INLINE float mw_f32_of_bits(unsigned bits) { return (mw_f32_cell){.bits = bits}.x; }
-//@ mw_multiply_add mw_multiply_addf
+//@ mw_multiply_add mw_multiply_addf MW_IF_FUSED
 #if defined(__FP_FAST_FMA) || defined(__FMA__) || defined(__ARM_FEATURE_FMA)
 #define mw_multiply_add __builtin_fma
 #define mw_multiply_addf __builtin_fmaf
+#define MW_IF_FUSED(yes, no) yes
 #else
 #define mw_multiply_add(x, y, z) ((x) * (y) + (z))
 #define mw_multiply_addf mw_multiply_add
+#define MW_IF_FUSED(yes, no) no
 #endif
-//@ mw_scaled_exp
-// 2^n times a Taylor series for e^r. `shifted` is 0x1.8p23 + n, so its low bits are n.
-MW_INLINE float mw_scaled_exp(float shifted, float r) {
-  float p = mw_multiply_addf(r, 1.0f / 5040, 1.0f / 720);
-  p = mw_multiply_addf(r, mw_multiply_addf(r, p, 1.0f / 120), 1.0f / 24);
-  p = mw_multiply_addf(r, mw_multiply_addf(r, p, 1.0f / 6), 0.5f);
-  p = mw_multiply_addf(r * r, p, r) + 1;
-  // Two factors, since 2^n alone may be out of range.
-  unsigned both = mw_bits_of_f32(shifted) - mw_bits_of_f32(0x1.8p23f) + 2 * 127, half = both / 2;
-  return p * mw_f32_of_bits(half << 23) * mw_f32_of_bits((both - half) << 23);
-}
-//@ expf
-// It splits x into n ln 2 + r. The error is about an ulp at most.
-MW_INLINE float expf(float x) {
-  x = x > 89 ? 89 : x;
-  x = x < -104 ? -104 : x;
-  float shifted = mw_multiply_addf(x, 1.44269504f, 0x1.8p23f), n = shifted - 0x1.8p23f;
-  return mw_scaled_exp(
-      shifted, mw_multiply_addf(n, 2.12194440e-4f, mw_multiply_addf(n, -0.693359375f, x)));
-}
-//@ mw_exp2f
-MW_INLINE float mw_exp2f(float x) {
-  x = x > 129 ? 129 : x;
-  x = x < -151 ? -151 : x;
-  float shifted = x + 0x1.8p23f;
-  return mw_scaled_exp(shifted, (x - (shifted - 0x1.8p23f)) * 0.693147181f);
-}
-//@ mw_log_parts mw_log_or_special
-// With x = 2^n (1 + f) and s = f / (2 + f), ln(1 + f) is 2 artanh s, which is f + s p.
-typedef struct { float n, f, s, p; } mw_logarithm;
-MW_INLINE mw_logarithm mw_log_parts(float x) {
-  const unsigned root_half = 0x3f3504f3;
-  unsigned bits = mw_bits_of_f32(x < 0x1p-126f ? x * 0x1p23f : x) - root_half;
-  float n = (float)((int)bits >> 23) - (x < 0x1p-126f ? 23.0f : 0.0f);
-  float f = mw_f32_of_bits((bits & 0x7fffff) + root_half) - 1, s = f / (2 + f), z = s * s;
-  float p = mw_multiply_addf(z, mw_multiply_addf(z, 2.0f / 9, 2.0f / 7), 2.0f / 5);
-  return (mw_logarithm){n, f, s, mw_multiply_addf(z, mw_multiply_addf(z, p, 2.0f / 3), -f)};
-}
-MW_INLINE float mw_log_or_special(float x, float usual) {
-  float odd = x == 0 ? -__builtin_inff() : x < 0 ? __builtin_nanf("") : x;
-  return (x > 0) & (x < __builtin_inff()) ? usual : odd;
-}
-//@ logf
-// The error is about an ulp.
-MW_INLINE float logf(float x) {
-  mw_logarithm a = mw_log_parts(x);
-  float rest = mw_multiply_addf(a.s, a.p, a.n * -2.12194440e-4f) + a.f;
-  return mw_log_or_special(x, mw_multiply_addf(a.n, 0.693359375f, rest));
-}
-//@ log2f
-// The factor 1 / ln 2 is taken as 1 + 0.44..., so that the largest term is exact.
-MW_INLINE float log2f(float x) {
-  mw_logarithm a = mw_log_parts(x);
-  float rest = mw_multiply_addf(a.f, 0.442695041f, a.s * a.p * 1.44269504f) + a.f;
-  return mw_log_or_special(x, a.n + rest);
-}
 //@ fminf
 // Equal operands differ at most in the sign of zero.
 MW_INLINE float mw_fminf(float a, float b) {
@@ -237,20 +150,39 @@ MW_INLINE int mw_clz32(unsigned n) { return n ? __builtin_clz(n) : 32; }
 //@ mw_clz64
 MW_INLINE int mw_clz64(unsigned long long n) { return n ? __builtin_clzll(n) : 64; }
 //@ mw_f16_to_f32
-// Moved into an f32's fields, the magnitude is right but for the exponent's bias.
+// With the top of the exponent filled, infinities and NaN are right and the rest 2^112 too large.
+// A subnormal has gained a leading 1, which the second form removes. It is the less just for those.
 MW_INLINE float mw_f16_to_f32(unsigned short bits) {
-  unsigned moved = (bits & 0x7fffu) << 13;
-  unsigned size = moved >= 0x0f800000u  ? moved | 0x7f800000u
-                  : moved >= 0x00800000u ? moved + (112u << 23)
-                                         : mw_bits_of_f32((float)(bits & 0x3ff) * 0x1p-24f);
-  return mw_f32_of_bits(size | (bits & 0x8000u) << 16);
+  const unsigned moved = (unsigned)(short)bits << 13;
+  const float normal = mw_f32_of_bits((moved & 0x0fffe000u) | 0x70000000u) * 0x1p-112f;
+  const float tiny = mw_multiply_addf(normal, 2.0f, -0x1p-14f);
+  return mw_f32_of_bits(mw_bits_of_f32(tiny < normal ? tiny : normal) | (moved & 0x80000000u));
+}
+//@ mw_f16_anchor
+// The bits of the f32 that steps as an f16 of this size does, so that adding it does the rounding.
+MW_INLINE unsigned mw_f16_anchor(unsigned size) {
+  const unsigned exponent = size & 0x7f800000u;
+  return (exponent > 113u << 23 ? exponent : 113u << 23) + (13u << 23);
 }
 //@ mw_f16_from_f32
+// The sum's low bits count the steps. The anchor's exponent, less 126, counts the rest.
 MW_INLINE unsigned short mw_f16_from_f32(float x) {
-  unsigned size = mw_bits_of_f32(x) & 0x7fffffffu, sign = mw_bits_of_f32(x) >> 16 & 0x8000u;
-  unsigned normal = (size - (112u << 23) + 0xfffu + (size >> 13 & 1)) >> 13;
-  // Next to 0.5, an f32 steps by the smallest f16, so the addition does the rounding.
-  unsigned tiny = mw_bits_of_f32(mw_f32_of_bits(size) + 0.5f) - mw_bits_of_f32(0.5f);
-  if (size > 0x7f800000u) return 0x7fff;
-  return sign | (size >= 0x47800000u ? 0x7c00u : size >= 113u << 23 ? normal : tiny);
+  const unsigned bits = mw_bits_of_f32(x), whole = bits & 0x7fffffffu;
+  const unsigned size = whole < 143u << 23 ? whole : 143u << 23, anchor = mw_f16_anchor(size);
+  const unsigned sum = mw_bits_of_f32(mw_f32_of_bits(size) + mw_f32_of_bits(anchor));
+  const unsigned high = ((sum << 16) + (anchor << 3) - (126u << 26)) | (bits & 0x80000000u);
+  return (x != x ? 0x7fff0000u : high) >> 16;
+}
+//@ mw_round_f16
+// Scaling up and down makes an infinity of what is too large.
+MW_INLINE float mw_round_f16(float x) {
+  const unsigned bits = mw_bits_of_f32(x), whole = bits & 0x7fffffffu;
+  const float anchor = mw_f32_of_bits(mw_f16_anchor(whole < 143u << 23 ? whole : 143u << 23));
+  const float size = (mw_f32_of_bits(whole) + anchor - anchor) * 0x1p112f * 0x1p-112f;
+  return mw_f32_of_bits(x != x ? 0x7fffe000u : mw_bits_of_f32(size) | (bits & 0x80000000u));
+}
+//@ mw_round_bf16
+MW_INLINE float mw_round_bf16(float x) {
+  const unsigned bits = mw_bits_of_f32(x), rounded = bits + 0x7fffu + (bits >> 16 & 1);
+  return mw_f32_of_bits(x != x ? 0x7fff0000u : rounded & 0xffff0000u);
 }
