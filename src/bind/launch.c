@@ -44,9 +44,9 @@ compiler_facts bind_call_facts(const bind_call *call, int language, const rt_lau
       if (call->form->vectors & bit) low_bits |= lows[buffers];
       highs[buffers] = lows[buffers] + (extent.high - extent.low);
       buffers++;
-    } else if (arg->kind == RT_ARG_INTEGER && (uint64_t)arg->integer < COMPILER_SMALL &&
-               !call->live[i] && !call->kernel->is_sealed) {
-      facts.small |= bit;
+    } else if (arg->kind == RT_ARG_INTEGER && !call->live[i] && !call->kernel->is_sealed) {
+      if (arg->integer >= 0 && arg->integer < COMPILER_SMALL) facts.small |= bit;
+      if (arg->integer < 0 && arg->integer > -COMPILER_SMALL) facts.negative |= bit;
     }
   }
   for (int i = 1; i < buffers; i++)

@@ -46,6 +46,7 @@ enum { COMPILER_SMALL = 1 << 30 };
 typedef struct {
   uint64_t small;   // a small integer that is not negative; a buffer all of whose numbers are small
   uint64_t aligned; // a buffer whose address is a multiple of 16
+  uint64_t negative; // a small integer that is negative
   uint16_t block[3]; // the block, or zeros. COMPILER_C needs it
   bool small_grid;   // the launch has a small number of threads
   bool distinct;     // no two buffers overlap

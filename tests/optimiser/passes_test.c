@@ -62,6 +62,7 @@ static inputs pick_inputs(const ir_kernel *kernel) {
     bool small = kernel->request->facts.small >> i & 1;
     int64_t room = small ? COMPILER_SMALL - 1 : INT64_C(1) << 40, *arg = given.args[i];
     arg[0] = small ? pick(&given, 0, room) : near(below(2) ? given.landmark : 3);
+    if (kernel->request->facts.negative >> i & 1) arg[0] = -pick(&given, 1, COMPILER_SMALL - 1);
     for (int axis = 0; axis < kernel->args[i].rank; axis++) {
       arg[axis] = pick(&given, below(8) && room > 6 ? 6 : 0, room);
       room /= arg[axis] ? arg[axis] : 1;
@@ -159,6 +160,11 @@ void __wrap_pass_optimise(ir_kernel *kernel) {
   compiler_request *request = IR_NEW(kernel, compiler_request, 1);
   *request = *kernel->request;
   request->facts = (compiler_facts){.small = below(3) ? UINT64_MAX : state, .small_grid = below(4)};
+  for (int i = 0; i < kernel->arg_count; i++) {
+    if (kernel->args[i].kind != COMPILER_INTEGER || below(8)) continue;
+    request->facts.small &= ~(UINT64_C(1) << i);
+    request->facts.negative |= UINT64_C(1) << i;
+  }
   static const uint16_t blocks[][3] = {{0},       {0},       {0},         {1, 1, 1},
                                        {8, 1, 1}, {4, 4, 2}, {1024, 1, 1}};
   memcpy(request->facts.block, blocks[below(sizeof blocks / sizeof *blocks)], sizeof *blocks);

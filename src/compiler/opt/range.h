@@ -42,6 +42,14 @@ typedef struct {
   int64_t start, stride; // of a loop's phi, unless the stride is 0: they differ by a multiple of it
   uint8_t zeros;         // how many of its lowest bits are surely 0
   uint8_t sizes, slack;  // see range_interval.c
+
+  // Of a loop's phi: see range_loop.c.
+  bool drifts;                  // whether `drift` is set
+  range gain, drift;            // what one turn adds to it, and what all the turns so far do
+  const ir_value *clock;        // NULL, or another phi, which rises in each turn. Neither wraps
+  const range_sum *ceiling;     // NULL, or it is at most the greater of this and its first value
+  const ir_value *gained_since; // of any value: it is this phi and `gained`
+  range gained;
 } range_info;
 
 typedef struct range_state range_state;
@@ -91,6 +99,39 @@ bool range_proves_scaled(range_state *state, int64_t scale, const ir_value *a, i
 bool range_difference(range_state *state, range_sum *out, int64_t scale, const ir_value *a,
                       int64_t offset, int64_t b_scale, const ir_value *b);
 
+// These set `out` to scale * value in the same way; to m * a + n * b; and to a sum with another in
+// place of the value of its term `at`. They too return false if that is too long, or too large.
+bool range_expand(range_state *state, range_sum *out, int64_t scale, const ir_value *value);
+bool range_combine(range_sum *out, int64_t m, const range_sum *a, int64_t n, const range_sum *b);
+bool range_substitute(range_sum *out, const range_sum *sum, int at, const range_sum *by);
+
+static inline const ir_value *range_term(const range_state *state, const range_sum *sum, int at) {
+  return state->infos[sum->terms[at].id].value;
+}
+
+// What the intervals of its terms allow a sum to be, clamped.
+range range_of_sum(const range_state *state, const range_sum *sum);
+
+// Whether a sum is not negative here. The second also tries each case of the choices in it.
+bool range_holds(const range_state *state, const range_sum *goal);
+bool range_holds_by_cases(range_state *state, const range_sum *goal);
+
+// range_choice.c: a value is at most (or else at least) one of so many cases, unless that is 0.
+// range_assume_case learns what makes it that one, and gives it as range_expand does.
+int range_count_cases(range_state *state, const ir_value *value, bool greatest);
+bool range_assume_case(range_state *state, const ir_value *value, int index, range_sum *out);
+
+// range_loop.c, for the walk. Drifts are found once the ranges of a loop's phis have settled, inner
+// loops first, and a ceiling at the back edge. The others apply them at the loop's head.
+void range_find_drifts(range_state *state, const ir_block *header);
+bool range_wants_ceiling(range_state *state, const ir_value *phi);
+void range_find_ceiling(range_state *state, const ir_value *phi, const ir_value *next);
+void range_limit_drift(range_state *state, const ir_value *phi, const ir_value *first);
+void range_relate_phis(range_state *state, const ir_block *header);
+
+// Sets `out` to a loop's phi less its first value.
+bool range_progress(range_state *state, range_sum *out, const ir_value *phi);
+
 // Finds a premise that holds of the request's launch, and from which a + offset <= b follows here.
 // A missing `a` is 0.
 bool range_find_premise(range_state *state, const ir_value *a, int64_t offset, const ir_value *b,
@@ -102,9 +143,12 @@ void range_note_division(range_state *state, ir_value *value);
 // The measure that a value is, or -1.
 int range_measure(const ir_kernel *kernel, const ir_value *value);
 
-// These learn that a condition has a truth, that a + offset <= b, that scale * a + offset <=
-// b_scale * b, and that a value is within bounds. range_forget goes back to a `log_count`.
+// These learn that a condition has a truth, that an edge was taken, that a sum is not negative,
+// that a + offset <= b, that scale * a + offset <= b_scale * b, and that a value is within bounds.
+// range_forget goes back to a `log_count`.
 void range_assume(range_state *state, const ir_value *condition, bool truth);
+void range_assume_edge(range_state *state, const ir_block *from, const ir_block *to);
+void range_learn(range_state *state, const range_sum *relation);
 void range_assume_order(range_state *state, const ir_value *a, int64_t offset, const ir_value *b);
 void range_relate(range_state *state, int64_t scale, const ir_value *a, int64_t offset,
                   int64_t b_scale, const ir_value *b);
@@ -123,6 +167,9 @@ bool range_is_small(const ir_kernel *kernel, const ir_value *pointer);
 static inline bool range_tracks(ir_type type) { return type == IR_BOOL || ir_is_integer(type); }
 static inline int64_t range_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t range_max(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t range_clamp(__int128 x) {
+  return x < INT64_MIN ? INT64_MIN : x > INT64_MAX ? INT64_MAX : (int64_t)x;
+}
 static inline bool range_within(range inner, range outer) {
   return inner.low >= outer.low && inner.high <= outer.high;
 }

@@ -42,6 +42,9 @@ static range range_of_param(const ir_kernel *kernel, abi_param param) {
                    : facts->small_grid && kernel->args[param.arg].kind == COMPILER_LENGTH;
   if (param.kind == ABI_PARAM_SHARED_BYTES) return (range){0, COMPILER_SMALL - 1};
   if (param.kind == ABI_PARAM_POINTER) return ANY;
+  if (param.kind == ABI_PARAM_SCALAR && param.arg < ABI_MAX_ARGS &&
+      facts->negative >> param.arg & 1 && !pass_as_released(kernel))
+    return (range){1 - COMPILER_SMALL, -1};
   if (small)
     return (range){param.kind == ABI_PARAM_STRIDE ? 1 - COMPILER_SMALL : 0, COMPILER_SMALL - 1};
   if (kernel->args[param.arg].kind == COMPILER_LENGTH) return (range){0, INT64_MAX};
@@ -82,10 +85,6 @@ range range_of_leaf(const ir_kernel *kernel, const ir_value *leaf) {
   }
 }
 
-static int64_t clamp(__int128 x) {
-  return x < INT64_MIN ? INT64_MIN : x > INT64_MAX ? INT64_MAX : (int64_t)x;
-}
-
 bool range_arithmetic(ir_op op, range a, range b, range *result) {
   __int128 low = (__int128)a.low + b.low, high = (__int128)a.high + b.high;
   if (op == IR_SUB) {
@@ -99,7 +98,7 @@ bool range_arithmetic(ir_op op, range a, range b, range *result) {
       high = corner > high ? corner : high;
     }
   }
-  *result = (range){clamp(low), clamp(high)};
+  *result = (range){range_clamp(low), range_clamp(high)};
   return low >= INT64_MIN && high <= INT64_MAX;
 }
 
@@ -360,6 +359,38 @@ static void relate_to_operands(range_state *state, const ir_value *value) {
   }
 }
 
+// (x // d) * d is within d of x. That makes a remainder of `i - y * w`, where y is i // w.
+static void relate_multiple(range_state *state, const ir_value *value) {
+  for (int i = 0; i < 2; i++) {
+    const ir_value *q = value->args[i], *d = value->args[!i];
+    if ((q->op != IR_FLOOR_DIV && q->op != IR_QUOTIENT) || q->args[1] != d || ir_is_constant(d))
+      continue;
+    range x = range_of(state, q->args[0]);
+    range_sum rest, room, divisor;
+    if (x.low < 0 || range_of(state, d).low < 0) return;
+    range_info *info = range_info_of(state, value);
+    info->exact = true;
+    info->now = range_meet(info->now, (range){0, x.high});
+    if (!range_difference(state, &rest, 1, value, 0, 1, q->args[0])) return;
+    range_learn(state, &rest);
+    if (range_difference(state, &divisor, 0, NULL, 1, 1, d) &&
+        range_combine(&room, 1, &divisor, -1, &rest))
+      range_learn(state, &room);
+  }
+}
+
+// The intervals of its operands do not show that `n - 1 - i` is not negative. Their relations may.
+static void find_sign(range_state *state, const ir_value *value) {
+  range now = range_of(state, value);
+  range_sum sum;
+  if (now.low < 0 && now.high > 0 && !ir_is_constant(value->args[1]) &&
+      range_info_of(state, value)->exact && range_expand(state, &sum, 1, value) &&
+      range_holds(state, &sum)) {
+    range_info *info = range_info_of(state, value);
+    info->now.low = 0;
+  }
+}
+
 void range_define(range_state *state, ir_value *value) {
   if (!range_tracks(value->type)) return;
   bool exact = false;
@@ -371,6 +402,10 @@ void range_define(range_state *state, ir_value *value) {
   info->exact = exact;
   info->sizes = 0;
   if (value->type != IR_I64) return;
+  if (!pass_as_released(state->kernel)) {
+    if (value->op == IR_MUL) relate_multiple(state, value);
+    if (value->op == IR_ADD || value->op == IR_SUB) find_sign(state, value);
+  }
   switch (value->op) {
   case IR_ADD:
   case IR_MUL: bound_by_launch(state, value); break;

@@ -93,8 +93,8 @@ static bool add_term(sum *to, int64_t factor, int id) {
   return true;
 }
 
-// m a + n b, by merging their terms, which are in order of falling id.
-static bool combine(sum *out, int64_t m, const sum *a, int64_t n, const sum *b) {
+// It merges their terms, which are in order of falling id.
+bool range_combine(sum *out, int64_t m, const sum *a, int64_t n, const sum *b) {
   out->count = 0;
   for (int i = 0, j = 0; i < a->count || j < b->count;) {
     int left = i < a->count ? a->terms[i].id : -1, right = j < b->count ? b->terms[j].id : -1;
@@ -143,6 +143,21 @@ bool range_difference(range_state *state, sum *out, int64_t scale, const ir_valu
          (!a || add_value(state, out, -scale, a, &budgets[1])) && add_constant(out, -1, offset);
 }
 
+bool range_expand(range_state *state, sum *out, int64_t scale, const ir_value *value) {
+  return range_difference(state, out, 0, NULL, 0, scale, value);
+}
+
+range range_of_sum(const range_state *state, const sum *of) {
+  __int128 low = of->constant, high = of->constant;
+  for (int i = 0; i < of->count; i++) {
+    range now = state->infos[of->terms[i].id].now;
+    int factor = of->terms[i].factor;
+    low += (__int128)factor * (factor > 0 ? now.low : now.high);
+    high += (__int128)factor * (factor > 0 ? now.high : now.low);
+  }
+  return (range){range_clamp(low), range_clamp(high)};
+}
+
 static bool holds_by_intervals(const range_state *state, const sum *goal) {
   __int128 least = goal->constant;
   for (int i = 0; i < goal->count; i++) {
@@ -160,7 +175,7 @@ static bool cancel(sum *rest, const sum *goal, int factor, const range_bound *bo
     n /= m;
     m = 1;
   }
-  return combine(rest, m, goal, -n, bound->relation) && add_constant(rest, 1, m - 1);
+  return range_combine(rest, m, goal, -n, bound->relation) && add_constant(rest, 1, m - 1);
 }
 
 static bool prove(const range_state *state, const sum *goal, int depth, int *steps) {
@@ -179,7 +194,7 @@ static bool prove(const range_state *state, const sum *goal, int depth, int *ste
 }
 
 // Short proofs are sought first, so that a dead end does not use up the steps.
-static bool holds(const range_state *state, const sum *goal) {
+bool range_holds(const range_state *state, const sum *goal) {
   if (holds_by_intervals(state, goal)) return true;
   for (int depth = 1, steps = MAX_STEPS; goal->count && depth <= MAX_DEPTH; depth++)
     if (prove(state, goal, depth, &steps)) return true;
@@ -189,18 +204,25 @@ static bool holds(const range_state *state, const sum *goal) {
 bool range_proves_scaled(range_state *state, int64_t scale, const ir_value *a, int64_t offset,
                          int64_t b_scale, const ir_value *b) {
   sum goal;
-  return range_difference(state, &goal, scale, a, offset, b_scale, b) && holds(state, &goal);
+  if (!range_difference(state, &goal, scale, a, offset, b_scale, b)) return false;
+  return pass_as_released(state->kernel) ? range_holds(state, &goal)
+                                         : range_holds_by_cases(state, &goal);
 }
 
 static void assume(range_state *state, const ir_value *condition, bool truth, int depth);
 
-// A comparison holds of a choice if it holds of both things that may be chosen.
+// A comparison holds of a choice if it holds of both things that may be chosen. The first release
+// looked only at a select that is a whole side.
 static bool proves(range_state *state, const ir_value *a, int64_t offset, const ir_value *b,
                    int choices) {
   range x = range_of(state, a), y = range_of(state, b);
   if ((__int128)x.high + offset <= y.low) return true;
   if ((__int128)x.low + offset > y.high) return false;
-  if (range_proves_scaled(state, 1, a, offset, 1, b)) return true;
+  sum goal;
+  bool is_short = range_difference(state, &goal, 1, a, offset, 1, b);
+  if (is_short && choices && !pass_as_released(state->kernel))
+    return range_holds_by_cases(state, &goal);
+  if (is_short && range_holds(state, &goal)) return true;
   const ir_value *choice = a->op == IR_SELECT ? a : b;
   if (!choices || choice->op != IR_SELECT) return false;
   bool both = true;
@@ -233,25 +255,28 @@ static void bound_term(range_state *state, const sum *relation) {
          factor > 0 ? (range){-floor, INT64_MAX} : (range){INT64_MIN, floor});
 }
 
-void range_relate(range_state *state, int64_t scale, const ir_value *a, int64_t offset,
-                  int64_t b_scale, const ir_value *b) {
-  sum relation;
-  if (!range_difference(state, &relation, scale, a, offset, b_scale, b) ||
-      holds_by_intervals(state, &relation) || !relation.count)
-    return;
-  if (relation.count == 1) {
-    bound_term(state, &relation);
+void range_learn(range_state *state, const sum *relation) {
+  if (holds_by_intervals(state, relation) || !relation->count) return;
+  if (relation->count == 1) {
+    bound_term(state, relation);
     return;
   }
   sum *kept = IR_NEW(state->kernel, sum, 1);
-  range_bound *bounds = IR_NEW(state->kernel, range_bound, relation.count);
-  *kept = relation;
-  for (int i = 0; i < relation.count; i++) {
-    int factor = relation.terms[i].factor;
-    const range_bound **list = &remember(state, relation.terms[i].id)->bounds[factor > 0];
+  range_bound *bounds = IR_NEW(state->kernel, range_bound, relation->count);
+  *kept = *relation;
+  for (int i = 0; i < relation->count; i++) {
+    int factor = relation->terms[i].factor;
+    const range_bound **list = &remember(state, relation->terms[i].id)->bounds[factor > 0];
     bounds[i] = (range_bound){kept, factor, *list};
     *list = &bounds[i];
   }
+}
+
+void range_relate(range_state *state, int64_t scale, const ir_value *a, int64_t offset,
+                  int64_t b_scale, const ir_value *b) {
+  sum relation;
+  if (range_difference(state, &relation, scale, a, offset, b_scale, b))
+    range_learn(state, &relation);
 }
 
 void range_assume_order(range_state *state, const ir_value *a, int64_t offset, const ir_value *b) {
@@ -322,4 +347,8 @@ static void assume(range_state *state, const ir_value *condition, bool truth, in
 
 void range_assume(range_state *state, const ir_value *condition, bool truth) {
   assume(state, condition, truth, 0);
+}
+
+void range_assume_edge(range_state *state, const ir_block *from, const ir_block *to) {
+  if (from->exit == IR_BRANCH) range_assume(state, from->condition, from->successors[0] == to);
 }

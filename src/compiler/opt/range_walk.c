@@ -14,20 +14,21 @@
 // every phi does. That keeps the time linear.
 enum { GRADUAL_ROUNDS = 5, MAX_ROUNDS = 8 };
 
+// Before those, a phi that is not a counter has this many rounds in which it takes just what comes
+// in. Phis that swap their values would otherwise widen each other, with no test to narrow them.
+enum { EXACT_ROUNDS = 2 };
+
 typedef struct {
   range_state *state;
-  ir_block **order;
-  bool *reached;  // by block: an edge into it may be taken
-  int *marks;     // by block: the log's length once all that it shows is in
-  ir_block *loop; // the outermost loop whose rounds are under way, or NULL
-  int round;
+  ir_block **order, **headers; // the second is room to list those of a nest
+  bool *reached;               // by block: an edge into it may be taken
+  int *marks;                  // by block: the log's length once all that it shows is in
+  ir_block *loop;              // the outermost loop whose rounds are under way, or NULL
+  int round;                   // from -EXACT_ROUNDS
+  bool settled; // its phis have their ranges, and this last round seeks their ceilings
   range_visitor visit;
   void *context;
 } walker;
-
-static void assume_edge(range_state *state, const ir_block *from, const ir_block *to) {
-  if (from->exit == IR_BRANCH) range_assume(state, from->condition, from->successors[0] == to);
-}
 
 static void define_phi(walker *w, ir_value *phi, int entry) {
   range_state *state = w->state;
@@ -43,10 +44,12 @@ static void define_phi(walker *w, ir_value *phi, int entry) {
   if (w->round >= MAX_ROUNDS) info->assumed = range_of_type(phi->type);
   info->now = info->assumed;
   info->looped = true;
-  if (w->loop) {
+  if (w->loop && !w->settled) {
     info->rose = info->fell = false;
   } else if (entry >= 0 && phi->type != IR_BOOL) {
     const ir_value *first = ir_resolve(phi->args[entry]);
+    range_limit_drift(state, phi, first);
+    info = range_info_of(state, phi);
     bool rose = info->rose, fell = info->fell;
     // A counter that never moves against its step does not wrap.
     ir_counter counter;
@@ -73,13 +76,20 @@ static void follow_edge(walker *w, ir_block *from, ir_block *to) {
     if (!range_tracks(phi->type)) continue;
     if (edge < 0) {
       edge = ir_edge_index(from, to);
-      assume_edge(state, from, to);
+      range_assume_edge(state, from, to);
     }
     const ir_value *next = ir_resolve(phi->args[edge]);
+    if (back && w->settled) {
+      if (range_wants_ceiling(state, phi)) range_find_ceiling(state, phi, next);
+      continue;
+    }
     range now = range_of(state, next);
     bool rose = back && !range_proves(state, next, 0, phi);
     bool fell = back && !range_proves(state, phi, 0, next);
     range_info *info = range_info_of(state, phi);
+    if (back && !pass_as_released(state->kernel))
+      now = range_meet(now, (range){fell ? INT64_MIN : info->assumed.low,
+                                    rose ? INT64_MAX : info->assumed.high});
     info->incoming = info->reached ? range_join(info->incoming, now) : now;
     info->reached = true;
     info->rose |= rose;
@@ -122,9 +132,10 @@ static void walk_value(walker *w, ir_value *value) {
 
 static void walk_block(walker *w, ir_block *block) {
   int entry = ir_sole_entry(block);
-  if (entry >= 0) assume_edge(w->state, block->predecessors[entry], block);
+  if (entry >= 0) range_assume_edge(w->state, block->predecessors[entry], block);
   IR_EACH_PHI(block, phi)
     if (range_tracks(phi->type)) define_phi(w, phi, entry);
+  if (ir_is_header(block) && (!w->loop || w->settled)) range_relate_phis(w->state, block);
   for (ir_value *value = block->first; value; value = value->next) walk_value(w, value);
   w->marks[block->id] = w->state->log_count;
   leave_block(w, block);
@@ -151,8 +162,13 @@ static bool widen_phis(walker *w, const ir_block *header, bool all_stable) {
     range all = range_of_type(phi->type), *assumed = &info->assumed;
     bool lower = info->incoming.low < assumed->low;
     bool higher = info->incoming.high > assumed->high;
-    if (lower) assumed->low = range_max(all.low, widen_bound(info->incoming.low, false));
-    if (higher) assumed->high = range_min(all.high, widen_bound(info->incoming.high, true));
+    ir_counter counter;
+    if (w->round < 0 && !ir_find_counter(phi, &counter)) {
+      *assumed = range_join(*assumed, info->incoming);
+    } else {
+      if (lower) assumed->low = range_max(all.low, widen_bound(info->incoming.low, false));
+      if (higher) assumed->high = range_min(all.high, widen_bound(info->incoming.high, true));
+    }
     if ((lower || higher) && w->round >= GRADUAL_ROUNDS) *assumed = all;
     if (all_stable) *assumed = info->incoming;
     stable &= !lower && !higher;
@@ -181,19 +197,39 @@ static void clear_inner_edges(walker *w) {
   }
 }
 
+// An inner loop's header is after the outer one in the order. Returns whether to seek ceilings.
+static bool find_drifts(const walker *w) {
+  bool wanted = false;
+  int count = 0;
+  for (ir_block *block = w->loop; block; block = next_in_loop(w, block))
+    if (ir_is_header(block)) w->headers[count++] = block;
+  while (count--) {
+    range_find_drifts(w->state, w->headers[count]);
+    IR_EACH_PHI(w->headers[count], phi) wanted |= range_wants_ceiling(w->state, phi);
+  }
+  return wanted;
+}
+
 static void find_phi_ranges(walker *w, ir_block *header) {
   int mark = w->state->log_count;
   w->loop = header;
-  bool stable = false;
-  for (w->round = 0; !stable; w->round++) {
+  bool stable = false, as_released = pass_as_released(w->state->kernel);
+  for (w->round = as_released ? 0 : -EXACT_ROUNDS; !stable; w->round++) {
     walk_blocks(w, header->enter, header->leave);
     range_forget(w->state, mark);
     stable = widen_all_phis(w, false);
     if (stable) widen_all_phis(w, true);
     clear_inner_edges(w);
   }
-  w->loop = NULL;
   w->round = 0;
+  w->settled = !as_released && find_drifts(w);
+  if (w->settled) {
+    walk_blocks(w, header->enter, header->leave);
+    range_forget(w->state, mark);
+    clear_inner_edges(w);
+  }
+  w->settled = false;
+  w->loop = NULL;
 }
 
 static void walk_blocks(walker *w, int first, int last) {
@@ -214,6 +250,7 @@ range_state *range_walk(ir_kernel *kernel, range_visitor visit, void *context) {
   state->kernel = kernel;
   walker w = {.state = state,
               .order = pass_preorder(kernel),
+              .headers = IR_NEW(kernel, ir_block *, kernel->block_count),
               .reached = IR_NEW(kernel, bool, kernel->block_count),
               .marks = IR_NEW(kernel, int, kernel->block_count),
               .visit = visit,
