@@ -33,6 +33,36 @@ typedef enum { MW_INCLUSIVE, MW_EXCLUSIVE, MW_TOTAL, MW_SCAN_RESULTS } mw_scan_r
 // A width of lanes that divides a warp, even where no check has refused any other.
 static inline int mw_group_width(int width) { return 1 << __builtin_ctz(width | MW_WARP); }
 
+#define MW_SUM_OF(a, b) ((a) + (b))
+#define MW_MIN_OF(a, b) (((b) < (a)) | ((a) != (a)) ? (b) : (a))
+#define MW_MAX_OF(a, b) (((b) > (a)) | ((a) != (a)) ? (b) : (a))
+
+// Sets `result` from the `values` whose bits are set in `lanes`, of which there is at least one.
+// It goes down each lane's column of warps, and then as a tree across the lanes.
+#define MW_COMBINE(result, how, type, values, lanes, warps)                                        \
+  do {                                                                                             \
+    const type *mw_row = (const type *)(values);                                                   \
+    int mw_lead = 0;                                                                               \
+    while (!(lanes)[mw_lead]) mw_lead++;                                                           \
+    type mw_column[MW_WARP], mw_none = (type)-0.0;                                                 \
+    if (MW_##how != MW_SUM) mw_none = mw_row[MW_WARP * mw_lead + __builtin_ctz((lanes)[mw_lead])]; \
+    for (int mw_n = 0; mw_n < MW_WARP; mw_n++) mw_column[mw_n] = mw_none;                          \
+    for (int mw_warp = 0; mw_warp < (warps); mw_warp++, mw_row += MW_WARP) {                       \
+      unsigned mw_rest = (lanes)[mw_warp];                                                         \
+      for (int mw_n = 0; mw_rest == ~0U && mw_n < MW_WARP; mw_n++)                                 \
+        mw_column[mw_n] = MW_##how##_OF(mw_column[mw_n], mw_row[mw_n]);                            \
+      for (mw_rest = mw_rest == ~0U ? 0 : mw_rest; mw_rest; mw_rest &= mw_rest - 1) {              \
+        const int mw_n = __builtin_ctz(mw_rest);                                                   \
+        mw_column[mw_n] = MW_##how##_OF(mw_column[mw_n], mw_row[mw_n]);                            \
+      }                                                                                            \
+    }                                                                                              \
+    _Pragma("GCC unroll 5") for (int mw_half = MW_WARP / 2; mw_half; mw_half /= 2) {               \
+      _Pragma("GCC unroll 1") for (int mw_n = 0; mw_n < mw_half; mw_n++) mw_column[mw_n] =         \
+          MW_##how##_OF(mw_column[mw_n], mw_column[mw_n + mw_half]);                               \
+    }                                                                                              \
+    (result) = mw_column[0];                                                                       \
+  } while (0)
+
 typedef union {
   int i32;
   unsigned u32;

@@ -187,7 +187,7 @@ describe("a kernel over a cropped image", function()
   local function crop() return mw.zeros("f32", 8, 96):slice{{2, 4}, {8, 64}} end
 
   it("has neighbouring lanes at neighbouring elements on cpu", function()
-    assert.matches("image%[%(%(long long%)[%w_]+ %+ 1 %* mw_lane%)%] =",
+    assert.matches("image%[%(%(long long%)[%w_]+ %+ 1 %* mw_along%)%] =",
       brighten:c_source(config, crop()))
   end)
 

@@ -4,39 +4,17 @@
 #include <limits.h>
 #include <math.h>
 
-#define SUM(a, b) ((a) + (b))
-#define LARGER(a, b) ((b) > (a) || (a) != (a) ? (b) : (a))
-#define SMALLER(a, b) ((b) < (a) || (a) != (a) ? (b) : (a))
-
-// These two also put -0.0 below 0.0, and are too slow for a vector loop.
-#define EXACTLY_LARGER(a, b) ((a) == (b) && signbit(a) ? (b) : LARGER(a, b))
-#define EXACTLY_SMALLER(a, b) ((a) == (b) && signbit(b) ? (b) : SMALLER(a, b))
+// Unlike those of block.inc, these put -0.0 below 0.0, which is too slow for a vector loop.
+#define EXACTLY_LARGER(a, b) ((a) == (b) && signbit(a) ? (b) : MW_MAX_OF(a, b))
+#define EXACTLY_SMALLER(a, b) ((a) == (b) && signbit(b) ? (b) : MW_MIN_OF(a, b))
 
 // NOLINTBEGIN(bugprone-macro-parentheses, misc-redundant-expression)
-// `name_all` goes down each lane's column of warps, and then as a tree across the lanes.
 // `name_in_order` takes one thread after another.
-#define COMBINATION(name, type, member, combine, exactly, identity)                                \
-  static mw_value name##_all(const void *elements, const unsigned *lanes, int warps) {             \
-    const type *values = elements;                                                                 \
-    type column[MW_WARP];                                                                          \
-    for (int lane = 0; lane < MW_WARP; lane++) column[lane] = identity;                            \
-    for (int warp = 0; warp < warps; warp++, values += MW_WARP) {                                  \
-      unsigned rest = lanes[warp];                                                                 \
-      if (rest == UINT_MAX) {                                                                      \
-        for (int lane = 0; lane < MW_WARP; lane++)                                                 \
-          column[lane] = combine(column[lane], values[lane]);                                      \
-        continue;                                                                                  \
-      }                                                                                            \
-      for (; rest; rest &= rest - 1) {                                                             \
-        int lane = __builtin_ctz(rest);                                                            \
-        column[lane] = combine(column[lane], values[lane]);                                        \
-      }                                                                                            \
-    }                                                                                              \
-    _Pragma("GCC unroll 5") for (int half = MW_WARP / 2; half; half /= 2) {                        \
-      for (int lane = 0; lane < half; lane++)                                                      \
-        column[lane] = combine(column[lane], column[lane + half]);                                 \
-    }                                                                                              \
-    return (mw_value){.member = column[0]};                                                        \
+#define COMBINATION(name, type, member, how, exactly, identity)                                    \
+  static mw_value name##_all(const void *values, const unsigned *lanes, int warps) {               \
+    type result;                                                                                   \
+    MW_COMBINE(result, how, type, values, lanes, warps);                                           \
+    return (mw_value){.member = result};                                                           \
   }                                                                                                \
                                                                                                    \
   static mw_value name##_in_order(const void *elements, const unsigned *lanes, int warps,          \
@@ -56,20 +34,20 @@
     return (mw_value){.member = total};                                                            \
   }
 
-COMBINATION(sum_32, unsigned, u32, SUM, SUM, 0)
-COMBINATION(sum_64, unsigned long long, i64, SUM, SUM, 0)
-COMBINATION(sum_f32, float, f32, SUM, SUM, -0.0F)
-COMBINATION(sum_f64, double, f64, SUM, SUM, -0.0)
-COMBINATION(max_i32, int, i32, LARGER, LARGER, INT_MIN)
-COMBINATION(max_u32, unsigned, u32, LARGER, LARGER, 0)
-COMBINATION(max_i64, long long, i64, LARGER, LARGER, LLONG_MIN)
-COMBINATION(max_f32, float, f32, LARGER, EXACTLY_LARGER, NAN)
-COMBINATION(max_f64, double, f64, LARGER, EXACTLY_LARGER, NAN)
-COMBINATION(min_i32, int, i32, SMALLER, SMALLER, INT_MAX)
-COMBINATION(min_u32, unsigned, u32, SMALLER, SMALLER, UINT_MAX)
-COMBINATION(min_i64, long long, i64, SMALLER, SMALLER, LLONG_MAX)
-COMBINATION(min_f32, float, f32, SMALLER, EXACTLY_SMALLER, NAN)
-COMBINATION(min_f64, double, f64, SMALLER, EXACTLY_SMALLER, NAN)
+COMBINATION(sum_32, unsigned, u32, SUM, MW_SUM_OF, 0)
+COMBINATION(sum_64, unsigned long long, i64, SUM, MW_SUM_OF, 0)
+COMBINATION(sum_f32, float, f32, SUM, MW_SUM_OF, -0.0F)
+COMBINATION(sum_f64, double, f64, SUM, MW_SUM_OF, -0.0)
+COMBINATION(max_i32, int, i32, MAX, MW_MAX_OF, INT_MIN)
+COMBINATION(max_u32, unsigned, u32, MAX, MW_MAX_OF, 0)
+COMBINATION(max_i64, long long, i64, MAX, MW_MAX_OF, LLONG_MIN)
+COMBINATION(max_f32, float, f32, MAX, EXACTLY_LARGER, NAN)
+COMBINATION(max_f64, double, f64, MAX, EXACTLY_LARGER, NAN)
+COMBINATION(min_i32, int, i32, MIN, MW_MIN_OF, INT_MAX)
+COMBINATION(min_u32, unsigned, u32, MIN, MW_MIN_OF, UINT_MAX)
+COMBINATION(min_i64, long long, i64, MIN, MW_MIN_OF, LLONG_MAX)
+COMBINATION(min_f32, float, f32, MIN, EXACTLY_SMALLER, NAN)
+COMBINATION(min_f64, double, f64, MIN, EXACTLY_SMALLER, NAN)
 // NOLINTEND(bugprone-macro-parentheses, misc-redundant-expression)
 
 #define BOTH(name)                                                                                 \

@@ -5,7 +5,9 @@
 // on the way could wrap, nothing is decided.
 #include "compiler/emit/c/lockstep.h"
 
-enum { MAX_SLOPE = 1 << 16 };
+static bool is_natural(const ir_value *value) {
+  return ir_is_constant(value) && value->integer >= 0;
+}
 
 static const char *helper_of(const ir_value *value) {
   bool logical = value->type == IR_BOOL;
@@ -23,7 +25,7 @@ static const char *helper_of(const ir_value *value) {
   case IR_CHECK_INDEX: return "below";
   case IR_SAR: return ir_is_constant(value->args[1]) ? "sar" : NULL;
   case IR_SHL: return ir_is_constant(value->args[1]) && value->args[1]->integer < 62 ? "shl" : NULL;
-  case IR_AND: return logical ? "min" : NULL;
+  case IR_AND: return logical ? "min" : is_natural(value->args[1]) ? "masked" : NULL;
   case IR_OR: return logical ? "max" : NULL;
   case IR_NOT: return logical ? "not" : NULL;
   case IR_CONVERT:
@@ -38,14 +40,18 @@ static bool is_scalar(const lockstep *l, const ir_value *value) {
   return !cgen_is_thread_query(value) && cgen_is_uniform(l, value);
 }
 
-bool cgen_has_bounds(const lockstep *l, const ir_value *test) {
+static bool has_bounds(const lockstep *l, const ir_value *test) {
   if (!ir_is_integer(test->type) && test->type != IR_BOOL && test->type != IR_VOID) return false;
   if (cgen_is_thread_query(test) || is_scalar(l, test)) return true;
   if (!helper_of(test) || !(cgen_value_of(l, test)->remake_cost || test->type == IR_VOID))
     return false;
   for (int i = 0; i < operand_count(test); i++)
-    if (!cgen_has_bounds(l, test->args[i])) return false;
+    if (!has_bounds(l, test->args[i])) return false;
   return true;
+}
+
+bool cgen_may_settle(const lockstep *l, const ir_value *test) {
+  return l->rows > 1 && !cgen_is_uniform(l, test) && has_bounds(l, test);
 }
 
 static void write_bounds(lockstep *l, const ir_value *value) {
@@ -90,84 +96,6 @@ void cgen_decide_checks(lockstep *l, const ir_value *const *checks, int count) {
   cgen_write(l->c, " ? 1 : -1;\n}\n");
 }
 
-// A value that rises by `slope` with each step along one axis of the block, and is otherwise the
-// same in all threads. The slope of any other value is 0.
-typedef struct {
-  int axis, slope;
-} ramp;
-
-// What an operation multiplies the slope of one operand by, given its other; 0 if it is no ramp.
-static int64_t slope_factor(const lockstep *l, const ir_value *value, const ir_value *other) {
-  switch (value->op) {
-  case IR_CONVERT: return 1;
-  case IR_ADD:
-  case IR_SUB: return is_scalar(l, other) ? 1 : 0;
-  case IR_MUL: return ir_is_constant(other) ? other->integer : 0;
-  case IR_SHL: return (int64_t)1 << other->integer;
-  default: return 0;
-  }
-}
-
-static ramp ramp_of(const lockstep *l, const ir_value *value) {
-  if (value->op == IR_THREAD_IDX) return (ramp){value->axis, 1};
-  if (value->op == IR_THREAD_NUMBER || is_scalar(l, value) || !ir_is_integer(value->type))
-    return (ramp){0};
-  bool flipped = ir_has(value, IR_COMMUTES) && is_scalar(l, value->args[0]);
-  ramp found = ramp_of(l, value->args[flipped ? 1 : 0]);
-  int64_t factor = slope_factor(l, value, flipped ? value->args[0] : ir_last_operand(value));
-  bool fits = factor > 0 && factor <= MAX_SLOPE && factor * found.slope <= MAX_SLOPE;
-  return (ramp){found.axis, fits ? found.slope * (int)factor : 0};
-}
-
-static bool is_logic(const ir_value *test) {
-  return test->op == IR_AND || test->op == IR_OR || test->op == IR_NOT;
-}
-
-// Whether a test is made of comparisons of ramps with scalars. Each cuts an axis in two, so a row's
-// mask takes a few operations, and none for each lane.
-static bool has_cuts(const lockstep *l, const ir_value *test) {
-  if (is_scalar(l, test)) return true;
-  if (is_logic(test)) return has_cuts(l, test->args[0]) && has_cuts(l, ir_last_operand(test));
-  if (!ir_has(test, IR_COMPARES)) return false;
-  int side = is_scalar(l, test->args[0]);
-  return is_scalar(l, test->args[!side]) && ramp_of(l, test->args[side]).slope;
-}
-
-// The lanes of a row in which the ramp is below the scalar, or also equal to it.
-static void write_cut(lockstep *l, const ir_value *test, bool or_equal) {
-  int side = is_scalar(l, test->args[0]);
-  ramp rise = ramp_of(l, test->args[side]);
-  cgen_write(l->c, rise.axis ? "-(unsigned)(mw_%s < mw_span_cut(" : "mw_first_lanes(mw_span_cut(",
-             rise.axis == 1 ? "y" : "z");
-  write_bounds(l, test->args[side]);
-  cgen_write(l->c, ", %d, %v, %d)%s)", rise.slope, test->args[!side], or_equal,
-             rise.axis ? "" : " - mw_left");
-}
-
-static void write_mask(lockstep *l, const ir_value *test) {
-  cgen *c = l->c;
-  if (is_scalar(l, test)) {
-    cgen_write(c, "-(unsigned)%v", test);
-  } else if (is_logic(test)) {
-    cgen_write(c, test->op == IR_NOT ? "~(" : "(");
-    for (int i = 0; i < test->count; i++) {
-      if (i) cgen_write(c, " %s\n", ir_ops[test->op].symbol);
-      write_mask(l, test->args[i]);
-    }
-    cgen_write(c, ")");
-  } else if (test->op == IR_EQ || test->op == IR_NE) {
-    cgen_write(c, test->op == IR_NE ? "~(" : "(");
-    write_cut(l, test, true);
-    cgen_write(c, " ^ ");
-    write_cut(l, test, false);
-    cgen_write(c, ")");
-  } else {
-    bool flipped = is_scalar(l, test->args[0]);
-    cgen_write(c, flipped ? "~" : "");
-    write_cut(l, test, (test->op == IR_LE) != flipped);
-  }
-}
-
 void cgen_decide_branch(lockstep *l) {
   cgen *c = l->c;
   const ir_value *test = l->segment->block->condition;
@@ -175,11 +103,5 @@ void cgen_decide_branch(lockstep *l) {
   open_decision(l, &test, 1);
   cgen_write(c, " ? 1 : -mw_span%d.high;\nif (mw_verdict > 0) mw_taken.bits = %s.bits;\n", test->id,
              group);
-  if (l->regular && has_cuts(l, test)) {
-    cgen_write(c, "if (mw_verdict < 0 && !mw_wraps) {\nmw_each_row {\nmw_enter_row;\n"
-                  "mw_taken.rows[mw_row] = ");
-    write_mask(l, test);
-    cgen_write(c, ";\n}\nmw_taken.bits &= %s.bits;\nmw_verdict = 0;\n}\n", group);
-  }
   cgen_write(c, "}\n");
 }

@@ -73,6 +73,9 @@ void cgen_open_block(cgen *c);
 // variable. A check that fails returns from `mw_block`.
 void cgen_statement(cgen *c, const ir_value *value, bool declare);
 
+// Writes the statement that reports a check as failed, and returns.
+void cgen_write_fault(cgen *c, const ir_value *check);
+
 // Writes the expression for the lane that a shuffle reads.
 void cgen_source_lane(cgen *c, const ir_value *shuffle);
 

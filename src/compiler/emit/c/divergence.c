@@ -98,6 +98,11 @@ static tally gather(walk *w, const ir_block *block, bool back) {
   return sum;
 }
 
+static void note_split(walk *w, const ir_block *block) {
+  w->splits[block->id] = true;
+  raise_level(&cgen_block_of(w->l, block)->by_absence, w->level);
+}
+
 static bool others_wait(const walk *w, int label) {
   for (int i = 0; w->open_edges && i < w->l->c->kernel->block_count; i++)
     for (int s = 0; s < 2; s++)
@@ -110,7 +115,7 @@ static bool pass_block(walk *w, const ir_block *branch, const ir_block *block) {
   tally in = gather(w, block, false);
   if (!in.count) return false;
   if (!w->open_edges && !w->some_returned) return true;
-  w->splits[block->id] = true;
+  note_split(w, block);
   if (others_wait(w, in.label)) raise_level(&cgen_block_of(w->l, block)->by_waiting, w->level);
   w->some_returned |= block->exit == IR_RETURN;
   for (int s = 0; s < ir_successor_count(block); s++) {
@@ -126,10 +131,10 @@ static bool close_loop(walk *w, const ir_block *header) {
   if (!back.count) return false;
   if (!w->open_edges && !w->some_returned) return true;
   bool diverges = others_wait(w, back.label);
-  loop->diverges |= diverges;
+  if (diverges) raise_level(&loop->diverges, w->level);
   for (int place = loop->place; place <= loop->loop_end; place++) {
     const ir_block *block = w->l->layout[place];
-    w->splits[block->id] = true;
+    note_split(w, block);
     if (diverges) raise_level(&cgen_block_of(w->l, block)->by_waiting, w->level);
     for (int s = 0; s < ir_successor_count(block); s++)
       if (!ir_in_loop(block->successors[s], header))
@@ -151,11 +156,12 @@ static void follow_branch(const lockstep *l, const ir_block *branch, walk *w) {
   }
 }
 
-bool cgen_outlives_loop(const lockstep *l, const ir_value *value, const ir_block *block) {
+cgen_level cgen_outlives_loop(const lockstep *l, const ir_value *value, const ir_block *block) {
+  cgen_level level = CGEN_UNIFORM;
   const ir_block *loop = value->block ? value->block->loop : NULL;
   for (; loop && !ir_in_loop(block, loop); loop = loop->outer)
-    if (cgen_block_of(l, loop)->diverges) return true;
-  return false;
+    raise_level(&level, cgen_block_of(l, loop)->diverges);
+  return level;
 }
 
 static bool update_values(lockstep *l, const ir_block *block) {

@@ -2,9 +2,11 @@
 typedef _Bool bool;
 #define true 1
 #define false 0
-//@ mw_fault_if
-#define mw_fault_if(fails, site, first, second)                                                    \
-  if (__builtin_expect(fails, 0)) return mw_self->fault(mw_self, mw_faulting_thread, site, first, second)
+//@ mw_unlikely
+#define mw_unlikely(truth) __builtin_expect(!!(truth), 0)
+//@ mw_fault
+#define mw_fault(site, first, second)                                                              \
+  return mw_self->fault(mw_self, mw_faulting_thread, site, first, second)
 //@ mw_warp_shfl mw_warp_shfl_up mw_warp_shfl_down mw_warp_shfl_xor
 // The lane that each reads. `last` is the width of a group of lanes, less one.
 static inline int mw_warp_shfl(int lane, int from, int last) {
@@ -114,14 +116,20 @@ static inline int mw_warp_shfl_xor(int lane, int flip, int last) {
     32 * mw_w + __builtin_ctz(group.warps[mw_w]);                                                  \
   })
 //@ mw_peer
-// The thread that a shuffle reads: the one in `lane` of its warp if that is present, else itself.
-static inline int mw_peer(unsigned present, int thread, int lane, bool all_present) {
-  return all_present || (present >> (lane & 31) & 1) ? (thread & ~31) | (lane & 31) : thread;
+// The lane that a shuffle reads: the one that it names if that is present, and else its own.
+static inline int mw_peer(unsigned present, int own, int named, bool all_present) {
+  return all_present | (present >> (named & 31) & 1) ? named & 31 : own;
 }
-//@ mw_nearby
-// What lies at an index that may be up to a warp outside an array, within the frame's margins.
-#define mw_nearby(array, index)                                                                    \
-  ((__typeof__(*mw_frame->array) *)((char *)mw_frame + __builtin_offsetof(mw_memory, array)))[index]
+//@ mw_reduce
+// The device settles the sign of a least or greatest value that is zero.
+#define mw_reduce(how, type, member, tag, values, lanes, warps)                                    \
+  ({                                                                                               \
+    type mw_all;                                                                                   \
+    MW_COMBINE(mw_all, how, type, values, lanes, warps);                                           \
+    if (MW_##how != MW_SUM && tag >= MW_F32 && mw_unlikely(mw_all == 0))                           \
+      mw_all = mw_self->reduce(MW_##how, tag, values, lanes, warps).member;                        \
+    mw_all;                                                                                        \
+  })
 //@ mw_rest_of
 #define mw_rest_of(natural, period) (natural < period ? natural : natural % period)
 //@ mw_ballot
@@ -172,6 +180,8 @@ MW_SPAN(mw_span_sar) { return (mw_span){a.low >> b.low, a.high >> b.low}; }
 MW_SPAN(mw_span_min) { return (mw_span){mw_lesser(a.low, b.low), mw_lesser(a.high, b.high)}; }
 //@ mw_span_max
 MW_SPAN(mw_span_max) { return (mw_span){mw_greater(a.low, b.low), mw_greater(a.high, b.high)}; }
+//@ mw_span_masked
+MW_SPAN(mw_span_masked) { return (mw_span){0, b.high}; }
 //@ mw_span_not
 MW_SPAN(mw_span_not) { return (mw_span){!a.high, !a.low}; }
 //@ mw_span_lt
@@ -187,15 +197,4 @@ MW_SPAN(mw_span_ne) { return mw_span_not(wraps, mw_span_eq(wraps, a, b), b); }
 //@ mw_span_below
 MW_SPAN(mw_span_below) {
   return (mw_span){a.low >= 0 & a.high < b.low, a.low < b.high | b.low < 0};
-}
-//@ mw_span_cut
-// How many of a.low, a.low + slope, ... a.high are below `limit`, or also equal to it.
-static inline __attribute__((always_inline)) int mw_span_cut(mw_span a, unsigned slope, long long limit,
-                                                             bool or_equal) {
-  unsigned reach = limit > a.high ? a.high - a.low + 1 : limit < a.low ? 0 : limit - a.low + or_equal;
-  return (reach + slope - 1) / slope;
-}
-//@ mw_first_lanes
-static inline unsigned mw_first_lanes(int count) {
-  return ((1u << (count & 31)) - 1 | -(count > 31)) & -(count > 0);
 }

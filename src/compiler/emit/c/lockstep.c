@@ -166,8 +166,8 @@ static void write_group_type(const lockstep *l) {
   cgen *c = l->c;
   int warps = (c->threads + CGEN_WARP - 1) / CGEN_WARP, words = 1;
   while (words * 2 < warps) words *= 2;
-  cgen_write(c, "enum { MW_WARPS = %d };\n#define MW_FULL_ROW (~0u >> %d)\n", warps,
-             CGEN_WARP - l->width);
+  cgen_write(c, "enum { MW_WARPS = %d, MW_WIDTH = %d };\n#define MW_FULL_ROW (~0u >> %d)\n", warps,
+             l->width, CGEN_WARP - l->width);
   cgen_write(c, "typedef unsigned long long mw_bits __attribute__((vector_size(%d)));\n",
              words * 8);
   cgen_write(c,
@@ -202,15 +202,15 @@ static void write_frame(const lockstep *l) {
     if (array->space == IR_LOCAL && array->symbol)
       cgen_write(c, "_Alignas(64) %s %s[%d];\n", base_dtypes[array->dtype].c_name, array->symbol,
                  (int)array->count * l->pitch);
-  cgen_write(c, "long long mw_margin_before[32];\n");
   IR_EACH_VALUE(c->kernel, value) {
     if (!cgen_value_of(l, value)->spilled) continue;
-    if (value->type == IR_BOOL) // as wide as most of the others, so that lanes line up
+    if (cgen_value_of(l, value)->variation.level == CGEN_BY_ROW)
+      cgen_write(c, "%t %n[%d];\n", value, value, l->pitch / l->width);
+    else if (value->type == IR_BOOL) // as wide as most of the others, so that lanes line up
       cgen_write(c, "_Alignas(64) int %n[%d];\n", value, l->pitch);
     else
       cgen_write(c, "_Alignas(64) %t %n[%d];\n", value, value, l->pitch);
   }
-  cgen_write(c, "long long mw_margin_after[32];\n");
 }
 
 static void write_variables(lockstep *l) {
@@ -236,7 +236,8 @@ bool cgen_lockstep(cgen *c) {
   choose_rows(l);
   cgen_analyse(l);
   cgen_split_counters(l);
-  if (!collectives_are_whole(l) || !cgen_partition(l)) return false;
+  cgen_partition(l);
+  if (!collectives_are_whole(l) || !cgen_lockstep_pays(l)) return false;
   cgen_unroll(l);
   cgen_fuse(c);
   cgen_prepare(l);

@@ -36,12 +36,19 @@ typedef struct cgen_segment cgen_segment;
 
 typedef struct {
   cgen_variation variation;
-  int remake_cost; // if not 0, it is made again where it is needed, from this many values
-  bool spilled;    // it has an array in the frame, with an element for each thread
-  bool deferred;   // a scalar check that a thread makes, after its own that come first
-  bool speculates; // making it for a full row takes the test of a speculation
+  int remake_cost;  // if not 0, it is made again where it is needed, from this many values
+  bool spilled;     // it has an array in the frame, with an element for each thread or each row
+  bool left_behind; // a thread uses it after a loop that others in its row go on with
+  bool deferred;    // a scalar check that each row makes, after its threads' that come first
   cgen_segment *segment;
-  int epoch; // the last pass over a row that defined it
+
+  // In the latest plan for a row of its segment: see plan.c.
+  int step, wanted; // where it is computed, and first used
+  int since;        // pure operations between it and the latest action that it depends on
+  bool carried;     // another step uses it
+  bool gives_up;    // a check that only sends its row to the code that has a mask
+
+  int epoch, row_epoch; // the last loop, and the last row, that defined it
 } cgen_value;
 
 typedef struct {
@@ -50,7 +57,8 @@ typedef struct {
   int loop_end;          // for a header, the last place of its loop
   cgen_level by_edge;    // how threads may differ in the edge that they arrive by
   cgen_level by_waiting; // and in whether they are here or waiting further on
-  bool diverges;         // a header: threads may leave its loop on different turns
+  cgen_level by_absence; // and in whether they are here at all
+  cgen_level diverges;   // a header: and in the turn on which they leave its loop
   bool *splits; // by block: those that some threads of this branch may reach without others
   const ir_block *group_head; // the block whose group of threads this one shares
   bool has_due_flag;          // some edge sets its `mw_due`, instead of jumping to it
@@ -62,15 +70,10 @@ struct cgen_segment {
   cgen_segment *next;
   const ir_block *block;
   const ir_value *first, *end;
-  enum {
-    CGEN_PURE,   // lanes outside the group can run it harmlessly
-    CGEN_VECTOR, // full rows run it as vectors, and the others a thread at a time
-    CGEN_SCALAR,
-    CGEN_COLLECTIVE, // one collective
-  } kind;
-  bool moves, tests; // it also sets the successors' phis; it finds who takes the branch
-  bool speculates;   // even a full row may have to run another way
-  int weight;        // how many operations its threads do
+  bool is_collective; // it is one collective
+  bool accesses;      // its threads read or write memory
+  bool moves, tests;  // it also sets the successors' phis; it finds who takes the branch
+  int weight;         // how many operations its threads do
 };
 
 typedef struct {
@@ -86,9 +89,9 @@ typedef struct {
 
   // While code is written.
   const cgen_segment *segment;
-  int epoch, labels;
-  bool along_row;        // operands are in a lane loop that follows code for the first lane
-  const ir_value *index; // that of the access being written
+  int epoch, row_epoch, labels;
+  const struct cgen_row *along; // set while the code is for one lane of this row
+  const ir_value *index;        // that of the access being written
 } lockstep;
 
 static inline cgen_value *cgen_value_of(const lockstep *l, const ir_value *value) {
@@ -120,8 +123,8 @@ static inline bool cgen_is_thread_query(const ir_value *value) {
 // It makes new tables, so it must be called again after any change to the IR.
 void cgen_analyse(lockstep *l);
 
-// Whether a use in `block` sees `value` as it was on different turns in different threads.
-bool cgen_outlives_loop(const lockstep *l, const ir_value *value, const ir_block *block);
+// How far threads may differ in the turn of a loop whose `value` they see in `block`.
+cgen_level cgen_outlives_loop(const lockstep *l, const ir_value *value, const ir_block *block);
 
 // variation.c: a value's variation, from those of its operands. The second is for a use in `block`.
 cgen_variation cgen_find_variation(const lockstep *l, const ir_value *value);
@@ -142,25 +145,43 @@ void cgen_unroll(lockstep *l);
 // prefetch.c: it needs an analysis, and leaves that stale.
 void cgen_add_prefetches(lockstep *l);
 
-// partition.c: cuts the blocks into segments and places the values. Returns whether lockstep is
-// likely to beat running each thread in turn.
-bool cgen_partition(lockstep *l);
+// partition.c: cuts the blocks into segments and places the values.
+void cgen_partition(lockstep *l);
 
 // Whether a value is for the segment's threads to compute, and not a scalar or made on demand.
 bool cgen_is_threads_work(const lockstep *l, const ir_value *value);
 
-// Whether a check can be made for a whole row by looking at its two ends.
-bool cgen_checks_row(const lockstep *l, const ir_value *check);
+// Whether it could crash where its thread would not have computed it.
+bool cgen_is_guarded(const lockstep *l, const ir_value *value);
+
+// Whether it is an integer division that needs care in lanes outside the group.
+bool cgen_divides_lanes(const ir_value *value);
+
+// Whether an operation other than a load or a store has no vector form.
+bool cgen_is_serial(const lockstep *l, const ir_value *value);
+
+// Whether the indices of a load fit 32 signed bits.
+bool cgen_can_gather(const lockstep *l, const ir_value *load);
+
+// The elements between one lane's access and the next's, or -1 if that is not one number.
+int64_t cgen_access_stride(const lockstep *l, const ir_value *access);
+
+// cost.c: whether lockstep is likely to beat running each thread in turn. It needs segments.
+bool cgen_lockstep_pays(const lockstep *l);
+
+// row.c and collective.c
+void cgen_write_operand(cgen *c, const ir_value *value);
+void cgen_write_collective(lockstep *l, const ir_value *value);
 
 // segment.c
 void cgen_write_segment(lockstep *l, const cgen_segment *segment);
-void cgen_write_operand(cgen *c, const ir_value *value);
+bool cgen_has_full_rows(const lockstep *l, const ir_block *block);
 
 // The name of the mw_group that runs a block.
 const char *cgen_group(const lockstep *l, const ir_block *block);
 
-// bounds.c: whether bounds over the whole block can be found for a condition or a check.
-bool cgen_has_bounds(const lockstep *l, const ir_value *test);
+// bounds.c: whether bounds over the whole block are found for a condition or a check.
+bool cgen_may_settle(const lockstep *l, const ir_value *test);
 
 // These two decide for the whole block, and leave in `mw_verdict` -1 if each row must still look.
 

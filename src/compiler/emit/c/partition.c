@@ -1,22 +1,16 @@
 // Cuts each block into segments, and decides which values need an array.
 //
 // All threads finish one segment before any starts the next, and within one the lanes of a row run
-// in any order. So a block is cut wherever threads must see each other's work (a collective, or a
-// load that may follow a store), and between work that vectorises and work that does not:
-//   v = x[i] * 2 | s = sin(v) | y[i] = s + ...        vector | scalar | vector
-// A value that crosses a cut is stored in an array with an element for each thread, unless it is
-// cheaper to make again. That costs time, so a short run stays with its neighbour.
+// in any order. So a block is cut wherever threads must see each other's work: at a collective, and
+// at a load that may follow a store. A value that crosses a cut is stored in an array, unless it is
+// cheaper to make again.
 #include "compiler/emit/c/lockstep.h"
 #include "compiler/emit/c/maths.h"
+#include "compiler/opt/range.h"
 
 enum {
-  MAX_REMADE = 32,  // values, for one that is made again wherever it is needed
-  WORTH_A_LOOP = 8, // operations that repay a segment of their own
+  MAX_REMADE = 32, // values, for one that is made again wherever it is needed
   MAX_STORES = 16,
-  GATHER_COST = 3, // these two are in operations for each thread
-  SHARED_LINE_SAVING = 8,
-  NEAR_STRIDE = 4, // in elements
-  TURNS = 8,       // an estimate of those of any loop
 };
 
 typedef struct {
@@ -33,25 +27,27 @@ static cgen_variation operand_variation(const lockstep *l, const ir_value *value
   return cgen_variation_at(l, value->args[which], value->block);
 }
 
-// Whether it could crash in a lane that is not in the group.
-static bool is_guarded(const lockstep *l, const ir_value *value) {
-  if (cgen_is_speculated(l, value)) return false;
-  if (cgen_is_load(value)) return true;
+bool cgen_divides_lanes(const ir_value *value) {
   if (!ir_has(value, IR_DIVIDES) || ir_is_float(value->type)) return false;
   return !ir_is_constant(value->args[1]) || value->args[1]->integer <= 0;
 }
 
-// Integers and booleans that come from the thread's indices and from scalars are cheaper to make
-// again than to store, and then the C compiler can see how they step.
+bool cgen_is_guarded(const lockstep *l, const ir_value *value) {
+  return cgen_is_load(value) || (cgen_divides_lanes(value) && !cgen_is_speculated(l, value));
+}
+
+// Integers and booleans that come from the thread's indices and from what a row shares are cheaper
+// to make again than to store, and then it is known how they step.
 static int remaking_cost(const lockstep *l, const ir_value *value) {
-  if (!ir_has(value, IR_PURE) || is_guarded(l, value) || value->op == IR_COPY) return 0;
+  if (!ir_has(value, IR_PURE) || cgen_is_guarded(l, value) || value->op == IR_COPY) return 0;
   int remake_cost = 1;
   for (int i = 0; i < value->count; i++) {
     const ir_value *operand = value->args[i];
     if (cgen_outlives_loop(l, operand, value->block)) return 0;
     if (ir_has(operand, IR_LEAF) || cgen_is_uniform(l, operand)) continue;
-    if (!cgen_value_of(l, operand)->remake_cost) return 0;
-    remake_cost += cgen_value_of(l, operand)->remake_cost;
+    const cgen_value *info = cgen_value_of(l, operand);
+    if (!info->remake_cost && info->variation.level == CGEN_VARYING) return 0;
+    remake_cost += info->remake_cost;
   }
   return remake_cost <= MAX_REMADE && !ir_is_float(value->type) ? remake_cost : 0;
 }
@@ -61,28 +57,22 @@ bool cgen_is_threads_work(const lockstep *l, const ir_value *value) {
          !cgen_value_of(l, value)->remake_cost;
 }
 
-bool cgen_checks_row(const lockstep *l, const ir_value *check) {
-  if (operand_variation(l, check, 0).level != CGEN_VARYING && check->op == IR_CHECK) return true;
-  return check->op == IR_CHECK_INDEX && operand_variation(l, check, 0).linear &&
-         operand_variation(l, check, 1).level != CGEN_VARYING;
-}
-
-// The elements between one lane's access and the next's, or -1 if that is not one number.
-static int64_t access_stride(const lockstep *l, const ir_value *access) {
+int64_t cgen_access_stride(const lockstep *l, const ir_value *access) {
   cgen_variation index = operand_variation(l, access, 1);
   if (operand_variation(l, access, 0).level == CGEN_VARYING || !index.linear) return -1;
   if (access->args[0]->space == IR_LOCAL && !l->interleaved) return index.stride ? -1 : 1;
   return index.stride < 0 ? -index.stride : index.stride;
 }
 
-static bool is_scalar_only(const lockstep *l, const ir_value *value) {
-  if (ir_has(value, IR_CHECKS)) return !cgen_checks_row(l, value);
-  if (value->op == IR_STORE) return access_stride(l, value) < 1;
-  if (cgen_is_load(value)) return operand_variation(l, value, 0).level == CGEN_VARYING;
-  if (ir_has(value, IR_PURE) && cgen_value_of(l, value)->variation.level == CGEN_BY_ROW)
-    return false;
-  return value->op == IR_ATOMIC || value->op == IR_PRINT || cgen_calls_library(value) ||
-         is_guarded(l, value);
+// No processor multiplies or divides vectors of 64-bit integers into their high halves.
+bool cgen_is_serial(const lockstep *l, const ir_value *value) {
+  if (cgen_value_of(l, value)->variation.level != CGEN_VARYING) return false;
+  if (value->type == IR_I64 && ir_has(value, IR_DIVIDES)) return !cgen_is_speculated(l, value);
+  return value->op == IR_ATOMIC || value->op == IR_PRINT || cgen_calls_library(value);
+}
+
+bool cgen_can_gather(const lockstep *l, const ir_value *load) {
+  return load->args[1]->type == IR_I32 || range_is_small(l->c->kernel, load->args[0]);
 }
 
 static bool needs_own_segment(const ir_value *value) {
@@ -101,15 +91,20 @@ static const ir_value *without_offset(const ir_value *index) {
   return index->op == IR_ADD && ir_is_constant(index->args[1]) ? index->args[0] : index;
 }
 
+static bool may_be_in_vector_loop(const lockstep *l, const ir_value *access) {
+  return access->op != IR_ATOMIC &&
+         cgen_access_stride(l, access) >= (access->op == IR_STORE ? 1 : 0);
+}
+
 // Scalar loads go ahead of a segment, and a C compiler that is told that lanes are independent may
-// regroup strided accesses, so neither may follow a store that it could overlap.
+// regroup the strided accesses of a loop, so neither may follow a store that it could overlap.
 static bool follows_store(const partitioner *p, const ir_value *access) {
   for (int i = 0; i < p->store_count; i++) {
     const ir_value *store = p->stores[i];
     if (!may_overlap(p->l, store->args[0], access->args[0])) continue;
     if (cgen_is_uniform(p->l, access)) return true;
-    if (p->segment->kind == CGEN_SCALAR) continue;
-    bool in_step = access_stride(p->l, store) == 1 && access_stride(p->l, access) == 1;
+    if (!may_be_in_vector_loop(p->l, store) || !may_be_in_vector_loop(p->l, access)) continue;
+    bool in_step = cgen_access_stride(p->l, store) == 1 && cgen_access_stride(p->l, access) == 1;
     if (in_step && !p->l->c->kernel->recasts) continue; // whose elements may differ in size
     // Stores to x[k], x[k + 1] and so on fill one record, in whatever order.
     bool same_record = access->op == IR_STORE && store->args[0] == access->args[0] &&
@@ -119,15 +114,11 @@ static bool follows_store(const partitioner *p, const ir_value *access) {
   return false;
 }
 
-// The operations from `value` on that could be one vector segment.
-static int vector_run(const lockstep *l, const ir_value *value) {
-  int weight = 0;
-  for (; value && weight < WORTH_A_LOOP && !needs_own_segment(value); value = value->next) {
-    if (!cgen_is_threads_work(l, value)) continue;
-    if (is_scalar_only(l, value)) break;
-    weight++;
-  }
-  return weight;
+// Of a store that is in no vector loop, only the pointer matters.
+static void note_store(partitioner *p, const ir_value *store) {
+  for (int i = 0; i < p->store_count && !may_be_in_vector_loop(p->l, store); i++)
+    if (p->stores[i]->args[0] == store->args[0]) return;
+  p->stores[p->store_count++] = store;
 }
 
 static void open_segment(partitioner *p, const ir_value *first) {
@@ -145,20 +136,13 @@ static bool must_cut(const partitioner *p, const ir_value *value) {
   const cgen_segment *segment = p->segment;
   if (value->op == IR_BARRIER) return false;
   if (p->fenced && !ir_has(value, IR_PURE)) return true;
-  if (segment->kind == CGEN_COLLECTIVE || needs_own_segment(value) || value->op == IR_SHUFFLE)
-    return true;
+  if (segment->is_collective || needs_own_segment(value) || value->op == IR_SHUFFLE) return true;
   if (ir_has(value, IR_ACCESS) && (p->store_count == MAX_STORES || follows_store(p, value)))
     return true;
+  if (!cgen_is_uniform(l, value)) return false;
+  if (value->op == IR_STORE) return segment->weight > 0;
   // A scalar access may be safe only because of a check that the threads make before it.
-  if (cgen_is_uniform(l, value)) {
-    if (value->op == IR_STORE) return segment->weight > 0;
-    return p->checks && is_guarded(l, value);
-  }
-  if (!cgen_is_threads_work(l, value)) return false;
-  if (is_scalar_only(l, value))
-    return segment->kind != CGEN_SCALAR && segment->weight >= WORTH_A_LOOP;
-  bool gathers = cgen_is_load(value) && access_stride(l, value) < 0;
-  return segment->kind == CGEN_SCALAR && !gathers && vector_run(l, value) >= WORTH_A_LOOP;
+  return p->checks && cgen_is_guarded(l, value);
 }
 
 static void add_value(partitioner *p, const ir_value *value) {
@@ -168,25 +152,18 @@ static void add_value(partitioner *p, const ir_value *value) {
   if (must_cut(p, value)) open_segment(p, value);
   cgen_segment *segment = p->segment;
   info->segment = segment;
-  info->speculates = info->variation.speculative;
-  for (int i = 0; info->remake_cost && i < value->count; i++)
-    info->speculates |= cgen_value_of(l, value->args[i])->speculates;
-  segment->speculates |= info->speculates && !info->remake_cost;
   info->spilled = value->op == IR_COPY;
+  info->deferred = p->checks && ir_has(value, IR_CHECKS) && cgen_is_uniform(l, value);
   if (value->op == IR_BARRIER) {
     p->fenced = true;
   } else if (needs_own_segment(value)) {
-    segment->kind = CGEN_COLLECTIVE;
+    segment->is_collective = true;
     info->spilled = value->type != IR_VOID && !cgen_is_uniform(l, value);
   } else if (cgen_is_threads_work(l, value)) {
     segment->weight++;
-    if (is_scalar_only(l, value))
-      segment->kind = CGEN_SCALAR;
-    else if (segment->kind == CGEN_PURE &&
-             (ir_has(value, IR_WRITES | IR_STOPS) || is_guarded(l, value)))
-      segment->kind = CGEN_VECTOR;
+    segment->accesses |= ir_has(value, IR_ACCESS);
     p->checks |= ir_has(value, IR_STOPS);
-    if (ir_has(value, IR_WRITES)) p->stores[p->store_count++] = value;
+    if (ir_has(value, IR_WRITES)) note_store(p, value);
   }
 }
 
@@ -200,7 +177,7 @@ static void add_exit(partitioner *p) {
       block->condition && cgen_variation_at(l, block->condition, block).level != CGEN_UNIFORM;
   // A test that bounds can settle has a segment to itself, so that it can be skipped. A shuffle's
   // operand is safe from the moves, since it is a copy.
-  if (p->segment->kind == CGEN_COLLECTIVE || (tests && cgen_has_bounds(l, block->condition)))
+  if (p->segment->is_collective || (tests && cgen_may_settle(l, block->condition)))
     open_segment(p, NULL);
   p->segment->moves = moves > 0;
   p->segment->tests = tests;
@@ -209,9 +186,10 @@ static void add_exit(partitioner *p) {
 
 static void use(lockstep *l, const ir_value *value, cgen_segment *segment) {
   cgen_value *info = cgen_value_of(l, value);
-  segment->speculates |= info->speculates;
-  if (!value->block || cgen_is_uniform(l, value) || info->remake_cost) return;
-  info->spilled |= info->segment != segment;
+  info->left_behind |= cgen_outlives_loop(l, value, segment->block) == CGEN_VARYING;
+  if (!value->block || cgen_is_uniform(l, value)) return;
+  for (int i = 0; info->remake_cost && i < value->count; i++) use(l, value->args[i], segment);
+  info->spilled |= !info->remake_cost && info->segment != segment;
 }
 
 static void find_spills(lockstep *l, const ir_block *block) {
@@ -228,24 +206,7 @@ static void find_spills(lockstep *l, const ir_block *block) {
   IR_EACH_PHI(block->successors[0], phi) use(l, phi->args[edge], last);
 }
 
-// What the segment saves over scalar code, in operations for each thread. Neighbouring accesses in
-// a loop count most, since one thread at a time would use one element of each cache line.
-static int saving(const lockstep *l, const cgen_segment *segment) {
-  int total = segment->kind == CGEN_SCALAR ? -1 : segment->weight;
-  for (const ir_value *value = segment->first; value != segment->end; value = value->next) {
-    if (segment->kind == CGEN_SCALAR) total -= cgen_value_of(l, value)->spilled;
-    if (!ir_has(value, IR_ACCESS) || cgen_is_uniform(l, value)) continue;
-    int64_t stride = access_stride(l, value);
-    // The fields of large records are moved a lane at a time too.
-    bool is_far = stride < 0 || (stride > NEAR_STRIDE && l->c->kernel->has_compounds);
-    if (is_far && segment->kind != CGEN_SCALAR) total -= GATHER_COST;
-    bool shares_lines = stride > 0 && stride <= NEAR_STRIDE && value->args[0]->space == IR_GLOBAL;
-    if (shares_lines && value->block->loop) total += SHARED_LINE_SAVING;
-  }
-  return total;
-}
-
-bool cgen_partition(lockstep *l) {
+void cgen_partition(lockstep *l) {
   for (int place = 0; place < l->length; place++) {
     partitioner p = {.l = l, .block = l->layout[place]};
     const ir_value *value = ir_first_statement(p.block);
@@ -253,17 +214,4 @@ bool cgen_partition(lockstep *l) {
     add_exit(&p);
   }
   for (int place = 0; place < l->length; place++) find_spills(l, l->layout[place]);
-  IR_EACH_VALUE(l->c->kernel, value) {
-    if (ir_has(value, IR_COLLECTIVE)) return true;
-  }
-  double total = 0;
-  for (int place = 0; place < l->length; place++) {
-    const ir_block *block = l->layout[place];
-    double turns = 1;
-    for (const ir_block *loop = block->loop; loop; loop = loop->outer) turns *= TURNS;
-    for (const cgen_segment *s = cgen_block_of(l, block)->segments; s; s = s->next) {
-      if (s->weight) total += turns * saving(l, s);
-    }
-  }
-  return total > 0;
 }

@@ -51,6 +51,16 @@ static bool depends_on_row(const lockstep *l, const ir_value *value, int depth) 
   return false;
 }
 
+// Whether it gains a constant on each turn of the loop, as processors expect of themselves.
+static bool streams(const ir_value *index, const ir_block *loop, int depth) {
+  ir_counter counter;
+  if (index->op == IR_PHI && index->block == loop)
+    return ir_find_counter(index, &counter) && counter.gain;
+  if (depth == MAX_DEPTH || (index->op != IR_ADD && index->op != IR_CONVERT)) return false;
+  return streams(index->args[0], loop, depth + 1) ||
+         (index->count > 1 && streams(index->args[1], loop, depth + 1));
+}
+
 static bool prefetch(lockstep *l, ir_value *access) {
   ir_value *pointer = access->args[0], *index = access->args[1];
   cgen_variation variation = cgen_variation_at(l, index, access->block);
@@ -59,7 +69,7 @@ static bool prefetch(lockstep *l, ir_value *access) {
     return false;
   lookahead f = {.c = l->c, .access = access, .loop = access->block->loop};
   while (f.loop && cgen_is_brief(l->c, f.loop)) f.loop = f.loop->outer;
-  if (!f.loop && l->c->size[0] == l->c->threads) return false;
+  if (f.loop ? streams(index, f.loop, 0) : l->c->size[0] == l->c->threads) return false;
   ir_value *later = predict(&f, index, 0);
   if (later == index || f.failed) return false;
   cgen_insert(l->c, access->block, access, IR_PREFETCH, IR_VOID, 2, (ir_value *[]){pointer, later});

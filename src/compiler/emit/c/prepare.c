@@ -6,6 +6,10 @@ static ir_value *binary(cgen *c, ir_block *block, ir_value *before, ir_op op, ir
   return cgen_insert(c, block, before, op, a->type, 2, (ir_value *[]){a, b});
 }
 
+static ir_value *convert(cgen *c, ir_block *block, ir_value *before, ir_type type, ir_value *a) {
+  return a->type == type ? a : cgen_insert(c, block, before, IR_CONVERT, type, 1, &a);
+}
+
 // Whether it is made of indices and sizes in a way that cannot give a negative number.
 static bool is_nonnegative(const ir_value *value, int depth) {
   if (ir_is_constant(value)) return value->integer >= 0;
@@ -29,13 +33,21 @@ static bool split_counter(lockstep *l, ir_value *phi) {
   if (cgen_variation_at(l, step, next->block).level != CGEN_UNIFORM ||
       cgen_outlives_loop(l, next, header))
     return false;
-  ir_value *gone = cgen_insert(l->c, header, phi, IR_PHI, phi->type, 2, NULL);
-  gone->args[counter.entry] = ir_integer(l->c->kernel, phi->type, 0);
-  gone->args[1 - counter.entry] = binary(l->c, next->block, next, next->op, gone, step);
-  ir_value *sum = binary(l->c, header, ir_first_statement(header), IR_ADD, start, gone);
-  // The scalar then lies between 0 and the counter.
-  sum->no_wrap =
-      next->no_wrap && next->op == IR_ADD && is_nonnegative(start, 4) && is_nonnegative(step, 4);
+  // Lanes that are in order stay so if the counter cannot wrap, which 64 bits let the sum promise.
+  bool widens = next->no_wrap && phi->type != IR_I64 && cgen_variation_at(l, start, header).linear;
+  ir_type type = widens ? IR_I64 : phi->type;
+  ir_value *gone = cgen_insert(l->c, header, phi, IR_PHI, type, 2, NULL);
+  ir_value *first = ir_first_statement(header);
+  gone->args[counter.entry] = ir_integer(l->c->kernel, type, 0);
+  gone->args[1 - counter.entry] =
+      binary(l->c, next->block, next, next->op, gone, convert(l->c, next->block, next, type, step));
+  ir_value *sum =
+      binary(l->c, header, first, IR_ADD, convert(l->c, header, first, type, start), gone);
+  // Without that, it is enough that the scalar lies between 0 and the counter.
+  sum->no_wrap = widens || (next->no_wrap && next->op == IR_ADD && is_nonnegative(start, 4) &&
+                            is_nonnegative(step, 4));
+  sum = convert(l->c, header, first, phi->type, sum);
+  sum->no_wrap |= widens;
   ir_replace(phi, sum);
   return true;
 }
@@ -84,13 +96,13 @@ static ir_value *insert_copy(cgen *c, ir_block *block, ir_value *before, ir_valu
 
 // A thread that leaves a loop early must keep the value of its own last turn, while the others go
 // on and overwrite it. So a use after the loop reads a copy, which only the running group writes.
-// A phi that has an array needs no copy, as only the threads that arrive write to it.
+// A phi with an element for each thread needs no copy, as only those that arrive write to it.
 static void copy_if_left_behind(lockstep *l, ir_value **copies, ir_value **use,
                                 const ir_block *block) {
   ir_value *value = *use;
   if (value->op == IR_COPY || !cgen_outlives_loop(l, value, block)) return;
   bool is_phi = value->op == IR_PHI;
-  if (is_phi && !cgen_is_uniform(l, value)) return;
+  if (is_phi && cgen_value_of(l, value)->variation.level == CGEN_VARYING) return;
   if (!copies[value->id])
     copies[value->id] = insert_copy(l->c, value->block,
                                     is_phi ? ir_first_statement(value->block) : value->next, value);

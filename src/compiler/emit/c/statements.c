@@ -15,6 +15,10 @@ static const char HELPERS[] = {
 #include "compiler/emit/c/helpers.inc.h"
 };
 
+static const char ROW_HELPERS[] = {
+#include "compiler/emit/c/helpers_rows.inc.h"
+};
+
 static const char *const AXES[] = {"x", "y", "z"};
 
 static const char *element_type(base_dtype dtype) { return base_dtypes[dtype].c_name; }
@@ -165,6 +169,12 @@ static void write_reported(cgen *c, const ir_value *value, int first, int count)
   }
 }
 
+void cgen_write_fault(cgen *c, const ir_value *check) {
+  cgen_write(c, "mw_fault(%d, ", c->e->sites[check->id]);
+  write_reported(c, check, emit_first_reported(check), 2);
+  cgen_write(c, ");\n");
+}
+
 void cgen_statement(cgen *c, const ir_value *value, bool declare) {
   if (value->type != IR_VOID) {
     if (declare)
@@ -187,12 +197,11 @@ void cgen_statement(cgen *c, const ir_value *value, bool declare) {
   case IR_FENCE: cgen_write(c, "__atomic_thread_fence(__ATOMIC_SEQ_CST)"); break;
   case IR_CHECK:
   case IR_CHECK_INDEX:
-    cgen_write(c, "mw_fault_if(");
+    cgen_write(c, "if (mw_unlikely(");
     emit_failure(c->e, value);
-    cgen_write(c, ", %d, ", c->e->sites[value->id]);
-    write_reported(c, value, emit_first_reported(value), 2);
-    cgen_write(c, ")");
-    break;
+    cgen_write(c, ")) ");
+    cgen_write_fault(c, value);
+    return;
   case IR_PRINT:
     cgen_write(c, "mw_self->print(mw_self, %d, %d, (long long[]){", c->e->sites[value->id],
                value->count);
@@ -233,9 +242,10 @@ static void write_fault_macro(cgen *c) {
   const uint16_t *block = c->kernel->request->facts.block;
   cgen_write(c, "#define mw_faulting_thread ");
   if (c->strip_blocks)
-    cgen_write(
-        c, "(mw_self->index[0] += mw_t / %d, (mw_strip_z * %d + mw_strip_y) * %d + mw_t %% %d)\n",
-        block[0], block[1], block[0], block[0]);
+    cgen_write(c,
+               "(mw_self->index[0] += mw_t %% %d / %d, "
+               "(mw_strip_z * %d + mw_strip_y + mw_t / %d) * %d + mw_t %% %d)\n",
+               c->size[0], block[0], block[1], c->size[0], block[0], block[0]);
   else
     cgen_write(c, "mw_t\n");
 }
@@ -282,7 +292,8 @@ static void write_strips(cgen *c) {
              "for (unsigned mw_at = mw_from; mw_at < mw_end; mw_at += %d) {\n"
              "const int mw_length = mw_end - mw_at < %d ? (mw_end - mw_at) * %d : %d;\n"
              "mw_self->index[0] = mw_at;\n",
-             block[2], block[1], c->strip_blocks, c->strip_blocks, block[0], c->threads);
+             block[2] / c->size[2], block[1] / c->size[1], c->strip_blocks, c->strip_blocks,
+             block[0], c->size[0]);
   write_call(c, ", mw_length, mw_y, mw_z");
   cgen_write(c, "if (*mw_self->stop) return;\n}\n");
 }
@@ -346,11 +357,11 @@ void emit_c(emitter *e) {
   e->function = cgen_maths_function;
   e->dialect = c;
   cgen_lower(c);
-  cgen_make_strips(c);
   for (int i = 0; i < c->kernel->block_count; i++) c->loops |= c->kernel->blocks[i]->loop != NULL;
+  cgen_make_strips(c);
   if (!cgen_lockstep(c)) cgen_threads(c);
   write_run(c);
   write_export(c);
   emit_finish(e, BLOCK_ABI, BASIC_HELPERS,
-              (const char *[]){CGEN_F32_MATHS, CGEN_F64_MATHS, HELPERS, NULL});
+              (const char *[]){CGEN_F32_MATHS, CGEN_F64_MATHS, HELPERS, ROW_HELPERS, NULL});
 }

@@ -1,9 +1,10 @@
 // Regroups the threads of a kernel to which its blocks mean nothing. A strip is one line of threads
 // along x, through several blocks side by side. It walks memory in order, and its rows are full
-// whatever the shape of the block. Kernels with loops stay in blocks, which reuse what they load.
+// whatever the shape of the block. A kernel with loops keeps its blocks' other axes, whose threads
+// reuse what they load, and joins only enough blocks to fill a row.
 #include "compiler/emit/c/cgen.h"
 
-enum { STRIP_THREADS = 512, WIDE_ENOUGH = 128 };
+enum { STRIP_THREADS = 512, MAX_THREADS = 1024, WIDE_ENOUGH = 128 };
 
 // What a value is of `block_idx_x * block_dim_x + thread_idx_x`.
 typedef enum { UNRELATED, THREAD, BLOCK, BLOCK_START, MISUSED } part;
@@ -41,11 +42,14 @@ static bool ignores_blocks(const cgen *c) {
     if (array->space == IR_SHARED) return false;
   part *parts = IR_NEW(c->kernel, part, c->kernel->value_count);
   IR_EACH_VALUE(c->kernel, value) {
-    if (value->block->loop || value->op == IR_PRINT || ir_has(value, IR_COLLECTIVE)) return false;
+    if (value->op == IR_PRINT || ir_has(value, IR_COLLECTIVE)) return false;
     for (int i = 0; i < value->count; i++)
       if (value->args[i]->op == IR_CLUSTER_RANK) return false;
     parts[value->id] = find_part(c, parts, value);
     if (parts[value->id] == MISUSED) return false;
+  }
+  IR_EACH_VALUE(c->kernel, phi) { // whose operands may come later
+    if (phi->op == IR_PHI && find_part(c, parts, phi) != UNRELATED) return false;
   }
   return true;
 }
@@ -63,12 +67,23 @@ static void guard_entry(ir_kernel *kernel) {
   ir_branch(kernel, guard, inside, entry, past);
 }
 
+// The blocks to put side by side, or 0 to leave them alone.
+static int count_blocks(const cgen *c) {
+  int width = c->size[0], count = 1;
+  if (width == 1) return 0;
+  if (!c->loops) {
+    bool is_strip = width == c->threads && width >= WIDE_ENOUGH && width % CGEN_WARP == 0;
+    return is_strip ? 0 : STRIP_THREADS / width;
+  }
+  while (count * width % CGEN_WARP) count *= 2;
+  return count > 1 && count * c->threads <= MAX_THREADS ? count : 0;
+}
+
 void cgen_make_strips(cgen *c) {
   ir_kernel *kernel = c->kernel;
-  int width = c->size[0], strip_blocks = STRIP_THREADS / width;
-  bool is_strip = width == c->threads && width >= WIDE_ENOUGH && width % CGEN_WARP == 0;
-  if (is_strip || width == 1 || strip_blocks < 1 || !ignores_blocks(c)) return;
-  for (int i = 0; i < kernel->leaf_count; i++) {
+  int count = count_blocks(c);
+  if (!count || !ignores_blocks(c)) return;
+  for (int i = 0; i < kernel->leaf_count && !c->loops; i++) {
     ir_value *leaf = kernel->leaves[i];
     if (leaf->op == IR_THREAD_IDX && leaf->axis && !leaf->replacement)
       ir_replace(leaf, ir_query(kernel, IR_STRIP, leaf->type, leaf->axis));
@@ -76,7 +91,8 @@ void cgen_make_strips(cgen *c) {
   guard_entry(kernel);
   ir_clean(kernel);
   ir_inspect(kernel, "strips");
-  c->strip_blocks = strip_blocks;
-  c->threads = c->size[0] = strip_blocks * width;
-  c->size[1] = c->size[2] = 1;
+  c->strip_blocks = count;
+  c->size[0] *= count;
+  if (!c->loops) c->size[1] = c->size[2] = 1;
+  c->threads = c->size[0] * c->size[1] * c->size[2];
 }

@@ -39,7 +39,7 @@ static bool weigh(simple_loop *loop, const ir_block *block) {
   for (const ir_value *value = block->first; value; value = value->next) {
     if (ir_has(value, IR_WRITES | IR_ORDERS | IR_COLLECTIVE) || value->op == IR_PRINT) return false;
     if (!cgen_is_threads_work(loop->l, value)) continue;
-    if (cgen_value_of(loop->l, value)->segment->kind == CGEN_SCALAR) return false;
+    if (cgen_is_serial(loop->l, value)) return false;
     loop->work++;
   }
   return true;

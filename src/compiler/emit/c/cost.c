@@ -1,0 +1,59 @@
+// Estimates whether lockstep beats running each thread in turn, in scalar operations for a thread.
+#include "compiler/emit/c/lockstep.h"
+
+enum {
+  NEAR_STRIDE = 4, // in elements
+  TURNS = 8,       // an estimate of those of any loop
+};
+
+static const double IN_VECTOR = 0.15, SCATTERED = 3, SEGMENT = 0.5;
+static const double RAGGED = 2.5; // turns that a row takes for each that one of its threads needs
+
+// Neighbouring accesses in a loop count most, since one thread at a time would use one element of
+// each cache line.
+static const double SHARED_LINE = 8;
+
+typedef struct {
+  double in_turn, in_step;
+  double uneven; // the part of `in_step` that depends on the data and the processor
+} costs;
+
+static costs cost_of(const lockstep *l, const ir_value *value) {
+  if (value->op == IR_PHI) return (costs){0};
+  if (cgen_is_uniform(l, value)) return (costs){.in_turn = value->block->loop ? 1 : 0};
+  if (cgen_is_serial(l, value)) return (costs){SCATTERED, SCATTERED + 1, SCATTERED + 1};
+  if (!ir_has(value, IR_ACCESS)) return (costs){1, IN_VECTOR, 0};
+  int64_t stride = cgen_access_stride(l, value);
+  if (stride < 0 || stride > NEAR_STRIDE) return (costs){1, SCATTERED, SCATTERED};
+  bool shares_lines = stride > 0 && value->args[0]->space == IR_GLOBAL && value->block->loop;
+  return (costs){shares_lines ? SHARED_LINE : 1, IN_VECTOR * (double)stride, 0};
+}
+
+static void add_block(const lockstep *l, const ir_block *block, costs *total) {
+  costs sum = {0};
+  for (const ir_value *value = block->first; value; value = value->next) {
+    costs one = cost_of(l, value);
+    sum = (costs){sum.in_turn + one.in_turn, sum.in_step + one.in_step, sum.uneven + one.uneven};
+  }
+  for (const cgen_segment *s = cgen_block_of(l, block)->segments; s; s = s->next)
+    sum.in_step += s->weight ? SEGMENT : 0;
+  double turns = 1;
+  bool is_ragged = false;
+  for (const ir_block *loop = block->loop; loop; loop = loop->outer) {
+    turns *= TURNS;
+    is_ragged |= cgen_block_of(l, loop)->diverges == CGEN_VARYING;
+  }
+  if (is_ragged) sum.uneven = sum.in_step *= RAGGED;
+  total->in_turn += turns * sum.in_turn;
+  total->in_step += turns * sum.in_step;
+  total->uneven += turns * sum.uneven;
+}
+
+bool cgen_lockstep_pays(const lockstep *l) {
+  IR_EACH_VALUE(l->c->kernel, value) {
+    if (ir_has(value, IR_COLLECTIVE)) return true;
+  }
+  costs total = {0};
+  for (int place = 0; place < l->length; place++) add_block(l, l->layout[place], &total);
+  return total.in_step < total.in_turn;
+}

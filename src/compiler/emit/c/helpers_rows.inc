@@ -1,0 +1,257 @@
+// Operations on a row of MW_WIDTH lanes, under a mask that has a bit for each. An element outside
+// the mask is neither read nor written. Each has a portable form, and most have one for AVX2 and
+// one for AVX-512. Those are in assembly, since the header of intrinsics is slower to compile than
+// a kernel is, and one line of it serves every size of vector.
+//@ MW_VECTOR mw_has_masks
+#if defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
+#define MW_VECTOR 64
+#elif defined(__AVX2__)
+#define MW_VECTOR 32
+#else
+#define MW_VECTOR 16
+#endif
+#define mw_has_masks (MW_VECTOR == 64)
+//@ mw_row_of mw_each_lane mw_each_lane_in
+#define mw_row_of(T, name) T name[MW_WIDTH] __attribute__((aligned(MW_VECTOR)))
+#define mw_each_lane for (int mw_lane = 0; mw_lane < MW_WIDTH; mw_lane++)
+#define mw_each_lane_in(mask)                                                                      \
+  for (int mw_rest = mask, mw_lane; mw_rest && (mw_lane = __builtin_ctz(mw_rest), 1);              \
+       mw_rest &= mw_rest - 1u)
+//@ mw_vector mw_lanes_of mw_each_vector mw_get mw_put mw_memory_at
+// A vector holds as many of a row's lanes as fit. `mw_at` is the first of them.
+#define mw_lanes_of(size) (MW_VECTOR / (size) < MW_WIDTH ? MW_VECTOR / (int)(size) : MW_WIDTH)
+#define mw_vector(T, bytes) T __attribute__((vector_size((bytes) < 16 ? 16 : (bytes))))
+#define mw_each_vector(size)                                                                       \
+  _Pragma("GCC unroll 16") for (int mw_at = 0; mw_at < MW_WIDTH; mw_at += mw_lanes_of(size))
+#define mw_get(vector, row, lanes) __builtin_memcpy(&vector, row + mw_at, (lanes) * sizeof *(row))
+#define mw_put(vector, row, lanes) __builtin_memcpy(row + mw_at, &vector, (lanes) * sizeof *(row))
+#define mw_memory_at(pointer) (*(char(*)[MW_VECTOR])(pointer))
+//@ mw_signs
+// For AVX2: a vector in which the top bit of each lane of `size` bytes is that lane's in the mask.
+#define mw_signs(mask, size)                                                                       \
+  (((mw_vector(unsigned, 32)){0} + (mask))                                                         \
+   << ((size) == 4 ? (mw_vector(unsigned, 32)){31, 30, 29, 28, 27, 26, 25, 24}                     \
+                   : (mw_vector(unsigned, 32)){31, 31, 30, 30, 29, 29, 28, 28}))
+//@ mw_load_row mw_store_row
+#if MW_VECTOR == 64
+#define mw_load_part(row, from, mask)                                                              \
+  mw_each_vector(sizeof *row) {                                                                    \
+    mw_vector(int, mw_lanes_of(sizeof *row) * sizeof *row) mw_v;                                   \
+    __asm__ volatile("vmovdqu%c3 %1, %0%{%2%}%{z%}" : "=v"(mw_v)                                   \
+                     : "m"(mw_memory_at(from + mw_at)), "Yk"(mask >> mw_at), "n"(8 * sizeof *row)); \
+    mw_put(mw_v, row, mw_lanes_of(sizeof *row));                                                   \
+  }
+#define mw_store_part(row, to, mask)                                                               \
+  mw_each_vector(sizeof *row) {                                                                    \
+    mw_vector(int, mw_lanes_of(sizeof *row) * sizeof *row) mw_v = {0};                             \
+    mw_get(mw_v, row, mw_lanes_of(sizeof *row));                                                   \
+    __asm__ volatile("vmovdqu%c3 %1, %0%{%2%}" : "+m"(mw_memory_at(to + mw_at))                    \
+                     : "v"(mw_v), "Yk"(mask >> mw_at), "n"(8 * sizeof *row));                      \
+  }
+#else
+#define mw_load_singly(row, from, mask)                                                            \
+  __builtin_memset(row, 0, sizeof row);                                                            \
+  mw_each_lane_in(mask) row[mw_lane] = (from)[mw_lane];
+#define mw_store_part(row, to, mask) mw_each_lane_in(mask)(to)[mw_lane] = row[mw_lane];
+#endif
+#if MW_VECTOR == 32
+#define mw_load_part(row, from, mask)                                                              \
+  if (sizeof *row < 4) {                                                                           \
+    mw_load_singly(row, from, mask)                                                                \
+  } else {                                                                                         \
+    mw_each_vector(sizeof *row) {                                                                  \
+      mw_vector(int, 32) mw_v;                                                                     \
+      __asm__ volatile("vpmaskmovd %1, %2, %0" : "=x"(mw_v)                                        \
+                       : "m"(mw_memory_at(from + mw_at)), "x"(mw_signs(mask >> mw_at, sizeof *row))); \
+      mw_put(mw_v, row, mw_lanes_of(sizeof *row));                                                 \
+    }                                                                                              \
+  }
+#elif MW_VECTOR == 16
+#define mw_load_part mw_load_singly
+#endif
+#define mw_is_full(mask) (__builtin_constant_p(mask) && mask == MW_FULL_ROW)
+#define mw_load_row(row, from, mask)                                                               \
+  if (mw_is_full(mask)) {                                                                          \
+    mw_each_vector(sizeof *row)                                                                    \
+        __builtin_memcpy(row + mw_at, from + mw_at, mw_lanes_of(sizeof *row) * sizeof *row);       \
+  } else {                                                                                         \
+    mw_load_part(row, from, mask)                                                                  \
+  }
+#define mw_store_row(row, to, mask)                                                                \
+  if (mw_is_full(mask)) {                                                                          \
+    mw_each_vector(sizeof *row)                                                                    \
+        __builtin_memcpy(to + mw_at, row + mw_at, mw_lanes_of(sizeof *row) * sizeof *row);         \
+  } else {                                                                                         \
+    mw_store_part(row, to, mask)                                                                   \
+  }
+//@ mw_gather_row
+// It takes a row of indices, and elements of 4 or 8 bytes.
+#if MW_VECTOR > 16
+#if MW_VECTOR == 64
+#define mw_gather_with(op, v, from, at, mask, size, scale)                                         \
+  unsigned mw_left = mask;                                                                         \
+  __asm__ volatile(op " (%2,%3,%c4), %0%{%1%}" : "+&v"(v), "+Yk"(mw_left)                          \
+                   : "r"(from), "v"(at), "n"(scale) : "memory");
+#else
+#define mw_gather_with(op, v, from, at, mask, size, scale)                                         \
+  mw_vector(unsigned, 32) mw_left = mw_signs(mask, size);                                          \
+  __asm__ volatile(op " %1, (%2,%3,%c4), %0" : "+&x"(v), "+&x"(mw_left)                            \
+                   : "r"(from), "x"(at), "n"(scale) : "memory");
+#endif
+#define mw_gather_row(row, from, indices, mask)                                                    \
+  mw_each_vector(sizeof *row) {                                                                    \
+    mw_vector(int, mw_lanes_of(sizeof *row) * sizeof *row) mw_v;                                   \
+    mw_vector(int, mw_lanes_of(sizeof *row) * 4) mw_indices;                                       \
+    mw_get(mw_indices, indices, mw_lanes_of(sizeof *row));                                         \
+    mw_v = (__typeof__(mw_v)){0};                                                                  \
+    if (sizeof *row == 4) {                                                                        \
+      mw_gather_with("vpgatherdd", mw_v, from, mw_indices, mask >> mw_at, 4, 4)                    \
+    } else {                                                                                       \
+      mw_gather_with("vpgatherdq", mw_v, from, mw_indices, mask >> mw_at, 8, 8)                    \
+    }                                                                                              \
+    mw_put(mw_v, row, mw_lanes_of(sizeof *row));                                                   \
+  }
+#else
+#define mw_gather_row(row, from, indices, mask)                                                    \
+  __builtin_memset(row, 0, sizeof row);                                                            \
+  mw_each_lane_in(mask) row[mw_lane] = from[indices[mw_lane]];
+#endif
+//@ mw_gather_small
+// Leaves an element of 1 or 2 bytes in the low bits of each word. It reads the aligned word that
+// the element is in, which cannot reach another page.
+#if MW_VECTOR > 16
+#define mw_gather_small(row, from, indices, mask)                                                  \
+  mw_each_vector(4) {                                                                              \
+    const int mw_past = (unsigned long long)from % 4, mw_size = sizeof *from;                      \
+    mw_vector(int, mw_lanes_of(4) * 4) mw_v = {0}, mw_places, mw_words;                            \
+    mw_get(mw_places, indices, mw_lanes_of(4));                                                    \
+    mw_places += mw_past / mw_size;                                                                \
+    mw_words = mw_places >> (3 - mw_size);                                                         \
+    mw_gather_with("vpgatherdd", mw_v, (char *)from - mw_past, mw_words, mask >> mw_at, 4, 4)      \
+    mw_v >>= (mw_places & (4 / mw_size - 1)) << (2 + mw_size);                                     \
+    mw_put(mw_v, row, mw_lanes_of(4));                                                             \
+  }
+#else
+#define mw_gather_small mw_gather_row
+#endif
+//@ mw_load_halves mw_store_halves mw_gather_halves
+// These hold a row of f16 as f32.
+#if MW_VECTOR > 16 && defined(__F16C__)
+#define mw_convert_row(op, to, from)                                                               \
+  mw_each_vector(4) {                                                                              \
+    mw_vector(int, mw_lanes_of(4) * sizeof *from) mw_from;                                         \
+    mw_vector(int, mw_lanes_of(4) * sizeof *to) mw_to;                                             \
+    mw_get(mw_from, from, mw_lanes_of(4));                                                         \
+    __asm__(op " %1, %0" : "=x"(mw_to) : "x"(mw_from));                                            \
+    mw_put(mw_to, to, mw_lanes_of(4));                                                             \
+  }
+#define mw_widen(row, bits) mw_convert_row("vcvtph2ps", row, bits)
+#define mw_shorten(bits, row) mw_convert_row("vcvtps2ph $0,", bits, row)
+#else
+#define mw_widen(row, bits) mw_each_lane row[mw_lane] = mw_f16_to_f32(bits[mw_lane]);
+#define mw_shorten(bits, row) mw_each_lane bits[mw_lane] = mw_f16_from_f32(row[mw_lane]);
+#endif
+#define mw_load_halves(row, from, mask)                                                            \
+  {                                                                                                \
+    mw_row_of(unsigned short, mw_halves);                                                          \
+    mw_load_row(mw_halves, from, mask) mw_widen(row, mw_halves)                                    \
+  }
+#define mw_store_halves(row, to, mask)                                                             \
+  {                                                                                                \
+    mw_row_of(unsigned short, mw_halves);                                                          \
+    mw_shorten(mw_halves, row) mw_store_row(mw_halves, to, mask)                                   \
+  }
+#define mw_gather_halves(row, from, indices, mask)                                                 \
+  {                                                                                                \
+    mw_row_of(int, mw_whole);                                                                      \
+    mw_row_of(unsigned short, mw_halves);                                                          \
+    mw_gather_small(mw_whole, from, indices, mask);                                                \
+    mw_each_lane mw_halves[mw_lane] = mw_whole[mw_lane];                                           \
+    mw_widen(row, mw_halves)                                                                       \
+  }
+//@ mw_plain_nan
+// Every NaN is stored as the same f16.
+MW_INLINE float mw_plain_nan(float x) { return x == x ? x : mw_f32_of_bits(0x7fffffff); }
+//@ mw_mask_of
+// The lanes of a row of integers that are negative.
+#if MW_VECTOR > 16
+#if MW_VECTOR == 64
+#define mw_signs_of(vector, signs) __asm__("vpmovd2m %1, %0" : "=k"(signs) : "v"(vector))
+#else
+#define mw_signs_of(vector, signs) __asm__("vmovmskps %1, %0" : "=r"(signs) : "x"(vector))
+#endif
+#define mw_mask_of(flags)                                                                          \
+  ({                                                                                               \
+    unsigned mw_found = 0, mw_part;                                                                \
+    mw_each_vector(4) {                                                                            \
+      mw_vector(int, mw_lanes_of(4) * 4) mw_v;                                                     \
+      mw_get(mw_v, flags, mw_lanes_of(4));                                                         \
+      mw_signs_of(mw_v, mw_part);                                                                  \
+      mw_found |= mw_part << mw_at;                                                                \
+    }                                                                                              \
+    mw_found;                                                                                      \
+  })
+#else
+#define mw_mask_of(flags)                                                                          \
+  ({                                                                                               \
+    unsigned mw_found = 0;                                                                         \
+    mw_each_lane mw_found |= flags[mw_lane] >> 31 & 1u << mw_lane;                                 \
+    mw_found;                                                                                      \
+  })
+#endif
+//@ mw_permute
+// Gives each lane the element of a warp's array that it names, from one pair of vectors at a time.
+#if MW_VECTOR > 16 && !defined(__clang__)
+#define mw_permute(row, warp, lanes)                                                               \
+  if (sizeof *row != 4) {                                                                          \
+    mw_each_lane row[mw_lane] = (warp)[lanes[mw_lane]];                                            \
+  } else {                                                                                         \
+    mw_each_vector(4) {                                                                            \
+      enum { MW_EACH = mw_lanes_of(4) };                                                           \
+      typedef mw_vector(int, MW_EACH * 4) mw_words;                                                \
+      mw_words mw_v = {0}, mw_lanes, *mw_offers = (mw_words *)(warp);                              \
+      mw_get(mw_lanes, lanes, MW_EACH);                                                            \
+      _Pragma("GCC unroll 2") for (int mw_n = 0; mw_n < 32 / MW_EACH; mw_n += 2) {                 \
+        const mw_words mw_here = mw_n ? mw_lanes >= mw_n * MW_EACH : ~(mw_words){0};               \
+        mw_v ^= mw_here & (mw_v ^ __builtin_shuffle(mw_offers[mw_n], mw_offers[mw_n + 1], mw_lanes)); \
+      }                                                                                            \
+      mw_put(mw_v, row, MW_EACH);                                                                  \
+    }                                                                                              \
+  }
+#else
+#define mw_permute(row, warp, lanes) mw_each_lane row[mw_lane] = (warp)[lanes[mw_lane]]
+#endif
+//@ mw_cut
+// The lanes in which a number that starts at `a`, and gains so much in each, is below `b`, or also
+// equal to it.
+MW_INLINE unsigned mw_cut(long long a, unsigned gain, long long b, bool or_equal) {
+  const unsigned long long gap = (unsigned long long)b - a, most = 32ull * gain;
+  const unsigned count = ((gap < most ? gap : most) + or_equal + gain - 1) / gain;
+  return b < a ? 0 : (1ull << count) - 1;
+}
+//@ mw_outside mw_first_outside
+// Whether an index is out of bounds so many lanes after one in which it is `start`.
+#define mw_outside(start, stride, lanes, length)                                                   \
+  ((unsigned long long)(start) + (stride) * (lanes) >= (unsigned long long)(length))
+static __attribute__((cold, noinline)) int mw_first_outside(long long start, int stride,
+                                                            unsigned mask, long long length) {
+  const int lead = __builtin_ctz(mask);
+  while (!mw_outside(start, stride, __builtin_ctz(mask) - lead, length)) mask &= mask - 1;
+  return __builtin_ctz(mask);
+}
+//@ mw_lanes_QUOTIENT_i32 mw_lanes_QUOTIENT_u32 mw_lanes_REMAINDER_i32 mw_lanes_REMAINDER_u32
+//@ mw_lanes_FLOOR_DIV_i32 mw_lanes_FLOOR_MOD_i32
+// Divisions that vectorise, and cannot trap in a lane outside the group. A double is too precise
+// for its rounding to carry a quotient of such numbers to the next whole one.
+#define mw_lanes_QUOTIENT_i32(a, b) ((int)((double)(a) / (b)))
+#define mw_lanes_QUOTIENT_u32(a, b) ((unsigned)((double)(a) / (b)))
+#define mw_lanes_FLOOR_DIV_i32(a, b) ((int)floor((double)(a) / (b)))
+#define mw_lanes_REMAINDER_i32(a, b) ((int)((a) - (unsigned)mw_lanes_QUOTIENT_i32(a, b) * (b)))
+#define mw_lanes_REMAINDER_u32(a, b) ((a) - mw_lanes_QUOTIENT_u32(a, b) * (b))
+#define mw_lanes_FLOOR_MOD_i32(a, b) ((int)((a) - (unsigned)mw_lanes_FLOOR_DIV_i32(a, b) * (b)))
+//@ mw_lanes_QUOTIENT_i64 mw_lanes_REMAINDER_i64 mw_lanes_FLOOR_DIV_i64 mw_lanes_FLOOR_MOD_i64
+// These cannot trap either, since a divisor that may be -1 is never given to C's operators.
+#define mw_lanes_QUOTIENT_i64(a, b) ((a) / ((b) ? (b) : 1))
+#define mw_lanes_REMAINDER_i64(a, b) ((a) % ((b) ? (b) : 1))
+#define mw_lanes_FLOOR_DIV_i64(a, b) mw_div_i64(a, (b) ? (b) : 1)
+#define mw_lanes_FLOOR_MOD_i64(a, b) mw_mod_i64(a, (b) ? (b) : 1)

@@ -1,0 +1,263 @@
+// Puts each value of a segment into one of a row's steps, and makes the steps few.
+//
+// Going forward, each *action* (an access, a check, or whatever must be serial) takes the first
+// step of its kind that its operands and the order of actions allow. Going backward, each pure
+// value takes the last step over lanes ahead of its first user. So independent gathers share their
+// loops:
+//   a = x[i * i]; b = x[i * j]; s = a + b       lanes: both indices | once: both gathers | lanes: s
+#include "compiler/emit/c/row.h"
+
+#include <limits.h>
+
+enum { WORTH_A_LOOP = 8 }; // pure operations between two serial ones
+
+typedef struct {
+  cgen_row *row;
+  const ir_value *last_serial;
+  bool serial_follows;
+  // The latest steps that have: any action; a write; an action that is not part of a vector loop.
+  int any, write, ordered;
+  int first_effect;
+  bool too_late;
+} planner;
+
+static int later(int a, int b) { return a > b ? a : b; }
+static int sooner(int a, int b) { return a < b ? a : b; }
+
+// The first step of a kind, from `step` on.
+static int next_step(cgen_step_kind kind, int step) {
+  return step + ((int)kind + CGEN_STEP_KINDS - step % CGEN_STEP_KINDS) % CGEN_STEP_KINDS;
+}
+
+static cgen_variation variation_in(const cgen_row *row, const ir_value *value) {
+  return cgen_variation_at(row->l, value, row->segment->block);
+}
+
+bool cgen_is_linear(const cgen_row *row, const ir_value *value) {
+  cgen_variation variation = variation_in(row, value);
+  return variation.linear && (row->speculates || !variation.speculative);
+}
+
+static bool is_same_along(const cgen_row *row, const ir_value *value) {
+  return cgen_is_linear(row, value) && !variation_in(row, value).stride;
+}
+
+bool cgen_has_cuts(const cgen_row *row, const ir_value *test) {
+  if (is_same_along(row, test)) return true;
+  if (!cgen_value_of(row->l, test)->remake_cost) return false;
+  if (test->op == IR_AND || test->op == IR_OR || test->op == IR_NOT)
+    return cgen_has_cuts(row, test->args[0]) && cgen_has_cuts(row, ir_last_operand(test));
+  for (int i = 0; i < test->count; i++) {
+    const ir_value *side = test->args[i];
+    if (!ir_is_integer(side->type) || !cgen_is_linear(row, side) || !variation_in(row, side).exact)
+      return false;
+  }
+  return ir_has(test, IR_COMPARES) &&
+         variation_in(row, test->args[0]).stride != variation_in(row, test->args[1]).stride;
+}
+
+// Whether an index that is in bounds at both ends of a row is so in between, and has not wrapped.
+static bool is_in_order(const cgen_row *row, const ir_value *index) {
+  return cgen_is_linear(row, index) && (variation_in(row, index).exact || index->type != IR_U32);
+}
+
+static cgen_method check_method(const cgen_row *row, const ir_value *check) {
+  const ir_value *first = check->args[0];
+  for (int i = 0; i < check->count; i++)
+    if (!cgen_is_linear(row, check->args[i])) return CGEN_FLAGS;
+  if (check->op == IR_CHECK) return CGEN_ENDS;
+  const ir_value *length = check->args[1];
+  bool wraps_inside = first->type == IR_I32 && length->type == IR_I64;
+  bool by_ends = wraps_inside ? variation_in(row, first).exact : true;
+  return by_ends && is_in_order(row, first) && is_same_along(row, length) ? CGEN_ENDS : CGEN_FLAGS;
+}
+
+static cgen_method access_method(const cgen_row *row, const ir_value *access) {
+  const ir_value *pointer = access->args[0], *index = access->args[1];
+  if (!is_same_along(row, pointer)) return CGEN_SERIAL;
+  if (is_in_order(row, index)) {
+    int64_t stride = variation_in(row, index).stride;
+    if (stride == 1 && (!row->full || pointer->dtype == BASE_F16)) return CGEN_CONTIGUOUS;
+    if (row->full && (stride || access->op == IR_LOAD)) return CGEN_VECTOR;
+  }
+  return access->op == IR_LOAD && cgen_can_gather(row->l, access) ? CGEN_GATHER : CGEN_SERIAL;
+}
+
+cgen_method cgen_method_of(const cgen_row *row, const ir_value *value) {
+  if (ir_has(value, IR_CHECKS)) return check_method(row, value);
+  if (value->op == IR_PREFETCH) return CGEN_SCALAR;
+  if (value->type != IR_VOID && cgen_is_linear(row, value)) return CGEN_SCALAR;
+  if (value->op == IR_SHUFFLE) return CGEN_PERMUTE;
+  if (value->op == IR_LOAD || value->op == IR_STORE) return access_method(row, value);
+  return cgen_is_serial(row->l, value) ? CGEN_SERIAL : CGEN_VECTOR;
+}
+
+// Whether it is one of the values that the row's steps compute.
+static bool is_planned(const cgen_row *row, const ir_value *value) {
+  const cgen_value *info = cgen_value_of(row->l, value);
+  if (!value->block || info->segment != row->segment) return false;
+  if (value->op == IR_PREFETCH) return row->full && cgen_is_linear(row, value->args[1]);
+  return info->deferred || cgen_is_threads_work(row->l, value);
+}
+
+// A shuffle takes its first operand from the frame.
+static int first_operand(const ir_value *value) { return value->op == IR_SHUFFLE ? 1 : 0; }
+
+// The step of the latest action that some values depend on, and the pure operations since then.
+typedef struct {
+  int step, since;
+} source;
+
+static void add_source(const cgen_row *row, source *sum, const ir_value *value) {
+  const cgen_value *info = cgen_value_of(row->l, value);
+  for (int i = 0; info->remake_cost && i < value->count; i++) add_source(row, sum, value->args[i]);
+  if (!is_planned(row, value) || info->step < sum->step) return;
+  if (info->step > sum->step) *sum = (source){info->step, 0};
+  sum->since = sooner(sum->since + info->since, WORTH_A_LOOP);
+}
+
+static source source_of(const cgen_row *row, const ir_value *value) {
+  source sum = {0};
+  for (int i = first_operand(value); i < value->count; i++) add_source(row, &sum, value->args[i]);
+  return sum;
+}
+
+static bool is_action(const cgen_row *row, const ir_value *value, cgen_method method) {
+  if (!ir_has(value, IR_PURE)) return true;
+  return method == CGEN_SERIAL || (method == CGEN_SCALAR && cgen_is_guarded(row->l, value));
+}
+
+// Scalar loads and checks go ahead of a vector loop that has stores, so as not to split it. No
+// such load overlaps those stores (see partition.c), and such a check gives up if it fails.
+static int place_scalar(planner *p, const ir_value *value, source from) {
+  int step = next_step(CGEN_ONCE, later(from.step, p->ordered));
+  if (step >= p->write || !ir_has(value, IR_CHECKS)) return step;
+  if (step >= p->first_effect) return next_step(CGEN_ONCE, p->write);
+  p->row->gives_up = cgen_value_of(p->row->l, value)->gives_up = true;
+  return step;
+}
+
+static int place_action(planner *p, const ir_value *value, cgen_method method, source from) {
+  bool in_serial = p->any % CGEN_STEP_KINDS == CGEN_THREADS;
+  bool stays_serial = from.step < p->any || from.since < WORTH_A_LOOP;
+  bool can_be_serial = value->op != IR_SHUFFLE && method != CGEN_SCALAR;
+  if (in_serial && stays_serial && can_be_serial && p->serial_follows) return p->any;
+  if (method == CGEN_SCALAR || method == CGEN_ENDS) return place_scalar(p, value, from);
+  int after = ir_has(value, IR_WRITES) ? p->any : later(p->write, p->ordered);
+  int lanes = next_step(CGEN_LANES, from.step);
+  if (method == CGEN_VECTOR) return next_step(CGEN_LANES, later(p->any, lanes));
+  if (method == CGEN_SERIAL) return next_step(CGEN_THREADS, later(p->any, lanes));
+  return next_step(CGEN_ONCE, later(after, cgen_takes_array(method, value) ? lanes : from.step));
+}
+
+static void place_forward(planner *p, const ir_value *value) {
+  cgen_row *row = p->row;
+  cgen_value *info = cgen_value_of(row->l, value);
+  cgen_method method = cgen_method_of(row, value);
+  source from = source_of(row, value);
+  info->wanted = INT_MAX;
+  info->carried = info->gives_up = false;
+  if (!is_action(row, value, method)) {
+    info->step = from.step;
+    info->since = from.since + 1;
+    return;
+  }
+  int step = info->step = place_action(p, value, method, from);
+  info->since = 0;
+  p->any = later(p->any, step);
+  if (step % CGEN_STEP_KINDS != CGEN_LANES) p->ordered = later(p->ordered, step);
+  if (ir_has(value, IR_WRITES) || value->op == IR_PRINT) {
+    p->write = step;
+    p->first_effect = sooner(p->first_effect, step);
+  }
+  p->serial_follows &= value != p->last_serial;
+  bool is_strided = method == CGEN_VECTOR && variation_in(row, value->args[1]).stride != 1;
+  row->needs_no_mask |= is_strided || value->op == IR_PREFETCH;
+}
+
+static void note_speculation(planner *p, const ir_value *value, int step) {
+  if (!p->row->speculates || !variation_in(p->row, value).speculative) return;
+  bool is_made = cgen_value_of(p->row->l, value)->remake_cost || is_planned(p->row, value);
+  // What a loop needs is tested ahead of it.
+  bool has_written = step - (step % CGEN_STEP_KINDS != CGEN_ONCE) >= p->first_effect;
+  p->too_late |= !is_made || has_written;
+  p->row->gives_up = p->row->needs_no_mask = true;
+}
+
+static void use(planner *p, const ir_value *value, int step) {
+  cgen_value *info = cgen_value_of(p->row->l, value);
+  for (int i = 0; info->remake_cost && i < value->count; i++) use(p, value->args[i], step);
+  if (!is_planned(p->row, value)) {
+    note_speculation(p, value, step);
+    return;
+  }
+  info->carried |= info->wanted != INT_MAX && info->wanted != step;
+  info->wanted = sooner(info->wanted, step);
+}
+
+static void add_task(cgen_row *row, int step, const ir_value *value, bool operand) {
+  cgen_task *task = IR_NEW(row->l->c->kernel, cgen_task, 1);
+  *task = (cgen_task){row->steps[step], value, operand};
+  row->steps[step] = task;
+}
+
+// The last step over lanes up to `step`. A short run after a serial action stays in its step.
+static int place_pure(const cgen_value *info, int last) {
+  int wanted = sooner(info->wanted, last);
+  return later(info->step, next_step(CGEN_LANES, wanted + 1) - CGEN_STEP_KINDS);
+}
+
+static void place_backward(planner *p, const ir_value *value) {
+  cgen_row *row = p->row;
+  cgen_value *info = cgen_value_of(row->l, value);
+  cgen_method method = cgen_method_of(row, value);
+  if (method == CGEN_VECTOR && !is_action(row, value, method))
+    info->step = place_pure(info, row->last);
+  info->carried |= info->wanted != INT_MAX && info->wanted != info->step;
+  note_speculation(p, value, info->step);
+  add_task(row, info->step, value, false);
+  bool once = info->step % CGEN_STEP_KINDS == CGEN_ONCE;
+  // Where an array for each thread has to be filled, that takes a loop.
+  if (once && info->spilled && info->variation.level == CGEN_VARYING)
+    add_task(row, row->last, value, false);
+  if (!once || !cgen_takes_array(method, value)) {
+    for (int i = first_operand(value); i < value->count; i++) use(p, value->args[i], info->step);
+    return;
+  }
+  int lanes = info->step - CGEN_STEP_KINDS + CGEN_LANES;
+  add_task(row, lanes, value, true);
+  for (int i = first_operand(value); i < value->count; i++) {
+    use(p, value->args[i], lanes);
+    bool is_reported = method == CGEN_FLAGS && i >= emit_first_reported(value);
+    if (is_reported) use(p, value->args[i], info->step);
+  }
+}
+
+static void use_at_exit(planner *p) {
+  const cgen_segment *segment = p->row->segment;
+  const ir_block *block = segment->block, *to = block->successors[0];
+  if (segment->tests) use(p, block->condition, p->row->last);
+  if (!segment->moves) return;
+  int edge = ir_edge_index(block, to);
+  IR_EACH_PHI(to, phi) use(p, phi->args[edge], p->row->last);
+}
+
+bool cgen_plan_row(cgen_row *row) {
+  const cgen_segment *segment = row->segment;
+  planner p = {.row = row, .first_effect = INT_MAX};
+  const ir_value *final = NULL;
+  for (const ir_value *value = segment->first; value != segment->end; value = value->next) {
+    final = value;
+    if (is_planned(row, value) && cgen_method_of(row, value) == CGEN_SERIAL) p.last_serial = value;
+  }
+  p.serial_follows = p.last_serial != NULL;
+  for (const ir_value *value = segment->first; value != segment->end; value = value->next)
+    if (is_planned(row, value)) place_forward(&p, value);
+  row->last = next_step(CGEN_LANES, p.any);
+  row->steps = IR_NEW(row->l->c->kernel, cgen_task *, row->last + 1);
+  use_at_exit(&p);
+  for (const ir_value *value = final; value;
+       value = value == segment->first ? NULL : value->previous)
+    if (is_planned(row, value)) place_backward(&p, value);
+  return !p.too_late;
+}

@@ -1,0 +1,471 @@
+// Writes a row's steps.
+//
+// A linear value is one variable for the whole row, and is that of lane `mw_lead`. Any other is a
+// variable in each loop that uses it: computed there, made again, or read from an array. The
+// arrays of value n are `mw_of`n, which holds it, and `mw_for`n, which holds its operand.
+#include "compiler/emit/c/row.h"
+
+enum {
+  LINE_BYTES = 64, // of the cache
+  LIGHT = 16,      // operations in a serial step that is worth unrolling
+  LIGHT_ROW = 1024 // and in all of a row's lanes, for a step over them
+};
+
+static cgen_variation variation_in(const cgen_row *row, const ir_value *value) {
+  return cgen_variation_at(row->l, value, row->segment->block);
+}
+
+void cgen_write_operand(cgen *c, const ir_value *value) {
+  const lockstep *l = c->schedule;
+  if (value->op == IR_ADDRESS) {
+    cgen_write(c, "mw_frame->%n", value);
+    return;
+  }
+  bool steps = l->along && cgen_is_linear(l->along, value);
+  cgen_variation variation = steps ? variation_in(l->along, value) : (cgen_variation){0};
+  int stride = (int)variation.stride;
+  // An index that is in bounds in every lane has not wrapped, unless it is unsigned.
+  bool in_order = variation.exact || (value == l->index && value->type != IR_U32);
+  if (!stride)
+    cgen_write(c, "%n", value);
+  else if (in_order && value == l->index)
+    cgen_write(c, "((long long)%n + %d * mw_along)", value, stride);
+  else if (in_order)
+    cgen_write(c, "(%n + %d * mw_along)", value, stride);
+  else
+    cgen_write(c, "((%t)(%n + %d%s * mw_along))", value, value, stride,
+               value->type == IR_I64 ? "ull" : "u");
+}
+
+static void write_indices(const lockstep *l, const char *lane) {
+  const int *size = l->c->size;
+  cgen_write(l->c, "const int mw_t = mw_first + %s, mw_x = ", lane);
+  if (l->regular)
+    cgen_write(l->c, "mw_left + %s;\n", lane);
+  else
+    cgen_write(l->c, "mw_t %% %du, mw_y = mw_t / %du %% %d, mw_z = mw_t / %du;\n", size[0], size[0],
+               size[1], size[0] * size[1]);
+}
+
+// What follows, up to close_lane, is about the lane that `mw_lane` has just been set to.
+static void open_lane(const cgen_row *row) {
+  cgen_write(row->l->c, "const int mw_along = mw_lane - mw_lead;\n");
+  write_indices(row->l, "mw_lane");
+  row->l->along = row;
+  row->l->epoch++;
+}
+
+static void close_lane(const cgen_row *row) {
+  row->l->along = NULL;
+  cgen_write(row->l->c, "}\n");
+}
+
+// A scalar shuffle has the same source in every lane.
+static void write_peer(const lockstep *l, const ir_value *shuffle) {
+  bool whole = cgen_has_full_rows(l, shuffle->block) && l->width == CGEN_WARP;
+  cgen_write(l->c, "mw_peer(%s.warps[mw_first >> 5], mw_t & 31, ", cgen_group(l, shuffle->block));
+  cgen_source_lane(l->c, shuffle);
+  cgen_write(l->c, ", %d)", whole);
+}
+
+static void write_statement(lockstep *l, const ir_value *value) {
+  if (value->op == IR_SHUFFLE) {
+    cgen_write(l->c, "%t %n = mw_frame->%n[(mw_first & ~31) + ", value, value, value->args[0]);
+    write_peer(l, value);
+    cgen_write(l->c, "];\n");
+    return;
+  }
+  l->index = ir_has(value, IR_ACCESS) ? value->args[1] : NULL;
+  if (l->along && cgen_divides_lanes(value))
+    cgen_write(l->c, "%t %n = mw_lanes_%s_%s(%v, %v);\n", value, value, ir_ops[value->op].name,
+               cgen_member(value->type), value->args[0], value->args[1]);
+  else
+    cgen_statement(l->c, value, true);
+  l->index = NULL;
+}
+
+static void test_speculation(const cgen_row *row, const ir_value *value) {
+  lockstep *l = row->l;
+  int side = cgen_speculated_operand(l, value);
+  const ir_value *index = value->args[side], *edge = value->args[!side];
+  cgen_variation variation = variation_in(row, index);
+  int reach = (int)variation.stride * (l->width - 1);
+  if (!variation.exact)
+    cgen_write(l->c, "if (__builtin_add_overflow(%v, %d, &(%t){0})) goto mw_masked%d;\n", index,
+               reach, index, l->labels);
+  if (value->op == IR_MAX)
+    cgen_write(l->c, "if (%v < %v)", index, edge);
+  else if (value->op == IR_MIN)
+    cgen_write(l->c, "if (%v + %d > %v)", index, reach, edge);
+  else
+    cgen_write(l->c, "if (%v < 0 || %v < 1 || mw_rest_of(%v, %v) + %d >= %v)", index, edge, index,
+               edge, reach, edge);
+  cgen_write(l->c, " goto mw_masked%d;\n", l->labels);
+}
+
+static void compute_scalar(const cgen_row *row, const ir_value *value) {
+  lockstep *l = row->l;
+  cgen_value_of(l, value)->row_epoch = l->row_epoch;
+  bool tested = variation_in(row, value).speculative && cgen_is_speculated(l, value);
+  if (tested) test_speculation(row, value);
+  if (tested && (value->op == IR_FLOOR_MOD || value->op == IR_REMAINDER))
+    cgen_write(l->c, "%t %n = mw_rest_of(%v, %v);\n", value, value, value->args[0], value->args[1]);
+  else
+    write_statement(l, value);
+}
+
+// Defines for the whole row the linear values that a value is, or is made again from.
+static void need_scalars(const cgen_row *row, const ir_value *value) {
+  lockstep *l = row->l;
+  cgen_value *info = cgen_value_of(l, value);
+  if (!value->block || cgen_is_uniform(l, value) || info->row_epoch == l->row_epoch) return;
+  for (int i = 0; info->remake_cost && i < value->count; i++) need_scalars(row, value->args[i]);
+  if (!cgen_is_linear(row, value)) return;
+  if (info->remake_cost) {
+    compute_scalar(row, value);
+    return;
+  }
+  info->row_epoch = l->row_epoch;
+  cgen_write(l->c, "%t %n = mw_frame->%n[%s];\n", value, value, value,
+             info->variation.level == CGEN_BY_ROW ? "mw_row" : "mw_t");
+}
+
+static void need_operand_scalars(const cgen_row *row, const ir_value *value) {
+  for (int i = value->op == IR_SHUFFLE ? 1 : 0; i < value->count; i++)
+    need_scalars(row, value->args[i]);
+}
+
+// A loaded row holds its elements as they are stored, but for halves that have been widened.
+static void read_carried(const cgen_row *row, const ir_value *value) {
+  cgen *c = row->l->c;
+  const char *element = ir_format(c->kernel, "mw_of%d[mw_lane]", value->id);
+  bool is_raw = value->op == IR_LOAD && value->args[0]->dtype != BASE_F16 &&
+                cgen_value_of(row->l, value)->step % CGEN_STEP_KINDS == CGEN_ONCE;
+  if (!is_raw) {
+    cgen_write(c, "%s", element);
+    return;
+  }
+  base_dtype dtype = value->args[0]->dtype;
+  emit_loaded(c->e, dtype, value->type,
+              ir_format(c->kernel, "(%s)%s", base_dtypes[dtype].c_name, element));
+}
+
+// Defines a value that is not linear, for the current lane.
+static void need(const cgen_row *row, const ir_value *value) {
+  lockstep *l = row->l;
+  cgen_value *info = cgen_value_of(l, value);
+  if (!value->block || cgen_is_linear(row, value) || info->epoch == l->epoch) return;
+  info->epoch = l->epoch;
+  if (info->remake_cost) {
+    for (int i = 0; i < value->count; i++) need(row, value->args[i]);
+    write_statement(l, value);
+    return;
+  }
+  cgen_write(l->c, "%t %n = ", value, value);
+  if (info->segment == row->segment)
+    read_carried(row, value);
+  else
+    cgen_write(l->c, "mw_frame->%n[mw_t]", value);
+  cgen_write(l->c, ";\n");
+}
+
+static void need_operands(const cgen_row *row, const ir_value *value, int first) {
+  for (int i = first; i < value->count; i++) need(row, value->args[i]);
+}
+
+// The lanes outside the group keep their elements, if their threads may still want them.
+static void write_spill(const cgen_row *row, const ir_value *array, const ir_value *value) {
+  bool is_shared =
+      array->op == IR_PHI && cgen_block_of(row->l, array->block)->by_edge == CGEN_VARYING;
+  if (!row->full && (is_shared || cgen_value_of(row->l, array)->left_behind))
+    cgen_write(row->l->c,
+               "mw_frame->%n[mw_t] = mw_choose(mw_mask >> mw_lane & 1, %v, mw_frame->%n[mw_t]);\n",
+               array, value, array);
+  else
+    cgen_write(row->l->c, "mw_frame->%n[mw_t] = %v;\n", array, value);
+}
+
+static void declare_array(cgen *c, const char *type, const char *prefix, const ir_value *value) {
+  cgen_write(c, "mw_row_of(%s, mw_%s%d);\n", type, prefix, value->id);
+}
+
+// A truth value is as wide as most of the others, so that lanes line up.
+static const char *lane_type(const cgen *c, const ir_value *value) {
+  if (value->type == IR_POINTER)
+    return ir_format(c->kernel, "%s *", base_dtypes[value->dtype].c_name);
+  return emit_type(value->type == IR_BOOL ? IR_I32 : value->type);
+}
+
+static const char *moved_type(const ir_value *access) {
+  base_dtype dtype = access->args[0]->dtype;
+  return base_dtypes[dtype == BASE_F16 ? BASE_F32 : dtype].c_name;
+}
+
+static void write_stored(cgen *c, const ir_value *store) {
+  const ir_value *value = store->args[2];
+  if (store->args[0]->dtype != BASE_F16)
+    emit_stored(c->e, store->args[0]->dtype, value);
+  else
+    cgen_write(c, value->type == IR_F64 ? "mw_plain_nan(mw_round_to_odd(%v))" : "mw_plain_nan(%v)",
+               value);
+}
+
+static void fill_operand(const cgen_row *row, const ir_value *value) {
+  cgen *c = row->l->c;
+  need_operands(row, value, value->op == IR_SHUFFLE ? 1 : 0);
+  cgen_write(c, "mw_for%d[mw_lane] = ", value->id);
+  if (value->op == IR_STORE) {
+    write_stored(c, value);
+  } else if (value->op == IR_LOAD) {
+    cgen_write(c, "(int)%v", value->args[1]);
+  } else if (value->op == IR_SHUFFLE) {
+    write_peer(row->l, value);
+  } else {
+    cgen_write(c, "-(");
+    emit_failure(c->e, value);
+    cgen_write(c, ")");
+  }
+  cgen_write(c, ";\n");
+}
+
+static void write_task(const cgen_row *row, const cgen_task *task, int step) {
+  lockstep *l = row->l;
+  const ir_value *value = task->value;
+  cgen_value *info = cgen_value_of(l, value);
+  if (task->operand) {
+    fill_operand(row, value);
+    return;
+  }
+  if (info->step != step) {
+    need(row, value);
+  } else {
+    need_operands(row, value, 0);
+    write_statement(l, value);
+    info->epoch = l->epoch;
+    if (info->carried) cgen_write(l->c, "mw_of%d[mw_lane] = %n;\n", value->id, value);
+  }
+  if (info->spilled) write_spill(row, value, value);
+}
+
+#define EACH_MOVE(row, phi, level_wanted)                                                          \
+  if ((row)->segment->moves)                                                                       \
+    IR_EACH_PHI((row)->segment->block->successors[0], phi)                                         \
+      if (cgen_value_of((row)->l, phi)->variation.level == (level_wanted) &&                       \
+          moved(row, phi) != (phi))
+
+static const ir_value *moved(const cgen_row *row, const ir_value *phi) {
+  return phi->args[ir_edge_index(row->segment->block, phi->block)];
+}
+
+static bool tests_lanes(const cgen_row *row) {
+  return row->segment->tests && !cgen_has_cuts(row, row->segment->block->condition);
+}
+
+static void write_exit_of_lane(const cgen_row *row) {
+  const ir_value *test = row->segment->block->condition;
+  if (tests_lanes(row)) {
+    need(row, test);
+    cgen_write(row->l->c, "mw_passed[mw_lane] = -%v;\n", test);
+  }
+  EACH_MOVE(row, phi, CGEN_VARYING) need(row, moved(row, phi));
+  EACH_MOVE(row, phi, CGEN_VARYING) write_spill(row, phi, moved(row, phi));
+}
+
+// Writes what the exit needs ahead of the last loop, and returns the work that it adds to that.
+static int prepare_exit(const cgen_row *row) {
+  int work = tests_lanes(row);
+  if (row->segment->tests) need_scalars(row, row->segment->block->condition);
+  if (work) cgen_write(row->l->c, "mw_row_of(int, mw_passed);\n");
+  EACH_MOVE(row, phi, CGEN_BY_ROW) need_scalars(row, moved(row, phi));
+  EACH_MOVE(row, phi, CGEN_VARYING) {
+    need_scalars(row, moved(row, phi));
+    work++;
+  }
+  return work;
+}
+
+static int prepare_tasks(const cgen_row *row, int step) {
+  cgen *c = row->l->c;
+  int work = 0;
+  for (const cgen_task *task = row->steps[step]; task; task = task->next, work++) {
+    const ir_value *value = task->value;
+    const cgen_value *info = cgen_value_of(row->l, value);
+    need_operand_scalars(row, value);
+    if (task->operand)
+      declare_array(c, value->op == IR_STORE ? moved_type(value) : "int", "for", value);
+    else if (info->carried && info->step == step)
+      declare_array(c, lane_type(c, value), "of", value);
+  }
+  return work;
+}
+
+static void write_loop(const cgen_row *row, int step) {
+  lockstep *l = row->l;
+  int work = prepare_tasks(row, step) + (step == row->last ? prepare_exit(row) : 0);
+  if (!work) return;
+  if (step % CGEN_STEP_KINDS == CGEN_LANES)
+    cgen_write(l->c, "mw_independent %smw_each_lane {\n",
+               work * l->width <= LIGHT_ROW ? "mw_unrolled_vectors " : "");
+  else if (row->full)
+    cgen_write(l->c, "%smw_each_lane {\n", work <= LIGHT ? "mw_unrolled_threads " : "");
+  else
+    cgen_write(l->c, "mw_each_lane_in(mw_mask) {\n");
+  open_lane(row);
+  for (const cgen_task *task = row->steps[step]; task; task = task->next)
+    write_task(row, task, step);
+  if (step == row->last) write_exit_of_lane(row);
+  close_lane(row);
+}
+
+// Ends an `if` that has just set `mw_lane` to a lane in which the check fails.
+static void report_lane(const cgen_row *row, const ir_value *check) {
+  open_lane(row);
+  need_operands(row, check, emit_first_reported(check));
+  cgen_write_fault(row->l->c, check);
+  close_lane(row);
+}
+
+static void check_ends(const cgen_row *row, const ir_value *check) {
+  lockstep *l = row->l;
+  const ir_value *index = check->args[0], *length = ir_last_operand(check);
+  int stride = (int)variation_in(row, index).stride;
+  cgen_write(l->c,
+             cgen_may_settle(l, check) ? "if (mw_verdict < 0 && mw_unlikely(" : "if (mw_unlikely(");
+  emit_failure(l->c->e, check);
+  if (stride)
+    cgen_write(l->c, " || mw_outside(%v, %d, mw_last - mw_lead, %v)", index, stride, length);
+  if (cgen_value_of(l, check)->gives_up) {
+    cgen_write(l->c, ")) goto mw_masked%d;\n", l->labels);
+    return;
+  }
+  if (stride)
+    cgen_write(l->c, ")) {\nconst int mw_lane = mw_first_outside(%v, %d, mw_mask, %v);\n", index,
+               stride, length);
+  else
+    cgen_write(l->c, ")) {\nconst int mw_lane = mw_lead;\n");
+  report_lane(row, check);
+}
+
+static void check_flags(const cgen_row *row, const ir_value *check) {
+  int id = check->id;
+  cgen_write(row->l->c,
+             "const unsigned mw_failed%d = mw_mask_of(mw_for%d) & mw_mask;\n"
+             "if (mw_unlikely(mw_failed%d)) {\nconst int mw_lane = __builtin_ctz(mw_failed%d);\n",
+             id, id, id, id);
+  report_lane(row, check);
+}
+
+static void move_contiguous(const cgen_row *row, const ir_value *access) {
+  cgen *c = row->l->c;
+  bool loads = access->op == IR_LOAD;
+  if (loads) declare_array(c, moved_type(access), "of", access);
+  cgen_write(c, "mw_%s_%s(mw_%s%d, %v + ((long long)%v - mw_lead), mw_mask);\n",
+             loads ? "load" : "store", access->args[0]->dtype == BASE_F16 ? "halves" : "row",
+             loads ? "of" : "for", access->id, access->args[0], access->args[1]);
+}
+
+// Each small element is in the low bits of a word.
+static void gather(const cgen_row *row, const ir_value *load) {
+  cgen *c = row->l->c;
+  base_dtype dtype = load->args[0]->dtype;
+  bool is_small = base_dtypes[dtype].size < sizeof(int) && dtype != BASE_F16;
+  declare_array(c, is_small ? "int" : moved_type(load), "of", load);
+  cgen_write(c, "mw_gather_%s(mw_of%d, %v, mw_for%d, mw_mask);\n",
+             dtype == BASE_F16 ? "halves"
+             : is_small        ? "small"
+                               : "row",
+             load->id, load->args[0], load->id);
+}
+
+static void write_prefetch(lockstep *l, const ir_value *hint) {
+  for (int at = 0; at < l->width * base_dtypes[hint->args[0]->dtype].size; at += LINE_BYTES)
+    cgen_write(l->c, "__builtin_prefetch((char *)(%v + %v) + %d);\n", hint->args[0], hint->args[1],
+               at);
+}
+
+static void write_once(const cgen_row *row, const ir_value *value) {
+  lockstep *l = row->l;
+  const cgen_value *info = cgen_value_of(l, value);
+  need_operand_scalars(row, value);
+  switch (cgen_method_of(row, value)) {
+  case CGEN_ENDS: check_ends(row, value); return;
+  case CGEN_FLAGS: check_flags(row, value); return;
+  case CGEN_CONTIGUOUS: move_contiguous(row, value); return;
+  case CGEN_GATHER: gather(row, value); return;
+  case CGEN_PERMUTE:
+    declare_array(l->c, lane_type(l->c, value), "of", value);
+    cgen_write(l->c, "mw_permute(mw_of%d, mw_frame->%n + (mw_first & ~31), mw_for%d);\n", value->id,
+               value->args[0], value->id);
+    return;
+  default: break;
+  }
+  if (value->op == IR_PREFETCH)
+    write_prefetch(l, value);
+  else
+    compute_scalar(row, value);
+  if (info->spilled && info->variation.level == CGEN_BY_ROW)
+    cgen_write(l->c, "mw_frame->%n[mw_row] = %n;\n", value, value);
+}
+
+// The lanes, counted from the lead, in which `a` is below `b`, or also equal to it.
+static void write_cut(const cgen_row *row, const ir_value *a, const ir_value *b, bool or_equal) {
+  int gain = (int)(variation_in(row, a).stride - variation_in(row, b).stride);
+  if (gain > 0)
+    cgen_write(row->l->c, "mw_cut(%v, %d, %v, %d)", a, gain, b, or_equal);
+  else
+    cgen_write(row->l->c, "~mw_cut(%v, %d, %v, %d)", b, -gain, a, !or_equal);
+}
+
+static void write_cuts(const cgen_row *row, const ir_value *test) {
+  cgen *c = row->l->c;
+  if (cgen_is_linear(row, test)) {
+    cgen_write(c, "-(unsigned)%v", test);
+  } else if (!ir_has(test, IR_COMPARES)) {
+    cgen_write(c, test->op == IR_NOT ? "~(" : "(");
+    for (int i = 0; i < test->count; i++) {
+      if (i) cgen_write(c, " %s\n", ir_ops[test->op].symbol);
+      write_cuts(row, test->args[i]);
+    }
+    cgen_write(c, ")");
+  } else if (test->op == IR_EQ || test->op == IR_NE) {
+    cgen_write(c, test->op == IR_NE ? "~(" : "(");
+    write_cut(row, test->args[0], test->args[1], true);
+    cgen_write(c, " ^ ");
+    write_cut(row, test->args[0], test->args[1], false);
+    cgen_write(c, ")");
+  } else {
+    write_cut(row, test->args[0], test->args[1], test->op == IR_LE);
+  }
+}
+
+static void write_exit(const cgen_row *row) {
+  cgen *c = row->l->c;
+  EACH_MOVE(row, phi, CGEN_BY_ROW)
+  cgen_write(c, "mw_frame->%n[mw_row] = %v;\n", phi, moved(row, phi));
+  if (!row->segment->tests) return;
+  if (tests_lanes(row)) {
+    cgen_write(c, "mw_taken.rows[mw_row] = mw_mask & mw_mask_of(mw_passed);\n");
+    return;
+  }
+  cgen_write(c, "mw_taken.rows[mw_row] = mw_mask & ");
+  write_cuts(row, row->segment->block->condition);
+  cgen_write(c, " << mw_lead;\n");
+}
+
+void cgen_write_row(const cgen_row *row) {
+  lockstep *l = row->l;
+  l->row_epoch++;
+  cgen_write(l->c, "const unsigned mw_mask = %s;\n", row->full ? "MW_FULL_ROW" : "mw_present");
+  cgen_write(
+      l->c, "const int mw_lead = __builtin_ctz(mw_mask), mw_last = 31 - __builtin_clz(mw_mask);\n");
+  write_indices(l, "mw_lead");
+  for (int step = 0; step <= row->last; step++) {
+    if (step % CGEN_STEP_KINDS != CGEN_ONCE) {
+      write_loop(row, step);
+      continue;
+    }
+    for (const cgen_task *task = row->steps[step]; task; task = task->next)
+      write_once(row, task->value);
+  }
+  write_exit(row);
+}
