@@ -140,6 +140,7 @@ def main():
     def logarithm(u):
         return 2 * artanh(u / 2)
 
+    power_of_two = rest(lambda x: (x * LN2).exp(), lambda x: 1, 1, 1)
     cosine = rest(cos, lambda x: 1 - x * x / 2, 4)
     fit("f32 sin", single, 3, 0, 0.87, odd(sin))
     fit("f32 cos", single, 3, 0, 0.87, cosine)
@@ -149,8 +150,9 @@ def main():
     fit("f32 atan", single, 9, 0, 1, odd(atan))
     fit("f32 erf", single, 7, 0, 1, rest(erf, lambda x: x, 1))
     fit("f32 erfc", single, 7, 0, 3, lambda x: (x, (1 - erf(1 + x)).ln() / LN2, 1 - erf(1 + x)))
+    fit("f32 exp2", single, 6, -0.5, 0.5, power_of_two)
     fit("wide log2", float, 5, 0, 0.1716, rest(lambda s: 2 * artanh(s) / LN2, lambda s: 0, 1))
-    fit("wide exp2", float, 7, -0.5, 0.5, rest(lambda x: (x * LN2).exp(), lambda x: 1, 1, 1))
+    fit("wide exp2", float, 7, -0.5, 0.5, power_of_two)
     fit("f64 exp", float, 10, -0.3466, 0.3466, rest(D.exp, lambda x: 1 + x + x * x / 2, 3, 1))
     fit("f64 log", float, 7, 0, 0.3432, rest(logarithm, lambda u: u + u ** 3 / 12, 5))
     fit("f64 sin", float, 6, 0, 0.7855, odd(sin))

@@ -2,9 +2,7 @@
 -- last place: an f32 from the true value, and an f64 from the C library's.
 local mw = require "moonwarp"
 
-local math = math --[[@as table<string, function>]]
-
-return {
+local functions = {
   {"sin", mw.sin, f32 = 2, f64 = 1},
   {"cos", mw.cos, f32 = 2, f64 = 1},
   {"tan", mw.tan, f32 = 4, f64 = 2},
@@ -14,8 +12,6 @@ return {
   {"log", mw.log, f32 = 1, f64 = 1},
   {"log2", mw.log2, f32 = 2, f64 = 1},
   {"log10", function(x) return math.log(x, 10) end, f32 = 1, f64 = 2},
-  {"sinh", math.sinh, f32 = 2},
-  {"cosh", math.cosh, f32 = 2},
   {"erf", mw.erf, f32 = 2},
   {"asin", math.asin, f32 = 3},
   {"acos", math.acos, f32 = 2},
@@ -30,3 +26,10 @@ return {
   {"fmod(x, y)", math.fmod, takes_two = true, f32 = 0},
   {"x % y", function(x, y) return x % y end, takes_two = true, f32 = 0.5},
 }
+
+-- Only a Lua that was built for 5.3's scripts has these.
+for _, name in ipairs {"sinh", "cosh"} do
+  if math[name] then table.insert(functions, {name, math[name], f32 = 2}) end
+end
+
+return functions

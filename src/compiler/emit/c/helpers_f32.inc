@@ -163,13 +163,18 @@ MW_INLINE float mw_tanf(float x) {
 }
 #define tanf MW_IF_FUSED(mw_tanf, __builtin_tanf)
 //@ tanhf
+// From 0.625 on it is 1 - 2 / (e^2x + 1), where the power needs less care the larger it is.
 MW_INLINE float tanhf(float x) {
-  const float size = fabsf(mw_at_mostf(x, 10)), z = size * size;
+  const float size = fabsf(x), z = x * x;
+  const float shifted = mw_multiply_addf(size, 2.88539004f, 0x1.8p23f + 127);
+  const float r = mw_multiply_addf(size, 2.88539004f, 0x1.8p23f + 127 - shifted);
+  const float q = MW_POLYNOMIAL(7, r, 1, 0.693147182f, 0.240226477f, 0.0555033237f, 0.00961843692f,
+                                0.00133988739f, 0.000153533663f);
   const float p = MW_POLYNOMIAL(5, z, -0.333332807f, 0.133314416f, -0.0537397191f, 0.0206391066f,
                                 -0.00570501108f);
   const float near = mw_multiply_addf(size * z, p, size);
-  const float far = 1 - 2 / (mw_exp_over(2 * size, 0) + 1);
-  return mw_times_signf(size < 0.625f ? near : far, x);
+  const float far = 1 - 2 / mw_multiply_addf(q, mw_f32_of_bits(mw_bits_of_f32(shifted) << 23), 1);
+  return mw_times_signf(size < 0.625f ? near : size > 10 ? 1 : far, x);
 }
 //@ sinhf
 MW_INLINE float sinhf(float x) {
