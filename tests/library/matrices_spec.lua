@@ -139,6 +139,22 @@ describe("K.softmax", function()
       end
     end)
 
+    it("finds an infinity, a NaN or a large number at either end of a long row", function()
+      local list = cases.whole("f32", 8 * 65, -9, 9)
+      for n, odd in ipairs {INF, -INF, NAN, 1000} do
+        list[(2 * n - 2) * 65 + 1], list[2 * n * 65] = odd, odd
+      end
+      check("f32", list, 8, 65)
+    end)
+
+    it("takes lines that lie side by side, and may write over them", function()
+      for _, width in ipairs {40, 300} do
+        local m = mw.buffer("f32", cases.whole("f32", 2 * 5 * width, -9, 9)):reshape(2, 5, width)
+        local want = K.softmax(m:permute(0, 2, 1)):permute(0, 2, 1):contiguous():reshape(-1)
+        cases.same(want:totable(), K.softmax(m, 1, {out = m}), TOLERANCES.f32)
+      end
+    end)
+
     it("goes along the last axis, however many there are", function()
       assert.are.same({0.5, 0.5}, K.softmax(mw.zeros("f32", 2)):totable())
       assert.are.same({{{1}, {1}}}, K.softmax(mw.zeros("f32", 1, 2, 1)):totable())
