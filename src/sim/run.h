@@ -43,8 +43,7 @@ typedef struct {
   uint32_t last_acquired[SIM_LANES]; // which need not be joined to `known` again
   bool has_nodes;                    // false only if all of those are 0
 
-  uint32_t thread_index[3][SIM_LANES]; // %tid, by axis
-  sim_split splits[SIM_LANES];         // each live lane is in exactly one
+  sim_split splits[SIM_LANES]; // each live lane is in exactly one
 } sim_warp;
 
 // A thread at an instruction.
@@ -164,6 +163,7 @@ typedef struct sim_run {
 
   uint32_t threads, warp_count; // in a block
   uint32_t thread_shift;        // the bits of a thread's number that are its place in the block
+  uint32_t (*thread_index)[3][SIM_LANES]; // %tid, by warp and axis
   uint32_t cluster_size[3], cluster_blocks, clusters[3];
   uint64_t cluster_count, started, resident; // clusters: all; begun; begun and not ended
   bool explicit_cluster;

@@ -15,11 +15,14 @@
 // A launch is also deadlocked when every thread waits at a barrier or a collective.
 #include "sim/exec/exec.h"
 
+#include <stddef.h>
 #include <string.h>
 
 enum {
   FUEL_PER_TURN = 1024,
   STALLED_ROUNDS = 64, // of polling, with no block finishing, before more are let in
+  CACHE_LINE = 64,
+  MAX_PREFETCHED_ROWS = 64,
 
   // What a multiprocessor holds.
   MAX_BLOCKS = 32,
@@ -27,9 +30,19 @@ enum {
   MAX_SHARED = 228 << 10,
 };
 
+static void index_threads(sim_run *run) {
+  const uint32_t *size = run->config->block;
+  run->thread_index = sim_run_take(run, run->warp_count * sizeof *run->thread_index);
+  for (uint32_t thread = 0; run->thread_index && thread < run->warp_count * SIM_LANES; thread++) {
+    uint32_t warp = thread / SIM_LANES, lane = thread % SIM_LANES;
+    run->thread_index[warp][0][lane] = thread % size[0];
+    run->thread_index[warp][1][lane] = thread / size[0] % size[1];
+    run->thread_index[warp][2][lane] = thread / size[0] / size[1];
+  }
+}
+
 static bool make_block(sim_run *run, sim_block *block) {
   sim_region *shared = &block->shared;
-  const uint32_t *size = run->config->block;
   shared->address = sim_slot_address(SIM_SLOT_SHARED) + block->ctarank;
   shared->size =
       run->kernel->shared_bytes + SIM_RESERVED_SHARED_BYTES + sim_align(run->config->shared, 16);
@@ -42,11 +55,6 @@ static bool make_block(sim_run *run, sim_block *block) {
     warp->index = i;
     warp->root = sim_new_frame(run, run->kernel);
     if (!warp->root) return false;
-    for (uint32_t lane = 0, thread = i * SIM_LANES; lane < SIM_LANES; lane++, thread++) {
-      warp->thread_index[0][lane] = thread % size[0];
-      warp->thread_index[1][lane] = thread / size[0] % size[1];
-      warp->thread_index[2][lane] = thread / size[0] / size[1];
-    }
   }
   return true;
 }
@@ -156,9 +164,26 @@ static void start_turn(sim_warp *warp) {
   warp->has_polled_in_turn = false;
 }
 
+static void prefetch(const void *start, size_t size) {
+  for (size_t at = 0; at < size; at += CACHE_LINE) __builtin_prefetch((const char *)start + at, 1);
+  __asm__ volatile(""); // or GCC takes the function to do nothing, and drops its calls
+}
+
+// When many clusters are resident, a warp has left the host's cache by its next turn. So each warp
+// that runs fetches one of the next cluster: its registers, and the state of the warp after it,
+// which says where that one's are.
+static void prefetch_warp(const sim_run *run, sim_cluster *cluster, uint32_t index) {
+  uint32_t count = run->cluster_blocks * run->warp_count;
+  if (index < count) prefetch(warp_at(run, cluster, index), offsetof(sim_warp, splits[2]));
+  if (index == 0 || index > count) return;
+  size_t rows = run->kernel->rows < MAX_PREFETCHED_ROWS ? run->kernel->rows : MAX_PREFETCHED_ROWS;
+  prefetch(warp_at(run, cluster, index - 1)->root, sizeof(sim_frame) + CACHE_LINE + rows * SIM_ROW);
+}
+
 // Gives each of a cluster's warps one turn, which it resumes whenever another wakes it. False if
 // none could run.
 static bool run_cluster(sim_run *run, sim_cluster *cluster) {
+  uint32_t prefetched = 0;
   for (bool is_first_pass = true;; is_first_pass = false) {
     bool ran = false;
     for (sim_block *block = cluster->blocks; block < cluster->blocks + run->cluster_blocks;
@@ -166,6 +191,7 @@ static bool run_cluster(sim_run *run, sim_cluster *cluster) {
       for (sim_warp *warp = block->warps; warp < block->warps + run->warp_count; warp++) {
         if (is_first_pass) start_turn(warp);
         if (!warp->runnable || warp->fuel <= 0 || run->halted) continue;
+        if (cluster->next) prefetch_warp(run, cluster->next, prefetched++);
         sim_run_warp(run, warp);
         ran = true;
       }
@@ -199,13 +225,15 @@ static bool run_round(sim_run *run) {
   return ran;
 }
 
-static uint64_t hash_split(const sim_split *split, uint64_t hash) {
+static uint64_t hash_split(const sim_run *run, const sim_split *split, uint64_t hash) {
   uint64_t place[] = {(uintptr_t)split->pc, split->lanes, split->state, split->yielded};
   hash = sim_hash(place, sizeof place, hash);
-  for (const sim_frame *frame = split->frame; frame; frame = frame->parent) {
+  const sim_instr *code = run->module->code.items, *at = split->pc;
+  for (const sim_frame *frame = split->frame; frame; at = frame->call, frame = frame->parent) {
     hash += (uintptr_t)frame->call;
     for (uint32_t i = 0; i < frame->function->loop_register_count; i++) {
       const sim_loop_register *loop_register = &frame->function->loop_registers[i];
+      if (at < code + loop_register->first || at > code + loop_register->last) continue;
       uint64_t values[SIM_LANES];
       size_t count = 0;
       SIM_EACH(lane, split->lanes)
@@ -222,7 +250,8 @@ static uint64_t hash_state(const sim_run *run) {
   for (sim_cluster *cluster = run->running; cluster; cluster = cluster->next) {
     for (uint32_t i = 0; i < run->cluster_blocks * run->warp_count; i++) {
       const sim_warp *warp = warp_at(run, cluster, i);
-      for (uint32_t j = 0; j < warp->split_count; j++) hash = hash_split(&warp->splits[j], hash);
+      for (uint32_t j = 0; j < warp->split_count; j++)
+        hash = hash_split(run, &warp->splits[j], hash);
     }
   }
   return hash;
@@ -276,6 +305,7 @@ void sim_run_grid(sim_run *run) {
   cycle_search search = {0};
   uint64_t stalled_rounds = 0;
   run->last_running = &run->running;
+  index_threads(run);
   if (run->config->cooperative) admit(run, run->cluster_count);
   while ((run->running || admit(run, 1)) && !run->halted) {
     uint64_t changes_before = run->changes, resident_before = run->resident;

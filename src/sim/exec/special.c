@@ -31,10 +31,11 @@ static uint64_t uniform_value(sim_run *run, const sim_warp *warp, const sim_inst
   }
 }
 
-static uint64_t lane_value(const sim_warp *warp, const sim_instr *instr, uint32_t lane) {
+static uint64_t lane_value(const sim_run *run, const sim_warp *warp, const sim_instr *instr,
+                           uint32_t lane) {
   uint32_t own = 1u << lane, below = own - 1;
   switch (instr->mode) {
-  case SIM_TID: return warp->thread_index[instr->offset][lane];
+  case SIM_TID: return run->thread_index[warp->index][instr->offset][lane];
   case SIM_LANEID: return lane;
   case SIM_LANEMASK_EQ: return own;
   case SIM_LANEMASK_LE: return below | own;
@@ -66,11 +67,11 @@ void sim_read_special(sim_run *run, sim_warp *warp, sim_frame *frame, const sim_
   bool fills_row = lanes == frame->lanes && !(result & (SIM_WIDE | SIM_PREDICATE));
   sim_untaint(frame, result, lanes);
   if (fills_row && instr->mode == SIM_TID) {
-    memcpy(row, warp->thread_index[instr->offset], SIM_ROW);
+    memcpy(row, run->thread_index[warp->index][instr->offset], SIM_ROW);
   } else if (fills_row && !varies) {
     for (int lane = 0; lane < SIM_LANES; lane++) row[lane] = (uint32_t)value;
   } else {
     SIM_EACH(lane, lanes)
-    sim_put(frame, result, lane, varies ? lane_value(warp, instr, lane) : value);
+    sim_put(frame, result, lane, varies ? lane_value(run, warp, instr, lane) : value);
   }
 }

@@ -212,6 +212,7 @@ typedef struct {
 // The bits of a register that can decide whether a loop ends.
 typedef struct {
   sim_operand operand;
+  uint32_t first, last; // the module's instructions, outside which the row is another's
   uint64_t bits;
 } sim_loop_register;
 

@@ -1,15 +1,18 @@
 // Gives a function's registers their rows, and finds those whose values the checker cares about.
 //
 // PTX has a new register for nearly every value, and a row for each would push a warp's frame out
-// of the cache. So a temporary, which is written and then used within one basic block, hands its
-// row on after its last mention. Every other register keeps a row for the whole function.
+// of the cache. So a register has its row only for its life, and then hands it on.
 //
-// Two registers share a row only if no lane needs both at once. That holds when lanes diverge too,
-// since an instruction never changes the elements of other lanes that are in the frame.
+// A temporary, which is written and then used within one basic block, lives from its first mention
+// to its last. Any other life is widened to whole regions. A region is the instructions that a
+// backward branch spans, joined with those that overlap it, so no lane comes back to one it has
+// left. Two registers thus share a row only if no lane needs both at once. That holds when lanes
+// diverge too, since an instruction never changes the elements of other lanes that are in the
+// frame.
 //
-//   add %r1, %r0, 1      %r0 has row 1, and %r1 takes row 2
-//   mul %r2, %r1, %r1    %r2 takes row 3, and then row 2 is free
-//   sub %r3, %r2, %r0    %r3, if it is a temporary, takes row 2
+//         mov %r0, 0          %r0 takes row 1, and keeps it to the end of the loop
+//   LOOP: add %r1, %r0, 1     %r1 takes row 2, which is free again after the next line
+//         mul %r0, %r1, %r1; @%p bra LOOP
 #include "sim/ptx/parser.h"
 
 #include <stdlib.h>
@@ -17,14 +20,22 @@
 // After this many passes that still find more, every register is taken to decide every loop.
 enum { MAX_PASSES = 32 };
 
-typedef struct {
-  sim_operand operand;   // while it has a row
-  uint32_t basic_block;  // of its first mention
-  uint32_t last_mention; // an instruction
+typedef struct register_info {
+  sim_operand operand;  // its class, and later its row
+  uint32_t basic_block; // of its first mention
+  uint32_t first, last; // the instructions that mention it, and later those of its life
+  struct register_info *next_starting, *next_ending;
   bool is_mentioned, is_temporary, is_read;
+  bool is_set_first;    // its first mention leaves nothing of an earlier value
   bool is_cas_expected; // it is, or is moved to, the value that a cas in a loop expects to find
   uint64_t loop_bits;   // those that can decide whether a loop ends
 } register_info;
+
+// What is known of one instruction.
+typedef struct {
+  uint32_t region_first, region_last;
+  register_info *starting, *ending; // lists of those whose lives do so here
+} position;
 
 // A row is reused only for a register of the same class.
 typedef enum { NARROW, WIDE, PREDICATE, CLASS_COUNT } register_class;
@@ -52,11 +63,13 @@ static void note_mention(register_analysis *analysis, uint32_t at, sim_operand o
   if (!info->is_mentioned) {
     info->is_mentioned = true;
     info->basic_block = basic_block;
-    info->is_temporary = kind == WRITES && !analysis->code[at].guard; // no earlier value survives
+    info->operand = operand & (SIM_WIDE | SIM_PREDICATE);
+    info->first = at;
+    info->is_temporary = info->is_set_first = kind == WRITES && !analysis->code[at].guard;
   }
   if (info->basic_block != basic_block) info->is_temporary = false;
   if (kind == READS) info->is_read = true;
-  info->last_mention = at;
+  info->last = at;
 }
 
 static void find_mentions(register_analysis *analysis) {
@@ -157,51 +170,80 @@ static register_class class_of(sim_operand operand) {
   return operand & SIM_WIDE ? WIDE : NARROW;
 }
 
-// Rewrites an operand from its register's number to its row, which it finds if there is none yet.
-static void give_row(register_analysis *analysis, sim_operand *operand) {
-  register_info *info = register_of(analysis, *operand);
-  if (info == &analysis->registers[0]) return;
-  sim_function *function = analysis->parser->function;
-  register_class wanted = class_of(*operand);
-  if (!info->operand && info->is_temporary && analysis->free_rows[wanted].count) {
-    info->operand = analysis->free_rows[wanted].items[--analysis->free_rows[wanted].count];
-  } else if (!info->operand) {
-    info->operand = function->rows * SIM_ROW | (*operand & (SIM_WIDE | SIM_PREDICATE));
-    function->rows += wanted == WIDE ? 2 : 1;
+// Finds each instruction's region, by one pass in each direction.
+static void find_regions(const register_analysis *analysis, position *positions) {
+  uint32_t first = analysis->parser->function->first, last = 0, earliest_target = UINT32_MAX;
+  for (uint32_t at = analysis->count; at--;) {
+    const sim_instr *instr = &analysis->code[at];
+    if (earliest_target > at) last = at;
+    if (instr->op == SIM_OP_BRANCH && instr->target - first < earliest_target)
+      earliest_target = instr->target - first;
+    positions[at].region_last = last;
   }
-  *operand = info->operand | (*operand & SIM_NEGATED);
+  for (uint32_t at = 1; at < analysis->count; at++)
+    positions[at].region_first =
+        positions[at - 1].region_last >= at ? positions[at - 1].region_first : at;
 }
 
-static void free_row(register_analysis *analysis, register_info *info) {
+// Widens each register's mentions to its life, and lists it where that starts and ends.
+static void find_lives(register_analysis *analysis, position *positions) {
+  for (uint32_t i = analysis->parser->register_count; i; i--) {
+    register_info *info = &analysis->registers[i];
+    if (!info->is_mentioned) continue;
+    if (!info->is_temporary) {
+      info->first = info->is_set_first ? positions[info->first].region_first : 0;
+      info->last = positions[info->last].region_last;
+    }
+    info->next_starting = positions[info->first].starting;
+    info->next_ending = positions[info->last].ending;
+    positions[info->first].starting = positions[info->last].ending = info;
+  }
+}
+
+static void take_row(register_analysis *analysis, register_info *info) {
+  sim_function *function = analysis->parser->function;
+  register_class wanted = class_of(info->operand);
+  if (analysis->free_rows[wanted].count) {
+    info->operand = analysis->free_rows[wanted].items[--analysis->free_rows[wanted].count];
+    return;
+  }
+  info->operand |= function->rows * SIM_ROW;
+  function->rows += wanted == WIDE ? 2 : 1;
+}
+
+static void free_row(register_analysis *analysis, const register_info *info) {
   sim_operand *row = BASE_PUSH(analysis->free_rows[class_of(info->operand)]);
   if (sim_allocated(analysis->parser, row)) *row = info->operand;
-  info->operand = 0;
+}
+
+// From its register's number to that register's row.
+static void rewrite(const register_analysis *analysis, sim_operand *operand) {
+  const register_info *info = register_of(analysis, *operand);
+  if (info != &analysis->registers[0]) *operand = info->operand | (*operand & SIM_NEGATED);
 }
 
 static void give_rows(register_analysis *analysis) {
-  enum { MAX_OPERANDS = 1 + SIM_MAX_SOURCES + SIM_MAX_RESULTS };
   analysis->parser->function->rows = 1; // row 0 is what an absent operand reads
+  position *positions = calloc(analysis->count + 1, sizeof *positions);
+  if (!sim_allocated(analysis->parser, positions)) return;
+  find_regions(analysis, positions);
+  find_lives(analysis, positions);
   for (uint32_t at = 0; at < analysis->count; at++) {
     sim_instr *instr = &analysis->code[at];
-    sim_operand *operands[MAX_OPERANDS] = {&instr->guard};
-    register_info *mentioned[MAX_OPERANDS];
-    int count = 1;
-    for (int i = 0; i < instr->source_count; i++) operands[count++] = &instr->sources[i];
-    for (int i = 0; i < instr->result_count; i++) operands[count++] = &instr->results[i];
-    for (int i = 0; i < count; i++) {
-      mentioned[i] = register_of(analysis, *operands[i]);
-      give_row(analysis, operands[i]);
-    }
-    for (int i = 0; i < count; i++) {
-      register_info *info = mentioned[i];
-      if (info->operand && info->is_temporary && info->last_mention == at) free_row(analysis, info);
-    }
+    for (register_info *info = positions[at].starting; info; info = info->next_starting)
+      take_row(analysis, info);
+    rewrite(analysis, &instr->guard);
+    for (int i = 0; i < instr->source_count; i++) rewrite(analysis, &instr->sources[i]);
+    for (int i = 0; i < instr->result_count; i++) rewrite(analysis, &instr->results[i]);
+    for (const register_info *info = positions[at].ending; info; info = info->next_ending)
+      free_row(analysis, info);
   }
+  free(positions);
 }
 
 // A temporary carries nothing from one turn of a loop to the next.
 static bool is_loop_register(const register_info *info) {
-  return info->loop_bits && info->operand && !info->is_temporary;
+  return info->loop_bits && info->is_mentioned && !info->is_temporary;
 }
 
 static void list_loop_registers(register_analysis *analysis) {
@@ -213,8 +255,11 @@ static void list_loop_registers(register_analysis *analysis) {
   if (!sim_allocated(parser, list)) return;
   parser->function->loop_registers = list;
   parser->function->loop_register_count = count;
+  uint32_t start = parser->function->first;
   for (const register_info *info = first; info < end; info++)
-    if (is_loop_register(info)) *list++ = (sim_loop_register){info->operand, info->loop_bits};
+    if (is_loop_register(info))
+      *list++ = (sim_loop_register){info->operand, start + info->first, start + info->last,
+                                    info->loop_bits};
 }
 
 void sim_assign_rows(sim_parser *parser, const sim_flow_place *places) {
