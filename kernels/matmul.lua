@@ -1,13 +1,19 @@
 -- K.matmul: NumPy's rules for shapes and types, and the way from each case to a product of real
--- matrices, which is made by product.lua or, where that is faster, by cuBLAS.
+-- matrices, which is made by product.lua or, where that is faster, by cuBLAS or the cpu device.
 local mw = require "moonwarp"
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
+local native = require "moonwarp.product" --[[@as moonwarp.Product]]
 local axes = require "moonwarp.kernels.axes"
 local host = require "moonwarp.kernels.host"
 local Options = require "moonwarp.kernels.options"
 local product = require "moonwarp.kernels.product"
 
 local matmul = {}
+
+---src/bind/product.c describes each of these.
+---@class moonwarp.Product
+---@field multiply fun(out: moonwarp.Buffer, a: moonwarp.Buffer, b: moonwarp.Buffer)
+---@field describe fun(device: moonwarp.Device): string?
 
 -- The steps along the inner axis that a multiprocessor must have to take, in our own kernel, for
 -- cuBLAS to be worth its 600 MB. It has tensor cores for the 16-bit types, so it gains sooner.
@@ -38,12 +44,35 @@ local function by_cublas(out, a, b)
   return true
 end
 
+local NATIVE = {f32 = true, f64 = true, i32 = true, u32 = true}
+local WORTH_CONVERTING = 16 -- the uses of each element that pay for a copy in another type
+
+local function is_native(out, a, b)
+  local dtype = out.dtype
+  return NATIVE[dtype] and a.dtype == dtype and b.dtype == dtype and out.device.kind == "cpu"
+end
+
+-- Other types reach the cpu device's product as copies, in the type that their sums have anyway.
+local function by_conversion(out, a, b)
+  local work, rank = product.work(out, a), #out.shape
+  if not NATIVE[work] or out.device.kind ~= "cpu" then return false end
+  if math.min(out:dim(rank - 2), out:dim(rank - 1)) < WORTH_CONVERTING then return false end
+  local left <close> = a.dtype ~= work and a:astype(work) or nil
+  local right <close> = b.dtype ~= work and b:astype(work) or nil
+  local sums <close> = out.dtype ~= work and mw.empty(work, out.shape) or nil
+  native.multiply(sums or out, left or a, right or b)
+  if sums then out:copy(sums:astype(out.dtype)) end
+  return true
+end
+
 local function multiply_real(out, a, b)
+  if is_native(out, a, b) then return native.multiply(out, a, b) end
   -- A batch times one matrix is one tall matrix times that.
   if #b.shape == 2 and #a.shape > 2 and axes.can_join(a, 0, #a.shape - 2) then
     out, a = out:reshape(-1, b:dim(1)), a:reshape(-1, #b)
   end
-  if not (is_worth_cublas(out, a) and by_cublas(out, a, b)) then product.multiply(out, a, b) end
+  if by_conversion(out, a, b) or is_worth_cublas(out, a) and by_cublas(out, a, b) then return end
+  product.multiply(out, a, b)
 end
 
 local function times_i(z) return mw.complex(-z.im, z.re) end
@@ -61,7 +90,8 @@ end
 
 -- With a vector there is nothing to reuse, and one fused reduction reads each element once.
 local function multiply_vector(out, a, b)
-  local work = host.types[host.types[out.dtype].size >= 8 and out.dtype or a.dtype].work
+  if is_native(out, a, b) then return native.multiply(out, a, b) end
+  local work = product.work(out, a)
   local axis = #b.shape == 1 and -1 or -2
   if axis == -2 then a = a:reshape(#a, 1) end
   local terms <close> = host.as(a, work) * host.as(b, work)
@@ -72,6 +102,7 @@ end
 ---@param a moonwarp.Buffer
 ---@param b moonwarp.Buffer
 local function multiply(out, a, b)
+  if is_native(out, a, b) then return native.multiply(out, a, b) end
   if out.dtype == "bool" then
     local counts <close> = mw.empty(a:dim(#a.shape - 1) < 1 << 32 and "i32" or "i64", out.shape)
     multiply(counts, a, b)

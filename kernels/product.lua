@@ -220,6 +220,14 @@ local function launch_on_gpu(out, a, b, work, batch)
   kernel:launch({grid = grid, block = THREADS}, out, a, b)
 end
 
+---The type in which the products are added, given the result and a factor.
+---@param out moonwarp.Buffer
+---@param a moonwarp.Buffer
+---@return moonwarp.Type
+function product.work(out, a)
+  return host.types[host.types[out.dtype].size >= 8 and out.dtype or a.dtype].work
+end
+
 ---Multiplies real matrices that fit and are not empty, with the library's own kernels. The factors
 ---have one type, of the kind that `out` has, and their batches broadcast to that of `out`.
 ---@param out moonwarp.Buffer
@@ -229,7 +237,7 @@ function product.multiply(out, a, b)
   local shape, on_processor = out.shape, host.on_processor()
   local rank, count = #shape, host.count(shape)
   local rows, inner, columns = shape[rank - 1], b:dim(#b.shape - 2), shape[rank]
-  local work = host.types[host.types[out.dtype].size == 8 and out.dtype or a.dtype].work
+  local work = product.work(out, a)
   local largest_small = LARGEST_SMALL[on_processor and "processor" or "gpu"]
   local is_small = rank > 2 and rows * columns <= largest_small
   -- A processor's vectors go along the rows of `b`, and a copy costs far less than the product.

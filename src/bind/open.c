@@ -26,6 +26,7 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_stream,
     bind_open_plan,
     bind_open_cublas,
+    bind_open_product,
     bind_open_tune,
     bind_open_intrinsics,
     bind_open_foreign,

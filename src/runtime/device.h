@@ -81,6 +81,8 @@ typedef struct {
 // Puts work on a stream of the backend's `self`, as a library such as cuBLAS does.
 typedef bool (*rt_external)(void *self, void *stream, const rt_launch *launch, base_error *error);
 
+enum { RT_MULTIPLIER_SPELLING = 1536 };
+
 // Exactly one of the launch, the copy and the fill is set.
 typedef struct {
   const rt_launch *launch;
@@ -207,6 +209,12 @@ typedef struct rt_backend {
   // 2^31-1. The factors have a prepared type, and `out` has that or f32, and is not transposed.
   bool (*matmul_prepare)(void *self, base_dtype dtype, base_error *error);
   rt_external matmul;
+  // Optional: a product that needs no kernel, for any strides. The launch's arguments are out, a
+  // and b: matrices, or batches of one shape, whose sizes agree and are not 0. All are f32, f64,
+  // i32 or u32, and `out` is dense. `fit_launch` knows it by its NULL `function`. The second says
+  // what makes the large ones, for --info.
+  rt_external multiply;
+  void (*describe_multiplier)(void *self, char text[RT_MULTIPLIER_SPELLING]);
 
   const rt_checker *checker; // optional
 

@@ -83,7 +83,7 @@ bool tc_library_search(const tc_library *library,
   return found;
 }
 
-static void name_of_loaded(void *handle, const char *name, char path[TC_PATH_SIZE]) {
+void tc_library_path(void *handle, const char *name, char path[TC_PATH_SIZE]) {
   struct link_map *map = NULL;
   char real[TC_CACHE_PATH_SIZE];
   if (dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0) name = map->l_name;
@@ -100,7 +100,7 @@ static bool open_file(const char *name, void *user, base_error *error) {
   opened *library = user;
   library->handle = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
   if (!library->handle) return base_fail(error, BASE_UNAVAILABLE, "%s", dlerror());
-  name_of_loaded(library->handle, name, library->path);
+  tc_library_path(library->handle, name, library->path);
   return true;
 }
 
@@ -135,7 +135,7 @@ static bool on_own_path(const char *name, char path[TC_PATH_SIZE]) {
 bool tc_library_in_host(const char *name, char path[TC_PATH_SIZE]) {
   void *handle = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
   if (!handle) return on_own_path(name, path);
-  name_of_loaded(handle, name, path);
+  tc_library_path(handle, name, path);
   dlclose(handle);
   return true;
 }

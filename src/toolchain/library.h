@@ -23,6 +23,9 @@ bool tc_library_search(const tc_library *library,
                        bool (*accept)(const char *name, void *user, base_error *error), void *user,
                        base_error *error);
 
+// The file behind a handle from dlopen, or failing that the `name` that it was opened by.
+void tc_library_path(void *handle, const char *name, char path[TC_PATH_SIZE]);
+
 // The file that a bare name means in this process, if that is so because of what it has loaded or
 // of its own search path. False if only the system's folders are left, which any process searches.
 bool tc_library_in_host(const char *name, char path[TC_PATH_SIZE]);

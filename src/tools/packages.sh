@@ -7,7 +7,8 @@ packages_of() {
     build) echo gcc libc6-dev make liblua5.4-dev libxxhash-dev libedit-dev libncurses-dev \
       libbsd-dev libpng-dev libjpeg-dev libzip-dev libjansson-dev libdlpack-dev ;;
     test) echo lua5.4 lua-busted python3 python3-numpy g++ pkg-config git luarocks \
-      libopenmpi-dev openmpi-bin strace locales libluajit-5.1-2 liblua5.3-0 python3-pil ;;
+      libopenmpi-dev openmpi-bin strace locales libluajit-5.1-2 liblua5.3-0 python3-pil \
+      libopenblas0-pthread ;;
     lint) echo clang-format clang-tidy lua-check flake8 opencl-c-headers ;;
     bench) echo oclgrind pocl-opencl-icd ocl-icd-opencl-dev python3-numpy python3-numexpr \
       python3-venv ;;

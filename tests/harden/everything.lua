@@ -200,6 +200,11 @@ section("cuBLAS", "cuda", function()
   if mw.cublas_matmul(out, a, a) then same(out, "7.0 10.0 15.0 22.0") end
 end)
 
+section("matrix products", "cpu", function()
+  local row = mw.empty("f32", 1 << 18):fill(1)
+  same(row:matmul(row, {out = mw.empty("f32", 1)}), "262144.0") -- in parts, on two threads
+end)
+
 section("files and pictures", "cpu", function()
   local m, path = mw.buffer("i32", {{1, 2}, {3, 4}}), os.getenv("HARDEN_FOLDER") .. "/m"
   m:save(path .. ".npy")

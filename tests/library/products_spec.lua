@@ -99,6 +99,19 @@ describe("matmul", function()
     end
   end)
 
+  cases.each_device({"cpu"}, function()
+    it("converts the factors of a product that is wide enough to repay that", function()
+      local WIDE = {{2, 16, 20}, {20, 17}, {2}, {16, 17}}
+      for _, types in ipairs {
+        {"f16", "f16", "f16", high = 30}, {"i8", "i8", "i8", low = -128, high = 126},
+        {"f32", "f32", "f64", asked = true, high = 1 << 22},
+        {"u32", "u32", "u32", low = 1 << 31, high = 3 << 30},
+      } do
+        check(WIDE, types, {shapes.dense, shapes.dense})
+      end
+    end)
+  end)
+
   it("gives cuBLAS each large product of a batch, with no copy of a transposed view", function()
     local _, trace = standin.trace [[
       local a, b = mw.empty("f16", 3, 512, 512), mw.empty("f16", 1, 512, 512)

@@ -61,7 +61,8 @@ function K.histogram(b, bins, lo, hi, options) end
 function K.transpose(m, options) end
 
 ---The product of matrices, batches of them or vectors, as in NumPy; two vectors give a Lua value.
----`type` chooses the result's. Large f32, f16 and bf16 ones go to cuBLAS on a GPU.
+---`type` chooses the result's. Large f32, f16 and bf16 ones go to cuBLAS on a GPU, and large f32
+---and f64 ones to OpenBLAS on cpu.
 ---@param a moonwarp.Buffer
 ---@param b moonwarp.Buffer
 ---@param options? moonwarp.ArrayOptions

@@ -1,6 +1,7 @@
 -- What --info prints.
 local mw = require "moonwarp"
 local display = require "moonwarp.display"
+local product = require "moonwarp.product" --[[@as moonwarp.Product]]
 
 local info = {}
 
@@ -38,6 +39,8 @@ function info.print(banner)
   print("Devices (* is in use):")
   print(display.table(rows, 2))
   if not chosen then print("The device that was asked for is " .. unavailable(current)) end
+  local ok, multiplier = pcall(function() return product.describe(mw.device("cpu")) end)
+  if ok then print("Matrix products on cpu: " .. multiplier) end
   print("Cache: " .. (mw.cache_folder() or "none"))
 end
 

@@ -24,7 +24,8 @@ K.transpose(m: Buffer, options?: ArrayOptions): Buffer
   A new matrix whose rows are the columns of `m`.
 K.matmul(a: Buffer, b: Buffer, options?: ArrayOptions): any
   The product of matrices, batches of them or vectors, as in NumPy; two vectors give a Lua value.
-  `type` chooses the result's. Large f32, f16 and bf16 ones go to cuBLAS on a GPU.
+  `type` chooses the result's. Large f32, f16 and bf16 ones go to cuBLAS on a GPU, and large
+  f32 and f64 ones to OpenBLAS on cpu.
 K.softmax(m: Buffer, axis?: integer|ArrayOptions, options?: ArrayOptions): Buffer
   A new buffer with the softmax along an axis, by default the last.
 K.random(type: Type, seed: integer|Param, ...: integer|integer[]|ArrayOptions): Buffer

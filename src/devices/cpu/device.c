@@ -1,7 +1,7 @@
 // The `cpu` backend. Its memory is the host's, and a launch is over when it returns.
 #include "devices/cpu/device.h"
 
-#include "devices/cpu/launch.h"
+#include "devices/cpu/product.h"
 #include "devices/sim/module.h"
 #include "toolchain/cc.h"
 
@@ -15,12 +15,14 @@ typedef struct {
   sim_host sim; // first, so that the simulator's calls can take the device
   cpu_workers workers;
   tc_target target;
+  cpu_blas blas;
 } cpu_device;
 
 static void close_device(void *self) {
   cpu_device *device = self;
   cpu_workers *workers = &device->workers;
   cpu_pool_close(&workers->pool);
+  cpu_blas_close(&device->blas);
   sim_machine_free(device->sim.machine);
   for (int i = 0; workers->scratch && i < workers->pool.size; i++) free(workers->scratch[i].memory);
   free(workers->scratch);
@@ -132,9 +134,10 @@ static bool is_cuda_cpp(const rt_launch *request) {
 }
 
 static uint64_t fit_launch(void *self, const rt_launch *request, uint64_t room) {
-  if (is_cuda_cpp(request)) return 0;
+  bool is_product = !request->function;
+  if (!is_product && is_cuda_cpp(request)) return 0;
   cpu_workers *workers = &((cpu_device *)self)->workers;
-  uint64_t least = cpu_least_bytes(workers, request);
+  uint64_t least = is_product ? cpu_product_least_bytes() : cpu_least_bytes(workers, request);
   workers->room = least <= room ? room : 0;
   return least;
 }
@@ -145,10 +148,29 @@ static bool launch(void *self, void *stream, const rt_launch *request, base_erro
   return cpu_run(&device->workers, request->function, request, error);
 }
 
+static bool multiply(void *self, void *stream, const rt_launch *request, base_error *error) {
+  (void)stream;
+  cpu_device *device = self;
+  return cpu_product(&device->workers, &device->blas, request, error);
+}
+
+static void describe_multiplier(void *self, char text[RT_MULTIPLIER_SPELLING]) {
+  cpu_blas *blas = &((cpu_device *)self)->blas;
+  if (cpu_blas_find(blas))
+    snprintf(text, RT_MULTIPLIER_SPELLING, "%s", blas->news);
+  else
+    snprintf(text, RT_MULTIPLIER_SPELLING, "built in, with %s; %s", cpu_list_vectors()->name,
+             blas->news);
+}
+
+// Only the command says so, and it stays true when another device becomes the current one.
+static void keep_current(void *self, bool keep) { ((cpu_device *)self)->blas.owns_process |= keep; }
+
 const rt_backend cpu_backend = {
     .kind = "cpu",
     .open = open_device,
     .close = close_device,
+    .keep_current = keep_current,
     .limit_threads = limit_threads,
     .fill = fill,
     .program_load = load_program,
@@ -160,4 +182,6 @@ const rt_backend cpu_backend = {
     .module_address = sim_host_address,
     .launch = launch,
     .fit_launch = fit_launch,
+    .multiply = multiply,
+    .describe_multiplier = describe_multiplier,
 };

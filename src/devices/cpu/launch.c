@@ -84,19 +84,24 @@ void cpu_place_frame(const cpu_launch *launch, mw_task *task, char *frame) {
   task->dynamic_shared = frame + cpu_round_up(launch->kernel->code->frame_bytes);
 }
 
-static bool start_task(cpu_launch *launch, int worker, mw_task *task) {
-  cpu_scratch *scratch = &launch->workers->scratch[worker];
-  if (scratch->bytes < launch->frame_bytes + 64) {
+char *cpu_reserve_scratch(cpu_workers *workers, int worker, size_t bytes) {
+  cpu_scratch *scratch = &workers->scratch[worker];
+  if (scratch->bytes < bytes + 64) {
     free(scratch->memory);
-    scratch->memory = calloc(launch->frame_bytes + 64, 1);
-    scratch->bytes = scratch->memory ? launch->frame_bytes + 64 : 0;
+    scratch->memory = calloc(bytes + 64, 1);
+    scratch->bytes = scratch->memory ? bytes + 64 : 0;
   }
-  if (!scratch->memory) {
+  return scratch->memory ? cpu_align(scratch->memory) : NULL;
+}
+
+static bool start_task(cpu_launch *launch, int worker, mw_task *task) {
+  char *frame = cpu_reserve_scratch(launch->workers, worker, launch->frame_bytes);
+  if (!frame) {
     if (cpu_claim_failure(launch)) base_fail_memory(launch->error);
     return false;
   }
   *task = launch->task;
-  cpu_place_frame(launch, task, cpu_align(scratch->memory));
+  cpu_place_frame(launch, task, frame);
   return true;
 }
 

@@ -56,8 +56,15 @@ bool cpu_run(cpu_workers *workers, cpu_kernel *kernel, const rt_launch *request,
 // The least memory in which the launch can run.
 uint64_t cpu_least_bytes(cpu_workers *workers, const rt_launch *request);
 
+// A thread's scratch, aligned to 64 and with at least so many bytes, or NULL.
+char *cpu_reserve_scratch(cpu_workers *workers, int worker, size_t bytes);
+
+static inline bool cpu_workers_stopped(const cpu_workers *workers) {
+  return __atomic_load_n(&workers->report->stop, __ATOMIC_RELAXED) != 0;
+}
+
 static inline bool cpu_stopped(const cpu_launch *launch) {
-  return __atomic_load_n(&launch->workers->report->stop, __ATOMIC_RELAXED) != 0;
+  return cpu_workers_stopped(launch->workers);
 }
 
 static inline size_t cpu_round_up(size_t bytes) { return (bytes + 63) & ~(size_t)63; }

@@ -1,0 +1,28 @@
+"""Times NumPy's products of the files N.a.npy and N.b.npy in a folder, and saves each N.out.npy.
+
+Usage: products.py FOLDER ROUNDS CASE...
+A case is its N, a colon, and the letters of the factors that are transposed.
+"""
+import glob
+import os
+import sys
+import time
+
+import numpy as np
+
+folder, rounds, *cases = sys.argv[1:]
+for path in glob.glob(os.path.dirname(np.__file__) + "/../numpy.libs/*openblas*"):
+    print("library", os.path.realpath(path))
+
+for case in cases:
+    number, turned = case.split(":")
+    a, b = (np.load(f"{folder}/{number}.{name}.npy") for name in "ab")
+    a, b = a.T if "a" in turned else a, b.T if "b" in turned else b
+    out = np.array(a @ b)
+    seconds = []
+    for _ in range(int(rounds)):
+        start = time.perf_counter()
+        np.matmul(a, b, out=out)
+        seconds.append(time.perf_counter() - start)
+    np.save(f"{folder}/{number}.out.npy", np.atleast_1d(out))
+    print("seconds", number, min(seconds))
