@@ -104,7 +104,7 @@ local across_lines = host.memoize(function(dtype)
 end)
 
 local function launch_across(m, out)
-  local block = m:dim(2) >= WIDE and WIDE or WARP
+  local block = m:dim(2) > 2 * WARP and WIDE or WARP
   across_lines(m.dtype):launch({grid = #m * host.pieces(m:dim(2), block), block = block}, m, out)
 end
 
