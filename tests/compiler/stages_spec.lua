@@ -29,9 +29,9 @@ describe("MOONWARP_IR", function()
   it("reaches every stage that the source names", function()
     support.need_source()
     local named = {}
-    for _, line in ipairs(support.lines [[grep -rhE 'ir_inspect\(.*"|RUN\(' src/compiler]]) do
+    for _, line in ipairs(support.lines [[grep -rhE 'ir_inspect\(.*"|RUN\w*\(' src/compiler]]) do
       if not line:find("#define") then
-        named[line:match('"(%w+)"') or line:match("RUN%((%w+)%)")] = true
+        named[line:match('"(%w+)"') or line:match("RUN[%u_]*%((%w+)%)")] = true
       end
     end
     assert.are.same(named, (dump("dump")))

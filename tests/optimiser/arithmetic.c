@@ -96,6 +96,11 @@ static exact truncate_to(base_dtype dtype, double number) {
   return whole < low ? low : whole > high ? high : whole;
 }
 
+static bool keeps_promise(const ir_value *truncation, double whole) {
+  if (truncation->dtype == BASE_I64) return whole >= -0x1p63 && whole < 0x1p63;
+  return whole >= truncation->bounds.low && whole <= truncation->bounds.high;
+}
+
 static scalar reinterpret(ir_type type, scalar value) {
   float single = value.type == IR_F32 ? (float)value.number : 0;
   uint32_t word = (uint32_t)value.integer;
@@ -190,8 +195,7 @@ static bool divide(const ir_value *operation, exact a, exact b, exact *result) {
   ir_op op = operation->op;
   exact quotient = op == IR_FLOOR_DIV || op == IR_FLOOR_MOD ? floor_quotient(a, b) : a / b;
   *result = op == IR_FLOOR_DIV || op == IR_QUOTIENT ? quotient : a - quotient * b;
-  bool may_wrap = op == IR_FLOOR_MOD || (op == IR_FLOOR_DIV && operation->type == IR_I64);
-  return may_wrap || fits(operation->type, quotient);
+  return op == IR_FLOOR_MOD || op == IR_FLOOR_DIV || fits(operation->type, quotient);
 }
 
 static bool shift(ir_op op, scalar value, int64_t count, exact *result) {
@@ -222,7 +226,11 @@ static bool on_integers(const ir_value *operation, const scalar *args, exact *re
   case IR_SHL:
     if (!shift(IR_SHL, args[0], args[1].integer, result)) return false;
     break;
-  case IR_SHIFT:
+  case IR_SHIFT: {
+    exact size = b * operation->direction;
+    return size >= 0 && size <= UINT32_MAX &&
+           shift(IR_SHIFT, integer_of(IR_I64, a), args[1].integer, result);
+  }
   case IR_SHR:
   case IR_SAR: return shift(operation->op, args[0], args[1].integer, result);
   case IR_FLOOR_DIV:
@@ -293,7 +301,7 @@ bool evaluate(const ir_value *operation, const scalar *args, scalar *result) {
   case IR_ROUND_TO_ODD: *result = number_of(type, odd_neighbour(args[0].integer)); break;
   case IR_TRUNCATE:
     *result = integer_of(type, truncate_to(operation->dtype, args[0].number));
-    break;
+    return !operation->no_wrap || keeps_promise(operation, trunc(args[0].number));
   case IR_HALF_BITS: *result = integer_of(type, half_bits(operation->dtype, args[0].number)); break;
   case IR_HALF_VALUE:
     *result = number_of(type, half_value(operation->dtype, args[0].integer));

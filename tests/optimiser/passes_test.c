@@ -177,7 +177,9 @@ void __wrap_pass_optimise(ir_kernel *kernel) {
     request->measures = measures;
   }
   const ir_kernel *original = snapshot(kernel);
+  if (!below(4)) request->target = COMPILER_C; // which some passes treat otherwise
   __real_pass_optimise(kernel);
+  request->target = COMPILER_CUDA;
   if (!meets_premises(kernel, &first)) ir_fail(kernel, BASE_INVALID, "it breaks its own premises");
   bool defers = defers_faults(kernel);
   deferrals += defers;

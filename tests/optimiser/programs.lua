@@ -32,10 +32,36 @@ local EXPRESSIONS = {
   "mw.u8($e)", "mw.i16($e)", "mw.popcount($e)", "mw.popcount64($e)", "mw.clz($e)", "mw.clz64($e)",
   "$c and $e or $e", "(g - $k) % #a", "$e * 4 % 8", "($v * 8 + $v * 4) & $K",
   "($e << 3) % ($v * 2)", "mw.block_idx_x() * $K + t", "(t + $k) % (t + 1)", "($v + $k) % 5",
+  "a[$k] // a[$v & 3]", "a[$k] % $L", "mw.i32($e) >> $k", "mw.i32($e) >> $v", "mw.u32($e) << $v",
+  "mw.u32($e) >> n", "$e << n", "math.fmod(mw.i32($e), mw.i32($e))",
   "$e // $L", "$x < $L and $x or $L - 1", "$x >= n and $x - n or $x", "$b[$v]", "$b[$e % #$b]",
   "$x >= 0 and $x < #$b and $b[$x] or 0", "steps[($e & 3) + 1]",
   "near[$e % 3 + 1]", "far[$v] or 0", "mw.i32($e / 2)",
   "mw.warp_shfl($e, 0)", "mw.grid_dim_x() * mw.block_dim_x()", "mw.atomic_add(a, $k, $e)",
+}
+-- $f is a float, $g another (the same throughout), and $n one rounded to an integer (likewise).
+local FLOATS = {
+  "r", "r * 4", "mw.f32(r) * 4", "floats[$k]", "$e / 4", "mw.f32($e)", "mw.f64($e)", "$v / $v",
+  "mw.f32(math.mininteger + $v)", "mw.f64(math.mininteger + $v * 1024)", "mw.f32($v) / $k",
+  "mw.f64(math.maxinteger - $v * 512)", "mw.f32($v * $K)", "bytes[$k] * 0.03 - $k", "$f * $f",
+  "$f - $f", "$f + 0.5", "-$f", "math.abs($f)", "math.sqrt($f)", "$f % $k", "$f / $f",
+  "$c and $f or $f", "math.min(math.max($f, -$k), 7.5)", "mw.min(mw.max($f, 0), $k)",
+  "math.max($f, 0)", "mw.min($f, $f)",
+}
+local ROUNDINGS = {
+  "$w = $b[$n]", "$w = $b[$n + $k - 2]", "$w = own[mw.i32($f)] + mw.u8($f)", "$w = $n",
+  "$w = mw.u32($f) ~ mw.i16($f) ~ mw.i64($f)", "floats[$k] = $g - math.floor($g)",
+  "$w = math.min(math.max($n + $k - 2, 0), $L - 1)", "$w = math.max(math.min($n - $v, $K), -$L)",
+  "do local c = $n if c >= 0 and c + $k < $L then $w = $b[c] + $b[c + 1] end end",
+  "do local c, d = $n, math.ceil($f) $w = m[c - $k][d] + m[c][d + $k] + c end",
+  "do local c = math.min($n, $L) local z, d = a[c & 3], math.floor($f) $w = z + own[d] + c end",
+  "do local c = $n for j = -1, 1 do $w = $w + (c + j) % $L + (c - $k + $L) % $L end end",
+  "do local c, d = $n, math.modf($f) $w = c % $v + (d + $v) % 7 + (c < d and 1 or 0) end",
+  "do local c = $n for j = math.max(c - 1, 0), math.min(c + 1, $L - 1) do $w = $w + $b[j] end end",
+  "do local c = $n if c < 0 then c = a[0] elseif c > $L then c = $L end $w = c <= $K and 1 or 2 end",
+  "do local c = $n - 1000 - $k * 8 out[$k] = (c + 2000 + $k * 8 < $K or c > 5) and 1 or 0 end",
+  "if $g >= 0 and $g < $k then $w = own[math.floor($g * 2.5)] + mw.u8($g * 80) end",
+  "if not ($g < -$k or $g > $L) then $w = math.ceil($g) + $b[math.floor($g)] end",
 }
 local CONDITIONS = {
   "$e < $e", "$e <= $e", "$v < $v", "$v >= $v", "$v < $L", "$v + $k < $L", "$v <= $L - 1",
@@ -113,11 +139,19 @@ local function expression(scope, depth)
   return "(" .. scope:fill(pick(is_leaf and LEAVES or EXPRESSIONS), math.max(depth - 1, 0)) .. ")"
 end
 
+local function float(scope, depth)
+  local template = depth == 0 and FLOATS[random(4)] or pick(FLOATS)
+  return "(" .. scope:fill(template, math.max(depth - 1, 0)) .. ")"
+end
+
 local written = once(any_of {"u", "v"})
 
 local SYMBOLS = {
   e = expression,
   x = once(expression),
+  f = float,
+  g = once(float),
+  n = once(function(...) return "math.floor" .. float(...) end),
   c = function(scope, depth)
     local template = depth == 0 and "$v < $v" or pick(CONDITIONS)
     return "(" .. scope:fill(template, math.max(depth - 1, 0)) .. ")"
@@ -166,6 +200,8 @@ function add_block(outer)
       add_loop(scope, name, kind == 3 and pick(WHILES))
     elseif kind == 4 then
       add_branch(scope)
+    elseif kind == 6 and one_in(2) then
+      scope:line(pick(ROUNDINGS))
     elseif kind == 5 then
       scope:line("local $(n) = $e", {n = name})
       scope:declare("variables", name)

@@ -39,6 +39,7 @@ end
 -- Calls `visit` with each of the thread's places in a tile, as far as `count`.
 local function each_place(tiling, tile, count, visit)
   local first = tile * tiling.size + tiling:thread()
+  if tiling.slots == 1 then return first < count and visit(first) end
   for slot = 0, tiling.slots - 1 do
     local i = first + slot * tiling.threads
     if i >= count then return end

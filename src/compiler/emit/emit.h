@@ -65,6 +65,11 @@ void emit_operand(emitter *e, const ir_value *value, int precedence);
 // less tightly than `precedence`. It is the same text in both dialects: helpers hide the rest.
 void emit_operation(emitter *e, const ir_value *value, int precedence);
 
+// arithmetic.c. The first names the helper for a shift or a division, or gives NULL if the usual
+// text will do. The second writes a TRUNCATE, but for the cast to its type.
+const char *emit_arithmetic_function(emitter *e, const ir_value *value);
+void emit_truncation(emitter *e, const ir_value *value);
+
 // Writes `pointer[index]` for a memory operation, and `value` converted to be stored there.
 void emit_element(emitter *e, const ir_value *access);
 void emit_stored(emitter *e, base_dtype dtype, const ir_value *value);

@@ -171,24 +171,17 @@ static bool may_wrap(const ir_value *value) {
 
 // Writes the name of the function that does the operation, if it takes one.
 static bool write_function(emitter *e, const ir_value *value) {
-  static const char *const helpers[IR_OP_COUNT] = {[IR_ADD] = "add",
-                                                   [IR_SUB] = "sub",
-                                                   [IR_MUL] = "mul",
-                                                   [IR_NEG] = "neg",
-                                                   [IR_SHL] = "shl",
-                                                   [IR_SHR] = "shr",
-                                                   [IR_SHIFT] = "shift",
-                                                   [IR_ABS] = "abs",
-                                                   [IR_FLOOR_DIV] = "div",
-                                                   [IR_FLOOR_MOD] = "mod",
-                                                   [IR_ADD_OVERFLOWS] = "overflows",
-                                                   [IR_BITCAST] = "bits_of",
-                                                   [IR_ROUND_TO_ODD] = "odd_float_of",
-                                                   [IR_EQ] = "eq",
-                                                   [IR_NE] = "ne",
-                                                   [IR_LT] = "lt",
-                                                   [IR_LE] = "le"};
+  static const char *const helpers[IR_OP_COUNT] = {
+      [IR_ADD] = "add",         [IR_SUB] = "sub",
+      [IR_MUL] = "mul",         [IR_NEG] = "neg",
+      [IR_SHL] = "shl",         [IR_SHR] = "shr",
+      [IR_ABS] = "abs",         [IR_FLOOR_DIV] = "div",
+      [IR_FLOOR_MOD] = "mod",   [IR_ADD_OVERFLOWS] = "overflows",
+      [IR_BITCAST] = "bits_of", [IR_ROUND_TO_ODD] = "odd_float_of",
+      [IR_EQ] = "eq",           [IR_NE] = "ne",
+      [IR_LT] = "lt",           [IR_LE] = "le"};
   const char *own = e->function ? e->function(e, value) : NULL;
+  if (!own) own = emit_arithmetic_function(e, value);
   if (own) {
     put(e, own);
     return true;
@@ -323,8 +316,7 @@ static void write_conversion(emitter *e, const ir_value *value) {
   } else if (value->op == IR_NARROW) {
     write_cast(e, to->c_name, x);
   } else if (value->op == IR_TRUNCATE) {
-    base_text_printf(e->out, "mw_%s_from_%s", to->name, base_dtypes[ir_type_dtype(x->type)].name);
-    write_arguments(e, value);
+    emit_truncation(e, value);
   } else {
     base_text_printf(e->out, "mw_%s%d", value->op == IR_CLZ ? "clz" : "popcount",
                      x->type == IR_I64 ? 64 : 32);

@@ -49,6 +49,66 @@ MW_INLINE long long mw_mod_i64(long long a, long long b) {
 MW_INLINE long long mw_shift_i64(unsigned long long a, long long n) {
   return n <= -64 || n >= 64 ? 0 : n < 0 ? a >> -n : a << n;
 }
+//@ mw_left_u32 mw_left_i64 mw_right_i32 mw_right_u32 mw_right_i64
+//@ mw_shift_i32 mw_shift_u32 mw_flat_shift_i64
+// The same with no branch: for a count of either sign, which gives 0 for the other; then for any.
+// Those of 32 bits give the low half. Most of the work is on the count, which seldom varies.
+#define MW_SHIFTS(left, right, T, width)                                                           \
+  MW_INLINE T left(T a, unsigned long long n) { return a << n % width & -(T)(n < width); }         \
+  MW_INLINE T right(T a, unsigned long long n) { return a >> -n % width & -(T)(-n < width); }
+MW_SHIFTS(mw_left_u32, mw_right_u32, unsigned, 32)
+MW_SHIFTS(mw_left_u64, mw_right_u64, unsigned long long, 64)
+MW_INLINE int mw_right_i32(int a, unsigned long long n) {
+  return a >> (int)(-n % 32 | (-n >= 32) * 31) & (int)mw_right_u64(~0ULL, n);
+}
+MW_INLINE long long mw_left_i64(long long a, long long n) { return mw_left_u64(a, n); }
+MW_INLINE long long mw_right_i64(long long a, long long n) { return mw_right_u64(a, n); }
+MW_INLINE int mw_shift_i32(int a, long long n) { return mw_left_u32(a, n) | mw_right_i32(a, n); }
+MW_INLINE unsigned mw_shift_u32(unsigned a, long long n) {
+  return mw_left_u32(a, n) | mw_right_u32(a, n);
+}
+MW_INLINE long long mw_flat_shift_i64(long long a, long long n) {
+  return mw_left_u64(a, n) | mw_right_u64(a, n);
+}
+//@ mw_quotient_i32 mw_quotient_u32 mw_remainder_i32 mw_remainder_u32
+// C's / and %, in a form that vectorises. The reciprocal is too large by enough to outweigh the
+// rounding when b divides a, and by too little to reach the next whole number when it does not.
+#define MW_DIVIDE(T, quotient, remainder)                                                          \
+  MW_INLINE T quotient(T a, T b) { return (T)(a * ((1 + 0x1p-45) / b)); }                          \
+  MW_INLINE T remainder(T a, T b) { return (unsigned)a - (unsigned)quotient(a, b) * b; }
+MW_DIVIDE(int, mw_quotient_i32, mw_remainder_i32)
+MW_DIVIDE(unsigned, mw_quotient_u32, mw_remainder_u32)
+//@ mw_quotient_i64 mw_remainder_i64
+// The same for a divisor of 32 bits. A first guess, which falls short, leaves a rest below 2^33.
+#if defined(__AVX512DQ__) || defined(__aarch64__)
+MW_INLINE long long mw_quotient_i64(long long a, long long b) {
+  const double inverse = 1.0 / b;
+  const long long guess = (long long)(a * (inverse * (1 - 0x1p-45)));
+  const long long rest = mw_sub_i64(a, mw_mul_i64(guess, b));
+  return mw_add_i64(guess, (long long)(rest * (inverse * (1 + 0x1p-45))));
+}
+#define mw_remainder_i64(a, b) mw_sub_i64(a, mw_mul_i64(mw_quotient_i64(a, b), b))
+#else
+#define mw_quotient_i64(a, b) ((a) / (b))
+#define mw_remainder_i64(a, b) ((a) % (b))
+#endif
+//@ mw_floor_quotient_i32 mw_floor_remainder_i32
+// Lua's. Half a step towards the divisor's sign keeps the quotient clear of every whole number.
+MW_INLINE int mw_floor_quotient_i32(int a, int b) {
+  const double quotient = floor((a + __builtin_copysign(0.5, b)) * (1.0 / b));
+  return b == -1 ? mw_neg_i32(a) : (int)quotient;
+}
+#define mw_floor_remainder_i32(a, b) mw_sub_i32(a, mw_mul_i32(mw_floor_quotient_i32(a, b), b))
+//@ mw_u8_clamping_f32 mw_u8_clamping_f64 mw_u16_clamping_f32 mw_u16_clamping_f64
+#define MW_CLAMPING(name, T, most)                                                                 \
+  MW_INLINE int name(T x) {                                                                        \
+    const T above = x > 0 ? x : 0;                                                                 \
+    return (int)(above < (most) ? above : (most));                                                 \
+  }
+MW_CLAMPING(mw_u8_clamping_f32, float, 255)
+MW_CLAMPING(mw_u8_clamping_f64, double, 255)
+MW_CLAMPING(mw_u16_clamping_f32, float, 65535)
+MW_CLAMPING(mw_u16_clamping_f64, double, 65535)
 //@ mw_overflows_i64
 MW_INLINE int mw_overflows_i64(long long a, long long b) {
   return ((mw_add_i64(a, b) ^ a) & (mw_add_i64(a, b) ^ b)) < 0;

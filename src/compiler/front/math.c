@@ -28,7 +28,9 @@ front_list front_math_round(front *f, int detail, const char *name, front_list a
   if (x.ir->type == IR_I64) return front_one(f, x);
   ir_value *whole = front_math(f, (ir_math)detail, &x, 1).ir;
   front_check(f, front_fits_integer(f, whole), "number has no integer representation", NULL, NULL);
-  return front_one(f, front_scalar(front_truncate(f, whole, BASE_I64)));
+  ir_value *integer = front_truncate(f, whole, BASE_I64);
+  integer->no_wrap = integer->op == IR_TRUNCATE && !f->kernel->request->uncorrected;
+  return front_one(f, front_scalar(integer));
 }
 
 // `detail` is the least precision of the result.

@@ -60,6 +60,10 @@ struct ir_value {
     ir_math math;
     int axis;
     int element;
+    struct {
+      int32_t low, high;
+    } bounds;
+    int direction;           // set by pass_narrow
     unsigned division_facts; // from pass_narrow to pass_divide, and otherwise 0
   };
   ir_location location;

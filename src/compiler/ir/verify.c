@@ -25,7 +25,7 @@ static bool is_well_typed(const ir_value *value) {
   case IR_CHECK_INDEX:
     return ir_is_integer(args[0]->type) && operands_have(value, 1, args[0]->type);
   case IR_ADD_OVERFLOWS: return operands_have(value, 0, IR_I64);
-  case IR_SHIFT: return value->type == IR_I64 && operands_have(value, 0, IR_I64);
+  case IR_SHIFT:
   case IR_SHL:
   case IR_SHR:
   case IR_SAR: return args[0]->type == value->type && ir_is_integer(args[1]->type);

@@ -46,7 +46,28 @@ static ir_value *choose(ir_kernel *kernel, ir_value *at, ir_value *a, ir_value *
   return choice;
 }
 
+// Of x and x + y, one is in [0, y) and the other is larger when read as unsigned. So a GPU needs no
+// test to tell them apart. Likewise x and x - y.
+static ir_value *wrap_once(ir_kernel *kernel, ir_value *at, ir_op op, ir_value *x, ir_value *y) {
+  ir_value *a = pass_insert(kernel, at, IR_CONVERT, IR_U32, x, NULL);
+  ir_value *b = pass_insert(kernel, at, IR_CONVERT, IR_U32, y, NULL);
+  ir_value *least =
+      pass_insert(kernel, at, IR_MIN, IR_U32, a, pass_insert(kernel, at, op, IR_U32, a, b));
+  return pass_insert(kernel, at, IR_CONVERT, at->type, least, NULL);
+}
+
+static ir_value *modulus_by_minima(ir_kernel *kernel, ir_value *value) {
+  ir_value *x = value->args[0], *y = value->args[1];
+  if (!(value->division_facts & NEAR)) x = make(kernel, value, IR_REMAINDER, x, y);
+  if (!(value->division_facts & NONNEGATIVE)) x = wrap_once(kernel, value, IR_ADD, x, y);
+  bool may_be_above = (value->division_facts & NEAR) && !(value->division_facts & BELOW);
+  return may_be_above ? wrap_once(kernel, value, IR_SUB, x, y) : x;
+}
+
 static ir_value *modulus(ir_kernel *kernel, ir_value *value) {
+  bool on_gpu = kernel->request->target == COMPILER_CUDA;
+  if (on_gpu && value->type != IR_I64 && !pass_as_released(kernel))
+    return modulus_by_minima(kernel, value);
   ir_value *x = value->args[0], *y = value->args[1], *rest = x;
   if (!(value->division_facts & NEAR))
     rest = make(kernel, value, IR_REMAINDER, x, y);

@@ -65,7 +65,7 @@ static bool find_operation(const ir_value *value, abi_step_op *op) {
   case IR_DIV: *op = ABI_STEP_DIVIDE; break;
   case IR_ABS: *op = ABI_STEP_MAGNITUDE; return is_float;
   case IR_CONVERT: *op = ABI_STEP_FLOAT; return is_float;
-  case IR_TRUNCATE: *op = ABI_STEP_INTEGER; return value->dtype == BASE_I64;
+  case IR_TRUNCATE: *op = ABI_STEP_INTEGER; return value->dtype == BASE_I64 || value->no_wrap;
   case IR_MIN: *op = ABI_STEP_MIN; break;
   case IR_MAX: *op = ABI_STEP_MAX; break;
   case IR_MATH: return is_float && find_function(value, op);

@@ -7,6 +7,9 @@
 //   h = seed * 0x9e3779b1       may not fit, but only its low bits are read: u32
 //   words[i] = h ~ 5            a store to 32-bit elements reads only the low bits
 //
+// Some of those have operands that fit and a result that may not, as `x >> 3` has for an i32 that
+// may be negative. Their 32-bit form still gives the low bits, so they count as modular.
+//
 // The invariant: a narrowed value always has the low 32 bits of the original, and all of its value
 // if any user reads more. The pass finds ranges forwards, passes `whole` backwards from the users
 // that need it, and then changes the types and puts conversions where they now differ.
@@ -17,6 +20,7 @@ enum { MOST_IN_WARP = 32, MOST_IN_BLOCK = 1024 }; // threads
 typedef struct {
   ir_type fit;      // holds the value's range; IR_VOID, like IR_I64, claims nothing
   ir_type common;   // holds the ranges of its operands, where it reads them, and its own
+  ir_type low;      // IR_VOID, or the one type in which it gives its low bits
   bool exact;       // it does not wrap in 64 bits
   bool nonnegative; // it is not negative
   bool whole;       // a user needs more than its low bits
@@ -27,6 +31,7 @@ typedef struct {
   width *widths; // by value id
   uint32_t capacity;
   bool lanes_agree; // lanes that exchange integers do so at the same place in the code
+  bool as_released; // it narrows no more than the release that named users' tuning results
 } narrower;
 
 static width *width_of(narrower *n, const ir_value *value) {
@@ -103,6 +108,36 @@ static ir_type common_type(range_state *state, const ir_value *value) {
   }
 }
 
+// The type for a division whose dividend may be the lowest i32, which is a danger only with -1.
+static ir_type type_of_division(range_state *state, const ir_value *value) {
+  range x = range_of(state, value->args[0]), y = range_of(state, value->args[1]);
+  bool floors = value->op == IR_FLOOR_DIV || value->op == IR_FLOOR_MOD;
+  bool is_safe = floors || y.low >= 0;
+  return is_safe && fitting(range_join(x, y)) == IR_I32 ? IR_I32 : IR_VOID;
+}
+
+static int direction_of(range count) {
+  if (range_within(count, (range){0, UINT32_MAX})) return 1;
+  return range_within(count, (range){-(int64_t)UINT32_MAX, 0}) ? -1 : 0;
+}
+
+static ir_type type_of_shift(range_state *state, ir_value *value) {
+  range x = range_of(state, value->args[0]), count = range_of(state, value->args[1]);
+  if (value->op == IR_SHR) return count.high <= 31 && fitting(x) == IR_I32 ? IR_I32 : IR_VOID;
+  value->direction = direction_of(count);
+  if (value->direction > 0 || range_within(x, range_of_type(IR_U32))) return IR_U32;
+  return fitting(x) == IR_I32 ? IR_I32 : IR_VOID;
+}
+
+static ir_type low_type(range_state *state, ir_value *value) {
+  ir_type type = IR_VOID;
+  if (ir_has(value, IR_DIVIDES)) type = type_of_division(state, value);
+  if (value->op == IR_SHIFT || value->op == IR_SHR) type = type_of_shift(state, value);
+  range now = range_of(state, value);
+  bool fits_only_other = fitting(now) != IR_I64 && !range_within(now, range_of_type(type));
+  return fits_only_other ? IR_VOID : type;
+}
+
 // Ranges say nothing of sums over threads, since no check may rest on what others bring. But if all
 // are at one call, each brings a value in the range that is known there. A whole warp's or block's
 // plain sum is left out, as tuning results are keyed by its code.
@@ -126,6 +161,8 @@ static void visit(range_state *state, ir_value *value, void *context) {
     made.fit = fitting(now);
     made.nonnegative = now.low >= 0;
     made.exact = range_info_of(state, value)->exact;
+    bool is_settled = is_narrow(made.common) && value->op != IR_SHIFT;
+    if (!is_settled && !n->as_released) made.low = low_type(state, value);
     if (sums_lanes(value)) made.fit = fit_of_sum(n, state, value);
   }
   *width_of(n, value) = made;
@@ -134,6 +171,7 @@ static void visit(range_state *state, ir_value *value, void *context) {
 // Whether an i64 may be computed in either narrow type from its operands' low bits.
 static bool is_modular(narrower *n, const ir_value *value) {
   if (value->type != IR_I64) return false;
+  if (width_of(n, value)->low != IR_VOID) return true;
   switch (value->op) {
   case IR_PHI:
   case IR_SELECT:
@@ -151,6 +189,7 @@ static bool is_modular(narrower *n, const ir_value *value) {
   case IR_SCANNED:
   case IR_ELEMENT: return true;
   case IR_SHL: return width_of(n, value)->common != IR_VOID;
+  case IR_TRUNCATE: return !n->as_released;
   case IR_SHUFFLE: return n->lanes_agree;
   default: return n->lanes_agree && sums_lanes(value);
   }
@@ -193,6 +232,7 @@ static reading reading_of(const narrower *n, const ir_value *value, int index) {
     return base_dtypes[value->args[0]->dtype].size < 8 ? READ_LOW : READ_WHOLE;
   }
   if (ir_has(value, IR_SHIFTS) && index == 1) return READ_LOW;
+  if (value->op == IR_SHIFT && index == 1 && !n->as_released) return READ_WHOLE;
   if (value->op == IR_REDUCE && index > 0) return READ_LOW; // a width and a mask
   if (value->op == IR_CONVERT && is_narrow(value->type)) return READ_LOW;
   return value->op == IR_CHECK || value->op == IR_PRINT ? READ_WHOLE : READ_TYPED;
@@ -232,6 +272,8 @@ static bool has_unsigned_operand(const ir_value *value) {
 static ir_type modular_type(narrower *n, ir_value *value) {
   width made = *width_of(n, value);
   ir_type type = is_narrow(made.fit) ? made.fit : made.whole ? IR_I64 : IR_U32;
+  if (made.low != IR_VOID) return type == IR_I64 ? type : made.low;
+  if (value->op == IR_TRUNCATE) return type;
   bool in_i32 = made.exact && made.common == IR_I32;
   // Staying unsigned saves a cast, unless being signed would promise something.
   if (type == IR_I32 && made.nonnegative && !in_i32 && value->op != IR_PHI &&
@@ -291,7 +333,9 @@ static bool exchanges_in_one_place(const ir_kernel *kernel) {
 }
 
 bool pass_narrow(ir_kernel *kernel) {
-  narrower n = {.kernel = kernel, .lanes_agree = exchanges_in_one_place(kernel)};
+  narrower n = {.kernel = kernel,
+                .lanes_agree = exchanges_in_one_place(kernel),
+                .as_released = pass_as_released(kernel)};
   range_walk(kernel, visit, &n);
   find_whole_values(&n);
   int count = kernel->value_count;

@@ -27,6 +27,12 @@ bool pass_select(ir_kernel *kernel);
 // Computes in f32 the choices among doubles that only end up rounded to f32.
 bool pass_floats(ir_kernel *kernel);
 
+// Uses the intervals of floats to cheapen their conversions to integers, and the checks of those.
+bool pass_rounding(ir_kernel *kernel);
+
+// Computes a rounded float in 32 bits, for the uses that cannot tell.
+bool pass_saturate(ir_kernel *kernel);
+
 // Leaves to the host the arithmetic on doubles that depends on nothing but the arguments. The
 // second gives, by id, which values are known from those alone.
 bool pass_formulas(ir_kernel *kernel);

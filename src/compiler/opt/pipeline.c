@@ -20,6 +20,7 @@ void pass_optimise(ir_kernel *kernel) {
   RUN(distances);
   RUN(select);
   RUN(simplify);
+  if (RUN_NEWER(rounding)) RUN(simplify);
   RUN(floats);
   RUN_NEWER(formulas);
   if (RUN(counters)) RUN(simplify);
@@ -34,6 +35,7 @@ void pass_optimise(ir_kernel *kernel) {
     RUN(simplify);
     RUN(prove);
   }
+  RUN_NEWER(saturate);
   RUN(sink);
   if (kernel->request->target == COMPILER_CUDA && RUN(records)) RUN(simplify);
   if (kernel->request->target == COMPILER_CUDA && RUN(offsets)) RUN(simplify);

@@ -264,7 +264,9 @@ static range selected(range_state *state, const ir_value *value) {
 static range evaluate_widely(range_state *state, const ir_value *value, bool *exact) {
   switch (value->op) {
   case IR_SELECT: return selected(state, value);
-  case IR_TRUNCATE: return range_of_dtype(value->dtype);
+  case IR_TRUNCATE:
+    if (!value->no_wrap || value->dtype != BASE_I32) return range_of_dtype(value->dtype);
+    return (range){value->bounds.low, value->bounds.high};
   case IR_LOAD:
   case IR_ELEMENT:
   case IR_ATOMIC: return loaded(value->args[0]);

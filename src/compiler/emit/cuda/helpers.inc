@@ -32,6 +32,41 @@ template <class... T> MW_INLINE void mw_print(mw_report *report, int site, T... 
 MW_INLINE bool mw_stopped(mw_report *report, unsigned &turns) {
   return ++turns % 256 == 0 && *(volatile unsigned *)&report->stop;
 }
+//@ MW_PTX_FROM_F32
+// PTX promises what CUDA's functions do not: these saturate, and give 0 for a NaN.
+#define MW_PTX_FROM_F32(name, T, how)                                                              \
+  MW_INLINE T name(float x) {                                                                      \
+    T whole;                                                                                       \
+    asm("cvt." how ".f32 %0, %1;" : "=r"(whole) : "f"(x));                                         \
+    return whole;                                                                                  \
+  }
+//@ mw_ptx_i8_rz mw_ptx_u8_rz mw_ptx_i16_rz mw_ptx_u16_rz
+MW_PTX_FROM_F32(mw_ptx_i8_rz, int, "rzi.s8")
+MW_PTX_FROM_F32(mw_ptx_u8_rz, int, "rzi.u8")
+MW_PTX_FROM_F32(mw_ptx_i16_rz, int, "rzi.s16")
+MW_PTX_FROM_F32(mw_ptx_u16_rz, int, "rzi.u16")
+//@ mw_ptx_u32_rz mw_ptx_i32_rz mw_ptx_i32_rd mw_ptx_i32_ru
+MW_PTX_FROM_F32(mw_ptx_u32_rz, unsigned, "rzi.u32")
+MW_PTX_FROM_F32(mw_ptx_i32_rz, int, "rzi.s32")
+MW_PTX_FROM_F32(mw_ptx_i32_rd, int, "rmi.s32")
+MW_PTX_FROM_F32(mw_ptx_i32_ru, int, "rpi.s32")
+//@ mw_ptx_min
+MW_INLINE unsigned mw_ptx_min(unsigned a, unsigned b) {
+  asm("min.u32 %0, %1, %2;" : "=r"(a) : "r"(a), "r"(b));
+  return a;
+}
+//@ mw_ptx_left_u32 mw_ptx_right_u32 mw_ptx_left_i64 mw_ptx_right_i64 mw_ptx_right_i32
+// Lua's shifts by a count of known sign. PTX's give 0 past the width, where C++'s are undefined.
+#define MW_PTX_SHIFT(name, T, code, kind, count)                                                   \
+  MW_INLINE T name(T a, unsigned n) {                                                              \
+    asm(code " %0, %1, %2;" : "=" kind(a) : kind(a), "r"(count));                                  \
+    return a;                                                                                      \
+  }
+MW_PTX_SHIFT(mw_ptx_left_u32, unsigned, "shl.b32", "r", n)
+MW_PTX_SHIFT(mw_ptx_right_u32, unsigned, "shr.u32", "r", -n)
+MW_PTX_SHIFT(mw_ptx_left_i64, long long, "shl.b64", "l", n)
+MW_PTX_SHIFT(mw_ptx_right_i64, long long, "shr.u64", "l", -n)
+#define mw_ptx_right_i32(a, n) ((int)mw_ptx_right_i64(a, n))
 //@ mw_word
 // An element's bits, as the unsigned type that CUDA's atomics take.
 template <int size> struct mw_sized { typedef unsigned type; };
