@@ -4,13 +4,14 @@
 -- of a size. In a short row, a key's place is the count of the codes that go before it. Long rows
 -- are sorted all together by code, and then by row: the second sort is stable, so it leaves each
 -- row's codes in order. To find only the first few of a long row, each chunk of it keeps its own
--- first few, and those make a shorter row.
+-- first few, and those make a shorter row. A device with its own sort does all of this itself.
 local mw = require "moonwarp"
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
 local axes = require "moonwarp.kernels.axes"
 local each = require "moonwarp.kernels.each"
 local gather = require "moonwarp.kernels.gather"
 local host = require "moonwarp.kernels.host"
+local native = require "moonwarp.kernels.native_sort"
 local radix = require "moonwarp.kernels.radix"
 
 local order = {}
@@ -111,6 +112,21 @@ local function lowest_codes(codes, count)
   return places
 end
 
+local function codes_of(keys, descending, type)
+  local codes = mw.empty(type, keys.shape)
+  fusion.map(radix.ordering(keys.dtype, descending), codes, keys)
+  return codes
+end
+
+-- Keys that are too narrow for the device's sort go to it as codes.
+local function order_natively(places, keys, descending, among_all)
+  local is_narrow = host.types[keys.dtype].size < native.WORD
+  local codes <close> = is_narrow and codes_of(keys, descending, "u32")
+  local direction = descending and not is_narrow and "descending" or "ascending"
+  native.order(places, codes or keys, direction, among_all)
+  return places
+end
+
 ---For each place of the sorted rows, the key that belongs there, by its row-major place among all.
 ---@param keys moonwarp.Buffer not empty; its rows are along its last axis
 ---@param descending boolean
@@ -119,9 +135,11 @@ end
 function order.places(keys, descending, count)
   local shape = keys.shape
   local length = shape[#shape]
-  local codes <close> = mw.empty(host.types[keys.dtype].bits, shape)
-  fusion.map(radix.ordering(keys.dtype, descending), codes, keys)
   shape[#shape] = count or length
+  if native.takes(length) then
+    return order_natively(mw.empty("i64", shape), keys, descending, true)
+  end
+  local codes <close> = codes_of(keys, descending, host.types[keys.dtype].bits)
   return lowest_codes(codes:reshape(-1, length), count or length):reshape(shape)
 end
 
@@ -131,6 +149,21 @@ end
 ---@param length integer
 function order.store_indices(out, places, length)
   fusion.map(remainder, out, places, length)
+end
+
+---Stores the indices that sort each row.
+---@param out moonwarp.Buffer of the keys' shape
+---@param keys moonwarp.Buffer not empty; its rows are along its last axis
+---@param descending boolean
+function order.indices(out, keys, descending)
+  local length = keys:dim(#keys.shape - 1)
+  local holds_places = out.dtype == "i64" and fusion.is_dense(out) and not host.overlap(out, keys)
+  if holds_places and native.takes(length) then
+    order_natively(out, keys, descending, false)
+    return
+  end
+  local places <close> = order.places(keys, descending)
+  order.store_indices(out, places, length)
 end
 
 return order

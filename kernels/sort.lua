@@ -1,9 +1,11 @@
--- K.sort. One dense row, with at most one payload like it, goes straight to the radix sort. For
--- anything else the keys' order is found first, and then each buffer is gathered in that order.
+-- K.sort. One dense row, with at most one payload like it, can go straight to the radix sort. For
+-- anything else the keys' order is found first, and then each buffer is gathered in that order. A
+-- device that has its own sort does the keys with that, which is quicker than gathering them.
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
 local axes = require "moonwarp.kernels.axes"
 local gather = require "moonwarp.kernels.gather"
 local host = require "moonwarp.kernels.host"
+local native = require "moonwarp.kernels.native_sort"
 local Options = require "moonwarp.kernels.options"
 local order = require "moonwarp.kernels.order"
 local radix = require "moonwarp.kernels.radix"
@@ -13,16 +15,32 @@ local function is_plain_row(b)
     and host.types[b.dtype].plain
 end
 
+-- Narrow keys take few passes, and narrow buffers would be dwarfed by their places. With no vector
+-- instructions, a quicksort beats eight passes but not four.
+local function suits_radix(buffers)
+  local keys, values = buffers[1], buffers[2]
+  if #buffers > 2 or not is_plain_row(keys) or values and not is_plain_row(values) then
+    return false
+  end
+  local has_own, has_vectors = native.takes(#keys)
+  local size = host.types[keys.dtype].size
+  return not has_own or size < native.WORD or size == native.WORD and not has_vectors
+    or values and host.types[values.dtype].size < native.WORD
+end
+
 ---@param buffers moonwarp.Buffer[] the keys, which are not empty, and then the payloads
 ---@param axis integer
 ---@param descending boolean
 local function sort_in_place(buffers, axis, descending)
-  local keys, values = buffers[1], buffers[2]
-  local is_direct = #buffers <= 2 and is_plain_row(keys) and (not values or is_plain_row(values))
-  if is_direct then return radix.sort(keys, values, descending) end
+  local keys = buffers[1]
+  if suits_radix(buffers) then return radix.sort(keys, buffers[2], descending) end
   local last, count = #keys.shape - 1, host.count(keys.shape)
-  local places <close> = order.places(axes.swap(keys, axis, last), descending)
-  for _, b in ipairs(buffers) do
+  local is_native = native.takes(keys:dim(axis)) and host.types[keys.dtype].size >= native.WORD
+  local gathered = {table.unpack(buffers, is_native and 2 or 1)}
+  local places <close> = #gathered > 0 and order.places(axes.swap(keys, axis, last), descending)
+  if is_native then native.sort(axes.swap(keys, axis, last), descending) end
+  if not places then return end
+  for _, b in ipairs(gathered) do
     local rows = axes.swap(b, axis, last)
     local unsorted <close> = rows:to(rows.device)
     local sorted, close = Options.dense_output("sort", rows, rows.dtype, rows.shape)

@@ -168,6 +168,7 @@ void bind_open_stream(lua_State *L);
 void bind_open_plan(lua_State *L);
 void bind_open_cublas(lua_State *L);
 void bind_open_product(lua_State *L);
+void bind_open_sorter(lua_State *L);
 void bind_open_tune(lua_State *L);
 void bind_open_files(lua_State *L);
 void bind_open_timeline(lua_State *L);

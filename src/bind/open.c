@@ -27,6 +27,7 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_plan,
     bind_open_cublas,
     bind_open_product,
+    bind_open_sorter,
     bind_open_tune,
     bind_open_intrinsics,
     bind_open_foreign,

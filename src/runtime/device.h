@@ -216,7 +216,8 @@ typedef struct rt_backend {
   rt_external multiply;
   void (*describe_multiplier)(void *self, char text[RT_MULTIPLIER_SPELLING]);
 
-  const rt_checker *checker; // optional
+  const rt_checker *checker;      // optional
+  const struct rt_sorter *sorter; // likewise
 
   // Optional: without them the runtime replays a plan's steps in order. Nodes are added after
   // those that they depend on, and then the graph is finished, once. `graph_update` gives a launch

@@ -3,6 +3,8 @@
 // host it is taken for each launch, and counts towards the limit on memory.
 #include "runtime/internal.h"
 
+#include "runtime/sorter.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -58,6 +60,7 @@ bool rt_reserve_on_host(const rt_function *function, const rt_launch *launch, ba
   const rt_device *device = function->object.device;
   const rt_backend *backend = device->backend;
   if (backend->interprets) return true; // its arrays are buffers
+  if (backend->sorter && function->external == backend->sorter->run) return true; // likewise
   uint64_t room = rt_context_room(device->context);
   uint64_t bytes = backend->fit_launch ? backend->fit_launch(device->self, launch, room) : 0;
   if (!bytes) bytes = least_bytes(function, launch);

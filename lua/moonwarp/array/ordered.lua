@@ -34,8 +34,7 @@ function M.argsort(b, axis, options)
   local _ <close> = host.using(b.device)
   local out = Options.output("argsort", options.out, "i64", b.shape, true)
   if host.count(b.shape) > 0 then
-    local places <close> = order.places(axes.swap(b, along, last), descending)
-    order.store_indices(axes.swap(out, along, last), places, b:dim(along))
+    order.indices(axes.swap(out, along, last), axes.swap(b, along, last), descending)
   end
   return options.out or out
 end

@@ -5,8 +5,10 @@ local dtypes = require "moonwarp.dtypes" --[[@as table<string, moonwarp.TypeFact
 local folds = require "moonwarp.array.folds"
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
 local host = require "moonwarp.kernels.host"
+local native = require "moonwarp.kernels.native_sort"
 local Options = require "moonwarp.kernels.options"
 local Inputs = require "moonwarp.array.inputs"
+local recipes = require "moonwarp.array.recipe"
 local reducers = require "moonwarp.array.reducers"
 
 local M = {}
@@ -111,6 +113,17 @@ local function new_totals(type, rows, chunks, by_chunk)
   return by_chunk and mw.empty(type, chunks, rows):t() or mw.empty(type, rows, chunks)
 end
 
+-- An argmin or argmax is the first place in an order. A device's own sort finds that in each of
+-- many stored rows sooner than a warp can agree on it.
+local function suits_native(reducer, source, out)
+  local rows = source.inputs[1]
+  if not reducer.direction or not source.steps or source.count > 1 then return false end
+  return #rows.shape == 2 and #rows == #out and #rows >= rows.device.multiprocessors
+    and rows:dim(1) >= VECTOR and fusion.is_dense(rows) and out.dtype == "i64"
+    and dtypes[rows.dtype].size >= native.WORD
+    and native.takes(rows:dim(1)) and recipes.compile(source.steps).count == 1
+end
+
 ---Stores the results in `out`, which has one axis.
 ---@param reducer moonwarp.array.Reducer
 ---@param source moonwarp.array.Source
@@ -118,6 +131,9 @@ end
 ---@param out moonwarp.Buffer
 ---@param resident? integer the blocks that a multiprocessor holds, once that is known
 local function run_passes(reducer, source, count, out, resident)
+  if suits_native(reducer, source, out) then
+    return native.order(out:reshape(-1, 1), source.inputs[1], reducer.direction, false)
+  end
   local device, shape = mw.device(), shape_of(source)
   local rows = host.count(shape) // shape[#shape]
   local fold = {reducer = reducer, steps = source.steps, on_processor = host.on_processor()}

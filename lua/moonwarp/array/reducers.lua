@@ -12,6 +12,7 @@ local operators = require "moonwarp.array.operators"
 ---@field take fun(element: any): any
 ---@field combine? fun(a: any, b: any): any
 ---@field beats? fun(a: any, b: any): boolean in its place, for one that gives an index
+---@field direction? "descending"|"NaNs first" of the order in which its index is the first
 ---@field is_sum? boolean
 ---@field finish fun(total: any, count: number): any
 ---@field value moonwarp.Type of the result as a Lua value
@@ -82,6 +83,7 @@ local function of_index(is_largest)
   return function(type)
     local reducer = extreme(type, is_largest)
     reducer.beats, reducer.value, reducer.element = beats, "i64", "i64"
+    reducer.direction = is_largest and "descending" or "NaNs first"
     return reducer
   end
 end

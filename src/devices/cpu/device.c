@@ -2,6 +2,7 @@
 #include "devices/cpu/device.h"
 
 #include "devices/cpu/product.h"
+#include "devices/cpu/sort/rows.h"
 #include "devices/sim/module.h"
 #include "toolchain/cc.h"
 
@@ -166,6 +167,15 @@ static void describe_multiplier(void *self, char text[RT_MULTIPLIER_SPELLING]) {
 // Only the command says so, and it stays true when another device becomes the current one.
 static void keep_current(void *self, bool keep) { ((cpu_device *)self)->blas.owns_process |= keep; }
 
+static bool sort(void *self, void *stream, const rt_launch *request, base_error *error) {
+  (void)stream, (void)error;
+  cpu_workers *workers = &((cpu_device *)self)->workers;
+  sort_launch(&workers->pool, &workers->report->stop, request);
+  return true;
+}
+
+static const rt_sorter sorter = {sort, sort_vectors};
+
 const rt_backend cpu_backend = {
     .kind = "cpu",
     .open = open_device,
@@ -182,6 +192,7 @@ const rt_backend cpu_backend = {
     .module_address = sim_host_address,
     .launch = launch,
     .fit_launch = fit_launch,
+    .sorter = &sorter,
     .multiply = multiply,
     .describe_multiplier = describe_multiplier,
 };
