@@ -6,7 +6,8 @@ local K = require "moonwarp.kernels"
 local product = require "moonwarp.product"
 local bench = require "bench.harness"
 
-local ROUNDS, TARGET = bench.quick and 1 or 15, 1.2
+-- Each case is repeated for this long, in which the scheduler spreads new threads over the cores.
+local SECONDS, TARGET = bench.quick and 0 or 0.15, 1.2
 
 -- The type, the shapes of the factors as they are stored, and which of them are then transposed.
 local CASES = {
@@ -42,12 +43,13 @@ local function measure(n, theirs)
   local a, b, want = mw.load(file_of(n, "a")), mw.load(file_of(n, "b")), mw.load(file_of(n, "out"))
   a, b = case[4] == "a" and a:t() or a, case[4] == "b" and b:t() or b
   local options = {out = mw.zeros(case[1], want.shape)}
-  local ours = math.huge
-  for _ = 1, ROUNDS do
+  K.matmul(a, b, options)
+  local ours, last = math.huge, mw.clock() + SECONDS
+  repeat
     local start = mw.clock()
     K.matmul(a, b, options)
     ours = math.min(ours, mw.clock() - start)
-  end
+  until start >= last
   local part = case[1] == "c64" and "f32" or case[1]
   bench.verify(name_of(case), options.out:reinterpret(part), want:reinterpret(part))
   bench.row {name = name_of(case), ours = ours, theirs = theirs, unit = "s",
@@ -76,7 +78,7 @@ end
 -- The sums of these stay small whole numbers, so that any order gives the same bytes.
 local function small(word) return word % 7 - 3 end
 
-local command = {python, "tests/bench/library/products.py", bench.scratch, ROUNDS}
+local command = {python, "tests/bench/library/products.py", bench.scratch, SECONDS}
 for n, case in ipairs(CASES) do
   for i, name in ipairs {"a", "b"} do
     local shape, count = {}, 1

@@ -1,6 +1,6 @@
 """Times NumPy's products of the files N.a.npy and N.b.npy in a folder, and saves each N.out.npy.
 
-Usage: products.py FOLDER ROUNDS CASE...
+Usage: products.py FOLDER SECONDS CASE...
 A case is its N, a colon, and the letters of the factors that are transposed.
 """
 import glob
@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 
-folder, rounds, *cases = sys.argv[1:]
+folder, duration, *cases = sys.argv[1:]
 for path in glob.glob(os.path.dirname(np.__file__) + "/../numpy.libs/*openblas*"):
     print("library", os.path.realpath(path))
 
@@ -19,8 +19,8 @@ for case in cases:
     a, b = (np.load(f"{folder}/{number}.{name}.npy") for name in "ab")
     a, b = a.T if "a" in turned else a, b.T if "b" in turned else b
     out = np.array(a @ b)
-    seconds = []
-    for _ in range(int(rounds)):
+    seconds, last = [], time.perf_counter() + float(duration)
+    while not seconds or time.perf_counter() < last:
         start = time.perf_counter()
         np.matmul(a, b, out=out)
         seconds.append(time.perf_counter() - start)
