@@ -29,11 +29,36 @@ void abi_program_free(abi_program *program) {
   free(program->pitfalls.drops_line);
   free(program->args);
   free(program->premises);
+  free(program->derivations);
   free(program->steps);
   free(program->params);
   free(program->sites);
   free(program->arrays);
   free(program);
+}
+
+bool abi_derive(const abi_derivation *derivation, const int64_t *measures, int64_t *result) {
+  int64_t a = 0, b = 0;
+  if (!abi_evaluate(&derivation->operands[0], measures, &a) ||
+      !abi_evaluate(&derivation->operands[1], measures, &b))
+    return false;
+  switch (derivation->op) {
+  case ABI_QUOTIENT:
+    if (b <= 0) return false;
+    *result = a / b - (a % b < 0);
+    break;
+  case ABI_LESSER: *result = a < b ? a : b; break;
+  case ABI_GREATER: *result = a > b ? a : b; break;
+  case ABI_POWER:
+    if (a < 0 || a > 62) return false;
+    *result = (int64_t)1 << a;
+    break;
+  case ABI_MASK:
+    if (a < 0) return false;
+    *result = a ? (int64_t)(UINT64_MAX >> __builtin_clzll((uint64_t)a)) : 0;
+    break;
+  }
+  return true;
 }
 
 static void add_float(base_text *out, int64_t bits) {

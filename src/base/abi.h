@@ -100,13 +100,16 @@ typedef struct {
   int64_t shape[BASE_MAX_RANK]; // 0 past the last axis
 } abi_array;
 
-// A measure is a number of a launch that is not negative. Axis n of buffer argument i is measure
-// BASE_MAX_RANK * i + n, and an integer argument is its axis 0. These follow, by axis.
+enum { ABI_MAX_DERIVED = 64 };
+
+// A measure is a number of a launch. Axis n of buffer argument i is measure BASE_MAX_RANK * i + n,
+// and an integer argument is its axis 0. These follow, the first two by axis.
 enum {
   ABI_MEASURE_BLOCK = BASE_MAX_RANK * ABI_MAX_VALUES,
   ABI_MEASURE_GRID = ABI_MEASURE_BLOCK + 3,
   ABI_MEASURE_SHARED = ABI_MEASURE_GRID + 3,
-  ABI_MEASURE_COUNT
+  ABI_MEASURE_DERIVED, // the results of a program's derivations
+  ABI_MEASURE_COUNT = ABI_MEASURE_DERIVED + ABI_MAX_DERIVED
 };
 
 enum { ABI_MAX_DEGREE = 6, ABI_MAX_TERMS = 10 };
@@ -118,24 +121,48 @@ typedef struct {
   uint16_t measures[ABI_MAX_DEGREE];
 } abi_term;
 
-// The claim that a constant and some terms add up to 0 or more, as in `#x - #y >= 0`.
 typedef struct {
   int64_t constant;
   int count;
   abi_term terms[ABI_MAX_TERMS];
-} abi_premise;
+} abi_polynomial;
 
-// A sum that overflows does not hold. Only the measures that the premise names are read.
-static inline bool abi_premise_holds(const abi_premise *premise, const int64_t *measures) {
-  int64_t sum = premise->constant;
-  for (const abi_term *term = premise->terms; term < premise->terms + premise->count; term++) {
+// False if it overflows. Only the measures that the polynomial names are read.
+static inline bool abi_evaluate(const abi_polynomial *of, const int64_t *measures, int64_t *sum) {
+  *sum = of->constant;
+  for (const abi_term *term = of->terms; term < of->terms + of->count; term++) {
     int64_t product = term->factor;
     for (int i = 0; i < term->degree; i++)
       if (__builtin_mul_overflow(product, measures[term->measures[i]], &product)) return false;
-    if (__builtin_add_overflow(sum, product, &sum)) return false;
+    if (__builtin_add_overflow(*sum, product, sum)) return false;
   }
-  return sum >= 0;
+  return true;
 }
+
+// The claim that a polynomial is 0 or more, as in `#x - #y >= 0`.
+typedef abi_polynomial abi_premise;
+
+static inline bool abi_premise_holds(const abi_premise *premise, const int64_t *measures) {
+  int64_t sum = 0;
+  return abi_evaluate(premise, measures, &sum) && sum >= 0;
+}
+
+typedef enum {
+  ABI_QUOTIENT, // a // b, where b is positive
+  ABI_LESSER,
+  ABI_GREATER,
+  ABI_POWER, // 2^a, where that fits
+  ABI_MASK,  // the least 2^n - 1 that is a or more, where a is not negative
+} abi_derivation_op;
+
+// A measure that is worked out from earlier ones, for what a polynomial cannot say.
+typedef struct {
+  abi_derivation_op op;
+  abi_polynomial operands[2];
+} abi_derivation;
+
+// False if it has no value. A launch that gives one none breaks the program's premises.
+bool abi_derive(const abi_derivation *derivation, const int64_t *measures, int64_t *result);
 
 enum {
   ABI_USES_SHARED = 1 << 0,  // mw.shared or mw.dynamic_shared: the launch must give a block
@@ -184,6 +211,8 @@ typedef struct {
   abi_array *arrays;
   int premise_count;
   abi_premise *premises; // the code is right only for launches of which all of these hold
+  int derivation_count;
+  abi_derivation *derivations;
   int step_count;
   abi_step *steps;
   abi_pitfalls pitfalls; // only when the kernel was analysed

@@ -13,7 +13,7 @@ enum { BIND_MAX_VARIANTS = 16 };
 enum { BIND_MAX_FORMS = 32 };
 
 // Once a launch breaks the premises of this many variants, it gets one that has none.
-enum { BIND_MAX_MISSES = 2 };
+enum { BIND_MAX_MISSES = 4 };
 
 // A form, built for one device and for launches of which these facts hold.
 typedef struct {

@@ -22,6 +22,9 @@ bool bind_premises_hold(const abi_program *program, const bind_call *call,
   if (!program || !program->premise_count) return true;
   int64_t measures[ABI_MEASURE_COUNT];
   bind_call_measure(call, launch, measures);
+  for (int i = 0; i < program->derivation_count; i++)
+    if (!abi_derive(&program->derivations[i], measures, &measures[ABI_MEASURE_DERIVED + i]))
+      return false;
   for (int i = 0; i < program->premise_count; i++)
     if (!abi_premise_holds(&program->premises[i], measures)) return false;
   return true;

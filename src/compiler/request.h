@@ -74,7 +74,9 @@ typedef struct {
   bool *found_false; // NULL, or it is set when such a field is read, even if compiling then fails
   compiler_facts facts;
   compiler_inspector inspect;
-  const int64_t *measures; // NULL, or those of a launch: the program may have premises true of it
+  // NULL, or those of a launch: the program may have premises true of it. The compiler fills in the
+  // derived ones.
+  int64_t *measures;
 } compiler_request;
 
 #endif

@@ -251,7 +251,10 @@ static bool on_integers(const ir_value *operation, const scalar *args, exact *re
   case IR_NARROW: *result = element_integer(operation->dtype, args[0].integer); return true;
   default: return false;
   }
-  return !operation->no_wrap || fits(operation->type, *result);
+  if (!operation->no_wrap) return true;
+  bool is_small = *result > -COMPILER_SMALL && *result < COMPILER_SMALL;
+  return fits(operation->type, *result) && (is_small || !(operation->promise & IR_SMALL)) &&
+         (*result >= 0 || !(operation->promise & IR_NATURAL));
 }
 
 static bool holds(ir_op comparison, order found) {

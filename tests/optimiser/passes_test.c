@@ -80,6 +80,9 @@ static void measure(const ir_kernel *kernel, const inputs *given, int64_t *measu
 static bool meets_premises(const ir_kernel *kernel, const inputs *given) {
   int64_t measures[ABI_MEASURE_COUNT] = {0};
   measure(kernel, given, measures);
+  for (int i = 0; i < kernel->derivation_count; i++)
+    if (!abi_derive(&kernel->derivations[i], measures, &measures[ABI_MEASURE_DERIVED + i]))
+      return false;
   for (int i = 0; i < kernel->premise_count; i++)
     if (!abi_premise_holds(&kernel->premises[i], measures)) return false;
   return true;
@@ -96,19 +99,41 @@ static void grow_grid(const ir_kernel *kernel, inputs *given, int axis) {
   }
 }
 
+// The most that one of an argument's numbers can be, given the facts and its other numbers.
+static int64_t most_for(const ir_kernel *kernel, const inputs *given, int arg, int axis) {
+  const compiler_facts *facts = &kernel->request->facts;
+  if (facts->negative >> arg & 1) return -1;
+  int64_t room = facts->small >> arg & 1 ? COMPILER_SMALL - 1 : INT64_C(1) << 40;
+  for (int i = 0; i < kernel->args[arg].rank; i++)
+    if (i != axis && given->args[arg][i]) room /= given->args[arg][i];
+  return room;
+}
+
 // Takes a size as far as the premises allow, so that one which is too weak shows as a fault.
 static void tighten(const ir_kernel *kernel, inputs *given) {
-  const abi_premise *premise = &kernel->premises[below(kernel->premise_count)];
-  const abi_term *term = &premise->terms[below(premise->count)];
-  int which = term->measures[below(term->degree)];
-  if (term->factor < 0 && which >= ABI_MEASURE_GRID)
-    grow_grid(kernel, given, which - ABI_MEASURE_GRID);
-  if (term->factor < 0 || which >= ABI_MEASURE_BLOCK) return;
-  int64_t *size = &given->args[which / BASE_MAX_RANK][which % BASE_MAX_RANK];
+  const abi_polynomial *sum = &kernel->premises[below(kernel->premise_count)];
+  int which = ABI_MEASURE_DERIVED;
+  bool grows = false;
+  while (which >= ABI_MEASURE_DERIVED) {
+    if (!sum->count) return;
+    const abi_term *term = &sum->terms[below(sum->count)];
+    which = term->measures[below(term->degree)];
+    grows ^= term->factor < 0;
+    if (which < ABI_MEASURE_DERIVED) break;
+    const abi_derivation *derivation = &kernel->derivations[which - ABI_MEASURE_DERIVED];
+    int side = derivation->operands[1].count && below(2);
+    grows ^= side && derivation->op == ABI_QUOTIENT;
+    sum = &derivation->operands[side];
+  }
+  if (grows && which >= ABI_MEASURE_GRID) grow_grid(kernel, given, which - ABI_MEASURE_GRID);
+  if (which >= ABI_MEASURE_BLOCK) return;
+  int arg = which / BASE_MAX_RANK, axis = which % BASE_MAX_RANK;
+  int64_t *size = &given->args[arg][axis], most = most_for(kernel, given, arg, axis);
+  int64_t least = most < 0 ? 1 - COMPILER_SMALL : 0;
   for (int64_t step = INT64_C(1) << 40; step > 0; step /= 2) {
-    if (step > *size) continue;
-    *size -= step;
-    if (!meets_premises(kernel, given)) *size += step;
+    int64_t old = *size;
+    *size += grows ? step : -step;
+    if (*size < least || *size > most || !meets_premises(kernel, given)) *size = old;
   }
 }
 

@@ -98,6 +98,9 @@ static int compile(lua_State *L) {
     c->program->premises = emit_calloc(kernel, kernel->premise_count, sizeof(abi_premise));
     for (int i = 0; i < kernel->premise_count; i++)
       c->program->premises[c->program->premise_count++] = kernel->premises[i];
+    c->program->derivations = emit_calloc(kernel, kernel->derivation_count, sizeof(abi_derivation));
+    for (int i = 0; i < kernel->derivation_count; i++)
+      c->program->derivations[c->program->derivation_count++] = kernel->derivations[i];
     emitter e = {.kernel = kernel, .program = c->program, .out = &c->text};
     (kernel->request->target == COMPILER_C ? emit_c : emit_cuda)(&e);
   }

@@ -36,6 +36,8 @@ static void dump_value(const ir_kernel *kernel, const ir_value *value) {
   if (value->op == IR_ELEMENT) fprintf(stderr, ".%d", value->element);
   if (ir_has(value, IR_INTRINSIC)) fprintf(stderr, ".%s", value->intrinsic->name);
   if (value->no_wrap) fputs(" no_wrap", stderr);
+  if (value->no_wrap && value->promise & IR_NATURAL) fputs(" natural", stderr);
+  if (value->no_wrap && value->promise & IR_SMALL) fputs(" small", stderr);
   for (int i = 0; i < value->count; i++) dump_operand(kernel, value->args[i]);
   fprintf(stderr, "  ; line %d %s\n", value->location.line, value->name ? value->name : "");
 }

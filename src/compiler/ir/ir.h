@@ -37,6 +37,9 @@ typedef struct ir_array {
 
 #define IR_FAR_APART INT64_MIN // see DISTANCE
 
+// What premises may promise of a result: it is not negative; its magnitude is below COMPILER_SMALL.
+enum { IR_NATURAL = 1, IR_SMALL = 2 };
+
 typedef struct ir_block ir_block;
 typedef struct ir_value ir_value;
 
@@ -46,7 +49,9 @@ struct ir_value {
   base_dtype dtype; // of a pointer's or vector's elements; see also TRUNCATE and NARROW
   ir_space space;   // of a pointer
   bool no_wrap;
-  int id; // below ir_kernel.value_count, for side tables
+  uint8_t
+      promise; // IR_NATURAL and IR_SMALL. Like `no_wrap` it holds only here, and it goes with it
+  int id;      // below ir_kernel.value_count, for side tables
   int count;
   ir_value **args;
   union {            // ops.def says which one an operation has
@@ -115,11 +120,12 @@ typedef struct ir_kernel {
   unsigned access[ABI_MAX_VALUES]; // ABI_READS and ABI_WRITES, set before the passes run
   const char *name;
   ir_location location;
-  abi_premise *premises; // what the passes have taken for granted
-  int premise_count;
+  abi_premise *premises;       // what the passes have taken for granted
+  abi_derivation *derivations; // the measures that those need, and then drafts: see measure.h
+  int premise_count, derivation_count, draft_count;
+  uint32_t premise_capacity, derivation_capacity;
   abi_step *steps; // what they have left to the host
   int step_count;
-  int64_t grid_limits[3]; // 0, or the most that a premise allows
   base_arena arena;
   void *scratch; // see ir_scratch
   size_t scratch_size;

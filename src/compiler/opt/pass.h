@@ -39,14 +39,13 @@ bool pass_formulas(ir_kernel *kernel);
 bool *pass_find_formulas(ir_kernel *kernel);
 
 // Drops the checks and tests that ranges decide, and picks the cheapest division, shift and
-// comparison that the operands' ranges allow.
+// comparison that the operands' ranges allow. It takes premises that keep sizes' products small.
 bool pass_prove(ir_kernel *kernel);
 
 // Drops the checks that follow from premises about the launch's sizes, which the host then tests.
 bool pass_premise(ir_kernel *kernel);
 
-// Takes as premises that buffers which are indexed alike have one row length, and that the grid is
-// small enough for the starts of tiles to be.
+// Takes as premises that buffers which are indexed alike have one row length.
 bool pass_shapes(ir_kernel *kernel);
 
 // Removes the divisions of mw.index whose results are only multiplied together again.

@@ -1,5 +1,5 @@
 // Uses ranges to drop checks and tests, and to choose cheaper operations.
-#include "compiler/opt/range.h"
+#include "compiler/opt/measure.h"
 
 #include <math.h>
 
@@ -185,9 +185,7 @@ static void fix_leaves(range_state *state, ir_value *value) {
   }
 }
 
-static void visit(range_state *state, ir_value *value, void *context) {
-  (void)context;
-  fix_leaves(state, value);
+static void prove_value(range_state *state, ir_value *value) {
   if (range_tracks(value->type) && (ir_has(value, IR_PURE) || value->op == IR_PHI)) {
     range now = range_of(state, value);
     if (now.low == now.high) {
@@ -213,4 +211,14 @@ static void visit(range_state *state, ir_value *value, void *context) {
   }
 }
 
-bool pass_prove(ir_kernel *kernel) { return range_walk(kernel, visit, NULL)->changed; }
+static void visit(range_state *state, ir_value *value, void *sizer) {
+  fix_leaves(state, value);
+  measure_limit_count(state, value);
+  prove_value(state, value);
+  measure_limit_size(state, sizer, value);
+}
+
+bool pass_prove(ir_kernel *kernel) {
+  measure_sizer sizer = measure_begin_sizes(kernel);
+  return range_walk(kernel, visit, &sizer)->changed;
+}

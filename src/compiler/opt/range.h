@@ -25,6 +25,7 @@ typedef struct {
 typedef struct range_bound {
   const range_sum *relation; // it is not negative
   int factor;                // of the value whose list this is in
+  const ir_value *origin;    // the value whose operation implies it, or NULL if a test does
   const struct range_bound *next;
 } range_bound;
 
@@ -66,7 +67,8 @@ struct range_state {
   range_undo *log;
   int log_count;
   uint32_t log_capacity;
-  bool changed; // the walk or its visitor changed the kernel
+  const ir_value *origin; // of the relations that are being learnt
+  bool changed;           // the walk or its visitor changed the kernel
 };
 
 // Analyses a clean kernel, and makes constant the conditions of branches that go one way only.
@@ -86,6 +88,9 @@ range range_snap(const range_info *info, range all);
 
 // Works out a value's range from its operands, and the relations that its operation implies.
 void range_define(range_state *state, ir_value *value);
+
+// The part of that which applies its `promise`.
+void range_keep_promise(range_state *state, ir_value *value);
 
 // Whether a + offset <= b here, with no wrapping.
 bool range_proves(range_state *state, const ir_value *a, int64_t offset, const ir_value *b);
@@ -132,11 +137,6 @@ void range_relate_phis(range_state *state, const ir_block *header);
 // Sets `out` to a loop's phi less its first value.
 bool range_progress(range_state *state, range_sum *out, const ir_value *phi);
 
-// Finds a premise that holds of the request's launch, and from which a + offset <= b follows here.
-// A missing `a` is 0.
-bool range_find_premise(range_state *state, const ir_value *a, int64_t offset, const ir_value *b,
-                        abi_premise *premise);
-
 // Notes in a division what pass_divide needs to know of its operands. It ignores other values.
 void range_note_division(range_state *state, ir_value *value);
 
@@ -155,9 +155,14 @@ void range_relate(range_state *state, int64_t scale, const ir_value *a, int64_t 
 void range_refine(range_state *state, const ir_value *value, range bounds);
 void range_forget(range_state *state, int log_count);
 
+// The x for which factor * x + constant >= 0, or more. The factor is not 0.
+range range_solve(int64_t factor, int64_t constant);
+
 // Applies ADD, SUB or MUL to intervals. If it may wrap, it clamps the result and returns false.
 bool range_arithmetic(ir_op op, range a, range b, range *result);
 
+// The first is what the facts say of a leaf. The second adds the premises on it alone.
+range range_by_facts(const ir_kernel *kernel, const ir_value *leaf);
 range range_of_leaf(const ir_kernel *kernel, const ir_value *leaf);
 range range_of_type(ir_type type);
 
@@ -177,11 +182,10 @@ static inline range range_join(range a, range b) {
   return (range){range_min(a.low, b.low), range_max(a.high, b.high)};
 }
 
-// Whether two terms differ in their factors at most.
-static inline bool range_alike(const abi_term *a, const abi_term *b) {
-  for (int i = 0; i < a->degree && i < b->degree; i++)
-    if (a->measures[i] != b->measures[i]) return false;
-  return a->degree == b->degree;
+// Whether a premise is a bound on one measure.
+static inline bool range_limits_one(const abi_premise *premise) {
+  return premise->count == 1 && premise->terms[0].degree == 1 &&
+         premise->terms[0].measures[0] < ABI_MEASURE_DERIVED;
 }
 
 // What both allow. If that is nothing, the code cannot be reached, and it is `a`.

@@ -8,7 +8,7 @@
 enum { MAX_JOINED = 4, MAX_EDGES_ASSUMED = 4, MAX_SPLITS = 8, MAX_SPLIT_DEPTH = 3 };
 
 int range_count_cases(range_state *state, const ir_value *value, bool greatest) {
-  if (value->type != IR_I64) return 0;
+  if (value->type != IR_I64 || !value->block) return 0; // a visitor may have replaced it
   switch (value->op) {
   case IR_SELECT: return 2;
   case IR_MAX: return greatest ? 2 : 0; // the other way, its relations say as much

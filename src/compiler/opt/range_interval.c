@@ -67,11 +67,10 @@ static range range_of_size(const ir_kernel *kernel, bool of_grid, int axis) {
   int64_t given = kernel->request->facts.block[axis];
   if (!of_grid && given) return (range){given, given};
   if (!of_grid) return (range){1, limits[0][axis]};
-  int64_t most = kernel->grid_limits[axis] ? kernel->grid_limits[axis] : INT64_MAX;
-  return (range){1, range_min(range_min(limits[1][axis], most), launch_limit(kernel))};
+  return (range){1, range_min(limits[1][axis], launch_limit(kernel))};
 }
 
-range range_of_leaf(const ir_kernel *kernel, const ir_value *leaf) {
+range range_by_facts(const ir_kernel *kernel, const ir_value *leaf) {
   switch (leaf->op) {
   case IR_CONSTANT: return (range){leaf->integer, leaf->integer};
   case IR_PARAM: return range_meet(range_of_type(leaf->type), range_of_param(kernel, leaf->param));
@@ -83,6 +82,32 @@ range range_of_leaf(const ir_kernel *kernel, const ir_value *leaf) {
   case IR_CLUSTER_RANK: return (range){0, COMPILER_SMALL - 1};
   default: return range_of_type(leaf->type);
   }
+}
+
+int range_measure(const ir_kernel *kernel, const ir_value *value) {
+  if (value->op == IR_BLOCK_DIM) return ABI_MEASURE_BLOCK + value->axis;
+  if (value->op == IR_GRID_DIM) return ABI_MEASURE_GRID + value->axis;
+  if (value->op != IR_PARAM || !ir_is_integer(value->type)) return -1;
+  abi_param param = value->param;
+  if (param.kind == ABI_PARAM_SHARED_BYTES) return ABI_MEASURE_SHARED;
+  if (param.kind != ABI_PARAM_DIM && param.kind != ABI_PARAM_SCALAR) return -1;
+  // An integer of which there are no facts may be changed in a plan, without a launch's tests.
+  if (range_of_param(kernel, param).low == INT64_MIN) return -1;
+  return BASE_MAX_RANK * param.arg + param.axis;
+}
+
+range range_of_leaf(const ir_kernel *kernel, const ir_value *leaf) {
+  range all = range_by_facts(kernel, leaf);
+  if (!kernel->premise_count) return all;
+  bool in_grid = leaf->op == IR_BLOCK_IDX;
+  int measure = in_grid ? ABI_MEASURE_GRID + leaf->axis : range_measure(kernel, leaf);
+  for (int i = 0; i < kernel->premise_count && measure >= 0; i++) {
+    const abi_premise *premise = &kernel->premises[i];
+    if (!range_limits_one(premise) || premise->terms[0].measures[0] != measure) continue;
+    range allowed = range_solve(premise->terms[0].factor, premise->constant);
+    all = range_meet(all, in_grid ? (range){0, allowed.high - 1} : allowed);
+  }
+  return all;
 }
 
 bool range_arithmetic(ir_op op, range a, range b, range *result) {
@@ -393,17 +418,7 @@ static void find_sign(range_state *state, const ir_value *value) {
   }
 }
 
-void range_define(range_state *state, ir_value *value) {
-  if (!range_tracks(value->type)) return;
-  bool exact = false;
-  range now = evaluate(state, value, &exact);
-  int zeros = range_find_zeros(state, value);
-  range_info *info = range_info_of(state, value);
-  info->zeros = (uint8_t)zeros;
-  info->now = range_snap(info, now);
-  info->exact = exact;
-  info->sizes = 0;
-  if (value->type != IR_I64) return;
+static void relate(range_state *state, const ir_value *value) {
   if (!pass_as_released(state->kernel)) {
     if (value->op == IR_MUL) relate_multiple(state, value);
     if (value->op == IR_ADD || value->op == IR_SUB) find_sign(state, value);
@@ -425,4 +440,31 @@ void range_define(range_state *state, ir_value *value) {
   case IR_AND: relate_to_operands(state, value); break;
   default: break;
   }
+}
+
+void range_keep_promise(range_state *state, ir_value *value) {
+  if (!value->no_wrap) value->promise = 0;
+  if (!value->promise) return;
+  range_info *info = range_info_of(state, value);
+  if (value->promise & IR_SMALL)
+    info->now = range_meet(info->now, (range){1 - COMPILER_SMALL, COMPILER_SMALL - 1});
+  if (!(value->promise & IR_NATURAL)) return;
+  info->now = range_meet(info->now, (range){0, INT64_MAX});
+  range_relate(state, 0, NULL, 0, 1, value);
+}
+
+void range_define(range_state *state, ir_value *value) {
+  if (!range_tracks(value->type)) return;
+  bool exact = false;
+  range now = evaluate(state, value, &exact);
+  int zeros = range_find_zeros(state, value);
+  range_info *info = range_info_of(state, value);
+  info->zeros = (uint8_t)zeros;
+  info->now = range_snap(info, now);
+  info->exact = exact;
+  info->sizes = 0;
+  range_keep_promise(state, value);
+  state->origin = value;
+  if (value->type == IR_I64) relate(state, value);
+  state->origin = NULL;
 }

@@ -118,6 +118,16 @@ static int64_t multiplier(const ir_value *value) {
   return by >= -MAX_FACTOR && by <= MAX_FACTOR ? by : 0;
 }
 
+// A test may have shown, since a sum was made, that it did not wrap.
+static bool is_exact(range_state *state, const ir_value *value) {
+  range all;
+  if (range_info_of(state, value)->exact) return true;
+  return (value->op == IR_ADD || value->op == IR_SUB) && value->type == IR_I64 &&
+         !pass_as_released(state->kernel) &&
+         range_arithmetic(value->op, range_of(state, value->args[0]),
+                          range_of(state, value->args[1]), &all);
+}
+
 // Looks through arithmetic that did not wrap, as far as the budget goes.
 static bool add_value(range_state *state, sum *to, int64_t factor, const ir_value *value,
                       int *budget) {
@@ -125,7 +135,7 @@ static bool add_value(range_state *state, sum *to, int64_t factor, const ir_valu
   if (ir_is_constant(value)) return add_constant(to, factor, value->integer);
   if (value->op == IR_CONVERT && value->type == IR_I64 && value->args[0]->op == IR_PARAM)
     value = value->args[0];
-  if (range_info_of(state, value)->exact && --*budget >= 0) {
+  if (is_exact(state, value) && --*budget >= 0) {
     if (value->op == IR_ADD || value->op == IR_SUB)
       return add_value(state, to, factor, value->args[0], budget) &&
              add_value(state, to, value->op == IR_ADD ? factor : -factor, value->args[1], budget);
@@ -246,19 +256,18 @@ bool range_proves_nonnegative(range_state *state, const ir_value *value) {
   return range_proves_scaled(state, 0, NULL, 0, 1, value);
 }
 
-// A relation of one term is a bound on it.
-static void bound_term(range_state *state, const sum *relation) {
-  int64_t factor = relation->terms[0].factor, size = factor < 0 ? -factor : factor;
-  int64_t floor = relation->constant / size - (relation->constant % size < 0);
-  if (floor == INT64_MIN) return;
-  refine(state, relation->terms[0].id,
-         factor > 0 ? (range){-floor, INT64_MAX} : (range){INT64_MIN, floor});
+range range_solve(int64_t factor, int64_t constant) {
+  if (factor == INT64_MIN) return range_of_type(IR_I64);
+  int64_t size = factor < 0 ? -factor : factor, floor = constant / size - (constant % size < 0);
+  if (floor == INT64_MIN) return range_of_type(IR_I64);
+  return factor > 0 ? (range){-floor, INT64_MAX} : (range){INT64_MIN, floor};
 }
 
 void range_learn(range_state *state, const sum *relation) {
   if (holds_by_intervals(state, relation) || !relation->count) return;
   if (relation->count == 1) {
-    bound_term(state, relation);
+    range allowed = range_solve(relation->terms[0].factor, relation->constant);
+    refine(state, relation->terms[0].id, allowed);
     return;
   }
   sum *kept = IR_NEW(state->kernel, sum, 1);
@@ -267,7 +276,7 @@ void range_learn(range_state *state, const sum *relation) {
   for (int i = 0; i < relation->count; i++) {
     int factor = relation->terms[i].factor;
     const range_bound **list = &remember(state, relation->terms[i].id)->bounds[factor > 0];
-    bounds[i] = (range_bound){kept, factor, *list};
+    bounds[i] = (range_bound){kept, factor, state->origin, *list};
     *list = &bounds[i];
   }
 }
