@@ -39,6 +39,27 @@ static const char *const FLAGS[] = {"-O2",
                                     "-shared",
                                     "-nostdlib"};
 
+// These save GCC over a quarter of its time, and cost the kernels nothing that can be measured.
+// Most turn off a search for repeated work, which our own passes have done. A compiler that refuses
+// one gets none. Kernels do need SLP, value ranges, dominators, and register allocation by regions.
+static const char *const SHORTCUTS[] = {"-fno-tree-pre",
+                                        "-fno-code-hoisting",
+                                        "-fno-gcse",
+                                        "-fno-rerun-cse-after-loop",
+                                        "-fno-cse-follow-jumps",
+                                        "-fno-predictive-commoning",
+                                        "-fno-thread-jumps",
+                                        "-fno-tree-tail-merge",
+                                        "-fno-crossjumping",
+                                        "-fno-store-merging",
+                                        "-fno-expensive-optimizations",
+                                        "-fno-schedule-insns2",
+                                        "--param=sccvn-max-alias-queries-per-access=100",
+                                        "--param=dse-max-alias-queries-per-store=32",
+                                        "-ftrack-macro-expansion=0",
+                                        "-fno-use-linker-plugin"};
+enum { SHORTCUT_COUNT = sizeof SHORTCUTS / sizeof *SHORTCUTS };
+
 typedef struct {
   char compiler[PATH_SIZE], march[64], extra[2048];
   const char *words[TC_MAX_WORDS];
@@ -101,6 +122,7 @@ static bool start_command(command *line, const tc_target *target, base_error *er
   snprintf(line->march, sizeof line->march, "%s%s", MARCH, target->arch);
   line->count = 0;
   line->words[line->count++] = line->compiler;
+  for (size_t i = 0; i < SHORTCUT_COUNT; i++) line->words[line->count++] = SHORTCUTS[i];
   for (size_t i = 0; i < sizeof FLAGS / sizeof *FLAGS; i++)
     line->words[line->count++] = FLAGS[i] == MARCH ? line->march : FLAGS[i];
   return add_extra_flags(line) || base_fail(error, BASE_INVALID, "MOONWARP_CFLAGS is too long");
@@ -113,12 +135,40 @@ static bool open_workspace(workspace *space, base_error *error) {
   return true;
 }
 
-static bool compile(command *line, const workspace *space, const char *name, tc_waiter waiter,
-                    base_error *error) {
+static bool is_clang(const char *compiler) {
+  char real[PATH_SIZE];
+  return realpath(compiler, real) && strstr(strrchr(real, '/'), "clang");
+}
+
+// Whether a compiler's complaint quotes one of SHORTCUTS.
+static bool refuses_shortcut(const tc_ending *ending) {
+  for (size_t i = 0; i < SHORTCUT_COUNT; i++)
+    if (strstr(ending->output, SHORTCUTS[i])) return true;
+  return false;
+}
+
+static void drop_shortcuts(command *line) {
+  line->count -= SHORTCUT_COUNT;
+  memmove((void *)(line->words + 1), (void *)(line->words + 1 + SHORTCUT_COUNT),
+          (size_t)(line->count - 1) * sizeof *line->words);
+}
+
+static bool run(command *line, const workspace *space, const char *name, tc_waiter waiter,
+                tc_ending *ending, base_error *error) {
   const char *tail[] = {space->source, "-o", space->library, "-lm", "-lgcc", NULL};
   memcpy(line->words + line->count, tail, sizeof tail);
+  return tc_run_program(line->words, space->folder, name, waiter, ending, error);
+}
+
+static bool compile(command *line, const workspace *space, const char *name, tc_waiter waiter,
+                    base_error *error) {
   tc_ending ending;
-  if (!tc_run_program(line->words, space->folder, name, waiter, &ending, error)) return false;
+  bool tries_shortcuts = !is_clang(line->compiler);
+  if (tries_shortcuts && !run(line, space, name, waiter, &ending, error)) return false;
+  if (!tries_shortcuts || (ending.status != 0 && refuses_shortcut(&ending))) {
+    drop_shortcuts(line);
+    if (!run(line, space, name, waiter, &ending, error)) return false;
+  }
   if (!ending.start_error && ending.status == 0 && access(space->library, R_OK) == 0) return true;
   char who[PATH_SIZE + 16];
   snprintf(who, sizeof who, "the C compiler %s", line->compiler);

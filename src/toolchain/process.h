@@ -13,7 +13,7 @@
 #include "toolchain/channel.h"
 #include "toolchain/waiter.h"
 
-enum { TC_MAX_WORDS = 96 };
+enum { TC_MAX_WORDS = 128 };
 
 // Runs a program, whose path and arguments end in NULL, with `temporary` as its TMPDIR. True if
 // `*ending` tells what became of it.

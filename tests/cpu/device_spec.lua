@@ -76,6 +76,13 @@ describe("the cpu device", function()
       fails(run(FILL, {MOONWARP_CFLAGS = ("-g "):rep(65)}), "MOONWARP_CFLAGS is too long")
     end)
 
+    it("leaves out GCC's own flags for a compiler that refuses them", function()
+      support.need_program("clang")
+      local disguised = support.temp_file("cc", '#!/bin/sh\nexec clang "$@"\n')
+      support.succeeds(support.exec {"chmod", "+x", disguised})
+      assert.are.equal("7\n", support.succeeds(run(FILL, {MOONWARP_CC = disguised})))
+    end)
+
     it("can use clang", function()
       support.need_program("clang")
       local source = 'package.path = "tests/?.lua" for seed = 1, 3 do '
