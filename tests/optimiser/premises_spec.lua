@@ -50,6 +50,21 @@ describe("premises", function()
     end)
   end
 
+  it("name the quotients that the host works out", function()
+    local source = mw.kernel(function(a, scale, cols)
+      local i = mw.global_x()
+      if i < #a then a[i] = scale[i // cols] end
+    end):source({cover = 6}, zeros(6), zeros(2), 3)
+    assert.is_truthy(source:find("//   $1 + 1 <= #scale\n// where $1 is (#a - 1) // cols\n", 1, true))
+  end)
+
+  it("do not limit a product that is a hash, or is only stored", function()
+    assert.are.same({{}, false}, {premises_of(function(y, seed)
+      local i = mw.global_x()
+      if i < #y then y[i] = (seed * 747796405 >> 7) + i * seed end
+    end, {cover = 8}, zeros(8), 1)})
+  end)
+
   it("are not made when the launch breaks them", function()
     assert.are.same({{}, true}, {premises_of(copy, {cover = 8}, zeros(7), zeros(8))})
   end)
@@ -83,6 +98,27 @@ support.each_device({"cpu", "sim", "cuda"}, function()
     kernel:launch({cover = 9}, counting(10), longer)
     assert.are.same({counting(8):totable(), counting(9):totable()},
       {to:totable(), longer:totable()})
+  end)
+
+  it("works out a quotient again for each launch", function()
+    local kernel = mw.kernel(function(a, scale, cols)
+      local i = mw.global_x()
+      if i < #a then a[i] = scale[i // cols] end
+    end)
+    local a, scale = zeros(6), counting(2)
+    kernel:launch({cover = 6}, a, scale, 3)
+    assert.are.same({1, 1, 1, 2, 2, 2}, a:totable())
+    faults(kernel, "index 2 out of bounds for 'scale' of length 2", {cover = 6}, a, scale, 2)
+    faults(kernel, "attempt to divide by zero", {cover = 6}, a, scale, 0)
+  end)
+
+  it("computes in 64 bits once a product of sizes needs them", function()
+    local kernel = mw.kernel(function(out, a, b, c) out[0] = a * b * c // 3 end)
+    local out = mw.zeros("i64", 1)
+    for _, size in ipairs {10, 1023, 1 << 20} do
+      kernel:launch({cover = 1}, out, size, size, size + 9)
+      assert.are.equal(size * size * (size + 9) // 3, out[0])
+    end
   end)
 
   it("tests the grid, and an argument that a plan may change", function()

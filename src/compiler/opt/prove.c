@@ -74,6 +74,19 @@ static void prove_order(range_state *state, ir_value *test) {
   }
 }
 
+// In `i = i + 1; if i == n then i = 0 end`, i is never past n. With `>=`, intervals show that too.
+static void order_equality(range_state *state, ir_value *test) {
+  ir_value *a = test->args[0], *b = test->args[1];
+  const ir_value *stepped = a->op == IR_ADD ? a->args[0] : a;
+  if (stepped->op != IR_PHI || !range_info_of(state, stepped)->ceiling ||
+      !range_proves(state, a, 0, b))
+    return;
+  if (test->op == IR_EQ)
+    rewrite(state, test, IR_LE, b, a);
+  else
+    rewrite(state, test, IR_LT, a, b);
+}
+
 static void prove_comparison(range_state *state, ir_value *test) {
   if (ir_is_float(test->args[0]->type) != ir_is_float(test->args[1]->type))
     unmix_comparison(state, test);
@@ -83,6 +96,8 @@ static void prove_comparison(range_state *state, ir_value *test) {
     prove_order(state, test);
   else if (range_proves(state, a, 1, b) || range_proves(state, b, 1, a))
     replace(state, test, integer(state, IR_BOOL, test->op == IR_NE));
+  else
+    order_equality(state, test);
 }
 
 static void prove_below(range_state *state, ir_value *test) {

@@ -178,7 +178,8 @@ static bool bound_cases(search *s, const ir_value *value, int sign, int cases, p
 static bool bound_stepping(search *s, const ir_value *phi, int sign, polynomial *out) {
   const ir_value *clock = range_info_of(s->state, phi)->clock;
   ir_counter counter;
-  if (!clock || !clock->block || !range_within(range_info_of(s->state, clock)->gain, (range){1, 1}) ||
+  if (!clock || !clock->block ||
+      !range_within(range_info_of(s->state, clock)->gain, (range){1, 1}) ||
       !ir_find_counter(phi, &counter) || !ir_is_invariant(ir_resolve(counter.step), phi->block))
     return false;
   operand step, turns = {.now = {0, INT64_MAX}};
@@ -187,6 +188,17 @@ static bool bound_stepping(search *s, const ir_value *phi, int sign, polynomial 
   return take_operand(s, &step, direction, ir_resolve(counter.step)) &&
          range_progress(s->state, &turns.sum, clock) && bound_product(s, &step, &turns, out) &&
          bound_expanded(s, ir_resolve(counter.start), sign, &start) && measure_add(out, 1, &start);
+}
+
+// Which of two bounds is the less may differ from launch to launch, unless one is of no use.
+static void offer_lesser(search *s, const ir_value *value, int sign, best *to) {
+  polynomial bounds[2];
+  int count = 0;
+  for (int i = 0; i < 2; i++)
+    count += bound_expanded(s, value->args[i], sign, &bounds[count]) &&
+             bounds[count].constant < INT32_MAX;
+  if (count == 2) measure_derive(s->state, ABI_LESSER, &bounds[0], &bounds[1], &bounds[0]);
+  if (count) offer(s, to, &bounds[0]);
 }
 
 // Offers the bounds that follow from those of a value's operands.
@@ -223,10 +235,7 @@ static void offer_by_operands(search *s, const ir_value *value, int sign, best *
     break;
   case IR_MIN:
   case IR_MAX:
-    if (!cases && bound_expanded(s, args[0], sign, &a) && a.constant <= UINT32_MAX &&
-        bound_expanded(s, args[1], sign, &b) && b.constant <= UINT32_MAX &&
-        measure_derive(state, ABI_LESSER, &a, &b, &a))
-      offer(s, to, &a);
+    if (!cases) offer_lesser(s, value, sign, to);
     break;
   case IR_OR:
   case IR_XOR:
