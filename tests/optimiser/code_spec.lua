@@ -25,6 +25,10 @@ local function gather_sum(x, at, y)
   y[0] = sum
 end
 
+local function scatter(x, at, _)
+  for j = 0, #at - 1 do x[at[j] - 1] = j end
+end
+
 local function window_sum(x, starts, y)
   local sum = 0
   for j = starts[0], starts[1] - 1 do
@@ -90,14 +94,54 @@ describe("the optimiser", function()
       count(body(case.kernel, case.config, table.unpack(case.args)), "%* from_dim1"))
   end)
 
-  for name, fn in pairs {["a loaded range"] = window_sum, ["loaded indices"] = gather_sum} do
-    it("keeps the checks of " .. name .. " in a cold copy of the loop", function()
-      local code = body(fn, {cover = 1}, zeros(4), zeros(4), zeros(4))
-      local fast, cold = code:match("^(.*)#pragma unroll 1(.*)$")
-      support.contains(fast, "while")
-      assert.are.same({0, 1}, {count(fast, "mw_fault"), count(cold, "mw_fault")})
+  local function fast_code(fn, ...)
+    return (body(fn, {cover = 1}, ...):gsub("#pragma unroll 1.*", ""))
+  end
+
+  it("keeps the checks of a loaded range in a cold copy of the loop", function()
+    local code = body(window_sum, {cover = 1}, zeros(4), zeros(4), zeros(4))
+    local fast, cold = code:match("^(.*)#pragma unroll 1(.*)$")
+    support.contains(fast, "while")
+    assert.are.same({0, 1}, {count(fast, "mw_fault"), count(cold, "mw_fault")})
+  end)
+
+  it("hoists checks from under an `if` or a `break` that looks at data", function()
+    lacks(fast_code(function(x, starts, y)
+      local first, last = starts[0], starts[1]
+      for j = first, last do
+        if x[j] < 0 then break end
+        if x[j] > 5 then y[j + 1] = 1 end
+      end
+    end, zeros(4), zeros(4), zeros(4)), "mw_fault")
+  end)
+
+  for name, fn in pairs {gather = gather_sum, scatter = scatter} do
+    it("tests the indices of a " .. name .. " eight and four at a time", function()
+      local code = fast_code(fn, zeros(4), zeros(4), zeros(4))
+      assert.are.same({3, 7 + 3, 1},
+        {count(code, "while"), count(code,
+          "max%("), count(code, "mw_fault")})
     end)
   end
+
+  it("tests a loaded index and its neighbours once, in 32 bits", function()
+    local code = fast_code(function(p, at)
+      local v = at[0]
+      at[1] = p[3 * v] + p[3 * v + 1] + p[3 * v + 2]
+    end, zeros(4), zeros(4))
+    local test, passed = code:match("if (%b()) (%b{})")
+    assert.are.equal("((unsigned)v < (unsigned)p_length / 3u)", test)
+    lacks(passed, "mw_fault", "(long long)")
+  end)
+
+  it("ends a linked list and checks its links with one comparison", function()
+    local code = fast_code(function(next_of, y)
+      local j = y[0]
+      while j >= 0 do j = next_of[j] end
+    end, zeros(4), zeros(4))
+    lacks(code:match("while %b() (%b{})"), "if")
+    support.contains(code, "mw_fault")
+  end)
 
   it("reads vectors whole beside a slice that is not aligned", function()
     support.contains(body(function(x, y) y[0] = mw.load_vector(x, 0) end,
@@ -112,12 +156,25 @@ support.each_device({"sim", "cuda"}, function()
     return y[0]
   end
 
-  it("reports the first bad index of a loop whose checks are deferred", function()
+  it("reports the first bad index of turns that are tested together", function()
     local kernel = mw.kernel(gather_sum)
     assert.are.equal(1121, run(kernel, {1, 10, 100, 1000}, {3, 1, 1, 2, 0}))
-    support.raises(function() run(kernel, {1, 10, 100, 1000}, {3, 1, -7, 2, 4}) end,
-      "index -7 out of bounds for 'x' of length 4")
     support.raises(function() run(kernel, {}, {0}) end, "index 0 out of bounds for 'x' of length 0")
+    for place = 1, 14 do
+      local at = {3, 1, 1, 2, 0, 0, 0, 0, 1, 1, 2, 3, 3, 0, 4}
+      at[place] = -place
+      support.raises(function() run(kernel, {1, 10, 100, 1000}, at) end,
+        ("index %d out of bounds for 'x' of length 4"):format(-place))
+    end
+  end)
+
+  it("reads no index early that an earlier turn may write", function()
+    local at = mw.buffer("i32", {2, 1, 1, 1, 1, 1, 1, 1, 1, 1})
+    mw.kernel(scatter):launch({grid = 1, block = 1}, zeros(2), at, 0)
+    support.raises(function()
+      mw.kernel(scatter):launch({grid = 1, block = 1}, at, at, 0)
+      mw.sync()
+    end, "index -1 out of bounds for 'x' of length 10")
   end)
 
   it("reports the first bad index of a loop whose checks are hoisted", function()

@@ -11,6 +11,7 @@ typedef struct {
   const inputs *given;
   scalar *values; // by id, and then as many again for a block's next phis
   trace trace;
+  int writes[ABI_MAX_ARGS + 1]; // see memory_of
 } thread;
 
 uint64_t mix(uint64_t a, uint64_t b) {
@@ -84,10 +85,18 @@ static int64_t table_element(const ir_value *table, int64_t index) {
   return element_integer(table->dtype, bits);
 }
 
+// Buffers that may overlap count as one memory, and so do the kernel's own arrays.
+static int memory_of(const thread *t, const ir_value *pointer) {
+  if (pointer->op != IR_PARAM) return ABI_MAX_ARGS;
+  return t->kernel->request->facts.distinct ? pointer->param.arg : 0;
+}
+
 static scalar load(const thread *t, ir_type type, const ir_value *pointer, int64_t index) {
   if (pointer->space == IR_TABLE) return number(type, table_element(pointer, index));
-  uint64_t hash = address(pointer, index), near = (hash >> 8) % 12 - 2;
+  uint64_t hash = mix(address(pointer, index), (uint64_t)t->writes[memory_of(t, pointer)]);
+  uint64_t near = (hash >> 8) % 12 - 2;
   uint64_t bits = hash % 8 < 5 ? near : hash % 8 < 7 ? (uint64_t)t->given->landmark + near : hash;
+  if (t->given->calm && (hash >> 16) % 16) bits = (hash >> 8) % 4;
   return number(type,
                 ir_is_float(type) ? (int64_t)near : element_integer(pointer->dtype, (int64_t)bits));
 }
@@ -126,6 +135,7 @@ static bool access(thread *t, const ir_value *value, const scalar *args) {
   int64_t index = args[1].integer;
   if (!pointer || !is_inside(t, pointer, index)) return finish(t, UNDEFINED);
   if (value->type != IR_VOID) t->values[value->id] = load(t, value->type, pointer, index);
+  t->writes[memory_of(t, pointer)] += value->op != IR_LOAD;
   return value->op == IR_LOAD ||
          note(t, value, mix(address(pointer, index), stored(pointer->dtype, args[2])));
 }

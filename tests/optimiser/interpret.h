@@ -1,5 +1,6 @@
-// Runs one thread of a kernel's IR with no memory behind it: a load gives a hash of its address.
-// So buffers may have any size, and what the thread does is a list of events.
+// Runs one thread of a kernel's IR with no memory behind it: a load gives a hash of its address,
+// and of how often its memory has been written. So buffers may have any size, and what the thread
+// does is a list of events.
 #ifndef OPTIMISER_INTERPRET_H
 #define OPTIMISER_INTERPRET_H
 
@@ -11,6 +12,7 @@ typedef struct {
   int64_t queries[4][3];                     // THREAD_IDX to GRID_DIM, by axis
   int64_t args[ABI_MAX_ARGS][BASE_MAX_RANK]; // a buffer's axes, or a scalar first
   int64_t landmark;                          // many of the numbers above, and loads, are near it
+  bool calm;                                 // nearly all loads give from 0 to 3, so loops go on
 } inputs;
 
 typedef struct {

@@ -14,7 +14,7 @@
 enum { THREADS = 24, FUEL = 400 };
 
 static uint64_t state;
-static long ends[UNDEFINED + 1], cold_loops, deferrals, premises;
+static long ends[UNDEFINED + 1], cold_loops, early_tests, batches, premises;
 
 static int64_t below(int64_t count) {
   state = mix(state, 0);
@@ -144,16 +144,19 @@ static inputs pick_allowed(const ir_kernel *kernel, const inputs *first) {
     given = tries < 3 ? pick_inputs(kernel) : *first;
   for (int64_t n = below(6); n > 0 && kernel->premise_count; n--) tighten(kernel, &given);
   pick_thread(&given);
+  given.calm = below(2);
   return given;
 }
 
-// pass_version gives this flag to a loop that leaves a fault until it has ended.
-static bool defers_faults(const ir_kernel *kernel) {
+// pass_unroll tests a maximum of indices in a loop, and pass_merge leaves a check that must fail.
+static void count_patterns(const ir_kernel *kernel) {
   for (int i = 0; i < kernel->block_count; i++) {
-    const ir_value *first = kernel->blocks[i]->first;
-    if (first && first->op == IR_PHI && first->name && !strcmp(first->name, "valid")) return true;
+    const ir_block *block = kernel->blocks[i];
+    const ir_value *test = block->exit == IR_BRANCH ? block->condition : NULL, *last = block->last;
+    cold_loops += block->cold;
+    early_tests += block->loop && test && test->op == IR_BELOW && test->args[0]->op == IR_MAX;
+    batches += last && last->op == IR_CHECK && ir_is_constant(last->args[0]);
   }
-  return false;
 }
 
 static const char *compare(const trace *before, const trace *after) {
@@ -193,6 +196,7 @@ void __wrap_pass_optimise(ir_kernel *kernel) {
   static const uint16_t blocks[][3] = {{0},       {0},       {0},         {1, 1, 1},
                                        {8, 1, 1}, {4, 4, 2}, {1024, 1, 1}};
   memcpy(request->facts.block, blocks[below(sizeof blocks / sizeof *blocks)], sizeof *blocks);
+  request->facts.distinct = below(4);
   kernel->request = request;
 
   inputs first = pick_inputs(kernel);
@@ -206,18 +210,11 @@ void __wrap_pass_optimise(ir_kernel *kernel) {
   __real_pass_optimise(kernel);
   request->target = COMPILER_CUDA;
   if (!meets_premises(kernel, &first)) ir_fail(kernel, BASE_INVALID, "it breaks its own premises");
-  bool defers = defers_faults(kernel);
-  deferrals += defers;
   premises += kernel->premise_count;
-  for (int i = 0; i < kernel->block_count; i++) cold_loops += kernel->blocks[i]->cold;
+  count_patterns(kernel);
   for (int i = 0; i < THREADS; i++) {
     inputs given = pick_allowed(kernel, &first);
     trace before = interpret(original, &given, FUEL), after = interpret(kernel, &given, 3 * FUEL);
-    // Such a loop may outlast the fuel. Then only what came before the fault can be compared.
-    if (defers && before.end == FAULTED && after.end == CUT_SHORT) {
-      before.end = CUT_SHORT;
-      before.count--;
-    }
     ends[before.end]++;
     // However a run ends, with a fault or for want of fuel, it may not stray on the way there.
     bool strays = request->checks && (before.end == UNDEFINED || after.end == UNDEFINED);
@@ -255,11 +252,12 @@ int main(int argc, char **argv) {
   if (failed) puts(lua_tostring(L, -1));
   lua_close(L);
   printf("threads: %ld returned, %ld faulted, %ld cut short, %ld undefined; "
-         "%ld loops copied, %ld deferring, %ld premises\n",
-         ends[RETURNED], ends[FAULTED], ends[CUT_SHORT], ends[UNDEFINED], cold_loops, deferrals,
-         premises);
+         "%ld loops copied, %ld early tests, %ld batches, %ld premises\n",
+         ends[RETURNED], ends[FAULTED], ends[CUT_SHORT], ends[UNDEFINED], cold_loops, early_tests,
+         batches, premises);
   // Programs that all faulted at once would show nothing.
   bool varied = ends[RETURNED] > 4 * count && ends[FAULTED] > 2 * count &&
-                cold_loops > count / 20 && deferrals > count / 100 && premises > count / 4;
+                cold_loops > count / 20 && early_tests > count / 50 && batches > count / 10 &&
+                premises > count / 4;
   return failed || (count >= 100 && !varied);
 }

@@ -86,6 +86,17 @@ ir_block *ir_split_edge(ir_kernel *kernel, ir_block *from, ir_block *to, ir_bloc
   return middle;
 }
 
+void ir_move_exit(ir_block *from, ir_block *to) {
+  to->exit = from->exit;
+  to->condition = from->condition;
+  to->location = from->location;
+  for (int s = 0; s < ir_successor_count(from); s++) {
+    ir_block *next = to->successors[s] = from->successors[s];
+    next->predecessors[ir_edge_index(from, next)] = to;
+  }
+  from->exit = IR_OPEN;
+}
+
 void ir_absorb_successor(ir_block *block) {
   ir_block *next = block->successors[0];
   while (next->first && next->first->op == IR_PHI) ir_replace(next->first, next->first->args[0]);
@@ -94,12 +105,5 @@ void ir_absorb_successor(ir_block *block) {
     ir_remove(value);
     ir_insert(block, NULL, value);
   }
-  block->exit = next->exit;
-  block->condition = next->condition;
-  block->location = next->location;
-  for (int s = 0; s < ir_successor_count(next); s++) {
-    ir_block *to = block->successors[s] = next->successors[s];
-    to->predecessors[ir_edge_index(next, to)] = block;
-  }
-  next->exit = IR_OPEN;
+  ir_move_exit(next, block);
 }

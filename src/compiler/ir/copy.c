@@ -35,9 +35,13 @@ static void use_copies(const ir_copier *copier, ir_value *user) {
   for (int i = 0; i < user->count; i++) user->args[i] = ir_copied_value(copier, user->args[i]);
 }
 
+void ir_copy_statement(ir_copier *copier, const ir_value *value, ir_block *into) {
+  use_copies(copier, append_copy(copier, value, into));
+}
+
 void ir_copy_statements(ir_copier *copier, const ir_block *block, ir_block *into) {
   for (const ir_value *value = ir_first_statement(block); value; value = value->next)
-    use_copies(copier, append_copy(copier, value, into));
+    ir_copy_statement(copier, value, into);
 }
 
 static void copy_contents(ir_copier *copier, const ir_block *block) {

@@ -94,6 +94,7 @@ struct ir_block {
   bool iterates; // it heads a generic `for` that calls its iterator
   bool indexes;  // and the counter picks among a captured table's values, so it is best unrolled
   bool cold;     // it heads a loop that runs only when a fault is likely
+  bool steady;   // it heads a loop whose counter has the range that its bounds alone give it
 
   // Set by ir_analyse_flow.
   ir_block *dominator; // the immediate one; NULL for the entry
@@ -252,6 +253,9 @@ void ir_remove_edge(ir_block *from, ir_block *to);
 // need no change. The block takes the id of `from`, so ir_is_back_edge stays right.
 ir_block *ir_split_edge(ir_kernel *kernel, ir_block *from, ir_block *to, ir_block *middle);
 
+// Gives `to`, which has no exit, that of `from`, which is left with none. Phis need no change.
+void ir_move_exit(ir_block *from, ir_block *to);
+
 // Joins to a block the one that it jumps to, which has no other predecessor. That one is left with
 // no way in or out, for ir_analyse_flow to drop.
 void ir_absorb_successor(ir_block *block);
@@ -272,7 +276,8 @@ ir_copier ir_new_copier(ir_kernel *kernel);
 ir_value *ir_copied_value(const ir_copier *copier, ir_value *value);
 ir_block *ir_copied_block(const ir_copier *copier, ir_block *block);
 
-// Appends to `into` a copy of each value of `block` but its phis, as one more run of that code.
+// Append to `into` a copy of one value; and of each of a block but its phis, as one more run of it.
+void ir_copy_statement(ir_copier *copier, const ir_value *value, ir_block *into);
 void ir_copy_statements(ir_copier *copier, const ir_block *block, ir_block *into);
 
 // Copies a loop, or any other set of blocks. An edge out of the set is copied too, with an operand

@@ -52,6 +52,7 @@ static bool is_well_typed(const ir_value *value) {
   case IR_RECAST:
   case IR_ALIGNMENT: return args[0]->type == IR_POINTER;
   case IR_ADVANCE: return args[0]->type == IR_POINTER && ir_is_integer(args[1]->type);
+  case IR_BYTES: return value->type == IR_I64 && operands_have(value, 0, IR_I32);
   case IR_DISTANCE: return value->type == IR_I64 && operands_have(value, 0, IR_POINTER);
   case IR_ELEMENT: return args[0]->type == IR_VECTOR;
   default:

@@ -9,6 +9,14 @@ ir_value *pass_insert(ir_kernel *kernel, ir_value *at, ir_op op, ir_type type, i
   return value;
 }
 
+ir_value *pass_append(ir_kernel *kernel, ir_block *block, ir_op op, ir_type type, ir_value *a,
+                      ir_value *b) {
+  ir_value *value = ir_new(kernel, op, type, b ? 2 : 1, (ir_value *[]){a, b});
+  value->location = block->location;
+  ir_insert(block, NULL, value);
+  return value;
+}
+
 void pass_rewrite(ir_value *value, ir_op op, ir_value *a, ir_value *b) {
   value->op = op;
   value->no_wrap = false;
@@ -38,6 +46,18 @@ ir_block **pass_preorder(ir_kernel *kernel) {
   ir_block **order = IR_NEW(kernel, ir_block *, kernel->block_count);
   for (int i = 0; i < kernel->block_count; i++) order[kernel->blocks[i]->enter] = kernel->blocks[i];
   return order;
+}
+
+bool pass_has_checks(const ir_kernel *kernel) {
+  IR_EACH_VALUE(kernel, value)
+    if (ir_has(value, IR_CHECKS)) return true;
+  return false;
+}
+
+bool pass_is_read_only(const ir_kernel *kernel, const ir_value *pointer) {
+  while (pointer->op == IR_RECAST || pointer->op == IR_ADVANCE) pointer = pointer->args[0];
+  if (pointer->op != IR_PARAM) return pointer->space == IR_TABLE;
+  return kernel->request->facts.distinct && !(kernel->access[pointer->param.arg] & ABI_WRITES);
 }
 
 bool pass_can_speculate(const ir_value *value) {

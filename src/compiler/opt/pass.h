@@ -73,6 +73,32 @@ bool pass_records(ir_kernel *kernel);
 // Gives 32-bit types to the integers that fit them, or of which only the low bits matter.
 bool pass_narrow(ir_kernel *kernel);
 
+// Marks the loops that are `steady`, for pass_unroll. Only pass_narrow and pass_divide may use
+// ranges in between.
+bool pass_steady(ir_kernel *kernel);
+
+// Unrolls the loops that still have checks, and tests the indices of several turns at once.
+bool pass_unroll(ir_kernel *kernel);
+
+// Takes out of a loop that has checks the loads and checks that are the same on every turn.
+bool pass_invariants(ir_kernel *kernel);
+
+// Makes one comparison of a test that an index is not negative and the test of its other end.
+bool pass_guards(ir_kernel *kernel);
+
+// Gives checks that are close together one test.
+bool pass_merge(ir_kernel *kernel);
+
+// Readies loops, none inside another, for ir_copy_blocks. It ends with the flow analysed.
+void pass_close_loops(ir_kernel *kernel, ir_block *const *headers, int count);
+
+// Adds to a block a phi of the type and name of `like`, with its operands left to be filled in.
+ir_value *pass_new_phi(ir_kernel *kernel, ir_block *block, const ir_value *like);
+
+// As pass_insert, but at the end of a block.
+ir_value *pass_append(ir_kernel *kernel, ir_block *block, ir_op op, ir_type type, ir_value *a,
+                      ir_value *b);
+
 // Makes a value of one or two operands (`b` may be NULL) just before `at`, on its line.
 ir_value *pass_insert(ir_kernel *kernel, ir_value *at, ir_op op, ir_type type, ir_value *a,
                       ir_value *b);
@@ -92,6 +118,11 @@ ir_block **pass_preorder(ir_kernel *kernel);
 
 // The loop's next block in that order, or NULL after its last.
 ir_block *pass_next_in_loop(ir_block *const *order, const ir_block *header, const ir_block *block);
+
+bool pass_has_checks(const ir_kernel *kernel);
+
+// Whether nothing in the launch writes to what a pointer points into.
+bool pass_is_read_only(const ir_kernel *kernel, const ir_value *pointer);
 
 // Whether a value is cheap, and safe to compute where the kernel would not have.
 bool pass_can_speculate(const ir_value *value);

@@ -30,6 +30,7 @@ void pass_optimise(ir_kernel *kernel) {
   if (RUN(shapes)) RUN(simplify);
   RUN(premise);
   if (RUN(undivide)) RUN(simplify);
+  if (kernel->request->target == COMPILER_CUDA && RUN_NEWER(invariants)) RUN_NEWER(invariants);
   // On a CPU a loop's turns are shared by a block's threads, which a test in each would part.
   if (kernel->request->target == COMPILER_CUDA && RUN(version)) {
     RUN(simplify);
@@ -39,7 +40,12 @@ void pass_optimise(ir_kernel *kernel) {
   RUN(sink);
   if (kernel->request->target == COMPILER_CUDA && RUN(records)) RUN(simplify);
   if (kernel->request->target == COMPILER_CUDA && RUN(offsets)) RUN(simplify);
+  if (kernel->request->target == COMPILER_CUDA) RUN_NEWER(steady);
   RUN(narrow);
   RUN(divide);
   RUN(simplify);
+  if (kernel->request->target != COMPILER_CUDA) return;
+  bool changed = RUN_NEWER(unroll);
+  changed |= RUN_NEWER(guards);
+  if (RUN_NEWER(merge) || changed) RUN(simplify);
 }

@@ -8,25 +8,22 @@
 // The invariant: the fast loop runs only if every check that it lacks would have passed. So a fault
 // is still reported by the same check, on the same turn, with the same values.
 //
-// Only checks that run on every turn, in loops that end only at their head, are moved. For others
-// the test could fail in a correct kernel, and a warp would run both copies.
+// The test must not fail in a correct kernel, or a warp would run both copies. So a check is moved
+// only if it runs on every turn, or if what may skip it looks at data and not at the counter.
 //
-// An index that is loaded, as in x[at[j]], has no bounds beforehand. But a loop that only reads can
-// be run twice, so its check is *deferred*. The fast loop puts a stand-in for a bad index, and
-// notes it; the cold copy then starts again, and faults. Other checks may have been dropped because
-// of what the load can give or of this check's passing, so the stand-in satisfies both: the fast
-// loop runs just as if memory had held it.
+// The first release also *deferred* the check of a loaded index in a loop that only reads: it put 0
+// for a bad index, noted that, and ran the cold copy afterwards. Only the names of tuning results
+// still have that, as pass_unroll does better.
 #include "compiler/opt/range.h"
 
 enum { MAX_LOOP_VALUES = 400, MAX_BOUND_STEPS = 64 };
 
-// A check of a loaded index. Its length is computed before the loop, and exceeds the stand-in.
 typedef struct {
-  ir_value *check, *length, *stand_in;
+  ir_value *check, *length; // the length is computed before the loop
 } deferral;
 
 typedef struct {
-  ir_block *header, *preheader, *exit;
+  ir_block *header, *preheader;
   ir_value *test;
   ir_value **checks; // those that the test covers
   int check_count;
@@ -101,6 +98,17 @@ static bound last_turn(versioner *v, bound first, int64_t step, bound limit) {
                  range_join(first.range, limit.range)};
 }
 
+// A comparison with `phi` on one side, that has the given truth whenever `test` has; or NULL.
+static const ir_value *find_test(versioner *v, const ir_value *test, bool truth,
+                                 const ir_value *phi, int side) {
+  if (test->op == IR_LT || test->op == IR_LE)
+    return test->args[side] == phi && test->args[!side]->type == IR_I64 ? test : NULL;
+  if (test->op != (truth ? IR_AND : IR_OR) || pass_as_released(v->kernel) || --v->steps < 0)
+    return NULL;
+  const ir_value *found = find_test(v, test->args[0], truth, phi, side);
+  return found ? found : find_test(v, test->args[1], truth, phi, side);
+}
+
 // A counter that moves one way is bounded by its start, and by the test at its loop's head.
 static bound counter_extreme(versioner *v, ir_value *phi, bool greatest) {
   const ir_block *header = phi->block;
@@ -112,20 +120,21 @@ static bound counter_extreme(versioner *v, ir_value *phi, bool greatest) {
   bool moves_that_way = greatest ? info.rose : info.fell;
   if (!moves_that_way) return extreme(v, phi->args[entry], greatest);
 
-  const ir_value *test = header->condition;
   bool truth = ir_in_loop(header->successors[0], header);
+  if (truth == ir_in_loop(header->successors[1], header)) return (bound){0};
   // To go on, the counter must be on the left of a true test to have a greatest value. Each of
   // "false" and "least" moves it to the other side.
   int side = truth == greatest ? 0 : 1;
-  if ((test->op != IR_LT && test->op != IR_LE) || test->args[side] != phi ||
-      test->args[!side]->type != IR_I64)
-    return (bound){0};
+  const ir_value *test = find_test(v, header->condition, truth, phi, side);
+  if (!test) return (bound){0};
   bound limit = extreme(v, test->args[!side], greatest);
   bool limit_is_excluded = (test->op == IR_LT) == truth;
   if (limit_is_excluded) limit = arithmetic(v, greatest ? IR_SUB : IR_ADD, limit, constant(v, 1));
   ir_counter counter;
   int64_t step = ir_find_counter(phi, &counter) ? counter.gain : 0;
-  if ((step >= -1 && step <= 1) || (info.rose && info.fell)) return limit;
+  // A loop seldom has a limit past the end of an array that its counter alone indexes.
+  bool is_index = v->check->args[0] == phi && !pass_as_released(v->kernel);
+  if ((step >= -1 && step <= 1) || (info.rose && info.fell) || is_index) return limit;
   return last_turn(v, invariant(v, phi->args[entry]), step, limit);
 }
 
@@ -139,11 +148,25 @@ static bound scaled_extreme(versioner *v, ir_value *value, bool greatest) {
   return (bound){0};
 }
 
+static bool is_scaled_down(const ir_value *value) {
+  return (value->op == IR_SAR || value->op == IR_QUOTIENT) && ir_is_constant(value->args[1]) &&
+         value->args[1]->integer > 0;
+}
+
+static bound scaled_down_extreme(versioner *v, const ir_value *value, bool greatest) {
+  bound whole = extreme(v, value->args[0], greatest);
+  if (!whole.value) return whole;
+  return (bound){append(v, value->op, IR_I64, whole.value, value->args[1]),
+                 range_join(whole.range, (range){0, 0})};
+}
+
 // The greatest or least that a value is on any turn. Code for it goes into the preheader.
 static bound extreme(versioner *v, ir_value *value, bool greatest) {
   bound same = invariant(v, value);
   if (same.value || --v->steps < 0) return same;
   if (value->op == IR_PHI) return counter_extreme(v, value, greatest);
+  if (is_scaled_down(value) && !pass_as_released(v->kernel))
+    return scaled_down_extreme(v, value, greatest);
   if (!range_info_of(v->ranges, value)->exact) return same;
   switch (value->op) {
   case IR_ADD:
@@ -155,6 +178,41 @@ static bound extreme(versioner *v, ir_value *value, bool greatest) {
   case IR_MUL: return scaled_extreme(v, value, greatest);
   default: return same;
   }
+}
+
+// Whether a value has more to do with what the loop reads than with how far it has gone.
+static bool is_data(versioner *v, const ir_value *value) {
+  if (ir_is_float(value->type)) return true;
+  if (--v->steps < 0 || ir_is_invariant(value, v->loop)) return false;
+  if (!ir_has(value, IR_PURE)) return ir_has(value, IR_READS);
+  if (value->type == IR_BOOL && (value->op == IR_AND || value->op == IR_OR))
+    return is_data(v, value->args[0]) && is_data(v, value->args[1]);
+  for (int i = 0; i < value->count; i++)
+    if (is_data(v, value->args[i])) return true;
+  return false;
+}
+
+#define EACH_IN_LOOP(block, v, header)                                                             \
+  for (ir_block * (block) = (header); block; (block) = pass_next_in_loop((v)->order, header, block))
+
+// Whether a branch, other than a loop's own test, may keep a turn from reaching `block`.
+static bool decides(const ir_block *branch, const ir_block *block) {
+  if (branch->exit != IR_BRANCH) return false;
+  for (int s = 0; s < 2; s++)
+    if (!ir_in_loop(branch->successors[s], branch->loop))
+      return !ir_is_header(branch) && ir_in_loop(block, branch->loop);
+  for (int s = 0; s < 2; s++)
+    if (branch->successors[s]->predecessor_count == 1 && ir_dominates(branch->successors[s], block))
+      return true;
+  return false;
+}
+
+static bool only_data_decides(versioner *v, const ir_block *block) {
+  EACH_IN_LOOP(branch, v, v->loop) {
+    v->steps = MAX_BOUND_STEPS;
+    if (decides(branch, block) && !is_data(v, branch->condition)) return false;
+  }
+  return true;
 }
 
 static bool runs_every_turn(const versioner *v, const ir_block *block) {
@@ -172,24 +230,36 @@ static bool runs_every_turn(const versioner *v, const ir_block *block) {
 static ir_value *covering_test(versioner *v, ir_block *loop, ir_value *check) {
   v->loop = loop;
   v->check = check;
+  if (!runs_every_turn(v, check->block) &&
+      (pass_as_released(v->kernel) || check->op == IR_CHECK || !only_data_decides(v, check->block)))
+    return NULL;
   v->steps = MAX_BOUND_STEPS;
-  if (!runs_every_turn(v, check->block)) return NULL;
   if (check->op == IR_CHECK) return hoist(v, check->args[0]);
   ir_value *length = hoist(v, check->args[1]);
-  ir_value *least = length ? extreme(v, check->args[0], false).value : NULL;
+  bound lowest = length ? extreme(v, check->args[0], false) : (bound){0};
+  ir_value *least = lowest.value;
   v->steps = MAX_BOUND_STEPS;
   ir_value *greatest = least ? extreme(v, check->args[0], true).value : NULL;
   if (!greatest) return NULL;
   ir_value *above = append(v, IR_LE, IR_BOOL, constant(v, 0).value, least);
+  // A loop that takes no turn may start anywhere, and its counter would then need 64 bits.
+  bool is_wide = check->args[0]->op == IR_PHI && lowest.range.high > INT32_MAX &&
+                 range_of(v->ranges, check->args[1]).high < COMPILER_SMALL;
+  if (is_wide && !pass_as_released(v->kernel))
+    above = append(v, IR_BELOW, IR_BOOL, least, constant(v, COMPILER_SMALL).value);
   return append(v, IR_AND, IR_BOOL, above, append(v, IR_LT, IR_BOOL, greatest, length));
 }
 
-#define EACH_IN_LOOP(block, v, header)                                                             \
-  for (ir_block * (block) = (header); block; (block) = pass_next_in_loop((v)->order, header, block))
+static bool can_cover(const versioner *v, ir_block *loop, ir_value *check) {
+  versioner trial = *v;
+  trial.preheader = ir_new_block(v->kernel);
+  return covering_test(&trial, loop, check) != NULL;
+}
 
 // How many checks a loop has, or 0 if it cannot be copied.
 static int count_checks(const versioner *v, ir_block *header) {
-  if (v->has_side_exit[header->id] || ir_sole_entry(header) < 0 || header->exit != IR_BRANCH ||
+  if (v->has_side_exit[header->id] && pass_as_released(v->kernel)) return 0;
+  if (ir_sole_entry(header) < 0 || header->exit != IR_BRANCH ||
       ir_in_loop(header->successors[0], header) == ir_in_loop(header->successors[1], header))
     return 0;
   int size = 0, checks = 0;
@@ -237,20 +307,16 @@ static ir_value *deferrable_length(versioner *v, const ir_value *check) {
   return hoist(v, check->args[1]);
 }
 
-// Defers all the checks that the test does not cover, or none: one left could fault on a stand-in.
+// Defers all the checks that the test does not cover, or none.
 static void choose_deferred(versioner *v, version *chosen, int count) {
   deferral *left = chosen->deferred;
   if (!count || !can_run_twice(v, chosen->header)) return;
   for (int i = 0; i < count; i++) {
     left[i].length = deferrable_length(v, left[i].check);
     if (!left[i].length) return;
-    range loaded = range_of(v->ranges, left[i].check->args[0]);
-    if (v->kernel->request->uncorrected) loaded = (range){0, 0};
-    if (loaded.high < 0) return;
-    left[i].stand_in = constant(v, range_max(loaded.low, 0)).value;
   }
   for (int i = 0; i < count; i++)
-    require(v, chosen, append(v, IR_LT, IR_BOOL, left[i].stand_in, left[i].length));
+    require(v, chosen, append(v, IR_LT, IR_BOOL, constant(v, 0).value, left[i].length));
   chosen->deferred_count = count;
 }
 
@@ -263,7 +329,7 @@ static bool choose_checks(versioner *v, version *chosen, int check_count) {
     for (ir_value *check = block->first; check; check = check->next) {
       if (!ir_has(check, IR_CHECKS)) continue;
       ir_value *test = covering_test(v, header, check);
-      if (!test && block->loop != header && covering_test(v, block->loop, check)) return false;
+      if (!test && block->loop != header && can_cover(v, block->loop, check)) return false;
       if (!test) {
         chosen->deferred[left++].check = check;
         continue;
@@ -272,34 +338,14 @@ static bool choose_checks(versioner *v, version *chosen, int check_count) {
       IR_PUSH(v->kernel, chosen->checks, chosen->check_count, chosen->check_capacity, check);
     }
   }
-  choose_deferred(v, chosen, left);
-  // Doubling the code must get rid of half of the checks.
-  return 2 * (chosen->check_count + chosen->deferred_count) >= check_count;
+  if (pass_as_released(v->kernel)) choose_deferred(v, chosen, left);
+  // Doubling the code must get rid of a good share of the checks.
+  if (pass_as_released(v->kernel))
+    return 2 * (chosen->check_count + chosen->deferred_count) >= check_count;
+  return 4 * chosen->check_count >= check_count;
 }
 
-// Gives a loop a block at each end. Only its header's values can be used after it. Each gets a phi
-// in the exit, by id in `merged`, where the copy's value will join it.
-static void enclose(ir_kernel *kernel, version *chosen, ir_value **merged) {
-  ir_block *header = chosen->header;
-  ir_block *after = header->successors[ir_in_loop(header->successors[0], header) ? 1 : 0];
-  ir_split_edge(kernel, header->predecessors[ir_sole_entry(header)], header, chosen->preheader);
-  chosen->exit = ir_split_edge(kernel, header, after, NULL);
-  for (ir_value *value = header->first; value; value = value->next) {
-    if (value->type == IR_VOID) continue;
-    ir_value *phi = ir_new(kernel, IR_PHI, value->type, 1, &value);
-    phi->dtype = value->dtype;
-    phi->space = value->space;
-    phi->name = value->name;
-    ir_insert(chosen->exit, NULL, merged[value->id] = phi);
-  }
-}
-
-static void use_merged(ir_value **use, const ir_block *user, ir_value *const *merged, int count) {
-  ir_value *phi = (*use)->id < count ? merged[(*use)->id] : NULL;
-  if (phi && user != phi->block && !ir_in_loop(user, (*use)->block)) *use = phi;
-}
-
-// Makes an index its stand-in, for all its users, unless it is in range. Returns whether it is.
+// Makes an index 0, for all its users, unless it is in range. Returns whether it is.
 static ir_value *clamp(ir_kernel *kernel, const deferral *deferred) {
   ir_value *index = deferred->check->args[0], *loaded = ir_copy(kernel, index);
   ir_insert(index->block, index, loaded);
@@ -309,7 +355,7 @@ static ir_value *clamp(ir_kernel *kernel, const deferral *deferred) {
   index->args = IR_NEW(kernel, ir_value *, 3);
   index->args[0] = inside;
   index->args[1] = loaded;
-  index->args[2] = deferred->stand_in;
+  index->args[2] = ir_integer(kernel, IR_I64, 0);
   return inside;
 }
 
@@ -330,7 +376,8 @@ static void defer_checks(ir_kernel *kernel, const version *chosen, ir_block *col
         header->predecessors[p] == chosen->preheader ? ir_integer(kernel, IR_BOOL, 1) : next;
 
   ir_block *again = ir_split_edge(kernel, chosen->preheader, cold, NULL);
-  ir_branch_off(kernel, ir_split_edge(kernel, header, chosen->exit, NULL), valid, false, again);
+  ir_block *exit = header->successors[1];
+  ir_branch_off(kernel, ir_split_edge(kernel, header, exit, NULL), valid, false, again);
 }
 
 static void copy_loop(versioner *v, const version *chosen, ir_copier *copier) {
@@ -342,28 +389,26 @@ static void copy_loop(versioner *v, const version *chosen, ir_copier *copier) {
   for (int i = 0; i < count; i++)
     ir_copied_block(copier, blocks[i])->cold = ir_is_header(blocks[i]);
   ir_block *cold = ir_copied_block(copier, header);
-  ir_branch_off(v->kernel, chosen->preheader, chosen->test, false, cold);
+  ir_branch_off(v->kernel, chosen->preheader, chosen->test->args[0], false, cold);
   for (int i = 0; i < chosen->check_count; i++) ir_remove(chosen->checks[i]);
   if (chosen->deferred_count) defer_checks(v->kernel, chosen, cold);
 }
 
 static void apply(versioner *v, version *versions, int count) {
   ir_kernel *kernel = v->kernel;
-  int value_count = kernel->value_count;
-  ir_value **merged = IR_NEW(kernel, ir_value *, value_count);
-  for (int i = 0; i < count; i++) enclose(kernel, &versions[i], merged);
-  for (int i = 0; i < kernel->block_count; i++) {
-    ir_block *block = kernel->blocks[i];
-    for (ir_value *value = block->first; value; value = value->next)
-      for (int a = 0; a < value->count; a++)
-        use_merged(&value->args[a], block, merged, value_count);
-    if (block->condition) use_merged(&block->condition, block, merged, value_count);
-  }
-  ir_copier copier = ir_new_copier(kernel);
+  ir_block **headers = IR_NEW(kernel, ir_block *, count);
   for (int i = 0; i < count; i++) {
-    use_merged(&versions[i].test, versions[i].preheader, merged, value_count);
-    copy_loop(v, &versions[i], &copier);
+    ir_block *header = headers[i] = versions[i].header;
+    // As an operand, a test that comes from an earlier loop is given its phi like any other.
+    v->preheader = versions[i].preheader;
+    versions[i].test = append(v, IR_AND, IR_BOOL, versions[i].test, ir_integer(kernel, IR_BOOL, 1));
+    ir_split_edge(kernel, header->predecessors[ir_sole_entry(header)], header,
+                  versions[i].preheader);
   }
+  pass_close_loops(kernel, headers, count);
+  v->order = pass_preorder(kernel);
+  ir_copier copier = ir_new_copier(kernel);
+  for (int i = 0; i < count; i++) copy_loop(v, &versions[i], &copier);
 }
 
 static bool *find_side_exits(ir_kernel *kernel) {

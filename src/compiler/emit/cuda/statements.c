@@ -24,6 +24,10 @@ static const char FOREIGN_HELPERS[] = {
 #include "compiler/emit/cuda/helpers_foreign.inc.h"
 };
 
+static const char FAULT_HELPERS[] = {
+#include "compiler/emit/cuda/helpers_faults.inc.h"
+};
+
 enum { MAX_INDENT = 40, MAX_INLINE_DEPTH = 8 };
 
 static void put(emitter *e, const char *text) { base_text_add(e->out, text); }
@@ -65,7 +69,13 @@ static void write_operand(emitter *e, const ir_value *value, int precedence) {
       base_text_printf(e->out, "%s.%c", queries[value->op], 'x' + value->axis);
   } else if (e->names[value->id]) {
     put(e, e->names[value->id]);
-  } else if (value->op == IR_ELEMENT) {
+  } else if (value->op == IR_ADVANCE) {
+    put(e, "mw_advance(");
+    emit_operand(e, value->args[0], EMIT_ANY);
+    put(e, ", ");
+    emit_operand(e, value->args[1], EMIT_ANY);
+    put(e, ")");
+  } else if (value->op == IR_ELEMENT || value->op == IR_BYTES) {
     emit_action(e->dialect, value);
   } else {
     emit_operation(e, value, precedence);
@@ -159,12 +169,17 @@ static void write_atomic(emitter *e, const ir_value *value) {
 static void write_report(emitter *e, const ir_value *value) {
   bool prints = value->op == IR_PRINT;
   int first = emit_first_reported(value);
-  if (!prints) {
+  if (prints) {
+    put(e, "mw_print");
+  } else if (!e->kernel->request->uncorrected && value->op == IR_CHECK &&
+             ir_is_constant(value->args[0])) {
+    put(e, "mw_fault_exit");
+  } else {
     put(e, "if (");
     emit_failure(e, value);
-    put(e, ") return ");
+    put(e, e->kernel->request->uncorrected ? ") return mw_fault" : ") mw_fault_exit");
   }
-  base_text_printf(e->out, "mw_%s(report, %d", prints ? "print" : "fault", e->sites[value->id]);
+  base_text_printf(e->out, "(report, %d", e->sites[value->id]);
   for (int i = first; i < (prints ? value->count : first + 2); i++) {
     put(e, ", ");
     if (i < value->count)
@@ -195,6 +210,11 @@ void emit_action(emit_writer *w, const ir_value *value) {
   case IR_ELEMENT:
     emit_loaded(e, base_dtype_part(value->args[0]->dtype), value->type,
                 ir_format(e->kernel, "%s.at[%d]", e->names[value->args[0]->id], value->element));
+    break;
+  case IR_BYTES:
+    base_text_printf(e->out, "mw_bytes<%" PRId64 ">(", value->args[1]->integer);
+    emit_operand(e, value->args[0], EMIT_ANY);
+    put(e, ")");
     break;
   case IR_FENCE:
   case IR_BARRIER: write_sync(e, value); break;
@@ -248,7 +268,9 @@ static void choose_inlined(emit_writer *w, use *uses, const ir_block *block) {
     bool movable =
         ir_has(value, IR_PURE) || (value->op == IR_LOAD && at.line == value->location.line);
     bool used_once_here = w->e->uses[value->id] == 1 && at.block == block && at.stores == stores;
-    bool wants_variable = (value->name && !at.renames) || value->type == IR_POINTER;
+    bool is_element = value->op == IR_ADVANCE && value->args[1]->op == IR_BYTES;
+    bool wants_variable =
+        (value->name && !at.renames) || (value->type == IR_POINTER && !is_element);
     w->inlined[value->id] =
         movable && used_once_here && !wants_variable && at.depth < MAX_INLINE_DEPTH;
     stores += ir_has(value, IR_WRITES | IR_ORDERS);
@@ -370,6 +392,7 @@ void emit_cuda(emitter *e) {
                         kernel->request->listing ? "" : "#line 1 \"<moonwarp>\"\n", e->program->id,
                         ABI_LOG_WORDS),
               BASIC_HELPERS,
-              (const char *[]){HELPERS, COLLECTIVE_HELPERS, MATHS_HELPERS, FOREIGN_HELPERS, NULL});
+              (const char *[]){HELPERS, COLLECTIVE_HELPERS, MATHS_HELPERS, FOREIGN_HELPERS,
+                               FAULT_HELPERS, NULL});
   e->dialect = NULL;
 }

@@ -1,0 +1,148 @@
+// Has the accesses at one index share its offset in bytes, in a kernel that has checks.
+//
+// Each check ends one of NVRTC's blocks. NVRTC then widens an index in one block and scales it
+// again in each of the others, and the assembler no longer sees a multiplication that it can join
+// to the pointer's addition: three instructions for one. An IR_BYTES is opaque to it, and stays
+// whole:
+//
+//   check v; x[v], y[v + 1]        check v; b = BYTES(v, 4); ADVANCE(x, b)[0], ADVANCE(y, b)[1]
+//
+// An index into a small buffer is known from its low 32 bits, as is what it adds a constant to.
+#include "compiler/emit/cuda/cuda.h"
+#include "compiler/opt/range.h"
+
+enum { MAX_STEPS = 24, MAX_DEPTH = 5, MAX_OFFSET = 1 << 20, SIZES = 4 };
+
+typedef struct {
+  ir_value *base;
+  int64_t offset;
+} place;
+
+// A segment is a run of statements with no check among them.
+typedef struct {
+  int segment, used_in;   // where it is computed; where it was last a base, or 0
+  bool is_split;          // NVRTC would widen it in one segment and scale it in another
+  ir_value *bytes[SIZES]; // the latest, by the log of the element's size
+} index_info;
+
+typedef struct {
+  ir_kernel *kernel;
+  index_info *infos;  // by id
+  bool *stays_rolled; // by header: it has a second way out, and no constant limit
+} sharer;
+
+static bool is_candidate(const ir_kernel *kernel, const ir_value *value) {
+  return (value->op == IR_LOAD || value->op == IR_STORE || value->op == IR_ATOMIC) &&
+         value->args[0]->op == IR_PARAM && range_is_small(kernel, value->args[0]);
+}
+
+static bool has_modest_operand(const ir_value *value) {
+  const ir_value *operand = value->args[1];
+  return ir_is_constant(operand) && operand->integer > -MAX_OFFSET && operand->integer < MAX_OFFSET;
+}
+
+static place place_of(ir_value *index) {
+  place found = {index, 0};
+  for (int i = 0; i < MAX_STEPS; i++) {
+    const ir_value *value = found.base;
+    if ((value->op == IR_ADD || value->op == IR_SUB) && has_modest_operand(value))
+      found.offset += value->op == IR_ADD ? value->args[1]->integer : -value->args[1]->integer;
+    else if (value->op != IR_CONVERT || !ir_is_integer(value->args[0]->type))
+      break;
+    found.base = value->args[0];
+  }
+  return found;
+}
+
+// Whether NVRTC may do better, by stepping a pointer through a loop or by unrolling it.
+static bool follows_counter(const ir_value *value, int depth) {
+  if (value->op == IR_PHI) return ir_is_header(value->block);
+  if (!ir_has(value, IR_PURE)) return false;
+  for (int i = 0; i < value->count; i++)
+    if (depth == 0 || follows_counter(value->args[i], depth - 1)) return true;
+  return false;
+}
+
+static bool is_shareable(const sharer *s, const ir_value *base) {
+  if (!base->block) return ir_has(base, IR_QUERY);
+  if (base->op == IR_PHI && ir_is_header(base->block)) return s->stays_rolled[base->block->id];
+  return !base->block->loop || !follows_counter(base, MAX_DEPTH);
+}
+
+static bool has_constant_limit(const ir_block *header) {
+  const ir_value *test = header->condition;
+  return header->exit == IR_BRANCH && (test->op == IR_LT || test->op == IR_LE) &&
+         (ir_is_constant(test->args[0]) || ir_is_constant(test->args[1]));
+}
+
+static void survey(sharer *s) {
+  int segment = 0;
+  for (int b = 0; b < s->kernel->block_count; b++) {
+    const ir_block *block = s->kernel->blocks[b], *loop = block->loop;
+    bool leaves = false;
+    segment++;
+    for (const ir_value *value = block->first; value; value = value->next) {
+      segment += ir_has(value, IR_CHECKS);
+      leaves |= ir_has(value, IR_CHECKS);
+      s->infos[value->id].segment = segment;
+      if (!is_candidate(s->kernel, value)) continue;
+      const ir_value *base = place_of(value->args[1]).base;
+      index_info *info = &s->infos[base->id];
+      int before = info->used_in ? info->used_in : base->op == IR_LOAD ? info->segment : segment;
+      info->is_split |= before != segment || base->type == IR_I64;
+      info->used_in = segment;
+    }
+    for (int i = 0; loop && loop != block && i < ir_successor_count(block); i++)
+      leaves |= !ir_in_loop(block->successors[i], loop);
+    if (loop && leaves && !has_constant_limit(loop)) s->stays_rolled[loop->id] = true;
+  }
+}
+
+// An integer's low 32 bits. Only a failed check may still want all 64 of something like 3 * v.
+static ir_value *low_bits(ir_kernel *kernel, ir_value *at, ir_value *value, int depth) {
+  if (value->type == IR_I32) return value;
+  if (value->type == IR_I64 && value->op == IR_CONVERT && depth > 0)
+    return low_bits(kernel, at, value->args[0], depth - 1);
+  if (value->type == IR_I64 && ir_has(value, IR_WRAPS) && value->op != IR_SHL &&
+      value->count == 2 && has_modest_operand(value) && depth > 0)
+    return pass_insert(kernel, at, value->op, IR_I32,
+                       low_bits(kernel, at, value->args[0], depth - 1),
+                       ir_integer(kernel, IR_I32, value->args[1]->integer));
+  return pass_insert(kernel, at, IR_CONVERT, IR_I32, value, NULL);
+}
+
+static bool share(sharer *s, ir_value *access) {
+  ir_kernel *kernel = s->kernel;
+  ir_value *pointer = access->args[0];
+  place at = place_of(access->args[1]);
+  index_info *info = &s->infos[at.base->id];
+  int size = base_dtypes[pointer->dtype].size;
+  if (!info->is_split || size == 1 || !is_shareable(s, at.base)) return false;
+  ir_value **bytes = &info->bytes[__builtin_ctz((unsigned)size)];
+  if (!*bytes || !ir_dominates((*bytes)->block, access->block)) {
+    // NVRTC would not take it out of a loop.
+    if (access->block->loop != (at.base->block ? at.base->block->loop : NULL)) return false;
+    *bytes =
+        pass_insert(kernel, access, IR_BYTES, IR_I64, low_bits(kernel, access, at.base, MAX_DEPTH),
+                    ir_integer(kernel, IR_I32, size));
+    (*bytes)->name = at.base->name ? ir_format(kernel, "%s_bytes", at.base->name) : "bytes";
+  }
+  ir_value *moved = pass_insert(kernel, access, IR_ADVANCE, IR_POINTER, pointer, *bytes);
+  moved->dtype = pointer->dtype;
+  moved->space = pointer->space;
+  moved->element = size;
+  access->args[0] = moved;
+  access->args[1] = ir_integer(kernel, IR_I32, at.offset);
+  return true;
+}
+
+void emit_share_addresses(ir_kernel *kernel) {
+  if (pass_as_released(kernel) || !pass_has_checks(kernel)) return;
+  sharer s = {kernel, IR_NEW(kernel, index_info, kernel->value_count),
+              IR_NEW(kernel, bool, kernel->block_count)};
+  survey(&s);
+  bool changed = false;
+  IR_EACH_VALUE(kernel, value)
+    if (is_candidate(kernel, value)) changed |= share(&s, value);
+  if (changed) ir_clean(kernel);
+}
