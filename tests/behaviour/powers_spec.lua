@@ -80,6 +80,24 @@ describe("powers and logarithms", function()
       assert.is_true(same > 0.98 * #all, same)
     end)
 
+    it("a constant power keeps its edges, and is exact where a float can hold it", function()
+      local exponents = {3, 5, 7, 16, 0.5, 1.5, -0.5, -1, -1.5, -2}
+      local function constant_power(x, y)
+        for n = mw.unroll(1), #exponents do
+          if y == exponents[n] then return x ^ exponents[n] end
+        end
+        return y
+      end
+      local bases, others = {2 ^ 70, 2 ^ -46, 2 ^ 98, 0.0, -0.0, -1, 4, INF, -INF, NAN}, {}
+      local exact = product(bases, exponents)
+      table.move({{-255, 3}, {27, 5}, {9, 7}, {225, 0.5}, {225, 1.5}}, 1, 5, #exact + 1, exact)
+      for n = 1, 200 do others[n] = (n - 50) * 0.0371 end
+      for dtype, tolerance in pairs {f32 = 2 ^ -22, f64 = 2 ^ -52} do
+        expect(constant_power, dtype, exact, 0)
+        expect(constant_power, dtype, product(others, exponents), tolerance)
+      end
+    end)
+
     it("the logarithm of a power of the base is whole", function()
       for dtype, reach in pairs {f64 = {[2] = 1022, [10] = 300}, f32 = {[2] = 126, [10] = 37}} do
         for base, most in pairs(reach) do

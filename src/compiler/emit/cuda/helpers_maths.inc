@@ -129,6 +129,32 @@ template <int n> MW_INLINE float mw_whole_powf(float x, float y) {
 }
 template <> __device__ __forceinline__ float mw_whole_powf<1>(float x, float) { return x; }
 template <> __device__ __forceinline__ float mw_whole_powf<0>(float, float) { return 1; }
+//@ mw_paired_pow
+// The same with each product's error kept in `low`, so that only the last sum rounds.
+MW_INLINE float mw_unfused(float x, float y) { return __fmul_rn(x, y); }
+MW_INLINE double mw_unfused(double x, double y) { return __dmul_rn(x, y); }
+template <int n, class T> MW_INLINE T mw_paired_pow(T x, T) {
+  T high = x, low = 0;
+#pragma unroll
+  for (int bit = 3; bit >= 0; bit--) {
+    if (n >> bit <= 1) continue;
+    const T square = mw_unfused(high, high), lost = fma(2 * high, low, fma(high, high, -square));
+    high = n >> bit & 1 ? mw_unfused(square, x) : square;
+    low = n >> bit & 1 ? fma(lost, x, fma(square, x, -high)) : lost;
+  }
+  return high == 0 || isinf(high) ? high : high + low;
+}
+//@ mw_root_pow
+template <class T> MW_INLINE T mw_root_pow(T x, T) { return isinf(x) ? fabs(x) : fabs(sqrt(x)); }
+//@ mw_inverse_pow
+template <class T> MW_INLINE T mw_inverse_pow(T x, T) { return 1 / x; }
+//@ mw_short_powf
+// For a constant y of -2, -1.5, -0.5 or 1.5, in steps that overflow only if the result does.
+MW_INLINE float mw_short_powf(float x, float y) {
+  if (y == -2) return 1 / x * (1 / x);
+  const float root = mw_root_pow(x, y);
+  return y == 1.5f ? root * fabsf(x) : y == -0.5f ? 1 / root : 1 / root / fabsf(x);
+}
 //@ mw_fast_divide
 // The fastest division gives 0 for any divisor over 2^126.
 MW_INLINE float mw_fast_divide(float x, float y) {

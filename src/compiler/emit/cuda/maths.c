@@ -3,7 +3,10 @@
 
 #include <math.h>
 
-enum { MAX_WHOLE_POWER = 16 };
+enum {
+  MAX_WHOLE_POWER = 16,
+  MAX_PLAIN_POWER = 5, // of an f32, whose four roundings keep within the error of CUDA's powf
+};
 
 static bool makes_whole(const ir_value *value) {
   if (value->op != IR_MATH) return value->op == IR_TRUNCATE;
@@ -36,12 +39,24 @@ static const char *fast_power(emitter *e, const ir_value *exponent) {
   return ir_format(e->kernel, "mw_whole_powf<%d>", (int)y);
 }
 
+// For the constant exponents that people write. Each is exact if the type can hold the result.
+static const char *power(emitter *e, const ir_value *value) {
+  bool single = value->type == IR_F32;
+  double y = ir_is_constant(value->args[1]) ? value->args[1]->number : NAN;
+  if (y == 0.5) return "mw_root_pow";
+  if (y == -1) return "mw_inverse_pow";
+  if (single && (y == -2 || y == -1.5 || y == -0.5 || y == 1.5)) return "mw_short_powf";
+  if (y != floor(y) || y < 1 || y > MAX_WHOLE_POWER) return single ? NULL : "mw_pow";
+  bool plain = single && y <= MAX_PLAIN_POWER;
+  return ir_format(e->kernel, "%s<%d>", plain ? "mw_whole_powf" : "mw_paired_pow", (int)y);
+}
+
 const char *emit_maths_function(emitter *e, const ir_value *value) {
   bool single = value->type == IR_F32, fast = single && e->kernel->request->fast_math;
   if (value->op == IR_DIV) return fast ? fast_division(e->dialect, value) : NULL;
   if (value->op != IR_MATH) return NULL;
   switch (value->math) {
-  case IR_MATH_pow: return fast ? fast_power(e, value->args[1]) : single ? NULL : "mw_pow";
+  case IR_MATH_pow: return fast ? fast_power(e, value->args[1]) : power(e, value);
   case IR_MATH_log: return single ? NULL : "mw_log";
   case IR_MATH_mw_exp2: return fast ? "mw_fast_exp2f" : NULL;
   case IR_MATH_log2: return fast ? "mw_fast_log2f" : single ? NULL : "mw_log2";
