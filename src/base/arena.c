@@ -5,16 +5,29 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { SMALLEST_PAGE = 16 << 10, LARGEST_PAGE = 1 << 20, ALIGNMENT = _Alignof(max_align_t) };
+enum { SMALLEST_PAGE = 16 << 10, HUGE_PAGE = 2 << 20, ALIGNMENT = _Alignof(max_align_t) };
 
 struct base_arena_page {
   struct base_arena_page *next;
   max_align_t bytes[];
 };
 
+enum { LARGEST_ROOM = HUGE_PAGE - sizeof(struct base_arena_page) };
+
+// malloc hands so much memory back to the system, and the next large user would take a fault for
+// every 4 KiB of it.
+static void *allocate_huge(void) {
+  void *page = aligned_alloc(HUGE_PAGE, HUGE_PAGE);
+  if (!page) return NULL;
+  madvise(page, HUGE_PAGE, MADV_HUGEPAGE);
+  return memset(page, 0, HUGE_PAGE);
+}
+
 static char *add_page(base_arena *arena, size_t size) {
-  struct base_arena_page *page = calloc(1, sizeof *page + size);
+  struct base_arena_page *page =
+      size == LARGEST_ROOM ? allocate_huge() : calloc(1, sizeof *page + size);
   if (!page) return NULL;
   page->next = arena->pages;
   arena->pages = page;
@@ -26,7 +39,7 @@ void *base_arena_take(base_arena *arena, size_t size) {
   if (size > SIZE_MAX / 2) return NULL;
   size = size ? (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT : ALIGNMENT;
   if (size > arena->left) {
-    size_t room = arena->total < LARGEST_PAGE ? arena->total + SMALLEST_PAGE : LARGEST_PAGE;
+    size_t room = arena->total < HUGE_PAGE * 3 / 4 ? arena->total + SMALLEST_PAGE : LARGEST_ROOM;
     bool needs_own_page = size > room / 4; // and so leaves the current one open
     if (needs_own_page) return add_page(arena, size);
     char *page = add_page(arena, room);
