@@ -1,4 +1,5 @@
--- The time and memory of a whole process that runs a small script on `cpu`, with a warm cache.
+-- The time and memory of a whole process on `cpu`: a small script with a warm cache, and a large
+-- one without.
 local bench = require "bench.harness"
 local native = require "bench.native"
 
@@ -31,3 +32,16 @@ bench.row {name = "time", ours = ours, theirs = 0.015, unit = "s", at_most = 1,
   note = ("an empty script takes %.2g ms"):format(empty * 1e3)}
 bench.row {name = "peak memory", ours = tonumber(bench.shell.read(peak_path)) / 1024, theirs = 20,
   unit = "MiB", at_most = 1}
+
+local function first_run()
+  local run = bench.shell.exec({bench.moonwarp, "--device=cpu", "scripts/mpm.lua",
+    bench.scratch .. "/mpm.png", "8", "2"}, {env = {MOONWARP_CACHE_MB = "0"}})
+  assert(run.status == 0, run.output)
+end
+
+bench.section("A first run on cpu, with nothing cached", "Whole process", "Budget")
+local compiling = {name = "scripts/mpm.lua, which has eight kernels", theirs = 2, unit = "s",
+  at_most = 1}
+if bench.quick then return bench.not_measured(compiling, "it has no small size") end
+compiling.ours = bench.time({first_run}, 3)
+bench.row(compiling)
