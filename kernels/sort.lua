@@ -36,11 +36,11 @@ local function sort_in_place(buffers, axis, descending)
   if suits_radix(buffers) then return radix.sort(keys, buffers[2], descending) end
   local last, count = #keys.shape - 1, host.count(keys.shape)
   local is_native = native.takes(keys:dim(axis)) and host.types[keys.dtype].size >= native.WORD
-  local gathered = {table.unpack(buffers, is_native and 2 or 1)}
-  local places <close> = #gathered > 0 and order.places(axes.swap(keys, axis, last), descending)
-  if is_native then native.sort(axes.swap(keys, axis, last), descending) end
-  if not places then return end
-  for _, b in ipairs(gathered) do
+  local along = axes.swap(keys, axis, last)
+  if is_native and #buffers == 1 then return native.sort(along, descending) end
+  local places <close> = order.places(along, descending)
+  if is_native then native.sort(along, descending) end
+  for _, b in ipairs {table.unpack(buffers, is_native and 2 or 1)} do
     local rows = axes.swap(b, axis, last)
     local unsorted <close> = rows:to(rows.device)
     local sorted, close = Options.dense_output("sort", rows, rows.dtype, rows.shape)
