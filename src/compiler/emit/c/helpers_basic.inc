@@ -70,17 +70,20 @@ MW_INLINE float mw_f32_of_bits(unsigned bits) { return (mw_f32_cell){.bits = bit
 #define MW_IF_FUSED(yes, no) no
 #endif
 //@ fminf
-// Equal operands differ at most in the sign of zero.
+// Equal operands differ at most in the sign of zero. The two choices are not nested, since GCC
+// takes half a minute over a few hundred that are, as in a sorting network, and leaves them scalar.
 MW_INLINE float mw_fminf(float a, float b) {
   float tie = mw_f32_of_bits(mw_bits_of_f32(a) | mw_bits_of_f32(b));
-  return a == b ? tie : (a < b) | (b != b) ? a : b;
+  float unequal = (a < b) | (b != b) ? a : b;
+  return a == b ? tie : unequal;
 }
 #define fminf mw_fminf
 //@ fmaxf
 // Equal operands differ at most in the sign of zero.
 MW_INLINE float mw_fmaxf(float a, float b) {
   float tie = mw_f32_of_bits(mw_bits_of_f32(a) & mw_bits_of_f32(b));
-  return a == b ? tie : (a > b) | (b != b) ? a : b;
+  float unequal = (a > b) | (b != b) ? a : b;
+  return a == b ? tie : unequal;
 }
 #define fmaxf mw_fmaxf
 //@ mw_no_minus_zero
@@ -113,14 +116,16 @@ MW_INLINE double mw_f64_of_bits(long long bits) { return (mw_f64_cell){.bits = b
 // Equal operands differ at most in the sign of zero.
 MW_INLINE double mw_fmin(double a, double b) {
   double tie = mw_f64_of_bits(mw_bits_of_f64(a) | mw_bits_of_f64(b));
-  return a == b ? tie : (a < b) | (b != b) ? a : b;
+  double unequal = (a < b) | (b != b) ? a : b;
+  return a == b ? tie : unequal;
 }
 #define fmin mw_fmin
 //@ fmax
 // Equal operands differ at most in the sign of zero.
 MW_INLINE double mw_fmax(double a, double b) {
   double tie = mw_f64_of_bits(mw_bits_of_f64(a) & mw_bits_of_f64(b));
-  return a == b ? tie : (a > b) | (b != b) ? a : b;
+  double unequal = (a > b) | (b != b) ? a : b;
+  return a == b ? tie : unequal;
 }
 #define fmax mw_fmax
 //@ mw_i32_from_f64

@@ -66,7 +66,7 @@ MW_INLINE mw_logarithm mw_log_parts(float x) {
   return (mw_logarithm){n, f, s, mw_multiply_addf(z, mw_multiply_addf(z, p, 2.0f / 3), -f)};
 }
 MW_INLINE float mw_log_or_special(float x, float usual) {
-  float odd = x == 0 ? -__builtin_inff() : x < 0 ? __builtin_nanf("") : x;
+  float nonzero = x < 0 ? __builtin_nanf("") : x, odd = x == 0 ? -__builtin_inff() : nonzero;
   return (x > 0) & (x < __builtin_inff()) ? usual : odd;
 }
 //@ logf
@@ -174,7 +174,8 @@ MW_INLINE float tanhf(float x) {
                                 -0.00570501108f);
   const float near = mw_multiply_addf(size * z, p, size);
   const float far = 1 - 2 / mw_multiply_addf(q, mw_f32_of_bits(mw_bits_of_f32(shifted) << 23), 1);
-  return mw_times_signf(size < 0.625f ? near : size > 10 ? 1 : far, x);
+  const float capped = size > 10 ? 1 : far;
+  return mw_times_signf(size < 0.625f ? near : capped, x);
 }
 //@ sinhf
 MW_INLINE float sinhf(float x) {
@@ -221,15 +222,15 @@ MW_INLINE float asinf(float x) {
 }
 //@ acosf
 MW_INLINE float acosf(float x) {
-  const float angle = mw_times_signf(mw_small_angle(x), x);
-  return mw_right_angles(x > 0.5f ? 0 : x < -0.5f ? 2 : 1, fabsf(x) > 0.5f ? angle : -angle);
+  const float angle = mw_times_signf(mw_small_angle(x), x), left = x < -0.5f ? 2 : 1;
+  return mw_right_angles(x > 0.5f ? 0 : left, fabsf(x) > 0.5f ? angle : -angle);
 }
 //@ atan2f
 // The polynomial gives the angle to the nearer axis.
 MW_INLINE float atan2f(float y, float x) {
   const float up = fabsf(y), across = fabsf(x);
   const float ratio = (up > across ? across : up) / (up > across ? up : across);
-  const float s = up == across ? (up == 0 ? 0 : 1) : ratio, z = s * s;
+  const float tie = up == 0 ? 0 : 1, s = up == across ? tie : ratio, z = s * s;
   const float p = MW_POLYNOMIAL(9, z, -0.333332986f, 0.199985489f, -0.142642438f, 0.109521963f,
                                 -0.0840348154f, 0.0579581521f, -0.0311784297f, 0.0109149339f,
                                 -0.00179369841f);

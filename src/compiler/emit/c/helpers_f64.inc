@@ -88,7 +88,7 @@ MW_INLINE mw_pair mw_log_pair(double x, int careful) {
   return mw_split_sum(sum.high, sum.low + (tail.low + (u_low + low)));
 }
 MW_INLINE double mw_rounded_log(double x, mw_pair usual) {
-  const double odd = x == 0 ? -mw_inf_f64 : x < 0 ? mw_nan_f64 : x;
+  const double nonzero = x < 0 ? mw_nan_f64 : x, odd = x == 0 ? -mw_inf_f64 : nonzero;
   return (x > 0) & (x < mw_inf_f64) ? usual.high + usual.low : odd;
 }
 //@ log
@@ -112,7 +112,8 @@ MW_INLINE double mw_log10(double x) {
 // double can hold it.
 MW_INLINE double mw_pow(double x, double y) {
   mw_pair ln = mw_log_pair(fabs(x), 1);
-  ln.high = x == 0 ? -mw_inf_f64 : fabs(x) < mw_inf_f64 ? ln.high : fabs(x);
+  ln.high = fabs(x) < mw_inf_f64 ? ln.high : fabs(x);
+  ln.high = x == 0 ? -mw_inf_f64 : ln.high;
   const mw_pair t = mw_times(ln, (mw_pair){y, 0});
   const double t_low = fabs(t.high) > 800 ? 0 : t.low;
   const mw_exponent e = mw_split_exponent(mw_at_most(t.high, 800));
