@@ -34,6 +34,22 @@ local CASES = {
     local y = i // w
     if y < h then a[i] = scale[i - y * w] end
   end, {cover = 60}, floats(60), floats(10), 10, 6},
+  {"neighbours of a flat index, tested by row and column", function(a, out, w, h)
+    local i = mw.global_x()
+    if i >= w * h then return end
+    local x, y = i % w, i // w
+    if x > 0 and y > 0 then out[i] = a[i - 1] + a[i - w] end
+    if x < w - 1 then out[i] = a[i + 1] end
+    if y < h - 1 then out[i] = a[i + w] end
+  end, {cover = 100}, floats(100), floats(100), 10, 10},
+  {"an edge that is tested for equality", function(a, out)
+    local i = mw.index()
+    if i ~= 0 and i ~= #a - 1 then out[i] = a[i - 1] + a[i + 1] end
+  end, {over = 10}, floats(10), floats(10)},
+  {"tiles that are found by rounding down", function(a, out)
+    local i = mw.global_x()
+    if i < #out then out[i] = a[i - i % 8 + 7] + a[(i & -2) + 1] end
+  end, {cover = 16}, floats(16), floats(16)},
   {"a convolution", function(a, weights, out, channels, h, w, size)
     local x, y, filter, sum = mw.global_x(), mw.global_y(), mw.block_idx_z(), 0
     if x >= w or y >= h then return end

@@ -26,6 +26,16 @@ bool measure_derive(range_state *state, abi_derivation_op op, const abi_polynomi
 // Takes out of a premise the derived measures that it can do without where the walk is.
 void measure_simplify(range_state *state, abi_premise *premise);
 
+typedef struct {
+  bool uses_grid;   // a block's index may be bounded by the grid
+  bool is_thorough; // it also tries what is seldom needed
+  bool was_hasty;   // it has passed over some of that
+} measure_effort;
+
+// measure_bound.c: a polynomial that a sum is at most, where the walk is. It may make drafts.
+bool measure_bound(range_state *state, const range_sum *sum, measure_effort *effort,
+                   abi_polynomial *out);
+
 enum { MEASURE_MAX_PROPOSED = 8 };
 
 // Premises that hold of this launch, and are of use only if all of them can be had.
@@ -43,6 +53,10 @@ bool measure_propose(range_state *state, measure_proposal *proposed, const ir_va
 
 // Makes them the kernel's, unless it has too many.
 bool measure_adopt(ir_kernel *kernel, measure_proposal *proposed);
+
+// Whether a + offset <= b where the walk is, having adopted a premise if that is what it takes. It
+// needs no measures.
+bool measure_ensure(range_state *state, const ir_value *a, int64_t offset, const ir_value *b);
 
 // sizes.c: premises that keep arithmetic within 32 bits, for the visitor of a walk. It calls
 // measure_limit_count on a value before it simplifies it, and measure_limit_size after.

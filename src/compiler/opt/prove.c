@@ -74,12 +74,14 @@ static void prove_order(range_state *state, ir_value *test) {
   }
 }
 
-// In `i = i + 1; if i == n then i = 0 end`, i is never past n. With `>=`, intervals show that too.
+// In `i == n - 1` at an edge, or `i + 1 == n` where i wraps, the left is seldom past the right. If
+// it never is, `>=` says the same, and its being false shows more.
 static void order_equality(range_state *state, ir_value *test) {
   ir_value *a = test->args[0], *b = test->args[1];
-  const ir_value *stepped = a->op == IR_ADD ? a->args[0] : a;
-  if (stepped->op != IR_PHI || !range_info_of(state, stepped)->ceiling ||
-      !range_proves(state, a, 0, b))
+  bool steps = a->op == IR_ADD && pass_is_integer(a->args[1], 1);
+  bool at_edge = steps || (b->op == IR_SUB && pass_is_integer(b->args[1], 1));
+  if (pass_as_released(state->kernel) || !at_edge || ir_is_constant(b) ||
+      !measure_ensure(state, a, 0, b))
     return;
   if (test->op == IR_EQ)
     rewrite(state, test, IR_LE, b, a);
@@ -161,6 +163,14 @@ static void prove_select(range_state *state, ir_value *value) {
   }
 }
 
+// x - x % 8 is a multiple of 8, as a mask shows.
+static void clear_low_bits(range_state *state, ir_value *value) {
+  ir_value *x = value->args[0], *low = value->args[1];
+  if (!pass_as_released(state->kernel) && low->op == IR_AND && low->args[0] == x &&
+      ir_is_constant(low->args[1]))
+    rewrite(state, value, IR_AND, x, integer(state, IR_I64, ~low->args[1]->integer));
+}
+
 // Whether an operation gives back its first operand.
 static bool changes_nothing(range_state *state, const ir_value *value) {
   range x = range_of(state, value->args[0]);
@@ -176,6 +186,7 @@ static void prove_integer(range_state *state, ir_value *value) {
   switch (value->op) {
   case IR_FLOOR_DIV:
   case IR_FLOOR_MOD: cheapen_division(state, value); break;
+  case IR_SUB: clear_low_bits(state, value); break;
   case IR_SHIFT: cheapen_shift(state, value); break;
   case IR_MIN:
   case IR_MAX: prove_extreme(state, value); break;

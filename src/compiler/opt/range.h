@@ -110,6 +110,9 @@ bool range_expand(range_state *state, range_sum *out, int64_t scale, const ir_va
 bool range_combine(range_sum *out, int64_t m, const range_sum *a, int64_t n, const range_sum *b);
 bool range_substitute(range_sum *out, const range_sum *sum, int at, const range_sum *by);
 
+// As range_expand, but what would be too long stays one term. It fails only for -INT64_MIN.
+bool range_as_sum(range_state *state, range_sum *out, int sign, const ir_value *value);
+
 static inline const ir_value *range_term(const range_state *state, const range_sum *sum, int at) {
   return state->infos[sum->terms[at].id].value;
 }

@@ -434,6 +434,9 @@ static void relate(range_state *state, const ir_value *value) {
   case IR_REMAINDER:
     if (range_of(state, value->args[1]).low >= 0)
       range_relate(state, 1, value, 1, 1, value->args[1]);
+    if (value->op == IR_REMAINDER && range_of(state, value->args[0]).low >= 0 &&
+        !pass_as_released(state->kernel))
+      range_relate(state, 1, value, 0, 1, value->args[0]);
     break;
   case IR_MIN:
   case IR_MAX:

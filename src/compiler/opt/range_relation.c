@@ -157,6 +157,12 @@ bool range_expand(range_state *state, sum *out, int64_t scale, const ir_value *v
   return range_difference(state, out, 0, NULL, 0, scale, value);
 }
 
+bool range_as_sum(range_state *state, sum *out, int sign, const ir_value *value) {
+  if (range_expand(state, out, sign, value)) return true;
+  *out = (sum){.count = 1, .terms = {{value->id, sign}}};
+  return !ir_is_constant(value);
+}
+
 range range_of_sum(const range_state *state, const sum *of) {
   __int128 low = of->constant, high = of->constant;
   for (int i = 0; i < of->count; i++) {
