@@ -128,7 +128,7 @@ describe("the optimiser", function()
     local code = fast_code(function(p, at)
       local v = at[0]
       at[1] = p[3 * v] + p[3 * v + 1] + p[3 * v + 2]
-    end, zeros(4), zeros(4))
+    end, zeros(5), zeros(4)) -- of 4, a premise would show that the last follows from the second
     local test, passed = code:match("if (%b()) (%b{})")
     assert.are.equal("((unsigned)v < (unsigned)p_length / 3u)", test)
     lacks(passed, "mw_fault", "(long long)")

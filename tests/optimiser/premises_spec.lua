@@ -121,6 +121,19 @@ support.each_device({"cpu", "sim", "cuda"}, function()
     end
   end)
 
+  it("sums in 64 bits once a loop is long enough to need them", function()
+    local kernel = mw.kernel(function(x, out, turns)
+      local sum = 0
+      for _ = 1, turns do sum = sum + x[0] end
+      out[0] = sum // 3
+    end)
+    local x, out = mw.buffer("u16", {65535}), mw.zeros("i64", 1)
+    for _, turns in ipairs {2049, 70000} do
+      kernel:launch({cover = 1}, x, out, turns)
+      assert.are.equal(65535 * turns // 3, out[0])
+    end
+  end)
+
   it("tests the grid, and an argument that a plan may change", function()
     local kernel = mw.kernel(function(y, skip) y[mw.block_idx_x() + skip] = 1 end)
     local y, skip = zeros(4), mw.param(1)

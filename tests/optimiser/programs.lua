@@ -100,6 +100,8 @@ local STATEMENTS = {
   "local at = $v for j = $k, $L, $k + 1 do $b[at] = 1 at = at - $k end out[0] = at // 3",
   "local at = $v for j = 1, $L do $b[at] = j at = at + $v end",
   "local s = $k for j = $x, $x + $k do for l = $k, 0, -1 do s = s + bytes[l] * $K end end $w = s",
+  "local s = 0 for j = -$v, n do for l = $k, k do s = s + bytes[0] * $K end end out[0] = s // 3",
+  "local s = $v for j = $L, $k, -1 do s = s - words[0] % $K end out[0] = s // 3",
   "local s = 0 for j = 1, $k do for l = 1, $k do s = s + (b[l] & 1) end end own[s] = 1",
   "local at = $e % $L for j = 1, 9 do $b[at] = j at = (at + $k) % $L end",
   "local at = $k for j = 1, 9 do $b[at] = j at = at + $k if at == $L then at = 0 end end",

@@ -120,13 +120,13 @@ local CASES = {
       if a[j] > 0 then kept[count], count = a[j], count + 1 end
     end
   end, LINE, floats(8), floats(8)},
-  {"a sum of bytes", function(a, out)
+  {"a sum of bytes", function(a, out, size)
     local sum = 0
-    for y = 0, 6 do
-      for x = 0, 6 do sum = sum + a[y][x] end
+    for y = 0, size - 1 do
+      for x = 0, size - 1 do sum = sum + a[y][x] end
     end
     out[0] = sum // 49
-  end, LINE, bytes(7, 7), bytes(1)},
+  end, LINE, bytes(7, 7), bytes(1), 7},
   {"the best so far", function(costs, counts)
     local best = 0
     for k = 1, #costs - 1 do

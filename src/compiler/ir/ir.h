@@ -65,6 +65,7 @@ struct ir_value {
     ir_math math;
     int axis;
     int element;
+    int most_span; // of a counter's phi: 0, or how far from its start a premise lets a turn begin
     struct {
       int32_t low, high;
     } bounds;

@@ -137,6 +137,14 @@ void range_find_ceiling(range_state *state, const ir_value *phi, const ir_value 
 void range_limit_drift(range_state *state, const ir_value *phi, const ir_value *first);
 void range_relate_phis(range_state *state, const ir_block *header);
 
+// A counter's first value and the limit that the test at its loop's head sets it, in order.
+typedef struct {
+  const ir_value *low, *high;
+  bool is_open; // the loop stops at the limit, and not past it
+} range_course;
+
+bool range_find_course(range_state *state, const ir_value *phi, range_course *course);
+
 // Sets `out` to a loop's phi less its first value.
 bool range_progress(range_state *state, range_sum *out, const ir_value *phi);
 

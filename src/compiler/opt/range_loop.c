@@ -56,33 +56,42 @@ static range gain_since(range_state *state, ir_value *value, const ir_value *phi
   return info->gained = gain;
 }
 
-// How far a phi that moves one way can be from its start when the test at the head lets it go on.
-static int64_t span_by_test(range_state *state, const ir_value *phi, bool rises) {
+// 1 for a phi that rises in every turn, -1 for one that falls, and otherwise 0. Neither wraps.
+static int direction_of(range_state *state, const ir_value *phi) {
+  const range_info *info = range_info_of(state, phi);
+  if (info->gain.low > 0 && !info->fell) return 1;
+  return info->gain.high < 0 && info->gain.low > INT64_MIN && !info->rose ? -1 : 0;
+}
+
+bool range_find_course(range_state *state, const ir_value *phi, range_course *course) {
   const ir_block *header = phi->block;
   const ir_value *test = header->exit == IR_BRANCH ? header->condition : NULL;
-  if (!test || (test->op != IR_LT && test->op != IR_LE)) return INT64_MAX;
-  bool truth = ir_in_loop(header->successors[0], header);
+  int direction = direction_of(state, phi);
+  if (!direction || !test || (test->op != IR_LT && test->op != IR_LE)) return false;
+  bool truth = ir_in_loop(header->successors[0], header), rises = direction > 0;
   const ir_value *less = test->args[!truth], *greater = test->args[truth];
   const ir_value *limit = rises ? greater : less;
   const ir_value *first = ir_resolve(phi->args[ir_sole_entry(header)]);
-  range_sum span;
-  if (truth == ir_in_loop(header->successors[1], header) || (rises ? less : greater) != phi ||
-      limit->type != IR_I64 || !ir_is_invariant(limit, header) ||
-      !range_difference(state, &span, 1, rises ? first : limit, (test->op == IR_LT) == truth, 1,
-                        rises ? limit : first))
-    return INT64_MAX;
-  return range_max(range_of_sum(state, &span).high, 0);
+  *course =
+      (range_course){rises ? first : limit, rises ? limit : first, (test->op == IR_LT) == truth};
+  return truth != ir_in_loop(header->successors[1], header) && (rises ? less : greater) == phi &&
+         limit->type == IR_I64 && ir_is_invariant(limit, header);
 }
 
 // The most times that a loop can go back to its head, going by one of its phis.
 static int64_t count_turns(range_state *state, const ir_value *phi) {
   range_info info = *range_info_of(state, phi);
-  bool rises = info.gain.low > 0 && !info.fell, falls = info.gain.high < 0 && !info.rose;
+  int direction = direction_of(state, phi);
   int64_t span = 0;
-  if ((!rises && !falls) || info.gain.low == INT64_MIN) return INT64_MAX;
+  if (!direction) return INT64_MAX;
   if (__builtin_sub_overflow(info.assumed.high, info.assumed.low, &span)) span = INT64_MAX;
-  span = range_min(span, span_by_test(state, phi, rises));
-  return span == INT64_MAX ? span : span / (rises ? info.gain.low : -info.gain.high) + 1;
+  if (phi->most_span) span = range_min(span, phi->most_span);
+  range_course course;
+  range_sum length;
+  if (range_find_course(state, phi, &course) &&
+      range_difference(state, &length, 1, course.low, course.is_open, 1, course.high))
+    span = range_min(span, range_max(range_of_sum(state, &length).high, 0));
+  return span == INT64_MAX ? span : span / (direction > 0 ? info.gain.low : -info.gain.high) + 1;
 }
 
 static bool is_carried(range_state *state, const ir_value *phi) {

@@ -11,6 +11,9 @@
 // Room must be left for the premises of checks. A greater factor is a hash's, and not a size's.
 enum { MAX_PREMISES = 32, MAX_FACTOR = 1 << 16, MAX_COUNT = 31 };
 
+// Two loops of this many turns can add up bytes in 31 bits.
+enum { SHORT_SPAN = 2048 };
+
 // Whether the low 32 bits of a value depend on nothing but those of its operands.
 static bool keeps_low_bits(const ir_value *value) {
   switch (value->op) {
@@ -104,10 +107,37 @@ static void promise(range_state *state, ir_value *value, unsigned what, range wa
   range_keep_promise(state, value);
 }
 
+static bool limit_span(range_state *state, ir_value *counter, int64_t most) {
+  range_course course;
+  if (counter->most_span) return true;
+  if (counter->type != IR_I64 || !range_find_course(state, counter, &course)) return false;
+  if (!measure_ensure(state, course.high, -most, course.low)) return false;
+  counter->most_span = (int)most;
+  return true;
+}
+
+// A sum of small things is small if its loops are short, as they are over a window of an image.
+// What the loop round another adds in a turn is large until the inner one has been limited too.
+static void limit_turns(range_state *state, const ir_value *sum) {
+  range gain = range_info_of(state, sum)->gain;
+  const ir_value *next = ir_resolve(ir_last_operand(sum));
+  int64_t most = next->op == IR_PHI ? (int64_t)MAX_FACTOR << 32 : MAX_FACTOR;
+  if (!ir_is_header(sum->block) || !range_within(gain, (range){-most, most}) ||
+      range_within(range_of(state, sum), range_of_type(IR_I32)))
+    return;
+  int64_t longest = COMPILER_SMALL / range_max(1, range_max(gain.high, -gain.low));
+  IR_EACH_PHI(sum->block, counter)
+    if (limit_span(state, counter, SHORT_SPAN) ||
+        (longest > SHORT_SPAN && limit_span(state, counter, longest)))
+      return;
+}
+
 void measure_limit_size(range_state *state, const measure_sizer *sizer, ir_value *value) {
   if (value->id >= sizer->count || !value->block || value->type != IR_I64 ||
-      !ir_has(value, IR_WRAPS) || !range_info_of(state, value)->exact || !has_room(state->kernel))
+      !has_room(state->kernel))
     return;
+  if (value->op == IR_PHI && sizer->wishes[value->id]) limit_turns(state, value);
+  if (!ir_has(value, IR_WRAPS) || !range_info_of(state, value)->exact) return;
   // The front end's own arithmetic finds an element, and pass_narrow knows how small that is. It
   // needs help only where a sum that pass_offsets regroups might seem to wrap.
   const range roomy = {INT64_MIN / 4, INT64_MAX / 4};
