@@ -50,12 +50,11 @@ typedef enum {
   ABI_STEP_NEGATE,
   ABI_STEP_DIVIDE,
   ABI_STEP_MAGNITUDE,
-  ABI_STEP_FLOAT,   // of an integer
-  ABI_STEP_INTEGER, // of a double, truncated and saturating; 0 for a NaN
-  ABI_STEP_SQRT,
-  ABI_STEP_POWER,
-  ABI_STEP_FLOOR,
-  ABI_STEP_CEIL,
+  ABI_STEP_FLOAT,    // of an integer
+  ABI_STEP_INTEGER,  // of a double, truncated and saturating; 0 for a NaN
+  ABI_STEP_FUNCTION, // `function`, of one double or two
+  ABI_STEP_QUOTIENT, // these two: Lua's // and << of integers. A divisor of 0 gives 0
+  ABI_STEP_SHIFT,
   ABI_STEP_MIN, // these two: a NaN is ignored, and -0.0 is below 0.0
   ABI_STEP_MAX,
   ABI_STEP_LESSER, // these two are Lua's: the first operand, unless the second is beyond it
@@ -70,6 +69,10 @@ typedef struct {
   union {
     int64_t bits;
     abi_param param;
+    struct {
+      double (*evaluate)(int which, const double *operands);
+      int which;
+    } function;
   };
 } abi_step;
 

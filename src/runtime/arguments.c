@@ -44,16 +44,18 @@ static double compute_float(const abi_step *step, const step_result *results) {
   case ABI_STEP_NEGATE: return -a;
   case ABI_STEP_DIVIDE: return a / b;
   case ABI_STEP_MAGNITUDE: return fabs(a);
-  case ABI_STEP_SQRT: return sqrt(a);
-  case ABI_STEP_POWER: return pow(a, b);
-  case ABI_STEP_FLOOR: return floor(a);
-  case ABI_STEP_CEIL: return ceil(a);
+  case ABI_STEP_FUNCTION: return step->function.evaluate(step->function.which, (double[]){a, b});
   case ABI_STEP_MIN: return isnan(a) || is_below(b, a) ? b : a;
   case ABI_STEP_MAX: return isnan(a) || is_below(a, b) ? b : a;
   case ABI_STEP_LESSER: return b < a ? b : a;
   case ABI_STEP_GREATER: return a < b ? b : a;
   default: return (double)(int64_t)results[at[0]].bits;
   }
+}
+
+static uint64_t floor_quotient(int64_t a, int64_t b) {
+  if (b == 0 || b == -1) return (uint64_t)a * (uint64_t)b;
+  return (uint64_t)(a / b - ((a ^ b) < 0 && a % b != 0));
 }
 
 static uint64_t compute_integer(const abi_step *step, const step_result *results) {
@@ -64,6 +66,8 @@ static uint64_t compute_integer(const abi_step *step, const step_result *results
   case ABI_STEP_MULTIPLY: return a * b;
   case ABI_STEP_MIN: return (int64_t)a < (int64_t)b ? a : b;
   case ABI_STEP_MAX: return (int64_t)a < (int64_t)b ? b : a;
+  case ABI_STEP_QUOTIENT: return floor_quotient((int64_t)a, (int64_t)b);
+  case ABI_STEP_SHIFT: return b < 64 ? a << b : -b < 64 ? a >> -b : 0;
   case ABI_STEP_INTEGER:
     return (uint64_t)base_truncate(BASE_I64, results[step->operands[0]].number);
   default: return 0 - a;

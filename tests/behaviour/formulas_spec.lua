@@ -50,6 +50,20 @@ describe("what is the same for a whole launch", function()
       end
     end)
 
+    it("has Lua's other functions, and its quotients and shifts of integers", function()
+      local function functions(out, a, n, d)
+        out[0], out[1], out[2] = math.exp(-a), math.atan(a, n), math.cos(a) ^ a
+        out[3], out[4] = a / (1 << d), d ~= 0 and n // d / 3 or 0.0
+      end
+      local kernel, out, want = mw.kernel(functions), mw.zeros("f64", 5), {}
+      for _, args in ipairs {{0.3, 7, 2}, {1.1, -7, 2}, {0.5, 7, -2}, {0.7, 1, 0}, {0.2, 9, 64},
+        {0.1, math.mininteger, -1}} do
+        kernel:launch(ONE, out, table.unpack(args))
+        functions(want, table.unpack(args))
+        assert.are.same(table.move(want, 0, 4, 1, {}), out:totable())
+      end
+    end)
+
     it("follows a param from one run of a plan to the next", function()
       local out, dt = mw.zeros("f32", 1), mw.param(0.5)
       local kernel = mw.kernel(function(b, world) b[0] = b[0] + world.gravity * world.dt end)
@@ -75,6 +89,7 @@ describe("what is the same for a whole launch", function()
   it("leaves no double in a kernel whose data is f32", function()
     local kernel = mw.kernel(function(x, t, n)
       x[0] = (1 - t) * x[0] + t / n + t ^ 2 + t ^ 3 + math.sqrt(math.max(t, 0.5)) + mw.floor(t * n)
+        + math.exp(-t) + math.cos(2 * math.pi / (1 << n)) + t ^ (n // 2)
     end)
     local source = kernel:source(mw.zeros("f32", 1), 0.5, 3)
     assert.is_nil(source:match('extern "C".*'):find "double", source)

@@ -62,13 +62,14 @@ describe("double arithmetic", function()
   end
 
   it("among f32 data gets one warning, with its line", function()
-    assert.are.equal(1, warnings "x[0] * math.sin(n / 7)")
+    assert.are.equal(1, warnings "x[0] * math.sin(mw.global_x() * 0.1)")
     assert.are.equal(1, warnings "x[0] * (mw.global_x() / 7)")
   end)
 
   it("gets none when it is absent or asked for", function()
     assert.are.equal(0, warnings "x[0] * 0.1 * n + math.pi / 2")
     assert.are.equal(0, warnings "x[0] * (n / 7 + 1 / #x)")
-    assert.are.equal(0, warnings "mw.f64(x[0]) * math.sin(n / 7)")
+    assert.are.equal(0, warnings "mw.f64(x[0]) * math.sin(mw.global_x() * 0.1)")
+    assert.are.equal(0, warnings "x[0] * math.sin(n / 7) + math.floor(mw.global_x() / n)")
   end)
 end)

@@ -300,7 +300,9 @@ bool evaluate(const ir_value *operation, const scalar *args, scalar *result) {
   case IR_LT:
   case IR_LE: *result = integer_of(type, holds(operation->op, order_of(args[0], args[1]))); break;
   case IR_SELECT: *result = args[0].integer ? args[1] : args[2]; break;
-  case IR_CONVERT: *result = convert(type, args[0]); break;
+  case IR_CONVERT:
+    *result = convert(type, args[0]);
+    return !operation->no_wrap || result->integer == args[0].integer;
   case IR_ROUND_TO_ODD: *result = number_of(type, odd_neighbour(args[0].integer)); break;
   case IR_TRUNCATE:
     *result = integer_of(type, truncate_to(operation->dtype, args[0].number));

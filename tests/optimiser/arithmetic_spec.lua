@@ -79,6 +79,11 @@ support.each_device({"cpu", "sim"}, function()
     agrees(casts, mw.buffer("f32", all), mw.zeros("f32", 1))
   end)
 
+  it("takes the fraction of a float", function()
+    agrees(function(x) return mw.float_bits(mw.f32(x % 1)) end, mw.buffer("f32", FLOATS),
+      mw.zeros("f32", 1))
+  end)
+
   it("tells a float that does not fit from an index that is out of bounds", function()
     local kernel, t = mw.kernel(function(x, t) t[math.floor(x[0])] = 1 end), mw.zeros("i32", 3)
     local function run(x)
@@ -112,6 +117,19 @@ describe("the code for a GPU", function()
 
   it("divides and shifts loaded i32s in 32 bits", function()
     local code = body(function(a) a[0] = a[1] % #a + (a[2] >> 3) + a[3] // 7 end, integers)
+    assert.is_nil(code:find("long long"), code)
+  end)
+
+  it("floors a quotient of integers without doubles", function()
+    local code = body(function(a, n) a[0] = math.floor(a[1] / n) + math.ceil(#a / 3) end, integers, 3)
+    assert.is_nil(code:find("double") or code:find("long long"), code)
+  end)
+
+  it("keeps 32 bits in a hash's middle bits and in its probes", function()
+    local code = body(function(a, n)
+      a[0] = (a[1] * 1103515245 + 12345) >> 16 & 0x7fff
+      a[1] = (mw.u32(a[2]) + n) % #a
+    end, integers, 3)
     assert.is_nil(code:find("long long"), code)
   end)
 

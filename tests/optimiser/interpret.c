@@ -26,16 +26,13 @@ static scalar number(ir_type type, int64_t whole) {
 
 // One of the steps that pass_formulas has left to the host.
 static scalar run_step(const thread *t, int place) {
-  static const ir_op ops[] = {
-      [ABI_STEP_ADD] = IR_ADD,    [ABI_STEP_SUBTRACT] = IR_SUB,     [ABI_STEP_MULTIPLY] = IR_MUL,
-      [ABI_STEP_NEGATE] = IR_NEG, [ABI_STEP_MAGNITUDE] = IR_ABS,    [ABI_STEP_FLOAT] = IR_CONVERT,
-      [ABI_STEP_DIVIDE] = IR_DIV, [ABI_STEP_INTEGER] = IR_TRUNCATE, [ABI_STEP_MIN] = IR_MIN,
-      [ABI_STEP_MAX] = IR_MAX,    [ABI_STEP_SQRT] = IR_MATH,        [ABI_STEP_POWER] = IR_MATH,
-      [ABI_STEP_FLOOR] = IR_MATH, [ABI_STEP_CEIL] = IR_MATH};
-  static const ir_math functions[] = {[ABI_STEP_SQRT] = IR_MATH_sqrt,
-                                      [ABI_STEP_POWER] = IR_MATH_pow,
-                                      [ABI_STEP_FLOOR] = IR_MATH_floor,
-                                      [ABI_STEP_CEIL] = IR_MATH_ceil};
+  static const ir_op ops[] = {[ABI_STEP_ADD] = IR_ADD,           [ABI_STEP_SUBTRACT] = IR_SUB,
+                              [ABI_STEP_MULTIPLY] = IR_MUL,      [ABI_STEP_NEGATE] = IR_NEG,
+                              [ABI_STEP_MAGNITUDE] = IR_ABS,     [ABI_STEP_FLOAT] = IR_CONVERT,
+                              [ABI_STEP_DIVIDE] = IR_DIV,        [ABI_STEP_INTEGER] = IR_TRUNCATE,
+                              [ABI_STEP_MIN] = IR_MIN,           [ABI_STEP_MAX] = IR_MAX,
+                              [ABI_STEP_FUNCTION] = IR_MATH,     [ABI_STEP_SHIFT] = IR_SHIFT,
+                              [ABI_STEP_QUOTIENT] = IR_FLOOR_DIV};
   const abi_step *step = &t->kernel->steps[place];
   ir_type type = step->is_float ? IR_F64 : IR_I64;
   if (step->op == ABI_STEP_CONSTANT) return (scalar){type, .integer = step->bits};
@@ -44,10 +41,11 @@ static scalar run_step(const thread *t, int place) {
   scalar args[3] = {run_step(t, step->operands[0]), run_step(t, step->operands[1])}, result;
   if (step->op == ABI_STEP_LESSER) return args[args[1].number < args[0].number];
   if (step->op == ABI_STEP_GREATER) return args[args[0].number < args[1].number];
+  if (step->op == ABI_STEP_QUOTIENT && !args[1].integer) return args[1];
   ir_value operation = {.op = ops[step->op], .type = type, .count = ir_ops[ops[step->op]].operands};
   if (operation.op == IR_TRUNCATE) operation.dtype = BASE_I64;
   if (operation.op == IR_MATH) {
-    operation.math = functions[step->op];
+    operation.math = (ir_math)step->function.which;
     operation.count = ir_maths[operation.math].operands;
   }
   if (!evaluate(&operation, args, &result)) abort();

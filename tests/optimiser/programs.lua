@@ -33,6 +33,8 @@ local EXPRESSIONS = {
   "$c and $e or $e", "(g - $k) % #a", "$e * 4 % 8", "($v * 8 + $v * 4) & $K",
   "($e << 3) % ($v * 2)", "mw.block_idx_x() * $K + t", "(t + $k) % (t + 1)", "($v + $k) % 5",
   "a[$k] // a[$v & 3]", "a[$k] % $L", "mw.i32($e) >> $k", "mw.i32($e) >> $v", "mw.u32($e) << $v",
+  "($e * $K >> $k * 8) & $K", "$e * $K // 65536 % (65535 + $k)", "(mw.u32($e) + $v) % $L",
+  "(t - $k + mw.i32($e)) % $L", "math.floor($e / $v)", "math.ceil($v / $L)", "math.floor($v / $K)",
   "mw.u32($e) >> n", "$e << n", "math.fmod(mw.i32($e), mw.i32($e))",
   "$e // $L", "$x < $L and $x or $L - 1", "$x >= n and $x - n or $x", "$b[$v]", "$b[$e % #$b]",
   "$x >= 0 and $x < #$b and $b[$x] or 0", "steps[($e & 3) + 1]",
@@ -62,6 +64,13 @@ local ROUNDINGS = {
   "do local c = $n - 1000 - $k * 8 out[$k] = (c + 2000 + $k * 8 < $K or c > 5) and 1 or 0 end",
   "if $g >= 0 and $g < $k then $w = own[math.floor($g * 2.5)] + mw.u8($g * 80) end",
   "if not ($g < -$k or $g > $L) then $w = math.ceil($g) + $b[math.floor($g)] end",
+  "out[$k] = math.floor(mw.f64(math.mininteger + t * 1024)) - 512 * $k < $k and 1 or 2",
+  "out[$k] = math.floor(mw.f32(t * $K)) < math.floor(mw.f32(g * $K)) and 1 or 2",
+  "do local c = math.floor(t / (t - $k) * 1.5) + 1 out[0] = c < $n and c % $L or 2 end",
+  "do local z = mw.f32(t) / t if not (z < 0 or z > 3) then out[$k] = math.floor(z) end end",
+  "out[$k] = math.floor(((mw.u32($K) << 30) + t) / 3) + math.ceil(($v % (1 << 54)) / ($k + 1))",
+  "out[$k] = (mw.u32($e) * $K >> 14 + $k) & 0xffff", "a[$k] = (t - 1) * $K >> $k * 7",
+  "out[$k] = math.min(math.max(math.floor(r * $v), 0), 9) + math.max(math.ceil(r / $v), -$k)",
 }
 local CONDITIONS = {
   "$e < $e", "$e <= $e", "$v < $v", "$v >= $v", "$v < $L", "$v + $k < $L", "$v <= $L - 1",
@@ -77,7 +86,7 @@ local STATEMENTS = {
   "if $x >= 0 and $x + $k < #$b then $b[$x + $k] = $v end", "if $c then $w = $e end",
   "if $w < 0 then $w = 0 elseif $w >= $L then $w = $L - 1 end", "if $c then return end",
   "floats[$k] = $c and 0.1 or -r", "floats[$k] = $e", "real = $c and -real or 0.3",
-  "floats[$k] = real",
+  "floats[$k] = real", "floats[$k] = math.exp(-r / (n << k)) + ($L // k) ^ 0.3",
   "floats[$k] = ($L - n) * r / -(r + $k)",
   "$w = $b:slice($v, $k)[$v]", "mw.sync_threads()", "p, q = q, p",
   "p[$v] = $v",
@@ -161,7 +170,7 @@ local LOOPS = {
   "for $(n) = 0, $L - 1 do", "for $(n) = 0, $L - 1 do", "for $(n) = 0, $k do",
   "for $(n) = $v, $v do", "for $(n) = $e, $e do", "for $(n) = $v, $L - $k, $k + 1 do",
   "for $(n) = $L - 1, 0, -1 do", "for $(n) = $v, $k, -1 - $k do", "for $(n) = $v, $L - 1, $v do",
-  "for $(n) = $v, $K, $K do", "for $(n) = 4 * $v, $L, 2 * $v do",
+  "for $(n) = a[0] + t, a[1], $k + 1 do", "for $(n) = $v, $K, $K do", "for $(n) = 4 * $v, $L, 2 * $v do",
   "for $(n) = $k, 5 + $k, 2 + $k do", "for $(n) = 5 + $k, -$k, -2 - $k do",
 }
 local WHILES = {

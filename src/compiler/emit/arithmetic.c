@@ -31,16 +31,24 @@ static const char *shift(emitter *e, const ir_value *value) {
 }
 
 // NVRTC takes the lesser of x and x + y for a test of overflow, and makes two instructions of it.
-static bool is_wrap_around(const emitter *e, const ir_value *value) {
-  if (value->op != IR_MIN || value->type != IR_U32 || e->kernel->request->uncorrected) return false;
+static bool is_wrap_around(const ir_value *value) {
+  if (value->op != IR_MIN || value->type != IR_U32) return false;
   const ir_value *moved = value->args[1];
   return (moved->op == IR_ADD || moved->op == IR_SUB) && moved->args[0] == value->args[0];
 }
 
+static const char *function_for_cuda(const ir_value *value) {
+  if (is_wrap_around(value)) return "mw_ptx_min";
+  if (value->op != IR_FLOOR_MOD) return NULL;
+  const ir_value *by = value->args[1];
+  if (value->type == IR_F32 && ir_is_constant(by) && by->number == 1) return "mw_fraction";
+  return value->type == IR_I32 ? "mw_signed_mod" : NULL;
+}
+
 const char *emit_arithmetic_function(emitter *e, const ir_value *value) {
+  const compiler_request *request = e->kernel->request;
   if (value->op == IR_SHIFT) return shift(e, value);
-  if (e->kernel->request->target != COMPILER_C)
-    return is_wrap_around(e, value) ? "mw_ptx_min" : NULL;
+  if (request->target != COMPILER_C) return request->uncorrected ? NULL : function_for_cuda(value);
   bool divides = ir_has(value, IR_DIVIDES) && ir_is_integer(value->type);
   return divides ? division_in_doubles(e, value) : NULL;
 }

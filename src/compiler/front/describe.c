@@ -49,13 +49,14 @@ typedef struct {
 
 static survey take_survey(ir_kernel *kernel) {
   survey found = {0};
-  const bool *on_host = pass_find_formulas(kernel);
+  bool *goes_away = pass_find_formulas(kernel);
+  pass_mark_quotients(kernel, goes_away);
   bool *seen = ir_scratch(kernel, (size_t)kernel->value_count, sizeof(bool));
   IR_EACH_VALUE(kernel, value) {
     ir_op op = value->op;
     bool computes = op == IR_ADD || op == IR_SUB || op == IR_MUL || op == IR_DIV ||
                     op == IR_FLOOR_MOD || op == IR_MATH;
-    if (computes && value->type == IR_F64 && !on_host[value->id] && !found.doubles)
+    if (computes && value->type == IR_F64 && !goes_away[value->id] && !found.doubles)
       found.doubles = value;
     found.reduces_block |= op == IR_REDUCE && value->intrinsic->scope == SCOPE_BLOCK;
     for (int i = 0; i < value->count; i++) {

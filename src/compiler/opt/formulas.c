@@ -4,13 +4,9 @@
 //   %1 = MUL $gravity, $dt       becomes the parameter $formula, whose steps the host works out
 //   %2 = ADD v, CONVERT %1       ADD v, $formula, which the host has also rounded to f32
 //
-// It takes only operations that round exactly, so the host gives what the device would have; and
-// small whole powers, where the host gives what Lua does.
+// The host gives what Lua does. That is what the device would have, but for the last bits of a
+// function such as exp.
 #include "compiler/opt/pass.h"
-
-#include <math.h>
-
-enum { MAX_POWER = 16 };
 
 static bool is_wide(ir_type type) { return type == IR_F64 || type == IR_I64; }
 
@@ -21,19 +17,8 @@ static bool is_known_leaf(const ir_value *value) {
           (value->param.kind == ABI_PARAM_DIM || value->param.kind == ABI_PARAM_SCALAR));
 }
 
-static bool is_small_whole(const ir_value *exponent) {
-  return ir_is_constant(exponent) && fabs(exponent->number) <= MAX_POWER &&
-         exponent->number == floor(exponent->number);
-}
-
-static bool find_function(const ir_value *call, abi_step_op *op) {
-  switch (call->math) {
-  case IR_MATH_sqrt: *op = ABI_STEP_SQRT; return true;
-  case IR_MATH_floor: *op = ABI_STEP_FLOOR; return true;
-  case IR_MATH_ceil: *op = ABI_STEP_CEIL; return true;
-  case IR_MATH_pow: *op = ABI_STEP_POWER; return is_small_whole(call->args[1]);
-  default: return false;
-  }
+static double evaluate(int function, const double *operands) {
+  return ir_evaluate_math((ir_math)function, operands);
 }
 
 // math.min(a, b) of floats is SELECT(b < a, b, a), and math.max(a, b) is SELECT(a < b, b, a).
@@ -68,7 +53,10 @@ static bool find_operation(const ir_value *value, abi_step_op *op) {
   case IR_TRUNCATE: *op = ABI_STEP_INTEGER; return value->dtype == BASE_I64 || value->no_wrap;
   case IR_MIN: *op = ABI_STEP_MIN; break;
   case IR_MAX: *op = ABI_STEP_MAX; break;
-  case IR_MATH: return is_float && find_function(value, op);
+  case IR_MATH: *op = ABI_STEP_FUNCTION; return is_float && value->count <= 2;
+  case IR_FLOOR_DIV: *op = ABI_STEP_QUOTIENT; break;
+  case IR_SHL:
+  case IR_SHIFT: *op = ABI_STEP_SHIFT; break;
   case IR_SELECT: return is_float && find_extreme(value, op);
   default: return false;
   }
@@ -127,6 +115,10 @@ static bool add_leaf(builder *b, const ir_value *leaf) {
 static bool add_operation(builder *b, const ir_value *value) {
   abi_step step = {0};
   find_operation(value, &step.op);
+  if (step.op == ABI_STEP_FUNCTION) {
+    step.function.evaluate = evaluate;
+    step.function.which = (int)value->math;
+  }
   for (int i = 0; i < count_operands(value); i++) {
     const ir_value *operand = operand_of(value, i);
     if (!b->places[operand->id] && !add_leaf(b, operand)) return false;

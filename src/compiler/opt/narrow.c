@@ -18,12 +18,13 @@
 enum { MOST_IN_WARP = 32, MOST_IN_BLOCK = 1024 }; // threads
 
 typedef struct {
-  ir_type fit;      // holds the value's range; IR_VOID, like IR_I64, claims nothing
-  ir_type common;   // holds the ranges of its operands, where it reads them, and its own
-  ir_type low;      // IR_VOID, or the one type in which it gives its low bits
-  bool exact;       // it does not wrap in 64 bits
-  bool nonnegative; // it is not negative
-  bool whole;       // a user needs more than its low bits
+  ir_type fit;                 // holds the value's range; IR_VOID, like IR_I64, claims nothing
+  ir_type common;              // holds the ranges of its operands, where it reads them, and its own
+  ir_type low;                 // IR_VOID, or the one type in which it gives its low bits
+  bool exact;                  // it does not wrap in 64 bits
+  bool nonnegative;            // it is not negative
+  uint8_t fitting_operands[2]; // bit n: operand n fits an i32 here; a u32
+  bool whole;                  // a user needs more than its low bits
 } width;
 
 typedef struct {
@@ -149,13 +150,71 @@ static ir_type fit_of_sum(const narrower *n, range_state *state, const ir_value 
   return fitting((range){range_min(each.low, 0) * most, range_max(each.high, 0) * most});
 }
 
+static void visit(range_state *state, ir_value *value, void *context);
+
+static ir_value *insert(narrower *n, range_state *state, ir_value *at, ir_op op, ir_value *a,
+                        ir_value *b) {
+  ir_value *value = pass_insert(n->kernel, at, op, IR_I64, a, b);
+  if (op == IR_NARROW) value->dtype = BASE_U32;
+  range_define(state, value);
+  visit(state, value, n);
+  return value;
+}
+
+// `x >> 16 & 0xffff` reads nothing above the low 32 bits of x.
+static void shift_low_bits(narrower *n, range_state *state, ir_value *value) {
+  const ir_value *shift = value->args[0];
+  if ((shift->op != IR_SHR && shift->op != IR_SAR) || !ir_is_constant(shift->args[1]) ||
+      fitting(range_of(state, shift->args[0])) != IR_I64)
+    return;
+  range mask = range_of(state, value->args[1]);
+  if (!range_within(mask, (range){0, (int64_t)UINT32_MAX >> shift->args[1]->integer})) return;
+  ir_value *low = insert(n, state, value, IR_NARROW, shift->args[0], NULL);
+  value->args[0] = insert(n, state, value, IR_SHR, low, shift->args[1]);
+}
+
+// A GPU has no division of 64 bits. `(hash + i) % n` needs 33, but `(hash % n + i) % n` does not.
+static void reduce_term(narrower *n, range_state *state, ir_value *value) {
+  const range small = {-COMPILER_SMALL, COMPILER_SMALL};
+  ir_value *sum = value->args[0], *by = value->args[1];
+  if (sum->op != IR_ADD || ir_is_constant(by) || fitting(range_of(state, sum)) != IR_I64 ||
+      !range_within(range_of(state, by), (range){0, COMPILER_SMALL}))
+    return;
+  int large = range_within(range_of(state, sum->args[0]), small);
+  ir_value *term = sum->args[large], *other = sum->args[!large];
+  range all = range_of(state, term);
+  bool rounds_down = value->op == IR_FLOOR_MOD;
+  if (fitting(all) == IR_I64 || !range_within(range_of(state, other), small) ||
+      (!rounds_down && (all.low < 0 || range_of(state, other).low < 0)))
+    return;
+  term = insert(n, state, value, all.low < 0 ? IR_FLOOR_MOD : IR_REMAINDER, term, by);
+  value->args[0] = insert(n, state, value, IR_ADD, term, other);
+}
+
+static void make_narrowable(narrower *n, range_state *state, ir_value *value) {
+  bool is_remainder = value->op == IR_FLOOR_MOD || value->op == IR_REMAINDER;
+  if (value->op == IR_AND) shift_low_bits(n, state, value);
+  if (is_remainder && n->kernel->request->target == COMPILER_CUDA) reduce_term(n, state, value);
+}
+
+static void note_fitting_operands(range_state *state, const ir_value *value, width *made) {
+  for (int i = 0; value->op != IR_PHI && i < value->count && i < 8; i++) {
+    if (value->args[i]->type != IR_I64) continue;
+    range now = range_of(state, value->args[i]);
+    made->fitting_operands[0] |= range_within(now, range_of_type(IR_I32)) << i;
+    made->fitting_operands[1] |= range_within(now, range_of_type(IR_U32)) << i;
+  }
+}
+
 static void visit(range_state *state, ir_value *value, void *context) {
   narrower *n = context;
+  if (value->type == IR_I64 && !n->as_released) make_narrowable(n, state, value);
   range_note_division(state, value);
   if (ir_has(value, IR_ACCESS) && range_is_small(n->kernel, value->args[0]))
     value->args[1] =
         rebuild_index(n, state, value, value->args[1], (range){0, COMPILER_SMALL - 1}, 8);
   width made = {.common = value->op == IR_PHI ? IR_I64 : common_type(state, value)};
+  if (n->kernel->request->target == COMPILER_C) note_fitting_operands(state, value, &made);
   if (value->type == IR_I64) {
     range now = range_of(state, value);
     made.fit = fitting(now);
@@ -252,14 +311,39 @@ static void demand(narrower *n, const ir_value *value, bool wide, const ir_value
   }
 }
 
+// By id: the shifts that shift_low_bits has left with no user.
+static const bool *find_unused_shifts(const narrower *n) {
+  bool *unused = IR_NEW(n->kernel, bool, n->kernel->value_count);
+  IR_EACH_VALUE(n->kernel, value) unused[value->id] = !n->as_released && ir_has(value, IR_SHIFTS);
+  IR_EACH_VALUE(n->kernel, value)
+    for (int i = 0; i < value->count; i++) unused[value->args[i]->id] = false;
+  return unused;
+}
+
 static void find_whole_values(narrower *n) {
+  const bool *unused = find_unused_shifts(n);
   const ir_value **stack = IR_NEW(n->kernel, const ir_value *, n->kernel->value_count);
   int depth = 0;
-  IR_EACH_VALUE(n->kernel, value)
+  IR_EACH_VALUE(n->kernel, value) {
+    if (unused[value->id]) continue;
     demand(n, value, !is_modular(n, value) && fitted_type(n, value) == IR_I64, stack, &depth);
+  }
   while (depth) {
     const ir_value *value = stack[--depth];
     demand(n, value, true, stack, &depth);
+  }
+}
+
+// A counter that stays wide keeps a wide step, which needs no conversions and is still seen as one.
+static void keep_counters_whole(narrower *n) {
+  IR_EACH_VALUE(n->kernel, phi) {
+    ir_counter counter;
+    const width *of_phi = width_of(n, phi);
+    if (phi->op != IR_PHI || phi->type != IR_I64 || is_narrow(of_phi->fit) || !of_phi->whole ||
+        !ir_find_counter(phi, &counter))
+      continue;
+    if (ir_has(counter.step, IR_LEAF) || is_narrow(width_of(n, counter.step)->fit))
+      width_of(n, counter.next)->fit = IR_I64;
   }
 }
 
@@ -317,7 +401,11 @@ static void convert_operands(narrower *n, ir_value *value, const bool *was_wide)
     bool typed = reading_of(n, value, i) == READ_TYPED;
     if (ir_has(arg, IR_LEAF) && !(typed && ir_is_constant(arg)))
       value->args[i] = narrow_leaf(n->kernel, arg);
-    if (typed) pass_convert_operand(n->kernel, value, i, type);
+    if (!typed) continue;
+    pass_convert_operand(n->kernel, value, i, type);
+    // This tells the C dialect that lanes which were in order still are.
+    if (value->args[i] != arg && value->args[i]->op == IR_CONVERT && is_narrow(type) && i < 8)
+      value->args[i]->no_wrap = width_of(n, value)->fitting_operands[type == IR_U32] >> i & 1;
   }
 }
 
@@ -338,6 +426,7 @@ bool pass_narrow(ir_kernel *kernel) {
                 .as_released = pass_as_released(kernel)};
   range_walk(kernel, visit, &n);
   find_whole_values(&n);
+  if (!n.as_released) keep_counters_whole(&n);
   int count = kernel->value_count;
   bool *was_wide = IR_NEW(kernel, bool, count);
   IR_EACH_VALUE(kernel, value) {

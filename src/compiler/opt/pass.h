@@ -28,7 +28,10 @@ bool pass_select(ir_kernel *kernel);
 bool pass_floats(ir_kernel *kernel);
 
 // Uses the intervals of floats to cheapen their conversions to integers, and the checks of those.
+// The second marks, by id, the doubles in `math.floor(i / n)`, which the first will do without
+// unless those integers are huge.
 bool pass_rounding(ir_kernel *kernel);
+void pass_mark_quotients(const ir_kernel *kernel, bool *marks);
 
 // Computes a rounded float in 32 bits, for the uses that cannot tell.
 bool pass_saturate(ir_kernel *kernel);

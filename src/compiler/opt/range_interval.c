@@ -290,7 +290,8 @@ static range evaluate_widely(range_state *state, const ir_value *value, bool *ex
   switch (value->op) {
   case IR_SELECT: return selected(state, value);
   case IR_TRUNCATE:
-    if (!value->no_wrap || value->dtype != BASE_I32) return range_of_dtype(value->dtype);
+    if (!value->no_wrap) return range_of_dtype(value->dtype);
+    if (value->dtype == BASE_I64) return (range){INT64_MIN, INT64_MAX - 1023}; // the last double
     return (range){value->bounds.low, value->bounds.high};
   case IR_LOAD:
   case IR_ELEMENT:

@@ -4,6 +4,7 @@
 //
 // The float's interval may settle the check and show that k has 32 bits. The check can look at x,
 // which leaves the GPU to round as it converts. And k as a float is w again.
+// If x is a quotient of integers, as in `math.floor(i / n)`, k is `i // n` and no float is needed.
 #include "compiler/opt/float_range.h"
 
 #include <math.h>
@@ -37,12 +38,76 @@ static ir_value *insert_test(range_state *state, ir_value *at, ir_op op, ir_valu
   return test;
 }
 
+// The integer that a double stands for, if it is so small that no quotient of it can round to a
+// whole number; or NULL.
+static ir_value *small_integer(range_state *state, ir_value *x) {
+  const int64_t most = (int64_t)1 << 52;
+  if (ir_is_constant(x) && fabs(x->number) <= (double)most && x->number == floor(x->number))
+    return ir_integer(state->kernel, IR_I64, (int64_t)x->number);
+  if (x->op != IR_CONVERT || x->args[0]->type != IR_I64) return NULL;
+  return range_within(range_of(state, x->args[0]), (range){-most, most}) ? x->args[0] : NULL;
+}
+
+// Whether a float is the quotient of two such integers.
+static bool find_quotient(range_state *state, const ir_value *x, ir_value **parts) {
+  if (x->op != IR_DIV || x->type != IR_F64) return false;
+  for (int i = 0; i < 2; i++) parts[i] = small_integer(state, x->args[i]);
+  return parts[0] && parts[1] && !pass_is_integer(parts[1], 0);
+}
+
+static ir_value *insert_integer(range_state *state, ir_value *at, ir_op op, ir_value *a,
+                                ir_value *b) {
+  ir_value *value = pass_insert(state->kernel, at, op, IR_I64, a, b);
+  range_define(state, value);
+  return value;
+}
+
+static const ir_value *rounded_up_or_down(const ir_value *value) {
+  const ir_value *whole = value->op == IR_TRUNCATE && value->no_wrap ? value->args[0] : NULL;
+  if (!whole || whole->op != IR_MATH) return NULL;
+  return whole->math == IR_MATH_floor || whole->math == IR_MATH_ceil ? whole : NULL;
+}
+
+static bool was_integer(const ir_value *x) {
+  if (ir_is_constant(x)) return x->number == floor(x->number);
+  return x->op == IR_CONVERT && x->args[0]->type == IR_I64;
+}
+
+void pass_mark_quotients(const ir_kernel *kernel, bool *marks) {
+  IR_EACH_VALUE(kernel, value) {
+    const ir_value *whole = rounded_up_or_down(value), *x = whole ? whole->args[0] : NULL;
+    if (x && x->op == IR_DIV && was_integer(x->args[0]) && was_integer(x->args[1]))
+      marks[whole->id] = marks[x->id] = true;
+  }
+}
+
+// The promise that it fits shows that the divisor is not 0.
+static bool divide_integers(range_state *state, ir_value *value) {
+  const ir_value *whole = rounded_up_or_down(value);
+  ir_value *parts[2];
+  if (!whole || !find_quotient(state, whole->args[0], parts)) return false;
+  bool is_up = whole->math == IR_MATH_ceil;
+  ir_value *x = is_up ? insert_integer(state, value, IR_NEG, parts[0], NULL) : parts[0];
+  x = insert_integer(state, value, IR_FLOOR_DIV, x, parts[1]);
+  if (is_up) x = insert_integer(state, value, IR_NEG, x, NULL);
+  x->name = value->name;
+  ir_replace(value, x);
+  return state->changed = true;
+}
+
 // Floats near 2^63 are whole already, so x fits just when its rounding does. Any one comparison
 // also keeps out a NaN.
 static void cheapen_check(range_state *state, ir_value *check) {
   ir_value *x = pass_float_tested(check->args[0]);
   if (!x || !ir_is_float(x->type) || check->args[0]->op != IR_AND) return;
   if (pass_is_rounding(x)) x = x->args[0];
+  state->changed = true;
+  ir_value *parts[2];
+  if (find_quotient(state, x, parts)) {
+    check->args[0] =
+        insert_test(state, check, IR_NE, parts[1], ir_integer(state->kernel, IR_I64, 0));
+    return;
+  }
   float_range all = float_range_of(state, x, check->block);
   bool may_be_low = all.low < -0x1p63, may_be_high = all.high >= 0x1p63;
   ir_kernel *kernel = state->kernel;
@@ -53,7 +118,6 @@ static void cheapen_check(range_state *state, ir_value *check) {
     test = insert_test(state, check, IR_AND, test,
                        insert_test(state, check, IR_LT, x, ir_number(kernel, x->type, 0x1p63)));
   check->args[0] = test;
-  state->changed = true;
 }
 
 void pass_bound_truncation(ir_value *truncation, double low, double high) {
@@ -91,7 +155,7 @@ static void skip_integer(range_state *state, ir_value *back) {
 static void visit(range_state *state, ir_value *value, void *context) {
   (void)context;
   if (value->op == IR_CHECK) cheapen_check(state, value);
-  if (value->op == IR_TRUNCATE) bound_truncation(state, value);
+  if (value->op == IR_TRUNCATE && !divide_integers(state, value)) bound_truncation(state, value);
   if (value->op == IR_CONVERT && ir_is_float(value->type)) skip_integer(state, value);
 }
 

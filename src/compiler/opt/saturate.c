@@ -135,9 +135,15 @@ static bool compares_alike(const finder *f, range_state *state, const ir_value *
   return range_min(a.high, b.high) <= WINDOW && range_max(a.low, b.low) >= -WINDOW;
 }
 
+// A test of `k + 1 < n` bounds k by a relation, which its interval does not show.
+static bool is_proved_inside(const finder *f, range_state *state, const ir_value *value) {
+  return range_proves(state, ir_integer(f->kernel, IR_I64, -WINDOW), 0, value) &&
+         range_proves(state, value, 0, ir_integer(f->kernel, IR_I64, WINDOW));
+}
+
 // A failed index check reports the i64, which only a GPU leaves until then.
 static bool takes_twin(const finder *f, range_state *state, const ir_value *user, int index) {
-  if (is_inside(state, user->args[index])) return true;
+  if (is_proved_inside(f, state, user->args[index])) return true;
   if (ir_has(user, IR_COMPARES) || user->op == IR_BELOW)
     return compares_alike(f, state, user, index);
   return f->on_gpu && user->op == IR_CHECK_INDEX && index == 0 && is_inside(state, user->args[1]);

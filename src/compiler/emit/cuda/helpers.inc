@@ -50,6 +50,18 @@ MW_PTX_FROM_F32(mw_ptx_u32_rz, unsigned, "rzi.u32")
 MW_PTX_FROM_F32(mw_ptx_i32_rz, int, "rzi.s32")
 MW_PTX_FROM_F32(mw_ptx_i32_rd, int, "rmi.s32")
 MW_PTX_FROM_F32(mw_ptx_i32_ru, int, "rpi.s32")
+//@ mw_fraction
+// x % 1. The subtraction must not be fused with what made x, and a zero has the sign of x.
+MW_INLINE float mw_fraction(float x, float) {
+  const float rest = __fsub_rn(x, floorf(x));
+  return rest == 0 ? x * 0 : rest;
+}
+//@ mw_signed_mod
+// Lua's %. A product is negative just when neither factor is 0 and their signs differ.
+MW_INLINE int mw_signed_mod(int a, int b) {
+  const int rest = a % mw_abs_i32(b);
+  return rest + (__mulhi(rest, b) >> 31 & b);
+}
 //@ mw_ptx_min
 MW_INLINE unsigned mw_ptx_min(unsigned a, unsigned b) {
   asm("min.u32 %0, %1, %2;" : "=r"(a) : "r"(a), "r"(b));
