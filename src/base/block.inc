@@ -47,8 +47,8 @@ static inline int mw_group_width(int width) { return 1 << __builtin_ctz(width | 
     type mw_column[MW_WARP], mw_none = (type)-0.0;                                                 \
     if (MW_##how != MW_SUM) mw_none = mw_row[MW_WARP * mw_lead + __builtin_ctz((lanes)[mw_lead])]; \
     for (int mw_n = 0; mw_n < MW_WARP; mw_n++) mw_column[mw_n] = mw_none;                          \
-    for (int mw_warp = 0; mw_warp < (warps); mw_warp++, mw_row += MW_WARP) {                       \
-      unsigned mw_rest = (lanes)[mw_warp];                                                         \
+    for (int mw_k = 0; mw_k < (warps); mw_k++, mw_row += MW_WARP) {                       \
+      unsigned mw_rest = (lanes)[mw_k];                                                         \
       for (int mw_n = 0; mw_rest == ~0U && mw_n < MW_WARP; mw_n++)                                 \
         mw_column[mw_n] = MW_##how##_OF(mw_column[mw_n], mw_row[mw_n]);                            \
       for (mw_rest = mw_rest == ~0U ? 0 : mw_rest; mw_rest; mw_rest &= mw_rest - 1) {              \
@@ -116,7 +116,8 @@ struct mw_task {
 
 // The one symbol that a program exports, as `mw_program`.
 typedef struct {
-  void (*run)(mw_task *task);
+  // The second is null, or does the same as the first by another schedule, which may be faster.
+  void (*runs[2])(mw_task *task);
   unsigned long long frame_bytes;
   const mw_pause *pauses; // null if the code neither pauses nor needs its cluster
   int loops; // whether it has any, which makes its running time unknown

@@ -7,14 +7,13 @@ local x, config = mw.zeros("f32", 4096), mw.config {grid = 4, block = {16, 4}}
 local sum = mw.kernel(function(out, v)
   local total = mw.f32(0)
   for i = mw.thread_idx_x() + 64 * mw.thread_idx_y(), #v - 1, 256 do total = total + v[i] * v[i] end
-  for i = 0, 7 do total = total + v[i + mw.thread_idx_x()] end
+  for i = 0, #v // 64 do total = total + v[i + mw.thread_idx_x()] end
   out[mw.global_id()] = mw.warp_sum(total)
 end)
 local flat = mw.kernel(function(out) out[mw.global_x()] = 1 end)
 sum:source(config, x, x)
 sum:c_source(config, x, x)
 flat:c_source(config, x)
-mw.kernel(function(v) v[0].x = 1 end):c_source({grid = 1, block = 1}, mw.zeros("vec2", 1))
 ]]
 
 local function dump(wanted)

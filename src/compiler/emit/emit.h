@@ -26,12 +26,16 @@ struct emitter {
   int *sites;        // for CHECK, CHECK_INDEX and PRINT: its place in program->sites
   ir_value **params; // the PARAM for each of program->params; NULL for the report and the scratch
   struct emit_name_set *taken;
+  int named; // the values that exist then
 };
 
 // Names the values and fills in the program's entry, params, sites, id and arrays. The report is
 // a parameter if the kernel needs one or `always_report` is set; the scratch, if it has sync_grid.
 // No name is a word of C, C++ or CUDA, `report` or `scratch`, or starts with `mw_` or `MW_`.
 void emit_begin(emitter *e, bool always_report);
+
+// Gives names and sites to the values that have been made since. They must need no new parameter.
+void emit_continue(emitter *e);
 
 // Another such name, for a leaf that has none.
 const char *emit_claim_name(emitter *e, const char *wanted);

@@ -9,7 +9,7 @@ static const char COMMON[] = {
 #include "compiler/emit/helpers_common.inc.h"
 };
 
-enum { WORD_SLOTS = 1024, MAX_SECTIONS = 256 };
+enum { WORD_SLOTS = 1024, MAX_SECTIONS = 384 };
 
 static const char MARK[] = "//@";
 
@@ -41,8 +41,10 @@ static bool in_word(char c) {
 }
 
 // Lines of words that follow one another lead one section.
-static void add_library(catalogue *c, const char *text) {
+static void add_library(ir_kernel *kernel, catalogue *c, const char *text) {
   for (const char *at = strstr(text, MARK); at;) {
+    if (c->count == MAX_SECTIONS)
+      ir_fail(kernel, BASE_INVALID, "the compiler has too many helpers");
     section *added = &c->sections[c->count++];
     while (strncmp(at, MARK, strlen(MARK)) == 0) {
       for (at += strlen(MARK); *at == ' ';) {
@@ -76,9 +78,9 @@ static void mark_used(catalogue *c, const char *at, const char *end) {
 void emit_finish(emitter *e, const char *head, const char *basics, const char *const *libraries) {
   catalogue *c = IR_NEW(e->kernel, catalogue, 1);
   if (e->out->failed) ir_fail_memory(e->kernel);
-  add_library(c, basics);
-  add_library(c, COMMON);
-  for (; *libraries; libraries++) add_library(c, *libraries);
+  add_library(e->kernel, c, basics);
+  add_library(e->kernel, c, COMMON);
+  for (; *libraries; libraries++) add_library(e->kernel, c, *libraries);
   mark_used(c, e->out->data, e->out->data + e->out->length);
   base_text source = {0};
   base_text_add(&source, head);

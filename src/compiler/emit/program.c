@@ -241,4 +241,27 @@ void emit_begin(emitter *e, bool always_report) {
       e->names[value->id] = emit_claim_name(e, value->name);
   }
   e->program->id |= 1;
+  e->named = kernel->value_count;
+}
+
+void emit_continue(emitter *e) {
+  ir_kernel *kernel = e->kernel;
+  abi_program *program = e->program;
+  size_t old = (size_t)e->named;
+  e->names =
+      memcpy(IR_NEW(kernel, const char *, kernel->value_count), e->names, old * sizeof *e->names);
+  e->sites = memcpy(IR_NEW(kernel, int, kernel->value_count), e->sites, old * sizeof *e->sites);
+  int sites = program->site_count;
+  IR_EACH_VALUE(kernel, value) sites += value->id >= e->named && has_site(value);
+  abi_site *longer = emit_calloc(kernel, sites, sizeof *longer);
+  memcpy(longer, program->sites, (size_t)program->site_count * sizeof *longer);
+  free(program->sites);
+  program->sites = longer;
+  IR_EACH_VALUE(kernel, value) {
+    if (value->id < e->named) continue;
+    if (has_site(value)) add_site(e, value);
+    e->names[value->id] = ir_format(kernel, "mw_value%d", value->id);
+  }
+  program->id |= 1;
+  e->named = kernel->value_count;
 }

@@ -51,6 +51,12 @@ bool pass_premise(ir_kernel *kernel);
 // Takes as premises that buffers which are indexed alike have one row length.
 bool pass_shapes(ir_kernel *kernel);
 
+// Takes as a premise the length of a short last axis.
+bool pass_channels(ir_kernel *kernel);
+
+// Writes out the loops of a few known turns.
+bool pass_expand(ir_kernel *kernel);
+
 // Removes the divisions of mw.index whose results are only multiplied together again.
 bool pass_undivide(ir_kernel *kernel);
 
@@ -129,6 +135,16 @@ bool pass_is_read_only(const ir_kernel *kernel, const ir_value *pointer);
 
 // Whether a value is cheap, and safe to compute where the kernel would not have.
 bool pass_can_speculate(const ir_value *value);
+
+// Roughly the instructions in an operation, for limits on copying code.
+static inline int pass_work_of(const ir_value *value) {
+  enum { FUNCTION = 16 };
+  if (value->op != IR_MATH) return 1;
+  bool is_instruction = value->math == IR_MATH_sqrt || value->math == IR_MATH_rsqrt ||
+                        value->math == IR_MATH_floor || value->math == IR_MATH_ceil ||
+                        value->math == IR_MATH_trunc || value->math == IR_MATH_fma;
+  return is_instruction ? 1 : FUNCTION;
+}
 
 static inline bool pass_is_integer(const ir_value *value, int64_t integer) {
   return ir_is_constant(value) && !ir_is_float(value->type) && value->integer == integer;

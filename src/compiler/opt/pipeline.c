@@ -16,6 +16,16 @@ static bool run_newer(ir_kernel *kernel, const char *name, bool (*pass)(ir_kerne
 #define RUN(name) run(kernel, #name, pass_##name)
 #define RUN_NEWER(name) run_newer(kernel, #name, pass_##name)
 
+// NVRTC unrolls loops itself, and a GPU does not mind how far apart its threads' elements are.
+static void prepare_for_vectors(ir_kernel *kernel) {
+  bool changed = RUN(channels);
+  if (changed) RUN(simplify);
+  if (!RUN(expand) && !changed) return;
+  RUN(prove);
+  RUN(select);
+  RUN(simplify);
+}
+
 void pass_optimise(ir_kernel *kernel) {
   RUN(distances);
   RUN(select);
@@ -27,6 +37,7 @@ void pass_optimise(ir_kernel *kernel) {
   RUN(prove);
   RUN(select);
   RUN(simplify);
+  if (kernel->request->target == COMPILER_C) prepare_for_vectors(kernel);
   if (RUN(shapes)) RUN(simplify);
   RUN(premise);
   if (RUN(undivide)) RUN(simplify);

@@ -226,7 +226,7 @@ static bool meet_in_block(cpu_block *block) {
 
 cpu_progress cpu_block_advance(cpu_block *block) {
   while (!cpu_stopped(block->task.launch)) {
-    code_of(block)->run(&block->task);
+    code_of(block)->runs[0](&block->task);
     if (cpu_stopped(block->task.launch)) break;
     unsigned live = 0, ready = 0, polling = 0;
     for (int warp = 0; warp < block->warps; warp++) {

@@ -10,6 +10,7 @@
 enum {
   STOP_FAILURE = ABI_STOP_INTERRUPT + 1, // ours alone: it is cleared before the launch returns
   CHUNKS_EACH = 16,
+  TRIAL_PARTS = 4, // of a chunk, of which each schedule runs one
   KEPT_SCRATCH_BYTES = 4 << 20,
 };
 
@@ -112,20 +113,49 @@ static void end_task(const cpu_launch *launch, int worker) {
   *scratch = (cpu_scratch){0};
 }
 
-// Takes up to `count` blocks and runs them. False if there were none to take.
-static bool run_chunk(cpu_launch *launch, mw_task *task, uint64_t count) {
+// Takes up to `count` blocks and runs them. Returns how many it took, or 0 if the launch has
+// stopped.
+static uint64_t run_chunk_by(cpu_launch *launch, mw_task *task, uint64_t count, int schedule) {
   uint64_t first = atomic_fetch_add_explicit(&launch->next, count, memory_order_relaxed);
-  if (first >= launch->units) return false;
+  if (first >= launch->units) return 0;
   if (count > launch->units - first) count = launch->units - first;
+  uint64_t taken = count;
   while (count && !cpu_stopped(launch)) {
     cpu_unravel(first, task->grid, task->index);
     uint32_t in_line = task->grid[0] - task->index[0];
     task->count = count < in_line ? (uint32_t)count : in_line;
     first += task->count;
     count -= task->count;
-    launch->kernel->code->run(task);
+    launch->kernel->code->runs[schedule](task);
   }
-  return !cpu_stopped(launch);
+  return cpu_stopped(launch) ? 0 : taken;
+}
+
+static bool run_chunk(cpu_launch *launch, mw_task *task, uint64_t count) {
+  int schedule = atomic_load_explicit(&launch->schedule, memory_order_relaxed);
+  return run_chunk_by(launch, task, count, schedule) > 0;
+}
+
+// Runs a chunk as a trial of both schedules, if one is due.
+static bool run_timed_chunk(cpu_launch *launch, mw_task *task, uint64_t count) {
+  cpu_trials *trials = launch->trials;
+  double start = rt_clock();
+  if (!cpu_trial_is_due(trials)) {
+    bool more = run_chunk(launch, task, count);
+    cpu_trials_pass_time(trials, rt_clock() - start);
+    return more;
+  }
+  uint64_t each = count / TRIAL_PARTS + 1;
+  double seconds[2];
+  for (int turn = 0; turn < 2; turn++) {
+    int schedule = cpu_trials_best(trials) ^ turn;
+    if (run_chunk_by(launch, task, each, schedule) < each) return false;
+    seconds[schedule] = rt_clock() - start;
+    start += seconds[schedule];
+  }
+  cpu_trials_add(trials, seconds);
+  atomic_store_explicit(&launch->schedule, cpu_trials_best(trials), memory_order_relaxed);
+  return true;
 }
 
 // Chunks shrink toward the end, so that the threads finish together.
@@ -133,11 +163,13 @@ static void run_blocks(void *data, int worker) {
   cpu_launch *launch = data;
   mw_task task;
   if (!start_task(launch, worker, &task)) return;
+  bool (*run)(cpu_launch *, mw_task *, uint64_t) =
+      launch->trials && worker == 0 ? run_timed_chunk : run_chunk;
   uint64_t shares = 2 * (uint64_t)launch->workers->pool.size, count = 0;
   do {
     uint64_t taken = atomic_load_explicit(&launch->next, memory_order_relaxed);
     count = taken < launch->units ? (launch->units - taken) / shares + 1 : 1;
-  } while (run_chunk(launch, &task, count < launch->chunk ? count : launch->chunk));
+  } while (run(launch, &task, count < launch->chunk ? count : launch->chunk));
   end_task(launch, worker);
 }
 
@@ -223,6 +255,8 @@ bool cpu_run(cpu_workers *workers, cpu_kernel *kernel, const rt_launch *request,
                           .scan = cpu_scan,
                           .launch = &launch};
   describe(&launch);
+  launch.trials = kernel->code->runs[1] ? &kernel->trials : NULL;
+  atomic_init(&launch.schedule, cpu_trials_best(&kernel->trials));
   launch.room = workers->room ? workers->room : UINT64_MAX;
   workers->room = 0;
   if ((kernel->program->flags & ABI_USES_GRID) && !cpu_fits_at_once(&launch)) return false;

@@ -4,6 +4,7 @@
 
 #include "base/block.inc"
 #include "devices/cpu/pool.h"
+#include "devices/cpu/trials.h"
 #include "runtime/launch.h"
 
 #include <stddef.h>
@@ -13,6 +14,7 @@ typedef struct {
   void *library;
   const mw_code *code;
   double block_seconds; // what a block took in the last launch that was timed, or 0
+  cpu_trials trials;
 } cpu_kernel;
 
 // Zeroed when it is made, so a kernel that reads what it never wrote sees nothing of the host's.
@@ -40,6 +42,8 @@ typedef struct {
 
   _Alignas(64) const rt_launch *request;
   const cpu_kernel *kernel;
+  cpu_trials *trials; // or NULL if the code has one schedule. They are the first worker's
+  atomic_int schedule;
   cpu_workers *workers;
   base_error *error;
   mw_task task; // what each task starts as

@@ -1,4 +1,4 @@
-// The C dialect's parts. A kernel becomes a function, `mw_block`, with one of two schedules:
+// The C dialect's parts. A kernel becomes a function, `mw_block`, for one or both of two schedules:
 // threads.c runs each thread in turn and can do anything; lockstep.c moves all threads together.
 //
 // In the generated code `mw_self` is the mw_task, `mw_frame` the block's memory, `mw_t` the
@@ -19,7 +19,9 @@ struct cgen {
   int size[3], threads; // of a block, or of a strip
   int strip_blocks;     // the blocks that a strip crosses, or 0
   int depth;            // of braces
+  int written;          // schedules so far, which numbers the names of the next
   bool loops;
+  const ir_value *index;   // that of the access being written
   bool *opaque;            // by id: see cgen_find_opaque
   const ir_value **pauses; // the values at which threads hand control to the device
   int pause_count;
@@ -35,7 +37,7 @@ struct cgen {
 // Leaves only what both schedules write: no vectors, no queries that the block's shape answers.
 void cgen_lower(cgen *c);
 
-// Fuses products into the sums that use them. It comes after the last ir_clean.
+// Fuses products into the sums that use them. It comes first, so that both schedules round alike.
 void cgen_fuse(cgen *c);
 
 // Puts a new value into `block`, ahead of `before`, or last if that is NULL.
@@ -49,6 +51,12 @@ bool cgen_may_wait(const cgen *c, const ir_block *header);
 
 // Whether a loop needs no look at the stop flag: it is innermost, and its few turns are known.
 bool cgen_is_brief(const cgen *c, const ir_block *header);
+
+// Whether an index gains the same few elements on each turn of a loop.
+bool cgen_advances(const ir_value *index, const ir_block *header);
+
+// Whether a loop is innermost, does little on a turn, and ends at the latest when a buffer does.
+bool cgen_streams(const cgen *c, const ir_block *header);
 
 // opaque.c: finds the parts of indices that may be truth values. The expression that makes one must
 // be followed by its suffix, which is empty for other values.
@@ -64,10 +72,8 @@ void cgen_make_strips(cgen *c);
 // with an ir_value: %v the operand, %n its name, %t its type, and %e the expression that makes it.
 void cgen_write(cgen *c, const char *format, ...);
 
-// Writes the structure that `mw_frame` points to, up to the members that a schedule adds, and then
-// the rest of it and the head of `mw_block`.
-void cgen_open_frame(cgen *c);
-void cgen_open_block(cgen *c);
+// The emitter's `operand`.
+void cgen_write_any_operand(emitter *e, const ir_value *value, int precedence);
 
 // Writes a value that is not a phi, a collective or a poll. With `declare`, its result is a new
 // variable. A check that fails returns from `mw_block`.
@@ -92,9 +98,13 @@ static inline bool cgen_has_mask(const ir_value *collective) {
 const char *cgen_type_tag(ir_type type);
 const char *cgen_member(ir_type type);
 
-// The schedules. Each calls cgen_fuse and emit_begin. The second returns false, having written
-// nothing, for a kernel that it cannot run or would run more slowly.
-void cgen_threads(cgen *c);
-bool cgen_lockstep(cgen *c);
+// program.c: these write the structure that `mw_frame` points to, up to the members that a schedule
+// adds, and then the rest of it and the head of `mw_block`. `thread` is an expression for the
+// number of the current thread.
+void cgen_open_frame(cgen *c);
+void cgen_open_block(cgen *c, const char *thread);
+
+// threads.c: it leaves the IR as it is.
+void cgen_write_threads(cgen *c);
 
 #endif

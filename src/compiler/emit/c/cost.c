@@ -2,12 +2,16 @@
 #include "compiler/emit/c/lockstep.h"
 
 enum {
-  NEAR_STRIDE = 4, // in elements
-  TURNS = 8,       // an estimate of those of any loop
+  MAX_VALUES_TWICE = 400, // in a kernel that is written both ways
+  NEAR_STRIDE = 4,        // in elements
+  TURNS = 8,              // an estimate of those of any loop
 };
 
 static const double IN_VECTOR = 0.15, SCATTERED = 3, SEGMENT = 0.5;
 static const double RAGGED = 2.5; // turns that a row takes for each that one of its threads needs
+
+// Where more of the estimate than this is uneven, only timing can tell.
+static const double OPEN_SHARE = 0.3;
 
 // Neighbouring accesses in a loop count most, since one thread at a time would use one element of
 // each cache line.
@@ -49,11 +53,27 @@ static void add_block(const lockstep *l, const ir_block *block, costs *total) {
   total->uneven += turns * sum.uneven;
 }
 
-bool cgen_lockstep_pays(const lockstep *l) {
+// Whether the order of the threads can show in what a kernel that has no race gives.
+static bool shows_order(const ir_kernel *kernel) {
+  IR_EACH_VALUE(kernel, value) {
+    if (value->op == IR_PRINT) return true;
+    if (value->op == IR_ATOMIC && base_dtypes[value->args[0]->dtype].is_float) return true;
+    for (int i = 0; i < value->count; i++)
+      if (value->args[i]->op == IR_ATOMIC) return true;
+  }
+  for (int i = 0; i < kernel->block_count; i++)
+    if (kernel->blocks[i]->condition && kernel->blocks[i]->condition->op == IR_ATOMIC) return true;
+  return false;
+}
+
+cgen_choice cgen_choose(const lockstep *l) {
+  int values = 0;
   IR_EACH_VALUE(l->c->kernel, value) {
-    if (ir_has(value, IR_COLLECTIVE)) return true;
+    if (ir_has(value, IR_COLLECTIVE)) return (cgen_choice){.lockstep = true};
+    values++;
   }
   costs total = {0};
   for (int place = 0; place < l->length; place++) add_block(l, l->layout[place], &total);
-  return total.in_step < total.in_turn;
+  bool is_open = total.uneven > OPEN_SHARE * total.in_step && values <= MAX_VALUES_TWICE;
+  return (cgen_choice){total.in_step < total.in_turn, is_open && !shows_order(l->c->kernel)};
 }

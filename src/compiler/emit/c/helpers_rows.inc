@@ -1,6 +1,6 @@
 // Operations on a row of MW_WIDTH lanes, under a mask that has a bit for each. An element outside
-// the mask is neither read nor written. Each has a portable form, and most have one for AVX2 and
-// one for AVX-512. Those are in assembly, since the header of intrinsics is slower to compile than
+// the mask is neither read nor written. Each has a portable form, and most have one for AVX2 or
+// for AVX-512. Those are in assembly, since the header of intrinsics is slower to compile than
 // a kernel is, and one line of it serves every size of vector.
 //@ MW_VECTOR mw_has_masks
 #if defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
@@ -11,6 +11,8 @@
 #define MW_VECTOR 16
 #endif
 #define mw_has_masks (MW_VECTOR == 64)
+//@ MW_FULL_ROW
+#define MW_FULL_ROW (~0u >> (32 - MW_WIDTH))
 //@ mw_row_of mw_each_lane mw_each_lane_in
 #define mw_row_of(T, name) T name[MW_WIDTH] __attribute__((aligned(MW_VECTOR)))
 #define mw_each_lane for (int mw_lane = 0; mw_lane < MW_WIDTH; mw_lane++)
@@ -32,7 +34,7 @@
   (((mw_vector(unsigned, 32)){0} + (mask))                                                         \
    << ((size) == 4 ? (mw_vector(unsigned, 32)){31, 30, 29, 28, 27, 26, 25, 24}                     \
                    : (mw_vector(unsigned, 32)){31, 31, 30, 30, 29, 29, 28, 28}))
-//@ mw_load_row mw_store_row
+//@ mw_load_row mw_store_row mw_load_part
 #if MW_VECTOR == 64
 #define mw_load_part(row, from, mask)                                                              \
   mw_each_vector(sizeof *row) {                                                                    \
@@ -84,94 +86,6 @@
   } else {                                                                                         \
     mw_store_part(row, to, mask)                                                                   \
   }
-//@ mw_gather_row
-// It takes a row of indices, and elements of 4 or 8 bytes.
-#if MW_VECTOR > 16
-#if MW_VECTOR == 64
-#define mw_gather_with(op, v, from, at, mask, size, scale)                                         \
-  unsigned mw_left = mask;                                                                         \
-  __asm__ volatile(op " (%2,%3,%c4), %0%{%1%}" : "+&v"(v), "+Yk"(mw_left)                          \
-                   : "r"(from), "v"(at), "n"(scale) : "memory");
-#else
-#define mw_gather_with(op, v, from, at, mask, size, scale)                                         \
-  mw_vector(unsigned, 32) mw_left = mw_signs(mask, size);                                          \
-  __asm__ volatile(op " %1, (%2,%3,%c4), %0" : "+&x"(v), "+&x"(mw_left)                            \
-                   : "r"(from), "x"(at), "n"(scale) : "memory");
-#endif
-#define mw_gather_row(row, from, indices, mask)                                                    \
-  mw_each_vector(sizeof *row) {                                                                    \
-    mw_vector(int, mw_lanes_of(sizeof *row) * sizeof *row) mw_v;                                   \
-    mw_vector(int, mw_lanes_of(sizeof *row) * 4) mw_indices;                                       \
-    mw_get(mw_indices, indices, mw_lanes_of(sizeof *row));                                         \
-    mw_v = (__typeof__(mw_v)){0};                                                                  \
-    if (sizeof *row == 4) {                                                                        \
-      mw_gather_with("vpgatherdd", mw_v, from, mw_indices, mask >> mw_at, 4, 4)                    \
-    } else {                                                                                       \
-      mw_gather_with("vpgatherdq", mw_v, from, mw_indices, mask >> mw_at, 8, 8)                    \
-    }                                                                                              \
-    mw_put(mw_v, row, mw_lanes_of(sizeof *row));                                                   \
-  }
-#else
-#define mw_gather_row(row, from, indices, mask)                                                    \
-  __builtin_memset(row, 0, sizeof row);                                                            \
-  mw_each_lane_in(mask) row[mw_lane] = from[indices[mw_lane]];
-#endif
-//@ mw_gather_small
-// Leaves an element of 1 or 2 bytes in the low bits of each word. It reads the aligned word that
-// the element is in, which cannot reach another page.
-#if MW_VECTOR > 16
-#define mw_gather_small(row, from, indices, mask)                                                  \
-  mw_each_vector(4) {                                                                              \
-    const int mw_past = (unsigned long long)from % 4, mw_size = sizeof *from;                      \
-    mw_vector(int, mw_lanes_of(4) * 4) mw_v = {0}, mw_places, mw_words;                            \
-    mw_get(mw_places, indices, mw_lanes_of(4));                                                    \
-    mw_places += mw_past / mw_size;                                                                \
-    mw_words = mw_places >> (3 - mw_size);                                                         \
-    mw_gather_with("vpgatherdd", mw_v, (char *)from - mw_past, mw_words, mask >> mw_at, 4, 4)      \
-    mw_v >>= (mw_places & (4 / mw_size - 1)) << (2 + mw_size);                                     \
-    mw_put(mw_v, row, mw_lanes_of(4));                                                             \
-  }
-#else
-#define mw_gather_small mw_gather_row
-#endif
-//@ mw_load_halves mw_store_halves mw_gather_halves
-// These hold a row of f16 as f32.
-#if MW_VECTOR > 16 && defined(__F16C__)
-#define mw_convert_row(op, to, from)                                                               \
-  mw_each_vector(4) {                                                                              \
-    mw_vector(int, mw_lanes_of(4) * sizeof *from) mw_from;                                         \
-    mw_vector(int, mw_lanes_of(4) * sizeof *to) mw_to;                                             \
-    mw_get(mw_from, from, mw_lanes_of(4));                                                         \
-    __asm__(op " %1, %0" : "=x"(mw_to) : "x"(mw_from));                                            \
-    mw_put(mw_to, to, mw_lanes_of(4));                                                             \
-  }
-#define mw_widen(row, bits) mw_convert_row("vcvtph2ps", row, bits)
-#define mw_shorten(bits, row) mw_convert_row("vcvtps2ph $0,", bits, row)
-#else
-#define mw_widen(row, bits) mw_each_lane row[mw_lane] = mw_f16_to_f32(bits[mw_lane]);
-#define mw_shorten(bits, row) mw_each_lane bits[mw_lane] = mw_f16_from_f32(row[mw_lane]);
-#endif
-#define mw_load_halves(row, from, mask)                                                            \
-  {                                                                                                \
-    mw_row_of(unsigned short, mw_halves);                                                          \
-    mw_load_row(mw_halves, from, mask) mw_widen(row, mw_halves)                                    \
-  }
-#define mw_store_halves(row, to, mask)                                                             \
-  {                                                                                                \
-    mw_row_of(unsigned short, mw_halves);                                                          \
-    mw_shorten(mw_halves, row) mw_store_row(mw_halves, to, mask)                                   \
-  }
-#define mw_gather_halves(row, from, indices, mask)                                                 \
-  {                                                                                                \
-    mw_row_of(int, mw_whole);                                                                      \
-    mw_row_of(unsigned short, mw_halves);                                                          \
-    mw_gather_small(mw_whole, from, indices, mask);                                                \
-    mw_each_lane mw_halves[mw_lane] = mw_whole[mw_lane];                                           \
-    mw_widen(row, mw_halves)                                                                       \
-  }
-//@ mw_plain_nan
-// Every NaN is stored as the same f16.
-MW_INLINE float mw_plain_nan(float x) { return x == x ? x : mw_f32_of_bits(0x7fffffff); }
 //@ mw_mask_of
 // The lanes of a row of integers that are negative.
 #if MW_VECTOR > 16
@@ -199,6 +113,110 @@ MW_INLINE float mw_plain_nan(float x) { return x == x ? x : mw_f32_of_bits(0x7ff
     mw_found;                                                                                      \
   })
 #endif
+//@ mw_define_gather
+// Defines a function that gathers elements of type T into a row of W, by a row of indices. It reads
+// them one by one, which is about as fast as any processor's instruction for that. But indices that
+// keep within a short run from the first to the last, as in resampling, take a few vector loads.
+#define mw_4_of(f, n) f(n), f(n + 1), f(n + 2), f(n + 3)
+#define mw_8_of(f, n) mw_4_of(f, n), mw_4_of(f, n + 4)
+#define mw_16_of(f, n) mw_8_of(f, n), mw_8_of(f, n + 8)
+#define mw_gathered(n) from[safe[(n) % MW_WIDTH]]
+#define mw_gather_by(W, lanes)                                                                     \
+  _Pragma("GCC unroll 8") for (int mw_at = 0; mw_at < MW_WIDTH; mw_at += lanes) {                  \
+    mw_vector(W, lanes * sizeof(W)) mw_v = {mw_##lanes##_of(mw_gathered, mw_at)};                  \
+    mw_put(mw_v, row, lanes);                                                                      \
+  }
+#if MW_VECTOR == 64 && !defined(__clang__)
+#define mw_gather_nearby(W, T)                                                                     \
+  const unsigned reach = (unsigned)indices[31 - __builtin_clz(mask)] - first;                      \
+  if (MW_WIDTH == 32 && sizeof(W) == 4 && reach < 64) {                                            \
+    typedef mw_vector(int, 64) words;                                                              \
+    mw_row_of(int, beyond);                                                                        \
+    mw_each_lane beyond[mw_lane] = -((unsigned)indices[mw_lane] - first > reach);                  \
+    if (!(mw_mask_of(beyond) & mask)) {                                                            \
+      W run[2][MW_WIDTH] __attribute__((aligned(64)));                                             \
+      _Pragma("GCC unroll 2") for (int half = 0; half < 2; half++) {                               \
+        const unsigned wanted = ~0ull >> (63 - reach) >> 32 * half;                                \
+        mw_row_of(T, raw);                                                                         \
+        mw_load_part(raw, from + first + 32 * half, wanted)                                        \
+        mw_unrolled_vectors mw_each_lane run[half][mw_lane] = raw[mw_lane];                        \
+      }                                                                                            \
+      mw_each_vector(4) {                                                                          \
+        const words *parts = (words *)run, at = *(words *)(indices + mw_at) - first, far = at > 31; \
+        const words mw_v = __builtin_shuffle(parts[0], parts[1], at) & ~far |                      \
+                           __builtin_shuffle(parts[2], parts[3], at) & far;                        \
+        mw_put(mw_v, row, 16);                                                                     \
+      }                                                                                            \
+      return;                                                                                      \
+    }                                                                                              \
+  }
+#else
+#define mw_gather_nearby(W, T)
+#endif
+#define mw_define_gather(name, W, T)                                                               \
+  static __attribute__((noinline, hot)) void name(W *restrict row, const T *restrict from,         \
+                                                  const int *restrict indices, unsigned mask) {    \
+    const int first = indices[__builtin_ctz(mask)], *safe = indices;                               \
+    mw_gather_nearby(W, T)                                                                         \
+    mw_row_of(int, chosen);                                                                        \
+    if (mask != MW_FULL_ROW) {                                                                     \
+      mw_each_lane chosen[mw_lane] = mw_choose(mask >> mw_lane & 1, indices[mw_lane], first);      \
+      safe = chosen;                                                                               \
+    }                                                                                              \
+    if (mw_lanes_of(sizeof(W)) == 16)                                                              \
+      mw_gather_by(W, 16)                                                                          \
+    else if (mw_lanes_of(sizeof(W)) == 8)                                                          \
+      mw_gather_by(W, 8)                                                                           \
+    else                                                                                           \
+      mw_gather_by(W, 4)                                                                           \
+  }
+//@ mw_gather1
+mw_define_gather(mw_gather1, unsigned, unsigned char)
+//@ mw_gather2
+mw_define_gather(mw_gather2, unsigned, unsigned short)
+//@ mw_gather4
+mw_define_gather(mw_gather4, unsigned, unsigned)
+//@ mw_gather8
+mw_define_gather(mw_gather8, long long, long long)
+//@ mw_load_halves mw_store_halves mw_widen
+// These hold a row of f16 as f32.
+#if MW_VECTOR > 16 && defined(__F16C__)
+#define mw_convert_row(op, to, from)                                                               \
+  mw_each_vector(4) {                                                                              \
+    mw_vector(int, mw_lanes_of(4) * sizeof *from) mw_from;                                         \
+    mw_vector(int, mw_lanes_of(4) * sizeof *to) mw_to;                                             \
+    mw_get(mw_from, from, mw_lanes_of(4));                                                         \
+    __asm__(op " %1, %0" : "=x"(mw_to) : "x"(mw_from));                                            \
+    mw_put(mw_to, to, mw_lanes_of(4));                                                             \
+  }
+#define mw_widen(row, bits) mw_convert_row("vcvtph2ps", row, bits)
+#define mw_shorten(bits, row) mw_convert_row("vcvtps2ph $0,", bits, row)
+#else
+#define mw_widen(row, bits) mw_each_lane row[mw_lane] = mw_f16_to_f32(bits[mw_lane]);
+#define mw_shorten(bits, row) mw_each_lane bits[mw_lane] = mw_f16_from_f32(row[mw_lane]);
+#endif
+#define mw_load_halves(row, from, mask)                                                            \
+  {                                                                                                \
+    mw_row_of(unsigned short, mw_halves);                                                          \
+    mw_load_row(mw_halves, from, mask) mw_widen(row, mw_halves)                                    \
+  }
+#define mw_store_halves(row, to, mask)                                                             \
+  {                                                                                                \
+    mw_row_of(unsigned short, mw_halves);                                                          \
+    mw_shorten(mw_halves, row) mw_store_row(mw_halves, to, mask)                                   \
+  }
+//@ mw_gather_halves
+#define mw_gather_halves(row, from, indices, mask)                                                 \
+  {                                                                                                \
+    mw_row_of(int, mw_whole);                                                                      \
+    mw_row_of(unsigned short, mw_halves);                                                          \
+    mw_gather2((void *)mw_whole, from, indices, mask);                                              \
+    mw_each_lane mw_halves[mw_lane] = mw_whole[mw_lane];                                           \
+    mw_widen(row, mw_halves)                                                                       \
+  }
+//@ mw_plain_nan
+// Every NaN is stored as the same f16.
+MW_INLINE float mw_plain_nan(float x) { return x == x ? x : mw_f32_of_bits(0x7fffffff); }
 //@ mw_permute
 // Gives each lane the element of a warp's array that it names, from one pair of vectors at a time.
 #if MW_VECTOR > 16 && !defined(__clang__)
@@ -224,11 +242,14 @@ MW_INLINE float mw_plain_nan(float x) { return x == x ? x : mw_f32_of_bits(0x7ff
 //@ mw_cut
 // The lanes in which a number that starts at `a`, and gains so much in each, is below `b`, or also
 // equal to it.
-MW_INLINE unsigned mw_cut(long long a, unsigned gain, long long b, bool or_equal) {
-  const unsigned long long gap = (unsigned long long)b - a, most = 32ull * gain;
-  const unsigned count = ((gap < most ? gap : most) + or_equal + gain - 1) / gain;
-  return b < a ? 0 : (1ull << count) - 1;
-}
+// It keeps to the width of its numbers, so that a loop over the rows vectorises.
+#define mw_cut(a, gain, b, or_equal)                                                               \
+  ({                                                                                               \
+    const __typeof__(_Generic(a, long long: 0ull, default: 0u)) mw_gap = (__typeof__(mw_gap))b - a; \
+    const unsigned mw_near = mw_gap < 32u * gain ? mw_gap : 32u * gain;                            \
+    const unsigned mw_count = (mw_near + or_equal + gain - 1) / gain;                              \
+    ((1u << (mw_count & 31)) - 1 | -(mw_count > 31)) & -(a <= b);                                  \
+  })
 //@ mw_outside mw_first_outside
 // Whether an index is out of bounds so many lanes after one in which it is `start`.
 #define mw_outside(start, stride, lanes, length)                                                   \

@@ -56,8 +56,30 @@ static void choose_rows(lockstep *l) {
   l->width = CGEN_WARP;
   l->regular = c->size[0] == c->threads || c->size[0] % 8 == 0;
   while (l->regular && c->size[0] != c->threads && c->size[0] % l->width) l->width /= 2;
-  l->rows = (c->threads + l->width - 1) / l->width;
-  l->pitch = (c->threads + CGEN_WARP - 1) / CGEN_WARP * CGEN_WARP + PADDING;
+}
+
+// Rows that take their own numbers of turns, or work as teams on their own runs of memory, gain
+// nothing from each other's company.
+static bool is_better_alone(const lockstep *l) {
+  if (l->width < CGEN_WARP || !l->regular || l->c->threads % CGEN_WARP) return false;
+  bool has_teams = false;
+  IR_EACH_VALUE(l->c->kernel, value) {
+    if (!ir_has(value, IR_COLLECTIVE)) continue;
+    if (value->intrinsic->scope != SCOPE_WARP) return false;
+    has_teams = true;
+  }
+  for (int place = 0; place < l->length; place++) {
+    cgen_level diverges = cgen_block_of(l, l->layout[place])->diverges;
+    if (diverges == CGEN_BY_ROW || (diverges && has_teams)) return true;
+  }
+  return false;
+}
+
+static void choose_company(lockstep *l) {
+  l->alone = is_better_alone(l);
+  l->threads = l->alone ? CGEN_WARP : l->c->threads;
+  l->rows = (l->threads + l->width - 1) / l->width;
+  l->pitch = (l->threads + CGEN_WARP - 1) / CGEN_WARP * CGEN_WARP + (l->alone ? 0 : PADDING);
 }
 
 static bool is_uniform_exit(const lockstep *l, const ir_block *block) {
@@ -164,33 +186,44 @@ static void write_sweep(lockstep *l) {
 
 static void write_group_type(const lockstep *l) {
   cgen *c = l->c;
-  int warps = (c->threads + CGEN_WARP - 1) / CGEN_WARP, words = 1;
+  int warps = (l->threads + CGEN_WARP - 1) / CGEN_WARP, words = 1;
   while (words * 2 < warps) words *= 2;
-  cgen_write(c, "enum { MW_WARPS = %d, MW_WIDTH = %d };\n#define MW_FULL_ROW (~0u >> %d)\n", warps,
-             l->width, CGEN_WARP - l->width);
-  cgen_write(c, "typedef unsigned long long mw_bits __attribute__((vector_size(%d)));\n",
-             words * 8);
+  const char *row = l->width == 32 ? "int" : l->width == 16 ? "short" : "char";
+  cgen_write(c, "enum { MW_WARPS = %d };\n", warps);
+  if (warps == 1)
+    cgen_write(c, "typedef unsigned mw_bits;\n#define mw_anyone(group) group.bits\n");
+  else
+    cgen_write(c, "typedef unsigned long long mw_bits __attribute__((vector_size(%d)));\n",
+               words * 8);
   cgen_write(c,
              "typedef union {\nunsigned warps[%d];\nunsigned %s rows[%d];\nmw_bits bits;\n"
              "} mw_group;\n",
-             2 * words,
-             l->width == 32   ? "int"
-             : l->width == 16 ? "short"
-                              : "char",
-             l->rows);
+             warps == 1 ? 1 : 2 * words, row, l->rows);
   cgen_write(c, "static const mw_bits mw_nobody;\nstatic const mw_group mw_everyone = {{");
-  for (int left = c->threads; left > 0; left -= CGEN_WARP)
+  for (int left = l->threads; left > 0; left -= CGEN_WARP)
     cgen_write(c, "~0u >> %d, ", left < CGEN_WARP ? CGEN_WARP - left : 0);
-  cgen_write(c, "}};\n#define mw_anyone(group) (0");
+  cgen_write(c, "}};\n");
+  if (warps == 1) return;
+  cgen_write(c, "#define mw_anyone(group) (0");
   for (int word = 0; word * 2 < warps; word++) cgen_write(c, " | group.bits[%d]", word);
-  cgen_write(c, ")\n#define mw_each_row for (int mw_row = 0; mw_row < %d; mw_row++)\n", l->rows);
+  cgen_write(c, ")\n");
+}
+
+static void write_row_macros(const lockstep *l) {
+  cgen *c = l->c;
+  const char *row = l->alone ? "mw_warp" : "mw_row";
+  int across = c->size[0] / l->width;
+  cgen_write(c, "#define mw_each_row for (int mw_row = 0; ");
+  if (c->strip_blocks && c->size[0] == l->threads && l->rows > 1)
+    cgen_write(c, "mw_row * %d < mw_strip_x; mw_row++)\n", l->width);
+  else
+    cgen_write(c, "mw_row < %d; mw_row++)\n", l->rows);
   cgen_write(c, "#define mw_enter_row const int mw_first = mw_row * %d, ", l->width);
   if (c->size[0] == c->threads)
-    cgen_write(c, "mw_left = mw_first\n");
+    cgen_write(c, "mw_left = %s * %d\n", row, l->width);
   else if (l->regular)
-    cgen_write(c, "mw_left = mw_row %% %d * %d, mw_y = mw_row / %d %% %d, mw_z = mw_row / %d\n",
-               c->size[0] / l->width, l->width, c->size[0] / l->width, c->size[1],
-               c->size[0] / l->width * c->size[1]);
+    cgen_write(c, "mw_left = %s %% %du * %d, mw_y = %s / %du %% %d, mw_z = %s / %du\n", row, across,
+               l->width, row, across, c->size[1], row, across * c->size[1]);
   else
     cgen_write(c, "mw_left = 0\n");
 }
@@ -229,27 +262,37 @@ static void write_variables(lockstep *l) {
   }
 }
 
-bool cgen_lockstep(cgen *c) {
-  if (!is_candidate(c)) return false;
+lockstep *cgen_try_lockstep(cgen *c) {
+  if (!is_candidate(c)) return NULL;
   lockstep *l = IR_NEW(c->kernel, lockstep, 1);
   l->c = c;
   choose_rows(l);
   cgen_analyse(l);
   cgen_split_counters(l);
+  choose_company(l);
   cgen_partition(l);
-  if (!collectives_are_whole(l) || !cgen_lockstep_pays(l)) return false;
+  return collectives_are_whole(l) ? l : NULL;
+}
+
+void cgen_write_lockstep(lockstep *l) {
+  cgen *c = l->c;
   cgen_unroll(l);
-  cgen_fuse(c);
   cgen_prepare(l);
   cgen_partition(l);
 
   c->schedule = l;
   c->operand = cgen_write_operand;
-  emit_begin(c->e, false);
+  if (c->written)
+    emit_continue(c->e);
+  else
+    emit_begin(c->e, false);
   write_group_type(l);
+  write_row_macros(l);
   write_frame(l);
-  cgen_open_block(c);
+  cgen_open_block(c, l->alone ? "(32 * mw_warp + mw_t)" : "mw_t");
+  if (l->alone)
+    cgen_write(c, "for (int mw_warp = 0; mw_warp < %d; mw_warp++) {\n", c->threads / CGEN_WARP);
   write_variables(l);
   write_sweep(l);
-  return true;
+  if (l->alone) cgen_write(c, "}\n");
 }

@@ -18,6 +18,7 @@
 #define COMPILER_EMIT_C_LOCKSTEP_H
 
 #include "compiler/emit/c/cgen.h"
+#include "compiler/opt/pass.h"
 
 // How far a value may differ between the threads that compute it together. Analysis may only err
 // toward the end of this list.
@@ -78,6 +79,8 @@ struct cgen_segment {
 
 typedef struct {
   cgen *c;
+  bool alone;       // each warp goes through the whole kernel by itself
+  int threads;      // that go together
   int width, rows;  // lanes in a row, and rows in a block
   bool regular;     // no row spans two values of y or z
   int pitch;        // elements in an array that has one for each thread
@@ -86,12 +89,13 @@ typedef struct {
   cgen_block *blocks;
   const ir_block **layout; // without the blocks that only finish
   int length;
+  int work; // the weight of all the segments
 
   // While code is written.
   const cgen_segment *segment;
   int epoch, row_epoch, labels;
   const struct cgen_row *along; // set while the code is for one lane of this row
-  const ir_value *index;        // that of the access being written
+  bool in_order;                // the lanes of the access being written do not wrap
 } lockstep;
 
 static inline cgen_value *cgen_value_of(const lockstep *l, const ir_value *value) {
@@ -107,6 +111,10 @@ static inline bool cgen_is_uniform(const lockstep *l, const ir_value *value) {
 static inline int cgen_speculated_operand(const lockstep *l, const ir_value *value) {
   bool scalar_is_first = ir_has(value, IR_COMMUTES) && cgen_is_uniform(l, value->args[0]);
   return scalar_is_first ? 1 : 0;
+}
+
+static inline const ir_value *cgen_without_offset(const ir_value *index) {
+  return index->op == IR_ADD && ir_is_constant(index->args[1]) ? index->args[0] : index;
 }
 
 // A prefetch is placed as the load that it stands for would be.
@@ -160,14 +168,24 @@ bool cgen_divides_lanes(const ir_value *value);
 // Whether an operation other than a load or a store has no vector form.
 bool cgen_is_serial(const lockstep *l, const ir_value *value);
 
-// Whether the indices of a load fit 32 signed bits.
-bool cgen_can_gather(const lockstep *l, const ir_value *load);
+// Whether the indices of an access fit 32 signed bits.
+bool cgen_has_small_indices(const lockstep *l, const ir_value *access);
 
 // The elements between one lane's access and the next's, or -1 if that is not one number.
 int64_t cgen_access_stride(const lockstep *l, const ir_value *access);
 
-// cost.c: whether lockstep is likely to beat running each thread in turn. It needs segments.
-bool cgen_lockstep_pays(const lockstep *l);
+// lockstep.c. The first gives an analysis with segments, or NULL if lockstep cannot run the kernel.
+// Either schedule can still be written after it, but only this one after the second.
+lockstep *cgen_try_lockstep(cgen *c);
+void cgen_write_lockstep(lockstep *l);
+
+typedef struct {
+  bool lockstep; // is likely to beat running each thread in turn
+  bool both;     // are worth writing, for the device to time
+} cgen_choice;
+
+// cost.c
+cgen_choice cgen_choose(const lockstep *l);
 
 // row.c and collective.c
 void cgen_write_operand(cgen *c, const ir_value *value);

@@ -1,7 +1,8 @@
 // Which loops need watching: for an interruption, or because they may be waiting for a thread.
 #include "compiler/emit/c/cgen.h"
+#include "compiler/opt/range.h"
 
-enum { BRIEF_TURNS = 4096, MAX_DEPTH = 16 };
+enum { BRIEF_TURNS = 4096, MAX_DEPTH = 16, LIGHT_TURN = 32 };
 
 static bool is_small(int64_t number) { return number > -BRIEF_TURNS && number < BRIEF_TURNS; }
 
@@ -32,12 +33,47 @@ static const ir_block *latch_of(const ir_block *header) {
   return header->predecessors[1 - ir_sole_entry(header)];
 }
 
-bool cgen_is_brief(const cgen *c, const ir_block *header) {
+static bool is_innermost_for(const cgen *c, const ir_block *header) {
   if (!header->counted || header->predecessor_count != 2) return false;
-  const ir_block *latch = latch_of(header);
-  for (int i = header->id + 1; i <= latch->id; i++)
+  for (int i = header->id + 1; i <= latch_of(header)->id; i++)
     if (c->kernel->blocks[i]->outer == header) return false;
-  return tests_counter(header, header) || tests_counter(latch, header);
+  return true;
+}
+
+bool cgen_is_brief(const cgen *c, const ir_block *header) {
+  return is_innermost_for(c, header) &&
+         (tests_counter(header, header) || tests_counter(latch_of(header), header));
+}
+
+bool cgen_advances(const ir_value *index, const ir_block *header) {
+  for (int depth = 0; depth < MAX_DEPTH && index->op != IR_PHI; depth++) {
+    bool adds = index->op == IR_ADD;
+    bool scales = index->op == IR_MUL && ir_is_constant(index->args[1]) &&
+                  is_small(index->args[1]->integer) && index->args[1]->integer;
+    if (!adds && !scales && index->op != IR_CONVERT) return false;
+    int side = adds && ir_is_invariant(index->args[0], header);
+    if (adds && !ir_is_invariant(index->args[!side], header)) return false;
+    index = index->args[side];
+  }
+  ir_counter counter;
+  return index->block == header && ir_find_counter(index, &counter) && counter.gain &&
+         is_small(counter.gain);
+}
+
+bool cgen_streams(const cgen *c, const ir_block *header) {
+  if (!is_innermost_for(c, header)) return false;
+  const ir_block *latch = latch_of(header);
+  int work = 0;
+  bool advances = false;
+  for (int i = header->id; i <= latch->id; i++) {
+    const ir_block *block = c->kernel->blocks[i];
+    for (const ir_value *value = block->first; value; value = value->next, work++) {
+      if (ir_has(value, IR_ACCESS) && block->loop == header && ir_dominates(block, latch))
+        advances |=
+            cgen_advances(value->args[1], header) && range_is_small(c->kernel, value->args[0]);
+    }
+  }
+  return advances && work <= LIGHT_TURN;
 }
 
 // Whether a value comes from the loop's own variables by arithmetic alone. `seen` is by id.

@@ -11,6 +11,7 @@
 enum {
   MAX_REMADE = 32, // values, for one that is made again wherever it is needed
   MAX_STORES = 16,
+  MAX_WEIGHT = 1024, // which bounds the stack that a row's arrays take
 };
 
 typedef struct {
@@ -71,8 +72,8 @@ bool cgen_is_serial(const lockstep *l, const ir_value *value) {
   return value->op == IR_ATOMIC || value->op == IR_PRINT || cgen_calls_library(value);
 }
 
-bool cgen_can_gather(const lockstep *l, const ir_value *load) {
-  return load->args[1]->type == IR_I32 || range_is_small(l->c->kernel, load->args[0]);
+bool cgen_has_small_indices(const lockstep *l, const ir_value *access) {
+  return access->args[1]->type == IR_I32 || range_is_small(l->c->kernel, access->args[0]);
 }
 
 static bool needs_own_segment(const ir_value *value) {
@@ -85,10 +86,6 @@ static bool may_overlap(const lockstep *l, const ir_value *a, const ir_value *b)
   if (a == b || !ir_has(a, IR_LEAF) || !ir_has(b, IR_LEAF)) return true;
   if (a->op == IR_PARAM) return !l->c->kernel->request->facts.distinct;
   return a->array->count == 0 && b->array->count == 0; // dynamic shared arrays overlay
-}
-
-static const ir_value *without_offset(const ir_value *index) {
-  return index->op == IR_ADD && ir_is_constant(index->args[1]) ? index->args[0] : index;
 }
 
 static bool may_be_in_vector_loop(const lockstep *l, const ir_value *access) {
@@ -108,7 +105,7 @@ static bool follows_store(const partitioner *p, const ir_value *access) {
     if (in_step && !p->l->c->kernel->recasts) continue; // whose elements may differ in size
     // Stores to x[k], x[k + 1] and so on fill one record, in whatever order.
     bool same_record = access->op == IR_STORE && store->args[0] == access->args[0] &&
-                       without_offset(store->args[1]) == without_offset(access->args[1]);
+                       cgen_without_offset(store->args[1]) == cgen_without_offset(access->args[1]);
     if (!same_record) return true;
   }
   return false;
@@ -135,7 +132,7 @@ static bool must_cut(const partitioner *p, const ir_value *value) {
   const lockstep *l = p->l;
   const cgen_segment *segment = p->segment;
   if (value->op == IR_BARRIER) return false;
-  if (p->fenced && !ir_has(value, IR_PURE)) return true;
+  if ((p->fenced && !ir_has(value, IR_PURE)) || segment->weight >= MAX_WEIGHT) return true;
   if (segment->is_collective || needs_own_segment(value) || value->op == IR_SHUFFLE) return true;
   if (ir_has(value, IR_ACCESS) && (p->store_count == MAX_STORES || follows_store(p, value)))
     return true;
@@ -160,7 +157,8 @@ static void add_value(partitioner *p, const ir_value *value) {
     segment->is_collective = true;
     info->spilled = value->type != IR_VOID && !cgen_is_uniform(l, value);
   } else if (cgen_is_threads_work(l, value)) {
-    segment->weight++;
+    segment->weight += pass_work_of(value);
+    l->work += pass_work_of(value);
     segment->accesses |= ir_has(value, IR_ACCESS);
     p->checks |= ir_has(value, IR_STOPS);
     if (ir_has(value, IR_WRITES)) note_store(p, value);
@@ -207,6 +205,7 @@ static void find_spills(lockstep *l, const ir_block *block) {
 }
 
 void cgen_partition(lockstep *l) {
+  l->work = 0;
   for (int place = 0; place < l->length; place++) {
     partitioner p = {.l = l, .block = l->layout[place]};
     const ir_value *value = ir_first_statement(p.block);

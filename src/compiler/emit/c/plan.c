@@ -56,11 +56,6 @@ bool cgen_has_cuts(const cgen_row *row, const ir_value *test) {
          variation_in(row, test->args[0]).stride != variation_in(row, test->args[1]).stride;
 }
 
-// Whether an index that is in bounds at both ends of a row is so in between, and has not wrapped.
-static bool is_in_order(const cgen_row *row, const ir_value *index) {
-  return cgen_is_linear(row, index) && (variation_in(row, index).exact || index->type != IR_U32);
-}
-
 static cgen_method check_method(const cgen_row *row, const ir_value *check) {
   const ir_value *first = check->args[0];
   for (int i = 0; i < check->count; i++)
@@ -69,18 +64,21 @@ static cgen_method check_method(const cgen_row *row, const ir_value *check) {
   const ir_value *length = check->args[1];
   bool wraps_inside = first->type == IR_I32 && length->type == IR_I64;
   bool by_ends = wraps_inside ? variation_in(row, first).exact : true;
-  return by_ends && is_in_order(row, first) && is_same_along(row, length) ? CGEN_ENDS : CGEN_FLAGS;
+  return by_ends && is_same_along(row, length) ? CGEN_ENDS : CGEN_FLAGS;
 }
 
 static cgen_method access_method(const cgen_row *row, const ir_value *access) {
   const ir_value *pointer = access->args[0], *index = access->args[1];
   if (!is_same_along(row, pointer)) return CGEN_SERIAL;
-  if (is_in_order(row, index)) {
+  // An index that is in bounds in every lane has not wrapped, unless it can pass 2^31 unsigned.
+  bool is_small = cgen_has_small_indices(row->l, access);
+  bool may_wrap = index->type == IR_U32 && !is_small && !variation_in(row, index).exact;
+  if (cgen_is_linear(row, index) && !may_wrap) {
     int64_t stride = variation_in(row, index).stride;
     if (stride == 1 && (!row->full || pointer->dtype == BASE_F16)) return CGEN_CONTIGUOUS;
     if (row->full && (stride || access->op == IR_LOAD)) return CGEN_VECTOR;
   }
-  return access->op == IR_LOAD && cgen_can_gather(row->l, access) ? CGEN_GATHER : CGEN_SERIAL;
+  return access->op == IR_LOAD && is_small ? CGEN_GATHER : CGEN_SERIAL;
 }
 
 cgen_method cgen_method_of(const cgen_row *row, const ir_value *value) {
@@ -172,7 +170,7 @@ static void place_forward(planner *p, const ir_value *value) {
   }
   p->serial_follows &= value != p->last_serial;
   bool is_strided = method == CGEN_VECTOR && variation_in(row, value->args[1]).stride != 1;
-  row->needs_no_mask |= is_strided || value->op == IR_PREFETCH;
+  row->needs_no_mask |= is_strided;
 }
 
 static void note_speculation(planner *p, const ir_value *value, int step) {

@@ -2,7 +2,7 @@
 // the next turn of a loop, or else in the next block, if a block's rows are far apart.
 #include "compiler/emit/c/lockstep.h"
 
-enum { MAX_DEPTH = 12, MAX_PER_BLOCK = 8 };
+enum { MAX_DEPTH = 12, MAX_PER_BLOCK = 8, MAX_LOOK = 32 };
 
 // One step into the future: to the next turn of `loop`, or if that is NULL, to the next block.
 typedef struct {
@@ -51,25 +51,26 @@ static bool depends_on_row(const lockstep *l, const ir_value *value, int depth) 
   return false;
 }
 
-// Whether it gains a constant on each turn of the loop, as processors expect of themselves.
-static bool streams(const ir_value *index, const ir_block *loop, int depth) {
-  ir_counter counter;
-  if (index->op == IR_PHI && index->block == loop)
-    return ir_find_counter(index, &counter) && counter.gain;
-  if (depth == MAX_DEPTH || (index->op != IR_ADD && index->op != IR_CONVERT)) return false;
-  return streams(index->args[0], loop, depth + 1) ||
-         (index->count > 1 && streams(index->args[1], loop, depth + 1));
+// Whether an earlier access is to the same lines, or nearly.
+static bool has_neighbour(const ir_value *access) {
+  const ir_value *other = access->previous;
+  for (int looked = 0; other && looked < MAX_LOOK; other = other->previous, looked++) {
+    if ((other->op == IR_LOAD || other->op == IR_STORE) && other->args[0] == access->args[0] &&
+        cgen_without_offset(other->args[1]) == cgen_without_offset(access->args[1]))
+      return true;
+  }
+  return false;
 }
 
 static bool prefetch(lockstep *l, ir_value *access) {
   ir_value *pointer = access->args[0], *index = access->args[1];
   cgen_variation variation = cgen_variation_at(l, index, access->block);
   if (pointer->op != IR_PARAM || !variation.linear || variation.speculative ||
-      variation.stride != 1 || !depends_on_row(l, index, 0))
+      variation.stride != 1 || !depends_on_row(l, index, 0) || has_neighbour(access))
     return false;
   lookahead f = {.c = l->c, .access = access, .loop = access->block->loop};
   while (f.loop && cgen_is_brief(l->c, f.loop)) f.loop = f.loop->outer;
-  if (f.loop ? streams(index, f.loop, 0) : l->c->size[0] == l->c->threads) return false;
+  if (f.loop ? cgen_advances(index, f.loop) : l->c->size[0] == l->c->threads) return false;
   ir_value *later = predict(&f, index, 0);
   if (later == index || f.failed) return false;
   cgen_insert(l->c, access->block, access, IR_PREFETCH, IR_VOID, 2, (ir_value *[]){pointer, later});

@@ -39,8 +39,11 @@ static bool split_counter(lockstep *l, ir_value *phi) {
   ir_value *gone = cgen_insert(l->c, header, phi, IR_PHI, type, 2, NULL);
   ir_value *first = ir_first_statement(header);
   gone->args[counter.entry] = ir_integer(l->c->kernel, type, 0);
-  gone->args[1 - counter.entry] =
-      binary(l->c, next->block, next, next->op, gone, convert(l->c, next->block, next, type, step));
+  if (ir_is_invariant(step, header))
+    step = convert(l->c, header->predecessors[counter.entry], NULL, type, step);
+  else
+    step = convert(l->c, next->block, next, type, step);
+  gone->args[1 - counter.entry] = binary(l->c, next->block, next, next->op, gone, step);
   ir_value *sum =
       binary(l->c, header, first, IR_ADD, convert(l->c, header, first, type, start), gone);
   // Without that, it is enough that the scalar lies between 0 and the counter.

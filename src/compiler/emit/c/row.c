@@ -24,13 +24,11 @@ void cgen_write_operand(cgen *c, const ir_value *value) {
   bool steps = l->along && cgen_is_linear(l->along, value);
   cgen_variation variation = steps ? variation_in(l->along, value) : (cgen_variation){0};
   int stride = (int)variation.stride;
-  // An index that is in bounds in every lane has not wrapped, unless it is unsigned.
-  bool in_order = variation.exact || (value == l->index && value->type != IR_U32);
   if (!stride)
     cgen_write(c, "%n", value);
-  else if (in_order && value == l->index)
+  else if (value == c->index && l->in_order)
     cgen_write(c, "((long long)%n + %d * mw_along)", value, stride);
-  else if (in_order)
+  else if (variation.exact)
     cgen_write(c, "(%n + %d * mw_along)", value, stride);
   else
     cgen_write(c, "((%t)(%n + %d%s * mw_along))", value, value, stride,
@@ -75,13 +73,12 @@ static void write_statement(lockstep *l, const ir_value *value) {
     cgen_write(l->c, "];\n");
     return;
   }
-  l->index = ir_has(value, IR_ACCESS) ? value->args[1] : NULL;
+  l->in_order = l->along && cgen_method_of(l->along, value) == CGEN_VECTOR;
   if (l->along && cgen_divides_lanes(value))
     cgen_write(l->c, "%t %n = mw_lanes_%s_%s(%v, %v);\n", value, value, ir_ops[value->op].name,
                cgen_member(value->type), value->args[0], value->args[1]);
   else
     cgen_statement(l->c, value, true);
-  l->index = NULL;
 }
 
 static void test_speculation(const cgen_row *row, const ir_value *value) {
@@ -287,8 +284,9 @@ static int prepare_exit(const cgen_row *row) {
 static int prepare_tasks(const cgen_row *row, int step) {
   cgen *c = row->l->c;
   int work = 0;
-  for (const cgen_task *task = row->steps[step]; task; task = task->next, work++) {
+  for (const cgen_task *task = row->steps[step]; task; task = task->next) {
     const ir_value *value = task->value;
+    work += pass_work_of(value);
     const cgen_value *info = cgen_value_of(row->l, value);
     need_operand_scalars(row, value);
     if (task->operand)
@@ -317,14 +315,6 @@ static void write_loop(const cgen_row *row, int step) {
   close_lane(row);
 }
 
-// Ends an `if` that has just set `mw_lane` to a lane in which the check fails.
-static void report_lane(const cgen_row *row, const ir_value *check) {
-  open_lane(row);
-  need_operands(row, check, emit_first_reported(check));
-  cgen_write_fault(row->l->c, check);
-  close_lane(row);
-}
-
 static void check_ends(const cgen_row *row, const ir_value *check) {
   lockstep *l = row->l;
   const ir_value *index = check->args[0], *length = ir_last_operand(check);
@@ -343,7 +333,9 @@ static void check_ends(const cgen_row *row, const ir_value *check) {
                stride, length);
   else
     cgen_write(l->c, ")) {\nconst int mw_lane = mw_lead;\n");
-  report_lane(row, check);
+  open_lane(row);
+  cgen_statement(l->c, check, false); // which an index that has wrapped may pass after all
+  close_lane(row);
 }
 
 static void check_flags(const cgen_row *row, const ir_value *check) {
@@ -352,7 +344,10 @@ static void check_flags(const cgen_row *row, const ir_value *check) {
              "const unsigned mw_failed%d = mw_mask_of(mw_for%d) & mw_mask;\n"
              "if (mw_unlikely(mw_failed%d)) {\nconst int mw_lane = __builtin_ctz(mw_failed%d);\n",
              id, id, id, id);
-  report_lane(row, check);
+  open_lane(row);
+  need_operands(row, check, emit_first_reported(check));
+  cgen_write_fault(row->l->c, check);
+  close_lane(row);
 }
 
 static void move_contiguous(const cgen_row *row, const ir_value *access) {
@@ -370,11 +365,11 @@ static void gather(const cgen_row *row, const ir_value *load) {
   base_dtype dtype = load->args[0]->dtype;
   bool is_small = base_dtypes[dtype].size < sizeof(int) && dtype != BASE_F16;
   declare_array(c, is_small ? "int" : moved_type(load), "of", load);
-  cgen_write(c, "mw_gather_%s(mw_of%d, %v, mw_for%d, mw_mask);\n",
-             dtype == BASE_F16 ? "halves"
-             : is_small        ? "small"
-                               : "row",
-             load->id, load->args[0], load->id);
+  if (dtype == BASE_F16)
+    cgen_write(c, "mw_gather_halves(mw_of%d, ", load->id);
+  else
+    cgen_write(c, "mw_gather%d((void *)mw_of%d, (void *)", (int)base_dtypes[dtype].size, load->id);
+  cgen_write(c, "%v, mw_for%d, mw_mask);\n", load->args[0], load->id);
 }
 
 static void write_prefetch(lockstep *l, const ir_value *hint) {

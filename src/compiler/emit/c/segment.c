@@ -3,7 +3,7 @@
 // Any row can run under its mask. A full one may also get code of its own, where that is faster.
 #include "compiler/emit/c/row.h"
 
-enum { LIGHT = 24 }; // operations in a segment, few enough for its masks to show in its time
+enum { SHORT_KERNEL = 400 }; // operations, few enough to compile twice for a small gain
 
 const char *cgen_group(const lockstep *l, const ir_block *block) {
   int group_head = cgen_block_of(l, block)->group_head->id;
@@ -25,9 +25,8 @@ static cgen_row plan(lockstep *l, bool full) {
 // The test that sends a full row to its own code, or NULL if it has none.
 static const char *full_row_test(const cgen_row *row) {
   const cgen_segment *segment = row->segment;
-  if (row->needs_no_mask) return "mw_present == MW_FULL_ROW";
-  if (!segment->accesses) return NULL;
-  if (segment->weight <= LIGHT) return "mw_present == MW_FULL_ROW";
+  if (!row->needs_no_mask && !segment->accesses) return NULL;
+  if (row->needs_no_mask || row->l->work <= SHORT_KERNEL) return "mw_present == MW_FULL_ROW";
   return "!mw_has_masks && mw_present == MW_FULL_ROW";
 }
 

@@ -1,10 +1,11 @@
 // Regroups the threads of a kernel to which its blocks mean nothing. A strip is one line of threads
 // along x, through several blocks side by side. It walks memory in order, and its rows are full
 // whatever the shape of the block. A kernel with loops keeps its blocks' other axes, whose threads
-// reuse what they load, and joins only enough blocks to fill a row.
+// reuse what they load, and joins only enough blocks to fill a row, unless each line has its own
+// turns.
 #include "compiler/emit/c/cgen.h"
 
-enum { STRIP_THREADS = 512, MAX_THREADS = 1024, WIDE_ENOUGH = 128 };
+enum { STRIP_THREADS = 512, MAX_THREADS = 1024, MAX_BLOCKS = 160, WIDE_ENOUGH = 128 };
 
 // What a value is of `block_idx_x * block_dim_x + thread_idx_x`.
 typedef enum { UNRELATED, THREAD, BLOCK, BLOCK_START, MISUSED } part;
@@ -67,11 +68,28 @@ static void guard_entry(ir_kernel *kernel) {
   ir_branch(kernel, guard, inside, entry, past);
 }
 
+// Whether some loop takes a number of turns that differs between lines, and not within one.
+static bool loops_by_line(const cgen *c) {
+  for (int i = 0; i < c->kernel->block_count; i++) {
+    const ir_block *header = c->kernel->blocks[i];
+    if (!ir_is_header(header) || !header->condition) continue;
+    bool follows[3] = {0};
+    ir_walk walk = ir_begin_walk(c->kernel);
+    ir_walk_add(&walk, header->condition);
+    for (const ir_value *value; (value = ir_walk_next(&walk));) {
+      if (value->op == IR_THREAD_IDX) follows[value->axis] = true;
+      for (int a = 0; a < value->count; a++) ir_walk_add(&walk, value->args[a]);
+    }
+    if (!follows[0] && (follows[1] || follows[2])) return true;
+  }
+  return false;
+}
+
 // The blocks to put side by side, or 0 to leave them alone.
-static int count_blocks(const cgen *c) {
+static int count_blocks(const cgen *c, bool one_line) {
   int width = c->size[0], count = 1;
   if (width == 1) return 0;
-  if (!c->loops) {
+  if (one_line) {
     bool is_strip = width == c->threads && width >= WIDE_ENOUGH && width % CGEN_WARP == 0;
     return is_strip ? 0 : STRIP_THREADS / width;
   }
@@ -81,9 +99,10 @@ static int count_blocks(const cgen *c) {
 
 void cgen_make_strips(cgen *c) {
   ir_kernel *kernel = c->kernel;
-  int count = count_blocks(c);
+  bool one_line = !c->loops || (kernel->block_count <= MAX_BLOCKS && loops_by_line(c));
+  int count = count_blocks(c, one_line);
   if (!count || !ignores_blocks(c)) return;
-  for (int i = 0; i < kernel->leaf_count && !c->loops; i++) {
+  for (int i = 0; i < kernel->leaf_count && one_line; i++) {
     ir_value *leaf = kernel->leaves[i];
     if (leaf->op == IR_THREAD_IDX && leaf->axis && !leaf->replacement)
       ir_replace(leaf, ir_query(kernel, IR_STRIP, leaf->type, leaf->axis));
@@ -93,6 +112,6 @@ void cgen_make_strips(cgen *c) {
   ir_inspect(kernel, "strips");
   c->strip_blocks = count;
   c->size[0] *= count;
-  if (!c->loops) c->size[1] = c->size[2] = 1;
+  if (one_line) c->size[1] = c->size[2] = 1;
   c->threads = c->size[0] * c->size[1] * c->size[2];
 }

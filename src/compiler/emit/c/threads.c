@@ -72,7 +72,14 @@ static void find_kept(const cgen *c, thread_schedule *schedule) {
 
 static void write_operand(cgen *c, const ir_value *value) {
   const thread_schedule *schedule = c->schedule;
-  cgen_write(c, value->op == IR_ADDRESS || schedule->kept[value->id] ? "mw_own->%n" : "%n", value);
+  // A field's offset becomes part of an address only if it is added in 64 bits.
+  bool is_field = value == c->index && value->op == IR_ADD && value->type == IR_I32 &&
+                  value->no_wrap && ir_is_constant(value->args[1]);
+  if (is_field && !c->resumable)
+    cgen_write(c, "((long long)%v + %v)", value->args[0], value->args[1]);
+  else
+    cgen_write(c, value->op == IR_ADDRESS || schedule->kept[value->id] ? "mw_own->%n" : "%n",
+               value);
 }
 
 static void write_offer(cgen *c, const ir_value *pause) {
@@ -118,7 +125,10 @@ static void write_edge(cgen *c, const ir_block *from, const ir_block *to) {
                cgen_opaque_suffix(c, phi));
   count = 0;
   IR_EACH_PHI(to, phi) cgen_write(c, "%v = mw_next%d;\n", phi, count++);
-  if (ir_is_back_edge(from, to) && !cgen_is_brief(c, to)) cgen_write(c, "if (*mw_stop) return;\n");
+  // A loop that memory bounds is watched as it starts, which lets the C compiler vectorise it.
+  bool watches =
+      ir_is_header(to) && !cgen_is_brief(c, to) && ir_is_back_edge(from, to) != cgen_streams(c, to);
+  if (watches) cgen_write(c, "if (*mw_stop) return;\n");
   cgen_write(c, "goto mw_to%d;\n}\n", to->id);
 }
 
@@ -188,26 +198,8 @@ static void open_plain_loop(cgen *c, bool on_stack) {
              c->size[2], c->size[1], c->size[0], c->size[1], c->size[0]);
 }
 
-// A field's offset becomes part of an address only if it is added in 64 bits.
-static void widen_fields(cgen *c) {
-  IR_EACH_VALUE(c->kernel, access) {
-    const ir_value *index = ir_has(access, IR_ACCESS) ? access->args[1] : NULL;
-    if (!index || index->op != IR_ADD || index->type != IR_I32 || !index->no_wrap ||
-        !ir_is_constant(index->args[1]))
-      continue;
-    ir_value *terms[] = {cgen_insert(c, access->block, access, IR_CONVERT, IR_I64, 1, index->args),
-                         ir_integer(c->kernel, IR_I64, index->args[1]->integer)};
-    access->args[1] = cgen_insert(c, access->block, access, IR_ADD, IR_I64, 2, terms);
-    access->args[1]->no_wrap = true;
-  }
-  ir_clean(c->kernel);
-  ir_inspect(c->kernel, "fields");
-}
-
-void cgen_threads(cgen *c) {
+void cgen_write_threads(cgen *c) {
   ir_kernel *kernel = c->kernel;
-  if (kernel->has_compounds) widen_fields(c);
-  cgen_fuse(c);
   emit_begin(c->e, false);
   thread_schedule *schedule = IR_NEW(kernel, thread_schedule, 1);
   *schedule = (thread_schedule){.pauses_before = IR_NEW(kernel, int, kernel->value_count),
@@ -223,7 +215,7 @@ void cgen_threads(cgen *c) {
   bool on_stack = write_own_type(c) <= STACK_BYTES && !c->resumable;
   cgen_open_frame(c);
   if (!on_stack) cgen_write(c, "mw_state mw_states[%d];\n", c->resumable ? c->threads : 1);
-  cgen_open_block(c);
+  cgen_open_block(c, "mw_t");
   IR_EACH_VALUE(kernel, value) {
     if (value->op == IR_PHI && !schedule->kept[value->id]) cgen_write(c, "%t %n;\n", value, value);
   }

@@ -1,0 +1,97 @@
+-- How rows of threads move memory under their masks, and how a kernel's schedules are chosen.
+local accesses = require "cpu.accesses"
+local mw = require "moonwarp"
+local support = require "support"
+
+describe("random accesses under masks", function()
+  it("agree with the lua device", function()
+    for seed = 1, 8 do accesses.check(seed) end
+  end)
+
+  for name, env in pairs {
+    ["with AVX2 at most"] = {MOONWARP_CFLAGS = "-mno-avx512f"},
+    ["with neither that nor AVX-512"] = {MOONWARP_CFLAGS = "-mno-avx"},
+    ["under clang"] = {MOONWARP_CC = "clang"},
+  } do
+    it("agree " .. name, function()
+      if env.MOONWARP_CC then support.need_program("clang") end
+      local source = 'package.path = "tests/?.lua" for seed = 9, 11 do '
+        .. 'require("cpu.accesses").check(seed) end'
+      support.succeeds(support.run_script(source, {device = "cpu", env = env}))
+    end)
+  end
+end)
+
+describe("a row of halves", function()
+  it("is converted as single elements are, for every f16 and between them", function()
+    local bits = {}
+    for n = 0, 0xffff do bits[n + 1] = n end
+    local halves = mw.buffer("u16", bits):reinterpret("f16")
+    local kernel = mw.kernel(function(from, wide, to)
+      local i = mw.global_x()
+      wide[i], to[i] = from[i], from[i] * mw.f32(1 + 2 ^ -11)
+    end)
+    local results = {}
+    for n, block in ipairs {1, 64} do
+      local wide, to = mw.zeros("f32", #halves), mw.zeros("f16", #halves)
+      kernel:launch({cover = #halves, block = block}, halves, wide, to)
+      results[n] = wide:bytes() .. to:bytes()
+    end
+    assert.is_true(results[1] == results[2])
+  end)
+end)
+
+describe("a kernel whose rows are ragged", function()
+  local function sums(add)
+    return mw.kernel(function(starts, at, x, y)
+      local i = mw.global_x()
+      if i >= #y then return end
+      for j = starts[i], starts[i + 1] - 1 do add(y, i, x[at[j]] * mw.f32(0.1)) end
+    end)
+  end
+  local function arguments(rows)
+    local starts, at, x = {0}, {}, {}
+    for i = 1, rows do
+      starts[i + 1], x[i] = starts[i] + i % 7, 1 / i
+      for j = starts[i], starts[i + 1] - 1 do at[j + 1] = j * 13 % rows end
+    end
+    return mw.buffer("i32", starts), mw.buffer("i32", at), mw.buffer("f32", x), mw.zeros("f32", rows)
+  end
+
+  it("has both schedules, which give the same bits", function()
+    local kernel = sums(function(y, i, v) y[i] = y[i] + v end)
+    local starts, at, x, y = arguments(20000)
+    support.contains(kernel:c_source({cover = #y}, starts, at, x, y), "mw_run0", "mw_run1")
+    kernel:launch({cover = #y, block = 1}, starts, at, x, y)
+    local wanted = y:bytes()
+    for _ = 1, 10 do
+      kernel:launch({cover = #y}, starts, at, x, y:fill(0))
+      assert.is_true(wanted == y:bytes())
+    end
+    at[#at - 1] = -1
+    support.raises(function() kernel:launch({cover = #y}, starts, at, x, y) end,
+      "index -1 out of bounds", "(block 78,0,0 thread 31,0,0)")
+  end)
+
+  it("has one, if the order of its threads could show", function()
+    local kernel = sums(function(y, _, v) mw.atomic_add(y, 0, v) end)
+    assert.not_matches("mw_run1", kernel:c_source({cover = 100}, arguments(100)))
+  end)
+end)
+
+describe("a short last axis", function()
+  it("is a constant of the code only for as long as launches have that length", function()
+    local invert = mw.kernel(function(from, to)
+      local i = mw.global_x()
+      if i >= #to then return end
+      for c = 0, to:dim(1) - 1 do to[i][c] = 255 - from[i][c] end
+    end)
+    for _, channels in ipairs {3, 4, 5} do
+      local from, to = mw.zeros("u8", 300, channels):fill(5), mw.zeros("u8", 300, channels)
+      local text = invert:c_source({cover = 300}, from, to)
+      assert.are.equal(channels > 4, text:find("_dim1", 1, true) ~= nil)
+      invert:launch({cover = 300}, from, to)
+      assert.are.equal(("\250"):rep(300 * channels), to:bytes())
+    end
+  end)
+end)
