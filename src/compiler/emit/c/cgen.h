@@ -22,6 +22,7 @@ struct cgen {
   int written;          // schedules so far, which numbers the names of the next
   bool loops;
   const ir_value *index;   // that of the access being written
+  int float_sums;          // the atomic ones that have been written
   bool *opaque;            // by id: see cgen_find_opaque
   const ir_value **pauses; // the values at which threads hand control to the device
   int pause_count;

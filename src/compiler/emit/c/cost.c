@@ -5,6 +5,7 @@ enum {
   MAX_VALUES_TWICE = 400, // in a kernel that is written both ways
   NEAR_STRIDE = 4,        // in elements
   TURNS = 8,              // an estimate of those of any loop
+  MAX_UNCROWDED = 32,     // scattered accesses and serial operations in a block
 };
 
 static const double IN_VECTOR = 0.15, SCATTERED = 3, SEGMENT = 0.5;
@@ -35,10 +36,15 @@ static costs cost_of(const lockstep *l, const ir_value *value) {
 
 static void add_block(const lockstep *l, const ir_block *block, costs *total) {
   costs sum = {0};
+  int scattered = 0;
   for (const ir_value *value = block->first; value; value = value->next) {
     costs one = cost_of(l, value);
     sum = (costs){sum.in_turn + one.in_turn, sum.in_step + one.in_step, sum.uneven + one.uneven};
+    scattered += one.uneven > 0;
   }
+  // The operands and results of them all are live at once, so they go through memory. That also
+  // takes the C compiler several times as long as the scalar code would.
+  if (scattered > MAX_UNCROWDED) sum.in_step *= (double)scattered / MAX_UNCROWDED;
   for (const cgen_segment *s = cgen_block_of(l, block)->segments; s; s = s->next)
     sum.in_step += s->weight ? SEGMENT : 0;
   double turns = 1;

@@ -54,6 +54,14 @@ static inline int mw_warp_shfl_xor(int lane, int flip, int last) {
                                       __ATOMIC_SEQ_CST));                                          \
     mw_old;                                                                                        \
   })
+//@ mw_call_add_f32
+static __attribute__((noinline)) float mw_call_add_f32(float *cell, float v, float w) {
+  return mw_update(mw_after_add, cell, v, w);
+}
+//@ mw_call_add_f64
+static __attribute__((noinline)) double mw_call_add_f64(double *cell, double v, double w) {
+  return mw_update(mw_after_add, cell, v, w);
+}
 //@ mw_after_add_f16 mw_after_sub_f16
 // An f32 has over twice a half's digits, so its sum rounds to the right half.
 #define mw_after_add_f16(old, v, w) mw_f16_from_f32(mw_f16_to_f32(old) + mw_f16_to_f32(v))

@@ -67,6 +67,14 @@ static cgen_method check_method(const cgen_row *row, const ir_value *check) {
   return by_ends && is_same_along(row, length) ? CGEN_ENDS : CGEN_FLAGS;
 }
 
+// The C compiler is slow over the fields of large records, for which a full row also needs code of
+// its own. That is not repaid outside the loops of a kernel that has some.
+static bool repays_vector(const cgen_row *row, const ir_value *access, int64_t stride) {
+  enum { WIDE_STRIDE = 8 };
+  bool is_wide = stride > WIDE_STRIDE || stride < -WIDE_STRIDE;
+  return !is_wide || access->block->loop || !row->l->c->loops;
+}
+
 static cgen_method access_method(const cgen_row *row, const ir_value *access) {
   const ir_value *pointer = access->args[0], *index = access->args[1];
   if (!is_same_along(row, pointer)) return CGEN_SERIAL;
@@ -76,7 +84,8 @@ static cgen_method access_method(const cgen_row *row, const ir_value *access) {
   if (cgen_is_linear(row, index) && !may_wrap) {
     int64_t stride = variation_in(row, index).stride;
     if (stride == 1 && (!row->full || pointer->dtype == BASE_F16)) return CGEN_CONTIGUOUS;
-    if (row->full && (stride || access->op == IR_LOAD)) return CGEN_VECTOR;
+    if (row->full && (stride || access->op == IR_LOAD) && repays_vector(row, access, stride))
+      return CGEN_VECTOR;
   }
   return access->op == IR_LOAD && is_small ? CGEN_GATHER : CGEN_SERIAL;
 }

@@ -115,6 +115,9 @@ static const struct {
     [ACTION_XOR] = {"xor", true, false},
 };
 
+// Each is a loop, and the C compiler is slow over a function with a hundred, as a scatter may have.
+enum { MAX_INLINE_SUMS = 16 };
+
 static void write_atomic(cgen *c, const ir_value *atomic) {
   const ir_value *pointer = atomic->args[0];
   compiler_action action = atomic->intrinsic->action;
@@ -131,6 +134,8 @@ static void write_atomic(cgen *c, const ir_value *atomic) {
     cgen_write(c, "mw_update_alone(mw_after_%s, &", name);
   else if (direct)
     cgen_write(c, "mw_atomic_%s(&", name);
+  else if (action == ACTION_ADD && !is_half && ++c->float_sums > MAX_INLINE_SUMS)
+    cgen_write(c, "mw_call_add_%s(&", base_dtypes[pointer->dtype].name);
   else
     cgen_write(c, "mw_update(mw_after_%s, &", name);
   emit_element(c->e, atomic);
