@@ -35,7 +35,7 @@ local EXPRESSIONS = {
   "a[$k] // a[$v & 3]", "a[$k] % $L", "mw.i32($e) >> $k", "mw.i32($e) >> $v", "mw.u32($e) << $v",
   "($e * $K >> $k * 8) & $K", "$e * $K // 65536 % (65535 + $k)", "(mw.u32($e) + $v) % $L",
   "(t - $k + mw.i32($e)) % $L", "math.floor($e / $v)", "math.ceil($v / $L)", "math.floor($v / $K)",
-  "mw.u32($e) >> n", "$e << n", "math.fmod(mw.i32($e), mw.i32($e))",
+  "g // ($L * n)", "mw.u32($e) % ($L * $L)", "mw.u32($e) >> n", "$e << n", "math.fmod(mw.i32($e), mw.i32($e))",
   "$e // $L", "$x < $L and $x or $L - 1", "$x >= n and $x - n or $x", "$b[$v]", "$b[$e % #$b]",
   "$x >= 0 and $x < #$b and $b[$x] or 0", "steps[($e & 3) + 1]",
   "near[$e % 3 + 1]", "far[$v] or 0", "mw.i32($e / 2)",

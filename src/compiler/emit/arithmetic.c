@@ -31,8 +31,9 @@ static const char *shift(emitter *e, const ir_value *value) {
 }
 
 // NVRTC takes the lesser of x and x + y for a test of overflow, and makes two instructions of it.
+// But it shares no PTX between the turns of a loop that it unrolls, which is then the greater loss.
 static bool is_wrap_around(const ir_value *value) {
-  if (value->op != IR_MIN || value->type != IR_U32) return false;
+  if (value->op != IR_MIN || value->type != IR_U32 || value->block->loop) return false;
   const ir_value *moved = value->args[1];
   return (moved->op == IR_ADD || moved->op == IR_SUB) && moved->args[0] == value->args[0];
 }
@@ -59,7 +60,10 @@ static char take_rounding(const emitter *e, const ir_value *value, const ir_valu
   const ir_value *whole = *x;
   if (whole->op != IR_MATH || (whole->math != IR_MATH_floor && whole->math != IR_MATH_ceil))
     return 'z';
-  bool is_at_hand = e->names[whole->args[0]->id] && whole->block == value->block;
+  const ir_block *here = value->block, *there = whole->block;
+  bool is_arm =
+      here->predecessor_count == 1 && here->dominator == there && here->loop == there->loop;
+  bool is_at_hand = e->names[whole->args[0]->id] && (here == there || is_arm);
   if (e->names[whole->id] && !is_at_hand) return 'z';
   *x = whole->args[0];
   return whole->math == IR_MATH_floor ? 'd' : 'u';

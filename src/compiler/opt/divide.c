@@ -80,6 +80,8 @@ static ir_value *modulus(ir_kernel *kernel, ir_value *value) {
 
 // For a negative x, ~x is not negative, and x // y is ~(~x / y).
 static ir_value *quotient(ir_kernel *kernel, ir_value *value) {
+  if ((value->division_facts & NONNEGATIVE) && !pass_as_released(kernel))
+    return make(kernel, value, IR_QUOTIENT, value->args[0], value->args[1]);
   ir_value *x = value->args[0], *top = ir_integer(kernel, IR_I32, value->type == IR_I64 ? 63 : 31);
   ir_value *sign = make(kernel, value, IR_SAR, x, top);
   ir_value *size = make(kernel, value, IR_XOR, x, sign);

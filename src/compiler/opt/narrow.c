@@ -191,9 +191,20 @@ static void reduce_term(narrower *n, range_state *state, ir_value *value) {
   value->args[0] = insert(n, state, value, IR_ADD, term, other);
 }
 
+// Divisors that exceed the dividend all give the same, so one such as `w * h` may be clamped.
+static void clamp_divisor(narrower *n, range_state *state, ir_value *value) {
+  range by = range_of(state, value->args[1]);
+  if (by.low < 0 || by.high <= UINT32_MAX ||
+      !range_within(range_of(state, value->args[0]), (range){0, INT32_MAX}))
+    return;
+  ir_value *most = ir_integer(n->kernel, IR_I64, (int64_t)INT32_MAX + 1);
+  value->args[1] = insert(n, state, value, IR_MIN, value->args[1], most);
+}
+
 static void make_narrowable(narrower *n, range_state *state, ir_value *value) {
   bool is_remainder = value->op == IR_FLOOR_MOD || value->op == IR_REMAINDER;
   if (value->op == IR_AND) shift_low_bits(n, state, value);
+  if (value->op == IR_QUOTIENT || value->op == IR_REMAINDER) clamp_divisor(n, state, value);
   if (is_remainder && n->kernel->request->target == COMPILER_CUDA) reduce_term(n, state, value);
 }
 

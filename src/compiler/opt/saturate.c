@@ -141,12 +141,12 @@ static bool is_proved_inside(const finder *f, range_state *state, const ir_value
          range_proves(state, value, 0, ir_integer(f->kernel, IR_I64, WINDOW));
 }
 
-// A failed index check reports the i64, which only a GPU leaves until then.
+// A failed index check reports the i64, which is not computed until then.
 static bool takes_twin(const finder *f, range_state *state, const ir_value *user, int index) {
   if (is_proved_inside(f, state, user->args[index])) return true;
   if (ir_has(user, IR_COMPARES) || user->op == IR_BELOW)
     return compares_alike(f, state, user, index);
-  return f->on_gpu && user->op == IR_CHECK_INDEX && index == 0 && is_inside(state, user->args[1]);
+  return user->op == IR_CHECK_INDEX && index == 0 && is_inside(state, user->args[1]);
 }
 
 // The operand of a sum that leads to a root within so many terms, or -1.
@@ -310,7 +310,7 @@ static void use_twins(finder *f) {
   for (int i = 0; i < f->use_count; i++) {
     use at = f->uses[i];
     ir_value *twin = f->members[at.user->args[at.index]->id].twin;
-    if (f->on_gpu && at.user->op == IR_CHECK_INDEX && at.index == 0)
+    if (at.user->op == IR_CHECK_INDEX && at.index == 0)
       check_twin(f->kernel, at.user, twin);
     else
       at.user->args[at.index] = twin;
