@@ -161,9 +161,9 @@ typedef struct sim_run {
   sim_fault fault;
   uint64_t (*counts)[SIM_COUNTER_COUNT]; // by instruction, or NULL
 
-  uint32_t threads, warp_count; // in a block
-  uint32_t thread_shift;        // the bits of a thread's number that are its place in the block
   uint32_t (*thread_index)[3][SIM_LANES]; // %tid, by warp and axis
+  uint32_t threads, warp_count;           // in a block
+  uint32_t thread_shift; // the bits of a thread's number that are its place in the block
   uint32_t cluster_size[3], cluster_blocks, clusters[3];
   uint64_t cluster_count, started, resident; // clusters: all; begun; begun and not ended
   bool explicit_cluster;
