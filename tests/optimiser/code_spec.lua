@@ -130,7 +130,7 @@ describe("the optimiser", function()
       at[1] = p[3 * v] + p[3 * v + 1] + p[3 * v + 2]
     end, zeros(5), zeros(4)) -- of 4, a premise would show that the last follows from the second
     local test, passed = code:match("if (%b()) (%b{})")
-    assert.are.equal("((unsigned)v < (unsigned)p_length / 3u)", test)
+    assert.matches("^%(%(unsigned%)v < [^&|]*p_length[^&|]* / 3u%)$", test)
     lacks(passed, "mw_fault", "(long long)")
   end)
 
@@ -166,6 +166,22 @@ support.each_device({"sim", "cuda"}, function()
       support.raises(function() run(kernel, {1, 10, 100, 1000}, at) end,
         ("index %d out of bounds for 'x' of length 4"):format(-place))
     end
+  end)
+
+  it("tells a bad link from the end of a list, and one neighbour from another", function()
+    local kernel = mw.kernel(function(x, at, y)
+      local j, sum = at[0], 0
+      while j > 0 do
+        sum = sum + x[2 * j - 1] * x[2 * j - 2]
+        j = at[j & 3]
+      end
+      y[0] = sum
+    end)
+    assert.are.equal(5 * 7 + 2 * 3, run(kernel, {2, 3, 5, 7}, {2, -9, 1, 0}))
+    support.raises(function() run(kernel, {2, 3, 5}, {1, 2, 0, 0}) end,
+      "index 3 out of bounds for 'x' of length 3")
+    support.raises(function() run(kernel, {2, 3}, {1, 0x7fffffff, 0, 0}) end,
+      "index 4294967293 out of bounds for 'x' of length 2")
   end)
 
   it("reads no index early that an earlier turn may write", function()

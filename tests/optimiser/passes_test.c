@@ -153,7 +153,7 @@ static void count_patterns(const ir_kernel *kernel) {
   for (int i = 0; i < kernel->block_count; i++) {
     const ir_block *block = kernel->blocks[i];
     const ir_value *test = block->exit == IR_BRANCH ? block->condition : NULL, *last = block->last;
-    cold_loops += block->cold;
+    cold_loops += block->cold && ir_is_header(block);
     early_tests += block->loop && test && test->op == IR_BELOW && test->args[0]->op == IR_MAX;
     batches += last && last->op == IR_CHECK && ir_is_constant(last->args[0]);
   }

@@ -138,6 +138,9 @@ local STATEMENTS = {
   "for j = $k, $L - 1, $k + 2 do $b[j + $k] = 1 end", "$b[math.min(t * $k, n) + math.max(g, k)] = 1",
   "for j = 1, $k do local at = below[j] $w = $w + $b[at] + own[at + 3] end",
   "for j = 1, n do local at = near[j] $w = $w ~ m[at][near[j]] ~ own[(at - 5) * 2] end",
+}
+-- Indices that come from data. Many programs start with one, so that threads reach it.
+local FROM_DATA = {
   "for j = b[0], b[1] + $k + 4 do words[b[j] - $k] = j end",
   "for j = $k, $L - 1 do $w = $w + $b[b[j]] + m[b[j] + $k][$k] out[0] = j end",
   "for j = $L - 1, $k, -1 - $k do mw.atomic_add(a, $b[j], 1) end",
@@ -145,11 +148,13 @@ local STATEMENTS = {
   "for j = 0, n - 1 do $w = $w + $b[j] + $b[j + 1 + (bytes[0] & 1)] end",
   "for j = 0, n - 1 do $w = $w + own[j] + own[j + 1 + bytes[j]] end",
   "local j = 0 if #b > 0 then while j < n do $w = $w + a[b[j]] assert(j + 1 < #b) j = j + 1 end end",
-  "for j = 0, $L - 1 do local at = b[j] if at $s then out[at * ($k + 1) + $k] = j end end",
+  "for j = 0, $L - 1 do local at = b[j] if at $s then out[at * ($k // 2 + 1) + $k - 2] = j end end",
   "for j = $v, $v do if b[j] == $k then $w = j break end out[bytes[j]] = 1 end",
+  "local at, to = b[0], b[1] for j = 0, #b - 1 do out[b[j] * at + to] = j end",
+  "for j = 0, $L - 1 do $w = $w + a[t + n * b[j]] end",
   "for j = $v, $v do if b[j] > $k then a[j + $k] = 1 end end",
   "for j = 1, $v do $w = $w + m[$b[$k]][j] a[a[$k] + j] = j end",
-  "local at = b[$k] while at $s do out[at] = 1 at = b[at] - 1 end $w = at",
+  "local at = b[$k] while at $s do out[at - $k // 3] = 1 at = b[at] - 1 end $w = at",
   "local j, l = b[0], b[1] while j < b[2] + $k and l < a[t] do " ..
     "if $b[j] < $b[l] then j = j + 1 else l = l + 1 end end $w = j - l",
   "local low, high = b[0], b[1] + $k while low < high do local mid = (low + high) // 2 " ..
@@ -159,6 +164,12 @@ local STATEMENTS = {
   "local at = $b[$k] $w = a[mw.i32(at * 4) + $k] + a[at * 4] + a[mw.u32(at + $k)] + a[(at << 1) + 1]",
   "local at = $b[$k] if at * 2 - $k >= $k and $c and at * 2 + $k < $L then out[0] = 1 end",
   "local at = $b[$k] if at < 0 or $c or at >= $L - ($k // 4) then out[0] = 1 end",
+  "for j = 0, #b - 1 do local at = b[j] if at $s then out[at - $k // 2] = j end end",
+  "local at = b[$k] while at $s do out[at - $k // 3] = 1 at = b[at & 3] - $k // 2 end",
+  "local at = $b[$k] out[mw.i32(at * 4)] = 1 out[mw.i32(at * 4) + 1] = 2 out[mw.u32(at << 2)] = 3",
+  "local at = b[$k] if at * 2 >= $k and at * 2 + $k <= #a then out[0] = 1 end",
+  "local at = b[$k] if at < 0 or at > #a then out[0] = 1 end",
+  "local at, to = b[0], mw.i32(b[1] - $k) for j = 2, 3 do out[b[j] * at + to] = j end",
 }
 local IN_LOOPS = {
   "$b[$i] = $v", "$w = $w + $b[$i + $k]", "$w = $w ~ $b[$v * $v + $i]", "$w = m[$v][$i]",
@@ -209,7 +220,7 @@ local SYMBOLS = {
   k = function() return random(0, 4) end,
   K = function() return "(" .. pick(CONSTANTS) .. ")" end,
   q = any_of(QUERIES),
-  s = any_of {">= 0", ">= 0", "> -1", "~= -1", "~= -1", "> 0", ">= -1", "~= -2", "~= t"},
+  s = any_of {">= 0", ">= 0", "> -1", "~= -1", "~= -1", "> 0", "~= 0", ">= -1", "~= -2", "~= t"},
 }
 
 local DEEPEST = 3 -- of nested blocks
@@ -251,6 +262,8 @@ function add_block(outer)
     elseif kind == 5 then
       scope:line("local $(n) = $e", {n = name})
       scope:declare("variables", name)
+    elseif one_in(8) then
+      scope:line(pick(FROM_DATA))
     else
       scope:line(pick(#scope.counters > 0 and kind > 8 and IN_LOOPS or STATEMENTS))
     end
@@ -276,6 +289,7 @@ return function(seed)
   local scope = generator.begin(seed, SYMBOLS,
     {variables = {"k", "n", "t", "u", "v", "g"}, counters = {}})
   scope:line(HEAD)
+  if one_in(3) then scope:line(pick(FROM_DATA)) end
   add_block(scope)
   scope:line(pick {"out[0] = u; a[0] = v", "a[0] = u + t", "out[0] = v - t"} .. " end,")
   scope:line(ARGUMENTS)

@@ -28,6 +28,10 @@ static ir_value *small_length(const ir_kernel *kernel, ir_value *length) {
   return is_small ? length : NULL;
 }
 
+bool batch_is_small(const ir_kernel *kernel, ir_value *length) {
+  return small_length(kernel, length) != NULL;
+}
+
 // Takes one operation off a term's base. While `modular`, only the base's low 32 bits matter.
 static bool peel(batch_term *term, bool modular) {
   const ir_value *value = term->base;
@@ -50,8 +54,7 @@ static bool peel(batch_term *term, bool modular) {
   return true;
 }
 
-// The least base that a term allows.
-static int64_t lowest_base(const batch_term *term) {
+int64_t batch_lowest(const batch_term *term) {
   return term->least > 0 ? -(term->least / term->scale)
                          : (term->scale - 1 - term->least) / term->scale;
 }
@@ -95,7 +98,7 @@ static batch_term term_of(const ir_kernel *kernel, const batch *earlier, const i
   bool modular = peel_all(&term, is_narrow(whole.base));
   if (modular) see_through_truncation(earlier, &term);
   // A u32 just below 2^32 would be taken for a negative base.
-  bool may_be_mistaken = term.base->type == IR_U32 && !modular && lowest_base(&term) < 0;
+  bool may_be_mistaken = term.base->type == IR_U32 && !modular && batch_lowest(&term) < 0;
   return is_narrow(term.base) && !may_be_mistaken ? term : whole;
 }
 
@@ -179,13 +182,13 @@ static ir_value *plus(builder *b, ir_value *value, int64_t constant) {
 
 // The greatest index that a term has at its lowest base.
 static int64_t reach_of(const batch_term *term) {
-  return lowest_base(term) * term->scale + term->most;
+  return batch_lowest(term) * term->scale + term->most;
 }
 
 static ir_type type_of(const batch_term *term) { return term->lets_negatives_by ? IR_I32 : IR_U32; }
 
 static ir_value *above_lowest(builder *b, const batch_term *term) {
-  return plus(b, converted(b, type_of(term), term->base), -lowest_base(term));
+  return plus(b, converted(b, type_of(term), term->base), -batch_lowest(term));
 }
 
 // How many bases a term allows.
@@ -235,24 +238,29 @@ ir_value *batch_test(ir_kernel *kernel, ir_block *block, ir_value *before, const
   return all;
 }
 
-batch_sentinel batch_sentinel_test(const ir_value *test, bool truth, const ir_value *value) {
-  if (!ir_has(test, IR_COMPARES) || value->type != IR_I32) return BATCH_NO_SENTINEL;
-  if (test->op == IR_EQ || test->op == IR_NE) {
-    bool is_unequal = (test->op == IR_NE) == truth && test->args[0] == value;
-    return is_unequal && pass_is_integer(test->args[1], -1) ? BATCH_MINUS_ONE : BATCH_NO_SENTINEL;
+bool batch_find_guard(const ir_value *test, bool truth, const batch_term *term,
+                      batch_guard *guard) {
+  if (!ir_has(test, IR_COMPARES) || term->base->type != IR_I32) return false;
+  bool is_least = test->op == IR_LT || test->op == IR_LE;
+  const ir_value *tested = test->args[is_least && truth], *other = test->args[!(is_least && truth)];
+  if (tested != term->base || !ir_is_constant(other) || other->type != IR_I32) return false;
+  *guard = (batch_guard){other->integer + (is_least && (test->op == IR_LT) == truth), is_least};
+  return is_least || (test->op == IR_NE) == truth;
+}
+
+bool batch_excuse(const ir_kernel *kernel, batch_term *term, batch_guard guard) {
+  int64_t lowest = batch_lowest(term);
+  if (!small_length(kernel, term->length)) return false;
+  if (!guard.is_least) {
+    term->least += term->scale;
+    return guard.bound == lowest - 1;
   }
-  bool is_strict = (test->op == IR_LT) == truth;
-  bool is_above = test->args[truth] == value && pass_is_integer(test->args[!truth], -is_strict);
-  return is_above ? BATCH_ANY_NEGATIVE : BATCH_NO_SENTINEL;
+  term->least = 0;
+  term->lets_negatives_by = true;
+  return lowest >= 0 && guard.bound >= lowest;
 }
 
-void batch_excuse(const ir_kernel *kernel, batch_term *term, batch_sentinel sentinel) {
-  if (!term->length || !small_length(kernel, term->length) || lowest_base(term) != 0) return;
-  if (sentinel == BATCH_MINUS_ONE) term->least += term->scale;
-  term->lets_negatives_by = sentinel == BATCH_ANY_NEGATIVE;
-}
-
-void batch_set_condition(ir_kernel *kernel, ir_value *check, ir_value *condition) {
+static void make_certain(ir_kernel *kernel, ir_value *check) {
   if (check->op == IR_CHECK_INDEX) {
     ir_value **args = IR_NEW(kernel, ir_value *, 3);
     args[1] = check->args[0];
@@ -261,5 +269,19 @@ void batch_set_condition(ir_kernel *kernel, ir_value *check, ir_value *condition
     check->count = 3;
     check->args = args;
   }
-  check->args[0] = condition;
+  check->args[0] = ir_integer(kernel, IR_BOOL, false);
+}
+
+ir_block *batch_failure(ir_copier *copier, const ir_value *first, const batch *failed) {
+  const ir_value *end = failed->checks[failed->check_count - 1]->next;
+  ir_block *block = ir_new_block(copier->kernel);
+  block->exit = IR_RETURN;
+  block->location = first->location;
+  block->cold = true;
+  for (const ir_value *value = first; value != end; value = value->next)
+    ir_copy_statement(copier, value, block);
+  for (const ir_value *value = first; value != end; value = value->next)
+    copier->values[value->id] = NULL;
+  make_certain(copier->kernel, block->last);
+  return block;
 }

@@ -33,14 +33,27 @@ bool batch_split(const ir_kernel *kernel, ir_value *index, ir_value *length, bat
 ir_value *batch_test(ir_kernel *kernel, ir_block *block, ir_value *before, const batch_term *terms,
                      int count);
 
-// What values of an i32 a test keeps away when it has the given truth, if that is all that it does.
-typedef enum { BATCH_NO_SENTINEL, BATCH_MINUS_ONE, BATCH_ANY_NEGATIVE } batch_sentinel;
-batch_sentinel batch_sentinel_test(const ir_value *test, bool truth, const ir_value *value);
+// Whether a length is surely below COMPILER_SMALL.
+bool batch_is_small(const ir_kernel *kernel, ir_value *length);
 
-// Has a term hold of those values of its base too, where that is cheap.
-void batch_excuse(const ir_kernel *kernel, batch_term *term, batch_sentinel sentinel);
+// The least base that a term allows.
+int64_t batch_lowest(const batch_term *term);
 
-// Makes a check fail unless `condition` is true, with the report that it had.
-void batch_set_condition(ir_kernel *kernel, ir_value *check, ir_value *condition);
+// A test for a sentinel: that an i32 is at least `bound`, or else that it is anything but that.
+typedef struct {
+  int64_t bound;
+  bool is_least;
+} batch_guard;
+
+// Whether a test, when it has the given truth, is such a guard of a term's base.
+bool batch_find_guard(const ir_value *test, bool truth, const batch_term *term, batch_guard *guard);
+
+// Has a term hold too of the bases that its guard keeps away, if that costs little. If it returns
+// false the term is spoilt.
+bool batch_excuse(const ir_kernel *kernel, batch_term *term, batch_guard guard);
+
+// A block with no way in yet, for when a batch's test has failed. It runs the code from `first` to
+// the batch's last check, which has to fail if no other has.
+ir_block *batch_failure(ir_copier *copier, const ir_value *first, const batch *failed);
 
 #endif

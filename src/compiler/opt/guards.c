@@ -85,32 +85,44 @@ static bool join_bounds(ir_kernel *kernel, ir_value *test) {
   return true;
 }
 
-// The check that a block starts with, after values that can be left out if it is to fail.
-static ir_value *opening_check(const ir_block *block) {
+// Finds the batch that a block starts with, after values that may be left out if it is to fail.
+static bool find_opening(const ir_kernel *kernel, const ir_block *block, batch *found) {
   ir_value *value = block->first;
   while (value && !ir_has(value, IR_EFFECTS)) value = value->next;
-  return value && value->op == IR_CHECK_INDEX && block->predecessor_count == 1 ? value : NULL;
+  if (!value || !ir_has(value, IR_CHECKS) || block->predecessor_count != 1) return false;
+  batch_find(kernel, value, found);
+  return found->term_count == 1 && found->terms->length && ir_has(found->terms->length, IR_LEAF);
 }
 
-// A loop that ends at a negative index can end at any bad one, and see afterwards which it was.
-static bool fuse_exit(ir_kernel *kernel, ir_block *block) {
+// A loop that ends at a sentinel can end at any bad index, and see afterwards which it was.
+static bool fuse_exit(ir_copier *copier, ir_block *block) {
+  ir_kernel *kernel = copier->kernel;
   if (block->exit != IR_BRANCH || !block->loop || block->loop->cold) return false;
   bool truth = block->successors[0]->loop == block->loop;
   ir_block *body = block->successors[!truth], *after = block->successors[truth];
-  ir_value *check = opening_check(body), *test = ir_resolve(block->condition);
-  if (!check || body->loop != block->loop || ir_in_loop(after, block->loop)) return false;
-  ir_value *index = check->args[0], *length = check->args[1];
-  if (!ir_has(length, IR_LEAF) || batch_sentinel_test(test, truth, index) == BATCH_NO_SENTINEL)
+  ir_value *test = block->condition;
+  batch found;
+  batch_guard guard;
+  if (body->loop != block->loop || ir_in_loop(after, block->loop) ||
+      !find_opening(kernel, body, &found) || !batch_find_guard(test, truth, found.terms, &guard) ||
+      guard.bound + !guard.is_least > batch_lowest(found.terms))
     return false;
   ir_block *ended = ir_split_edge(kernel, block, after, NULL);
-  ir_value *inside = pass_append(kernel, block, IR_BELOW, IR_BOOL, index, length);
-  block->condition = truth ? inside : pass_append(kernel, block, IR_NOT, IR_BOOL, inside, NULL);
-  ir_remove(check);
-  batch_set_condition(kernel, check,
-                      truth ? pass_append(kernel, ended, IR_NOT, IR_BOOL, test, NULL) : test);
-  ir_insert(ended, NULL, check);
   ended->loop = after->loop;
+  ir_insert(ended, NULL, test = ir_copy(kernel, test));
+  ir_branch_off(kernel, ended, test, truth, batch_failure(copier, body->first, &found));
+  ir_value *inside = batch_test(kernel, block, NULL, found.terms, 1);
+  block->condition = truth ? inside : pass_append(kernel, block, IR_NOT, IR_BOOL, inside, NULL);
+  for (int i = 0; i < found.check_count; i++) ir_remove(found.checks[i]);
   return true;
+}
+
+bool pass_sentinels(ir_kernel *kernel) {
+  if (!pass_has_checks(kernel)) return false;
+  ir_copier copier = ir_new_copier(kernel);
+  bool changed = false;
+  for (int i = 0; i < copier.block_count; i++) changed |= fuse_exit(&copier, kernel->blocks[i]);
+  return changed;
 }
 
 bool pass_guards(ir_kernel *kernel) {
@@ -118,7 +130,5 @@ bool pass_guards(ir_kernel *kernel) {
   IR_EACH_VALUE(kernel, value)
     if (value->type == IR_BOOL && (value->op == IR_AND || value->op == IR_OR))
       changed |= join_bounds(kernel, value);
-  for (int i = 0, count = kernel->block_count; i < count; i++)
-    changed |= fuse_exit(kernel, kernel->blocks[i]);
   return changed;
 }

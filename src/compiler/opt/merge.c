@@ -27,16 +27,10 @@ static ir_block *split_before(ir_kernel *kernel, ir_value *first) {
 
 static void merge(ir_copier *copier, const batch *found) {
   ir_kernel *kernel = copier->kernel;
-  ir_value *first = found->checks[0], *last = found->checks[found->check_count - 1];
+  ir_value *first = found->checks[0];
   ir_block *head = first->block, *rest = split_before(kernel, first);
-  ir_block *failed = ir_new_block(kernel);
-  failed->exit = IR_RETURN;
-  head->location = failed->location = first->location;
-  for (const ir_value *value = first; value != last->next; value = value->next)
-    ir_copy_statement(copier, value, failed);
-  for (const ir_value *value = first; value != last->next; value = value->next)
-    copier->values[value->id] = NULL;
-  batch_set_condition(kernel, failed->last, ir_integer(kernel, IR_BOOL, false));
+  ir_block *failed = batch_failure(copier, first, found);
+  head->location = first->location;
   for (int i = 0; i < found->check_count; i++) ir_remove(found->checks[i]);
   ir_branch(kernel, head, batch_test(kernel, head, NULL, found->terms, found->term_count), rest,
             failed);
@@ -61,7 +55,7 @@ bool pass_merge(ir_kernel *kernel) {
   ir_copier copier = ir_new_copier(kernel);
   for (int i = 0; i < copier.block_count; i++) {
     const ir_block *block = kernel->blocks[i];
-    if (!block->loop || !block->loop->cold) merge_in_block(&copier, block);
+    if (!pass_is_cold(block)) merge_in_block(&copier, block);
   }
   return kernel->block_count > copier.block_count;
 }

@@ -95,6 +95,12 @@ bool pass_invariants(ir_kernel *kernel);
 // Makes one comparison of a test that an index is not negative and the test of its other end.
 bool pass_guards(ir_kernel *kernel);
 
+// Makes one comparison of a loop's test for a sentinel and the check of the same index.
+bool pass_sentinels(ir_kernel *kernel);
+
+// Leaves to the cold blocks the 64-bit arithmetic that only their checks need. It comes last.
+bool pass_shorten(ir_kernel *kernel);
+
 // Gives checks that are close together one test.
 bool pass_merge(ir_kernel *kernel);
 
@@ -129,6 +135,10 @@ ir_block **pass_preorder(ir_kernel *kernel);
 ir_block *pass_next_in_loop(ir_block *const *order, const ir_block *header, const ir_block *block);
 
 bool pass_has_checks(const ir_kernel *kernel);
+
+static inline bool pass_is_cold(const ir_block *block) {
+  return block->cold || (block->loop && block->loop->cold);
+}
 
 // Whether nothing in the launch writes to what a pointer points into.
 bool pass_is_read_only(const ir_kernel *kernel, const ir_value *pointer);

@@ -58,5 +58,7 @@ void pass_optimise(ir_kernel *kernel) {
   if (kernel->request->target != COMPILER_CUDA) return;
   bool changed = RUN_NEWER(unroll);
   changed |= RUN_NEWER(guards);
+  changed |= RUN_NEWER(sentinels);
   if (RUN_NEWER(merge) || changed) RUN(simplify);
+  RUN_NEWER(shorten);
 }

@@ -30,6 +30,7 @@ typedef struct {
   bool writes, has_side_exit, uses_local_array;
   batch batches[MAX_BATCHES]; // those that are tested early
   int batch_count;
+  bool is_whole; // its one copy takes all its turns
   int widths[2]; // the turns that each copy takes at once, or 0
 } loop;
 
@@ -83,17 +84,20 @@ static bool can_test_early(const ir_kernel *kernel, const loop *l, const batch *
 }
 
 // A batch under an `if` can be tested early all the same, at the risk of a needless trip to the
-// slower loop. That is likely to pay if the `if` looks at its one index, and that a sentinel is let
-// by.
+// slower loop. That pays if the `if` looks at its one index: for a sentinel, which the test then
+// lets by, or for another index, as in `if j ~= i`.
 static bool suit_guard(const ir_kernel *kernel, batch *found) {
   const ir_block *block = found->checks[0]->block, *head = block->dominator;
   batch_term *term = found->terms;
   if (block->predecessor_count != 1 || head->exit != IR_BRANCH || found->term_count != 1 ||
-      !ir_has(head->condition, IR_COMPARES))
+      !term->length || !ir_has(head->condition, IR_COMPARES))
     return false;
   const ir_value *test = head->condition;
-  batch_excuse(kernel, term, batch_sentinel_test(test, block == head->successors[0], term->base));
-  return test->args[0] == term->base || test->args[1] == term->base;
+  batch_guard guard;
+  if (batch_find_guard(test, block == head->successors[0], term, &guard))
+    return batch_excuse(kernel, term, guard);
+  int side = test->args[1] == term->base;
+  return test->args[side] == term->base && !ir_has(test->args[!side], IR_LEAF);
 }
 
 // Takes batches up to the first that runs on every turn and cannot be tested early. Past a `break`,
@@ -124,8 +128,10 @@ static bool choose_widths(loop *l) {
   if (is_short && (l->uses_local_array || !l->batch_count || turns < 2)) return false;
   if (is_short && turns <= MAX_TURNS && turns * l->size <= MAX_WHOLE) {
     l->widths[0] = (int)turns;
+    l->is_whole = true;
   } else {
-    l->widths[0] = l->batch_count && l->size <= TINY && l->trip.counter.gain ? 8 : 0;
+    bool is_long = l->trip.counter.gain == 1 || l->trip.counter.gain == -1; // else threads share it
+    l->widths[0] = l->batch_count && l->size <= TINY && is_long ? 8 : 0;
     l->widths[1] = TRIP_MAX_STRIDED_TURNS;
   }
   return true;
@@ -151,6 +157,10 @@ static ir_value *compute_early(unroller *u, const loop *l, ir_value *value, int 
   return *slot = is_same ? first : copy;
 }
 
+static ir_value *append(unroller *u, ir_op op, ir_type type, ir_value *a, ir_value *b) {
+  return pass_append(u->kernel, u->tail, op, type, a, b);
+}
+
 static void branch(unroller *u, ir_value *test, ir_block *otherwise) {
   ir_block *next = ir_new_block(u->kernel);
   next->location = u->tail->location;
@@ -158,7 +168,48 @@ static void branch(unroller *u, ir_value *test, ir_block *otherwise) {
   u->tail = next;
 }
 
+// Whether a value is an i32 that has been widened, and is the same on every turn.
+static bool is_fixed_i32(const loop *l, const ir_value *value) {
+  return value->op == IR_CONVERT && value->args[0]->type == IR_I32 &&
+         ir_is_invariant(value->args[0], l->header);
+}
+
+// Finds the row in a flat index, `row * width + column`, if the other two do not change.
+static ir_value *find_row(const loop *l, const ir_value *index, ir_value **width,
+                          ir_value **column) {
+  if (index->op != IR_ADD || index->type != IR_I64) return NULL;
+  int side = index->args[1]->op == IR_MUL;
+  const ir_value *product = index->args[side];
+  if (product->op != IR_MUL) return NULL;
+  *column = index->args[!side];
+  side = is_fixed_i32(l, product->args[0]);
+  *width = product->args[!side];
+  const ir_value *row = product->args[side];
+  bool is_flat = is_fixed_i32(l, *width) && is_fixed_i32(l, *column) && row->op == IR_CONVERT;
+  return is_flat && row->args[0]->type == IR_I32 ? row->args[0] : NULL;
+}
+
+// If such an index is good in row 0 and in the greatest row, it is good in those between. A
+// negative row counts as 2^31 or more, which is past a small length unless the rows are all one.
+static ir_value *test_rows(unroller *u, const loop *l, const batch_term *term, int turns) {
+  ir_value *width, *column, *row = find_row(l, term->base, &width, &column), *greatest = NULL;
+  if (!row || !batch_is_small(u->kernel, term->length)) return NULL;
+  for (int turn = 0; turn < turns; turn++) {
+    ir_value *next = append(u, IR_CONVERT, IR_U32, compute_early(u, l, row, turn), NULL);
+    greatest = greatest ? append(u, IR_MAX, IR_U32, greatest, next) : next;
+  }
+  ir_value *first = compute_early(u, l, column, 0), *length = compute_early(u, l, term->length, 0);
+  ir_value *offset = append(u, IR_MUL, IR_I64, append(u, IR_CONVERT, IR_I64, greatest, NULL),
+                            compute_early(u, l, width, 0));
+  ir_value *last = append(u, IR_ADD, IR_I64, offset, first);
+  return append(u, IR_AND, IR_BOOL, append(u, IR_BELOW, IR_BOOL, first, length),
+                append(u, IR_BELOW, IR_BOOL, last, length));
+}
+
 static ir_value *test_early(unroller *u, const loop *l, const batch *tested, int width) {
+  bool is_one_index = tested->term_count == 1 && tested->terms->length;
+  ir_value *rows = is_one_index ? test_rows(u, l, tested->terms, width) : NULL;
+  if (rows) return rows;
   batch_term terms[BATCH_MAX_TERMS];
   int count = 0;
   for (int turn = 0; turn < width; turn++) {
@@ -173,6 +224,7 @@ static ir_value *test_early(unroller *u, const loop *l, const batch *tested, int
 
 // Adds a turn that starts with `carried`, a value for each phi, and leaves there those for the
 // next.
+// After the last turn of a whole loop, the header's copy leaves it.
 static void add_turn(unroller *u, const loop *l, int turn, ir_value **carried) {
   ir_copy_blocks(&u->copier, l->blocks, l->block_count);
   ir_block *header = ir_copied_block(&u->copier, l->header), *end = ir_new_block(u->kernel);
@@ -182,8 +234,9 @@ static void add_turn(unroller *u, const loop *l, int turn, ir_value **carried) {
   ir_add_predecessor(u->kernel, end, latch);
   end->location = header->location;
   header->counted = header->iterates = false;
+  bool ends = l->is_whole && turn == l->widths[0];
   header->condition =
-      ir_integer(u->kernel, IR_BOOL, ir_in_loop(l->header->successors[0], l->header));
+      ir_integer(u->kernel, IR_BOOL, ir_in_loop(l->header->successors[0], l->header) != ends);
   header->predecessor_count = 0;
   ir_jump(u->kernel, u->tail, header);
   u->tail = end;
@@ -192,7 +245,7 @@ static void add_turn(unroller *u, const loop *l, int turn, ir_value **carried) {
     ir_replace(ir_copied_value(&u->copier, phi), carried[count]);
     carried[count++] = ir_copied_value(&u->copier, phi->args[back]);
   }
-  for (int i = 0; i < l->block_count; i++)
+  for (int i = 0; i < l->block_count && !ends; i++)
     for (ir_value *value = ir_first_statement(l->blocks[i]); value; value = value->next)
       if (u->early[value->id] && u->early[value->id][turn])
         ir_replace(ir_copied_value(&u->copier, value), u->early[value->id][turn]);
@@ -245,7 +298,7 @@ static void add_copy(unroller *u, const loop *l, int width) {
   }
   for (int i = 0; i < l->batch_count; i++)
     branch(u, test_early(u, l, &l->batches[i], width), after);
-  for (int turn = 0; turn < width; turn++) add_turn(u, l, turn, carried);
+  for (int turn = 0; turn < width + l->is_whole; turn++) add_turn(u, l, turn, carried);
   ir_jump(kernel, u->tail, header);
   IR_EACH_PHI(header, own) ir_add_phi_operand(kernel, own, *carried++);
 }

@@ -226,6 +226,15 @@ static bool runs_every_turn(const versioner *v, const ir_block *block) {
   }
 }
 
+// n - 1 < length is n <= length, which may need fewer bits.
+static ir_value *is_under(versioner *v, bound index, ir_value *length) {
+  ir_value *value = index.value;
+  if (value->op == IR_SUB && pass_is_integer(value->args[1], 1) && index.range.high < INT64_MAX &&
+      !pass_as_released(v->kernel))
+    return append(v, IR_LE, IR_BOOL, value->args[0], length);
+  return append(v, IR_LT, IR_BOOL, value, length);
+}
+
 // A test, placed before `loop`, that is true only if the check passes on every turn; or NULL.
 static ir_value *covering_test(versioner *v, ir_block *loop, ir_value *check) {
   v->loop = loop;
@@ -239,15 +248,15 @@ static ir_value *covering_test(versioner *v, ir_block *loop, ir_value *check) {
   bound lowest = length ? extreme(v, check->args[0], false) : (bound){0};
   ir_value *least = lowest.value;
   v->steps = MAX_BOUND_STEPS;
-  ir_value *greatest = least ? extreme(v, check->args[0], true).value : NULL;
-  if (!greatest) return NULL;
+  bound greatest = least ? extreme(v, check->args[0], true) : (bound){0};
+  if (!greatest.value) return NULL;
   ir_value *above = append(v, IR_LE, IR_BOOL, constant(v, 0).value, least);
   // A loop that takes no turn may start anywhere, and its counter would then need 64 bits.
   bool is_wide = check->args[0]->op == IR_PHI && lowest.range.high > INT32_MAX &&
                  range_of(v->ranges, check->args[1]).high < COMPILER_SMALL;
   if (is_wide && !pass_as_released(v->kernel))
     above = append(v, IR_BELOW, IR_BOOL, least, constant(v, COMPILER_SMALL).value);
-  return append(v, IR_AND, IR_BOOL, above, append(v, IR_LT, IR_BOOL, greatest, length));
+  return append(v, IR_AND, IR_BOOL, above, is_under(v, greatest, length));
 }
 
 static bool can_cover(const versioner *v, ir_block *loop, ir_value *check) {

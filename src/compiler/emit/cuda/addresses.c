@@ -21,7 +21,7 @@ typedef struct {
 // A segment is a run of statements with no check among them.
 typedef struct {
   int segment, used_in;   // where it is computed; where it was last a base, or 0
-  bool is_split;          // NVRTC would widen it in one segment and scale it in another
+  bool is_split;          // NVRTC would scale it more than once
   ir_value *bytes[SIZES]; // the latest, by the log of the element's size
 } index_info;
 
@@ -89,7 +89,9 @@ static void survey(sharer *s) {
       const ir_value *base = place_of(value->args[1]).base;
       index_info *info = &s->infos[base->id];
       int before = info->used_in ? info->used_in : base->op == IR_LOAD ? info->segment : segment;
-      info->is_split |= before != segment || base->type == IR_I64;
+      const ir_value *index = value->args[1];
+      bool may_wrap = index != base && ir_has(index, IR_WRAPS) && !index->no_wrap;
+      info->is_split |= before != segment || may_wrap;
       info->used_in = segment;
     }
     for (int i = 0; loop && loop != block && i < ir_successor_count(block); i++)
@@ -98,33 +100,22 @@ static void survey(sharer *s) {
   }
 }
 
-// An integer's low 32 bits. Only a failed check may still want all 64 of something like 3 * v.
-static ir_value *low_bits(ir_kernel *kernel, ir_value *at, ir_value *value, int depth) {
-  if (value->type == IR_I32) return value;
-  if (value->type == IR_I64 && value->op == IR_CONVERT && depth > 0)
-    return low_bits(kernel, at, value->args[0], depth - 1);
-  if (value->type == IR_I64 && ir_has(value, IR_WRAPS) && value->op != IR_SHL &&
-      value->count == 2 && has_modest_operand(value) && depth > 0)
-    return pass_insert(kernel, at, value->op, IR_I32,
-                       low_bits(kernel, at, value->args[0], depth - 1),
-                       ir_integer(kernel, IR_I32, value->args[1]->integer));
-  return pass_insert(kernel, at, IR_CONVERT, IR_I32, value, NULL);
-}
-
 static bool share(sharer *s, ir_value *access) {
   ir_kernel *kernel = s->kernel;
   ir_value *pointer = access->args[0];
   place at = place_of(access->args[1]);
   index_info *info = &s->infos[at.base->id];
   int size = base_dtypes[pointer->dtype].size;
-  if (!info->is_split || size == 1 || !is_shareable(s, at.base)) return false;
+  if (!info->is_split || !is_shareable(s, at.base)) return false;
   ir_value **bytes = &info->bytes[__builtin_ctz((unsigned)size)];
   if (!*bytes || !ir_dominates((*bytes)->block, access->block)) {
     // NVRTC would not take it out of a loop.
     if (access->block->loop != (at.base->block ? at.base->block->loop : NULL)) return false;
-    *bytes =
-        pass_insert(kernel, access, IR_BYTES, IR_I64, low_bits(kernel, access, at.base, MAX_DEPTH),
-                    ir_integer(kernel, IR_I32, size));
+    *bytes = pass_insert(kernel, access, IR_BYTES, IR_I64,
+                         at.base->type == IR_I32
+                             ? at.base
+                             : pass_insert(kernel, access, IR_CONVERT, IR_I32, at.base, NULL),
+                         ir_integer(kernel, IR_I32, size));
     (*bytes)->name = at.base->name ? ir_format(kernel, "%s_bytes", at.base->name) : "bytes";
   }
   ir_value *moved = pass_insert(kernel, access, IR_ADVANCE, IR_POINTER, pointer, *bytes);
