@@ -17,7 +17,7 @@ local FLOATS = {
 }
 local UNFIT = {2 ^ 63, -2 ^ 64, math.huge, -math.huge, 0 / 0}
 
--- Runs `fn` on each pair of an element of `xs` and one of `ys`, and compares its results with Lua's.
+-- Runs `fn` on each pair of an element of `xs` and one of `ys`, and compares with Lua's results.
 local function agrees(fn, xs, ys)
   local width = select("#", fn(xs[0], ys[0], #ys))
   local out = mw.zeros("i64", #ys, #xs, width)
@@ -121,7 +121,9 @@ describe("the code for a GPU", function()
   end)
 
   it("floors a quotient of integers without doubles", function()
-    local code = body(function(a, n) a[0] = math.floor(a[1] / n) + math.ceil(#a / 3) end, integers, 3)
+    local code = body(function(a, n)
+      a[0] = math.floor(a[1] / n) + math.ceil(#a / 3)
+    end, integers, 3)
     assert.is_nil(code:find("double") or code:find("long long"), code)
   end)
 

@@ -35,7 +35,8 @@ local EXPRESSIONS = {
   "a[$k] // a[$v & 3]", "a[$k] % $L", "mw.i32($e) >> $k", "mw.i32($e) >> $v", "mw.u32($e) << $v",
   "($e * $K >> $k * 8) & $K", "$e * $K // 65536 % (65535 + $k)", "(mw.u32($e) + $v) % $L",
   "(t - $k + mw.i32($e)) % $L", "math.floor($e / $v)", "math.ceil($v / $L)", "math.floor($v / $K)",
-  "g // ($L * n)", "mw.u32($e) % ($L * $L)", "mw.u32($e) >> n", "$e << n", "math.fmod(mw.i32($e), mw.i32($e))",
+  "g // ($L * n)", "mw.u32($e) % ($L * $L)", "mw.u32($e) >> n", "$e << n",
+  "math.fmod(mw.i32($e), mw.i32($e))",
   "$e // $L", "$x < $L and $x or $L - 1", "$x >= n and $x - n or $x", "$b[$v]", "$b[$e % #$b]",
   "$x >= 0 and $x < #$b and $b[$x] or 0", "steps[($e & 3) + 1]",
   "near[$e % 3 + 1]", "far[$v] or 0", "mw.i32($e / 2)",
@@ -60,7 +61,7 @@ local ROUNDINGS = {
   "do local c = $n for j = -1, 1 do $w = $w + (c + j) % $L + (c - $k + $L) % $L end end",
   "do local c, d = $n, math.modf($f) $w = c % $v + (d + $v) % 7 + (c < d and 1 or 0) end",
   "do local c = $n for j = math.max(c - 1, 0), math.min(c + 1, $L - 1) do $w = $w + $b[j] end end",
-  "do local c = $n if c < 0 then c = a[0] elseif c > $L then c = $L end $w = c <= $K and 1 or 2 end",
+  "do local c = $n if c < 0 then c = a[0] elseif c > n then c = n end $w = c <= $K and 1 or 2 end",
   "do local c = $n - 1000 - $k * 8 out[$k] = (c + 2000 + $k * 8 < $K or c > 5) and 1 or 0 end",
   "if $g >= 0 and $g < $k then $w = own[math.floor($g * 2.5)] + mw.u8($g * 80) end",
   "if not ($g < -$k or $g > $L) then $w = math.ceil($g) + $b[math.floor($g)] end",
@@ -181,7 +182,8 @@ local LOOPS = {
   "for $(n) = 0, $L - 1 do", "for $(n) = 0, $L - 1 do", "for $(n) = 0, $k do",
   "for $(n) = $v, $v do", "for $(n) = $e, $e do", "for $(n) = $v, $L - $k, $k + 1 do",
   "for $(n) = $L - 1, 0, -1 do", "for $(n) = $v, $k, -1 - $k do", "for $(n) = $v, $L - 1, $v do",
-  "for $(n) = a[0] + t, a[1], $k + 1 do", "for $(n) = $v, $K, $K do", "for $(n) = 4 * $v, $L, 2 * $v do",
+  "for $(n) = a[0] + t, a[1], $k + 1 do", "for $(n) = $v, $K, $K do",
+  "for $(n) = 4 * $v, $L, 2 * $v do",
   "for $(n) = $k, 5 + $k, 2 + $k do", "for $(n) = 5 + $k, -$k, -2 - $k do",
 }
 local WHILES = {

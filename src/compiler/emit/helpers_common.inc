@@ -71,8 +71,8 @@ MW_INLINE long long mw_flat_shift_i64(long long a, long long n) {
   return mw_left_u64(a, n) | mw_right_u64(a, n);
 }
 //@ mw_quotient_i32 mw_quotient_u32 mw_remainder_i32 mw_remainder_u32
-// C's / and %, in a form that vectorises. The reciprocal is too large by enough to outweigh the
-// rounding when b divides a, and by too little to reach the next whole number when it does not.
+// C's / and %, in a form that vectorises and never traps. The reciprocal is too large: by enough to
+// outweigh the rounding when b divides a, and by too little to reach the next whole number if not.
 #define MW_DIVIDE(T, quotient, remainder)                                                          \
   MW_INLINE T quotient(T a, T b) { return (T)(a * ((1 + 0x1p-45) / b)); }                          \
   MW_INLINE T remainder(T a, T b) { return (unsigned)a - (unsigned)quotient(a, b) * b; }
@@ -89,8 +89,8 @@ MW_INLINE long long mw_quotient_i64(long long a, long long b) {
 }
 #define mw_remainder_i64(a, b) mw_sub_i64(a, mw_mul_i64(mw_quotient_i64(a, b), b))
 #else
-#define mw_quotient_i64(a, b) ((a) / (b))
-#define mw_remainder_i64(a, b) ((a) % (b))
+#define mw_quotient_i64(a, b) ((a) / ((b) ? (b) : 1))
+#define mw_remainder_i64(a, b) ((a) % ((b) ? (b) : 1))
 #endif
 //@ mw_floor_quotient_i32 mw_floor_remainder_i32
 // Lua's. Half a step towards the divisor's sign keeps the quotient clear of every whole number.
