@@ -55,7 +55,7 @@ describe("premises", function()
       local i = mw.global_x()
       if i < #a then a[i] = scale[i // cols] end
     end):source({cover = 6}, zeros(6), zeros(2), 3)
-    assert.is_truthy(source:find("//   $1 + 1 <= #scale\n// where $1 is (#a - 1) // cols\n", 1, true))
+    support.contains(source, "//   $1 + 1 <= #scale\n// where $1 is (#a - 1) // cols\n")
   end)
 
   it("do not limit a product that is a hash, or is only stored", function()

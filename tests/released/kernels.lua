@@ -115,7 +115,7 @@ return {
     local sum = 0
     for j = lane, n - 1, 32 do sum = sum + x[row][j] ^ 2 end
     local scale = 1 / math.sqrt(mw.warp_sum(sum) / n + epsilon)
-    for j = lane, n - 1, 32 do out[row][j] = math.tanh(x[row][j] * scale) + math.exp(x[row][j]) end
+    for j = lane, n - 1, 32 do out[row][j] = mw.tanh(x[row][j] * scale) + math.exp(x[row][j]) end
   end, mw.zeros("f16", 2, 4), mw.zeros("f16", 2, 4), 1e-5},
   product = {function(a, b, c, m, n, k)
     local i = mw.global_x()

@@ -100,23 +100,23 @@ bool measure_has_sign(range_state *state, int sign, const abi_polynomial *polyno
   return has_sign(state->kernel, state, sign, polynomial);
 }
 
-// The operand that is the result in every launch, or NULL.
-static const abi_polynomial *find_result(range_state *state, abi_derivation_op op,
-                                         const abi_polynomial *a, const abi_polynomial *b) {
-  if (op == ABI_QUOTIENT) return !b->count && b->constant == 1 ? a : NULL;
+// Which operand is the result in every launch, or -1.
+static int find_result(range_state *state, abi_derivation_op op, const abi_polynomial *a,
+                       const abi_polynomial *b) {
+  if (op == ABI_QUOTIENT) return !b->count && b->constant == 1 ? 0 : -1;
   abi_polynomial difference = *a;
-  if ((op != ABI_LESSER && op != ABI_GREATER) || !measure_add(&difference, -1, b)) return NULL;
+  if ((op != ABI_LESSER && op != ABI_GREATER) || !measure_add(&difference, -1, b)) return -1;
   int sign = op == ABI_GREATER ? 1 : -1;
-  if (measure_has_sign(state, sign, &difference)) return a;
-  return measure_has_sign(state, -sign, &difference) ? b : NULL;
+  if (measure_has_sign(state, sign, &difference)) return 0;
+  return measure_has_sign(state, -sign, &difference) ? 1 : -1;
 }
 
 bool measure_derive(range_state *state, abi_derivation_op op, const abi_polynomial *a,
                     const abi_polynomial *b, abi_polynomial *out) {
   ir_kernel *kernel = state->kernel;
-  const abi_polynomial *result = find_result(state, op, a, b);
-  if (result) {
-    *out = *result;
+  int result = find_result(state, op, a, b);
+  if (result >= 0) {
+    *out = result ? *b : *a;
     return true;
   }
   abi_derivation made = {op, {*a, *b}};

@@ -118,7 +118,7 @@ static inline const ir_value *range_term(const range_state *state, const range_s
 }
 
 // What the intervals of its terms allow a sum to be, clamped.
-range range_of_sum(const range_state *state, const range_sum *sum);
+range range_of_sum(const range_state *state, const range_sum *of);
 
 // Whether a sum is not negative here. The second also tries each case of the choices in it.
 bool range_holds(const range_state *state, const range_sum *goal);
@@ -166,7 +166,7 @@ void range_relate(range_state *state, int64_t scale, const ir_value *a, int64_t 
 void range_refine(range_state *state, const ir_value *value, range bounds);
 void range_forget(range_state *state, int log_count);
 
-// The x for which factor * x + constant >= 0, or more. The factor is not 0.
+// The x for which factor * x + constant >= 0, or more.
 range range_solve(int64_t factor, int64_t constant);
 
 // Applies ADD, SUB or MUL to intervals. If it may wrap, it clamps the result and returns false.

@@ -263,7 +263,7 @@ bool range_proves_nonnegative(range_state *state, const ir_value *value) {
 }
 
 range range_solve(int64_t factor, int64_t constant) {
-  if (factor == INT64_MIN) return range_of_type(IR_I64);
+  if (!factor || factor == INT64_MIN) return range_of_type(IR_I64);
   int64_t size = factor < 0 ? -factor : factor, floor = constant / size - (constant % size < 0);
   if (floor == INT64_MIN) return range_of_type(IR_I64);
   return factor > 0 ? (range){-floor, INT64_MAX} : (range){INT64_MIN, floor};
