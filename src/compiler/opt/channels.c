@@ -3,26 +3,33 @@
 // elements as vectors. The length becomes a premise.
 #include "compiler/opt/measure.h"
 
-enum { MAX_CHANNELS = 4, MIN_RUNS = 256 };
+enum { MAX_CHANNELS = 4, MIN_RUNS = 256, MAX_DEPTH = 5 };
 
 static bool is_last_axis(const ir_kernel *kernel, const ir_value *value) {
   return value->op == IR_PARAM && value->param.kind == ABI_PARAM_DIM && value->param.axis > 0 &&
          value->param.axis == kernel->args[value->param.arg].rank - 1;
 }
 
+// The last axis that every term of a sum is a multiple of, or NULL.
+static ir_value *common_factor(const ir_kernel *kernel, ir_value *sum, int depth) {
+  if (is_last_axis(kernel, sum)) return sum;
+  if (!depth || (sum->op != IR_ADD && sum->op != IR_MUL)) return NULL;
+  ir_value *left = common_factor(kernel, sum->args[0], depth - 1);
+  ir_value *right = common_factor(kernel, sum->args[1], depth - 1);
+  if (sum->op == IR_MUL) return right ? right : left;
+  return left == right ? left : NULL;
+}
+
+static bool is_channel(const ir_value *value) {
+  ir_counter counter;
+  return ir_is_constant(ir_find_counter(value, &counter) ? counter.start : value);
+}
+
 // The length that an index is a multiple of, but for a constant or a loop's counter; or NULL.
-static ir_value *run_length(const ir_kernel *kernel, const ir_value *index) {
-  if (index->op == IR_ADD) {
-    int side = index->args[0]->op == IR_MUL ? 0 : 1;
-    const ir_value *channel = index->args[1 - side];
-    ir_counter counter;
-    bool counts = ir_find_counter(channel, &counter) && ir_is_constant(counter.start);
-    if (!counts && !ir_is_constant(channel)) return NULL;
-    index = index->args[side];
-  }
-  for (int side = 0; index->op == IR_MUL && side < 2; side++)
-    if (is_last_axis(kernel, index->args[side])) return index->args[side];
-  return NULL;
+static ir_value *run_length(const ir_kernel *kernel, ir_value *index) {
+  for (int side = 0; index->op == IR_ADD && side < 2; side++)
+    if (is_channel(index->args[side])) return common_factor(kernel, index->args[!side], MAX_DEPTH);
+  return common_factor(kernel, index, MAX_DEPTH);
 }
 
 // Small matrices come in many shapes, and are not worth a variant for each.

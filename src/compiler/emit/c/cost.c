@@ -8,11 +8,12 @@ enum {
   MAX_UNCROWDED = 32,     // scattered accesses and serial operations in a block
 };
 
-static const double IN_VECTOR = 0.15, SCATTERED = 3, SEGMENT = 0.5;
+static const double IN_VECTOR = 0.15, SCATTERED = 3, FIELD = 5, SEGMENT = 0.5;
 static const double RAGGED = 2.5; // turns that a row takes for each that one of its threads needs
 
-// Where more of the estimate than this is uneven, only timing can tell.
-static const double OPEN_SHARE = 0.3;
+// Only timing can tell, in a kernel with loops, if over this share of lockstep's estimate is uneven
+// and that is over this share of the other's.
+static const double OPEN_SHARE = 0.5;
 
 // Neighbouring accesses in a loop count most, since one thread at a time would use one element of
 // each cache line.
@@ -29,7 +30,8 @@ static costs cost_of(const lockstep *l, const ir_value *value) {
   if (cgen_is_serial(l, value)) return (costs){SCATTERED, SCATTERED + 1, SCATTERED + 1};
   if (!ir_has(value, IR_ACCESS)) return (costs){1, IN_VECTOR, 0};
   int64_t stride = cgen_access_stride(l, value);
-  if (stride < 0 || stride > NEAR_STRIDE) return (costs){1, SCATTERED, SCATTERED};
+  if (stride > NEAR_STRIDE) return (costs){1, FIELD, FIELD};
+  if (stride < 0) return (costs){1, SCATTERED, SCATTERED};
   bool shares_lines = stride > 0 && value->args[0]->space == IR_GLOBAL && value->block->loop;
   return (costs){shares_lines ? SHARED_LINE : 1, IN_VECTOR * (double)stride, 0};
 }
@@ -80,6 +82,8 @@ cgen_choice cgen_choose(const lockstep *l) {
   }
   costs total = {0};
   for (int place = 0; place < l->length; place++) add_block(l, l->layout[place], &total);
-  bool is_open = total.uneven > OPEN_SHARE * total.in_step && values <= MAX_VALUES_TWICE;
+  bool is_open = l->c->loops && values <= MAX_VALUES_TWICE &&
+                 total.uneven > OPEN_SHARE * total.in_step &&
+                 total.in_step > OPEN_SHARE * total.in_turn;
   return (cgen_choice){total.in_step < total.in_turn, is_open && !shows_order(l->c->kernel)};
 }

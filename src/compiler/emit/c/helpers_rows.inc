@@ -115,8 +115,9 @@
 #endif
 //@ mw_define_gather
 // Defines a function that gathers elements of type T into a row of W, by a row of indices. It reads
-// them one by one, which is about as fast as any processor's instruction for that. But indices that
-// keep within a short run from the first to the last, as in resampling, take a few vector loads.
+// them one by one, which is about as fast as any processor's instruction for that. But a few vector
+// loads serve for indices that make two runs, as at an edge that wraps, or that keep within a short
+// reach from the first to the last, as in resampling.
 #define mw_4_of(f, n) f(n), f(n + 1), f(n + 2), f(n + 3)
 #define mw_8_of(f, n) mw_4_of(f, n), mw_4_of(f, n + 4)
 #define mw_16_of(f, n) mw_8_of(f, n), mw_8_of(f, n + 8)
@@ -126,9 +127,29 @@
     mw_vector(W, lanes * sizeof(W)) mw_v = {mw_##lanes##_of(mw_gathered, mw_at)};                  \
     mw_put(mw_v, row, lanes);                                                                      \
   }
+#define mw_gather_runs(T)                                                                          \
+  const int end = indices[last];                                                                   \
+  if (MW_VECTOR > 16 && last > lead &&                                                             \
+      (indices[lead + 1] - 1u == first || indices[last - 1] + 1u == end)) {                        \
+    mw_row_of(int, in_head);                                                                       \
+    mw_row_of(int, in_tail);                                                                       \
+    mw_unrolled_vectors mw_each_lane {                                                             \
+      in_head[mw_lane] = -((unsigned)indices[mw_lane] - mw_lane == (unsigned)first - lead);        \
+      in_tail[mw_lane] = -((unsigned)indices[mw_lane] - mw_lane == (unsigned)end - last);          \
+    }                                                                                              \
+    const unsigned head = mw_mask_of(in_head) & mask, tail = mask & ~head;                         \
+    if (!(tail & ~mw_mask_of(in_tail))) {                                                          \
+      mw_row_of(T, heads);                                                                         \
+      mw_row_of(T, tails);                                                                         \
+      mw_load_part(heads, from + first - lead, head)                                               \
+      mw_load_part(tails, from + end - last, tail)                                                 \
+      mw_unrolled_vectors mw_each_lane row[mw_lane] = heads[mw_lane] | tails[mw_lane];             \
+      return;                                                                                      \
+    }                                                                                              \
+  }
 #if MW_VECTOR == 64 && !defined(__clang__)
 #define mw_gather_nearby(W, T)                                                                     \
-  const unsigned reach = (unsigned)indices[31 - __builtin_clz(mask)] - first;                      \
+  const unsigned reach = (unsigned)end - first;                                                    \
   if (MW_WIDTH == 32 && sizeof(W) == 4 && reach < 64) {                                            \
     typedef mw_vector(int, 64) words;                                                              \
     mw_row_of(int, beyond);                                                                        \
@@ -156,7 +177,9 @@
 #define mw_define_gather(name, W, T)                                                               \
   static __attribute__((noinline, hot)) void name(W *restrict row, const T *restrict from,         \
                                                   const int *restrict indices, unsigned mask) {    \
-    const int first = indices[__builtin_ctz(mask)], *safe = indices;                               \
+    const int lead = __builtin_ctz(mask), last = 31 - __builtin_clz(mask);                         \
+    const int first = indices[lead], *safe = indices;                                              \
+    mw_gather_runs(T)                                                                              \
     mw_gather_nearby(W, T)                                                                         \
     mw_row_of(int, chosen);                                                                        \
     if (mask != MW_FULL_ROW) {                                                                     \
