@@ -148,6 +148,9 @@ static ir_value *compute_early(unroller *u, const loop *l, ir_value *value, int 
   ir_value **slot = early_slot(u, value, turn);
   if (*slot) return *slot;
   ir_value *copy = ir_copy(u->kernel, value), *first = *early_slot(u, value, 0);
+  // A promise may rest on a check that this now comes before.
+  if (copy->promise && copy->type == IR_I64) copy->no_wrap = false;
+  copy->promise = 0;
   bool is_same = first != NULL;
   for (int i = 0; i < value->count; i++) {
     copy->args[i] = compute_early(u, l, value->args[i], turn);
