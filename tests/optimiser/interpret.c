@@ -131,6 +131,8 @@ static bool is_index(scalar index, scalar length) {
 static bool access(thread *t, const ir_value *value, const scalar *args) {
   const ir_value *pointer = args[0].pointer;
   int64_t index = args[1].integer;
+  if (value->args[0]->op == IR_ADVANCE)
+    index += get(t, value->args[0]->args[1]).integer / base_dtypes[pointer->dtype].size;
   if (!pointer || !is_inside(t, pointer, index)) return finish(t, UNDEFINED);
   if (value->type != IR_VOID) t->values[value->id] = load(t, value->type, pointer, index);
   t->writes[memory_of(t, pointer)] += value->op != IR_LOAD;
@@ -151,6 +153,10 @@ static bool execute(thread *t, const ir_value *value) {
   case IR_ATOMIC: return access(t, value, args);
   case IR_SHUFFLE: t->values[value->id] = args[0]; return true;
   case IR_POLL: return true;
+  case IR_ADVANCE: t->values[value->id] = args[0]; return true; // an access adds the bytes
+  case IR_BYTES:
+    t->values[value->id] = integer_of(IR_I64, args[0].integer * args[1].integer);
+    return true;
   case IR_BARRIER: return note(t, value, 0);
   default: return evaluate(value, args, &t->values[value->id]) || finish(t, UNDEFINED);
   }

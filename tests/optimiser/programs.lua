@@ -21,7 +21,8 @@ local VECTORS = {"a", "a", "b", "bytes", "words", "own"}
 
 -- In a template, $e is an expression, $v a variable, $k a small constant, $K any constant, $L a
 -- length, $b a vector (the same throughout), $x an expression (likewise), $c a condition, $w a
--- variable to write, $i a loop's counter, $q a query, $s a test for a sentinel, and $(n) the name that is being declared.
+-- variable to write, $i a loop's counter, $q a query, $s a test for a sentinel, and $(n) the name
+-- that is being declared.
 local LEAVES = {"$v", "$v", "$v", "$v", "$v", "$k", "$K", "$L", "mw.$q()"}
 local EXPRESSIONS = {
   "$v + $k", "$v - $k", "$e + $e", "$e + $e", "$e - $e", "$k * $e", "$v * $v + $v", "$e * $e",
@@ -151,7 +152,8 @@ local FROM_DATA = {
   "for j = t, #$b - 1, mw.block_dim_x() do out[$b[j]] = j end",
   "for j = 0, n - 1 do $w = $w + $b[j] + $b[j + 1 + (bytes[0] & 1)] end",
   "for j = 0, n - 1 do $w = $w + own[j] + own[j + 1 + bytes[j]] end",
-  "local j = 0 if #b > 0 then while j < n do $w = $w + a[b[j]] assert(j + 1 < #b) j = j + 1 end end",
+  "local j = 0 if #b > 0 then while j < n do $w = $w + a[b[j]] assert(j + 1 < " ..
+    "#b) j = j + 1 end end",
   "for j = 0, $L - 1 do local at = b[j] if at $s then out[at * ($k // 2 + 1) + $k - 2] = j end end",
   "for j = $v, $v do if b[j] == $k then $w = j break end out[bytes[j]] = 1 end",
   "local at, to = b[0], b[1] for j = 0, #b - 1 do out[b[j] * at + to] = j end",
@@ -164,8 +166,10 @@ local FROM_DATA = {
   "local low, high = b[0], b[1] + $k while low < high do local mid = (low + high) // 2 " ..
     "if $b[mid] > 1 then low = mid + 1 else high = mid end end $w = low",
   "local at = $b[$k] a[at + $k] = 1 a[at - $k] = 2 $w = a[at + $k]",
-  "local at, to = $b[0], b[1] $w = a[3 * at + $k] + a[3 * at + $k] + a[to * 3 - $k] + b[$K * at + 1]",
-  "local at = $b[$k] $w = a[mw.i32(at * 4) + $k] + a[at * 4] + a[mw.u32(at + $k)] + a[(at << 1) + 1]",
+  "local at, to = $b[0], b[1] $w = a[3 * at + $k] + a[3 * at + $k] + a[to * 3 - " ..
+    "$k] + b[$K * at + 1]",
+  "local at = $b[$k] $w = a[mw.i32(at * 4) + $k] + a[at * 4] + a[mw.u32(at + " ..
+    "$k)] + a[(at << 1) + 1]",
   "local at = $b[$k] if at * 2 - $k >= $k and $c and at * 2 + $k < $L then out[0] = 1 end",
   "local at = $b[$k] if at < 0 or $c or at >= $L - ($k // 4) then out[0] = 1 end",
   "for j = 0, #b - 1 do local at = b[j] if at $s then out[at - $k // 2] = j end end",

@@ -98,8 +98,11 @@ bool pass_guards(ir_kernel *kernel);
 // Makes one comparison of a loop's test for a sentinel and the check of the same index.
 bool pass_sentinels(ir_kernel *kernel);
 
-// Leaves to the cold blocks the 64-bit arithmetic that only their checks need. It comes last.
+// Leaves to the cold blocks the 64-bit arithmetic that only their checks need.
 bool pass_shorten(ir_kernel *kernel);
+
+// Has the accesses at one index share its offset in bytes, where checks come between them.
+bool pass_addresses(ir_kernel *kernel);
 
 // Gives checks that are close together one test.
 bool pass_merge(ir_kernel *kernel);

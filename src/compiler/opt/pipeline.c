@@ -61,4 +61,5 @@ void pass_optimise(ir_kernel *kernel) {
   changed |= RUN_NEWER(sentinels);
   if (RUN_NEWER(merge) || changed) RUN(simplify);
   RUN_NEWER(shorten);
+  RUN_NEWER(addresses);
 }

@@ -17,9 +17,6 @@ typedef struct {
 // Makes the last changes to the IR, before anything is written.
 void emit_prepare(ir_kernel *kernel);
 
-// One of those changes: see addresses.c.
-void emit_share_addresses(ir_kernel *kernel);
-
 // Starts a line that comes from `location`, if that has a file, and continues it.
 void emit_line(emit_writer *w, ir_location location, const char *text);
 

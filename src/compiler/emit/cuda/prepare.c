@@ -95,7 +95,6 @@ static void assign_after_loop(ir_kernel *kernel, ir_block *header) {
 }
 
 void emit_prepare(ir_kernel *kernel) {
-  emit_share_addresses(kernel);
   if (!kernel->request->fast_math) keep_signs_of_zero(kernel);
   int count = kernel->block_count;
   for (int b = 0; b < count; b++) {

@@ -8,7 +8,6 @@
 //   check v; x[v], y[v + 1]        check v; b = BYTES(v, 4); ADVANCE(x, b)[0], ADVANCE(y, b)[1]
 //
 // An index into a small buffer is known from its low 32 bits, as is what it adds a constant to.
-#include "compiler/emit/cuda/cuda.h"
 #include "compiler/opt/range.h"
 
 enum { MAX_STEPS = 24, MAX_DEPTH = 5, MAX_OFFSET = 1 << 20, SIZES = 4 };
@@ -127,13 +126,13 @@ static bool share(sharer *s, ir_value *access) {
   return true;
 }
 
-void emit_share_addresses(ir_kernel *kernel) {
-  if (pass_as_released(kernel) || !pass_has_checks(kernel)) return;
+bool pass_addresses(ir_kernel *kernel) {
+  if (!pass_has_checks(kernel)) return false;
   sharer s = {kernel, IR_NEW(kernel, index_info, kernel->value_count),
               IR_NEW(kernel, bool, kernel->block_count)};
   survey(&s);
   bool changed = false;
   IR_EACH_VALUE(kernel, value)
     if (is_candidate(kernel, value)) changed |= share(&s, value);
-  if (changed) ir_clean(kernel);
+  return changed;
 }
