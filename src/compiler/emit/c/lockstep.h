@@ -44,10 +44,10 @@ typedef struct {
   cgen_segment *segment;
 
   // In the latest plan for a row of its segment: see plan.c.
-  int step, wanted; // where it is computed, and first used
-  int since;        // pure operations between it and the latest action that it depends on
-  bool carried;     // another step uses it
-  bool gives_up;    // a check that only sends its row to the code that has a mask
+  int phase, wanted; // where it is computed, and first used
+  int since;         // pure operations between it and the latest action that it depends on
+  bool carried;      // another phase uses it
+  bool gives_up;     // a check that only sends its row to the code that has a mask
 
   int epoch, row_epoch; // the last loop, and the last row, that defined it
 } cgen_value;

@@ -1,8 +1,8 @@
-// Puts each value of a segment into one of a row's steps, and makes the steps few.
+// Puts each value of a segment into one of a row's phases, and makes the phases few.
 //
 // Going forward, each *action* (an access, a check, or whatever must be serial) takes the first
-// step of its kind that its operands and the order of actions allow. Going backward, each pure
-// value takes the last step over lanes ahead of its first user. So independent gathers share their
+// phase of its kind that its operands and the order of actions allow. Going backward, each pure
+// value takes the last phase over lanes ahead of its first user. So independent gathers share their
 // loops:
 //   a = x[i * i]; b = x[i * j]; s = a + b       lanes: both indices | once: both gathers | lanes: s
 #include "compiler/emit/c/row.h"
@@ -15,7 +15,7 @@ typedef struct {
   cgen_row *row;
   const ir_value *last_serial;
   bool serial_follows;
-  // The latest steps that have: any action; a write; an action that is not part of a vector loop.
+  // The latest phases that have: any action; a write; an action that is not part of a vector loop.
   int any, write, ordered;
   int first_effect;
   bool too_late;
@@ -24,9 +24,9 @@ typedef struct {
 static int later(int a, int b) { return a > b ? a : b; }
 static int sooner(int a, int b) { return a < b ? a : b; }
 
-// The first step of a kind, from `step` on.
-static int next_step(cgen_step_kind kind, int step) {
-  return step + ((int)kind + CGEN_STEP_KINDS - step % CGEN_STEP_KINDS) % CGEN_STEP_KINDS;
+// The first phase of a kind, from `phase` on.
+static int next_phase(cgen_phase_kind kind, int phase) {
+  return phase + ((int)kind + CGEN_PHASE_KINDS - phase % CGEN_PHASE_KINDS) % CGEN_PHASE_KINDS;
 }
 
 static cgen_variation variation_in(const cgen_row *row, const ir_value *value) {
@@ -99,7 +99,7 @@ cgen_method cgen_method_of(const cgen_row *row, const ir_value *value) {
   return cgen_is_serial(row->l, value) ? CGEN_SERIAL : CGEN_VECTOR;
 }
 
-// Whether it is one of the values that the row's steps compute.
+// Whether it is one of the values that the row's phases compute.
 static bool is_planned(const cgen_row *row, const ir_value *value) {
   const cgen_value *info = cgen_value_of(row->l, value);
   if (!value->block || info->segment != row->segment) return false;
@@ -110,16 +110,16 @@ static bool is_planned(const cgen_row *row, const ir_value *value) {
 // A shuffle takes its first operand from the frame.
 static int first_operand(const ir_value *value) { return value->op == IR_SHUFFLE ? 1 : 0; }
 
-// The step of the latest action that some values depend on, and the pure operations since then.
+// The phase of the latest action that some values depend on, and the pure operations since then.
 typedef struct {
-  int step, since;
+  int phase, since;
 } source;
 
 static void add_source(const cgen_row *row, source *sum, const ir_value *value) {
   const cgen_value *info = cgen_value_of(row->l, value);
   for (int i = 0; info->remake_cost && i < value->count; i++) add_source(row, sum, value->args[i]);
-  if (!is_planned(row, value) || info->step < sum->step) return;
-  if (info->step > sum->step) *sum = (source){info->step, 0};
+  if (!is_planned(row, value) || info->phase < sum->phase) return;
+  if (info->phase > sum->phase) *sum = (source){info->phase, 0};
   sum->since = sooner(sum->since + info->since, WORTH_A_LOOP);
 }
 
@@ -137,24 +137,24 @@ static bool is_action(const cgen_row *row, const ir_value *value, cgen_method me
 // Scalar loads and checks go ahead of a vector loop that has stores, so as not to split it. No
 // such load overlaps those stores (see partition.c), and such a check gives up if it fails.
 static int place_scalar(planner *p, const ir_value *value, source from) {
-  int step = next_step(CGEN_ONCE, later(from.step, p->ordered));
-  if (step >= p->write || !ir_has(value, IR_CHECKS)) return step;
-  if (step >= p->first_effect) return next_step(CGEN_ONCE, p->write);
+  int phase = next_phase(CGEN_ONCE, later(from.phase, p->ordered));
+  if (phase >= p->write || !ir_has(value, IR_CHECKS)) return phase;
+  if (phase >= p->first_effect) return next_phase(CGEN_ONCE, p->write);
   p->row->gives_up = cgen_value_of(p->row->l, value)->gives_up = true;
-  return step;
+  return phase;
 }
 
 static int place_action(planner *p, const ir_value *value, cgen_method method, source from) {
-  bool in_serial = p->any % CGEN_STEP_KINDS == CGEN_THREADS;
-  bool stays_serial = from.step < p->any || from.since < WORTH_A_LOOP;
+  bool in_serial = p->any % CGEN_PHASE_KINDS == CGEN_THREADS;
+  bool stays_serial = from.phase < p->any || from.since < WORTH_A_LOOP;
   bool can_be_serial = value->op != IR_SHUFFLE && method != CGEN_SCALAR;
   if (in_serial && stays_serial && can_be_serial && p->serial_follows) return p->any;
   if (method == CGEN_SCALAR || method == CGEN_ENDS) return place_scalar(p, value, from);
   int after = ir_has(value, IR_WRITES) ? p->any : later(p->write, p->ordered);
-  int lanes = next_step(CGEN_LANES, from.step);
-  if (method == CGEN_VECTOR) return next_step(CGEN_LANES, later(p->any, lanes));
-  if (method == CGEN_SERIAL) return next_step(CGEN_THREADS, later(p->any, lanes));
-  return next_step(CGEN_ONCE, later(after, cgen_takes_array(method, value) ? lanes : from.step));
+  int lanes = next_phase(CGEN_LANES, from.phase);
+  if (method == CGEN_VECTOR) return next_phase(CGEN_LANES, later(p->any, lanes));
+  if (method == CGEN_SERIAL) return next_phase(CGEN_THREADS, later(p->any, lanes));
+  return next_phase(CGEN_ONCE, later(after, cgen_takes_array(method, value) ? lanes : from.phase));
 }
 
 static void place_forward(planner *p, const ir_value *value) {
@@ -165,53 +165,53 @@ static void place_forward(planner *p, const ir_value *value) {
   info->wanted = INT_MAX;
   info->carried = info->gives_up = false;
   if (!is_action(row, value, method)) {
-    info->step = from.step;
+    info->phase = from.phase;
     info->since = from.since + 1;
     return;
   }
-  int step = info->step = place_action(p, value, method, from);
+  int phase = info->phase = place_action(p, value, method, from);
   info->since = 0;
-  p->any = later(p->any, step);
-  if (step % CGEN_STEP_KINDS != CGEN_LANES) p->ordered = later(p->ordered, step);
+  p->any = later(p->any, phase);
+  if (phase % CGEN_PHASE_KINDS != CGEN_LANES) p->ordered = later(p->ordered, phase);
   if (ir_has(value, IR_WRITES) || value->op == IR_PRINT) {
-    p->write = step;
-    p->first_effect = sooner(p->first_effect, step);
+    p->write = phase;
+    p->first_effect = sooner(p->first_effect, phase);
   }
   p->serial_follows &= value != p->last_serial;
   bool is_strided = method == CGEN_VECTOR && variation_in(row, value->args[1]).stride != 1;
   row->needs_no_mask |= is_strided;
 }
 
-static void note_speculation(planner *p, const ir_value *value, int step) {
+static void note_speculation(planner *p, const ir_value *value, int phase) {
   if (!p->row->speculates || !variation_in(p->row, value).speculative) return;
   bool is_made = cgen_value_of(p->row->l, value)->remake_cost || is_planned(p->row, value);
   // What a loop needs is tested ahead of it.
-  bool has_written = step - (step % CGEN_STEP_KINDS != CGEN_ONCE) >= p->first_effect;
+  bool has_written = phase - (phase % CGEN_PHASE_KINDS != CGEN_ONCE) >= p->first_effect;
   p->too_late |= !is_made || has_written;
   p->row->gives_up = p->row->needs_no_mask = true;
 }
 
-static void use(planner *p, const ir_value *value, int step) {
+static void use(planner *p, const ir_value *value, int phase) {
   cgen_value *info = cgen_value_of(p->row->l, value);
-  for (int i = 0; info->remake_cost && i < value->count; i++) use(p, value->args[i], step);
+  for (int i = 0; info->remake_cost && i < value->count; i++) use(p, value->args[i], phase);
   if (!is_planned(p->row, value)) {
-    note_speculation(p, value, step);
+    note_speculation(p, value, phase);
     return;
   }
-  info->carried |= info->wanted != INT_MAX && info->wanted != step;
-  info->wanted = sooner(info->wanted, step);
+  info->carried |= info->wanted != INT_MAX && info->wanted != phase;
+  info->wanted = sooner(info->wanted, phase);
 }
 
-static void add_task(cgen_row *row, int step, const ir_value *value, bool operand) {
+static void add_task(cgen_row *row, int phase, const ir_value *value, bool operand) {
   cgen_task *task = IR_NEW(row->l->c->kernel, cgen_task, 1);
-  *task = (cgen_task){row->steps[step], value, operand};
-  row->steps[step] = task;
+  *task = (cgen_task){row->phases[phase], value, operand};
+  row->phases[phase] = task;
 }
 
-// The last step over lanes up to `step`. A short run after a serial action stays in its step.
+// The last phase over lanes up to `phase`. A short run after a serial action stays in its phase.
 static int place_pure(const cgen_value *info, int last) {
   int wanted = sooner(info->wanted, last);
-  return later(info->step, next_step(CGEN_LANES, wanted + 1) - CGEN_STEP_KINDS);
+  return later(info->phase, next_phase(CGEN_LANES, wanted + 1) - CGEN_PHASE_KINDS);
 }
 
 static void place_backward(planner *p, const ir_value *value) {
@@ -219,24 +219,24 @@ static void place_backward(planner *p, const ir_value *value) {
   cgen_value *info = cgen_value_of(row->l, value);
   cgen_method method = cgen_method_of(row, value);
   if (method == CGEN_VECTOR && !is_action(row, value, method))
-    info->step = place_pure(info, row->last);
-  info->carried |= info->wanted != INT_MAX && info->wanted != info->step;
-  note_speculation(p, value, info->step);
-  add_task(row, info->step, value, false);
-  bool once = info->step % CGEN_STEP_KINDS == CGEN_ONCE;
+    info->phase = place_pure(info, row->last);
+  info->carried |= info->wanted != INT_MAX && info->wanted != info->phase;
+  note_speculation(p, value, info->phase);
+  add_task(row, info->phase, value, false);
+  bool once = info->phase % CGEN_PHASE_KINDS == CGEN_ONCE;
   // Where an array for each thread has to be filled, that takes a loop.
   if (once && info->spilled && info->variation.level == CGEN_VARYING)
     add_task(row, row->last, value, false);
   if (!once || !cgen_takes_array(method, value)) {
-    for (int i = first_operand(value); i < value->count; i++) use(p, value->args[i], info->step);
+    for (int i = first_operand(value); i < value->count; i++) use(p, value->args[i], info->phase);
     return;
   }
-  int lanes = info->step - CGEN_STEP_KINDS + CGEN_LANES;
+  int lanes = info->phase - CGEN_PHASE_KINDS + CGEN_LANES;
   add_task(row, lanes, value, true);
   for (int i = first_operand(value); i < value->count; i++) {
     use(p, value->args[i], lanes);
     bool is_reported = method == CGEN_FLAGS && i >= emit_first_reported(value);
-    if (is_reported) use(p, value->args[i], info->step);
+    if (is_reported) use(p, value->args[i], info->phase);
   }
 }
 
@@ -260,8 +260,8 @@ bool cgen_plan_row(cgen_row *row) {
   p.serial_follows = p.last_serial != NULL;
   for (const ir_value *value = segment->first; value != segment->end; value = value->next)
     if (is_planned(row, value)) place_forward(&p, value);
-  row->last = next_step(CGEN_LANES, p.any);
-  row->steps = IR_NEW(row->l->c->kernel, cgen_task *, row->last + 1);
+  row->last = next_phase(CGEN_LANES, p.any);
+  row->phases = IR_NEW(row->l->c->kernel, cgen_task *, row->last + 1);
   use_at_exit(&p);
   for (const ir_value *value = final; value;
        value = value == segment->first ? NULL : value->previous)

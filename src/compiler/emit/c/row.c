@@ -1,4 +1,4 @@
-// Writes a row's steps.
+// Writes a row's phases.
 //
 // A linear value is one variable for the whole row, and is that of lane `mw_lead`. Any other is a
 // variable in each loop that uses it: computed there, made again, or read from an array. The
@@ -7,8 +7,8 @@
 
 enum {
   LINE_BYTES = 64, // of the cache
-  LIGHT = 16,      // operations in a serial step that is worth unrolling
-  LIGHT_ROW = 1024 // and in all of a row's lanes, for a step over them
+  LIGHT = 16,      // operations in a serial phase that is worth unrolling
+  LIGHT_ROW = 1024 // and in all of a row's lanes, for a phase over them
 };
 
 static cgen_variation variation_in(const cgen_row *row, const ir_value *value) {
@@ -21,8 +21,8 @@ void cgen_write_operand(cgen *c, const ir_value *value) {
     cgen_write(c, "mw_frame->%n", value);
     return;
   }
-  bool steps = l->along && cgen_is_linear(l->along, value);
-  cgen_variation variation = steps ? variation_in(l->along, value) : (cgen_variation){0};
+  bool is_along = l->along && cgen_is_linear(l->along, value);
+  cgen_variation variation = is_along ? variation_in(l->along, value) : (cgen_variation){0};
   int stride = (int)variation.stride;
   if (!stride)
     cgen_write(c, "%n", value);
@@ -137,7 +137,7 @@ static void read_carried(const cgen_row *row, const ir_value *value) {
   cgen *c = row->l->c;
   const char *element = ir_format(c->kernel, "mw_of%d[mw_lane]", value->id);
   bool is_raw = value->op == IR_LOAD && value->args[0]->dtype != BASE_F16 &&
-                cgen_value_of(row->l, value)->step % CGEN_STEP_KINDS == CGEN_ONCE;
+                cgen_value_of(row->l, value)->phase % CGEN_PHASE_KINDS == CGEN_ONCE;
   if (!is_raw) {
     cgen_write(c, "%s", element);
     return;
@@ -225,7 +225,7 @@ static void fill_operand(const cgen_row *row, const ir_value *value) {
   cgen_write(c, ";\n");
 }
 
-static void write_task(const cgen_row *row, const cgen_task *task, int step) {
+static void write_task(const cgen_row *row, const cgen_task *task, int phase) {
   lockstep *l = row->l;
   const ir_value *value = task->value;
   cgen_value *info = cgen_value_of(l, value);
@@ -233,7 +233,7 @@ static void write_task(const cgen_row *row, const cgen_task *task, int step) {
     fill_operand(row, value);
     return;
   }
-  if (info->step != step) {
+  if (info->phase != phase) {
     need(row, value);
   } else {
     need_operands(row, value, 0);
@@ -281,27 +281,27 @@ static int prepare_exit(const cgen_row *row) {
   return work;
 }
 
-static int prepare_tasks(const cgen_row *row, int step) {
+static int prepare_tasks(const cgen_row *row, int phase) {
   cgen *c = row->l->c;
   int work = 0;
-  for (const cgen_task *task = row->steps[step]; task; task = task->next) {
+  for (const cgen_task *task = row->phases[phase]; task; task = task->next) {
     const ir_value *value = task->value;
     work += pass_work_of(value);
     const cgen_value *info = cgen_value_of(row->l, value);
     need_operand_scalars(row, value);
     if (task->operand)
       declare_array(c, value->op == IR_STORE ? moved_type(value) : "int", "for", value);
-    else if (info->carried && info->step == step)
+    else if (info->carried && info->phase == phase)
       declare_array(c, lane_type(c, value), "of", value);
   }
   return work;
 }
 
-static void write_loop(const cgen_row *row, int step) {
+static void write_loop(const cgen_row *row, int phase) {
   lockstep *l = row->l;
-  int work = prepare_tasks(row, step) + (step == row->last ? prepare_exit(row) : 0);
+  int work = prepare_tasks(row, phase) + (phase == row->last ? prepare_exit(row) : 0);
   if (!work) return;
-  if (step % CGEN_STEP_KINDS == CGEN_LANES)
+  if (phase % CGEN_PHASE_KINDS == CGEN_LANES)
     cgen_write(l->c, "mw_independent %smw_each_lane {\n",
                work * l->width <= LIGHT_ROW ? "mw_unrolled_vectors " : "");
   else if (row->full)
@@ -309,9 +309,9 @@ static void write_loop(const cgen_row *row, int step) {
   else
     cgen_write(l->c, "mw_each_lane_in(mw_mask) {\n");
   open_lane(row);
-  for (const cgen_task *task = row->steps[step]; task; task = task->next)
-    write_task(row, task, step);
-  if (step == row->last) write_exit_of_lane(row);
+  for (const cgen_task *task = row->phases[phase]; task; task = task->next)
+    write_task(row, task, phase);
+  if (phase == row->last) write_exit_of_lane(row);
   close_lane(row);
 }
 
@@ -454,12 +454,12 @@ void cgen_write_row(const cgen_row *row) {
   cgen_write(
       l->c, "const int mw_lead = __builtin_ctz(mw_mask), mw_last = 31 - __builtin_clz(mw_mask);\n");
   write_indices(l, "mw_lead");
-  for (int step = 0; step <= row->last; step++) {
-    if (step % CGEN_STEP_KINDS != CGEN_ONCE) {
-      write_loop(row, step);
+  for (int phase = 0; phase <= row->last; phase++) {
+    if (phase % CGEN_PHASE_KINDS != CGEN_ONCE) {
+      write_loop(row, phase);
       continue;
     }
-    for (const cgen_task *task = row->steps[step]; task; task = task->next)
+    for (const cgen_task *task = row->phases[phase]; task; task = task->next)
       write_once(row, task->value);
   }
   write_exit(row);

@@ -1,5 +1,5 @@
-// How one row of threads runs a segment: as a series of *steps*, each of which takes all its lanes
-// through some of the values. The steps are of three kinds, which come round in turn:
+// How one row of threads runs a segment: as a series of *phases*, each of which takes all its lanes
+// through some of the values. The phases are of three kinds, which come round in turn:
 //
 //   y[i] = 2 * x[at[i]]       once    check the two ends of `at`, and load its row under the mask
 //                             lanes   flags = at >= #x
@@ -7,10 +7,10 @@
 //                             lanes   product = 2 * x
 //                             once    store the row under the mask
 //
-// A step over lanes is a loop with no branch, which the C compiler turns into vector code. It also
+// A phase over lanes is a loop with no branch, which the C compiler turns into vector code. It also
 // runs the lanes outside the group, so it holds only what cannot crash. What is left over, such as
-// an atomic, goes in a step that takes the group's threads one at a time. Values pass from step to
-// step in short arrays, which end up in registers.
+// an atomic, goes in a phase that takes the group's threads one at a time. Values pass from phase
+// to phase in short arrays, which end up in registers.
 //
 // The invariant: a thread's checks and writes happen in their order, and no access comes before a
 // check that it followed. Pure values move freely.
@@ -19,12 +19,12 @@
 
 #include "compiler/emit/c/lockstep.h"
 
-typedef enum { CGEN_ONCE, CGEN_LANES, CGEN_THREADS, CGEN_STEP_KINDS } cgen_step_kind;
+typedef enum { CGEN_ONCE, CGEN_LANES, CGEN_THREADS, CGEN_PHASE_KINDS } cgen_phase_kind;
 
 // How a row does one of its values.
 typedef enum {
   CGEN_SCALAR,     // once, for the lead lane, since the others' follow from that
-  CGEN_ENDS,       // once: a check of lanes that step evenly, at the first and the last
+  CGEN_ENDS,       // once: a check of lanes that rise evenly, at the first and the last
   CGEN_CONTIGUOUS, // once: a load or a store of neighbouring elements, under the mask
   CGEN_GATHER,     // once: a load from an array of indices
   CGEN_FLAGS,      // once: a check, from an array that says which lanes fail
@@ -33,7 +33,7 @@ typedef enum {
   CGEN_SERIAL,     // a thread at a time
 } cgen_method;
 
-// Something that a step does. For an `operand`, it is to fill the array that a later step takes.
+// Something that a phase does. For an `operand`, it is to fill the array that a later phase takes.
 typedef struct cgen_task {
   struct cgen_task *next;
   const ir_value *value;
@@ -47,8 +47,8 @@ typedef struct cgen_row {
   bool speculates; // speculative values count as linear: see cgen_is_speculated
 
   // Set by cgen_plan_row.
-  cgen_task **steps;  // the kind of step n is n % CGEN_STEP_KINDS
-  int last;           // a step over lanes, which also does the segment's moves and test
+  cgen_task **phases; // the kind of phase n is n % CGEN_PHASE_KINDS
+  int last;           // a phase over lanes, which also does the segment's moves and test
   bool gives_up;      // before it has written anything, it may leave for the code that has a mask
   bool needs_no_mask; // a full row gains more from its own code than the saving of the mask
 } cgen_row;
