@@ -16,7 +16,8 @@ static bool is_widened(const ir_value *value) {
 static const char *division_in_doubles(emitter *e, const ir_value *value) {
   const ir_value *divisor = value->args[1];
   bool floors = value->op == IR_FLOOR_DIV || value->op == IR_FLOOR_MOD;
-  if (value->type == IR_I64 ? floors || !is_widened(divisor) : ir_is_constant(divisor)) return NULL;
+  bool is_positive_constant = ir_is_constant(divisor) && divisor->integer > 0;
+  if (value->type == IR_I64 ? floors || !is_widened(divisor) : is_positive_constant) return NULL;
   bool wants_rest = value->op == IR_FLOOR_MOD || value->op == IR_REMAINDER;
   return ir_format(e->kernel, "mw_%s%s_%s", floors ? "floor_" : "",
                    wants_rest ? "remainder" : "quotient", type_name(value));

@@ -283,18 +283,8 @@ static __attribute__((cold, noinline)) int mw_first_outside(long long start, int
   while (!mw_outside(start, stride, __builtin_ctz(mask) - lead, length)) mask &= mask - 1;
   return __builtin_ctz(mask);
 }
-//@ mw_lanes_QUOTIENT_i32 mw_lanes_QUOTIENT_u32 mw_lanes_REMAINDER_i32 mw_lanes_REMAINDER_u32
-//@ mw_lanes_FLOOR_DIV_i32 mw_lanes_FLOOR_MOD_i32
-// Divisions that vectorise, and cannot trap in a lane outside the group. A double is too precise
-// for its rounding to carry a quotient of such numbers to the next whole one.
-#define mw_lanes_QUOTIENT_i32(a, b) ((int)((double)(a) / (b)))
-#define mw_lanes_QUOTIENT_u32(a, b) ((unsigned)((double)(a) / (b)))
-#define mw_lanes_FLOOR_DIV_i32(a, b) ((int)floor((double)(a) / (b)))
-#define mw_lanes_REMAINDER_i32(a, b) ((int)((a) - (unsigned)mw_lanes_QUOTIENT_i32(a, b) * (b)))
-#define mw_lanes_REMAINDER_u32(a, b) ((a) - mw_lanes_QUOTIENT_u32(a, b) * (b))
-#define mw_lanes_FLOOR_MOD_i32(a, b) ((int)((a) - (unsigned)mw_lanes_FLOOR_DIV_i32(a, b) * (b)))
 //@ mw_lanes_QUOTIENT_i64 mw_lanes_REMAINDER_i64 mw_lanes_FLOOR_DIV_i64 mw_lanes_FLOOR_MOD_i64
-// These cannot trap either, since a divisor that may be -1 is never given to C's operators.
+// Divisions that cannot trap in a lane outside the group. C's operators are never given -1.
 #define mw_lanes_QUOTIENT_i64(a, b) ((a) / ((b) ? (b) : 1))
 #define mw_lanes_REMAINDER_i64(a, b) ((a) % ((b) ? (b) : 1))
 #define mw_lanes_FLOOR_DIV_i64(a, b) mw_div_i64(a, (b) ? (b) : 1)

@@ -68,7 +68,8 @@ int64_t cgen_access_stride(const lockstep *l, const ir_value *access) {
 // No processor multiplies or divides vectors of 64-bit integers into their high halves.
 bool cgen_is_serial(const lockstep *l, const ir_value *value) {
   if (cgen_value_of(l, value)->variation.level != CGEN_VARYING) return false;
-  if (value->type == IR_I64 && ir_has(value, IR_DIVIDES)) return !cgen_is_speculated(l, value);
+  if (value->type == IR_I64 && ir_has(value, IR_DIVIDES))
+    return !cgen_is_speculated(l, value) && !emit_arithmetic_function(l->c->e, value);
   return value->op == IR_ATOMIC || value->op == IR_PRINT || cgen_calls_library(value);
 }
 

@@ -74,7 +74,7 @@ static void write_statement(lockstep *l, const ir_value *value) {
     return;
   }
   l->in_order = l->along && cgen_method_of(l->along, value) == CGEN_VECTOR;
-  if (l->along && cgen_divides_lanes(value))
+  if (l->along && cgen_divides_lanes(value) && !emit_arithmetic_function(l->c->e, value))
     cgen_write(l->c, "%t %n = mw_lanes_%s_%s(%v, %v);\n", value, value, ir_ops[value->op].name,
                cgen_member(value->type), value->args[0], value->args[1]);
   else
