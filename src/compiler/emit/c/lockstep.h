@@ -39,6 +39,7 @@ typedef struct {
   cgen_variation variation;
   int remake_cost;  // if not 0, it is made again where it is needed, from this many values
   bool spilled;     // it has an array in the frame, with an element for each thread or each row
+  bool is_hot;      // something other than a fault's report uses it
   bool left_behind; // a thread uses it after a loop that others in its row go on with
   bool deferred;    // a scalar check that each row makes, after its threads' that come first
   cgen_segment *segment;

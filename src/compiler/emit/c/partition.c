@@ -38,19 +38,21 @@ bool cgen_is_guarded(const lockstep *l, const ir_value *value) {
 }
 
 // Integers and booleans that come from the thread's indices and from what a row shares are cheaper
-// to make again than to store, and then it is known how they step.
+// to make again than to store, and then it is known how they step. What only a fault's report wants
+// is made again too, and so only then.
 static int remaking_cost(const lockstep *l, const ir_value *value) {
   if (!ir_has(value, IR_PURE) || cgen_is_guarded(l, value) || value->op == IR_COPY) return 0;
+  bool is_cold = !cgen_value_of(l, value)->is_hot;
   int remake_cost = 1;
   for (int i = 0; i < value->count; i++) {
     const ir_value *operand = value->args[i];
     if (cgen_outlives_loop(l, operand, value->block)) return 0;
     if (ir_has(operand, IR_LEAF) || cgen_is_uniform(l, operand)) continue;
     const cgen_value *info = cgen_value_of(l, operand);
-    if (!info->remake_cost && info->variation.level == CGEN_VARYING) return 0;
+    if (!is_cold && !info->remake_cost && info->variation.level == CGEN_VARYING) return 0;
     remake_cost += info->remake_cost;
   }
-  return remake_cost <= MAX_REMADE && !ir_is_float(value->type) ? remake_cost : 0;
+  return remake_cost <= MAX_REMADE && (is_cold || !ir_is_float(value->type)) ? remake_cost : 0;
 }
 
 bool cgen_is_threads_work(const lockstep *l, const ir_value *value) {
@@ -205,7 +207,27 @@ static void find_spills(lockstep *l, const ir_block *block) {
   IR_EACH_PHI(block->successors[0], phi) use(l, phi->args[edge], last);
 }
 
+static void heat_operands(lockstep *l, const ir_value *value) {
+  int count = value->op == IR_CHECK ? 1 : value->count;
+  for (int i = 0; i < count; i++) cgen_value_of(l, value->args[i])->is_hot = true;
+}
+
+// But for a phi, a user comes after its operands.
+static void find_hot(lockstep *l) {
+  const ir_kernel *kernel = l->c->kernel;
+  IR_EACH_VALUE(kernel, value) {
+    if (!ir_has(value, IR_PURE)) heat_operands(l, value);
+  }
+  for (int i = kernel->block_count - 1; i >= 0; i--) {
+    const ir_block *block = kernel->blocks[i];
+    if (block->condition) cgen_value_of(l, block->condition)->is_hot = true;
+    for (const ir_value *value = block->last; value; value = value->previous)
+      if (cgen_value_of(l, value)->is_hot) heat_operands(l, value);
+  }
+}
+
 void cgen_partition(lockstep *l) {
+  find_hot(l);
   l->work = 0;
   for (int place = 0; place < l->length; place++) {
     partitioner p = {.l = l, .block = l->layout[place]};

@@ -209,7 +209,10 @@ static void write_stored(cgen *c, const ir_value *store) {
 
 static void fill_operand(const cgen_row *row, const ir_value *value) {
   cgen *c = row->l->c;
-  need_operands(row, value, value->op == IR_SHUFFLE ? 1 : 0);
+  if (value->op == IR_CHECK)
+    need(row, value->args[0]);
+  else
+    need_operands(row, value, value->op == IR_SHUFFLE ? 1 : 0);
   cgen_write(c, "mw_for%d[mw_lane] = ", value->id);
   if (value->op == IR_STORE) {
     write_stored(c, value);
