@@ -67,6 +67,7 @@ bool pass_can_speculate(const ir_value *value) {
   case IR_SHL:
   case IR_SHR:
   case IR_SAR: return ir_is_constant(value->args[1]); // a test may be what bounds the count
+  case IR_SHIFT: return !value->direction;            // or what gives it its sign
   case IR_DIV:
   case IR_MATH: return false;
   default: return ir_has(value, IR_PURE) && !ir_has(value, IR_GUARDED);
