@@ -67,6 +67,7 @@ ir_value *pass_regroup(ir_kernel *kernel, ir_value *at, ir_value *index) {
 
 bool pass_offsets(ir_kernel *kernel) {
   int count = kernel->value_count;
+  bool replaced = false; // perhaps by an old value, which the first release left to a later pass
   IR_EACH_VALUE(kernel, access) {
     if (!ir_has(access, IR_ACCESS) || access->args[1]->op != IR_ADD || !access->args[1]->block)
       continue;
@@ -74,6 +75,7 @@ bool pass_offsets(ir_kernel *kernel) {
     parts index = split(&s, s.at, MAX_DEPTH);
     if (!index.base || index.base == s.at || (index.base == s.at->args[0] && !index.step)) continue;
     ir_replace(s.at, join_parts(&s, index));
+    replaced = true;
   }
-  return kernel->value_count > count;
+  return kernel->value_count > count || (replaced && !pass_as_released(kernel));
 }
