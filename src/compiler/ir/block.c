@@ -97,6 +97,17 @@ void ir_move_exit(ir_block *from, ir_block *to) {
   from->exit = IR_OPEN;
 }
 
+ir_block *ir_split_before(ir_kernel *kernel, ir_value *first) {
+  ir_block *head = first->block, *rest = ir_new_block(kernel);
+  for (ir_value *value = first, *next; value; value = next) {
+    next = value->next;
+    ir_remove(value);
+    ir_insert(rest, NULL, value);
+  }
+  ir_move_exit(head, rest);
+  return rest;
+}
+
 void ir_absorb_successor(ir_block *block) {
   ir_block *next = block->successors[0];
   while (next->first && next->first->op == IR_PHI) ir_replace(next->first, next->first->args[0]);

@@ -257,6 +257,9 @@ ir_block *ir_split_edge(ir_kernel *kernel, ir_block *from, ir_block *to, ir_bloc
 // Gives `to`, which has no exit, that of `from`, which is left with none. Phis need no change.
 void ir_move_exit(ir_block *from, ir_block *to);
 
+// Moves `first` and all that follows it, with the exit, to a new block. The old one is left open.
+ir_block *ir_split_before(ir_kernel *kernel, ir_value *first);
+
 // Joins to a block the one that it jumps to, which has no other predecessor. That one is left with
 // no way in or out, for ir_analyse_flow to drop.
 void ir_absorb_successor(ir_block *block);

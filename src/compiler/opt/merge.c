@@ -13,22 +13,10 @@ static bool is_worth_merging(const batch *found) {
   return found->check_count > 1 || is_narrowed;
 }
 
-// Moves `first` and all that follows it, with the exit, to a new block. The old one is left open.
-static ir_block *split_before(ir_kernel *kernel, ir_value *first) {
-  ir_block *head = first->block, *rest = ir_new_block(kernel);
-  for (ir_value *value = first, *next; value; value = next) {
-    next = value->next;
-    ir_remove(value);
-    ir_insert(rest, NULL, value);
-  }
-  ir_move_exit(head, rest);
-  return rest;
-}
-
 static void merge(ir_copier *copier, const batch *found) {
   ir_kernel *kernel = copier->kernel;
   ir_value *first = found->checks[0];
-  ir_block *head = first->block, *rest = split_before(kernel, first);
+  ir_block *head = first->block, *rest = ir_split_before(kernel, first);
   ir_block *failed = batch_failure(copier, first, found);
   head->location = first->location;
   for (int i = 0; i < found->check_count; i++) ir_remove(found->checks[i]);

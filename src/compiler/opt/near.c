@@ -27,24 +27,6 @@ static ir_value *append(ir_kernel *kernel, ir_block *block, const ir_value *like
   return saturate_put(block, NULL, like, ir_new(kernel, op, type, b ? 2 : 1, (ir_value *[]){a, b}));
 }
 
-// Moves a value and those after it to a new block, which takes over the exit.
-static ir_block *split_before(ir_kernel *kernel, ir_value *value) {
-  ir_block *head = value->block, *tail = ir_new_block(kernel);
-  for (ir_value *next; value; value = next) {
-    next = value->next;
-    ir_remove(value);
-    ir_insert(tail, NULL, value);
-  }
-  tail->exit = head->exit;
-  tail->condition = head->condition;
-  tail->location = head->location;
-  for (int s = 0; s < ir_successor_count(head); s++) {
-    ir_block *to = tail->successors[s] = head->successors[s];
-    to->predecessors[ir_edge_index(head, to)] = tail;
-  }
-  return tail;
-}
-
 static ir_value *join(ir_kernel *kernel, ir_block *block, const ir_value *like, ir_value *first,
                       ir_value *second) {
   ir_value *phi = ir_new(kernel, IR_PHI, IR_I64, 2, (ir_value *[]){first, second});
@@ -168,7 +150,7 @@ static void branch_on_sizes(ir_kernel *kernel, const group *g, ir_block *head, i
 static void branch(ir_kernel *kernel, const group *g, const saturate_root *const *needs) {
   ir_block *head = g->last->block, *far = ir_new_block(kernel);
   ir_value *first = g->roots[0]->check;
-  ir_block *rest = split_before(kernel, g->last);
+  ir_block *rest = ir_split_before(kernel, g->last);
   for (ir_value *value = first, *next; value && first != g->last; value = next) {
     next = value->next;
     if (needs[value->id] != g->roots[0]) continue;

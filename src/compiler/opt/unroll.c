@@ -295,10 +295,9 @@ static void add_copy(unroller *u, const loop *l, int width) {
                      rises ? limit : compared),
          after);
 
-  for (int turn = 0; turn < width; turn++) {
-    *early_slot(u, t->phi, turn) = counter;
-    counter = compute_early(u, l, t->counter.next, turn);
-  }
+  // A step past these, or in a loop that is not steady, may rely on its turn not to overflow.
+  for (int turn = 0; turn < width && l->batch_count; turn++)
+    *early_slot(u, t->phi, turn) = turn ? compute_early(u, l, t->counter.next, turn - 1) : counter;
   for (int i = 0; i < l->batch_count; i++)
     branch(u, test_early(u, l, &l->batches[i], width), after);
   for (int turn = 0; turn < width + l->is_whole; turn++) add_turn(u, l, turn, carried);
