@@ -50,7 +50,7 @@ void pass_optimise(ir_kernel *kernel) {
   RUN_NEWER(saturate);
   RUN(sink);
   if (kernel->request->target == COMPILER_CUDA && RUN(records)) RUN(simplify);
-  if (kernel->request->target == COMPILER_CUDA && RUN(offsets)) RUN(simplify);
+  if (RUN(offsets)) RUN(simplify);
   if (kernel->request->target == COMPILER_CUDA) RUN_NEWER(steady);
   RUN(narrow);
   RUN(divide);

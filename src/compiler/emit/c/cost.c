@@ -30,7 +30,8 @@ static costs cost_of(const lockstep *l, const ir_value *value) {
   if (cgen_is_serial(l, value)) return (costs){SCATTERED, SCATTERED + 1, SCATTERED + 1};
   if (!ir_has(value, IR_ACCESS)) return (costs){1, IN_VECTOR, 0};
   int64_t stride = cgen_access_stride(l, value);
-  if (stride > NEAR_STRIDE) return (costs){1, FIELD, FIELD};
+  bool is_mixed = l->c->kernel->has_compounds && value->args[0]->op == IR_RECAST;
+  if (stride > NEAR_STRIDE || (stride > 1 && is_mixed)) return (costs){1, FIELD, FIELD};
   if (stride < 0) return (costs){1, SCATTERED, SCATTERED};
   bool shares_lines = stride > 0 && value->args[0]->space == IR_GLOBAL && value->block->loop;
   return (costs){shares_lines ? SHARED_LINE : 1, IN_VECTOR * (double)stride, 0};
@@ -53,7 +54,7 @@ static void add_block(const lockstep *l, const ir_block *block, costs *total) {
   bool is_ragged = false;
   for (const ir_block *loop = block->loop; loop; loop = loop->outer) {
     turns *= TURNS;
-    is_ragged |= cgen_block_of(l, loop)->diverges == CGEN_VARYING;
+    is_ragged |= cgen_block_of(l, loop)->diverges == CGEN_VARYING && !cgen_strides(l, loop);
   }
   if (is_ragged) sum.uneven = sum.in_step *= RAGGED;
   total->in_turn += turns * sum.in_turn;
@@ -74,6 +75,17 @@ static bool shows_order(const ir_kernel *kernel) {
   return false;
 }
 
+// Whether each thread walks through a run of elements of its own, which in turn may vectorise.
+static bool has_own_runs(const lockstep *l) {
+  IR_EACH_VALUE(l->c->kernel, value) {
+    if (!ir_has(value, IR_ACCESS) || !value->block->loop || value->args[0]->space != IR_GLOBAL)
+      continue;
+    if (cost_of(l, value).uneven > 0 && cgen_advances(value->args[1], value->block->loop))
+      return true;
+  }
+  return false;
+}
+
 cgen_choice cgen_choose(const lockstep *l) {
   int values = 0;
   IR_EACH_VALUE(l->c->kernel, value) {
@@ -82,8 +94,8 @@ cgen_choice cgen_choose(const lockstep *l) {
   }
   costs total = {0};
   for (int place = 0; place < l->length; place++) add_block(l, l->layout[place], &total);
-  bool is_open = l->c->loops && values <= MAX_VALUES_TWICE &&
-                 total.uneven > OPEN_SHARE * total.in_step &&
-                 total.in_step > OPEN_SHARE * total.in_turn;
+  bool is_close =
+      total.uneven > OPEN_SHARE * total.in_step && total.in_step > OPEN_SHARE * total.in_turn;
+  bool is_open = l->c->loops && values <= MAX_VALUES_TWICE && (is_close || has_own_runs(l));
   return (cgen_choice){total.in_step < total.in_turn, is_open && !shows_order(l->c->kernel)};
 }

@@ -34,7 +34,7 @@
   (((mw_vector(unsigned, 32)){0} + (mask))                                                         \
    << ((size) == 4 ? (mw_vector(unsigned, 32)){31, 30, 29, 28, 27, 26, 25, 24}                     \
                    : (mw_vector(unsigned, 32)){31, 31, 30, 30, 29, 29, 28, 28}))
-//@ mw_load_row mw_store_row mw_load_part
+//@ mw_load_row mw_store_row
 #if MW_VECTOR == 64
 #define mw_load_part(row, from, mask)                                                              \
   mw_each_vector(sizeof *row) {                                                                    \
@@ -113,94 +113,56 @@
     mw_found;                                                                                      \
   })
 #endif
-//@ mw_define_gather
-// Defines a function that gathers elements of type T into a row of W, by a row of indices. It reads
-// them one by one, which is about as fast as any processor's instruction for that. But a few vector
-// loads serve for indices that make two runs, as at an edge that wraps, or that keep within a short
-// reach from the first to the last, as in resampling.
-#define mw_4_of(f, n) f(n), f(n + 1), f(n + 2), f(n + 3)
-#define mw_8_of(f, n) mw_4_of(f, n), mw_4_of(f, n + 4)
-#define mw_16_of(f, n) mw_8_of(f, n), mw_8_of(f, n + 8)
-#define mw_gathered(n) from[safe[(n) % MW_WIDTH]]
-#define mw_gather_by(W, lanes)                                                                     \
-  _Pragma("GCC unroll 8") for (int mw_at = 0; mw_at < MW_WIDTH; mw_at += lanes) {                  \
-    mw_vector(W, lanes * sizeof(W)) mw_v = {mw_##lanes##_of(mw_gathered, mw_at)};                  \
-    mw_put(mw_v, row, lanes);                                                                      \
-  }
-#define mw_gather_runs(T)                                                                          \
-  const int end = indices[last];                                                                   \
-  if (MW_VECTOR > 16 && last > lead &&                                                             \
-      (indices[lead + 1] - 1u == first || indices[last - 1] + 1u == end)) {                        \
-    mw_row_of(int, in_head);                                                                       \
-    mw_row_of(int, in_tail);                                                                       \
-    mw_unrolled_vectors mw_each_lane {                                                             \
-      in_head[mw_lane] = -((unsigned)indices[mw_lane] - mw_lane == (unsigned)first - lead);        \
-      in_tail[mw_lane] = -((unsigned)indices[mw_lane] - mw_lane == (unsigned)end - last);          \
+//@ mw_gather_row mw_gather_with
+// It takes a row of indices, and elements of 4 or 8 bytes.
+#if MW_VECTOR > 16
+#if MW_VECTOR == 64
+#define mw_gather_with(op, v, from, at, mask, size, scale)                                         \
+  unsigned mw_left = mask;                                                                         \
+  __asm__ volatile(op " (%2,%3,%c4), %0%{%1%}" : "+&v"(v), "+Yk"(mw_left)                          \
+                   : "r"(from), "v"(at), "n"(scale) : "memory");
+#else
+#define mw_gather_with(op, v, from, at, mask, size, scale)                                         \
+  mw_vector(unsigned, 32) mw_left = mw_signs(mask, size);                                          \
+  __asm__ volatile(op " %1, (%2,%3,%c4), %0" : "+&x"(v), "+&x"(mw_left)                            \
+                   : "r"(from), "x"(at), "n"(scale) : "memory");
+#endif
+#define mw_gather_row(row, from, indices, mask)                                                    \
+  mw_each_vector(sizeof *row) {                                                                    \
+    mw_vector(int, mw_lanes_of(sizeof *row) * sizeof *row) mw_v;                                   \
+    mw_vector(int, mw_lanes_of(sizeof *row) * 4) mw_indices;                                       \
+    mw_get(mw_indices, indices, mw_lanes_of(sizeof *row));                                         \
+    mw_v = (__typeof__(mw_v)){0};                                                                  \
+    if (sizeof *row == 4) {                                                                        \
+      mw_gather_with("vpgatherdd", mw_v, from, mw_indices, mask >> mw_at, 4, 4)                    \
+    } else {                                                                                       \
+      mw_gather_with("vpgatherdq", mw_v, from, mw_indices, mask >> mw_at, 8, 8)                    \
     }                                                                                              \
-    const unsigned head = mw_mask_of(in_head) & mask, tail = mask & ~head;                         \
-    if (!(tail & ~mw_mask_of(in_tail))) {                                                          \
-      mw_row_of(T, heads);                                                                         \
-      mw_row_of(T, tails);                                                                         \
-      mw_load_part(heads, from + first - lead, head)                                               \
-      mw_load_part(tails, from + end - last, tail)                                                 \
-      mw_unrolled_vectors mw_each_lane row[mw_lane] = heads[mw_lane] | tails[mw_lane];             \
-      return;                                                                                      \
-    }                                                                                              \
-  }
-#if MW_VECTOR == 64 && !defined(__clang__)
-#define mw_gather_nearby(W, T)                                                                     \
-  const unsigned reach = (unsigned)end - first;                                                    \
-  if (MW_WIDTH == 32 && sizeof(W) == 4 && reach < 64) {                                            \
-    typedef mw_vector(int, 64) words;                                                              \
-    mw_row_of(int, beyond);                                                                        \
-    mw_each_lane beyond[mw_lane] = -((unsigned)indices[mw_lane] - first > reach);                  \
-    if (!(mw_mask_of(beyond) & mask)) {                                                            \
-      W run[2][MW_WIDTH] __attribute__((aligned(64)));                                             \
-      _Pragma("GCC unroll 2") for (int half = 0; half < 2; half++) {                               \
-        const unsigned wanted = ~0ull >> (63 - reach) >> 32 * half;                                \
-        mw_row_of(T, raw);                                                                         \
-        mw_load_part(raw, from + first + 32 * half, wanted)                                        \
-        mw_unrolled_vectors mw_each_lane run[half][mw_lane] = raw[mw_lane];                        \
-      }                                                                                            \
-      mw_each_vector(4) {                                                                          \
-        const words *parts = (words *)run, at = *(words *)(indices + mw_at) - first, far = at > 31; \
-        const words mw_v = __builtin_shuffle(parts[0], parts[1], at) & ~far |                      \
-                           __builtin_shuffle(parts[2], parts[3], at) & far;                        \
-        mw_put(mw_v, row, 16);                                                                     \
-      }                                                                                            \
-      return;                                                                                      \
-    }                                                                                              \
+    mw_put(mw_v, row, mw_lanes_of(sizeof *row));                                                   \
   }
 #else
-#define mw_gather_nearby(W, T)
+#define mw_gather_row(row, from, indices, mask)                                                    \
+  __builtin_memset(row, 0, sizeof row);                                                            \
+  mw_each_lane_in(mask) row[mw_lane] = from[indices[mw_lane]];
 #endif
-#define mw_define_gather(name, W, T)                                                               \
-  static __attribute__((noinline, hot)) void name(W *restrict row, const T *restrict from,         \
-                                                  const int *restrict indices, unsigned mask) {    \
-    const int lead = __builtin_ctz(mask), last = 31 - __builtin_clz(mask);                         \
-    const int first = indices[lead], *safe = indices;                                              \
-    mw_gather_runs(T)                                                                              \
-    mw_gather_nearby(W, T)                                                                         \
-    mw_row_of(int, chosen);                                                                        \
-    if (mask != MW_FULL_ROW) {                                                                     \
-      mw_each_lane chosen[mw_lane] = mw_choose(mask >> mw_lane & 1, indices[mw_lane], first);      \
-      safe = chosen;                                                                               \
-    }                                                                                              \
-    if (mw_lanes_of(sizeof(W)) == 16)                                                              \
-      mw_gather_by(W, 16)                                                                          \
-    else if (mw_lanes_of(sizeof(W)) == 8)                                                          \
-      mw_gather_by(W, 8)                                                                           \
-    else                                                                                           \
-      mw_gather_by(W, 4)                                                                           \
+//@ mw_gather_small
+// Leaves an element of 1 or 2 bytes in the low bits of each word. It reads the aligned word that
+// the element is in, which cannot reach another page.
+#if MW_VECTOR > 16
+#define mw_gather_small(row, from, indices, mask)                                                  \
+  mw_each_vector(4) {                                                                              \
+    const int mw_past = (unsigned long long)from % 4, mw_size = sizeof *from;                      \
+    mw_vector(int, mw_lanes_of(4) * 4) mw_v = {0}, mw_places, mw_words;                            \
+    mw_get(mw_places, indices, mw_lanes_of(4));                                                    \
+    mw_places += mw_past / mw_size;                                                                \
+    mw_words = mw_places >> (3 - mw_size);                                                         \
+    mw_gather_with("vpgatherdd", mw_v, (char *)from - mw_past, mw_words, mask >> mw_at, 4, 4)      \
+    mw_v >>= (mw_places & (4 / mw_size - 1)) << (2 + mw_size);                                     \
+    mw_put(mw_v, row, mw_lanes_of(4));                                                             \
   }
-//@ mw_gather1
-mw_define_gather(mw_gather1, unsigned, unsigned char)
-//@ mw_gather2
-mw_define_gather(mw_gather2, unsigned, unsigned short)
-//@ mw_gather4
-mw_define_gather(mw_gather4, unsigned, unsigned)
-//@ mw_gather8
-mw_define_gather(mw_gather8, long long, long long)
+#else
+#define mw_gather_small mw_gather_row
+#endif
 //@ mw_load_halves mw_store_halves mw_widen
 // These hold a row of f16 as f32.
 #if MW_VECTOR > 16 && defined(__F16C__)
@@ -233,7 +195,7 @@ mw_define_gather(mw_gather8, long long, long long)
   {                                                                                                \
     mw_row_of(int, mw_whole);                                                                      \
     mw_row_of(unsigned short, mw_halves);                                                          \
-    mw_gather2((void *)mw_whole, from, indices, mask);                                              \
+    mw_gather_small(mw_whole, from, indices, mask);                                                \
     mw_each_lane mw_halves[mw_lane] = mw_whole[mw_lane];                                           \
     mw_widen(row, mw_halves)                                                                       \
   }

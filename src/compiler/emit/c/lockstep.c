@@ -276,6 +276,7 @@ lockstep *cgen_try_lockstep(cgen *c) {
 
 void cgen_write_lockstep(lockstep *l) {
   cgen *c = l->c;
+  cgen_peel(l);
   cgen_unroll(l);
   cgen_prepare(l);
   cgen_partition(l);

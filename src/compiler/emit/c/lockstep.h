@@ -148,6 +148,11 @@ bool cgen_is_speculated(const lockstep *l, const ir_value *value);
 void cgen_split_counters(lockstep *l);
 void cgen_prepare(lockstep *l);
 
+// peel.c: whether a loop's threads stride side by side, and so differ by a turn or two at most. The
+// second needs segments, and keeps them.
+bool cgen_strides(const lockstep *l, const ir_block *header);
+void cgen_peel(lockstep *l);
+
 // unroll.c: it needs segments, and leaves an analysis without them.
 void cgen_unroll(lockstep *l);
 

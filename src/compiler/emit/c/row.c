@@ -368,11 +368,11 @@ static void gather(const cgen_row *row, const ir_value *load) {
   base_dtype dtype = load->args[0]->dtype;
   bool is_small = base_dtypes[dtype].size < sizeof(int) && dtype != BASE_F16;
   declare_array(c, is_small ? "int" : moved_type(load), "of", load);
-  if (dtype == BASE_F16)
-    cgen_write(c, "mw_gather_halves(mw_of%d, ", load->id);
-  else
-    cgen_write(c, "mw_gather%d((void *)mw_of%d, (void *)", (int)base_dtypes[dtype].size, load->id);
-  cgen_write(c, "%v, mw_for%d, mw_mask);\n", load->args[0], load->id);
+  cgen_write(c, "mw_gather_%s(mw_of%d, %v, mw_for%d, mw_mask);\n",
+             dtype == BASE_F16 ? "halves"
+             : is_small        ? "small"
+                               : "row",
+             load->id, load->args[0], load->id);
 }
 
 static void write_prefetch(lockstep *l, const ir_value *hint) {
