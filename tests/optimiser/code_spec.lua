@@ -143,6 +143,38 @@ describe("the optimiser", function()
     support.contains(code, "mw_fault")
   end)
 
+  it("polls in a loop that may wait or run on, and not in one that only counts", function()
+    local function polls(fn)
+      return count(body(fn, {cover = 1}, zeros(4), mw.zeros("i64", 4)), "mw_stopped") > 0
+    end
+    assert.is_false(polls(function(x, _)
+      local e, last = x[0], x[1]
+      while e < last do e = e + 1 mw.atomic_add(x, 2, e) end
+    end))
+    assert.is_true(polls(function(x, _)
+      local e, last = x[0], x[1]
+      while e < last and mw.atomic_add(x, 2, 0) == 0 do e = e + 1 end
+    end))
+    assert.is_true(polls(function(x, _)
+      local e, last, step = x[0], x[1], x[3]
+      while e < last do e = e + step mw.atomic_add(x, 2, e) end
+    end))
+    assert.is_true(polls(function(x, wide)
+      local e, last = x[0], wide[0]
+      while e < last do e = e + 1 mw.atomic_add(x, 2, e) end
+    end))
+  end)
+
+  it("tests the indices of a `while` loop together, as it does those of a `for`", function()
+    support.contains(fast_code(function(x, at, y)
+      local j, last = y[0], y[1]
+      while j < last do
+        x[at[j]] = 1
+        j = j + 1
+      end
+    end, zeros(4), zeros(4), zeros(4)), "max(max(")
+  end)
+
   it("reads vectors whole beside a slice that is not aligned", function()
     support.contains(body(function(x, y) y[0] = mw.load_vector(x, 0) end,
       zeros(4), zeros(4):slice(1)), "mw_load_vector")

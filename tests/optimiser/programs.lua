@@ -66,6 +66,11 @@ local ROUNDINGS = {
   "do local c = $n - 1000 - $k * 8 out[$k] = (c + 2000 + $k * 8 < $K or c > 5) and 1 or 0 end",
   "if $g >= 0 and $g < $k then $w = own[math.floor($g * 2.5)] + mw.u8($g * 80) end",
   "if not ($g < -$k or $g > $L) then $w = math.ceil($g) + $b[math.floor($g)] end",
+  "do local z = mw.f32($v) / 2 if z >= 0 and z < $L then $w = $b[math.floor(z) + $k // 4] end end",
+  "do local z = $v / 2 if not (z < 0 or z >= #$b) then $w = $b[math.floor(z)] end end",
+  "do local z = $v / 2 if z >= 0 and z <= #$b then $w = $b[math.floor(z)] end end",
+  "do local z = t / 2 if z < #$b then $w = $b[math.ceil(z)] end end",
+  "if $g < n then out[$k] = math.floor($g) + $k // 3 < n and 1 or 2 end",
   "out[$k] = math.floor(mw.f64(math.mininteger + t * 1024)) - 512 * $k < $k and 1 or 2",
   "out[$k] = math.floor(mw.f32(t * $K)) < math.floor(mw.f32(g * $K)) and 1 or 2",
   "do local c = math.floor(t / (t - $k) * 1.5) + 1 out[0] = c < $n and c % $L or 2 end",
@@ -121,6 +126,9 @@ local STATEMENTS = {
   "local at, to = $k, 2 * $k for j = 1, $L do if $c then own[at] = j end at, to = to, at end",
   "local low, high = $k, $L - $k while low <= high do local mid = low + (high - low) // 2 " ..
     "if $b[mid] > 0 then low = mid + 1 out[0] = 1 else high = mid - 1 end end $b[low] = 1",
+  "local low, high = $k, math.min(t, $L) while low < high + $k // 3 do " ..
+    "local mid = (low + high) // 2 if a[mid & 3] > 0 then low = mid + 1 else high = mid end " ..
+    "out[0] = mid < high and 1 or 2 end for j = t - low - $k // 3, #$b - 1 do $b[j] = 1 end",
   "local at = $x if at < $k then at = $k out[0] = 1 elseif at >= $L then at = $L - $k end " ..
     "$b[at] = 1",
   "$b[math.max(math.min($e, $L - $k), $k - 1)] = 1", "$b[math.abs($v - $v)] = 1",
@@ -154,6 +162,9 @@ local FROM_DATA = {
   "for j = 0, n - 1 do $w = $w + own[j] + own[j + 1 + bytes[j]] end",
   "local j = 0 if #b > 0 then while j < n do $w = $w + a[b[j]] assert(j + 1 < " ..
     "#b) j = j + 1 end end",
+  "local low = b[0] > 1 and math.min(t, #b) or $k // 4 " ..
+    "for j = t - low, #a - 1 do a[j] = 1 out[0] = j > 0 and 1 or 2 end",
+  "local j = b[0] while j < b[1] + $k + 4 do mw.atomic_add(a, b[j], 1) j = j + 1 + $k // 3 end",
   "for j = 0, $L - 1 do local at = b[j] if at $s then out[at * ($k // 2 + 1) + $k - 2] = j end end",
   "for j = $v, $v do if b[j] == $k then $w = j break end out[bytes[j]] = 1 end",
   "local at, to = b[0], b[1] for j = 0, #b - 1 do out[b[j] * at + to] = j end",

@@ -154,6 +154,23 @@ local CASES = {
     end
     sorted[0] = low
   end, LINE, ints(20), 20},
+  {"a walk from where a search ended", function(a, b)
+    local g = mw.global_x()
+    local low, high = 0, min(g, #a)
+    while low < high do
+      local middle = (low + high) // 2
+      if a[middle] < 7 then low = middle + 1 else high = middle end
+    end
+    local j = g - low
+    while j < #b and b[j] > 0 do j = j + 1 end
+    a[0] = j
+  end, LINE, ints(20), ints(9)},
+  {"floors of floats that were compared with the sizes", function(picture, at)
+    local x, y, z = at[0], at[1], at[2]
+    if x >= 0 and y >= 0 and z > 0 and z < 9 and x < picture:dim(1) and y < #picture then
+      picture[math.floor(y)][math.floor(x)] = z
+    end
+  end, LINE, floats(5, 7), floats(3)},
 }
 
 describe("range analysis leaves nothing slow in", function()

@@ -106,6 +106,7 @@ static bool share(sharer *s, ir_value *access) {
   index_info *info = &s->infos[at.base->id];
   int size = base_dtypes[pointer->dtype].size;
   if (!info->is_split || !is_shareable(s, at.base)) return false;
+  if (at.base->op == IR_LOAD && at.base->type == IR_I64) return false; // it needs no widening
   ir_value **bytes = &info->bytes[__builtin_ctz((unsigned)size)];
   if (!*bytes || !ir_dominates((*bytes)->block, access->block)) {
     // NVRTC would not take it out of a loop.

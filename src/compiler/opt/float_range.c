@@ -10,7 +10,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { MAX_DOMINATORS = 24, MAX_TESTS = 16, MAX_DEPTH = 10, MAX_STEPS = 96 };
+enum { MAX_DOMINATORS = 24, MAX_TESTS = 16, MAX_PARTS = 32, MAX_DEPTH = 10, MAX_STEPS = 96 };
 
 static const float_range ANY_FLOAT = {-INFINITY, INFINITY, true};
 
@@ -24,18 +24,23 @@ typedef struct {
   int count, steps;
 } inquiry;
 
-static void learn(inquiry *q, const ir_value *test, bool truth, int depth) {
-  if (q->count == MAX_TESTS || depth == MAX_DEPTH / 2) return;
+static void learn_parts(inquiry *q, const ir_value *test, bool truth, int *parts) {
+  if (q->count == MAX_TESTS || --*parts < 0) return;
   if (test->op == IR_NOT) {
-    learn(q, test->args[0], !truth, depth + 1);
+    learn_parts(q, test->args[0], !truth, parts);
   } else if (test->op == (truth ? IR_AND : IR_OR)) {
-    learn(q, test->args[0], truth, depth + 1);
-    learn(q, test->args[1], truth, depth + 1);
+    learn_parts(q, test->args[0], truth, parts);
+    learn_parts(q, test->args[1], truth, parts);
   } else if ((test->op == IR_LT || test->op == IR_LE) &&
              (ir_is_float(test->args[0]->type) || ir_is_float(test->args[1]->type))) {
     q->known[q->count].test = test;
     q->known[q->count++].truth = truth;
   }
+}
+
+static void learn(inquiry *q, const ir_value *test, bool truth) {
+  int parts = MAX_PARTS;
+  learn_parts(q, test, truth, &parts);
 }
 
 static double next_to(ir_type type, double x, double towards) {
@@ -108,7 +113,7 @@ static float_range find(inquiry *q, const ir_value *value, int depth);
 static float_range chosen(inquiry *q, const ir_value *select, int depth) {
   float_range all = {INFINITY, -INFINITY, false};
   for (int side = 0, count = q->count; side < 2; side++) {
-    learn(q, select->args[0], side, 0);
+    learn(q, select->args[0], side);
     all = joined(all, find(q, select->args[2 - side], depth));
     q->count = count;
   }
@@ -181,13 +186,34 @@ static float_range find(inquiry *q, const ir_value *value, int depth) {
   return x;
 }
 
-float_range float_range_of(range_state *state, const ir_value *value, const ir_block *block) {
-  inquiry q = {.state = state, .steps = MAX_STEPS};
+static void learn_way_to(inquiry *q, const ir_block *block) {
   for (int n = 0; block && n < MAX_DOMINATORS; block = block->dominator, n++) {
     int entry = ir_sole_entry(block);
     const ir_block *from = entry >= 0 ? block->predecessors[entry] : NULL;
-    if (from && from->exit == IR_BRANCH)
-      learn(&q, from->condition, from->successors[0] == block, 0);
+    if (from && from->exit == IR_BRANCH) learn(q, from->condition, from->successors[0] == block);
   }
+}
+
+float_range float_range_of(range_state *state, const ir_value *value, const ir_block *block) {
+  inquiry q = {.state = state, .steps = MAX_STEPS};
+  learn_way_to(&q, block);
   return find(&q, value, 0);
+}
+
+// No float lies between an integer and its rounding, so one below the rounding is below the
+// integer. The floor fits an integer, so it is no NaN, and `not (n <= x)` says as much as `x < n`.
+void float_range_relate_floor(range_state *state, const ir_value *truncation) {
+  const ir_value *whole = truncation->args[0];
+  if (!truncation->no_wrap || whole->op != IR_MATH || whole->math != IR_MATH_floor) return;
+  inquiry q = {.state = state};
+  learn_way_to(&q, truncation->block);
+  for (int i = 0; i < q.count; i++) {
+    const ir_value *test = q.known[i].test;
+    bool truth = q.known[i].truth;
+    const ir_value *x = test->args[!truth], *n = test->args[truth];
+    if (x->op == IR_CONVERT && x->type == IR_F64 && x->args[0]->type == IR_F32) x = x->args[0];
+    if (n->op == IR_CONVERT && ir_is_float(n->type)) n = n->args[0];
+    if (x == whole->args[0] && (test->op == IR_LT) == truth && ir_is_integer(n->type))
+      range_assume_order(state, truncation, 1, n);
+  }
 }

@@ -13,6 +13,9 @@ typedef struct {
 // What a float can be in `block`, which range_walk has reached. It takes constant time.
 float_range float_range_of(range_state *state, const ir_value *value, const ir_block *block);
 
+// Learns that a TRUNCATE of `floor(x)` is below each integer that a test has shown x to be below.
+void float_range_relate_floor(range_state *state, const ir_value *truncation);
+
 // The rest are in rounding.c.
 
 // Whether a value rounds a float to a whole one.

@@ -63,6 +63,9 @@ bool pass_undivide(ir_kernel *kernel);
 // Counts an iterator's loop by its results, where only those fit 32 bits.
 bool pass_counters(ir_kernel *kernel);
 
+// Drops the polls of loops that only count.
+bool pass_polls(ir_kernel *kernel);
+
 // Gives a loop a copy without index checks, taken when one test before it shows that all pass.
 bool pass_version(ir_kernel *kernel);
 

@@ -41,6 +41,7 @@ void pass_optimise(ir_kernel *kernel) {
   if (RUN(shapes)) RUN(simplify);
   RUN(premise);
   if (RUN(undivide)) RUN(simplify);
+  if (kernel->request->target == COMPILER_CUDA) RUN_NEWER(polls);
   if (kernel->request->target == COMPILER_CUDA && RUN_NEWER(invariants)) RUN_NEWER(invariants);
   // On a CPU a loop's turns are shared by a block's threads, which a test in each would part.
   if (kernel->request->target == COMPILER_CUDA && RUN(version)) {

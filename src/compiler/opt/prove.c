@@ -1,4 +1,5 @@
 // Uses ranges to drop checks and tests, and to choose cheaper operations.
+#include "compiler/opt/float_range.h"
 #include "compiler/opt/measure.h"
 
 #include <math.h>
@@ -228,6 +229,9 @@ static void prove_value(range_state *state, ir_value *value) {
   case IR_LE: prove_comparison(state, value); break;
   case IR_BELOW: prove_below(state, value); break;
   case IR_SELECT: prove_select(state, value); break;
+  case IR_TRUNCATE:
+    if (!pass_as_released(state->kernel)) float_range_relate_floor(state, value);
+    break;
   case IR_ROUND_TO_ODD:
     if (range_within(range_of(state, value->args[0]), (range){-(1 << 24), 1 << 24}))
       rewrite(state, value, IR_CONVERT, value->args[0], NULL);

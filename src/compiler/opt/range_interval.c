@@ -375,6 +375,13 @@ static void relate_quotient(range_state *state, const ir_value *value) {
   int64_t divisor = shifts ? 1 << by->integer : by->integer;
   range_relate(state, divisor, value, 0, 1, x);
   range_relate(state, 1, x, 1 - divisor, divisor, value);
+  // The middle of `low < high` is below `high`. That follows, but by too many steps.
+  if (divisor != 2 || x->op != IR_ADD || !range_info_of(state, x)->exact ||
+      pass_as_released(state->kernel))
+    return;
+  for (int i = 0; i < 2; i++)
+    if (range_proves(state, x->args[i], 1, x->args[!i]))
+      range_relate(state, 1, value, 1, 1, x->args[!i]);
 }
 
 static void relate_to_operands(range_state *state, const ir_value *value) {

@@ -264,14 +264,13 @@ void range_find_ceiling(range_state *state, const ir_value *phi, const ir_value 
   search s = {.state = state, .phi = phi, .steps = MAX_CEILING_STEPS};
   range_sum sum;
   if (!range_expand(state, &sum, 1, next)) return;
-  suggest(&s, &sum, 0);
   // In a search by halves, the low end stays under where the high one began.
   IR_EACH_PHI(phi->block, other) {
-    if (s.count == MAX_CANDIDATES || !is_carried(state, other) || range_info_of(state, other)->rose)
-      continue;
+    if (s.count || !is_carried(state, other) || range_info_of(state, other)->rose) continue;
     const ir_value *first = ir_resolve(other->args[ir_sole_entry(phi->block)]);
     s.count += range_expand(state, &s.candidates[s.count], 1, first) && s.candidates[s.count].count;
   }
+  suggest(&s, &sum, 0);
   for (int i = 0; i < s.count; i++) {
     int mark = state->log_count;
     assume_ceiling(state, phi, &s.candidates[i]);

@@ -84,6 +84,10 @@ static void follow_edge(walker *w, ir_block *from, ir_block *to) {
       continue;
     }
     range now = range_of(state, next);
+    // A loop starts from an interval, which may not show a sign that relations do.
+    if (!back && ir_is_header(to) && now.low < 0 && !pass_as_released(state->kernel) &&
+        range_proves_nonnegative(state, next))
+      now.low = 0;
     bool rose = back && !range_proves(state, next, 0, phi);
     bool fell = back && !range_proves(state, phi, 0, next);
     range_info *info = range_info_of(state, phi);

@@ -81,6 +81,15 @@ ir_value *trip_limit_for(ir_kernel *kernel, ir_block *block, const trip *t, int 
   return moved;
 }
 
+// Whether a counter's ceiling says no more than that it stops within a step of its limit.
+static bool follows_from_limit(range_state *state, const trip *t, const range_sum *ceiling) {
+  range_sum step = {.constant = t->counter.gain}, limit, reach, spare;
+  return t->rises && (t->counter.gain || range_expand(state, &step, 1, t->counter.step)) &&
+         range_expand(state, &limit, 1, t->limit) && range_combine(&reach, 1, &limit, 1, &step) &&
+         range_combine(&spare, 1, ceiling, -1, &reach) && !spare.count &&
+         spare.constant >= t->inclusive - 1;
+}
+
 static void judge(range_state *state, ir_value *test, void *context) {
   (void)context;
   ir_block *header = test->block;
@@ -93,9 +102,9 @@ static void judge(range_state *state, ir_value *test, void *context) {
       t.rises ? (__int128)counter.high - limit.high : (__int128)limit.low - counter.low;
   bool strides_safely = step.low > 0 && step.high <= small.high && counter.low >= 0 &&
                         range_within(limit, (range){-1, small.high});
-  const range_info *info = range_info_of(state, t.phi);
-  header->steady =
-      beyond >= t.inclusive && !info->ceiling && !info->clock && (t.counter.gain || strides_safely);
+  range_info info = *range_info_of(state, t.phi);
+  header->steady = beyond >= t.inclusive && !info.clock && (t.counter.gain || strides_safely) &&
+                   (!info.ceiling || follows_from_limit(state, &t, info.ceiling));
 }
 
 bool pass_steady(ir_kernel *kernel) {

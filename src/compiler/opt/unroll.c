@@ -27,7 +27,7 @@ typedef struct {
   int block_count, size;
   uint32_t block_capacity;
   trip trip;
-  bool writes, has_side_exit, uses_local_array;
+  bool writes, branches, has_side_exit, uses_local_array;
   batch batches[MAX_BATCHES]; // those that are tested early
   int batch_count;
   bool is_whole; // its one copy takes all its turns
@@ -47,6 +47,7 @@ static bool survey(ir_kernel *kernel, ir_block *const *order, loop *l) {
   for (ir_block *block = l->header; block; block = pass_next_in_loop(order, l->header, block)) {
     if (block->loop != l->header || l->block_count == MAX_SIZE) return false;
     IR_PUSH(kernel, l->blocks, l->block_count, l->block_capacity, block);
+    l->branches |= block != l->header && block->exit == IR_BRANCH;
     for (int s = 0; block != l->header && s < ir_successor_count(block); s++)
       l->has_side_exit |= !ir_in_loop(block->successors[s], l->header);
     for (const ir_value *value = ir_first_statement(block); value; value = value->next) {
@@ -131,6 +132,8 @@ static bool choose_widths(loop *l) {
     l->is_whole = true;
   } else {
     bool is_long = l->trip.counter.gain == 1 || l->trip.counter.gain == -1; // else threads share it
+    // Rows from data are often short and uneven, and a warp pays for each copy that a lane enters.
+    if (l->branches && l->trip.counter.start->op == IR_LOAD) is_long = false;
     l->widths[0] = l->batch_count && l->size <= TINY && is_long ? 8 : 0;
     l->widths[1] = TRIP_MAX_STRIDED_TURNS;
   }
