@@ -95,3 +95,13 @@ describe("a short last axis", function()
     end
   end)
 end)
+
+describe("a float past 2^32", function()
+  it("keeps its low bits when it is floored", function()
+    local out = mw.zeros("i64", 32)
+    mw.kernel(function(x)
+      x[mw.global_x()] = math.floor(mw.f64(mw.global_x()) * 0x1p33 + 6) & 7
+    end):launch({grid = 1, block = 32}, out)
+    assert.are.equal(6 * 32, out:sum())
+  end)
+end)

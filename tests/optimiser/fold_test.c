@@ -153,10 +153,10 @@ int main(void) {
   check_comparisons(IR_I64, IR_F64);
   check_comparisons(IR_F64, IR_I64);
   for (int op = 0; op < IR_OP_COUNT; op++) {
-    // No vector or pointer is a constant, and the C dialect's own operations follow the last fold.
+    // No vector or pointer is a constant, and nothing folds the dialects' own operations.
     bool never_folds = op == IR_ELEMENT || op == IR_RECAST || op == IR_ALIGNMENT ||
                        op == IR_DISTANCE || op == IR_ADVANCE || op == IR_MULTIPLY_ADD ||
-                       op == IR_COPY;
+                       op == IR_COPY || op == IR_BYTES;
     if (folds[op] || !(ir_ops[op].traits & IR_PURE) || never_folds) continue;
     printf("no fold of %s was checked\n", ir_ops[op].name);
     failures++;

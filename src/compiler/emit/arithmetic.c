@@ -85,8 +85,7 @@ static const char *truncation_for_cuda(emitter *e, const ir_value *value, const 
 
 static const char *truncation_for_c(emitter *e, const ir_value *value) {
   const base_dtype_info *to = &base_dtypes[value->dtype];
-  if (value->no_wrap)
-    return value->type == IR_I64 ? "mw_whole_i64" : to->is_signed ? "mw_whole_i32" : "mw_whole_u32";
+  if (value->no_wrap) return ir_format(e->kernel, "mw_whole_%s", to->size < 4 ? "i32" : to->name);
   if (to->size >= 4 || to->is_signed) return NULL;
   return ir_format(e->kernel, "mw_%s_clamping_%s", to->name, type_name(value->args[0]));
 }

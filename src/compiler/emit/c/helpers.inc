@@ -4,8 +4,8 @@ typedef _Bool bool;
 #define false 0
 //@ mw_unlikely
 #define mw_unlikely(truth) __builtin_expect(!!(truth), 0)
-//@ mw_fault
-#define mw_fault(site, first, second)                                                              \
+//@ mw_fail
+#define mw_fail(site, first, second)                                                               \
   return mw_self->fault(mw_self, mw_faulting_thread, site, first, second)
 //@ mw_warp_shfl mw_warp_shfl_up mw_warp_shfl_down mw_warp_shfl_xor
 // The lane that each reads. `last` is the width of a group of lanes, less one.

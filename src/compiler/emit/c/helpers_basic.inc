@@ -90,11 +90,12 @@ MW_INLINE float mw_fmaxf(float a, float b) {
 // GCC 12 turns a round trip through an integer into trunc, which makes -0.0 of -0.5.
 #define mw_no_minus_zero(x)                                                                        \
   (x > -1 ? _Generic(x, float: __builtin_fabsf(x), double: __builtin_fabs(x)) : x)
-//@ mw_whole_i32 mw_whole_u32 mw_whole_i64
+//@ mw_whole_i32 mw_whole_u32 mw_whole_i64 mw_whole_u64
 // For a float that is known to fit. The zero hides a round trip, which GCC 12 gets wrong.
 #define mw_whole_i32(x) ((int)(x) ^ mw_nothing)
 #define mw_whole_u32(x) ((unsigned)(x) ^ mw_nothing)
 #define mw_whole_i64(x) ((long long)(x) ^ mw_nothing)
+#define mw_whole_u64(x) ((unsigned long long)(x) ^ mw_nothing)
 //@ mw_i32_from_f32
 MW_INLINE int mw_i32_from_f32(float x) {
   return x >= 0x1p31f ? 0x7fffffff

@@ -157,7 +157,7 @@ static void write_reported(cgen *c, const ir_value *value, int first, int count)
 }
 
 void cgen_write_fault(cgen *c, const ir_value *check) {
-  cgen_write(c, "mw_fault(%d, ", c->e->sites[check->id]);
+  cgen_write(c, "mw_fail(%d, ", c->e->sites[check->id]);
   write_reported(c, check, emit_first_reported(check), 2);
   cgen_write(c, ");\n");
 }
