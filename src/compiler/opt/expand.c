@@ -5,7 +5,7 @@
 #include "compiler/opt/pass.h"
 
 enum {
-  MAX_TURNS = 32,
+  FEW_TURNS = 8,     // a C compiler may vectorise a longer loop, if it can still see it
   MAX_WORK = 256,    // values in one loop, once it is written out
   MAX_GROWTH = 1024, // and in all of them
   MAX_NESTING = 3,
@@ -43,14 +43,14 @@ void pass_copy_turns(simple_loop *loop, ir_block *into, int64_t turns) {
 }
 
 // -1 unless they are known and few.
-static int count_turns(const simple_loop *loop) {
+static int count_turns(const simple_loop *loop, int most) {
   const ir_value *first = loop->counter->args[loop->entry];
   if (!ir_is_constant(first) || !ir_is_constant(loop->limit)) return -1;
   int64_t at = first->integer, limit = loop->limit->integer;
   if (limit <= -COMPILER_SMALL || limit >= COMPILER_SMALL) return -1;
   int turns = 0;
   for (limit += loop->header->condition->op == IR_LE; at < limit; at += loop->step)
-    if (++turns > MAX_TURNS) return -1;
+    if (++turns > most) return -1;
   return turns;
 }
 
@@ -74,11 +74,11 @@ static void write_out(ir_kernel *kernel, simple_loop *loop, int turns) {
 }
 
 // Returns what is left of `room`.
-static int expand_innermost(ir_kernel *kernel, int room) {
+static int expand_innermost(ir_kernel *kernel, int most_turns, int room) {
   for (int i = 0, count = kernel->block_count; i < count; i++) {
     simple_loop loop;
     if (!pass_find_simple_loop(kernel->blocks[i], &loop)) continue;
-    int turns = count_turns(&loop), each = work_in(loop.header) + work_in(loop.body);
+    int turns = count_turns(&loop, most_turns), each = work_in(loop.header) + work_in(loop.body);
     if (turns < 1 || each > MAX_WORK || turns * each > MAX_WORK || turns * each > room) continue;
     loop.turn = ir_new_copier(kernel);
     write_out(kernel, &loop, turns);
@@ -87,10 +87,14 @@ static int expand_innermost(ir_kernel *kernel, int room) {
   return room;
 }
 
+bool pass_expand_innermost(ir_kernel *kernel, int most_turns) {
+  return expand_innermost(kernel, most_turns, MAX_GROWTH) < MAX_GROWTH;
+}
+
 bool pass_expand(ir_kernel *kernel) {
   int room = MAX_GROWTH;
   for (int level = 0; level < MAX_NESTING; level++) {
-    int left = expand_innermost(kernel, room);
+    int left = expand_innermost(kernel, FEW_TURNS, room);
     if (left == room) break;
     room = left;
     ir_clean(kernel);

@@ -20,4 +20,7 @@ bool pass_find_simple_loop(ir_block *header, simple_loop *loop);
 // phis, and leaves there what they are afterwards.
 void pass_copy_turns(simple_loop *loop, ir_block *into, int64_t turns);
 
+// As pass_expand, for longer loops too, and only those with none inside.
+bool pass_expand_innermost(ir_kernel *kernel, int most_turns);
+
 #endif

@@ -177,6 +177,9 @@ bool cgen_is_serial(const lockstep *l, const ir_value *value);
 // Whether the indices of an access fit 32 signed bits.
 bool cgen_has_small_indices(const lockstep *l, const ir_value *access);
 
+// Whether it is a load whose lanes are one distance apart, though that may not be a constant.
+bool cgen_is_evenly_spaced(const lockstep *l, const ir_value *access);
+
 // The elements between one lane's access and the next's, or -1 if that is not one number.
 int64_t cgen_access_stride(const lockstep *l, const ir_value *access);
 

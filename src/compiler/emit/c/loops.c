@@ -2,7 +2,7 @@
 #include "compiler/emit/c/cgen.h"
 #include "compiler/opt/range.h"
 
-enum { BRIEF_TURNS = 4096, MAX_DEPTH = 16, LIGHT_TURN = 32 };
+enum { BRIEF_TURNS = 4096, MAX_DEPTH = 16, LIGHT_TURN = 32, STEADY_DEPTH = 6 };
 
 static bool is_small(int64_t number) { return number > -BRIEF_TURNS && number < BRIEF_TURNS; }
 
@@ -45,14 +45,23 @@ bool cgen_is_brief(const cgen *c, const ir_block *header) {
          (tests_counter(header, header) || tests_counter(latch_of(header), header));
 }
 
+// Whether it is the same on every turn, though it may be computed on each.
+static bool is_steady(const ir_value *value, const ir_block *header, int depth) {
+  if (ir_is_invariant(value, header)) return true;
+  for (int i = 0; i < value->count; i++)
+    if (!depth || !ir_has(value, IR_PURE) || !is_steady(value->args[i], header, depth - 1))
+      return false;
+  return value->count > 0;
+}
+
 bool cgen_advances(const ir_value *index, const ir_block *header) {
   for (int depth = 0; depth < MAX_DEPTH && index->op != IR_PHI; depth++) {
     bool adds = index->op == IR_ADD;
     bool scales = index->op == IR_MUL && ir_is_constant(index->args[1]) &&
                   is_small(index->args[1]->integer) && index->args[1]->integer;
     if (!adds && !scales && index->op != IR_CONVERT) return false;
-    int side = adds && ir_is_invariant(index->args[0], header);
-    if (adds && !ir_is_invariant(index->args[!side], header)) return false;
+    int side = adds && is_steady(index->args[0], header, STEADY_DEPTH);
+    if (adds && !is_steady(index->args[!side], header, STEADY_DEPTH)) return false;
     index = index->args[side];
   }
   ir_counter counter;

@@ -67,6 +67,25 @@ int64_t cgen_access_stride(const lockstep *l, const ir_value *access) {
   return index.stride < 0 ? -index.stride : index.stride;
 }
 
+// Whether it is made of the thread's indices by sums, and products with what a row shares.
+static bool is_affine(const lockstep *l, const ir_value *value, const ir_block *block) {
+  cgen_variation variation = cgen_variation_at(l, value, block);
+  if (variation.linear) return variation.exact && !variation.speculative;
+  if (!cgen_value_of(l, value)->remake_cost) return false;
+  if (value->op == IR_CONVERT) return value->type == IR_I64 && is_affine(l, value->args[0], block);
+  if (!value->no_wrap || (value->op != IR_ADD && value->op != IR_MUL)) return false;
+  bool shares = false;
+  for (int i = 0; i < 2; i++) {
+    if (!is_affine(l, value->args[i], block)) return false;
+    shares |= cgen_variation_at(l, value->args[i], block).level != CGEN_VARYING;
+  }
+  return shares || value->op == IR_ADD;
+}
+
+bool cgen_is_evenly_spaced(const lockstep *l, const ir_value *access) {
+  return access->op == IR_LOAD && is_affine(l, access->args[1], access->block);
+}
+
 // No processor multiplies or divides vectors of 64-bit integers into their high halves.
 bool cgen_is_serial(const lockstep *l, const ir_value *value) {
   if (cgen_value_of(l, value)->variation.level != CGEN_VARYING) return false;
@@ -92,6 +111,7 @@ static bool may_overlap(const lockstep *l, const ir_value *a, const ir_value *b)
 }
 
 static bool may_be_in_vector_loop(const lockstep *l, const ir_value *access) {
+  if (cgen_is_evenly_spaced(l, access)) return true;
   return access->op != IR_ATOMIC &&
          cgen_access_stride(l, access) >= (access->op == IR_STORE ? 1 : 0);
 }

@@ -87,6 +87,9 @@ static cgen_method access_method(const cgen_row *row, const ir_value *access) {
     if (row->full && (stride || access->op == IR_LOAD) && repays_vector(row, access, stride))
       return CGEN_VECTOR;
   }
+  // The C compiler then steps a pointer, which beats a gather.
+  if (row->full && !cgen_is_linear(row, index) && cgen_is_evenly_spaced(row->l, access))
+    return CGEN_VECTOR;
   return access->op == IR_LOAD && is_small ? CGEN_GATHER : CGEN_SERIAL;
 }
 
@@ -103,7 +106,7 @@ cgen_method cgen_method_of(const cgen_row *row, const ir_value *value) {
 static bool is_planned(const cgen_row *row, const ir_value *value) {
   const cgen_value *info = cgen_value_of(row->l, value);
   if (!value->block || info->segment != row->segment) return false;
-  if (value->op == IR_PREFETCH) return row->full && cgen_is_linear(row, value->args[1]);
+  if (value->op == IR_PREFETCH) return cgen_is_linear(row, value->args[1]);
   return info->deferred || cgen_is_threads_work(row->l, value);
 }
 
@@ -214,12 +217,21 @@ static int place_pure(const cgen_value *info, int last) {
   return later(info->phase, next_phase(CGEN_LANES, wanted + 1) - CGEN_PHASE_KINDS);
 }
 
+// A load that only the next serial phase uses is quicker there than by way of an array.
+static bool feeds_threads(const planner *p, const ir_value *value) {
+  const cgen_value *info = cgen_value_of(p->row->l, value);
+  return value->op == IR_LOAD && !cgen_is_linear(p->row, value) && !info->carried &&
+         !info->spilled && info->wanted == next_phase(CGEN_THREADS, info->phase) &&
+         info->wanted <= p->first_effect;
+}
+
 static void place_backward(planner *p, const ir_value *value) {
   cgen_row *row = p->row;
   cgen_value *info = cgen_value_of(row->l, value);
   cgen_method method = cgen_method_of(row, value);
   if (method == CGEN_VECTOR && !is_action(row, value, method))
     info->phase = place_pure(info, row->last);
+  if (feeds_threads(p, value)) info->phase = info->wanted;
   info->carried |= info->wanted != INT_MAX && info->wanted != info->phase;
   note_speculation(p, value, info->phase);
   add_task(row, info->phase, value, false);

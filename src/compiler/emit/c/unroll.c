@@ -4,6 +4,7 @@
 
 #include "compiler/emit/c/lockstep.h"
 
+enum { MAX_WHOLE_TURNS = 32 };
 enum { MAX_TURNS = 8, MAX_WORK = 48 }; // operations for each thread, in the unrolled loop
 
 // More than MAX_WORK if the block must not be copied.
@@ -65,6 +66,11 @@ static void unroll(cgen *c, simple_loop *loop, int turns) {
 
 void cgen_unroll(lockstep *l) {
   ir_kernel *kernel = l->c->kernel;
+  if (pass_expand_innermost(kernel, MAX_WHOLE_TURNS)) {
+    ir_clean(kernel);
+    cgen_analyse(l);
+    cgen_partition(l);
+  }
   simple_loop *loops = IR_NEW(kernel, simple_loop, l->length);
   int *turns = IR_NEW(kernel, int, l->length), count = 0;
   for (int place = 0; place < l->length; place++) {
