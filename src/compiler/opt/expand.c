@@ -6,6 +6,7 @@
 
 enum {
   FEW_TURNS = 8,     // a C compiler may vectorise a longer loop, if it can still see it
+  MAX_TURN = 48,     // values in one turn, past which the loop itself costs little
   MAX_WORK = 256,    // values in one loop, once it is written out
   MAX_GROWTH = 1024, // and in all of them
   MAX_NESTING = 3,
@@ -58,7 +59,7 @@ static int count_turns(const simple_loop *loop, int most) {
 static int work_in(const ir_block *block) {
   int work = 0;
   for (const ir_value *value = ir_first_statement(block); value; value = value->next) {
-    if (ir_has(value, IR_ORDERS | IR_COLLECTIVE) || value->op == IR_PRINT) return MAX_WORK + 1;
+    if (ir_has(value, IR_ORDERS | IR_COLLECTIVE) || value->op == IR_PRINT) return MAX_TURN + 1;
     work += pass_work_of(value);
   }
   return work;
@@ -79,7 +80,7 @@ static int expand_innermost(ir_kernel *kernel, int most_turns, int room) {
     simple_loop loop;
     if (!pass_find_simple_loop(kernel->blocks[i], &loop)) continue;
     int turns = count_turns(&loop, most_turns), each = work_in(loop.header) + work_in(loop.body);
-    if (turns < 1 || each > MAX_WORK || turns * each > MAX_WORK || turns * each > room) continue;
+    if (turns < 1 || each > MAX_TURN || turns * each > MAX_WORK || turns * each > room) continue;
     loop.turn = ir_new_copier(kernel);
     write_out(kernel, &loop, turns);
     room -= turns * each;

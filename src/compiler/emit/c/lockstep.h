@@ -73,7 +73,6 @@ struct cgen_segment {
   const ir_block *block;
   const ir_value *first, *end;
   bool is_collective; // it is one collective
-  bool accesses;      // its threads read or write memory
   bool moves, tests;  // it also sets the successors' phis; it finds who takes the branch
   int weight;         // how many operations its threads do
 };

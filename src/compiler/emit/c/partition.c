@@ -182,7 +182,6 @@ static void add_value(partitioner *p, const ir_value *value) {
   } else if (cgen_is_threads_work(l, value)) {
     segment->weight += pass_work_of(value);
     l->work += pass_work_of(value);
-    segment->accesses |= ir_has(value, IR_ACCESS);
     p->checks |= ir_has(value, IR_STOPS);
     if (ir_has(value, IR_WRITES)) note_store(p, value);
   }

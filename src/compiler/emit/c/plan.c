@@ -182,6 +182,7 @@ static void place_forward(planner *p, const ir_value *value) {
   }
   p->serial_follows &= value != p->last_serial;
   bool is_strided = method == CGEN_VECTOR && variation_in(row, value->args[1]).stride != 1;
+  row->streams |= method == CGEN_VECTOR || method == CGEN_CONTIGUOUS;
   row->needs_no_mask |= is_strided;
 }
 

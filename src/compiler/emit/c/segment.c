@@ -24,8 +24,7 @@ static cgen_row plan(lockstep *l, bool full) {
 
 // The test that sends a full row to its own code, or NULL if it has none.
 static const char *full_row_test(const cgen_row *row) {
-  const cgen_segment *segment = row->segment;
-  if (!row->needs_no_mask && !segment->accesses) return NULL;
+  if (!row->needs_no_mask && !row->streams) return NULL;
   if (row->needs_no_mask || row->l->work <= SHORT_KERNEL) return "mw_present == MW_FULL_ROW";
   return "!mw_has_masks && mw_present == MW_FULL_ROW";
 }
