@@ -6,7 +6,9 @@ local mw = require "moonwarp"
 local x, config = mw.zeros("f32", 4096), mw.config {grid = 4, block = {16, 4}}
 local sum = mw.kernel(function(out, v)
   local total = mw.f32(0)
-  for i = mw.thread_idx_x() + 64 * mw.thread_idx_y(), #v - 1, 256 do total = total + v[i] * v[i] end
+  for i = mw.thread_idx_x() + 64 * mw.thread_idx_y(), #v - 1, 64 * mw.grid_dim_x() do
+    total = total + v[i] * v[i]
+  end
   for i = 0, #v // 64 do total = total + v[i + mw.thread_idx_x()] end
   out[mw.global_id()] = mw.warp_sum(total)
 end)

@@ -18,21 +18,23 @@ local SYMBOLS = {
   k = function() return random(5) end,
   s = any_of {"p", "q", "r"},
   i = any_of {
-    "g", "g + $k", "2 * g + $k", "3 * g + 2", "n - g", "g // 2", "g * 3 // 2", "at[g]", "at[g] + $k",
+    "g", "g + $k", "2 * g + $k", "3 * g + 2", "n - g", "g // 2", "g * 3 // 2", "at[g]",
+    "at[g] + $k",
     "mw.max(g - $k * 7, 0)", "mw.min(g + $k, n // 2)", "(g + d) % n", "g // d * $k + g % d",
     "mw.abs(at[g // 32]) % 9 + x", "mw.u32(g + d) - mw.u32($k)", "(g - 40) // -d + n",
     "mw.abs(at[g] % -d)", "g % (at[g] % 5 + 1)", "mw.u32(g * 0x9e3779b1) % mw.u32(n)", "y + $k",
   },
   l = any_of {"$s[$i]", "$s[$i]", "$s[j + $k]", "rgb[g][$k % 3]"},
   t = any_of {
-    "g < n - $k * 9", "g >= $k * $k", "x > $k and x < 4 * $k + 3", "$l > 9", "g % 3 ~= 1", "x == $k",
-    "g // 32 % 2 == 0", "y ~= 1", "2 * x + $k >= d", "d - x > $k", "g > 20 and $l < 30",
+    "g < n - $k * 9", "g >= $k * $k", "x > $k and x < 4 * $k + 3", "$l > 9", "g % 3 ~= 1",
+    "x == $k", "g // 32 % 2 == 0", "y ~= 1", "2 * x + $k >= d", "d - x > $k", "g > 20 and $l < 30",
   },
 }
 
 local STATEMENTS = {
   "v = v + $l", "v = mw.max(v, $l)", "v = $l - $l", "a[g] = v % 100", "a[g] = $l", "b[g * 3] = $l",
-  "b[g * 3 + 1], b[g * 3 + 2] = v % 50, $l", "c[n - g] = $l", "v = v + a[g]", "v = v + b[g * 3 + 1]",
+  "b[g * 3 + 1], b[g * 3 + 2] = v % 50, $l", "c[n - g] = $l", "v = v + a[g]",
+  "v = v + b[g * 3 + 1]",
   "for k = 0, 2 do b[g * 3 + k] = rgb[g][k] end", "v = v + mw.warp_shfl_xor(v, d % 32)",
   "if g >= d then v = v + $s[g - d] end",
 }
@@ -108,7 +110,8 @@ function accesses.check(seed)
   end)
   mw.use(previous)
   if ok then return end
-  error(("seed %d, %s, %s: %s\n%s"):format(seed, config, table.concat(types, " "), problem, source), 0)
+  local names = table.concat(types, " ")
+  error(("seed %d, %s, %s: %s\n%s"):format(seed, config, names, problem, source), 0)
 end
 
 return accesses

@@ -55,7 +55,8 @@ describe("a kernel whose rows are ragged", function()
       starts[i + 1], x[i] = starts[i] + i % 7, 1 / i
       for j = starts[i], starts[i + 1] - 1 do at[j + 1] = j * 13 % rows end
     end
-    return mw.buffer("i32", starts), mw.buffer("i32", at), mw.buffer("f32", x), mw.zeros("f32", rows)
+    return mw.buffer("i32", starts), mw.buffer("i32", at), mw.buffer("f32", x),
+      mw.zeros("f32", rows)
   end
 
   it("has both schedules, which give the same bits", function()

@@ -66,6 +66,7 @@ static int work_in(const ir_block *block) {
 }
 
 static void write_out(ir_kernel *kernel, simple_loop *loop, int turns) {
+  loop->turn = ir_new_copier(kernel);
   ir_block *ahead =
       ir_split_edge(kernel, loop->header->predecessors[loop->entry], loop->header, NULL);
   IR_EACH_PHI(loop->header, phi) loop->turn.values[phi->id] = phi->args[loop->entry];
@@ -81,7 +82,6 @@ static int expand_innermost(ir_kernel *kernel, int most_turns, int room) {
     if (!pass_find_simple_loop(kernel->blocks[i], &loop)) continue;
     int turns = count_turns(&loop, most_turns), each = work_in(loop.header) + work_in(loop.body);
     if (turns < 1 || each > MAX_TURN || turns * each > MAX_WORK || turns * each > room) continue;
-    loop.turn = ir_new_copier(kernel);
     write_out(kernel, &loop, turns);
     room -= turns * each;
   }

@@ -138,7 +138,7 @@ static bool run_chunk(cpu_launch *launch, mw_task *task, uint64_t count) {
 
 // Runs a chunk as a trial of both schedules, if one is due.
 static bool run_timed_chunk(cpu_launch *launch, mw_task *task, uint64_t count) {
-  cpu_trials *trials = launch->trials;
+  cpu_trials *trials = &launch->kernel->trials;
   double start = rt_clock();
   if (!cpu_trial_is_due(trials)) {
     bool more = run_chunk(launch, task, count);
@@ -164,7 +164,7 @@ static void run_blocks(void *data, int worker) {
   mw_task task;
   if (!start_task(launch, worker, &task)) return;
   bool (*run)(cpu_launch *, mw_task *, uint64_t) =
-      launch->trials && worker == 0 ? run_timed_chunk : run_chunk;
+      launch->kernel->code->runs[1] && worker == 0 ? run_timed_chunk : run_chunk;
   uint64_t shares = 2 * (uint64_t)launch->workers->pool.size, count = 0;
   do {
     uint64_t taken = atomic_load_explicit(&launch->next, memory_order_relaxed);
@@ -255,7 +255,6 @@ bool cpu_run(cpu_workers *workers, cpu_kernel *kernel, const rt_launch *request,
                           .scan = cpu_scan,
                           .launch = &launch};
   describe(&launch);
-  launch.trials = kernel->code->runs[1] ? &kernel->trials : NULL;
   atomic_init(&launch.schedule, cpu_trials_best(&kernel->trials));
   launch.room = workers->room ? workers->room : UINT64_MAX;
   workers->room = 0;

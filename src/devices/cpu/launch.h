@@ -41,15 +41,14 @@ typedef struct {
   uint64_t room;       // the most that may be taken
 
   _Alignas(64) const rt_launch *request;
-  const cpu_kernel *kernel;
-  cpu_trials *trials; // or NULL if the code has one schedule. They are the first worker's
-  atomic_int schedule;
+  cpu_kernel *kernel; // only the first worker changes it
   cpu_workers *workers;
   base_error *error;
   mw_task task; // what each task starts as
   uint32_t cluster[3];
   int block_size, cluster_size;
   bool failed;
+  atomic_int schedule; // the one to run, which a trial may change
   uint64_t units, chunk;
   size_t frame_bytes; // a block's frame, then its dynamic shared memory
 } cpu_launch;
