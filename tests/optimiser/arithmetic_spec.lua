@@ -135,6 +135,15 @@ describe("the code for a GPU", function()
     assert.is_nil(code:find("long long"), code)
   end)
 
+  it("clamps a ceiling whose check is left from an unused one of the same float", function()
+    local code = body(function(x, a)
+      local v = x[0]
+      local _ = math.ceil(mw.global_x() >= 0 and v or x[1])
+      a[0] = math.min(math.max(math.ceil(v) + 1, 0), 9)
+    end, floats, integers)
+    assert.is_nil(code:find("long long"), code)
+  end)
+
   it("clamps floors in 32 bits, after one test of them all", function()
     local code = body(function(x, a)
       local i, j = math.floor(x[0]), math.floor(x[1])

@@ -64,6 +64,7 @@ local ROUNDINGS = {
   "do local c = $n for j = math.max(c - 1, 0), math.min(c + 1, $L - 1) do $w = $w + $b[j] end end",
   "do local c = $n if c < 0 then c = a[0] elseif c > n then c = n end $w = c <= $K and 1 or 2 end",
   "do local c = $n - 1000 - $k * 8 out[$k] = (c + 2000 + $k * 8 < $K or c > 5) and 1 or 0 end",
+  "do local z = $f local _ = math.ceil(g >= 0 and z or 0.5) $w = math.ceil(z) < $k and 1 or 2 end",
   "if $g >= 0 and $g < $k then $w = own[math.floor($g * 2.5)] + mw.u8($g * 80) end",
   "if not ($g < -$k or $g > $L) then $w = math.ceil($g) + $b[math.floor($g)] end",
   "do local z = mw.f32($v) / 2 if z >= 0 and z < $L then $w = $b[math.floor(z) + $k // 4] end end",

@@ -66,12 +66,13 @@ static int work_in(const ir_block *block) {
 }
 
 static void write_out(ir_kernel *kernel, simple_loop *loop, int turns) {
-  loop->turn = ir_new_copier(kernel);
+  ir_copier turn = ir_new_copier(kernel);
+  IR_EACH_PHI(loop->header, phi) turn.values[phi->id] = phi->args[loop->entry];
+  loop->turn = turn;
   ir_block *ahead =
       ir_split_edge(kernel, loop->header->predecessors[loop->entry], loop->header, NULL);
-  IR_EACH_PHI(loop->header, phi) loop->turn.values[phi->id] = phi->args[loop->entry];
   pass_copy_turns(loop, ahead, turns);
-  IR_EACH_PHI(loop->header, phi) phi->args[loop->entry] = loop->turn.values[phi->id];
+  IR_EACH_PHI(loop->header, phi) phi->args[loop->entry] = turn.values[phi->id];
   loop->header->condition = ir_integer(kernel, IR_BOOL, false);
 }
 

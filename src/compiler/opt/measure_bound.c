@@ -1,7 +1,6 @@
 // Interval arithmetic in which the bounds are polynomials in the launch's measures:
 //
-//   if x < w and y < h then i = y * w + x      x <= w - 1 and y * w <= (h - 1) * w, so i <= h * w -
-//   1
+//   if x < w and y < h then i = y * w + x      x <= w - 1 and y * w <= (h - 1) * w, so i < h * w
 //
 // The invariant: a bound holds in every thread that gets here, in any launch that gives its derived
 // measures a value. A value may have several, from its interval, its operands and its relations.

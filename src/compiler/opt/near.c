@@ -162,10 +162,22 @@ static void branch(ir_kernel *kernel, const group *g, const saturate_root *const
   (g->index ? branch_on_index : branch_on_sizes)(kernel, g, head, far, rest);
 }
 
+// The code that a check moves to needs the rounded float. That usually comes first, but not if the
+// check is left from an earlier conversion of the same float.
+static void round_before_check(const saturate_root *root) {
+  for (const ir_value *value = root->check; value != root->wide; value = value->next) {
+    if (value != root->whole) continue;
+    ir_remove(root->whole);
+    ir_insert(root->check->block, root->check, root->whole);
+    return;
+  }
+}
+
 void saturate_branch(ir_kernel *kernel, saturate_root *const *roots, int count) {
   const saturate_root **needs = IR_NEW(kernel, const saturate_root *, kernel->value_count);
   group *groups = IR_NEW(kernel, group, count);
   int group_count = 0;
+  for (int i = 0; i < count; i++) round_before_check(roots[i]);
   for (int i = 0; i < count; i += groups[group_count++].count)
     groups[group_count] = find_group(roots + i, count - i, needs);
   while (group_count--) { // from the last, so that splitting blocks takes linear time

@@ -37,6 +37,7 @@ typedef struct {
   _Alignas(64) atomic_ullong next;   // the first unit that nobody has taken
   atomic_ullong unfinished, awaited; // these three are for sync_grid
   atomic_uint meetings;
+  atomic_int schedule; // the one to run, which a trial may change
   atomic_ullong taken; // bytes of clusters
   uint64_t room;       // the most that may be taken
 
@@ -48,7 +49,6 @@ typedef struct {
   uint32_t cluster[3];
   int block_size, cluster_size;
   bool failed;
-  atomic_int schedule; // the one to run, which a trial may change
   uint64_t units, chunk;
   size_t frame_bytes; // a block's frame, then its dynamic shared memory
 } cpu_launch;
