@@ -31,12 +31,12 @@ local SYMBOLS = {
   },
 }
 
+-- `v` may be an integer in Lua and a float in a kernel, whose remainder could then be -0.0.
 local STATEMENTS = {
-  "v = v + $l", "v = mw.max(v, $l)", "v = $l - $l", "a[g] = v % 100", "a[g] = $l", "b[g * 3] = $l",
-  "b[g * 3 + 1], b[g * 3 + 2] = v % 50, $l", "c[n - g] = $l", "v = v + a[g]",
-  "v = v + b[g * 3 + 1]",
-  "for k = 0, 2 do b[g * 3 + k] = rgb[g][k] end", "v = v + mw.warp_shfl_xor(v, d % 32)",
-  "if g >= d then v = v + $s[g - d] end",
+  "v = v + $l", "v = mw.max(v, $l)", "v = $l - $l", "a[g] = mw.abs(v) % 100", "a[g] = $l",
+  "b[g * 3] = $l", "b[g * 3 + 1], b[g * 3 + 2] = mw.abs(v) % 50, $l", "c[n - g] = $l",
+  "v = v + a[g]", "v = v + b[g * 3 + 1]", "for k = 0, 2 do b[g * 3 + k] = rgb[g][k] end",
+  "v = v + mw.warp_shfl_xor(v, d % 32)", "if g >= d then v = v + $s[g - d] end",
 }
 
 local LOOPS = {
@@ -98,7 +98,7 @@ function accesses.check(seed)
   if one_in(2) then scope:line("g = y * (n // " .. config.block.y .. ") + x") end
   scope:line(floats and "local v, j = mw.f64(1), 0" or "local v, j = 1, 0")
   add_block(scope, true)
-  scope:line("a[g] = v % 100\nend")
+  scope:line("a[g] = mw.abs(v) % 100\nend")
   local source, bad = scope:text(), one_in(4) and random(threads - 1)
   local kernel, previous = mw.kernel(assert(load(source, "=random"))(mw)), mw.device()
   local ok, problem = pcall(function()
