@@ -3,7 +3,7 @@
 // A *row* is up to 32 neighbouring threads, and a thread's place in it is its lane. A *group* is
 // the threads that are at one place in the code, as a mask for each row. A value that is the same
 // in all of them is a scalar, computed once. The others are computed by *segments*: loops over the
-// rows, each with a loop over the lanes that the C compiler turns into vector code.
+// rows, each of which runs as vector code under its mask (see row.h).
 //
 //   local i = mw.global_x()        each row: each lane: taken = i < n
 //   if i < n then                  if anyone is in `taken`:
