@@ -8,7 +8,7 @@ packages_of() {
       libbsd-dev libpng-dev libjpeg-dev libzip-dev libjansson-dev libdlpack-dev ;;
     test) echo lua5.4 lua-busted python3 python3-numpy g++ pkg-config git luarocks \
       libopenmpi-dev openmpi-bin strace locales libluajit-5.1-2 liblua5.3-0 python3-pil \
-      libopenblas0-pthread ;;
+      libopenblas0-pthread xz-utils ;;
     lint) echo clang-format clang-tidy lua-check flake8 opencl-c-headers ;;
     bench) echo oclgrind pocl-opencl-icd ocl-icd-opencl-dev python3-numpy python3-numexpr \
       python3-venv ;;

@@ -43,8 +43,13 @@ find "$bundle/bin" "$bundle/build" "$bundle/lib" "$bundle/lua" -type f \
   awk '$2 == "=>" && $1 ~ /^lib(lua|xxhash|z\.|readline|tinfo)/ { print $3 }' | sort -u |
   xargs -I{} cp -L {} "$bundle/lib"
 
-# Each C test has its own copy of the library, so they travel packed.
-(cd "$bundle" && tar -czf c-tests.tar.gz --remove-files build/tests/*/*_test)
+# Each C test has its own copy of the library, so they travel packed by xz, which looks back far
+# enough to find the last copy. It travels too, apart from the libraries that everything sees.
+(cd "$bundle" && tar -I 'xz --lzma2=preset=2,dict=16MiB' -cf c-tests.tar.xz --remove-files \
+  build/tests/*/*_test)
+mkdir "$bundle/xz"
+xz=$(command -v xz)
+cp -L "$xz" "$(ldd "$xz" | awk '$1 ~ /^liblzma/ { print $3 }')" "$bundle/xz"
 
 size=$(du -sm "$bundle" | cut -f1)
 echo "$bundle: $size MiB"

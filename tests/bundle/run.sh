@@ -22,7 +22,9 @@ driver=--gpu
 for word; do [ "$word" != --standin ] || driver=; done
 export MOONWARP_TEST_CALLER="$PWD" # where a relative --logs starts
 cd "$here" || exit
-[ ! -f c-tests.tar.gz ] || { tar -xzf c-tests.tar.gz && rm c-tests.tar.gz; } || exit
+if [ -f c-tests.tar.xz ]; then
+  LD_LIBRARY_PATH=$here/xz tar -I xz/xz -xf c-tests.tar.xz && rm c-tests.tar.xz || exit
+fi
 
 case $task in
   test) exec "$moonwarp" tests/run.lua $driver --devices cuda "$@" ;;
