@@ -45,6 +45,12 @@ void cgen_fuse(cgen *c);
 ir_value *cgen_insert(cgen *c, ir_block *block, ir_value *before, ir_op op, ir_type type, int count,
                       ir_value *const *args);
 
+// The same for one operand or two (`b` may be NULL), at the block's end.
+static inline ir_value *cgen_append(cgen *c, ir_block *block, ir_op op, ir_type type, ir_value *a,
+                                    ir_value *b) {
+  return cgen_insert(c, block, NULL, op, type, b ? 2 : 1, (ir_value *[]){a, b});
+}
+
 // loops.c
 
 // Whether other threads could have a say in when a loop ends.

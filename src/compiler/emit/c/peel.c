@@ -33,20 +33,15 @@ static bool has_greatest(const lockstep *l, const ir_value *value, const ir_bloc
          has_greatest(l, value->args[1], header, depth - 1);
 }
 
-static ir_value *append(cgen *c, ir_block *block, ir_op op, ir_type type, ir_value *a,
-                        ir_value *b) {
-  return cgen_insert(c, block, NULL, op, type, b ? 2 : 1, (ir_value *[]){a, b});
-}
-
 // As an i64.
 static ir_value *greatest(const lockstep *l, ir_value *value, const ir_block *header,
                           ir_block *into) {
   cgen *c = l->c;
   if (value->op == IR_THREAD_IDX) return ir_integer(c->kernel, IR_I64, c->size[value->axis] - 1);
-  if (is_shared(l, value, header)) return append(c, into, IR_CONVERT, IR_I64, value, NULL);
+  if (is_shared(l, value, header)) return cgen_append(c, into, IR_CONVERT, IR_I64, value, NULL);
   if (value->op == IR_AND) return ir_integer(c->kernel, IR_I64, value->args[1]->integer);
   ir_value *left = greatest(l, value->args[0], header, into);
-  return append(c, into, value->op, IR_I64, left, greatest(l, value->args[1], header, into));
+  return cgen_append(c, into, value->op, IR_I64, left, greatest(l, value->args[1], header, into));
 }
 
 // The test is CONVERT(ADD(CONVERT(start), gone)) against a limit.
@@ -93,8 +88,8 @@ static void peel(lockstep *l, ir_block *header, const stride *loop, ir_block **b
   ir_block *before = ir_split_edge(c->kernel, header->predecessors[entry], header, NULL);
   ir_block *after = header->successors[1];
   ir_value *last_start = greatest(l, loop->start, header, before);
-  ir_value *limit = append(c, before, IR_CONVERT, IR_I64, loop->limit, NULL);
-  limit = append(c, before, IR_SUB, IR_I64, limit, last_start);
+  ir_value *limit = cgen_append(c, before, IR_CONVERT, IR_I64, loop->limit, NULL);
+  limit = cgen_append(c, before, IR_SUB, IR_I64, limit, last_start);
   ir_copier copier = ir_new_copier(c->kernel);
   ir_copy_blocks(&copier, blocks, count);
   ir_block *copy = ir_copied_block(&copier, header);
@@ -104,7 +99,7 @@ static void peel(lockstep *l, ir_block *header, const stride *loop, ir_block **b
   header->predecessors[entry] = copy;
   IR_EACH_PHI(header, phi) phi->args[entry] = ir_copied_value(&copier, phi);
   ir_value *gone = ir_copied_value(&copier, loop->gone);
-  copy->condition = append(c, copy, header->condition->op, IR_BOOL, gone, limit);
+  copy->condition = cgen_append(c, copy, header->condition->op, IR_BOOL, gone, limit);
 }
 
 void cgen_peel(lockstep *l) {

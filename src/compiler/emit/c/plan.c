@@ -29,17 +29,13 @@ static int next_phase(cgen_phase_kind kind, int phase) {
   return phase + ((int)kind + CGEN_PHASE_KINDS - phase % CGEN_PHASE_KINDS) % CGEN_PHASE_KINDS;
 }
 
-static cgen_variation variation_in(const cgen_row *row, const ir_value *value) {
-  return cgen_variation_at(row->l, value, row->segment->block);
-}
-
 bool cgen_is_linear(const cgen_row *row, const ir_value *value) {
-  cgen_variation variation = variation_in(row, value);
+  cgen_variation variation = cgen_variation_in(row, value);
   return variation.linear && (row->speculates || !variation.speculative);
 }
 
 static bool is_same_along(const cgen_row *row, const ir_value *value) {
-  return cgen_is_linear(row, value) && !variation_in(row, value).stride;
+  return cgen_is_linear(row, value) && !cgen_variation_in(row, value).stride;
 }
 
 bool cgen_has_cuts(const cgen_row *row, const ir_value *test) {
@@ -49,11 +45,12 @@ bool cgen_has_cuts(const cgen_row *row, const ir_value *test) {
     return cgen_has_cuts(row, test->args[0]) && cgen_has_cuts(row, ir_last_operand(test));
   for (int i = 0; i < test->count; i++) {
     const ir_value *side = test->args[i];
-    if (!ir_is_integer(side->type) || !cgen_is_linear(row, side) || !variation_in(row, side).exact)
+    if (!ir_is_integer(side->type) || !cgen_is_linear(row, side) ||
+        !cgen_variation_in(row, side).exact)
       return false;
   }
-  return ir_has(test, IR_COMPARES) &&
-         variation_in(row, test->args[0]).stride != variation_in(row, test->args[1]).stride;
+  return ir_has(test, IR_COMPARES) && cgen_variation_in(row, test->args[0]).stride !=
+                                          cgen_variation_in(row, test->args[1]).stride;
 }
 
 static cgen_method check_method(const cgen_row *row, const ir_value *check) {
@@ -63,7 +60,7 @@ static cgen_method check_method(const cgen_row *row, const ir_value *check) {
   if (check->op == IR_CHECK) return CGEN_ENDS;
   const ir_value *length = check->args[1];
   bool wraps_inside = first->type == IR_I32 && length->type == IR_I64;
-  bool by_ends = wraps_inside ? variation_in(row, first).exact : true;
+  bool by_ends = wraps_inside ? cgen_variation_in(row, first).exact : true;
   return by_ends && is_same_along(row, length) ? CGEN_ENDS : CGEN_FLAGS;
 }
 
@@ -80,9 +77,9 @@ static cgen_method access_method(const cgen_row *row, const ir_value *access) {
   if (!is_same_along(row, pointer)) return CGEN_SERIAL;
   // An index that is in bounds in every lane has not wrapped, unless it can pass 2^31 unsigned.
   bool is_small = cgen_has_small_indices(row->l, access);
-  bool may_wrap = index->type == IR_U32 && !is_small && !variation_in(row, index).exact;
+  bool may_wrap = index->type == IR_U32 && !is_small && !cgen_variation_in(row, index).exact;
   if (cgen_is_linear(row, index) && !may_wrap) {
-    int64_t stride = variation_in(row, index).stride;
+    int64_t stride = cgen_variation_in(row, index).stride;
     if (stride == 1 && (!row->full || pointer->dtype == BASE_F16)) return CGEN_CONTIGUOUS;
     if (row->full && (stride || access->op == IR_LOAD) && repays_vector(row, access, stride))
       return CGEN_VECTOR;
@@ -110,9 +107,6 @@ static bool is_planned(const cgen_row *row, const ir_value *value) {
   return info->deferred || cgen_is_threads_work(row->l, value);
 }
 
-// A shuffle takes its first operand from the frame.
-static int first_operand(const ir_value *value) { return value->op == IR_SHUFFLE ? 1 : 0; }
-
 // The phase of the latest action that some values depend on, and the pure operations since then.
 typedef struct {
   int phase, since;
@@ -128,7 +122,8 @@ static void add_source(const cgen_row *row, source *sum, const ir_value *value) 
 
 static source source_of(const cgen_row *row, const ir_value *value) {
   source sum = {0};
-  for (int i = first_operand(value); i < value->count; i++) add_source(row, &sum, value->args[i]);
+  for (int i = cgen_first_operand(value); i < value->count; i++)
+    add_source(row, &sum, value->args[i]);
   return sum;
 }
 
@@ -181,13 +176,13 @@ static void place_forward(planner *p, const ir_value *value) {
     p->first_effect = sooner(p->first_effect, phase);
   }
   p->serial_follows &= value != p->last_serial;
-  bool is_strided = method == CGEN_VECTOR && variation_in(row, value->args[1]).stride != 1;
+  bool is_strided = method == CGEN_VECTOR && cgen_variation_in(row, value->args[1]).stride != 1;
   row->streams |= method == CGEN_VECTOR || method == CGEN_CONTIGUOUS;
   row->needs_no_mask |= is_strided;
 }
 
 static void note_speculation(planner *p, const ir_value *value, int phase) {
-  if (!p->row->speculates || !variation_in(p->row, value).speculative) return;
+  if (!p->row->speculates || !cgen_variation_in(p->row, value).speculative) return;
   bool is_made = cgen_value_of(p->row->l, value)->remake_cost || is_planned(p->row, value);
   // What a loop needs is tested ahead of it.
   bool has_written = phase - (phase % CGEN_PHASE_KINDS != CGEN_ONCE) >= p->first_effect;
@@ -241,12 +236,13 @@ static void place_backward(planner *p, const ir_value *value) {
   if (once && info->spilled && info->variation.level == CGEN_VARYING)
     add_task(row, row->last, value, false);
   if (!once || !cgen_takes_array(method, value)) {
-    for (int i = first_operand(value); i < value->count; i++) use(p, value->args[i], info->phase);
+    for (int i = cgen_first_operand(value); i < value->count; i++)
+      use(p, value->args[i], info->phase);
     return;
   }
   int lanes = info->phase - CGEN_PHASE_KINDS + CGEN_LANES;
   add_task(row, lanes, value, true);
-  for (int i = first_operand(value); i < value->count; i++) {
+  for (int i = cgen_first_operand(value); i < value->count; i++) {
     use(p, value->args[i], lanes);
     bool is_reported = method == CGEN_FLAGS && i >= emit_first_reported(value);
     if (is_reported) use(p, value->args[i], info->phase);

@@ -11,10 +11,6 @@ enum {
   LIGHT_ROW = 1024 // and in all of a row's lanes, for a phase over them
 };
 
-static cgen_variation variation_in(const cgen_row *row, const ir_value *value) {
-  return cgen_variation_at(row->l, value, row->segment->block);
-}
-
 void cgen_write_operand(cgen *c, const ir_value *value) {
   const lockstep *l = c->schedule;
   if (value->op == IR_ADDRESS) {
@@ -22,7 +18,7 @@ void cgen_write_operand(cgen *c, const ir_value *value) {
     return;
   }
   bool is_along = l->along && cgen_is_linear(l->along, value);
-  cgen_variation variation = is_along ? variation_in(l->along, value) : (cgen_variation){0};
+  cgen_variation variation = is_along ? cgen_variation_in(l->along, value) : (cgen_variation){0};
   int stride = (int)variation.stride;
   if (!stride)
     cgen_write(c, "%n", value);
@@ -85,7 +81,7 @@ static void test_speculation(const cgen_row *row, const ir_value *value) {
   lockstep *l = row->l;
   int side = cgen_speculated_operand(l, value);
   const ir_value *index = value->args[side], *edge = value->args[!side];
-  cgen_variation variation = variation_in(row, index);
+  cgen_variation variation = cgen_variation_in(row, index);
   int reach = (int)variation.stride * (l->width - 1);
   if (!variation.exact)
     cgen_write(l->c, "if (__builtin_add_overflow(%v, %d, &(%t){0})) goto mw_masked%d;\n", index,
@@ -103,7 +99,7 @@ static void test_speculation(const cgen_row *row, const ir_value *value) {
 static void compute_scalar(const cgen_row *row, const ir_value *value) {
   lockstep *l = row->l;
   cgen_value_of(l, value)->row_epoch = l->row_epoch;
-  bool tested = variation_in(row, value).speculative && cgen_is_speculated(l, value);
+  bool tested = cgen_variation_in(row, value).speculative && cgen_is_speculated(l, value);
   if (tested) test_speculation(row, value);
   if (tested && (value->op == IR_FLOOR_MOD || value->op == IR_REMAINDER))
     cgen_write(l->c, "%t %n = mw_rest_of(%v, %v);\n", value, value, value->args[0], value->args[1]);
@@ -128,8 +124,7 @@ static void need_scalars(const cgen_row *row, const ir_value *value) {
 }
 
 static void need_operand_scalars(const cgen_row *row, const ir_value *value) {
-  for (int i = value->op == IR_SHUFFLE ? 1 : 0; i < value->count; i++)
-    need_scalars(row, value->args[i]);
+  for (int i = cgen_first_operand(value); i < value->count; i++) need_scalars(row, value->args[i]);
 }
 
 // A loaded row holds its elements as they are stored, but for halves that have been widened.
@@ -212,7 +207,7 @@ static void fill_operand(const cgen_row *row, const ir_value *value) {
   if (value->op == IR_CHECK)
     need(row, value->args[0]);
   else
-    need_operands(row, value, value->op == IR_SHUFFLE ? 1 : 0);
+    need_operands(row, value, cgen_first_operand(value));
   cgen_write(c, "mw_for%d[mw_lane] = ", value->id);
   if (value->op == IR_STORE) {
     write_stored(c, value);
@@ -321,7 +316,7 @@ static void write_loop(const cgen_row *row, int phase) {
 static void check_ends(const cgen_row *row, const ir_value *check) {
   lockstep *l = row->l;
   const ir_value *index = check->args[0], *length = ir_last_operand(check);
-  int stride = (int)variation_in(row, index).stride;
+  int stride = (int)cgen_variation_in(row, index).stride;
   cgen_write(l->c,
              cgen_may_settle(l, check) ? "if (mw_verdict < 0 && mw_unlikely(" : "if (mw_unlikely(");
   emit_failure(l->c->e, check);
@@ -407,7 +402,7 @@ static void write_once(const cgen_row *row, const ir_value *value) {
 
 // The lanes, counted from the lead, in which `a` is below `b`, or also equal to it.
 static void write_cut(const cgen_row *row, const ir_value *a, const ir_value *b, bool or_equal) {
-  int gain = (int)(variation_in(row, a).stride - variation_in(row, b).stride);
+  int gain = (int)(cgen_variation_in(row, a).stride - cgen_variation_in(row, b).stride);
   if (gain > 0)
     cgen_write(row->l->c, "mw_cut(%v, %d, %v, %d)", a, gain, b, or_equal);
   else

@@ -54,6 +54,15 @@ typedef struct cgen_row {
   bool needs_no_mask; // a full row gains more from its own code than the saving of the mask
 } cgen_row;
 
+static inline cgen_variation cgen_variation_in(const cgen_row *row, const ir_value *value) {
+  return cgen_variation_at(row->l, value, row->segment->block);
+}
+
+// The first operand that a row supplies. A shuffle takes the one before from the frame.
+static inline int cgen_first_operand(const ir_value *value) {
+  return value->op == IR_SHUFFLE ? 1 : 0;
+}
+
 // plan.c
 
 // Returns false if a speculation would be tested too late to give up.

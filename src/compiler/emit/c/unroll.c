@@ -30,20 +30,15 @@ static int choose_turns(const lockstep *l, const simple_loop *loop) {
   return accumulates && is_shared && work ? turns : 1;
 }
 
-static ir_value *append(cgen *c, ir_block *block, ir_op op, ir_type type, ir_value *a,
-                        ir_value *b) {
-  return cgen_insert(c, block, NULL, op, type, b ? 2 : 1, (ir_value *[]){a, b});
-}
-
 // Whether the loop would take `turns` more from here.
 static ir_value *has_turns(cgen *c, const simple_loop *loop, ir_block *block, int turns) {
   ir_value *at =
-      append(c, block, IR_CONVERT, IR_I64, ir_copied_value(&loop->turn, loop->counter), NULL);
-  ir_value *limit = append(c, block, IR_CONVERT, IR_I64, loop->limit, NULL);
+      cgen_append(c, block, IR_CONVERT, IR_I64, ir_copied_value(&loop->turn, loop->counter), NULL);
+  ir_value *limit = cgen_append(c, block, IR_CONVERT, IR_I64, loop->limit, NULL);
   ir_value *ahead = ir_integer(c->kernel, IR_I64, (turns - 1) * loop->step);
-  ir_value *last = append(c, block, IR_ADD, IR_I64, at, ahead);
-  return append(c, block, IR_AND, IR_BOOL, append(c, block, IR_LT, IR_BOOL, at, last),
-                append(c, block, loop->header->condition->op, IR_BOOL, last, limit));
+  ir_value *last = cgen_append(c, block, IR_ADD, IR_I64, at, ahead);
+  return cgen_append(c, block, IR_AND, IR_BOOL, cgen_append(c, block, IR_LT, IR_BOOL, at, last),
+                     cgen_append(c, block, loop->header->condition->op, IR_BOOL, last, limit));
 }
 
 // A second loop goes ahead of the first, and leaves it the last few turns.
