@@ -292,6 +292,7 @@ static int half_bits(base_dtype dtype, double number) {
   return signbit(number) ? bits | 0x8000 : bits;
 }
 
+// A word's bits are kept as a whole number, since a NaN's would not last.
 bool evaluate(const ir_value *operation, const scalar *args, scalar *result) {
   ir_type type = operation->type;
   switch (operation->op) {
@@ -312,6 +313,18 @@ bool evaluate(const ir_value *operation, const scalar *args, scalar *result) {
     *result = number_of(type, half_value(operation->dtype, args[0].integer));
     break;
   case IR_BITCAST: *result = reinterpret(type, args[0]); break;
+  case IR_PAIR: {
+    int64_t low = half_bits(operation->dtype, args[0].number);
+    int64_t high = half_bits(operation->dtype, args[1].number);
+    *result = number_of(type, 0);
+    result->number = (double)(high << 16 | low);
+    break;
+  }
+  case IR_PAIR_PART: {
+    int64_t bits = (int64_t)args[0].number >> 16 * operation->element;
+    *result = number_of(type, half_value(operation->dtype, bits));
+    break;
+  }
   default: {
     double number = 0;
     exact integer = 0;

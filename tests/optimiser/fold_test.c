@@ -150,6 +150,9 @@ int main(void) {
   check_op(IR_ADD_OVERFLOWS, 2, IR_BOOL, IR_I64, IR_I64);
   check_to_element(IR_HALF_VALUE, IR_F32, BASE_F16, IR_U32);
   check_to_element(IR_HALF_VALUE, IR_F32, BASE_BF16, IR_U32);
+  check_edges((ir_value){.op = IR_PAIR, .type = IR_F32, .dtype = BASE_F16, .count = 2}, IR_F32,
+              IR_F32);
+  check_to_element(IR_PAIR_PART, IR_F32, BASE_BF16, IR_F32);
   check_comparisons(IR_I64, IR_F64);
   check_comparisons(IR_F64, IR_I64);
   for (int op = 0; op < IR_OP_COUNT; op++) {

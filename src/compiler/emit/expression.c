@@ -190,6 +190,10 @@ static bool write_function(emitter *e, const ir_value *value) {
   const char *single = value->type == IR_F32 ? "f" : "";
   switch (value->op) {
   case IR_MATH: base_text_printf(e->out, "%s%s", ir_maths[value->math].name, single); return true;
+  case IR_PAIR: base_text_printf(e->out, "mw_%s_pair", base_dtypes[value->dtype].name); return true;
+  case IR_PAIR_PART:
+    base_text_printf(e->out, "mw_%s_part<%d>", base_dtypes[value->dtype].name, value->element);
+    return true;
   case IR_MIN:
   case IR_MAX:
     base_text_printf(e->out, "%s%s%s", ir_is_float(type) ? "f" : "",

@@ -33,7 +33,7 @@ static void dump_value(const ir_kernel *kernel, const ir_value *value) {
   if (value->type != IR_VOID) fprintf(stderr, "%%%d = %s ", value->id, ir_types[value->type].name);
   fputs(ir_ops[value->op].name, stderr);
   if (value->op == IR_MATH) fprintf(stderr, ".%s", ir_maths[value->math].name);
-  if (value->op == IR_ELEMENT) fprintf(stderr, ".%d", value->element);
+  if (value->op == IR_ELEMENT || value->op == IR_PAIR_PART) fprintf(stderr, ".%d", value->element);
   if (ir_has(value, IR_INTRINSIC)) fprintf(stderr, ".%s", value->intrinsic->name);
   if (value->no_wrap) fputs(" no_wrap", stderr);
   if (value->no_wrap && value->promise & IR_NATURAL) fputs(" natural", stderr);

@@ -17,6 +17,11 @@ static ir_value *fold_floats(ir_kernel *kernel, const ir_value *value) {
   case IR_MAX: result = x[0] == x[1] ? x[signbit(x[0]) ? 1 : 0] : fmax(x[0], x[1]); break;
   case IR_CONVERT: result = x[0]; break;
   case IR_NARROW: result = base_round(value->dtype, x[0]); break;
+  case IR_PAIR:
+  case IR_PAIR_PART:
+    // A double would not keep every word's bits.
+    if (x[0] != 0 || x[1] != 0 || signbit(x[0]) || signbit(x[1])) return NULL;
+    break;
   case IR_FLOOR_MOD:
     result = fmod(x[0], x[1]);
     if (result != 0 && (result < 0) != (x[1] < 0)) result += x[1];

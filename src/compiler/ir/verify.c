@@ -47,6 +47,10 @@ static bool is_well_typed(const ir_value *value) {
   case IR_BITCAST: return true;
   case IR_HALF_BITS: return value->type == IR_U32 && ir_is_float(args[0]->type);
   case IR_HALF_VALUE: return value->type == IR_F32 && args[0]->type == IR_U32;
+  case IR_PAIR:
+  case IR_PAIR_PART:
+    return value->type == IR_F32 && operands_have(value, 0, IR_F32) &&
+           (value->dtype == BASE_F16 || value->dtype == BASE_BF16);
   case IR_SCANNED: return args[0]->op == IR_REDUCE && args[0]->type == value->type;
   case IR_ROUND_TO_ODD: return value->type == IR_F32 && ir_is_integer(args[0]->type);
   case IR_RECAST:

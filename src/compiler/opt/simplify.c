@@ -121,7 +121,7 @@ static ir_value *simplify(simplifier *s, ir_value *value) {
 // What tells apart two pure values that have one operation and the same operands.
 static int selector_of(const ir_value *value) {
   if (value->op == IR_MATH) return (int)value->math;
-  return value->op == IR_ELEMENT ? value->element : 0;
+  return value->op == IR_ELEMENT || value->op == IR_PAIR_PART ? value->element : 0;
 }
 
 static uint64_t hash_value(const ir_value *value) {

@@ -28,6 +28,10 @@ static const char FAULT_HELPERS[] = {
 #include "compiler/emit/cuda/helpers_faults.inc.h"
 };
 
+static const char PAIR_HELPERS[] = {
+#include "compiler/emit/cuda/helpers_pairs.inc.h"
+};
+
 enum { MAX_INDENT = 40, MAX_INLINE_DEPTH = 8 };
 
 static void put(emitter *e, const char *text) { base_text_add(e->out, text); }
@@ -393,6 +397,6 @@ void emit_cuda(emitter *e) {
                         ABI_LOG_WORDS),
               BASIC_HELPERS,
               (const char *[]){HELPERS, COLLECTIVE_HELPERS, MATHS_HELPERS, FOREIGN_HELPERS,
-                               FAULT_HELPERS, NULL});
+                               FAULT_HELPERS, PAIR_HELPERS, NULL});
   e->dialect = NULL;
 }
