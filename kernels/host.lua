@@ -244,6 +244,13 @@ end
 
 local CALLABLE = {["function"] = true, intrinsic = true, cuda_function = true}
 
+---Whether a kernel could call a value.
+---@param value any
+---@return boolean
+function host.is_callable(value)
+  return CALLABLE[host.kind(value)] == true
+end
+
 local closures = setmetatable({}, {__mode = "v"})
 
 ---Checks that a kernel can call an argument. A `function` expression in a loop makes a new closure
@@ -253,7 +260,7 @@ local closures = setmetatable({}, {__mode = "v"})
 ---@param fn any its first argument
 ---@return function
 function host.callable(name, fn)
-  if not CALLABLE[host.kind(fn)] then host.refuse(name, 1, "function", fn) end
+  if not host.is_callable(fn) then host.refuse(name, 1, "function", fn) end
   local info = string.dump and type(fn) == "function" and debug.getinfo(fn, "Su")
   if not info or info.what == "C" then return fn end
   local parts = {string.dump(fn)}

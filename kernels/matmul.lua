@@ -4,6 +4,7 @@ local mw = require "moonwarp"
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
 local native = require "moonwarp.product" --[[@as moonwarp.Product]]
 local axes = require "moonwarp.kernels.axes"
+local epilogue = require "moonwarp.kernels.epilogue"
 local host = require "moonwarp.kernels.host"
 local Options = require "moonwarp.kernels.options"
 local product = require "moonwarp.kernels.product"
@@ -103,6 +104,7 @@ end
 ---@param a moonwarp.Buffer
 ---@param b moonwarp.Buffer
 local function multiply(out, a, b)
+  if a:dim(#a.shape - 1) == 0 then return out:fill(out.dtype ~= "bool" and 0) end
   if is_native(out, a, b) then return native.multiply(out, a, b) end
   if out.dtype == "bool" then
     local counts <close> = mw.empty(a:dim(#a.shape - 1) < 1 << 32 and "i32" or "i64", out.shape)
@@ -131,8 +133,35 @@ local function multiply(out, a, b)
   multiply_real(out, a, b)
 end
 
+-- The type in which an epilogue is given the sums, for factors that promote to `common`.
+local function type_of_sums(common, result)
+  local kind, wide = Options.kind_of(common), common
+  if Options.kind_of(result) > kind then
+    wide = fusion.promote(common, result)
+  elseif Options.kind_of(result) == kind and host.types[result].size >= host.types[wide].size then
+    wide = result
+  end
+  return (wide == "bool" or host.types[wide].size >= 4) and wide or host.types[wide].work
+end
+
+-- The result with the axes that vectors took from it, since an epilogue is told a row and a column.
+local function with_both_axes(out, a, b)
+  if #a.shape > 1 and #b.shape > 1 then return out end
+  if #a.shape == #b.shape then return out:reshape(1, 1) end
+  local shape = out.shape
+  table.insert(shape, #a.shape == 1 and #shape or #shape + 1, 1)
+  return out:reshape(shape)
+end
+
+local function multiply_and_finish(out, a, b, finish)
+  local type = type_of_sums(fusion.promote(a.dtype, b.dtype), out.dtype)
+  local sums <close> = mw.empty(type, out.shape)
+  multiply(sums, a, b)
+  epilogue.apply(finish, with_both_axes(out, a, b), with_both_axes(sums, a, b))
+end
+
 -- A vector counts as a row on the left and a column on the right, and that axis is then dropped.
----@return integer[]? shape, string|integer misfit or the length of the inner axis
+---@return integer[]? shape, string? misfit
 local function shape_of(a, b)
   local left, right = a.shape, b.shape
   local inner, rows = table.remove(left), table.remove(left)
@@ -149,13 +178,18 @@ local function shape_of(a, b)
   end
   shape[#shape + 1] = rows
   shape[#shape + 1] = columns or nil
-  return shape, inner
+  return shape
 end
 
-local function type_of(a, b, given)
-  local common = fusion.promote(a.dtype, b.dtype)
-  if given == nil then return common end
-  if Options.kind_of(Options.type("matmul", given)) < Options.kind_of(common) then
+-- An epilogue may make any kind of element of a sum.
+local function type_of(a, b, options)
+  local common, given, out = fusion.promote(a.dtype, b.dtype), options.type, options.out
+  if given == nil then
+    local is_free = options.epilogue and host.kind(out) == "buffer"
+    return is_free and not host.is_compound(out.dtype) and out.dtype or common
+  end
+  Options.type("matmul", given)
+  if not options.epilogue and Options.kind_of(given) < Options.kind_of(common) then
     host.fail("cannot multiply %s by %s into %s: that is a narrower kind of type; " ..
       "convert it with astype", host.spell(a), host.spell(b), given)
   end
@@ -165,30 +199,30 @@ end
 ---@class moonwarp.kernels.MatmulOptions
 ---@field out? moonwarp.Buffer
 ---@field type? moonwarp.Type
+---@field epilogue? function
 
----The product of buffers on the current device, for options with no other keys.
+---The product of buffers on the current device.
 ---@param a moonwarp.Buffer
 ---@param b moonwarp.Buffer
----@param options moonwarp.kernels.MatmulOptions
+---@param position integer of the options among the call's arguments
+---@param given? moonwarp.kernels.MatmulOptions
 ---@return any
-function matmul.run(a, b, options)
-  local made = options.type == nil and native.try_multiply(options.out, a, b)
+function matmul.run(a, b, position, given)
+  local options = Options.check("matmul", position, given, "out", "type", "epilogue")
+  local finish = epilogue.check(options.epilogue)
+  local made = options.type == nil and not finish and native.try_multiply(options.out, a, b)
   if made then return made end
-  local shape, inner = shape_of(a, b)
+  local shape, misfit = shape_of(a, b)
   if not shape then
-    host.fail("cannot multiply %s by %s: %s", host.spell(a), host.spell(b), inner)
+    host.fail("cannot multiply %s by %s: %s", host.spell(a), host.spell(b), misfit)
   end
   ---@cast shape -nil
-  local type, is_value = type_of(a, b, options.type), #shape == 0 and options.out == nil
+  local type, is_value = type_of(a, b, options), #shape == 0 and options.out == nil
   if is_value then host.refuse_in_plan("matmul") end
   shape[1] = shape[1] or 1
   local out, close = Options.dense_output("matmul", options.out, type, shape,
     {converts = options.type == nil, a, b})
-  if inner == 0 then
-    out:fill(out.dtype ~= "bool" and 0)
-  elseif host.count(shape) > 0 then
-    multiply(out, a, b)
-  end
+  if host.count(shape) > 0 then (finish and multiply_and_finish or multiply)(out, a, b, finish) end
   if is_value then return close()[0] end
   return close()
 end
@@ -201,7 +235,7 @@ function matmul.matmul(a, b, options, ...)
   host.refuse_extra("K.matmul(a, b [, options])", 3, ...)
   host.current("matmul", 1, a)
   host.current("matmul", 2, b)
-  return matmul.run(a, b, Options.check("matmul", 3, options, "out", "type"))
+  return matmul.run(a, b, 3, options)
 end
 
 return matmul

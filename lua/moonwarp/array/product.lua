@@ -1,7 +1,6 @@
 -- The method matmul, which is K.matmul on its buffer's device.
 local host = require "moonwarp.kernels.host"
 local matmul = require "moonwarp.kernels.matmul"
-local Options = require "moonwarp.kernels.options"
 
 local M = {}
 
@@ -13,7 +12,7 @@ function M.matmul(a, b, options)
   host.buffer("matmul", 0, a)
   host.beside("matmul", 1, b, a.device)
   local _ <close> = host.using(a.device)
-  return matmul.run(a, b, Options.check("matmul", 2, options, "out", "type"))
+  return matmul.run(a, b, 2, options)
 end
 
 return M
