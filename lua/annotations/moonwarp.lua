@@ -1028,6 +1028,18 @@ function mw.load(path, type) end
 ---@param buffers table
 function mw.save(path, buffers) end
 
+---The value that JSON text stands for. Objects and arrays are tables, and `null` is nil.
+---@param text string
+---@return any
+function mw.parse_json(text) end
+
+---The matches of a Perl-compatible regular expression in UTF-8 text, apart from empty ones. It
+---knows Unicode's classes, such as `\p{L}`.
+---@param text string
+---@param pattern string
+---@return string[]
+function mw.regex_matches(text, pattern) end
+
 ---As `mw.zeros`, but of ones.
 ---@param type moonwarp.Type
 ---@param d0 integer|integer[]

@@ -21,7 +21,11 @@ int bind_raise_for_file(lua_State *L, const char *verb, const char *path, base_e
 }
 
 void bind_open_files(lua_State *L) {
-  static const luaL_Reg functions[] = {{"load", bind_load}, {"save", bind_save}, {0}};
+  static const luaL_Reg functions[] = {{"load", bind_load},
+                                       {"save", bind_save},
+                                       {"parse_json", bind_parse_json},
+                                       {"regex_matches", bind_regex_matches},
+                                       {0}};
   static const luaL_Reg methods[] = {
       {"save", bind_buffer_save}, {"show", bind_buffer_show}, {"plot", bind_buffer_plot}, {0}};
   bind_functions(L, functions);

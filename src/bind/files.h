@@ -28,4 +28,7 @@ int bind_buffer_save(lua_State *L); // b:save(path [, options])
 int bind_buffer_show(lua_State *L); // b:show([options])
 int bind_buffer_plot(lua_State *L); // b:plot([options])
 
+int bind_parse_json(lua_State *L);    // mw.parse_json(text)
+int bind_regex_matches(lua_State *L); // mw.regex_matches(text, pattern)
+
 #endif

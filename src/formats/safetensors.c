@@ -2,6 +2,7 @@
 // the data. The header gives each array's type, shape and range of the data. The ranges must cover
 // the data exactly, so once they are sorted the file is read from start to end.
 #include "formats/archive.h"
+#include "formats/json.h"
 #include "formats/library.h"
 
 #include "base/text.h"
@@ -23,7 +24,7 @@ FORMAT_LIBRARY(CALLS, "Jansson", "libjansson4", "libjansson.so.4");
 
 #define METADATA "__metadata__"
 
-enum { LENGTH_BYTES = 8, MAX_HEADER = 16 << 20, MAX_DEPTH = 32, TYPE_NAME_SIZE = 16 };
+enum { LENGTH_BYTES = 8, MAX_HEADER = 16 << 20, TYPE_NAME_SIZE = 16 };
 
 // The format's numbers are little-endian.
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "elements would need swapping");
@@ -107,27 +108,22 @@ static bool read_entries(const calls *lib, json_t *header, format_reader *reader
   return true;
 }
 
-// Sees to two things that Jansson cannot take. It recurses 2,048 deep before it gives up, which is
-// more than a small stack has room for. And it refuses a NUL, which metadata may hold: below the
-// arrays' names no string is kept, so there another character takes its place.
+// Sees to two things that Jansson cannot take: deep nesting, and a NUL, which metadata may hold.
+// Below the arrays' names no string is kept, so there another character takes its place.
 static bool prepare_header(char *text, size_t length, base_error *error) {
   static const char nul[] = "\\u0000", other[] = "\\uffff";
   enum { ESCAPE_BYTES = sizeof nul - 1 };
-  bool in_string = false;
-  int depth = 0;
+  format_json_place place = {0};
   for (size_t at = 0; at < length; at++) {
-    char c = text[at];
-    if (c == '"') in_string = !in_string;
-    if (!in_string) depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-    if (depth > MAX_DEPTH)
-      return base_fail(error, BASE_INVALID, "its JSON header nests more than %d deep", MAX_DEPTH);
-    if (!in_string || c != '\\') continue;
+    if (!format_json_advance(&place, text[at]))
+      return base_fail(error, BASE_INVALID, "its JSON header nests more than %d deep",
+                       FORMAT_JSON_MAX_DEPTH);
+    if (!place.after_backslash) continue;
     if (length - at >= ESCAPE_BYTES && memcmp(text + at, nul, ESCAPE_BYTES) == 0) {
-      if (depth == 1)
+      if (place.depth == 1)
         return base_fail(error, BASE_INVALID, "an array's name must not hold a zero byte");
       memcpy(text + at, other, ESCAPE_BYTES);
     }
-    at++;
   }
   return true;
 }

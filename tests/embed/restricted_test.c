@@ -37,6 +37,8 @@ static void closed_doors(void) {
       {"mw.load('secret', 'u8')", "files are not available"},
       {"mw.zeros('u8', 1):save('made.bin')", "files are not available"},
       {"mw.save('made.npz', {})", "files are not available"},
+      {"mw.parse_json('1')", "mw.parse_json is not available"},
+      {"mw.regex_matches('a', 'a')", "mw.regex_matches is not available"},
       {"mw.module('')", "restricted"},
       {"mw.module_file('secret')", "restricted"},
       {"mw.tensor_map(mw.zeros('f32', 4), {box = {4}})", "restricted"},

@@ -157,6 +157,8 @@ M.good = {
   ["mw.from_bytes"] = function() return "i32", "abcd" end,
   ["mw.save"] = function() return path("saved.npz"), {a = ints(), b = matrix()} end,
   ["mw.load"] = function() return path("saved.npy"), "u8" end,
+  ["mw.parse_json"] = function() return '{"a": [1, "b"]}' end,
+  ["mw.regex_matches"] = function() return "a b", "\\p{L}" end,
   ["mw.grid"] = function() return 1, 2, 3 end,
   ["mw.block"] = function() return 1, 2, 3 end,
   ["mw.config"] = stream_config,

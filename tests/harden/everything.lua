@@ -221,6 +221,11 @@ section("files and pictures", "cpu", function()
   m:plot {columns = 9, rows = 4}
 end)
 
+section("text", "cpu", function()
+  local words = mw.regex_matches(mw.parse_json('{"a": [1.5, "é b"]}').a[2], "\\p{L}")
+  assert(table.concat(words) == "éb", "WRONG RESULT")
+end)
+
 section("the timeline", "cpu cuda", function()
   local _ <close> = setmetatable({}, {__close = function() mw.trace(false) end})
   mw.trace(true)

@@ -91,6 +91,11 @@ mw.load(path: string, type?: Type): Buffer|table
   checked against the header of a .npy file, and read by it.
 mw.save(path: string, buffers: table)
   Writes a table of buffers by name as a .npz or .safetensors file.
+mw.parse_json(text: string): any
+  The value that JSON text stands for. Objects and arrays are tables, and `null` is nil.
+mw.regex_matches(text: string, pattern: string): string[]
+  The matches of a Perl-compatible regular expression in UTF-8 text, apart from empty ones. It
+  knows Unicode's classes, such as `\p{L}`.
 class Buffer
   A typed array in a device's memory, or a view of part of one.
 Buffer.[integer]: any
