@@ -159,7 +159,7 @@ int main(void) {
     // No vector or pointer is a constant, and nothing folds the dialects' own operations.
     bool never_folds = op == IR_ELEMENT || op == IR_RECAST || op == IR_ALIGNMENT ||
                        op == IR_DISTANCE || op == IR_ADVANCE || op == IR_MULTIPLY_ADD ||
-                       op == IR_COPY || op == IR_BYTES;
+                       op == IR_COPY || op == IR_PACKED || op == IR_BYTES;
     if (folds[op] || !(ir_ops[op].traits & IR_PURE) || never_folds) continue;
     printf("no fold of %s was checked\n", ir_ops[op].name);
     failures++;

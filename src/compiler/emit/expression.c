@@ -130,7 +130,10 @@ static void write_cast(emitter *e, const char *type, const ir_value *value) {
 
 void emit_stored(emitter *e, base_dtype dtype, const ir_value *value) {
   if (emit_is_half(dtype)) {
-    base_text_printf(e->out, "mw_%s_from_%s(", base_dtypes[dtype].name,
+    const compiler_request *request = e->kernel->request;
+    bool is_ptx = dtype == BASE_BF16 && value->type == IR_F32 && request->target == COMPILER_CUDA &&
+                  !request->uncorrected;
+    base_text_printf(e->out, "mw_%s%s_from_%s(", is_ptx ? "ptx_" : "", base_dtypes[dtype].name,
                      base_dtypes[ir_type_dtype(value->type)].name);
     emit_operand(e, value, EMIT_ANY);
     put(e, ")");
@@ -190,10 +193,6 @@ static bool write_function(emitter *e, const ir_value *value) {
   const char *single = value->type == IR_F32 ? "f" : "";
   switch (value->op) {
   case IR_MATH: base_text_printf(e->out, "%s%s", ir_maths[value->math].name, single); return true;
-  case IR_PAIR: base_text_printf(e->out, "mw_%s_pair", base_dtypes[value->dtype].name); return true;
-  case IR_PAIR_PART:
-    base_text_printf(e->out, "mw_%s_part<%d>", base_dtypes[value->dtype].name, value->element);
-    return true;
   case IR_MIN:
   case IR_MAX:
     base_text_printf(e->out, "%s%s%s", ir_is_float(type) ? "f" : "",

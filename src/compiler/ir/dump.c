@@ -32,6 +32,7 @@ static void dump_value(const ir_kernel *kernel, const ir_value *value) {
   fputs("  ", stderr);
   if (value->type != IR_VOID) fprintf(stderr, "%%%d = %s ", value->id, ir_types[value->type].name);
   fputs(ir_ops[value->op].name, stderr);
+  if (value->op == IR_PACKED) fprintf(stderr, ".%s", ir_ops[value->each].name);
   if (value->op == IR_MATH) fprintf(stderr, ".%s", ir_maths[value->math].name);
   if (value->op == IR_ELEMENT || value->op == IR_PAIR_PART) fprintf(stderr, ".%d", value->element);
   if (ir_has(value, IR_INTRINSIC)) fprintf(stderr, ".%s", value->intrinsic->name);

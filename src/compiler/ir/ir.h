@@ -63,6 +63,7 @@ struct ir_value {
     const compiler_foreign *foreign;
     const compiler_intrinsic *intrinsic;
     ir_math math;
+    ir_op each;
     int axis;
     int element;
     int most_span; // of a counter's phi: 0, or how far from its start a premise lets a turn begin

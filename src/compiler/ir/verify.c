@@ -47,6 +47,7 @@ static bool is_well_typed(const ir_value *value) {
   case IR_BITCAST: return true;
   case IR_HALF_BITS: return value->type == IR_U32 && ir_is_float(args[0]->type);
   case IR_HALF_VALUE: return value->type == IR_F32 && args[0]->type == IR_U32;
+  case IR_PACKED:
   case IR_PAIR:
   case IR_PAIR_PART:
     return value->type == IR_F32 && operands_have(value, 0, IR_F32) &&
@@ -75,6 +76,7 @@ static bool has_its_operands(const ir_value *value) {
   int wanted = ir_ops[value->op].operands;
   if (value->op == IR_PHI) wanted = value->block->predecessor_count;
   if (value->op == IR_MATH) wanted = ir_maths[value->math].operands;
+  if (value->op == IR_PACKED) wanted = ir_ops[value->each].operands;
   return wanted == IR_VARIADIC || value->count == wanted;
 }
 

@@ -107,6 +107,11 @@ bool pass_shorten(ir_kernel *kernel);
 // Has the accesses at one index share its offset in bytes, where checks come between them.
 bool pass_addresses(ir_kernel *kernel);
 
+// Moves vectors of 16-bit floats as words, and computes on those where the result is the same. The
+// second finishes that, once pass_simplify has found which words are equal.
+bool pass_halves(ir_kernel *kernel);
+bool pass_pairs(ir_kernel *kernel);
+
 // Gives checks that are close together one test.
 bool pass_merge(ir_kernel *kernel);
 

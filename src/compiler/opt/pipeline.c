@@ -63,4 +63,6 @@ void pass_optimise(ir_kernel *kernel) {
   if (RUN_NEWER(merge) || changed) RUN(simplify);
   RUN_NEWER(shorten);
   RUN_NEWER(addresses);
+  if (RUN_NEWER(halves)) RUN(simplify);
+  if (RUN_NEWER(pairs)) RUN(simplify);
 }

@@ -121,6 +121,7 @@ static ir_value *simplify(simplifier *s, ir_value *value) {
 // What tells apart two pure values that have one operation and the same operands.
 static int selector_of(const ir_value *value) {
   if (value->op == IR_MATH) return (int)value->math;
+  if (value->op == IR_PACKED) return (int)value->each;
   return value->op == IR_ELEMENT || value->op == IR_PAIR_PART ? value->element : 0;
 }
 

@@ -46,4 +46,9 @@ void emit_foreign_call(emitter *e, const ir_value *call);
 // Writes the function's body.
 void emit_structure(emit_writer *w);
 
+// pairs.c. The first is for PAIR, PAIR_PART and PACKED. The second is emit_stored, but it does not
+// convert a word's half only to round it again.
+void emit_word_operation(emitter *e, const ir_value *value);
+void emit_stored_part(emitter *e, base_dtype dtype, const ir_value *value);
+
 #endif

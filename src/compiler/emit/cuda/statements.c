@@ -60,6 +60,10 @@ void emit_line(emit_writer *w, ir_location location, const char *text) {
   put(w->e, text);
 }
 
+static bool is_on_words(const ir_value *value) {
+  return value->op == IR_PAIR || value->op == IR_PAIR_PART || value->op == IR_PACKED;
+}
+
 static void write_operand(emitter *e, const ir_value *value, int precedence) {
   static const char *const queries[] = {[IR_THREAD_IDX] = "threadIdx",
                                         [IR_BLOCK_IDX] = "blockIdx",
@@ -73,6 +77,8 @@ static void write_operand(emitter *e, const ir_value *value, int precedence) {
       base_text_printf(e->out, "%s.%c", queries[value->op], 'x' + value->axis);
   } else if (e->names[value->id]) {
     put(e, e->names[value->id]);
+  } else if (is_on_words(value)) {
+    emit_word_operation(e, value);
   } else if (value->op == IR_ADVANCE) {
     put(e, "mw_advance(");
     emit_operand(e, value->args[0], EMIT_ANY);
@@ -87,6 +93,11 @@ static void write_operand(emitter *e, const ir_value *value, int precedence) {
 }
 
 static bool is_pair(const ir_value *vector) { return vector->dtype == BASE_C64; }
+
+static bool holds_words(const ir_value *access) {
+  bool is_vector = access->op == IR_LOAD_VECTOR || access->op == IR_STORE_VECTOR;
+  return is_vector && access->dtype == BASE_F32 && emit_is_half(access->args[0]->dtype);
+}
 
 void emit_declarator(emit_writer *w, const ir_value *value) {
   const char *name = w->e->names[value->id], *element = base_dtypes[value->dtype].c_name;
@@ -127,11 +138,11 @@ static const char *function_for(emitter *e, const ir_value *value) {
 // `function(&pointer[index], values...`, left open.
 static void write_memory_call(emitter *e, const char *function, const ir_value *value,
                               const char *before_values) {
-  base_text_printf(e->out, "%s(&", function);
+  base_text_printf(e->out, "%s(%s&", function, holds_words(value) ? "(float *)" : "");
   emit_element(e, value);
   for (int i = 2; i < value->count; i++) {
     put(e, i == 2 ? before_values : ", ");
-    emit_stored(e, value->args[0]->dtype, value->args[i]);
+    emit_stored(e, holds_words(value) ? BASE_F32 : value->args[0]->dtype, value->args[i]);
   }
 }
 
@@ -200,8 +211,11 @@ void emit_action(emit_writer *w, const ir_value *value) {
   case IR_STORE:
     emit_element(e, value);
     put(e, " = ");
-    emit_stored(e, value->args[0]->dtype, value->args[2]);
+    emit_stored_part(e, value->args[0]->dtype, value->args[2]);
     break;
+  case IR_PAIR:
+  case IR_PAIR_PART:
+  case IR_PACKED: emit_word_operation(e, value); break;
   case IR_ATOMIC: write_atomic(e, value); break;
   case IR_LOAD_VECTOR:
     write_memory_call(e, is_pair(value) ? "mw_load_c64" : "mw_load_vector", value, ", ");
