@@ -30,6 +30,7 @@ typedef enum {
   ABI_PARAM_SCRATCH,      // the address of ABI_SCRATCH_BYTES, zeroed for this launch alone
   ABI_PARAM_SHARED_BYTES, // the config's `shared`, as an i32
   ABI_PARAM_FORMULA,      // the result of the program's step number `axis`, as `type` (f32 or f64)
+  ABI_PARAM_MAP,          // the bytes of its tensor map number `axis`; in the IR, their address
 } abi_param_kind;
 
 typedef struct {
@@ -43,7 +44,7 @@ enum { ABI_MAX_STEPS = 256 };
 
 typedef enum {
   ABI_STEP_CONSTANT, // `bits`
-  ABI_STEP_PARAM,    // `param`, which is a length or a scalar
+  ABI_STEP_PARAM,    // `param`, which is a length, a stride or a scalar
   ABI_STEP_ADD,
   ABI_STEP_SUBTRACT,
   ABI_STEP_MULTIPLY,
@@ -76,7 +77,32 @@ typedef struct {
   };
 } abi_step;
 
-enum { ABI_READS = 1, ABI_WRITES = 2, ABI_VECTORS = 4 /* it may do so 16 bytes at a time */ };
+enum { ABI_MAX_MAPS = 16 };
+
+// A tensor map of a matrix that the kernel finds in buffer `arg`, for the host to make at a launch.
+// With `has_offset` it has a third dimension, which moves the matrix by 16 bytes a step.
+typedef struct {
+  uint16_t arg;
+  uint8_t rows, columns, stride; // the steps that give these, in elements
+  bool has_offset;
+  uint16_t box_rows, box_bytes; // a box's rows are swizzled within their 32, 64 or 128 bytes
+} abi_map;
+
+// What a kernel that uses tiles asks of its launch.
+typedef struct {
+  uint32_t threads;   // the block that its code sees
+  uint32_t producers; // the threads that follow those, and only fetch tiles
+  uint32_t shared;    // dynamic bytes, beyond the config's
+  int map_count;
+  abi_map maps[ABI_MAX_MAPS];
+} abi_tiling;
+
+enum {
+  ABI_READS = 1,
+  ABI_WRITES = 2,
+  ABI_VECTORS = 4, // it may do so 16 bytes at a time
+  ABI_TILES = 8,   // or a tile at a time
+};
 
 typedef struct {
   char *name;
@@ -176,6 +202,7 @@ enum {
   ABI_EXACT = 1 << 5,        // build without fused multiply-add
   ABI_USES_PRIMARY = 1 << 6, // dependency_wait: it may start before the kernel that it follows ends
   ABI_USES_INDEX = 1 << 7,   // mw.index: the launch may choose any abi_spread
+  ABI_USES_TILES = 1 << 8,   // the program has an abi_tiling, which settles the block
 };
 
 // How a launch's grid lies over the axes of its `over`.
@@ -219,6 +246,7 @@ typedef struct {
   abi_derivation *derivations;
   int step_count;
   abi_step *steps;
+  abi_tiling tiling;
   abi_pitfalls pitfalls; // only when the kernel was analysed
 } abi_program;
 

@@ -182,6 +182,7 @@ void bind_open_dtypes(lua_State *L);
 void bind_open_intrinsics(lua_State *L);
 void bind_open_foreign(lua_State *L);
 void bind_open_vectors(lua_State *L);
+void bind_open_tiles(lua_State *L);
 void bind_open_complex(lua_State *L);
 void bind_open_thread(lua_State *L);
 void bind_open_findings(lua_State *L);

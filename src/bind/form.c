@@ -82,6 +82,8 @@ abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language
   request.uncorrected = purpose == BIND_TO_NAME;
   request.trims = call->form->sources.trims;
   request.fixes_false = call->form->sources.fixes_false;
+  request.has_tiles = call->form->flags & ABI_USES_TILES;
+  request.gpu = call->gpu;
   request.facts = facts;
   request.measures = launch ? measures : NULL;
   base_error error;
@@ -127,9 +129,10 @@ void bind_form_analyse(lua_State *L, const bind_call *call, bind_form *form) {
   int all = program->arg_count;
   int group = program->pitfalls.group, kept_axes = program->pitfalls.kept_axes;
   unsigned flags = program->flags;
-  uint64_t written = 0, vectors = 0;
+  uint64_t written = 0, vectors = 0, tiled = 0;
   for (int i = 0; i < all; i++) {
     if (program->args[i].access & ABI_VECTORS) vectors |= UINT64_C(1) << i;
+    if (program->args[i].access & ABI_TILES) tiled |= UINT64_C(1) << i;
     if (program->args[i].access & ABI_WRITES) written |= UINT64_C(1) << i;
   }
   abi_program_free(program);
@@ -151,6 +154,7 @@ void bind_form_analyse(lua_State *L, const bind_call *call, bind_form *form) {
   form->kept_axes = kept_axes;
   form->written = written;
   form->vectors = vectors;
+  form->tiled = tiled;
 }
 
 static void warn_of_compiling(lua_State *L, const bind_call *call, const char *what,
@@ -216,6 +220,7 @@ void bind_form_build(lua_State *L, bind_call *call, rt_device *device, int langu
   bind_form *form = call->form;
   uint64_t analyses = call->kernel->analyses;
   double start = rt_clock();
+  call->gpu = bind_gpu_of(device);
   void **guard = bind_guard(L, bind_free_program);
   abi_program *program = *guard =
       bind_call_compile(L, call, language, facts, launch, BIND_TO_BUILD);

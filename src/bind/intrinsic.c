@@ -235,17 +235,27 @@ static const bind_type intrinsic_type = {.name = "intrinsic",
                                          .fields = fields,
                                          .inspect = inspect};
 
-void bind_open_intrinsics(lua_State *L) {
-  bind_define(L, &intrinsic_type);
-  lua_pushcfunction(L, push_fallbacks);
-  lua_setfield(L, LUA_REGISTRYINDEX, COMPILER_FALLBACKS);
+// This is also `moonwarp.intrinsics`, for built-in code that must not use what a script has put in
+// their place.
+static int push_intrinsics(lua_State *L) {
   lua_createtable(L, 0, compiler_intrinsic_count);
   for (int id = 0; id < compiler_intrinsic_count; id++) {
     const compiler_intrinsic **object =
         (const compiler_intrinsic **)bind_new(L, &intrinsic_type, sizeof *object, 0);
     *object = &compiler_intrinsics[id];
-    lua_pushvalue(L, -1);
-    lua_setfield(L, -3, compiler_intrinsics[id].name);
+    lua_setfield(L, -2, compiler_intrinsics[id].name);
+  }
+  return 1;
+}
+
+void bind_open_intrinsics(lua_State *L) {
+  bind_define(L, &intrinsic_type);
+  lua_pushcfunction(L, push_fallbacks);
+  lua_setfield(L, LUA_REGISTRYINDEX, COMPILER_FALLBACKS);
+  bind_preload(L, "moonwarp.intrinsics", push_intrinsics);
+  push_intrinsics(L);
+  for (int id = 0; id < compiler_intrinsic_count; id++) {
+    lua_getfield(L, -1, compiler_intrinsics[id].name);
     lua_setfield(L, -3, compiler_intrinsics[id].name);
   }
   lua_setfield(L, -2, "intrinsics");

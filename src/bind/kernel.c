@@ -130,6 +130,7 @@ static void begin_example(lua_State *L, bind_call *call, int first) {
   call->state = bind_get_state(L);
   call->kernel = bind_check(L, 1, &bind_kernel_type);
   call->config = NULL;
+  call->gpu = bind_gpu_named("sm_90");
   call->first = first;
   call->given = call->tries = 0;
   call->top = lua_gettop(L);
@@ -178,11 +179,13 @@ static void **compile_example(lua_State *L, bind_call *call, int language, bind_
   bool has_config = call->config && purpose != BIND_TO_NAME;
   rt_launch launch;
   base_error error;
-  if (has_config && !rt_config_resolve(call->config, bind_current_device(L, call->state),
-                                       call->form->flags & ABI_USES_INDEX, &launch, &error))
+  if (has_config &&
+      !rt_config_resolve(call->config, bind_current_device(L, call->state),
+                         call->form->flags & (ABI_USES_INDEX | ABI_USES_TILES), &launch, &error))
     bind_raise(L, &error);
   compiler_facts facts = bind_call_facts(call, language, has_config ? &launch : NULL);
-  if (language == COMPILER_C && !has_config) assume_block(L, call, &facts);
+  if (language == COMPILER_C && !has_config && !(call->form->flags & ABI_USES_TILES))
+    assume_block(L, call, &facts);
   void **guard = bind_guard(L, bind_free_program);
   *guard = bind_call_compile(L, call, language, facts, has_config ? &launch : NULL, purpose);
   call->config = NULL;
@@ -208,6 +211,7 @@ void bind_kernel_push_tuning_name(lua_State *L) {
 static int show_source(lua_State *L) {
   bind_call call;
   begin_example(L, &call, 2);
+  if (call.state->device) call.gpu = bind_gpu_of(call.state->device);
   if (!call.kernel->from_module)
     return push_source(L, compile_example(L, &call, COMPILER_CUDA, BIND_TO_READ));
   return bind_module_push_text(L, 1) ? 1 : refuse_compiled(L, call.kernel);
@@ -254,6 +258,7 @@ static int show_compiled(lua_State *L, bool binary) {
     push_compiled(L, code, binary);
     return 1;
   }
+  call.gpu = bind_gpu_named(arch);
   void **program = compile_example(L, &call, COMPILER_CUDA, BIND_TO_BUILD),
        **code = bind_guard(L, free);
   base_error error;

@@ -43,6 +43,7 @@ typedef struct bind_form {
   unsigned flags;
   uint64_t written;     // a bit for each argument that it may write
   uint64_t vectors;     // the same for those whose alignment matters
+  uint64_t tiled;       // and for those that it takes tiles from
   bool is_picky;        // it does not serve every launch that has its arguments' types
   uint64_t last_used;   // the kernel's `uses` then, if it is picky
   int group, kept_axes; // as its abi_pitfalls has them
@@ -84,6 +85,7 @@ typedef struct {
   int first, top;          // the stack indices of the script's arguments
   int given;               // arguments before those, which C code has put in `args` and `live`
   const rt_config *config; // or NULL
+  compiler_gpu gpu;        // what bind_call_compile is to make tiles for
   bind_form *form;
   int count; // hidden arguments included
   bool has_live;
@@ -141,6 +143,11 @@ static inline bool bind_form_has_types(const bind_form *form, const bind_call *c
 bool bind_warn_of_pitfalls(lua_State *L, const bind_call *call, const rt_launch *launch);
 // What is known of the call, for one of compiler_request's targets. `launch` may be NULL.
 compiler_facts bind_call_facts(const bind_call *call, int language, const rt_launch *launch);
+// Adds the facts that tiles need, of which the block is only the config's.
+void bind_add_tile_facts(const bind_call *call, int language, compiler_facts *facts);
+// The GPU of that name, such as "sm_90"; and that which a device is or simulates, or else an H100.
+compiler_gpu bind_gpu_named(const char *arch);
+compiler_gpu bind_gpu_of(const rt_device *device);
 // Fills in the measures that a call has, of ABI_MEASURE_COUNT.
 void bind_call_measure(const bind_call *call, const rt_launch *launch, int64_t *measures);
 // Whether the premises of a program, which may be NULL, hold of a call.

@@ -55,6 +55,8 @@ compiler_facts bind_call_facts(const bind_call *call, int language, const rt_lau
   if (low_bits % 16 == 0 && language == COMPILER_CUDA) facts.aligned = call->form->vectors;
   // What it only reads may be written while it runs, by the kernel that it waits for.
   if (call->form->flags & ABI_USES_PRIMARY) facts.distinct = false;
+  bool has_tiles = call->form->flags & ABI_USES_TILES;
+  if (has_tiles) bind_add_tile_facts(call, language, &facts);
   if (!launch) return facts;
   facts.spread = launch->spread;
   const uint32_t *grid = launch->grid, *block = launch->block;
@@ -62,7 +64,7 @@ compiler_facts bind_call_facts(const bind_call *call, int language, const rt_lau
   facts.small_grid =
       blocks < COMPILER_SMALL && blocks * block[0] * block[1] * block[2] < COMPILER_SMALL;
   // Elsewhere the block proves little, and would cost a compilation for each.
-  bool by_block = language == COMPILER_C || call->form->flags & ABI_USES_SHARED;
+  bool by_block = !has_tiles && (language == COMPILER_C || call->form->flags & ABI_USES_SHARED);
   for (int axis = 0; by_block && axis < 3; axis++) facts.block[axis] = (uint16_t)block[axis];
   return facts;
 }
@@ -81,7 +83,10 @@ static rt_function *find_variant(lua_State *L, bind_call *call, rt_device *devic
   bool from_module = call->kernel->from_module;
   int language = from_module ? COMPILER_ANALYSE : language_for(device);
   compiler_facts facts = {0};
-  if (language != COMPILER_ANALYSE) facts = bind_call_facts(call, language, launch);
+  if (language != COMPILER_ANALYSE)
+    facts = bind_call_facts(call, language, launch);
+  else if (call->form->flags & ABI_USES_TILES)
+    bind_add_tile_facts(call, language, &facts);
   // The oldest goes first, since later ones may have kept checks that it does without.
   int misses = 0;
   for (int i = call->form->variant_count - 1; i >= 0; i--) {
@@ -160,7 +165,9 @@ rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **
     if (!rt_config_resolve(*config, device, call->form->flags, launch, &error))
       bind_raise(L, &error);
     rt_function *function = recall_variant(L, call, device, launch);
-    if (function) return function;
+    if (!function) continue;
+    if (call->form->flags & ABI_USES_TILES) rt_launch_fit(launch, function);
+    return function;
   }
 }
 
@@ -270,6 +277,7 @@ bool bind_call_try(lua_State *L, bind_call *call, rt_device *device, const rt_co
     note_for_plan(L, call);
     progress->is_noted = true;
   } else if (function) {
+    if (call->form->flags & ABI_USES_TILES) rt_launch_fit(&launch, function);
     if (submit(L, call, function, config, &launch, &error)) return true;
     bind_retry(L, &error, &call->tries);
   }

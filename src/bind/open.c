@@ -33,6 +33,7 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_intrinsics,
     bind_open_foreign,
     bind_open_vectors,
+    bind_open_tiles,
     bind_open_complex,
     bind_open_thread,
     bind_open_findings,

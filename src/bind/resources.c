@@ -15,9 +15,10 @@ static int estimate_module(lua_State *L, const rt_device *device, const rt_launc
                                              code->symbols[0].lowered, launch, info);
 }
 
-static int estimate_program(lua_State *L, const bind_call *call, const rt_device *device,
+static int estimate_program(lua_State *L, bind_call *call, const rt_device *device,
                             const rt_launch *launch, rt_function_info *info) {
   compiler_facts facts = bind_call_facts(call, COMPILER_CUDA, launch);
+  call->gpu = bind_gpu_of(device);
   void **guard = bind_guard(L, bind_free_program);
   const abi_program *program = *guard =
       bind_call_compile(L, call, COMPILER_CUDA, facts, launch, BIND_TO_BUILD);

@@ -1,6 +1,6 @@
-// Vectors, matrices, quaternions, mw.clamp and mw.lerp, whose Lua modules are loaded at the first
-// call. A kernel cannot call a C loader, as bind_forward's functions are, but it can index a lazy
-// table.
+// Vectors, matrices, quaternions, tiles, mw.clamp and mw.lerp, whose Lua modules are loaded at the
+// first call. A kernel cannot call a C loader, as bind_forward's functions are, but it can index a
+// lazy table.
 #include "bind/builtin.h"
 #include "bind/core.h"
 #include "bind/thread.h"
@@ -11,9 +11,10 @@
 static const struct {
   const char *name, *module;
 } exports[] = {
-    {"vec2", "moonwarp.vector"},     {"vec3", "moonwarp.vector"}, {"vec4", "moonwarp.vector"},
-    {"mat2", "moonwarp.matrix"},     {"mat3", "moonwarp.matrix"}, {"mat4", "moonwarp.matrix"},
-    {"quat", "moonwarp.quaternion"}, {"clamp", "moonwarp.blend"}, {"lerp", "moonwarp.blend"},
+    {"vec2", "moonwarp.vector"},     {"vec3", "moonwarp.vector"},    {"vec4", "moonwarp.vector"},
+    {"mat2", "moonwarp.matrix"},     {"mat3", "moonwarp.matrix"},    {"mat4", "moonwarp.matrix"},
+    {"quat", "moonwarp.quaternion"}, {"clamp", "moonwarp.blend"},    {"lerp", "moonwarp.blend"},
+    {"tile", "moonwarp.tiles"},      {"pipeline", "moonwarp.tiles"},
 };
 
 enum { EXPORT_COUNT = sizeof exports / sizeof *exports };

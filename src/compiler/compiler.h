@@ -47,6 +47,11 @@ typedef struct compiler_object {
 #define COMPILER_REPLACED_ARRAY                                                                    \
   "cannot change or view an array field that has been replaced since it was read; read it again"
 
+// The registry's function of this name is the built-in modules' `require`. The second opens
+// `moonwarp.primitives`, which the tile layer is written over.
+#define COMPILER_REQUIRE "moonwarp.require"
+int compiler_open_primitives(lua_State *L);
+
 // Compiles the Lua function at `index`. On success it pushes one value, the captures that the code
 // depends on, and the caller owns `*program`. On failure it pushes nothing. It never raises, given
 // five free stack slots. While the captures hold, every target and set of facts gives the same

@@ -47,11 +47,22 @@ typedef struct {
   uint64_t small;   // a small integer that is not negative; a buffer all of whose numbers are small
   uint64_t aligned; // a buffer whose address is a multiple of 16
   uint64_t negative; // a small integer that is negative
+  // Only a kernel that has tiles is given these three, and it must be told the last.
+  uint64_t turned;  // a buffer in which the elements of a column are neighbours, and not of a row
+  uint64_t packed;  // one whose rows, or such columns, are dense and start at multiples of 16 bytes
+  uint64_t exposed; // one that overlaps another, which the kernel writes
   uint16_t block[3]; // the block, or zeros. COMPILER_C needs it
   bool small_grid;   // the launch has a small number of threads
   bool distinct;     // no two buffers overlap
   uint64_t spread;   // an abi_spread
 } compiler_facts;
+
+// The GPU that tiles are compiled for.
+typedef struct {
+  int capability;      // 90
+  uint32_t max_shared; // for a block, or 0 for what such GPUs have
+  bool may_be_newer;   // than that, so it cannot be given one architecture's own instructions
+} compiler_gpu;
 
 typedef struct {
   enum { COMPILER_ANALYSE, COMPILER_CUDA, COMPILER_C } target;
@@ -59,6 +70,8 @@ typedef struct {
   bool checks, fast_math, exact;
   int max_registers; // for each thread on a GPU, or 0
   int specific_arch; // as in abi_program
+  bool has_tiles;    // as analysis found; a target needs to be told
+  compiler_gpu gpu;
 
   bool float32;  // `float = "f32"`
   bool listing;  // for people: COMPILER_CUDA gives Lua's lines as comments, not as #line

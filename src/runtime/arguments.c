@@ -2,6 +2,7 @@
 #include "runtime/arguments.h"
 
 #include "runtime/internal.h"
+#include "runtime/tensor_map.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -82,6 +83,9 @@ static void run_steps(const abi_program *program, const rt_arg *args, step_resul
       results[i].bits = (uint64_t)step->bits;
     else if (step->op == ABI_STEP_PARAM && param->kind == ABI_PARAM_DIM)
       results[i].bits = (uint64_t)args[param->arg].view->shape[param->axis];
+    else if (step->op == ABI_STEP_PARAM && param->kind == ABI_PARAM_STRIDE)
+      results[i].bits =
+          in_parts(args[param->arg].view, args[param->arg].view->strides[param->axis]);
     else if (step->op == ABI_STEP_PARAM)
       results[i].bits = pack_scalar(&args[param->arg], param->type);
     else if (step->is_float)
@@ -91,9 +95,19 @@ static void run_steps(const abi_program *program, const rt_arg *args, step_resul
   }
 }
 
+// Returns its bytes, which the function keeps; or NULL.
+static void *pack_map(const rt_function *function, int number, const rt_view *view,
+                      const step_result *results, base_error *error) {
+  const abi_map *map = &function->program->tiling.maps[number];
+  int64_t sizes[] = {(int64_t)results[map->rows].bits, (int64_t)results[map->columns].bits,
+                     (int64_t)results[map->stride].bits};
+  rt_kept_map *kept = &function->maps[number];
+  return rt_tensor_map_renew(kept, map, view, sizes, error) ? kept->bytes : NULL;
+}
+
 // The host is little-endian, so a narrow parameter is the start of its 64-bit value.
-static void pack_program(const rt_function *function, const rt_launch *launch, rt_address scratch,
-                         rt_packed *packed) {
+static bool pack_program(const rt_function *function, const rt_launch *launch, rt_address scratch,
+                         rt_packed *packed, base_error *error) {
   const abi_param *params = function->program->params;
   step_result results[ABI_MAX_STEPS];
   run_steps(function->program, launch->args, results);
@@ -112,7 +126,11 @@ static void pack_program(const rt_function *function, const rt_launch *launch, r
     case ABI_PARAM_SCALAR: value = pack_scalar(arg, params[i].type); break;
     case ABI_PARAM_REPORT: value = function->object.device->info.report_address; break;
     case ABI_PARAM_SCRATCH: value = scratch; break;
-    case ABI_PARAM_SHARED_BYTES: value = launch->shared; break;
+    case ABI_PARAM_SHARED_BYTES: value = launch->shared - function->program->tiling.shared; break;
+    case ABI_PARAM_MAP:
+      packed->pointers[i] = pack_map(function, params[i].axis, arg->view, results, error);
+      if (!packed->pointers[i]) return false;
+      continue;
     case ABI_PARAM_FORMULA:
       value = pack_scalar(&(rt_arg){RT_ARG_FLOAT, .number = results[params[i].axis].number},
                           params[i].type);
@@ -121,6 +139,7 @@ static void pack_program(const rt_function *function, const rt_launch *launch, r
     packed->values[i] = value;
     packed->pointers[i] = &packed->values[i];
   }
+  return true;
 }
 
 static bool refuse(const rt_arg *arg, const char *advice, base_error *error) {
@@ -332,8 +351,7 @@ bool rt_arguments_pack(const rt_function *function, rt_launch *launch, rt_addres
   launch->params = packed->pointers;
   if (function->program) {
     launch->param_count = function->program->param_count;
-    pack_program(function, launch, scratch, packed);
-    return true;
+    return pack_program(function, launch, scratch, packed, error);
   }
   launch->param_count = function->signature ? function->signature->count : 0;
   return !function->signature || pack_signature(function, launch, packed, error);

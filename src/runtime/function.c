@@ -1,5 +1,6 @@
 // Functions that are loaded on a device, and the modules that CUDA C++ ones come from.
 #include "runtime/internal.h"
+#include "runtime/tensor_map.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@ static void dispose_function(void *object) {
   abi_program_free(function->program);
   function->program = NULL;
   free(function->mirrors.items);
+  free(function->maps);
   rt_release(function->module);
 }
 
@@ -69,6 +71,11 @@ bool rt_function_load(rt_device *device, abi_program *program, const struct tc_b
   }
   for (int i = 0; i < program->param_count; i++)
     function->needs_scratch |= program->params[i].kind == ABI_PARAM_SCRATCH;
+  size_t maps = (size_t)program->tiling.map_count;
+  if (maps && !(function->maps = calloc(maps, sizeof *function->maps))) {
+    rt_release(function);
+    return base_fail_memory(error);
+  }
   void *handle = NULL;
   bool loaded = device->backend->program_load(device->self, program, binary, &handle, error);
   if (loaded) function->handle = handle;

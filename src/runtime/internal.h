@@ -221,6 +221,7 @@ struct rt_function {
   uint64_t fitting_key;   // the block and shared bytes that `fitting` was found for
   int fitting;
   BASE_ARRAY(rt_mirror) mirrors;
+  struct rt_kept_map *maps; // for each of its program's tensor maps, the one that was last made
   char name[];
 };
 

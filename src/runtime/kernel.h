@@ -27,6 +27,9 @@ typedef struct {
 bool rt_config_resolve(const rt_config *config, const rt_device *device, unsigned flags,
                        rt_launch *launch, base_error *error);
 
+// Gives a resolved launch the block and the shared memory that its kernel's tiles need.
+void rt_launch_fit(rt_launch *launch, const rt_function *function);
+
 // Loads a Lua kernel from a binary for the device's target, or from NULL if it has none. It takes
 // the program, even when it fails.
 bool rt_function_load(rt_device *device, abi_program *program, const struct tc_binary *binary,

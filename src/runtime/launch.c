@@ -69,7 +69,25 @@ static bool check_clusters(const rt_config *config, const rt_device *device, con
                    device->name);
 }
 
+// Without a block, this is one that is large enough to stand for any, until rt_launch_fit.
+static const uint32_t *block_for_tiles(const rt_config *config, base_error *error) {
+  static const uint32_t largest[3] = {1024, 1, 1};
+  const uint32_t *block = config->block[0] ? config->block : largest;
+  if (config->cover_rank || !config->grid[0])
+    base_fail(error, BASE_INVALID,
+              "a kernel that uses tiles is launched with a grid, and takes no cover or 'over'");
+  else if (block[0] < 32 || block[0] & (block[0] - 1) || volume(block) != block[0])
+    base_fail(error, BASE_INVALID,
+              "a kernel that uses tiles cannot have a block of %u x %u x %u; leave it out, or give "
+              "a power of two from 32 to 1024",
+              block[0], block[1], block[2]);
+  else
+    return block;
+  return NULL;
+}
+
 static const uint32_t *choose_block(const rt_config *config, unsigned flags, base_error *error) {
+  if (flags & ABI_USES_TILES) return block_for_tiles(config, error);
   const char *problem = NULL;
   if (!config->cover_rank && !config->grid[0])
     problem = "the launch config needs a grid or a cover, or 'over'";
@@ -135,6 +153,13 @@ bool rt_config_resolve(const rt_config *config, const rt_device *device, unsigne
     return resolve_over(config, device, block, flags & ABI_USES_INDEX, launch, error);
   launch->spread = ABI_SPREAD_AXES;
   return set_sizes(config, device, config->cover_rank ? config->cover : NULL, block, launch, error);
+}
+
+void rt_launch_fit(rt_launch *launch, const rt_function *function) {
+  const abi_tiling *tiling = &function->program->tiling;
+  launch->block[0] = tiling->threads + tiling->producers;
+  bool overflows = launch->shared > UINT32_MAX - tiling->shared;
+  launch->shared = overflows ? UINT32_MAX : launch->shared + tiling->shared;
 }
 
 bool rt_function_check_shared(const rt_function *function, uint32_t shared, base_error *error) {

@@ -68,3 +68,37 @@ bool rt_tensor_map_encode(rt_device *device, const base_tensor_map *map, char by
   if (!rt_device_ready(device, error)) return false;
   return device->backend->encode_map(device->self, map, bytes, error) || rt_device_failed(device);
 }
+
+static uint64_t valid_length(int64_t length) {
+  return length < 1 ? 1 : length > INT32_MAX ? INT32_MAX : (uint64_t)length;
+}
+
+bool rt_tensor_map_renew(rt_kept_map *kept, const abi_map *wanted, const rt_view *view,
+                         const int64_t sizes[3], base_error *error) {
+  static const uint32_t types[] = {
+      [1] = BASE_MAP_U8, [2] = BASE_MAP_U16, [4] = BASE_MAP_U32, [8] = BASE_MAP_U64};
+  enum { PROMOTE_TO_128 = 2 };
+  uint32_t size = base_dtypes[view->dtype].size;
+  rt_extent extent = rt_view_extent(view);
+  base_tensor_map map;
+  memset(&map, 0, sizeof map);
+  map.address = rt_view_lowest(view);
+  map.type = types[size];
+  map.rank = 2 + wanted->has_offset;
+  map.lengths[0] = valid_length(sizes[1]);
+  map.lengths[1] = valid_length(sizes[0]);
+  map.lengths[2] = (extent.high - extent.low + BASE_MAP_UNIT - 1) / BASE_MAP_UNIT;
+  map.strides[0] = (uint64_t)sizes[2] * size;
+  map.strides[1] = BASE_MAP_UNIT;
+  map.box[0] = wanted->box_bytes / size;
+  map.box[1] = wanted->box_rows;
+  map.box[2] = map.steps[0] = map.steps[1] = map.steps[2] = 1;
+  map.swizzle = (uint32_t)__builtin_ctz(wanted->box_bytes / BASE_MAP_UNIT);
+  map.promotion = PROMOTE_TO_128;
+  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): both were cleared, padding included
+  if (memcmp(&map, &kept->map, sizeof map) == 0) return true;
+  kept->map.rank = 0;
+  if (!rt_tensor_map_encode(view->memory->object.device, &map, kept->bytes, error)) return false;
+  memcpy(&kept->map, &map, sizeof map);
+  return true;
+}

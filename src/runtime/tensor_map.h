@@ -22,4 +22,15 @@ bool rt_tensor_map_describe(const rt_view *view, const rt_box *box, base_tensor_
 bool rt_tensor_map_encode(rt_device *device, const base_tensor_map *map, char bytes[BASE_MAP_BYTES],
                           base_error *error);
 
+// A map that a Lua kernel's launch has needed, in case the next needs the same.
+typedef struct rt_kept_map {
+  base_tensor_map map; // all zero if there is none
+  char bytes[BASE_MAP_BYTES];
+} rt_kept_map;
+
+// Makes `kept` the map of a matrix in a view. Its lengths and its stride count elements. The kernel
+// never uses the map of an empty matrix, or of one that is not there.
+bool rt_tensor_map_renew(rt_kept_map *kept, const abi_map *wanted, const rt_view *view,
+                         const int64_t sizes[3], base_error *error);
+
 #endif

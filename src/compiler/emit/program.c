@@ -1,6 +1,8 @@
 // Names a kernel's values, and fills in the tables that go with its source text.
 #include "compiler/emit/emit.h"
 
+#include "base/tensor_map.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
@@ -94,6 +96,7 @@ static const char *param_name(emitter *e, abi_param param) {
   if (param.kind == ABI_PARAM_SHARED_BYTES) return "shared_bytes";
   if (param.kind == ABI_PARAM_FORMULA) return "from_host";
   const char *name = e->kernel->arg_names[param.arg];
+  if (param.kind == ABI_PARAM_MAP) return ir_format(e->kernel, "%s_map", name);
   if (param.kind == ABI_PARAM_STRIDE) return ir_format(e->kernel, "%s_stride%d", name, param.axis);
   if (param.kind == ABI_PARAM_ORIGIN) return ir_format(e->kernel, "%s_origin", name);
   if (param.kind != ABI_PARAM_DIM) return name;
@@ -125,7 +128,10 @@ static void check_param_bytes(emitter *e, int count) {
   for (int i = 0; i < count; i++) {
     abi_param param = e->params[i]->param;
     bool is_wide = param.kind == ABI_PARAM_POINTER || base_dtypes[param.type].size > 4;
-    bytes += is_wide ? 8 + bytes % 8 : 4;
+    if (param.kind == ABI_PARAM_MAP)
+      bytes += BASE_MAP_BYTES + (-bytes & (BASE_MAP_ALIGNMENT - 1));
+    else
+      bytes += is_wide ? 8 + bytes % 8 : 4;
   }
   bytes += 16 + bytes % 8;
   if (bytes <= ABI_MAX_PARAM_BYTES) return;
@@ -146,7 +152,7 @@ static void list_params(emitter *e, bool report, bool scratch) {
     if (kernel->leaves[i]->op == IR_PARAM && e->uses[kernel->leaves[i]->id])
       e->params[count++] = kernel->leaves[i];
   qsort(e->params, (size_t)count, sizeof(ir_value *), compare_params);
-  if (kernel->arg_count > ABI_MAX_ARGS) check_param_bytes(e, count);
+  if (kernel->arg_count > ABI_MAX_ARGS || kernel->tiling.map_count) check_param_bytes(e, count);
   program->params = emit_calloc(kernel, count + 2, sizeof *program->params);
   for (int i = 0; i < count; i++) {
     program->params[i] = e->params[i]->param;

@@ -1,5 +1,6 @@
 // Buffers, and shared and per-thread arrays: declaring them, and reaching their elements and rows.
 #include "compiler/front/compound.h"
+#include "compiler/front/tiles.h"
 
 #include <string.h>
 
@@ -156,7 +157,7 @@ ir_value *front_integer_index(front *f, const front_array *array, front_value in
 }
 
 void front_check_index(front *f, const front_array *array, int axis, ir_value *index) {
-  if (!f->kernel->request->checks) return;
+  if (!front_has_checks(f)) return;
   ir_value *check = front_op2(f, IR_CHECK_INDEX, IR_VOID, index, array->parts[FRONT_DIMS + axis]);
   const char *name = front_name_of(array);
   const char *text = ir_format(f->kernel, "index %%i out of bounds for '%s' of length %%i",
@@ -216,13 +217,14 @@ static front_value get_dtype(front *f, const front_array *array) {
 
 static front_value get_member(front *f, const front_array *array, const char *key) {
   if (strcmp(key, "dtype") == 0) return get_dtype(f, array);
+  if (strcmp(key, "tile") == 0) return front_window_method(f);
   if (strcmp(key, "shape") == 0 || strcmp(key, "strides") == 0)
     return list_axes(f, array, strcmp(key, "strides") == 0);
   front_value method = front_library_named(ir_format(f->kernel, "buffer:%s", key));
   if (method.kind == FRONT_NIL)
     front_refuse(f,
-                 "'%s' has no '%s' in a kernel; there it has #, dim, shape, strides, dtype and the "
-                 "views, such as slice",
+                 "'%s' has no '%s' in a kernel; there it has #, dim, shape, strides, dtype, tile "
+                 "and the views, such as slice",
                  front_name_of(array), key);
   return method;
 }
@@ -289,14 +291,24 @@ base_type front_type_arg(front *f, front_list args, int index, const char *name)
   return found;
 }
 
+front_array *front_new_storage(front *f, ir_space space, base_type type, int64_t count) {
+  ir_value *base = ir_address(f->kernel, declare(f, space, type, count));
+  front_array *array = new_array(f, base, type, 1, NULL);
+  array->parts[FRONT_DIMS] = front_i64(f, count);
+  return array;
+}
+
+ir_value *front_dynamic_bytes(front *f) {
+  abi_param bytes = {ABI_PARAM_SHARED_BYTES, BASE_I32, 0, 0};
+  return front_op1(f, IR_CONVERT, IR_I64, ir_param(f->kernel, IR_I32, bytes));
+}
+
 front_list front_array_dynamic(front *f, int detail, const char *name, front_list args) {
   (void)detail;
   base_type type = front_type_arg(f, args, 0, name);
-  front_array *array =
-      new_array(f, ir_address(f->kernel, declare(f, IR_SHARED, type, 0)), type, 1, NULL);
-  ir_value *bytes =
-      ir_param(f->kernel, IR_I32, (abi_param){ABI_PARAM_SHARED_BYTES, BASE_I32, 0, 0});
-  bytes = front_op1(f, IR_CONVERT, IR_I64, bytes);
+  front_array *array = front_new_storage(f, IR_SHARED, type, 0);
+  ir_value *bytes = front_dynamic_bytes(f);
+  f->tiles->follow_dynamic = true;
   uint32_t size = base_type_size(type);
   array->parts[FRONT_DIMS] =
       size & (size - 1) ? front_op2(f, IR_FLOOR_DIV, IR_I64, bytes, front_i64(f, size))

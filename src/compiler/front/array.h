@@ -48,6 +48,11 @@ static inline front_value front_array_value(front_array *array) {
   return (front_value){.kind = FRONT_ARRAY, .array = array};
 }
 
+// A new array with one axis. In shared memory, a count of 0 means the dynamic part, whose length is
+// left to the caller; the second gives the bytes that the config has asked for there.
+front_array *front_new_storage(front *f, ir_space space, base_type type, int64_t count);
+ir_value *front_dynamic_bytes(front *f);
+
 // A copy of an array, to be changed. It always shows the memory, even if that is an array field.
 front_array *front_new_view(front *f, const front_array *of);
 

@@ -2,6 +2,7 @@
 #include "compiler/emit/emit.h"
 #include "compiler/front/argument.h"
 #include "compiler/front/host.h"
+#include "compiler/front/tiles.h"
 #include "compiler/opt/pass.h"
 
 #include <stdlib.h>
@@ -14,7 +15,10 @@ typedef struct {
   abi_program *program;
   base_text text;
   bool abandoned;
-  bool keeps_bounds, wants_bounds; // see front_call_unpack
+  bool wants_bounds;        // see front_call_unpack
+  compiler_request request; // the caller's, with the block that tiles have chosen
+  bool keeps_bounds;
+  front_tiles tiles;
 } compilation;
 
 // The stack of the protected call.
@@ -76,27 +80,40 @@ static void run_front_end(front *f) {
   f->state->block = ir_new_block(kernel);
   front_list args = take_arguments(f, code);
   if (kernel->request->trims) front_trim(f);
+  if (kernel->request->has_tiles && kernel->request->target != COMPILER_ANALYSE) {
+    front_translate_tiles(f, function, args);
+    return;
+  }
   front_call(f, function, args);
+  front_find_access(kernel);
+  if (f->flags & ABI_USES_TILES) front_settle_tiles(f);
 }
 
 static int compile(lua_State *L) {
   compilation *c = lua_touserdata(L, COMPILATION);
   ir_kernel *kernel = &c->kernel;
-  front f = {
-      .L = L, .kernel = kernel, .keeps_bounds = c->keeps_bounds, .wants_bounds = &c->wants_bounds};
+  front f = {.L = L,
+             .kernel = kernel,
+             .tiles = &c->tiles,
+             .keeps_bounds = c->keeps_bounds,
+             .wants_bounds = &c->wants_bounds};
   c->program = emit_calloc(kernel, 1, sizeof *c->program);
   run_front_end(&f);
-  front_find_access(kernel);
+  if (kernel->tiling.threads)
+    memcpy(c->request.facts.block, (uint16_t[]){kernel->tiling.threads, 1, 1}, sizeof(uint16_t[3]));
   ir_clean(kernel);
   front_place_deferred(&f);
   ir_renumber(kernel);
   ir_inspect(kernel, "translate");
   front_describe_program(&f, c->program);
   if (kernel->request->target == COMPILER_ANALYSE) {
+    if (f.flags & ABI_USES_TILES) front_check_together(&f);
     if (kernel->request->facts.spread == ABI_SPREAD_AXES)
       front_find_pitfalls(&f, &c->program->pitfalls);
   } else {
     pass_optimise(kernel);
+    if (kernel->request->target == COMPILER_CUDA && kernel->request->has_tiles)
+      front_assign_roles(&f);
     c->program->premises = emit_calloc(kernel, kernel->premise_count, sizeof(abi_premise));
     for (int i = 0; i < kernel->premise_count; i++)
       c->program->premises[c->program->premise_count++] = kernel->premises[i];
@@ -134,17 +151,24 @@ static bool attempt(compilation *c, int index) {
 bool compiler_compile(lua_State *L, int index, const compiler_request *request,
                       abi_program **program, base_error *error) {
   index = lua_absindex(L, index);
-  for (bool is_second = false;; is_second = true) {
-    compilation c = {.kernel = {.request = request,
-                                .inspection = getenv("MOONWARP_IR"),
-                                .error = error,
-                                .abandon = abandon},
-                     .L = L,
-                     .keeps_bounds = is_second};
+  front_economy economy = {0};
+  for (bool keeps_bounds = false;;) {
+    compilation c = {
+        .kernel = {.inspection = getenv("MOONWARP_IR"), .error = error, .abandon = abandon},
+        .L = L,
+        .request = *request,
+        .keeps_bounds = keeps_bounds,
+        .tiles = {.economy = economy}};
+    c.kernel.request = &c.request;
     if (attempt(&c, index)) {
       *program = c.program;
       return true;
     }
-    if (is_second || !c.wants_bounds || error->status != BASE_COMPILE) return false;
+    if (c.tiles.retries)
+      economy = c.tiles.economy;
+    else if (!keeps_bounds && c.wants_bounds && error->status == BASE_COMPILE)
+      keeps_bounds = true;
+    else
+      return false;
   }
 }

@@ -2,6 +2,7 @@
 // memory that it needs, and whether it deserves a warning.
 #include "compiler/emit/emit.h"
 #include "compiler/front/compound.h"
+#include "compiler/front/tiles.h"
 #include "compiler/opt/pass.h"
 
 // Notes `access` for every buffer that an operation with `trait` may be given.
@@ -100,13 +101,17 @@ void front_describe_program(front *f, abi_program *program) {
   program->static_shared = (uint32_t)shared;
   program->flags =
       f->flags | (request->fast_math ? ABI_FAST_MATH : 0) | (request->exact ? ABI_EXACT : 0);
-  program->specific_arch = request->specific_arch;
+  program->specific_arch =
+      f->tiles->specific_arch ? f->tiles->specific_arch : request->specific_arch;
+  program->tiling = kernel->tiling;
   program->name = emit_copy(kernel, kernel->name);
   program->args = emit_calloc(kernel, kernel->arg_count, sizeof *program->args);
   program->arg_count = kernel->arg_count;
   for (int i = 0; i < kernel->arg_count; i++)
     program->args[i] = (abi_arg){emit_copy(kernel, kernel->arg_names[i]), kernel->access[i]};
-  if (found.doubles && data_is_f32(f))
+  if (f->tiles->warning)
+    program->warning = emit_copy(kernel, f->tiles->warning);
+  else if (found.doubles && data_is_f32(f))
     program->warning = emit_copy(
         kernel, ir_format(kernel,
                           "%s: this is computed in doubles, though the kernel's data is f32, "

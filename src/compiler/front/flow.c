@@ -260,7 +260,9 @@ static void run_range(front *f, int from, int to, bool entered) {
       move_to(f, at);
       if (++f->inside.loops > FRONT_MAX_LOOPS)
         front_give_up(f, "loops nest more than %d deep", FRONT_MAX_LOOPS);
+      int turn = f->inside.turn;
       run_loop(f, at);
+      f->inside.turn = turn;
       f->inside.loops--;
       at = code[at].loop_end;
       continue;

@@ -82,6 +82,7 @@ front_list front_call_foreign(front *f, front_value callee, front_list args) {
                   "function to use instead, or run on cuda or sim",
                   foreign->name);
   f->flags |= ABI_USES_FOREIGN;
+  f->sees_threads = true;
   front_paths paths = {0};
   front_state *other = twin.kind == FRONT_NIL ? NULL : front_fork(f, front_bool(f, !in_c));
   front_value result = front_scalar(front_add(f, native));

@@ -42,7 +42,7 @@ typedef enum {
   FRONT_FROZEN,    // immutable userdata
   FRONT_FOREIGN,   // a CUDA C++ function: `foreign`
   FRONT_OPAQUE,    // anything else of the host's; `string` is its name
-  FRONT_LIBRARY,   // row `index` of the library functions
+  FRONT_LIBRARY,   // row `index` of the library functions; if negative, a primitive of tiles
   FRONT_INTRINSIC, // `intrinsic`
   FRONT_CONTEXT,   // what mw.context() gives
 } front_kind;
@@ -196,6 +196,7 @@ typedef struct {
   int loops;
   int unsettled; // loops whose types are not yet settled
   int depth;     // see front_descend
+  int turn;      // of a pipeline: what the tile layer has named the innermost one, or 0
 } front_nesting;
 
 typedef struct {
@@ -218,7 +219,9 @@ typedef struct {
   front_value array_metatable, complex_class; // each is FRONT_DEAD until it is asked for
   int64_t shared_bytes;
   struct front_elements *elements; // NULL until there is an array of compounds
+  struct front_tiles *tiles;       // see tiles.h
   unsigned flags;                  // ABI_USES_*
+  bool sees_threads;               // the script could tell how many threads a block has
   bool asks_f64;                   // it has a cast to f64
   bool keeps_bounds;               // see front_call_unpack
   bool *wants_bounds;              // likewise; it outlives a compilation that fails
@@ -277,6 +280,9 @@ ir_value *front_op2(front *f, ir_op op, ir_type type, ir_value *a, ir_value *b);
 ir_value *front_select(front *f, ir_value *condition, ir_value *yes, ir_value *no);
 ir_value *front_not(front *f, ir_value *condition);
 ir_value *front_truth(front *f, front_value value);
+
+// Whether checks are on. The tile layer has none, since it keeps to its arrays by itself.
+bool front_has_checks(const front *f);
 
 // A fault unless `condition` holds, if checks are on. `a` and `b` are the site's values, or NULL.
 void front_check(front *f, ir_value *condition, const char *text, ir_value *a, ir_value *b);

@@ -3,6 +3,7 @@
 #include "compiler/front/compound.h"
 #include "compiler/front/method.h"
 #include "compiler/front/partwise.h"
+#include "compiler/front/tiles.h"
 
 enum { WARP_SIZE = 32, LOG2_WARP_SIZE = 5 };
 
@@ -363,6 +364,12 @@ static front_list lower(const call *c) {
   __builtin_unreachable();
 }
 
+static bool tells_of_threads(const compiler_intrinsic *row) {
+  if (row->lowering == LOWER_QUERY) return row->op == IR_THREAD_IDX || row->op == IR_BLOCK_DIM;
+  if (row->lowering == LOWER_ARRAY) return row->space == IR_SHARED;
+  return row->lowering > LOWER_UNROLL && row->lowering != LOWER_VECTOR;
+}
+
 // A missing argument is refused where it is read, by a message that says what was expected.
 front_list front_call_intrinsic(front *f, const compiler_intrinsic *intrinsic, front_list args) {
   if (front_item(args, 0).kind == FRONT_CONTEXT) args = front_tail(f, args, 1);
@@ -370,6 +377,7 @@ front_list front_call_intrinsic(front *f, const compiler_intrinsic *intrinsic, f
   if (args.count > intrinsic->most_args)
     front_refuse(f, "too many arguments: the call is %s(%s)", c.name, intrinsic->manual.params);
   f->flags |= intrinsic->needs;
+  f->sees_threads |= tells_of_threads(intrinsic) && !front_in_tiles(f);
   front_value result;
   if (compiler_takes_objects(intrinsic) && args.count >= intrinsic->least_args &&
       front_call_stand_in(f, intrinsic, &c.args, &result))

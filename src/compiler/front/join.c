@@ -13,6 +13,7 @@
 
 #include "compiler/front/argument.h"
 #include "compiler/front/flow.h"
+#include "compiler/front/tiles.h"
 
 #include <stdlib.h>
 
@@ -319,7 +320,9 @@ static front_value join_objects(joiner *j, const front_value *in, int first, con
     if (!b || a->kind != b->kind || a->code != b->code) return mismatch(j, in, first, i);
     bool own_metatables = can_join(f, a->metatable) && can_join(f, b->metatable);
     if (!own_metatables && !front_identical(a->metatable, b->metatable))
-      return conflict("tables with different metatables on different paths");
+      return front_tile_name(f, a->metatable)
+                 ? mismatch(j, in, first, i)
+                 : conflict("tables with different metatables on different paths");
     read_only |= b->read_only;
     is_element &= b->is_element;
     was_stored |= b->was_stored;

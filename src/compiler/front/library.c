@@ -4,6 +4,7 @@
 #include "compiler/front/compound.h"
 #include "compiler/front/flow.h"
 #include "compiler/front/parts.h"
+#include "compiler/front/tiles.h"
 
 #include <lauxlib.h>
 #include <lualib.h>
@@ -67,6 +68,7 @@ static void print_from(front *f, front_list args, int first, int splits) {
 static front_list call_print(front *f, int detail, const char *name, front_list args) {
   (void)detail;
   int count = args.count;
+  f->sees_threads = true;
   for (int i = 0; i < args.count; i++) {
     front_value value = front_if_present(args.values[i]);
     front_list numbers;
@@ -358,6 +360,7 @@ static bool is_registered(lua_State *L, const char *name, lua_CFunction function
 }
 
 void front_library_find(front *f, front_value *out) {
+  if (front_find_primitive(f, out)) return;
   if (!load_addresses()) ir_fail_memory(f->kernel);
   lua_CFunction function = lua_tocfunction(f->L, -1);
   int row = 0;
@@ -375,6 +378,7 @@ front_value front_library_named(const char *name) {
 }
 
 front_list front_call_library(front *f, int row, front_list args) {
+  if (row < 0) return front_call_primitive(f, row, args);
   if (rows[row].asks & ASKS_HOW_MANY && args.length)
     return front_for_each_length(f, front_call_library, row, args);
   for (int place = 1; place <= 3; place++) {

@@ -3,6 +3,7 @@
 #include "compiler/front/argument.h"
 #include "compiler/front/compound.h"
 #include "compiler/front/parts.h"
+#include "compiler/front/tiles.h"
 
 #include <math.h>
 #include <string.h>
@@ -248,6 +249,8 @@ void front_raw_set(front *f, front_value table, front_value key, front_value val
   if (front_is_number(key) && ir_is_float(key.ir->type) && isnan(key.ir->number))
     front_refuse(f, "table index is NaN");
   const front_object *before = front_find(f->state, table.index);
+  if (!front_in_tiles(f) && front_tile_name(f, before->metatable))
+    front_refuse(f, "a tile cannot be assigned to; make another with :map or :map_at");
   if (before->was_stored)
     front_refuse(f, "cannot change a table after storing it in an element, since Lua would change "
                     "the element too; change it before the store, or make a new table");

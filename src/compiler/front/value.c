@@ -1,5 +1,6 @@
 // Makes and describes the front end's values, and adds operations to the current block.
 #include "compiler/front/array.h"
+#include "compiler/front/tiles.h"
 
 #include <string.h>
 
@@ -107,6 +108,8 @@ const char *front_describe(front *f, front_value value) {
   static const char *const precisions[] = {"an integer", "a float", "an f32", "an f64"};
   if (front_is_number(value)) return precisions[front_precision_of(value)];
   if (front_is_complex(f, value)) return "a complex value";
+  const char *tile = front_tile_name(f, front_metatable(f, value));
+  if (tile) return tile;
   switch (value.kind) {
   case FRONT_NIL:
     return value.string ? ir_format(f->kernel, "a nil value (%s)", value.string) : "a nil value";
@@ -169,12 +172,14 @@ const ir_site *front_keep_site(front *f, ir_site site) {
   return kept;
 }
 
+bool front_has_checks(const front *f) { return f->kernel->request->checks && !front_in_tiles(f); }
+
 void front_check(front *f, ir_value *condition, const char *text, ir_value *a, ir_value *b) {
   front_check_site(f, condition, (ir_site){.text = text}, a, b);
 }
 
 void front_check_site(front *f, ir_value *condition, ir_site site, ir_value *a, ir_value *b) {
-  if (!f->kernel->request->checks || (ir_is_constant(condition) && condition->integer)) return;
+  if (!front_has_checks(f) || (ir_is_constant(condition) && condition->integer)) return;
   int count = 1 + (a != NULL) + (b != NULL);
   ir_value *check = ir_new(f->kernel, IR_CHECK, IR_VOID, count, (ir_value *[]){condition, a, b});
   check->site = front_keep_site(f, site);

@@ -35,6 +35,17 @@ typedef struct ir_array {
   struct ir_value *address;
 } ir_array;
 
+// Inline PTX. Its results come first among the `%n` of its text, and then its inputs.
+typedef struct {
+  const char *text;
+  // A letter for each input: `r`, `l`, `f` or `d` as in CUDA; `g`, the address of a buffer's
+  // element; `s`, that of a byte of dynamic shared memory, given as its offset.
+  const char *inputs;
+  int result_count;
+  bool updates;     // its first operands are no inputs, but the results' values before it
+  bool is_producer; // only the producer runs it; and only the other threads run the rest
+} ir_assembly;
+
 #define IR_FAR_APART INT64_MIN // see DISTANCE
 
 // What premises may promise of a result: it is not negative; its magnitude is below COMPILER_SMALL.
@@ -61,6 +72,7 @@ struct ir_value {
     ir_array *array;
     const ir_site *site;
     const compiler_foreign *foreign;
+    const ir_assembly *assembly;
     const compiler_intrinsic *intrinsic;
     ir_math math;
     ir_op each;
@@ -130,6 +142,7 @@ typedef struct ir_kernel {
   uint32_t premise_capacity, derivation_capacity;
   abi_step *steps; // what they have left to the host
   int step_count;
+  abi_tiling tiling;
   base_arena arena;
   void *scratch; // see ir_scratch
   size_t scratch_size;

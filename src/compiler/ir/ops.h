@@ -13,7 +13,7 @@ typedef enum {
   IR_F32,
   IR_F64,
   IR_POINTER, // a PARAM, ADDRESS or RECAST, or a PHI or SELECT of those; indices have the offsets
-  IR_VECTOR,  // what LOAD_VECTOR gives, for ELEMENT alone
+  IR_VECTOR,  // what LOAD_VECTOR and ASSEMBLY give, for ELEMENT alone
   IR_TYPE_COUNT
 } ir_type;
 

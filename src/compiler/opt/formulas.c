@@ -89,26 +89,63 @@ static bool *find_wanted(ir_kernel *kernel) {
   return wanted;
 }
 
+static bool is_same_step(const abi_step *a, const abi_step *b) {
+  if (a->op != b->op || a->is_float != b->is_float) return false;
+  if (a->op == ABI_STEP_CONSTANT) return a->bits == b->bits;
+  if (a->op != ABI_STEP_PARAM)
+    return a->operands[0] == b->operands[0] && a->operands[1] == b->operands[1];
+  return a->param.kind == b->param.kind && a->param.arg == b->param.arg &&
+         a->param.axis == b->param.axis;
+}
+
+// Returns its number, or -1 if there is no room.
+static int append_step(ir_kernel *kernel, abi_step step) {
+  if (kernel->step_count == ABI_MAX_STEPS) return -1;
+  if (!kernel->steps) kernel->steps = IR_NEW(kernel, abi_step, ABI_MAX_STEPS);
+  kernel->steps[kernel->step_count] = step;
+  return kernel->step_count++;
+}
+
+static abi_step step_of_leaf(const ir_value *leaf) {
+  return ir_is_constant(leaf) ? (abi_step){ABI_STEP_CONSTANT, .bits = leaf->integer}
+                              : (abi_step){ABI_STEP_PARAM, .param = leaf->param};
+}
+
+static int add_integer(ir_kernel *kernel, const ir_value *value, int depth) {
+  abi_step step = {0};
+  if (value->type != IR_I64) return -1;
+  if (is_known_leaf(value) || (value->op == IR_PARAM && value->param.kind == ABI_PARAM_STRIDE))
+    step = step_of_leaf(value);
+  else if (!depth || !find_operation(value, &step.op))
+    return -1;
+  for (int i = 0; i < value->count; i++) {
+    int operand = add_integer(kernel, value->args[i], depth - 1);
+    if (operand < 0) return -1;
+    step.operands[i] = (uint8_t)operand;
+  }
+  for (int i = 0; i < kernel->step_count; i++)
+    if (is_same_step(&kernel->steps[i], &step)) return i;
+  return append_step(kernel, step);
+}
+
+int pass_add_formula(ir_kernel *kernel, const ir_value *integer) {
+  enum { MAX_DEPTH = 8 };
+  return add_integer(kernel, integer, MAX_DEPTH);
+}
+
 typedef struct {
   ir_kernel *kernel;
   int *places; // by id: one more than the number of the value's step, or 0
 } builder;
 
 static bool add_step(builder *b, const ir_value *value, abi_step step) {
-  ir_kernel *kernel = b->kernel;
-  if (kernel->step_count == ABI_MAX_STEPS) return false;
-  if (!kernel->steps) kernel->steps = IR_NEW(kernel, abi_step, ABI_MAX_STEPS);
   step.is_float = value->type == IR_F64;
-  kernel->steps[kernel->step_count++] = step;
-  b->places[value->id] = kernel->step_count;
-  return true;
+  b->places[value->id] = append_step(b->kernel, step) + 1;
+  return b->places[value->id] > 0;
 }
 
 static bool add_leaf(builder *b, const ir_value *leaf) {
-  if (!is_known_leaf(leaf)) return false;
-  return add_step(b, leaf,
-                  ir_is_constant(leaf) ? (abi_step){ABI_STEP_CONSTANT, .bits = leaf->integer}
-                                       : (abi_step){ABI_STEP_PARAM, .param = leaf->param});
+  return is_known_leaf(leaf) && add_step(b, leaf, step_of_leaf(leaf));
 }
 
 // False once the steps have run out, which leaves the rest to the device.

@@ -41,6 +41,13 @@ bool pass_saturate(ir_kernel *kernel);
 bool pass_formulas(ir_kernel *kernel);
 bool *pass_find_formulas(ir_kernel *kernel);
 
+// Has the host work out an integer, and returns the number of its step; or -1 if it cannot.
+int pass_add_formula(ir_kernel *kernel, const ir_value *integer);
+
+// Settles where a tile kernel's threads look for faults, and gives its producer code of its own.
+// Returns false, leaving the kernel of no use, if there is a producer that cannot work apart.
+bool pass_assign_roles(ir_kernel *kernel);
+
 // Drops the checks and tests that ranges decide, and picks the cheapest division, shift and
 // comparison that the operands' ranges allow. It takes premises that keep sizes' products small.
 bool pass_prove(ir_kernel *kernel);

@@ -27,6 +27,8 @@ static void prepare_for_vectors(ir_kernel *kernel) {
 }
 
 void pass_optimise(ir_kernel *kernel) {
+  // These passes add branches of their own, on which threads that share tiles might disagree.
+  bool cheapens_checks = kernel->request->target == COMPILER_CUDA && !kernel->request->has_tiles;
   RUN(distances);
   RUN(select);
   RUN(simplify);
@@ -42,9 +44,9 @@ void pass_optimise(ir_kernel *kernel) {
   RUN(premise);
   if (RUN(undivide)) RUN(simplify);
   if (kernel->request->target == COMPILER_CUDA) RUN_NEWER(polls);
-  if (kernel->request->target == COMPILER_CUDA && RUN_NEWER(invariants)) RUN_NEWER(invariants);
+  if (cheapens_checks && RUN_NEWER(invariants)) RUN_NEWER(invariants);
   // On a CPU a loop's turns are shared by a block's threads, which a test in each would part.
-  if (kernel->request->target == COMPILER_CUDA && RUN(version)) {
+  if (cheapens_checks && RUN(version)) {
     RUN(simplify);
     RUN(prove);
   }
@@ -56,7 +58,7 @@ void pass_optimise(ir_kernel *kernel) {
   RUN(narrow);
   RUN(divide);
   RUN(simplify);
-  if (kernel->request->target != COMPILER_CUDA) return;
+  if (!cheapens_checks) return;
   bool changed = RUN_NEWER(unroll);
   changed |= RUN_NEWER(guards);
   changed |= RUN_NEWER(sentinels);

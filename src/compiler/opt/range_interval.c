@@ -41,7 +41,7 @@ static range range_of_param(const ir_kernel *kernel, abi_param param) {
                    ? facts->small >> param.arg & 1
                    : facts->small_grid && kernel->args[param.arg].kind == COMPILER_LENGTH;
   if (param.kind == ABI_PARAM_SHARED_BYTES) return (range){0, COMPILER_SMALL - 1};
-  if (param.kind == ABI_PARAM_POINTER) return ANY;
+  if (param.kind == ABI_PARAM_POINTER || param.kind == ABI_PARAM_MAP) return ANY;
   if (param.kind == ABI_PARAM_SCALAR && param.arg < ABI_MAX_ARGS &&
       facts->negative >> param.arg & 1 && !pass_as_released(kernel))
     return (range){1 - COMPILER_SMALL, -1};

@@ -43,6 +43,10 @@ const char *emit_maths_function(emitter *e, const ir_value *value);
 void emit_foreign_sources(emit_writer *w);
 void emit_foreign_call(emitter *e, const ir_value *call);
 
+// Write an IR_ASSEMBLY, and an IR_TOGETHER.
+void emit_assembly(emitter *e, const ir_value *value);
+void emit_together(emitter *e);
+
 // Writes the function's body.
 void emit_structure(emit_writer *w);
 

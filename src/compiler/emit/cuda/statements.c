@@ -32,6 +32,10 @@ static const char PAIR_HELPERS[] = {
 #include "compiler/emit/cuda/helpers_pairs.inc.h"
 };
 
+static const char TILE_HELPERS[] = {
+#include "compiler/emit/cuda/helpers_tiles.inc.h"
+};
+
 enum { MAX_INDENT = 40, MAX_INLINE_DEPTH = 8 };
 
 static void put(emitter *e, const char *text) { base_text_add(e->out, text); }
@@ -75,6 +79,8 @@ static void write_operand(emitter *e, const ir_value *value, int precedence) {
       put(e, "mw_cluster_rank()");
     else
       base_text_printf(e->out, "%s.%c", queries[value->op], 'x' + value->axis);
+  } else if (value->op == IR_PARAM && value->param.kind == ABI_PARAM_MAP) {
+    base_text_printf(e->out, "(long long)&%s", e->names[value->id]);
   } else if (e->names[value->id]) {
     put(e, e->names[value->id]);
   } else if (is_on_words(value)) {
@@ -103,6 +109,9 @@ void emit_declarator(emit_writer *w, const ir_value *value) {
   const char *name = w->e->names[value->id], *element = base_dtypes[value->dtype].c_name;
   if (value->type == IR_POINTER)
     base_text_printf(w->e->out, "%s *%s", element, name);
+  else if (value->op == IR_ASSEMBLY)
+    base_text_printf(w->e->out, "mw_results<%s, %d> %s", element, value->assembly->result_count,
+                     name);
   else if (value->type == IR_VECTOR && is_pair(value))
     base_text_printf(w->e->out, "mw_c64 %s", name);
   else if (value->type == IR_VECTOR)
@@ -241,6 +250,8 @@ void emit_action(emit_writer *w, const ir_value *value) {
   case IR_REDUCE: emit_reduction(e, value); break;
   case IR_SCANNED: emit_scanned(e, value); break;
   case IR_FOREIGN: emit_foreign_call(e, value); break;
+  case IR_ASSEMBLY: emit_assembly(e, value); break;
+  case IR_TOGETHER: emit_together(e); break;
   case IR_POLL: put(e, "if (mw_stopped(report, mw_turns)) return"); break;
   case IR_CHECK:
   case IR_CHECK_INDEX:
@@ -315,6 +326,8 @@ static void write_param(emit_writer *w, int index) {
     w->has_grid |= e->program->params[index].kind == ABI_PARAM_SCRATCH;
     put(e, e->program->params[index].kind == ABI_PARAM_REPORT ? "mw_report *report"
                                                               : "mw_grid *scratch");
+  } else if (param->param.kind == ABI_PARAM_MAP) {
+    base_text_printf(e->out, "const __grid_constant__ mw_tensor_map %s", e->names[param->id]);
   } else if (param->type == IR_POINTER && !(e->kernel->access[param->param.arg] & ABI_WRITES)) {
     // Only what nobody writes is restrict: on the rest it would let loads move across barriers.
     base_text_printf(e->out, "const %s *%s%s", base_dtypes[param->dtype].c_name,
@@ -378,7 +391,11 @@ void emit_cuda(emitter *e) {
     put(e, "\n#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1204\n"
            "#define __maxnreg__(count)\n#endif");
   emit_line(&w, kernel->location, "extern \"C\" __global__ void ");
-  if (registers) base_text_printf(e->out, "__maxnreg__(%d) ", registers);
+  if (registers)
+    base_text_printf(e->out, "__maxnreg__(%d) ", registers);
+  else if (kernel->tiling.threads)
+    base_text_printf(e->out, "__launch_bounds__(%u, 1) ",
+                     kernel->tiling.threads + kernel->tiling.producers);
   base_text_printf(e->out, "%s(", e->program->entry);
   w.indent = 2;
   for (int i = 0, start = 0; i < e->program->param_count; i++) {
@@ -401,6 +418,8 @@ void emit_cuda(emitter *e) {
     if (leaf->op == IR_ADDRESS && e->uses[leaf->id]) write_array(&w, leaf->array);
     if (ir_has(leaf, IR_QUERY) && leaf->name && e->uses[leaf->id]) write_query(&w, leaf);
   }
+  if (kernel->tiling.shared)
+    emit_line(&w, (ir_location){0}, "const unsigned mw_tiles = mw_tile_memory();");
   if (polls(kernel)) emit_line(&w, (ir_location){0}, "unsigned mw_turns = 0;");
   if (w.has_grid) emit_line(&w, (ir_location){0}, "unsigned mw_phase = 0;");
   emit_structure(&w);
@@ -411,6 +430,6 @@ void emit_cuda(emitter *e) {
                         ABI_LOG_WORDS),
               BASIC_HELPERS,
               (const char *[]){HELPERS, COLLECTIVE_HELPERS, MATHS_HELPERS, FOREIGN_HELPERS,
-                               FAULT_HELPERS, PAIR_HELPERS, NULL});
+                               FAULT_HELPERS, PAIR_HELPERS, TILE_HELPERS, NULL});
   e->dialect = NULL;
 }
