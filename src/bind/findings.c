@@ -147,6 +147,9 @@ static int describe_launch(lua_State *L) {
   bind_set_integer(L, "most_each", most_each);
   lua_pushstring(L, rt_device_details(device)->simulated->arch);
   lua_setfield(L, -2, "arch");
+  bool has_products = call.form->flags & ABI_USES_TILES || call.kernel->specific_arch;
+  lua_pushboolean(L, has_products && !call.kernel->from_module);
+  lua_setfield(L, -2, "needs_assembling");
   lua_pushboolean(L, cooperative);
   lua_setfield(L, -2, "cooperative");
   lua_pushboolean(L, rt_plan_is_recording(call.state->context));

@@ -201,8 +201,9 @@ void bind_form_another(lua_State *L, const bind_call *call, const char *path) {
 }
 
 // It takes the program, even when it fails. Nothing is built for a device that could not load it.
-static bool build_and_load(rt_device *device, abi_program *program, tc_waiter waiter,
-                           rt_function **function, base_error *error) {
+static bool build_and_load(lua_State *L, const bind_call *call, rt_device *device,
+                           abi_program *program, rt_function **function, base_error *error) {
+  tc_waiter waiter = bind_waiter(call->state);
   const tc_target *target = rt_device_details(device)->target;
   if (!target) return rt_function_load(device, program, NULL, function, error);
   tc_binary binary;
@@ -210,6 +211,7 @@ static bool build_and_load(rt_device *device, abi_program *program, tc_waiter wa
     abi_program_free(program);
     return false;
   }
+  if (binary.kind == TC_CUBIN) bind_warn_of_remarks(L, call, program, binary.block);
   bool loaded = rt_function_load(device, program, &binary, function, error);
   tc_binary_free(&binary);
   return loaded;
@@ -240,7 +242,7 @@ void bind_form_build(lua_State *L, bind_call *call, rt_device *device, int langu
   *guard = NULL;
   rt_function *function = NULL;
   base_error error;
-  if (!build_and_load(device, program, bind_waiter(call->state), &function, &error)) {
+  if (!build_and_load(L, call, device, program, &function, &error)) {
     bind_retry(L, &error, &call->tries);
     return;
   }

@@ -263,6 +263,7 @@ static int show_compiled(lua_State *L, bool binary) {
        **code = bind_guard(L, free);
   base_error error;
   *code = tc_nvrtc_compile_program(*program, arch, bind_waiter(call.state), &error);
+  if (*code && binary) bind_warn_of_remarks(L, &call, *program, *code);
   bind_unguard(program);
   if (!*code) return bind_raise(L, &error);
   push_compiled(L, *code, binary);

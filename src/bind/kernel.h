@@ -68,6 +68,7 @@ typedef struct {
   uint64_t analyses, uses; // forms made or renewed; and picky forms chosen
   bool from_module, checks, fast_math, exact, float32, has_warned, has_many_forms;
   bool has_split_group, has_dropped_axes; // it has warned of those pitfalls
+  bool has_remarks;                       // and of what the assembler said
   // It is ours, and captures nothing that changes. Nothing is assumed of the integers that it is
   // given, so that no number causes a compilation.
   bool is_sealed;
@@ -139,6 +140,9 @@ static inline bool bind_form_has_types(const bind_form *form, const bind_call *c
   return form->arg_count == count &&
          !memcmp(form->sources.types, call->types, count * sizeof *call->types);
 }
+// Passes on what the assembler said when it made a cubin of the kernel at 1. It runs no Lua code.
+void bind_warn_of_remarks(lua_State *L, const bind_call *call, const abi_program *program,
+                          const tc_cuda_code *code);
 // For a launch with `over`. True if it has warned, and so may have run Lua code.
 bool bind_warn_of_pitfalls(lua_State *L, const bind_call *call, const rt_launch *launch);
 // What is known of the call, for one of compiler_request's targets. `launch` may be NULL.

@@ -27,6 +27,7 @@ static int estimate_program(lua_State *L, bind_call *call, const rt_device *devi
   if (!tc_build(program, rt_device_details(device)->simulated, bind_waiter(call->state), &binary,
                 &error))
     return bind_raise(L, &error);
+  bind_warn_of_remarks(L, call, program, binary.block);
   int blocks = rt_device_backend(device)->estimate(rt_device_self(device), &binary, program->entry,
                                                    launch, info);
   tc_binary_free(&binary);

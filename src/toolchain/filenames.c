@@ -8,8 +8,7 @@ enum { PREFIX_LENGTH = sizeof PREFIX - 1, QUOTE = '\037' };
 
 static bool is_octal(char c) { return c >= '0' && c <= '7'; }
 
-// Appends the value of the string literal whose opening quote is at `at`, and returns its end.
-static const char *read_literal(const char *at, base_text *value) {
+const char *tc_read_literal(const char *at, base_text *value) {
   static const char letters[] = "bfnrt", controls[] = "\b\f\n\r\t";
   base_text_add(value, "");
   for (at++; *at && *at != '"' && *at != '\n';) {
@@ -49,7 +48,7 @@ static void rewrite(base_text *out, const char *text, const char *directive,
     if (*at != '"' || (start > text && start[-1] != '\n')) continue;
     base_text_add_bytes(out, copied, (size_t)(at - copied));
     name.length = 0;
-    copied = at = read_literal(at, &name);
+    copied = at = tc_read_literal(at, &name);
     const char *changed = name.failed ? NULL : change(&name, context);
     if (changed) base_text_add_c_string(out, changed);
     out->failed |= !changed;

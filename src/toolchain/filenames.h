@@ -5,6 +5,9 @@
 
 #include "base/text.h"
 
+// Appends the value of the string literal whose opening quote is at `at`, and returns its end.
+const char *tc_read_literal(const char *at, base_text *value);
+
 // Appends `source` with the name in each of its #line directives disguised.
 void tc_disguise_names(base_text *out, const char *source);
 

@@ -363,7 +363,7 @@ tc_cuda_code *tc_nvrtc_compile(const tc_cuda_source *source, const char *arch, b
 
 tc_cuda_code *tc_nvrtc_compile_program(const abi_program *program, const char *arch,
                                        tc_waiter waiter, base_error *error) {
-  const char *options[4] = {"--disable-warnings"};
+  const char *options[5] = {"--disable-warnings"};
   tc_cuda_source source = {"moonwarp.cu", program->source, options, .option_count = 1,
                            .waiter = waiter};
   if (program->flags & ABI_FAST_MATH) options[source.option_count++] = "--use_fast_math";
@@ -374,5 +374,11 @@ tc_cuda_code *tc_nvrtc_compile_program(const abi_program *program, const char *a
   if (!tc_nvrtc_check_suits(&source, program->name, arch, error)) return NULL;
   job j = {&source, program->name, .generated = true,
            .minimal = !(program->flags & ABI_USES_FOREIGN)};
+  if (strncmp(arch, "sm_", 3) != 0) return obtain(&j, arch, error);
+  // With this the log tells of spills, but no longer of the assembler's errors.
+  options[source.option_count++] = "--ptxas-options=-v";
+  tc_cuda_code *code = obtain(&j, arch, error);
+  if (code || error->status != BASE_COMPILE || !strstr(error->message, "ptxas")) return code;
+  source.option_count--;
   return obtain(&j, arch, error);
 }

@@ -1,4 +1,4 @@
-// The one place where NVRTC's log is read for its meaning.
+// What NVRTC's log says of a compilation that failed.
 #ifndef TOOLCHAIN_NVRTC_LOG_H
 #define TOOLCHAIN_NVRTC_LOG_H
 

@@ -2,7 +2,6 @@
 #include "toolchain/resources.h"
 
 #include <elf.h>
-#include <stdbool.h>
 #include <string.h>
 
 // The section .nv.info is a list of these, each followed by `size` bytes if its format is SIZED.
@@ -11,7 +10,8 @@ typedef struct {
   uint16_t size;
 } record;
 
-enum { SIZED = 4, STACK_BYTES = 0x12, REGISTER_COUNT = 0x2f };
+enum { SIZED = 4, STACK_BYTES = 0x12, REGISTER_COUNT = 0x2f, ANNOTATIONS = 0x55 };
+enum { SPILL = 1 }; // a kind of annotation
 
 static Elf64_Shdr section_at(const char *cubin, size_t index) {
   Elf64_Ehdr header;
@@ -21,14 +21,23 @@ static Elf64_Shdr section_at(const char *cubin, size_t index) {
   return section;
 }
 
-// An empty section if there is none of that name.
-static Elf64_Shdr find_section(const char *cubin, const char *name) {
+// An empty section if there is none whose name is those two together.
+static Elf64_Shdr find_section(const char *cubin, const char *start, const char *rest) {
   Elf64_Ehdr header;
   memcpy(&header, cubin, sizeof header);
   const char *names = cubin + section_at(cubin, header.e_shstrndx).sh_offset;
-  for (size_t i = 0; i < header.e_shnum; i++)
-    if (strcmp(names + section_at(cubin, i).sh_name, name) == 0) return section_at(cubin, i);
+  for (size_t i = 0; i < header.e_shnum; i++) {
+    const char *name = names + section_at(cubin, i).sh_name;
+    if (strncmp(name, start, strlen(start)) == 0 && strcmp(name + strlen(start), rest) == 0)
+      return section_at(cubin, i);
+  }
   return (Elf64_Shdr){0};
+}
+
+const void *tc_cubin_section(const void *cubin, const char *start, const char *rest, size_t *size) {
+  Elf64_Shdr section = find_section(cubin, start, rest);
+  *size = section.sh_size;
+  return (const char *)cubin + section.sh_offset;
 }
 
 static bool is_symbol(const char *cubin, const Elf64_Shdr *table, size_t index, const char *name) {
@@ -39,7 +48,8 @@ static bool is_symbol(const char *cubin, const Elf64_Shdr *table, size_t index, 
 }
 
 void tc_cubin_resources(const void *cubin, const char *symbol, tc_resources *used) {
-  Elf64_Shdr records = find_section(cubin, ".nv.info"), symbols = find_section(cubin, ".symtab");
+  Elf64_Shdr records = find_section(cubin, ".nv.info", "");
+  Elf64_Shdr symbols = find_section(cubin, ".symtab", "");
   const char *at = (const char *)cubin + records.sh_offset, *end = at + records.sh_size;
   for (record head; at < end; at += sizeof head + (head.format == SIZED ? head.size : 0)) {
     struct {
@@ -52,6 +62,25 @@ void tc_cubin_resources(const void *cubin, const char *symbol, tc_resources *use
     if (!is_symbol(cubin, &symbols, entry.symbol, symbol)) continue;
     if (head.attribute == REGISTER_COUNT) used->registers = entry.value;
     if (head.attribute == STACK_BYTES) used->local_bytes = entry.value;
+  }
+}
+
+// Annotations of other kinds have other sizes, so the first of those ends the list.
+void tc_cubin_spills(const void *cubin, const char *symbol, bool *spills, size_t count) {
+  size_t size = 0;
+  const char *at = tc_cubin_section(cubin, ".nv.info.", symbol, &size), *end = at + size;
+  for (record head; at < end; at += sizeof head + (head.format == SIZED ? head.size : 0)) {
+    struct {
+      uint32_t kind, address;
+    } note;
+    memcpy(&head, at, sizeof head);
+    if (head.format != SIZED || head.attribute != ANNOTATIONS) continue;
+    for (size_t offset = 0; offset + sizeof note <= head.size; offset += sizeof note) {
+      memcpy(&note, at + sizeof head + offset, sizeof note);
+      if (note.kind != SPILL) break;
+      size_t instruction = note.address / TC_INSTRUCTION_BYTES;
+      if (instruction < count) spills[instruction] = true;
+    }
   }
 }
 

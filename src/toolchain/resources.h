@@ -2,6 +2,9 @@
 #ifndef TOOLCHAIN_RESOURCES_H
 #define TOOLCHAIN_RESOURCES_H
 
+#include <stdbool.h>
+#include <stddef.h>
+
 typedef struct {
   int registers, local_bytes; // for each thread
 } tc_resources;
@@ -9,6 +12,15 @@ typedef struct {
 // Sets those figures that the cubin has for the kernel `symbol`, and leaves the others. The cubin
 // is trusted to be as NVIDIA's tools made it.
 void tc_cubin_resources(const void *cubin, const char *symbol, tc_resources *used);
+
+// The bytes of the section whose name is `start` and then `rest`. Its size is 0 if there is none.
+const void *tc_cubin_section(const void *cubin, const char *start, const char *rest, size_t *size);
+
+enum { TC_INSTRUCTION_BYTES = 16 };
+
+// Marks those of a kernel's first `count` instructions that store or load a spilled register. An
+// older assembler does not say which they are.
+void tc_cubin_spills(const void *cubin, const char *symbol, bool *spills, size_t count);
 
 // What one multiprocessor holds at once.
 typedef struct {

@@ -16,6 +16,7 @@ local fit = {}
 ---@field dynamic_shared integer
 ---@field most_each integer the blocks to a multiprocessor, if registers were no limit
 ---@field cooperative boolean
+---@field needs_assembling boolean it may use tensor cores, of which the assembler may warn
 ---@field recorded boolean whether it goes into a plan
 
 local THREADS_THAT_ALWAYS_FIT = 256 -- with 255 registers each
@@ -55,7 +56,7 @@ end
 ---@return string? why it would be refused
 function fit.judge(launch, kernel, ...)
   local may_misfit = launch.cooperative or launch.threads > THREADS_THAT_ALWAYS_FIT
-    or launch.static_shared > MOST_STATIC_SHARED
+    or launch.static_shared > MOST_STATIC_SHARED or launch.needs_assembling
   -- The launch itself is refused if it is past a limit that holds for any code.
   if not may_misfit or launch.most_each == 0 then return nil end
   local gpu, info = GPUS[launch.arch], info_for(launch, kernel, ...)
