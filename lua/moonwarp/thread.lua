@@ -38,6 +38,7 @@ local Team = require "moonwarp.team"
 ---@field cluster moonwarp.Team
 ---@field arrays table  Its shared arrays.
 ---@field dynamic any  Its dynamic shared memory, as bytes.
+---@field tile_results any[]?  Those of its latest tile operation.
 
 ---@class moonwarp.Warp: moonwarp.Team
 ---@field gathering table<string, {mask: integer}>  The lanes at each `warp_active_mask`.
