@@ -79,7 +79,7 @@ static void take_from_word(ir_kernel *kernel, ir_value *element) {
 static bool move_words(ir_kernel *kernel) {
   bool changed = false, are_joined = false;
   IR_EACH_VALUE(kernel, value)
-    are_joined |= value->type == IR_VECTOR && value->op != IR_LOAD_VECTOR;
+    are_joined |= value->type == IR_VECTOR && value->op != IR_LOAD_VECTOR && is_half(value->dtype);
   IR_EACH_VALUE(kernel, value) {
     bool is_stored = value->op == IR_STORE_VECTOR && is_half(value->dtype);
     bool is_taken = value->op == IR_ELEMENT && !are_joined && is_half(value->args[0]->dtype);

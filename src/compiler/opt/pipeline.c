@@ -58,13 +58,15 @@ void pass_optimise(ir_kernel *kernel) {
   RUN(narrow);
   RUN(divide);
   RUN(simplify);
-  if (!cheapens_checks) return;
-  bool changed = RUN_NEWER(unroll);
-  changed |= RUN_NEWER(guards);
-  changed |= RUN_NEWER(sentinels);
-  if (RUN_NEWER(merge) || changed) RUN(simplify);
-  RUN_NEWER(shorten);
-  RUN_NEWER(addresses);
+  if (kernel->request->target != COMPILER_CUDA) return;
+  if (cheapens_checks) {
+    bool changed = RUN_NEWER(unroll);
+    changed |= RUN_NEWER(guards);
+    changed |= RUN_NEWER(sentinels);
+    if (RUN_NEWER(merge) || changed) RUN(simplify);
+    RUN_NEWER(shorten);
+    RUN_NEWER(addresses);
+  }
   if (RUN_NEWER(halves)) RUN(simplify);
   if (RUN_NEWER(pairs)) RUN(simplify);
 }
