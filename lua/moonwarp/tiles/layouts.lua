@@ -143,4 +143,24 @@ function layouts.format(form, is_turned)
   return format_of(form.dtype, form.size, form.rows, form.columns, is_turned)
 end
 
+---Where a byte of a line would be if there were no swizzle. That is what wgmma and tensor copies are
+---given, for a line that is a multiple of 8.
+---@param format moonwarp.TileFormat
+---@param line integer
+---@param byte integer
+---@return integer
+function layouts.start(format, line, byte)
+  return line * format.width + byte // format.width * format.panel + byte % format.width
+end
+
+---The same for an element.
+---@param format moonwarp.TileFormat
+---@param row integer
+---@param column integer
+---@return integer
+function layouts.corner(format, row, column)
+  if format.is_turned then row, column = column, row end
+  return layouts.start(format, row, column * format.size)
+end
+
 return layouts

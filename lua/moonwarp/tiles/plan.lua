@@ -53,6 +53,7 @@ local plans = {}
 local MAX_STAGES, STAGES_WITH_PRODUCER, STAGES_WITHOUT = 8, 4, 3
 local KIB_BY_CAPABILITY = {[75] = 64, [80] = 163, [87] = 163, [90] = 227, [100] = 227, [103] = 227}
 local USUAL_KIB = 99
+local MOST_VALUES = 256 -- in a thread, which is also the most fields in a table
 
 ---@return moonwarp.TilePlan
 function plans.new()
@@ -189,6 +190,16 @@ function plans.settle(plan, target)
   plan.threads = choose_threads(plan, target)
   if target.backend == "gpu" then settle_gpu(plan, target) end
   return plan.threads
+end
+
+---@param plan moonwarp.TilePlan
+---@param form moonwarp.TileForm
+---@return moonwarp.TileLayout
+function plans.layout(plan, form)
+  local layout = layouts.of(form.rows, form.columns, plan.threads)
+  if layout.count <= MOST_VALUES then return layout end
+  forms.refuse("a tile of %d x %d cannot fit a block of %d threads; give the launch a larger block, "
+    .. "or none", form.rows, form.columns, plan.threads)
 end
 
 ---Where the scratch of an operation in that turn starts.
