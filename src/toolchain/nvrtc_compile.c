@@ -315,11 +315,26 @@ static tc_cuda_code *unpack(const char *packed, size_t size, int name_count, bas
   return code;
 }
 
+// The entry for a cubin holds the PTX that it was made from, so it also answers a request for that
+// PTX. Only Lua kernels ask this: a module shows its log, to which the assembler may have added.
+static char *find_with_cubin(job *j, size_t *size) {
+  static const char virtual_arch[] = "-arch=compute_";
+  if (strncmp(j->arch_option, virtual_arch, strlen(virtual_arch)) != 0) return NULL;
+  char real_arch[sizeof j->arch_option];
+  snprintf(real_arch, sizeof real_arch, "-arch=sm_%s", j->arch_option + strlen(virtual_arch));
+  tc_cache_key key;
+  j->options[0] = real_arch;
+  bool cacheable = make_key(j, &key);
+  j->options[0] = j->arch_option;
+  return cacheable ? tc_cache_get(key, size) : NULL;
+}
+
 static tc_cuda_code *find_or_compile(job *j, base_error *error) {
   tc_cache_key key;
   bool cacheable = make_key(j, &key);
   base_text packed = {0};
   if (cacheable) packed.data = tc_cache_get(key, &packed.length);
+  if (!packed.data && j->generated) packed.data = find_with_cubin(j, &packed.length);
   bool ok = packed.data != NULL;
   if (!ok) {
     packed.length = 0;
@@ -374,8 +389,8 @@ tc_cuda_code *tc_nvrtc_compile_program(const abi_program *program, const char *a
   if (!tc_nvrtc_check_suits(&source, program->name, arch, error)) return NULL;
   job j = {&source, program->name, .generated = true,
            .minimal = !(program->flags & ABI_USES_FOREIGN)};
-  if (strncmp(arch, "sm_", 3) != 0) return obtain(&j, arch, error);
-  // With this the log tells of spills, but no longer of the assembler's errors.
+  // With this the log tells of spills, but no longer of the assembler's errors. It does nothing to
+  // a request for PTX, but that must have the same options as a cubin to find its entry.
   options[source.option_count++] = "--ptxas-options=-v";
   tc_cuda_code *code = obtain(&j, arch, error);
   if (code || error->status != BASE_COMPILE || !strstr(error->message, "ptxas")) return code;

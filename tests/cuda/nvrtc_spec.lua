@@ -56,6 +56,23 @@ describe("the cache of CUDA C++", function()
     assert.are.equal(3, #entries) -- NVRTC's description, the code, and the types
   end)
 
+  it("takes a Lua kernel's PTX from its cubin for the same architecture, and no other", function()
+    support.need_nvrtc()
+    write("script.lua", [[
+      local mw = require "moonwarp"
+      local kernel, x = mw.kernel(function(b) b[0] = 7 end), mw.zeros("i32", 1)
+      for n = 1, #arg - 1 do kernel:cubin(arg[n], x) end
+      io.write(kernel:ptx(arg[#arg], x))]])
+    local function compile(cache, ...)
+      local ptx = support.succeeds(support.run({"script.lua", ...},
+        {cwd = folder, env = {MOONWARP_CACHE = folder .. cache}}))
+      return ptx, #support.lines("find " .. support.quote(folder .. cache) .. " -type f")
+    end
+    local ptx, entries = compile("/first", "compute_90")
+    assert.are.same({ptx, entries}, {compile("/second", "sm_90", "compute_90")})
+    assert.are.equal(entries + 1, select(2, compile("/second", "compute_80")))
+  end)
+
   it("notices a header that changes, at any depth, or that comes to shadow another", function()
     support.need_nvrtc()
     write("m.cu", '  #  include "outer.h"' .. KERNEL)
