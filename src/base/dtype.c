@@ -82,21 +82,29 @@ static small_float describe_small(base_dtype type) {
                        .saturates = info->size == 1};
 }
 
+// For the exponent of a normal double. A product with this is several times quicker than ldexp.
+static double power_of_two(int exponent) {
+  uint64_t bits = (uint64_t)(exponent + DBL_MAX_EXP - 1) << (DBL_MANT_DIG - 1);
+  double power;
+  memcpy(&power, &bits, sizeof power);
+  return power;
+}
+
 static double widen_small(int bits, small_float form) {
   int code = bits & (form.sign - 1), fraction = form.fraction;
   int exponent = code >> fraction, low = code & ((1 << fraction) - 1);
-  double size = exponent ? ldexp(low + (1 << fraction), exponent - form.bias - fraction)
-                         : ldexp(low, 1 - form.bias - fraction);
+  double size = exponent ? (low + (1 << fraction)) * power_of_two(exponent - form.bias - fraction)
+                         : low * power_of_two(1 - form.bias - fraction);
   if (code > form.largest) size = form.has_infinity && code == form.largest + 1 ? INFINITY : NAN;
   return bits & form.sign ? -size : size;
 }
 
 static uint16_t narrow_small(double value, small_float form) {
   if (isnan(value)) return (uint16_t)(form.sign - 1);
-  double size = fmin(fabs(value), ldexp(1, form.bias + 2));
-  int exponent = size < ldexp(1, 1 - form.bias) ? 1 - form.bias : ilogb(size);
+  double size = fmin(fabs(value), power_of_two(form.bias + 2));
+  int exponent = size < power_of_two(1 - form.bias) ? 1 - form.bias : ilogb(size);
   // The leading bit, and any carry out of the rounding, add themselves to the exponent.
-  int steps = (int)nearbyint(ldexp(size, form.fraction - exponent));
+  int steps = (int)nearbyint(size * power_of_two(form.fraction - exponent));
   int code = ((exponent + form.bias - 1) << form.fraction) + steps;
   if (code > form.largest) code = form.saturates ? form.largest : form.largest + 1;
   return (uint16_t)((signbit(value) ? form.sign : 0) | code);
@@ -113,9 +121,9 @@ int64_t base_truncate(base_dtype type, double value) {
   int bits = 8 * base_dtypes[type].size - is_signed;
   int64_t most = (int64_t)(UINT64_MAX >> (64 - bits));
   if (isnan(value)) return 0;
-  if (value >= ldexp(1, bits)) return most;
+  if (value >= power_of_two(bits)) return most;
   if (!is_signed) return value <= 0 ? 0 : (int64_t)(uint64_t)value;
-  return value <= -ldexp(1, bits) ? -most - 1 : (int64_t)value;
+  return value <= -power_of_two(bits) ? -most - 1 : (int64_t)value;
 }
 
 double base_round(base_dtype type, double value) {
@@ -137,14 +145,24 @@ double base_round_integer(base_dtype type, int64_t value) {
   return type == BASE_F32 ? (float)value : base_round(type, base_round_to_odd(value));
 }
 
+// Of an integer or a real float. With a constant size, each copy is one move.
+static inline void copy_element(void *to, const void *from, base_dtype type) {
+  switch (base_dtypes[type].size) {
+  case 1: memcpy(to, from, 1); break;
+  case 2: memcpy(to, from, 2); break;
+  case 4: memcpy(to, from, 4); break;
+  default: memcpy(to, from, 8);
+  }
+}
+
 int64_t base_load_integer(base_dtype type, const void *element) {
   int64_t value = 0;
-  memcpy(&value, element, base_dtypes[type].size);
+  copy_element(&value, element, type);
   return base_wrap(type, value);
 }
 
 void base_store_integer(base_dtype type, void *element, int64_t value) {
-  memcpy(element, &value, base_dtypes[type].size);
+  copy_element(element, &value, type);
 }
 
 typedef union {
@@ -155,7 +173,7 @@ typedef union {
 
 double base_load_float(base_dtype type, const void *element) {
   float_element cell = {.f64 = 0};
-  memcpy(&cell, element, base_dtypes[type].size);
+  copy_element(&cell, element, type);
   if (type == BASE_F64) return cell.f64;
   return type == BASE_F32 ? cell.f32 : widen_small(cell.small, describe_small(type));
 }
@@ -166,5 +184,5 @@ void base_store_float(base_dtype type, void *element, double value) {
     cell.f32 = (float)value;
   else if (type != BASE_F64)
     cell.small = narrow_small(value, describe_small(type));
-  memcpy(element, &cell, base_dtypes[type].size);
+  copy_element(element, &cell, type);
 }
