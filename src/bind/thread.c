@@ -54,13 +54,14 @@ static int enter(lua_State *L) {
 }
 
 // Lua's math.floor hands back a float that no integer can hold. In a kernel that is a fault.
+// This sees every call, so it starts with the test that is quicker.
 static void check_rounding(lua_State *L, lua_Debug *call) {
+  if (!lua_getlocal(L, call, 1) || lua_type(L, -1) != LUA_TNUMBER || lua_isinteger(L, -1)) return;
+  lua_Number x = lua_tonumber(L, -1);
+  if (x >= -0x1p63 && x < 0x1p63) return;
   lua_rawgetp(L, LUA_REGISTRYINDEX, &rounders);
   lua_getinfo(L, "f", call);
-  if (lua_rawget(L, -2) == LUA_TNIL || !lua_getlocal(L, call, 1)) return;
-  if (lua_type(L, -1) != LUA_TNUMBER || lua_isinteger(L, -1)) return;
-  lua_Number x = lua_tonumber(L, -1);
-  if (!(x >= -0x1p63 && x < 0x1p63)) bind_error(L, "number has no integer representation");
+  if (lua_rawget(L, -2) != LUA_TNIL) bind_error(L, "number has no integer representation");
 }
 
 static void watch_thread(lua_State *L, lua_Debug *event) {
