@@ -9,23 +9,29 @@
 static const double SECONDS_FOR_A_CALL = 0.1;
 enum { LUA_BYTES = 256 << 20, BUFFER_BYTES = 64 << 20 };
 
+static bool choose(mw_state *state, long stride) {
+  mw_value step = integer(stride), found;
+  NEED(OK(state, mw_call(state, "choose", &step, 1, &found, 1)));
+  return found.boolean;
+}
+
 static void abuse(const char *device, long stride) {
   mw_state *state = open_on(device, 0);
   mw_set_output(state, ignore_output, ignore_output, NULL);
   NEED(OK(state, mw_load_file(state, "tests/harden/abuse.lua")));
-  int64_t count = ask(state, "count"), good = ask(state, "good_count"), made = 0;
-  for (int64_t n = 1; n <= count; n += n <= good ? 1 : stride, made++) {
-    mw_value number = integer(n), label;
+  long made = 0;
+  for (; choose(state, stride); made++) {
+    mw_value label;
     mw_set_limits(state, LUA_BYTES, BUFFER_BYTES, SECONDS_FOR_A_CALL);
-    mw_status status = mw_call(state, "try", &number, 1, NULL, 0);
+    mw_status status = mw_call(state, "try", NULL, 0, NULL, 0);
     mw_set_limits(state, 0, 0, 0);
     if (status != MW_TIMED_OUT && !OK(state, status) &&
-        mw_call(state, "label", &number, 1, &label, 1) == MW_OK)
+        mw_call(state, "label", NULL, 0, &label, 1) == MW_OK)
       printf("  on %s: %s\n", device, label.string);
     NEED(OK(state, mw_call(state, "recover", NULL, 0, NULL, 0)));
   }
   OK(state, mw_call(state, "check", NULL, 0, NULL, 0));
-  printf("%s: made %lld of %lld calls\n", device, (long long)made, (long long)count);
+  printf("%s: made %ld calls\n", device, made);
   CHECK(made > 0);
   mw_close(state);
 }

@@ -38,7 +38,7 @@ for _, name in ipairs(sorted(calls.objects)) do
   export_all(prefix, getmetatable(make()).__methods, make)
 end
 
-local cases, value_names = {}, sorted(calls.values)
+local value_names = sorted(calls.values)
 local current = {}
 
 function calls.destroy_arguments()
@@ -63,8 +63,9 @@ local function call(fn, args)
   return results[1], results[2]
 end
 
+-- Cases are listed as they are needed: a heap that held them all would slow every collection.
 local function add(label, body)
-  if not only or label:find(only, 1, true) then cases[#cases + 1] = {label, body} end
+  if not only or label:find(only, 1, true) then coroutine.yield(label, body) end
 end
 
 -- Each place in the arguments, and in the tables among them, as a list of keys.
@@ -138,18 +139,15 @@ local function add_variations(name, fn, good)
   end
 end
 
--- The good calls come first and are never sampled: the variations of one that fails test little.
-for _, name in ipairs(sorted(calls.good)) do
+local function add_good(name)
   local export = assert(exports[name], name .. " is not an export")
   add("good " .. name, function()
     local ok, problem = call(export.fn, table.pack(calls.good[name]()))
     assert(ok or problem:find("interrupted"), problem)
   end)
 end
-local good_count = #cases
 
-math.randomseed(7)
-for _, name in ipairs(sorted(exports)) do
+local function add_wrong(name)
   local fn, make = exports[name].fn, exports[name].make
   if calls.good[name] then add_variations(name, fn, calls.good[name]) end
   add(name .. " with nothing", function() call(fn, {n = 0}) end)
@@ -176,15 +174,37 @@ end
 
 local M = {}
 
-function M.count() return #cases end
+local function cases_of(add_cases, names)
+  return coroutine.wrap(function()
+    for _, name in ipairs(sorted(names)) do add_cases(name) end
+  end)
+end
 
-function M.good_count() return good_count end
+math.randomseed(7)
+local next_good, next_wrong = cases_of(add_good, calls.good), cases_of(add_wrong, exports)
+local chosen, run
+local wrong_count = 0
 
-function M.label(n) return cases[n][1] end
+-- Chooses the case that `try` runs, and returns whether there was one left. The good calls
+-- come first and are never sampled: the variations of one that fails test little.
+function M.choose(stride)
+  if next_good then
+    chosen, run = next_good()
+    if chosen then return true end
+    next_good = nil
+  end
+  repeat
+    chosen, run = next_wrong()
+    wrong_count = wrong_count + 1
+  until not chosen or (wrong_count - 1) % stride == 0
+  return chosen ~= nil
+end
 
-function M.try(n)
-  if verbose then io.stderr:write(cases[n][1], "\n") end
-  cases[n][2]()
+function M.label() return chosen end
+
+function M.try()
+  if verbose then io.stderr:write(chosen, "\n") end
+  run()
 end
 
 -- Undoes what a call may have left: a fault, another device, a trace or a thread's context.

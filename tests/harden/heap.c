@@ -41,13 +41,16 @@ static int compare(const void *a, const void *b) {
   return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-// The library also frees blocks that other libraries allocated, so ours are kept in a set.
+// The library also frees blocks that other libraries allocated, so ours are kept in sets. There are
+// many, by address, so that each is small.
 static void *note(void *block, int sign) {
+  enum { SETS = 1 << 14, GRAIN = 32 };
   static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-  static void *set;
+  static void *sets[SETS];
   if (!block) return NULL;
+  void **set = &sets[(uintptr_t)block / GRAIN % SETS];
   pthread_mutex_lock(&lock);
-  bool ours = sign > 0 ? tsearch(block, &set, compare) : tdelete(block, &set, compare);
+  bool ours = sign > 0 ? tsearch(block, set, compare) : tdelete(block, set, compare);
   pthread_mutex_unlock(&lock);
   if (!ours) return block;
   live_blocks += sign;
