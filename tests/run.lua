@@ -11,6 +11,7 @@ usage: moonwarp tests/run.lua [option...] [file or folder...]
   --gpu, --standin    what `cuda` must be; by default the GPU, if the machine has one
   --devices LIST      only these devices, as in cpu,sim
   --filter PATTERN    only the tests whose names match
+  --thorough          the whole of each sweep that is otherwise sampled
   --jobs N            how many processes run at once
   --split N           shares each spec's tests among N processes
   --patience SECONDS  when a test counts as hung (300)
@@ -22,8 +23,8 @@ local moonwarp = shell.own_command()
 local build = moonwarp:match("(.*)/")
 
 local options = require "support.options"(USAGE, {
-  gpu = "flag", standin = "flag", devices = "text", filter = "text", logs = "text",
-  jobs = "count", split = "count", patience = "count", seconds = "count",
+  gpu = "flag", standin = "flag", thorough = "flag", devices = "text", filter = "text",
+  logs = "text", jobs = "count", split = "count", patience = "count", seconds = "count",
 })
 local began = mw.clock()
 local deadline = began + (options.seconds or math.huge)
@@ -44,11 +45,13 @@ local function environment(scratch)
     MOONWARP_DEVICE = "cpu", MOONWARP_IR = "verify",
     MOONWARP_TEST_ROOT = root, MOONWARP_TEST_BUILD = build,
     MOONWARP_TEST_DEVICES = options.devices or false,
+    MOONWARP_TEST_THOROUGH = options.thorough and "1" or false,
     MOONWARP_TEST_SANITIZED = shell.read("/proc/self/maps"):find("/lib[at]san") and "1",
   }
   local kind, description = driver.require(options, build, env)
   env.MOONWARP_TEST_GPU = kind == "gpu" and "1"
   env.MOONWARP_TEST_NVRTC = can_use("sim", env) and "1"
+  env.MOONWARP_TEST_PYTHON = shell.python_with_numpy(env)
   return env, description
 end
 
@@ -71,7 +74,7 @@ local function find_tests()
   return paths
 end
 
-local function make_jobs(scratch, env)
+local function make_jobs(scratch, env, bell)
   local jobs = {}
   for _, path in ipairs(find_tests()) do
     local argv, shares = {build .. "/" .. path:gsub("%.c$", "")}, 1
@@ -83,7 +86,7 @@ local function make_jobs(scratch, env)
     for share = 1, shares do
       jobs[#jobs + 1] = Job.new {
         path = path, argv = argv, settings = env, share = share, shares = shares,
-        stem = scratch .. "/" .. #jobs, patience = options.patience or 300,
+        stem = scratch .. "/" .. #jobs, bell = bell, patience = options.patience or 300,
       }
     end
   end
@@ -128,7 +131,7 @@ local function report(job)
     summary(counts)))
 end
 
-local function run_all(jobs)
+local function run_all(jobs, bell)
   local most = options.jobs or tonumber(shell.lines("nproc")[1])
   local running <close> = setmetatable({}, {__close = function(left)
     for _, job in ipairs(left) do job.process:stop() end
@@ -138,7 +141,7 @@ local function run_all(jobs)
       jobs[1]:start()
       running[#running + 1] = table.remove(jobs, 1)
     end
-    process.pause()
+    process.pause(bell)
     for i = #running, 1, -1 do
       if running[i]:poll() then report(table.remove(running, i)) end
     end
@@ -156,7 +159,8 @@ local scratch <close> = shell.scratch()
 if options.logs then options.logs = shell.make_folder(options.logs) end
 local env, cuda = environment(scratch.path)
 print("cuda: " .. cuda)
-run_all(make_jobs(scratch.path, env))
+local bell = process.new_bell(scratch.path .. "/bell")
+run_all(make_jobs(scratch.path, env, bell), bell)
 
 print()
 print(("time: %.0f s, %.0f core-s"):format(mw.clock() - began, cpu_seconds))

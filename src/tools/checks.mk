@@ -14,12 +14,12 @@ demo:
 	@for script in $(DEMO_SCRIPTS); do $(BUILD)/moonwarp $$script || exit; done
 
 # SPEC names files or folders, DEVICES is a list with commas, and FILTER is a Lua pattern for the
-# names of tests. DRIVER is gpu or standin, to insist on one.
+# names of tests. DRIVER is gpu or standin, to insist on one. THOROUGH=1 samples no sweep.
 test:
 	@sh src/tools/packages.sh build test
 	+@$(AGAIN) test-programs
 	@$(BUILD)/moonwarp tests/run.lua --jobs $(JOBS) $(if $(DEVICES),--devices '$(DEVICES)') \
-	  $(if $(FILTER),--filter '$(FILTER)') $(DRIVER:%=--%) $(SPEC)
+	  $(if $(FILTER),--filter '$(FILTER)') $(DRIVER:%=--%) $(if $(THOROUGH),--thorough) $(SPEC)
 
 # Rewrites the reference pages and editor annotations from lua/moonwarp/manual.
 docs: $(BUILD)/moonwarp

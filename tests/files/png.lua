@@ -16,6 +16,7 @@ end
 -- Returns rows of pixels, each a list of channels.
 return function(path)
   support.need_program("python3")
+  local python = support.python_with_numpy() or "python3" -- the first starts sooner
   local bytes, at, chunks = support.read(path), 9, {}
   assert(bytes:sub(1, 8) == "\x89PNG\r\n\26\n", "not a PNG")
   while at <= #bytes do
@@ -25,7 +26,7 @@ return function(path)
   local width, height, depth, color = string.unpack(">I4I4BB", chunks.IHDR)
   assert(depth == 8 and chunks.IEND)
   local channels = ({[2] = 3, [6] = 4})[color]
-  local data = support.succeeds(support.exec({"python3", "-c", INFLATE}, {stdin = chunks.IDAT}))
+  local data = support.succeeds(support.exec({python, "-c", INFLATE}, {stdin = chunks.IDAT}))
 
   local rows = {}
   local function sample(y, x, c) return y > 0 and x > 0 and rows[y][x][c] or 0 end

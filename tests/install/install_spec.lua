@@ -37,20 +37,28 @@ end
 
 local installed
 
--- Only this builds from nothing. The others start from its objects if their source is the same.
+-- A plain run starts from the objects of the build under test. Their .d files name every source and
+-- header, so make still fails if the tarball lacks one. A thorough run builds from nothing.
+local reuses_build = not support.thorough and support.build == support.root .. "/build"
+
 local function need_installation()
   support.need_source()
   support.skip_unless(not support.sanitized, "installing is tested without sanitizers")
-  installed = installed or sh [[
+  installed = installed or sh([[
     make -C "$root" dist BUILD="$PWD/dist"
     tar -xzf "dist/$name.tar.gz"
+    if [ "$reuses_build" ]; then
+      mkdir -p "$name/build/obj"
+      cp -R "$root/build/obj/src" "$name/build/obj"
+    fi
     make -C "$name" -j"$(nproc)"
     if command -v mpicc; then make -C "$name" mpi; fi
     (umask 077 && make -C "$name" install PREFIX="$prefix")
     mv "$name/build" "$objects"
-    rm -r "$name"]]
+    rm -r "$name"]], {reuses_build = reuses_build and "yes"})
 end
 
+-- The other builds start from that one's objects.
 local SEED = [[
   seed() { mkdir -p "$1" && cp -R "$objects/gen" "$1" && cp -R "$objects/obj" "$1"; }
 ]]
@@ -142,7 +150,9 @@ describe("a git clone", function()
       exec 3>&1 >/dev/null
       git clone -q "$root" clone
       tar -xzf "dist/$name.tar.gz"
-      if diff -rq -x .git -x tests -x docs -x README.md clone "$name"; then seed clone/build; fi
+      seed clone/build
+      # The objects are of the working tree, so what differs in the commit is built again.
+      git -C "$root" diff -z --name-only HEAD | (cd clone && xargs -0 -r touch -c)
       for stage in kept removed; do
         make -C clone -j"$(nproc)" install DESTDIR="$PWD/$stage" PREFIX=/opt/mw
       done

@@ -109,10 +109,13 @@ describe("every operation", function()
       print(refused)]]})))
   end)
 
-  it("takes more than 2^31 elements", function()
+  -- The lesser count is still cut into pieces, by every operation.
+  local power = support.thorough and 31 or 26
+  it(("takes more than 2^%d elements"):format(power), function()
     assert.equal("done\n", succeeds(run(2, {script [[
-      local count = (1 << 31) + 10
-      local x, marks = mw.zeros("u8", count), {0, (1 << 31) - 1, 1 << 31, count - 1}
+      local edge = 1 << tonumber(arg[1])
+      local count = edge + 10
+      local x, marks = mw.zeros("u8", count), {0, edge - 1, edge, count - 1}
       local function step(value, wanted, operation)
         for i, at in ipairs(marks) do x[at] = value + i end
         operation()
@@ -123,7 +126,7 @@ describe("every operation", function()
       step(30 + mpi.rank, 31, function()
         mpi.gather(x:slice(0, mpi.rank * count), x) -- as one message
       end)
-      if mpi.rank == 0 then print("done") end]]}, {timeout = 300})))
+      if mpi.rank == 0 then print("done") end]], power}, {timeout = 300})))
   end)
 end)
 

@@ -104,8 +104,7 @@ describe("kernels", function()
 
   it("tell on sim the registers and occupancy that ptxas gives them on an H100", function()
     support.need_nvrtc()
-    support.need_program("ptxas")
-    local before = mw.device()
+    local ptxas, before = support.need_ptxas(), mw.device()
     finally(function() mw.use(before) end)
     mw.use("sim")
     local scatter = mw.kernel(function(x)
@@ -119,7 +118,7 @@ describe("kernels", function()
     local template = mw.module("template <class T> __global__ void set(T *x) { *x = 1; }")
     for kernel, blocks in pairs {[scatter] = 10, [template:kernel("set<int>")] = 32} do
       local info, ptx = kernel:info(config, x), support.temp_file("k.ptx", kernel:ptx(config, x))
-      local said = support.exec({"ptxas", "-v", "-arch=sm_90", ptx, "-o", ptx .. ".cubin"}).output
+      local said = support.exec({ptxas, "-v", "-arch=sm_90", ptx, "-o", ptx .. ".cubin"}).output
       local own = said:gsub("properties for %S*moonwarp_type_of.-registers", "")
       assert.are.same({own:match("(%d+) bytes stack frame.-Used (%d+) registers")},
         {tostring(info.local_bytes), tostring(info.registers)})

@@ -9,8 +9,7 @@ local HEADER = ".version 9.0 .target %s .address_size 64\n"
 describe("an instruction", function()
   support.each_device({"cpu"}, function()
     it("is refused for just those targets for which ptxas refuses it", function()
-      local ptxas = (os.getenv("CUDA_HOME") or "/usr/local/cuda") .. "/bin/ptxas"
-      support.skip_unless(support.exists(ptxas), "ptxas is not installed")
+      local ptxas = support.need_ptxas()
       local needs, wrong = {}, {}
       for _, target in ipairs {"sm_70", "sm_72", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90",
         "sm_90a"} do

@@ -64,8 +64,7 @@ describe("PTX instructions", function()
 
   -- The stand-in takes whatever the simulator does, and a GPU's driver is stricter.
   it("here are all ones that NVIDIA's assembler takes", function()
-    local ptxas = (os.getenv("CUDA_HOME") or "/usr/local/cuda") .. "/bin/ptxas"
-    support.skip_unless(support.exists(ptxas), "ptxas is not installed")
+    local ptxas = support.need_ptxas()
     for _, cases in pairs(instructions.cases) do
       local path = support.temp_file("cases.ptx", instructions.ptx(cases))
       support.succeeds(support.exec {ptxas, "-arch=sm_90", path, "-o", path .. ".cubin"})

@@ -209,8 +209,7 @@ describe("matrix instructions", function()
   end)
 
   it("here are all ones that NVIDIA's assembler takes", function()
-    local ptxas = (os.getenv("CUDA_HOME") or "/usr/local/cuda") .. "/bin/ptxas"
-    support.skip_unless(support.exists(ptxas), "ptxas is not installed")
+    local ptxas = support.need_ptxas()
     local path = support.temp_file("matrix.ptx", text)
     support.succeeds(support.exec {ptxas, "-arch=sm_90", path, "-o", path .. ".cubin"})
   end)

@@ -220,8 +220,7 @@ describe("wgmma", function()
   end)
 
   it("is written here as NVIDIA's assembler takes it", function()
-    local ptxas, path = (os.getenv("CUDA_HOME") or "/usr/local/cuda") .. "/bin/ptxas", module_file()
-    support.skip_unless(support.exists(ptxas), "ptxas is not installed")
+    local ptxas, path = support.need_ptxas(), module_file()
     support.succeeds(support.exec {ptxas, "-O0", "-arch=sm_90a", path, "-o", path .. ".cubin"})
   end)
 

@@ -1,7 +1,7 @@
 -- Compiles each Lua kernel that a test launches to a cubin for three generations of GPU.
 local mw = require "moonwarp"
 
-local ARCHS = {"sm_75", "sm_90", "sm_120"}
+local ARCHS = {"sm_75", "sm_120", "sm_90"}
 
 local methods = getmetatable(mw.kernel(function() end)).__methods
 local launch = methods.launch
@@ -15,15 +15,16 @@ local wrap = load([[
     return launch(kernel, config, ...)
   end]], "@moonwarp/cubins")
 
-local seen = {}
+local seen, distinct = {}, 0
 
-local function build(kernel, args, tally)
+local function build(kernel, args, tally, thorough)
   local compiles, source = pcall(methods.source, kernel, table.unpack(args, 1, args.n))
   if not compiles then return end -- a refusal, which the test itself is checking
   tally.kernels = tally.kernels + 1
   if seen[source] then return end
-  seen[source] = true
-  for _, arch in ipairs(ARCHS) do
+  local archs = thorough and ARCHS or {ARCHS[distinct % #ARCHS + 1]}
+  seen[source], distinct = true, distinct + 1
+  for _, arch in ipairs(archs) do
     local ok, result = pcall(methods.cubin, kernel, arch, table.unpack(args, 1, args.n))
     if not ok or result:sub(1, 4) ~= "\127ELF" then
       tally.failures[#tally.failures + 1] = ("%s, %s: %s"):format(kernel, arch, result)
@@ -33,9 +34,10 @@ end
 
 local cubins = {}
 
--- Until `stop`, launches add to tally.kernels, and what does not build to tally.failures.
-function cubins.start(tally)
-  methods.launch = wrap(launch, function(kernel, args) build(kernel, args, tally) end)
+-- Until `stop`, launches add to tally.kernels, and what does not build to tally.failures. Each
+-- kernel is built for one generation, in turn, or with `thorough` for all.
+function cubins.start(tally, thorough)
+  methods.launch = wrap(launch, function(kernel, args) build(kernel, args, tally, thorough) end)
 end
 
 function cubins.stop()

@@ -14,6 +14,8 @@ support.standin = support.build .. "/tests/standin/libcuda.so"
 support.has_gpu = os.getenv("MOONWARP_TEST_GPU") == "1"
 support.has_nvrtc = os.getenv("MOONWARP_TEST_NVRTC") == "1"
 support.sanitized = os.getenv("MOONWARP_TEST_SANITIZED") == "1"
+-- Whether this run takes the whole of each sweep that a plain one only samples.
+support.thorough = os.getenv("MOONWARP_TEST_THOROUGH") == "1"
 -- The sanitizer's library, if any. A program that was not built with it must load it first.
 support.sanitizer = shell.read("/proc/self/maps"):match("(/%S*/lib[at]san%.so%S*)")
 
@@ -54,6 +56,14 @@ function support.need_program(name)
   support.skip_unless(found, name .. " is not installed")
 end
 
+-- NVIDIA's assembler, from the Toolkit or else from the PATH.
+function support.need_ptxas()
+  local path = (os.getenv("CUDA_HOME") or "/usr/local/cuda") .. "/bin/ptxas"
+  if shell.exists(path) then return path end
+  support.need_program("ptxas")
+  return "ptxas"
+end
+
 function support.need_numpy()
   return shell.python_with_numpy() or support.skip("NumPy is not installed")
 end
@@ -75,11 +85,12 @@ end
 local function with_cubins(body, kind)
   local cubins, tally = require "support.cubins", {kernels = 0, failures = {}}
   if support.has_nvrtc then
-    busted.before_each(function() cubins.start(tally) end)
+    busted.before_each(function() cubins.start(tally, support.thorough) end)
     busted.after_each(cubins.stop)
   end
   body(kind)
-  busted.it("builds those kernels for sm_75, sm_90 and sm_120", function()
+  local archs = support.thorough and "sm_75, sm_90 and sm_120" or "sm_75, sm_90 or sm_120"
+  busted.it("builds those kernels for " .. archs, function()
     support.need_nvrtc()
     support.skip_unless(tally.kernels > 0, "no kernel to build a cubin of")
     assert.are.same({}, tally.failures)
@@ -120,7 +131,8 @@ local function use_in_each_test(kind, allowed_findings)
   if kind == "sim" then busted.after_each(function() assert_no_findings(allowed_findings) end) end
 end
 
-local EVERY_KIND = {"cpu", "sim", "lua", "cuda"}
+-- In the order that they run in: sim finds its PTX in the cache, beside the cubin made for cuda.
+local EVERY_KIND = {"cpu", "cuda", "sim", "lua"}
 local OPTIONS = {faultless = true, cubins = true}
 
 -- Declares the tests in `body(kind)` once for each of `kinds` (none means all four) that this run
@@ -132,12 +144,16 @@ local OPTIONS = {faultless = true, cubins = true}
 --   cubins     what is launched on the first compiled device must build for three kinds of GPU
 function support.each_device(kinds, body)
   if not body then kinds, body = {}, kinds end
-  for key in pairs(kinds) do
+  local listed = {}
+  for key, kind in pairs(kinds) do
     assert(OPTIONS[key] or math.type(key), "each_device has no option " .. tostring(key))
+    if not OPTIONS[key] then listed[kind] = true end
   end
   local chosen, wants_cubins = os.getenv("MOONWARP_TEST_DEVICES"), kinds.cubins
-  for _, kind in ipairs(#kinds > 0 and kinds or EVERY_KIND) do
-    if not chosen or chosen:find(kind, 1, true) then
+  for _, kind in ipairs(EVERY_KIND) do
+    local is_wanted = #kinds == 0 or listed[kind]
+    listed[kind] = nil
+    if is_wanted and (not chosen or chosen:find(kind, 1, true)) then
       busted.describe("on " .. kind, function()
         use_in_each_test(kind, kinds.faultless and {} or FAULTS)
         if not wants_cubins or kind == "lua" then return body(kind) end
@@ -146,6 +162,7 @@ function support.each_device(kinds, body)
       end)
     end
   end
+  assert(not next(listed), "each_device has no device " .. tostring(next(listed)))
 end
 
 -- A new empty folder, removed when the run ends.

@@ -11,7 +11,8 @@ Job.__index = Job
 local SKIP_STATUS, MOST_PROCESSES = 77, 5
 
 -- `fields` has the test's `path`, the `argv` and environment `settings` that run it, which `share`
--- of how many `shares` this is, a `stem` for its files, and the `patience`: one test's seconds.
+-- of how many `shares` this is, a `stem` for its files, the `bell` that its processes ring as they
+-- end, and the `patience`: one test's seconds.
 function Job.new(fields)
   local job = setmetatable(fields, Job)
   job.log, job.results, job.processes = job.stem .. ".log", job.stem .. ".results", 0
@@ -26,7 +27,7 @@ end
 function Job:start()
   self.began = self.began or mw.clock()
   self.events_before, self.processes = #results.read(self.results), self.processes + 1
-  self.process, self.heard = process.start(self.argv, self.env, self.log), mw.clock()
+  self.process, self.heard = process.start(self.argv, self.env, self.log, self.bell), mw.clock()
 end
 
 function Job:seconds()

@@ -5,12 +5,15 @@ local process = {}
 process.__index = process
 
 local LONGEST = 1800 -- seconds, for one whose starter was killed
+local TIMED_OUT = 124 -- the status of `timeout`
 
--- Starts `argv` with `env` added to the environment. Its output is appended to the file `log`.
-function process.start(argv, env, log)
+-- Starts `argv` with `env` added to the environment. Its output is appended to the file `log`. At
+-- its end it writes to `bell`, if that is given.
+function process.start(argv, env, log, bell)
   local ending = os.tmpname()
   local script = ("timeout -k 5 %d %s; code=$?; { times; echo status $code; } >%s"):format(LONGEST,
     shell.command(argv, env), shell.quote(ending))
+  if bell then script = script .. "; echo 1<>" .. shell.quote(bell) end
   -- In a session of its own, Ctrl-C cannot cut it off from its children before `stop` finds them.
   local pipe = assert(io.popen(("echo $$; exec setsid sh -c %s >>%s 2>&1 </dev/null"):format(
     shell.quote(script), shell.quote(log))))
@@ -55,9 +58,18 @@ end
 
 process.__close = process.stop
 
--- Waits a moment, between polls. Ctrl-C reaches only the command that is waited for.
-function process.pause()
-  if not os.execute("exec sleep 0.05") then error("interrupted", 0) end
+-- Makes a named pipe at `path`, by which the end of a command cuts a pause short.
+function process.new_bell(path)
+  assert(os.execute("mkfifo " .. shell.quote(path)))
+  return path
+end
+
+-- Waits a moment, between polls. Each wait costs a process, so with a `bell` it is a longer one.
+-- Ctrl-C reaches only the command that is waited for.
+function process.pause(bell)
+  local ok, how, code = os.execute(not bell and "exec sleep 0.05"
+    or "exec timeout --foreground 0.5 head -c 1 >/dev/null <>" .. shell.quote(bell))
+  if not ok and not (how == "exit" and code == TIMED_OUT) then error("interrupted", 0) end
 end
 
 return process

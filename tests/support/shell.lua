@@ -99,13 +99,16 @@ function shell.exec(argv, options)
   }
 end
 
-local python_with_numpy
+local python_with_numpy = os.getenv("MOONWARP_TEST_PYTHON") -- the runner asks once for all specs
 
 -- The Python that has NumPy. A distribution's packages are often not for the first on the PATH.
-function shell.python_with_numpy()
+-- This is the interpreter's own path, since a version manager's wrapper is slow to start.
+function shell.python_with_numpy(env)
   for _, python in ipairs {"python3", "/usr/bin/python3"} do
-    python_with_numpy = python_with_numpy
-      or shell.exec({python, "-c", "import numpy"}).status == 0 and python
+    if python_with_numpy then break end
+    local asked = shell.exec({python, "-c", "import numpy, sys; print(sys.executable)"},
+      {env = env})
+    python_with_numpy = asked.status == 0 and asked.stdout:match("([^\n]+)\n$")
   end
   return python_with_numpy
 end
