@@ -102,6 +102,7 @@ enum {
   ABI_WRITES = 2,
   ABI_VECTORS = 4, // it may do so 16 bytes at a time
   ABI_TILES = 8,   // or a tile at a time
+  ABI_PAIRS = 16,  // or two halves at a time
 };
 
 typedef struct {

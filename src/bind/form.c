@@ -85,6 +85,7 @@ abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language
   request.has_tiles = call->form->flags & ABI_USES_TILES;
   request.gpu = call->gpu;
   request.facts = facts;
+  if (request.uncorrected) request.facts.aligned &= ~call->form->pairs;
   request.measures = launch ? measures : NULL;
   base_error error;
   abi_program *program = try_compile(L, call, &request, &error);
@@ -129,9 +130,10 @@ void bind_form_analyse(lua_State *L, const bind_call *call, bind_form *form) {
   int all = program->arg_count;
   int group = program->pitfalls.group, kept_axes = program->pitfalls.kept_axes;
   unsigned flags = program->flags;
-  uint64_t written = 0, vectors = 0, tiled = 0;
+  uint64_t written = 0, vectors = 0, pairs = 0, tiled = 0;
   for (int i = 0; i < all; i++) {
     if (program->args[i].access & ABI_VECTORS) vectors |= UINT64_C(1) << i;
+    if (program->args[i].access & ABI_PAIRS) pairs |= UINT64_C(1) << i;
     if (program->args[i].access & ABI_TILES) tiled |= UINT64_C(1) << i;
     if (program->args[i].access & ABI_WRITES) written |= UINT64_C(1) << i;
   }
@@ -154,6 +156,7 @@ void bind_form_analyse(lua_State *L, const bind_call *call, bind_form *form) {
   form->kept_axes = kept_axes;
   form->written = written;
   form->vectors = vectors;
+  form->pairs = pairs & ~vectors;
   form->tiled = tiled;
 }
 

@@ -43,6 +43,7 @@ typedef struct bind_form {
   unsigned flags;
   uint64_t written;     // a bit for each argument that it may write
   uint64_t vectors;     // the same for those whose alignment matters
+  uint64_t pairs;       // and for any others whose halves it may move two at a time
   uint64_t tiled;       // and for those that it takes tiles from
   bool is_picky;        // it does not serve every launch that has its arguments' types
   uint64_t last_used;   // the kernel's `uses` then, if it is picky

@@ -29,10 +29,11 @@ static bool is_small(const rt_view *view) {
          most < (uint64_t)base_dtypes[base_type_unit(rt_view_type(view))].size * COMPILER_SMALL;
 }
 
-// Alignment is claimed for all that need it or for none, so slices make one more variant at most.
+// Alignment is claimed for all that need it for vectors or for none, and likewise for pairs of
+// halves, so slices make few variants.
 compiler_facts bind_call_facts(const bind_call *call, int language, const rt_launch *launch) {
   compiler_facts facts = {.small_grid = true, .distinct = true};
-  rt_address lows[ABI_MAX_ARGS], highs[ABI_MAX_ARGS], low_bits = 0;
+  rt_address lows[ABI_MAX_ARGS], highs[ABI_MAX_ARGS], low_bits = 0, pairs_bits = 0;
   int buffers = 0;
   uint64_t bit = 1;
   for (int i = 0; i < call->count; i++, bit <<= 1) {
@@ -42,6 +43,7 @@ compiler_facts bind_call_facts(const bind_call *call, int language, const rt_lau
       rt_extent extent = rt_view_extent(arg->view);
       lows[buffers] = rt_view_lowest(arg->view);
       if (call->form->vectors & bit) low_bits |= lows[buffers];
+      if (call->form->pairs & bit) pairs_bits |= lows[buffers];
       highs[buffers] = lows[buffers] + (extent.high - extent.low);
       buffers++;
     } else if (arg->kind == RT_ARG_INTEGER && !call->live[i] && !call->kernel->is_sealed) {
@@ -53,6 +55,7 @@ compiler_facts bind_call_facts(const bind_call *call, int language, const rt_lau
     for (int other = 0; other < i; other++)
       if (lows[i] < highs[other] && lows[other] < highs[i]) facts.distinct = false;
   if (low_bits % 16 == 0 && language == COMPILER_CUDA) facts.aligned = call->form->vectors;
+  if (pairs_bits % 16 == 0 && language == COMPILER_CUDA) facts.aligned |= call->form->pairs;
   // What it only reads may be written while it runs, by the kernel that it waits for.
   if (call->form->flags & ABI_USES_PRIMARY) facts.distinct = false;
   bool has_tiles = call->form->flags & ABI_USES_TILES;

@@ -32,6 +32,83 @@ describe("arithmetic on halves", function()
         assert.are.equal("15 formulas agree\n", support.succeeds(result))
       end)
     end
+
+    it("gives Lua's results in random programs", function()
+      local result = support.run({"tests/optimiser/halves_random.lua", "1", "4"},
+        {env = {MOONWARP_IR = "verify"}})
+      assert.are.equal("4 programs agree\n", support.succeeds(result))
+    end)
+  end)
+
+  -- Each gets buffers of 64 halves and a thread's number, of 16. `shift` is 1, but is not known.
+  local NEIGHBOURS = {
+    function(out, x, i)
+      out[2 * i] = x[2 * i] * x[2 * i + 32]
+      out[2 * i + 1] = x[2 * i + 1] * x[2 * i + 33]
+    end,
+    function(out, x, i) out[4 * i + 3], out[4 * i + 2] = x[4 * i + 1], -x[4 * i] end,
+    function(out, x, i) out[2 * i + 1], out[2 * i + 2] = x[2 * i + 1], x[2 * i + 2] end,
+    function(out, x, i) out[3 * i], out[3 * i + 1] = x[3 * i], x[3 * i + 1] end,
+    function(out, x, i)
+      out[2 * i + 1] = out[2 * i] + x[i]
+      out[2 * i] = out[2 * i + 1] * 3
+    end,
+    function(out, x, i, shift)
+      out[4 * i] = x[i]
+      out[4 * i + 1] = out[4 * i + (shift & 1 ~ 1)] * 2
+    end,
+    function(out, x, i)
+      local s = mw.shared("f16", 32)
+      s[2 * i], s[2 * i + 1] = x[i], x[i + 16]
+      mw.sync_threads()
+      out[2 * i], out[2 * i + 1] = s[30 - 2 * i] - 1, s[31 - 2 * i] - 1
+    end,
+  }
+
+  local function on_neighbours(fns, options)
+    return mw.kernel(function(x, shift, ...)
+      for f = mw.unroll(1), #fns do fns[f]((select(f, ...)), x, mw.thread_idx_x() & 15, shift) end
+    end, options)
+  end
+
+  support.each_device({"sim"}, function()
+    it("gives Lua's results for neighbours, aligned or not", function()
+      local kernel = on_neighbours(NEIGHBOURS, {checks = false})
+      local function run(device, first)
+        mw.use(device)
+        local outs = {}
+        for f in ipairs(NEIGHBOURS) do outs[f] = mw.ones("f16", 65):slice(first, 64) end
+        local values = {}
+        for i = 1, 65 do values[i] = i / 7 end
+        local x = mw.buffer("f16", values):slice(first, 64)
+        kernel:launch({grid = 1, block = 16}, x, 1, table.unpack(outs))
+        for f, out in ipairs(outs) do outs[f] = out:totable() end
+        return outs
+      end
+      for first = 0, 1 do assert.are.same(run("lua", first), run("sim", first)) end
+    end)
+
+    it("stores the first of two neighbours though the second faults", function()
+      local x = mw.zeros("f16", 3)
+      local kernel = mw.kernel(function(v, i)
+        v[2 * i] = 1
+        v[2 * i + 1] = 2
+      end)
+      support.raises(function()
+        kernel:launch({grid = 1, block = 1}, x, mw.param(1))
+        mw.sync()
+      end, "index 3")
+      assert.are.same({0, 0, 1}, x:totable())
+    end)
+  end)
+
+  it("is packed for neighbours in aligned buffers", function()
+    local kernel, x = on_neighbours {NEIGHBOURS[1]}, mw.zeros("f16", 65)
+    local function instructions(out)
+      return float_instructions(kernel, "compute_80", {grid = 1, block = 16}, x, 1, out)
+    end
+    assert.are.same({["mul.rn.f16x2"] = 1}, instructions(mw.zeros("f16", 64)))
+    assert.is_nil(instructions(mw.zeros("f16", 65):slice(1))["mul.rn.f16x2"])
   end)
 
   it("is packed, with no conversion, where each step is rounded", function()

@@ -75,9 +75,17 @@ static front_list move_elements(front *f, const front_array *array, ir_value *in
   return results;
 }
 
+// A half at an even index may be moved with the next, if the launch says how its buffer is aligned.
+static void ask_for_pairs(front *f, const ir_value *base, const ir_value *index) {
+  bool is_half = base->dtype == BASE_F16 || base->dtype == BASE_BF16;
+  if (is_half && base->op == IR_PARAM && is_multiple(index, 2, MAX_DEPTH))
+    f->kernel->access[base->param.arg] |= ABI_PAIRS;
+}
+
 // A thread's own array is left in parts, so that it may become registers.
 front_list front_move_element(front *f, const front_array *array, ir_value *index,
                               ir_value **stored) {
+  ask_for_pairs(f, array->parts[FRONT_BASE], index);
   bool is_pair = front_part_count(array->dtype) == 2 &&
                  array->parts[FRONT_BASE]->space != IR_LOCAL &&
                  is_multiple(index, 2, 2 * MAX_DEPTH) && is_aligned(f, array);

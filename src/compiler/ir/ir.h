@@ -82,6 +82,7 @@ struct ir_value {
     struct {
       int32_t low, high;
     } bounds;
+    bool is_short;           // of LOAD_VECTOR and STORE_VECTOR
     bool may_skip;           // of a LOAD
     int direction;           // set by pass_narrow
     unsigned division_facts; // from pass_narrow to pass_divide, and otherwise 0

@@ -10,12 +10,7 @@
 // An index into a small buffer is known from its low 32 bits, as is what it adds a constant to.
 #include "compiler/opt/range.h"
 
-enum { MAX_STEPS = 24, MAX_DEPTH = 5, MAX_OFFSET = 1 << 20, SIZES = 4 };
-
-typedef struct {
-  ir_value *base;
-  int64_t offset;
-} place;
+enum { MAX_DEPTH = 5, SIZES = 4 };
 
 // A segment is a run of statements with no check among them.
 typedef struct {
@@ -33,24 +28,6 @@ typedef struct {
 static bool is_candidate(const ir_kernel *kernel, const ir_value *value) {
   return (value->op == IR_LOAD || value->op == IR_STORE || value->op == IR_ATOMIC) &&
          value->args[0]->op == IR_PARAM && range_is_small(kernel, value->args[0]);
-}
-
-static bool has_modest_operand(const ir_value *value) {
-  const ir_value *operand = value->args[1];
-  return ir_is_constant(operand) && operand->integer > -MAX_OFFSET && operand->integer < MAX_OFFSET;
-}
-
-static place place_of(ir_value *index) {
-  place found = {index, 0};
-  for (int i = 0; i < MAX_STEPS; i++) {
-    const ir_value *value = found.base;
-    if ((value->op == IR_ADD || value->op == IR_SUB) && has_modest_operand(value))
-      found.offset += value->op == IR_ADD ? value->args[1]->integer : -value->args[1]->integer;
-    else if (value->op != IR_CONVERT || !ir_is_integer(value->args[0]->type))
-      break;
-    found.base = value->args[0];
-  }
-  return found;
 }
 
 // Whether NVRTC may do better, by stepping a pointer through a loop or by unrolling it.
@@ -85,7 +62,7 @@ static void survey(sharer *s) {
       leaves |= ir_has(value, IR_CHECKS);
       s->infos[value->id].segment = segment;
       if (!is_candidate(s->kernel, value)) continue;
-      const ir_value *base = place_of(value->args[1]).base;
+      const ir_value *base = pass_place_of(value->args[1]).base;
       index_info *info = &s->infos[base->id];
       int before = info->used_in ? info->used_in : base->op == IR_LOAD ? info->segment : segment;
       const ir_value *index = value->args[1];
@@ -102,7 +79,7 @@ static void survey(sharer *s) {
 static bool share(sharer *s, ir_value *access) {
   ir_kernel *kernel = s->kernel;
   ir_value *pointer = access->args[0];
-  place at = place_of(access->args[1]);
+  pass_place at = pass_place_of(access->args[1]);
   index_info *info = &s->infos[at.base->id];
   int size = base_dtypes[pointer->dtype].size;
   if (!info->is_split || !is_shareable(s, at.base)) return false;

@@ -60,6 +60,32 @@ bool pass_is_read_only(const ir_kernel *kernel, const ir_value *pointer) {
   return kernel->request->facts.distinct && !(kernel->access[pointer->param.arg] & ABI_WRITES);
 }
 
+bool pass_are_apart(const ir_kernel *kernel, const ir_value *a, const ir_value *b) {
+  if (a->space != b->space) return true;
+  if (a == b || !ir_has(a, IR_LEAF) || !ir_has(b, IR_LEAF)) return false;
+  return a->op == IR_PARAM ? kernel->request->facts.distinct : a->array->count || b->array->count;
+}
+
+static bool has_modest_operand(const ir_value *value) {
+  enum { MAX_OFFSET = 1 << 20 };
+  const ir_value *operand = value->args[1];
+  return ir_is_constant(operand) && operand->integer > -MAX_OFFSET && operand->integer < MAX_OFFSET;
+}
+
+pass_place pass_place_of(ir_value *index) {
+  enum { MAX_STEPS = 24 };
+  pass_place found = {index, 0};
+  for (int i = 0; i < MAX_STEPS; i++) {
+    const ir_value *value = found.base;
+    if ((value->op == IR_ADD || value->op == IR_SUB) && has_modest_operand(value))
+      found.offset += value->op == IR_ADD ? value->args[1]->integer : -value->args[1]->integer;
+    else if (value->op != IR_CONVERT || !ir_is_integer(value->args[0]->type))
+      break;
+    found.base = value->args[0];
+  }
+  return found;
+}
+
 bool pass_can_speculate(const ir_value *value) {
   switch (value->op) {
   case IR_QUOTIENT:

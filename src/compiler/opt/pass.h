@@ -114,6 +114,9 @@ bool pass_shorten(ir_kernel *kernel);
 // Has the accesses at one index share its offset in bytes, where checks come between them.
 bool pass_addresses(ir_kernel *kernel);
 
+// Makes one access of two to the 16-bit floats of an aligned word.
+bool pass_neighbours(ir_kernel *kernel);
+
 // Moves vectors of 16-bit floats as words, and computes on those where the result is the same. The
 // second finishes that, once pass_simplify has found which words are equal.
 bool pass_halves(ir_kernel *kernel);
@@ -160,6 +163,17 @@ static inline bool pass_is_cold(const ir_block *block) {
 
 // Whether nothing in the launch writes to what a pointer points into.
 bool pass_is_read_only(const ir_kernel *kernel, const ir_value *pointer);
+
+// Whether two pointers are surely into different memory.
+bool pass_are_apart(const ir_kernel *kernel, const ir_value *a, const ir_value *b);
+
+// An index as another and a constant. Their sum has its low 32 bits.
+typedef struct {
+  ir_value *base;
+  int64_t offset;
+} pass_place;
+
+pass_place pass_place_of(ir_value *index);
 
 // Whether a value is cheap, and safe to compute where the kernel would not have.
 bool pass_can_speculate(const ir_value *value);

@@ -65,8 +65,9 @@ void pass_optimise(ir_kernel *kernel) {
     changed |= RUN_NEWER(sentinels);
     if (RUN_NEWER(merge) || changed) RUN(simplify);
     RUN_NEWER(shorten);
-    RUN_NEWER(addresses);
   }
+  RUN_NEWER(neighbours);
+  if (cheapens_checks) RUN_NEWER(addresses);
   if (RUN_NEWER(halves)) RUN(simplify);
   if (RUN_NEWER(pairs)) RUN(simplify);
 }

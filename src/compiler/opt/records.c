@@ -67,16 +67,10 @@ static int bytes_moved(const ir_value *access) {
   return is_vector ? VECTOR_BYTES : size_of(access->args[0]);
 }
 
-static bool are_apart(const ir_kernel *kernel, const ir_value *a, const ir_value *b) {
-  if (a->space != b->space) return true;
-  if (a == b || !ir_has(a, IR_LEAF) || !ir_has(b, IR_LEAF)) return false;
-  return a->op == IR_PARAM ? kernel->request->facts.distinct : a->array->count || b->array->count;
-}
-
 static bool may_change(const ir_kernel *kernel, const ir_value *write, const ir_value *load) {
   if (ir_has(write, IR_ORDERS)) return true;
   address a = address_of(write), b = address_of(load);
-  if (a.pointer != b.pointer) return !are_apart(kernel, a.pointer, b.pointer);
+  if (a.pointer != b.pointer) return !pass_are_apart(kernel, a.pointer, b.pointer);
   int64_t stride = common_factor(a.stride, b.stride);
   if (!stride) stride = MAX_CONSTANT;
   int64_t past = ((a.field - b.field) % stride + stride) % stride;

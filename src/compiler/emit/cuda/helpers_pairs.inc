@@ -10,6 +10,14 @@ MW_INLINE unsigned short mw_ptx_bf16_from_f32(float x) {
   return mw_bf16_from_f32(x);
 #endif
 }
+//@ mw_short mw_load_short mw_store_short
+template <class T> struct __align__(4) mw_short { T at[4 / sizeof(T)]; };
+template <class T> MW_INLINE mw_short<T> mw_load_short(const T *first) {
+  return *(const mw_short<T> *)first;
+}
+template <class T> MW_INLINE void mw_store_short(T *first, mw_short<T> vector) {
+  *(mw_short<T> *)first = vector;
+}
 //@ mw_word_of_halves
 MW_INLINE float mw_word_of_halves(unsigned short low, unsigned short high) {
   float word;

@@ -114,6 +114,8 @@ void emit_declarator(emit_writer *w, const ir_value *value) {
                      name);
   else if (value->type == IR_VECTOR && is_pair(value))
     base_text_printf(w->e->out, "mw_c64 %s", name);
+  else if (value->op == IR_LOAD_VECTOR && value->is_short)
+    base_text_printf(w->e->out, "mw_short<%s> %s", element, name);
   else if (value->type == IR_VECTOR)
     base_text_printf(w->e->out, "mw_vector<%s> %s", element, name);
   else if (value->op == IR_REDUCE && value->intrinsic->lowering == LOWER_SCAN)
@@ -142,6 +144,11 @@ void emit_as(emitter *e, const char *before, ir_type type, const ir_value *value
 static const char *function_for(emitter *e, const ir_value *value) {
   const compiler_intrinsic *row = value->intrinsic;
   return row->builtin ? row->builtin : ir_format(e->kernel, "mw_%s", row->name);
+}
+
+static const char *vector_function(emitter *e, const char *verb, const ir_value *access) {
+  const char *kind = is_pair(access) ? "c64" : access->is_short ? "short" : "vector";
+  return ir_format(e->kernel, "mw_%s_%s", verb, kind);
 }
 
 // `function(&pointer[index], values...`, left open.
@@ -227,11 +234,11 @@ void emit_action(emit_writer *w, const ir_value *value) {
   case IR_PACKED: emit_word_operation(e, value); break;
   case IR_ATOMIC: write_atomic(e, value); break;
   case IR_LOAD_VECTOR:
-    write_memory_call(e, is_pair(value) ? "mw_load_c64" : "mw_load_vector", value, ", ");
+    write_memory_call(e, vector_function(e, "load", value), value, ", ");
     put(e, ")");
     break;
   case IR_STORE_VECTOR:
-    write_memory_call(e, is_pair(value) ? "mw_store_c64" : "mw_store_vector", value, ", {{");
+    write_memory_call(e, vector_function(e, "store", value), value, ", {{");
     put(e, "}})");
     break;
   case IR_ELEMENT:
