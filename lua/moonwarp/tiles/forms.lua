@@ -22,6 +22,10 @@ local forms = {MAX_SHARED = 227 * 1024, FIT_THREADS = 256}
 -- What every form has beside its own fields: the methods' `__index`, and the operators.
 forms.metamethods = {__metatable = "tile", __name = "moonwarp.tile"}
 
+-- Each form's name in messages. Only a table that has one of these as its metatable is a tile.
+---@type table<moonwarp.TileForm, string>
+forms.names = {}
+
 local MAX_REGISTERS, MAX_LENGTH = 192, 1 << 16
 local NOUNS = {held = "tile", window = "window", stage = "pipeline's tile"}
 
@@ -38,15 +42,15 @@ make = layouts.memoize(function(kind, dtype, rows, columns, is_turned)
   local form = {
     kind = kind, dtype = dtype, size = dtypes[dtype].size, cast = mw[dtype],
     rows = rows, columns = columns, is_turned = is_turned,
-    __tile = string.format("a %s%d x %d %s of %s",
-      is_turned and "transposed " or "", rows, columns, NOUNS[kind], dtype),
   }
+  forms.names[form] = string.format("a %s%d x %d %s of %s",
+    is_turned and "transposed " or "", rows, columns, NOUNS[kind], dtype)
   form.stored = is_turned and make(kind, dtype, columns, rows, false) or form
   for event, handler in pairs(forms.metamethods) do form[event] = handler end
   return form
 end)
 
-local function name_of(form) return rawget(form, "__tile") end
+local function name_of(form) return forms.names[form] end
 
 ---The registers that a tile takes in each of FIT_THREADS threads.
 ---@param form moonwarp.TileForm
@@ -109,7 +113,7 @@ end
 
 local function fits_i32(dtype)
   local facts = dtypes[dtype]
-  return dtype == "i32" or facts.is_integer and facts.size < 4
+  return dtype == "i32" or dtype == "bool" or facts.is_integer and facts.size < 4
 end
 
 ---The form of a map's result.

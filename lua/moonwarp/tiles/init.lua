@@ -162,8 +162,8 @@ function tiles.window(view, rows, columns, i, j, ...)
   refuse_more("m:tile(rows, columns, i, j)", ...)
   if type(view) ~= "userdata" then refuse("call tile on a buffer, with a colon") end
   if #view.shape ~= 2 then
-    refuse("a tile is taken from a view with two axes, and this has %d; pick with [i], or use "
-      .. ":reshape", #view.shape)
+    refuse("a tile is taken from a view with two axes, and this has %d; pick with [i], or reshape",
+      #view.shape)
   end
   local form = new_form("window", view.dtype, rows, columns, "tile")
   local top = first_of(check_integer(i, "a tile's i"), rows, #view)
@@ -240,8 +240,8 @@ function methods.mma(self, left, right, options, ...)
   constant(forms.check_product, form, x_form, y_form)
   local family = current_plan() and constant(forms.family, form, x_form, y_form, tf32)
   if family == "mixed" then
-    primitives.warn("tensor cores cannot multiply f32 by a narrower float, so this product is slow "
-      .. "on a GPU; convert the f32 factor with :astype")
+    primitives.warn("tensor cores cannot multiply f32 by a narrower float, so this product is slow \z
+      on a GPU; convert the f32 factor with :astype")
   end
   if form.is_turned then x, y = turn(y, y_form), turn(x, x_form) end
   backend().multiply(sum, x, y, family)
@@ -358,8 +358,8 @@ function metamethods.__index(t, key)
   end
   if key == "shape" then return {form.rows, form.columns} end
   if key == "dtype" then return form.dtype end
-  return methods[key] or refuse("a tile has no '%s'; it has shape, dtype, load, store, mma, map, "
-    .. "map_at, rows, t and astype", key)
+  return methods[key] or refuse("a tile has no '%s'; it has shape, dtype, load, store, mma, map, \z
+    map_at, rows, t and astype", key)
 end
 
 return tiles

@@ -36,6 +36,7 @@ local plans = {}
 
 ---@class moonwarp.TilePlan
 ---@field backend string
+---@field names table<moonwarp.TileForm, string> For the compiler.
 ---@field target moonwarp.TileTarget This and what follows `turns` are set once it is settled.
 ---@field registers integer The most that one tile takes, as forms.registers counts.
 ---@field product_rows integer The most in a product for tensor cores.
@@ -57,7 +58,8 @@ local MOST_VALUES = 256 -- in a thread, which is also the most fields in a table
 
 ---@return moonwarp.TilePlan
 function plans.new()
-  return {backend = "abstract", registers = 0, product_rows = 0, rings = {}, turns = {}} --[[@as any]]
+  return {backend = "abstract", names = forms.names, registers = 0, product_rows = 0, rings = {},
+    turns = {}} --[[@as any]]
 end
 
 ---@param plan moonwarp.TilePlan? Nil in plain Lua.

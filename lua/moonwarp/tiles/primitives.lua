@@ -27,6 +27,7 @@
 ---@field memory fun(dtype: string): any The tiles' shared memory, as an array.
 ---@field variable fun(number: integer, name: string): any One i32 of the thread's, at first 0.
 local primitives = require "moonwarp.primitives"
+local forms = require "moonwarp.tiles.forms"
 
 ---@alias moonwarp.Precision "bool"|"integer"|"float"|"f32"|"f64" A "float" is an untyped one.
 
@@ -40,7 +41,7 @@ function in_plain_lua.describe(value) return string.format("a %s value", type(va
 
 function in_plain_lua.form_of(value)
   local form = debug.getmetatable(value)
-  return form and rawget(form, "__tile") and form or nil
+  return form and forms.names[form] and form or nil
 end
 
 function in_plain_lua.precision_of(value)

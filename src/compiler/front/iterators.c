@@ -7,6 +7,7 @@
 #include "compiler/front/compound.h"
 #include "compiler/front/flow.h"
 #include "compiler/front/parts.h"
+#include "compiler/front/tiles.h"
 
 #include <string.h>
 
@@ -38,6 +39,7 @@ static const front_object *record_to_walk(front *f, front_value table) {
                  "a kernel can walk a list of up to %d numbers, or up to %d keys that are numbers, "
                  "strings or booleans; use ipairs or a buffer",
                  FRONT_MAX_ELEMENTS, FRONT_MAX_FIELDS);
+  if (front_is_opaque(f, record)) front_refuse(f, "a tile cannot be iterated; use :map or :map_at");
   return record;
 }
 

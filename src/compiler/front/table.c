@@ -69,7 +69,7 @@ front_value front_raw_get(front *f, front_value table, front_value key) {
   if (key.kind == FRONT_NIL) return key;
   if (!object) return front_host_field(f, table, key);
   int index = front_field_index(object, key);
-  if (index < 0) return front_of(FRONT_NIL, 0);
+  if (index < 0 || front_is_opaque(f, object)) return front_of(FRONT_NIL, 0);
   if (object->home_count) return front_get_element_field(f, object, key, object->values[index]);
   return front_usable_field(f, object->values[index]);
 }
@@ -249,7 +249,7 @@ void front_raw_set(front *f, front_value table, front_value key, front_value val
   if (front_is_number(key) && ir_is_float(key.ir->type) && isnan(key.ir->number))
     front_refuse(f, "table index is NaN");
   const front_object *before = front_find(f->state, table.index);
-  if (!front_in_tiles(f) && front_tile_name(f, before->metatable))
+  if (front_is_opaque(f, before))
     front_refuse(f, "a tile cannot be assigned to; make another with :map or :map_at");
   if (before->was_stored)
     front_refuse(f, "cannot change a table after storing it in an element, since Lua would change "

@@ -22,13 +22,18 @@ bool front_in_tiles(const front *f) {
 
 const char *front_tile_name(front *f, front_value metatable) {
   if (!(f->flags & ABI_USES_TILES) || metatable.kind != FRONT_TABLE) return NULL;
+  front_host_push(f, f->tiles->plan);
+  lua_getfield(f->L, -1, "names");
   front_host_push(f, metatable);
-  lua_pushliteral(f->L, "__tile");
   const char *name = NULL;
   if (lua_rawget(f->L, -2) == LUA_TSTRING)
     name = ir_format(f->kernel, "%s", lua_tostring(f->L, -1));
-  lua_pop(f->L, 2);
+  lua_pop(f->L, 3);
   return name;
+}
+
+bool front_is_opaque(front *f, const front_object *object) {
+  return front_tile_name(f, object->metatable) && !front_in_tiles(f);
 }
 
 static void push_export(front *f, const char *module, const char *name) {

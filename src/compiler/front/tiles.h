@@ -31,6 +31,8 @@ bool front_in_tiles(const front *f);
 
 // "a 64 x 64 tile of f32", if that is what the tables with this metatable are; else NULL.
 const char *front_tile_name(front *f, front_value metatable);
+// Whether it is a tile, whose fields only the layer may read or write.
+bool front_is_opaque(front *f, const front_object *object);
 
 front_value front_window_method(front *f); // m.tile
 front_value front_tile_plan(front *f);     // see tiles/plan.lua
