@@ -24,7 +24,7 @@ forms.metamethods = {__metatable = "tile", __name = "moonwarp.tile"}
 
 -- Each form's name in messages. Only a table that has one of these as its metatable is a tile.
 ---@type table<moonwarp.TileForm, string>
-forms.names = {}
+forms.names = setmetatable({}, {__mode = "k"})
 
 local MAX_REGISTERS, MAX_LENGTH = 192, 1 << 16
 local NOUNS = {held = "tile", window = "window", stage = "pipeline's tile"}

@@ -32,7 +32,7 @@ local layouts = {}
 ---@field count integer The values in each thread.
 ---@field is_padded boolean
 
----Keeps the results of a function of numbers, booleans and strings, for as long as they are in use.
+---Keeps a function's results for as long as they are in use. A table is known by its address.
 ---@generic F: function
 ---@param make F
 ---@return F

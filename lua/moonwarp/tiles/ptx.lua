@@ -12,6 +12,7 @@ local layouts = require "moonwarp.tiles.layouts"
 ---@field inputs string?
 ---@field updates boolean? The results' earlier values are given before the inputs.
 ---@field is_producer boolean? Only the producer runs it.
+---@field of table? What it is remembered by, which must last as long, or its address might be reused.
 
 local ptx = {}
 local format, rep, memoize = string.format, string.rep, layouts.memoize
@@ -73,6 +74,16 @@ ptx.give_registers = {
 ---The last operand is how many of the 16 bytes to read; the rest become zeros.
 ptx.copy_piece = {text = "cp.async.cg.shared.global [%0], [%1], 16, %2;", inputs = "sgr"}
 
+---Copies whole pieces that are evenly spaced: (to, row, index, the bytes between those that are read).
+---@type fun(count: integer, apart: integer): moonwarp.Instruction
+ptx.copy_pieces = memoize(function(count, apart)
+  local lines = {".reg .b64 from", "mov.b64 from, %1"}
+  for n = 0, count - 1 do
+    lines[#lines + 1] = format("cp.async.cg.shared.global [%%0 + %d], [from], 16; add.s64 from, from, %%2", n * apart)
+  end
+  return {text = scope(lines), inputs = "sgl"}
+end)
+
 local ELECT = ".reg .pred p; elect.sync _|p, -1"
 
 ptx.expect_bytes = {
@@ -92,7 +103,7 @@ ptx.copy_tensor = memoize(function(tile, has_offset)
         has_offset and ", %5" or "")
     end
   end
-  return {text = scope(lines), inputs = has_offset and "sslrrr" or "sslrr", is_producer = true, tile}
+  return {text = scope(lines), inputs = has_offset and "sslrrr" or "sslrr", is_producer = true, of = tile}
 end)
 
 local function access(is_store, space, suffix, address, value)
@@ -173,7 +184,7 @@ ptx.mma = memoize(function(x, y)
   return {
     text = format("mma.sync.aligned.m16n8k%d.row.col%s%s%s %s, %s, %s, %s;", 32 // x.size, sum, factors,
       sum, vector(0, 4), vector(4, 4), vector(8, 2), vector(0, 4)),
-    results = rep(letter, 4), inputs = "wwwwww", updates = true, x, y,
+    results = rep(letter, 4), inputs = "wwwwww", updates = true, of = {x, y},
   }
 end)
 

@@ -12,6 +12,8 @@ local form_of, unroll = primitives.form_of, mw.unroll
 
 local shared = {}
 
+local LOADS_AT_ONCE = 4
+
 ---@alias moonwarp.PlacedTile {format: moonwarp.TileFormat, base: integer}
 
 function shared.barrier()
@@ -94,9 +96,17 @@ function shared.element(format, byte) return primitives.memory(format.dtype)[byt
 local function fill(tile, read)
   local format = tile.format
   local memory, length, size = primitives.memory(format.dtype), format.length, format.size
-  for n = mw.thread_idx_x(), format.lines * length - 1, current_plan().threads do
-    local line, at = n // length, n % length
-    memory[(tile.base + offset_of(format, line, at * size)) // size] = read(line, at)
+  local count, threads = format.lines * length, current_plan().threads
+  local together = count % (LOADS_AT_ONCE * threads) == 0 and LOADS_AT_ONCE or 1
+  for first = mw.thread_idx_x(), count - 1, together * threads do
+    local values = {}
+    for i = unroll(0), together - 1 do
+      values[i] = read((first + i * threads) // length, (first + i * threads) % length)
+    end
+    for i = unroll(0), together - 1 do
+      local n = first + i * threads
+      memory[(tile.base + offset_of(format, n // length, n % length * size)) // size] = values[i]
+    end
   end
 end
 
@@ -132,14 +142,20 @@ function shared.fetch(tile, window)
     end)
   end
   local pieces, thread = format.length // each, mw.thread_idx_x()
-  for first = 0, format.lines * pieces - 1, threads do
-    local line, piece = (first + thread) // pieces, (first + thread) % pieces
-    if threads % pieces == 0 then line, piece = first // pieces + thread // pieces, thread % pieces end
-    if format.lines * pieces % threads == 0 or line < format.lines then
-      local there = mw.max(mw.min(view:dim(1) - left - piece * each, each), 0) * format.size
-      assemble(ptx.copy_piece, tile.base + offset_of(format, line, 16 * piece), view[top + line],
-        left + piece * each, top + line < #view and there or 0)
-    end
+  local step = threads // pieces -- the lines between one of a thread's pieces and the next
+  local is_even = threads % pieces == 0 and step % 8 == 0 and format.lines % step == 0
+  if is_even and top + format.lines <= #view and left + format.length <= view:dim(1) then
+    local line, piece = thread // pieces, thread % pieces
+    assemble(constant(ptx.copy_pieces, format.lines // step, step * format.width),
+      tile.base + offset_of(format, line, 16 * piece), view[top + line], left + piece * each,
+      step * view.strides[1])
+    return
+  end
+  for n = thread, format.lines * pieces - 1, threads do
+    local line, piece = n // pieces, n % pieces
+    local there = mw.max(mw.min(view:dim(1) - left - piece * each, each), 0) * format.size
+    assemble(ptx.copy_piece, tile.base + offset_of(format, line, 16 * piece), view[top + line],
+      left + piece * each, top + line < #view and there or 0)
   end
 end
 

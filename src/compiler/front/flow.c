@@ -10,6 +10,8 @@
 // general. A try that fails is rolled back, with its blocks, its jumps and its refusal.
 #include "compiler/front/flow.h"
 
+#include "compiler/front/tiles.h"
+
 #include <string.h>
 #include <xxhash.h>
 
@@ -104,6 +106,7 @@ static ir_block *find_fixed_point(front *f, int head, int end, bool counted, che
     ir_array *arrays = f->kernel->arrays;
     front_state *header = front_join_loop(f, states, tries, &written);
     header->block->counted = counted;
+    header->block->rolled = front_in_tiles(f);
     header->block->iterates = is_generic && !counted;
     f->state = front_copy_state(f, header);
     run_turn(f, head, end);

@@ -110,6 +110,7 @@ struct ir_block {
   bool iterates; // it heads a generic `for` that calls its iterator
   bool indexes;  // and the counter picks among a captured table's values, so it is best unrolled
   bool cold;     // it, or the loop that it heads, runs only when a fault is likely
+  bool rolled;   // it heads a loop that would gain nothing from copies of its large body
   bool steady;   // it heads a loop whose counter has the range that its bounds alone give it
 
   // Set by ir_analyse_flow.

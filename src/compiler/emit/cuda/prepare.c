@@ -95,6 +95,9 @@ static void assign_after_loop(ir_kernel *kernel, ir_block *header) {
 }
 
 void emit_prepare(ir_kernel *kernel) {
+  IR_EACH_VALUE(kernel, value)
+    for (ir_block *loop = value->block->loop; loop && value->op == IR_ASSEMBLY; loop = loop->outer)
+      loop->rolled = true;
   if (!kernel->request->fast_math) keep_signs_of_zero(kernel);
   int count = kernel->block_count;
   for (int b = 0; b < count; b++) {

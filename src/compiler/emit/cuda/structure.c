@@ -340,7 +340,7 @@ static void write_loop(structurer *s, node *n, node *next) {
   s->loop = n;
   s->loop_exit = n->after_loop ? n->after_loop : next;
   int arm = while_arm(s, n);
-  if (n->block->cold) line(s, NOWHERE, "#pragma unroll 1");
+  if (n->block->cold || n->block->rolled) line(s, NOWHERE, "#pragma unroll 1");
   line(s, arm < 0 ? NOWHERE : n->block->location, arm < 0 ? "while (true" : "while (");
   if (arm >= 0) write_condition(s, n->block, arm);
   put(s, ") {");
