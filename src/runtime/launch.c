@@ -69,13 +69,16 @@ static bool check_clusters(const rt_config *config, const rt_device *device, con
                    device->name);
 }
 
-// Without a block, this is one that is large enough to stand for any, until rt_launch_fit.
+// Until rt_launch_fit, a block that is left out is larger than any that the compiler chooses, and
+// is none that a config can give.
 static const uint32_t *block_for_tiles(const rt_config *config, base_error *error) {
-  static const uint32_t largest[3] = {1024, 1, 1};
-  const uint32_t *block = config->block[0] ? config->block : largest;
+  static const uint32_t left_out[3] = {1023, 1, 1};
+  const uint32_t *block = config->block;
   if (config->cover_rank || !config->grid[0])
     base_fail(error, BASE_INVALID,
               "a kernel that uses tiles is launched with a grid, and takes no cover or 'over'");
+  else if (!block[0])
+    return left_out;
   else if (block[0] < 32 || block[0] & (block[0] - 1) || volume(block) != block[0])
     base_fail(error, BASE_INVALID,
               "a kernel that uses tiles cannot have a block of %u x %u x %u; leave it out, or give "

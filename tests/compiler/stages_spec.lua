@@ -33,6 +33,7 @@ local padded = mw.kernel(function(out, v)
   if i * i < #v then value = v[i * i] end
   out[i] = value
 end)
+mw.kernel(function(m) m:tile(8, 8, 0, 0):store(mw.tile("f32", 8, 8)) end):source(x:reshape(64, 64))
 twice:c_source({grid = 1, block = 64}, x, mw.zeros("f32", 64))
 padded:c_source({grid = 1, block = 64}, x, mw.zeros("f32", 64))
 tree:c_source({grid = 1, block = 64}, x)

@@ -2,6 +2,7 @@
 #include "compiler/front/host.h"
 
 #include "compiler/front/argument.h"
+#include "compiler/front/tiles.h"
 
 #include <lauxlib.h>
 #include <stdlib.h>
@@ -36,15 +37,22 @@ static void list_sources(front *f, compiler_sources *sources) {
       sources->places[c->readings[i].arg] = (uint16_t)(sources->found + ++sources->captured);
 }
 
+static bool may_change(const struct front_captures *c, const captures_guard *guard) {
+  return guard->hidden || !c->anchored[guard->holder - 1].is_layers;
+}
+
 void front_host_finish(front *f) {
   const struct front_captures *c = f->captures;
   front_argument_finish(f);
-  size_t size = (size_t)c->count * sizeof(captures_guard) + c->step_count * sizeof(captures_step);
+  int count = 0;
+  for (int i = 0; i < c->count; i++) count += may_change(c, &c->readings[i].guard);
+  size_t size = (size_t)count * sizeof(captures_guard) + c->step_count * sizeof(captures_step);
   captures *set = lua_newuserdatauv(f->L, sizeof *set + size, 1);
-  set->count = c->count;
+  set->count = 0;
   set->step_count = c->step_count;
-  set->steps = (captures_step *)(set->guards + c->count);
-  for (int i = 0; i < c->count; i++) set->guards[i] = c->readings[i].guard;
+  set->steps = (captures_step *)(set->guards + count);
+  for (int i = 0; i < c->count; i++)
+    if (may_change(c, &c->readings[i].guard)) set->guards[set->count++] = c->readings[i].guard;
   for (int i = 0; i < c->step_count; i++) set->steps[i] = c->findings[i].step;
   list_sources(f, &set->sources);
   lua_pushvalue(f->L, c->anchors);
@@ -176,6 +184,8 @@ static front_value read_place(front *f, captures_guard guard, lua_Integer place,
   int arg = f->kernel->arg_count;
   front_value value =
       guard.hidden ? front_argument(f, object.arg, name) : front_host_value(f, name);
+  if (value.kind == FRONT_TABLE && !may_change(c, &guard))
+    front_anchored_of(f, value)->is_layers = true;
   IR_PUSH(f->kernel, c->readings, c->count, c->capacity, ((front_reading){guard, value, arg}));
   lua_pushinteger(L, c->count);
   lua_rawseti(L, c->places, place);
@@ -299,6 +309,7 @@ const bytecode_function *front_host_code(front *f, front_value function) {
       bytecode_read(f->kernel, luaL_buffaddr(&out.buffer), luaL_bufflen(&out.buffer),
                     ir_format(f->kernel, "%s", info.short_src));
   lua_settop(L, top);
+  front_anchored_of(f, function)->is_layers = front_is_tile_code(code);
   return front_anchored_of(f, function)->code = code;
 }
 

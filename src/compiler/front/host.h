@@ -24,6 +24,7 @@ typedef struct {
   int whole; // the anchor of the vector, quaternion or matrix that it is, or is a row of; or 0
   bool tested_floats, has_floats; // for such a whole: by a STEP_FLOATS
   const char *path;               // "world.gravity"
+  bool is_layers; // it is the tile layer's own, and never changes, so no launch need look at it
 } front_anchored;
 
 typedef struct {

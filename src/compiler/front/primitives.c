@@ -40,7 +40,9 @@ static front_list evaluate(front *f, front_list args) {
     front_host_push(f, args.values[i]);
   }
   front_host_protect(f, args.count - 1);
-  return front_one(f, front_host_value(f, "a constant"));
+  front_value result = front_host_value(f, "a constant");
+  if (result.kind == FRONT_TABLE) front_anchored_of(f, result)->is_layers = true;
+  return front_one(f, result);
 }
 
 static front_list get_form(front *f, front_list args) {

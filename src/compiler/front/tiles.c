@@ -15,10 +15,12 @@
 
 enum { TILE_ALIGNMENT = 1024 };
 
-bool front_in_tiles(const front *f) {
+bool front_is_tile_code(const bytecode_function *code) {
   static const char folder[] = "@moonwarp/tiles/";
-  return f->frame && strncmp(f->frame->code->source, folder, strlen(folder)) == 0;
+  return strncmp(code->source, folder, strlen(folder)) == 0;
 }
+
+bool front_in_tiles(const front *f) { return f->frame && front_is_tile_code(f->frame->code); }
 
 const char *front_tile_name(front *f, front_value metatable) {
   if (!(f->flags & ABI_USES_TILES) || metatable.kind != FRONT_TABLE) return NULL;

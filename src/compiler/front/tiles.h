@@ -26,7 +26,9 @@ typedef struct front_tiles {
 
 // tiles.c
 
-// Whether the running function is the layer's. No restricted script can name its code so.
+// Whether a function is the layer's, and whether the running one is. No restricted script can name
+// its code so.
+bool front_is_tile_code(const bytecode_function *code);
 bool front_in_tiles(const front *f);
 
 // "a 64 x 64 tile of f32", if that is what the tables with this metatable are; else NULL.
