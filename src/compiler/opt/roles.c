@@ -208,7 +208,9 @@ bool pass_assign_roles(ir_kernel *kernel) {
   ir_value *split = prepare_split(kernel);
   if (split) {
     ir_block *fork = split->block;
-    ir_jump(kernel, fork, ir_split_before(kernel, split->next));
+    ir_jump(kernel, fork, ir_split_before(kernel, split));
+    ir_remove(split);
+    ir_insert(fork, NULL, split);
     ir_analyse_flow(kernel);
     facts = uniform_analyse(kernel);
     if (!give_producer_code(kernel, &facts, split)) return false;

@@ -323,7 +323,8 @@ static bool is_inlined(emitter *e, const ir_value *value) {
     use *uses = IR_NEW(e->kernel, use, e->kernel->value_count);
     for (int b = 0; b < e->kernel->block_count; b++) choose_inlined(w, uses, e->kernel->blocks[b]);
   }
-  return w->inlined[value->id] || e->uses[value->id] == 0;
+  // PTX writes its results, though none may be used.
+  return w->inlined[value->id] || (e->uses[value->id] == 0 && value->op != IR_ASSEMBLY);
 }
 
 static void write_param(emit_writer *w, int index) {
