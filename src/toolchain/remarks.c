@@ -53,6 +53,7 @@ typedef struct {
   const char *text; // of the line, from its first word
   size_t number;    // of the line, from 1
   place place;      // in Lua; its line is 0 until the first .loc
+  uint64_t ours;    // a bit for each file, by its number, that is a module of Moonwarp's
 } cursor;
 
 static long number_at(tc_token *token) {
@@ -69,7 +70,8 @@ static void read_loc(cursor *c) {
   const char *inlined = in_line(c->text, "inlined_at");
   tc_token token = tc_next((tc_token){inlined ? inlined : c->text, 0});
   long file = number_at(&token), line = number_at(&token);
-  if (line > 0 && (!inlined || file == c->place.file)) c->place = (place){file, line};
+  bool is_ours = file >= 0 && file < 64 && c->ours >> file & 1;
+  if (line > 0 && !is_ours && (!inlined || file == c->place.file)) c->place = (place){file, line};
 }
 
 static bool advance(cursor *c) {
@@ -81,9 +83,22 @@ static bool advance(cursor *c) {
   return true;
 }
 
+// The token before the name of the first file that is declared after `text`, or an empty one.
+static tc_token next_file(const char *text, long *number) {
+  const char *line = strstr(text, ".file\t");
+  if (!line) return (tc_token){0};
+  tc_token token = tc_next((tc_token){line, 0});
+  *number = number_at(&token);
+  return token;
+}
+
 // At the first .loc of the kernel, which is the line that defines it.
 static cursor enter(const char *ptx, const char *entry) {
-  cursor c = {ptx, 1, {0}};
+  cursor c = {.text = ptx, .number = 1};
+  long file = 0;
+  for (tc_token t = {ptx, 0}; (t = next_file(t.text, &file)).text;)
+    if (file >= 0 && file < 64 && tc_starts(tc_next(t), "\"moonwarp/"))
+      c.ours |= UINT64_C(1) << file;
   while (advance(&c)) {
     const char *word = in_line(c.text, ".entry ");
     if (word && tc_is(tc_next((tc_token){word, (int)strlen(".entry")}), entry)) break;
@@ -94,10 +109,10 @@ static cursor enter(const char *ptx, const char *entry) {
 }
 
 static void spell(const char *ptx, place at, base_text *out) {
-  for (const char *line = ptx; (line = strstr(line, ".file\t")); line++) {
-    tc_token token = tc_next((tc_token){line, 0});
-    if (number_at(&token) != at.file) continue;
-    tc_read_literal(tc_next(token).text, out);
+  long file = 0;
+  for (tc_token t = {ptx, 0}; (t = next_file(t.text, &file)).text;) {
+    if (file != at.file) continue;
+    tc_read_literal(tc_next(t).text, out);
     base_text_printf(out, ":%ld", at.line);
     return;
   }

@@ -85,6 +85,19 @@ describe("the assembler's remarks", function()
       "register count at entry); give the kernel max_registers")
   end)
 
+  it("blame the script's lines for tiles that are too large, and not those of the layer", function()
+    local text, count = warnings([[
+      local mw = require "moonwarp"
+      local x = mw.zeros("f32", 128, 128)
+      mw.kernel(function(m)
+        local a, b = m:tile(64, 64, 0, 0):load(), m:tile(64, 64, 0, 1):load()
+        m:tile(64, 64, 0, 0):store(a * b)
+        m:tile(64, 64, 0, 1):store(a + b)
+      end, {max_registers = 32}):cubin("sm_80", {grid = 1, block = 128}, x)]])
+    assert.are.equal(1, count, text)
+    assert.matches("script.lua:[456]: .* spills .* or use smaller tiles", text)
+  end)
+
   it("stay out of its errors", function()
     local mw = require "moonwarp"
     local wrong = mw.cuda_function {name = "wrong", params = {"f32*"}, source = [[
