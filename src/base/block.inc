@@ -92,6 +92,11 @@ typedef struct {
   };
 } mw_thread;
 
+typedef struct {
+  void *start;
+  long long rows, columns, down, across; // the last two are strides, in elements
+} mw_matrix;
+
 // Some blocks for the code to run: `count` of them from `index` on, along x. Code that pauses is
 // given one at a time, and runs each `ready` thread until it pauses or returns.
 typedef struct mw_task mw_task;
@@ -111,7 +116,10 @@ struct mw_task {
   // MW_TOTAL, `results` may be null. Returns the total of the last run.
   mw_value (*scan)(mw_combination how, mw_type type, const void *values, const unsigned *lanes,
                    int warps, int width, mw_scan_result wanted, void *results);
-  void *launch; // the device's own
+  // Adds to the first matrix, which is dense, the product of the other two. Those may be smaller
+  // than it needs, and then have zeros past their edges. One may be the first itself.
+  void (*product)(const mw_task *task, mw_type type, const mw_matrix matrices[3]);
+  void *launch, *scratch; // the device's own
 };
 
 // The one symbol that a program exports, as `mw_program`.

@@ -26,6 +26,8 @@
 ---@field half fun(dtype: string, word: number, which: integer): number
 ---@field memory fun(dtype: string): any The tiles' shared memory, as an array.
 ---@field variable fun(number: integer, name: string): any One i32 of the thread's, at first 0.
+---@field matrix fun(dtype: string, rows: integer, columns: integer): any A new one, on the CPU.
+---@field product fun(sum: any, x: any, y: any) Of views there: see `mw_task` in base/block.inc.
 local primitives = require "moonwarp.primitives"
 local forms = require "moonwarp.tiles.forms"
 

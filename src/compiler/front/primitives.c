@@ -133,6 +133,39 @@ static front_list get_memory(front *f, front_list args) {
   return front_one(f, front_array_value(view));
 }
 
+static front_list new_matrix(front *f, front_list args) {
+  base_type type = front_type_arg(f, args, 0, "matrix");
+  front_array **whole = &f->tiles->memory[type.dtype];
+  if (!*whole) {
+    *whole = front_new_storage(f, IR_SHARED, type, 1);
+    ir_array *array = (*whole)->parts[FRONT_BASE]->array;
+    (*whole)->name = array->name = "tiles";
+    array->holds_tiles = true;
+  }
+  front_array *view = front_new_view(f, *whole);
+  view->rank = 2;
+  for (int axis = 0; axis < 2; axis++)
+    view->parts[FRONT_DIMS + axis] = front_i64(f, constant_integer(f, args, 1 + axis));
+  ir_value *count = front_times_axes(f, view, 0, front_i64(f, 1));
+  view->parts[FRONT_OFFSET] = front_op2(f, IR_TILE, IR_I64, view->parts[FRONT_BASE], count);
+  return front_one(f, front_array_value(view));
+}
+
+static front_list add_product(front *f, front_list args) {
+  ir_value *parts[3][6];
+  for (int i = 0; i < 3; i++) {
+    const front_array *view = front_array_arg(f, args, i, "product");
+    parts[i][0] = view->parts[FRONT_BASE];
+    parts[i][1] = view->parts[FRONT_OFFSET];
+    for (int axis = 0; axis < 2; axis++) {
+      parts[i][2 + axis] = view->parts[FRONT_DIMS + axis];
+      parts[i][4 + axis] = front_stride(f, view, axis);
+    }
+  }
+  front_add(f, ir_new(f->kernel, IR_PRODUCT, IR_VOID, ir_ops[IR_PRODUCT].operands, (void *)parts));
+  return NOTHING;
+}
+
 static front_list get_variable(front *f, front_list args) {
   int number = constant_integer(f, args, 0);
   if (number < 0 || number >= FRONT_MAX_VARIABLES)
@@ -208,6 +241,8 @@ static const struct {
     {"half", get_half},
     {"memory", get_memory},
     {"variable", get_variable},
+    {"matrix", new_matrix},
+    {"product", add_product},
 };
 
 enum { ROW_COUNT = sizeof rows / sizeof *rows };

@@ -30,6 +30,7 @@ typedef struct ir_array {
   const base_compound *compound;
   int64_t shape[BASE_MAX_RANK]; // 0 past the last axis
   const void *elements;         // IR_TABLE: `count` of them
+  bool holds_tiles;             // on the CPU: see opt/place.c
   const char *name;
   const char *symbol; // set by emit_begin
   struct ir_value *address;

@@ -48,6 +48,9 @@ int pass_add_formula(ir_kernel *kernel, const ir_value *integer);
 // Returns false, leaving the kernel of no use, if there is a producer that cannot work apart.
 bool pass_assign_roles(ir_kernel *kernel);
 
+// Replaces each TILE by an offset, and settles the sizes of their arrays. It must come first.
+bool pass_place_tiles(ir_kernel *kernel);
+
 // Drops the checks and tests that ranges decide, and picks the cheapest division, shift and
 // comparison that the operands' ranges allow. It takes premises that keep sizes' products small.
 bool pass_prove(ir_kernel *kernel);

@@ -29,6 +29,7 @@ static void prepare_for_vectors(ir_kernel *kernel) {
 void pass_optimise(ir_kernel *kernel) {
   // These passes add branches of their own, on which threads that share tiles might disagree.
   bool cheapens_checks = kernel->request->target == COMPILER_CUDA && !kernel->request->has_tiles;
+  if (kernel->request->target == COMPILER_C && kernel->request->has_tiles) RUN(place_tiles);
   RUN(distances);
   RUN(select);
   RUN(simplify);

@@ -1,6 +1,7 @@
 // Shares a launch's blocks among threads, and takes their faults and prints.
 #include "devices/cpu/launch.h"
 
+#include "devices/cpu/tiles.h"
 #include "runtime/device.h"
 
 #include <stdio.h>
@@ -83,6 +84,7 @@ static void record_print(const mw_task *task, int site, int count, const long lo
 void cpu_place_frame(const cpu_launch *launch, mw_task *task, char *frame) {
   task->frame = frame;
   task->dynamic_shared = frame + cpu_round_up(launch->kernel->code->frame_bytes);
+  task->scratch = (char *)task->dynamic_shared + cpu_round_up(launch->request->shared);
 }
 
 char *cpu_reserve_scratch(cpu_workers *workers, int worker, size_t bytes) {
@@ -200,6 +202,8 @@ static void describe(cpu_launch *launch) {
   }
   launch->chunk = launch->units / ((uint64_t)launch->workers->pool.size * CHUNKS_EACH) + 1;
   launch->frame_bytes = cpu_round_up(code->frame_bytes) + cpu_round_up(request->shared);
+  if (launch->kernel->program->flags & ABI_USES_TILES)
+    launch->frame_bytes += CPU_TILE_SCRATCH_BYTES;
   atomic_init(&launch->unfinished, launch->units);
   atomic_init(&launch->awaited, launch->units);
 }
@@ -253,6 +257,7 @@ bool cpu_run(cpu_workers *workers, cpu_kernel *kernel, const rt_launch *request,
                           .print = record_print,
                           .reduce = cpu_reduce,
                           .scan = cpu_scan,
+                          .product = cpu_tile_product,
                           .launch = &launch};
   describe(&launch);
   atomic_init(&launch.schedule, cpu_trials_best(&kernel->trials));

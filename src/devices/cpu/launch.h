@@ -50,7 +50,7 @@ typedef struct {
   int block_size, cluster_size;
   bool failed;
   uint64_t units, chunk;
-  size_t frame_bytes; // a block's frame, then its dynamic shared memory
+  size_t frame_bytes; // a block's frame, its dynamic shared memory, and the scratch for its tiles
 } cpu_launch;
 
 // Runs a Lua kernel. Its own faults go to the report; a deadlock or a lack of memory fails.

@@ -56,7 +56,11 @@ static inline ir_value *cgen_append(cgen *c, ir_block *block, ir_op op, ir_type 
 // Whether other threads could have a say in when a loop ends.
 bool cgen_may_wait(const cgen *c, const ir_block *header);
 
-// Whether a loop needs no look at the stop flag: it is innermost, and its few turns are known.
+// The keyword for a block's branch, if its first edge is a jump. At the head of a loop along a
+// tile, it tells the C compiler that the turns are independent.
+const char *cgen_branch_word(const cgen *c, const ir_block *block);
+
+// Whether a loop needs no look at the stop flag: it is innermost, and its turns are few.
 bool cgen_is_brief(const cgen *c, const ir_block *header);
 
 // Whether an index gains the same few elements on each turn of a loop.

@@ -37,9 +37,11 @@ static bool is_candidate(const cgen *c) {
          values <= MAX_VALUES && local_bytes * c->threads <= MAX_LOCAL_BYTES;
 }
 
-// A group cannot wait for another, so each collective must find all of its threads in one.
+// A group cannot wait for another, so each collective must find all of its threads in one. A
+// product is written only as a scalar.
 static bool collectives_are_whole(const lockstep *l) {
   IR_EACH_VALUE(l->c->kernel, value) {
+    if (value->op == IR_PRODUCT && !cgen_is_uniform(l, value)) return false;
     if (!ir_has(value, IR_COLLECTIVE)) continue;
     bool by_warp = value->intrinsic->scope == SCOPE_WARP && l->width == CGEN_WARP;
     if (cgen_block_of(l, value->block)->by_waiting > (by_warp ? CGEN_BY_ROW : CGEN_UNIFORM))
@@ -147,12 +149,14 @@ static void write_exit(lockstep *l, const ir_block *block) {
     for (int row = 0; row < l->rows; row++) cgen_write(c, "%s, ", cgen_mask(l, passing[row]));
     cgen_write(c, "}}.bits;\n");
   }
+  bool jumps = uniform && !cgen_block_of(l, block->successors[0])->finishes &&
+               can_jump(l, block, block->successors[0]);
   if (uniform)
-    cgen_write(c, "if (%v) ", block->condition);
+    cgen_write(c, "%s (%v) ", jumps ? cgen_branch_word(c, block) : "if", block->condition);
   else
     cgen_write(c, "mw_others.bits = %s.bits & ~mw_taken.bits;\nif (mw_anyone(mw_taken)) ", group);
   write_edge(l, block, block->successors[0], uniform ? group : "mw_taken");
-  cgen_write(c, uniform ? "else " : "if (mw_anyone(mw_others)) ");
+  if (!jumps) cgen_write(c, uniform ? "else " : "if (mw_anyone(mw_others)) ");
   write_edge(l, block, block->successors[1], uniform ? group : "mw_others");
 }
 

@@ -40,7 +40,38 @@ static bool is_innermost_for(const cgen *c, const ir_block *header) {
   return true;
 }
 
+static bool is_in_tile(const ir_value *access) {
+  return access->args[0]->op == IR_ADDRESS && access->args[0]->array->holds_tiles;
+}
+
+static bool walks_tile(const cgen *c, const ir_block *header) {
+  if (!c->kernel->request->has_tiles || !ir_is_header(header) || !is_innermost_for(c, header))
+    return false;
+  for (int i = header->id; i <= latch_of(header)->id; i++)
+    for (const ir_value *value = c->kernel->blocks[i]->first; value; value = value->next)
+      if (ir_has(value, IR_ACCESS) && value->block->loop == header && is_in_tile(value) &&
+          cgen_advances(value->args[1], header))
+        return true;
+  return false;
+}
+
+// The layer's own turns are independent, but a script's function may write what a later call reads.
+static bool has_independent_turns(const cgen *c, const ir_block *header) {
+  if (!walks_tile(c, header)) return false;
+  for (int i = header->id; i <= latch_of(header)->id; i++)
+    for (const ir_value *value = c->kernel->blocks[i]->first; value; value = value->next)
+      if (ir_has(value, IR_WRITES) && !is_in_tile(value)) return false;
+  return true;
+}
+
+// The edge that follows is a jump, so the `while` tests only once. GCC gives its pragma to the loop
+// that the test turns out to end.
+const char *cgen_branch_word(const cgen *c, const ir_block *block) {
+  return has_independent_turns(c, block) ? "mw_independent while" : "if";
+}
+
 bool cgen_is_brief(const cgen *c, const ir_block *header) {
+  if (walks_tile(c, header)) return true;
   return is_innermost_for(c, header) &&
          (tests_counter(header, header) || tests_counter(latch_of(header), header));
 }

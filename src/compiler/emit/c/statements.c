@@ -147,6 +147,16 @@ static void write_atomic(cgen *c, const ir_value *atomic) {
   cgen_write(c, is_half ? "))" : ")");
 }
 
+static void write_product(cgen *c, const ir_value *product) {
+  static const char *const tags[] = {
+      [BASE_I32] = "MW_I32", [BASE_I64] = "MW_I64", [BASE_F32] = "MW_F32", [BASE_F64] = "MW_F64"};
+  cgen_write(c, "mw_self->product(mw_self, %s, (mw_matrix[]){\n", tags[product->args[0]->dtype]);
+  for (ir_value *const *part = product->args; part < product->args + product->count; part += 6)
+    cgen_write(c, "{%v + %v, %v, %v, %v, %v},\n", part[0], part[1], part[2], part[3], part[4],
+               part[5]);
+  cgen_write(c, "})");
+}
+
 static void write_reported(cgen *c, const ir_value *value, int first, int count) {
   for (int i = first; i < first + count; i++) {
     if (i > first) cgen_write(c, ", ");
@@ -179,6 +189,7 @@ void cgen_statement(cgen *c, const ir_value *value, bool declare) {
     emit_stored(c->e, value->args[0]->dtype, value->args[2]);
     break;
   case IR_ATOMIC: write_atomic(c, value); break;
+  case IR_PRODUCT: write_product(c, value); break;
   case IR_SCANNED: // only where threads run in turn, and just after their pause
     cgen_write(c, "mw_me->scanned[%s].%s", cgen_scan_result(value->element),
                cgen_member(value->type));

@@ -144,7 +144,8 @@ static void write_blocks(cgen *c) {
       else if (value->op != IR_PHI)
         cgen_statement(c, value, !schedule->kept[value->id]);
     }
-    if (block->exit == IR_BRANCH) cgen_write(c, "if (%v) ", block->condition);
+    if (block->exit == IR_BRANCH)
+      cgen_write(c, "%s (%v) ", cgen_branch_word(c, block), block->condition);
     for (int s = 0; s < ir_successor_count(block); s++) write_edge(c, block, block->successors[s]);
     if (block->exit == IR_RETURN)
       cgen_write(c, c->resumable ? "mw_me->at = MW_RETURNED;\ncontinue;\n" : "continue;\n");
