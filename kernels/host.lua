@@ -107,7 +107,7 @@ function host.refuse_extra(usage, last, ...)
   for i = 1, select("#", ...) do
     if select(i, ...) ~= nil then
       host.fail("bad argument #%d to '%s' (it takes no such argument; write %s)",
-        last + i, usage:match("K%.(%w+)"), usage)
+        last + i, usage:match("K%.([%w_]+)"), usage)
     end
   end
 end

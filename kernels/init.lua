@@ -1,4 +1,5 @@
 -- The kernel library. Each algorithm is in the file of its name, and docs/library.md is the manual.
+local norm = require "moonwarp.kernels.norm"
 local random = require "moonwarp.kernels.random"
 
 local K = require("moonwarp.gate").all("K.", {
@@ -11,6 +12,8 @@ local K = require("moonwarp.gate").all("K.", {
   transpose = require "moonwarp.kernels.transpose",
   matmul = require("moonwarp.kernels.matmul").matmul,
   softmax = require "moonwarp.kernels.softmax",
+  layer_norm = norm.layer_norm,
+  rms_norm = norm.rms_norm,
   random = random.random,
 })
 

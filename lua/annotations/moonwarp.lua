@@ -926,6 +926,9 @@ function Tuned:launch(...) end
 ---@field branches integer # The branches that warps reached.
 ---@field divergent_branches integer # Those at which a warp split.
 
+---`eps` is 1e-5 by default. `out` may be `x`.
+---@alias moonwarp.NormOptions {eps?: number, out?: moonwarp.Buffer}
+
 ---A place in a random sequence. In a kernel it lives in registers.
 ---@class moonwarp.Generator
 local Generator = {}

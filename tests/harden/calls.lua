@@ -251,6 +251,8 @@ M.compiling = {
   ["K.sort"] = function() return ints(), ints() end,
   ["K.histogram"] = function() return ints(), 2, 0, 5 end,
   ["K.matmul"] = function() return matrix(), matrix() end,
+  ["K.layer_norm"] = function() return matrix(), matrix()[0], matrix()[1], {eps = 1} end,
+  ["K.rms_norm"] = function() return matrix(), matrix()[0], {out = matrix()} end,
   ["K.random"] = function() return "f32", 1, 2 end,
 }
 if mw.device().kind == "lua" then

@@ -6,7 +6,7 @@ local support = require "support"
 local function add(a, b) return a + b end
 
 local WITH_OPTIONS = {reduce = true, sum = true, scan = true, softmax = true, transpose = true,
-  sort = true, histogram = true, matmul = true, random = true}
+  sort = true, histogram = true, matmul = true, random = true, layer_norm = true, rms_norm = true}
 
 describe("the kernel library", function()
   support.each_device({"lua"}, function()
@@ -23,6 +23,8 @@ describe("the kernel library", function()
       sort = function() return list(), list(), 0, {} end,
       histogram = function() return list(), 2, 0, 4, {} end,
       matmul = function() return square(), square(), {} end,
+      layer_norm = function() return square(), list(), list(), {} end,
+      rms_norm = function() return square(), list(), {} end,
       random = function() return "f32", 1, {2, 2}, {} end,
       generator = function() return 1, 2 end,
       philox = function() return 1, 2, 3, 4, 5, 6 end,

@@ -17,6 +17,8 @@ local FUNCTIONS = {
   scan = K.scan, softmax = K.softmax, transpose = K.transpose,
   ["scan along an axis"] = function(m, options) return K.scan(m, 0, options) end,
   ["softmax along an axis"] = function(m, options) return K.softmax(m, 0, options) end,
+  layer_norm = function(m, options) return K.layer_norm(m, m[0], m[1], options) end,
+  rms_norm = function(m, options) return K.rms_norm(m, nil, options) end,
   reduce = function(m, options) return K.reduce(mw.max, 0, m, 0, options) end,
   histogram = function(m, options) return K.histogram(m, 4, 0, 8, options) end,
   matmul = function(m, options) return K.matmul(m, m, options) end,

@@ -76,6 +76,22 @@ function K.matmul(a, b, options) end
 ---@return moonwarp.Buffer
 function K.softmax(m, axis, options) end
 
+---`(x - mean) / sqrt(variance + eps) * weight + bias` along the last axis, for floats. Sums are
+---in f32, or f64 for f64.
+---@param x moonwarp.Buffer
+---@param weight? moonwarp.Buffer
+---@param bias? moonwarp.Buffer
+---@param options? moonwarp.NormOptions
+---@return moonwarp.Buffer
+function K.layer_norm(x, weight, bias, options) end
+
+---`x / sqrt(mean(x * x) + eps) * weight` along the last axis.
+---@param x moonwarp.Buffer
+---@param weight? moonwarp.Buffer
+---@param options? moonwarp.NormOptions
+---@return moonwarp.Buffer
+function K.rms_norm(x, weight, options) end
+
 ---A buffer of uniform floats in [0, 1), or of integers over the type's range, given its lengths,
 ---a list of them, or `out`. A seed gives the same numbers on every device.
 ---@param type moonwarp.Type

@@ -28,6 +28,11 @@ K.matmul(a: Buffer, b: Buffer, options?: ArrayOptions): any
   f32 and f64 ones to OpenBLAS on cpu.
 K.softmax(m: Buffer, axis?: integer|ArrayOptions, options?: ArrayOptions): Buffer
   A new buffer with the softmax along an axis, by default the last.
+K.layer_norm(x: Buffer, weight?: Buffer, bias?: Buffer, options?: NormOptions): Buffer
+  `(x - mean) / sqrt(variance + eps) * weight + bias` along the last axis, for floats. Sums are in
+  f32, or f64 for f64.
+K.rms_norm(x: Buffer, weight?: Buffer, options?: NormOptions): Buffer
+  `x / sqrt(mean(x * x) + eps) * weight` along the last axis.
 K.random(type: Type, seed: integer|Param, ...: integer|integer[]|ArrayOptions): Buffer
   A buffer of uniform floats in [0, 1), or of integers over the type's range, given its lengths, a
   list of them, or `out`. A seed gives the same numbers on every device.
@@ -36,6 +41,8 @@ K.generator(seed: integer, stream?: integer): Generator
   use its index. The default is 0, the stream of `K.random`.
 K.philox(c0: integer, c1: integer, c2: integer, c3: integer, k0: integer, k1: integer): integer ...
   The four 32-bit words of Philox4x32-10 for a counter and a key, in a kernel or on the host.
+alias NormOptions = {eps?: number, out?: Buffer}
+  `eps` is 1e-5 by default. `out` may be `x`.
 class Generator
   A place in a random sequence. In a kernel it lives in registers.
 Generator:bits(): integer
