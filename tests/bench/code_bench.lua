@@ -4,6 +4,7 @@ local bench = require "bench.harness"
 local cases = require "bench.cases"
 local fields = require "bench.fields"
 local kernels = require "bench.kernels"
+local sass = require "bench.sass"
 local structs = require "bench.structs"
 local summary = require "bench.summary"
 
@@ -32,18 +33,7 @@ local function instruction_rows(title, list, checks, at_most)
   return rows
 end
 
-local function find_tool(name)
-  local home = (os.getenv("CUDA_HOME") or "/usr/local/cuda") .. "/bin/" .. name
-  return bench.shell.lines("command -v " .. name)[1] or bench.shell.exists(home) and home
-end
-
-local ptxas, nvdisasm = find_tool("ptxas"), find_tool("nvdisasm")
-
-local function run_tool(argv)
-  local run = bench.shell.exec(argv)
-  assert(run.status == 0, run.output)
-  return run.output
-end
+local ptxas, nvdisasm = sass.find_tool("ptxas"), sass.find_tool("nvdisasm")
 
 -- An sm_90 multiprocessor runs 64 warps at most. Each of its quarters has 16,384 registers, which
 -- a thread takes 8 at a time.
@@ -57,13 +47,11 @@ end
 local function assemble(ptx, name)
   local entry = assert(ptx:match("%.entry (" .. name .. "[%w_]*)"))
   local path = bench.shell.write(bench.scratch .. "/kernel.ptx", ptx)
-  local log = run_tool {ptxas, "-v", "-arch=sm_90", "-e", entry, path, "-o", path .. ".cubin"}
-  local code = {registers = tonumber(log:match("Used (%d+) registers")), spilt = 0, length = 0}
+  local log = bench.run {ptxas, "-v", "-arch=sm_90", "-e", entry, path, "-o", path .. ".cubin"}
+  local code = {registers = tonumber(log:match("Used (%d+) registers")), spilt = 0}
   for bytes in log:gmatch("(%d+) bytes spill") do code.spilt = code.spilt + tonumber(bytes) end
-  local listing = nvdisasm and run_tool {nvdisasm, "-c", path .. ".cubin"} or ""
-  for word in listing:gmatch("\n%s*/%*%x+%*/%s+([^%s;]+)") do
-    if word ~= "NOP" then code.length = code.length + 1 end
-  end
+  local instructions = nvdisasm and sass.read(path .. ".cubin") or {}
+  code.length = #instructions - sass.count(instructions, "NOP")
   return code
 end
 

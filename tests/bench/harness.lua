@@ -12,6 +12,13 @@ bench.standin = bench.build .. "/tests/standin/libcuda.so"
 bench.scratch = os.getenv("MOONWARP_BENCH_SCRATCH") -- a folder that is removed afterwards
 bench.quick = os.getenv("MOONWARP_BENCH_QUICK") == "1" -- small sizes; no verdict is given
 
+-- The output of a program that must succeed. The options are those of `shell.exec`.
+function bench.run(argv, options)
+  local ran = shell.exec(argv, options)
+  assert(ran.status == 0, ran.output)
+  return ran.output
+end
+
 function bench.median(samples)
   table.sort(samples)
   local middle = (#samples + 1) / 2
@@ -132,14 +139,19 @@ function bench.not_measured(row, why)
   print(("| %s | | | | %s | not measured: %s |"):format(row.name, target_of(row), why))
 end
 
+-- Prints a row that went wrong, which fails the run.
+function bench.fail(name, problem)
+  tally("failed")
+  print(("| %s | | | | | FAILED: %s |"):format(name, problem:match("[^\n]*")))
+  io.stdout:flush()
+end
+
 -- Calls `measure(...)`, which prints rows. An error there fails the run, but lets later rows go on.
 function bench.attempt(name, measure, ...)
   local ok, problem = xpcall(measure, debug.traceback, ...)
   collectgarbage()
   if ok then return end
-  tally("failed")
-  print(("| %s | | | | | FAILED: %s |"):format(name, problem:match("[^\n]*")))
-  io.stdout:flush()
+  bench.fail(name, problem)
   io.stderr:write(problem, "\n")
 end
 

@@ -5,6 +5,7 @@
 bench:
 	@sh src/tools/packages.sh build test bench
 	+@$(AGAIN) test-programs bench-programs $(if $(PYTHON),,$(BUILD)/numpy/installed)
+	+@$(AGAIN) $(ORACLES)/python/installed || echo "Going on without Triton and its disassembler"
 	@$(BUILD)/moonwarp tests/bench/run.lua $(if $(QUICK),--quick) $(DRIVER:%=--%) $(BENCH)
 
 # Debian's NumPy is old, and has neither OpenBLAS nor vectorised sorts. If PyPI cannot be reached,

@@ -37,6 +37,7 @@ class Launch:
     config: dict
     arguments: list
     scratch: int = 0
+    cubin: bytes = b""
 
 
 @dataclass

@@ -51,7 +51,8 @@ def build(kernel, arch, problem, grid, sizes, constants, boxes, options):
     config = {"grid": grid, "block": 32 * facts.num_warps, "shared": facts.shared}
     if facts.num_ctas > 1:
         config["cluster"] = facts.num_ctas
-    return Launch(problem, compiled.asm["ptx"], facts.name, config, arguments, scratch)
+    return Launch(problem, compiled.asm["ptx"], facts.name, config, arguments, scratch,
+                  compiled.asm["cubin"])
 
 
 def product(arch, access, types, layout, tile, stages, warps=4, *, out=None, sums=None, edge=0,

@@ -1,0 +1,18 @@
+-- Shows the launches that some Lua makes, for a look at kernels that a library keeps to itself.
+local mw = require "moonwarp"
+
+-- Calls `work`, and `observe(kernel, config, ...)` before each launch that it makes.
+return function(work, observe)
+  local kernels = debug.getmetatable(mw.kernel(function() end))
+  local index = kernels.__index
+  local _ <close> = setmetatable({}, {__close = function() kernels.__index = index end})
+  function kernels.__index(kernel, key)
+    local found = index(kernel, key)
+    if key ~= "launch" then return found end
+    return function(...)
+      observe(...)
+      return found(...)
+    end
+  end
+  work()
+end
