@@ -115,13 +115,29 @@ const char *compiler_arguments_name(lua_State *L, int index, int place) {
   return name;
 }
 
+// A tile backend anchors values of its own, so two translations may number the same one
+// differently.
+static bool is_same_anchor(lua_State *L, int index, int anchor, int other, int others_anchor) {
+  lua_getiuservalue(L, index, 1);
+  lua_getiuservalue(L, other, 1);
+  lua_rawgeti(L, -2, anchor);
+  lua_rawgeti(L, -2, others_anchor);
+  bool same = lua_rawequal(L, -1, -2);
+  lua_pop(L, 4);
+  return same;
+}
+
 bool compiler_arguments_alike(lua_State *L, int index, int other) {
+  index = lua_absindex(L, index);
+  other = lua_absindex(L, other);
   const captures *a = lua_touserdata(L, index), *b = lua_touserdata(L, other);
-  if (a->step_count != b->step_count || a->count != b->count) return false;
+  if (a->step_count != b->step_count || a->sources.captured != b->sources.captured) return false;
   for (const captures_step *x = a->steps, *y = b->steps; x < a->steps + a->step_count; x++, y++) {
-    bool same_path = x->source == y->source && x->holder == y->holder && x->key == y->key;
-    bool same_test = x->test == y->test && x->differs == y->differs && x->other == y->other;
-    if (!same_path || !same_test) return false;
+    bool same_path = x->source == y->source && x->holder == y->holder &&
+                     is_same_anchor(L, index, x->key, other, y->key);
+    bool same_other = x->test == STEP_CONSTANT ? is_same_anchor(L, index, x->other, other, y->other)
+                                               : x->other == y->other;
+    if (!same_path || x->test != y->test || x->differs != y->differs || !same_other) return false;
   }
   return true;
 }
