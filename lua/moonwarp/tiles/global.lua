@@ -28,7 +28,8 @@ local function move_runs(window, fields, is_store)
   local row, column = registers.origin(layout)
   local trades = layout.is_striped and form.size == 2 and layout.blocks % 2 == 0
   local words, odd = layout.run_length * form.size // 4, mw.thread_idx_x() % 2
-  local move = constant(ptx.move_global, is_store, registers.LETTERS[form.dtype], trades and 2 or words, form.size)
+  local move = constant(ptx.move_global, is_store, registers.LETTERS[form.dtype], 
+    trades and 2 or words, form.size, not select(4, primitives.layout_of(view)))
   if trades then column = column + 6 * odd end
 
   local rows, rooms = mw.min(#view - window.top, form.rows), {}

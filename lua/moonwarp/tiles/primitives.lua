@@ -18,7 +18,8 @@
 ---@field heads_loop fun(): boolean Whether the caller's result is what a generic `for` iterates.
 ---@field retry fun(most_stages: integer, has_no_producer: boolean) Compiles again from the start.
 ---@field warn fun(text: string)
----@field layout_of fun(view: any): boolean, boolean, boolean Turned, packed and may change.
+---@field layout_of fun(view: any): boolean, boolean, boolean, boolean Whether it is turned; is
+---  packed; may be changed by the kernel; and has lines of a whole multiple of 16 bytes.
 ---@field tensor_map fun(view: any, rows: integer, bytes: integer): integer?, integer? And offset.
 ---@field assemble fun(instruction: moonwarp.Instruction, ...): ... A list stands for its elements.
 ---@field split fun(is_producer: boolean)

@@ -126,22 +126,25 @@ ptx.move_shared = memoize(function(is_store, letter, words)
   return mover(is_store, access_words(is_store, "shared", words) .. ";", rep(letter, words), "s")
 end)
 
----Moves some words of a buffer whose elements have `size` bytes, or as many of those elements as the
----last operand says that there are: ([the words,] row, index, count). The rest are read as zeros.
----@type fun(is_store: boolean, letter: string, words: integer, size: integer): moonwarp.Instruction
-ptx.move_global = memoize(function(is_store, letter, words, size)
-  local count, there = 4 * words // size, "%" .. words + 1
-  local lines = {".reg .pred whole, p", ".reg .b16 h<4>", format("setp.ge.s32 whole, %s, %d", there, count)}
+---Moves some words of a buffer whose elements have `size` bytes: ([the words,] row, index, count).
+---The last is how many elements there are from there on. Only if the view `is_ragged` can that be some
+---and not all of those in the words. What is not there is read as zero.
+---@type fun(is_store: boolean, letter: string, words: integer, size: integer, is_ragged: boolean): any
+ptx.move_global = memoize(function(is_store, letter, words, size, is_ragged)
+  local count, there, has_halves = 4 * words // size, "%" .. words + 1, is_ragged and size == 2
+  local lines = {".reg .pred whole, p", ".reg .b16 h<4>"}
   local function add(...) lines[#lines + 1] = format(...) end
+  add("setp.ge.s32 whole, %s, %d", there, count)
   for n = 0, words - 1 do
     if not is_store then add("mov.b32 %%%d, 0", n) end
-    if size == 2 then add("mov.b32 {h%d, h%d}, %%%d", 2 * n, 2 * n + 1, n) end
+    if has_halves then add("mov.b32 {h%d, h%d}, %%%d", 2 * n, 2 * n + 1, n) end
   end
-  for n = 0, count - 2 do
-    add("setp.gt.and.s32 p, %s, %d, !whole; @p %s", there, n, access(is_store, "global",
-      ".b" .. 8 * size, format("%%%d + %d", words, n * size), (size == 2 and "h" or "%") .. n))
+  for n = 0, is_ragged and count - 2 or -1 do
+    local address, element = format("%%%d + %d", words, n * size), (has_halves and "h" or "%") .. n
+    add("setp.gt.and.s32 p, %s, %d, !whole", there, n)
+    add("@p %s", access(is_store, "global", ".b" .. 8 * size, address, element))
   end
-  for n = 0, size == 2 and not is_store and words - 1 or -1 do
+  for n = 0, has_halves and not is_store and words - 1 or -1 do
     add("mov.b32 %%%d, {h%d, h%d}", n, 2 * n, 2 * n + 1)
   end
   add("@whole %s", access_words(is_store, "global", words))

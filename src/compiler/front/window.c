@@ -85,10 +85,12 @@ front_list front_window_layout(front *f, front_list args) {
   bool is_turned = known && !is_unit_stride(&s, front_stride(f, view, 1)) &&
                    is_unit_stride(&s, front_stride(f, view, 0));
   bool is_packed = known && has_packed_lines(f, &s, view, is_turned ? 0 : 1);
-  front_value answers[] = {front_scalar(front_bool(f, is_turned)),
-                           front_scalar(front_bool(f, is_packed)),
-                           front_scalar(front_bool(f, !known || may_change(f, &s)))};
-  return front_list_of(f, 3, answers);
+  const ir_value *length = view->parts[FRONT_DIMS + !is_turned];
+  front_value answers[] = {
+      front_scalar(front_bool(f, is_turned)), front_scalar(front_bool(f, is_packed)),
+      front_scalar(front_bool(f, !known || may_change(f, &s))),
+      front_scalar(front_bool(f, is_packed && is_whole_units(&s, length, MAX_DEPTH)))};
+  return front_list_of(f, 4, answers);
 }
 
 static bool is_same_map(const abi_map *a, const abi_map *b) {
