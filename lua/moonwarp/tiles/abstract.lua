@@ -66,7 +66,9 @@ function abstract.pipeline(_, count)
   return function(_, windows)
     together()
     local stages = {}
-    for n = mw.unroll(1), windows and #windows or 0 do stages[n] = {value = value_of(windows[n])} end
+    for n = mw.unroll(1), windows and #windows or 0 do
+      stages[n] = {value = value_of(windows[n])}
+    end
     return stages
   end
 end

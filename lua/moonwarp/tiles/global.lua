@@ -15,6 +15,12 @@ local function has_whole_runs(window, form)
   return is_packed and not is_turned and registers.LETTERS[form.dtype] and form.columns % 4 == 0
 end
 
+---How many of a window's rows and columns are in its view. Either may be negative.
+local function extent_of(window)
+  local form, view = form_of(window), window.view
+  return mw.min(#view - window.top, form.rows), mw.min(view:dim(1) - window.left, form.columns)
+end
+
 ---Loads or stores all of a thread's fields, a run at a time.
 ---
 ---In a striped layout, four lanes' runs of 16-bit floats are only half a sector. So a lane and its
@@ -28,18 +34,18 @@ local function move_runs(window, fields, is_store)
   local row, column = registers.origin(layout)
   local trades = layout.is_striped and form.size == 2 and layout.blocks % 2 == 0
   local words, odd = layout.run_length * form.size // 4, mw.thread_idx_x() % 2
-  local move = constant(ptx.move_global, is_store, registers.LETTERS[form.dtype], 
-    trades and 2 or words, form.size, not select(4, primitives.layout_of(view)))
+  local is_ragged = not select(4, primitives.layout_of(view))
+  local move = constant(ptx.move_global, is_store, registers.LETTERS[form.dtype],
+    trades and 2 or words, form.size, is_ragged)
   if trades then column = column + 6 * odd end
 
-  local rows, rooms = mw.min(#view - window.top, form.rows), {}
-  local room = mw.min(view:dim(1) - window.left, form.columns) - column
+  local rooms, rows, columns = {}, extent_of(window)
   for slot = unroll(1), #layout.row_offsets do
-    rooms[slot] = row + layout.row_offsets[slot] < rows and room or 0
+    rooms[slot] = row + layout.row_offsets[slot] < rows and columns - column or 0
   end
   local function move_run(run, ...)
-    return {assemble(move, {...}, view[window.top + row + run.down], window.left + column + run.across,
-      rooms[run.slot] - run.across)}
+    local y, x = window.top + row + run.down, window.left + column + run.across
+    return {assemble(move, {...}, view[y], x, rooms[run.slot] - run.across)}
   end
 
   for n = unroll(1), #layout.runs do
@@ -62,13 +68,14 @@ end
 ---@return moonwarp.TileReader
 function global.read(window, layout)
   local form, view = form_of(window), window.view
-  if form.rows == layout.rows and form.columns == layout.columns and has_whole_runs(window, form) then
+  local has_shape = form.rows == layout.rows and form.columns == layout.columns
+  if has_shape and has_whole_runs(window, form) then
     local fields = {}
     move_runs(window, fields, false)
     return registers.reader(fields, form)
   end
   local row, column = registers.corner(layout)
-  local rows, columns = mw.min(#view - window.top, form.rows), mw.min(view:dim(1) - window.left, form.columns)
+  local rows, columns = extent_of(window)
   return registers.gather(form, layout, function(down, across)
     local y, x = form.rows > 1 and row + down or 0, form.columns > 1 and column + across or 0
     if y < rows and x < columns then return view[window.top + y][window.left + x] end
@@ -86,7 +93,7 @@ function global.write(window, read)
   end
   local layout = registers.layout_of(form)
   local row, column = registers.origin(layout)
-  local rows, columns = mw.min(#view - window.top, form.rows), mw.min(view:dim(1) - window.left, form.columns)
+  local rows, columns = extent_of(window)
   registers.each(layout, function(n, run, e)
     local y, x = row + run.down, column + run.across + e
     if y < rows and x < columns then view[window.top + y][window.left + x] = read(n, run, e) end

@@ -14,7 +14,8 @@ local assemble, constant, form_of = primitives.assemble, primitives.constant, pr
 local unroll = mw.unroll
 
 ---@type moonwarp.TileBackend
-local gpu = {multiply = product.multiply, pipeline = pipelines.start} ---@diagnostic disable-line: missing-fields
+local gpu = {} ---@diagnostic disable-line: missing-fields
+gpu.multiply, gpu.pipeline = product.multiply, pipelines.start
 
 function gpu.begin()
   local plan = primitives.plan()
@@ -66,8 +67,9 @@ function gpu.map(form, element, ...)
   for n = unroll(1), select("#", ...) do readers[n] = reader_of(select(n, ...), layout) end
   local row, column = registers.corner(layout)
   return registers.build(form, function(n, run, e)
-    if layout.is_padded and not registers.is_inside(layout, row, column, run, e) then return form.cast(0) end
-    if #readers == 1 then return cast((element(row + run.down, column + run.across + e, readers[1](n, run, e)))) end
+    if layout.is_padded and not registers.is_inside(layout, row, column, run, e) then
+      return form.cast(0)
+    end
     local values = {}
     for i = unroll(1), #readers do values[i] = readers[i](n, run, e) end
     return cast((element(row + run.down, column + run.across + e, table.unpack(values))))
@@ -85,7 +87,9 @@ local function fold_lanes(layout, value, combine, is_inside)
       value = combine(value, other)
     else
       if column & span ~= 0 then value, other = other, value end
-      if is_inside and (column & -span | span) < layout.columns then value = combine(value, other) end
+      if is_inside and (column & -span | span) < layout.columns then
+        value = combine(value, other)
+      end
     end
     distance = 2 * distance
   end
@@ -101,7 +105,9 @@ local function fold_warps(form, layout, folds, combine)
   local memory, row, column = primitives.memory(form.dtype), registers.origin(layout)
   for slot = unroll(1), #folds do
     local y = row + layout.row_offsets[slot]
-    if column % span == 0 and y < form.rows then memory[first + column // span * form.rows + y] = folds[slot] end
+    if column % span == 0 and y < form.rows then
+      memory[first + column // span * form.rows + y] = folds[slot]
+    end
   end
   shared.barrier()
   for slot = unroll(1), #folds do
@@ -131,7 +137,8 @@ function gpu.fold(form, t, fn)
   if layout.columns == 1 then return folds end
   primitives.together()
   for slot = unroll(1), #folds do
-    folds[slot] = fold_lanes(layout, folds[slot], combine, row + layout.row_offsets[slot] < layout.rows)
+    local is_inside = row + layout.row_offsets[slot] < layout.rows
+    folds[slot] = fold_lanes(layout, folds[slot], combine, is_inside)
   end
   fold_warps(form, layout, folds, combine)
   return folds
@@ -140,7 +147,7 @@ end
 function gpu.copy(t)
   local form = form_of(t).stored
   if form.kind == "stage" then return {base = t.base, is_turned = t.is_turned} end
-  return registers.slice(t, 1, registers.layout_of(form).count // (registers.is_paired(form) and 2 or 1))
+  return registers.all_of(t, form)
 end
 
 function gpu.store(window, t)

@@ -9,9 +9,9 @@ local forms = require "moonwarp.tiles.forms"
 local plans = require "moonwarp.tiles.plan"
 local primitives = require "moonwarp.tiles.primitives"
 
-local constant, is_constant, form_of = primitives.constant, primitives.is_constant, primitives.form_of
+local constant, is_constant = primitives.constant, primitives.is_constant
 local current_plan, precision_of = primitives.plan, primitives.precision_of
-local unroll = mw.unroll
+local form_of, unroll = primitives.form_of, mw.unroll
 
 ---@alias moonwarp.Tile table
 ---@alias moonwarp.Advance fun(k: integer?, windows: moonwarp.Tile[]?): table[]?
@@ -21,16 +21,17 @@ local unroll = mw.unroll
 ---@class moonwarp.TileBackend
 ---@field begin fun()? Runs before the kernel.
 ---@field map fun(form: moonwarp.TileForm, element: function, ...): table, moonwarp.Precision?
----  Casts `element(row, column, ...)` to the form's type, given the elements of the tiles among `...`
----  and the rest as they are. In plain Lua the type of `form` is not known unless `element` is
----  `tiles.same`, so there it casts nothing and says what it got.
----@field fold fun(form: moonwarp.TileForm, t: moonwarp.Tile, fn: function): table, moonwarp.Precision?
----@field copy fun(t: moonwarp.Tile): table Of what is not a window; a later `multiply` changes only one.
+---  Casts `element(row, column, ...)` to the form's type, given the elements of the tiles among
+---  `...` and the rest as they are. In plain Lua the type of `form` is not known unless `element`
+---  is `tiles.same`, so there it casts nothing and says what it got.
+---@field fold fun(form: moonwarp.TileForm, t: table, fn: function): table, moonwarp.Precision?
+---@field copy fun(t: moonwarp.Tile): table Of what is no window. A `multiply` changes only one.
 ---@field store fun(window: moonwarp.Tile, t: moonwarp.Tile)
 ---@field multiply fun(sum: moonwarp.Tile, x: moonwarp.Tile, y: moonwarp.Tile, family: string?)
 ---  Adds to the fields of `sum`, which have the product's shape even if it is turned.
----@field pipeline fun(ring: moonwarp.TileRing?, count: integer, windows_at: function): moonwarp.Advance
----  The result is called in each turn, for a stage of each window; and with nothing after the last.
+---@field pipeline fun(ring: moonwarp.TileRing?, count: integer, at: function): moonwarp.Advance
+---  `at(k)` gives a turn's windows. The result is called in each turn, for a stage of each window;
+---  and with nothing after the last.
 
 local tiles, methods = {}, {}
 
@@ -138,7 +139,9 @@ end
 ---The element function of a conversion.
 function tiles.same(_, _, value) return value end
 
-local function convert(form, value) return setmetatable(backend().map(form, tiles.same, value), form) end
+local function convert(form, value)
+  return setmetatable(backend().map(form, tiles.same, value), form)
+end
 
 function tiles.tile(dtype, rows, columns, value, ...)
   refuse_more("mw.tile(type, rows, columns [, value])", ...)
@@ -225,7 +228,8 @@ function methods.rows(self, fn, ...)
   local t, form = check_tile(self, SELF)
   constant(forms.held, form, form.dtype)
   local run, is_compiled = backend(), current_plan() ~= nil
-  local folded = constant(forms.folded, not is_compiled and "bool" or primitives.trial(try_fold, fn, t), form)
+  local precision = not is_compiled and "bool" or primitives.trial(try_fold, fn, t)
+  local folded = constant(forms.folded, precision, form)
   local fields, found = run.fold(folded, t, fn)
   return setmetatable(fields, is_compiled and folded or forms.folded(found, form))
 end
@@ -240,8 +244,8 @@ function methods.mma(self, left, right, options, ...)
   constant(forms.check_product, form, x_form, y_form)
   local family = current_plan() and constant(forms.family, form, x_form, y_form, tf32)
   if family == "mixed" then
-    primitives.warn("tensor cores cannot multiply f32 by a narrower float, so this product is slow \z
-      on a GPU; convert the f32 factor with :astype")
+    primitives.warn("tensor cores cannot multiply f32 by a narrower float, so this product is \z
+      slow on a GPU; convert the f32 factor with :astype")
   end
   if form.is_turned then x, y = turn(y, y_form), turn(x, x_form) end
   backend().multiply(sum, x, y, family)
@@ -258,7 +262,8 @@ local function windows_among(values, ring)
   for n = unroll(1), values.n do
     if is_window(values[n]) then windows[#windows + 1] = primitives.insist(values[n]) end
   end
-  for n = unroll(1), ring and #windows + 1 or 0 do
+  if not ring then return windows end
+  for n = unroll(1), #windows + 1 do
     if form_of(windows[n]) ~= ring.forms[n] then
       refuse("a pipeline's function must return windows of the same shapes and types each time")
     end
@@ -286,7 +291,9 @@ function tiles.pipeline(count, fn, options, ...)
     if plan then primitives.set_turn(constant(plans.new_turn, plan, ring, outer)) end
   end
   begin_turn()
-  local advance = run.pipeline(ring, count, function(k) return windows_among(table.pack(fn(k)), ring) end)
+  local advance = run.pipeline(ring, count, function(k)
+    return windows_among(table.pack(fn(k)), ring)
+  end)
   primitives.set_turn(outer)
 
   local k = -1

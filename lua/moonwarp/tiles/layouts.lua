@@ -8,7 +8,7 @@
 --   striped, from 9 rows    as tensor cores have their sums. Warps take 16 rows each in turn, and
 --                           share the columns only if there are warps to spare. In 8 columns of a
 --                           stripe, lane n has a run of 2 in row n // 4, and another 8 rows down.
---   wide                    each row has an equal share of the threads, which take runs of 4 in turn.
+--   wide                    each row has its share of the threads, which take runs of 4 in turn.
 local layouts = {}
 
 ---@class moonwarp.TileRun
@@ -56,7 +56,11 @@ local function power_at_least(count)
   return power
 end
 
----Gives the offsets of a thread's rows and runs, and the largest of the origins' rows and columns.
+local function add_run(layout, slot, across)
+  table.insert(layout.runs, {slot = slot, down = layout.row_offsets[slot], across = across})
+end
+
+---Sets the offsets of a thread's rows and runs, and gives the origins' last row and column.
 ---@param layout moonwarp.TileLayout
 ---@param threads integer
 local function deal_stripes(layout, threads)
@@ -67,11 +71,9 @@ local function deal_stripes(layout, threads)
   layout.warps_down, layout.warps_across, layout.blocks = down, across, blocks
   layout.run_length = 2
   for top = 0, layout.rows - 1, 16 * down do
-    local slot = #layout.row_offsets
-    table.move({top, top + 8}, 1, 2, slot + 1, layout.row_offsets)
-    for n = 0, 2 * blocks - 1 do
-      layout.runs[#layout.runs + 1] = {slot = slot + 1 + n % 2, across = n // 2 * 8}
-    end
+    local slot = #layout.row_offsets + 1
+    layout.row_offsets[slot], layout.row_offsets[slot + 1] = top, top + 8
+    for n = 0, 2 * blocks - 1 do add_run(layout, slot + n % 2, n // 2 * 8) end
   end
   return 16 * down - 9, (across - 1) * 8 * blocks + 6
 end
@@ -81,21 +83,20 @@ end
 local function deal_rows(layout, threads)
   local height = power_at_least(layout.rows)
   layout.row_threads, layout.run_length, layout.row_offsets[1] = threads // height, 4, 0
-  for across = 0, layout.columns - 1, 4 * layout.row_threads do
-    layout.runs[#layout.runs + 1] = {slot = 1, across = across}
-  end
+  for across = 0, layout.columns - 1, 4 * layout.row_threads do add_run(layout, 1, across) end
   return height - 1, 4 * layout.row_threads - 4
 end
 
 ---A vector has a value for each slot, in every thread that has a part of that row in wider tiles.
 ---@type fun(rows: integer, columns: integer, threads: integer): moonwarp.TileLayout
 layouts.of = layouts.memoize(function(rows, columns, threads)
-  local layout = {rows = rows, columns = columns, is_striped = rows > 8, row_offsets = {}, runs = {}}
+  local layout = {
+    rows = rows, columns = columns, is_striped = rows > 8, row_offsets = {}, runs = {},
+  }
   local last_row, last_column = (layout.is_striped and deal_stripes or deal_rows)(layout, threads)
   if columns == 1 then layout.run_length, last_column = 1, 0 end
   layout.count, layout.is_padded = #layout.runs * layout.run_length, false
   for _, run in ipairs(layout.runs) do
-    run.down = layout.row_offsets[run.slot]
     run.row_is_inside = last_row + run.down < rows
     run.inside = math.min(columns - last_column - run.across, layout.run_length)
     layout.is_padded = layout.is_padded or not run.row_is_inside or run.inside < layout.run_length
@@ -143,8 +144,8 @@ function layouts.format(form, is_turned)
   return format_of(form.dtype, form.size, form.rows, form.columns, is_turned)
 end
 
----Where a byte of a line would be if there were no swizzle. That is what wgmma and tensor copies are
----given, for a line that is a multiple of 8.
+---Where a byte of a line would be if there were no swizzle. That is what wgmma and tensor copies
+---are given, for a line that is a multiple of 8.
 ---@param format moonwarp.TileFormat
 ---@param line integer
 ---@param byte integer

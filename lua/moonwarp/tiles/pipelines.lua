@@ -16,7 +16,8 @@ local pipelines = {}
 ---@param n integer
 ---@return moonwarp.PlacedTile
 local function tile_in(ring, slot, windows, n)
-  return {format = shared.format_for(windows[n]), base = slot * ring.stage_bytes + (ring.start + ring.starts[n])}
+  local start = ring.start + ring.starts[n]
+  return {format = shared.format_for(windows[n]), base = slot * ring.stage_bytes + start}
 end
 
 local function stages_in(ring, slot, windows)
@@ -30,9 +31,10 @@ end
 
 ---@param ring moonwarp.TileRing
 function pipelines.init_barriers(ring)
+  local warps = current_plan().threads // 32
   for slot = unroll(0), ring.stages - 1 do
     assemble(ptx.init_barrier, ring.barriers + 8 * slot, 1)
-    assemble(ptx.init_barrier, ring.barriers + 8 * (ring.stages + slot), current_plan().threads // 32)
+    assemble(ptx.init_barrier, ring.barriers + 8 * (ring.stages + slot), warps)
   end
 end
 
@@ -43,11 +45,14 @@ local function copy_tensor(tile, window, full)
   local format = tile.format
   local view, top, left = shared.orient(window, format)
   local map, offset
-  if format.is_swizzled then map, offset = primitives.tensor_map(view, format.box_lines, format.width) end
+  if format.is_swizzled then
+    map, offset = primitives.tensor_map(view, format.box_lines, format.width)
+  end
   if not map then primitives.retry(0, true) end
   -- No map can be empty, so one of an empty view is read only above its top.
   if mw.min(#view, view:dim(1)) == 0 then top = -format.lines end
-  assemble(constant(ptx.copy_tensor, format, offset ~= nil), tile.base, full, map, left, top, {offset})
+  local copy = constant(ptx.copy_tensor, format, offset ~= nil)
+  assemble(copy, tile.base, full, map, left, top, {offset})
 end
 
 ---The producer fills each stage as soon as every warp has released it, and the others wait until it
@@ -69,10 +74,14 @@ local function with_producer(ring)
 
     local slot, phase, bytes = slots[0], phases[0], 0
     local full, empty = ring.barriers + 8 * slot, ring.barriers + 8 * (ring.stages + slot)
-    for n = unroll(1), #windows do bytes = bytes + ring.forms[n].rows * ring.forms[n].columns * ring.forms[n].size end
+    for n = unroll(1), #windows do
+      bytes = bytes + ring.forms[n].rows * ring.forms[n].columns * ring.forms[n].size
+    end
     assemble(ptx.wait_until_empty, empty, phase ~ 1)
     assemble(ptx.expect_bytes, full, bytes)
-    for n = unroll(1), #windows do copy_tensor(tile_in(ring, slot, windows, n), windows[n], full) end
+    for n = unroll(1), #windows do
+      copy_tensor(tile_in(ring, slot, windows, n), windows[n], full)
+    end
     assemble(ptx.wait_until_full, full, phase)
     held[0] = mw.thread_idx_x() % 32 == 0 and empty + 1 or 0
     local is_last = slot == ring.stages - 1

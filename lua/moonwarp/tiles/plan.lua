@@ -64,7 +64,9 @@ end
 
 ---@param plan moonwarp.TilePlan? Nil in plain Lua.
 ---@return moonwarp.TileBackend
-function plans.backend(plan) return require("moonwarp.tiles." .. (plan and plan.backend or "plain")) end
+function plans.backend(plan)
+  return (require("moonwarp.tiles." .. (plan and plan.backend or "plain")))
+end
 
 ---@param plan moonwarp.TilePlan
 ---@param form moonwarp.TileForm
@@ -100,8 +102,8 @@ function plans.ring(plan, turn, stages, ...)
   end
   if plan.rings[key] then return plan.rings[key] end
   if ring.stage_bytes * (stages or 1) > forms.MAX_SHARED then
-    forms.refuse("the pipeline's tiles cannot fit: %d stage%s of %d bytes, and the limit for shared "
-      .. "memory is %d; use smaller tiles or fewer stages", stages or 1,
+    forms.refuse("the pipeline's tiles cannot fit: %d stage%s of %d bytes, and the limit for "
+      .. "shared memory is %d; use smaller tiles or fewer stages", stages or 1,
       (stages or 1) == 1 and "" or "s", ring.stage_bytes, forms.MAX_SHARED)
   end
   if outer then outer.has_inner = true end
@@ -135,7 +137,9 @@ end
 ---@param target moonwarp.TileTarget
 ---@return integer
 local function choose_threads(plan, target)
-  if target.block > 0 and (target.sees_threads or target.backend == "gpu") then return target.block end
+  if target.block > 0 and (target.sees_threads or target.backend == "gpu") then
+    return target.block
+  end
   if not target.sees_threads and target.backend ~= "gpu" then return 1 end
   -- With mma.sync, a warp that has more rows needs fewer loads for each product.
   local wants_tall_warps = not target.sees_threads and not plan.has_wgmma
@@ -150,8 +154,9 @@ local function align(bytes) return (bytes + 1023) // 1024 * 1024 end
 ---@param most integer Stages.
 local function place_rings(plan, most)
   local has_producer, top = plan.producers > 0, 0
+  local usual = has_producer and STAGES_WITH_PRODUCER or STAGES_WITHOUT
   for _, ring in ipairs(plan.rings) do
-    ring.stages = math.min(most, ring.wanted or has_producer and STAGES_WITH_PRODUCER or STAGES_WITHOUT)
+    ring.stages = math.min(most, ring.wanted or usual)
     ring.barriers, top = top, top + (has_producer and 16 * ring.stages or 0)
   end
   plan.rings_end = align(top)
@@ -172,7 +177,8 @@ local function settle_gpu(plan, target)
     - align(target.taken_shared + (target.sees_threads and 256 or 0))
   local has_windows = false
   for _, ring in ipairs(plan.rings) do has_windows = has_windows or ring.stage_bytes > 0 end
-  local most = target.capability < 80 and 1 or target.most_stages > 0 and target.most_stages or MAX_STAGES
+  local most = target.most_stages > 0 and target.most_stages or MAX_STAGES
+  if target.capability < 80 then most = 1 end -- its copies are not asynchronous
   -- Registers are handed over between whole warpgroups, and only two of them need that.
   plan.producers = plan.has_wgmma and target.allows_producer and has_windows
     and ({[128] = 32, [256] = 128})[plan.threads] or 0
@@ -199,9 +205,11 @@ end
 ---@return moonwarp.TileLayout
 function plans.layout(plan, form)
   local layout = layouts.of(form.rows, form.columns, plan.threads)
-  if layout.count <= MOST_VALUES then return layout end
-  forms.refuse("a tile of %d x %d cannot fit a block of %d threads; give the launch a larger block, "
-    .. "or none", form.rows, form.columns, plan.threads)
+  if layout.count > MOST_VALUES then
+    forms.refuse("a tile of %d x %d cannot fit a block of %d threads; give the launch a larger "
+      .. "block, or none", form.rows, form.columns, plan.threads)
+  end
+  return layout
 end
 
 ---Where the scratch of an operation in that turn starts.

@@ -4,7 +4,7 @@
 
 ---@class moonwarp.Primitives
 ---@field in_plain_lua table<string, function>
----@field plan fun(): moonwarp.TilePlan? That of this compilation, which from then on has tiles.
+---@field plan fun(): moonwarp.TilePlan That of this compilation, which from then on has tiles.
 ---@field is_constant fun(value: any): boolean
 ---@field constant fun(fn: function, ...): any Calls `fn` now, in the host, with constants.
 ---@field form_of fun(value: any): moonwarp.TileForm Nil unless it is a tile.

@@ -32,7 +32,7 @@ local function is_in_place(t, format)
   return not format or form_of(t).kind == "stage" and natural_format(t) == format
 end
 
----Has both factors in shared memory, in those formats; but the left stays in registers if it has none.
+---Has both factors in shared memory, in those formats. With none, the left stays in registers.
 ---@return moonwarp.PlacedTile?, moonwarp.PlacedTile
 local function place_factors(x, left, y, right)
   local left_bytes = is_in_place(x, left) and 0 or left.bytes
@@ -74,7 +74,8 @@ local function matrix_loader(tile, is_left, row, column, is_padded)
   end
   local at = shared.cursor(tile, row, column, is_padded and last_row or nil, last_column)
   return function(count, down, across)
-    return {assemble(constant(ptx.load_matrices, count, format.is_turned == is_left), at(down, across))}
+    local load = constant(ptx.load_matrices, count, format.is_turned == is_left)
+    return {assemble(load, at(down, across))}
   end
 end
 
@@ -84,8 +85,9 @@ local function by_mma(sum, layout, x, a, y, b)
   local warp, matrix = mw.thread_idx_x() // 32, mw.thread_idx_x() // 8 % 4
   local load_left = a and matrix_loader(a, true, warp % layout.warps_down * 16 + matrix % 2 * 8,
     matrix // 2 * (depth // 2), layout.is_padded)
-  local load_right = matrix_loader(b, false, matrix % 2 * (depth // 2),
-    warp // layout.warps_down * 8 * blocks + (blocks > 1 and matrix // 2 * 8 or 0), layout.is_padded or blocks % 2 == 1)
+  local column = warp // layout.warps_down * 8 * blocks + (blocks > 1 and matrix // 2 * 8 or 0)
+  local load_right = matrix_loader(b, false, matrix % 2 * (depth // 2), column,
+    layout.is_padded or blocks % 2 == 1)
   local instruction = constant(ptx.mma, form, form_of(y))
   for k = unroll(0), form.columns - 1, depth do
     local lefts = {}
@@ -99,8 +101,9 @@ local function by_mma(sum, layout, x, a, y, b)
       for n = unroll(0), count * slabs - 1 do
         local block, slab = n // slabs, n % slabs
         local first = 4 * (slab * blocks + pair + block) + 1
-        registers.assign(sum, first, {assemble(instruction, registers.slice(sum, first, 4), lefts[slab],
-          rights[2 * block + 1], rights[2 * block + 2])})
+        local sums = registers.slice(sum, first, 4)
+        local right = registers.slice(rights, 2 * block + 1, 2)
+        registers.assign(sum, first, {assemble(instruction, sums, lefts[slab], right)})
       end
     end
   end
@@ -122,12 +125,13 @@ local function is_all_zero(sum, count)
 end
 
 local function by_wgmma(sum, layout, x, a, b)
-  local warp, is_fresh = primitives.variable(product.WARP, "warp")[0], is_all_zero(sum, layout.count)
+  local warp = primitives.variable(product.WARP, "warp")[0]
+  local is_fresh = is_all_zero(sum, layout.count)
   local instruction = constant(ptx.wgmma, layout, form_of(x), a and a.format, b.format, is_fresh)
   local top = layout.warps_down > 4 and warp % layout.warps_down // 4 or 0
   local side = layout.warps_across > 1 and warp // layout.warps_down or 0
   local left = a and a.base + top * constant(layouts.corner, a.format, 64, 0)
-    or registers.slice(x, 1, registers.layout_of(form_of(x)).count // 2)
+    or registers.all_of(x, form_of(x))
   local right = b.base + side * constant(layouts.corner, b.format, 0, 8 * layout.blocks)
   local sums = registers.slice(sum, 1, is_fresh and 0 or layout.count)
   registers.assign(sum, 1, {assemble(instruction, sums, left, right)})
@@ -141,13 +145,17 @@ function product.multiply(sum, x, y, family)
   local form, layout = form_of(x), registers.layout_of(form_of(sum).stored)
   local left, right = natural_format(x), natural_format(y)
   local has_cores = primitives.plan().target.capability >= (FIRST_CAPABILITIES[family] or math.huge)
-  if not has_cores or not layout.is_striped or layout.columns == 1 or form.columns * form.size % 32 ~= 0 then
+  local has_shape = layout.is_striped and layout.columns > 1 and form.columns * form.size % 32 == 0
+  if not has_cores or not has_shape then
     return by_arithmetic(sum, layout, place_factors(x, left, y, right))
   end
   -- Only 16-bit elements can be transposed on their way in, and only in whole pieces.
   if form.size ~= 2 or left.width % 16 ~= 0 then left = constant(layouts.format, form, false) end
-  if form.size ~= 2 or right.width % 16 ~= 0 then right = constant(layouts.format, form_of(y), true) end
-  local stays = form.kind == "held" and not form.is_turned and form.size == 2 and layout.warps_across == 1
+  if form.size ~= 2 or right.width % 16 ~= 0 then
+    right = constant(layouts.format, form_of(y), true)
+  end
+  local stays = form.kind == "held" and not form.is_turned and form.size == 2
+    and layout.warps_across == 1
   local a, b = place_factors(x, not stays and left or nil, y, right)
   primitives.together()
   if suits_wgmma(layout, a and left, right, family) then return by_wgmma(sum, layout, x, a, b) end

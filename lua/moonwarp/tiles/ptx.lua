@@ -12,7 +12,7 @@ local layouts = require "moonwarp.tiles.layouts"
 ---@field inputs string?
 ---@field updates boolean? The results' earlier values are given before the inputs.
 ---@field is_producer boolean? Only the producer runs it.
----@field of table? What it is remembered by, which must last as long, or its address might be reused.
+---@field of table? What it is remembered by, which must last lest its address be reused.
 
 local ptx = {}
 local format, rep, memoize = string.format, string.rep, layouts.memoize
@@ -27,6 +27,8 @@ local function vector(first, count)
   return "{" .. table.concat(names, ", ") .. "}"
 end
 
+local function add(lines, ...) lines[#lines + 1] = format(...) end
+
 local function scope(lines) return "{ " .. table.concat(lines, "; ") .. "; }" end
 
 -- Waiting
@@ -37,11 +39,14 @@ ptx.barrier = memoize(function(threads) return {text = format("bar.sync 1, %d;",
 ptx.proxy_fence = {text = "fence.proxy.async.shared::cta;"}
 ptx.commit_copies = {text = "cp.async.commit_group;"}
 ptx.wait_for_copies = {text = "cp.async.wait_all;"}
-ptx.wait_for_groups = memoize(function(left) return {text = format("cp.async.wait_group %d;", left)} end)
+ptx.wait_for_groups = memoize(function(left)
+  return {text = format("cp.async.wait_group %d;", left)}
+end)
 
 ptx.init_barrier = {text = "mbarrier.init.shared::cta.b64 [%0], %1;", inputs = "sr"}
 
-local WAIT = "{ .reg .pred p; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra AGAIN; }"
+local WAIT =
+  "{ .reg .pred p; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra AGAIN; }"
 ptx.wait_until_full = {text = WAIT, inputs = "sr"}
 ptx.wait_until_empty = {text = WAIT, inputs = "sr", is_producer = true}
 
@@ -56,16 +61,17 @@ ptx.release = {
 
 ---The warp's number, with the producer's counted. The shuffle tells ptxas that its lanes agree.
 ptx.warp_number = {
-  text = scope {".reg .b32 t", "mov.u32 t, %%tid.x", "shr.u32 t, t, 5", "shfl.sync.idx.b32 %0, t, 0, 31, -1"},
+  text = scope {".reg .b32 t", "mov.u32 t, %%tid.x", "shr.u32 t, t, 5",
+    "shfl.sync.idx.b32 %0, t, 0, 31, -1"},
   results = "r",
 }
 
--- Three warpgroups start with 168 registers a thread. The third then needs few, and its threads from
--- the operand's on end.
+-- Three warpgroups start with 168 registers a thread. The third then needs few, and its threads
+-- from the operand's on end.
 ptx.take_registers = {text = "setmaxnreg.inc.sync.aligned.u32 232;"}
 ptx.give_registers = {
-  text = scope {"setmaxnreg.dec.sync.aligned.u32 40", ".reg .b32 t", ".reg .pred p", "mov.u32 t, %%tid.x",
-    "setp.ge.u32 p, t, %0", "@p exit"},
+  text = scope {"setmaxnreg.dec.sync.aligned.u32 40", ".reg .b32 t", ".reg .pred p",
+    "mov.u32 t, %%tid.x", "setp.ge.u32 p, t, %0", "@p exit"},
   inputs = "r", is_producer = true,
 }
 
@@ -74,12 +80,13 @@ ptx.give_registers = {
 ---The last operand is how many of the 16 bytes to read; the rest become zeros.
 ptx.copy_piece = {text = "cp.async.cg.shared.global [%0], [%1], 16, %2;", inputs = "sgr"}
 
----Copies whole pieces that are evenly spaced: (to, row, index, the bytes between those that are read).
+---Copies whole pieces that are evenly spaced: (to, row, index, the bytes between their sources).
 ---@type fun(count: integer, apart: integer): moonwarp.Instruction
 ptx.copy_pieces = memoize(function(count, apart)
   local lines = {".reg .b64 from", "mov.b64 from, %1"}
   for n = 0, count - 1 do
-    lines[#lines + 1] = format("cp.async.cg.shared.global [%%0 + %d], [from], 16; add.s64 from, from, %%2", n * apart)
+    add(lines, "cp.async.cg.shared.global [%%0 + %d], [from], 16", n * apart)
+    add(lines, "add.s64 from, from, %%2")
   end
   return {text = scope(lines), inputs = "sgl"}
 end)
@@ -97,13 +104,14 @@ ptx.copy_tensor = memoize(function(tile, has_offset)
   local lines = {ELECT, ".reg .b32 x, y"}
   for byte = 0, tile.length * tile.size - 1, tile.width do
     for line = 0, tile.lines - 1, tile.box_lines do
-      lines[#lines + 1] = format("add.s32 x, %%3, %d; add.s32 y, %%4, %d; @p cp.async.bulk.tensor.%dd"
-        .. ".shared::cluster.global.mbarrier::complete_tx::bytes [%%0 + %d], [%%2, {x, y%s}], [%%1]",
-        byte // tile.size, line, has_offset and 3 or 2, layouts.start(tile, line, byte),
-        has_offset and ", %5" or "")
+      add(lines, "add.s32 x, %%3, %d; add.s32 y, %%4, %d", byte // tile.size, line)
+      add(lines, "@p cp.async.bulk.tensor.%dd%s [%%0 + %d], [%%2, {x, y%s}], [%%1]",
+        has_offset and 3 or 2, ".shared::cluster.global.mbarrier::complete_tx::bytes",
+        layouts.start(tile, line, byte), has_offset and ", %5" or "")
     end
   end
-  return {text = scope(lines), inputs = has_offset and "sslrrr" or "sslrr", is_producer = true, of = tile}
+  local inputs = has_offset and "sslrrr" or "sslrr"
+  return {text = scope(lines), inputs = inputs, is_producer = true, of = tile}
 end)
 
 local function access(is_store, space, suffix, address, value)
@@ -117,7 +125,8 @@ local function access_words(is_store, space, words)
 end
 
 local function mover(is_store, text, words, inputs)
-  return {text = text, results = not is_store and words or nil, inputs = is_store and words .. inputs or inputs}
+  if is_store then return {text = text, inputs = words .. inputs} end
+  return {text = text, results = words, inputs = inputs}
 end
 
 ---Moves some words of shared memory: ([the words,] address).
@@ -127,34 +136,34 @@ ptx.move_shared = memoize(function(is_store, letter, words)
 end)
 
 ---Moves some words of a buffer whose elements have `size` bytes: ([the words,] row, index, count).
----The last is how many elements there are from there on. Only if the view `is_ragged` can that be some
----and not all of those in the words. What is not there is read as zero.
----@type fun(is_store: boolean, letter: string, words: integer, size: integer, is_ragged: boolean): any
+---The last is how many elements there are from there on. Only if the view `is_ragged` can that be
+---some and not all of those in the words. What is not there is read as zero.
+---@type fun(is_store: boolean, letter: string, words: integer, size: integer, ragged: boolean): any
 ptx.move_global = memoize(function(is_store, letter, words, size, is_ragged)
   local count, there, has_halves = 4 * words // size, "%" .. words + 1, is_ragged and size == 2
   local lines = {".reg .pred whole, p", ".reg .b16 h<4>"}
-  local function add(...) lines[#lines + 1] = format(...) end
-  add("setp.ge.s32 whole, %s, %d", there, count)
+  add(lines, "setp.ge.s32 whole, %s, %d", there, count)
   for n = 0, words - 1 do
-    if not is_store then add("mov.b32 %%%d, 0", n) end
-    if has_halves then add("mov.b32 {h%d, h%d}, %%%d", 2 * n, 2 * n + 1, n) end
+    if not is_store then add(lines, "mov.b32 %%%d, 0", n) end
+    if has_halves then add(lines, "mov.b32 {h%d, h%d}, %%%d", 2 * n, 2 * n + 1, n) end
   end
   for n = 0, is_ragged and count - 2 or -1 do
     local address, element = format("%%%d + %d", words, n * size), (has_halves and "h" or "%") .. n
-    add("setp.gt.and.s32 p, %s, %d, !whole", there, n)
-    add("@p %s", access(is_store, "global", ".b" .. 8 * size, address, element))
+    add(lines, "setp.gt.and.s32 p, %s, %d, !whole", there, n)
+    add(lines, "@p %s", access(is_store, "global", ".b" .. 8 * size, address, element))
   end
   for n = 0, has_halves and not is_store and words - 1 or -1 do
-    add("mov.b32 %%%d, {h%d, h%d}", n, 2 * n, 2 * n + 1)
+    add(lines, "mov.b32 %%%d, {h%d, h%d}", n, 2 * n, 2 * n + 1)
   end
-  add("@whole %s", access_words(is_store, "global", words))
+  add(lines, "@whole %s", access_words(is_store, "global", words))
   return mover(is_store, scope(lines), rep(letter, words), "gr")
 end)
 
----An even lane's second word and the next lane's first change places. The input is the lane's parity.
+---An even lane's second word and the next lane's first change places: (two words, is odd).
 ptx.trade_words = {
-  text = scope {".reg .pred odd", ".reg .b32 t", "setp.ne.u32 odd, %2, 0", "selp.b32 t, %0, %1, odd",
-    "shfl.sync.bfly.b32 t, t, 1, 31, -1", "selp.b32 %0, t, %0, odd", "selp.b32 %1, %1, t, odd"},
+  text = scope {".reg .pred odd", ".reg .b32 t", "setp.ne.u32 odd, %2, 0",
+    "selp.b32 t, %0, %1, odd", "shfl.sync.bfly.b32 t, t, 1, 31, -1",
+    "selp.b32 %0, t, %0, odd", "selp.b32 %1, %1, t, odd"},
   results = "ww", inputs = "r", updates = true,
 }
 
@@ -185,8 +194,8 @@ end)
 ptx.mma = memoize(function(x, y)
   local factors, sum, letter = types_of(x, y)
   return {
-    text = format("mma.sync.aligned.m16n8k%d.row.col%s%s%s %s, %s, %s, %s;", 32 // x.size, sum, factors,
-      sum, vector(0, 4), vector(4, 4), vector(8, 2), vector(0, 4)),
+    text = format("mma.sync.aligned.m16n8k%d.row.col%s%s%s %s, %s, %s, %s;", 32 // x.size,
+      sum, factors, sum, vector(0, 4), vector(4, 4), vector(8, 2), vector(0, 4)),
     results = rep(letter, 4), inputs = "wwwwww", updates = true, of = {x, y},
   }
 end)
@@ -201,8 +210,9 @@ local SWIZZLE_CODES = {[128] = 1, [64] = 2, [32] = 3}
 ---@return string
 local function describe(name, tile, is_across, bytes)
   local leading, between_eights = is_across and tile.panel or 16, 8 * tile.width
-  return format("add.u32 low, %s_start, %d; mov.b64 %s, {low, 0x%x}", name,
-    bytes // 16 + (leading // 16 << 16), name, between_eights // 16 | SWIZZLE_CODES[tile.width] << 30)
+  local low = bytes // 16 + (leading // 16 << 16)
+  local high = between_eights // 16 | SWIZZLE_CODES[tile.width] << 30
+  return format("add.u32 low, %s_start, %d; mov.b64 %s, {low, 0x%x}", name, low, name, high)
 end
 
 ---A warpgroup's whole product, which it waits for: ([its sums,] x's words or start, y's start).
@@ -219,27 +229,29 @@ function ptx.wgmma(layout, x, left, right, is_fresh)
   local steps = x.columns // depth
   local inputs = (left and "s" or rep("w", 4 * steps * slabs)) .. "s"
   local lines = {".reg .b32 x_start, y_start, low", ".reg .b64 x, y"}
-  local function add(...) lines[#lines + 1] = format(...) end
-  if left then add("bfe.u32 x_start, %%%d, 4, 14", layout.count) end
-  add("bfe.u32 y_start, %%%d, 4, 14", layout.count + #inputs - 1)
-  add("wgmma.fence.sync.aligned")
+  if left then add(lines, "bfe.u32 x_start, %%%d, 4, 14", layout.count) end
+  add(lines, "bfe.u32 y_start, %%%d, 4, 14", layout.count + #inputs - 1)
+  add(lines, "wgmma.fence.sync.aligned")
   local scales = letter == "r" and "" or ", 1, 1"
   if x.size == 2 and left then scales = scales .. (left.is_turned and ", 1" or ", 0") end
   if x.size == 2 then scales = scales .. (right.is_turned and ", 0" or ", 1") end
   for step = 0, steps - 1 do
-    add("%s", describe("y", right, not right.is_turned, layouts.corner(right, step * depth, 0)))
+    local top = layouts.corner(right, step * depth, 0)
+    lines[#lines + 1] = describe("y", right, not right.is_turned, top)
     for slab = 0, slabs - 1 do
       if left then
         local corner = layouts.corner(left, layout.row_offsets[2 * slab + 1], step * depth)
-        add("%s", describe("x", left, left.is_turned, corner))
+        lines[#lines + 1] = describe("x", left, left.is_turned, corner)
       end
-      add("wgmma.mma_async.sync.aligned.m64n%dk%d%s%s %s, %s, y, %d%s", 8 * layout.blocks, depth, sum,
-        factors, vector(slab * sums, sums), left and "x" or vector(layout.count + 4 * (slab * steps + step), 4),
+      local words = vector(layout.count + 4 * (slab * steps + step), 4)
+      add(lines, "wgmma.mma_async.sync.aligned.m64n%dk%d%s%s %s, %s, y, %d%s", 8 * layout.blocks,
+        depth, sum, factors, vector(slab * sums, sums), left and "x" or words,
         is_fresh and step == 0 and 0 or 1, scales)
     end
   end
-  add("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0")
-  return {text = scope(lines), results = rep(letter, layout.count), inputs = inputs, updates = not is_fresh}
+  add(lines, "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0")
+  local results = rep(letter, layout.count)
+  return {text = scope(lines), results = results, inputs = inputs, updates = not is_fresh}
 end
 
 return ptx

@@ -20,14 +20,18 @@ function registers.layout_of(form) return constant(plans.layout, primitives.plan
 
 ---@param form moonwarp.TileForm
 ---@return boolean
-function registers.is_paired(form) return registers.LETTERS[form.dtype] == "w" and form.columns > 1 end
+function registers.is_paired(form)
+  return registers.LETTERS[form.dtype] == "w" and form.columns > 1
+end
 
 ---The thread's row and column. In a vector, only the thread whose column is 0 counts as holding it.
 ---@param layout moonwarp.TileLayout
 ---@return integer, integer
 function registers.origin(layout)
   local thread = mw.thread_idx_x()
-  if not layout.is_striped then return thread // layout.row_threads, thread % layout.row_threads * 4 end
+  if not layout.is_striped then
+    return thread // layout.row_threads, thread % layout.row_threads * 4
+  end
   local warp, lane = thread // 32, thread % 32
   return warp % layout.warps_down * 16 + lane // 4,
     warp // layout.warps_down * 8 * layout.blocks + lane % 4 * 2
@@ -74,7 +78,9 @@ end
 ---@return fun(value: any): any
 function registers.caster(form)
   if not registers.is_paired(form) then return form.cast end
-  return function(value) return primitives.precision_of(value) == "f32" and value or form.cast(value) end
+  return function(value)
+    return primitives.precision_of(value) == "f32" and value or form.cast(value)
+  end
 end
 
 ---Makes a tile's fields from values that have had that cast.
@@ -82,7 +88,7 @@ end
 ---@param read moonwarp.TileReader
 ---@return table
 function registers.build(form, read)
-  local fields, is_paired, low = {}, registers.is_paired(form), nil
+  local fields, is_paired, low = {}, registers.is_paired(form), 0
   registers.each(registers.layout_of(form), function(n, run, e)
     local value = read(n, run, e)
     if not is_paired then
@@ -90,13 +96,14 @@ function registers.build(form, read)
     elseif e % 2 == 0 then
       low = value
     else
-      fields[n // 2], low = primitives.pair(form.dtype, low, value), nil
+      fields[n // 2] = primitives.pair(form.dtype, low, value)
     end
   end)
   return fields
 end
 
----Reads each element that the thread needs of a tile, once, though it may be repeated to fill the layout.
+---Reads each element that the thread needs of a tile, once, though it may be repeated to fill the
+---layout.
 ---@param form moonwarp.TileForm
 ---@param layout moonwarp.TileLayout
 ---@param read fun(down: integer, across: integer): any At those offsets from the corner.
@@ -122,6 +129,14 @@ function registers.slice(fields, first, count)
   local words = {}
   for n = unroll(1), count do words[n] = fields[first + n - 1] end
   return words
+end
+
+---@param fields table
+---@param form moonwarp.TileForm
+---@return table
+function registers.all_of(fields, form)
+  local count = registers.layout_of(form).count
+  return registers.slice(fields, 1, registers.is_paired(form) and count // 2 or count)
 end
 
 ---Sets fields from `first` on to the results of PTX, which knows no signs.

@@ -88,7 +88,9 @@ end
 
 ---@param format moonwarp.TileFormat
 ---@param byte integer
-function shared.element(format, byte) return primitives.memory(format.dtype)[byte // format.size] end
+function shared.element(format, byte)
+  return primitives.memory(format.dtype)[byte // format.size]
+end
 
 ---Has the block write `read(line, element)` to each place.
 ---@param tile moonwarp.PlacedTile
@@ -222,7 +224,8 @@ end
 ---@return moonwarp.PlacedTile
 function shared.of_stage(stage)
   local form = form_of(stage)
-  return {format = constant(layouts.format, form, stage.is_turned ~= form.is_turned), base = stage.base}
+  local is_turned = stage.is_turned ~= form.is_turned
+  return {format = constant(layouts.format, form, is_turned), base = stage.base}
 end
 
 ---Puts a tile of any kind in scratch, in that format. shared.publish must follow.

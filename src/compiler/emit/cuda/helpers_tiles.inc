@@ -6,7 +6,7 @@ struct __align__(64) mw_tensor_map { unsigned long long words[16]; };
 //@ mw_tile_memory
 // Swizzles repeat every 1,024 bytes.
 extern __shared__ __align__(1024) unsigned char mw_dynamic_shared[];
-MW_INLINE unsigned mw_tile_memory() { return (unsigned)__cvta_generic_to_shared(mw_dynamic_shared); }
+MW_INLINE unsigned mw_tile_memory() { return __cvta_generic_to_shared(mw_dynamic_shared); }
 //@ mw_count_threads
 // A barrier that warps may reach in different code. It gives the threads that have not ended.
 MW_INLINE unsigned mw_count_threads() {
