@@ -34,10 +34,14 @@ front_value front_defer_scalar(front *f, int kind, const char *name, bool wanted
   return front_scalar(truth);
 }
 
-// The scalar that a value is, or NULL.
+// The scalar that a parameter or a value is, or NULL.
+static struct front_deferred *deferred_at(front *f, abi_param param) {
+  if (param.arg < ABI_MAX_VALUES) return NULL;
+  return &f->captures->deferred[(param.arg - ABI_MAX_VALUES) * DIGIT + param.axis];
+}
+
 static struct front_deferred *deferred_of(front *f, const ir_value *value) {
-  if (value->op != IR_PARAM || value->param.arg < ABI_MAX_VALUES) return NULL;
-  return &f->captures->deferred[(value->param.arg - ABI_MAX_VALUES) * DIGIT + value->param.axis];
+  return value->op == IR_PARAM ? deferred_at(f, value->param) : NULL;
 }
 
 static void give_place(front *f, struct front_deferred *scalar) {
@@ -63,8 +67,9 @@ void front_place_deferred(front *f) {
   IR_EACH_VALUE(kernel, value)
     for (int i = 0; i < value->count; i++)
       if ((scalar = deferred_of(f, value->args[i]))) scalar->used = true;
-  // CUDA C++ and its Lua twin may use different ones, and every target must have the same places.
-  bool takes_all = f->flags & ABI_USES_FOREIGN;
+  // CUDA C++ and its Lua twin may use different ones, as may the backends of tiles, and every
+  // target must have the same places.
+  bool takes_all = f->flags & (ABI_USES_FOREIGN | ABI_USES_TILES);
   for (scalar = first; scalar < first + count; scalar++)
     if (!scalar->wanted && (scalar->used || takes_all)) give_place(f, scalar);
   for (scalar = first; scalar < first + count; scalar++)
@@ -79,6 +84,11 @@ void front_place_deferred(front *f) {
     kernel->leaves[kept++] = leaf;
   }
   kernel->leaf_count = kept;
+  for (int i = 0; i < kernel->step_count; i++) { // the formulas of tensor maps
+    abi_step *step = &kernel->steps[i];
+    if (step->op == ABI_STEP_PARAM && (scalar = deferred_at(f, step->param)))
+      step->param = (abi_param){ABI_PARAM_SCALAR, step->param.type, (uint16_t)scalar->place, 0};
+  }
 }
 
 int front_deferred_place(front *f, int number) { return f->captures->deferred[number].place; }
