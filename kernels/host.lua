@@ -308,6 +308,12 @@ function host.on_processor()
   return kind == "cpu" or kind == "lua"
 end
 
+---The compute capability of the current device, which is a GPU or `sim`: 90 for an H100.
+---@return integer
+function host.capability()
+  return tonumber(mw.device().arch:match("%d+")) --[[@as integer]]
+end
+
 ---Makes `build` run once for each list of arguments. What it made for a function lasts only as
 ---long as that function.
 ---@generic T: function
@@ -319,7 +325,7 @@ function host.memoize(build)
   return function(...)
     local node = root
     for i = 1, select("#", ...) do
-      local key = select(i, ...)
+      local key = select(i, ...) or false
       node[key] = node[key] or setmetatable({}, weak)
       node = node[key]
     end

@@ -11,6 +11,7 @@ local K = require("moonwarp.gate").all("K.", {
   histogram = require "moonwarp.kernels.histogram",
   transpose = require "moonwarp.kernels.transpose",
   matmul = require("moonwarp.kernels.matmul").matmul,
+  attention = require("moonwarp.kernels.attention").attention,
   softmax = require "moonwarp.kernels.softmax",
   layer_norm = norm.layer_norm,
   rms_norm = norm.rms_norm,

@@ -1,5 +1,5 @@
 -- K.matmul: NumPy's rules for shapes and types, and the way from each case to a product of real
--- matrices, which is made by product.lua or, where that is faster, by cuBLAS or the cpu device.
+-- matrices, which is made by tensor_product.lua, product.lua, cuBLAS or the cpu device.
 local mw = require "moonwarp"
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
 local native = require "moonwarp.product" --[[@as moonwarp.Product]]
@@ -8,6 +8,7 @@ local epilogue = require "moonwarp.kernels.epilogue"
 local host = require "moonwarp.kernels.host"
 local Options = require "moonwarp.kernels.options"
 local product = require "moonwarp.kernels.product"
+local tensor = require "moonwarp.kernels.tensor_product"
 
 local matmul = {}
 
@@ -67,29 +68,6 @@ local function by_conversion(out, a, b)
   return true
 end
 
-local function multiply_real(out, a, b)
-  if is_native(out, a, b) then return native.multiply(out, a, b) end
-  -- A batch times one matrix is one tall matrix times that.
-  if #b.shape == 2 and #a.shape > 2 and axes.can_join(a, 0, #a.shape - 2) then
-    out, a = out:reshape(-1, b:dim(1)), a:reshape(-1, #b)
-  end
-  if by_conversion(out, a, b) or is_worth_cublas(out, a) and by_cublas(out, a, b) then return end
-  product.multiply(out, a, b)
-end
-
-local function times_i(z) return mw.complex(-z.im, z.re) end
-
--- As parts, a row of `a` is re im re im ... So it takes a real product with each row of `b` and
--- then i times that row, in turn.
-local function multiply_complex(out, a, b)
-  local part, axis, shape = host.types[out.dtype].part, #b.shape - 2, b.shape
-  local inner = shape[axis + 1]
-  local doubled <close> = mw.empty(out.dtype, axes.replace(shape, axis, {2 * inner}))
-  axes.part(doubled, axis, 0, inner, 2):copy(b)
-  fusion.map(times_i, axes.part(doubled, axis, 1, inner, 2), b)
-  multiply_real(out:reinterpret(part), a:contiguous():reinterpret(part), doubled:reinterpret(part))
-end
-
 -- With a vector there is nothing to reuse, and one fused reduction reads each element once.
 local function multiply_vector(out, a, b)
   if is_native(out, a, b) then return native.multiply(out, a, b) end
@@ -100,18 +78,83 @@ local function multiply_vector(out, a, b)
   terms:sum(axis, {out = out})
 end
 
+-- The type in which the sums are made, and given to an epilogue.
+local function type_of_sums(out, a, b)
+  local result, wide = out.dtype, fusion.promote(a.dtype, b.dtype)
+  local kind = Options.kind_of(wide)
+  if Options.kind_of(result) > kind then
+    wide = fusion.promote(wide, result)
+  elseif Options.kind_of(result) == kind and host.types[result].size >= host.types[wide].size then
+    wide = result
+  end
+  return (wide == "bool" or host.types[wide].size >= 4) and wide or host.types[wide].work
+end
+
+-- A batch times one matrix is one tall matrix times that.
+local function join_batch(out, a, b)
+  if #b.shape > 2 or #a.shape == 2 or not axes.can_join(a, 0, #a.shape - 2) then return out, a end
+  return out:reshape(-1, b:dim(1)), a:reshape(-1, #b)
+end
+
+local LONG_LINE = 1 << 16 -- multiplications
+
+-- Tiles of one row or column would keep few of a GPU's multiprocessors busy.
+local function is_long_line(out, b)
+  local is_line = #out.shape == 2 and math.min(#out, out:dim(1)) == 1
+  return is_line and not host.on_processor() and #out * out:dim(1) * #b >= LONG_LINE
+end
+
+local function by_tensor_cores(out, a, b, tf32, finish)
+  if #a.shape == 1 or #b.shape == 1 or a:dim(#a.shape - 1) == 0 then return false end
+  local sums, shape = type_of_sums(out, a, b), out.shape
+  if not tensor.takes(a, b, sums, tf32) then return false end
+  out, a = join_batch(out, a, b)
+  if product.is_small(out) or is_long_line(out, b) then return false end
+  local has_cublas = not finish and a.dtype ~= "f32" and is_worth_cublas(out, a)
+  if not (has_cublas and by_cublas(out, a, b)) then
+    tensor.multiply(out, a, b, finish and {finish = finish, sums = sums, shape = shape})
+  end
+  return true
+end
+
+local function multiply_real(out, a, b, tf32)
+  if is_native(out, a, b) then return native.multiply(out, a, b) end
+  if by_tensor_cores(out, a, b, tf32) then return end
+  out, a = join_batch(out, a, b)
+  if by_conversion(out, a, b) or is_worth_cublas(out, a) and by_cublas(out, a, b) then return end
+  if not is_long_line(out, b) then return product.multiply(out, a, b) end
+  if #out == 1 then return multiply_vector(out[0], a[0], b) end
+  multiply_vector(out:t()[0], a, b:t()[0])
+end
+
+local function times_i(z) return mw.complex(-z.im, z.re) end
+
+-- As parts, a row of `a` is re im re im ... So it takes a real product with each row of `b` and
+-- then i times that row, in turn.
+local function multiply_complex(out, a, b, tf32)
+  local part, axis, shape = host.types[out.dtype].part, #b.shape - 2, b.shape
+  local inner = shape[axis + 1]
+  local doubled <close> = mw.empty(out.dtype, axes.replace(shape, axis, {2 * inner}))
+  axes.part(doubled, axis, 0, inner, 2):copy(b)
+  fusion.map(times_i, axes.part(doubled, axis, 1, inner, 2), b)
+  multiply_real(out:reinterpret(part), a:contiguous():reinterpret(part), doubled:reinterpret(part),
+    tf32)
+end
+
 ---@param out moonwarp.Buffer dense, not empty, and apart from the factors
 ---@param a moonwarp.Buffer
 ---@param b moonwarp.Buffer
-local function multiply(out, a, b)
+---@param tf32 boolean
+local function multiply(out, a, b, tf32)
   if a:dim(#a.shape - 1) == 0 then return out:fill(out.dtype ~= "bool" and 0) end
   if is_native(out, a, b) then return native.multiply(out, a, b) end
   if out.dtype == "bool" then
     local counts <close> = mw.empty(a:dim(#a.shape - 1) < 1 << 32 and "i32" or "i64", out.shape)
-    multiply(counts, a, b)
+    multiply(counts, a, b, tf32)
     out:copy(counts:ne(0))
     return
   end
+  if by_tensor_cores(out, a, b, tf32) then return end
   local common = fusion.promote(a.dtype, b.dtype)
   if common == "bool" then common = "u8" end
   -- Factors that must be converted are given all the precision that the result has.
@@ -122,26 +165,15 @@ local function multiply(out, a, b)
     common = fusion.promote(common, out.dtype)
     if common ~= out.dtype then
       local wide <close> = mw.empty(common, out.shape)
-      multiply(wide, a, b)
+      multiply(wide, a, b, tf32)
       out:copy(wide:astype(out.dtype))
       return
     end
   end
   a, b = host.as(a, common), host.as(b, common)
   if #a.shape == 1 or #b.shape == 1 then return multiply_vector(out, a, b) end
-  if host.types[common].complex then return multiply_complex(out, a, b) end
-  multiply_real(out, a, b)
-end
-
--- The type in which an epilogue is given the sums, for factors that promote to `common`.
-local function type_of_sums(common, result)
-  local kind, wide = Options.kind_of(common), common
-  if Options.kind_of(result) > kind then
-    wide = fusion.promote(common, result)
-  elseif Options.kind_of(result) == kind and host.types[result].size >= host.types[wide].size then
-    wide = result
-  end
-  return (wide == "bool" or host.types[wide].size >= 4) and wide or host.types[wide].work
+  if host.types[common].complex then return multiply_complex(out, a, b, tf32) end
+  multiply_real(out, a, b, tf32)
 end
 
 -- The result with the axes that vectors took from it, since an epilogue is told a row and a column.
@@ -153,10 +185,10 @@ local function with_both_axes(out, a, b)
   return out:reshape(shape)
 end
 
-local function multiply_and_finish(out, a, b, finish)
-  local type = type_of_sums(fusion.promote(a.dtype, b.dtype), out.dtype)
-  local sums <close> = mw.empty(type, out.shape)
-  multiply(sums, a, b)
+local function multiply_and_finish(out, a, b, tf32, finish)
+  if by_tensor_cores(out, a, b, tf32, finish) then return end
+  local sums <close> = mw.empty(type_of_sums(out, a, b), out.shape)
+  multiply(sums, a, b, tf32)
   epilogue.apply(finish, with_both_axes(out, a, b), with_both_axes(sums, a, b))
 end
 
@@ -200,6 +232,7 @@ end
 ---@field out? moonwarp.Buffer
 ---@field type? moonwarp.Type
 ---@field epilogue? function
+---@field tf32? boolean
 
 ---The product of buffers on the current device.
 ---@param a moonwarp.Buffer
@@ -208,8 +241,9 @@ end
 ---@param given? moonwarp.kernels.MatmulOptions
 ---@return any
 function matmul.run(a, b, position, given)
-  local options = Options.check("matmul", position, given, "out", "type", "epilogue")
-  local finish = epilogue.check(options.epilogue)
+  local options = Options.check("matmul", position, given, "out", "type", "epilogue", "tf32")
+  local tf32 = Options.flag("matmul", options, "tf32")
+  local finish, _ <close> = epilogue.check(options.epilogue)
   local made = options.type == nil and not finish and native.try_multiply(options.out, a, b)
   if made then return made end
   local shape, misfit = shape_of(a, b)
@@ -222,7 +256,8 @@ function matmul.run(a, b, position, given)
   shape[1] = shape[1] or 1
   local out, close = Options.dense_output("matmul", options.out, type, shape,
     {converts = options.type == nil, a, b})
-  if host.count(shape) > 0 then (finish and multiply_and_finish or multiply)(out, a, b, finish) end
+  local make = finish and multiply_and_finish or multiply
+  if host.count(shape) > 0 then make(out, a, b, tf32, finish) end
   if is_value then return close()[0] end
   return close()
 end

@@ -1,5 +1,5 @@
--- The kernels of K.matmul. Each takes matrices, or batches of them with one shape, whose elements
--- it converts to `work` as it loads them.
+-- The kernels of K.matmul that need no tensor cores. Each takes matrices, or batches of them with
+-- one shape, whose elements it converts to `work` as it loads them.
 local mw = require "moonwarp"
 local fusion = require "moonwarp.fusion" --[[@as moonwarp.Fusion]]
 local each = require "moonwarp.kernels.each"
@@ -198,6 +198,14 @@ end)
 
 local LARGEST_SMALL = {gpu = 32 * 32, processor = 8 * 8} -- elements in each result of a batch
 
+---Whether a result is a batch of matrices that would each leave most of a block idle.
+---@param out moonwarp.Buffer
+---@return boolean
+function product.is_small(out)
+  local rank, largest = #out.shape, LARGEST_SMALL[host.on_processor() and "processor" or "gpu"]
+  return rank > 2 and out:dim(rank - 2) * out:dim(rank - 1) <= largest
+end
+
 -- Whether neighbouring elements of a row, or with `back` 1 of a column, are neighbours in memory.
 local function is_dense_along(m, back)
   local axis = #m.shape - back
@@ -237,9 +245,7 @@ function product.multiply(out, a, b)
   local shape, on_processor = out.shape, host.on_processor()
   local rank, count = #shape, host.count(shape)
   local rows, inner, columns = shape[rank - 1], b:dim(#b.shape - 2), shape[rank]
-  local work = product.work(out, a)
-  local largest_small = LARGEST_SMALL[on_processor and "processor" or "gpu"]
-  local is_small = rank > 2 and rows * columns <= largest_small
+  local work, is_small = product.work(out, a), product.is_small(out)
   -- A processor's vectors go along the rows of `b`, and a copy costs far less than the product.
   if on_processor and not is_small and not is_dense_along(b, 0) then b = b:contiguous() end
   if rank > 2 then

@@ -314,7 +314,7 @@ function Buffer:compress(mask, axis, options) end
 
 ---The matrix product, as `K.matmul`.
 ---@param other moonwarp.Buffer
----@param options? moonwarp.ArrayOptions
+---@param options? moonwarp.MatmulOptions
 ---@return any
 function Buffer:matmul(other, options) end
 
@@ -928,6 +928,20 @@ function Tuned:launch(...) end
 
 ---`eps` is 1e-5 by default. `out` may be `x`.
 ---@alias moonwarp.NormOptions {eps?: number, out?: moonwarp.Buffer}
+
+---How a product is made.
+---@class moonwarp.MatmulOptions
+---@field out? moonwarp.Buffer # Where to store the result.
+---@field type? moonwarp.Type # The result's type.
+---@field epilogue function|moonwarp.Intrinsic|nil # Gives what to store, from the unrounded sum, its row, its column and the batch's indices. It is in the kernel language, and may capture buffers.
+---@field tf32? boolean # True lets f32 use tensor cores, which keep 10 bits of each factor's fraction.
+
+---Which keys a query sees, and how sharply.
+---@class moonwarp.AttentionOptions
+---@field out? moonwarp.Buffer # Where to store the result, which has the shape of `q`.
+---@field causal? boolean # True lets the last query see every key, the one before it all but the last, and so on.
+---@field scale? number # Multiplies the scores. The default is one over the square root of the width.
+---@field length integer|moonwarp.Param|moonwarp.Buffer|nil # How many of the keys count. A buffer has one integer, or one for each entry of the batch.
 
 ---A place in a random sequence. In a kernel it lives in registers.
 ---@class moonwarp.Generator

@@ -250,7 +250,10 @@ M.compiling = {
   ["K.reduce"] = function() return mw.max, 0, ints() end,
   ["K.sort"] = function() return ints(), ints() end,
   ["K.histogram"] = function() return ints(), 2, 0, 5 end,
-  ["K.matmul"] = function() return matrix(), matrix() end,
+  ["K.matmul"] = function() return matrix(), matrix(), {epilogue = mw.abs, tf32 = true} end,
+  ["K.attention"] = function()
+    return matrix(), matrix(), matrix(), {causal = true, scale = 1, length = 1, out = matrix()}
+  end,
   ["K.layer_norm"] = function() return matrix(), matrix()[0], matrix()[1], {eps = 1} end,
   ["K.rms_norm"] = function() return matrix(), matrix()[0], {out = matrix()} end,
   ["K.random"] = function() return "f32", 1, 2 end,

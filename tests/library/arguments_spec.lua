@@ -6,7 +6,7 @@ local support = require "support"
 local function add(a, b) return a + b end
 
 local WITH_OPTIONS = {reduce = true, sum = true, scan = true, softmax = true, transpose = true,
-  sort = true, histogram = true, matmul = true, random = true, layer_norm = true, rms_norm = true}
+  sort = true, histogram = true, matmul = true, attention = true, random = true, layer_norm = true, rms_norm = true}
 
 describe("the kernel library", function()
   support.each_device({"lua"}, function()
@@ -25,6 +25,7 @@ describe("the kernel library", function()
       matmul = function() return square(), square(), {} end,
       layer_norm = function() return square(), list(), list(), {} end,
       rms_norm = function() return square(), list(), {} end,
+      attention = function() return square(), square(), square(), {} end,
       random = function() return "f32", 1, {2, 2}, {} end,
       generator = function() return 1, 2 end,
       philox = function() return 1, 2, 3, 4, 5, 6 end,

@@ -90,6 +90,24 @@ describe("K.matmul's epilogue", function()
   end)
 
   cases.each_device({"lua"}, function()
+    it("has one kernel for closures that differ only in buffers, and keeps none alive", function()
+      local function linear(m, bias, factor)
+        return K.matmul(m, m, {epilogue = function(v, _, x) return factor * v + bias[x] end})[0][0]
+      end
+      local m, biases = mw.ones("f32", 2, 2), setmetatable({}, {__mode = "v"})
+      local kernels = spy.on(mw, "kernel")
+      finally(function() kernels:revert() end)
+      for n = 1, 6 do
+        local bias = mw.empty("f32", 2):fill(n)
+        biases[n] = bias
+        assert.are.equal(n % 2 * 2 + n, linear(m, bias, n % 2))
+        collectgarbage()
+      end
+      assert.spy(kernels).was.called(2)
+      collectgarbage()
+      assert.is_nil(next(biases))
+    end)
+
     it("is refused if it is no function, or gives what cannot be stored", function()
       local m = mw.ones("i32", 2, 2)
       support.raises(function() K.matmul(m, m, {epilogue = "relu"}) end,

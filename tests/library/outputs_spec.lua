@@ -22,6 +22,7 @@ local FUNCTIONS = {
   reduce = function(m, options) return K.reduce(mw.max, 0, m, 0, options) end,
   histogram = function(m, options) return K.histogram(m, 4, 0, 8, options) end,
   matmul = function(m, options) return K.matmul(m, m, options) end,
+  attention = function(m, options) return K.attention(m, m, m, options) end,
   random = function(_, options) return K.random("f32", 1, 3, 3, options) end,
   sort = function(m, options) return (K.sort(options and m or m:to(m.device), options)) end,
 }

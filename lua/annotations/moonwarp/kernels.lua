@@ -61,13 +61,22 @@ function K.histogram(b, bins, lo, hi, options) end
 function K.transpose(m, options) end
 
 ---The product of matrices, batches of them or vectors, as in NumPy; two vectors give a Lua value.
----`type` chooses the result's. Large f32, f16 and bf16 ones go to cuBLAS on a GPU, and large f32
----and f64 ones to OpenBLAS on cpu.
+---Types of 8 and 16 bits use a GPU's tensor cores. Large f32, f16 and bf16 products go to cuBLAS
+---there, and large f32 and f64 ones to OpenBLAS on cpu.
 ---@param a moonwarp.Buffer
 ---@param b moonwarp.Buffer
----@param options? moonwarp.ArrayOptions
+---@param options? moonwarp.MatmulOptions
 ---@return any
 function K.matmul(a, b, options) end
+
+---For each query, the values weighted by the softmax of its products with the keys. The last axes
+---are heads, tokens and a width of up to 256. `k` and `v` may have fewer heads, which are shared.
+---@param q moonwarp.Buffer
+---@param k moonwarp.Buffer
+---@param v moonwarp.Buffer
+---@param options? moonwarp.AttentionOptions
+---@return moonwarp.Buffer
+function K.attention(q, k, v, options) end
 
 ---A new buffer with the softmax along an axis, by default the last.
 ---@param m moonwarp.Buffer

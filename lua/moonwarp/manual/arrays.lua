@@ -86,7 +86,7 @@ Buffer:compress(mask: Buffer, axis?: integer|ArrayOptions, options?: ArrayOption
   The elements where a `bool` mask of its shape is true, on one axis; or the places along an axis
   where a mask with one axis is. `out` may be longer than that, and then comes with a buffer that
   holds the count.
-Buffer:matmul(other: Buffer, options?: ArrayOptions): any
+Buffer:matmul(other: Buffer, options?: MatmulOptions): any
   The matrix product, as `K.matmul`.
 mw.concat(list: Buffer[], axis?: integer|ArrayOptions, options?: ArrayOptions): Buffer
   The buffers joined along an axis, by default the first, in the type that they promote to.

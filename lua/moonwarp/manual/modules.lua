@@ -22,10 +22,13 @@ K.histogram(b: Buffer, bins: integer, lo: number, hi: number, options?: ArrayOpt
   The i64 counts of the elements in equal bins from `lo` to `hi`. The last bin includes `hi`.
 K.transpose(m: Buffer, options?: ArrayOptions): Buffer
   A new matrix whose rows are the columns of `m`.
-K.matmul(a: Buffer, b: Buffer, options?: ArrayOptions): any
+K.matmul(a: Buffer, b: Buffer, options?: MatmulOptions): any
   The product of matrices, batches of them or vectors, as in NumPy; two vectors give a Lua value.
-  `type` chooses the result's. Large f32, f16 and bf16 ones go to cuBLAS on a GPU, and large
-  f32 and f64 ones to OpenBLAS on cpu.
+  Types of 8 and 16 bits use a GPU's tensor cores. Large f32, f16 and bf16 products go to cuBLAS
+  there, and large f32 and f64 ones to OpenBLAS on cpu.
+K.attention(q: Buffer, k: Buffer, v: Buffer, options?: AttentionOptions): Buffer
+  For each query, the values weighted by the softmax of its products with the keys. The last axes
+  are heads, tokens and a width of up to 256. `k` and `v` may have fewer heads, which are shared.
 K.softmax(m: Buffer, axis?: integer|ArrayOptions, options?: ArrayOptions): Buffer
   A new buffer with the softmax along an axis, by default the last.
 K.layer_norm(x: Buffer, weight?: Buffer, bias?: Buffer, options?: NormOptions): Buffer
@@ -43,6 +46,27 @@ K.philox(c0: integer, c1: integer, c2: integer, c3: integer, k0: integer, k1: in
   The four 32-bit words of Philox4x32-10 for a counter and a key, in a kernel or on the host.
 alias NormOptions = {eps?: number, out?: Buffer}
   `eps` is 1e-5 by default. `out` may be `x`.
+class MatmulOptions
+  How a product is made.
+MatmulOptions.out: Buffer?
+  Where to store the result.
+MatmulOptions.type: Type?
+  The result's type.
+MatmulOptions.epilogue: function|Intrinsic|nil
+  Gives what to store, from the unrounded sum, its row, its column and the batch's indices. It is in
+  the kernel language, and may capture buffers.
+MatmulOptions.tf32: boolean?
+  True lets f32 use tensor cores, which keep 10 bits of each factor's fraction.
+class AttentionOptions
+  Which keys a query sees, and how sharply.
+AttentionOptions.out: Buffer?
+  Where to store the result, which has the shape of `q`.
+AttentionOptions.causal: boolean?
+  True lets the last query see every key, the one before it all but the last, and so on.
+AttentionOptions.scale: number?
+  Multiplies the scores. The default is one over the square root of the width.
+AttentionOptions.length: integer|Param|Buffer|nil
+  How many of the keys count. A buffer has one integer, or one for each entry of the batch.
 class Generator
   A place in a random sequence. In a kernel it lives in registers.
 Generator:bits(): integer
