@@ -14,6 +14,7 @@ packages_of() {
     bench) echo oclgrind pocl-opencl-icd ocl-icd-opencl-dev python3-numpy python3-numexpr \
       python3-venv ;;
     oracles) echo g++ python3-venv ;;
+    gpt2) echo python3-venv ;;
     fuzz) echo clang libclang-rt-dev ;;
     *) echo "packages.sh: no group '$1'" >&2; return 1 ;;
   esac
