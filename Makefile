@@ -20,15 +20,11 @@ CFLAGS ?= -O2 -g -falign-functions=64
 
 CUDA_HOME ?= /usr/local/cuda
 HAVE_CUDA_HEADERS := $(wildcard $(CUDA_HOME)/include/cuda.h)
-LUA_CFLAGS ?= -isystem /usr/include/lua5.4
-LUA_LIBS ?= -llua5.4
-# The command carries its own Lua, which starts and runs faster than the shared library.
-LUA_STATIC_LIBS ?= -Wl,--whole-archive -l:liblua5.4.a -Wl,--no-whole-archive
 
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
-MW_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Isrc -I$(BUILD)/gen $(LUA_CFLAGS) $(CPPFLAGS)
+MW_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Isrc -I$(BUILD)/gen $(LUA_CFLAGS) $(LIBRARY_CFLAGS) $(CPPFLAGS)
 MW_CFLAGS = -std=c11 $(WARNINGS) -fPIC -pthread $(SANITIZE_FLAGS) $(CFLAGS)
-MW_LIBS = -lxxhash -ldl -lm
+MW_LIBS = $(XXHASH_LIBS) $(RUN_PATHS) -ldl -lm
 COMPILE = $(CC) $(MW_CPPFLAGS) $(MW_CFLAGS) -MMD -MP
 LINK = $(CC) $(MW_CFLAGS) $(LDFLAGS)
 
@@ -49,10 +45,10 @@ LIBRARY := $(BUILD)/libmoonwarp.a
 # The files with an ending, at any depth below a folder: $(call files_under,src/sim,.c).
 files_under = $(sort $(shell find $1 -name '*$2' 2>/dev/null))
 
+include src/tools/libraries.mk
 include $(wildcard src/*/rules.mk tests/*/rules.mk)
 
-CLI_SOURCES := $(wildcard src/cli/*.c)
-LIB_SOURCES := $(filter-out $(CLI_SOURCES) $(OPTIONAL_SOURCES),$(call files_under,src,.c))
+LIB_SOURCES := $(filter-out $(OPTIONAL_SOURCES),$(call files_under,src,.c))
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/obj/%.o)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 LUA_MODULES := $(sort $(wildcard lua/moonwarp/*.lua lua/moonwarp/*/*.lua kernels/*.lua))
@@ -79,7 +75,7 @@ $(BUILD)/gen/bind/builtin_modules.h: $(LUA_MODULES) $(BUILD)/gen/LUA_MODULES.lis
 	$(SAY)
 	$(Q)sh src/tools/embed.sh modules $(LUA_MODULES) > $@
 
-$(BUILD)/obj/%.o: %.c | $(GENERATED)
+$(BUILD)/obj/%.o: %.c | has-libraries $(GENERATED)
 	$(SAY)
 	$(Q)$(COMPILE) -fvisibility=hidden -c $< -o $@
 
@@ -105,8 +101,7 @@ $(BUILD)/moonwarp.so: $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list
 # The command exports Lua's functions and ours to the C modules that scripts load.
 $(BUILD)/moonwarp: $(CLI_OBJECTS) $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list
 	$(SAY)
-	$(Q)$(LINK) -Wl,-E $(CLI_LDFLAGS) $(CLI_OBJECTS) $(LIB_OBJECTS) $(LUA_STATIC_LIBS) \
-	  $(EDIT_LIBS) $(MW_LIBS) -o $@
+	$(Q)$(LINK) -Wl,-E $(CLI_OBJECTS) $(LIB_OBJECTS) $(CLI_LUA_LIBS) $(EDIT_LIBS) $(MW_LIBS) -o $@
 
 $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(LIBRARY)
 	$(SAY)
@@ -115,5 +110,5 @@ $(BUILD)/tests/%_test: $(BUILD)/obj/tests/%_test.o $(LIBRARY)
 $(BUILD)/obj/tests/%.o: MW_CPPFLAGS += -Itests
 .PRECIOUS: $(BUILD)/obj/%.o $(BUILD)/gen/%.list
 
-include $(wildcard src/tools/*.mk)
+include $(filter-out %/libraries.mk,$(wildcard src/tools/*.mk))
 -include $(call files_under,$(BUILD)/obj $(BUILD)/tests,.d)

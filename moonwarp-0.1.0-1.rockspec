@@ -10,7 +10,6 @@ description = {
 supported_platforms = {"linux"}
 dependencies = {"lua >= 5.4, < 5.5"}
 external_dependencies = {
-  DLPACK = {header = "dlpack/dlpack.h"},
   JANSSON = {header = "jansson.h"},
   JPEG = {header = "jpeglib.h"},
   PNG = {header = "png.h"},
@@ -23,9 +22,8 @@ build = {
   build_variables = {
     BUILD = "build/rock",
     CFLAGS = "$(CFLAGS)",
-    CPPFLAGS = "-idirafter $(DLPACK_INCDIR) -idirafter $(JANSSON_INCDIR) " ..
-      "-idirafter $(JPEG_INCDIR) -idirafter $(PNG_INCDIR) -idirafter $(XXHASH_INCDIR) " ..
-      "-idirafter $(ZIP_INCDIR)",
+    CPPFLAGS = "-idirafter $(JANSSON_INCDIR) -idirafter $(JPEG_INCDIR) " ..
+      "-idirafter $(PNG_INCDIR) -idirafter $(XXHASH_INCDIR) -idirafter $(ZIP_INCDIR)",
     LDFLAGS = "-L$(XXHASH_LIBDIR)",
     LUA_CFLAGS = "-I$(LUA_INCDIR)",
   },

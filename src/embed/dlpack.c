@@ -2,14 +2,14 @@
 #include "embed/embed.h"
 
 #include "base/trailing.h"
+#include "embed/dlpack_abi.h"
 
-#include <dlpack/dlpack.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-// What DLPack 1.1 has, and the header of a distribution may not.
+// What DLPack 1.1 added.
 enum { VERSION_MAJOR = 1, VERSION_MINOR = 1, FLAG_READ_ONLY = 1 };
 enum { CODE_BOOL = 6, CODE_E4M3 = 10, CODE_E5M2 = 12 };
 

@@ -111,6 +111,7 @@ bool embed_watchdog_stop(mw_state *state);
 
 // Whether the library uses the Lua that it carries, as the process's is another (own_lua.c).
 extern bool embed_uses_own_lua;
+extern bool embed_lacks_lua;           // it needed that copy, and could not load it
 extern void (*embed_choose_lua)(void); // NULL where the library carries no Lua
 
 // Opens the libraries that restricted scripts get parts of; and then, with the module open, puts

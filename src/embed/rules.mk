@@ -1,10 +1,14 @@
 # The one object from which the installed libraries are made: the library, a copy of Lua 5.4 under
 # other names, and own_lua.c, which chooses between that and the process's. Only the public names
 # stay global, so that no other can clash with a host's.
-OBJCOPY ?= objcopy
-NM ?= nm
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+NM ?= $(shell $(CC) -print-prog-name=nm)
 WHOLE := $(BUILD)/whole
-OPTIONAL_SOURCES += src/embed/own_lua.c
+OPTIONAL_SOURCES += src/embed/own_lua.c src/embed/second_lua.c
+
+# With no static Lua that a library can hold, the copy is made at run time from the shared one.
+OWN_LUA := $(if $(HAS_MOVABLE_LUA),$(WHOLE)/lua.o,$(BUILD)/obj/src/embed/second_lua.o)
+$(BUILD)/obj/src/embed/own_lua.o: MW_CPPFLAGS += $(if $(HAS_MOVABLE_LUA),-DHAS_MOVABLE_LUA)
 
 # The Makefile adds its objects.
 $(WHOLE)/library.o: $(BUILD)/gen/LIB_SOURCES.list
@@ -21,16 +25,18 @@ $(WHOLE)/calls_chosen.o: $(WHOLE)/library.o $(BUILD)/gen/embed/lua_calls.def
 	$(Q)sed 's/LUA(\(.*\))/\1 chosen_\1/' $(word 2,$^) > $@.names
 	$(Q)$(OBJCOPY) --redefine-syms=$@.names $< $@
 
+# The rest of LDFLAGS is for final links: --gc-sections, for one, would leave nothing.
+LUA_FOLDERS = $(filter -L%,$(LDFLAGS))
 $(WHOLE)/lua.o: src/embed/rules.mk
 	$(SAY)
-	$(Q)$(CC) -r -nostdlib $(LDFLAGS) $(LUA_STATIC_LIBS) -o $@
+	$(Q)$(CC) -r -nostdlib -u luaL_openlibs $(LUA_FOLDERS) $(LUA_STATIC_LIBS) -o $@
 	$(Q)($(NM) -g --defined-only $@ | sed 's/.* //'; printf '%s\n' stdin stdout stderr) | \
 	  sed 's/.*/& own_&/' > $@.names
 	$(Q)$(OBJCOPY) --redefine-syms=$@.names $@
 
 $(BUILD)/obj/src/embed/own_lua.o: $(BUILD)/gen/embed/lua_calls.def
 
-$(WHOLE)/moonwarp.o: $(WHOLE)/calls_chosen.o $(WHOLE)/lua.o $(BUILD)/obj/src/embed/own_lua.o
+$(WHOLE)/moonwarp.o: $(WHOLE)/calls_chosen.o $(OWN_LUA) $(BUILD)/obj/src/embed/own_lua.o
 	$(SAY)
 	$(Q)$(CC) -r -nostdlib $^ -o $@
 	$(Q)$(OBJCOPY) --localize-hidden --wildcard --localize-symbol='own_*' $@

@@ -5,6 +5,9 @@
 #include <string.h>
 
 const char *mw_message(const mw_state *state) {
+  if (!state && embed_lacks_lua)
+    return "there is no state: this process has another Lua, and a copy of Lua 5.4's shared "
+           "library could not be loaded beside it; build Moonwarp with a static Lua 5.4";
   return state ? state->failure.message
                : "there is no state: mw_open ran out of memory, or had wrong arguments";
 }

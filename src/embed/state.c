@@ -8,7 +8,7 @@
 // A registry key: a userdata that holds the mw_state.
 static const char anchor_key = 0;
 
-bool embed_uses_own_lua;
+bool embed_uses_own_lua, embed_lacks_lua;
 void (*embed_choose_lua)(void);
 
 const char *mw_version(void) { return MW_VERSION; }
@@ -156,6 +156,7 @@ mw_status mw_open(unsigned flags, mw_state **result) {
   if (flags & ~(unsigned)MW_RESTRICTED) return MW_INVALID;
   static pthread_once_t chosen = PTHREAD_ONCE_INIT;
   if (embed_choose_lua) pthread_once(&chosen, embed_choose_lua);
+  if (embed_lacks_lua) return MW_ERROR;
   mw_state *state = new_state();
   if (!state) return MW_NO_MEMORY;
   state->owns_lua = true;

@@ -4,9 +4,8 @@
 #include "formats/reader.h"
 
 #include <jpeglib.h>
-// These need that header first.
+// This needs that header first.
 #include <jerror.h>
-#include <jpegint.h>
 #include <setjmp.h>
 #include <string.h>
 
@@ -16,11 +15,13 @@
   X(jpeg_read_header) X(jpeg_start_decompress) X(jpeg_read_scanlines) X(jpeg_finish_decompress)    \
   X(jpeg_resync_to_restart)
 // clang-format on
-// Debian builds the library with one interface, and Ubuntu with another.
+// Debian and Fedora build the library with one interface; Ubuntu, Arch and conda with another.
 #if JPEG_LIB_VERSION == 62
 FORMAT_LIBRARY(CALLS, "libjpeg-turbo", "libjpeg62-turbo", "libjpeg.so.62");
-#else
+#elif JPEG_LIB_VERSION == 80
 FORMAT_LIBRARY(CALLS, "libjpeg-turbo", "libjpeg-turbo8", "libjpeg.so.8");
+#else
+#error "this jpeglib.h is not libjpeg-turbo's, with the interface of version 6b or 8"
 #endif
 
 enum {
@@ -31,6 +32,15 @@ enum {
   MOST_JUNK_BYTES = 8, // that a whole picture may have after a scan's data, besides padding
   INPUT_BYTES = 1 << 16
 };
+
+// What the decoder's `marker` points to, the same since version 6b. Its header, jpegint.h, is one
+// that only some distributions install.
+typedef struct {
+  void (*methods[3])(void);
+  boolean has_seen[2];
+  int next_restart;
+  unsigned discarded_bytes;
+} marker_reader;
 
 typedef struct {
   struct jpeg_decompress_struct jpeg; // first, since the callbacks are given its address
@@ -79,7 +89,7 @@ static void follow_markers(decoder *d, int code) {
   d->is_in_scan = code == JTRC_SOS_PARAMS || code == JTRC_RST;
   // It is silent about the few stray bytes that it had read ahead at a restart, and would add them
   // all to its next warning.
-  if (code == JTRC_RST) d->jpeg.marker->discarded_bytes = 0;
+  if (code == JTRC_RST) ((marker_reader *)d->jpeg.marker)->discarded_bytes = 0;
 }
 
 // The library only warns when data is missing or wrong, and makes up the pixels. So a warning is an

@@ -5,9 +5,8 @@ set -eu
 packages_of() {
   case $1 in
     build) echo gcc libc6-dev make liblua5.4-dev libxxhash-dev libedit-dev libncurses-dev \
-      libbsd-dev libpng-dev libjpeg-dev libzip-dev libjansson-dev libdlpack-dev \
-      libpcre2-8-0 ;;
-    test) echo lua5.4 lua-busted python3 python3-numpy g++ pkg-config git luarocks \
+      libbsd-dev libpng-dev libjpeg-dev libzip-dev libjansson-dev libpcre2-8-0 pkg-config ;;
+    test) echo lua5.4 lua-busted python3 python3-numpy g++ libdlpack-dev cmake git luarocks \
       libopenmpi-dev openmpi-bin strace locales libluajit-5.1-2 liblua5.3-0 python3-pil \
       libopenblas0-pthread xz-utils ;;
     lint) echo clang-format clang-tidy lua-check flake8 opencl-c-headers ;;
