@@ -26,7 +26,7 @@ if path:find("%.cubin$") then return show(path, path) end
 
 local scratch <close> = shell.scratch()
 local shown = {}
-for i = 1, #arg do arg[i] = options[i + 1] end
+_G.arg = {[-1] = arg[-1], [0] = path, table.unpack(options, 2)}
 launches(function() assert(loadfile(path))(table.unpack(arg)) end, function(kernel, ...)
   local cubin = kernel:cubin(options.arch or "sm_90", ...)
   if shown[cubin] then return end
