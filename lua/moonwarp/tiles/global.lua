@@ -35,8 +35,6 @@ local function move_runs(window, fields, is_store)
   local trades = layout.is_striped and form.size == 2 and layout.blocks % 2 == 0
   local words, odd = layout.run_length * form.size // 4, mw.thread_idx_x() % 2
   local is_ragged = not select(4, primitives.layout_of(view))
-  local move = constant(ptx.move_global, is_store, registers.LETTERS[form.dtype],
-    trades and 2 or words, form.size, is_ragged)
   if trades then column = column + 6 * odd end
 
   local rooms, rows, columns = {}, extent_of(window)
@@ -44,8 +42,10 @@ local function move_runs(window, fields, is_store)
     rooms[slot] = row + layout.row_offsets[slot] < rows and columns - column or 0
   end
   local function move_run(run, ...)
-    local y, x = window.top + row + run.down, window.left + column + run.across
-    return {assemble(move, {...}, view[y], x, rooms[run.slot] - run.across)}
+    local move = constant(ptx.move_global, is_store, registers.LETTERS[form.dtype],
+      trades and 2 or words, form.size, is_ragged, run.across)
+    local line = view[window.top + row + run.down]
+    return {assemble(move, {...}, line, window.left + column, rooms[run.slot])}
   end
 
   for n = unroll(1), #layout.runs do

@@ -66,9 +66,9 @@ local function with_producer(ring)
   return function(_, windows)
     local slots = primitives.variable(3 * ring.number, "slot")
     local phases = primitives.variable(3 * ring.number - 1, "phase")
-    local held = primitives.variable(3 * ring.number - 2, "held") -- one past a barrier, or 0
+    local held = primitives.variable(3 * ring.number - 2, "held") -- an empty barrier, or 0
     primitives.together()
-    assemble(ptx.release, held[0] - 1, held[0] - 1)
+    assemble(ptx.release, held[0], held[0])
     held[0] = 0
     if not windows then return end
 
@@ -83,7 +83,7 @@ local function with_producer(ring)
       copy_tensor(tile_in(ring, slot, windows, n), windows[n], full)
     end
     assemble(ptx.wait_until_full, full, phase)
-    held[0] = mw.thread_idx_x() % 32 == 0 and empty + 1 or 0
+    held[0] = empty
     local is_last = slot == ring.stages - 1
     slots[0], phases[0] = is_last and 0 or slot + 1, is_last and phase ~ 1 or phase
     return stages_in(ring, slot, windows)

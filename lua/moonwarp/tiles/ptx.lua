@@ -50,9 +50,11 @@ local WAIT =
 ptx.wait_until_full = {text = WAIT, inputs = "sr"}
 ptx.wait_until_empty = {text = WAIT, inputs = "sr", is_producer = true}
 
----Arrives, after all the warp's reads, in the lanes whose second operand is not negative.
+local ELECT = ".reg .pred p; elect.sync _|p, -1"
+
+---One lane arrives, after all the warp's reads, unless the second operand is 0.
 ptx.release = {
-  text = scope {"bar.warp.sync -1", ".reg .pred p", "setp.ge.s32 p, %1, 0",
+  text = scope {"bar.warp.sync -1", ELECT, "setp.ne.and.u32 p, %1, 0, p",
     "@p mbarrier.arrive.shared::cta.b64 _, [%0]"},
   inputs = "sr",
 }
@@ -91,8 +93,6 @@ ptx.copy_pieces = memoize(function(count, apart)
   return {text = scope(lines), inputs = "sgl"}
 end)
 
-local ELECT = ".reg .pred p; elect.sync _|p, -1"
-
 ptx.expect_bytes = {
   text = scope {ELECT, "@p mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1"},
   inputs = "sr", is_producer = true,
@@ -119,9 +119,9 @@ local function access(is_store, space, suffix, address, value)
   return format("ld.%s%s %s, [%s]", space, suffix, value, address)
 end
 
-local function access_words(is_store, space, words)
-  return access(is_store, space, words > 1 and format(".v%d.b32", words) or ".b32", "%" .. words,
-    words > 1 and vector(0, words) or "%0")
+local function access_words(is_store, space, words, offset)
+  return access(is_store, space, words > 1 and format(".v%d.b32", words) or ".b32",
+    format("%%%d + %d", words, offset), words > 1 and vector(0, words) or "%0")
 end
 
 local function mover(is_store, text, words, inputs)
@@ -132,30 +132,32 @@ end
 ---Moves some words of shared memory: ([the words,] address).
 ---@type fun(is_store: boolean, letter: string, words: integer): moonwarp.Instruction
 ptx.move_shared = memoize(function(is_store, letter, words)
-  return mover(is_store, access_words(is_store, "shared", words) .. ";", rep(letter, words), "s")
+  return mover(is_store, access_words(is_store, "shared", words, 0) .. ";", rep(letter, words), "s")
 end)
 
 ---Moves some words of a buffer whose elements have `size` bytes: ([the words,] row, index, count).
----The last is how many elements there are from there on. Only if the view `is_ragged` can that be
----some and not all of those in the words. What is not there is read as zero.
----@type fun(is_store: boolean, letter: string, words: integer, size: integer, ragged: boolean): any
-ptx.move_global = memoize(function(is_store, letter, words, size, is_ragged)
+---The last is how many elements there are from that index on. The words start `skip` past it, so
+---that a row's runs share one address. Only if the view `is_ragged` can some and not all of their
+---elements be there. What is not there is read as zero.
+---@type fun(is_store: boolean, letter: string, words, size, is_ragged: boolean, skip: integer): any
+ptx.move_global = memoize(function(is_store, letter, words, size, is_ragged, skip)
   local count, there, has_halves = 4 * words // size, "%" .. words + 1, is_ragged and size == 2
   local lines = {".reg .pred whole, p", ".reg .b16 h<4>"}
-  add(lines, "setp.ge.s32 whole, %s, %d", there, count)
+  add(lines, "setp.ge.s32 whole, %s, %d", there, skip + count)
   for n = 0, words - 1 do
     if not is_store then add(lines, "mov.b32 %%%d, 0", n) end
     if has_halves then add(lines, "mov.b32 {h%d, h%d}, %%%d", 2 * n, 2 * n + 1, n) end
   end
   for n = 0, is_ragged and count - 2 or -1 do
-    local address, element = format("%%%d + %d", words, n * size), (has_halves and "h" or "%") .. n
-    add(lines, "setp.gt.and.s32 p, %s, %d, !whole", there, n)
+    local address = format("%%%d + %d", words, (skip + n) * size)
+    local element = (has_halves and "h" or "%") .. n
+    add(lines, "setp.gt.and.s32 p, %s, %d, !whole", there, skip + n)
     add(lines, "@p %s", access(is_store, "global", ".b" .. 8 * size, address, element))
   end
   for n = 0, has_halves and not is_store and words - 1 or -1 do
     add(lines, "mov.b32 %%%d, {h%d, h%d}", n, 2 * n, 2 * n + 1)
   end
-  add(lines, "@whole %s", access_words(is_store, "global", words))
+  add(lines, "@whole %s", access_words(is_store, "global", words, skip * size))
   return mover(is_store, scope(lines), rep(letter, words), "gr")
 end)
 
