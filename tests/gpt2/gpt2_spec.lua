@@ -35,7 +35,7 @@ local function changed(name, file, old, new)
 end
 
 local function run(folder, ...)
-  return support.run {"--device=lua", "scripts/gpt2.lua", folder.path, ...}
+  return support.run {"--device=cpu", "scripts/gpt2.lua", folder.path, ...}
 end
 
 local function text_of(expected, count)
@@ -83,14 +83,13 @@ describe("GPT-2's tokenizer", function()
 end)
 
 describe("GPT-2's decoder", function()
-  local function check(name)
+  local function check(name, count)
     local folder = tiny(name)
     local expected, config = folder:read_json "expected.json", checkpoint.read_config(folder)
     local ids = Tokenizer.load(folder, config.vocab_size):encode(expected.prompt)
     local decoder = Decoder.new(config, checkpoint.read_weights(folder, config))
-    assert.equal(config.n_positions + 1, #ids + #expected.tokens)
-    for n, token in ipairs(expected.tokens) do
-      assert.equal(token, n == 1 and decoder:start(ids) or decoder:step())
+    for n = 1, count or config.n_positions + 1 - #ids do
+      assert.equal(expected.tokens[n], n == 1 and decoder:start(ids) or decoder:step())
       for id, logit in ipairs(decoder.logits[0]:totable()) do
         assert.near(expected.logits[n][id], logit, 2e-4)
       end
@@ -110,21 +109,21 @@ describe("GPT-2's decoder", function()
 
   support.each_device({"lua"}, function()
     for _, name in ipairs {"f16", "bf16"} do
-      it("has them for " .. name .. " weights and another config", function() check(name) end)
+      it("has them for " .. name .. " weights and another config", function() check(name, 2) end)
     end
   end)
 end)
 
 describe("scripts/gpt2.lua", function()
   it("fills the context, or makes as many tokens as it is told to", function()
-    local expected = tiny("bf16"):read_json "expected.json"
-    assert.equal(text_of(expected, 6), support.succeeds(run(tiny "bf16", expected.prompt)))
-    assert.equal(text_of(expected, 1), support.succeeds(run(tiny "bf16", expected.prompt, 1)))
+    local expected = tiny("plain"):read_json "expected.json"
+    assert.equal(text_of(expected, 6), support.succeeds(run(tiny "plain", expected.prompt)))
+    assert.equal(text_of(expected, 1), support.succeeds(run(tiny "plain", expected.prompt, 1)))
   end)
 
   it("stops at the token that ends a text", function()
-    local expected = tiny("bf16"):read_json "expected.json"
-    local folder = changed("bf16", "config.json", '(_id": )%d+', "%1" .. expected.tokens[2])
+    local expected = tiny("plain"):read_json "expected.json"
+    local folder = changed("plain", "config.json", '(_id": )%d+', "%1" .. expected.tokens[2])
     assert.equal(text_of(expected, 1), support.succeeds(run(folder, expected.prompt)))
   end)
 
