@@ -58,7 +58,8 @@ int bind_kernel_info(lua_State *L) {
                                       : estimate_program(L, &call, device, &launch, &info);
   lua_createtable(L, 0, 8);
   set_figure(L, "registers", info.registers);
-  set_figure(L, "shared_bytes", info.static_shared + (int)(launch.shared - config->shared));
+  int for_tiles = (int)(launch.shared - config->shared);
+  set_figure(L, "shared_bytes", info.static_shared < 0 ? -1 : info.static_shared + for_tiles);
   set_figure(L, "local_bytes", info.local_bytes);
   set_figure(L, "constant_bytes", info.constant_bytes);
   set_figure(L, "max_threads", info.max_threads);

@@ -107,7 +107,8 @@ static int compile(lua_State *L) {
   ir_inspect(kernel, "translate");
   front_describe_program(&f, c->program);
   if (kernel->request->target == COMPILER_ANALYSE) {
-    if (f.flags & ABI_USES_TILES) front_check_together(&f);
+    // The launch itself refuses `over`, whose own guard would be blamed here.
+    if (f.flags & ABI_USES_TILES && !kernel->request->over_rank) front_check_together(&f);
     if (kernel->request->facts.spread == ABI_SPREAD_AXES)
       front_find_pitfalls(&f, &c->program->pitfalls);
   } else {
