@@ -41,14 +41,22 @@ local square = mw.empty("bf16", SIDE, SIDE)
 local library_tile = choice.choose(square, square, square)
 local flash_tile = attention.choose_tile(mw.empty("bf16", HEAD_SHAPE))
 
+local function short_product(warps)
+  return {name = "the short product", problem = PRODUCT, tile = {128, 128, 64}, warps = warps,
+    run = function(out, a, b)
+      local kernel, config = gemm(out, 128, 128, 64)
+      kernel:launch({grid = config.grid, block = 32 * warps}, out, a, b)
+    end}
+end
+
+-- A twin has as many warps as we have that multiply.
 local CASES = {
-  {name = "the short product", problem = PRODUCT, tile = {128, 128, 64}, run = function(out, a, b)
-    local kernel, config = gemm(out, 128, 128, 64)
-    kernel:launch(config, out, a, b)
-  end},
-  {name = "K.matmul", problem = PRODUCT, run = tensor.multiply,
+  short_product(8),
+  short_product(4),
+  {name = "K.matmul", problem = PRODUCT, run = tensor.multiply, warps = library_tile.threads // 32,
     tile = {library_tile.rows, library_tile.columns, library_tile.bytes // 2}},
   {name = "K.attention", problem = ATTENTION, tile = {flash_tile.rows, flash_tile.keys, WIDTH},
+    warps = flash_tile.threads // 32,
     run = function(out, q, k, v) K.attention(q, k, v, {causal = true, out = out}) end},
 }
 
@@ -64,8 +72,8 @@ end
 
 local function run_twin(case, folder)
   local problem = case.problem
-  triton.run(bench.build .. "/oracles/triton", "build_twin.py", folder, problem.twin, ARCH, 8,
-    problem.stages, table.concat(case.tile, ","), table.concat(problem.sizes, ","))
+  triton.run(bench.build .. "/oracles/triton", "build_twin.py", folder, problem.twin, ARCH,
+    case.warps, problem.stages, table.concat(case.tile, ","), table.concat(problem.sizes, ","))
   local launch = assert(loadfile("tests/oracles/launch.lua", "t",
     setmetatable({arg = {folder}}, {__index = _G})))
   return {cubin = folder .. "/kernel.cubin", counts = counts_of(case, folder, launch,
@@ -156,7 +164,7 @@ end
 
 for i, case in ipairs(CASES) do
   local folder = ("%s/sm%d-%d"):format(bench.scratch, ARCH, i)
-  case.title = ("%s, %s"):format(case.name, table.concat(case.tile, "x"))
+  case.title = ("%s, %s, %d warps"):format(case.name, table.concat(case.tile, "x"), case.warps)
   case.theirs = run_twin(case, folder)
   case.ours = run_ours(case, folder)
   for _, side in ipairs(ARCH == 90 and {case.ours, case.theirs} or {}) do

@@ -9,7 +9,7 @@ local choice = require "moonwarp.kernels.tile_choice"
 local problems = require "bench.tiles.problems"
 local trials = require "bench.trials"
 
-local PATIENCE = bench.gpu() and 20 or 300 -- seconds for one trial
+local PATIENCE = bench.gpu() and 30 or 300 -- seconds for one trial
 
 -- The ways to solve each kind of problem, in groups of which the fastest counts.
 local TUNED = {}
@@ -20,13 +20,13 @@ end
 local OURS = {
   product = {
     {"cuBLAS", "cuBLAS"},
-    {"as it is", "K.matmul"},
-    {"short", "short 128x128x64", "short 128x256x64"},
-    {"tuned", table.unpack(TUNED)},
+    {"K.matmul by rule", "K.matmul"},
+    {"the short product", "short 128x128x64", "short 128x256x64"},
+    {"K.matmul tuned", table.unpack(TUNED)},
     {"other tiles", "K.matmul 128x256x32 8", "K.matmul 128x256x128 2", "K.matmul 128x192x64 5"},
   },
   attention = {
-    {"as it is", "K.attention"},
+    {"K.attention", "K.attention"},
     {"other tiles", "K.attention 128x64x128", "K.attention 128x192x128", "K.attention 64x64x128",
       "K.attention 64x128x128"},
   },
@@ -39,7 +39,7 @@ local PEERS = {
       "maps 128x128x64 4 3", "pointers 128x256x64 8 3"},
   },
   attention = {
-    {"flash", "flash"},
+    {"PyTorch's flash", "flash"},
     {"Triton", "maps 128x128x128 8 3", "maps 128x128x128 8 2", "maps 128x64x128 8 3",
       "maps 128x64x128 8 2", "maps 64x64x128 4 3", "pointers 128x128x128 8 3"},
     {"cuDNN", "cuDNN"},
@@ -48,14 +48,14 @@ local PEERS = {
 
 -- Rows, as our group, theirs and the target.
 local BESIDE_CUBLAS = {
-  product = {{"tuned", "cuBLAS", 0.9}, {"as it is", "cuBLAS"}, {"short", "cuBLAS"},
-    {"other tiles", "cuBLAS"}},
+  product = {{"K.matmul tuned", "cuBLAS", 0.9}, {"K.matmul by rule", "cuBLAS"},
+    {"the short product", "cuBLAS"}, {"other tiles", "cuBLAS"}},
   attention = {},
 }
 local BESIDE_PEERS = {
-  product = {{"tuned", "Triton", 1}},
-  attention = {{"as it is", "Triton", 1}, {"as it is", "flash", 1}, {"as it is", "cuDNN"},
-    {"other tiles", "Triton"}},
+  product = {{"K.matmul tuned", "Triton", 1}},
+  attention = {{"K.attention", "Triton", 1}, {"K.attention", "PyTorch's flash", 1},
+    {"K.attention", "cuDNN"}, {"other tiles", "Triton"}},
 }
 
 -- By problem and group: the fastest {way, speed}, or why there is none.
@@ -125,7 +125,7 @@ local python = os.getenv("PYTHON") or "python3"
 local lack = lack_of_peers(python)
 if not lack then
   -- The first trial also waits for PyTorch to be read from the disk.
-  run_trials("Trials of Triton and PyTorch, on bf16", PEERS, {patience = 3 * PATIENCE,
+  run_trials("Trials of Triton and PyTorch, on bf16", PEERS, {patience = 2 * PATIENCE,
     argv = {python, "-B", "tests/bench/tiles/time_peers.py", bench.scratch},
     env = {PYTHONPATH = "tests/bench/peers:" .. (os.getenv("PYTHONPATH") or "")}})
 end

@@ -24,7 +24,7 @@ end
 -- Also by name.
 problems.all = bench.quick and {product("product-4096", 136), product("product-8192", 264),
   attention(2, 136)} or {product("product-4096", 4096), product("product-8192", 8192),
-  attention(16, 8192)}
+  attention(32, 8192)}
 for _, problem in ipairs(problems.all) do problems.all[problem.name] = problem end
 
 local solve = {product = K.matmul}

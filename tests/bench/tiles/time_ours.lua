@@ -30,7 +30,7 @@ ways["K.matmul"] = function(tile, out, a, b)
   if not tile[1] then return function() tensor.multiply(out, a, b) end end
   local kernel, config = tensor.prepare({rows = tile[1], columns = tile[2], bytes = 2 * tile[3],
     stages = tile[4], threads = choice.tile(tile[1], tile[2]).threads}, out, a)
-  return function() kernel:launch(config, out, a, b) end
+  return function() kernel:launch(config, out, a, b, nil) end
 end
 
 local own_choice = attention.choose_tile
