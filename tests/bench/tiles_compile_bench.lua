@@ -1,40 +1,44 @@
--- The first compile of a product in tiles, against Triton's. Each has a new process and cache.
+-- The first compile of the tile kernels, against Triton's. Each has a new process and cache.
 local mw = require "moonwarp"
 local bench = require "bench.harness"
 local triton = require "bench.tiles.triton"
 
-local ROWS = {
-  {name = "the first in a process, with start-up and imports"},
-  {name = "the first in a process, without them"},
-  {name = "a later one"},
-}
-
 local serial = 0
 
--- Adds a sample to each row, from a process that compiles twice and prints both times.
-local function add_samples(side, run)
+-- From a process that compiles two kernels and prints both times: its own time without the second,
+-- and then those.
+local function sample(run)
   serial = serial + 1
   local start = mw.clock()
   local output = run(bench.scratch .. "/cache" .. serial)
   local whole, first, later = mw.clock() - start, output:match("seconds (%S+).*seconds (%S+)")
-  for i, seconds in ipairs {whole - later, tonumber(first), tonumber(later)} do
-    table.insert(ROWS[i][side], seconds)
+  return {whole - later, tonumber(first), tonumber(later)}
+end
+
+local function median_of(samples, place)
+  local seconds = {}
+  for i, each in ipairs(samples) do seconds[i] = each[place] end
+  return bench.median(seconds)
+end
+
+local function kernel_rows(title, name, at_most)
+  local ours, theirs = {}, {}
+  for round = 1, bench.quick and 1 or 3 do
+    ours[round] = sample(function(cache)
+      return bench.run({bench.moonwarp, "tests/bench/tiles/compile_ours.lua", name},
+        {env = {MOONWARP_CACHE = cache, MOONWARP_SIM_ARCH = "90"}})
+    end)
+    theirs[round] = sample(function(cache) return triton.run(cache, "compile_twin.py", name) end)
+  end
+  for i, what in ipairs {"with start-up and imports", "without them", "then for another type"} do
+    bench.row {name = title .. ", " .. what, ours = median_of(ours, i),
+      theirs = median_of(theirs, i), unit = "s", at_most = at_most}
   end
 end
 
-bench.section("First compile of a 128x128x64 bf16 product to an sm_90a cubin", "Lua", "Triton")
+bench.section("First compile of a tile kernel to an sm_90a cubin", "Lua", "Triton")
 local lack = triton.lack()
 if lack then return bench.not_measured({name = "every row", at_most = 0.5}, lack) end
-
-for _, row in ipairs(ROWS) do row.ours, row.theirs, row.unit, row.at_most = {}, {}, "s", 0.5 end
-for _ = 1, bench.quick and 1 or 5 do
-  add_samples("ours", function(cache)
-    return bench.run({bench.moonwarp, "tests/bench/tiles/compile_gemm.lua"},
-      {env = {MOONWARP_CACHE = cache}})
-  end)
-  add_samples("theirs", function(cache) return triton.run(cache, "compile_twin.py") end)
-end
-for _, row in ipairs(ROWS) do
-  row.ours, row.theirs = bench.median(row.ours), bench.median(row.theirs)
-  bench.row(row)
-end
+kernel_rows("the short product", "short", 0.5)
+kernel_rows("K.matmul", "matmul", 0.5)
+kernel_rows("K.attention", "attention")
