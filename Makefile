@@ -94,9 +94,9 @@ $(BUILD)/libmoonwarp.so: $(BUILD)/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
 
 # A module takes Lua's functions from the program that loads it.
-$(BUILD)/moonwarp.so: $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list
+$(BUILD)/moonwarp.so: $(MODULE_OBJECTS)
 	$(SAY)
-	$(Q)$(LINK) -shared $(LIB_OBJECTS) $(MW_LIBS) -o $@
+	$(Q)$(LINK) -shared $^ $(MW_LIBS) -o $@
 
 # The command exports Lua's functions and ours to the C modules that scripts load.
 $(BUILD)/moonwarp: $(CLI_OBJECTS) $(LIB_OBJECTS) $(BUILD)/gen/LIB_SOURCES.list

@@ -41,4 +41,17 @@ $(WHOLE)/moonwarp.o: $(WHOLE)/calls_chosen.o $(OWN_LUA) $(BUILD)/obj/src/embed/o
 	$(Q)$(CC) -r -nostdlib $^ -o $@
 	$(Q)$(OBJCOPY) --localize-hidden --wildcard --localize-symbol='own_*' $@
 
+# The Lua module is the library behind the entry points of module.c, which says why.
+MODULE_OBJECTS := $(WHOLE)/calls_weak.o $(BUILD)/obj/src/embed/module.o
+CHECKED_ENTRIES := luaopen_moonwarp luaopen_moonwarp_kernels luaopen_moonwarp_mpi mw_open
+OPTIONAL_SOURCES += src/embed/module.c
+
+$(WHOLE)/calls_weak.o: $(WHOLE)/library.o $(BUILD)/gen/embed/lua_calls.def
+	$(SAY)
+	$(Q)sed 's/LUA(\(.*\))/\1/' $(word 2,$^) > $@.names
+	$(Q)$(OBJCOPY) --weaken-symbols=$@.names \
+	  $(foreach name,$(CHECKED_ENTRIES),--redefine-sym $(name)=unchecked_$(name)) $< $@
+
+$(addsuffix src/embed/module.c,lint-tidy/ lint-warnings/) $(BUILD)/obj/src/embed/module.o: \
+  $(BUILD)/gen/embed/lua_calls.def
 lint-tidy/src/embed/own_lua.c lint-warnings/src/embed/own_lua.c: $(BUILD)/gen/embed/lua_calls.def

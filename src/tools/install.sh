@@ -53,6 +53,7 @@ copy 755 "$BUILD/moonwarp.so" lib/lua/5.4/moonwarp.so
 if [ "$action" = uninstall ] || [ -e "$BUILD/moonwarp_mpi.so" ]; then
   copy 755 "$BUILD/moonwarp_mpi.so" lib/lua/5.4/moonwarp_mpi.so
 fi
+copy 644 scripts/hosts/moonwarp_ffi.lua share/lua/5.1/moonwarp_ffi.lua
 place share/man/man1/moonwarp.1 write_man_page
 for file in $(cd lua && find annotations -name '*.lua'); do
   copy 644 "lua/$file" "share/moonwarp/$file"

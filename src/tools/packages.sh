@@ -8,7 +8,8 @@ packages_of() {
       libbsd-dev libpng-dev libjpeg-dev libzip-dev libjansson-dev libpcre2-8-0 pkg-config ;;
     test) echo lua5.4 lua-busted python3 python3-numpy g++ libdlpack-dev cmake git luarocks \
       libopenmpi-dev openmpi-bin strace locales libluajit-5.1-2 liblua5.3-0 python3-pil \
-      libopenblas0-pthread xz-utils ;;
+      libopenblas0-pthread xz-utils luajit lua5.1 lua5.2 lua5.3 ;;
+    love) echo love xvfb xauth libgl1-mesa-dri ;;
     lint) echo clang-format clang-tidy lua-check flake8 opencl-c-headers ;;
     bench) echo oclgrind pocl-opencl-icd ocl-icd-opencl-dev python3-numpy python3-numexpr \
       python3-venv ;;

@@ -30,3 +30,25 @@ $(HOSTILE): $(BUILD)/obj/tests/embed/hostile.o | $(BUILD)/libmoonwarp.so
 $(COMMA_LOCALE):
 	$(SAY)
 	$(Q)localedef -i de_DE -f ISO-8859-1 $(@D)
+
+# Hosts with Lua compiled in, which export all of its functions, a few, or none.
+OTHER_LUAS := $(addprefix $(BUILD)/tests/embed/other_lua_,exported partial hidden)
+TEST_PROGRAMS += $(if $(HAS_STATIC_LUA),$(OTHER_LUAS))
+EXPORTS_exported := -Wl,-E
+EXPORTS_partial := $(addprefix -Xlinker --export-dynamic-symbol=lua_, \
+  settop pushstring error newuserdatauv)
+
+$(OTHER_LUAS): $(BUILD)/tests/embed/other_lua_%: $(BUILD)/obj/tests/embed/other_lua.o
+	$(SAY)
+	$(Q)$(LINK) $(EXPORTS_$*) $< $(LUA_STATIC_LIBS) -ldl -lm -o $@
+
+# The LÖVE example, on a virtual screen. The stand-in is slow, so it draws one frame.
+CHECK_LOVE = MOONWARP_LIBRARY=$(abspath $(BUILD))/libmoonwarp.so \
+  /usr/bin/python3 tests/embed/love/check.py
+.PHONY: test-love
+test-love:
+	@sh src/tools/packages.sh build test love
+	+@$(AGAIN) all $(if $(HAVE_CUDA_HEADERS),standin)
+	@$(CHECK_LOVE) cpu 40
+	$(if $(HAVE_CUDA_HEADERS),@MOONWARP_DRIVER=$(abspath $(BUILD))/tests/standin/libcuda.so \
+	  $(CHECK_LOVE) cuda 1)

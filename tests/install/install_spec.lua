@@ -90,6 +90,13 @@ describe("an installation from the tarball", function()
     assert.equal(ANSWER, sh('lua5.4 "$job"', {LUA_CPATH = prefix .. "/lib/lua/5.4/?.so"}))
   end)
 
+  it("runs it from LuaJIT, whose module finds the library", function()
+    need_installation()
+    support.need_program("luajit")
+    local host = [[luajit -e 'require "moonwarp_ffi".open():load_file(os.getenv "job")']]
+    assert.equal(ANSWER, sh(host, {LUA_PATH = prefix .. "/share/lua/5.1/?.lua"}))
+  end)
+
   it("runs it on cuda", function()
     need_installation()
     if not support.has_gpu then support.need_standin() end

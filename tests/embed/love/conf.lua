@@ -1,0 +1,2 @@
+-- A test machine has no sound.
+function love.conf(settings) settings.modules.audio = false end
