@@ -16,7 +16,7 @@ function surface.symbols(build)
   local facts = {["soname " .. dynamic:match("soname: %[(.-)%]")] = true}
   for _, file in ipairs {"libmoonwarp.so", "moonwarp.so", "moonwarp"} do
     local listing = output_of {"readelf", "--dyn-syms", "--wide", build .. "/" .. file}.stdout
-    for name in listing:gmatch(" FUNC +GLOBAL +DEFAULT +%d+ (%S+)") do
+    for name in listing:gmatch(" I?FUNC +GLOBAL +DEFAULT +%d+ (%S+)") do
       if name:find("^mw_") or name:find("moonwarp") then facts[file .. " " .. name] = true end
     end
   end
