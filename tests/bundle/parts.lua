@@ -17,7 +17,7 @@ return {
   {name = "selftest", share = 0.1, shows = {"^bandwidth: ", "^launch: ", "^result: ", "FAILED"},
     commands = {{"--device", "cuda", "--selftest"}}},
   {name = "tiles", share = 0.2, tests = {
-    "tests/library/tensor_product_spec.lua", "tests/library/attention_spec.lua",
+    "tests/tiles", "tests/library/tensor_product_spec.lua", "tests/library/attention_spec.lua",
   }},
   {name = "tile-speed", share = 0.3, shows = ROWS, benchmark = "tiles_gpu"},
   {name = "behaviour", share = 0.25, tests = {"tests/behaviour"}},

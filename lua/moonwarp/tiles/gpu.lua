@@ -33,6 +33,7 @@ function gpu.begin()
     assemble(ptx.give_registers, plan.threads + 32)
     assemble(ptx.take_registers)
   end
+  if plan.alternates and warp >= 4 then assemble(ptx.let_first_group_start) end
 end
 
 ---@param window moonwarp.Tile

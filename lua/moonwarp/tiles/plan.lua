@@ -46,6 +46,7 @@ local plans = {}
 ---@field threads integer
 ---@field producers integer
 ---@field has_wgmma boolean
+---@field alternates boolean Whether two warpgroups take turns at products that start from zero.
 ---@field specific_arch integer
 ---@field limit integer The shared bytes that tiles may have.
 ---@field bytes integer Those that they do.
@@ -182,6 +183,8 @@ local function settle_gpu(plan, target)
   -- Registers are handed over between whole warpgroups, and only two of them need that.
   plan.producers = plan.has_wgmma and target.allows_producer and has_windows
     and ({[128] = 32, [256] = 128})[plan.threads] or 0
+  plan.alternates = plan.producers > 0 and plan.threads == 256 and plan.product_rows > 0
+    and plan.has_fold == true
   for stages = most, 1, -1 do
     place_rings(plan, stages)
     if plan.rings_end <= plan.limit then break end

@@ -127,14 +127,18 @@ end
 local function by_wgmma(sum, layout, x, a, b)
   local warp = primitives.variable(product.WARP, "warp")[0]
   local is_fresh = is_all_zero(sum, layout.count)
-  local instruction = constant(ptx.wgmma, layout, form_of(x), a and a.format, b.format, is_fresh)
+  -- ptxas would sink the arithmetic that makes earlier sums past the wait, and hold up both groups.
+  local alternates = is_fresh and primitives.plan().alternates
+  local instruction = constant(ptx.wgmma, layout, form_of(x), a and a.format, b.format, is_fresh,
+    alternates)
   local top = layout.warps_down > 4 and warp % layout.warps_down // 4 or 0
   local side = layout.warps_across > 1 and warp // layout.warps_down or 0
   local left = a and a.base + top * constant(layouts.corner, a.format, 64, 0)
     or registers.all_of(x, form_of(x))
   local right = b.base + side * constant(layouts.corner, b.format, 0, 8 * layout.blocks)
   local sums = registers.slice(sum, 1, is_fresh and 0 or layout.count)
-  registers.assign(sum, 1, {assemble(instruction, sums, left, right)})
+  registers.assign(sum, 1, {assemble(instruction, sums, left, right,
+    alternates and {warp // 4} or {})})
 end
 
 ---@param sum moonwarp.Tile

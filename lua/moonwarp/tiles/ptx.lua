@@ -217,15 +217,27 @@ local function describe(name, tile, is_across, bytes)
   return format("add.u32 low, %s_start, %d; mov.b64 %s, {low, 0x%x}", name, low, name, high)
 end
 
----A warpgroup's whole product, which it waits for: ([its sums,] x's words or start, y's start).
+-- Two warpgroups that start together reach their products together, and then leave the tensor cores
+-- idle while both work on the results. So they alternate at some products. Each waits at a barrier
+-- of its own before one, and arrives at the other's once it has issued it. Both make the same
+-- products in the same order, so each wait has its arrival; the very first is made at the start.
+--
+--   first    product  fold     product  ...
+--   second            product  fold     product
+local FIRST_GROUPS_BARRIER = 2
+ptx.let_first_group_start = {text = format("bar.arrive %d, 256;", FIRST_GROUPS_BARRIER)}
+
+---A warpgroup's whole product, which it waits for: ([its sums,] x's words or start, y's start
+---[, its number, if it alternates]).
 ---It is one statement, so that the compiler can put nothing where the sums are in flight.
 ---@param layout moonwarp.TileLayout Of the sums.
 ---@param x moonwarp.TileForm
 ---@param left moonwarp.TileFormat? Nil if x is in registers.
 ---@param right moonwarp.TileFormat
 ---@param is_fresh boolean Whether the sums start as zeros, and are not given.
+---@param alternates boolean
 ---@return moonwarp.Instruction
-function ptx.wgmma(layout, x, left, right, is_fresh)
+function ptx.wgmma(layout, x, left, right, is_fresh, alternates)
   local factors, sum, letter = types_of(x, right --[[@as any]])
   local sums, depth, slabs = 4 * layout.blocks, 32 // x.size, #layout.row_offsets // 2
   local steps = x.columns // depth
@@ -233,6 +245,11 @@ function ptx.wgmma(layout, x, left, right, is_fresh)
   local lines = {".reg .b32 x_start, y_start, low", ".reg .b64 x, y"}
   if left then add(lines, "bfe.u32 x_start, %%%d, 4, 14", layout.count) end
   add(lines, "bfe.u32 y_start, %%%d, 4, 14", layout.count + #inputs - 1)
+  if alternates then
+    add(lines, ".reg .b32 turn; add.u32 turn, %%%d, %d; bar.sync turn, 256", layout.count + #inputs,
+      FIRST_GROUPS_BARRIER)
+    inputs = inputs .. "r"
+  end
   add(lines, "wgmma.fence.sync.aligned")
   local scales = letter == "r" and "" or ", 1, 1"
   if x.size == 2 and left then scales = scales .. (left.is_turned and ", 1" or ", 0") end
@@ -251,7 +268,9 @@ function ptx.wgmma(layout, x, left, right, is_fresh)
         is_fresh and step == 0 and 0 or 1, scales)
     end
   end
-  add(lines, "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0")
+  add(lines, "wgmma.commit_group.sync.aligned")
+  if alternates then add(lines, "xor.b32 turn, turn, 1; bar.arrive turn, 256") end
+  add(lines, "wgmma.wait_group.sync.aligned 0")
   local results = rep(letter, layout.count)
   return {text = scope(lines), results = results, inputs = inputs, updates = not is_fresh}
 end
