@@ -18,6 +18,9 @@ local DEFAULT_BLOCKS = {
   {{4, 4, 4}, {8, 8, 4}, {8, 8, 8}, {16, 4, 4}, {32, 4, 2}, {32, 8, 1}, {64, 2, 2}},
 }
 
+-- And those for a kernel with tiles, whose work is the same with any block.
+local TILE_BLOCKS = {64, 128, 256, 512}
+
 ---@class moonwarp.tune.Trial
 ---@field choice table<string, any>
 ---@field kernel? any
@@ -109,13 +112,19 @@ local function combine(space)
   return choices
 end
 
+---@param what any a kernel or a factory
 ---@param search table
+---@param ... any the kernel's arguments
 ---@return table<string, any[]>
-local function find_space(search)
+local function find_space(what, search, ...)
   if type(search.space) == "table" then return search.space end
   if search.space ~= nil then failure.raise("'space' maps names to lists of values") end
   local config = search.config and mw.config(search.config)
   local cover = config and (config.cover or config.over)
+  if not cover and config and not config.block and is(what, "kernel") then
+    what:info(config, ...) -- which raises unless it has tiles, as any other kernel needs a block
+    return {block = TILE_BLOCKS}
+  end
   if not cover then
     failure.raise("nothing to tune: give a 'space', or a 'config' with a cover to try blocks for, "
       .. "or with 'over'")
@@ -300,7 +309,7 @@ function M.tune(what, search, ...)
     if fusion.is_read_only(buffer) then failure.raise("a buffer in 'restore' is read-only") end
   end
   mw.sync() -- an earlier launch's fault is not a trial's
-  local trials, choices = {}, combine(find_space(search))
+  local trials, choices = {}, combine(find_space(what, search, ...))
   if is(what, "kernel") then mw.config(choices[1]) end -- with no factory, each name is a config key
   for place, choice in ipairs(choices) do
     local _ <close> = progress_line

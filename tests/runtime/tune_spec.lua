@@ -27,6 +27,27 @@ describe("mw.tune", function()
     end)
   end)
 
+  support.each_device({"lua"}, function()
+    it("tries blocks for a kernel with tiles, and gives none to those of a factory", function()
+      local function doubling(choice)
+        local rows = choice.rows
+        return mw.kernel(function(m)
+          local window = m:tile(rows, 4, mw.block_idx_x(), 0)
+          window:store(2 * window:load())
+        end), {grid = 4 // rows}
+      end
+      local m = mw.ones("i32", 4, 4)
+      local kernel, config = doubling {rows = 2}
+      local best = mw.tune(kernel, {config = config, runs = 1, remember = false}, m)
+      assert.are.same({4, best.choice.block}, {#best.trials, best.config.block})
+      best:launch(m)
+      best = mw.tune(doubling, {space = {rows = {2, 4}}, runs = 1, remember = false}, m)
+      assert.is_nil(best.config.block)
+      best:launch(m)
+      assert.are.equal(4 * 16, m:sum())
+    end)
+  end)
+
   it("tries every combination that a factory accepts", function()
     local out, built = mw.zeros("i32", 1), {}
     local best = mw.tune(function(choice)
@@ -99,6 +120,7 @@ describe("mw.tune", function()
     for message, search in pairs {
       ["with block = 1x1x1: .*out of bounds"] = {config = {grid = 1}, space = {block = {1}}},
       ["nothing to tune"] = {},
+      ["has a grid, so it needs a block"] = {config = {grid = 1}},
       ["needs a 'config'"] = {space = {block = {1}}},
       ["did you mean 'space'"] = {spaces = {}},
       ["'n' in 'space' must be a list"] = {space = {n = 4}},
