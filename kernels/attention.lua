@@ -73,7 +73,7 @@ local function check_length(given, k)
 end
 
 ---Equal shapes are one table.
----@type fun(rows: integer, keys: integer, width: integer, threads?: integer): moonwarp.kernels.FlashTile
+---@type fun(rows: integer, keys: integer, width: integer, threads?: integer): table
 attention.tile = host.memoize(function(rows, keys, width, threads)
   return {rows = rows, keys = keys, width = width, threads = threads}
 end)
@@ -91,12 +91,14 @@ function attention.choose_tile(q)
   local count, head = table.unpack(q.shape, #q.shape - 1)
   local size = host.types[q.dtype].size
   if host.on_processor() then
-    return attention.tile(first_to_hold(count, 1, 4, 16, 64), 64, host.pieces(head, 16) * 16)
+    local keys = head * size > 1024 and 32 or 64
+    return attention.tile(first_to_hold(count, 1, 4, 16, 64), keys, host.pieces(head, 16) * 16)
   end
   local width, capability = first_to_hold(head, 32, 64, 128, 256), host.capability()
   if size > 2 or capability < 80 then -- no tensor cores, and perhaps little shared memory
-    return attention.tile(first_to_hold(count, 4, 16), math.min(32, 8192 // (width * size)), width,
-      128)
+    local lines = (mw.device().max_shared < 96 * 1024 and 8192 or 16384) // (width * size)
+    local rows = math.min(first_to_hold(count, 16, 64), math.max(2 * lines, 16), 8192 // width)
+    return attention.tile(rows, math.min(lines, 64), width, 128)
   end
   local rows = first_to_hold(count, 16, 64, 128)
   local keys = (capability == 90 and rows == 128 and 128 or 64) // (width > 128 and 2 or 1)
@@ -104,6 +106,7 @@ function attention.choose_tile(q)
 end
 
 local LEAST_PART = 256 -- keys
+local CACHED_BYTES = 16 << 20
 
 ---Launches the kernels for buffers that have an axis of heads, and are not empty apart from keys.
 ---@param out moonwarp.Buffer
@@ -117,6 +120,8 @@ local function launch(out, q, k, v, job, causal)
   local rank, kernel = #shape, flash.kernel_for(q.dtype, tile, causal)
   local blocks = host.count {table.unpack(shape, 1, rank - 2)}
     * host.pieces(shape[rank - 1], tile.rows)
+  local head_bytes = 2 * math.max(k:dim(rank - 2), 1) * shape[rank] * host.types[q.dtype].size
+  job.band = host.pieces(CACHED_BYTES, head_bytes) * (shape[rank - 2] // k:dim(rank - 3))
   -- Too few blocks to fill the device share out the keys. No length has a say, as it may change.
   local parts = math.min(mw.device().multiprocessors // blocks, k:dim(rank - 2) // LEAST_PART)
   if parts < 2 or rank > 5 then

@@ -12,12 +12,14 @@ epilogue.of_sum_alone = host.memoize(function(fn)
 end)
 
 local MOST_COPIES = 1024
-local copy_for, copies = nil, MOST_COPIES
+local copies = 0
 
 local function copy_code(code)
   copies = copies + 1
   return assert(load(code, nil, "b"))
 end
+
+local copy_for = host.memoize(copy_code)
 
 local SPELLED = {number = true, string = true, boolean = true}
 
@@ -65,23 +67,22 @@ function epilogue.check(given)
   return lend(given)
 end
 
----Calls an epilogue in a kernel, for the matrix at the batch's indices `at`. If `shape` has more
----axes than that, the batch was joined into one tall matrix, and the row holds its indices.
----@param fn function
----@param sum any
+---In a kernel, what an epilogue is told of an element of the matrix at the batch's indices `at`. If
+---`shape` has more axes than that, the batch was joined into one tall matrix, whose row holds them.
 ---@param shape integer[] the result's, as the script knows it
 ---@param at integer[]
 ---@param row integer
 ---@param column integer
----@return any
-function epilogue.call(fn, sum, shape, at, row, column)
-  if #at == #shape - 2 then return (fn(sum, row, column, table.unpack(at, 1, #at))) end
+---@return integer[] # the row, the column and the batch's indices
+function epilogue.place(shape, at, row, column)
+  if #at == #shape - 2 then return {row, column, table.unpack(at)} end
   local indices = {}
   for axis = mw.unroll(#shape - 1), 2, -1 do
-    indices[axis], row = row % shape[axis], row // shape[axis]
+    local length = mw.max(shape[axis], 1)
+    indices[axis], row = row % length, row // length
   end
   indices[1] = row
-  return (fn(sum, indices[#shape - 1], column, table.unpack(indices, 1, #shape - 2)))
+  return {indices[#shape - 1], column, table.unpack(indices, 1, #shape - 2)}
 end
 
 local kernel_for = host.memoize(function(fn)

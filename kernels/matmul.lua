@@ -26,11 +26,13 @@ local CUBLAS_MULTIPLICATIONS, SQUARE = 256 ^ 3, 128
 ---The answer depends on the shapes and the GPU alone, so equal calls round alike.
 ---@param out moonwarp.Buffer
 ---@param a moonwarp.Buffer
+---@param dtype? moonwarp.Type of the factors, if they are yet to be converted
 ---@return boolean
-local function is_worth_cublas(out, a)
+local function is_worth_cublas(out, a, dtype)
+  dtype = dtype or a.dtype
   local rows, inner = table.unpack(a.shape, #a.shape - 1)
-  local columns, least = out:dim(#out.shape - 1), CUBLAS_STEPS[a.dtype]
-  if not least or out.dtype ~= a.dtype and out.dtype ~= "f32" then return false end
+  local columns, least = out:dim(#out.shape - 1), CUBLAS_STEPS[dtype]
+  if not least or out.dtype ~= dtype and out.dtype ~= "f32" then return false end
   if 1.0 * rows * inner * columns < CUBLAS_MULTIPLICATIONS then return false end
   local squares = host.pieces(rows, SQUARE) * host.pieces(columns, SQUARE)
   return host.pieces(squares, mw.device().multiprocessors) * inner >= least
@@ -104,11 +106,14 @@ local function is_long_line(out, b)
   return is_line and not host.on_processor() and #out * out:dim(1) * #b >= LONG_LINE
 end
 
+local TALL = 512 -- rows, which waste little of their last tile
+
 local function by_tensor_cores(out, a, b, tf32, finish)
   if #a.shape == 1 or #b.shape == 1 or a:dim(#a.shape - 1) == 0 then return false end
   local sums, shape = type_of_sums(out, a, b), out.shape
   if not tensor.takes(a, b, sums, tf32) then return false end
-  out, a = join_batch(out, a, b)
+  -- An epilogue's checks cost less if it is told the batch's indices than if it must work them out.
+  if not finish or out:dim(#shape - 2) < TALL then out, a = join_batch(out, a, b) end
   if product.is_small(out) or is_long_line(out, b) then return false end
   local has_cublas = not finish and a.dtype ~= "f32" and is_worth_cublas(out, a)
   if not (has_cublas and by_cublas(out, a, b)) then
@@ -125,6 +130,13 @@ local function multiply_real(out, a, b, tf32)
   if not is_long_line(out, b) then return product.multiply(out, a, b) end
   if #out == 1 then return multiply_vector(out[0], a[0], b) end
   multiply_vector(out:t()[0], a, b:t()[0])
+end
+
+-- Tensor cores take some factors of 8 bits as they are, which cuBLAS takes only as `common`.
+local function converts_for_cublas(out, a, b, common)
+  if #a.shape == 1 or #b.shape == 1 or a.dtype == common then return false end
+  out, a = join_batch(out, a, b)
+  return is_worth_cublas(out, a, common)
 end
 
 local function times_i(z) return mw.complex(-z.im, z.re) end
@@ -154,7 +166,6 @@ local function multiply(out, a, b, tf32)
     out:copy(counts:ne(0))
     return
   end
-  if by_tensor_cores(out, a, b, tf32) then return end
   local common = fusion.promote(a.dtype, b.dtype)
   if common == "bool" then common = "u8" end
   -- Factors that must be converted are given all the precision that the result has.
@@ -170,6 +181,8 @@ local function multiply(out, a, b, tf32)
       return
     end
   end
+  local tries_as_given = converts and not converts_for_cublas(out, a, b, common)
+  if tries_as_given and by_tensor_cores(out, a, b, tf32) then return end
   a, b = host.as(a, common), host.as(b, common)
   if #a.shape == 1 or #b.shape == 1 then return multiply_vector(out, a, b) end
   if host.types[common].complex then return multiply_complex(out, a, b, tf32) end

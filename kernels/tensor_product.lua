@@ -1,6 +1,7 @@
 -- K.matmul on a GPU's tensor cores, written with tiles. tile_choice.lua picks their shape.
 local mw = require "moonwarp"
 local axes = require "moonwarp.kernels.axes"
+local bands = require "moonwarp.kernels.bands"
 local choice = require "moonwarp.kernels.tile_choice"
 local epilogue = require "moonwarp.kernels.epilogue"
 local host = require "moonwarp.kernels.host"
@@ -12,19 +13,7 @@ local tensor = {}
 local FAMILIES = {f16 = "f16", bf16 = "bf16", f32 = "tf32", e4m3 = "fp8", e5m2 = "fp8",
   i8 = "byte", u8 = "byte"}
 
--- Tiles are numbered down a band of rows, and then across. So those that are made at one time lie
--- near a square, and the L2 cache holds the strips of the factors that they share:
---
---   0 2 4
---   1 3 5     (bands of 2)
---   6 7 8
-local BAND = 8
-
-local function place(n, down, across)
-  local first, within = n // (BAND * across) * BAND, n % (BAND * across)
-  local height = mw.min(BAND, down - first)
-  return first + within % height, within // height
-end
+local BAND = 8 -- rows of tiles, which puts those that an H100 makes at once near a square
 
 -- A factor's matrix for the result's at those indices. It may lack axes, or repeat along them.
 local function pick(factor, at)
@@ -60,15 +49,17 @@ local kernel_for = host.memoize(function(family, tile, finish, cast)
     local batch = #outs.shape - 2
     local down = host.pieces(outs:dim(batch), rows)
     local across = host.pieces(outs:dim(batch + 1), columns)
-    for n = mw.block_idx_x(), Inputs.count(outs, batch) * down * across - 1, mw.grid_dim_x() do
-      local at = Inputs.unravel(outs, batch, n // (down * across))
-      local out, i, j = outs:slice(at), place(n % (down * across), down, across)
+    local matrices = Inputs.count(outs, batch)
+    for n = mw.block_idx_x(), matrices * down * across - 1, mw.grid_dim_x() do
+      local at = Inputs.unravel(outs, batch, bands.below(n // (down * across), matrices))
+      local out, i, j = outs:slice(at), bands.place(n % (down * across), down, across, BAND)
       local sum = multiply(pick(lefts, at), pick(rights, at), i, j)
       if finish then
         sum = sum:map_at(function(y, x, v)
           local row, column = i * rows + y, j * columns + x
+          local where = epilogue.place(shape, at, row, column)
           if row >= #out or column >= out:dim(1) then return out.dtype ~= "bool" and 0 end
-          return epilogue.call(finish, cast(v), shape, at, row, column)
+          return finish(cast(v), table.unpack(where))
         end)
       end
       out:tile(rows, columns, i, j):store(sum)

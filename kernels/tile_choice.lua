@@ -19,17 +19,20 @@ local choice = {}
 ---@alias moonwarp.kernels.Prepare fun(tile: moonwarp.kernels.TileShape): moonwarp.Kernel, table
 
 ---Equal shapes are one table.
----@type fun(rows: integer, columns: integer, stages?: integer): moonwarp.kernels.TileShape
-choice.tile = host.memoize(function(rows, columns, stages)
+---@type fun(rows: integer, columns: integer, stages?: integer, threads?: integer): table
+choice.tile = host.memoize(function(rows, columns, stages, threads)
   return {rows = rows, columns = columns, stages = stages, bytes = rows < 64 and 256 or 128,
-    threads = rows < 128 and 128 or 256}
+    threads = threads or rows < 128 and 128 or 256}
 end)
 
-local BY_RULE = {choice.tile(128, 256), choice.tile(128, 128), choice.tile(64, 64),
-  choice.tile(16, 64)}
-choice.TIMED = {BY_RULE[1], choice.tile(128, 256, 3), choice.tile(256, 128), BY_RULE[2],
-  choice.tile(128, 128, 3), choice.tile(128, 128, 6)}
-local SQUARE = 128 * 128
+local WIDE, TALL, SQUARE = choice.tile(128, 256), choice.tile(256, 128), choice.tile(128, 128)
+local FOUR_WARPS, SMALL, THIN = choice.tile(128, 128, nil, 128), choice.tile(64, 64),
+  choice.tile(16, 64)
+
+-- With mma.sync, a warp that has more rows needs fewer loads from shared memory for each product.
+local WITH_WGMMA = {WIDE, SQUARE, SMALL, THIN}
+local WITH_MMA = {TALL, FOUR_WARPS, SQUARE, SMALL, THIN}
+choice.TIMED = {WIDE, choice.tile(128, 256, 3), TALL, SQUARE, choice.tile(128, 128, 6), FOUR_WARPS}
 
 local function count_tiles(tile, out)
   local shape = out.shape
@@ -37,29 +40,33 @@ local function count_tiles(tile, out)
   return host.count(shape) * host.pieces(rows, tile.rows) * host.pieces(columns, tile.columns)
 end
 
----A large tile fills a multiprocessor, so one block on each makes them all. Small ones get a block
----each, as a multiprocessor holds several.
+---A block of 8 warps fills a multiprocessor, so one on each makes all the tiles. Smaller blocks
+---make a tile each, as a multiprocessor holds several.
 ---@param tile moonwarp.kernels.TileShape
 ---@param out moonwarp.Buffer
 ---@return integer
 function choice.blocks(tile, out)
   local device = mw.device()
-  local most = tile.rows * tile.columns >= SQUARE and device.multiprocessors or device.max_grid.x
+  local most = tile.threads > 128 and device.multiprocessors or device.max_grid.x
   return math.min(count_tiles(tile, out), most)
 end
 
 local LOAD_COST = 64 -- of a factor's element, in multiplications
 
+local MOST_SUMS = 128 -- in a thread
+
 -- The kernel for 8-bit floats holds two tiles of sums.
 local function fits(tile, a)
   local facts = host.types[a.dtype]
-  return not facts.float or facts.size > 1 or tile.rows * tile.columns <= SQUARE
+  local held = facts.float and facts.size == 1 and 2 or 1
+  return held * tile.rows * tile.columns <= MOST_SUMS * tile.threads
 end
 
--- The least work for the busiest multiprocessor.
+---The least work for the busiest multiprocessor.
+---@return moonwarp.kernels.TileShape
 local function by_rule(out, a)
-  local best, least, multiprocessors = nil, math.huge, mw.device().multiprocessors
-  for _, tile in ipairs(BY_RULE) do
+  local best, least, multiprocessors = THIN, math.huge, mw.device().multiprocessors
+  for _, tile in ipairs(host.capability() == 90 and WITH_WGMMA or WITH_MMA) do
     local each = tile.rows * tile.columns + LOAD_COST * (tile.rows + tile.columns)
     local work = host.pieces(count_tiles(tile, out), multiprocessors) * each
     if work < least and fits(tile, a) then best, least = tile, work end
@@ -80,12 +87,14 @@ local function name_class(out, a, b)
   end
   for _, size in ipairs {out:dim(rank - 2), out:dim(rank - 1), a:dim(#a.shape - 1),
     host.count(out.shape)} do
-    parts[#parts + 1] = math.floor(math.log(size, 2) + 0.5)
+    parts[#parts + 1] = ("%.0f"):format(math.log(size, 2))
   end
   return table.concat(parts, "\0")
 end
 
-local function spell(tile) return ("%d %d %d"):format(tile.rows, tile.columns, tile.stages or 0) end
+local function spell(tile)
+  return table.concat({tile.rows, tile.columns, tile.bytes, tile.threads, tile.stages}, " ")
+end
 
 local class_for = host.memoize(function(name)
   local class, remembered = {work = 0}, tuning.recall(name)

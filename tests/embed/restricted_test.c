@@ -102,11 +102,15 @@ static void open_doors(const char *device) {
 
 static void array_methods(void) {
   mw_state *state = open_on("lua", MW_RESTRICTED);
-  OK(state, run(state, "local m = mw.buffer('i32', {{3, 1}, {2, 4}})\n"
-                       "local function is(b, text) assert(tostring(b):find(text, 1, true)) end\n"
-                       "is(m:cumsum(0)[1], '5, 5') is(m:take(m:argsort()[0]), '1, 3')\n"
-                       "is(m:compress(m:gt(2)), '3, 4') is(m:matmul(m:t())[0], '10, 10')\n"
-                       "is(mw.concat{m[1], m[0]}:topk(2), '4, 3')"));
+  OK(state,
+     run(state, "local m = mw.buffer('i32', {{3, 1}, {2, 4}})\n"
+                "local function is(b, text) assert(tostring(b):find(text, 1, true)) end\n"
+                "is(m:cumsum(0)[1], '5, 5') is(m:take(m:argsort()[0]), '1, 3')\n"
+                "is(m:compress(m:gt(2)), '3, 4') is(m:matmul(m:t())[0], '10, 10')\n"
+                "is(m:matmul(m, {epilogue = function(v, y) return v - m[y][0] end})[0], '8, 4')\n"
+                "local v = m:astype('f32')\n"
+                "is(require('moonwarp.kernels').attention(v, v, v, {length = 1})[1], '3.0, 1.0')\n"
+                "is(mw.concat{m[1], m[0]}:topk(2), '4, 3')"));
   mw_close(state);
 }
 

@@ -6,7 +6,8 @@ local support = require "support"
 local function add(a, b) return a + b end
 
 local WITH_OPTIONS = {reduce = true, sum = true, scan = true, softmax = true, transpose = true,
-  sort = true, histogram = true, matmul = true, attention = true, random = true, layer_norm = true, rms_norm = true}
+  sort = true, histogram = true, matmul = true, attention = true,
+  random = true, layer_norm = true, rms_norm = true}
 
 describe("the kernel library", function()
   support.each_device({"lua"}, function()

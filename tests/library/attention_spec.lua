@@ -93,6 +93,7 @@ local OTHERS = {
   ["no mask"] = {2, 2, 2, 40, 131, 8},
   ["more queries than keys"] = {1, 1, 1, 140, 5, 8, causal = true},
   ["a group with more rows than a tile"] = {1, 7, 1, 19, 70, 8, causal = true},
+  ["a cache that blocks share out"] = {1, 2, 1, 2, 600, 8, causal = true, lengths = {300}},
   ["an odd width"] = {1, 2, 1, 5, 33, 37, causal = true},
   ["heads of 128"] = {1, 1, 1, 66, 130, 128, causal = true},
   ["heads of 256"] = {1, 1, 1, 65, 70, 256, causal = true},
@@ -103,15 +104,19 @@ local OTHERS = {
   ["expressions"] = {1, 2, 2, 2, 20, 8, layout = shapes.pending},
 }
 
+-- Tiles are slow on `lua`, so a plain run gives it only the small cases.
+local function is_thorough(kind) return cases.every_type or kind == "cuda" and support.has_gpu end
+
 describe("K.attention", function()
   local SAMPLE = {cpu = "f32", sim = "bf16", cuda = "", lua = "f32"}
   cases.each_type("f16 bf16 f32 f64", SAMPLE, function(dtype, kind)
-    it("takes a prompt whose queries come last among the keys", function() check(dtype, PROMPT) end)
+    if kind ~= "lua" or is_thorough(kind) then
+      it("takes a prompt whose queries come last", function() check(dtype, PROMPT) end)
+    end
     it("decodes a batch from caches of different lengths", function() check(dtype, DECODING) end)
 
-    if not cases.is_thorough(kind) or kind == "lua" and dtype ~= "f32" then return end
     for name, case in pairs(OTHERS) do
-      if kind ~= "lua" or case[6] < 100 or cases.every_type then
+      if is_thorough(kind) or kind == "lua" and shapes.count(case, 2, 5) < 3000 then
         it("takes " .. name, function() check(dtype, case) end)
       end
     end
@@ -130,10 +135,10 @@ describe("K.attention", function()
     end)
 
     it("reads one buffer of tokens, and writes another or its own queries", function()
-      for _, tokens in ipairs {3, 40} do
+      for _, tokens in ipairs {3, 33} do
         local fused = mw.buffer(dtype, noise(dtype, tokens, 8, 16)):reshape(1, tokens, 8, 16)
-        local function heads(first, count) return fused:permute(0, 2, 1, 3):slice {{}, {first, count}} end
-        local q, k, v = heads(0, 4), heads(4, 2), heads(6, 2)
+        local heads = fused:permute(0, 2, 1, 3)
+        local q, k, v = heads:slice {{}, {0, 4}}, heads:slice {{}, {4, 2}}, heads:slice {{}, {6, 2}}
         local want = reference(q, k, v, {tokens}, {causal = true})
         for _, out in ipairs {mw.empty("f32", 1, tokens, 4, 16):permute(0, 2, 1, 3), q} do
           assert.are.equal(out, K.attention(q, k, v, {causal = true, out = out}))
@@ -168,6 +173,18 @@ describe("K.attention", function()
           support.raises(function() run(count) end, "the length is more than the keys, or negative")
         end
       end
+    end)
+
+    if not is_thorough(kind) then return end
+    it("takes a large cache's heads in bands, and reads nothing past the length", function()
+      local q, k, v = make(dtype, {1, 3, 3, 130, 140, 8})
+      local function cache(start)
+        local all = mw.empty(dtype, 1, 3, 1 << 18, 8)
+        all:slice {{}, {}, {0, 140}}:copy(start)
+        return all
+      end
+      is_near(reference(q, k, v, {140}, {causal = true}),
+        K.attention(q, cache(k), cache(v), {causal = true, length = 140}), TOLERANCES[dtype])
     end)
   end)
 

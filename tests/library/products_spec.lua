@@ -120,6 +120,13 @@ describe("matmul", function()
     assert.is_nil(trace:find("cuModuleLoad"))
   end)
 
+  it("gives cuBLAS a large product of bytes whose result is of floats", function()
+    local _, trace = standin.trace [[
+      local m = mw.empty("i8", 512, 512)
+      mw.plan(function() m:matmul(m, {type = "f16"}) end)]]
+    assert.are.equal(1, standin.count(trace, "cublasGemmEx"))
+  end)
+
   cases.each_device({"lua"}, function()
     it("is K.matmul too, and makes its sums in the type of `out`", function()
       local a = mw.buffer("i8", {100, 100})

@@ -47,7 +47,8 @@ describe("K.matmul on tensor cores", function()
     end)
 
     if not cases.is_thorough(kind) then return end
-    for _, case in ipairs {{1, 1, 1}, {3, 300, 70}, {60, 33, 61}, {120, 48, 250}, {1200, 16, 136}} do
+    for _, case in ipairs {{1, 1, 1}, {3, 300, 70}, {60, 33, 61}, {120, 48, 250},
+      {1200, 16, 136}} do
       local rows, inner, columns = table.unpack(case)
       it(("multiplies %d x %d by %d x %d"):format(rows, inner, inner, columns), function()
         check(whole(dtype, rows, inner), whole(dtype, inner, columns), options(wide))
@@ -95,7 +96,7 @@ describe("K.matmul on tensor cores", function()
       check(whole("u8", 33, 64), whole("i8", 64, 40), {type = "i32"})
       check(whole("e4m3", 33, 64), whole("e5m2", 64, 40))
       check(whole("i8", 33, 64), whole("i8", 40, 64):t(),
-        {type = "bf16", epilogue = function(v, _, column) return (v + 0.5) * scales[column] / 8 end})
+        {type = "bf16", epilogue = function(v, _, x) return (v + 0.5) * scales[x] / 8 end})
     end)
 
     it("keeps the small terms of a long sum of 8-bit floats", function()
@@ -140,6 +141,7 @@ describe("K.matmul on tensor cores", function()
         for _ = 1, %d do m:matmul(m, {out = out}) end
         io.write(count)]]):format(side, side, calls), settings))
     end
-    assert.are.same({"0", "1", "0"}, {searches(8192, 100), searches(8192, 5000), searches(8000, 5000)})
+    assert.are.same({"0", "1", "0"},
+      {searches(8192, 100), searches(8192, 5000), searches(8000, 5000)})
   end)
 end)
