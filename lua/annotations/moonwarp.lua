@@ -318,6 +318,14 @@ function Buffer:compress(mask, axis, options) end
 ---@return any
 function Buffer:matmul(other, options) end
 
+---In a kernel, tile `i, j` of a view with two axes. It may lie partly or wholly past the edges.
+---@param rows integer
+---@param columns integer
+---@param i integer
+---@param j integer
+---@return moonwarp.Window
+function Buffer:tile(rows, columns, i, j) end
+
 ---How a buffer becomes a picture.
 ---@class moonwarp.PictureOptions
 ---@field min? number # The value at the low end of the scale.
@@ -533,6 +541,81 @@ local Config = {}
 ---@param changes table
 ---@return moonwarp.Config
 function Config:with(changes) end
+
+---How a pipeline fetches.
+---@class moonwarp.PipelineOptions
+---@field stages? integer # The most turns that are held at once, from 1 to 8. The default is as many as fit, up to 4.
+
+---A matrix that the threads of a block hold between them. The arithmetic and bitwise operators,
+---the maths intrinsics and the casts work element by element, and repeat a single row or column.
+---@class moonwarp.Tile
+---@operator add(moonwarp.Tile|number): moonwarp.Tile
+---@operator sub(moonwarp.Tile|number): moonwarp.Tile
+---@operator mul(moonwarp.Tile|number): moonwarp.Tile
+---@operator div(moonwarp.Tile|number): moonwarp.Tile
+---@operator idiv(moonwarp.Tile|number): moonwarp.Tile
+---@operator mod(moonwarp.Tile|number): moonwarp.Tile
+---@operator pow(moonwarp.Tile|number): moonwarp.Tile
+---@operator band(moonwarp.Tile|number): moonwarp.Tile
+---@operator bor(moonwarp.Tile|number): moonwarp.Tile
+---@operator bxor(moonwarp.Tile|number): moonwarp.Tile
+---@operator shl(moonwarp.Tile|number): moonwarp.Tile
+---@operator shr(moonwarp.Tile|number): moonwarp.Tile
+---@operator unm: moonwarp.Tile
+---@operator bnot: moonwarp.Tile
+---@field shape integer[] # Its rows and its columns.
+---@field dtype string # Its element type.
+local Tile = {}
+
+---Adds the product of `x` and `y` to this tile, and returns it. Nothing else changes a tile.
+---@param x moonwarp.Tile
+---@param y moonwarp.Tile
+---@param options? moonwarp.MmaOptions
+---@return moonwarp.Tile
+function Tile:mma(x, y, options) end
+
+---A new tile of `fn` of each element, and of those of the other operands.
+---@param fn function|moonwarp.Intrinsic
+---@param ... moonwarp.Tile|number|boolean
+---@return moonwarp.Tile
+function Tile:map(fn, ...) end
+
+---The same, with the row and the column in the tile before the elements.
+---@param fn function
+---@param ... moonwarp.Tile|number|boolean
+---@return moonwarp.Tile
+function Tile:map_at(fn, ...) end
+
+---A tile of one column, with each row folded by `fn`, which must be associative and commutative.
+---@param fn function|moonwarp.Intrinsic
+---@return moonwarp.Tile
+function Tile:rows(fn) end
+
+---Its transpose.
+---@return moonwarp.Tile
+function Tile:t() end
+
+---Its elements converted, as by the casts.
+---@param type moonwarp.Type
+---@return moonwarp.Tile
+function Tile:astype(type) end
+
+---A new tile of its elements: those of a window, with zeros past the edges, or those that a
+---pipeline has fetched, to keep past their turn.
+---@return moonwarp.Tile
+function Tile:load() end
+
+---How tiles are multiplied.
+---@class moonwarp.MmaOptions
+---@field tf32? boolean # True lets a GPU multiply f32 on tensor cores, keeping 10 bits of each factor's fraction.
+
+---A tile's place in a view. It is loaded wherever it stands for a tile.
+---@class moonwarp.Window: moonwarp.Tile
+local Window = {}
+
+---Stores a tile of the same shape, apart from what lies past the edges.
+---@param tile moonwarp.Tile
+function Window:store(tile) end
 
 ---A table of numbers, for kernels and the host. `+ - * / // % ^` work part by part, with a vector
 ---of the same size or a number; `==` compares the parts, and `#` counts them. The maths
@@ -1156,6 +1239,22 @@ function mw.block(x, y, z) end
 ---@param keys moonwarp.ConfigLike
 ---@return moonwarp.Config
 function mw.config(keys) end
+
+---A new tile of zeros, or of that value. Its shape is constant.
+---@param type moonwarp.Type
+---@param rows integer
+---@param columns integer
+---@param value? number|boolean
+---@return moonwarp.Tile
+function mw.tile(type, rows, columns, value) end
+
+---For the head of a generic `for`. It gives what `fn(k)` returns for `k` from 0, with each window
+---fetched ahead as a tile that lasts for that turn. `fn` may be called early and more than once.
+---@param count integer
+---@param fn function
+---@param options? moonwarp.PipelineOptions
+---@return function
+function mw.pipeline(count, fn, options) end
 
 ---A vector from two numbers, from one for both parts, from an array's elements at index `y`
 ---(default 0) and on, or from the first parts of another.

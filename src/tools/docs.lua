@@ -104,11 +104,12 @@ end
 
 local OPERATORS = ("add sub mul div idiv mod pow band bor bxor shl shr "):gsub(" ", "(Operand) ") ..
   "unm bnot"
+local OPERATORS_OF = {Buffer = OPERATORS, Tile = OPERATORS:gsub("Operand", "Tile|number")}
 
 -- Declares a class or a module's table, with its members.
 local function add_owner(owner, class)
   add("---@class %s", class)
-  for operator in (owner == "Buffer" and OPERATORS or ""):gmatch("%S+") do
+  for operator in (OPERATORS_OF[owner] or ""):gmatch("%S+") do
     add("---@operator %s: %s", qualified(operator), class)
   end
   local functions = {}

@@ -58,7 +58,9 @@ end
 ---@type moonwarp.ManualSection[]
 manual.sections = {}
 
-for _, part in ipairs {"core", "arrays", "kernels", "extending", "scheduling", "modules", "mpi"} do
+local PARTS = {"core", "arrays", "kernels", "tiles", "extending", "scheduling", "modules", "mpi"}
+
+for _, part in ipairs(PARTS) do
   local section, latest
   for line in require("moonwarp.manual." .. part):gmatch("[^\n]+") do
     if line:find("^= ") then
