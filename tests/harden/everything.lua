@@ -112,6 +112,18 @@ section("a window and a cooperative cluster", ALL, function()
   same(x, "5 5")
 end)
 
+section("tiles in a plan", ALL, function()
+  local a, out = mw.buffer("f32", {{1, 2, 0, 0}, {3, 4, 0, 0}}), mw.zeros("i32", 2)
+  local kernel = mw.kernel(function(x)
+    local sum = mw.tile("f32", 2, 2)
+    local function row_at(k) return x:tile(1, 2, k, 0) end
+    for row in mw.pipeline(2, row_at) do sum:mma(row:t(), row) end
+    out:reshape(2, 1):tile(2, 1, 0, 0):store(mw.i32(sum:rows(mw.max) + 1))
+  end)
+  mw.plan(function() kernel:launch({grid = 1}, a) end):run()
+  same(out, "15 21")
+end)
+
 section("a refused kernel", "cpu", function()
   refuses("everything.lua:", function()
     mw.kernel(function(x) x[0] = "a" .. x[0] end):launch(four, mw.zeros("i32", 1))

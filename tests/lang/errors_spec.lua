@@ -70,6 +70,10 @@ describe("the refusals above", function()
     "has a run%-time index, so"} do
     ELSEWHERE[#ELSEWHERE + 1] = words
   end
+  -- These are in tiles/refusals_spec.lua, or are about mistakes in the tile layer itself.
+  for _, words in ipairs {"^a tile cannot", "different pipelines", "the tile layer"} do
+    ELSEWHERE[#ELSEWHERE + 1] = words
+  end
 
   it("include each message in the compiler", function()
     support.need_source()
