@@ -16,8 +16,9 @@ return {
   }},
   {name = "selftest", share = 0.1, shows = {"^bandwidth: ", "^launch: ", "^result: ", "FAILED"},
     commands = {{"--device", "cuda", "--selftest"}}},
-  {name = "tiles", share = 0.2, tests = {
+  {name = "tiles", share = 0.2, split = true, tests = {
     "tests/tiles", "tests/library/tensor_product_spec.lua", "tests/library/attention_spec.lua",
+    "tests/library/norm_spec.lua",
   }},
   {name = "tile-speed", share = 0.3, shows = ROWS, benchmark = "tiles_gpu"},
   {name = "behaviour", share = 0.25, tests = {"tests/behaviour"}},
