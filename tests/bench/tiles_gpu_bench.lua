@@ -11,27 +11,28 @@ local trials = require "bench.trials"
 
 local PATIENCE = bench.gpu() and 30 or 300 -- seconds for one trial
 
--- The ways to solve each kind of problem, in groups of which the fastest counts.
+-- The ways to solve each kind of problem, in groups of which the fastest counts. A tile is
+-- followed by its warps, and perhaps its stages.
 local TUNED = {}
 for i, tile in ipairs(choice.TIMED) do
-  TUNED[i] = ("K.matmul %dx%dx%d%s"):format(tile.rows, tile.columns, tile.bytes // 2,
-    tile.stages and " " .. tile.stages or "")
+  TUNED[i] = ("K.matmul %dx%dx%d %d%s"):format(tile.rows, tile.columns, tile.bytes // 2,
+    tile.threads // 32, tile.stages and " " .. tile.stages or "")
 end
 local OURS = {
   product = {
     {"cuBLAS", "cuBLAS"},
     {"K.matmul by rule", "K.matmul"},
-    {"the short product", "short 128x128x64", "short 128x256x64"},
+    {"the short product", "short 128x128x64 8", "short 128x256x64 8"},
     {"K.matmul tuned", table.unpack(TUNED)},
-    {"other tiles", "K.matmul 128x256x32 8", "K.matmul 128x256x128 2", "K.matmul 128x192x64 5"},
+    {"other tiles", "K.matmul 128x256x32 8 8", "K.matmul 128x256x128 8 2",
+      "K.matmul 128x192x64 8 5"},
   },
   attention = {
     {"K.attention", "K.attention"},
-    {"other tiles", "K.attention 128x64x128", "K.attention 128x192x128", "K.attention 64x64x128",
-      "K.attention 64x128x128"},
+    {"other tiles", "K.attention 128x64x128 8", "K.attention 128x192x128 8",
+      "K.attention 64x64x128 4", "K.attention 64x128x128 4"},
   },
 }
--- A Triton twin's form and tile are followed by its warps and stages.
 local PEERS = {
   product = {
     {"Triton", "persistent 128x256x64 8 3", "persistent 256x128x64 8 3",

@@ -1,10 +1,9 @@
 -- Times the tile kernels and cuBLAS on a GPU, as a worker of tests/bench/trials.lua. A trial is a
--- problem and a way to solve it, perhaps with a tile and the stages:
--- "attention K.attention", or "product-4096 K.matmul 128x256x64 3".
+-- problem and a way to solve it, perhaps with a tile, the warps and the stages:
+-- "attention K.attention", or "product-4096 K.matmul 128x256x64 8 3".
 local mw = require "moonwarp"
 local K = require "moonwarp.kernels"
 local attention = require "moonwarp.kernels.attention"
-local choice = require "moonwarp.kernels.tile_choice"
 local tensor = require "moonwarp.kernels.tensor_product"
 local bench = require "bench.harness"
 local gemm = require "bench.tiles.gemm"
@@ -12,7 +11,7 @@ local problems = require "bench.tiles.problems"
 local trials = require "bench.trials"
 
 -- Each gives the function that launches, or nil and why it cannot. `tile` is {rows, columns, depth,
--- stages}, and is empty for the library's own choice.
+-- warps, stages}, and is empty for the library's own choice.
 local ways = {}
 
 function ways.cuBLAS(_, out, a, b)
@@ -21,7 +20,8 @@ function ways.cuBLAS(_, out, a, b)
 end
 
 function ways.short(tile, out, a, b)
-  local kernel, config = gemm(out, table.unpack(tile))
+  local kernel, config = gemm(out, tile[1], tile[2], tile[3], tile[5])
+  config.block = 32 * tile[4]
   return function() kernel:launch(config, out, a, b) end
 end
 
@@ -29,14 +29,14 @@ end
 ways["K.matmul"] = function(tile, out, a, b)
   if not tile[1] then return function() tensor.multiply(out, a, b) end end
   local kernel, config = tensor.prepare({rows = tile[1], columns = tile[2], bytes = 2 * tile[3],
-    stages = tile[4], threads = choice.tile(tile[1], tile[2]).threads}, out, a)
+    threads = 32 * tile[4], stages = tile[5]}, out, a)
   return function() kernel:launch(config, out, a, b, nil) end
 end
 
 local own_choice = attention.choose_tile
 
 ways["K.attention"] = function(tile, out, q, k, v)
-  local forced = tile[1] and attention.tile(tile[1], tile[2], tile[3], 2 * tile[1])
+  local forced = tile[1] and attention.tile(tile[1], tile[2], tile[3], 32 * tile[4])
   attention.choose_tile = forced and function() return forced end or own_choice
   return function() K.attention(q, k, v, {causal = true, out = out}) end
 end
