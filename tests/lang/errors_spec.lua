@@ -71,7 +71,7 @@ describe("the refusals above", function()
     ELSEWHERE[#ELSEWHERE + 1] = words
   end
   -- These are in tiles/refusals_spec.lua, or are about mistakes in the tile layer itself.
-  for _, words in ipairs {"^a tile cannot", "different pipelines", "the tile layer"} do
+  for _, words in ipairs {"^a tile cannot", "pipeline", "the tile layer"} do
     ELSEWHERE[#ELSEWHERE + 1] = words
   end
 

@@ -34,6 +34,21 @@ describe("a product's PTX", function()
     end)
   end
 
+  it("leaves copies in flight on sm_80, unless the loop decides what they fetch", function()
+    local function groups_in_flight(step)
+      support.need_nvrtc()
+      return mw.kernel(function(out, m)
+        local row, sum = mw.block_idx_x() * 2, mw.tile("f32", 8, 8)
+        for x in mw.pipeline(#m, function(k) return m:tile(8, 8, row, k) end, {stages = 4}) do
+          for _ = 1, #m do sum = sum + x end
+          if step then row = row + step end
+        end
+        out:tile(8, 8, 0, 0):store(sum)
+      end):ptx("sm_80", mw.zeros("f32", 8, 8), mw.zeros("f32", 8, 8)):match "cp.async.wait_group ([1-9])"
+    end
+    assert.are.same({"2"}, {groups_in_flight(nil), groups_in_flight(1)})
+  end)
+
   it("has wgmma and no tensor copy for a view that TMA cannot take", function()
     local c, _, b = operands "bf16"
     local misaligned = mw.zeros("bf16", 64, 72):slice {{}, {1, 64}}

@@ -62,6 +62,8 @@ case("in a pipeline's body, in a map of some threads", "body",
   PAST_BIAS)
 case("in the epilogue of a persistent loop, while the next turn is fetched", "epilogue",
   "if row == 63 and i == 0 then v = v + bias[column + bad] end", PAST_BIAS)
+case("in an operator, for some elements", "after",
+  "local _ = 7 // (mw.i32(sum) | 1 - bad)", "attempt to divide by zero")
 case("in a fold's function", "after",
   "bias:reshape(16, 1):tile(64, 1, 1, 0):store(sum:rows(function(p, q) " ..
   "assert(bad == 0 or p ~= 7, 'seven') return mw.max(p, q) end))", "seven")

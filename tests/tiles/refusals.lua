@@ -3,6 +3,8 @@
 local PARTED = "every thread of the block must reach a tile operation, but threads may disagree " ..
   "at the branch at kernel:3"
 local VARIES = "a tile operation must be given the same views, indices and numbers by every thread"
+local ALONE = "the function of a map, a fold or a pipeline cannot call "
+local CHANGING = "a pipeline's function must return as many values each time, with the same kinds"
 local KEPT = "a tile from mw.pipeline lasts only for its turn; to keep it, keep its :load()"
 local TOO_MANY = "too many arguments: the call is "
 
@@ -61,6 +63,10 @@ return {
   {"if m[id][0] > 0 then t:rows(mw.max) end", PARTED},
   {"if mw.warp_any(n > id) then t:mma(t, mw.tile('f32', 8, 8)) end", PARTED},
   {"t:map(function(v) w:store(t) return v end)", PARTED},
+  {"t:map(function(v) mw.sync_threads() return v end)", ALONE .. "mw.sync_threads"},
+  {"t:map(mw.warp_sum)", ALONE .. "mw.warp_sum"},
+  {"for x in mw.pipeline(n, function(k) return fetch(mw.block_sum(k)) end) do end",
+    ALONE .. "mw.block_sum"},
   {"m:tile(4, 8, id, 0):load()", VARIES},
   {"m:tile(4, 8, 0, mw.atomic_add(m:reinterpret('i32')[0], 0, 1)):store(t)", VARIES},
   {"m:slice(mw.warp_id()):tile(4, 8, 0, 0):load()", VARIES},
@@ -84,6 +90,8 @@ return {
   {"for x in mw.pipeline(n / 2, fetch) do end", "a pipeline's count must be an integer"},
   {"for x in mw.pipeline(n, w) do end", "mw.pipeline needs a function, not a 4 x 8 window of f32"},
   {"for x in mw.pipeline(n, function() end) do end", "a pipeline's function must return a tile"},
+  {"for x in mw.pipeline(n, function(k) if k < 2 then return fetch(k) end end) do end", CHANGING},
+  {"for k, x in mw.pipeline(n, function(k) return k, k < 2 and fetch(k) end) do end", CHANGING},
 
   -- Options and arguments.
   {"for x in mw.pipeline(n, fetch, {stages = 9}) do end", "stages must be an integer from 1 to 8"},

@@ -24,6 +24,7 @@ static const char *const attempts[] = {
     "w.store(setmetatable({view = m, top = -n, left = 0}, form), t)",
     "setmetatable(w, nil).top = -n",
     "getmetatable(w).rows = 8",
+    "w:store(mw.i32(t) // (n - 4))",
     "t:map(function(v) m[n][0] = 1 return v end)",
     "w:store(t:map(function() return m[-n][0] end))",
     "for x in mw.pipeline(1, function() w.top = -n return w end) do w:store(x + 1) end",

@@ -115,4 +115,26 @@ case("keeps tiles apart from dynamic shared memory, and counts the block's threa
   assert(table.concat(sizes:totable(), " ") == "64 64 256", tostring(sizes))
 end)
 
+case("fetches nothing early whose place an earlier turn decides", function()
+  local kernel = mw.kernel(function(out, a, place)
+    local sum, row = mw.tile("f32", 8, 8), 0
+    for x in mw.pipeline(3, function() return a:tile(8, 8, row, 0) end) do
+      sum, row = sum + x, row + 2
+    end
+    local function placed(k) return a:tile(8, 8, place[0][0], 0), k end
+    for x, k in mw.pipeline(3, placed, {stages = 2}) do
+      sum = sum + 10 * x
+      place:tile(1, 1, 0, 0):store(mw.tile("i32", 1, 1, 3 - 2 * k))
+    end
+    out:tile(8, 8, 0, 0):store(mw.lerp(0, mw.clamp(sum, -20, 20), 2))
+  end)
+  local a, out = matrices.varied("f32", 40, 8), mw.empty("f32", 8, 8)
+  kernel:launch({grid = 1}, out, a, mw.zeros("i32", 1, 1))
+  local list = a:totable()
+  matrices.check(out, function(r, c)
+    local function at(tile) return list[8 * tile + r + 1][c + 1] end
+    return 2 * math.max(-20, math.min(at(0) + at(2) + at(4) + 10 * (at(0) + at(3) + at(1)), 20))
+  end)
+end)
+
 return cases

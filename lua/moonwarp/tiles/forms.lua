@@ -21,7 +21,7 @@ local forms = {MAX_SHARED = 227 * 1024, FIT_THREADS = 256}
 
 -- What every form has beside its own fields: the methods' `__index`, and the operators.
 ---@type table<string, any>
-forms.metamethods = {__metatable = "tile", __name = "moonwarp.tile"}
+forms.metamethods = {__metatable = {}, __name = "moonwarp.tile"}
 
 -- Each form's name in messages. Only a table that has one of these as its metatable is a tile.
 ---@type table<moonwarp.TileForm, string>

@@ -1,7 +1,7 @@
 -- Tiles as scripts see them: docs/tiles.md. This is in the kernel language, and is compiled with
 -- each kernel that calls it. It checks the arguments, and leaves the work to a backend.
 --
--- Code in this folder has no bounds checks and may write PTX, so it must use nothing that a
+-- Code in this folder may write PTX, and only this file has checks. So it must use nothing that a
 -- restricted script can replace: neither the table `mw`, nor the methods of strings.
 local mw = require "moonwarp.intrinsics"
 local operands = require "moonwarp.operands"
@@ -132,6 +132,9 @@ local function apply(element, ...)
   return setmetatable(fields, is_compiled and form or forms.result(found, forms_of(...)))
 end
 
+-- What the script gives may be one of Lua's own functions, whose checks are those of its caller.
+local function checked(fn) return function(...) return fn(...) end end
+
 local function map(fn, ...)
   return apply(function(_, _, ...) return fn(...) end, check_operands(...))
 end
@@ -217,7 +220,7 @@ end
 
 function methods.map_at(self, fn, ...)
   check_function(fn, "map_at")
-  return apply(fn, check_operands((check_tile(self, SELF)), ...))
+  return apply(checked(fn), check_operands((check_tile(self, SELF)), ...))
 end
 
 local function try_fold(fn, t) return precision_of((fn(samples_of(t, t)))) end
@@ -230,7 +233,7 @@ function methods.rows(self, fn, ...)
   local run, is_compiled = backend(), current_plan() ~= nil
   local precision = not is_compiled and "bool" or primitives.trial(try_fold, fn, t)
   local folded = constant(forms.folded, precision, form)
-  local fields, found = run.fold(folded, t, fn)
+  local fields, found = run.fold(folded, t, checked(fn))
   return setmetatable(fields, is_compiled and folded or forms.folded(found, form))
 end
 
@@ -252,21 +255,26 @@ function methods.mma(self, left, right, options, ...)
   return sum
 end
 
+local CHANGING_WINDOWS =
+  "a pipeline's function must return as many values each time, with the same kinds of windows"
+
 local function is_window(value) return form_of(value) ~= nil and form_of(value).kind == "window" end
 
 ---@param values table
 ---@param ring moonwarp.TileRing? That they are for.
 ---@return moonwarp.Tile[]
 local function windows_among(values, ring)
+  if not is_constant(values.n) then refuse(CHANGING_WINDOWS) end
   local windows = {}
   for n = unroll(1), values.n do
-    if is_window(values[n]) then windows[#windows + 1] = primitives.insist(values[n]) end
+    if is_window(values[n]) then
+      if not is_constant(not values[n]) then refuse(CHANGING_WINDOWS) end
+      windows[#windows + 1] = values[n]
+    end
   end
   if not ring then return windows end
   for n = unroll(1), #windows + 1 do
-    if form_of(windows[n]) ~= ring.forms[n] then
-      refuse("a pipeline's function must return windows of the same shapes and types each time")
-    end
+    if form_of(windows[n]) ~= ring.forms[n] then refuse(CHANGING_WINDOWS) end
   end
   return windows
 end
@@ -335,6 +343,9 @@ for name, intrinsic in pairs(mw) do
     methods[name] = function(...) return map(intrinsic, ...) end
   end
 end
+
+function methods.clamp(x, low, high) return mw.min(mw.max(x, low), high) end
+function methods.lerp(a, b, t) return a - a * t + b * t end
 
 local metamethods = forms.metamethods
 for event, fn in pairs {

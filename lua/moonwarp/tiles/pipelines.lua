@@ -95,18 +95,19 @@ local function reads_what_changes(windows_at)
   for n = unroll(1), #windows do
     if select(3, primitives.layout_of(windows[n].view)) then return true end
   end
-  return false
+  return primitives.watch(nil, windows_at, mw.thread_idx_x())
 end
 
 ---Every thread copies its share. One barrier a turn says both that this turn's stage is full, and
----that the last turn's is free for the one furthest ahead. What the kernel also writes is fetched
----only in its own turn.
+---that the last turn's is free for the one furthest ahead. What an earlier turn could change is
+---fetched only in its own.
 ---@param ring moonwarp.TileRing
 ---@param count integer
 ---@param windows_at fun(k: integer): moonwarp.Tile[]
 ---@return moonwarp.Advance
 local function by_all_threads(ring, count, windows_at)
-  local stages = primitives.trial(reads_what_changes, windows_at) and 1 or ring.stages
+  local must_wait = ring.follows_loop or primitives.trial(reads_what_changes, windows_at)
+  local stages = must_wait and 1 or ring.stages
   local is_asynchronous, ahead = current_plan().target.capability >= 80, stages - 1
   local function fetch(slot, windows)
     for n = unroll(1), #windows do shared.fetch(tile_in(ring, slot, windows, n), windows[n]) end

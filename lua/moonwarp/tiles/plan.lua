@@ -30,6 +30,7 @@ local plans = {}
 ---@field wanted integer? Stages.
 ---@field outer moonwarp.TileRing?
 ---@field has_inner boolean?
+---@field follows_loop boolean? Its windows depend on what an earlier turn leaves in a variable.
 ---@field stages integer This and the rest are settled for a GPU.
 ---@field start integer
 ---@field barriers integer Where its mbarriers are: a full one for each stage, then the empty ones.

@@ -1,5 +1,5 @@
 -- What the compiler gives the tile layer: src/compiler/front/primitives.c. They have their meaning
--- only while a kernel is compiled, and only in this folder, whose code has no bounds checks. In
+-- only while a kernel is compiled, and only in this folder, whose backends have no checks. In
 -- plain Lua each gives nil, apart from those that are defined below.
 
 ---@class moonwarp.Primitives
@@ -12,6 +12,9 @@
 ---@field precision_of fun(value: any): moonwarp.Precision?
 ---@field describe fun(value: any): string For a message.
 ---@field trial fun(fn: function, ...): any The constant that a call would give. It makes no code.
+---@field watch fun(ring: moonwarp.TileRing?, fn: function, ...): boolean Whether a call would read
+---  memory that the kernel may change. If it would read a variable that the innermost loop changes,
+---  the ring gets `follows_loop` before it is settled. It makes no code.
 ---@field together fun(...) All threads come here, with these numbers and views: see opt/roles.c.
 ---@field turn fun(): integer What `set_turn` was last given in this loop or one round it, or 0.
 ---@field set_turn fun(turn: integer)

@@ -109,7 +109,10 @@ static ir_block *find_fixed_point(front *f, int head, int end, bool counted, che
     header->block->rolled = front_in_tiles(f);
     header->block->iterates = is_generic && !counted;
     f->state = front_copy_state(f, header);
+    const ir_block *outer = f->inside.header;
+    f->inside.header = header->block;
     run_turn(f, head, end);
+    f->inside.header = outer;
     if (f->state && !counted && f->atomics != atomics)
       front_add(f, ir_new(f->kernel, IR_POLL, IR_VOID, 0, NULL));
     f->loop_arrays = arrays;

@@ -194,9 +194,10 @@ typedef struct {
 // How many of each the current instruction is inside.
 typedef struct {
   int loops;
-  int unsettled; // loops whose types are not yet settled
-  int depth;     // see front_descend
-  int turn;      // of a pipeline: what the tile layer has named the innermost one, or 0
+  int unsettled;          // loops whose types are not yet settled
+  int depth;              // see front_descend
+  int turn;               // of a pipeline: what the tile layer has named the innermost one, or 0
+  const ir_block *header; // of the innermost loop that is not unrolled
 } front_nesting;
 
 typedef struct {

@@ -370,6 +370,11 @@ static bool tells_of_threads(const compiler_intrinsic *row) {
   return row->lowering > LOWER_UNROLL && row->lowering != LOWER_VECTOR;
 }
 
+static bool is_collective(const compiler_intrinsic *row) {
+  if (row->lowering == LOWER_SYNC) return row->op == IR_BARRIER;
+  return row->lowering > LOWER_ATOMIC;
+}
+
 // A missing argument is refused where it is read, by a message that says what was expected.
 front_list front_call_intrinsic(front *f, const compiler_intrinsic *intrinsic, front_list args) {
   if (front_item(args, 0).kind == FRONT_CONTEXT) args = front_tail(f, args, 1);
@@ -378,6 +383,7 @@ front_list front_call_intrinsic(front *f, const compiler_intrinsic *intrinsic, f
     front_refuse(f, "too many arguments: the call is %s(%s)", c.name, intrinsic->manual.params);
   f->flags |= intrinsic->needs;
   f->sees_threads |= tells_of_threads(intrinsic) && !front_in_tiles(f);
+  if (is_collective(intrinsic)) front_refuse_in_tile_function(f, c.name);
   front_value result;
   if (compiler_takes_objects(intrinsic) && args.count >= intrinsic->least_args &&
       front_call_stand_in(f, intrinsic, &c.args, &result))

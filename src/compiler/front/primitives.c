@@ -4,6 +4,7 @@
 #include "compiler/front/host.h"
 #include "compiler/front/join.h"
 #include "compiler/front/tiles.h"
+#include "compiler/opt/pass.h"
 
 #include <lauxlib.h>
 
@@ -80,6 +81,33 @@ static front_list try_call(front *f, front_list args) {
   front_list results = {0};
   const front_refusal *refusal = front_try(f, call_first, 0, args, &results);
   return refusal ? call_first(f, 0, args) : front_one(f, front_item(results, 0));
+}
+
+static void note_use(front *f, front_value ring, const ir_value *value) {
+  if (ring.kind == FRONT_NIL || value->op != IR_PHI || value->block != f->inside.header) return;
+  IR_PUSH(f->kernel, f->tiles->uses, f->tiles->use_count, f->tiles->use_capacity,
+          ((front_loop_use){ring, value}));
+}
+
+static front_list call_and_watch(front *f, int detail, front_list args) {
+  front_value ring = args.values[0];
+  int first = f->state->block->id;
+  bool reads_what_changes = false;
+  call_first(f, detail, front_tail(f, args, 1));
+  for (int n = first; n < f->kernel->block_count; n++) {
+    const ir_block *block = f->kernel->blocks[n];
+    if (block->exit == IR_BRANCH) note_use(f, ring, block->condition);
+    for (const ir_value *value = block->first; value; value = value->next) {
+      for (int i = 0; i < value->count; i++) note_use(f, ring, value->args[i]);
+      reads_what_changes |= ir_has(value, IR_ACCESS) && pass_may_change(f->kernel, value->args[0]);
+    }
+  }
+  return one_flag(f, reads_what_changes);
+}
+
+static front_list watch(front *f, front_list args) {
+  front_list answer = {0};
+  return front_try(f, call_and_watch, 0, args, &answer) ? call_and_watch(f, 0, args) : answer;
 }
 
 static front_list meet(front *f, front_list args) {
@@ -227,6 +255,7 @@ static const struct {
     {"precision_of", get_precision},
     {"describe", describe},
     {"trial", try_call},
+    {"watch", watch},
     {"together", meet},
     {"turn", get_turn},
     {"set_turn", set_turn},

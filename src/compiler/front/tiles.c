@@ -22,6 +22,21 @@ bool front_is_tile_code(const bytecode_function *code) {
 
 bool front_in_tiles(const front *f) { return f->frame && front_is_tile_code(f->frame->code); }
 
+bool front_in_tile_backend(const front *f) {
+  return front_in_tiles(f) && strcmp(f->frame->code->source, "@moonwarp/tiles/init.lua") != 0;
+}
+
+// An analysis has no backend that calls a collective, and calls the kernel's function directly.
+void front_refuse_in_tile_function(front *f, const char *name) {
+  if (f->kernel->request->target != COMPILER_ANALYSE || !(f->flags & ABI_USES_TILES)) return;
+  for (const front_frame *frame = f->frame; frame; frame = frame->caller)
+    if (front_is_tile_code(frame->code))
+      front_refuse(f,
+                   "the function of a map, a fold or a pipeline cannot call %s, "
+                   "since not every thread runs it",
+                   name);
+}
+
 const char *front_tile_name(front *f, front_value metatable) {
   if (!(f->flags & ABI_USES_TILES) || metatable.kind != FRONT_TABLE) return NULL;
   front_host_push(f, f->tiles->plan);
@@ -103,7 +118,32 @@ static void push_target(front *f) {
   set_flag(L, "sees_threads", f->sees_threads);
 }
 
+// Whether anything but the phi itself, or what it began with, can come round its closed loop.
+static bool is_changed_by_loop(ir_kernel *kernel, const ir_value *phi) {
+  const ir_block *header = phi->block;
+  bool was_rolled_back = header->id >= kernel->block_count || kernel->blocks[header->id] != header;
+  if (was_rolled_back) return false;
+  ir_walk sources = ir_begin_walk(kernel);
+  for (const ir_value *value = phi; value; value = ir_walk_next(&sources)) {
+    if (value == phi->args[0]) continue;
+    bool is_other_variable = value->block == header && value != phi;
+    if (value->op != IR_PHI || value->block->id < header->id || is_other_variable) return true;
+    for (int i = 0; i < value->count; i++) ir_walk_add(&sources, value->args[i]);
+  }
+  return false;
+}
+
+static void mark_rings_that_follow_loops(front *f) {
+  for (int i = 0; i < f->tiles->use_count; i++) {
+    if (!is_changed_by_loop(f->kernel, f->tiles->uses[i].phi)) continue;
+    front_host_push(f, f->tiles->uses[i].ring);
+    set_flag(f->L, "follows_loop", true);
+    lua_pop(f->L, 1);
+  }
+}
+
 void front_settle_tiles(front *f) {
+  mark_rings_that_follow_loops(f);
   push_export(f, "moonwarp.tiles.plan", "settle");
   front_host_push(f, front_tile_plan(f));
   push_target(f);

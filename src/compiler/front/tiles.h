@@ -13,6 +13,12 @@ typedef struct {
 
 enum { FRONT_MAX_VARIABLES = 96 };
 
+// A phi of a pipeline's loop that its function reads. The loop may yet turn out not to change it.
+typedef struct {
+  front_value ring;
+  const ir_value *phi;
+} front_loop_use;
+
 // A path that is tried and dropped leaves its marks here, so each must do no harm.
 typedef struct front_tiles {
   front_economy economy;
@@ -22,6 +28,9 @@ typedef struct front_tiles {
   int specific_arch;
   const char *warning;
   front_array *memory[BASE_DTYPE_COUNT], *variables[FRONT_MAX_VARIABLES];
+  front_loop_use *uses;
+  int use_count;
+  uint32_t use_capacity;
 } front_tiles;
 
 // tiles.c
@@ -30,6 +39,10 @@ typedef struct front_tiles {
 // its code so.
 bool front_is_tile_code(const bytecode_function *code);
 bool front_in_tiles(const front *f);
+// The same, but not in its interface, which applies the script's operators and so has checks.
+bool front_in_tile_backend(const front *f);
+// Refuses that collective, if the layer has called the function that it is in.
+void front_refuse_in_tile_function(front *f, const char *name);
 
 // "a 64 x 64 tile of f32", if that is what the tables with this metatable are; else NULL.
 const char *front_tile_name(front *f, front_value metatable);

@@ -172,7 +172,9 @@ const ir_site *front_keep_site(front *f, ir_site site) {
   return kept;
 }
 
-bool front_has_checks(const front *f) { return f->kernel->request->checks && !front_in_tiles(f); }
+bool front_has_checks(const front *f) {
+  return f->kernel->request->checks && !front_in_tile_backend(f);
+}
 
 void front_check(front *f, ir_value *condition, const char *text, ir_value *a, ir_value *b) {
   front_check_site(f, condition, (ir_site){.text = text}, a, b);

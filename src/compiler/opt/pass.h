@@ -47,6 +47,8 @@ int pass_add_formula(ir_kernel *kernel, const ir_value *integer);
 // Settles where a tile kernel's threads look for faults, and gives its producer code of its own.
 // Returns false, leaving the kernel of no use, if there is a producer that cannot work apart.
 bool pass_assign_roles(ir_kernel *kernel);
+// Whether a kernel with tiles may write the memory that a pointer is to.
+bool pass_may_change(const ir_kernel *kernel, const ir_value *pointer);
 
 // Replaces each TILE by an offset, and settles the sizes of their arrays. It must come first.
 bool pass_place_tiles(ir_kernel *kernel);

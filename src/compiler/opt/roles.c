@@ -111,11 +111,11 @@ static void widen_slice(slice *s, const ir_block *block) {
   }
 }
 
-static bool is_unchanging(const ir_kernel *kernel, const ir_value *pointer) {
+bool pass_may_change(const ir_kernel *kernel, const ir_value *pointer) {
   while (pointer->op == IR_RECAST) pointer = pointer->args[0];
-  if (pointer->op != IR_PARAM) return pointer->space == IR_LOCAL || pointer->space == IR_TABLE;
+  if (pointer->op != IR_PARAM) return pointer->space != IR_TABLE;
   int arg = pointer->param.arg;
-  return !(kernel->access[arg] & ABI_WRITES) && !(kernel->request->facts.exposed >> arg & 1);
+  return kernel->access[arg] & ABI_WRITES || kernel->request->facts.exposed >> arg & 1;
 }
 
 // The producer runs at another time than the rest, and is not one of the threads that they count.
@@ -125,7 +125,8 @@ static bool can_work_apart(const slice *s) {
     if (value->op == IR_REDUCE && value->intrinsic->scope == SCOPE_BLOCK) return false;
     if (!s->values[value->id] || !ir_dominates(s->start, value->block)) continue;
     if (s->facts->varies[value->id]) return false;
-    if (ir_has(value, IR_ACCESS) && !is_unchanging(s->kernel, value->args[0])) return false;
+    bool is_shared = ir_has(value, IR_ACCESS) && value->args[0]->space != IR_LOCAL;
+    if (is_shared && pass_may_change(s->kernel, value->args[0])) return false;
     if (is_produced(value) && value->block->loop) fetches[value->block->loop->id] = true;
   }
   // A barrier in a pipeline's loop would keep it from getting ahead.
