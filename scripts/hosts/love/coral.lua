@@ -1,7 +1,7 @@
 -- Gray and Scott's reaction and diffusion, for main.lua. This is Lua 5.4, in Moonwarp's own state.
 local mw = require "moonwarp"
 
-local feed, kill = 0.0545, 0.062 -- try 0.0367 and 0.0649
+local feed, kill = 0.0545, 0.062 -- try 0.029 and 0.057
 
 -- Each cell has an amount of food, and of the coral that eats it.
 local react = mw.kernel(function(food, coral, new_food, new_coral)
