@@ -103,4 +103,15 @@ function epilogue.apply(fn, out, sums)
   host.call_for_script(nil, kernel.launch, kernel, {over = out}, out, sums)
 end
 
+---Applies `fn` to no elements. That raises any refusal in words that need no knowledge of tiles.
+---@param fn function
+---@param result moonwarp.Type
+---@param sums moonwarp.Type
+---@param rank integer
+function epilogue.rehearse(fn, result, sums, rank)
+  local shape = {}
+  for axis = 1, rank do shape[axis] = 0 end
+  epilogue.apply(fn, mw.empty(result, shape), mw.empty(sums, shape))
+end
+
 return epilogue

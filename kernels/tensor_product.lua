@@ -1,5 +1,6 @@
 -- K.matmul on a GPU's tensor cores, written with tiles. tile_choice.lua picks their shape.
 local mw = require "moonwarp"
+local failure = require "moonwarp.failure" --[[@as moonwarp.Failures]]
 local axes = require "moonwarp.kernels.axes"
 local bands = require "moonwarp.kernels.bands"
 local choice = require "moonwarp.kernels.tile_choice"
@@ -26,7 +27,7 @@ end
 
 -- A block stays on its multiprocessor and makes one tile after another, so the next one's factors
 -- are on their way while this one is stored.
-local kernel_for = host.memoize(function(family, tile, finish, cast)
+local kernel_for = host.memoize(function(family, tile, finish, given_type)
   local rows, columns = tile.rows, tile.columns
   local sum_type = family == "byte" and "i32" or "f32"
   local precision = family == "tf32" and {tf32 = true} or nil
@@ -55,11 +56,11 @@ local kernel_for = host.memoize(function(family, tile, finish, cast)
       local out, i, j = outs:slice(at), bands.place(n % (down * across), down, across, BAND)
       local sum = multiply(pick(lefts, at), pick(rights, at), i, j)
       if finish then
-        sum = sum:map_at(function(y, x, v)
+        sum = sum:astype(given_type):map_at(function(y, x, v)
           local row, column = i * rows + y, j * columns + x
           local where = epilogue.place(shape, at, row, column)
           if row >= #out or column >= out:dim(1) then return out.dtype ~= "bool" and 0 end
-          return finish(cast(v), table.unpack(where))
+          return finish(v, table.unpack(where))
         end)
       end
       out:tile(rows, columns, i, j):store(sum)
@@ -115,8 +116,7 @@ end
 ---@return moonwarp.Kernel kernel whose arguments are `out, a, b`, and the shape of `fused`
 ---@return moonwarp.ConfigLike config
 function tensor.prepare(tile, out, a, fused)
-  local kernel = kernel_for(FAMILIES[a.dtype], tile, fused and fused.finish or false,
-    fused and mw[fused.sums] or false)
+  local kernel = kernel_for(FAMILIES[a.dtype], tile, fused and fused.finish, fused and fused.sums)
   return kernel, {grid = choice.blocks(tile, out), block = tile.threads}
 end
 
@@ -144,7 +144,12 @@ function tensor.multiply(out, a, b, fused)
       fused and {finish = epilogue.of_sum_alone(mw[out.dtype]), sums = fused.sums})
   end)
   local kernel, config = tensor.prepare(tile, out, left, fused)
-  host.call_for_script(nil, kernel.launch, kernel, config, out, left, right, fused and fused.shape)
+  local ok, problem = pcall(kernel.launch, kernel, config, out, left, right, fused and fused.shape)
+  if ok then return end
+  if fused and failure.is(problem, "compile") then
+    epilogue.rehearse(fused.finish, out.dtype, fused.sums, #fused.shape)
+  end
+  host.call_for_script(nil, error, problem, 0)
 end
 
 return tensor

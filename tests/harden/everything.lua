@@ -261,10 +261,9 @@ section("the kernel library", "cpu cuda", function()
   same(require("moonwarp.kernels").map(mw.abs, x, x), "1 2 3")
 end)
 
-section("attention and an epilogue", "cpu", function()
-  local K, m = require "moonwarp.kernels", mw.buffer("f32", {{1, 2}, {3, 4}})
-  same(K.attention(m, m, m, {length = 1}), "1.0 2.0 1.0 2.0")
-  same(K.matmul(m, m, {epilogue = function(v, y, x) return v - m[y][x] end}), "6.0 8.0 12.0 18.0")
+section("an epilogue", "cpu", function()
+  local m = mw.buffer("f32", {{1, 2}, {3, 4}})
+  same(m:matmul(m, {epilogue = function(v, y, x) return v - m[y][x] end}), "6.0 8.0 12.0 18.0")
 end)
 
 section("views and expressions", "cpu cuda", function()

@@ -60,6 +60,10 @@ describe("K.matmul's epilogue", function()
       assert.are.equal(1, rest("i8", 100, 100, 10000, "f16"))
       assert.are.equal(1, rest("f64", 1 << 20, 1 << 20, 1 << 40, "f32"))
       assert.are.equal(1, rest("i32", 1 << 20, 1 << 20, 1 << 40, "f64"))
+      local bytes = mw.ones("i8", 2, 2)
+      assert.are.equal(2 ^ 41, K.matmul(bytes, bytes, {type = "f32", epilogue = function(v)
+        return mw.i64(v) << 40
+      end})[0][0])
       local large = mw.buffer("u32", {1 << 31})
       assert.are.equal(2, K.matmul(large, mw.ones("u32", 1), {epilogue = function(v)
         return v >> 30
@@ -107,15 +111,19 @@ describe("K.matmul's epilogue", function()
       collectgarbage()
       assert.is_nil(next(biases))
     end)
+  end)
 
+  cases.each_device({"lua", "sim"}, function()
     it("is refused if it is no function, or gives what cannot be stored", function()
-      local m = mw.ones("i32", 2, 2)
+      local m = mw.ones("i8", 2, 2)
       support.raises(function() K.matmul(m, m, {epilogue = "relu"}) end,
         [[the option 'epilogue' of 'matmul' must be a function, got "relu"]])
       support.raises(function() K.matmul(m, m, {epilogue = function(v) return v / 2 end}) end,
         "epilogue_spec.lua", "float")
       support.raises(function() K.matmul(m, m, {epilogue = function() end}) end,
         "epilogue_spec.lua", "nil")
+      support.raises(function() K.matmul(m, m, {epilogue = function(v) return v > 0 end}) end,
+        "epilogue_spec.lua", "cannot store a boolean")
     end)
   end)
 end)
