@@ -1,11 +1,11 @@
 -- The backend for the `cpu` device. A tile's `view` is a dense matrix in the block's memory, and an
--- operation is a few plain loops, which the C compiler vectorises. A block is one thread, unless the
--- script can tell; then the first does each operation, between barriers.
+-- operation is a few plain loops, which the C compiler vectorises. A block is one thread, unless
+-- the script can tell; then the first does each operation, between barriers.
 --
 -- Two rules let the compiler do its part:
---   A matrix lives until the last use of its own view (opt/place.c), so no row or slice of one is
---   kept while another is made.
---   No turn of a loop here reads what another writes (emit/c/loops.c).
+--   A matrix lives until the last use of its own view (opt/place.c), so none of its rows is kept
+--   while another matrix is made.
+--   No turn of a loop here reads what another turn writes (emit/c/loops.c).
 local mw = require "moonwarp.intrinsics"
 ---@type table<string, moonwarp.TypeFacts>
 local dtypes = require "moonwarp.dtypes"
@@ -48,36 +48,44 @@ local function alone(work)
   mw.sync_threads()
 end
 
+-- A single turn is no loop, so that the loop round it is the one that is vectorised.
+local function each(count, visit)
+  if primitives.is_constant(count) and count <= 1 then return count == 1 and visit(0) end
+  for n = 0, count - 1 do visit(n) end
+end
+
 -- Whether a tile is a place in the script's memory. A stage is, if nothing can change it there.
 local function is_outside(t) return rawget(t, "top") ~= nil end
 
 ---The part of such a tile that is inside its view.
 local function clip(t)
-  local form, view = form_of(t).stored, t.view
-  local top, left = min(t.top, #view), min(t.left, view:dim(1))
-  view = view:slice {{top, min(#view - top, form.rows)}, {left, min(view:dim(1) - left, form.columns)}}
-  return view
+  local form, height, width = form_of(t).stored, #t.view, t.view:dim(1)
+  local top, left = min(t.top, height), min(t.left, width)
+  return t.view:slice {{top, min(height - top, form.rows)}, {left, min(width - left, form.columns)}}
 end
 
 local function oriented(t, view) return form_of(t).is_turned and view:t() or view end
 
 local function same(value) return value end
 
----Copies all of `from`, or all of `to`, in the order in which that lies in memory.
----@param outer any Which of the two it is.
-local function transfer(to, from, outer, convert)
-  if layout_of(outer) then to, from, outer = to:t(), from:t(), outer:t() end
-  for row = 0, #outer - 1 do
+---Calls `move(row of to, row of from, column)` for the elements of `part`, which is one of those
+---two, in the order in which they lie in memory.
+local function transfer(to, from, part, move)
+  if layout_of(part) then to, from, part = to:t(), from:t(), part:t() end
+  each(#part, function(row)
     local target, source = to[row], from[row]
-    for column = 0, outer:dim(1) - 1 do convert(target, source, column) end
-  end
+    each(part:dim(1), function(column) move(target, source, column) end)
+  end)
 end
 
----Fills a matrix from the script's memory, with zeros past the edges of that.
-local function fetch(matrix, inside, cast)
+local function move_as_is(to, from, n) to[n] = from[n] end
+
+---Fills a matrix from a tile that is outside, with zeros past the edges.
+local function fetch(matrix, t, cast)
+  local inside = oriented(t, clip(t))
   if #inside < #matrix or inside:dim(1) < matrix:dim(1) then
     local all = matrix:reshape(#matrix * matrix:dim(1))
-    for n = 0, #all - 1 do all[n] = 0 end
+    each(#all, function(n) all[n] = 0 end)
   end
   transfer(matrix, inside, inside, function(to, from, n) put(to, n, cast(from[n])) end)
 end
@@ -86,7 +94,7 @@ end
 local function matrix_of(t)
   if not is_outside(t) then return oriented(t, t.view) end
   local matrix = new_matrix(form_of(t))
-  fetch(matrix, oriented(t, clip(t)), same)
+  fetch(matrix, t, same)
   return matrix
 end
 
@@ -104,77 +112,73 @@ local function read_column(line, form, column)
   return line
 end
 
-local function run_map(out, form, element, ...)
-  local count, operands, kinds = select("#", ...), {...}, {}
+local function fill(out, form, element, operands)
+  local count, sources, kinds = operands.n, {}, {}
   for n = unroll(1), count do
-    kinds[n] = form_of(operands[n]) or false
-    if kinds[n] then operands[n] = matrix_of(operands[n]) end
+    kinds[n], sources[n] = form_of(operands[n]) or false, operands[n]
+    if kinds[n] then sources[n] = matrix_of(operands[n]) end
   end
-  for row = 0, form.rows - 1 do
+  each(form.rows, function(row)
     local lines, target = {}, out[row]
-    for n = unroll(1), count do lines[n] = read_row(operands[n], kinds[n], row) end
-    for column = 0, form.columns - 1 do
+    for n = unroll(1), count do lines[n] = read_row(sources[n], kinds[n], row) end
+    each(form.columns, function(column)
       local values = {}
       for n = unroll(1), count do values[n] = read_column(lines[n], kinds[n], column) end
       put(target, column, form.cast((element(row, column, table.unpack(values, 1, count)))))
-    end
-  end
+    end)
+  end)
 end
 
 function cpu.map(form, element, ...)
   local out, operands, first = new_matrix(form), table.pack(...), ...
   alone(function()
     if element == tiles.same and form_of(first) and is_outside(first) then
-      fetch(out, oriented(first, clip(first)), form.dtype == form_of(first).dtype and same or form.cast)
+      fetch(out, first, form.dtype == form_of(first).dtype and same or form.cast)
     else
-      run_map(out, form, element, table.unpack(operands, 1, operands.n))
+      fill(out, form, element, operands)
     end
   end)
   return {view = out}
 end
 
--- The width to which one pass of a fold brings rows: whole vectors while it can, and then less.
-local function narrowed(width)
-  if width <= LANES then return width == LANES and 4 or 1 end
-  return (width // LANES + MOST_TERMS - 1) // MOST_TERMS * LANES
+---The widths to which the passes of a fold bring rows: whole vectors while they can, and then less.
+local function list_widths(width)
+  local widths = {}
+  repeat
+    width = width > LANES and (width // LANES + MOST_TERMS - 1) // MOST_TERMS * LANES
+      or width == LANES and 4 or 1
+    widths[#widths + 1] = width
+  until width == 1
+  return widths
 end
 
 -- Column c of `to` is the fold of the columns c, c + width, c + 2 * width... of `from`:
 --   a b c d e f g   becomes   a+c+e+g  b+d+f      (a width of 2)
-local function fold_pass(to, form, width, from, source, length, fn)
-  local terms, rest = length // width, length % width
-  for row = 0, form.rows - 1 do
+local function fold_pass(to, form, from, source, fn)
+  local length, width = from:dim(1), to:dim(1)
+  each(form.rows, function(row)
     local target, line = to[row], from[row]
-    local function combine(first, last, count)
-      for column = first, last do
-        local value = form.cast(get(source, line, column))
-        for n = unroll(1), count - 1 do
-          value = form.cast((fn(value, form.cast(get(source, line, column + n * width)))))
-        end
-        put(target, column, value)
+    local function combine(column, terms)
+      local value = form.cast(get(source, line, column))
+      for n = unroll(1), terms - 1 do
+        value = form.cast((fn(value, form.cast(get(source, line, column + n * width)))))
       end
+      put(target, column, value)
     end
-    combine(0, rest - 1, terms + 1)
-    combine(rest, width - 1, terms)
-  end
-end
-
-local function list_widths(length)
-  local widths = {narrowed(length)}
-  while widths[#widths] > 1 do widths[#widths + 1] = narrowed(widths[#widths]) end
-  return widths
+    local longer = length % width
+    each(longer, function(column) combine(column, length // width + 1) end)
+    each(width - longer, function(column) combine(longer + column, length // width) end)
+  end)
 end
 
 function cpu.fold(form, t, fn)
-  local out = new_matrix(form)
+  local out, widths = new_matrix(form), constant(list_widths, form_of(t).columns)
   alone(function()
     local from, source = matrix_of(t), form_of(t)
-    local length = source.columns
-    local widths = constant(list_widths, length)
     for n = unroll(1), #widths do
       local to = n == #widths and out or primitives.matrix(out.dtype, form.rows, widths[n])
-      fold_pass(to, form, widths[n], from, source, length, fn)
-      from, source, length = to, form, widths[n]
+      fold_pass(to, form, from, source, fn)
+      from, source = to, form
     end
   end)
   return {view = out}
@@ -185,7 +189,7 @@ function cpu.copy(t)
   local form = form_of(t).stored
   if form.kind == "stage" then return {view = t.view} end
   local out = new_matrix(form)
-  alone(function() transfer(out, t.view, out, function(to, from, n) to[n] = from[n] end) end)
+  alone(function() transfer(out, t.view, out, move_as_is) end)
   return {view = out}
 end
 
@@ -196,33 +200,39 @@ function cpu.store(window, t)
   end)
 end
 
----A factor as a view of the sum's type, which may lack the zeros past a window's edges. A copy
----lies in memory as its original does.
-local function factor(t, sum)
+---A factor as a view of that type, without the zeros past a window's edges. A copy lies in memory
+---as its original does.
+local function factor(t, dtype)
   local form = form_of(t).stored
   local view = is_outside(t) and clip(t) or t.view
-  if view.dtype == sum.dtype then return oriented(t, view) end
-  local is_turned = layout_of(view)
-  local matrix = is_turned and primitives.matrix(sum.dtype, form.columns, form.rows):t()
-    or primitives.matrix(sum.dtype, form.rows, form.columns)
-  transfer(matrix, view, view, function(to, from, n) to[n] = from[n] end)
+  if view.dtype == dtype then return oriented(t, view) end
+  local matrix = layout_of(view) and primitives.matrix(dtype, form.columns, form.rows):t()
+    or primitives.matrix(dtype, form.rows, form.columns)
+  transfer(matrix, view, view, move_as_is)
   return oriented(t, matrix:slice {{0, #view}, {0, view:dim(1)}})
 end
 
 function cpu.multiply(sum, x, y)
-  alone(function() primitives.product(sum.view, factor(x, sum.view), factor(y, sum.view)) end)
+  local dtype = form_of(sum).dtype
+  alone(function() primitives.product(sum.view, factor(x, dtype), factor(y, dtype)) end)
 end
 
-function cpu.pipeline()
-  return function(_, windows)
-    local stages, may_change = {}, false
-    for n = unroll(1), windows and #windows or 0 do
-      may_change = may_change or select(3, layout_of(windows[n].view))
-    end
+local function may_change(windows)
+  for n = unroll(1), #windows do
+    if select(3, layout_of(windows[n].view)) then return true end
+  end
+  return false
+end
+
+function cpu.pipeline(_, count, windows_at)
+  return function(k, windows)
+    if not windows then return end
+    local stages = {}
     -- A turn's stages are all of one kind, since a branch may choose among them.
-    for n = unroll(1), windows and #windows or 0 do
+    for n = unroll(1), #windows do
       local window = windows[n]
-      stages[n] = may_change and cpu.map(form_of(window), tiles.same, window) or cpu.copy(window)
+      stages[n] = may_change(windows) and cpu.map(form_of(window), tiles.same, window)
+        or cpu.copy(window)
     end
     return stages
   end

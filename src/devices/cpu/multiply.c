@@ -8,6 +8,7 @@
 enum {
   DOT_ROWS = 4, // that share the loads of a column
   AHEAD = 8,    // rows between a prefetch and its use; the processor's own stop at each row's end
+  SHORT_ROW = 1024, // bytes
 };
 
 static inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
@@ -74,20 +75,33 @@ TARGET static inline __m256i first_words(int64_t count) {
 #define WIDTH 4
 #define TARGET __attribute__((target("avx512f,fma")))
 
+TARGET static inline __m512i zip_words(__m512i a, __m512i b, int half) {
+  __m512i first = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  return _mm512_permutex2var_epi32(a, _mm512_add_epi32(first, _mm512_set1_epi32(8 * half)), b);
+}
+
+TARGET static inline __m512d zip_doubles(__m512d a, __m512d b, int64_t half) {
+  __m512i first = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11);
+  return _mm512_permutex2var_pd(a, _mm512_add_epi64(first, _mm512_set1_epi64(4 * half)), b);
+}
+
 #define NUMBER float
 #define NAME(name) name##_avx512_f32
+#define ZIP(a, b, half) zip_words((__m512i)(a), (__m512i)(b), half)
 #define LOAD_FIRST(from, count) _mm512_maskz_loadu_ps((1U << (count)) - 1, from)
 #define STORE_FIRST(to, count, value) _mm512_mask_storeu_ps(to, (1U << (count)) - 1, value)
 #include "devices/cpu/multiply.inc"
 
 #define NUMBER double
 #define NAME(name) name##_avx512_f64
+#define ZIP zip_doubles
 #define LOAD_FIRST(from, count) _mm512_maskz_loadu_pd((1U << (count)) - 1, from)
 #define STORE_FIRST(to, count, value) _mm512_mask_storeu_pd(to, (1U << (count)) - 1, value)
 #include "devices/cpu/multiply.inc"
 
 #define NUMBER uint32_t
 #define NAME(name) name##_avx512_u32
+#define ZIP(a, b, half) zip_words((__m512i)(a), (__m512i)(b), half)
 #define LOAD_FIRST(from, count) (VECTOR) _mm512_maskz_loadu_epi32((1U << (count)) - 1, from)
 #define STORE_FIRST(to, count, value)                                                              \
   _mm512_mask_storeu_epi32(to, (1U << (count)) - 1, (__m512i)(value))

@@ -4,6 +4,7 @@
 //   TARGET        the attribute that allows the instructions
 //   NAME(name)    a name of this inclusion's own
 //   LOAD_FIRST(from, count), STORE_FIRST(to, count, value)   optional: moves of part of a vector
+//   ZIP(a, b, half)   optional: that half of the lanes a[0], b[0], a[1], b[1]...
 #define LANES ((int64_t)(BYTES / sizeof(NUMBER)))
 #define PANEL (WIDTH * LANES)
 #define INLINE TARGET static inline __attribute__((always_inline))
@@ -105,14 +106,39 @@ INLINE void NAME(turn)(const NUMBER *from, int64_t across, NUMBER *to) {
   }
 }
 
+#ifdef ZIP
+// The same for LANES x LANES. An element's place is the bits of its vector's number and then of its
+// lane's, and each round rotates those by one:
+//   a b     a c
+//   c d     b d
+INLINE void NAME(turn_square)(const NUMBER *from, int64_t across, NUMBER *to) {
+  VECTOR lines[LANES], zipped[LANES];
+  UNROLL for (int i = 0; i < LANES; i++) lines[i] = *(const VECTOR *)(from + i * across);
+  UNROLL for (int round = 0; round < __builtin_ctz(LANES); round++) {
+    UNROLL for (int i = 0; i < LANES; i++) {
+      zipped[i] = (VECTOR)ZIP(lines[i / 2], lines[i / 2 + LANES / 2], i % 2);
+    }
+    UNROLL for (int i = 0; i < LANES; i++) lines[i] = zipped[i];
+  }
+  UNROLL for (int i = 0; i < LANES; i++) *(VECTOR *)(to + i * PANEL) = lines[i];
+}
+#endif
+
 // Copies a panel of a `b` whose rows have gaps.
 TARGET static void NAME(gather)(const NUMBER *from, cpu_matrix b, int64_t inner, int64_t columns,
                                 NUMBER *to) {
   int64_t turned = b.down == 1 ? inner / 4 * 4 : 0;
   for (int64_t k = 0; columns % LANES && k < inner; k++)
     *(VECTOR *)(to + k * PANEL + columns / LANES * LANES) = (VECTOR){0};
+  int64_t done_rows = 0, done_columns = 0;
+#ifdef ZIP
+  done_rows = turned & -LANES, done_columns = columns & -LANES;
+  for (int64_t left = 0; left < done_columns; left += LANES)
+    for (int64_t k = 0; k < done_rows; k += LANES)
+      NAME(turn_square)(from + left * b.across + k, b.across, to + k * PANEL + left);
+#endif
   for (int64_t left = 0; left < columns; left += 4) {
-    int64_t k = 0, right = least(left + 4, columns);
+    int64_t k = left < done_columns ? done_rows : 0, right = least(left + 4, columns);
     for (; right - left == 4 && k < turned; k += 4)
       NAME(turn)(from + left * b.across + k, b.across, to + k * PANEL + left);
     for (; k < inner; k++)
@@ -293,7 +319,14 @@ TARGET static void NAME(by_dots)(const cpu_piece *piece, void *scratch) {
   default: break;
   }
   int64_t top = 0;
-  for (; top + DOT_ROWS <= piece->rows; top += DOT_ROWS) NAME(dots)(piece, b, top, DOT_ROWS);
+  // The processor does not foresee short rows that are read side by side.
+  int64_t bytes = piece->inner * (int64_t)sizeof(NUMBER), pitch = piece->a.down * sizeof(NUMBER);
+  for (; top + DOT_ROWS <= piece->rows; top += DOT_ROWS) {
+    for (int64_t y = top; bytes <= SHORT_ROW && y < top + DOT_ROWS; y++)
+      for (int64_t i = 0; i < bytes; i += 64)
+        __builtin_prefetch((char *)piece->a.start + (y + AHEAD) * pitch + i);
+    NAME(dots)(piece, b, top, DOT_ROWS);
+  }
   for (; top < piece->rows; top++) NAME(dots)(piece, b, top, 1);
 }
 
@@ -308,3 +341,4 @@ static const cpu_multipliers NAME(multipliers) = {NAME(by_panels), NAME(in_place
 #undef NAME
 #undef LOAD_FIRST
 #undef STORE_FIRST
+#undef ZIP

@@ -28,10 +28,11 @@ static void multiply(const cpu_multipliers *own, mw_matrix sum, mw_matrix a, mw_
     a = transposed(b);
     b = transposed(first);
   }
+  bool is_small = b.down > 0 && inner * b.down * size <= 32768 && a.across == 1;
   cpu_multiply method = own->by_panels;
   if (has_few_rows || (b.columns <= FEW && a.across == 1))
     method = own->by_dots;
-  else if (b.across == 1 && a.rows <= 2 * CPU_TILE_ROWS)
+  else if (b.across == 1 && (a.rows <= 2 * CPU_TILE_ROWS || is_small))
     method = own->in_place;
   int64_t width = CPU_COPY_BYTES / CPU_DEPTH / size;
   for (int64_t left = 0; left < b.columns; left += width) {
