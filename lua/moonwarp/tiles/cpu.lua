@@ -224,8 +224,8 @@ local function may_change(windows)
   return false
 end
 
-function cpu.pipeline(_, count, windows_at)
-  return function(k, windows)
+function cpu.pipeline()
+  return function(_, windows)
     if not windows then return end
     local stages = {}
     -- A turn's stages are all of one kind, since a branch may choose among them.

@@ -24,6 +24,7 @@ enum {
   CPU_STAGED_ROWS = 48,       // of an `a` that is read across its rows
   CPU_STREAMS = 8,            // rows of a wide `b` that are best read side by side, in place
   CPU_DEPTH = 384,            // the most `inner` of a piece, but for `by_dots`
+  CPU_NEAR_BYTES = 32768,     // of a `b` that stays in the nearest cache as it is
   CPU_COPY_BYTES = 384 << 10, // the most that `b` may take: a good part of a second-level cache
   CPU_MULTIPLY_SCRATCH_BYTES = CPU_COPY_BYTES + CPU_STAGED_ROWS * CPU_DEPTH * sizeof(double),
 };

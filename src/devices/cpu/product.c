@@ -11,7 +11,6 @@ enum {
   MOST_ROWS = 1536, // of a unit
   DOT_DEPTH = 8192, // of a piece
   STREAMED_BYTES = 16384, // of a row of a `b` that is read in place, in one unit
-  SMALL_BYTES = 32768,    // of a `b` that stays in the nearest cache as it is
   BLAS_SIDE = 2048,       // of a unit, which takes some 50 ms for each piece
   BLAS_DEPTH = 1024,
   BLAS_LEAST_SIDE = 128,
@@ -85,7 +84,7 @@ static void choose_method(product *p, const cpu_multipliers *own, cpu_blas *blas
   bool is_turned_by_vector = w->columns == 1 && w->a.across != 1 && w->a.down == 1;
   if (has_few_rows || is_turned_by_vector) swap_factors(p);
   int64_t row_bytes = w->columns * p->size;
-  bool is_small = w->inner <= SMALL_BYTES / row_bytes && w->rows <= CPU_STAGED_ROWS;
+  bool is_small = w->inner <= CPU_NEAR_BYTES / row_bytes && w->rows <= CPU_STAGED_ROWS;
   p->height = MOST_ROWS;
   if (suits_dots(w->columns, w->inner, w->a.across)) {
     p->multiply = own->by_dots;
@@ -96,8 +95,8 @@ static void choose_method(product *p, const cpu_multipliers *own, cpu_blas *blas
     p->multiply = own->in_place;
     p->width = STREAMED_BYTES / p->size;
     bool streams = !is_small && row_bytes >= 4 * CPU_PANEL_BYTES;
-    p->depth =
-        streams ? CPU_STREAMS * (w->rows == 1 ? 1 : 2) : least(SMALL_BYTES / row_bytes, CPU_DEPTH);
+    p->depth = streams ? CPU_STREAMS * (w->rows == 1 ? 1 : 2)
+                       : least(CPU_NEAR_BYTES / row_bytes, CPU_DEPTH);
   } else if (blas && suits_blas(w) && cpu_blas_find(blas)) {
     p->blas = blas;
     p->width = p->height = BLAS_SIDE;
