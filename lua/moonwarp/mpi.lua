@@ -35,7 +35,8 @@ local function load_native()
     failure.raise("moonwarp.mpi needs package.loadlib, which this host has left out")
   end
   local home = node.home()
-  local beside = ("%s/?.so;%s/lua/5.4/?.so;%s/../lib/lua/5.4/?.so;"):format(home, home, home)
+  local beside = ("@/?.so;@/lua/5.4/?.so;@/../lib/lua/5.4/?.so;@/../lib64/lua/5.4/?.so;")
+    :gsub("@", {["@"] = home})
   local path = package.searchpath("moonwarp_mpi", beside .. package.cpath)
   if not path then
     return failure.raise("moonwarp.mpi is not built. Install an MPI (on Debian, " ..

@@ -1,13 +1,15 @@
 # Installing, uninstalling and the source tarball. docs/install.md describes them.
 
 PREFIX ?= /usr/local
+LIBDIR := lib
 PUBLIC_LIBRARY := $(BUILD)/public/libmoonwarp.a
 TARBALL := $(BUILD)/moonwarp-$(VERSION).tar.gz
 
 # The paths go by the environment, where no character in them is special.
 export PREFIX DESTDIR
 INSTALLER = BUILD='$(BUILD)' VERSION='$(VERSION)' SONAME='$(SONAME)' \
-  PRIVATE_LIBS='$(LUA_LIBS) $(MW_LIBS) -pthread' sh src/tools/install.sh
+  LIBDIR=$(call quoted,$(LIBDIR)) LUA_LIBS=$(call quoted,$(LUA_LIBS)) \
+  OTHER_LIBS=$(call quoted,$(MW_LIBS)) sh src/tools/install.sh
 
 .PHONY: install uninstall dist
 

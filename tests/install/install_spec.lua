@@ -138,6 +138,21 @@ describe("an installation from the tarball", function()
     assert.equal((ANSWER .. "7.5 " .. mw.version .. "\n"):rep(2) .. mw.version .. "\n", output)
   end)
 
+  it("builds that host by CMake's find_package, with either library, after it is moved", function()
+    need_installation()
+    support.need_program("cmake")
+    local output = sh([[
+      mv "$prefix" "moved prefix"
+      trap 'mv "moved prefix" "$prefix"' EXIT
+      cmake -S "$root/tests/install" -B hosts -DCMAKE_PREFIX_PATH="$PWD/moved prefix" \
+        -DVERSION="${name#*-}" -DCMAKE_CXX_COMPILER_WORKS=ON >&2
+      cmake --build hosts >&2
+      hosts/shared "$job"
+      hosts/static "$job"
+      for host in shared static; do readelf -d hosts/$host | grep -c libmoonwarp || true; done]])
+    assert.equal((ANSWER .. "7.5 " .. mw.version .. "\n"):rep(2) .. "1\n0\n", output)
+  end)
+
   it("has a man page with every option, and an example that runs", function()
     need_installation()
     local page = support.read(prefix .. "/share/man/man1/moonwarp.1"):gsub("\\%-", "-")
@@ -161,17 +176,18 @@ describe("a git clone", function()
       # The objects are of the working tree, so what differs in the commit is built again.
       git -C "$root" diff -z --name-only HEAD | (cd clone && xargs -0 -r touch -c)
       for stage in kept removed; do
-        make -C clone -j"$(nproc)" install DESTDIR="$PWD/$stage" PREFIX=/opt/mw
+        make -C clone -j"$(nproc)" install DESTDIR="$PWD/$stage" PREFIX=/opt/mw LIBDIR=lib64
       done
       touch removed/opt/mw/bin/neighbour
-      make -C clone uninstall DESTDIR="$PWD/removed" PREFIX=/opt/mw
+      make -C clone uninstall DESTDIR="$PWD/removed" PREFIX=/opt/mw LIBDIR=/opt/mw/lib64
       exec >&3
       git -C clone status --porcelain
       rm -rf clone "$name"
       kept/opt/mw/bin/moonwarp "$job"
-      head -n 1 kept/opt/mw/lib/pkgconfig/moonwarp.pc
-      find removed ! -type d -o -name '*moonwarp*']])
-    assert.equal(ANSWER .. "prefix=/opt/mw\nremoved/opt/mw/bin/neighbour\n", output)
+      head -n 2 kept/opt/mw/lib64/pkgconfig/moonwarp.pc
+      find removed ! -type d -o -iname '*moonwarp*']])
+    assert.equal(ANSWER .. "prefix=/opt/mw\nlibdir=${prefix}/lib64\nremoved/opt/mw/bin/neighbour\n",
+      output)
   end)
 end)
 

@@ -1,0 +1,20 @@
+# A host that finds an installed Moonwarp, and links each of its libraries.
+cmake_minimum_required(VERSION 3.19)
+project(host LANGUAGES CXX)
+
+foreach(refused 99 "${VERSION}.1" "0.0.1...<${VERSION}")
+  find_package(Moonwarp ${refused} QUIET)
+  if(Moonwarp_FOUND)
+    message(FATAL_ERROR "${Moonwarp_VERSION} was taken for ${refused}")
+  endif()
+endforeach()
+find_package(Moonwarp "0.0.1...${VERSION}" REQUIRED)
+find_package(Moonwarp ${VERSION} EXACT REQUIRED)
+find_package(Moonwarp REQUIRED)
+
+add_library(host OBJECT host.cpp)
+target_link_libraries(host PRIVATE Moonwarp::moonwarp)
+add_executable(shared $<TARGET_OBJECTS:host>)
+target_link_libraries(shared PRIVATE Moonwarp::moonwarp)
+add_executable(static $<TARGET_OBJECTS:host>)
+target_link_libraries(static PRIVATE Moonwarp::moonwarp_static)
