@@ -10,9 +10,11 @@ build=$1
 result=$build/libraries.mk
 SETTINGS='CC CPPFLAGS LDFLAGS PKG_CONFIG PKG_CONFIG_PATH PKG_CONFIG_LIBDIR PKG_CONFIG_SYSROOT_DIR
   CONDA_PREFIX LUA_CFLAGS LUA_LIBS LUA_STATIC_LIBS EDIT_LIBS'
+PACKAGES='libxxhash libedit libpng libjpeg libzip jansson libpcre2-8'
 LUA_NAMES='lua5.4 lua-5.4 lua54 lua'
 
-key="# $({ cat "$0"; for name in $SETTINGS; do printenv "$name" || echo; done; } | cksum)"
+key=$({ cat "$0"; for name in $SETTINGS; do eval "echo \"\${$name-unset}\""; done; } | cksum)
+key="# $key"
 if [ -f "$result" ] && [ "$(head -n 1 "$result")" = "$key" ] && ! grep -q ^MISSING "$result"; then
   exit
 fi
@@ -45,8 +47,10 @@ compiles() {
 
 # links FUNCTION FLAGS
 links() {
+  object=$work/$1.o
   echo "void $1(void); int main(void) { $1(); return 0; }" > "$work/probe.c"
-  compiler "-fPIC -pthread $work/probe.c ${LDFLAGS-} $2 -ldl -lm -o $work/probe"
+  [ -f "$object" ] || compiler "-fPIC -c $work/probe.c -o $object" || return
+  compiler "-pthread $object ${LDFLAGS-} $2 -ldl -lm -o $work/probe"
 }
 
 ask() { $PKG_CONFIG "$@" 2>> "$log"; }
@@ -83,37 +87,38 @@ then
   conda_headers=-I$(escaped "$CONDA_PREFIX/include") conda_libs=-L$(escaped "$CONDA_PREFIX/lib")
 fi
 
-cflags_of() { ask --cflags "$1" || printf '%s\n' "$conda_headers"; }
+# flags_of OPTION PACKAGE OTHERWISE
+flags_of() { ask "$1" "$2" || printf '%s\n' "$3"; }
 
 # libs_of PACKAGE OTHERWISE
-libs_of() { with_run_paths "$(ask --libs "$1" || printf '%s\n' "$conda_libs $2")"; }
+libs_of() { with_run_paths "$(flags_of --libs "$1" "$conda_libs $2")"; }
+
+# flags_of_all OPTION OTHERWISE. One that pkg-config lacks makes it refuse the whole list.
+flags_of_all() {
+  ask "$1" $PACKAGES || for package in $PACKAGES; do flags_of "$1" "$package" "$2"; done
+}
 
 # The libraries of file formats are loaded when they are used, so only their run paths are linked.
-find_formats() {
-  flags= paths=
-  for package in libxxhash libedit libpng libjpeg libzip jansson libpcre2-8; do
-    flags="$flags $(cflags_of $package)"
-    paths="$paths $(libs_of $package '')"
-  done
-  headers=$(as_system_headers "$flags")
+find_headers() {
+  headers=$(as_system_headers "$(flags_of_all --cflags "$conda_headers")")
   set_variable "LIBRARY_CFLAGS := $headers"
+  paths=$(with_run_paths "$(flags_of_all --libs "$conda_libs")")
   set_variable "RUN_PATHS := $(words "$paths" | grep -e ^-Wl,-rpath, | each_once)"
-  need_header png.h libpng libpng-dev libpng-devel libpng libpng
-  need_header jpeglib.h libjpeg-turbo libjpeg-dev libjpeg-turbo-devel libjpeg-turbo libjpeg-turbo
-  need_header zip.h libzip libzip-dev libzip-devel libzip libzip
-  need_header jansson.h Jansson libjansson-dev jansson-devel jansson jansson
+  has_all_headers=
+  if has_headers png.h jpeglib.h zip.h jansson.h xxhash.h histedit.h; then has_all_headers=yes; fi
+  has_headers png.h || missing MODULE libpng libpng-dev libpng-devel libpng libpng
+  has_headers jpeglib.h ||
+    missing MODULE libjpeg-turbo libjpeg-dev libjpeg-turbo-devel libjpeg-turbo libjpeg-turbo
+  has_headers zip.h || missing MODULE libzip libzip-dev libzip-devel libzip libzip
+  has_headers jansson.h || missing MODULE Jansson libjansson-dev jansson-devel jansson jansson
 }
 
-need_header() {
-  header=$1
-  shift
-  compiles "#include <$header>" '' || missing MODULE "$@"
-}
+has_headers() { [ -n "$has_all_headers" ] || compiles "$(printf '#include <%s>\n' "$@")" ''; }
 
 find_xxhash() {
   libs=$(libs_of libxxhash -lxxhash)
   set_variable "XXHASH_LIBS := $libs"
-  compiles '#include <xxhash.h>' '' && links XXH3_64bits "$libs" ||
+  has_headers xxhash.h && links XXH3_64bits "$libs" ||
     missing MODULE xxHash libxxhash-dev xxhash-devel xxhash xxhash
 }
 
@@ -124,7 +129,7 @@ find_libedit() {
   static='-l:libedit.a -l:libtinfo.a -l:libbsd.a -Wl,--exclude-libs,libedit.a:libtinfo.a:libbsd.a'
   case $shared in *-rpath,*) static=$shared ;; esac
   for libs in "${EDIT_LIBS-$static}" "${EDIT_LIBS-$shared}"; do
-    if compiles '#include <histedit.h>' '' && links el_init "$libs"; then
+    if has_headers histedit.h && links el_init "$libs"; then
       set_variable "EDIT_LIBS ?= $libs"
       return
     fi
@@ -138,7 +143,7 @@ try_lua() {
   compiles '#include <lua.h>\n#if LUA_VERSION_NUM != 504\n#error not 5.4\n#endif' "$flags" ||
     return
   has_lua_headers=yes lua_cflags=$flags
-  links lua_resetthread "$libs" && lua_libs=$libs # which no Lua has but 5.4
+  links lua_resetthread "-Wl,-t $libs" && lua_libs=$libs # which no Lua has but 5.4
 }
 
 try_lua_package() {
@@ -172,9 +177,8 @@ is_movable() {
 }
 
 # The static library is taken only from beside the shared one, so that both are of one release.
-# The linker lists what it reads as PATH, "-lNAME (PATH)", "(PATH)MEMBER" or "PATH(MEMBER)".
-archive_of() {
-  links lua_resetthread "-Wl,-t $1"
+# try_lua had the linker list what it read, as PATH, "-lNAME (PATH)", "(PATH)MEMBER" or "PATH(MEMBER)".
+archive_of_lua() {
   file=$(tr '()' '\n\n' < "$log" | sed -En 's/^(.*lua[^/]*)\.(so|a)$/\1.a/p' | tail -n 1)
   [ -f "$file" ] && escaped "$(realpath "$file")"
 }
@@ -187,7 +191,7 @@ find_static_lua() {
       set_variable 'HAS_STATIC_LUA := yes'
     fi
     if is_movable "$LUA_STATIC_LIBS"; then set_variable 'HAS_MOVABLE_LUA := yes'; fi
-  elif [ -z "${LUA_STATIC_LIBS+set}" ] && file=$(archive_of "$lua_libs") && is_movable "$file"; then
+  elif [ -z "${LUA_STATIC_LIBS+set}" ] && file=$(archive_of_lua) && is_movable "$file"; then
     set_variable "LUA_STATIC_LIBS := -Wl,--whole-archive $file -Wl,--no-whole-archive"
     set_variable 'HAS_STATIC_LUA := yes'
     set_variable 'HAS_MOVABLE_LUA := yes'
@@ -202,7 +206,7 @@ find_lua() {
   if [ -z "$lua_libs" ]; then
     missing "$([ -n "$has_lua_headers" ] && echo REST || echo MODULE)" 'Lua 5.4' liblua5.4-dev \
       lua-devel 'lua54 or lua' lua=5.4
-  elif ! links luaL_openlibs "-shared -Wl,-z,text $lua_libs"; then
+  elif ! links lua_resetthread "-u luaL_openlibs -shared -Wl,-z,text $lua_libs"; then
     set_variable "MISSING_FOR_REST += 'a Lua 5.4 that a shared library can use:" \
       "build Lua with MYCFLAGS=-fPIC'"
   else
@@ -211,12 +215,12 @@ find_lua() {
 }
 
 headers=
-if links getpid ''; then
-  find_formats
-  find_xxhash
-  find_libedit
-  find_lua
-else
+find_headers
+find_xxhash
+find_libedit
+find_lua
+if grep -q ^MISSING "$work/result" && ! links getpid ''; then
+  echo "$key" > "$work/result"
   missing MODULE 'a C compiler that works' 'gcc libc6-dev' gcc gcc c-compiler
 fi
 
