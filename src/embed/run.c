@@ -109,6 +109,14 @@ static mw_status take_error(mw_state *state, lua_State *L, int result) {
   return status;
 }
 
+// Lua 5.4.8 does not collect to make room for a stack, so what a call left as it ran out of memory
+// would fail the next.
+static void collect_garbage(mw_state *state, lua_State *L) {
+  state->depth++;
+  lua_gc(L, LUA_GCCOLLECT);
+  state->depth--;
+}
+
 mw_status embed_protect(mw_state *state, lua_State *L, embed_body body, void *job, int inputs,
                         int outputs) {
   BASE_STANDARD_FLOATS;
@@ -131,6 +139,7 @@ mw_status embed_protect(mw_state *state, lua_State *L, embed_body body, void *jo
   if (result == LUA_OK) return MW_OK;
   mw_status status = take_error(state, L, result);
   lua_pop(L, 1);
+  if (status == MW_NO_MEMORY && state->lua_limit) collect_garbage(state, L);
   return status;
 }
 

@@ -23,11 +23,20 @@ FORMAT_LIBRARY(CALLS, "libzip", "libzip4 or libzip5", "libzip.so.5", "libzip.so.
 // A directory's end, and so all of an archive with no members. The rest of it is zeros.
 static const char empty_archive[22] = "PK\5\6";
 
+// Later releases of libzip tell apart the places where a file may have been cut. One has no code
+// of its own, but only words.
+static bool is_truncated(const calls *lib, zip_error_t *problem) {
+  enum { CUT_BEFORE_THE_END = 35 }; // ZIP_ER_TRUNCATED_ZIP, which older headers lack
+  return problem->zip_err == ZIP_ER_NOZIP || problem->zip_err == CUT_BEFORE_THE_END ||
+         (problem->zip_err == ZIP_ER_INCONS &&
+          strstr(lib->zip_error_strerror(problem), "EOCD length"));
+}
+
 static bool fail_zip(const calls *lib, zip_error_t *problem, base_error *error) {
+  if (is_truncated(lib, problem))
+    return base_fail(error, BASE_INVALID, "the file is truncated: no zip directory ends it");
   switch (problem->zip_err) {
   case ZIP_ER_MEMORY: return base_fail_memory(error);
-  case ZIP_ER_NOZIP:
-    return base_fail(error, BASE_INVALID, "the file is truncated: no zip directory ends it");
   case ZIP_ER_CRC: return base_fail(error, BASE_INVALID, "it is damaged: its checksum is wrong");
   default:
     return base_fail(error, BASE_INVALID, "the zip archive is damaged: %s",

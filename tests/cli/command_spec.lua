@@ -112,8 +112,11 @@ describe("a script", function()
       -- NVRTC would be in another process, at the far end of a socket.
       io.write(io.popen("ls -l /proc/$PPID/fd | grep -v ' [012] ->'"):read("a"))
       for name in pairs(package.loaded) do print("module " .. name) end]]))
+    local found = support.read(support.build .. "/libraries.mk") or ""
+    local has_static_libedit = not found:find(" %-ledit\n")
     for _, name in ipairs {
-      "socket:", "libpng", "libjpeg", "libzip", "libjansson", "libedit", "module moonwarp.",
+      "socket:", "libpng", "libjpeg", "libzip", "libjansson", "module moonwarp.",
+      has_static_libedit and "libedit" or nil,
     } do
       assert.is_nil(maps:find(name, 1, true), name)
     end

@@ -160,7 +160,8 @@ static bool run_rolled(front *f, int head, int end, front_loop loop) {
   return !unrolls;
 }
 
-static void run_loop(front *f, int head) {
+// Inlined, its locals would be on the stack for every range, and not only for those of loops.
+__attribute__((noinline)) static void run_loop(front *f, int head) {
   const bytecode_instruction *in = &f->frame->code->code[head];
   gather(f, head);
   // A `goto` into the middle gets a first turn of its own, which keeps the graph reducible.
