@@ -210,11 +210,14 @@ static bool describe(builder *b, uint32_t at, const tc_entry *type, detail wante
   return ok;
 }
 
-// The type of a struct's nth member, or of a function's nth parameter.
+// The type of a struct's nth member, or of a function's nth parameter. NVRTC 12.0 describes
+// the types of members among them.
 static const tc_entry *part_of(const tc_entry *whole, int n) {
-  const tc_entry *part = or_nothing(whole->child);
-  while (n-- > 0) part = or_nothing(part->sibling);
-  return type_of(part, NULL);
+  for (const tc_entry *part = whole->child; part; part = part->sibling) {
+    bool is_part = part->tag == TC_TAG_MEMBER || part->tag == TC_TAG_PARAMETER;
+    if (is_part && n-- == 0) return type_of(part, NULL);
+  }
+  return &nothing;
 }
 
 static const tc_entry *find_probe(const tc_dwarf *dwarf) {

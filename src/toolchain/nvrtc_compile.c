@@ -116,6 +116,9 @@ static bool choose_options(job *j, const char *arch, base_error *error) {
   const char **next = j->options;
   *next++ = j->arch_option;
   *next++ = "-lineinfo";
+  // Until 12.2, the assembler can crash as it writes where a function was inlined.
+  bool is_assembled = strncmp(j->arch_option, "-arch=sm_", strlen("-arch=sm_")) == 0;
+  if (is_assembled && !at_least(j, 12, 2)) *next++ = "--no-lineinfo-inlined-at";
   // NVRTC's own cache would load and initialise the driver.
   if (at_least(j, 12, 9)) *next++ = "--no-cache";
   if (at_least(j, 13, 0) && source->names_only) *next++ = "-fdevice-syntax-only";

@@ -61,8 +61,9 @@ static const char *after(const char *text, const char *words) {
   return found ? found + strlen(words) : NULL;
 }
 
-// The Toolkit's libraries are called from the host, and the error is then deep in their headers.
-static const char *advise_on_library(const char *text) {
+// The Toolkit's libraries are called from the host, and the error is then deep in their headers, if
+// they are installed.
+static const char *advise_on_library(const char *header) {
 #define LIBRARY(start, name)                                                                       \
   { start, name " is for host code. " WITHOUT_HOST_CODE }
 #define HEADER(name) LIBRARY(name ".h", name ".h")
@@ -79,13 +80,18 @@ static const char *advise_on_library(const char *text) {
                HEADER("nccl"),
                HEADER("cuda_profiler_api"),
                LIBRARY("thrust/", "Thrust")};
-  for (const char *at = text; (at = strstr(at, "#include"));) {
-    at += strlen("#include");
-    at += strspn(at, " \t<\"");
-    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
-      if (strncmp(at, known[i].start, strlen(known[i].start)) == 0) return known[i].advice;
-  }
+  for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+    if (strncmp(header, known[i].start, strlen(known[i].start)) == 0) return known[i].advice;
   return NULL;
+}
+
+static const char *advise_on_includes(const char *text) {
+  const char *advice = NULL;
+  for (const char *at = text; !advice && (at = strstr(at, "#include"));) {
+    at += strlen("#include");
+    advice = advise_on_library(at + strspn(at, " \t<\""));
+  }
+  return advice;
 }
 
 // NVRTC says "JIT mode" only of host functions and variables. They may follow the first error,
@@ -95,8 +101,9 @@ static const char *advise(const tc_cuda_source *source, const char *errors, bool
   bool has_host_code = strstr(errors, "not allowed in JIT mode");
   bool is_in_header = strncmp(errors, source->name, strlen(source->name)) != 0;
   const char *advice = name ? advise_on_name(name) : NULL;
+  if (!advice && header) advice = advise_on_library(header);
   if (!advice && is_in_header && (header || has_host_code))
-    advice = advise_on_library(source->text);
+    advice = advise_on_includes(source->text);
   if (advice) return advice;
   if (header) return advise_on_header(header, has_toolkit);
   if (!has_host_code) return NULL;

@@ -202,11 +202,16 @@ using ::clock; using ::clock_t; using ::time_t;
 #pragma once
 #include <float.h>
 #include <stddef.h>
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204
+#define MOONWARP_FLOAT(bits, quotient) __builtin_bit_cast(float, bits)
+#else
+#define MOONWARP_FLOAT(bits, quotient) (quotient)
+#endif
 #ifndef INFINITY
-#define INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define INFINITY MOONWARP_FLOAT(0x7f800000, 1.0f / 0.0f)
 #endif
 #ifndef NAN
-#define NAN __builtin_bit_cast(float, 0x7fc00000)
+#define NAN MOONWARP_FLOAT(0x7fc00000, -(0.0f / 0.0f))
 #endif
 #define HUGE_VALF INFINITY
 #define HUGE_VAL ((double)INFINITY)

@@ -1,7 +1,7 @@
 -- Compiles each Lua kernel that a test launches to a cubin for three generations of GPU.
 local mw = require "moonwarp"
 
-local ARCHS = {"sm_75", "sm_120", "sm_90"}
+local ARCHS = {"sm_75", require "support".newest_arch(), "sm_90"}
 
 local methods = getmetatable(mw.kernel(function() end)).__methods
 local launch = methods.launch

@@ -46,6 +46,23 @@ function support.need_nvrtc()
   support.skip_unless(support.has_nvrtc, "NVRTC is not installed")
 end
 
+-- Whether there is an NVRTC of that version or a later one.
+function support.has_nvrtc_from(major, minor)
+  if not support.has_nvrtc then return false end
+  local own_major, own_minor = require "moonwarp".device("sim").details:match("NVRTC (%d+)%.(%d+)")
+  return own_major * 100 + own_minor >= major * 100 + minor
+end
+
+function support.need_nvrtc_from(major, minor)
+  support.skip_unless(support.has_nvrtc_from(major, minor),
+    ("it needs NVRTC %d.%d or later"):format(major, minor))
+end
+
+-- The newest GPU for which this NVRTC makes code that is not sm_90's.
+function support.newest_arch()
+  return support.has_nvrtc_from(12, 8) and "sm_120" or "sm_89"
+end
+
 function support.need_standin()
   support.need_nvrtc()
   support.skip_unless(shell.exists(support.standin), "the stand-in driver needs cuda.h")

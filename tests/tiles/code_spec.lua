@@ -27,7 +27,7 @@ describe("a product's PTX", function()
     {"sm_75", ""},
     {"sm_80", "mma.sync ldmatrix cp.async.cg"},
     {"sm_90", "wgmma.mma_async cp.async.bulk.tensor mbarrier"},
-    {"sm_120", "mma.sync ldmatrix cp.async.cg"},
+    {support.newest_arch(), "mma.sync ldmatrix cp.async.cg"},
   } do
     it("has the instructions of " .. case[1], function()
       assert.are.equal(case[2], instructions(multiply, case[1], operands "bf16"))
@@ -85,7 +85,7 @@ describe("a kernel with tiles", function()
 
   it("has a cubin for an old GPU and for the newest", function()
     support.need_nvrtc()
-    for _, arch in ipairs {"sm_80", "sm_120"} do
+    for _, arch in ipairs {"sm_80", support.newest_arch()} do
       assert.are.equal("\127ELF", multiply:cubin(arch, operands "bf16"):sub(1, 4))
     end
   end)

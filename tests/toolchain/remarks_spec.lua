@@ -49,6 +49,7 @@ describe("the assembler's remarks", function()
   before_each(support.need_nvrtc)
 
   it("tell once of spills, at their line, and again from the cache", function()
+    support.need_nvrtc_from(12, 4) -- for max_registers
     for _, use in ipairs {"k:cubin('sm_90', x, 1)", "k:info(one, x, 1)"} do
       for _ = 1, 2 do
         local script = SPILLS .. "local k = make(64)\n" .. use .. use
@@ -61,6 +62,7 @@ describe("the assembler's remarks", function()
   end)
 
   it("say nothing of a few spills, or of PTX", function()
+    support.need_nvrtc_from(12, 4) -- for max_registers
     assert.are.equal("", (warnings(SPILLS .. [[
       local count = 18
       while make(count):info(one, x, 1).local_bytes == 0 do count = count + 2 end
@@ -69,6 +71,7 @@ describe("the assembler's remarks", function()
 
   support.each_device({"cuda"}, function()
     it("come with a launch, but not with one that mw.tune tries", function()
+      support.need_nvrtc_from(12, 4) -- for max_registers
       local text = warnings(SPILLS .. "make(64):launch(one, x, 1)", {device = "cuda"})
       support.contains(text, "script.lua:7: kernel 'wide' runs out of registers")
       local tuning = "mw.tune(function() return make(64), one end, {space = {a = {1, 2}}}, x, 1)"
@@ -86,6 +89,7 @@ describe("the assembler's remarks", function()
   end)
 
   it("blame the script's lines for tiles that are too large, and not those of the layer", function()
+    support.need_nvrtc_from(12, 4) -- for max_registers
     local text, count = warnings([[
       local mw = require "moonwarp"
       local x = mw.zeros("f32", 128, 128)

@@ -169,6 +169,7 @@ describe("CUDA C++", function()
     end)
 
     it("says so when a header needs the Toolkit's, and they are missing", function()
+      support.skip_unless(not os.getenv("MOONWARP_NVRTC"), "another NVRTC's headers would be found")
       local nvrtc = mw.device().details:match("%((.*)%)")
       local hide = 'mount -t tmpfs none "${1%/*}/../include" && shift && exec "$@"'
       local function without_headers(...)

@@ -8,6 +8,7 @@ local layouts = require "moonwarp.tiles.layouts"
 ---  g     the address of an element, given as two arguments: an array with one axis, and an index
 ---@class moonwarp.Instruction
 ---@field text string
+---@field older_text string? The same work for an NVRTC before 12.4, which lacks an instruction.
 ---@field results string?
 ---@field inputs string?
 ---@field updates boolean? The results' earlier values are given before the inputs.
@@ -191,6 +192,33 @@ ptx.load_matrices = memoize(function(count, transposes)
   }
 end)
 
+-- Puts the four 8-bit floats of an operand in two pairs of f16, exactly. An e5m2 is the high byte of
+-- its f16. An e4m3 lies one bit lower and is then 256 times too small, and its NaN lacks a bit.
+local function widen(lines, dtype, operand, low, high)
+  for n, name in ipairs {low, high} do
+    add(lines, "prmt.b32 %s, %%%d, 0, %s", name, operand, n == 1 and "0x1404" or "0x3424")
+    if dtype == "e4m3" then
+      add(lines, "shr.u32 t, %s, 1; and.b32 t, t, 0x3f803f80", name)
+      add(lines, "and.b32 %s, %s, 0x80008000; or.b32 %s, %s, t", name, name, name, name)
+      add(lines, "add.u32 t, t, 0x00800080; and.b32 t, t, 0x40004000; or.b32 %s, %s, t", name, name)
+      add(lines, "mov.b32 t, 0x5c005c00; mul.rn.f16x2 %s, %s, t", name, name)
+    end
+  end
+end
+
+-- A product of 8-bit floats as two of f16. The inner axis is reordered, but alike in both factors.
+local function mma_by_halves(x, y)
+  local lines = {".reg .b32 t, x<4>, y<2>"}
+  for half = 0, 1 do
+    widen(lines, x.dtype, 4 + 2 * half, "x0", "x2")
+    widen(lines, x.dtype, 5 + 2 * half, "x1", "x3")
+    widen(lines, y.dtype, 8 + half, "y0", "y1")
+    add(lines, "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 %s, %s, %s", vector(0, 4),
+      "{x0, x1, x2, x3}, {y0, y1}", vector(0, 4))
+  end
+  return scope(lines)
+end
+
 ---Adds to 16 x 8 sums, for 32 bytes of the inner axis: (4 sums, 4 words of x, 2 of y).
 ---@type fun(x: moonwarp.TileForm, y: moonwarp.TileForm): moonwarp.Instruction
 ptx.mma = memoize(function(x, y)
@@ -198,6 +226,7 @@ ptx.mma = memoize(function(x, y)
   return {
     text = format("mma.sync.aligned.m16n8k%d.row.col%s%s%s %s, %s, %s, %s;", 32 // x.size,
       sum, factors, sum, vector(0, 4), vector(4, 4), vector(8, 2), vector(0, 4)),
+    older_text = x.size == 1 and letter == "f" and mma_by_halves(x, y) or nil,
     results = rep(letter, 4), inputs = "wwwwww", updates = true, of = {x, y},
   }
 end)

@@ -61,8 +61,9 @@ front_list front_inline_ptx(front *f, front_list args) {
   ir_assembly *assembly = IR_NEW(f->kernel, ir_assembly, 1);
   front_host_push(f, front_item(args, 0));
   const char *results = text_field(f, "results"), *inputs = text_field(f, "inputs");
-  *assembly = (ir_assembly){text_field(f, "text"), inputs, (int)strlen(results),
-                            flag_field(f, "updates"), flag_field(f, "is_producer")};
+  *assembly = (ir_assembly){text_field(f, "text"),        inputs,
+                            (int)strlen(results),         flag_field(f, "updates"),
+                            flag_field(f, "is_producer"), text_field(f, "older_text")};
   lua_pop(f->L, 1);
   const char *letters = assembly->updates ? ir_format(f->kernel, "%s%s", results, inputs) : inputs;
   front_list given = spread_lists(f, front_tail(f, args, 1));

@@ -43,8 +43,9 @@ typedef struct {
   // element; `s`, that of a byte of dynamic shared memory, given as its offset.
   const char *inputs;
   int result_count;
-  bool updates;     // its first operands are no inputs, but the results' values before it
-  bool is_producer; // only the producer runs it; and only the other threads run the rest
+  bool updates;           // its first operands are no inputs, but the results' values before it
+  bool is_producer;       // only the producer runs it; and only the other threads run the rest
+  const char *older_text; // what an NVRTC before 12.4 is given instead, or ""
 } ir_assembly;
 
 #define IR_FAR_APART INT64_MIN // see DISTANCE

@@ -23,6 +23,19 @@ static ir_value *const *write_input(emitter *e, char letter, ir_value *const *op
   return operand + 1;
 }
 
+// The preprocessor chooses, so that a kernel's source does not depend on what is installed.
+static void write_text(emitter *e, const ir_assembly *assembly) {
+  if (!*assembly->older_text) {
+    base_text_add_c_string(e->out, assembly->text);
+    return;
+  }
+  put(e, "mw_since_12_4(");
+  base_text_add_c_string(e->out, assembly->text);
+  put(e, ", ");
+  base_text_add_c_string(e->out, assembly->older_text);
+  put(e, ")");
+}
+
 // With results, this follows `name = `.
 void emit_assembly(emitter *e, const ir_value *value) {
   const ir_assembly *assembly = value->assembly;
@@ -36,7 +49,7 @@ void emit_assembly(emitter *e, const ir_value *value) {
     put(e, "}}; ");
   }
   put(e, "asm volatile(");
-  base_text_add_c_string(e->out, assembly->text);
+  write_text(e, assembly);
   put(e, " :");
   const char *letter = value->dtype == BASE_F32 ? "f" : value->dtype == BASE_F64 ? "d" : "r";
   for (int i = 0; i < assembly->result_count; i++)

@@ -1,6 +1,12 @@
 // What the CUDA dialect needs for tiles.
 //@ mw_results
 template <class T, int count> struct mw_results { T at[count]; };
+//@ mw_since_12_4
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204
+#define mw_since_12_4(text, older) text
+#else
+#define mw_since_12_4(text, older) older
+#endif
 //@ mw_tensor_map
 struct __align__(64) mw_tensor_map { unsigned long long words[16]; };
 //@ mw_tile_memory
