@@ -74,6 +74,13 @@ MW_API mw_status mw_use(mw_state *state, const char *device);
 // must last until the devices close. Each later call then acts as if all its work were on `stream`.
 MW_API mw_status mw_lend_context(mw_state *state, int ordinal, void *context, void *stream);
 
+// Adds a pack's kernels, so that they need no compiler. Call it before the state first uses a
+// device. It works in a restricted state too. A pack of another release is passed over, with a
+// warning and MW_OK. A pack is native code: trust it as you would a library.
+MW_API mw_status mw_use_pack(mw_state *state, const char *path);
+// The same from a pack's bytes, which it copies.
+MW_API mw_status mw_use_pack_memory(mw_state *state, const void *bytes, size_t size);
+
 // `text` has `length` bytes and no NUL need follow. Printed text holds its own newlines, and a
 // warning is one message. The callback runs on the thread that called into the state, must return
 // normally, and may call nothing here but mw_interrupt and mw_buffer_drop.

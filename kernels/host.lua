@@ -311,7 +311,7 @@ end
 ---The compute capability of the current device, which is a GPU or `sim`: 90 for an H100.
 ---@return integer
 function host.capability()
-  return tonumber(mw.device().arch:match("%d+")) --[[@as integer]]
+  return (fusion.capability())
 end
 
 ---Makes `build` run once for each list of arguments. What it made for a function lasts only as

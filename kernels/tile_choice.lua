@@ -129,6 +129,8 @@ function choice.choose(out, a, b, prepare)
   local usual = by_rule(out, a)
   local work = 1.0 * host.count(out.shape) * a:dim(#a.shape - 1)
   if mw.device().kind ~= "cuda" or work < LARGE or usual.rows < 128 then return usual end
+  local _, can_compile = fusion.capability()
+  if not can_compile then return usual end
   local name = name_class(out, a, b)
   local class = class_for(name)
   if prepare and not class.fastest and not fusion.is_recording() then

@@ -225,6 +225,10 @@ local function measure(trial, backup, runs, best, ...)
   trial.seconds = times[(#times + 1) // 2]
 end
 
+---A pack needs every choice, since another machine or size is tuned afresh.
+---@param trial moonwarp.tune.Trial
+local function compile(trial, ...) trial.kernel:info(trial.config, ...) end
+
 ---Clears the progress line when it is closed.
 local progress_line = setmetatable({}, {__close = function() native.progress("") end})
 
@@ -248,11 +252,12 @@ local function time_trials(trials, search, ...)
 end
 
 ---Everything that the winner depends on: the device, the arguments' sizes, and each trial's code.
+---@param parts string[] those for the device
+---@param spell_code function
 ---@param trials moonwarp.tune.Trial[]
 ---@return string
-local function identify(trials, ...)
-  local device, codes = mw.device(), {}
-  local parts = {device.kind, device.model, device.details}
+local function identify(parts, spell_code, trials, ...)
+  local codes = {}
   local function add_value(value)
     parts[#parts + 1] = math.type(value) == "float" and "float" or spell(value)
   end
@@ -260,7 +265,7 @@ local function identify(trials, ...)
   local function add_code(trial, ...)
     parts[#parts + 1] = tostring(trial.config)
     if codes[trial.kernel] then return end
-    parts[#parts + 1] = native.code(trial.kernel, trial.config, ...)
+    parts[#parts + 1] = spell_code(trial.kernel, trial.config, ...)
     for _, value in ipairs(native.found(trial.kernel, trial.config, ...)) do add_value(value) end
     codes[trial.kernel] = true
   end
@@ -318,17 +323,28 @@ function M.tune(what, search, ...)
     attempt(trials[place], build, what, search)
   end
 
-  local key = search.remember ~= false and identify(trials, ...)
-  local place, seconds = (key and native.recall(key) or ""):match("^(%d+) (%S+)$")
+  local device, packs, remembers = mw.device(), native.packs(), search.remember ~= false
+  local key = remembers
+    and identify({device.kind, device.model, device.details}, native.code, trials, ...)
+  -- In a pack a result serves every GPU of one architecture, or every processor.
+  local machine = device.kind == "cuda" and device.arch or device.kind
+  local packed_key = remembers and packs and identify({machine}, native.digest, trials, ...)
+  local result = key and native.recall(key) or packed_key and native.recall_packed(packed_key)
+  local place, seconds = (result or ""):match("^(%d+) (%S+)$")
   local winner = trials[tonumber(place)]
   local remembered = winner ~= nil and winner.kernel ~= nil
   if remembered then
     winner.seconds = tonumber(seconds)
+    for _, trial in ipairs(packs == "making" and trials or {}) do
+      if trial.kernel then attempt(trial, compile, ...) end
+    end
   else
     place = time_trials(trials, search, ...) or raise_failure(trials)
     winner = trials[place]
-    if key then native.remember(key, ("%d %a"):format(place, winner.seconds)) end
+    result = ("%d %a"):format(place, winner.seconds)
+    if key then native.remember(key, result) end
   end
+  if packed_key then native.pack(packed_key, result, machine, winner.kernel.name) end
   return setmetatable({
     kernel = winner.kernel,
     config = winner.config,

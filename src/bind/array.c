@@ -2,7 +2,7 @@
 // the functions that those modules give to `mw` and to buffers.
 #include "bind/buffer.h"
 
-#include "bind/kernel.h"
+#include "bind/pack.h"
 #include "bind/struct.h"
 #include "fusion/walk.h"
 
@@ -217,8 +217,23 @@ static int check_options(lua_State *L) {
 
 // is_recording() -> whether a plan is being recorded
 static int is_recording(lua_State *L) {
-  lua_pushboolean(L, rt_plan_is_recording(bind_get_state(L)->context));
+  const bind_state *state = bind_get_state(L);
+  lua_pushboolean(L, bind_is_rehearsing(state) ? state->packing->was_recording
+                                               : rt_plan_is_recording(state->context));
   return 1;
+}
+
+// capability() -> that of the GPU for which the current device's code is made; and whether that
+// code can be compiled here. If not, it is a pack's, which may be for an older GPU.
+static int push_capability(lua_State *L) {
+  bind_state *state = bind_get_state(L);
+  const rt_device *device = bind_current_device(L, state);
+  bool can_compile = !rt_device_details(device)->compiler_problem;
+  const tc_machine *machine =
+      can_compile ? NULL : bind_packed_machine(bind_packs(L, state), device, NULL);
+  lua_pushinteger(L, (machine ? bind_gpu_of_machine(machine) : bind_gpu_of(device)).capability);
+  lua_pushboolean(L, can_compile);
+  return 2;
 }
 
 // `operators` and `types` give, for the numbers in a step, an operator's facts and a type's name.
@@ -233,6 +248,7 @@ static int open_fusion(lua_State *L) {
       {"broadcast", broadcast},
       {"check_options", check_options},
       {"is_recording", is_recording},
+      {"capability", push_capability},
       {"is_dense", is_dense},
       {"is_read_only", is_read_only},
       {NULL, NULL},

@@ -33,6 +33,9 @@ typedef struct {
   const void *buffer_metatable, *config_metatable, *kernel_metatable;
   int buffer_metatable_ref; // in the registry, where an integer is the quickest key
   const void *last_config;  // known to be a config, until its finalizer clears this
+  struct tc_pack *pack;     // all that are in use; see bind_packs
+  bool has_read_pack_variable;
+  struct bind_packing *packing;                // NULL unless a pack is being made
   bind_failure failures[BASE_LAST_STATUS + 1]; // the last of each status
 } bind_state;
 
@@ -158,6 +161,8 @@ void bind_push_resolved_config(lua_State *L, int index, const rt_device *device)
 
 // Each area adds its part to the module's table, which is on top of the stack. open.c lists them.
 void bind_open_device(lua_State *L);
+void bind_open_pack(lua_State *L);
+void bind_open_packing(lua_State *L);
 void bind_open_config(lua_State *L);
 void bind_open_buffer(lua_State *L);
 void bind_open_expressions(lua_State *L);

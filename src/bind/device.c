@@ -1,6 +1,7 @@
 // Devices: the choice of the current one, and their userdata.
 #include "bind/core.h"
 
+#include "bind/pack.h"
 #include "devices/devices.h"
 
 #include <stdio.h>
@@ -63,11 +64,15 @@ rt_device *bind_check_device(lua_State *L, bind_state *state, int index) {
 }
 
 // No GPU at all is normal. One that is there and cannot be used is worth a warning.
-static rt_device *try_gpu(bind_state *state) {
+static rt_device *try_gpu(lua_State *L, bind_state *state) {
   rt_device *device;
   base_error error;
   int count = devices_gpu->count(&error);
-  if (count && try_named(state, devices_gpu->kind, &device, &error)) return device;
+  if (count && try_named(state, devices_gpu->kind, &device, &error)) {
+    const base_error *problem = rt_device_details(device)->compiler_problem;
+    if (!problem || bind_is_worth_using(L, state, device)) return device;
+    error = *problem;
+  }
   if (count || error.status != BASE_UNAVAILABLE) {
     base_fail(&error, error.status, "using the %s device: %s", devices_processor->kind,
               error.message);
@@ -88,7 +93,7 @@ rt_device *bind_current_device(lua_State *L, bind_state *state) {
   if (state->device) return state->device;
   const char *name = *state->choice ? state->choice : getenv("MOONWARP_DEVICE");
   if (name && *name) return make_current(state, open_named(L, state, name));
-  rt_device *gpu = try_gpu(state);
+  rt_device *gpu = try_gpu(L, state);
   return make_current(state, gpu ? gpu : open_named(L, state, devices_processor->kind));
 }
 

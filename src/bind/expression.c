@@ -2,6 +2,7 @@
 #include "bind/buffer.h"
 
 #include "bind/builtin.h"
+#include "bind/pack.h"
 #include "bind/struct.h"
 
 static int refuse_operand(lua_State *L, fusion_op op, int index) {
@@ -23,6 +24,7 @@ static int operate_on_others(lua_State *L, bind_state *state, fusion_op op, int 
     lua_getfield(L, -1, "operate");
     lua_pushstring(L, fusion_operators[op].name);
     for (int i = 1; i <= count; i++) lua_pushvalue(L, i);
+    bind_rehearse(L, 1 + count);
     lua_call(L, 1 + count, 1);
     return 1;
   }
@@ -50,6 +52,7 @@ static void check_divisor(lua_State *L, const bind_state *state, fusion_op op,
     bind_builtin_require(L, "moonwarp.array.reduce");
     lua_getfield(L, -1, "all");
     lua_pushvalue(L, 2);
+    bind_rehearse(L, 1);
     lua_call(L, 1, 1);
     has_zero = !lua_toboolean(L, -1);
     lua_pop(L, 2);

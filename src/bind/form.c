@@ -9,8 +9,8 @@
 //   k:launch(config, x64)            a second form
 #include "bind/kernel.h"
 
+#include "bind/pack.h"
 #include "bind/waiter.h"
-#include "toolchain/build.h"
 
 enum {
   CHANGES_BEFORE_WARNING = 4,
@@ -72,11 +72,9 @@ static abi_program *try_compile(lua_State *L, const bind_call *call, compiler_re
   return program;
 }
 
-abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language,
-                               compiler_facts facts, const rt_launch *launch,
-                               bind_purpose purpose) {
-  int64_t measures[ABI_MEASURE_COUNT] = {0};
-  if (launch) bind_call_measure(call, launch, measures);
+static abi_program *compile_form(lua_State *L, const bind_call *call, int language,
+                                 compiler_facts facts, int64_t *measures, bind_purpose purpose,
+                                 base_error *error) {
   compiler_request request = request_for(call, language);
   request.listing = purpose != BIND_TO_BUILD;
   request.uncorrected = purpose == BIND_TO_NAME;
@@ -86,9 +84,23 @@ abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language
   request.gpu = call->gpu;
   request.facts = facts;
   if (request.uncorrected) request.facts.aligned &= ~call->form->pairs;
-  request.measures = launch ? measures : NULL;
+  request.measures = measures;
+  return try_compile(L, call, &request, error);
+}
+
+abi_program *bind_call_try_compile(lua_State *L, const bind_call *call, int language,
+                                   compiler_facts facts, int64_t *measures, base_error *error) {
+  return compile_form(L, call, language, facts, measures, BIND_TO_BUILD, error);
+}
+
+abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language,
+                               compiler_facts facts, const rt_launch *launch,
+                               bind_purpose purpose) {
+  int64_t measures[ABI_MEASURE_COUNT] = {0};
+  if (launch) bind_call_measure(call, launch, measures);
   base_error error;
-  abi_program *program = try_compile(L, call, &request, &error);
+  abi_program *program =
+      compile_form(L, call, language, facts, launch ? measures : NULL, purpose, &error);
   if (!program) bind_raise(L, &error);
   return program;
 }
@@ -203,14 +215,39 @@ void bind_form_another(lua_State *L, const bind_call *call, const char *path) {
   bind_form_analyse(L, call, form);
 }
 
+static bool build(const bind_call *call, const rt_device *device, const abi_program *program,
+                  tc_binary *binary, base_error *error) {
+  const base_error *refusal = bind_compiler_refusal(device);
+  if (refusal)
+    *error = *refusal;
+  else if (tc_build(program, rt_device_details(device)->target, bind_waiter(call->state), binary,
+                    error))
+    return true;
+  if (!refusal && error->status != BASE_UNAVAILABLE) return false;
+  return tc_fail_unpacked(call->state->pack, "kernel", program->name, error);
+}
+
+// As build_and_load, for code that a pack has.
+static bool load_packed(rt_device *device, abi_program *program, const tc_binary *binary,
+                        const tc_machine *machine, rt_function **function, base_error *error) {
+  if (!rt_device_ready(device, error)) {
+    abi_program_free(program);
+    return false;
+  }
+  if (rt_function_load(device, program, binary, function, error)) return true;
+  if (!machine->nvrtc || error->status == BASE_NO_MEMORY || rt_device_is_lost(device)) return false;
+  return base_fail(error, error->status, "%s; the pack's code for %s was made by NVRTC %u.%u",
+                   error->message, machine->target.arch, machine->nvrtc / 1000,
+                   machine->nvrtc % 1000 / 10);
+}
+
 // It takes the program, even when it fails. Nothing is built for a device that could not load it.
 static bool build_and_load(lua_State *L, const bind_call *call, rt_device *device,
                            abi_program *program, rt_function **function, base_error *error) {
-  tc_waiter waiter = bind_waiter(call->state);
-  const tc_target *target = rt_device_details(device)->target;
-  if (!target) return rt_function_load(device, program, NULL, function, error);
+  if (!rt_device_details(device)->target)
+    return rt_function_load(device, program, NULL, function, error);
   tc_binary binary;
-  if (!rt_device_ready(device, error) || !tc_build(program, target, waiter, &binary, error)) {
+  if (!rt_device_ready(device, error) || !build(call, device, program, &binary, error)) {
     abi_program_free(program);
     return false;
   }
@@ -225,10 +262,15 @@ void bind_form_build(lua_State *L, bind_call *call, rt_device *device, int langu
   bind_form *form = call->form;
   uint64_t analyses = call->kernel->analyses;
   double start = rt_clock();
-  call->gpu = bind_gpu_of(device);
   void **guard = bind_guard(L, bind_free_program);
+  tc_binary packed;
+  tc_machine machine;
   abi_program *program = *guard =
-      bind_call_compile(L, call, language, facts, launch, BIND_TO_BUILD);
+      bind_find_packed(L, call, device, language, facts, launch, &packed, &machine);
+  bool is_packed = program != NULL;
+  call->gpu = bind_gpu_of(device);
+  if (!is_packed)
+    program = *guard = bind_call_compile(L, call, language, facts, launch, BIND_TO_BUILD);
   // A finalizer may have changed a capture since the form was checked.
   if (!program || analyses != call->kernel->analyses) return;
   if (form->is_picky && !compiler_arguments_alike(L, -1, bind_call_captures(call))) {
@@ -245,7 +287,8 @@ void bind_form_build(lua_State *L, bind_call *call, rt_device *device, int langu
   *guard = NULL;
   rt_function *function = NULL;
   base_error error;
-  if (!build_and_load(L, call, device, program, &function, &error)) {
+  if (is_packed ? !load_packed(device, program, &packed, &machine, &function, &error)
+                : !build_and_load(L, call, device, program, &function, &error)) {
     bind_retry(L, &error, &call->tries);
     return;
   }

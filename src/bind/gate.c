@@ -5,7 +5,7 @@
 #include "base/mode.h"
 #include "base/stack.h"
 #include "bind/builtin.h"
-#include "bind/core.h"
+#include "bind/pack.h"
 
 #include <string.h>
 
@@ -20,6 +20,7 @@ enum { STATE = 1, GATE, TARGET, FIELD };
 typedef struct {
   lua_CFunction function;
   int most_slots; // a method's object included
+  bool launches;  // it is the library's, and chooses kernels
   signature signature;
 } gate;
 
@@ -79,13 +80,14 @@ static const signature *find_signature(const char *owner, const char *name) {
 }
 
 // Replaces the `extra` values on top of the stack with a gate that has them as its last upvalues.
-static void push_gate(lua_State *L, lua_CFunction function, const signature *of, int extra) {
+static gate *push_gate(lua_State *L, lua_CFunction function, const signature *of, int extra) {
   bind_push_state(L);
   gate *made = lua_newuserdatauv(L, sizeof *made, 0);
-  *made = of ? (gate){function, of->most + is_method(of), *of}
+  *made = of ? (gate){function, of->most + is_method(of), false, *of}
              : (gate){.function = function, .most_slots = INT_MAX};
   lua_rotate(L, -2 - extra, 2);
   lua_pushcclosure(L, pass_gate, 2 + extra);
+  return made;
 }
 
 void bind_gate_functions(lua_State *L, const char *owner, const luaL_Reg *functions) {
@@ -109,7 +111,9 @@ static int return_all(lua_State *L, int status, lua_KContext unused) {
 
 // Calls the function on top of the stack with all that is under it.
 static int call_top(lua_State *L) {
+  const gate *self = lua_touserdata(L, lua_upvalueindex(GATE));
   lua_insert(L, 1);
+  if (self->launches) bind_rehearse(L, lua_gettop(L) - 1);
   lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, return_all);
   return lua_gettop(L);
 }
@@ -130,7 +134,8 @@ void bind_gate_forward(lua_State *L, const char *owner, const char *name, const 
                        const char *field) {
   lua_pushstring(L, module);
   lua_pushstring(L, field);
-  push_gate(L, call_module, find_signature(owner, name), 2);
+  bool launches = strncmp(module, "moonwarp.array.", strlen("moonwarp.array.")) == 0;
+  push_gate(L, call_module, find_signature(owner, name), 2)->launches = launches;
   lua_setfield(L, -2, name);
 }
 
@@ -149,7 +154,8 @@ static int gate_all(lua_State *L) {
   lua_settop(L, 2);
   for (lua_pushnil(L); lua_next(L, 2); lua_settop(L, 3)) {
     if (lua_type(L, 3) != LUA_TSTRING || !lua_isfunction(L, 4)) continue;
-    push_gate(L, call_lua, find_signature(owner, lua_tostring(L, 3)), 1);
+    gate *made = push_gate(L, call_lua, find_signature(owner, lua_tostring(L, 3)), 1);
+    made->launches = strcmp(owner, "K.") == 0;
     lua_setfield(L, 2, lua_tostring(L, 3));
   }
   return 1;

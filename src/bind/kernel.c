@@ -3,6 +3,7 @@
 
 #include "bind/config.h"
 #include "bind/module.h"
+#include "bind/pack.h"
 #include "bind/waiter.h"
 #include "toolchain/nvrtc.h"
 #include "toolchain/target.h"
@@ -17,10 +18,11 @@ static void release_oldest(bind_form *form) {
 
 void bind_form_clear(bind_form *form) {
   while (form->variant_count) release_oldest(form);
+  bind_forget_packed(form);
 }
 
 static int collect_form(lua_State *L) {
-  if (bind_is_open(L)) bind_form_clear(lua_touserdata(L, 1));
+  (bind_is_open(L) ? bind_form_clear : bind_forget_packed)(lua_touserdata(L, 1));
   return 0;
 }
 
@@ -206,6 +208,15 @@ void bind_kernel_push_tuning_name(lua_State *L) {
   bind_call call;
   begin_example(L, &call, 2);
   push_source(L, compile_example(L, &call, COMPILER_CUDA, BIND_TO_NAME));
+}
+
+void bind_kernel_push_digest(lua_State *L) {
+  bind_call call;
+  begin_example(L, &call, 2);
+  void **guard = compile_example(L, &call, COMPILER_CUDA, BIND_TO_NAME);
+  tc_cache_key digest = tc_program_digest(*guard);
+  bind_unguard(guard);
+  lua_pushlstring(L, (const char *)&digest, sizeof digest);
 }
 
 static int show_source(lua_State *L) {

@@ -51,7 +51,8 @@ typedef struct bind_form {
   compiler_sources sources;
   bind_variant variants[BIND_MAX_VARIANTS]; // the newest first
   bind_recent recent[2];
-  int latest; // of those
+  int latest;                 // of those
+  struct bind_packed *packed; // the variants that a pack which is being made has
 } bind_form;
 
 // A kernel's user values.
@@ -163,6 +164,14 @@ typedef enum { BIND_TO_BUILD, BIND_TO_READ, BIND_TO_NAME } bind_purpose;
 // which may have premises if `launch` is not NULL.
 abi_program *bind_call_compile(lua_State *L, const bind_call *call, int language,
                                compiler_facts facts, const rt_launch *launch, bind_purpose purpose);
+// The same to build, for any `measures` or none. If it fails it pushes nothing, and returns NULL.
+abi_program *bind_call_try_compile(lua_State *L, const bind_call *call, int language,
+                                   compiler_facts facts, int64_t *measures, base_error *error);
+// Why the NVRTC that is there must not be given the device's code; or NULL.
+static inline const base_error *bind_compiler_refusal(const rt_device *device) {
+  const base_error *problem = rt_device_details(device)->compiler_problem;
+  return problem && problem->status != BASE_UNAVAILABLE ? problem : NULL;
+}
 // abi_program_free, for bind_guard.
 void bind_free_program(void *program);
 // Reads a call whose config is at 2, resolves it into `launch`, and finds or builds its function on
@@ -174,8 +183,9 @@ rt_function *bind_call_prepare(lua_State *L, bind_call *call, const rt_config **
 bool bind_call_try(lua_State *L, bind_call *call, rt_device *device, const rt_config *config,
                    bind_progress *progress);
 int bind_kernel_launch(lua_State *L);
-// For the Lua kernel at 1 and the arguments after it.
+// For the Lua kernel at 1 and the arguments after it. The second is a tc_program_digest.
 void bind_kernel_push_tuning_name(lua_State *L);
+void bind_kernel_push_digest(lua_State *L);
 int bind_kernel_info(lua_State *L);
 
 // Loads the function of the CUDA C++ kernel at `index` on `device`, and adds it to its form.

@@ -6,8 +6,8 @@
 // call.c reads the arguments and finds their form, and form.c makes what is missing.
 #include "bind/kernel.h"
 
-#include "bind/buffer.h"
 #include "bind/module.h"
+#include "bind/pack.h"
 #include "toolchain/target.h"
 
 #include <stdlib.h>
@@ -271,6 +271,10 @@ bool bind_call_try(lua_State *L, bind_call *call, rt_device *device, const rt_co
     call->has_live |= call->live[i] != NULL;
   }
   if (!bind_call_find_form(L, call) || settle_written(L, call)) return false;
+  if (bind_is_rehearsing(call->state)) {
+    bind_pack_call(L, call, call->state->packing->posed);
+    return true;
+  }
   rt_launch launch;
   launch.origin = progress->origin;
   base_error error;
@@ -297,7 +301,11 @@ int bind_kernel_launch(lua_State *L) {
   if (call.kernel->from_module) bind_module_read_structs(L, call.first);
   call.top = lua_gettop(L);
   call.given = call.tries = 0;
-  for (base_error error; !try_launch(L, &call, &error); lua_settop(L, call.top))
-    bind_retry(L, &error, &call.tries);
+  if (!bind_is_rehearsing(call.state))
+    for (base_error error; !try_launch(L, &call, &error); lua_settop(L, call.top))
+      bind_retry(L, &error, &call.tries);
+  if (!call.state->packing) return 0;
+  lua_settop(L, call.top);
+  bind_pack_launch(L, call.state);
   return 0;
 }

@@ -1,6 +1,7 @@
 // Modules of CUDA C++, PTX or binary code. One is loaded on each device where it is first used.
 #include "bind/module.h"
 
+#include "bind/pack.h"
 #include "bind/waiter.h"
 #include "toolchain/includes.h"
 #include "toolchain/module.h"
@@ -67,11 +68,13 @@ static void close_instance(void *owner) {
   free(owner);
 }
 
-static bool load_instance(const module_object *object, rt_module *module, base_error *error) {
+static bool load_instance(const module_object *object, tc_supply supply, rt_module *module,
+                          base_error *error) {
   static const tc_loader for_text = {load_image, unload_image, locate_variable, NULL, NULL};
   static const tc_loader for_all = {load_image, unload_image, locate_variable, list_kernels,
                                     measure_parameter};
-  const tc_cuda_source *source = &object->source;
+  tc_cuda_source supplied = object->source, *source = &supplied;
+  supplied.supply = supply;
   const rt_device_info *info = rt_device_details(rt_device_of(module));
   bool is_gpu = info->target && info->target->kind != TC_SHARED_LIBRARY;
   if (is_gpu && !tc_nvrtc_check_suits(source, source->name, info->arch, error)) return false;
@@ -112,9 +115,10 @@ static rt_module *find_instance(lua_State *L, int index, rt_device *device) {
     bind_charge(L, bind_get_state(L), MODULE_WEIGHT);
     box = bind_new(L, &box_type, sizeof *box, 0);
     lua_rawsetp(L, -3, device);
+    tc_supply supply = bind_supply(L, device);
     double start = rt_clock();
     rt_module *module = NULL;
-    if (!rt_module_new(device, &module, &error) || !load_instance(object, module, &error)) {
+    if (!rt_module_new(device, &module, &error) || !load_instance(object, supply, module, &error)) {
       rt_release(module);
       bind_raise(L, &error);
     }

@@ -1,5 +1,6 @@
 // Opens the module: makes the state and has each area add its part.
 #include "bind/builtin.h"
+#include "bind/pack.h"
 #include "bind/struct.h"
 #include "devices/devices.h"
 #include "moonwarp.h"
@@ -42,6 +43,8 @@ static void (*const areas[])(lua_State *L) = {
     bind_open_prompt,
     bind_open_node,
     bind_open_command,
+    bind_open_pack,
+    bind_open_packing,
     bind_open_failure,
     bind_open_gate,
     bind_open_dtypes,
@@ -92,6 +95,7 @@ static bool is_running_out(bind_state *state, uint64_t memory, uint64_t wanted) 
 // Steps keep pace with allocation, as they would for strings of that size. They never reach the old
 // objects of a generational collector, so there is also a full collection each time memory doubles.
 void bind_charge(lua_State *L, bind_state *state, uint64_t bytes) {
+  if (bind_is_rehearsing(state)) return; // its buffers take no memory
   state->uncharged += bytes;
   if (state->uncharged < CHARGE_BATCH || lua_gc(L, LUA_GCISRUNNING) != 1) return;
   uint64_t kilobytes = state->uncharged >> 10;
@@ -113,6 +117,7 @@ static int close_state(lua_State *L) {
   state->context = NULL;
   state->device = NULL;
   if (context) rt_context_release(context);
+  bind_close_packs(state);
   return 0;
 }
 

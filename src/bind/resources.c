@@ -1,8 +1,8 @@
 // kernel:info, the registers, memory and occupancy of a kernel for one launch.
 #include "bind/kernel.h"
 
+#include "bind/pack.h"
 #include "bind/waiter.h"
-#include "toolchain/build.h"
 
 // Each builds the call's kernel for the machine that `device` simulates, and has the device read
 // the result into `info`. It returns the blocks that fit on a multiprocessor there, or -1.
@@ -41,6 +41,15 @@ static void set_figure(lua_State *L, const char *name, int value) {
 int bind_kernel_info(lua_State *L) {
   bind_call call;
   bind_call_begin(L, &call, 3);
+  if (call.state->packing) {
+    bind_pack_launch(L, call.state);
+    lua_settop(L, call.top);
+  }
+  if (bind_is_rehearsing(call.state)) { // the library asks only this, to size its grids
+    lua_newtable(L);
+    bind_set_integer(L, "blocks_per_multiprocessor", 4);
+    return 1;
+  }
   const rt_config *config;
   rt_config scratch;
   rt_launch launch;

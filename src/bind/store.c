@@ -3,7 +3,7 @@
 #include "bind/buffer.h"
 
 #include "bind/builtin.h"
-#include "bind/kernel.h"
+#include "bind/pack.h"
 #include "fusion/walk.h"
 
 #include <string.h>
@@ -185,6 +185,10 @@ bool bind_try_store(lua_State *L, bind_state *state, bind_store *store) {
   if (!store->out.bytes) return true;
   if (store->progress.attempts++ == MOST_ATTEMPTS)
     bind_error(L, "the function's captures, or the buffers, change each time that they are read");
+  if (state->packing && !state->packing->posed && store->progress.attempts == 1) {
+    bind_rehearse_store(L, store);
+    return false;
+  }
   launch_job job;
   job.state = state;
   job.store = store;

@@ -1,5 +1,5 @@
 // `moonwarp.tuning`: what mw.tune needs and cannot say in Lua.
-#include "bind/kernel.h"
+#include "bind/pack.h"
 
 #include "base/progress.h"
 #include "bind/waiter.h"
@@ -50,8 +50,11 @@ static int list_found(lua_State *L) {
 static int push_code(lua_State *L) {
   const bind_kernel *kernel = bind_check(L, 1, &bind_kernel_type);
   const rt_device *device = bind_current_device(L, bind_get_state(L));
+  tc_nvrtc_info nvrtc;
+  base_error absent;
+  bool compiles = kernel->from_module && tc_nvrtc_describe(&nvrtc, &absent);
   const tc_cuda_code *code =
-      kernel->from_module ? bind_module_compile(L, 1, rt_device_details(device)->arch) : NULL;
+      compiles ? bind_module_compile(L, 1, rt_device_details(device)->arch) : NULL;
   if (code)
     lua_pushlstring(L, code->ptx, code->ptx_size);
   else if (kernel->from_module)
@@ -62,6 +65,18 @@ static int push_code(lua_State *L) {
                   kernel->exact);
   if (kernel->specific_arch) lua_pushfstring(L, " sm_%da", kernel->specific_arch);
   lua_concat(L, kernel->specific_arch ? 3 : 2);
+  return 1;
+}
+
+// digest(kernel, [config,] ...) -> the same, for a pack: it does not depend on this machine
+static int push_digest(lua_State *L) {
+  const bind_kernel *kernel = bind_check(L, 1, &bind_kernel_type);
+  if (kernel->from_module)
+    bind_module_push_text(L, 1);
+  else
+    bind_kernel_push_digest(L);
+  lua_pushstring(L, kernel->from_module ? kernel->name : "");
+  lua_concat(L, 2);
   return 1;
 }
 
@@ -93,6 +108,35 @@ static int remember(lua_State *L) {
   return 0;
 }
 
+// packs() -> "making" or "using", if a pack is being made or has tuning results
+static int describe_packs(lua_State *L) {
+  bind_state *state = bind_get_state(L);
+  const tc_pack *pack = bind_packs(L, state);
+  bool has_results = false;
+  for (uint32_t i = 0; i < pack->items.count; i++)
+    has_results |= pack->items.items[i].kind == TC_ITEM_TUNING;
+  lua_pushstring(L, state->packing ? "making" : has_results ? "using" : NULL);
+  return 1;
+}
+
+// recall_packed(key) -> as recall
+static int recall_packed(lua_State *L) {
+  tc_cache_key key = check_key(L);
+  const tc_item *item = tc_pack_find(bind_packs(L, bind_get_state(L)), key, 0);
+  lua_pushstring(L, item ? item->bytes : NULL);
+  return 1;
+}
+
+// pack(key, text, arch, name)
+static int pack_result(lua_State *L) {
+  const bind_packing *packing = bind_get_state(L)->packing;
+  tc_item item = {check_key(L), .kind = TC_ITEM_TUNING, .arch = luaL_checkstring(L, 3),
+                  .name = luaL_checkstring(L, 4), .symbol = ""};
+  item.bytes = luaL_checklstring(L, 2, &item.size);
+  if (packing) tc_packer_add(packing->packer, &item);
+  return 0;
+}
+
 // progress(text): replaces the line that a terminal shows. Anywhere else it says nothing.
 static int show_progress(lua_State *L) {
   const char *text = luaL_checkstring(L, 1);
@@ -111,9 +155,12 @@ static int check_search(lua_State *L) {
 
 static int open_tuning(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"written", list_written}, {"found", list_found},  {"code", push_code},
-      {"recall", recall},        {"remember", remember}, {"progress", show_progress},
-      {"check", check_search},   {NULL, NULL},
+      {"written", list_written}, {"found", list_found},
+      {"code", push_code},       {"recall", recall},
+      {"remember", remember},    {"progress", show_progress},
+      {"check", check_search},   {"digest", push_digest},
+      {"packs", describe_packs}, {"recall_packed", recall_packed},
+      {"pack", pack_result},     {NULL, NULL},
   };
   lua_newtable(L);
   bind_functions(L, functions);

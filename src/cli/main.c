@@ -173,7 +173,8 @@ static bool run_program(lua_State *L, const cli_options *options) {
   bool has_script = options->script < options->argc;
   if (!options->ignore_environment && !run_init(L)) return false;
   if (!run_options(L, options) || (has_script && !run_script(L, options))) return false;
-  bool has_task = has_script || options->has_statement || options->version || options->info;
+  bool has_task = has_script || options->has_statement || options->version || options->info ||
+                  options->pack_info;
   return (has_task && !options->interactive) || run_prompt(L, options);
 }
 
@@ -184,14 +185,16 @@ static bool run_selftest(lua_State *L, const cli_options *options) {
   return succeeded(L, cli_call(L, 2, 1)) && lua_toboolean(L, -1);
 }
 
-// Pushes the function that ends --check, --profile and --trace and says whether all was well.
+// Pushes the function that ends --check, --profile, --trace and --pack, and says if all was well.
 static void begin_reports(lua_State *L, const cli_options *options) {
   push_helper(L, "moonwarp.cli.reports", "begin");
   lua_pushboolean(L, options->check);
   lua_pushboolean(L, options->profile);
   lua_pushstring(L, options->trace);
   lua_pushstring(L, launcher_mpi_rank());
-  lua_call(L, 4, 1);
+  lua_pushstring(L, options->pack);
+  lua_pushstring(L, options->archs);
+  lua_call(L, 6, 1);
 }
 
 // Which GPU a plain "cuda" means is not known until the script has had a chance to join MPI.
@@ -218,7 +221,12 @@ static int run(lua_State *L) {
     lua_pushliteral(L, BANNER);
     lua_call(L, 1, 0);
   }
-  bool has_reports = options->check || options->profile || options->trace;
+  if (options->pack_info) {
+    push_helper(L, "moonwarp.cli.pack", "print");
+    lua_pushstring(L, options->pack_info);
+    lua_call(L, 1, 0);
+  }
+  bool has_reports = options->check || options->profile || options->trace || options->pack;
   if (has_reports) begin_reports(L, options);
   int top = lua_gettop(L);
   bool ok = options->selftest ? run_selftest(L, options) : run_program(L, options);

@@ -11,6 +11,9 @@ const char cli_usage[] =
     "  --check        run on sim and report races and memory errors; exit 1 if there are any\n"
     "  --profile      print launches and time by kernel at the end\n"
     "  --trace FILE   write a timeline that Perfetto opens\n"
+    "  --pack FILE    add the script's kernels to a pack, with which they need no compiler\n"
+    "  --arch LIST    what to pack for, such as sm_80,sm_90,x86-64-v3; by default, this machine\n"
+    "  --pack-info FILE  list what a pack holds\n"
     "  --info         print devices and versions, and why a GPU is not in use\n"
     "  --selftest     check and time the device, and print a report; exit 1 on a failure\n"
     "  -e STATEMENT   run STATEMENT, with the library in 'mw'\n"
@@ -44,16 +47,22 @@ static bool parse_long(cli_options *options, int *at) {
     bool *flag;
     const char **value;
   } known[] = {
-      {"--device", NULL, &options->device},   {"--trace", NULL, &options->trace},
-      {"--check", &options->check, NULL},     {"--info", &options->info, NULL},
-      {"--profile", &options->profile, NULL}, {"--version", &options->version, NULL},
-      {"--help", &options->help, NULL},       {"--selftest", &options->selftest, NULL},
+      {"--device", NULL, &options->device},       {"--trace", NULL, &options->trace},
+      {"--check", &options->check, NULL},         {"--info", &options->info, NULL},
+      {"--profile", &options->profile, NULL},     {"--version", &options->version, NULL},
+      {"--help", &options->help, NULL},           {"--selftest", &options->selftest, NULL},
+      {"--pack", NULL, &options->pack},           {"--arch", NULL, &options->archs},
+      {"--pack-info", NULL, &options->pack_info},
   };
   const char *word = options->argv[*at];
   size_t length = strcspn(word, "=");
   const char *attached = word[length] ? word + length + 1 : NULL;
   for (size_t i = 0; i < sizeof known / sizeof known[0]; i++) {
     if (strlen(known[i].name) != length || strncmp(known[i].name, word, length) != 0) continue;
+    bool is_once = known[i].value == &options->pack || known[i].value == &options->archs ||
+                   known[i].value == &options->pack_info;
+    if (is_once && *known[i].value && !options->is_parsed)
+      return refuse(known[i].name, "is given twice");
     if (known[i].value) return take_value(options, at, attached, known[i].value);
     *known[i].flag = true;
     return !attached || refuse(known[i].name, "takes no value");
@@ -93,6 +102,11 @@ bool cli_options_parse(cli_options *options, int argc, char **argv) {
   options->from_stdin = !ended && at < argc && strcmp(argv[at], "-") == 0;
   bool has_lua = at < argc || options->has_statement || options->has_module || options->interactive;
   if (options->selftest && has_lua) return refuse("--selftest", "runs no other Lua");
+  if (options->pack_info && (has_lua || options->pack || options->selftest))
+    return refuse("--pack-info", "runs no Lua");
+  if (options->archs && !options->pack) return refuse("--arch", "needs --pack");
+  if (options->pack && !has_lua) return refuse("--pack", "needs a script to run");
+  options->is_parsed = true;
   if (options->check && !options->device) options->device = "sim";
   if (options->check && strncmp(options->device, "sim", 3) != 0)
     return refuse("--check", "runs on sim, and on no other device");

@@ -10,7 +10,8 @@ typedef struct {
   int script; // the script's place in argv, or argc where there is none
   bool from_stdin, interactive, version, help, ignore_environment, has_statement, has_module;
   bool check, info, profile, selftest;
-  const char *device, *trace;
+  bool is_parsed;
+  const char *device, *trace, *pack, *archs, *pack_info;
 } cli_options;
 
 // One option as it was written. `letter` is that of a short option, or 0.

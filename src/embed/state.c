@@ -1,6 +1,7 @@
 // A state's life: opening it, in a Lua of its own or the host's, choosing its device, and closing.
 #include "embed/embed.h"
 
+#include "bind/pack.h"
 #include <lualib.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -189,6 +190,29 @@ static void use_device(lua_State *L, mw_state *state, void *name) {
 
 mw_status mw_use(mw_state *state, const char *device) {
   return embed_run(state, use_device, (void *)device);
+}
+
+typedef struct {
+  const char *path;
+  const void *bytes;
+  size_t size;
+} pack_source;
+
+static void use_pack(lua_State *L, mw_state *state, void *data) {
+  const pack_source *from = data;
+  base_error error;
+  if (!from->path && !from->bytes) embed_refuse(L, state, "the pack is NULL");
+  if (!bind_use_pack(state->bind, from->path, from->bytes, from->size, &error) &&
+      error.status != BASE_UNAVAILABLE)
+    embed_raise(L, state, &error);
+}
+
+mw_status mw_use_pack(mw_state *state, const char *path) {
+  return embed_run(state, use_pack, &(pack_source){.path = path});
+}
+
+mw_status mw_use_pack_memory(mw_state *state, const void *bytes, size_t size) {
+  return embed_run(state, use_pack, &(pack_source){.bytes = bytes, .size = size});
 }
 
 mw_status mw_lend_context(mw_state *state, int ordinal, void *context, void *stream) {

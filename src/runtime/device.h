@@ -50,6 +50,8 @@ typedef struct {
   // What to build Lua kernels for, which lasts as long as the device; NULL if it interprets them.
   const struct tc_target *target;
   const struct tc_target *simulated; // with `estimate`: the machine that the device stands for
+  // NULL, or why NVRTC cannot build for the target. It is BASE_UNAVAILABLE if there is none.
+  const base_error *compiler_problem;
   rt_limits limits;
   uint32_t attributes; // bit n is set if launches take rt_attribute_id n
   // The device's zeroed report. Left NULL, the runtime puts one in host memory.

@@ -138,7 +138,7 @@ static char *read_sealed(int fd, tc_cache_key key, size_t *size) {
   return NULL;
 }
 
-void *tc_cache_get_with_file(tc_cache_key key, size_t *size, char path[TC_CACHE_PATH_SIZE]) {
+static char *get_with_file(tc_cache_key key, size_t *size, char path[TC_CACHE_PATH_SIZE]) {
   if (!entry_path(key, false, path)) return NULL;
   int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
   if (fd < 0) return NULL;
@@ -149,12 +149,23 @@ void *tc_cache_get_with_file(tc_cache_key key, size_t *size, char path[TC_CACHE_
 
 void *tc_cache_get(tc_cache_key key, size_t *size) {
   char path[TC_CACHE_PATH_SIZE];
-  return tc_cache_get_with_file(key, size, path);
+  return get_with_file(key, size, path);
+}
+
+void *tc_cache_get_code(tc_cache_key key, const tc_cache_key *stamp, size_t *size,
+                        char path[TC_CACHE_PATH_SIZE]) {
+  char *bytes = get_with_file(key, size, path);
+  if (bytes && *size >= sizeof *stamp) {
+    *size -= sizeof *stamp;
+    if (!stamp || memcmp(bytes + *size, stamp, sizeof *stamp) == 0) return bytes;
+  }
+  free(bytes);
+  return NULL;
 }
 
 bool tc_cache_locate(tc_cache_key key, char path[TC_CACHE_PATH_SIZE]) {
   size_t size;
-  void *bytes = tc_cache_get_with_file(key, &size, path);
+  void *bytes = get_with_file(key, &size, path);
   bool found = bytes != NULL;
   free(bytes);
   return found;
@@ -235,4 +246,13 @@ bool tc_cache_put(tc_cache_key key, const void *bytes, size_t size) {
   ok = close(fd) == 0 && ok && rename(draft, path) == 0;
   if (!ok) unlink(draft);
   return ok;
+}
+
+bool tc_cache_put_code(tc_cache_key key, tc_cache_key stamp, const void *bytes, size_t size) {
+  char *stamped = malloc(size + sizeof stamp);
+  if (!stamped) return false;
+  memcpy(mempcpy(stamped, bytes, size), &stamp, sizeof stamp);
+  bool stored = tc_cache_put(key, stamped, size + sizeof stamp);
+  free(stamped);
+  return stored;
 }

@@ -41,8 +41,12 @@ bool tc_cache_put(tc_cache_key key, const void *bytes, size_t size);
 // shared library can be handed to dlopen. Another process may evict it at any moment.
 bool tc_cache_locate(tc_cache_key key, char path[TC_CACHE_PATH_SIZE]);
 
-// tc_cache_get and tc_cache_locate in one reading.
-void *tc_cache_get_with_file(tc_cache_key key, size_t *size, char path[TC_CACHE_PATH_SIZE]);
+// Compiled code is stored with a *stamp* after it, which stands for the compiler and is no part of
+// the key. So a machine that has lost its compiler can still find it, with a NULL stamp. `path` is
+// as for tc_cache_locate. In place of the NUL, the stamp follows the bytes.
+void *tc_cache_get_code(tc_cache_key key, const tc_cache_key *stamp, size_t *size,
+                        char path[TC_CACHE_PATH_SIZE]);
+bool tc_cache_put_code(tc_cache_key key, tc_cache_key stamp, const void *bytes, size_t size);
 
 // The folder that the environment selects, whether or not it is usable; false if there is none.
 bool tc_cache_folder(char path[TC_CACHE_PATH_SIZE]);

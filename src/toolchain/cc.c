@@ -22,9 +22,6 @@ static const char *const FLAGS[] = {"-O2",
                                     "-std=gnu11",
                                     "-ftree-vectorize",
                                     MARCH,
-#if defined(__x86_64__)
-                                    "-mprefer-vector-width=512",
-#endif
                                     "-ffp-contract=off",
                                     "-fno-builtin",
                                     "-fno-math-errno",
@@ -90,7 +87,15 @@ static bool search_path(const char *name, char path[PATH_SIZE]) {
   return false;
 }
 
-bool tc_cc_find(char path[PATH_SIZE], base_error *error) {
+bool tc_cc_find(const tc_target *target, char path[PATH_SIZE], base_error *error) {
+  const char *family = tc_processor_family(target);
+  if (strcmp(family, tc_processor_family(&(tc_target){.arch = "native"})) != 0) {
+    char cross[64];
+    snprintf(cross, sizeof cross, "%s-linux-gnu-gcc", family);
+    return search_path(cross, path) ||
+           base_fail(error, BASE_UNAVAILABLE, "code for %s needs %s, which is not on the PATH",
+                     target->arch, cross);
+  }
   const char *chosen = getenv("MOONWARP_CC");
   if (chosen && *chosen)
     return search_path(chosen, path) ||
@@ -118,13 +123,14 @@ static bool add_extra_flags(command *line) {
 }
 
 static bool start_command(command *line, const tc_target *target, base_error *error) {
-  if (!tc_cc_find(line->compiler, error)) return false;
   snprintf(line->march, sizeof line->march, "%s%s", MARCH, target->arch);
   line->count = 0;
   line->words[line->count++] = line->compiler;
   for (size_t i = 0; i < SHORTCUT_COUNT; i++) line->words[line->count++] = SHORTCUTS[i];
   for (size_t i = 0; i < sizeof FLAGS / sizeof *FLAGS; i++)
     line->words[line->count++] = FLAGS[i] == MARCH ? line->march : FLAGS[i];
+  if (strcmp(tc_processor_family(target), "x86_64") == 0)
+    line->words[line->count++] = "-mprefer-vector-width=512";
   return add_extra_flags(line) || base_fail(error, BASE_INVALID, "MOONWARP_CFLAGS is too long");
 }
 
@@ -195,14 +201,16 @@ bool tc_cc_build(const abi_program *program, const tc_target *target, tc_waiter 
   const char *source = program->source;
   command line;
   if (!start_command(&line, target, error)) return false;
-  tc_cache_key key = {0};
-  tc_cache_key_add_string(&key, "cpu");
+  tc_cache_key key = {0}, stamp = {0};
+  tc_cache_key_add_string(&key, "cpu code");
   tc_cache_key_add(&key, &target->processor, sizeof target->processor);
-  tc_cache_key_add_file(&key, line.compiler);
-  for (int i = 0; i < line.count; i++) tc_cache_key_add_string(&key, line.words[i]);
+  for (int i = 1; i < line.count; i++) tc_cache_key_add_string(&key, line.words[i]);
   tc_cache_key_add_string(&key, source);
-  binary->bytes = binary->block = tc_cache_get_with_file(key, &binary->size, binary->file);
-  if (binary->bytes) return true;
+  bool has_compiler = tc_cc_find(target, line.compiler, error);
+  if (has_compiler) tc_cache_key_add_file(&stamp, line.compiler);
+  binary->bytes = binary->block =
+      tc_cache_get_code(key, has_compiler ? &stamp : NULL, &binary->size, binary->file);
+  if (binary->bytes || !has_compiler) return binary->bytes != NULL;
 
   workspace space;
   if (!open_workspace(&space, error)) return false;
@@ -210,8 +218,8 @@ bool tc_cc_build(const abi_program *program, const tc_target *target, tc_waiter 
                compile(&line, &space, program->name, waiter, error) &&
                take_library(space.library, binary, error);
   tc_scratch_close(space.folder);
-  bool stored =
-      built && tc_cache_put(key, binary->bytes, binary->size) && tc_cache_locate(key, binary->file);
+  bool stored = built && tc_cache_put_code(key, stamp, binary->bytes, binary->size) &&
+                tc_cache_locate(key, binary->file);
   if (!stored) binary->file[0] = '\0';
   return built;
 }

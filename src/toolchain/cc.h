@@ -4,8 +4,9 @@
 
 #include "toolchain/build.h"
 
-// Finds the compiler: MOONWARP_CC, or else the first of cc, gcc and clang on the PATH.
-bool tc_cc_find(char path[TC_CACHE_PATH_SIZE], base_error *error);
+// Finds the compiler: MOONWARP_CC, or else the first of cc, gcc and clang on the PATH. For another
+// family of processors it is a cross compiler there, such as aarch64-linux-gnu-gcc.
+bool tc_cc_find(const tc_target *target, char path[TC_CACHE_PATH_SIZE], base_error *error);
 
 // tc_build, for TC_SHARED_LIBRARY.
 bool tc_cc_build(const abi_program *program, const tc_target *target, tc_waiter waiter,

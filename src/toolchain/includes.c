@@ -328,6 +328,13 @@ bool tc_headers_add_key(const tc_headers *headers, const char *toolkit, tc_cache
   return is_whole;
 }
 
+uint64_t tc_headers_digest(const tc_headers *headers) {
+  tc_cache_key key = {0};
+  for (uint32_t i = 0; i < headers->files.count; i++)
+    tc_cache_key_add_string(&key, headers->files.items[i].text);
+  return key.low;
+}
+
 bool tc_headers_are_current(const tc_headers *headers, const tc_cuda_source *source) {
   if (!tc_headers_any(headers)) return true;
   tc_headers *now = read_in(source, headers->folder);

@@ -29,6 +29,9 @@ bool tc_headers_may_reach_driver(const tc_headers *headers);
 // then not be cached.
 bool tc_headers_add_key(const tc_headers *headers, const char *toolkit, tc_cache_key *key);
 
+// A hash of what is in the files that were found, wherever they are; 0 if there are none.
+uint64_t tc_headers_digest(const tc_headers *headers);
+
 // Whether reading them again would give the same. It may wrongly say no.
 bool tc_headers_are_current(const tc_headers *headers, const tc_cuda_source *source);
 

@@ -7,6 +7,7 @@
 
 #include "toolchain/dwarf.h"
 #include "toolchain/includes.h"
+#include "toolchain/packed.h"
 #include "toolchain/signature.h"
 
 #include <stdio.h>
@@ -69,7 +70,7 @@ static tc_cuda_code *compile_probe(const tc_cuda_source *source, const char *arc
     }
     char virtual_arch[32];
     snprintf(virtual_arch, sizeof virtual_arch, "compute%s", arch + strcspn(arch, "_"));
-    code = tc_nvrtc_compile(&probed, virtual_arch, error);
+    code = tc_obtain_code(&probed, virtual_arch, error);
   } else {
     base_fail_memory(error);
   }

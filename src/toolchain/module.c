@@ -7,6 +7,7 @@
 
 #include "toolchain/images.h"
 #include "toolchain/includes.h"
+#include "toolchain/packed.h"
 #include "toolchain/signature.h"
 
 #include <stdlib.h>
@@ -52,7 +53,8 @@ static bool keep_source(tc_module *module, const tc_cuda_source *source, const c
                                     .options = options,
                                     .option_count = source->option_count,
                                     .headers = source->headers,
-                                    .waiter = source->waiter};
+                                    .waiter = source->waiter,
+                                    .supply = source->supply};
   module->arch = keep_string(module, arch);
   return module->source.name && (module->source.text || !source->text) && module->arch;
 }
@@ -78,7 +80,7 @@ static tc_module *keep_if(bool ok, tc_module *module) {
 tc_module *tc_module_open(const tc_cuda_source *source, const char *arch, const tc_loader *loader,
                           void *user, base_error *error) {
   tc_module *module = new_module(source, arch, loader, user, error);
-  tc_cuda_code *code = module ? tc_nvrtc_compile(&module->source, arch, error) : NULL;
+  tc_cuda_code *code = module ? tc_obtain_code(&module->source, arch, error) : NULL;
   bool has_cubin = code && code->cubin_size;
   bool ok = code && tc_images_load(&module->images, has_cubin ? code->cubin : code->ptx,
                                    has_cubin ? code->cubin_size : code->ptx_size, code->ptx, error);
@@ -177,7 +179,7 @@ static tc_cuda_code *ask_compiler(tc_module *module, const entry *e, bool is_ker
   source.names_only = !instantiates;
   base_text refusal = {0};
   source.name_refusal = &refusal;
-  tc_cuda_code *code = tc_nvrtc_compile(&source, module->arch, error);
+  tc_cuda_code *code = tc_obtain_code(&source, module->arch, error);
   if (refusal.failed)
     base_fail_memory(error);
   else if (refusal.data)
@@ -209,7 +211,7 @@ static bool learn_types(tc_module *module, const char *symbol, base_error *error
     if (wanted && source.name_count < TC_MAX_NAMES)
       names[source.name_count++] = (tc_name){other, true};
   }
-  tc_cuda_code *code = tc_nvrtc_compile(&source, module->arch, error);
+  tc_cuda_code *code = tc_obtain_code(&source, module->arch, error);
   if (!code) return error->status == BASE_COMPILE;
   bool ok = true;
   for (int i = 0; ok && i < source.name_count; i++) {

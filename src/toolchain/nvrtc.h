@@ -30,6 +30,13 @@ typedef struct {
   bool is_kernel; // else a __device__ or __constant__ variable
 } tc_name;
 
+// Where tc_obtain_code may find a source's code, and who else wants it. Each may be NULL.
+typedef struct {
+  const struct tc_pack *pack;
+  struct tc_packer *packer;
+  const base_error *refusal; // why NVRTC, though it is there, is of no use
+} tc_supply;
+
 typedef struct {
   const char *name; // the file name in messages; #include "..." looks beside it
   const char *text;
@@ -42,6 +49,7 @@ typedef struct {
   bool needs_cubin; // from an sm_ architecture, even if an option names a compute_ one
   const struct tc_headers *headers; // as they were at an earlier time, or NULL to read them now
   tc_waiter waiter;
+  tc_supply supply;
 } tc_cuda_source;
 
 typedef struct {
@@ -53,9 +61,11 @@ typedef struct {
 typedef struct {
   const char *ptx; // with line information; a name given by #line comes back unchanged in .file
   const void *cubin;
-  const char *log;     // warnings, or ""
-  size_t ptx_size;     // without its NUL
-  size_t cubin_size;   // 0 for a compute_XX architecture
+  const char *log;    // warnings, or ""
+  size_t ptx_size;    // without its NUL
+  size_t cubin_size;  // 0 for a compute_XX architecture
+  const void *stored; // all of this as bytes, for tc_nvrtc_unpack
+  size_t stored_size;
   tc_symbol symbols[]; // one for each of the source's names
 } tc_cuda_code;
 
@@ -63,6 +73,11 @@ typedef struct {
 // another. An error in the source is BASE_COMPILE, at its place, with NVRTC's log from there on as
 // the message. NULL on failure.
 tc_cuda_code *tc_nvrtc_compile(const tc_cuda_source *source, const char *arch, base_error *error);
+
+tc_cuda_code *tc_nvrtc_unpack(const char *stored, size_t size, int name_count, base_error *error);
+
+// Fails if that NVRTC has no such architecture.
+bool tc_nvrtc_check_arch(const tc_nvrtc_info *info, const char *arch, base_error *error);
 
 // The 90 of "sm_90a" or "compute_90a", whose code runs on no other GPU. 0 for any other text.
 int tc_specific_arch(const char *arch);

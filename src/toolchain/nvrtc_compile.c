@@ -20,9 +20,10 @@ typedef struct {
   const tc_cuda_source *source;
   const char *subject; // what a person calls it
   const tc_headers *headers;
-  bool generated; // from a Lua kernel
-  bool minimal;   // it needs no header, nor the rarer builtins
-  bool in_memory; // NVRTC is handed the source's own headers, and does not read them
+  bool generated;    // from a Lua kernel
+  bool minimal;      // it needs no header, nor the rarer builtins
+  bool in_memory;    // NVRTC is handed the source's own headers, and does not read them
+  bool has_compiler; // without one there is only the cache, and `info` is zero
   tc_nvrtc_info info;
   char toolkit[TC_HEADER_FOLDERS][TC_PATH_SIZE]; // the folders of its headers, the main one first
   int toolkit_count;
@@ -72,7 +73,7 @@ bool tc_nvrtc_check_suits(const tc_cuda_source *source, const char *subject, con
       subject, wanted, wanted / 10, wanted % 10, number);
 }
 
-static bool check_arch(const tc_nvrtc_info *info, const char *arch, base_error *error) {
+bool tc_nvrtc_check_arch(const tc_nvrtc_info *info, const char *arch, base_error *error) {
   long number = arch_number(arch);
   char known[sizeof info->archs / sizeof *info->archs * 16] = "";
   for (int i = 0; i < info->arch_count; i++) {
@@ -83,15 +84,20 @@ static bool check_arch(const tc_nvrtc_info *info, const char *arch, base_error *
                    info->major, info->minor, known);
 }
 
+// With no compiler, `error` already says so.
+static bool check_arch(const job *j, const char *arch, base_error *error) {
+  return j->has_compiler ? tc_nvrtc_check_arch(&j->info, arch, error) : arch_number(arch) != 0;
+}
+
 // The source's options may name another architecture, such as sm_90a. It gets the caller's prefix
 // where the caller can use no other form of code.
 static bool choose_arch(job *j, const char *arch, base_error *error) {
   const tc_cuda_source *source = j->source;
-  if (!check_arch(&j->info, arch, error)) return false;
+  if (!check_arch(j, arch, error)) return false;
   const char *chosen = arch;
   for (int i = 0; i < source->option_count; i++) {
     const char *value = tc_option_value(source, &i, "-arch", "--gpu-architecture");
-    if (value && !check_arch(&j->info, chosen = value, error)) return false;
+    if (value && !check_arch(j, chosen = value, error)) return false;
   }
   const char *form = source->needs_cubin || strncmp(arch, "sm_", 3) != 0 ? arch : chosen;
   snprintf(j->arch_option, sizeof j->arch_option, "-arch=%.*s%s", (int)strcspn(form, "_"), form,
@@ -128,7 +134,8 @@ static bool choose_options(job *j, const char *arch, base_error *error) {
     if (!check_option(source->options[i], error)) return false;
     if (!tc_option_value(source, &i, "-arch", "--gpu-architecture")) *next++ = source->options[i];
   }
-  j->toolkit_count = j->minimal ? 0 : tc_library_headers(j->info.path, j->toolkit);
+  j->toolkit_count =
+      j->minimal || !j->has_compiler ? 0 : tc_library_headers(j->info.path, j->toolkit);
   for (int i = 0; i < j->toolkit_count; i++) {
     *next++ = "-I";
     *next++ = j->toolkit[i];
@@ -137,22 +144,36 @@ static bool choose_options(job *j, const char *arch, base_error *error) {
   return true;
 }
 
-// False if the result must not be cached.
-static bool make_key(const job *j, tc_cache_key *key) {
+// The key has what is asked for, and the stamp what NVRTC and its headers add to that. False if the
+// result must not be cached.
+static bool make_key(const job *j, tc_cache_key *key, tc_cache_key *stamp) {
   const tc_cuda_source *source = j->source;
-  *key = (tc_cache_key){0};
-  tc_cache_key_add_string(key, j->generated ? "cuda program" : "cuda source");
-  tc_cache_key_add_file(key, j->info.path);
+  *key = *stamp = (tc_cache_key){0};
+  tc_cache_key_add_string(key, j->generated ? "cuda program code" : "cuda source code");
   tc_cache_key_add_string(key, source->name);
   tc_cache_key_add_string(key, source->text);
-  for (int i = 0; i < j->option_count; i++) tc_cache_key_add_string(key, j->options[i]);
+  tc_cache_key_add_string(key, j->options[0]);
+  for (int i = 0; i < source->option_count; i++)
+    if (!tc_option_value(source, &i, "-arch", "--gpu-architecture"))
+      tc_cache_key_add_string(key, source->options[i]);
+  tc_cache_key_add(key, &source->names_only, sizeof(bool));
   for (int i = 0; i < source->name_count; i++) {
     tc_cache_key_add(key, &source->names[i].is_kernel, sizeof(bool));
     tc_cache_key_add_string(key, source->names[i].expression);
   }
-  for (int i = 0; i < j->toolkit_count; i++) tc_cache_key_add_file(key, j->toolkit[i]);
   if (tc_headers_any(j->headers)) tc_standard_add_key(key);
-  return tc_headers_add_key(j->headers, j->toolkit_count ? j->toolkit[0] : NULL, key);
+  tc_cache_key_add_file(stamp, j->info.path);
+  for (int i = 0; i < j->option_count; i++) tc_cache_key_add_string(stamp, j->options[i]);
+  for (int i = 0; i < j->toolkit_count; i++) tc_cache_key_add_file(stamp, j->toolkit[i]);
+  return tc_headers_add_key(j->headers, NULL, key) &&
+         tc_headers_add_key(j->headers, j->toolkit_count ? j->toolkit[0] : NULL, stamp);
+}
+
+static char *find_in_cache(const job *j, size_t *size) {
+  tc_cache_key key, stamp;
+  char path[TC_CACHE_PATH_SIZE];
+  if (!make_key(j, &key, &stamp)) return NULL;
+  return tc_cache_get_code(key, j->has_compiler ? &stamp : NULL, size, path);
 }
 
 // A kernel's type is spelled out in the lowered name of an instance of this template.
@@ -298,7 +319,7 @@ static bool compile(const job *j, base_text *packed, base_error *error) {
 
 static const char *next_string(const char *string) { return string + strlen(string) + 1; }
 
-static tc_cuda_code *unpack(const char *packed, size_t size, int name_count, base_error *error) {
+tc_cuda_code *tc_nvrtc_unpack(const char *packed, size_t size, int name_count, base_error *error) {
   size_t head = (sizeof(tc_cuda_code) + (size_t)name_count * sizeof(tc_symbol) + 15) / 16 * 16;
   tc_cuda_code *code = malloc(head + size);
   if (!code) {
@@ -306,6 +327,8 @@ static tc_cuda_code *unpack(const char *packed, size_t size, int name_count, bas
     return NULL;
   }
   const packed_header *header = memcpy((char *)code + head, packed, size);
+  code->stored = header;
+  code->stored_size = size;
   code->cubin = header + 1;
   code->cubin_size = header->cubin_size;
   code->ptx = (const char *)code->cubin + code->cubin_size;
@@ -325,36 +348,38 @@ static char *find_with_cubin(job *j, size_t *size) {
   if (strncmp(j->arch_option, virtual_arch, strlen(virtual_arch)) != 0) return NULL;
   char real_arch[sizeof j->arch_option];
   snprintf(real_arch, sizeof real_arch, "-arch=sm_%s", j->arch_option + strlen(virtual_arch));
-  tc_cache_key key;
   j->options[0] = real_arch;
-  bool cacheable = make_key(j, &key);
+  char *packed = find_in_cache(j, size);
   j->options[0] = j->arch_option;
-  return cacheable ? tc_cache_get(key, size) : NULL;
+  return packed;
 }
 
 static tc_cuda_code *find_or_compile(job *j, base_error *error) {
-  tc_cache_key key;
-  bool cacheable = make_key(j, &key);
   base_text packed = {0};
-  if (cacheable) packed.data = tc_cache_get(key, &packed.length);
+  packed.data = find_in_cache(j, &packed.length);
   if (!packed.data && j->generated) packed.data = find_with_cubin(j, &packed.length);
   bool ok = packed.data != NULL;
-  if (!ok) {
+  if (!ok && j->has_compiler) {
+    tc_cache_key key, stamp;
+    bool cacheable = make_key(j, &key, &stamp);
     packed.length = 0;
     bool stale = j->source->headers && !tc_headers_are_current(j->headers, j->source);
     j->in_memory = stale || tc_headers_need_memory(j->headers);
     ok = compile(j, &packed, error);
     // A header may have been edited while NVRTC ran.
     if (ok && cacheable && !stale && tc_headers_are_current(j->headers, j->source))
-      tc_cache_put(key, packed.data, packed.length);
+      tc_cache_put_code(key, stamp, packed.data, packed.length);
   }
-  tc_cuda_code *code = ok ? unpack(packed.data, packed.length, j->source->name_count, error) : NULL;
+  tc_cuda_code *code =
+      ok ? tc_nvrtc_unpack(packed.data, packed.length, j->source->name_count, error) : NULL;
   base_text_free(&packed);
   return code;
 }
 
 static tc_cuda_code *obtain(job *j, const char *arch, base_error *error) {
-  if (!tc_nvrtc_describe(&j->info, error) || !choose_options(j, arch, error)) return NULL;
+  j->has_compiler = tc_nvrtc_describe(&j->info, error);
+  if ((!j->has_compiler && error->status != BASE_UNAVAILABLE) || !choose_options(j, arch, error))
+    return NULL;
   const tc_cuda_source *source = j->source;
   tc_headers *read = NULL;
   if (!source->headers && !(read = tc_headers_read(source, error))) return NULL;

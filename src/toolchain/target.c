@@ -2,6 +2,7 @@
 #include "toolchain/target.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/utsname.h>
@@ -33,7 +34,21 @@ static tc_cache_key processor_key(void) {
   return key;
 }
 
+#define OWN_FAMILY "x86_64"
+#define HAS(feature) __builtin_cpu_supports(feature)
+
+// No processor has what is asked for here and lacks the rest of that level.
+static int own_level(void) {
+  if (!HAS("sse4.2") || !HAS("ssse3") || !HAS("popcnt")) return 1;
+  if (!HAS("avx2") || !HAS("fma") || !HAS("bmi2")) return 2;
+  return HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") && HAS("avx512vl") ? 4 : 3;
+}
+
 #else
+
+#define OWN_FAMILY "aarch64"
+
+static int own_level(void) { return 1; }
 
 void tc_processor_describe(char *model, size_t size) {
   struct utsname system = {0};
@@ -55,6 +70,55 @@ static tc_cache_key processor_key(void) {
 
 tc_target tc_target_native(void) {
   return (tc_target){TC_SHARED_LIBRARY, "native", processor_key()};
+}
+
+typedef struct {
+  const char *arch, *family;
+  int level;
+} processor;
+
+static const processor processors[] = {{"x86-64", "x86_64", 1},    {"x86-64-v2", "x86_64", 2},
+                                       {"x86-64-v3", "x86_64", 3}, {"x86-64-v4", "x86_64", 4},
+                                       {"armv8-a", "aarch64", 1},  {"native", OWN_FAMILY, 100}};
+enum { PROCESSORS = sizeof processors / sizeof *processors };
+
+static const processor *find_processor(const tc_target *target) {
+  for (int i = 0; i < PROCESSORS; i++)
+    if (strcmp(processors[i].arch, target->arch) == 0) return &processors[i];
+  return NULL;
+}
+
+const char *tc_processor_family(const tc_target *target) {
+  const processor *known = find_processor(target);
+  return known ? known->family : OWN_FAMILY;
+}
+
+bool tc_processor_check(const tc_target *target, base_error *error) {
+  return find_processor(target) ||
+         base_fail(error, BASE_INVALID,
+                   "unknown architecture '%s'; a GPU's is like sm_90, and a processor's is x86-64, "
+                   "x86-64-v2, x86-64-v3, x86-64-v4, armv8-a or native",
+                   target->arch);
+}
+
+int tc_processor_level(const tc_target *target, const tc_target *native) {
+  const processor *known = find_processor(target);
+  if (!known || strcmp(known->family, OWN_FAMILY) != 0) return 0;
+  bool is_native = strcmp(target->arch, native->arch) == 0;
+  bool runs = is_native ? tc_cache_key_equal(target->processor, native->processor)
+                        : known->level <= own_level();
+  return runs ? known->level : 0;
+}
+
+const char *tc_processor_best(void) {
+  const processor *each = processors;
+  while (strcmp(each->family, OWN_FAMILY) != 0 || each->level != own_level()) each++;
+  return each->arch;
+}
+
+int tc_target_capability(const tc_target *target) {
+  const char *digits = strchr(target->arch, '_');
+  return digits ? (int)(strtol(digits + 1, NULL, 10) % 1000) : 0;
 }
 
 static bool starts_with(const char *text, const char *prefix) {

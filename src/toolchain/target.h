@@ -25,6 +25,25 @@ bool tc_target_parse(const char *arch, tc_target *target, base_error *error);
 // This machine's own processor, with all that it can do. It is slow to find out, so keep it.
 tc_target tc_target_native(void);
 
+// The 90 of "sm_90" or "compute_90".
+int tc_target_capability(const tc_target *target);
+
+// What CUDA C++ is compiled for on a processor, which simulates it.
+#define TC_PROCESSOR_PTX "compute_90"
+
+// The family of a processor's target, as compilers name it: "x86_64" or "aarch64".
+const char *tc_processor_family(const tc_target *target);
+
+// Fails unless it is a target of which tc_processor_level knows.
+bool tc_processor_check(const tc_target *target, base_error *error);
+
+// 0 if this machine, whose own target is `native`, cannot run the code of `target`. Otherwise the
+// higher, the more of the machine that code uses.
+int tc_processor_level(const tc_target *target, const tc_target *native);
+
+// The best such target that is not "native".
+const char *tc_processor_best(void);
+
 // The name of that processor, as its maker gives it.
 void tc_processor_describe(char *model, size_t size);
 

@@ -22,6 +22,7 @@ local M = {}
 ---@field broadcast fun(...: any): integer[]
 ---@field check_options fun(options: table, ...: string)
 ---@field is_recording fun(): boolean
+---@field capability fun(): integer, boolean
 
 ---@class moonwarp.array.Recipe
 ---@field run fun(inputs: any[]): any[] the value of each step, given an element of each input

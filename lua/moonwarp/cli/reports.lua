@@ -1,4 +1,4 @@
--- What --check, --profile and --trace do before and after the script.
+-- What --check, --profile, --trace and --pack do before and after the script.
 local mw = require "moonwarp"
 
 local reports = {}
@@ -46,8 +46,11 @@ end
 ---@param profile boolean
 ---@param trace_path? string
 ---@param mpi_rank? string this process's, under an MPI launcher
+---@param pack_path? string
+---@param archs? string
 ---@return fun(completed?: boolean): boolean finish makes the reports, and says whether all was well
-function reports.begin(check, profile, trace_path, mpi_rank)
+function reports.begin(check, profile, trace_path, mpi_rank, pack_path, archs)
+  local write_pack = pack_path and require("moonwarp.cli.pack").begin(pack_path, archs, say)
   local write_trace = trace_path and open_trace(trace_path, mpi_rank)
   local report_check = check and require("moonwarp.cli.check").begin(say)
   if profile or trace_path then mw.trace(true) end
@@ -57,7 +60,8 @@ function reports.begin(check, profile, trace_path, mpi_rank)
     rawset(os, "exit", exit)
     if profile then report_profile(mpi_rank) end
     local written = not write_trace or write_trace()
-    return (not report_check or report_check(completed ~= false)) and written
+    local is_clean = not report_check or report_check(completed ~= false)
+    return (not write_pack or write_pack(completed ~= false)) and is_clean and written
   end
   rawset(os, "exit", function(status, close)
     local completed = status == nil or status == true or status == 0

@@ -12,6 +12,9 @@ mw.sync(device?: string|Device)
   there was one.
 mw.cache_folder(): string?
   Where compiled kernels are kept between runs.
+mw.use_pack(path: string): boolean, string?
+  Adds the kernels of a pack from `moonwarp --pack`, which then need no compiler. One of another
+  release is passed over, with false and a message.
 mw.version: string
   The library's version, as "major.minor.patch".
 class Device

@@ -34,10 +34,11 @@ static void close_device(void *self) {
 static void describe(rt_device_info *info, int threads) {
   char compiler[TC_CACHE_PATH_SIZE];
   base_error absent;
+  bool has_compiler = tc_cc_find(info->target, compiler, &absent);
   tc_processor_describe(info->model, sizeof info->model);
   snprintf(info->details, sizeof info->details, "%d thread%s, C compiler %.200s", threads,
-           threads == 1 ? "" : "s", tc_cc_find(compiler, &absent) ? compiler : "not found");
-  snprintf(info->arch, sizeof info->arch, "compute_90");
+           threads == 1 ? "" : "s", has_compiler ? compiler : "not found");
+  snprintf(info->arch, sizeof info->arch, TC_PROCESSOR_PTX);
   info->limits.multiprocessors = (uint32_t)threads;
   info->attributes = 1U << RT_ATTRIBUTE_cooperative | 1U << RT_ATTRIBUTE_cluster;
 }

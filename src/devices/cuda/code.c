@@ -1,6 +1,5 @@
 // Code on a GPU: loading Lua kernels and modules, and finding what is in them.
 #include "devices/cuda/gpu.h"
-#include "toolchain/nvrtc.h"
 
 #include <stdlib.h>
 
@@ -93,15 +92,9 @@ bool cuda_program_load(void *self, const abi_program *program, const tc_binary *
   return load_alone(self, program->name, binary->bytes, program->entry, function, error);
 }
 
-bool cuda_builtin_load(cuda_gpu *gpu, const char *source, const char *entry, void **function,
+bool cuda_builtin_load(cuda_gpu *gpu, const char *ptx, const char *entry, void **function,
                        base_error *error) {
-  tc_cuda_source whole = {.name = "moonwarp.cu", .text = source};
-  tc_cuda_code *code = tc_nvrtc_compile(&whole, gpu->target.arch, error);
-  if (!code) return false;
-  bool loaded =
-      load_alone(gpu, entry, code->cubin_size ? code->cubin : code->ptx, entry, function, error);
-  free(code);
-  return loaded;
+  return load_alone(gpu, entry, ptx, entry, function, error);
 }
 
 void cuda_program_unload(void *self, void *function) {

@@ -5,18 +5,13 @@
 #include <stdio.h>
 
 static bool find_compiler(const cuda_driver *driver, tc_nvrtc_info *nvrtc, base_error *error) {
-  if (!tc_nvrtc_describe(nvrtc, error)) return base_fail(error, BASE_DEVICE, "%s", error->message);
+  if (!tc_nvrtc_describe(nvrtc, error)) return false;
   if (nvrtc->major <= driver->version / 1000) return true;
   return base_fail(error, BASE_DEVICE,
                    "NVRTC %d.%d makes code that a driver for CUDA %d.%d cannot load; update the "
                    "driver, or set MOONWARP_NVRTC to an NVRTC %d",
                    nvrtc->major, nvrtc->minor, CUDA_VERSION_PARTS(driver->version),
                    driver->version / 1000);
-}
-
-bool cuda_check_compiler(const cuda_driver *driver, base_error *error) {
-  tc_nvrtc_info nvrtc;
-  return find_compiler(driver, &nvrtc, error);
 }
 
 // A cubin runs on GPUs of its major architecture, under any driver of NVRTC's major version. PTX
@@ -46,6 +41,23 @@ static bool choose_target(cuda_gpu *gpu, rt_device_info *info, base_error *error
            capability / 10, capability % 10, CUDA_VERSION_PARTS(version), nvrtc.major, nvrtc.minor,
            cubin ? "cubins" : "PTX", gpu->target.arch);
   return true;
+}
+
+// With no use of NVRTC, a GPU still runs what a pack or the cache has for it.
+static bool settle_target(cuda_gpu *gpu, rt_device_info *info, base_error *error) {
+  base_error *problem = &gpu->compiler_problem;
+  if (choose_target(gpu, info, problem)) return true;
+  if (problem->status != BASE_UNAVAILABLE && problem->status != BASE_DEVICE) {
+    *error = *problem;
+    return false;
+  }
+  snprintf(info->arch, sizeof info->arch, "sm_%d", gpu->capability);
+  snprintf(info->details, sizeof info->details,
+           "compute capability %d.%d, driver for CUDA %d.%d, no NVRTC that suits them",
+           gpu->capability / 10, gpu->capability % 10, CUDA_VERSION_PARTS(gpu->driver.version));
+  info->target = &gpu->target;
+  info->compiler_problem = problem;
+  return tc_target_parse(info->arch, &gpu->target, error);
 }
 
 typedef struct {
@@ -126,5 +138,5 @@ bool cuda_describe(cuda_gpu *gpu, rt_device_info *info, bool *has_pools, base_er
   gpu->persisting_bytes = gpu->adopted ? 0 : (int)has.persisting;
   *has_pools = has.pools;
   gpu->capability = (int)(has.major * 10 + has.minor);
-  return choose_target(gpu, info, error);
+  return settle_target(gpu, info, error);
 }

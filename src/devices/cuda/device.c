@@ -18,8 +18,7 @@ bool cuda_fail(cuda_gpu *gpu, CUresult result, const char *call, base_error *err
 
 static int count(base_error *error) {
   cuda_driver driver;
-  bool usable = cuda_driver_load(&driver, error) && cuda_check_compiler(&driver, error);
-  return usable ? driver.gpu_count : 0;
+  return cuda_driver_load(&driver, error) ? driver.gpu_count : 0;
 }
 
 static bool adopt_context(cuda_gpu *gpu, const rt_open_request *request, base_error *error) {

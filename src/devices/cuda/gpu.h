@@ -43,6 +43,7 @@ typedef struct {
   size_t old_limit;
   int capability; // 90 for sm_90
   tc_target target;
+  base_error compiler_problem;
   cuda_driver driver;
 } cuda_gpu;
 
@@ -85,8 +86,6 @@ static inline bool cuda_finish(cuda_gpu *gpu, CUresult result, const char *call,
 
 // Reads what the GPU can do into `info` and `gpu`, and chooses the architecture to compile for.
 bool cuda_describe(cuda_gpu *gpu, rt_device_info *info, bool *has_pools, base_error *error);
-// Whether NVRTC is there and makes code that this driver can load at all.
-bool cuda_check_compiler(const cuda_driver *driver, base_error *error);
 
 // Destroys the GPU's cuBLAS handle, if it has one.
 void cuda_blas_close(cuda_gpu *gpu);
@@ -142,8 +141,8 @@ bool cuda_image_list(void *self, void *module, base_text *symbols, base_error *e
 bool cuda_image_measure(void *self, void *module, const char *symbol, int n, uint32_t *size,
                         base_error *error);
 
-// Compiles and loads one of the device's own kernels, to be unloaded by cuda_program_unload.
-bool cuda_builtin_load(cuda_gpu *gpu, const char *source, const char *entry, void **function,
+// Loads one of the device's own kernels, to be unloaded by cuda_program_unload.
+bool cuda_builtin_load(cuda_gpu *gpu, const char *ptx, const char *entry, void **function,
                        base_error *error);
 
 // Makes the opt-ins that the launch needs, and writes its attributes as the driver takes them.

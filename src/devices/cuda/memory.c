@@ -159,13 +159,31 @@ bool cuda_copy_peer(void *self, void *stream, void *source, const rt_copy *copy,
                    other->context, copy->bytes, stream);
 }
 
-// The driver has no memset of 8-byte elements.
+// The driver has no memset of 8-byte elements. This is PTX, so that it needs no NVRTC. Each thread
+// takes every element that is a whole grid on from its last.
 static const char fill_source[] =
-    "typedef unsigned long long u64;\n"
-    "extern \"C\" __global__ void fill(u64 *to, u64 count, u64 pattern) {\n"
-    "  u64 stride = (u64)gridDim.x * blockDim.x;\n"
-    "  for (u64 i = (u64)blockIdx.x * blockDim.x + threadIdx.x; i < count; i += stride)\n"
-    "    to[i] = pattern;\n"
+    ".version 7.0\n.target sm_52\n.address_size 64\n"
+    ".visible .entry fill(.param .u64 to, .param .u64 count, .param .u64 pattern) {\n"
+    "  .reg .pred %done;\n"
+    "  .reg .u32 %block, %blocks, %thread, %threads;\n"
+    "  .reg .u64 %to, %count, %pattern, %i, %stride, %at;\n"
+    "  ld.param.u64 %to, [to];\n"
+    "  ld.param.u64 %count, [count];\n"
+    "  ld.param.u64 %pattern, [pattern];\n"
+    "  mov.u32 %block, %ctaid.x;\n"
+    "  mov.u32 %blocks, %nctaid.x;\n"
+    "  mov.u32 %thread, %tid.x;\n"
+    "  mov.u32 %threads, %ntid.x;\n"
+    "  cvt.u64.u32 %i, %thread;\n"
+    "  mad.wide.u32 %i, %block, %threads, %i;\n"
+    "  mul.wide.u32 %stride, %blocks, %threads;\n"
+    "next:\n"
+    "  setp.ge.u64 %done, %i, %count;\n"
+    "  @%done ret;\n"
+    "  mad.lo.u64 %at, %i, 8, %to;\n"
+    "  st.u64 [%at], %pattern;\n"
+    "  add.u64 %i, %i, %stride;\n"
+    "  bra next;\n"
     "}\n";
 
 bool cuda_plan_fill(cuda_gpu *gpu, const rt_fill *fill, cuda_fill_step *step, base_error *error) {

@@ -1,0 +1,76 @@
+// What the files that use packs (pack.c, packed.c) and make them (packing.c, rehearsal.c) share.
+#ifndef BIND_PACK_H
+#define BIND_PACK_H
+
+#include "bind/buffer.h"
+#include "bind/kernel.h"
+#include "toolchain/packed.h"
+#include "toolchain/packer.h"
+
+// All the packs that the state uses, as one. The first call reads MOONWARP_PACK, and may raise.
+const tc_pack *bind_packs(lua_State *L, bind_state *state);
+// Adds a file to them, or with no `path` some bytes. One of another release gets a warning, and is
+// BASE_UNAVAILABLE.
+bool bind_use_pack(bind_state *state, const char *path, const void *bytes, size_t size,
+                   base_error *error);
+void bind_close_packs(bind_state *state);
+
+// tc_packed_machine, for a device.
+const tc_machine *bind_packed_machine(const tc_pack *pack, const rt_device *device,
+                                      const tc_machine *after);
+// Whether a GPU that cannot compile is still of more use than the processor.
+bool bind_is_worth_using(lua_State *L, bind_state *state, const rt_device *gpu);
+tc_supply bind_supply(lua_State *L, const rt_device *device);
+
+compiler_gpu bind_gpu_of_machine(const tc_machine *machine);
+// Those facts, less all that sizes or addresses could make untrue.
+compiler_facts bind_weakest_facts(compiler_facts facts);
+
+// A launch's measures that are not 0, as a pack keeps them.
+typedef struct {
+  int64_t measure, value;
+} bind_sample;
+
+// As bind_call_compile, for a variant whose code a pack has, and which is right for this launch. If
+// there is none it pushes nothing, and returns NULL.
+abi_program *bind_find_packed(lua_State *L, bind_call *call, const rt_device *device, int language,
+                              compiler_facts facts, const rt_launch *launch, tc_binary *binary,
+                              tc_machine *machine);
+
+// The rest is for a state that is making a pack.
+
+typedef struct {
+  const tc_machine *machine;
+  rt_context *context; // its own, so that a rehearsal is no part of a plan or a timeline
+  rt_device *device;
+} bind_pose;
+
+typedef struct bind_packing {
+  tc_packer *packer;
+  BASE_ARRAY(bind_pose) poses;
+  uint64_t programs;      // added so far
+  const bind_pose *posed; // the current device's, during a rehearsal
+  bool was_recording;     // a plan, as the rehearsal began
+} bind_packing;
+
+static inline bool bind_is_rehearsing(const bind_state *state) {
+  return state->packing && state->packing->posed;
+}
+
+// Packs what a call, whose form has been found, needs on a pose's machine at these and any other
+// sizes. It may run Lua code.
+void bind_pack_call(lua_State *L, bind_call *call, const bind_pose *pose);
+// The same for every machine, after a launch whose kernel, config and arguments are the whole
+// stack. During a rehearsal it takes the place of that launch.
+void bind_pack_launch(lua_State *L, bind_state *state);
+void bind_forget_packed(bind_form *form);
+
+// If a pack is being made, rehearses a call of the library's function that is under its `count`
+// arguments, and leaves them.
+void bind_rehearse(lua_State *L, int count);
+// The same for a store.
+void bind_rehearse_store(lua_State *L, const bind_store *store);
+// Adds a rehearsal's functions to the table on top of the stack.
+void bind_open_rehearsal(lua_State *L);
+
+#endif
