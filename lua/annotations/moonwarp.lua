@@ -1075,6 +1075,12 @@ function mw.sync(device) end
 ---@return string?
 function mw.cache_folder() end
 
+---Adds the kernels of a pack from `moonwarp --pack`, which then need no compiler. One of another
+---release is passed over, with false and a message.
+---@param path string
+---@return boolean, string?
+function mw.use_pack(path) end
+
 ---An element type with C's layout, from a list of `{name, type [, length] [, offset = bytes]}`. A
 ---`size` beside the fields pads the whole. Equal descriptions give the same type.
 ---@param fields table
