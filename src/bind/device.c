@@ -51,7 +51,8 @@ static bool try_named(bind_state *state, const char *name, rt_device **device, b
 static rt_device *open_named(lua_State *L, bind_state *state, const char *name) {
   rt_device *device = NULL;
   base_error error;
-  if (!try_named(state, name, &device, &error)) bind_raise(L, &error);
+  if (!try_named(state, name, &device, &error) || !bind_can_serve(L, state, device, &error))
+    bind_raise(L, &error);
   return device;
 }
 

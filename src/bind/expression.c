@@ -24,7 +24,7 @@ static int operate_on_others(lua_State *L, bind_state *state, fusion_op op, int 
     lua_getfield(L, -1, "operate");
     lua_pushstring(L, fusion_operators[op].name);
     for (int i = 1; i <= count; i++) lua_pushvalue(L, i);
-    bind_rehearse(L, 1 + count);
+    bind_before_library(L, 1 + count);
     lua_call(L, 1 + count, 1);
     return 1;
   }
@@ -52,7 +52,7 @@ static void check_divisor(lua_State *L, const bind_state *state, fusion_op op,
     bind_builtin_require(L, "moonwarp.array.reduce");
     lua_getfield(L, -1, "all");
     lua_pushvalue(L, 2);
-    bind_rehearse(L, 1);
+    bind_before_library(L, 1);
     lua_call(L, 1, 1);
     has_zero = !lua_toboolean(L, -1);
     lua_pop(L, 2);

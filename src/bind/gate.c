@@ -113,7 +113,7 @@ static int return_all(lua_State *L, int status, lua_KContext unused) {
 static int call_top(lua_State *L) {
   const gate *self = lua_touserdata(L, lua_upvalueindex(GATE));
   lua_insert(L, 1);
-  if (self->launches) bind_rehearse(L, lua_gettop(L) - 1);
+  if (self->launches) bind_before_library(L, lua_gettop(L) - 1);
   lua_callk(L, lua_gettop(L) - 1, LUA_MULTRET, 0, return_all);
   return lua_gettop(L);
 }

@@ -57,6 +57,13 @@ const tc_machine *bind_packed_machine(const tc_pack *pack, const rt_device *devi
                            after);
 }
 
+bool bind_can_serve(lua_State *L, bind_state *state, const rt_device *device, base_error *error) {
+  const base_error *refusal = bind_compiler_refusal(device);
+  return !refusal || bind_packed_machine(bind_packs(L, state), device, NULL) ||
+         base_fail(error, refusal->status, "cannot use %s: %s", rt_device_name(device),
+                   refusal->message);
+}
+
 // With no compiler of either kind only a warm cache can serve, and that was most likely the GPU's.
 bool bind_is_worth_using(lua_State *L, bind_state *state, const rt_device *gpu) {
   const tc_pack *pack = bind_packs(L, state);
@@ -64,7 +71,7 @@ bool bind_is_worth_using(lua_State *L, bind_state *state, const rt_device *gpu) 
   tc_target processor = tc_target_native();
   char compiler[TC_CACHE_PATH_SIZE];
   base_error absent;
-  return !tc_packed_machine(pack, &processor, 0, false, NULL) &&
+  return !bind_compiler_refusal(gpu) && !tc_packed_machine(pack, &processor, 0, false, NULL) &&
          !tc_cc_find(&processor, compiler, &absent);
 }
 

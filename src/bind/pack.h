@@ -1,4 +1,5 @@
-// What the files that use packs (pack.c, packed.c) and make them (packing.c, rehearsal.c) share.
+// What the files that use packs (pack.c, packed.c, unfuse.c) and make them (packing.c, rehearsal.c)
+// share.
 #ifndef BIND_PACK_H
 #define BIND_PACK_H
 
@@ -18,6 +19,8 @@ void bind_close_packs(bind_state *state);
 // tc_packed_machine, for a device.
 const tc_machine *bind_packed_machine(const tc_pack *pack, const rt_device *device,
                                       const tc_machine *after);
+// Fails for a GPU that the NVRTC which is there does not suit, unless a pack has code for it.
+bool bind_can_serve(lua_State *L, bind_state *state, const rt_device *device, base_error *error);
 // Whether a GPU that cannot compile is still of more use than the processor.
 bool bind_is_worth_using(lua_State *L, bind_state *state, const rt_device *gpu);
 tc_supply bind_supply(lua_State *L, const rt_device *device);
@@ -36,6 +39,29 @@ typedef struct {
 abi_program *bind_find_packed(lua_State *L, bind_call *call, const rt_device *device, int language,
                               compiler_facts facts, const rt_launch *launch, tc_binary *binary,
                               tc_machine *machine);
+
+// A store, or a pending result. It is a userdata, whose user value is the function to map.
+typedef struct {
+  int purpose, argument_count;
+  uint8_t arguments[FUSION_MAX_INPUTS];
+  fusion_draft draft;
+} bind_outline;
+
+extern const bind_type bind_outline_type;
+
+// Pushes an outline with that recipe; `out`, unless it is NULL; and each buffer that it reads.
+bind_outline *bind_push_outline(lua_State *L, const fusion_recipe *recipe, const rt_view *out);
+
+// Whether a store has more than one operation; and whether it must be made one at a time.
+bool bind_has_steps(const bind_store *store);
+bool bind_must_unfuse(lua_State *L, bind_state *state, const bind_store *store);
+void bind_store_by_steps(lua_State *L, bind_state *state, const bind_store *store);
+// Computes each pending value from `first` on that the pack's kernels have not been fused with.
+void bind_unfuse_arguments(lua_State *L, int first);
+
+// Comes before a call of the library's function that is under its `count` arguments, and leaves
+// them. If a pack is being made, it has the call rehearsed.
+void bind_before_library(lua_State *L, int count);
 
 // The rest is for a state that is making a pack.
 
@@ -65,10 +91,7 @@ void bind_pack_call(lua_State *L, bind_call *call, const bind_pose *pose);
 void bind_pack_launch(lua_State *L, bind_state *state);
 void bind_forget_packed(bind_form *form);
 
-// If a pack is being made, rehearses a call of the library's function that is under its `count`
-// arguments, and leaves them.
-void bind_rehearse(lua_State *L, int count);
-// The same for a store.
+// Has the rehearsals of a store made, and so runs Lua code.
 void bind_rehearse_store(lua_State *L, const bind_store *store);
 // Adds a rehearsal's functions to the table on top of the stack.
 void bind_open_rehearsal(lua_State *L);

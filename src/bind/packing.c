@@ -285,8 +285,8 @@ static void free_pack(void *pack) {
 
 // list(path) -> its machines, and its items
 static int list_pack(lua_State *L) {
-  static const char *const kinds[TC_ITEM_KINDS] = {"program", "sample", "module", "refusal",
-                                                   "tuning"};
+  static const char *const kinds[TC_ITEM_KINDS] = {"program", "sample", "module",
+                                                   "refusal", "tuning", "mark"};
   check_unrestricted(L);
   const char *path = bind_check_text(L, 1, "a pack's path");
   void **guard = bind_guard(L, free_pack);

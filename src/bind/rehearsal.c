@@ -10,54 +10,24 @@
 // A twin starts in the middle of its memory, since its strides may be negative.
 static const int64_t TWIN_BYTES = INT64_C(1) << 42;
 
-// A store, or a pending result, without its buffers. It is a userdata, whose user value is the
-// function to map.
-typedef struct {
-  int purpose, argument_count;
-  uint8_t arguments[FUSION_MAX_INPUTS];
-  fusion_draft draft;
-} outline;
-
-static const bind_type outline_type = {.name = "outline"};
-
-void bind_rehearse(lua_State *L, int count) {
+void bind_before_library(lua_State *L, int count) {
   const bind_state *state = bind_find_state(L);
-  if (!state->packing || state->packing->posed) return;
+  if (bind_is_rehearsing(state)) return;
   int first = lua_gettop(L) - count;
+  bind_unfuse_arguments(L, first + 1);
+  if (!state->packing) return;
   luaL_checkstack(L, count + 4, NULL);
   bind_builtin_require(L, "moonwarp.rehearse");
   for (int i = 0; i <= count; i++) lua_pushvalue(L, first + i);
   lua_call(L, count + 1, 0);
 }
 
-// Pushes an outline, and then each buffer that it reads. The collector is stopped meanwhile, since
-// a finalizer might release the recipe.
-static int push_outline(lua_State *L, const fusion_recipe *recipe, const rt_view *out) {
-  luaL_checkstack(L, FUSION_MAX_INPUTS + 8, NULL);
-  bool was_running = lua_gc(L, LUA_GCISRUNNING) == 1;
-  if (was_running) lua_gc(L, LUA_GCSTOP);
-  int top = lua_gettop(L);
-  outline *made = bind_new(L, &outline_type, sizeof *made, 1);
-  fusion_start(&made->draft);
-  made->draft.recipe.step_count = recipe->step_count;
-  made->draft.recipe.input_count = recipe->input_count;
-  memcpy(made->draft.steps, recipe->steps, (size_t)recipe->step_count * sizeof *recipe->steps);
-  if (out) bind_push_view(L, out);
-  for (int i = 0; i < recipe->input_count; i++) {
-    fusion_input *input = &made->draft.inputs[i];
-    *input = recipe->inputs[i];
-    input->param = NULL;
-    if (input->arg.kind == RT_ARG_BUFFER) bind_push_view(L, input->arg.view);
-  }
-  if (was_running) lua_gc(L, LUA_GCRESTART);
-  return lua_gettop(L) - top;
-}
-
 // Gives the outline at 1 the buffers from `first` on, and reads them as operands too.
-static int fill_outline(lua_State *L, outline *filled, int first, fusion_operand *operands) {
+static int fill_outline(lua_State *L, bind_outline *filled, int first, fusion_operand *operands) {
   int count = 0;
   for (int i = 0; i < filled->draft.recipe.input_count; i++) {
     rt_arg *arg = &filled->draft.inputs[i].arg;
+    filled->draft.inputs[i].param = NULL;
     if (arg->kind != RT_ARG_BUFFER) continue;
     arg->view = bind_check_buffer(L, first + count);
     operands[count++] = (fusion_operand){.view = arg->view, .type = arg->view->dtype};
@@ -74,7 +44,7 @@ static const bind_pose *check_posed(lua_State *L, const bind_state *state) {
 static int store_again(lua_State *L) {
   bind_state *state = bind_find_state(L);
   check_posed(L, state);
-  outline *filled = bind_check(L, 1, &outline_type);
+  bind_outline *filled = bind_check(L, 1, &bind_outline_type);
   fusion_operand operands[FUSION_MAX_INPUTS];
   int count = fill_outline(L, filled, 3, operands);
   bind_store store = {.purpose = filled->purpose,
@@ -94,11 +64,8 @@ static int store_again(lua_State *L) {
 void bind_rehearse_store(lua_State *L, const bind_store *store) {
   int top = lua_gettop(L);
   luaL_checkstack(L, 2, NULL);
-  bind_builtin_require(L, "moonwarp.rehearse");
-  lua_pop(L, 1);
   lua_pushcfunction(L, store_again);
-  int count = push_outline(L, store->recipe, &store->out);
-  outline *made = lua_touserdata(L, top + 2);
+  bind_outline *made = bind_push_outline(L, store->recipe, &store->out);
   made->purpose = store->purpose;
   made->argument_count = store->argument_count;
   if (store->arguments) memcpy(made->arguments, store->arguments, (size_t)store->argument_count);
@@ -106,19 +73,21 @@ void bind_rehearse_store(lua_State *L, const bind_store *store) {
     lua_pushvalue(L, store->function);
     lua_setiuservalue(L, top + 2, 1);
   }
-  bind_rehearse(L, count);
+  bind_before_library(L, lua_gettop(L) - top - 1);
   lua_settop(L, top);
 }
 
 // open(b) -> an outline and the buffers that it reads, if `b` is pending
 static int open_pending(lua_State *L) {
   const fusion_recipe *recipe = bind_recipe_of(bind_check(L, 1, &bind_buffer_type));
-  return recipe ? push_outline(L, recipe, NULL) : 0;
+  lua_settop(L, 1);
+  if (recipe) bind_push_outline(L, recipe, NULL);
+  return lua_gettop(L) - 1;
 }
 
 // spell(outline) -> a string for all but its numbers, and the function that it maps
 static int spell_outline(lua_State *L) {
-  const outline *spelled = bind_check(L, 1, &outline_type);
+  const bind_outline *spelled = bind_check(L, 1, &bind_outline_type);
   lua_pushfstring(L, "%d ", spelled->purpose);
   lua_pushlstring(L, (const char *)spelled->arguments, (size_t)spelled->argument_count);
   bind_push_steps(L, &spelled->draft.recipe);
@@ -131,7 +100,7 @@ static int spell_outline(lua_State *L) {
 static int defer(lua_State *L) {
   bind_state *state = bind_get_state(L);
   rt_device *device = check_posed(L, state)->device;
-  outline *filled = bind_check(L, 1, &outline_type);
+  bind_outline *filled = bind_check(L, 1, &bind_outline_type);
   const fusion_recipe *recipe = &filled->draft.recipe;
   fusion_operand operands[FUSION_MAX_INPUTS];
   int count = fill_outline(L, filled, 3, operands);
@@ -239,7 +208,6 @@ static int count_programs(lua_State *L) {
 }
 
 void bind_open_rehearsal(lua_State *L) {
-  bind_define(L, &outline_type);
   static const luaL_Reg functions[] = {
       {"open", open_pending}, {"spell", spell_outline},  {"defer", defer}, {"twin", make_twin},
       {"pose", pose},         {"count", count_programs}, {NULL, NULL}};

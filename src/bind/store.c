@@ -30,7 +30,7 @@ typedef struct {
   rt_view views[1 + FUSION_MAX_INPUTS]; // the result, and then the inputs that are buffers
   fusion_walk walk;
   char lies[FUSION_MAX_INPUTS]; // a fusion_lie for each input
-  bool is_done;
+  bool is_done, is_unfused;
   bind_call call;
 } launch_job;
 
@@ -163,7 +163,8 @@ static int launch(lua_State *L) {
   bind_store *store = job->store;
   lua_Integer hash = hash_signature(job);
   if (!find_kernel(L, job, hash)) {
-    make_kernel(L, job, hash);
+    job->is_unfused = bind_must_unfuse(L, job->state, store);
+    if (!job->is_unfused) make_kernel(L, job, hash);
     return 0;
   }
   rt_config config = {
@@ -193,7 +194,7 @@ bool bind_try_store(lua_State *L, bind_state *state, bind_store *store) {
   job.state = state;
   job.store = store;
   job.device = rt_device_of(store->out.memory);
-  job.is_done = false;
+  job.is_done = job.is_unfused = false;
   arrange(&job);
   luaL_checkstack(L, 4, NULL);
   lua_pushcfunction(L, launch);
@@ -204,6 +205,10 @@ bool bind_try_store(lua_State *L, bind_state *state, bind_store *store) {
     lua_pushnil(L);
   lua_pushlightuserdata(L, &job);
   lua_call(L, JOB, 0);
+  if (job.is_unfused || (job.is_done && bind_is_rehearsing(state) && bind_has_steps(store))) {
+    bind_store_by_steps(L, state, store);
+    return true;
+  }
   if (!job.is_done) return false;
   state->fused_launches++;
   if (!rt_device_backend(job.device)->checker)

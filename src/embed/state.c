@@ -184,7 +184,9 @@ static void use_device(lua_State *L, mw_state *state, void *name) {
   rt_device *device;
   base_error error;
   if (!name) embed_refuse(L, state, "mw_use needs the name of a device");
-  if (!rt_device_open(state->context, name, &device, &error)) embed_raise(L, state, &error);
+  if (!rt_device_open(state->context, name, &device, &error) ||
+      !bind_can_serve(L, state->bind, device, &error))
+    embed_raise(L, state, &error);
   state->bind->device = device;
 }
 

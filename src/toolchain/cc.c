@@ -123,14 +123,16 @@ static bool add_extra_flags(command *line) {
 }
 
 static bool start_command(command *line, const tc_target *target, base_error *error) {
-  snprintf(line->march, sizeof line->march, "%s%s", MARCH, target->arch);
+  // For Arm, Clang before 15 has no -march=native.
+  bool is_x86 = strcmp(tc_processor_family(target), "x86_64") == 0;
+  snprintf(line->march, sizeof line->march, "%s%s",
+           is_x86 || strcmp(target->arch, "native") != 0 ? MARCH : "-mcpu=", target->arch);
   line->count = 0;
   line->words[line->count++] = line->compiler;
   for (size_t i = 0; i < SHORTCUT_COUNT; i++) line->words[line->count++] = SHORTCUTS[i];
   for (size_t i = 0; i < sizeof FLAGS / sizeof *FLAGS; i++)
     line->words[line->count++] = FLAGS[i] == MARCH ? line->march : FLAGS[i];
-  if (strcmp(tc_processor_family(target), "x86_64") == 0)
-    line->words[line->count++] = "-mprefer-vector-width=512";
+  if (is_x86) line->words[line->count++] = "-mprefer-vector-width=512";
   return add_extra_flags(line) || base_fail(error, BASE_INVALID, "MOONWARP_CFLAGS is too long");
 }
 

@@ -24,6 +24,7 @@ typedef enum {
   TC_ITEM_MODULE,  // what NVRTC made of CUDA C++
   TC_ITEM_REFUSAL, // or why it made nothing
   TC_ITEM_TUNING,
+  TC_ITEM_MARK, // has no bytes: says that an expression's kernels are there
   TC_ITEM_KINDS
 } tc_item_kind;
 

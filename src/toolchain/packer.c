@@ -200,6 +200,7 @@ static bool is_refusal(const base_error *error) {
 }
 
 void tc_packer_add(tc_packer *packer, const tc_item *item) {
+  if (!item->size && tc_pack_find(&packer->added, item->key, item->detail)) return;
   if (!tc_pack_add(&packer->added, item)) run_out(packer);
 }
 

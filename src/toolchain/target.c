@@ -48,7 +48,10 @@ static int own_level(void) {
 
 #define OWN_FAMILY "aarch64"
 
-static int own_level(void) { return 1; }
+static int own_level(void) {
+  const unsigned long wanted = HWCAP_ATOMICS | HWCAP_ASIMDRDM | HWCAP_CRC32 | HWCAP_DCPOP;
+  return (getauxval(AT_HWCAP) & wanted) == wanted ? 2 : 1;
+}
 
 void tc_processor_describe(char *model, size_t size) {
   struct utsname system = {0};
@@ -79,7 +82,8 @@ typedef struct {
 
 static const processor processors[] = {{"x86-64", "x86_64", 1},    {"x86-64-v2", "x86_64", 2},
                                        {"x86-64-v3", "x86_64", 3}, {"x86-64-v4", "x86_64", 4},
-                                       {"armv8-a", "aarch64", 1},  {"native", OWN_FAMILY, 100}};
+                                       {"armv8-a", "aarch64", 1},  {"armv8.2-a", "aarch64", 2},
+                                       {"native", OWN_FAMILY, 100}};
 enum { PROCESSORS = sizeof processors / sizeof *processors };
 
 static const processor *find_processor(const tc_target *target) {
@@ -97,7 +101,7 @@ bool tc_processor_check(const tc_target *target, base_error *error) {
   return find_processor(target) ||
          base_fail(error, BASE_INVALID,
                    "unknown architecture '%s'; a GPU's is like sm_90, and a processor's is x86-64, "
-                   "x86-64-v2, x86-64-v3, x86-64-v4, armv8-a or native",
+                   "x86-64-v2, x86-64-v3, x86-64-v4, armv8-a, armv8.2-a or native",
                    target->arch);
 }
 

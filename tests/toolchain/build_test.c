@@ -66,9 +66,12 @@ static void processors(void) {
 
   // The bytes alone are enough, as when the cache has evicted its file.
   setenv("MOONWARP_CC", "no-such-compiler", 1);
+  NEED(tc_build(&c_program, &oldest, QUIETLY, &again, &error)); // the cache needs no compiler
+  CHECK(loads_as(&again, "for the oldest"));
+  tc_binary_free(&again);
+  NEED(unlink(old.file) == 0);
   CHECK(!tc_build(&c_program, &oldest, QUIETLY, &again, &error) &&
         error.status == BASE_UNAVAILABLE);
-  NEED(unlink(old.file) == 0);
   CHECK(loads_as(&old, "for the oldest"));
   tc_binary stored = {.kind = old.kind, .bytes = old.bytes, .size = old.size};
   CHECK(loads_as(&stored, "for the oldest"));

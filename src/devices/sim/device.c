@@ -11,11 +11,6 @@
 
 enum { MAX_DEVICES = 16 };
 
-typedef struct {
-  sim_host host; // first, so that the simulator's calls can take the device
-  base_error compiler_problem;
-} sim_device;
-
 // A GPU that it can stand for.
 typedef struct {
   const char *setting;
@@ -64,16 +59,9 @@ static bool open_device(const rt_open_request *request, rt_device_info *info, vo
   tc_nvrtc_info nvrtc;
   bool is_asked_for;
   const choice *chosen = choose_gpu(&is_asked_for, error);
-  if (!chosen) return false;
-  bool has_compiler = tc_nvrtc_describe(&nvrtc, error);
-  if (!has_compiler && error->status != BASE_UNAVAILABLE) return false;
-  sim_device *device = malloc(sizeof *device);
-  if (!device) return base_fail_memory(error);
-  sim_host *host = &device->host;
-  if (!has_compiler) {
-    device->compiler_problem = *error;
-    info->compiler_problem = &device->compiler_problem;
-  }
+  if (!chosen || !tc_nvrtc_describe(&nvrtc, error)) return false;
+  sim_host *host = malloc(sizeof *host);
+  if (!host) return base_fail_memory(error);
   *host = (sim_host){sim_machine_new(true), true, request->output, calloc(1, sizeof(abi_report))};
   if (!host->machine || !host->report ||
       !sim_share(host->machine, host->report, sizeof(abi_report), error)) {
@@ -81,11 +69,8 @@ static bool open_device(const rt_open_request *request, rt_device_info *info, vo
     return base_fail_memory(error);
   }
   (void)snprintf(info->model, sizeof info->model, "PTX simulator");
-  if (has_compiler)
-    (void)snprintf(info->details, sizeof info->details, "%s, NVRTC %d.%d (%.200s)",
-                   chosen->runs.arch, nvrtc.major, nvrtc.minor, nvrtc.path);
-  else
-    (void)snprintf(info->details, sizeof info->details, "%s, no NVRTC", chosen->runs.arch);
+  (void)snprintf(info->details, sizeof info->details, "%s, NVRTC %d.%d (%.200s)", chosen->runs.arch,
+                 nvrtc.major, nvrtc.minor, nvrtc.path);
   (void)snprintf(info->arch, sizeof info->arch, "compute_%d", chosen->capability);
   if (is_asked_for) sim_machine_set_capability(host->machine, chosen->capability);
   const sim_gpu *gpu = sim_machine_gpu(host->machine);
