@@ -4,18 +4,11 @@ local mw = require "moonwarp"
 local K = require "moonwarp.kernels"
 local bench = require "bench.harness"
 
+mw.use("cpu")
+
 local SECONDS, ROUNDS = bench.quick and 0 or 0.08, bench.quick and 1 or 5
 
-local gemm = mw.kernel(function(c, a, b)
-  local i, j = mw.block_idx_y(), mw.block_idx_x()
-  local sum = mw.tile("f32", 128, 128)
-  for x, y in mw.pipeline((#b + 63) // 64, function(k)
-    return a:tile(128, 64, i, k), b:tile(64, 128, k, j)
-  end) do
-    sum:mma(x, y)
-  end
-  c:tile(128, 128, i, j):store(sum)
-end)
+local gemm = require "bench.tiles.gemm"(mw.zeros("f32", 1, 1), 128, 128, 64)
 
 -- Each has a twin of its name in library/tiles.py.
 local ours = {}
@@ -43,7 +36,6 @@ local CASES = {
   {"K.rms_norm, 1024×4096", "rms_norm", {{1024, 4096}, {4096}}, 1},
 }
 
-mw.use("cpu")
 local python, numpy_name = require("bench.numpy").find()
 bench.section("Tiles on cpu", "Moonwarp", numpy_name or "NumPy")
 if not python then

@@ -120,7 +120,7 @@ INLINE void NAME(turn_square)(const NUMBER *from, int64_t across, NUMBER *to) {
     }
     UNROLL for (int i = 0; i < LANES; i++) lines[i] = zipped[i];
   }
-  UNROLL for (int i = 0; i < LANES; i++) * (VECTOR *)(to + i * PANEL) = lines[i];
+  UNROLL for (int i = 0; i < LANES; i++) NAME(store)(to + i * PANEL, LANES, lines[i]);
 }
 #endif
 
