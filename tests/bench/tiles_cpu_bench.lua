@@ -48,7 +48,7 @@ local command, rows = {python, "tests/bench/library/tiles.py", bench.scratch, SE
 for n, case in ipairs(CASES) do
   local inputs = {}
   for i, shape in ipairs(case[3]) do
-    for axis, length in ipairs(bench.quick and shape or {}) do shape[axis] = math.min(length, 50) end
+    for axis = 1, bench.quick and #shape or 0 do shape[axis] = math.min(shape[axis], 50) end
     inputs[i] = K.random("f32", 4 * n + i, table.unpack(shape)) * 2 - 1
     inputs[i]:save(file_of(n, i))
   end

@@ -45,13 +45,15 @@ local function reader(t)
   end
   local down, across = columns, 1
   if form.is_turned then down, across = 1, rows end
-  return function(row, column) return elements[row % rows * down + column % columns * across + 1] end
+  return function(row, column)
+    return elements[row % rows * down + column % columns * across + 1]
+  end
 end
 
 ---Gives what a function returned one type, the widest among it, as the compiler would have.
 ---@param elements any[]
 ---@param ... moonwarp.TileForm? Those of the operands.
----@return any[], moonwarp.Precision
+---@return any[], moonwarp.Precision?
 local function unify(elements, ...)
   local precision = primitives.precision_of(elements[1])
   for _, value in ipairs(elements) do
@@ -68,7 +70,7 @@ function plain.map(form, element, ...)
   local operands, count = {...}, select("#", ...)
   local elements, precision = once(function()
     local readers, kinds, values = {}, {}, {}
-    for n, operand in ipairs(operands) do readers[n], kinds[n] = reader(operand), form_of(operand) end
+    for n = 1, count do readers[n], kinds[n] = reader(operands[n]), form_of(operands[n]) end
     local results = tabulate(form, function(row, column)
       for n = 1, count do values[n] = readers[n](row, column) end
       if element == tiles.same then return form.cast(values[1]) end

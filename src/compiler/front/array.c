@@ -68,6 +68,10 @@ front_value front_argument(front *f, compiler_arg type, const char *name) {
   param.kind = ABI_PARAM_STRIDE;
   for (param.axis = 0; param.axis < array->spaced; param.axis++)
     array->parts[FRONT_STRIDES + param.axis] = ir_param(kernel, IR_I64, param);
+  // A C compiler vectorises a loop along a tile only if it sees that the stride is 1.
+  bool is_turned = kernel->request->facts.turned >> param.arg & 1;
+  if (is_turned && kernel->request->target == COMPILER_C && front_element_units(array) == 1)
+    array->parts[FRONT_STRIDES + type.rank - 2] = front_i64(f, 1);
   array->parts[FRONT_OFFSET] =
       ir_param(kernel, IR_I64, (abi_param){ABI_PARAM_ORIGIN, BASE_I64, param.arg, 0});
   return front_array_value(array);

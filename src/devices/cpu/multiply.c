@@ -8,7 +8,7 @@
 enum {
   DOT_ROWS = 4, // that share the loads of a column
   AHEAD = 8,    // rows between a prefetch and its use; the processor's own stop at each row's end
-  SHORT_ROW = 512,  // bytes
+  SHORT_ROW = 512, // bytes
 };
 
 static inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
