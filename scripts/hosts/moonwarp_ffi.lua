@@ -47,6 +47,8 @@ mw_status mw_open(unsigned flags, mw_state **state);
 void mw_close(mw_state *state);
 const char *mw_message(const mw_state *state);
 mw_status mw_use(mw_state *state, const char *device);
+mw_status mw_use_pack(mw_state *state, const char *path);
+mw_status mw_use_pack_memory(mw_state *state, const void *bytes, size_t size);
 void mw_set_output(mw_state *state, mw_output print, mw_output warn, void *user);
 mw_status mw_set_limits(mw_state *state, uint64_t lua_bytes, uint64_t buffer_bytes, double seconds);
 mw_status mw_load(mw_state *state, const char *name, const char *text, size_t length);
@@ -520,6 +522,7 @@ function Buffer:free() when_idle(self.state, free_box, self.box) end
 local OPTIONS = {
   device = "string", restricted = "boolean", print = "function", warn = "function",
   lua_bytes = "number", buffer_bytes = "number", seconds = "number",
+  pack = "string", pack_bytes = "string",
 }
 
 local function set_up(state, options)
@@ -530,6 +533,9 @@ local function set_up(state, options)
   C.mw_set_output(handle, on_print, options.warn and on_warning, register(states, state))
   check(state, C.mw_set_limits(handle, whole(options.lua_bytes or 0, "lua_bytes"),
     whole(options.buffer_bytes or 0, "buffer_bytes"), options.seconds or 0))
+  local path, bytes = options.pack, options.pack_bytes -- they must come before any device
+  if path then check(state, C.mw_use_pack(handle, c_string(path, "the pack's path"))) end
+  if bytes then check(state, C.mw_use_pack_memory(handle, bytes, #bytes)) end
   if options.device then check(state, C.mw_use(handle, c_string(options.device, "the device"))) end
 end
 
@@ -539,6 +545,7 @@ local function open(options)
   local box = ffi.gc(ffi.new("mw_state *[1]"), close_box)
   local state = setmetatable({box = box, sizes = {}, structs = {}, struct_names = {}}, State)
   local ok, problem = pcall(set_up, state, options)
+  if state.raised then ok, problem, state.raised = false, state.raised[1], nil end
   if ok then return state end
   state:close()
   raise(problem, 2)

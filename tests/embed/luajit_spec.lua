@@ -20,14 +20,14 @@ local function open(script, options)
 end
 ]]):gsub("\n", " ")
 
-local function luajit(source, device)
+local function luajit(source, device, env)
   support.need_program("luajit")
-  return support.succeeds(support.exec({"luajit", support.temp_file("host.lua", PRELUDE .. source)},
-    {env = {
-      LUA_PATH = support.root .. "/scripts/hosts/?.lua;;", MOONWARP_DEVICE = device or "lua",
-      MOONWARP_LIBRARY = support.build .. "/libmoonwarp.so", LD_PRELOAD = support.sanitizer,
-      MALLOC_PERTURB_ = "165", -- so that freed memory does not keep its values
-    }}))
+  env = env or {}
+  env.LUA_PATH, env.MOONWARP_DEVICE = support.root .. "/scripts/hosts/?.lua;;", device or "lua"
+  env.MOONWARP_LIBRARY, env.LD_PRELOAD = support.build .. "/libmoonwarp.so", support.sanitizer
+  env.MALLOC_PERTURB_ = "165" -- so that freed memory does not keep its values
+  local script = support.temp_file("host.lua", PRELUDE .. source)
+  return support.succeeds(support.exec({"luajit", script}, {env = env}))
 end
 
 it("the FFI module declares only what moonwarp.h does, word for word", function()
@@ -147,6 +147,22 @@ describe("LuaJIT", function()
       state = moonwarp.open {seconds = 0.02}
       raises("time limit", state.load, state, "while true do end")
       assert(state.failure == "timed out")]=]
+  end)
+
+  it("runs with no compiler from a pack, by its path or its bytes", function()
+    local script, pack = support.temp_file("job.lua", [[
+      local mw = require "moonwarp"
+      local x = mw.buffer("i32", {20})
+      mw.kernel(function(b) b[0] = b[0] + 1 end):launch({grid = 1, block = 1}, x)
+      print(x[0])]]), support.temp_dir() .. "/job.pack"
+    support.succeeds(support.run {"--device", "cpu", "--pack", pack, script})
+    assert.equal("21\n21\n", luajit(("local script, pack = %q, %q"):format(script, pack) .. [[
+      local bytes = io.open(pack, "rb"):read("*a")
+      moonwarp.open {device = "cpu", pack = pack}:load_file(script)
+      moonwarp.open {device = "cpu", pack_bytes = bytes, restricted = true}:load_file(script)
+      raises("compiler", function() moonwarp.open():load_file(script) end)
+      raises("damaged", moonwarp.open, {pack_bytes = bytes:sub(1, -9)})]],
+      "cpu", {MOONWARP_CC = "/nonexistent", MOONWARP_CACHE = support.temp_dir()}))
   end)
 
   it("follows a file", function()
