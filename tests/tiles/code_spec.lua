@@ -44,7 +44,8 @@ describe("a product's PTX", function()
           if step then row = row + step end
         end
         out:tile(8, 8, 0, 0):store(sum)
-      end):ptx("sm_80", mw.zeros("f32", 8, 8), mw.zeros("f32", 8, 8)):match "cp.async.wait_group ([1-9])"
+      end):ptx("sm_80", mw.zeros("f32", 8, 8), mw.zeros("f32", 8, 8))
+        :match "cp.async.wait_group ([1-9])"
     end
     assert.are.same({"2"}, {groups_in_flight(nil), groups_in_flight(1)})
   end)
@@ -81,6 +82,13 @@ describe("a kernel with tiles", function()
       assert.is_nil(text:find "mma%.")
       support.succeeds(support.exec {"cc", "-fsyntax-only", support.temp_file("k.c", text)})
     end
+  end)
+
+  it("keeps the loop over a row of known length in its C", function()
+    local _, conversions = mw.kernel(function(to, from)
+      to:reshape(33, 57):slice {{}, {0, 19}}:tile(64, 32, 0, 0):store(from:tile(64, 32, 0, 0))
+    end):c_source(mw.zeros("e4m3", 33 * 57), mw.zeros("f32", 64, 32)):gsub("= mw_e4m3_from_f32", "")
+    assert.is_true(conversions >= 1 and conversions < 19, conversions)
   end)
 
   it("has a cubin for an old GPU and for the newest", function()

@@ -118,9 +118,11 @@ end)
 case("fetches nothing early whose place an earlier turn decides", function()
   local kernel = mw.kernel(function(out, a, place)
     local sum, row = mw.tile("f32", 8, 8), 0
-    for x in mw.pipeline(3, function() return a:tile(8, 8, row, 0) end) do
-      sum, row = sum + x, row + 2
+    local function next_window()
+      row = row + 2
+      return a:tile(8, 8, row - 2, 0)
     end
+    for x in mw.pipeline(3, next_window) do sum = sum + x end
     local function placed(k) return a:tile(8, 8, place[0][0], 0), k end
     for x, k in mw.pipeline(3, placed, {stages = 2}) do
       sum = sum + 10 * x

@@ -61,11 +61,12 @@ function abstract.multiply(sum, x, y, family)
   sum.value = form.cast(sum.value + value_of(x) * value_of(y))
 end
 
-function abstract.pipeline(ring, count, windows_at)
+function abstract.begin_turn(ring, fn) primitives.watch(ring, fn, anywhere()) end
+
+function abstract.pipeline(_, count)
   together(count)
   return function(_, windows)
     together()
-    if windows then primitives.watch(ring, windows_at, anywhere()) end
     local stages = {}
     for n = mw.unroll(1), windows and #windows or 0 do
       stages[n] = {value = value_of(windows[n])}

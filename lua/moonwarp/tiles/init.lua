@@ -20,6 +20,7 @@ local form_of, unroll = primitives.form_of, mw.unroll
 ---reads may be of any kind, and turned; the shapes and types have been checked.
 ---@class moonwarp.TileBackend
 ---@field begin fun()? Runs before the kernel.
+---@field begin_turn fun(ring: moonwarp.TileRing?, fn: function)? Runs before each turn calls `fn`.
 ---@field map fun(form: moonwarp.TileForm, element: function, ...): table, moonwarp.Precision?
 ---  Casts `element(row, column, ...)` to the form's type, given the elements of the tiles among
 ---  `...` and the rest as they are. In plain Lua the type of `form` is not known unless `element`
@@ -312,6 +313,7 @@ function tiles.pipeline(count, fn, options, ...)
       advance()
       return nil
     end
+    if run.begin_turn then run.begin_turn(ring, fn) end
     local values = table.pack(fn(k))
     if not values[1] then refuse("a pipeline's function must return a tile or a number first") end
     local fetched, taken = advance(k, windows_among(values, ring)) --[[@as table[] ]], 0

@@ -147,7 +147,9 @@ static int expand_innermost(ir_kernel *kernel, int most_turns, int room) {
     simple_loop loop;
     ir_block *blocks[MAX_BLOCKS];
     if (!find_counted_loop(kernel->blocks[i], &loop)) continue;
-    int turns = count_turns(&loop, most_turns), count = list_blocks(&loop, blocks), each = 0;
+    // Once a tile's row is written out, GCC may take minutes to vectorise the loop round it.
+    int most = loop.header->rolled && most_turns > FEW_TURNS ? FEW_TURNS : most_turns;
+    int turns = count_turns(&loop, most), count = list_blocks(&loop, blocks), each = 0;
     for (int b = 0; b < count; b++) each += work_in(blocks[b]);
     if (turns < 1 || !count || each > MAX_TURN || turns * each > MAX_WORK || turns * each > room)
       continue;
