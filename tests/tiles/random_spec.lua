@@ -15,7 +15,7 @@ support.each_device(function(kind)
     it("agrees with NumPy on random tile programs, as " .. target, function()
       support.contains(support.succeeds(support.exec({support.need_numpy(), "-B",
         "tests/tiles/random/compare.py", support.moonwarp, first, count, target}, {timeout = 280})),
-        count .. " programs")
+        count .. " programs", "0 failed, and 0 runs were too large")
     end)
   end
 end)

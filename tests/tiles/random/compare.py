@@ -19,6 +19,8 @@ from program import Program
 
 MOST_FAILURES = 5
 PATIENCE_SECONDS = 200
+# GPUs with under 100 KiB of shared memory may refuse what an H100 takes.
+TOO_LARGE = r"bytes of shared memory, and sm_(75|86|89|120) leaves them"
 PRINT = """
 for _, m in ipairs {%s} do
   print(table.concat((m.dtype == "bool" and m:reinterpret("u8") or m):totable(), " "))
@@ -103,20 +105,23 @@ def report(moonwarp, seed, script, failure, target):
 
 
 def main(moonwarp, first, count, *targets):
-    moonwarp, done, failed = os.path.abspath(moonwarp), 0, 0
+    moonwarp, done, failed, refused = os.path.abspath(moonwarp), 0, 0, 0
     for seed in range(int(first), int(first) + int(count)):
         script = Program(seed).generate()
         expected = script.expected()
         for target in targets:
             failure = run(moonwarp, script, expected, target)
-            if failure:
+            if failure and re.search(TOO_LARGE, failure.message):
+                refused += 1
+            elif failure:
                 report(moonwarp, seed, script, failure, target)
                 failed += 1
                 break
         done += 1
         if failed == MOST_FAILURES:
             break
-    print(f"{done} programs from seed {first} on {', '.join(targets)}; {failed} failed")
+    print(f"{done} programs from seed {first} on {', '.join(targets)}; {failed} failed, "
+          f"and {refused} runs were too large for their GPU")
     return failed > 0
 
 
