@@ -9,6 +9,7 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <stdatomic.h>
 
 void tc_processor_describe(char *model, size_t size) {
   unsigned words[13] = {0};
@@ -37,11 +38,29 @@ static tc_cache_key processor_key(void) {
 #define OWN_FAMILY "x86_64"
 #define HAS(feature) __builtin_cpu_supports(feature)
 
-// No processor has what is asked for here and lacks the rest of that level.
-static int own_level(void) {
-  if (!HAS("sse4.2") || !HAS("ssse3") || !HAS("popcnt")) return 1;
-  if (!HAS("avx2") || !HAS("fma") || !HAS("bmi2")) return 2;
+// Not every compiler's __builtin_cpu_supports knows these.
+static bool has_in_ecx(unsigned leaf, unsigned wanted) {
+  unsigned words[4];
+  __cpuid(leaf, words[0], words[1], words[2], words[3]);
+  return (words[2] & wanted) == wanted;
+}
+
+// A virtual machine may hide any one feature of a level.
+static int find_level(void) {
+  if (!has_in_ecx(1, bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_CMPXCHG16B))
+    return 1;
+  if (!HAS("avx2") || !HAS("fma") || !HAS("bmi") || !HAS("bmi2") ||
+      !has_in_ecx(1, bit_MOVBE | bit_F16C) || !has_in_ecx(0x80000001, bit_LZCNT))
+    return 2;
   return HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") && HAS("avx512vl") ? 4 : 3;
+}
+
+// Under a hypervisor each cpuid takes microseconds, and this is asked for each of a pack's
+// machines.
+static int own_level(void) {
+  static atomic_int level;
+  if (!level) level = find_level();
+  return level;
 }
 
 #else
