@@ -228,13 +228,17 @@ static bool build(const bind_call *call, const rt_device *device, const abi_prog
 }
 
 // As build_and_load, for code that a pack has.
-static bool load_packed(rt_device *device, abi_program *program, const tc_binary *binary,
+static bool load_packed(rt_device *device, abi_program *program, const tc_item *item,
                         const tc_machine *machine, rt_function **function, base_error *error) {
-  if (!rt_device_ready(device, error)) {
+  tc_binary binary;
+  if (!rt_device_ready(device, error) ||
+      !tc_packed_binary(item, program, &machine->target, &binary, error)) {
     abi_program_free(program);
     return false;
   }
-  if (rt_function_load(device, program, binary, function, error)) return true;
+  bool loaded = rt_function_load(device, program, &binary, function, error);
+  tc_binary_free(&binary);
+  if (loaded) return true;
   if (!machine->nvrtc || error->status == BASE_NO_MEMORY || rt_device_is_lost(device)) return false;
   return base_fail(error, error->status, "%s; the pack's code for %s was made by NVRTC %u.%u",
                    error->message, machine->target.arch, machine->nvrtc / 1000,
@@ -263,7 +267,7 @@ void bind_form_build(lua_State *L, bind_call *call, rt_device *device, int langu
   uint64_t analyses = call->kernel->analyses;
   double start = rt_clock();
   void **guard = bind_guard(L, bind_free_program);
-  tc_binary packed;
+  tc_item packed;
   tc_machine machine;
   abi_program *program = *guard =
       bind_find_packed(L, call, device, language, facts, launch, &packed, &machine);

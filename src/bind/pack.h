@@ -37,7 +37,7 @@ typedef struct {
 // As bind_call_compile, for a variant whose code a pack has, and which is right for this launch. If
 // there is none it pushes nothing, and returns NULL.
 abi_program *bind_find_packed(lua_State *L, bind_call *call, const rt_device *device, int language,
-                              compiler_facts facts, const rt_launch *launch, tc_binary *binary,
+                              compiler_facts facts, const rt_launch *launch, tc_item *item,
                               tc_machine *machine);
 
 // A store, or a pending result. It is a userdata, whose user value is the function to map.

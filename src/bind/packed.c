@@ -13,7 +13,7 @@ typedef struct {
   const tc_pack *pack;
   const tc_machine *machine;
   int language;
-  tc_binary *binary;
+  tc_item *item;
   void **guard; // of the last program
   int top;
 } search;
@@ -38,8 +38,10 @@ static bool try_variant(lua_State *L, const search *s, compiler_facts facts, int
   abi_program *program = *s->guard =
       bind_call_try_compile(L, s->call, s->language, facts, measures, &error);
   if (!program && error.status != BASE_COMPILE) bind_raise(L, &error);
-  return program && (!s->launch || bind_premises_hold(program, s->call, s->launch)) &&
-         tc_packed_program(s->pack, program, &s->machine->target, s->binary);
+  if (!program || (s->launch && !bind_premises_hold(program, s->call, s->launch))) return false;
+  const tc_item *item = tc_packed_program(s->pack, program, &s->machine->target);
+  if (item) *s->item = *item;
+  return item != NULL;
 }
 
 // A finalizer may add to the pack, and so move its items.
@@ -74,14 +76,14 @@ static bool try_machine(lua_State *L, const search *s, compiler_facts facts) {
 }
 
 abi_program *bind_find_packed(lua_State *L, bind_call *call, const rt_device *device, int language,
-                              compiler_facts facts, const rt_launch *launch, tc_binary *binary,
+                              compiler_facts facts, const rt_launch *launch, tc_item *item,
                               tc_machine *machine) {
   const tc_pack *pack = bind_packs(L, call->state);
   const tc_machine *next = bind_packed_machine(pack, device, NULL);
   if (!next) return NULL;
   *machine = *next;
   void **guard = bind_guard(L, bind_free_program);
-  search s = {call, launch, pack, machine, language, binary, guard, lua_gettop(L)};
+  search s = {call, launch, pack, machine, language, item, guard, lua_gettop(L)};
   while (!try_machine(L, &s, facts)) {
     next = bind_packed_machine(pack, device, machine);
     if (next) {

@@ -28,6 +28,8 @@ typedef enum {
   TC_ITEM_KINDS
 } tc_item_kind;
 
+typedef struct tc_pack_file tc_pack_file;
+
 // Items of one key can stand in for each other, and their `detail` tells them apart.
 typedef struct {
   tc_cache_key key;
@@ -38,29 +40,42 @@ typedef struct {
   const char *symbol;      // the program's entry, or ""
   const void *bytes;       // aligned to 16, with a NUL after them
   size_t size;
+  // The code of a program or a module may be left in its file, and then has no `bytes`.
+  struct {
+    const tc_pack_file *file;
+    uint64_t offset;
+    tc_cache_key seal;
+  } place;
 } tc_item;
 
 // Start from {0}.
 typedef struct tc_pack {
   BASE_ARRAY(tc_machine) machines;
   BASE_ARRAY(tc_item) items;
-  BASE_ARRAY(void *) blocks;      // from malloc; the items point into them
-  BASE_ARRAY(tc_cache_key) seals; // of the files
+  BASE_ARRAY(void *) blocks; // from malloc; the items point into them
+  tc_pack_file *files;       // a list
 } tc_pack;
 
 void tc_pack_free(tc_pack *pack);
 
 // Each adds a whole file's contents to `pack`, or none of them. `release` is this one's MW_VERSION,
-// and a sound pack of any other is BASE_UNAVAILABLE.
+// and a sound pack of any other is BASE_UNAVAILABLE. The file stays open until `pack` is freed.
 bool tc_pack_read(tc_pack *pack, const char *path, const char *release, base_error *error);
 bool tc_pack_read_memory(tc_pack *pack, const void *bytes, size_t size, const char *release,
                          base_error *error);
 
-// Replaces the file at `path`, whole or not at all.
+// A copy from malloc of an item's bytes, with a NUL after them. It fails if the file that they are
+// in has been written to since it was read.
+void *tc_pack_fetch(const tc_item *item, base_error *error);
+
+// The hash with which a file ends, given all that comes before it.
+tc_cache_key tc_pack_seal(const void *bytes, size_t size);
+
+// Replaces the file at `path`, whole or not at all. Writers of one path must take turns.
 bool tc_pack_write(const tc_pack *pack, const char *path, const char *release, base_error *error);
 
 // Each copies what it is given, and is false if out of memory. An item replaces its equal in key
-// and detail.
+// and detail, and must have its `bytes`.
 bool tc_pack_add_machine(tc_pack *pack, const tc_machine *machine);
 bool tc_pack_add(tc_pack *pack, const tc_item *item);
 

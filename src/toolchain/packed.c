@@ -61,21 +61,25 @@ tc_item tc_sample_item(const abi_program *general, const tc_target *target) {
   return new_item(TC_ITEM_SAMPLE, tc_program_digest(general), target, general->name);
 }
 
-bool tc_packed_program(const tc_pack *pack, abi_program *program, const tc_target *target,
-                       tc_binary *binary) {
+const tc_item *tc_packed_program(const tc_pack *pack, const abi_program *program,
+                                 const tc_target *target) {
   tc_item wanted = tc_program_item(program, target);
   const tc_item *item = tc_pack_find(pack, wanted.key, wanted.detail);
-  if (!item) item = tc_pack_next(pack, wanted.key, NULL);
-  if (!item) return false;
+  return item ? item : tc_pack_next(pack, wanted.key, NULL);
+}
+
+bool tc_packed_binary(const tc_item *item, abi_program *program, const tc_target *target,
+                      tc_binary *binary, base_error *error) {
   if (item->id) {
     char *entry = strdup(item->symbol);
-    if (!entry) return false;
+    if (!entry) return base_fail_memory(error);
     free(program->entry);
     program->entry = entry;
     program->id = item->id;
   }
-  *binary = (tc_binary){.kind = target->kind, .bytes = item->bytes, .size = item->size};
-  return true;
+  *binary = (tc_binary){.kind = target->kind, .size = item->size};
+  binary->bytes = binary->block = tc_pack_fetch(item, error);
+  return binary->bytes != NULL;
 }
 
 // How well a machine's code suits a device: the higher the better, and 0 if it cannot be loaded.
@@ -172,7 +176,9 @@ static tc_cuda_code *take_module(const tc_cuda_source *source, const tc_item *it
     base_fail(error, BASE_COMPILE, "%s", (const char *)item->bytes);
     return NULL;
   }
-  tc_cuda_code *code = tc_nvrtc_unpack(item->bytes, item->size, source->name_count, error);
+  char *bytes = tc_pack_fetch(item, error);
+  tc_cuda_code *code = bytes ? tc_nvrtc_unpack(bytes, item->size, source->name_count, error) : NULL;
+  free(bytes);
   if (code && !takes_cubin) code->cubin_size = 0;
   return code;
 }

@@ -15,9 +15,12 @@ tc_item tc_program_item(const abi_program *program, const tc_target *target);
 tc_item tc_sample_item(const abi_program *general, const tc_target *target);
 tc_item tc_module_item(const tc_cuda_source *source, const tc_target *target);
 
-// Sets `binary` to the pack's code for a program, whose id and entry become those of that code.
-bool tc_packed_program(const tc_pack *pack, abi_program *program, const tc_target *target,
-                       tc_binary *binary);
+// The item that has a program's code, or NULL.
+const tc_item *tc_packed_program(const tc_pack *pack, const abi_program *program,
+                                 const tc_target *target);
+// As tc_build, from that item. The program's id and entry become those of the code.
+bool tc_packed_binary(const tc_item *item, abi_program *program, const tc_target *target,
+                      tc_binary *binary, base_error *error);
 
 // The best of the pack's machines whose code can be loaded by a device that takes `own`; or, with
 // `after`, the next best. PTX counts only if the device cannot compile, as that would do better.
