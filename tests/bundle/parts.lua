@@ -27,6 +27,7 @@ return {
   {name = "array-speed", share = 0.1, shows = ROWS, benchmark = "arrays_gpu"},
   {name = "driver", share = 0.25,
     tests = {"tests/cuda", "tests/runtime", "tests/embed", "tests/extending", "tests/cli"}},
+  {name = "packs", share = 0.1, tests = {"tests/packs"}},
   -- The same expected values, on the card and on the simulator.
   {name = "simulator", share = 0.15, devices = "cuda,sim,cpu", tests = {
     "tests/sim/instructions_spec.lua", "tests/sim/maths_spec.lua", "tests/sim/toolkit_spec.lua",

@@ -138,6 +138,8 @@ end
 local function path(name) return folder .. "/" .. name end
 ints():save(path("saved.npy"))
 assert(io.open(path("add.cu"), "w")):write(SOURCE):close()
+assert(io.open(path("empty.pack"), "w")):write(("<c8c24i8i8"):pack("MOONPACK", "0.1.0", 0, 48),
+  "\x98\x2d\xa7\x5d\xb6\x86\x65\x85\x34\x44\x9b\xce\x8a\xf5\x99\xf4"):close()
 
 local function stream_config()
   return {grid = {1, 1}, block = 4, shared = 0, stream = mw.stream(), cluster = 1, priority = 0,
@@ -157,6 +159,7 @@ M.good = {
   ["mw.from_bytes"] = function() return "i32", "abcd" end,
   ["mw.save"] = function() return path("saved.npz"), {a = ints(), b = matrix()} end,
   ["mw.load"] = function() return path("saved.npy"), "u8" end,
+  ["mw.use_pack"] = function() return path("empty.pack") end,
   ["mw.parse_json"] = function() return '{"a": [1, "b"]}' end,
   ["mw.regex_matches"] = function() return "a b", "\\p{L}" end,
   ["mw.grid"] = function() return 1, 2, 3 end,

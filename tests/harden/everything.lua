@@ -275,6 +275,27 @@ section("views and expressions", "cpu cuda", function()
   assert((m - 1):sum() == 26, "WRONG RESULT")
 end)
 
+-- The first run, in which nothing fails, has the command make the pack from this very section.
+local pack_section = #sections + 1
+section("a pack", "cpu cuda", function()
+  local kind = mw.device().kind
+  local path = ("%s/%s.pack"):format(os.getenv("HARDEN_FOLDER"), kind)
+  local file <close> = io.open(path)
+  if not file and not arg then
+    local command = "'%s/moonwarp' --device=%s --pack '%s' -e 'dofile(%q).run(%d, %q)'"
+    assert(os.execute(command:format(os.getenv("MOONWARP_TEST_BUILD"), kind, path,
+      "tests/harden/everything.lua", pack_section, kind)))
+  end
+  assert(mw.use_pack(path))
+  local x = mw.buffer("i32", {1, 2, 3, 4})
+  adder():launch(four, x, 10)
+  adder():launch(four, x:slice(1), -(1 << 32))
+  if kind == "cuda" then
+    mw.module("__global__ void one(int *x) { *x = 1; }"):kernel("one"):launch(four, x)
+  end
+  same(x:slice(1), "12 13 14")
+end)
+
 local M = {}
 
 -- The nth section's name, and whether it is for that device; or nothing past the last.

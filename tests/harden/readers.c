@@ -4,13 +4,14 @@
 #include "compiler/bytecode/bytecode.h"
 #include "embed/host.h"
 #include "formats/exif.h"
+#include "toolchain/pack.h"
 
 #include <setjmp.h>
 #include <sys/mman.h>
 
-enum { BYTECODE, FILES };
+enum { BYTECODE, FILES, PACKS };
 
-long readers_accepted[2], readers_refused[2];
+long readers_accepted[READERS], readers_refused[READERS];
 
 static jmp_buf escape;
 
@@ -103,9 +104,49 @@ static bool read_file(const uint8_t *data, size_t size) {
   return status == MW_OK;
 }
 
+static void check_item(const tc_item *item, size_t most) {
+  base_error error;
+  require(item->kind < TC_ITEM_KINDS && item->size < most);
+  require(strlen(item->arch) + strlen(item->name) + strlen(item->symbol) < most);
+  require(!item->bytes || !((const char *)item->bytes)[item->size]);
+  char *bytes = tc_pack_fetch(item, &error);
+  require(bytes ? !bytes[item->size] : !item->bytes && strstr(error.message, "damaged"));
+  free(bytes);
+}
+
+// The input gains a seal, or no change would get past that. It is read from memory and as a file.
+static bool read_pack(const uint8_t *data, size_t size) {
+  tc_cache_key seal = tc_pack_seal(data, size);
+  size_t whole = size + sizeof seal;
+  char *bytes = malloc(whole), path[32];
+  int file = memfd_create("input", 0);
+  require(bytes && file >= 0);
+  memcpy(mempcpy(bytes, data, size), &seal, sizeof seal);
+  require(write(file, bytes, whole) == (ssize_t)whole);
+  snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+  bool accepted = false;
+  for (int is_file = 0; is_file < 2; is_file++) {
+    tc_pack pack = {0};
+    base_error error;
+    accepted = is_file ? tc_pack_read(&pack, path, "seed", &error)
+                       : tc_pack_read_memory(&pack, bytes, whole, "seed", &error);
+    require(accepted || (*error.message && !pack.items.count && !pack.machines.count));
+    for (uint32_t i = 0; i < pack.machines.count; i++)
+      require(strlen(pack.machines.items[i].target.arch) < sizeof(tc_target){0}.arch);
+    for (uint32_t i = 0; i < pack.items.count; i++) check_item(&pack.items.items[i], size);
+    tc_pack_free(&pack);
+  }
+  close(file);
+  free(bytes);
+  return accepted;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  static bool (*const readers[READERS])(const uint8_t *, size_t) = {read_bytecode, read_file,
+                                                                    read_pack};
   int reader = size > 0 && data[0] == '\x1b' ? BYTECODE : FILES;
-  bool accepted = reader == BYTECODE ? read_bytecode(data, size) : read_file(data, size);
+  if (size >= 4 && memcmp(data, "MOON", 4) == 0) reader = PACKS;
+  bool accepted = readers[reader](data, size);
   (accepted ? readers_accepted : readers_refused)[reader]++;
   return 0;
 }

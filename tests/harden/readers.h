@@ -1,4 +1,4 @@
-// The fuzzing target for the readers of bytecode and of files, as libFuzzer names it.
+// The fuzzing target for the readers of bytecode, of files and of packs, as libFuzzer names it.
 #ifndef HARDEN_READERS_H
 #define HARDEN_READERS_H
 
@@ -9,6 +9,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 // How many inputs each reader has accepted and refused.
-extern long readers_accepted[2], readers_refused[2];
+enum { READERS = 3 };
+extern long readers_accepted[READERS], readers_refused[READERS];
 
 #endif

@@ -25,6 +25,12 @@ static void try(const uint8_t *seed, size_t size, int changes) {
   free(bytes);
 }
 
+static long count_refused(void) {
+  long count = 0;
+  for (int reader = 0; reader < READERS; reader++) count += readers_refused[reader];
+  return count;
+}
+
 int main(void) {
   mw_state *state = open_on(NULL, 0);
   NEED(OK(state, run(state, "write_seeds = assert(loadfile 'tests/harden/seeds.lua')")));
@@ -39,13 +45,13 @@ int main(void) {
     NEED(file);
     size_t size = fread(seed, 1, sizeof seed, file);
     fclose(file);
-    long refused = readers_refused[0] + readers_refused[1];
+    long refused = count_refused();
     try(seed, size, 0);
-    CHECK(readers_refused[0] + readers_refused[1] == refused);
+    CHECK(count_refused() == refused);
     for (size_t cut = 0; cut < size; cut++) try(seed, cut, 0);
     for (int i = 0; i < MUTANTS; i++) try(seed, size, 1 + i % 4);
   }
-  for (int reader = 0; reader < 2; reader++)
+  for (int reader = 0; reader < READERS; reader++)
     CHECK(readers_accepted[reader] > 100 && readers_refused[reader] > 100);
   return failures > 0;
 }

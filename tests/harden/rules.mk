@@ -30,10 +30,10 @@ soak: standin $(HARDEN)/soak
 	$(Q)$(LONG_RUN); for device in cuda cpu; do echo $$device; \
 	  $(HARDEN)/soak $$device 1000000 10000 0; done
 
-# libFuzzer on the readers of bytecode and of files. The rest of the library is linked in as it is.
+# libFuzzer on the readers of bytecode, files and packs. The rest of the library is linked as it is.
 FUZZ_READERS_SECONDS ?= 300
 READERS_FUZZ := $(BUILD)/fuzz-readers
-READERS_FUZZ_SOURCES := tests/harden/readers.c src/bind/load.c \
+READERS_FUZZ_SOURCES := tests/harden/readers.c src/bind/load.c src/toolchain/pack.c \
   $(wildcard src/formats/*.c src/compiler/bytecode/*.c)
 
 $(READERS_FUZZ)/%.o: %.c $(call files_under,src,.h) | generated

@@ -1,4 +1,4 @@
--- Writes good inputs for the readers of bytecode and of files into a folder, as numbered files.
+-- Writes good inputs for the readers of bytecode, files and packs into a folder, as numbered files.
 local mw = require "moonwarp"
 local folder, count = ..., 0
 
@@ -65,3 +65,16 @@ for _, mark in ipairs {"II", "MM"} do
     segment(0xc0, "\8\0\3\0\5\1\1\x11\0") .. segment(0xc4, "\0" .. codes .. "\x10" .. codes) ..
     segment(0xda, "\1\1\0\0\63\0") .. "\x3f\xff\xd9")
 end
+
+-- A pack, less its seal: one machine, and an item of each kind. Kinds 0 and 2 are code, which is last.
+local function padded(bytes) return bytes .. ("\0"):rep(16 - #bytes % 16) end
+local index, code = {string.pack("<i4c28c16I4I4I4I4", 0, "sm_90", "", 13000, 90, 1 << 16, 1)}, {}
+for kind = 0, 5 do
+  local names, bytes = "sm_90\0name\0symbol", ("bytes"):rep(kind + 1)
+  index[#index + 1] = string.pack("<c16c16i8i8i8I4I4", "key", "seal", kind, 7, #bytes, kind, #names)
+    .. padded(names)
+  table.insert((kind == 0 or kind == 2) and code or index, padded(bytes))
+end
+local listed = table.concat(index)
+write(string.pack("<c8c24I4I4i8", "MOONPACK", "seed", 1, 6, 48 + #listed) .. listed ..
+  table.concat(code))
