@@ -75,8 +75,8 @@ if not pcall(ffi.typeof, "mw_strided_array") then ffi.cdef(DECLARATIONS) end -- 
 local function load_library()
   local path = os.getenv("MOONWARP_LIBRARY")
   local prefix = debug.getinfo(1, "S").source:match("^@(.*)/share/lua/5%.1/[^/]*$")
-  if prefix and not path then
-    local found, library = pcall(ffi.load, prefix .. "/lib/libmoonwarp.so.0")
+  for _, lib in ipairs(prefix and not path and {"/lib", "/lib64"} or {}) do
+    local found, library = pcall(ffi.load, prefix .. lib .. "/libmoonwarp.so.0")
     if found then return library end
   end
   local found, library = pcall(ffi.load, path or "libmoonwarp.so.0")
