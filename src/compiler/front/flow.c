@@ -310,7 +310,7 @@ static bool is_integer_or_boolean(front_value value) {
 // call's arguments, and which of them are strings. A helper may be entered again with others, as in
 // each(n, function() each(m, ...) end), in a walk down captured tables, where mw.lerp of an object
 // calls mw.lerp of its numbers, or in trace(ray, depth + 1).
-static uintptr_t hash_arguments(front *f, front_list args) {
+__attribute__((noinline)) static uintptr_t hash_arguments(front *f, front_list args) {
   uintptr_t sum = 0;
   for (int i = 0; i < args.count; i++) {
     front_value arg = args.values[i];
@@ -347,7 +347,8 @@ static _Noreturn void refuse_recursion(front *f, front_list args) {
                   "as a constant and stop at another");
 }
 
-static void enter(front *f, front_frame *frame, front_list args) {
+// Not inlined, so that its locals are gone while the function runs.
+__attribute__((noinline)) static void enter(front *f, front_frame *frame, front_list args) {
   front_frame *caller = frame->caller = f->frame;
   bool hidden = caller && front_is_built_in(frame) && !front_is_built_in(caller->blamed);
   frame->blamed = hidden ? caller->blamed : frame;
