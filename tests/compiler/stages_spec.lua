@@ -33,7 +33,9 @@ local padded = mw.kernel(function(out, v)
   if i * i < #v then value = v[i * i] end
   out[i] = value
 end)
-mw.kernel(function(m) m:tile(8, 8, 0, 0):store(mw.tile("f32", 8, 8)) end):source(x:reshape(64, 64))
+local tiled = mw.kernel(function(m) m:tile(8, 8, 0, 0):store(mw.tile("f32", 8, 8)) end)
+tiled:source(x:reshape(64, 64))
+tiled:c_source(x:reshape(64, 64))
 twice:c_source({grid = 1, block = 64}, x, mw.zeros("f32", 64))
 padded:c_source({grid = 1, block = 64}, x, mw.zeros("f32", 64))
 tree:c_source({grid = 1, block = 64}, x)
@@ -46,7 +48,7 @@ local function dump(wanted)
   local result = support.run_script(SCRIPT, {env = {MOONWARP_IR = wanted}})
   support.succeeds(result)
   local stages = {}
-  for stage in result.stderr:gmatch("== %S+, after (%w+)") do stages[stage] = true end
+  for stage in result.stderr:gmatch("== %S+, after ([%w_]+)") do stages[stage] = true end
   return stages, result.stderr
 end
 
@@ -56,7 +58,7 @@ describe("MOONWARP_IR", function()
     local named = {}
     for _, line in ipairs(support.lines [[grep -rhE 'ir_inspect\(.*"|RUN\w*\(' src/compiler]]) do
       if not line:find("#define") then
-        named[line:match('"(%w+)"') or line:match("RUN[%u_]*%((%w+)%)")] = true
+        named[line:match('"(%w+)"') or line:match("RUN[%u_]*%(([%w_]+)%)")] = true
       end
     end
     assert.are.same(named, (dump("dump")))
