@@ -4,13 +4,29 @@
 #include "toolchain/cc.h"
 #include "toolchain/nvrtc.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+// The assembler in NVRTC 12.0 crashes on some kernels. Any driver that we accept can take their
+// PTX.
+static bool is_known_crash(const base_error *error) {
+  tc_nvrtc_info nvrtc;
+  return error->status == BASE_COMPILE && strstr(error->message, "killed by signal 11") &&
+         tc_nvrtc_describe(&nvrtc, &(base_error){0}) && nvrtc.major == 12 && nvrtc.minor == 0;
+}
 
 static bool build_cuda(const abi_program *program, const tc_target *target, tc_waiter waiter,
                        tc_binary *binary, base_error *error) {
   tc_cuda_code *code = tc_nvrtc_compile_program(program, target->arch, waiter, error);
+  if (!code && target->kind == TC_CUBIN && is_known_crash(error)) {
+    char virtual_arch[sizeof target->arch + 8];
+    snprintf(virtual_arch, sizeof virtual_arch, "compute%s", target->arch + strlen("sm"));
+    code = tc_nvrtc_compile_program(program, virtual_arch, waiter, error);
+    binary->kind = TC_PTX;
+  }
   if (!code) return false;
-  bool wants_cubin = target->kind == TC_CUBIN;
+  bool wants_cubin = binary->kind == TC_CUBIN;
   if (wants_cubin && code->cubin_size == 0) {
     free(code);
     return base_fail(error, BASE_INVALID, "there are no cubins for %s", target->arch);

@@ -18,8 +18,8 @@ typedef struct tc_binary {
 } tc_binary;
 
 // Builds `program->source`, which is C for TC_SHARED_LIBRARY and otherwise CUDA C++, or finds the
-// result in the disk cache. The `block` of a TC_CUBIN is then its tc_cuda_code. After a failure
-// there is nothing to free.
+// result in the disk cache. The `block` of a TC_CUBIN is then its tc_cuda_code. Where NVRTC
+// is known to crash on a cubin, the result is TC_PTX. After a failure there is nothing to free.
 bool tc_build(const abi_program *program, const tc_target *target, tc_waiter waiter,
               tc_binary *binary, base_error *error);
 

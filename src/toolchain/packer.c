@@ -299,6 +299,12 @@ static void *build_jobs(void *data) {
     base_error error;
     bool built = tc_build(&next->program, &next->machine->target,
                           (tc_waiter){.stop = packer->waiter.stop}, &next->binary, &error);
+    if (built && next->binary.kind != next->machine->target.kind) {
+      tc_binary_free(&next->binary);
+      built = base_fail(&error, BASE_UNAVAILABLE,
+                        "this NVRTC crashes as it assembles '%s'; make the pack with a later one",
+                        next->program.name);
+    }
     pthread_mutex_lock(&packer->lock);
     if (built) continue;
     next->binary = (tc_binary){0};

@@ -58,6 +58,17 @@ using ::cuda::std::to_integer;
 #pragma once
 #include <moonwarp/base.h>
 extern "C++" {
+// A recent CCCL opens its namespaces in C++17's way, which is all that this header needs of it.
+#if __cplusplus < 201703L && __has_include(<cuda/std/detail/__config>)
+#include <cuda/std/detail/__config>
+#ifdef _CCCL_BEGIN_NAMESPACE_CUDA_STD
+#undef _CCCL_BEGIN_NAMESPACE_CUDA_STD
+#undef _CCCL_END_NAMESPACE_CUDA_STD
+#define _CCCL_BEGIN_NAMESPACE_CUDA_STD                                                             \
+  namespace cuda { namespace std { inline namespace _LIBCUDACXX_ABI_NAMESPACE {
+#define _CCCL_END_NAMESPACE_CUDA_STD } } }
+#endif
+#endif
 #include <cuda/std/cstdint>
 // Here uint64_t is not size_t, as it is for nvcc on Linux, and CUDA has no overload for the two.
 #define MW_MIXED(name, A, B)                                                                       \

@@ -80,6 +80,7 @@ describe("the assembler's remarks", function()
   end)
 
   it("tell under --check of a serialised wgmma and an ignored setmaxnreg", function()
+    support.need_nvrtc_from(12, 2) -- for the lines of calls
     local text, count = warnings(PRODUCTS, {flags = {"--check"}})
     assert.are.equal(1, count, text)
     support.contains(text,
