@@ -107,6 +107,15 @@ M.values = {
     local b = records()
     return b[0], freed(b)
   end,
+  ["kernel with tiles"] = function()
+    return mw.kernel(function(x, n)
+      local window = x:reshape(1, #x):tile(2, 2, 0, 0)
+      window:store(window + n)
+    end)
+  end,
+  ["mock thread's window"] = function()
+    return M.objects.context():run(function() return matrix():tile(2, 2, 0, 0) end)
+  end,
   ["read-only view"] = function() return ints():expand(4) end,
   ["pending result"] = function() return ints():astype("i32") end,
   ["freed buffer"] = function() return freed(ints()) end,

@@ -4,8 +4,8 @@ local support = require "support"
 -- The target, the first seed and the count. Each has seeds of its own.
 local SAMPLES = {
   lua = {{"lua", 1, 8}},
-  cpu = {{"cpu", 11, 2}},
-  sim = {{"sim:90", 21, 2}, {"sim:80", 31, 2}, {"sim:75", 41, 1}},
+  cpu = {{"cpu", 11, 3}},
+  sim = {{"sim:90", 21, 4}, {"sim:80", 30, 3}, {"sim:75", 41, 1}},
   cuda = {{"cuda", 51, support.has_gpu and 12 or 1}},
 }
 

@@ -137,7 +137,7 @@ class Program(Inputs):
         if self.numbers and self.chance(0.6):
             name = self.choice(self.numbers[-2:])
             return self.choice([name, f"{name} - 1"] + [f"{name} % {count}"] * 6)
-        return self.number(self.random.randrange(count))
+        return self.number(self.choice([count - 1, self.random.randrange(count)]))
 
     def length(self, tile, count):
         """An axis with `count` tiles, of which the last may be ragged."""
@@ -149,7 +149,7 @@ class Program(Inputs):
         """If `turn` is given, it counts `count` tiles along one axis."""
         if self.chance(0.08):
             return self.window(dtype, shape[::-1], is_written, turn, count) + ":t()"
-        counts = [self.choice([1, 1, 2]), self.choice([1, 1, 2])]
+        counts = [self.choice([1, 2, 2]), self.choice([1, 2, 2])]
         axis = self.random.randrange(2)
         may_change = is_written or self.chance(0.05 if self.is_fast else 0.3)
         views = self.written if may_change else self.read
