@@ -1,18 +1,20 @@
 -- Calls every function and method with one argument too many, and with an unknown option, and
 -- prints each that lets it by. The manual lists them, and its own test holds it to the live module.
--- The kernel library, vectors, matrices, complex values and MPI are left to their own specs.
+-- The kernel library, vectors, matrices, complex values, tiles and MPI are left to their own specs.
 local mw = require "moonwarp"
 local manual = require "moonwarp.manual"
 local calls = dofile "tests/harden/calls.lua"
 
 local ELSEWHERE = {K = true, Generator = true, Complex = true, mpi = true,
-  Vector = true, Matrix = true, Quaternion = true}
+  Vector = true, Matrix = true, Quaternion = true, Tile = true, Window = true}
+local TILE_MAKERS = {["mw.tile"] = true, ["mw.pipeline"] = true, ["Buffer:tile"] = true}
 local MATHS = {vec = true, mat = true, quat = true, clamp = true, lerp = true}
 local STRAY = {bogus = 1}
 local tried = 0
 
 local function is_elsewhere(entry)
-  return ELSEWHERE[entry.owner] or MATHS[entry.name:match("^mw%.(%a+)%d?$")]
+  return ELSEWHERE[entry.owner] or TILE_MAKERS[entry.name]
+    or MATHS[entry.name:match("^mw%.(%a+)%d?$")]
 end
 
 local function ints() return mw.zeros("i32", 4) end
