@@ -16,8 +16,13 @@ static inline int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 #define BYTES 16
 #ifdef __aarch64__
 #define WIDTH 4
+#define PLAIN_NAME "NEON"
+// GCC would load all of a tile's factors first, and keep some of its sums in memory to make room.
+#define KEEP_ORDER __asm__ volatile("")
 #else
 #define WIDTH 2
+#define PLAIN_NAME "128-bit vectors"
+#define KEEP_ORDER (void)0
 #endif
 #define TARGET
 
@@ -114,8 +119,7 @@ const cpu_vectors *cpu_list_vectors(void) {
       {"AVX-512", 64, &multipliers_avx512_f32, &multipliers_avx512_f64, &multipliers_avx512_u32},
       {"AVX2", 32, &multipliers_avx2_f32, &multipliers_avx2_f64, &multipliers_avx2_u32},
 #endif
-      {"128-bit vectors", 16, &multipliers_plain_f32, &multipliers_plain_f64,
-       &multipliers_plain_u32},
+      {PLAIN_NAME, 16, &multipliers_plain_f32, &multipliers_plain_f64, &multipliers_plain_u32},
       {0},
   };
 #ifdef __x86_64__

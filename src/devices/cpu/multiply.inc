@@ -1,6 +1,7 @@
 // The loops of multiply.h for one type and one width of vector. multiply.c includes this with:
 //   NUMBER, BYTES the type of an element, and the size of a vector
 //   WIDTH         the vectors in a row of a tile: 2, or 4 where there are 32 registers
+//   KEEP_ORDER    a statement that no work may be moved across
 //   TARGET        the attribute that allows the instructions
 //   NAME(name)    a name of this inclusion's own
 //   LOAD_FIRST(from, count), STORE_FIRST(to, count, value)   optional: moves of part of a vector
@@ -59,6 +60,7 @@ INLINE void NAME(tile)(const cpu_piece *piece, int64_t top, int rows, int vector
     UNROLL for (int y = 0; y < rows; y++) {
       NUMBER factor = a[y * a_down + k * a_across];
       UNROLL for (int x = 0; x < vectors; x++) sums[y][x] += factor * terms[x];
+      KEEP_ORDER;
     }
   }
   bool adds = piece->adds;

@@ -1,7 +1,7 @@
 // Operations on a row of MW_WIDTH lanes, under a mask that has a bit for each. An element outside
-// the mask is neither read nor written. Each has a portable form, and most have one for AVX2 or
-// for AVX-512. Those are in assembly, since the header of intrinsics is slower to compile than
-// a kernel is, and one line of it serves every size of vector.
+// the mask is not written, and is read only if it lies between two that are in it. Each has a
+// portable form, and most have one for AVX2, AVX-512 or NEON. Those are in assembly, since the header
+// of intrinsics is slower to compile than a kernel is, and one line serves every size of vector.
 //@ MW_VECTOR mw_has_masks
 #if defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
 #define MW_VECTOR 64
@@ -54,7 +54,6 @@
 #define mw_load_singly(row, from, mask)                                                            \
   __builtin_memset(row, 0, sizeof row);                                                            \
   mw_each_lane_in(mask) row[mw_lane] = (from)[mw_lane];
-#define mw_store_part(row, to, mask) mw_each_lane_in(mask)(to)[mw_lane] = row[mw_lane];
 #endif
 #if MW_VECTOR == 32
 #define mw_load_part(row, from, mask)                                                              \
@@ -68,8 +67,25 @@
       mw_put(mw_v, row, mw_lanes_of(sizeof *row));                                                 \
     }                                                                                              \
   }
+#define mw_store_part(row, to, mask) mw_each_lane_in(mask)(to)[mw_lane] = row[mw_lane];
 #elif MW_VECTOR == 16
-#define mw_load_part mw_load_singly
+// With no masks, it moves the vectors that lie wholly in `allowed`, and the rest of `mask` singly:
+//   allowed  0111 1111 1111 1100   vectors at lanes 4 and 8; then lanes 2, 3, 12, 13 and 14
+#define mw_move_part(to, from, size, mask, allowed)                                                \
+  {                                                                                                \
+    const unsigned mw_each = mw_lanes_of(size), mw_all = (1u << mw_each) - 1;                      \
+    unsigned mw_starts = allowed;                                                                  \
+    _Pragma("GCC unroll 4") for (int mw_by = 1; mw_by < mw_each; mw_by *= 2)                       \
+        mw_starts &= mw_starts >> mw_by;                                                           \
+    mw_starts &= ~0u / mw_all;                                                                     \
+    mw_each_lane_in(mw_starts) __builtin_memcpy(to + mw_lane, from + mw_lane, mw_each * size);     \
+    mw_each_lane_in(mask & ~(mw_starts * mw_all))(to)[mw_lane] = (from)[mw_lane];                  \
+  }
+#define mw_between_ends(mask) (mask ? ~0u >> __builtin_clz(mask) & (mask | -mask) : 0)
+#define mw_load_part(row, from, mask)                                                              \
+  __builtin_memset(row, 0, sizeof row);                                                            \
+  mw_move_part(row, from, sizeof *row, mask, mw_between_ends(mask))
+#define mw_store_part(row, to, mask) mw_move_part(to, row, sizeof *row, mask, mask)
 #endif
 #define mw_is_full(mask) (__builtin_constant_p(mask) && mask == MW_FULL_ROW)
 #define mw_load_row(row, from, mask)                                                               \
@@ -105,6 +121,19 @@
       mw_found |= mw_part << mw_at;                                                                \
     }                                                                                              \
     mw_found;                                                                                      \
+  })
+#elif defined(__aarch64__)
+// Each vector's signs push the earlier ones down by four places, so each lane gathers every fourth.
+#define mw_mask_of(flags, lanes)                                                                   \
+  ({                                                                                               \
+    mw_vector(unsigned, 16) mw_v, mw_found = {0};                                                  \
+    mw_each_vector(4) {                                                                            \
+      mw_get(mw_v, flags, 4);                                                                      \
+      mw_found = (mw_v & 0x80000000u) + (mw_found >> 4);                                           \
+    }                                                                                              \
+    mw_found >>= (mw_vector(unsigned, 16)){3, 2, 1, 0};                                            \
+    __asm__("addv %s0, %0.4s" : "+w"(mw_found));                                                   \
+    mw_found[0] >> (32 - MW_WIDTH);                                                                \
   })
 #else
 #define mw_mask_of(flags, lanes)                                                                   \
@@ -142,9 +171,20 @@
     mw_put(mw_v, row, mw_lanes_of(sizeof *row));                                                   \
   }
 #else
+// A full row is put together in registers, since a vector that is loaded from stores of its lanes
+// has to wait for them to reach the cache.
 #define mw_gather_row(row, from, indices, mask)                                                    \
-  __builtin_memset(row, 0, sizeof row);                                                            \
-  mw_each_lane_in(mask) row[mw_lane] = from[indices[mw_lane]];
+  if (mask == MW_FULL_ROW) {                                                                       \
+    _Pragma("GCC unroll 2") for (int mw_at = 0; mw_at < MW_WIDTH; mw_at += 16 / sizeof *row) {     \
+      mw_vector(__typeof__(*row), 16) mw_v = {0};                                                  \
+      _Pragma("GCC unroll 4") for (int mw_n = 0; mw_n < 16 / sizeof *row; mw_n++)                  \
+          mw_v[mw_n] = from[indices[mw_at + mw_n]];                                                \
+      mw_put(mw_v, row, 16 / sizeof *row);                                                         \
+    }                                                                                              \
+  } else {                                                                                         \
+    __builtin_memset(row, 0, sizeof row);                                                          \
+    mw_each_lane_in(mask) row[mw_lane] = from[indices[mw_lane]];                                   \
+  }
 #endif
 //@ mw_gather_near
 // The same for elements of 4 bytes and at least 16 lanes, and several times faster if they are near
@@ -240,6 +280,17 @@ static __attribute__((noinline)) mw_sixteen mw_near_sixteen(const int *from, con
   }
 #define mw_widen(row, bits) mw_convert_row("vcvtph2ps", row, bits)
 #define mw_shorten(bits, row) mw_convert_row("vcvtps2ph $0,", bits, row)
+#elif defined(__aarch64__)
+#define mw_convert_row(instruction, to, from)                                                      \
+  mw_each_vector(4) {                                                                              \
+    int __attribute__((vector_size(4 * sizeof *from))) mw_from;                                    \
+    int __attribute__((vector_size(4 * sizeof *to))) mw_to;                                        \
+    mw_get(mw_from, from, 4);                                                                      \
+    __asm__(instruction : "=w"(mw_to) : "w"(mw_from));                                             \
+    mw_put(mw_to, to, 4);                                                                          \
+  }
+#define mw_widen(row, bits) mw_convert_row("fcvtl %0.4s, %1.4h", row, bits)
+#define mw_shorten(bits, row) mw_convert_row("fcvtn %0.4h, %1.4s", bits, row)
 #else
 #define mw_widen(row, bits) mw_each_lane row[mw_lane] = mw_f16_to_f32(bits[mw_lane]);
 #define mw_shorten(bits, row) mw_each_lane bits[mw_lane] = mw_f16_from_f32(row[mw_lane]);
@@ -284,6 +335,27 @@ MW_INLINE float mw_plain_nan(float x) { return x == x ? x : mw_f32_of_bits(0x7ff
       }                                                                                            \
       mw_put(mw_v, row, MW_EACH);                                                                  \
     }                                                                                              \
+  }
+#elif defined(__aarch64__)
+// A table of bytes is four registers that follow each other, which no constraint can ask for.
+#define mw_permute(row, warp, lanes)                                                               \
+  if (sizeof *row != 4) {                                                                          \
+    mw_each_lane row[mw_lane] = (warp)[lanes[mw_lane]];                                            \
+  } else {                                                                                         \
+    const void *mw_offers = warp, *mw_names = lanes;                                               \
+    void *mw_to = row;                                                                             \
+    __asm__ volatile("ld1 {v24.16b-v27.16b}, [%0], 64; ld1 {v28.16b-v31.16b}, [%0]\n"              \
+                     ".rept %c3\n"                                                                 \
+                     "ldr q22, [%1], 16; mul v22.4s, v22.4s, %4.4s; add v22.4s, v22.4s, %5.4s\n"   \
+                     "tbl v23.16b, {v24.16b-v27.16b}, v22.16b; eor v22.16b, v22.16b, %6.16b\n"     \
+                     "tbx v23.16b, {v28.16b-v31.16b}, v22.16b; str q23, [%2], 16\n"                \
+                     ".endr"                                                                       \
+                     : "+r"(mw_offers), "+r"(mw_names), "+r"(mw_to)                                \
+                     : "n"(MW_WIDTH / 4), "w"((mw_vector(int, 16)){0} + 0x04040404),               \
+                       "w"((mw_vector(int, 16)){0} + 0x03020100),                                  \
+                       "w"((mw_vector(int, 16)){0} + 0x40404040)                                   \
+                     : "memory", "v22", "v23", "v24", "v25", "v26", "v27", "v28", "v29", "v30",    \
+                       "v31");                                                                     \
   }
 #else
 #define mw_permute(row, warp, lanes) mw_each_lane row[mw_lane] = (warp)[lanes[mw_lane]]

@@ -6,6 +6,12 @@ static const char BLOCK_ABI[] = {
 #include "base/block.inc.h"
 };
 
+// By its costs for a Cortex-A78 or a Neoverse N1, GCC would leave all arithmetic of f64 scalar.
+static const char TUNING[] =
+    "#if defined(__aarch64__) && !defined(__ARM_FEATURE_SVE) && !defined(__clang__)\n"
+    "#pragma GCC target(\"tune=generic\")\n"
+    "#endif\n";
+
 static const char BASIC_HELPERS[] = {
 #include "compiler/emit/c/helpers_basic.inc.h"
 };
@@ -193,7 +199,7 @@ void emit_c(emitter *e) {
   }
   write_export(c, choice.lockstep);
   const char *head =
-      ir_format(c->kernel, "%senum { MW_WIDTH = %d };\n", BLOCK_ABI, l ? l->width : 1);
+      ir_format(c->kernel, "%s%senum { MW_WIDTH = %d };\n", TUNING, BLOCK_ABI, l ? l->width : 1);
   emit_finish(e, head, BASIC_HELPERS,
               (const char *[]){CGEN_F32_MATHS, CGEN_F64_MATHS, HELPERS, ROW_HELPERS, NULL});
 }

@@ -4,6 +4,8 @@
 const sort_steps *const sort_all_steps[] = {
 #if defined(__x86_64__)
     &sort_avx512, &sort_avx2,
+#elif defined(__aarch64__)
+    &sort_neon,
 #endif
     &sort_portable, NULL};
 

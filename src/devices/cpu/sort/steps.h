@@ -55,7 +55,7 @@ typedef struct {
   size_t (*copy_ties)(const sort_order *order, const char *words, size_t count, char *to);
 } sort_steps;
 
-extern const sort_steps sort_avx512, sort_avx2, sort_portable;
+extern const sort_steps sort_avx512, sort_avx2, sort_neon, sort_portable;
 
 // The fastest first. The last is always supported, and NULL follows it.
 extern const sort_steps *const sort_all_steps[];
