@@ -179,6 +179,9 @@ void rt_context_trace_compile(rt_device *device, const char *name, double start)
   settings->trace(settings->trace_user, &event);
 }
 
+// This sets the flag and then looks at each report. The owner opens a device or clears its report,
+// and then looks at the flag before it launches. One of the two must see what the other wrote, or a
+// kernel would run on for ever, and only sequentially consistent accesses on both sides promise it.
 void rt_interrupt(rt_context *context) {
   context->interrupted = true;
   if (rt_context_forked(context)) return;

@@ -344,8 +344,8 @@ bool rt_function_launch(rt_function *function, const rt_config *config, rt_launc
   rt_context *context = device->context;
   function->has_started = false;
   if (!rt_device_ready(device, error) || !check_function(function, launch, error)) return false;
-  if (atomic_load_explicit(&context->interrupted, memory_order_relaxed))
-    return base_fail(error, BASE_INTERRUPTED, "interrupted");
+  // Not relaxed: see rt_interrupt.
+  if (context->interrupted) return base_fail(error, BASE_INTERRUPTED, "interrupted");
   rt_queue *queue = config->stream ? rt_queue_of(device, config->stream, error) : device->queues[0];
   if (!queue) return false;
 

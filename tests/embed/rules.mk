@@ -16,7 +16,7 @@ $(STRUCT_FAILURES): LDLIBS += $(HEAP_FUNCTIONS:%=-Wl,--wrap=%)
 test-threads:
 	@$(AGAIN) SANITIZE=thread $(addprefix build/thread/,moonwarp tests/embed/threads_test) \
 	  $(if $(HAVE_CUDA_HEADERS),standin)
-	@build/thread/moonwarp tests/run.lua tests/embed/threads_test.c
+	@build/thread/moonwarp tests/run.lua tests/embed/threads_test.c tests/cpu/order_spec.lua
 
 # It has the shared library, so that another Lua can be loaded ahead of ours.
 HOSTILE := $(BUILD)/tests/embed/hostile

@@ -25,8 +25,8 @@ enum {
 
 typedef struct cluster {
   struct cluster *next;
-  bool at_grid;      // it waits in sync_grid
-  unsigned meetings; // the launch's, when it arrived there
+  bool at_grid;     // it waits in sync_grid
+  uint64_t meeting; // the number of the one that it waits in
   struct member {
     cpu_block block;
     cpu_progress progress;
@@ -139,14 +139,6 @@ static bool admit(worker *self) {
   return true;
 }
 
-// A cluster that has finished is awaited at no later meeting. The last to arrive opens this one.
-static void arrive(cpu_launch *launch, bool finished) {
-  if (finished) launch->unfinished--;
-  if (--launch->awaited) return;
-  launch->awaited = atomic_load(&launch->unfinished);
-  launch->meetings++;
-}
-
 static void release(const cpu_launch *launch, cluster *own, mw_wait wait) {
   for (int i = 0; i < launch->cluster_size; i++) {
     if (own->members[i].progress == CPU_DONE) continue;
@@ -175,16 +167,16 @@ static cpu_progress take_turns(const cpu_launch *launch, cluster *own) {
 
 static cpu_progress advance(cpu_launch *launch, cluster *own) {
   if (own->at_grid) {
-    if (own->meetings == launch->meetings) return CPU_AT_GRID;
+    if (!cpu_meeting_has_ended(&launch->meeting, own->meeting)) return CPU_AT_GRID;
     release(launch, own, MW_SYNC_GRID);
   }
   cpu_progress progress = take_turns(launch, own);
   for (; progress == CPU_AT_CLUSTER && !cpu_stopped(launch); progress = take_turns(launch, own))
     release(launch, own, MW_SYNC_CLUSTER);
   own->at_grid = progress == CPU_AT_GRID;
-  own->meetings = launch->meetings;
   bool meets = launch->kernel->program->flags & ABI_USES_GRID;
-  if (meets && (own->at_grid || progress == CPU_DONE)) arrive(launch, progress == CPU_DONE);
+  if (meets && (own->at_grid || progress == CPU_DONE))
+    own->meeting = cpu_meeting_arrive(&launch->meeting, progress == CPU_DONE);
   return progress;
 }
 

@@ -27,6 +27,9 @@ void cpu_unravel(uint64_t number, const uint32_t size[3], uint32_t index[3]) {
   index[2] = (uint32_t)(number / size[1]);
 }
 
+// Whoever changes `stop` from 0 owns the rest of the fault, and writes it with plain stores. Nobody
+// reads those until the pool has finished. To the other threads `stop` is only a hint to return,
+// which brings no data with it, so they read it relaxed, or in generated code as a volatile.
 static bool swap_stop(abi_report *report, uint32_t from, uint32_t to) {
   return __atomic_compare_exchange_n(&report->stop, &from, to, false, __ATOMIC_ACQ_REL,
                                      __ATOMIC_RELAXED);
@@ -204,8 +207,7 @@ static void describe(cpu_launch *launch) {
   launch->frame_bytes = cpu_round_up(code->frame_bytes) + cpu_round_up(request->shared);
   if (launch->kernel->program->flags & ABI_USES_TILES)
     launch->frame_bytes += CPU_TILE_SCRATCH_BYTES;
-  atomic_init(&launch->unfinished, launch->units);
-  atomic_init(&launch->awaited, launch->units);
+  cpu_meeting_init(&launch->meeting, launch->units);
 }
 
 static uint64_t unit_bytes(const cpu_launch *launch) {

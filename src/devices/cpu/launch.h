@@ -3,6 +3,7 @@
 #define DEVICES_CPU_LAUNCH_H
 
 #include "base/block.inc"
+#include "devices/cpu/meeting.h"
 #include "devices/cpu/pool.h"
 #include "devices/cpu/trials.h"
 #include "runtime/launch.h"
@@ -33,10 +34,11 @@ typedef struct {
 
 // Work is handed out in order, as units: clusters if the code pauses, else blocks.
 typedef struct {
-  // What the threads change has a cache line to itself, with its limits.
-  _Alignas(64) atomic_ullong next;   // the first unit that nobody has taken
-  atomic_ullong unfinished, awaited; // these three are for sync_grid
-  atomic_uint meetings;
+  // What the threads change has a cache line to itself, with its limits. Only `meeting` orders
+  // other memory. The rest may be relaxed, since no two additions to a word ever see the same
+  // value.
+  _Alignas(64) atomic_ullong next; // the first unit that nobody has taken
+  cpu_meeting meeting;
   atomic_int schedule; // the one to run, which a trial may change
   atomic_ullong taken; // bytes of clusters
   uint64_t room;       // the most that may be taken

@@ -70,6 +70,8 @@ static __attribute__((noinline)) double mw_call_add_f64(double *cell, double v, 
 #define mw_after_add_bf16(old, v, w) mw_bf16_from_f32(mw_bf16_to_f32(old) + mw_bf16_to_f32(v))
 #define mw_after_sub_bf16(old, v, w) mw_after_add_bf16(old, v ^ 0x8000, w)
 //@ mw_atomic_add mw_atomic_sub mw_atomic_and mw_atomic_or mw_atomic_xor mw_atomic_exch
+// A kernel may take any atomic read to acquire, and a fence or an atomic store to release. A block
+// stays on one thread, so that covers what its other threads did before a barrier.
 #define mw_atomic_add(cell, v, w) __atomic_fetch_add(cell, v, __ATOMIC_SEQ_CST)
 #define mw_atomic_sub(cell, v, w) __atomic_fetch_sub(cell, v, __ATOMIC_SEQ_CST)
 #define mw_atomic_and(cell, v, w) __atomic_fetch_and(cell, v, __ATOMIC_SEQ_CST)
