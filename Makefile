@@ -23,7 +23,9 @@ HAVE_CUDA_HEADERS := $(wildcard $(CUDA_HOME)/include/cuda.h)
 
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 MW_CPPFLAGS = -D_GNU_SOURCE -Iinclude -Isrc -I$(BUILD)/gen $(LUA_CFLAGS) $(LIBRARY_CFLAGS) $(CPPFLAGS)
-MW_CFLAGS = -std=c11 $(WARNINGS) -fPIC -pthread $(SANITIZE_FLAGS) $(CFLAGS)
+# On aarch64 a char would be unsigned, and Clang would fuse products and sums that x86-64 rounds.
+SAME_EVERYWHERE := -fsigned-char -ffp-contract=off
+MW_CFLAGS = -std=c11 $(SAME_EVERYWHERE) $(WARNINGS) -fPIC -pthread $(SANITIZE_FLAGS) $(CFLAGS)
 MW_LIBS = $(XXHASH_LIBS) $(RUN_PATHS) -ldl -lm
 COMPILE = $(CC) $(MW_CPPFLAGS) $(MW_CFLAGS) -MMD -MP
 LINK = $(CC) $(MW_CFLAGS) $(LDFLAGS)

@@ -12,7 +12,7 @@ static void enter(base_mode *host, bool with_locale) {
   host->has_floats = !base_floats_are_standard();
   if (host->has_floats) {
     fegetenv(&host->floats);
-    fesetenv(FE_DFL_ENV);
+    base_make_floats_standard();
   }
   // glibc's "C" locale is one static object, so this cannot fail and leaves nothing to free.
   bool has_locale = with_locale && !base_locale_is_standard();

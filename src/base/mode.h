@@ -29,6 +29,15 @@ static inline bool base_floats_are_standard(void) {
   return control == _FPU_DEFAULT;
 }
 
+// On aarch64 the default environment leaves alone the bits that C knows nothing of, such as those
+// for a default NaN and for halves with no infinity.
+static inline void base_make_floats_standard(void) {
+  fesetenv(FE_DFL_ENV);
+#ifdef __aarch64__
+  _FPU_SETCW((fpu_control_t)_FPU_DEFAULT);
+#endif
+}
+
 static inline bool base_locale_is_standard(void) { return *nl_langinfo(RADIXCHAR) == '.'; }
 
 // Each sets aside what is not standard: the float mode, or that and the locale.

@@ -180,7 +180,13 @@ static bool has_headers(const char *root, int length, const char *rest, char fol
 static bool find_headers(const char *path, char folder[TC_PATH_SIZE]) {
   // The layouts of the Toolkit and CUDA 13's wheels, of conda, of Debian and of CUDA 12's Python
   // wheels.
-  static const char *const beside[] = {"../include", "../targets/x86_64-linux/include",
+  static const char *const beside[] = {"../include",
+#ifdef __aarch64__
+                                       "../targets/sbsa-linux/include",    // servers, as Grace
+                                       "../targets/aarch64-linux/include", // Jetson
+#else
+                                       "../targets/x86_64-linux/include",
+#endif
                                        "../../include", "../../cuda_runtime/include"};
   const char *slash = strrchr(path, '/');
   for (int i = 0; slash && i < COUNT(beside); i++)

@@ -61,9 +61,11 @@ words() { printf '%s\n' "$1" | sed -E 's/^ +//; s/([^\\]) +/\1\n/g' | sed '/^$/d
 
 each_once() { awk '!seen[$0]++' | paste -sd ' '; }
 
-# Warnings in a library's headers are not ours.
+# Warnings in a library's headers are not ours. The C library's own folder keeps its place, since a
+# cross compiler may have another release of it that must come first.
 as_system_headers() {
-  words "$1" | sed '\|^-I/usr/include/*$|d; s/^-I/-isystem /' | each_once
+  own=-I$(escaped "${PKG_CONFIG_SYSROOT_DIR-}")/usr/include
+  words "$1" | grep -vxF -e "$own" -e "$own/" | sed 's/^-I/-isystem /' | each_once
 }
 
 # A program must find a library again, in any folder that is not the system's.

@@ -15,6 +15,7 @@ packages_of() {
       python3-venv ;;
     oracles) echo g++ python3-venv ;;
     gpt2) echo python3-venv ;;
+    arm) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user python3-venv ;;
     fuzz) echo clang libclang-rt-dev ;;
     *) echo "packages.sh: no group '$1'" >&2; return 1 ;;
   esac

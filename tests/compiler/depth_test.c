@@ -10,6 +10,8 @@ enum {
   ENOUGH_BYTES = 1024 * 1024,
   TOO_FEW_BYTES = 256 * 1024
 }; // its frames are several times larger
+#elif defined(__aarch64__)
+enum { ENOUGH_BYTES = 320 * 1024, TOO_FEW_BYTES = 128 * 1024 };
 #else
 enum { ENOUGH_BYTES = 256 * 1024, TOO_FEW_BYTES = 128 * 1024 };
 #endif

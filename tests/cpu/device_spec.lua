@@ -99,7 +99,8 @@ describe("the cpu device", function()
         fill:launch({cover = #large, block = 4}, large)
         print(before, threads() - before, large[#large - 1])
       ]], {MOONWARP_THREADS = 3}))
-      assert.matches("^7\n1\t[23]\t7\n$", output) -- a sanitizer may add one of its own
+      -- QEMU has one of its own from the start, and a sanitizer may add one.
+      assert.matches(("^7\n%d\t[23]\t7\n$"):format(support.emulated and 2 or 1), output)
     end)
 
     it("has as many as the cores that it may use", function()

@@ -141,7 +141,7 @@ describe("OpenBLAS", function()
   it("is looked for unasked, except on AMD's processors with AVX-512", function()
     local cpuinfo <close> = assert(io.open("/proc/cpuinfo"))
     local facts, unasked = cpuinfo:read("a"), {CONDA_PREFIX = prefix, MOONWARP_BLAS = false}
-    local is_outrun = facts:find("AuthenticAMD") and facts:find("avx512f")
+    local is_outrun = not support.emulated and facts:find("AuthenticAMD") and facts:find("avx512f")
     local result = run(LARGE, unasked)
     assert.equal(is_outrun and "410.0\n" or "-1.0\nloaded with 1\n",
       succeeds(result) .. result.stderr)

@@ -68,6 +68,7 @@ static void multiplies_after_fork(int unused) {
 
 // With the real library, if there is one.
 static void forks_and_leaves_no_thread(int unused) {
+  if (is_emulated()) return; // QEMU 7 dies when the fork of a process with threads starts one
   setenv("MOONWARP_BLAS", "libopenblas.so.0", 1);
   mw_state *state = open_with("cpu", script);
   CHECK(ask(state, "corner") == 512);

@@ -8,11 +8,12 @@ describe("random accesses under masks", function()
     for seed = 1, 8 do accesses.check(seed) end
   end)
 
-  for name, env in pairs {
-    ["with AVX2 at most"] = {MOONWARP_CFLAGS = "-mno-avx512f"},
-    ["with neither that nor AVX-512"] = {MOONWARP_CFLAGS = "-mno-avx"},
-    ["under clang"] = {MOONWARP_CC = "clang"},
-  } do
+  local others = {["under clang"] = {MOONWARP_CC = "clang"}}
+  if support.processor() == "x86_64" then
+    others["with AVX2 at most"] = {MOONWARP_CFLAGS = "-mno-avx512f"}
+    others["with neither that nor AVX-512"] = {MOONWARP_CFLAGS = "-mno-avx"}
+  end
+  for name, env in pairs(others) do
     it("agree " .. name, function()
       if env.MOONWARP_CC then support.need_program("clang") end
       local source = 'package.path = "tests/?.lua" for seed = 9, 11 do '

@@ -77,6 +77,9 @@ static inline void need_standin(void) {
 // Whether `cuda` is a real GPU: tests/run.lua found one, and need_standin has not been called.
 static inline bool has_gpu(void) { return getenv("MOONWARP_TEST_GPU") != NULL; }
 
+// Whether QEMU is running this, as in `make test-arm`.
+static inline bool is_emulated(void) { return getenv("MOONWARP_TEST_EMULATED") != NULL; }
+
 // Leaves the `cuda` device on the real driver where there is one, and else is need_standin.
 static inline void need_driver(void) {
   if (!has_gpu()) need_standin();

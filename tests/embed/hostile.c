@@ -6,6 +6,7 @@
 #include "embed/host.h"
 
 #include <fenv.h>
+#include <fpu_control.h>
 #include <lauxlib.h>
 #include <locale.h>
 #include <lualib.h>
@@ -42,6 +43,10 @@ static void observe(surroundings *now) {
   memset(now, 0, sizeof *now);
 #ifdef __x86_64__
   now->controls = __builtin_ia32_stmxcsr() & ~0x3fU;
+#elif defined(__aarch64__)
+  fpu_control_t control;
+  _FPU_GETCW(control);
+  now->controls = control;
 #endif
   now->rounding = fegetround();
   now->traps = fegetexcept();
@@ -87,6 +92,11 @@ static void turn_hostile(void) {
 #ifdef __x86_64__
   enum { FLUSH_TO_ZERO = 0x8000, DENORMALS_ARE_ZERO = 0x40 };
   __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | FLUSH_TO_ZERO | DENORMALS_ARE_ZERO);
+#elif defined(__aarch64__)
+  enum { FLUSH_TO_ZERO = 1 << 24, DEFAULT_NAN = 1 << 25, HALVES_WITHOUT_INFINITY = 1 << 26 };
+  fpu_control_t control;
+  _FPU_GETCW(control);
+  _FPU_SETCW(control | FLUSH_TO_ZERO | DEFAULT_NAN | HALVES_WITHOUT_INFINITY);
 #endif
   observe(&wanted);
 }

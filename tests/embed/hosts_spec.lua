@@ -49,6 +49,7 @@ end)
 
 describe("Python", function()
   local function python(program, script)
+    support.skip_unless(not support.emulated, "Python is not of the emulated processor")
     return support.succeeds(support.exec({program, "-B", script}, {env = {
       MOONWARP_LIBRARY = support.build .. "/libmoonwarp.so", PYTHONPATH = hosts,
       LD_PRELOAD = sanitizer, ASAN_OPTIONS = "detect_leaks=0", -- Python has its own

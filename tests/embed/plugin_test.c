@@ -82,7 +82,7 @@ int main(int argc, char **argv) {
   // Blocks in malloc's cache for each thread would count as in use.
   if (argc == 1) {
     setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0", 1);
-    NEED(execl("/proc/self/exe", argv[0], "again", (char *)NULL) == 0);
+    NEED(execv(argv[0], (char *[]){argv[0], "again", NULL}) == 0);
   }
   setenv("MOONWARP_THREADS", "3", 1);
   cycles("cpu");

@@ -101,7 +101,8 @@ static void odd_host(int with_cuda) {
 }
 
 int main(void) {
-  setenv("MOONWARP_THREADS", "3", 1);
+  // QEMU 7 dies when the fork of a process with threads starts one.
+  setenv("MOONWARP_THREADS", is_emulated() ? "1" : "3", 1);
   CHECK(await(spawn(odd_host, false)) == 0);
   forks("cpu");
   if (failures) return 1;

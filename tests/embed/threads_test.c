@@ -10,7 +10,7 @@ enum { THREADS = 4, ROUNDS = 3, LENGTH = 1 << 16, TENSORS = 50 };
 // ThreadSanitizer cannot see the dynamic loader's lock, so when two states load one kernel it takes
 // the loader's own records for raced. This passes over those, and nothing of ours.
 __attribute__((visibility("default"))) const char *__tsan_default_suppressions(void) {
-  return "called_from_lib:ld-linux-x86-64.so.2";
+  return "called_from_lib:ld-linux-x86-64.so.2\ncalled_from_lib:ld-linux-aarch64.so.1";
 }
 
 static const char script[] =

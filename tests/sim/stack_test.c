@@ -5,7 +5,12 @@
 #include <stdio.h>
 
 // A quarter of what an embedding host must give, since the rest of the library is above this.
-enum { STACK_BYTES = 64 << 10, DEPTH = 20000, CALLS = 1000 };
+#ifdef __aarch64__
+enum { STACK_BYTES = 128 << 10 }; // the least that a thread may have there
+#else
+enum { STACK_BYTES = 64 << 10 };
+#endif
+enum { DEPTH = 20000, CALLS = 1000 };
 
 #define KERNEL                                                                                     \
   ".entry k(.param .u64 out) { .reg .b64 d; .reg .b32 r, t; .reg .pred p;\n"                       \

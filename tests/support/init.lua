@@ -14,6 +14,8 @@ support.standin = support.build .. "/tests/standin/libcuda.so"
 support.has_gpu = os.getenv("MOONWARP_TEST_GPU") == "1"
 support.has_nvrtc = os.getenv("MOONWARP_TEST_NVRTC") == "1"
 support.sanitized = os.getenv("MOONWARP_TEST_SANITIZED") == "1"
+-- Whether QEMU is running this, as in `make test-arm`.
+support.emulated = os.getenv("MOONWARP_TEST_EMULATED") == "1"
 -- Whether this run takes the whole of each sweep that a plain one only samples.
 support.thorough = os.getenv("MOONWARP_TEST_THOROUGH") == "1"
 -- The sanitizer's library, if any. A program that was not built with it must load it first.
@@ -40,6 +42,13 @@ end)
 
 function support.skip_unless(condition, reason)
   if not condition then support.skip(reason) end
+end
+
+-- "x86_64" or "aarch64": what the command was built for, which under QEMU is not what uname says.
+function support.processor()
+  local file <close> = assert(io.open(support.moonwarp, "rb"))
+  local MACHINE_AT, names = 19, {[62] = "x86_64", [183] = "aarch64"}
+  return names[("<I2"):unpack(file:read(64), MACHINE_AT)]
 end
 
 function support.need_nvrtc()
@@ -166,7 +175,8 @@ function support.each_device(kinds, body)
     assert(OPTIONS[key] or math.type(key), "each_device has no option " .. tostring(key))
     if not OPTIONS[key] then listed[kind] = true end
   end
-  local chosen, wants_cubins = os.getenv("MOONWARP_TEST_DEVICES"), kinds.cubins
+  local chosen = os.getenv("MOONWARP_TEST_DEVICES")
+  local wants_cubins = kinds.cubins and not support.emulated -- where each would take seconds
   for _, kind in ipairs(EVERY_KIND) do
     local is_wanted = #kinds == 0 or listed[kind]
     listed[kind] = nil

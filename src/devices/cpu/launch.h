@@ -35,14 +35,13 @@ typedef struct {
 // Work is handed out in order, as units: clusters if the code pauses, else blocks.
 typedef struct {
   // What the threads change has a cache line to itself, with its limits. Only `meeting` orders
-  // other memory. The rest may be relaxed, since no two additions to a word ever see the same
-  // value.
+  // other memory. The rest may be relaxed, since no two additions to a word see the same value.
   _Alignas(64) atomic_ullong next; // the first unit that nobody has taken
   cpu_meeting meeting;
   atomic_int schedule; // the one to run, which a trial may change
   atomic_ullong taken; // bytes of clusters
   uint64_t room;       // the most that may be taken
-  uint64_t units, chunk;
+  uint64_t units;
 
   _Alignas(64) const rt_launch *request;
   cpu_kernel *kernel; // only the first worker changes it
@@ -52,6 +51,7 @@ typedef struct {
   uint32_t cluster[3];
   int block_size, cluster_size;
   bool failed;
+  uint64_t chunk;
   size_t frame_bytes; // a block's frame, its dynamic shared memory, and the scratch for its tiles
 } cpu_launch;
 

@@ -1,12 +1,17 @@
 // The thread pool. The caller posts a job as a new generation, with a number of places for helpers,
 // and starts on it at once. When its own share ends it withdraws the places that are left, and
 // waits only for helpers that took one. So a helper that wakes late never sees a job that has gone.
+//
+// The lock alone orders memory. A helper takes it after the caller has posted the job, and the
+// caller takes it after each helper has left. So a job sees all that came before it, and is seen by
+// all that follows, on any processor. What is read without the lock only decides when to stop
+// spinning.
 #include "devices/cpu/pool.h"
 
+#include "base/mode.h"
 #include "devices/cpu/quota.h"
 #include "runtime/device.h"
 
-#include <fenv.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -59,7 +64,7 @@ static void watch_for_helpers(const cpu_pool *pool) {
 static void *help(void *argument) {
   struct cpu_helper *self = argument;
   cpu_pool *pool = self->pool;
-  fesetenv(FE_DFL_ENV); // a thread starts with its maker's
+  base_make_floats_standard(); // a thread starts with its maker's
   for (unsigned seen = 0;;) {
     watch_for_job(pool, seen);
     pthread_mutex_lock(&pool->lock);
