@@ -111,6 +111,19 @@ const tc_machine *tc_packed_machine(const tc_pack *pack, const tc_target *own, u
   return best;
 }
 
+// People who have packed a kernel of that name need to hear what else counts.
+static const char *hint_for(const tc_pack *pack, const char *name) {
+  for (const tc_item *item = pack->items.items; item < pack->items.items + pack->items.count;
+       item++) {
+    if (strcmp(item->name, name) != 0) continue;
+    if (item->kind == TC_ITEM_PROGRAM)
+      return " for this device with this code, these captures, argument types and block";
+    if (item->kind == TC_ITEM_MODULE)
+      return " for this device with this source, headers and options";
+  }
+  return "";
+}
+
 bool tc_fail_unpacked(const tc_pack *pack, const char *what, const char *name, base_error *error) {
   if (!pack || !pack->machines.count)
     return base_fail(error, error->status, "cannot compile %s '%s': %s", what, name,
@@ -121,8 +134,8 @@ bool tc_fail_unpacked(const tc_pack *pack, const char *what, const char *name, b
       base_text_printf(&archs, "%s%s", archs.length ? ", " : "",
                        pack->machines.items[i].target.arch);
   base_fail(error, BASE_UNAVAILABLE,
-            "%s '%s' is not in the pack (which is for %s), and cannot be compiled: %s", what, name,
-            archs.data ? archs.data : "", error->message);
+            "%s '%s' is not in the pack (which is for %s)%s, and cannot be compiled: %s", what,
+            name, archs.data ? archs.data : "", hint_for(pack, name), error->message);
   base_text_free(&archs);
   return false;
 }

@@ -53,7 +53,7 @@ support.each_device({"cpu", "cuda"}, function(kind)
 
   it("an edited header is not passed over", function()
     customer.fails(customer.run(kind, pack(), {install("#define GAIN 20\n"), 7}),
-      "app.cu' is not in the pack")
+      "app.cu' is not in the pack", "with this source, headers and options")
   end)
 
   it("a template that was not used is an error that names it", function()
