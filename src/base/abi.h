@@ -97,6 +97,12 @@ typedef struct {
   abi_map maps[ABI_MAX_MAPS];
 } abi_tiling;
 
+// The thread along x that a fault is said to be in. A producer is none of the script's, and makes
+// only the checks that all of those agree on.
+static inline uint32_t abi_blamed_thread(const abi_tiling *tiling, uint32_t thread) {
+  return tiling->producers && thread >= tiling->threads ? 0 : thread;
+}
+
 enum {
   ABI_READS = 1,
   ABI_WRITES = 2,

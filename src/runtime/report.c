@@ -41,8 +41,9 @@ static bool fail_with_fault(const rt_device *device, const abi_report *report, b
   abi_site_format(site, report->values, 2, &text);
   base_fail(error, BASE_FAULT, "%.1500s (block %u,%u,%u thread %u,%u,%u)",
             text.data && !text.failed ? text.data : "a fault (no memory to say more)",
-            report->block[0], report->block[1], report->block[2], report->thread[0],
-            report->thread[1], report->thread[2]);
+            report->block[0], report->block[1], report->block[2],
+            abi_blamed_thread(&program->tiling, report->thread[0]), report->thread[1],
+            report->thread[2]);
   base_text_free(&text);
   bool stripped = site->line == 0; // so that there is no place, and the message has "?:0:"
   if (stripped) return base_fail(error, BASE_FAULT, "%s:0: %s", site->file, error->message);

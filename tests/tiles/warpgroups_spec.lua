@@ -8,6 +8,7 @@ local kernel = mw.kernel(function(out, left, right, turns, last, marks)
   local function add(y) total = total + mw.tile("f32", 128, 64):mma(x, y):rows(mw.max) end
   for y, k in mw.pipeline(turns, function(k) return right:tile(64, 64, k, 0), k end) do
     if k > last then break end
+    if k == 6 then error("no such turn") end
     add(y)
   end
   marks[mw.thread_idx_x()] = 1
@@ -36,5 +37,10 @@ support.each_device({"sim", "cuda"}, function()
 
   it("a fault in one warpgroup does not leave the other waiting for its turn", function()
     assert.error_matches(function() products_made(6, 6, 200) end, "out of bounds for 'marks'")
+  end)
+
+  it("a fault that the producer reaches first is put in one of the script's threads", function()
+    local _, message = pcall(products_made, 7, 7, 256)
+    assert.is_true(tonumber(message:match "no such turn %(block 0,0,0 thread (%d+)") < 256, message)
   end)
 end)

@@ -88,6 +88,7 @@ static bool note_own_fault(const sim_host *host, const abi_program *program,
                          .count = 1};
   memcpy(finding.at.block, report->block, sizeof report->block);
   memcpy(finding.at.thread, report->thread, sizeof report->thread);
+  finding.at.thread[0] = abi_blamed_thread(&program->tiling, report->thread[0]);
   base_text text = {0};
   sim_blame_caller(caller, &finding.at.file, &finding.at.line);
   base_text_printf(&text, "%s:%d: %s: ", finding.at.file, finding.at.line,
