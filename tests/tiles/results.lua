@@ -139,4 +139,18 @@ case("fetches nothing early whose place an earlier turn decides", function()
   end)
 end)
 
+case("calls a map's function once for each element of a vector, where that can be seen", function()
+  local kernel = mw.kernel(function(totals, before, a)
+    local sums = a:tile(20, 16, 0, 0):rows(function(x, y) return x + y end)
+    local old = sums:map_at(function(r, _, sum) return mw.atomic_add(totals[r], 0, sum) end)
+    before:tile(20, 16, 0, 0):store(old + mw.tile("f32", 1, 16))
+  end)
+  local a = matrices.varied("f32", 20, 16)
+  local totals, before = mw.arange("f32", 20):reshape(20, 1), mw.empty("f32", 20, 16)
+  kernel:launch({grid = 1}, totals, before, a)
+  local sum = matrices.product(a, mw.ones("f32", 16, 1))
+  matrices.check(totals, function(r) return r + sum(r, 0) end)
+  matrices.check(before, function(r) return r end)
+end)
+
 return cases

@@ -63,18 +63,39 @@ local function reader_of(t, layout)
   return shared.read(tile, form, layout)
 end
 
+---Makes a vector whose elements are each computed once, and then given to the threads that repeat
+---them.
+---@param form moonwarp.TileForm
+---@param compute moonwarp.TileReader
+---@return table
+local function build_once(form, compute)
+  local layout, format = registers.layout_of(form), constant(layouts.format, form, false)
+  local _, column = registers.origin(layout)
+  local held = registers.build(form, function(...)
+    if column ~= 0 then return form.cast(0) end
+    return compute(...)
+  end)
+  local tile = shared.place(setmetatable(held, form), format, shared.scratch(format.bytes))
+  shared.barrier()
+  return registers.build(form, shared.read(tile, form, layout))
+end
+
 function gpu.map(form, element, ...)
   local layout, readers, cast = registers.layout_of(form), {}, registers.caster(form)
   for n = unroll(1), select("#", ...) do readers[n] = reader_of(select(n, ...), layout) end
   local row, column = registers.corner(layout)
-  return registers.build(form, function(n, run, e)
+  local function compute(n, run, e)
     if layout.is_padded and not registers.is_inside(layout, row, column, run, e) then
       return form.cast(0)
     end
     local values = {}
     for i = unroll(1), #readers do values[i] = readers[i](n, run, e) end
     return cast((element(row + run.down, column + run.across + e, table.unpack(values))))
-  end)
+  end
+  if form.columns == 1 and primitives.has_effects(compute, 1, layout.runs[1], 0) then
+    return build_once(form, compute)
+  end
+  return registers.build(form, compute)
 end
 
 ---Folds one value from each of the lanes that share a row, by halves. A lane whose first column is

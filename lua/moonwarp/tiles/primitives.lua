@@ -15,6 +15,8 @@
 ---@field watch fun(ring: moonwarp.TileRing?, fn: function, ...): boolean Whether a call would read
 ---  memory that the kernel may change. If it would read a variable that the innermost loop changes,
 ---  the ring gets `follows_loop` before it is settled. It makes no code.
+---@field has_effects fun(fn: function, ...): boolean Whether a call might write or print. It makes
+---  no code.
 ---@field together fun(...) All threads come here, with these numbers and views: see opt/roles.c.
 ---@field turn fun(): integer What `set_turn` was last given in this loop or one round it, or 0.
 ---@field set_turn fun(turn: integer)

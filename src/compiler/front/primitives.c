@@ -110,6 +110,20 @@ static front_list watch(front *f, front_list args) {
   return front_try(f, call_and_watch, 0, args, &answer) ? call_and_watch(f, 0, args) : answer;
 }
 
+static front_list call_and_find_effects(front *f, int detail, front_list args) {
+  int first = f->state->block->id;
+  call_first(f, detail, args);
+  for (int n = first; n < f->kernel->block_count; n++)
+    for (const ir_value *value = f->kernel->blocks[n]->first; value; value = value->next)
+      if (ir_has(value, IR_WRITES) || value->op == IR_PRINT) return one_flag(f, true);
+  return one_flag(f, false);
+}
+
+static front_list has_effects(front *f, front_list args) {
+  front_list answer = {0};
+  return front_try(f, call_and_find_effects, 0, args, &answer) ? one_flag(f, true) : answer;
+}
+
 static front_list meet(front *f, front_list args) {
   enum { MOST_PARTS = FRONT_STRIDES + BASE_MAX_RANK };
   ir_value *mark = ir_new(f->kernel, IR_TOGETHER, IR_VOID, MOST_PARTS * args.count, NULL);
@@ -256,6 +270,7 @@ static const struct {
     {"describe", describe},
     {"trial", try_call},
     {"watch", watch},
+    {"has_effects", has_effects},
     {"together", meet},
     {"turn", get_turn},
     {"set_turn", set_turn},
