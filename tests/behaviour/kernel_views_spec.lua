@@ -53,6 +53,7 @@ end
 -- Of a source whose shape is 3, 4, 6.
 local SHAPES = {
   function(b, one) return b:slice(2 * one, nil, -one) end,
+  function(b, one) return b:slice(nil, nil, -one) end,
   function(b, one) return b:slice(3, 0, 1000 * one) end,
   function(b, one) return b:slice{{}, one, {nil, nil, -2}} end,
   function(b, one) return b:slice{{one}, {0, 2, 3 * one}, 5} end,

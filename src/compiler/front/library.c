@@ -290,7 +290,7 @@ static const struct {
     {"operands:alike", front_parts_alike, 0, ASKS_NOTHING},
     {"operands:in_kernel", front_parts_in_kernel, 0, ASKS_NOTHING},
     {"buffer:dim", front_array_dim, 0, ASKS_NOTHING},
-    {"buffer:slice", front_view_slice, 0, ASKS_IF_3_IS_NIL | ASKS_IF_4_IS_NIL},
+    {"buffer:slice", front_view_slice, 0, ASKS_IF_2_IS_NIL | ASKS_IF_3_IS_NIL | ASKS_IF_4_IS_NIL},
     {"buffer:reshape", front_view_reshape, 0, ASKS_HOW_MANY},
     {"buffer:permute", front_view_permute, 0, ASKS_HOW_MANY},
     {"buffer:t", front_view_transpose, 0, ASKS_NOTHING},

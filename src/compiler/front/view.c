@@ -131,7 +131,9 @@ front_list front_view_slice(front *f, int detail, const char *name, front_list a
   front_refuse_extra(f, args, is_listed ? 2 : 4, name);
   front_array *view = front_new_view(f, front_array_arg(f, args, 0, name));
   if (is_listed) return front_one(f, slice_axes(f, view, args.values[1], name));
-  slice_range range = {.first = front_integer_arg(f, args, 1, name)};
+  bool has_step = front_item(args, 3).kind != FRONT_NIL; // whose sign then says where to start
+  slice_range range = {.first =
+                           (has_step ? optional_integer : front_integer_arg)(f, args, 1, name)};
   range.count = optional_integer(f, args, 2, name);
   range.step = optional_integer(f, args, 3, name);
   narrow(f, view, 0, range);
