@@ -86,10 +86,10 @@ function epilogue.place(shape, at, row, column)
 end
 
 local kernel_for = host.memoize(function(fn)
-  return mw.kernel(function(outs, sums)
-    local at, rank = {mw.index()}, #outs.shape
+  return mw.kernel(function(out, sums)
+    local at, rank = {mw.index()}, #out.shape
     local row, column = at[rank - 1], at[rank]
-    outs:slice {table.unpack(at, 1, rank - 1)}[column] =
+    out:slice {table.unpack(at, 1, rank - 1)}[column] =
       fn(sums:slice(at), row, column, table.unpack(at, 1, rank - 2))
   end, {name = "K.matmul: epilogue"})
 end)

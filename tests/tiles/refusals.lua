@@ -6,6 +6,7 @@ local VARIES = "a tile operation must be given the same views, indices and numbe
 local ALONE = "the function of a map, a fold or a pipeline cannot call "
 local CHANGING = "a pipeline's function must return as many values each time, with the same kinds"
 local KEPT = "a tile from mw.pipeline lasts only for its turn; to keep it, keep its :load()"
+local COMPARED = "a tile cannot be compared; compare its elements"
 local TOO_MANY = "too many arguments: the call is "
 
 return {
@@ -125,7 +126,16 @@ return {
   {"m[0]:expand(4, 8):tile(4, 8, 0, 0):store(t)", "'m' is read-only here"},
   {"m[0][0] = t", "cannot store a 4 x 8 tile of f32 in 'm'"},
   {"print(t)", "a kernel cannot print a 4 x 8 tile of f32"},
-  {"local _ = t < t", "attempt to compare a 4 x 8 tile of f32 with"},
+  {"local _ = t < t", COMPARED},
+  {"w:store(t == 0 and t or -t)", COMPARED},
+  {"local _ = n ~= w", COMPARED},
+  {"local _ = t == t:t()", COMPARED},
+  {"t:max(1)", "a tile has no method 'max'; t:rows(mw.max) folds each row"},
+  {"math.exp(t)",
+    "bad argument #1 to 'math.exp' (number expected, got a 4 x 8 tile of f32); reach"},
+  {"local sum t:rows(sum)", "rows needs a function, not a nil value (local 'sum')"},
+  {"mw.tile('f32', {4, 8})", "a tile's shape is two arguments, not a list"},
+  {"mw.tile(4, 8)", 'mw.tile needs a type name first, such as "f32"'},
   {"mw.block_sum(t)", "bad argument #1 to 'mw.block_sum' (number expected, got a 4 x 8 tile"},
   {"w.top = n", "a tile cannot be assigned to"},
   {"local _ = w.top", "a tile has no 'top'"},

@@ -66,8 +66,8 @@ end
 local function check_type(dtype, call)
   local facts = type(dtype) == "string" and dtypes[dtype]
   if facts and not facts.is_complex then return end
-  refuse("%s needs a real type or bool, such as \"f32\", and not %s", call,
-    type(dtype) == "string" and '"' .. dtype .. '"' or "this")
+  if type(dtype) ~= "string" then refuse('%s needs a type name first, such as "f32"', call) end
+  refuse('%s needs a real type or bool, such as "f32", and not "%s"', call, dtype)
 end
 
 ---@param kind "held"|"window"

@@ -93,6 +93,7 @@ local function only_option(options, key, call)
 end
 
 local function new_form(kind, dtype, rows, columns, call)
+  if type(rows) == "table" then refuse("a tile's shape is two arguments, not a list") end
   if not is_constant(rows) or not is_constant(columns) then
     refuse("the rows and columns of a tile must be constants; use literals or captured numbers")
   end
@@ -365,6 +366,15 @@ for event, fn in pairs {
   __shr = function(a, b) return a >> b end,
 } do
   metamethods[event] = function(a, b) return map(fn, a, b) end
+end
+
+-- The intrinsics look here first. As methods, these two are folds on a buffer, with an axis.
+for _, name in ipairs {"min", "max"} do
+  metamethods[name] = methods[name]
+  methods[name] = function()
+    refuse("a tile has no method '%s'; t:rows(mw.%s) folds each row, and mw.%s(t, x) is element \z
+      by element", name, name, name)
+  end
 end
 
 function metamethods.__unm(t) return map(function(a) return -a end, t) end

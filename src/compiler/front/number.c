@@ -1,5 +1,5 @@
 // Lua's arithmetic and comparisons on numbers, and the rule that picks a float's precision.
-#include "compiler/front/front.h"
+#include "compiler/front/tiles.h"
 
 front_precision front_precision_of(front_value number) {
   if (number.ir->type == IR_F32) return FRONT_F32;
@@ -172,7 +172,8 @@ front_value front_number_arg(front *f, front_list args, int index, const char *n
   if (!front_is_number(value))
     front_refuse(f, "bad argument #%d to '%s' (number expected, got %s)%s", index + 1, name,
                  index < args.count ? front_describe(f, value) : "no value",
-                 front_complex_advice(f, value));
+                 front_is_tile(f, value) ? "; reach its elements with :map"
+                                         : front_complex_advice(f, value));
   value.unroll = false;
   return value;
 }

@@ -1,6 +1,7 @@
 // Arithmetic and comparisons on any values: metamethods, identity, and values that may be absent.
 #include "compiler/front/argument.h"
 #include "compiler/front/compound.h"
+#include "compiler/front/tiles.h"
 
 #include <lauxlib.h>
 #include <string.h>
@@ -86,6 +87,13 @@ static bool defines_equality(front *f, front_value value) {
   return defines;
 }
 
+// Lua's comparisons give one boolean, where the script will have meant a mask.
+static void refuse_if_tiles(front *f, front_value a, front_value b) {
+  bool a_is_tile = front_is_tile(f, a), b_is_tile = front_is_tile(f, b);
+  if ((a_is_tile && (b_is_tile || front_is_number(b))) || (b_is_tile && front_is_number(a)))
+    front_refuse(f, "a tile cannot be compared; compare its elements, in the function of a :map");
+}
+
 static ir_value *equal(front *f, front_value a, front_value b) {
   if (a.kind == FRONT_CHOICE || b.kind == FRONT_CHOICE) {
     front_list both = front_list_of(f, 2, (front_value[]){a, b});
@@ -98,6 +106,7 @@ static ir_value *equal(front *f, front_value a, front_value b) {
   if (b.kind == FRONT_MAYBE) return maybe_equal(f, b.maybe, a);
   if (front_is_number(a) && front_is_number(b)) return front_compare(f, LUA_OPEQ, a, b);
   if (front_is_boolean(a) && front_is_boolean(b)) return front_op2(f, IR_EQ, IR_BOOL, a.ir, b.ir);
+  refuse_if_tiles(f, a, b);
   if ((a.kind == FRONT_ARRAY && b.kind == FRONT_ARRAY) ||
       (a.kind == FRONT_FROZEN && b.kind == FRONT_FROZEN))
     front_refuse(f, "a kernel cannot compare two buffers or configs; compare what they hold");
@@ -123,6 +132,7 @@ ir_value *front_relate(front *f, int op, front_value a, front_value b) {
     lua_pop(f->L, 2);
     return front_bool(f, holds);
   }
+  refuse_if_tiles(f, a, b);
   front_value handler = either_metamethod(f, a, b, op == LUA_OPLT ? "__lt" : "__le");
   if (handler.kind == FRONT_NIL)
     front_refuse(f, "attempt to compare %s with %s", front_describe(f, a), front_describe(f, b));

@@ -1,6 +1,7 @@
 // Runs one instruction on the current path.
 #include "compiler/front/argument.h"
 #include "compiler/front/flow.h"
+#include "compiler/front/tiles.h"
 
 static front_value usable(front *f, front_value value, const char *name) {
   if (value.kind == FRONT_DEAD) front_give_up(f, "the kernel is not well-formed Lua 5.4 bytecode");
@@ -17,7 +18,8 @@ front_value front_register(front *f, int index) {
       value.kind == FRONT_DEAD || value.kind == FRONT_CONFLICT || value.kind == FRONT_NIL;
   if (!may_need_name) return value;
   const char *name = bytecode_local_name(frame->code, index, frame->at);
-  if (value.kind == FRONT_NIL && name && !front_is_missing(value))
+  if (value.kind == FRONT_NIL && name && !front_is_missing(value) &&
+      !front_is_tile_code(frame->code))
     value.string = ir_format(f->kernel, "local '%s'", name);
   return usable(f, value, name);
 }

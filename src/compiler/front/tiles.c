@@ -49,6 +49,11 @@ const char *front_tile_name(front *f, front_value metatable) {
   return name;
 }
 
+// Only the layer makes tiles, so a table of the host's is none, and its metatable is not read.
+bool front_is_tile(front *f, front_value value) {
+  return value.kind == FRONT_OBJECT && front_tile_name(f, front_metatable(f, value));
+}
+
 bool front_is_opaque(front *f, const front_object *object) {
   return front_tile_name(f, object->metatable) && !front_in_tiles(f);
 }

@@ -46,6 +46,7 @@ void front_refuse_in_tile_function(front *f, const char *name);
 
 // "a 64 x 64 tile of f32", if that is what the tables with this metatable are; else NULL.
 const char *front_tile_name(front *f, front_value metatable);
+bool front_is_tile(front *f, front_value value);
 // Whether it is a tile, whose fields only the layer may read or write.
 bool front_is_opaque(front *f, const front_object *object);
 
