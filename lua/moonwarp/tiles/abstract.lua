@@ -12,6 +12,12 @@ local abstract = {} ---@diagnostic disable-line: missing-fields
 
 local function note(form, use) primitives.constant(plans.note, primitives.plan(), form, use) end
 
+-- Its `value` differs among threads anyway, but its `identity` only if they choose among tiles.
+local function new_tile(value)
+  local number = primitives.constant(plans.count_tile, primitives.plan())
+  return {value = value, identity = mw.block_idx_x() + number}
+end
+
 local function row_of(window)
   together(window.view, window.top, window.left)
   primitives.layout_of(window.view)
@@ -21,9 +27,12 @@ end
 local function value_of(t)
   local form = form_of(t)
   if form and form.kind == "window" then return row_of(t)[anywhere()] end
-  together(not form and t)
-  if form then return t.value end
-  return t
+  if not form then
+    together(t)
+    return t
+  end
+  together(t.identity)
+  return t.value
 end
 
 local function values_of(first, ...)
@@ -36,7 +45,7 @@ local function make(form, fn, ...)
   note(form, "held")
   local value = form.cast(anywhere())
   if anywhere() > 0 then value = form.cast((fn(...))) end
-  return {value = value}
+  return new_tile(value)
 end
 
 function abstract.map(form, element, ...)
@@ -48,7 +57,7 @@ function abstract.fold(form, t, fn)
   return make(form, fn, form.cast(value_of(t)), form.cast(anywhere()))
 end
 
-function abstract.copy(t) return {value = t.value} end
+function abstract.copy(t) return {value = t.value, identity = t.identity} end
 
 function abstract.store(window, t)
   note(form_of(t), "held")
@@ -58,7 +67,7 @@ end
 function abstract.multiply(sum, x, y, family)
   local form = form_of(sum)
   if family ~= "plain" and family ~= "mixed" then note(form.stored, "product") end
-  sum.value = form.cast(sum.value + value_of(x) * value_of(y))
+  sum.value = form.cast(value_of(sum) + value_of(x) * value_of(y))
 end
 
 function abstract.begin_turn(ring, fn) primitives.watch(ring, fn, anywhere()) end
@@ -69,7 +78,7 @@ function abstract.pipeline(_, count)
     together()
     local stages = {}
     for n = mw.unroll(1), windows and #windows or 0 do
-      stages[n] = {value = value_of(windows[n])}
+      stages[n] = new_tile(value_of(windows[n]))
     end
     return stages
   end

@@ -42,6 +42,7 @@ local plans = {}
 ---@field registers integer The most that one tile takes, as forms.registers counts.
 ---@field product_rows integer The most in a product for tensor cores.
 ---@field has_fold boolean?
+---@field tile_count integer?
 ---@field rings table<string|integer, moonwarp.TileRing> By number, and by key.
 ---@field turns {ring: moonwarp.TileRing, outer: integer}[]
 ---@field threads integer
@@ -77,6 +78,13 @@ function plans.note(plan, form, use)
   plan.registers = math.max(plan.registers, forms.registers(form))
   if use == "product" then plan.product_rows = math.max(plan.product_rows, form.rows) end
   plan.has_fold = plan.has_fold or use == "fold"
+end
+
+---@param plan moonwarp.TilePlan
+---@return integer
+function plans.count_tile(plan)
+  plan.tile_count = (plan.tile_count or 0) + 1
+  return plan.tile_count
 end
 
 ---@param plan moonwarp.TilePlan
