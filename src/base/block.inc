@@ -75,8 +75,8 @@ typedef union {
 typedef struct {
   mw_wait wait;
   mw_type type; // of the value that a reduction takes
-  const char *name, *file;
-  int line;
+  const char *name;
+  int site; // the program's, which has its file and line
 } mw_pause;
 
 typedef struct {
@@ -104,7 +104,7 @@ struct mw_task {
   void *const *params;
   const volatile unsigned *stop; // once it is not 0, the code returns soon
   void *frame, *dynamic_shared;  // each is aligned to 64 bytes
-  unsigned grid[3], index[3], count, cluster_rank;
+  unsigned grid[3], block[3], index[3], count, cluster_rank;
   mw_thread *threads;
   unsigned ready[MW_MAX_WARPS];
   void (*fault)(const mw_task *task, int thread, int site, long long first, long long second);

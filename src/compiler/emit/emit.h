@@ -36,6 +36,9 @@ void emit_begin(emitter *e, bool always_report);
 
 // Gives names and sites to the values that have been made since. They must need no new parameter.
 void emit_continue(emitter *e);
+// Gives each value a site that has only its file and line, and returns the first. Code must not
+// hold those itself, or a pack's would not serve a script that has been moved.
+int emit_add_places(emitter *e, const ir_value *const *values, int count);
 
 // Another such name, for a leaf that has none.
 const char *emit_claim_name(emitter *e, const char *wanted);

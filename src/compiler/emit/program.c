@@ -250,6 +250,26 @@ void emit_begin(emitter *e, bool always_report) {
   e->named = kernel->value_count;
 }
 
+static void make_room_for_sites(emitter *e, int count) {
+  abi_program *program = e->program;
+  abi_site *longer = emit_calloc(e->kernel, count, sizeof *longer);
+  memcpy(longer, program->sites, (size_t)program->site_count * sizeof *longer);
+  free(program->sites);
+  program->sites = longer;
+}
+
+int emit_add_places(emitter *e, const ir_value *const *values, int count) {
+  int first = e->program->site_count;
+  make_room_for_sites(e, first + count);
+  for (int i = 0; i < count; i++) {
+    abi_site *site = &e->program->sites[e->program->site_count++];
+    site->line = values[i]->location.line;
+    site->file = emit_copy(e->kernel, values[i]->location.file ? values[i]->location.file : "?");
+    site->text = emit_copy(e->kernel, "");
+  }
+  return first;
+}
+
 void emit_continue(emitter *e) {
   ir_kernel *kernel = e->kernel;
   abi_program *program = e->program;
@@ -259,10 +279,7 @@ void emit_continue(emitter *e) {
   e->sites = memcpy(IR_NEW(kernel, int, kernel->value_count), e->sites, old * sizeof *e->sites);
   int sites = program->site_count;
   IR_EACH_VALUE(kernel, value) sites += value->id >= e->named && has_site(value);
-  abi_site *longer = emit_calloc(kernel, sites, sizeof *longer);
-  memcpy(longer, program->sites, (size_t)program->site_count * sizeof *longer);
-  free(program->sites);
-  program->sites = longer;
+  make_room_for_sites(e, sites);
   IR_EACH_VALUE(kernel, value) {
     if (value->id < e->named) continue;
     if (has_site(value)) add_site(e, value);

@@ -50,9 +50,10 @@ void cpu_fail_thread(const mw_task *task, int thread, const char *format, ...) {
   vsnprintf(text, sizeof text, format, args);
   va_end(args);
   const mw_pause *pause = &launch->kernel->code->pauses[task->threads[thread].at - 1];
+  const abi_site *site = &launch->kernel->program->sites[pause->site];
   uint32_t at[3];
   cpu_unravel((uint64_t)thread, launch->request->block, at);
-  base_fail_at(launch->error, BASE_FAULT, pause->file, pause->line,
+  base_fail_at(launch->error, BASE_FAULT, site->file, site->line,
                "%s (block %u,%u,%u thread %u,%u,%u)", text, task->index[0], task->index[1],
                task->index[2], at[0], at[1], at[2]);
 }
@@ -198,6 +199,7 @@ static void describe(cpu_launch *launch) {
   launch->block_size = launch->cluster_size = 1;
   for (int axis = 0; axis < 3; axis++) {
     launch->task.grid[axis] = request->grid[axis];
+    launch->task.block[axis] = request->block[axis];
     launch->cluster[axis] = clustered ? cluster->size[axis] : 1;
     launch->units *= request->grid[axis] / launch->cluster[axis];
     launch->block_size *= (int)request->block[axis];

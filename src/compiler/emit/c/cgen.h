@@ -16,7 +16,7 @@ typedef struct cgen cgen;
 struct cgen {
   emitter *e;
   ir_kernel *kernel;
-  int size[3], threads; // of a block, or of a strip
+  int size[3], threads; // of a block, or of a strip; 0 in a pack's code for any block
   int strip_blocks;     // the blocks that a strip crosses, or 0
   int depth;            // of braces
   int written;          // schedules so far, which numbers the names of the next

@@ -41,7 +41,7 @@ void cgen_lower(cgen *c) {
   ir_kernel *kernel = c->kernel;
   for (int i = 0; i < kernel->leaf_count; i++) {
     ir_value *leaf = kernel->leaves[i];
-    if (leaf->op == IR_BLOCK_DIM)
+    if (leaf->op == IR_BLOCK_DIM && c->threads)
       ir_replace(leaf, ir_integer(kernel, leaf->type, c->size[leaf->axis]));
     else if (leaf->op == IR_THREAD_IDX && c->size[leaf->axis] == 1)
       ir_replace(leaf, ir_integer(kernel, leaf->type, 0));

@@ -86,6 +86,8 @@ void cgen_open_block(cgen *c, const char *thread) {
   for (int axis = 0; axis < 3; axis++)
     cgen_write(c, "const int mw_block_%s = mw_self->index[%d], mw_grid_%s = mw_self->grid[%d];\n",
                AXES[axis], axis, AXES[axis], axis);
+  for (int axis = 0; !c->threads && axis < 3; axis++)
+    cgen_write(c, "const int mw_size_%s = mw_self->block[%d];\n", AXES[axis], axis);
 }
 
 static void write_call(cgen *c, const char *strip) {
@@ -150,13 +152,12 @@ static const char *wait_of(cgen *c, const ir_value *pause) {
 
 static void write_export(cgen *c, int first) {
   if (c->resumable) {
+    int site = emit_add_places(c->e, c->pauses, c->pause_count);
     cgen_write(c, "static const mw_pause mw_pauses[] = {\n");
     for (int i = 0; i < c->pause_count; i++) {
       const ir_value *pause = c->pauses[i];
-      cgen_write(c, "{%s, %s, \"%s\", ", wait_of(c, pause), cgen_type_tag(pause->type),
-                 pause->op == IR_POLL ? "a loop" : pause->intrinsic->name);
-      base_text_add_c_string(c->e->out, pause->location.file ? pause->location.file : "?");
-      cgen_write(c, ", %d},\n", pause->location.line);
+      cgen_write(c, "{%s, %s, \"%s\", %d},\n", wait_of(c, pause), cgen_type_tag(pause->type),
+                 pause->op == IR_POLL ? "a loop" : pause->intrinsic->name, site + i);
     }
     cgen_write(c, "{0}};\n");
   }
@@ -177,15 +178,14 @@ void emit_c(emitter *e) {
     c->size[axis] = e->kernel->request->facts.block[axis];
     c->threads *= c->size[axis];
   }
-  if (!c->threads) ir_fail(e->kernel, BASE_INVALID, "C code is written for one shape of block");
   e->operand = cgen_write_any_operand;
   e->function = cgen_maths_function;
   e->dialect = c;
   cgen_lower(c);
   for (int i = 0; i < c->kernel->block_count; i++) c->loops |= c->kernel->blocks[i]->loop != NULL;
-  cgen_make_strips(c);
+  if (c->threads) cgen_make_strips(c);
   cgen_fuse(c);
-  lockstep *l = cgen_try_lockstep(c);
+  lockstep *l = c->threads ? cgen_try_lockstep(c) : NULL;
   cgen_choice choice = l ? cgen_choose(l) : (cgen_choice){0};
   if (!choice.lockstep || choice.both) {
     cgen_write_threads(c);

@@ -59,6 +59,7 @@ void cgen_write_any_operand(emitter *e, const ir_value *value, int precedence) {
   cgen *c = e->dialect;
   static const char *const by_axis[IR_OP_COUNT] = {[IR_THREAD_IDX] = "mw_",
                                                    [IR_BLOCK_IDX] = "mw_block_",
+                                                   [IR_BLOCK_DIM] = "mw_size_",
                                                    [IR_GRID_DIM] = "mw_grid_",
                                                    [IR_STRIP] = "mw_strip_"};
   if (by_axis[value->op])

@@ -5,7 +5,8 @@
 
 enum {
   STACK_BYTES = 4096, // per-thread arrays up to this size may end up in registers
-  POLL_TURNS = 32,    // turns of a polling loop between pauses
+  MOST_THREADS = 1024,
+  POLL_TURNS = 32, // turns of a polling loop between pauses
 };
 
 typedef struct {
@@ -171,17 +172,23 @@ static int64_t write_own_type(cgen *c) {
   return bytes;
 }
 
+static const char *size_of(const cgen *c, int axis) {
+  return c->threads ? ir_format(c->kernel, "%d", c->size[axis])
+                    : ir_format(c->kernel, "mw_size_%c", "xyz"[axis]);
+}
+
 static void open_resumable_loop(cgen *c) {
+  const char *x = size_of(c, 0), *y = size_of(c, 1);
   cgen_write(c,
-             "for (int mw_w = 0; mw_w < %d; mw_w++)\n"
+             "for (int mw_w = 0; mw_w < (%s * %s * %s + 31) / 32; mw_w++)\n"
              "for (unsigned mw_rest = mw_self->ready[mw_w]; mw_rest; mw_rest &= mw_rest - 1) {\n"
              "const unsigned mw_t = mw_w * 32 + __builtin_ctz(mw_rest);\n",
-             (c->threads + CGEN_WARP - 1) / CGEN_WARP);
-  if (c->size[0] == c->threads)
+             x, y, size_of(c, 2));
+  if (c->threads && c->size[0] == c->threads)
     cgen_write(c, "const int mw_x = mw_t;\n");
   else
-    cgen_write(c, "const int mw_x = mw_t %% %d, mw_y = mw_t / %d %% %d, mw_z = mw_t / %d;\n",
-               c->size[0], c->size[0], c->size[1], c->size[0] * c->size[1]);
+    cgen_write(c, "const int mw_x = mw_t %% %s, mw_y = mw_t / %s %% %s, mw_z = mw_t / (%s * %s);\n",
+               x, x, y, x, y);
   cgen_write(c, "mw_thread *mw_me = &mw_self->threads[mw_t];\n"
                 "mw_state *mw_own = &mw_frame->mw_states[mw_t];\nunsigned mw_turns = 0;\n"
                 "switch (mw_me->at) {\n");
@@ -193,10 +200,10 @@ static void open_plain_loop(cgen *c, bool on_stack) {
   cgen_write(c, "mw_state %s;\n",
              on_stack ? "mw_stack = {}, *mw_own = &mw_stack" : "*mw_own = mw_frame->mw_states");
   cgen_write(c,
-             "for (int mw_z = 0; mw_z < %d; mw_z++)\nfor (int mw_y = 0; mw_y < %d; mw_y++)\n"
-             "for (int mw_x = 0; mw_x < %d; mw_x++) {\n"
-             "const int mw_t = (mw_z * %d + mw_y) * %d + mw_x;\n",
-             c->size[2], c->size[1], c->size[0], c->size[1], c->size[0]);
+             "for (int mw_z = 0; mw_z < %s; mw_z++)\nfor (int mw_y = 0; mw_y < %s; mw_y++)\n"
+             "for (int mw_x = 0; mw_x < %s; mw_x++) {\n"
+             "const int mw_t = (mw_z * %s + mw_y) * %s + mw_x;\n",
+             size_of(c, 2), size_of(c, 1), size_of(c, 0), size_of(c, 1), size_of(c, 0));
 }
 
 void cgen_write_threads(cgen *c) {
@@ -215,7 +222,8 @@ void cgen_write_threads(cgen *c) {
 
   bool on_stack = write_own_type(c) <= STACK_BYTES && !c->resumable;
   cgen_open_frame(c);
-  if (!on_stack) cgen_write(c, "mw_state mw_states[%d];\n", c->resumable ? c->threads : 1);
+  int threads = c->threads ? c->threads : MOST_THREADS;
+  if (!on_stack) cgen_write(c, "mw_state mw_states[%d];\n", c->resumable ? threads : 1);
   cgen_open_block(c, "mw_t");
   IR_EACH_VALUE(kernel, value) {
     if (value->op == IR_PHI && !schedule->kept[value->id]) cgen_write(c, "%t %n;\n", value, value);
