@@ -28,6 +28,8 @@ tc_supply bind_supply(lua_State *L, const rt_device *device);
 compiler_gpu bind_gpu_of_machine(const tc_machine *machine);
 // Those facts, less all that sizes or addresses could make untrue.
 compiler_facts bind_weakest_facts(compiler_facts facts);
+// Less the block too; or for tiles, whose block is fixed, with any buffer taken to overlap another.
+compiler_facts bind_last_resort_facts(const bind_call *call, compiler_facts facts);
 
 // A launch's measures that are not 0, as a pack keeps them.
 typedef struct {

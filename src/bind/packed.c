@@ -5,6 +5,7 @@
 //   2. what was compiled for one of the pack's samples, if its premises hold here too
 //   3. the same facts with no premises, which keeps every check
 //   4. no facts either, which is right for any size and any address
+//   5. nor the block, which a script may well work out from a size; on `cpu` that is slower
 #include "bind/pack.h"
 
 typedef struct {
@@ -28,6 +29,15 @@ compiler_facts bind_weakest_facts(compiler_facts facts) {
   return (compiler_facts){.exposed = facts.exposed,
                           .block = {facts.block[0], facts.block[1], facts.block[2]},
                           .spread = facts.spread};
+}
+
+compiler_facts bind_last_resort_facts(const bind_call *call, compiler_facts facts) {
+  facts = bind_weakest_facts(facts);
+  if (call->form->flags & ABI_USES_TILES)
+    facts.exposed = UINT64_MAX;
+  else
+    memset(facts.block, 0, sizeof facts.block);
+  return facts;
 }
 
 // A kernel may be refused for an older GPU than the device is, and is then not in the pack.
@@ -72,7 +82,8 @@ static bool try_machine(lua_State *L, const search *s, compiler_facts facts) {
       if (try_variant(L, s, facts, measures)) return true;
     if (has_general && tried) has_general = try_variant(L, s, facts, NULL);
   }
-  return has_general || try_variant(L, s, bind_weakest_facts(facts), NULL);
+  return has_general || try_variant(L, s, bind_weakest_facts(facts), NULL) ||
+         try_variant(L, s, bind_last_resort_facts(s->call, facts), NULL);
 }
 
 abi_program *bind_find_packed(lua_State *L, bind_call *call, const rt_device *device, int language,

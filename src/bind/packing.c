@@ -62,6 +62,13 @@ static void add_general(lua_State *L, const job *j, compiler_facts facts) {
   lua_pop(L, 1);
 }
 
+// The library's own blocks come from its rehearsals, and one that is left out does not vary.
+static void add_weakest(lua_State *L, const job *j, compiler_facts facts) {
+  add_general(L, j, bind_weakest_facts(facts));
+  if (!j->is_library && (j->call->config->block[0] || j->call->form->flags & ABI_USES_TILES))
+    add_general(L, j, bind_last_resort_facts(j->call, facts));
+}
+
 static bool has_measure(const abi_polynomial *sum, int measure) {
   for (const abi_term *term = sum->terms; term < sum->terms + sum->count; term++)
     for (int i = 0; i < term->degree; i++)
@@ -129,7 +136,7 @@ static void add_other_spreads(lua_State *L, const job *j) {
     compiler_facts facts = bind_call_facts(j->call, j->language, &launch);
     facts.small_grid = true;
     add_general(L, j, facts);
-    add_general(L, j, bind_weakest_facts(facts));
+    add_weakest(L, j, facts);
   }
 }
 
@@ -169,7 +176,7 @@ void bind_pack_call(lua_State *L, bind_call *call, const bind_pose *pose) {
   call->form->packed = added;
   uint64_t analyses = call->kernel->analyses;
   call->gpu = bind_gpu_of_machine(pose->machine);
-  add_general(L, &j, bind_weakest_facts(facts));
+  add_weakest(L, &j, facts);
   if (is_made_up) return;
   if (!j.is_library) add_other_spreads(L, &j);
   if (misses >= BIND_MAX_MISSES) {

@@ -1,5 +1,5 @@
 -- Lua kernels that check their own results. With no argument each runs once, as for a pack; with
--- "unseen", at sizes, addresses and integers that the pack has not met; with "fault", past an end.
+-- "unseen", with sizes, blocks, addresses and integers that are new; with "fault", wrongly.
 local mw = require "moonwarp"
 
 local mode = ...
@@ -15,9 +15,9 @@ local shift = mw.kernel(function(to, from, by, step)
   if i < #to then to[i] = from[i] * 3 + by // 2 + i * step end
 end, {name = "shift"})
 
-local function check_shift(to, from, by, step)
+local function check_shift(to, from, by, step, block)
   local before = from:totable()
-  shift:launch({cover = #to, block = 64}, to, from, by, step)
+  shift:launch({cover = #to, block = block or 64}, to, from, by, step)
   for i, value in ipairs(to:totable()) do
     assert(value == before[i] * 3 + by // 2 + (i - 1) * step, "shift is wrong")
   end
@@ -33,6 +33,24 @@ local function check_number(m)
   for y, row in ipairs(m:totable()) do
     for x, value in ipairs(row) do assert(value == (y - 1) * 1000 + x - 1, "number is wrong") end
   end
+end
+
+-- Its mask may leave out a lane that comes, and so keeps `cpu` from running it in lockstep.
+local mirror = mw.kernel(function(x, mask)
+  local cells = mw.shared("i64", 1024)
+  local count = mw.block_dim_x() * mw.block_dim_y() * mw.block_dim_z()
+  local t = (mw.thread_idx_z() * mw.block_dim_y() + mw.thread_idx_y()) * mw.block_dim_x() +
+    mw.thread_idx_x()
+  cells[t] = x[t]
+  mw.sync_threads()
+  mw.sync_warp(mask)
+  x[t] = cells[count - 1 - t]
+end)
+
+local function check_mirror(block, mask)
+  local x = counting(block[1] * block[2] * block[3])
+  mirror:launch({grid = 1, block = block}, x, mask or 0xffffffff)
+  for i, value in ipairs(x:totable()) do assert(value == #x + 1 - i, "mirror is wrong") end
 end
 
 local peek = mw.kernel(function(x, i)
@@ -59,11 +77,13 @@ if mode == "fault" then
     peek:launch({grid = 1, block = 1}, counting(3), -1)
     mw.sync()
   end)))
+  if mw.device().kind == "cpu" then print(select(2, pcall(check_mirror, {32, 1, 1}, 1))) end
   return
 end
 
 check_shift(counting(64), counting(64), 7, 1)
 check_number(mw.empty("i32", 16, 16))
+check_mirror {32, 1, 1}
 check_plan(10)
 peek:launch({grid = 1, block = 1}, counting(mode and 30 or 3), mode and 29 or 2)
 mw.sync()
@@ -74,6 +94,7 @@ for _, count in ipairs {1, 63, 1000} do
   check_shift(counting(count), x, 7, 1)
   check_shift(x:slice(1, count), x:slice(count + 2, count), 7, 1)
   check_shift(x, x, 7, 1)
+  check_shift(x, x, 7, 1, count)
 end
 for _, integer in ipairs {0, -5, 1 << 31, -(1 << 40), math.maxinteger, math.mininteger} do
   check_shift(counting(70), counting(70), integer, 1)
@@ -82,5 +103,6 @@ end
 for _, shape in ipairs {{1, 1}, {1, 700}, {700, 1}, {3, 300}, {300, 3}, {37, 53}} do
   check_number(mw.empty("i32", shape))
 end
+for _, block in ipairs {{64, 1, 1}, {8, 3, 4}, {1, 32, 32}} do check_mirror(block) end
 check_plan(200)
 print("all are right on " .. mw.device().kind)

@@ -16,7 +16,7 @@ support.each_device({"cpu", "cuda"}, function(kind)
       kind == "cpu" and "C compiler" or "NVRTC")
   end)
 
-  it("they are right for other sizes, addresses and integers, and in plans", function()
+  it("they are right for other sizes, blocks, addresses and integers, and in plans", function()
     assert.equal("element\t29\tis\t30\nall are right on " .. kind .. "\n",
       support.succeeds(customer.run(kind, pack(), {APP, "unseen"})))
   end)
@@ -31,13 +31,16 @@ support.each_device({"cpu", "cuda"}, function(kind)
       support.contains(output,
         ("%s:%d: index 8 out of bounds"):format(name, line_of(source, "if i < #to")),
         ("%s:%d: index -1 out of bounds"):format(name, line_of(source, "x%[i%]%)")))
+      if kind == "cpu" then
+        support.contains(output, ("%s:%d: "):format(name, line_of(source, "mw.sync_warp")))
+      end
       assert.equal(source:match('print%("(%a+)", i') .. "\t2\tis\t3\n",
         support.succeeds(customer.run(kind, pack(), {path})))
     end
   end)
 
   it("a kernel that is not in it is an error that names it, or is compiled", function()
-    local args = {support.temp_file("new.lua", (support.read(APP):gsub("1000", "2000"))), "unseen"}
+    local args = {support.temp_file("new.lua", (support.read(APP):gsub("%* 1000", "* 2000"))), "unseen"}
     customer.fails(customer.run(kind, pack(), args), "new.lua:",
       "kernel 'number' is not in the pack (which is for " .. customer.arch(kind) .. ")",
       "with this code, these captures, argument types and block")

@@ -30,6 +30,12 @@ for _, sizes in ipairs(arg) do
     end
   end
 end
+if #arg > 1 then -- a factor in the product's own memory
+  local words = mw.zeros("f32", 64, 16)
+  product:launch({grid = 1}, words, words:reinterpret("f16"):reshape(-1):slice(0, 1024):reshape(64, 16),
+    mw.zeros("f16", 16, 16))
+  assert(words[63][15] == 0)
+end
 print("right")
 ]])
 
