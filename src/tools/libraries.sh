@@ -179,7 +179,7 @@ is_movable() {
 }
 
 # The static library is taken only from beside the shared one, so that both are of one release.
-# try_lua had the linker list what it read, as PATH, "-lNAME (PATH)", "(PATH)MEMBER" or "PATH(MEMBER)".
+# try_lua had the linker list what it read, in which a path may be in brackets or before them.
 archive_of_lua() {
   file=$(tr '()' '\n\n' < "$log" | sed -En 's/^(.*lua[^/]*)\.(so|a)$/\1.a/p' | tail -n 1)
   [ -f "$file" ] && escaped "$(realpath "$file")"

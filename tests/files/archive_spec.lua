@@ -331,7 +331,7 @@ describe("mw.save", function()
 end)
 
 it("a library that will not load is an error that names its package", function()
-  local has_rpath = support.exec({"readelf", "-d", support.moonwarp}).stdout:find("(RPATH)", 1, true)
+  local has_rpath = support.exec({"readelf", "-d", support.moonwarp}).stdout:find "%(RPATH%)"
   support.skip_unless(not has_rpath, "LD_LIBRARY_PATH cannot hide a library in this build's RPATH")
   local folder = support.temp_dir() .. "/"
   for name in ("png16.so.16 jpeg.so.62 jpeg.so.8 zip.so.4 zip.so.5 jansson.so.4"):gmatch("%S+") do

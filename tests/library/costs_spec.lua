@@ -25,7 +25,10 @@ describe("the kernel library", function()
         local m = K.random("f32", 1, 160, 64)
         local counts = measure.counts(function() run(m) end)
         assert.is_true(counts.ideal_sectors >= 800)
-        assert.are.same({counts.ideal_sectors, 0}, {counts.global_sectors, counts.bank_conflicts})
+        assert.are.equal(counts.ideal_sectors, counts.global_sectors)
+        support.skip_unless(not (name:find "matmul" and support.has_nvrtc_from(13, 1)),
+          "a later NVRTC splits a vector's store in PTX, and only the assembler joins it again")
+        assert.are.equal(0, counts.bank_conflicts)
       end)
     end
   end)

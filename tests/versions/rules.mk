@@ -6,7 +6,7 @@
 run_specs = $1/moonwarp tests/run.lua --jobs $(JOBS) $(if $(FILTER),--filter '$(FILTER)') \
   $(addprefix --devices ,$(or $(DEVICES),$3)) $(or $(SPEC),$2)
 
-# It has no static Lua or libedit, libjpeg 8, libzip 5, and a compiler newer than any distribution's.
+# It has no static Lua or libedit, libjpeg 8, libzip 5, and the newest GCC.
 CONDA := $(abspath $(BUILD))/conda
 CONDA_PACKAGES := lua=5.4.8 xxhash libedit libpng libjpeg-turbo libzip jansson pcre2 pkg-config \
   gcc_linux-64 dlpack
@@ -20,7 +20,7 @@ $(CONDA)/installed:
 	@micromamba create -q -y -p $(@D)/env -c conda-forge $(CONDA_PACKAGES) >/dev/null
 	@touch $@
 
-# The specs run outside the environment, as an installed Moonwarp has to, with the system's busted.
+# The specs run outside the environment, as an installed Moonwarp must, with the system's busted.
 test-conda: $(CONDA)/installed
 	@sh src/tools/packages.sh build test
 	+@$(IN_CONDA) $(AGAIN) BUILD=$(BUILD)/conda/build WERROR=1 MPICC= test-programs
@@ -30,14 +30,16 @@ test-conda: $(CONDA)/installed
 # The oldest that is supported, the last of its major version, and the newest.
 NVRTCS ?= 12.0 12.9 13
 NVRTC_DEVICES := cuda,sim
-NVRTC_SPECS := $(addprefix tests/,behaviour library tiles toolchain versions runtime/module_spec.lua \
-  runtime/module_struct_spec.lua sim/lua_correct_spec.lua sim/lua_bugs_spec.lua)
+NVRTC_SPECS := $(addprefix tests/,behaviour library tiles toolchain versions \
+  runtime/module_spec.lua runtime/module_struct_spec.lua sim/lua_correct_spec.lua \
+  sim/lua_bugs_spec.lua)
 
 # Each comes with the headers of its own release; CUDA 12 has crt/ in the wheel of nvcc. But the
 # early wheels of CCCL lack most of theirs, so 12 takes its last.
 wheels_of_12 = $(foreach part,nvrtc runtime nvcc,'nvidia-cuda-$(part)-cu12==$1.*') \
   nvidia-cuda-cccl-cu12
-wheels_of_13 = $(foreach part,nvrtc runtime crt,'nvidia-cuda-$(part)==$1.*') 'nvidia-cuda-cccl==13.*'
+wheels_of_13 = $(foreach part,nvrtc runtime crt,'nvidia-cuda-$(part)==$1.*') \
+  'nvidia-cuda-cccl==13.*'
 
 $(BUILD)/nvrtc/pip/bin/pip:
 	@sh src/tools/packages.sh oracles
@@ -52,8 +54,8 @@ $(BUILD)/nvrtc/%/installed: | $(BUILD)/nvrtc/pip/bin/pip
 test-nvrtc: $(NVRTCS:%=$(BUILD)/nvrtc/%/installed)
 	@sh src/tools/packages.sh build test
 	+@$(AGAIN) test-programs
-	@failed=; for version in $(NVRTCS); do \
-	  export MOONWARP_TEST_VERSIONS=1 MOONWARP_NVRTC=$$(find $(abspath $(BUILD))/nvrtc/$$version -name 'libnvrtc.so.1?'); \
+	@failed=; export MOONWARP_TEST_VERSIONS=1; for version in $(NVRTCS); do \
+	  export MOONWARP_NVRTC=$$(find $(abspath $(BUILD))/nvrtc/$$version -name 'libnvrtc.so.1?'); \
 	  echo "== $$MOONWARP_NVRTC"; \
 	  $(call run_specs,$(BUILD),$(NVRTC_SPECS),$(NVRTC_DEVICES)) --standin || \
 	    failed="$$failed $$version"; \

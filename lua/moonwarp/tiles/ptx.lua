@@ -192,8 +192,8 @@ ptx.load_matrices = memoize(function(count, transposes)
   }
 end)
 
--- Puts the four 8-bit floats of an operand in two pairs of f16, exactly. An e5m2 is the high byte of
--- its f16. An e4m3 lies one bit lower and is then 256 times too small, and its NaN lacks a bit.
+-- Puts the four 8-bit floats of an operand in two pairs of f16, exactly. An e5m2 is the high byte
+-- of its f16. An e4m3 lies one bit lower and is then 256 times too small, and its NaN lacks a bit.
 local function widen(lines, dtype, operand, low, high)
   for n, name in ipairs {low, high} do
     add(lines, "prmt.b32 %s, %%%d, 0, %s", name, operand, n == 1 and "0x1404" or "0x3424")
