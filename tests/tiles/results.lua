@@ -153,4 +153,25 @@ case("calls a map's function once for each element of a vector, where that can b
   matrices.check(before, function(r) return r end)
 end)
 
+case("takes a window that a turn leaves, and chooses among stages that lie differently", function()
+  local kernel = mw.kernel(function(out, a, b)
+    local sum, window = mw.tile("f32", 16, 16), a:tile(16, 16, 0, 0)
+    local function windows(k) return window, b:t():tile(16, 16, 0, 0), k end
+    for x, y, k in mw.pipeline(3, windows) do
+      local chosen = k == 1 and y or x
+      sum, window = (sum + chosen):mma(chosen, x), a:tile(16, 16, 2, 0)
+    end
+    out:tile(16, 16, 0, 0):store(sum)
+  end)
+  local a, b = matrices.varied("f16", 48, 16), matrices.varied("f16", 16, 16, 1)
+  local out, first, later = mw.empty("f32", 16, 16), a:slice(0, 16), a:slice(32)
+  kernel:launch({grid = 1}, out, a, b)
+  local products = {matrices.product(first, first), matrices.product(b:t(), later),
+    matrices.product(later, later)}
+  local added = (first + b:t() + later):totable()
+  matrices.check(out, function(r, c)
+    return added[r + 1][c + 1] + products[1](r, c) + products[2](r, c) + products[3](r, c)
+  end)
+end)
+
 return cases

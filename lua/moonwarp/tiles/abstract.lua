@@ -70,7 +70,16 @@ function abstract.multiply(sum, x, y, family)
   sum.value = form.cast(value_of(sum) + value_of(x) * value_of(y))
 end
 
-function abstract.begin_turn(ring, fn) primitives.watch(ring, fn, anywhere()) end
+-- A window that the function only hands on may have come from an earlier turn too.
+local function use_windows(fn)
+  local values = table.pack(fn(anywhere()))
+  for n = mw.unroll(1), primitives.is_constant(values.n) and values.n or 0 do
+    local form = form_of(values[n])
+    if form and form.kind == "window" then row_of(primitives.insist(values[n])) end
+  end
+end
+
+function abstract.begin_turn(ring, fn) primitives.watch(ring, use_windows, fn) end
 
 function abstract.pipeline(_, count)
   together(count)

@@ -15,7 +15,7 @@ local unroll = mw.unroll
 
 ---@type moonwarp.TileBackend
 local gpu = {} ---@diagnostic disable-line: missing-fields
-gpu.multiply, gpu.pipeline = product.multiply, pipelines.start
+gpu.pipeline = pipelines.start
 
 function gpu.begin()
   local plan = primitives.plan()
@@ -47,6 +47,31 @@ local function read_window(window, layout)
   return read
 end
 
+---Calls `use` with a tile whose format is known. That of a stage is not, if a branch has chosen it
+---among some whose views lie differently in memory.
+---@param t moonwarp.Tile
+---@param use fun(t: moonwarp.Tile): any
+local function with_known_format(t, use)
+  local form = form_of(t)
+  if form.kind ~= "stage" or primitives.is_constant(t.is_turned) then return use(t) end
+  if t.is_turned then return use(setmetatable({base = t.base, is_turned = true}, form)) end
+  return use(setmetatable({base = t.base, is_turned = false}, form))
+end
+
+---@param t moonwarp.Tile
+---@param layout moonwarp.TileLayout
+---@return moonwarp.TileReader
+local function read_stage(t, layout)
+  local function read(stage) return shared.read(shared.of_stage(stage), form_of(t), layout) end
+  if primitives.is_constant(t.is_turned) then return read(t) end
+  local values = with_known_format(t, function(stage)
+    local list, reader = {}, read(stage)
+    registers.each(layout, function(n, run, e) list[n] = reader(n, run, e) end)
+    return list
+  end)
+  return function(n) return values[n] end
+end
+
 ---Gives the thread its part of an operand, as it would be held in that layout.
 ---@param t any
 ---@param layout moonwarp.TileLayout
@@ -55,7 +80,7 @@ local function reader_of(t, layout)
   local form = form_of(t)
   if not form then return function() return t end end
   if form.kind == "window" then return read_window(t, layout) end
-  if form.kind == "stage" then return shared.read(shared.of_stage(t), form, layout) end
+  if form.kind == "stage" then return read_stage(t, layout) end
   if not form.is_turned and form.rows == layout.rows then return registers.reader(t, form) end
   local format = constant(layouts.format, form, form.is_turned)
   local tile = shared.place(t, format, shared.scratch(format.bytes))
@@ -164,6 +189,12 @@ function gpu.fold(form, t, fn)
   end
   fold_warps(form, layout, folds, combine)
   return folds
+end
+
+function gpu.multiply(sum, left, right, family)
+  with_known_format(left, function(x)
+    with_known_format(right, function(y) product.multiply(sum, x, y, family) end)
+  end)
 end
 
 function gpu.copy(t)
