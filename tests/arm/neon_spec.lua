@@ -1,5 +1,5 @@
--- Reads the machine code that aarch64 gets, since an emulator's times say nothing: kernels, products
--- and sorts must use NEON's vectors. On another processor there is nothing here to test.
+-- Reads the machine code that aarch64 gets, since an emulator's times say nothing: kernels,
+-- products and sorts must use NEON's vectors. On another processor there is nothing here to test.
 local mw = require "moonwarp"
 local support = require "support"
 

@@ -1,6 +1,6 @@
 -- Whether the cpu device's threads see each other's writes. A processor with a strong memory order
--- hides most faults of that kind. ThreadSanitizer does not, since it follows the orders that the code
--- asks for, so `make test-threads` runs this with the kernels under it too.
+-- hides most faults of that kind. ThreadSanitizer does not, since it follows the orders that the
+-- code asks for, so `make test-threads` runs this with the kernels under it too.
 local support = require "support"
 
 local has_tsan = (support.sanitizer or ""):find("libtsan") ~= nil

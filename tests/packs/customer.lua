@@ -5,7 +5,7 @@ local support = require "support"
 
 local customer = {}
 
-local is_arm = support.lines("uname -m")[1] == "aarch64"
+local is_arm = support.processor() == "aarch64"
 customer.processor = is_arm and "armv8-a" or "x86-64"
 customer.foreign = is_arm and "x86-64" or "armv8-a"
 

@@ -1,7 +1,7 @@
 // Operations on a row of MW_WIDTH lanes, under a mask that has a bit for each. An element outside
 // the mask is not written, and is read only if it lies between two that are in it. Each has a
-// portable form, and most have one for AVX2, AVX-512 or NEON. Those are in assembly, since the header
-// of intrinsics is slower to compile than a kernel is, and one line serves every size of vector.
+// portable form, and most have one for AVX2, AVX-512 or NEON. Those are in assembly, since the
+// header of intrinsics is slower to compile than a kernel is, and one line serves every size.
 //@ MW_VECTOR mw_has_masks
 #if defined(__AVX512BW__) && defined(__AVX512DQ__) && defined(__AVX512VL__)
 #define MW_VECTOR 64
