@@ -194,6 +194,7 @@ function attention.attention(q, k, v, options, ...)
       host.spell(k), host.spell(v), misfit)
   end
   local queries, width = table.unpack(q.shape, #q.shape - 1)
+  host.keep_length("size of head", width)
   local causal, scale = Options.flag("attention", options, "causal"),
     check_scale(options.scale, width)
   local job = {queries = queries, length = check_length(options.length, k),

@@ -293,6 +293,21 @@ end
 ---@type fun(kind: string, message: string)?
 host.report = nil
 
+---Set while `moonwarp --pack` tries a call at other sizes.
+---@type table<string, integer>?
+host.rehearsed = nil
+
+---Marks a length that belongs to the model, and not to its input, so that a pack need not have the
+---kernels for any other.
+---@param name string
+---@param length integer
+function host.keep_length(name, length)
+  local first = host.rehearsed
+  if not first then return end
+  first[name] = first[name] or length
+  if first[name] ~= length then host.fail("a pack keeps to one %s", name) end
+end
+
 ---The quotient, rounded up.
 ---@param count integer
 ---@param each integer

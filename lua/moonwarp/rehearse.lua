@@ -267,10 +267,13 @@ return function(fn, ...)
   local function rehearse()
     local before = packing.count()
     if not attempt(survey.sizes) or not is_new and packing.count() == before then return end
+    packing.vary()
     local dimensions, wholes = find_dimensions(survey, attempt)
     sweep(survey.sizes, dimensions, attempt)
     if wholes then sweep(survey.sizes, wholes, attempt) end
   end
   local n = 1
+  local _ <close> = setmetatable({}, {__close = function() host.rehearsed = nil end})
+  host.rehearsed = {}
   while packing.pose(n, rehearse) do n = n + 1 end
 end

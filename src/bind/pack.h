@@ -78,6 +78,7 @@ typedef struct bind_packing {
   BASE_ARRAY(bind_pose) poses;
   uint64_t programs;      // added so far
   const bind_pose *posed; // the current device's, during a rehearsal
+  bool has_other_sizes;   // than the script's own
   bool was_recording;     // a plan, as the rehearsal began
 } bind_packing;
 

@@ -140,7 +140,11 @@ static void add_other_spreads(lua_State *L, const job *j) {
   }
 }
 
-static bool is_huge(const bind_call *call, compiler_facts facts) {
+// Sizes that the script has not used get no code of their own if they are huge, or if they leave
+// tiles unaligned: those are slow to compile, and there is a variant for each set of such buffers.
+static bool is_unlikely(const bind_call *call, int language, compiler_facts facts) {
+  if (!bind_is_rehearsing(call->state) || !call->state->packing->has_other_sizes) return false;
+  if (language == COMPILER_CUDA && facts.packed != call->form->tiled) return true;
   for (int i = 0; i < call->count && i < ABI_MAX_ARGS; i++)
     if (call->args[i].kind == RT_ARG_BUFFER && !(facts.small >> i & 1)) return true;
   return !facts.small_grid;
@@ -154,8 +158,8 @@ void bind_pack_call(lua_State *L, bind_call *call, const bind_pose *pose) {
   if (!rt_config_resolve(call->config, pose->device, call->form->flags, &launch, &error))
     bind_raise(L, &error);
   compiler_facts facts = bind_call_facts(call, j.language, &launch);
-  bool is_made_up = j.is_library && is_huge(call, facts);
-  if (is_made_up) facts = bind_weakest_facts(facts);
+  bool needs_only_weakest = is_unlikely(call, j.language, facts);
+  if (needs_only_weakest) facts = bind_weakest_facts(facts);
   int misses = 0;
   for (const bind_packed *each = call->form->packed; each; each = each->next) {
     if (each->pose->machine != pose->machine || memcmp(&each->facts, &facts, sizeof facts) != 0)
@@ -177,7 +181,7 @@ void bind_pack_call(lua_State *L, bind_call *call, const bind_pose *pose) {
   uint64_t analyses = call->kernel->analyses;
   call->gpu = bind_gpu_of_machine(pose->machine);
   add_weakest(L, &j, facts);
-  if (is_made_up) return;
+  if (needs_only_weakest) return;
   if (!j.is_library) add_other_spreads(L, &j);
   if (misses >= BIND_MAX_MISSES) {
     add_general(L, &j, facts);

@@ -12,10 +12,9 @@ static const int64_t TWIN_BYTES = INT64_C(1) << 42;
 
 void bind_before_library(lua_State *L, int count) {
   const bind_state *state = bind_find_state(L);
-  if (bind_is_rehearsing(state)) return;
   int first = lua_gettop(L) - count;
   bind_unfuse_arguments(L, first + 1);
-  if (!state->packing) return;
+  if (!state->packing || state->packing->posed) return;
   luaL_checkstack(L, count + 4, NULL);
   bind_builtin_require(L, "moonwarp.rehearse");
   for (int i = 0; i <= count; i++) lua_pushvalue(L, first + i);
@@ -182,6 +181,7 @@ static int pose(lua_State *L) {
   lua_settop(L, 2);
   if (exists) {
     packing->posed = &packing->poses.items[n - 1];
+    packing->has_other_sizes = false;
     packing->was_recording = rt_plan_is_recording(state->context);
     state->context = packing->posed->context;
     state->device = packing->posed->device;
@@ -200,6 +200,14 @@ static int pose(lua_State *L) {
   return 1;
 }
 
+// vary(): says that the rest of this pose's calls are not at the script's own sizes
+static int vary(lua_State *L) {
+  bind_state *state = bind_get_state(L);
+  check_posed(L, state);
+  state->packing->has_other_sizes = true;
+  return 0;
+}
+
 // count() -> the programs that have been packed
 static int count_programs(lua_State *L) {
   const bind_packing *packing = bind_get_state(L)->packing;
@@ -210,6 +218,6 @@ static int count_programs(lua_State *L) {
 void bind_open_rehearsal(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"open", open_pending}, {"spell", spell_outline},  {"defer", defer}, {"twin", make_twin},
-      {"pose", pose},         {"count", count_programs}, {NULL, NULL}};
+      {"pose", pose},         {"count", count_programs}, {"vary", vary},   {NULL, NULL}};
   bind_gate_functions(L, "packing.", functions);
 }

@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct {
   rt_address next;
+  rt_fill last_fill;
   base_error problem;
 } rehearsal;
 
@@ -58,16 +59,21 @@ static void release(void *self, void *stream, rt_address address, uint64_t bytes
   (void)self, (void)stream, (void)address, (void)bytes;
 }
 
-// What the host reads starts with a 1, since a count of 0 would leave later kernels unlaunched.
+// The library reads back flags, which it has just filled with a value for "all is well", and
+// counts. Those start with a 1, since a count of 0 would leave later kernels unlaunched.
 static bool copy(void *self, void *stream, const rt_copy *what, base_error *error) {
-  (void)self, (void)stream, (void)error;
-  if (what->direction == RT_DEVICE_TO_HOST)
-    *(char *)memset(rt_pointer(what->to), 0, what->bytes) = 1;
+  (void)stream, (void)error;
+  const rt_fill *last = &((rehearsal *)self)->last_fill;
+  if (what->direction != RT_DEVICE_TO_HOST) return true;
+  uint64_t first = last->to == what->from && last->pattern ? last->pattern : 1;
+  memset(rt_pointer(what->to), 0, what->bytes);
+  memcpy(rt_pointer(what->to), &first, what->bytes < sizeof first ? what->bytes : sizeof first);
   return true;
 }
 
 static bool fill(void *self, void *stream, const rt_fill *what, base_error *error) {
-  (void)self, (void)stream, (void)what, (void)error;
+  (void)stream, (void)error;
+  ((rehearsal *)self)->last_fill = *what;
   return true;
 }
 

@@ -12,6 +12,7 @@ local display = require "moonwarp.display"
 ---@field defer fun(outline: any, is_computed: boolean, ...: moonwarp.Buffer): moonwarp.Buffer
 ---@field twin fun(b: moonwarp.Buffer, shape: integer[], other?: moonwarp.Buffer): moonwarp.Buffer
 ---@field pose fun(n: integer, fn: function): boolean
+---@field vary fun()
 ---@field count fun(): integer
 local packing = require "moonwarp.packing"
 
