@@ -60,7 +60,7 @@ local SLOW = {
   "/mpi_spec", "/install_spec", "/property_spec", "/fuzz/", "/harden/", "/library/", "/released/",
   "/behaviour/", "/examples_spec", "/run_spec", "/forms_spec", "/toolkit_spec", "/scripts_spec",
   "/selftest_spec", "/arrays/", "/mpm_spec", "/svd_spec", "/depth_test", "/rows_spec",
-  "/gpt2_spec",
+  "/gpt2_spec", "/packs/", "/tiles/",
 }
 
 -- They come first, and then the largest, so that a slow one is not left to run alone at the end.

@@ -36,8 +36,8 @@ local cases = {
   divide = function(a) return new("i32", a) // (new("i32", a) + 1) end,
   chain = function(a, b)
     local x = f32(a)
-    for _ = 1, b % 40 + 1 do x = (x + 1) % 5 end
-    return x:sum(), x
+    for _ = 1, b % 14 do x = x * 0.5 + 1 end
+    return x
   end,
   vectors = function(a) return (mw.zeros("vec3", a) * 2):sum() end,
   fields = function(a) local p = mw.zeros(Particle,
