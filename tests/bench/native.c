@@ -7,6 +7,7 @@
 #include <lauxlib.h>
 #include <spawn.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -74,16 +75,40 @@ static int compile(lua_State *L) {
   return 1;
 }
 
-// spawn(program, argument...) runs it with no shell in between, and raises unless it succeeds.
-static int spawn(lua_State *L) {
+static int spawn_with(lua_State *L, const char *input) {
   char *argv[9] = {0};
   luaL_argcheck(L, lua_gettop(L) <= 8, 9, "too many arguments");
   for (int i = 0; i == 0 || i < lua_gettop(L); i++) argv[i] = (char *)luaL_checkstring(L, i + 1);
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  if (input) {
+    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, input, O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  }
   pid_t child = 0;
-  int status = 0;
-  if (posix_spawnp(&child, argv[0], NULL, NULL, argv, environ) || waitpid(child, &status, 0) < 0 ||
-      status)
+  int status = posix_spawnp(&child, argv[0], &files, NULL, argv, environ);
+  posix_spawn_file_actions_destroy(&files);
+  if (status || waitpid(child, &status, 0) < 0 || status)
     return luaL_error(L, "%s failed", argv[0]);
+  return 0;
+}
+
+// spawn(program, argument...) runs it with no shell in between, and raises unless it succeeds.
+static int spawn(lua_State *L) { return spawn_with(L, NULL); }
+
+// feed(path, program, argument...) is the same, with that file as input and the output thrown away.
+static int feed(lua_State *L) {
+  char input[4096];
+  snprintf(input, sizeof input, "%s", luaL_checkstring(L, 1));
+  lua_remove(L, 1);
+  return spawn_with(L, input);
+}
+
+// setenv(name, value) changes this process's environment. A value of false removes the variable.
+static int set_variable(lua_State *L) {
+  const char *name = luaL_checkstring(L, 1);
+  if (lua_toboolean(L, 2) ? setenv(name, luaL_checkstring(L, 2), 1) : unsetenv(name))
+    return luaL_error(L, "cannot set %s", name);
   return 0;
 }
 
@@ -107,8 +132,10 @@ static int read_file(lua_State *L) {
 EXPORT int luaopen_bench_native(lua_State *L) {
   static const luaL_Reg functions[] = {{"allocations", count_allocations},
                                        {"check_four_buffers", check_four_buffers},
+                                       {"feed", feed},
                                        {"nvrtc", compile},
                                        {"read", read_file},
+                                       {"setenv", set_variable},
                                        {"spawn", spawn},
                                        {NULL, NULL}};
   luaL_newlib(L, functions);
