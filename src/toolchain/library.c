@@ -1,9 +1,11 @@
 // The search for the CUDA Toolkit's libraries and headers.
 #include "toolchain/library.h"
 
+#include "toolchain/scratch.h"
 #include "toolchain/wheels.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -111,25 +113,69 @@ void *tc_library_open(const tc_library *library, char path[TC_PATH_SIZE], base_e
 }
 
 // The linker lists our RPATH, LD_LIBRARY_PATH, our RUNPATH and then the system's folders, which
-// start with /lib or a subfolder of it, and which its cache goes before.
-static bool on_own_path(const char *name, char path[TC_PATH_SIZE]) {
+// start with /lib or a subfolder of it, and which its cache goes before. The caller frees the list,
+// which is NULL if it cannot be had.
+static Dl_serinfo *list_own_path(void) {
   Dl_info symbol;
   Dl_serinfo measured;
   void *self = NULL;
   if (!dladdr1(places, &symbol, &self, RTLD_DL_LINKMAP) ||
       dlinfo(self, RTLD_DI_SERINFOSIZE, &measured) != 0)
-    return false;
+    return NULL;
   Dl_serinfo *list = malloc(sizeof measured + measured.dls_size);
-  if (!list) return false;
+  if (!list) return NULL;
   *list = measured;
+  if (dlinfo(self, RTLD_DI_SERINFO, list) == 0) return list;
+  free(list);
+  return NULL;
+}
+
+static bool is_in(const char *folder, size_t length, const char *name, char path[TC_PATH_SIZE]) {
+  return snprintf(path, TC_PATH_SIZE, "%.*s/%s", (int)length, folder, name) < TC_PATH_SIZE &&
+         is_file(path);
+}
+
+static bool is_listed(const Dl_serinfo *list, bool with_system, const char *name,
+                      char path[TC_PATH_SIZE]) {
   const Dl_serpath *folders = list->dls_serpath;
-  unsigned count = dlinfo(self, RTLD_DI_SERINFO, list) == 0 ? list->dls_cnt : 0;
-  bool found = false;
-  for (unsigned i = 0; !found && i < count && strncmp(folders[i].dls_name, "/lib", 4) != 0; i++)
-    found = snprintf(path, TC_PATH_SIZE, "%s/%s", folders[i].dls_name, name) < TC_PATH_SIZE &&
-            is_file(path);
+  for (unsigned i = 0; i < list->dls_cnt; i++) {
+    const char *folder = folders[i].dls_name;
+    if (!with_system && strncmp(folder, "/lib", 4) == 0) break;
+    if (is_in(folder, strlen(folder), name, path)) return true;
+  }
+  return false;
+}
+
+static bool on_own_path(const char *name, char path[TC_PATH_SIZE]) {
+  Dl_serinfo *list = list_own_path();
+  bool found = list && is_listed(list, false, name, path);
   free(list);
   return found;
+}
+
+// The variable may have changed since this process started, and another would see it as it is now.
+static bool may_be_in_variable(const char *name) {
+  char path[TC_PATH_SIZE];
+  for (const char *at = setting("LD_LIBRARY_PATH"); at;) {
+    size_t length = strcspn(at, ":;");
+    if (memchr(at, '$', length) || is_in(length ? at : ".", length ? length : 1, name, path))
+      return true;
+    at = at[length] ? at + length + 1 : NULL;
+  }
+  return false;
+}
+
+bool tc_library_may_exist(const char *name) {
+  if (strchr(name, '/')) return strchr(name, '$') || is_file(name) || errno != ENOENT;
+  char path[TC_PATH_SIZE];
+  base_text cache = {0};
+  Dl_serinfo *list = list_own_path();
+  bool may = !list || is_listed(list, true, name, path) || may_be_in_variable(name) ||
+             !tc_read_file("/etc/ld.so.cache", &cache) || !cache.length ||
+             memmem(cache.data, cache.length, name, strlen(name));
+  base_text_free(&cache);
+  free(list);
+  return may;
 }
 
 bool tc_library_in_host(const char *name, char path[TC_PATH_SIZE]) {

@@ -30,6 +30,10 @@ void tc_library_path(void *handle, const char *name, char path[TC_PATH_SIZE]);
 // of its own search path. False if only the system's folders are left, which any process searches.
 bool tc_library_in_host(const char *name, char path[TC_PATH_SIZE]);
 
+// Whether the linker might find a path or a bare name, other than in a subfolder for some kind of
+// processor that its cache does not list. It is far cheaper than starting a process to try.
+bool tc_library_may_exist(const char *name);
+
 // Adds everything that decides which file tc_library_open would choose.
 void tc_library_add_search(const tc_library *library, tc_cache_key *key);
 

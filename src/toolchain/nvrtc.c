@@ -1,5 +1,5 @@
 // Finds NVRTC. What it is and where it lies is cached, so that a run whose kernels are all in the
-// cache starts no process for it.
+// cache starts no process for it. Nor does a machine that has none.
 #include "toolchain/nvrtc.h"
 
 #include "toolchain/library.h"
@@ -34,6 +34,9 @@ static bool read_description(tc_reader reply, tc_nvrtc_info *info, base_error *e
 static bool ask_library(const char *name, void *info, base_error *error) {
   char path[TC_PATH_SIZE];
   if (!strchr(name, '/') && tc_library_in_host(name, path)) name = path;
+  if (!tc_library_may_exist(name))
+    return base_fail(error, BASE_UNAVAILABLE,
+                     "%s: cannot open shared object file: No such file or directory", name);
   base_text request = {0}, reply = {0};
   tc_put_number(&request, TC_DESCRIBE);
   tc_put_string(&request, name);

@@ -48,6 +48,18 @@ support.each_device({"cpu", "cuda"}, function(kind)
     check({program, SCRIPT, pack}, kind, {TMPDIR = "/nowhere", HOME = false})
   end)
 
+  if kind == "cuda" then
+    it("starts no process to look for NVRTC", function()
+      support.need_program("strace")
+      support.skip_unless(not support.sanitized, "the leak checker does not run under strace")
+      need_pack()
+      local log, strace = folder .. "/log", support.lines("command -v strace")[1]
+      support.succeeds(support.exec({strace, "-f", "-e", "trace=execve", "-o", log, program, SCRIPT,
+        pack}, {env = customer.env(kind), stdin = make_case(2, 2)}))
+      assert.equal(1, select(2, support.read(log):gsub("execve%(", "")))
+    end)
+  end
+
   it("has its script and its pack built in", function()
     need_pack()
     support.write(folder .. "/edges.lua", support.read(SCRIPT))
@@ -60,7 +72,8 @@ support.each_device({"cpu", "cuda"}, function(kind)
   it("reports a damaged pack, and a script that loads one", function()
     need_pack()
     local function run(script, path)
-      return support.exec({program, script, path}, {env = customer.env(kind), stdin = make_case(2, 2)})
+      return support.exec({program, script, path},
+        {env = customer.env(kind), stdin = make_case(2, 2)})
     end
     customer.fails(run(SCRIPT, support.temp_file("cut.pack", support.read(pack):sub(1, -2))),
       "cut.pack is damaged or incomplete")
