@@ -18,7 +18,7 @@ INCLUDE(script, "edges.lua");
 INCLUDE(pack, "edges.pack");
 
 #define USAGE "edges"
-enum { ARGUMENTS = 0 };
+enum { LEAST_ARGUMENTS = 0, MOST_ARGUMENTS = 0 };
 
 static bool load(mw_state *state, char **paths) {
   (void)paths;
@@ -28,11 +28,12 @@ static bool load(mw_state *state, char **paths) {
 
 #else
 
-#define USAGE "edges SCRIPT PACK"
-enum { ARGUMENTS = 2 };
+#define USAGE "edges SCRIPT [PACK]"
+enum { LEAST_ARGUMENTS = 1, MOST_ARGUMENTS = 2 };
 
 static bool load(mw_state *state, char **paths) {
-  return mw_use_pack(state, paths[1]) == MW_OK && mw_load_file(state, paths[0]) == MW_OK;
+  return (!paths[1] || mw_use_pack(state, paths[1]) == MW_OK) &&
+         mw_load_file(state, paths[0]) == MW_OK;
 }
 
 #endif
@@ -65,7 +66,7 @@ static bool write_edges(mw_state *state, const mw_array *image) {
 
 int main(int argc, char **argv) {
   mw_array image = {0};
-  if (argc != 1 + ARGUMENTS || !read_image(&image)) {
+  if (argc <= LEAST_ARGUMENTS || argc > 1 + MOST_ARGUMENTS || !read_image(&image)) {
     fputs("usage: " USAGE " < IN.pgm > OUT.pgm, with up to 9999 x 9999 pixels of 8 bits\n", stderr);
     free(image.data);
     return 2;

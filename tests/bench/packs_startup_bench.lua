@@ -27,11 +27,10 @@ if has_gpu then table.insert(archs, gpu and gpu.arch or "sm_90") end
 if has_gpu and not bench.quick then table.insert(archs, "sm_80,sm_90") end
 
 local function make(name, ...) return packs.make(name, table.concat(archs, ","), ...) end
-local empty = make("empty", "-e", "")
 local edges_pack, library_pack = make("edges", EDGES), make("library", script, 100)
 
 local function run_edges(pack)
-  native.feed(image, bench.build .. "/tests/packs/edges", EDGES, pack or empty)
+  native.feed(image, bench.build .. "/tests/packs/edges", EDGES, table.unpack {pack})
 end
 
 local function run_library(count)

@@ -66,7 +66,7 @@ for _, mark in ipairs {"II", "MM"} do
     segment(0xda, "\1\1\0\0\63\0") .. "\x3f\xff\xd9")
 end
 
--- A pack, less its seal: one machine, and an item of each kind. Kinds 0 and 2 are code, which is last.
+-- A pack, less its seal: one machine, and an item of each kind. Kinds 0 and 2 are code.
 local function padded(bytes) return bytes .. ("\0"):rep(16 - #bytes % 16) end
 local index, code = {string.pack("<i4c28c16I4I4I4I4", 0, "sm_90", "", 13000, 90, 1 << 16, 1)}, {}
 for kind = 0, 5 do

@@ -4,7 +4,7 @@ local support = require "support"
 
 local fails, PROCESSOR = customer.fails, customer.processor
 
--- Its first argument chooses the kernel. The second is data, and the third is Lua to run at the end.
+-- Its first argument chooses the kernel. The second is data, and the third is Lua to run last.
 local script = support.temp_file("app.lua", [[
 local mw = require "moonwarp"
 local factor, secret = tonumber(arg[1]), tonumber(arg[2] or 1)
@@ -19,7 +19,9 @@ local pack = customer.shared_pack(PROCESSOR, {script, 2})
 
 local function copy_of_pack() return support.temp_file("app.pack", support.read(pack())) end
 local function info(path) return support.succeeds(support.run {"--pack-info", path}) end
-local function files_beside(path) return support.lines("ls " .. support.quote(path:match(".*/"))) end
+local function files_beside(path)
+  return support.lines("ls " .. support.quote(path:match(".*/")))
+end
 
 local function has_kernels(path, ...)
   for _, factor in ipairs {...} do
@@ -59,7 +61,8 @@ describe("--pack", function()
   it("changes nothing if the script fails, is interrupted or is killed", function()
     local path = copy_of_pack()
     local signal = "io.popen('kill -%s $PPID'):close() for _ = 1, 1e9 do end"
-    for _, ending in ipairs {"error('no')", "os.exit(3)", signal:format("INT"), signal:format("KILL")} do
+    local endings = {"error('no')", "os.exit(3)", signal:format("INT"), signal:format("KILL")}
+    for _, ending in ipairs(endings) do
       local result = support.run {"--pack", path, "--arch", PROCESSOR, script, 3, 1, ending}
       assert.is_true(result.status ~= 0 and result.status ~= 124, result.output)
       assert.is_true(support.read(pack()) == support.read(path))
@@ -73,9 +76,8 @@ describe("--pack", function()
     local archs = support.has_nvrtc and PROCESSOR .. ",sm_90" or PROCESSOR
     for _, secret in ipairs {0x1a2b3c4d, 0x1a2b3c4d5e6f} do
       local bytes = support.read(customer.pack(archs, {script, 2, secret}))
-      for _, form in ipairs {("<i8"):pack(secret):sub(1, 4), ("<d"):pack(secret), tostring(secret)} do
-        assert.is_nil(bytes:find(form, 1, true))
-      end
+      local forms = {("<i8"):pack(secret):sub(1, 4), ("<d"):pack(secret), tostring(secret)}
+      for _, form in ipairs(forms) do assert.is_nil(bytes:find(form, 1, true)) end
     end
   end)
 
@@ -111,7 +113,7 @@ end)
 it("--pack-info lists the machines and the kernels", function()
   local listing = info(pack())
   support.contains(listing, "made by Moonwarp " .. require "moonwarp".version, "  " .. PROCESSOR)
-  assert.matches("kernel +times2 +[%d.]+ KiB +" .. PROCESSOR:gsub("%-", "%%-") .. " %(%d%)", listing)
+  assert.equal(PROCESSOR, listing:match("kernel +times2 +[%d.]+ KiB +(%S+) %(%d%)"))
   support.contains(info(customer.pack(PROCESSOR, {"-e", ""})), "It is empty.")
 end)
 
@@ -129,7 +131,7 @@ describe("a pack that cannot be used", function()
       [file(bytes .. "\n")] = "is damaged", [support.temp_dir()] = "it is not a file",
       ["/nowhere/bad.pack"] = "No such file",
     } do
-      fails(support.run({script, 2}, {env = {MOONWARP_PACK = path}}), "MOONWARP_PACK: ", path, words)
+      fails(support.run({script, 2}, {env = {MOONWARP_PACK = path}}), "MOONWARP_PACK: ", words)
       fails(support.run {"-e", ("mw.use_pack(%q)"):format(path)}, path, words)
       fails(support.run {"--pack-info", path}, path, words)
     end

@@ -18,8 +18,8 @@ function customer.arch(kind)
   return support.has_gpu and mw.device("cuda").arch or "sm_90"
 end
 
--- The variables of a machine with no compiler. `device` is a kind, or the architecture of a stand-in
--- GPU, as 86. `more` has the last word.
+-- The variables of a machine with no compiler. `device` is a kind, or the architecture of a
+-- stand-in GPU, as 86. `more` has the last word.
 function customer.env(device, pack, more)
   local env = {
     PATH = "", MOONWARP_CC = false, MOONWARP_NVRTC = "/nowhere", MOONWARP_CACHE_MB = "0",

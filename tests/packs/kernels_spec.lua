@@ -40,7 +40,8 @@ support.each_device({"cpu", "cuda"}, function(kind)
   end)
 
   it("a kernel that is not in it is an error that names it, or is compiled", function()
-    local args = {support.temp_file("new.lua", (support.read(APP):gsub("%* 1000", "* 2000"))), "unseen"}
+    local edited = support.read(APP):gsub("%* 1000", "* 2000")
+    local args = {support.temp_file("new.lua", edited), "unseen"}
     customer.fails(customer.run(kind, pack(), args), "new.lua:",
       "kernel 'number' is not in the pack (which is for " .. customer.arch(kind) .. ")",
       "with this code, these captures, argument types and block")

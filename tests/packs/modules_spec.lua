@@ -47,7 +47,8 @@ end, {script, 4})
 support.each_device({"cpu", "cuda"}, function(kind)
   it("templates, structs and variables work, with the module's header or without", function()
     for _, installed in ipairs {install(HEADER), install()} do
-      assert.equal("225.0\t112.5\t7\n", support.succeeds(customer.run(kind, pack(), {installed, 7})))
+      assert.equal("225.0\t112.5\t7\n",
+        support.succeeds(customer.run(kind, pack(), {installed, 7})))
     end
   end)
 

@@ -22,7 +22,8 @@ end
 for _, sizes in ipairs(arg) do
   local m, k, n = table.unpack(load("return {" .. sizes .. "}")())
   local a, b, c = matrix(m, k), matrix(k, n), mw.empty("f32", m, n)
-  product:launch({grid = {pieces(n, 16), pieces(m, 64)}}, c, mw.buffer("f16", a), mw.buffer("f16", b))
+  product:launch({grid = {pieces(n, 16), pieces(m, 64)}}, c,
+    mw.buffer("f16", a), mw.buffer("f16", b))
   for y, row in ipairs(c:totable()) do
     for x, value in ipairs(row) do
       for i = 1, k do value = value - a[y][i] * b[i][x] end
@@ -32,14 +33,16 @@ for _, sizes in ipairs(arg) do
 end
 if #arg > 1 then -- a factor in the product's own memory
   local words = mw.zeros("f32", 64, 16)
-  product:launch({grid = 1}, words, words:reinterpret("f16"):reshape(-1):slice(0, 1024):reshape(64, 16),
-    mw.zeros("f16", 16, 16))
+  local halves = words:reinterpret("f16"):reshape(-1):slice(0, 64 * 16)
+  product:launch({grid = 1}, words, halves:reshape(64, 16), mw.zeros("f16", 16, 16))
   assert(words[63][15] == 0)
 end
 print("right")
 ]])
 
-local function shared_pack(archs) return customer.shared_pack(archs, {"--device=lua", script, "64,16,16"}) end
+local function shared_pack(archs)
+  return customer.shared_pack(archs, {"--device=lua", script, "64,16,16"})
+end
 
 -- The last two have rows that are not aligned.
 local function run(device, pack)
