@@ -111,11 +111,16 @@ const tc_machine *tc_packed_machine(const tc_pack *pack, const tc_target *own, u
   return best;
 }
 
+static const char *without_folders(const char *name) {
+  const char *slash = strrchr(name, '/');
+  return slash ? slash + 1 : name;
+}
+
 // People who have packed a kernel of that name need to hear what else counts.
 static const char *hint_for(const tc_pack *pack, const char *name) {
   for (const tc_item *item = pack->items.items; item < pack->items.items + pack->items.count;
        item++) {
-    if (strcmp(item->name, name) != 0) continue;
+    if (strcmp(without_folders(item->name), without_folders(name)) != 0) continue;
     if (item->kind == TC_ITEM_PROGRAM)
       return " for this device with this code, these captures, argument types and block";
     if (item->kind == TC_ITEM_MODULE)
