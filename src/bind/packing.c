@@ -109,6 +109,7 @@ static void add_sample(const job *j, const abi_program *general, const abi_progr
 static abi_program *add_sized(lua_State *L, const job *j, compiler_facts facts, int64_t *measures) {
   void **general = compile(L, j, facts, NULL), **sized = compile(L, j, facts, measures);
   abi_program *program = *sized;
+  if (!program || !*general) return NULL; // as `compile` has raised
   add_program(j, program);
   add_sample(j, *general, program, measures);
   if (!j->is_library) add_program(j, *general);

@@ -74,7 +74,7 @@ typedef struct {
 // the message. NULL on failure.
 tc_cuda_code *tc_nvrtc_compile(const tc_cuda_source *source, const char *arch, base_error *error);
 
-tc_cuda_code *tc_nvrtc_unpack(const char *stored, size_t size, int name_count, base_error *error);
+tc_cuda_code *tc_nvrtc_unpack(const char *packed, size_t size, int name_count, base_error *error);
 
 // Fails if that NVRTC has no such architecture.
 bool tc_nvrtc_check_arch(const tc_nvrtc_info *info, const char *arch, base_error *error);
