@@ -28,7 +28,7 @@ end
 ---@class moonwarp.rehearse.Survey
 ---@field sizes integer[] by slot
 ---@field axes integer[] by slot: how far it is from the last axis, or -1 for an integer
----@field words string[] all else that could choose a kernel
+---@field words (string|integer)[] all else that could choose a kernel
 ---@field makers table<any, moonwarp.rehearse.Maker> by buffer
 ---@field buffers moonwarp.Buffer[]
 ---@field has_function? boolean whose captures may have changed since an equal call

@@ -329,8 +329,8 @@ function M.tune(what, search, ...)
   -- In a pack a result serves every GPU of one architecture, or every processor.
   local machine = device.kind == "cuda" and device.arch or device.kind
   local packed_key = remembers and packs and identify({machine}, native.digest, trials, ...)
-  local result = key and native.recall(key) or packed_key and native.recall_packed(packed_key)
-  local place, seconds = (result or ""):match("^(%d+) (%S+)$")
+  local result = key and native.recall(key) or packed_key and native.recall_packed(packed_key) or ""
+  local place, seconds = result:match("^(%d+) (%S+)$")
   local winner = trials[tonumber(place)]
   local remembered = winner ~= nil and winner.kernel ~= nil
   if remembered then

@@ -25,7 +25,7 @@ end
 ---
 ---In a striped layout, four lanes' runs of 16-bit floats are only half a sector. So a lane and its
 ---neighbour trade words, and then each has a run of four in one of two blocks of columns.
----@param window moonwarp.Tile
+---@param window moonwarp.Held
 ---@param fields table
 ---@param is_store boolean
 local function move_runs(window, fields, is_store)
@@ -63,7 +63,7 @@ local function move_runs(window, fields, is_store)
 end
 
 ---Reads a window into a layout, which may repeat its one row or column.
----@param window moonwarp.Tile
+---@param window moonwarp.Held
 ---@param layout moonwarp.TileLayout
 ---@return moonwarp.TileReader
 function global.read(window, layout)
@@ -83,7 +83,7 @@ function global.read(window, layout)
   end)
 end
 
----@param window moonwarp.Tile
+---@param window moonwarp.Held
 ---@param read moonwarp.TileReader
 function global.write(window, read)
   local form, view = form_of(window), window.view

@@ -36,7 +36,7 @@ function gpu.begin()
   if plan.alternates and warp >= 4 then assemble(ptx.let_first_group_start) end
 end
 
----@param window moonwarp.Tile
+---@param window moonwarp.Held
 ---@param layout moonwarp.TileLayout
 ---@return moonwarp.TileReader
 local function read_window(window, layout)
@@ -49,8 +49,8 @@ end
 
 ---Calls `use` with a tile whose format is known. That of a stage is not, if a branch has chosen it
 ---among some whose views lie differently in memory.
----@param t moonwarp.Tile
----@param use fun(t: moonwarp.Tile): any
+---@param t moonwarp.Held
+---@param use fun(t: moonwarp.Held): any
 local function with_known_format(t, use)
   local form = form_of(t)
   if form.kind ~= "stage" or primitives.is_constant(t.is_turned) then return use(t) end
@@ -58,7 +58,7 @@ local function with_known_format(t, use)
   return use(setmetatable({base = t.base, is_turned = false}, form))
 end
 
----@param t moonwarp.Tile
+---@param t moonwarp.Held
 ---@param layout moonwarp.TileLayout
 ---@return moonwarp.TileReader
 local function read_stage(t, layout)

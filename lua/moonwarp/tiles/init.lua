@@ -13,8 +13,8 @@ local constant, is_constant = primitives.constant, primitives.is_constant
 local current_plan, precision_of = primitives.plan, primitives.precision_of
 local form_of, unroll = primitives.form_of, mw.unroll
 
----@alias moonwarp.Tile table
----@alias moonwarp.Advance fun(k: integer?, windows: moonwarp.Tile[]?): table[]?
+---@alias moonwarp.Held table
+---@alias moonwarp.Advance fun(k: integer?, windows: moonwarp.Held[]?): table[]?
 
 ---Where a function makes a tile it returns its fields, which are then given their form. What it
 ---reads may be of any kind, and turned; the shapes and types have been checked.
@@ -26,9 +26,9 @@ local form_of, unroll = primitives.form_of, mw.unroll
 ---  `...` and the rest as they are. In plain Lua the type of `form` is not known unless `element`
 ---  is `tiles.same`, so there it casts nothing and says what it got.
 ---@field fold fun(form: moonwarp.TileForm, t: table, fn: function): table, moonwarp.Precision?
----@field copy fun(t: moonwarp.Tile): table Of what is no window. A `multiply` changes only one.
----@field store fun(window: moonwarp.Tile, t: moonwarp.Tile)
----@field multiply fun(sum: moonwarp.Tile, x: moonwarp.Tile, y: moonwarp.Tile, family: string?)
+---@field copy fun(t: moonwarp.Held): table Of what is no window. A `multiply` changes only one.
+---@field store fun(window: moonwarp.Held, t: moonwarp.Held)
+---@field multiply fun(sum: moonwarp.Held, x: moonwarp.Held, y: moonwarp.Held, family: string?)
 ---  Adds to the fields of `sum`, which have the product's shape even if it is turned.
 ---@field pipeline fun(ring: moonwarp.TileRing?, count: integer, at: function): moonwarp.Advance
 ---  `at(k)` gives a turn's windows. The result is called in each turn, for a stage of each window;
@@ -52,7 +52,7 @@ end
 
 ---@param value any
 ---@param what string
----@return moonwarp.Tile, moonwarp.TileForm
+---@return moonwarp.Held, moonwarp.TileForm
 local function check_tile(value, what)
   value = primitives.insist(value)
   local form, plan = form_of(value), current_plan()
@@ -264,7 +264,7 @@ local function is_window(value) return form_of(value) ~= nil and form_of(value).
 
 ---@param values table
 ---@param ring moonwarp.TileRing? That they are for.
----@return moonwarp.Tile[]
+---@return moonwarp.Held[]
 local function windows_among(values, ring)
   if not is_constant(values.n) then refuse(CHANGING_WINDOWS) end
   local windows = {}

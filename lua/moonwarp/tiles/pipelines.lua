@@ -12,7 +12,7 @@ local pipelines = {}
 
 ---@param ring moonwarp.TileRing
 ---@param slot integer
----@param windows moonwarp.Tile[]
+---@param windows moonwarp.Held[]
 ---@param n integer
 ---@return moonwarp.PlacedTile
 local function tile_in(ring, slot, windows, n)
@@ -39,7 +39,7 @@ function pipelines.init_barriers(ring)
 end
 
 ---@param tile moonwarp.PlacedTile
----@param window moonwarp.Tile
+---@param window moonwarp.Held
 ---@param full integer The barrier that counts its bytes.
 local function copy_tensor(tile, window, full)
   local format = tile.format
@@ -103,7 +103,7 @@ end
 ---fetched only in its own.
 ---@param ring moonwarp.TileRing
 ---@param count integer
----@param windows_at fun(k: integer): moonwarp.Tile[]
+---@param windows_at fun(k: integer): moonwarp.Held[]
 ---@return moonwarp.Advance
 local function by_all_threads(ring, count, windows_at)
   local must_wait = ring.follows_loop or primitives.trial(reads_what_changes, windows_at)
@@ -141,7 +141,7 @@ end
 
 ---@param ring moonwarp.TileRing
 ---@param count integer
----@param windows_at fun(k: integer): moonwarp.Tile[]
+---@param windows_at fun(k: integer): moonwarp.Held[]
 ---@return moonwarp.Advance
 function pipelines.start(ring, count, windows_at)
   if ring.stage_bytes == 0 then return function() return {} end end

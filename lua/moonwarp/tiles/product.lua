@@ -19,7 +19,7 @@ product.WARP = 0
 local FIRST_CAPABILITIES = {f16 = 80, bf16 = 80, tf32 = 80, int8 = 80, fp8 = 89}
 
 ---The format that a factor has, or can most cheaply be given.
----@param t moonwarp.Tile
+---@param t moonwarp.Held
 ---@return moonwarp.TileFormat
 local function natural_format(t)
   local form = form_of(t)
@@ -141,9 +141,9 @@ local function by_wgmma(sum, layout, x, a, b)
     alternates and {warp // 4} or {})})
 end
 
----@param sum moonwarp.Tile
----@param x moonwarp.Tile
----@param y moonwarp.Tile
+---@param sum moonwarp.Held
+---@param x moonwarp.Held
+---@param y moonwarp.Held
 ---@param family string
 function product.multiply(sum, x, y, family)
   local form, layout = form_of(x), registers.layout_of(form_of(sum).stored)

@@ -113,7 +113,7 @@ local function fill(tile, read)
 end
 
 ---A window's view, and its first line and element, as a format has them.
----@param window moonwarp.Tile
+---@param window moonwarp.Held
 ---@param format moonwarp.TileFormat
 ---@return any, integer, integer
 function shared.orient(window, format)
@@ -122,7 +122,7 @@ function shared.orient(window, format)
 end
 
 ---The format in which a window's lines are those of its buffer.
----@param window moonwarp.Tile
+---@param window moonwarp.Held
 ---@return moonwarp.TileFormat
 function shared.format_for(window)
   return constant(layouts.format, form_of(window), (primitives.layout_of(window.view)))
@@ -130,7 +130,7 @@ end
 
 ---Starts to copy a window. From sm_80 on, the copies must then be waited for.
 ---@param tile moonwarp.PlacedTile
----@param window moonwarp.Tile
+---@param window moonwarp.Held
 function shared.fetch(tile, window)
   local plan, format = current_plan(), tile.format
   local view, top, left = shared.orient(window, format)
@@ -220,7 +220,7 @@ function shared.read(tile, form, layout)
   return registers.reader(fields, form)
 end
 
----@param stage moonwarp.Tile
+---@param stage moonwarp.Held
 ---@return moonwarp.PlacedTile
 function shared.of_stage(stage)
   local form = form_of(stage)
@@ -229,7 +229,7 @@ function shared.of_stage(stage)
 end
 
 ---Puts a tile of any kind in scratch, in that format. shared.publish must follow.
----@param t moonwarp.Tile
+---@param t moonwarp.Held
 ---@param format moonwarp.TileFormat
 ---@param base integer
 ---@return moonwarp.PlacedTile
