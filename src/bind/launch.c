@@ -292,6 +292,19 @@ bool bind_call_try(lua_State *L, bind_call *call, rt_device *device, const rt_co
   return false;
 }
 
+// Packs a launch once its own device has accepted it, but before it runs, since it may fault there
+// and not elsewhere. False if it is only a rehearsal.
+static bool pack_first(lua_State *L, bind_call *call) {
+  bool is_real = !bind_is_rehearsing(call->state);
+  const rt_config *config;
+  rt_config scratch;
+  rt_launch launch;
+  if (is_real) bind_call_prepare(L, call, &config, &scratch, &launch);
+  lua_settop(L, call->top);
+  bind_pack_launch(L, call->state);
+  return is_real;
+}
+
 int bind_kernel_launch(lua_State *L) {
   bind_call call;
   call.state = bind_get_state(L);
@@ -301,11 +314,8 @@ int bind_kernel_launch(lua_State *L) {
   if (call.kernel->from_module) bind_module_read_structs(L, call.first);
   call.top = lua_gettop(L);
   call.given = call.tries = 0;
-  if (!bind_is_rehearsing(call.state))
-    for (base_error error; !try_launch(L, &call, &error); lua_settop(L, call.top))
-      bind_retry(L, &error, &call.tries);
-  if (!call.state->packing) return 0;
-  lua_settop(L, call.top);
-  bind_pack_launch(L, call.state);
+  if (call.state->packing && !pack_first(L, &call)) return 0;
+  for (base_error error; !try_launch(L, &call, &error); lua_settop(L, call.top))
+    bind_retry(L, &error, &call.tries);
   return 0;
 }

@@ -89,7 +89,7 @@ static inline bool bind_is_rehearsing(const bind_state *state) {
 // Packs what a call, whose form has been found, needs on a pose's machine at these and any other
 // sizes. It may run Lua code.
 void bind_pack_call(lua_State *L, bind_call *call, const bind_pose *pose);
-// The same for every machine, after a launch whose kernel, config and arguments are the whole
+// The same for every machine, for a launch whose kernel, config and arguments are the whole
 // stack. During a rehearsal it takes the place of that launch.
 void bind_pack_launch(lua_State *L, bind_state *state);
 void bind_forget_packed(bind_form *form);

@@ -1,5 +1,6 @@
 -- Lua kernels that check their own results. With no argument each runs once, as for a pack; with
--- "unseen", with sizes, blocks, addresses and integers that are new; with "fault", wrongly.
+-- "unseen", with sizes, blocks, addresses and integers that are new; with "fault", wrongly;
+-- and with "print", so that one of them prints.
 local mw = require "moonwarp"
 
 local mode = ...
@@ -58,6 +59,11 @@ local peek = mw.kernel(function(x, i)
     x[i])
 end, {name = "peek"})
 
+local function check_peek(count, i)
+  peek:launch({grid = 1, block = 1}, counting(count), i)
+  mw.sync()
+end
+
 local function check_plan(count)
   local x, y, by = counting(count), mw.empty("i64", count), mw.param(2)
   local plan = mw.plan(function()
@@ -73,10 +79,7 @@ end
 
 if mode == "fault" then
   print(select(2, pcall(function() return check_shift(counting(9), counting(8), 0, 0) end)))
-  print(select(2, pcall(function()
-    peek:launch({grid = 1, block = 1}, counting(3), -1)
-    mw.sync()
-  end)))
+  print(select(2, pcall(check_peek, 3, -1)))
   if mw.device().kind == "cpu" then print(select(2, pcall(check_mirror, {32, 1, 1}, 1))) end
   return
 end
@@ -85,9 +88,12 @@ check_shift(counting(64), counting(64), 7, 1)
 check_number(mw.empty("i32", 16, 16))
 check_mirror {32, 1, 1}
 check_plan(10)
-peek:launch({grid = 1, block = 1}, counting(mode and 30 or 3), mode and 29 or 2)
-mw.sync()
-if not mode then return end
+if not mode then -- its only launch, which must be packed though it faults
+  assert(not pcall(check_peek, 3, 3))
+  return
+end
+check_peek(30, 29)
+if mode == "print" then return end
 
 for _, count in ipairs {1, 63, 1000} do
   local x = counting(2 * count + 3)

@@ -34,8 +34,8 @@ support.each_device({"cpu", "cuda"}, function(kind)
       if kind == "cpu" then
         support.contains(output, ("%s:%d: "):format(name, line_of(source, "mw.sync_warp")))
       end
-      assert.equal(source:match('print%("(%a+)", i') .. "\t2\tis\t3\n",
-        support.succeeds(customer.run(kind, pack(), {path})))
+      assert.equal(source:match('print%("(%a+)", i') .. "\t29\tis\t30\n",
+        support.succeeds(customer.run(kind, pack(), {path, "print"})))
     end
   end)
 
@@ -63,8 +63,8 @@ support.each_device({"cpu", "cuda"}, function(kind)
   end)
 
   it("a warm cache needs no compiler", function()
-    support.succeeds(support.run({APP}, {env = {MOONWARP_DEVICE = kind}}))
-    assert.equal("element\t2\tis\t3\n",
-      support.succeeds(customer.run(kind, nil, {APP}, {MOONWARP_CACHE_MB = false})))
+    support.succeeds(support.run({APP, "print"}, {env = {MOONWARP_DEVICE = kind}}))
+    assert.equal("element\t29\tis\t30\n",
+      support.succeeds(customer.run(kind, nil, {APP, "print"}, {MOONWARP_CACHE_MB = false})))
   end)
 end)
