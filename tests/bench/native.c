@@ -30,8 +30,8 @@ static void *counted(void *block) {
 }
 
 EXPORT void *malloc(size_t size) { return counted(__libc_malloc(size)); }
-EXPORT void *calloc(size_t count, size_t size) { return counted(__libc_calloc(count, size)); }
-EXPORT void *realloc(void *block, size_t size) { return counted(__libc_realloc(block, size)); }
+EXPORT void *calloc(size_t nmemb, size_t size) { return counted(__libc_calloc(nmemb, size)); }
+EXPORT void *realloc(void *ptr, size_t size) { return counted(__libc_realloc(ptr, size)); }
 #endif
 
 static int count_allocations(lua_State *L) {

@@ -1,5 +1,5 @@
 -- Kernels from a pack that was made at small sizes, against the same ones compiled on the spot for
--- large ones. They are the regular kernels, those on structs, and a third of the fields'.
+-- large ones. They are the regular kernels, those on structs, and those of several fields.
 local mw = require "moonwarp"
 local bench = require "bench.harness"
 local cases = require "bench.cases"
@@ -9,9 +9,9 @@ local M = {}
 
 local function list_kernels(is_quick)
   local list = {}
-  for _, source in ipairs {{"kernels", 1}, {"structs", 1}, {"fields", 3}} do
-    local all = require("bench." .. source[1])
-    for n = 1, #all, is_quick and #all or source[2] do list[#list + 1] = all[n] end
+  for _, module in ipairs {"kernels", "structs", "fields"} do
+    local all = require("bench." .. module)
+    table.move(all, 1, is_quick and 1 or #all, #list + 1, list)
   end
   return list
 end

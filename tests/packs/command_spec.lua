@@ -156,6 +156,8 @@ describe("a pack that cannot be used", function()
     has_kernels(path, 2)
   end)
 
+  if not customer.is_long then return end
+
   it("is not loaded if it is for another family of processors", function()
     local family = customer.foreign == "x86-64" and "x86_64" or "aarch64"
     support.need_program(family .. "-linux-gnu-gcc")
@@ -164,7 +166,7 @@ describe("a pack that cannot be used", function()
       "kernel 'times2' is not in the pack (which is for " .. customer.foreign .. ")")
   end)
 
-  if not customer.is_long or PROCESSOR ~= "x86-64" then return end
+  if PROCESSOR ~= "x86-64" then return end
 
   it("is not loaded by a processor that lacks its level", function()
     support.need_program("qemu-x86_64")
