@@ -18,13 +18,19 @@ typedef struct base_mode {
   locale_t locale; // or 0
 } base_mode;
 
+#ifdef __aarch64__
+typedef unsigned long base_float_control; // Clang wants the whole register
+#else
+typedef fpu_control_t base_float_control;
+#endif
+
 // It reads the control registers, since every call asks and fegetenv takes as long as a launch.
 static inline bool base_floats_are_standard(void) {
 #ifdef __x86_64__
   enum { STICKY_FLAGS = 0x3f, STANDARD_MXCSR = 0x1f80 };
   if ((__builtin_ia32_stmxcsr() & ~STICKY_FLAGS) != STANDARD_MXCSR) return false;
 #endif
-  fpu_control_t control;
+  base_float_control control;
   _FPU_GETCW(control);
   return control == _FPU_DEFAULT;
 }
@@ -34,7 +40,7 @@ static inline bool base_floats_are_standard(void) {
 static inline void base_make_floats_standard(void) {
   fesetenv(FE_DFL_ENV);
 #ifdef __aarch64__
-  _FPU_SETCW((fpu_control_t)_FPU_DEFAULT);
+  _FPU_SETCW((base_float_control)_FPU_DEFAULT);
 #endif
 }
 

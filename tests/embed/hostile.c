@@ -44,9 +44,9 @@ static void observe(surroundings *now) {
 #ifdef __x86_64__
   now->controls = __builtin_ia32_stmxcsr() & ~0x3fU;
 #elif defined(__aarch64__)
-  fpu_control_t control;
+  unsigned long control;
   _FPU_GETCW(control);
-  now->controls = control;
+  now->controls = (unsigned)control;
 #endif
   now->rounding = fegetround();
   now->traps = fegetexcept();
@@ -94,7 +94,7 @@ static void turn_hostile(void) {
   __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | FLUSH_TO_ZERO | DENORMALS_ARE_ZERO);
 #elif defined(__aarch64__)
   enum { FLUSH_TO_ZERO = 1 << 24, DEFAULT_NAN = 1 << 25, HALVES_WITHOUT_INFINITY = 1 << 26 };
-  fpu_control_t control;
+  unsigned long control;
   _FPU_GETCW(control);
   _FPU_SETCW(control | FLUSH_TO_ZERO | DEFAULT_NAN | HALVES_WITHOUT_INFINITY);
 #endif
