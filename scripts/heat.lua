@@ -7,16 +7,16 @@ local side = math.tointeger(arg[1] or 512)
 local pairs_of_steps = math.tointeger(arg[2] or 2000) // 4 -- for each of two rates
 local angle = math.pi / (side - 1)
 
-local warm = mw.kernel(function(plate)
+local warm = mw.kernel(function(plate, turn)
   local x, y = mw.global_x(), mw.global_y()
-  if x > 0 and y > 0 and x < side - 1 and y < side - 1 then
-    plate[y][x] = math.sin(angle * x) * math.sin(angle * y)
+  if x > 0 and y > 0 and x < #plate - 1 and y < #plate - 1 then
+    plate[y][x] = math.sin(turn * x) * math.sin(turn * y)
   end
 end, {name = "warm"})
 
 local diffuse = mw.kernel(function(from, to, rate)
   local x, y = mw.global_x(), mw.global_y()
-  if x > 0 and y > 0 and x < side - 1 and y < side - 1 then
+  if x > 0 and y > 0 and x < from:dim(1) - 1 and y < #from - 1 then
     local around = from[y][x - 1] + from[y][x + 1] + from[y - 1][x] + from[y + 1][x]
     to[y][x] = from[y][x] + rate * (around - 4 * from[y][x])
   end
@@ -24,7 +24,7 @@ end, {name = "diffuse"})
 
 local plate, other = mw.zeros("f64", side, side), mw.zeros("f64", side, side)
 local config, rate = mw.config {cover = {side, side}}, mw.param(0.25)
-warm:launch(config, plate)
+warm:launch(config, plate, angle)
 
 -- There and back, so that every run starts and ends in `plate`.
 local plan = mw.plan(function()

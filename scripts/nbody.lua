@@ -5,24 +5,25 @@ local mw = require "moonwarp"
 local vec3 = mw.vec3
 
 local count, steps = math.tointeger(arg[1] or 4096), math.tointeger(arg[2] or 50)
-local TILE, SOFTENING, MASS = 128, 0.01, 1 / count
+local TILE, SOFTENING = 128, 0.01
 
 -- Each block stages a tile of bodies in shared memory, and each thread sums their pull on its own.
 local attract = mw.kernel(function(position, acceleration)
   local tile = mw.shared("vec3", TILE)
+  local bodies, mass = #position, mw.f32(1 / #position)
   local i, t = mw.global_x(), mw.thread_idx_x()
-  local own, sum = position[mw.min(i, count - 1)], vec3(0)
-  for first = 0, count - 1, TILE do
-    if first + t < count then tile[t] = position[first + t] end
+  local own, sum = position[mw.min(i, bodies - 1)], vec3(0)
+  for first = 0, bodies - 1, TILE do
+    if first + t < bodies then tile[t] = position[first + t] end
     mw.sync_threads()
-    for j = 0, mw.min(TILE, count - first) - 1 do
+    for j = 0, mw.min(TILE, bodies - first) - 1 do
       local offset = tile[j] - own
       local nearness = mw.rsqrt(offset:dot(offset) + SOFTENING)
-      sum = sum + offset * (MASS * nearness * nearness * nearness)
+      sum = sum + offset * (mass * nearness * nearness * nearness)
     end
     mw.sync_threads()
   end
-  if i < count then acceleration[i] = sum end
+  if i < bodies then acceleration[i] = sum end
 end, {name = "attract"})
 
 local advance = mw.kernel(function(value, change, dt, share)
