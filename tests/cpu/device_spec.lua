@@ -31,12 +31,13 @@ end
 describe("the cpu device", function()
   describe("and the C compiler", function()
     it("says what to install when there is none", function()
-      fails(run(FILL, {PATH = support.temp_dir(), MOONWARP_CC = false}),
+      fails(run(FILL, {PATH = support.temp_dir(), MOONWARP_CC = false, MOONWARP_CACHE_MB = "0"}),
         "script.lua:4:", "needs a C compiler", "no cc, gcc or clang")
     end)
 
     it("does not swap the one that is named for another", function()
-      fails(run(FILL, {MOONWARP_CC = "no-such-cc"}), "MOONWARP_CC ('no-such-cc') is not a program")
+      fails(run(FILL, {MOONWARP_CC = "no-such-cc", MOONWARP_CACHE_MB = "0"}),
+        "MOONWARP_CC ('no-such-cc') is not a program")
     end)
 
     it("shows what a failing one said", function()
