@@ -116,6 +116,15 @@ static __device__ __noinline__ double mw_power_of_size(double x, double y) {
 MW_INLINE double mw_pow(double x, double y) {
   return mw_signed_power(x, y, mw_power_of_size(fabs(x), y));
 }
+//@ mw_powf
+// The powf of an early CUDA 12 is out in its last bits where a float can hold the power.
+MW_INLINE float mw_powf(float x, float y) {
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1201
+  return (float)pow((double)x, (double)y);
+#else
+  return powf(x, y);
+#endif
+}
 //@ mw_fast_powf
 MW_INLINE float mw_fast_powf(float x, float y) {
   const float size = __powf(fabsf(x), y);

@@ -46,7 +46,7 @@ static const char *power(emitter *e, const ir_value *value) {
   if (y == 0.5) return "mw_root_pow";
   if (y == -1) return "mw_inverse_pow";
   if (single && (y == -2 || y == -1.5 || y == -0.5 || y == 1.5)) return "mw_short_powf";
-  if (y != floor(y) || y < 1 || y > MAX_WHOLE_POWER) return single ? NULL : "mw_pow";
+  if (y != floor(y) || y < 1 || y > MAX_WHOLE_POWER) return single ? "mw_powf" : "mw_pow";
   bool plain = single && y <= MAX_PLAIN_POWER;
   return ir_format(e->kernel, "%s<%d>", plain ? "mw_whole_powf" : "mw_paired_pow", (int)y);
 }
