@@ -139,23 +139,27 @@ function visit(survey, value, depth)
   return function() return value end
 end
 
+---@class moonwarp.rehearse.Slots
+---@field [integer] integer
+---@field is_inner? boolean of a dimension: a later one has some of its slots too
+
 ---@alias moonwarp.rehearse.Attempt fun(sizes: integer[]): boolean
 
 ---@param sizes integer[]
----@param dimensions integer[][]
+---@param dimensions moonwarp.rehearse.Slots[]
 ---@param lengths integer[] for each dimension, or nil to leave it
 ---@return integer[]
 local function resized(sizes, dimensions, lengths)
   local changed = table.move(sizes, 1, #sizes, 1, {})
-  for d, slots in ipairs(dimensions) do
-    for _, slot in ipairs(slots) do changed[slot] = lengths[d] or sizes[slot] end
+  for d = #dimensions, 1, -1 do -- one that lies within another comes before it, and has the say
+    for _, slot in ipairs(dimensions[d]) do changed[slot] = lengths[d] or changed[slot] end
   end
   return changed
 end
 
 ---@param slots integer[]
 ---@param values integer[] by slot
----@return integer[][]
+---@return moonwarp.rehearse.Slots[]
 local function group_by(slots, values)
   local groups, by_value = {}, {}
   for _, slot in ipairs(slots) do
@@ -171,7 +175,7 @@ end
 ---The parts of a group of equal slots that might be dimensions, the smallest first.
 ---@param survey moonwarp.rehearse.Survey
 ---@param group integer[]
----@return integer[][]
+---@return moonwarp.rehearse.Slots[]
 local function list_parts(survey, group)
   if #group > MOST_TIED then
     local parts = group_by(group, survey.axes)
@@ -189,10 +193,11 @@ local function list_parts(survey, group)
   return parts
 end
 
----Also gives the groups of equal slots that can change as a whole, if those are not the same.
+---A dimension may hold an earlier one: the heads of keys can change alone, and those of queries
+---only with them. Also gives the groups of equal slots that can change as a whole, if those differ.
 ---@param survey moonwarp.rehearse.Survey
 ---@param attempt moonwarp.rehearse.Attempt
----@return integer[][], integer[][]?
+---@return moonwarp.rehearse.Slots[], moonwarp.rehearse.Slots[]?
 local function find_dimensions(survey, attempt)
   local sizes, all, dimensions, wholes, is_taken, is_split = survey.sizes, {}, {}, {}, {}, false
   for slot in ipairs(sizes) do all[slot] = slot end
@@ -205,11 +210,14 @@ local function find_dimensions(survey, attempt)
   end
   for _, group in ipairs(group_by(all, sizes)) do
     for _, part in ipairs(list_parts(survey, group)) do
-      local is_apart = true
-      for _, slot in ipairs(part) do is_apart = is_apart and not is_taken[slot] end
-      if is_apart and is_free(part) then
+      local is_new = false
+      for _, slot in ipairs(part) do is_new = is_new or not is_taken[slot] end
+      if is_new and is_free(part) then
         dimensions[#dimensions + 1], is_split = part, is_split or #part < #group
-        for _, slot in ipairs(part) do is_taken[slot] = true end
+        for _, slot in ipairs(part) do
+          if is_taken[slot] then is_taken[slot].is_inner = true end
+          is_taken[slot] = part
+        end
       end
     end
     if is_free(group) then wholes[#wholes + 1] = group end
@@ -220,7 +228,7 @@ end
 ---Every combination of lengths, if they are few. Or else each dimension alone, and then a sample
 ---that is the same in every run, in which short lengths are the likelier.
 ---@param sizes integer[]
----@param dimensions integer[][]
+---@param dimensions moonwarp.rehearse.Slots[]
 ---@param attempt moonwarp.rehearse.Attempt
 local function sweep(sizes, dimensions, attempt)
   for d in ipairs(dimensions) do
@@ -236,6 +244,11 @@ local function sweep(sizes, dimensions, attempt)
       lengths[d], rest = LENGTHS[1 + (is_whole and rest % #LENGTHS or skewed)], rest // #LENGTHS
     end
     attempt(resized(sizes, dimensions, lengths))
+    local has_inner = false
+    for d, slots in ipairs(dimensions) do
+      if slots.is_inner then lengths[d], has_inner = nil, true end
+    end
+    if has_inner then attempt(resized(sizes, dimensions, lengths)) end
   end
 end
 
