@@ -311,12 +311,13 @@ static void add_strings(lua_State *L, const char *key, const char *prefix) {
   lua_settop(L, AT_LIST);
 }
 
-// An early NVRTC 12 lacks the builtin.
+// An early NVRTC 12 lacks the builtin, and takes a constant 0.0 / 0.0 to equal itself.
 static const char *spell_nan(void) {
   tc_nvrtc_info nvrtc;
   bool is_early =
       tc_nvrtc_describe(&nvrtc, &(base_error){0}) && nvrtc.major == 12 && nvrtc.minor < 4;
-  return is_early ? "(-(0.0 / 0.0))" : "__builtin_bit_cast(double, 0x7ff8000000000000)";
+  return is_early ? "__longlong_as_double(0x7ff8000000000000)"
+                  : "__builtin_bit_cast(double, 0x7ff8000000000000)";
 }
 
 // A C++ expression of exactly that value. printf's point is the locale's, and may be several bytes.

@@ -24,6 +24,9 @@ static uint64_t step(operation what, const void *word, uint64_t operand);
 #undef atomic_load_explicit
 #undef atomic_store_explicit
 #undef atomic_fetch_sub_explicit
+// A later GCC makes this of one of those.
+#undef atomic_init
+#define atomic_init(word, value) (*(word) = (value))
 
 #include "devices/cpu/meeting.h"
 
